@@ -1,0 +1,129 @@
+# make            the daemon, scanctl and the libraries, under build/
+# make demo       several processes scan through one daemon
+# make test       every test that needs no GPU; tests/tests.mk has the others
+# make bench      the figures of docs/performance.md
+#
+# BUILD names the output folder, CUDA_HOME the CUDA Toolkit (empty: build without it),
+# SANITIZE a list for -fsanitize, and WERROR=1 makes warnings errors.
+
+BUILD ?= build
+DEPS := build/deps
+CFLAGS ?= -O2 -g
+OBJCOPY ?= objcopy
+ifeq ($(origin CUDA_HOME),undefined)
+CUDA_HOME := $(patsubst %/include/cuda.h,%,$(firstword $(wildcard \
+    $(patsubst %/bin/nvcc,%/include/cuda.h,$(shell command -v nvcc)) /usr/local/cuda/include/cuda.h)))
+endif
+HAVE_CUDA := $(and $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/nvrtc.h))
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all demo clean
+
+all: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/lib/libscand.so $(BUILD)/lib/libscand.a \
+    $(BUILD)/include/scand.h
+	$(if $(HAVE_CUDA),,@echo "No CUDA Toolkit was found (set CUDA_HOME): this build has the CPU engine only.")
+
+clean:
+	rm -rf $(BUILD)
+
+# ---- Libraries we depend on ----
+
+ifneq ($(MAKECMDGOALS),clean)
+include $(DEPS)/deps.mk
+endif
+
+$(DEPS)/deps.mk: tools/find-deps
+	@mkdir -p $(@D)
+	@CC="$(CC)" tools/find-deps $(DEPS) >$@
+
+# ---- Compiling ----
+
+# Contraction into fused multiply-adds would make a result's bits depend on the compiler's mood.
+LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread
+INCLUDES := -I. -Iclient -isystem $(BUILD)/gen $(DEPS_CFLAGS) $(if $(HAVE_CUDA),$(if \
+    $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include))
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SYSTEM_LIBS := -pthread -ldl -lm
+
+say = @mkdir -p $(@D) && echo "  $(1) $@"
+COMPILE = $(CC) $(LANGUAGE) $(INCLUDES) $(WARNINGS) $(SANITIZERS) -fPIC -fno-semantic-interposition \
+    $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -MMD -MP -c -o $@ $<
+LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^)
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/gen/proto/scand.pb-c.h
+	$(call say,CC)
+	@$(COMPILE)
+
+$(BUILD)/gen/%.o: WARNINGS =
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c
+	$(call say,CC)
+	@$(COMPILE)
+
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
+	$(call say,GEN)
+	@$(PROTOC_C) --c_out=$(BUILD)/gen $<
+
+$(BUILD)/gen/kernel_sources.c: tools/embed $(wildcard kernels/*)
+	$(call say,GEN)
+	@tools/embed kernel_sources $(filter kernels/%,$^) >$@
+
+COMMON_OBJECTS := $(call objects,common/*.c)
+WIRE_OBJECTS := $(call objects,proto/*.c) $(BUILD)/gen/proto/scand.pb-c.o
+CLIENT_OBJECTS := $(call objects,client/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
+SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c)
+GPU_ABSENT := $(call objects,daemon/gpu/absent.c)
+GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/gpu/*.c)) \
+    $(BUILD)/gen/kernel_sources.o,$(GPU_ABSENT))
+DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECTS) \
+    $(call objects,$(patsubst %,daemon/%/*.c,server plan sched cpu))
+
+# Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
+$(call objects,client/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
+$(call objects,daemon/cpu/*.c): FILE_FLAGS = -ftree-vectorize
+
+# ---- What users get ----
+
+$(BUILD)/bin/scand: $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
+	$(call say,LD)
+	@$(LINK) $(UV_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
+
+$(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(CLIENT_OBJECTS) $(BUILD)/obj/client/scanctl/main.o
+	$(call say,LD)
+	@$(LINK) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
+
+$(BUILD)/lib/libscand.so.0: $(CLIENT_OBJECTS) client/libscand.map
+	$(call say,LD)
+	@$(LINK) -shared -Wl,-soname,$(@F),--version-script=client/libscand.map $(PROTOBUF_LIBS) -pthread
+
+$(BUILD)/lib/libscand.so: $(BUILD)/lib/libscand.so.0
+	@ln -sf $(<F) $@
+
+# One object with only the API left global, so that our inner names cannot clash with a program's.
+$(BUILD)/lib/libscand.a: $(CLIENT_OBJECTS)
+	$(call say,AR)
+	@$(LD) -r -o $(BUILD)/obj/libscand.o $^ $(filter %.a,$(PROTOBUF_LIBS))
+	@$(OBJCOPY) --wildcard --keep-global-symbol='scand_*' $(BUILD)/obj/libscand.o
+	@rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libscand.o
+
+$(BUILD)/include/scand.h: client/scand.h
+	@mkdir -p $(@D) && cp $< $@
+
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
+
+$(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libscand.a
+	$(call say,LD)
+	@$(LINK) $(filter -l%,$(PROTOBUF_LIBS)) $(SYSTEM_LIBS)
+
+demo: all $(BUILD)/examples/demo
+	$(BUILD)/bin/scanctl run --log-level info -- $(BUILD)/examples/demo
+
+include tests/tests.mk
+
+-include $(shell find $(BUILD)/obj $(BUILD)/gen -name '*.d' 2>/dev/null)
