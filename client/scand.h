@@ -1,0 +1,289 @@
+/* libscand: scans and reductions, computed by the scand daemon on a GPU or on the CPU.
+ *
+ *     int32_t *x = scand_alloc(NULL, n * sizeof *x, NULL);
+ *     ...
+ *     scand_cumsum(x, x, n, NULL);
+ *
+ * Errors. A function that can fail returns a negative SCAND_ERR_ code (or NULL) and, unless `err` is NULL,
+ * describes the cause there. The library never prints, exits, aborts or starts a daemon.
+ *
+ * Clients. Wherever a `scand_client *` is taken, NULL means the process's default connection, which is
+ * opened on first use, and again after fork.
+ *
+ * Threads. Any thread may call anything, provided nobody uses a handle while it is being destroyed. */
+#ifndef SCAND_H
+#define SCAND_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SCAND_VERSION "0.1.0"
+
+/* The version of the library in use, which may be newer than SCAND_VERSION. */
+const char *scand_version(void);
+
+/* ---- Errors ---- */
+
+enum {
+    SCAND_ERR_INVALID = -1,   /* the request is wrong; the message names the field */
+    SCAND_ERR_NO_MEMORY = -2, /* in this process, in the daemon or on the GPU */
+    SCAND_ERR_SYSTEM = -3,    /* a system call failed */
+    SCAND_ERR_NO_DAEMON = -4, /* nothing answers at the socket */
+    SCAND_ERR_LOST = -5,      /* the connection ended; a job's output may be partly written */
+    SCAND_ERR_PROTOCOL = -6,  /* a malformed packet, or a version or field the other end does not know */
+    SCAND_ERR_LIMIT = -7,     /* past one of the daemon's limits, which the message names */
+    SCAND_ERR_NO_GPU = -8,    /* the job asked for a GPU, and the daemon has none */
+    SCAND_ERR_GPU = -9,       /* the GPU's driver or compiler failed */
+};
+
+typedef struct {
+    int32_t code; /* 0, or a SCAND_ERR_ value */
+    char message[252];
+} scand_error;
+
+/* ---- Element types ---- */
+
+/* 0 asks for the default, where a field has one. */
+enum {
+    SCAND_BOOL = 1, /* one byte; any but zero is true */
+    SCAND_I8 = 2,
+    SCAND_I16 = 3,
+    SCAND_I32 = 4,
+    SCAND_I64 = 5,
+    SCAND_U8 = 6,
+    SCAND_U16 = 7,
+    SCAND_U32 = 8,
+    SCAND_U64 = 9,
+    SCAND_F16 = 10,
+    SCAND_BF16 = 11,
+    SCAND_F32 = 12,
+    SCAND_F64 = 13,
+    SCAND_C64 = 14,  /* two f32: real, imaginary */
+    SCAND_C128 = 15, /* two f64 */
+};
+
+/* Bytes in one element; 0 if there is no such type. */
+size_t scand_type_size(uint32_t type);
+/* "bool", "i8" ... "c128"; NULL if there is no such type. */
+const char *scand_type_name(uint32_t type);
+
+/* ---- Operators ---- */
+
+typedef struct scand_op scand_op;
+
+/* The built-in operator of that name, or NULL. It lives as long as the process. */
+const scand_op *scand_op_named(const char *name);
+
+#define SCAND_SUM scand_op_named("sum")
+#define SCAND_PROD scand_op_named("prod")
+#define SCAND_MIN scand_op_named("min")
+#define SCAND_MAX scand_op_named("max")
+#define SCAND_AND scand_op_named("and")
+#define SCAND_OR scand_op_named("or")
+#define SCAND_XOR scand_op_named("xor")
+#define SCAND_ANY scand_op_named("any")
+#define SCAND_ALL scand_op_named("all")
+#define SCAND_COUNT scand_op_named("count")
+#define SCAND_ARGMIN scand_op_named("argmin")
+#define SCAND_ARGMAX scand_op_named("argmax")
+#define SCAND_LOGSUMEXP scand_op_named("logsumexp")
+
+/* ---- Connections ---- */
+
+typedef struct scand_client scand_client;
+
+/* Connects to the daemon at `path`. With NULL it is $SCAND_SOCKET if that is set, and otherwise the first to
+ * answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock. Blocks until the daemon answers. */
+int scand_connect(const char *path, scand_client **out, scand_error *err);
+
+/* Closes the connection and destroys its buffers, those of scand_alloc too. Results not yet reaped are lost.
+ * NULL is ignored. */
+void scand_disconnect(scand_client *client);
+
+/* The name of the daemon's GPU, owned by the client; NULL if it has none or cannot be reached. */
+const char *scand_gpu_name(scand_client *client);
+
+/* ---- Buffers ---- */
+
+typedef struct scand_buffer scand_buffer;
+
+enum {
+    SCAND_HOST = 0,   /* memory shared between this process and the daemon */
+    SCAND_DEVICE = 1, /* GPU memory, filled and read by copy jobs; plain memory if the daemon has no GPU */
+};
+
+/* Makes `size` bytes of zeros, `where` being SCAND_HOST or SCAND_DEVICE. The size may be 0. Blocks. */
+int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
+                        scand_error *err);
+
+/* A host buffer's bytes, aligned to a page; NULL for a device buffer. */
+void *scand_buffer_data(scand_buffer *buffer);
+
+uint64_t scand_buffer_size(const scand_buffer *buffer);
+
+/* Jobs already submitted still run on the buffer, and free it when they end. NULL is ignored. */
+void scand_buffer_destroy(scand_buffer *buffer);
+
+/* The data of a new host buffer, or NULL. Release it with scand_free, which ignores NULL. Blocks. */
+void *scand_alloc(scand_client *client, size_t size, scand_error *err);
+void scand_free(void *data);
+
+/* ---- Jobs ---- */
+
+/* Elements in a buffer. They must be aligned to their type (a complex one, to its parts). */
+typedef struct {
+    scand_buffer *buffer;
+    uint64_t offset;        /* bytes to the first element */
+    const int64_t *strides; /* bytes from one element to the next, for each dimension; NULL: packed */
+    uint32_t type, reserved;
+} scand_array;
+
+/* The packed array that starts at `data`, which points into a host buffer, such as one from scand_alloc.
+ * For any other pointer the result's buffer is NULL. */
+scand_array scand_array_at(const void *data, uint32_t type);
+
+/* Where one job left off, for another with the same operator and accumulator to go on from. It lies in a
+ * buffer, at a multiple of 8 bytes. All zeros is a carry without a value. */
+typedef struct {
+    uint64_t has_value;
+    uint64_t accumulator[16];
+} scand_carry;
+
+enum {
+    SCAND_SCAN = 0,
+    SCAND_REDUCE = 1, /* `out` is one element */
+    SCAND_COPY = 2,   /* packed elements from `in` to `out`, of one type; u8 by default */
+};
+
+enum {
+    SCAND_EXCLUSIVE = 1 << 0, /* an element's own value is left out of its result; scans only */
+    SCAND_REVERSE = 1 << 1,   /* from the last element to the first */
+    SCAND_SKIP_NAN = 1 << 2,  /* a NaN counts as the operator's identity */
+};
+
+enum {
+    SCAND_ENGINE_AUTO = 0,
+    SCAND_ENGINE_CPU = 1,
+    SCAND_ENGINE_GPU = 2,
+};
+
+enum { SCAND_MAX_RANK = 8 };
+
+/* Start from zeros: every field's zero is its default, and later versions add fields at the end.
+ * What `strides` and `init` point to is read during the submit. */
+typedef struct {
+    uint64_t tag;       /* yours; it returns in the result */
+    const scand_op *op; /* NULL: sum */
+    scand_array in;
+    scand_array out;    /* may be exactly `in`. Its type defaults to the input's, or to the operator's own */
+    scand_array totals; /* optional, for a scan: what an inclusive scan writes last, in the output's type */
+    uint64_t extents[SCAND_MAX_RANK]; /* extents[0] is the number of elements */
+    uint32_t rank, axis;              /* one dimension: rank 0 or 1, axis 0 */
+    uint32_t kind;                    /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
+    uint32_t flags;                   /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN */
+    uint32_t acc_type;                /* defaults to the output's type, or a wider one for float sums */
+    uint32_t engine;                  /* SCAND_ENGINE_ */
+
+    const void *init;   /* optional: one value, folded in first */
+    uint32_t init_type; /* what `init` points to; it is converted to the accumulator's type, the default */
+
+    uint32_t carry_count;  /* how many scand_carry lie at `carries` */
+    scand_array carries;   /* folded in order, after `init`. Buffer and offset only */
+    scand_array carry_out; /* optional: receives this job's carry. It may be one of `carries` */
+    uint64_t first_index;  /* the position that argmin and argmax give to element 0 */
+} scand_job;
+
+/* Later versions add fields at the end. */
+typedef struct {
+    uint64_t tag;
+    uint64_t segments;  /* how many totals the job has: 1, or 0 for a copy */
+    uint64_t engine_ns; /* how long the engine worked on it */
+    uint32_t engine;    /* SCAND_ENGINE_CPU or SCAND_ENGINE_GPU; 0 if the job reached neither */
+    uint32_t reserved;
+    scand_error error; /* code 0: the job succeeded */
+} scand_result;
+
+/* Hands jobs to the daemon, which runs a connection's jobs as if in order. Never blocks.
+ * Returns how many of the `n` it took, from the first on (0: reap, then try again), or a negative code.
+ * Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then. */
+#define scand_submit(client, jobs, n, err) scand_submit_sized(client, jobs, n, sizeof *(jobs), err)
+
+/* Stores up to `max` results and returns how many, or a negative code; a job's own failure is in its result.
+ * Waits up to `timeout_ms` for the first: 0 polls, and -1 waits for as long as a job is in flight. */
+#define scand_reap(client, results, max, timeout_ms, err) \
+    scand_reap_sized(client, results, max, sizeof *(results), timeout_ms, err)
+
+/* Runs one job and waits for it, leaving other jobs' results to scand_reap. Returns 0 or the job's error.
+ * `result`, a scand_result *, may be NULL. */
+#define scand_run(client, job, result, err) \
+    scand_run_sized(client, job, sizeof(scand_job), result, sizeof(scand_result), err)
+
+/* The macros above pass the sizes of the structs that the caller was compiled with. */
+int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_t job_size, scand_error *err);
+int scand_reap_sized(scand_client *client, scand_result *results, int max, size_t result_size, int timeout_ms,
+                     scand_error *err);
+int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size, scand_result *result,
+                    size_t result_size, scand_error *err);
+
+/* A descriptor that is readable while results wait, or a negative code. Poll it; never read or close it.
+ * A wake-up may find nothing to reap. */
+int scand_fd(scand_client *client);
+
+/* ---- One-line calls ---- */
+
+/* The inclusive scan of `count` elements; `out` may be `in`. Blocks. Any memory will do, but what lies
+ * outside this client's host buffers is copied on its way. */
+int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
+                     uint32_t out_type, uint64_t count, scand_error *err);
+
+/* The same for a reduction: `out` is one element. */
+int scand_reduce_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
+                       uint32_t out_type, uint64_t count, scand_error *err);
+
+/* out[i] = in[0] + ... + in[i], in the types that the two pointers have. */
+#define scand_cumsum(in, out, count, err) \
+    scand_scan_array(NULL, NULL, in, SCAND_TYPE_OF(in), out, SCAND_TYPE_OF(out), count, err)
+
+#ifdef __cplusplus
+}
+#endif
+
+/* SCAND_TYPE_OF(pointer) is the element type that the pointer points to. */
+#define SCAND_EACH_C_TYPE_(X)                                   \
+    X(char, (char)-1 < 0 ? SCAND_I8 : SCAND_U8)                 \
+    X(signed char, SCAND_I8)                                    \
+    X(unsigned char, SCAND_U8)                                  \
+    X(short, SCAND_I16)                                         \
+    X(unsigned short, SCAND_U16)                                \
+    X(int, SCAND_I32)                                           \
+    X(unsigned, SCAND_U32)                                      \
+    X(long, sizeof(long) == 8 ? SCAND_I64 : SCAND_I32)          \
+    X(unsigned long, sizeof(long) == 8 ? SCAND_U64 : SCAND_U32) \
+    X(long long, SCAND_I64)                                     \
+    X(unsigned long long, SCAND_U64)                            \
+    X(float, SCAND_F32)                                         \
+    X(double, SCAND_F64)
+
+#ifdef __cplusplus
+#define SCAND_OVERLOAD_(c_type, type)              \
+    inline uint32_t scand_type_of_(const c_type *) \
+    {                                              \
+        return (type);                             \
+    }
+SCAND_EACH_C_TYPE_(SCAND_OVERLOAD_)
+SCAND_OVERLOAD_(bool, SCAND_BOOL)
+#define SCAND_TYPE_OF(pointer) scand_type_of_(pointer)
+#else
+/* clang-format off */
+#define SCAND_ASSOCIATION_(c_type, type) c_type: (type),
+#define SCAND_TYPE_OF(pointer)                                            \
+    ((uint32_t)_Generic(*(pointer), SCAND_EACH_C_TYPE_(SCAND_ASSOCIATION_) \
+        float _Complex: SCAND_C64, double _Complex: SCAND_C128, _Bool: SCAND_BOOL))
+/* clang-format on */
+#endif
+
+#endif

@@ -1,0 +1,56 @@
+/* What the host knows of element types and built-in operators: names, sizes, and which go together. */
+#ifndef SCAND_TYPES_H
+#define SCAND_TYPES_H
+
+#include <stdbool.h>
+
+#include "client/scand.h"
+#include "kernels/operators.h"
+
+enum { TYPE_LIMIT = SCAND_C128 + 1, TYPE_MAX_SIZE = 16 };
+
+enum type_class { TYPE_UNSIGNED, TYPE_SIGNED, TYPE_FLOAT, TYPE_COMPLEX }; /* bool is unsigned */
+
+struct type_info {
+    const char *name;  /* as users write it */
+    const char *token; /* as kernels/types.h does */
+    uint32_t size, alignment;
+    enum type_class class;
+};
+
+/* NULL if there is no such type. */
+const struct type_info *type_info(uint32_t type);
+
+/* 0 if there is no such type. */
+uint32_t type_named(const char *name);
+
+/* Whether a job may convert one to the other: a complex becomes only a complex or a bool. */
+bool type_converts(uint32_t from, uint32_t to);
+
+/* Converts one value, at any alignment. The pair must be one that type_converts allows. */
+void type_convert(uint32_t from, const void *value, uint32_t to, void *out);
+
+#define FOLD_ENUMERATOR(fold, types) FOLD_##fold,
+enum fold { FOLDS(FOLD_ENUMERATOR) FOLD_LIMIT };
+#undef FOLD_ENUMERATOR
+
+struct scand_op {
+    const char *name;
+    uint32_t number; /* on the wire */
+    enum fold fold;
+    const char *fold_token; /* as kernels/operators.h writes it */
+    uint32_t default_out;   /* 0: the input's type */
+    unsigned rules;         /* enum operator_rule */
+};
+
+/* NULL past the last one. */
+const scand_op *op_numbered(uint32_t number);
+
+struct job_types {
+    uint32_t in, acc, out;
+};
+
+/* Gives `acc` and `out` their defaults where they are 0, and refuses what the operator cannot compute. */
+int job_types_resolve(const scand_op *op, struct job_types *types, scand_error *err);
+
+#endif
