@@ -1,0 +1,127 @@
+#include "proto/packet.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/error.h"
+
+/* Room for two, so that a sender of several is noticed. The kernel closes those that do not fit. */
+union descriptors {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(2 * sizeof(int))];
+};
+
+static int send_bytes(int socket, struct iovec bytes, int fd, scand_error *err)
+{
+    union descriptors control = {.space = {0}};
+    struct msghdr header = {.msg_iov = &bytes, .msg_iovlen = 1};
+    if (fd >= 0) {
+        control.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+        header.msg_control = &control;
+        header.msg_controllen = CMSG_SPACE(sizeof fd);
+    }
+    while (sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+        if (errno == EAGAIN)
+            return PACKET_WOULD_BLOCK;
+        if (errno == EPIPE || errno == ECONNRESET)
+            return fail(err, SCAND_ERR_LOST, "the other end closed the connection");
+        if (errno != EINTR)
+            return fail(err, SCAND_ERR_SYSTEM, "cannot send a packet: %m");
+    }
+    return PACKET_DONE;
+}
+
+int packet_send(int socket, const ProtobufCMessage *message, int fd, scand_error *err)
+{
+    /* An empty packet would read as the end of the connection. */
+    size_t size = protobuf_c_message_get_packed_size(message);
+    if (size == 0 || size > PACKET_MAX_BYTES)
+        return fail(err, SCAND_ERR_PROTOCOL, "a packet must have 1 to %d bytes, not %zu", PACKET_MAX_BYTES,
+                    size);
+
+    uint8_t small[4096];
+    uint8_t *bytes = size <= sizeof small ? small : malloc(size);
+    if (!bytes)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a packet of %zu bytes", size);
+    protobuf_c_message_pack(message, bytes);
+    int status = send_bytes(socket, (struct iovec){bytes, size}, fd, err);
+    if (bytes != small)
+        free(bytes);
+    return status;
+}
+
+/* A packet can unpack to a hundred times its size, so the arena is also the cap on that. */
+static void *arena_allocate(void *context, size_t size)
+{
+    struct packet *packet = context;
+    if (size > sizeof packet->arena - packet->arena_used)
+        return NULL;
+    void *memory = packet->arena + packet->arena_used;
+    packet->arena_used += (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    return memory;
+}
+
+static void arena_keep(void *context, void *memory)
+{
+    (void)context;
+    (void)memory;
+}
+
+/* Keeps the first descriptor, and returns how many there were. */
+static size_t take_descriptors(struct msghdr *header, struct packet *packet)
+{
+    const struct cmsghdr *control = CMSG_FIRSTHDR(header);
+    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+        return 0;
+    size_t count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    for (size_t i = 0; i < count; i++) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(control) + i * sizeof fd, sizeof fd);
+        if (i == 0)
+            packet->fd = fd;
+        else
+            close(fd);
+    }
+    return count;
+}
+
+int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
+                   scand_error *err)
+{
+    packet->message = NULL;
+    packet->fd = -1;
+    packet->arena_used = 0;
+
+    union descriptors control;
+    struct iovec bytes = {packet->bytes, sizeof packet->bytes};
+    struct msghdr header = {
+        .msg_iov = &bytes, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    ssize_t size;
+    while ((size = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC)) < 0) {
+        if (errno == EAGAIN)
+            return PACKET_WOULD_BLOCK;
+        /* ECONNRESET comes once, ahead of the packets that the peer sent before it closed. */
+        if (errno != EINTR && errno != ECONNRESET)
+            return fail(err, SCAND_ERR_SYSTEM, "cannot receive a packet: %m");
+    }
+
+    if (take_descriptors(&header, packet) > 1)
+        return fail(err, SCAND_ERR_PROTOCOL, "a packet may carry one descriptor, not several");
+    if (size == 0)
+        return fail(err, SCAND_ERR_LOST, "the other end closed the connection");
+    if (header.msg_flags & MSG_TRUNC)
+        return fail(err, SCAND_ERR_PROTOCOL, "a packet is longer than the limit of %d bytes",
+                    PACKET_MAX_BYTES);
+
+    ProtobufCAllocator arena = {.alloc = arena_allocate, .free = arena_keep, .allocator_data = packet};
+    packet->message = protobuf_c_message_unpack(type, &arena, (size_t)size, packet->bytes);
+    if (!packet->message)
+        return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: its %zd bytes are no %s of bounded size",
+                    size, type->short_name);
+    return PACKET_DONE;
+}

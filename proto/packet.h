@@ -1,0 +1,39 @@
+/* Packets on the socket, for both ends: one protobuf-c message each, with at most one descriptor.
+ * Nothing here blocks, raises SIGPIPE or keeps state. */
+#ifndef SCAND_PACKET_H
+#define SCAND_PACKET_H
+
+#include <protobuf-c/protobuf-c.h>
+#include <stdalign.h>
+#include <stddef.h>
+
+#include "client/scand.h"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    PACKET_MAX_BYTES = 96 * 1024, /* under half of a socket's default buffer */
+    PACKET_MAX_ITEMS = 64,        /* jobs, results or buffer names in one packet */
+};
+
+/* What packet_send and packet_receive return, besides a negative code. */
+enum { PACKET_WOULD_BLOCK = 0, PACKET_DONE = 1 };
+
+/* A received packet, and the memory that its message is unpacked into. Reuse it; nothing needs freeing. */
+struct packet {
+    ProtobufCMessage *message; /* valid until the next receive */
+    int fd;                    /* came with it, or -1. The caller's to close, even when the receive fails */
+    size_t arena_used;
+    uint8_t bytes[PACKET_MAX_BYTES];
+    alignas(max_align_t) uint8_t arena[4 * PACKET_MAX_BYTES];
+};
+
+/* Sends `message` and, unless it is -1, a copy of `fd`. SCAND_ERR_LOST: the peer has gone. */
+int packet_send(int socket, const ProtobufCMessage *message, int fd, scand_error *err);
+
+/* Receives one message of the given type. SCAND_ERR_LOST: the peer has gone, and all it sent has been read.
+ * SCAND_ERR_PROTOCOL: the packet is too long, malformed or has several descriptors.
+ * A descriptor that this process had no room for arrives as -1. */
+int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
+                   scand_error *err);
+
+#endif
