@@ -1,0 +1,16 @@
+/* The GPU engine. Nothing outside this folder includes a CUDA header. */
+#ifndef SCAND_GPU_H
+#define SCAND_GPU_H
+
+#include "daemon/engine.h"
+
+struct gpu_settings {
+    int ordinal;           /* which GPU, as CUDA counts them */
+    uint64_t pin_budget;   /* bytes of clients' host buffers that may be pinned; the others are staged */
+    const char *cache_dir; /* where compiled kernels are kept; NULL: nowhere */
+};
+
+/* Opens the driver and takes the GPU. SCAND_ERR_NO_GPU says why there is none to take. */
+int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, scand_error *err);
+
+#endif

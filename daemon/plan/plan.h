@@ -1,0 +1,43 @@
+/* From what a client asked for to what an engine is given. Everything that the request alone decides is
+ * checked here. Pure functions: no I/O, no state, and no look inside a buffer. */
+#ifndef SCAND_PLAN_H
+#define SCAND_PLAN_H
+
+#include "daemon/engine.h"
+
+struct request_array {
+    struct buffer *buffer; /* NULL: absent */
+    uint64_t offset;
+    uint32_t type;
+    size_t stride_count; /* 0: packed */
+    const int64_t *strides;
+};
+
+/* A scand_job with its buffers looked up, and nothing else checked. plan_make keeps no pointer into it. */
+struct request {
+    uint32_t kind, op, flags, acc_type, engine, axis;
+    size_t rank;
+    const uint64_t *extents;
+    struct request_array in, out, totals;
+
+    bool has_init;
+    const void *init;
+    size_t init_size;
+    uint32_t init_type;
+
+    uint32_t carry_count;
+    struct request_array carries, carry_out;
+    uint64_t first_index;
+};
+
+/* All that `auto` goes by, besides the request. */
+struct plan_settings {
+    const char *why_no_gpu; /* NULL when there is one */
+    bool prefers_gpu;       /* the daemon was started with --engine gpu */
+    unsigned cpu_threads;
+};
+
+int plan_make(const struct request *request, const struct plan_settings *settings, struct plan *plan,
+              scand_error *err);
+
+#endif
