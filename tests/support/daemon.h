@@ -1,0 +1,37 @@
+/* Real daemons for tests, on the engine under test. A failure to start or reach one ends the test. */
+#ifndef SCAND_TEST_DAEMON_H
+#define SCAND_TEST_DAEMON_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "client/scand.h"
+
+struct daemon {
+    pid_t pid; /* 0 once it has ended */
+    char folder[32], socket[64], log[64];
+};
+
+/* The daemon that tests share, since starting one on a GPU takes seconds. */
+struct daemon *daemon_shared(void);
+
+/* A daemon for this test alone, with more command-line arguments, up to a NULL. It is stopped when the test
+ * ends, and unless the test has already signalled it, must then exit with status 0. */
+struct daemon *daemon_start(const char *argument, ...);
+
+/* Sends the signal, waits for the daemon to end, and returns its status as waitpid gives it. */
+int daemon_signal(struct daemon *daemon, int signal);
+
+/* All that it has logged so far. Good until the next call. */
+const char *daemon_log(const struct daemon *daemon);
+
+/* A connection that is closed, with its buffers, when the test ends. */
+scand_client *daemon_connect(const struct daemon *daemon);
+
+int process_descriptor_count(pid_t pid);
+
+/* For the test runner. */
+void daemon_end_test(void);
+bool daemon_stop_shared(void);
+
+#endif

@@ -1,0 +1,219 @@
+#include "tests/support/test.h"
+
+#include <CUnit/TestRun.h>
+#include <dirent.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <limits.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/util.h"
+#include "tests/support/daemon.h"
+
+enum { SECONDS_FOR_A_TEST = 600 };
+
+static struct test {
+    const char *file, *name;
+    void (*function)(void);
+} tests[1024], *running;
+static size_t test_count;
+
+static jmp_buf end_of_test;
+static const char *skip_reason;
+static char folder[PATH_MAX];
+static uint64_t random_state;
+
+void test_register(const char *file, const char *name, void (*function)(void))
+{
+    if (test_count == COUNT_OF(tests))
+        abort();
+    tests[test_count++] = (struct test){file, name, function};
+}
+
+/* ---- Checks ---- */
+
+void test_passed(void)
+{
+    CU_PASS();
+}
+
+void test_failed(const char *file, int line, const char *format, ...)
+{
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    printf("%s:%d: %s\n", file, line, message);
+    CU_assertImplementation(CU_FALSE, (unsigned)line, message, file, "", CU_FALSE);
+}
+
+bool test_check_error(const char *file, int line, const scand_error *err, int code, const char *words)
+{
+    bool matches = err->code == code && strstr(err->message, words);
+    if (matches)
+        test_passed();
+    else
+        test_failed(file, line, "wanted error %d with \"%s\", got %d: %s", code, words, err->code,
+                    err->message);
+    return matches;
+}
+
+void test_abandon(void)
+{
+    longjmp(end_of_test, 1);
+}
+
+void test_skip(const char *reason)
+{
+    skip_reason = reason;
+    test_abandon();
+}
+
+/* ---- Surroundings ---- */
+
+static bool engine_is(const char *name)
+{
+    const char *chosen = getenv("SCAND_TEST_ENGINE");
+    return chosen && strcmp(chosen, name) == 0;
+}
+
+bool test_is_simulated(void)
+{
+    return engine_is("sim");
+}
+
+uint32_t test_engine(void)
+{
+    return engine_is("gpu") || test_is_simulated() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU;
+}
+
+const char *test_build_path(const char *name)
+{
+    static char path[2 * PATH_MAX];
+    char self[PATH_MAX] = "";
+    REQUIRE(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
+    snprintf(path, sizeof path, "%s/%s", dirname(dirname(self)), name);
+    return path;
+}
+
+const char *test_folder(void)
+{
+    if (!*folder) {
+        snprintf(folder, sizeof folder, "/tmp/scand-test-XXXXXX");
+        REQUIRE(mkdtemp(folder));
+    }
+    return folder;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
+{
+    (void)status, (void)kind, (void)position;
+    return remove(path);
+}
+
+static void remove_folder(void)
+{
+    if (*folder)
+        nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    *folder = 0;
+}
+
+/* ---- Random numbers: SplitMix64 ---- */
+
+uint64_t test_random(void)
+{
+    uint64_t x = random_state += 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+}
+
+uint64_t test_random_below(uint64_t limit)
+{
+    return test_random() % limit;
+}
+
+void test_random_bytes(void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size; done += sizeof(uint64_t))
+        memcpy((char *)bytes + done, &(uint64_t){test_random()}, min_u64(size - done, sizeof(uint64_t)));
+}
+
+static void seed_random(const char *name)
+{
+    const char *seed = getenv("SCAND_TEST_SEED");
+    random_state = seed ? strtoull(seed, NULL, 0) : 0;
+    for (; *name; name++)
+        random_state = test_random() + (uint8_t)*name;
+}
+
+/* ---- Running ---- */
+
+/* CUDA keeps its descriptors for the life of the process, so a program that opens it defines this as false.
+ */
+__attribute__((weak)) bool test_counts_descriptors = true;
+
+static void run_current(void)
+{
+    int descriptors = process_descriptor_count(getpid());
+    seed_random(running->name);
+    alarm(SECONDS_FOR_A_TEST);
+    if (!setjmp(end_of_test))
+        running->function();
+    daemon_end_test();
+    remove_folder();
+    int leaked = process_descriptor_count(getpid()) - descriptors;
+    if (test_counts_descriptors && CU_get_number_of_failures() == 0)
+        CHECK(leaked <= 0, "%d descriptors were left open", leaked);
+}
+
+static bool is_selected(const struct test *test, char **words)
+{
+    for (char **word = words; *word; word++)
+        if (strstr(test->name, *word) || strstr(test->file, *word))
+            return true;
+    return !*words;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    if (CU_initialize_registry() != CUE_SUCCESS)
+        return 1;
+
+    int passed = 0, failed = 0, skipped = 0;
+    CU_pSuite suite = NULL;
+    for (running = tests; running < tests + test_count; running++) {
+        if (!is_selected(running, argv + 1))
+            continue;
+        if (!suite || strcmp(suite->pName, running->file) != 0)
+            suite = CU_add_suite(running->file, NULL, NULL);
+        skip_reason = NULL;
+        uint64_t start = now_ns();
+        bool ran = CU_run_test(suite, CU_add_test(suite, running->name, run_current)) == CUE_SUCCESS;
+        double seconds = (double)(now_ns() - start) / 1e9;
+
+        if (!ran || CU_get_number_of_failures() > 0) {
+            printf("FAIL  %s\n", running->name);
+            failed++;
+        } else if (skip_reason) {
+            printf("skip  %s: %s\n", running->name, skip_reason);
+            skipped++;
+        } else {
+            printf(seconds < 1 ? "ok    %s\n" : "ok    %s (%.0f s)\n", running->name, seconds);
+            passed++;
+        }
+    }
+    CU_cleanup_registry();
+    if (!daemon_stop_shared())
+        failed++;
+    printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
+    return failed > 0;
+}
