@@ -1,0 +1,24 @@
+/* Loops that move and convert elements, whatever the operator. No two arrays of a call may overlap. */
+#ifndef SCAND_CPU_CONVERT_H
+#define SCAND_CPU_CONVERT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Between packed arrays. From bool to bool, it turns every true byte into 1. */
+void convert(uint32_t from, const void *in, uint32_t to, void *out, size_t count);
+
+/* Whether converting one type to the other leaves any bytes as they are. */
+bool convert_is_copy(uint32_t from, uint32_t to);
+
+/* Copies elements of `size` bytes. Strides are in bytes. */
+void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stride, size_t size,
+                  size_t count);
+
+/* Wherever `tested`, of `type`, holds a NaN, puts `filler` in `out`; those two have elements of `size` bytes.
+ */
+void fill_where_nan(uint32_t type, const void *tested, const void *filler, void *out, size_t size,
+                    size_t count);
+
+#endif

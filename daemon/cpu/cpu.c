@@ -1,0 +1,217 @@
+/* The CPU engine's side of daemon/engine.h: the choice of instructions, memory, copies, and the two ends of a
+ * fold. The middle is line.c's. */
+#include "daemon/cpu/cpu.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/cpu/line.h"
+
+#define LEAST_COPY_PER_THREAD (512 * KIB)
+
+struct cpu_engine {
+    struct engine engine;
+    struct pool *pool;
+    const struct vector_loops *vectors;
+    char description[48];
+};
+
+/* ---- Instruction sets ---- */
+
+struct isa {
+    const char *setting, *name;
+    bool is_present;
+    const struct vector_loops *vectors;
+};
+
+#ifdef __x86_64__
+#define IF_X86(feature, loops) __builtin_cpu_supports(feature), loops
+#else
+#define IF_X86(feature, loops) false, NULL
+#endif
+
+/* The best that the processor has, up to $SCAND_CPU_ISA. */
+static int choose_isa(struct isa *chosen, scand_error *err)
+{
+    const struct isa isas[] = {
+        {"portable", "portable", true, NULL},
+        {"avx2", "AVX2", IF_X86("avx2", avx2_loops)},
+        {"avx512", "AVX-512", IF_X86("avx512f", avx512_loops)},
+    };
+    const char *cap = getenv("SCAND_CPU_ISA");
+    if (!cap || !*cap)
+        cap = isas[COUNT_OF(isas) - 1].setting;
+    *chosen = isas[0];
+    for (size_t i = 0; i < COUNT_OF(isas); i++) {
+        if (isas[i].is_present)
+            *chosen = isas[i];
+        if (strcmp(cap, isas[i].setting) == 0)
+            return 0;
+    }
+    return fail(err, SCAND_ERR_INVALID, "SCAND_CPU_ISA is \"%s\": it must be portable, avx2 or avx512", cap);
+}
+
+/* ---- Copies ---- */
+
+struct copy {
+    const uint8_t *in;
+    uint8_t *out;
+    uint64_t size, piece;
+    _Atomic uint64_t taken;
+};
+
+static void copy_pieces(void *argument, void *scratch)
+{
+    (void)scratch;
+    struct copy *copy = argument;
+    for (uint64_t at; (at = atomic_fetch_add(&copy->taken, copy->piece)) < copy->size;)
+        memcpy(copy->out + at, copy->in + at, min_u64(copy->piece, copy->size - at));
+}
+
+/* One piece for each thread: memcpy goes by the size of a call to decide whether to bypass the cache. */
+static void run_copy(struct cpu_engine *cpu, const struct plan *plan)
+{
+    if (plan->count == 0 || operand_at(&plan->in, 0) == operand_at(&plan->out, 0))
+        return;
+    unsigned threads = pool_threads_for(cpu->pool, plan->count / LEAST_COPY_PER_THREAD);
+    struct copy copy = {
+        .in = operand_at(&plan->in, 0),
+        .out = operand_at(&plan->out, 0),
+        .size = plan->count,
+        .piece = divide_up(plan->count, threads),
+    };
+    pool_run(cpu->pool, threads, copy_pieces, &copy);
+}
+
+/* ---- Scans and reductions ---- */
+
+static scand_carry starting_value(const struct pipeline *pipeline)
+{
+    const struct plan *plan = pipeline->plan;
+    scand_carry start = {0}, init = {.has_value = plan->has_init};
+    memcpy(init.accumulator, plan->init, sizeof plan->init);
+    pipeline_append(pipeline, &start, &init);
+    for (uint32_t i = 0; i < plan->carry_count; i++)
+        pipeline_append(pipeline, &start, (const scand_carry *)operand_at(&plan->carries, 0) + i);
+    return start;
+}
+
+static void run_fold(struct cpu_engine *cpu, const struct plan *plan)
+{
+    struct pipeline pipeline;
+    pipeline_init(&pipeline, plan, cpu->vectors);
+    scand_carry running = starting_value(&pipeline);
+    line_run(&pipeline, cpu->pool, &running);
+    if (plan->totals.buffer)
+        pipeline_store(&pipeline, running.has_value ? &running : &pipeline.identity,
+                       operand_at(&plan->totals, 0));
+    if (plan->carry_out.buffer)
+        memcpy(operand_at(&plan->carry_out, 0), &running, sizeof running);
+}
+
+static int cpu_run(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err)
+{
+    (void)err;
+    struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
+    uint64_t start = now_ns();
+    if (plan->is_copy)
+        run_copy(cpu, plan);
+    else
+        run_fold(cpu, plan);
+    *outcome = (struct outcome){.engine_ns = now_ns() - start, .segments = !plan->is_copy};
+    return 0;
+}
+
+/* ---- Device buffers, which here are plain memory ---- */
+
+static int cpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
+{
+    (void)engine;
+    /* mmap may promise any amount, and leave the kernel to kill us when it is used. */
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    if (size > memory)
+        return fail(err, SCAND_ERR_NO_MEMORY,
+                    "cannot allocate a buffer of %" PRIu64 " bytes: the machine has %" PRIu64, size, memory);
+    void *data = mmap(NULL, max_u64(size, 1), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return fail(err, SCAND_ERR_NO_MEMORY, "cannot allocate a buffer of %" PRIu64 " bytes: %m", size);
+    *buffer = (struct buffer){.size = size, .data = data};
+    return 0;
+}
+
+static void cpu_free(struct engine *engine, struct buffer *buffer)
+{
+    (void)engine;
+    munmap(buffer->data, max_u64(buffer->size, 1));
+}
+
+/* ---- The engine. It compiles nothing, pins nothing and cannot break. ---- */
+
+static bool cpu_is_ready(struct engine *engine, const struct plan *plan)
+{
+    (void)engine, (void)plan;
+    return true;
+}
+
+static int cpu_prepare(struct engine *engine, const struct plan *plan, scand_error *err)
+{
+    (void)engine, (void)plan, (void)err;
+    return 0;
+}
+
+static void cpu_forget(struct engine *engine, struct buffer *buffer)
+{
+    (void)engine, (void)buffer;
+}
+
+static bool cpu_is_broken(struct engine *engine)
+{
+    (void)engine;
+    return false;
+}
+
+static void cpu_destroy(struct engine *engine)
+{
+    struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
+    pool_destroy(cpu->pool);
+    free(cpu);
+}
+
+int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
+{
+    if (threads == 0)
+        return fail(err, SCAND_ERR_INVALID, "the CPU engine cannot run on 0 threads");
+    struct isa isa;
+    int status = choose_isa(&isa, err);
+    if (status < 0)
+        return status;
+
+    struct cpu_engine *cpu = malloc(sizeof *cpu);
+    struct pool *pool = cpu ? pool_create(threads, sizeof(struct scratch)) : NULL;
+    if (!pool) {
+        free(cpu);
+        return fail(err, SCAND_ERR_NO_MEMORY, "no memory for a CPU engine of %u threads", threads);
+    }
+    *cpu = (struct cpu_engine){.pool = pool, .vectors = isa.vectors};
+    snprintf(cpu->description, sizeof cpu->description, "%u thread%s, %s", threads, threads == 1 ? "" : "s",
+             isa.name);
+    cpu->engine = (struct engine){
+        .description = cpu->description,
+        .is_ready = cpu_is_ready,
+        .prepare = cpu_prepare,
+        .run = cpu_run,
+        .allocate = cpu_allocate,
+        .free = cpu_free,
+        .forget = cpu_forget,
+        .is_broken = cpu_is_broken,
+        .destroy = cpu_destroy,
+    };
+    *out = &cpu->engine;
+    return 0;
+}

@@ -1,0 +1,125 @@
+/* One pass over memory. A thread takes a tile by ticket, folds it, trades that total for the tile's prefix,
+ * and scans the tile while it is still in the cache.
+ *
+ * A prefix is always the left-to-right fold of the totals before it, so threads cannot change the bits. That
+ * fold is advanced by whoever hands in the total it was waiting for, on behalf of all who are queued behind,
+ * so a thread that falls asleep while it waits holds up nobody. */
+#include "daemon/cpu/line.h"
+
+#include "common/util.h"
+
+/* A tile that waits for its prefix. It lives on its thread's stack. */
+struct waiter {
+    uint64_t number;
+    struct waiter *next;
+    sem_t served;
+    scand_carry total, prefix;
+};
+
+struct line {
+    const struct pipeline *pipeline;
+    uint64_t tile_count;
+    scand_carry last; /* a scan's last inclusive result */
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t tickets;
+
+    _Alignas(CACHE_LINE) sem_t lock; /* guards the rest */
+    struct waiter *waiters;          /* in the order of their tiles */
+    uint64_t folded;                 /* how many tiles are in `prefix` */
+    scand_carry prefix;
+};
+
+static struct tile load(const struct line *line, uint64_t number, struct scratch *scratch)
+{
+    const struct pipeline *pipeline = line->pipeline;
+    struct tile tile = {.first = number * pipeline->tile_length, .scratch = scratch};
+    tile.count = min_u64(pipeline->tile_length, pipeline->plan->count - tile.first);
+    tile_load(pipeline, &tile);
+    return tile;
+}
+
+static bool is_scan(const struct line *line)
+{
+    return line->pipeline->plan->out.buffer != NULL;
+}
+
+/* The last total of a scan would be nobody's prefix. */
+static bool needs_total(const struct line *line, uint64_t number)
+{
+    return !is_scan(line) || number + 1 < line->tile_count;
+}
+
+static void trade_total_for_prefix(struct line *line, struct waiter *waiter)
+{
+    pool_await(&line->lock);
+    struct waiter **link = &line->waiters;
+    while (*link && (*link)->number < waiter->number)
+        link = &(*link)->next;
+    waiter->next = *link;
+    *link = waiter;
+
+    for (; line->waiters && line->waiters->number == line->folded; line->folded++) {
+        struct waiter *first = line->waiters;
+        line->waiters = first->next;
+        first->prefix = line->prefix;
+        pipeline_append(line->pipeline, &line->prefix, &first->total);
+        sem_post(&first->served);
+    }
+    sem_post(&line->lock);
+    pool_await(&waiter->served);
+}
+
+static uint64_t take_ticket(struct line *line)
+{
+    return atomic_fetch_add_explicit(&line->tickets, 1, memory_order_relaxed);
+}
+
+static void run_tiles(void *argument, void *scratch)
+{
+    struct line *line = argument;
+    const struct pipeline *pipeline = line->pipeline;
+    struct waiter waiter;
+    sem_init(&waiter.served, 0, 0);
+    for (uint64_t number = take_ticket(line), next; number < line->tile_count; number = next) {
+        struct tile tile = load(line, number, scratch);
+        waiter.number = number;
+        waiter.total.has_value = 0;
+        if (needs_total(line, number))
+            tile_fold(pipeline, &tile, &waiter.total);
+        trade_total_for_prefix(line, &waiter);
+
+        next = take_ticket(line); /* now, so that the scan can fetch that tile as it writes this one */
+        if (is_scan(line))
+            tile_scan(pipeline, &tile, &waiter.prefix, next * pipeline->tile_length);
+        if (!needs_total(line, number))
+            line->last = waiter.prefix;
+    }
+    sem_destroy(&waiter.served);
+}
+
+/* Where grouping cannot show, a thread on its own needs no totals: each scan ends in the next one's prefix.
+ */
+static void scan_alone(void *argument, void *scratch)
+{
+    struct line *line = argument;
+    for (uint64_t number = 0; number < line->tile_count; number++) {
+        struct tile tile = load(line, number, scratch);
+        tile_scan(line->pipeline, &tile, &line->last, tile.first + tile.count);
+    }
+}
+
+void line_run(const struct pipeline *pipeline, struct pool *pool, scand_carry *running)
+{
+    struct line line = {
+        .pipeline = pipeline,
+        .tile_count = divide_up(pipeline->plan->count, pipeline->tile_length),
+        .last = *running,
+        .prefix = *running,
+    };
+    unsigned threads = pool_threads_for(pool, line.tile_count / TILES_PER_THREAD);
+    bool is_alone = threads == 1 && is_scan(&line) && pipeline->monoid->is_exact;
+    sem_init(&line.lock, 0, 1);
+    pool_run(pool, threads, is_alone ? scan_alone : run_tiles, &line);
+    sem_destroy(&line.lock);
+    *running = is_scan(&line) ? line.last : line.prefix;
+}

@@ -1,0 +1,141 @@
+/* The portable loops of every built-in fold. They keep operands in order, and never fold in an identity. */
+#include "daemon/cpu/loops.h"
+
+#include <string.h>
+
+/* `m` names a monoid, as in sum_f32, and `step(a, b)` is its combine. */
+#define DEFINE_SERIAL_LOOPS(m, step)                                                    \
+    static void m##_put_identity(void *accumulator)                                     \
+    {                                                                                   \
+        m##_acc identity = m##_identity();                                              \
+        memcpy(accumulator, &identity, sizeof identity);                                \
+    }                                                                                   \
+    static void m##_fold(const void *values, size_t count, scand_carry *running)        \
+    {                                                                                   \
+        const m##_acc *in = values;                                                     \
+        m##_acc acc;                                                                    \
+        memcpy(&acc, running->has_value ? running->accumulator : values, sizeof acc);   \
+        for (size_t i = !running->has_value; i < count; i++)                            \
+            acc = step(acc, in[i]);                                                     \
+        carry_set(running, &acc, sizeof acc);                                           \
+    }                                                                                   \
+    static void m##_scan(const struct span *span, scand_carry *running)                 \
+    {                                                                                   \
+        const m##_acc *in = span->in;                                                   \
+        m##_acc *out = span->out, acc;                                                  \
+        size_t count = span->count;                                                     \
+        bool exclusive = span->exclusive;                                               \
+        memcpy(&acc, running->has_value ? running->accumulator : span->in, sizeof acc); \
+        if (!running->has_value)                                                        \
+            out[0] = acc;                                                               \
+        for (size_t i = !running->has_value; i < count; i++) {                          \
+            m##_acc before = acc;                                                       \
+            acc = step(acc, in[i]);                                                     \
+            out[i] = exclusive ? before : acc;                                          \
+        }                                                                               \
+        carry_set(running, &acc, sizeof acc);                                           \
+    }
+
+#define DEFINE_MONOID(m, exact, fold)                                      \
+    static const struct monoid m##_monoid = {.size = sizeof(m##_acc),      \
+                                             .is_exact = exact,            \
+                                             .identity = m##_put_identity, \
+                                             .loops = {fold, m##_scan}};
+
+/* ---- Integers: exact, and the compiler vectorises their folds ---- */
+
+#define DEFINE_EXACT(T, NAME, f)                    \
+    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
+    DEFINE_MONOID(f##_##T, true, f##_##T##_fold)
+
+INTEGER_TYPES(DEFINE_EXACT, sum)
+INTEGER_TYPES(DEFINE_EXACT, prod)
+INTEGER_TYPES(DEFINE_EXACT, min)
+INTEGER_TYPES(DEFINE_EXACT, max)
+INTEGER_TYPES(DEFINE_EXACT, bit_and)
+INTEGER_TYPES(DEFINE_EXACT, bit_or)
+INTEGER_TYPES(DEFINE_EXACT, bit_xor)
+
+/* ---- Folds that round. Each step waits for the last, so four quarters are folded side by side. ---- */
+
+#define DEFINE_QUARTERED_FOLD(m)                                                          \
+    static void m##_fold_quarters(const void *values, size_t count, scand_carry *running) \
+    {                                                                                     \
+        const m##_acc *in = values;                                                       \
+        size_t quarter = count / 4;                                                       \
+        if (quarter > 0) {                                                                \
+            m##_acc a = in[0], b = in[quarter], c = in[2 * quarter], d = in[3 * quarter]; \
+            for (size_t i = 1; i < quarter; i++) {                                        \
+                a = m##_combine(a, in[i]);                                                \
+                b = m##_combine(b, in[quarter + i]);                                      \
+                c = m##_combine(c, in[2 * quarter + i]);                                  \
+                d = m##_combine(d, in[3 * quarter + i]);                                  \
+            }                                                                             \
+            m##_fold((m##_acc[]){a, b, c, d}, 4, running);                                \
+        }                                                                                 \
+        if (count % 4 > 0)                                                                \
+            m##_fold(in + 4 * quarter, count % 4, running);                               \
+    }
+#define DEFINE_ROUNDING(T, NAME, f)                 \
+    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
+    DEFINE_QUARTERED_FOLD(f##_##T)                  \
+    DEFINE_MONOID(f##_##T, false, f##_##T##_fold_quarters)
+
+FLOAT_TYPES(DEFINE_ROUNDING, sum)
+FLOAT_TYPES(DEFINE_ROUNDING, prod)
+FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
+COMPLEX_TYPES(DEFINE_ROUNDING, sum)
+COMPLEX_TYPES(DEFINE_ROUNDING, prod)
+
+/* ---- Folds that choose. The leader seldom changes, so a branch that is easy to predict settles most steps,
+ * and leaves ties and NaNs to combine. ---- */
+
+#define DEFINE_STEP(m, still_leads)                                      \
+    static inline m##_acc m##_step(m##_acc a, m##_acc b)                 \
+    {                                                                    \
+        return __builtin_expect(still_leads, 1) ? a : m##_combine(a, b); \
+    }
+#define DEFINE_EXTREME(f, T, beats)                     \
+    DEFINE_STEP(f##_##T, WIDEN(T, a) beats WIDEN(T, b)) \
+    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_step)        \
+    DEFINE_MONOID(f##_##T, true, f##_##T##_fold)
+#define DEFINE_EXTREMES(T, NAME, unused) DEFINE_EXTREME(min, T, <) DEFINE_EXTREME(max, T, >)
+
+FLOAT_TYPES(DEFINE_EXTREMES, )
+
+/* Once lifted, argmin and argmax are one fold on every type, so all share the loops of one of them. */
+DEFINE_STEP(argmin_u64, a.rank < b.rank)
+DEFINE_SERIAL_LOOPS(argmin_u64, argmin_u64_step)
+
+static void lower_positions(const void *in, void *out, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ((i64 *)out)[i] = argmin_u64_lower(((const ranked *)in)[i]);
+}
+
+#define DEFINE_POSITIONS(T, NAME, f)                                                                      \
+    static void f##_##T##_lift_all(const void *in, void *out, size_t count, uint64_t index, int64_t step) \
+    {                                                                                                     \
+        for (size_t i = 0; i < count; i++, index += (uint64_t)step)                                       \
+            ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                               \
+    }                                                                                                     \
+    static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                                \
+                                                   .is_exact = true,                                      \
+                                                   .identity = argmin_u64_put_identity,                   \
+                                                   .loops = {argmin_u64_fold, argmin_u64_scan},           \
+                                                   .lift = f##_##T##_lift_all,                            \
+                                                   .lower = lower_positions};
+
+REAL_TYPES(DEFINE_POSITIONS, argmin)
+REAL_TYPES(DEFINE_POSITIONS, argmax)
+
+/* ---- All of them. A fold that is added to FOLDS and not above fails to compile here. ---- */
+
+#define MONOID(T, NAME, f) [SCAND_##NAME] = &f##_##T##_monoid,
+#define MONOIDS(f, TYPES) [FOLD_##f] = {TYPES(MONOID, f)},
+static const struct monoid *const monoids[FOLD_LIMIT][TYPE_LIMIT] = {FOLDS(MONOIDS)};
+
+const struct monoid *monoid_of(enum fold fold, uint32_t type)
+{
+    return monoids[fold][type];
+}

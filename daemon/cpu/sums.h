@@ -1,0 +1,193 @@
+/* Vector sums, written once for every width. The file that includes this defines, for its instruction set:
+ *
+ *     VECTOR_BYTES, TARGET    the width, and the attribute that allows the instructions
+ *     LOOPS                   the name of the table to make
+ *     widen_FROM_TO(in)       loads as many elements as fill a vector once they are converted
+ *     narrow_f64_f32(v)       half a vector
+ *     stream, stream_half     aligned stores that bypass the cache, and stream_end, which orders them
+ *
+ * These loops use what is true of sums alone: they commute, and adding 0, or -0.0, changes nothing. Vectors
+ * count from the first element, wherever it lies, so alignment cannot change how a sum is grouped. */
+#include <string.h>
+
+#include "daemon/cpu/loops.h"
+
+#define VECTOR_OF(T) T __attribute__((vector_size(VECTOR_BYTES)))
+typedef VECTOR_OF(u32) u32_vector;
+typedef VECTOR_OF(u64) u64_vector;
+typedef VECTOR_OF(f64) f64_vector;
+
+#define LANES(T) (VECTOR_BYTES / sizeof(T))
+
+/* ---- Shuffles. Lane i of the result is lane source(i, lanes, n) of `a` followed by `b`. ---- */
+
+#define FOUR(f, i, ...) f(i, __VA_ARGS__), f(i + 1, __VA_ARGS__), f(i + 2, __VA_ARGS__), f(i + 3, __VA_ARGS__)
+#define EIGHT(f, i, ...) FOUR(f, i, __VA_ARGS__), FOUR(f, i + 4, __VA_ARGS__)
+#if VECTOR_BYTES == 32
+#define SOURCES_u32(source, n) EIGHT(source, 0, 8, n)
+#define SOURCES_u64(source, n) FOUR(source, 0, 4, n)
+#else
+#define SOURCES_u32(source, n) EIGHT(source, 0, 16, n), EIGHT(source, 8, 16, n)
+#define SOURCES_u64(source, n) EIGHT(source, 0, 8, n)
+#endif
+
+/* `Bits` is the unsigned type that is as wide as a lane. */
+#ifdef __clang__
+#define SHUFFLE(Bits, a, b, source, n) __builtin_shufflevector(a, b, SOURCES_##Bits(source, n))
+#else
+#define SHUFFLE(Bits, a, b, source, n) __builtin_shuffle(a, b, (Bits##_vector){SOURCES_##Bits(source, n)})
+#endif
+
+#define LAST(i, lanes, unused) ((lanes)-1)
+#define ONE_BEFORE(i, lanes, unused) ((lanes)-1 + (i))
+/* In each group of 2n lanes, the upper half gets the last of the lower half, and the lower half gets `b`. */
+#define END_OF_LOWER_HALF(i, lanes, n) ((i) & (n) ? ((i) | ((n)-1)) - (n) : (lanes) + (i))
+
+/* T_sums gives each lane the sum up to it, by Sklansky's network, in which adding 0 never changes a sum. */
+#define DEFINE_LANE_SUMS(T, Bits, zero)                                           \
+    static const T T##_zero = zero;                                               \
+    TARGET static inline T##_vector T##_everywhere(T x)                           \
+    {                                                                             \
+        return x - (T##_vector){0};                                               \
+    }                                                                             \
+    TARGET static inline T##_vector T##_sums(T##_vector v)                        \
+    {                                                                             \
+        T##_vector zeros = T##_everywhere(zero);                                  \
+        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 1);                       \
+        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 2);                       \
+        if (LANES(T) > 4)                                                         \
+            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 4);                   \
+        if (LANES(T) > 8)                                                         \
+            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 8);                   \
+        return v;                                                                 \
+    }                                                                             \
+    TARGET static inline T##_vector T##_last(T##_vector v)                        \
+    {                                                                             \
+        return SHUFFLE(Bits, v, v, LAST, );                                       \
+    }                                                                             \
+    TARGET static inline T##_vector T##_delayed(T##_vector earlier, T##_vector v) \
+    {                                                                             \
+        return SHUFFLE(Bits, earlier, v, ONE_BEFORE, );                           \
+    }
+DEFINE_LANE_SUMS(u32, u32, 0)
+DEFINE_LANE_SUMS(u64, u64, 0)
+DEFINE_LANE_SUMS(f64, u64, -0.0)
+
+/* ---- Loads and stores ---- */
+
+#define DEFINE_PLAIN_ACCESS(T)                                                    \
+    TARGET static inline T##_vector widen_##T##_##T(const T *in)                  \
+    {                                                                             \
+        T##_vector v;                                                             \
+        memcpy(&v, in, sizeof v);                                                 \
+        return v;                                                                 \
+    }                                                                             \
+    TARGET static inline void store_##T##_##T(T *out, T##_vector v, bool streams) \
+    {                                                                             \
+        if (streams)                                                              \
+            stream(out, v);                                                       \
+        else                                                                      \
+            memcpy(out, &v, sizeof v);                                            \
+    }
+DEFINE_PLAIN_ACCESS(u32)
+DEFINE_PLAIN_ACCESS(u64)
+DEFINE_PLAIN_ACCESS(f64)
+
+#define widen_b8_u32(in) (-((u32_vector)widen_u8_u32(in) != 0))
+#define widen_b8_u64(in) (-((u64_vector)widen_u8_u64(in) != 0))
+
+TARGET static inline void store_f64_f32(f32 *out, f64_vector v, bool streams)
+{
+    f32 __attribute__((vector_size(VECTOR_BYTES / 2))) half = narrow_f64_f32(v);
+    if (streams)
+        stream_half(out, half);
+    else
+        memcpy(out, &half, sizeof half);
+}
+
+/* ---- The loops, from In through T to Out ---- */
+
+#define LOAD(In, T, in) ((T##_vector)widen_##In##_##T(in))
+
+#define DEFINE_FOLD_LOOP(In, T)                                                                \
+    TARGET static void fold_##In##_##T(const void *values, size_t count, scand_carry *running) \
+    {                                                                                          \
+        const In *in = values;                                                                 \
+        T##_vector a = T##_everywhere(T##_zero), b = a, c = a, d = a;                          \
+        size_t i = 0;                                                                          \
+        for (; i + 4 * LANES(T) <= count; i += 4 * LANES(T)) {                                 \
+            a += LOAD(In, T, in + i);                                                          \
+            b += LOAD(In, T, in + i + LANES(T));                                               \
+            c += LOAD(In, T, in + i + 2 * LANES(T));                                           \
+            d += LOAD(In, T, in + i + 3 * LANES(T));                                           \
+        }                                                                                      \
+        T sum = T##_sums((a + b) + (c + d))[LANES(T) - 1];                                     \
+        for (; i < count; i++)                                                                 \
+            sum = sum_##T##_combine(sum, CONVERT(In, T, in[i]));                               \
+        T##_keep(running, sum_##T##_combine(T##_kept(running), sum));                          \
+    }
+
+/* `before` and the last lane of `latest` are one sum. The first is ready sooner; the second is what was
+ * stored, down to a NaN's payload. */
+#define DEFINE_SCAN_LOOP(In, T, Out)                                                                \
+    TARGET static void scan_##In##_##T(const struct span *span, scand_carry *running)               \
+    {                                                                                               \
+        const In *in = span->in, *upcoming = span->upcoming;                                        \
+        Out *out = span->out;                                                                       \
+        size_t count = span->count, i = 0;                                                          \
+        bool exclusive = span->exclusive;                                                           \
+        bool streams = span->bypasses_cache && (uintptr_t)out % (LANES(T) * sizeof(Out)) == 0;      \
+        T##_vector before = T##_everywhere(T##_kept(running)), latest = before;                     \
+        for (; i + LANES(T) <= count; i += LANES(T)) {                                              \
+            __builtin_prefetch((const char *)upcoming + i * sizeof(In), 0, 2);                      \
+            T##_vector sums = T##_sums(LOAD(In, T, in + i)), earlier = latest;                      \
+            latest = before + sums;                                                                 \
+            before += T##_last(sums);                                                               \
+            store_##T##_##Out(out + i, exclusive ? T##_delayed(earlier, latest) : latest, streams); \
+        }                                                                                           \
+        if (streams)                                                                                \
+            stream_end();                                                                           \
+        T sum = latest[LANES(T) - 1];                                                               \
+        for (; i < count; i++) {                                                                    \
+            T earlier = sum;                                                                        \
+            sum = sum_##T##_combine(sum, CONVERT(In, T, in[i]));                                    \
+            out[i] = CONVERT(T, Out, exclusive ? earlier : sum);                                    \
+        }                                                                                           \
+        T##_keep(running, sum);                                                                     \
+    }
+
+#define DEFINE_RUNNING_SUM(T)                                \
+    static inline T T##_kept(const scand_carry *running)     \
+    {                                                        \
+        T sum = T##_zero;                                    \
+        if (running->has_value)                              \
+            memcpy(&sum, running->accumulator, sizeof sum);  \
+        return sum;                                          \
+    }                                                        \
+    static inline void T##_keep(scand_carry *running, T sum) \
+    {                                                        \
+        carry_set(running, &sum, sizeof sum);                \
+    }
+DEFINE_RUNNING_SUM(u32)
+DEFINE_RUNNING_SUM(u64)
+DEFINE_RUNNING_SUM(f64)
+
+/* clang-format off */
+#define SUMS(X)                        \
+    X(b8,  BOOL, u32, U32, u32, U32)   \
+    X(u8,  U8,   u32, U32, u32, U32)   \
+    X(u32, U32,  u32, U32, u32, U32)   \
+    X(b8,  BOOL, u64, U64, u64, U64)   \
+    X(u8,  U8,   u64, U64, u64, U64)   \
+    X(i32, I32,  u64, U64, u64, U64)   \
+    X(u64, U64,  u64, U64, u64, U64)   \
+    X(f32, F32,  f64, F64, f32, F32)   \
+    X(f64, F64,  f64, F64, f64, F64)
+/* clang-format on */
+
+#define DEFINE_SUM(In, IN, T, ACC, Out, OUT) DEFINE_FOLD_LOOP(In, T) DEFINE_SCAN_LOOP(In, T, Out)
+SUMS(DEFINE_SUM)
+
+#define SUM_ROW(In, IN, T, ACC, Out, OUT) \
+    {FOLD_sum, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, {fold_##In##_##T, scan_##In##_##T}},
+const struct vector_loops LOOPS[] = {SUMS(SUM_ROW){0}};
