@@ -1,0 +1,47 @@
+/* The arrays that scanctl reads and writes, and the formats of their files. */
+#ifndef SCANCTL_ARRAY_H
+#define SCANCTL_ARRAY_H
+
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+
+#include "client/scand.h"
+
+/* All about a packed array but its elements. Whoever makes one checks that its size fits in 63 bits. */
+struct layout {
+    uint32_t type;
+    uint32_t rank; /* 0: one element */
+    uint64_t extents[SCAND_MAX_RANK];
+    bool column_major;
+};
+
+static inline uint64_t layout_count(const struct layout *layout)
+{
+    uint64_t count = 1;
+    for (uint32_t i = 0; i < layout->rank; i++)
+        count *= layout->extents[i];
+    return count;
+}
+
+static inline uint64_t layout_size(const struct layout *layout)
+{
+    return layout_count(layout) * scand_type_size(layout->type);
+}
+
+enum file_format { FORMAT_TEXT, FORMAT_NPY, FORMAT_RAW };
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "little-endian files are copied as they are");
+
+static inline enum file_format format_of_path(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    if (!extension)
+        return FORMAT_TEXT;
+    if (strcasecmp(extension, ".npy") == 0)
+        return FORMAT_NPY;
+    return strcasecmp(extension, ".bin") == 0 || strcasecmp(extension, ".raw") == 0 ? FORMAT_RAW
+                                                                                    : FORMAT_TEXT;
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* The header of NumPy's .npy format. The elements follow it, packed. */
+#ifndef SCANCTL_NPY_H
+#define SCANCTL_NPY_H
+
+#include <stdio.h>
+
+#include "client/scanctl/array.h"
+
+#define NPY_MAGIC "\x93NUMPY"
+enum { NPY_MAGIC_SIZE = sizeof NPY_MAGIC - 1 };
+
+/* Reads from just after the magic up to the first element. */
+int npy_read_header(FILE *file, struct layout *layout, bool *big_endian, scand_error *err);
+
+/* NumPy has all our types but bf16. */
+bool npy_has_type(uint32_t type);
+
+/* Writes from the magic up to the first element. Returns false, with errno set, on failure. */
+bool npy_write_header(FILE *file, const struct layout *layout);
+
+#endif

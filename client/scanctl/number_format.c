@@ -1,0 +1,167 @@
+/* Numbers to text. printf has no shortest form, and searching with it takes microseconds a value, so floats
+ * go by Giulietti's Schubfach method, which serves all four widths alike. */
+#include "client/scanctl/number.h"
+
+#include <stdlib.h>
+
+#include "common/types.h"
+
+typedef unsigned __int128 u128;
+
+enum { LOWEST_POWER = -292, HIGHEST_POWER = 324 };
+
+/* The first 128 bits of 10^power, plus one. They are those of 5^power, here worked out in fixed point. */
+static u128 compute_power_of_ten(int power)
+{
+    enum { LIMBS = 28 };
+    uint64_t limbs[LIMBS] = {[LIMBS / 2] = 1}; /* the least significant first */
+    for (int n = 0; n < power; n++) {
+        u128 carry = 0;
+        for (int i = 0; i < LIMBS; i++, carry >>= 64)
+            limbs[i] = (uint64_t)(carry += (u128)limbs[i] * 5);
+    }
+    for (int n = 0; n > power; n--) {
+        u128 rest = 0;
+        for (int i = LIMBS - 1; i >= 0; i--, rest %= 5)
+            limbs[i] = (uint64_t)((rest = rest << 64 | limbs[i]) / 5);
+    }
+    int top = LIMBS - 1;
+    while (!limbs[top])
+        top--;
+    int shift = __builtin_clzll(limbs[top]);
+    return (((u128)limbs[top] << 64 | limbs[top - 1]) << shift | (u128)limbs[top - 2] << shift >> 64) + 1;
+}
+
+static u128 power_of_ten(int power)
+{
+    static u128 known[HIGHEST_POWER - LOWEST_POWER + 1];
+    u128 *entry = &known[power - LOWEST_POWER];
+    if (!*entry)
+        *entry = compute_power_of_ten(power);
+    return *entry;
+}
+
+/* x * scale / 2^128, with the last bit set if that is not whole: comparing it with an even number is exact.
+ */
+static uint64_t scale_to_odd(uint64_t x, u128 scale)
+{
+    u128 product = (scale >> 64) * x + ((u128)(uint64_t)scale * x >> 64);
+    return (uint64_t)(product >> 64) | ((uint64_t)product > 1);
+}
+
+struct digits {
+    uint64_t value;
+    int exponent; /* of ten */
+};
+
+/* The shortest decimal that rounds to significand * 2^exponent, and of those the nearest; it may end in
+ * zeros. At a power of two the float below is `nearer_below`: half as far as the one above. */
+static struct digits shortest(uint64_t significand, int exponent, bool nearer_below)
+{
+    /* The unit is the greatest power of ten that is no wider than the interval that rounds to our float.
+     * The constants are log10(2), log10(4/3) and log2(10), in fixed point. */
+    int unit = (exponent * 1262611 - (nearer_below ? 524031 : 0)) >> 22;
+    int shift = exponent + (-unit * 1741647 >> 19) + 1;
+    u128 scale = power_of_ten(-unit);
+
+    /* In quarter units. Ties round to even, so the ends of the interval belong to an even significand. */
+    uint64_t odd = significand & 1;
+    uint64_t low = scale_to_odd((4 * significand - 2 + nearer_below) << shift, scale) + odd;
+    uint64_t exact = scale_to_odd(4 * significand << shift, scale);
+    uint64_t high = scale_to_odd((4 * significand + 2) << shift, scale) - odd;
+
+    /* The interval holds at most one multiple of ten units, and at least one of a unit. */
+    uint64_t units = exact / 4, tens = high / 40;
+    if (units >= 10 && 40 * tens >= low)
+        return (struct digits){tens, unit + 1};
+    bool nearer_up = exact % 4 + units % 2 > 2;
+    bool up = 4 * units < low || (nearer_up && 4 * units + 4 <= high);
+    return (struct digits){units + up, unit};
+}
+
+static char *put_unsigned(char *text, uint64_t value)
+{
+    char digits[20], *end = digits + sizeof digits, *first = end;
+    do
+        *--first = (char)('0' + value % 10);
+    while (value /= 10);
+    return mempcpy(text, first, (size_t)(end - first));
+}
+
+static char *put_zeros(char *text, int count)
+{
+    return (char *)memset(text, '0', (size_t)count) + count;
+}
+
+/* Puts a point after the first `whole` of the digits in [text, end), unless those are all. */
+static char *insert_point(char *text, char *end, int whole)
+{
+    if (text + whole == end)
+        return end;
+    memmove(text + whole + 1, text + whole, (size_t)(end - text - whole));
+    text[whole] = '.';
+    return end + 1;
+}
+
+/* Like Python, we use an exponent below 1e-4 and from 1e16 on. */
+static char *put_digits(char *text, struct digits digits)
+{
+    for (; digits.value % 10 == 0; digits.value /= 10)
+        digits.exponent++;
+    char *end = put_unsigned(text, digits.value);
+    int whole = (int)(end - text) + digits.exponent;
+    if (whole < -3 || whole > 16) {
+        end = mempcpy(insert_point(text, end, 1), whole > 0 ? "e+" : "e-", 2);
+        return put_unsigned(put_zeros(end, abs(whole - 1) < 10), (uint64_t)abs(whole - 1));
+    }
+    if (digits.exponent >= 0)
+        return put_zeros(end, digits.exponent);
+    if (whole > 0)
+        return insert_point(text, end, whole);
+    return put_unsigned(put_zeros(mempcpy(text, "0.", 2), -whole), digits.value);
+}
+
+static char *put_float(char *text, uint32_t type, const void *value, bool with_plus)
+{
+    static const struct {
+        int fraction, exponent;
+    } widths[] = {
+        [SCAND_F16] = {10, 5}, [SCAND_BF16] = {7, 8}, [SCAND_F32] = {23, 8}, [SCAND_F64] = {52, 11}};
+    int fraction_bits = widths[type].fraction, all_ones = (1 << widths[type].exponent) - 1;
+    uint64_t bits = 0, leading_one = (uint64_t)1 << fraction_bits;
+    memcpy(&bits, value, scand_type_size(type));
+    uint64_t fraction = bits % leading_one;
+    int biased = (int)(bits >> fraction_bits) & all_ones;
+
+    bool is_nan = biased == all_ones && fraction;
+    bool negative = !is_nan && bits >> fraction_bits >> widths[type].exponent;
+    if (negative || with_plus)
+        *text++ = negative ? '-' : '+';
+    if (biased == all_ones)
+        return mempcpy(text, is_nan ? "nan" : "inf", 3);
+    if (!biased && !fraction)
+        return put_zeros(text, 1);
+    int exponent = (biased ? biased : 1) - all_ones / 2 - fraction_bits;
+    return put_digits(
+        text, shortest(biased ? leading_one + fraction : fraction, exponent, !fraction && biased > 1));
+}
+
+char *number_format(uint32_t type, const void *value, char *text)
+{
+    const struct type_info *info = type_info(type);
+    if (info->class == TYPE_FLOAT)
+        return put_float(text, type, value, false);
+    if (info->class == TYPE_COMPLEX) {
+        uint32_t part_type = type == SCAND_C64 ? SCAND_F32 : SCAND_F64;
+        text = put_float(text, part_type, value, false);
+        text = put_float(text, part_type, (const char *)value + info->size / 2, true);
+        return mempcpy(text, "j", 1);
+    }
+    uint64_t bits;
+    type_convert(type, value, SCAND_U64, &bits);
+    if (info->class == TYPE_SIGNED && bits >> 63) {
+        *text++ = '-';
+        bits = 0 - bits;
+    }
+    return put_unsigned(text, bits);
+}

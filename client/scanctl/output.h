@@ -1,0 +1,34 @@
+/* Where an array goes. A regular file is written aside and takes its name only when committed, so it appears
+ * whole or not at all; a device, a pipe or a descriptor is written directly. As with input, the caller adds
+ * the name to messages. */
+#ifndef SCANCTL_OUTPUT_H
+#define SCANCTL_OUTPUT_H
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "client/scanctl/array.h"
+
+struct output {
+    const char *name; /* for messages */
+    struct layout layout;
+    char target[PATH_MAX]; /* the file to replace, by its canonical name; empty if written directly */
+
+    FILE *file;
+    enum file_format format;
+    char draft[PATH_MAX];      /* the name of the file being written, while it has one */
+    struct output *next_named; /* in the list of drafts that a fatal signal removes */
+};
+
+/* "-" is standard output. Call output_close whether or not this succeeds. */
+int output_open(struct output *output, const char *path, const struct layout *layout, scand_error *err);
+
+/* Writes the whole array. */
+int output_write(struct output *output, const void *data, scand_error *err);
+
+int output_commit(struct output *output, scand_error *err);
+
+/* Discards what was not committed. An output of all zeros is ignored. */
+void output_close(struct output *output);
+
+#endif

@@ -1,0 +1,13 @@
+/* What scanctl says on standard error, and the statuses it exits with. */
+#ifndef SCANCTL_REPORT_H
+#define SCANCTL_REPORT_H
+
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_NO_DAEMON = 3 };
+
+/* Prints one line. Whatever is not printable UTF-8 is spelt \xNN, so arguments may hold anyone's text. */
+void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* report as an expression whose value is the exit status. */
+#define complain(status, ...) (report(__VA_ARGS__), (status))
+
+#endif
