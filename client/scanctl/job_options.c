@@ -1,0 +1,148 @@
+/* Not getopt_long: it takes abbreviations, which the next new option would break. */
+#include "client/scanctl/job_options.h"
+
+#include <stdio.h>
+
+#include "client/scanctl/report.h"
+#include "common/util.h"
+
+enum option {
+    OUTPUT,
+    OP,
+    INIT,
+    TYPE,
+    ACC_TYPE,
+    OUT_TYPE,
+    ENGINE,
+    SOCKET,
+    TOTALS,
+    EXCLUSIVE,
+    REVERSE,
+    SKIP_NAN,
+    VERBOSE,
+    OPTION_LIMIT
+};
+
+static const struct {
+    const char *name;
+    bool takes_value, scan_only;
+    uint32_t job_flag;
+} table[OPTION_LIMIT] = {
+    [OUTPUT] = {"--output", .takes_value = true},
+    [OP] = {"--op", .takes_value = true},
+    [INIT] = {"--init", .takes_value = true},
+    [TYPE] = {"--type", .takes_value = true},
+    [ACC_TYPE] = {"--acc-type", .takes_value = true},
+    [OUT_TYPE] = {"--out-type", .takes_value = true},
+    [ENGINE] = {"--engine", .takes_value = true},
+    [SOCKET] = {"--socket", .takes_value = true},
+    [TOTALS] = {"--totals", .takes_value = true, .scan_only = true},
+    [EXCLUSIVE] = {"--exclusive", .scan_only = true, .job_flag = SCAND_EXCLUSIVE},
+    [REVERSE] = {"--reverse", .scan_only = true, .job_flag = SCAND_REVERSE},
+    [SKIP_NAN] = {"--skip-nan", .job_flag = SCAND_SKIP_NAN},
+    [VERBOSE] = {.name = "--verbose"},
+};
+
+/* OPTION_LIMIT if there is none such. Sets *value if one is attached, as in --op=max and -oFILE. */
+static enum option find_option(const char *argument, const char **value)
+{
+    if (argument[1] == 'o') {
+        *value = argument[2] ? argument + 2 : NULL;
+        return OUTPUT;
+    }
+    size_t length = strcspn(argument, "=");
+    *value = argument[length] ? argument + length + 1 : NULL;
+    enum option option = 0;
+    while (option < OPTION_LIMIT &&
+           (strncmp(table[option].name, argument, length) != 0 || table[option].name[length]))
+        option++;
+    return option;
+}
+
+/* Takes the option at **at, and moves *at to its value if that is the next argument. */
+static int take_option(char ***at, const char *given[], struct job_options *options)
+{
+    const char *argument = **at, *value;
+    enum option option = find_option(argument, &value);
+    if (option == OPTION_LIMIT)
+        return complain(EXIT_USAGE, "there is no option '%s'; see scanctl --help", argument);
+    if (table[option].scan_only && options->kind != SCAND_SCAN)
+        return complain(EXIT_USAGE, "%s is for scan, not reduce", table[option].name);
+    if (!table[option].takes_value && value)
+        return complain(EXIT_USAGE, "%s takes no value", table[option].name);
+    if (!value)
+        value = table[option].takes_value ? *++*at : argument;
+    if (!value || !*value)
+        return complain(EXIT_USAGE, "%s needs a value", argument);
+    given[option] = value;
+    options->flags |= table[option].job_flag;
+    return 0;
+}
+
+static const char *op_name(uint32_t number)
+{
+    return op_numbered(number) ? op_numbered(number)->name : NULL;
+}
+
+static const char *engine_name(uint32_t engine)
+{
+    static const char *const names[] = {
+        [SCAND_ENGINE_AUTO] = "auto", [SCAND_ENGINE_CPU] = "cpu", [SCAND_ENGINE_GPU] = "gpu"};
+    return engine < COUNT_OF(names) ? names[engine] : NULL;
+}
+
+/* If the option was given, stores the number, from `first` on, that `name_of` gives that name. */
+static bool choose(const char *given[], enum option option, const char *(*name_of)(uint32_t), uint32_t first,
+                   uint32_t *chosen)
+{
+    if (!given[option])
+        return true;
+    char choices[256] = "";
+    for (*chosen = first; name_of(*chosen); ++*chosen) {
+        if (strcmp(name_of(*chosen), given[option]) == 0)
+            return true;
+        size_t used = strlen(choices);
+        snprintf(choices + used, sizeof choices - used, " %s", name_of(*chosen));
+    }
+    report("%s cannot be '%s'; choose one of:%s", table[option].name, given[option], choices);
+    return false;
+}
+
+static int interpret(const char *given[], struct job_options *options)
+{
+    uint32_t op = SCAND_SUM->number;
+    if (!choose(given, OP, op_name, 0, &op) || !choose(given, ENGINE, engine_name, 0, &options->engine) ||
+        !choose(given, TYPE, scand_type_name, 1, &options->types.in) ||
+        !choose(given, ACC_TYPE, scand_type_name, 1, &options->types.acc) ||
+        !choose(given, OUT_TYPE, scand_type_name, 1, &options->types.out))
+        return EXIT_USAGE;
+    options->op = op_numbered(op);
+    if (given[INIT] && options->op->rules & OP_POSITIONS)
+        return complain(EXIT_USAGE, "%s takes no --init, which would have no position", options->op->name);
+    options->output = given[OUTPUT];
+    options->totals = given[TOTALS];
+    options->init = given[INIT];
+    options->socket = given[SOCKET];
+    options->verbose = given[VERBOSE];
+    return 0;
+}
+
+int job_options_parse(uint32_t kind, char **arguments, struct job_options *options)
+{
+    const char *given[OPTION_LIMIT] = {[OUTPUT] = "-"}, *file = NULL;
+    bool only_files = false;
+    *options = (struct job_options){.kind = kind};
+    for (char **at = arguments; *at; at++) {
+        if (only_files || **at != '-' || strcmp(*at, "-") == 0) {
+            if (file)
+                return complain(EXIT_USAGE, "'%s' would be a second input; name an output with -o", *at);
+            file = *at;
+        } else if (strcmp(*at, "--") == 0) {
+            only_files = true;
+        } else if (take_option(&at, given, options) != 0) {
+            return EXIT_USAGE;
+        }
+    }
+    options->input = file ? file : "-";
+    return interpret(given, options);
+}

@@ -1,0 +1,19 @@
+/* The command line of scan and reduce, checked as far as it can be without the input. */
+#ifndef SCANCTL_JOB_OPTIONS_H
+#define SCANCTL_JOB_OPTIONS_H
+
+#include "common/types.h"
+
+/* Strings point into the arguments. What was not given is 0, except that `input` and `output` are "-". */
+struct job_options {
+    uint32_t kind, flags, engine; /* as in scand_job */
+    const scand_op *op;
+    struct job_types types;
+    const char *input, *output, *totals, *init, *socket;
+    bool verbose;
+};
+
+/* Returns 0, or EXIT_USAGE once the reason is on standard error. */
+int job_options_parse(uint32_t kind, char **arguments, struct job_options *options);
+
+#endif

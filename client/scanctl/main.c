@@ -1,0 +1,90 @@
+/* scanctl: scans and reductions of files, from a shell. This file picks the command and prints the help. */
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/scanctl/commands.h"
+#include "client/scanctl/report.h"
+#include "client/scand.h"
+#include "common/util.h"
+
+static const char help[] =
+    "Usage: scanctl scan   [FILE] [--exclusive] [--reverse] [--totals FILE] [options]\n"
+    "       scanctl reduce [FILE] [options]\n"
+    "       scanctl run [scand options] -- COMMAND...\n"
+    "\n"
+    "scan prints the running sums of an array, and reduce its sum; --op picks another operator.\n"
+    "run gives COMMAND a private daemon, and exits with its status; see scand --help.\n"
+    "\n"
+    "FILE is .npy, raw (.bin or .raw, with --type), or text with one row or one column of numbers.\n"
+    "Without FILE, or with -, standard input is read.\n"
+    "\n"
+    "  -o, --output FILE  write .npy, raw or text, by the extension (default: text on standard output)\n"
+    "  --op NAME          sum prod min max and or xor any all count argmin argmax logsumexp\n"
+    "  --init VALUE       fold this in first\n"
+    "  --type T           how to read text or raw input (text: i64 if all are integers, otherwise f64)\n"
+    "  --acc-type T       the type to accumulate in\n"
+    "  --out-type T       the result's type (sum and prod widen integers to 64 bits by default)\n"
+    "                     T: bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128\n"
+    "  --exclusive        leave each element out of its own result\n"
+    "  --reverse          scan from the last element to the first\n"
+    "  --totals FILE      write the total too; - prints it after the scan\n"
+    "  --skip-nan         pass over NaNs and empty cells\n"
+    "  --engine NAME      auto, cpu or gpu\n"
+    "  --socket PATH      the daemon (default: $SCAND_SOCKET, the user's, the system's, a private one)\n"
+    "  --verbose          say which engine ran, and how fast\n"
+    "  -h, --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  seq 16 | scanctl scan --exclusive\n"
+    "  scanctl scan big.npy -o sums.npy --engine gpu\n"
+    "  scanctl reduce samples.bin --type f32 --op argmax\n"
+    "  scanctl run -- mpirun -n 8 ./solver\n"
+    "\n"
+    "Exit status: 0 done, 1 bad input or a failed job, 2 bad usage, 3 no daemon.\n";
+
+static const struct {
+    const char *name;
+    int (*run)(char **arguments);
+} commands[] = {{"scan", scanctl_scan}, {"reduce", scanctl_reduce}, {"run", scanctl_run}};
+
+static bool has_option(char **arguments, const char *option)
+{
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++)
+        if (strcmp(*arguments, option) == 0)
+            return true;
+    return false;
+}
+
+static int print(const char *text)
+{
+    if (fputs(text, stdout) < 0 || fflush(stdout) != 0)
+        return complain(EXIT_FAILED, "standard output: cannot write: %m");
+    return 0;
+}
+
+/* A closed standard descriptor gets a stand-in that fails in the same way, or one of our files would take its
+ * number, and with it our messages. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+int main(int argc, char **argv)
+{
+    reserve_standard_descriptors();
+    if (argc < 2)
+        return complain(EXIT_USAGE, "give a command: scan, reduce or run; see scanctl --help");
+    if (strcmp(argv[1], "help") == 0 || has_option(argv + 1, "--help") || has_option(argv + 1, "-h"))
+        return print(help);
+    if (has_option(argv + 1, "--version"))
+        return print("scanctl " SCAND_VERSION "\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argv + 2);
+    return complain(EXIT_USAGE, "there is no command '%s'; start with scan, reduce or run", argv[1]);
+}

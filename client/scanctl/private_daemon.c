@@ -1,0 +1,239 @@
+/* We listen, and hand the socket over as systemd would, so our first connection simply waits for the daemon.
+ * The daemon shares our standard error, where it gives its own reasons. */
+#include "client/scanctl/private_daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/scanctl/report.h"
+
+enum { LISTENER_FD = 3, SECONDS_TO_END = 10 };
+
+/* ---- The socket. These functions return -1 and set errno. ---- */
+
+static int set_path(struct sockaddr_un *address, const char *folder, const char *name)
+{
+    address->sun_family = AF_UNIX;
+    int length =
+        snprintf(address->sun_path, sizeof address->sun_path, "%s%s%s", folder, *folder ? "/" : "", name);
+    return (size_t)length < sizeof address->sun_path ? 0 : (errno = ENAMETOOLONG, -1);
+}
+
+static int make_folder_in(struct private_daemon *daemon, const char *parent)
+{
+    snprintf(daemon->folder, sizeof daemon->folder, "%s/scanctl-XXXXXX", parent);
+    if (set_path(&daemon->address, daemon->folder, "socket") == 0 && mkdtemp(daemon->folder))
+        return set_path(&daemon->address, daemon->folder, "socket");
+    *daemon->folder = 0;
+    return -1;
+}
+
+/* The path is absolute if that fits, so that it holds for a command that changes its folder. */
+static int choose_path(struct private_daemon *daemon, const char *path)
+{
+    char here[PATH_MAX];
+    const char *temporary = getenv("TMPDIR");
+    if (!path && temporary && *temporary == '/' && make_folder_in(daemon, temporary) == 0)
+        return 0;
+    if (!path)
+        return make_folder_in(daemon, "/tmp");
+    if (*path != '/' && getcwd(here, sizeof here) && set_path(&daemon->address, here, path) == 0)
+        return 0;
+    return set_path(&daemon->address, "", path);
+}
+
+static void remove_if_stale(const struct sockaddr_un *address)
+{
+    struct stat status;
+    if (lstat(address->sun_path, &status) < 0 || !S_ISSOCK(status.st_mode))
+        return;
+    int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return;
+    if (connect(probe, (const struct sockaddr *)address, sizeof *address) < 0 && errno == ECONNREFUSED)
+        unlink(address->sun_path);
+    close(probe);
+}
+
+static int listen_at(int listener, const struct sockaddr_un *address)
+{
+    remove_if_stale(address);
+    mode_t mask = umask(0177);
+    int bound = bind(listener, (const struct sockaddr *)address, sizeof *address);
+    umask(mask);
+    return bound < 0 ? -1 : listen(listener, SOMAXCONN);
+}
+
+/* ---- The two children. Each has a session of its own, out of reach of the terminal's Ctrl-C. ---- */
+
+static void remove_files(const struct private_daemon *daemon)
+{
+    unlink(daemon->address.sun_path);
+    rmdir(daemon->folder);
+}
+
+/* No handler runs on SIGKILL, but the kernel still closes our end of a pipe. */
+static int start_sweeper(struct private_daemon *daemon, int listener)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    pid_t pid = fork();
+    if (pid == 0) {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_SETMASK, &all, NULL);
+        setsid();
+        close(listener);
+        close(ends[1]);
+        if (read(ends[0], &(char){0}, 1) == 0)
+            remove_files(daemon);
+        _exit(0);
+    }
+    close(ends[0]);
+    if (pid < 0) {
+        close(ends[1]);
+        return -1;
+    }
+    daemon->sweeper = pid;
+    daemon->lifeline = ends[1];
+    return 0;
+}
+
+/* Returns only on failure. */
+static void exec_scand(const char *const *options)
+{
+    size_t count = 0;
+    while (options[count])
+        count++;
+    const char *arguments[count + 4];
+    memcpy(arguments, (const char *[]){"scand", "--log-level", "warning"}, 3 * sizeof *arguments);
+    memcpy(arguments + 3, options, (count + 1) * sizeof *arguments);
+
+    char self[PATH_MAX] = "", sibling[PATH_MAX + sizeof "/scand"];
+    if (readlink("/proc/self/exe", self, sizeof self - 1) > 0) {
+        snprintf(sibling, sizeof sibling, "%s/scand", dirname(self));
+        execv(sibling, (char **)arguments);
+    }
+    if (errno == ENOENT)
+        execvp("scand", (char **)arguments);
+}
+
+static _Noreturn void become_daemon(pid_t parent, int listener, const char *const *options)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_FAILED);
+    setsid();
+
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    unsetenv("LISTEN_FDNAMES");
+    unsetenv("NOTIFY_SOCKET"); /* it does not speak for a service that we are part of */
+    if (dup2(listener, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
+        setenv("LISTEN_FDS", "1", 1) == 0 && setenv("LISTEN_PID", pid, 1) == 0)
+        exec_scand(options);
+    _exit(complain(EXIT_FAILED, "cannot start scand: %m; it belongs beside scanctl, or on PATH"));
+}
+
+static int launch(struct private_daemon *daemon, int listener, const char *socket_path,
+                  const char *const *options)
+{
+    if (choose_path(daemon, socket_path) < 0 || listen_at(listener, &daemon->address) < 0) {
+        report("cannot listen at %s: %m", socket_path ? socket_path : daemon->address.sun_path);
+        rmdir(daemon->folder);
+        return EXIT_NO_DAEMON;
+    }
+    pid_t parent = getpid(), pid = start_sweeper(daemon, listener) < 0 ? -1 : fork();
+    if (pid == 0)
+        become_daemon(parent, listener, options);
+    if (pid < 0) {
+        report("cannot start scand: %m");
+        remove_files(daemon);
+        return EXIT_NO_DAEMON;
+    }
+    daemon->pid = pid;
+    return 0;
+}
+
+/* ---- Endings ---- */
+
+/* Waits up to `seconds` for the daemon to end. If it has, stores its status as waitpid gives it. */
+static bool reap(struct private_daemon *daemon, int seconds, int *status)
+{
+    sigset_t child, before;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, &before);
+    pid_t ended;
+    while ((ended = waitpid(daemon->pid, status, WNOHANG)) == 0 && seconds > 0)
+        if (sigtimedwait(&child, NULL, &(struct timespec){.tv_sec = seconds}) < 0 && errno == EAGAIN)
+            break;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (ended)
+        daemon->pid = 0;
+    return ended;
+}
+
+static void report_ending(int status)
+{
+    if (WIFSIGNALED(status))
+        report("the private scand was ended by a signal: %s", strsignal(WTERMSIG(status)));
+    else
+        report("the private scand exited with status %d", WEXITSTATUS(status));
+}
+
+int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
+                         scand_client **client)
+{
+    *daemon = (struct private_daemon){0};
+    signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, children would have no status */
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (listener < 0)
+        return complain(EXIT_NO_DAEMON, "cannot make a socket: %m");
+    int status = launch(daemon, listener, socket_path, options);
+    close(listener); /* so that the daemon's death ends our wait */
+
+    scand_error err;
+    if (status != 0 || scand_connect(daemon->address.sun_path, client, &err) == 0)
+        return status;
+    if (!reap(daemon, SECONDS_TO_END, &status))
+        return complain(EXIT_NO_DAEMON, "the private scand does not answer: %s", err.message);
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    if (code != EXIT_FAILED && code != EXIT_USAGE) /* with those it has said why */
+        report_ending(status);
+    return code == EXIT_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
+}
+
+void private_daemon_check(struct private_daemon *daemon)
+{
+    int status = 0;
+    if (daemon->pid && reap(daemon, 0, &status))
+        report_ending(status);
+}
+
+void private_daemon_stop(struct private_daemon *daemon)
+{
+    if (daemon->pid)
+        kill(daemon->pid, SIGTERM);
+    if (daemon->sweeper) {
+        close(daemon->lifeline);
+        waitpid(daemon->sweeper, NULL, 0);
+    }
+    if (daemon->pid && !reap(daemon, SECONDS_TO_END, NULL)) {
+        kill(daemon->pid, SIGKILL);
+        waitpid(daemon->pid, NULL, 0);
+    }
+    *daemon = (struct private_daemon){0};
+}

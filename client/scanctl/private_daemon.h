@@ -1,0 +1,33 @@
+/* A scand that lives no longer than this process, however that ends, and leaves no files.
+ * Start it from the main thread. */
+#ifndef SCANCTL_PRIVATE_DAEMON_H
+#define SCANCTL_PRIVATE_DAEMON_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include "client/scand.h"
+
+struct private_daemon {
+    struct sockaddr_un address;
+    pid_t pid; /* 0 when it is not running */
+
+    char folder[sizeof(struct sockaddr_un)]; /* empty if the caller named the socket */
+    pid_t sweeper;                           /* removes the socket and the folder once `lifeline` closes */
+    int lifeline;
+};
+
+/* Starts scand with these options, up to a NULL, and connects to it. With a NULL `socket_path` it listens in
+ * a new temporary folder. Returns 0, or an exit status once the reason is on standard error. Call
+ * private_daemon_stop either way. */
+int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
+                         scand_client **client);
+
+/* Says so on standard error if the daemon has ended by itself. Never blocks. */
+void private_daemon_check(struct private_daemon *daemon);
+
+/* A private_daemon of all zeros is ignored. */
+void private_daemon_stop(struct private_daemon *daemon);
+
+#endif

@@ -1,0 +1,143 @@
+/* How scanctl finds a daemon, and the private ones that it starts. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/support/command.h"
+#include "tests/support/daemon.h"
+#include "tests/support/test.h"
+
+#define RUN "scanctl run --engine cpu "
+#define AWAIT(condition) "n=0; until " condition "; do [ $((n += 1)) -lt 1000 ] || exit 9; sleep 0.01; done; "
+
+/* A copy of scanctl whose scand notes its process id and arguments, and then becomes the real one. */
+#define MAKE_SPY                                                                                \
+    "mkdir spy; cp \"$(command -v scanctl)\" spy; "                                             \
+    "printf '#!/bin/sh\\necho $$ >pid; echo \"$*\" >arguments; exec scand \"$@\"' >spy/scand; " \
+    "chmod +x spy/scand; "
+
+static void run_once(void)
+{
+    if (test_engine() != SCAND_ENGINE_CPU)
+        test_skip("it does not depend on the engine");
+}
+
+static void require_no_system_daemon(void)
+{
+    if (access("/run/scand/scand.sock", F_OK) == 0)
+        test_skip("this machine has a system daemon, which scanctl would use");
+}
+
+TEST(scanctl_prefers_the_flag_then_the_variable_then_the_users_socket)
+{
+    run_once();
+    setenv("SHARED", daemon_shared()->socket, 1);
+    CHECK_PRINTS("seq 3 | SCAND_SOCKET=absent scanctl reduce --socket $SHARED", "6");
+    CHECK_PRINTS("mkdir run/scand; ln -s $SHARED run/scand/scand.sock;"
+                 "seq 3 | scanctl reduce --verbose 2>log; ! grep private log",
+                 "6");
+    CHECK_REFUSES("seq 3 | SCAND_SOCKET=absent scanctl reduce", 3, "absent");
+    CHECK_REFUSES("seq 3 | scanctl reduce --socket absent", 3, "absent");
+}
+
+TEST(scanctl_starts_a_private_daemon_on_the_engine_asked_for_and_removes_it)
+{
+    require_no_system_daemon();
+    bool gpu = test_engine() == SCAND_ENGINE_GPU;
+    setenv("ENGINE", gpu ? "gpu" : "auto", 1);
+    CHECK_PRINTS(MAKE_SPY
+                 "seq 3 | spy/scanctl scan --engine $ENGINE; cat arguments; find tmp run -mindepth 1;"
+                 "test ! -e /proc/$(cat pid)",
+                 gpu ? "1 3 6 --log-level warning --engine gpu" : "1 3 6 --log-level warning --engine cpu");
+}
+
+TEST(a_private_daemon_starts_in_odd_surroundings)
+{
+    run_once();
+    require_no_system_daemon();
+    CHECK_PRINTS("seq 3 | TMPDIR=/no/such/folder scanctl reduce", "6");
+    CHECK_PRINTS("d=$PWD/$(printf %0120d 0); mkdir $d; seq 3 | TMPDIR=$d scanctl reduce", "6");
+    CHECK_PRINTS("seq 3 >in; scanctl reduce in -o out <&- >&- 2>&-; cat out", "6");
+    CHECK_PRINTS("mkdir alone; cp \"$(command -v scanctl)\" alone; alone/scanctl reduce in", "6");
+}
+
+TEST(a_daemon_that_cannot_start_gives_its_reason)
+{
+    run_once();
+    CHECK_REFUSES("scanctl run --no-such-option -- echo ran", 2, "--no-such-option");
+    CHECK_REFUSES("mkdir b; cp \"$(command -v scanctl)\" b; PATH=/absent b/scanctl run -- true", 3,
+                  "cannot start scand");
+    CHECK_REFUSES(
+        "printf '#!/bin/sh\\necho no luck >&2; exit 1' >b/scand; chmod +x b/scand; b/scanctl run -- true", 3,
+        "no luck");
+    CHECK_REFUSES("printf '#!/bin/sh\\nkill -9 $$' >b/scand; b/scanctl run -- true", 3, "Killed");
+    CHECK_PRINTS("ls -A tmp", "");
+}
+
+TEST(run_serves_its_command_and_exits_with_its_status)
+{
+    run_once();
+    CHECK_PRINTS("seq 3 | " RUN "-- sh -c 'test -S $SCAND_SOCKET && scanctl reduce'; ls -A tmp", "6");
+    CHECK_PRINTS(RUN "-- sh -c 'exit 42'; echo $?", "42");
+    CHECK_PRINTS(RUN "-- sh -c 'kill -9 $$'; echo $?", "137");
+    CHECK_PRINTS(RUN "-- printf '%s\\n' --help", "--help");
+    CHECK_PRINTS(RUN "--log-level info -- true 2>log; test -s log", "");
+    CHECK_REFUSES(RUN "-- no-such-command", 127, "no-such-command");
+    CHECK_REFUSES(RUN "-- ./tmp", 126, "./tmp");
+    CHECK_REFUSES(RUN "true", 2, "after --");
+}
+
+TEST(run_listens_where_it_is_told_unless_the_place_is_taken)
+{
+    run_once();
+    CHECK_PRINTS("seq 3 | " RUN "--socket s -- sh -c 'stat -c %a s; cd tmp; scanctl reduce'; test ! -e s",
+                 "600 6");
+    CHECK_REFUSES(RUN "--socket=s -- " RUN "--socket s -- true", 3, "already in use");
+    CHECK_REFUSES("echo mine >file; " RUN "--socket file -- true", 3, "already in use");
+    CHECK_PRINTS("cat file", "mine");
+}
+
+TEST(run_forwards_signals_and_serves_until_the_command_ends)
+{
+    run_once();
+    CHECK_PRINTS(RUN "-- sh -c 'trap \"seq 3 | scanctl reduce; exit 5\" TERM; kill $PPID; " AWAIT(
+                     "false") "'; echo $?",
+                 "6 5");
+}
+
+TEST(ctrl_c_reaches_the_command_and_not_the_daemon)
+{
+    run_once();
+    static const char script[] = "trap 'seq 3 | scanctl reduce >sum; exit 5' INT; echo; " AWAIT("false");
+    const char *folder = test_folder(), *programs = test_build_path("bin");
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (terminal < 0)
+        test_skip("this machine has no pseudo-terminals");
+    REQUIRE(grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    pid_t pid = fork();
+    if (pid == 0) {
+        signal(SIGINT, SIG_DFL);
+        setsid();
+        if (dup2(open(ptsname(terminal), O_RDWR), STDOUT_FILENO) >= 0 && chdir(folder) == 0)
+            execl("/bin/sh", "sh", "-c", "PATH=$0:$PATH; exec " RUN "-- sh -c \"$1\"", programs, script,
+                  NULL);
+        _exit(127);
+    }
+    int status = 0;
+    CHECK(read(terminal, &(char){0}, 1) == 1 && write(terminal, "\3", 1) == 1, "the command did not start");
+    waitpid(pid, &status, 0);
+    close(terminal);
+    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 5, "the status is %#x", status);
+    CHECK_PRINTS("cat sum", "6");
+}
+
+TEST(sigkill_leaves_neither_a_daemon_nor_files)
+{
+    run_once();
+    CHECK_PRINTS(MAKE_SPY "{ spy/scanctl run --engine cpu -- sh -c 'kill -9 $PPID'; } 2>log; echo $?", "137");
+    CHECK_PRINTS(AWAIT("! grep -qs '^State:.[^Z]' /proc/$(cat pid)/status"), "");
+    CHECK_PRINTS(AWAIT("[ -z \"$(ls -A tmp)\" ]"), "");
+}
