@@ -8,9 +8,14 @@
  * describes the cause there. The library never prints, exits, aborts or starts a daemon.
  *
  * Clients. Wherever a `scand_client *` is taken, NULL means the process's default connection, which is
- * opened on first use, and again after fork.
+ * opened on first use, and again after fork. Once a connection is lost and its results have been reaped,
+ * calls on it fail with SCAND_ERR_LOST; its host buffers keep their bytes.
  *
- * Threads. Any thread may call anything, provided nobody uses a handle while it is being destroyed. */
+ * Threads. Any thread may call anything, provided nobody uses a handle while it is being destroyed.
+ * Do not call from a signal handler, or cancel a thread during a call.
+ *
+ * Fork. A child may free the clients and buffers that it inherits, and the parent's stay as they were; any
+ * other use of such a client is SCAND_ERR_INVALID. Host buffers are shared with a child, not copied. */
 #ifndef SCAND_H
 #define SCAND_H
 
@@ -97,7 +102,7 @@ const scand_op *scand_op_named(const char *name);
 typedef struct scand_client scand_client;
 
 /* Connects to the daemon at `path`. With NULL it is $SCAND_SOCKET if that is set, and otherwise the first to
- * answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock. Blocks until the daemon answers. */
+ * answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock. Waits up to 30 s for an answer. */
 int scand_connect(const char *path, scand_client **out, scand_error *err);
 
 /* Closes the connection and destroys its buffers, those of scand_alloc too. Results not yet reaped are lost.
@@ -134,7 +139,8 @@ void scand_free(void *data);
 
 /* ---- Jobs ---- */
 
-/* Elements in a buffer. They must be aligned to their type (a complex one, to its parts). */
+/* Elements in a buffer. They must be aligned to their type (a complex one, to its parts).
+ * An array that a job does without is all zeros. */
 typedef struct {
     scand_buffer *buffer;
     uint64_t offset;        /* bytes to the first element */
@@ -143,7 +149,7 @@ typedef struct {
 } scand_array;
 
 /* The packed array that starts at `data`, which points into a host buffer, such as one from scand_alloc.
- * For any other pointer the result's buffer is NULL. */
+ * For any other pointer the result's buffer is NULL, and a job that is given it fails. */
 scand_array scand_array_at(const void *data, uint32_t type);
 
 /* Where one job left off, for another with the same operator and accumulator to go on from. It lies in a
@@ -209,7 +215,9 @@ typedef struct {
 
 /* Hands jobs to the daemon, which runs a connection's jobs as if in order. Never blocks.
  * Returns how many of the `n` it took, from the first on (0: reap, then try again), or a negative code.
- * Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then. */
+ * Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then.
+ * A job that is wrong in any way is taken too, and fails in its result. Jobs that find the socket full go out
+ * during later calls, so reap, or poll scand_fd and reap, to keep them moving. */
 #define scand_submit(client, jobs, n, err) scand_submit_sized(client, jobs, n, sizeof *(jobs), err)
 
 /* Stores up to `max` results and returns how many, or a negative code; a job's own failure is in its result.
@@ -235,8 +243,9 @@ int scand_fd(scand_client *client);
 
 /* ---- One-line calls ---- */
 
-/* The inclusive scan of `count` elements; `out` may be `in`. Blocks. Any memory will do, but what lies
- * outside this client's host buffers is copied on its way. */
+/* The inclusive scan of `count` elements; `out` may be `in`, but may not otherwise overlap it. Blocks.
+ * Any memory will do, but what lies outside this client's host buffers is copied on its way, in chunks, and
+ * for long arrays by threads that end with the call. An `out_type` of 0 is the default, as in a job. */
 int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                      uint32_t out_type, uint64_t count, scand_error *err);
 

@@ -1,0 +1,23 @@
+/* What a scand_buffer is. */
+#ifndef SCAND_BUFFER_H
+#define SCAND_BUFFER_H
+
+#include <sys/queue.h>
+
+#include "client/scand.h"
+
+struct scand_buffer {
+    scand_client *client;
+    uint64_t name; /* on the wire; never used twice */
+    uint64_t size;
+    uint8_t *data;     /* NULL for a device buffer. data + size is mapped too, so it is no other buffer's */
+    struct call *call; /* made it, and is kept to destroy it, which therefore cannot fail */
+
+    LIST_ENTRY(scand_buffer) link;        /* registry.c's */
+    SLIST_ENTRY(scand_buffer) spare_link; /* staging.c's */
+};
+
+/* Frees this process's side of a buffer, without a word to the daemon. */
+void buffer_release(scand_buffer *buffer);
+
+#endif

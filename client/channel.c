@@ -1,0 +1,354 @@
+#include "client/channel.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+
+/* Waking from poll costs more than a small job does, so the reader first spins for about as long as one
+ * takes. */
+enum {
+    SPIN_NS = 50 * 1000,
+    SPIN_FOR_GPU_NS = 2 * 1000 * 1000,
+    TELL_PATIENCE_NS = 50 * 1000 * 1000,
+};
+
+static bool uses_gpu_memory(const struct call *call)
+{
+    return call->kind == CALL_JOB && call->job.uses_gpu_memory;
+}
+
+/* ---- How calls end ---- */
+
+static void end_call(struct channel *channel, struct call *call, const scand_error *error)
+{
+    if (call->kind == CALL_DESTROY) {
+        free(call);
+        return;
+    }
+    if (error && !call->result.error.code)
+        call->result.error = *error;
+    call->has_ended = true;
+    if (call->is_for_reap) {
+        TAILQ_INSERT_TAIL(&channel->reapable, call, link);
+        channel->reapable_count++;
+    }
+}
+
+static void end_all(struct channel *channel, struct calls *calls)
+{
+    for (struct call *call = TAILQ_FIRST(calls), *next; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        end_call(channel, call, &channel->ending);
+    }
+    TAILQ_INIT(calls);
+}
+
+/* The first reason is the cause; later ones are its effects. */
+static void note_ending(struct channel *channel, const char *reason)
+{
+    if (!channel->ending.code)
+        error_set(&channel->ending, SCAND_ERR_LOST, "the connection to the daemon was lost: %s", reason);
+}
+
+static void lose(struct channel *channel, const char *reason)
+{
+    note_ending(channel, reason);
+    shutdown(channel->socket, SHUT_RDWR);
+    channel->is_lost = true;
+    channel->sent_count = channel->sent_to_gpu_count = 0;
+    end_all(channel, &channel->sent);
+    end_all(channel, &channel->unsent);
+}
+
+/* ---- Sending ---- */
+
+void channel_queue(struct channel *channel, struct call *call)
+{
+    call->id = ++channel->last_id;
+    call->has_ended = false;
+    if (channel->is_lost)
+        end_call(channel, call, &channel->ending);
+    else
+        TAILQ_INSERT_TAIL(&channel->unsent, call, link);
+    pthread_cond_broadcast(&channel->changed);
+}
+
+struct batch {
+    Wire__Request request;
+    int fd;
+    Wire__Job *jobs[PACKET_MAX_ITEMS];
+    uint64_t buffers[PACKET_MAX_ITEMS];
+};
+
+/* Makes a packet of the first unsent calls that are of one kind, and returns how many they are. */
+static size_t gather(struct channel *channel, struct batch *batch)
+{
+    Wire__Request *request = &batch->request;
+    *request = (Wire__Request)WIRE__REQUEST__INIT;
+    request->jobs = batch->jobs;
+    request->destroy_buffers = batch->buffers;
+    batch->fd = -1;
+
+    struct call *call = TAILQ_FIRST(&channel->unsent);
+    enum call_kind kind = call->kind;
+    size_t limit = kind == CALL_CREATE ? 1 : PACKET_MAX_ITEMS;
+    if (kind != CALL_DESTROY)
+        limit = min_u64(limit, channel->max_in_flight - channel->sent_count);
+
+    size_t count = 0;
+    for (; count < limit && call && call->kind == kind; count++, call = TAILQ_NEXT(call, link)) {
+        if (kind == CALL_JOB) {
+            call->job.message.id = call->id;
+            batch->jobs[request->n_jobs++] = &call->job.message;
+        } else if (kind == CALL_CREATE) {
+            call->buffer.message.id = call->id;
+            request->create_buffer = &call->buffer.message;
+            batch->fd = call->buffer.fd;
+        } else {
+            batch->buffers[request->n_destroy_buffers++] = call->buffer.message.buffer;
+        }
+    }
+    return count;
+}
+
+static void mark_sent(struct channel *channel, size_t count)
+{
+    for (struct call *call = TAILQ_FIRST(&channel->unsent), *next; count > 0; count--, call = next) {
+        next = TAILQ_NEXT(call, link);
+        TAILQ_REMOVE(&channel->unsent, call, link);
+        if (call->kind == CALL_DESTROY) {
+            free(call);
+            continue;
+        }
+        TAILQ_INSERT_TAIL(&channel->sent, call, link);
+        channel->sent_count++;
+        channel->sent_to_gpu_count += uses_gpu_memory(call);
+    }
+}
+
+static void handle_send_error(struct channel *channel, const scand_error *error)
+{
+    struct call *first = TAILQ_FIRST(&channel->unsent);
+    if (first->kind == CALL_CREATE && error->code != SCAND_ERR_LOST) {
+        /* Too many descriptors in transit, say. No later call depends on this one. */
+        TAILQ_REMOVE(&channel->unsent, first, link);
+        end_call(channel, first, error);
+        pthread_cond_broadcast(&channel->changed);
+        return;
+    }
+    /* The calls end only when the reader meets the end of the file: results and a farewell may come first. */
+    note_ending(channel, error->message);
+    shutdown(channel->socket, SHUT_WR);
+}
+
+void channel_flush(struct channel *channel)
+{
+    channel->is_full = false;
+    while (!TAILQ_EMPTY(&channel->unsent) && !channel->ending.code && !channel->is_full) {
+        struct batch batch;
+        size_t count = gather(channel, &batch);
+        if (count == 0)
+            return;
+        scand_error error;
+        int status = packet_send(channel->socket, &batch.request.base, batch.fd, &error);
+        if (status == PACKET_DONE)
+            mark_sent(channel, count);
+        else if (status == PACKET_WOULD_BLOCK)
+            channel->is_full = true;
+        else
+            handle_send_error(channel, &error);
+    }
+}
+
+/* ---- Receiving ---- */
+
+static bool deliver(struct channel *channel, const Wire__Result *result)
+{
+    /* Results come nearly in order, so the search is short. */
+    struct call *call = TAILQ_FIRST(&channel->sent);
+    while (call && call->id != result->id)
+        call = TAILQ_NEXT(call, link);
+    if (!call)
+        return false;
+    TAILQ_REMOVE(&channel->sent, call, link);
+    channel->sent_count--;
+    channel->sent_to_gpu_count -= uses_gpu_memory(call);
+
+    call->result.segments = result->segments;
+    call->result.engine_ns = result->engine_ns;
+    call->result.engine = result->engine;
+    scand_error error;
+    if (result->error)
+        decode_error(result->error, &error);
+    end_call(channel, call, result->error ? &error : NULL);
+    return true;
+}
+
+static void handle_reply(struct channel *channel, const Wire__Reply *reply)
+{
+    for (size_t i = 0; i < reply->n_results; i++)
+        if (!deliver(channel, reply->results[i]))
+            lose(channel, "it answered a request that was never made");
+    if (reply->farewell) {
+        channel->ending.code = 0; /* it explains a failed send better than the send could */
+        note_ending(channel, reply->farewell->message);
+    }
+}
+
+static int try_receive(struct channel *channel, scand_error *err)
+{
+    int status = packet_receive(channel->socket, &wire__reply__descriptor, channel->packet, err);
+    if (channel->packet->fd >= 0)
+        close(channel->packet->fd);
+    return status;
+}
+
+/* The reader's work, done without the lock. */
+static int receive(struct channel *channel, short events, uint64_t spin_ns, uint64_t deadline,
+                   scand_error *err)
+{
+    uint64_t spin_end = min_u64(now_ns() + spin_ns, deadline);
+    int status;
+    while ((status = try_receive(channel, err)) == PACKET_WOULD_BLOCK && now_ns() < spin_end)
+        sched_yield(); /* the daemon may need this very core */
+    if (status != PACKET_WOULD_BLOCK || now_ns() >= deadline)
+        return status;
+    poll_until(channel->socket, events, deadline);
+    return try_receive(channel, err);
+}
+
+static bool read_for_all(struct channel *channel, uint64_t deadline)
+{
+    short events = channel->is_full ? POLLIN | POLLOUT : POLLIN;
+    uint64_t spin_ns = channel->is_full ? 0 : channel->sent_to_gpu_count ? SPIN_FOR_GPU_NS : SPIN_NS;
+    scand_error error;
+    channel->has_reader = true;
+    channel_unlock(channel);
+    int status = receive(channel, events, spin_ns, deadline, &error);
+    channel_lock(channel);
+    channel->has_reader = false;
+
+    if (status == PACKET_DONE)
+        handle_reply(channel, (const Wire__Reply *)channel->packet->message);
+    else if (status < 0)
+        lose(channel, error.message);
+    channel_flush(channel);
+    pthread_cond_broadcast(&channel->changed);
+    return status == PACKET_DONE;
+}
+
+/* ---- Waiting ---- */
+
+static void update_beacon(struct channel *channel)
+{
+    beacon_update(&channel->beacon, channel->socket, channel->reapable_count > 0, channel->is_full);
+}
+
+void channel_lock(struct channel *channel)
+{
+    pthread_mutex_lock(&channel->lock);
+}
+
+void channel_unlock(struct channel *channel)
+{
+    update_beacon(channel);
+    pthread_mutex_unlock(&channel->lock);
+}
+
+bool channel_wait(struct channel *channel, uint64_t deadline)
+{
+    if (channel->is_lost)
+        return false;
+    /* Only the daemon can wake a reader, so nobody sleeps as one unless the daemon owes us something. */
+    bool is_idle = TAILQ_EMPTY(&channel->sent) && TAILQ_EMPTY(&channel->unsent);
+    bool may_sleep = now_ns() < deadline;
+    if (!channel->has_reader && !(is_idle && may_sleep))
+        return read_for_all(channel, deadline);
+
+    update_beacon(channel);
+    struct timespec until = timespec_of(deadline);
+    if (deadline == NO_DEADLINE)
+        pthread_cond_wait(&channel->changed, &channel->lock);
+    else if (may_sleep)
+        pthread_cond_timedwait(&channel->changed, &channel->lock, &until);
+    return false;
+}
+
+void channel_start(struct channel *channel, struct call *call)
+{
+    call->is_for_reap = false;
+    channel_lock(channel);
+    channel_queue(channel, call);
+    channel_flush(channel);
+    channel_unlock(channel);
+}
+
+int channel_finish(struct channel *channel, struct call *call, scand_error *err)
+{
+    channel_lock(channel);
+    while (!call->has_ended)
+        channel_wait(channel, NO_DEADLINE);
+    channel_unlock(channel);
+    if (err && call->result.error.code)
+        *err = call->result.error;
+    return call->result.error.code;
+}
+
+void channel_tell(struct channel *channel, struct call *call)
+{
+    channel_lock(channel);
+    /* This may be the program's last call for a long time, so it is worth a wait; but a daemon that has
+     * stopped reading costs one wait in all, not one for each call. */
+    uint64_t deadline = TAILQ_EMPTY(&channel->unsent) ? now_ns() + TELL_PATIENCE_NS : 0;
+    channel_queue(channel, call);
+    channel_flush(channel);
+    while (!TAILQ_EMPTY(&channel->unsent) && now_ns() < deadline)
+        channel_wait(channel, deadline);
+    channel_unlock(channel);
+}
+
+/* ---- Opening and closing ---- */
+
+void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, struct packet *packet)
+{
+    *channel = (struct channel){.socket = socket, .max_in_flight = max_in_flight, .packet = packet};
+    TAILQ_INIT(&channel->unsent);
+    TAILQ_INIT(&channel->sent);
+    TAILQ_INIT(&channel->reapable);
+    TAILQ_INIT(&channel->spare);
+
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&channel->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&channel->lock, NULL);
+}
+
+void channel_disown(struct channel *channel)
+{
+    if (channel->socket >= 0)
+        close(channel->socket);
+    channel->socket = -1;
+    beacon_close(&channel->beacon);
+}
+
+void channel_close(struct channel *channel)
+{
+    free(channel->packet);
+    if (channel->socket < 0)
+        return; /* disowned: the fork may have caught the lists and the lock in mid-change */
+    lose(channel, "it was closed");
+    TAILQ_CONCAT(&channel->spare, &channel->reapable, link);
+    for (struct call *call = TAILQ_FIRST(&channel->spare), *next; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        free(call);
+    }
+    channel_disown(channel);
+    pthread_cond_destroy(&channel->changed);
+    pthread_mutex_destroy(&channel->lock);
+}

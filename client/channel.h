@@ -1,0 +1,84 @@
+/* Requests and their results on one socket, for any number of threads and with none of its own.
+ *
+ * A call goes from `unsent` to `sent` and then ends, exactly once: with the daemon's result or with the
+ * connection. Queueing never blocks or fails. What the socket or the daemon has no room for stays in `unsent`
+ * for whichever thread comes by next, and every waiting thread reads, so neither end can stall the other. */
+#ifndef SCAND_CHANNEL_H
+#define SCAND_CHANNEL_H
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "client/beacon.h"
+#include "client/deadline.h"
+#include "client/encode.h"
+#include "proto/packet.h"
+
+enum call_kind {
+    CALL_JOB,
+    CALL_CREATE,
+    CALL_DESTROY, /* has no answer. It comes from malloc, and the channel frees it */
+};
+
+struct call {
+    TAILQ_ENTRY(call) link;
+    enum call_kind kind;
+    uint64_t id;
+    bool
+        is_for_reap; /* it comes from malloc, and ends in `reapable`. Any other has a thread waiting for it */
+    bool has_ended;
+    scand_result result; /* an error that is here from the start outranks the daemon's */
+    union {
+        struct encoded_job job;
+        struct {
+            Wire__CreateBuffer message; /* a destroy needs only its `buffer` */
+            int fd;
+        } buffer;
+    };
+};
+
+TAILQ_HEAD(calls, call);
+
+struct channel {
+    int socket;
+    uint32_t max_in_flight;
+    struct packet *packet; /* the reader's */
+
+    pthread_mutex_t lock; /* guards all below, and is never held while waiting */
+    pthread_cond_t changed;
+    struct calls unsent, sent, reapable, spare;
+    uint32_t sent_count, sent_to_gpu_count, reapable_count;
+    uint32_t unreaped_count; /* calls for reap, wherever they are */
+    uint64_t last_id;
+    bool has_reader, is_full, is_lost;
+    scand_error ending; /* once set, why the connection ends; nothing more is sent */
+    struct beacon beacon;
+};
+
+/* Takes over a socket whose handshake is done, and a packet from malloc. */
+void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, struct packet *packet);
+void channel_close(struct channel *channel);
+
+/* For the child of a fork: closes its copies of the descriptors, and leaves the connection to the parent. */
+void channel_disown(struct channel *channel);
+
+/* Sends a call that is not for reap. It must stay where it is until channel_finish has returned. */
+void channel_start(struct channel *channel, struct call *call);
+
+/* Waits for that call, and returns 0 or its error. */
+int channel_finish(struct channel *channel, struct call *call, scand_error *err);
+
+/* Sends a call that has no answer, waiting a moment at most. */
+void channel_tell(struct channel *channel, struct call *call);
+
+/* The steps that those are made of. The rest need the lock. */
+void channel_lock(struct channel *channel);
+void channel_unlock(struct channel *channel);
+void channel_queue(struct channel *channel, struct call *call);
+void channel_flush(struct channel *channel);
+
+/* Lets go of the lock until something may have changed, or the deadline. Whether this thread read a packet.
+ */
+bool channel_wait(struct channel *channel, uint64_t deadline);
+
+#endif

@@ -1,0 +1,141 @@
+/* The process's connections, the default one, and what fork does to them. Any thread. */
+#include "client/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/buffer.h"
+#include "client/dial.h"
+#include "client/registry.h"
+#include "common/error.h"
+
+static pthread_mutex_t clients_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, scand_client) clients;
+
+static pthread_mutex_t default_lock = PTHREAD_MUTEX_INITIALIZER; /* held while it connects */
+static scand_client *_Atomic default_client;
+
+const char *scand_version(void)
+{
+    return SCAND_VERSION;
+}
+
+/* ---- Fork ---- */
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&clients_lock);
+    registry_lock();
+}
+
+static void after_fork(void)
+{
+    registry_unlock();
+    pthread_mutex_unlock(&clients_lock);
+}
+
+/* A child that kept the sockets open would hide its parent's death from the daemon. */
+static void after_fork_in_child(void)
+{
+    for (scand_client *client = LIST_FIRST(&clients); client; client = LIST_NEXT(client, link)) {
+        client->is_inherited = true;
+        channel_disown(&client->channel);
+    }
+    default_client = NULL;
+    pthread_mutex_init(&default_lock, NULL); /* fork does not wait for a thread that is connecting */
+    after_fork();
+}
+
+static int watch_status;
+
+static void register_fork_handlers(void)
+{
+    watch_status = pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+static int watch_forks(scand_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_fork_handlers);
+    return watch_status ? fail(err, SCAND_ERR_NO_MEMORY, "out of memory for fork handlers") : 0;
+}
+
+/* ---- Connections ---- */
+
+int scand_connect(const char *path, scand_client **out, scand_error *err)
+{
+    if (!out)
+        return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the client");
+    int status = watch_forks(err);
+    if (status < 0)
+        return status;
+
+    scand_client *client = calloc(1, sizeof *client);
+    struct packet *packet = malloc(sizeof *packet);
+    int socket = client && packet ? dial(path, packet, err)
+                                  : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    if (socket < 0) {
+        free(packet);
+        free(client);
+        return socket;
+    }
+    const Wire__Welcome *welcome = ((const Wire__Reply *)packet->message)->welcome;
+    channel_open(&client->channel, socket, welcome->max_in_flight, packet);
+    pthread_mutex_lock(&clients_lock);
+    LIST_INSERT_HEAD(&clients, client, link);
+    pthread_mutex_unlock(&clients_lock);
+
+    if (welcome->gpu_name)
+        client->gpu_name = strdup(welcome->gpu_name);
+    if (welcome->gpu_name && !client->gpu_name) {
+        scand_disconnect(client);
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    }
+    *out = client;
+    return 0;
+}
+
+void scand_disconnect(scand_client *client)
+{
+    if (!client)
+        return;
+    pthread_mutex_lock(&clients_lock);
+    LIST_REMOVE(client, link);
+    channel_close(&client->channel);
+    pthread_mutex_unlock(&clients_lock);
+
+    while (!LIST_EMPTY(&client->buffers))
+        buffer_release(LIST_FIRST(&client->buffers));
+    free(client->gpu_name);
+    free(client);
+}
+
+static int connect_default(scand_error *err)
+{
+    int status = watch_forks(err); /* before the lock, which a child must find open */
+    if (status < 0)
+        return status;
+    pthread_mutex_lock(&default_lock);
+    scand_client *client = default_client;
+    if (!client)
+        status = scand_connect(NULL, &client, err);
+    default_client = client;
+    pthread_mutex_unlock(&default_lock);
+    return status;
+}
+
+int client_resolve(scand_client **client, scand_error *err)
+{
+    if (*client && (*client)->is_inherited)
+        return fail(err, SCAND_ERR_INVALID, "the client was opened before fork: a child needs its own");
+    if (*client)
+        return 0;
+    int status = default_client ? 0 : connect_default(err);
+    *client = default_client;
+    return status;
+}
+
+const char *scand_gpu_name(scand_client *client)
+{
+    return client_resolve(&client, NULL) < 0 ? NULL : client->gpu_name;
+}

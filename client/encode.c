@@ -1,0 +1,121 @@
+/* Encodes jobs. It checks only what the wire cannot carry; all else is the daemon's to refuse. Any thread. */
+#include "client/encode.h"
+
+#include <string.h>
+
+#include "client/buffer.h"
+#include "client/client.h"
+#include "common/error.h"
+#include "common/util.h"
+
+/* Zeros are left off the wire, so an older daemon refuses a newer field only in the jobs that use it. */
+#define SET(message, field, value) \
+    ((message)->field = (value), (message)->has_##field = (message)->field != 0)
+
+static int encode_array(const scand_client *client, const char *name, const scand_array *array,
+                        struct encoded_job *job, struct encoded_array *encoded, Wire__Array **field,
+                        scand_error *err)
+{
+    const scand_buffer *buffer = array->buffer;
+    if (array->reserved)
+        return fail(err, SCAND_ERR_INVALID, "%s.reserved must be 0, not %u", name, array->reserved);
+    if (!buffer && array->type)
+        return fail(err, SCAND_ERR_INVALID,
+                    "%s has a type but no buffer: a job's arrays lie in buffers, such as scand_alloc's",
+                    name);
+    if (!buffer)
+        return 0;
+    if (buffer->client != client)
+        return fail(err, SCAND_ERR_INVALID, "%s.buffer belongs to another client", name);
+
+    Wire__Array *message = *field = &encoded->message;
+    *message = (Wire__Array)WIRE__ARRAY__INIT;
+    message->buffer = buffer->name;
+    SET(message, offset, array->offset);
+    SET(message, type, array->type);
+    if (array->strides) {
+        message->n_strides = job->message.n_extents;
+        message->strides = memcpy(encoded->strides, array->strides, message->n_strides * sizeof(int64_t));
+    }
+    job->uses_gpu_memory |= !buffer->data && client->gpu_name;
+    return 0;
+}
+
+static int encode_arrays(const scand_client *client, const scand_job *job, struct encoded_job *to,
+                         scand_error *err)
+{
+    Wire__Job *message = &to->message;
+    if (encode_array(client, "in", &job->in, to, &to->in, &message->input, err) < 0 ||
+        encode_array(client, "out", &job->out, to, &to->out, &message->output, err) < 0 ||
+        encode_array(client, "totals", &job->totals, to, &to->totals, &message->totals, err) < 0 ||
+        encode_array(client, "carries", &job->carries, to, &to->carries, &message->carries, err) < 0)
+        return SCAND_ERR_INVALID;
+    return encode_array(client, "carry_out", &job->carry_out, to, &to->carry_out, &message->carry_out, err);
+}
+
+static int encode_init(const scand_job *job, struct encoded_job *to, scand_error *err)
+{
+    if (!job->init)
+        return 0;
+    struct job_types types = {.in = job->in.type, .acc = job->acc_type, .out = job->out.type};
+    if (!job->init_type && job_types_resolve(job->op ? job->op : SCAND_SUM, &types, err) < 0)
+        return SCAND_ERR_INVALID;
+    size_t size = scand_type_size(job->init_type ? job->init_type : types.acc);
+    if (size == 0)
+        return fail(err, SCAND_ERR_INVALID, "init_type: there is no type %u", job->init_type);
+    to->message.has_init = true;
+    to->message.init = (ProtobufCBinaryData){size, memcpy(to->init, job->init, size)};
+    return 0;
+}
+
+static int encode_fields(const scand_client *client, const scand_job *job, struct encoded_job *to,
+                         scand_error *err)
+{
+    if (job->rank > SCAND_MAX_RANK)
+        return fail(err, SCAND_ERR_INVALID, "rank is %u: the limit is %d", job->rank, SCAND_MAX_RANK);
+    Wire__Job *message = &to->message;
+    message->n_extents = job->rank ? job->rank : 1;
+    message->extents = memcpy(to->extents, job->extents, sizeof to->extents);
+    SET(message, kind, job->kind);
+    SET(message, op, job->op ? job->op->number : 0);
+    SET(message, flags, job->flags);
+    SET(message, acc_type, job->acc_type);
+    SET(message, engine, job->engine);
+    SET(message, axis, job->axis);
+    SET(message, init_type, job->init_type);
+    SET(message, carry_count, job->carry_count);
+    SET(message, first_index, job->first_index);
+    int status = encode_arrays(client, job, to, err);
+    return status < 0 ? status : encode_init(job, to, err);
+}
+
+static int check_unknown_bytes(const uint8_t *job, size_t job_size, scand_error *err)
+{
+    for (size_t i = sizeof(scand_job); i < job_size; i++)
+        if (job[i])
+            return fail(err, SCAND_ERR_INVALID,
+                        "byte %zu of the job is set, but libscand " SCAND_VERSION " knows only the first %zu",
+                        i, sizeof(scand_job));
+    return 0;
+}
+
+void encode_job(const scand_client *client, const void *job, size_t job_size, struct call *call)
+{
+    scand_job known = {0};
+    memcpy(&known, job, min_u64(job_size, sizeof known));
+    call->kind = CALL_JOB;
+    call->result = (scand_result){.tag = known.tag};
+    call->job.message = (Wire__Job)WIRE__JOB__INIT;
+    call->job.uses_gpu_memory = false;
+
+    /* An empty job goes in a bad one's place. The daemon refuses it in its turn, so a job fails in one way
+     * only, whoever found the fault. */
+    scand_error *err = &call->result.error;
+    if (check_unknown_bytes(job, job_size, err) < 0 || encode_fields(client, &known, &call->job, err) < 0)
+        call->job.message = (Wire__Job)WIRE__JOB__INIT;
+}
+
+int decode_error(const Wire__Error *error, scand_error *err)
+{
+    return fail(err, error->code < 0 ? error->code : SCAND_ERR_PROTOCOL, "%s", error->message);
+}

@@ -1,0 +1,263 @@
+/* Each chunk is filled, started, and then waited for and drained. Any of the call's threads takes whichever
+ * step is ready, so the copies overlap each other and the daemon's work, with helpers or without.
+ * Chunks start in order, each from the carry that the one before leaves in the ring's header. */
+#include "client/staging.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+
+#include "client/buffer.h"
+#include "client/client.h"
+
+/* The ring's bytes: a carry, a reduce's result, then the slots. */
+enum { CARRY_OFFSET = 0, REDUCED_OFFSET = 256, SLOTS_OFFSET = 4096 };
+_Static_assert(sizeof(scand_carry) <= REDUCED_OFFSET, "the carry must end before the result");
+
+enum {
+    CHUNK_GRAIN = 64, /* elements; it keeps every part of a slot on a cache line of its own */
+    SMALLEST_RING = 64 * 1024,
+    LARGEST_RING = SLOTS_OFFSET + STAGING_DEPTH * STAGING_CHUNK_BYTES,
+};
+
+struct slot {
+    enum { SLOT_FREE, SLOT_FILLED, SLOT_BUSY } state;
+    struct call call;
+};
+
+struct pipeline {
+    scand_client *client;
+    const scand_job *job;
+    const uint8_t *in; /* NULL unless its elements pass through the slots */
+    uint8_t *out;      /* likewise */
+    size_t in_size, out_size;
+    uint64_t chunk_length, chunk_count;
+    uint64_t slot_bytes, out_offset; /* of the output in a slot: 0 if it takes the input's place */
+    scand_buffer *ring;
+
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t changed;
+    uint64_t next_to_fill, next_to_start, next_to_drain;
+    uint32_t engine; /* that `auto` chose for the first chunk. The rest wait for it, and use the same */
+    scand_error error;
+    struct slot slots[STAGING_DEPTH];
+};
+
+/* ---- The ring ---- */
+
+/* New pages cost far more than a copy, so a client keeps its rings: one for each call that ran at once. */
+static int take_ring(scand_client *client, uint64_t size, scand_buffer **ring, scand_error *err)
+{
+    channel_lock(&client->channel);
+    *ring = SLIST_FIRST(&client->spare_rings);
+    if (*ring)
+        SLIST_REMOVE_HEAD(&client->spare_rings, spare_link);
+    channel_unlock(&client->channel);
+    if (*ring && (*ring)->size >= size)
+        return 0;
+
+    scand_buffer_destroy(*ring);
+    uint64_t rounded = SMALLEST_RING;
+    while (rounded < size)
+        rounded *= 2;
+    return scand_buffer_create(client, SCAND_HOST, min_u64(rounded, LARGEST_RING), ring, err);
+}
+
+static void return_ring(scand_client *client, scand_buffer *ring)
+{
+    channel_lock(&client->channel);
+    SLIST_INSERT_HEAD(&client->spare_rings, ring, spare_link);
+    channel_unlock(&client->channel);
+}
+
+/* Cuts the job into chunks, and returns the bytes of ring that they need. */
+static uint64_t lay_out(struct pipeline *p)
+{
+    uint64_t count = p->job->extents[0];
+    size_t in_size = p->in ? p->in_size : 0, out_size = p->out ? p->out_size : 0;
+    size_t element_bytes = in_size == out_size ? in_size : in_size + out_size;
+    p->chunk_length = count;
+    p->chunk_count = 1;
+    if (element_bytes == 0 || count == 0)
+        return SLOTS_OFFSET;
+
+    uint64_t grains =
+        min_u64(divide_up(count, CHUNK_GRAIN), STAGING_CHUNK_BYTES / element_bytes / CHUNK_GRAIN);
+    p->chunk_length = grains * CHUNK_GRAIN;
+    p->chunk_count = divide_up(count, p->chunk_length);
+    p->slot_bytes = p->chunk_length * element_bytes;
+    p->out_offset = p->slot_bytes - p->chunk_length * out_size;
+    return SLOTS_OFFSET + min_u64(p->chunk_count, STAGING_DEPTH) * p->slot_bytes;
+}
+
+/* ---- One chunk ---- */
+
+struct chunk {
+    struct slot *slot;
+    uint64_t first, length; /* elements */
+    uint64_t offset;        /* of its slot in the ring */
+};
+
+static struct chunk chunk_at(struct pipeline *p, uint64_t index)
+{
+    uint64_t first = index * p->chunk_length;
+    return (struct chunk){.slot = &p->slots[index % STAGING_DEPTH],
+                          .first = first,
+                          .length = min_u64(p->job->extents[0] - first, p->chunk_length),
+                          .offset = SLOTS_OFFSET + index % STAGING_DEPTH * p->slot_bytes};
+}
+
+static scand_array in_ring(const struct pipeline *p, uint64_t offset, uint32_t type)
+{
+    return (scand_array){.buffer = p->ring, .offset = offset, .type = type};
+}
+
+static void start_chunk(struct pipeline *p, uint64_t index)
+{
+    struct chunk chunk = chunk_at(p, index);
+    scand_job job = *p->job;
+    job.extents[0] = chunk.length;
+    job.first_index = chunk.first;
+    job.engine = p->engine;
+
+    if (job.in.buffer)
+        job.in.offset += chunk.first * p->in_size;
+    else
+        job.in = in_ring(p, chunk.offset, job.in.type);
+    if (job.kind == SCAND_REDUCE)
+        job.out = in_ring(p, REDUCED_OFFSET, job.out.type);
+    else if (job.out.buffer)
+        job.out.offset += chunk.first * p->out_size;
+    else
+        job.out = in_ring(p, chunk.offset + p->out_offset, job.out.type);
+
+    if (index > 0) {
+        job.carries = in_ring(p, CARRY_OFFSET, 0);
+        job.carry_count = 1;
+    }
+    if (index + 1 < p->chunk_count)
+        job.carry_out = in_ring(p, CARRY_OFFSET, 0);
+
+    chunk.slot->state = SLOT_BUSY;
+    encode_job(p->client, &job, sizeof job, &chunk.slot->call);
+    channel_start(&p->client->channel, &chunk.slot->call);
+}
+
+/* ---- The steps. Each has the lock, and lets go of it to copy or wait ---- */
+
+static void start_filled_chunks(struct pipeline *p)
+{
+    while (!p->error.code && (p->next_to_start == 0 || p->engine) &&
+           p->slots[p->next_to_start % STAGING_DEPTH].state == SLOT_FILLED)
+        start_chunk(p, p->next_to_start++);
+}
+
+static void fill(struct pipeline *p, struct chunk chunk)
+{
+    chunk.slot->state = SLOT_BUSY;
+    pthread_mutex_unlock(&p->lock);
+    if (p->in)
+        memcpy(p->ring->data + chunk.offset, p->in + chunk.first * p->in_size, chunk.length * p->in_size);
+    pthread_mutex_lock(&p->lock);
+    chunk.slot->state = SLOT_FILLED;
+    start_filled_chunks(p);
+    pthread_cond_broadcast(&p->changed);
+}
+
+static void drain(struct pipeline *p, struct chunk chunk)
+{
+    struct call *call = &chunk.slot->call;
+    pthread_mutex_unlock(&p->lock);
+    int status = channel_finish(&p->client->channel, call, NULL);
+    pthread_mutex_lock(&p->lock);
+    if (status < 0 && !p->error.code)
+        p->error = call->result.error;
+    if (status == 0 && !p->engine) {
+        p->engine = call->result.engine;
+        start_filled_chunks(p);
+        pthread_cond_broadcast(&p->changed);
+    }
+
+    if (p->out && !p->error.code) {
+        pthread_mutex_unlock(&p->lock);
+        memcpy(p->out + chunk.first * p->out_size, p->ring->data + chunk.offset + p->out_offset,
+               chunk.length * p->out_size);
+        pthread_mutex_lock(&p->lock);
+    }
+    chunk.slot->state = SLOT_FREE;
+    pthread_cond_broadcast(&p->changed);
+}
+
+/* After an error nothing more is started, but what has been is still waited for. */
+static void *work(void *pipeline)
+{
+    struct pipeline *p = pipeline;
+    pthread_mutex_lock(&p->lock);
+    while (p->next_to_drain < (p->error.code ? p->next_to_start : p->chunk_count)) {
+        bool can_fill = !p->error.code && p->next_to_fill < p->chunk_count &&
+                        p->slots[p->next_to_fill % STAGING_DEPTH].state == SLOT_FREE;
+        if (can_fill)
+            fill(p, chunk_at(p, p->next_to_fill++));
+        else if (p->next_to_drain < p->next_to_start)
+            drain(p, chunk_at(p, p->next_to_drain++));
+        else
+            pthread_cond_wait(&p->changed, &p->lock);
+    }
+    pthread_mutex_unlock(&p->lock);
+    return NULL;
+}
+
+/* ---- Threads ---- */
+
+/* Returns how many it started; any number will do. They take none of the program's signals. */
+static size_t start_helpers(struct pipeline *p, pthread_t helpers[STAGING_MAX_HELPERS])
+{
+    uint64_t wanted = min_u64(p->chunk_count / STAGING_CHUNKS_PER_HELPER, STAGING_MAX_HELPERS);
+    if (wanted == 0)
+        return 0;
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
+        wanted = min_u64(wanted, (uint64_t)CPU_COUNT(&cores) - 1);
+
+    /* But for a fault in the program's own arrays, which its handler may be there to mend. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    size_t count = 0;
+    while (count < wanted && pthread_create(&helpers[count], NULL, work, p) == 0)
+        count++;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return count;
+}
+
+int staging_run(scand_client *client, const scand_job *job, const void *in, void *out, scand_error *err)
+{
+    struct pipeline p = {.client = client,
+                         .job = job,
+                         .in = job->in.buffer ? NULL : in,
+                         .out = job->out.buffer || job->kind == SCAND_REDUCE ? NULL : out,
+                         .in_size = scand_type_size(job->in.type),
+                         .out_size = scand_type_size(job->out.type),
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .changed = PTHREAD_COND_INITIALIZER};
+    int status = take_ring(client, lay_out(&p), &p.ring, err);
+    if (status < 0)
+        return status;
+
+    pthread_t helpers[STAGING_MAX_HELPERS];
+    size_t helper_count = start_helpers(&p, helpers);
+    work(&p);
+    while (helper_count > 0)
+        pthread_join(helpers[--helper_count], NULL);
+    pthread_cond_destroy(&p.changed);
+    pthread_mutex_destroy(&p.lock);
+
+    if (job->kind == SCAND_REDUCE && !p.error.code)
+        memcpy(out, p.ring->data + REDUCED_OFFSET, p.out_size);
+    return_ring(client, p.ring);
+    if (err && p.error.code)
+        *err = p.error;
+    return p.error.code;
+}

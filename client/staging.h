@@ -1,0 +1,21 @@
+/* Runs a plain 1-D job on memory that the daemon cannot see, by way of a ring of chunks that it can. */
+#ifndef SCAND_STAGING_H
+#define SCAND_STAGING_H
+
+#include "client/scand.h"
+
+enum {
+    /* Large enough to dwarf a job's round trip, and small enough for the ring to stay in the cache. */
+    STAGING_CHUNK_BYTES = 2 << 20,
+    STAGING_DEPTH = 6, /* chunks in the ring: one for each thread to copy, and some for the daemon */
+
+    /* One core copies more slowly than the daemon scans, so a long array gets threads that help. */
+    STAGING_MAX_HELPERS = 2,
+    STAGING_CHUNKS_PER_HELPER = 4,
+};
+
+/* `job` is a scan or a reduce whose types are set and whose arrays have been checked. Where its `in` or `out`
+ * has no buffer, the elements are at the pointer of that name. Blocks; any thread. */
+int staging_run(scand_client *client, const scand_job *job, const void *in, void *out, scand_error *err);
+
+#endif
