@@ -30,3 +30,5 @@ test:
 test-cpu: test-programs
 	$(BUILD)/tests/unit $(ONLY)
 	SCAND_TEST_ENGINE=cpu $(BUILD)/tests/e2e $(ONLY)
+
+-include tests/bench/bench.mk
