@@ -1,0 +1,39 @@
+# make bench              every row of docs/performance.md that this machine can measure
+# make bench ROWS="A1 A4" some of them
+# make bench-programs     builds without running
+#
+# The rival is built against the toolkit's CUB and, where pip can fetch them, against the latest headers.
+# RIVAL_ARCH is the GPU to build it for; later ones compile its PTX.
+
+.PHONY: bench bench-programs
+
+NVCC ?= $(wildcard $(CUDA_HOME)/bin/nvcc)
+RIVAL_ARCH ?= sm_90
+CCCL := $(DEPS)/cccl
+CCCL_HEADERS = $(patsubst %/cub/version.cuh,%,$(shell find $(CCCL) -path '*/include/*' -path '*/cub/version.cuh'))
+RIVALS := $(if $(and $(HAVE_CUDA),$(NVCC)),$(BUILD)/tests/rival-toolkit.so $(BUILD)/tests/rival-recent.so)
+
+BUILD_RIVAL = $(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -I. -shared -cudart static \
+    -Xcompiler -fPIC,-fvisibility=hidden -Xlinker --exclude-libs=ALL,--strip-all -o $@ $<
+
+$(BUILD)/tests/bench: $(call objects,tests/bench/*.c) $(BUILD)/lib/libscand.a
+	$(call say,LD)
+	@$(LINK) $(filter -l%,$(PROTOBUF_LIBS)) $(SYSTEM_LIBS)
+
+$(BUILD)/tests/rival-toolkit.so: tests/bench/rival.cu tests/bench/rival.h
+	$(call say,NVCC)
+	@$(BUILD_RIVAL)
+
+$(BUILD)/tests/rival-recent.so: tests/bench/rival.cu tests/bench/rival.h | $(CCCL)
+	$(call say,NVCC)
+	@$(if $(wildcard $(CCCL)),$(BUILD_RIVAL) -I$(CCCL_HEADERS),echo "  skipped: no recent CUB headers")
+
+$(CCCL):
+	$(call say,PIP)
+	@python3 -m pip install --quiet --no-deps --retries 1 --target $@ nvidia-cuda-cccl >$@.log 2>&1 || \
+	    echo "pip cannot fetch nvidia-cuda-cccl (see $@.log): the toolkit's CUB is the only rival."
+
+bench-programs: all $(BUILD)/tests/bench $(RIVALS)
+
+bench: bench-programs
+	$(BUILD)/bin/scanctl run -- $(BUILD)/tests/bench $(ROWS)

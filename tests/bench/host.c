@@ -1,0 +1,130 @@
+/* Rows on host memory: the CPU engine beside memcpy, the one-line call beside a plain loop, and the engines
+ * beside each other. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/bench/bench.h"
+
+enum { COUNT = 1 << 26, SIZE = 4 * COUNT };
+
+struct arrays {
+    uint32_t *in, *out; /* COUNT elements each */
+    unsigned threads;
+};
+
+static struct arrays arrays_of(const struct station *station)
+{
+    return (struct arrays){.in = (uint32_t *)station->memory, .out = (uint32_t *)(station->memory + SIZE)};
+}
+
+static uint64_t run_memcpy(void *argument)
+{
+    const struct arrays *arrays = argument;
+    return copy_on_threads(arrays->threads, arrays->out, arrays->in, SIZE);
+}
+
+static void bench_cores_row(const char *name, unsigned threads, uint32_t type, double target)
+{
+    struct station *station = station_with_threads(threads);
+    struct row row = {name, .rival = "memcpy", .goal = GOAL_SHARE, .target = target};
+    snprintf(row.job, sizeof row.job, "cpu scan 2^26 %s, %u thread%s", scand_type_name(type), threads,
+             threads == 1 ? "" : "s");
+    row.ours_ns =
+        measure_host_task(station, &(struct task){SCAND_SCAN, SUM, type, type, COUNT}, SCAND_ENGINE_CPU).ns;
+
+    struct arrays arrays = arrays_of(station);
+    arrays.threads = threads;
+    poison(arrays.out, SIZE);
+    row.copy_ns = row.rival_ns = measure(run_memcpy, &arrays).ns;
+    check_copy(arrays.out, arrays.in, SIZE, "memcpy");
+    print_row(&row);
+}
+
+void bench_cores(const char *name)
+{
+    bench_cores_row(name, 1, SCAND_I32, 0.80);
+    bench_cores_row(name, 1, SCAND_F32, 0.65);
+    bench_cores_row(name, core_count(), SCAND_I32, 0.80);
+    bench_cores_row(name, core_count(), SCAND_F32, 0.65);
+}
+
+/* ---- The one-line call ---- */
+
+static uint64_t run_one_line(void *argument)
+{
+    const struct arrays *arrays = argument;
+    scand_error err;
+    if (scand_cumsum((int32_t *)arrays->in, (int32_t *)arrays->out, COUNT, &err) < 0)
+        die("scand_cumsum: %s", err.message);
+    return 0;
+}
+
+static uint64_t run_plain_loop(void *argument)
+{
+    const struct arrays *arrays = argument;
+    const uint32_t *in = arrays->in;
+    uint32_t *out = arrays->out, sum = 0;
+    for (size_t i = 0; i < COUNT; i++)
+        out[i] = sum += in[i];
+    return 0;
+}
+
+static double wall_time(uint64_t (*run)(void *), struct arrays *arrays, const char *who)
+{
+    static const struct task task = {SCAND_SCAN, SUM, SCAND_I32, SCAND_I32, COUNT};
+    task_fill(&task, arrays->in);
+    poison(arrays->out, SIZE);
+    double ns = measure(run, arrays).wall_ns;
+    task_check(&task, arrays->out, who, false);
+    return ns;
+}
+
+static void bench_one_line_row(const char *name, const char *memory, struct arrays arrays, double target)
+{
+    struct row row = {name, .rival = "plain loop", .goal = GOAL_SPEED_UP};
+    snprintf(row.job, sizeof row.job, "cumsum 2^26 i32, %s", memory);
+    row.target = core_count() >= 16 ? target : 0;
+    row.ours_ns = wall_time(run_one_line, &arrays, "scand_cumsum");
+    row.rival_ns = wall_time(run_plain_loop, &arrays, "the plain loop");
+    print_row(&row);
+}
+
+void bench_one_line(const char *name)
+{
+    bench_one_line_row(name, "scand_alloc", arrays_of(station_default()), 4);
+    struct arrays own = {.in = malloc(SIZE), .out = malloc(SIZE)};
+    if (!own.in || !own.out)
+        die("out of memory");
+    bench_one_line_row(name, "malloc", own, 1);
+    free(own.in);
+    free(own.out);
+}
+
+/* ---- The figures behind auto's rule ---- */
+
+static void bench_auto_row(const char *job, enum operation operation, uint32_t type, uint64_t size)
+{
+    struct task task = {SCAND_SCAN, operation, type, type, size / scand_type_size(type)};
+    const unsigned threads[] = {1, 4, core_count()};
+    printf("     %-14s %6" PRIu64 " %s", job, size / (size < MIB ? KIB : MIB), size < MIB ? "KiB" : "MiB");
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        printf(" %10.1f",
+               measure_host_task(station_with_threads(threads[i]), &task, SCAND_ENGINE_CPU).wall_ns / 1e3);
+    if (scand_gpu_name(NULL))
+        printf(" %10.1f\n", measure_host_task(station_default(), &task, SCAND_ENGINE_GPU).wall_ns / 1e3);
+    else
+        printf(" %10s\n", "skipped");
+}
+
+void bench_auto(const char *name)
+{
+    printf("\n%-4s %-25s %10s %10s %6s%4u %10s\n", name, "host scan, round trip, us", "cpu, 1", "cpu, 4",
+           "cpu,", core_count(), "gpu");
+    for (uint64_t size = 16 * KIB; size <= 256 * MIB; size *= 4)
+        bench_auto_row("i32 sum", SUM, SCAND_I32, size);
+    bench_auto_row("f32 max", MAX, SCAND_F32, MIB);
+    bench_auto_row("f32 max", MAX, SCAND_F32, 16 * MIB);
+    bench_auto_row("f32 logsumexp", LOGSUMEXP, SCAND_F32, 16 * KIB);
+    bench_auto_row("f32 logsumexp", LOGSUMEXP, SCAND_F32, 4 * MIB);
+}

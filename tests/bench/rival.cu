@@ -1,0 +1,174 @@
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/version.cuh>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "client/scand.h"
+#include "tests/bench/rival.h"
+
+#define MUST(...) must((__VA_ARGS__), #__VA_ARGS__)
+
+namespace
+{
+
+void must(cudaError_t status, const char *call)
+{
+    if (status == cudaSuccess)
+        return;
+    fprintf(stderr, "bench: %s: %s\n", call, cudaGetErrorString(status));
+    exit(1);
+}
+
+/* The events are on the default stream, so they also enclose the work of every other. */
+template <class Work> uint64_t timed(Work work)
+{
+    static cudaEvent_t start, end;
+    if (!start) {
+        MUST(cudaEventCreate(&start));
+        MUST(cudaEventCreate(&end));
+    }
+    MUST(cudaEventRecord(start));
+    work();
+    MUST(cudaEventRecord(end));
+    MUST(cudaEventSynchronize(end));
+    MUST(cudaGetLastError());
+    float ms;
+    MUST(cudaEventElapsedTime(&ms, start, end));
+    return uint64_t(ms * 1e6);
+}
+
+void *allocate(uint64_t size)
+{
+    void *device;
+    MUST(cudaMalloc(&device, size));
+    return device;
+}
+
+void pin(void *host, uint64_t size)
+{
+    MUST(cudaHostRegister(host, size, cudaHostRegisterMapped | cudaHostRegisterPortable));
+}
+
+void fill(void *device, int byte, uint64_t size)
+{
+    timed([&] { MUST(cudaMemsetAsync(device, byte, size)); });
+}
+
+uint64_t copy(void *to, const void *from, uint64_t size)
+{
+    return timed([&] { MUST(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault)); });
+}
+
+/* ---- CUB ---- */
+
+/* Times call(storage, size), once its temporary storage is there. */
+template <class Call> uint64_t timed_with_storage(Call call)
+{
+    static void *storage;
+    static size_t capacity;
+    size_t size = 0;
+    MUST(call(nullptr, size));
+    if (size > capacity) {
+        MUST(cudaFree(storage));
+        storage = allocate(capacity = size);
+    }
+    return timed([&] { MUST(call(storage, size)); });
+}
+
+/* CUB accumulates in the type of `In + In`, which is int for bytes. */
+template <class In, class Out, class Count> uint64_t scan(const rival_sum *job)
+{
+    return timed_with_storage([&](void *storage, size_t &size) {
+        return cub::DeviceScan::InclusiveSum(storage, size, (In *)job->in, (Out *)job->out,
+                                             Count(job->count));
+    });
+}
+
+template <class T, class Count> uint64_t reduce(const rival_sum *job)
+{
+    return timed_with_storage([&](void *storage, size_t &size) {
+        return cub::DeviceReduce::Sum(storage, size, (T *)job->in, (T *)job->out, Count(job->count));
+    });
+}
+
+template <class Count> uint64_t sum_counted_in(const rival_sum *job)
+{
+    if (job->kind == SCAND_REDUCE && job->in_type == SCAND_F32)
+        return reduce<float, Count>(job);
+    switch (job->kind == SCAND_SCAN ? job->in_type : 0) {
+    case SCAND_U8:
+        return scan<uint8_t, int32_t, Count>(job);
+    case SCAND_I32:
+        return scan<int32_t, int32_t, Count>(job);
+    case SCAND_I64:
+        return scan<int64_t, int64_t, Count>(job);
+    case SCAND_F32:
+        return scan<float, float, Count>(job);
+    case SCAND_F64:
+        return scan<double, double, Count>(job);
+    }
+    must(cudaErrorNotSupported, "a sum of that kind and type");
+    return 0;
+}
+
+uint64_t sum(const rival_sum *job)
+{
+    return job->wide_count ? sum_counted_in<int64_t>(job) : sum_counted_in<int32_t>(job);
+}
+
+/* ---- The bus ---- */
+
+__global__ void copy_vectors(uint4 *to, const uint4 *from, size_t count)
+{
+    for (size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
+        to[i] = from[i];
+}
+
+uint64_t trip_by_kernel(const rival_trip *trip, unsigned blocks)
+{
+    void *in, *out;
+    MUST(cudaHostGetDevicePointer(&in, (void *)trip->in, 0));
+    MUST(cudaHostGetDevicePointer(&out, trip->out, 0));
+    return timed(
+        [&] { copy_vectors<<<blocks, 256>>>((uint4 *)out, (uint4 *)in, trip->size / sizeof(uint4)); });
+}
+
+uint64_t trip(rival_trip *trip)
+{
+    if (trip->way == BUS_SMALL_KERNEL || trip->way == BUS_LARGE_KERNEL)
+        return trip_by_kernel(trip, trip->way == BUS_SMALL_KERNEL ? 64 : 512);
+
+    static cudaStream_t streams[3];
+    for (cudaStream_t &stream : streams)
+        if (!stream)
+            MUST(cudaStreamCreate(&stream));
+
+    std::swap(trip->device[0], trip->device[1]);
+    const char *in = (const char *)trip->in;
+    char *out = (char *)trip->out, *device = (char *)trip->device[0];
+    if (trip->way == BUS_TWO_COPIES)
+        return timed([&] {
+            MUST(cudaMemcpyAsync(device, in, trip->size, cudaMemcpyHostToDevice, streams[0]));
+            MUST(cudaMemcpyAsync(out, trip->device[1], trip->size, cudaMemcpyDeviceToHost, streams[1]));
+        });
+
+    const uint64_t chunk = 16 << 20;
+    return timed([&] {
+        for (uint64_t at = 0; at < trip->size; at += chunk) {
+            uint64_t size = std::min(chunk, trip->size - at);
+            cudaStream_t stream = streams[at / chunk % 3];
+            MUST(cudaMemcpyAsync(device + at, in + at, size, cudaMemcpyHostToDevice, stream));
+            MUST(cudaMemcpyAsync(out + at, device + at, size, cudaMemcpyDeviceToHost, stream));
+        }
+    });
+}
+
+} // namespace
+
+extern "C" __attribute__((visibility("default"))) const rival rival_interface = {
+    CUB_VERSION, allocate, pin, fill, copy, sum, trip,
+};

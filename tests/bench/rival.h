@@ -1,0 +1,40 @@
+/* What scand is measured against on the GPU: CUB, the GPU's own copy, and the bus. rival.cu is built into one
+ * shared object for each version of CUB, and all share the process's CUDA context. Every call waits for its
+ * work, and ends the process if CUDA fails. Times are nanoseconds between CUDA events. One thread only. */
+#ifndef SCAND_BENCH_RIVAL_H
+#define SCAND_BENCH_RIVAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct rival_sum {
+    uint32_t kind, in_type; /* as in scand_job. u8 is summed into i32, any other type into itself */
+    bool wide_count;        /* CUB picks its offsets, and with them its tuning, by the count's type */
+    const void *in;
+    void *out;
+    uint64_t count;
+};
+
+enum bus_way { BUS_TWO_COPIES, BUS_CHUNKS, BUS_SMALL_KERNEL, BUS_LARGE_KERNEL, BUS_WAY_LIMIT };
+
+/* Takes `size` bytes from pinned `in` to pinned `out` through the GPU, using both directions at once.
+ * BUS_TWO_COPIES downloads what the run before it uploaded. */
+struct rival_trip {
+    enum bus_way way;
+    const void *in;
+    void *out;
+    void *device[2]; /* `size` bytes each */
+    uint64_t size;
+};
+
+struct rival {
+    int cub_version; /* 300001 is 3.0.1 */
+    void *(*allocate)(uint64_t size);
+    void (*pin)(void *host, uint64_t size);
+    void (*fill)(void *device, int byte, uint64_t size);
+    uint64_t (*copy)(void *to, const void *from, uint64_t size);
+    uint64_t (*sum)(const struct rival_sum *job);
+    uint64_t (*trip)(struct rival_trip *trip);
+};
+
+#endif
