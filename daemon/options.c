@@ -1,0 +1,189 @@
+#include "daemon/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+
+enum { MAX_THREADS = 1024 };
+
+const char options_help[] =
+    "Usage: scand [OPTION]...\n"
+    "Runs scans and reductions for other processes, on a GPU or on the CPU.\n"
+    "\n"
+    "  --socket PATH      where to listen. Default: $SCAND_SOCKET, else\n"
+    "                     $XDG_RUNTIME_DIR/scand/scand.sock, else /run/scand/scand.sock.\n"
+    "                     A socket passed by systemd (LISTEN_FDS) is used in its place\n"
+    "  --engine auto      use the GPU, if there is one, for the jobs that gain by it (default)\n"
+    "  --engine cpu       never load CUDA\n"
+    "  --engine gpu       prefer the GPU for every job, and fail to start without one\n"
+    "  --gpu N            which GPU to own, as CUDA counts them. Default: 0\n"
+    "  --threads N        threads of the CPU engine. Default: one for each CPU it may use\n"
+    "  --pin-limit SIZE   how much of the clients' memory may be pinned for the GPU, such\n"
+    "                     as 512M or 8G. Default: half of physical memory\n"
+    "  --cache-dir DIR    where compiled kernels are kept; '' keeps none.\n"
+    "                     Default: $XDG_CACHE_HOME/scand, else ~/.cache/scand\n"
+    "  --log-level LEVEL  error, warning, info (default) or debug; on standard error\n"
+    "  --help, --version\n"
+    "\n"
+    "SIGTERM or SIGINT stops it once the jobs it has accepted are done; a second signal\n"
+    "fails those that have not started. Exit status: 0 stopped, 1 failed, 2 bad usage.\n";
+
+/* ---- Defaults ---- */
+
+/* Whether the variable has a value; if so, `path` becomes that value and then `rest`. */
+static bool path_from(const char *variable, const char *rest, char path[PATH_MAX])
+{
+    const char *value = getenv(variable);
+    return value && *value && snprintf(path, PATH_MAX, "%s%s", value, rest) > 0;
+}
+
+static unsigned usable_cpus(void)
+{
+    cpu_set_t cpus;
+    long count =
+        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
+    return count < 1 ? 1 : (unsigned)min_u64((uint64_t)count, MAX_THREADS);
+}
+
+static void set_defaults(struct options *options)
+{
+    *options = (struct options){
+        .socket = "/run/scand/scand.sock",
+        .threads = usable_cpus(),
+        .pin_limit = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2,
+        .log_level = LOG_LEVEL_INFO,
+    };
+    if (!path_from("SCAND_SOCKET", "", options->socket))
+        path_from("XDG_RUNTIME_DIR", "/scand/scand.sock", options->socket);
+    if (!path_from("XDG_CACHE_HOME", "/scand", options->cache_dir))
+        path_from("HOME", "/.cache/scand", options->cache_dir);
+}
+
+/* ---- Values ---- */
+
+/* Returns what follows the digits; NULL if there are none, or too many. */
+static const char *parse_digits(const char *text, uint64_t *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, 10);
+    return isdigit((unsigned char)*text) && errno == 0 ? end : NULL;
+}
+
+/* Returns the number, or a negative code. */
+static int parse_number(const char *flag, const char *text, int least, int most, scand_error *err)
+{
+    uint64_t value;
+    const char *end = parse_digits(text, &value);
+    if (!end || *end || value < (uint64_t)least || value > (uint64_t)most)
+        return fail(err, SCAND_ERR_INVALID, "%s takes a number from %d to %d, not \"%s\"", flag, least, most,
+                    text);
+    return (int)value;
+}
+
+static int parse_size(const char *flag, const char *text, uint64_t *size, scand_error *err)
+{
+    static const char units[] = "KMGT";
+    const char *end = parse_digits(text, size);
+    const char *unit = end && *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    if (!end || end[unit ? 1 : 0] || *size > UINT64_MAX >> shift)
+        return fail(err, SCAND_ERR_INVALID, "%s takes a size such as 4096, 64K, 512M, 8G or 1T, not \"%s\"",
+                    flag, text);
+    *size <<= shift;
+    return 0;
+}
+
+/* Returns the position of `text` among the choices, which are written "a|b|c", or a negative code. */
+static int parse_choice(const char *flag, const char *text, const char *choices, scand_error *err)
+{
+    const char *choice = choices;
+    for (int position = 0; *choice; position++) {
+        size_t length = strcspn(choice, "|");
+        if (strlen(text) == length && strncmp(text, choice, length) == 0)
+            return position;
+        choice += length + (choice[length] == '|');
+    }
+    return fail(err, SCAND_ERR_INVALID, "%s takes %s, not \"%s\"", flag, choices, text);
+}
+
+static int parse_path(const char *flag, const char *text, char path[PATH_MAX], scand_error *err)
+{
+    if (snprintf(path, PATH_MAX, "%s", text) >= PATH_MAX)
+        return fail(err, SCAND_ERR_INVALID, "%s takes a path of under %d bytes", flag, PATH_MAX);
+    return 0;
+}
+
+/* ---- Flags ---- */
+
+static const struct option flags[] = {
+    {"socket", required_argument, NULL, 's'},    {"engine", required_argument, NULL, 'e'},
+    {"gpu", required_argument, NULL, 'g'},       {"threads", required_argument, NULL, 't'},
+    {"pin-limit", required_argument, NULL, 'p'}, {"cache-dir", required_argument, NULL, 'c'},
+    {"log-level", required_argument, NULL, 'l'}, {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},         {0},
+};
+
+/* `word` is the argument that the flag was found in. */
+static int apply_flag(int flag, const char *word, const char *value, struct options *options,
+                      scand_error *err)
+{
+    int parsed;
+    switch (flag) {
+    case 's':
+        return parse_path("--socket", value, options->socket, err);
+    case 'c':
+        return parse_path("--cache-dir", value, options->cache_dir, err);
+    case 'p':
+        return parse_size("--pin-limit", value, &options->pin_limit, err);
+    case 'g':
+        return options->gpu = parse_number("--gpu", value, 0, INT_MAX, err);
+    case 't':
+        parsed = parse_number("--threads", value, 1, MAX_THREADS, err);
+        options->threads = (unsigned)parsed;
+        return parsed;
+    case 'e':
+        parsed = parse_choice("--engine", value, "auto|cpu|gpu", err);
+        options->engine = (uint32_t)parsed;
+        return parsed;
+    case 'l':
+        parsed = parse_choice("--log-level", value, "error|warning|info|debug", err);
+        options->log_level = (enum log_level)parsed;
+        return parsed;
+    case 'h':
+    case 'v':
+        options->action = flag == 'h' ? ACTION_HELP : ACTION_VERSION;
+        return 0;
+    case ':':
+        return fail(err, SCAND_ERR_INVALID, "%s needs a value", word);
+    default:
+        return fail(err, SCAND_ERR_INVALID, "unknown option \"%s\"", word);
+    }
+}
+
+int options_parse(int argc, char **argv, struct options *options, scand_error *err)
+{
+    set_defaults(options);
+    optind = 1;
+    while (optind < argc) {
+        const char *word = argv[optind];
+        int flag = getopt_long(argc, argv, "+:h", flags, NULL);
+        if (flag == -1)
+            break;
+        int status = apply_flag(flag, word, optarg, options, err);
+        if (status < 0)
+            return status;
+    }
+    if (optind < argc)
+        return fail(err, SCAND_ERR_INVALID, "unexpected argument \"%s\"", argv[optind]);
+    return 0;
+}

@@ -1,0 +1,153 @@
+#include "daemon/server/buffers.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/server/mapping.h"
+
+struct record {
+    uint64_t name; /* first, so that a pointer to a name serves as a key */
+    struct buffer buffer;
+    struct buffer_table *table;
+    size_t references;
+    bool is_host;
+    bool is_filled; /* the chores' until it is settled */
+    bool is_usable;
+    struct task disposal;
+};
+
+static struct record *record_of(struct buffer *buffer)
+{
+    return CONTAINER_OF(buffer, struct record, buffer);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static struct record *look_up(const struct buffer_table *table, uint64_t name)
+{
+    struct record **node = tfind(&name, &table->tree, compare_names);
+    return node ? *node : NULL;
+}
+
+/* ---- Memory; in chores ---- */
+
+static struct engine *device_engine(const struct engines *engines)
+{
+    return engines->gpu ? engines->gpu : engines->cpu;
+}
+
+int buffer_fill(struct buffer *buffer, int fd, scand_error *err)
+{
+    struct record *record = record_of(buffer);
+    struct engine *engine = device_engine(&record->table->engines);
+    int status = record->is_host ? mapping_create(fd, buffer, err)
+                                 : engine->allocate(engine, buffer->size, buffer, err);
+    record->is_filled = status >= 0;
+    return status;
+}
+
+static void free_memory(struct task *task)
+{
+    struct record *record = CONTAINER_OF(task, struct record, disposal);
+    const struct engines *engines = &record->table->engines;
+    if (!record->is_filled)
+        return;
+    if (!record->is_host) {
+        device_engine(engines)->free(device_engine(engines), &record->buffer);
+        return;
+    }
+    engines->cpu->forget(engines->cpu, &record->buffer);
+    if (engines->gpu)
+        engines->gpu->forget(engines->gpu, &record->buffer);
+    mapping_destroy(&record->buffer);
+}
+
+/* ---- References ---- */
+
+static void free_record(struct task *task)
+{
+    free(CONTAINER_OF(task, struct record, disposal));
+}
+
+static void release_record(void *argument)
+{
+    struct record *record = argument;
+    if (--record->references > 0)
+        return;
+    record->disposal = (struct task){.chore = free_memory, .done = free_record};
+    scheduler_submit(record->table->chores, &record->disposal);
+}
+
+void buffer_release(struct buffer *buffer)
+{
+    release_record(record_of(buffer));
+}
+
+/* ---- Names ---- */
+
+int buffer_table_add(struct buffer_table *table, uint64_t name, uint32_t where, uint64_t size,
+                     struct buffer **out, scand_error *err)
+{
+    if (where != SCAND_HOST && where != SCAND_DEVICE)
+        return fail(err, SCAND_ERR_INVALID, "a buffer's `where` is %" PRIu32 ": neither host nor device",
+                    where);
+    if (name == 0)
+        return fail(err, SCAND_ERR_INVALID, "a buffer cannot be named 0");
+    if (look_up(table, name))
+        return fail(err, SCAND_ERR_INVALID, "this connection already has a buffer %" PRIu64, name);
+
+    struct record *record = malloc(sizeof *record);
+    if (record)
+        *record = (struct record){.name = name,
+                                  .buffer.size = size,
+                                  .table = table,
+                                  .references = 2,
+                                  .is_host = where == SCAND_HOST};
+    if (!record || !tsearch(record, &table->tree, compare_names)) {
+        free(record);
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for buffer %" PRIu64, name);
+    }
+    *out = &record->buffer;
+    return 0;
+}
+
+void buffer_settle(struct buffer *buffer)
+{
+    struct record *record = record_of(buffer);
+    record->is_usable = record->is_filled;
+    /* The client may have destroyed it meanwhile, and given its name to another. */
+    if (!record->is_filled && look_up(record->table, record->name) == record)
+        buffer_table_remove(record->table, record->name);
+}
+
+struct buffer *buffer_table_find(struct buffer_table *table, uint64_t name)
+{
+    struct record *record = look_up(table, name);
+    if (!record || !record->is_usable)
+        return NULL;
+    record->references++;
+    return &record->buffer;
+}
+
+bool buffer_table_remove(struct buffer_table *table, uint64_t name)
+{
+    struct record *record = look_up(table, name);
+    if (!record)
+        return false;
+    tdelete(&name, &table->tree, compare_names);
+    release_record(record);
+    return true;
+}
+
+void buffer_table_clear(struct buffer_table *table)
+{
+    tdestroy(table->tree, release_record);
+    table->tree = NULL;
+}

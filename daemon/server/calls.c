@@ -1,0 +1,182 @@
+/* What a client's packets ask for. A fault in a job or in a buffer's creation fails that call alone; any
+ * other has no Result to travel in, and ends the connection. Event-loop thread, but for create_buffer. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/server/connection.h"
+
+static int call_create(struct connection *connection, uint64_t id, struct call **out, scand_error *err)
+{
+    struct call *call = malloc(sizeof *call);
+    if (!call)
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for request %" PRIu64, id);
+    *call = (struct call){.id = id, .connection = connection, .fd = -1};
+    connection->call_count++;
+    *out = call;
+    return 0;
+}
+
+static void call_finish(struct call *call)
+{
+    while (call->held.count > 0)
+        buffer_release(call->held.buffers[--call->held.count]);
+    connection_answer(call);
+}
+
+/* ---- Jobs ---- */
+
+static bool is_gpu_job(const struct call *call)
+{
+    return call->task.plan && call->plan.resource != RESOURCE_CORES;
+}
+
+static void on_job_done(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    call->connection->service->gpu_job_count -= is_gpu_job(call);
+    call_finish(call);
+}
+
+static int accept_job(struct connection *connection, const Wire__Job *job, scand_error *err)
+{
+    struct call *call;
+    int status = call_create(connection, job->id, &call, err);
+    if (status < 0)
+        return status;
+
+    struct request request;
+    scand_error refusal;
+    if (decode_job(job, &connection->buffers, &request, &call->held, &refusal) < 0 ||
+        plan_make(&request, &connection->service->settings, &call->plan, &refusal) < 0)
+        call->task.error = refusal;
+    else
+        call->task.plan = &call->plan;
+    call->task.done = on_job_done;
+    connection->service->gpu_job_count += is_gpu_job(call);
+    scheduler_submit(&connection->jobs, &call->task);
+    return 0;
+}
+
+/* ---- Buffers ---- */
+
+/* A chore, even once refused: closing the descriptor may free gigabytes. */
+static void create_buffer(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    scand_error err;
+    if (call->held.count > 0 && buffer_fill(call->held.buffers[0], call->fd, &err) < 0)
+        task->error = err;
+    if (call->fd >= 0)
+        close(call->fd);
+}
+
+static void on_creation_done(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    if (call->held.count > 0)
+        buffer_settle(call->held.buffers[0]);
+    call->connection->creation_count--;
+    call_finish(call);
+}
+
+static int name_buffer(struct call *call, const Wire__CreateBuffer *creation, scand_error *err)
+{
+    int status = decode_check_fields(&creation->base, err);
+    if (status < 0)
+        return status;
+    if (creation->where == SCAND_HOST && call->fd < 0)
+        return fail(
+            err, SCAND_ERR_INVALID,
+            "a host buffer came without a descriptor: none was sent, or the daemon has too many open");
+    if (creation->where == SCAND_DEVICE && call->fd >= 0)
+        return fail(err, SCAND_ERR_INVALID, "a device buffer takes no descriptor");
+    return buffer_table_add(&call->connection->buffers, creation->buffer, creation->where, creation->size,
+                            &call->held.buffers[0], err);
+}
+
+static int accept_creation(struct connection *connection, const Wire__CreateBuffer *creation, int *fd,
+                           scand_error *err)
+{
+    struct call *call;
+    int status = call_create(connection, creation->id, &call, err);
+    if (status < 0)
+        return status;
+
+    call->fd = *fd;
+    *fd = -1;
+    call->task.chore = create_buffer;
+    call->task.done = on_creation_done;
+    if (name_buffer(call, creation, &call->task.error) == 0)
+        call->held.count = 1;
+    connection->creation_count++;
+    scheduler_submit(&connection->chores, &call->task);
+    return 0;
+}
+
+static int destroy_buffer(struct connection *connection, uint64_t name, scand_error *err)
+{
+    if (!buffer_table_remove(&connection->buffers, name))
+        return fail(err, SCAND_ERR_PROTOCOL, "this connection has no buffer %" PRIu64 " to destroy", name);
+    return 0;
+}
+
+/* ---- Packets ---- */
+
+static int greet(struct connection *connection, const Wire__Hello *hello, scand_error *err)
+{
+    int status = decode_check_fields(&hello->base, err);
+    if (status < 0)
+        return status;
+    if (hello->version < PROTOCOL_VERSION)
+        return fail(err, SCAND_ERR_PROTOCOL, "the client speaks protocol version %" PRIu32 ", and scand %d",
+                    hello->version, PROTOCOL_VERSION);
+
+    const struct engine *gpu = connection->service->engines.gpu;
+    Wire__Welcome welcome = WIRE__WELCOME__INIT;
+    welcome.version = PROTOCOL_VERSION;
+    welcome.max_in_flight = MAX_IN_FLIGHT;
+    welcome.gpu_name = gpu ? (char *)gpu->description : NULL;
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.welcome = &welcome;
+    connection->state = CONNECTION_OPEN;
+    /* As the first packet on this socket, it finds room. */
+    return packet_send(connection->socket, &reply.base, -1, err);
+}
+
+static int check_packet(const struct connection *connection, const Wire__Request *request, int fd,
+                        scand_error *err)
+{
+    int status = decode_check_fields(&request->base, err);
+    if (status < 0)
+        return status;
+    if (connection->state == CONNECTION_NEW && !request->hello)
+        return fail(err, SCAND_ERR_PROTOCOL, "a connection's first packet must be a hello");
+    if (connection->state != CONNECTION_NEW && request->hello)
+        return fail(err, SCAND_ERR_PROTOCOL, "a second hello on one connection");
+    size_t items = max_u64(request->n_jobs, request->n_destroy_buffers);
+    if (items > PACKET_MAX_ITEMS)
+        return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or buffer names; the limit is %d", items,
+                    PACKET_MAX_ITEMS);
+    if (items == 0 && !request->hello && !request->create_buffer)
+        return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
+    if (fd >= 0 && !request->create_buffer)
+        return fail(err, SCAND_ERR_PROTOCOL, "a descriptor came with a packet that creates no buffer");
+    return 0;
+}
+
+int calls_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err)
+{
+    int status = check_packet(connection, request, *fd, err);
+    if (status >= 0 && request->hello)
+        status = greet(connection, request->hello, err);
+    if (status >= 0 && request->create_buffer)
+        status = accept_creation(connection, request->create_buffer, fd, err);
+    for (size_t i = 0; status >= 0 && i < request->n_jobs; i++)
+        status = accept_job(connection, request->jobs[i], err);
+    for (size_t i = 0; status >= 0 && i < request->n_destroy_buffers; i++)
+        status = destroy_buffer(connection, request->destroy_buffers[i], err);
+    return status;
+}

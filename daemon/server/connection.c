@@ -1,0 +1,258 @@
+#include "daemon/server/connection.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/log.h"
+
+/* So that a client that floods its socket leaves the loop to the others in between. */
+enum { PACKETS_PER_TURN = 8 };
+
+static void on_poll(uv_poll_t *poll, int status, int events);
+
+/* ---- Ending ---- */
+
+/* A chore: either close may drop the last reference to a large memfd, such as one in a packet never read. */
+static void close_descriptors(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, closing);
+    if (connection->stray_fd >= 0)
+        close(connection->stray_fd);
+    close(connection->socket);
+}
+
+static void free_connection(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, closing);
+    log_debug("process %d has left", connection->pid);
+    LIST_REMOVE(connection, link);
+    free(connection);
+}
+
+static void on_poll_closed(uv_handle_t *handle)
+{
+    struct connection *connection = handle->data;
+    buffer_table_clear(&connection->buffers);
+    connection->closing = (struct task){.chore = close_descriptors, .done = free_connection};
+    scheduler_submit(&connection->chores, &connection->closing);
+}
+
+static void mark_gone(struct connection *connection)
+{
+    if (connection->state >= CONNECTION_GONE)
+        return;
+    connection->state = CONNECTION_GONE;
+    uv_poll_stop(&connection->poll);
+    scheduler_cancel(&connection->jobs, &(scand_error){SCAND_ERR_LOST, "the connection has ended"});
+}
+
+static void mark_draining(struct connection *connection, const scand_error *why)
+{
+    if (connection->state >= CONNECTION_DRAINING)
+        return;
+    connection->state = CONNECTION_DRAINING;
+    connection->farewell = *why;
+}
+
+/* ---- Reading ---- */
+
+static bool may_read(const struct connection *connection)
+{
+    return connection->state < CONNECTION_DRAINING && connection->call_count < MAX_IN_FLIGHT &&
+           connection->creation_count < MAX_CREATIONS;
+}
+
+static void read_packets(struct connection *connection, int limit)
+{
+    struct packet *packet = &connection->service->packet;
+    for (int i = 0; i < limit && may_read(connection); i++) {
+        scand_error err;
+        int status = packet_receive(connection->socket, &wire__request__descriptor, packet, &err);
+        if (status == PACKET_WOULD_BLOCK)
+            return;
+        if (status == PACKET_DONE)
+            status = calls_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
+        /* Only a packet that fails leaves one, and none is read after that. */
+        connection->stray_fd = packet->fd;
+
+        if (status == SCAND_ERR_LOST) {
+            mark_gone(connection);
+        } else if (status < 0) {
+            log_debug("closing the connection of process %d: %s", connection->pid, err.message);
+            mark_draining(connection, &err);
+        }
+    }
+}
+
+/* ---- Writing ---- */
+
+static Wire__Error encode_error(scand_error *err)
+{
+    Wire__Error error = WIRE__ERROR__INIT;
+    error.code = err->code;
+    error.message = err->message;
+    return error;
+}
+
+static void encode_result(struct call *call, Wire__Result *result, Wire__Error *error)
+{
+    struct task *task = &call->task;
+    *result = (Wire__Result)WIRE__RESULT__INIT;
+    result->id = call->id;
+    result->has_engine = result->has_engine_ns = result->has_segments = task->engine != 0;
+    result->engine = task->engine;
+    result->engine_ns = task->outcome.engine_ns;
+    result->segments = task->outcome.segments;
+    if (task->error.code) {
+        *error = encode_error(&task->error);
+        result->error = error;
+    }
+}
+
+static void free_answered(struct connection *connection, size_t count)
+{
+    for (; count > 0 && !STAILQ_EMPTY(&connection->outbox); count--) {
+        struct call *call = STAILQ_FIRST(&connection->outbox);
+        STAILQ_REMOVE_HEAD(&connection->outbox, link);
+        connection->call_count--;
+        free(call);
+    }
+}
+
+static int send_results(struct connection *connection)
+{
+    Wire__Result results[PACKET_MAX_ITEMS], *pointers[PACKET_MAX_ITEMS];
+    Wire__Error errors[PACKET_MAX_ITEMS];
+    size_t count = 0;
+    for (struct call *call = STAILQ_FIRST(&connection->outbox); call && count < PACKET_MAX_ITEMS;
+         call = STAILQ_NEXT(call, link), count++) {
+        encode_result(call, &results[count], &errors[count]);
+        pointers[count] = &results[count];
+    }
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.n_results = count;
+    reply.results = pointers;
+    int status = packet_send(connection->socket, &reply.base, -1, NULL);
+    if (status == PACKET_DONE)
+        free_answered(connection, count);
+    return status;
+}
+
+static int send_farewell(struct connection *connection)
+{
+    Wire__Error farewell = encode_error(&connection->farewell);
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.farewell = &farewell;
+    int status = packet_send(connection->socket, &reply.base, -1, NULL);
+    if (status == PACKET_DONE)
+        mark_gone(connection);
+    return status;
+}
+
+/* Returns whether something is left that the socket has no room for. */
+static bool write_packets(struct connection *connection)
+{
+    int status = PACKET_DONE;
+    while (status == PACKET_DONE && !STAILQ_EMPTY(&connection->outbox))
+        status = send_results(connection);
+    if (connection->state == CONNECTION_DRAINING && connection->call_count == 0)
+        status = send_farewell(connection);
+    if (status < 0)
+        mark_gone(connection);
+    return status == PACKET_WOULD_BLOCK;
+}
+
+/* ---- Events ---- */
+
+/* Ends every event: sends what can be sent, and then waits for whatever the state calls for. */
+static void proceed(struct connection *connection)
+{
+    bool is_blocked = connection->state < CONNECTION_GONE && write_packets(connection);
+    if (connection->state < CONNECTION_GONE) {
+        /* Without UV_DISCONNECT, the death of a client that is not being read would go unseen. */
+        int events =
+            UV_DISCONNECT | (may_read(connection) ? UV_READABLE : 0) | (is_blocked ? UV_WRITABLE : 0);
+        if (events != connection->events)
+            uv_poll_start(&connection->poll, events, on_poll);
+        connection->events = events;
+    } else if (connection->state == CONNECTION_GONE) {
+        free_answered(connection, SIZE_MAX);
+        if (connection->call_count == 0) {
+            connection->state = CONNECTION_CLOSING;
+            uv_close((uv_handle_t *)&connection->poll, on_poll_closed);
+        }
+    }
+}
+
+static void on_poll(uv_poll_t *poll, int status, int events)
+{
+    struct connection *connection = poll->data;
+    if (status < 0 || events & UV_DISCONNECT)
+        mark_gone(connection);
+    else if (events & UV_READABLE)
+        read_packets(connection, PACKETS_PER_TURN);
+    proceed(connection);
+    connection->service->last_work_ns = now_ns();
+}
+
+int connection_create(struct service *service, int socket, scand_error *err)
+{
+    struct connection *connection = calloc(1, sizeof *connection);
+    int status = connection ? uv_poll_init(&service->loop, &connection->poll, socket) : UV_ENOMEM;
+    if (status < 0 || !connection) {
+        free(connection);
+        close(socket);
+        return fail(err, SCAND_ERR_SYSTEM, "cannot take a connection: %s", uv_strerror(status));
+    }
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    log_debug("process %d of user %u has connected", peer.pid, peer.uid);
+
+    connection->service = service;
+    connection->socket = socket;
+    connection->stray_fd = -1;
+    connection->pid = peer.pid;
+    connection->poll.data = connection;
+    scheduler_open_queue(service->scheduler, &connection->jobs);
+    scheduler_open_queue(service->scheduler, &connection->chores);
+    connection->buffers = (struct buffer_table){.engines = service->engines, .chores = &connection->chores};
+    STAILQ_INIT(&connection->outbox);
+    LIST_INSERT_HEAD(&service->connections, connection, link);
+    proceed(connection);
+    return 0;
+}
+
+void connection_drain(struct connection *connection, const scand_error *why)
+{
+    read_packets(connection, MAX_IN_FLIGHT);
+    mark_draining(connection, why);
+    proceed(connection);
+}
+
+void connection_abandon(struct connection *connection)
+{
+    mark_gone(connection);
+    proceed(connection);
+}
+
+void connection_answer(struct call *call)
+{
+    struct connection *connection = call->connection;
+    STAILQ_INSERT_TAIL(&connection->outbox, call, link);
+    if (!connection->has_news)
+        SLIST_INSERT_HEAD(&connection->service->with_news, connection, news_link);
+    connection->has_news = true;
+}
+
+void connections_flush(struct service *service)
+{
+    while (!SLIST_EMPTY(&service->with_news)) {
+        struct connection *connection = SLIST_FIRST(&service->with_news);
+        SLIST_REMOVE_HEAD(&service->with_news, news_link);
+        connection->has_news = false;
+        proceed(connection);
+    }
+}

@@ -1,0 +1,92 @@
+/* One client. connection.c moves its packets and sees it to its end; calls.c does what they ask.
+ *
+ * Every call that is accepted gets one Result, unless the client has gone. The socket is closed last, so a
+ * client that sees it closed knows that the daemon has let go of its memory. Event-loop thread only. */
+#ifndef SCAND_CONNECTION_H
+#define SCAND_CONNECTION_H
+
+#include <uv.h>
+
+#include "daemon/server/decode.h"
+#include "proto/packet.h"
+
+/* A connection that has reached either limit is not read until it is below it again. */
+enum {
+    MAX_IN_FLIGHT = 1024,
+    MAX_CREATIONS = 16, /* each may hold one of the daemon's descriptors */
+};
+
+/* What all connections share. */
+struct service {
+    uv_loop_t loop;
+    struct engines engines;
+    struct plan_settings settings;
+    struct scheduler *scheduler;
+
+    LIST_HEAD(, connection) connections;
+    SLIST_HEAD(, connection) with_news; /* those that have had a call finish since the last flush */
+    size_t gpu_job_count;               /* accepted and not finished */
+    uint64_t last_work_ns;
+    struct packet packet;
+};
+
+/* A job or a buffer's creation, from its packet until its Result is sent. */
+struct call {
+    uint64_t id;
+    struct connection *connection;
+    struct task task;
+    struct held_buffers held;
+    struct plan plan; /* a job's */
+    int fd;           /* a creation's, or -1 */
+    STAILQ_ENTRY(call) link;
+};
+
+enum connection_state {
+    CONNECTION_NEW,      /* has yet to say hello */
+    CONNECTION_OPEN,     /* is read, within the limits above */
+    CONNECTION_DRAINING, /* is not read; gets its Results, and then the farewell */
+    CONNECTION_GONE,     /* nothing more is sent; waits for its running calls */
+    CONNECTION_CLOSING,  /* waits for its last chores */
+};
+
+struct connection {
+    struct service *service;
+    enum connection_state state;
+    int socket;
+    int stray_fd; /* came with a packet that had no use for it, or -1 */
+    pid_t pid;    /* for the log */
+    uv_poll_t poll;
+    int events; /* what `poll` watches */
+
+    /* Two queues, so that jobs do not wait for buffers to be made or freed, nor the reverse. */
+    struct task_queue jobs, chores;
+    struct buffer_table buffers;
+
+    size_t call_count;          /* accepted and not answered */
+    size_t creation_count;      /* accepted and not finished */
+    STAILQ_HEAD(, call) outbox; /* finished and not answered */
+    bool has_news;
+    scand_error farewell;
+
+    struct task closing;
+    LIST_ENTRY(connection) link;
+    SLIST_ENTRY(connection) news_link;
+};
+
+/* Takes the socket, whatever happens. The connection frees itself, and only within scheduler_collect. */
+int connection_create(struct service *service, int socket, scand_error *err);
+
+/* Accepts what the client has sent so far, and no more; answers that, and says farewell. */
+void connection_drain(struct connection *connection, const scand_error *why);
+
+/* Drops its waiting jobs and its Results. */
+void connection_abandon(struct connection *connection);
+
+/* Puts a finished call in its outbox. connections_flush sends them all, many to a packet. */
+void connection_answer(struct call *call);
+void connections_flush(struct service *service);
+
+/* Obeys one packet, and sets *fd to -1 if it takes the descriptor. A failure ends the connection. */
+int calls_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);
+
+#endif

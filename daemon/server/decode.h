@@ -1,0 +1,22 @@
+/* From a job on the wire to a request for the planner. Event-loop thread only. */
+#ifndef SCAND_DECODE_H
+#define SCAND_DECODE_H
+
+#include "daemon/plan/plan.h"
+#include "daemon/server/buffers.h"
+#include "proto/scand.pb-c.h"
+
+/* References to buffers: room for one for each array that a job can have. */
+struct held_buffers {
+    size_t count;
+    struct buffer *buffers[5];
+};
+
+/* Fails if the message itself, leaving aside those nested in it, has a field that this daemon lacks. */
+int decode_check_fields(const ProtobufCMessage *message, scand_error *err);
+
+/* `request` points into `job`. Whether or not it succeeds, the caller must release what it adds to `held`. */
+int decode_job(const Wire__Job *job, struct buffer_table *table, struct request *request,
+               struct held_buffers *held, scand_error *err);
+
+#endif

@@ -1,0 +1,18 @@
+/* The event loop: takes connections, and serves them until it is told to stop. It never blocks on a client's
+ * behalf. Nothing in the daemon outside this folder knows of sockets or protobuf. */
+#ifndef SCAND_SERVER_H
+#define SCAND_SERVER_H
+
+#include "daemon/plan/plan.h"
+#include "daemon/sched/scheduler.h"
+#include "daemon/server/listener.h"
+
+/* Holds SIGTERM and SIGINT back for server_run. Call it before any thread is started. */
+void server_block_signals(void);
+
+/* Returns 0 after a signal, once the jobs it had accepted have ended, and fails if an engine breaks.
+ * It closes the listener as soon as it stops accepting. */
+int server_run(struct listener *listener, struct engines engines, const struct plan_settings *settings,
+               scand_error *err);
+
+#endif
