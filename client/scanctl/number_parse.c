@@ -92,10 +92,10 @@ static const char *lex_real(const char *text, const char *end, struct decimal *n
     return at < end && (*at == 'e' || *at == 'E') ? lex_exponent(at + 1, end, number) : at;
 }
 
-/* Takes 1, 2j and 1+2j, and in brackets as Python prints them. */
+/* Takes 1, 2j, 1+2j and Python's (1+2j), but not (1), which to an accountant is negative. */
 static bool lex_complex(const char *text, const char *end, struct decimal parts[2])
 {
-    if (end - text > 2 && *text == '(' && end[-1] == ')')
+    if (end - text > 2 && *text == '(' && end[-2] == 'j' && end[-1] == ')')
         text++, end--;
     parts[1] = (struct decimal){.text = "0"};
     const char *at = lex_real(text, end, &parts[0]);
@@ -175,8 +175,7 @@ static enum verdict parse(const char *text, const char *end, uint32_t type, void
     struct decimal parts[2];
     if (info->class != TYPE_COMPLEX) {
         if (lex_real(text, end, parts) != end)
-            return lex_complex(text, end, parts) && memchr(text, 'j', (size_t)(end - text)) ? NOT_REAL
-                                                                                            : NOT_A_NUMBER;
+            return lex_complex(text, end, parts) ? NOT_REAL : NOT_A_NUMBER;
         return info->class == TYPE_FLOAT ? store_float(parts, type, value)
                                          : store_integer(parts, type, value);
     }

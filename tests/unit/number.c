@@ -196,9 +196,9 @@ TEST(a_number_that_does_not_fit_is_refused_by_value)
 
 TEST(what_only_begins_like_a_number_is_refused_in_every_type)
 {
-    static const char *const texts[] = {"",    "-",    ".",   "e5",         "1e",    "1e+",  "1.2.3",
-                                        "--1", "0x10", "1,5", "5%",         "1_000", "nano", "1+2",
-                                        "1+j", "1jj",  "(5",  "2024-01-02", "12:30"};
+    static const char *const texts[] = {"",    "-",    ".",   "e5",  "1e",         "1e+",  "1.2.3",
+                                        "--1", "0x10", "1,5", "5%",  "1_000",      "nano", "1+2",
+                                        "1+j", "1jj",  "(5",  "(5)", "2024-01-02", "12:30"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         for (uint32_t type = 1; type < TYPE_LIMIT; type++) {
             char value[TYPE_MAX_SIZE];
