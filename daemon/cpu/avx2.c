@@ -12,9 +12,9 @@
 #define widen_u8_u64(in) _mm256_cvtepu8_epi64(load_4_bytes(in))
 #define widen_i32_u64(in) _mm256_cvtepi32_epi64(_mm_loadu_si128((const void *)(in)))
 #define widen_f32_f64(in) _mm256_cvtps_pd(_mm_loadu_ps(in))
-#define narrow_f64_f32(v) _mm256_cvtpd_ps(v)
+#define store_f64_f32(out, v) _mm_storeu_ps(out, _mm256_cvtpd_ps(v))
 #define stream(out, v) _mm256_stream_si256((void *)(out), (__m256i)(v))
-#define stream_half(out, v) _mm_stream_ps(out, v)
+#define stream_f64_f32(out, v) _mm_stream_ps(out, _mm256_cvtpd_ps(v))
 #define stream_end() _mm_sfence()
 
 static inline __m128i load_4_bytes(const void *in)

@@ -12,9 +12,9 @@
 #define widen_u8_u64(in) _mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *)(in)))
 #define widen_i32_u64(in) _mm512_cvtepi32_epi64(_mm256_loadu_si256((const void *)(in)))
 #define widen_f32_f64(in) _mm512_cvtps_pd(_mm256_loadu_ps(in))
-#define narrow_f64_f32(v) _mm512_cvtpd_ps(v)
+#define store_f64_f32(out, v) _mm256_storeu_ps(out, _mm512_cvtpd_ps(v))
 #define stream(out, v) _mm512_stream_si512((void *)(out), (__m512i)(v))
-#define stream_half(out, v) _mm256_stream_ps(out, v)
+#define stream_f64_f32(out, v) _mm256_stream_ps(out, _mm512_cvtpd_ps(v))
 #define stream_end() _mm_sfence()
 
 #include "daemon/cpu/sums.h"

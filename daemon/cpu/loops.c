@@ -4,36 +4,40 @@
 #include <string.h>
 
 /* `m` names a monoid, as in sum_f32, and `step(a, b)` is its combine. */
-#define DEFINE_SERIAL_LOOPS(m, step)                                                    \
-    static void m##_put_identity(void *accumulator)                                     \
-    {                                                                                   \
-        m##_acc identity = m##_identity();                                              \
-        memcpy(accumulator, &identity, sizeof identity);                                \
-    }                                                                                   \
-    static void m##_fold(const void *values, size_t count, scand_carry *running)        \
-    {                                                                                   \
-        const m##_acc *in = values;                                                     \
-        m##_acc acc;                                                                    \
-        memcpy(&acc, running->has_value ? running->accumulator : values, sizeof acc);   \
-        for (size_t i = !running->has_value; i < count; i++)                            \
-            acc = step(acc, in[i]);                                                     \
-        carry_set(running, &acc, sizeof acc);                                           \
-    }                                                                                   \
-    static void m##_scan(const struct span *span, scand_carry *running)                 \
-    {                                                                                   \
-        const m##_acc *in = span->in;                                                   \
-        m##_acc *out = span->out, acc;                                                  \
-        size_t count = span->count;                                                     \
-        bool exclusive = span->exclusive;                                               \
-        memcpy(&acc, running->has_value ? running->accumulator : span->in, sizeof acc); \
-        if (!running->has_value)                                                        \
-            out[0] = acc;                                                               \
-        for (size_t i = !running->has_value; i < count; i++) {                          \
-            m##_acc before = acc;                                                       \
-            acc = step(acc, in[i]);                                                     \
-            out[i] = exclusive ? before : acc;                                          \
-        }                                                                               \
-        carry_set(running, &acc, sizeof acc);                                           \
+#define DEFINE_SERIAL_LOOPS(m, step)                                                            \
+    static void m##_put_identity(void *accumulator)                                             \
+    {                                                                                           \
+        m##_acc identity = m##_identity();                                                      \
+        memcpy(accumulator, &identity, sizeof identity);                                        \
+    }                                                                                           \
+    static inline m##_acc m##_start(const scand_carry *running, const m##_acc *in)              \
+    {                                                                                           \
+        m##_acc acc;                                                                            \
+        memcpy(&acc, running->has_value ? (const void *)running->accumulator : in, sizeof acc); \
+        return acc;                                                                             \
+    }                                                                                           \
+    static void m##_fold(const void *values, size_t count, scand_carry *running)                \
+    {                                                                                           \
+        const m##_acc *in = values;                                                             \
+        m##_acc acc = m##_start(running, in);                                                   \
+        for (size_t i = !running->has_value; i < count; i++)                                    \
+            acc = step(acc, in[i]);                                                             \
+        carry_set(running, (m##_acc[]){acc}, sizeof acc);                                       \
+    }                                                                                           \
+    static void m##_scan(const struct span *span, scand_carry *running)                         \
+    {                                                                                           \
+        const m##_acc *in = span->in;                                                           \
+        m##_acc *out = span->out, acc = m##_start(running, in);                                 \
+        size_t count = span->count;                                                             \
+        bool exclusive = span->exclusive;                                                       \
+        if (!running->has_value)                                                                \
+            out[0] = acc;                                                                       \
+        for (size_t i = !running->has_value; i < count; i++) {                                  \
+            m##_acc before = acc;                                                               \
+            acc = step(acc, in[i]);                                                             \
+            out[i] = exclusive ? before : acc;                                                  \
+        }                                                                                       \
+        carry_set(running, (m##_acc[]){acc}, sizeof acc);                                       \
     }
 
 #define DEFINE_MONOID(m, exact, fold)                                      \

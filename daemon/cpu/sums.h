@@ -3,14 +3,17 @@
  *     VECTOR_BYTES, TARGET    the width, and the attribute that allows the instructions
  *     LOOPS                   the name of the table to make
  *     widen_FROM_TO(in)       loads as many elements as fill a vector once they are converted
- *     narrow_f64_f32(v)       half a vector
- *     stream, stream_half     aligned stores that bypass the cache, and stream_end, which orders them
+ *     store_f64_f32(out, v)   rounds a vector and stores it
+ *     stream, stream_f64_f32  aligned stores that bypass the cache, and stream_end, which orders them
  *
  * These loops use what is true of sums alone: they commute, and adding 0, or -0.0, changes nothing. Vectors
- * count from the first element, wherever it lies, so alignment cannot change how a sum is grouped. */
+ * of floats count from the first element, wherever it lies, so alignment cannot change how a sum is grouped.
+ */
 #include <string.h>
 
+#include "common/util.h"
 #include "daemon/cpu/loops.h"
+#include "daemon/cpu/pool.h"
 
 #define VECTOR_OF(T) T __attribute__((vector_size(VECTOR_BYTES)))
 typedef VECTOR_OF(u32) u32_vector;
@@ -75,19 +78,20 @@ DEFINE_LANE_SUMS(f64, u64, -0.0)
 
 /* ---- Loads and stores ---- */
 
-#define DEFINE_PLAIN_ACCESS(T)                                                    \
-    TARGET static inline T##_vector widen_##T##_##T(const T *in)                  \
-    {                                                                             \
-        T##_vector v;                                                             \
-        memcpy(&v, in, sizeof v);                                                 \
-        return v;                                                                 \
-    }                                                                             \
-    TARGET static inline void store_##T##_##T(T *out, T##_vector v, bool streams) \
-    {                                                                             \
-        if (streams)                                                              \
-            stream(out, v);                                                       \
-        else                                                                      \
-            memcpy(out, &v, sizeof v);                                            \
+#define DEFINE_PLAIN_ACCESS(T)                                       \
+    TARGET static inline T##_vector widen_##T##_##T(const T *in)     \
+    {                                                                \
+        T##_vector v;                                                \
+        memcpy(&v, in, sizeof v);                                    \
+        return v;                                                    \
+    }                                                                \
+    TARGET static inline void store_##T##_##T(T *out, T##_vector v)  \
+    {                                                                \
+        memcpy(out, &v, sizeof v);                                   \
+    }                                                                \
+    TARGET static inline void stream_##T##_##T(T *out, T##_vector v) \
+    {                                                                \
+        stream(out, v);                                              \
     }
 DEFINE_PLAIN_ACCESS(u32)
 DEFINE_PLAIN_ACCESS(u64)
@@ -95,15 +99,6 @@ DEFINE_PLAIN_ACCESS(f64)
 
 #define widen_b8_u32(in) (-((u32_vector)widen_u8_u32(in) != 0))
 #define widen_b8_u64(in) (-((u64_vector)widen_u8_u64(in) != 0))
-
-TARGET static inline void store_f64_f32(f32 *out, f64_vector v, bool streams)
-{
-    f32 __attribute__((vector_size(VECTOR_BYTES / 2))) half = narrow_f64_f32(v);
-    if (streams)
-        stream_half(out, half);
-    else
-        memcpy(out, &half, sizeof half);
-}
 
 /* ---- The loops, from In through T to Out ---- */
 
@@ -127,33 +122,75 @@ TARGET static inline void store_f64_f32(f32 *out, f64_vector v, bool streams)
         T##_keep(running, sum_##T##_combine(T##_kept(running), sum));                          \
     }
 
-/* `before` and the last lane of `latest` are one sum. The first is ready sooner; the second is what was
- * stored, down to a NaN's payload. */
-#define DEFINE_SCAN_LOOP(In, T, Out)                                                                \
-    TARGET static void scan_##In##_##T(const struct span *span, scand_carry *running)               \
-    {                                                                                               \
-        const In *in = span->in, *upcoming = span->upcoming;                                        \
-        Out *out = span->out;                                                                       \
-        size_t count = span->count, i = 0;                                                          \
-        bool exclusive = span->exclusive;                                                           \
-        bool streams = span->bypasses_cache && (uintptr_t)out % (LANES(T) * sizeof(Out)) == 0;      \
-        T##_vector before = T##_everywhere(T##_kept(running)), latest = before;                     \
-        for (; i + LANES(T) <= count; i += LANES(T)) {                                              \
-            __builtin_prefetch((const char *)upcoming + i * sizeof(In), 0, 2);                      \
-            T##_vector sums = T##_sums(LOAD(In, T, in + i)), earlier = latest;                      \
-            latest = before + sums;                                                                 \
-            before += T##_last(sums);                                                               \
-            store_##T##_##Out(out + i, exclusive ? T##_delayed(earlier, latest) : latest, streams); \
-        }                                                                                           \
-        if (streams)                                                                                \
-            stream_end();                                                                           \
-        T sum = latest[LANES(T) - 1];                                                               \
-        for (; i < count; i++) {                                                                    \
-            T earlier = sum;                                                                        \
-            sum = sum_##T##_combine(sum, CONVERT(In, T, in[i]));                                    \
-            out[i] = CONVERT(T, Out, exclusive ? earlier : sum);                                    \
-        }                                                                                           \
-        T##_keep(running, sum);                                                                     \
+/* A step is several vectors, to spread the cost of its branches and to write whole cache lines at once. */
+enum { STEP = 4 };
+#define EACH_VECTOR(k) _Pragma("GCC unroll 4") for (size_t k = 0; k < STEP; k++)
+
+/* Scans whole steps, and returns the sum. `before` and the last lane of `latest` are one number: the first is
+ * ready sooner, and the second is what was stored, down to a NaN's payload. */
+#define DEFINE_SCAN_STEPS(In, T, Out)                                                                    \
+    TARGET static T scan_steps_##In##_##T(const struct span *span, size_t first, size_t end, T sum)      \
+    {                                                                                                    \
+        const In *in = span->in, *upcoming = span->upcoming;                                             \
+        Out *out = span->out;                                                                            \
+        bool exclusive = span->exclusive;                                                                \
+        bool streams = span->bypasses_cache && (uintptr_t)(out + first) % (LANES(T) * sizeof(Out)) == 0; \
+        T##_vector before = T##_everywhere(sum), latest = before, results[STEP];                         \
+        for (size_t i = first; i < end; i += STEP * LANES(T)) {                                          \
+            T##_vector earlier = latest;                                                                 \
+            EACH_VECTOR(k)                                                                               \
+            {                                                                                            \
+                if (k * LANES(T) * sizeof(In) % CACHE_LINE == 0)                                         \
+                    __builtin_prefetch(upcoming + i + k * LANES(T), 0, 2);                               \
+                T##_vector sums = T##_sums(LOAD(In, T, in + i + k * LANES(T)));                          \
+                results[k] = latest = before + sums;                                                     \
+                before += T##_last(sums);                                                                \
+            }                                                                                            \
+            if (exclusive)                                                                               \
+                EACH_VECTOR(k)                                                                           \
+                {                                                                                        \
+                    T##_vector inclusive = results[k];                                                   \
+                    results[k] = T##_delayed(earlier, inclusive);                                        \
+                    earlier = inclusive;                                                                 \
+                }                                                                                        \
+            if (streams)                                                                                 \
+                EACH_VECTOR(k)                                                                           \
+                {                                                                                        \
+                    stream_##T##_##Out(out + i + k * LANES(T), results[k]);                              \
+                }                                                                                        \
+            else                                                                                         \
+                EACH_VECTOR(k)                                                                           \
+                {                                                                                        \
+                    store_##T##_##Out(out + i + k * LANES(T), results[k]);                               \
+                }                                                                                        \
+        }                                                                                                \
+        if (streams)                                                                                     \
+            stream_end();                                                                                \
+        return latest[LANES(T) - 1];                                                                     \
+    }
+
+#define DEFINE_SCAN_SINGLY(In, T, Out)                                                        \
+    static T scan_singly_##In##_##T(const struct span *span, size_t first, size_t end, T sum) \
+    {                                                                                         \
+        for (size_t i = first; i < end; i++) {                                                \
+            T earlier = sum;                                                                  \
+            sum = sum_##T##_combine(sum, CONVERT(In, T, ((const In *)span->in)[i]));          \
+            ((Out *)span->out)[i] = CONVERT(T, Out, span->exclusive ? earlier : sum);         \
+        }                                                                                     \
+        return sum;                                                                           \
+    }
+
+/* Integers may start their vectors where the output is aligned. */
+#define DEFINE_SCAN_LOOP(In, T, Out)                                                     \
+    static void scan_##In##_##T(const struct span *span, scand_carry *running)           \
+    {                                                                                    \
+        size_t unaligned = _Generic((T)0, f64 : 0, default                               \
+                                    : -(uintptr_t)span->out % CACHE_LINE / sizeof(Out)); \
+        size_t first = min_u64(unaligned, span->count);                                  \
+        size_t end = span->count - (span->count - first) % (STEP * LANES(T));            \
+        T sum = scan_singly_##In##_##T(span, 0, first, T##_kept(running));               \
+        sum = scan_steps_##In##_##T(span, first, end, sum);                              \
+        T##_keep(running, scan_singly_##In##_##T(span, end, span->count, sum));          \
     }
 
 #define DEFINE_RUNNING_SUM(T)                                \
@@ -185,7 +222,11 @@ DEFINE_RUNNING_SUM(f64)
     X(f64, F64,  f64, F64, f64, F64)
 /* clang-format on */
 
-#define DEFINE_SUM(In, IN, T, ACC, Out, OUT) DEFINE_FOLD_LOOP(In, T) DEFINE_SCAN_LOOP(In, T, Out)
+#define DEFINE_SUM(In, IN, T, ACC, Out, OUT) \
+    DEFINE_FOLD_LOOP(In, T)                  \
+    DEFINE_SCAN_STEPS(In, T, Out)            \
+    DEFINE_SCAN_SINGLY(In, T, Out)           \
+    DEFINE_SCAN_LOOP(In, T, Out)
 SUMS(DEFINE_SUM)
 
 #define SUM_ROW(In, IN, T, ACC, Out, OUT) \

@@ -5,9 +5,6 @@
 #include "common/util.h"
 #include "daemon/cpu/convert.h"
 
-/* A smaller output may well be in the cache still when the client reads it. */
-#define LEAST_BYTES_TO_BYPASS_CACHE (16 * MIB)
-
 static size_t size_of(uint32_t type)
 {
     return type_info(type)->size;

@@ -10,7 +10,10 @@
 #include "daemon/cpu/loops.h"
 #include "daemon/engine.h"
 
-enum { TILE_BYTES = 128 << 10 };
+enum {
+    TILE_BYTES = 128 << 10,                 /* in the widest of a job's types */
+    LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
+};
 
 /* Where a tile waits between steps. Each thread has its own. */
 struct scratch {

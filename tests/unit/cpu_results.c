@@ -1,0 +1,351 @@
+/* What the CPU engine computes, against a serial loop. */
+#include <string.h>
+
+#include "common/util.h"
+#include "daemon/cpu/line.h"
+#include "tests/support/test.h"
+#include "tests/unit/cpu_rig.h"
+
+#define TEST_ON_EACH_ISA(name)         \
+    static void name(const char *isa); \
+    TEST(name##_in_portable_c)         \
+    {                                  \
+        name("portable");              \
+    }                                  \
+    TEST(name##_on_avx2)               \
+    {                                  \
+        name("avx2");                  \
+    }                                  \
+    TEST(name##_on_avx512)             \
+    {                                  \
+        name("avx512");                \
+    }                                  \
+    static void name(const char *isa)
+
+/* Every sum that has vector loops, and some that reach them through a conversion. */
+static const struct job_types sums[] = {
+    {SCAND_BOOL, 0, SCAND_I32}, {SCAND_U8, 0, SCAND_I32},  {SCAND_I32, 0, SCAND_I32},
+    {SCAND_BOOL, 0, SCAND_I64}, {SCAND_U8, 0, SCAND_U64},  {SCAND_I32, 0, SCAND_I64},
+    {SCAND_U64, 0, SCAND_U64},  {SCAND_F32, 0, SCAND_F32}, {SCAND_F64, 0, SCAND_F64},
+    {SCAND_U32, 0, SCAND_I64},  {SCAND_F32, 0, SCAND_F64}, {SCAND_I8, SCAND_I32, SCAND_F32},
+};
+
+static struct layout random_layout(bool is_input)
+{
+    static const int64_t steps[] = {1, 1, 1, -1, 2, -3, 0};
+    return (struct layout){test_random_below(17), steps[test_random_below(COUNT_OF(steps) - !is_input)]};
+}
+
+static void draw_start(struct rig *rig)
+{
+    struct plan *plan = &rig->plan;
+    bool has_positions = plan->op->rules & OP_POSITIONS;
+    plan->has_init = !has_positions && test_random_below(2);
+    rig_draw(rig, plan->types.acc, plan->init);
+    plan->carry_count = test_random_below(2) ? 0 : (uint32_t)test_random_below(4);
+    for (uint32_t i = 0; i < plan->carry_count; i++) {
+        scand_carry *carry = &rig->extras->carries[i];
+        carry->has_value = test_random_below(3) << 40;
+        if (has_positions)
+            test_random_bytes(carry->accumulator, sizeof(ranked));
+        else
+            rig_draw(rig, plan->types.acc, carry->accumulator);
+    }
+    if (plan->carry_count > 0 && test_random_below(2))
+        plan->carry_out = plan->carries;
+}
+
+/* Draws all that rig_init has left open, checks the job and frees it. */
+static bool check_at_random(struct rig *rig, struct engine *engine)
+{
+    struct plan *plan = &rig->plan;
+    draw_start(rig);
+    plan->exclusive = test_random_below(2);
+    plan->skip_nan = test_random_below(3) == 0;
+    plan->first_index = test_random() >> 20;
+    plan->index_step = test_random_below(2) ? 1 : -1;
+    rig_place_input(rig, random_layout(true));
+    rig_fill(rig);
+
+    bool fits = scand_type_size(plan->types.in) == scand_type_size(plan->types.out) && plan->in.stride != 0 &&
+                plan->in.offset % type_info(plan->types.out)->alignment == 0;
+    if (fits && test_random_below(4) == 0)
+        plan->out = plan->in;
+    else if (test_random_below(4))
+        rig_place_output(rig, random_layout(false));
+
+    bool matches = rig_check(rig, engine);
+    rig_free(rig);
+    return matches;
+}
+
+/* Whether rig_draw can keep the job exact. A complex product's zeros take their signs from the grouping. */
+static bool can_be_exact(const struct plan *plan)
+{
+    return plan->op->fold != FOLD_logsumexp &&
+           !(plan->op->fold == FOLD_prod && type_info(plan->types.acc)->class == TYPE_COMPLEX);
+}
+
+TEST_ON_EACH_ISA(sums_are_right_at_every_short_length)
+{
+    struct engine *engine = rig_engine(1, isa);
+    struct rig rig;
+    bool right = true;
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        for (uint64_t count = 0; count <= 200 && right; count++) {
+            REQUIRE(rig_init(&rig, "sum", sums[i], count));
+            right = check_at_random(&rig, engine);
+        }
+    engine->destroy(engine);
+}
+
+TEST_ON_EACH_ISA(sums_are_right_around_the_edges_of_tiles)
+{
+    struct engine *engine = rig_engine(2, isa);
+    struct rig rig;
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        for (uint64_t k = 0; k < 4; k++) {
+            REQUIRE(rig_init(&rig, "sum", sums[i], 0));
+            uint64_t tile = rig_tile_length(&rig);
+            rig.plan.count = k < 3 ? tile + k - 1 : tile * 2 * TILES_PER_THREAD + test_random_below(3) - 1;
+            check_at_random(&rig, engine);
+        }
+    engine->destroy(engine);
+}
+
+TEST_ON_EACH_ISA(every_operator_is_right_on_every_mix_of_types)
+{
+    struct engine *engine = rig_engine(1, isa);
+    struct rig rig;
+    bool right = true;
+    for (uint32_t op = 0; op_numbered(op); op++)
+        for (uint32_t in = 1; in < TYPE_LIMIT; in++)
+            for (uint32_t acc = 1; acc < TYPE_LIMIT && right; acc++) {
+                struct job_types types = {in, acc, 1 + (uint32_t)test_random_below(TYPE_LIMIT - 1)};
+                if (!rig_init(&rig, op_numbered(op)->name, types, test_random_below(100)))
+                    continue;
+                if (can_be_exact(&rig.plan))
+                    right = check_at_random(&rig, engine);
+                else
+                    rig_free(&rig);
+            }
+    engine->destroy(engine);
+}
+
+TEST(every_operator_is_right_across_tiles_and_threads)
+{
+    struct engine *engines[] = {rig_engine(1, NULL), rig_engine(3, NULL)};
+    struct rig rig;
+    for (uint32_t op = 0; op_numbered(op); op++)
+        for (size_t done = 0; done < COUNT_OF(engines) && op_numbered(op)->fold != FOLD_logsumexp;) {
+            struct job_types types = {.in = 1 + (uint32_t)test_random_below(TYPE_LIMIT - 1)};
+            if (!rig_init(&rig, op_numbered(op)->name, types, 0))
+                continue;
+            rig.plan.count =
+                rig_tile_length(&rig) * (done ? 2 * TILES_PER_THREAD : 2) + test_random_below(99);
+            if (can_be_exact(&rig.plan) && scand_type_size(types.in) >= 4)
+                check_at_random(&rig, engines[done++]);
+            else
+                rig_free(&rig);
+        }
+    for (size_t i = 0; i < COUNT_OF(engines); i++)
+        engines[i]->destroy(engines[i]);
+}
+
+/* A job over `tiles` tiles and a bit, packed, whose elements the caller sets. */
+static void init_long_scan(struct rig *rig, const char *op, struct job_types types, uint64_t tiles)
+{
+    REQUIRE(rig_init(rig, op, types, 0));
+    rig->plan.count = tiles * rig_tile_length(rig) + 70;
+    rig_place_input(rig, PACKED);
+    rig_place_output(rig, PACKED);
+}
+
+/* Of two NaNs max keeps the first, which makes it an operator that does not commute. */
+TEST(the_earlier_operand_is_always_on_the_left)
+{
+    struct engine *engine = rig_engine(3, NULL);
+    struct rig rig;
+    init_long_scan(&rig, "max", (struct job_types){.in = SCAND_F64}, 3ULL * TILES_PER_THREAD);
+    for (uint64_t i = 0; i < rig.plan.count; i++)
+        *(f64 *)rig_element(&rig.plan.in, i) = i < 5 ? 1 : f64_from_bits(0x7ff8000000000000 + i);
+    rig_check(&rig, engine);
+
+    for (uint64_t i = 0; i < 3; i++)
+        rig.extras->carries[i] = (scand_carry){.has_value = i, .accumulator = {0xfff8000000000000 + i}};
+    rig.plan.carry_count = 3;
+    rig_check(&rig, engine);
+    rig_free(&rig);
+    engine->destroy(engine);
+}
+
+TEST_ON_EACH_ISA(no_identity_is_folded_in)
+{
+    static const struct {
+        const char *op;
+        uint32_t type;
+        c128 element;
+    } cases[] = {{"sum", SCAND_F32, {-0.0, 0}},
+                 {"sum", SCAND_F64, {-0.0, 0}},
+                 {"sum", SCAND_C64, {-0.0, -0.0}},
+                 {"prod", SCAND_C128, {INFINITY, 0}}};
+    struct engine *engine = rig_engine(2, isa);
+    struct rig rig;
+    for (size_t k = 0; k < 2 * COUNT_OF(cases); k++) {
+        init_long_scan(&rig, cases[k / 2].op, (struct job_types){.in = cases[k / 2].type}, 2);
+        rig.plan.exclusive = k % 2;
+        if (rig.plan.op->fold == FOLD_prod)
+            rig.plan.count = 1; /* a second factor makes a NaN by itself */
+        for (uint64_t i = 0; i < rig.plan.count; i++)
+            type_convert(SCAND_C128, &cases[k / 2].element, cases[k / 2].type, rig_element(&rig.plan.in, i));
+        rig_check(&rig, engine);
+        rig_free(&rig);
+    }
+    engine->destroy(engine);
+}
+
+TEST(logsumexp_of_logarithms_is_the_logarithm_of_the_sum)
+{
+    struct engine *engine = rig_engine(2, NULL);
+    struct rig rig;
+    init_long_scan(&rig, "logsumexp", (struct job_types){.in = SCAND_F64}, 2ULL * TILES_PER_THREAD);
+    f64 *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0), sum = 0;
+    for (uint64_t i = 0; i < rig.plan.count; i++)
+        in[i] = log((f64)(i % 7 + 1));
+    rig_run(&rig, engine);
+    for (uint64_t i = 0; i < rig.plan.count; i++) {
+        sum += (f64)(i % 7 + 1);
+        if (!CHECK(fabs(out[i] - log(sum)) < 1e-9, "result %d is %.17g, not %.17g", (int)i, out[i], log(sum)))
+            break;
+    }
+    rig_free(&rig);
+    engine->destroy(engine);
+}
+
+TEST(a_complex_product_turns_by_the_sum_of_its_angles)
+{
+    static const c128 turns[] = {{1, 0}, {0, 1}, {-1, 0}, {0, -1}};
+    struct engine *engine = rig_engine(2, NULL);
+    struct rig rig;
+    init_long_scan(&rig, "prod", (struct job_types){.in = SCAND_C128}, 2ULL * TILES_PER_THREAD);
+    c128 *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0);
+    for (uint64_t i = 0; i < rig.plan.count; i++)
+        in[i] = turns[i % 11 % 4];
+    rig_run(&rig, engine);
+    for (uint64_t i = 0, angle = 0; i < rig.plan.count; i++) {
+        angle = (angle + i % 11) % 4;
+        if (!CHECK(out[i].re == turns[angle].re && out[i].im == turns[angle].im, "result %d is wrong",
+                   (int)i))
+            break;
+    }
+    rig_free(&rig);
+    engine->destroy(engine);
+}
+
+/* ---- The same bits ---- */
+
+/* Numbers whose sums and products round at every step, and then NaNs that differ. */
+static void fill_roughly(struct rig *rig, uint64_t nans)
+{
+    for (uint64_t i = 0; i < rig->plan.count; i++) {
+        uint64_t hash = (i + 1) * 0x9e3779b97f4a7c15;
+        f64 x = ldexp((f64)(i64)hash, -83 + (int)(hash >> 20 & 7));
+        c128 value = {rig->plan.op->fold == FOLD_prod ? 1 + x : x, x / 3};
+        if (rig->plan.count - i <= nans)
+            value.re = f64_from_bits(hash | 0x7ff8000000000000);
+        type_convert(SCAND_C128, &value, rig->plan.types.in, rig_element(&rig->plan.in, i));
+    }
+}
+
+static bool have_the_same_bits(const struct rig *a, const struct rig *b)
+{
+    size_t size = scand_type_size(a->plan.types.out);
+    for (uint64_t i = 0; a->plan.out.buffer && i < a->plan.count; i++)
+        if (memcmp(rig_element(&a->plan.out, i), rig_element(&b->plan.out, i), size) != 0)
+            return false;
+    return memcmp(a->small.data, b->small.data, a->small.size) == 0;
+}
+
+static const struct {
+    const char *op;
+    struct job_types types;
+} rounding[] = {
+    {"sum", {SCAND_F32, 0, 0}},  {"sum", {SCAND_F64, 0, 0}},  {"sum", {SCAND_F32, SCAND_F32, 0}},
+    {"prod", {SCAND_F64, 0, 0}}, {"sum", {SCAND_C128, 0, 0}},
+};
+
+TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
+{
+    struct engine *engines[] = {rig_engine(1, isa), rig_engine(2, isa), rig_engine(3, isa),
+                                rig_engine(7, isa)};
+    for (size_t k = 0; k < COUNT_OF(rounding); k++) {
+        struct rig rigs[COUNT_OF(engines)];
+        bool is_scan = k != 1 || test_random_below(2), exclusive = test_random_below(2);
+        for (size_t e = 0; e < COUNT_OF(engines); e++) {
+            struct rig *rig = &rigs[e];
+            REQUIRE(rig_init(rig, rounding[k].op, rounding[k].types, 0));
+            rig->plan.count = rig_tile_length(rig) * 7 * TILES_PER_THREAD + 77;
+            rig->plan.exclusive = exclusive;
+            rig_place_input(rig, e ? random_layout(false) : PACKED);
+            if (is_scan)
+                rig_place_output(rig, e ? random_layout(false) : PACKED);
+            fill_roughly(rig, 0);
+            rig_run(rig, engines[e]);
+            CHECK(have_the_same_bits(rigs, rig), "case %zu differs on %s", k, engines[e]->description);
+        }
+        for (size_t e = 0; e < COUNT_OF(engines); e++)
+            rig_free(&rigs[e]);
+    }
+    for (size_t e = 0; e < COUNT_OF(engines); e++)
+        engines[e]->destroy(engines[e]);
+}
+
+TEST_ON_EACH_ISA(a_total_is_the_last_inclusive_result_bit_for_bit)
+{
+    struct engine *engine = rig_engine(2, isa);
+    struct rig rig;
+    for (size_t k = 0; k < 4 * COUNT_OF(rounding); k++) {
+        init_long_scan(&rig, rounding[k / 4].op, rounding[k / 4].types, 2);
+        rig.plan.count -= k % 2 ? 70 : 0;
+        fill_roughly(&rig, k & 2 ? 100 : 0);
+        uint8_t last[TYPE_MAX_SIZE];
+        size_t size = scand_type_size(rig.plan.types.out);
+        rig_run(&rig, engine);
+        memcpy(last, rig_element(&rig.plan.out, rig.plan.count - 1), size);
+        CHECK(memcmp(rig.extras->total, last, size) == 0, "case %zu differs when inclusive", k);
+
+        memset(rig.extras->total, 0, size);
+        rig.plan.exclusive = true;
+        rig_run(&rig, engine);
+        CHECK(memcmp(rig.extras->total, last, size) == 0, "case %zu differs when exclusive", k);
+        rig_free(&rig);
+    }
+    engine->destroy(engine);
+}
+
+/* ---- Large jobs ---- */
+
+TEST_ON_EACH_ISA(outputs_that_bypass_the_cache_are_right)
+{
+    static const uint32_t types[] = {SCAND_I32, SCAND_F32, SCAND_F64};
+    struct engine *engine = rig_engine(2, isa);
+    for (size_t k = 0; k < 2 * COUNT_OF(types); k++) {
+        /* The same job in place, which bypasses nothing, says what is right. */
+        struct rig rig;
+        size_t size = scand_type_size(types[k / 2]);
+        REQUIRE(rig_init(&rig, "sum", (struct job_types){.in = types[k / 2]},
+                         LEAST_BYTES_TO_BYPASS_CACHE / size + 5));
+        rig.plan.exclusive = test_random_below(2);
+        rig_place_input(&rig, PACKED);
+        rig_place_output(&rig, (struct layout){k % 2, 1});
+        uint8_t *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0);
+        for (uint64_t i = 0; i < rig.plan.count; i += 61)
+            rig_draw(&rig, types[k / 2], in + i * size);
+        rig_run(&rig, engine);
+        rig.plan.out = rig.plan.in;
+        rig_run(&rig, engine);
+        CHECK(memcmp(in - 64, out - 64, rig.plan.count * size + 128) == 0, "case %zu differs", k);
+        rig_free(&rig);
+    }
+    engine->destroy(engine);
+}
