@@ -87,6 +87,7 @@ DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECT
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
 $(call objects,client/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
 $(call objects,daemon/cpu/*.c): FILE_FLAGS = -ftree-vectorize
+$(call objects,daemon/gpu/compiler.c): FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
 
 # ---- What users get ----
 

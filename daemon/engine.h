@@ -32,6 +32,9 @@ struct operand {
 /* What a job mostly waits for. The three differ a hundredfold in speed, so each has its own queue. */
 enum resource { RESOURCE_CORES, RESOURCE_BUS, RESOURCE_DEVICE, RESOURCE_LIMIT };
 
+/* One thread folds a job's carries, while the others wait. */
+enum { PLAN_MAX_CARRIES = 1 << 16 };
+
 /* Element i of `in` becomes lift(x converted to types.acc, first_index + i * index_step): see
  * kernels/operators.h. The fold starts from init and then each carry that has a value, or from nothing. */
 struct plan {

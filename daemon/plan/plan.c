@@ -10,8 +10,6 @@
 
 /* Only an input with stride 0 can get here, since no buffer is this large. */
 #define MAX_ELEMENTS ((uint64_t)1 << 40)
-/* One thread folds them, while all the others wait. */
-enum { MAX_CARRIES = 1 << 20 };
 
 /* Inputs come first. */
 enum array { IN, CARRIES, OUT, TOTALS, CARRY_OUT, ARRAY_LIMIT, FIRST_OUTPUT = OUT };
@@ -163,9 +161,9 @@ static int check_fold_fields(const struct request *request, const struct plan *p
     if (request->carry_count && !request->carries.buffer)
         return fail(err, SCAND_ERR_INVALID, "carry_count is %u, but carries has no buffer",
                     request->carry_count);
-    if (request->carry_count > MAX_CARRIES)
+    if (request->carry_count > PLAN_MAX_CARRIES)
         return fail(err, SCAND_ERR_LIMIT, "carry_count %u is past the limit of %d", request->carry_count,
-                    MAX_CARRIES);
+                    PLAN_MAX_CARRIES);
     if (request->carries.stride_count || request->carry_out.stride_count)
         return fail(err, SCAND_ERR_INVALID, "strides: carries are packed");
     return 0;

@@ -1,0 +1,196 @@
+/* The GPU engine's face: each entry makes the context current on its thread, and hands on to a lane, the pool
+ * or the pin budget. */
+#include "daemon/gpu/gpu.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "daemon/gpu/line.h"
+#include "daemon/gpu/pin.h"
+#include "daemon/gpu/pool.h"
+
+struct gpu {
+    struct engine engine;
+    struct device device;
+    struct pool *pool;
+    struct pin_budget pins;
+    struct lane bus_lane, device_lane;
+    CUstream clearing; /* zeroes new buffers */
+};
+
+enum { PLAN_BUFFERS = 5 };
+
+static void list_buffers(const struct plan *plan, struct buffer *buffers[PLAN_BUFFERS])
+{
+    const struct operand *operands[PLAN_BUFFERS] = {&plan->in, &plan->out, &plan->totals, &plan->carries,
+                                                    &plan->carry_out};
+    for (size_t i = 0; i < PLAN_BUFFERS; i++)
+        buffers[i] = operands[i]->buffer;
+}
+
+static struct gpu *gpu_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct gpu, engine);
+}
+
+static int enter(struct gpu *gpu, scand_error *err)
+{
+    return CUDA(err, CtxSetCurrent, gpu->device.context);
+}
+
+/* ---- Jobs ---- */
+
+static bool gpu_is_ready(struct engine *engine, const struct plan *plan)
+{
+    struct gpu *gpu = gpu_of(engine);
+    struct buffer *buffers[PLAN_BUFFERS];
+    list_buffers(plan, buffers);
+    for (size_t i = 0; i < PLAN_BUFFERS; i++)
+        if (pin_is_due(&gpu->pins, buffers[i]))
+            return false;
+    struct kernel_spec spec = kernel_spec_of(plan);
+    return plan->is_copy || pool_find(gpu->pool, &spec);
+}
+
+static int gpu_prepare(struct engine *engine, const struct plan *plan, scand_error *err)
+{
+    struct gpu *gpu = gpu_of(engine);
+    int status = enter(gpu, err);
+    if (status < 0)
+        return status;
+    struct buffer *buffers[PLAN_BUFFERS];
+    list_buffers(plan, buffers);
+    for (size_t i = 0; i < PLAN_BUFFERS; i++)
+        pin_buffer(&gpu->pins, buffers[i]);
+
+    struct kernel_spec spec = kernel_spec_of(plan);
+    const struct kernel *kernel;
+    return plan->is_copy ? 0 : pool_get(gpu->pool, &spec, &kernel, err);
+}
+
+/* The driver tells host from device by the address, and stages memory that is not pinned by itself. */
+static CUdeviceptr unified_address(const struct operand *operand)
+{
+    const struct buffer *buffer = operand->buffer;
+    return (buffer->data ? (uintptr_t)buffer->data : buffer->gpu_address) + operand->offset;
+}
+
+static int run_copy(struct lane *lane, const struct plan *plan, struct outcome *outcome, scand_error *err)
+{
+    int status = lane_start(lane, err);
+    if (status == 0 && plan->count > 0)
+        status = CUDA(err, MemcpyAsync, unified_address(&plan->out), unified_address(&plan->in), plan->count,
+                      lane->stream);
+    return lane_finish(lane, status, &outcome->engine_ns, err);
+}
+
+static int gpu_run(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err)
+{
+    struct gpu *gpu = gpu_of(engine);
+    struct lane *lane = plan->resource == RESOURCE_BUS ? &gpu->bus_lane : &gpu->device_lane;
+    *outcome = (struct outcome){0};
+    int status = enter(gpu, err);
+    if (status < 0)
+        return status;
+    if (plan->is_copy)
+        return run_copy(lane, plan, outcome, err);
+
+    struct kernel_spec spec = kernel_spec_of(plan);
+    const struct kernel *kernel;
+    status = pool_get(gpu->pool, &spec, &kernel, err);
+    return status < 0 ? status : line_run(lane, kernel, plan, outcome, err);
+}
+
+/* ---- Buffers ---- */
+
+static int gpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
+{
+    struct gpu *gpu = gpu_of(engine);
+    CUdeviceptr address = 0;
+    uint64_t allocated = max_u64(size, 1); /* the driver refuses 0 */
+    scand_error cause;
+    int status = enter(gpu, &cause);
+    if (status == 0)
+        status = CUDA(&cause, MemAlloc, &address, allocated);
+    if (status == 0)
+        status = CUDA(&cause, MemsetD8Async, address, 0, allocated, gpu->clearing);
+    if (status == 0)
+        status = CUDA(&cause, StreamSynchronize, gpu->clearing);
+    if (status == 0) {
+        *buffer = (struct buffer){.size = size, .gpu_address = address};
+        return 0;
+    }
+    if (address)
+        cuda.MemFree(address);
+    return fail(err, status, "cannot make a device buffer of %" PRIu64 " bytes: %s", size, cause.message);
+}
+
+static void gpu_free(struct engine *engine, struct buffer *buffer)
+{
+    if (enter(gpu_of(engine), NULL) == 0)
+        CUDA(NULL, MemFree, buffer->gpu_address);
+}
+
+static void gpu_forget(struct engine *engine, struct buffer *buffer)
+{
+    if (enter(gpu_of(engine), NULL) == 0)
+        unpin_buffer(&gpu_of(engine)->pins, buffer);
+}
+
+/* ---- Life ---- */
+
+static bool gpu_is_broken(struct engine *engine)
+{
+    (void)engine;
+    return driver_is_broken();
+}
+
+static void gpu_destroy(struct engine *engine)
+{
+    struct gpu *gpu = gpu_of(engine);
+    enter(gpu, NULL);
+    if (gpu->pool)
+        pool_destroy(gpu->pool);
+    lane_destroy(&gpu->bus_lane);
+    lane_destroy(&gpu->device_lane);
+    if (gpu->clearing)
+        cuda.StreamDestroy(gpu->clearing);
+    device_close(&gpu->device);
+    free(gpu);
+}
+
+int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, scand_error *err)
+{
+    struct gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the GPU engine");
+    int status = device_open(settings->ordinal, &gpu->device, err);
+    if (status < 0) {
+        free(gpu);
+        return status;
+    }
+    gpu->pins.bytes_left = settings->pin_budget;
+    gpu->engine = (struct engine){.description = gpu->device.name,
+                                  .is_ready = gpu_is_ready,
+                                  .prepare = gpu_prepare,
+                                  .run = gpu_run,
+                                  .allocate = gpu_allocate,
+                                  .free = gpu_free,
+                                  .forget = gpu_forget,
+                                  .is_broken = gpu_is_broken,
+                                  .destroy = gpu_destroy};
+
+    status = lane_create(&gpu->bus_lane, err);
+    if (status == 0)
+        status = lane_create(&gpu->device_lane, err);
+    if (status == 0)
+        status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
+    if (status == 0)
+        status = pool_create(&gpu->device, settings->cache_dir, &gpu->pool, err);
+    if (status == 0)
+        *out = &gpu->engine;
+    else
+        gpu_destroy(&gpu->engine);
+    return status;
+}

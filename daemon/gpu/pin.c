@@ -1,0 +1,67 @@
+#include "daemon/gpu/pin.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "common/util.h"
+#include "daemon/gpu/driver.h"
+#include "daemon/log.h"
+
+enum pin_state { PIN_UNTRIED, PIN_TRIED };
+
+static uint64_t pinned_size(const struct buffer *buffer)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    return divide_up(buffer->size, page) * page;
+}
+
+static bool take_budget(struct pin_budget *budget, uint64_t size)
+{
+    uint64_t left = budget->bytes_left;
+    while (left >= size)
+        if (atomic_compare_exchange_weak(&budget->bytes_left, &left, left - size))
+            return true;
+    return false;
+}
+
+bool pin_is_due(const struct pin_budget *budget, const struct buffer *buffer)
+{
+    return buffer && buffer->data && buffer->size > 0 && buffer->pin_state == PIN_UNTRIED &&
+           pinned_size(buffer) <= budget->bytes_left;
+}
+
+static int register_buffer(struct buffer *buffer, scand_error *err)
+{
+    CUdeviceptr address;
+    int status = CUDA(err, MemHostRegister, buffer->data, pinned_size(buffer), CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (status < 0)
+        return status;
+    status = CUDA(err, MemHostGetDevicePointer, &address, buffer->data, 0);
+    if (status == 0)
+        buffer->gpu_address = address;
+    else
+        cuda.MemHostUnregister(buffer->data);
+    return status;
+}
+
+void pin_buffer(struct pin_budget *budget, struct buffer *buffer)
+{
+    if (!pin_is_due(budget, buffer) || !take_budget(budget, pinned_size(buffer)))
+        return;
+    scand_error err;
+    bool is_first = atomic_exchange(&buffer->pin_state, PIN_TRIED) == PIN_UNTRIED;
+    if (is_first && register_buffer(buffer, &err) == 0)
+        return;
+    if (is_first)
+        log_debug("a buffer of %" PRIu64 " bytes will be staged: %s", buffer->size, err.message);
+    budget->bytes_left += pinned_size(buffer);
+}
+
+void unpin_buffer(struct pin_budget *budget, struct buffer *buffer)
+{
+    if (!buffer->gpu_address)
+        return;
+    CUDA(NULL, MemHostUnregister, buffer->data);
+    buffer->gpu_address = 0;
+    budget->bytes_left += pinned_size(buffer);
+}

@@ -1,0 +1,149 @@
+#include "daemon/gpu/pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/gpu/cache.h"
+#include "daemon/log.h"
+
+#define CACHE_MAX_BYTES (128 * MIB) /* about a thousand kernels */
+
+struct entry {
+    struct entry *next;
+    struct kernel_spec spec;
+    enum { ABSENT, BUILDING, READY } state; /* a failed build is tried again by the next to ask */
+    struct kernel kernel;
+};
+
+struct pool {
+    CUcontext context;
+    struct compiler *compiler;
+    struct cache cache;
+
+    pthread_mutex_t lock;
+    pthread_cond_t build_ended;
+    struct entry *entries;
+
+    pthread_t warmer;
+    bool has_warmer;
+    atomic_bool is_closing;
+};
+
+static int build(struct pool *pool, const struct kernel_spec *spec, struct kernel *kernel, scand_error *err)
+{
+    uint64_t start = now_ns();
+    struct program program;
+    struct bytes key = {0}, cubin = {0};
+    program_write(spec, &program);
+    int status = compiler_key(pool->compiler, program.text, &key, err);
+    bool was_cached = status == 0 && cache_get(&pool->cache, key, &cubin);
+    if (status == 0 && !was_cached)
+        status = compiler_compile(pool->compiler, program.text, &cubin, err);
+    if (status == 0)
+        status = kernel_load(cubin.data, program.kernel, kernel, err);
+    if (status == 0 && !was_cached)
+        cache_put(&pool->cache, key, cubin);
+    if (status == 0)
+        log_debug("%s %s in %.0f ms", was_cached ? "loaded" : "compiled", program.title,
+                  (double)(now_ns() - start) / 1e6);
+    free(key.data);
+    free(cubin.data);
+    return status;
+}
+
+static struct entry *find_entry(struct pool *pool, const struct kernel_spec *spec)
+{
+    struct entry *entry = pool->entries;
+    while (entry && !kernel_spec_equal(&entry->spec, spec))
+        entry = entry->next;
+    return entry;
+}
+
+const struct kernel *pool_find(struct pool *pool, const struct kernel_spec *spec)
+{
+    pthread_mutex_lock(&pool->lock);
+    const struct entry *entry = find_entry(pool, spec);
+    const struct kernel *kernel = entry && entry->state == READY ? &entry->kernel : NULL;
+    pthread_mutex_unlock(&pool->lock);
+    return kernel;
+}
+
+int pool_get(struct pool *pool, const struct kernel_spec *spec, const struct kernel **out, scand_error *err)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct entry *entry = find_entry(pool, spec);
+    if (!entry && (entry = malloc(sizeof *entry))) {
+        *entry = (struct entry){.next = pool->entries, .spec = *spec, .state = ABSENT};
+        pool->entries = entry;
+    }
+    int status = entry ? 0 : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a kernel");
+    while (entry && entry->state == BUILDING)
+        pthread_cond_wait(&pool->build_ended, &pool->lock);
+
+    if (entry && entry->state == ABSENT) {
+        entry->state = BUILDING;
+        pthread_mutex_unlock(&pool->lock);
+        status = build(pool, spec, &entry->kernel, err);
+        pthread_mutex_lock(&pool->lock);
+        entry->state = status == 0 ? READY : ABSENT;
+        pthread_cond_broadcast(&pool->build_ended);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (status == 0)
+        *out = &entry->kernel;
+    return status;
+}
+
+static void *warm_common_kernels(void *argument)
+{
+    static const uint32_t types[] = {SCAND_I32, SCAND_I64, SCAND_F32, SCAND_F64};
+    struct pool *pool = argument;
+    scand_error err;
+    int status = CUDA(&err, CtxSetCurrent, pool->context);
+    for (size_t i = 0; i < COUNT_OF(types) && status == 0 && !pool->is_closing; i++) {
+        struct kernel_spec spec = {.op = SCAND_SUM, .types = {.in = types[i]}, .writes_scan = true};
+        const struct kernel *kernel;
+        job_types_resolve(spec.op, &spec.types, NULL);
+        status = pool_get(pool, &spec, &kernel, &err);
+    }
+    if (status < 0)
+        log_warning("%s", err.message);
+    return NULL;
+}
+
+int pool_create(const struct device *device, const char *cache_dir, struct pool **out, scand_error *err)
+{
+    struct pool *pool = malloc(sizeof *pool);
+    if (!pool)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the kernel pool");
+    *pool = (struct pool){.context = device->context,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .build_ended = PTHREAD_COND_INITIALIZER};
+    int status = compiler_create(device->driver_version, device->architecture, &pool->compiler, err);
+    if (status < 0) {
+        free(pool);
+        return status;
+    }
+    pool->cache = cache_open(cache_dir, CACHE_MAX_BYTES);
+    pool->has_warmer = pthread_create(&pool->warmer, NULL, warm_common_kernels, pool) == 0;
+    *out = pool;
+    return 0;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    pool->is_closing = true;
+    if (pool->has_warmer)
+        pthread_join(pool->warmer, NULL);
+    for (struct entry *entry; (entry = pool->entries);) {
+        pool->entries = entry->next;
+        if (entry->state == READY)
+            kernel_unload(&entry->kernel);
+        free(entry);
+    }
+    cache_close(&pool->cache);
+    compiler_destroy(pool->compiler);
+    free(pool);
+}

@@ -1,0 +1,26 @@
+/* Which specialisation of a kernel a job needs, and the few lines of source that select it. */
+#ifndef SCAND_GPU_PROGRAM_H
+#define SCAND_GPU_PROGRAM_H
+
+#include "daemon/engine.h"
+
+/* What is compiled in. All else about a job is an argument, which keeps the pool small. */
+struct kernel_spec {
+    const scand_op *op;
+    struct job_types types;
+    bool skip_nan, writes_scan;
+};
+
+struct program {
+    char kernel[16]; /* the name of its entry point */
+    char title[96];  /* for the log */
+    char text[512];
+};
+
+struct kernel_spec kernel_spec_of(const struct plan *plan);
+bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b);
+
+/* Only names from our own tables go into the text. */
+void program_write(const struct kernel_spec *spec, struct program *program);
+
+#endif

@@ -1,0 +1,116 @@
+/* The scan of a block's items, where each thread has a run of adjacent ones: two combines for each item, and
+ * one warp scan for each thread. THREADS need not be a multiple of the warp's size.
+ *
+ * Items stay where the includer keeps them, and are visited a group at a time. It defines THREADS, GROUPS
+ * (for each thread), GROUP_ITEMS, and for this thread's own items:
+ *
+ *     items_t
+ *     void items_read(items_t, u32 group, acc_t *values)
+ *     void items_write(items_t, u32 group, const acc_t *values) */
+#ifndef SCAND_KERNELS_BLOCK_H
+#define SCAND_KERNELS_BLOCK_H
+
+#include "maybe.h"
+#include "warp.h"
+
+enum {
+    WARPS = (THREADS + WARP_SIZE - 1) / WARP_SIZE,
+    /* Narrow types have hundreds of items to a thread; unrolling them all only slows the compiler. */
+    GROUPS_UNROLLED = GROUPS * GROUP_ITEMS <= 64 ? GROUPS : 1,
+};
+
+/* In shared memory. A block barrier must pass before it is used for another scan. */
+struct block_scan {
+    acc_t warp_totals[WARPS];
+};
+
+/* ---- One thread ---- */
+
+INLINE acc_t thread_fold(items_t items)
+{
+    maybe total = nothing();
+    UNROLL_BY(GROUPS_UNROLLED)
+    for (u32 group = 0; group < GROUPS; group++) {
+        acc_t values[GROUP_ITEMS];
+        items_read(items, group, values);
+        UNROLL
+        for (u32 i = 0; i < GROUP_ITEMS; i++)
+            total = just(extend(total, values[i]));
+    }
+    return total.value;
+}
+
+/* Replaces the items with their scan, which goes on from `running`. */
+INLINE void thread_scan(items_t items, maybe running, bool exclusive)
+{
+    UNROLL_BY(GROUPS_UNROLLED)
+    for (u32 group = 0; group < GROUPS; group++) {
+        acc_t values[GROUP_ITEMS];
+        items_read(items, group, values);
+        UNROLL
+        for (u32 i = 0; i < GROUP_ITEMS; i++) {
+            acc_t before = running.value;
+            running = just(extend(running, values[i]));
+            values[i] = exclusive ? before : running.value;
+        }
+        items_write(items, group, values);
+    }
+}
+
+/* What thread_scan's running value would be after `count` items, bit for bit. */
+INLINE maybe thread_scan_until(items_t items, maybe running, u32 count)
+{
+    UNROLL_BY(1)
+    for (u32 group = 0; group * GROUP_ITEMS < count; group++) {
+        acc_t values[GROUP_ITEMS];
+        items_read(items, group, values);
+        UNROLL
+        for (u32 i = 0; i < GROUP_ITEMS; i++)
+            if (group * GROUP_ITEMS + i < count)
+                running = just(extend(running, values[i]));
+    }
+    return running;
+}
+
+/* ---- The whole block ---- */
+
+INLINE maybe fold_of_first_warps(const struct block_scan *scan, u32 count)
+{
+    maybe total = nothing();
+    UNROLL
+    for (u32 warp = 0; warp < WARPS; warp++)
+        if (warp < count)
+            total = just(extend(total, scan->warp_totals[warp]));
+    return total;
+}
+
+/* Gives each thread the fold of the items of all threads before it. Every thread must call it. */
+INLINE maybe block_scan_threads(struct block_scan *scan, items_t items)
+{
+    u32 width = THREADS % WARP_SIZE && warp_index() == WARPS - 1 ? THREADS % WARP_SIZE : WARP_SIZE;
+    acc_t inclusive = warp_scan(thread_fold(items), width);
+    acc_t exclusive = warp_shift(inclusive, 1, width);
+    if (lane_index() == width - 1)
+        scan->warp_totals[warp_index()] = inclusive;
+    simt_sync_block();
+
+    maybe earlier_warps = fold_of_first_warps(scan, warp_index());
+    return lane_index() ? just(extend(earlier_warps, exclusive)) : earlier_warps;
+}
+
+/* The fold of all the block's items, for any thread that asks after block_scan_threads. */
+INLINE acc_t block_aggregate(const struct block_scan *scan)
+{
+    return fold_of_first_warps(scan, WARPS).value;
+}
+
+/* Scans the block's items, going on from `prefix`, and returns their aggregate. Every thread must call it. A
+ * kernel that needs the aggregate to learn its prefix takes these three steps itself. */
+INLINE acc_t block_scan(struct block_scan *scan, items_t items, maybe prefix, bool exclusive)
+{
+    maybe earlier_threads = block_scan_threads(scan, items);
+    thread_scan(items, join(prefix, earlier_threads), exclusive);
+    return block_aggregate(scan);
+}
+
+#endif

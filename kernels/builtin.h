@@ -1,0 +1,41 @@
+/* A built-in operator, in the terms that kernels are written in: in_t, acc_t, out_t, load, combine, identity
+ * and store. The host defines FOLD and the types IN, ACC and OUT by name, and SKIP_NAN, OF_TRUTH and
+ * POSITIONS as 0 or 1. */
+#ifndef SCAND_KERNELS_BUILTIN_H
+#define SCAND_KERNELS_BUILTIN_H
+
+#include "operators.h"
+
+#define OF_FOLD(name) JOIN(JOIN(FOLD, _), JOIN(ACC, _##name))
+
+typedef IN in_t;
+typedef OF_FOLD(acc) acc_t;
+typedef OUT out_t;
+
+INLINE acc_t identity(void)
+{
+    return OF_FOLD(identity)();
+}
+
+INLINE acc_t load(in_t x, u64 index)
+{
+    if (SKIP_NAN && IS_NAN(IN, x))
+        return identity();
+    return OF_FOLD(lift)(OF_TRUTH ? CONVERT(b8, ACC, CONVERT(IN, b8, x)) : CONVERT(IN, ACC, x), index);
+}
+
+INLINE acc_t combine(acc_t earlier, acc_t later)
+{
+    return OF_FOLD(combine)(earlier, later);
+}
+
+INLINE out_t store(acc_t acc)
+{
+#if POSITIONS
+    return CONVERT(i64, OUT, OF_FOLD(lower)(acc));
+#else
+    return CONVERT(ACC, OUT, OF_FOLD(lower)(acc));
+#endif
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* Carries: how a fold goes on from one launch to the next, be that a slice of the same job or another job.
+ * One thread calls these. */
+#ifndef SCAND_KERNELS_CARRY_H
+#define SCAND_KERNELS_CARRY_H
+
+#include "launch.h"
+#include "maybe.h"
+
+INLINE acc_t acc_from_words(const u64 *words)
+{
+    acc_t value;
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
+INLINE maybe carries_fold(maybe start, u64 address, u32 count)
+{
+    const struct carry *carries = (const struct carry *)simt_global(address);
+    UNROLL_BY(1)
+    for (u32 i = 0; i < count; i++)
+        if (carries[i].has_value)
+            start = just(extend(start, acc_from_words(carries[i].words)));
+    return start;
+}
+
+INLINE void carry_write(u64 address, maybe value)
+{
+    struct carry carry = {value.has_value, {0}};
+    if (value.has_value)
+        memcpy(carry.words, &value.value, sizeof value.value);
+    *(struct carry *)simt_global(address) = carry;
+}
+
+#endif

@@ -1,0 +1,186 @@
+/* Every hardware intrinsic that the kernels use. All other device code is C11 as well as CUDA C, so a test
+ * can replace this one file and run the kernels on a CPU. Tuned for sm_90; correct from sm_75 on. */
+#ifndef SCAND_KERNELS_SIMT_H
+#define SCAND_KERNELS_SIMT_H
+
+#define SIMT_DEVICE static __device__ __forceinline__
+#define SIMT_ALIGNED(bytes) __align__(bytes)
+#define SIMT_PRAGMA(words) _Pragma(#words)
+#define UNROLL SIMT_PRAGMA(unroll)
+#define UNROLL_BY(times) SIMT_PRAGMA(unroll(times))
+
+/* Defines the kernel `name`, which calls body(const Job *, Shared *), and the kernel_shape that the host
+ * reads to launch it. */
+#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items)                               \
+    extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Job job) \
+    {                                                                                           \
+        extern __shared__ __align__(128) unsigned char shared[];                                \
+        body(&job, (Shared *)shared);                                                           \
+    }                                                                                           \
+    extern "C" {                                                                                \
+    __device__ struct kernel_shape name##_shape = {threads, sizeof(Shared), tile_items};        \
+    }
+
+/* ---- Threads. `lanes` is the mask of those in the warp that make the same call. ---- */
+
+SIMT_DEVICE unsigned simt_thread(void)
+{
+    return threadIdx.x;
+}
+
+SIMT_DEVICE unsigned simt_block_count(void)
+{
+    return gridDim.x;
+}
+
+SIMT_DEVICE void simt_sync_block(void)
+{
+    __syncthreads();
+}
+
+SIMT_DEVICE void simt_sync_warp(unsigned lanes)
+{
+    __syncwarp(lanes);
+}
+
+/* The word of the lane `distance` below this one; a lane with none keeps its own. */
+SIMT_DEVICE unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned distance)
+{
+    return __shfl_up_sync(lanes, word, distance);
+}
+
+SIMT_DEVICE unsigned simt_ballot(unsigned lanes, bool vote)
+{
+    return __ballot_sync(lanes, vote);
+}
+
+/* `bits` must not be 0. */
+SIMT_DEVICE unsigned simt_lowest_bit(unsigned bits)
+{
+    return __ffs(bits) - 1;
+}
+
+/* ---- Global memory ---- */
+
+SIMT_DEVICE void *simt_global(unsigned long long address)
+{
+    void *pointer = (void *)address;
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
+}
+
+/* Returns the counter and steps it, from `last` back to 0. */
+SIMT_DEVICE unsigned simt_take_ticket(unsigned *counter, unsigned last)
+{
+    return atomicInc(counter, last);
+}
+
+/* Sixteen bytes that other blocks see whole or not at all. They order no other access. */
+typedef struct SIMT_ALIGNED(16) {
+    unsigned long long flag, word;
+} simt_cell;
+
+SIMT_DEVICE void simt_cell_store(simt_cell *cell, simt_cell value)
+{
+    asm volatile("{ .reg .b128 both; mov.b128 both, {%1, %2}; st.relaxed.gpu.global.b128 [%0], both; }"
+                 :
+                 : "l"(cell), "l"(value.flag), "l"(value.word)
+                 : "memory");
+}
+
+SIMT_DEVICE simt_cell simt_cell_load(const simt_cell *cell)
+{
+    simt_cell value;
+    asm volatile("{ .reg .b128 both; ld.relaxed.gpu.global.b128 both, [%2]; mov.b128 {%0, %1}, both; }"
+                 : "=l"(value.flag), "=l"(value.word)
+                 : "l"(cell)
+                 : "memory");
+    return value;
+}
+
+/* ---- Bulk copies between global and shared memory, which hold no registers while in flight. Addresses and
+ * sizes are multiples of 16. ---- */
+
+typedef unsigned long long simt_arrival; /* in shared memory; counts off the loads that have landed */
+
+#if __CUDA_ARCH__ >= 900
+#define SIMT_HAS_BULK_COPY 1
+
+SIMT_DEVICE unsigned simt_shared_address(const void *pointer)
+{
+    return (unsigned)__cvta_generic_to_shared(pointer);
+}
+
+/* One thread calls it, once; a block barrier must come before another thread waits. */
+SIMT_DEVICE void simt_arrival_init(simt_arrival *arrival)
+{
+    asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async.shared::cta;"
+                 :
+                 : "r"(simt_shared_address(arrival))
+                 : "memory");
+}
+
+/* One thread calls it, and not again until all have waited for this load. */
+SIMT_DEVICE void simt_bulk_load(simt_arrival *arrival, void *shared, const void *global, unsigned bytes)
+{
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %3;"
+                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, [%0];"
+                 :
+                 : "r"(simt_shared_address(arrival)), "r"(simt_shared_address(shared)), "l"(global),
+                   "r"(bytes)
+                 : "memory");
+}
+
+/* Waits for the arrival's load of this number, counted from 0. */
+SIMT_DEVICE void simt_bulk_load_wait(simt_arrival *arrival, unsigned number)
+{
+    asm volatile("{ .reg .pred landed; WAIT: mbarrier.try_wait.parity.shared.b64 landed, [%0], %1;"
+                 "@!landed bra WAIT; }"
+                 :
+                 : "r"(simt_shared_address(arrival)), "r"(number & 1)
+                 : "memory");
+}
+
+/* Lets bulk copies that follow the next barrier see this thread's writes to shared memory. */
+SIMT_DEVICE void simt_bulk_fence(void)
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/* Returns once the shared memory has been read. */
+SIMT_DEVICE void simt_bulk_store(void *global, const void *shared, unsigned bytes)
+{
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
+                 "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
+                 :
+                 : "l"(global), "r"(simt_shared_address(shared)), "r"(bytes)
+                 : "memory");
+}
+#else
+#define SIMT_HAS_BULK_COPY 0
+#define simt_arrival_init(...) ((void)0)
+#define simt_bulk_load(...) __trap()
+#define simt_bulk_load_wait(...) __trap()
+#define simt_bulk_fence() ((void)0)
+#define simt_bulk_store(...) __trap()
+#endif
+
+/* ---- Conversions ---- */
+
+#define SIMT_CONVERTS_F16
+
+SIMT_DEVICE float simt_f16_to_f32(unsigned short bits)
+{
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+}
+
+SIMT_DEVICE unsigned short simt_f32_to_f16(float x)
+{
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}
+
+#endif
