@@ -6,7 +6,7 @@
 #
 # ONLY=word runs the tests whose names hold that word.
 
-.PHONY: test test-cpu test-sim test-gpu test-nvrtc test-programs run-in-simulator
+.PHONY: test test-cpu test-sim test-gpu test-nvrtc test-programs simulate-kernels simulate-e2e
 
 SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
@@ -22,13 +22,83 @@ $(BUILD)/tests/e2e: $(call objects,tests/e2e/*.c) $(SUPPORT_OBJECTS) $(CLIENT_OB
 	$(call say,LD)
 	@$(LINK) $(TEST_LIBS)
 
+# The kernel tests embed the kernels with an operator of their own, and with kernels that probe the collectives.
+KERNEL_TEST_SOURCES := $(filter-out kernels/builtin.h,$(wildcard kernels/*)) \
+    $(addprefix tests/kernels/,affine.h builtin.h probe.h probes.cu)
+
+$(BUILD)/gen/kernel_test_sources.c: tools/embed $(KERNEL_TEST_SOURCES)
+	$(call say,GEN)
+	@tools/embed kernel_sources $(KERNEL_TEST_SOURCES) >$@
+
+GPU_TEST_OBJECTS := $(call objects,daemon/log.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
+
+$(BUILD)/tests/kernels: $(call objects,tests/kernels/*.c) $(GPU_TEST_OBJECTS) \
+    $(GPU_OBJECTS:%/kernel_sources.o=%/kernel_test_sources.o)
+	$(call say,LD)
+	@$(LINK) $(TEST_LIBS)
+
+$(BUILD)/tests/nvrtc: $(call objects,tests/nvrtc/*.c) $(GPU_TEST_OBJECTS) $(GPU_OBJECTS)
+	$(call say,LD)
+	@$(LINK) $(TEST_LIBS)
+
+# ---- The simulator: stand-ins for the driver and NVRTC, which the daemon finds on LD_LIBRARY_PATH ----
+
+SIMULATOR := $(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libnvrtc.so.13
+
+$(call objects,tests/sim/*.c) $(BUILD)/gen/sim_sources.o $(SIMULATOR): private SANITIZERS =
+$(call objects,tests/sim/nvrtc.c): FILE_FLAGS = -DSIM_CC='"$(CC)"'
+
+$(BUILD)/gen/sim_sources.c: tools/embed tests/sim/simt.h tests/sim/machine.h
+	$(call say,GEN)
+	@tools/embed sim_sources $(filter %.h,$^) >$@
+
+$(BUILD)/sim/libcuda.so.1: $(call objects,tests/sim/driver.c tests/sim/machine.c)
+$(BUILD)/sim/libnvrtc.so.13: $(call objects,tests/sim/nvrtc.c) $(BUILD)/gen/sim_sources.o
+$(SIMULATOR):
+	$(call say,LD)
+	@$(LINK) -shared $(SYSTEM_LIBS)
+
+# ---- Running ----
+
+# Compiled kernels are cached inside the build, not in the user's home.
+RUN = XDG_CACHE_HOME=$(abspath $(BUILD))/cache
+RUN_SIMULATED = $(RUN) SCAND_TEST_ENGINE=sim LD_LIBRARY_PATH=$(abspath $(BUILD))/sim \
+    ASAN_OPTIONS=detect_stack_use_after_return=0
+
 test-programs: all $(EXAMPLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
 
 test:
 	@$(MAKE) test-cpu
+	@$(MAKE) test-sim
 
 test-cpu: test-programs
-	$(BUILD)/tests/unit $(ONLY)
-	SCAND_TEST_ENGINE=cpu $(BUILD)/tests/e2e $(ONLY)
+	$(RUN) $(BUILD)/tests/unit $(ONLY)
+	$(RUN) SCAND_TEST_ENGINE=cpu $(BUILD)/tests/e2e $(ONLY)
+
+ifneq ($(HAVE_CUDA),)
+test-sim:
+	@$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=address,undefined simulate-kernels simulate-e2e
+
+simulate-kernels: $(BUILD)/tests/kernels $(SIMULATOR)
+	$(RUN_SIMULATED) $(BUILD)/tests/kernels $(ONLY)
+
+simulate-e2e: all $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATOR)
+	$(RUN_SIMULATED) $(BUILD)/tests/e2e $(ONLY)
+
+test-gpu: test-programs $(BUILD)/tests/kernels
+	$(RUN) $(BUILD)/bin/scanctl run --engine gpu --log-level info -- true
+	$(RUN) $(BUILD)/tests/kernels $(ONLY)
+	$(RUN) $(BUILD)/tests/unit $(ONLY)
+	$(RUN) SCAND_TEST_ENGINE=gpu SCAND_TEST_LARGE=1 $(BUILD)/tests/e2e $(ONLY)
+
+test-nvrtc: $(BUILD)/tests/nvrtc
+	$(BUILD)/tests/nvrtc $(ONLY)
+else
+test-sim:
+	@echo "Skipped: the simulator's tests of the GPU engine need the CUDA Toolkit's headers."
+
+test-gpu test-nvrtc:
+	@echo "$@ needs the CUDA Toolkit, and none was found (set CUDA_HOME)." >&2 && false
+endif
 
 -include tests/bench/bench.mk

@@ -1,0 +1,32 @@
+/* Takes the place of kernels/builtin.h in the kernel tests: whatever operator a job names, it gets
+ * affine.h's. */
+#include "types.h"
+
+#include "affine.h"
+
+typedef IN in_t, acc_t, out_t;
+
+INLINE acc_t identity(void)
+{
+    acc_t value;
+    memset(&value, AFFINE_IDENTITY_BYTE, sizeof value);
+    return value;
+}
+
+INLINE acc_t load(in_t x, u64 index)
+{
+    (void)index;
+    return x;
+}
+
+INLINE acc_t combine(acc_t earlier, acc_t later)
+{
+    acc_t result;
+    affine_compose(&result, &earlier, &later, sizeof result);
+    return result;
+}
+
+INLINE out_t store(acc_t acc)
+{
+    return acc;
+}

@@ -1,0 +1,376 @@
+/* A stand-in for libcuda.so.1, with the simulated GPU behind it.
+ *
+ * Device memory comes from malloc, so AddressSanitizer guards it, and starts as garbage. A stream's work is
+ * done only when someone waits for it, so reading a result too early shows. SCAND_SIM_FAIL=cuName:code makes
+ * every call of that function fail. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/util.h"
+#include "daemon/gpu/driver.h"
+#include "tests/sim/machine.h"
+
+enum { DEFAULT_SHARED_BYTES = 48 * 1024, MAX_SHARED_BYTES = 64 * 1024 /* as on sm_75 */ };
+#define MEMORY_BYTES (4 * GIB)
+
+struct work {
+    struct work *next;
+    enum { LAUNCH, COPY, FILL, EVENT } kind;
+    struct sim_launch launch;
+    void *to;
+    const void *from;
+    size_t size;
+    int byte;
+    CUevent event;
+    _Alignas(16) char job[];
+};
+
+struct CUstream_st {
+    struct work *first, **last;
+};
+
+struct CUevent_st {
+    CUstream waits_in; /* NULL once it has happened */
+    uint64_t time_ns;
+};
+
+struct CUmod_st {
+    void *library;
+    struct CUfunc_st {
+        const struct sim_kernel *kernel;
+        unsigned shared_limit;
+    } function;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* streams, events and the machine */
+static _Thread_local CUcontext current;
+static CUresult injected_failure;
+
+#define NEEDS_CONTEXT() \
+    if (!current)       \
+    return CUDA_ERROR_INVALID_CONTEXT
+
+/* ---- The device ---- */
+
+static CUresult Init(unsigned flags)
+{
+    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+static CUresult DriverGetVersion(int *version)
+{
+    *version = 13000;
+    return CUDA_SUCCESS;
+}
+
+static CUresult GetErrorString(CUresult error, const char **text)
+{
+    *text = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "simulated failure";
+    return CUDA_SUCCESS;
+}
+
+static CUresult DeviceGetCount(int *count)
+{
+    *count = 1;
+    return CUDA_SUCCESS;
+}
+
+static CUresult DeviceGet(CUdevice *device, int ordinal)
+{
+    *device = ordinal;
+    return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+static CUresult DeviceGetName(char *name, int size, CUdevice device)
+{
+    snprintf(name, (size_t)size, "Simulated GPU %d", device);
+    return CUDA_SUCCESS;
+}
+
+static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    (void)device;
+    *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
+             : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT   ? 2
+                                                                       : 0;
+    return CUDA_SUCCESS;
+}
+
+static CUresult DevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    (void)device;
+    *context = (CUcontext)&lock;
+    return CUDA_SUCCESS;
+}
+
+static CUresult DevicePrimaryCtxRelease(CUdevice device)
+{
+    (void)device;
+    return CUDA_SUCCESS;
+}
+
+static CUresult CtxSetCurrent(CUcontext context)
+{
+    current = context;
+    return CUDA_SUCCESS;
+}
+
+/* ---- Streams and events ---- */
+
+static CUresult enqueue(CUstream stream, struct work work, const void *job, size_t job_size)
+{
+    NEEDS_CONTEXT();
+    struct work *queued = malloc(sizeof work + job_size);
+    if (!queued)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *queued = work;
+    if (job)
+        queued->launch.job = memcpy(queued->job, job, job_size);
+    pthread_mutex_lock(&lock);
+    *stream->last = queued;
+    stream->last = &queued->next;
+    if (work.event)
+        work.event->waits_in = stream;
+    pthread_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+static void do_next(CUstream stream)
+{
+    struct work *work = stream->first;
+    if (!(stream->first = work->next))
+        stream->last = &stream->first;
+    if (work->kind == LAUNCH)
+        sim_run(&work->launch);
+    else if (work->kind == COPY)
+        memcpy(work->to, work->from, work->size);
+    else if (work->kind == FILL)
+        memset(work->to, work->byte, work->size);
+    else
+        *work->event = (struct CUevent_st){.time_ns = now_ns()};
+    free(work);
+}
+
+static CUresult StreamCreate(CUstream *stream, unsigned flags)
+{
+    (void)flags;
+    NEEDS_CONTEXT();
+    if (!(*stream = calloc(1, sizeof **stream)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    (*stream)->last = &(*stream)->first;
+    return CUDA_SUCCESS;
+}
+
+static CUresult StreamSynchronize(CUstream stream)
+{
+    pthread_mutex_lock(&lock);
+    while (stream->first)
+        do_next(stream);
+    pthread_mutex_unlock(&lock);
+    return CUDA_SUCCESS;
+}
+
+static CUresult StreamDestroy(CUstream stream)
+{
+    StreamSynchronize(stream);
+    free(stream);
+    return CUDA_SUCCESS;
+}
+
+static CUresult EventCreate(CUevent *event, unsigned flags)
+{
+    (void)flags;
+    NEEDS_CONTEXT();
+    return (*event = calloc(1, sizeof **event)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUresult EventDestroy(CUevent event)
+{
+    free(event);
+    return CUDA_SUCCESS;
+}
+
+static CUresult EventRecord(CUevent event, CUstream stream)
+{
+    return enqueue(stream, (struct work){.kind = EVENT, .event = event}, NULL, 0);
+}
+
+/* Each query lets the stream take one step. */
+static CUresult EventQuery(CUevent event)
+{
+    pthread_mutex_lock(&lock);
+    if (event->waits_in)
+        do_next(event->waits_in);
+    CUresult result = event->waits_in ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+static CUresult EventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+{
+    *milliseconds = (float)(end->time_ns - start->time_ns) / 1e6F;
+    return start->waits_in || end->waits_in ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+/* ---- Memory ---- */
+
+static CUresult MemHostAlloc(void **data, size_t size, unsigned flags)
+{
+    (void)flags;
+    NEEDS_CONTEXT();
+    if (size == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (size > MEMORY_BYTES || posix_memalign(data, 256, size) != 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    memset(*data, 0xcd, size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult MemFreeHost(void *data)
+{
+    NEEDS_CONTEXT();
+    free(data);
+    return CUDA_SUCCESS;
+}
+
+static CUresult MemAlloc(CUdeviceptr *address, size_t size)
+{
+    void *data = NULL;
+    CUresult result = MemHostAlloc(&data, size, 0);
+    *address = (uintptr_t)data;
+    return result;
+}
+
+static CUresult MemFree(CUdeviceptr address)
+{
+    return MemFreeHost((void *)address);
+}
+
+static CUresult MemHostRegister(void *data, size_t size, unsigned flags)
+{
+    (void)flags;
+    NEEDS_CONTEXT();
+    return data && size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult MemHostUnregister(void *data)
+{
+    return MemHostRegister(data, 1, 0);
+}
+
+static CUresult MemHostGetDevicePointer(CUdeviceptr *address, void *data, unsigned flags)
+{
+    (void)flags;
+    *address = (uintptr_t)data;
+    return CUDA_SUCCESS;
+}
+
+static CUresult MemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return enqueue(stream, (struct work){.kind = COPY, .to = (void *)to, .from = (void *)from, .size = size},
+                   NULL, 0);
+}
+
+static CUresult MemcpyDtoH(void *to, CUdeviceptr from, size_t size)
+{
+    NEEDS_CONTEXT();
+    memcpy(to, (void *)from, size);
+    return CUDA_SUCCESS;
+}
+
+static CUresult MemsetD8Async(CUdeviceptr to, unsigned char byte, size_t size, CUstream stream)
+{
+    return enqueue(stream, (struct work){.kind = FILL, .to = (void *)to, .byte = byte, .size = size}, NULL,
+                   0);
+}
+
+/* ---- Kernels ---- */
+
+static CUresult ModuleLoadData(CUmodule *module, const void *image)
+{
+    NEEDS_CONTEXT();
+    size_t size;
+    memcpy(&size, image, sizeof size);
+    char path[] = "/tmp/scand-sim-XXXXXX";
+    int fd = mkstemp(path);
+    if (fd < 0)
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    bool written = write(fd, (const char *)image + sizeof size, size) == (ssize_t)size;
+    close(fd);
+    void *library = written ? dlopen(path, RTLD_NOW) : NULL;
+    unlink(path);
+    if (!library)
+        return CUDA_ERROR_INVALID_IMAGE;
+    if (!(*module = calloc(1, sizeof **module)))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    (*module)->library = library;
+    return CUDA_SUCCESS;
+}
+
+static CUresult ModuleUnload(CUmodule module)
+{
+    dlclose(module->library);
+    free(module);
+    return CUDA_SUCCESS;
+}
+
+static CUresult ModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    module->function = (struct CUfunc_st){dlsym(module->library, name), DEFAULT_SHARED_BYTES};
+    *function = &module->function;
+    return module->function.kernel ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+static CUresult ModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
+{
+    *address = (uintptr_t)dlsym(module->library, name);
+    return size ? CUDA_ERROR_NOT_SUPPORTED : *address ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+static CUresult FuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
+{
+    if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > MAX_SHARED_BYTES)
+        return CUDA_ERROR_INVALID_VALUE;
+    function->shared_limit = (unsigned)value;
+    return CUDA_SUCCESS;
+}
+
+static CUresult LaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
+                             unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
+                             CUstream stream, void **arguments, void **extra)
+{
+    if (blocks_y * blocks_z * threads_y * threads_z != 1 || extra || shared_bytes > function->shared_limit)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct work work = {.kind = LAUNCH, .launch = {function->kernel, NULL, blocks, threads, shared_bytes}};
+    return enqueue(stream, work, arguments[0], function->kernel->job_size);
+}
+
+/* ---- The one export ---- */
+
+static CUresult always_fail(void)
+{
+    return injected_failure;
+}
+
+CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *symbolStatus)
+{
+    (void)flags, (void)symbolStatus;
+    *pfn = NULL;
+#define OFFER(name, version)                                       \
+    if (strcmp(symbol, "cu" #name) == 0 && cudaVersion == version) \
+        *pfn = (void *)(PFN_cu##name##_v##version){name};
+    DRIVER_FUNCTIONS(OFFER)
+
+    const char *failure = getenv("SCAND_SIM_FAIL");
+    size_t length = strlen(symbol);
+    if (failure && strncmp(failure, symbol, length) == 0 && failure[length] == ':') {
+        injected_failure = (CUresult)strtol(failure + length + 1, NULL, 10);
+        *pfn = (void *)always_fail;
+    }
+    return CUDA_SUCCESS;
+}

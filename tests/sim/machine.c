@@ -1,0 +1,289 @@
+/* Built without sanitizers, which cannot follow a change of stack; the kernels that it runs have them. */
+#include "tests/sim/machine.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+enum {
+    LANES = 32,
+    MAX_THREADS = 1024,
+    MAX_RESIDENT = 12,
+    STACK_BYTES = 256 * 1024,
+    POLLS_OF_A_HANG = 20000000,
+};
+
+struct fiber {
+    void *context[5]; /* for __builtin_setjmp, which unlike swapcontext makes no system call */
+    bool has_stack;
+    unsigned word, distance, result; /* of the collective that it is in */
+};
+
+struct warp {
+    uint32_t runnable, arrived;
+    uint32_t lanes; /* of the collective that `arrived` wait in */
+    enum sim_collective kind;
+};
+
+struct block {
+    void *shared; /* NULL: the slot is free */
+    unsigned live, at_barrier;
+    unsigned loads_issued, loads_landed;
+    struct {
+        void *to;
+        const void *from;
+        unsigned bytes;
+    } load;
+    struct warp warps[MAX_THREADS / LANES];
+    struct fiber fibers[MAX_THREADS];
+};
+
+static struct sim_machine machine;
+static const struct sim_launch *launch;
+static struct block resident[MAX_RESIDENT], *block;
+static void *scheduler[5];
+static uint64_t random_state, idle_polls;
+
+static unsigned random_below(unsigned limit)
+{
+    random_state = random_state * 6364136223846793005 + 1442695040888963407;
+    return (unsigned)((random_state >> 32) * limit >> 32);
+}
+
+static void require(int condition, const char *otherwise)
+{
+    if (condition)
+        return;
+    fprintf(stderr, "simulated GPU: %s\n", otherwise);
+    abort();
+}
+
+/* ---- Fibers ---- */
+
+/* Callers must assume that these change every register and variable, whatever their bodies seem to say. */
+#if __has_attribute(noipa)
+#define OPAQUE __attribute__((noipa))
+#else
+#define OPAQUE __attribute__((noinline))
+#endif
+
+/* __builtin_longjmp may not share a function with __builtin_setjmp. */
+OPAQUE static void jump(void **context)
+{
+    __builtin_longjmp(context, 1);
+}
+
+OPAQUE static void switch_context(void **from, void **to)
+{
+    if (!__builtin_setjmp(from))
+        jump(to);
+}
+
+static void yield(void)
+{
+    switch_context(block->fibers[machine.thread].context, scheduler);
+}
+
+static void suspend(void)
+{
+    block->warps[machine.thread / LANES].runnable &= ~(1U << machine.thread % LANES);
+    yield();
+}
+
+/* A fiber outlives its thread, and runs the same thread of the slot's next block. */
+static void fiber_main(void)
+{
+    for (;;) {
+        launch->kernel->run(launch->job, block->shared);
+        block->live--;
+        idle_polls = 0;
+        suspend();
+    }
+}
+
+OPAQUE static void enter_new_stack(void)
+{
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack.ss_size = STACK_BYTES;
+    context.uc_stack.ss_sp = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    require(context.uc_stack.ss_sp != MAP_FAILED, "no memory for a thread's stack");
+    makecontext(&context, fiber_main, 0);
+    setcontext(&context);
+}
+
+OPAQUE static void resume(unsigned thread)
+{
+    struct fiber *fiber = &block->fibers[thread];
+    machine.thread = thread;
+    if (fiber->has_stack) {
+        switch_context(scheduler, fiber->context);
+    } else if (!__builtin_setjmp(scheduler)) {
+        fiber->has_stack = true;
+        enter_new_stack();
+    }
+}
+
+/* ---- What threads ask for ---- */
+
+static void wake_all_threads(void)
+{
+    for (unsigned first = 0; first < launch->threads; first += LANES)
+        block->warps[first / LANES].runnable =
+            launch->threads - first < LANES ? (1U << (launch->threads - first)) - 1 : ~0U;
+}
+
+static void sync_block(void)
+{
+    if (++block->at_barrier < launch->threads) {
+        suspend();
+        return;
+    }
+    block->at_barrier = 0;
+    wake_all_threads();
+    yield();
+}
+
+static void complete_collective(struct warp *warp, struct fiber *lanes)
+{
+    unsigned ballot = 0;
+    for (unsigned lane = 0; lane < LANES; lane++)
+        ballot |= (warp->lanes >> lane & 1 && lanes[lane].word) ? 1U << lane : 0;
+    for (unsigned lane = 0; lane < LANES; lane++) {
+        if (!(warp->lanes >> lane & 1))
+            continue;
+        unsigned source = lane >= lanes[lane].distance ? lane - lanes[lane].distance : lane;
+        require((warp->lanes >> source & 1) != 0, "a shuffle reads a lane outside its mask");
+        lanes[lane].result = warp->kind == SIM_BALLOT ? ballot : lanes[source].word;
+    }
+    warp->runnable |= warp->lanes;
+    warp->arrived = 0;
+}
+
+static unsigned warp_collective(enum sim_collective kind, unsigned lanes, unsigned word, unsigned distance)
+{
+    unsigned lane = machine.thread % LANES;
+    struct warp *warp = &block->warps[machine.thread / LANES];
+    struct fiber *self = &block->fibers[machine.thread];
+    require((lanes >> lane & 1) != 0, "a lane is not in its own collective's mask");
+    require(!warp->arrived || (warp->lanes == lanes && warp->kind == kind),
+            "a warp's lanes are in different collectives");
+    warp->lanes = lanes;
+    warp->kind = kind;
+    warp->arrived |= 1U << lane;
+    self->word = word;
+    self->distance = distance;
+    if (warp->arrived == lanes) {
+        complete_collective(warp, self - lane);
+        yield();
+    } else {
+        suspend();
+    }
+    return self->result;
+}
+
+static void publish(void)
+{
+    idle_polls = 0;
+    yield();
+}
+
+static void poll(void)
+{
+    require(++idle_polls < POLLS_OF_A_HANG,
+            "the kernel hangs: every block waits for something that none will write");
+    yield();
+}
+
+/* The destination is spoilt at once and filled as late as can be. */
+static void bulk_load(void *shared, const void *global, unsigned bytes)
+{
+    require(block->loads_issued == block->loads_landed, "a bulk load starts before the last was waited for");
+    block->load.to = memset(shared, 0xdb, bytes);
+    block->load.from = global;
+    block->load.bytes = bytes;
+    block->loads_issued++;
+}
+
+static void bulk_load_wait(unsigned number)
+{
+    while (block->loads_issued <= number)
+        poll();
+    require(block->loads_issued == number + 1,
+            "a thread waits for a bulk load that a later one has replaced");
+    if (block->loads_landed == number) {
+        memcpy(block->load.to, block->load.from, block->load.bytes);
+        block->loads_landed++;
+    }
+}
+
+/* ---- Taking turns ---- */
+
+static void start_block(void)
+{
+    require(posix_memalign(&block->shared, 128, launch->shared_bytes) == 0, "no memory for a block");
+    memset(block->shared, (int)(0x80 + random_below(0x80)), launch->shared_bytes);
+    block->live = launch->threads;
+    block->at_barrier = block->loads_issued = block->loads_landed = 0;
+    wake_all_threads();
+}
+
+static void step_warp(unsigned index)
+{
+    unsigned start = random_below(LANES), step = 2 * random_below(LANES / 2) + 1;
+    for (unsigned i = 0; i < LANES; i++) {
+        unsigned lane = (start + i * step) % LANES;
+        if (block->warps[index].runnable >> lane & 1)
+            resume(index * LANES + lane);
+    }
+}
+
+/* Lets one warp run ahead of the others for a while. */
+static void step_block(void)
+{
+    unsigned warps = (launch->threads + LANES - 1) / LANES, index = random_below(warps);
+    for (unsigned tried = 0; !block->warps[index].runnable; index = (index + 1) % warps)
+        require(++tried < warps,
+                "the kernel hangs: a block's threads wait at different barriers, or have left");
+    for (unsigned steps = 1U << random_below(7); steps > 0 && block->warps[index].runnable; steps--)
+        step_warp(index);
+}
+
+void sim_run(const struct sim_launch *what)
+{
+    if (!machine.require) {
+        const char *seed = getenv("SCAND_TEST_SEED");
+        random_state = seed ? strtoull(seed, NULL, 0) : 0;
+        machine = (struct sim_machine){0,    0,         sync_block,     warp_collective, publish,
+                                       poll, bulk_load, bulk_load_wait, require};
+    }
+    require(what->blocks > 0 && what->threads > 0 && what->threads <= MAX_THREADS,
+            "a launch has a bad shape");
+    launch = what;
+    machine.block_count = launch->blocks;
+    *launch->kernel->machine = &machine;
+
+    unsigned slots = 1 + random_below(MAX_RESIDENT), started = 0, ended = 0;
+    slots = slots < launch->blocks ? slots : launch->blocks;
+    while (ended < launch->blocks) {
+        /* Later slots get fewer turns, so that some blocks lag far behind. */
+        block = &resident[random_below(1 + random_below(slots))];
+        if (!block->shared && started < launch->blocks) {
+            start_block();
+            started++;
+        }
+        for (unsigned steps = 1U << random_below(6); steps > 0 && block->live; steps--)
+            step_block();
+        if (block->shared && !block->live) {
+            require(block->loads_issued == block->loads_landed, "a block ends with a bulk load in flight");
+            free(block->shared);
+            block->shared = NULL;
+            ended++;
+        }
+    }
+}

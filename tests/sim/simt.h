@@ -1,0 +1,128 @@
+/* kernels/simt.h for the simulated GPU. That file says what each of these means. */
+#ifndef SCAND_KERNELS_SIMT_H
+#define SCAND_KERNELS_SIMT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "machine.h"
+
+static const struct sim_machine *sim;
+
+#define SIMT_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define UNROLL
+#define UNROLL_BY(times)
+
+#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items)   \
+    static void name##_run(const void *job, void *shared)           \
+    {                                                               \
+        body(job, shared);                                          \
+    }                                                               \
+    const struct sim_kernel name = {name##_run, sizeof(Job), &sim}; \
+    const struct kernel_shape name##_shape = {threads, sizeof(Shared), tile_items};
+
+static inline unsigned simt_thread(void)
+{
+    return sim->thread;
+}
+
+static inline unsigned simt_block_count(void)
+{
+    return sim->block_count;
+}
+
+static inline void simt_sync_block(void)
+{
+    sim->sync_block();
+}
+
+static inline void simt_sync_warp(unsigned lanes)
+{
+    sim->warp_collective(SIM_SYNC, lanes, 0, 0);
+}
+
+static inline unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned distance)
+{
+    return sim->warp_collective(SIM_SHUFFLE_UP, lanes, word, distance);
+}
+
+static inline unsigned simt_ballot(unsigned lanes, bool vote)
+{
+    return sim->warp_collective(SIM_BALLOT, lanes, vote, 0);
+}
+
+static inline unsigned simt_lowest_bit(unsigned bits)
+{
+    return (unsigned)__builtin_ctz(bits);
+}
+
+static inline void *simt_global(unsigned long long address)
+{
+    return (void *)(uintptr_t)address;
+}
+
+static inline unsigned simt_take_ticket(unsigned *counter, unsigned last)
+{
+    unsigned ticket = *counter;
+    *counter = ticket >= last ? 0 : ticket + 1;
+    sim->publish();
+    return ticket;
+}
+
+typedef struct SIMT_ALIGNED(16) {
+    unsigned long long flag, word;
+} simt_cell;
+
+static inline void simt_cell_store(simt_cell *cell, simt_cell value)
+{
+    *cell = value;
+    sim->publish();
+}
+
+static inline simt_cell simt_cell_load(const simt_cell *cell)
+{
+    sim->poll();
+    return *cell;
+}
+
+#define SIMT_HAS_BULK_COPY 1
+#define SIM_ARRIVAL_READY 0x600dULL
+
+typedef unsigned long long simt_arrival;
+
+static inline void sim_require_bulk(const void *shared, const void *global, unsigned bytes)
+{
+    sim->require(((uintptr_t)shared | (uintptr_t)global | bytes) % 16 == 0 && bytes > 0,
+                 "a bulk copy is misaligned");
+}
+
+static inline void simt_arrival_init(simt_arrival *arrival)
+{
+    *arrival = SIM_ARRIVAL_READY;
+}
+
+static inline void simt_bulk_load(simt_arrival *arrival, void *shared, const void *global, unsigned bytes)
+{
+    sim->require(*arrival == SIM_ARRIVAL_READY, "a bulk load's arrival is not initialised");
+    sim_require_bulk(shared, global, bytes);
+    sim->bulk_load(shared, global, bytes);
+}
+
+static inline void simt_bulk_load_wait(simt_arrival *arrival, unsigned number)
+{
+    sim->require(*arrival == SIM_ARRIVAL_READY, "a bulk load's arrival is not initialised");
+    sim->bulk_load_wait(number);
+}
+
+static inline void simt_bulk_fence(void)
+{
+}
+
+static inline void simt_bulk_store(void *global, const void *shared, unsigned bytes)
+{
+    sim_require_bulk(shared, global, bytes);
+    memcpy(global, shared, bytes);
+}
+
+#endif
