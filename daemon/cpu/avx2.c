@@ -3,6 +3,7 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#include <string.h>
 
 #define VECTOR_BYTES 32
 #define TARGET __attribute__((target("avx2")))

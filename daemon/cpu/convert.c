@@ -42,42 +42,51 @@ bool convert_is_copy(uint32_t from, uint32_t to)
 
 /* ---- Moves ---- */
 
-/* Runs `statement` with SIZE equal to `size`, as a constant where it can, so that memcpy is one instruction.
- */
-#define SIZE_CASE(size, statement) \
-    {                              \
-        const size_t SIZE = size;  \
-        statement;                 \
-        break;                     \
-    }
-/* clang-format off */
-#define WITH_SIZE(size, statement)       \
-    switch (size) {                      \
-    case 1:  SIZE_CASE(1, statement)     \
-    case 2:  SIZE_CASE(2, statement)     \
-    case 4:  SIZE_CASE(4, statement)     \
-    case 8:  SIZE_CASE(8, statement)     \
-    case 16: SIZE_CASE(16, statement)    \
-    default: SIZE_CASE(size, statement)  \
-    }
-/* clang-format on */
+/* Steps are in elements. Where they are constants, the compiler can vectorise the loop. */
+#define COPY_EACH(in_step, out_step)    \
+    for (int64_t i = 0; i < count; i++) \
+    out[i * (out_step)] = in[i * (in_step)]
 
-static inline void copy_each(const char *restrict in, int64_t in_stride, char *restrict out,
-                             int64_t out_stride, size_t size, size_t count)
-{
-    for (int64_t i = 0; i < (int64_t)count; i++)
-        memcpy(out + i * out_stride, in + i * in_stride, size);
-}
+#define DEFINE_COPY(T)                                                                                   \
+    typedef T unaligned_##T __attribute__((aligned(1), may_alias));                                      \
+    static void copy_##T(const unaligned_##T *restrict in, int64_t in_step, unaligned_##T *restrict out, \
+                         int64_t out_step, int64_t count)                                                \
+    {                                                                                                    \
+        if (in_step == -1 && out_step == 1)                                                              \
+            COPY_EACH(-1, 1);                                                                            \
+        else if (in_step == 1 && out_step == -1)                                                         \
+            COPY_EACH(1, -1);                                                                            \
+        else if (in_step == 0 && out_step == 1)                                                          \
+            COPY_EACH(0, 1);                                                                             \
+        else                                                                                             \
+            COPY_EACH(in_step, out_step);                                                                \
+    }
+DEFINE_COPY(u8)
+DEFINE_COPY(u16)
+DEFINE_COPY(u32)
+DEFINE_COPY(u64)
 
 void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stride, size_t size, size_t count)
 {
-    /* The compiler vectorises a reversal if it sees one. */
-    if (in_stride == -(int64_t)size && out_stride == (int64_t)size)
-        WITH_SIZE(size, copy_each(in, -(int64_t)SIZE, out, (int64_t)SIZE, SIZE, count))
-    else if (in_stride == (int64_t)size && out_stride == -(int64_t)size)
-        WITH_SIZE(size, copy_each(in, (int64_t)SIZE, out, -(int64_t)SIZE, SIZE, count))
-    else
-        WITH_SIZE(size, copy_each(in, in_stride, out, out_stride, SIZE, count))
+    int64_t n = (int64_t)count, in_step = in_stride / (int64_t)size, out_step = out_stride / (int64_t)size;
+    bool has_whole_steps = in_stride % (int64_t)size == 0 && out_stride % (int64_t)size == 0;
+    switch (has_whole_steps ? size : 0) {
+    case sizeof(u8):
+        copy_u8(in, in_step, out, out_step, n);
+        break;
+    case sizeof(u16):
+        copy_u16(in, in_step, out, out_step, n);
+        break;
+    case sizeof(u32):
+        copy_u32(in, in_step, out, out_step, n);
+        break;
+    case sizeof(u64):
+        copy_u64(in, in_step, out, out_step, n);
+        break;
+    default:
+        for (int64_t i = 0; i < n; i++)
+            memcpy((char *)out + i * out_stride, (const char *)in + i * in_stride, size);
+    }
 }
 
 #define FILL_CASE(T, NAME, unused)                            \

@@ -89,23 +89,33 @@ static void run_tiles(void *argument, void *scratch)
         trade_total_for_prefix(line, &waiter);
 
         next = take_ticket(line); /* now, so that the scan can fetch that tile as it writes this one */
+        tile.upcoming = next * pipeline->tile_length;
         if (is_scan(line))
-            tile_scan(pipeline, &tile, &waiter.prefix, next * pipeline->tile_length);
+            tile_scan(pipeline, &tile, &waiter.prefix, NULL);
         if (!needs_total(line, number))
             line->last = waiter.prefix;
     }
     sem_destroy(&waiter.served);
 }
 
-/* Where grouping cannot show, a thread on its own needs no totals: each scan ends in the next one's prefix.
- */
+/* A thread on its own has each prefix in time, so it needs no pass before the scan. Where grouping cannot
+ * show, it needs no totals either. */
 static void scan_alone(void *argument, void *scratch)
 {
     struct line *line = argument;
+    const struct pipeline *pipeline = line->pipeline;
     for (uint64_t number = 0; number < line->tile_count; number++) {
         struct tile tile = load(line, number, scratch);
-        tile_scan(line->pipeline, &tile, &line->last, tile.first + tile.count);
+        tile.upcoming = tile.first + tile.count;
+        if (pipeline->monoid->is_exact || !needs_total(line, number)) {
+            tile_scan(pipeline, &tile, &line->prefix, NULL);
+        } else {
+            scand_carry running = line->prefix, total = {0};
+            tile_scan(pipeline, &tile, &running, &total);
+            pipeline_append(pipeline, &line->prefix, &total);
+        }
     }
+    line->last = line->prefix;
 }
 
 void line_run(const struct pipeline *pipeline, struct pool *pool, scand_carry *running)
@@ -117,9 +127,8 @@ void line_run(const struct pipeline *pipeline, struct pool *pool, scand_carry *r
         .prefix = *running,
     };
     unsigned threads = pool_threads_for(pool, line.tile_count / TILES_PER_THREAD);
-    bool is_alone = threads == 1 && is_scan(&line) && pipeline->monoid->is_exact;
     sem_init(&line.lock, 0, 1);
-    pool_run(pool, threads, is_alone ? scan_alone : run_tiles, &line);
+    pool_run(pool, threads, threads == 1 && is_scan(&line) ? scan_alone : run_tiles, &line);
     sem_destroy(&line.lock);
     *running = is_scan(&line) ? line.last : line.prefix;
 }

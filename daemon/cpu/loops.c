@@ -3,48 +3,49 @@
 
 #include <string.h>
 
+#define CARRIED(m) (((struct m##_carried *)running->accumulator)->value)
+
 /* `m` names a monoid, as in sum_f32, and `step(a, b)` is its combine. */
-#define DEFINE_SERIAL_LOOPS(m, step)                                                            \
-    static void m##_put_identity(void *accumulator)                                             \
-    {                                                                                           \
-        m##_acc identity = m##_identity();                                                      \
-        memcpy(accumulator, &identity, sizeof identity);                                        \
-    }                                                                                           \
-    static inline m##_acc m##_start(const scand_carry *running, const m##_acc *in)              \
-    {                                                                                           \
-        m##_acc acc;                                                                            \
-        memcpy(&acc, running->has_value ? (const void *)running->accumulator : in, sizeof acc); \
-        return acc;                                                                             \
-    }                                                                                           \
-    static void m##_fold(const void *values, size_t count, scand_carry *running)                \
-    {                                                                                           \
-        const m##_acc *in = values;                                                             \
-        m##_acc acc = m##_start(running, in);                                                   \
-        for (size_t i = !running->has_value; i < count; i++)                                    \
-            acc = step(acc, in[i]);                                                             \
-        carry_set(running, (m##_acc[]){acc}, sizeof acc);                                       \
-    }                                                                                           \
-    static void m##_scan(const struct span *span, scand_carry *running)                         \
-    {                                                                                           \
-        const m##_acc *in = span->in;                                                           \
-        m##_acc *out = span->out, acc = m##_start(running, in);                                 \
-        size_t count = span->count;                                                             \
-        bool exclusive = span->exclusive;                                                       \
-        if (!running->has_value)                                                                \
-            out[0] = acc;                                                                       \
-        for (size_t i = !running->has_value; i < count; i++) {                                  \
-            m##_acc before = acc;                                                               \
-            acc = step(acc, in[i]);                                                             \
-            out[i] = exclusive ? before : acc;                                                  \
-        }                                                                                       \
-        carry_set(running, (m##_acc[]){acc}, sizeof acc);                                       \
+#define DEFINE_SERIAL_LOOPS(m, step)                                             \
+    static void m##_put_identity(void *accumulator)                              \
+    {                                                                            \
+        m##_acc identity = m##_identity();                                       \
+        memcpy(accumulator, &identity, sizeof identity);                         \
+    }                                                                            \
+    struct __attribute__((may_alias)) m##_carried {                              \
+        m##_acc value;                                                           \
+    };                                                                           \
+    static void m##_fold(const void *values, size_t count, scand_carry *running) \
+    {                                                                            \
+        const m##_acc *in = values;                                              \
+        m##_acc acc = running->has_value ? CARRIED(m) : in[0];                   \
+        for (size_t i = !running->has_value; i < count; i++)                     \
+            acc = step(acc, in[i]);                                              \
+        CARRIED(m) = acc;                                                        \
+        running->has_value = 1;                                                  \
+    }                                                                            \
+    static void m##_scan(const struct span *span, scand_carry *running)          \
+    {                                                                            \
+        const m##_acc *in = span->in;                                            \
+        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0]; \
+        size_t count = span->count;                                              \
+        bool exclusive = span->exclusive;                                        \
+        if (!running->has_value)                                                 \
+            out[0] = acc;                                                        \
+        for (size_t i = !running->has_value; i < count; i++) {                   \
+            m##_acc before = acc;                                                \
+            acc = step(acc, in[i]);                                              \
+            out[i] = exclusive ? before : acc;                                   \
+        }                                                                        \
+        CARRIED(m) = acc;                                                        \
+        running->has_value = 1;                                                  \
     }
 
 #define DEFINE_MONOID(m, exact, fold)                                      \
     static const struct monoid m##_monoid = {.size = sizeof(m##_acc),      \
                                              .is_exact = exact,            \
                                              .identity = m##_put_identity, \
-                                             .loops = {fold, m##_scan}};
+                                             .loops = {fold, m##_scan, false}};
 
 /* ---- Integers: exact, and the compiler vectorises their folds ---- */
 
@@ -126,7 +127,7 @@ static void lower_positions(const void *in, void *out, size_t count)
     static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                                \
                                                    .is_exact = true,                                      \
                                                    .identity = argmin_u64_put_identity,                   \
-                                                   .loops = {argmin_u64_fold, argmin_u64_scan},           \
+                                                   .loops = {argmin_u64_fold, argmin_u64_scan, false},    \
                                                    .lift = f##_##T##_lift_all,                            \
                                                    .lower = lower_positions};
 

@@ -3,22 +3,15 @@
 #ifndef SCAND_CPU_LOOPS_H
 #define SCAND_CPU_LOOPS_H
 
-#include <string.h>
-
 #include "common/types.h"
-
-static inline void carry_set(scand_carry *carry, const void *accumulator, size_t size)
-{
-    carry->has_value = 1;
-    memcpy(carry->accumulator, accumulator, size);
-}
 
 /* One call's worth of a scan. `out` may be exactly `in`. */
 struct span {
     const void *in;
     void *out;
     size_t count;
-    bool exclusive; /* if the running fold has no value, out[0] is left for the caller to write */
+    bool exclusive;     /* if the running fold has no value, out[0] is left for the caller to write */
+    scand_carry *total; /* NULL, or to be continued over `in` exactly as by fold: see scan_folds_too */
 
     /* Hints, which change no result. */
     bool bypasses_cache;  /* nobody will read `out` soon */
@@ -29,6 +22,7 @@ struct span {
 struct loops {
     void (*fold)(const void *in, size_t count, scand_carry *running);
     void (*scan)(const struct span *span, scand_carry *running);
+    bool scan_folds_too; /* whether scan heeds span.total */
 };
 
 /* A fold of kernels/operators.h, on one type. */

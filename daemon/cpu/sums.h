@@ -104,27 +104,35 @@ DEFINE_PLAIN_ACCESS(f64)
 
 #define LOAD(In, T, in) ((T##_vector)widen_##In##_##T(in))
 
-#define DEFINE_FOLD_LOOP(In, T)                                                                \
-    TARGET static void fold_##In##_##T(const void *values, size_t count, scand_carry *running) \
-    {                                                                                          \
-        const In *in = values;                                                                 \
-        T##_vector a = T##_everywhere(T##_zero), b = a, c = a, d = a;                          \
-        size_t i = 0;                                                                          \
-        for (; i + 4 * LANES(T) <= count; i += 4 * LANES(T)) {                                 \
-            a += LOAD(In, T, in + i);                                                          \
-            b += LOAD(In, T, in + i + LANES(T));                                               \
-            c += LOAD(In, T, in + i + 2 * LANES(T));                                           \
-            d += LOAD(In, T, in + i + 3 * LANES(T));                                           \
-        }                                                                                      \
-        T sum = T##_sums((a + b) + (c + d))[LANES(T) - 1];                                     \
-        for (; i < count; i++)                                                                 \
-            sum = sum_##T##_combine(sum, CONVERT(In, T, in[i]));                               \
-        T##_keep(running, sum_##T##_combine(T##_kept(running), sum));                          \
-    }
-
 /* A step is several vectors, to spread the cost of its branches and to write whole cache lines at once. */
 enum { STEP = 4 };
 #define EACH_VECTOR(k) _Pragma("GCC unroll 4") for (size_t k = 0; k < STEP; k++)
+
+#define ROUNDS(T) _Generic((T)0, f64 : true, default : false)
+
+/* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. Two
+ * loops make such sums, and the compiler may have them keep different NaNs, so a total's NaN is always the
+ * same one. */
+/* clang-format off */
+#define DEFINE_FOLD_LOOP(In, T)                                                                  \
+    TARGET static inline void end_fold_##In##_##T(const T##_vector places[STEP], const In *rest, \
+                                                  size_t count, scand_carry *total)              \
+    {                                                                                            \
+        T sum = T##_sums((places[0] + places[1]) + (places[2] + places[3]))[LANES(T) - 1];       \
+        for (size_t i = 0; i < count; i++)                                                       \
+            sum += CONVERT(In, T, rest[i]);                                                      \
+        T##_keep(total, T##_kept(total) + (IS_NAN(T, sum) ? T##_from_f32(NAN) : sum));           \
+    }                                                                                            \
+    TARGET static void fold_##In##_##T(const void *values, size_t count, scand_carry *total)     \
+    {                                                                                            \
+        const In *in = values;                                                                   \
+        size_t end = count - count % (STEP * LANES(T));                                          \
+        T##_vector places[STEP];                                                                 \
+        EACH_VECTOR(k) places[k] = T##_everywhere(T##_zero);                                     \
+        for (size_t i = 0; i < end; i += STEP * LANES(T))                                        \
+            EACH_VECTOR(k) places[k] += LOAD(In, T, in + i + k * LANES(T));                      \
+        end_fold_##In##_##T(places, in + end, count - end, total);                               \
+    }
 
 /* Scans whole steps, and returns the sum. `before` and the last lane of `latest` are one number: the first is
  * ready sooner, and the second is what was stored, down to a NaN's payload. */
@@ -135,37 +143,33 @@ enum { STEP = 4 };
         Out *out = span->out;                                                                            \
         bool exclusive = span->exclusive;                                                                \
         bool streams = span->bypasses_cache && (uintptr_t)(out + first) % (LANES(T) * sizeof(Out)) == 0; \
-        T##_vector before = T##_everywhere(sum), latest = before, results[STEP];                         \
+        T##_vector before = T##_everywhere(sum), latest = before, results[STEP], places[STEP];           \
+        EACH_VECTOR(k) places[k] = T##_everywhere(T##_zero);                                             \
         for (size_t i = first; i < end; i += STEP * LANES(T)) {                                          \
             T##_vector earlier = latest;                                                                 \
-            EACH_VECTOR(k)                                                                               \
-            {                                                                                            \
+            EACH_VECTOR(k) {                                                                             \
                 if (k * LANES(T) * sizeof(In) % CACHE_LINE == 0)                                         \
                     __builtin_prefetch(upcoming + i + k * LANES(T), 0, 2);                               \
-                T##_vector sums = T##_sums(LOAD(In, T, in + i + k * LANES(T)));                          \
+                T##_vector values = LOAD(In, T, in + i + k * LANES(T)), sums = T##_sums(values);         \
+                places[k] += values;                                                                     \
                 results[k] = latest = before + sums;                                                     \
                 before += T##_last(sums);                                                                \
             }                                                                                            \
             if (exclusive)                                                                               \
-                EACH_VECTOR(k)                                                                           \
-                {                                                                                        \
+                EACH_VECTOR(k) {                                                                         \
                     T##_vector inclusive = results[k];                                                   \
                     results[k] = T##_delayed(earlier, inclusive);                                        \
                     earlier = inclusive;                                                                 \
                 }                                                                                        \
             if (streams)                                                                                 \
-                EACH_VECTOR(k)                                                                           \
-                {                                                                                        \
-                    stream_##T##_##Out(out + i + k * LANES(T), results[k]);                              \
-                }                                                                                        \
+                EACH_VECTOR(k) stream_##T##_##Out(out + i + k * LANES(T), results[k]);                   \
             else                                                                                         \
-                EACH_VECTOR(k)                                                                           \
-                {                                                                                        \
-                    store_##T##_##Out(out + i + k * LANES(T), results[k]);                               \
-                }                                                                                        \
+                EACH_VECTOR(k) store_##T##_##Out(out + i + k * LANES(T), results[k]);                    \
         }                                                                                                \
         if (streams)                                                                                     \
             stream_end();                                                                                \
+        if (ROUNDS(T) && span->total)                                                                    \
+            end_fold_##In##_##T(places, in + end, span->count - end, span->total);                       \
         return latest[LANES(T) - 1];                                                                     \
     }
 
@@ -181,16 +185,15 @@ enum { STEP = 4 };
     }
 
 /* Integers may start their vectors where the output is aligned. */
-#define DEFINE_SCAN_LOOP(In, T, Out)                                                     \
-    static void scan_##In##_##T(const struct span *span, scand_carry *running)           \
-    {                                                                                    \
-        size_t unaligned = _Generic((T)0, f64 : 0, default                               \
-                                    : -(uintptr_t)span->out % CACHE_LINE / sizeof(Out)); \
-        size_t first = min_u64(unaligned, span->count);                                  \
-        size_t end = span->count - (span->count - first) % (STEP * LANES(T));            \
-        T sum = scan_singly_##In##_##T(span, 0, first, T##_kept(running));               \
-        sum = scan_steps_##In##_##T(span, first, end, sum);                              \
-        T##_keep(running, scan_singly_##In##_##T(span, end, span->count, sum));          \
+#define DEFINE_SCAN_LOOP(In, T, Out)                                                         \
+    static void scan_##In##_##T(const struct span *span, scand_carry *running)               \
+    {                                                                                        \
+        size_t unaligned = ROUNDS(T) ? 0 : -(uintptr_t)span->out % CACHE_LINE / sizeof(Out); \
+        size_t first = min_u64(unaligned, span->count);                                      \
+        size_t end = span->count - (span->count - first) % (STEP * LANES(T));                \
+        T sum = scan_singly_##In##_##T(span, 0, first, T##_kept(running));                   \
+        sum = scan_steps_##In##_##T(span, first, end, sum);                                  \
+        T##_keep(running, scan_singly_##In##_##T(span, end, span->count, sum));              \
     }
 
 #define DEFINE_RUNNING_SUM(T)                                \
@@ -203,22 +206,22 @@ enum { STEP = 4 };
     }                                                        \
     static inline void T##_keep(scand_carry *running, T sum) \
     {                                                        \
-        carry_set(running, &sum, sizeof sum);                \
+        running->has_value = 1;                              \
+        memcpy(running->accumulator, &sum, sizeof sum);      \
     }
 DEFINE_RUNNING_SUM(u32)
 DEFINE_RUNNING_SUM(u64)
 DEFINE_RUNNING_SUM(f64)
 
-/* clang-format off */
-#define SUMS(X)                        \
-    X(b8,  BOOL, u32, U32, u32, U32)   \
-    X(u8,  U8,   u32, U32, u32, U32)   \
-    X(u32, U32,  u32, U32, u32, U32)   \
-    X(b8,  BOOL, u64, U64, u64, U64)   \
-    X(u8,  U8,   u64, U64, u64, U64)   \
-    X(i32, I32,  u64, U64, u64, U64)   \
-    X(u64, U64,  u64, U64, u64, U64)   \
-    X(f32, F32,  f64, F64, f32, F32)   \
+#define SUMS(X)                      \
+    X(b8,  BOOL, u32, U32, u32, U32) \
+    X(u8,  U8,   u32, U32, u32, U32) \
+    X(u32, U32,  u32, U32, u32, U32) \
+    X(b8,  BOOL, u64, U64, u64, U64) \
+    X(u8,  U8,   u64, U64, u64, U64) \
+    X(i32, I32,  u64, U64, u64, U64) \
+    X(u64, U64,  u64, U64, u64, U64) \
+    X(f32, F32,  f64, F64, f32, F32) \
     X(f64, F64,  f64, F64, f64, F64)
 /* clang-format on */
 
@@ -230,5 +233,5 @@ DEFINE_RUNNING_SUM(f64)
 SUMS(DEFINE_SUM)
 
 #define SUM_ROW(In, IN, T, ACC, Out, OUT) \
-    {FOLD_sum, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, {fold_##In##_##T, scan_##In##_##T}},
+    {FOLD_sum, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, {fold_##In##_##T, scan_##In##_##T, ROUNDS(T)}},
 const struct vector_loops LOOPS[] = {SUMS(SUM_ROW){0}};

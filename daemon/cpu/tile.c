@@ -156,9 +156,9 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile)
     tile->values = values;
 }
 
-void tile_fold(const struct pipeline *pipeline, const struct tile *tile, scand_carry *running)
+void tile_fold(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
 {
-    pipeline->loops->fold(tile->values, tile->count, running);
+    pipeline->loops->fold(tile->values, tile->count, total);
 }
 
 static bool loops_write_output(const struct pipeline *pipeline)
@@ -190,9 +190,10 @@ static void store(const struct pipeline *pipeline, const struct tile *tile, cons
 }
 
 /* The bytes for the loops to fetch: those of the next tile if they are as dense and as many as this one's. */
-static const void *upcoming_bytes(const struct pipeline *pipeline, const struct tile *tile, uint64_t upcoming)
+static const void *upcoming_bytes(const struct pipeline *pipeline, const struct tile *tile)
 {
     const struct plan *plan = pipeline->plan;
+    uint64_t upcoming = tile->upcoming;
     int64_t size = (int64_t)size_of(pipeline->loops_in);
     if (upcoming >= plan->count || plan->count - upcoming < tile->count)
         return tile->values;
@@ -202,7 +203,7 @@ static const void *upcoming_bytes(const struct pipeline *pipeline, const struct 
 }
 
 void tile_scan(const struct pipeline *pipeline, const struct tile *tile, scand_carry *running,
-               uint64_t upcoming)
+               scand_carry *total)
 {
     const struct plan *plan = pipeline->plan;
     void *out = operand_at(&plan->out, tile->first);
@@ -213,10 +214,13 @@ void tile_scan(const struct pipeline *pipeline, const struct tile *tile, scand_c
         .out = is_direct ? out : stage_after(tile, tile->values),
         .count = tile->count,
         .exclusive = plan->exclusive,
+        .total = total,
         /* In place, the output is in the cache already. */
         .bypasses_cache = pipeline->bypasses_cache && is_direct && out != operand_at(&plan->in, tile->first),
-        .upcoming = upcoming_bytes(pipeline, tile, upcoming),
+        .upcoming = upcoming_bytes(pipeline, tile),
     };
+    if (total && !pipeline->loops->scan_folds_too)
+        tile_fold(pipeline, tile, total);
     pipeline->loops->scan(&span, running);
     if (!is_direct)
         store(pipeline, tile, span.out);

@@ -34,8 +34,9 @@ struct pipeline {
 };
 
 struct tile {
-    uint64_t first; /* counted in the order of the scan */
-    size_t count;   /* from 1 to tile_length */
+    uint64_t first;    /* counted in the order of the scan */
+    size_t count;      /* from 1 to tile_length */
+    uint64_t upcoming; /* `first` of the tile that this thread takes next, for the scan to fetch meanwhile */
     const void *values;
     struct scratch *scratch;
 };
@@ -52,11 +53,13 @@ void pipeline_store(const struct pipeline *pipeline, const scand_carry *carry, v
 /* Sets tile->values, which are good until the tile is scanned or its scratch is used for another. */
 void tile_load(const struct pipeline *pipeline, struct tile *tile);
 
-/* These continue `running` over a loaded tile. `upcoming` is the first element of the tile that this thread
- * will load next, or any number past the last. */
-void tile_fold(const struct pipeline *pipeline, const struct tile *tile, scand_carry *running);
+/* Continues `total` over a loaded tile. */
+void tile_fold(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total);
+
+/* Continues `running` over a loaded tile, and writes the results. Unless `total` is NULL it does the work of
+ * tile_fold as well, which may then be free. */
 void tile_scan(const struct pipeline *pipeline, const struct tile *tile, scand_carry *running,
-               uint64_t upcoming);
+               scand_carry *total);
 
 static inline void *operand_at(const struct operand *operand, uint64_t element)
 {

@@ -33,7 +33,8 @@ static const struct job_types sums[] = {
 static struct layout random_layout(bool is_input)
 {
     static const int64_t steps[] = {1, 1, 1, -1, 2, -3, 0};
-    return (struct layout){test_random_below(17), steps[test_random_below(COUNT_OF(steps) - !is_input)]};
+    return (struct layout){test_random_below(17), steps[test_random_below(COUNT_OF(steps) - !is_input)],
+                           test_random_below(6) == 0};
 }
 
 static void draw_start(struct rig *rig)
@@ -271,7 +272,7 @@ static const struct {
     struct job_types types;
 } rounding[] = {
     {"sum", {SCAND_F32, 0, 0}},  {"sum", {SCAND_F64, 0, 0}},  {"sum", {SCAND_F32, SCAND_F32, 0}},
-    {"prod", {SCAND_F64, 0, 0}}, {"sum", {SCAND_C128, 0, 0}},
+    {"prod", {SCAND_F64, 0, 0}}, {"sum", {SCAND_C128, 0, 0}}, {"sum", {SCAND_F32, 0, SCAND_F64}},
 };
 
 TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
@@ -280,7 +281,7 @@ TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
                                 rig_engine(7, isa)};
     for (size_t k = 0; k < COUNT_OF(rounding); k++) {
         struct rig rigs[COUNT_OF(engines)];
-        bool is_scan = k != 1 || test_random_below(2), exclusive = test_random_below(2);
+        bool is_scan = k + 1 < COUNT_OF(rounding), exclusive = test_random_below(2);
         for (size_t e = 0; e < COUNT_OF(engines); e++) {
             struct rig *rig = &rigs[e];
             REQUIRE(rig_init(rig, rounding[k].op, rounding[k].types, 0));
@@ -289,7 +290,7 @@ TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
             rig_place_input(rig, e ? random_layout(false) : PACKED);
             if (is_scan)
                 rig_place_output(rig, e ? random_layout(false) : PACKED);
-            fill_roughly(rig, 0);
+            fill_roughly(rig, k == 0 ? 2 * rig_tile_length(rig) - 9 : 0);
             rig_run(rig, engines[e]);
             CHECK(have_the_same_bits(rigs, rig), "case %zu differs on %s", k, engines[e]->description);
         }
@@ -337,7 +338,7 @@ TEST_ON_EACH_ISA(outputs_that_bypass_the_cache_are_right)
                          LEAST_BYTES_TO_BYPASS_CACHE / size + 5));
         rig.plan.exclusive = test_random_below(2);
         rig_place_input(&rig, PACKED);
-        rig_place_output(&rig, (struct layout){k % 2, 1});
+        rig_place_output(&rig, (struct layout){.shift = k % 2, .step = 1});
         uint8_t *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0);
         for (uint64_t i = 0; i < rig.plan.count; i += 61)
             rig_draw(&rig, types[k / 2], in + i * size);

@@ -69,9 +69,10 @@ static struct operand place(struct buffer *buffer, uint32_t type, uint64_t count
 {
     const struct type_info *info = type_info(type);
     uint64_t lowest = PAGE + layout.shift * info->alignment;
-    uint64_t extent = (count ? count - 1 : 0) * (uint64_t)llabs(layout.step) * info->size;
+    int64_t stride = layout.step * info->size + (layout.has_gaps && layout.step > 0 ? info->alignment : 0);
+    uint64_t extent = (count ? count - 1 : 0) * (uint64_t)llabs(stride);
     poisoned_buffer(buffer, lowest + extent + info->size + PAGE);
-    return (struct operand){buffer, layout.step < 0 ? lowest + extent : lowest, layout.step * info->size};
+    return (struct operand){buffer, layout.step < 0 ? lowest + extent : lowest, stride};
 }
 
 void rig_place_input(struct rig *rig, struct layout layout)

@@ -7,8 +7,9 @@
 struct layout {
     uint64_t shift; /* from a page's start to the lowest element, in units of the type's alignment */
     int64_t step;   /* in elements */
+    bool has_gaps;  /* adds one unit of alignment to the step, as in a field of a struct */
 };
-#define PACKED ((struct layout){0, 1})
+#define PACKED ((struct layout){.step = 1})
 
 /* The small arrays of a job, which share a buffer. */
 struct extras {
