@@ -1,0 +1,152 @@
+/* The one-line calls, on shared and on ordinary memory. */
+#include "client/staging.h"
+#include "tests/e2e/library.h"
+
+#define CHUNK ((size_t)STAGING_CHUNK_BYTES / sizeof(int32_t))
+#define MOST ((STAGING_MAX_HELPERS * STAGING_CHUNKS_PER_HELPER + STAGING_DEPTH) * CHUNK + 3)
+
+/* Ordinary memory. */
+static int32_t own_in[MOST + 1], own_out[MOST + 1];
+static int64_t own_positions[2 * CHUNK];
+
+/* Enough to go round the ring with every helper, where the engine is quick. */
+static size_t longest(void)
+{
+    return test_is_simulated() ? CHUNK + 3 : MOST;
+}
+
+static void check_scan(scand_client *client, const int32_t *x, int32_t *in, int32_t *out, size_t count)
+{
+    scand_error err;
+    memset(out, 0x5a, (count + 1) * sizeof *out);
+    memcpy(in, x, count * sizeof *x);
+    REQUIRE_OK(scand_scan_array(client, NULL, in, SCAND_I32, out, SCAND_I32, count, &err), err);
+    CHECK(is_running_sum(x, out, count), "wrong sums of %zu elements", count);
+    CHECK(out[count] == 0x5a5a5a5a, "a scan of %zu elements wrote past them", count);
+    CHECK(in == out || memcmp(in, x, count * sizeof *x) == 0, "the input of %zu elements changed", count);
+}
+
+TEST(a_scan_is_right_around_the_chunks_edges_whichever_side_is_staged)
+{
+    scand_client *client = daemon_connect(daemon_shared());
+    int32_t *x = random_ints(client, longest());
+    int32_t *shared_in = random_ints(client, longest() + 2) + 1,
+            *shared_out = random_ints(client, longest() + 1);
+    int32_t *pairs[][2] = {{own_in, own_out},    {own_in, own_in},        {own_in, shared_out},
+                           {shared_in, own_out}, {shared_in, shared_out}, {shared_in, shared_in}};
+    size_t counts[] = {0, 1, 65, CHUNK - 1, CHUNK, CHUNK + 1, STAGING_DEPTH * CHUNK + 1, MOST};
+    for (size_t i = 0; i < COUNT_OF(counts) && counts[i] <= longest(); i++)
+        for (size_t k = 0; k < COUNT_OF(pairs); k++)
+            check_scan(client, x, pairs[k][0], pairs[k][1], counts[i]);
+}
+
+TEST(a_reduce_is_right_around_the_chunks_edges)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    int32_t *shared = random_ints(client, longest()), *shared_out = random_ints(client, 2);
+    memcpy(own_in, shared, longest() * sizeof *shared);
+    size_t counts[] = {0, 1, CHUNK, CHUNK + 1, longest()};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        uint32_t sum = 0;
+        for (size_t k = 0; k < counts[i]; k++)
+            sum += (uint32_t)shared[k];
+        for (int sides = 0; sides < 4; sides++) {
+            int32_t *in = sides & 1 ? shared : own_in, *out = sides & 2 ? shared_out : own_out;
+            out[0] = out[1] = -1;
+            REQUIRE_OK(scand_reduce_array(client, SCAND_SUM, in, SCAND_I32, out, 0, counts[i], &err), err);
+            CHECK((uint32_t)out[0] == sum && out[1] == -1, "%zu elements, sides %d", counts[i], sides);
+        }
+    }
+}
+
+TEST(argmax_counts_on_across_chunks)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    size_t count = test_is_simulated() ? CHUNK + 100 : COUNT_OF(own_positions);
+    for (size_t i = 0; i < count; i++)
+        own_in[i] = (int32_t)(i / 64 + test_random_below(50)); /* rising, with ties */
+    memset(own_positions, 0x5a, sizeof own_positions);
+    int64_t best = 0, reduced = -2;
+    REQUIRE_OK(scand_scan_array(client, SCAND_ARGMAX, own_in, SCAND_I32, own_positions, 0, count, &err), err);
+    REQUIRE_OK(scand_reduce_array(client, SCAND_ARGMAX, own_in, SCAND_I32, &reduced, 0, count, &err), err);
+    size_t wrong = 0;
+    for (size_t i = 0; i < count; i++) {
+        best = own_in[i] > own_in[best] ? (int64_t)i : best;
+        wrong += own_positions[i] != best;
+    }
+    CHECK(wrong == 0 && reduced == best, "%zu wrong positions; reduced to %lld", wrong, (long long)reduced);
+}
+
+TEST(a_float_sum_is_not_rounded_between_chunks)
+{
+    static float x[CHUNK + 1];
+    scand_error err;
+    x[0] = 0x1p24F;
+    x[1] = x[CHUNK] = 1; /* an f32 carry would lose both */
+    float sum = 0;
+    scand_client *client = daemon_connect(daemon_shared());
+    REQUIRE_OK(scand_reduce_array(client, NULL, x, SCAND_F32, &sum, 0, COUNT_OF(x), &err), err);
+    CHECK(sum == 0x1p24F + 2, "the sum is %.1f", sum);
+}
+
+TEST(cumsum_takes_its_types_from_the_pointers)
+{
+    REQUIRE(SCAND_TYPE_OF((const unsigned short *)0) == SCAND_U16 && SCAND_TYPE_OF((bool *)0) == SCAND_BOOL);
+    REQUIRE(SCAND_TYPE_OF((long long *)0) == SCAND_I64 && SCAND_TYPE_OF((double *)0) == SCAND_F64);
+    const char *socket = daemon_shared()->socket;
+    pid_t child = child_fork();
+    if (child == 0) {
+        static char mask[CHUNK + 7];
+        for (size_t i = 0; i < sizeof mask; i++)
+            own_in[i] = mask[i] = (char)test_random_below(2);
+        memset(own_out, 0x5a, sizeof mask * sizeof *own_out);
+        setenv("SCAND_SOCKET", socket, 1);
+        scand_error err;
+        CHECK(scand_cumsum(mask, own_out, sizeof mask, &err) == 0, "%s", err.message);
+        CHECK(is_running_sum(own_in, own_out, sizeof mask), "a mask of char counts wrongly into int");
+        child_exit();
+    }
+    child_join(child);
+}
+
+TEST(another_clients_buffer_is_ordinary_memory)
+{
+    scand_client *client = daemon_connect(daemon_shared()), *other = daemon_connect(daemon_shared());
+    check_scan(client, random_ints(client, 99), random_ints(other, 99), random_ints(other, 100), 99);
+}
+
+TEST(a_bad_one_line_call_is_refused_before_it_writes)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    int32_t *shared = random_ints(client, CHUNK + 1);
+    memset(own_in, 1, (CHUNK + 3) * sizeof *own_in);
+    const struct {
+        const void *in;
+        void *out;
+        uint32_t in_type, out_type;
+        uint64_t count;
+        const char *words;
+    } cases[] = {
+        {own_in + CHUNK + 1, own_in, SCAND_I32, SCAND_I32, CHUNK + 2, "overlaps"},
+        {own_in, own_in + 1, SCAND_I32, SCAND_I32, 2, "overlaps"},
+        {own_in, own_in, SCAND_I32, SCAND_I64, 2, "overlaps"},
+        {shared, shared + 1, SCAND_I32, SCAND_I32, 2, "overlaps"},
+        {shared, own_in, SCAND_I32, SCAND_I32, CHUNK + 2, "past the end of its buffer"},
+        {own_out, own_in, SCAND_I32, SCAND_I32, UINT64_MAX / 4 + 2, "past the end of memory"},
+        {NULL, own_in, SCAND_I32, SCAND_I32, 1, "in is NULL"},
+        {own_out, own_in, 99, SCAND_I32, 1, "no type 99"},
+        {(char *)shared + 1, own_in, SCAND_I32, SCAND_I64, CHUNK, "align"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        REQUIRE(scand_scan_array(client, NULL, cases[i].in, cases[i].in_type, cases[i].out, cases[i].out_type,
+                                 cases[i].count, &err) == SCAND_ERR_INVALID);
+        CHECK_ERROR(err, SCAND_ERR_INVALID, cases[i].words);
+        REQUIRE(own_in[0] == 0x01010101 && own_in[1] == 0x01010101);
+    }
+    REQUIRE(scand_reduce_array(client, NULL, own_in, SCAND_I32, own_in + 3, 0, 4, &err) == SCAND_ERR_INVALID);
+    REQUIRE_OK(scand_scan_array(client, NULL, NULL, SCAND_I32, NULL, 0, 0, &err), err);
+    check_scan(client, shared, own_in, own_out, 10);
+}
