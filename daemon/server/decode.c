@@ -56,7 +56,7 @@ int decode_job(const Wire__Job *job, struct buffer_table *table, struct request 
                   {"totals", job->totals, &request->totals},
                   {"carries", job->carries, &request->carries},
                   {"carry_out", job->carry_out, &request->carry_out}};
-    _Static_assert(COUNT_OF(arrays) == COUNT_OF(held->buffers), "each array can hold a buffer");
+    _Static_assert(COUNT_OF(arrays) == JOB_MAX_ARRAYS, "each array can hold a buffer");
 
     int status = decode_check_fields(&job->base, err);
     for (size_t i = 0; i < COUNT_OF(arrays) && status == 0; i++) {

@@ -6,10 +6,12 @@
 #include "daemon/server/buffers.h"
 #include "proto/scand.pb-c.h"
 
-/* References to buffers: room for one for each array that a job can have. */
+enum { JOB_MAX_ARRAYS = 5 };
+
+/* The references that a request holds until it has finished. */
 struct held_buffers {
     size_t count;
-    struct buffer *buffers[5];
+    struct buffer *buffers[JOB_MAX_ARRAYS];
 };
 
 /* Fails if the message itself, leaving aside those nested in it, has a field that this daemon lacks. */
