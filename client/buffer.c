@@ -127,7 +127,7 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
 
     status = buffer->call ? create_in_daemon(buffer, where, err)
                           : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
-    if (status == 0 && !registry_add(buffer)) {
+    if (status >= 0 && !registry_add(buffer)) {
         destroy_in_daemon(buffer);
         status = fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
     }

@@ -94,6 +94,7 @@ static size_t gather(struct channel *channel, struct batch *batch)
     batch->fd = -1;
 
     struct call *call = TAILQ_FIRST(&channel->unsent);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE moves the head on */
     enum call_kind kind = call->kind;
     size_t limit = kind == CALL_CREATE ? 1 : PACKET_MAX_ITEMS;
     if (kind != CALL_DESTROY)

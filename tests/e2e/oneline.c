@@ -101,7 +101,7 @@ TEST(cumsum_takes_its_types_from_the_pointers)
         static char mask[CHUNK + 7];
         for (size_t i = 0; i < sizeof mask; i++)
             own_in[i] = mask[i] = (char)test_random_below(2);
-        memset(own_out, 0x5a, sizeof mask * sizeof *own_out);
+        memset(own_out, 0x5a, sizeof own_out);
         setenv("SCAND_SOCKET", socket, 1);
         scand_error err;
         CHECK(scand_cumsum(mask, own_out, sizeof mask, &err) == 0, "%s", err.message);
