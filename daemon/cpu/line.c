@@ -19,13 +19,13 @@ struct waiter {
 struct line {
     const struct pipeline *pipeline;
     uint64_t tile_count;
-    scand_carry last; /* a scan's last inclusive result */
+    scand_carry
+        last; /* a scan's last inclusive result; it also keeps the above off the contended cache lines */
 
-    _Alignas(CACHE_LINE) _Atomic uint64_t tickets;
-
-    _Alignas(CACHE_LINE) sem_t lock; /* guards the rest */
-    struct waiter *waiters;          /* in the order of their tiles */
-    uint64_t folded;                 /* how many tiles are in `prefix` */
+    _Atomic uint64_t tickets;
+    sem_t lock;             /* guards the rest */
+    struct waiter *waiters; /* in the order of their tiles */
+    uint64_t folded;        /* how many tiles are in `prefix` */
     scand_carry prefix;
 };
 

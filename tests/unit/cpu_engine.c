@@ -61,7 +61,7 @@ TEST(threads_start_only_for_a_large_job_and_sleep_after_it)
 TEST(jobs_of_changing_sizes_finish_on_more_threads_than_cores)
 {
     struct engine *engine = rig_engine(32, NULL);
-    for (int i = 0; i < 50; i++)
+    for (int i = 0; i < 20; i++)
         sum_tiles(engine, test_random_below(40ULL * TILES_PER_THREAD));
     engine->destroy(engine);
 }

@@ -135,10 +135,11 @@ TEST_ON_EACH_ISA(every_operator_is_right_on_every_mix_of_types)
 
 TEST(every_operator_is_right_across_tiles_and_threads)
 {
-    struct engine *engines[] = {rig_engine(1, NULL), rig_engine(3, NULL)};
+    enum { ENGINES = 2 };
+    struct engine *engines[ENGINES] = {rig_engine(1, NULL), rig_engine(3, NULL)};
     struct rig rig;
     for (uint32_t op = 0; op_numbered(op); op++)
-        for (size_t done = 0; done < COUNT_OF(engines) && op_numbered(op)->fold != FOLD_logsumexp;) {
+        for (size_t done = 0; done < ENGINES && op_numbered(op)->fold != FOLD_logsumexp;) {
             struct job_types types = {.in = 1 + (uint32_t)test_random_below(TYPE_LIMIT - 1)};
             if (!rig_init(&rig, op_numbered(op)->name, types, 0))
                 continue;
@@ -149,7 +150,7 @@ TEST(every_operator_is_right_across_tiles_and_threads)
             else
                 rig_free(&rig);
         }
-    for (size_t i = 0; i < COUNT_OF(engines); i++)
+    for (size_t i = 0; i < ENGINES; i++)
         engines[i]->destroy(engines[i]);
 }
 
@@ -277,12 +278,13 @@ static const struct {
 
 TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
 {
-    struct engine *engines[] = {rig_engine(1, isa), rig_engine(2, isa), rig_engine(3, isa),
-                                rig_engine(7, isa)};
+    enum { ENGINES = 4 };
+    struct engine *engines[ENGINES] = {rig_engine(1, isa), rig_engine(2, isa), rig_engine(3, isa),
+                                       rig_engine(7, isa)};
     for (size_t k = 0; k < COUNT_OF(rounding); k++) {
-        struct rig rigs[COUNT_OF(engines)];
+        struct rig rigs[ENGINES];
         bool is_scan = k + 1 < COUNT_OF(rounding), exclusive = test_random_below(2);
-        for (size_t e = 0; e < COUNT_OF(engines); e++) {
+        for (size_t e = 0; e < ENGINES; e++) {
             struct rig *rig = &rigs[e];
             REQUIRE(rig_init(rig, rounding[k].op, rounding[k].types, 0));
             rig->plan.count = rig_tile_length(rig) * 7 * TILES_PER_THREAD + 77;
@@ -294,10 +296,10 @@ TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
             rig_run(rig, engines[e]);
             CHECK(have_the_same_bits(rigs, rig), "case %zu differs on %s", k, engines[e]->description);
         }
-        for (size_t e = 0; e < COUNT_OF(engines); e++)
+        for (size_t e = 0; e < ENGINES; e++)
             rig_free(&rigs[e]);
     }
-    for (size_t e = 0; e < COUNT_OF(engines); e++)
+    for (size_t e = 0; e < ENGINES; e++)
         engines[e]->destroy(engines[e]);
 }
 

@@ -244,7 +244,7 @@ static void run_serially(const struct plan *plan)
 
 static uint8_t *snapshot(const struct buffer *buffer)
 {
-    uint8_t *copy = malloc(buffer->size + 1);
+    uint8_t *copy = calloc(buffer->size + 1, 1);
     REQUIRE(copy);
     return buffer->data ? memcpy(copy, buffer->data, buffer->size) : copy;
 }
@@ -255,7 +255,7 @@ static bool check_buffer(const struct plan *plan, const char *name, const struct
     if (!buffer->data || memcmp(buffer->data, expected, buffer->size) == 0)
         return true;
     uint64_t at = 0;
-    while (buffer->data[at] == expected[at])
+    while (at + 1 < buffer->size && buffer->data[at] == expected[at])
         at++;
     return CHECK(false,
                  "%s of %" PRIu64 " %s in %s to %s (exclusive %d, skip-nan %d, strides %" PRId64
@@ -269,12 +269,12 @@ bool rig_check(struct rig *rig, struct engine *engine)
 {
     struct buffer *buffers[] = {&rig->in, &rig->out, &rig->small};
     const char *names[] = {"input's", "output's", "small"};
-    uint8_t *others[COUNT_OF(buffers)];
-    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+    uint8_t *others[COUNT_OF(names)];
+    for (size_t i = 0; i < COUNT_OF(names); i++)
         others[i] = snapshot(buffers[i]);
 
     run_serially(&rig->plan);
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         uint8_t *expected = snapshot(buffers[i]);
         if (buffers[i]->data)
             memcpy(buffers[i]->data, others[i], buffers[i]->size);
@@ -284,7 +284,7 @@ bool rig_check(struct rig *rig, struct engine *engine)
 
     rig_run(rig, engine);
     bool matches = true;
-    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         matches = matches && check_buffer(&rig->plan, names[i], buffers[i], others[i]);
         free(others[i]);
     }
