@@ -43,6 +43,12 @@ SIMT_DEVICE void simt_sync_warp(unsigned lanes)
     __syncwarp(lanes);
 }
 
+/* The compiler moves no access to memory across it. */
+SIMT_DEVICE void simt_keep_order(void)
+{
+    asm volatile("" ::: "memory");
+}
+
 /* The word of the lane `distance` below this one; a lane with none keeps its own. */
 SIMT_DEVICE unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned distance)
 {
@@ -62,6 +68,7 @@ SIMT_DEVICE unsigned simt_lowest_bit(unsigned bits)
 
 /* ---- Global memory ---- */
 
+/* Not __cvta_global_to_generic: with it, the compiler of CUDA 13.0 never finishes the line kernel. */
 SIMT_DEVICE void *simt_global(unsigned long long address)
 {
     void *pointer = (void *)address;

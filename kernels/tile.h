@@ -26,13 +26,13 @@ enum {
     TILE_ITEMS = THREADS * THREAD_ITEMS,
 };
 
-/* Bytes, so that one may overwrite the other whatever their types. */
+/* Aligned, so that each moves in one instruction. */
 typedef struct SIMT_ALIGNED(GROUP_ITEMS *IN_SIZE) {
-    u8 bytes[GROUP_ITEMS * IN_SIZE];
+    in_t elements[GROUP_ITEMS];
 } in_group;
 
 typedef struct SIMT_ALIGNED(GROUP_ITEMS *OUT_SIZE) {
-    u8 bytes[GROUP_ITEMS * OUT_SIZE];
+    out_t elements[GROUP_ITEMS];
 } out_group;
 
 /* In shared memory. Past a short tile's end lies garbage, which is scanned like the rest and never stored. */
@@ -72,24 +72,21 @@ INLINE items_t tile_items(struct tile_memory *memory, u64 first_index, i64 index
 
 INLINE void items_read(items_t items, u32 group, acc_t *values)
 {
-    in_group bytes = items.in[group];
-    in_t elements[GROUP_ITEMS];
-    memcpy(elements, &bytes, sizeof bytes);
+    in_group in = items.in[group];
     UNROLL
     for (u32 i = 0; i < GROUP_ITEMS; i++)
         values[i] =
-            load(elements[i], items.first_index + (u64)((group * GROUP_ITEMS + i) * items.index_step));
+            load(in.elements[i], items.first_index + (u64)((group * GROUP_ITEMS + i) * items.index_step));
 }
 
 INLINE void items_write(items_t items, u32 group, const acc_t *values)
 {
-    out_t elements[GROUP_ITEMS];
+    out_group out;
     UNROLL
     for (u32 i = 0; i < GROUP_ITEMS; i++)
-        elements[i] = store(values[i]);
-    out_group bytes;
-    memcpy(&bytes, elements, sizeof bytes);
-    items.out[group] = bytes;
+        out.elements[i] = store(values[i]);
+    simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
+    items.out[group] = out;
 }
 
 /* ---- Moving ---- */

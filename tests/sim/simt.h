@@ -42,6 +42,11 @@ static inline void simt_sync_warp(unsigned lanes)
     sim->warp_collective(SIM_SYNC, lanes, 0, 0);
 }
 
+static inline void simt_keep_order(void)
+{
+    __asm__ volatile("" ::: "memory");
+}
+
 static inline unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned distance)
 {
     return sim->warp_collective(SIM_SHUFFLE_UP, lanes, word, distance);
