@@ -1,6 +1,7 @@
 # make            the daemon, scanctl and the libraries, under build/
 # make demo       several processes scan through one daemon
 # make test       every test that needs no GPU; tests/tests.mk has the others
+# make lint       the formatter's check and the linters
 # make bench      the figures of docs/performance.md
 #
 # BUILD names the output folder, CUDA_HOME the CUDA Toolkit (empty: build without it),
@@ -22,7 +23,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all demo clean
+.PHONY: all demo lint lint-flags clean
 
 all: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/lib/libscand.so $(BUILD)/lib/libscand.a \
     $(BUILD)/include/scand.h
@@ -124,6 +125,15 @@ $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libscand.a
 
 demo: all $(BUILD)/examples/demo
 	$(BUILD)/bin/scanctl run --log-level info -- $(BUILD)/examples/demo
+
+# ---- Checking ----
+
+lint:
+	+@tools/lint
+
+# How tools/lint compiles every C file. The macros are those that some files get from FILE_FLAGS.
+lint-flags: $(BUILD)/gen/proto/scand.pb-c.h
+	@echo '$(LANGUAGE) $(INCLUDES) -DCUDA_HOME="" -DSIM_CC=""'
 
 include tests/tests.mk
 
