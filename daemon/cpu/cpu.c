@@ -17,7 +17,7 @@
 
 struct cpu_engine {
     struct engine engine;
-    struct pool *pool;
+    struct crew *crew;
     const struct vector_loops *vectors;
     char description[48];
 };
@@ -79,14 +79,14 @@ static void run_copy(struct cpu_engine *cpu, const struct plan *plan)
 {
     if (plan->count == 0 || operand_at(&plan->in, 0) == operand_at(&plan->out, 0))
         return;
-    unsigned threads = pool_threads_for(cpu->pool, plan->count / LEAST_COPY_PER_THREAD);
+    unsigned threads = crew_threads_for(cpu->crew, plan->count / LEAST_COPY_PER_THREAD);
     struct copy copy = {
         .in = operand_at(&plan->in, 0),
         .out = operand_at(&plan->out, 0),
         .size = plan->count,
         .piece = divide_up(plan->count, threads),
     };
-    pool_run(cpu->pool, threads, copy_pieces, &copy);
+    crew_run(cpu->crew, threads, copy_pieces, &copy);
 }
 
 /* ---- Scans and reductions ---- */
@@ -107,7 +107,7 @@ static void run_fold(struct cpu_engine *cpu, const struct plan *plan)
     struct pipeline pipeline;
     pipeline_init(&pipeline, plan, cpu->vectors);
     scand_carry running = starting_value(&pipeline);
-    line_run(&pipeline, cpu->pool, &running);
+    line_on_cores(&pipeline, cpu->crew, &running);
     if (plan->totals.buffer)
         pipeline_store(&pipeline, running.has_value ? &running : &pipeline.identity,
                        operand_at(&plan->totals, 0));
@@ -179,7 +179,7 @@ static bool cpu_is_broken(struct engine *engine)
 static void cpu_destroy(struct engine *engine)
 {
     struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
-    pool_destroy(cpu->pool);
+    crew_destroy(cpu->crew);
     free(cpu);
 }
 
@@ -193,12 +193,12 @@ int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
         return status;
 
     struct cpu_engine *cpu = malloc(sizeof *cpu);
-    struct pool *pool = cpu ? pool_create(threads, sizeof(struct scratch)) : NULL;
-    if (!pool) {
+    struct crew *crew = cpu ? crew_create(threads, sizeof(struct scratch)) : NULL;
+    if (!crew) {
         free(cpu);
         return fail(err, SCAND_ERR_NO_MEMORY, "no memory for a CPU engine of %u threads", threads);
     }
-    *cpu = (struct cpu_engine){.pool = pool, .vectors = isa.vectors};
+    *cpu = (struct cpu_engine){.crew = crew, .vectors = isa.vectors};
     snprintf(cpu->description, sizeof cpu->description, "%u thread%s, %s", threads, threads == 1 ? "" : "s",
              isa.name);
     cpu->engine = (struct engine){

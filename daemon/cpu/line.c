@@ -51,7 +51,7 @@ static bool needs_total(const struct line *line, uint64_t number)
 
 static void trade_total_for_prefix(struct line *line, struct waiter *waiter)
 {
-    pool_await(&line->lock);
+    crew_await(&line->lock);
     struct waiter **link = &line->waiters;
     while (*link && (*link)->number < waiter->number)
         link = &(*link)->next;
@@ -66,7 +66,7 @@ static void trade_total_for_prefix(struct line *line, struct waiter *waiter)
         sem_post(&first->served);
     }
     sem_post(&line->lock);
-    pool_await(&waiter->served);
+    crew_await(&waiter->served);
 }
 
 static uint64_t take_ticket(struct line *line)
@@ -118,7 +118,7 @@ static void scan_alone(void *argument, void *scratch)
     line->last = line->prefix;
 }
 
-void line_run(const struct pipeline *pipeline, struct pool *pool, scand_carry *running)
+void line_on_cores(const struct pipeline *pipeline, struct crew *crew, scand_carry *running)
 {
     struct line line = {
         .pipeline = pipeline,
@@ -126,9 +126,9 @@ void line_run(const struct pipeline *pipeline, struct pool *pool, scand_carry *r
         .last = *running,
         .prefix = *running,
     };
-    unsigned threads = pool_threads_for(pool, line.tile_count / TILES_PER_THREAD);
+    unsigned threads = crew_threads_for(crew, line.tile_count / TILES_PER_THREAD);
     sem_init(&line.lock, 0, 1);
-    pool_run(pool, threads, threads == 1 && is_scan(&line) ? scan_alone : run_tiles, &line);
+    crew_run(crew, threads, threads == 1 && is_scan(&line) ? scan_alone : run_tiles, &line);
     sem_destroy(&line.lock);
     *running = is_scan(&line) ? line.last : line.prefix;
 }

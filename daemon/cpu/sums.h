@@ -12,8 +12,8 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "daemon/cpu/crew.h"
 #include "daemon/cpu/loops.h"
-#include "daemon/cpu/pool.h"
 
 #define VECTOR_OF(T) T __attribute__((vector_size(VECTOR_BYTES)))
 typedef VECTOR_OF(u32) u32_vector;

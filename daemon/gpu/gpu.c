@@ -99,7 +99,7 @@ static int gpu_run(struct engine *engine, const struct plan *plan, struct outcom
     struct kernel_spec spec = kernel_spec_of(plan);
     const struct kernel *kernel;
     status = pool_get(gpu->pool, &spec, &kernel, err);
-    return status < 0 ? status : line_run(lane, kernel, plan, outcome, err);
+    return status < 0 ? status : line_on_gpu(lane, kernel, plan, outcome, err);
 }
 
 /* ---- Buffers ---- */

@@ -96,8 +96,8 @@ static int run_slices(const struct run *run, scand_error *err)
     return status;
 }
 
-int line_run(struct lane *lane, const struct kernel *kernel, const struct plan *plan, struct outcome *outcome,
-             scand_error *err)
+int line_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+                struct outcome *outcome, scand_error *err)
 {
     struct run run = {.lane = lane, .kernel = kernel, .plan = plan};
     run.is_staged = operand_needs_stage(&plan->in) || operand_needs_stage(&plan->out) ||

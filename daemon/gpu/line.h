@@ -7,7 +7,7 @@
 #include "daemon/gpu/kernel.h"
 #include "daemon/gpu/lane.h"
 
-int line_run(struct lane *lane, const struct kernel *kernel, const struct plan *plan, struct outcome *outcome,
-             scand_error *err);
+int line_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+                struct outcome *outcome, scand_error *err);
 
 #endif
