@@ -1,0 +1,224 @@
+/* Jobs of gigabytes, run only when $SCAND_TEST_LARGE is set. Fresh memory is what takes the time, so scans
+ * are in place, and an element is a hash of its index, which a check can compute again. */
+#include <inttypes.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "common/util.h"
+#include "tests/support/daemon.h"
+#include "tests/support/test.h"
+
+#define PAST_32_BITS (((uint64_t)1 << 32) + 5)
+#define PEAK_INDEX (PAST_32_BITS - 2)
+
+enum { PARTS = 64 };
+
+/* What one thread fills and checks. */
+struct part {
+    const struct line *line;
+    uint64_t begin, end;
+    uint64_t sum, sum_before;
+    uint64_t first_wrong; /* `end` if none is */
+};
+
+/* Elements of u8, u64 or f32 in a host buffer. */
+struct line {
+    scand_client *client;
+    scand_buffer *host;
+    uint32_t type;
+    uint64_t count, seed, sum;
+    struct part parts[PARTS];
+};
+
+/* ---- Data ---- */
+
+/* An f32 is a positive integer of up to 35 bits, so that 2^28 of them have an exact sum in 64 bits. */
+static inline uint64_t element_at(uint32_t type, uint64_t seed, uint64_t index)
+{
+    uint64_t hash = (seed + index) * 0x9e3779b97f4a7c15;
+    hash = (hash ^ hash >> 32) * 0xbf58476d1ce4e5b9;
+    if (type == SCAND_U8)
+        return index == PEAK_INDEX ? UINT8_MAX : 1 + (hash >> 57);
+    return type == SCAND_F32 ? (hash >> 40 | 1) << (hash >> 32 & 0xff) % 12 : hash;
+}
+
+static inline bool is_within_an_ulp(float found, uint64_t exact)
+{
+    /* An integer's ulp is 1 from 2^23 to 2^24, and below that the sum must be exact. */
+    uint64_t ulp = ((uint64_t)1 << (63 - __builtin_clzll(exact))) >> 23;
+    return fabsl((long double)found - (long double)exact) <= (long double)ulp;
+}
+
+static void *fill_part(void *argument)
+{
+    struct part *part = argument;
+    void *data = scand_buffer_data(part->line->host);
+    uint32_t type = part->line->type;
+    uint64_t seed = part->line->seed, sum = 0;
+    for (uint64_t i = part->begin, end = part->end; i < end; i++) {
+        uint64_t element = element_at(type, seed, i);
+        sum += element;
+        if (type == SCAND_U8)
+            ((uint8_t *)data)[i] = (uint8_t)element;
+        else if (type == SCAND_F32)
+            ((float *)data)[i] = (float)element;
+        else
+            ((uint64_t *)data)[i] = element;
+    }
+    part->sum = sum;
+    return NULL;
+}
+
+static void *check_part(void *argument)
+{
+    struct part *part = argument;
+    const void *data = scand_buffer_data(part->line->host);
+    uint32_t type = part->line->type;
+    uint64_t seed = part->line->seed, sum = part->sum_before, i = part->begin;
+    for (; i < part->end; i++) {
+        sum += element_at(type, seed, i);
+        if (type == SCAND_U8    ? ((const uint8_t *)data)[i] != (uint8_t)sum
+            : type == SCAND_F32 ? !is_within_an_ulp(((const float *)data)[i], sum)
+                                : ((const uint64_t *)data)[i] != sum)
+            break;
+    }
+    part->first_wrong = i;
+    return NULL;
+}
+
+static void for_each_part(struct line *line, void *(*work)(void *))
+{
+    pthread_t threads[PARTS];
+    size_t started = 0;
+    while (started < PARTS && pthread_create(&threads[started], NULL, work, &line->parts[started]) == 0)
+        started++;
+    for (size_t i = 0; i < started; i++)
+        pthread_join(threads[i], NULL);
+    REQUIRE(started == PARTS);
+}
+
+static void fill(struct line *line)
+{
+    line->seed = test_random();
+    for (uint64_t i = 0; i < PARTS; i++)
+        line->parts[i] = (struct part){
+            .line = line, .begin = line->count * i / PARTS, .end = line->count * (i + 1) / PARTS};
+    for_each_part(line, fill_part);
+    line->sum = 0;
+    for (size_t i = 0; i < PARTS; i++) {
+        line->parts[i].sum_before = line->sum;
+        line->sum += line->parts[i].sum;
+    }
+}
+
+static void check_scanned(struct line *line, const char *where)
+{
+    for_each_part(line, check_part);
+    for (const struct part *part = line->parts; part < line->parts + PARTS; part++)
+        if (!CHECK(part->first_wrong == part->end, "%s: element %" PRIu64 " of the scan is wrong", where,
+                   part->first_wrong))
+            return;
+}
+
+/* ---- Jobs ---- */
+
+static void skip_unless_asked(void)
+{
+    if (!getenv("SCAND_TEST_LARGE"))
+        test_skip("it takes gigabytes; set SCAND_TEST_LARGE=1");
+}
+
+static scand_buffer *buffer_for(const struct line *line, uint32_t where)
+{
+    scand_buffer *buffer;
+    scand_error err;
+    uint64_t size = line->count * scand_type_size(line->type);
+    REQUIRE_OK(scand_buffer_create(line->client, where, size, &buffer, &err), err);
+    return buffer;
+}
+
+static struct line line_create(const struct daemon *daemon, uint32_t type, uint64_t count)
+{
+    struct line line = {.client = daemon_connect(daemon), .type = type, .count = count};
+    line.host = buffer_for(&line, SCAND_HOST);
+    return line;
+}
+
+static void run(const struct line *line, scand_job job)
+{
+    scand_error err;
+    scand_result result;
+    job.in.type = line->type;
+    job.extents[0] = line->count;
+    REQUIRE_OK(scand_run(line->client, &job, &result, &err), err);
+    CHECK(!job.engine || result.engine == job.engine, "the job ran on engine %u", result.engine);
+}
+
+static void copy(const struct line *line, scand_buffer *to, scand_buffer *from)
+{
+    if (to != from)
+        run(line, (scand_job){.kind = SCAND_COPY, .in.buffer = from, .out.buffer = to});
+}
+
+static void scan(const struct line *line, scand_buffer *buffer, uint32_t engine)
+{
+    run(line, (scand_job){.in.buffer = buffer, .out.buffer = buffer, .engine = engine});
+}
+
+static uint64_t reduce(const struct line *line, scand_job job, uint32_t out_type)
+{
+    uint64_t *out = scand_alloc(line->client, sizeof *out, NULL);
+    REQUIRE(out);
+    *out = test_random();
+    job.kind = SCAND_REDUCE;
+    job.out = scand_array_at(out, out_type);
+    run(line, job);
+    return *out;
+}
+
+static void check_bytes_in(struct line *line, scand_buffer *buffer, uint32_t engine, const char *where)
+{
+    fill(line);
+    copy(line, buffer, line->host);
+    scand_job job = {.in.buffer = buffer, .engine = engine};
+    uint64_t sum = reduce(line, job, SCAND_U64);
+    CHECK(sum == line->sum, "%s: the sum is %" PRIu64 ", not %" PRIu64, where, sum, line->sum);
+    job.op = SCAND_ARGMAX;
+    uint64_t peak = reduce(line, job, SCAND_I64);
+    CHECK(peak == PEAK_INDEX, "%s: argmax is %" PRIu64 ", not %" PRIu64, where, peak, PEAK_INDEX);
+    scan(line, buffer, engine);
+    copy(line, line->host, buffer);
+    check_scanned(line, where);
+}
+
+TEST(scan_reduce_and_argmax_count_past_32_bits)
+{
+    skip_unless_asked();
+    struct line line = line_create(daemon_shared(), SCAND_U8, PAST_32_BITS);
+    check_bytes_in(&line, line.host, test_engine(), "host buffer");
+    check_bytes_in(&line, buffer_for(&line, SCAND_DEVICE), test_engine(), "device buffer");
+    if (test_engine() != SCAND_ENGINE_CPU)
+        check_bytes_in(&line, line.host, SCAND_ENGINE_CPU, "cpu engine");
+}
+
+TEST(a_host_scan_may_be_far_larger_than_the_pin_limit)
+{
+    skip_unless_asked();
+    struct line line =
+        line_create(daemon_start("--pin-limit", "256M", NULL), SCAND_U64, 8 * GIB / sizeof(uint64_t));
+    fill(&line);
+    scan(&line, line.host, test_engine());
+    check_scanned(&line, "host buffer");
+}
+
+TEST(a_long_f32_sum_of_positive_numbers_stays_within_an_ulp)
+{
+    skip_unless_asked();
+    struct line line = line_create(daemon_shared(), SCAND_F32, (uint64_t)1 << 28);
+    for (uint32_t engine = SCAND_ENGINE_CPU; engine <= test_engine(); engine++) {
+        fill(&line);
+        scan(&line, line.host, engine);
+        check_scanned(&line, engine == SCAND_ENGINE_CPU ? "cpu engine" : "gpu engine");
+    }
+}
