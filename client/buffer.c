@@ -138,7 +138,7 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
     return status;
 }
 
-void buffer_release(scand_buffer *buffer)
+void buffer_free_locally(scand_buffer *buffer)
 {
     registry_remove(buffer);
     free_buffer(buffer);
@@ -150,7 +150,7 @@ void scand_buffer_destroy(scand_buffer *buffer)
         return;
     if (!buffer->client->is_inherited)
         destroy_in_daemon(buffer);
-    buffer_release(buffer);
+    buffer_free_locally(buffer);
 }
 
 void *scand_buffer_data(scand_buffer *buffer)

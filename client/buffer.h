@@ -18,6 +18,6 @@ struct scand_buffer {
 };
 
 /* Frees this process's side of a buffer, without a word to the daemon. */
-void buffer_release(scand_buffer *buffer);
+void buffer_free_locally(scand_buffer *buffer);
 
 #endif

@@ -105,7 +105,7 @@ void scand_disconnect(scand_client *client)
     pthread_mutex_unlock(&clients_lock);
 
     while (!LIST_EMPTY(&client->buffers))
-        buffer_release(LIST_FIRST(&client->buffers));
+        buffer_free_locally(LIST_FIRST(&client->buffers));
     free(client->gpu_name);
     free(client);
 }
