@@ -14,7 +14,7 @@ TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 $(BUILD)/obj/tests/%.o: WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS) \
-    $(filter-out %/main.o,$(SCANCTL_OBJECTS))
+    $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/gpu/cache.c)
 	$(call say,LD)
 	@$(LINK) $(UV_LIBS) $(TEST_LIBS)
 
@@ -77,7 +77,7 @@ test-cpu: test-programs
 
 ifneq ($(HAVE_CUDA),)
 test-sim:
-	@$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=address,undefined simulate-kernels simulate-e2e
+	@$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=address,undefined CFLAGS="-O1 -g1" simulate-kernels simulate-e2e
 
 simulate-kernels: $(BUILD)/tests/kernels $(SIMULATOR)
 	$(RUN_SIMULATED) $(BUILD)/tests/kernels $(ONLY)

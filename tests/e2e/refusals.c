@@ -1,0 +1,157 @@
+/* A bad job gets an error that names the cause, writes nothing, and leaves the connection as it was. */
+#include "common/types.h"
+#include "tests/e2e/library.h"
+
+enum { COUNT = 16, BUFFER_BYTES = 4096, OUT = 1024, SPARE = 2048 };
+
+struct setup {
+    scand_client *client;
+    scand_buffer *buffer;
+    uint8_t before[BUFFER_BYTES];
+    scand_job good;
+};
+
+static scand_array at(const struct setup *setup, uint64_t offset)
+{
+    return (scand_array){.buffer = setup->buffer, .offset = offset};
+}
+
+static struct setup setup_create(const struct daemon *daemon, uint32_t engine)
+{
+    scand_error err;
+    struct setup setup = {.client = daemon_connect(daemon)};
+    REQUIRE_OK(scand_buffer_create(setup.client, SCAND_HOST, BUFFER_BYTES, &setup.buffer, &err), err);
+    setup.good =
+        (scand_job){.in = at(&setup, 0), .out = at(&setup, OUT), .extents = {COUNT}, .engine = engine};
+    setup.good.in.type = SCAND_I32;
+    return setup;
+}
+
+static void check_refused(int line, struct setup *setup, const scand_job *job, int code, const char *words)
+{
+    scand_error err = {0};
+    int32_t *data = scand_buffer_data(setup->buffer);
+    test_random_bytes(setup->before, BUFFER_BYTES);
+    memcpy(data, setup->before, BUFFER_BYTES);
+    int status = scand_run(setup->client, job, NULL, &err);
+    test_check_error(__FILE__, line, &err, code, words);
+    CHECK(status == code, "line %d: the call returned %d", line, status);
+    CHECK(memcmp(data, setup->before, BUFFER_BYTES) == 0, "line %d: the refused job wrote", line);
+
+    REQUIRE_OK(scand_run(setup->client, &setup->good, NULL, &err), err);
+    CHECK(is_running_sum(data, data + OUT / sizeof *data, COUNT), "line %d: the next job went wrong", line);
+}
+
+/* The last arguments are assignments to `job`, which spoil the good job of the variable `setup`. */
+#define REFUSED(code, words, ...)                                       \
+    do {                                                                \
+        scand_job job = setup.good;                                     \
+        __VA_ARGS__;                                                    \
+        check_refused(__LINE__, &setup, &job, SCAND_ERR_##code, words); \
+    } while (0)
+
+#define STRIDE(bytes) ((const int64_t[]){bytes})
+
+TEST(a_range_outside_its_buffer_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    REFUSED(INVALID, "in reaches outside its buffer: it ends at byte 4100", job.in.offset = 4036);
+    REFUSED(INVALID, "out reaches outside its buffer: it ends at byte 4100", job.out.offset = 4036);
+    REFUSED(INVALID, "out reaches outside", job.out.offset = 4032, job.out.type = SCAND_I64);
+    REFUSED(INVALID, "out reaches outside", job.out.offset = 4096, job.kind = SCAND_REDUCE);
+    REFUSED(INVALID, "out reaches outside", job.out.offset = 4036, job.kind = SCAND_COPY);
+    REFUSED(INVALID, "in reaches outside", job.in.offset = 4100, job.extents[0] = 0);
+    REFUSED(INVALID, "in reaches outside", job.in.strides = STRIDE(276));
+    REFUSED(INVALID, "60 bytes before its start", job.in.strides = STRIDE(-4));
+    REFUSED(INVALID, "totals reaches outside", job.totals = at(&setup, 4096));
+    REFUSED(INVALID, "carries reaches outside", job.carries = at(&setup, SPARE), job.carry_count = 16);
+    REFUSED(INVALID, "carry_out reaches outside", job.carry_out = at(&setup, 4088));
+}
+
+TEST(an_overflowing_size_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    REFUSED(INVALID, "overflows 64 bits", job.extents[0] = UINT64_MAX);
+    REFUSED(INVALID, "overflows 64 bits", job.extents[0] = ((uint64_t)1 << 62) + 1);
+    REFUSED(INVALID, "overflows 64 bits", job.in.offset = UINT64_MAX - 3);
+    REFUSED(INVALID, "overflows 64 bits", job.out.strides = STRIDE(INT64_MIN));
+    REFUSED(INVALID, "makes positions overflow", job.first_index = INT64_MAX - 1);
+    REFUSED(LIMIT, "past the limit of 2^40", job.kind = SCAND_REDUCE, job.in.strides = STRIDE(0),
+            job.extents[0] = ((uint64_t)1 << 40) + 1);
+    REFUSED(LIMIT, "carry_count 4294967295", job.carries = at(&setup, SPARE), job.carry_count = UINT32_MAX);
+}
+
+TEST(an_unknown_choice_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    REFUSED(INVALID, "no kind of job 99", job.kind = 99);
+    REFUSED(INVALID, "no operator 999", job.op = &(const scand_op){.number = 999});
+    REFUSED(INVALID, "no engine 3", job.engine = 3);
+    REFUSED(INVALID, "no flag 0x80000000", job.flags = SCAND_REVERSE | 1U << 31);
+    REFUSED(INVALID, "in.type is 0", job.in.type = 0);
+    REFUSED(INVALID, "in.type: there is no type 99", job.in.type = 99);
+    REFUSED(INVALID, "in.type: there is no type 99", job.in.type = 99, job.kind = SCAND_COPY);
+    REFUSED(INVALID, "out.type: there is no type 99", job.out.type = 99);
+    REFUSED(INVALID, "acc_type: there is no type 99", job.acc_type = 99);
+    REFUSED(INVALID, "no axis 1", job.axis = 1);
+}
+
+TEST(a_misaligned_array_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    REFUSED(INVALID, "in.offset 2 is not aligned", job.in.offset = 2);
+    REFUSED(INVALID, "out.offset 1028 is not aligned", job.out.offset = 1028, job.out.type = SCAND_F64);
+    REFUSED(INVALID, "in.strides: 6 is not aligned", job.in.strides = STRIDE(6));
+    REFUSED(INVALID, "totals.offset 2049 is not aligned", job.totals = at(&setup, 2049));
+    REFUSED(INVALID, "carry_out.offset 2052 is not aligned", job.carry_out = at(&setup, 2052));
+}
+
+TEST(an_output_that_overlaps_in_part_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    REFUSED(INVALID, "out (bytes 60 to 124) overlaps in (bytes 0 to 64)", job.out.offset = 60);
+    REFUSED(INVALID, "overlaps in", job.out.offset = 4, job.kind = SCAND_COPY);
+    REFUSED(INVALID, "overlaps in", job.out.offset = 0, job.kind = SCAND_REDUCE);
+    REFUSED(INVALID, "overlaps in", job.out.offset = 0, job.out.type = SCAND_I16);
+    REFUSED(INVALID, "overlaps in", job.out.offset = 60, job.out.strides = STRIDE(-4));
+    REFUSED(INVALID, "out overlaps itself", job.out.strides = STRIDE(0));
+    REFUSED(INVALID, "totals (bytes 1084 to 1088) overlaps out", job.totals = at(&setup, 1084));
+    REFUSED(INVALID, "overlaps carries", job.carries = at(&setup, SPARE), job.carry_count = 2,
+            job.carry_out = at(&setup, SPARE + 8));
+}
+
+TEST(fields_that_do_not_go_together_are_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const double init[2] = {0};
+    REFUSED(INVALID, "in has no buffer", job.in = (scand_array){0});
+    REFUSED(INVALID, "out has no buffer", job.out = (scand_array){0});
+    REFUSED(INVALID, "init: argmin takes none", job.op = SCAND_ARGMIN, job.init = init);
+    REFUSED(INVALID, "init: cannot convert c128", job.init = init, job.init_type = SCAND_C128);
+    REFUSED(INVALID, "xor is not defined on f32", job.op = SCAND_XOR, job.in.type = SCAND_F32);
+    REFUSED(INVALID, "cannot convert c64 to f64", job.in.type = SCAND_C64, job.out.type = SCAND_F64);
+    REFUSED(INVALID, "cannot be exclusive", job.kind = SCAND_REDUCE, job.flags = SCAND_EXCLUSIVE);
+    REFUSED(INVALID, "totals: a reduce takes none", job.kind = SCAND_REDUCE, job.totals = at(&setup, SPARE));
+    REFUSED(INVALID, "is not the output's type", job.totals = at(&setup, SPARE), job.totals.type = SCAND_U8);
+    REFUSED(INVALID, "carries has no buffer", job.carry_count = 1);
+    REFUSED(INVALID, "flags: a copy takes none", job.kind = SCAND_COPY, job.flags = SCAND_REVERSE);
+    REFUSED(INVALID, "a copy of i32 cannot convert", job.kind = SCAND_COPY, job.out.type = SCAND_F32);
+    REFUSED(INVALID, "must be packed", job.kind = SCAND_COPY, job.in.strides = STRIDE(8));
+}
+
+TEST(a_job_for_the_gpu_is_refused_by_a_daemon_without_one)
+{
+    struct setup setup = setup_create(daemon_start("--engine", "cpu", NULL), SCAND_ENGINE_AUTO);
+    REFUSED(NO_GPU, "no GPU: scand was started with --engine cpu", job.engine = SCAND_ENGINE_GPU);
+}
+
+TEST(a_job_for_the_cpu_is_refused_a_buffer_in_gpu_memory)
+{
+    if (test_engine() == SCAND_ENGINE_CPU)
+        test_skip("without a GPU, a device buffer is plain memory");
+    struct setup setup = setup_create(daemon_shared(), SCAND_ENGINE_CPU);
+    scand_buffer *device;
+    REQUIRE(scand_buffer_create(setup.client, SCAND_DEVICE, BUFFER_BYTES, &device, NULL) == 0);
+    REFUSED(INVALID, "cannot reach a buffer in GPU memory", job.in.buffer = device);
+    REFUSED(INVALID, "cannot reach a buffer in GPU memory", job.totals.buffer = device);
+}

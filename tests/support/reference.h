@@ -1,0 +1,110 @@
+/* What a job should compute, one element at a time and as plainly as can be. It shares no code with the
+ * product. Floats are folded in long double, with a bound on what any order of rounding could make of them.
+ */
+#ifndef SCAND_TEST_REFERENCE_H
+#define SCAND_TEST_REFERENCE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "client/scand.h"
+
+/* ---- Values (reference_value.c) ---- */
+
+/* A long double holds any value of any real type exactly. */
+struct value {
+    uint32_t type;
+    long double re, im;
+};
+
+struct value_type {
+    const char *name;
+    unsigned size, alignment;
+    enum { VALUE_UNSIGNED, VALUE_SIGNED, VALUE_FLOAT, VALUE_COMPLEX } class;
+    int digits;       /* bits of magnitude, or of the significand */
+    int max_exponent; /* floats: every finite value is below 2 to this power */
+};
+
+extern const struct value_type value_types[SCAND_C128 + 1];
+
+static inline bool value_type_is_integer(uint32_t type)
+{
+    return value_types[type].class < VALUE_FLOAT;
+}
+
+static inline bool value_type_is_complex(uint32_t type)
+{
+    return value_types[type].class == VALUE_COMPLEX;
+}
+
+bool value_converts(uint32_t from, uint32_t to);
+struct value value_convert(struct value value, uint32_t to);
+
+/* The result of converting a float, and of converting an integer with these two's-complement bits. */
+struct value value_of_real(long double x, uint32_t type);
+struct value value_of_bits(uint64_t bits, uint32_t type);
+uint64_t value_bits(struct value integer);
+
+/* At any alignment. */
+struct value value_read(const void *bytes, uint32_t type);
+void value_write(struct value value, void *bytes);
+
+/* Whether the bytes hold just this value. Any NaN is any other, but -0 is not +0, and true is only 1. */
+bool value_is_at(struct value value, const void *bytes);
+
+struct value_text {
+    char text[96];
+};
+struct value_text value_text(struct value value);
+
+/* ---- Folds (reference.c) ---- */
+
+enum reference_op {
+    REF_SUM,
+    REF_PROD,
+    REF_MIN,
+    REF_MAX,
+    REF_AND,
+    REF_OR,
+    REF_XOR,
+    REF_ANY,
+    REF_ALL,
+    REF_COUNT,
+    REF_ARGMIN,
+    REF_ARGMAX,
+    REF_LOGSUMEXP,
+    REF_OP_LIMIT
+};
+
+extern const char *const reference_op_names[REF_OP_LIMIT];
+
+struct reference_job {
+    enum reference_op op;
+    uint32_t in, acc, out;
+    bool skip_nan;
+};
+
+/* Gives `acc` and `out` their defaults where they are 0. False if no such job can be computed. */
+bool reference_resolve(struct reference_job *job);
+
+/* The fold of one line or segment so far. Start with all but `job`, which is resolved, as zeros. */
+struct reference {
+    struct reference_job job;
+    bool has_value;
+    struct value value;
+    uint64_t position; /* argmin and argmax: of `value` */
+    uint64_t terms;
+    long double magnitude; /* of the finite terms: their sum, or for logsumexp their greatest */
+};
+
+void reference_add_init(struct reference *fold, struct value init);
+void reference_add(struct reference *fold, const void *element, uint64_t position);
+
+/* The result so far, in the output's type. */
+struct value reference_result(const struct reference *fold);
+
+/* Whether `bytes` hold it. With `rounds`, a float sum or logsumexp may be off by what rounding explains. */
+bool reference_accepts(const struct reference *fold, const void *bytes, bool rounds);
+
+#endif

@@ -1,0 +1,210 @@
+/* Values and their conversions, by arithmetic and not by moving bits. Little-endian, as scand is. */
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/support/reference.h"
+
+_Static_assert(LDBL_MANT_DIG >= 64, "long double must hold every 64-bit integer");
+
+const struct value_type value_types[] = {
+    [SCAND_BOOL] = {"bool", 1, 1, VALUE_UNSIGNED, 1, 0},
+    [SCAND_I8] = {"i8", 1, 1, VALUE_SIGNED, 7, 0},
+    [SCAND_I16] = {"i16", 2, 2, VALUE_SIGNED, 15, 0},
+    [SCAND_I32] = {"i32", 4, 4, VALUE_SIGNED, 31, 0},
+    [SCAND_I64] = {"i64", 8, 8, VALUE_SIGNED, 63, 0},
+    [SCAND_U8] = {"u8", 1, 1, VALUE_UNSIGNED, 8, 0},
+    [SCAND_U16] = {"u16", 2, 2, VALUE_UNSIGNED, 16, 0},
+    [SCAND_U32] = {"u32", 4, 4, VALUE_UNSIGNED, 32, 0},
+    [SCAND_U64] = {"u64", 8, 8, VALUE_UNSIGNED, 64, 0},
+    [SCAND_F16] = {"f16", 2, 2, VALUE_FLOAT, 11, 16},
+    [SCAND_BF16] = {"bf16", 2, 2, VALUE_FLOAT, 8, 128},
+    [SCAND_F32] = {"f32", 4, 4, VALUE_FLOAT, 24, 128},
+    [SCAND_F64] = {"f64", 8, 8, VALUE_FLOAT, 53, 1024},
+    [SCAND_C64] = {"c64", 8, 4, VALUE_COMPLEX, 24, 128},
+    [SCAND_C128] = {"c128", 16, 8, VALUE_COMPLEX, 53, 1024},
+};
+
+/* ---- 16-bit floats ---- */
+
+/* The exponent of the leading digit, which stops falling where the subnormals begin. */
+static int leading_exponent(long double x, const struct value_type *type)
+{
+    int least = 2 - type->max_exponent;
+    return x != 0 && ilogbl(x) > least ? ilogbl(x) : least;
+}
+
+static long double round_short(long double x, const struct value_type *type)
+{
+    if (!isfinite(x))
+        return x;
+    long double last_place = ldexp(1, leading_exponent(x, type) - (type->digits - 1));
+    x = rintl(x / last_place) * last_place;
+    return fabsl(x) >= ldexp(1, type->max_exponent) ? copysignl(INFINITY, x) : x;
+}
+
+static long double decode_short(unsigned bits, const struct value_type *type)
+{
+    int one = 1 << (type->digits - 1);
+    int field = (int)(bits & 0x7fff) / one, fraction = (int)bits % one;
+    int exponent = (field ? field : 1) - (type->max_exponent - 1) - (type->digits - 1);
+    double x = ldexp(field ? one + fraction : fraction, exponent);
+    if (field == 2 * type->max_exponent - 1)
+        x = fraction ? NAN : INFINITY;
+    return bits & 0x8000 ? -x : x;
+}
+
+static unsigned encode_short(long double x, const struct value_type *type)
+{
+    int one = 1 << (type->digits - 1), magnitude;
+    if (isfinite(x)) {
+        int exponent = leading_exponent(x, type);
+        int significand = (int)ldexp(fabs((double)x), type->digits - 1 - exponent);
+        magnitude = (exponent + type->max_exponent - 2) * one + significand;
+    } else {
+        magnitude = (2 * type->max_exponent - 1) * one + (isnan(x) ? one / 2 : 0);
+    }
+    return (unsigned)magnitude | (signbit(x) ? 0x8000 : 0);
+}
+
+/* ---- Conversion ---- */
+
+static long double round_float(long double x, const struct value_type *type)
+{
+    if (type->alignment == 2)
+        return round_short(x, type);
+    if (type->alignment == 4)
+        return (float)x;
+    return (double)x;
+}
+
+static long double saturate(long double x, const struct value_type *type)
+{
+    long double most = (long double)(UINT64_MAX >> (64 - type->digits));
+    long double least = type->class == VALUE_SIGNED ? -most - 1 : 0;
+    if (isnan(x))
+        return 0;
+    if (x >= most || x <= least)
+        return x >= most ? most : least;
+    return x < 0 ? (long double)(int64_t)x : (long double)(uint64_t)x;
+}
+
+struct value value_of_real(long double x, uint32_t type)
+{
+    if (type == SCAND_BOOL)
+        return (struct value){type, x != 0, 0};
+    const struct value_type *info = &value_types[type];
+    return (struct value){type, value_type_is_integer(type) ? saturate(x, info) : round_float(x, info), 0};
+}
+
+struct value value_of_bits(uint64_t bits, uint32_t type)
+{
+    if (type == SCAND_BOOL || !value_type_is_integer(type))
+        return value_of_real((int64_t)bits, type);
+    unsigned spare = 64 - 8 * value_types[type].size;
+    if (value_types[type].class == VALUE_SIGNED)
+        return (struct value){type, (int64_t)(bits << spare) >> spare, 0};
+    return (struct value){type, bits << spare >> spare, 0};
+}
+
+uint64_t value_bits(struct value integer)
+{
+    return integer.re < 0 ? (uint64_t)(int64_t)integer.re : (uint64_t)integer.re;
+}
+
+bool value_converts(uint32_t from, uint32_t to)
+{
+    return !value_type_is_complex(from) || value_type_is_complex(to) || to == SCAND_BOOL;
+}
+
+struct value value_convert(struct value value, uint32_t to)
+{
+    if (to == SCAND_BOOL)
+        return (struct value){to, value.re != 0 || value.im != 0, 0};
+    if (value_type_is_integer(value.type) && value_type_is_integer(to))
+        return value.type == to ? value : value_of_bits(value_bits(value), to);
+    struct value result = value_of_real(value.re, to);
+    if (value_type_is_complex(to))
+        result.im = round_float(value.im, &value_types[to]);
+    return result;
+}
+
+/* ---- Bytes ---- */
+
+union part {
+    uint64_t bits;
+    float f32;
+    double f64;
+};
+
+static union part read_part(const uint8_t *bytes, const struct value_type *type)
+{
+    union part part = {0};
+    memcpy(&part, bytes, type->alignment);
+    return part;
+}
+
+static long double read_float(const uint8_t *bytes, const struct value_type *type)
+{
+    union part part = read_part(bytes, type);
+    if (type->alignment == 2)
+        return decode_short((unsigned)part.bits, type);
+    return type->alignment == 4 ? part.f32 : part.f64;
+}
+
+struct value value_read(const void *bytes, uint32_t type)
+{
+    const struct value_type *info = &value_types[type];
+    if (value_type_is_integer(type))
+        return value_of_bits(read_part(bytes, info).bits, type);
+    const uint8_t *second = (const uint8_t *)bytes + info->alignment;
+    return (struct value){type, read_float(bytes, info),
+                          info->class == VALUE_COMPLEX ? read_float(second, info) : 0};
+}
+
+static void write_float(long double x, uint8_t *bytes, const struct value_type *type)
+{
+    union part part;
+    if (type->alignment == 2)
+        part.bits = encode_short(x, type);
+    else if (type->alignment == 4)
+        part.f32 = (float)x;
+    else
+        part.f64 = (double)x;
+    memcpy(bytes, &part, type->alignment);
+}
+
+void value_write(struct value value, void *bytes)
+{
+    const struct value_type *info = &value_types[value.type];
+    if (value_type_is_integer(value.type))
+        memcpy(bytes, &(uint64_t){value_bits(value)}, info->size);
+    else
+        write_float(value.re, bytes, info);
+    if (info->class == VALUE_COMPLEX)
+        write_float(value.im, (uint8_t *)bytes + info->alignment, info);
+}
+
+static bool is_same(long double a, long double b)
+{
+    return isnan(a) ? isnan(b) : a == b && !signbit(a) == !signbit(b);
+}
+
+bool value_is_at(struct value value, const void *bytes)
+{
+    if (value.type == SCAND_BOOL)
+        return *(const uint8_t *)bytes == value.re;
+    struct value found = value_read(bytes, value.type);
+    return is_same(found.re, value.re) && is_same(found.im, value.im);
+}
+
+struct value_text value_text(struct value value)
+{
+    struct value_text result;
+    if (value_type_is_complex(value.type))
+        snprintf(result.text, sizeof result.text, "%.17Lg%+.17Lgj", value.re, value.im);
+    else
+        snprintf(result.text, sizeof result.text, "%.20Lg", value.re);
+    return result;
+}
