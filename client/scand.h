@@ -161,7 +161,7 @@ typedef struct {
 
 enum {
     SCAND_SCAN = 0,
-    SCAND_REDUCE = 1, /* `out` is one element */
+    SCAND_REDUCE = 1, /* `out` has one element for each line or segment */
     SCAND_COPY = 2,   /* packed elements from `in` to `out`, of one type; u8 by default */
 };
 
@@ -180,15 +180,19 @@ enum {
 enum { SCAND_MAX_RANK = 8 };
 
 /* Start from zeros: every field's zero is its default, and later versions add fields at the end.
- * What `strides` and `init` point to is read during the submit. */
+ * What `strides` and `init` point to is read during the submit.
+ *
+ * A job works on each line along `axis`. `in`, a scan's `out`, `heads` and `keys` have the shape in
+ * `extents`. A reduce's `out`, `totals` and `run_keys` have it too, but along the axis one element for each
+ * segment: just one, whose stride is ignored, if lines are not cut. */
 typedef struct {
     uint64_t tag;       /* yours; it returns in the result */
     const scand_op *op; /* NULL: sum */
     scand_array in;
     scand_array out;    /* may be exactly `in`. Its type defaults to the input's, or to the operator's own */
-    scand_array totals; /* optional, for a scan: what an inclusive scan writes last, in the output's type */
-    uint64_t extents[SCAND_MAX_RANK]; /* extents[0] is the number of elements */
-    uint32_t rank, axis;              /* one dimension: rank 0 or 1, axis 0 */
+    scand_array totals; /* optional, for a scan: what an inclusive one writes last in each line or segment */
+    uint64_t extents[SCAND_MAX_RANK]; /* the number of elements in each dimension */
+    uint32_t rank, axis;              /* a rank of 0 means 1 */
     uint32_t kind;                    /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
     uint32_t flags;                   /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN */
     uint32_t acc_type;                /* defaults to the output's type, or a wider one for float sums */
@@ -201,12 +205,24 @@ typedef struct {
     scand_array carries;   /* folded in order, after `init`. Buffer and offset only */
     scand_array carry_out; /* optional: receives this job's carry. It may be one of `carries` */
     uint64_t first_index;  /* the position that argmin and argmax give to element 0 */
+
+    /* At most one of these four cuts lines into segments, each of which starts afresh from `init`. */
+    uint64_t segment_length; /* every so many elements; the last may be short. 1-D */
+    scand_array offsets; /* segment_count + 1 integers of 32 or 64 bits, rising from 0 to extents[0]. 1-D */
+    scand_array heads;   /* an element whose head is not zero starts a segment */
+    scand_array keys;    /* a segment is a run of adjacent keys with the same bits */
+
+    /* With `offsets`, the number of segments. With `heads` or `keys`, how many totals there is room for: if
+     * that is too few the job fails, and its result has the number needed. Such totals are 1-D. */
+    uint64_t segment_count;
+    scand_array run_keys; /* optional, with `keys` and a reduce or `totals`: receives each segment's key */
 } scand_job;
 
 /* Later versions add fields at the end. */
 typedef struct {
     uint64_t tag;
-    uint64_t segments;  /* how many totals the job has: 1, or 0 for a copy */
+    uint64_t
+        segments; /* how many lines or segments; 0 for a copy, or a scan by heads or keys without totals */
     uint64_t engine_ns; /* how long the engine worked on it */
     uint32_t engine;    /* SCAND_ENGINE_CPU or SCAND_ENGINE_GPU; 0 if the job reached neither */
     uint32_t reserved;

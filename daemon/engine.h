@@ -12,6 +12,7 @@
 
 #include "client/scand.h"
 #include "common/types.h"
+#include "kernels/layout.h"
 
 struct buffer {
     uint64_t size;
@@ -26,7 +27,46 @@ struct buffer {
 struct operand {
     struct buffer *buffer; /* NULL: the job has no such array */
     uint64_t offset;       /* bytes to the first element scanned */
-    int64_t stride;        /* bytes to the next */
+    struct layout layout;
+};
+
+/* Where an element lies in the buffer, in bytes. */
+static inline uint64_t operand_offset(const struct operand *operand, uint64_t element)
+{
+    return operand->offset + layout_offset(&operand->layout, element);
+}
+
+enum cut { CUT_NONE, CUT_BY_PERIOD, CUT_BY_OFFSETS, CUT_BY_MARKS };
+
+/* Where the sequence of elements is cut into segments. All is counted in the order of the scan. */
+struct segments {
+    enum cut cut;
+
+    /* BY_PERIOD and BY_MARKS: element i starts a segment if i is 0 or i + phase is a multiple of `period`.
+     * That is how lines follow each other, and how a length cuts one. Neither exceeds the plan's count,
+     * unless that is 0, and phase < period. */
+    uint64_t period, phase;
+
+    /* BY_MARKS: `marks` has an element for each of the input's, and element i starts a segment also if the
+     * bits of marks[i - 1] & earlier_mask are not those of marks[i] & later_mask. Keys keep all the bits in
+     * both masks. Heads keep none in one, and in the other all but a float's sign.
+     *
+     * BY_OFFSETS: `marks` is `count` + 1 integers, of which the plan has seen none. Segment j runs from
+     * marks[j] to marks[j + 1]; if `is_mirrored`, from n - marks[j] to n - marks[j + 1], for n elements. */
+    struct operand marks;
+    uint32_t mark_type;
+    uint64_t earlier_mask[2], later_mask[2];
+    bool is_mirrored;
+
+    /* How many segments there are. BY_MARKS: how many `totals` and `keys` have room for; those past it are
+     * counted and not written. */
+    uint64_t count;
+    bool counts_runs;    /* BY_MARKS: whether anyone wants their number. Without it there are no totals */
+    struct operand keys; /* optional, with counts_runs: receives the mark of each segment's last element */
+
+    /* Whether OP_POSITIONS results that are not negative have the index of their segment's first element
+     * taken off, before they are converted to the output's type. Only with an index_step of 1. */
+    bool rebases_positions;
 };
 
 /* What a job mostly waits for. The three differ a hundredfold in speed, so each has its own queue. */
@@ -35,8 +75,19 @@ enum resource { RESOURCE_CORES, RESOURCE_BUS, RESOURCE_DEVICE, RESOURCE_LIMIT };
 /* One thread folds a job's carries, while the others wait. */
 enum { PLAN_MAX_CARRIES = 1 << 16 };
 
-/* Element i of `in` becomes lift(x converted to types.acc, first_index + i * index_step): see
- * kernels/operators.h. The fold starts from init and then each carry that has a value, or from nothing. */
+/* A job of any shape comes in one of two forms.
+ *
+ * One after another (width 0). All lines make one sequence, which `segments` cuts up. Element i is at
+ * position i % line_length of its line. Total j is that of segment j.
+ *
+ * Side by side (width 2 or more). The sequence is slabs of line_length rows of `width` elements, and each
+ * column of a slab is a line. Nothing is cut, there are no carries, and count is not 0. In `in` and `out`,
+ * wraps[0].after is `width` and wraps[1].after is line_length, even where one stride would do; in `totals`,
+ * which has a row for each slab, wraps[0].after is `width`. segments.count is the number of lines.
+ *
+ * The element at position p becomes lift(x converted to types.acc, first_index + p * index_step): see
+ * kernels/operators.h. A line or segment starts from init and then each carry that has a value, or from
+ * nothing. The total of an empty one is init, or else the identity. */
 struct plan {
     enum resource resource; /* RESOURCE_CORES is the CPU engine; the others are the GPU engine */
     bool is_copy;           /* `count` bytes from `in` to `out`; no other field counts */
@@ -45,24 +96,31 @@ struct plan {
     struct job_types types;
     bool exclusive, skip_nan;
 
-    uint64_t count;
+    uint64_t count;              /* of elements, in all lines */
+    uint64_t line_length, width; /* line_length is 0 only if count is */
+    struct segments segments;
     struct operand in;
     struct operand out;    /* a scan's results; a reduce has none */
-    struct operand totals; /* a reduce's result, or a scan's total: the same bits as its last inclusive one */
+    struct operand totals; /* a reduce's results, or a scan's: the same bits as each last inclusive one */
     uint64_t first_index;
     int64_t index_step; /* 1, or -1 in reverse */
 
     bool has_init;
     uint64_t init[TYPE_MAX_SIZE / sizeof(uint64_t)]; /* an accumulator */
-    uint32_t carry_count;
-    struct operand carries;   /* scand_carry, packed */
+    uint32_t carry_count;                            /* only a single line that is not cut has carries */
+    struct operand carries;                          /* scand_carry, packed */
     struct operand carry_out; /* written whole, and only once `carries` has been read */
 };
 
 struct outcome {
     uint64_t engine_ns;
-    uint64_t segments;
+    uint64_t segments; /* the plan's segments.count; BY_MARKS, the number of runs, or 0 if not counted */
 };
+
+/* For an engine to report the first offset that is out of place: not 0 at the start, not n at the end,
+ * outside those, or less than the one before. First, and `position`, are in the client's order, even if the
+ * offsets are mirrored. `value` is widened with its sign. Returns the code. */
+int fail_at_offset(const struct plan *plan, uint64_t position, uint64_t value, scand_error *err);
 
 /* Any thread may call these, and all but is_ready may block. */
 struct engine {

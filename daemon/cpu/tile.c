@@ -12,7 +12,7 @@ static size_t size_of(uint32_t type)
 
 static bool is_packed(const struct operand *operand, uint32_t type)
 {
-    return operand->stride == (int64_t)size_of(type);
+    return operand->layout.stride == (int64_t)size_of(type);
 }
 
 /* ---- Choosing the steps ---- */
@@ -131,7 +131,7 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile)
 
     const void *elements = operand_at(&plan->in, tile->first);
     if (!is_packed(&plan->in, plan->types.in)) {
-        copy_strided(elements, plan->in.stride, tile->scratch->gathered, (int64_t)in_size, in_size,
+        copy_strided(elements, plan->in.layout.stride, tile->scratch->gathered, (int64_t)in_size, in_size,
                      tile->count);
         elements = tile->scratch->gathered;
     }
@@ -186,7 +186,7 @@ static void store(const struct pipeline *pipeline, const struct tile *tile, cons
         results = elements;
     }
     if (!packed)
-        copy_strided(results, (int64_t)size_of(to), out, plan->out.stride, size_of(to), tile->count);
+        copy_strided(results, (int64_t)size_of(to), out, plan->out.layout.stride, size_of(to), tile->count);
 }
 
 /* The bytes for the loops to fetch: those of the next tile if they are as dense and as many as this one's. */
@@ -197,9 +197,9 @@ static const void *upcoming_bytes(const struct pipeline *pipeline, const struct 
     int64_t size = (int64_t)size_of(pipeline->loops_in);
     if (upcoming >= plan->count || plan->count - upcoming < tile->count)
         return tile->values;
-    if (plan->in.stride == size)
+    if (plan->in.layout.stride == size)
         return operand_at(&plan->in, upcoming);
-    return plan->in.stride == -size ? operand_at(&plan->in, upcoming + tile->count - 1) : tile->values;
+    return plan->in.layout.stride == -size ? operand_at(&plan->in, upcoming + tile->count - 1) : tile->values;
 }
 
 void tile_scan(const struct pipeline *pipeline, const struct tile *tile, scand_carry *running,

@@ -63,7 +63,7 @@ void tile_scan(const struct pipeline *pipeline, const struct tile *tile, scand_c
 
 static inline void *operand_at(const struct operand *operand, uint64_t element)
 {
-    return operand->buffer->data + (operand->offset + element * (uint64_t)operand->stride);
+    return operand->buffer->data + operand_offset(operand, element);
 }
 
 #endif

@@ -41,7 +41,7 @@ void stage_release(struct stage *stage)
 
 static uint64_t window_offset(const struct window *window)
 {
-    return window->operand.offset + window->first * (uint64_t)window->operand.stride;
+    return window->operand.offset + window->first * (uint64_t)window->operand.layout.stride;
 }
 
 static inline void copy_each(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride,
@@ -73,7 +73,7 @@ static struct strided place(struct stage *stage, const struct window *window, ui
         return (struct strided){0, 0};
     if (!operand_needs_stage(&window->operand))
         return (struct strided){window->operand.buffer->gpu_address + window_offset(window),
-                                window->operand.stride};
+                                window->operand.layout.stride};
 
     uint64_t start = stage->used;
     stage->used += divide_up(window->count * window->element_size, ALIGNMENT) * ALIGNMENT;
@@ -88,7 +88,7 @@ struct strided stage_input(struct stage *stage, struct window window)
     struct strided array = place(stage, &window, &staged);
     if (staged)
         copy_strided(staged, array.stride, window.operand.buffer->data + window_offset(&window),
-                     window.operand.stride, &window);
+                     window.operand.layout.stride, &window);
     return array;
 }
 
@@ -108,7 +108,7 @@ void stage_deliver(struct stage *stage)
 {
     for (size_t i = 0; i < stage->output_count; i++) {
         const struct window *window = &stage->outputs[i].window;
-        copy_strided(window->operand.buffer->data + window_offset(window), window->operand.stride,
+        copy_strided(window->operand.buffer->data + window_offset(window), window->operand.layout.stride,
                      stage->outputs[i].data, window->element_size, window);
     }
     stage_abandon(stage);

@@ -80,9 +80,9 @@ static int check_overlaps(const struct view *views, scand_error *err)
 static struct operand operand_of(const struct view *view, bool reverse)
 {
     if (!reverse || view->count < 2)
-        return (struct operand){view->buffer, view->offset, view->stride};
-    return (struct operand){view->buffer, view->offset + (view->count - 1) * (uint64_t)view->stride,
-                            -view->stride};
+        return (struct operand){view->buffer, view->offset, {.stride = view->stride}};
+    return (struct operand){
+        view->buffer, view->offset + (view->count - 1) * (uint64_t)view->stride, {.stride = -view->stride}};
 }
 
 /* ---- Copies ---- */
@@ -207,7 +207,8 @@ static int plan_fold(const struct request *request, struct plan *plan, scand_err
     bool reverse = request->flags & SCAND_REVERSE;
     plan->exclusive = request->flags & SCAND_EXCLUSIVE;
     plan->skip_nan = request->flags & SCAND_SKIP_NAN && type_info(plan->types.in)->class >= TYPE_FLOAT;
-    plan->count = views[IN].count;
+    plan->count = plan->line_length = views[IN].count;
+    plan->segments.count = 1;
     plan->in = operand_of(&views[IN], reverse);
     if (request->kind == SCAND_SCAN)
         plan->out = operand_of(&views[OUT], reverse);

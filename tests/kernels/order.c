@@ -53,7 +53,8 @@ static struct running draw_start(struct bench *bench, struct plan *plan, u32 siz
     plan->carry_count = test_random() & 1 ? CARRIES : 0;
     for (scand_carry *carry = bench->arrays->carries; carry < bench->arrays->carries + plan->carry_count;
          carry++) {
-        plan->carries = (struct operand){&bench->buffer, offsetof(struct arrays, carries), sizeof *carry};
+        plan->carries =
+            (struct operand){&bench->buffer, offsetof(struct arrays, carries), {.stride = sizeof *carry}};
         random_maps(carry->accumulator, 1, size);
         if ((carry->has_value = test_random_below(4)))
             running_add(&running, carry->accumulator, size);
@@ -71,10 +72,12 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
         .types = {type, type, type},
         .exclusive = writes_scan && test_random() & 1,
         .count = count,
-        .in = {&bench->buffer, offsetof(struct arrays, in), size},
-        .out = {writes_scan ? &bench->buffer : NULL, offsetof(struct arrays, out), size},
-        .totals = {&bench->buffer, offsetof(struct arrays, total), size},
-        .carry_out = {&bench->buffer, offsetof(struct arrays, carry_out), sizeof(scand_carry)},
+        .line_length = count,
+        .segments.count = 1,
+        .in = {&bench->buffer, offsetof(struct arrays, in), {.stride = size}},
+        .out = {writes_scan ? &bench->buffer : NULL, offsetof(struct arrays, out), {.stride = size}},
+        .totals = {&bench->buffer, offsetof(struct arrays, total), {.stride = size}},
+        .carry_out = {&bench->buffer, offsetof(struct arrays, carry_out), {.stride = sizeof(scand_carry)}},
     };
     random_maps(arrays->in, count, size);
     memset(arrays->out, 0xee, count * size);

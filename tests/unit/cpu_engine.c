@@ -74,7 +74,7 @@ TEST(a_count_past_32_bits_needs_no_memory)
     struct engine *engine = rig_engine(4, NULL);
     struct rig rig;
     REQUIRE(rig_init(&rig, "sum", (struct job_types){SCAND_U8, 0, SCAND_U64}, (1ULL << 32) + 5));
-    rig_place_input(&rig, (struct layout){.step = 0});
+    rig_place_input(&rig, (struct placing){.step = 0});
     *(uint8_t *)rig_element(&rig.plan.in, 0) = 3;
     rig_run(&rig, engine);
     CHECK(rig.extras->total[0] == 3 * rig.plan.count, "the sum is %llu", (u64)rig.extras->total[0]);
@@ -90,8 +90,8 @@ TEST(a_copy_moves_its_bytes_and_no_others)
         struct rig rig;
         struct outcome outcome;
         REQUIRE(rig_init(&rig, "sum", (struct job_types){.in = SCAND_U8}, sizes[i]));
-        rig_place_input(&rig, (struct layout){.shift = 3, .step = 1});
-        rig_place_output(&rig, (struct layout){.shift = 3, .step = 1});
+        rig_place_input(&rig, (struct placing){.shift = 3, .step = 1});
+        rig_place_output(&rig, (struct placing){.shift = 3, .step = 1});
         test_random_bytes(rig_element(&rig.plan.in, 0), sizes[i]);
         uint8_t *after = rig_element(&rig.plan.in, sizes[i]);
         *after ^= 1;

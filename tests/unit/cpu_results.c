@@ -30,11 +30,11 @@ static const struct job_types sums[] = {
     {SCAND_U32, 0, SCAND_I64},  {SCAND_F32, 0, SCAND_F64}, {SCAND_I8, SCAND_I32, SCAND_F32},
 };
 
-static struct layout random_layout(bool is_input)
+static struct placing random_layout(bool is_input)
 {
     static const int64_t steps[] = {1, 1, 1, -1, 2, -3, 0};
-    return (struct layout){test_random_below(17), steps[test_random_below(COUNT_OF(steps) - !is_input)],
-                           test_random_below(6) == 0};
+    return (struct placing){test_random_below(17), steps[test_random_below(COUNT_OF(steps) - !is_input)],
+                            test_random_below(6) == 0};
 }
 
 static void draw_start(struct rig *rig)
@@ -68,8 +68,8 @@ static bool check_at_random(struct rig *rig, struct engine *engine)
     rig_place_input(rig, random_layout(true));
     rig_fill(rig);
 
-    bool fits = scand_type_size(plan->types.in) == scand_type_size(plan->types.out) && plan->in.stride != 0 &&
-                plan->in.offset % type_info(plan->types.out)->alignment == 0;
+    bool fits = scand_type_size(plan->types.in) == scand_type_size(plan->types.out) &&
+                plan->in.layout.stride != 0 && plan->in.offset % type_info(plan->types.out)->alignment == 0;
     if (fits && test_random_below(4) == 0)
         plan->out = plan->in;
     else if (test_random_below(4))
@@ -340,7 +340,7 @@ TEST_ON_EACH_ISA(outputs_that_bypass_the_cache_are_right)
                          LEAST_BYTES_TO_BYPASS_CACHE / size + 5));
         rig.plan.exclusive = test_random_below(2);
         rig_place_input(&rig, PACKED);
-        rig_place_output(&rig, (struct layout){.shift = k % 2, .step = 1});
+        rig_place_output(&rig, (struct placing){.shift = k % 2, .step = 1});
         uint8_t *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0);
         for (uint64_t i = 0; i < rig.plan.count; i += 61)
             rig_draw(&rig, types[k / 2], in + i * size);

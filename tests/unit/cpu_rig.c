@@ -52,9 +52,10 @@ bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t 
         return false;
     poisoned_buffer(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
-    rig->plan.totals = (struct operand){&rig->small, offsetof(struct extras, total), 0};
-    rig->plan.carry_out = (struct operand){&rig->small, offsetof(struct extras, carry_out), 0};
-    rig->plan.carries = (struct operand){&rig->small, offsetof(struct extras, carries), sizeof(scand_carry)};
+    rig->plan.totals = (struct operand){&rig->small, offsetof(struct extras, total), {.stride = 0}};
+    rig->plan.carry_out = (struct operand){&rig->small, offsetof(struct extras, carry_out), {.stride = 0}};
+    rig->plan.carries =
+        (struct operand){&rig->small, offsetof(struct extras, carries), {.stride = sizeof(scand_carry)}};
     return true;
 }
 
@@ -65,29 +66,29 @@ void rig_free(struct rig *rig)
     free(rig->small.data);
 }
 
-static struct operand place(struct buffer *buffer, uint32_t type, uint64_t count, struct layout layout)
+static struct operand place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing)
 {
     const struct type_info *info = type_info(type);
-    uint64_t lowest = PAGE + layout.shift * info->alignment;
-    int64_t stride = layout.step * info->size + (layout.has_gaps && layout.step > 0 ? info->alignment : 0);
+    uint64_t lowest = PAGE + placing.shift * info->alignment;
+    int64_t stride = placing.step * info->size + (placing.has_gaps && placing.step > 0 ? info->alignment : 0);
     uint64_t extent = (count ? count - 1 : 0) * (uint64_t)llabs(stride);
     poisoned_buffer(buffer, lowest + extent + info->size + PAGE);
-    return (struct operand){buffer, layout.step < 0 ? lowest + extent : lowest, stride};
+    return (struct operand){buffer, placing.step < 0 ? lowest + extent : lowest, {.stride = stride}};
 }
 
-void rig_place_input(struct rig *rig, struct layout layout)
+void rig_place_input(struct rig *rig, struct placing placing)
 {
-    rig->plan.in = place(&rig->in, rig->plan.types.in, rig->plan.count, layout);
+    rig->plan.in = place(&rig->in, rig->plan.types.in, rig->plan.count, placing);
 }
 
-void rig_place_output(struct rig *rig, struct layout layout)
+void rig_place_output(struct rig *rig, struct placing placing)
 {
-    rig->plan.out = place(&rig->out, rig->plan.types.out, rig->plan.count, layout);
+    rig->plan.out = place(&rig->out, rig->plan.types.out, rig->plan.count, placing);
 }
 
 void *rig_element(const struct operand *operand, uint64_t i)
 {
-    return operand->buffer->data + operand->offset + (int64_t)i * operand->stride;
+    return operand->buffer->data + operand->offset + (int64_t)i * operand->layout.stride;
 }
 
 size_t rig_tile_length(const struct rig *rig)
@@ -262,7 +263,8 @@ static bool check_buffer(const struct plan *plan, const char *name, const struct
                  " and %" PRId64 "): byte %" PRIu64 " of the %s buffer is %#x, not %#x",
                  plan->op->name, plan->count, scand_type_name(plan->types.in),
                  scand_type_name(plan->types.acc), scand_type_name(plan->types.out), plan->exclusive,
-                 plan->skip_nan, plan->in.stride, plan->out.stride, at, name, buffer->data[at], expected[at]);
+                 plan->skip_nan, (int64_t)plan->in.layout.stride, (int64_t)plan->out.layout.stride, at, name,
+                 buffer->data[at], expected[at]);
 }
 
 bool rig_check(struct rig *rig, struct engine *engine)

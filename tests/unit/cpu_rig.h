@@ -4,12 +4,12 @@
 
 #include "daemon/engine.h"
 
-struct layout {
+struct placing {
     uint64_t shift; /* from a page's start to the lowest element, in units of the type's alignment */
     int64_t step;   /* in elements */
     bool has_gaps;  /* adds one unit of alignment to the step, as in a field of a struct */
 };
-#define PACKED ((struct layout){.step = 1})
+#define PACKED ((struct placing){.step = 1})
 
 /* The small arrays of a job, which share a buffer. */
 struct extras {
@@ -32,8 +32,8 @@ bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t 
 void rig_free(struct rig *rig);
 
 /* Each makes an array, with poison in, around and between its elements. A job with no output is a reduce. */
-void rig_place_input(struct rig *rig, struct layout layout);
-void rig_place_output(struct rig *rig, struct layout layout);
+void rig_place_input(struct rig *rig, struct placing placing);
+void rig_place_output(struct rig *rig, struct placing placing);
 
 void *rig_element(const struct operand *operand, uint64_t i);
 size_t rig_tile_length(const struct rig *rig);

@@ -1,0 +1,16 @@
+/* What both engines say in the same words. */
+#include "daemon/engine.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/error.h"
+
+int fail_at_offset(const struct plan *plan, uint64_t position, uint64_t value, scand_error *err)
+{
+    bool is_negative = type_info(plan->segments.mark_type)->class == TYPE_SIGNED && (int64_t)value < 0;
+    return fail(err, SCAND_ERR_INVALID,
+                "offsets[%" PRIu64 "] is %s%" PRIu64 ", but offsets must run from 0 to %" PRIu64
+                " and never decrease",
+                position, is_negative ? "-" : "", is_negative ? 0 - value : value, plan->count);
+}
