@@ -45,12 +45,25 @@ static int encode_arrays(const scand_client *client, const scand_job *job, struc
                          scand_error *err)
 {
     Wire__Job *message = &to->message;
-    if (encode_array(client, "in", &job->in, to, &to->in, &message->input, err) < 0 ||
-        encode_array(client, "out", &job->out, to, &to->out, &message->output, err) < 0 ||
-        encode_array(client, "totals", &job->totals, to, &to->totals, &message->totals, err) < 0 ||
-        encode_array(client, "carries", &job->carries, to, &to->carries, &message->carries, err) < 0)
-        return SCAND_ERR_INVALID;
-    return encode_array(client, "carry_out", &job->carry_out, to, &to->carry_out, &message->carry_out, err);
+    const struct {
+        const char *name;
+        const scand_array *array;
+        struct encoded_array *encoded;
+        Wire__Array **field;
+    } arrays[] = {{"in", &job->in, &to->in, &message->input},
+                  {"out", &job->out, &to->out, &message->output},
+                  {"totals", &job->totals, &to->totals, &message->totals},
+                  {"carries", &job->carries, &to->carries, &message->carries},
+                  {"carry_out", &job->carry_out, &to->carry_out, &message->carry_out},
+                  {"offsets", &job->offsets, &to->offsets, &message->offsets},
+                  {"heads", &job->heads, &to->heads, &message->heads},
+                  {"keys", &job->keys, &to->keys, &message->keys},
+                  {"run_keys", &job->run_keys, &to->run_keys, &message->run_keys}};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        if (encode_array(client, arrays[i].name, arrays[i].array, to, arrays[i].encoded, arrays[i].field,
+                         err) < 0)
+            return SCAND_ERR_INVALID;
+    return 0;
 }
 
 static int encode_init(const scand_job *job, struct encoded_job *to, scand_error *err)
@@ -85,6 +98,8 @@ static int encode_fields(const scand_client *client, const scand_job *job, struc
     SET(message, init_type, job->init_type);
     SET(message, carry_count, job->carry_count);
     SET(message, first_index, job->first_index);
+    SET(message, segment_length, job->segment_length);
+    SET(message, segment_count, job->segment_count);
     int status = encode_arrays(client, job, to, err);
     return status < 0 ? status : encode_init(job, to, err);
 }

@@ -19,7 +19,7 @@ struct encoded_job {
     bool uses_gpu_memory;
     uint64_t extents[SCAND_MAX_RANK];
     uint8_t init[TYPE_MAX_SIZE];
-    struct encoded_array in, out, totals, carries, carry_out;
+    struct encoded_array in, out, totals, carries, carry_out, offsets, heads, keys, run_keys;
 };
 
 struct call;

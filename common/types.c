@@ -82,8 +82,11 @@ void type_convert(uint32_t from, const void *value, uint32_t to, void *out)
 /* ---- Operators ---- */
 
 #define OPERATOR_ROW(name, number, fold, default_out, rules) \
-    [number] = {name, number, FOLD_##fold, #fold, default_out, rules},
+    [number] = {name, number, FOLD_##fold, #fold, default_out, rules, .commutes = true},
 static const scand_op operator_table[] = {OPERATORS(OPERATOR_ROW)};
+
+const scand_op op_latest = {"latest",  UINT32_MAX,   FOLD_latest,      "latest",
+                            SCAND_I64, OP_POSITIONS, .commutes = false};
 
 #define TYPE_BIT(T, NAME, unused) | 1U << SCAND_##NAME
 #define FOLD_ROW(fold, TYPES) [FOLD_##fold] = 0 TYPES(TYPE_BIT, ),

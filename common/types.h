@@ -41,10 +41,14 @@ struct scand_op {
     const char *fold_token; /* as kernels/operators.h writes it */
     uint32_t default_out;   /* 0: the input's type */
     unsigned rules;         /* enum operator_rule */
+    bool commutes;          /* so that a reduce gives the same in either direction */
 };
 
 /* NULL past the last one. */
 const scand_op *op_numbered(uint32_t number);
+
+/* The daemon's own, with no number or name that a client could use: each position is its own result. */
+extern const scand_op op_latest;
 
 struct job_types {
     uint32_t in, acc, out;

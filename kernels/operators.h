@@ -22,7 +22,8 @@ enum operator_rule {
 
 /* clang-format off */
 
-/* X(name, number on the wire, fold, default output type or 0 for the input's, rules) */
+/* All of these commute.
+ * X(name, number on the wire, fold, default output type or 0 for the input's, rules) */
 #define OPERATORS(X)                                                  \
     X("sum",        0, sum,       0,          OP_WIDENS)              \
     X("prod",       1, prod,      0,          OP_WIDENS)              \
@@ -49,7 +50,9 @@ enum operator_rule {
     X(bit_xor,   INTEGER_TYPES) \
     X(argmin,    REAL_TYPES)    \
     X(argmax,    REAL_TYPES)    \
-    X(logsumexp, FLOAT_TYPES)
+    X(logsumexp, FLOAT_TYPES)   \
+    X(latest,    POSITION_TYPES)
+#define POSITION_TYPES(X, argument) X(i64, I64, argument)
 
 /* A fold whose accumulator is the value itself. `combined` is an expression in a and b. */
 #define DEFINE_FOLD(f, T, identity, combined)                             \
@@ -138,6 +141,9 @@ INLINE ranked ranked_least(ranked a, ranked b)
     DEFINE_POSITION_FOLD(argmin, T, 0ULL)      \
     DEFINE_POSITION_FOLD(argmax, T, ~0ULL)
 REAL_TYPES(DEFINE_POSITION_FOLDS, )
+
+/* Scanning positions with this leaves them as they are, for an engine to rebase. It does not commute. */
+DEFINE_FOLD(latest, i64, -1, ((void)a, b))
 
 /* clang-format on */
 

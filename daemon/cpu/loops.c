@@ -60,6 +60,7 @@ INTEGER_TYPES(DEFINE_EXACT, max)
 INTEGER_TYPES(DEFINE_EXACT, bit_and)
 INTEGER_TYPES(DEFINE_EXACT, bit_or)
 INTEGER_TYPES(DEFINE_EXACT, bit_xor)
+POSITION_TYPES(DEFINE_EXACT, latest)
 
 /* ---- Folds that round. Each step waits for the last, so four quarters are folded side by side. ---- */
 

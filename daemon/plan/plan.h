@@ -5,6 +5,9 @@
 
 #include "daemon/engine.h"
 
+/* Of elements, lines or segments. Only a stride of 0 can get here, since no buffer is this large. */
+#define PLAN_MAX_ELEMENTS ((uint64_t)1 << 40)
+
 struct request_array {
     struct buffer *buffer; /* NULL: absent */
     uint64_t offset;
@@ -28,7 +31,28 @@ struct request {
     uint32_t carry_count;
     struct request_array carries, carry_out;
     uint64_t first_index;
+
+    uint64_t segment_length, segment_count;
+    struct request_array offsets, heads, keys, run_keys;
 };
+
+/* The array that cuts the lines, which may be absent. */
+static inline const struct request_array *request_marks(const struct request *request)
+{
+    return request->offsets.buffer ? &request->offsets
+           : request->heads.buffer ? &request->heads
+                                   : &request->keys;
+}
+
+static inline bool request_has_totals(const struct request *request)
+{
+    return request->kind == SCAND_REDUCE || request->totals.buffer;
+}
+
+static inline uint32_t request_copy_type(const struct request *request)
+{
+    return request->in.type ? request->in.type : SCAND_U8;
+}
 
 /* All that `auto` goes by, besides the request. */
 struct plan_settings {
@@ -37,6 +61,7 @@ struct plan_settings {
     unsigned cpu_threads;
 };
 
+/* Plans the whole job. An engine is given it by way of steps.h. */
 int plan_make(const struct request *request, const struct plan_settings *settings, struct plan *plan,
               scand_error *err);
 

@@ -2,26 +2,93 @@
 
 #include "common/error.h"
 #include "common/util.h"
+#include "daemon/plan/view.h"
 
-static bool is_in_gpu_memory(const struct operand *operand)
+/* ---- What a job moves ---- */
+
+struct traffic {
+    bool uses_gpu_memory;
+    bool streams_host_memory; /* more than a single total, or carries */
+    double read, written;     /* bytes */
+    double bus_read, bus_written;
+};
+
+/* Across the bus, an array with gaps or wraps is taken to cost this many packed ones. A guess. */
+enum { SCATTER_PENALTY = 8 };
+
+static struct traffic traffic_of(const struct plan *plan)
 {
-    return operand->buffer && !operand->buffer->data;
+    const struct segments *segments = &plan->segments;
+    const struct {
+        const struct operand *operand;
+        uint64_t count, size;
+        bool is_output, is_stream;
+    } rows[] = {
+        {&plan->in, plan->count, scand_type_size(plan->types.in), false, true},
+        {&segments->marks, segments->cut == CUT_BY_OFFSETS ? segments->count + 1 : plan->count,
+         scand_type_size(segments->mark_type), false, true},
+        {&plan->carries, plan->carry_count, sizeof(scand_carry), false, false},
+        {&plan->out, plan->count, scand_type_size(plan->types.out), true, true},
+        {&plan->totals, segments->count, scand_type_size(plan->types.out), true, segments->count > 1},
+        {&segments->keys, segments->count, scand_type_size(segments->mark_type), true, segments->count > 1},
+        {&plan->carry_out, 1, sizeof(scand_carry), true, false},
+    };
+    struct traffic traffic = {0};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const struct operand *operand = rows[i].operand;
+        if (!operand->buffer)
+            continue;
+        traffic.uses_gpu_memory |= !operand->buffer->data;
+        traffic.streams_host_memory |= operand->buffer->data && rows[i].is_stream;
+        bool is_packed = operand->layout.wrap_count == 0 && magnitude(operand->layout.stride) == rows[i].size;
+        double bytes = (double)(rows[i].count * rows[i].size);
+        *(rows[i].is_output ? &traffic.written : &traffic.read) += bytes;
+        *(rows[i].is_output ? &traffic.bus_written : &traffic.bus_read) +=
+            is_packed ? bytes : bytes * SCATTER_PENALTY;
+    }
+    return traffic;
 }
 
-static bool is_in_host_memory(const struct operand *operand)
+/* ---- How long a job on host buffers takes, in nanoseconds. Fitted to a Xeon and an H100. ---- */
+
+static double larger(double a, double b)
 {
-    return operand->buffer && operand->buffer->data;
+    return a > b ? a : b;
 }
 
-static bool needs_gpu(const struct plan *plan)
+static double ns_per_element_on_one_core(const struct plan *plan)
 {
-    return is_in_gpu_memory(&plan->in) || is_in_gpu_memory(&plan->out) || is_in_gpu_memory(&plan->totals) ||
-           is_in_gpu_memory(&plan->carries) || is_in_gpu_memory(&plan->carry_out);
+    enum fold fold = plan->op->fold;
+    bool is_integer = type_info(plan->types.acc)->class <= TYPE_SIGNED && !(plan->op->rules & OP_POSITIONS);
+    return fold == FOLD_logsumexp ? 60 : fold == FOLD_sum || is_integer ? 0.3 : 1.5;
 }
 
-static bool repays_the_trip(const struct plan *plan, unsigned cpu_threads)
+static double cpu_ns(const struct plan *plan, const struct traffic *traffic, unsigned cpu_threads)
 {
-    return !plan->is_copy && cpu_threads < 8 && plan->count * type_info(plan->types.in)->size >= 16 * MIB;
+    const double round_trip = 15e3, per_byte = 0.075, serial_share = 0.1;
+    const uint64_t elements_per_thread = 128 * KIB;
+
+    double work = larger((double)plan->count * ns_per_element_on_one_core(plan),
+                         (traffic->read + traffic->written) * per_byte);
+    uint64_t threads = max_u64(min_u64(cpu_threads, plan->count / elements_per_thread), 1);
+    return round_trip + work * (serial_share + (1 - serial_share) / (double)threads);
+}
+
+/* Whether this job would have to pin or compile is no part of the request, so each job bears a share. */
+static double gpu_ns(const struct traffic *traffic)
+{
+    const double round_trip = 33e3, per_byte = 0.033; /* in both directions at once */
+    const double pinning_per_byte = 0.048, jobs_per_buffer = 10;
+    const double compiling = 200e6, jobs_per_kernel = 2000;
+
+    return round_trip + larger(traffic->bus_read, traffic->bus_written) * per_byte +
+           (traffic->read + traffic->written) * pinning_per_byte / jobs_per_buffer +
+           compiling / jobs_per_kernel;
+}
+
+static bool repays_the_trip(const struct plan *plan, const struct traffic *traffic, unsigned cpu_threads)
+{
+    return !plan->is_copy && gpu_ns(traffic) < cpu_ns(plan, traffic, cpu_threads);
 }
 
 int route_plan(uint32_t engine, const struct plan_settings *settings, struct plan *plan, scand_error *err)
@@ -29,18 +96,14 @@ int route_plan(uint32_t engine, const struct plan_settings *settings, struct pla
     if (engine == SCAND_ENGINE_GPU && settings->why_no_gpu)
         return fail(err, SCAND_ERR_NO_GPU, "the job asks for the gpu engine, but the daemon has no GPU: %s",
                     settings->why_no_gpu);
-    if (engine == SCAND_ENGINE_CPU && needs_gpu(plan))
+    struct traffic traffic = traffic_of(plan);
+    if (engine == SCAND_ENGINE_CPU && traffic.uses_gpu_memory)
         return fail(err, SCAND_ERR_INVALID, "engine: the cpu engine cannot reach a buffer in GPU memory");
 
     bool on_gpu = engine == SCAND_ENGINE_GPU;
     if (engine == SCAND_ENGINE_AUTO && !settings->why_no_gpu)
-        on_gpu = settings->prefers_gpu || needs_gpu(plan) || repays_the_trip(plan, settings->cpu_threads);
-
-    if (!on_gpu)
-        plan->resource = RESOURCE_CORES;
-    else if (is_in_host_memory(&plan->in) || is_in_host_memory(&plan->out))
-        plan->resource = RESOURCE_BUS;
-    else
-        plan->resource = RESOURCE_DEVICE;
+        on_gpu = settings->prefers_gpu || traffic.uses_gpu_memory ||
+                 repays_the_trip(plan, &traffic, settings->cpu_threads);
+    plan->resource = !on_gpu ? RESOURCE_CORES : traffic.streams_host_memory ? RESOURCE_BUS : RESOURCE_DEVICE;
     return 0;
 }

@@ -4,11 +4,17 @@
 
 #include "daemon/plan/plan.h"
 
+struct shape {
+    uint32_t rank;
+    uint64_t extents[SCAND_MAX_RANK];
+};
+
 struct view {
     const char *name;      /* the field of scand_job, for messages */
-    struct buffer *buffer; /* NULL: the job has no such array */
-    uint64_t offset, count;
-    int64_t stride;
+    struct buffer *buffer; /* NULL: the job has no such array, and the rest is zeros */
+    uint64_t offset;
+    struct shape shape;
+    int64_t strides[SCAND_MAX_RANK]; /* 0 where none is ever taken: in an extent of 1, or an empty view */
     uint32_t element_size;
     uint64_t begin, end; /* the first byte covered, and the one after the last; equal if there is none */
 };
@@ -17,16 +23,36 @@ struct element {
     uint32_t size, alignment;
 };
 
-/* Checks that `count` elements at `array` are aligned and inside its buffer. An absent array passes. */
-int view_make(const char *name, const struct request_array *array, uint64_t count, struct element element,
-              struct view *view, scand_error *err);
+static inline struct element element_of(uint32_t type)
+{
+    return (struct element){type_info(type)->size, type_info(type)->alignment};
+}
+
+static inline uint64_t magnitude(int64_t x)
+{
+    return x < 0 ? 0 - (uint64_t)x : (uint64_t)x;
+}
+
+static inline bool view_has_bytes(const struct view *view)
+{
+    return view->begin != view->end;
+}
+
+/* Multiplies the extents. False if that overflows. */
+bool shape_count(const struct shape *shape, uint64_t *count);
+
+/* Checks that elements of that shape at `array` are aligned and inside its buffer. An absent array passes. */
+int view_make(const char *name, const struct request_array *array, const struct shape *shape,
+              struct element element, struct view *view, scand_error *err);
+
+/* Whether it is in row-major order, without gaps. */
+bool view_is_packed(const struct view *view);
 
 /* Whether element i of one is element i of the other, for every i. */
 bool view_is_same(const struct view *a, const struct view *b);
 
-/* Cautious: false only when they surely share no byte. */
-bool view_may_overlap(const struct view *a, const struct view *b);
-
-bool view_overlaps_itself(const struct view *view);
+/* Both are cautious: they fail unless no byte can be shared. */
+int view_check_apart(const struct view *a, const struct view *b, scand_error *err);
+int view_check_apart_from_itself(const struct view *view, scand_error *err);
 
 #endif

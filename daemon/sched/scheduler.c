@@ -74,12 +74,14 @@ static struct lane *lane_for(struct task_queue *queue, struct task *task)
     struct scheduler *scheduler = queue->scheduler;
     if (task->chore)
         return &scheduler->lanes[CHORE_LANE];
-    if (!task->error.code && queue->cancellation.code)
+    if (!task->error.code && queue->cancellation.code && task->progress.steps_done == 0)
         task->error = queue->cancellation;
     if (task->error.code)
         return NULL;
     struct engine *engine = engine_for(scheduler, task->plan);
-    bool is_ready = task->is_prepared || engine->is_ready(engine, task->plan);
+    struct plan scratch;
+    bool is_ready =
+        task->is_prepared || engine->is_ready(engine, steps_next(task->plan, &task->progress, &scratch));
     return &scheduler->lanes[is_ready ? (int)task->plan->resource : CHORE_LANE];
 }
 
@@ -149,6 +151,13 @@ static struct task_queue *take_queue(struct lane *lane)
     return queue;
 }
 
+static int run_step(struct engine *engine, const struct plan *step, struct task *task, scand_error *err)
+{
+    struct outcome outcome = {0};
+    int status = engine->run(engine, step, &outcome, err);
+    return status < 0 ? status : steps_record(task->plan, &outcome, &task->progress, err);
+}
+
 /* Does what the task came to this lane for. Returns whether that finished it. */
 static bool advance(const struct lane *lane, struct task *task)
 {
@@ -159,14 +168,17 @@ static bool advance(const struct lane *lane, struct task *task)
     struct engine *engine = engine_for(lane->scheduler, task->plan);
     task->engine = task->plan->resource == RESOURCE_CORES ? SCAND_ENGINE_CPU : SCAND_ENGINE_GPU;
 
+    struct plan scratch;
+    const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
+
     /* An engine may leave a message behind from a failure that it got around. */
     scand_error err = {0};
-    int status = is_chore_lane(lane) ? engine->prepare(engine, task->plan, &err)
-                                     : engine->run(engine, task->plan, &task->outcome, &err);
+    int status =
+        is_chore_lane(lane) ? engine->prepare(engine, step, &err) : run_step(engine, step, task, &err);
     if (status < 0)
         error_set(&task->error, status, "%s", err.message);
-    task->is_prepared = true;
-    return status < 0 || !is_chore_lane(lane);
+    task->is_prepared = is_chore_lane(lane);
+    return status < 0 || !steps_remain(task->plan, &task->progress);
 }
 
 static bool is_broken(struct engine *engine)

@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "daemon/engine.h"
+#include "daemon/plan/steps.h"
 
 /* How long a thread looks out for more work before it sleeps. Waking it takes as long as a small job. */
 enum { SPIN_NS = 200 * 1000 };
@@ -26,9 +27,9 @@ struct task {
 
     scand_error error; /* a job that is submitted with one only keeps its place in the order */
     uint32_t engine;   /* the SCAND_ENGINE_ that it reached, or 0 */
-    struct outcome outcome;
+    struct progress progress;
 
-    bool is_prepared;
+    bool is_prepared; /* for its next step */
     STAILQ_ENTRY(task) link;
 };
 

@@ -104,8 +104,8 @@ static void encode_result(struct call *call, Wire__Result *result, Wire__Error *
     result->id = call->id;
     result->has_engine = result->has_engine_ns = result->has_segments = task->engine != 0;
     result->engine = task->engine;
-    result->engine_ns = task->outcome.engine_ns;
-    result->segments = task->outcome.segments;
+    result->engine_ns = task->progress.outcome.engine_ns;
+    result->segments = task->progress.outcome.segments;
     if (task->error.code) {
         *error = encode_error(&task->error);
         result->error = error;

@@ -46,7 +46,9 @@ int decode_job(const Wire__Job *job, struct buffer_table *table, struct request 
                                 .init_size = job->init.len,
                                 .init_type = job->init_type,
                                 .carry_count = job->carry_count,
-                                .first_index = job->first_index};
+                                .first_index = job->first_index,
+                                .segment_length = job->segment_length,
+                                .segment_count = job->segment_count};
     const struct {
         const char *role;
         const Wire__Array *from;
@@ -55,7 +57,11 @@ int decode_job(const Wire__Job *job, struct buffer_table *table, struct request 
                   {"out", job->output, &request->out},
                   {"totals", job->totals, &request->totals},
                   {"carries", job->carries, &request->carries},
-                  {"carry_out", job->carry_out, &request->carry_out}};
+                  {"carry_out", job->carry_out, &request->carry_out},
+                  {"offsets", job->offsets, &request->offsets},
+                  {"heads", job->heads, &request->heads},
+                  {"keys", job->keys, &request->keys},
+                  {"run_keys", job->run_keys, &request->run_keys}};
     _Static_assert(COUNT_OF(arrays) == JOB_MAX_ARRAYS, "each array can hold a buffer");
 
     int status = decode_check_fields(&job->base, err);

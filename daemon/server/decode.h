@@ -6,7 +6,7 @@
 #include "daemon/server/buffers.h"
 #include "proto/scand.pb-c.h"
 
-enum { JOB_MAX_ARRAYS = 5 };
+enum { JOB_MAX_ARRAYS = 9 };
 
 /* The references that a request holds until it has finished. */
 struct held_buffers {

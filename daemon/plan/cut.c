@@ -1,0 +1,51 @@
+#include "daemon/plan/cut.h"
+
+#include <string.h>
+
+#include "common/util.h"
+
+/* Sets the bits of a mark that count: all of a key's, and those that make a head other than zero. */
+static void set_mask(uint64_t mask[2], uint32_t type, bool is_head)
+{
+    const struct type_info *info = type_info(type);
+    uint8_t *bytes = memset(mask, 0xff, info->size);
+    if (is_head && info->class >= TYPE_FLOAT)
+        bytes[info->size - 1] = 0x7f;
+    if (is_head && info->class == TYPE_COMPLEX)
+        bytes[info->size / 2 - 1] = 0x7f;
+}
+
+static void cut_by_marks(const struct request *request, struct segments *segments)
+{
+    segments->cut = CUT_BY_MARKS;
+    segments->counts_runs = request_has_totals(request);
+    segments->count = segments->counts_runs ? request->segment_count : 0;
+    set_mask(segments->later_mask, segments->mark_type, request->heads.buffer);
+    if (request->keys.buffer)
+        set_mask(segments->earlier_mask, segments->mark_type, false);
+}
+
+void cut_plan(const struct request *request, const struct arrays *arrays, struct plan *plan)
+{
+    struct segments *segments = &plan->segments;
+    uint64_t length = request->segment_length ? request->segment_length : plan->line_length;
+    segments->period = max_u64(min_u64(length, plan->line_length), 1);
+    segments->count = arrays->line_count * arrays->totals_per_line;
+    segments->mark_type = request_marks(request)->type;
+
+    if (request->offsets.buffer)
+        segments->cut = CUT_BY_OFFSETS;
+    else if (segments->marks.buffer)
+        cut_by_marks(request, segments);
+    else
+        segments->cut = segments->count == 1 || plan->width ? CUT_NONE : CUT_BY_PERIOD;
+    segments->rebases_positions = cut_shifts_positions(plan);
+}
+
+bool cut_shifts_positions(const struct plan *plan)
+{
+    const struct segments *segments = &plan->segments;
+    bool cuts_lines =
+        segments->cut == CUT_BY_PERIOD ? segments->period < plan->line_length : segments->cut != CUT_NONE;
+    return cuts_lines && plan->op->rules & OP_POSITIONS;
+}
