@@ -16,6 +16,16 @@ struct layout {
     bool column_major;
 };
 
+struct array {
+    struct layout layout;
+    void *data;
+};
+
+static inline struct layout layout_vector(uint32_t type, uint64_t count)
+{
+    return (struct layout){.type = type, .rank = 1, .extents = {count}};
+}
+
 static inline uint64_t layout_count(const struct layout *layout)
 {
     uint64_t count = 1;
@@ -28,6 +38,27 @@ static inline uint64_t layout_size(const struct layout *layout)
 {
     return layout_count(layout) * scand_type_size(layout->type);
 }
+
+/* Without its extents of 1. */
+struct layout layout_squeezed(const struct layout *layout);
+
+struct layout layout_without_axis(const struct layout *layout, uint32_t axis);
+
+/* True also if the two orders come to the same, as for a vector. */
+bool layout_is_row_major(const struct layout *layout);
+
+bool layout_same_shape(const struct layout *a, const struct layout *b);
+
+/* In bytes. */
+void layout_strides(const struct layout *layout, int64_t strides[SCAND_MAX_RANK]);
+
+enum { SHAPE_TEXT_MAX = SCAND_MAX_RANK * sizeof "18446744073709551615, " };
+
+/* Returns `text`, holding the shape as Python writes it: (), (3,) or (2, 3). */
+const char *layout_shape_text(const struct layout *layout, char text[SHAPE_TEXT_MAX]);
+
+/* Copies the elements of an array of rank 1 or more, in row-major order. */
+void array_copy_row_major(const struct array *array, void *to);
 
 enum file_format { FORMAT_TEXT, FORMAT_NPY, FORMAT_RAW };
 

@@ -1,31 +1,15 @@
-/* scanctl scan and reduce: one job, from a file to a file. Each step returns 0, or an exit status once it has
- * said why. What can be refused without a daemon is, and no output changes until all are written. */
+/* scanctl scan and reduce: one job, from files to files. What can be refused without a daemon is, and no
+ * output changes until all are written. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/sysinfo.h>
 
 #include "client/scanctl/commands.h"
-#include "client/scanctl/input.h"
-#include "client/scanctl/job_options.h"
+#include "client/scanctl/computation.h"
 #include "client/scanctl/number.h"
-#include "client/scanctl/output.h"
-#include "client/scanctl/private_daemon.h"
 #include "client/scanctl/report.h"
+#include "client/scanctl/shape.h"
 #include "common/util.h"
-
-enum { RESULTS, TOTALS, OUTPUT_LIMIT };
-
-struct computation {
-    struct job_options options;
-    struct input input;
-    struct output outputs[OUTPUT_LIMIT];
-    size_t output_count;
-    struct private_daemon daemon;
-    scand_client *client; /* owns the job's buffers */
-    scand_job job;
-    char init[TYPE_MAX_SIZE];
-};
 
 static int file_failed(const char *name, const scand_error *err)
 {
@@ -36,14 +20,23 @@ static int open_input(struct computation *c)
 {
     scand_error err;
     struct text_options text = {.type = c->options.types.in,
-                                .empty_is_nan = c->options.flags & SCAND_SKIP_NAN};
+                                .empty_is_nan = c->options.flags & SCAND_SKIP_NAN,
+                                .type_option = "--type",
+                                .empty_option = "--skip-nan"};
     if (input_open(&c->input, c->options.input, &text, &err) < 0)
         return file_failed(c->input.name, &err);
-    if (c->input.layout.rank > 1)
-        return complain(EXIT_FAILED,
-                        "%s: the array has %u dimensions, and only one is supported; flatten it first",
-                        c->input.name, c->input.layout.rank);
-    return 0;
+    return shape_choose_axis(&c->options, &c->input, &c->job.axis);
+}
+
+static int open_marks(struct computation *c)
+{
+    scand_error err;
+    struct text_options text = {.type = c->options.marks_type, .type_option = "--segments-type"};
+    if (!c->options.marks)
+        return 0;
+    if (input_open(&c->marks, c->options.marks, &text, &err) < 0)
+        return file_failed(c->marks.name, &err);
+    return shape_fit_marks(&c->options, &c->input, &c->marks);
 }
 
 /* As in NumPy, sums and products of integers are 64 bits wide. 0 leaves the choice to the operator. */
@@ -69,54 +62,35 @@ static int describe_job(struct computation *c)
         return complain(EXIT_USAGE, "--init %s; it takes the accumulator's type, which follows --out-type",
                         err.message);
     c->job = (scand_job){.op = options->op,
-                         .in.type = types.in,
                          .out.type = types.out,
-                         .extents = {layout_count(&c->input.layout)},
+                         .extents = {1},
+                         .rank = c->input.layout.rank,
+                         .axis = c->job.axis,
                          .kind = options->kind,
                          .flags = options->flags,
                          .acc_type = types.acc,
                          .engine = options->engine,
-                         .init = options->init ? c->init : NULL};
+                         .init = options->init ? c->init : NULL,
+                         .segment_length = options->segment_length};
+    memcpy(c->job.extents, c->input.layout.extents, c->job.rank * sizeof *c->job.extents);
     return 0;
+}
+
+static int open_output(struct computation *c, struct output *output, const char *path)
+{
+    scand_error err;
+    return path && output_open(output, path, c->job.out.type, &err) < 0 ? file_failed(output->name, &err) : 0;
 }
 
 static int open_outputs(struct computation *c)
 {
-    const char *paths[OUTPUT_LIMIT] = {[RESULTS] = c->options.output, [TOTALS] = c->options.totals};
-    for (size_t i = 0; i < OUTPUT_LIMIT && paths[i]; i++) {
-        struct layout layout =
-            i == RESULTS && c->job.kind == SCAND_SCAN ? c->input.layout : (struct layout){0};
-        layout.type = c->job.out.type;
-        scand_error err;
-        c->output_count++;
-        if (output_open(&c->outputs[i], paths[i], &layout, &err) < 0)
-            return file_failed(c->outputs[i].name, &err);
-    }
-    if (*c->outputs[TOTALS].target && strcmp(c->outputs[TOTALS].target, c->outputs[RESULTS].target) == 0)
-        return complain(EXIT_USAGE, "-o and --totals both name %s; give each its own file", paths[TOTALS]);
+    bool is_scan = c->job.kind == SCAND_SCAN;
+    if (open_output(c, &c->scanned, is_scan ? c->options.output : NULL) != 0 ||
+        open_output(c, &c->totals, is_scan ? c->options.totals : c->options.output) != 0)
+        return EXIT_FAILED;
+    if (*c->totals.target && strcmp(c->totals.target, c->scanned.target) == 0)
+        return complain(EXIT_USAGE, "-o and --totals both name %s; give each its own file", c->totals.name);
     return 0;
-}
-
-static bool works_in_place(const scand_job *job)
-{
-    return job->kind == SCAND_SCAN && scand_type_size(job->in.type) == scand_type_size(job->out.type);
-}
-
-/* Asking for shared memory that the machine lacks does not fail: it wakes the OOM killer. */
-static int check_memory(struct computation *c)
-{
-    struct sysinfo machine;
-    double needed = (double)layout_size(&c->input.layout);
-    if (!works_in_place(&c->job))
-        needed +=
-            (double)layout_count(&c->outputs[RESULTS].layout) * (double)scand_type_size(c->job.out.type);
-    double available =
-        sysinfo(&machine) < 0 ? needed : (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
-    if (needed <= available)
-        return 0;
-    return complain(EXIT_FAILED,
-                    "%s: the job needs %.1f GiB of memory, and this machine has %.1f; split the input",
-                    c->input.name, needed / (double)GIB, available / (double)GIB);
 }
 
 static int find_daemon(struct computation *c)
@@ -133,70 +107,74 @@ static int find_daemon(struct computation *c)
     return private_daemon_start(&c->daemon, NULL, options, &c->client);
 }
 
-static int allocate(struct computation *c, const struct layout *layout, scand_array *array)
+static int read_inputs(struct computation *c)
 {
     scand_error err;
-    array->type = layout->type;
-    if (scand_buffer_create(c->client, SCAND_HOST, layout_size(layout), &array->buffer, &err) < 0)
+    if (input_read(&c->input, scand_buffer_data(c->operands[VALUES].buffer), &err) < 0)
         return file_failed(c->input.name, &err);
+    if (c->options.marks && input_read(&c->marks, scand_buffer_data(c->operands[MARKS].buffer), &err) < 0)
+        return file_failed(c->marks.name, &err);
     return 0;
-}
-
-static int fill_buffers(struct computation *c)
-{
-    scand_error err;
-    if (allocate(c, &c->input.layout, &c->job.in) != 0)
-        return EXIT_FAILED;
-    if (input_read(&c->input, scand_buffer_data(c->job.in.buffer), &err) < 0)
-        return file_failed(c->input.name, &err);
-    if (works_in_place(&c->job))
-        c->job.out.buffer = c->job.in.buffer;
-    else if (allocate(c, &c->outputs[RESULTS].layout, &c->job.out) != 0)
-        return EXIT_FAILED;
-    return c->options.totals ? allocate(c, &c->outputs[TOTALS].layout, &c->job.totals) : 0;
 }
 
 static void report_speed(const struct computation *c, const scand_result *result)
 {
     const char *gpu = result->engine == SCAND_ENGINE_GPU ? scand_gpu_name(c->client) : NULL;
-    double bytes = (double)(layout_size(&c->input.layout) + layout_size(&c->outputs[RESULTS].layout));
     report("%s of %" PRIu64 " %s into %s on the %s engine%s%s%s: %.3f ms, %.3g GB/s read and written",
-           c->job.op->name, c->job.extents[0], scand_type_name(c->job.in.type),
+           c->job.op->name, layout_count(&c->input.layout), scand_type_name(c->input.layout.type),
            scand_type_name(c->job.out.type), result->engine == SCAND_ENGINE_GPU ? "gpu" : "cpu",
            gpu ? ", " : "", gpu ? gpu : "", c->daemon.pid ? ", in a private daemon" : "",
-           (double)result->engine_ns / 1e6, bytes / (double)max_u64(result->engine_ns, 1));
+           (double)result->engine_ns / 1e6, operands_bytes(c) / (double)max_u64(result->engine_ns, 1));
 }
 
 static int run_job(struct computation *c)
 {
-    scand_result result;
+    scand_result result = {0};
     scand_error err;
-    if (scand_run(c->client, &c->job, &result, &err) < 0)
+    int status = scand_run(c->client, &c->job, &result, &err);
+    if (computation_counts_runs(c)) {
+        bool had_room = result.segments <= c->job.segment_count;
+        if (operands_fit_runs(c, result.segments) != 0)
+            return EXIT_FAILED;
+        if (!had_room)
+            status = scand_run(c->client, &c->job, &result, &err);
+    }
+    if (status == SCAND_ERR_INVALID && c->options.cut == BY_OFFSETS) /* they are all that we did not check */
+        return file_failed(c->marks.name, &err);
+    if (status < 0)
         return complain(EXIT_FAILED, "%s", err.message);
     if (c->options.verbose)
         report_speed(c, &result);
     return 0;
 }
 
+static struct array array_of(const struct operand *operand)
+{
+    return (struct array){operand->layout, operand->buffer ? scand_buffer_data(operand->buffer) : NULL};
+}
+
 static int write_outputs(struct computation *c)
 {
+    struct array scanned = array_of(&c->operands[SCANNED]), totals = array_of(&c->operands[TOTALS]),
+                 keys = array_of(&c->operands[RUN_KEYS]);
+    if (c->options.cut == BY_NOTHING)
+        totals.layout = layout_without_axis(&totals.layout, c->job.axis);
     scand_error err;
-    for (size_t i = 0; i < c->output_count; i++) {
-        scand_buffer *buffer = i == RESULTS ? c->job.out.buffer : c->job.totals.buffer;
-        if (output_write(&c->outputs[i], scand_buffer_data(buffer), &err) < 0)
-            return file_failed(c->outputs[i].name, &err);
-    }
-    for (size_t i = 0; i < c->output_count; i++)
-        if (output_commit(&c->outputs[i], &err) < 0)
-            return file_failed(c->outputs[i].name, &err);
+    if (c->scanned.name && output_write(&c->scanned, &scanned, NULL, &err) < 0)
+        return file_failed(c->scanned.name, &err);
+    if (c->totals.name && (output_write(&c->totals, &totals, keys.layout.type ? &keys : NULL, &err) < 0 ||
+                           output_commit(&c->totals, &err) < 0))
+        return file_failed(c->totals.name, &err);
+    if (c->scanned.name && output_commit(&c->scanned, &err) < 0)
+        return file_failed(c->scanned.name, &err);
     return 0;
 }
 
 static int compute(uint32_t kind, char **arguments)
 {
     static int (*const steps[])(struct computation *) = {
-        open_input,  describe_job, open_outputs, check_memory,
-        find_daemon, fill_buffers, run_job,      write_outputs,
+        open_input,  open_marks,        describe_job, open_outputs, operands_lay_out,
+        find_daemon, operands_allocate, read_inputs,  run_job,      write_outputs,
     };
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
@@ -204,9 +182,10 @@ static int compute(uint32_t kind, char **arguments)
     for (size_t i = 0; status == 0 && i < COUNT_OF(steps); i++)
         status = steps[i](&c);
 
-    for (size_t i = 0; i < c.output_count; i++)
-        output_close(&c.outputs[i]);
+    output_close(&c.scanned);
+    output_close(&c.totals);
     input_close(&c.input);
+    input_close(&c.marks);
     scand_disconnect(c.client);
     private_daemon_stop(&c.daemon);
     return status;

@@ -49,7 +49,7 @@ static void drop_held(struct input *input)
 
 static int check_length(const struct input *input, uint64_t found, scand_error *err)
 {
-    uint64_t promised = layout_size(&input->layout);
+    uint64_t promised = layout_size(&input->stored);
     if (found < promised)
         return fail(err, SCAND_ERR_INVALID,
                     "the file is cut off: it should have %" PRIu64 " bytes of data, and has %" PRIu64,
@@ -65,13 +65,14 @@ static int check_length(const struct input *input, uint64_t found, scand_error *
 static int open_npy(struct input *input, scand_error *err)
 {
     drop_held(input);
-    int status = npy_read_header(input->file, &input->layout, &input->big_endian, err);
+    int status = npy_read_header(input->file, &input->stored, &input->big_endian, err);
     if (status < 0)
         return status;
-    if (input->options.type && input->options.type != input->layout.type)
+    if (input->options.type && input->options.type != input->stored.type)
         return fail(err, SCAND_ERR_INVALID,
-                    "it holds %s, not %s: --type is for text and raw input; convert with --out-type",
-                    scand_type_name(input->layout.type), scand_type_name(input->options.type));
+                    "it holds %s, not %s: leave out %s, which is for text and raw files and does not convert",
+                    scand_type_name(input->stored.type), scand_type_name(input->options.type),
+                    input->options.type_option);
     int64_t left = bytes_left(input->file);
     return left < 0 ? 0 : check_length(input, (uint64_t)left, err);
 }
@@ -80,7 +81,8 @@ static int open_raw(struct input *input, scand_error *err)
 {
     uint32_t type = input->options.type;
     if (!type)
-        return fail(err, SCAND_ERR_INVALID, "a raw file does not say what it holds; give --type");
+        return fail(err, SCAND_ERR_INVALID, "a raw file does not say what it holds; give %s",
+                    input->options.type_option);
     int64_t left = bytes_left(input->file);
     while (left < 0 && !feof(input->file))
         if (hold_more(input, err) < 0)
@@ -88,9 +90,9 @@ static int open_raw(struct input *input, scand_error *err)
     uint64_t size = input->held_size + (left < 0 ? 0 : (uint64_t)left);
     if (size % scand_type_size(type))
         return fail(err, SCAND_ERR_INVALID,
-                    "%" PRIu64 " bytes are not a whole number of %s: the file is cut off, or --type is wrong",
-                    size, scand_type_name(type));
-    input->layout = (struct layout){.type = type, .rank = 1, .extents = {size / scand_type_size(type)}};
+                    "%" PRIu64 " bytes are not a whole number of %s: the file is cut off, or %s is wrong",
+                    size, scand_type_name(type), input->options.type_option);
+    input->stored = layout_vector(type, size / scand_type_size(type));
     return 0;
 }
 
@@ -100,25 +102,18 @@ static int open_text(struct input *input, scand_error *err)
         return fail(err, SCAND_ERR_INVALID, "UTF-16 text is not supported; save it as UTF-8");
     for (size_t checked = 0; !memchr(input->held + checked, 0, input->held_size - checked);) {
         if (feof(input->file))
-            return text_measure(input->held, &input->options, &input->layout, err);
+            return text_measure(input->held, &input->options, &input->stored, err);
         checked = input->held_size;
         if (hold_more(input, err) < 0)
             return SCAND_ERR_SYSTEM;
     }
-    return fail(
-        err, SCAND_ERR_INVALID,
-        "it is neither .npy nor UTF-8 text; raw data needs a name that ends in .bin or .raw, and --type");
+    return fail(err, SCAND_ERR_INVALID,
+                "it is neither .npy nor UTF-8 text; raw data needs a name that ends in .bin or .raw, and %s",
+                input->options.type_option);
 }
 
-int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err)
+static int open_any(struct input *input, scand_error *err)
 {
-    bool is_standard = strcmp(path, "-") == 0;
-    *input = (struct input){.name = is_standard ? "standard input" : path,
-                            .file = is_standard ? stdin : fopen(path, "re"),
-                            .format = format_of_path(path),
-                            .options = *options};
-    if (!input->file)
-        return fail(err, SCAND_ERR_SYSTEM, "cannot open: %m");
     if (hold(input, NPY_MAGIC_SIZE, err) < 0)
         return SCAND_ERR_SYSTEM;
     if (strcmp(input->held, NPY_MAGIC) == 0) {
@@ -128,6 +123,36 @@ int input_open(struct input *input, const char *path, const struct text_options 
     if (input->format == FORMAT_NPY)
         return fail(err, SCAND_ERR_INVALID, "it is cut off, or not a .npy file: NumPy's magic is missing");
     return input->format == FORMAT_RAW ? open_raw(input, err) : open_text(input, err);
+}
+
+int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    *input = (struct input){.name = is_standard ? "standard input" : path,
+                            .file = is_standard ? stdin : fopen(path, "re"),
+                            .format = format_of_path(path),
+                            .options = *options};
+    int status = input->file ? open_any(input, err) : fail(err, SCAND_ERR_SYSTEM, "cannot open: %m");
+    input->layout = input->stored;
+    return status;
+}
+
+void input_flatten(struct input *input)
+{
+    input->layout = layout_vector(input->layout.type, layout_count(&input->layout));
+}
+
+void input_convert(struct input *input, uint32_t type)
+{
+    input->layout.type = type;
+    input->options.type_option = NULL; /* it no longer decides */
+}
+
+bool input_needs_a_copy(const struct input *input)
+{
+    return input->format != FORMAT_TEXT &&
+           (input->layout.type != input->stored.type ||
+            layout_is_row_major(&input->layout) != layout_is_row_major(&input->stored));
 }
 
 static void swap_bytes(const struct layout *layout, void *data)
@@ -145,7 +170,7 @@ static void swap_bytes(const struct layout *layout, void *data)
 
 static int read_binary(struct input *input, char *data, scand_error *err)
 {
-    uint64_t size = layout_size(&input->layout), found = input->held ? input->held_size : 0;
+    uint64_t size = layout_size(&input->stored), found = input->held ? input->held_size : 0;
     if (found)
         memcpy(data, input->held, found);
     if (found < size)
@@ -153,15 +178,39 @@ static int read_binary(struct input *input, char *data, scand_error *err)
     found += getc(input->file) != EOF;
     int status = ferror(input->file) ? cannot_read(err) : check_length(input, found, err);
     if (status == 0 && input->big_endian)
-        swap_bytes(&input->layout, data);
+        swap_bytes(&input->stored, data);
+    return status;
+}
+
+static void convert(const struct array *from, uint32_t type, char *to)
+{
+    size_t from_size = scand_type_size(from->layout.type), to_size = scand_type_size(type);
+    for (uint64_t i = 0, count = layout_count(&from->layout); i < count; i++)
+        type_convert(from->layout.type, (const char *)from->data + i * from_size, type, to + i * to_size);
+}
+
+static int read_by_a_copy(struct input *input, void *data, scand_error *err)
+{
+    struct array copy = {input->stored, calloc(1, layout_size(&input->stored))};
+    if (!copy.data)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a copy of its %" PRIu64 " bytes",
+                    layout_size(&copy.layout));
+    int status = read_binary(input, copy.data, err);
+    if (status == 0 && input->layout.type != copy.layout.type)
+        convert(&copy, input->layout.type, data);
+    else if (status == 0)
+        array_copy_row_major(&copy, data);
+    free(copy.data);
     return status;
 }
 
 int input_read(struct input *input, void *data, scand_error *err)
 {
-    int status = input->format == FORMAT_TEXT
-                     ? text_parse(input->held, &input->options, &input->layout, data, err)
-                     : read_binary(input, data, err);
+    int status;
+    if (input->format == FORMAT_TEXT)
+        status = text_parse(input->held, &input->options, input->layout.type, data, err);
+    else
+        status = input_needs_a_copy(input) ? read_by_a_copy(input, data, err) : read_binary(input, data, err);
     drop_held(input);
     return status;
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "client/scanctl/number.h"
 #include "client/scanctl/report.h"
 #include "common/util.h"
 
@@ -16,6 +17,12 @@ enum option {
     ENGINE,
     SOCKET,
     TOTALS,
+    AXIS,
+    SEGMENT_LENGTH,
+    OFFSETS,
+    HEADS,
+    KEYS,
+    SEGMENTS_TYPE,
     EXCLUSIVE,
     REVERSE,
     SKIP_NAN,
@@ -27,6 +34,7 @@ static const struct {
     const char *name;
     bool takes_value, scan_only;
     uint32_t job_flag;
+    enum cut_by cut;
 } table[OPTION_LIMIT] = {
     [OUTPUT] = {"--output", .takes_value = true},
     [OP] = {"--op", .takes_value = true},
@@ -37,6 +45,12 @@ static const struct {
     [ENGINE] = {"--engine", .takes_value = true},
     [SOCKET] = {"--socket", .takes_value = true},
     [TOTALS] = {"--totals", .takes_value = true, .scan_only = true},
+    [AXIS] = {"--axis", .takes_value = true},
+    [SEGMENT_LENGTH] = {"--segment-length", .takes_value = true, .cut = BY_LENGTH},
+    [OFFSETS] = {"--offsets", .takes_value = true, .cut = BY_OFFSETS},
+    [HEADS] = {"--heads", .takes_value = true, .cut = BY_HEADS},
+    [KEYS] = {"--keys", .takes_value = true, .cut = BY_KEYS},
+    [SEGMENTS_TYPE] = {"--segments-type", .takes_value = true},
     [EXCLUSIVE] = {"--exclusive", .scan_only = true, .job_flag = SCAND_EXCLUSIVE},
     [REVERSE] = {"--reverse", .scan_only = true, .job_flag = SCAND_REVERSE},
     [SKIP_NAN] = {"--skip-nan", .job_flag = SCAND_SKIP_NAN},
@@ -74,6 +88,17 @@ static int take_option(char ***at, const char *given[], struct job_options *opti
         value = table[option].takes_value ? *++*at : argument;
     if (!value || !*value)
         return complain(EXIT_USAGE, "%s needs a value", argument);
+    /* A second of these would be meant to add to the first, not to replace it. */
+    if (option == AXIS && given[AXIS])
+        return complain(EXIT_USAGE, "--axis is given twice; a job runs along one axis, or along all");
+    if (table[option].cut && options->cut)
+        return complain(EXIT_USAGE, "%s and %s both cut the input into segments; give one",
+                        options->cut_option, table[option].name);
+    if (table[option].cut) {
+        options->cut = table[option].cut;
+        options->cut_option = table[option].name;
+        options->marks = option == SEGMENT_LENGTH ? NULL : value;
+    }
     given[option] = value;
     options->flags |= table[option].job_flag;
     return 0;
@@ -108,11 +133,35 @@ static bool choose(const char *given[], enum option option, const char *(*name_o
     return false;
 }
 
+static bool is_a(uint32_t type, const char *text, void *value)
+{
+    return number_parse(text, strchr(text, 0), type, value, NULL) == 0;
+}
+
+static int interpret_shape(const char *given[], struct job_options *options)
+{
+    const char *axis = given[AXIS], *length = given[SEGMENT_LENGTH];
+    options->flattens = axis && strcmp(axis, "all") == 0;
+    options->has_axis = axis && !options->flattens;
+    if (options->has_axis && !is_a(SCAND_I32, axis, &options->axis))
+        return complain(EXIT_USAGE, "--axis cannot be '%s'; give a number, such as 0 or -1, or all", axis);
+    if (length && (!is_a(SCAND_U64, length, &options->segment_length) || options->segment_length == 0))
+        return complain(EXIT_USAGE, "--segment-length cannot be '%s'; give a whole number from 1 to 2^64 - 1",
+                        length);
+    if (given[SEGMENTS_TYPE] && !options->marks)
+        return complain(EXIT_USAGE, "--segments-type is for the file of --offsets, --heads or --keys");
+    if (options->marks && strcmp(options->marks, "-") == 0 && strcmp(options->input, "-") == 0)
+        return complain(EXIT_USAGE, "the input and %s cannot both be standard input; put one in a file",
+                        options->cut_option);
+    return 0;
+}
+
 static int interpret(const char *given[], struct job_options *options)
 {
     uint32_t op = SCAND_SUM->number;
     if (!choose(given, OP, op_name, 0, &op) || !choose(given, ENGINE, engine_name, 0, &options->engine) ||
         !choose(given, TYPE, scand_type_name, 1, &options->types.in) ||
+        !choose(given, SEGMENTS_TYPE, scand_type_name, 1, &options->marks_type) ||
         !choose(given, ACC_TYPE, scand_type_name, 1, &options->types.acc) ||
         !choose(given, OUT_TYPE, scand_type_name, 1, &options->types.out))
         return EXIT_USAGE;
@@ -124,7 +173,7 @@ static int interpret(const char *given[], struct job_options *options)
     options->init = given[INIT];
     options->socket = given[SOCKET];
     options->verbose = given[VERBOSE];
-    return 0;
+    return interpret_shape(given, options);
 }
 
 int job_options_parse(uint32_t kind, char **arguments, struct job_options *options)

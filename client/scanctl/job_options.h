@@ -4,6 +4,8 @@
 
 #include "common/types.h"
 
+enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS };
+
 /* Strings point into the arguments. What was not given is 0, except that `input` and `output` are "-". */
 struct job_options {
     uint32_t kind, flags, engine; /* as in scand_job */
@@ -11,6 +13,15 @@ struct job_options {
     struct job_types types;
     const char *input, *output, *totals, *init, *socket;
     bool verbose;
+
+    bool flattens, has_axis; /* --axis all, and --axis K */
+    int32_t axis;            /* negative counts from the end */
+
+    enum cut_by cut;
+    const char *cut_option; /* its name, such as "--keys" */
+    uint64_t segment_length;
+    const char *marks; /* the file of offsets, heads or keys */
+    uint32_t marks_type;
 };
 
 /* Returns 0, or EXIT_USAGE once the reason is on standard error. */

@@ -2,7 +2,6 @@
 #include "client/scanctl/npy.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/error.h"
@@ -179,13 +178,10 @@ int npy_read_header(FILE *file, struct layout *layout, bool *big_endian, scand_e
 bool npy_write_header(FILE *file, const struct layout *layout)
 {
     enum { PREAMBLE = NPY_MAGIC_SIZE + 4 };
-    char text[128 + SCAND_MAX_RANK * sizeof "18446744073709551615, "];
-    int length = sprintf(text, "{'descr': '%c%s', 'fortran_order': %s, 'shape': (",
+    char text[128 + SHAPE_TEXT_MAX], shape[SHAPE_TEXT_MAX];
+    int length = sprintf(text, "{'descr': '%c%s', 'fortran_order': %s, 'shape': %s, }",
                          scand_type_size(layout->type) == 1 ? '|' : '<', type_codes[layout->type],
-                         layout->column_major ? "True" : "False");
-    for (uint32_t i = 0; i < layout->rank; i++)
-        length += sprintf(text + length, "%s%" PRIu64, i ? ", " : "", layout->extents[i]);
-    length += sprintf(text + length, "%s), }", layout->rank == 1 ? "," : "");
+                         layout->column_major ? "True" : "False", layout_shape_text(layout, shape));
 
     int padded = ((PREAMBLE + length) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - PREAMBLE;
     return fprintf(file, "%s%c%c%c%c%-*s\n", NPY_MAGIC, 1, 0, padded % 256, padded / 256, padded - 1, text) >

@@ -149,14 +149,13 @@ static int cannot_write(scand_error *err)
     return fail(err, SCAND_ERR_SYSTEM, "cannot write: %m");
 }
 
-int output_open(struct output *output, const char *path, const struct layout *layout, scand_error *err)
+int output_open(struct output *output, const char *path, uint32_t type, scand_error *err)
 {
     *output = (struct output){.name = strcmp(path, "-") == 0 ? "standard output" : path,
-                              .layout = *layout,
                               .format = format_of_path(path)};
-    if (output->format == FORMAT_NPY && !npy_has_type(layout->type))
+    if (output->format == FORMAT_NPY && !npy_has_type(type))
         return fail(err, SCAND_ERR_INVALID, ".npy has no %s; write a .bin file, or give --out-type f32",
-                    scand_type_name(layout->type));
+                    scand_type_name(type));
     int fd = open_descriptor(output, path);
     if (fd >= 0 && (output->file = fdopen(fd, "w")))
         return 0;
@@ -166,13 +165,14 @@ int output_open(struct output *output, const char *path, const struct layout *la
     return status;
 }
 
-int output_write(struct output *output, const void *data, scand_error *err)
+int output_write(struct output *output, const struct array *array, const struct array *keys, scand_error *err)
 {
-    uint64_t size = layout_size(&output->layout);
-    if (output->format == FORMAT_NPY && !npy_write_header(output->file, &output->layout))
+    uint64_t size = layout_size(&array->layout);
+    if (output->format == FORMAT_NPY && !npy_write_header(output->file, &array->layout))
         return cannot_write(err);
-    bool written = output->format == FORMAT_TEXT ? text_write(output->file, &output->layout, data)
-                                                 : size == 0 || fwrite(data, 1, size, output->file) == size;
+    bool written = output->format == FORMAT_TEXT
+                       ? text_write(output->file, array, keys)
+                       : size == 0 || fwrite(array->data, 1, size, output->file) == size;
     return written && fflush(output->file) == 0 ? 0 : cannot_write(err);
 }
 

@@ -11,20 +11,21 @@
 
 struct output {
     const char *name; /* for messages */
-    struct layout layout;
+    enum file_format format;
     char target[PATH_MAX]; /* the file to replace, by its canonical name; empty if written directly */
 
     FILE *file;
-    enum file_format format;
     char draft[PATH_MAX];      /* the name of the file being written, while it has one */
     struct output *next_named; /* in the list of drafts that a fatal signal removes */
 };
 
 /* "-" is standard output. Call output_close whether or not this succeeds. */
-int output_open(struct output *output, const char *path, const struct layout *layout, scand_error *err);
+int output_open(struct output *output, const char *path, uint32_t type, scand_error *err);
 
-/* Writes the whole array. */
-int output_write(struct output *output, const void *data, scand_error *err);
+/* Writes the whole array, which only for .npy may be column-major. `keys`, which may be NULL, show only in
+ * text. */
+int output_write(struct output *output, const struct array *array, const struct array *keys,
+                 scand_error *err);
 
 int output_commit(struct output *output, scand_error *err);
 

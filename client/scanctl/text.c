@@ -1,164 +1,171 @@
 #include "client/scanctl/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
+#include "client/scanctl/cells.h"
 #include "client/scanctl/number.h"
 #include "common/error.h"
+#include "common/types.h"
 #include "common/util.h"
 
-/* Walks over the cells of a text. A line has one separator, so 1,5;2,5 is two cells and never four. */
-struct cells {
-    const char *start, *end; /* the current cell, without blanks around it */
-    uint64_t line, column;   /* where it is, counting from 1 */
-    const char *next;        /* the line's next cell, or NULL */
-    const char *line_end;    /* before trailing blanks and separators */
-    const char *next_line;
-    char separator;
-};
+/* ---- Reading ---- */
 
-enum { BLANK = 1, MARK = 2, LINE_END = 4 };
-
-static const unsigned char kinds[256] = {
-    [' '] = BLANK,     ['\t'] = BLANK,    [','] = MARK,   [';'] = MARK,
-    ['\n'] = LINE_END, ['\r'] = LINE_END, [0] = LINE_END,
-};
-
-static unsigned kind_of(char c)
+static bool is_number(const struct cells *cell)
 {
-    return kinds[(unsigned char)c];
+    char value[TYPE_MAX_SIZE];
+    return number_parse(cell->start, cell->end, SCAND_C128, value, NULL) == 0;
 }
 
-static struct cells cells_of(const char *text)
+static int refuse_empty(const struct cells *cell, const struct text_options *options, scand_error *err)
 {
-    return (struct cells){.next_line = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text};
+    const char *option = options->empty_option;
+    return fail(err, SCAND_ERR_INVALID, "line %" PRIu64 ": cell %" PRIu64 " is empty; fill it%s%s%s%s",
+                cell->line, cell->column, cell->next ? "" : ", or remove the separator that ends the line",
+                option ? ", or use " : "", option ? option : "", option ? " with a float type" : "");
 }
 
-/* 0 if there is none. Blanks come last, since they also pad the other separators. */
-static char separator_of(const char *start, const char *end)
+static int refuse_cell(const struct cells *cell, const struct text_options *options, const scand_error *cause,
+                       scand_error *err)
 {
-    for (const char *candidate = ";,\t "; *candidate; candidate++)
-        if (memchr(start, *candidate, (size_t)(end - start)))
-            return *candidate;
+    const char *advice = "; give numbers only, with no header, comments, quotes or units", *option = "";
+    if (is_number(cell)) {
+        advice = options->type_option ? "; choose another type with " : "";
+        option = options->type_option ? options->type_option : "";
+    } else if (isdigit((unsigned char)cell->end[-1]) && cells_separator_in(cell->start, cell->end)) {
+        advice = "; use one kind of separator and as many cells on each line, a decimal point, and no "
+                 "thousands marks";
+    }
+    return fail(err, SCAND_ERR_INVALID, "line %" PRIu64 ": %s%s%s", cell->line, cause->message, advice,
+                option);
+}
+
+static int parse_cell(const struct cells *cell, const struct text_options *options, uint32_t type,
+                      void *value, scand_error *err)
+{
+    static const char nan[] = "nan";
+    scand_error cause;
+    if (cell->start < cell->end)
+        return number_parse(cell->start, cell->end, type, value, &cause) == 0
+                   ? 0
+                   : refuse_cell(cell, options, &cause, err);
+    if (options->empty_is_nan && number_parse(nan, nan + strlen(nan), type, value, NULL) == 0)
+        return 0;
+    return refuse_empty(cell, options, err);
+}
+
+/* Looks for what is no number of any type. A row with a header, a note or a stray separator is better refused
+ * for that than for the shape that it gives the table. */
+static int check_row(struct cells row, const struct text_options *options, scand_error *err)
+{
+    char value[TYPE_MAX_SIZE];
+    while (cells_next(&row))
+        if (parse_cell(&row, options, SCAND_C128, value, err) < 0)
+            return SCAND_ERR_INVALID;
     return 0;
 }
 
-/* Moves to the next line that has more than blanks and separators. */
-static bool next_row(struct cells *cells)
+/* Whether it is written like -12.345, with its point at `point`. */
+static bool may_be_thousands(const struct cells *cell, const char *point)
 {
-    while (*cells->next_line) {
-        const char *start = cells->next_line;
-        while (kind_of(*start) == BLANK)
-            start++;
-        const char *end = start;
-        unsigned seen = 0;
-        for (; kind_of(*end) != LINE_END; end++)
-            seen |= kind_of(*end);
-        cells->next_line = end + (*end != 0) + (end[0] == '\r' && end[1] == '\n');
-        cells->line++;
-
-        while (end > start && kind_of(end[-1]))
-            end--;
-        if (end > start) {
-            cells->next = start;
-            cells->line_end = end;
-            cells->separator = (char)(seen ? separator_of(start, end) : 0);
-            cells->column = 0;
-            return true;
-        }
-    }
-    return false;
+    const char *first = cell->start + (*cell->start == '-' || *cell->start == '+');
+    return point - first <= 3 && *first != '0' && number_is_integer(cell->start, point) &&
+           cell->end - point == 4 && number_is_integer(point + 1, cell->end);
 }
 
-static bool next_cell(struct cells *cells)
+/* Where spreadsheets save with semicolons, 1.200 is usually twelve hundred. It is taken for a fraction only
+ * if the type asked for has fractions, or if another number, such as 1.25, shows what the point means. */
+static int check_points(struct cells cells, const struct text_options *options, scand_error *err)
 {
-    if (!cells->next && !next_row(cells))
-        return false;
-    const char *start = cells->next;
-    while (kind_of(*start) == BLANK && (*start != cells->separator || *start == ' '))
-        start++;
-    const char *found =
-        cells->separator ? memchr(start, cells->separator, (size_t)(cells->line_end - start)) : NULL;
-    const char *end = found ? found : cells->line_end;
-    while (end > start && kind_of(end[-1]) == BLANK)
-        end--;
-    cells->start = start;
-    cells->end = end;
-    cells->next = found ? found + 1 : NULL;
-    cells->column++;
-    return true;
+    if (cells.dialect.separator != ';' || (options->type && type_info(options->type)->class >= TYPE_FLOAT))
+        return 0;
+    struct cells doubtful = {0};
+    while (cells_next_row(&cells)) {
+        while (cells_next(&cells)) {
+            const char *point = memchr(cells.start, '.', (size_t)(cells.end - cells.start));
+            if (point && !may_be_thousands(&cells, point))
+                return 0;
+            if (point && !doubtful.start)
+                doubtful = cells;
+        }
+    }
+    if (!doubtful.start)
+        return 0;
+    return fail(err, SCAND_ERR_INVALID,
+                "line %" PRIu64
+                ": the point in '%.*s' may mark thousands; if so remove it, and if not give %s f64",
+                doubtful.line, (int)(doubtful.end - doubtful.start), doubtful.start, options->type_option);
 }
 
 int text_measure(const char *text, const struct text_options *options, struct layout *layout,
                  scand_error *err)
 {
-    uint64_t count = 0, rows = 0, wide_line = 0;
+    struct cells cells = cells_of(text, cells_dialect_of(text)), first = cells;
+    uint64_t rows = 0, columns = 0;
     bool all_integers = true;
-    for (struct cells cells = cells_of(text); next_cell(&cells); count++) {
-        rows += cells.column == 1;
-        if (cells.column == 2)
-            wide_line = cells.line;
-        if (wide_line && rows > 1)
-            return fail(err, SCAND_ERR_INVALID,
-                        "line %" PRIu64
-                        " has several cells, and is not the only line: tables are not supported; "
-                        "give one row or one column of numbers, with no header or decimal commas",
-                        wide_line);
-        all_integers = all_integers && number_is_integer(cells.start, cells.end);
+    if (check_points(cells, options, err) < 0)
+        return SCAND_ERR_INVALID;
+    while (cells_next_row(&cells)) {
+        struct cells row = cells;
+        while (cells_next(&cells))
+            all_integers = all_integers && number_is_integer(cells.start, cells.end);
+        if (++rows == 1)
+            first = row, columns = cells.column;
+        if (rows == 2 && check_row(first, options, err) < 0)
+            return SCAND_ERR_INVALID;
+        if (cells.column == columns)
+            continue;
+        if (check_row(row, options, err) < 0)
+            return SCAND_ERR_INVALID;
+        return fail(err, SCAND_ERR_INVALID,
+                    "line %" PRIu64 " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64
+                    "; give every row as many, with no decimal commas or thousands marks",
+                    cells.line, cells.column, cells.column == 1 ? "" : "s", first.line, columns);
     }
     uint32_t type = options->type ? options->type : all_integers ? SCAND_I64 : SCAND_F64;
-    *layout = (struct layout){.type = type, .rank = 1, .extents = {count}};
+    *layout = rows > 1 && columns > 1 ? (struct layout){.type = type, .rank = 2, .extents = {rows, columns}}
+                                      : layout_vector(type, rows * columns);
     return 0;
 }
 
-static const char *advice_for(const struct cells *cells)
-{
-    char value[sizeof(double[2])];
-    if (number_parse(cells->start, cells->end, SCAND_C128, value, NULL) == 0)
-        return "choose another type with --type";
-    if (separator_of(cells->start, cells->end))
-        return "use one kind of separator, a decimal point, and no thousands marks";
-    return "give numbers only, with no header, quotes or units";
-}
-
-static int parse_cell(const struct cells *cells, const struct text_options *options, uint32_t type,
-                      void *value, scand_error *err)
-{
-    static const char nan[] = "nan";
-    scand_error cause;
-    if (cells->start == cells->end) {
-        if (options->empty_is_nan && number_parse(nan, nan + strlen(nan), type, value, NULL) == 0)
-            return 0;
-        return fail(err, SCAND_ERR_INVALID,
-                    "line %" PRIu64 ": cell %" PRIu64
-                    " is empty; fill it, or use --skip-nan with a float type",
-                    cells->line, cells->column);
-    }
-    if (number_parse(cells->start, cells->end, type, value, &cause) == 0)
-        return 0;
-    return fail(err, SCAND_ERR_INVALID, "line %" PRIu64 ": %s; %s", cells->line, cause.message,
-                advice_for(cells));
-}
-
-int text_parse(const char *text, const struct text_options *options, const struct layout *layout, void *data,
+int text_parse(const char *text, const struct text_options *options, uint32_t type, void *data,
                scand_error *err)
 {
-    size_t size = scand_type_size(layout->type);
+    size_t size = scand_type_size(type);
     char *value = data;
-    for (struct cells cells = cells_of(text); next_cell(&cells); value += size)
-        if (parse_cell(&cells, options, layout->type, value, err) < 0)
-            return SCAND_ERR_INVALID;
+    for (struct cells cells = cells_of(text, cells_dialect_of(text)); cells_next_row(&cells);)
+        for (; cells_next(&cells); value += size)
+            if (parse_cell(&cells, options, type, value, err) < 0)
+                return SCAND_ERR_INVALID;
     return 0;
 }
 
-bool text_write(FILE *file, const struct layout *layout, const void *data)
+/* ---- Writing ---- */
+
+static char *put_cell(const struct array *array, uint64_t index, char *text)
 {
+    uint32_t type = array->layout.type;
+    text = number_format(type, (const char *)array->data + index * scand_type_size(type), text);
+    *text = ',';
+    return text + 1;
+}
+
+bool text_write(FILE *file, const struct array *array, const struct array *keys)
+{
+    enum { STEP_MAX = 2 * (NUMBER_TEXT_MAX + 1) };
     char chunk[64 * KIB], *end = chunk;
-    uint64_t count = layout_count(layout), size = scand_type_size(layout->type);
-    for (uint64_t i = 0; i < count; i++) {
-        end = number_format(layout->type, (const char *)data + i * size, end);
-        *end++ = '\n';
+    const struct layout *layout = &array->layout;
+    uint64_t count = layout_count(layout), columns = layout->rank > 1 ? layout->extents[layout->rank - 1] : 1;
+    for (uint64_t i = 0, row = 0, column = 0; i < count; i++) {
+        if (keys && column == 0)
+            end = put_cell(keys, row, end);
+        end = put_cell(array, i, end);
+        if (++column == columns) {
+            end[-1] = '\n';
+            row++, column = 0;
+        }
         size_t used = (size_t)(end - chunk);
-        if (sizeof chunk - used <= NUMBER_TEXT_MAX || i + 1 == count) {
+        if (sizeof chunk - used < STEP_MAX || i + 1 == count) {
             if (fwrite(chunk, 1, used, file) != used)
                 return false;
             end = chunk;

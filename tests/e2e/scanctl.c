@@ -1,30 +1,5 @@
 /* scanctl scan and reduce, against the shared daemon. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "tests/support/command.h"
-#include "tests/support/daemon.h"
-#include "tests/support/test.h"
-
-/* Scripts then say $SCAN and $REDUCE for those commands on the daemon and the engine under test. */
-static void use_shared_daemon(void)
-{
-    static const char *const commands[][2] = {{"SCAN", "scan"}, {"REDUCE", "reduce"}};
-    for (int i = 0; i < 2; i++) {
-        char line[256];
-        snprintf(line, sizeof line, "scanctl %s --socket %s --engine %s", commands[i][1],
-                 daemon_shared()->socket, test_engine() == SCAND_ENGINE_GPU ? "gpu" : "cpu");
-        setenv(commands[i][0], line, 1);
-    }
-}
-
-static void use_real_engine(void)
-{
-    if (test_is_simulated())
-        test_skip("it would compile many kernels, and is about scanctl");
-    use_shared_daemon();
-}
+#include "tests/e2e/scanctl.h"
 
 TEST(scanctl_passes_on_every_flag)
 {
@@ -157,7 +132,7 @@ TEST(scanctl_refuses_bad_input_naming_the_file)
     CHECK_REFUSES("seq 4 | $SCAN -o a.npy; head -c -1 a.npy >cut.npy; $SCAN cut.npy", 1,
                   "cut.npy: the file is cut");
     CHECK_REFUSES("$SCAN a.npy --type f64", 1, "holds i64, not f64");
-    CHECK_REFUSES("LC_ALL=C sed 's/(4,), /(2,2),/' a.npy | $SCAN", 1, "2 dimensions");
+    CHECK_REFUSES("LC_ALL=C sed 's/(4,), /(2,2),/' a.npy | $SCAN", 1, "give an --axis from 0 to 1");
     CHECK_REFUSES("LC_ALL=C sed 's/(4,), } \\{15\\}/(4000000000000000,), }/' a.npy | $SCAN", 1,
                   "GiB of memory");
 }

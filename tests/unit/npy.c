@@ -34,7 +34,8 @@ static int load_path(const char *path, uint32_t type)
     struct input input;
     err = (scand_error){0};
     memset(elements, 0xa5, sizeof elements);
-    int status = input_open(&input, path, &(struct text_options){.type = type}, &err);
+    int status =
+        input_open(&input, path, &(struct text_options){.type = type, .type_option = "--type"}, &err);
     layout = input.layout;
     if (status == 0 && layout_size(&layout) <= sizeof elements)
         status = input_read(&input, elements, &err);
@@ -161,8 +162,9 @@ TEST(arrays_of_every_type_and_shape_survive_npy)
 
         struct output output;
         const char *path = command_write_file("a.npy", "old", 3);
-        REQUIRE_OK(output_open(&output, path, &want, &err), err);
-        REQUIRE(output_write(&output, data, &err) == 0 && output_commit(&output, &err) == 0);
+        REQUIRE_OK(output_open(&output, path, want.type, &err), err);
+        REQUIRE(output_write(&output, &(struct array){want, data}, NULL, &err) == 0 &&
+                output_commit(&output, &err) == 0);
         output_close(&output);
 
         REQUIRE_OK(load_path(path, 0), err);

@@ -12,7 +12,7 @@ static void *read_list(const char *text, struct text_options options, struct lay
     if (text_measure(text, &options, layout, err) < 0)
         return NULL;
     void *data = memset(malloc(layout_size(layout)), 0xa5, layout_size(layout));
-    if (text_parse(text, &options, layout, data, err) == 0)
+    if (text_parse(text, &options, layout->type, data, err) == 0)
         return data;
     free(data);
     return NULL;
@@ -37,16 +37,33 @@ TEST(a_list_reads_the_same_however_it_was_saved)
         "1,-2,30\n",
         "1;-2;30",
         "1\t-2\t30\r\n",
-        " 1,  -2 ,\t30, ",
+        " 1,  -2 ,\t30 ",
         "1\r-2\r30\r",
-        "\t1   -2  30 \n\n",
-        "1,\n-2,\n30,\n",
-        "\n\n1\r\n\r\n  -2\r\n;;\r\n+30",
+        "  1   -2  30 \n\n",
+        "\n\n1\r\n\r\n  -2\t\r\n;;\r\n+30",
         "\357\273\2771\n-2\n30",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         check_list(texts[i], (struct text_options){0}, SCAND_I64, (int64_t[]){1, -2, 30}, 24);
     check_list(" \n\n", (struct text_options){0}, SCAND_I64, "", 0);
+}
+
+TEST(a_table_reads_the_same_however_it_was_saved)
+{
+    static const char *const texts[] = {
+        "1,2,3\n-4,5,6",
+        "  1   2 3 \r\n -4 5   6\r\n",
+        "1\t2\t3\r-4\t 5 \t6\r",
+        ";;\n1; 2; 3\n\n;;\n-4;\t5;6\n ; ;\n",
+    };
+    const struct layout want = {.rank = 2, .extents = {2, 3}};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct layout layout;
+        CHECK(text_measure(texts[i], &(struct text_options){0}, &layout, NULL) == 0 &&
+                  layout_same_shape(&layout, &want) && !layout.column_major,
+              "\"%s\" has the wrong shape", texts[i]);
+        check_list(texts[i], (struct text_options){0}, SCAND_I64, (int64_t[]){1, 2, 3, -4, 5, 6}, 48);
+    }
 }
 
 TEST(one_number_that_is_no_integer_makes_the_list_f64)
@@ -56,17 +73,38 @@ TEST(one_number_that_is_no_integer_makes_the_list_f64)
     check_list("1 inf", (struct text_options){0}, SCAND_F64, (double[]){1, INFINITY}, 16);
 }
 
+TEST(a_point_between_semicolons_is_decimal_when_something_shows_it)
+{
+    check_list("1.200;0.500", (struct text_options){0}, SCAND_F64, (double[]){1.2, 0.5}, 16);
+    check_list("1.200;1.25", (struct text_options){0}, SCAND_F64, (double[]){1.2, 1.25}, 16);
+    check_list("1.200;3", (struct text_options){.type = SCAND_F64}, SCAND_F64, (double[]){1.2, 3}, 16);
+    check_list("1.200,3", (struct text_options){0}, SCAND_F64, (double[]){1.2, 3}, 16);
+}
+
 TEST(an_empty_cell_is_nan_when_asked)
 {
-    check_list("1,,3", (struct text_options){.empty_is_nan = true}, SCAND_F64, (double[]){1, NAN, 3}, 24);
+    const struct text_options options = {.empty_is_nan = true};
+    check_list(",1,,3, ", options, SCAND_F64, (double[]){NAN, 1, NAN, 3, NAN}, 40);
+    check_list("\t1\n2\t\n", options, SCAND_F64, (double[]){NAN, 1, 2, NAN}, 32);
 }
 
 TEST(text_that_could_be_misread_is_refused_with_its_line)
 {
     static const char *const cases[][2] = {
-        {"1 2\n3 4\n", "line 1 has several cells"},
-        {"1\n\n2,5\n", "line 3 has several cells"},
+        {"\n1 2\n3 4\n5\n", "line 4 has 1 cell, but line 2 has 2"},
+        {"1,2\n3,4,5\n", "line 2 has 3 cells, but line 1 has 2"},
+        {"1\n\n2,5\n", "line 3: '2,5' is not a number; use one kind of separator"},
+        {"1;2\n3,4\n", "line 2: '3,4' is not a number"},
+        {"a,b\n1,2\n", "line 1: 'a' is not a number; give numbers only"},
+        {"1,2\n3,4\ntotal\n", "line 3: 'total' is not a number"},
+        {"\"1,5\",2\n", "line 1: '\"1' is not a number"},
+        {"1,2,3,", "line 1: cell 4 is empty; fill it, or remove the separator that ends the line"},
+        {"1;\n2;\n", "line 1: cell 2 is empty"},
+        {"1\t2\n3\t\n", "line 2: cell 2 is empty"},
+        {"\t2\t3", "line 1: cell 1 is empty"},
         {"1,5;2,5", "line 1: '1,5' is not a number"},
+        {"1;2\n-4.500;1.200",
+         "line 2: the point in '-4.500' may mark thousands; if so remove it, and if not give --type f64"},
         {"1,5 2,5", "'5 2' is not a number"},
         {"1 000\t2 000", "'1 000' is not a number"},
         {"mass\n1\n", "line 1: 'mass' is not a number"},
@@ -78,26 +116,45 @@ TEST(text_that_could_be_misread_is_refused_with_its_line)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct layout layout;
         scand_error err = {0};
-        free(read_list(cases[i][0], (struct text_options){0}, &layout, &err));
+        free(read_list(cases[i][0], (struct text_options){.type_option = "--type"}, &layout, &err));
         CHECK_ERROR(err, SCAND_ERR_INVALID, cases[i][1]);
     }
 }
 
-TEST(lists_of_every_type_survive_writing_and_reading)
+static char *written(const struct array *array, const struct array *keys)
+{
+    char *text;
+    size_t length;
+    FILE *file = open_memstream(&text, &length);
+    CHECK(text_write(file, array, keys), "cannot write");
+    fclose(file);
+    return text;
+}
+
+TEST(text_has_a_line_for_each_row_of_the_last_axis_or_each_key)
+{
+    int8_t values[] = {1, 2, 3, 4, 5, -6};
+    char *rows = written(&(struct array){{.type = SCAND_I8, .rank = 3, .extents = {3, 1, 2}}, values}, NULL);
+    CHECK(strcmp(rows, "1,2\n3,4\n5,-6\n") == 0, "%s", rows);
+    char *pairs = written(&(struct array){layout_vector(SCAND_I8, 2), values},
+                          &(struct array){layout_vector(SCAND_F32, 2), (float[]){0.1F, -7}});
+    CHECK(strcmp(pairs, "0.1,1\n-7,2\n") == 0, "%s", pairs);
+    free(rows);
+    free(pairs);
+}
+
+TEST(tables_of_every_type_survive_writing_and_reading)
 {
     static unsigned char values[10000 * TYPE_MAX_SIZE];
     for (uint32_t type = 1; type < TYPE_LIMIT; type++) {
-        struct layout layout = {.type = type, .rank = 1, .extents = {5000 + test_random_below(5000)}};
+        struct layout layout = {
+            .type = type, .rank = 2, .extents = {500 + test_random_below(500), 1 + type % 10}};
         /* Text keeps neither a NaN's bits nor a bool's, and without this bit of its exponent no float is NaN.
          */
         unsigned mask = type == SCAND_BOOL ? 1 : type >= SCAND_F16 ? 0xbf : 0xff;
         for (size_t i = 0; i < sizeof values; i++)
             values[i] = test_random() & mask;
-        char *text;
-        size_t length;
-        FILE *file = open_memstream(&text, &length);
-        CHECK(text_write(file, &layout, values), "cannot write");
-        fclose(file);
+        char *text = written(&(struct array){layout, values}, NULL);
         check_list(text, (struct text_options){.type = type}, type, values, layout_size(&layout));
         free(text);
     }

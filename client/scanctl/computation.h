@@ -1,0 +1,49 @@
+/* One run of scanctl scan or reduce. compute.c takes it through its steps; operands.c decides the shapes of
+ * the job's arrays, and gives them memory. A step returns 0, or an exit status once it has said why. */
+#ifndef SCANCTL_COMPUTATION_H
+#define SCANCTL_COMPUTATION_H
+
+#include "client/scanctl/input.h"
+#include "client/scanctl/job_options.h"
+#include "client/scanctl/output.h"
+#include "client/scanctl/private_daemon.h"
+
+/* The job's arrays. MARKS are offsets, heads or keys, and TOTALS are a reduce's results too. */
+enum role { VALUES, MARKS, SCANNED, TOTALS, RUN_KEYS, ROLE_LIMIT };
+
+struct operand {
+    struct layout layout; /* of type 0 if the job does without; a line's one total has an extent of 1 */
+    scand_buffer *buffer;
+    int64_t strides[SCAND_MAX_RANK];
+};
+
+struct computation {
+    struct job_options options;
+    struct input input, marks;
+    struct output scanned, totals; /* each has a name if it is wanted */
+    struct private_daemon daemon;
+    scand_client *client; /* owns the buffers */
+    struct operand operands[ROLE_LIMIT];
+    scand_job job;
+    char init[TYPE_MAX_SIZE];
+};
+
+/* Whether there are totals by heads or keys, whose number only the job can tell. */
+static inline bool computation_counts_runs(const struct computation *c)
+{
+    return c->totals.name && (c->options.cut == BY_HEADS || c->options.cut == BY_KEYS);
+}
+
+/* Needs no daemon. Refuses a job that is too large for the machine. */
+int operands_lay_out(struct computation *c);
+
+/* Gives them buffers, and the job its arrays. */
+int operands_allocate(struct computation *c);
+
+/* Makes the totals and their keys `count` long. If they had less room, they get new buffers. */
+int operands_fit_runs(struct computation *c, uint64_t count);
+
+/* What the job reads and writes. */
+double operands_bytes(const struct computation *c);
+
+#endif

@@ -1,0 +1,149 @@
+#include <sys/sysinfo.h>
+
+#include "client/scanctl/computation.h"
+#include "client/scanctl/report.h"
+#include "common/util.h"
+
+/* Room for a run at every element could take many times the input's memory. With more runs than this, the job
+ * says how many there are, and runs again. */
+enum { RUNS_AT_FIRST = 1 << 16 };
+
+/* The input's shape. Its order too, where the file can say so; text and raw files are always row-major. */
+static struct layout layout_for(const struct computation *c, const struct output *output)
+{
+    struct layout layout = c->input.layout;
+    layout.type = c->job.out.type;
+    layout.column_major &= output->format == FORMAT_NPY;
+    return layout;
+}
+
+static void lay_out_segments(struct computation *c, uint64_t count)
+{
+    c->operands[TOTALS].layout = layout_vector(c->job.out.type, count);
+    if (c->options.cut == BY_KEYS && c->job.kind == SCAND_REDUCE && c->totals.format == FORMAT_TEXT)
+        c->operands[RUN_KEYS].layout = layout_vector(c->marks.layout.type, count);
+}
+
+static void lay_out_totals(struct computation *c)
+{
+    uint64_t count = layout_count(&c->input.layout);
+    switch (c->options.cut) {
+    case BY_NOTHING:
+        c->operands[TOTALS].layout = layout_for(c, &c->totals);
+        c->operands[TOTALS].layout.extents[c->job.axis] = 1;
+        break;
+    case BY_LENGTH:
+        lay_out_segments(c, divide_up(count, c->options.segment_length));
+        break;
+    case BY_OFFSETS:
+        lay_out_segments(c, layout_count(&c->marks.layout) - 1);
+        break;
+    case BY_HEADS:
+    case BY_KEYS:
+        lay_out_segments(c, min_u64(count, RUNS_AT_FIRST));
+        break;
+    }
+}
+
+/* Never for a job that may have to run again. */
+static bool works_in_place(const struct computation *c)
+{
+    const struct layout *in = &c->operands[VALUES].layout, *out = &c->operands[SCANNED].layout;
+    return scand_type_size(in->type) == scand_type_size(out->type) &&
+           layout_is_row_major(in) == layout_is_row_major(out) && !computation_counts_runs(c);
+}
+
+/* Not layout_size: a result of a wider type may overflow that. */
+static double bytes_of(const struct layout *layout)
+{
+    return (double)layout_count(layout) * (double)scand_type_size(layout->type);
+}
+
+double operands_bytes(const struct computation *c)
+{
+    double bytes = 0;
+    for (enum role role = 0; role < ROLE_LIMIT; role++)
+        bytes += bytes_of(&c->operands[role].layout);
+    return bytes;
+}
+
+/* Asking for shared memory that the machine lacks does not fail: it wakes the OOM killer. */
+static int check_memory(const struct computation *c)
+{
+    struct sysinfo machine;
+    double needed = operands_bytes(c) - (works_in_place(c) ? bytes_of(&c->operands[SCANNED].layout) : 0);
+    needed += input_needs_a_copy(&c->input) ? bytes_of(&c->input.stored) : 0;
+    needed += input_needs_a_copy(&c->marks) ? bytes_of(&c->marks.stored) : 0;
+    double available =
+        sysinfo(&machine) < 0 ? needed : (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
+    if (needed <= available)
+        return 0;
+    return complain(EXIT_FAILED,
+                    "%s: the job needs %.1f GiB of memory, and this machine has %.1f; split the input",
+                    c->input.name, needed / (double)GIB, available / (double)GIB);
+}
+
+int operands_lay_out(struct computation *c)
+{
+    c->operands[VALUES].layout = c->input.layout;
+    c->operands[MARKS].layout = c->marks.layout;
+    if (c->scanned.name)
+        c->operands[SCANNED].layout = layout_for(c, &c->scanned);
+    if (c->totals.name)
+        lay_out_totals(c);
+    return check_memory(c);
+}
+
+static scand_array array_for_job(struct operand *operand)
+{
+    layout_strides(&operand->layout, operand->strides);
+    return (scand_array){.buffer = operand->buffer,
+                         .strides = layout_is_row_major(&operand->layout) ? NULL : operand->strides,
+                         .type = operand->layout.type};
+}
+
+static void give_to_job(struct computation *c)
+{
+    scand_job *job = &c->job;
+    scand_array *marks[] = {[BY_OFFSETS] = &job->offsets, [BY_HEADS] = &job->heads, [BY_KEYS] = &job->keys};
+    job->in = array_for_job(&c->operands[VALUES]);
+    job->out = array_for_job(&c->operands[job->kind == SCAND_SCAN ? SCANNED : TOTALS]);
+    job->run_keys = array_for_job(&c->operands[RUN_KEYS]);
+    if (job->kind == SCAND_SCAN)
+        job->totals = array_for_job(&c->operands[TOTALS]);
+    if (c->options.marks)
+        *marks[c->options.cut] = array_for_job(&c->operands[MARKS]);
+    if (c->options.cut == BY_OFFSETS)
+        job->segment_count = layout_count(&c->marks.layout) - 1;
+    if (computation_counts_runs(c))
+        job->segment_count = layout_count(&c->operands[TOTALS].layout);
+}
+
+int operands_allocate(struct computation *c)
+{
+    for (enum role role = 0; role < ROLE_LIMIT; role++) {
+        struct operand *operand = &c->operands[role];
+        if (role == SCANNED && works_in_place(c))
+            operand->buffer = c->operands[VALUES].buffer;
+        if (operand->buffer || !operand->layout.type)
+            continue;
+        scand_error err;
+        if (scand_buffer_create(c->client, SCAND_HOST, layout_size(&operand->layout), &operand->buffer,
+                                &err) < 0)
+            return complain(EXIT_FAILED, "%s: %s", c->input.name, err.message);
+    }
+    give_to_job(c);
+    return 0;
+}
+
+int operands_fit_runs(struct computation *c, uint64_t count)
+{
+    lay_out_segments(c, count);
+    if (count <= c->job.segment_count)
+        return 0;
+    for (enum role role = TOTALS; role <= RUN_KEYS; role++) {
+        scand_buffer_destroy(c->operands[role].buffer);
+        c->operands[role].buffer = NULL;
+    }
+    return check_memory(c) != 0 ? EXIT_FAILED : operands_allocate(c);
+}

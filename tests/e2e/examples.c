@@ -1,0 +1,45 @@
+/* The programs in examples/, on the engine under test. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tests/support/command.h"
+#include "tests/support/daemon.h"
+#include "tests/support/test.h"
+
+/* Scripts then say $EXAMPLE for that program, on the shared daemon. */
+static void use_example(const char *path)
+{
+    char line[1024];
+    const char *socket = daemon_shared()->socket;
+    snprintf(line, sizeof line, "env SCAND_SOCKET=%s %s", socket, test_build_path(path));
+    setenv("EXAMPLE", line, 1);
+}
+
+TEST(the_csr_example_sums_each_row_and_the_empty_one)
+{
+    use_example("examples/csr_row_sums");
+    CHECK_PRINTS("$EXAMPLE", "row 0: 4.5 row 1: 0 row 2: -0.75 row 3: 6 row 4: -1");
+}
+
+TEST(the_summed_area_example_sums_every_rectangle_from_the_corner)
+{
+    enum { WIDTH = 131, HEIGHT = 77 };
+    static uint8_t image[HEIGHT][WIDTH];
+    static uint32_t sums[HEIGHT + 1][WIDTH + 1];
+    static char want[HEIGHT * WIDTH * 11];
+    use_example("examples/summed_area");
+    test_random_bytes(image, sizeof image);
+    char *end = want;
+    for (int y = 0; y < HEIGHT; y++) {
+        for (int x = 0; x < WIDTH; x++) {
+            sums[y + 1][x + 1] = image[y][x] + sums[y][x + 1] + sums[y + 1][x] - sums[y][x];
+            end += sprintf(end, "%u%c", sums[y + 1][x + 1], x + 1 < WIDTH ? ',' : '\n');
+        }
+    }
+    command_write_file("image", image, sizeof image);
+    command_write_file("want", want, (size_t)(end - want));
+    CHECK_PRINTS("$EXAMPLE 131 77 <image >got && cmp got want", "");
+    CHECK_PRINTS("printf '\\1\\2\\3\\4\\5\\6' | $EXAMPLE 3 2", "1,3,6 5,12,21");
+    CHECK_REFUSES("$EXAMPLE 131 76 <image", 1, "one byte for each pixel");
+    CHECK_REFUSES("$EXAMPLE 4097 1 <image", 1, "from 1 to 4096");
+}
