@@ -1,5 +1,6 @@
 /* The benchmark: scand, through a daemon, beside its rivals. Both sides are timed by `measure`, on the same
- * data, and their outputs are poisoned before and checked after. A failure or a wrong result ends the run. */
+ * data, and their outputs are poisoned before and checked after. A failed job or a wrong result is a fault:
+ * it spoils its row and the exit status, and the later rows still run. */
 #ifndef SCAND_BENCH_H
 #define SCAND_BENCH_H
 
@@ -13,15 +14,28 @@
 /* ---- main.c: the surroundings ---- */
 
 _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
 unsigned core_count(void);
 
-/* A connection and one host buffer of at least HOST_BYTES. */
+/* The path of a file in this program's folder, good until the next call. */
+const char *beside_us(const char *name);
+
+extern unsigned fault_count;
+extern const char *gpu_name; /* NULL if there is none */
+
+/* The builds of rival.cu that are there, up to a NULL. */
+extern const struct rival *rivals[];
+
+/* ---- station.c: daemons ---- */
+
+/* A connection and one host buffer of at least HOST_BYTES. If its daemon has ended, the next call that
+ * returns the station starts another, and both fields change. */
 struct station {
     scand_client *client;
     uint8_t *memory;
 };
 
-#define HOST_BYTES (512 * MIB)
+#define HOST_BYTES (768 * MIB)
 #define GPU_STATION_BYTES (2 * GIB)
 
 /* The default connection. With a GPU, its buffer has GPU_STATION_BYTES. */
@@ -30,33 +44,18 @@ struct station *station_default(void);
 /* A daemon of our own, with the CPU engine on so many threads. */
 struct station *station_with_threads(unsigned threads);
 
-/* The builds of rival.cu that are there, up to a NULL. */
-extern const struct rival *rivals[];
+/* ---- threads.c: work on all cores ---- */
 
-/* ---- data.c: inputs, and the right answers ---- */
+enum { MAX_THREADS = 256, POISON = 0xa5 };
 
-enum operation { SUM, MAX, LOGSUMEXP };
-
-struct task {
-    uint32_t kind;
-    enum operation operation;
-    uint32_t in_type, out_type;
-    uint64_t count;
+struct part {
+    void *context;
+    unsigned number;
+    uint64_t begin, end;
 };
 
-enum { POISON = 0xa5 };
-
-uint64_t task_in_size(const struct task *task);
-uint64_t task_out_size(const struct task *task);
-
-/* The task as a job, without its arrays' places. */
-scand_job task_job(const struct task *task);
-
-/* The same random input every time. Floats lie in (0, 1], and their sums are exact in f64. */
-void task_fill(const struct task *task, void *in);
-
-/* With `rough`, f32 results need only be within 0.1%, as those accumulated in f32 are; otherwise 1 ulp. */
-void task_check(const struct task *task, const void *out, const char *who, bool rough);
+/* Shares [0, count) among threads. Returns the time from the first one's start to the last one's end. */
+uint64_t in_parts(unsigned threads, uint64_t count, void (*work)(const struct part *), void *context);
 
 void poison(void *bytes, uint64_t size);
 
@@ -64,8 +63,85 @@ void poison(void *bytes, uint64_t size);
 uint64_t copy_on_threads(unsigned threads, void *to, const void *from, uint64_t size);
 void check_copy(const void *copy, const void *original, uint64_t size, const char *who);
 
+/* ---- task.c: what is computed, and where its arrays lie ---- */
+
+enum operation { SUM, MAX, LOGSUMEXP };
+
+/* Offsets are i64. Keys are i32: the numbers of the segments. */
+enum cut { UNCUT, BY_OFFSETS, BY_KEYS };
+
+enum { POWER_LAW = 0, TASK_MAX_RANK = 3 };
+
+struct task {
+    uint32_t kind;
+    enum operation operation;
+    uint32_t in_type, out_type;
+    uint64_t count;
+
+    enum cut cut;
+    uint64_t length; /* of each segment but the last; or, by offsets, POWER_LAW */
+
+    uint32_t rank, axis; /* rank 0 is one line of `count` */
+    uint64_t extents[TASK_MAX_RANK];
+};
+
+static inline bool task_reduces_by_key(const struct task *task)
+{
+    return task->kind == SCAND_REDUCE && task->cut == BY_KEYS;
+}
+
+/* A task's lines or segments. Each has `length` elements, `stride` apart, unless `offsets` is there. */
+struct lines {
+    uint64_t count, length, stride;
+    const int64_t *offsets;
+};
+
+/* Good until the next call for a task of another count. */
+struct lines task_lines(const struct task *task);
+
+/* A task has one region of inputs and one of outputs. These are bytes. */
+struct places {
+    uint64_t marks_at, in_size;     /* the values, then offsets or keys */
+    uint64_t run_keys_at, out_size; /* the results, then the keys that a reduce by key writes */
+    uint64_t moved;                 /* all that must be read and written */
+};
+
+struct places task_places(const struct task *task);
+
+/* The job for regions that start at `in` and `out`. */
+scand_job task_job(const struct task *task, scand_array in, scand_array out);
+
+const char *task_kind_name(const struct task *task);
+
+/* Random bits, the same for each i every time. */
+static inline uint64_t random_at(uint64_t i)
+{
+    uint64_t x = (i + 1) * 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 32) * 0xbf58476d1ce4e5b9;
+    return x ^ x >> 29;
+}
+
+/* ---- data.c: inputs, and the right answers ---- */
+
+/* Both take the region's start. Values depend on nothing but their type and position. Floats lie in (0, 1],
+ * and their sums are exact in f64. */
+void task_fill_values(const struct task *task, void *in);
+void task_fill_marks(const struct task *task, void *in);
+
+enum accuracy {
+    TO_AN_ULP,
+    ROUGHLY, /* f32 results need only be within 0.1%, as those accumulated in f32 are */
+};
+
+bool task_is_right(const struct task *task, const void *out, enum accuracy accuracy);
+void task_check(const struct task *task, const void *out, const char *who, enum accuracy accuracy);
+
+/* Checks the number of runs that a reduce by key reported. Any other task passes. */
+void task_check_runs(const struct task *task, uint64_t runs, const char *who);
+
 /* ---- measure.c: timing, and the table ---- */
 
+/* All zeros if a run met a fault. */
 struct timing {
     double ns;      /* the work alone */
     double wait_ns; /* what its caller waited beyond that */
@@ -75,42 +151,70 @@ struct timing {
 /* Medians, after a warm-up, of runs of `run`, which returns how long its work took. */
 struct timing measure(uint64_t (*run)(void *), void *context);
 
+/* The same, with fewer runs if they are slow: in the end, one to warm up and one that counts. */
+struct timing measure_briefly(uint64_t (*run)(void *), void *context);
+
 struct request {
     scand_client *client;
     scand_job job;
+    uint64_t segments; /* in the last result */
 };
 
 /* Runs a struct request and returns the engine's time. */
-uint64_t request_run(void *request);
+uint64_t request_run(void *argument);
 
-/* The task on host arrays in the station's buffer: input at its start, output right after. */
+/* The task on host arrays in the station's buffer: inputs at its start, outputs right after. */
 struct timing measure_host_task(struct station *station, const struct task *task, uint32_t engine);
 
-enum goal {
-    GOAL_SHARE,    /* of the copy rate */
-    GOAL_SPEED_UP, /* over the rival */
+/* Either is 0 where the row, or this machine, has none. */
+struct target {
+    double share;    /* of the copy rate */
+    double speed_up; /* over the rival */
 };
 
 struct row {
     const char *name;
-    char job[40], rival[24];
-    double ours_ns, rival_ns;
-    double copy_ns; /* to move the same bytes at the copy rate; 0 if that means nothing here */
-    double wait_ns; /* 0 if the row sets no limit on it */
-    enum goal goal;
-    double target; /* 0: none on this machine */
-    bool must_lead;
+    char job[64], rival[24];
+    double ours_ns, rival_ns; /* 0: no figure */
+    double copy_ns;           /* to move the same bytes at the copy rate; 0 if that means nothing here */
+    double wait_ns;           /* 0 if the row sets no limit on it */
+    struct target target;
 };
 
+/* Makes this the row's rival, if it is the fastest so far. */
+void row_offer_rival(struct row *row, const char *rival, double ns);
+
 void print_heading(void);
+
+/* The row has failed if there has been a fault since the one before. */
 void print_row(const struct row *row);
 
-/* ---- device.c and host.c: the rows ---- */
+/* ---- python.c: PyTorch and NumPy ---- */
+
+enum library { PYTORCH, NUMPY };
+
+/* Gives the row the library's time for a sum of f32 along an axis, or says there that it is missing. */
+void measure_library(enum library library, const struct task *task, struct row *row);
+
+/* ---- rows.c: the jobs on the device, and their targets ---- */
+
+struct row_spec {
+    const char *name, *job;
+    struct task task;
+    struct target target;
+};
+
+/* Up to one without a name. */
+extern const struct row_spec row_specs[];
+
+/* ---- device.c, host.c and shapes.c: measuring the rows ---- */
 
 void bench_device(const char *name);
 void bench_bus(const char *name);
 void bench_cores(const char *name);
 void bench_one_line(const char *name);
 void bench_auto(const char *name);
+void bench_cpu_segments(const char *name);
+void bench_cpu_axes(const char *name);
 
 #endif

@@ -3,6 +3,7 @@
 # make bench-programs     builds without running
 #
 # The rival is built against the toolkit's CUB and, where pip can fetch them, against the latest headers.
+# PyTorch and NumPy are those of `python3`; a row whose rival is missing says so.
 # RIVAL_ARCH is the GPU to build it for; later ones compile its PTX.
 
 .PHONY: bench bench-programs

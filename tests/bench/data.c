@@ -1,129 +1,15 @@
 /* Inputs are a hash of their position, so a check needs no copy of them, and all cores can share it. */
 #include <inttypes.h>
 #include <math.h>
-#include <pthread.h>
-#include <string.h>
 
 #include "tests/bench/bench.h"
 
-enum { MAX_THREADS = 256, FRACTION_BITS = 24 };
-
-/* ---- Threads ---- */
-
-struct part {
-    void (*work)(const struct part *part);
-    void *context;
-    unsigned number;
-    uint64_t begin, end;
-
-    pthread_t thread;
-    pthread_barrier_t *start;
-    uint64_t started_ns, ended_ns;
-};
-
-static void *run_part(void *argument)
-{
-    struct part *part = argument;
-    pthread_barrier_wait(part->start);
-    part->started_ns = now_ns();
-    part->work(part);
-    part->ended_ns = now_ns();
-    return NULL;
-}
-
-/* Shares [0, count) among threads. Returns the time from the first one's start to the last one's end. */
-static uint64_t in_parts(unsigned threads, uint64_t count, void (*work)(const struct part *), void *context)
-{
-    struct part parts[MAX_THREADS];
-    pthread_barrier_t start;
-    threads = (unsigned)min_u64(min_u64(threads, MAX_THREADS), count / 65536 + 1);
-    pthread_barrier_init(&start, NULL, threads);
-    for (unsigned i = 0; i < threads; i++) {
-        parts[i] =
-            (struct part){work, context, i, count * i / threads, count * (i + 1) / threads, .start = &start};
-        if (pthread_create(&parts[i].thread, NULL, run_part, &parts[i]) != 0)
-            die("cannot start a thread");
-    }
-    uint64_t first = UINT64_MAX, last = 0;
-    for (unsigned i = 0; i < threads; i++) {
-        pthread_join(parts[i].thread, NULL);
-        first = min_u64(first, parts[i].started_ns);
-        last = max_u64(last, parts[i].ended_ns);
-    }
-    pthread_barrier_destroy(&start);
-    return last - first;
-}
-
-/* ---- Bytes ---- */
-
-struct pair {
-    uint8_t *to;
-    const uint8_t *from;
-    const char *who;
-};
-
-static void poison_part(const struct part *part)
-{
-    memset((uint8_t *)part->context + part->begin, POISON, part->end - part->begin);
-}
-
-void poison(void *bytes, uint64_t size)
-{
-    in_parts(core_count(), size, poison_part, bytes);
-}
-
-static void copy_part(const struct part *part)
-{
-    const struct pair *pair = part->context;
-    memcpy(pair->to + part->begin, pair->from + part->begin, part->end - part->begin);
-}
-
-uint64_t copy_on_threads(unsigned threads, void *to, const void *from, uint64_t size)
-{
-    return in_parts(threads, size, copy_part, &(struct pair){to, from, NULL});
-}
-
-static void compare_part(const struct part *part)
-{
-    const struct pair *pair = part->context;
-    if (memcmp(pair->to + part->begin, pair->from + part->begin, part->end - part->begin) != 0)
-        die("%s is wrong between bytes %" PRIu64 " and %" PRIu64, pair->who, part->begin, part->end);
-}
-
-void check_copy(const void *copy, const void *original, uint64_t size, const char *who)
-{
-    in_parts(core_count(), size, compare_part, &(struct pair){(uint8_t *)copy, original, who});
-}
-
-/* ---- Tasks ---- */
-
-static const char *const operation_names[] = {"sum", "max", "logsumexp"};
-
-uint64_t task_in_size(const struct task *task)
-{
-    return task->count * scand_type_size(task->in_type);
-}
-
-uint64_t task_out_size(const struct task *task)
-{
-    return (task->kind == SCAND_REDUCE ? 1 : task->count) * scand_type_size(task->out_type);
-}
-
-scand_job task_job(const struct task *task)
-{
-    return (scand_job){.kind = task->kind,
-                       .op = scand_op_named(operation_names[task->operation]),
-                       .in.type = task->in_type,
-                       .out.type = task->out_type,
-                       .extents = {task->count}};
-}
+enum { FRACTION_BITS = 24 };
 
 /* Element i as an integer: for floats, in units of the last fraction bit. */
 static inline uint64_t input_at(uint32_t type, uint64_t i)
 {
-    uint64_t x = (i + 1) * 0x9e3779b97f4a7c15;
-    x = (x ^ x >> 32) * 0xbf58476d1ce4e5b9;
-    x ^= x >> 29;
+    uint64_t x = random_at(i);
     if (type == SCAND_F32 || type == SCAND_F64)
         return (x >> (64 - FRACTION_BITS)) + 1;
     return type == SCAND_U8 ? x >> 56 : x;
@@ -140,15 +26,45 @@ struct fold {
     double exponentials;
 };
 
-struct pass {
-    struct task task;
-    void *data;
-    const char *who;
-    double tolerance;
-    struct fold totals[MAX_THREADS];
+struct mistake {
+    const char *array; /* NULL: there is none */
+    uint64_t at;
 };
 
-static void fill_part(const struct part *part)
+/* One trip over a task's array, by all cores. */
+struct pass {
+    struct task task;
+    struct lines lines;
+    void *data;
+
+    const int32_t *run_keys;
+    double tolerance;
+    struct fold totals[MAX_THREADS];
+    struct mistake mistakes[MAX_THREADS]; /* each part's first */
+};
+
+struct line {
+    uint64_t first, length;
+};
+
+static inline struct line line_at(const struct pass *pass, uint64_t j)
+{
+    const struct lines *lines = &pass->lines;
+    if (lines->offsets)
+        return (struct line){lines->offsets[j], lines->offsets[j + 1] - lines->offsets[j]};
+    uint64_t column = j % lines->stride, first = (j - column) * lines->length + column;
+    return (struct line){first, min_u64(lines->length, pass->task.count - first)};
+}
+
+/* Parts divide the elements. This divides the lines in the same proportion. */
+static uint64_t line_for(const struct pass *pass, uint64_t element)
+{
+    return pass->lines.count * element / pass->task.count;
+}
+
+/* ---- Filling ---- */
+
+static void fill_values(const struct part *part)
 {
     const struct pass *pass = part->context;
     uint32_t type = pass->task.in_type;
@@ -167,10 +83,34 @@ static void fill_part(const struct part *part)
     }
 }
 
-void task_fill(const struct task *task, void *in)
+void task_fill_values(const struct task *task, void *in)
 {
-    in_parts(core_count(), task->count, fill_part, &(struct pass){.task = *task, .data = in});
+    in_parts(core_count(), task->count, fill_values, &(struct pass){.task = *task, .data = in});
 }
+
+static void fill_marks(const struct part *part)
+{
+    const struct pass *pass = part->context;
+    for (uint64_t j = line_for(pass, part->begin), end = line_for(pass, part->end); j < end; j++) {
+        struct line line = line_at(pass, j);
+        if (pass->task.cut == BY_OFFSETS)
+            ((uint64_t *)pass->data)[j] = line.first;
+        else
+            for (uint64_t i = 0; i < line.length; i++)
+                ((int32_t *)pass->data)[line.first + i] = (int32_t)j;
+    }
+}
+
+void task_fill_marks(const struct task *task, void *in)
+{
+    struct pass pass = {*task, task_lines(task), .data = (uint8_t *)in + task_places(task).marks_at};
+    if (task->cut)
+        in_parts(core_count(), task->count, fill_marks, &pass);
+    if (task->cut == BY_OFFSETS)
+        ((uint64_t *)pass.data)[pass.lines.count] = task->count;
+}
+
+/* ---- Checking ---- */
 
 static inline struct fold fold_at(const struct task *task, uint64_t i)
 {
@@ -196,13 +136,30 @@ static inline bool is_right(const struct pass *pass, uint64_t i, struct fold fol
     return fabs(((const float *)pass->data)[i] - exact) <= exact * pass->tolerance;
 }
 
-static void total_part(const struct part *part)
+static void note_mistake(const struct part *part, const char *array, uint64_t at)
 {
     struct pass *pass = part->context;
-    struct fold fold = {0};
-    for (uint64_t i = part->begin; i < part->end; i++)
+    if (!pass->mistakes[part->number].array)
+        pass->mistakes[part->number] = (struct mistake){array, at};
+}
+
+/* Folds the line's elements onto `fold`. With `checks`, each step must be in the output. */
+static inline struct fold walk(const struct part *part, struct line line, struct fold fold, bool checks)
+{
+    const struct pass *pass = part->context;
+    for (uint64_t i = line.first, left = line.length; left > 0; left--, i += pass->lines.stride) {
         fold = join(&pass->task, fold, fold_at(&pass->task, i));
-    pass->totals[part->number] = fold;
+        if (checks && !is_right(pass, i, fold))
+            note_mistake(part, "output", i);
+    }
+    return fold;
+}
+
+static void total_piece(const struct part *part)
+{
+    struct pass *pass = part->context;
+    struct line piece = {part->begin, part->end - part->begin};
+    pass->totals[part->number] = walk(part, piece, (struct fold){0}, false);
 }
 
 static struct fold total_before(const struct pass *pass, unsigned part_number)
@@ -213,33 +170,65 @@ static struct fold total_before(const struct pass *pass, unsigned part_number)
     return fold;
 }
 
-static void check_element(const struct pass *pass, uint64_t i, struct fold fold)
-{
-    const struct task *task = &pass->task;
-    if (!is_right(pass, i, fold))
-        die("%s is wrong at output %" PRIu64 " of the %s of %" PRIu64 " %s", pass->who, i,
-            operation_names[task->operation], task->count, scand_type_name(task->in_type));
-}
-
-static void check_part(const struct part *part)
+/* A single line is shared in pieces, each of which starts from the totals of those before. */
+static void check_piece(const struct part *part)
 {
     const struct pass *pass = part->context;
-    struct fold fold = total_before(pass, part->number);
-    for (uint64_t i = part->begin; i < part->end; i++) {
-        fold = join(&pass->task, fold, fold_at(&pass->task, i));
-        check_element(pass, i, fold);
+    struct line piece = {part->begin, part->end - part->begin};
+    if (pass->task.kind == SCAND_SCAN)
+        walk(part, piece, total_before(pass, part->number), true);
+    else if (!is_right(pass, 0, total_before(pass, MAX_THREADS)))
+        note_mistake(part, "output", 0);
+}
+
+static void check_lines(const struct part *part)
+{
+    const struct pass *pass = part->context;
+    bool is_scan = pass->task.kind == SCAND_SCAN;
+    for (uint64_t j = line_for(pass, part->begin), end = line_for(pass, part->end); j < end; j++) {
+        struct fold total = walk(part, line_at(pass, j), (struct fold){0}, is_scan);
+        if (!is_scan && !is_right(pass, j, total))
+            note_mistake(part, "output", j);
+        if (pass->run_keys && pass->run_keys[j] != (int32_t)j)
+            note_mistake(part, "run key", j);
     }
 }
 
-void task_check(const struct task *task, const void *out, const char *who, bool rough)
+static struct mistake find_mistake(const struct task *task, const void *out, enum accuracy accuracy)
 {
     /* An ulp is never less than 2^-24 of the value, and half of one never more. */
-    struct pass pass = {*task, (void *)out, who, .tolerance = rough ? 1e-3 : 0x1p-24};
+    struct pass pass = {*task, task_lines(task), (void *)out,
+                        .tolerance = accuracy == ROUGHLY ? 1e-3 : 0x1p-24};
     if (task->operation != SUM)
         pass.tolerance = task->operation == MAX ? 0 : 0x1p-23;
-    in_parts(core_count(), task->count, total_part, &pass);
-    if (task->kind == SCAND_REDUCE)
-        check_element(&pass, 0, total_before(&pass, MAX_THREADS));
-    else
-        in_parts(core_count(), task->count, check_part, &pass);
+    if (task_reduces_by_key(task))
+        pass.run_keys = (const int32_t *)((const uint8_t *)out + task_places(task).run_keys_at);
+
+    bool in_pieces = pass.lines.count == 1 && !pass.run_keys;
+    if (in_pieces)
+        in_parts(core_count(), task->count, total_piece, &pass);
+    in_parts(core_count(), task->count, in_pieces ? check_piece : check_lines, &pass);
+    for (unsigned i = 0; i < MAX_THREADS; i++)
+        if (pass.mistakes[i].array)
+            return pass.mistakes[i];
+    return (struct mistake){0};
+}
+
+bool task_is_right(const struct task *task, const void *out, enum accuracy accuracy)
+{
+    return !find_mistake(task, out, accuracy).array;
+}
+
+void task_check(const struct task *task, const void *out, const char *who, enum accuracy accuracy)
+{
+    struct mistake mistake = find_mistake(task, out, accuracy);
+    if (mistake.array)
+        fault("%s is wrong at %s %" PRIu64 " of a %s of %" PRIu64 " %s", who, mistake.array, mistake.at,
+              task_kind_name(task), task->count, scand_type_name(task->in_type));
+}
+
+void task_check_runs(const struct task *task, uint64_t runs, const char *who)
+{
+    if (task_reduces_by_key(task) && runs != task_lines(task).count)
+        fault("%s counted %" PRIu64 " runs, not %" PRIu64, who, runs, task_lines(task).count);
 }

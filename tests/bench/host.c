@@ -27,11 +27,12 @@ static uint64_t run_memcpy(void *argument)
 static void bench_cores_row(const char *name, unsigned threads, uint32_t type, double target)
 {
     struct station *station = station_with_threads(threads);
-    struct row row = {name, .rival = "memcpy", .goal = GOAL_SHARE, .target = target};
+    struct row row = {name, .rival = "memcpy", .target.share = target};
     snprintf(row.job, sizeof row.job, "cpu scan 2^26 %s, %u thread%s", scand_type_name(type), threads,
              threads == 1 ? "" : "s");
-    row.ours_ns =
-        measure_host_task(station, &(struct task){SCAND_SCAN, SUM, type, type, COUNT}, SCAND_ENGINE_CPU).ns;
+    row.ours_ns = measure_host_task(station, &(struct task){SCAND_SCAN, SUM, type, type, .count = COUNT},
+                                    SCAND_ENGINE_CPU)
+                      .ns;
 
     struct arrays arrays = arrays_of(station);
     arrays.threads = threads;
@@ -56,7 +57,7 @@ static uint64_t run_one_line(void *argument)
     const struct arrays *arrays = argument;
     scand_error err;
     if (scand_cumsum((int32_t *)arrays->in, (int32_t *)arrays->out, COUNT, &err) < 0)
-        die("scand_cumsum: %s", err.message);
+        fault("scand_cumsum: %s", err.message);
     return 0;
 }
 
@@ -72,19 +73,19 @@ static uint64_t run_plain_loop(void *argument)
 
 static double wall_time(uint64_t (*run)(void *), struct arrays *arrays, const char *who)
 {
-    static const struct task task = {SCAND_SCAN, SUM, SCAND_I32, SCAND_I32, COUNT};
-    task_fill(&task, arrays->in);
+    static const struct task task = {SCAND_SCAN, SUM, SCAND_I32, SCAND_I32, .count = COUNT};
+    task_fill_values(&task, arrays->in);
     poison(arrays->out, SIZE);
     double ns = measure(run, arrays).wall_ns;
-    task_check(&task, arrays->out, who, false);
+    task_check(&task, arrays->out, who, TO_AN_ULP);
     return ns;
 }
 
 static void bench_one_line_row(const char *name, const char *memory, struct arrays arrays, double target)
 {
-    struct row row = {name, .rival = "plain loop", .goal = GOAL_SPEED_UP};
+    struct row row = {name, .rival = "plain loop"};
     snprintf(row.job, sizeof row.job, "cumsum 2^26 i32, %s", memory);
-    row.target = core_count() >= 16 ? target : 0;
+    row.target.speed_up = core_count() >= 16 ? target : 0;
     row.ours_ns = wall_time(run_one_line, &arrays, "scand_cumsum");
     row.rival_ns = wall_time(run_plain_loop, &arrays, "the plain loop");
     print_row(&row);
@@ -105,13 +106,13 @@ void bench_one_line(const char *name)
 
 static void bench_auto_row(const char *job, enum operation operation, uint32_t type, uint64_t size)
 {
-    struct task task = {SCAND_SCAN, operation, type, type, size / scand_type_size(type)};
+    struct task task = {SCAND_SCAN, operation, type, type, .count = size / scand_type_size(type)};
     const unsigned threads[] = {1, 4, core_count()};
     printf("     %-14s %6" PRIu64 " %s", job, size / (size < MIB ? KIB : MIB), size < MIB ? "KiB" : "MiB");
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         printf(" %10.1f",
                measure_host_task(station_with_threads(threads[i]), &task, SCAND_ENGINE_CPU).wall_ns / 1e3);
-    if (scand_gpu_name(NULL))
+    if (gpu_name)
         printf(" %10.1f\n", measure_host_task(station_default(), &task, SCAND_ENGINE_GPU).wall_ns / 1e3);
     else
         printf(" %10s\n", "skipped");

@@ -1,16 +1,13 @@
 /* scanctl run -- bench [ROW...]
- * Finds the rivals and the daemon beside itself. A missed target is reported, but is not a failure. */
+ * Finds the rivals and the daemon beside itself, and rival.py from the repository's root.
+ * A missed target is reported, but is not a failure. */
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/bench/bench.h"
@@ -19,13 +16,18 @@ static const struct {
     const char *name;
     void (*run)(const char *name);
 } benches[] = {
-    {"A1", bench_device}, {"A2", bench_device},   {"A3", bench_device},
-    {"A4", bench_device}, {"A5", bench_device},   {"A6", bench_bus},
-    {"A7", bench_cores},  {"A8", bench_one_line}, {"auto", bench_auto},
+    {"A1", bench_device}, {"A2", bench_device},         {"A3", bench_device},
+    {"A4", bench_device}, {"A5", bench_device},         {"A6", bench_bus},
+    {"A7", bench_cores},  {"A8", bench_one_line},       {"B1", bench_device},
+    {"B2", bench_device}, {"B3", bench_device},         {"C1", bench_device},
+    {"C2", bench_device}, {"Bcpu", bench_cpu_segments}, {"Ccpu", bench_cpu_axes},
+    {"auto", bench_auto},
 };
 
 static const char *const rival_files[] = {"rival-toolkit.so", "rival-recent.so"};
 const struct rival *rivals[COUNT_OF(rival_files) + 1];
+const char *gpu_name;
+unsigned fault_count;
 
 void die(const char *format, ...)
 {
@@ -39,14 +41,24 @@ void die(const char *format, ...)
     _exit(1); /* other threads may still be at work */
 }
 
+void fault(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    printf("     FAULT: ");
+    vprintf(format, arguments);
+    printf("\n");
+    va_end(arguments);
+    fault_count++;
+}
+
 unsigned core_count(void)
 {
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
 }
 
-/* Good until the next call. */
-static const char *beside_us(const char *name)
+const char *beside_us(const char *name)
 {
     static char path[2 * PATH_MAX];
     char self[PATH_MAX] = "";
@@ -54,59 +66,6 @@ static const char *beside_us(const char *name)
         die("cannot find this program: %m");
     snprintf(path, sizeof path, "%s/%s", dirname(self), name);
     return path;
-}
-
-/* ---- Daemons ---- */
-
-static struct station *with_memory(struct station *station, uint64_t size)
-{
-    scand_error err;
-    if (!station->memory && !(station->memory = scand_alloc(station->client, size, &err)))
-        die("%s", err.message);
-    return station;
-}
-
-struct station *station_default(void)
-{
-    static struct station station;
-    return with_memory(&station, scand_gpu_name(NULL) ? GPU_STATION_BYTES : HOST_BYTES);
-}
-
-/* The daemon ends when we do. */
-static scand_client *start_cpu_daemon(unsigned threads)
-{
-    char folder[] = "/tmp/scand-bench-XXXXXX", socket[64], count[16];
-    if (!mkdtemp(folder))
-        die("cannot make %s: %m", folder);
-    snprintf(socket, sizeof socket, "%s/socket", folder);
-    snprintf(count, sizeof count, "%u", threads);
-    const char *program = beside_us("../bin/scand");
-
-    pid_t pid = vfork(); /* NOLINT: fork would have to copy the tables of gigabytes of pinned pages */
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL); /* NOLINT */
-        execl(program, program, "--socket", socket, "--engine", "cpu", "--threads", count, "--log-level",
-              "error", NULL);
-        _exit(127);
-    }
-    scand_client *client;
-    while (scand_connect(socket, &client, NULL) < 0) {
-        if (pid < 0 || waitpid(pid, NULL, WNOHANG) != 0)
-            die("%s did not start", program);
-        usleep(2000);
-    }
-    unlink(socket);
-    rmdir(folder);
-    return client;
-}
-
-struct station *station_with_threads(unsigned threads)
-{
-    static struct station stations[CPU_SETSIZE + 1];
-    struct station *station = &stations[threads];
-    if (!station->client)
-        station->client = start_cpu_daemon(threads);
-    return with_memory(station, HOST_BYTES);
 }
 
 /* ---- The machine ---- */
@@ -143,7 +102,7 @@ static size_t bench_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (strcmp(benches[i].name, name) == 0)
             return i;
-    die("there is no row \"%s\": the rows are A1 to A8, and auto", name);
+    die("there is no row \"%s\": the rows are A1 to A8, B1 to B3, C1, C2, Bcpu, Ccpu and auto", name);
 }
 
 int main(int argc, char **argv)
@@ -160,14 +119,20 @@ int main(int argc, char **argv)
     scand_free(probe);
 
     uint64_t start = now_ns();
-    printf("GPU: %s\n", scand_gpu_name(NULL) ? scand_gpu_name(NULL) : "none");
+    gpu_name = scand_gpu_name(NULL) ? strdup(scand_gpu_name(NULL)) : NULL;
+    printf("GPU: %s\n", gpu_name ? gpu_name : "none");
     print_cpu();
     load_rivals();
     printf("Medians. Share: of the copy rate. Wait: the client's time less the engine's.\n");
+    printf("B and C sum f32. B cuts 2^28 into segments of the length shown, and Bcpu 2^26.\n");
     print_heading();
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (argc == 1 || chosen[i])
             benches[i].run(benches[i].name);
-    printf("\nEvery result was right. %.0f s in all.\n", (double)(now_ns() - start) / 1e9);
-    return 0;
+    if (fault_count)
+        printf("\nFAULTS: %u.", fault_count);
+    else
+        printf("\nEvery result was right.");
+    printf(" %.0f s in all.\n", (double)(now_ns() - start) / 1e9);
+    return fault_count > 0;
 }

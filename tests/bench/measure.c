@@ -10,6 +10,7 @@ enum {
     MIN_RUNS = 7,
     MAX_RUNS = 501,
     ENOUGH_NS = 40000000,
+    BRIEF_NS = 150000000,
     WAIT_LIMIT_NS = 50000,
 };
 
@@ -22,57 +23,87 @@ static int compare(const void *a, const void *b)
 static double median(double *values, size_t count)
 {
     qsort(values, count, sizeof *values, compare);
-    return values[count / 2];
+    return values[(count - 1) / 2];
 }
 
-struct timing measure(uint64_t (*run)(void *), void *context)
+/* Work that takes `patience_ns` warms up just once, and the runs that count stop after so long. */
+static struct timing measure_within(uint64_t patience_ns, uint64_t (*run)(void *), void *context)
 {
-    run(context); /* may compile, pin or fault pages in */
+    unsigned faults = fault_count;
+    bool is_slow = run(context) >= patience_ns; /* may compile, pin or fault pages in */
     uint64_t start = now_ns();
-    for (int i = 1; i < WARM_UP_RUNS || now_ns() - start < WARM_UP_NS; i++)
+    for (int runs = 1;
+         !is_slow && fault_count == faults && (runs < WARM_UP_RUNS || now_ns() - start < WARM_UP_NS); runs++)
         run(context);
 
     double work[MAX_RUNS], wait[MAX_RUNS], wall[MAX_RUNS];
-    size_t runs = 0;
-    for (start = now_ns(); runs < MIN_RUNS || (runs < MAX_RUNS && now_ns() - start < ENOUGH_NS); runs++) {
+    start = now_ns();
+    for (size_t runs = 0; fault_count == faults;) {
+        uint64_t spent = now_ns() - start;
+        if (runs == MAX_RUNS || (runs > 0 && spent >= (runs < MIN_RUNS ? patience_ns : ENOUGH_NS)))
+            return (struct timing){median(work, runs), median(wait, runs), median(wall, runs)};
         uint64_t before = now_ns();
         work[runs] = (double)run(context);
         wall[runs] = (double)(now_ns() - before);
         wait[runs] = wall[runs] - work[runs];
+        runs++;
     }
-    return (struct timing){median(work, runs), median(wait, runs), median(wall, runs)};
+    return (struct timing){0};
+}
+
+struct timing measure(uint64_t (*run)(void *), void *context)
+{
+    return measure_within(UINT64_MAX, run, context);
+}
+
+struct timing measure_briefly(uint64_t (*run)(void *), void *context)
+{
+    return measure_within(BRIEF_NS, run, context);
 }
 
 uint64_t request_run(void *argument)
 {
-    const struct request *request = argument;
-    scand_result result;
+    struct request *request = argument;
+    scand_result result = {0};
     scand_error err;
     if (scand_run(request->client, &request->job, &result, &err) < 0)
-        die("a job failed: %s", err.message);
-    if (request->job.engine && result.engine != request->job.engine)
-        die("a job for engine %u ran on engine %u", request->job.engine, result.engine);
+        fault("a job failed: %s", err.message);
+    else if (request->job.engine && result.engine != request->job.engine)
+        fault("a job for engine %u ran on engine %u", request->job.engine, result.engine);
+    request->segments = result.segments;
     return result.engine_ns;
 }
 
 struct timing measure_host_task(struct station *station, const struct task *task, uint32_t engine)
 {
-    uint8_t *in = station->memory, *out = in + task_in_size(task);
-    struct request request = {station->client, task_job(task)};
-    request.job.in = scand_array_at(in, task->in_type);
-    request.job.out = scand_array_at(out, task->out_type);
+    struct places places = task_places(task);
+    uint8_t *in = station->memory, *out = in + places.in_size;
+    struct request request = {
+        station->client, .job = task_job(task, scand_array_at(in, SCAND_U8), scand_array_at(out, SCAND_U8))};
     request.job.engine = engine;
 
-    task_fill(task, in);
-    poison(out, task_out_size(task));
+    task_fill_values(task, in);
+    task_fill_marks(task, in);
+    poison(out, places.out_size);
     struct timing timing = measure(request_run, &request);
-    task_check(task, out, "scand", false);
+    if (timing.wall_ns != 0)
+        task_check(task, out, "scand", TO_AN_ULP);
     return timing;
+}
+
+/* ---- The table ---- */
+
+void row_offer_rival(struct row *row, const char *rival, double ns)
+{
+    if (row->rival_ns == 0 || ns < row->rival_ns) {
+        snprintf(row->rival, sizeof row->rival, "%s", rival);
+        row->rival_ns = ns;
+    }
 }
 
 void print_heading(void)
 {
-    printf("\n%-3s %-29s %9s %5s  %-15s %9s %5s %8s %7s  %s\n", "", "job", "ours, us", "share", "rival", "us",
+    printf("\n%-4s %-40s %9s %5s  %-15s %9s %5s %8s %7s  %s\n", "", "job", "ours, us", "share", "rival", "us",
            "share", "speed-up", "wait us", "target");
 }
 
@@ -85,24 +116,43 @@ static void print_cell(int width, int decimals, double value)
         printf(" %*s", width, "");
 }
 
+static double ratio(double a, double b)
+{
+    return b != 0 ? a / b : 0;
+}
+
+static void print_verdict(const char *what, double figure, double target)
+{
+    if (target != 0)
+        printf("  %s %.2f: %s", what, target,
+               figure == 0        ? "not measured"
+               : figure >= target ? "met"
+                                  : "MISSED");
+}
+
 void print_row(const struct row *row)
 {
-    double share = row->copy_ns / row->ours_ns, speed_up = row->rival_ns / row->ours_ns;
-    printf("%-3s %-29s %9.1f", row->name, row->job, row->ours_ns / 1e3);
+    static unsigned faults_shown;
+    double share = ratio(row->copy_ns, row->ours_ns), speed_up = ratio(row->rival_ns, row->ours_ns);
+    printf("%-4s %-40s", row->name, row->job);
+    print_cell(9, 1, row->ours_ns / 1e3);
     print_cell(5, 3, share);
-    printf("  %-15s %9.1f", row->rival, row->rival_ns / 1e3);
-    print_cell(5, 3, row->copy_ns / row->rival_ns);
+    printf("  %-15s", row->rival);
+    print_cell(9, 1, row->rival_ns / 1e3);
+    print_cell(5, 3, ratio(row->copy_ns, row->rival_ns));
     print_cell(8, 3, speed_up);
     print_cell(7, 1, row->wait_ns / 1e3);
 
-    bool met =
-        (row->goal == GOAL_SHARE ? share : speed_up) >= row->target && (!row->must_lead || speed_up > 1);
-    if (row->target == 0)
+    if (fault_count != faults_shown) {
+        printf("  FAILED");
+    } else if (row->target.share == 0 && row->target.speed_up == 0) {
         printf("  none on this machine");
-    else
-        printf("  %s %.2f: %s", row->goal == GOAL_SHARE ? "share" : "speed-up", row->target,
-               met ? "met" : "MISSED");
+    } else {
+        print_verdict("share", share, row->target.share);
+        print_verdict("speed-up", speed_up, row->target.speed_up);
+    }
     if (row->wait_ns > WAIT_LIMIT_NS)
-        printf("; wait %d us: MISSED", WAIT_LIMIT_NS / 1000);
+        printf("  wait %d us: MISSED", WAIT_LIMIT_NS / 1000);
     printf("\n");
+    faults_shown = fault_count;
 }

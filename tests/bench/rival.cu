@@ -1,6 +1,12 @@
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
 #include <cub/version.cuh>
+
+#define HAS_SEGMENTED_SCAN (CUB_VERSION >= 300300)
+#if HAS_SEGMENTED_SCAN
+#include <cub/device/device_segmented_scan.cuh>
+#endif
 
 #include <algorithm>
 #include <cstdio>
@@ -95,8 +101,49 @@ template <class T, class Count> uint64_t reduce(const rival_sum *job)
     });
 }
 
-template <class Count> uint64_t sum_counted_in(const rival_sum *job)
+uint64_t sum_by_offsets(const rival_sum *job)
 {
+    float *in = (float *)job->in, *out = (float *)job->out;
+    int64_t *begins = job->offsets, *ends = begins + 1, segments = job->segment_count;
+    return timed_with_storage([&](void *storage, size_t &size) {
+        if (job->kind == SCAND_REDUCE)
+            return cub::DeviceSegmentedReduce::Sum(storage, size, in, out, segments, begins, ends);
+#if HAS_SEGMENTED_SCAN
+        return cub::DeviceSegmentedScan::InclusiveSegmentedSum(storage, size, in, out, begins, ends,
+                                                               segments);
+#else
+        return cudaErrorNotSupported;
+#endif
+    });
+}
+
+template <class Count> uint64_t scan_by_key(const rival_sum *job)
+{
+    return timed_with_storage([&](void *storage, size_t &size) {
+        return cub::DeviceScan::InclusiveSumByKey(storage, size, job->keys, (float *)job->in,
+                                                  (float *)job->out, Count(job->count));
+    });
+}
+
+template <class Count> uint64_t reduce_by_key(rival_sum *job)
+{
+    static int32_t *device_runs = (int32_t *)allocate(sizeof *device_runs);
+    fill(device_runs, 0, sizeof *device_runs);
+    uint64_t ns = timed_with_storage([&](void *storage, size_t &size) {
+        return cub::DeviceReduce::ReduceByKey(storage, size, job->keys, job->run_keys, (float *)job->in,
+                                              (float *)job->out, device_runs, cuda::std::plus<float>{},
+                                              Count(job->count));
+    });
+    int32_t runs;
+    MUST(cudaMemcpy(&runs, device_runs, sizeof runs, cudaMemcpyDeviceToHost));
+    job->segment_count = runs;
+    return ns;
+}
+
+template <class Count> uint64_t sum_counted_in(rival_sum *job)
+{
+    if (job->keys)
+        return job->kind == SCAND_REDUCE ? reduce_by_key<Count>(job) : scan_by_key<Count>(job);
     if (job->kind == SCAND_REDUCE && job->in_type == SCAND_F32)
         return reduce<float, Count>(job);
     switch (job->kind == SCAND_SCAN ? job->in_type : 0) {
@@ -115,8 +162,10 @@ template <class Count> uint64_t sum_counted_in(const rival_sum *job)
     return 0;
 }
 
-uint64_t sum(const rival_sum *job)
+uint64_t sum(rival_sum *job)
 {
+    if (job->offsets)
+        return sum_by_offsets(job);
     return job->wide_count ? sum_counted_in<int64_t>(job) : sum_counted_in<int32_t>(job);
 }
 
@@ -170,5 +219,5 @@ uint64_t trip(rival_trip *trip)
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const rival rival_interface = {
-    CUB_VERSION, allocate, pin, fill, copy, sum, trip,
+    CUB_VERSION, HAS_SEGMENTED_SCAN, allocate, pin, fill, copy, sum, trip,
 };

@@ -13,6 +13,11 @@ struct rival_sum {
     const void *in;
     void *out;
     uint64_t count;
+
+    /* At most one of `offsets` and `keys` cuts the input, which must then be f32. */
+    int64_t *offsets;
+    uint64_t segment_count; /* given with offsets; found by a reduce by key */
+    int32_t *keys, *run_keys;
 };
 
 enum bus_way { BUS_TWO_COPIES, BUS_CHUNKS, BUS_SMALL_KERNEL, BUS_LARGE_KERNEL, BUS_WAY_LIMIT };
@@ -29,11 +34,12 @@ struct rival_trip {
 
 struct rival {
     int cub_version; /* 300001 is 3.0.1 */
+    bool scans_by_offsets;
     void *(*allocate)(uint64_t size);
     void (*pin)(void *host, uint64_t size);
     void (*fill)(void *device, int byte, uint64_t size);
     uint64_t (*copy)(void *to, const void *from, uint64_t size);
-    uint64_t (*sum)(const struct rival_sum *job);
+    uint64_t (*sum)(struct rival_sum *job);
     uint64_t (*trip)(struct rival_trip *trip);
 };
 

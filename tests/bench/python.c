@@ -1,0 +1,131 @@
+/* PyTorch and NumPy as rivals. Each has a process of rival.py, started on first use, which shares a file with
+ * us: we fill it, poison it and check it, as we do for every other side. */
+#include <inttypes.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "tests/bench/bench.h"
+
+#define SCRIPT "tests/bench/rival.py"
+
+/* The shared file is COUNT inputs, then room for as many outputs. The script has it at SHARED_FD. */
+enum { COUNT = 1 << 26, SIZE = COUNT * sizeof(float), SHARED_FD = 3 };
+
+struct script {
+    const char *name, *module;
+    bool was_started;
+    FILE *answers; /* its socket, on which we also ask; NULL if the script is not running */
+    uint8_t *shared;
+    char label[24];
+};
+
+static struct script scripts[] = {
+    [PYTORCH] = {"PyTorch", .module = "torch"},
+    [NUMPY] = {"NumPy", .module = "numpy"},
+};
+
+static int share_input(struct script *script)
+{
+    int fd = memfd_create("bench", MFD_CLOEXEC);
+    if (fd < 0 || ftruncate(fd, (off_t)2 * SIZE) < 0 ||
+        (script->shared = mmap(NULL, (size_t)2 * SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd,
+                               0)) == MAP_FAILED)
+        die("cannot share memory with %s: %m", script->name);
+    task_fill_values(&(struct task){.in_type = SCAND_F32, .count = COUNT}, script->shared);
+    return fd;
+}
+
+/* The script ends when its socket closes. Returns an errno value. */
+static int spawn(struct script *script)
+{
+    int shared = share_input(script), ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
+        !(script->answers = fdopen(ends[0], "r")))
+        die("cannot make a socket for %s: %m", script->name);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, shared, SHARED_FD);
+    char *arguments[] = {"python3", SCRIPT, (char *)script->module, NULL};
+    int error = posix_spawnp(&(pid_t){0}, arguments[0], &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    close(shared);
+    return error;
+}
+
+static void stop(struct script *script)
+{
+    fclose(script->answers);
+    script->answers = NULL;
+}
+
+static void start(struct script *script)
+{
+    char version[16], greeting[256] = "the script did not start; run this from the repository's root\n";
+    script->was_started = true;
+    snprintf(script->label, sizeof script->label, "no %s", script->name);
+
+    int error = spawn(script);
+    if (error) {
+        snprintf(greeting, sizeof greeting, "cannot run python3: %s\n", strerror(error));
+    } else if (fgets(greeting, sizeof greeting, script->answers) &&
+               sscanf(greeting, "ready %15[0-9.]", version) == 1) {
+        snprintf(script->label, sizeof script->label, "%s %s", script->name, version);
+        return;
+    }
+    printf("     %s is left out: %s", script->name, greeting);
+    stop(script);
+}
+
+/* Sends a line, and returns the number that comes back. */
+static uint64_t ask(struct script *script, const char *request)
+{
+    if (!script->answers)
+        return 0;
+    char answer[32];
+    if (send(fileno(script->answers), request, strlen(request), MSG_NOSIGNAL) >= 0 &&
+        fgets(answer, sizeof answer, script->answers))
+        return strtoull(answer, NULL, 10);
+    fault("%s has ended", script->name);
+    stop(script);
+    return 0;
+}
+
+static uint64_t run_script(void *script)
+{
+    return ask(script, "run\n");
+}
+
+static void load(struct script *script, const struct task *task)
+{
+    char request[128];
+    int length = sprintf(request, "load %s %u", task->kind == SCAND_SCAN ? "cumsum" : "sum", task->axis);
+    for (uint32_t i = 0; i < task->rank; i++)
+        length += sprintf(request + length, " %" PRIu64, task->extents[i]);
+    sprintf(request + length, "\n");
+    ask(script, request);
+}
+
+void measure_library(enum library library, const struct task *task, struct row *row)
+{
+    struct script *script = &scripts[library];
+    if (!script->was_started)
+        start(script);
+    snprintf(row->rival, sizeof row->rival, "%s", script->label);
+    if (!script->answers)
+        return;
+
+    poison(script->shared + SIZE, task_places(task).out_size);
+    load(script, task);
+    row->rival_ns = measure_briefly(run_script, script).ns;
+    ask(script, "store\n");
+    task_check(task, script->shared + SIZE, script->name, ROUGHLY);
+}

@@ -1,0 +1,57 @@
+/* The jobs in device memory, with their targets on an H100. The CPU engine borrows their shapes. */
+#include "tests/bench/bench.h"
+
+#define SUMS(kind, in, out, elements) SCAND_##kind, SUM, SCAND_##in, SCAND_##out, .count = (elements)
+#define SEGMENTS(kind, by, each) SUMS(kind, F32, F32, 1 << 28), .cut = BY_##by, .length = (each)
+#define ALONG(kind, along, ...)                                               \
+    SUMS(kind, F32, F32, 1 << 26), .axis = (along), .extents = {__VA_ARGS__}, \
+                                   .rank = COUNT_OF(((int[]){__VA_ARGS__}))
+
+/* Targets are {share of copy, speed-up over the rival}. */
+const struct row_spec row_specs[] = {
+    {"A1", "2^28 i32", {SUMS(SCAN, I32, I32, 1 << 28)}, {0.92, 0}},
+    {"A1", "2^28 f32", {SUMS(SCAN, F32, F32, 1 << 28)}, {0.92, 0}},
+    {"A2", "2^28 i64", {SUMS(SCAN, I64, I64, 1 << 28)}, {0.92, 0}},
+    {"A2", "2^28 f64", {SUMS(SCAN, F64, F64, 1 << 28)}, {0.92, 0}},
+    {"A3", "2^28 u8 into i32", {SUMS(SCAN, U8, I32, 1 << 28)}, {0.85, 0}},
+    {"A4", "2^28 f32", {SUMS(REDUCE, F32, F32, 1 << 28)}, {0, 0.98}},
+    {"A5", "2^16 i32", {SUMS(SCAN, I32, I32, 1 << 16)}, {0, 1}},
+    {"A5", "2^20 i32", {SUMS(SCAN, I32, I32, 1 << 20)}, {0, 1}},
+    {"A5", "2^24 i32", {SUMS(SCAN, I32, I32, 1 << 24)}, {0, 1}},
+
+    {"B1", "by offsets, 4", {SEGMENTS(REDUCE, OFFSETS, 4)}, {0.75, 0.95}},
+    {"B1", "by offsets, 32", {SEGMENTS(REDUCE, OFFSETS, 32)}, {0.75, 0.95}},
+    {"B1", "by offsets, 1000", {SEGMENTS(REDUCE, OFFSETS, 1000)}, {0.75, 0.95}},
+    {"B1", "by offsets, 2^20", {SEGMENTS(REDUCE, OFFSETS, 1 << 20)}, {0.75, 0.95}},
+    {"B1", "by offsets, 2^26", {SEGMENTS(REDUCE, OFFSETS, 1 << 26)}, {0.75, 0.95}},
+    {"B1", "by offsets, power law", {SEGMENTS(REDUCE, OFFSETS, POWER_LAW)}, {0.75, 0.95}},
+
+    {"B2", "by offsets, 4", {SEGMENTS(SCAN, OFFSETS, 4)}, {0.75, 0.95}},
+    {"B2", "by offsets, 32", {SEGMENTS(SCAN, OFFSETS, 32)}, {0.75, 0.95}},
+    {"B2", "by offsets, 1000", {SEGMENTS(SCAN, OFFSETS, 1000)}, {0.75, 0.95}},
+    {"B2", "by offsets, 2^20", {SEGMENTS(SCAN, OFFSETS, 1 << 20)}, {0.75, 0.95}},
+    {"B2", "by offsets, 2^26", {SEGMENTS(SCAN, OFFSETS, 1 << 26)}, {0.75, 0.95}},
+    {"B2", "by offsets, power law", {SEGMENTS(SCAN, OFFSETS, POWER_LAW)}, {0.75, 0.95}},
+
+    {"B3", "by key, 4", {SEGMENTS(SCAN, KEYS, 4)}, {0.90, 0}},
+    {"B3", "by key, 4", {SEGMENTS(REDUCE, KEYS, 4)}, {0.80, 0}},
+    {"B3", "by key, 1000", {SEGMENTS(SCAN, KEYS, 1000)}, {0.90, 0}},
+    {"B3", "by key, 1000", {SEGMENTS(REDUCE, KEYS, 1000)}, {0.80, 0}},
+
+    {"C1", "8192x8192, axis 1", {ALONG(SCAN, 1, 8192, 8192)}, {0.80, 0}},
+    {"C1", "2^22x16, axis 1", {ALONG(SCAN, 1, 1 << 22, 16)}, {0.80, 0}},
+    {"C1", "16x2^22, axis 1", {ALONG(SCAN, 1, 16, 1 << 22)}, {0.80, 0}},
+    {"C1", "8192x8192, axis 1", {ALONG(REDUCE, 1, 8192, 8192)}, {0.70, 0}},
+    {"C1", "2^22x16, axis 1", {ALONG(REDUCE, 1, 1 << 22, 16)}, {0.70, 0}},
+    {"C1", "16x2^22, axis 1", {ALONG(REDUCE, 1, 16, 1 << 22)}, {0.70, 0}},
+
+    {"C2", "8192x8192, axis 0", {ALONG(SCAN, 0, 8192, 8192)}, {0.70, 1}},
+    {"C2", "2^22x16, axis 0", {ALONG(SCAN, 0, 1 << 22, 16)}, {0.70, 1}},
+    {"C2", "16x2^22, axis 0", {ALONG(SCAN, 0, 16, 1 << 22)}, {0.70, 1}},
+    {"C2", "64x1024x1024, axis 1", {ALONG(SCAN, 1, 64, 1024, 1024)}, {0.70, 1}},
+    {"C2", "8192x8192, axis 0", {ALONG(REDUCE, 0, 8192, 8192)}, {0.70, 0}},
+    {"C2", "2^22x16, axis 0", {ALONG(REDUCE, 0, 1 << 22, 16)}, {0.70, 0}},
+    {"C2", "16x2^22, axis 0", {ALONG(REDUCE, 0, 16, 1 << 22)}, {0.70, 0}},
+    {"C2", "64x1024x1024, axis 1", {ALONG(REDUCE, 1, 64, 1024, 1024)}, {0.70, 0}},
+    {0},
+};

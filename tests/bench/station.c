@@ -1,0 +1,76 @@
+/* The daemons that do our side of the work. One that ends, as it does after a fault on the GPU, is replaced,
+ * so that the later rows still run. */
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/bench/bench.h"
+
+/* The daemon ends when we do. */
+static scand_client *start_daemon(const char *engine, unsigned threads)
+{
+    char folder[] = "/tmp/scand-bench-XXXXXX", socket[64], count[16];
+    if (!mkdtemp(folder))
+        die("cannot make %s: %m", folder);
+    snprintf(socket, sizeof socket, "%s/socket", folder);
+    snprintf(count, sizeof count, "%u", threads);
+    const char *program = beside_us("../bin/scand");
+
+    pid_t pid = vfork(); /* NOLINT: fork would have to copy the tables of gigabytes of pinned pages */
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* NOLINT */
+        execl(program, program, "--socket", socket, "--engine", engine, "--threads", count, "--log-level",
+              "error", NULL);
+        _exit(127);
+    }
+    scand_client *client;
+    while (scand_connect(socket, &client, NULL) < 0) {
+        if (pid < 0 || waitpid(pid, NULL, WNOHANG) != 0)
+            die("%s did not start", program);
+        usleep(2000);
+    }
+    unlink(socket);
+    rmdir(folder);
+    return client;
+}
+
+static bool answers(scand_client *client)
+{
+    void *probe = scand_alloc(client, 1, NULL);
+    bool answered = probe != NULL;
+    scand_free(probe);
+    return answered;
+}
+
+/* An old connection stays open: the rival may have pinned its memory. */
+static struct station *made_ready(struct station *station, const char *engine, unsigned threads,
+                                  uint64_t size)
+{
+    if (station->memory && !answers(station->client)) {
+        printf("     the daemon has ended; starting another\n");
+        *station = (struct station){.client = start_daemon(engine, threads)};
+    }
+    scand_error err;
+    if (!station->memory && !(station->memory = scand_alloc(station->client, size, &err)))
+        die("%s", err.message);
+    return station;
+}
+
+struct station *station_default(void)
+{
+    static struct station station;
+    return made_ready(&station, "auto", core_count(), gpu_name ? GPU_STATION_BYTES : HOST_BYTES);
+}
+
+struct station *station_with_threads(unsigned threads)
+{
+    static struct station stations[CPU_SETSIZE + 1];
+    struct station *station = &stations[threads];
+    if (!station->client)
+        station->client = start_daemon("cpu", threads);
+    return made_ready(station, "cpu", threads, HOST_BYTES);
+}
