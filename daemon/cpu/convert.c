@@ -52,7 +52,9 @@ bool convert_is_copy(uint32_t from, uint32_t to)
     static void copy_##T(const unaligned_##T *restrict in, int64_t in_step, unaligned_##T *restrict out, \
                          int64_t out_step, int64_t count)                                                \
     {                                                                                                    \
-        if (in_step == -1 && out_step == 1)                                                              \
+        if (in_step == 1 && out_step == 1)                                                               \
+            memcpy(out, in, (size_t)count * sizeof(T));                                                  \
+        else if (in_step == -1 && out_step == 1)                                                         \
             COPY_EACH(-1, 1);                                                                            \
         else if (in_step == 1 && out_step == -1)                                                         \
             COPY_EACH(1, -1);                                                                            \
@@ -86,6 +88,23 @@ void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stri
     default:
         for (int64_t i = 0; i < n; i++)
             memcpy((char *)out + i * out_stride, (const char *)in + i * in_stride, size);
+    }
+}
+
+#define LASTS_CASE(T)                                                                                        \
+    case sizeof(T):                                                                                          \
+        for (size_t i = 0; i < count; i++)                                                                   \
+            memcpy((char *)out + i * sizeof(T), (const char *)in + (ends[i] - 1ULL) * sizeof(T), sizeof(T)); \
+        break;
+
+void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count)
+{
+    switch (size) {
+        LASTS_CASE(u8)
+        LASTS_CASE(u16)
+        LASTS_CASE(u32)
+        LASTS_CASE(u64)
+        LASTS_CASE(c128)
     }
 }
 

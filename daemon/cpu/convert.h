@@ -16,6 +16,9 @@ bool convert_is_copy(uint32_t from, uint32_t to);
 void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stride, size_t size,
                   size_t count);
 
+/* Copies the element before each of `ends`, none of which is 0. */
+void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
+
 /* Wherever `tested`, of `type`, holds a NaN, puts `filler` in `out`; those two have elements of `size` bytes.
  */
 void fill_where_nan(uint32_t type, const void *tested, const void *filler, void *out, size_t size,

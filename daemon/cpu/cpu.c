@@ -1,5 +1,5 @@
 /* The CPU engine's side of daemon/engine.h: the choice of instructions, memory, copies, and the two ends of a
- * fold. The middle is line.c's. */
+ * fold. The middle is line.c's or columns.c's. */
 #include "daemon/cpu/cpu.h"
 
 #include <inttypes.h>
@@ -11,7 +11,9 @@
 
 #include "common/error.h"
 #include "common/util.h"
+#include "daemon/cpu/columns.h"
 #include "daemon/cpu/line.h"
+#include "daemon/cpu/offsets.h"
 
 #define LEAST_COPY_PER_THREAD (512 * KIB)
 
@@ -21,6 +23,11 @@ struct cpu_engine {
     const struct vector_loops *vectors;
     char description[48];
 };
+
+static void *start_of(const struct operand *operand)
+{
+    return operand->buffer->data + operand->offset;
+}
 
 /* ---- Instruction sets ---- */
 
@@ -77,12 +84,12 @@ static void copy_pieces(void *argument, void *scratch)
 /* One piece for each thread: memcpy goes by the size of a call to decide whether to bypass the cache. */
 static void run_copy(struct cpu_engine *cpu, const struct plan *plan)
 {
-    if (plan->count == 0 || operand_at(&plan->in, 0) == operand_at(&plan->out, 0))
+    if (plan->count == 0 || start_of(&plan->in) == start_of(&plan->out))
         return;
     unsigned threads = crew_threads_for(cpu->crew, plan->count / LEAST_COPY_PER_THREAD);
     struct copy copy = {
-        .in = operand_at(&plan->in, 0),
-        .out = operand_at(&plan->out, 0),
+        .in = start_of(&plan->in),
+        .out = start_of(&plan->out),
         .size = plan->count,
         .piece = divide_up(plan->count, threads),
     };
@@ -91,41 +98,74 @@ static void run_copy(struct cpu_engine *cpu, const struct plan *plan)
 
 /* ---- Scans and reductions ---- */
 
-static scand_carry starting_value(const struct pipeline *pipeline)
+/* Writes one fold as each of the first `count` totals. */
+static void write_totals(const struct pipeline *pipeline, const scand_carry *total, uint64_t count)
 {
-    const struct plan *plan = pipeline->plan;
-    scand_carry start = {0}, init = {.has_value = plan->has_init};
-    memcpy(init.accumulator, plan->init, sizeof plan->init);
-    pipeline_append(pipeline, &start, &init);
-    for (uint32_t i = 0; i < plan->carry_count; i++)
-        pipeline_append(pipeline, &start, (const scand_carry *)operand_at(&plan->carries, 0) + i);
-    return start;
+    scand_carry result, spare;
+    if (!pipeline->totals.data)
+        return;
+    pipeline_put_result(pipeline, total, result.accumulator);
+    struct batch batch = {result.accumulator, spare.accumulator, 1, pipeline->loops_out, false};
+    array_fill(&pipeline->totals, count, pipeline_finish(pipeline, batch, NULL));
 }
 
-static void run_fold(struct cpu_engine *cpu, const struct plan *plan)
+/* A scan's offsets are checked beforehand, since its output may be its input. A reduce saves that pass over
+ * memory: its tiles see every offset anyway. */
+static int run_lines(struct cpu_engine *cpu, const struct pipeline *pipeline, struct outcome *outcome,
+                     scand_error *err)
+{
+    const struct plan *plan = pipeline->plan;
+    const struct segments *segments = &plan->segments;
+    bool has_offsets = segments->cut == CUT_BY_OFFSETS, checks_first = plan->out.buffer || plan->count == 0;
+    if (has_offsets &&
+        (!offsets_span_the_input(pipeline) || (checks_first && !offsets_never_fall(pipeline, cpu->crew))))
+        return offsets_diagnose(pipeline, err);
+
+    struct progress progress = {.running = pipeline->init};
+    for (uint32_t i = 0; i < plan->carry_count; i++)
+        pipeline_append(pipeline, &progress.running, (const scand_carry *)start_of(&plan->carries) + i);
+    if (plan->count > 0) {
+        bool is_in_order = line_on_cores(pipeline, cpu->crew, &progress);
+        if (has_offsets && (!is_in_order || progress.segment != segments->count))
+            return offsets_diagnose(pipeline, err);
+    }
+
+    if (segments->cut == CUT_BY_MARKS)
+        outcome->segments = segments->counts_runs ? progress.segment : 0;
+    else if (segments->cut == CUT_NONE || plan->count == 0)
+        write_totals(pipeline, &progress.running, segments->count);
+    if (plan->carry_out.buffer) {
+        scand_carry carry = {.has_value = progress.running.has_value};
+        memcpy(carry.accumulator, progress.running.accumulator, pipeline->monoid->size);
+        memcpy(start_of(&plan->carry_out), &carry, sizeof carry);
+    }
+    return 0;
+}
+
+static int run_fold(struct cpu_engine *cpu, const struct plan *plan, struct outcome *outcome,
+                    scand_error *err)
 {
     struct pipeline pipeline;
     pipeline_init(&pipeline, plan, cpu->vectors);
-    scand_carry running = starting_value(&pipeline);
-    line_on_cores(&pipeline, cpu->crew, &running);
-    if (plan->totals.buffer)
-        pipeline_store(&pipeline, running.has_value ? &running : &pipeline.identity,
-                       operand_at(&plan->totals, 0));
-    if (plan->carry_out.buffer)
-        memcpy(operand_at(&plan->carry_out, 0), &running, sizeof running);
+    outcome->segments = plan->segments.count;
+    if (plan->width == 0)
+        return run_lines(cpu, &pipeline, outcome, err);
+    columns_on_cores(&pipeline, cpu->crew);
+    return 0;
 }
 
 static int cpu_run(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err)
 {
-    (void)err;
     struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
     uint64_t start = now_ns();
+    int status = 0;
+    *outcome = (struct outcome){0};
     if (plan->is_copy)
         run_copy(cpu, plan);
     else
-        run_fold(cpu, plan);
-    *outcome = (struct outcome){.engine_ns = now_ns() - start, .segments = !plan->is_copy};
-    return 0;
+        status = run_fold(cpu, plan, outcome, err);
+    outcome->engine_ns = now_ns() - start;
+    return status;
 }
 
 /* ---- Device buffers, which here are plain memory ---- */

@@ -3,9 +3,82 @@
 
 #include <string.h>
 
+#include "daemon/cpu/convert.h"
+
 #define CARRIED(m) (((struct m##_carried *)running->accumulator)->value)
 
 /* `m` names a monoid, as in sum_f32, and `step(a, b)` is its combine. */
+#define DEFINE_SEGMENTS_LOOP(m, step)                                                           \
+    static void m##_segments(const struct segment_list *list)                                   \
+    {                                                                                           \
+        const scand_carry *running = list->init;                                                \
+        const m##_acc *in = list->in, start = running->has_value ? CARRIED(m) : m##_identity(); \
+        m##_acc *out = list->out, *totals = list->totals;                                       \
+        const uint32_t *bounds = list->bounds;                                                  \
+        bool has_init = running->has_value, exclusive = list->exclusive;                        \
+        for (size_t j = 0, count = list->count, i = bounds[0]; j < count; j++) {                \
+            size_t end = bounds[j + 1];                                                         \
+            m##_acc acc = start;                                                                \
+            if (!has_init && i < end) {                                                         \
+                acc = in[i];                                                                    \
+                if (out)                                                                        \
+                    out[i] = exclusive ? start : acc;                                           \
+                i++;                                                                            \
+            }                                                                                   \
+            for (; i < end; i++) {                                                              \
+                m##_acc before = acc;                                                           \
+                acc = step(acc, in[i]);                                                         \
+                if (out)                                                                        \
+                    out[i] = exclusive ? before : acc;                                          \
+            }                                                                                   \
+            if (totals)                                                                         \
+                totals[j] = acc;                                                                \
+        }                                                                                       \
+    }
+
+/* Columns have nothing to do with each other, even in place. */
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* A reduce sends its rows of results to the accumulators, where they are going anyway. */
+#define DEFINE_COLUMNS_LOOP(m)                                                                      \
+    static void m##_columns(const struct block *block)                                              \
+    {                                                                                               \
+        struct block b = *block;                                                                    \
+        bool exclusive = b.exclusive && b.out;                                                      \
+        m##_acc *running = b.running;                                                               \
+        for (int64_t slab = 0, row = 0; slab < (int64_t)b.slabs; slab++, running += b.width)        \
+            for (size_t r = 0; r < b.rows; r++, row++) {                                            \
+                const m##_acc *in = (const void *)((const char *)b.in + row * b.in_pitch);          \
+                m##_acc *out = b.out ? (void *)((char *)b.out + row * b.out_pitch) : running;       \
+                if (r == 0 && !b.has_value) {                                                       \
+                    m##_acc identity = m##_identity();                                              \
+                    start_row(running, in, out, exclusive ? &identity : NULL, sizeof *in, b.width); \
+                    continue;                                                                       \
+                }                                                                                   \
+                INDEPENDENT for (size_t i = 0; i < b.width; i++)                                    \
+                {                                                                                   \
+                    m##_acc before = running[i], after = m##_combine(before, in[i]);                \
+                    running[i] = after;                                                             \
+                    out[i] = exclusive ? before : after;                                            \
+                }                                                                                   \
+            }                                                                                       \
+    }
+
+/* The top row, where there is no init. Its results are `filler`, or without one the row itself. */
+OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void *filler, size_t size,
+                           size_t width)
+{
+    memcpy(running, in, width * size);
+    if (filler)
+        copy_strided(filler, 0, out, (int64_t)size, size, width);
+    else if (out != running)
+        memcpy(out, running, width * size);
+}
+
 #define DEFINE_SERIAL_LOOPS(m, step)                                             \
     static void m##_put_identity(void *accumulator)                              \
     {                                                                            \
@@ -39,13 +112,20 @@
         }                                                                        \
         CARRIED(m) = acc;                                                        \
         running->has_value = 1;                                                  \
+    }                                                                            \
+    DEFINE_SEGMENTS_LOOP(m, step)                                                \
+    DEFINE_COLUMNS_LOOP(m)
+
+#define LOOPS_OF(m, fold)                                \
+    {                                                    \
+        fold, m##_scan, m##_segments, m##_columns, false \
     }
 
 #define DEFINE_MONOID(m, exact, fold)                                      \
     static const struct monoid m##_monoid = {.size = sizeof(m##_acc),      \
                                              .is_exact = exact,            \
                                              .identity = m##_put_identity, \
-                                             .loops = {fold, m##_scan, false}};
+                                             .loops = LOOPS_OF(m, fold)};
 
 /* ---- Integers: exact, and the compiler vectorises their folds ---- */
 
@@ -119,17 +199,18 @@ static void lower_positions(const void *in, void *out, size_t count)
         ((i64 *)out)[i] = argmin_u64_lower(((const ranked *)in)[i]);
 }
 
-#define DEFINE_POSITIONS(T, NAME, f)                                                                      \
-    static void f##_##T##_lift_all(const void *in, void *out, size_t count, uint64_t index, int64_t step) \
-    {                                                                                                     \
-        for (size_t i = 0; i < count; i++, index += (uint64_t)step)                                       \
-            ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                               \
-    }                                                                                                     \
-    static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                                \
-                                                   .is_exact = true,                                      \
-                                                   .identity = argmin_u64_put_identity,                   \
-                                                   .loops = {argmin_u64_fold, argmin_u64_scan, false},    \
-                                                   .lift = f##_##T##_lift_all,                            \
+#define DEFINE_POSITIONS(T, NAME, f)                                                                       \
+    static void f##_##T##_lift_all(const void *in, void *out, size_t count, const struct indexes *indexes) \
+    {                                                                                                      \
+        struct indexes at = *indexes;                                                                      \
+        for (size_t i = 0; i < count; i++, at.first += (uint64_t)at.step)                                  \
+            ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], at.each ? at.each[i] : at.first);      \
+    }                                                                                                      \
+    static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                                 \
+                                                   .is_exact = true,                                       \
+                                                   .identity = argmin_u64_put_identity,                    \
+                                                   .loops = LOOPS_OF(argmin_u64, argmin_u64_fold),         \
+                                                   .lift = f##_##T##_lift_all,                             \
                                                    .lower = lower_positions};
 
 REAL_TYPES(DEFINE_POSITIONS, argmin)

@@ -18,11 +18,48 @@ struct span {
     const void *upcoming; /* as many bytes as `in` has, to be fetched meanwhile */
 };
 
-/* Both continue `running` over one element or more. How they group operands depends on the count alone. */
+/* Whole segments, each of which starts from `init`. No two of the arrays overlap. */
+struct segment_list {
+    const void *in;
+    void *out;    /* NULL for a reduce. Where an exclusive scan has no value, it gets the identity */
+    void *totals; /* one result for each segment; a scan may have NULL */
+    const uint32_t *bounds; /* segment j is from in[bounds[j]] up to in[bounds[j + 1]], and may be empty */
+    size_t count;           /* of segments */
+    const scand_carry *init;
+    bool exclusive;
+    const void *upcoming; /* as in struct span */
+};
+
+/* Slabs of rows, each column of which is folded from top to bottom. `out` may be exactly `in`. */
+struct block {
+    const void *in;
+    void *out;                   /* as in struct segment_list */
+    int64_t in_pitch, out_pitch; /* bytes from a row to the next, within a slab or between two */
+    size_t slabs, rows, width;   /* none is 0 */
+    void *running;               /* a row of accumulators for each slab, packed, to be continued */
+    bool has_value;              /* whether those have values to begin with */
+    bool exclusive;
+};
+
+/* A slab that is cut into blocks at multiples of this many rows has the same bits, down to a NaN's. */
+enum { BLOCK_ROW_GROUP = 4 };
+
+/* How these group operands depends on counts and bounds alone. */
 struct loops {
+    /* Both continue `running` over one element or more. */
     void (*fold)(const void *in, size_t count, scand_carry *running);
     void (*scan)(const struct span *span, scand_carry *running);
+
+    void (*segments)(const struct segment_list *list);
+    void (*columns)(const struct block *block);
     bool scan_folds_too; /* whether scan heeds span.total */
+};
+
+/* The index of value i is each[i], or without that first + i * step. */
+struct indexes {
+    uint64_t first;
+    int64_t step;
+    const uint64_t *each;
 };
 
 /* A fold of kernels/operators.h, on one type. */
@@ -33,7 +70,7 @@ struct monoid {
     struct loops loops; /* from accumulators to accumulators */
 
     /* From values to accumulators, and from those to results. NULL where the three are the same thing. */
-    void (*lift)(const void *in, void *out, size_t count, uint64_t index, int64_t index_step);
+    void (*lift)(const void *in, void *out, size_t count, const struct indexes *indexes);
     void (*lower)(const void *in, void *out, size_t count);
 };
 

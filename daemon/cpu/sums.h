@@ -41,36 +41,47 @@ typedef VECTOR_OF(f64) f64_vector;
 #define SHUFFLE(Bits, a, b, source, n) __builtin_shuffle(a, b, (Bits##_vector){SOURCES_##Bits(source, n)})
 #endif
 
+#define OWN(i, lanes, unused) (i)
 #define LAST(i, lanes, unused) ((lanes)-1)
 #define ONE_BEFORE(i, lanes, unused) ((lanes)-1 + (i))
 /* In each group of 2n lanes, the upper half gets the last of the lower half, and the lower half gets `b`. */
 #define END_OF_LOWER_HALF(i, lanes, n) ((i) & (n) ? ((i) | ((n)-1)) - (n) : (lanes) + (i))
 
 /* T_sums gives each lane the sum up to it, by Sklansky's network, in which adding 0 never changes a sum. */
-#define DEFINE_LANE_SUMS(T, Bits, zero)                                           \
-    static const T T##_zero = zero;                                               \
-    TARGET static inline T##_vector T##_everywhere(T x)                           \
-    {                                                                             \
-        return x - (T##_vector){0};                                               \
-    }                                                                             \
-    TARGET static inline T##_vector T##_sums(T##_vector v)                        \
-    {                                                                             \
-        T##_vector zeros = T##_everywhere(zero);                                  \
-        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 1);                       \
-        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 2);                       \
-        if (LANES(T) > 4)                                                         \
-            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 4);                   \
-        if (LANES(T) > 8)                                                         \
-            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 8);                   \
-        return v;                                                                 \
-    }                                                                             \
-    TARGET static inline T##_vector T##_last(T##_vector v)                        \
-    {                                                                             \
-        return SHUFFLE(Bits, v, v, LAST, );                                       \
-    }                                                                             \
-    TARGET static inline T##_vector T##_delayed(T##_vector earlier, T##_vector v) \
-    {                                                                             \
-        return SHUFFLE(Bits, earlier, v, ONE_BEFORE, );                           \
+#define DEFINE_LANE_SUMS(T, Bits, zero)                                                     \
+    static const T T##_zero = zero;                                                         \
+    TARGET static inline T##_vector T##_everywhere(T x)                                     \
+    {                                                                                       \
+        return x - (T##_vector){0};                                                         \
+    }                                                                                       \
+    TARGET static inline T##_vector T##_sums(T##_vector v)                                  \
+    {                                                                                       \
+        T##_vector zeros = T##_everywhere(zero);                                            \
+        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 1);                                 \
+        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 2);                                 \
+        if (LANES(T) > 4)                                                                   \
+            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 4);                             \
+        if (LANES(T) > 8)                                                                   \
+            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 8);                             \
+        return v;                                                                           \
+    }                                                                                       \
+    TARGET static inline T##_vector T##_first_lanes(size_t n)                               \
+    {                                                                                       \
+        Bits##_vector numbers = {SOURCES_##Bits(OWN, )};                                    \
+        return (T##_vector)(numbers < (Bits)n);                                             \
+    }                                                                                       \
+    TARGET static inline T##_vector T##_select(T##_vector mask, T##_vector a, T##_vector b) \
+    {                                                                                       \
+        Bits##_vector chosen = (Bits##_vector)mask;                                         \
+        return (T##_vector)(((Bits##_vector)a & chosen) | ((Bits##_vector)b & ~chosen));    \
+    }                                                                                       \
+    TARGET static inline T##_vector T##_last(T##_vector v)                                  \
+    {                                                                                       \
+        return SHUFFLE(Bits, v, v, LAST, );                                                 \
+    }                                                                                       \
+    TARGET static inline T##_vector T##_delayed(T##_vector earlier, T##_vector v)           \
+    {                                                                                       \
+        return SHUFFLE(Bits, earlier, v, ONE_BEFORE, );                                     \
     }
 DEFINE_LANE_SUMS(u32, u32, 0)
 DEFINE_LANE_SUMS(u64, u64, 0)
@@ -196,6 +207,146 @@ enum { STEP = 4 };
         T##_keep(running, scan_singly_##In##_##T(span, end, span->count, sum));              \
     }
 
+/* Segments too near the end for a vector to reach past them, from number `j` on. */
+#define DEFINE_SEGMENTS_SINGLY(In, T, Out) \
+    static void segments_singly_##In##_##T(const struct segment_list *list, size_t j, T start, T empty) \
+    { \
+        for (; j < list->count; j++) { \
+            T sum = start, latest = empty; \
+            for (size_t i = list->bounds[j]; i < list->bounds[j + 1]; i++) { \
+                sum = sum_##T##_combine(sum, CONVERT(In, T, ((const In *)list->in)[i])); \
+                if (list->out) \
+                    ((Out *)list->out)[i] = CONVERT(T, Out, list->exclusive ? latest : sum); \
+                latest = sum; \
+            } \
+            if (list->totals) \
+                ((Out *)list->totals)[j] = CONVERT(T, Out, latest); \
+        } \
+    }
+
+/* Each segment starts a vector of its own, so a short one takes no branch that depends on its length. */
+#define DEFINE_FOLD_SEGMENTS(In, T, Out) \
+    TARGET static void fold_segments_##In##_##T(const struct segment_list *list, size_t count, T start, T empty) \
+    { \
+        const In *in = list->in, *upcoming = list->upcoming; \
+        const uint32_t *bounds = list->bounds; \
+        Out *totals = list->totals; \
+        T##_vector kept[LANES(T) + 1], padding[LANES(T) + 1]; \
+        for (size_t n = 0; n <= LANES(T); n++) { \
+            kept[n] = T##_first_lanes(n); \
+            padding[n] = T##_everywhere(T##_zero); \
+        } \
+        for (size_t j = 0, i = bounds[0]; j < count; j++) { \
+            size_t end = bounds[j + 1]; \
+            T##_vector sums = T##_everywhere(T##_zero); \
+            T first = i < end ? start : empty; \
+            __builtin_prefetch(upcoming + i, 0, 2); \
+            for (; i + LANES(T) < end; i += LANES(T)) { \
+                __builtin_prefetch(upcoming + i, 0, 2); \
+                sums += LOAD(In, T, in + i); \
+            } \
+            sums += T##_select(kept[end - i], LOAD(In, T, in + i), padding[0]); \
+            totals[j] = CONVERT(T, Out, (T)(first + T##_sums(sums)[LANES(T) - 1])); \
+            i = end; \
+        } \
+    }
+
+/* What a vector writes past its segment's end, the segments after it overwrite. */
+#define DEFINE_SCAN_SEGMENTS(In, T, Out) \
+    TARGET static void scan_segments_##In##_##T(const struct segment_list *list, size_t count, T start, T empty) \
+    { \
+        const In *in = list->in, *upcoming = list->upcoming; \
+        const uint32_t *bounds = list->bounds; \
+        Out *out = list->out, *totals = list->totals; \
+        bool exclusive = list->exclusive; \
+        for (size_t j = 0, i = bounds[0]; j < count; j++) { \
+            size_t end = bounds[j + 1]; \
+            T##_vector before = T##_everywhere(start), latest = T##_everywhere(empty); \
+            for (; i < end; i += LANES(T)) { \
+                __builtin_prefetch(upcoming + i, 0, 2); \
+                T##_vector sums = T##_sums(LOAD(In, T, in + i)), earlier = latest; \
+                latest = before + sums; \
+                before += T##_last(sums); \
+                store_##T##_##Out(out + i, exclusive ? T##_delayed(earlier, latest) : latest); \
+            } \
+            if (totals) \
+                totals[j] = CONVERT(T, Out, latest[(end - i - 1) % LANES(T)]); \
+            i = end; \
+        } \
+    }
+
+#define DEFINE_SEGMENTS_LOOP(In, T) \
+    static void segments_##In##_##T(const struct segment_list *list) \
+    { \
+        T start = T##_kept(list->init), empty = list->init->has_value ? start : 0; \
+        size_t roomy = segments_with_room(list, LANES(T)); \
+        (list->out ? scan_segments_##In##_##T : fold_segments_##In##_##T)(list, roomy, start, empty); \
+        segments_singly_##In##_##T(list, roomy, start, empty); \
+    }
+
+/* How many segments are followed by that many elements or more. */
+static size_t segments_with_room(const struct segment_list *list, size_t room)
+{
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (list->bounds[middle + 1] + room <= list->bounds[list->count])
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+#define ROW(Type, rows, pitch, r) ((Type *)((char *)(rows) + (int64_t)(r) * (pitch)))
+
+/* A few rows at a time, so that the accumulators are seldom loaded and stored. */
+#define DEFINE_ADD_ROWS(In, T, Out) \
+    TARGET __attribute__((always_inline)) static inline void add_rows_##In##_##T( \
+        const struct block *b, size_t first, size_t rows, T *running, bool is_top, bool scans) \
+    { \
+        const In *in = ROW(In, b->in, b->in_pitch, first); \
+        Out *out = scans ? ROW(Out, b->out, b->out_pitch, first) : NULL; \
+        size_t i = 0; \
+        for (; i + LANES(T) <= b->width; i += LANES(T)) { \
+            T##_vector sum = is_top ? T##_everywhere(T##_zero) : widen_##T##_##T(running + i); \
+            T##_vector earlier = is_top ? (T##_vector){0} : sum; \
+            _Pragma("GCC unroll 4") for (size_t r = 0; r < rows; r++, earlier = sum) { \
+                sum += LOAD(In, T, ROW(In, in, b->in_pitch, r) + i); \
+                if (scans) \
+                    store_##T##_##Out(ROW(Out, out, b->out_pitch, r) + i, b->exclusive ? earlier : sum); \
+            } \
+            store_##T##_##T(running + i, sum); \
+        } \
+        for (; i < b->width; i++) { \
+            T sum = is_top ? T##_zero : running[i], earlier = is_top ? 0 : sum; \
+            for (size_t r = 0; r < rows; r++, earlier = sum) { \
+                sum = sum_##T##_combine(sum, CONVERT(In, T, ROW(In, in, b->in_pitch, r)[i])); \
+                if (scans) \
+                    ROW(Out, out, b->out_pitch, r)[i] = CONVERT(T, Out, b->exclusive ? earlier : sum); \
+            } \
+            running[i] = sum; \
+        } \
+    }
+
+#define DEFINE_COLUMNS_LOOP(In, T) \
+    TARGET static void columns_##In##_##T(const struct block *block) \
+    { \
+        const struct block b = *block; \
+        for (size_t slab = 0; slab < b.slabs; slab++) \
+            for (size_t r = 0; r < b.rows; r += BLOCK_ROW_GROUP) { \
+                T *running = (T *)b.running + slab * b.width; \
+                size_t first = slab * b.rows + r, rows = min_u64(BLOCK_ROW_GROUP, b.rows - r); \
+                bool is_top = r == 0 && !b.has_value; \
+                if (is_top || rows < BLOCK_ROW_GROUP) \
+                    add_rows_##In##_##T(&b, first, rows, running, is_top, b.out); \
+                else if (b.out) \
+                    add_rows_##In##_##T(&b, first, BLOCK_ROW_GROUP, running, false, true); \
+                else \
+                    add_rows_##In##_##T(&b, first, BLOCK_ROW_GROUP, running, false, false); \
+            } \
+    }
+
 #define DEFINE_RUNNING_SUM(T)                                \
     static inline T T##_kept(const scand_carry *running)     \
     {                                                        \
@@ -229,9 +380,17 @@ DEFINE_RUNNING_SUM(f64)
     DEFINE_FOLD_LOOP(In, T)                  \
     DEFINE_SCAN_STEPS(In, T, Out)            \
     DEFINE_SCAN_SINGLY(In, T, Out)           \
-    DEFINE_SCAN_LOOP(In, T, Out)
+    DEFINE_SCAN_LOOP(In, T, Out)             \
+    DEFINE_SEGMENTS_SINGLY(In, T, Out)       \
+    DEFINE_FOLD_SEGMENTS(In, T, Out)         \
+    DEFINE_SCAN_SEGMENTS(In, T, Out)         \
+    DEFINE_SEGMENTS_LOOP(In, T)              \
+    DEFINE_ADD_ROWS(In, T, Out)              \
+    DEFINE_COLUMNS_LOOP(In, T)
 SUMS(DEFINE_SUM)
 
-#define SUM_ROW(In, IN, T, ACC, Out, OUT) \
-    {FOLD_sum, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, {fold_##In##_##T, scan_##In##_##T, ROUNDS(T)}},
+#define SUM_ROW(In, IN, T, ACC, Out, OUT)    \
+    {FOLD_sum,                               \
+     {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, \
+     {fold_##In##_##T, scan_##In##_##T, segments_##In##_##T, columns_##In##_##T, ROUNDS(T)}},
 const struct vector_loops LOOPS[] = {SUMS(SUM_ROW){0}};

@@ -1,229 +1,245 @@
 #include "daemon/cpu/tile.h"
 
-#include <string.h>
-
 #include "common/util.h"
 #include "daemon/cpu/convert.h"
 
-static size_t size_of(uint32_t type)
+/* Where segments are this long on average, each repays a call of the loops for whole tiles. */
+enum { LONG_SEGMENT = 1024 };
+
+static size_t tail_start(const struct tile *tile)
 {
-    return type_info(type)->size;
+    return tile->end_count ? tile->ends[tile->end_count - 1] : 0;
 }
 
-static bool is_packed(const struct operand *operand, uint32_t type)
+static const void *value_at(const struct pipeline *pipeline, const void *values, size_t i)
 {
-    return operand->layout.stride == (int64_t)size_of(type);
+    return (const uint8_t *)values + i * pipeline->value_size;
 }
 
-/* ---- Choosing the steps ---- */
-
-/* The type from which elements are converted to the accumulator's. */
-static uint32_t source_type(const struct plan *plan)
+static void *result_at(const struct pipeline *pipeline, void *results, size_t i)
 {
-    return plan->op->rules & OP_OF_TRUTH ? SCAND_BOOL : plan->types.in;
+    return (uint8_t *)results + i * pipeline->result_size;
 }
 
-static uint32_t result_type(const struct plan *plan)
+/* ---- Positions ---- */
+
+static uint64_t index_of(const struct plan *plan, uint64_t element)
 {
-    return plan->op->rules & OP_POSITIONS ? SCAND_I64 : plan->types.acc;
+    uint64_t position = element < plan->line_length ? element : element % plan->line_length;
+    return plan->first_index + position * (uint64_t)plan->index_step;
 }
 
-static bool can_use(const struct pipeline *pipeline, const struct vector_loops *vector)
+static struct indexes indexes_of(const struct plan *plan, const struct tile *tile)
 {
-    const struct plan *plan = pipeline->plan;
-    struct job_types types = vector->types;
-    bool reads = types.in == types.acc || (types.in == source_type(plan) && !pipeline->skips_nan);
-    bool writes = types.out == types.acc || types.out == plan->types.out;
-    return vector->fold == plan->op->fold && convert_is_copy(plan->types.acc, types.acc) && reads && writes;
+    struct indexes indexes = {.first = index_of(plan, tile->first), .step = plan->index_step};
+    uint64_t position = tile->first % plan->line_length;
+    if (tile->count <= plan->line_length - position)
+        return indexes;
+    for (size_t i = 0; i < tile->count; i++) {
+        tile->scratch->indexes[i] = plan->first_index + position * (uint64_t)plan->index_step;
+        position = position + 1 < plan->line_length ? position + 1 : 0;
+    }
+    return (struct indexes){.each = tile->scratch->indexes};
 }
 
-static void use_vectors(struct pipeline *pipeline, const struct vector_loops *vector)
+/* Makes positions count from their segment's start. There is one for each element, or else for each end. */
+static void rebase(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
+                   struct batch *batch, bool are_totals)
 {
-    for (; vector->types.acc; vector++) {
-        if (can_use(pipeline, vector)) {
-            /* The job's own accumulator type stays, as its sign matters to conversions. */
-            if (vector->types.in != vector->types.acc)
-                pipeline->loops_in = vector->types.in;
-            if (vector->types.out != vector->types.acc)
-                pipeline->loops_out = vector->types.out;
-            pipeline->loops = &vector->loops;
-            return;
-        }
+    pipeline_lower(pipeline, batch);
+    i64 *positions = batch->data;
+    for (size_t i = 0, j = 0; i < batch->count; j++) {
+        uint64_t base = index_of(pipeline->plan, j ? tile->first + tile->ends[j - 1] : before->segment_first);
+        size_t end = are_totals ? j + 1 : j < tile->end_count ? tile->ends[j] : tile->count;
+        for (; i < end; i++)
+            positions[i] = positions[i] < 0 ? positions[i] : (i64)((u64)positions[i] - base);
     }
 }
 
-void pipeline_init(struct pipeline *pipeline, const struct plan *plan, const struct vector_loops *vectors)
-{
-    const struct monoid *monoid = monoid_of(plan->op->fold, plan->types.acc);
-    size_t out_size = size_of(plan->types.out);
-    *pipeline = (struct pipeline){
-        .plan = plan,
-        .monoid = monoid,
-        .tile_length = TILE_BYTES / max_u64(monoid->size, max_u64(size_of(plan->types.in), out_size)),
-        .loops = &monoid->loops,
-        .loops_in = plan->types.acc,
-        .loops_out = result_type(plan),
-        .skips_nan = plan->skip_nan && type_info(plan->types.in)->class >= TYPE_FLOAT,
-        .bypasses_cache = plan->count >= LEAST_BYTES_TO_BYPASS_CACHE / out_size,
-        .identity.has_value = 1,
-    };
-    monoid->identity(pipeline->identity.accumulator);
-    if (vectors)
-        use_vectors(pipeline, vectors);
-}
-
-/* ---- Single values ---- */
-
-void pipeline_append(const struct pipeline *pipeline, scand_carry *running, const scand_carry *later)
-{
-    if (!later->has_value)
-        return;
-    /* A copy, since a client's carry may change, and its true may be any byte. */
-    _Alignas(uint64_t) uint8_t value[sizeof later->accumulator];
-    memcpy(value, later->accumulator, pipeline->monoid->size);
-    if (result_type(pipeline->plan) == SCAND_BOOL)
-        value[0] = value[0] != 0;
-    pipeline->monoid->loops.fold(value, 1, running);
-}
-
-void pipeline_store(const struct pipeline *pipeline, const scand_carry *carry, void *out)
-{
-    uint32_t from = result_type(pipeline->plan), to = pipeline->plan->types.out;
-    _Alignas(uint64_t) uint8_t lowered[TYPE_MAX_SIZE];
-    const void *result = carry->accumulator;
-    if (pipeline->monoid->lower) {
-        pipeline->monoid->lower(result, lowered, 1);
-        result = lowered;
-    }
-    if (convert_is_copy(from, to))
-        memcpy(out, result, size_of(to));
-    else
-        convert(from, result, to, out, 1);
-}
-
-/* ---- Tiles ---- */
-
-/* Where to put what is made from `values`. */
-static void *stage_after(const struct tile *tile, const void *values)
-{
-    return tile->scratch->stages[values == tile->scratch->stages[0]];
-}
-
-static void *converted(const struct tile *tile, uint32_t from, const void *values, uint32_t to)
-{
-    void *stage = stage_after(tile, values);
-    convert(from, values, to, stage, tile->count);
-    return stage;
-}
-
-/* Loops that convert take any byte as a bool; the others need 0 or 1. */
-static bool loops_read(const struct pipeline *pipeline, uint32_t type)
-{
-    return convert_is_copy(type, pipeline->loops_in) ||
-           (type == pipeline->loops_in && type != pipeline->plan->types.acc);
-}
+/* ---- Before the prefix is known ---- */
 
 void tile_load(const struct pipeline *pipeline, struct tile *tile)
 {
-    const struct plan *plan = pipeline->plan;
-    const struct monoid *monoid = pipeline->monoid;
-    size_t in_size = size_of(plan->types.in);
-
-    const void *elements = operand_at(&plan->in, tile->first);
-    if (!is_packed(&plan->in, plan->types.in)) {
-        copy_strided(elements, plan->in.layout.stride, tile->scratch->gathered, (int64_t)in_size, in_size,
-                     tile->count);
-        elements = tile->scratch->gathered;
-    }
-
-    const void *values = elements;
-    uint32_t type = source_type(plan);
-    if (type != plan->types.in)
-        values = converted(tile, plan->types.in, values, type);
-    if (!loops_read(pipeline, type))
-        values = converted(tile, type, values, pipeline->loops_in);
-    if (monoid->lift) {
-        uint64_t index = plan->first_index + tile->first * (uint64_t)plan->index_step;
-        monoid->lift(values, stage_after(tile, values), tile->count, index, plan->index_step);
-        values = stage_after(tile, values);
-    }
-    if (pipeline->skips_nan) {
-        if (values == elements) /* which are not ours to change */
-            values = memcpy(stage_after(tile, values), values, tile->count * in_size);
-        fill_where_nan(plan->types.in, elements, pipeline->identity.accumulator, (void *)values, monoid->size,
-                       tile->count);
-    }
-    tile->values = values;
+    tile->values = tile->scratch->gathered;
+    if (tile->count == 0)
+        return;
+    struct indexes indexes = pipeline->monoid->lift ? indexes_of(pipeline->plan, tile) : (struct indexes){0};
+    const void *elements = array_read(&pipeline->in, tile->first, tile->count, tile->scratch->gathered);
+    tile->values = pipeline_prepare(pipeline, tile->scratch, elements, tile->count, &indexes);
 }
 
-void tile_fold(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
+void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
 {
-    pipeline->loops->fold(tile->values, tile->count, total);
+    size_t start = tail_start(tile);
+    if (start < tile->count)
+        pipeline->loops->fold(value_at(pipeline, tile->values, start), tile->count - start, total);
 }
 
-static bool loops_write_output(const struct pipeline *pipeline)
+void tile_advance(const struct pipeline *pipeline, const struct tile *tile, const scand_carry *tail,
+                  struct progress *progress)
 {
-    const struct plan *plan = pipeline->plan;
-    return !pipeline->monoid->lower && is_packed(&plan->out, plan->types.out) &&
-           (pipeline->loops_out == plan->types.out || convert_is_copy(pipeline->loops_out, plan->types.out));
+    if (tile->end_count > 0) {
+        progress->segment += tile->end_count;
+        progress->segment_first = tile->first + tail_start(tile);
+        progress->running = pipeline->init;
+    }
+    pipeline_append(pipeline, &progress->running, tail);
 }
 
-static void store(const struct pipeline *pipeline, const struct tile *tile, const void *results)
-{
-    const struct plan *plan = pipeline->plan;
-    uint32_t from = pipeline->loops_out, to = plan->types.out;
-    void *out = operand_at(&plan->out, tile->first);
-    bool packed = is_packed(&plan->out, to), converts = !convert_is_copy(from, to);
+/* ---- The loops ---- */
 
-    if (pipeline->monoid->lower) {
-        void *lowered = packed && !converts ? out : stage_after(tile, results);
-        pipeline->monoid->lower(results, lowered, tile->count);
-        results = lowered;
-    }
-    if (converts) {
-        void *elements = packed ? out : stage_after(tile, results);
-        convert(from, results, to, elements, tile->count);
-        results = elements;
-    }
-    if (!packed)
-        copy_strided(results, (int64_t)size_of(to), out, plan->out.layout.stride, size_of(to), tile->count);
+/* Where the loops put a tile's results: in the client's array if they can, or else in scratch. */
+struct sink {
+    void *results; /* NULL if none are wanted */
+    bool is_direct;
+};
+
+struct pass {
+    const struct pipeline *pipeline;
+    const struct tile *tile;
+    struct sink out, totals;
+    const void *upcoming;
+    bool is_in_place;
+};
+
+static bool has_short_segments(const struct tile *tile)
+{
+    return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
+}
+
+static struct sink sink_for(const struct pipeline *pipeline, const struct array *array, uint64_t first,
+                            size_t count, void *stage)
+{
+    void *place = pipeline->results_are_outputs ? array_packed(array, first, count) : NULL;
+    return (struct sink){place ? place : stage, place != NULL};
 }
 
 /* The bytes for the loops to fetch: those of the next tile if they are as dense and as many as this one's. */
 static const void *upcoming_bytes(const struct pipeline *pipeline, const struct tile *tile)
 {
-    const struct plan *plan = pipeline->plan;
-    uint64_t upcoming = tile->upcoming;
-    int64_t size = (int64_t)size_of(pipeline->loops_in);
-    if (upcoming >= plan->count || plan->count - upcoming < tile->count)
+    const struct array *in = &pipeline->in;
+    uint64_t upcoming = tile->upcoming, count = pipeline->plan->count;
+    int64_t size = (int64_t)pipeline->value_size;
+    if (tile->count == 0 || upcoming >= count || count - upcoming < tile->count ||
+        layout_straight(&in->layout, upcoming) < tile->count)
         return tile->values;
-    if (plan->in.layout.stride == size)
-        return operand_at(&plan->in, upcoming);
-    return plan->in.layout.stride == -size ? operand_at(&plan->in, upcoming + tile->count - 1) : tile->values;
+    if (in->layout.stride == size)
+        return array_at(in, upcoming);
+    return in->layout.stride == -size ? array_at(in, upcoming + tile->count - 1) : tile->values;
 }
 
-void tile_scan(const struct pipeline *pipeline, const struct tile *tile, scand_carry *running,
-               scand_carry *total)
+/* Continues `running` over elements that are all in one segment. `total` is as in struct span. */
+static void run_stretch(const struct pass *pass, size_t start, size_t end, scand_carry *running,
+                        scand_carry *total)
 {
-    const struct plan *plan = pipeline->plan;
-    void *out = operand_at(&plan->out, tile->first);
-    bool is_direct = loops_write_output(pipeline);
-    bool starts_with_identity = plan->exclusive && !running->has_value;
+    const struct pipeline *pipeline = pass->pipeline;
+    const struct loops *loops = pipeline->loops;
+    const void *values = value_at(pipeline, pass->tile->values, start);
+    if (start == end)
+        return;
+    if (!pass->out.results) {
+        loops->fold(values, end - start, running);
+        return;
+    }
     struct span span = {
-        .in = tile->values,
-        .out = is_direct ? out : stage_after(tile, tile->values),
-        .count = tile->count,
-        .exclusive = plan->exclusive,
+        .in = values,
+        .out = result_at(pipeline, pass->out.results, start),
+        .count = end - start,
+        .exclusive = pipeline->plan->exclusive,
         .total = total,
         /* In place, the output is in the cache already. */
-        .bypasses_cache = pipeline->bypasses_cache && is_direct && out != operand_at(&plan->in, tile->first),
-        .upcoming = upcoming_bytes(pipeline, tile),
+        .bypasses_cache = pipeline->bypasses_cache && pass->out.is_direct && !pass->is_in_place &&
+                          end - start >= LONG_SEGMENT,
+        .upcoming = value_at(pipeline, pass->upcoming, start),
     };
-    if (total && !pipeline->loops->scan_folds_too)
-        tile_fold(pipeline, tile, total);
-    pipeline->loops->scan(&span, running);
-    if (!is_direct)
-        store(pipeline, tile, span.out);
+    bool starts_with_identity = span.exclusive && !running->has_value;
+    if (total && !loops->scan_folds_too)
+        loops->fold(values, span.count, total);
+    loops->scan(&span, running);
     if (starts_with_identity)
-        pipeline_store(pipeline, &pipeline->identity, out);
+        pipeline_put_result(pipeline, &pipeline->identity, span.out);
+}
+
+/* All but the tail. */
+static void run_to_last_end(const struct pass *pass, scand_carry *running)
+{
+    const struct pipeline *pipeline = pass->pipeline;
+    const struct tile *tile = pass->tile;
+    void *totals = pass->totals.results;
+    size_t singly = has_short_segments(tile) ? 1 : tile->end_count;
+    for (size_t j = 0; j < singly; j++) {
+        run_stretch(pass, j ? tile->ends[j - 1] : 0, tile->ends[j], running, NULL);
+        if (totals)
+            pipeline_put_result(pipeline, running, result_at(pipeline, totals, j));
+        *running = pipeline->init;
+    }
+    if (singly < tile->end_count)
+        pipeline->loops->segments(&(struct segment_list){
+            .in = tile->values,
+            .out = pass->out.results,
+            .totals = totals ? result_at(pipeline, totals, 1) : NULL,
+            .bounds = tile->ends,
+            .count = tile->end_count - 1,
+            .init = &pipeline->init,
+            .exclusive = pipeline->plan->exclusive,
+            .upcoming = pass->upcoming,
+        });
+}
+
+/* ---- Writing ---- */
+
+static void drain(const struct pass *pass, const struct progress *before, size_t count, bool are_totals)
+{
+    const struct pipeline *pipeline = pass->pipeline;
+    const struct tile *tile = pass->tile;
+    const struct sink *sink = are_totals ? &pass->totals : &pass->out;
+    if (!sink->results || sink->is_direct)
+        return;
+    struct batch batch = {sink->results, tile->scratch->gathered, count, pipeline->loops_out, false};
+    if (pipeline->plan->segments.rebases_positions)
+        rebase(pipeline, tile, before, &batch, are_totals);
+    pipeline_write(pipeline, batch, are_totals ? &pipeline->totals : &pipeline->out,
+                   are_totals ? before->segment : tile->first);
+}
+
+static void write_keys(const struct pipeline *pipeline, const struct tile *tile, uint64_t first, size_t count)
+{
+    void *place = array_packed(&pipeline->keys, first, count), *stage = tile->scratch->gathered;
+    copy_lasts(tile->marks, tile->ends, place ? place : stage, pipeline->keys.size, count);
+    if (!place)
+        array_scatter(&pipeline->keys, first, count, stage);
+}
+
+void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
+              scand_carry *running, scand_carry *tail)
+{
+    struct scratch *scratch = tile->scratch;
+    uint64_t room = pipeline->plan->segments.count;
+    size_t fitting = before->segment < room ? min_u64(tile->end_count, room - before->segment) : 0;
+    struct pass pass = {pipeline, tile, .upcoming = upcoming_bytes(pipeline, tile)};
+
+    if (pipeline->out.data && tile->count > 0) {
+        struct sink staged = {stage_after(scratch, tile->values), false};
+        pass.out = sink_for(pipeline, &pipeline->out, tile->first, tile->count, staged.results);
+        pass.is_in_place = pipeline->out.data == pipeline->in.data;
+        if (pass.out.results == tile->values && has_short_segments(tile))
+            pass.out = staged;
+    }
+    if (pipeline->totals.data && fitting == tile->end_count && fitting > 0)
+        pass.totals = sink_for(pipeline, &pipeline->totals, before->segment, fitting, scratch->totals);
+    else if (pipeline->totals.data && fitting > 0)
+        pass.totals.results = scratch->totals;
+
+    *running = before->running;
+    if (pass.out.results || pass.totals.results)
+        run_to_last_end(&pass, running);
+    else if (tile->end_count > 0)
+        *running = pipeline->init;
+    if (pass.out.results)
+        run_stretch(&pass, tail_start(tile), tile->count, running, tail);
+
+    drain(&pass, before, tile->count, false);
+    drain(&pass, before, fitting, true);
+    if (pipeline->keys.data && fitting > 0)
+        write_keys(pipeline, tile, before->segment, fitting);
 }

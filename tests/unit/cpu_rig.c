@@ -102,6 +102,8 @@ void rig_run(struct rig *rig, struct engine *engine)
 {
     struct outcome outcome;
     scand_error err;
+    rig->plan.line_length = rig->plan.count;
+    rig->plan.segments.count = 1;
     REQUIRE(engine->is_ready(engine, &rig->plan));
     REQUIRE_OK(engine->run(engine, &rig->plan, &outcome, &err), err);
     REQUIRE(outcome.segments == 1);

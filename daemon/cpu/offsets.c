@@ -1,0 +1,166 @@
+/* Elements and the ends of segments are merged into one sequence of steps, in which the end of segment j is
+ * step number offset[j + 1] + j. A tile is tile_length steps, so a million empty segments are shared out
+ * just as a million elements are. An end that would be a tile's first step goes to the tile before, which
+ * has the segment's last element. */
+#include "daemon/cpu/offsets.h"
+
+#include "common/util.h"
+#include "daemon/cpu/convert.h"
+
+/* As the client wrote it, widened with its sign. */
+static uint64_t offset_at(const struct pipeline *pipeline, uint64_t j)
+{
+    const volatile void *offset = array_at(&pipeline->marks, j);
+    switch (pipeline->plan->segments.mark_type) {
+    case SCAND_I32:
+        return (uint64_t)(*(const volatile i32 *)offset);
+    case SCAND_U32:
+        return *(const volatile u32 *)offset;
+    default:
+        return *(const volatile u64 *)offset;
+    }
+}
+
+/* The element at which segment j starts, if the offsets are sound. */
+static uint64_t start_of(const struct pipeline *pipeline, uint64_t j)
+{
+    const struct plan *plan = pipeline->plan;
+    return plan->segments.is_mirrored ? plan->count - offset_at(pipeline, j) : offset_at(pipeline, j);
+}
+
+/* Offsets are widened a few at a time, so that they stay in the nearest cache. */
+enum { FEW = 1024 };
+
+static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
+                           size_t count)
+{
+    const void *offsets = array_read(&pipeline->marks, first, count, scratch->marks);
+    if (pipeline->marks.size == sizeof(u64))
+        return offsets;
+    convert(pipeline->plan->segments.mark_type, offsets, SCAND_U64, scratch->gathered, count);
+    return (const u64 *)scratch->gathered;
+}
+
+/* ---- Checking ---- */
+
+bool offsets_span_the_input(const struct pipeline *pipeline)
+{
+    const struct plan *plan = pipeline->plan;
+    return start_of(pipeline, 0) == 0 && start_of(pipeline, plan->segments.count) == plan->count;
+}
+
+enum { CHECKED_TOGETHER = 64 * FEW };
+
+struct check {
+    const struct pipeline *pipeline;
+    _Atomic uint64_t taken;
+    _Atomic bool has_fallen;
+};
+
+/* Sign bits stand in for comparisons, which not every instruction set has for 64 bits. */
+static bool any_falls(const u64 *lower, const u64 *upper, size_t count)
+{
+    u64 signs = 0;
+    for (size_t j = 0; j < count; j++)
+        signs |= upper[j] | (upper[j] - lower[j]);
+    return signs >> 63;
+}
+
+static void check_some(void *argument, void *scratch)
+{
+    struct check *check = argument;
+    const struct segments *segments = &check->pipeline->plan->segments;
+    for (uint64_t at; (at = atomic_fetch_add(&check->taken, CHECKED_TOGETHER)) < segments->count;)
+        for (uint64_t end = min_u64(at + CHECKED_TOGETHER, segments->count); at < end; at += FEW) {
+            size_t count = min_u64(FEW, end - at);
+            const u64 *offsets = read_few(check->pipeline, scratch, at, count + 1);
+            if (any_falls(offsets + segments->is_mirrored, offsets + !segments->is_mirrored, count))
+                check->has_fallen = true;
+        }
+}
+
+bool offsets_never_fall(const struct pipeline *pipeline, struct crew *crew)
+{
+    struct check check = {.pipeline = pipeline};
+    crew_run(crew, crew_threads_for(crew, pipeline->plan->segments.count / CHECKED_TOGETHER), check_some,
+             &check);
+    return !check.has_fallen;
+}
+
+int offsets_diagnose(const struct pipeline *pipeline, scand_error *err)
+{
+    const struct plan *plan = pipeline->plan;
+    uint64_t last = plan->segments.count, previous = 0;
+    for (uint64_t position = 0; position <= last; position++) {
+        uint64_t value = offset_at(pipeline, plan->segments.is_mirrored ? last - position : position);
+        if (value < (position == last ? plan->count : previous) || value > (position == 0 ? 0 : plan->count))
+            return fail_at_offset(plan, position, value, err);
+        previous = value;
+    }
+    return 0;
+}
+
+/* ---- Tiles ---- */
+
+/* How many segments end by `step`, given that it is from `low` to `high`. The search goes by sixteenths, as
+ * those loads do not wait for each other. */
+static uint64_t segments_by(const struct pipeline *pipeline, uint64_t step, uint64_t low, uint64_t high)
+{
+    uint64_t stride = 1;
+    while (stride < (high - low) / 16)
+        stride *= 16;
+    for (; stride > 0; stride /= 16)
+        while (high - low >= stride && start_of(pipeline, low + stride) + low + stride - 1 <= step)
+            low += stride;
+    return low;
+}
+
+/* How many elements come before `step`, given how many segments end by it. */
+static uint64_t elements_by(const struct pipeline *pipeline, uint64_t step, uint64_t segments)
+{
+    uint64_t elements = max_u64(step - min_u64(step, segments), start_of(pipeline, segments));
+    return min_u64(elements, pipeline->plan->count);
+}
+
+/* Returns whether they fit in the tile and never fall. */
+static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, i32 *restrict ends)
+{
+    const struct plan *plan = pipeline->plan;
+    /* To mirror is to take from the count, and -x is ~x + 1. */
+    u64 flip = plan->segments.is_mirrored ? ~0ULL : 0, bias = (flip & (plan->count + 1)) - tile->first;
+    u64 bits = 0;
+    i32 signs = 0;
+    for (size_t done = 0; done < tile->end_count; done += FEW) {
+        size_t count = min_u64(FEW, tile->end_count - done);
+        const u64 *offsets = read_few(pipeline, tile->scratch, tile->segment + 1 + done, count);
+        for (size_t j = 0; j < count; j++) {
+            u64 end = (offsets[j] ^ flip) + bias;
+            bits |= end;
+            ends[done + j] = (i32)end;
+        }
+        for (size_t j = max_u64(done, 1); j < done + count; j++)
+            signs |= ends[j] | (i32)((u32)ends[j] - (u32)ends[j - 1]);
+    }
+    return tile->end_count == 0 ||
+           (bits >> 31 == 0 && (signs | ends[0]) >= 0 && (size_t)ends[tile->end_count - 1] <= tile->count);
+}
+
+void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile *tile)
+{
+    uint64_t length = pipeline->tile_length, step = number * length, all = pipeline->plan->segments.count;
+    uint64_t segment = tile->segment + tile->end_count, first = tile->first + tile->count;
+    bool follows = tile->ends ? tile->number + 1 == number : number == 0;
+    if (!follows) {
+        segment = segments_by(pipeline, step, segment, all);
+        first = elements_by(pipeline, step, segment);
+    }
+    uint64_t next = segments_by(pipeline, step + length, segment, min_u64(all, segment + length + 1));
+    uint64_t end = elements_by(pipeline, step + length, next);
+
+    *tile = (struct tile){tile->scratch,     number, first, end - first, tile->scratch->ends, next - segment,
+                          .segment = segment};
+    tile->is_spoiled =
+        end < first || end - first > length || !list_ends(pipeline, tile, (i32 *)tile->scratch->ends);
+    if (tile->is_spoiled)
+        tile->count = tile->end_count = 0;
+}
