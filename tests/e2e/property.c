@@ -2,148 +2,128 @@
 #include "tests/e2e/property.h"
 
 #include "common/util.h"
-#include "tests/support/test.h"
 
-/* clang-format off */
-#define MIX(kind, skip_nan, op, in, acc, out) {kind, {REF_##op, SCAND_##in, SCAND_##acc, SCAND_##out, skip_nan}}
-/* clang-format on */
-#define SCAN(...) MIX(SCAND_SCAN, false, __VA_ARGS__)
-#define REDUCE(...) MIX(SCAND_REDUCE, false, __VA_ARGS__)
-#define SCAN_SKIPPING(...) MIX(SCAND_SCAN, true, __VA_ARGS__)
-#define REDUCE_SKIPPING(...) MIX(SCAND_REDUCE, true, __VA_ARGS__)
-enum { SCAND_DEFAULT = 0 };
-
-/* Each mix costs a GPU a compile. These have every type as input and as output, every operator, and every
- * ratio of sizes. The first few serve for the long and the staged trials too. */
-/* clang-format off */
+/* The simulator takes a second to compile a kernel, so it draws from these alone. A form costs one kernel,
+ * but BY_OFFSETS two, and ALONG_AXIS two beside that of BY_LENGTH. Between them they have every operator and
+ * every ratio of sizes. The first few serve for the long and the staged trials too. */
 static const struct mix chosen_mixes[] = {
-    SCAN(SUM, I64, DEFAULT, DEFAULT),
-    REDUCE(SUM, F64, DEFAULT, DEFAULT),
-    SCAN(ARGMAX, F32, DEFAULT, DEFAULT),
-    SCAN(SUM, U8, DEFAULT, I32),
-    SCAN(SUM, F32, DEFAULT, DEFAULT),
-    SCAN(SUM, C128, DEFAULT, DEFAULT),
+    {EVERY_FORM, .job = {.op = REF_SUM, .in = SCAND_I64}, .mark_size = 8},
+    {EVERY_FORM, .job = {.op = REF_ARGMAX, .in = SCAND_F32}, .mark_size = 1},
+    {EVERY_FORM, .job = {.op = REF_SUM, .in = SCAND_F32}, .mark_size = 4},
+    {LINE_SCAN | BY_MARKS, .job = {.op = REF_SUM, .in = SCAND_U8, .out = SCAND_I32}, .mark_size = 2},
+    {LINE_SCAN | BY_LENGTH, .job = {.op = REF_SUM, .in = SCAND_C128}},
 
-    SCAN(SUM, I32, DEFAULT, DEFAULT),
-    SCAN(SUM, F64, DEFAULT, DEFAULT),
-    SCAN(SUM, F16, DEFAULT, DEFAULT),
-    SCAN(SUM, I8, DEFAULT, C128),
-    SCAN(SUM, U64, F32, U16),
-    SCAN_SKIPPING(SUM, BF16, DEFAULT, F32),
-    SCAN(PROD, U16, DEFAULT, U32),
-    SCAN(PROD, C64, DEFAULT, DEFAULT),
-    SCAN(MIN, F64, DEFAULT, BF16),
-    SCAN(MAX, I8, DEFAULT, DEFAULT),
-    SCAN_SKIPPING(MAX, F32, DEFAULT, DEFAULT),
-    SCAN(AND, U64, DEFAULT, DEFAULT),
-    SCAN(OR, I16, DEFAULT, DEFAULT),
-    SCAN(XOR, I64, DEFAULT, U8),
-    SCAN(ANY, C128, DEFAULT, DEFAULT),
-    SCAN(ALL, U16, DEFAULT, DEFAULT),
-    SCAN(COUNT, BOOL, DEFAULT, DEFAULT),
-    SCAN_SKIPPING(ARGMIN, F16, DEFAULT, I32),
-    SCAN(LOGSUMEXP, F32, DEFAULT, DEFAULT),
-
-    REDUCE(SUM, I32, DEFAULT, DEFAULT),
-    REDUCE(SUM, F32, DEFAULT, DEFAULT),
-    REDUCE(SUM, C64, DEFAULT, DEFAULT),
-    REDUCE_SKIPPING(PROD, F64, DEFAULT, DEFAULT),
-    REDUCE(MIN, BF16, DEFAULT, DEFAULT),
-    REDUCE(XOR, U32, DEFAULT, DEFAULT),
-    REDUCE(ALL, BOOL, DEFAULT, DEFAULT),
-    REDUCE(ARGMAX, U8, DEFAULT, DEFAULT),
-    REDUCE(ARGMIN, F64, DEFAULT, DEFAULT),
-    REDUCE(LOGSUMEXP, I16, DEFAULT, DEFAULT),
+    {BY_OFFSETS, .job = {.op = REF_MAX, .in = SCAND_I8}},
+    {BY_MARKS, .job = {.op = REF_ARGMIN, .in = SCAND_F16, .out = SCAND_I16, .skip_nan = true},
+     .mark_size = 16},
+    {BY_LENGTH, .job = {.op = REF_XOR, .in = SCAND_I64, .out = SCAND_U8}},
+    {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_I32}},
+    {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_F64}},
+    {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_U64, .acc = SCAND_F32, .out = SCAND_U16}},
+    {LINE_SCAN, .job = {.op = REF_PROD, .in = SCAND_C64}},
+    {LINE_SCAN, .job = {.op = REF_MIN, .in = SCAND_F64, .out = SCAND_BF16, .skip_nan = true}},
+    {LINE_SCAN, .job = {.op = REF_OR, .in = SCAND_I16}},
+    {LINE_SCAN, .job = {.op = REF_ANY, .in = SCAND_C128}},
+    {LINE_SCAN, .job = {.op = REF_COUNT, .in = SCAND_BOOL}},
+    {LINE_REDUCE, .job = {.op = REF_AND, .in = SCAND_U32}},
+    {LINE_REDUCE, .job = {.op = REF_ALL, .in = SCAND_U16}},
+    {LINE_REDUCE, .job = {.op = REF_LOGSUMEXP, .in = SCAND_BF16}},
 };
-/* clang-format on */
 
-enum { FEW_MIXES = 6, CONNECTIONS = 12, ROOM = 32 << 20, SLICE = 16 << 20 };
+enum { FEW_MIXES = 5, MAX_MIXES = 3000, CONNECTIONS = 12 };
 
-static size_t by_engine(size_t cpu, size_t simulator, size_t gpu)
+/* Mixes of one form each. */
+struct menu {
+    struct mix mixes[MAX_MIXES];
+    size_t count;
+};
+
+/* The first `chosen` mixes, and `drawn` more. Good until the next call. */
+static const struct menu *menu_draw(size_t chosen, size_t drawn)
 {
-    return test_engine() == SCAND_ENGINE_CPU ? cpu : test_is_simulated() ? simulator : gpu;
+    static struct menu menu;
+    menu.count = 0;
+    for (const struct mix *mix = chosen_mixes; mix < chosen_mixes + chosen; mix++)
+        for (unsigned form = 1; form < EVERY_FORM; form *= 2)
+            if (mix->forms & form)
+                menu.mixes[menu.count++] = (struct mix){form, mix->job, mix->mark_size};
+    while (drawn-- > 0 && menu.count < MAX_MIXES)
+        menu.mixes[menu.count++] = mix_draw();
+    return &menu;
 }
 
-/* A daemon compiles for several connections at once. */
-static void compile_ahead(const struct daemon *daemon, const struct mix *mixes, size_t count)
+/* A daemon compiles for several connections at once. These jobs have no data, so some of them fail. */
+static void compile_ahead(const struct daemon *daemon, const struct menu *menu)
 {
-    if (test_engine() == SCAND_ENGINE_CPU)
-        return;
-    scand_client *clients[CONNECTIONS];
-    char *memory[CONNECTIONS];
+    enum { COUNT = 500, TRIES_ALONG_AXIS = 8 };
+    struct rig rigs[CONNECTIONS];
     for (size_t i = 0; i < CONNECTIONS; i++)
-        REQUIRE(memory[i] = scand_alloc(clients[i] = daemon_connect(daemon), 32, NULL));
-    for (size_t i = 0; i < count; i++) {
-        scand_job job = mix_job(&mixes[i]);
-        job.in = scand_array_at(memory[i % CONNECTIONS], job.in.type);
-        job.out = scand_array_at(memory[i % CONNECTIONS] + 16, job.out.type);
-        job.extents[0] = 1;
-        REQUIRE(scand_submit(clients[i % CONNECTIONS], &job, 1, NULL) == 1);
+        rigs[i] = rig_create(daemon, MIB);
+    scand_result result;
+    for (size_t i = 0; i < menu->count; i++) {
+        const struct rig *rig = &rigs[i % CONNECTIONS];
+        for (int tries = menu->mixes[i].forms == ALONG_AXIS ? TRIES_ALONG_AXIS : 1; tries > 0; tries--) {
+            struct trial trial = trial_draw(&menu->mixes[i], COUNT);
+            trial_set_up(&trial, rig);
+            scand_job job = trial_job(&trial, rig);
+            while (scand_submit(rig->client, &job, 1, NULL) == 0)
+                scand_reap(rig->client, &result, 1, -1, NULL);
+        }
     }
-    for (size_t i = 0; i < count; i++) {
-        scand_result result;
-        REQUIRE(scand_reap(clients[i % CONNECTIONS], &result, 1, -1, NULL) == 1);
-        CHECK(result.error.code == 0, "%s", result.error.message);
-    }
+    for (size_t i = 0; i < CONNECTIONS; i++)
+        while (scand_reap(rigs[i].client, &result, 1, -1, NULL) == 1)
+            CHECK(result.error.code == 0 || result.error.code == SCAND_ERR_INVALID, "%s",
+                  result.error.message);
 }
 
-static unsigned bytes_per_element(const struct mix *mix)
+/* Most trials are short, so that there can be many. In bytes of the widest array. */
+static uint64_t draw_size_limit(void)
 {
-    struct reference_job job = mix->job;
-    reference_resolve(&job);
-    return value_types[job.in].size + (mix->kind == SCAND_SCAN ? value_types[job.out].size : 0);
+    if (one_in(16))
+        return by_engine(MIB, 512 * KIB, 4 * MIB);
+    return by_engine(16 * KIB, 128 * KIB, 160 * KIB);
 }
 
-/* Most trials are short, so that there can be many. */
-static uint64_t draw_limit(const struct mix *mix)
+static void run_trials(const struct daemon *daemon, const struct menu *menu, size_t trials)
 {
-    uint64_t bytes = by_engine(32 * KIB, 256 * KIB, 256 * KIB);
-    if (test_random_below(by_engine(16, 16, 12)) == 0)
-        bytes = by_engine(2 * MIB, MIB, 8 * MIB);
-    return bytes / bytes_per_element(mix);
-}
-
-static void run_trials(const struct daemon *daemon, const struct mix *mixes, size_t mix_count, size_t trials)
-{
-    compile_ahead(daemon, mixes, mix_count);
-    struct rig rig = rig_create(daemon, ROOM);
-    for (size_t i = 0; i < trials; i++) {
-        const struct mix *mix = &mixes[i % mix_count];
-        struct trial trial = trial_draw(mix, length_draw(mix, draw_limit(mix)), rig.room);
+    if (test_engine() != SCAND_ENGINE_CPU)
+        compile_ahead(daemon, menu);
+    struct rig rig = rig_create(daemon, 32 * MIB);
+    for (size_t i = 0; trials > 0; i++) {
+        const struct mix *mix = &menu->mixes[i % menu->count];
+        /* There is less to vary in a single line. */
+        if (i >= menu->count && mix->forms & (LINE_SCAN | LINE_REDUCE) && !one_in(3))
+            continue;
+        struct trial trial = trial_draw(mix, length_draw(mix, draw_size_limit() / mix_widest(mix)));
         trial_run(&trial, &rig);
+        trials--;
     }
 }
 
-/* Lengths beside one or two slices of the wider array. */
+/* Lengths beside one or two slices of the widest array. */
 static void run_long_trials(const struct daemon *daemon, size_t trials)
 {
-    struct rig rig = rig_create(daemon, (uint64_t)5 * SLICE);
-    for (size_t i = 0; i < trials; i++) {
-        const struct mix *mix = &chosen_mixes[i % FEW_MIXES];
-        struct reference_job job = mix->job;
-        reference_resolve(&job);
-        uint64_t widest = max_u64(value_types[job.in].size, value_types[job.out].size);
-        uint64_t bytes = SLICE * (i < FEW_MIXES ? 1 : 1 + test_random_below(2));
+    struct rig rig = rig_create(daemon, 12 * SLICE_BYTES);
+    while (trials-- > 0) {
+        const struct mix *mix = &chosen_mixes[test_random_below(FEW_MIXES)];
+        uint64_t bytes = SLICE_BYTES * (1 + test_random_below(by_engine(1, 1, 2)));
         /* A slice is whole tiles, and a tile an odd number of 4 KiB. */
-        uint64_t tile = 4 * KIB * (1 + 2 * test_random_below(9));
-        uint64_t count = (bytes / tile + test_random_below(3)) * tile / widest + test_random_below(3) - 1;
-        struct trial trial = trial_draw(mix, count, rig.room);
+        uint64_t tile = 4 * KIB * (1 + 2 * test_random_below(7));
+        uint64_t edge = (bytes / tile + test_random_below(3)) * tile / mix_widest(mix);
+        struct trial trial = trial_draw(mix, edge + test_random_below(3) - 1);
         trial_run(&trial, &rig);
     }
 }
 
 TEST(random_jobs_match_the_reference)
 {
-    static struct mix mixes[3000];
-    size_t count = by_engine(COUNT_OF(mixes), COUNT_OF(chosen_mixes), 100);
-    for (size_t i = 0; i < count; i++)
-        mixes[i] = i < COUNT_OF(chosen_mixes) ? chosen_mixes[i] : mix_draw();
-    run_trials(daemon_shared(), mixes, count, by_engine(4000, 1000, 2000));
+    const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 150));
+    run_trials(daemon_shared(), menu, by_engine(8000, 1000, 3000));
 }
 
 TEST(random_jobs_around_a_slice_match_the_reference)
 {
-    run_long_trials(daemon_shared(), by_engine(3, 3, 12));
+    run_long_trials(daemon_shared(), by_engine(4, 2, 12));
 }
 
 TEST(random_jobs_match_the_reference_when_nothing_may_be_pinned)
@@ -151,8 +131,8 @@ TEST(random_jobs_match_the_reference_when_nothing_may_be_pinned)
     if (test_engine() == SCAND_ENGINE_CPU)
         test_skip("only the GPU engine pins");
     struct daemon *daemon = daemon_start("--pin-limit", "0", NULL);
-    run_trials(daemon, chosen_mixes, FEW_MIXES, by_engine(0, 150, 400));
-    run_long_trials(daemon, by_engine(0, 3, 12));
+    run_trials(daemon, menu_draw(FEW_MIXES, 0), by_engine(0, 300, 800));
+    run_long_trials(daemon, by_engine(0, 2, 12));
 }
 
 TEST(a_mix_of_types_is_refused_just_when_the_reference_cannot_compute_it)
@@ -163,11 +143,12 @@ TEST(a_mix_of_types_is_refused_just_when_the_reference_cannot_compute_it)
     char *memory = scand_alloc(client, 32, NULL);
     REQUIRE(memory);
     for (int i = 0; i < 4000; i++) {
-        struct mix mix = {SCAND_REDUCE, {.op = (enum reference_op)test_random_below(REF_OP_LIMIT)}};
+        struct mix mix = {.job.op = (enum reference_op)test_random_below(REF_OP_LIMIT)};
         mix.job.in = SCAND_BOOL + (uint32_t)test_random_below(SCAND_C128);
         mix.job.acc = (uint32_t)(test_random_below(2) * test_random_below(SCAND_C128 + 1));
         mix.job.out = (uint32_t)test_random_below(SCAND_C128 + 1);
         scand_job job = mix_job(&mix);
+        job.kind = SCAND_REDUCE;
         job.in = scand_array_at(memory, job.in.type);
         job.out = scand_array_at(memory + 16, job.out.type);
         scand_error err = {0};

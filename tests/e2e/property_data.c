@@ -1,23 +1,21 @@
 /* Draws a trial's values, so that the right answer is sharp and keeps changing along the array. */
 #include <math.h>
+#include <string.h>
 
 #include "common/util.h"
 #include "tests/e2e/property.h"
-#include "tests/support/test.h"
 
 /* What the values of one trial have in common. */
 struct source {
     const struct trial *trial;
     long double level;  /* a ramp's slope, the value between sparse ones, or the middle of rounding ones */
     uint64_t magnitude; /* of exact terms */
-    uint64_t budget;    /* how many more exact terms may be other than 0, or factors other than units */
-    uint64_t rarity;    /* one value in so many is out of the ordinary */
+    uint64_t
+        budget; /* how many more exact terms of a line may be other than 0, or factors other than units */
+    uint64_t rarity; /* one value in so many is out of the ordinary */
 };
 
-static bool one_in(uint64_t n)
-{
-    return test_random_below(n) == 0;
-}
+/* ---- Values ---- */
 
 static long double uniform(void)
 {
@@ -86,7 +84,7 @@ static struct value draw_value(struct source *source, uint64_t index, uint32_t t
         return make(with_any_sign(test_random_below(source->magnitude + 1), type), one_in(4), type);
     case DATA_RAMP:
         return make(source->level * ((long double)index + 8 * uniform()) +
-                        (source->level < 0 ? -source->level * (long double)source->trial->count : 0),
+                        (source->level < 0 ? -source->level * (long double)source->trial->length : 0),
                     0, type);
     case DATA_SPARSE:
         return draw_sparse(source, type);
@@ -108,9 +106,11 @@ static struct source source_draw(const struct trial *trial)
 {
     static const long double middles[] = {0, 0, 8, 900, -900}; /* exp(900) overflows f64 */
     const int in_digits = value_types[trial->job.in].digits, digits = value_types[trial->job.acc].digits;
-    const uint64_t count = trial->count + 1;
+    const uint64_t count = trial->length + 1;
+    const uint64_t usual_segment =
+        trial->lines * trial->length / max_u64(1, max_u64(trial->lines, trial->segments));
     struct source source = {trial, .magnitude = test_random_below(4),
-                            .rarity = 1 + (count >> test_random_below(6))};
+                            .rarity = 1 + (usual_segment >> test_random_below(6))};
 
     if (trial->data == DATA_RAMP) {
         source.level = with_any_sign(ldexpl(1, in_digits) / count, SCAND_F64);
@@ -151,24 +151,31 @@ static enum data draw_data(const struct reference_job *job)
                                                                              : DATA_EXACT_TERMS;
 }
 
-void trial_choose_data(struct trial *trial)
+static bool counts_in_floats(const struct reference_job *job)
+{
+    return job->op == REF_COUNT && !value_type_is_integer(job->acc);
+}
+
+uint64_t trial_choose_data(struct trial *trial)
+{
+    const int digits = value_types[trial->job.acc].digits;
+    trial->data = draw_data(&trial->job);
+    if (trial->data == DATA_ROUNDING)
+        return (uint64_t)4 << (digits / 2);
+    return counts_in_floats(&trial->job) ? (uint64_t)1 << (digits - 1) : UINT64_MAX;
+}
+
+static void draw_init(struct trial *trial)
 {
     const struct reference_job *job = &trial->job;
-    const int digits = value_types[job->acc].digits;
-    bool counts_in_floats = job->op == REF_COUNT && !value_type_is_integer(job->acc);
-    trial->data = draw_data(job);
-    if (trial->data == DATA_ROUNDING)
-        trial->count = min_u64(trial->count, (uint64_t)4 << (digits / 2));
-    if (counts_in_floats)
-        trial->count = min_u64(trial->count, (uint64_t)1 << (digits - 1));
-
     uint32_t type = SCAND_BOOL + (uint32_t)test_random_below(SCAND_C128);
     trial->names_init_type = value_converts(type, job->acc) && one_in(2);
-    type = trial->names_init_type ? type : job->acc;
+    trial->init_type = type = trial->names_init_type ? type : job->acc;
     struct source source = source_draw(trial);
     source.rarity = 1;
-    trial->init = counts_in_floats ? make(test_random_below(100), 0, type)
-                                   : draw_value(&source, test_random_below(trial->count + 1), type);
+    value_write(counts_in_floats(job) ? make(test_random_below(100), 0, type)
+                                      : draw_value(&source, test_random_below(trial->length + 1), type),
+                trial->init);
 }
 
 /* False if this trial could not be judged with one. Infinities, NaN and zeros act alike in any order, but not
@@ -196,21 +203,112 @@ static uint64_t draw_index(uint64_t count)
     return one_in(4) ? (count - 1) * test_random_below(2) : test_random_below(count);
 }
 
-void trial_write_input(const struct trial *trial, uint8_t *image)
+static void write_line(struct source source, uint64_t nan_rarity, struct line line, uint8_t *image)
 {
-    const uint32_t type = trial->job.in;
-    struct source source = source_draw(trial);
-    uint64_t nan_rarity = trial->job.skip_nan && !value_type_is_integer(type) ? 1 << test_random_below(8) : 0;
-    for (uint64_t i = 0; i < trial->count; i++) {
-        uint8_t *element = image + view_offset(&trial->in, i);
+    const uint32_t type = source.trial->job.in;
+    for (uint64_t i = 0; i < source.trial->length; i++) {
+        uint8_t *element = image + line_at(line, i);
         value_write(nan_rarity && one_in(nan_rarity) ? make(NAN, 0, type) : draw_value(&source, i, type),
                     element);
         if (type == SCAND_BOOL && *element)
             *element = (uint8_t)(1 + test_random_below(255));
     }
+}
+
+static void write_input(const struct trial *trial, uint8_t *image)
+{
+    struct source source = source_draw(trial);
+    bool has_nans = trial->job.skip_nan && !value_type_is_integer(trial->job.in);
+    uint64_t nan_rarity = has_nans ? 1 << test_random_below(8) : 0;
+    for (uint64_t i = 0; i < trial->lines; i++)
+        write_line(source, nan_rarity, trial_line(trial, IN, i), image);
+    if (trial->lines * trial->length == 0 || !one_in(3))
+        return;
 
     struct value special;
-    for (uint64_t left = trial->count && one_in(3) ? 1 + test_random_below(4) : 0; left > 0; left--)
+    for (uint64_t left = 1 + test_random_below(4 + (trial->lines + trial->segments) / 8); left > 0; left--) {
+        struct line line = trial_line(trial, IN, draw_index(trial->lines));
         if (draw_special(trial, &special))
-            value_write(special, image + view_offset(&trial->in, draw_index(trial->count)));
+            value_write(special, image + line_at(line, draw_index(trial->length)));
+    }
+}
+
+/* ---- Offsets and marks ---- */
+
+static void write_offsets(const struct trial *trial, uint8_t *image)
+{
+    struct line line = trial_line(trial, MARKS, 0);
+    for (uint64_t i = 0; i <= trial->segments; i++)
+        memcpy(image + line_at(line, i), &trial->bounds[i], trial->views[MARKS].size);
+}
+
+static void flip_a_bit(uint8_t *mark, const struct view *marks)
+{
+    /* The top bit of a part is a float's sign. */
+    uint64_t part_bits = 8 * (uint64_t)marks->alignment;
+    uint64_t bit = test_random_below(8 * (uint64_t)marks->size) | (one_in(4) ? part_bits - 1 : 0);
+    mark[bit / 8] ^= (uint8_t)(1 << bit % 8);
+}
+
+static void write_zero(uint8_t *mark, const struct view *marks)
+{
+    memset(mark, 0, marks->size);
+    for (unsigned end = marks->alignment; !value_type_is_integer(marks->type) && end <= marks->size;
+         end += marks->alignment)
+        mark[end - 1] = test_random() & 0x80;
+}
+
+/* A head that starts a segment may have just one bit, which for an integer may be a float's sign. */
+static void draw_head(uint8_t *head, const struct view *marks, bool starts)
+{
+    write_zero(head, marks);
+    if (starts && one_in(4))
+        value_write(make(value_type_is_integer(marks->type) ? 1 : NAN, 0, marks->type), head);
+    while (starts && value_convert(value_read(head, marks->type), SCAND_BOOL).re == 0)
+        flip_a_bit(head, marks);
+}
+
+/* Adjacent keys may differ in just one bit, and so be equal as numbers; and a run may be of NaNs. */
+static void change_key(uint8_t *key, const struct view *marks)
+{
+    uint8_t old[16];
+    memcpy(old, key, marks->size);
+    if (one_in(4))
+        write_zero(key, marks);
+    else if (one_in(4))
+        value_write(make(NAN, 0, marks->type), key);
+    else if (one_in(4))
+        test_random_bytes(key, marks->size);
+    if (memcmp(old, key, marks->size) == 0)
+        flip_a_bit(key, marks);
+}
+
+/* A line's first mark may say that it starts a segment or not. */
+static void write_marks(const struct trial *trial, uint8_t *image)
+{
+    const struct view *marks = &trial->views[MARKS];
+    const uint64_t *bound = trial->bounds + one_in(2);
+    uint8_t mark[16] = {0};
+    for (uint64_t number = 0; number < trial->lines; number++) {
+        struct line line = trial_line(trial, MARKS, number);
+        for (uint64_t i = 0; i < trial->length; i++) {
+            bool starts = *bound == number * trial->length + i;
+            bound += starts;
+            if (trial->cut == CUT_HEADS)
+                draw_head(mark, marks, starts);
+            else if (starts)
+                change_key(mark, marks);
+            memcpy(image + line_at(line, i), mark, marks->size);
+        }
+    }
+}
+
+void trial_write_data(struct trial *trial, uint8_t *image)
+{
+    draw_init(trial);
+    write_input(trial, image);
+    if (trial->cut == CUT_OFFSETS)
+        write_offsets(trial, image);
+    else if (trial_has_runs(trial))
+        write_marks(trial, image);
 }

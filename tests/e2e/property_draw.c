@@ -1,20 +1,37 @@
-/* Draws the shape of a trial: all but its data. */
+/* Draws what a trial computes: its types, its shape, its segments and which arrays it has. */
 #include <stdlib.h>
 
 #include "common/util.h"
 #include "tests/e2e/property.h"
-#include "tests/support/test.h"
 
-enum { MARGIN = 256 };
-
-static bool one_in(uint64_t n)
-{
-    return test_random_below(n) == 0;
-}
+enum { MAX_DRAWN_SEGMENTS = 1 << 19, BLOCK_THREADS = 256, WARP_THREADS = 32 };
 
 static uint32_t draw_type(void)
 {
     return SCAND_BOOL + (uint32_t)test_random_below(SCAND_C128);
+}
+
+/* From 1 to `limit`, and as likely to have one number of digits as another. */
+static uint64_t draw_scale(uint64_t limit)
+{
+    limit = max_u64(limit, 1);
+    return 1 + test_random_below(limit >> test_random_below(64 - (uint64_t)__builtin_clzll(limit)));
+}
+
+static uint64_t beside(uint64_t edge)
+{
+    return edge + test_random_below(3) - 1;
+}
+
+/* ---- Mixes ---- */
+
+static unsigned draw_form(unsigned forms)
+{
+    for (;;) {
+        unsigned form = forms & 1U << test_random_below((uint64_t)__builtin_popcount(EVERY_FORM));
+        if (form)
+            return form;
+    }
 }
 
 struct mix mix_draw(void)
@@ -22,7 +39,9 @@ struct mix mix_draw(void)
     /* Sums have the most paths of their own. */
     enum reference_op op = one_in(4) ? REF_SUM : (enum reference_op)test_random_below(REF_OP_LIMIT);
     for (;;) {
-        struct mix mix = {one_in(3) ? SCAND_REDUCE : SCAND_SCAN, {.op = op, .in = draw_type()}};
+        struct mix mix = {.forms = draw_form(EVERY_FORM), .job.op = op};
+        mix.mark_size = value_types[draw_type()].size;
+        mix.job.in = draw_type();
         mix.job.acc = one_in(3) ? draw_type() : 0;
         mix.job.out = one_in(2) ? draw_type() : 0;
         mix.job.skip_nan = one_in(value_type_is_integer(mix.job.in) ? 16 : 3);
@@ -33,41 +52,178 @@ struct mix mix_draw(void)
     }
 }
 
-/* Some number of elements that an engine handles as a unit. */
-static uint64_t draw_unit(const struct mix *mix)
+unsigned mix_widest(const struct mix *mix)
 {
     struct reference_job job = mix->job;
     reference_resolve(&job);
-    unsigned out_size = mix->kind == SCAND_SCAN ? value_types[job.out].size : 0;
-    uint64_t vector = 16 / max_u64(value_types[job.in].size, out_size);
-    uint64_t thread = vector * (1 + 2 * test_random_below(9));
-    switch (test_random_below(8)) {
-    case 0:
-        return one_in(2) ? vector : thread;
-    case 1:
-        return 32 * thread;
-    case 2:
-    case 3:
-        return (uint64_t)1 << test_random_below(20);
-    default:
-        return 256 * thread;
+    uint64_t out_size = mix->forms == LINE_REDUCE ? 0 : value_types[job.out].size;
+    uint64_t mark_size = mix->forms & BY_MARKS ? mix->mark_size : 0;
+    return (unsigned)max_u64(value_types[job.in].size, max_u64(out_size, mark_size));
+}
+
+/* ---- Shapes ---- */
+
+/* Some number of elements that an engine handles as a unit, of at most `limit`. */
+static uint64_t draw_unit(const struct mix *mix, uint64_t limit)
+{
+    for (;;) {
+        uint64_t vector = 16 / max_u64(1, mix_widest(mix)), thread = vector * (1 + 2 * test_random_below(7));
+        const uint64_t units[] = {vector,
+                                  thread,
+                                  WARP_THREADS * thread,
+                                  BLOCK_THREADS * vector,
+                                  BLOCK_THREADS * thread,
+                                  BLOCK_THREADS * thread,
+                                  (uint64_t)1 << test_random_below(20),
+                                  (uint64_t)1 << test_random_below(10)};
+        uint64_t unit = units[test_random_below(COUNT_OF(units))];
+        if (unit <= max_u64(limit, 1))
+            return unit;
     }
 }
 
 uint64_t length_draw(const struct mix *mix, uint64_t limit)
 {
-    if (one_in(10))
+    if (one_in(mix->forms & (LINE_SCAN | LINE_REDUCE) ? 10 : 30))
         return test_random_below(3);
-    if (one_in(6))
+    if (one_in(mix->forms & (LINE_SCAN | LINE_REDUCE) ? 6 : 2))
         return test_random_below(limit);
-    uint64_t unit = draw_unit(mix);
-    while (unit > limit)
-        unit = draw_unit(mix);
-    uint64_t units = 1 + test_random_below(min_u64(limit / unit, one_in(3) ? 1000 : 3));
-    return units * unit + test_random_below(3) - 1;
+    uint64_t unit = draw_unit(mix, limit);
+    return beside(unit * (1 + test_random_below(min_u64(limit / unit, one_in(3) ? 1000 : 3))));
 }
 
-static int compare_cuts(const void *a, const void *b)
+static uint64_t draw_extent(uint64_t limit)
+{
+    uint64_t extent = draw_scale(limit);
+    if (one_in(3))
+        extent = beside((uint64_t)1 << (63 - __builtin_clzll(extent)));
+    return max_u64(1, extent);
+}
+
+static void set_shape(struct trial *trial, unsigned rank, unsigned axis, const uint64_t *extents)
+{
+    trial->rank = rank;
+    trial->axis = axis;
+    trial->length = extents[axis];
+    trial->lines = 1;
+    for (unsigned i = 0; i < rank; i++) {
+        trial->extents[i] = extents[i];
+        trial->lines *= i == axis ? 1 : extents[i];
+    }
+}
+
+/* Shares `count` out among the dimensions. One takes all that the others leave, which is often most. */
+static void draw_shape(struct trial *trial, unsigned rank, uint64_t count, uint64_t longest)
+{
+    uint64_t extents[SCAND_MAX_RANK] = {0};
+    unsigned axis = (unsigned)test_random_below(rank), last = (unsigned)test_random_below(rank);
+    bool is_even = rank > 3 && !one_in(4);
+    for (unsigned i = 1; i < rank; i++) {
+        uint64_t *extent = &extents[(last + i) % rank];
+        *extent = draw_extent(is_even ? min_u64(count, 6) : count);
+        count = divide_up(count, *extent);
+    }
+    extents[last] = count;
+    if (rank > 1 && one_in(30))
+        extents[test_random_below(rank)] = 0;
+    extents[axis] = min_u64(extents[axis], longest);
+    set_shape(trial, rank, axis, extents);
+}
+
+static unsigned draw_rank(unsigned form)
+{
+    if (form != ALONG_AXIS && !(form == BY_MARKS && one_in(3)))
+        return 1;
+    return 2 + (unsigned)test_random_below(one_in(2) ? 2 : SCAND_MAX_RANK - 1);
+}
+
+/* ---- Segments ---- */
+
+/* How the lengths of segments vary. */
+struct spread {
+    enum { SPREAD_UNIFORM, SPREAD_SKEWED, SPREAD_TO_EDGES, SPREAD_LIMIT } law;
+    uint64_t scale;
+};
+
+static struct spread spread_draw(const struct trial *trial, uint64_t count)
+{
+    struct spread spread = {.law = test_random_below(SPREAD_LIMIT)};
+    if (spread.law == SPREAD_TO_EDGES)
+        spread.scale = draw_unit(&trial->mix, count);
+    else
+        spread.scale = one_in(4) ? 1 + test_random_below(4) : draw_scale(2 * count);
+    return spread;
+}
+
+/* At or after `bound`. */
+static uint64_t draw_next_bound(struct spread spread, uint64_t bound)
+{
+    if (spread.law == SPREAD_UNIFORM)
+        return bound + test_random_below(spread.scale + 1);
+    if (spread.law == SPREAD_SKEWED)
+        return bound + draw_scale(one_in(8) ? spread.scale : min_u64(spread.scale, 4));
+    uint64_t edge = (bound / spread.scale + (one_in(4) ? draw_scale(8) : 1)) * spread.scale;
+    return beside(edge);
+}
+
+/* Edges are counted from the first element scanned. */
+static void mirror_bounds(struct trial *trial, uint64_t count)
+{
+    for (uint64_t i = 0, j = trial->segments; i <= trial->segments / 2; i++, j--) {
+        uint64_t first = trial->bounds[i], last = trial->bounds[j];
+        trial->bounds[i] = count - last;
+        trial->bounds[j] = count - first;
+    }
+}
+
+static void draw_bounds(struct trial *trial)
+{
+    static uint64_t bounds[MAX_SEGMENTS + 1];
+    const uint64_t count = trial->lines * trial->length;
+    const bool has_empties = trial->cut == CUT_OFFSETS && !one_in(3);
+    uint64_t segments = 0, empties_left = has_empties ? draw_scale(count + 30000) : 0;
+    uint64_t next_change = 0;
+    struct spread spread = {0};
+
+    for (uint64_t bound = bounds[0] = 0;; bounds[++segments] = bound) {
+        if (empties_left && one_in(bound == 0 || bound == count ? 3 : 1 + segments / 4)) {
+            uint64_t empties = draw_scale(empties_left);
+            empties_left -= empties;
+            while (empties-- > 0 && segments < MAX_DRAWN_SEGMENTS)
+                bounds[++segments] = bound;
+        }
+        if (bound == count)
+            break;
+        if (bound >= next_change) {
+            spread = spread_draw(trial, count);
+            next_change = one_in(2) ? count : bound + test_random_below(count);
+        }
+        bound = max_u64(draw_next_bound(spread, bound), bound + !has_empties);
+        bound = segments < MAX_DRAWN_SEGMENTS ? min_u64(bound, count) : count;
+    }
+    trial->bounds = bounds;
+    trial->segments = segments;
+    if (trial->flags & SCAND_REVERSE)
+        mirror_bounds(trial, count);
+}
+
+static void draw_segments(struct trial *trial, unsigned form)
+{
+    if (form == BY_LENGTH) {
+        trial->cut = CUT_LENGTH;
+        trial->segment_length = one_in(30)  ? UINT64_MAX >> test_random_below(40)
+                                : one_in(2) ? draw_scale(trial->length)
+                                            : max_u64(1, beside(draw_unit(&trial->mix, trial->length)));
+        trial->segments = divide_up(trial->length, trial->segment_length);
+    } else if (form == BY_OFFSETS || form == BY_MARKS) {
+        trial->cut = form == BY_OFFSETS ? CUT_OFFSETS : one_in(2) ? CUT_HEADS : CUT_KEYS;
+        draw_bounds(trial);
+    }
+}
+
+/* ---- Pieces ---- */
+
+static int compare_seams(const void *a, const void *b)
 {
     uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
     return (x > y) - (x < y);
@@ -75,81 +231,119 @@ static int compare_cuts(const void *a, const void *b)
 
 static void draw_pieces(struct trial *trial)
 {
-    trial->joint = !one_in(4) ? JOINT_NONE : one_in(2) ? JOINT_CHAINED : JOINT_GATHERED;
-    trial->pieces = trial->joint == JOINT_NONE ? 1 : 2 + (unsigned)test_random_below(MAX_PIECES - 1);
+    trial->joint = one_in(2) ? JOINT_CHAINED : JOINT_GATHERED;
+    trial->pieces = 2 + (unsigned)test_random_below(MAX_PIECES - 1);
     for (unsigned i = 1; i < trial->pieces; i++)
-        trial->cuts[i] = one_in(4)   ? trial->cuts[i - 1]
-                         : one_in(8) ? trial->count
-                                     : test_random_below(trial->count + 1);
-    trial->cuts[trial->pieces] = trial->count;
-    qsort(trial->cuts, trial->pieces + 1, sizeof *trial->cuts, compare_cuts);
+        trial->seams[i] = one_in(4)   ? trial->seams[i - 1]
+                          : one_in(8) ? trial->length
+                                      : test_random_below(trial->length + 1);
+    trial->seams[trial->pieces] = trial->length;
+    qsort(trial->seams, trial->pieces + 1, sizeof *trial->seams, compare_seams);
 }
 
-static int64_t draw_stride(uint32_t type, bool may_be_zero)
+/* ---- Arrays ---- */
+
+static struct view view_of(uint32_t type)
 {
-    const struct value_type *info = &value_types[type];
-    if (!one_in(4))
-        return info->size;
-    if (may_be_zero && one_in(5))
-        return 0;
-    int64_t stride = info->size + info->alignment * (int64_t)test_random_below(4);
-    return one_in(2) ? stride : -stride;
+    return (struct view){
+        .type = type, .size = value_types[type].size, .alignment = value_types[type].alignment};
 }
 
-/* Puts `count` elements after what the layout has so far, with a margin on either side. */
-static struct view lay_out(struct trial *trial, enum place place, uint64_t count, int64_t stride,
-                           unsigned size, unsigned alignment)
+static uint32_t draw_mark_type(const struct trial *trial)
 {
-    uint64_t start =
-        (trial->size / MARGIN + 2) * MARGIN + (one_in(2) ? 0 : alignment * test_random_below(33));
-    uint64_t span = count ? (count - 1) * (uint64_t)llabs(stride) : 0;
-    trial->size = start + span + size + MARGIN;
-    return (struct view){place, stride < 0 ? start + span : start, stride};
+    static const uint32_t offset_types[] = {SCAND_I32, SCAND_U32, SCAND_I64, SCAND_U64};
+    if (trial->cut == CUT_OFFSETS)
+        return offset_types[test_random_below(COUNT_OF(offset_types))];
+    for (;;) {
+        uint32_t type = draw_type();
+        if (value_types[type].size == trial->mix.mark_size)
+            return type;
+    }
 }
 
-static enum place draw_place(enum place usual)
+static void fit_views(struct trial *trial)
 {
-    return one_in(4) ? (enum place)test_random_below(PLACE_LIMIT) : usual;
+    struct view *views = trial->views;
+    views[IN].length = views[OUT].length = trial->length;
+    views[MARKS].length = trial->cut == CUT_OFFSETS ? trial->segments + 1 : trial->length;
+    views[TOTALS].length = views[RUN_KEYS].length = trial->cut == UNCUT ? trial->pieces : trial->segments;
+    views[CARRIES].length = trial->pieces;
 }
 
-static void draw_layout(struct trial *trial)
+static void draw_views(struct trial *trial, bool may_have_totals)
 {
-    const struct value_type *in = &value_types[trial->job.in], *out = &value_types[trial->job.out];
-    bool is_scan = trial->mix.kind == SCAND_SCAN, in_place = is_scan && in->size == out->size && one_in(3);
+    struct view *views = trial->views;
+    views[IN] = view_of(trial->job.in);
+    if (trial->kind == SCAND_SCAN)
+        views[OUT] = view_of(trial->job.out);
+    if (trial->kind == SCAND_REDUCE || (may_have_totals && !one_in(3)))
+        views[TOTALS] = view_of(trial->job.out);
+    if (trial->bounds)
+        views[MARKS] = view_of(draw_mark_type(trial));
+    if (trial->cut == CUT_KEYS && trial_has(trial, TOTALS) && !one_in(3))
+        views[RUN_KEYS] = views[MARKS];
+    if (trial->joint != JOINT_NONE)
+        views[CARRIES] = (struct view){.size = sizeof(scand_carry), .alignment = 8};
+    fit_views(trial);
+
+    if (trial_has_runs(trial) && one_in(2)) {
+        uint64_t runs = trial->segments;
+        views[TOTALS].length = views[RUN_KEYS].length =
+            runs && one_in(3) ? runs - draw_scale(runs) : runs + draw_scale(1000);
+    }
     enum place usual = one_in(2) ? HOST_A : DEVICE;
-    /* The exact data is spread thin so as to stay exact; one element repeated would not be. */
-    bool may_repeat = !in_place && trial->data != DATA_EXACT_TERMS && trial->data != DATA_EXACT_FACTORS;
-    uint32_t stricter = in_place && out->alignment > in->alignment ? trial->job.out : trial->job.in;
-
-    trial->size = 0;
-    trial->in = lay_out(trial, draw_place(usual), trial->count, draw_stride(stricter, may_repeat), in->size,
-                        value_types[stricter].alignment);
-    trial->out = trial->in;
-    if (is_scan && !in_place)
-        trial->out = lay_out(trial, draw_place(usual), trial->count, draw_stride(trial->job.out, false),
-                             out->size, out->alignment);
-    trial->totals =
-        lay_out(trial, draw_place(usual), trial->pieces, 2 * (int64_t)out->size, out->size, out->alignment);
-    trial->carries =
-        lay_out(trial, draw_place(usual), trial->pieces, sizeof(scand_carry), sizeof(scand_carry), 8);
+    for (enum role role = 0; role < ROLE_LIMIT; role++)
+        views[role].place = one_in(4) ? (enum place)test_random_below(PLACE_LIMIT) : usual;
 }
 
-struct trial trial_draw(const struct mix *mix, uint64_t count, uint64_t room)
-{
-    struct trial trial = {.mix = *mix, .job = mix->job, .count = count};
-    REQUIRE(reference_resolve(&trial.job));
-    trial.flags |= mix->kind == SCAND_SCAN && one_in(3) ? SCAND_EXCLUSIVE : 0;
-    trial.flags |= one_in(4) ? SCAND_REVERSE : 0;
-    trial.has_totals = mix->kind == SCAND_REDUCE || one_in(2);
-    if (trial.job.op == REF_ARGMIN || trial.job.op == REF_ARGMAX)
-        trial.first_index = one_in(2) ? 0 : ((uint64_t)1 << test_random_below(41)) - test_random_below(2);
-    else
-        trial.has_init = one_in(3);
+/* ---- The whole ---- */
 
-    trial_choose_data(&trial);
-    draw_pieces(&trial);
-    do
-        draw_layout(&trial);
-    while (trial.size > room);
+static bool finds_positions(const struct trial *trial)
+{
+    return trial->job.op == REF_ARGMIN || trial->job.op == REF_ARGMAX;
+}
+
+/* A reverse scan for positions within segments needs an output that can hold each position, and -1. */
+static bool may_reverse(const struct trial *trial, unsigned form)
+{
+    const struct value_type *out = &value_types[trial->job.out];
+    return !finds_positions(trial) || trial->kind != SCAND_SCAN ||
+           !(form & (BY_LENGTH | BY_OFFSETS | BY_MARKS)) ||
+           (out->class == VALUE_SIGNED && trial->length < (uint64_t)1 << out->digits);
+}
+
+struct trial trial_draw(const struct mix *mix, uint64_t count)
+{
+    struct trial trial = {.mix = *mix, .job = mix->job, .pieces = 1};
+    REQUIRE(reference_resolve(&trial.job));
+    const unsigned form = trial.mix.forms = draw_form(mix->forms);
+    const bool is_one_line = form == LINE_SCAN || form == LINE_REDUCE;
+
+    uint64_t longest = trial_choose_data(&trial);
+    draw_shape(&trial, draw_rank(form), count, longest);
+    bool may_have_totals = form != BY_MARKS || trial.rank == 1;
+    bool reduces = is_one_line ? form == LINE_REDUCE : may_have_totals && one_in(3);
+    trial.kind = reduces ? SCAND_REDUCE : SCAND_SCAN;
+    trial.flags |= !reduces && one_in(3) ? SCAND_EXCLUSIVE : 0;
+    trial.flags |= may_reverse(&trial, form) && one_in(3) ? SCAND_REVERSE : 0;
+    trial.has_init = !finds_positions(&trial) && one_in(3);
+    if (is_one_line && finds_positions(&trial) && one_in(2))
+        trial.first_index = ((uint64_t)1 << test_random_below(41)) - test_random_below(2);
+    if (is_one_line && one_in(4))
+        draw_pieces(&trial);
+    draw_segments(&trial, form);
+    draw_views(&trial, may_have_totals);
     return trial;
+}
+
+void trial_reshape(struct trial *trial, unsigned rank, unsigned axis, const uint64_t *extents)
+{
+    set_shape(trial, rank, axis, extents);
+    fit_views(trial);
+}
+
+void trial_recut(struct trial *trial, uint64_t segments)
+{
+    trial->segments = segments;
+    fit_views(trial);
 }
