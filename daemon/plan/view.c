@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/error.h"
+#include "common/util.h"
 
 bool shape_count(const struct shape *shape, uint64_t *count)
 {
@@ -116,41 +117,57 @@ static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
     return a;
 }
 
-/* A view as one block of bytes, repeated by its strides of `least` bytes or more. Returns the block's size,
- * and makes *period divide those strides too. */
-static uint64_t block_below(const struct view *view, uint64_t least, uint64_t *period)
+/* The bytes that a view spans by just its strides that are shorter than `limit`. */
+static uint64_t span_below(const struct view *view, uint64_t limit)
 {
-    uint64_t size = view->element_size;
-    for (uint32_t d = 0; d < view->shape.rank; d++) {
-        uint64_t stride = magnitude(view->strides[d]);
-        if (stride >= least)
-            *period = greatest_common_divisor(*period, stride);
-        else
-            size += (view->shape.extents[d] - 1) * stride;
-    }
-    return size;
+    uint64_t span = view->element_size;
+    for (uint32_t d = 0; d < view->shape.rank; d++)
+        if (magnitude(view->strides[d]) < limit)
+            span += (view->shape.extents[d] - 1) * magnitude(view->strides[d]);
+    return span;
 }
 
-/* Two fields of an array of structs, or two bands of a matrix's columns, repeat with one period, in different
- * parts of it. `stride` is one of theirs, and the least that is taken to repeat. */
-static bool interleave(const struct view *a, const struct view *b, int64_t stride)
+/* The longest stride of either view that is shorter than `limit`, or 0. */
+static uint64_t stride_below(const struct view *a, const struct view *b, uint64_t limit)
 {
-    uint64_t least = magnitude(stride), period = least;
-    if (least == 0)
-        return false;
-    uint64_t a_size = block_below(a, least, &period), b_size = block_below(b, least, &period);
-    uint64_t b_after_a = (b->begin % period + period - a->begin % period) % period;
-    return b_after_a >= a_size && b_after_a + b_size <= period;
+    uint64_t longest = 0;
+    for (uint32_t i = 0; i < 2 * SCAND_MAX_RANK; i++) {
+        uint64_t stride = magnitude((i % 2 ? a : b)->strides[i / 2]);
+        if (stride < limit)
+            longest = max_u64(longest, stride);
+    }
+    return longest;
+}
+
+/* Two fields of an array of structs, or two bands of a matrix's columns, are blocks that repeat with one
+ * period, in different parts of it. This takes strides out of the blocks and into the period, the longest
+ * first. */
+static bool interleave(const struct view *a, const struct view *b)
+{
+    int64_t b_after_a = (int64_t)(b->begin - a->begin);
+    uint64_t period = 0;
+    for (uint64_t stride = UINT64_MAX; (stride = stride_below(a, b, stride));) {
+        period = greatest_common_divisor(period, stride);
+        uint64_t a_span = span_below(a, stride), b_span = span_below(b, stride);
+        uint64_t gap = (uint64_t)(b_after_a % (int64_t)period + (int64_t)period) % period;
+        bool meets_next = gap<a_span, meets_previous = gap + b_span> period;
+        if (!meets_next && !meets_previous)
+            return true;
+        if (meets_next != meets_previous && max_u64(a_span, b_span) <= period) {
+            /* A block of `a` meets just one of `b`, as rows do, so what is left is whether those two
+             * interleave. */
+            b_after_a = (int64_t)(meets_next ? gap : gap - period);
+            period = 0;
+        }
+    }
+    return false;
 }
 
 int view_check_apart(const struct view *a, const struct view *b, scand_error *err)
 {
     if (a->buffer != b->buffer || !view_has_bytes(a) || !view_has_bytes(b) || a->end <= b->begin ||
-        b->end <= a->begin)
+        b->end <= a->begin || interleave(a, b))
         return 0;
-    for (uint32_t d = 0; d < SCAND_MAX_RANK; d++)
-        if (interleave(a, b, a->strides[d]) || interleave(a, b, b->strides[d]))
-            return 0;
     return fail(err, SCAND_ERR_INVALID,
                 "%s (bytes %" PRIu64 " to %" PRIu64 ") overlaps %s (bytes %" PRIu64 " to %" PRIu64 ")",
                 a->name, a->begin, a->end, b->name, b->begin, b->end);
@@ -159,11 +176,11 @@ int view_check_apart(const struct view *a, const struct view *b, scand_error *er
 int view_check_apart_from_itself(const struct view *view, scand_error *err)
 {
     for (uint32_t d = 0; d < view->shape.rank && view_has_bytes(view); d++) {
-        uint64_t stride = magnitude(view->strides[d]), span = view->element_size;
-        for (uint32_t other = 0; other < view->shape.rank; other++)
-            if (other != d && magnitude(view->strides[other]) <= stride)
-                span += (view->shape.extents[other] - 1) * magnitude(view->strides[other]);
-        if (view->shape.extents[d] > 1 && stride < span)
+        uint64_t steps = view->shape.extents[d] - 1, stride = magnitude(view->strides[d]);
+        if (steps == 0)
+            continue;
+        uint64_t span = span_below(view, stride + 1) - steps * stride; /* by the others that are no longer */
+        if (stride < span)
             return fail(err, SCAND_ERR_INVALID,
                         "%s overlaps itself: its stride of %" PRId64
                         " bytes in dimension %u is too short to span %" PRIu64,

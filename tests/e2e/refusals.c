@@ -2,7 +2,7 @@
 #include "common/types.h"
 #include "tests/e2e/library.h"
 
-enum { COUNT = 16, BUFFER_BYTES = 4096, OUT = 1024, SPARE = 2048 };
+enum { COUNT = 16, BUFFER_BYTES = 4096, OUT = 1024, SPARE = 2048, MARKS = 3072 };
 
 struct setup {
     scand_client *client;
@@ -14,6 +14,11 @@ struct setup {
 static scand_array at(const struct setup *setup, uint64_t offset)
 {
     return (scand_array){.buffer = setup->buffer, .offset = offset};
+}
+
+static scand_array typed(const struct setup *setup, uint64_t offset, uint32_t type)
+{
+    return (scand_array){.buffer = setup->buffer, .offset = offset, .type = type};
 }
 
 static struct setup setup_create(const struct daemon *daemon, uint32_t engine)
@@ -50,7 +55,8 @@ static void check_refused(int line, struct setup *setup, const scand_job *job, i
         check_refused(__LINE__, &setup, &job, SCAND_ERR_##code, words); \
     } while (0)
 
-#define STRIDE(bytes) ((const int64_t[]){bytes})
+#define STRIDE(...) ((const int64_t[]){__VA_ARGS__})
+#define MATRIX(rows, columns) job.rank = 2, job.extents[0] = (rows), job.extents[1] = (columns)
 
 TEST(a_range_outside_its_buffer_is_refused)
 {
@@ -137,6 +143,98 @@ TEST(fields_that_do_not_go_together_are_refused)
     REFUSED(INVALID, "flags: a copy takes none", job.kind = SCAND_COPY, job.flags = SCAND_REVERSE);
     REFUSED(INVALID, "a copy of i32 cannot convert", job.kind = SCAND_COPY, job.out.type = SCAND_F32);
     REFUSED(INVALID, "must be packed", job.kind = SCAND_COPY, job.in.strides = STRIDE(8));
+}
+
+TEST(a_bad_shape_or_view_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const uint64_t big = (uint64_t)1 << 32;
+    REFUSED(INVALID, "rank is 9: the limit is 8", job.rank = 9);
+    REFUSED(INVALID, "no axis 2 in 2 dimensions", MATRIX(4, 4), job.axis = 2);
+    REFUSED(INVALID, "in reaches outside its buffer: it ends at byte 4108", MATRIX(4, 4),
+            job.in.strides = STRIDE(1364, 4));
+    REFUSED(INVALID, "out reaches outside its buffer: 188 bytes before", MATRIX(4, 4),
+            job.out.strides = STRIDE(-400, -4));
+    REFUSED(INVALID, "totals reaches outside", MATRIX(2, 8), job.totals = at(&setup, 4068));
+    REFUSED(INVALID, "in.strides: 18 is not aligned", MATRIX(4, 4), job.in.strides = STRIDE(18, 4));
+    REFUSED(INVALID, "extents: their product overflows", MATRIX(big, big));
+    REFUSED(INVALID, "extents: their product overflows", MATRIX(0, big), job.rank = 3, job.extents[2] = big);
+    REFUSED(INVALID, "in dimension 0, overflows 64 bits", MATRIX(big, big / 4));
+    REFUSED(INVALID, "in dimension 0, overflows 64 bits", MATRIX(big, big), job.kind = SCAND_COPY);
+    REFUSED(INVALID, "overflows 64 bits", MATRIX(2, 2), job.in.strides = STRIDE(INT64_MIN, INT64_MIN));
+    REFUSED(LIMIT, "lines are past the limit of 2^40", MATRIX(0, big << 9));
+    REFUSED(INVALID, "out overlaps itself: its stride of 12 bytes in dimension 0", MATRIX(4, 4),
+            job.out.strides = STRIDE(12, 4));
+    REFUSED(INVALID, "out overlaps itself", MATRIX(2, 2), job.out.strides = STRIDE(64, -64));
+    REFUSED(INVALID, "totals overlaps itself", MATRIX(4, 4), job.totals = at(&setup, SPARE),
+            job.totals.strides = STRIDE(4, 0));
+    REFUSED(INVALID, "overlaps in", MATRIX(4, 4), job.out.offset = 0, job.out.strides = STRIDE(4, 16));
+    REFUSED(INVALID, "must be packed", MATRIX(4, 4), job.kind = SCAND_COPY, job.in.strides = STRIDE(4, 16));
+}
+
+TEST(segments_that_are_asked_for_wrongly_are_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array marks = typed(&setup, MARKS, SCAND_I32), spare = at(&setup, SPARE);
+    REFUSED(INVALID, "segment_length and keys: a job's lines are cut in one way", job.segment_length = 2,
+            job.keys = marks);
+    REFUSED(INVALID, "offsets and heads", job.offsets = job.heads = marks);
+    REFUSED(INVALID, "segment_count is 3, but needs offsets", job.segment_count = 3);
+    REFUSED(LIMIT, "segment_count 18446744073709551615", job.offsets = marks, job.segment_count = UINT64_MAX);
+    REFUSED(INVALID, "offsets.type is i16, but must be", job.offsets = typed(&setup, MARKS, SCAND_I16));
+    REFUSED(INVALID, "offsets.type is f64, but must be", job.offsets = typed(&setup, MARKS, SCAND_F64));
+    REFUSED(INVALID, "heads.type is 0", job.heads = spare);
+    REFUSED(INVALID, "keys.type: there is no type 99", job.keys = typed(&setup, MARKS, 99));
+    REFUSED(INVALID, "run_keys: only a job by keys", job.keys = marks, job.run_keys = spare);
+    REFUSED(INVALID, "run_keys: only a job by keys", job.kind = SCAND_REDUCE, job.heads = marks,
+            job.run_keys = spare);
+    REFUSED(INVALID, "is not the keys' type, i32", job.kind = SCAND_REDUCE, job.keys = marks,
+            job.run_keys = typed(&setup, SPARE, SCAND_U32));
+    REFUSED(INVALID, "segment_length: only a 1-D job", MATRIX(4, 4), job.segment_length = 2);
+    REFUSED(INVALID, "offsets: only a 1-D job", MATRIX(4, 4), job.offsets = marks);
+    REFUSED(INVALID, "heads: only a 1-D job can be reduced", MATRIX(4, 4), job.heads = marks,
+            job.kind = SCAND_REDUCE);
+    REFUSED(INVALID, "keys: only a 1-D job", MATRIX(4, 4), job.keys = marks, job.totals = spare);
+    REFUSED(INVALID, "keys: a copy takes none", job.kind = SCAND_COPY, job.keys = marks);
+}
+
+TEST(the_arrays_of_segments_are_checked_like_any_other)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array marks = typed(&setup, MARKS, SCAND_I32), spare = at(&setup, SPARE);
+    REFUSED(INVALID, "offsets reaches outside its buffer: it ends at byte 4100", job.offsets = marks,
+            job.segment_count = 256);
+    REFUSED(INVALID, "heads reaches outside", job.heads = typed(&setup, 4081, SCAND_BOOL));
+    REFUSED(INVALID, "totals reaches outside", job.segment_length = 5, job.totals = at(&setup, 4084));
+    REFUSED(INVALID, "keys.offset 3074 is not aligned", job.keys = typed(&setup, MARKS + 2, SCAND_I32));
+    REFUSED(INVALID, "overlaps keys", job.keys = typed(&setup, OUT, SCAND_I32));
+    REFUSED(INVALID, "run_keys (bytes 2048 to 2056) overlaps totals", job.keys = marks, job.segment_count = 2,
+            job.totals = job.run_keys = spare);
+    REFUSED(INVALID, "overlaps in", job.kind = SCAND_REDUCE, job.offsets = marks, job.segment_count = COUNT,
+            job.out.offset = 0);
+}
+
+TEST(only_one_plain_line_is_continued)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    REFUSED(INVALID, "carries: only one plain line can be continued, but extents[1] is 4", MATRIX(4, 4),
+            job.carries = at(&setup, SPARE), job.carry_count = 1);
+    REFUSED(INVALID, "carry_out: only one plain line", job.segment_length = COUNT,
+            job.carry_out = at(&setup, SPARE));
+    REFUSED(INVALID, "first_index: only one plain line can be continued, not one cut by heads",
+            job.heads = typed(&setup, MARKS, SCAND_U8), job.first_index = 1);
+}
+
+TEST(reverse_positions_in_segments_need_a_type_that_holds_the_whole_line)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+#define POSITIONS(count, out_type)                                                                      \
+    job.op = SCAND_ARGMAX, job.flags = SCAND_REVERSE, job.segment_length = 2, job.extents[0] = (count), \
+    job.out.type = (out_type)
+    REFUSED(INVALID, "holds -1 to 15 exactly, and u64 does not", POSITIONS(16, SCAND_U64));
+    REFUSED(INVALID, "holds -1 to 128 exactly, and i8 does not", POSITIONS(129, SCAND_I8));
+    REFUSED(INVALID, "and bf16 does not", POSITIONS(258, SCAND_BF16));
+    REFUSED(INVALID, "and bf16 does not", POSITIONS(259, SCAND_BF16));
 }
 
 TEST(a_job_for_the_gpu_is_refused_by_a_daemon_without_one)
