@@ -134,7 +134,7 @@ static unsigned count_steps(const struct request *request)
     bool is_whole = steps_next(&whole, &progress, &scratch) == &whole;
     while (steps_remain(&whole, &progress))
         REQUIRE(steps_record(&whole, &(struct outcome){.engine_ns = 10}, &progress, NULL) == 0);
-    REQUIRE(progress.outcome.engine_ns == 10 * progress.steps_done);
+    REQUIRE(progress.outcome.engine_ns == 10ULL * progress.steps_done);
     REQUIRE(is_whole == (progress.steps_done == 1));
     return progress.steps_done;
 }

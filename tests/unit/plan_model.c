@@ -46,7 +46,7 @@ static void run_segment(const struct plan *plan, uint64_t j, uint64_t first, uin
     struct model_fold fold = {0};
     uint64_t start = count ? first / step % plan->line_length : 0;
     for (uint64_t k = 0; k < count; k++) {
-        int64_t result, position = plan->first_index + (start + k) * plan->index_step;
+        int64_t result, position = (int64_t)(plan->first_index + (start + k) * plan->index_step);
         model_append(plan->op, &fold, *element(&plan->in, first + k * step), position, plan->exclusive,
                      &result);
         put(plan, element(&plan->out, first + k * step), result, start);
@@ -58,17 +58,19 @@ static void run_segment(const struct plan *plan, uint64_t j, uint64_t first, uin
         *element(&plan->segments.keys, j) = *element(&plan->segments.marks, first + count - 1);
 }
 
+static bool wraps_after(const struct operand *operand, uint32_t wrap, uint64_t after)
+{
+    return !operand->buffer ||
+           (wrap < operand->layout.wrap_count && operand->layout.wraps[wrap].after == after);
+}
+
 static void run_side_by_side(const struct plan *plan)
 {
     REQUIRE(plan->width >= 2 && plan->count > 0 && plan->segments.cut == CUT_NONE);
     REQUIRE(plan->segments.count * plan->line_length == plan->count);
-    const struct operand *operands[] = {&plan->in, &plan->out, &plan->totals};
-    for (size_t i = 0; i < COUNT_OF(operands); i++) {
-        const struct layout *layout = &operands[i]->layout;
-        REQUIRE(!operands[i]->buffer || (layout->wrap_count >= 1 && layout->wraps[0].after == plan->width));
-        if (operands[i]->buffer && operands[i] != &plan->totals)
-            REQUIRE(layout->wrap_count >= 2 && layout->wraps[1].after == plan->line_length);
-    }
+    REQUIRE(wraps_after(&plan->in, 0, plan->width) && wraps_after(&plan->in, 1, plan->line_length));
+    REQUIRE(wraps_after(&plan->out, 0, plan->width) && wraps_after(&plan->out, 1, plan->line_length));
+    REQUIRE(wraps_after(&plan->totals, 0, plan->width));
     for (uint64_t j = 0; j < plan->segments.count; j++)
         run_segment(plan, j, j / plan->width * plan->width * plan->line_length + j % plan->width, plan->width,
                     plan->line_length);

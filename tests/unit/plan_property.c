@@ -57,7 +57,7 @@ static void draw_array(struct trial *trial, enum role role, uint64_t length)
     for (size_t i = 0, gaps = 0; i < rank; i++) {
         uint64_t extent = max_u64(order[i] == trial->request.axis ? length : trial->extents[order[i]], 1);
         int64_t stride = span + (!is_packed && one_in(4) && gaps++ < 2);
-        span = stride * extent;
+        span = stride * (int64_t)extent;
         if (!is_packed && one_in(3)) {
             first += span - stride;
             stride = -stride;
@@ -70,7 +70,7 @@ static void draw_array(struct trial *trial, enum role role, uint64_t length)
     REQUIRE(span + 2 <= WORDS);
     for (int64_t i = 0; i < span + 2; i++)
         trial->words[role][i] =
-            role == MARKS ? test_random_below(3) / 2 : test_random_below(role == IN ? 50 : 1 << 30);
+            role == MARKS ? one_in(3) : (int64_t)test_random_below(role == IN ? 50 : 1 << 30);
     trial->arrays[role] = (struct request_array){&trial->buffers[role], (first + 1) * 8, SCAND_I64,
                                                  is_packed ? 0 : rank, trial->strides[role]};
 }
@@ -82,7 +82,7 @@ static int64_t *at(struct trial *trial, int64_t words[][WORDS], enum role role, 
     const struct request_array *array = &trial->arrays[role];
     if (!array->buffer)
         return NULL;
-    int64_t offset = array->offset + position * array->strides[trial->request.axis];
+    uint64_t offset = array->offset + position * array->strides[trial->request.axis];
     for (size_t d = 0; d < trial->request.rank; d++)
         if (d != trial->request.axis) {
             offset += line % trial->extents[d] * array->strides[d];
@@ -107,7 +107,7 @@ static uint64_t draw_cut(struct trial *trial)
       : trial->way == BY_HEADS ? &request->heads
                                : &request->keys) = trial->arrays[MARKS];
     for (uint64_t j = 0, offset = 0; trial->way == BY_OFFSETS && j <= count; j++) {
-        *at(trial, trial->words, MARKS, 0, j) = j == count ? trial->length : offset;
+        *at(trial, trial->words, MARKS, 0, j) = (int64_t)(j == count ? trial->length : offset);
         offset = min_u64(offset + test_random_below(4), trial->length);
     }
     return count;
@@ -173,7 +173,7 @@ static void expect_segment(struct trial *trial, uint64_t line, uint64_t j, uint6
     struct model_fold fold = {0};
     for (uint64_t k = 0; k < end - begin; k++) {
         uint64_t i = trial->request.flags & SCAND_REVERSE ? end - 1 - k : begin + k;
-        model_append(op, &fold, *at(trial, trial->expected, IN, line, i), i - begin,
+        model_append(op, &fold, *at(trial, trial->expected, IN, line, i), (int64_t)(i - begin),
                      trial->request.flags & SCAND_EXCLUSIVE, at(trial, trial->expected, OUT, line, i));
     }
     if (!trial->arrays[TOTALS].buffer || (trial->way >= BY_HEADS && j >= trial->request.segment_count))

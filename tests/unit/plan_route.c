@@ -44,9 +44,9 @@ TEST(auto_keeps_copies_and_scattered_sums_off_the_bus)
     request.flags = SCAND_REVERSE;
     REQUIRE(resource_of(&request, 1) == RESOURCE_BUS);
 
-    SET_STRIDES(request.in, 4096 * 8, 8);
+    SET_STRIDES(request.in, 32768, 8);
     REQUIRE(resource_of(&request, 1) == RESOURCE_CORES);
-    SET_STRIDES(request.in, 4097 * 4, 4);
+    SET_STRIDES(request.in, 16388, 4);
     REQUIRE(resource_of(&request, 1) == RESOURCE_CORES);
     request.op = op_number("logsumexp");
     REQUIRE(resource_of(&request, 1) == RESOURCE_BUS);
@@ -76,16 +76,17 @@ TEST(every_array_counts_in_choosing_the_resource)
     request.segment_count = 16;
     struct request_array *arrays[] = {&request.in, &request.out, &request.totals, &request.keys,
                                       &request.run_keys};
+    enum { ARRAYS = 5, ALL = (1 << ARRAYS) - 1 };
     struct buffer *host = request.in.buffer;
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+    for (size_t i = 0; i < ARRAYS; i++)
         arrays[i]->offset = i * KIB;
 
-    for (unsigned on_device = 0; on_device < 32; on_device++) {
-        for (size_t i = 0; i < COUNT_OF(arrays); i++)
+    for (unsigned on_device = 0; on_device <= ALL; on_device++) {
+        for (size_t i = 0; i < ARRAYS; i++)
             arrays[i]->buffer = on_device >> i & 1 ? &device : host;
-        enum resource expected = on_device == 0    ? RESOURCE_CORES
-                                 : on_device == 31 ? RESOURCE_DEVICE
-                                                   : RESOURCE_BUS;
+        enum resource expected = on_device == 0     ? RESOURCE_CORES
+                                 : on_device == ALL ? RESOURCE_DEVICE
+                                                    : RESOURCE_BUS;
         CHECK(resource_of(&request, 1) == expected, "arrays %#x on the device", on_device);
     }
 }

@@ -13,7 +13,8 @@ static void draw_view(struct view *view, uint16_t covered[BYTES])
 {
     for (bool is_inside = false; !is_inside;) {
         struct shape shape = {.rank = 1 + test_random_below(3)};
-        int64_t strides[3], size = 1 << test_random_below(3), count = 1;
+        int64_t strides[3], size = 1 << test_random_below(3);
+        uint64_t count = 1;
         for (uint32_t d = 0; d < shape.rank; d++) {
             count *= shape.extents[d] = 1 + test_random_below(4);
             strides[d] = ((int64_t)test_random_below(9) - 4) * (1 << test_random_below(6));
@@ -22,8 +23,8 @@ static void draw_view(struct view *view, uint16_t covered[BYTES])
 
         is_inside = true;
         memset(covered, 0, BYTES * sizeof *covered);
-        for (int64_t i = 0; i < count; i++) {
-            int64_t at = array.offset;
+        for (uint64_t i = 0; i < count; i++) {
+            int64_t at = (int64_t)array.offset;
             for (uint64_t d = 0, rest = i; d < shape.rank; rest /= shape.extents[d++])
                 at += (int64_t)(rest % shape.extents[d]) * strides[d];
             is_inside &= at >= 0 && at + size <= BYTES;
@@ -76,4 +77,50 @@ TEST(fields_of_structs_and_bands_of_columns_do_not_overlap)
         bool is_apart = column == 4 || column == 5;
         CHECK((plan_make(&request, &without_gpu, &plan, NULL) == 0) == is_apart, "column %d", (int)column);
     }
+}
+
+static uint64_t extreme(void)
+{
+    uint64_t number =
+        test_random_below(4) ? test_random_below(4) : (1ULL << test_random_below(64)) - test_random_below(2);
+    return test_random_below(8) ? number : 0 - number;
+}
+
+static bool stays_inside(const struct operand *operand, uint64_t count, uint32_t type)
+{
+    if (!operand->buffer || count == 0)
+        return true;
+    uint64_t last = operand->buffer->size - scand_type_size(type);
+    return operand_offset(operand, 0) <= last && operand_offset(operand, count - 1) <= last &&
+           operand_offset(operand, test_random_below(count)) <= last;
+}
+
+TEST(extreme_numbers_are_refused_or_stay_inside_the_buffers)
+{
+    unsigned accepted = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct request request = SCAN_OF(SCAND_U8, 0, extreme(), extreme(), extreme());
+        request.rank = 1 + test_random_below(3);
+        request.axis = test_random_below(request.rank);
+        request.kind = test_random_below(2);
+        request.flags = test_random_below(2) * SCAND_REVERSE;
+        request.segment_length = request.rank == 1 ? extreme() : 0;
+        int64_t strides[2][3];
+        for (int i = 0; i < 2; i++) {
+            struct request_array *array = i ? &request.out : &request.in;
+            for (int d = 0; d < 3; d++)
+                strides[i][d] = (int64_t)extreme();
+            array->offset += extreme();
+            array->strides = strides[i];
+            array->stride_count = test_random_below(2) * request.rank;
+        }
+        struct plan plan;
+        if (plan_make(&request, &without_gpu, &plan, NULL) < 0)
+            continue;
+        accepted++;
+        REQUIRE(stays_inside(&plan.in, plan.count, SCAND_U8) &&
+                stays_inside(&plan.out, plan.count, SCAND_U8) &&
+                stays_inside(&plan.totals, plan.segments.count, SCAND_U8));
+    }
+    CHECK(accepted > TRIALS / 10, "only %u were accepted", accepted);
 }
