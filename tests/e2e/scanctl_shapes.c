@@ -47,7 +47,7 @@ TEST(scanctl_reduces_segments_into_any_format)
     CHECK_PRINTS("seq 5 >v; $REDUCE v --segment-length 18446744073709551615", "15");
     CHECK_PRINTS("echo 0 2 2 5 | $REDUCE v --offsets - --op max --init 0", "2 0 5");
     CHECK_PRINTS("echo 1 0 0 1 1 | $REDUCE v --heads - --op argmax", "2 0 0");
-    CHECK_PRINTS("echo .5 .5 .5 nan nan >k; $REDUCE v --keys k --reverse", "0.5,6 nan,9");
+    CHECK_PRINTS("echo .5 .5 .5 nan nan >k; $REDUCE v --keys k", "0.5,6 nan,9");
     CHECK_PRINTS("$REDUCE v --keys k -o r.npy; grep -ao '(.*)' r.npy; $SCAN r.npy", "(2,) 6 15");
     CHECK_PRINTS("$REDUCE v --segment-length 9 -o r.npy; grep -ao '(.*)' r.npy", "(1,)");
     CHECK_PRINTS("$REDUCE v --keys k -o r.bin; $SCAN r.bin --type i64", "6 15");
