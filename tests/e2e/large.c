@@ -28,6 +28,7 @@ struct line {
     scand_buffer *host;
     uint32_t type;
     uint64_t count, seed, sum;
+    uint64_t width, segment_length; /* of u8 alone: how many columns there are, and where sums start afresh */
     struct part parts[PARTS];
 };
 
@@ -70,6 +71,22 @@ static void *fill_part(void *argument)
     return NULL;
 }
 
+/* If each output is the one before it in its column plus its own element, then all are right. */
+static void *check_part_of_bytes(void *argument)
+{
+    struct part *part = argument;
+    const uint8_t *data = scand_buffer_data(part->line->host);
+    const uint64_t seed = part->line->seed, width = part->line->width, length = part->line->segment_length;
+    uint64_t i = part->begin;
+    for (uint64_t position = i % length; i < part->end; i++) {
+        if (data[i] != (uint8_t)((position < width ? 0 : data[i - width]) + element_at(SCAND_U8, seed, i)))
+            break;
+        position = position + 1 == length ? 0 : position + 1;
+    }
+    part->first_wrong = i;
+    return NULL;
+}
+
 static void *check_part(void *argument)
 {
     struct part *part = argument;
@@ -78,9 +95,8 @@ static void *check_part(void *argument)
     uint64_t seed = part->line->seed, sum = part->sum_before, i = part->begin;
     for (; i < part->end; i++) {
         sum += element_at(type, seed, i);
-        if (type == SCAND_U8    ? ((const uint8_t *)data)[i] != (uint8_t)sum
-            : type == SCAND_F32 ? !is_within_an_ulp(((const float *)data)[i], sum)
-                                : ((const uint64_t *)data)[i] != sum)
+        if (type == SCAND_F32 ? !is_within_an_ulp(((const float *)data)[i], sum)
+                              : ((const uint64_t *)data)[i] != sum)
             break;
     }
     part->first_wrong = i;
@@ -114,7 +130,7 @@ static void fill(struct line *line)
 
 static void check_scanned(struct line *line, const char *where)
 {
-    for_each_part(line, check_part);
+    for_each_part(line, line->type == SCAND_U8 ? check_part_of_bytes : check_part);
     for (const struct part *part = line->parts; part < line->parts + PARTS; part++)
         if (!CHECK(part->first_wrong == part->end, "%s: element %" PRIu64 " of the scan is wrong", where,
                    part->first_wrong))
@@ -140,7 +156,8 @@ static scand_buffer *buffer_for(const struct line *line, uint32_t where)
 
 static struct line line_create(const struct daemon *daemon, uint32_t type, uint64_t count)
 {
-    struct line line = {.client = daemon_connect(daemon), .type = type, .count = count};
+    struct line line = {
+        .client = daemon_connect(daemon), .type = type, .count = count, .width = 1, .segment_length = count};
     line.host = buffer_for(&line, SCAND_HOST);
     return line;
 }
@@ -150,7 +167,7 @@ static void run(const struct line *line, scand_job job)
     scand_error err;
     scand_result result;
     job.in.type = line->type;
-    job.extents[0] = line->count;
+    job.extents[0] = job.rank == 2 ? line->count / job.extents[1] : line->count;
     REQUIRE_OK(scand_run(line->client, &job, &result, &err), err);
     CHECK(!job.engine || result.engine == job.engine, "the job ran on engine %u", result.engine);
 }
@@ -200,6 +217,41 @@ TEST(scan_reduce_and_argmax_count_past_32_bits)
     check_bytes_in(&line, buffer_for(&line, SCAND_DEVICE), test_engine(), "device buffer");
     if (test_engine() != SCAND_ENGINE_CPU)
         check_bytes_in(&line, line.host, SCAND_ENGINE_CPU, "cpu engine");
+}
+
+static void check_scan_on_device(struct line *line, scand_buffer *device, scand_job job, const char *what)
+{
+    fill(line);
+    copy(line, device, line->host);
+    job.in.buffer = job.out.buffer = device;
+    job.engine = test_engine();
+    run(line, job);
+    copy(line, line->host, device);
+    check_scanned(line, what);
+}
+
+TEST(segments_and_columns_count_past_32_bits)
+{
+    enum { SEGMENTS = 7, WIDTH = 3 };
+    _Static_assert(PAST_32_BITS % WIDTH == 0, "rows are whole");
+    skip_unless_asked();
+    struct line line = line_create(daemon_shared(), SCAND_U8, PAST_32_BITS);
+    /* Without a GPU, a device buffer would only be a second copy. */
+    scand_buffer *device = test_engine() == SCAND_ENGINE_CPU ? line.host : buffer_for(&line, SCAND_DEVICE);
+
+    line.segment_length = (PAST_32_BITS - 3) / (SEGMENTS - 1); /* so that the last starts past 2^32 */
+    check_scan_on_device(&line, device, (scand_job){.segment_length = line.segment_length}, "by length");
+
+    uint64_t *offsets = scand_alloc(line.client, (SEGMENTS + 1) * sizeof *offsets, NULL);
+    REQUIRE(offsets);
+    for (uint64_t i = 0; i <= SEGMENTS; i++)
+        offsets[i] = min_u64(i * line.segment_length, line.count);
+    scand_job job = {.offsets = scand_array_at(offsets, SCAND_U64), .segment_count = SEGMENTS};
+    check_scan_on_device(&line, device, job, "by offsets");
+
+    line.segment_length = line.count;
+    line.width = WIDTH;
+    check_scan_on_device(&line, device, (scand_job){.rank = 2, .extents[1] = WIDTH}, "columns");
 }
 
 TEST(a_host_scan_may_be_far_larger_than_the_pin_limit)

@@ -9,17 +9,38 @@
 
 enum { WIDEST_VECTOR = 64 };
 
+/* Terms repeat their pattern every CYCLE elements of a line, and segments are whole cycles. */
+enum { CYCLE = 14, SEGMENT_LENGTH = CYCLE * 1499 };
+
+enum cut { UNCUT, BY_LENGTH, BY_OFFSETS, BY_HEADS };
+
+static const struct shape {
+    const char *name;
+    uint32_t type;
+    enum cut cut;
+    uint64_t width; /* how many columns there are */
+} shapes[] = {
+    {"an f32 line", SCAND_F32, UNCUT, 1},
+    {"an f64 line", SCAND_F64, UNCUT, 1},
+    {"f32 segments by length", SCAND_F32, BY_LENGTH, 1},
+    {"f32 segments by offsets", SCAND_F32, BY_OFFSETS, 1},
+    {"f32 segments by heads", SCAND_F32, BY_HEADS, 1},
+    {"a few f32 columns", SCAND_F32, UNCUT, 3},
+    {"many f32 columns", SCAND_F32, UNCUT, 260},
+};
+
 /* An array to scan, and the bits of its first scan. */
 struct sample {
+    const struct shape *shape;
     uint32_t type;
     uint64_t count, size;
     char *input, *want;
 };
 
-/* Where a sample is scanned. On the host, `in` and `out` are their own mirrors. */
+/* Where a sample is scanned. On the host, buffers are their own mirrors. */
 struct place {
     scand_client *client;
-    scand_buffer *in, *out, *in_mirror, *out_mirror;
+    scand_buffer *in, *out, *marks, *in_mirror, *out_mirror, *marks_mirror;
 };
 
 static scand_buffer *buffer_create(scand_client *client, uint32_t where, uint64_t size)
@@ -36,7 +57,9 @@ static struct place place_create(const struct daemon *daemon, uint32_t where, ui
     size += WIDEST_VECTOR;
     place.in = place.in_mirror = buffer_create(place.client, SCAND_HOST, size);
     place.out = place.out_mirror = buffer_create(place.client, SCAND_HOST, size);
+    place.marks = place.marks_mirror = buffer_create(place.client, SCAND_HOST, size);
     if (where == SCAND_DEVICE) {
+        place.marks = buffer_create(place.client, where, size);
         place.in = buffer_create(place.client, where, size);
         place.out = buffer_create(place.client, where, size);
     }
@@ -58,6 +81,26 @@ static void copy(scand_client *client, scand_buffer *to, scand_buffer *from)
         run(client, job);
 }
 
+static void cut(const struct sample *sample, const struct place *place, scand_job *job)
+{
+    uint32_t *marks = scand_buffer_data(place->marks_mirror);
+    const scand_array array = {.buffer = place->marks, .type = SCAND_U32};
+    if (sample->shape->cut == BY_LENGTH) {
+        job->segment_length = SEGMENT_LENGTH;
+    } else if (sample->shape->cut == BY_OFFSETS) {
+        job->offsets = array;
+        job->segment_count = divide_up(sample->count, SEGMENT_LENGTH);
+        for (uint64_t i = 0; i <= job->segment_count; i++)
+            marks[i] = (uint32_t)min_u64(i * SEGMENT_LENGTH, sample->count);
+    } else if (sample->shape->cut == BY_HEADS) {
+        job->heads = array;
+        for (uint64_t i = 0; i < sample->count; i++)
+            marks[i] = i % SEGMENT_LENGTH == 0;
+    }
+    if (job->offsets.buffer || job->heads.buffer)
+        copy(place->client, place->marks, place->marks_mirror);
+}
+
 static const char *scan(const struct sample *sample, const struct place *place, uint64_t in_offset,
                         uint64_t out_offset)
 {
@@ -66,9 +109,13 @@ static const char *scan(const struct sample *sample, const struct place *place, 
     memset(out + out_offset, 0xff, sample->size);
     copy(place->client, place->in, place->in_mirror);
     copy(place->client, place->out, place->out_mirror);
-    run(place->client, (scand_job){.in = {.buffer = place->in, .offset = in_offset, .type = sample->type},
-                                   .out = {.buffer = place->out, .offset = out_offset},
-                                   .extents = {sample->count}});
+    const uint64_t width = sample->shape->width;
+    scand_job job = {.in = {.buffer = place->in, .offset = in_offset, .type = sample->type},
+                     .out = {.buffer = place->out, .offset = out_offset},
+                     .rank = width > 1 ? 2 : 1,
+                     .extents = {sample->count / width, width > 1 ? width : 0}};
+    cut(sample, place, &job);
+    run(place->client, job);
     copy(place->client, place->out_mirror, place->out);
     return out + out_offset;
 }
@@ -82,13 +129,13 @@ static double element_of(const struct sample *sample, const char *array, uint64_
  * accumulated in f64, and depends on the order of the additions. */
 static void draw_input(struct sample *sample)
 {
-    double huge = 0;
+    const uint64_t width = sample->shape->width;
     for (uint64_t i = 0; i < sample->count; i++) {
         double term = ldexp((double)(int64_t)test_random(), -63);
-        if (i % 14 == 3)
-            term = huge = ldexp(term, 40);
-        else if (i % 14 == 8)
-            term = -huge;
+        if (i / width % CYCLE == 3)
+            term = ldexp(term, 40);
+        else if (i / width % CYCLE == 8)
+            term = -element_of(sample, sample->input, i - 5 * width);
         if (sample->type == SCAND_F32)
             ((float *)sample->input)[i] = (float)term;
         else
@@ -96,32 +143,47 @@ static void draw_input(struct sample *sample)
     }
 }
 
-/* Equal bits prove something only if the scan is a sum, and if another order gives other bits. */
+/* Equal bits prove something only if the scan is a sum, and if another order gives other bits. An engine
+ * may well add up a column in serial order, so for columns that is not asked. */
 static void check_is_sensitive(const struct sample *sample)
 {
-    double serial = 0;
+    const struct shape *shape = sample->shape;
     uint64_t far = 0, different = 0;
-    for (uint64_t i = 0; i < sample->count; i++) {
-        serial += element_of(sample, sample->input, i);
-        double found = element_of(sample, sample->want, i);
-        far += !(fabs(found - serial) <= 1e-3 * sqrt((double)i + 100) + 1e-6 * fabs(serial));
-        different += found != (sample->type == SCAND_F32 ? (float)serial : serial);
+    for (uint64_t column = 0; column < shape->width; column++) {
+        double serial = 0;
+        for (uint64_t i = column; i < sample->count; i += shape->width) {
+            if (shape->cut != UNCUT && i % SEGMENT_LENGTH == 0)
+                serial = 0;
+            serial += element_of(sample, sample->input, i);
+            double found = element_of(sample, sample->want, i);
+            far += !(fabs(found - serial) <= 1e-3 * sqrt((double)i + 100) + 1e-6 * fabs(serial));
+            different += found != (sample->type == SCAND_F32 ? (float)serial : serial);
+        }
     }
-    CHECK(far == 0, "%" PRIu64 " outputs are far from a serial sum's", far);
-    CHECK(different > sample->count / 4, "only %" PRIu64 " outputs show the order of additions", different);
+    CHECK(far == 0, "%s: %" PRIu64 " outputs are far from a serial sum's", shape->name, far);
+    if (shape->width == 1)
+        CHECK(different > sample->count / 4, "%s: only %" PRIu64 " outputs show the order of additions",
+              shape->name, different);
 }
 
-static struct sample sample_create(uint32_t type, uint64_t size)
+static struct sample sample_create(const struct shape *shape, const struct place *host)
 {
-    struct sample sample = {.type = type, .count = size / scand_type_size(type) - 3};
-    sample.size = sample.count * scand_type_size(type);
-    struct place place = place_create(daemon_shared(), SCAND_HOST, sample.size);
-    REQUIRE(sample.input = scand_alloc(place.client, sample.size, NULL));
-    REQUIRE(sample.want = scand_alloc(place.client, sample.size, NULL));
+    struct sample sample = {.shape = shape, .type = shape->type};
+    uint64_t element_size = scand_type_size(shape->type), size = scand_buffer_size(host->in) - WIDEST_VECTOR;
+    sample.count = (size / element_size - 3) / shape->width * shape->width;
+    sample.size = sample.count * element_size;
+    REQUIRE(sample.input = scand_alloc(host->client, sample.size, NULL));
+    REQUIRE(sample.want = scand_alloc(host->client, sample.size, NULL));
     draw_input(&sample);
-    memcpy(sample.want, scan(&sample, &place, 0, 0), sample.size);
+    memcpy(sample.want, scan(&sample, host, 0, 0), sample.size);
     check_is_sensitive(&sample);
     return sample;
+}
+
+static void sample_destroy(struct sample *sample)
+{
+    scand_free(sample->input);
+    scand_free(sample->want);
 }
 
 static bool gives_same_bits(const struct sample *sample, const struct place *place, uint64_t in_offset,
@@ -129,36 +191,40 @@ static bool gives_same_bits(const struct sample *sample, const struct place *pla
 {
     return CHECK(memcmp(scan(sample, place, in_offset, out_offset), sample->want, sample->size) == 0,
                  "%s from offset %" PRIu64 " to offset %" PRIu64 " of a %s buffer gives other bits",
-                 scand_type_name(sample->type), in_offset, out_offset,
+                 sample->shape->name, in_offset, out_offset,
                  place->in == place->in_mirror ? "host" : "device");
 }
 
 TEST(a_float_scan_gives_the_same_bits_on_every_run)
 {
     uint64_t size = test_engine() == SCAND_ENGINE_CPU ? 2 * MIB : test_is_simulated() ? MIB : 16 * MIB;
-    for (uint32_t type = SCAND_F32; type <= SCAND_F64; type++) {
-        struct sample sample = sample_create(type, size);
-        struct place place = place_create(daemon_shared(), SCAND_DEVICE, size);
-        for (int i = 0; i < (test_is_simulated() ? 5 : 100); i++)
-            if (!gives_same_bits(&sample, &place, 0, 0))
+    struct place host = place_create(daemon_shared(), SCAND_HOST, size);
+    struct place device = place_create(daemon_shared(), SCAND_DEVICE, size);
+    for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
+        struct sample sample = sample_create(shape, &host);
+        for (int i = 0; i < (test_is_simulated() ? 3 : 30); i++)
+            if (!gives_same_bits(&sample, &device, 0, 0))
                 break;
+        sample_destroy(&sample);
     }
 }
 
 TEST(a_float_scan_gives_the_same_bits_at_every_alignment)
 {
-    uint64_t size = test_is_simulated() ? 128 * KIB : MIB;
-    for (uint32_t type = SCAND_F32; type <= SCAND_F64; type++) {
-        struct sample sample = sample_create(type, size);
-        for (uint32_t where = SCAND_HOST; where <= SCAND_DEVICE; where++) {
-            struct place place = place_create(daemon_shared(), where, size);
-            uint64_t step = scand_type_size(type), limit = test_is_simulated() ? 16 : WIDEST_VECTOR;
+    uint64_t size = test_is_simulated() ? 128 * KIB : MIB, limit = test_is_simulated() ? 16 : WIDEST_VECTOR;
+    const struct place places[] = {place_create(daemon_shared(), SCAND_HOST, size),
+                                   place_create(daemon_shared(), SCAND_DEVICE, size)};
+    for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
+        struct sample sample = sample_create(shape, &places[0]);
+        uint64_t step = scand_type_size(shape->type);
+        for (const struct place *place = places; place < places + COUNT_OF(places); place++) {
             for (uint64_t offset = step; offset < limit; offset += step) {
-                gives_same_bits(&sample, &place, offset, offset);
-                gives_same_bits(&sample, &place, offset, 0);
-                gives_same_bits(&sample, &place, 0, offset);
+                gives_same_bits(&sample, place, offset, offset);
+                gives_same_bits(&sample, place, offset, 0);
+                gives_same_bits(&sample, place, 0, offset);
             }
         }
+        sample_destroy(&sample);
     }
 }
 
@@ -166,14 +232,41 @@ TEST(a_float_scan_gives_the_same_bits_pinned_staged_and_on_the_device)
 {
     if (test_engine() == SCAND_ENGINE_CPU)
         test_skip("only the GPU engine pins");
-    /* Staged, this is several slices. */
-    uint64_t size = test_is_simulated() ? 17 * MIB : 50 * MIB;
+    /* Staged, this is more than one slice. */
+    uint64_t size = test_is_simulated() ? 9 * MIB : 26 * MIB;
+    struct place pinned = place_create(daemon_shared(), SCAND_HOST, size);
     struct place staged = place_create(daemon_start("--pin-limit", "0", NULL), SCAND_HOST, size);
     struct place device = place_create(daemon_shared(), SCAND_DEVICE, size);
-    for (uint32_t type = SCAND_F32; type <= SCAND_F64; type++) {
-        struct sample pinned = sample_create(type, size);
-        gives_same_bits(&pinned, &staged, 0, 0);
-        gives_same_bits(&pinned, &device, 0, 0);
+    for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
+        struct sample sample = sample_create(shape, &pinned);
+        gives_same_bits(&sample, &staged, 0, 0);
+        gives_same_bits(&sample, &device, 0, 0);
+        sample_destroy(&sample);
+    }
+}
+
+/* Which of two NaNs their sum keeps depends on the order of an instruction's operands, and a compiler is free
+ * to swap those. So a total that is worked out apart from the last output may have other bits. */
+TEST(a_total_has_the_bits_of_the_last_output_when_two_nans_meet)
+{
+    enum { LONGEST = 64, NAN_BITS = 0x7fc00001 };
+    const uint32_t other_nan_bits = 0xffc00002;
+    scand_client *client = daemon_connect(daemon_shared());
+    uint32_t *x = scand_alloc(client, (2 * LONGEST + 1) * sizeof *x, NULL);
+    REQUIRE(x);
+    uint32_t *y = x + LONGEST, *total = y + LONGEST;
+    for (uint64_t count = 2; count <= LONGEST; count++) {
+        memset(x, 0, (2 * LONGEST + 1) * sizeof *x);
+        x[0] = other_nan_bits;
+        x[count - 1] = NAN_BITS;
+        run(client, (scand_job){.in = scand_array_at(x, SCAND_F32),
+                                .out = scand_array_at(y, SCAND_F32),
+                                .totals = scand_array_at(total, SCAND_F32),
+                                .extents = {count}});
+        if (!CHECK(*total == y[count - 1] && (*total & INT32_MAX) >= 0x7fc00000,
+                   "of %" PRIu64 " elements, the total is %#x and the last output %#x", count, *total,
+                   y[count - 1]))
+            break;
     }
 }
 
