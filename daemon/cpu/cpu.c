@@ -20,7 +20,7 @@
 struct cpu_engine {
     struct engine engine;
     struct crew *crew;
-    const struct vector_loops *vectors;
+    struct isa_loops loops;
     char description[48];
 };
 
@@ -34,20 +34,21 @@ static void *start_of(const struct operand *operand)
 struct isa {
     const char *setting, *name;
     bool is_present;
-    const struct vector_loops *vectors;
+    struct isa_loops loops;
 };
 
 #ifdef __x86_64__
-#define IF_X86(feature, loops) __builtin_cpu_supports(feature), loops
+#define IF_X86(feature, vectors) \
+    __builtin_cpu_supports(feature), ((struct isa_loops){vectors, &avx2_end_loops})
 #else
-#define IF_X86(feature, loops) false, NULL
+#define IF_X86(feature, vectors) false, ((struct isa_loops){0})
 #endif
 
 /* The best that the processor has, up to $SCAND_CPU_ISA. */
 static int choose_isa(struct isa *chosen, scand_error *err)
 {
     const struct isa isas[] = {
-        {"portable", "portable", true, NULL},
+        {"portable", "portable", true, {NULL, &portable_end_loops}},
         {"avx2", "AVX2", IF_X86("avx2", avx2_loops)},
         {"avx512", "AVX-512", IF_X86("avx512f", avx512_loops)},
     };
@@ -146,7 +147,7 @@ static int run_fold(struct cpu_engine *cpu, const struct plan *plan, struct outc
                     scand_error *err)
 {
     struct pipeline pipeline;
-    pipeline_init(&pipeline, plan, cpu->vectors);
+    pipeline_init(&pipeline, plan, cpu->loops);
     outcome->segments = plan->segments.count;
     if (plan->width == 0)
         return run_lines(cpu, &pipeline, outcome, err);
@@ -238,7 +239,7 @@ int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
         free(cpu);
         return fail(err, SCAND_ERR_NO_MEMORY, "no memory for a CPU engine of %u threads", threads);
     }
-    *cpu = (struct cpu_engine){.crew = crew, .vectors = isa.vectors};
+    *cpu = (struct cpu_engine){.crew = crew, .loops = isa.loops};
     snprintf(cpu->description, sizeof cpu->description, "%u thread%s, %s", threads, threads == 1 ? "" : "s",
              isa.name);
     cpu->engine = (struct engine){

@@ -5,6 +5,9 @@
 
 #include "common/types.h"
 
+/* For a loop that its callers specialise, by constant arguments or by their instruction set. */
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+
 /* One call's worth of a scan. `out` may be exactly `in`. */
 struct span {
     const void *in;

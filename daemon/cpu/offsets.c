@@ -57,24 +57,16 @@ struct check {
     _Atomic bool has_fallen;
 };
 
-/* Sign bits stand in for comparisons, which not every instruction set has for 64 bits. */
-static bool any_falls(const u64 *lower, const u64 *upper, size_t count)
-{
-    u64 signs = 0;
-    for (size_t j = 0; j < count; j++)
-        signs |= upper[j] | (upper[j] - lower[j]);
-    return signs >> 63;
-}
-
 static void check_some(void *argument, void *scratch)
 {
     struct check *check = argument;
+    const struct end_loops *loops = check->pipeline->end_loops;
     const struct segments *segments = &check->pipeline->plan->segments;
     for (uint64_t at; (at = atomic_fetch_add(&check->taken, CHECKED_TOGETHER)) < segments->count;)
         for (uint64_t end = min_u64(at + CHECKED_TOGETHER, segments->count); at < end; at += FEW) {
             size_t count = min_u64(FEW, end - at);
             const u64 *offsets = read_few(check->pipeline, scratch, at, count + 1);
-            if (any_falls(offsets + segments->is_mirrored, offsets + !segments->is_mirrored, count))
+            if (loops->any_falls(offsets + segments->is_mirrored, offsets + !segments->is_mirrored, count))
                 check->has_fallen = true;
         }
 }
@@ -123,26 +115,20 @@ static uint64_t elements_by(const struct pipeline *pipeline, uint64_t step, uint
 }
 
 /* Returns whether they fit in the tile and never fall. */
-static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, i32 *restrict ends)
+static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, u32 *ends)
 {
     const struct plan *plan = pipeline->plan;
     /* To mirror is to take from the count, and -x is ~x + 1. */
     u64 flip = plan->segments.is_mirrored ? ~0ULL : 0, bias = (flip & (plan->count + 1)) - tile->first;
-    u64 bits = 0;
-    i32 signs = 0;
+    u32 last = 0;
     for (size_t done = 0; done < tile->end_count; done += FEW) {
         size_t count = min_u64(FEW, tile->end_count - done);
         const u64 *offsets = read_few(pipeline, tile->scratch, tile->segment + 1 + done, count);
-        for (size_t j = 0; j < count; j++) {
-            u64 end = (offsets[j] ^ flip) + bias;
-            bits |= end;
-            ends[done + j] = (i32)end;
-        }
-        for (size_t j = max_u64(done, 1); j < done + count; j++)
-            signs |= ends[j] | (i32)((u32)ends[j] - (u32)ends[j - 1]);
+        if (!pipeline->end_loops->list_offsets(offsets, flip, bias, ends + done, count) || ends[done] < last)
+            return false;
+        last = ends[done + count - 1];
     }
-    return tile->end_count == 0 ||
-           (bits >> 31 == 0 && (signs | ends[0]) >= 0 && (size_t)ends[tile->end_count - 1] <= tile->count);
+    return last <= tile->count;
 }
 
 void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile *tile)
@@ -159,8 +145,7 @@ void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile 
 
     *tile = (struct tile){tile->scratch,     number, first, end - first, tile->scratch->ends, next - segment,
                           .segment = segment};
-    tile->is_spoiled =
-        end < first || end - first > length || !list_ends(pipeline, tile, (i32 *)tile->scratch->ends);
+    tile->is_spoiled = end < first || end - first > length || !list_ends(pipeline, tile, tile->scratch->ends);
     if (tile->is_spoiled)
         tile->count = tile->end_count = 0;
 }

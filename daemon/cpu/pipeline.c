@@ -66,7 +66,7 @@ static size_t widest_size(const struct plan *plan, const struct monoid *monoid)
     return size;
 }
 
-void pipeline_init(struct pipeline *pipeline, const struct plan *plan, const struct vector_loops *vectors)
+void pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa)
 {
     const struct monoid *monoid = monoid_of(plan->op->fold, plan->types.acc);
     pipeline->plan = plan;
@@ -80,11 +80,12 @@ void pipeline_init(struct pipeline *pipeline, const struct plan *plan, const str
     pipeline->skips_nan = plan->skip_nan && type_info(plan->types.in)->class >= TYPE_FLOAT;
     pipeline->bypasses_cache = plan->count >= LEAST_BYTES_TO_BYPASS_CACHE / size_of(plan->types.out);
 
+    pipeline->end_loops = isa.ends;
     pipeline->loops = &monoid->loops;
     pipeline->loops_in = plan->types.acc;
     pipeline->loops_out = pipeline->lowered = plan->op->rules & OP_POSITIONS ? SCAND_I64 : plan->types.acc;
-    if (vectors)
-        use_vectors(pipeline, vectors);
+    if (isa.vectors)
+        use_vectors(pipeline, isa.vectors);
     pipeline->value_size = monoid->lift ? monoid->size : size_of(pipeline->loops_in);
     pipeline->result_size = monoid->lower ? monoid->size : size_of(pipeline->loops_out);
     pipeline->elements_are_values = source_type(plan) == plan->types.in && !monoid->lift &&

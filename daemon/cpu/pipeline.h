@@ -8,13 +8,14 @@
 #define SCAND_CPU_PIPELINE_H
 
 #include "daemon/cpu/array.h"
+#include "daemon/cpu/ends.h"
 #include "daemon/cpu/loops.h"
 
 enum {
     TILE_BYTES = 128 << 10,                 /* in the widest of a job's types */
     TILES_PER_THREAD = 4,                   /* a thread is woken only if there are this many for it */
     LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
-    STAGE_BYTES = TILE_BYTES + 256,         /* a tile has one more mark than elements, or one more total */
+    STAGE_BYTES = TILE_BYTES + 1024,        /* for a last mark or total, and ENDS_OVERRUN */
 };
 
 /* Where a tile waits between steps. Each thread has its own, and it still holds other jobs' bytes. */
@@ -32,6 +33,7 @@ struct pipeline {
     size_t tile_length; /* in elements; from the types, the operator and the shape alone */
     struct array in, out, totals, marks, keys;
 
+    const struct end_loops *end_loops;
     const struct loops *loops;
     uint32_t loops_in, loops_out; /* the types converted to before lift and `loops`, and from after lower */
     uint32_t lowered;             /* the type of an accumulator after lower */
@@ -41,8 +43,13 @@ struct pipeline {
     scand_carry identity, init; /* init may have no value */
 };
 
-/* `vectors` may be NULL. */
-void pipeline_init(struct pipeline *pipeline, const struct plan *plan, const struct vector_loops *vectors);
+/* What an instruction set has to offer. */
+struct isa_loops {
+    const struct vector_loops *vectors; /* may be NULL */
+    const struct end_loops *ends;
+};
+
+void pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa);
 
 /* Folds `later`, if it has a value, into `running`. */
 void pipeline_append(const struct pipeline *pipeline, scand_carry *running, const scand_carry *later);

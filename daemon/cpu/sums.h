@@ -20,6 +20,7 @@ typedef VECTOR_OF(u32) u32_vector;
 typedef VECTOR_OF(u64) u64_vector;
 typedef VECTOR_OF(f64) f64_vector;
 
+#define ROUNDS(T) _Generic((T)0, f64 : true, default : false)
 #define LANES(T) (VECTOR_BYTES / sizeof(T))
 
 /* ---- Shuffles. Lane i of the result is lane source(i, lanes, n) of `a` followed by `b`. ---- */
@@ -41,51 +42,80 @@ typedef VECTOR_OF(f64) f64_vector;
 #define SHUFFLE(Bits, a, b, source, n) __builtin_shuffle(a, b, (Bits##_vector){SOURCES_##Bits(source, n)})
 #endif
 
-#define OWN(i, lanes, unused) (i)
 #define LAST(i, lanes, unused) ((lanes)-1)
 #define ONE_BEFORE(i, lanes, unused) ((lanes)-1 + (i))
 /* In each group of 2n lanes, the upper half gets the last of the lower half, and the lower half gets `b`. */
 #define END_OF_LOWER_HALF(i, lanes, n) ((i) & (n) ? ((i) | ((n)-1)) - (n) : (lanes) + (i))
 
 /* T_sums gives each lane the sum up to it, by Sklansky's network, in which adding 0 never changes a sum. */
-#define DEFINE_LANE_SUMS(T, Bits, zero)                                                     \
-    static const T T##_zero = zero;                                                         \
-    TARGET static inline T##_vector T##_everywhere(T x)                                     \
-    {                                                                                       \
-        return x - (T##_vector){0};                                                         \
-    }                                                                                       \
-    TARGET static inline T##_vector T##_sums(T##_vector v)                                  \
-    {                                                                                       \
-        T##_vector zeros = T##_everywhere(zero);                                            \
-        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 1);                                 \
-        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 2);                                 \
-        if (LANES(T) > 4)                                                                   \
-            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 4);                             \
-        if (LANES(T) > 8)                                                                   \
-            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 8);                             \
-        return v;                                                                           \
-    }                                                                                       \
-    TARGET static inline T##_vector T##_first_lanes(size_t n)                               \
-    {                                                                                       \
-        Bits##_vector numbers = {SOURCES_##Bits(OWN, )};                                    \
-        return (T##_vector)(numbers < (Bits)n);                                             \
-    }                                                                                       \
-    TARGET static inline T##_vector T##_select(T##_vector mask, T##_vector a, T##_vector b) \
-    {                                                                                       \
-        Bits##_vector chosen = (Bits##_vector)mask;                                         \
-        return (T##_vector)(((Bits##_vector)a & chosen) | ((Bits##_vector)b & ~chosen));    \
-    }                                                                                       \
-    TARGET static inline T##_vector T##_last(T##_vector v)                                  \
-    {                                                                                       \
-        return SHUFFLE(Bits, v, v, LAST, );                                                 \
-    }                                                                                       \
-    TARGET static inline T##_vector T##_delayed(T##_vector earlier, T##_vector v)           \
-    {                                                                                       \
-        return SHUFFLE(Bits, earlier, v, ONE_BEFORE, );                                     \
+#define DEFINE_LANE_SUMS(T, Bits, zero)                                           \
+    static const T T##_zero = zero;                                               \
+    TARGET static inline T##_vector T##_everywhere(T x)                           \
+    {                                                                             \
+        return x - (T##_vector){0};                                               \
+    }                                                                             \
+    TARGET static inline T##_vector T##_sums(T##_vector v)                        \
+    {                                                                             \
+        T##_vector zeros = T##_everywhere(zero);                                  \
+        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 1);                       \
+        v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 2);                       \
+        if (LANES(T) > 4)                                                         \
+            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 4);                   \
+        if (LANES(T) > 8)                                                         \
+            v += SHUFFLE(Bits, v, zeros, END_OF_LOWER_HALF, 8);                   \
+        return v;                                                                 \
+    }                                                                             \
+    TARGET static inline T##_vector T##_last(T##_vector v)                        \
+    {                                                                             \
+        return SHUFFLE(Bits, v, v, LAST, );                                       \
+    }                                                                             \
+    TARGET static inline T##_vector T##_delayed(T##_vector earlier, T##_vector v) \
+    {                                                                             \
+        return SHUFFLE(Bits, earlier, v, ONE_BEFORE, );                           \
     }
 DEFINE_LANE_SUMS(u32, u32, 0)
 DEFINE_LANE_SUMS(u64, u64, 0)
 DEFINE_LANE_SUMS(f64, u64, -0.0)
+
+#define FROM_EITHER(i, lanes, n) ((i) & (n) ? (lanes) + (i) : (i))
+#define PARTNER(i, lanes, n) ((i) ^ (n))
+
+/* Halves the number of vectors. Lanes n apart are added: a's where that bit of the lane is 0, and b's where
+ * it is 1. */
+#define ADD_PARTNERS(T, Bits, vectors, n)                                                                    \
+    _Pragma("GCC unroll 8") for (size_t k = 0; 2 * (k + 1) * (n) <= LANES(T); k++)                           \
+    {                                                                                                        \
+        T##_vector a = vectors[2 * k], b = vectors[2 * k + 1], others = SHUFFLE(Bits, b, a, FROM_EITHER, n); \
+        vectors[k] =                                                                                         \
+            SHUFFLE(Bits, a, b, FROM_EITHER, n) + SHUFFLE(Bits, others, others, PARTNER, (n) % LANES(T));    \
+    }
+
+/* T_padded turns the lanes that are not kept into zeros. Lane k of T_totals is the sum of vectors[k]. */
+#define DEFINE_LANE_TOTALS(T, Bits)                                                               \
+    TARGET static inline T##_vector T##_first_lanes(size_t n)                                     \
+    {                                                                                             \
+        return (T##_vector)((Bits##_vector){SOURCES_##Bits(PARTNER, 0)} < (Bits)n);               \
+    }                                                                                             \
+    TARGET static inline T##_vector T##_padding(T##_vector kept)                                  \
+    {                                                                                             \
+        return (T##_vector)(~(Bits##_vector)kept & (Bits##_vector)T##_everywhere(T##_zero));      \
+    }                                                                                             \
+    TARGET static inline T##_vector T##_padded(T##_vector v, T##_vector kept, T##_vector padding) \
+    {                                                                                             \
+        Bits##_vector bits = (Bits##_vector)v & (Bits##_vector)kept;                              \
+        return (T##_vector)(ROUNDS(T) ? bits | (Bits##_vector)padding : bits);                    \
+    }                                                                                             \
+    TARGET ALWAYS_INLINE T##_vector T##_totals(T##_vector vectors[LANES(T)])                      \
+    {                                                                                             \
+        ADD_PARTNERS(T, Bits, vectors, 1)                                                         \
+        ADD_PARTNERS(T, Bits, vectors, 2)                                                         \
+        ADD_PARTNERS(T, Bits, vectors, 4)                                                         \
+        ADD_PARTNERS(T, Bits, vectors, 8)                                                         \
+        return vectors[0];                                                                        \
+    }
+DEFINE_LANE_TOTALS(u32, u32)
+DEFINE_LANE_TOTALS(u64, u64)
+DEFINE_LANE_TOTALS(f64, u64)
 
 /* ---- Loads and stores ---- */
 
@@ -118,8 +148,6 @@ DEFINE_PLAIN_ACCESS(f64)
 /* A step is several vectors, to spread the cost of its branches and to write whole cache lines at once. */
 enum { STEP = 4 };
 #define EACH_VECTOR(k) _Pragma("GCC unroll 4") for (size_t k = 0; k < STEP; k++)
-
-#define ROUNDS(T) _Generic((T)0, f64 : true, default : false)
 
 /* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. Two
  * loops make such sums, and the compiler may have them keep different NaNs, so a total's NaN is always the
@@ -224,64 +252,94 @@ enum { STEP = 4 };
         } \
     }
 
-/* Each segment starts a vector of its own, so a short one takes no branch that depends on its length. */
+/* Each segment starts a vector of its own, so a short one takes no branch that depends on its length. The lanes
+ * are then added up for a vector's worth of segments at once. Returns how many it did. */
 #define DEFINE_FOLD_SEGMENTS(In, T, Out) \
-    TARGET static void fold_segments_##In##_##T(const struct segment_list *list, size_t count, T start, T empty) \
+    TARGET static size_t fold_segments_##In##_##T(const struct segment_list *list, size_t count, T start) \
     { \
         const In *in = list->in, *upcoming = list->upcoming; \
         const uint32_t *bounds = list->bounds; \
         Out *totals = list->totals; \
-        T##_vector kept[LANES(T) + 1], padding[LANES(T) + 1]; \
+        T##_vector kept[LANES(T) + 1], padding[LANES(T) + 1], zeros = T##_everywhere(T##_zero); \
         for (size_t n = 0; n <= LANES(T); n++) { \
             kept[n] = T##_first_lanes(n); \
-            padding[n] = T##_everywhere(T##_zero); \
+            /* With no init, an empty segment's total is the identity, which is not -0.0. */ \
+            padding[n] = n > 0 || list->init->has_value ? T##_padding(kept[n]) : (T##_vector){0}; \
         } \
-        for (size_t j = 0, i = bounds[0]; j < count; j++) { \
-            size_t end = bounds[j + 1]; \
-            T##_vector sums = T##_everywhere(T##_zero); \
-            T first = i < end ? start : empty; \
+        count -= count % LANES(T); \
+        for (size_t j = 0, i = bounds[0]; j < count; j += LANES(T)) { \
+            T##_vector sums[LANES(T)]; \
             __builtin_prefetch(upcoming + i, 0, 2); \
-            for (; i + LANES(T) < end; i += LANES(T)) { \
-                __builtin_prefetch(upcoming + i, 0, 2); \
-                sums += LOAD(In, T, in + i); \
+            __builtin_prefetch(upcoming + i + CACHE_LINE / sizeof(In), 0, 2); \
+            _Pragma("GCC unroll 8") for (size_t k = 0; k < LANES(T); k++) { \
+                size_t end = bounds[j + k + 1]; \
+                if (__builtin_expect(end - i <= LANES(T), 1)) { \
+                    sums[k] = T##_padded(LOAD(In, T, in + i), kept[end - i], padding[end - i]); \
+                } else { \
+                    T##_vector sum = zeros; \
+                    for (; end - i > LANES(T); i += LANES(T)) { \
+                        __builtin_prefetch(upcoming + i, 0, 2); \
+                        sum += LOAD(In, T, in + i); \
+                    } \
+                    sums[k] = sum + T##_padded(LOAD(In, T, in + i), kept[end - i], padding[end - i]); \
+                } \
+                i = end; \
             } \
-            sums += T##_select(kept[end - i], LOAD(In, T, in + i), padding[0]); \
-            totals[j] = CONVERT(T, Out, (T)(first + T##_sums(sums)[LANES(T) - 1])); \
-            i = end; \
+            store_##T##_##Out(totals + j, start + T##_totals(sums)); \
         } \
+        return count; \
     }
 
-/* What a vector writes past its segment's end, the segments after it overwrite. */
+/* Here too each segment starts a vector. What that writes past the end, the segments after it overwrite. */
 #define DEFINE_SCAN_SEGMENTS(In, T, Out) \
-    TARGET static void scan_segments_##In##_##T(const struct segment_list *list, size_t count, T start, T empty) \
+    TARGET ALWAYS_INLINE void scan_each_##In##_##T(const struct segment_list *list, size_t count, T start, T empty, \
+                                                   bool exclusive, Out *totals) \
     { \
         const In *in = list->in, *upcoming = list->upcoming; \
-        const uint32_t *bounds = list->bounds; \
-        Out *out = list->out, *totals = list->totals; \
-        bool exclusive = list->exclusive; \
-        for (size_t j = 0, i = bounds[0]; j < count; j++) { \
-            size_t end = bounds[j + 1]; \
-            T##_vector before = T##_everywhere(start), latest = T##_everywhere(empty); \
-            for (; i < end; i += LANES(T)) { \
-                __builtin_prefetch(upcoming + i, 0, 2); \
-                T##_vector sums = T##_sums(LOAD(In, T, in + i)), earlier = latest; \
-                latest = before + sums; \
+        const uint32_t *ends = list->bounds + 1; \
+        Out *out = list->out; \
+        T##_vector starts = T##_everywhere(start), empties = T##_everywhere(empty); \
+        for (size_t j = 0, i = list->bounds[0]; j < count; j++) { \
+            size_t end = ends[j]; \
+            T##_vector sums = T##_sums(LOAD(In, T, in + i)), before = starts, latest = starts + sums; \
+            __builtin_prefetch(upcoming + i, 0, 2); \
+            store_##T##_##Out(out + i, exclusive ? T##_delayed(empties, latest) : latest); \
+            while (__builtin_expect(end - i > LANES(T), 0)) { \
+                T##_vector earlier = latest; \
+                i += LANES(T); \
                 before += T##_last(sums); \
+                sums = T##_sums(LOAD(In, T, in + i)); \
+                latest = before + sums; \
+                __builtin_prefetch(upcoming + i, 0, 2); \
                 store_##T##_##Out(out + i, exclusive ? T##_delayed(earlier, latest) : latest); \
             } \
-            if (totals) \
-                totals[j] = CONVERT(T, Out, latest[(end - i - 1) % LANES(T)]); \
+            if (totals) { \
+                T so_far[LANES(T) + 1]; \
+                so_far[0] = empty; \
+                store_##T##_##T(so_far + 1, latest); \
+                totals[j] = CONVERT(T, Out, so_far[end - i]); \
+            } \
             i = end; \
         } \
+    } \
+    TARGET static void scan_segments_##In##_##T(const struct segment_list *list, size_t count, T start, T empty) \
+    { \
+        if (list->exclusive || list->totals) \
+            scan_each_##In##_##T(list, count, start, empty, list->exclusive, list->totals); \
+        else \
+            scan_each_##In##_##T(list, count, start, empty, false, NULL); \
     }
 
 #define DEFINE_SEGMENTS_LOOP(In, T) \
     static void segments_##In##_##T(const struct segment_list *list) \
     { \
         T start = T##_kept(list->init), empty = list->init->has_value ? start : 0; \
-        size_t roomy = segments_with_room(list, LANES(T)); \
-        (list->out ? scan_segments_##In##_##T : fold_segments_##In##_##T)(list, roomy, start, empty); \
-        segments_singly_##In##_##T(list, roomy, start, empty); \
+        size_t done = segments_with_room(list, LANES(T)); \
+        if (list->out) \
+            scan_segments_##In##_##T(list, done, start, empty); \
+        else \
+            done = fold_segments_##In##_##T(list, done, start); \
+        segments_singly_##In##_##T(list, done, start, empty); \
     }
 
 /* How many segments are followed by that many elements or more. */
@@ -302,7 +360,7 @@ static size_t segments_with_room(const struct segment_list *list, size_t room)
 
 /* A few rows at a time, so that the accumulators are seldom loaded and stored. */
 #define DEFINE_ADD_ROWS(In, T, Out) \
-    TARGET __attribute__((always_inline)) static inline void add_rows_##In##_##T( \
+    TARGET ALWAYS_INLINE void add_rows_##In##_##T( \
         const struct block *b, size_t first, size_t rows, T *running, bool is_top, bool scans) \
     { \
         const In *in = ROW(In, b->in, b->in_pitch, first); \

@@ -6,22 +6,6 @@
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 
-#define TEST_ON_EACH_ISA(name)         \
-    static void name(const char *isa); \
-    TEST(name##_in_portable_c)         \
-    {                                  \
-        name("portable");              \
-    }                                  \
-    TEST(name##_on_avx2)               \
-    {                                  \
-        name("avx2");                  \
-    }                                  \
-    TEST(name##_on_avx512)             \
-    {                                  \
-        name("avx512");                \
-    }                                  \
-    static void name(const char *isa)
-
 /* Every sum that has vector loops, and some that reach them through a conversion. */
 static const struct job_types sums[] = {
     {SCAND_BOOL, 0, SCAND_I32}, {SCAND_U8, 0, SCAND_I32},  {SCAND_I32, 0, SCAND_I32},
@@ -29,13 +13,6 @@ static const struct job_types sums[] = {
     {SCAND_U64, 0, SCAND_U64},  {SCAND_F32, 0, SCAND_F32}, {SCAND_F64, 0, SCAND_F64},
     {SCAND_U32, 0, SCAND_I64},  {SCAND_F32, 0, SCAND_F64}, {SCAND_I8, SCAND_I32, SCAND_F32},
 };
-
-static struct placing random_layout(bool is_input)
-{
-    static const int64_t steps[] = {1, 1, 1, -1, 2, -3, 0};
-    return (struct placing){test_random_below(17), steps[test_random_below(COUNT_OF(steps) - !is_input)],
-                            test_random_below(6) == 0};
-}
 
 static void draw_start(struct rig *rig)
 {
@@ -65,7 +42,7 @@ static bool check_at_random(struct rig *rig, struct engine *engine)
     plan->skip_nan = test_random_below(3) == 0;
     plan->first_index = test_random() >> 20;
     plan->index_step = test_random_below(2) ? 1 : -1;
-    rig_place_input(rig, random_layout(true));
+    rig_place_input(rig, rig_random_placing(true));
     rig_fill(rig);
 
     bool fits = scand_type_size(plan->types.in) == scand_type_size(plan->types.out) &&
@@ -73,18 +50,11 @@ static bool check_at_random(struct rig *rig, struct engine *engine)
     if (fits && test_random_below(4) == 0)
         plan->out = plan->in;
     else if (test_random_below(4))
-        rig_place_output(rig, random_layout(false));
+        rig_place_output(rig, rig_random_placing(false));
 
     bool matches = rig_check(rig, engine);
     rig_free(rig);
     return matches;
-}
-
-/* Whether rig_draw can keep the job exact. A complex product's zeros take their signs from the grouping. */
-static bool can_be_exact(const struct plan *plan)
-{
-    return plan->op->fold != FOLD_logsumexp &&
-           !(plan->op->fold == FOLD_prod && type_info(plan->types.acc)->class == TYPE_COMPLEX);
 }
 
 TEST_ON_EACH_ISA(sums_are_right_at_every_short_length)
@@ -125,7 +95,7 @@ TEST_ON_EACH_ISA(every_operator_is_right_on_every_mix_of_types)
                 struct job_types types = {in, acc, 1 + (uint32_t)test_random_below(TYPE_LIMIT - 1)};
                 if (!rig_init(&rig, op_numbered(op)->name, types, test_random_below(100)))
                     continue;
-                if (can_be_exact(&rig.plan))
+                if (rig_can_be_exact(&rig))
                     right = check_at_random(&rig, engine);
                 else
                     rig_free(&rig);
@@ -145,7 +115,7 @@ TEST(every_operator_is_right_across_tiles_and_threads)
                 continue;
             rig.plan.count =
                 rig_tile_length(&rig) * (done ? 2 * TILES_PER_THREAD : 2) + test_random_below(99);
-            if (can_be_exact(&rig.plan) && scand_type_size(types.in) >= 4)
+            if (rig_can_be_exact(&rig) && scand_type_size(types.in) >= 4)
                 check_at_random(&rig, engines[done++]);
             else
                 rig_free(&rig);
@@ -246,28 +216,6 @@ TEST(a_complex_product_turns_by_the_sum_of_its_angles)
 
 /* ---- The same bits ---- */
 
-/* Numbers whose sums and products round at every step, and then NaNs that differ. */
-static void fill_roughly(struct rig *rig, uint64_t nans)
-{
-    for (uint64_t i = 0; i < rig->plan.count; i++) {
-        uint64_t hash = (i + 1) * 0x9e3779b97f4a7c15;
-        f64 x = ldexp((f64)(i64)hash, -83 + (int)(hash >> 20 & 7));
-        c128 value = {rig->plan.op->fold == FOLD_prod ? 1 + x : x, x / 3};
-        if (rig->plan.count - i <= nans)
-            value.re = f64_from_bits(hash | 0x7ff8000000000000);
-        type_convert(SCAND_C128, &value, rig->plan.types.in, rig_element(&rig->plan.in, i));
-    }
-}
-
-static bool have_the_same_bits(const struct rig *a, const struct rig *b)
-{
-    size_t size = scand_type_size(a->plan.types.out);
-    for (uint64_t i = 0; a->plan.out.buffer && i < a->plan.count; i++)
-        if (memcmp(rig_element(&a->plan.out, i), rig_element(&b->plan.out, i), size) != 0)
-            return false;
-    return memcmp(a->small.data, b->small.data, a->small.size) == 0;
-}
-
 static const struct {
     const char *op;
     struct job_types types;
@@ -289,12 +237,12 @@ TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
             REQUIRE(rig_init(rig, rounding[k].op, rounding[k].types, 0));
             rig->plan.count = rig_tile_length(rig) * 7 * TILES_PER_THREAD + 77;
             rig->plan.exclusive = exclusive;
-            rig_place_input(rig, e ? random_layout(false) : PACKED);
+            rig_place_input(rig, e ? rig_random_placing(false) : PACKED);
             if (is_scan)
-                rig_place_output(rig, e ? random_layout(false) : PACKED);
-            fill_roughly(rig, k == 0 ? 2 * rig_tile_length(rig) - 9 : 0);
+                rig_place_output(rig, e ? rig_random_placing(false) : PACKED);
+            rig_fill_roughly(rig, k == 0 ? 2 * rig_tile_length(rig) - 9 : 0);
             rig_run(rig, engines[e]);
-            CHECK(have_the_same_bits(rigs, rig), "case %zu differs on %s", k, engines[e]->description);
+            CHECK(rig_has_the_same_bits(rigs, rig), "case %zu differs on %s", k, engines[e]->description);
         }
         for (size_t e = 0; e < ENGINES; e++)
             rig_free(&rigs[e]);
@@ -310,7 +258,7 @@ TEST_ON_EACH_ISA(a_total_is_the_last_inclusive_result_bit_for_bit)
     for (size_t k = 0; k < 4 * COUNT_OF(rounding); k++) {
         init_long_scan(&rig, rounding[k / 4].op, rounding[k / 4].types, 2);
         rig.plan.count -= k % 2 ? 70 : 0;
-        fill_roughly(&rig, k & 2 ? 100 : 0);
+        rig_fill_roughly(&rig, k & 2 ? 100 : 0);
         uint8_t last[TYPE_MAX_SIZE];
         size_t size = scand_type_size(rig.plan.types.out);
         rig_run(&rig, engine);

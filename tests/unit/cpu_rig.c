@@ -6,7 +6,7 @@
 
 #include "common/util.h"
 #include "daemon/cpu/cpu.h"
-#include "daemon/cpu/tile.h"
+#include "daemon/cpu/pipeline.h"
 #include "tests/support/test.h"
 
 enum { PAGE = 4096, POISON = 0xa5 };
@@ -50,6 +50,7 @@ bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t 
     *rig = (struct rig){.plan = {.op = scand_op_named(op), .types = types, .count = count, .index_step = 1}};
     if (job_types_resolve(rig->plan.op, &rig->plan.types, NULL) < 0)
         return false;
+    rig->plan.segments.count = 1;
     poisoned_buffer(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
     rig->plan.totals = (struct operand){&rig->small, offsetof(struct extras, total), {.stride = 0}};
@@ -64,49 +65,81 @@ void rig_free(struct rig *rig)
     free(rig->in.data);
     free(rig->out.data);
     free(rig->small.data);
+    free(rig->marks.data);
+    free(rig->totals.data);
+    free(rig->keys.data);
 }
 
-static struct operand place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing)
+struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing)
 {
     const struct type_info *info = type_info(type);
-    uint64_t lowest = PAGE + placing.shift * info->alignment;
     int64_t stride = placing.step * info->size + (placing.has_gaps && placing.step > 0 ? info->alignment : 0);
-    uint64_t extent = (count ? count - 1 : 0) * (uint64_t)llabs(stride);
-    poisoned_buffer(buffer, lowest + extent + info->size + PAGE);
-    return (struct operand){buffer, placing.step < 0 ? lowest + extent : lowest, {.stride = stride}};
+    struct operand operand = {buffer, PAGE + placing.shift * info->alignment, {.stride = stride}};
+    uint64_t extent = info->size;
+    for (uint32_t k = 0;; k++) {
+        bool wraps = k < COUNT_OF(placing.wraps) && placing.wraps[k];
+        uint64_t steps = wraps ? placing.wraps[k] : max_u64(count, 1);
+        extent += (steps - 1) * (uint64_t)llabs(stride);
+        operand.offset += stride < 0 ? (steps - 1) * (uint64_t)-stride : 0;
+        if (!wraps)
+            break;
+        stride =
+            (int64_t)(extent + (placing.padding << k) * info->alignment) * (placing.flips >> k & 1 ? -1 : 1);
+        operand.layout.wraps[operand.layout.wrap_count++] = (struct wrap){steps, stride};
+        count = divide_up(count, steps);
+    }
+    poisoned_buffer(buffer, PAGE + placing.shift * info->alignment + extent + PAGE);
+    return operand;
+}
+
+struct placing rig_random_placing(bool is_input)
+{
+    static const int64_t steps[] = {1, 1, 1, -1, 2, -3, 0};
+    struct placing placing = {.shift = test_random_below(17), .has_gaps = test_random_below(6) == 0};
+    placing.step = steps[test_random_below(COUNT_OF(steps) - !is_input)];
+    placing.padding = test_random_below(2) ? 0 : test_random_below(4);
+    placing.flips = test_random_below(2) ? 0 : (unsigned)test_random();
+    for (uint64_t k = test_random_below(3) ? 0 : 1 + test_random_below(COUNT_OF(placing.wraps)); k > 0; k--)
+        placing.wraps[k - 1] = 1 + test_random_below(k == 1 ? 40 : 4);
+    return placing;
 }
 
 void rig_place_input(struct rig *rig, struct placing placing)
 {
-    rig->plan.in = place(&rig->in, rig->plan.types.in, rig->plan.count, placing);
+    rig->plan.in = rig_place(&rig->in, rig->plan.types.in, rig->plan.count, placing);
 }
 
 void rig_place_output(struct rig *rig, struct placing placing)
 {
-    rig->plan.out = place(&rig->out, rig->plan.types.out, rig->plan.count, placing);
+    rig->plan.out = rig_place(&rig->out, rig->plan.types.out, rig->plan.count, placing);
 }
 
 void *rig_element(const struct operand *operand, uint64_t i)
 {
-    return operand->buffer->data + operand->offset + (int64_t)i * operand->layout.stride;
+    return operand->buffer->data + operand_offset(operand, i);
 }
 
 size_t rig_tile_length(const struct rig *rig)
 {
     struct pipeline pipeline;
-    pipeline_init(&pipeline, &rig->plan, NULL);
+    pipeline_init(&pipeline, &rig->plan, (struct isa_loops){0});
     return pipeline.tile_length;
 }
 
-void rig_run(struct rig *rig, struct engine *engine)
+static void settle_line_length(struct plan *plan)
+{
+    if (plan->line_length == 0 || (plan->segments.cut == CUT_NONE && !plan->width))
+        plan->line_length = plan->count;
+}
+
+uint64_t rig_run(struct rig *rig, struct engine *engine)
 {
     struct outcome outcome;
     scand_error err;
-    rig->plan.line_length = rig->plan.count;
-    rig->plan.segments.count = 1;
+    settle_line_length(&rig->plan);
     REQUIRE(engine->is_ready(engine, &rig->plan));
     REQUIRE_OK(engine->run(engine, &rig->plan, &outcome, &err), err);
-    REQUIRE(outcome.segments == 1);
+    return outcome.segments;
 }
 
 /* ---- Data ---- */
@@ -152,98 +185,83 @@ void rig_fill(struct rig *rig)
         rig_draw(rig, rig->plan.types.in, rig_element(&rig->plan.in, i));
 }
 
-/* ---- The serial loop ---- */
-
-struct serial {
-    /* Folds in a value, or the accumulator `lifted`, or with neither the identity. */
-    void (*append)(scand_carry *running, const void *value, uint64_t index, const void *lifted);
-    void (*lower)(const scand_carry *running, void *result);
-};
-
-#define DEFINE_SERIAL(T, NAME, f)                                                                     \
-    static void append_##f##_##T(scand_carry *running, const void *value, uint64_t index,             \
-                                 const void *lifted)                                                  \
-    {                                                                                                 \
-        f##_##T##_acc a, b = value ? f##_##T##_lift(*(const T *)value, index) : f##_##T##_identity(); \
-        memcpy(&a, running->accumulator, sizeof a);                                                   \
-        if (lifted)                                                                                   \
-            memcpy(&b, lifted, sizeof b);                                                             \
-        a = running->has_value ? f##_##T##_combine(a, b) : b;                                         \
-        memcpy(running->accumulator, &a, sizeof a);                                                   \
-        running->has_value = 1;                                                                       \
-    }                                                                                                 \
-    static void lower_##f##_##T(const scand_carry *running, void *result)                             \
-    {                                                                                                 \
-        f##_##T##_acc a = f##_##T##_identity();                                                       \
-        if (running->has_value)                                                                       \
-            memcpy(&a, running->accumulator, sizeof a);                                               \
-        __typeof__(f##_##T##_lower(a)) lowered = f##_##T##_lower(a);                                  \
-        memcpy(result, &lowered, sizeof lowered);                                                     \
-    }
-#define DEFINE_SERIALS(f, TYPES) TYPES(DEFINE_SERIAL, f)
-FOLDS(DEFINE_SERIALS)
-
-#define SERIAL(T, NAME, f) [SCAND_##NAME] = {append_##f##_##T, lower_##f##_##T},
-#define SERIALS(f, TYPES) [FOLD_##f] = {TYPES(SERIAL, f)},
-static const struct serial serials[FOLD_LIMIT][TYPE_LIMIT] = {FOLDS(SERIALS)};
-
-static const struct serial *serial_of(const struct plan *plan)
+/* A complex product's zeros take their signs from the grouping. */
+bool rig_can_be_exact(const struct rig *rig)
 {
-    return &serials[plan->op->fold][plan->types.acc];
+    const struct plan *plan = &rig->plan;
+    return plan->op->fold != FOLD_logsumexp &&
+           !(plan->op->fold == FOLD_prod && type_info(plan->types.acc)->class == TYPE_COMPLEX);
 }
 
-static void append_accumulator(const struct plan *plan, scand_carry *running, const void *accumulator)
+void rig_fill_roughly(struct rig *rig, uint64_t nans)
 {
-    bool is_bool = plan->types.acc == SCAND_BOOL && !(plan->op->rules & OP_POSITIONS);
-    uint8_t truth = *(const uint8_t *)accumulator != 0;
-    serial_of(plan)->append(running, NULL, 0, is_bool ? &truth : accumulator);
+    for (uint64_t i = 0; i < rig->plan.count; i++) {
+        uint64_t hash = (i + 1) * 0x9e3779b97f4a7c15;
+        f64 x = ldexp((f64)(i64)hash, -83 + (int)(hash >> 20 & 7));
+        c128 value = {rig->plan.op->fold == FOLD_prod ? 1 + x : x, x / 3};
+        if (rig->plan.count - i <= nans)
+            value.re = f64_from_bits(hash | 0x7ff8000000000000);
+        type_convert(SCAND_C128, &value, rig->plan.types.in, rig_element(&rig->plan.in, i));
+    }
 }
 
-static void append_element(const struct plan *plan, scand_carry *running, uint64_t i)
+void rig_init_at_random(struct rig *rig)
 {
-    const void *element = rig_element(&plan->in, i);
-    c128 widest = {0}, value;
-    uint8_t truth;
-    if (plan->skip_nan)
-        type_convert(plan->types.in, element, SCAND_C128, &widest);
-    if (plan->op->rules & OP_OF_TRUTH) {
-        type_convert(plan->types.in, element, SCAND_BOOL, &truth);
-        type_convert(SCAND_BOOL, &truth, plan->types.acc, &value);
-    } else {
-        type_convert(plan->types.in, element, plan->types.acc, &value);
+    static const struct job_types sums[] = {
+        {SCAND_BOOL, 0, SCAND_I32}, {SCAND_U8, 0, SCAND_I32},  {SCAND_I32, 0, SCAND_I32},
+        {SCAND_BOOL, 0, SCAND_I64}, {SCAND_U8, 0, SCAND_U64},  {SCAND_I32, 0, SCAND_I64},
+        {SCAND_U64, 0, SCAND_U64},  {SCAND_F32, 0, SCAND_F32}, {SCAND_F64, 0, SCAND_F64},
+    };
+    bool is_ready = test_random_below(2) && rig_init(rig, "sum", sums[test_random_below(COUNT_OF(sums))], 0);
+    while (!is_ready) {
+        const scand_op *op = op_numbered((uint32_t)test_random_below(16));
+        struct job_types types = {1 + (uint32_t)test_random_below(TYPE_LIMIT - 1),
+                                  (uint32_t)test_random_below(TYPE_LIMIT),
+                                  (uint32_t)test_random_below(TYPE_LIMIT)};
+        if (op && scand_op_named(op->name) && rig_init(rig, op->name, types, 0) &&
+            !(is_ready = rig_can_be_exact(rig)))
+            rig_free(rig);
     }
-    serial_of(plan)->append(running, isnan(widest.re) || isnan(widest.im) ? NULL : &value,
-                            plan->first_index + i * (uint64_t)plan->index_step, NULL);
+    rig->plan.totals = rig->plan.carry_out = (struct operand){0};
 }
 
-static void put_result(const struct plan *plan, const scand_carry *running, void *out)
+void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing totals)
 {
-    c128 result;
-    serial_of(plan)->lower(running, &result);
-    type_convert(plan->op->rules & OP_POSITIONS ? SCAND_I64 : plan->types.acc, &result, plan->types.out, out);
-}
+    struct plan *plan = &rig->plan;
+    plan->has_init = !(plan->op->rules & OP_POSITIONS) && test_random_below(2);
+    rig_draw(rig, plan->types.acc, plan->init);
+    plan->exclusive = test_random_below(2);
+    plan->skip_nan = test_random_below(4) == 0;
+    plan->first_index = test_random_below(1000) + plan->count;
+    plan->index_step = test_random_below(3) ? 1 : -1;
+    rig_fill(rig);
 
-static void run_serially(const struct plan *plan)
-{
-    scand_carry running = {0};
-    if (plan->has_init)
-        append_accumulator(plan, &running, plan->init);
-    for (uint32_t i = 0; i < plan->carry_count; i++) {
-        const scand_carry *carry = rig_element(&plan->carries, i);
-        if (carry->has_value)
-            append_accumulator(plan, &running, carry->accumulator);
-    }
-    for (uint64_t i = 0; i < plan->count; i++) {
-        scand_carry before = running;
-        append_element(plan, &running, i);
-        if (plan->out.buffer)
-            put_result(plan, plan->exclusive ? &before : &running, rig_element(&plan->out, i));
-    }
-    put_result(plan, &running, rig_element(&plan->totals, 0));
-    memcpy(rig_element(&plan->carry_out, 0), &running, sizeof running);
+    bool fits = plan->types.in == plan->types.out && plan->in.layout.stride != 0;
+    if (fits && test_random_below(4) == 0)
+        plan->out = plan->in;
+    else if (test_random_below(3))
+        rig_place_output(rig, out);
+    if (!plan->out.buffer || test_random_below(3))
+        plan->totals = rig_place(&rig->totals, plan->types.out, plan->segments.count, totals);
 }
 
 /* ---- Comparing ---- */
+
+static bool are_the_same(const struct operand *a, const struct operand *b, uint32_t type, uint64_t count)
+{
+    for (uint64_t i = 0; a->buffer && i < count; i++)
+        if (memcmp(rig_element(a, i), rig_element(b, i), scand_type_size(type)) != 0)
+            return false;
+    return true;
+}
+
+bool rig_has_the_same_bits(const struct rig *a, const struct rig *b)
+{
+    const struct plan *plan = &a->plan;
+    return are_the_same(&plan->out, &b->plan.out, plan->types.out, plan->count) &&
+           are_the_same(&plan->totals, &b->plan.totals, plan->types.out, plan->segments.count) &&
+           memcmp(a->small.data, b->small.data, a->small.size) == 0;
+}
 
 static uint8_t *snapshot(const struct buffer *buffer)
 {
@@ -261,23 +279,25 @@ static bool check_buffer(const struct plan *plan, const char *name, const struct
     while (at + 1 < buffer->size && buffer->data[at] == expected[at])
         at++;
     return CHECK(false,
-                 "%s of %" PRIu64 " %s in %s to %s (exclusive %d, skip-nan %d, strides %" PRId64
+                 "%s of %" PRIu64
+                 " %s in %s to %s (cut %d, width %d, exclusive %d, skip-nan %d, strides %" PRId64
                  " and %" PRId64 "): byte %" PRIu64 " of the %s buffer is %#x, not %#x",
                  plan->op->name, plan->count, scand_type_name(plan->types.in),
-                 scand_type_name(plan->types.acc), scand_type_name(plan->types.out), plan->exclusive,
-                 plan->skip_nan, (int64_t)plan->in.layout.stride, (int64_t)plan->out.layout.stride, at, name,
-                 buffer->data[at], expected[at]);
+                 scand_type_name(plan->types.acc), scand_type_name(plan->types.out), plan->segments.cut,
+                 (int)plan->width, plan->exclusive, plan->skip_nan, (int64_t)plan->in.layout.stride,
+                 (int64_t)plan->out.layout.stride, at, name, buffer->data[at], expected[at]);
 }
 
 bool rig_check(struct rig *rig, struct engine *engine)
 {
-    struct buffer *buffers[] = {&rig->in, &rig->out, &rig->small};
-    const char *names[] = {"input's", "output's", "small"};
+    struct buffer *buffers[] = {&rig->in, &rig->out, &rig->small, &rig->marks, &rig->totals, &rig->keys};
+    const char *names[] = {"input's", "output's", "small", "marks'", "totals'", "keys'"};
     uint8_t *others[COUNT_OF(names)];
     for (size_t i = 0; i < COUNT_OF(names); i++)
         others[i] = snapshot(buffers[i]);
 
-    run_serially(&rig->plan);
+    settle_line_length(&rig->plan);
+    uint64_t segments = rig_run_serially(&rig->plan);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         uint8_t *expected = snapshot(buffers[i]);
         if (buffers[i]->data)
@@ -286,8 +306,8 @@ bool rig_check(struct rig *rig, struct engine *engine)
         others[i] = expected;
     }
 
-    rig_run(rig, engine);
-    bool matches = true;
+    uint64_t counted = rig_run(rig, engine);
+    bool matches = CHECK(counted == segments, "%" PRIu64 " segments, not %" PRIu64, counted, segments);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         matches = matches && check_buffer(&rig->plan, names[i], buffers[i], others[i]);
         free(others[i]);

@@ -4,10 +4,29 @@
 
 #include "daemon/engine.h"
 
+#define TEST_ON_EACH_ISA(name)         \
+    static void name(const char *isa); \
+    TEST(name##_in_portable_c)         \
+    {                                  \
+        name("portable");              \
+    }                                  \
+    TEST(name##_on_avx2)               \
+    {                                  \
+        name("avx2");                  \
+    }                                  \
+    TEST(name##_on_avx512)             \
+    {                                  \
+        name("avx512");                \
+    }                                  \
+    static void name(const char *isa)
+
 struct placing {
-    uint64_t shift; /* from a page's start to the lowest element, in units of the type's alignment */
-    int64_t step;   /* in elements */
-    bool has_gaps;  /* adds one unit of alignment to the step, as in a field of a struct */
+    uint64_t shift;    /* from a page's start to the lowest element, in units of the type's alignment */
+    int64_t step;      /* in elements */
+    bool has_gaps;     /* adds one unit of alignment to the step, as in a field of a struct */
+    uint64_t wraps[3]; /* each `after` of the layout, until one is 0 */
+    uint64_t padding;  /* after a row, in units of alignment */
+    unsigned flips;    /* a bit for each wrap whose stride is negative */
 };
 #define PACKED ((struct placing){.step = 1})
 
@@ -20,6 +39,7 @@ struct extras {
 struct rig {
     struct plan plan;
     struct buffer in, out, small;
+    struct buffer marks, totals, keys; /* for a test to place, if it wants them */
     struct extras *extras;
 };
 
@@ -32,8 +52,10 @@ bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t 
 void rig_free(struct rig *rig);
 
 /* Each makes an array, with poison in, around and between its elements. A job with no output is a reduce. */
+struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing);
 void rig_place_input(struct rig *rig, struct placing placing);
 void rig_place_output(struct rig *rig, struct placing placing);
+struct placing rig_random_placing(bool is_input);
 
 void *rig_element(const struct operand *operand, uint64_t i);
 size_t rig_tile_length(const struct rig *rig);
@@ -41,10 +63,25 @@ size_t rig_tile_length(const struct rig *rig);
 /* Random elements on which the job's operator does not round, so that every grouping has one right answer. */
 void rig_draw(const struct rig *rig, uint32_t type, void *element);
 void rig_fill(struct rig *rig);
+bool rig_can_be_exact(const struct rig *rig); /* whether there are such elements */
 
-void rig_run(struct rig *rig, struct engine *engine);
+/* Numbers whose sums and products round at every step, and then NaNs that differ. */
+void rig_fill_roughly(struct rig *rig, uint64_t nans);
 
-/* Runs the job, and checks every byte of its three buffers against what a serial loop leaves there. */
+/* Both return the outcome's segments. A plan with no line_length is one line. */
+uint64_t rig_run(struct rig *rig, struct engine *engine);
+uint64_t rig_run_serially(const struct plan *plan);
+
+/* Whether two jobs that have run have the same results, wherever those lie. */
+bool rig_has_the_same_bits(const struct rig *a, const struct rig *b);
+
+/* Runs the job, and checks every byte of its buffers against what a serial loop leaves there. */
 bool rig_check(struct rig *rig, struct engine *engine);
+
+/* For jobs of many lines or segments, which have no carries. The first is rig_init of a random job that can
+ * be exact, half the time a sum with vector loops. The second draws all but the shape and the input's place,
+ * with an output placed as `out` if there is one. */
+void rig_init_at_random(struct rig *rig);
+void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing totals);
 
 #endif
