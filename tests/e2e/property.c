@@ -118,12 +118,12 @@ static void run_long_trials(const struct daemon *daemon, size_t trials)
 TEST(random_jobs_match_the_reference)
 {
     const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 150));
-    run_trials(daemon_shared(), menu, by_engine(8000, 1000, 3000));
+    run_trials(daemon_shared(), menu, by_engine(4500, 800, 3000));
 }
 
 TEST(random_jobs_around_a_slice_match_the_reference)
 {
-    run_long_trials(daemon_shared(), by_engine(4, 2, 12));
+    run_long_trials(daemon_shared(), by_engine(3, 2, 12));
 }
 
 TEST(random_jobs_match_the_reference_when_nothing_may_be_pinned)

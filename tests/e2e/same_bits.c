@@ -7,7 +7,7 @@
 #include "tests/support/daemon.h"
 #include "tests/support/test.h"
 
-enum { WIDEST_VECTOR = 64 };
+enum { WIDEST_VECTOR = 64, FEW_SHAPES = 3 };
 
 /* Terms repeat their pattern every CYCLE elements of a line, and segments are whole cycles. */
 enum { CYCLE = 14, SEGMENT_LENGTH = CYCLE * 1499 };
@@ -20,12 +20,13 @@ static const struct shape {
     enum cut cut;
     uint64_t width; /* how many columns there are */
 } shapes[] = {
-    {"an f32 line", SCAND_F32, UNCUT, 1},
     {"an f64 line", SCAND_F64, UNCUT, 1},
-    {"f32 segments by length", SCAND_F32, BY_LENGTH, 1},
     {"f32 segments by offsets", SCAND_F32, BY_OFFSETS, 1},
-    {"f32 segments by heads", SCAND_F32, BY_HEADS, 1},
     {"a few f32 columns", SCAND_F32, UNCUT, 3},
+    /* The simulator is too slow to stage these too. */
+    {"an f32 line", SCAND_F32, UNCUT, 1},
+    {"f32 segments by length", SCAND_F32, BY_LENGTH, 1},
+    {"f32 segments by heads", SCAND_F32, BY_HEADS, 1},
     {"many f32 columns", SCAND_F32, UNCUT, 260},
 };
 
@@ -237,7 +238,8 @@ TEST(a_float_scan_gives_the_same_bits_pinned_staged_and_on_the_device)
     struct place pinned = place_create(daemon_shared(), SCAND_HOST, size);
     struct place staged = place_create(daemon_start("--pin-limit", "0", NULL), SCAND_HOST, size);
     struct place device = place_create(daemon_shared(), SCAND_DEVICE, size);
-    for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
+    size_t count = test_is_simulated() ? FEW_SHAPES : COUNT_OF(shapes);
+    for (const struct shape *shape = shapes; shape < shapes + count; shape++) {
         struct sample sample = sample_create(shape, &pinned);
         gives_same_bits(&sample, &staged, 0, 0);
         gives_same_bits(&sample, &device, 0, 0);

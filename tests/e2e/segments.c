@@ -124,6 +124,7 @@ TEST(segments_and_runs_may_span_slices)
         } else {
             cut_around_slices(&trial);
         }
+        trial.is_plain = i < 3;
         put_in(&trial, HOST_A, HOST_B, HOST_B);
         trial_run(&trial, &rig);
     }
