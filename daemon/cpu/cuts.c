@@ -3,8 +3,6 @@
 #include "common/util.h"
 #include "daemon/cpu/offsets.h"
 
-/* ---- By period ---- */
-
 /* The first end that the period puts in a tile, or past it. */
 static uint64_t first_periodic_end(const struct segments *segments, const struct tile *tile)
 {
@@ -21,23 +19,15 @@ static size_t list_periodic_ends(const struct segments *segments, const struct t
     return count;
 }
 
-/* ---- By marks ---- */
-
+/* Whether a tile's last element ends a segment depends on the next tile's first mark. */
 static size_t list_marked_ends(const struct pipeline *pipeline, struct tile *tile, bool is_last)
 {
     const struct segments *segments = &pipeline->plan->segments;
-    struct scratch *scratch = tile->scratch;
-    u8 *flags = scratch->gathered;
     size_t pairs = tile->count - is_last;
-    tile->marks = array_read(&pipeline->marks, tile->first, pairs + 1, scratch->marks);
-    flags[tile->count - 1] = 0;
-    pipeline->end_loops->flag_changes(segments, tile->marks, pipeline->marks.size, flags, pairs);
-    for (uint64_t end = first_periodic_end(segments, tile); end <= tile->count; end += segments->period)
-        flags[end - 1] = 1;
-    return pipeline->end_loops->list_flags(flags, tile->count, scratch->ends);
+    tile->marks = array_read(&pipeline->marks, tile->first, pairs + 1, tile->scratch->marks);
+    return pipeline->end_loops->list_marks(segments, tile->marks, pipeline->marks.size, pairs,
+                                           first_periodic_end(segments, tile), tile->scratch->ends);
 }
-
-/* ---- Any way ---- */
 
 uint64_t cuts_count_tiles(const struct pipeline *pipeline)
 {

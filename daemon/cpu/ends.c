@@ -4,60 +4,56 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "common/util.h"
+#include "daemon/cpu/crew.h"
 #include "daemon/cpu/loops.h"
 
-/* ---- Marks ---- */
+/* ---- Marks. A flag is a byte: 1 if a segment ends after that element, or else 0. ---- */
 
-/* Narrowing first lets the compiler vectorise where there is no comparison of 64 bits. */
-#define DEFINE_FLAGGING(T)                                                                             \
-    typedef T unaligned_##T __attribute__((aligned(1), may_alias));                                    \
-    ALWAYS_INLINE void flag_##T(const struct segments *segments, const unaligned_##T *marks,           \
-                                u8 *restrict flags, size_t count)                                      \
-    {                                                                                                  \
-        T earlier = (T)segments->earlier_mask[0], later = (T)segments->later_mask[0];                  \
-        for (size_t i = 0; i < count; i++) {                                                           \
-            T change = (marks[i] & earlier) ^ (marks[i + 1] & later);                                  \
-            flags[i] = sizeof(T) < sizeof(u64) ? change != 0 : (u32)(change | (u64)change >> 32) != 0; \
-        }                                                                                              \
+struct masks {
+    u64 earlier[2], later[2];
+};
+
+#define DEFINE_FLAGGING(T)                                                                        \
+    typedef T unaligned_##T __attribute__((aligned(1), may_alias));                               \
+    ALWAYS_INLINE void flag_##T(const struct masks *masks, const void *first, u8 *restrict flags, \
+                                size_t count)                                                     \
+    {                                                                                             \
+        const unaligned_##T *marks = first;                                                       \
+        for (size_t i = 0; i < count; i++)                                                        \
+            flags[i] = (marks[i] & (T)masks->earlier[0]) != (marks[i + 1] & (T)masks->later[0]);  \
     }
 DEFINE_FLAGGING(u8)
 DEFINE_FLAGGING(u16)
 DEFINE_FLAGGING(u32)
 DEFINE_FLAGGING(u64)
 
-ALWAYS_INLINE void flag_pairs(const struct segments *segments, const unaligned_u64 *marks, u8 *restrict flags,
+ALWAYS_INLINE void flag_pairs(const struct masks *masks, const unaligned_u64 *marks, u8 *restrict flags,
                               size_t count)
 {
-    const uint64_t *earlier = segments->earlier_mask, *later = segments->later_mask;
     for (size_t i = 0; i < count; i++, marks += 2)
-        flags[i] = (marks[0] & earlier[0]) != (marks[2] & later[0]) ||
-                   (marks[1] & earlier[1]) != (marks[3] & later[1]);
+        flags[i] = (marks[0] & masks->earlier[0]) != (marks[2] & masks->later[0]) ||
+                   (marks[1] & masks->earlier[1]) != (marks[3] & masks->later[1]);
 }
 
-ALWAYS_INLINE void flag_changes(const struct segments *segments, const void *marks, size_t size, u8 *flags,
+ALWAYS_INLINE void flag_changes(const struct masks *masks, const void *marks, size_t size, u8 *flags,
                                 size_t count)
 {
-    switch (size) {
-    case sizeof(u8):
-        flag_u8(segments, marks, flags, count);
-        break;
-    case sizeof(u16):
-        flag_u16(segments, marks, flags, count);
-        break;
-    case sizeof(u32):
-        flag_u32(segments, marks, flags, count);
-        break;
-    case sizeof(u64):
-        flag_u64(segments, marks, flags, count);
-        break;
-    default:
-        flag_pairs(segments, marks, flags, count);
-    }
+    if (size == sizeof(u8))
+        flag_u8(masks, marks, flags, count);
+    else if (size == sizeof(u16))
+        flag_u16(masks, marks, flags, count);
+    else if (size == sizeof(u32))
+        flag_u32(masks, marks, flags, count);
+    else if (size == sizeof(u64))
+        flag_u64(masks, marks, flags, count);
+    else
+        flag_pairs(masks, marks, flags, count);
 }
 
 /* Flags are listed eight at a time, from a table, so that there is no branch to mispredict. */
-enum { GROUP = 8, GROUPS_TOGETHER = ENDS_OVERRUN / GROUP };
-#define EACH_GROUP(k) _Pragma("GCC unroll 8") for (u32 k = 0; k < GROUPS_TOGETHER; k++)
+enum { GROUP = 8, GROUPS_TOGETHER = 8, STRETCH = GROUP * GROUPS_TOGETHER };
+#define EACH_GROUP(k) _Pragma("GCC unroll 8") for (size_t k = 0; k < GROUPS_TOGETHER; k++)
 static _Alignas(32) u32 group_ends[1 << GROUP][GROUP];
 static size_t group_counts[1 << GROUP];
 
@@ -80,26 +76,49 @@ static void tabulate_groups(void)
     }
 }
 
-ALWAYS_INLINE size_t list_flags(u8 *flags, size_t count, u32 *restrict ends)
+typedef u32 group_of_ends __attribute__((vector_size(GROUP * sizeof(u32)), aligned(sizeof(u32)), may_alias));
+
+/* Returns the end of the list. */
+ALWAYS_INLINE u32 *list_stretch(const u8 *flags, u32 first, u32 *ends)
 {
+    u64 any = 0;
+    EACH_GROUP(k) any |= *(const unaligned_u64 *)(flags + k * GROUP);
+    if (!any)
+        return ends;
+    group_of_ends firsts = (group_of_ends){0} + first;
+    EACH_GROUP(k)
+    {
+        size_t number = group_number(flags + k * GROUP);
+        *(group_of_ends *)ends = firsts + *(const group_of_ends *)group_ends[number];
+        ends += group_counts[number];
+        firsts += (u32)GROUP;
+    }
+    return ends;
+}
+
+/* A stretch at a time, so that memory stays busy while the flags are listed. */
+ALWAYS_INLINE size_t list_marks(const struct segments *segments, const u8 *marks, size_t size, size_t count,
+                                uint64_t periodic, u32 *ends)
+{
+    enum { FETCHED_AHEAD = 2048 };
     static pthread_once_t tabulated = PTHREAD_ONCE_INIT;
     pthread_once(&tabulated, tabulate_groups);
-    memset(flags + count, 0, ENDS_OVERRUN);
-    size_t listed = 0;
-    for (u32 first = 0; first < count; first += ENDS_OVERRUN) {
-        u64 any = 0;
-        EACH_GROUP(k) any |= *(const unaligned_u64 *)(flags + first + (size_t)k * GROUP);
-        if (!any)
-            continue;
-        EACH_GROUP(k)
-        {
-            size_t number = group_number(flags + first + (size_t)k * GROUP);
-            for (size_t i = 0; i < GROUP; i++)
-                ends[listed + i] = first + k * GROUP + group_ends[number][i];
-            listed += group_counts[number];
-        }
+    const struct masks masks = {{segments->earlier_mask[0], segments->earlier_mask[1]},
+                                {segments->later_mask[0], segments->later_mask[1]}};
+    u32 *next = ends;
+    for (size_t first = 0; first < count; first += STRETCH, marks += STRETCH * size) {
+        _Alignas(CACHE_LINE) u8 flags[STRETCH];
+        for (size_t i = 0; i < STRETCH * size; i += CACHE_LINE)
+            __builtin_prefetch(marks + FETCHED_AHEAD + i, 0, 2);
+        if (count - first >= STRETCH)
+            flag_changes(&masks, marks, size, flags, STRETCH);
+        else
+            flag_changes(&masks, marks, size, memset(flags, 0, STRETCH), count - first);
+        for (; periodic <= min_u64(first + STRETCH, count); periodic += segments->period)
+            flags[periodic - first - 1] = 1;
+        next = list_stretch(flags, (u32)first, next);
     }
-    return listed;
+    return (size_t)(next - ends);
 }
 
 /* ---- Offsets. Sign bits stand in for comparisons. ---- */
@@ -130,14 +149,10 @@ ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
 /* ---- Each instruction set's ---- */
 
 #define DEFINE_END_LOOPS(isa, TARGET)                                                                      \
-    TARGET static void isa##_flag_changes(const struct segments *segments, const void *marks, size_t size, \
-                                          u8 *flags, size_t count)                                         \
+    TARGET static size_t isa##_list_marks(const struct segments *segments, const void *marks, size_t size, \
+                                          size_t count, uint64_t periodic, u32 *ends)                      \
     {                                                                                                      \
-        flag_changes(segments, marks, size, flags, count);                                                 \
-    }                                                                                                      \
-    TARGET static size_t isa##_list_flags(u8 *flags, size_t count, u32 *restrict ends)                     \
-    {                                                                                                      \
-        return list_flags(flags, count, ends);                                                             \
+        return list_marks(segments, marks, size, count, periodic, ends);                                   \
     }                                                                                                      \
     TARGET static bool isa##_list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends,      \
                                           size_t count)                                                    \
@@ -148,8 +163,7 @@ ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
     {                                                                                                      \
         return any_falls(lower, upper, count);                                                             \
     }                                                                                                      \
-    const struct end_loops isa##_end_loops = {isa##_flag_changes, isa##_list_flags, isa##_list_offsets,    \
-                                              isa##_any_falls};
+    const struct end_loops isa##_end_loops = {isa##_list_marks, isa##_list_offsets, isa##_any_falls};
 
 DEFINE_END_LOOPS(portable, )
 #ifdef __x86_64__

@@ -5,16 +5,11 @@
 
 #include "daemon/engine.h"
 
-enum { ENDS_OVERRUN = 64 }; /* how many flags, and ends, list_flags may write past the last */
-
-/* A flag is a byte: 1 if a segment ends after that element, or else 0. */
 struct end_loops {
-    /* Reads count + 1 marks of `size` bytes. */
-    void (*flag_changes)(const struct segments *segments, const void *marks, size_t size, u8 *flags,
-                         size_t count);
-
-    /* Returns how many ends there are. */
-    size_t (*list_flags)(u8 *flags, size_t count, u32 *ends);
+    /* Compares count + 1 marks of `size` bytes, and returns how many ends lie between them. The period puts
+     * its first at `periodic`. It may write 8 ends more. */
+    size_t (*list_marks)(const struct segments *segments, const void *marks, size_t size, size_t count,
+                         uint64_t periodic, u32 *ends);
 
     /* Makes each end (offset ^ flip) + bias. Returns false unless they are all below 2^31 and never fall. */
     bool (*list_offsets)(const u64 *offsets, u64 flip, u64 bias, u32 *ends, size_t count);

@@ -62,7 +62,7 @@ static void run_tiles(void *argument, void *scratch)
 
         next =
             relay_take_ticket(&line->relay); /* now, so that the loops can fetch that tile during this one */
-        tile->upcoming = tile->first + (next - number) * tile->count;
+        tile->lead = next - number;
         scand_carry running;
         tile_run(line->pipeline, tile, &trade.before, &running, NULL);
         if (!needs_tail(line, number))
@@ -80,7 +80,7 @@ static void scan_alone(void *argument, void *scratch)
     struct tile *tile = &trade.tile;
     for (uint64_t number = 0; number < line->tile_count; number++) {
         load(line, number, &trade);
-        tile->upcoming = tile->first + tile->count;
+        tile->lead = 1;
         tile_run(line->pipeline, tile, &line->progress, &line->last,
                  !is_exact && needs_tail(line, number) ? &trade.tail : NULL);
         trade_tail_for_prefix(line, &trade);

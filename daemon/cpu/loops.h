@@ -30,7 +30,10 @@ struct segment_list {
     size_t count;           /* of segments */
     const scand_carry *init;
     bool exclusive;
-    const void *upcoming; /* as in struct span */
+
+    /* Hints: the first as in struct span, and the second a word for each segment. */
+    const void *upcoming;
+    const uint64_t *upcoming_offsets;
 };
 
 /* Slabs of rows, each column of which is folded from top to bottom. `out` may be exactly `in`. */

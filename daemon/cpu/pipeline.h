@@ -15,7 +15,7 @@ enum {
     TILE_BYTES = 128 << 10,                 /* in the widest of a job's types */
     TILES_PER_THREAD = 4,                   /* a thread is woken only if there are this many for it */
     LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
-    STAGE_BYTES = TILE_BYTES + 1024,        /* for a last mark or total, and ENDS_OVERRUN */
+    STAGE_BYTES = TILE_BYTES + 1024,        /* a tile has a few more marks, ends or totals */
 };
 
 /* Where a tile waits between steps. Each thread has its own, and it still holds other jobs' bytes. */

@@ -269,6 +269,7 @@ enum { STEP = 4 };
         count -= count % LANES(T); \
         for (size_t j = 0, i = bounds[0]; j < count; j += LANES(T)) { \
             T##_vector sums[LANES(T)]; \
+            __builtin_prefetch(list->upcoming_offsets + j, 0, 2);\
             __builtin_prefetch(upcoming + i, 0, 2); \
             __builtin_prefetch(upcoming + i + CACHE_LINE / sizeof(In), 0, 2); \
             _Pragma("GCC unroll 8") for (size_t k = 0; k < LANES(T); k++) { \
@@ -297,10 +298,14 @@ enum { STEP = 4 };
     { \
         const In *in = list->in, *upcoming = list->upcoming; \
         const uint32_t *ends = list->bounds + 1; \
+        const uint64_t *upcoming_offsets = list->upcoming_offsets;\
         Out *out = list->out; \
         T##_vector starts = T##_everywhere(start), empties = T##_everywhere(empty); \
         for (size_t j = 0, i = list->bounds[0]; j < count; j++) { \
             size_t end = ends[j]; \
+            __builtin_prefetch(upcoming_offsets + j, 0, 2); \
+            if (i == end && !totals) \
+                continue;\
             T##_vector sums = T##_sums(LOAD(In, T, in + i)), before = starts, latest = starts + sums; \
             __builtin_prefetch(upcoming + i, 0, 2); \
             store_##T##_##Out(out + i, exclusive ? T##_delayed(empties, latest) : latest); \

@@ -114,18 +114,33 @@ static struct sink sink_for(const struct pipeline *pipeline, const struct array 
     return (struct sink){place ? place : stage, place != NULL};
 }
 
-/* The bytes for the loops to fetch: those of the next tile if they are as dense and as many as this one's. */
-static const void *upcoming_bytes(const struct pipeline *pipeline, const struct tile *tile)
+/* Where to fetch a range as long as this one that lies `lead` lengths on, if its elements are packed,
+ * forwards or backwards, and of that size; or else `fallback`. */
+static const void *upcoming(const struct array *array, uint64_t limit, size_t size, uint64_t first,
+                            size_t count, uint64_t lead, const void *fallback)
 {
-    const struct array *in = &pipeline->in;
-    uint64_t upcoming = tile->upcoming, count = pipeline->plan->count;
-    int64_t size = (int64_t)pipeline->value_size;
-    if (tile->count == 0 || upcoming >= count || count - upcoming < tile->count ||
-        layout_straight(&in->layout, upcoming) < tile->count)
-        return tile->values;
-    if (in->layout.stride == size)
-        return array_at(in, upcoming);
-    return in->layout.stride == -size ? array_at(in, upcoming + tile->count - 1) : tile->values;
+    first += lead * count;
+    if (count == 0 || first >= limit || limit - first < count ||
+        layout_straight(&array->layout, first) < count)
+        return fallback;
+    if (array->layout.stride == (int64_t)size)
+        return array_at(array, first);
+    return array->layout.stride == -(int64_t)size ? array_at(array, first + count - 1) : fallback;
+}
+
+static const void *upcoming_values(const struct pipeline *pipeline, const struct tile *tile)
+{
+    return upcoming(&pipeline->in, pipeline->plan->count, pipeline->value_size, tile->first, tile->count,
+                    tile->lead, tile->values);
+}
+
+static const void *upcoming_offsets(const struct pipeline *pipeline, const struct tile *tile)
+{
+    const struct segments *segments = &pipeline->plan->segments;
+    const void *none = tile->scratch->totals;
+    return segments->cut != CUT_BY_OFFSETS ? none
+                                           : upcoming(&pipeline->marks, segments->count, sizeof(uint64_t),
+                                                      tile->segment, tile->end_count, tile->lead, none);
 }
 
 /* Continues `running` over elements that are all in one segment. `total` is as in struct span. */
@@ -183,6 +198,7 @@ static void run_to_last_end(const struct pass *pass, scand_carry *running)
             .init = &pipeline->init,
             .exclusive = pipeline->plan->exclusive,
             .upcoming = pass->upcoming,
+            .upcoming_offsets = upcoming_offsets(pipeline, tile),
         });
 }
 
@@ -216,7 +232,7 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     struct scratch *scratch = tile->scratch;
     uint64_t room = pipeline->plan->segments.count;
     size_t fitting = before->segment < room ? min_u64(tile->end_count, room - before->segment) : 0;
-    struct pass pass = {pipeline, tile, .upcoming = upcoming_bytes(pipeline, tile)};
+    struct pass pass = {pipeline, tile, .upcoming = upcoming_values(pipeline, tile)};
 
     if (pipeline->out.data && tile->count > 0) {
         struct sink staged = {stage_after(scratch, tile->values), false};

@@ -24,7 +24,7 @@ struct tile {
     bool is_spoiled;   /* BY_OFFSETS: they made no sense, and the tile is left empty */
 
     const void *values;
-    uint64_t upcoming; /* about where this thread's next tile starts, for the loops to fetch meanwhile */
+    uint64_t lead; /* how many tiles on this thread's next one is, for the loops to fetch meanwhile */
 };
 
 /* What a tile needs to know of those before it: all about the segment that is under way. */
