@@ -72,19 +72,19 @@ static void run_tiles(void *argument, void *scratch)
 
 /* A thread on its own has each prefix in time, so it needs no pass before the scan. Where grouping cannot
  * show, the scan's own last result is the next prefix. */
-static void scan_alone(void *argument, void *scratch)
+static void run_alone(void *argument, void *scratch)
 {
     struct line *line = argument;
-    bool is_exact = line->pipeline->monoid->is_exact;
+    bool needs_tails = !is_scan(line) || !line->pipeline->monoid->is_exact;
     struct trade trade = {.tile.scratch = scratch};
     struct tile *tile = &trade.tile;
     for (uint64_t number = 0; number < line->tile_count; number++) {
         load(line, number, &trade);
         tile->lead = 1;
         tile_run(line->pipeline, tile, &line->progress, &line->last,
-                 !is_exact && needs_tail(line, number) ? &trade.tail : NULL);
+                 needs_tails && needs_tail(line, number) ? &trade.tail : NULL);
         trade_tail_for_prefix(line, &trade);
-        if (is_exact)
+        if (!needs_tails)
             line->progress.running = line->last;
     }
 }
@@ -95,7 +95,7 @@ bool line_on_cores(const struct pipeline *pipeline, struct crew *crew, struct pr
         .pipeline = pipeline, .tile_count = cuts_count_tiles(pipeline), .progress = *progress};
     unsigned threads = crew_threads_for(crew, line.tile_count / TILES_PER_THREAD);
     relay_init(&line.relay, trade_tail_for_prefix, &line);
-    crew_run(crew, threads, threads == 1 && is_scan(&line) ? scan_alone : run_tiles, &line);
+    crew_run(crew, threads, threads == 1 ? run_alone : run_tiles, &line);
     relay_destroy(&line.relay);
     *progress = line.progress;
     if (is_scan(&line))

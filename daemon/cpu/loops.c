@@ -202,9 +202,14 @@ static void lower_positions(const void *in, void *out, size_t count)
 #define DEFINE_POSITIONS(T, NAME, f)                                                                       \
     static void f##_##T##_lift_all(const void *in, void *out, size_t count, const struct indexes *indexes) \
     {                                                                                                      \
-        struct indexes at = *indexes;                                                                      \
-        for (size_t i = 0; i < count; i++, at.first += (uint64_t)at.step)                                  \
-            ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], at.each ? at.each[i] : at.first);      \
+        const uint64_t *each = indexes->each;                                                              \
+        uint64_t index = indexes->first, step = (uint64_t)indexes->step;                                   \
+        if (each)                                                                                          \
+            for (size_t i = 0; i < count; i++)                                                             \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], each[i]);                          \
+        else                                                                                               \
+            for (size_t i = 0; i < count; i++, index += step)                                              \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                            \
     }                                                                                                      \
     static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                                 \
                                                    .is_exact = true,                                       \

@@ -229,6 +229,10 @@ static void write_keys(const struct pipeline *pipeline, const struct tile *tile,
 void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
               scand_carry *running, scand_carry *tail)
 {
+    if (!pipeline->out.data && tail)
+        tile_fold_tail(pipeline, tile, tail);
+    if (!pipeline->out.data && tile->end_count == 0)
+        return;
     struct scratch *scratch = tile->scratch;
     uint64_t room = pipeline->plan->segments.count;
     size_t fitting = before->segment < room ? min_u64(tile->end_count, room - before->segment) : 0;
@@ -249,8 +253,6 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     *running = before->running;
     if (pass.out.results || pass.totals.results)
         run_to_last_end(&pass, running);
-    else if (tile->end_count > 0)
-        *running = pipeline->init;
     if (pass.out.results)
         run_stretch(&pass, tail_start(tile), tile->count, running, tail);
 

@@ -43,8 +43,8 @@ void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, sc
 void tile_advance(const struct pipeline *pipeline, const struct tile *tile, const scand_carry *tail,
                   struct progress *progress);
 
-/* Writes all the tile's outputs, totals and keys. A scan leaves its last inclusive result in `running`, and
- * unless `tail` is NULL does the work of tile_fold_tail as well, which may then be free. */
+/* Writes all the tile's outputs, totals and keys. A scan leaves its last inclusive result in `running`.
+ * Unless `tail` is NULL it does the work of tile_fold_tail as well, which for a scan may then be free. */
 void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
               scand_carry *running, scand_carry *tail);
 
