@@ -112,6 +112,11 @@ struct plan {
     struct operand carry_out; /* written whole, and only once `carries` has been read */
 };
 
+/* To fill an array with. */
+#define PLAN_OPERANDS(plan)                                                                      \
+    &(plan)->in, &(plan)->out, &(plan)->totals, &(plan)->segments.marks, &(plan)->segments.keys, \
+        &(plan)->carries, &(plan)->carry_out
+
 struct outcome {
     uint64_t engine_ns;
     uint64_t segments; /* the plan's segments.count; BY_MARKS, the number of runs, or 0 if not counted */

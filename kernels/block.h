@@ -5,12 +5,11 @@
  * (for each thread), GROUP_ITEMS, and for this thread's own items:
  *
  *     items_t
- *     void items_read(items_t, u32 group, acc_t *values)
- *     void items_write(items_t, u32 group, const acc_t *values) */
+ *     void items_read(items_t, u32 group, part_t *values)
+ *     void items_write(items_t, u32 group, const part_t *values) */
 #ifndef SCAND_KERNELS_BLOCK_H
 #define SCAND_KERNELS_BLOCK_H
 
-#include "maybe.h"
 #include "warp.h"
 
 enum {
@@ -21,17 +20,17 @@ enum {
 
 /* In shared memory. A block barrier must pass before it is used for another scan. */
 struct block_scan {
-    acc_t warp_totals[WARPS];
+    part_t warp_totals[WARPS];
 };
 
 /* ---- One thread ---- */
 
-INLINE acc_t thread_fold(items_t items)
+INLINE part_t thread_fold(items_t items)
 {
     maybe total = nothing();
     UNROLL_BY(GROUPS_UNROLLED)
     for (u32 group = 0; group < GROUPS; group++) {
-        acc_t values[GROUP_ITEMS];
+        part_t values[GROUP_ITEMS];
         items_read(items, group, values);
         UNROLL
         for (u32 i = 0; i < GROUP_ITEMS; i++)
@@ -45,11 +44,11 @@ INLINE void thread_scan(items_t items, maybe running, bool exclusive)
 {
     UNROLL_BY(GROUPS_UNROLLED)
     for (u32 group = 0; group < GROUPS; group++) {
-        acc_t values[GROUP_ITEMS];
+        part_t values[GROUP_ITEMS];
         items_read(items, group, values);
         UNROLL
         for (u32 i = 0; i < GROUP_ITEMS; i++) {
-            acc_t before = running.value;
+            part_t before = running.value;
             running = just(extend(running, values[i]));
             values[i] = exclusive ? before : running.value;
         }
@@ -62,7 +61,7 @@ INLINE maybe thread_scan_until(items_t items, maybe running, u32 count)
 {
     UNROLL_BY(1)
     for (u32 group = 0; group * GROUP_ITEMS < count; group++) {
-        acc_t values[GROUP_ITEMS];
+        part_t values[GROUP_ITEMS];
         items_read(items, group, values);
         UNROLL
         for (u32 i = 0; i < GROUP_ITEMS; i++)
@@ -88,8 +87,8 @@ INLINE maybe fold_of_first_warps(const struct block_scan *scan, u32 count)
 INLINE maybe block_scan_threads(struct block_scan *scan, items_t items)
 {
     u32 width = THREADS % WARP_SIZE && warp_index() == WARPS - 1 ? THREADS % WARP_SIZE : WARP_SIZE;
-    acc_t inclusive = warp_scan(thread_fold(items), width);
-    acc_t exclusive = warp_shift(inclusive, 1, width);
+    part_t inclusive = warp_scan(thread_fold(items), width);
+    part_t exclusive = warp_shift(inclusive, 1, width);
     if (lane_index() == width - 1)
         scan->warp_totals[warp_index()] = inclusive;
     simt_sync_block();
@@ -99,14 +98,14 @@ INLINE maybe block_scan_threads(struct block_scan *scan, items_t items)
 }
 
 /* The fold of all the block's items, for any thread that asks after block_scan_threads. */
-INLINE acc_t block_aggregate(const struct block_scan *scan)
+INLINE part_t block_aggregate(const struct block_scan *scan)
 {
     return fold_of_first_warps(scan, WARPS).value;
 }
 
 /* Scans the block's items, going on from `prefix`, and returns their aggregate. Every thread must call it. A
  * kernel that needs the aggregate to learn its prefix takes these three steps itself. */
-INLINE acc_t block_scan(struct block_scan *scan, items_t items, maybe prefix, bool exclusive)
+INLINE part_t block_scan(struct block_scan *scan, items_t items, maybe prefix, bool exclusive)
 {
     maybe earlier_threads = block_scan_threads(scan, items);
     thread_scan(items, join(prefix, earlier_threads), exclusive);

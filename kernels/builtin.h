@@ -29,13 +29,23 @@ INLINE acc_t combine(acc_t earlier, acc_t later)
     return OF_FOLD(combine)(earlier, later);
 }
 
+#if POSITIONS
+/* Counts from `origin`, unless there is no position. */
+INLINE out_t store_position(acc_t acc, u64 origin)
+{
+    i64 position = OF_FOLD(lower)(acc);
+    return CONVERT(i64, OUT, position < 0 ? position : (i64)((u64)position - origin));
+}
+
 INLINE out_t store(acc_t acc)
 {
-#if POSITIONS
-    return CONVERT(i64, OUT, OF_FOLD(lower)(acc));
-#else
-    return CONVERT(ACC, OUT, OF_FOLD(lower)(acc));
-#endif
+    return store_position(acc, 0);
 }
+#else
+INLINE out_t store(acc_t acc)
+{
+    return CONVERT(ACC, OUT, OF_FOLD(lower)(acc));
+}
+#endif
 
 #endif

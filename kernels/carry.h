@@ -3,23 +3,18 @@
 #ifndef SCAND_KERNELS_CARRY_H
 #define SCAND_KERNELS_CARRY_H
 
-#include "launch.h"
-#include "maybe.h"
-
-INLINE acc_t acc_from_words(const u64 *words)
-{
-    acc_t value;
-    memcpy(&value, words, sizeof value);
-    return value;
-}
+#include "part.h"
 
 INLINE maybe carries_fold(maybe start, u64 address, u32 count)
 {
     const struct carry *carries = (const struct carry *)simt_global(address);
     UNROLL_BY(1)
-    for (u32 i = 0; i < count; i++)
+    for (u32 i = 0; i < count; i++) {
+        part_t value;
+        memcpy(&value, carries[i].words, sizeof value);
         if (carries[i].has_value)
-            start = just(extend(start, acc_from_words(carries[i].words)));
+            start = just(extend(start, value));
+    }
     return start;
 }
 

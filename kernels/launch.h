@@ -3,17 +3,20 @@
 #ifndef SCAND_KERNELS_LAUNCH_H
 #define SCAND_KERNELS_LAUNCH_H
 
-#include "types.h"
+#include "layout.h"
 
 /* Each kernel exports one, so that its geometry is decided in its source alone. */
 struct kernel_shape {
     u32 threads, shared_bytes, tile_items;
+    u32 state_cells; /* for each state that a tile publishes */
 };
 
 enum {
-    LAUNCH_MAX_TILES = 1 << 16,
+    LAUNCH_MAX_TILES = 1 << 16, /* of the line kernel */
+    LAUNCH_MAX_CELLS = 1 << 21,
+    CELL_BYTES = 16,
     ACC_MAX_WORDS = 2,
-    CELL_BYTES = 16, /* a tile's state takes one cell for each word of its accumulator */
+    VECTOR_BYTES = 16,
 };
 
 /* scand_carry, for code that cannot include scand.h. */
@@ -25,28 +28,86 @@ struct carry {
 /* How the blocks of one launch find their tiles and each other. A stream has its own. */
 struct chain {
     u64 ticket; /* a u32, which each launch leaves at 0 */
-    u64 cells;  /* for LAUNCH_MAX_TILES tiles */
+    u64 cells;  /* LAUNCH_MAX_CELLS of them */
     u64 epoch;  /* this launch's number, from 1. It marks the cells, so they never need clearing */
     u32 tiles;  /* at least 1, even with no elements. Blocks may be fewer */
 };
 
-struct strided {
-    u64 address;
-    i64 stride; /* bytes */
+/* Elements keep the numbers that they have in the whole job, so only a slice's own need be there. */
+struct array {
+    u64 address; /* of element 0 */
+    struct layout layout;
 };
 
-/* One slice of a job: whole tiles, unless it is the last. */
+struct init {
+    bool is_given;
+    u64 words[ACC_MAX_WORDS];
+};
+
+/* What only the data can tell the host. */
+struct findings {
+    u64 segments_ended; /* by the end of the slice */
+    u64 bad_offset;     /* the first, as the client counts them; NO_BAD_OFFSET until one is found */
+};
+
+#define NO_BAD_OFFSET (~0ULL)
+
+/* struct segments of daemon/engine.h, for one slice. */
+struct cuts {
+    struct array marks, keys;
+    u64 period, phase;
+    u64 earlier_mask[2], later_mask[2];
+    u64 count;
+
+    /* The slice may end segments `first` to `limit` - 1. */
+    u64 first, limit;
+    u64 directory; /* for each tile, and the slice's end: a u64, how many segments have ended before it */
+    u64 findings;
+
+    bool counts_runs, rebases_positions;
+    bool has_wide_offsets, has_signed_offsets, is_mirrored;
+};
+
+/* One slice of a sequence, for line.cu and offsets.cu: elements `begin` to `end` - 1. It is whole tiles,
+ * unless a segment or the sequence begins or ends where it does. */
 struct line_job {
     struct chain chain;
-    struct strided in, out;
-    u64 count;
+    u64 begin, end;
+    u64 count, line_length;
     u64 first_index;
     i64 index_step;
-    u64 total;
     u64 carries, carry_out;
     u32 carry_count;
-    bool exclusive, has_init;
-    u64 init[ACC_MAX_WORDS];
+    u32 tile_items; /* the line kernel's, for offsets.cu */
+    bool exclusive;
+    struct init init;
+    struct array in, out, totals;
+    struct cuts cuts;
+};
+
+/* Lines that lie side by side. */
+struct rows {
+    struct array lines; /* at row 0 */
+    i64 pitch;          /* bytes to the next row */
+    bool moves_vectors; /* whether each row of each tile is whole, aligned vectors */
+};
+
+/* One slice for columns.cu: a box of whole tiles, unless it is at an edge. A tile has `tile_lines` lines,
+ * each cut into `strands` strands of `strand_rows` rows. */
+struct columns_job {
+    struct chain chain;
+    u64 first_line, end_line, first_row, end_row;
+    u64 line_length;
+    u32 tile_lines, strands, strand_rows;
+    u32 strips;  /* tiles across the box */
+    u32 windows; /* a tile looks back over this many times `strands` tiles at once */
+    u64 relay;   /* an accumulator for each line of the box: what the rows above it came to */
+    u64 first_index;
+    i64 index_step;
+    bool exclusive;
+    struct init init;
+    struct rows in, out;
+    struct array totals;
 };
 
 #endif

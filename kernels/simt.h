@@ -11,14 +11,15 @@
 
 /* Defines the kernel `name`, which calls body(const Job *, Shared *), and the kernel_shape that the host
  * reads to launch it. */
-#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items)                               \
-    extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Job job) \
-    {                                                                                           \
-        extern __shared__ __align__(128) unsigned char shared[];                                \
-        body(&job, (Shared *)shared);                                                           \
-    }                                                                                           \
-    extern "C" {                                                                                \
-    __device__ struct kernel_shape name##_shape = {threads, sizeof(Shared), tile_items};        \
+#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items, state_cells)                        \
+    extern "C" __global__ void __launch_bounds__(threads, 1024 / (threads))                           \
+        name(const __grid_constant__ Job job)                                                         \
+    {                                                                                                 \
+        extern __shared__ __align__(128) unsigned char shared[];                                      \
+        body(&job, (Shared *)shared);                                                                 \
+    }                                                                                                 \
+    extern "C" {                                                                                      \
+    __device__ struct kernel_shape name##_shape = {threads, sizeof(Shared), tile_items, state_cells}; \
     }
 
 /* ---- Threads. `lanes` is the mask of those in the warp that make the same call. ---- */
@@ -26,6 +27,11 @@
 SIMT_DEVICE unsigned simt_thread(void)
 {
     return threadIdx.x;
+}
+
+SIMT_DEVICE unsigned simt_block(void)
+{
+    return blockIdx.x;
 }
 
 SIMT_DEVICE unsigned simt_block_count(void)
@@ -36,6 +42,12 @@ SIMT_DEVICE unsigned simt_block_count(void)
 SIMT_DEVICE void simt_sync_block(void)
 {
     __syncthreads();
+}
+
+/* A block barrier that also tells whether any thread voted true. */
+SIMT_DEVICE bool simt_sync_block_any(bool vote)
+{
+    return __syncthreads_or(vote);
 }
 
 SIMT_DEVICE void simt_sync_warp(unsigned lanes)
@@ -60,13 +72,47 @@ SIMT_DEVICE unsigned simt_ballot(unsigned lanes, bool vote)
     return __ballot_sync(lanes, vote);
 }
 
-/* `bits` must not be 0. */
+/* ---- Bits ---- */
+
+SIMT_DEVICE unsigned simt_count_bits(unsigned long long bits)
+{
+    return __popcll(bits);
+}
+
+/* For these two, `bits` must not be 0. */
+SIMT_DEVICE unsigned simt_highest_bit(unsigned long long bits)
+{
+    return 63 - __clzll(bits);
+}
+
 SIMT_DEVICE unsigned simt_lowest_bit(unsigned bits)
 {
     return __ffs(bits) - 1;
 }
 
+/* ---- Shared memory. Any threads may change a word at once. ---- */
+
+SIMT_DEVICE void simt_set_bits(unsigned *word, unsigned bits)
+{
+    atomicOr(word, bits);
+}
+
+SIMT_DEVICE void simt_lower_shared(unsigned *word, unsigned to)
+{
+    atomicMin(word, to);
+}
+
+SIMT_DEVICE unsigned simt_shared_address(const void *pointer)
+{
+    return (unsigned)__cvta_generic_to_shared(pointer);
+}
+
 /* ---- Global memory ---- */
+
+SIMT_DEVICE void simt_lower(unsigned long long *word, unsigned long long to)
+{
+    atomicMin(word, to);
+}
 
 /* Not __cvta_global_to_generic: with it, the compiler of CUDA 13.0 never finishes the line kernel. */
 SIMT_DEVICE void *simt_global(unsigned long long address)
@@ -105,6 +151,43 @@ SIMT_DEVICE simt_cell simt_cell_load(const simt_cell *cell)
     return value;
 }
 
+/* ---- Copies to shared memory, of one aligned word of 1 to 16 bytes. Where the GPU allows, they hold no
+ * register while in flight. ---- */
+
+#define SIMT_COPY_ASYNC(how) \
+    asm volatile("cp.async." how ";" : : "r"(simt_shared_address(shared)), "l"(global) : "memory")
+
+SIMT_DEVICE void simt_copy_start(void *shared, const void *global, unsigned bytes)
+{
+#if __CUDA_ARCH__ >= 800
+    if (bytes == 16)
+        SIMT_COPY_ASYNC("cg.shared.global [%0], [%1], 16");
+    else if (bytes == 8)
+        SIMT_COPY_ASYNC("ca.shared.global [%0], [%1], 8");
+    else if (bytes == 4)
+        SIMT_COPY_ASYNC("ca.shared.global [%0], [%1], 4");
+#else
+    if (bytes == 16)
+        *(uint4 *)shared = *(const uint4 *)global;
+    else if (bytes == 8)
+        *(uint2 *)shared = *(const uint2 *)global;
+    else if (bytes == 4)
+        *(unsigned *)shared = *(const unsigned *)global;
+#endif
+    else if (bytes == 2)
+        *(unsigned short *)shared = *(const unsigned short *)global;
+    else
+        *(unsigned char *)shared = *(const unsigned char *)global;
+}
+
+/* Waits for this thread's copies. */
+SIMT_DEVICE void simt_copies_wait(void)
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 /* ---- Bulk copies between global and shared memory, which hold no registers while in flight. Addresses and
  * sizes are multiples of 16. ---- */
 
@@ -112,11 +195,6 @@ typedef unsigned long long simt_arrival; /* in shared memory; counts off the loa
 
 #if __CUDA_ARCH__ >= 900
 #define SIMT_HAS_BULK_COPY 1
-
-SIMT_DEVICE unsigned simt_shared_address(const void *pointer)
-{
-    return (unsigned)__cvta_generic_to_shared(pointer);
-}
 
 /* One thread calls it, once; a block barrier must come before another thread waits. */
 SIMT_DEVICE void simt_arrival_init(simt_arrival *arrival)

@@ -1,14 +1,21 @@
-/* A tile: the elements that one block works on, and how they move between global and shared memory.
+/* A tile: the elements that one block of the line kernel works on.
  *
  * Tiles wait in shared memory, not in registers, so that a multiprocessor has about 200 KiB in flight. A
- * group is 16 bytes of the wider of input and output, and each thread owns an odd number of adjacent groups:
- * its elements are in order, and no two threads meet in a bank. The geometry follows from the types alone; an
- * address decides only how the tile is moved, so alignment cannot change a result's bits. */
+ * group is 16 bytes of the job's widest type, and has one slot for its input and then its output. Each thread
+ * owns an odd number of adjacent slots: its elements are in order, and no two threads meet in a bank. The
+ * geometry follows from the types alone; an address decides only how the tile is moved, so alignment cannot
+ * change a result's bits. */
 #ifndef SCAND_KERNELS_TILE_H
 #define SCAND_KERNELS_TILE_H
 
-#include "launch.h"
-#include "warp.h"
+#include "array.h"
+
+#if BY_MARKS
+typedef MARK mark_t;
+#define MARK_SIZE sizeof(mark_t)
+#else
+#define MARK_SIZE 0
+#endif
 
 enum {
     THREADS = 256,
@@ -16,15 +23,18 @@ enum {
 
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = WRITES_SCAN ? sizeof(out_t) : sizeof(in_t),
-    IS_IN_PLACE = IN_SIZE == OUT_SIZE,
-    GROUP_ITEMS = 16 / (IN_SIZE > OUT_SIZE ? IN_SIZE : OUT_SIZE),
-    GROUP_BYTES = GROUP_ITEMS * (IS_IN_PLACE ? IN_SIZE : IN_SIZE + OUT_SIZE),
-    GROUPS = (TILE_BUDGET / THREADS / GROUP_BYTES - 1) | 1,
+    GROUP_ITEMS = VECTOR_BYTES / GREATEST(GREATEST(IN_SIZE, OUT_SIZE), MARK_SIZE),
+    SLOT_BYTES = GROUP_ITEMS * GREATEST(IN_SIZE, OUT_SIZE),
+    GROUPS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + GROUP_ITEMS * MARK_SIZE),
+    MAX_CUT_ITEMS = 63, /* one word has a bit for each of a thread's items, and for the one after */
+    GROUPS = ((IS_CUT ? LEAST(GROUPS_THAT_FIT, MAX_CUT_ITEMS / GROUP_ITEMS) : GROUPS_THAT_FIT) - 1) | 1,
 
     THREAD_ITEMS = GROUPS * GROUP_ITEMS,
-    WARP_ITEMS = WARP_SIZE * THREAD_ITEMS,
+    WARP_ITEMS = 32 * THREAD_ITEMS,
     TILE_ITEMS = THREADS * THREAD_ITEMS,
 };
+
+#include "mover.h"
 
 /* Aligned, so that each moves in one instruction. */
 typedef struct SIMT_ALIGNED(GROUP_ITEMS *IN_SIZE) {
@@ -35,135 +45,83 @@ typedef struct SIMT_ALIGNED(GROUP_ITEMS *OUT_SIZE) {
     out_t elements[GROUP_ITEMS];
 } out_group;
 
-/* In shared memory. Past a short tile's end lies garbage, which is scanned like the rest and never stored. */
+/* In shared memory. Outside a short tile's span lies garbage, which is scanned like the rest and never
+ * stored.
+ */
 struct SIMT_ALIGNED(128) tile_memory {
-    u8 bytes[THREADS * GROUPS * GROUP_BYTES];
+    u8 bytes[THREADS * GROUPS * SLOT_BYTES];
     simt_arrival arrival;
 };
 
-INLINE in_t *tile_input(struct tile_memory *memory)
+/* A slice's tile of that number, which is empty past the last. */
+INLINE struct span tile_span(const struct line_job *job, u32 tile)
 {
-    return (in_t *)memory->bytes;
-}
-
-INLINE out_t *tile_output(struct tile_memory *memory)
-{
-    return (out_t *)(memory->bytes + (IS_IN_PLACE ? 0 : TILE_ITEMS * IN_SIZE));
-}
-
-/* ---- A thread's items, for block.h ---- */
-
-typedef struct {
-    const in_group *in;
-    out_group *out;
-    u64 first_index;
-    i64 index_step;
-} items_t;
-
-/* `first_index` is that of the tile's first element. */
-INLINE items_t tile_items(struct tile_memory *memory, u64 first_index, i64 index_step)
-{
-    u32 first = simt_thread() * THREAD_ITEMS;
-    items_t items = {(const in_group *)(tile_input(memory) + first),
-                     (out_group *)(tile_output(memory) + first), first_index + (u64)(first * index_step),
-                     index_step};
-    return items;
-}
-
-INLINE void items_read(items_t items, u32 group, acc_t *values)
-{
-    in_group in = items.in[group];
-    UNROLL
-    for (u32 i = 0; i < GROUP_ITEMS; i++)
-        values[i] =
-            load(in.elements[i], items.first_index + (u64)((group * GROUP_ITEMS + i) * items.index_step));
-}
-
-INLINE void items_write(items_t items, u32 group, const acc_t *values)
-{
-    out_group out;
-    UNROLL
-    for (u32 i = 0; i < GROUP_ITEMS; i++)
-        out.elements[i] = store(values[i]);
-    simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
-    items.out[group] = out;
-}
-
-/* ---- Moving ---- */
-
-/* `count` elements in global memory. */
-struct span {
-    struct strided array;
-    u32 count;
-};
-
-/* Up to `limit` of an array's `count` elements, from `first` on. */
-INLINE struct span span_of(struct strided array, u64 count, u64 first, u32 limit)
-{
-    u64 left = first < count ? count - first : 0;
-    struct span span = {{array.address + first * (u64)array.stride, array.stride},
-                        left < limit ? (u32)left : limit};
+    u32 skipped = BY_OFFSETS ? (u32)(job->begin % TILE_ITEMS) : 0;
+    u64 first = job->begin - skipped + (u64)tile * TILE_ITEMS;
+    u64 left = first < job->end ? job->end - first : 0;
+    struct span span = {first, tile ? 0 : skipped, (u32)LEAST(left, (u64)TILE_ITEMS)};
     return span;
 }
 
-INLINE void *span_element(struct span span, u32 i)
+INLINE u32 thread_place(void)
 {
-    return simt_global(span.array.address + i * (u64)span.array.stride);
+    return simt_thread() * THREAD_ITEMS;
 }
 
-INLINE bool moves_in_bulk(struct span span, u32 element_size)
+/* The slot of this thread's group of that number. */
+INLINE u8 *thread_slot(struct tile_memory *memory, u32 group)
 {
-    return SIMT_HAS_BULK_COPY && span.array.stride == element_size && span.count > 0 &&
-           span.array.address % 16 == 0 && span.count * element_size % 16 == 0;
+    return memory->bytes + (simt_thread() * GROUPS + group) * SLOT_BYTES;
+}
+
+/* Any thread's result, until the tile is stored. */
+INLINE out_t tile_result(const struct tile_memory *memory, u32 place)
+{
+    return ((const out_t *)(memory->bytes + place / GROUP_ITEMS * SLOT_BYTES))[place % GROUP_ITEMS];
 }
 
 /* One thread calls it, as early as it can. A block barrier and tile_load_finish must follow. */
-INLINE void tile_load_start(struct tile_memory *memory, struct span in)
+INLINE void tile_load_start(struct tile_memory *memory, const struct array *in, struct span tile)
 {
-    if (moves_in_bulk(in, IN_SIZE))
-        simt_bulk_load(&memory->arrival, memory->bytes, span_element(in, 0), in.count * IN_SIZE);
+    fetch_start(&memory->arrival, memory->bytes, in, tile, IN_SIZE);
 }
 
-/* Every thread calls it, with its count of the block's bulk loads so far. Each warp may then read its items.
- */
-INLINE void tile_load_finish(struct tile_memory *memory, struct span in, u32 *bulk_loads)
+/* Every thread calls it, and may then read its slots. */
+INLINE void tile_load_finish(struct tile_memory *memory, u32 *bulk_loads, const struct array *in,
+                             struct span tile)
 {
-    if (moves_in_bulk(in, IN_SIZE)) {
-        simt_bulk_load_wait(&memory->arrival, (*bulk_loads)++);
+    fetch_finish(&memory->arrival, bulk_loads, memory->bytes, in, tile, IN_SIZE, __alignof__(in_t));
+    if (sizeof(in_group) == SLOT_BYTES)
         return;
-    }
-    /* A batch is loaded before any of it is stored, so that the loads are in flight together. */
-    UNROLL_BY(1)
-    for (u32 batch = 0; batch < GROUP_ITEMS; batch++) {
-        u32 first = warp_index() * WARP_ITEMS + batch * GROUPS * WARP_SIZE + lane_index();
-        in_t elements[GROUPS];
-        UNROLL
-        for (u32 i = 0; i < GROUPS; i++)
-            if (first + i * WARP_SIZE < in.count)
-                elements[i] = *(const in_t *)span_element(in, first + i * WARP_SIZE);
-        UNROLL
-        for (u32 i = 0; i < GROUPS; i++)
-            if (first + i * WARP_SIZE < in.count)
-                tile_input(memory)[first + i * WARP_SIZE] = elements[i];
-    }
-    simt_sync_warp(ALL_LANES);
+
+    /* A narrow input arrives packed, and is spread over the slots. */
+    in_group groups[GROUPS];
+    UNROLL
+    for (u32 group = 0; group < GROUPS; group++)
+        groups[group] = ((const in_group *)memory->bytes)[simt_thread() * GROUPS + group];
+    simt_sync_block();
+    UNROLL
+    for (u32 group = 0; group < GROUPS; group++)
+        *(in_group *)thread_slot(memory, group) = groups[group];
 }
 
-/* Every thread calls it once it has written its items. Each warp stores its own, without waiting for others.
- */
-INLINE void tile_store(struct tile_memory *memory, struct span tile)
+/* Every thread calls it, once it has written its slots and no other reads them. */
+INLINE void tile_store(struct tile_memory *memory, const struct array *out, struct span tile)
 {
-    const out_t *elements = tile_output(memory) + warp_index() * WARP_ITEMS;
-    struct span out = span_of(tile.array, tile.count, warp_index() * WARP_ITEMS, WARP_ITEMS);
-    simt_bulk_fence();
-    simt_sync_warp(ALL_LANES);
-    if (!moves_in_bulk(out, OUT_SIZE)) {
-        UNROLL_BY(4)
-        for (u32 i = lane_index(); i < out.count; i += WARP_SIZE)
-            *(out_t *)span_element(out, i) = elements[i];
-    } else if (lane_index() == 0) {
-        simt_bulk_store(span_element(out, 0), elements, out.count * OUT_SIZE);
+    /* A narrow output is packed again, by each warp at the start of its own slots. */
+    u32 packed_group = GROUP_ITEMS * OUT_SIZE;
+    u8 *places = memory->bytes + warp_index() * WARP_SIZE * GROUPS * (SLOT_BYTES - packed_group);
+    if (packed_group < SLOT_BYTES) {
+        out_group groups[GROUPS];
+        UNROLL
+        for (u32 group = 0; group < GROUPS; group++)
+            groups[group] = *(const out_group *)thread_slot(memory, group);
+        simt_sync_warp(ALL_LANES);
+        UNROLL
+        for (u32 group = 0; group < GROUPS; group++)
+            ((out_group *)places)[simt_thread() * GROUPS + group] = groups[group];
     }
+    deliver((const out_t *)places, out, tile);
 }
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef SCAND_KERNELS_WARP_H
 #define SCAND_KERNELS_WARP_H
 
-#include "types.h"
+#include "part.h"
 
 enum { WARP_SIZE = 32 };
 #define ALL_LANES 0xffffffffU
@@ -24,7 +24,7 @@ INLINE u32 first_lanes(u32 width)
 }
 
 /* The value of the lane `distance` below this one; a lane with none keeps its own. */
-INLINE acc_t warp_shift(acc_t value, u32 distance, u32 width)
+INLINE part_t warp_shift(part_t value, u32 distance, u32 width)
 {
     u32 words[(sizeof value + 3) / 4] = {0};
     memcpy(words, &value, sizeof value);
@@ -36,13 +36,13 @@ INLINE acc_t warp_shift(acc_t value, u32 distance, u32 width)
 }
 
 /* Gives lane i the fold of lanes 0 to i. */
-INLINE acc_t warp_scan(acc_t value, u32 width)
+INLINE part_t warp_scan(part_t value, u32 width)
 {
     UNROLL
     for (u32 distance = 1; distance < WARP_SIZE; distance *= 2) {
-        acc_t earlier = warp_shift(value, distance, width);
+        part_t earlier = warp_shift(value, distance, width);
         if (lane_index() >= distance)
-            value = combine(earlier, value);
+            value = part_combine(earlier, value);
     }
     return value;
 }

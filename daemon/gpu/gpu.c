@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/error.h"
+#include "daemon/gpu/columns.h"
 #include "daemon/gpu/line.h"
 #include "daemon/gpu/pin.h"
 #include "daemon/gpu/pool.h"
@@ -18,16 +19,6 @@ struct gpu {
     struct lane bus_lane, device_lane;
     CUstream clearing; /* zeroes new buffers */
 };
-
-enum { PLAN_BUFFERS = 5 };
-
-static void list_buffers(const struct plan *plan, struct buffer *buffers[PLAN_BUFFERS])
-{
-    const struct operand *operands[PLAN_BUFFERS] = {&plan->in, &plan->out, &plan->totals, &plan->carries,
-                                                    &plan->carry_out};
-    for (size_t i = 0; i < PLAN_BUFFERS; i++)
-        buffers[i] = operands[i]->buffer;
-}
 
 static struct gpu *gpu_of(struct engine *engine)
 {
@@ -44,29 +35,40 @@ static int enter(struct gpu *gpu, scand_error *err)
 static bool gpu_is_ready(struct engine *engine, const struct plan *plan)
 {
     struct gpu *gpu = gpu_of(engine);
-    struct buffer *buffers[PLAN_BUFFERS];
-    list_buffers(plan, buffers);
-    for (size_t i = 0; i < PLAN_BUFFERS; i++)
-        if (pin_is_due(&gpu->pins, buffers[i]))
+    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        if (pin_is_due(&gpu->pins, operands[i]->buffer))
             return false;
-    struct kernel_spec spec = kernel_spec_of(plan);
-    return plan->is_copy || pool_find(gpu->pool, &spec);
+    struct kernel_spec spec;
+    for (enum family family = 0; family < FAMILY_LIMIT; family++)
+        if (plan_needs_kernel(plan, family, &spec) && !pool_find(gpu->pool, &spec))
+            return false;
+    return true;
+}
+
+/* Those that the plan does without are NULL. */
+static int get_kernels(struct gpu *gpu, const struct plan *plan, const struct kernel *kernels[FAMILY_LIMIT],
+                       scand_error *err)
+{
+    int status = enter(gpu, err);
+    struct kernel_spec spec;
+    for (enum family family = 0; family < FAMILY_LIMIT; family++) {
+        kernels[family] = NULL;
+        if (status == 0 && plan_needs_kernel(plan, family, &spec))
+            status = pool_get(gpu->pool, &spec, &kernels[family], err);
+    }
+    return status;
 }
 
 static int gpu_prepare(struct engine *engine, const struct plan *plan, scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
-    int status = enter(gpu, err);
-    if (status < 0)
-        return status;
-    struct buffer *buffers[PLAN_BUFFERS];
-    list_buffers(plan, buffers);
-    for (size_t i = 0; i < PLAN_BUFFERS; i++)
-        pin_buffer(&gpu->pins, buffers[i]);
-
-    struct kernel_spec spec = kernel_spec_of(plan);
-    const struct kernel *kernel;
-    return plan->is_copy ? 0 : pool_get(gpu->pool, &spec, &kernel, err);
+    const struct kernel *kernels[FAMILY_LIMIT];
+    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
+    int status = get_kernels(gpu, plan, kernels, err);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(operands); i++)
+        pin_buffer(&gpu->pins, operands[i]->buffer);
+    return status;
 }
 
 /* The driver tells host from device by the address, and stages memory that is not pinned by itself. */
@@ -76,30 +78,34 @@ static CUdeviceptr unified_address(const struct operand *operand)
     return (buffer->data ? (uintptr_t)buffer->data : buffer->gpu_address) + operand->offset;
 }
 
-static int run_copy(struct lane *lane, const struct plan *plan, struct outcome *outcome, scand_error *err)
+static int run_copy(struct lane *lane, const struct plan *plan, scand_error *err)
 {
-    int status = lane_start(lane, err);
-    if (status == 0 && plan->count > 0)
+    int status = 0;
+    if (plan->count > 0)
         status = CUDA(err, MemcpyAsync, unified_address(&plan->out), unified_address(&plan->in), plan->count,
                       lane->stream);
-    return lane_finish(lane, status, &outcome->engine_ns, err);
+    return status < 0 ? status : lane_wait(lane, err);
 }
 
 static int gpu_run(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
     struct lane *lane = plan->resource == RESOURCE_BUS ? &gpu->bus_lane : &gpu->device_lane;
-    *outcome = (struct outcome){0};
-    int status = enter(gpu, err);
+    const struct kernel *kernels[FAMILY_LIMIT];
+    *outcome = (struct outcome){.segments = plan->segments.count};
+    int status = get_kernels(gpu, plan, kernels, err);
     if (status < 0)
         return status;
-    if (plan->is_copy)
-        return run_copy(lane, plan, outcome, err);
 
-    struct kernel_spec spec = kernel_spec_of(plan);
-    const struct kernel *kernel;
-    status = pool_get(gpu->pool, &spec, &kernel, err);
-    return status < 0 ? status : line_on_gpu(lane, kernel, plan, outcome, err);
+    status = lane_start(lane, plan, err);
+    if (status == 0 && plan->is_copy)
+        status = run_copy(lane, plan, err);
+    else if (status == 0 && plan->width)
+        status = columns_on_gpu(lane, kernels[FAMILY_COLUMNS], plan, err);
+    else if (status == 0)
+        status =
+            line_on_gpu(lane, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
+    return lane_finish(lane, status, &outcome->engine_ns, err);
 }
 
 /* ---- Buffers ---- */

@@ -1,17 +1,13 @@
 #include "daemon/gpu/lane.h"
 
-#include <stddef.h>
 #include <unistd.h>
 
 /* Waking from a blocking wait costs 16 us, and spinning costs a core: spin while that would be noticed. */
 enum { SPIN_NS = 3000000, NAP_US = 50 };
 
-/* In GPU memory. */
-struct scratch {
-    uint8_t cells[LAUNCH_MAX_TILES][ACC_MAX_WORDS][CELL_BYTES];
-    struct carry relays[2];
-    u32 ticket;
-};
+/* Blocks for a job that crosses the bus. With every multiprocessor full, all blocks would load together and
+ * then store together; a few fall out of step, and keep both directions busy. */
+enum { BUS_BLOCKS = 32 };
 
 _Static_assert(sizeof(struct carry) == sizeof(scand_carry), "kernels read clients' carries");
 
@@ -26,9 +22,11 @@ int lane_create(struct lane *lane, scand_error *err)
     for (size_t i = 0; status == 0 && i < LANE_STAGES; i++)
         status = CUDA(err, EventCreate, &lane->stage_done[i], CU_EVENT_DISABLE_TIMING);
     if (status == 0)
-        status = CUDA(err, MemAlloc, &lane->scratch, sizeof(struct scratch));
+        status = CUDA(err, MemHostAlloc, (void **)&lane->findings, sizeof *lane->findings, 0);
     if (status == 0)
-        status = CUDA(err, MemsetD8Async, lane->scratch, 0, sizeof(struct scratch), lane->stream);
+        status = CUDA(err, MemAlloc, &lane->scratch, sizeof(struct lane_scratch));
+    if (status == 0)
+        status = CUDA(err, MemsetD8Async, lane->scratch, 0, sizeof(struct lane_scratch), lane->stream);
     return status;
 }
 
@@ -49,25 +47,14 @@ void lane_destroy(struct lane *lane)
     }
     if (lane->scratch)
         cuda.MemFree(lane->scratch);
+    if (lane->findings)
+        cuda.MemFreeHost(lane->findings);
     event_destroy(lane->started);
     event_destroy(lane->ended);
     cuda.StreamDestroy(lane->stream);
 }
 
-struct chain lane_next_chain(struct lane *lane, uint32_t tiles)
-{
-    return (struct chain){.ticket = lane->scratch + offsetof(struct scratch, ticket),
-                          .cells = lane->scratch + offsetof(struct scratch, cells),
-                          .epoch = ++lane->epoch,
-                          .tiles = tiles};
-}
-
-uint64_t lane_relay(const struct lane *lane, uint64_t slice)
-{
-    return lane->scratch + offsetof(struct scratch, relays) + slice % 2 * sizeof(struct carry);
-}
-
-int event_wait(CUevent event, scand_error *err)
+static int event_wait(CUevent event, scand_error *err)
 {
     CUresult result;
     for (uint64_t start = now_ns(); (result = cuda.EventQuery(event)) == CUDA_ERROR_NOT_READY;)
@@ -76,22 +63,76 @@ int event_wait(CUevent event, scand_error *err)
     return driver_check(result, "cuEventQuery", err);
 }
 
-int lane_start(struct lane *lane, scand_error *err)
+int lane_start(struct lane *lane, const struct plan *plan, scand_error *err)
 {
-    return CUDA(err, EventRecord, lane->started, lane->stream);
+    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
+    lane->crosses_bus = plan->resource == RESOURCE_BUS;
+    lane->slice = 0;
+    lane->is_staged = false;
+    for (size_t i = 0; i < COUNT_OF(operands) && !plan->is_copy; i++)
+        lane->is_staged |= operand_needs_stage(operands[i]);
+
+    int status = 0;
+    for (size_t i = 0; status == 0 && lane->is_staged && i < LANE_STAGES; i++)
+        status = stage_reserve(&lane->stages[i], err);
+    return status < 0 ? status : CUDA(err, EventRecord, lane->started, lane->stream);
+}
+
+int lane_next_slice(struct lane *lane, struct stage **stage, scand_error *err)
+{
+    size_t last = lane->slice % LANE_STAGES, next = ++lane->slice % LANE_STAGES;
+    *stage = &lane->stages[next];
+    int status = 0;
+    if (lane->stages[last].used)
+        status = CUDA(err, EventRecord, lane->stage_done[last], lane->stream);
+    if (status == 0 && (*stage)->used)
+        status = event_wait(lane->stage_done[next], err);
+    if (status == 0)
+        stage_deliver(*stage);
+    return status;
+}
+
+struct chain lane_next_chain(struct lane *lane, uint32_t tiles)
+{
+    return (struct chain){.ticket = LANE_SCRATCH(lane, ticket),
+                          .cells = LANE_SCRATCH(lane, cells),
+                          .epoch = ++lane->epoch,
+                          .tiles = tiles};
+}
+
+int lane_launch(struct lane *lane, const struct kernel *kernel, uint32_t tiles, void *job, scand_error *err)
+{
+    uint32_t blocks = lane->crosses_bus && tiles > BUS_BLOCKS ? BUS_BLOCKS : tiles;
+    return kernel_launch(kernel, blocks, lane->stream, job, err);
+}
+
+int lane_wait(struct lane *lane, scand_error *err)
+{
+    int status = CUDA(err, EventRecord, lane->ended, lane->stream);
+    return status < 0 ? status : event_wait(lane->ended, err);
+}
+
+int lane_read_findings(struct lane *lane, scand_error *err)
+{
+    int status = CUDA(err, MemcpyAsync, (uintptr_t)lane->findings, LANE_SCRATCH(lane, findings),
+                      sizeof *lane->findings, lane->stream);
+    return status < 0 ? status : lane_wait(lane, err);
 }
 
 int lane_finish(struct lane *lane, int status, uint64_t *elapsed_ns, scand_error *err)
 {
     float milliseconds = 0;
     if (status == 0)
-        status = CUDA(err, EventRecord, lane->ended, lane->stream);
-    if (status == 0)
-        status = event_wait(lane->ended, err);
-    if (status == 0)
         status = CUDA(err, EventElapsedTime, &milliseconds, lane->started, lane->ended);
     if (status < 0)
         CUDA(NULL, StreamSynchronize, lane->stream);
+    for (size_t i = 1; i <= LANE_STAGES; i++) {
+        struct stage *stage = &lane->stages[(lane->slice + i) % LANE_STAGES];
+        if (status == 0)
+            stage_deliver(stage);
+        else
+            stage_abandon(stage);
+    }
     *elapsed_ns = (uint64_t)((double)milliseconds * 1e6);
     return status;
 }

@@ -3,36 +3,64 @@
 #ifndef SCAND_GPU_LANE_H
 #define SCAND_GPU_LANE_H
 
-#include "daemon/gpu/driver.h"
+#include <stddef.h>
+
+#include "daemon/gpu/kernel.h"
 #include "daemon/gpu/stage.h"
 
 /* While the GPU works on one stage, the host empties and fills the other. */
 enum { LANE_STAGES = 2 };
 
+/* The most lines that the columns kernel can hand on from one slice to the next. */
+enum { RELAY_LINES = 1 << 16 };
+
+/* In GPU memory. */
+struct lane_scratch {
+    uint8_t cells[LAUNCH_MAX_CELLS][CELL_BYTES];
+    u64 line_relays[RELAY_LINES][ACC_MAX_WORDS];
+    u64 directory[LAUNCH_MAX_TILES + 1];
+    struct carry relays[2]; /* a slice reads one and writes the other */
+    struct findings findings;
+    u32 ticket;
+};
+
+#define LANE_SCRATCH(lane, member) ((lane)->scratch + offsetof(struct lane_scratch, member))
+
 struct lane {
     CUstream stream;
     CUevent started, ended;
     CUdeviceptr scratch;
+    struct findings *findings; /* pinned; where the scratch's are copied to */
     uint64_t epoch;
     struct stage stages[LANE_STAGES];
     CUevent stage_done[LANE_STAGES];
+
+    /* Of the job in hand. */
+    bool is_staged, crosses_bus;
+    uint64_t slice; /* the number of the one in hand, from 1 */
 };
 
 /* Whether or not it succeeds, lane_destroy must follow. */
 int lane_create(struct lane *lane, scand_error *err);
 void lane_destroy(struct lane *lane);
 
+/* A job is lane_start, any number of slices, lane_wait, and however those went, lane_finish. */
+int lane_start(struct lane *lane, const struct plan *plan, scand_error *err);
+
+/* Gives the next slice an empty stage, once the slice that had it last is delivered. */
+int lane_next_slice(struct lane *lane, struct stage **stage, scand_error *err);
+
 /* What the lane's next launch needs to link its tiles. */
 struct chain lane_next_chain(struct lane *lane, uint32_t tiles);
 
-/* Where a slice leaves its carry for the next. */
-uint64_t lane_relay(const struct lane *lane, uint64_t slice);
+/* Launches a kernel whose blocks take those tiles by ticket. */
+int lane_launch(struct lane *lane, const struct kernel *kernel, uint32_t tiles, void *job, scand_error *err);
 
-/* Bracket a job's work, and time it. lane_finish waits for all that was queued, even if `status` is a
- * failure, which it then returns. */
-int lane_start(struct lane *lane, scand_error *err);
+/* Waits for all that is queued. More may follow. lane_read_findings also brings lane->findings up to date. */
+int lane_wait(struct lane *lane, scand_error *err);
+int lane_read_findings(struct lane *lane, scand_error *err);
+
+/* Delivers what is staged and times the job; or if `status` is a failure, waits until the GPU has let go. */
 int lane_finish(struct lane *lane, int status, uint64_t *elapsed_ns, scand_error *err);
-
-int event_wait(CUevent event, scand_error *err);
 
 #endif

@@ -1,121 +1,199 @@
 #include "daemon/gpu/line.h"
 
-#include <string.h>
-
-/* Blocks for a job that crosses the bus. With every multiprocessor full, all blocks would load together and
- * then store together; a few fall out of step, and keep both directions busy. */
-#ifndef BUS_BLOCKS
-#define BUS_BLOCKS 32
-#endif
-#ifndef DEVICE_BLOCKS
-#define DEVICE_BLOCKS LAUNCH_MAX_TILES
-#endif
+#include "daemon/gpu/job.h"
+#include "daemon/gpu/offsets.h"
 
 struct run {
     struct lane *lane;
-    const struct kernel *kernel;
+    const struct kernel *line, *offsets;
     const struct plan *plan;
-    bool is_staged;
-    uint64_t slice_items, slice_count;
+    uint64_t slice_items;
+
+    /* The slice in hand. Its job's `begin` and `cuts.first` are how far the run has come. */
+    struct line_job job;
+    struct stage *stage;
+    bool ends_between_segments;
 };
 
 static uint64_t slice_items(const struct plan *plan, uint64_t tile_items)
 {
-    uint64_t widest = max_u64(operand_needs_stage(&plan->in) ? type_info(plan->types.in)->size : 0,
-                              operand_needs_stage(&plan->out) ? type_info(plan->types.out)->size : 0);
-    return tile_items * (widest ? STAGE_ARRAY_BYTES / widest / tile_items : LAUNCH_MAX_TILES);
+    const struct segments *segments = &plan->segments;
+    uint64_t widest =
+        max_u64(staged_size(&plan->in, plan->types.in), staged_size(&plan->out, plan->types.out));
+    if (segments->cut == CUT_BY_PERIOD || segments->cut == CUT_BY_MARKS) /* every element may end one */
+        widest = max_u64(widest, staged_size(&plan->totals, plan->types.out));
+    if (segments->cut == CUT_BY_MARKS)
+        widest = max_u64(widest, max_u64(staged_size(&segments->marks, segments->mark_type),
+                                         staged_size(&segments->keys, segments->mark_type)));
+    return tile_items *
+           (widest ? min_u64(STAGE_ARRAY_BYTES / widest / tile_items, LAUNCH_MAX_TILES) : LAUNCH_MAX_TILES);
 }
 
-static struct stage *stage_of(const struct run *run, uint64_t slice)
+/* What all slices have in common. */
+static struct line_job job_of(const struct lane *lane, const struct plan *plan, uint32_t tile_items)
 {
-    return &run->lane->stages[slice % LANE_STAGES];
+    const struct segments *segments = &plan->segments;
+    const struct type_info *mark = type_info(segments->mark_type);
+    return (struct line_job){
+        .count = plan->count,
+        .line_length = plan->line_length,
+        .first_index = plan->first_index,
+        .index_step = plan->index_step,
+        .tile_items = tile_items,
+        .exclusive = plan->exclusive,
+        .init = init_of(plan),
+        .cuts = {.period = segments->period,
+                 .phase = segments->phase,
+                 .earlier_mask = {segments->earlier_mask[0], segments->earlier_mask[1]},
+                 .later_mask = {segments->later_mask[0], segments->later_mask[1]},
+                 .count = segments->count,
+                 .findings = LANE_SCRATCH(lane, findings),
+                 .counts_runs = segments->counts_runs,
+                 .rebases_positions = segments->rebases_positions,
+                 .has_wide_offsets = mark && mark->size == sizeof(uint64_t),
+                 .has_signed_offsets = mark && mark->class == TYPE_SIGNED,
+                 .is_mirrored = segments->is_mirrored},
+    };
 }
 
-static void start_from_plan(const struct plan *plan, struct stage *stage, struct line_job *job)
+/* ---- One slice ---- */
+
+/* Settles where the slice ends, and which segments it may end. */
+static int bound_slice(struct run *run, scand_error *err)
 {
-    job->has_init = plan->has_init;
-    memcpy(job->init, plan->init, sizeof plan->init);
-    job->carry_count = plan->carry_count;
-    job->carries =
-        stage_input(stage, (struct window){plan->carries, 0, plan->carry_count, sizeof(scand_carry)}).address;
+    struct line_job *job = &run->job;
+    struct cuts *cuts = &job->cuts;
+    job->end = min_u64(job->count, job->begin - job->begin % job->tile_items + run->slice_items);
+    run->ends_between_segments = job->end == job->count;
+    if (run->offsets)
+        return offsets_bound_slice(run->lane, run->plan, job, &run->ends_between_segments, err);
+    if (run->plan->segments.cut == CUT_BY_MARKS)
+        cuts->limit = min_u64(cuts->count, cuts->first + (job->end - job->begin));
+    else if (job->end == job->count)
+        cuts->limit = cuts->count;
+    else if (run->plan->segments.cut == CUT_BY_PERIOD)
+        cuts->limit = (job->end + cuts->phase) / cuts->period;
+    return 0;
 }
 
-static int launch_slice(const struct run *run, uint64_t slice, scand_error *err)
+/* Whether only the GPU can tell how many segments a slice has ended. */
+static bool has_findings(const struct run *run)
+{
+    return run->offsets || run->plan->segments.counts_runs;
+}
+
+static struct array segment_output(const struct run *run, const struct operand *operand, uint32_t type)
+{
+    struct window window = window_of(operand, type, run->job.cuts.first, run->job.cuts.limit);
+    window.is_open_ended = has_findings(run);
+    return stage_output(run->stage, window).lines;
+}
+
+static void place_arrays(struct run *run)
 {
     const struct plan *plan = run->plan;
-    struct stage *stage = stage_of(run, slice);
-    uint32_t in_size = type_info(plan->types.in)->size, out_size = type_info(plan->types.out)->size;
-    uint64_t first = slice * run->slice_items, count = min_u64(plan->count - first, run->slice_items);
-    uint32_t tiles = (uint32_t)max_u64(1, divide_up(count, run->kernel->shape.tile_items));
+    const struct segments *segments = &plan->segments;
+    struct line_job *job = &run->job;
+    job->in = stage_input(run->stage, window_of(&plan->in, plan->types.in, job->begin, job->end)).lines;
+    job->out = stage_output(run->stage, window_of(&plan->out, plan->types.out, job->begin, job->end)).lines;
+    job->totals = segment_output(run, &plan->totals, plan->types.out);
+    if (segments->cut != CUT_BY_MARKS)
+        return;
+    /* The marks on either side tell whether the slice begins or ends with a segment. */
+    struct window marks = window_of(&segments->marks, segments->mark_type, job->begin - (job->begin > 0),
+                                    job->end + (job->end < job->count));
+    job->cuts.marks = stage_input(run->stage, marks).lines;
+    job->cuts.keys = segment_output(run, &segments->keys, segments->mark_type);
+}
 
-    struct line_job job = {
-        .chain = lane_next_chain(run->lane, tiles),
-        .count = count,
-        .first_index = plan->first_index + first * (uint64_t)plan->index_step,
-        .index_step = plan->index_step,
-        .exclusive = plan->exclusive,
-        .carries = lane_relay(run->lane, slice - 1),
-        .carry_count = 1,
-        .carry_out = lane_relay(run->lane, slice),
-    };
-    job.in = stage_input(stage, (struct window){plan->in, first, count, in_size});
-    job.out = stage_output(stage, (struct window){plan->out, first, count, out_size});
-    if (slice == 0)
-        start_from_plan(plan, stage, &job);
-    if (slice == run->slice_count - 1) {
-        job.total = stage_output(stage, (struct window){plan->totals, 0, 1, out_size}).address;
-        job.carry_out =
-            stage_output(stage, (struct window){plan->carry_out, 0, 1, sizeof(scand_carry)}).address;
+static struct window carries_window(const struct operand *operand, uint32_t count)
+{
+    return (struct window){.operand = *operand, .element_size = sizeof(scand_carry), .end = count};
+}
+
+/* The client's carries go at the job's two ends, and the lane's own between its slices. */
+static void place_carries(struct run *run)
+{
+    const struct plan *plan = run->plan;
+    struct line_job *job = &run->job;
+    if (job->begin == 0) {
+        job->carry_count = plan->carry_count;
+        job->carries =
+            stage_input(run->stage, carries_window(&plan->carries, plan->carry_count)).lines.address;
+    } else {
+        job->carries = job->carry_out;
+        job->carry_count = job->carries != 0;
+        job->init.is_given &= plan->segments.cut != CUT_NONE;
     }
+    if (run->ends_between_segments)
+        job->carry_out = stage_output(run->stage, carries_window(&plan->carry_out, 1)).lines.address;
+    else
+        job->carry_out = LANE_SCRATCH(run->lane, relays) + run->lane->slice % 2 * sizeof(struct carry);
+}
 
-    uint32_t blocks = (uint32_t)min_u64(tiles, plan->resource == RESOURCE_BUS ? BUS_BLOCKS : DEVICE_BLOCKS);
-    int status = kernel_launch(run->kernel, blocks, run->lane->stream, &job, err);
-    if (status == 0 && run->is_staged)
-        status = CUDA(err, EventRecord, run->lane->stage_done[slice % LANE_STAGES], run->lane->stream);
+static int launch_slice(struct run *run, scand_error *err)
+{
+    struct line_job *job = &run->job;
+    uint64_t places = job->end - job->begin + job->begin % job->tile_items;
+    job->chain = lane_next_chain(run->lane, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
+    int status = run->offsets ? offsets_launch(run->lane, run->stage, run->offsets, run->plan, job, err) : 0;
+    if (status == 0 && (job->begin < job->end || run->plan->segments.cut == CUT_NONE))
+        status = lane_launch(run->lane, run->line, job->chain.tiles, job, err);
     return status;
 }
 
-static int deliver_slice(const struct run *run, uint64_t slice, scand_error *err)
+/* Moves on to where the slice ended, waiting for it if that is the only way to know. */
+static int pass_slice(struct run *run, scand_error *err)
 {
-    int status = run->is_staged ? event_wait(run->lane->stage_done[slice % LANE_STAGES], err) : 0;
-    if (status == 0)
-        stage_deliver(stage_of(run, slice));
+    struct line_job *job = &run->job;
+    job->begin = job->end;
+    job->cuts.first = job->cuts.limit;
+    if (!has_findings(run))
+        return 0;
+    int status =
+        run->offsets ? offsets_await_verdict(run->lane, run->plan, err) : lane_read_findings(run->lane, err);
+    if (status == 0 && !(run->offsets && run->ends_between_segments))
+        job->cuts.first = run->lane->findings->segments_ended;
+    stage_trim(run->stage, job->cuts.first);
     return status;
 }
 
-/* A slice is delivered while the next one runs. */
-static int run_slices(const struct run *run, scand_error *err)
+static int run_slice(struct run *run, scand_error *err)
 {
-    int status = 0;
-    for (uint64_t slice = 0; status == 0 && slice <= run->slice_count; slice++) {
-        if (slice < run->slice_count)
-            status = launch_slice(run, slice, err);
-        if (status == 0 && slice > 0)
-            status = deliver_slice(run, slice - 1, err);
-    }
-    return status;
+    int status = lane_next_slice(run->lane, &run->stage, err);
+    if (status == 0)
+        status = bound_slice(run, err);
+    if (status < 0)
+        return status;
+    place_arrays(run);
+    place_carries(run);
+    status = launch_slice(run, err);
+    return status < 0 ? status : pass_slice(run, err);
 }
 
-int line_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
-                struct outcome *outcome, scand_error *err)
-{
-    struct run run = {.lane = lane, .kernel = kernel, .plan = plan};
-    run.is_staged = operand_needs_stage(&plan->in) || operand_needs_stage(&plan->out) ||
-                    operand_needs_stage(&plan->totals) || operand_needs_stage(&plan->carries) ||
-                    operand_needs_stage(&plan->carry_out);
-    run.slice_items = slice_items(plan, kernel->shape.tile_items);
-    run.slice_count = max_u64(1, divide_up(plan->count, run.slice_items));
+/* ---- All of them ---- */
 
-    int status = 0;
-    for (size_t i = 0; status == 0 && run.is_staged && i < LANE_STAGES; i++)
-        status = stage_reserve(&lane->stages[i], err);
-    if (status == 0)
-        status = lane_start(lane, err);
-    if (status == 0)
-        status = run_slices(&run, err);
-    status = lane_finish(lane, status, &outcome->engine_ns, err);
-    for (size_t i = 0; i < LANE_STAGES; i++)
-        stage_abandon(&lane->stages[i]);
-    outcome->segments = 1;
+static bool is_done(const struct run *run)
+{
+    return run->job.begin == run->job.count && (!run->offsets || run->job.cuts.first == run->job.cuts.count);
+}
+
+int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kernel *offsets,
+                const struct plan *plan, uint64_t *runs, scand_error *err)
+{
+    uint32_t tile_items = line ? line->shape.tile_items : 1;
+    struct run run = {.lane = lane,
+                      .line = line,
+                      .offsets = offsets,
+                      .plan = plan,
+                      .slice_items = slice_items(plan, tile_items),
+                      .job = job_of(lane, plan, tile_items)};
+    int status = offsets ? offsets_start(lane, offsets, plan, &run.job, err) : 0;
+    for (bool has_work = line || offsets; status == 0 && has_work; has_work = !is_done(&run))
+        status = run_slice(&run, err);
+    if (status == 0 && !(run.stage && has_findings(&run)))
+        status = lane_wait(lane, err);
+    if (plan->segments.cut == CUT_BY_MARKS)
+        *runs = plan->segments.counts_runs ? run.job.cuts.first : 0;
     return status;
 }

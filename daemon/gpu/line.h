@@ -1,13 +1,14 @@
-/* Runs a scan or a reduce along one line, in slices of whole tiles. Each slice starts from the carry of the
- * one before, which is what the next tile of a single launch would have started from: slicing changes no
+/* Runs a plan whose lines follow one another, in slices of whole tiles. Each slice starts from the carry of
+ * the one before, which is what the next tile of a single launch would have started from: slicing changes no
  * bits. */
 #ifndef SCAND_GPU_LINE_H
 #define SCAND_GPU_LINE_H
 
-#include "daemon/gpu/kernel.h"
 #include "daemon/gpu/lane.h"
 
-int line_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
-                struct outcome *outcome, scand_error *err);
+/* Between lane_start and lane_finish. Kernels that the plan does not need are NULL. With heads or keys, it
+ * sets *runs to their number. */
+int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kernel *offsets,
+                const struct plan *plan, uint64_t *runs, scand_error *err);
 
 #endif

@@ -2,26 +2,62 @@
 
 #include <stdio.h>
 
-struct kernel_spec kernel_spec_of(const struct plan *plan)
+/* Marks are only compared bit for bit, so types that move alike can share a kernel. */
+static uint32_t first_type_like(uint32_t type)
 {
-    return (struct kernel_spec){
-        .op = plan->op, .types = plan->types, .skip_nan = plan->skip_nan, .writes_scan = plan->out.buffer};
+    const struct type_info *wanted = type_info(type);
+    uint32_t like = 1;
+    while (type_info(like)->size != wanted->size || type_info(like)->alignment != wanted->alignment)
+        like++;
+    return like;
+}
+
+bool plan_needs_kernel(const struct plan *plan, enum family family, struct kernel_spec *spec)
+{
+    enum cut cut = plan->segments.cut;
+    *spec = (struct kernel_spec){.op = plan->op, .types = plan->types, .family = family};
+    if (plan->is_copy)
+        return false;
+    if (family == FAMILY_OFFSETS) /* which also fills in for lines of no length */
+        return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && plan->count == 0);
+
+    spec->skip_nan = plan->skip_nan;
+    spec->writes_scan = plan->out.buffer;
+    if (family == FAMILY_COLUMNS)
+        return plan->width;
+    spec->cut = cut;
+    spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(plan->segments.mark_type) : 0;
+    spec->writes_scan |= cut != CUT_NONE;
+    return !plan->width && (plan->count > 0 || cut == CUT_NONE);
 }
 
 bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b)
 {
     return a->op == b->op && a->types.in == b->types.in && a->types.acc == b->types.acc &&
-           a->types.out == b->types.out && a->skip_nan == b->skip_nan && a->writes_scan == b->writes_scan;
+           a->types.out == b->types.out && a->family == b->family && a->cut == b->cut &&
+           a->mark_type == b->mark_type && a->skip_nan == b->skip_nan && a->writes_scan == b->writes_scan;
+}
+
+static const char *purpose_of(const struct kernel_spec *spec)
+{
+    static const char *const cuts[] = {[CUT_BY_PERIOD] = "fold by length",
+                                       [CUT_BY_OFFSETS] = "fold by offsets",
+                                       [CUT_BY_MARKS] = "fold by heads or keys"};
+    if (spec->family == FAMILY_OFFSETS)
+        return "check of offsets";
+    if (spec->family == FAMILY_COLUMNS)
+        return spec->writes_scan ? "column scan" : "column reduce";
+    return spec->cut != CUT_NONE ? cuts[spec->cut] : spec->writes_scan ? "scan" : "reduce";
 }
 
 void program_write(const struct kernel_spec *spec, struct program *program)
 {
+    static const char *const families[FAMILY_LIMIT] = {"line", "offsets", "columns"};
     const struct type_info *in = type_info(spec->types.in), *acc = type_info(spec->types.acc),
                            *out = type_info(spec->types.out);
-    snprintf(program->kernel, sizeof program->kernel, "line");
+    snprintf(program->kernel, sizeof program->kernel, "%s", families[spec->family]);
     snprintf(program->title, sizeof program->title, "%s %s of %s in %s to %s%s", spec->op->name,
-             spec->writes_scan ? "scan" : "reduce", in->name, acc->name, out->name,
-             spec->skip_nan ? ", skipping NaN" : "");
+             purpose_of(spec), in->name, acc->name, out->name, spec->skip_nan ? ", skipping NaN" : "");
     snprintf(program->text, sizeof program->text,
              "#define FOLD %s\n"
              "#define IN %s\n"
@@ -31,9 +67,15 @@ void program_write(const struct kernel_spec *spec, struct program *program)
              "#define OF_TRUTH %d\n"
              "#define POSITIONS %d\n"
              "#define WRITES_SCAN %d\n"
+             "#define IS_CUT %d\n"
+             "#define BY_OFFSETS %d\n"
+             "#define BY_MARKS %d\n"
+             "#define MARK %s\n"
              "#include \"simt.h\"\n"
              "#include \"builtin.h\"\n"
-             "#include \"line.cu\"\n",
+             "#include \"%s.cu\"\n",
              spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
-             !!(spec->op->rules & OP_OF_TRUTH), !!(spec->op->rules & OP_POSITIONS), spec->writes_scan);
+             !!(spec->op->rules & OP_OF_TRUTH), !!(spec->op->rules & OP_POSITIONS), spec->writes_scan,
+             spec->cut != CUT_NONE, spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS,
+             spec->mark_type ? type_info(spec->mark_type)->token : "void", program->kernel);
 }

@@ -4,20 +4,27 @@
 
 #include "daemon/engine.h"
 
+enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_LIMIT };
+
 /* What is compiled in. All else about a job is an argument, which keeps the pool small. */
 struct kernel_spec {
     const scand_op *op;
     struct job_types types;
+    enum family family;
+    enum cut cut;
+    uint32_t mark_type; /* with CUT_BY_MARKS, the first type of that size and alignment */
     bool skip_nan, writes_scan;
 };
 
 struct program {
     char kernel[16]; /* the name of its entry point */
-    char title[96];  /* for the log */
+    char title[128]; /* for the log */
     char text[512];
 };
 
-struct kernel_spec kernel_spec_of(const struct plan *plan);
+/* Whether the plan needs a kernel of that family, and which. */
+bool plan_needs_kernel(const struct plan *plan, enum family family, struct kernel_spec *spec);
+
 bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b);
 
 /* Only names from our own tables go into the text. */

@@ -7,8 +7,10 @@
 
 enum { ALIGNMENT = 256 };
 
-/* An input, an output, the carries, and a page for a total, a carry and the gaps between them. */
-#define STAGE_BYTES (2 * STAGE_ARRAY_BYTES + PLAN_MAX_CARRIES * sizeof(scand_carry) + 4 * KIB)
+/* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has only the first
+ * two. */
+#define STAGE_BYTES (5 * (STAGE_ARRAY_BYTES + 4 * KIB))
+_Static_assert(PLAN_MAX_CARRIES * sizeof(scand_carry) < 3 * STAGE_ARRAY_BYTES, "the carries fit");
 
 bool operand_needs_stage(const struct operand *operand)
 {
@@ -39,10 +41,7 @@ void stage_release(struct stage *stage)
     *stage = (struct stage){0};
 }
 
-static uint64_t window_offset(const struct window *window)
-{
-    return window->operand.offset + window->first * (uint64_t)window->operand.layout.stride;
-}
+/* ---- Copying ---- */
 
 static inline void copy_each(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride,
                              uint64_t count, size_t size)
@@ -52,65 +51,102 @@ static inline void copy_each(uint8_t *to, int64_t to_stride, const uint8_t *from
 }
 
 static void copy_strided(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride,
-                         const struct window *window)
+                         uint64_t count, size_t size)
 {
-    size_t size = window->element_size;
     if (to_stride == from_stride)
-        memcpy(to, from, window->count * size);
+        memcpy(to, from, count * size);
     else if (size == 4) /* a constant size makes each memcpy one instruction */
-        copy_each(to, to_stride, from, from_stride, window->count, 4);
+        copy_each(to, to_stride, from, from_stride, count, 4);
     else if (size == 8)
-        copy_each(to, to_stride, from, from_stride, window->count, 8);
+        copy_each(to, to_stride, from, from_stride, count, 8);
     else
-        copy_each(to, to_stride, from, from_stride, window->count, size);
+        copy_each(to, to_stride, from, from_stride, count, size);
 }
+
+static uint64_t row_bytes(const struct window *window)
+{
+    return (window->end - window->begin) * window->element_size;
+}
+
+enum direction { TO_STAGE, FROM_STAGE };
+
+static void copy_window(const struct window *window, uint8_t *staged, enum direction direction)
+{
+    const struct operand *operand = &window->operand;
+    uint32_t size = window->element_size;
+    for (uint64_t at = window->begin, count; at < window->end; at += count, staged += count * size) {
+        count = min_u64(layout_straight(&operand->layout, at), window->end - at);
+        uint64_t offset = operand_offset(operand, at) + window->first_row * (uint64_t)window->pitch;
+        for (uint64_t row = 0; row <= window->more_rows; row++, offset += (uint64_t)window->pitch) {
+            uint8_t *home = operand->buffer->data + offset, *packed = staged + row * row_bytes(window);
+            if (direction == TO_STAGE)
+                copy_strided(packed, size, home, operand->layout.stride, count, size);
+            else
+                copy_strided(home, operand->layout.stride, packed, size, count, size);
+        }
+    }
+}
+
+/* ---- A slice's arrays ---- */
 
 /* Finds the window a place that the GPU can reach. Sets *staged to that place if it is on the stage. */
-static struct strided place(struct stage *stage, const struct window *window, uint8_t **staged)
+static struct rows place(struct stage *stage, const struct window *window, uint8_t **staged)
 {
+    const struct operand *operand = &window->operand;
     *staged = NULL;
-    if (!window->operand.buffer || window->count == 0)
-        return (struct strided){0, 0};
-    if (!operand_needs_stage(&window->operand))
-        return (struct strided){window->operand.buffer->gpu_address + window_offset(window),
-                                window->operand.layout.stride};
+    if (!operand->buffer || window->begin >= window->end)
+        return (struct rows){0};
+    if (!operand_needs_stage(operand))
+        return (struct rows){.lines = {operand->buffer->gpu_address + operand->offset, operand->layout},
+                             .pitch = window->pitch};
 
-    uint64_t start = stage->used;
-    stage->used += divide_up(window->count * window->element_size, ALIGNMENT) * ALIGNMENT;
+    uint64_t start = stage->used, pitch = row_bytes(window);
+    stage->used += divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
     assert(stage->data && stage->used <= STAGE_BYTES);
     *staged = stage->data + start;
-    return (struct strided){stage->gpu_address + start, window->element_size};
+    uint64_t origin =
+        stage->gpu_address + start - window->begin * window->element_size - window->first_row * pitch;
+    return (struct rows){.lines = {origin, {.stride = window->element_size}}, .pitch = (int64_t)pitch};
 }
 
-struct strided stage_input(struct stage *stage, struct window window)
+struct rows stage_input(struct stage *stage, struct window window)
 {
     uint8_t *staged;
-    struct strided array = place(stage, &window, &staged);
+    struct rows rows = place(stage, &window, &staged);
     if (staged)
-        copy_strided(staged, array.stride, window.operand.buffer->data + window_offset(&window),
-                     window.operand.layout.stride, &window);
-    return array;
+        copy_window(&window, staged, TO_STAGE);
+    return rows;
 }
 
-struct strided stage_output(struct stage *stage, struct window window)
+struct rows stage_output(struct stage *stage, struct window window)
 {
     uint8_t *staged;
-    struct strided array = place(stage, &window, &staged);
-    if (staged) {
-        assert(stage->output_count < COUNT_OF(stage->outputs));
-        stage->outputs[stage->output_count].window = window;
-        stage->outputs[stage->output_count++].data = staged;
+    struct rows rows = place(stage, &window, &staged);
+    if (!staged)
+        return rows;
+    /* A client that rewrites its offsets can make a kernel leave gaps, which must not show another's bytes.
+     */
+    if (window.is_open_ended)
+        memset(staged, 0, row_bytes(&window));
+    assert(stage->output_count < COUNT_OF(stage->outputs));
+    stage->outputs[stage->output_count].window = window;
+    stage->outputs[stage->output_count++].data = staged;
+    return rows;
+}
+
+void stage_trim(struct stage *stage, uint64_t end)
+{
+    for (size_t i = 0; i < stage->output_count; i++) {
+        struct window *window = &stage->outputs[i].window;
+        if (window->is_open_ended)
+            window->end = min_u64(window->end, end);
     }
-    return array;
 }
 
 void stage_deliver(struct stage *stage)
 {
-    for (size_t i = 0; i < stage->output_count; i++) {
-        const struct window *window = &stage->outputs[i].window;
-        copy_strided(window->operand.buffer->data + window_offset(window), window->operand.layout.stride,
-                     stage->outputs[i].data, window->element_size, window);
-    }
+    for (size_t i = 0; i < stage->output_count; i++)
+        copy_window(&stage->outputs[i].window, stage->outputs[i].data, FROM_STAGE);
     stage_abandon(stage);
 }
 

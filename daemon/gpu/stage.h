@@ -8,13 +8,17 @@
 #include "daemon/engine.h"
 #include "kernels/launch.h"
 
-#define STAGE_ARRAY_BYTES (8 * MIB) /* the most that a slice may stage of its input, or of its output */
+#define STAGE_ARRAY_BYTES (8 * MIB) /* the most that a slice may stage of one array, give or take its ends \
+                                     */
 
-/* Elements `first` to `first + count - 1` of an operand. */
+/* Elements `begin` to `end` - 1 of an operand. Lines that lie side by side have them in each of some rows. */
 struct window {
     struct operand operand;
-    uint64_t first, count;
     uint32_t element_size;
+    uint64_t begin, end;
+    uint64_t first_row, more_rows;
+    int64_t pitch;
+    bool is_open_ended; /* an output of which the data decides how much is written: see stage_trim */
 };
 
 /* Starts as zeros. */
@@ -23,7 +27,7 @@ struct stage {
     uint64_t gpu_address, used;
     struct {
         struct window window;
-        const uint8_t *data;
+        uint8_t *data;
     } outputs[3];
     size_t output_count;
 };
@@ -35,8 +39,11 @@ int stage_reserve(struct stage *stage, scand_error *err);
 void stage_release(struct stage *stage);
 
 /* Where a kernel reads or writes the window; address 0 for an absent operand. */
-struct strided stage_input(struct stage *stage, struct window window);
-struct strided stage_output(struct stage *stage, struct window window);
+struct rows stage_input(struct stage *stage, struct window window);
+struct rows stage_output(struct stage *stage, struct window window);
+
+/* Ends the open-ended outputs there. */
+void stage_trim(struct stage *stage, uint64_t end);
 
 /* Copies the outputs to their buffers, once the launch has ended, and empties the stage. */
 void stage_deliver(struct stage *stage);

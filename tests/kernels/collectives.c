@@ -148,7 +148,7 @@ TEST(a_warp_scan_of_every_width_keeps_its_operands_in_order)
 TEST(a_look_back_folds_forwards_from_a_prefix_at_any_distance)
 {
     enum { TILES = 1100, SIZE = sizeof(c128) };
-    static const u32 gaps[] = {1, 2, 31, 32, 33, 64, 65, 129, 255, 256};
+    static const u32 gaps[] = {1, 2, 31, 32, 33, 64, 65, 127, 128};
     struct probe probe;
     probe_open(&probe, "lookback", AFFINE(c128), 32, 1, 1);
     for (size_t i = 0; i < COUNT_OF(gaps); i++) {

@@ -1,6 +1,6 @@
 /* Kernels that each call one collective. The test defines PROBE, THREADS, GROUPS, GROUP_ITEMS and an
  * operator. */
-#include "launch.h"
+#include "part.h"
 
 #include "probe.h"
 
@@ -44,20 +44,21 @@ INLINE void probe_block(const struct probe_job *job, struct probe_shared *shared
 INLINE void probe_lookback(const struct probe_job *job, struct probe_shared *shared)
 {
     if (simt_thread() == 0)
-        shared->tile = simt_take_ticket((u32 *)simt_global(job->chain.ticket), job->chain.tiles - 1);
+        shared->tile = take_ticket(&job->chain);
     simt_sync_block();
     u32 tile = shared->tile;
     acc_t *item = (acc_t *)simt_global(job->items) + tile;
     acc_t total = *item;
     if (simt_thread() == 0)
-        tile_publish(&job->chain, tile, tile ? TILE_HAS_TOTAL : TILE_HAS_PREFIX, total);
+        state_publish(&job->chain, tile, tile ? STATE_TOTAL : STATE_PREFIX, total);
     if (tile == 0 || tile % job->width)
         return;
     acc_t prefix = look_back(&shared->lookback, &job->chain, tile);
     if (simt_thread() == 0) {
         *item = combine(prefix, total);
-        tile_publish(&job->chain, tile, TILE_HAS_PREFIX, *item);
+        state_publish(&job->chain, tile, STATE_PREFIX, *item);
     }
 }
 
-SIMT_KERNEL(probe, PROBE, struct probe_job, struct probe_shared, THREADS, THREADS *GROUPS *GROUP_ITEMS)
+SIMT_KERNEL(probe, PROBE, struct probe_job, struct probe_shared, THREADS, THREADS *GROUPS *GROUP_ITEMS,
+            STATE_CELLS)

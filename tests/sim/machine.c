@@ -13,6 +13,7 @@ enum {
     LANES = 32,
     MAX_THREADS = 1024,
     MAX_RESIDENT = 12,
+    MAX_ARRIVALS = 2,
     STACK_BYTES = 256 * 1024,
     POLLS_OF_A_HANG = 20000000,
 };
@@ -29,15 +30,20 @@ struct warp {
     enum sim_collective kind;
 };
 
+/* The bulk loads that one arrival counts. */
+struct loads {
+    const void *arrival;
+    unsigned issued, landed;
+    void *to;
+    const void *from;
+    unsigned bytes;
+};
+
 struct block {
     void *shared; /* NULL: the slot is free */
-    unsigned live, at_barrier;
-    unsigned loads_issued, loads_landed;
-    struct {
-        void *to;
-        const void *from;
-        unsigned bytes;
-    } load;
+    unsigned number, live, at_barrier;
+    bool votes, verdict; /* at the barrier that is filling, and at the last one */
+    struct loads loads[MAX_ARRIVALS];
     struct warp warps[MAX_THREADS / LANES];
     struct fiber fibers[MAX_THREADS];
 };
@@ -138,15 +144,19 @@ static void wake_all_threads(void)
             launch->threads - first < LANES ? (1U << (launch->threads - first)) - 1 : ~0U;
 }
 
-static void sync_block(void)
+static bool sync_block(bool vote)
 {
+    block->votes |= vote;
     if (++block->at_barrier < launch->threads) {
         suspend();
-        return;
+        return block->verdict;
     }
+    block->verdict = block->votes;
+    block->votes = false;
     block->at_barrier = 0;
     wake_all_threads();
     yield();
+    return block->verdict;
 }
 
 static void complete_collective(struct warp *warp, struct fiber *lanes)
@@ -200,36 +210,48 @@ static void poll(void)
     yield();
 }
 
-/* The destination is spoilt at once and filled as late as can be. */
-static void bulk_load(void *shared, const void *global, unsigned bytes)
+static struct loads *loads_of(const void *arrival)
 {
-    require(block->loads_issued == block->loads_landed, "a bulk load starts before the last was waited for");
-    block->load.to = memset(shared, 0xdb, bytes);
-    block->load.from = global;
-    block->load.bytes = bytes;
-    block->loads_issued++;
+    struct loads *loads = block->loads;
+    while (loads->arrival && loads->arrival != arrival)
+        require(++loads < block->loads + MAX_ARRIVALS, "a block has too many arrivals");
+    loads->arrival = arrival;
+    return loads;
 }
 
-static void bulk_load_wait(unsigned number)
+/* The destination is spoilt at once and filled as late as can be. */
+static void bulk_load(const void *arrival, void *shared, const void *global, unsigned bytes)
 {
-    while (block->loads_issued <= number)
+    struct loads *loads = loads_of(arrival);
+    require(loads->issued == loads->landed, "a bulk load starts before the last was waited for");
+    loads->to = memset(shared, 0xdb, bytes);
+    loads->from = global;
+    loads->bytes = bytes;
+    loads->issued++;
+}
+
+static void bulk_load_wait(const void *arrival, unsigned number)
+{
+    struct loads *loads = loads_of(arrival);
+    while (loads->issued <= number)
         poll();
-    require(block->loads_issued == number + 1,
-            "a thread waits for a bulk load that a later one has replaced");
-    if (block->loads_landed == number) {
-        memcpy(block->load.to, block->load.from, block->load.bytes);
-        block->loads_landed++;
+    require(loads->issued == number + 1, "a thread waits for a bulk load that a later one has replaced");
+    if (loads->landed == number) {
+        memcpy(loads->to, loads->from, loads->bytes);
+        loads->landed++;
     }
 }
 
 /* ---- Taking turns ---- */
 
-static void start_block(void)
+static void start_block(unsigned number)
 {
     require(posix_memalign(&block->shared, 128, launch->shared_bytes) == 0, "no memory for a block");
     memset(block->shared, (int)(0x80 + random_below(0x80)), launch->shared_bytes);
     block->live = launch->threads;
-    block->at_barrier = block->loads_issued = block->loads_landed = 0;
+    block->number = number;
+    block->at_barrier = 0;
+    memset(block->loads, 0, sizeof block->loads);
     wake_all_threads();
 }
 
@@ -259,8 +281,8 @@ void sim_run(const struct sim_launch *what)
     if (!machine.require) {
         const char *seed = getenv("SCAND_TEST_SEED");
         random_state = seed ? strtoull(seed, NULL, 0) : 0;
-        machine = (struct sim_machine){0,    0,         sync_block,     warp_collective, publish,
-                                       poll, bulk_load, bulk_load_wait, require};
+        machine = (struct sim_machine){0,       0,    0,         sync_block,     warp_collective,
+                                       publish, poll, bulk_load, bulk_load_wait, require};
     }
     require(what->blocks > 0 && what->threads > 0 && what->threads <= MAX_THREADS,
             "a launch has a bad shape");
@@ -273,14 +295,15 @@ void sim_run(const struct sim_launch *what)
     while (ended < launch->blocks) {
         /* Later slots get fewer turns, so that some blocks lag far behind. */
         block = &resident[random_below(1 + random_below(slots))];
-        if (!block->shared && started < launch->blocks) {
-            start_block();
-            started++;
-        }
+        if (!block->shared && started < launch->blocks)
+            start_block(launch->blocks - ++started); /* last first: no order of blocks is promised */
+        machine.block = block->number;
         for (unsigned steps = 1U << random_below(6); steps > 0 && block->live; steps--)
             step_block();
         if (block->shared && !block->live) {
-            require(block->loads_issued == block->loads_landed, "a block ends with a bulk load in flight");
+            for (size_t i = 0; i < MAX_ARRIVALS; i++)
+                require(block->loads[i].issued == block->loads[i].landed,
+                        "a block ends with a bulk load in flight");
             free(block->shared);
             block->shared = NULL;
             ended++;

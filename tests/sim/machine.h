@@ -6,19 +6,20 @@
 #ifndef SCAND_SIM_MACHINE_H
 #define SCAND_SIM_MACHINE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum sim_collective { SIM_SYNC, SIM_SHUFFLE_UP, SIM_BALLOT };
 
 /* What the running thread can ask of the machine. */
 struct sim_machine {
-    unsigned thread, block_count;
-    void (*sync_block)(void);
+    unsigned thread, block, block_count;
+    bool (*sync_block)(bool vote); /* returns whether any thread voted true */
     unsigned (*warp_collective)(enum sim_collective kind, unsigned lanes, unsigned word, unsigned distance);
     void (*publish)(void); /* lets others run, after a write that they may be waiting for */
     void (*poll)(void);    /* lets others run, before a read that may be repeated */
-    void (*bulk_load)(void *shared, const void *global, unsigned bytes);
-    void (*bulk_load_wait)(unsigned number);
+    void (*bulk_load)(const void *arrival, void *shared, const void *global, unsigned bytes);
+    void (*bulk_load_wait)(const void *arrival, unsigned number);
     void (*require)(int condition, const char *otherwise);
 };
 

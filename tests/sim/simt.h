@@ -14,17 +14,22 @@ static const struct sim_machine *sim;
 #define UNROLL
 #define UNROLL_BY(times)
 
-#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items)   \
-    static void name##_run(const void *job, void *shared)           \
-    {                                                               \
-        body(job, shared);                                          \
-    }                                                               \
-    const struct sim_kernel name = {name##_run, sizeof(Job), &sim}; \
-    const struct kernel_shape name##_shape = {threads, sizeof(Shared), tile_items};
+#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items, state_cells) \
+    static void name##_run(const void *job, void *shared)                      \
+    {                                                                          \
+        body(job, shared);                                                     \
+    }                                                                          \
+    const struct sim_kernel name = {name##_run, sizeof(Job), &sim};            \
+    const struct kernel_shape name##_shape = {threads, sizeof(Shared), tile_items, state_cells};
 
 static inline unsigned simt_thread(void)
 {
     return sim->thread;
+}
+
+static inline unsigned simt_block(void)
+{
+    return sim->block;
 }
 
 static inline unsigned simt_block_count(void)
@@ -34,7 +39,12 @@ static inline unsigned simt_block_count(void)
 
 static inline void simt_sync_block(void)
 {
-    sim->sync_block();
+    sim->sync_block(false);
+}
+
+static inline bool simt_sync_block_any(bool vote)
+{
+    return sim->sync_block(vote);
 }
 
 static inline void simt_sync_warp(unsigned lanes)
@@ -57,9 +67,34 @@ static inline unsigned simt_ballot(unsigned lanes, bool vote)
     return sim->warp_collective(SIM_BALLOT, lanes, vote, 0);
 }
 
+static inline unsigned simt_count_bits(unsigned long long bits)
+{
+    return (unsigned)__builtin_popcountll(bits);
+}
+
+static inline unsigned simt_highest_bit(unsigned long long bits)
+{
+    return 63 - (unsigned)__builtin_clzll(bits);
+}
+
 static inline unsigned simt_lowest_bit(unsigned bits)
 {
     return (unsigned)__builtin_ctz(bits);
+}
+
+static inline void simt_set_bits(unsigned *word, unsigned bits)
+{
+    *word |= bits;
+}
+
+static inline void simt_lower_shared(unsigned *word, unsigned to)
+{
+    *word = to < *word ? to : *word;
+}
+
+static inline void simt_lower(unsigned long long *word, unsigned long long to)
+{
+    *word = to < *word ? to : *word;
 }
 
 static inline void *simt_global(unsigned long long address)
@@ -91,6 +126,17 @@ static inline simt_cell simt_cell_load(const simt_cell *cell)
     return *cell;
 }
 
+static inline void simt_copy_start(void *shared, const void *global, unsigned bytes)
+{
+    if (((uintptr_t)shared | (uintptr_t)global) % bytes)
+        sim->require(false, "a copy to shared memory is misaligned");
+    memcpy(shared, global, bytes);
+}
+
+static inline void simt_copies_wait(void)
+{
+}
+
 #define SIMT_HAS_BULK_COPY 1
 #define SIM_ARRIVAL_READY 0x600dULL
 
@@ -111,13 +157,13 @@ static inline void simt_bulk_load(simt_arrival *arrival, void *shared, const voi
 {
     sim->require(*arrival == SIM_ARRIVAL_READY, "a bulk load's arrival is not initialised");
     sim_require_bulk(shared, global, bytes);
-    sim->bulk_load(shared, global, bytes);
+    sim->bulk_load(arrival, shared, global, bytes);
 }
 
 static inline void simt_bulk_load_wait(simt_arrival *arrival, unsigned number)
 {
     sim->require(*arrival == SIM_ARRIVAL_READY, "a bulk load's arrival is not initialised");
-    sim->bulk_load_wait(number);
+    sim->bulk_load_wait(arrival, number);
 }
 
 static inline void simt_bulk_fence(void)

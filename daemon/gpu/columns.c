@@ -1,0 +1,152 @@
+#include "daemon/gpu/columns.h"
+
+#include "daemon/gpu/job.h"
+
+#ifndef KNOB
+#define KNOB(number, value) (value)
+#endif
+
+enum {
+    /* A tile's row, in bytes. Below the least, memory is read in vain; above the most, lines are so short
+     * that their states weigh beside their elements. */
+    LEAST_ROW_BYTES = 32,
+    MOST_ROW_BYTES = 256,
+    /* Prefixes spread down by one look-up's reach at a time, in all strips at once. With this many tiles in
+     * reach between them, they keep up with memory. */
+    TILES_IN_REACH = 256,
+    MAX_WINDOWS = 4,
+    MAX_TILES = 1 << 30,
+};
+
+/* ---- A tile's proportions, from the shape and the types alone ---- */
+
+/* How many lines a tile takes if they are too long for it. Each thread has one strand. */
+static uint64_t lines_of_tall_tile(const struct plan *plan, uint64_t threads, uint64_t size)
+{
+    uint64_t lines = min_u64(KNOB(2, MOST_ROW_BYTES) / size, threads);
+    while (lines * size > KNOB(3, LEAST_ROW_BYTES) &&
+           plan->segments.count * threads * MAX_WINDOWS < KNOB(4, TILES_IN_REACH) * lines * lines)
+        lines /= 2;
+    /* Equal strips, so that the last is no sliver; whole vectors, if a row is. */
+    uint64_t unit = plan->width * size % VECTOR_BYTES ? 1 : VECTOR_BYTES / size;
+    return divide_up(plan->width / unit, divide_up(plan->width, lines)) * unit;
+}
+
+static void shape_tiles(const struct plan *plan, const struct kernel_shape *shape, struct columns_job *job)
+{
+    uint64_t size = type_info(plan->types.in)->size, length = plan->line_length;
+    uint64_t lines = lines_of_tall_tile(plan, shape->threads, size);
+    uint64_t strands = shape->threads / lines, rows = shape->tile_items / shape->threads;
+    if (strands * rows >= length) {
+        /* A tile holds whole lines, and fills up with more of them. An odd number of rows keeps a warp's
+         * strands in different banks. */
+        strands = divide_up(length, rows);
+        rows = strands > 1 ? divide_up(length, strands) | 1 : length;
+        lines = strands > 1 ? shape->threads / strands
+                            : shape->tile_items / rows / shape->threads * shape->threads;
+        uint64_t unit = VECTOR_BYTES / size;
+        lines -= lines > unit ? lines % unit : 0;
+    }
+    job->tile_lines = (uint32_t)min_u64(lines, plan->segments.count);
+    job->strands = (uint32_t)strands;
+    job->strand_rows = (uint32_t)rows;
+}
+
+/* ---- Boxes ---- */
+
+struct box {
+    uint64_t lines, rows;
+};
+
+static struct box largest_box(const struct plan *plan, const struct kernel_shape *shape,
+                              const struct columns_job *job)
+{
+    uint64_t lines = job->tile_lines, rows = (uint64_t)job->strands * job->strand_rows;
+    uint64_t widest =
+        max_u64(staged_size(&plan->in, plan->types.in), staged_size(&plan->out, plan->types.out));
+    uint64_t total_size = staged_size(&plan->totals, plan->types.out);
+    uint64_t tiles = widest ? STAGE_ARRAY_BYTES / widest / (lines * rows) : MAX_TILES;
+    uint64_t strips = divide_up(plan->segments.count, lines);
+    if (total_size)
+        strips = min_u64(strips, STAGE_ARRAY_BYTES / total_size / lines);
+    if (rows < plan->line_length) {
+        tiles = min_u64(tiles, LAUNCH_MAX_CELLS / shape->state_cells / lines);
+        strips = min_u64(strips, RELAY_LINES / lines);
+    }
+    strips = min_u64(strips, tiles);
+    return (struct box){strips * lines, tiles / strips * rows};
+}
+
+/* The box's part of `in` or `out`, whose second dimension is the axis. */
+static struct window rows_window(const struct operand *operand, uint32_t type, const struct columns_job *job)
+{
+    struct window window = window_of(operand, type, job->first_line, job->end_line);
+    if (!operand->buffer)
+        return window;
+    struct layout *layout = &window.operand.layout;
+    window.first_row = job->first_row;
+    window.more_rows = job->end_row - job->first_row - 1;
+    window.pitch = layout->wraps[0].stride;
+    layout->wraps[0].stride = layout->wraps[1].stride;
+    layout->wrap_count--;
+    memmove(&layout->wraps[1], &layout->wraps[2], (layout->wrap_count - 1) * sizeof *layout->wraps);
+    return window;
+}
+
+static struct rows with_vectors(struct rows rows, uint32_t type, const struct columns_job *job)
+{
+    struct layout *layout = &rows.lines.layout;
+    if (layout->wrap_count && layout->wraps[0].after >= job->end_line)
+        layout->wrap_count = 0;
+    uint64_t size = type_info(type)->size;
+    uint64_t steps = rows.lines.address | (uint64_t)rows.pitch | job->first_line * size |
+                     job->end_line * size | job->tile_lines * size;
+    if (layout->wrap_count)
+        steps |= layout->wraps[0].after * size;
+    for (uint32_t i = 0; i < layout->wrap_count; i++)
+        steps |= (uint64_t)layout->wraps[i].stride;
+    rows.moves_vectors = layout->stride == (int64_t)size && steps % VECTOR_BYTES == 0;
+    return rows;
+}
+
+static int launch_box(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+                      struct columns_job *job, scand_error *err)
+{
+    struct stage *stage;
+    int status = lane_next_slice(lane, &stage, err);
+    if (status < 0)
+        return status;
+    struct job_types types = plan->types;
+    job->in = with_vectors(stage_input(stage, rows_window(&plan->in, types.in, job)), types.in, job);
+    job->out = with_vectors(stage_output(stage, rows_window(&plan->out, types.out, job)), types.out, job);
+    uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
+    job->totals = stage_output(stage, window_of(&plan->totals, types.out, job->first_line, end_line)).lines;
+
+    uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
+    uint64_t levels = divide_up(job->end_row - job->first_row, (uint64_t)job->strands * job->strand_rows);
+    job->strips = (uint32_t)strips;
+    job->windows = (uint32_t)min_u64(divide_up(KNOB(5, TILES_IN_REACH), strips * job->strands), MAX_WINDOWS);
+    job->chain = lane_next_chain(lane, (uint32_t)(strips * levels));
+    return lane_launch(lane, kernel, job->chain.tiles, job, err);
+}
+
+int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan, scand_error *err)
+{
+    struct columns_job job = {.line_length = plan->line_length,
+                              .relay = LANE_SCRATCH(lane, line_relays),
+                              .first_index = plan->first_index,
+                              .index_step = plan->index_step,
+                              .exclusive = plan->exclusive,
+                              .init = init_of(plan)};
+    shape_tiles(plan, &kernel->shape, &job);
+    struct box box = largest_box(plan, &kernel->shape, &job);
+    int status = 0;
+    for (; status == 0 && job.first_line < plan->segments.count; job.first_line = job.end_line) {
+        job.end_line = min_u64(plan->segments.count, job.first_line + box.lines);
+        for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
+            job.end_row = min_u64(job.line_length, job.first_row + box.rows);
+            status = launch_box(lane, kernel, plan, &job, err);
+        }
+    }
+    return status < 0 ? status : lane_wait(lane, err);
+}

@@ -1,0 +1,11 @@
+/* Runs a plan whose lines lie side by side, in boxes of whole tiles. A box that is below another starts from
+ * just what its first tiles would have found by looking up: slicing changes no bits. */
+#ifndef SCAND_GPU_COLUMNS_H
+#define SCAND_GPU_COLUMNS_H
+
+#include "daemon/gpu/lane.h"
+
+/* Between lane_start and lane_finish. */
+int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan, scand_error *err);
+
+#endif

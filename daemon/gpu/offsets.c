@@ -1,0 +1,109 @@
+#include "daemon/gpu/offsets.h"
+
+#include "daemon/gpu/job.h"
+
+enum { STAGED_SEGMENTS = STAGE_ARRAY_BYTES / TYPE_MAX_SIZE, MAX_BLOCKS = 1 << 16 };
+
+/* As the client wrote it, widened with its sign. Lines of no length have no offsets, and so get 0. */
+static int read_offset(const struct segments *segments, uint64_t number, uint64_t *value, scand_error *err)
+{
+    const struct buffer *buffer = segments->marks.buffer;
+    uint64_t at = operand_offset(&segments->marks, number), bits = 0;
+    *value = 0;
+    if (!buffer)
+        return 0;
+    size_t size = type_info(segments->mark_type)->size;
+    int status = 0;
+    if (buffer->data)
+        memcpy(&bits, buffer->data + at, size);
+    else
+        status = CUDA(err, MemcpyDtoH, &bits, buffer->gpu_address + at, size);
+    type_convert(segments->mark_type, &bits, SCAND_U64, value);
+    return status;
+}
+
+static uint64_t window_limit(const struct lane *lane, const struct cuts *cuts)
+{
+    return lane->is_staged ? min_u64(cuts->count, cuts->first + STAGED_SEGMENTS) : cuts->count;
+}
+
+int offsets_bound_slice(const struct lane *lane, const struct plan *plan, struct line_job *job,
+                        bool *ends_between_segments, scand_error *err)
+{
+    job->cuts.limit = window_limit(lane, &job->cuts);
+    if (job->cuts.limit == job->cuts.count)
+        return 0;
+    uint64_t offset;
+    int status = read_offset(&plan->segments, job->cuts.limit, &offset, err);
+    offset = min_u64(offset, job->count);
+    uint64_t window_end = max_u64(job->begin, job->cuts.is_mirrored ? job->count - offset : offset);
+    *ends_between_segments = window_end <= job->end;
+    job->end = min_u64(job->end, window_end);
+    return status;
+}
+
+int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *kernel,
+                   const struct plan *plan, struct line_job *job, scand_error *err)
+{
+    struct cuts *cuts = &job->cuts;
+    struct window window =
+        window_of(&plan->segments.marks, plan->segments.mark_type, cuts->first, cuts->limit + 1);
+    cuts->marks = stage_input(stage, window).lines;
+    cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
+    uint64_t blocks = max_u64(divide_up(cuts->limit - cuts->first, kernel->shape.tile_items),
+                              divide_up(job->chain.tiles + 1, kernel->shape.threads));
+    return kernel_launch(kernel, (uint32_t)min_u64(blocks, MAX_BLOCKS), lane->stream, job, err);
+}
+
+/* `position` is in the client's order. */
+static int fail_at(const struct plan *plan, uint64_t position, scand_error *err)
+{
+    const struct segments *segments = &plan->segments;
+    uint64_t value;
+    int status =
+        read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
+    return status < 0 ? status : fail_at_offset(plan, position, value, err);
+}
+
+int offsets_await_verdict(struct lane *lane, const struct plan *plan, scand_error *err)
+{
+    int status = lane_read_findings(lane, err);
+    if (status == 0 && lane->findings->bad_offset != NO_BAD_OFFSET)
+        return fail_at(plan, lane->findings->bad_offset, err);
+    return status;
+}
+
+/* The pass checks segments, so it would not see an offset that bounds none. */
+static int check_lone_offset(const struct plan *plan, scand_error *err)
+{
+    uint64_t value;
+    int status = read_offset(&plan->segments, 0, &value, err);
+    return status == 0 && (value != 0 || plan->count != 0) ? fail_at_offset(plan, 0, value, err) : status;
+}
+
+static int check_each_window(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+                             struct line_job job, scand_error *err)
+{
+    int status = 0;
+    for (; status == 0 && job.cuts.first < job.cuts.count; job.cuts.first = job.cuts.limit) {
+        struct stage *stage;
+        job.cuts.limit = window_limit(lane, &job.cuts);
+        status = lane_next_slice(lane, &stage, err);
+        if (status == 0)
+            status = offsets_launch(lane, stage, kernel, plan, &job, err);
+    }
+    return status < 0 ? status : offsets_await_verdict(lane, plan, err);
+}
+
+int offsets_start(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+                  const struct line_job *job, scand_error *err)
+{
+    _Static_assert(NO_BAD_OFFSET == UINT64_MAX, "it is set a byte at a time");
+    int status = CUDA(err, MemsetD8Async, LANE_SCRATCH(lane, findings.bad_offset), UINT8_MAX, sizeof(u64),
+                      lane->stream);
+    if (status == 0 && job->cuts.count == 0)
+        return check_lone_offset(plan, err);
+    if (status == 0 && window_limit(lane, &job->cuts) < job->cuts.count)
+        return check_each_window(lane, kernel, plan, *job, err);
+    return status;
+}

@@ -1,0 +1,36 @@
+/* Finding an array's elements in global memory. */
+#ifndef SCAND_KERNELS_ARRAY_H
+#define SCAND_KERNELS_ARRAY_H
+
+#include "launch.h"
+
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+#define GREATEST(a, b) ((a) > (b) ? (a) : (b))
+
+/* Out of line: it divides, and most arrays do without it. */
+OUT_OF_LINE u64 wrapped_offset(const struct layout *layout, u64 element)
+{
+    return layout_offset(layout, element);
+}
+
+INLINE u64 array_address(const struct array *array, u64 element)
+{
+    const struct layout *layout = &array->layout;
+    return array->address +
+           (layout->wrap_count ? wrapped_offset(layout, element) : element * (u64)layout->stride);
+}
+
+INLINE void *array_element(const struct array *array, u64 element)
+{
+    return simt_global(array_address(array, element));
+}
+
+/* Starts to copy an element to shared memory, in words as wide as its alignment. simt_copies_wait ends it. */
+INLINE void element_fetch(u8 *shared, u64 address, u32 size, u32 alignment)
+{
+    UNROLL
+    for (u32 at = 0; at < size; at += alignment)
+        simt_copy_start(shared + at, simt_global(address + at), alignment);
+}
+
+#endif

@@ -1,0 +1,112 @@
+/* A thread's items, as block.h wants them: from a tile's slots to parts, and back. */
+#ifndef SCAND_KERNELS_ITEMS_H
+#define SCAND_KERNELS_ITEMS_H
+
+#include "tile.h"
+
+/* Bit i of a mask speaks of a thread's item i, and bit THREAD_ITEMS of the item after its last. */
+#define ITEM_BITS (~0ULL >> (64 - LEAST(THREAD_ITEMS, 64)))
+
+typedef struct {
+    const struct line_job *job;
+    struct tile_memory *memory;
+    u64 heads;
+    u64 position;    /* of the first item, in its line */
+    u64 line_starts; /* where positions begin again */
+} items_t;
+
+/* The mask of the items whose number, counted from `first`, is a multiple of `period`. */
+INLINE u64 every_so_many(u64 first, u64 period)
+{
+    u64 into = first % period, until = into ? period - into : 0;
+    u64 mask = until < 64 ? 1ULL << until : 0;
+    for (; period < 64; period *= 2)
+        mask |= mask << period;
+    return mask;
+}
+
+/* For an operator that has no use for positions, the compiler drops their divisions. */
+INLINE items_t thread_items(const struct line_job *job, struct tile_memory *memory, struct span tile,
+                            u64 heads)
+{
+    u64 first = tile.first + thread_place();
+    items_t items = {job, memory, heads, first, 0};
+    if (IS_CUT && !BY_OFFSETS) {
+        items.position = first % job->line_length;
+        items.line_starts = every_so_many(first, job->line_length);
+    }
+    return items;
+}
+
+INLINE u64 item_index(items_t items, u32 item)
+{
+    u64 starts = IS_CUT ? items.line_starts & ((2ULL << item) - 1) : 0;
+    u64 position = starts ? item - simt_highest_bit(starts) : items.position + item;
+    return items.job->first_index + position * (u64)items.job->index_step;
+}
+
+INLINE bool is_head(items_t items, u32 item)
+{
+    return IS_CUT && (items.heads >> item & 1);
+}
+
+/* The mask of the items that end a segment. */
+INLINE u64 ends_of(items_t items)
+{
+    return items.heads >> 1 & ITEM_BITS;
+}
+
+INLINE part_t item_part(items_t items, u32 item, in_t element)
+{
+    part_t part = part_of(load(element, item_index(items, item)));
+#if IS_CUT
+    maybe start = start_from(&items.job->init);
+    if (is_head(items, item) && start.has_value)
+        part.acc = combine(start.value.acc, part.acc);
+    part.has_head = is_head(items, item);
+#if POSITIONS
+    part.origin = items.job->cuts.rebases_positions ? item_index(items, item) : 0;
+#endif
+#if BY_MARKS
+    part.ends = item == 0 ? simt_count_bits(ends_of(items)) : 0; /* only their sum over a thread is used */
+#endif
+#endif
+    return part;
+}
+
+INLINE void items_read(items_t items, u32 group, part_t *values)
+{
+    in_group in = *(const in_group *)thread_slot(items.memory, group);
+    UNROLL
+    for (u32 i = 0; i < GROUP_ITEMS; i++)
+        values[i] = item_part(items, group * GROUP_ITEMS + i, in.elements[i]);
+}
+
+INLINE void items_write(items_t items, u32 group, const part_t *values)
+{
+    out_group out;
+    UNROLL
+    for (u32 i = 0; i < GROUP_ITEMS; i++)
+        out.elements[i] = part_store(values[i]);
+    simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
+    *(out_group *)thread_slot(items.memory, group) = out;
+}
+
+/* Turns the inclusive results of a scan that went on from `start` into exclusive ones. */
+INLINE void items_shift(items_t items, maybe start)
+{
+    out_t before = part_store(start.value), at_head = part_store(start_from(&items.job->init).value);
+    UNROLL
+    for (u32 group = 0; group < GROUPS; group++) {
+        out_group out = *(const out_group *)thread_slot(items.memory, group);
+        UNROLL
+        for (u32 i = 0; i < GROUP_ITEMS; i++) {
+            out_t own = out.elements[i];
+            out.elements[i] = is_head(items, group * GROUP_ITEMS + i) ? at_head : before;
+            before = own;
+        }
+        *(out_group *)thread_slot(items.memory, group) = out;
+    }
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* Moves a tile's worth of an array between global and shared memory: in one bulk copy where the elements are
+ * packed and aligned, and otherwise one by one. Sizes are constants once these are inlined. The includer
+ * defines WARP_ITEMS. */
+#ifndef SCAND_KERNELS_MOVER_H
+#define SCAND_KERNELS_MOVER_H
+
+#include "array.h"
+#include "warp.h"
+
+/* A tile's places `begin` to `end` - 1, where place 0 is the sequence's element `first`. */
+struct span {
+    u64 first;
+    u32 begin, end;
+};
+
+/* The part of a tile that this warp's threads own. */
+INLINE struct span warp_span(struct span tile)
+{
+    u32 begin = warp_index() * WARP_ITEMS, end = begin + WARP_ITEMS;
+    struct span span = {tile.first, GREATEST(begin, tile.begin), LEAST(end, tile.end)};
+    return span;
+}
+
+INLINE bool is_straight(const struct array *array, struct span span)
+{
+    return layout_straight(&array->layout, span.first + span.begin) >= span.end - span.begin;
+}
+
+INLINE bool moves_in_bulk(const struct array *array, struct span span, u32 size)
+{
+    return SIMT_HAS_BULK_COPY && span.begin < span.end && array->layout.stride == size &&
+           (span.begin * size | span.end * size) % VECTOR_BYTES == 0 && is_straight(array, span) &&
+           array_address(array, span.first + span.begin) % VECTOR_BYTES == 0;
+}
+
+/* Where place 0 would be, were the span's elements straight. */
+INLINE u64 straight_base(const struct array *array, struct span span)
+{
+    return array_address(array, span.first + span.begin) - span.begin * (u64)array->layout.stride;
+}
+
+/* ---- In ---- */
+
+/* One thread calls it, as early as it can. A block barrier and fetch_finish must follow. */
+INLINE void fetch_start(simt_arrival *arrival, u8 *places, const struct array *array, struct span tile,
+                        u32 size)
+{
+    if (moves_in_bulk(array, tile, size))
+        simt_bulk_load(arrival, places + tile.begin * size, array_element(array, tile.first + tile.begin),
+                       (tile.end - tile.begin) * size);
+}
+
+/* Every thread calls it, with its count of the arrival's bulk loads so far. Each warp then has its own part.
+ */
+INLINE void fetch_finish(simt_arrival *arrival, u32 *bulk_loads, u8 *places, const struct array *array,
+                         struct span tile, u32 size, u32 alignment)
+{
+    if (moves_in_bulk(array, tile, size)) {
+        simt_bulk_load_wait(arrival, (*bulk_loads)++);
+        return;
+    }
+    struct span span = warp_span(tile);
+    if (is_straight(array, span)) {
+        u64 base = straight_base(array, span);
+        UNROLL_BY(8)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            element_fetch(places + i * size, base + i * (u64)array->layout.stride, size, alignment);
+    } else {
+        UNROLL_BY(1)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            element_fetch(places + i * size, array_address(array, span.first + i), size, alignment);
+    }
+    simt_copies_wait();
+    simt_sync_warp(ALL_LANES);
+}
+
+/* ---- Out ---- */
+
+/* A whole warp calls it, once its threads have written their places, and waits for no other. */
+INLINE void deliver(const out_t *places, const struct array *array, struct span tile)
+{
+    struct span span = warp_span(tile);
+    simt_bulk_fence();
+    simt_sync_warp(ALL_LANES);
+    if (moves_in_bulk(array, span, sizeof(out_t))) {
+        if (lane_index() == 0)
+            simt_bulk_store(array_element(array, span.first + span.begin), places + span.begin,
+                            (span.end - span.begin) * (u32)sizeof(out_t));
+    } else if (is_straight(array, span)) {
+        u64 base = straight_base(array, span);
+        UNROLL_BY(4)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            *(out_t *)simt_global(base + i * (u64)array->layout.stride) = places[i];
+    } else {
+        UNROLL_BY(1)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            *(out_t *)array_element(array, span.first + i) = places[i];
+    }
+}
+
+#endif
