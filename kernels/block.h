@@ -73,13 +73,16 @@ INLINE maybe thread_scan_until(items_t items, maybe running, u32 count)
 
 /* ---- The whole block ---- */
 
-INLINE maybe fold_of_first_warps(const struct block_scan *scan, u32 count)
+/* `count` is at least 1. */
+INLINE part_t fold_of_first_warps(const struct block_scan *scan, u32 count)
 {
-    maybe total = nothing();
+    part_t total = scan->warp_totals[0];
     UNROLL
-    for (u32 warp = 0; warp < WARPS; warp++)
-        if (warp < count)
-            total = just(extend(total, scan->warp_totals[warp]));
+    for (u32 warp = 1; warp < WARPS; warp++) {
+        if (warp >= count)
+            break;
+        total = part_combine(total, scan->warp_totals[warp]);
+    }
     return total;
 }
 
@@ -93,14 +96,14 @@ INLINE maybe block_scan_threads(struct block_scan *scan, items_t items)
         scan->warp_totals[warp_index()] = inclusive;
     simt_sync_block();
 
-    maybe earlier_warps = fold_of_first_warps(scan, warp_index());
+    maybe earlier_warps = warp_index() ? just(fold_of_first_warps(scan, warp_index())) : nothing();
     return lane_index() ? just(extend(earlier_warps, exclusive)) : earlier_warps;
 }
 
 /* The fold of all the block's items, for any thread that asks after block_scan_threads. */
 INLINE part_t block_aggregate(const struct block_scan *scan)
 {
-    return fold_of_first_warps(scan, WARPS).value;
+    return fold_of_first_warps(scan, WARPS);
 }
 
 /* Scans the block's items, going on from `prefix`, and returns their aggregate. Every thread must call it. A

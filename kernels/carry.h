@@ -1,5 +1,4 @@
-/* Carries: how a fold goes on from one launch to the next, be that a slice of the same job or another job.
- * One thread calls these. */
+/* Carries: how a fold goes on from one job to the next. */
 #ifndef SCAND_KERNELS_CARRY_H
 #define SCAND_KERNELS_CARRY_H
 

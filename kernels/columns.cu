@@ -2,26 +2,27 @@
  *
  * A tile is some rows of some lines. Each line is cut into strands, and a thread scans one strand. Where
  * lines are longer than a tile, the tiles of a strip stand level below level, and each line has a look-back
- * of its own, ordered as lookback.h's is. The host chooses the tile's proportions from the job's shape alone.
+ * of its own, like lookback.h's: here a convoy has as many tiles as a line has threads. The host chooses the
+ * tile's proportions from the job's shape alone.
  */
 #include "array.h"
 #include "chain.h"
 
 enum {
     THREADS = 256,
-    TILE_BUDGET = 43 * 1024, /* with the states held, four blocks to a multiprocessor of sm_90 */
+    TILE_BUDGET = 49 * 1024, /* with the states held, four blocks to a multiprocessor of sm_90 */
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = sizeof(out_t),
     IS_IN_PLACE = !WRITES_SCAN || IN_SIZE == OUT_SIZE,
     ITEM_BYTES = IS_IN_PLACE ? IN_SIZE : IN_SIZE + OUT_SIZE,
     TILE_ITEMS = THREADS * ((TILE_BUDGET / THREADS / ITEM_BYTES - 1) | 1),
-    MAX_WINDOWS = sizeof(part_t) <= 8 ? 4 : 2,
+
 };
 
 struct SIMT_ALIGNED(128) columns_shared {
     u8 bytes[TILE_ITEMS * ITEM_BYTES]; /* row after row, of tile_lines elements each */
     part_t folds[THREADS];             /* for each strand: of it and those above it in the tile */
-    part_t held[MAX_WINDOWS * THREADS];
+    part_t held[THREADS];              /* a state for each thread */
     u32 nearest[THREADS]; /* for each line: twice the distance to a state that is no total, plus 1 for a
                              prefix */
     u32 tile;
@@ -115,36 +116,48 @@ INLINE part_t strand_item(const struct columns_job *job, const struct columns_sh
                 job->first_index + (tile.first_row + row) * (u64)job->index_step);
 }
 
-/* Goes on from `start` over a strand that is not empty, and returns where that ends. Rows are read a batch
- * ahead, since the compiler cannot know that writing one spares the next. */
+INLINE void strand_write(const struct columns_job *job, struct columns_shared *shared, u32 line, u32 row,
+                         part_t value)
+{
+    simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
+    ((out_t *)outputs_of(shared))[row * job->tile_lines + line] = store(value);
+}
+
+enum { BATCH = 6 };
+
+/* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
+ * spares the next. */
+INLINE part_t rows_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                        u32 line, u32 first_row, u32 count, part_t running, bool writes)
+{
+    part_t items[BATCH];
+    UNROLL
+    for (u32 i = 0; i < count; i++)
+        items[i] = strand_item(job, shared, tile, line, first_row + i);
+    UNROLL
+    for (u32 i = 0; i < count; i++) {
+        part_t before = running;
+        running = combine(running, items[i]);
+        if (writes)
+            strand_write(job, shared, line, first_row + i, job->exclusive ? before : running);
+    }
+    return running;
+}
+
+/* Goes on from `start` over a strand that is not empty, and returns where that ends. */
 INLINE part_t strand_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
                           struct strand strand, maybe start, bool writes)
 {
-    enum { BATCH = 6 };
-    out_t *outputs = (out_t *)outputs_of(shared) + strand.line;
-    u32 row = strand.first_row, step = job->tile_lines;
+    u32 row = strand.first_row;
     part_t running = extend(start, strand_item(job, shared, tile, strand.line, row));
-    simt_keep_order();
     if (writes)
-        outputs[row * step] = store(job->exclusive ? start.value : running);
-
+        strand_write(job, shared, strand.line, row, job->exclusive ? start.value : running);
     UNROLL_BY(1)
-    for (row++; row < strand.end_row; row += BATCH) {
-        part_t items[BATCH];
-        UNROLL
-        for (u32 i = 0; i < BATCH; i++)
-            items[i] = strand_item(job, shared, tile, strand.line, LEAST(row + i, strand.end_row - 1));
-        simt_keep_order(); /* an output may overwrite input of another type */
-        UNROLL
-        for (u32 i = 0; i < BATCH; i++) {
-            if (row + i >= strand.end_row)
-                break;
-            part_t before = running;
-            running = combine(running, items[i]);
-            if (writes)
-                outputs[(row + i) * step] = store(job->exclusive ? before : running);
-        }
-    }
+    for (row++; row + BATCH <= strand.end_row; row += BATCH)
+        running = rows_scan(job, shared, tile, strand.line, row, BATCH, running, writes);
+    UNROLL_BY(1)
+    for (; row < strand.end_row; row++)
+        running = rows_scan(job, shared, tile, strand.line, row, 1, running, writes);
     return running;
 }
 
@@ -178,59 +191,76 @@ INLINE void fold_strands(const struct columns_job *job, struct columns_shared *s
     }
 }
 
-INLINE u32 state_slot(const struct columns_job *job, u32 tile, u32 line)
+INLINE u32 tile_slot(const struct columns_job *job, u32 tile, u32 line)
 {
     return tile * job->tile_lines + line;
 }
 
-/* A line's threads share the reading of its states, as far up as level 0. */
-INLINE void hold_states(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                        struct strand strand)
+/* A convoy's last tile has no need to publish its own total, so its slot holds the convoy's states. */
+INLINE u32 convoy_slot(const struct columns_job *job, struct tile tile, u32 convoy, u32 line)
 {
-    struct sighting seen[MAX_WINDOWS];
-    UNROLL
-    for (u32 window = 0; window < MAX_WINDOWS; window++) {
-        u32 levels = LEAST(window * job->strands + strand.number + 1, tile.level);
-        seen[window].state = STATE_TOTAL;
-        if (window < job->windows)
-            seen[window] =
-                state_sight(&job->chain, state_slot(job, tile.number - levels * job->strips, strand.line));
-    }
-    u32 nearest = ~0U;
-    UNROLL
-    for (u32 window = 0; window < MAX_WINDOWS; window++) {
-        u32 distance = window * job->strands + strand.number;
-        if (window < job->windows)
-            shared->held[distance * job->tile_lines + strand.line] = seen[window].value;
-        if (seen[window].state != STATE_TOTAL)
-            nearest = LEAST(nearest, 2 * distance + (seen[window].state == STATE_PREFIX));
-    }
-    simt_lower_shared(&shared->nearest[strand.line], nearest);
+    u32 level = (convoy + 1) * job->strands - 1;
+    return tile_slot(job, tile.number - (tile.level - level) * job->strips, line);
 }
 
-/* Gives each line's leader the fold of the tiles above this one. */
-INLINE part_t look_up(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                      struct strand strand, bool is_leader)
+INLINE bool is_leader(struct tile tile, struct strand strand)
 {
-    enum { NONE_IN_REACH = 4 * MAX_WINDOWS * THREADS };
-    u32 nearest = NONE_IN_REACH;
-    for (bool is_waiting = is_leader;; is_waiting = is_leader && nearest % 2 == 0) {
-        if (is_leader)
+    return strand.number == 0 && strand.line < tile.lines;
+}
+
+/* Gives each line's leader the fold of the tiles above this one in its convoy. */
+INLINE maybe fold_of_convoy(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                            struct strand strand)
+{
+    u32 place = tile.level % job->strands;
+    if (place == 0)
+        return nothing();
+    if (strand.line < tile.lines && strand.number < place) {
+        u32 slot = tile_slot(job, tile.number - (place - strand.number) * job->strips, strand.line);
+        struct sighting seen;
+        do
+            seen = state_sight(&job->chain, slot);
+        while (seen.state == STATE_SILENT);
+        shared->held[simt_thread()] = seen.value;
+    }
+    simt_sync_block();
+    if (!is_leader(tile, strand))
+        return nothing();
+    part_t fold = shared->held[strand.line];
+    UNROLL_BY(4)
+    for (u32 i = 1; i < place; i++)
+        fold = combine(fold, shared->held[i * job->tile_lines + strand.line]);
+    return just(fold);
+}
+
+/* Gives each line's leader the fold of the convoys above this one, which is not convoy 0. */
+INLINE part_t fold_of_convoys(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                              struct strand strand)
+{
+    enum { NONE_IN_REACH = 2 * THREADS };
+    u32 convoy = tile.level / job->strands, nearest = NONE_IN_REACH;
+    for (;;) {
+        if (is_leader(tile, strand))
             shared->nearest[strand.line] = NONE_IN_REACH;
-        if (!simt_sync_block_any(is_waiting))
+        if (!simt_sync_block_any(is_leader(tile, strand) && nearest % 2 == 0))
             break;
-        if (strand.line < tile.lines && strand.number < job->strands)
-            hold_states(job, shared, tile, strand);
+        if (strand.line < tile.lines && strand.number < LEAST(convoy, job->strands)) {
+            struct sighting seen =
+                state_sight(&job->chain, convoy_slot(job, tile, convoy - 1 - strand.number, strand.line));
+            shared->held[simt_thread()] = seen.value;
+            if (seen.state != STATE_TOTAL)
+                simt_lower_shared(&shared->nearest[strand.line],
+                                  2 * strand.number + (seen.state == STATE_PREFIX));
+        }
         simt_sync_block();
-        if (is_leader)
+        if (is_leader(tile, strand))
             nearest = shared->nearest[strand.line];
     }
-    if (!is_leader)
+    if (!is_leader(tile, strand))
         return identity();
 
     const part_t *held = shared->held + strand.line;
     part_t prefix = held[nearest / 2 * job->tile_lines];
-    UNROLL_BY(4)
     for (u32 distance = nearest / 2; distance > 0; distance--)
         prefix = combine(prefix, held[(distance - 1) * job->tile_lines]);
     return prefix;
@@ -241,33 +271,36 @@ INLINE bool link_strands(const struct columns_job *job, struct columns_shared *s
                          struct strand strand, maybe *start)
 {
     fold_strands(job, shared, tile, strand);
-    bool is_leader = strand.number == 0 && strand.line < tile.lines;
-    bool is_lowest = tile.first_row + tile.rows == job->end_row,
-         ends_lines = is_lowest && job->end_row == job->line_length;
+    u32 slot = tile_slot(job, tile.number, strand.line);
+    bool is_lowest = tile.first_row + tile.rows == job->end_row;
+    bool has_results = WRITES_SCAN || (is_lowest && job->end_row == job->line_length);
+    bool ends_convoy = (tile.level + 1) % job->strands == 0, in_first_convoy = tile.level < job->strands;
+    bool publishes = is_leader(tile, strand) && !is_lowest;
     part_t total = shared->folds[(job->strands - 1) * job->tile_lines + strand.line];
-    part_t *relay = (part_t *)simt_global(job->relay) + (tile.first_line - job->first_line) + strand.line;
-    u32 slot = state_slot(job, tile.number, strand.line);
-
-    maybe prefix = start_from(&job->init);
-    if (tile.level == 0 && job->first_row > 0 && is_leader)
-        prefix = just(*relay);
-    if (tile.level > 0) {
-        if (is_leader && !is_lowest)
-            state_publish(&job->chain, slot, STATE_TOTAL, total);
-        /* A reduce looks up only often enough to keep a prefix in reach. */
-        if (!WRITES_SCAN && !is_lowest && tile.level % job->strands)
-            return false;
-        prefix = just(look_up(job, shared, tile, strand, is_leader));
-    }
-    if (is_leader && !is_lowest)
-        state_publish(&job->chain, slot, STATE_PREFIX, extend(prefix, total));
-    if (is_leader && is_lowest && !ends_lines)
-        *relay = extend(prefix, total);
-    if (!WRITES_SCAN && !ends_lines)
+    if (publishes && !ends_convoy)
+        state_publish(&job->chain, slot, STATE_TOTAL, total);
+    if (!has_results && !ends_convoy)
         return false;
 
+    maybe in_convoy = fold_of_convoy(job, shared, tile, strand), earlier = start_from(&job->init);
+    total = extend(in_convoy, total);
+    if (publishes && ends_convoy && !in_first_convoy)
+        state_publish(&job->chain, slot, STATE_TOTAL, total);
+    u64 line_in_box = tile.first_line - job->first_line + strand.line;
+    if (!in_first_convoy)
+        earlier = just(fold_of_convoys(job, shared, tile, strand));
+    else if (job->first_row > 0 && is_leader(tile, strand))
+        earlier = just(((const part_t *)simt_global(job->relay_in))[line_in_box]);
+    if (publishes && ends_convoy)
+        state_publish(&job->chain, slot, STATE_PREFIX, extend(earlier, total));
+    if (is_leader(tile, strand) && is_lowest && job->end_row < job->line_length)
+        ((part_t *)simt_global(job->relay_out))[line_in_box] = extend(earlier, total);
+    if (!has_results)
+        return false;
+
+    maybe prefix = join(earlier, in_convoy);
     /* Only leaders know the prefix, but all know whether there is one. */
-    if (is_leader)
+    if (is_leader(tile, strand))
         shared->held[strand.line] = prefix.value;
     simt_sync_block();
     if (tile.first_row > 0)

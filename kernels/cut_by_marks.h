@@ -6,22 +6,21 @@ typedef struct SIMT_ALIGNED(GROUP_ITEMS *MARK_SIZE) {
 struct SIMT_ALIGNED(128) cuts_memory {
     mark_t marks[TILE_ITEMS + 1]; /* and the one after the tile's last */
     mark_t before;
-    simt_arrival arrival;
-
-    /* For each thread: its items that end a segment, and how many the threads before it have. */
-    u64 ends[THREADS];
-    u16 earlier_ends[THREADS];
+    struct fetch fetch;
+    u16 ends[TILE_ITEMS]; /* their places, in order */
 };
+
+#define cuts_are_bad(...) false
 
 INLINE void cuts_open(struct cuts_memory *memory)
 {
-    simt_arrival_init(&memory->arrival);
+    fetch_open(&memory->fetch);
 }
 
 INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u32 tile)
 {
     if (simt_thread() == 0)
-        fetch_start(&memory->arrival, (u8 *)memory->marks, &job->cuts.marks, tile_span(job, tile), MARK_SIZE);
+        fetch_start(&memory->fetch, (u8 *)memory->marks, &job->cuts.marks, tile_span(job, tile), MARK_SIZE);
 }
 
 INLINE bool are_parted(const struct cuts *cuts, mark_t earlier, mark_t later)
@@ -55,8 +54,7 @@ INLINE u64 heads_by_marks(const struct cuts *cuts, const struct cuts_memory *mem
     return heads | (u64)are_parted(cuts, earlier, marks[THREAD_ITEMS]) << THREAD_ITEMS;
 }
 
-INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile,
-                      u32 *bulk_loads)
+INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)
 {
     const struct cuts *cuts = &job->cuts;
     u64 neighbour = simt_thread() ? tile.first + tile.end : tile.first - 1;
@@ -64,49 +62,49 @@ INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, st
         *(simt_thread() ? &memory->marks[tile.end] : &memory->before) =
             *(const mark_t *)array_element(&cuts->marks, neighbour);
 
-    /* The sequence's first element is a head, and so is the one that would follow its last. */
-    u64 first = tile.first + thread_place();
-    u64 heads = every_so_many(first + cuts->phase, cuts->period) | (first == 0);
-    fetch_finish(&memory->arrival, bulk_loads, (u8 *)memory->marks, &cuts->marks, tile, MARK_SIZE,
-                 __alignof__(mark_t));
+    u64 heads = periodic_heads(job, tile);
+    fetch_finish(&memory->fetch, (u8 *)memory->marks, &cuts->marks, tile, MARK_SIZE, __alignof__(mark_t));
     simt_sync_block();
     heads |= heads_by_marks(cuts, memory);
-    if (first > job->count)
-        return 0;
-    u64 left = job->count - first;
-    return left <= THREAD_ITEMS ? (heads & ((1ULL << left) - 1)) | 1ULL << left : heads;
+    if (tile.first + tile.end < job->count)
+        return heads;
+
+    /* The element that would follow the sequence's last is a head, and there are none after that. */
+    u32 left = tile.end - thread_place();
+    return tile.end < thread_place() ? 0
+           : left > THREAD_ITEMS     ? heads
+                                     : (heads & ((1ULL << left) - 1)) | 1ULL << left;
+}
+
+INLINE struct ends cuts_ends(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
+                             part_t total)
+{
+    (void)memory, (void)tile;
+    struct ends ends = {job->cuts.first, total.ends};
+    return ends;
 }
 
 INLINE void cuts_note(struct cuts_memory *memory, items_t items, maybe earlier_threads)
 {
-    memory->ends[simt_thread()] = ends_of(items);
-    memory->earlier_ends[simt_thread()] = (u16)earlier_threads.value.ends;
+    u16 *next = memory->ends + earlier_threads.value.ends;
+    UNROLL
+    for (u32 item = 0; item < THREAD_ITEMS; item += 32)
+        for (u32 ends = (u32)(ends_of(items) >> item); ends; ends &= ends - 1)
+            *next++ = (u16)(thread_place() + item + simt_lowest_bit(ends));
 }
 
-#define cuts_end_count(job, memory, tile, total) ((total).ends)
-
-INLINE struct end cuts_end(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
-                           maybe prefix, u32 number)
+INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
+                        const struct tile_memory *results, struct span tile, struct ends ends)
 {
     (void)tile;
-    u32 owner = 0;
-    UNROLL
-    for (u32 step = 256; step > 0; step /= 2)
-        if (owner + step < THREADS && memory->earlier_ends[owner + step] <= number)
-            owner += step;
-
-    /* The same search again, among the owner's bits. */
-    u64 ends = memory->ends[owner];
-    u32 rank = number - memory->earlier_ends[owner], item = 0;
-    UNROLL
-    for (u32 step = THREAD_ITEMS > 32 ? 32 : 16; step > 0; step /= 2) {
-        u32 passed = simt_count_bits((u32)(ends >> item) & first_lanes(step));
-        if (passed <= rank) {
-            rank -= passed;
-            item += step;
-        }
+    const struct cuts *cuts = &job->cuts;
+    u64 room = cuts->limit > ends.first_segment ? cuts->limit - ends.first_segment : 0;
+    u32 count = (u32)LEAST((u64)ends.count, room);
+    UNROLL_BY(1)
+    for (u32 number = simt_thread(); number < count; number += THREADS) {
+        u32 place = memory->ends[number];
+        total_write(job, results, ends.first_segment + number, place);
+        if (cuts->keys.address)
+            *(mark_t *)segment_element(&cuts->keys, ends.first_segment + number) = memory->marks[place];
     }
-    u64 segment = job->cuts.first + prefix.value.ends + number;
-    struct end end = {segment < job->cuts.limit, owner * THREAD_ITEMS + item, segment};
-    return end;
 }

@@ -1,113 +1,131 @@
-/* Segments by offsets. offsets.cu has found which of them end in each tile. */
+/* Segments by offsets. offsets.cu has checked them, and found which end in each tile. */
 #include "offsets.h"
 
 struct cuts_memory {
     u32 heads[TILE_ITEMS / 32 + 3]; /* a bit for each place, and slack for reading three words at once */
-    u64 first, limit;               /* segments `first` to `limit` - 1 end in the tile */
+    u64 first, count;               /* of the segments that end in the tile */
+    bool starts_segment, are_bad;
 };
 
 #define cuts_open(...) ((void)0)
 #define cuts_note(...) ((void)0)
+#define cuts_are_bad(memory) ((memory)->are_bad)
 
 INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u32 tile)
 {
-    for (u32 i = simt_thread(); i < sizeof memory->heads / sizeof(u32); i += THREADS)
-        memory->heads[i] = 0;
-    if (simt_thread() == 0 && tile < job->chain.tiles) {
-        const u64 *directory = (const u64 *)simt_global(job->cuts.directory) + tile;
-        u64 first = directory[0], limit = directory[1];
-        memory->first = first;
-        memory->limit = GREATEST(first, limit);
-    }
+    UNROLL
+    for (u32 i = 0; i < sizeof memory->heads / sizeof(u32); i += THREADS)
+        if (i + simt_thread() < sizeof memory->heads / sizeof(u32))
+            memory->heads[i + simt_thread()] = 0;
+    if (simt_thread() > 0 || tile >= job->chain.tiles)
+        return;
+    const u64 *directory = (const u64 *)simt_global(job->cuts.directory) + tile;
+    u64 entry = directory[0], first = entry >> 1, limit = directory[1] >> 1;
+    memory->are_bad = ((const struct findings *)simt_global(job->cuts.findings))->bad_offset != NO_BAD_OFFSET;
+    memory->first = first;
+    memory->count = limit > first ? limit - first : 0;
+    /* A slice with no relay starts a segment whatever the offsets say, or garbage could get into a result. */
+    memory->starts_segment = entry & 1 || (!job->relay_in && tile == (job->begin - job->origin) / TILE_ITEMS);
 }
 
 /* With more segments than places, most are empty. It is then the places that are numbered, and each looks its
  * segment up, so that no run of empty ones can hold up a tile. */
 INLINE bool is_crowded(const struct cuts_memory *memory)
 {
-    return memory->limit - memory->first > TILE_ITEMS;
+    return memory->count > TILE_ITEMS;
 }
 
 INLINE u32 ends_to_try(const struct cuts_memory *memory)
 {
-    return is_crowded(memory) ? (u32)TILE_ITEMS : (u32)(memory->limit - memory->first);
+    return is_crowded(memory) ? (u32)TILE_ITEMS : (u32)memory->count;
 }
 
-#define cuts_end_count(job, memory, tile, total) ends_to_try(memory)
-
-INLINE struct end end_of_segment(const struct line_job *job, struct span tile, u64 segment)
+/* The place before the one where that segment begins. Within a tile, an offset's low half is enough. */
+INLINE u32 place_before(const struct line_job *job, struct span tile, u64 segment)
 {
-    u64 place = segment_begin(job, segment + 1) - 1 - tile.first;
-    struct end end = {place >= tile.begin && place < tile.end, (u32)place, segment};
+    const struct cuts *cuts = &job->cuts;
+    u32 offset = *(const u32 *)segment_element(&cuts->marks, segment), sign = cuts->is_mirrored ? ~0U : 1;
+    return offset * sign + (u32)((cuts->is_mirrored ? job->count : 0) - tile.first - 1);
+}
+
+/* A segment that may end in the tile, with the places before its first element and of its last. */
+struct end {
+    u64 segment;
+    u32 before, last;
+};
+
+INLINE struct end end_of(const struct line_job *job, struct span tile, u64 segment)
+{
+    struct end end = {segment, place_before(job, tile, segment), place_before(job, tile, segment + 1)};
     return end;
 }
 
-INLINE u64 segment_at(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
-                      u32 place)
+/* Without results, it sets the head after the end. With them it writes the total, unless the segment is
+ * empty; the first is not, though it may be a multiple of 2^32 long. */
+INLINE void visit_end(const struct line_job *job, struct cuts_memory *memory,
+                      const struct tile_memory *results, struct span tile, struct end end, bool is_first)
 {
-    return segment_holding(job, memory->first, memory->limit - 1, tile.first + place);
+    if (end.last - tile.begin >= tile.end - tile.begin)
+        return;
+    if (!results)
+        simt_set_bits(&memory->heads[(end.last + 1) / 32], 1U << (end.last + 1) % 32);
+    else if (end.before != end.last || is_first)
+        total_write(job, results, end.segment, end.last);
 }
 
-INLINE void set_head(struct cuts_memory *memory, u32 place)
-{
-    simt_set_bits(&memory->heads[place / 32], 1U << place % 32);
-}
-
-INLINE void set_head_after(struct cuts_memory *memory, struct end end)
-{
-    if (end.exists)
-        set_head(memory, end.place + 1);
-}
-
-INLINE void set_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)
+INLINE void visit_ends(const struct line_job *job, struct cuts_memory *memory,
+                       const struct tile_memory *results, struct span tile)
 {
     enum { BATCH = 7 }; /* loads in flight together */
-    u32 count = ends_to_try(memory);
+    u32 count = ends_to_try(memory), number = simt_thread();
     u64 first = memory->first;
     if (is_crowded(memory)) {
         UNROLL_BY(1)
-        for (u32 place = simt_thread(); place < count; place += THREADS)
-            set_head_after(memory, end_of_segment(job, tile, segment_at(job, memory, tile, place)));
-        return;
+        for (; number < count; number += THREADS) {
+            u64 segment = segment_holding(job, first, first + memory->count - 1, tile.first + number);
+            visit_end(job, memory, results, tile, end_of(job, tile, segment), number == 0);
+        }
     }
     UNROLL_BY(1)
-    for (u32 number = simt_thread(); number < count; number += BATCH * THREADS) {
+    for (; number + THREADS < count; number += BATCH * THREADS) {
         struct end ends[BATCH];
         UNROLL
         for (u32 i = 0; i < BATCH; i++)
-            ends[i] = end_of_segment(job, tile, first + LEAST(number + i * THREADS, count - 1));
+            ends[i] = end_of(job, tile, first + LEAST(number + i * THREADS, count - 1));
         UNROLL
         for (u32 i = 0; i < BATCH; i++)
             if (number + i * THREADS < count)
-                set_head_after(memory, ends[i]);
+                visit_end(job, memory, results, tile, ends[i], number + i * THREADS == 0);
     }
+    if (number < count)
+        visit_end(job, memory, results, tile, end_of(job, tile, first + number), number == 0);
 }
 
-INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile,
-                      u32 *bulk_loads)
+INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)
 {
-    (void)bulk_loads;
-    /* A slice with no carry starts a segment whatever the offsets say, or garbage could get into a result. */
-    u64 begin = tile.first + tile.begin;
-    if (simt_thread() == THREADS - 1 &&
-        ((begin == job->begin && !job->carry_count) || segment_begin(job, memory->first) == begin))
-        set_head(memory, tile.begin);
-    set_heads(job, memory, tile);
+    u32 begin = tile.begin - thread_place();
+    u64 heads = memory->starts_segment && begin < THREAD_ITEMS ? 1ULL << begin : 0;
+    if (memory->count == 0)
+        return heads;
+    visit_ends(job, memory, 0, tile);
     simt_sync_block();
 
     const u32 *words = memory->heads + thread_place() / 32;
     u32 shift = thread_place() % 32;
-    return ((u64)words[1] << 32 | words[0]) >> shift | (u64)words[2] << 32 << (32 - shift);
+    return heads | ((u64)words[1] << 32 | words[0]) >> shift | (u64)words[2] << 32 << (32 - shift);
 }
 
-/* An empty segment's total is written already. */
-INLINE struct end cuts_end(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
-                           maybe prefix, u32 number)
+INLINE struct ends cuts_ends(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
+                             part_t total)
 {
-    (void)prefix;
-    u64 segment = is_crowded(memory) ? segment_at(job, memory, tile, number) : memory->first + number;
-    u64 begin = segment_begin(job, segment);
-    struct end end = end_of_segment(job, tile, segment);
-    end.exists &= begin <= tile.first + end.place;
-    return end;
+    (void)job, (void)tile, (void)total;
+    struct ends ends = {memory->first, ends_to_try(memory)};
+    return ends;
+}
+
+INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
+                        const struct tile_memory *results, struct span tile, struct ends ends)
+{
+    (void)ends;
+    visit_ends(job, memory, results, tile);
 }

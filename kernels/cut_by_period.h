@@ -6,33 +6,33 @@ struct cuts_memory {
 #define cuts_open(...) ((void)0)
 #define cuts_start(...) ((void)0)
 #define cuts_note(...) ((void)0)
+#define cuts_are_bad(...) false
 
-INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile,
-                      u32 *bulk_loads)
+INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)
 {
-    (void)memory, (void)bulk_loads;
-    u64 first = tile.first + thread_place();
-    return IS_CUT ? every_so_many(first + job->cuts.phase, job->cuts.period) | (first == 0) : 0;
+    (void)memory;
+    return IS_CUT ? periodic_heads(job, tile) : 0;
 }
 
-INLINE u64 segments_ended_before(const struct line_job *job, u64 element)
-{
-    return element == job->count ? job->cuts.count : (element + job->cuts.phase) / job->cuts.period;
-}
-
-INLINE u32 cuts_end_count(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
-                          part_t total)
+INLINE struct ends cuts_ends(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
+                             part_t total)
 {
     (void)memory, (void)total;
-    return (u32)(segments_ended_before(job, tile.first + tile.end) - segments_ended_before(job, tile.first));
+    const struct cuts *cuts = &job->cuts;
+    u64 first = (tile.first + cuts->phase) / cuts->period, end = tile.first + tile.end;
+    struct ends ends = {
+        first, (u32)((end == job->count ? cuts->count : (end + cuts->phase) / cuts->period) - first)};
+    return ends;
 }
 
-INLINE struct end cuts_end(const struct line_job *job, const struct cuts_memory *memory, struct span tile,
-                           maybe prefix, u32 number)
+INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
+                        const struct tile_memory *results, struct span tile, struct ends ends)
 {
-    (void)memory, (void)prefix;
-    u64 segment = (tile.first + job->cuts.phase) / job->cuts.period + number;
-    u64 length = (segment + 1) * job->cuts.period - job->cuts.phase - tile.first;
-    struct end end = {true, (u32)LEAST(length, (u64)tile.end) - 1, segment};
-    return end;
+    (void)memory;
+    u64 period = job->cuts.period,
+        first_end = (ends.first_segment + 1) * period - job->cuts.phase - tile.first;
+    UNROLL_BY(1)
+    for (u32 number = simt_thread(); number < ends.count; number += THREADS)
+        total_write(job, results, ends.first_segment + number,
+                    (u32)LEAST(first_end + number * period, (u64)tile.end) - 1);
 }

@@ -1,22 +1,39 @@
-/* Where a tile's segments begin and end. The ways of cutting differ in nothing else. Each defines:
+/* Where a tile's segments begin and end. The ways of cutting differ in nothing else. Each defines, in the
+ * order that they are called, with a block barrier at each gap:
  *
- *     struct cuts_memory    in shared memory
- *     cuts_open             once for a block, by one thread
- *     cuts_start            by every thread, before the barrier that hands out a tile; thread 0 knows which
- *     cuts_heads            by every thread, after it: the mask of the thread's items that start a segment
- *     cuts_note             by every thread, with the fold of the threads before it
- *     cuts_end_count        how many ends to ask for, given the tile's fold
- *     cuts_end              the end of that number, given the tile's prefix; a barrier after cuts_note */
+ *     cuts_open        once for a block, by one thread
+ *     cuts_start       by every thread; only thread 0 knows the tile yet
+ *
+ *     cuts_heads       by every thread: the mask of its items that start a segment
+ *
+ *     cuts_ends        given the tile's fold: how many ends there are to ask for, and the segment of the
+ * first, to which the ends in the tile's prefix have yet to be added cuts_note        by every thread, with
+ * the fold of the threads before it
+ *
+ *     cuts_totals      by every thread: copies the results at the ends to the totals
+ *
+ * They share a struct cuts_memory. */
 #ifndef SCAND_KERNELS_CUTS_H
 #define SCAND_KERNELS_CUTS_H
 
 #include "items.h"
 
-struct end {
-    bool exists;
-    u32 place; /* of the segment's last element */
-    u64 segment;
+struct ends {
+    u64 first_segment;
+    u32 count;
 };
+
+/* Lines of an N-D array are cut by their period alone, so only their totals can have wraps. */
+INLINE void *segment_element(const struct array *array, u64 segment)
+{
+    return BY_OFFSETS || BY_MARKS ? simt_global(array->address + segment * (u64)array->layout.stride)
+                                  : array_element(array, segment);
+}
+
+INLINE void total_write(const struct line_job *job, const struct tile_memory *results, u64 segment, u32 place)
+{
+    *(out_t *)segment_element(&job->totals, segment) = tile_result(results, place);
+}
 
 #if BY_MARKS
 #include "cut_by_marks.h"

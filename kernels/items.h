@@ -25,6 +25,14 @@ INLINE u64 every_so_many(u64 first, u64 period)
     return mask;
 }
 
+INLINE u64 periodic_heads(const struct line_job *job, struct span tile)
+{
+    const struct cuts *cuts = &job->cuts;
+    u64 first = tile.first + thread_place();
+    return (cuts->period < job->count + cuts->phase ? every_so_many(first + cuts->phase, cuts->period) : 0) |
+           (first == 0);
+}
+
 /* For an operator that has no use for positions, the compiler drops their divisions. */
 INLINE items_t thread_items(const struct line_job *job, struct tile_memory *memory, struct span tile,
                             u64 heads)
@@ -38,6 +46,14 @@ INLINE items_t thread_items(const struct line_job *job, struct tile_memory *memo
     return items;
 }
 
+/* For a second pass. Left to itself, the compiler would keep every head's test from the first, and spill. */
+INLINE items_t items_afresh(items_t items)
+{
+    if (IS_CUT)
+        items.heads = simt_afresh(items.heads);
+    return items;
+}
+
 INLINE u64 item_index(items_t items, u32 item)
 {
     u64 starts = IS_CUT ? items.line_starts & ((2ULL << item) - 1) : 0;
@@ -47,7 +63,7 @@ INLINE u64 item_index(items_t items, u32 item)
 
 INLINE bool is_head(items_t items, u32 item)
 {
-    return IS_CUT && (items.heads >> item & 1);
+    return IS_CUT && (u32)(items.heads >> (item & 32)) & 1U << item % 32; /* in one instruction */
 }
 
 /* The mask of the items that end a segment. */
@@ -60,9 +76,8 @@ INLINE part_t item_part(items_t items, u32 item, in_t element)
 {
     part_t part = part_of(load(element, item_index(items, item)));
 #if IS_CUT
-    maybe start = start_from(&items.job->init);
-    if (is_head(items, item) && start.has_value)
-        part.acc = combine(start.value.acc, part.acc);
+    if (HAS_INIT && is_head(items, item))
+        part.acc = combine(init_value(&items.job->init), part.acc);
     part.has_head = is_head(items, item);
 #if POSITIONS
     part.origin = items.job->cuts.rebases_positions ? item_index(items, item) : 0;

@@ -13,6 +13,7 @@ struct kernel_shape {
 
 enum {
     LAUNCH_MAX_TILES = 1 << 16, /* of the line kernel */
+    CONVOY_TILES = 32,          /* see lookback.h */
     LAUNCH_MAX_CELLS = 1 << 21,
     CELL_BYTES = 16,
     ACC_MAX_WORDS = 2,
@@ -61,18 +62,22 @@ struct cuts {
 
     /* The slice may end segments `first` to `limit` - 1. */
     u64 first, limit;
-    u64 directory; /* for each tile, and the slice's end: a u64, how many segments have ended before it */
+    /* A u64 for each tile, and for the slice's end: twice the number of segments that have ended before it,
+     * plus 1 if the next begins there. */
+    u64 directory;
     u64 findings;
 
     bool counts_runs, rebases_positions;
     bool has_wide_offsets, has_signed_offsets, is_mirrored;
 };
 
-/* One slice of a sequence, for line.cu and offsets.cu: elements `begin` to `end` - 1. It is whole tiles,
+/* One slice of a sequence, for line.cu and offsets.cu: elements `begin` to `end` - 1. It is whole convoys,
  * unless a segment or the sequence begins or ends where it does. */
 struct line_job {
     struct chain chain;
     u64 begin, end;
+    u64 origin;              /* the element at which its first convoy begins */
+    u64 relay_in, relay_out; /* a part_t: what the slices before it came to, and that with this one */
     u64 count, line_length;
     u64 first_index;
     i64 index_step;
@@ -92,16 +97,16 @@ struct rows {
     bool moves_vectors; /* whether each row of each tile is whole, aligned vectors */
 };
 
-/* One slice for columns.cu: a box of whole tiles, unless it is at an edge. A tile has `tile_lines` lines,
+/* One slice for columns.cu: a box of whole convoys, unless it is at an edge. A tile has `tile_lines` lines,
  * each cut into `strands` strands of `strand_rows` rows. */
 struct columns_job {
     struct chain chain;
     u64 first_line, end_line, first_row, end_row;
     u64 line_length;
     u32 tile_lines, strands, strand_rows;
-    u32 strips;  /* tiles across the box */
-    u32 windows; /* a tile looks back over this many times `strands` tiles at once */
-    u64 relay;   /* an accumulator for each line of the box: what the rows above it came to */
+    u32 strips; /* tiles across the box */
+    u64 relay_in,
+        relay_out; /* for each line of the box, an acc_t: of the rows above it, and those with its own */
     u64 first_index;
     i64 index_step;
     bool exclusive;

@@ -41,22 +41,38 @@ INLINE u64 straight_base(const struct array *array, struct span span)
 
 /* ---- In ---- */
 
-/* One thread calls it, as early as it can. A block barrier and fetch_finish must follow. */
-INLINE void fetch_start(simt_arrival *arrival, u8 *places, const struct array *array, struct span tile,
-                        u32 size)
+/* In shared memory: how an array's tiles come in. */
+struct fetch {
+    simt_arrival arrival;
+    u32 bulk_loads; /* so far */
+    bool is_in_bulk;
+};
+
+/* One thread calls it, once. */
+INLINE void fetch_open(struct fetch *fetch)
 {
-    if (moves_in_bulk(array, tile, size))
-        simt_bulk_load(arrival, places + tile.begin * size, array_element(array, tile.first + tile.begin),
-                       (tile.end - tile.begin) * size);
+    fetch->bulk_loads = 0;
+    simt_arrival_init(&fetch->arrival);
 }
 
-/* Every thread calls it, with its count of the arrival's bulk loads so far. Each warp then has its own part.
- */
-INLINE void fetch_finish(simt_arrival *arrival, u32 *bulk_loads, u8 *places, const struct array *array,
-                         struct span tile, u32 size, u32 alignment)
+/* That thread calls it for each tile, as early as it can. A block barrier and fetch_finish must follow. */
+INLINE void fetch_start(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
+                        u32 size)
 {
-    if (moves_in_bulk(array, tile, size)) {
-        simt_bulk_load_wait(arrival, (*bulk_loads)++);
+    bool is_in_bulk = moves_in_bulk(array, tile, size);
+    if (is_in_bulk)
+        simt_bulk_load(&fetch->arrival, places + tile.begin * size,
+                       array_element(array, tile.first + tile.begin), (tile.end - tile.begin) * size);
+    fetch->is_in_bulk = is_in_bulk;
+    fetch->bulk_loads += is_in_bulk;
+}
+
+/* Every thread calls it. Each warp then has its own part. */
+INLINE void fetch_finish(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
+                         u32 size, u32 alignment)
+{
+    if (fetch->is_in_bulk) {
+        simt_bulk_load_wait(&fetch->arrival, fetch->bulk_loads - 1);
         return;
     }
     struct span span = warp_span(tile);

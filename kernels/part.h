@@ -17,7 +17,7 @@ typedef struct {
 #if BY_MARKS
     u32 ends; /* how many segments end in the stretch */
 #endif
-    u32 has_head;
+    bool has_head;
 } part_t;
 
 INLINE part_t part_of(acc_t acc)
@@ -39,7 +39,7 @@ INLINE part_t part_combine(part_t earlier, part_t later)
 #if BY_MARKS
     later.ends += earlier.ends;
 #endif
-    later.has_head |= earlier.has_head;
+    later.has_head = later.has_head || earlier.has_head;
     return later;
 }
 
@@ -48,13 +48,13 @@ INLINE part_t part_combine(part_t earlier, part_t later)
 #else
 #define part_store(part) store((part).acc)
 #endif
-#define part_has_head(part) ((part).has_head != 0)
+#define part_has_head(part) ((part).has_head)
 #else
 typedef acc_t part_t;
 #define part_of(acc) (acc)
 #define part_combine combine
 #define part_store store
-#define part_has_head(part) false
+#define part_has_head(part) ((void)(part), false)
 #endif
 
 /* A part that may have nothing in it yet. Kernels never fold in an identity in place of nothing: an operator
@@ -86,12 +86,17 @@ INLINE maybe join(maybe earlier, maybe later)
     return later.has_value ? just(extend(earlier, later.value)) : earlier;
 }
 
-/* What a line or a segment starts from. Stored, it is the total of an empty one. */
-INLINE maybe start_from(const struct init *init)
+INLINE acc_t init_value(const struct init *init)
 {
     acc_t value;
     memcpy(&value, init->words, sizeof value);
-    return init->is_given ? just(part_of(value)) : nothing();
+    return value;
+}
+
+/* What a line or a segment starts from. Stored, it is the total of an empty one. */
+INLINE maybe start_from(const struct init *init)
+{
+    return init->is_given ? just(part_of(init_value(init))) : nothing();
 }
 
 #endif

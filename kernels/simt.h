@@ -61,10 +61,22 @@ SIMT_DEVICE void simt_keep_order(void)
     asm volatile("" ::: "memory");
 }
 
+/* The same bits, but the compiler forgets what it has worked out from them, and so keeps none of it. */
+SIMT_DEVICE unsigned long long simt_afresh(unsigned long long bits)
+{
+    asm volatile("" : "+l"(bits));
+    return bits;
+}
+
 /* The word of the lane `distance` below this one; a lane with none keeps its own. */
 SIMT_DEVICE unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned distance)
 {
     return __shfl_up_sync(lanes, word, distance);
+}
+
+SIMT_DEVICE unsigned simt_shuffle(unsigned lanes, unsigned word, unsigned lane)
+{
+    return __shfl_sync(lanes, word, lane);
 }
 
 SIMT_DEVICE unsigned simt_ballot(unsigned lanes, bool vote)

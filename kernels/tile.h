@@ -13,8 +13,10 @@
 #if BY_MARKS
 typedef MARK mark_t;
 #define MARK_SIZE sizeof(mark_t)
+#define CUT_BYTES (MARK_SIZE + sizeof(u16)) /* of struct cuts_memory, for each element */
 #else
 #define MARK_SIZE 0
+#define CUT_BYTES 0
 #endif
 
 enum {
@@ -25,7 +27,7 @@ enum {
     OUT_SIZE = WRITES_SCAN ? sizeof(out_t) : sizeof(in_t),
     GROUP_ITEMS = VECTOR_BYTES / GREATEST(GREATEST(IN_SIZE, OUT_SIZE), MARK_SIZE),
     SLOT_BYTES = GROUP_ITEMS * GREATEST(IN_SIZE, OUT_SIZE),
-    GROUPS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + GROUP_ITEMS * MARK_SIZE),
+    GROUPS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + GROUP_ITEMS * CUT_BYTES),
     MAX_CUT_ITEMS = 63, /* one word has a bit for each of a thread's items, and for the one after */
     GROUPS = ((IS_CUT ? LEAST(GROUPS_THAT_FIT, MAX_CUT_ITEMS / GROUP_ITEMS) : GROUPS_THAT_FIT) - 1) | 1,
 
@@ -50,16 +52,20 @@ typedef struct SIMT_ALIGNED(GROUP_ITEMS *OUT_SIZE) {
  */
 struct SIMT_ALIGNED(128) tile_memory {
     u8 bytes[THREADS * GROUPS * SLOT_BYTES];
-    simt_arrival arrival;
+    struct fetch fetch;
 };
 
-/* A slice's tile of that number, which is empty past the last. */
+INLINE u32 places_before(u64 element, u64 first)
+{
+    return element > first ? (u32)LEAST(element - first, (u64)TILE_ITEMS) : 0;
+}
+
+/* A slice's tile of that number. It is empty past the last, or before the slice begins. */
 INLINE struct span tile_span(const struct line_job *job, u32 tile)
 {
-    u32 skipped = BY_OFFSETS ? (u32)(job->begin % TILE_ITEMS) : 0;
-    u64 first = job->begin - skipped + (u64)tile * TILE_ITEMS;
-    u64 left = first < job->end ? job->end - first : 0;
-    struct span span = {first, tile ? 0 : skipped, (u32)LEAST(left, (u64)TILE_ITEMS)};
+    u64 first = job->origin + (u64)tile * TILE_ITEMS;
+    struct span span = {first, BY_OFFSETS ? places_before(job->begin, first) : 0,
+                        places_before(job->end, first)};
     return span;
 }
 
@@ -77,20 +83,20 @@ INLINE u8 *thread_slot(struct tile_memory *memory, u32 group)
 /* Any thread's result, until the tile is stored. */
 INLINE out_t tile_result(const struct tile_memory *memory, u32 place)
 {
-    return ((const out_t *)(memory->bytes + place / GROUP_ITEMS * SLOT_BYTES))[place % GROUP_ITEMS];
+    u32 gap = SLOT_BYTES - GROUP_ITEMS * OUT_SIZE;
+    return *(const out_t *)(memory->bytes + place * OUT_SIZE + place / GROUP_ITEMS * gap);
 }
 
 /* One thread calls it, as early as it can. A block barrier and tile_load_finish must follow. */
 INLINE void tile_load_start(struct tile_memory *memory, const struct array *in, struct span tile)
 {
-    fetch_start(&memory->arrival, memory->bytes, in, tile, IN_SIZE);
+    fetch_start(&memory->fetch, memory->bytes, in, tile, IN_SIZE);
 }
 
 /* Every thread calls it, and may then read its slots. */
-INLINE void tile_load_finish(struct tile_memory *memory, u32 *bulk_loads, const struct array *in,
-                             struct span tile)
+INLINE void tile_load_finish(struct tile_memory *memory, const struct array *in, struct span tile)
 {
-    fetch_finish(&memory->arrival, bulk_loads, memory->bytes, in, tile, IN_SIZE, __alignof__(in_t));
+    fetch_finish(&memory->fetch, memory->bytes, in, tile, IN_SIZE, __alignof__(in_t));
     if (sizeof(in_group) == SLOT_BYTES)
         return;
 

@@ -35,6 +35,18 @@ INLINE part_t warp_shift(part_t value, u32 distance, u32 width)
     return value;
 }
 
+/* The value of that lane, for the whole warp. */
+INLINE part_t warp_share(part_t value, u32 lane)
+{
+    u32 words[(sizeof value + 3) / 4] = {0};
+    memcpy(words, &value, sizeof value);
+    UNROLL
+    for (u32 i = 0; i < sizeof words / sizeof *words; i++)
+        words[i] = simt_shuffle(ALL_LANES, words[i], lane);
+    memcpy(&value, words, sizeof value);
+    return value;
+}
+
 /* Gives lane i the fold of lanes 0 to i. */
 INLINE part_t warp_scan(part_t value, u32 width)
 {

@@ -11,10 +11,10 @@ enum {
      * that their states weigh beside their elements. */
     LEAST_ROW_BYTES = 32,
     MOST_ROW_BYTES = 256,
-    /* Prefixes spread down by one look-up's reach at a time, in all strips at once. With this many tiles in
-     * reach between them, they keep up with memory. */
+    /* Prefixes spread down a strip by as many convoys at a time as a convoy has tiles. With this many tiles
+     * in reach over all strips, they keep up with memory. */
     TILES_IN_REACH = 256,
-    MAX_WINDOWS = 4,
+    LEAST_STRANDS = 4,
     MAX_TILES = 1 << 30,
 };
 
@@ -23,9 +23,9 @@ enum {
 /* How many lines a tile takes if they are too long for it. Each thread has one strand. */
 static uint64_t lines_of_tall_tile(const struct plan *plan, uint64_t threads, uint64_t size)
 {
-    uint64_t lines = min_u64(KNOB(2, MOST_ROW_BYTES) / size, threads);
+    uint64_t lines = min_u64(KNOB(2, MOST_ROW_BYTES) / size, threads / LEAST_STRANDS);
     while (lines * size > KNOB(3, LEAST_ROW_BYTES) &&
-           plan->segments.count * threads * MAX_WINDOWS < KNOB(4, TILES_IN_REACH) * lines * lines)
+           plan->segments.count * threads * threads < KNOB(4, TILES_IN_REACH) * lines * lines * lines)
         lines /= 2;
     /* Equal strips, so that the last is no sliver; whole vectors, if a row is. */
     uint64_t unit = plan->width * size % VECTOR_BYTES ? 1 : VECTOR_BYTES / size;
@@ -69,12 +69,12 @@ static struct box largest_box(const struct plan *plan, const struct kernel_shape
     uint64_t strips = divide_up(plan->segments.count, lines);
     if (total_size)
         strips = min_u64(strips, STAGE_ARRAY_BYTES / total_size / lines);
-    if (rows < plan->line_length) {
-        tiles = min_u64(tiles, LAUNCH_MAX_CELLS / shape->state_cells / lines);
-        strips = min_u64(strips, RELAY_LINES / lines);
-    }
-    strips = min_u64(strips, tiles);
-    return (struct box){strips * lines, tiles / strips * rows};
+    if (rows >= plan->line_length)
+        return (struct box){min_u64(strips, tiles) * lines, rows};
+
+    uint64_t convoys = min_u64(tiles, LAUNCH_MAX_CELLS / shape->state_cells / lines) / job->strands;
+    strips = min_u64(min_u64(strips, convoys), RELAY_LINES / lines);
+    return (struct box){strips * lines, convoys / strips * job->strands * rows};
 }
 
 /* The box's part of `in` or `out`, whose second dimension is the axis. */
@@ -125,7 +125,8 @@ static int launch_box(struct lane *lane, const struct kernel *kernel, const stru
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
     uint64_t levels = divide_up(job->end_row - job->first_row, (uint64_t)job->strands * job->strand_rows);
     job->strips = (uint32_t)strips;
-    job->windows = (uint32_t)min_u64(divide_up(KNOB(5, TILES_IN_REACH), strips * job->strands), MAX_WINDOWS);
+    job->relay_in = job->relay_out;
+    job->relay_out = lane_relay(lane);
     job->chain = lane_next_chain(lane, (uint32_t)(strips * levels));
     return lane_launch(lane, kernel, job->chain.tiles, job, err);
 }
@@ -133,7 +134,7 @@ static int launch_box(struct lane *lane, const struct kernel *kernel, const stru
 int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan, scand_error *err)
 {
     struct columns_job job = {.line_length = plan->line_length,
-                              .relay = LANE_SCRATCH(lane, line_relays),
+
                               .first_index = plan->first_index,
                               .index_step = plan->index_step,
                               .exclusive = plan->exclusive,

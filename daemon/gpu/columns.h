@@ -1,5 +1,5 @@
-/* Runs a plan whose lines lie side by side, in boxes of whole tiles. A box that is below another starts from
- * just what its first tiles would have found by looking up: slicing changes no bits. */
+/* Runs a plan whose lines lie side by side, in boxes of whole convoys. A box that is below another starts
+ * from just what its first tiles would have found by looking up: slicing changes no bits. */
 #ifndef SCAND_GPU_COLUMNS_H
 #define SCAND_GPU_COLUMNS_H
 

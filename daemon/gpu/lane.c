@@ -100,6 +100,11 @@ struct chain lane_next_chain(struct lane *lane, uint32_t tiles)
                           .tiles = tiles};
 }
 
+uint64_t lane_relay(const struct lane *lane)
+{
+    return lane->slice % 2 ? LANE_SCRATCH(lane, relays[1]) : LANE_SCRATCH(lane, relays[0]);
+}
+
 int lane_launch(struct lane *lane, const struct kernel *kernel, uint32_t tiles, void *job, scand_error *err)
 {
     uint32_t blocks = lane->crosses_bus && tiles > BUS_BLOCKS ? BUS_BLOCKS : tiles;

@@ -17,9 +17,9 @@ enum { RELAY_LINES = 1 << 16 };
 /* In GPU memory. */
 struct lane_scratch {
     uint8_t cells[LAUNCH_MAX_CELLS][CELL_BYTES];
-    u64 line_relays[RELAY_LINES][ACC_MAX_WORDS];
+    u64 relays[2][RELAY_LINES][ACC_MAX_WORDS]; /* a slice reads one and writes the other */
     u64 directory[LAUNCH_MAX_TILES + 1];
-    struct carry relays[2]; /* a slice reads one and writes the other */
+
     struct findings findings;
     u32 ticket;
 };
@@ -52,6 +52,9 @@ int lane_next_slice(struct lane *lane, struct stage **stage, scand_error *err);
 
 /* What the lane's next launch needs to link its tiles. */
 struct chain lane_next_chain(struct lane *lane, uint32_t tiles);
+
+/* Where the slice in hand leaves what the next goes on from. */
+uint64_t lane_relay(const struct lane *lane);
 
 /* Launches a kernel whose blocks take those tiles by ticket. */
 int lane_launch(struct lane *lane, const struct kernel *kernel, uint32_t tiles, void *job, scand_error *err);

@@ -25,8 +25,9 @@ static uint64_t slice_items(const struct plan *plan, uint64_t tile_items)
     if (segments->cut == CUT_BY_MARKS)
         widest = max_u64(widest, max_u64(staged_size(&segments->marks, segments->mark_type),
                                          staged_size(&segments->keys, segments->mark_type)));
-    return tile_items *
-           (widest ? min_u64(STAGE_ARRAY_BYTES / widest / tile_items, LAUNCH_MAX_TILES) : LAUNCH_MAX_TILES);
+    uint64_t tiles =
+        widest ? min_u64(STAGE_ARRAY_BYTES / widest / tile_items, LAUNCH_MAX_TILES) : LAUNCH_MAX_TILES;
+    return (tiles - tiles % CONVOY_TILES) * tile_items;
 }
 
 /* What all slices have in common. */
@@ -63,7 +64,8 @@ static int bound_slice(struct run *run, scand_error *err)
 {
     struct line_job *job = &run->job;
     struct cuts *cuts = &job->cuts;
-    job->end = min_u64(job->count, job->begin - job->begin % job->tile_items + run->slice_items);
+    job->origin = job->begin - job->begin % ((uint64_t)CONVOY_TILES * job->tile_items);
+    job->end = min_u64(job->count, job->origin + run->slice_items);
     run->ends_between_segments = job->end == job->count;
     if (run->offsets)
         return offsets_bound_slice(run->lane, run->plan, job, &run->ends_between_segments, err);
@@ -111,30 +113,24 @@ static struct window carries_window(const struct operand *operand, uint32_t coun
     return (struct window){.operand = *operand, .element_size = sizeof(scand_carry), .end = count};
 }
 
-/* The client's carries go at the job's two ends, and the lane's own between its slices. */
+/* The client's carries go at the job's two ends, and the lane's relays between its slices. */
 static void place_carries(struct run *run)
 {
     const struct plan *plan = run->plan;
     struct line_job *job = &run->job;
-    if (job->begin == 0) {
-        job->carry_count = plan->carry_count;
-        job->carries =
-            stage_input(run->stage, carries_window(&plan->carries, plan->carry_count)).lines.address;
-    } else {
-        job->carries = job->carry_out;
-        job->carry_count = job->carries != 0;
-        job->init.is_given &= plan->segments.cut != CUT_NONE;
-    }
-    if (run->ends_between_segments)
-        job->carry_out = stage_output(run->stage, carries_window(&plan->carry_out, 1)).lines.address;
-    else
-        job->carry_out = LANE_SCRATCH(run->lane, relays) + run->lane->slice % 2 * sizeof(struct carry);
+    job->carry_count = job->begin == 0 ? plan->carry_count : 0;
+    job->carries = stage_input(run->stage, carries_window(&plan->carries, job->carry_count)).lines.address;
+    job->carry_out =
+        stage_output(run->stage, carries_window(&plan->carry_out, job->end == job->count)).lines.address;
+    job->init.is_given &= job->begin == 0 || plan->segments.cut != CUT_NONE;
+    job->relay_in = job->relay_out;
+    job->relay_out = run->ends_between_segments ? 0 : lane_relay(run->lane);
 }
 
 static int launch_slice(struct run *run, scand_error *err)
 {
     struct line_job *job = &run->job;
-    uint64_t places = job->end - job->begin + job->begin % job->tile_items;
+    uint64_t places = job->end - job->origin;
     job->chain = lane_next_chain(run->lane, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
     int status = run->offsets ? offsets_launch(run->lane, run->stage, run->offsets, run->plan, job, err) : 0;
     if (status == 0 && (job->begin < job->end || run->plan->segments.cut == CUT_NONE))

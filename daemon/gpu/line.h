@@ -1,6 +1,6 @@
-/* Runs a plan whose lines follow one another, in slices of whole tiles. Each slice starts from the carry of
- * the one before, which is what the next tile of a single launch would have started from: slicing changes no
- * bits. */
+/* Runs a plan whose lines follow one another, in slices of whole convoys. Each slice starts from the relay of
+ * the one before, which is what the next convoy of a single launch would have started from: slicing changes
+ * no bits. */
 #ifndef SCAND_GPU_LINE_H
 #define SCAND_GPU_LINE_H
 

@@ -50,9 +50,9 @@ int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *
         window_of(&plan->segments.marks, plan->segments.mark_type, cuts->first, cuts->limit + 1);
     cuts->marks = stage_input(stage, window).lines;
     cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
-    uint64_t blocks = max_u64(divide_up(cuts->limit - cuts->first, kernel->shape.tile_items),
-                              divide_up(job->chain.tiles + 1, kernel->shape.threads));
-    return kernel_launch(kernel, (uint32_t)min_u64(blocks, MAX_BLOCKS), lane->stream, job, err);
+    uint64_t finders = cuts->directory ? job->chain.tiles / kernel->shape.threads + 1 : 0;
+    uint64_t checkers = min_u64((cuts->limit - cuts->first) / kernel->shape.tile_items + 1, MAX_BLOCKS);
+    return kernel_launch(kernel, (uint32_t)(finders + checkers), lane->stream, job, err);
 }
 
 /* `position` is in the client's order. */

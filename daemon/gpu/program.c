@@ -26,6 +26,7 @@ bool plan_needs_kernel(const struct plan *plan, enum family family, struct kerne
     if (family == FAMILY_COLUMNS)
         return plan->width;
     spec->cut = cut;
+    spec->has_init = cut != CUT_NONE && plan->has_init;
     spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(plan->segments.mark_type) : 0;
     spec->writes_scan |= cut != CUT_NONE;
     return !plan->width && (plan->count > 0 || cut == CUT_NONE);
@@ -35,7 +36,8 @@ bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b)
 {
     return a->op == b->op && a->types.in == b->types.in && a->types.acc == b->types.acc &&
            a->types.out == b->types.out && a->family == b->family && a->cut == b->cut &&
-           a->mark_type == b->mark_type && a->skip_nan == b->skip_nan && a->writes_scan == b->writes_scan;
+           a->mark_type == b->mark_type && a->skip_nan == b->skip_nan && a->writes_scan == b->writes_scan &&
+           a->has_init == b->has_init;
 }
 
 static const char *purpose_of(const struct kernel_spec *spec)
@@ -68,6 +70,7 @@ void program_write(const struct kernel_spec *spec, struct program *program)
              "#define POSITIONS %d\n"
              "#define WRITES_SCAN %d\n"
              "#define IS_CUT %d\n"
+             "#define HAS_INIT %d\n"
              "#define BY_OFFSETS %d\n"
              "#define BY_MARKS %d\n"
              "#define MARK %s\n"
@@ -76,6 +79,6 @@ void program_write(const struct kernel_spec *spec, struct program *program)
              "#include \"%s.cu\"\n",
              spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
              !!(spec->op->rules & OP_OF_TRUTH), !!(spec->op->rules & OP_POSITIONS), spec->writes_scan,
-             spec->cut != CUT_NONE, spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS,
+             spec->cut != CUT_NONE, spec->has_init, spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS,
              spec->mark_type ? type_info(spec->mark_type)->token : "void", program->kernel);
 }

@@ -145,10 +145,10 @@ TEST(a_warp_scan_of_every_width_keeps_its_operands_in_order)
     probe_close(&probe);
 }
 
-TEST(a_look_back_folds_forwards_from_a_prefix_at_any_distance)
+TEST(a_look_back_folds_earlier_tiles_in_order_however_few_look_back)
 {
     enum { TILES = 1100, SIZE = sizeof(c128) };
-    static const u32 gaps[] = {1, 2, 31, 32, 33, 64, 65, 127, 128};
+    static const u32 gaps[] = {1, 31, 32, 33, 1099};
     struct probe probe;
     probe_open(&probe, "lookback", AFFINE(c128), 32, 1, 1);
     for (size_t i = 0; i < COUNT_OF(gaps); i++) {

@@ -21,7 +21,7 @@ INLINE void items_write(items_t items, u32 group, const acc_t *values)
 
 struct probe_shared {
     struct block_scan scan;
-    struct lookback lookback;
+
     u32 tile;
 };
 
@@ -48,16 +48,11 @@ INLINE void probe_lookback(const struct probe_job *job, struct probe_shared *sha
     simt_sync_block();
     u32 tile = shared->tile;
     acc_t *item = (acc_t *)simt_global(job->items) + tile;
-    acc_t total = *item;
-    if (simt_thread() == 0)
-        state_publish(&job->chain, tile, tile ? STATE_TOTAL : STATE_PREFIX, total);
-    if (tile == 0 || tile % job->width)
-        return;
-    acc_t prefix = look_back(&shared->lookback, &job->chain, tile);
-    if (simt_thread() == 0) {
-        *item = combine(prefix, total);
-        state_publish(&job->chain, tile, STATE_PREFIX, *item);
-    }
+    struct link link = {tile, *item, tile % job->width == 0, false, nothing()};
+    struct prefixes found = look_back(&job->chain, link);
+    simt_sync_block();
+    if (simt_thread() == 0 && link.needs_prefix)
+        *item = extend(found.before_tile, link.total);
 }
 
 SIMT_KERNEL(probe, PROBE, struct probe_job, struct probe_shared, THREADS, THREADS *GROUPS *GROUP_ITEMS,

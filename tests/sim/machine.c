@@ -168,6 +168,8 @@ static void complete_collective(struct warp *warp, struct fiber *lanes)
         if (!(warp->lanes >> lane & 1))
             continue;
         unsigned source = lane >= lanes[lane].distance ? lane - lanes[lane].distance : lane;
+        if (warp->kind == SIM_SHUFFLE)
+            source = lanes[lane].distance % LANES;
         require((warp->lanes >> source & 1) != 0, "a shuffle reads a lane outside its mask");
         lanes[lane].result = warp->kind == SIM_BALLOT ? ballot : lanes[source].word;
     }

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum sim_collective { SIM_SYNC, SIM_SHUFFLE_UP, SIM_BALLOT };
+enum sim_collective { SIM_SYNC, SIM_SHUFFLE, SIM_SHUFFLE_UP, SIM_BALLOT };
 
 /* What the running thread can ask of the machine. */
 struct sim_machine {

@@ -62,6 +62,16 @@ static inline unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned d
     return sim->warp_collective(SIM_SHUFFLE_UP, lanes, word, distance);
 }
 
+static inline unsigned simt_shuffle(unsigned lanes, unsigned word, unsigned lane)
+{
+    return sim->warp_collective(SIM_SHUFFLE, lanes, word, lane);
+}
+
+static inline unsigned long long simt_afresh(unsigned long long bits)
+{
+    return bits;
+}
+
 static inline unsigned simt_ballot(unsigned lanes, bool vote)
 {
     return sim->warp_collective(SIM_BALLOT, lanes, vote, 0);
