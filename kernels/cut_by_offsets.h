@@ -21,7 +21,7 @@ INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u
         return;
     const u64 *directory = (const u64 *)simt_global(job->cuts.directory) + tile;
     u64 entry = directory[0], first = entry >> 1, limit = directory[1] >> 1;
-    memory->are_bad = ((const struct findings *)simt_global(job->cuts.findings))->bad_offset != NO_BAD_OFFSET;
+    memory->are_bad = *(const u64 *)simt_global(job->cuts.bad_offset) != NO_BAD_OFFSET;
     memory->first = first;
     memory->count = limit > first ? limit - first : 0;
     /* A slice with no relay starts a segment whatever the offsets say, or garbage could get into a result. */
@@ -60,20 +60,22 @@ INLINE struct end end_of(const struct line_job *job, struct span tile, u64 segme
     return end;
 }
 
-/* Without results, it sets the head after the end. With them it writes the total, unless the segment is
- * empty; the first is not, though it may be a multiple of 2^32 long. */
-INLINE void visit_end(const struct line_job *job, struct cuts_memory *memory,
+enum visit { SET_HEAD, WRITE_TOTAL };
+
+/* An empty segment has its total already. The first is not empty, though it may be a multiple of 2^32 long.
+ */
+INLINE void visit_end(enum visit visit, const struct line_job *job, struct cuts_memory *memory,
                       const struct tile_memory *results, struct span tile, struct end end, bool is_first)
 {
     if (end.last - tile.begin >= tile.end - tile.begin)
         return;
-    if (!results)
+    if (visit == SET_HEAD)
         simt_set_bits(&memory->heads[(end.last + 1) / 32], 1U << (end.last + 1) % 32);
     else if (end.before != end.last || is_first)
         total_write(job, results, end.segment, end.last);
 }
 
-INLINE void visit_ends(const struct line_job *job, struct cuts_memory *memory,
+INLINE void visit_ends(enum visit visit, const struct line_job *job, struct cuts_memory *memory,
                        const struct tile_memory *results, struct span tile)
 {
     enum { BATCH = 7 }; /* loads in flight together */
@@ -83,7 +85,7 @@ INLINE void visit_ends(const struct line_job *job, struct cuts_memory *memory,
         UNROLL_BY(1)
         for (; number < count; number += THREADS) {
             u64 segment = segment_holding(job, first, first + memory->count - 1, tile.first + number);
-            visit_end(job, memory, results, tile, end_of(job, tile, segment), number == 0);
+            visit_end(visit, job, memory, results, tile, end_of(job, tile, segment), number == 0);
         }
     }
     UNROLL_BY(1)
@@ -95,10 +97,10 @@ INLINE void visit_ends(const struct line_job *job, struct cuts_memory *memory,
         UNROLL
         for (u32 i = 0; i < BATCH; i++)
             if (number + i * THREADS < count)
-                visit_end(job, memory, results, tile, ends[i], number + i * THREADS == 0);
+                visit_end(visit, job, memory, results, tile, ends[i], number + i * THREADS == 0);
     }
     if (number < count)
-        visit_end(job, memory, results, tile, end_of(job, tile, first + number), number == 0);
+        visit_end(visit, job, memory, results, tile, end_of(job, tile, first + number), number == 0);
 }
 
 INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)
@@ -107,7 +109,7 @@ INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, st
     u64 heads = memory->starts_segment && begin < THREAD_ITEMS ? 1ULL << begin : 0;
     if (memory->count == 0)
         return heads;
-    visit_ends(job, memory, 0, tile);
+    visit_ends(SET_HEAD, job, memory, 0, tile);
     simt_sync_block();
 
     const u32 *words = memory->heads + thread_place() / 32;
@@ -127,5 +129,5 @@ INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
                         const struct tile_memory *results, struct span tile, struct ends ends)
 {
     (void)ends;
-    visit_ends(job, memory, results, tile);
+    visit_ends(WRITE_TOTAL, job, memory, results, tile);
 }

@@ -111,7 +111,7 @@ INLINE void items_write(items_t items, u32 group, const part_t *values)
 INLINE void items_shift(items_t items, maybe start)
 {
     out_t before = part_store(start.value), at_head = part_store(start_from(&items.job->init).value);
-    UNROLL
+    UNROLL_BY(1)
     for (u32 group = 0; group < GROUPS; group++) {
         out_group out = *(const out_group *)thread_slot(items.memory, group);
         UNROLL

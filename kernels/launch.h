@@ -45,10 +45,10 @@ struct init {
     u64 words[ACC_MAX_WORDS];
 };
 
-/* What only the data can tell the host. */
+/* What only the data can tell the host. It is in the host's memory. */
 struct findings {
     u64 segments_ended; /* by the end of the slice */
-    u64 bad_offset;     /* the first, as the client counts them; NO_BAD_OFFSET until one is found */
+    bool has_bad_offset;
 };
 
 #define NO_BAD_OFFSET (~0ULL)
@@ -66,6 +66,7 @@ struct cuts {
      * plus 1 if the next begins there. */
     u64 directory;
     u64 findings;
+    u64 bad_offset; /* a u64: the first, as the client counts them, or NO_BAD_OFFSET */
 
     bool counts_runs, rebases_positions;
     bool has_wide_offsets, has_signed_offsets, is_mirrored;
@@ -83,7 +84,8 @@ struct line_job {
     i64 index_step;
     u64 carries, carry_out;
     u32 carry_count;
-    u32 tile_items; /* the line kernel's, for offsets.cu */
+    u32 tile_items;     /* the line kernel's, for offsets.cu */
+    u32 prefetch_tiles; /* how far ahead; 0 for not at all */
     bool exclusive;
     struct init init;
     struct array in, out, totals;

@@ -112,15 +112,15 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     if (!IS_CUT && is_last(job, tile))
         finish_line(job, items, start, span.end);
     if (WRITES_SCAN)
-        thread_scan(items_afresh(items), start, !IS_CUT && job->exclusive);
+        thread_scan(items_afresh(items), start, false);
     if (IS_CUT && shared->ends.count) {
         simt_sync_block();
         cuts_totals(job, &shared->cuts, &shared->memory, span, shared->ends);
         if (stores_scan(job))
             simt_sync_block();
     }
-    if (IS_CUT && job->exclusive)
-        items_shift(items_afresh(items), start);
+    if (WRITES_SCAN && job->exclusive)
+        items_shift(items, start);
     if (stores_scan(job))
         tile_store(&shared->memory, &job->out, span);
 }
@@ -143,6 +143,11 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared)
         tile = shared->tile;
         if (tile >= job->chain.tiles)
             return;
+        if (simt_thread() == THREADS - WARP_SIZE && job->prefetch_tiles) {
+            prefetch(&job->in, tile_span(job, tile + job->prefetch_tiles), IN_SIZE);
+            if (BY_MARKS)
+                prefetch(&job->cuts.marks, tile_span(job, tile + job->prefetch_tiles), MARK_SIZE);
+        }
         run_tile(job, shared, tile);
         if (!blocks_repeat(&job->chain))
             return;

@@ -67,6 +67,12 @@ INLINE void fetch_start(struct fetch *fetch, u8 *places, const struct array *arr
     fetch->bulk_loads += is_in_bulk;
 }
 
+INLINE void prefetch(const struct array *array, struct span tile, u32 size)
+{
+    if (moves_in_bulk(array, tile, size))
+        simt_bulk_prefetch(array_element(array, tile.first + tile.begin), (tile.end - tile.begin) * size);
+}
+
 /* Every thread calls it. Each warp then has its own part. */
 INLINE void fetch_finish(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
                          u32 size, u32 alignment)

@@ -34,11 +34,12 @@ INLINE void check_segment(const struct line_job *job, u64 segment)
     bool starts_badly = position == 1 && earlier != 0;
     bool ends_badly =
         later < earlier || later > job->count || (position == cuts->count && later != job->count);
-    if (starts_badly || ends_badly)
-        simt_lower(&((struct findings *)simt_global(cuts->findings))->bad_offset,
-                   starts_badly ? 0 : position);
-    else if (earlier == later)
+    if (starts_badly || ends_badly) {
+        if (simt_lower((u64 *)simt_global(cuts->bad_offset), starts_badly ? 0 : position) == NO_BAD_OFFSET)
+            ((struct findings *)simt_global(cuts->findings))->has_bad_offset = true;
+    } else if (earlier == later) {
         fill_empty(job, segment);
+    }
 }
 
 /* The mask of a thread's segments that need a closer look, for offsets of type T. Tiny segments leave time

@@ -17,7 +17,7 @@ typedef struct {
 #if BY_MARKS
     u32 ends; /* how many segments end in the stretch */
 #endif
-    bool has_head;
+    u32 has_head; /* flags are whole words here: NVRTC would move the padding after a bool byte by byte */
 } part_t;
 
 INLINE part_t part_of(acc_t acc)
@@ -48,7 +48,7 @@ INLINE part_t part_combine(part_t earlier, part_t later)
 #else
 #define part_store(part) store((part).acc)
 #endif
-#define part_has_head(part) ((part).has_head)
+#define part_has_head(part) ((part).has_head != 0)
 #else
 typedef acc_t part_t;
 #define part_of(acc) (acc)
@@ -61,7 +61,7 @@ typedef acc_t part_t;
  * need not have one, and 0 + -0 is not -0. */
 typedef struct {
     part_t value; /* the identity, when there is none */
-    bool has_value;
+    u32 has_value;
 } maybe;
 
 INLINE maybe nothing(void)

@@ -121,9 +121,10 @@ SIMT_DEVICE unsigned simt_shared_address(const void *pointer)
 
 /* ---- Global memory ---- */
 
-SIMT_DEVICE void simt_lower(unsigned long long *word, unsigned long long to)
+/* Returns what the word was. */
+SIMT_DEVICE unsigned long long simt_lower(unsigned long long *word, unsigned long long to)
 {
-    atomicMin(word, to);
+    return atomicMin(word, to);
 }
 
 /* Not __cvta_global_to_generic: with it, the compiler of CUDA 13.0 never finishes the line kernel. */
@@ -238,6 +239,12 @@ SIMT_DEVICE void simt_bulk_load_wait(simt_arrival *arrival, unsigned number)
                  : "memory");
 }
 
+/* Asks the L2 cache to fetch these bytes. */
+SIMT_DEVICE void simt_bulk_prefetch(const void *global, unsigned bytes)
+{
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(global), "r"(bytes));
+}
+
 /* Lets bulk copies that follow the next barrier see this thread's writes to shared memory. */
 SIMT_DEVICE void simt_bulk_fence(void)
 {
@@ -258,6 +265,7 @@ SIMT_DEVICE void simt_bulk_store(void *global, const void *shared, unsigned byte
 #define simt_arrival_init(...) ((void)0)
 #define simt_bulk_load(...) __trap()
 #define simt_bulk_load_wait(...) __trap()
+#define simt_bulk_prefetch(...) __trap()
 #define simt_bulk_fence() ((void)0)
 #define simt_bulk_store(...) __trap()
 #endif

@@ -6,6 +6,10 @@
 
 #include "daemon/gpu/stage.h"
 
+#ifndef KNOB
+#define KNOB(number, value) (value)
+#endif
+
 static inline struct init init_of(const struct plan *plan)
 {
     struct init init = {.is_given = plan->has_init};

@@ -22,7 +22,12 @@ int lane_create(struct lane *lane, scand_error *err)
     for (size_t i = 0; status == 0 && i < LANE_STAGES; i++)
         status = CUDA(err, EventCreate, &lane->stage_done[i], CU_EVENT_DISABLE_TIMING);
     if (status == 0)
-        status = CUDA(err, MemHostAlloc, (void **)&lane->findings, sizeof *lane->findings, 0);
+        status = CUDA(err, MemHostAlloc, (void **)&lane->findings, sizeof *lane->findings,
+                      CU_MEMHOSTALLOC_DEVICEMAP);
+    if (status == 0) {
+        *lane->findings = (struct findings){.has_bad_offset = true}; /* so that the first job clears it */
+        status = CUDA(err, MemHostGetDevicePointer, &lane->findings_address, lane->findings, 0);
+    }
     if (status == 0)
         status = CUDA(err, MemAlloc, &lane->scratch, sizeof(struct lane_scratch));
     if (status == 0)
@@ -115,13 +120,6 @@ int lane_wait(struct lane *lane, scand_error *err)
 {
     int status = CUDA(err, EventRecord, lane->ended, lane->stream);
     return status < 0 ? status : event_wait(lane->ended, err);
-}
-
-int lane_read_findings(struct lane *lane, scand_error *err)
-{
-    int status = CUDA(err, MemcpyAsync, (uintptr_t)lane->findings, LANE_SCRATCH(lane, findings),
-                      sizeof *lane->findings, lane->stream);
-    return status < 0 ? status : lane_wait(lane, err);
 }
 
 int lane_finish(struct lane *lane, int status, uint64_t *elapsed_ns, scand_error *err)

@@ -20,7 +20,7 @@ struct lane_scratch {
     u64 relays[2][RELAY_LINES][ACC_MAX_WORDS]; /* a slice reads one and writes the other */
     u64 directory[LAUNCH_MAX_TILES + 1];
 
-    struct findings findings;
+    u64 bad_offset;
     u32 ticket;
 };
 
@@ -30,7 +30,8 @@ struct lane {
     CUstream stream;
     CUevent started, ended;
     CUdeviceptr scratch;
-    struct findings *findings; /* pinned; where the scratch's are copied to */
+    struct findings *findings; /* pinned */
+    CUdeviceptr findings_address;
     uint64_t epoch;
     struct stage stages[LANE_STAGES];
     CUevent stage_done[LANE_STAGES];
@@ -59,9 +60,8 @@ uint64_t lane_relay(const struct lane *lane);
 /* Launches a kernel whose blocks take those tiles by ticket. */
 int lane_launch(struct lane *lane, const struct kernel *kernel, uint32_t tiles, void *job, scand_error *err);
 
-/* Waits for all that is queued. More may follow. lane_read_findings also brings lane->findings up to date. */
+/* Waits for all that is queued. More may follow.  */
 int lane_wait(struct lane *lane, scand_error *err);
-int lane_read_findings(struct lane *lane, scand_error *err);
 
 /* Delivers what is staged and times the job; or if `status` is a failure, waits until the GPU has let go. */
 int lane_finish(struct lane *lane, int status, uint64_t *elapsed_ns, scand_error *err);

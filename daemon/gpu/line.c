@@ -41,6 +41,10 @@ static struct line_job job_of(const struct lane *lane, const struct plan *plan, 
         .first_index = plan->first_index,
         .index_step = plan->index_step,
         .tile_items = tile_items,
+        .prefetch_tiles = lane->crosses_bus ? 0
+                                            : (uint32_t)(KNOB(0, 0) * MIB / tile_items /
+                                                         (type_info(plan->types.in)->size +
+                                                          (segments->cut == CUT_BY_MARKS ? mark->size : 0))),
         .exclusive = plan->exclusive,
         .init = init_of(plan),
         .cuts = {.period = segments->period,
@@ -48,7 +52,8 @@ static struct line_job job_of(const struct lane *lane, const struct plan *plan, 
                  .earlier_mask = {segments->earlier_mask[0], segments->earlier_mask[1]},
                  .later_mask = {segments->later_mask[0], segments->later_mask[1]},
                  .count = segments->count,
-                 .findings = LANE_SCRATCH(lane, findings),
+                 .findings = lane->findings_address,
+                 .bad_offset = LANE_SCRATCH(lane, bad_offset),
                  .counts_runs = segments->counts_runs,
                  .rebases_positions = segments->rebases_positions,
                  .has_wide_offsets = mark && mark->size == sizeof(uint64_t),
@@ -146,8 +151,7 @@ static int pass_slice(struct run *run, scand_error *err)
     job->cuts.first = job->cuts.limit;
     if (!has_findings(run))
         return 0;
-    int status =
-        run->offsets ? offsets_await_verdict(run->lane, run->plan, err) : lane_read_findings(run->lane, err);
+    int status = run->offsets ? offsets_await_verdict(run->lane, run->plan, err) : lane_wait(run->lane, err);
     if (status == 0 && !(run->offsets && run->ends_between_segments))
         job->cuts.first = run->lane->findings->segments_ended;
     stage_trim(run->stage, job->cuts.first);

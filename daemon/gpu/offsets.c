@@ -55,21 +55,26 @@ int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *
     return kernel_launch(kernel, (uint32_t)(finders + checkers), lane->stream, job, err);
 }
 
-/* `position` is in the client's order. */
-static int fail_at(const struct plan *plan, uint64_t position, scand_error *err)
+int offsets_await_verdict(struct lane *lane, const struct plan *plan, scand_error *err)
 {
+    int status = lane_wait(lane, err);
+    if (status < 0 || !lane->findings->has_bad_offset)
+        return status;
     const struct segments *segments = &plan->segments;
-    uint64_t value;
-    int status =
-        read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
+    uint64_t position, value;
+    status = CUDA(err, MemcpyDtoH, &position, LANE_SCRATCH(lane, bad_offset), sizeof position);
+    if (status == 0)
+        status =
+            read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
     return status < 0 ? status : fail_at_offset(plan, position, value, err);
 }
 
-int offsets_await_verdict(struct lane *lane, const struct plan *plan, scand_error *err)
+static int forget_bad_offset(struct lane *lane, scand_error *err)
 {
-    int status = lane_read_findings(lane, err);
-    if (status == 0 && lane->findings->bad_offset != NO_BAD_OFFSET)
-        return fail_at(plan, lane->findings->bad_offset, err);
+    _Static_assert(NO_BAD_OFFSET == UINT64_MAX, "it is set a byte at a time");
+    int status =
+        CUDA(err, MemsetD8Async, LANE_SCRATCH(lane, bad_offset), UINT8_MAX, sizeof(u64), lane->stream);
+    lane->findings->has_bad_offset = status < 0;
     return status;
 }
 
@@ -98,9 +103,7 @@ static int check_each_window(struct lane *lane, const struct kernel *kernel, con
 int offsets_start(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
                   const struct line_job *job, scand_error *err)
 {
-    _Static_assert(NO_BAD_OFFSET == UINT64_MAX, "it is set a byte at a time");
-    int status = CUDA(err, MemsetD8Async, LANE_SCRATCH(lane, findings.bad_offset), UINT8_MAX, sizeof(u64),
-                      lane->stream);
+    int status = lane->findings->has_bad_offset ? forget_bad_offset(lane, err) : 0;
     if (status == 0 && job->cuts.count == 0)
         return check_lone_offset(plan, err);
     if (status == 0 && window_limit(lane, &job->cuts) < job->cuts.count)

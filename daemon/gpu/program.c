@@ -66,6 +66,7 @@ void program_write(const struct kernel_spec *spec, struct program *program)
              "#define ACC %s\n"
              "#define OUT %s\n"
              "#define SKIP_NAN %d\n"
+             "#define IS_ARITHMETIC %d\n"
              "#define OF_TRUTH %d\n"
              "#define POSITIONS %d\n"
              "#define WRITES_SCAN %d\n"
@@ -78,7 +79,8 @@ void program_write(const struct kernel_spec *spec, struct program *program)
              "#include \"builtin.h\"\n"
              "#include \"%s.cu\"\n",
              spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
-             !!(spec->op->rules & OP_OF_TRUTH), !!(spec->op->rules & OP_POSITIONS), spec->writes_scan,
-             spec->cut != CUT_NONE, spec->has_init, spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS,
+             !!(spec->op->rules & OP_WIDENS), !!(spec->op->rules & OP_OF_TRUTH),
+             !!(spec->op->rules & OP_POSITIONS), spec->writes_scan, spec->cut != CUT_NONE, spec->has_init,
+             spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS,
              spec->mark_type ? type_info(spec->mark_type)->token : "void", program->kernel);
 }

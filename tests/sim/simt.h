@@ -102,9 +102,11 @@ static inline void simt_lower_shared(unsigned *word, unsigned to)
     *word = to < *word ? to : *word;
 }
 
-static inline void simt_lower(unsigned long long *word, unsigned long long to)
+static inline unsigned long long simt_lower(unsigned long long *word, unsigned long long to)
 {
-    *word = to < *word ? to : *word;
+    unsigned long long was = *word;
+    *word = to < was ? to : was;
+    return was;
 }
 
 static inline void *simt_global(unsigned long long address)
@@ -174,6 +176,12 @@ static inline void simt_bulk_load_wait(simt_arrival *arrival, unsigned number)
 {
     sim->require(*arrival == SIM_ARRIVAL_READY, "a bulk load's arrival is not initialised");
     sim->bulk_load_wait(arrival, number);
+}
+
+static inline void simt_bulk_prefetch(const void *global, unsigned bytes)
+{
+    sim_require_bulk(0, global, bytes);
+    (void)((const volatile char *)global)[0], (void)((const volatile char *)global)[bytes - 1];
 }
 
 static inline void simt_bulk_fence(void)
