@@ -1,4 +1,4 @@
-/* Segments by offsets. offsets.cu has checked them, and found which end in each tile. */
+/* Segments by offsets. offsets.cu has found which end in each tile, and for a scan it has checked them. */
 #include "offsets.h"
 
 struct cuts_memory {
@@ -103,8 +103,24 @@ INLINE void visit_ends(enum visit visit, const struct line_job *job, struct cuts
         visit_end(visit, job, memory, results, tile, end_of(job, tile, first + number), number == 0);
 }
 
+/* A reduce has no output to protect, and saves a pass over the offsets by checking each tile's here. However
+ * wrong the directory is, the tiles' ranges lead from the slice's first segment to its last. */
+INLINE void check_tile(const struct line_job *job, const struct cuts_memory *memory, struct span tile)
+{
+    u64 first = tile.first == job->origin ? job->cuts.first : memory->first;
+    u64 limit = tile.first + tile.end == job->count ? job->cuts.limit : memory->first + memory->count;
+    if (limit - first <= TILE_ITEMS) {
+        for (; first < limit; first += BLOCK_SEGMENTS)
+            check_segments(job, first, (u32)LEAST(limit - first, (u64)BLOCK_SEGMENTS));
+    } else if (simt_thread() == 0) {
+        ((struct findings *)simt_global(job->cuts.findings))->has_crowds = true;
+    }
+}
+
 INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)
 {
+    if (job->cuts.checks_by_tile)
+        check_tile(job, memory, tile);
     u32 begin = tile.begin - thread_place();
     u64 heads = memory->starts_segment && begin < THREAD_ITEMS ? 1ULL << begin : 0;
     if (memory->count == 0)

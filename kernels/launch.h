@@ -49,6 +49,7 @@ struct init {
 struct findings {
     u64 segments_ended; /* by the end of the slice */
     bool has_bad_offset;
+    bool has_crowds; /* of segments, too many for their tile to check */
 };
 
 #define NO_BAD_OFFSET (~0ULL)
@@ -69,7 +70,7 @@ struct cuts {
     u64 bad_offset; /* a u64: the first, as the client counts them, or NO_BAD_OFFSET */
 
     bool counts_runs, rebases_positions;
-    bool has_wide_offsets, has_signed_offsets, is_mirrored;
+    bool has_wide_offsets, has_signed_offsets, is_mirrored, checks_by_tile;
 };
 
 /* One slice of a sequence, for line.cu and offsets.cu: elements `begin` to `end` - 1. It is whole convoys,

@@ -11,10 +11,11 @@
 #include "chain.h"
 #include "warp.h"
 
-/* Convoys' states follow the tiles'. */
+/* Convoys' states follow the tiles'. Every tile polls them, so they lie far apart, in different slices of
+ * the L2 cache. */
 INLINE u32 convoy_slot(u32 convoy)
 {
-    return LAUNCH_MAX_TILES + convoy;
+    return LAUNCH_MAX_TILES + convoy * 16;
 }
 
 /* For lane i, the state of the convoy i + 1 before this one; beyond convoy 0, that of convoy 0 again. */

@@ -1,9 +1,12 @@
-/* Reading a job's offsets. The client can rewrite them at any moment, so no value is trusted to be in order
- * or in range. */
+/* Reading and checking a job's offsets. The client can rewrite them at any moment, so no value is trusted to
+ * be in order or in range. The includer defines THREADS. */
 #ifndef SCAND_KERNELS_OFFSETS_H
 #define SCAND_KERNELS_OFFSETS_H
 
-#include "launch.h"
+#include "array.h"
+#include "part.h"
+
+enum { THREAD_SEGMENTS = 7, BLOCK_SEGMENTS = THREADS * THREAD_SEGMENTS };
 
 /* As the client wrote it. */
 INLINE u64 offset_written(const struct cuts *cuts, u64 number)
@@ -33,6 +36,69 @@ INLINE u64 segment_holding(const struct line_job *job, u64 low, u64 high, u64 el
             high = middle - 1;
     }
     return low;
+}
+
+/* Reports a bad offset, or writes an empty segment's total. Without offsets, every segment is empty. */
+OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
+{
+    /* These three are in the client's order. */
+    const struct cuts *cuts = &job->cuts;
+    u64 position = cuts->is_mirrored ? cuts->count - segment : segment + 1;
+    u64 earlier = cuts->marks.address ? offset_written(cuts, segment + cuts->is_mirrored) : 0;
+    u64 later = cuts->marks.address ? offset_written(cuts, segment + !cuts->is_mirrored) : 0;
+
+    bool starts_badly = position == 1 && earlier != 0;
+    bool ends_badly =
+        later < earlier || later > job->count || (position == cuts->count && later != job->count);
+    if (starts_badly || ends_badly) {
+        if (simt_lower((u64 *)simt_global(cuts->bad_offset), starts_badly ? 0 : position) == NO_BAD_OFFSET)
+            ((struct findings *)simt_global(cuts->findings))->has_bad_offset = true;
+    } else if (earlier == later && job->totals.address) {
+        *(out_t *)array_element(&job->totals, segment) = part_store(start_from(&job->init).value);
+    }
+}
+
+/* The mask of a thread's segments that need a closer look, for offsets of type T. Tiny segments leave time
+ * for only a few instructions each. */
+#define DEFINE_SIFT(T)                                                                                  \
+    INLINE u32 sift_##T(const struct cuts *cuts, u64 first, u32 count, T most)                          \
+    {                                                                                                   \
+        u64 step = (u64)cuts->marks.layout.stride, at = cuts->marks.address + first * step;             \
+        u64 earlier = at + (cuts->is_mirrored ? step : 0), later = at + (cuts->is_mirrored ? 0 : step); \
+        u32 suspects = 0;                                                                               \
+        UNROLL                                                                                          \
+        for (u32 i = 0; i < THREAD_SEGMENTS; i++) {                                                     \
+            u32 number = LEAST(simt_thread() + i * THREADS, count - 1);                                 \
+            T a = *(const T *)simt_global(earlier + number * step);                                     \
+            T b = *(const T *)simt_global(later + number * step);                                       \
+            suspects |= (u32)((a >= b) | (b > most)) << i;                                              \
+        }                                                                                               \
+        return suspects;                                                                                \
+    }
+DEFINE_SIFT(u32)
+DEFINE_SIFT(u64)
+
+/* A block's threads share 1 to BLOCK_SEGMENTS segments. */
+INLINE void check_segments(const struct line_job *job, u64 first, u32 count)
+{
+    const struct cuts *cuts = &job->cuts;
+    if (simt_thread() >= count)
+        return;
+    u64 most_narrow = cuts->has_signed_offsets ? ~0U >> 1 : ~0U;
+    u32 suspects = (1U << THREAD_SEGMENTS) - 1;
+    if (cuts->marks.address)
+        suspects = cuts->has_wide_offsets ? sift_u64(cuts, first, count, job->count)
+                                          : sift_u32(cuts, first, count, (u32)LEAST(job->count, most_narrow));
+    for (; suspects; suspects &= suspects - 1) {
+        u32 number = simt_thread() + simt_lowest_bit(suspects) * THREADS;
+        if (number >= count)
+            break;
+        check_segment(job, first + number);
+    }
+    if (simt_thread() == 0 && first == 0)
+        check_segment(job, 0);
+    if (simt_thread() == 0 && first + count == cuts->count)
+        check_segment(job, cuts->count - 1);
 }
 
 #endif

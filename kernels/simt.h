@@ -201,7 +201,7 @@ SIMT_DEVICE void simt_copies_wait(void)
 #endif
 }
 
-/* ---- Bulk copies between global and shared memory, which hold no registers while in flight. Addresses and
+/* ---- Bulk copies from global to shared memory, which hold no registers while in flight. Addresses and
  * sizes are multiples of 16. ---- */
 
 typedef unsigned long long simt_arrival; /* in shared memory; counts off the loads that have landed */
@@ -245,20 +245,10 @@ SIMT_DEVICE void simt_bulk_prefetch(const void *global, unsigned bytes)
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(global), "r"(bytes));
 }
 
-/* Lets bulk copies that follow the next barrier see this thread's writes to shared memory. */
+/* Orders this thread's use of shared memory before bulk copies that follow the next barrier. */
 SIMT_DEVICE void simt_bulk_fence(void)
 {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
-/* Returns once the shared memory has been read. */
-SIMT_DEVICE void simt_bulk_store(void *global, const void *shared, unsigned bytes)
-{
-    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
-                 "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
-                 :
-                 : "l"(global), "r"(simt_shared_address(shared)), "r"(bytes)
-                 : "memory");
 }
 #else
 #define SIMT_HAS_BULK_COPY 0
@@ -267,7 +257,7 @@ SIMT_DEVICE void simt_bulk_store(void *global, const void *shared, unsigned byte
 #define simt_bulk_load_wait(...) __trap()
 #define simt_bulk_prefetch(...) __trap()
 #define simt_bulk_fence() ((void)0)
-#define simt_bulk_store(...) __trap()
+
 #endif
 
 /* ---- Conversions ---- */

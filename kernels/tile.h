@@ -36,7 +36,7 @@ enum {
     TILE_ITEMS = THREADS * THREAD_ITEMS,
 };
 
-#include "mover.h"
+#include "fetch.h"
 
 /* Aligned, so that each moves in one instruction. */
 typedef struct SIMT_ALIGNED(GROUP_ITEMS *IN_SIZE) {
@@ -80,7 +80,7 @@ INLINE u8 *thread_slot(struct tile_memory *memory, u32 group)
     return memory->bytes + (simt_thread() * GROUPS + group) * SLOT_BYTES;
 }
 
-/* Any thread's result, until the tile is stored. */
+/* Any thread's. */
 INLINE out_t tile_result(const struct tile_memory *memory, u32 place)
 {
     u32 gap = SLOT_BYTES - GROUP_ITEMS * OUT_SIZE;
@@ -111,23 +111,31 @@ INLINE void tile_load_finish(struct tile_memory *memory, const struct array *in,
         *(in_group *)thread_slot(memory, group) = groups[group];
 }
 
-/* Every thread calls it, once it has written its slots and no other reads them. */
-INLINE void tile_store(struct tile_memory *memory, const struct array *out, struct span tile)
+/* Every thread calls it, once it has written its slots. Each warp stores its own, and waits for no other.
+ * These are plain stores: behind bulk ones, the look-backs of other blocks would have to queue. */
+INLINE void tile_store(const struct tile_memory *memory, const struct array *out, struct span tile)
 {
-    /* A narrow output is packed again, by each warp at the start of its own slots. */
-    u32 packed_group = GROUP_ITEMS * OUT_SIZE;
-    u8 *places = memory->bytes + warp_index() * WARP_SIZE * GROUPS * (SLOT_BYTES - packed_group);
-    if (packed_group < SLOT_BYTES) {
-        out_group groups[GROUPS];
+    struct span span = warp_span(tile);
+    simt_sync_warp(ALL_LANES);
+    if (is_vectors(out, span, OUT_SIZE, sizeof(out_group))) {
+        u64 base = straight_base(out, span);
         UNROLL
-        for (u32 group = 0; group < GROUPS; group++)
-            groups[group] = *(const out_group *)thread_slot(memory, group);
-        simt_sync_warp(ALL_LANES);
-        UNROLL
-        for (u32 group = 0; group < GROUPS; group++)
-            ((out_group *)places)[simt_thread() * GROUPS + group] = groups[group];
+        for (u32 i = 0; i < GROUPS; i++) {
+            u32 group = (warp_index() * GROUPS + i) * WARP_SIZE + lane_index();
+            if (group * GROUP_ITEMS - span.begin < span.end - span.begin)
+                *(out_group *)simt_global(base + group * sizeof(out_group)) =
+                    *(const out_group *)(memory->bytes + group * SLOT_BYTES);
+        }
+    } else if (is_straight(out, span)) {
+        u64 base = straight_base(out, span);
+        UNROLL_BY(4)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            *(out_t *)simt_global(base + i * (u64)out->layout.stride) = tile_result(memory, i);
+    } else {
+        UNROLL_BY(1)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            *(out_t *)array_element(out, span.first + i) = tile_result(memory, i);
     }
-    deliver((const out_t *)places, out, tile);
 }
 
 #endif

@@ -30,6 +30,17 @@ static uint64_t slice_items(const struct plan *plan, uint64_t tile_items)
     return (tiles - tiles % CONVOY_TILES) * tile_items;
 }
 
+/* Far enough ahead to hide the memory's latency, and near enough that the traffic in between evicts nothing.
+ */
+static uint32_t prefetch_tiles(const struct plan *plan, uint32_t tile_items)
+{
+    uint64_t traffic =
+        type_info(plan->types.in)->size + (plan->out.buffer ? type_info(plan->types.out)->size : 0);
+    if (plan->segments.cut == CUT_BY_MARKS)
+        traffic += type_info(plan->segments.mark_type)->size;
+    return (uint32_t)(KNOB(0, 5) * MIB / traffic / tile_items);
+}
+
 /* What all slices have in common. */
 static struct line_job job_of(const struct lane *lane, const struct plan *plan, uint32_t tile_items)
 {
@@ -41,10 +52,7 @@ static struct line_job job_of(const struct lane *lane, const struct plan *plan, 
         .first_index = plan->first_index,
         .index_step = plan->index_step,
         .tile_items = tile_items,
-        .prefetch_tiles = lane->crosses_bus ? 0
-                                            : (uint32_t)(KNOB(0, 0) * MIB / tile_items /
-                                                         (type_info(plan->types.in)->size +
-                                                          (segments->cut == CUT_BY_MARKS ? mark->size : 0))),
+        .prefetch_tiles = lane->crosses_bus ? 0 : prefetch_tiles(plan, tile_items),
         .exclusive = plan->exclusive,
         .init = init_of(plan),
         .cuts = {.period = segments->period,
@@ -147,15 +155,18 @@ static int launch_slice(struct run *run, scand_error *err)
 static int pass_slice(struct run *run, scand_error *err)
 {
     struct line_job *job = &run->job;
+    int status = 0;
+    if (run->offsets)
+        status = offsets_await_verdict(run->lane, run->offsets, run->plan, *job, err);
+    else if (has_findings(run))
+        status = lane_wait(run->lane, err);
+    if (status < 0)
+        return status;
+    bool is_foreseen = run->offsets ? run->ends_between_segments : !has_findings(run);
     job->begin = job->end;
-    job->cuts.first = job->cuts.limit;
-    if (!has_findings(run))
-        return 0;
-    int status = run->offsets ? offsets_await_verdict(run->lane, run->plan, err) : lane_wait(run->lane, err);
-    if (status == 0 && !(run->offsets && run->ends_between_segments))
-        job->cuts.first = run->lane->findings->segments_ended;
+    job->cuts.first = is_foreseen ? job->cuts.limit : run->lane->findings->segments_ended;
     stage_trim(run->stage, job->cuts.first);
-    return status;
+    return 0;
 }
 
 static int run_slice(struct run *run, scand_error *err)

@@ -42,6 +42,15 @@ int offsets_bound_slice(const struct lane *lane, const struct plan *plan, struct
     return status;
 }
 
+static int launch_pass(struct lane *lane, const struct kernel *kernel, struct line_job *job, scand_error *err)
+{
+    const struct cuts *cuts = &job->cuts;
+    uint64_t finders = cuts->directory ? job->chain.tiles / kernel->shape.threads + 1 : 0;
+    uint64_t checkers = min_u64((cuts->limit - cuts->first) / kernel->shape.tile_items + 1, MAX_BLOCKS);
+    return kernel_launch(kernel, (uint32_t)(finders + (cuts->checks_by_tile ? 0 : checkers)), lane->stream,
+                         job, err);
+}
+
 int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *kernel,
                    const struct plan *plan, struct line_job *job, scand_error *err)
 {
@@ -50,16 +59,27 @@ int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *
         window_of(&plan->segments.marks, plan->segments.mark_type, cuts->first, cuts->limit + 1);
     cuts->marks = stage_input(stage, window).lines;
     cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
-    uint64_t finders = cuts->directory ? job->chain.tiles / kernel->shape.threads + 1 : 0;
-    uint64_t checkers = min_u64((cuts->limit - cuts->first) / kernel->shape.tile_items + 1, MAX_BLOCKS);
-    return kernel_launch(kernel, (uint32_t)(finders + checkers), lane->stream, job, err);
+    cuts->checks_by_tile = cuts->directory && !plan->out.buffer && !lane->is_staged;
+    lane->findings->has_crowds = false;
+    return launch_pass(lane, kernel, job, err);
 }
 
-int offsets_await_verdict(struct lane *lane, const struct plan *plan, scand_error *err)
+int offsets_await_verdict(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+                          struct line_job job, scand_error *err)
 {
+    const struct findings *findings = lane->findings;
     int status = lane_wait(lane, err);
-    if (status < 0 || !lane->findings->has_bad_offset)
+    /* Tiles pass crowds by, and the first bad offset may be in a slice that is yet to come. */
+    if (status == 0 && job.cuts.checks_by_tile && (findings->has_crowds || findings->has_bad_offset)) {
+        job.cuts.checks_by_tile = false;
+        job.cuts.directory = 0;
+        status = launch_pass(lane, kernel, &job, err);
+        if (status == 0)
+            status = lane_wait(lane, err);
+    }
+    if (status < 0 || !findings->has_bad_offset)
         return status;
+
     const struct segments *segments = &plan->segments;
     uint64_t position, value;
     status = CUDA(err, MemcpyDtoH, &position, LANE_SCRATCH(lane, bad_offset), sizeof position);
@@ -97,7 +117,7 @@ static int check_each_window(struct lane *lane, const struct kernel *kernel, con
         if (status == 0)
             status = offsets_launch(lane, stage, kernel, plan, &job, err);
     }
-    return status < 0 ? status : offsets_await_verdict(lane, plan, err);
+    return status < 0 ? status : offsets_await_verdict(lane, kernel, plan, job, err);
 }
 
 int offsets_start(struct lane *lane, const struct kernel *kernel, const struct plan *plan,

@@ -18,7 +18,8 @@ int offsets_bound_slice(const struct lane *lane, const struct plan *plan, struct
 int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *kernel,
                    const struct plan *plan, struct line_job *job, scand_error *err);
 
-/* Waits for the lane, and fails if a pass has met a bad offset. */
-int offsets_await_verdict(struct lane *lane, const struct plan *plan, scand_error *err);
+/* Waits for the job that was launched last, and fails if an offset is bad. */
+int offsets_await_verdict(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+                          struct line_job job, scand_error *err);
 
 #endif

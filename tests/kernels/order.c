@@ -7,12 +7,14 @@
 #include "tests/kernels/serial.h"
 
 #define ARRAY_BYTES (9 * MIB) /* more than one staged slice */
-enum { TILE_BYTES = 52 * 1024, CARRIES = 3 };
+enum { TILE_BYTES = 52 * 1024, CARRIES = 3, MAX_SEGMENTS = 1 << 16 };
 
 /* One host buffer holds all of a job's arrays. */
 struct arrays {
     u8 in[ARRAY_BYTES], out[ARRAY_BYTES], total[16];
     scand_carry carries[CARRIES], carry_out;
+    u64 totals[MAX_SEGMENTS], offsets[MAX_SEGMENTS + 1];
+    u8 heads[ARRAY_BYTES / sizeof(u64)];
 };
 
 struct bench {
@@ -62,6 +64,22 @@ static struct running draw_start(struct bench *bench, struct plan *plan, u32 siz
     return running;
 }
 
+static struct operand packed(struct bench *bench, size_t offset, u32 size)
+{
+    return (struct operand){&bench->buffer, offset, {.stride = size}};
+}
+
+#define PACKED(bench, array, size) packed(bench, offsetof(struct arrays, array), size)
+
+static void run(struct bench *bench, const struct plan *plan)
+{
+    scand_error err;
+    struct outcome outcome;
+    REQUIRE_OK(bench->engine->prepare(bench->engine, plan, &err), err);
+    REQUIRE_OK(bench->engine->run(bench->engine, plan, &outcome, &err), err);
+    CHECK(outcome.segments == plan->segments.count, "it counts %zu segments", (size_t)outcome.segments);
+}
+
 static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool writes_scan)
 {
     struct arrays *arrays = bench->arrays;
@@ -74,10 +92,10 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
         .count = count,
         .line_length = count,
         .segments.count = 1,
-        .in = {&bench->buffer, offsetof(struct arrays, in), {.stride = size}},
+        .in = PACKED(bench, in, size),
         .out = {writes_scan ? &bench->buffer : NULL, offsetof(struct arrays, out), {.stride = size}},
-        .totals = {&bench->buffer, offsetof(struct arrays, total), {.stride = size}},
-        .carry_out = {&bench->buffer, offsetof(struct arrays, carry_out), {.stride = sizeof(scand_carry)}},
+        .totals = PACKED(bench, total, size),
+        .carry_out = PACKED(bench, carry_out, sizeof(scand_carry)),
     };
     random_maps(arrays->in, count, size);
     memset(arrays->out, 0xee, count * size);
@@ -88,14 +106,90 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
     scand_carry carry = {.has_value = running.has_value};
     memcpy(carry.accumulator, running.value, running.has_value ? size : 0);
 
-    scand_error err;
-    struct outcome outcome;
-    REQUIRE_OK(bench->engine->prepare(bench->engine, &plan, &err), err);
-    REQUIRE_OK(bench->engine->run(bench->engine, &plan, &outcome, &err), err);
+    run(bench, &plan);
     CHECK(!writes_scan || memcmp(arrays->out, bench->expected, count * size) == 0, "the scan of %zu is wrong",
           (size_t)count);
     CHECK(memcmp(arrays->total, running.value, size) == 0, "the total of %zu is wrong", (size_t)count);
     CHECK(memcmp(&arrays->carry_out, &carry, sizeof carry) == 0, "the carry of %zu is wrong", (size_t)count);
+}
+
+/* A scan of u64 with init and totals, whose lines or segments the caller has yet to describe. */
+static struct plan plan_with_totals(struct bench *bench, uint64_t count)
+{
+    struct arrays *arrays = bench->arrays;
+    struct plan plan = {.resource = test_random() & 1 ? RESOURCE_BUS : RESOURCE_DEVICE,
+                        .op = SCAND_PROD,
+                        .types = {SCAND_U64, SCAND_U64, SCAND_U64},
+                        .exclusive = test_random() & 1,
+                        .count = count,
+                        .line_length = count,
+                        .in = PACKED(bench, in, sizeof(u64)),
+                        .out = PACKED(bench, out, sizeof(u64)),
+                        .totals = PACKED(bench, totals, sizeof(u64)),
+                        .has_init = true};
+    random_maps(plan.init, 1, sizeof(u64));
+    random_maps(arrays->in, count, sizeof(u64));
+    memset(arrays->out, 0xee, count * sizeof(u64));
+    memset(arrays->totals, 0xee, sizeof arrays->totals);
+    return plan;
+}
+
+static void require_segment(const struct bench *bench, const struct plan *plan, uint64_t number,
+                            uint64_t first, uint64_t count, uint64_t step)
+{
+    const struct arrays *arrays = bench->arrays;
+    struct running running = running_start();
+    running_add(&running, plan->init, sizeof(u64));
+    bool is_right = true;
+    for (uint64_t i = 0, at = first * sizeof(u64); i < count; i++, at += step * sizeof(u64)) {
+        u8 expected[sizeof(u64)];
+        serial_scan(&running, memcpy(expected, arrays->in + at, sizeof expected), 1, sizeof expected,
+                    plan->exclusive);
+        is_right &= !plan->out.buffer || memcmp(arrays->out + at, expected, sizeof expected) == 0;
+    }
+    REQUIRE(is_right && memcmp(&arrays->totals[number], running.value, sizeof(u64)) == 0);
+}
+
+/* Segments of up to `longest` elements; by period, of just that many. */
+static void check_segments(struct bench *bench, enum cut cut, uint64_t count, uint64_t longest)
+{
+    struct arrays *arrays = bench->arrays;
+    struct plan plan = plan_with_totals(bench, count);
+    struct segments *segments = &plan.segments;
+    *segments = (struct segments){.cut = cut, .period = cut == CUT_BY_PERIOD ? longest : count};
+    memset(arrays->heads, 0, count);
+    for (uint64_t at = 0; at < count; segments->count++) {
+        arrays->offsets[segments->count] = at;
+        arrays->heads[at] = 1;
+        at += cut == CUT_BY_PERIOD ? longest : test_random_below(longest) + (cut == CUT_BY_MARKS);
+    }
+    arrays->offsets[segments->count] = count;
+    if (cut == CUT_BY_OFFSETS) {
+        segments->marks = PACKED(bench, offsets, sizeof(u64));
+        segments->mark_type = SCAND_U64;
+    } else if (cut == CUT_BY_MARKS) {
+        segments->marks = PACKED(bench, heads, 1);
+        segments->mark_type = SCAND_U8;
+        segments->later_mask[0] = UINT8_MAX;
+        segments->counts_runs = true;
+    }
+    run(bench, &plan);
+    for (uint64_t i = 0; i < segments->count; i++)
+        require_segment(bench, &plan, i, arrays->offsets[i], arrays->offsets[i + 1] - arrays->offsets[i], 1);
+}
+
+static void check_columns(struct bench *bench, uint64_t rows, uint64_t width, bool writes_scan)
+{
+    struct plan plan = plan_with_totals(bench, rows * width);
+    plan.line_length = rows;
+    plan.width = plan.segments.count = width;
+    plan.in.layout = (struct layout){sizeof(u64), 2, {{width, (i64)(width * sizeof(u64))}, {rows, 0}}};
+    plan.out.layout = plan.in.layout;
+    plan.out.buffer = writes_scan ? plan.out.buffer : NULL;
+    plan.totals.layout = (struct layout){sizeof(u64), 1, {{width, 0}}};
+    run(bench, &plan);
+    for (uint64_t line = 0; line < width; line++)
+        require_segment(bench, &plan, line, line, rows, width);
 }
 
 TEST(scans_and_reduces_keep_their_operands_in_order)
@@ -105,10 +199,34 @@ TEST(scans_and_reduces_keep_their_operands_in_order)
     for (unsigned mix = 0; mix < 4; mix++) {
         uint32_t type = mix & 1 ? SCAND_C128 : SCAND_U64;
         uint64_t tile = TILE_BYTES / type_info(type)->size;
-        const uint64_t counts[] = {0,    0,    1,        2,        27,           1000,         tile - 1,
-                                   tile, tile, tile + 1, 2 * tile, 7 * tile + 5, 70 * tile - 3};
+        const uint64_t counts[] = {
+            0, 0, 1, 2, 27, 1000, tile - 1, tile, tile + 1, 7 * tile + 5, 32 * tile, 70 * tile - 3};
         for (size_t i = 0; i < COUNT_OF(counts); i++)
             check_job(&bench, type, counts[i], mix & 2);
+    }
+    bench_close(&bench);
+}
+
+TEST(segments_keep_their_operands_in_order)
+{
+    struct bench bench;
+    bench_open(&bench, GIB);
+    for (enum cut cut = CUT_BY_PERIOD; cut <= CUT_BY_MARKS; cut++) {
+        check_segments(&bench, cut, 30000, 5);
+        check_segments(&bench, cut, 60000, 3000);
+        check_segments(&bench, cut, 480000, 300000);
+    }
+    bench_close(&bench);
+}
+
+TEST(columns_keep_their_operands_in_order)
+{
+    struct bench bench;
+    bench_open(&bench, GIB);
+    for (unsigned writes_scan = 0; writes_scan < 2; writes_scan++) {
+        check_columns(&bench, 7, 3000, writes_scan);
+        check_columns(&bench, 100, 75, writes_scan);
+        check_columns(&bench, 4000, 128, writes_scan);
     }
     bench_close(&bench);
 }
@@ -121,6 +239,8 @@ TEST(staged_slices_follow_each_other_in_order)
         check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64), writes_scan);
         check_job(&bench, SCAND_U64, 100, writes_scan);
     }
+    check_segments(&bench, CUT_BY_PERIOD, ARRAY_BYTES / sizeof(u64), 700000);
+    check_columns(&bench, ARRAY_BYTES / sizeof(u64) / 16, 16, true);
     CHECK(!bench.buffer.gpu_address, "the buffer was pinned past the budget");
     bench_close(&bench);
 }

@@ -40,11 +40,28 @@ TEST(every_type_compiles)
                            .op = SCAND_SUM, .types = {.in = type}, .skip_nan = true, .writes_scan = true});
 }
 
-TEST(architectures_from_sm_75_on_compile)
+static void check_each_family(int architecture, struct kernel_spec spec)
 {
-    static const int architectures[] = {75, 80, 86, 89};
-    for (size_t i = 0; i < COUNT_OF(architectures); i++)
-        check_compiles(architectures[i], (struct kernel_spec){.op = SCAND_MAX,
-                                                              .types = {.in = SCAND_F16, .out = SCAND_BF16},
-                                                              .writes_scan = true});
+    for (spec.cut = CUT_NONE; spec.cut <= CUT_BY_MARKS; spec.cut++) {
+        spec.has_init = spec.cut == CUT_BY_OFFSETS;
+        check_compiles(architecture, spec);
+    }
+    spec.cut = CUT_NONE;
+    for (spec.family = FAMILY_OFFSETS; spec.family < FAMILY_LIMIT; spec.family++)
+        check_compiles(architecture, spec);
+}
+
+TEST(every_family_compiles_from_sm_75_on)
+{
+    check_each_family(75, (struct kernel_spec){.op = SCAND_MAX,
+                                               .types = {.in = SCAND_F16, .out = SCAND_BF16},
+                                               .mark_type = SCAND_C64,
+                                               .writes_scan = true});
+    check_each_family(80, (struct kernel_spec){.op = SCAND_SUM,
+                                               .types = {.in = SCAND_C128, .out = SCAND_C64},
+                                               .mark_type = SCAND_U8,
+                                               .writes_scan = true});
+    check_each_family(
+        90, (struct kernel_spec){
+                .op = SCAND_ARGMIN, .types = {.in = SCAND_U8}, .mark_type = SCAND_I64, .writes_scan = true});
 }

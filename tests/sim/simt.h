@@ -188,10 +188,4 @@ static inline void simt_bulk_fence(void)
 {
 }
 
-static inline void simt_bulk_store(void *global, const void *shared, unsigned bytes)
-{
-    sim_require_bulk(shared, global, bytes);
-    memcpy(global, shared, bytes);
-}
-
 #endif

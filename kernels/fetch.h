@@ -1,8 +1,8 @@
-/* Moves a tile's worth of an array between global and shared memory: in one bulk copy where the elements are
- * packed and aligned, and otherwise one by one. Sizes are constants once these are inlined. The includer
- * defines WARP_ITEMS. */
-#ifndef SCAND_KERNELS_MOVER_H
-#define SCAND_KERNELS_MOVER_H
+/* Fetches a tile's worth of an array into shared memory: in one bulk copy where the elements are packed and
+ * aligned, and otherwise one by one. Sizes are constants once these are inlined. The includer defines
+ * WARP_ITEMS. */
+#ifndef SCAND_KERNELS_FETCH_H
+#define SCAND_KERNELS_FETCH_H
 
 #include "array.h"
 #include "warp.h"
@@ -26,11 +26,17 @@ INLINE bool is_straight(const struct array *array, struct span span)
     return layout_straight(&array->layout, span.first + span.begin) >= span.end - span.begin;
 }
 
+/* Whether the span is nothing but aligned vectors of so many bytes. */
+INLINE bool is_vectors(const struct array *array, struct span span, u32 size, u32 bytes)
+{
+    return span.begin < span.end && array->layout.stride == size &&
+           (span.begin * size | span.end * size) % bytes == 0 && is_straight(array, span) &&
+           array_address(array, span.first + span.begin) % bytes == 0;
+}
+
 INLINE bool moves_in_bulk(const struct array *array, struct span span, u32 size)
 {
-    return SIMT_HAS_BULK_COPY && span.begin < span.end && array->layout.stride == size &&
-           (span.begin * size | span.end * size) % VECTOR_BYTES == 0 && is_straight(array, span) &&
-           array_address(array, span.first + span.begin) % VECTOR_BYTES == 0;
+    return SIMT_HAS_BULK_COPY && is_vectors(array, span, size, VECTOR_BYTES);
 }
 
 /* Where place 0 would be, were the span's elements straight. */
@@ -38,8 +44,6 @@ INLINE u64 straight_base(const struct array *array, struct span span)
 {
     return array_address(array, span.first + span.begin) - span.begin * (u64)array->layout.stride;
 }
-
-/* ---- In ---- */
 
 /* In shared memory: how an array's tiles come in. */
 struct fetch {
@@ -67,6 +71,8 @@ INLINE void fetch_start(struct fetch *fetch, u8 *places, const struct array *arr
     fetch->bulk_loads += is_in_bulk;
 }
 
+/* Has the L2 cache fetch a tile that some block will soon want. Loads that hit it take about equally long, so
+ * no tile's look-back waits for a straggler. */
 INLINE void prefetch(const struct array *array, struct span tile, u32 size)
 {
     if (moves_in_bulk(array, tile, size))
@@ -94,30 +100,6 @@ INLINE void fetch_finish(struct fetch *fetch, u8 *places, const struct array *ar
     }
     simt_copies_wait();
     simt_sync_warp(ALL_LANES);
-}
-
-/* ---- Out ---- */
-
-/* A whole warp calls it, once its threads have written their places, and waits for no other. */
-INLINE void deliver(const out_t *places, const struct array *array, struct span tile)
-{
-    struct span span = warp_span(tile);
-    simt_bulk_fence();
-    simt_sync_warp(ALL_LANES);
-    if (moves_in_bulk(array, span, sizeof(out_t))) {
-        if (lane_index() == 0)
-            simt_bulk_store(array_element(array, span.first + span.begin), places + span.begin,
-                            (span.end - span.begin) * (u32)sizeof(out_t));
-    } else if (is_straight(array, span)) {
-        u64 base = straight_base(array, span);
-        UNROLL_BY(4)
-        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
-            *(out_t *)simt_global(base + i * (u64)array->layout.stride) = places[i];
-    } else {
-        UNROLL_BY(1)
-        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
-            *(out_t *)array_element(array, span.first + i) = places[i];
-    }
 }
 
 #endif
