@@ -23,6 +23,9 @@
 enum { STEP = 4 };
 #define EACH_VECTOR(k) _Pragma("GCC unroll 4") for (size_t k = 0; k < STEP; k++)
 
+/* A fold of floats is too slow to keep memory busy without asking for the next page. */
+enum { FETCHED_AHEAD = 4096 };
+
 /* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. Two
  * loops make such sums, and the compiler may have them keep different NaNs, so a total's NaN is always the
  * same one. */
@@ -42,8 +45,11 @@ enum { STEP = 4 };
         size_t end = count - count % (STEP * LANES(T));                                          \
         T##_vector places[STEP];                                                                 \
         EACH_VECTOR(k) places[k] = T##_everywhere(T##_zero);                                     \
-        for (size_t i = 0; i < end; i += STEP * LANES(T))                                        \
+        for (size_t i = 0; i < end; i += STEP * LANES(T)) {                                      \
+            if (ROUNDS(T))                                                                       \
+                __builtin_prefetch((const char *)(in + i) + FETCHED_AHEAD, 0, 2);                \
             EACH_VECTOR(k) places[k] += LOAD(In, T, in + i + k * LANES(T));                      \
+        }                                                                                        \
         end_fold_##In##_##T(places, in + end, count - end, total);                               \
     }
 
