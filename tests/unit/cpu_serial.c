@@ -50,7 +50,7 @@ static void append_accumulator(const struct plan *plan, scand_carry *running, co
 
 static uint64_t index_of(const struct plan *plan, uint64_t i)
 {
-    uint64_t position = i / (plan->width ? plan->width : 1) % plan->line_length;
+    uint64_t position = plan->line_length ? i / (plan->width ? plan->width : 1) % plan->line_length : 0;
     return plan->first_index + position * (uint64_t)plan->index_step;
 }
 
