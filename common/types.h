@@ -42,6 +42,11 @@ struct scand_op {
     uint32_t default_out;   /* 0: the input's type */
     unsigned rules;         /* enum operator_rule */
     bool commutes;          /* so that a reduce gives the same in either direction */
+
+    /* In the daemon, a user's operator has these and a name, and zeros for all else. Equal ones are one
+     * object. */
+    const struct user_op *user;
+    const struct evaluator *evaluator;
 };
 
 /* NULL past the last one. */

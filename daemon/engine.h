@@ -12,6 +12,7 @@
 
 #include "client/scand.h"
 #include "common/types.h"
+#include "daemon/operator/operator.h"
 #include "kernels/layout.h"
 
 struct buffer {
@@ -93,7 +94,7 @@ struct plan {
     bool is_copy;           /* `count` bytes from `in` to `out`; no other field counts */
 
     const scand_op *op;
-    struct job_types types;
+    struct job_types types; /* zeros with a user's operator, whose load, combine and store do it all */
     bool exclusive, skip_nan;
 
     uint64_t count;              /* of elements, in all lines */
@@ -106,11 +107,22 @@ struct plan {
     int64_t index_step; /* 1, or -1 in reverse */
 
     bool has_init;
-    uint64_t init[TYPE_MAX_SIZE / sizeof(uint64_t)]; /* an accumulator */
-    uint32_t carry_count;                            /* only a single line that is not cut has carries */
-    struct operand carries;                          /* scand_carry, packed */
+    uint64_t init[USER_OP_MAX_SIZE / sizeof(uint64_t)]; /* an accumulator */
+    uint32_t carry_count;                               /* only a single line that is not cut has carries */
+    struct operand carries;                             /* scand_carry, packed */
     struct operand carry_out; /* written whole, and only once `carries` has been read */
 };
+
+/* Of one element, in bytes. */
+static inline uint32_t plan_in_size(const struct plan *plan)
+{
+    return plan->op->user ? plan->op->user->in.size : type_info(plan->types.in)->size;
+}
+
+static inline uint32_t plan_out_size(const struct plan *plan)
+{
+    return plan->op->user ? plan->op->user->out.size : type_info(plan->types.out)->size;
+}
 
 /* To fill an array with. */
 #define PLAN_OPERANDS(plan)                                                                      \
@@ -120,6 +132,11 @@ struct plan {
 struct outcome {
     uint64_t engine_ns;
     uint64_t segments; /* the plan's segments.count; BY_MARKS, the number of runs, or 0 if not counted */
+
+    /* For an operator that has no identity: whether a result needed one, and was given zeros' instead. That
+     * can be the total of an empty segment, or a result that carries were to give a value and did not. A plan
+     * that is sure to need one has been refused. */
+    bool missed_identity;
 };
 
 /* For an engine to report the first offset that is out of place: not 0 at the start, not n at the end,
@@ -145,6 +162,9 @@ struct engine {
 
     /* Lets go of a host buffer that is about to be unmapped. */
     void (*forget)(struct engine *engine, struct buffer *buffer);
+
+    /* Drops what it keeps for a user's operator, which no job has any more and which is about to be freed. */
+    void (*forget_op)(struct engine *engine, const scand_op *op);
 
     /* Whether the engine has failed in a way that only a new process mends. */
     bool (*is_broken)(struct engine *engine);

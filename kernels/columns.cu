@@ -9,14 +9,14 @@
 #include "chain.h"
 
 enum {
-    THREADS = 256,
-    TILE_BUDGET = 49 * 1024, /* with the states held, four blocks to a multiprocessor of sm_90 */
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = sizeof(out_t),
     IS_IN_PLACE = !WRITES_SCAN || IN_SIZE == OUT_SIZE,
     ITEM_BYTES = IS_IN_PLACE ? IN_SIZE : IN_SIZE + OUT_SIZE,
-    TILE_ITEMS = THREADS * ((TILE_BUDGET / THREADS / ITEM_BYTES - 1) | 1),
-
+    THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256 : 64,
+    /* With the two parts that each thread has, four blocks to a multiprocessor of sm_90. */
+    THREAD_BUDGET = 54 * 1024 / THREADS - 2 * sizeof(part_t),
+    TILE_ITEMS = THREADS * ((THREAD_BUDGET / ITEM_BYTES - 1) | 1),
 };
 
 struct SIMT_ALIGNED(128) columns_shared {
@@ -56,10 +56,6 @@ INLINE u8 *outputs_of(struct columns_shared *shared)
 /* ---- Moving. A thread keeps to one piece of the row, be that a vector or an element, and walks down. ----
  */
 
-typedef struct SIMT_ALIGNED(VECTOR_BYTES) {
-    u32 words[VECTOR_BYTES / 4];
-} vector;
-
 enum move { FETCH_VECTORS, FETCH_ELEMENTS, DELIVER_VECTORS, DELIVER_ELEMENTS };
 
 INLINE void move_piece(enum move move, u8 *shared, u64 address)
@@ -69,7 +65,7 @@ INLINE void move_piece(enum move move, u8 *shared, u64 address)
     else if (move == FETCH_ELEMENTS)
         element_fetch(shared, address, IN_SIZE, __alignof__(in_t));
     else if (move == DELIVER_VECTORS)
-        *(vector *)simt_global(address) = *(const vector *)shared;
+        simt_copy_word(simt_global(address), shared, VECTOR_BYTES);
     else
         *(out_t *)simt_global(address) = *(const out_t *)shared;
 }
@@ -78,7 +74,7 @@ INLINE void move_tile(const struct columns_job *job, struct tile tile, const str
                       enum move move)
 {
     u32 size = move <= FETCH_ELEMENTS ? IN_SIZE : OUT_SIZE;
-    u32 piece_lines = move == FETCH_VECTORS || move == DELIVER_VECTORS ? VECTOR_BYTES / size : 1;
+    u32 piece_lines = move == FETCH_VECTORS || move == DELIVER_VECTORS ? GREATEST(VECTOR_BYTES / size, 1) : 1;
     u32 pieces = tile.lines / piece_lines, rows_at_once = GREATEST(THREADS / pieces, 1);
     for (u32 walker = simt_thread(); walker < pieces * rows_at_once; walker += THREADS) {
         u32 line = walker % pieces * piece_lines, row = walker / pieces;
@@ -123,7 +119,7 @@ INLINE void strand_write(const struct columns_job *job, struct columns_shared *s
     ((out_t *)outputs_of(shared))[row * job->tile_lines + line] = store(value);
 }
 
-enum { BATCH = 6 };
+enum { BATCH = sizeof(part_t) <= 16 ? 6 : 1 };
 
 /* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
  * spares the next. */

@@ -16,14 +16,14 @@ enum {
     CONVOY_TILES = 32,          /* see lookback.h */
     LAUNCH_MAX_CELLS = 1 << 21,
     CELL_BYTES = 16,
-    ACC_MAX_WORDS = 2,
+    ACC_MAX_WORDS = 16,
     VECTOR_BYTES = 16,
 };
 
 /* scand_carry, for code that cannot include scand.h. */
 struct carry {
     u64 has_value;
-    u64 words[16];
+    u64 words[ACC_MAX_WORDS];
 };
 
 /* How the blocks of one launch find their tiles and each other. A stream has its own. */
@@ -48,7 +48,7 @@ struct init {
 /* What only the data can tell the host. It is in the host's memory. */
 struct findings {
     u64 segments_ended; /* by the end of the slice */
-    bool has_bad_offset;
+    bool has_bad_offset, missed_identity;
     bool has_crowds; /* of segments, too many for their tile to check */
 };
 

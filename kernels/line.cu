@@ -56,8 +56,11 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
     bool has_results = stores_scan(job) || ends.count || (!IS_CUT && is_last(job, tile));
 
     maybe carried = nothing();
-    if (!IS_CUT && tile == 0)
+    if (!IS_CUT && tile == 0) {
         carried = carries_fold(start_from(&job->init), job->carries, job->carry_count);
+        if (!carried.has_value && job->begin == 0 && (job->count ? job->exclusive : job->totals.address != 0))
+            take_identity(job);
+    }
     struct link link = {tile, extend(carried, total), has_results, IS_CUT, nothing()};
     if (BY_MARKS && job->cuts.counts_runs) {
         link.heads_suffice = false;

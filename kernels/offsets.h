@@ -54,6 +54,8 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
         if (simt_lower((u64 *)simt_global(cuts->bad_offset), starts_badly ? 0 : position) == NO_BAD_OFFSET)
             ((struct findings *)simt_global(cuts->findings))->has_bad_offset = true;
     } else if (earlier == later && job->totals.address) {
+        if (!job->init.is_given)
+            take_identity(job);
         *(out_t *)array_element(&job->totals, segment) = part_store(start_from(&job->init).value);
     }
 }

@@ -93,6 +93,13 @@ INLINE acc_t init_value(const struct init *init)
     return value;
 }
 
+/* For a result that has nothing to go on. */
+INLINE void take_identity(const struct line_job *job)
+{
+    if (!HAS_IDENTITY)
+        ((struct findings *)simt_global(job->cuts.findings))->missed_identity = true;
+}
+
 /* What a line or a segment starts from. Stored, it is the total of an empty one. */
 INLINE maybe start_from(const struct init *init)
 {

@@ -9,10 +9,14 @@
 #define UNROLL SIMT_PRAGMA(unroll)
 #define UNROLL_BY(times) SIMT_PRAGMA(unroll(times))
 
+/* How many blocks the compiler should leave a multiprocessor the registers for. Wide accumulators need more.
+ */
+#define SIMT_BLOCKS(threads) ((threads) > 256 ? 1 : sizeof(acc_t) <= 16 ? 4 : sizeof(acc_t) <= 32 ? 3 : 2)
+
 /* Defines the kernel `name`, which calls body(const Job *, Shared *), and the kernel_shape that the host
  * reads to launch it. */
 #define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items, state_cells)                        \
-    extern "C" __global__ void __launch_bounds__(threads, 1024 / (threads))                           \
+    extern "C" __global__ void __launch_bounds__(threads, SIMT_BLOCKS(threads))                       \
         name(const __grid_constant__ Job job)                                                         \
     {                                                                                                 \
         extern __shared__ __align__(128) unsigned char shared[];                                      \
@@ -164,12 +168,26 @@ SIMT_DEVICE simt_cell simt_cell_load(const simt_cell *cell)
     return value;
 }
 
-/* ---- Copies to shared memory, of one aligned word of 1 to 16 bytes. Where the GPU allows, they hold no
- * register while in flight. ---- */
+/* ---- Copies of one aligned word of 1 to 16 bytes ---- */
+
+SIMT_DEVICE void simt_copy_word(void *to, const void *from, unsigned bytes)
+{
+    if (bytes == 16)
+        *(uint4 *)to = *(const uint4 *)from;
+    else if (bytes == 8)
+        *(uint2 *)to = *(const uint2 *)from;
+    else if (bytes == 4)
+        *(unsigned *)to = *(const unsigned *)from;
+    else if (bytes == 2)
+        *(unsigned short *)to = *(const unsigned short *)from;
+    else
+        *(unsigned char *)to = *(const unsigned char *)from;
+}
 
 #define SIMT_COPY_ASYNC(how) \
     asm volatile("cp.async." how ";" : : "r"(simt_shared_address(shared)), "l"(global) : "memory")
 
+/* Where the GPU allows, it holds no register while in flight. */
 SIMT_DEVICE void simt_copy_start(void *shared, const void *global, unsigned bytes)
 {
 #if __CUDA_ARCH__ >= 800
@@ -179,18 +197,9 @@ SIMT_DEVICE void simt_copy_start(void *shared, const void *global, unsigned byte
         SIMT_COPY_ASYNC("ca.shared.global [%0], [%1], 8");
     else if (bytes == 4)
         SIMT_COPY_ASYNC("ca.shared.global [%0], [%1], 4");
-#else
-    if (bytes == 16)
-        *(uint4 *)shared = *(const uint4 *)global;
-    else if (bytes == 8)
-        *(uint2 *)shared = *(const uint2 *)global;
-    else if (bytes == 4)
-        *(unsigned *)shared = *(const unsigned *)global;
-#endif
-    else if (bytes == 2)
-        *(unsigned short *)shared = *(const unsigned short *)global;
     else
-        *(unsigned char *)shared = *(const unsigned char *)global;
+#endif
+        simt_copy_word(shared, global, bytes);
 }
 
 /* Waits for this thread's copies. */

@@ -1,10 +1,10 @@
 /* A tile: the elements that one block of the line kernel works on.
  *
  * Tiles wait in shared memory, not in registers, so that a multiprocessor has about 200 KiB in flight. A
- * group is 16 bytes of the job's widest type, and has one slot for its input and then its output. Each thread
- * owns an odd number of adjacent slots: its elements are in order, and no two threads meet in a bank. The
- * geometry follows from the types alone; an address decides only how the tile is moved, so alignment cannot
- * change a result's bits. */
+ * group is 16 bytes of the job's widest type (of a record, a few times that, or just one), and has one slot
+ * for its input and then its output. Each thread owns an odd number of adjacent slots: its elements are in
+ * order, and no two threads meet in a bank. The geometry follows from the types alone; an address decides
+ * only how the tile is moved, so alignment cannot change a result's bits. */
 #ifndef SCAND_KERNELS_TILE_H
 #define SCAND_KERNELS_TILE_H
 
@@ -19,14 +19,23 @@ typedef MARK mark_t;
 #define CUT_BYTES 0
 #endif
 
+/* The widest access, up to a vector, that so many bytes are a multiple of. */
+#define WIDEST_ACCESS(bytes) LEAST((bytes) & -(bytes), VECTOR_BYTES)
+
 enum {
     THREADS = 256,
     TILE_BUDGET = 52 * 1024, /* four blocks to a multiprocessor of sm_90; one fits sm_75 */
 
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = WRITES_SCAN ? sizeof(out_t) : sizeof(in_t),
-    GROUP_ITEMS = VECTOR_BYTES / GREATEST(GREATEST(IN_SIZE, OUT_SIZE), MARK_SIZE),
-    SLOT_BYTES = GROUP_ITEMS * GREATEST(IN_SIZE, OUT_SIZE),
+    WIDEST = GREATEST(GREATEST(IN_SIZE, OUT_SIZE), MARK_SIZE),
+    ITEMS_OF_WHOLE_VECTORS = VECTOR_BYTES / WIDEST_ACCESS(WIDEST),
+    GROUP_ITEMS = ITEMS_OF_WHOLE_VECTORS * WIDEST <= 4 * VECTOR_BYTES ? ITEMS_OF_WHOLE_VECTORS : 1,
+    IN_BYTES = GROUP_ITEMS * IN_SIZE,
+    OUT_BYTES = GROUP_ITEMS * OUT_SIZE,
+    SLOT_ALIGNMENT = GREATEST(WIDEST_ACCESS(IN_BYTES), WIDEST_ACCESS(OUT_BYTES)),
+    SLOT_BYTES = (GREATEST(IN_BYTES, OUT_BYTES) + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT,
+
     GROUPS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + GROUP_ITEMS * CUT_BYTES),
     MAX_CUT_ITEMS = 63, /* one word has a bit for each of a thread's items, and for the one after */
     GROUPS = ((IS_CUT ? LEAST(GROUPS_THAT_FIT, MAX_CUT_ITEMS / GROUP_ITEMS) : GROUPS_THAT_FIT) - 1) | 1,
@@ -38,12 +47,12 @@ enum {
 
 #include "fetch.h"
 
-/* Aligned, so that each moves in one instruction. */
-typedef struct SIMT_ALIGNED(GROUP_ITEMS *IN_SIZE) {
+/* Aligned, so that each moves in as few instructions as can be. */
+typedef struct SIMT_ALIGNED(WIDEST_ACCESS(IN_BYTES)) {
     in_t elements[GROUP_ITEMS];
 } in_group;
 
-typedef struct SIMT_ALIGNED(GROUP_ITEMS *OUT_SIZE) {
+typedef struct SIMT_ALIGNED(WIDEST_ACCESS(GROUP_ITEMS *(int)sizeof(out_t))) {
     out_t elements[GROUP_ITEMS];
 } out_group;
 
@@ -83,7 +92,7 @@ INLINE u8 *thread_slot(struct tile_memory *memory, u32 group)
 /* Any thread's. */
 INLINE out_t tile_result(const struct tile_memory *memory, u32 place)
 {
-    u32 gap = SLOT_BYTES - GROUP_ITEMS * OUT_SIZE;
+    u32 gap = SLOT_BYTES - OUT_BYTES;
     return *(const out_t *)(memory->bytes + place * OUT_SIZE + place / GROUP_ITEMS * gap);
 }
 
@@ -117,14 +126,15 @@ INLINE void tile_store(const struct tile_memory *memory, const struct array *out
 {
     struct span span = warp_span(tile);
     simt_sync_warp(ALL_LANES);
-    if (is_vectors(out, span, OUT_SIZE, sizeof(out_group))) {
+    enum { PIECE = WIDEST_ACCESS(OUT_BYTES), GROUP_PIECES = OUT_BYTES / PIECE };
+    if (is_vectors(out, span, OUT_SIZE, PIECE)) {
         u64 base = straight_base(out, span);
-        UNROLL
-        for (u32 i = 0; i < GROUPS; i++) {
-            u32 group = (warp_index() * GROUPS + i) * WARP_SIZE + lane_index();
-            if (group * GROUP_ITEMS - span.begin < span.end - span.begin)
-                *(out_group *)simt_global(base + group * sizeof(out_group)) =
-                    *(const out_group *)(memory->bytes + group * SLOT_BYTES);
+        UNROLL_BY(13)
+        for (u32 i = 0; i < GROUPS * GROUP_PIECES; i++) {
+            u32 at = ((warp_index() * GROUPS * GROUP_PIECES + i) * WARP_SIZE + lane_index()) * PIECE;
+            if (at - span.begin * OUT_SIZE < (span.end - span.begin) * OUT_SIZE)
+                simt_copy_word(simt_global(base + at),
+                               memory->bytes + at + at / OUT_BYTES * (SLOT_BYTES - OUT_BYTES), PIECE);
         }
     } else if (is_straight(out, span)) {
         u64 base = straight_base(out, span);

@@ -211,6 +211,11 @@ static void cpu_forget(struct engine *engine, struct buffer *buffer)
     (void)engine, (void)buffer;
 }
 
+static void cpu_forget_op(struct engine *engine, const scand_op *op)
+{
+    (void)engine, (void)op;
+}
+
 static bool cpu_is_broken(struct engine *engine)
 {
     (void)engine;
@@ -250,6 +255,7 @@ int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
         .allocate = cpu_allocate,
         .free = cpu_free,
         .forget = cpu_forget,
+        .forget_op = cpu_forget_op,
         .is_broken = cpu_is_broken,
         .destroy = cpu_destroy,
     };

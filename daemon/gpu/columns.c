@@ -2,10 +2,6 @@
 
 #include "daemon/gpu/job.h"
 
-#ifndef KNOB
-#define KNOB(number, value) (value)
-#endif
-
 enum {
     /* A tile's row, in bytes. Below the least, memory is read in vain; above the most, lines are so short
      * that their states weigh beside their elements. */
@@ -20,21 +16,26 @@ enum {
 
 /* ---- A tile's proportions, from the shape and the types alone ---- */
 
+static uint64_t vector_lines(uint64_t size)
+{
+    return VECTOR_BYTES % size ? 1 : VECTOR_BYTES / size;
+}
+
 /* How many lines a tile takes if they are too long for it. Each thread has one strand. */
 static uint64_t lines_of_tall_tile(const struct plan *plan, uint64_t threads, uint64_t size)
 {
-    uint64_t lines = min_u64(KNOB(2, MOST_ROW_BYTES) / size, threads / LEAST_STRANDS);
-    while (lines * size > KNOB(3, LEAST_ROW_BYTES) &&
-           plan->segments.count * threads * threads < KNOB(4, TILES_IN_REACH) * lines * lines * lines)
+    uint64_t lines = min_u64(MOST_ROW_BYTES / size, threads / LEAST_STRANDS);
+    while (lines >= 4 && lines * size > LEAST_ROW_BYTES &&
+           plan->segments.count * threads * threads < TILES_IN_REACH * lines * lines * lines)
         lines /= 2;
     /* Equal strips, so that the last is no sliver; whole vectors, if a row is. */
-    uint64_t unit = plan->width * size % VECTOR_BYTES ? 1 : VECTOR_BYTES / size;
+    uint64_t unit = plan->width % vector_lines(size) ? 1 : vector_lines(size);
     return divide_up(plan->width / unit, divide_up(plan->width, lines)) * unit;
 }
 
 static void shape_tiles(const struct plan *plan, const struct kernel_shape *shape, struct columns_job *job)
 {
-    uint64_t size = type_info(plan->types.in)->size, length = plan->line_length;
+    uint64_t size = plan_in_size(plan), length = plan->line_length;
     uint64_t lines = lines_of_tall_tile(plan, shape->threads, size);
     uint64_t strands = shape->threads / lines, rows = shape->tile_items / shape->threads;
     if (strands * rows >= length) {
@@ -44,7 +45,7 @@ static void shape_tiles(const struct plan *plan, const struct kernel_shape *shap
         rows = strands > 1 ? divide_up(length, strands) | 1 : length;
         lines = strands > 1 ? shape->threads / strands
                             : shape->tile_items / rows / shape->threads * shape->threads;
-        uint64_t unit = VECTOR_BYTES / size;
+        uint64_t unit = vector_lines(size);
         lines -= lines > unit ? lines % unit : 0;
     }
     job->tile_lines = (uint32_t)min_u64(lines, plan->segments.count);
@@ -63,8 +64,8 @@ static struct box largest_box(const struct plan *plan, const struct kernel_shape
 {
     uint64_t lines = job->tile_lines, rows = (uint64_t)job->strands * job->strand_rows;
     uint64_t widest =
-        max_u64(staged_size(&plan->in, plan->types.in), staged_size(&plan->out, plan->types.out));
-    uint64_t total_size = staged_size(&plan->totals, plan->types.out);
+        max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
+    uint64_t total_size = staged_size(&plan->totals, plan_out_size(plan));
     uint64_t tiles = widest ? STAGE_ARRAY_BYTES / widest / (lines * rows) : MAX_TILES;
     uint64_t strips = divide_up(plan->segments.count, lines);
     if (total_size)
@@ -73,14 +74,14 @@ static struct box largest_box(const struct plan *plan, const struct kernel_shape
         return (struct box){min_u64(strips, tiles) * lines, rows};
 
     uint64_t convoys = min_u64(tiles, LAUNCH_MAX_CELLS / shape->state_cells / lines) / job->strands;
-    strips = min_u64(min_u64(strips, convoys), RELAY_LINES / lines);
+    strips = min_u64(min_u64(strips, convoys), RELAY_WORDS / shape->state_cells / lines);
     return (struct box){strips * lines, convoys / strips * job->strands * rows};
 }
 
 /* The box's part of `in` or `out`, whose second dimension is the axis. */
-static struct window rows_window(const struct operand *operand, uint32_t type, const struct columns_job *job)
+static struct window rows_window(const struct operand *operand, uint32_t size, const struct columns_job *job)
 {
-    struct window window = window_of(operand, type, job->first_line, job->end_line);
+    struct window window = window_of(operand, size, job->first_line, job->end_line);
     if (!operand->buffer)
         return window;
     struct layout *layout = &window.operand.layout;
@@ -93,19 +94,18 @@ static struct window rows_window(const struct operand *operand, uint32_t type, c
     return window;
 }
 
-static struct rows with_vectors(struct rows rows, uint32_t type, const struct columns_job *job)
+static struct rows with_vectors(struct rows rows, uint32_t size, const struct columns_job *job)
 {
     struct layout *layout = &rows.lines.layout;
     if (layout->wrap_count && layout->wraps[0].after >= job->end_line)
         layout->wrap_count = 0;
-    uint64_t size = type_info(type)->size;
     uint64_t steps = rows.lines.address | (uint64_t)rows.pitch | job->first_line * size |
-                     job->end_line * size | job->tile_lines * size;
+                     job->end_line * size | (uint64_t)job->tile_lines * size;
     if (layout->wrap_count)
         steps |= layout->wraps[0].after * size;
     for (uint32_t i = 0; i < layout->wrap_count; i++)
         steps |= (uint64_t)layout->wraps[i].stride;
-    rows.moves_vectors = layout->stride == (int64_t)size && steps % VECTOR_BYTES == 0;
+    rows.moves_vectors = layout->stride == size && (VECTOR_BYTES % size | steps % VECTOR_BYTES) == 0;
     return rows;
 }
 
@@ -116,11 +116,13 @@ static int launch_box(struct lane *lane, const struct kernel *kernel, const stru
     int status = lane_next_slice(lane, &stage, err);
     if (status < 0)
         return status;
-    struct job_types types = plan->types;
-    job->in = with_vectors(stage_input(stage, rows_window(&plan->in, types.in, job)), types.in, job);
-    job->out = with_vectors(stage_output(stage, rows_window(&plan->out, types.out, job)), types.out, job);
+    job->in = with_vectors(stage_input(stage, rows_window(&plan->in, plan_in_size(plan), job)),
+                           plan_in_size(plan), job);
+    job->out = with_vectors(stage_output(stage, rows_window(&plan->out, plan_out_size(plan), job)),
+                            plan_out_size(plan), job);
     uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
-    job->totals = stage_output(stage, window_of(&plan->totals, types.out, job->first_line, end_line)).lines;
+    job->totals =
+        stage_output(stage, window_of(&plan->totals, plan_out_size(plan), job->first_line, end_line)).lines;
 
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
     uint64_t levels = divide_up(job->end_row - job->first_row, (uint64_t)job->strands * job->strand_rows);

@@ -105,6 +105,7 @@ static int gpu_run(struct engine *engine, const struct plan *plan, struct outcom
     else if (status == 0)
         status =
             line_on_gpu(lane, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
+    outcome->missed_identity = lane->findings->missed_identity;
     return lane_finish(lane, status, &outcome->engine_ns, err);
 }
 
@@ -146,6 +147,12 @@ static void gpu_forget(struct engine *engine, struct buffer *buffer)
 
 /* ---- Life ---- */
 
+static void gpu_forget_op(struct engine *engine, const scand_op *op)
+{
+    enter(gpu_of(engine), NULL);
+    pool_forget(gpu_of(engine)->pool, op);
+}
+
 static bool gpu_is_broken(struct engine *engine)
 {
     (void)engine;
@@ -184,6 +191,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .allocate = gpu_allocate,
                                   .free = gpu_free,
                                   .forget = gpu_forget,
+                                  .forget_op = gpu_forget_op,
                                   .is_broken = gpu_is_broken,
                                   .destroy = gpu_destroy};
 

@@ -6,10 +6,6 @@
 
 #include "daemon/gpu/stage.h"
 
-#ifndef KNOB
-#define KNOB(number, value) (value)
-#endif
-
 static inline struct init init_of(const struct plan *plan)
 {
     struct init init = {.is_given = plan->has_init};
@@ -17,19 +13,22 @@ static inline struct init init_of(const struct plan *plan)
     return init;
 }
 
-static inline struct window window_of(const struct operand *operand, uint32_t type, uint64_t begin,
+/* Of one of the plan's offsets, heads or keys; 0 if it has none. */
+static inline uint32_t mark_size(const struct plan *plan)
+{
+    return plan->segments.marks.buffer ? type_info(plan->segments.mark_type)->size : 0;
+}
+
+static inline struct window window_of(const struct operand *operand, uint32_t size, uint64_t begin,
                                       uint64_t end)
 {
-    return (struct window){.operand = *operand,
-                           .element_size = operand->buffer ? type_info(type)->size : 0,
-                           .begin = begin,
-                           .end = end};
+    return (struct window){.operand = *operand, .element_size = size, .begin = begin, .end = end};
 }
 
 /* The size of an operand's elements if they take room on a stage, and otherwise 0. */
-static inline uint64_t staged_size(const struct operand *operand, uint32_t type)
+static inline uint64_t staged_size(const struct operand *operand, uint32_t size)
 {
-    return operand_needs_stage(operand) ? type_info(type)->size : 0;
+    return operand_needs_stage(operand) ? size : 0;
 }
 
 #endif

@@ -73,6 +73,7 @@ int lane_start(struct lane *lane, const struct plan *plan, scand_error *err)
     const struct operand *operands[] = {PLAN_OPERANDS(plan)};
     lane->crosses_bus = plan->resource == RESOURCE_BUS;
     lane->slice = 0;
+    lane->findings->missed_identity = false;
     lane->is_staged = false;
     for (size_t i = 0; i < COUNT_OF(operands) && !plan->is_copy; i++)
         lane->is_staged |= operand_needs_stage(operands[i]);

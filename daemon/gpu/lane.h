@@ -11,13 +11,13 @@
 /* While the GPU works on one stage, the host empties and fills the other. */
 enum { LANE_STAGES = 2 };
 
-/* The most lines that the columns kernel can hand on from one slice to the next. */
-enum { RELAY_LINES = 1 << 16 };
+/* What one slice can hand on to the next. The columns kernel needs some for each line. */
+enum { RELAY_WORDS = 1 << 17 };
 
 /* In GPU memory. */
 struct lane_scratch {
     uint8_t cells[LAUNCH_MAX_CELLS][CELL_BYTES];
-    u64 relays[2][RELAY_LINES][ACC_MAX_WORDS]; /* a slice reads one and writes the other */
+    u64 relays[2][RELAY_WORDS]; /* a slice reads one and writes the other */
     u64 directory[LAUNCH_MAX_TILES + 1];
 
     u64 bad_offset;

@@ -19,26 +19,27 @@ static uint64_t slice_items(const struct plan *plan, uint64_t tile_items)
 {
     const struct segments *segments = &plan->segments;
     uint64_t widest =
-        max_u64(staged_size(&plan->in, plan->types.in), staged_size(&plan->out, plan->types.out));
+        max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
     if (segments->cut == CUT_BY_PERIOD || segments->cut == CUT_BY_MARKS) /* every element may end one */
-        widest = max_u64(widest, staged_size(&plan->totals, plan->types.out));
+        widest = max_u64(widest, staged_size(&plan->totals, plan_out_size(plan)));
     if (segments->cut == CUT_BY_MARKS)
-        widest = max_u64(widest, max_u64(staged_size(&segments->marks, segments->mark_type),
-                                         staged_size(&segments->keys, segments->mark_type)));
+        widest = max_u64(widest, max_u64(staged_size(&segments->marks, mark_size(plan)),
+                                         staged_size(&segments->keys, mark_size(plan))));
     uint64_t tiles =
         widest ? min_u64(STAGE_ARRAY_BYTES / widest / tile_items, LAUNCH_MAX_TILES) : LAUNCH_MAX_TILES;
     return (tiles - tiles % CONVOY_TILES) * tile_items;
 }
 
+#define PREFETCH_TRAFFIC (5 * MIB)
+
 /* Far enough ahead to hide the memory's latency, and near enough that the traffic in between evicts nothing.
  */
 static uint32_t prefetch_tiles(const struct plan *plan, uint32_t tile_items)
 {
-    uint64_t traffic =
-        type_info(plan->types.in)->size + (plan->out.buffer ? type_info(plan->types.out)->size : 0);
+    uint64_t traffic = plan_in_size(plan) + (plan->out.buffer ? plan_out_size(plan) : 0);
     if (plan->segments.cut == CUT_BY_MARKS)
-        traffic += type_info(plan->segments.mark_type)->size;
-    return (uint32_t)(KNOB(0, 5) * MIB / traffic / tile_items);
+        traffic += mark_size(plan);
+    return (uint32_t)(PREFETCH_TRAFFIC / traffic / tile_items);
 }
 
 /* What all slices have in common. */
@@ -97,9 +98,9 @@ static bool has_findings(const struct run *run)
     return run->offsets || run->plan->segments.counts_runs;
 }
 
-static struct array segment_output(const struct run *run, const struct operand *operand, uint32_t type)
+static struct array segment_output(const struct run *run, const struct operand *operand, uint32_t size)
 {
-    struct window window = window_of(operand, type, run->job.cuts.first, run->job.cuts.limit);
+    struct window window = window_of(operand, size, run->job.cuts.first, run->job.cuts.limit);
     window.is_open_ended = has_findings(run);
     return stage_output(run->stage, window).lines;
 }
@@ -109,21 +110,22 @@ static void place_arrays(struct run *run)
     const struct plan *plan = run->plan;
     const struct segments *segments = &plan->segments;
     struct line_job *job = &run->job;
-    job->in = stage_input(run->stage, window_of(&plan->in, plan->types.in, job->begin, job->end)).lines;
-    job->out = stage_output(run->stage, window_of(&plan->out, plan->types.out, job->begin, job->end)).lines;
-    job->totals = segment_output(run, &plan->totals, plan->types.out);
+    job->in = stage_input(run->stage, window_of(&plan->in, plan_in_size(plan), job->begin, job->end)).lines;
+    job->out =
+        stage_output(run->stage, window_of(&plan->out, plan_out_size(plan), job->begin, job->end)).lines;
+    job->totals = segment_output(run, &plan->totals, plan_out_size(plan));
     if (segments->cut != CUT_BY_MARKS)
         return;
     /* The marks on either side tell whether the slice begins or ends with a segment. */
-    struct window marks = window_of(&segments->marks, segments->mark_type, job->begin - (job->begin > 0),
+    struct window marks = window_of(&segments->marks, mark_size(plan), job->begin - (job->begin > 0),
                                     job->end + (job->end < job->count));
     job->cuts.marks = stage_input(run->stage, marks).lines;
-    job->cuts.keys = segment_output(run, &segments->keys, segments->mark_type);
+    job->cuts.keys = segment_output(run, &segments->keys, mark_size(plan));
 }
 
 static struct window carries_window(const struct operand *operand, uint32_t count)
 {
-    return (struct window){.operand = *operand, .element_size = sizeof(scand_carry), .end = count};
+    return window_of(operand, sizeof(scand_carry), 0, count);
 }
 
 /* The client's carries go at the job's two ends, and the lane's relays between its slices. */

@@ -2,7 +2,7 @@
 
 #include "daemon/gpu/job.h"
 
-enum { STAGED_SEGMENTS = STAGE_ARRAY_BYTES / TYPE_MAX_SIZE, MAX_BLOCKS = 1 << 16 };
+enum { MAX_BLOCKS = 1 << 16 };
 
 /* As the client wrote it, widened with its sign. Lines of no length have no offsets, and so get 0. */
 static int read_offset(const struct segments *segments, uint64_t number, uint64_t *value, scand_error *err)
@@ -22,15 +22,16 @@ static int read_offset(const struct segments *segments, uint64_t number, uint64_
     return status;
 }
 
-static uint64_t window_limit(const struct lane *lane, const struct cuts *cuts)
+static uint64_t window_limit(const struct lane *lane, const struct plan *plan, const struct cuts *cuts)
 {
-    return lane->is_staged ? min_u64(cuts->count, cuts->first + STAGED_SEGMENTS) : cuts->count;
+    uint64_t most = STAGE_ARRAY_BYTES / max_u64(plan_out_size(plan), sizeof(uint64_t));
+    return lane->is_staged ? min_u64(cuts->count, cuts->first + most) : cuts->count;
 }
 
 int offsets_bound_slice(const struct lane *lane, const struct plan *plan, struct line_job *job,
                         bool *ends_between_segments, scand_error *err)
 {
-    job->cuts.limit = window_limit(lane, &job->cuts);
+    job->cuts.limit = window_limit(lane, plan, &job->cuts);
     if (job->cuts.limit == job->cuts.count)
         return 0;
     uint64_t offset;
@@ -55,8 +56,7 @@ int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *
                    const struct plan *plan, struct line_job *job, scand_error *err)
 {
     struct cuts *cuts = &job->cuts;
-    struct window window =
-        window_of(&plan->segments.marks, plan->segments.mark_type, cuts->first, cuts->limit + 1);
+    struct window window = window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1);
     cuts->marks = stage_input(stage, window).lines;
     cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
     cuts->checks_by_tile = cuts->directory && !plan->out.buffer && !lane->is_staged;
@@ -112,7 +112,7 @@ static int check_each_window(struct lane *lane, const struct kernel *kernel, con
     int status = 0;
     for (; status == 0 && job.cuts.first < job.cuts.count; job.cuts.first = job.cuts.limit) {
         struct stage *stage;
-        job.cuts.limit = window_limit(lane, &job.cuts);
+        job.cuts.limit = window_limit(lane, plan, &job.cuts);
         status = lane_next_slice(lane, &stage, err);
         if (status == 0)
             status = offsets_launch(lane, stage, kernel, plan, &job, err);
@@ -126,7 +126,7 @@ int offsets_start(struct lane *lane, const struct kernel *kernel, const struct p
     int status = lane->findings->has_bad_offset ? forget_bad_offset(lane, err) : 0;
     if (status == 0 && job->cuts.count == 0)
         return check_lone_offset(plan, err);
-    if (status == 0 && window_limit(lane, &job->cuts) < job->cuts.count)
+    if (status == 0 && window_limit(lane, plan, &job->cuts) < job->cuts.count)
         return check_each_window(lane, kernel, plan, *job, err);
     return status;
 }

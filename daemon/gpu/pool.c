@@ -36,8 +36,9 @@ static int build(struct pool *pool, const struct kernel_spec *spec, struct kerne
     uint64_t start = now_ns();
     struct program program;
     struct bytes key = {0}, cubin = {0};
-    program_write(spec, &program);
-    int status = compiler_key(pool->compiler, program.text, &key, err);
+    int status = program_write(spec, &program, err);
+    if (status == 0)
+        status = compiler_key(pool->compiler, program.text, &key, err);
     bool was_cached = status == 0 && cache_get(&pool->cache, key, &cubin);
     if (status == 0 && !was_cached)
         status = compiler_compile(pool->compiler, program.text, &cubin, err);
@@ -48,6 +49,7 @@ static int build(struct pool *pool, const struct kernel_spec *spec, struct kerne
     if (status == 0)
         log_debug("%s %s in %.0f ms", was_cached ? "loaded" : "compiled", program.title,
                   (double)(now_ns() - start) / 1e6);
+    free(program.text);
     free(key.data);
     free(cubin.data);
     return status;
@@ -132,17 +134,39 @@ int pool_create(const struct device *device, const char *cache_dir, struct pool 
     return 0;
 }
 
+static void free_entries(struct entry *entries)
+{
+    for (struct entry *entry; (entry = entries);) {
+        entries = entry->next;
+        if (entry->state == READY)
+            kernel_unload(&entry->kernel);
+        free(entry);
+    }
+}
+
+void pool_forget(struct pool *pool, const scand_op *op)
+{
+    struct entry *forgotten = NULL;
+    pthread_mutex_lock(&pool->lock);
+    for (struct entry **link = &pool->entries, *entry; (entry = *link);) {
+        if (entry->spec.op != op) {
+            link = &entry->next;
+            continue;
+        }
+        *link = entry->next;
+        entry->next = forgotten;
+        forgotten = entry;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    free_entries(forgotten);
+}
+
 void pool_destroy(struct pool *pool)
 {
     pool->is_closing = true;
     if (pool->has_warmer)
         pthread_join(pool->warmer, NULL);
-    for (struct entry *entry; (entry = pool->entries);) {
-        pool->entries = entry->next;
-        if (entry->state == READY)
-            kernel_unload(&entry->kernel);
-        free(entry);
-    }
+    free_entries(pool->entries);
     cache_close(&pool->cache);
     compiler_destroy(pool->compiler);
     free(pool);

@@ -1,5 +1,5 @@
 /* The kernels that the engine has specialised. Any thread may ask; a kernel is built once, by the first to
- * need it, and stays until the pool is destroyed. Building one holds up only those who need the same. */
+ * need it, and stays for as long as its operator. Building one holds up only those who need the same. */
 #ifndef SCAND_GPU_POOL_H
 #define SCAND_GPU_POOL_H
 
@@ -17,5 +17,8 @@ const struct kernel *pool_find(struct pool *pool, const struct kernel_spec *spec
 
 /* Builds it if need be, from the disk cache or with the compiler. The caller's context must be current. */
 int pool_get(struct pool *pool, const struct kernel_spec *spec, const struct kernel **out, scand_error *err);
+
+/* Unloads an operator's kernels. Nobody may be using or asking for them. */
+void pool_forget(struct pool *pool, const scand_op *op);
 
 #endif

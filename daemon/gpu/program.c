@@ -1,6 +1,9 @@
 #include "daemon/gpu/program.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+
+#include "common/error.h"
 
 /* Marks are only compared bit for bit, so types that move alike can share a kernel. */
 static uint32_t first_type_like(uint32_t type)
@@ -52,35 +55,60 @@ static const char *purpose_of(const struct kernel_spec *spec)
     return spec->cut != CUT_NONE ? cuts[spec->cut] : spec->writes_scan ? "scan" : "reduce";
 }
 
-void program_write(const struct kernel_spec *spec, struct program *program)
+static void write_builtin(FILE *text, const struct kernel_spec *spec, struct program *program)
 {
-    static const char *const families[FAMILY_LIMIT] = {"line", "offsets", "columns"};
     const struct type_info *in = type_info(spec->types.in), *acc = type_info(spec->types.acc),
                            *out = type_info(spec->types.out);
-    snprintf(program->kernel, sizeof program->kernel, "%s", families[spec->family]);
     snprintf(program->title, sizeof program->title, "%s %s of %s in %s to %s%s", spec->op->name,
              purpose_of(spec), in->name, acc->name, out->name, spec->skip_nan ? ", skipping NaN" : "");
-    snprintf(program->text, sizeof program->text,
-             "#define FOLD %s\n"
-             "#define IN %s\n"
-             "#define ACC %s\n"
-             "#define OUT %s\n"
-             "#define SKIP_NAN %d\n"
-             "#define IS_ARITHMETIC %d\n"
-             "#define OF_TRUTH %d\n"
-             "#define POSITIONS %d\n"
-             "#define WRITES_SCAN %d\n"
-             "#define IS_CUT %d\n"
-             "#define HAS_INIT %d\n"
-             "#define BY_OFFSETS %d\n"
-             "#define BY_MARKS %d\n"
-             "#define MARK %s\n"
-             "#include \"simt.h\"\n"
-             "#include \"builtin.h\"\n"
-             "#include \"%s.cu\"\n",
-             spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
-             !!(spec->op->rules & OP_WIDENS), !!(spec->op->rules & OP_OF_TRUTH),
-             !!(spec->op->rules & OP_POSITIONS), spec->writes_scan, spec->cut != CUT_NONE, spec->has_init,
-             spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS,
-             spec->mark_type ? type_info(spec->mark_type)->token : "void", program->kernel);
+    fprintf(text,
+            "#define FOLD %s\n"
+            "#define IN %s\n"
+            "#define ACC %s\n"
+            "#define OUT %s\n"
+            "#define SKIP_NAN %d\n"
+            "#define IS_ARITHMETIC %d\n"
+            "#define OF_TRUTH %d\n"
+            "#include \"builtin.h\"\n",
+            spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
+            !!(spec->op->rules & OP_WIDENS), !!(spec->op->rules & OP_OF_TRUTH));
+}
+
+static void write_users(FILE *text, const struct kernel_spec *spec, struct program *program)
+{
+    const struct user_op *op = spec->op->user;
+    snprintf(program->title, sizeof program->title, "a user's %s of %u bytes in %u to %u", purpose_of(spec),
+             op->in.size, op->acc.size, op->out.size);
+    fputs(op->text, text);
+}
+
+int program_write(const struct kernel_spec *spec, struct program *program, scand_error *err)
+{
+    static const char *const families[FAMILY_LIMIT] = {"line", "offsets", "columns"};
+    const struct user_op *user = spec->op->user;
+    size_t size;
+    *program = (struct program){.kernel = families[spec->family]};
+    FILE *text = open_memstream(&program->text, &size);
+    if (text) {
+        fprintf(text,
+                "#define POSITIONS %d\n"
+                "#define HAS_IDENTITY %d\n"
+                "#define WRITES_SCAN %d\n"
+                "#define IS_CUT %d\n"
+                "#define HAS_INIT %d\n"
+                "#define BY_OFFSETS %d\n"
+                "#define BY_MARKS %d\n"
+                "#define MARK %s\n"
+                "#include \"simt.h\"\n",
+                !!(spec->op->rules & OP_POSITIONS), !user || user->has_identity, spec->writes_scan,
+                spec->cut != CUT_NONE, spec->has_init, spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS,
+                spec->mark_type ? type_info(spec->mark_type)->token : "void");
+        (user ? write_users : write_builtin)(text, spec, program);
+        fprintf(text, "#include \"%s.cu\"\n", program->kernel);
+    }
+    if (text && !(ferror(text) | fclose(text)))
+        return 0;
+    free(program->text);
+    program->text = NULL;
+    return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a kernel's source");
 }

@@ -18,9 +18,9 @@ struct kernel_spec {
 };
 
 struct program {
-    char kernel[16]; /* the name of its entry point */
-    char title[128]; /* for the log */
-    char text[512];
+    const char *kernel; /* the name of its entry point */
+    char title[128];    /* for the log */
+    char *text;         /* from malloc, or NULL after a failure */
 };
 
 /* Whether the plan needs a kernel of that family, and which. */
@@ -28,7 +28,7 @@ bool plan_needs_kernel(const struct plan *plan, enum family family, struct kerne
 
 bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b);
 
-/* Only names from our own tables go into the text. */
-void program_write(const struct kernel_spec *spec, struct program *program);
+/* No word of a client's goes into the text. */
+int program_write(const struct kernel_spec *spec, struct program *program, scand_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 /* Kernels that each call one collective. The test defines PROBE, THREADS, GROUPS, GROUP_ITEMS and an
  * operator. */
+#define HAS_IDENTITY 1
 #include "part.h"
 
 #include "probe.h"

@@ -14,12 +14,14 @@ static void check_compiles(int architecture, struct kernel_spec spec)
     struct compiler *compiler;
     struct program program;
     struct bytes cubin = {0};
-    REQUIRE_OK(job_types_resolve(spec.op, &spec.types, &err), err);
+    if (!spec.op->user)
+        REQUIRE_OK(job_types_resolve(spec.op, &spec.types, &err), err);
     REQUIRE_OK(compiler_create(13000, architecture, &compiler, &err), err);
-    program_write(&spec, &program);
+    REQUIRE_OK(program_write(&spec, &program, &err), err);
     if (CHECK(compiler_compile(compiler, program.text, &cubin, &err) == 0, "%s: %s", program.title,
               err.message))
         CHECK(memcmp(cubin.data, "\177ELF", 4) == 0, "%s: the result is no cubin", program.title);
+    free(program.text);
     free(cubin.data);
     compiler_destroy(compiler);
 }

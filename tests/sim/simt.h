@@ -138,12 +138,14 @@ static inline simt_cell simt_cell_load(const simt_cell *cell)
     return *cell;
 }
 
-static inline void simt_copy_start(void *shared, const void *global, unsigned bytes)
+static inline void simt_copy_word(void *to, const void *from, unsigned bytes)
 {
-    if (((uintptr_t)shared | (uintptr_t)global) % bytes)
-        sim->require(false, "a copy to shared memory is misaligned");
-    memcpy(shared, global, bytes);
+    if (((uintptr_t)to | (uintptr_t)from) % bytes)
+        sim->require(false, "a word's copy is misaligned");
+    memcpy(to, from, bytes);
 }
+
+#define simt_copy_start simt_copy_word
 
 static inline void simt_copies_wait(void)
 {
