@@ -144,7 +144,21 @@ struct outcome {
  * offsets are mirrored. `value` is widened with its sign. Returns the code. */
 int fail_at_offset(const struct plan *plan, uint64_t position, uint64_t value, scand_error *err);
 
-/* Any thread may call these, and all but is_ready may block. */
+/* A running job's hold on its resource. An engine works in slices of about a millisecond. Between two, if the
+ * turn is wanted, it finishes all that it has in flight and yields. */
+struct turn {
+    atomic_bool is_wanted; /* another job waits for the resource, or this one is cancelled */
+    atomic_bool is_shared; /* others have used it lately. If not, longer slices may be worth their while */
+
+    /* Returns when the turn comes round again. Meanwhile other threads may run other jobs on the resource.
+     * After a failure, which is a cancellation, the resource is held again too, and the job must end with
+     * that. */
+    int (*yield)(struct turn *turn, scand_error *err);
+};
+
+enum { BATCH_MAX_JOBS = 1024 };
+
+/* Any thread may call these, and all but is_ready and batch_key may block. */
 struct engine {
     const char *description; /* "NVIDIA H100 80GB HBM3", "16 threads, AVX-512" */
 
@@ -152,9 +166,17 @@ struct engine {
     bool (*is_ready)(struct engine *engine, const struct plan *plan);
     int (*prepare)(struct engine *engine, const struct plan *plan, scand_error *err);
 
-    /* Does the whole job. One call at a time for each resource. However it ends, the job's bytes are no
-     * longer being touched when it returns. */
-    int (*run)(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err);
+    /* Does the whole job. For each resource, one call at a time has the turn; with a NULL turn it never
+     * yields. However it ends, the job's bytes are no longer being touched when it returns. */
+    int (*run)(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+               scand_error *err);
+
+    /* Small jobs that are ready, and have the same resource and the same key, can run as one, with the same
+     * bits as apart. NULL is the key of a job that runs alone. None of a batch may write what another
+     * touches. It does not yield; it succeeds or fails as a whole; each job's time is its share. */
+    const void *(*batch_key)(struct engine *engine, const struct plan *plan);
+    int (*run_batch)(struct engine *engine, const struct plan *const *plans, size_t count,
+                     struct outcome *outcomes, scand_error *err);
 
     /* Fills in a device buffer of `size` zeros, and frees one. */
     int (*allocate)(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err);

@@ -155,8 +155,10 @@ static int run_fold(struct cpu_engine *cpu, const struct plan *plan, struct outc
     return 0;
 }
 
-static int cpu_run(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err)
+static int cpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+                   scand_error *err)
 {
+    (void)turn;
     struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
     uint64_t start = now_ns();
     int status = 0;
@@ -206,6 +208,12 @@ static int cpu_prepare(struct engine *engine, const struct plan *plan, scand_err
     return 0;
 }
 
+static const void *cpu_batch_key(struct engine *engine, const struct plan *plan)
+{
+    (void)engine, (void)plan;
+    return NULL;
+}
+
 static void cpu_forget(struct engine *engine, struct buffer *buffer)
 {
     (void)engine, (void)buffer;
@@ -252,6 +260,7 @@ int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
         .is_ready = cpu_is_ready,
         .prepare = cpu_prepare,
         .run = cpu_run,
+        .batch_key = cpu_batch_key,
         .allocate = cpu_allocate,
         .free = cpu_free,
         .forget = cpu_forget,

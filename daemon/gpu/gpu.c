@@ -87,8 +87,10 @@ static int run_copy(struct lane *lane, const struct plan *plan, scand_error *err
     return status < 0 ? status : lane_wait(lane, err);
 }
 
-static int gpu_run(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err)
+static int gpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+                   scand_error *err)
 {
+    (void)turn;
     struct gpu *gpu = gpu_of(engine);
     struct lane *lane = plan->resource == RESOURCE_BUS ? &gpu->bus_lane : &gpu->device_lane;
     const struct kernel *kernels[FAMILY_LIMIT];
@@ -107,6 +109,12 @@ static int gpu_run(struct engine *engine, const struct plan *plan, struct outcom
             line_on_gpu(lane, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
     outcome->missed_identity = lane->findings->missed_identity;
     return lane_finish(lane, status, &outcome->engine_ns, err);
+}
+
+static const void *gpu_batch_key(struct engine *engine, const struct plan *plan)
+{
+    (void)engine, (void)plan;
+    return NULL;
 }
 
 /* ---- Buffers ---- */
@@ -188,6 +196,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .is_ready = gpu_is_ready,
                                   .prepare = gpu_prepare,
                                   .run = gpu_run,
+                                  .batch_key = gpu_batch_key,
                                   .allocate = gpu_allocate,
                                   .free = gpu_free,
                                   .forget = gpu_forget,

@@ -154,7 +154,7 @@ static struct task_queue *take_queue(struct lane *lane)
 static int run_step(struct engine *engine, const struct plan *step, struct task *task, scand_error *err)
 {
     struct outcome outcome = {0};
-    int status = engine->run(engine, step, &outcome, err);
+    int status = engine->run(engine, step, NULL, &outcome, err);
     return status < 0 ? status : steps_record(task->plan, &outcome, &task->progress, err);
 }
 

@@ -76,7 +76,7 @@ static void run(struct bench *bench, const struct plan *plan)
     scand_error err;
     struct outcome outcome;
     REQUIRE_OK(bench->engine->prepare(bench->engine, plan, &err), err);
-    REQUIRE_OK(bench->engine->run(bench->engine, plan, &outcome, &err), err);
+    REQUIRE_OK(bench->engine->run(bench->engine, plan, NULL, &outcome, &err), err);
     CHECK(outcome.segments == plan->segments.count, "it counts %zu segments", (size_t)outcome.segments);
 }
 

@@ -96,12 +96,12 @@ TEST(a_copy_moves_its_bytes_and_no_others)
         uint8_t *after = rig_element(&rig.plan.in, sizes[i]);
         *after ^= 1;
         struct plan copy = {.is_copy = true, .count = sizes[i], .in = rig.plan.in, .out = rig.plan.out};
-        REQUIRE(engine->run(engine, &copy, &outcome, NULL) == 0 && outcome.segments == 0);
+        REQUIRE(engine->run(engine, &copy, NULL, &outcome, NULL) == 0 && outcome.segments == 0);
         *after ^= 1;
         CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "copy %zu is wrong", i);
 
         copy.out = copy.in;
-        REQUIRE(engine->run(engine, &copy, &outcome, NULL) == 0);
+        REQUIRE(engine->run(engine, &copy, NULL, &outcome, NULL) == 0);
         CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "copy %zu onto itself changed it", i);
         rig_free(&rig);
     }

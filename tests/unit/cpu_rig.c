@@ -138,7 +138,7 @@ uint64_t rig_run(struct rig *rig, struct engine *engine)
     scand_error err;
     settle_line_length(&rig->plan);
     REQUIRE(engine->is_ready(engine, &rig->plan));
-    REQUIRE_OK(engine->run(engine, &rig->plan, &outcome, &err), err);
+    REQUIRE_OK(engine->run(engine, &rig->plan, NULL, &outcome, &err), err);
     return outcome.segments;
 }
 

@@ -35,8 +35,10 @@ static int prepare(struct engine *engine, const struct plan *plan, scand_error *
     return plan->op == &op_latest ? 0 : fail(err, SCAND_ERR_GPU, "this step was ready");
 }
 
-static int run(struct engine *engine, const struct plan *plan, struct outcome *outcome, scand_error *err)
+static int run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+               scand_error *err)
 {
+    (void)turn;
     (void)err;
     struct rig *rig = CONTAINER_OF(engine, struct rig, engine);
     if (rig->pauses && !rig->calls[0]) {
@@ -44,7 +46,7 @@ static int run(struct engine *engine, const struct plan *plan, struct outcome *o
         sem_wait(&rig->may_go_on);
     }
     note(rig, plan->out.buffer ? 's' : 'r');
-    *outcome = (struct outcome){STEP_NS, plan->segments.counts_runs ? rig->runs : 0};
+    *outcome = (struct outcome){.engine_ns = STEP_NS, .segments = plan->segments.counts_runs ? rig->runs : 0};
     return 0;
 }
 
