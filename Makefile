@@ -83,11 +83,14 @@ GPU_ABSENT := $(call objects,daemon/gpu/absent.c)
 GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/gpu/*.c)) \
     $(BUILD)/gen/kernel_sources.o,$(GPU_ABSENT))
 DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECTS) \
-    $(call objects,$(patsubst %,daemon/%/*.c,server plan sched cpu))
+    $(call objects,$(patsubst %,daemon/%/*.c,server plan operator sched cpu))
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
 $(call objects,client/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
 $(call objects,daemon/cpu/*.c): FILE_FLAGS = -ftree-vectorize
+# Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
+$(call objects,daemon/operator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \
+    -fno-strict-aliasing -fno-math-errno -fno-trapping-math
 $(call objects,daemon/gpu/compiler.c): FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
 
 # ---- What users get ----
@@ -133,7 +136,7 @@ lint:
 
 # How tools/lint compiles every C file. The macros are those that some files get from FILE_FLAGS.
 lint-flags: $(BUILD)/gen/proto/scand.pb-c.h
-	@echo '$(LANGUAGE) $(INCLUDES) -DCUDA_HOME="" -DSIM_CC=""'
+	@echo '$(LANGUAGE) $(INCLUDES) -DCUDA_HOME="" -DSIM_CC="" -DSOURCE_FOLDER=""'
 
 include tests/tests.mk
 

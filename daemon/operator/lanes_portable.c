@@ -1,0 +1,3 @@
+#define TARGET
+#define LOOPS portable_lane_loops
+#include "daemon/operator/lane_loops.h"
