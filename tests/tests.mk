@@ -3,6 +3,7 @@
 # make test-sim       the second half
 # make test-gpu       the same suite on a real GPU; fails if there is none
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
+# make fuzz           feeds the operators' parser with libFuzzer for FUZZ_SECONDS; needs clang
 #
 # ONLY=word runs the tests whose names hold that word.
 
@@ -12,6 +13,8 @@ SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
 $(BUILD)/obj/tests/%.o: WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
+
+$(call objects,tests/support/random_operator_oracle.c): FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
 
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS) \
     $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/gpu/cache.c)
@@ -37,7 +40,8 @@ $(BUILD)/tests/kernels: $(call objects,tests/kernels/*.c) $(GPU_TEST_OBJECTS) \
 	$(call say,LD)
 	@$(LINK) $(TEST_LIBS)
 
-$(BUILD)/tests/nvrtc: $(call objects,tests/nvrtc/*.c) $(GPU_TEST_OBJECTS) $(GPU_OBJECTS)
+$(BUILD)/tests/nvrtc: $(call objects,tests/nvrtc/*.c) $(GPU_TEST_OBJECTS) $(GPU_OBJECTS) \
+    $(call objects,daemon/operator/*.c)
 	$(call say,LD)
 	@$(LINK) $(TEST_LIBS)
 
@@ -101,4 +105,5 @@ test-gpu test-nvrtc:
 	@echo "$@ needs the CUDA Toolkit, and none was found (set CUDA_HOME)." >&2 && false
 endif
 
+include tests/fuzz/fuzz.mk
 -include tests/bench/bench.mk
