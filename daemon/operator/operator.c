@@ -85,6 +85,39 @@ static struct routine default_routine(struct parser *p, enum user_function which
     return graph_extract(&p->graph, leaves, acc->leaf_count);
 }
 
+static bool computes_floats(const struct routine *routine)
+{
+    for (uint32_t i = 0; i < routine->length; i++) {
+        const struct instruction *instruction = &routine->instructions[i];
+        if (operation_infos[instruction->operation].operand_count > 0 &&
+            instruction->operation != DO_select && type_info(instruction->result_type)->class == TYPE_FLOAT)
+            return true;
+    }
+    return false;
+}
+
+/* Which of two NaNs arithmetic passes on depends on which compiled copy of it ran. For the same bits every
+ * time, store gives only one NaN. */
+static struct routine settle_nans(struct parser *p, const struct routine *store, const struct ctype *acc)
+{
+    struct graph *graph = &p->graph;
+    node inputs[USER_OP_MAX_SIZE], results[USER_OP_MAX_SIZE];
+    graph_start(graph, &p->source);
+    for (uint32_t i = 0; i < acc->leaf_count; i++)
+        inputs[i] = graph_input(graph, acc->leaves[i].type, i);
+    graph_call(graph, store, 0, inputs, results);
+    for (uint32_t i = 0; i < store->result_count; i++) {
+        node x = results[i];
+        uint32_t type = graph->nodes[x].result_type;
+        if (type_info(type)->class != TYPE_FLOAT)
+            continue;
+        node nan =
+            graph_constant(graph, type, (union scalar){type == SCAND_F32 ? 0x7fc00000 : 0x7ff8000000000000});
+        results[i] = graph_apply(graph, DO_select, graph_apply(graph, DO_ne, x, x, 0), nan, x);
+    }
+    return graph_extract(graph, results, store->result_count);
+}
+
 static void keep_routine(struct parser *p, struct routine routine, struct routine *kept)
 {
     *kept = routine;
@@ -92,6 +125,18 @@ static void keep_routine(struct parser *p, struct routine routine, struct routin
     kept->results = NULL;
     kept->instructions = keep(p, routine.instructions, routine.length, sizeof *routine.instructions);
     kept->results = keep(p, routine.results, routine.result_count, sizeof *routine.results);
+}
+
+static void keep_routines(struct parser *p, const struct function *const *functions, struct user_op *op)
+{
+    const struct ctype *acc = functions[USER_COMBINE]->result;
+    bool makes_nans = false;
+    for (enum user_function i = 0; i < USER_FUNCTIONS; i++) { /* store comes last */
+        struct routine routine = functions[i] ? functions[i]->routine : default_routine(p, i, acc);
+        makes_nans |= computes_floats(&routine);
+        keep_routine(p, i == USER_STORE && makes_nans ? settle_nans(p, &routine, acc) : routine,
+                     &op->routines[i]);
+    }
 }
 
 /* ---- The operator ---- */
@@ -130,8 +175,7 @@ static void build(struct parser *p, struct user_op *op)
     op->out = store ? describe(p, store, store->result) : describe(p, combine, acc);
     op->has_identity = functions[USER_IDENTITY];
     op->load_takes_index = load && load->parameter_count == 2;
-    for (enum user_function i = 0; i < USER_FUNCTIONS; i++)
-        keep_routine(p, functions[i] ? functions[i]->routine : default_routine(p, i, acc), &op->routines[i]);
+    keep_routines(p, functions, op);
     op->text = user_op_emit(op);
     if (!op->text)
         source_fail(&p->source, SCAND_ERR_NO_MEMORY, p->source.end, "out of memory");

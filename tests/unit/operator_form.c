@@ -76,6 +76,23 @@ TEST(only_exact_constants_are_folded)
     REQUIRE(operations_of("double combine(double a, double b) { return a + 1 + 2; }") == 2);
 }
 
+static uint64_t stored_bits(const char *file, uint64_t bits)
+{
+    struct user_op *op = rig_parse(file);
+    uint64_t stored = 0;
+    rig_run_one(op, USER_STORE, &stored, &bits, NULL);
+    user_op_destroy(op);
+    return stored;
+}
+
+TEST(arithmetic_stores_one_nan_and_choosing_keeps_the_bits)
+{
+    const uint64_t odd = 0xfff8000000000123;
+    REQUIRE(stored_bits("double combine(double a, double b) { return a + b; }", odd) == 0x7ff8000000000000);
+    REQUIRE(stored_bits("float combine(float a, float b) { return a * b; }", 0xffc00123) == 0x7fc00000);
+    REQUIRE(stored_bits("double combine(double a, double b) { return isnan(b) ? a : b; }", odd) == odd);
+}
+
 TEST(choosing_a_struct_takes_one_selection_for_each_leaf)
 {
     REQUIRE(operations_of(least) == 3 + 1 + 2);
