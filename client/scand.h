@@ -14,8 +14,8 @@
  * Threads. Any thread may call anything, provided nobody uses a handle while it is being destroyed.
  * Do not call from a signal handler, or cancel a thread during a call.
  *
- * Fork. A child may free the clients and buffers that it inherits, and the parent's stay as they were; any
- * other use of such a client is SCAND_ERR_INVALID. Host buffers are shared with a child, not copied. */
+ * Fork. A child may free the clients, buffers and operators that it inherits, and the parent's stay as they
+ * were; any other use of them is SCAND_ERR_INVALID. Host buffers are shared with a child, not copied. */
 #ifndef SCAND_H
 #define SCAND_H
 
@@ -105,12 +105,47 @@ typedef struct scand_client scand_client;
  * answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock. Waits up to 30 s for an answer. */
 int scand_connect(const char *path, scand_client **out, scand_error *err);
 
-/* Closes the connection and destroys its buffers, those of scand_alloc too. Results not yet reaped are lost.
- * NULL is ignored. */
+/* Closes the connection and destroys its operators and buffers, those of scand_alloc too. Results not yet
+ * reaped are lost. NULL is ignored. */
 void scand_disconnect(scand_client *client);
 
 /* The name of the daemon's GPU, owned by the client; NULL if it has none or cannot be reached. */
 const char *scand_gpu_name(scand_client *client);
+
+/* ---- Your own operators ---- */
+
+/* Registers the operator in `size` bytes of `source`, a small C file (docs/operators.md), for this client's
+ * jobs. `name` stands for the file in messages: "name:line:column: what is wrong". Blocks.
+ *
+ * The operator gives a job its types, so leave them 0. A job's `init` is one accumulator. */
+int scand_op_create(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
+                    scand_error *err);
+
+/* Jobs already submitted still run with the operator. NULL is ignored. */
+void scand_op_destroy(scand_op *op);
+
+/* One number in an element. */
+typedef struct {
+    const char *path; /* such as "pos.x" or "m[1]"; empty if the element is no struct */
+    uint32_t type;    /* SCAND_BOOL, an integer, SCAND_F32 or SCAND_F64 */
+    uint32_t offset;  /* in bytes */
+} scand_field;
+
+/* A type as the daemon derived it. Later versions add fields at the end. */
+typedef struct {
+    uint32_t size, alignment;
+    uint32_t type; /* of an element that is no struct; otherwise 0 */
+    uint32_t field_count;
+    const scand_field *fields; /* by offset */
+} scand_layout;
+
+enum { SCAND_OP_INPUT = 0, SCAND_OP_ACCUMULATOR = 1, SCAND_OP_OUTPUT = 2 };
+
+/* One of an operator's three types, which the operator owns; NULL if it is built in or `role` is none. */
+const scand_layout *scand_op_layout(const scand_op *op, uint32_t role);
+
+/* 1 or 0. Every built-in operator has one. */
+int scand_op_has_identity(const scand_op *op);
 
 /* ---- Buffers ---- */
 
