@@ -6,13 +6,13 @@
 #include "daemon/cpu/relay.h"
 
 struct line {
+    struct relay relay;
+    struct progress progress; /* the relay's step alone touches these two */
+    bool is_spoiled;
+
+    scand_carry last; /* a scan's last inclusive result; it keeps the rest off the contended cache lines */
     const struct pipeline *pipeline;
     uint64_t tile_count;
-    scand_carry last; /* a scan's last inclusive result */
-
-    struct relay relay;
-    struct progress progress;
-    bool is_spoiled;
 };
 
 struct trade {

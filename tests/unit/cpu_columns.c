@@ -5,6 +5,8 @@
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 
+enum { ENGINES = 2 }; /* of one thread, and of several */
+
 struct shape {
     uint64_t slabs, rows, width;
 };
@@ -57,10 +59,10 @@ TEST_ON_EACH_ISA(columns_are_right_in_small_jobs)
 
 TEST_ON_EACH_ISA(columns_are_right_across_patches_and_threads)
 {
-    struct engine *engines[] = {rig_engine(1, isa), rig_engine(3, isa)};
+    struct engine *engines[ENGINES] = {rig_engine(1, isa), rig_engine(3, isa)};
     for (size_t i = 0; i < 2 * COUNT_OF(large_shapes); i++)
         check_a_random_job(engines[i % 2], large_shapes[i / 2]);
-    for (size_t i = 0; i < COUNT_OF(engines); i++)
+    for (size_t i = 0; i < ENGINES; i++)
         engines[i]->destroy(engines[i]);
 }
 

@@ -8,6 +8,7 @@
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 
+enum { ENGINES = 2 }; /* of one thread, and of several */
 enum { TILE = TILE_BYTES / sizeof(uint64_t), TILES_FOR_TWO = 2 * TILES_PER_THREAD };
 
 static const enum cut cuts[] = {CUT_BY_PERIOD, CUT_BY_OFFSETS, CUT_BY_MARKS};
@@ -137,12 +138,12 @@ TEST_ON_EACH_ISA(segments_are_right_in_small_jobs)
 TEST_ON_EACH_ISA(segments_are_right_across_tiles_and_threads)
 {
     static const uint64_t longest[] = {3, 100, 10000, 20ULL * TILE};
-    struct engine *engines[] = {rig_engine(1, isa), rig_engine(3, isa)};
+    struct engine *engines[ENGINES] = {rig_engine(1, isa), rig_engine(3, isa)};
     for (size_t i = 0; i < 2 * COUNT_OF(cuts) * COUNT_OF(longest); i++)
         check_a_random_job(engines[i % 2], cuts[i / 2 % 3],
                            (uint64_t)TILE * (i % 2 ? TILES_FOR_TWO : 3) + test_random_below(3) - 1,
                            longest[i / 6]);
-    for (size_t i = 0; i < COUNT_OF(engines); i++)
+    for (size_t i = 0; i < ENGINES; i++)
         engines[i]->destroy(engines[i]);
 }
 
@@ -298,7 +299,7 @@ static void spoil_offset(const struct segments *segments, uint64_t position, int
 
 TEST(the_first_bad_offset_is_named_before_a_scan_writes)
 {
-    struct engine *engines[] = {rig_engine(1, NULL), rig_engine(3, NULL)};
+    struct engine *engines[ENGINES] = {rig_engine(1, NULL), rig_engine(3, NULL)};
     for (size_t i = 0; i < 200; i++) {
         struct rig rig;
         int64_t count = i % 5 ? 2 + (int64_t)test_random_below(9) : 3LL * TILE, n = 2 * count;
@@ -333,7 +334,7 @@ TEST(the_first_bad_offset_is_named_before_a_scan_writes)
         if (!is_right)
             break;
     }
-    for (size_t i = 0; i < COUNT_OF(engines); i++)
+    for (size_t i = 0; i < ENGINES; i++)
         engines[i]->destroy(engines[i]);
 }
 
