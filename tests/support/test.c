@@ -14,26 +14,13 @@
 
 #include "common/util.h"
 #include "tests/support/daemon.h"
+#include "tests/support/runner.h"
 
-enum { SECONDS_FOR_A_TEST = 600 };
-
-static struct test {
-    const char *file, *name;
-    void (*function)(void);
-} tests[1024], *running;
-static size_t test_count;
-
+static const struct test *running;
 static jmp_buf end_of_test;
 static const char *skip_reason;
 static char folder[PATH_MAX];
 static uint64_t random_state;
-
-void test_register(const char *file, const char *name, void (*function)(void))
-{
-    if (test_count == COUNT_OF(tests))
-        abort();
-    tests[test_count++] = (struct test){file, name, function};
-}
 
 /* ---- Checks ---- */
 
@@ -98,7 +85,8 @@ const char *test_build_path(const char *name)
     static char path[2 * PATH_MAX];
     char self[PATH_MAX] = "";
     REQUIRE(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
-    snprintf(path, sizeof path, "%s/%s", dirname(dirname(self)), name);
+    bool has_own = test_is_simulated() && strncmp(name, "bin", 3) == 0;
+    snprintf(path, sizeof path, "%s/%s%s", dirname(dirname(self)), has_own ? "sim/" : "", name);
     return path;
 }
 
@@ -155,15 +143,13 @@ static void seed_random(const char *name)
 
 /* ---- Running ---- */
 
-/* CUDA keeps its descriptors for the life of the process, so a program that opens it defines this as false.
- */
+/* CUDA keeps its descriptors for the life of the process, so a program that opens it makes this false. */
 __attribute__((weak)) bool test_counts_descriptors = true;
 
 static void run_current(void)
 {
     int descriptors = process_descriptor_count(getpid());
     seed_random(running->name);
-    alarm(SECONDS_FOR_A_TEST);
     if (!setjmp(end_of_test))
         running->function();
     daemon_end_test();
@@ -173,47 +159,30 @@ static void run_current(void)
         CHECK(leaked <= 0, "%d descriptors were left open", leaked);
 }
 
-static bool is_selected(const struct test *test, char **words)
+static enum test_verdict run_with_cunit(const struct test *test)
 {
-    for (char **word = words; *word; word++)
-        if (strstr(test->name, *word) || strstr(test->file, *word))
-            return true;
-    return !*words;
+    running = test;
+    skip_reason = NULL;
+    if (CU_initialize_registry() != CUE_SUCCESS)
+        return TEST_FAILED;
+    CU_pSuite suite = CU_add_suite(test->file, NULL, NULL);
+    bool ran = CU_run_test(suite, CU_add_test(suite, test->name, run_current)) == CUE_SUCCESS;
+    bool passed = ran && CU_get_number_of_failures() == 0;
+    CU_cleanup_registry();
+    return !passed ? TEST_FAILED : skip_reason ? TEST_SKIPPED : TEST_PASSED;
 }
 
-int main(int argc, char **argv)
+enum test_verdict test_run(const struct test *test)
 {
-    (void)argc;
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    if (CU_initialize_registry() != CUE_SUCCESS)
-        return 1;
-
-    int passed = 0, failed = 0, skipped = 0;
-    CU_pSuite suite = NULL;
-    for (running = tests; running < tests + test_count; running++) {
-        if (!is_selected(running, argv + 1))
-            continue;
-        if (!suite || strcmp(suite->pName, running->file) != 0)
-            suite = CU_add_suite(running->file, NULL, NULL);
-        skip_reason = NULL;
-        uint64_t start = now_ns();
-        bool ran = CU_run_test(suite, CU_add_test(suite, running->name, run_current)) == CUE_SUCCESS;
-        double seconds = (double)(now_ns() - start) / 1e9;
-
-        if (!ran || CU_get_number_of_failures() > 0) {
-            printf("FAIL  %s\n", running->name);
-            failed++;
-        } else if (skip_reason) {
-            printf("skip  %s: %s\n", running->name, skip_reason);
-            skipped++;
-        } else {
-            printf(seconds < 1 ? "ok    %s\n" : "ok    %s (%.0f s)\n", running->name, seconds);
-            passed++;
-        }
-    }
-    CU_cleanup_registry();
-    if (!daemon_stop_shared())
-        failed++;
-    printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
-    return failed > 0;
+    uint64_t start = now_ns();
+    enum test_verdict verdict = run_with_cunit(test);
+    double seconds = (double)(now_ns() - start) / 1e9;
+    if (verdict == TEST_FAILED)
+        printf("FAIL  %s\n", test->name);
+    else if (verdict == TEST_SKIPPED)
+        printf("skip  %s: %s\n", test->name, skip_reason);
+    else
+        printf(seconds < 1 ? "ok    %s\n" : "ok    %s (%.0f s)\n", test->name, seconds);
+    fflush(stdout);
+    return verdict;
 }

@@ -1,5 +1,5 @@
 /* Tests on CUnit. TEST(a_promise_in_words) { ... } defines one; each file is a suite. A test that leaves more
- * descriptors open than it found fails. Arguments to a test program select tests by words in their names. */
+ * descriptors open than it found fails. runner.c says how tests are selected and run. */
 #ifndef SCAND_TEST_H
 #define SCAND_TEST_H
 
