@@ -49,7 +49,8 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread
 INCLUDES := -I. -Iclient -isystem $(BUILD)/gen $(DEPS_CFLAGS) $(if $(HAVE_CUDA),$(if \
     $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include))
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
-SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SANITIZER_FLAGS := -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) $(SANITIZER_FLAGS))
 SYSTEM_LIBS := -pthread -ldl -lm
 
 say = @mkdir -p $(@D) && echo "  $(1) $@"
@@ -84,6 +85,7 @@ GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemo
     $(BUILD)/gen/kernel_sources.o,$(GPU_ABSENT))
 DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECTS) \
     $(call objects,$(patsubst %,daemon/%/*.c,server plan operator sched cpu))
+SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
 $(call objects,client/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
@@ -95,7 +97,7 @@ $(call objects,daemon/gpu/compiler.c): FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
 
 # ---- What users get ----
 
-$(BUILD)/bin/scand: $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
+$(BUILD)/bin/scand: $(SCAND_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(UV_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 

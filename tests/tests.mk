@@ -5,9 +5,9 @@
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
 # make fuzz           feeds the operators' parser with libFuzzer for FUZZ_SECONDS; needs clang
 #
-# ONLY=word runs the tests whose names hold that word.
+# ONLY=word runs the tests whose names hold that word. tests/support/runner.c has more settings.
 
-.PHONY: test test-cpu test-sim test-gpu test-nvrtc test-programs simulate-kernels simulate-e2e
+.PHONY: test test-cpu test-sim test-gpu test-nvrtc test-programs simulated-programs
 
 SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
@@ -35,8 +35,10 @@ $(BUILD)/gen/kernel_test_sources.c: tools/embed $(KERNEL_TEST_SOURCES)
 
 GPU_TEST_OBJECTS := $(call objects,daemon/log.c daemon/engine.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
 
-$(BUILD)/tests/kernels: $(call objects,tests/kernels/*.c) $(GPU_TEST_OBJECTS) \
+KERNEL_TEST_OBJECTS := $(call objects,tests/kernels/*.c) $(GPU_TEST_OBJECTS) \
     $(GPU_OBJECTS:%/kernel_sources.o=%/kernel_test_sources.o)
+
+$(BUILD)/tests/kernels: $(KERNEL_TEST_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(TEST_LIBS)
 
@@ -62,6 +64,32 @@ $(SIMULATOR):
 	$(call say,LD)
 	@$(LINK) -shared $(SYSTEM_LIBS)
 
+# Simulated kernels run under sanitizers, so the programs that load them are linked again, in sim/. Only the GPU
+# engine and what drives it are compiled again. tests/support/test.c knows of sim/bin.
+SIMULATED_PROGRAMS := $(addprefix $(BUILD)/sim/,bin/scand bin/scanctl tests/kernels)
+SANITIZED_OBJECTS := $(patsubst %,$(BUILD)/obj/daemon/%/%.o,gpu sched server)
+sanitized = $(filter-out $(SANITIZED_OBJECTS),$(1)) \
+    $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/sanitized/%,$(filter $(SANITIZED_OBJECTS),$(1)))
+
+$(BUILD)/obj/sanitized/%.o $(SIMULATED_PROGRAMS): private SANITIZERS = -fsanitize=address,undefined $(SANITIZER_FLAGS)
+$(BUILD)/obj/sanitized/daemon/gpu/compiler.o: FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
+
+$(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/gen/proto/scand.pb-c.h
+	$(call say,CC)
+	@$(COMPILE) -O1
+
+$(BUILD)/sim/bin/scand: $(call sanitized,$(SCAND_OBJECTS))
+	$(call say,LD)
+	@$(LINK) $(UV_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
+
+# It starts the daemon that lies beside it.
+$(BUILD)/sim/bin/scanctl: $(BUILD)/bin/scanctl
+	@mkdir -p $(@D) && cp $< $@
+
+$(BUILD)/sim/tests/kernels: $(call sanitized,$(KERNEL_TEST_OBJECTS))
+	$(call say,LD)
+	@$(LINK) $(TEST_LIBS)
+
 # ---- Running ----
 
 # Compiled kernels are cached inside the build, not in the user's home.
@@ -70,8 +98,10 @@ RUN_SIMULATED = $(RUN) SCAND_TEST_ENGINE=sim LD_LIBRARY_PATH=$(abspath $(BUILD))
     ASAN_OPTIONS=detect_stack_use_after_return=0
 
 test-programs: all $(EXAMPLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
+simulated-programs: all $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATED_PROGRAMS) $(SIMULATOR)
 
-test:
+# One program at a time, since each uses every core.
+test: test-programs $(if $(HAVE_CUDA),simulated-programs)
 	@$(MAKE) test-cpu
 	@$(MAKE) test-sim
 
@@ -80,13 +110,8 @@ test-cpu: test-programs
 	$(RUN) SCAND_TEST_ENGINE=cpu $(BUILD)/tests/e2e $(ONLY)
 
 ifneq ($(HAVE_CUDA),)
-test-sim:
-	@$(MAKE) BUILD=$(BUILD)/sanitize SANITIZE=address,undefined CFLAGS="-O1 -g1" simulate-kernels simulate-e2e
-
-simulate-kernels: $(BUILD)/tests/kernels $(SIMULATOR)
-	$(RUN_SIMULATED) $(BUILD)/tests/kernels $(ONLY)
-
-simulate-e2e: all $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATOR)
+test-sim: simulated-programs
+	$(RUN_SIMULATED) $(BUILD)/sim/tests/kernels $(ONLY)
 	$(RUN_SIMULATED) $(BUILD)/tests/e2e $(ONLY)
 
 test-gpu: test-programs $(BUILD)/tests/kernels

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/util.h"
@@ -16,6 +17,7 @@
 
 enum { DEFAULT_SHARED_BYTES = 48 * 1024, MAX_SHARED_BYTES = 64 * 1024 /* as on sm_75 */ };
 #define MEMORY_BYTES (4 * GIB)
+#define GARBAGE_BYTES MIB /* of each allocation: touching all of a large one takes long */
 
 struct work {
     struct work *next;
@@ -139,6 +141,17 @@ static CUresult enqueue(CUstream stream, struct work work, const void *job, size
     return CUDA_SUCCESS;
 }
 
+/* Device memory is private, so pages that are given back come again as zeros, if they are ever used. */
+static void fill(char *to, int byte, size_t size)
+{
+    size_t page = (size_t)getpagesize(), head = min_u64(size, -(uintptr_t)to % page);
+    size_t whole = (size - head) / page * page;
+    if (byte != 0 || madvise(to + head, whole, MADV_DONTNEED) < 0)
+        whole = 0;
+    memset(to, byte, head);
+    memset(to + head + whole, byte, size - head - whole);
+}
+
 static void do_next(CUstream stream)
 {
     struct work *work = stream->first;
@@ -149,7 +162,7 @@ static void do_next(CUstream stream)
     else if (work->kind == COPY)
         memcpy(work->to, work->from, work->size);
     else if (work->kind == FILL)
-        memset(work->to, work->byte, work->size);
+        fill(work->to, work->byte, work->size);
     else
         *work->event = (struct CUevent_st){.time_ns = now_ns()};
     free(work);
@@ -226,7 +239,7 @@ static CUresult MemHostAlloc(void **data, size_t size, unsigned flags)
         return CUDA_ERROR_INVALID_VALUE;
     if (size > MEMORY_BYTES || posix_memalign(data, 256, size) != 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    memset(*data, 0xcd, size);
+    memset(*data, 0xcd, min_u64(size, GARBAGE_BYTES));
     return CUDA_SUCCESS;
 }
 

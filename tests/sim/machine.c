@@ -15,7 +15,8 @@ enum {
     MAX_RESIDENT = 12,
     MAX_ARRIVALS = 2,
     STACK_BYTES = 256 * 1024,
-    POLLS_OF_A_HANG = 20000000,
+    POLLS_OF_A_SPIN = 4 * LANES, /* by one warp, with no news in between */
+    TURNS_OF_A_HANG = 20000000,
 };
 
 struct fiber {
@@ -28,6 +29,7 @@ struct warp {
     uint32_t runnable, arrived;
     uint32_t lanes; /* of the collective that `arrived` wait in */
     enum sim_collective kind;
+    uint64_t polls, news; /* how often it has polled since that news */
 };
 
 /* The bulk loads that one arrival counts. */
@@ -52,7 +54,13 @@ static struct sim_machine machine;
 static const struct sim_launch *launch;
 static struct block resident[MAX_RESIDENT], *block;
 static void *scheduler[5];
-static uint64_t random_state, idle_polls;
+static uint64_t random_state;
+static uint64_t news, turns_without_news; /* news is whatever a poll may be waiting for */
+
+/* A warp's turn: each of its lanes runs once, if it can, in a shuffled order. */
+static struct {
+    unsigned warp, lane, stride, lanes_left;
+} turn;
 
 static unsigned random_below(unsigned limit)
 {
@@ -77,21 +85,49 @@ static void require(int condition, const char *otherwise)
 #define OPAQUE __attribute__((noinline))
 #endif
 
-/* __builtin_longjmp may not share a function with __builtin_setjmp. */
-OPAQUE static void jump(void **context)
+static void fiber_main(void);
+
+OPAQUE static void enter_new_stack(void)
 {
-    __builtin_longjmp(context, 1);
+    static ucontext_t context;
+    getcontext(&context);
+    /* Staggered, or the tops of all stacks would fight for the same few lines of the cache. */
+    context.uc_stack.ss_size = STACK_BYTES - machine.thread % LANES * 128;
+    context.uc_stack.ss_sp = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    require(context.uc_stack.ss_sp != MAP_FAILED, "no memory for a thread's stack");
+    makecontext(&context, fiber_main, 0);
+    setcontext(&context);
 }
 
-OPAQUE static void switch_context(void **from, void **to)
+/* Goes to the turn's next lane, or after the last to the scheduler. */
+OPAQUE static void run_next_lane(void)
 {
-    if (!__builtin_setjmp(from))
-        jump(to);
+    while (turn.lanes_left > 0) {
+        turn.lanes_left--;
+        turn.lane = (turn.lane + turn.stride) % LANES;
+        if (!(block->warps[turn.warp].runnable >> turn.lane & 1))
+            continue;
+        machine.thread = turn.warp * LANES + turn.lane;
+        struct fiber *fiber = &block->fibers[machine.thread];
+        if (fiber->has_stack)
+            __builtin_longjmp(fiber->context, 1);
+        fiber->has_stack = true;
+        enter_new_stack();
+    }
+    __builtin_longjmp(scheduler, 1);
+}
+
+/* __builtin_setjmp may not share a function with __builtin_longjmp. */
+OPAQUE static void leave(void **context)
+{
+    if (!__builtin_setjmp(context))
+        run_next_lane();
 }
 
 static void yield(void)
 {
-    switch_context(block->fibers[machine.thread].context, scheduler);
+    leave(block->fibers[machine.thread].context);
 }
 
 static void suspend(void)
@@ -106,32 +142,8 @@ static void fiber_main(void)
     for (;;) {
         launch->kernel->run(launch->job, block->shared);
         block->live--;
-        idle_polls = 0;
+        turns_without_news = 0;
         suspend();
-    }
-}
-
-OPAQUE static void enter_new_stack(void)
-{
-    static ucontext_t context;
-    getcontext(&context);
-    context.uc_stack.ss_size = STACK_BYTES;
-    context.uc_stack.ss_sp = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    require(context.uc_stack.ss_sp != MAP_FAILED, "no memory for a thread's stack");
-    makecontext(&context, fiber_main, 0);
-    setcontext(&context);
-}
-
-OPAQUE static void resume(unsigned thread)
-{
-    struct fiber *fiber = &block->fibers[thread];
-    machine.thread = thread;
-    if (fiber->has_stack) {
-        switch_context(scheduler, fiber->context);
-    } else if (!__builtin_setjmp(scheduler)) {
-        fiber->has_stack = true;
-        enter_new_stack();
     }
 }
 
@@ -201,14 +213,16 @@ static unsigned warp_collective(enum sim_collective kind, unsigned lanes, unsign
 
 static void publish(void)
 {
-    idle_polls = 0;
+    news++;
+    turns_without_news = 0;
     yield();
 }
 
 static void poll(void)
 {
-    require(++idle_polls < POLLS_OF_A_HANG,
-            "the kernel hangs: every block waits for something that none will write");
+    struct warp *warp = &block->warps[turn.warp];
+    warp->polls = warp->news == news ? warp->polls + 1 : 0;
+    warp->news = news;
     yield();
 }
 
@@ -230,6 +244,7 @@ static void bulk_load(const void *arrival, void *shared, const void *global, uns
     loads->from = global;
     loads->bytes = bytes;
     loads->issued++;
+    news++;
 }
 
 static void bulk_load_wait(const void *arrival, unsigned number)
@@ -257,14 +272,20 @@ static void start_block(unsigned number)
     wake_all_threads();
 }
 
-static void step_warp(unsigned index)
+/* A warp that seems to spin misses most of its turns, or nearly all time would go to those. */
+static bool step_warp(unsigned index)
 {
-    unsigned start = random_below(LANES), step = 2 * random_below(LANES / 2) + 1;
-    for (unsigned i = 0; i < LANES; i++) {
-        unsigned lane = (start + i * step) % LANES;
-        if (block->warps[index].runnable >> lane & 1)
-            resume(index * LANES + lane);
-    }
+    const struct warp *warp = &block->warps[index];
+    require(++turns_without_news < TURNS_OF_A_HANG,
+            "the kernel hangs: every block waits for something that none will write");
+    if (!warp->runnable || (warp->news == news && warp->polls > POLLS_OF_A_SPIN && random_below(64)))
+        return false;
+    turn.warp = index;
+    turn.lane = random_below(LANES);
+    turn.stride = 2 * random_below(LANES / 2) + 1;
+    turn.lanes_left = LANES;
+    leave(scheduler);
+    return true;
 }
 
 /* Lets one warp run ahead of the others for a while. */
@@ -274,8 +295,9 @@ static void step_block(void)
     for (unsigned tried = 0; !block->warps[index].runnable; index = (index + 1) % warps)
         require(++tried < warps,
                 "the kernel hangs: a block's threads wait at different barriers, or have left");
-    for (unsigned steps = 1U << random_below(7); steps > 0 && block->warps[index].runnable; steps--)
-        step_warp(index);
+    unsigned steps = 1U << random_below(7);
+    while (steps > 0 && step_warp(index))
+        steps--;
 }
 
 void sim_run(const struct sim_launch *what)

@@ -89,10 +89,14 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options)
 {
     (void)numOptions, (void)options;
+    /* Compiling takes far longer than running. Hence -Og, none of the checks of pointers that ASan or a fault
+     * would repeat, and no libraries to search: the process that loads the kernel has them. */
     bool compiled =
-        run_shell(prog, SIM_CC " -std=c11 -O1 -g1 -pipe -shared -fPIC -fno-strict-aliasing -ffp-contract=off "
+        run_shell(prog, SIM_CC " -std=c11 -Og -g1 -pipe -shared -fPIC -fno-strict-aliasing -ffp-contract=off "
                                "-fsanitize=address,undefined -fno-sanitize-recover=all "
-                               "-Werror=implicit-function-declaration -o kernel.so program.c -lm 2>log");
+                               "-fno-sanitize=null,nonnull-attribute,object-size,pointer-overflow "
+                               "-Werror=implicit-function-declaration -nostdlib "
+                               "-o kernel.so program.c -lgcc 2>log");
     return compiled ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
 }
 
