@@ -20,6 +20,9 @@ unsigned core_count(void);
 /* The path of a file in this program's folder, good until the next call. */
 const char *beside_us(const char *name);
 
+#define WORKER_ARGUMENT "--worker"
+
+extern bool skips_contexts; /* the rivals of E1, E3 and E4, which take seconds to start */
 extern unsigned fault_count;
 extern const char *gpu_name; /* NULL if there is none */
 
@@ -141,6 +144,14 @@ void task_check_runs(const struct task *task, uint64_t runs, const char *who);
 
 /* ---- measure.c: timing, and the table ---- */
 
+/* Sorts the values. */
+double percentile(double *values, size_t count, unsigned percent);
+
+static inline double ratio(double a, double b)
+{
+    return b != 0 ? a / b : 0;
+}
+
 /* All zeros if a run met a fault. */
 struct timing {
     double ns;      /* the work alone */
@@ -189,6 +200,19 @@ void print_heading(void);
 /* The row has failed if there has been a fault since the one before. */
 void print_row(const struct row *row);
 
+/* A row whose figure is not the time of a job beside a rival's. */
+struct figure {
+    const char *name;
+    char job[64];
+    const char *unit;
+    double value;
+    bool may_be_zero;         /* otherwise 0 is what an earlier fault left */
+    double at_least, at_most; /* the target, if either is not 0 */
+    char note[96];
+};
+
+void print_figure(const struct figure *figure);
+
 /* ---- python.c: PyTorch and NumPy ---- */
 
 enum library { PYTORCH, NUMPY };
@@ -207,7 +231,7 @@ struct row_spec {
 /* Up to one without a name. */
 extern const struct row_spec row_specs[];
 
-/* ---- device.c, host.c and shapes.c: measuring the rows ---- */
+/* ---- device.c, host.c, shapes.c and sharing.c: measuring the rows ---- */
 
 void bench_device(const char *name);
 void bench_bus(const char *name);
@@ -216,5 +240,11 @@ void bench_one_line(const char *name);
 void bench_auto(const char *name);
 void bench_cpu_segments(const char *name);
 void bench_cpu_axes(const char *name);
+void bench_start(const char *name);
+void bench_round_trip(const char *name);
+void bench_many(const char *name);
+void bench_many_deep(const char *name);
+void bench_beside_large(const char *name);
+void bench_fairness(const char *name);
 
 #endif

@@ -1,5 +1,5 @@
 # make bench              every row of docs/performance.md that this machine can measure
-# make bench ROWS="A1 A4" some of them
+# make bench ROWS="A1 A4" some of them; "no-contexts" among them leaves out the slow rivals of E1, E3 and E4
 # make bench-programs     builds without running
 #
 # The rival is built against the toolkit's CUB and, where pip can fetch them, against the latest headers.
@@ -12,7 +12,8 @@ NVCC ?= $(wildcard $(CUDA_HOME)/bin/nvcc)
 RIVAL_ARCH ?= sm_90
 CCCL := $(DEPS)/cccl
 CCCL_HEADERS = $(patsubst %/cub/version.cuh,%,$(shell find $(CCCL) -path '*/include/*' -path '*/cub/version.cuh'))
-RIVALS := $(if $(and $(HAVE_CUDA),$(NVCC)),$(BUILD)/tests/rival-toolkit.so $(BUILD)/tests/rival-recent.so)
+RIVALS := $(if $(and $(HAVE_CUDA),$(NVCC)),$(patsubst %,$(BUILD)/tests/rival-%.so,toolkit recent context))
+RIVAL_HEADERS := tests/bench/rival.h tests/bench/must.cuh
 
 BUILD_RIVAL = $(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -I. -shared -cudart static \
     -Xcompiler -fPIC,-fvisibility=hidden -Xlinker --exclude-libs=ALL,--strip-all -o $@ $<
@@ -21,11 +22,15 @@ $(BUILD)/tests/bench: $(call objects,tests/bench/*.c) $(BUILD)/lib/libscand.a
 	$(call say,LD)
 	@$(LINK) $(filter -l%,$(PROTOBUF_LIBS)) $(SYSTEM_LIBS)
 
-$(BUILD)/tests/rival-toolkit.so: tests/bench/rival.cu tests/bench/rival.h
+$(BUILD)/tests/rival-toolkit.so: tests/bench/rival.cu $(RIVAL_HEADERS)
 	$(call say,NVCC)
 	@$(BUILD_RIVAL)
 
-$(BUILD)/tests/rival-recent.so: tests/bench/rival.cu tests/bench/rival.h | $(CCCL)
+$(BUILD)/tests/rival-context.so: tests/bench/context.cu $(RIVAL_HEADERS)
+	$(call say,NVCC)
+	@$(BUILD_RIVAL)
+
+$(BUILD)/tests/rival-recent.so: tests/bench/rival.cu $(RIVAL_HEADERS) | $(CCCL)
 	$(call say,NVCC)
 	@$(if $(wildcard $(CCCL)),$(BUILD_RIVAL) -I$(CCCL_HEADERS),echo "  skipped: no recent CUB headers")
 

@@ -1,4 +1,4 @@
-/* scanctl run -- bench [ROW...]
+/* scanctl run -- bench [ROW...] [no-contexts]
  * Finds the rivals and the daemon beside itself, and rival.py from the repository's root.
  * A missed target is reported, but is not a failure. */
 #include <dlfcn.h>
@@ -10,17 +10,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tests/bench/bench.h"
+#include "tests/bench/crowd.h"
 
 static const struct {
     const char *name;
     void (*run)(const char *name);
 } benches[] = {
-    {"A1", bench_device}, {"A2", bench_device},         {"A3", bench_device},
-    {"A4", bench_device}, {"A5", bench_device},         {"A6", bench_bus},
-    {"A7", bench_cores},  {"A8", bench_one_line},       {"B1", bench_device},
-    {"B2", bench_device}, {"B3", bench_device},         {"C1", bench_device},
-    {"C2", bench_device}, {"Bcpu", bench_cpu_segments}, {"Ccpu", bench_cpu_axes},
+    {"A1", bench_device},    {"A2", bench_device},         {"A3", bench_device},
+    {"A4", bench_device},    {"A5", bench_device},         {"A6", bench_bus},
+    {"A7", bench_cores},     {"A8", bench_one_line},       {"B1", bench_device},
+    {"B2", bench_device},    {"B3", bench_device},         {"C1", bench_device},
+    {"C2", bench_device},    {"Bcpu", bench_cpu_segments}, {"Ccpu", bench_cpu_axes},
+    {"E1", bench_start},     {"E2", bench_round_trip},     {"E3", bench_many},
+    {"E4", bench_many_deep}, {"E5", bench_beside_large},   {"fair", bench_fairness},
     {"auto", bench_auto},
 };
 
@@ -28,6 +30,7 @@ static const char *const rival_files[] = {"rival-toolkit.so", "rival-recent.so"}
 const struct rival *rivals[COUNT_OF(rival_files) + 1];
 const char *gpu_name;
 unsigned fault_count;
+bool skips_contexts;
 
 void die(const char *format, ...)
 {
@@ -102,15 +105,23 @@ static size_t bench_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (strcmp(benches[i].name, name) == 0)
             return i;
-    die("there is no row \"%s\": the rows are A1 to A8, B1 to B3, C1, C2, Bcpu, Ccpu and auto", name);
+    die("there is no row \"%s\": the rows are A1 to A8, B1 to B3, C1, C2, Bcpu, Ccpu, E1 to E5, fair and "
+        "auto",
+        name);
 }
 
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    bool chosen[COUNT_OF(benches)] = {0};
-    for (int i = 1; i < argc; i++)
-        chosen[bench_named(argv[i])] = true;
+    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
+        worker_main();
+    bool chosen[COUNT_OF(benches)] = {0}, has_choice = false;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "no-contexts") == 0)
+            skips_contexts = true;
+        else
+            has_choice = chosen[bench_named(argv[i])] = true;
+    }
 
     scand_error err;
     void *probe = scand_alloc(NULL, 1, &err);
@@ -127,7 +138,7 @@ int main(int argc, char **argv)
     printf("B and C sum f32. B cuts 2^28 into segments of the length shown, and Bcpu 2^26.\n");
     print_heading();
     for (size_t i = 0; i < COUNT_OF(benches); i++)
-        if (argc == 1 || chosen[i])
+        if (!has_choice || chosen[i])
             benches[i].run(benches[i].name);
     if (fault_count)
         printf("\nFAULTS: %u.", fault_count);

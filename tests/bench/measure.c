@@ -20,10 +20,15 @@ static int compare(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static double median(double *values, size_t count)
+double percentile(double *values, size_t count, unsigned percent)
 {
     qsort(values, count, sizeof *values, compare);
-    return values[(count - 1) / 2];
+    return values[divide_up(count * percent, 100) - 1];
+}
+
+static double median(double *values, size_t count)
+{
+    return percentile(values, count, 50);
 }
 
 /* Work that takes `patience_ns` warms up just once, and the runs that count stop after so long. */
@@ -116,9 +121,12 @@ static void print_cell(int width, int decimals, double value)
         printf(" %*s", width, "");
 }
 
-static double ratio(double a, double b)
+static bool has_new_faults(void)
 {
-    return b != 0 ? a / b : 0;
+    static unsigned faults_shown;
+    bool has = fault_count != faults_shown;
+    faults_shown = fault_count;
+    return has;
 }
 
 static void print_verdict(const char *what, double figure, double target)
@@ -132,7 +140,6 @@ static void print_verdict(const char *what, double figure, double target)
 
 void print_row(const struct row *row)
 {
-    static unsigned faults_shown;
     double share = ratio(row->copy_ns, row->ours_ns), speed_up = ratio(row->rival_ns, row->ours_ns);
     printf("%-4s %-40s", row->name, row->job);
     print_cell(9, 1, row->ours_ns / 1e3);
@@ -143,7 +150,7 @@ void print_row(const struct row *row)
     print_cell(8, 3, speed_up);
     print_cell(7, 1, row->wait_ns / 1e3);
 
-    if (fault_count != faults_shown) {
+    if (has_new_faults()) {
         printf("  FAILED");
     } else if (row->target.share == 0 && row->target.speed_up == 0) {
         printf("  none on this machine");
@@ -154,5 +161,19 @@ void print_row(const struct row *row)
     if (row->wait_ns > WAIT_LIMIT_NS)
         printf("  wait %d us: MISSED", WAIT_LIMIT_NS / 1000);
     printf("\n");
-    faults_shown = fault_count;
+}
+
+void print_figure(const struct figure *figure)
+{
+    printf("%-4s %-40s %9.1f %-5s  %-51s", figure->name, figure->job, figure->value, figure->unit,
+           figure->note);
+    if (has_new_faults() || (figure->value == 0 && !figure->may_be_zero))
+        printf("  FAILED\n");
+    else if (figure->at_least != 0)
+        printf("  at least %.1f: %s\n", figure->at_least,
+               figure->value >= figure->at_least ? "met" : "MISSED");
+    else if (figure->at_most != 0)
+        printf("  at most %.1f: %s\n", figure->at_most, figure->value <= figure->at_most ? "met" : "MISSED");
+    else
+        printf("  none\n");
 }

@@ -9,25 +9,14 @@
 #endif
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <utility>
 
 #include "client/scand.h"
+#include "tests/bench/must.cuh"
 #include "tests/bench/rival.h"
-
-#define MUST(...) must((__VA_ARGS__), #__VA_ARGS__)
 
 namespace
 {
-
-void must(cudaError_t status, const char *call)
-{
-    if (status == cudaSuccess)
-        return;
-    fprintf(stderr, "bench: %s: %s\n", call, cudaGetErrorString(status));
-    exit(1);
-}
 
 /* The events are on the default stream, so they also enclose the work of every other. */
 template <class Work> uint64_t timed(Work work)

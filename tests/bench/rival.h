@@ -43,4 +43,11 @@ struct rival {
     uint64_t (*trip)(struct rival_trip *trip);
 };
 
+/* context.cu. The first call makes the process's context. */
+struct rival_context {
+    void (*count_up)(unsigned launches); /* each launch adds 1 */
+    uint64_t (*count)(void);
+    uint64_t (*bytes_used)(void); /* of the GPU's memory, by all processes */
+};
+
 #endif

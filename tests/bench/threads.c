@@ -32,12 +32,15 @@ uint64_t in_parts(unsigned threads, uint64_t count, void (*work)(const struct pa
     for (unsigned i = 0; i < threads; i++) {
         struct part part = {context, i, count * i / threads, count * (i + 1) / threads};
         workers[i] = (struct worker){part, work, .start = &start};
-        if (pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]) != 0)
+        if (threads == 1)
+            run_worker(&workers[i]);
+        else if (pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]) != 0)
             die("cannot start a thread");
     }
     uint64_t first = UINT64_MAX, last = 0;
     for (unsigned i = 0; i < threads; i++) {
-        pthread_join(workers[i].thread, NULL);
+        if (threads > 1)
+            pthread_join(workers[i].thread, NULL);
         first = min_u64(first, workers[i].started_ns);
         last = max_u64(last, workers[i].ended_ns);
     }

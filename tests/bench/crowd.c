@@ -1,0 +1,111 @@
+/* Starting workers, ordering them about, and ending them. */
+#include "tests/bench/crowd.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { DEADLINE_SECONDS = 20 };
+
+static void dismiss(struct crowd *crowd)
+{
+    for (unsigned i = 0; i < crowd->count; i++) {
+        close(crowd->workers[i].socket);
+        waitpid(crowd->workers[i].pid, NULL, 0);
+    }
+}
+
+static void give_up(struct crowd *crowd)
+{
+    crowd->has_failed = true;
+    for (unsigned i = 0; i < crowd->count; i++) {
+        kill(crowd->workers[i].pid, SIGKILL);
+        crowd->workers[i].report = (struct report){0};
+    }
+    dismiss(crowd);
+}
+
+static bool hear(struct worker_process *worker, uint64_t given_ns, struct report *report)
+{
+    int left_ms = DEADLINE_SECONDS * 1000 - (int)((now_ns() - given_ns) / MILLISECOND);
+    if (poll(&(struct pollfd){worker->socket, .events = POLLIN}, 1, left_ms > 0 ? left_ms : 0) != 1)
+        fault("a worker did not answer within %d s", DEADLINE_SECONDS);
+    else if (recv(worker->socket, report, sizeof *report, 0) != sizeof *report)
+        fault("a worker has ended");
+    else if (report->faults)
+        fault_count += report->faults; /* it has printed them */
+    else
+        return true;
+    return false;
+}
+
+static void command(struct crowd *crowd, unsigned who, enum verb verb, uint64_t duration_ns)
+{
+    struct order order = {verb, .given_ns = now_ns(), .duration_ns = duration_ns};
+    for (unsigned i = 0; i < crowd->count && !crowd->has_failed; i++) {
+        order.role = crowd->workers[i].role;
+        if (who >> i & 1)
+            send(crowd->workers[i].socket, &order, sizeof order, MSG_NOSIGNAL);
+    }
+    for (unsigned i = 0; i < crowd->count && !crowd->has_failed; i++) {
+        struct worker_process *worker = &crowd->workers[i];
+        struct report *report = verb == OPEN || verb == WORK ? &worker->report : &(struct report){0};
+        if (who >> i & 1 && !hear(worker, order.given_ns, report))
+            give_up(crowd);
+    }
+}
+
+static struct worker_process spawn(struct role role)
+{
+    struct worker_process worker = {.role = role};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        die("cannot make a socket for a worker: %m");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    char *arguments[] = {"bench", WORKER_ARGUMENT, NULL};
+    if (posix_spawn(&worker.pid, beside_us("bench"), &actions, NULL, arguments, environ) != 0)
+        die("cannot start a worker");
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    worker.socket = ends[0];
+    return worker;
+}
+
+void crowd_add(struct crowd *crowd, unsigned count, struct role role)
+{
+    while (count-- > 0)
+        crowd->workers[crowd->count++] = spawn(role);
+}
+
+double crowd_open(struct crowd *crowd)
+{
+    command(crowd, EVERYONE, REST, 0); /* an answer shows that the process is up */
+    command(crowd, EVERYONE, OPEN, 0);
+    double slowest = 0;
+    for (unsigned i = 0; i < crowd->count; i++)
+        if (crowd->workers[i].report.done_ns > slowest)
+            slowest = crowd->workers[i].report.done_ns;
+    return slowest;
+}
+
+double crowd_work(struct crowd *crowd, unsigned who, uint64_t duration_ns)
+{
+    command(crowd, who, WORK, duration_ns);
+    command(crowd, who, REST, 0);
+    double rate = 0;
+    for (unsigned i = 0; i < crowd->count; i++)
+        rate += who >> i & 1 ? crowd->workers[i].report.rate : 0;
+    return rate;
+}
+
+void crowd_end(struct crowd *crowd)
+{
+    command(crowd, EVERYONE, CHECK, 0);
+    if (!crowd->has_failed)
+        dismiss(crowd);
+}

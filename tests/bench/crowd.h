@@ -1,0 +1,112 @@
+/* Rows of many processes. Each is this program again, as a worker that plays one role and takes orders on its
+ * standard input. Every order has a deadline, past which the whole crowd is killed and its row has failed. */
+#ifndef SCAND_BENCH_CROWD_H
+#define SCAND_BENCH_CROWD_H
+
+#include <sys/types.h>
+
+#include "tests/bench/bench.h"
+
+#define MILLISECOND ((uint64_t)1000000)
+#define SMALL_JOB (16 * KIB)
+
+enum { MAX_WORKERS = 16, MAX_DEPTH = 256 };
+
+enum role_kind {
+    CLIENT,      /* has i32 scanned by the daemon */
+    OWN_CONTEXT, /* launches a trivial kernel from a CUDA context of its own */
+    ECHO,        /* trades packets with a child, on a blocking socket */
+};
+
+struct role {
+    enum role_kind kind;
+    unsigned depth;    /* jobs in flight */
+    uint64_t pause_ns; /* between jobs */
+
+    uint64_t size; /* of a client's job, in bytes */
+    uint32_t where, engine;
+
+    char mps_folder[32]; /* empty: the context is not under MPS */
+};
+
+enum verb {
+    OPEN,  /* get ready, and do the first jobs */
+    WORK,  /* report after `duration_ns`, but keep up the load on the others until told to REST */
+    REST,  /* wait for the jobs in flight */
+    CHECK, /* check the results, and exit */
+};
+
+struct order {
+    enum verb verb;
+    struct role role;
+    uint64_t given_ns, duration_ns;
+};
+
+struct report {
+    unsigned faults;
+    double done_ns; /* since the order was given */
+    double rate;    /* jobs a second */
+    double median_ns,
+        worst_ns; /* of a round trip, with one job in flight. The worst is the 99th percentile */
+};
+
+/* ---- worker.c, client.c ---- */
+
+struct actor {
+    void (*open)(const struct role *role);
+    unsigned (*step)(const struct role *role); /* waits for at least one job, and returns how many ended */
+    void (*rest)(const struct role *role);     /* optional */
+    void (*check)(const struct role *role);    /* optional */
+};
+
+extern const struct actor client_actor;
+
+_Noreturn void worker_main(void);
+
+/* ---- crowd.c ---- */
+
+/* Once it has failed, calls on it do nothing, and its reports are zeros. */
+struct crowd {
+    unsigned count;
+    bool has_failed;
+    struct worker_process {
+        struct role role;
+        struct report report; /* on OPEN, and then on the last WORK */
+        pid_t pid;
+        int socket;
+    } workers[MAX_WORKERS];
+};
+
+#define EVERYONE (~0u)
+
+void crowd_add(struct crowd *crowd, unsigned count, struct role role);
+
+/* Opens all the workers at once. Returns how long the slowest took to its first result. */
+double crowd_open(struct crowd *crowd);
+
+/* Runs the workers whose bits are set in `who`. Returns their jobs a second, in all. */
+double crowd_work(struct crowd *crowd, unsigned who, uint64_t duration_ns);
+
+void crowd_end(struct crowd *crowd);
+
+/* ---- contexts.c: processes with their own CUDA contexts ---- */
+
+enum { DEEP = 64 };
+
+struct context_figures {
+    const char *name;
+    const char *absence; /* why there are no figures, or NULL */
+    double start_ns, bytes_each;
+    double rate, deep_rate; /* with one kernel in flight each, and with DEEP */
+};
+
+/* Of MAX_WORKERS processes, measured at the first call. */
+const struct context_figures *context_figures(bool under_mps);
+
+/* NULL if it is not built. */
+const struct rival_context *rival_context(void);
+
+/* By all processes; 0 if we cannot tell. */
+double gpu_bytes_used(void);
+
+#endif
