@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/operator.h"
 #include "common/error.h"
 #include "common/util.h"
 
@@ -21,11 +22,21 @@ static bool uses_gpu_memory(const struct call *call)
     return call->kind == CALL_JOB && call->job.uses_gpu_memory;
 }
 
+static bool has_answer(enum call_kind kind)
+{
+    return kind != CALL_DESTROY && kind != CALL_DESTROY_OP;
+}
+
+static bool is_creation(enum call_kind kind)
+{
+    return kind == CALL_CREATE || kind == CALL_CREATE_OP;
+}
+
 /* ---- How calls end ---- */
 
 static void end_call(struct channel *channel, struct call *call, const scand_error *error)
 {
-    if (call->kind == CALL_DESTROY) {
+    if (!has_answer(call->kind)) {
         free(call);
         return;
     }
@@ -81,7 +92,7 @@ struct batch {
     Wire__Request request;
     int fd;
     Wire__Job *jobs[PACKET_MAX_ITEMS];
-    uint64_t buffers[PACKET_MAX_ITEMS];
+    uint64_t destroyed[PACKET_MAX_ITEMS];
 };
 
 /* Makes a packet of the first unsent calls that are of one kind, and returns how many they are. */
@@ -90,14 +101,14 @@ static size_t gather(struct channel *channel, struct batch *batch)
     Wire__Request *request = &batch->request;
     *request = (Wire__Request)WIRE__REQUEST__INIT;
     request->jobs = batch->jobs;
-    request->destroy_buffers = batch->buffers;
+    request->destroy_buffers = request->destroy_operators = batch->destroyed;
     batch->fd = -1;
 
     struct call *call = TAILQ_FIRST(&channel->unsent);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE moves the head on */
     enum call_kind kind = call->kind;
-    size_t limit = kind == CALL_CREATE ? 1 : PACKET_MAX_ITEMS;
-    if (kind != CALL_DESTROY)
+    size_t limit = is_creation(kind) ? 1 : PACKET_MAX_ITEMS;
+    if (has_answer(kind))
         limit = min_u64(limit, channel->max_in_flight - channel->sent_count);
 
     size_t count = 0;
@@ -109,8 +120,13 @@ static size_t gather(struct channel *channel, struct batch *batch)
             call->buffer.message.id = call->id;
             request->create_buffer = &call->buffer.message;
             batch->fd = call->buffer.fd;
+        } else if (kind == CALL_CREATE_OP) {
+            request->create_operator = &call->op.handle->creation;
+            request->create_operator->id = call->id;
+        } else if (kind == CALL_DESTROY_OP) {
+            batch->destroyed[request->n_destroy_operators++] = call->op.id;
         } else {
-            batch->buffers[request->n_destroy_buffers++] = call->buffer.message.buffer;
+            batch->destroyed[request->n_destroy_buffers++] = call->buffer.message.buffer;
         }
     }
     return count;
@@ -121,7 +137,7 @@ static void mark_sent(struct channel *channel, size_t count)
     for (struct call *call = TAILQ_FIRST(&channel->unsent), *next; count > 0; count--, call = next) {
         next = TAILQ_NEXT(call, link);
         TAILQ_REMOVE(&channel->unsent, call, link);
-        if (call->kind == CALL_DESTROY) {
+        if (!has_answer(call->kind)) {
             free(call);
             continue;
         }
@@ -134,7 +150,7 @@ static void mark_sent(struct channel *channel, size_t count)
 static void handle_send_error(struct channel *channel, const scand_error *error)
 {
     struct call *first = TAILQ_FIRST(&channel->unsent);
-    if (first->kind == CALL_CREATE && error->code != SCAND_ERR_LOST) {
+    if (is_creation(first->kind) && error->code != SCAND_ERR_LOST) {
         /* Too many descriptors in transit, say. No later call depends on this one. */
         TAILQ_REMOVE(&channel->unsent, first, link);
         end_call(channel, first, error);
@@ -182,6 +198,10 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
     call->result.segments = result->segments;
     call->result.engine_ns = result->engine_ns;
     call->result.engine = result->engine;
+    if (call->kind == CALL_CREATE_OP && !result->error) {
+        call->op.is_registered = true;
+        op_describe(call->op.handle, result->description, &call->result.error);
+    }
     scand_error error;
     if (result->error)
         decode_error(result->error, &error);

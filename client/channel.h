@@ -18,6 +18,8 @@ enum call_kind {
     CALL_JOB,
     CALL_CREATE,
     CALL_DESTROY, /* has no answer. It comes from malloc, and the channel frees it */
+    CALL_CREATE_OP,
+    CALL_DESTROY_OP, /* like CALL_DESTROY */
 };
 
 struct call {
@@ -34,6 +36,11 @@ struct call {
             Wire__CreateBuffer message; /* a destroy needs only its `buffer` */
             int fd;
         } buffer;
+        struct {
+            struct op_handle *handle; /* a creation's */
+            bool is_registered;       /* the daemon has it, even if the call then failed here */
+            uint64_t id;              /* a destroy's */
+        } op;
     };
 };
 

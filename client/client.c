@@ -6,6 +6,7 @@
 
 #include "client/buffer.h"
 #include "client/dial.h"
+#include "client/operator.h"
 #include "client/registry.h"
 #include "common/error.h"
 
@@ -106,6 +107,8 @@ void scand_disconnect(scand_client *client)
 
     while (!LIST_EMPTY(&client->buffers))
         buffer_free_locally(LIST_FIRST(&client->buffers));
+    while (!LIST_EMPTY(&client->ops))
+        op_free_locally(LIST_FIRST(&client->ops));
     free(client->gpu_name);
     free(client);
 }

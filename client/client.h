@@ -10,10 +10,11 @@ struct scand_client {
     struct channel channel;
     char *gpu_name;    /* NULL without a GPU */
     bool is_inherited; /* through fork. Its channel must not be touched, not even the lock */
-    _Atomic uint64_t last_buffer_name;
+    _Atomic uint64_t last_buffer_name, last_op_id;
 
     LIST_ENTRY(scand_client) link;          /* client.c's */
     LIST_HEAD(, scand_buffer) buffers;      /* registry.c's */
+    LIST_HEAD(, op_handle) ops;             /* operator.c's */
     SLIST_HEAD(, scand_buffer) spare_rings; /* staging.c's, under the channel's lock */
 };
 

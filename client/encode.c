@@ -5,6 +5,7 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
+#include "client/operator.h"
 #include "common/error.h"
 #include "common/util.h"
 
@@ -19,10 +20,10 @@ static int encode_array(const scand_client *client, const char *name, const scan
     const scand_buffer *buffer = array->buffer;
     if (array->reserved)
         return fail(err, SCAND_ERR_INVALID, "%s.reserved must be 0, not %u", name, array->reserved);
-    if (!buffer && array->type)
+    if (!buffer && (array->type || array->offset))
         return fail(err, SCAND_ERR_INVALID,
-                    "%s has a type but no buffer: a job's arrays lie in buffers, such as scand_alloc's",
-                    name);
+                    "%s has %s but no buffer: a job's arrays lie in buffers, such as scand_alloc's", name,
+                    array->type ? "a type" : "an address");
     if (!buffer)
         return 0;
     if (buffer->client != client)
@@ -71,9 +72,10 @@ static int encode_init(const scand_job *job, struct encoded_job *to, scand_error
     if (!job->init)
         return 0;
     struct job_types types = {.in = job->in.type, .acc = job->acc_type, .out = job->out.type};
-    if (!job->init_type && job_types_resolve(job->op ? job->op : SCAND_SUM, &types, err) < 0)
+    const scand_layout *acc = job->init_type ? NULL : scand_op_layout(job->op, SCAND_OP_ACCUMULATOR);
+    if (!job->init_type && !acc && job_types_resolve(job->op ? job->op : SCAND_SUM, &types, err) < 0)
         return SCAND_ERR_INVALID;
-    size_t size = scand_type_size(job->init_type ? job->init_type : types.acc);
+    size_t size = acc ? acc->size : scand_type_size(job->init_type ? job->init_type : types.acc);
     if (size == 0)
         return fail(err, SCAND_ERR_INVALID, "init_type: there is no type %u", job->init_type);
     to->message.has_init = true;
@@ -86,11 +88,14 @@ static int encode_fields(const scand_client *client, const scand_job *job, struc
 {
     if (job->rank > SCAND_MAX_RANK)
         return fail(err, SCAND_ERR_INVALID, "rank is %u: the limit is %d", job->rank, SCAND_MAX_RANK);
+    if (op_check_client(job->op, client, err) < 0)
+        return SCAND_ERR_INVALID;
     Wire__Job *message = &to->message;
     message->n_extents = job->rank ? job->rank : 1;
     message->extents = memcpy(to->extents, job->extents, sizeof to->extents);
     SET(message, kind, job->kind);
     SET(message, op, job->op ? job->op->number : 0);
+    SET(message, operator_id, job->op && job->op->handle ? job->op->handle->creation.operator_id : 0);
     SET(message, flags, job->flags);
     SET(message, acc_type, job->acc_type);
     SET(message, engine, job->engine);

@@ -18,7 +18,7 @@ struct encoded_job {
     Wire__Job message;
     bool uses_gpu_memory;
     uint64_t extents[SCAND_MAX_RANK];
-    uint8_t init[TYPE_MAX_SIZE];
+    uint8_t init[ELEMENT_MAX_SIZE];
     struct encoded_array in, out, totals, carries, carry_out, offsets, heads, keys, run_keys;
 };
 

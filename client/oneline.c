@@ -4,23 +4,53 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
+#include "client/operator.h"
 #include "client/staging.h"
 #include "common/error.h"
 
+struct element {
+    uint32_t type; /* may be 0 with a user's operator */
+    size_t size;
+};
+
+static int measure_users(const char *field, const scand_layout *layout, struct element *element,
+                         scand_error *err)
+{
+    element->size = layout->size;
+    uint32_t sole_type = layout->field_count == 1 ? layout->fields[0].type : 0;
+    return user_type_check(field, element->type, sole_type, layout->size, err);
+}
+
+/* Checks the types that the caller gave, and completes both elements. */
+static int measure(const scand_op *op, struct element *in, struct element *out, scand_error *err)
+{
+    if (op->handle) {
+        int status = measure_users("in.type", scand_op_layout(op, SCAND_OP_INPUT), in, err);
+        return status < 0 ? status
+                          : measure_users("out.type", scand_op_layout(op, SCAND_OP_OUTPUT), out, err);
+    }
+    struct job_types types = {.in = in->type, .out = out->type};
+    int status = job_types_resolve(op, &types, err);
+    *in = (struct element){types.in, scand_type_size(types.in)};
+    *out = (struct element){types.out, scand_type_size(types.out)};
+    return status;
+}
+
 /* Describes the elements at `data`. The array gets a buffer only if they lie in one of this client's. */
-static int locate(const scand_client *client, const char *name, const void *data, uint32_t type,
+static int locate(const scand_client *client, const char *name, const void *data, struct element element,
                   uint64_t count, scand_array *array, scand_error *err)
 {
-    *array = scand_array_at(data, type);
+    *array = scand_array_at(data, element.type);
     if (!data && count > 0)
         return fail(err, SCAND_ERR_INVALID, "%s is NULL", name);
     uint64_t room = array->buffer ? array->buffer->size - array->offset
                                   : min_u64(PTRDIFF_MAX, UINTPTR_MAX - (uintptr_t)data);
-    if (count > room / scand_type_size(type))
+    if (count > room / element.size)
         return fail(err, SCAND_ERR_INVALID, "%s: %" PRIu64 " elements of %s run past the end of %s", name,
-                    count, scand_type_name(type), array->buffer ? "its buffer" : "memory");
+                    count, element.type ? scand_type_name(element.type) : "the operator's type",
+                    array->buffer ? "its buffer" : "memory");
     if (array->buffer && array->buffer->client != client)
-        *array = (scand_array){.type = type};
+        *array = (scand_array){.type = element.type};
     return 0;
 }
 
@@ -43,18 +73,17 @@ static int run(scand_client *client, uint32_t kind, const scand_op *op, const vo
         return status;
 
     scand_job job = {.kind = kind, .op = op ? op : SCAND_SUM, .extents = {count}};
-    struct job_types types = {.in = in_type, .out = out_type};
+    struct element from = {.type = in_type}, to = {.type = out_type};
     uint64_t out_count = kind == SCAND_REDUCE ? 1 : count;
-    if (job_types_resolve(job.op, &types, err) < 0 ||
-        locate(client, "in", in, types.in, count, &job.in, err) < 0 ||
-        locate(client, "out", out, types.out, out_count, &job.out, err) < 0 ||
-        check_overlap((uintptr_t)in, count * scand_type_size(types.in), (uintptr_t)out,
-                      out_count * scand_type_size(types.out), err) < 0)
+    if (op_check_client(op, client, err) < 0 || measure(job.op, &from, &to, err) < 0 ||
+        locate(client, "in", in, from, count, &job.in, err) < 0 ||
+        locate(client, "out", out, to, out_count, &job.out, err) < 0 ||
+        check_overlap((uintptr_t)in, count * from.size, (uintptr_t)out, out_count * to.size, err) < 0)
         return SCAND_ERR_INVALID;
 
     if (job.in.buffer && job.out.buffer)
         return scand_run(client, &job, NULL, err);
-    return staging_run(client, &job, in, out, err);
+    return staging_run(client, &job, in, from.size, out, to.size, err);
 }
 
 int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,

@@ -48,12 +48,12 @@ void registry_remove(scand_buffer *buffer)
 
 scand_array scand_array_at(const void *data, uint32_t type)
 {
-    scand_array array = {.type = type};
+    scand_array array = {.offset = (uintptr_t)data, .type = type}; /* so that a miss is no absent array */
     registry_lock();
     scand_buffer **found = tfind(&(scand_buffer){.data = (uint8_t *)data}, &by_address, compare_ranges);
     if (found) {
         array.buffer = *found;
-        array.offset = (uintptr_t)data - (uintptr_t)array.buffer->data;
+        array.offset -= (uintptr_t)array.buffer->data;
     }
     registry_unlock();
     return array;

@@ -232,14 +232,15 @@ static size_t start_helpers(struct pipeline *p, pthread_t helpers[STAGING_MAX_HE
     return count;
 }
 
-int staging_run(scand_client *client, const scand_job *job, const void *in, void *out, scand_error *err)
+int staging_run(scand_client *client, const scand_job *job, const void *in, size_t in_size, void *out,
+                size_t out_size, scand_error *err)
 {
     struct pipeline p = {.client = client,
                          .job = job,
                          .in = job->in.buffer ? NULL : in,
                          .out = job->out.buffer || job->kind == SCAND_REDUCE ? NULL : out,
-                         .in_size = scand_type_size(job->in.type),
-                         .out_size = scand_type_size(job->out.type),
+                         .in_size = in_size,
+                         .out_size = out_size,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .changed = PTHREAD_COND_INITIALIZER};
     int status = take_ring(client, lay_out(&p), &p.ring, err);

@@ -165,3 +165,17 @@ int job_types_resolve(const scand_op *op, struct job_types *types, scand_error *
         return SCAND_ERR_INVALID;
     return check_converts(op->rules & OP_POSITIONS ? SCAND_I64 : types->acc, types->out, err);
 }
+
+int user_type_check(const char *field, uint32_t given, uint32_t sole_type, uint32_t size, scand_error *err)
+{
+    if (given == 0 || given == sole_type)
+        return 0;
+    if (check_known(field, given, err) < 0)
+        return SCAND_ERR_INVALID;
+    if (!type_info(sole_type))
+        return fail(err, SCAND_ERR_INVALID, "%s is %s, but the operator's is a struct of %u bytes: give 0",
+                    field, type_table[given].name, size);
+    return fail(err, SCAND_ERR_INVALID,
+                "%s is %s, but the operator's is %s: only its load and store can convert", field,
+                type_table[given].name, type_table[sole_type].name);
+}

@@ -7,7 +7,7 @@
 #include "client/scand.h"
 #include "kernels/operators.h"
 
-enum { TYPE_LIMIT = SCAND_C128 + 1, TYPE_MAX_SIZE = 16 };
+enum { TYPE_LIMIT = SCAND_C128 + 1, TYPE_MAX_SIZE = 16, ELEMENT_MAX_SIZE = 128 /* a record's */ };
 
 enum type_class { TYPE_UNSIGNED, TYPE_SIGNED, TYPE_FLOAT, TYPE_COMPLEX }; /* bool is unsigned */
 
@@ -47,6 +47,8 @@ struct scand_op {
      * object. */
     const struct user_op *user;
     const struct evaluator *evaluator;
+
+    struct op_handle *handle; /* In the library, a user's operator has this, and zeros for all else. */
 };
 
 /* NULL past the last one. */
@@ -61,5 +63,9 @@ struct job_types {
 
 /* Gives `acc` and `out` their defaults where they are 0, and refuses what the operator cannot compute. */
 int job_types_resolve(const scand_op *op, struct job_types *types, scand_error *err);
+
+/* Checks a type that a job gives for an element of a user's operator, which has `size` bytes and is one
+ * number of `sole_type`, or, if that is 0, several. */
+int user_type_check(const char *field, uint32_t given, uint32_t sole_type, uint32_t size, scand_error *err);
 
 #endif

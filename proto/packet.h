@@ -11,8 +11,10 @@
 
 enum {
     PROTOCOL_VERSION = 1,
-    PACKET_MAX_BYTES = 96 * 1024, /* under half of a socket's default buffer */
-    PACKET_MAX_ITEMS = 64,        /* jobs, results or buffer names in one packet */
+    PACKET_MAX_BYTES = 96 * 1024,  /* under half of a socket's default buffer */
+    PACKET_MAX_ITEMS = 64,         /* jobs, results or buffer names in one packet */
+    PACKET_MAX_SOURCE = 80 * 1024, /* bytes of an operator's file */
+    PACKET_MAX_FILE_NAME = 255,
 };
 
 /* What packet_send and packet_receive return, besides a negative code. */

@@ -36,6 +36,11 @@ static int measure(const struct request *request, struct arrays *arrays, scand_e
     return 0;
 }
 
+static struct element record_of(const struct user_type *type)
+{
+    return (struct element){type->size, type->alignment};
+}
+
 static int make_views(const struct request *request, const struct job_types *types, struct arrays *arrays,
                       scand_error *err)
 {
@@ -46,7 +51,10 @@ static int make_views(const struct request *request, const struct job_types *typ
     const struct shape *whole = &arrays->shape, totals = with_length(arrays, arrays->totals_per_line),
                        offsets = {1, {request->segment_count + 1}}, carries = {1, {request->carry_count}},
                        one = {1, {1}};
-    const struct element carry = {sizeof(scand_carry), alignof(scand_carry)}, out = element_of(types->out),
+    const struct user_op *user = request_op(request)->user;
+    const struct element carry = {sizeof(scand_carry), alignof(scand_carry)},
+                         in = user ? record_of(&user->in) : element_of(types->in),
+                         out = user ? record_of(&user->out) : element_of(types->out),
                          mark = marks->buffer ? element_of(marks->type) : (struct element){0};
     const struct {
         const char *name;
@@ -54,7 +62,7 @@ static int make_views(const struct request *request, const struct job_types *typ
         const struct shape *shape;
         struct element element;
     } rows[ARRAY_LIMIT] = {
-        [ARRAY_IN] = {"in", &request->in, whole, element_of(types->in)},
+        [ARRAY_IN] = {"in", &request->in, whole, in},
         [ARRAY_MARKS] = {marks_name, marks, request->offsets.buffer ? &offsets : whole, mark},
         [ARRAY_CARRIES] = {"carries", &request->carries, &carries, carry},
         [ARRAY_OUT] = {"out", is_scan ? &request->out : &absent, whole, out},

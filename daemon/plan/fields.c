@@ -59,15 +59,15 @@ static int check_type(const char *name, uint32_t type, scand_error *err)
 
 int fields_check_copy(const struct request *request, scand_error *err)
 {
-    const char *field = request->op                 ? "op"
-                        : request->flags            ? "flags"
-                        : request->acc_type         ? "acc_type"
-                        : request->totals.buffer    ? "totals"
-                        : request->has_init         ? "init"
-                        : request->segment_count    ? "segment_count"
-                        : request->run_keys.buffer  ? "run_keys"
-                        : cutting_field(request, 0) ? cutting_field(request, 0)
-                                                    : continuing_field(request);
+    const char *field = request->op || request->user_op ? "op"
+                        : request->flags                ? "flags"
+                        : request->acc_type             ? "acc_type"
+                        : request->totals.buffer        ? "totals"
+                        : request->has_init             ? "init"
+                        : request->segment_count        ? "segment_count"
+                        : request->run_keys.buffer      ? "run_keys"
+                        : cutting_field(request, 0)     ? cutting_field(request, 0)
+                                                        : continuing_field(request);
     if (field)
         return fail(err, SCAND_ERR_INVALID, "%s: a copy takes none", field);
     uint32_t type = request_copy_type(request);
@@ -87,7 +87,8 @@ static int check_outputs(const struct request *request, const struct job_types *
         return fail(err, SCAND_ERR_INVALID, "flags: a reduce cannot be exclusive");
     if (request->kind == SCAND_REDUCE && request->totals.buffer)
         return fail(err, SCAND_ERR_INVALID, "totals: a reduce takes none; its result goes to out");
-    if (request->totals.buffer && request->totals.type && request->totals.type != types->out)
+    if (!request->user_op && request->totals.buffer && request->totals.type &&
+        request->totals.type != types->out)
         return fail(err, SCAND_ERR_INVALID, "totals.type %u is not the output's type, %s",
                     request->totals.type, type_info(types->out)->name);
     return 0;
@@ -174,7 +175,7 @@ static bool holds_exactly(uint32_t type, int64_t number)
 static int check_reverse_positions(const struct request *request, uint32_t out, scand_error *err)
 {
     if (request->kind != SCAND_SCAN || !(request->flags & SCAND_REVERSE) ||
-        !(op_numbered(request->op)->rules & OP_POSITIONS) || !cutting_field(request, 0))
+        !(request_op(request)->rules & OP_POSITIONS) || !cutting_field(request, 0))
         return 0;
     /* A float that holds two neighbours holds every integer below them. */
     int64_t last = (int64_t)min_u64(request->extents[request->axis], PLAN_MAX_ELEMENTS) - 1;
@@ -183,7 +184,7 @@ static int check_reverse_positions(const struct request *request, uint32_t out, 
     return fail(err, SCAND_ERR_INVALID,
                 "out.type: a reverse %s scan of segments needs a type that holds -1 to %" PRId64
                 " exactly, and %s does not",
-                op_numbered(request->op)->name, last, type_info(out)->name);
+                request_op(request)->name, last, type_info(out)->name);
 }
 
 int fields_check_fold(const struct request *request, const struct job_types *types, scand_error *err)

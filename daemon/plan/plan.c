@@ -4,8 +4,10 @@
 #include "daemon/plan/arrays.h"
 #include "daemon/plan/cut.h"
 #include "daemon/plan/fields.h"
+#include "daemon/plan/init.h"
 #include "daemon/plan/reverse.h"
 #include "daemon/plan/route.h"
+#include "daemon/plan/user.h"
 #include "daemon/plan/walk.h"
 
 static int plan_copy(const struct request *request, struct plan *plan, scand_error *err)
@@ -31,26 +33,6 @@ static int plan_copy(const struct request *request, struct plan *plan, scand_err
     return view_check_apart(&out, &in, err);
 }
 
-static int plan_init(const struct request *request, struct plan *plan, scand_error *err)
-{
-    if (!request->has_init)
-        return 0;
-    if (plan->op->rules & OP_POSITIONS)
-        return fail(err, SCAND_ERR_INVALID, "init: %s takes none", plan->op->name);
-    uint32_t type = request->init_type ? request->init_type : plan->types.acc;
-    if (!type_info(type))
-        return fail(err, SCAND_ERR_INVALID, "init_type: there is no type %u", type);
-    if (request->init_size != type_info(type)->size)
-        return fail(err, SCAND_ERR_INVALID, "init has %zu bytes, but its type %s has %u", request->init_size,
-                    type_info(type)->name, type_info(type)->size);
-    if (!type_converts(type, plan->types.acc))
-        return fail(err, SCAND_ERR_INVALID, "init: cannot convert %s to the accumulator's type, %s",
-                    type_info(type)->name, type_info(plan->types.acc)->name);
-    type_convert(type, request->init, plan->types.acc, plan->init);
-    plan->has_init = true;
-    return 0;
-}
-
 /* Forwards is simpler and faster, so a job runs that way wherever its results allow. */
 static bool runs_backwards(const struct request *request, const struct plan *plan)
 {
@@ -58,16 +40,23 @@ static bool runs_backwards(const struct request *request, const struct plan *pla
            (request->kind == SCAND_SCAN || !plan->op->commutes);
 }
 
+static int plan_types(const struct request *request, struct plan *plan, scand_error *err)
+{
+    if (plan->op->user)
+        return user_check_fields(request, err);
+    plan->types = (struct job_types){request->in.type, request->acc_type, request->out.type};
+    return job_types_resolve(plan->op, &plan->types, err);
+}
+
 static int plan_fold(const struct request *request, struct plan *plan, scand_error *err)
 {
-    plan->op = op_numbered(request->op);
-    plan->types = (struct job_types){request->in.type, request->acc_type, request->out.type};
+    plan->op = request_op(request);
     struct arrays arrays;
-    int status = job_types_resolve(plan->op, &plan->types, err);
+    int status = plan_types(request, plan, err);
     if (status == 0)
         status = fields_check_fold(request, &plan->types, err);
     if (status == 0)
-        status = plan_init(request, plan, err);
+        status = init_plan(request, plan, err);
     if (status == 0)
         status = arrays_make(request, &plan->types, &arrays, err);
     if (status < 0)
@@ -82,7 +71,7 @@ static int plan_fold(const struct request *request, struct plan *plan, scand_err
     cut_plan(request, &arrays, plan);
     if (runs_backwards(request, plan))
         reverse_plan(plan);
-    return 0;
+    return user_check_identity(plan, err);
 }
 
 int plan_make(const struct request *request, const struct plan_settings *settings, struct plan *plan,

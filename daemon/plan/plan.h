@@ -19,6 +19,7 @@ struct request_array {
 /* A scand_job with its buffers looked up, and nothing else checked. plan_make keeps no pointer into it. */
 struct request {
     uint32_t kind, op, flags, acc_type, engine, axis;
+    const scand_op *user_op; /* NULL: `op` is the number of a built-in one */
     size_t rank;
     const uint64_t *extents;
     struct request_array in, out, totals;
@@ -35,6 +36,11 @@ struct request {
     uint64_t segment_length, segment_count;
     struct request_array offsets, heads, keys, run_keys;
 };
+
+static inline const scand_op *request_op(const struct request *request)
+{
+    return request->user_op ? request->user_op : op_numbered(request->op);
+}
 
 /* The array that cuts the lines, which may be absent. */
 static inline const struct request_array *request_marks(const struct request *request)

@@ -19,17 +19,20 @@ enum { SCATTER_PENALTY = 8 };
 static struct traffic traffic_of(const struct plan *plan)
 {
     const struct segments *segments = &plan->segments;
+    /* A copy has no operator, and counts bytes. */
+    uint64_t in_size = plan->is_copy ? 1 : plan_in_size(plan),
+             out_size = plan->is_copy ? 1 : plan_out_size(plan);
     const struct {
         const struct operand *operand;
         uint64_t count, size;
         bool is_output, is_stream;
     } rows[] = {
-        {&plan->in, plan->count, scand_type_size(plan->types.in), false, true},
+        {&plan->in, plan->count, in_size, false, true},
         {&segments->marks, segments->cut == CUT_BY_OFFSETS ? segments->count + 1 : plan->count,
          scand_type_size(segments->mark_type), false, true},
         {&plan->carries, plan->carry_count, sizeof(scand_carry), false, false},
-        {&plan->out, plan->count, scand_type_size(plan->types.out), true, true},
-        {&plan->totals, segments->count, scand_type_size(plan->types.out), true, segments->count > 1},
+        {&plan->out, plan->count, out_size, true, true},
+        {&plan->totals, segments->count, out_size, true, segments->count > 1},
         {&segments->keys, segments->count, scand_type_size(segments->mark_type), true, segments->count > 1},
         {&plan->carry_out, 1, sizeof(scand_carry), true, false},
     };
@@ -56,8 +59,21 @@ static double larger(double a, double b)
     return a > b ? a : b;
 }
 
+/* The evaluator loads each element and combines it; a scan combines it again, and stores it. */
+static double ns_per_record_on_one_core(const struct plan *plan)
+{
+    const double moving = 1.2, per_addition = 0.05;
+    const struct routine *routines = plan->op->user->routines;
+    double cost = routines[USER_LOAD].cost + routines[USER_COMBINE].cost;
+    if (plan->out.buffer)
+        cost += routines[USER_COMBINE].cost + routines[USER_STORE].cost;
+    return moving + cost * per_addition;
+}
+
 static double ns_per_element_on_one_core(const struct plan *plan)
 {
+    if (plan->op->user)
+        return ns_per_record_on_one_core(plan);
     enum fold fold = plan->op->fold;
     bool is_integer = type_info(plan->types.acc)->class <= TYPE_SIGNED && !(plan->op->rules & OP_POSITIONS);
     return fold == FOLD_logsumexp ? 60 : fold == FOLD_sum || is_integer ? 0.3 : 1.5;

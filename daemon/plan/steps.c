@@ -6,6 +6,7 @@
 #include "common/util.h"
 #include "daemon/plan/cut.h"
 #include "daemon/plan/reverse.h"
+#include "daemon/plan/user.h"
 
 /* Turns a copy of the whole plan into one step's. */
 typedef void step_maker(struct plan *plan, const struct outcome *so_far);
@@ -104,5 +105,5 @@ int steps_record(const struct plan *whole, const struct outcome *outcome, struct
         return fail(err, SCAND_ERR_INVALID,
                     "segment_count: the output has room for %" PRIu64 ", but there are %" PRIu64 " segments",
                     whole->segments.count, outcome->segments);
-    return 0;
+    return outcome->missed_identity ? user_fail_for_identity(whole, err) : 0;
 }

@@ -18,7 +18,8 @@ bool steps_remain(const struct plan *whole, const struct progress *progress);
 const struct plan *steps_next(const struct plan *whole, const struct progress *progress,
                               struct plan *scratch);
 
-/* Adds the outcome of a step that succeeded. Fails if it found more runs than the job has room for. */
+/* Adds the outcome of a step that succeeded. Fails if it found more runs than the job has room for, or missed
+ * an identity. */
 int steps_record(const struct plan *whole, const struct outcome *outcome, struct progress *progress,
                  scand_error *err);
 

@@ -1,5 +1,5 @@
-/* What a client's packets ask for. A fault in a job or in a buffer's creation fails that call alone; any
- * other has no Result to travel in, and ends the connection. Event-loop thread, but for create_buffer. */
+/* What a client's packets ask for. A fault in a job or in a creation fails that call alone; any
+ * other has no Result to travel in, and ends the connection. Event-loop thread, but for the chores. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -23,6 +23,7 @@ static void call_finish(struct call *call)
 {
     while (call->held.count > 0)
         buffer_release(call->held.buffers[--call->held.count]);
+    registration_release(call->registration);
     connection_answer(call);
 }
 
@@ -50,6 +51,8 @@ static int accept_job(struct connection *connection, const Wire__Job *job, scand
     struct request request;
     scand_error refusal;
     if (decode_job(job, &connection->buffers, &request, &call->held, &refusal) < 0 ||
+        (job->operator_id && operator_table_find(&connection->operators, job->operator_id,
+                                                 &call->registration, &request.user_op, &refusal) < 0) ||
         plan_make(&request, &connection->service->settings, &call->plan, &refusal) < 0)
         call->task.error = refusal;
     else
@@ -123,6 +126,49 @@ static int destroy_buffer(struct connection *connection, uint64_t name, scand_er
     return 0;
 }
 
+/* ---- Operators ---- */
+
+static void parse_operator(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    scand_error err;
+    if (call->registration && registration_parse(call->registration, &call->description, &err) < 0)
+        task->error = err;
+}
+
+static void on_operator_parsed(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    if (call->registration)
+        registration_settle(call->registration);
+    call->connection->creation_count--;
+    call_finish(call);
+}
+
+static int accept_operator(struct connection *connection, const Wire__CreateOperator *creation,
+                           scand_error *err)
+{
+    struct call *call;
+    int status = call_create(connection, creation->id, &call, err);
+    if (status < 0)
+        return status;
+
+    call->task.chore = parse_operator;
+    call->task.done = on_operator_parsed;
+    if (decode_check_fields(&creation->base, &call->task.error) == 0)
+        operator_table_add(&connection->operators, creation, &call->registration, &call->task.error);
+    connection->creation_count++;
+    scheduler_submit(&connection->chores, &call->task);
+    return 0;
+}
+
+static int destroy_operator(struct connection *connection, uint64_t id, scand_error *err)
+{
+    if (!operator_table_remove(&connection->operators, id))
+        return fail(err, SCAND_ERR_PROTOCOL, "this connection has no operator %" PRIu64 " to destroy", id);
+    return 0;
+}
+
 /* ---- Packets ---- */
 
 static int greet(struct connection *connection, const Wire__Hello *hello, scand_error *err)
@@ -156,11 +202,12 @@ static int check_packet(const struct connection *connection, const Wire__Request
         return fail(err, SCAND_ERR_PROTOCOL, "a connection's first packet must be a hello");
     if (connection->state != CONNECTION_NEW && request->hello)
         return fail(err, SCAND_ERR_PROTOCOL, "a second hello on one connection");
-    size_t items = max_u64(request->n_jobs, request->n_destroy_buffers);
+    size_t items =
+        max_u64(request->n_jobs, max_u64(request->n_destroy_buffers, request->n_destroy_operators));
     if (items > PACKET_MAX_ITEMS)
-        return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or buffer names; the limit is %d", items,
-                    PACKET_MAX_ITEMS);
-    if (items == 0 && !request->hello && !request->create_buffer)
+        return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or things to destroy; the limit is %d",
+                    items, PACKET_MAX_ITEMS);
+    if (items == 0 && !request->hello && !request->create_buffer && !request->create_operator)
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
     if (fd >= 0 && !request->create_buffer)
         return fail(err, SCAND_ERR_PROTOCOL, "a descriptor came with a packet that creates no buffer");
@@ -178,5 +225,9 @@ int calls_accept(struct connection *connection, const Wire__Request *request, in
         status = accept_job(connection, request->jobs[i], err);
     for (size_t i = 0; status >= 0 && i < request->n_destroy_buffers; i++)
         status = destroy_buffer(connection, request->destroy_buffers[i], err);
+    if (status >= 0 && request->create_operator)
+        status = accept_operator(connection, request->create_operator, err);
+    for (size_t i = 0; status >= 0 && i < request->n_destroy_operators; i++)
+        status = destroy_operator(connection, request->destroy_operators[i], err);
     return status;
 }

@@ -36,6 +36,7 @@ static void on_poll_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
     buffer_table_clear(&connection->buffers);
+    operator_table_clear(&connection->operators);
     connection->closing = (struct task){.chore = close_descriptors, .done = free_connection};
     scheduler_submit(&connection->chores, &connection->closing);
 }
@@ -106,6 +107,7 @@ static void encode_result(struct call *call, Wire__Result *result, Wire__Error *
     result->engine = task->engine;
     result->engine_ns = task->progress.outcome.engine_ns;
     result->segments = task->progress.outcome.segments;
+    result->description = call->description;
     if (task->error.code) {
         *error = encode_error(&task->error);
         result->error = error;
@@ -118,17 +120,19 @@ static void free_answered(struct connection *connection, size_t count)
         struct call *call = STAILQ_FIRST(&connection->outbox);
         STAILQ_REMOVE_HEAD(&connection->outbox, link);
         connection->call_count--;
+        free(call->description);
         free(call);
     }
 }
 
+/* A description is large, so it ends its packet. */
 static int send_results(struct connection *connection)
 {
     Wire__Result results[PACKET_MAX_ITEMS], *pointers[PACKET_MAX_ITEMS];
     Wire__Error errors[PACKET_MAX_ITEMS];
     size_t count = 0;
     for (struct call *call = STAILQ_FIRST(&connection->outbox); call && count < PACKET_MAX_ITEMS;
-         call = STAILQ_NEXT(call, link), count++) {
+         call = call->description ? NULL : STAILQ_NEXT(call, link), count++) {
         encode_result(call, &results[count], &errors[count]);
         pointers[count] = &results[count];
     }
@@ -219,6 +223,8 @@ int connection_create(struct service *service, int socket, scand_error *err)
     scheduler_open_queue(service->scheduler, &connection->jobs);
     scheduler_open_queue(service->scheduler, &connection->chores);
     connection->buffers = (struct buffer_table){.engines = service->engines, .chores = &connection->chores};
+    connection->operators =
+        (struct operator_table){.catalog = &service->catalog, .chores = &connection->chores};
     STAILQ_INIT(&connection->outbox);
     LIST_INSERT_HEAD(&service->connections, connection, link);
     proceed(connection);

@@ -8,12 +8,13 @@
 #include <uv.h>
 
 #include "daemon/server/decode.h"
+#include "daemon/server/operators.h"
 #include "proto/packet.h"
 
 /* A connection that has reached either limit is not read until it is below it again. */
 enum {
     MAX_IN_FLIGHT = 1024,
-    MAX_CREATIONS = 16, /* each may hold one of the daemon's descriptors */
+    MAX_CREATIONS = 16, /* each may hold one of the daemon's descriptors, or an operator's source */
 };
 
 /* What all connections share. */
@@ -22,6 +23,7 @@ struct service {
     struct engines engines;
     struct plan_settings settings;
     struct scheduler *scheduler;
+    struct catalog catalog;
 
     LIST_HEAD(, connection) connections;
     SLIST_HEAD(, connection) with_news; /* those that have had a call finish since the last flush */
@@ -30,14 +32,16 @@ struct service {
     struct packet packet;
 };
 
-/* A job or a buffer's creation, from its packet until its Result is sent. */
+/* A job, or the creation of a buffer or an operator, from its packet until its Result is sent. */
 struct call {
     uint64_t id;
     struct connection *connection;
     struct task task;
     struct held_buffers held;
-    struct plan plan; /* a job's */
-    int fd;           /* a creation's, or -1 */
+    struct registration *registration; /* of the user's operator that it creates or uses, or NULL */
+    struct plan plan;                  /* a job's */
+    int fd;                            /* a buffer's, or -1 */
+    Wire__Operator *description;       /* a new operator's, from malloc */
     STAILQ_ENTRY(call) link;
 };
 
@@ -61,6 +65,7 @@ struct connection {
     /* Two queues, so that jobs do not wait for buffers to be made or freed, nor the reverse. */
     struct task_queue jobs, chores;
     struct buffer_table buffers;
+    struct operator_table operators;
 
     size_t call_count;          /* accepted and not answered */
     size_t creation_count;      /* accepted and not finished */

@@ -246,6 +246,7 @@ int server_run(struct listener *listener, struct engines engines, const struct p
     }
     server->listener = listener;
     server->service.engines = engines;
+    server->service.catalog = (struct catalog){.engines = engines, .lock = PTHREAD_MUTEX_INITIALIZER};
     server->service.settings = *settings;
 
     int status = start(server, err);

@@ -1,0 +1,34 @@
+/* What a user's scand_op is in the library. */
+#ifndef SCAND_CLIENT_OPERATOR_H
+#define SCAND_CLIENT_OPERATOR_H
+
+#include <sys/queue.h>
+
+#include "common/types.h"
+#include "proto/scand.pb-c.h"
+
+enum { OP_ROLES = SCAND_OP_OUTPUT + 1 };
+
+struct op_handle {
+    scand_op op; /* what the program holds */
+    scand_client *client;
+    Wire__CreateOperator creation; /* owns the file's name and source; its operator_id is never used twice */
+    struct call *call;             /* made it, and is kept to destroy it, which therefore cannot fail */
+
+    bool has_identity;
+    scand_layout layouts[OP_ROLES];
+    scand_field *fields; /* of all three, followed by their paths */
+
+    LIST_ENTRY(op_handle) link; /* under the registry's lock, which fork respects */
+};
+
+/* Keeps what the daemon derived. `description` is NULL if it sent none. */
+int op_describe(struct op_handle *handle, const Wire__Operator *description, scand_error *err);
+
+/* Refuses a user's operator that `client` did not register. `op` may be any. */
+int op_check_client(const scand_op *op, const scand_client *client, scand_error *err);
+
+/* Frees this process's side of an operator, without a word to the daemon. */
+void op_free_locally(struct op_handle *handle);
+
+#endif
