@@ -10,13 +10,13 @@
 /* With fewer blocks than tiles, each takes tickets until it gets one past the last tile. */
 INLINE bool blocks_repeat(const struct chain *chain)
 {
-    return simt_block_count() < chain->tiles;
+    return chain->blocks < chain->tiles;
 }
 
 /* One thread of a block calls it. */
 INLINE u32 take_ticket(const struct chain *chain)
 {
-    u32 tickets = chain->tiles + (blocks_repeat(chain) ? simt_block_count() : 0);
+    u32 tickets = chain->tiles + (blocks_repeat(chain) ? chain->blocks : 0);
     return simt_take_ticket((u32 *)simt_global(chain->ticket), tickets - 1);
 }
 

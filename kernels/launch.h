@@ -31,7 +31,8 @@ struct chain {
     u64 ticket; /* a u32, which each launch leaves at 0 */
     u64 cells;  /* LAUNCH_MAX_CELLS of them */
     u64 epoch;  /* this launch's number, from 1. It marks the cells, so they never need clearing */
-    u32 tiles;  /* at least 1, even with no elements. Blocks may be fewer */
+    u32 tiles;  /* at least 1, even with no elements */
+    u32 blocks; /* that take them; no more than there are tiles */
 };
 
 /* Elements keep the numbers that they have in the whole job, so only a slice's own need be there. */
@@ -91,6 +92,12 @@ struct line_job {
     struct init init;
     struct array in, out, totals;
     struct cuts cuts;
+};
+
+/* For batch.cu. */
+struct batch_job {
+    u64 table;      /* of struct line_job */
+    u32 job_blocks; /* launched for each, though its chain may use fewer */
 };
 
 /* Lines that lie side by side. */

@@ -11,7 +11,7 @@ enum {
      * in reach over all strips, they keep up with memory. */
     TILES_IN_REACH = 256,
     LEAST_STRANDS = 4,
-    MAX_TILES = 1 << 30,
+
 };
 
 /* ---- A tile's proportions, from the shape and the types alone ---- */
@@ -59,14 +59,16 @@ struct box {
     uint64_t lines, rows;
 };
 
-static struct box largest_box(const struct plan *plan, const struct kernel_shape *shape,
-                              const struct columns_job *job)
+static struct box largest_box(const struct lane *lane, const struct plan *plan,
+                              const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t lines = job->tile_lines, rows = (uint64_t)job->strands * job->strand_rows;
     uint64_t widest =
         max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
     uint64_t total_size = staged_size(&plan->totals, plan_out_size(plan));
-    uint64_t tiles = widest ? STAGE_ARRAY_BYTES / widest / (lines * rows) : MAX_TILES;
+    uint64_t items = min_u64(lane_slice_traffic(lane) / element_traffic(plan),
+                             widest ? STAGE_ARRAY_BYTES / widest : UINT64_MAX);
+    uint64_t tiles = max_u64(items / (lines * rows), job->strands);
     uint64_t strips = divide_up(plan->segments.count, lines);
     if (total_size)
         strips = min_u64(strips, STAGE_ARRAY_BYTES / total_size / lines);
@@ -128,9 +130,10 @@ static int launch_box(struct lane *lane, const struct kernel *kernel, const stru
     uint64_t levels = divide_up(job->end_row - job->first_row, (uint64_t)job->strands * job->strand_rows);
     job->strips = (uint32_t)strips;
     job->relay_in = job->relay_out;
-    job->relay_out = lane_relay(lane);
+    job->relay_out = lane_relay(
+        lane, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
     job->chain = lane_next_chain(lane, (uint32_t)(strips * levels));
-    return lane_launch(lane, kernel, job->chain.tiles, job, err);
+    return lane_launch(lane, kernel, job->chain.blocks, job, err);
 }
 
 int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan, scand_error *err)
@@ -142,14 +145,14 @@ int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct 
                               .exclusive = plan->exclusive,
                               .init = init_of(plan)};
     shape_tiles(plan, &kernel->shape, &job);
-    struct box box = largest_box(plan, &kernel->shape, &job);
     int status = 0;
     for (; status == 0 && job.first_line < plan->segments.count; job.first_line = job.end_line) {
+        struct box box = largest_box(lane, plan, &kernel->shape, &job);
         job.end_line = min_u64(plan->segments.count, job.first_line + box.lines);
         for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
             job.end_row = min_u64(job.line_length, job.first_row + box.rows);
             status = launch_box(lane, kernel, plan, &job, err);
         }
     }
-    return status < 0 ? status : lane_wait(lane, err);
+    return status;
 }

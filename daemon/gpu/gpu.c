@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/error.h"
+#include "daemon/gpu/batch.h"
 #include "daemon/gpu/columns.h"
 #include "daemon/gpu/line.h"
 #include "daemon/gpu/pin.h"
@@ -81,25 +82,34 @@ static CUdeviceptr unified_address(const struct operand *operand)
 static int run_copy(struct lane *lane, const struct plan *plan, scand_error *err)
 {
     int status = 0;
-    if (plan->count > 0)
-        status = CUDA(err, MemcpyAsync, unified_address(&plan->out), unified_address(&plan->in), plan->count,
-                      lane->stream);
-    return status < 0 ? status : lane_wait(lane, err);
+    for (uint64_t at = 0, size; status == 0 && at < plan->count; at += size) {
+        struct stage *unused;
+        status = lane_next_slice(lane, &unused, err);
+        size = min_u64(plan->count - at, lane_slice_traffic(lane) / 2);
+        if (status == 0)
+            status =
+                lane_copy(lane, unified_address(&plan->out) + at, unified_address(&plan->in) + at, size, err);
+    }
+    return status;
+}
+
+static struct lane *lane_for(struct gpu *gpu, const struct plan *plan)
+{
+    return plan->resource == RESOURCE_BUS ? &gpu->bus_lane : &gpu->device_lane;
 }
 
 static int gpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
                    scand_error *err)
 {
-    (void)turn;
     struct gpu *gpu = gpu_of(engine);
-    struct lane *lane = plan->resource == RESOURCE_BUS ? &gpu->bus_lane : &gpu->device_lane;
+    struct lane *lane = lane_for(gpu, plan);
     const struct kernel *kernels[FAMILY_LIMIT];
     *outcome = (struct outcome){.segments = plan->segments.count};
     int status = get_kernels(gpu, plan, kernels, err);
     if (status < 0)
         return status;
 
-    status = lane_start(lane, plan, err);
+    status = lane_start(lane, plan, turn, err);
     if (status == 0 && plan->is_copy)
         status = run_copy(lane, plan, err);
     else if (status == 0 && plan->width)
@@ -107,14 +117,45 @@ static int gpu_run(struct engine *engine, const struct plan *plan, struct turn *
     else if (status == 0)
         status =
             line_on_gpu(lane, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
-    outcome->missed_identity = lane->findings->missed_identity;
-    return lane_finish(lane, status, &outcome->engine_ns, err);
+    status = lane_finish(lane, status, &outcome->engine_ns, err);
+    outcome->missed_identity = lane->mail->findings.missed_identity;
+    return status;
 }
+
+/* ---- Batches. Their key is the line kernel. ---- */
 
 static const void *gpu_batch_key(struct engine *engine, const struct plan *plan)
 {
-    (void)engine, (void)plan;
-    return NULL;
+    struct kernel_spec spec;
+    const struct kernel *line =
+        plan_needs_kernel(plan, FAMILY_LINE, &spec) ? pool_find(gpu_of(engine)->pool, &spec) : NULL;
+    return line && batch_admits(line, plan) ? line : NULL;
+}
+
+static int gpu_run_batch(struct engine *engine, const struct plan *const *plans, size_t count,
+                         struct outcome *outcomes, scand_error *err)
+{
+    enum { WORTH_A_KERNEL = 3 }; /* jobs, which would otherwise take a launch each */
+    struct gpu *gpu = gpu_of(engine);
+    struct lane *lane = lane_for(gpu, plans[0]);
+    struct kernel_spec spec;
+    plan_needs_kernel(plans[0], FAMILY_LINE, &spec);
+    const struct kernel *line = pool_find(gpu->pool, &spec);
+    spec.family = FAMILY_BATCH;
+    const struct kernel *batch = count >= WORTH_A_KERNEL ? pool_wish(gpu->pool, &spec) : NULL;
+    int status = enter(gpu, err);
+    if (status < 0)
+        return status;
+
+    uint64_t elapsed_ns;
+    status = lane_start(lane, plans[0], NULL, err);
+    if (status == 0)
+        status = batch_on_gpu(lane, line, batch, plans, count, err);
+    status = lane_finish(lane, status, &elapsed_ns, err);
+    for (size_t i = 0; i < count; i++)
+        outcomes[i] =
+            (struct outcome){.engine_ns = divide_up(elapsed_ns, count), .segments = plans[i]->segments.count};
+    return status;
 }
 
 /* ---- Buffers ---- */
@@ -197,6 +238,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .prepare = gpu_prepare,
                                   .run = gpu_run,
                                   .batch_key = gpu_batch_key,
+                                  .run_batch = gpu_run_batch,
                                   .allocate = gpu_allocate,
                                   .free = gpu_free,
                                   .forget = gpu_forget,

@@ -19,6 +19,13 @@ static inline uint32_t mark_size(const struct plan *plan)
     return plan->segments.marks.buffer ? type_info(plan->segments.mark_type)->size : 0;
 }
 
+/* The bytes read and written for each element. */
+static inline uint64_t element_traffic(const struct plan *plan)
+{
+    return plan_in_size(plan) + (plan->out.buffer ? plan_out_size(plan) : 0) +
+           (plan->segments.cut == CUT_BY_MARKS ? mark_size(plan) : 0);
+}
+
 static inline struct window window_of(const struct operand *operand, uint32_t size, uint64_t begin,
                                       uint64_t end)
 {

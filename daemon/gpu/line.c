@@ -5,9 +5,9 @@
 
 struct run {
     struct lane *lane;
-    const struct kernel *line, *offsets;
     const struct plan *plan;
-    uint64_t slice_items;
+    const struct kernel *line;
+    struct offsets offsets; /* its kernel is NULL if the plan has none */
 
     /* The slice in hand. Its job's `begin` and `cuts.first` are how far the run has come. */
     struct line_job job;
@@ -15,7 +15,7 @@ struct run {
     bool ends_between_segments;
 };
 
-static uint64_t slice_items(const struct plan *plan, uint64_t tile_items)
+static uint64_t slice_items(const struct lane *lane, const struct plan *plan, uint64_t tile_items)
 {
     const struct segments *segments = &plan->segments;
     uint64_t widest =
@@ -25,22 +25,15 @@ static uint64_t slice_items(const struct plan *plan, uint64_t tile_items)
     if (segments->cut == CUT_BY_MARKS)
         widest = max_u64(widest, max_u64(staged_size(&segments->marks, mark_size(plan)),
                                          staged_size(&segments->keys, mark_size(plan))));
-    uint64_t tiles =
-        widest ? min_u64(STAGE_ARRAY_BYTES / widest / tile_items, LAUNCH_MAX_TILES) : LAUNCH_MAX_TILES;
-    return (tiles - tiles % CONVOY_TILES) * tile_items;
+    uint64_t items = lane_slice_traffic(lane) / element_traffic(plan);
+    if (widest)
+        items = min_u64(items, STAGE_ARRAY_BYTES / widest);
+    uint64_t convoys = min_u64(items / tile_items, LAUNCH_MAX_TILES) / CONVOY_TILES;
+    return max_u64(convoys, 1) * CONVOY_TILES * tile_items;
 }
 
+/* Far enough ahead to hide the memory's latency, and near enough that the traffic between evicts nothing. */
 #define PREFETCH_TRAFFIC (5 * MIB)
-
-/* Far enough ahead to hide the memory's latency, and near enough that the traffic in between evicts nothing.
- */
-static uint32_t prefetch_tiles(const struct plan *plan, uint32_t tile_items)
-{
-    uint64_t traffic = plan_in_size(plan) + (plan->out.buffer ? plan_out_size(plan) : 0);
-    if (plan->segments.cut == CUT_BY_MARKS)
-        traffic += mark_size(plan);
-    return (uint32_t)(PREFETCH_TRAFFIC / traffic / tile_items);
-}
 
 /* What all slices have in common. */
 static struct line_job job_of(const struct lane *lane, const struct plan *plan, uint32_t tile_items)
@@ -53,7 +46,8 @@ static struct line_job job_of(const struct lane *lane, const struct plan *plan, 
         .first_index = plan->first_index,
         .index_step = plan->index_step,
         .tile_items = tile_items,
-        .prefetch_tiles = lane->crosses_bus ? 0 : prefetch_tiles(plan, tile_items),
+        .prefetch_tiles =
+            lane->job.crosses_bus ? 0 : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(plan) * tile_items)),
         .exclusive = plan->exclusive,
         .init = init_of(plan),
         .cuts = {.period = segments->period,
@@ -61,7 +55,7 @@ static struct line_job job_of(const struct lane *lane, const struct plan *plan, 
                  .earlier_mask = {segments->earlier_mask[0], segments->earlier_mask[1]},
                  .later_mask = {segments->later_mask[0], segments->later_mask[1]},
                  .count = segments->count,
-                 .findings = lane->findings_address,
+                 .findings = LANE_MAIL(lane, findings),
                  .bad_offset = LANE_SCRATCH(lane, bad_offset),
                  .counts_runs = segments->counts_runs,
                  .rebases_positions = segments->rebases_positions,
@@ -79,10 +73,10 @@ static int bound_slice(struct run *run, scand_error *err)
     struct line_job *job = &run->job;
     struct cuts *cuts = &job->cuts;
     job->origin = job->begin - job->begin % ((uint64_t)CONVOY_TILES * job->tile_items);
-    job->end = min_u64(job->count, job->origin + run->slice_items);
+    job->end = min_u64(job->count, job->origin + slice_items(run->lane, run->plan, job->tile_items));
     run->ends_between_segments = job->end == job->count;
-    if (run->offsets)
-        return offsets_bound_slice(run->lane, run->plan, job, &run->ends_between_segments, err);
+    if (run->offsets.kernel)
+        return offsets_bound_slice(&run->offsets, job, &run->ends_between_segments, err);
     if (run->plan->segments.cut == CUT_BY_MARKS)
         cuts->limit = min_u64(cuts->count, cuts->first + (job->end - job->begin));
     else if (job->end == job->count)
@@ -95,7 +89,7 @@ static int bound_slice(struct run *run, scand_error *err)
 /* Whether only the GPU can tell how many segments a slice has ended. */
 static bool has_findings(const struct run *run)
 {
-    return run->offsets || run->plan->segments.counts_runs;
+    return run->offsets.kernel || run->plan->segments.counts_runs;
 }
 
 static struct array segment_output(const struct run *run, const struct operand *operand, uint32_t size)
@@ -139,7 +133,8 @@ static void place_carries(struct run *run)
         stage_output(run->stage, carries_window(&plan->carry_out, job->end == job->count)).lines.address;
     job->init.is_given &= job->begin == 0 || plan->segments.cut != CUT_NONE;
     job->relay_in = job->relay_out;
-    job->relay_out = run->ends_between_segments ? 0 : lane_relay(run->lane);
+    job->relay_out =
+        run->ends_between_segments ? 0 : lane_relay(run->lane, sizeof(u64) * run->line->shape.state_cells);
 }
 
 static int launch_slice(struct run *run, scand_error *err)
@@ -147,9 +142,9 @@ static int launch_slice(struct run *run, scand_error *err)
     struct line_job *job = &run->job;
     uint64_t places = job->end - job->origin;
     job->chain = lane_next_chain(run->lane, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
-    int status = run->offsets ? offsets_launch(run->lane, run->stage, run->offsets, run->plan, job, err) : 0;
+    int status = run->offsets.kernel ? offsets_launch(&run->offsets, run->stage, job, err) : 0;
     if (status == 0 && (job->begin < job->end || run->plan->segments.cut == CUT_NONE))
-        status = lane_launch(run->lane, run->line, job->chain.tiles, job, err);
+        status = lane_launch(run->lane, run->line, job->chain.blocks, job, err);
     return status;
 }
 
@@ -158,15 +153,15 @@ static int pass_slice(struct run *run, scand_error *err)
 {
     struct line_job *job = &run->job;
     int status = 0;
-    if (run->offsets)
-        status = offsets_await_verdict(run->lane, run->offsets, run->plan, *job, err);
+    if (run->offsets.kernel)
+        status = offsets_await_verdict(&run->offsets, *job, err);
     else if (has_findings(run))
         status = lane_wait(run->lane, err);
     if (status < 0)
         return status;
-    bool is_foreseen = run->offsets ? run->ends_between_segments : !has_findings(run);
+    bool is_foreseen = run->offsets.kernel ? run->ends_between_segments : !has_findings(run);
     job->begin = job->end;
-    job->cuts.first = is_foreseen ? job->cuts.limit : run->lane->findings->segments_ended;
+    job->cuts.first = is_foreseen ? job->cuts.limit : run->lane->mail->findings.segments_ended;
     stage_trim(run->stage, job->cuts.first);
     return 0;
 }
@@ -188,7 +183,8 @@ static int run_slice(struct run *run, scand_error *err)
 
 static bool is_done(const struct run *run)
 {
-    return run->job.begin == run->job.count && (!run->offsets || run->job.cuts.first == run->job.cuts.count);
+    return run->job.begin == run->job.count &&
+           (!run->offsets.kernel || run->job.cuts.first == run->job.cuts.count);
 }
 
 int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kernel *offsets,
@@ -196,17 +192,30 @@ int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kerne
 {
     uint32_t tile_items = line ? line->shape.tile_items : 1;
     struct run run = {.lane = lane,
-                      .line = line,
-                      .offsets = offsets,
                       .plan = plan,
-                      .slice_items = slice_items(plan, tile_items),
+                      .line = line,
+                      .offsets = {.lane = lane, .plan = plan, .kernel = offsets},
                       .job = job_of(lane, plan, tile_items)};
-    int status = offsets ? offsets_start(lane, offsets, plan, &run.job, err) : 0;
+    int status = offsets ? offsets_start(&run.offsets, &run.job, err) : 0;
     for (bool has_work = line || offsets; status == 0 && has_work; has_work = !is_done(&run))
         status = run_slice(&run, err);
-    if (status == 0 && !(run.stage && has_findings(&run)))
-        status = lane_wait(lane, err);
     if (plan->segments.cut == CUT_BY_MARKS)
         *runs = plan->segments.counts_runs ? run.job.cuts.first : 0;
     return status;
+}
+
+void line_job_of_whole(struct lane *lane, const struct kernel *line, const struct plan *plan,
+                       struct line_job *job)
+{
+    struct run run = {.lane = lane,
+                      .plan = plan,
+                      .line = line,
+                      .job = job_of(lane, plan, line->shape.tile_items),
+                      .ends_between_segments = true};
+    run.job.end = plan->count;
+    run.job.cuts.limit = plan->segments.count;
+    run.job.prefetch_tiles = 0;
+    place_arrays(&run);
+    place_carries(&run);
+    *job = run.job;
 }

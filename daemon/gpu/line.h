@@ -11,4 +11,8 @@
 int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kernel *offsets,
                 const struct plan *plan, uint64_t *runs, scand_error *err);
 
+/* All but the chain of a job that is one slice, stages nothing and has no findings. */
+void line_job_of_whole(struct lane *lane, const struct kernel *line, const struct plan *plan,
+                       struct line_job *job);
+
 #endif

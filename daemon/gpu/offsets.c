@@ -22,71 +22,41 @@ static int read_offset(const struct segments *segments, uint64_t number, uint64_
     return status;
 }
 
-static uint64_t window_limit(const struct lane *lane, const struct plan *plan, const struct cuts *cuts)
+/* How many of the segments that are left the next window has. */
+static uint64_t window_size(const struct offsets *offsets, uint64_t left)
 {
-    uint64_t most = STAGE_ARRAY_BYTES / max_u64(plan_out_size(plan), sizeof(uint64_t));
-    return lane->is_staged ? min_u64(cuts->count, cuts->first + most) : cuts->count;
+    uint64_t most = STAGE_ARRAY_BYTES / max_u64(plan_out_size(offsets->plan), sizeof(uint64_t));
+    return offsets->lane->job.is_staged ? min_u64(left, most) : left;
 }
 
-int offsets_bound_slice(const struct lane *lane, const struct plan *plan, struct line_job *job,
-                        bool *ends_between_segments, scand_error *err)
+int offsets_bound_slice(const struct offsets *offsets, struct line_job *job, bool *ends_between_segments,
+                        scand_error *err)
 {
-    job->cuts.limit = window_limit(lane, plan, &job->cuts);
-    if (job->cuts.limit == job->cuts.count)
+    struct cuts *cuts = &job->cuts;
+    cuts->limit = cuts->first + window_size(offsets, cuts->count - cuts->first);
+    if (cuts->limit == cuts->count)
         return 0;
     uint64_t offset;
-    int status = read_offset(&plan->segments, job->cuts.limit, &offset, err);
+    int status = read_offset(&offsets->plan->segments, cuts->limit, &offset, err);
     offset = min_u64(offset, job->count);
-    uint64_t window_end = max_u64(job->begin, job->cuts.is_mirrored ? job->count - offset : offset);
+    uint64_t window_end = max_u64(job->begin, cuts->is_mirrored ? job->count - offset : offset);
     *ends_between_segments = window_end <= job->end;
     job->end = min_u64(job->end, window_end);
     return status;
 }
 
-static int launch_pass(struct lane *lane, const struct kernel *kernel, struct line_job *job, scand_error *err)
+/* ---- The pass ---- */
+
+static int launch_pass(struct offsets *offsets, struct line_job *job, scand_error *err)
 {
     const struct cuts *cuts = &job->cuts;
-    uint64_t finders = cuts->directory ? job->chain.tiles / kernel->shape.threads + 1 : 0;
-    uint64_t checkers = min_u64((cuts->limit - cuts->first) / kernel->shape.tile_items + 1, MAX_BLOCKS);
-    return kernel_launch(kernel, (uint32_t)(finders + (cuts->checks_by_tile ? 0 : checkers)), lane->stream,
-                         job, err);
-}
-
-int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *kernel,
-                   const struct plan *plan, struct line_job *job, scand_error *err)
-{
-    struct cuts *cuts = &job->cuts;
-    struct window window = window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1);
-    cuts->marks = stage_input(stage, window).lines;
-    cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
-    cuts->checks_by_tile = cuts->directory && !plan->out.buffer && !lane->is_staged;
-    lane->findings->has_crowds = false;
-    return launch_pass(lane, kernel, job, err);
-}
-
-int offsets_await_verdict(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
-                          struct line_job job, scand_error *err)
-{
-    const struct findings *findings = lane->findings;
-    int status = lane_wait(lane, err);
-    /* Tiles pass crowds by, and the first bad offset may be in a slice that is yet to come. */
-    if (status == 0 && job.cuts.checks_by_tile && (findings->has_crowds || findings->has_bad_offset)) {
-        job.cuts.checks_by_tile = false;
-        job.cuts.directory = 0;
-        status = launch_pass(lane, kernel, &job, err);
-        if (status == 0)
-            status = lane_wait(lane, err);
+    const struct kernel_shape *shape = &offsets->kernel->shape;
+    uint64_t blocks = cuts->directory ? job->chain.tiles / shape->threads + 1 : 0;
+    if (!offsets->are_done && !cuts->checks_by_tile) {
+        blocks += min_u64((cuts->limit - cuts->first) / shape->tile_items + 1, MAX_BLOCKS);
+        offsets->are_done = !offsets->lane->job.is_staged;
     }
-    if (status < 0 || !findings->has_bad_offset)
-        return status;
-
-    const struct segments *segments = &plan->segments;
-    uint64_t position, value;
-    status = CUDA(err, MemcpyDtoH, &position, LANE_SCRATCH(lane, bad_offset), sizeof position);
-    if (status == 0)
-        status =
-            read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
-    return status < 0 ? status : fail_at_offset(plan, position, value, err);
+    return lane_launch(offsets->lane, offsets->kernel, (uint32_t)blocks, job, err);
 }
 
 static int forget_bad_offset(struct lane *lane, scand_error *err)
@@ -94,9 +64,52 @@ static int forget_bad_offset(struct lane *lane, scand_error *err)
     _Static_assert(NO_BAD_OFFSET == UINT64_MAX, "it is set a byte at a time");
     int status =
         CUDA(err, MemsetD8Async, LANE_SCRATCH(lane, bad_offset), UINT8_MAX, sizeof(u64), lane->stream);
-    lane->findings->has_bad_offset = status < 0;
+    lane->mail->findings.has_bad_offset = status < 0;
     return status;
 }
+
+int offsets_launch(struct offsets *offsets, struct stage *stage, struct line_job *job, scand_error *err)
+{
+    struct lane *lane = offsets->lane;
+    const struct plan *plan = offsets->plan;
+    struct cuts *cuts = &job->cuts;
+    cuts->marks =
+        stage_input(stage, window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1))
+            .lines;
+    cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
+    cuts->checks_by_tile = !offsets->are_done && cuts->directory && !plan->out.buffer && !lane->job.is_staged;
+    lane->mail->findings.has_crowds = false;
+    int status = lane->mail->findings.has_bad_offset ? forget_bad_offset(lane, err) : 0;
+    return status < 0 ? status : launch_pass(offsets, job, err);
+}
+
+static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
+{
+    const struct segments *segments = &offsets->plan->segments;
+    uint64_t position, value;
+    int status = CUDA(err, MemcpyDtoH, &position, LANE_SCRATCH(offsets->lane, bad_offset), sizeof position);
+    if (status == 0)
+        status =
+            read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
+    return status < 0 ? status : fail_at_offset(offsets->plan, position, value, err);
+}
+
+int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_error *err)
+{
+    const struct findings *findings = &offsets->lane->mail->findings;
+    int status = lane_wait(offsets->lane, err);
+    /* Tiles pass crowds by, and the first bad offset may be in a slice that is yet to come. */
+    if (status == 0 && job.cuts.checks_by_tile && (findings->has_crowds || findings->has_bad_offset)) {
+        job.cuts.checks_by_tile = false;
+        job.cuts.directory = 0;
+        status = launch_pass(offsets, &job, err);
+        if (status == 0)
+            status = lane_wait(offsets->lane, err);
+    }
+    return status == 0 && findings->has_bad_offset ? fail_at_bad_offset(offsets, err) : status;
+}
+
+/* ---- Checking beforehand ---- */
 
 /* The pass checks segments, so it would not see an offset that bounds none. */
 static int check_lone_offset(const struct plan *plan, scand_error *err)
@@ -106,27 +119,29 @@ static int check_lone_offset(const struct plan *plan, scand_error *err)
     return status == 0 && (value != 0 || plan->count != 0) ? fail_at_offset(plan, 0, value, err) : status;
 }
 
-static int check_each_window(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
-                             struct line_job job, scand_error *err)
+/* In the client's order, so that the first bad offset is met first. */
+static int check_each_window(struct offsets *offsets, struct line_job job, scand_error *err)
 {
+    struct cuts *cuts = &job.cuts;
     int status = 0;
-    for (; status == 0 && job.cuts.first < job.cuts.count; job.cuts.first = job.cuts.limit) {
+    for (uint64_t done = 0, size; status == 0 && done < cuts->count; done += size) {
+        size = window_size(offsets, cuts->count - done);
+        cuts->first = cuts->is_mirrored ? cuts->count - done - size : done;
+        cuts->limit = cuts->first + size;
         struct stage *stage;
-        job.cuts.limit = window_limit(lane, plan, &job.cuts);
-        status = lane_next_slice(lane, &stage, err);
+        status = lane_next_slice(offsets->lane, &stage, err);
         if (status == 0)
-            status = offsets_launch(lane, stage, kernel, plan, &job, err);
+            status = offsets_launch(offsets, stage, &job, err);
+        if (status == 0)
+            status = offsets_await_verdict(offsets, job, err);
     }
-    return status < 0 ? status : offsets_await_verdict(lane, kernel, plan, job, err);
+    return status;
 }
 
-int offsets_start(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
-                  const struct line_job *job, scand_error *err)
+int offsets_start(struct offsets *offsets, const struct line_job *job, scand_error *err)
 {
-    int status = lane->findings->has_bad_offset ? forget_bad_offset(lane, err) : 0;
-    if (status == 0 && job->cuts.count == 0)
-        return check_lone_offset(plan, err);
-    if (status == 0 && window_limit(lane, plan, &job->cuts) < job->cuts.count)
-        return check_each_window(lane, kernel, plan, *job, err);
-    return status;
+    uint64_t count = job->cuts.count;
+    if (count == 0)
+        return check_lone_offset(offsets->plan, err);
+    return window_size(offsets, count) < count ? check_each_window(offsets, *job, err) : 0;
 }

@@ -6,20 +6,24 @@
 
 #include "daemon/gpu/lane.h"
 
+struct offsets {
+    struct lane *lane;
+    const struct plan *plan;
+    const struct kernel *kernel;
+    bool are_done; /* all are checked, and all empty segments have their totals */
+};
+
 /* Before the first slice: checks the offsets, unless that slice will see them all. */
-int offsets_start(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
-                  const struct line_job *job, scand_error *err);
+int offsets_start(struct offsets *offsets, const struct line_job *job, scand_error *err);
 
 /* Sets job->cuts.limit. If that window of segments ends no later than job->end, ends the slice with it. */
-int offsets_bound_slice(const struct lane *lane, const struct plan *plan, struct line_job *job,
-                        bool *ends_between_segments, scand_error *err);
+int offsets_bound_slice(const struct offsets *offsets, struct line_job *job, bool *ends_between_segments,
+                        scand_error *err);
 
 /* Gives the job its offsets and its directory, and queues the pass that fills that in. */
-int offsets_launch(struct lane *lane, struct stage *stage, const struct kernel *kernel,
-                   const struct plan *plan, struct line_job *job, scand_error *err);
+int offsets_launch(struct offsets *offsets, struct stage *stage, struct line_job *job, scand_error *err);
 
 /* Waits for the job that was launched last, and fails if an offset is bad. */
-int offsets_await_verdict(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
-                          struct line_job job, scand_error *err);
+int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_error *err);
 
 #endif

@@ -14,6 +14,7 @@ struct entry {
     struct entry *next;
     struct kernel_spec spec;
     enum { ABSENT, BUILDING, READY } state; /* a failed build is tried again by the next to ask */
+    bool is_wished, was_wished;             /* a wish is granted or fails only once */
     struct kernel kernel;
 };
 
@@ -23,12 +24,11 @@ struct pool {
     struct cache cache;
 
     pthread_mutex_t lock;
-    pthread_cond_t build_ended;
+    pthread_cond_t changed; /* a build has ended, a wish is made, or the pool is closing */
     struct entry *entries;
 
-    pthread_t warmer;
-    bool has_warmer;
-    atomic_bool is_closing;
+    pthread_t builder; /* builds what is wished for */
+    bool has_builder, is_closing;
 };
 
 static int build(struct pool *pool, const struct kernel_spec *spec, struct kernel *kernel, scand_error *err)
@@ -72,47 +72,93 @@ const struct kernel *pool_find(struct pool *pool, const struct kernel_spec *spec
     return kernel;
 }
 
-int pool_get(struct pool *pool, const struct kernel_spec *spec, const struct kernel **out, scand_error *err)
+/* ---- These hold the lock ---- */
+
+/* NULL if memory ran out. */
+static struct entry *entry_for(struct pool *pool, const struct kernel_spec *spec)
 {
-    pthread_mutex_lock(&pool->lock);
     struct entry *entry = find_entry(pool, spec);
     if (!entry && (entry = malloc(sizeof *entry))) {
         *entry = (struct entry){.next = pool->entries, .spec = *spec, .state = ABSENT};
         pool->entries = entry;
     }
+    return entry;
+}
+
+/* Drops the lock meanwhile. */
+static int build_entry(struct pool *pool, struct entry *entry, scand_error *err)
+{
+    entry->state = BUILDING;
+    entry->is_wished = false;
+    pthread_mutex_unlock(&pool->lock);
+    int status = CUDA(err, CtxSetCurrent, pool->context);
+    if (status == 0)
+        status = build(pool, &entry->spec, &entry->kernel, err);
+    pthread_mutex_lock(&pool->lock);
+    entry->state = status == 0 ? READY : ABSENT;
+    pthread_cond_broadcast(&pool->changed);
+    return status;
+}
+
+/* ---- Asking ---- */
+
+int pool_get(struct pool *pool, const struct kernel_spec *spec, const struct kernel **out, scand_error *err)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct entry *entry = entry_for(pool, spec);
     int status = entry ? 0 : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a kernel");
     while (entry && entry->state == BUILDING)
-        pthread_cond_wait(&pool->build_ended, &pool->lock);
-
-    if (entry && entry->state == ABSENT) {
-        entry->state = BUILDING;
-        pthread_mutex_unlock(&pool->lock);
-        status = build(pool, spec, &entry->kernel, err);
-        pthread_mutex_lock(&pool->lock);
-        entry->state = status == 0 ? READY : ABSENT;
-        pthread_cond_broadcast(&pool->build_ended);
-    }
+        pthread_cond_wait(&pool->changed, &pool->lock);
+    if (entry && entry->state == ABSENT)
+        status = build_entry(pool, entry, err);
     pthread_mutex_unlock(&pool->lock);
     if (status == 0)
         *out = &entry->kernel;
     return status;
 }
 
-static void *warm_common_kernels(void *argument)
+const struct kernel *pool_wish(struct pool *pool, const struct kernel_spec *spec)
 {
-    static const uint32_t types[] = {SCAND_I32, SCAND_I64, SCAND_F32, SCAND_F64};
-    struct pool *pool = argument;
-    scand_error err;
-    int status = CUDA(&err, CtxSetCurrent, pool->context);
-    for (size_t i = 0; i < COUNT_OF(types) && status == 0 && !pool->is_closing; i++) {
-        struct kernel_spec spec = {.op = SCAND_SUM, .types = {.in = types[i]}, .writes_scan = true};
-        const struct kernel *kernel;
-        job_types_resolve(spec.op, &spec.types, NULL);
-        status = pool_get(pool, &spec, &kernel, &err);
+    pthread_mutex_lock(&pool->lock);
+    struct entry *entry = entry_for(pool, spec);
+    const struct kernel *kernel = entry && entry->state == READY ? &entry->kernel : NULL;
+    if (entry && entry->state == ABSENT && !entry->was_wished) {
+        entry->is_wished = entry->was_wished = true;
+        pthread_cond_broadcast(&pool->changed);
     }
-    if (status < 0)
-        log_warning("%s", err.message);
+    pthread_mutex_unlock(&pool->lock);
+    return kernel;
+}
+
+/* The latest first. */
+static void *grant_wishes(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->is_closing) {
+        struct entry *entry = pool->entries;
+        while (entry && !entry->is_wished)
+            entry = entry->next;
+        scand_error err;
+        if (!entry)
+            pthread_cond_wait(&pool->changed, &pool->lock);
+        else if (build_entry(pool, entry, &err) < 0)
+            log_warning("%s", err.message);
+    }
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
+}
+
+/* ---- Life ---- */
+
+static void wish_for_common_kernels(struct pool *pool)
+{
+    static const uint32_t types[] = {SCAND_F64, SCAND_F32, SCAND_I64, SCAND_I32};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        struct kernel_spec spec = {.op = SCAND_SUM, .types = {.in = types[i]}, .writes_scan = true};
+        job_types_resolve(spec.op, &spec.types, NULL);
+        pool_wish(pool, &spec);
+    }
 }
 
 int pool_create(const struct device *device, const char *cache_dir, struct pool **out, scand_error *err)
@@ -120,16 +166,16 @@ int pool_create(const struct device *device, const char *cache_dir, struct pool 
     struct pool *pool = malloc(sizeof *pool);
     if (!pool)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the kernel pool");
-    *pool = (struct pool){.context = device->context,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .build_ended = PTHREAD_COND_INITIALIZER};
+    *pool = (struct pool){
+        .context = device->context, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     int status = compiler_create(device->driver_version, device->architecture, &pool->compiler, err);
     if (status < 0) {
         free(pool);
         return status;
     }
     pool->cache = cache_open(cache_dir, CACHE_MAX_BYTES);
-    pool->has_warmer = pthread_create(&pool->warmer, NULL, warm_common_kernels, pool) == 0;
+    wish_for_common_kernels(pool);
+    pool->has_builder = pthread_create(&pool->builder, NULL, grant_wishes, pool) == 0;
     *out = pool;
     return 0;
 }
@@ -151,11 +197,14 @@ void pool_forget(struct pool *pool, const scand_op *op)
     for (struct entry **link = &pool->entries, *entry; (entry = *link);) {
         if (entry->spec.op != op) {
             link = &entry->next;
-            continue;
+        } else if (entry->state == BUILDING) { /* for a wish */
+            pthread_cond_wait(&pool->changed, &pool->lock);
+            link = &pool->entries;
+        } else {
+            *link = entry->next;
+            entry->next = forgotten;
+            forgotten = entry;
         }
-        *link = entry->next;
-        entry->next = forgotten;
-        forgotten = entry;
     }
     pthread_mutex_unlock(&pool->lock);
     free_entries(forgotten);
@@ -163,9 +212,12 @@ void pool_forget(struct pool *pool, const scand_op *op)
 
 void pool_destroy(struct pool *pool)
 {
+    pthread_mutex_lock(&pool->lock);
     pool->is_closing = true;
-    if (pool->has_warmer)
-        pthread_join(pool->warmer, NULL);
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    if (pool->has_builder)
+        pthread_join(pool->builder, NULL);
     free_entries(pool->entries);
     cache_close(&pool->cache);
     compiler_destroy(pool->compiler);

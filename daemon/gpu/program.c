@@ -19,7 +19,7 @@ bool plan_needs_kernel(const struct plan *plan, enum family family, struct kerne
 {
     enum cut cut = plan->segments.cut;
     *spec = (struct kernel_spec){.op = plan->op, .types = plan->types, .family = family};
-    if (plan->is_copy)
+    if (plan->is_copy || family == FAMILY_BATCH)
         return false;
     if (family == FAMILY_OFFSETS) /* which also fills in for lines of no length */
         return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && plan->count == 0);
@@ -50,6 +50,8 @@ static const char *purpose_of(const struct kernel_spec *spec)
                                        [CUT_BY_MARKS] = "fold by heads or keys"};
     if (spec->family == FAMILY_OFFSETS)
         return "check of offsets";
+    if (spec->family == FAMILY_BATCH)
+        return "batch";
     if (spec->family == FAMILY_COLUMNS)
         return spec->writes_scan ? "column scan" : "column reduce";
     return spec->cut != CUT_NONE ? cuts[spec->cut] : spec->writes_scan ? "scan" : "reduce";
@@ -84,7 +86,7 @@ static void write_users(FILE *text, const struct kernel_spec *spec, struct progr
 
 int program_write(const struct kernel_spec *spec, struct program *program, scand_error *err)
 {
-    static const char *const families[FAMILY_LIMIT] = {"line", "offsets", "columns"};
+    static const char *const families[FAMILY_LIMIT] = {"line", "offsets", "columns", "batch"};
     const struct user_op *user = spec->op->user;
     size_t size;
     *program = (struct program){.kernel = families[spec->family]};

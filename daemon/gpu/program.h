@@ -4,7 +4,8 @@
 
 #include "daemon/engine.h"
 
-enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_LIMIT };
+/* No plan needs a batch kernel: it is a line kernel's twin, for when jobs come in crowds. */
+enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_BATCH, FAMILY_LIMIT };
 
 /* What is compiled in. All else about a job is an argument, which keeps the pool small. */
 struct kernel_spec {
