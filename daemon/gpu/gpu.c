@@ -196,6 +196,12 @@ static void gpu_forget(struct engine *engine, struct buffer *buffer)
 
 /* ---- Life ---- */
 
+int gpu_engine_build(struct engine *engine, const struct kernel_spec *spec, scand_error *err)
+{
+    const struct kernel *kernel;
+    return pool_get(gpu_of(engine)->pool, spec, &kernel, err);
+}
+
 static void gpu_forget_op(struct engine *engine, const scand_op *op)
 {
     enter(gpu_of(engine), NULL);

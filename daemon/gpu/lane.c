@@ -3,22 +3,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#ifndef KNOB
-#define KNOB(n, v) (v)
-#endif
-
 /* Waking from a blocking wait costs 16 us, and spinning costs a core: spin while that would be noticed. */
 enum { SPIN_NS = 3000000, NAP_US = 50 };
 
 /* Blocks for a job that crosses the bus. With every multiprocessor full, all blocks would load together and
  * then store together; a few fall out of step, and keep both directions busy. */
-enum { BUS_BLOCKS = 32 };
+enum { BUS_BLOCKS = 16 };
 
 /* Bytes read and written by a slice of a millisecond, or less on the bus. Each slice ends with the GPU idle
  * for a moment, so with nobody to make way for, they are longer. */
 #define DEVICE_SLICE (3 * GIB)
 #define BUS_SLICE (32 * MIB)
-enum { LONE_SLICE_FACTOR = 8 };
+enum { LONE_SLICE_FACTOR = 16 };
 
 _Static_assert(sizeof(struct carry) == sizeof(scand_carry), "kernels read clients' carries");
 
@@ -74,12 +70,12 @@ void lane_destroy(struct lane *lane)
 
 struct chain lane_next_chain(struct lane *lane, uint32_t tiles)
 {
-    return (struct chain){.ticket = LANE_SCRATCH(lane, tickets),
-                          .cells = LANE_SCRATCH(lane, cells),
-                          .epoch = ++lane->epoch,
-                          .tiles = tiles,
-                          .blocks = lane->job.crosses_bus && tiles > KNOB(1, BUS_BLOCKS) ? KNOB(1, BUS_BLOCKS)
-                                                                                         : tiles};
+    return (struct chain){
+        .ticket = LANE_SCRATCH(lane, tickets),
+        .cells = LANE_SCRATCH(lane, cells),
+        .epoch = ++lane->epoch,
+        .tiles = tiles,
+        .blocks = lane->job.crosses_bus ? (uint32_t)min_u64(tiles, BUS_BLOCKS * lane->job.slowness) : tiles};
 }
 
 int lane_launch(struct lane *lane, const struct kernel *kernel, uint32_t blocks, void *job, scand_error *err)
@@ -172,8 +168,7 @@ int lane_finish(struct lane *lane, int status, uint64_t *elapsed_ns, scand_error
 uint64_t lane_slice_traffic(const struct lane *lane)
 {
     const struct lane_job *job = &lane->job;
-    uint64_t traffic =
-        min_u64(job->crosses_bus ? KNOB(2, 32) * MIB : DEVICE_SLICE, DEVICE_SLICE / job->slowness);
+    uint64_t traffic = min_u64(job->crosses_bus ? BUS_SLICE : DEVICE_SLICE, DEVICE_SLICE / job->slowness);
     return job->turn && job->turn->is_shared ? traffic : traffic * LONE_SLICE_FACTOR;
 }
 

@@ -4,10 +4,11 @@
 
 #include "common/util.h"
 #include "daemon/gpu/gpu.h"
+#include "daemon/gpu/program.h"
 #include "tests/kernels/serial.h"
 
 #define ARRAY_BYTES (9 * MIB) /* more than one staged slice */
-enum { TILE_BYTES = 52 * 1024, CARRIES = 3, MAX_SEGMENTS = 1 << 16 };
+enum { TILE_BYTES = 52 * 1024, CARRIES = 3, MAX_SEGMENTS = 1 << 16, BATCH_ROOM = 25000 };
 
 /* One host buffer holds all of a job's arrays. */
 struct arrays {
@@ -22,13 +23,17 @@ struct bench {
     struct buffer buffer;
     struct arrays *arrays;
     u8 *expected;
+
+    /* Always wanted: in each yield another job uses the lane, on arrays of its own. */
+    struct turn turn;
+    struct bench *rival;
+    enum resource resource; /* for every job; 0: drawn for each */
+    unsigned yields;
 };
 
-static void bench_open(struct bench *bench, uint64_t pin_budget)
+static void bench_map(struct bench *bench, struct engine *engine)
 {
-    scand_error err;
-    struct gpu_settings settings = {.pin_budget = pin_budget, .cache_dir = getenv("XDG_CACHE_HOME")};
-    REQUIRE_OK(gpu_engine_create(&settings, &bench->engine, &err), err);
+    *bench = (struct bench){.engine = engine};
     bench->arrays =
         mmap(NULL, sizeof *bench->arrays, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     bench->expected = malloc(ARRAY_BYTES);
@@ -36,12 +41,25 @@ static void bench_open(struct bench *bench, uint64_t pin_budget)
     bench->buffer = (struct buffer){.size = sizeof *bench->arrays, .data = (u8 *)bench->arrays};
 }
 
-static void bench_close(struct bench *bench)
+static void bench_unmap(struct bench *bench)
 {
     bench->engine->forget(bench->engine, &bench->buffer);
-    bench->engine->destroy(bench->engine);
     munmap(bench->arrays, sizeof *bench->arrays);
     free(bench->expected);
+}
+
+static void bench_open(struct bench *bench, uint64_t pin_budget)
+{
+    scand_error err;
+    struct gpu_settings settings = {.pin_budget = pin_budget, .cache_dir = getenv("XDG_CACHE_HOME")};
+    REQUIRE_OK(gpu_engine_create(&settings, &bench->engine, &err), err);
+    bench_map(bench, bench->engine);
+}
+
+static void bench_close(struct bench *bench)
+{
+    bench_unmap(bench);
+    bench->engine->destroy(bench->engine);
 }
 
 /* Draws what the job starts from, and returns its fold. */
@@ -76,8 +94,14 @@ static void run(struct bench *bench, const struct plan *plan)
     scand_error err;
     struct outcome outcome;
     REQUIRE_OK(bench->engine->prepare(bench->engine, plan, &err), err);
-    REQUIRE_OK(bench->engine->run(bench->engine, plan, NULL, &outcome, &err), err);
+    REQUIRE_OK(bench->engine->run(bench->engine, plan, bench->rival ? &bench->turn : NULL, &outcome, &err),
+               err);
     CHECK(outcome.segments == plan->segments.count, "it counts %zu segments", (size_t)outcome.segments);
+}
+
+static enum resource draw_resource(const struct bench *bench)
+{
+    return bench->resource ? bench->resource : test_random() & 1 ? RESOURCE_BUS : RESOURCE_DEVICE;
 }
 
 static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool writes_scan)
@@ -85,7 +109,7 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
     struct arrays *arrays = bench->arrays;
     u32 size = type_info(type)->size;
     struct plan plan = {
-        .resource = test_random() & 1 ? RESOURCE_BUS : RESOURCE_DEVICE,
+        .resource = draw_resource(bench),
         .op = SCAND_PROD,
         .types = {type, type, type},
         .exclusive = writes_scan && test_random() & 1,
@@ -117,7 +141,7 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
 static struct plan plan_with_totals(struct bench *bench, uint64_t count)
 {
     struct arrays *arrays = bench->arrays;
-    struct plan plan = {.resource = test_random() & 1 ? RESOURCE_BUS : RESOURCE_DEVICE,
+    struct plan plan = {.resource = draw_resource(bench),
                         .op = SCAND_PROD,
                         .types = {SCAND_U64, SCAND_U64, SCAND_U64},
                         .exclusive = test_random() & 1,
@@ -231,10 +255,25 @@ TEST(columns_keep_their_operands_in_order)
     bench_close(&bench);
 }
 
-TEST(staged_slices_follow_each_other_in_order)
+/* A job of one slice leaves no relay, so the lane's are spoilt with one of two. */
+static int let_rival_run(struct turn *turn, scand_error *err)
 {
-    struct bench bench;
+    (void)err;
+    struct bench *bench = CONTAINER_OF(turn, struct bench, turn);
+    if (bench->yields++ == 0)
+        check_job(bench->rival, SCAND_U64, ARRAY_BYTES / sizeof(u64), false);
+    check_columns(bench->rival, 100, 75, true);
+    return 0;
+}
+
+TEST(staged_slices_follow_each_other_in_order_with_other_jobs_between)
+{
+    struct bench bench, rival;
     bench_open(&bench, 0);
+    bench_map(&rival, bench.engine);
+    bench.turn = (struct turn){.is_wanted = true, .is_shared = true, .yield = let_rival_run};
+    bench.rival = &rival;
+    bench.resource = rival.resource = RESOURCE_BUS;
     for (unsigned writes_scan = 0; writes_scan < 2; writes_scan++) {
         check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64), writes_scan);
         check_job(&bench, SCAND_U64, 100, writes_scan);
@@ -242,5 +281,49 @@ TEST(staged_slices_follow_each_other_in_order)
     check_segments(&bench, CUT_BY_PERIOD, ARRAY_BYTES / sizeof(u64), 700000);
     check_columns(&bench, ARRAY_BYTES / sizeof(u64) / 16, 16, true);
     CHECK(!bench.buffer.gpu_address, "the buffer was pinned past the budget");
+    CHECK(bench.yields >= 3, "the jobs yielded only %u times", bench.yields);
+    bench_unmap(&rival);
+    bench_close(&bench);
+}
+
+/* The first batches go launch by launch, until their kernel has been built in the background. */
+static void check_batch(struct bench *bench, size_t count)
+{
+    static struct plan plans[BATCH_MAX_JOBS];
+    const struct plan *table[BATCH_MAX_JOBS];
+    struct outcome outcomes[BATCH_MAX_JOBS];
+    struct plan whole = plan_with_totals(bench, count * BATCH_ROOM);
+    scand_error err;
+    for (size_t i = 0; i < count; i++) {
+        struct plan *plan = &plans[i];
+        table[i] = memcpy(plan, &whole, sizeof whole);
+        plan->count = plan->line_length = test_random_below(i % 8 ? 100 : BATCH_ROOM);
+        plan->segments.count = 1;
+        plan->exclusive = test_random() & 1;
+        random_maps(plan->init, 1, sizeof(u64));
+        plan->in.offset += i * BATCH_ROOM * sizeof(u64);
+        plan->out.offset += i * BATCH_ROOM * sizeof(u64);
+        plan->totals.offset += i * sizeof(u64);
+        REQUIRE_OK(bench->engine->prepare(bench->engine, plan, &err), err);
+        REQUIRE(bench->engine->batch_key(bench->engine, plan));
+    }
+    REQUIRE_OK(bench->engine->run_batch(bench->engine, table, count, outcomes, &err), err);
+    for (size_t i = 0; i < count; i++)
+        require_segment(bench, &plans[i], i, i * BATCH_ROOM, plans[i].count, 1);
+}
+
+TEST(each_job_of_a_batch_gets_its_own_result)
+{
+    struct bench bench;
+    bench_open(&bench, GIB);
+    check_batch(&bench, 9);
+    struct kernel_spec spec = {.op = SCAND_PROD,
+                               .types = {SCAND_U64, SCAND_U64, SCAND_U64},
+                               .family = FAMILY_BATCH,
+                               .writes_scan = true};
+    scand_error err;
+    REQUIRE_OK(gpu_engine_build(bench.engine, &spec, &err), err);
+    check_batch(&bench, 40);
+    check_batch(&bench, 3);
     bench_close(&bench);
 }
