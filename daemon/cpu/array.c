@@ -5,12 +5,12 @@
 #include "common/util.h"
 #include "daemon/cpu/convert.h"
 
-void array_init(struct array *array, const struct operand *operand, uint32_t type)
+void array_init(struct array *array, const struct operand *operand, size_t size)
 {
     array->data = NULL;
     if (!operand->buffer)
         return;
-    *array = (struct array){operand->buffer->data + operand->offset, type_info(type)->size, operand->layout};
+    *array = (struct array){operand->buffer->data + operand->offset, size, operand->layout};
 
     /* Rows that follow on from each other are one row. */
     struct layout *layout = &array->layout;

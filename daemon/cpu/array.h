@@ -11,7 +11,7 @@ struct array {
     struct layout layout;
 };
 
-void array_init(struct array *array, const struct operand *operand, uint32_t type);
+void array_init(struct array *array, const struct operand *operand, size_t size);
 
 static inline void *array_at(const struct array *array, uint64_t element)
 {

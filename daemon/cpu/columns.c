@@ -18,6 +18,8 @@ enum {
     WHOLE_VECTORS = 64,    /* in columns; a strip that starts at a multiple leaves vectors where they were */
 };
 
+_Static_assert(SHORTEST_TILE >= NARROWEST_STRIP * BLOCK_ROW_GROUP, "a patch must fit in a tile");
+
 struct columns {
     const struct pipeline *pipeline;
     uint64_t slab_count;
@@ -65,6 +67,7 @@ static struct patch patch_at(const struct columns *columns, uint64_t strip, uint
         .rows = min_u64(columns->patch_rows, plan->line_length - patch.row),
         .width = min_u64(columns->strip_width, plan->width - patch.column),
         .exclusive = plan->exclusive,
+        .is_strip = plan->width > NARROWEST_STRIP,
     };
     return patch;
 }
@@ -137,21 +140,21 @@ static void run(const struct pipeline *pipeline, const struct patch *patch)
     if (pipeline->out.data && pipeline->results_are_outputs)
         block.out = in_reach(plan, patch, &plan->out, &pipeline->out, &block.out_pitch);
     if (block.out || !pipeline->out.data) {
-        pipeline->loops->columns(&block);
+        pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
         return;
     }
 
     block.out = stage_after(patch->scratch, block.in);
     block.out_pitch = (int64_t)(block.width * pipeline->result_size);
-    pipeline->loops->columns(&block);
+    pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
     struct batch batch = {block.out, patch->scratch->gathered, count_of(patch), pipeline->loops_out, false};
     size_t run = run_of(plan, patch);
     uint64_t first = first_of(plan, patch);
     if (run == batch.count) {
-        pipeline_write(pipeline, batch, &pipeline->out, first);
+        pipeline_write(pipeline, patch->scratch, batch, &pipeline->out, first);
         return;
     }
-    const uint8_t *elements = pipeline_finish(pipeline, batch, NULL);
+    const uint8_t *elements = pipeline_finish(pipeline, patch->scratch, batch, NULL);
     for (size_t done = 0; done < batch.count; done += run, first += plan->width)
         array_scatter(&pipeline->out, first, run, elements + done * pipeline->out.size);
 }
@@ -171,7 +174,7 @@ static void write_totals(const struct pipeline *pipeline, const struct patch *pa
     struct batch batch = {block->running, patch->scratch->gathered, block->slabs * block->width,
                           pipeline->lowered, false};
     if (pipeline->totals.data && patch->row + block->rows == pipeline->plan->line_length)
-        pipeline_write(pipeline, batch, &pipeline->totals,
+        pipeline_write(pipeline, patch->scratch, batch, &pipeline->totals,
                        patch->slab * pipeline->plan->width + patch->column);
 }
 
@@ -208,7 +211,8 @@ static void trade_totals_for_prefixes(void *job, void *argument)
     block->has_value = patch->row > 0 || start_columns(pipeline, columns->prefixes, block->width);
     if (pipeline->out.data)
         memcpy(block->running, columns->prefixes, size);
-    pipeline->monoid->loops.columns(&(struct block){.in = patch->scratch->marks,
+    pipeline->monoid->loops.columns(context_of(pipeline, patch->scratch),
+                                    &(struct block){.in = patch->scratch->marks,
                                                     .slabs = 1,
                                                     .rows = 1,
                                                     .width = block->width,
@@ -227,7 +231,7 @@ static void run_patches(void *argument, void *scratch)
         struct patch patch = patch_at(columns, number / per_strip, number % per_strip, scratch);
         load(pipeline, &patch);
         patch.block.running = patch.scratch->marks;
-        pipeline->loops->columns(&patch.block);
+        pipeline->loops->columns(context_of(pipeline, scratch), &patch.block);
 
         patch.block.running = patch.scratch->totals;
         relay_pass(&columns->relay, number, &patch);

@@ -100,14 +100,15 @@ static void run_copy(struct cpu_engine *cpu, const struct plan *plan)
 /* ---- Scans and reductions ---- */
 
 /* Writes one fold as each of the first `count` totals. */
-static void write_totals(const struct pipeline *pipeline, const scand_carry *total, uint64_t count)
+static void write_totals(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *total,
+                         uint64_t count)
 {
     scand_carry result, spare;
-    if (!pipeline->totals.data)
+    if (!pipeline->totals.data || count == 0)
         return;
-    pipeline_put_result(pipeline, total, result.accumulator);
+    pipeline_put_result(pipeline, scratch, total, result.accumulator);
     struct batch batch = {result.accumulator, spare.accumulator, 1, pipeline->loops_out, false};
-    array_fill(&pipeline->totals, count, pipeline_finish(pipeline, batch, NULL));
+    array_fill(&pipeline->totals, count, pipeline_finish(pipeline, scratch, batch, NULL));
 }
 
 /* A scan's offsets are checked beforehand, since its output may be its input. A reduce saves that pass over
@@ -124,7 +125,8 @@ static int run_lines(struct cpu_engine *cpu, const struct pipeline *pipeline, st
 
     struct progress progress = {.running = pipeline->init};
     for (uint32_t i = 0; i < plan->carry_count; i++)
-        pipeline_append(pipeline, &progress.running, (const scand_carry *)start_of(&plan->carries) + i);
+        pipeline_append(pipeline, crew_scratch(cpu->crew), &progress.running,
+                        (const scand_carry *)start_of(&plan->carries) + i);
     if (plan->count > 0) {
         bool is_in_order = line_on_cores(pipeline, cpu->crew, &progress);
         if (has_offsets && (!is_in_order || progress.segment != segments->count))
@@ -134,7 +136,7 @@ static int run_lines(struct cpu_engine *cpu, const struct pipeline *pipeline, st
     if (segments->cut == CUT_BY_MARKS)
         outcome->segments = segments->counts_runs ? progress.segment : 0;
     else if (segments->cut == CUT_NONE || plan->count == 0)
-        write_totals(pipeline, &progress.running, segments->count);
+        write_totals(pipeline, crew_scratch(cpu->crew), &progress.running, segments->count);
     if (plan->carry_out.buffer) {
         scand_carry carry = {.has_value = progress.running.has_value};
         memcpy(carry.accumulator, progress.running.accumulator, pipeline->monoid->size);
@@ -147,12 +149,20 @@ static int run_fold(struct cpu_engine *cpu, const struct plan *plan, struct outc
                     scand_error *err)
 {
     struct pipeline pipeline;
-    pipeline_init(&pipeline, plan, cpu->loops);
+    size_t scratch_size = pipeline_init(&pipeline, plan, cpu->loops);
+    if (!crew_reserve(cpu->crew, scratch_size))
+        return fail(err, SCAND_ERR_NO_MEMORY, "no memory for the %zu bytes that each thread needs",
+                    scratch_size);
+    pipeline_read_init(&pipeline, crew_scratch(cpu->crew));
+
+    int status = 0;
     outcome->segments = plan->segments.count;
     if (plan->width == 0)
-        return run_lines(cpu, &pipeline, outcome, err);
-    columns_on_cores(&pipeline, cpu->crew);
-    return 0;
+        status = run_lines(cpu, &pipeline, outcome, err);
+    else
+        columns_on_cores(&pipeline, cpu->crew);
+    outcome->missed_identity = pipeline.user && pipeline.user->missed_identity;
+    return status;
 }
 
 static int cpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "common/util.h"
@@ -113,6 +112,26 @@ void crew_destroy(struct crew *crew)
     sem_destroy(&crew->seats);
     sem_destroy(&crew->reports);
     free(crew);
+}
+
+bool crew_reserve(struct crew *crew, size_t scratch_size)
+{
+    if (scratch_size <= crew->scratch_size)
+        return true;
+    for (unsigned i = 0; i < crew->started; i++) {
+        void *larger = aligned_alloc(CACHE_LINE, scratch_size);
+        if (!larger)
+            return false;
+        free(crew->members[i].scratch);
+        crew->members[i].scratch = larger;
+    }
+    crew->scratch_size = scratch_size;
+    return true;
+}
+
+void *crew_scratch(const struct crew *crew)
+{
+    return crew->members[0].scratch;
 }
 
 unsigned crew_threads_for(const struct crew *crew, uint64_t useful)

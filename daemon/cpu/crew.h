@@ -4,6 +4,7 @@
 #define SCAND_CPU_CREW_H
 
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,6 +18,13 @@ enum { CACHE_LINE = 64 };
 /* `threads` counts the caller; `scratch_size` is whole cache lines. NULL if memory is short. */
 struct crew *crew_create(unsigned threads, size_t scratch_size);
 void crew_destroy(struct crew *crew);
+
+/* Gives every thread at least this much scratch from now on, and forgets what it held. False if memory is
+ * short. */
+bool crew_reserve(struct crew *crew, size_t scratch_size);
+
+/* The caller's own, good until it lets another use the crew. */
+void *crew_scratch(const struct crew *crew);
 
 /* How many threads to use for work that could keep `useful` of them busy: at least 1. */
 unsigned crew_threads_for(const struct crew *crew, uint64_t useful);

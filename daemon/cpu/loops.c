@@ -9,7 +9,7 @@
 
 /* `m` names a monoid, as in sum_f32, and `step(a, b)` is its combine. */
 #define DEFINE_SEGMENTS_LOOP(m, step)                                                           \
-    static void m##_segments(const struct segment_list *list)                                   \
+    static void m##_segments(NO_CONTEXT, const struct segment_list *list)                       \
     {                                                                                           \
         const scand_carry *running = list->init;                                                \
         const m##_acc *in = list->in, start = running->has_value ? CARRIED(m) : m##_identity(); \
@@ -45,7 +45,7 @@
 
 /* A reduce sends its rows of results to the accumulators, where they are going anyway. */
 #define DEFINE_COLUMNS_LOOP(m)                                                                      \
-    static void m##_columns(const struct block *block)                                              \
+    static void m##_columns(NO_CONTEXT, const struct block *block)                                  \
     {                                                                                               \
         struct block b = *block;                                                                    \
         bool exclusive = b.exclusive && b.out;                                                      \
@@ -79,41 +79,41 @@ OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void 
         memcpy(out, running, width * size);
 }
 
-#define DEFINE_SERIAL_LOOPS(m, step)                                             \
-    static void m##_put_identity(void *accumulator)                              \
-    {                                                                            \
-        m##_acc identity = m##_identity();                                       \
-        memcpy(accumulator, &identity, sizeof identity);                         \
-    }                                                                            \
-    struct __attribute__((may_alias)) m##_carried {                              \
-        m##_acc value;                                                           \
-    };                                                                           \
-    static void m##_fold(const void *values, size_t count, scand_carry *running) \
-    {                                                                            \
-        const m##_acc *in = values;                                              \
-        m##_acc acc = running->has_value ? CARRIED(m) : in[0];                   \
-        for (size_t i = !running->has_value; i < count; i++)                     \
-            acc = step(acc, in[i]);                                              \
-        CARRIED(m) = acc;                                                        \
-        running->has_value = 1;                                                  \
-    }                                                                            \
-    static void m##_scan(const struct span *span, scand_carry *running)          \
-    {                                                                            \
-        const m##_acc *in = span->in;                                            \
-        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0]; \
-        size_t count = span->count;                                              \
-        bool exclusive = span->exclusive;                                        \
-        if (!running->has_value)                                                 \
-            out[0] = acc;                                                        \
-        for (size_t i = !running->has_value; i < count; i++) {                   \
-            m##_acc before = acc;                                                \
-            acc = step(acc, in[i]);                                              \
-            out[i] = exclusive ? before : acc;                                   \
-        }                                                                        \
-        CARRIED(m) = acc;                                                        \
-        running->has_value = 1;                                                  \
-    }                                                                            \
-    DEFINE_SEGMENTS_LOOP(m, step)                                                \
+#define DEFINE_SERIAL_LOOPS(m, step)                                                         \
+    static void m##_put_identity(NO_CONTEXT, void *accumulator)                              \
+    {                                                                                        \
+        m##_acc identity = m##_identity();                                                   \
+        memcpy(accumulator, &identity, sizeof identity);                                     \
+    }                                                                                        \
+    struct __attribute__((may_alias)) m##_carried {                                          \
+        m##_acc value;                                                                       \
+    };                                                                                       \
+    static void m##_fold(NO_CONTEXT, const void *values, size_t count, scand_carry *running) \
+    {                                                                                        \
+        const m##_acc *in = values;                                                          \
+        m##_acc acc = running->has_value ? CARRIED(m) : in[0];                               \
+        for (size_t i = !running->has_value; i < count; i++)                                 \
+            acc = step(acc, in[i]);                                                          \
+        CARRIED(m) = acc;                                                                    \
+        running->has_value = 1;                                                              \
+    }                                                                                        \
+    static void m##_scan(NO_CONTEXT, const struct span *span, scand_carry *running)          \
+    {                                                                                        \
+        const m##_acc *in = span->in;                                                        \
+        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0];             \
+        size_t count = span->count;                                                          \
+        bool exclusive = span->exclusive;                                                    \
+        if (!running->has_value)                                                             \
+            out[0] = acc;                                                                    \
+        for (size_t i = !running->has_value; i < count; i++) {                               \
+            m##_acc before = acc;                                                            \
+            acc = step(acc, in[i]);                                                          \
+            out[i] = exclusive ? before : acc;                                               \
+        }                                                                                    \
+        CARRIED(m) = acc;                                                                    \
+        running->has_value = 1;                                                              \
+    }                                                                                        \
+    DEFINE_SEGMENTS_LOOP(m, step)                                                            \
     DEFINE_COLUMNS_LOOP(m)
 
 #define LOOPS_OF(m, fold)                                \
@@ -144,23 +144,24 @@ POSITION_TYPES(DEFINE_EXACT, latest)
 
 /* ---- Folds that round. Each step waits for the last, so four quarters are folded side by side. ---- */
 
-#define DEFINE_QUARTERED_FOLD(m)                                                          \
-    static void m##_fold_quarters(const void *values, size_t count, scand_carry *running) \
-    {                                                                                     \
-        const m##_acc *in = values;                                                       \
-        size_t quarter = count / 4;                                                       \
-        if (quarter > 0) {                                                                \
-            m##_acc a = in[0], b = in[quarter], c = in[2 * quarter], d = in[3 * quarter]; \
-            for (size_t i = 1; i < quarter; i++) {                                        \
-                a = m##_combine(a, in[i]);                                                \
-                b = m##_combine(b, in[quarter + i]);                                      \
-                c = m##_combine(c, in[2 * quarter + i]);                                  \
-                d = m##_combine(d, in[3 * quarter + i]);                                  \
-            }                                                                             \
-            m##_fold((m##_acc[]){a, b, c, d}, 4, running);                                \
-        }                                                                                 \
-        if (count % 4 > 0)                                                                \
-            m##_fold(in + 4 * quarter, count % 4, running);                               \
+#define DEFINE_QUARTERED_FOLD(m)                                                            \
+    static void m##_fold_quarters(struct context context, const void *values, size_t count, \
+                                  scand_carry *running)                                     \
+    {                                                                                       \
+        const m##_acc *in = values;                                                         \
+        size_t quarter = count / 4;                                                         \
+        if (quarter > 0) {                                                                  \
+            m##_acc a = in[0], b = in[quarter], c = in[2 * quarter], d = in[3 * quarter];   \
+            for (size_t i = 1; i < quarter; i++) {                                          \
+                a = m##_combine(a, in[i]);                                                  \
+                b = m##_combine(b, in[quarter + i]);                                        \
+                c = m##_combine(c, in[2 * quarter + i]);                                    \
+                d = m##_combine(d, in[3 * quarter + i]);                                    \
+            }                                                                               \
+            m##_fold(context, (m##_acc[]){a, b, c, d}, 4, running);                         \
+        }                                                                                   \
+        if (count % 4 > 0)                                                                  \
+            m##_fold(context, in + 4 * quarter, count % 4, running);                        \
     }
 #define DEFINE_ROUNDING(T, NAME, f)                 \
     DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
@@ -193,29 +194,30 @@ FLOAT_TYPES(DEFINE_EXTREMES, )
 DEFINE_STEP(argmin_u64, a.rank < b.rank)
 DEFINE_SERIAL_LOOPS(argmin_u64, argmin_u64_step)
 
-static void lower_positions(const void *in, void *out, size_t count)
+static void lower_positions(NO_CONTEXT, const void *in, void *out, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         ((i64 *)out)[i] = argmin_u64_lower(((const ranked *)in)[i]);
 }
 
-#define DEFINE_POSITIONS(T, NAME, f)                                                                       \
-    static void f##_##T##_lift_all(const void *in, void *out, size_t count, const struct indexes *indexes) \
-    {                                                                                                      \
-        const uint64_t *each = indexes->each;                                                              \
-        uint64_t index = indexes->first, step = (uint64_t)indexes->step;                                   \
-        if (each)                                                                                          \
-            for (size_t i = 0; i < count; i++)                                                             \
-                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], each[i]);                          \
-        else                                                                                               \
-            for (size_t i = 0; i < count; i++, index += step)                                              \
-                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                            \
-    }                                                                                                      \
-    static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                                 \
-                                                   .is_exact = true,                                       \
-                                                   .identity = argmin_u64_put_identity,                    \
-                                                   .loops = LOOPS_OF(argmin_u64, argmin_u64_fold),         \
-                                                   .lift = f##_##T##_lift_all,                             \
+#define DEFINE_POSITIONS(T, NAME, f)                                                               \
+    static void f##_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,            \
+                                   const struct indexes *indexes)                                  \
+    {                                                                                              \
+        const uint64_t *each = indexes->each;                                                      \
+        uint64_t index = indexes->first, step = (uint64_t)indexes->step;                           \
+        if (each)                                                                                  \
+            for (size_t i = 0; i < count; i++)                                                     \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], each[i]);                  \
+        else                                                                                       \
+            for (size_t i = 0; i < count; i++, index += step)                                      \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                    \
+    }                                                                                              \
+    static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                         \
+                                                   .is_exact = true,                               \
+                                                   .identity = argmin_u64_put_identity,            \
+                                                   .loops = LOOPS_OF(argmin_u64, argmin_u64_fold), \
+                                                   .lift = f##_##T##_lift_all,                     \
                                                    .lower = lower_positions};
 
 REAL_TYPES(DEFINE_POSITIONS, argmin)

@@ -8,6 +8,13 @@
 /* For a loop that its callers specialise, by constant arguments or by their instruction set. */
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
+/* What a user's operator needs to run. The built-in loops ignore it. */
+struct context {
+    struct user_monoid *user;
+    void *room; /* nobody else's during the call */
+};
+#define NO_CONTEXT __attribute__((unused)) struct context context
+
 /* One call's worth of a scan. `out` may be exactly `in`. */
 struct span {
     const void *in;
@@ -45,19 +52,23 @@ struct block {
     void *running;               /* a row of accumulators for each slab, packed, to be continued */
     bool has_value;              /* whether those have values to begin with */
     bool exclusive;
+    bool is_strip; /* its shape may depend on the number of threads, so each column must be folded in order */
 };
 
-/* A slab that is cut into blocks at multiples of this many rows has the same bits, down to a NaN's. */
+/* A strip that is cut into blocks at multiples of this many rows has the same bits, down to a NaN's. */
 enum { BLOCK_ROW_GROUP = 4 };
+
+/* In elements: such a group of rows of the narrowest strip. */
+enum { SHORTEST_TILE = 1024 };
 
 /* How these group operands depends on counts and bounds alone. */
 struct loops {
     /* Both continue `running` over one element or more. */
-    void (*fold)(const void *in, size_t count, scand_carry *running);
-    void (*scan)(const struct span *span, scand_carry *running);
+    void (*fold)(struct context context, const void *in, size_t count, scand_carry *running);
+    void (*scan)(struct context context, const struct span *span, scand_carry *running);
 
-    void (*segments)(const struct segment_list *list);
-    void (*columns)(const struct block *block);
+    void (*segments)(struct context context, const struct segment_list *list);
+    void (*columns)(struct context context, const struct block *block);
     bool scan_folds_too; /* whether scan heeds span.total */
 };
 
@@ -68,16 +79,17 @@ struct indexes {
     const uint64_t *each;
 };
 
-/* A fold of kernels/operators.h, on one type. */
+/* A fold of kernels/operators.h on one type, or a user's operator. */
 struct monoid {
-    size_t size;   /* of an accumulator */
-    bool is_exact; /* every grouping gives the same bits */
-    void (*identity)(void *accumulator);
-    struct loops loops; /* from accumulators to accumulators */
+    size_t size;                                                 /* of an accumulator */
+    bool is_exact;                                               /* every grouping gives the same bits */
+    void (*identity)(struct context context, void *accumulator); /* only to be called if it is needed */
+    struct loops loops;                                          /* from accumulators to accumulators */
 
     /* From values to accumulators, and from those to results. NULL where the three are the same thing. */
-    void (*lift)(const void *in, void *out, size_t count, const struct indexes *indexes);
-    void (*lower)(const void *in, void *out, size_t count);
+    void (*lift)(struct context context, const void *in, void *out, size_t count,
+                 const struct indexes *indexes);
+    void (*lower)(struct context context, const void *in, void *out, size_t count);
 };
 
 /* The fold must be defined on the type. */

@@ -8,8 +8,9 @@
 #define SCAND_CPU_PIPELINE_H
 
 #include "daemon/cpu/array.h"
+#include "daemon/cpu/crew.h"
 #include "daemon/cpu/ends.h"
-#include "daemon/cpu/loops.h"
+#include "daemon/cpu/user.h"
 
 enum {
     TILE_BYTES = 128 << 10,                 /* in the widest of a job's types */
@@ -25,12 +26,14 @@ struct scratch {
     uint8_t totals[STAGE_BYTES], marks[STAGE_BYTES];
     uint64_t indexes[STAGE_BYTES / sizeof(uint64_t)];
     uint32_t ends[STAGE_BYTES / sizeof(uint64_t)];
+    _Alignas(CACHE_LINE) uint8_t room[]; /* a context's */
 };
 
 struct pipeline {
     const struct plan *plan;
     const struct monoid *monoid;
-    size_t tile_length; /* in elements; from the types, the operator and the shape alone */
+    struct user_monoid *user; /* NULL with a built-in operator */
+    size_t tile_length;       /* in elements; from the types, the operator and the shape alone */
     struct array in, out, totals, marks, keys;
 
     const struct end_loops *end_loops;
@@ -38,9 +41,11 @@ struct pipeline {
     uint32_t loops_in, loops_out; /* the types converted to before lift and `loops`, and from after lower */
     uint32_t lowered;             /* the type of an accumulator after lower */
     size_t value_size, result_size;
-    bool elements_are_values, results_are_outputs;
+    bool converts_elements, elements_are_values, results_are_outputs;
     bool skips_nan, bypasses_cache;
-    scand_carry identity, init; /* init may have no value */
+    scand_carry init; /* it may have no value */
+
+    struct user_monoid own_user;
 };
 
 /* What an instruction set has to offer. */
@@ -49,13 +54,22 @@ struct isa_loops {
     const struct end_loops *ends;
 };
 
-void pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa);
+/* The second finishes what the first begins, with a scratch of the size that the first returns. */
+size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa);
+void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch);
+
+static inline struct context context_of(const struct pipeline *pipeline, struct scratch *scratch)
+{
+    return (struct context){pipeline->user, scratch->room};
+}
 
 /* Folds `later`, if it has a value, into `running`. */
-void pipeline_append(const struct pipeline *pipeline, scand_carry *running, const scand_carry *later);
+void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, scand_carry *running,
+                     const scand_carry *later);
 
 /* Writes a fold, or the identity if it has no value, as the loops write a result. */
-void pipeline_put_result(const struct pipeline *pipeline, const scand_carry *carry, void *result);
+void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *carry,
+                         void *result);
 
 /* Makes values of packed elements. They are in one of the stages, unless they are the elements themselves. */
 const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *scratch, const void *elements,
@@ -75,14 +89,15 @@ struct batch {
     bool is_lowered;
 };
 
-void pipeline_lower(const struct pipeline *pipeline, struct batch *batch);
+void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct batch *batch);
 
 /* Turns the batch into packed elements of the output's type, and returns them. If there is any such work,
  * the last of it goes straight to `place`, unless that is NULL. */
-const void *pipeline_finish(const struct pipeline *pipeline, struct batch batch, void *place);
+const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+                            void *place);
 
 /* Finishes the batch as elements of `array`, from `first` on. */
-void pipeline_write(const struct pipeline *pipeline, struct batch batch, const struct array *array,
-                    uint64_t first);
+void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+                    const struct array *array, uint64_t first);
 
 #endif

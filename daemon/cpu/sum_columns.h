@@ -33,7 +33,7 @@
     }
 
 #define DEFINE_COLUMNS_LOOP(In, T)                                                             \
-    TARGET static void columns_##In##_##T(const struct block *block)                           \
+    TARGET static void columns_##In##_##T(NO_CONTEXT, const struct block *block)               \
     {                                                                                          \
         const struct block b = *block;                                                         \
         for (size_t slab = 0; slab < b.slabs; slab++)                                          \

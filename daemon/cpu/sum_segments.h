@@ -103,7 +103,7 @@
     }
 
 #define DEFINE_SEGMENTS_LOOP(In, T)                                                \
-    static void segments_##In##_##T(const struct segment_list *list)               \
+    static void segments_##In##_##T(NO_CONTEXT, const struct segment_list *list)   \
     {                                                                              \
         T start = T##_kept(list->init), empty = list->init->has_value ? start : 0; \
         size_t done = segments_with_room(list, LANES(T));                          \

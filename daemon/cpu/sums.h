@@ -39,7 +39,8 @@ enum { FETCHED_AHEAD = 4096 };
             sum += CONVERT(In, T, rest[i]);                                                      \
         T##_keep(total, T##_kept(total) + (IS_NAN(T, sum) ? T##_from_f32(NAN) : sum));           \
     }                                                                                            \
-    TARGET static void fold_##In##_##T(const void *values, size_t count, scand_carry *total)     \
+    TARGET static void fold_##In##_##T(NO_CONTEXT, const void *values, size_t count,             \
+                                       scand_carry *total)                                       \
     {                                                                                            \
         const In *in = values;                                                                   \
         size_t end = count - count % (STEP * LANES(T));                                          \
@@ -105,7 +106,7 @@ enum { FETCHED_AHEAD = 4096 };
 
 /* Integers may start their vectors where the output is aligned. */
 #define DEFINE_SCAN_LOOP(In, T, Out)                                                         \
-    static void scan_##In##_##T(const struct span *span, scand_carry *running)               \
+    static void scan_##In##_##T(NO_CONTEXT, const struct span *span, scand_carry *running)   \
     {                                                                                        \
         size_t unaligned = ROUNDS(T) ? 0 : -(uintptr_t)span->out % CACHE_LINE / sizeof(Out); \
         size_t first = min_u64(unaligned, span->count);                                      \

@@ -46,7 +46,7 @@ static struct indexes indexes_of(const struct plan *plan, const struct tile *til
 static void rebase(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
                    struct batch *batch, bool are_totals)
 {
-    pipeline_lower(pipeline, batch);
+    pipeline_lower(pipeline, tile->scratch, batch);
     i64 *positions = batch->data;
     for (size_t i = 0, j = 0; i < batch->count; j++) {
         uint64_t base = index_of(pipeline->plan, j ? tile->first + tile->ends[j - 1] : before->segment_first);
@@ -72,7 +72,8 @@ void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, sc
 {
     size_t start = tail_start(tile);
     if (start < tile->count)
-        pipeline->loops->fold(value_at(pipeline, tile->values, start), tile->count - start, total);
+        pipeline->loops->fold(context_of(pipeline, tile->scratch), value_at(pipeline, tile->values, start),
+                              tile->count - start, total);
 }
 
 void tile_advance(const struct pipeline *pipeline, const struct tile *tile, const scand_carry *tail,
@@ -83,7 +84,7 @@ void tile_advance(const struct pipeline *pipeline, const struct tile *tile, cons
         progress->segment_first = tile->first + tail_start(tile);
         progress->running = pipeline->init;
     }
-    pipeline_append(pipeline, &progress->running, tail);
+    pipeline_append(pipeline, tile->scratch, &progress->running, tail);
 }
 
 /* ---- The loops ---- */
@@ -149,11 +150,12 @@ static void run_stretch(const struct pass *pass, size_t start, size_t end, scand
 {
     const struct pipeline *pipeline = pass->pipeline;
     const struct loops *loops = pipeline->loops;
+    struct context context = context_of(pipeline, pass->tile->scratch);
     const void *values = value_at(pipeline, pass->tile->values, start);
     if (start == end)
         return;
     if (!pass->out.results) {
-        loops->fold(values, end - start, running);
+        loops->fold(context, values, end - start, running);
         return;
     }
     struct span span = {
@@ -169,10 +171,10 @@ static void run_stretch(const struct pass *pass, size_t start, size_t end, scand
     };
     bool starts_with_identity = span.exclusive && !running->has_value;
     if (total && !loops->scan_folds_too)
-        loops->fold(values, span.count, total);
-    loops->scan(&span, running);
+        loops->fold(context, values, span.count, total);
+    loops->scan(context, &span, running);
     if (starts_with_identity)
-        pipeline_put_result(pipeline, &pipeline->identity, span.out);
+        pipeline_put_result(pipeline, pass->tile->scratch, &(scand_carry){0}, span.out);
 }
 
 /* All but the tail. */
@@ -185,11 +187,11 @@ static void run_to_last_end(const struct pass *pass, scand_carry *running)
     for (size_t j = 0; j < singly; j++) {
         run_stretch(pass, j ? tile->ends[j - 1] : 0, tile->ends[j], running, NULL);
         if (totals)
-            pipeline_put_result(pipeline, running, result_at(pipeline, totals, j));
+            pipeline_put_result(pipeline, tile->scratch, running, result_at(pipeline, totals, j));
         *running = pipeline->init;
     }
-    if (singly < tile->end_count)
-        pipeline->loops->segments(&(struct segment_list){
+    if (singly < tile->end_count) {
+        struct segment_list list = {
             .in = tile->values,
             .out = pass->out.results,
             .totals = totals ? result_at(pipeline, totals, 1) : NULL,
@@ -199,7 +201,9 @@ static void run_to_last_end(const struct pass *pass, scand_carry *running)
             .exclusive = pipeline->plan->exclusive,
             .upcoming = pass->upcoming,
             .upcoming_offsets = upcoming_offsets(pipeline, tile),
-        });
+        };
+        pipeline->loops->segments(context_of(pipeline, tile->scratch), &list);
+    }
 }
 
 /* ---- Writing ---- */
@@ -214,7 +218,7 @@ static void drain(const struct pass *pass, const struct progress *before, size_t
     struct batch batch = {sink->results, tile->scratch->gathered, count, pipeline->loops_out, false};
     if (pipeline->plan->segments.rebases_positions)
         rebase(pipeline, tile, before, &batch, are_totals);
-    pipeline_write(pipeline, batch, are_totals ? &pipeline->totals : &pipeline->out,
+    pipeline_write(pipeline, tile->scratch, batch, are_totals ? &pipeline->totals : &pipeline->out,
                    are_totals ? before->segment : tile->first);
 }
 

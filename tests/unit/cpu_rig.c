@@ -45,11 +45,9 @@ static void poisoned_buffer(struct buffer *buffer, uint64_t size)
     *buffer = (struct buffer){.size = size, .data = memset(data, POISON, size)};
 }
 
-bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t count)
+static void start_plan(struct rig *rig, const scand_op *op, struct job_types types, uint64_t count)
 {
-    *rig = (struct rig){.plan = {.op = scand_op_named(op), .types = types, .count = count, .index_step = 1}};
-    if (job_types_resolve(rig->plan.op, &rig->plan.types, NULL) < 0)
-        return false;
+    *rig = (struct rig){.plan = {.op = op, .types = types, .count = count, .index_step = 1}};
     rig->plan.segments.count = 1;
     poisoned_buffer(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
@@ -57,7 +55,20 @@ bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t 
     rig->plan.carry_out = (struct operand){&rig->small, offsetof(struct extras, carry_out), {.stride = 0}};
     rig->plan.carries =
         (struct operand){&rig->small, offsetof(struct extras, carries), {.stride = sizeof(scand_carry)}};
-    return true;
+}
+
+bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t count)
+{
+    bool resolves = job_types_resolve(scand_op_named(op), &types, NULL) == 0;
+    *rig = (struct rig){0};
+    if (resolves)
+        start_plan(rig, scand_op_named(op), types, count);
+    return resolves;
+}
+
+void rig_init_user(struct rig *rig, enum rig_operator which, uint64_t count)
+{
+    start_plan(rig, rig_user_op(which), (struct job_types){0}, count);
 }
 
 void rig_free(struct rig *rig)
@@ -70,9 +81,9 @@ void rig_free(struct rig *rig)
     free(rig->keys.data);
 }
 
-struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing)
+static struct operand place(struct buffer *buffer, const struct type_info *info, uint64_t count,
+                            struct placing placing)
 {
-    const struct type_info *info = type_info(type);
     int64_t stride = placing.step * info->size + (placing.has_gaps && placing.step > 0 ? info->alignment : 0);
     struct operand operand = {buffer, PAGE + placing.shift * info->alignment, {.stride = stride}};
     uint64_t extent = info->size;
@@ -92,6 +103,27 @@ struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, s
     return operand;
 }
 
+struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing)
+{
+    return place(buffer, type_info(type), count, placing);
+}
+
+static struct operand place_role(const struct plan *plan, enum user_role role, struct buffer *buffer,
+                                 uint64_t count, struct placing placing)
+{
+    if (!plan->op->user)
+        return rig_place(buffer, role == USER_IN ? plan->types.in : plan->types.out, count, placing);
+    const struct user_type *type = user_op_type(plan->op->user, role);
+    return place(buffer, &(struct type_info){.size = type->size, .alignment = type->alignment}, count,
+                 placing);
+}
+
+struct operand rig_place_results(const struct rig *rig, struct buffer *buffer, uint64_t count,
+                                 struct placing placing)
+{
+    return place_role(&rig->plan, USER_OUT, buffer, count, placing);
+}
+
 struct placing rig_random_placing(bool is_input)
 {
     static const int64_t steps[] = {1, 1, 1, -1, 2, -3, 0};
@@ -106,12 +138,12 @@ struct placing rig_random_placing(bool is_input)
 
 void rig_place_input(struct rig *rig, struct placing placing)
 {
-    rig->plan.in = rig_place(&rig->in, rig->plan.types.in, rig->plan.count, placing);
+    rig->plan.in = place_role(&rig->plan, USER_IN, &rig->in, rig->plan.count, placing);
 }
 
 void rig_place_output(struct rig *rig, struct placing placing)
 {
-    rig->plan.out = rig_place(&rig->out, rig->plan.types.out, rig->plan.count, placing);
+    rig->plan.out = rig_place_results(rig, &rig->out, rig->plan.count, placing);
 }
 
 void *rig_element(const struct operand *operand, uint64_t i)
@@ -132,14 +164,14 @@ static void settle_line_length(struct plan *plan)
         plan->line_length = plan->count;
 }
 
-uint64_t rig_run(struct rig *rig, struct engine *engine)
+struct outcome rig_run(struct rig *rig, struct engine *engine)
 {
     struct outcome outcome;
     scand_error err;
     settle_line_length(&rig->plan);
     REQUIRE(engine->is_ready(engine, &rig->plan));
     REQUIRE_OK(engine->run(engine, &rig->plan, NULL, &outcome, &err), err);
-    return outcome.segments;
+    return outcome;
 }
 
 /* ---- Data ---- */
@@ -182,7 +214,10 @@ void rig_draw(const struct rig *rig, uint32_t type, void *element)
 void rig_fill(struct rig *rig)
 {
     for (uint64_t i = 0; i < rig->plan.count; i++)
-        rig_draw(rig, rig->plan.types.in, rig_element(&rig->plan.in, i));
+        if (rig->plan.op->user)
+            test_random_bytes(rig_element(&rig->plan.in, i), plan_in_size(&rig->plan));
+        else
+            rig_draw(rig, rig->plan.types.in, rig_element(&rig->plan.in, i));
 }
 
 /* A complex product's zeros take their signs from the grouping. */
@@ -212,7 +247,11 @@ void rig_init_at_random(struct rig *rig)
         {SCAND_BOOL, 0, SCAND_I64}, {SCAND_U8, 0, SCAND_U64},  {SCAND_I32, 0, SCAND_I64},
         {SCAND_U64, 0, SCAND_U64},  {SCAND_F32, 0, SCAND_F32}, {SCAND_F64, 0, SCAND_F64},
     };
-    bool is_ready = test_random_below(2) && rig_init(rig, "sum", sums[test_random_below(COUNT_OF(sums))], 0);
+    uint64_t kind = test_random_below(3);
+    if (kind == 0)
+        rig_init_user(rig, test_random_below(RIG_EXACT_OPERATORS), 0);
+    bool is_ready =
+        kind == 0 || (kind == 1 && rig_init(rig, "sum", sums[test_random_below(COUNT_OF(sums))], 0));
     while (!is_ready) {
         const scand_op *op = op_numbered((uint32_t)test_random_below(16));
         struct job_types types = {1 + (uint32_t)test_random_below(TYPE_LIMIT - 1),
@@ -229,28 +268,32 @@ void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing total
 {
     struct plan *plan = &rig->plan;
     plan->has_init = !(plan->op->rules & OP_POSITIONS) && test_random_below(2);
-    rig_draw(rig, plan->types.acc, plan->init);
+    if (plan->op->user)
+        test_random_bytes(plan->init, sizeof plan->init);
+    else
+        rig_draw(rig, plan->types.acc, plan->init);
     plan->exclusive = test_random_below(2);
-    plan->skip_nan = test_random_below(4) == 0;
+    plan->skip_nan = !plan->op->user && test_random_below(4) == 0;
     plan->first_index = test_random_below(1000) + plan->count;
     plan->index_step = test_random_below(3) ? 1 : -1;
     rig_fill(rig);
 
-    bool fits = plan->types.in == plan->types.out && plan->in.layout.stride != 0;
+    bool fits = plan->types.in == plan->types.out && plan_in_size(plan) == plan_out_size(plan) &&
+                plan->in.layout.stride != 0;
     if (fits && test_random_below(4) == 0)
         plan->out = plan->in;
     else if (test_random_below(3))
         rig_place_output(rig, out);
     if (!plan->out.buffer || test_random_below(3))
-        plan->totals = rig_place(&rig->totals, plan->types.out, plan->segments.count, totals);
+        plan->totals = rig_place_results(rig, &rig->totals, plan->segments.count, totals);
 }
 
 /* ---- Comparing ---- */
 
-static bool are_the_same(const struct operand *a, const struct operand *b, uint32_t type, uint64_t count)
+static bool are_the_same(const struct operand *a, const struct operand *b, size_t size, uint64_t count)
 {
     for (uint64_t i = 0; a->buffer && i < count; i++)
-        if (memcmp(rig_element(a, i), rig_element(b, i), scand_type_size(type)) != 0)
+        if (memcmp(rig_element(a, i), rig_element(b, i), size) != 0)
             return false;
     return true;
 }
@@ -258,8 +301,8 @@ static bool are_the_same(const struct operand *a, const struct operand *b, uint3
 bool rig_has_the_same_bits(const struct rig *a, const struct rig *b)
 {
     const struct plan *plan = &a->plan;
-    return are_the_same(&plan->out, &b->plan.out, plan->types.out, plan->count) &&
-           are_the_same(&plan->totals, &b->plan.totals, plan->types.out, plan->segments.count) &&
+    return are_the_same(&plan->out, &b->plan.out, plan_out_size(plan), plan->count) &&
+           are_the_same(&plan->totals, &b->plan.totals, plan_out_size(plan), plan->segments.count) &&
            memcmp(a->small.data, b->small.data, a->small.size) == 0;
 }
 
@@ -268,6 +311,11 @@ static uint8_t *snapshot(const struct buffer *buffer)
     uint8_t *copy = calloc(buffer->size + 1, 1);
     REQUIRE(copy);
     return buffer->data ? memcpy(copy, buffer->data, buffer->size) : copy;
+}
+
+static const char *name_of(uint32_t type)
+{
+    return type ? scand_type_name(type) : "records";
 }
 
 static bool check_buffer(const struct plan *plan, const char *name, const struct buffer *buffer,
@@ -282,10 +330,10 @@ static bool check_buffer(const struct plan *plan, const char *name, const struct
                  "%s of %" PRIu64
                  " %s in %s to %s (cut %d, width %d, exclusive %d, skip-nan %d, strides %" PRId64
                  " and %" PRId64 "): byte %" PRIu64 " of the %s buffer is %#x, not %#x",
-                 plan->op->name, plan->count, scand_type_name(plan->types.in),
-                 scand_type_name(plan->types.acc), scand_type_name(plan->types.out), plan->segments.cut,
-                 (int)plan->width, plan->exclusive, plan->skip_nan, (int64_t)plan->in.layout.stride,
-                 (int64_t)plan->out.layout.stride, at, name, buffer->data[at], expected[at]);
+                 plan->op->name, plan->count, name_of(plan->types.in), name_of(plan->types.acc),
+                 name_of(plan->types.out), plan->segments.cut, (int)plan->width, plan->exclusive,
+                 plan->skip_nan, (int64_t)plan->in.layout.stride, (int64_t)plan->out.layout.stride, at, name,
+                 buffer->data[at], expected[at]);
 }
 
 bool rig_check(struct rig *rig, struct engine *engine)
@@ -297,7 +345,7 @@ bool rig_check(struct rig *rig, struct engine *engine)
         others[i] = snapshot(buffers[i]);
 
     settle_line_length(&rig->plan);
-    uint64_t segments = rig_run_serially(&rig->plan);
+    struct outcome right = rig_run_serially(&rig->plan);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         uint8_t *expected = snapshot(buffers[i]);
         if (buffers[i]->data)
@@ -306,8 +354,11 @@ bool rig_check(struct rig *rig, struct engine *engine)
         others[i] = expected;
     }
 
-    uint64_t counted = rig_run(rig, engine);
-    bool matches = CHECK(counted == segments, "%" PRIu64 " segments, not %" PRIu64, counted, segments);
+    struct outcome got = rig_run(rig, engine);
+    bool matches =
+        CHECK(got.segments == right.segments, "%" PRIu64 " segments, not %" PRIu64, got.segments,
+              right.segments) &&
+        CHECK(got.missed_identity == right.missed_identity, "missed_identity is %d", got.missed_identity);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         matches = matches && check_buffer(&rig->plan, names[i], buffers[i], others[i]);
         free(others[i]);

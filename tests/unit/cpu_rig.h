@@ -51,8 +51,26 @@ struct engine *rig_engine(unsigned threads, const char *isa);
 bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t count);
 void rig_free(struct rig *rig);
 
+enum rig_operator {
+    RIG_THREE_BYTES,
+    RIG_EIGHT_BYTES,
+    RIG_PADDED,
+    RIG_LARGEST,
+    RIG_INDEXED,
+    RIG_WIDENED,
+    RIG_EXACT_OPERATORS,
+    RIG_ROUNDING = RIG_EXACT_OPERATORS, /* from f64 to f64 */
+    RIG_OPERATORS
+};
+
+/* The second is rig_init with one of those users' operators. */
+const scand_op *rig_user_op(enum rig_operator which);
+void rig_init_user(struct rig *rig, enum rig_operator which, uint64_t count);
+
 /* Each makes an array, with poison in, around and between its elements. A job with no output is a reduce. */
 struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing);
+struct operand rig_place_results(const struct rig *rig, struct buffer *buffer, uint64_t count,
+                                 struct placing placing);
 void rig_place_input(struct rig *rig, struct placing placing);
 void rig_place_output(struct rig *rig, struct placing placing);
 struct placing rig_random_placing(bool is_input);
@@ -68,9 +86,9 @@ bool rig_can_be_exact(const struct rig *rig); /* whether there are such elements
 /* Numbers whose sums and products round at every step, and then NaNs that differ. */
 void rig_fill_roughly(struct rig *rig, uint64_t nans);
 
-/* Both return the outcome's segments. A plan with no line_length is one line. */
-uint64_t rig_run(struct rig *rig, struct engine *engine);
-uint64_t rig_run_serially(const struct plan *plan);
+/* A plan with no line_length is one line. */
+struct outcome rig_run(struct rig *rig, struct engine *engine);
+struct outcome rig_run_serially(const struct plan *plan);
 
 /* Whether two jobs that have run have the same results, wherever those lie. */
 bool rig_has_the_same_bits(const struct rig *a, const struct rig *b);
@@ -79,8 +97,8 @@ bool rig_has_the_same_bits(const struct rig *a, const struct rig *b);
 bool rig_check(struct rig *rig, struct engine *engine);
 
 /* For jobs of many lines or segments, which have no carries. The first is rig_init of a random job that can
- * be exact, half the time a sum with vector loops. The second draws all but the shape and the input's place,
- * with an output placed as `out` if there is one. */
+ * be exact: often a sum with vector loops, or a user's operator. The second draws all but the shape and the
+ * input's place, with an output placed as `out` if there is one. */
 void rig_init_at_random(struct rig *rig);
 void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing totals);
 

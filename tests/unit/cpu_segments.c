@@ -180,7 +180,7 @@ TEST(a_million_empty_segments_in_a_row_get_their_totals)
     for (uint64_t j = 0; j <= rig.plan.segments.count; j++)
         set_offset(&rig, j, j < TILE ? 0 : j < TILE + THIRD ? COUNT / 2 : COUNT);
     draw_the_rest(&rig);
-    rig.plan.totals = rig_place(&rig.totals, rig.plan.types.out, rig.plan.segments.count, PACKED);
+    rig.plan.totals = rig_place_results(&rig, &rig.totals, rig.plan.segments.count, PACKED);
     rig_check(&rig, engine);
     rig_free(&rig);
     engine->destroy(engine);

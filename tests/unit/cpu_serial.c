@@ -1,6 +1,7 @@
 /* What daemon/engine.h says that a plan means, one element at a time. */
 #include <string.h>
 
+#include "daemon/operator/evaluator.h"
 #include "tests/unit/cpu_rig.h"
 
 struct serial {
@@ -41,8 +42,42 @@ static const struct serial *serial_of(const struct plan *plan)
     return &serials[plan->op->fold][plan->types.acc];
 }
 
+static bool missed_identity; /* by the plan being run */
+
+static void call(const struct plan *plan, enum user_function function, void *result, const void *first,
+                 const void *second)
+{
+    static _Alignas(ROW_ALIGNMENT) uint8_t scratch[1 << 16];
+    evaluator_run_one(plan->op->evaluator, function, result, first, second, scratch);
+}
+
+static void append_record(const struct plan *plan, scand_carry *running, const void *record)
+{
+    const struct user_type *type = &plan->op->user->acc;
+    if (running->has_value)
+        call(plan, USER_COMBINE, running->accumulator, running->accumulator, record);
+    else /* all but the padding */
+        for (const struct user_leaf *leaf = type->leaves; leaf < type->leaves + type->leaf_count; leaf++)
+            memcpy((char *)running->accumulator + leaf->offset, (const char *)record + leaf->offset,
+                   scand_type_size(leaf->type));
+    running->has_value = 1;
+}
+
+static void put_record(const struct plan *plan, scand_carry running, void *out)
+{
+    if (!running.has_value) {
+        missed_identity |= !plan->op->user->has_identity;
+        call(plan, USER_IDENTITY, running.accumulator, NULL, NULL);
+    }
+    call(plan, USER_STORE, out, running.accumulator, NULL);
+}
+
 static void append_accumulator(const struct plan *plan, scand_carry *running, const void *accumulator)
 {
+    if (plan->op->user) {
+        append_record(plan, running, accumulator);
+        return;
+    }
     bool is_bool = plan->types.acc == SCAND_BOOL && !(plan->op->rules & OP_POSITIONS);
     uint8_t truth = *(const uint8_t *)accumulator != 0;
     serial_of(plan)->append(running, NULL, 0, is_bool ? &truth : accumulator);
@@ -57,6 +92,12 @@ static uint64_t index_of(const struct plan *plan, uint64_t i)
 static void append_element(const struct plan *plan, scand_carry *running, uint64_t i)
 {
     const void *element = rig_element(&plan->in, i);
+    if (plan->op->user) {
+        scand_carry loaded;
+        call(plan, USER_LOAD, loaded.accumulator, element, &(uint64_t){index_of(plan, i)});
+        append_record(plan, running, loaded.accumulator);
+        return;
+    }
     c128 widest = {0}, value;
     uint8_t truth;
     if (plan->skip_nan)
@@ -73,6 +114,10 @@ static void append_element(const struct plan *plan, scand_carry *running, uint64
 
 static void put_result(const struct plan *plan, const scand_carry *running, uint64_t first, void *out)
 {
+    if (plan->op->user) {
+        put_record(plan, *running, out);
+        return;
+    }
     c128 result;
     i64 position;
     serial_of(plan)->lower(running, &result);
@@ -131,10 +176,11 @@ static bool starts_a_segment(const struct segments *segments, uint64_t i)
     return (i + segments->phase) % segments->period == 0;
 }
 
-uint64_t rig_run_serially(const struct plan *plan)
+struct outcome rig_run_serially(const struct plan *plan)
 {
     const struct segments *segments = &plan->segments;
     uint64_t j = 0, width = plan->width;
+    missed_identity = false;
     if (width) {
         for (; j < segments->count; j++)
             run_segment(plan, j, j / width * width * plan->line_length + j % width, plan->line_length, width);
@@ -151,5 +197,6 @@ uint64_t rig_run_serially(const struct plan *plan)
                 first = end;
             }
     }
-    return segments->cut == CUT_BY_MARKS && !segments->counts_runs ? 0 : j;
+    return (struct outcome){.segments = segments->cut == CUT_BY_MARKS && !segments->counts_runs ? 0 : j,
+                            .missed_identity = missed_identity};
 }
