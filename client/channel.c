@@ -70,7 +70,7 @@ static void lose(struct channel *channel, const char *reason)
     note_ending(channel, reason);
     shutdown(channel->socket, SHUT_RDWR);
     channel->is_lost = true;
-    channel->sent_count = channel->sent_to_gpu_count = 0;
+    channel->sent_count = channel->sent_to_gpu_count = channel->owed_cancel_count = 0;
     end_all(channel, &channel->sent);
     end_all(channel, &channel->unsent);
 }
@@ -80,7 +80,7 @@ static void lose(struct channel *channel, const char *reason)
 void channel_queue(struct channel *channel, struct call *call)
 {
     call->id = ++channel->last_id;
-    call->has_ended = false;
+    call->has_ended = call->owes_cancel = false;
     if (channel->is_lost)
         end_call(channel, call, &channel->ending);
     else
@@ -147,6 +147,13 @@ static void mark_sent(struct channel *channel, size_t count)
     }
 }
 
+/* The calls end only when the reader meets the end of the file: results and a farewell may come first. */
+static void stop_sending(struct channel *channel, const scand_error *error)
+{
+    note_ending(channel, error->message);
+    shutdown(channel->socket, SHUT_WR);
+}
+
 static void handle_send_error(struct channel *channel, const scand_error *error)
 {
     struct call *first = TAILQ_FIRST(&channel->unsent);
@@ -157,14 +164,71 @@ static void handle_send_error(struct channel *channel, const scand_error *error)
         pthread_cond_broadcast(&channel->changed);
         return;
     }
-    /* The calls end only when the reader meets the end of the file: results and a farewell may come first. */
-    note_ending(channel, error->message);
-    shutdown(channel->socket, SHUT_WR);
+    stop_sending(channel, error);
+}
+
+static void settle_cancel(struct channel *channel, struct call *call)
+{
+    channel->owed_cancel_count -= call->owes_cancel;
+    call->owes_cancel = false;
+}
+
+/* The latest jobs go first, so that none starts because an earlier one was cancelled. */
+static void send_cancels(struct channel *channel)
+{
+    struct call *calls[PACKET_MAX_ITEMS];
+    uint64_t ids[PACKET_MAX_ITEMS];
+    size_t count = 0;
+    for (struct call *call = TAILQ_LAST(&channel->sent, calls); call && count < PACKET_MAX_ITEMS;
+         call = TAILQ_PREV(call, calls, link)) {
+        calls[count] = call;
+        ids[count] = call->id;
+        count += call->owes_cancel;
+    }
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.n_cancel_jobs = count;
+    request.cancel_jobs = ids;
+    scand_error error;
+    int status = packet_send(channel->socket, &request.base, -1, &error);
+    channel->is_full = status == PACKET_WOULD_BLOCK;
+    if (status < 0)
+        stop_sending(channel, &error);
+    for (size_t i = 0; status == PACKET_DONE && i < count; i++)
+        settle_cancel(channel, calls[i]);
+}
+
+static bool is_job_with_tag(const struct call *call, uint64_t tag)
+{
+    return call->kind == CALL_JOB && call->result.tag == tag;
+}
+
+int channel_cancel(struct channel *channel, uint64_t tag)
+{
+    int count = 0;
+    for (struct call *call = TAILQ_FIRST(&channel->sent); call; call = TAILQ_NEXT(call, link)) {
+        if (!is_job_with_tag(call, tag))
+            continue;
+        channel->owed_cancel_count += !call->owes_cancel;
+        call->owes_cancel = true;
+        count++;
+    }
+    for (struct call *call = TAILQ_FIRST(&channel->unsent); call; call = TAILQ_NEXT(call, link)) {
+        if (!is_job_with_tag(call, tag))
+            continue;
+        /* Like a bad job, it leaves an empty one to fail in its place, and to break any link to it. */
+        call->job.message = (Wire__Job)WIRE__JOB__INIT;
+        if (!call->result.error.code)
+            error_set(&call->result.error, SCAND_ERR_CANCELLED, "the job was cancelled");
+        count++;
+    }
+    return count;
 }
 
 void channel_flush(struct channel *channel)
 {
     channel->is_full = false;
+    while (channel->owed_cancel_count > 0 && !channel->ending.code && !channel->is_full)
+        send_cancels(channel);
     while (!TAILQ_EMPTY(&channel->unsent) && !channel->ending.code && !channel->is_full) {
         struct batch batch;
         size_t count = gather(channel, &batch);
@@ -194,6 +258,7 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
     TAILQ_REMOVE(&channel->sent, call, link);
     channel->sent_count--;
     channel->sent_to_gpu_count -= uses_gpu_memory(call);
+    settle_cancel(channel, call);
 
     call->result.segments = result->segments;
     call->result.engine_ns = result->engine_ns;

@@ -29,6 +29,7 @@ struct call {
     bool
         is_for_reap; /* it comes from malloc, and ends in `reapable`. Any other has a thread waiting for it */
     bool has_ended;
+    bool owes_cancel;    /* it has been sent, and the request to cancel it has not */
     scand_result result; /* an error that is here from the start outranks the daemon's */
     union {
         struct encoded_job job;
@@ -56,6 +57,7 @@ struct channel {
     struct calls unsent, sent, reapable, spare;
     uint32_t sent_count, sent_to_gpu_count, reapable_count;
     uint32_t unreaped_count; /* calls for reap, wherever they are */
+    uint32_t owed_cancel_count;
     uint64_t last_id;
     bool has_reader, is_full, is_lost;
     scand_error ending; /* once set, why the connection ends; nothing more is sent */
@@ -83,6 +85,9 @@ void channel_lock(struct channel *channel);
 void channel_unlock(struct channel *channel);
 void channel_queue(struct channel *channel, struct call *call);
 void channel_flush(struct channel *channel);
+
+/* Cancels the jobs with this tag, at the next flush. Returns how many there are. */
+int channel_cancel(struct channel *channel, uint64_t tag);
 
 /* Lets go of the lock until something may have changed, or the deadline. Whether this thread read a packet.
  */

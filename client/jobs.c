@@ -1,5 +1,5 @@
-/* Submitting and reaping. Submit turns jobs away for one reason only, that too many are unreaped, so a caller
- * who is told to reap always has something to reap. Any thread. */
+/* Submitting, cancelling and reaping. Submit turns jobs away for one reason only, that too many are unreaped,
+ * so a caller who is told to reap always has something to reap. Any thread. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,6 +73,18 @@ int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_
         return status;
     channel_lock(&client->channel);
     status = submit(client, (const char *)jobs, n, job_size, err);
+    channel_flush(&client->channel);
+    channel_unlock(&client->channel);
+    return status;
+}
+
+int scand_cancel(scand_client *client, uint64_t tag, scand_error *err)
+{
+    int status = client_resolve(&client, err);
+    if (status < 0)
+        return status;
+    channel_lock(&client->channel);
+    status = channel_cancel(&client->channel, tag);
     channel_flush(&client->channel);
     channel_unlock(&client->channel);
     return status;

@@ -34,15 +34,16 @@ const char *scand_version(void);
 /* ---- Errors ---- */
 
 enum {
-    SCAND_ERR_INVALID = -1,   /* the request is wrong; the message names the field */
-    SCAND_ERR_NO_MEMORY = -2, /* in this process, in the daemon or on the GPU */
-    SCAND_ERR_SYSTEM = -3,    /* a system call failed */
-    SCAND_ERR_NO_DAEMON = -4, /* nothing answers at the socket */
-    SCAND_ERR_LOST = -5,      /* the connection ended; a job's output may be partly written */
-    SCAND_ERR_PROTOCOL = -6,  /* a malformed packet, or a version or field the other end does not know */
-    SCAND_ERR_LIMIT = -7,     /* past one of the daemon's limits, which the message names */
-    SCAND_ERR_NO_GPU = -8,    /* the job asked for a GPU, and the daemon has none */
-    SCAND_ERR_GPU = -9,       /* the GPU's driver or compiler failed */
+    SCAND_ERR_INVALID = -1,    /* the request is wrong; the message names the field */
+    SCAND_ERR_NO_MEMORY = -2,  /* in this process, in the daemon or on the GPU */
+    SCAND_ERR_SYSTEM = -3,     /* a system call failed */
+    SCAND_ERR_NO_DAEMON = -4,  /* nothing answers at the socket */
+    SCAND_ERR_LOST = -5,       /* the connection ended; a job's output may be partly written */
+    SCAND_ERR_PROTOCOL = -6,   /* a malformed packet, or a version or field the other end does not know */
+    SCAND_ERR_LIMIT = -7,      /* past one of the daemon's limits, which the message names */
+    SCAND_ERR_NO_GPU = -8,     /* the job asked for a GPU, and the daemon has none */
+    SCAND_ERR_GPU = -9,        /* the GPU's driver or compiler failed */
+    SCAND_ERR_CANCELLED = -10, /* by scand_cancel or a link; a job's output may be partly written */
 };
 
 typedef struct {
@@ -204,6 +205,7 @@ enum {
     SCAND_EXCLUSIVE = 1 << 0, /* an element's own value is left out of its result; scans only */
     SCAND_REVERSE = 1 << 1,   /* from the last element to the first */
     SCAND_SKIP_NAN = 1 << 2,  /* a NaN counts as the operator's identity */
+    SCAND_LINKED = 1 << 3,    /* any job: it is cancelled unless the connection's job before it succeeded */
 };
 
 enum {
@@ -221,7 +223,7 @@ enum { SCAND_MAX_RANK = 8 };
  * `extents`. A reduce's `out`, `totals` and `run_keys` have it too, but along the axis one element for each
  * segment: just one, whose stride is ignored, if lines are not cut. */
 typedef struct {
-    uint64_t tag;       /* yours; it returns in the result */
+    uint64_t tag;       /* yours; it returns in the result, and names the job to scand_cancel */
     const scand_op *op; /* NULL: sum */
     scand_array in;
     scand_array out;    /* may be exactly `in`. Its type defaults to the input's, or to the operator's own */
@@ -229,7 +231,7 @@ typedef struct {
     uint64_t extents[SCAND_MAX_RANK]; /* the number of elements in each dimension */
     uint32_t rank, axis;              /* a rank of 0 means 1 */
     uint32_t kind;                    /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
-    uint32_t flags;                   /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN */
+    uint32_t flags;                   /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED */
     uint32_t acc_type;                /* defaults to the output's type, or a wider one for float sums */
     uint32_t engine;                  /* SCAND_ENGINE_ */
 
@@ -264,9 +266,9 @@ typedef struct {
     scand_error error; /* code 0: the job succeeded */
 } scand_result;
 
-/* Hands jobs to the daemon, which runs a connection's jobs as if in order. Never blocks.
- * Returns how many of the `n` it took, from the first on (0: reap, then try again), or a negative code.
- * Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then.
+/* Hands jobs to the daemon, which runs a connection's jobs as if in order, and answers in order. Never
+ * blocks. Returns how many of the `n` it took, from the first on (0: reap, then try again), or a negative
+ * code. Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then.
  * A job that is wrong in any way is taken too, and fails in its result. Jobs that find the socket full go out
  * during later calls, so reap, or poll scand_fd and reap, to keep them moving. */
 #define scand_submit(client, jobs, n, err) scand_submit_sized(client, jobs, n, sizeof *(jobs), err)
@@ -287,6 +289,11 @@ int scand_reap_sized(scand_client *client, scand_result *results, int max, size_
                      scand_error *err);
 int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size, scand_result *result,
                     size_t result_size, scand_error *err);
+
+/* Asks the daemon to stop every job with this tag whose result has not come, even one that another thread is
+ * blocked on; those of the one-line calls have the tag 0. Returns how many it found, or a negative code.
+ * Never blocks. Each still yields its one result: SCAND_ERR_CANCELLED, or its own if it ended first. */
+int scand_cancel(scand_client *client, uint64_t tag, scand_error *err);
 
 /* A descriptor that is readable while results wait, or a negative code. Poll it; never read or close it.
  * A wake-up may find nothing to reap. */

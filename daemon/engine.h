@@ -73,6 +73,18 @@ struct segments {
 /* What a job mostly waits for. The three differ a hundredfold in speed, so each has its own queue. */
 enum resource { RESOURCE_CORES, RESOURCE_BUS, RESOURCE_DEVICE, RESOURCE_LIMIT };
 
+/* Bytes of a buffer: the first, and the one after the last. */
+struct byte_range {
+    const struct buffer *buffer;
+    uint64_t begin, end;
+};
+
+/* All that a job may touch: a range for each array that is not empty. Those that it only reads come first. */
+struct footprint {
+    uint32_t count, read_count;
+    struct byte_range ranges[7];
+};
+
 /* One thread folds a job's carries, while the others wait. */
 enum { PLAN_MAX_CARRIES = 1 << 16 };
 
@@ -90,8 +102,9 @@ enum { PLAN_MAX_CARRIES = 1 << 16 };
  * kernels/operators.h. A line or segment starts from init and then each carry that has a value, or from
  * nothing. The total of an empty one is init, or else the identity. */
 struct plan {
-    enum resource resource; /* RESOURCE_CORES is the CPU engine; the others are the GPU engine */
-    bool is_copy;           /* `count` bytes from `in` to `out`; no other field counts */
+    enum resource resource;     /* RESOURCE_CORES is the CPU engine; the others are the GPU engine */
+    struct footprint footprint; /* for the scheduler */
+    bool is_copy;               /* `count` bytes from `in` to `out`; no later field counts */
 
     const scand_op *op;
     struct job_types types; /* zeros with a user's operator, whose load, combine and store do it all */

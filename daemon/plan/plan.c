@@ -1,6 +1,7 @@
 #include "daemon/plan/plan.h"
 
 #include "common/error.h"
+#include "common/util.h"
 #include "daemon/plan/arrays.h"
 #include "daemon/plan/cut.h"
 #include "daemon/plan/fields.h"
@@ -9,6 +10,14 @@
 #include "daemon/plan/route.h"
 #include "daemon/plan/user.h"
 #include "daemon/plan/walk.h"
+
+static void add_to_footprint(const struct view *view, bool is_written, struct footprint *footprint)
+{
+    if (!view_has_bytes(view))
+        return;
+    footprint->ranges[footprint->count++] = (struct byte_range){view->buffer, view->begin, view->end};
+    footprint->read_count += !is_written;
+}
 
 static int plan_copy(const struct request *request, struct plan *plan, scand_error *err)
 {
@@ -30,6 +39,8 @@ static int plan_copy(const struct request *request, struct plan *plan, scand_err
     if (view_is_same(&in, &out))
         return 0;
     plan->count = in.end - in.begin;
+    add_to_footprint(&in, false, &plan->footprint);
+    add_to_footprint(&out, true, &plan->footprint);
     return view_check_apart(&out, &in, err);
 }
 
@@ -67,6 +78,9 @@ static int plan_fold(const struct request *request, struct plan *plan, scand_err
     plan->first_index = request->first_index;
     plan->index_step = 1;
     plan->carry_count = request->carry_count;
+    _Static_assert(COUNT_OF(plan->footprint.ranges) == ARRAY_LIMIT, "each array can have a range");
+    for (enum array i = 0; i < ARRAY_LIMIT; i++)
+        add_to_footprint(&arrays.views[i], i >= ARRAY_OUT, &plan->footprint);
     walk_lay_out(&arrays, plan);
     cut_plan(request, &arrays, plan);
     if (runs_backwards(request, plan))

@@ -1,48 +1,81 @@
 /* Runs tasks off the event loop: jobs on the engines, and chores, which are any other work that may block.
  *
- * The tasks of one queue run one at a time, and finish in the order submitted. Queues take turns at each
- * resource. Chores, compiling and pinning get a thread for each queue, so they hold up no other queue.
- * One thread, the owner, makes every call here. */
+ * The tasks of one queue behave as if run one at a time, and are done in the order submitted. Jobs whose
+ * bytes do not conflict may run at once, or in one batch. Queues share each resource by time. Chores,
+ * compiling and pinning get a thread for each queue, so they hold up no other queue. One thread, the owner,
+ * makes every call here. */
 #ifndef SCAND_SCHEDULER_H
 #define SCAND_SCHEDULER_H
 
-#include <sys/queue.h>
-
-#include "daemon/engine.h"
 #include "daemon/plan/steps.h"
+#include "daemon/sched/claims.h"
+#include "daemon/sched/shares.h"
 
 /* How long a thread looks out for more work before it sleeps. Waking it takes as long as a small job. */
-enum { SPIN_NS = 200 * 1000 };
+enum {
+    SPIN_NS = 200 * 1000,
+    GPU_SPIN_NS = 2 * 1000 * 1000, /* while a GPU job, which leaves the cores idle, is what it waits for */
+};
 
 struct engines {
     struct engine *cpu;
     struct engine *gpu; /* NULL if there is none */
 };
 
-/* Start from zeros. It is the scheduler's from scheduler_submit until `done` is called. */
+/* Start from zeros. It is the scheduler's from its submission until `done` is called. */
 struct task {
+    uint64_t id;                      /* for scheduler_cancel_jobs */
     const struct plan *plan;          /* a job's */
-    void (*chore)(struct task *task); /* NULL for a job */
+    void (*chore)(struct task *task); /* NULL for a job. A queue has jobs or chores, not both */
     void (*done)(struct task *task);  /* called once, by scheduler_collect; may free the task and its queue */
+    bool is_linked;                   /* it is cancelled if the queue's task before it did not succeed */
 
-    scand_error error; /* a job that is submitted with one only keeps its place in the order */
-    uint32_t engine;   /* the SCAND_ENGINE_ that it reached, or 0 */
-    struct progress progress;
-
-    bool is_prepared; /* for its next step */
+    /* The scheduler's own. */
+    bool is_ready, is_finished;
+    struct task_queue *queue;
+    uint64_t after;        /* it starts once so many of the queue's tasks have retired */
+    const void *batch_key; /* once it is ready */
+    uint64_t bytes;
+    const scand_error *cancellation;
+    struct flow *flow; /* where it waits for a thread, or NULL */
     STAILQ_ENTRY(task) link;
+    TAILQ_ENTRY(task) flow_link;
+
+    uint32_t engine; /* the SCAND_ENGINE_ that it reached, or 0 */
+    struct progress progress;
+    scand_error error; /* a job that is submitted with one only keeps its place in the order */
+};
+
+STAILQ_HEAD(task_list, task);
+
+/* Those of a queue's tasks that may start, and need the same kind of thread. One thread at a time has it. */
+struct flow {
+    TAILQ_HEAD(, task) tasks;
+    bool is_served;
+    struct lane *lane;      /* NULL: it is for the chore threads */
+    struct hold *hold;      /* of its job that runs alone, or has yielded */
+    struct share share;     /* in its lane */
+    TAILQ_ENTRY(flow) link; /* among the chores */
 };
 
 /* Its fields are the scheduler's. Once its tasks are done it needs no cleaning up. */
 struct task_queue {
     struct scheduler *scheduler;
-    STAILQ_HEAD(, task) tasks; /* the first is running, or waits in `lane` */
-    struct lane *lane;
-    TAILQ_ENTRY(task_queue) link;
+
+    /* Only the owner touches these. */
+    struct task_list added; /* and not yet started */
+    uint64_t added_count, done_count;
+    struct claims claims;
+
+    struct task_list tasks; /* started, and not yet retired to the owner */
+    struct task *blocked;   /* the first of them that waits for earlier ones, or NULL */
+    uint64_t retired_count;
+    bool has_last_failed;
+    struct flow flows[RESOURCE_LIMIT], chores;
     scand_error cancellation;
 };
 
-/* The scheduler's threads call `wake` when scheduler_collect has something to do. */
+/* Any thread, the owner too, may call `wake` when scheduler_collect has something to do. */
 int scheduler_create(struct engines engines, void (*wake)(void *context), void *context,
                      struct scheduler **out, scand_error *err);
 
@@ -50,9 +83,22 @@ int scheduler_create(struct engines engines, void (*wake)(void *context), void *
 void scheduler_destroy(struct scheduler *scheduler);
 
 void scheduler_open_queue(struct scheduler *scheduler, struct task_queue *queue);
-void scheduler_submit(struct task_queue *queue, struct task *task);
 
-/* Fails, with `why`, every job of the queue that has not started, and any submitted later. */
+/* Submits tasks in two moves, so that many cost one lock and can share a batch. */
+void scheduler_add(struct task_queue *queue, struct task *task);
+void scheduler_start(struct task_queue *queue);
+
+static inline void scheduler_submit(struct task_queue *queue, struct task *task)
+{
+    scheduler_add(queue, task);
+    scheduler_start(queue);
+}
+
+/* Fails the submitted jobs that have these ids with SCAND_ERR_CANCELLED. One that is running stops when it
+ * next yields, and if it ends first, keeps its own result. */
+void scheduler_cancel_jobs(struct task_queue *queue, const uint64_t *ids, size_t count);
+
+/* The same, with `why`, for every job of the queue and any submitted later. */
 void scheduler_cancel(struct task_queue *queue, const scand_error *why);
 
 /* Calls `done` for the tasks that have finished. Returns the failure that broke an engine, or NULL. */

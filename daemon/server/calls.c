@@ -13,7 +13,7 @@ static int call_create(struct connection *connection, uint64_t id, struct call *
     struct call *call = malloc(sizeof *call);
     if (!call)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for request %" PRIu64, id);
-    *call = (struct call){.id = id, .connection = connection, .fd = -1};
+    *call = (struct call){.task.id = id, .connection = connection, .fd = -1};
     connection->call_count++;
     *out = call;
     return 0;
@@ -58,8 +58,9 @@ static int accept_job(struct connection *connection, const Wire__Job *job, scand
     else
         call->task.plan = &call->plan;
     call->task.done = on_job_done;
+    call->task.is_linked = job->flags & SCAND_LINKED;
     connection->service->gpu_job_count += is_gpu_job(call);
-    scheduler_submit(&connection->jobs, &call->task);
+    scheduler_add(&connection->jobs, &call->task);
     return 0;
 }
 
@@ -202,8 +203,8 @@ static int check_packet(const struct connection *connection, const Wire__Request
         return fail(err, SCAND_ERR_PROTOCOL, "a connection's first packet must be a hello");
     if (connection->state != CONNECTION_NEW && request->hello)
         return fail(err, SCAND_ERR_PROTOCOL, "a second hello on one connection");
-    size_t items =
-        max_u64(request->n_jobs, max_u64(request->n_destroy_buffers, request->n_destroy_operators));
+    size_t items = max_u64(max_u64(request->n_jobs, request->n_cancel_jobs),
+                           max_u64(request->n_destroy_buffers, request->n_destroy_operators));
     if (items > PACKET_MAX_ITEMS)
         return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or things to destroy; the limit is %d",
                     items, PACKET_MAX_ITEMS);
@@ -223,11 +224,14 @@ int calls_accept(struct connection *connection, const Wire__Request *request, in
         status = accept_creation(connection, request->create_buffer, fd, err);
     for (size_t i = 0; status >= 0 && i < request->n_jobs; i++)
         status = accept_job(connection, request->jobs[i], err);
+    scheduler_start(&connection->jobs);
     for (size_t i = 0; status >= 0 && i < request->n_destroy_buffers; i++)
         status = destroy_buffer(connection, request->destroy_buffers[i], err);
     if (status >= 0 && request->create_operator)
         status = accept_operator(connection, request->create_operator, err);
     for (size_t i = 0; status >= 0 && i < request->n_destroy_operators; i++)
         status = destroy_operator(connection, request->destroy_operators[i], err);
+    if (status >= 0 && request->n_cancel_jobs > 0)
+        scheduler_cancel_jobs(&connection->jobs, request->cancel_jobs, request->n_cancel_jobs);
     return status;
 }

@@ -62,7 +62,7 @@ static void mark_draining(struct connection *connection, const scand_error *why)
 
 static bool may_read(const struct connection *connection)
 {
-    return connection->state < CONNECTION_DRAINING && connection->call_count < MAX_IN_FLIGHT &&
+    return connection->state < CONNECTION_DRAINING && connection->call_count <= MAX_IN_FLIGHT &&
            connection->creation_count < MAX_CREATIONS;
 }
 
@@ -102,7 +102,7 @@ static void encode_result(struct call *call, Wire__Result *result, Wire__Error *
 {
     struct task *task = &call->task;
     *result = (Wire__Result)WIRE__RESULT__INIT;
-    result->id = call->id;
+    result->id = task->id;
     result->has_engine = result->has_engine_ns = result->has_segments = task->engine != 0;
     result->engine = task->engine;
     result->engine_ns = task->progress.outcome.engine_ns;

@@ -11,7 +11,8 @@
 #include "daemon/server/operators.h"
 #include "proto/packet.h"
 
-/* A connection that has reached either limit is not read until it is below it again. */
+/* A connection is not read while it is past the first limit, or at the second. One that keeps to the first
+ * can always be heard to cancel. */
 enum {
     MAX_IN_FLIGHT = 1024,
     MAX_CREATIONS = 16, /* each may hold one of the daemon's descriptors, or an operator's source */
@@ -34,9 +35,8 @@ struct service {
 
 /* A job, or the creation of a buffer or an operator, from its packet until its Result is sent. */
 struct call {
-    uint64_t id;
     struct connection *connection;
-    struct task task;
+    struct task task; /* has the request's id */
     struct held_buffers held;
     struct registration *registration; /* of the user's operator that it creates or uses, or NULL */
     struct plan plan;                  /* a job's */
@@ -84,7 +84,7 @@ int connection_create(struct service *service, int socket, scand_error *err);
 /* Accepts what the client has sent so far, and no more; answers that, and says farewell. */
 void connection_drain(struct connection *connection, const scand_error *why);
 
-/* Drops its waiting jobs and its Results. */
+/* Cancels its jobs, and drops their Results. */
 void connection_abandon(struct connection *connection);
 
 /* Puts a finished call in its outbox. connections_flush sends them all, many to a packet. */

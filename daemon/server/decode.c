@@ -35,7 +35,7 @@ int decode_job(const Wire__Job *job, struct buffer_table *table, struct request 
 {
     *request = (struct request){.kind = job->kind,
                                 .op = job->op,
-                                .flags = job->flags,
+                                .flags = job->flags & ~(uint32_t)SCAND_LINKED, /* the scheduler's */
                                 .acc_type = job->acc_type,
                                 .engine = job->engine,
                                 .axis = job->axis,

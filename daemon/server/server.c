@@ -14,7 +14,6 @@
 #include "daemon/server/connection.h"
 
 enum {
-    GPU_SPIN_NS = 2 * 1000 * 1000, /* a GPU job leaves the cores idle, and one this short feels a wake-up */
     ACCEPTS_PER_TURN = 16,
     ACCEPT_PAUSE_MS = 100,
 };
@@ -23,7 +22,7 @@ enum {
 enum phase {
     PHASE_SERVING,
     PHASE_FINISHING,  /* the jobs that were accepted still run */
-    PHASE_CANCELLING, /* those that have not started fail */
+    PHASE_CANCELLING, /* they are cancelled */
     PHASE_ABANDONING, /* Results that nobody reads are dropped */
     PHASE_STUCK,      /* an engine never came back */
 };
@@ -121,12 +120,12 @@ static void on_phase_over(uv_timer_t *timer)
 {
     struct server *server = timer->loop->data;
     if (server->phase == PHASE_FINISHING)
-        log_warning("clients are left after %d s; failing the jobs that have not started",
+        log_warning("clients are left after %d s; cancelling their jobs",
                     (int)(phase_ms[PHASE_FINISHING] / 1000));
     enter_phase(server, server->phase + 1);
 }
 
-/* A second signal does not wait for the jobs that have not started. */
+/* A second signal does not wait for the jobs. */
 static void on_signal(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;

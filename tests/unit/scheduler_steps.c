@@ -50,6 +50,12 @@ static int run(struct engine *engine, const struct plan *plan, struct turn *turn
     return 0;
 }
 
+static const void *batch_key(struct engine *engine, const struct plan *plan)
+{
+    (void)plan;
+    return engine; /* a job of several steps runs alone, whatever its key */
+}
+
 static bool is_broken(struct engine *engine)
 {
     (void)engine;
@@ -77,8 +83,8 @@ static void run_job(struct rig *rig)
     request.segment_count = ROOM;
     struct plan plan = plan_with(&without_gpu, &request);
 
-    rig->engine =
-        (struct engine){.is_ready = is_ready, .prepare = prepare, .run = run, .is_broken = is_broken};
+    rig->engine = (struct engine){
+        .is_ready = is_ready, .prepare = prepare, .run = run, .batch_key = batch_key, .is_broken = is_broken};
     rig->task = (struct task){.plan = &plan, .done = on_done};
     sem_init(&rig->has_news, 0, 0);
     sem_init(&rig->may_go_on, 0, 0);
@@ -118,10 +124,10 @@ TEST(a_job_without_room_stops_and_keeps_the_number_of_runs)
     REQUIRE(strcmp(rig.calls, "r") == 0 && rig.task.progress.outcome.segments == ROOM + 1);
 }
 
-TEST(a_job_that_has_started_is_not_cancelled_between_its_steps)
+TEST(a_job_that_has_started_is_cancelled_between_its_steps)
 {
     struct rig rig = {.runs = ROOM, .pauses = true};
     run_job(&rig);
-    CHECK(strcmp(rig.calls, "rsps") == 0 && !rig.task.error.code, "%s: %s", rig.calls,
-          rig.task.error.message);
+    CHECK_ERROR(rig.task.error, SCAND_ERR_LOST, "cancelled");
+    CHECK(strcmp(rig.calls, "r") == 0, "%s", rig.calls);
 }

@@ -1,0 +1,198 @@
+/* A queue's tasks start in order, each once the last that it conflicts with has retired. They then go their
+ * own ways, through the chore threads and a lane, and retire in order again. */
+#include "common/error.h"
+#include "daemon/sched/internal.h"
+
+static const scand_error cancelled = {SCAND_ERR_CANCELLED, "the job was cancelled"};
+static const scand_error link_broken = {SCAND_ERR_CANCELLED,
+                                        "the job is linked to the one before it, which did not succeed"};
+
+/* ---- Where a task goes next ---- */
+
+/* Asks the engine about a job's next step. */
+static void examine(struct task *task)
+{
+    struct engine *engine = engine_for(task->queue->scheduler, task->plan->resource);
+    struct plan scratch;
+    const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
+    task->is_ready = task->is_ready || engine->is_ready(engine, step);
+    task->batch_key = task->is_ready && step == task->plan ? engine->batch_key(engine, step) : NULL;
+}
+
+static void enter_flow(struct task *task, struct flow *flow)
+{
+    bool was_away = !flow->is_served && TAILQ_EMPTY(&flow->tasks);
+    task->flow = flow;
+    TAILQ_INSERT_TAIL(&flow->tasks, task, flow_link);
+    if (was_away && flow->lane)
+        lane_join(flow);
+    else if (was_away)
+        chores_join(task->queue->scheduler, flow);
+}
+
+static void route(struct task *task)
+{
+    struct task_queue *queue = task->queue;
+    if (task->chore) {
+        enter_flow(task, &queue->chores);
+        return;
+    }
+    if (task->cancellation && !task->error.code)
+        task->error = *task->cancellation;
+    task->is_finished = task->error.code != 0;
+    if (task->is_finished)
+        return;
+    if (!task->is_ready)
+        examine(task);
+    enter_flow(task, task->is_ready ? &queue->flows[task->plan->resource] : &queue->chores);
+}
+
+/* ---- Starting and retiring ---- */
+
+static void retire_finished(struct task_queue *queue)
+{
+    for (struct task *task; (task = STAILQ_FIRST(&queue->tasks)) && task->is_finished;) {
+        STAILQ_REMOVE_HEAD(&queue->tasks, link);
+        queue->retired_count++;
+        queue->has_last_failed = task->error.code != 0;
+        queue->scheduler->owes_wake |= STAILQ_EMPTY(&queue->scheduler->retired);
+        STAILQ_INSERT_TAIL(&queue->scheduler->retired, task, link);
+    }
+}
+
+static void advance(struct task_queue *queue)
+{
+    retire_finished(queue);
+    for (struct task *task; (task = queue->blocked) && task->after <= queue->retired_count;) {
+        queue->blocked = STAILQ_NEXT(task, link);
+        if (!task->cancellation && queue->cancellation.code)
+            task->cancellation = &queue->cancellation;
+        if (!task->cancellation && task->is_linked && queue->has_last_failed)
+            task->cancellation = &link_broken;
+        route(task);
+        retire_finished(queue);
+    }
+}
+
+void scheduler_open_queue(struct scheduler *scheduler, struct task_queue *queue)
+{
+    *queue = (struct task_queue){.scheduler = scheduler};
+    STAILQ_INIT(&queue->added);
+    STAILQ_INIT(&queue->tasks);
+    TAILQ_INIT(&queue->chores.tasks);
+    for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
+        TAILQ_INIT(&queue->flows[i].tasks);
+        queue->flows[i].lane = &scheduler->lanes[i];
+    }
+}
+
+/* All that can be done without the lock. */
+void scheduler_add(struct task_queue *queue, struct task *task)
+{
+    task->queue = queue;
+    task->after = task->chore || task->is_linked ? queue->added_count : queue->done_count;
+    queue->added_count++;
+    STAILQ_INSERT_TAIL(&queue->added, task, link);
+    if (task->chore || task->error.code)
+        return;
+
+    const struct footprint *footprint = &task->plan->footprint;
+    task->after = claims_add(&queue->claims, footprint, queue->added_count, task->after);
+    for (uint32_t i = 0; i < footprint->count; i++)
+        task->bytes += footprint->ranges[i].end - footprint->ranges[i].begin;
+    examine(task);
+}
+
+void scheduler_start(struct task_queue *queue)
+{
+    if (STAILQ_EMPTY(&queue->added))
+        return;
+    scheduler_lock(queue->scheduler);
+    if (!queue->blocked)
+        queue->blocked = STAILQ_FIRST(&queue->added);
+    STAILQ_CONCAT(&queue->tasks, &queue->added);
+    advance(queue);
+    scheduler_unlock(queue->scheduler);
+}
+
+/* ---- To and from the threads ---- */
+
+void task_take(struct task *task)
+{
+    TAILQ_REMOVE(&task->flow->tasks, task, flow_link);
+    task->flow = NULL;
+}
+
+void task_fail(struct task *task, int status, const scand_error *err)
+{
+    error_set(&task->error, status, "%s", err->message);
+}
+
+static bool is_broken(struct engine *engine)
+{
+    return engine && engine->is_broken(engine);
+}
+
+void task_return(struct task *task)
+{
+    struct scheduler *scheduler = task->queue->scheduler;
+    if (task->error.code && !scheduler->breakage.code &&
+        (is_broken(scheduler->engines.cpu) || is_broken(scheduler->engines.gpu))) {
+        scheduler->breakage = task->error;
+        scheduler->owes_wake = true;
+    }
+    task->is_finished = task->chore || task->error.code || !steps_remain(task->plan, &task->progress);
+    if (!task->is_finished && task->is_ready)
+        examine(task); /* only now that it is prepared does it have a key */
+    if (!task->is_finished)
+        route(task);
+    advance(task->queue);
+}
+
+/* ---- Cancelling ---- */
+
+static void leave_flow(struct task *task)
+{
+    struct flow *flow = task->flow;
+    task_take(task);
+    if (flow->is_served || !TAILQ_EMPTY(&flow->tasks))
+        return;
+    if (flow->lane)
+        shares_withdraw(&flow->lane->shares, &flow->share);
+    else
+        TAILQ_REMOVE(&task->queue->scheduler->chores.waiting, flow, link);
+}
+
+static void cancel(struct task *task, const scand_error *why)
+{
+    if (task->chore || task->is_finished || task->cancellation)
+        return;
+    task->cancellation = why;
+    if (task->flow) {
+        leave_flow(task);
+        route(task);
+    } else if (task->plan) {
+        lane_interrupt(&task->queue->flows[task->plan->resource]);
+    }
+}
+
+void scheduler_cancel_jobs(struct task_queue *queue, const uint64_t *ids, size_t count)
+{
+    scheduler_lock(queue->scheduler);
+    for (struct task *task = STAILQ_FIRST(&queue->tasks); task; task = STAILQ_NEXT(task, link))
+        for (size_t i = 0; i < count; i++)
+            if (task->id == ids[i])
+                cancel(task, &cancelled);
+    advance(queue);
+    scheduler_unlock(queue->scheduler);
+}
+
+void scheduler_cancel(struct task_queue *queue, const scand_error *why)
+{
+    scheduler_lock(queue->scheduler);
+    queue->cancellation = *why;
+    for (struct task *task = STAILQ_FIRST(&queue->tasks); task; task = STAILQ_NEXT(task, link))
+        cancel(task, &queue->cancellation);
+    advance(queue);
+    scheduler_unlock(queue->scheduler);
+}
