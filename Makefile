@@ -124,6 +124,9 @@ $(BUILD)/include/scand.h: client/scand.h
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
+# An operator's file has no header.
+$(call objects,examples/cheapest.c): FILE_FLAGS = -Wno-missing-prototypes
+
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libscand.a
 	$(call say,LD)
 	@$(LINK) $(filter -l%,$(PROTOBUF_LIBS)) $(SYSTEM_LIBS)

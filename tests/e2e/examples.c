@@ -1,9 +1,11 @@
 /* The programs in examples/, on the engine under test. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/support/command.h"
 #include "tests/support/daemon.h"
+#include "tests/support/random_operator.h"
 #include "tests/support/test.h"
 
 /* Scripts then say $EXAMPLE for that program, on the shared daemon. */
@@ -19,6 +21,16 @@ TEST(the_csr_example_sums_each_row_and_the_empty_one)
 {
     use_example("examples/csr_row_sums");
     CHECK_PRINTS("$EXAMPLE", "row 0: 4.5 row 1: 0 row 2: -0.75 row 3: 6 row 4: -1");
+}
+
+TEST(the_cheapest_example_reduces_records_by_offsets)
+{
+    use_example("examples/cheapest");
+    char *source = read_source_file("examples/operators/least.c");
+    command_write_file("least.c", source, strlen(source));
+    free(source);
+    CHECK_PRINTS("$EXAMPLE least.c", "seller 0 at 1 seller 2 at 2");
+    CHECK_REFUSES("echo 'int *p;' >bad.c && $EXAMPLE bad.c", 1, "bad.c:1:5: ");
 }
 
 TEST(the_summed_area_example_sums_every_rectangle_from_the_corner)
