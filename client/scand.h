@@ -241,7 +241,7 @@ typedef struct {
     uint32_t carry_count;  /* how many scand_carry lie at `carries` */
     scand_array carries;   /* folded in order, after `init`. Buffer and offset only */
     scand_array carry_out; /* optional: receives this job's carry. It may be one of `carries` */
-    uint64_t first_index;  /* the position that argmin and argmax give to element 0 */
+    uint64_t first_index;  /* the position that argmin, argmax and `load` give to element 0 */
 
     /* At most one of these four cuts lines into segments, each of which starts afresh from `init`. */
     uint64_t segment_length; /* every so many elements; the last may be short. 1-D */

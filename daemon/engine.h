@@ -12,7 +12,7 @@
 
 #include "client/scand.h"
 #include "common/types.h"
-#include "daemon/operator/operator.h"
+#include "daemon/operator/evaluator.h"
 #include "kernels/layout.h"
 
 struct buffer {
@@ -174,6 +174,7 @@ enum { BATCH_MAX_JOBS = 1024 };
 /* Any thread may call these, and all but is_ready and batch_key may block. */
 struct engine {
     const char *description; /* "NVIDIA H100 80GB HBM3", "16 threads, AVX-512" */
+    enum evaluator_isa isa;  /* the CPU engine's: what to make users' evaluators with */
 
     /* Whether run can start at once. If not, prepare must succeed first: it compiles and pins. */
     bool (*is_ready)(struct engine *engine, const struct plan *plan);

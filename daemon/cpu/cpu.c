@@ -33,6 +33,7 @@ static void *start_of(const struct operand *operand)
 
 struct isa {
     const char *setting, *name;
+    enum evaluator_isa evaluator;
     bool is_present;
     struct isa_loops loops;
 };
@@ -48,9 +49,9 @@ struct isa {
 static int choose_isa(struct isa *chosen, scand_error *err)
 {
     const struct isa isas[] = {
-        {"portable", "portable", true, {NULL, &portable_end_loops}},
-        {"avx2", "AVX2", IF_X86("avx2", avx2_loops)},
-        {"avx512", "AVX-512", IF_X86("avx512f", avx512_loops)},
+        {"portable", "portable", EVALUATOR_PORTABLE, true, {NULL, &portable_end_loops}},
+        {"avx2", "AVX2", EVALUATOR_AVX2, IF_X86("avx2", avx2_loops)},
+        {"avx512", "AVX-512", EVALUATOR_AVX512, IF_X86("avx512f", avx512_loops)},
     };
     const char *cap = getenv("SCAND_CPU_ISA");
     if (!cap || !*cap)
@@ -267,6 +268,7 @@ int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
              isa.name);
     cpu->engine = (struct engine){
         .description = cpu->description,
+        .isa = isa.evaluator,
         .is_ready = cpu_is_ready,
         .prepare = cpu_prepare,
         .run = cpu_run,

@@ -63,10 +63,10 @@ static void free_shared(struct shared_op *shared)
     free(shared);
 }
 
-static int make_shared(struct user_op *user, struct shared_op **out, scand_error *err)
+static int make_shared(struct user_op *user, enum evaluator_isa isa, struct shared_op **out, scand_error *err)
 {
     struct shared_op *shared = calloc(1, sizeof *shared);
-    int status = shared ? evaluator_create(user, EVALUATOR_AVX512, &shared->evaluator, err)
+    int status = shared ? evaluator_create(user, isa, &shared->evaluator, err)
                         : fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
     if (status < 0) {
         user_op_destroy(user);
@@ -84,7 +84,7 @@ int catalog_acquire(struct catalog *catalog, struct user_op *user, const scand_o
 {
     /* Made before the search, and perhaps in vain, so that nobody waits for the lock meanwhile. */
     struct shared_op *made;
-    int status = make_shared(user, &made, err);
+    int status = make_shared(user, catalog->engines.cpu->isa, &made, err);
     if (status < 0)
         return status;
 

@@ -1,4 +1,6 @@
 /* Which engine, and which of its queues, a job is sent to. */
+#include <string.h>
+
 #include "tests/unit/plan_rig.h"
 
 static enum resource resource_of(const struct request *request, unsigned cpu_threads)
@@ -54,6 +56,28 @@ TEST(auto_keeps_copies_and_scattered_sums_off_the_bus)
     request = SCAN_OF(SCAND_I32, 0, GIB);
     request.kind = SCAND_COPY;
     REQUIRE(resource_of(&request, 1) == RESOURCE_CORES);
+}
+
+static enum resource resource_for_file(const char *source, uint64_t count)
+{
+    struct user_op *user;
+    scand_error err;
+    REQUIRE_OK(user_op_create("op.c", source, strlen(source), &user, &err), err);
+    struct request request = SCAN_OF(0, 0, count);
+    request.user_op = &(scand_op){.user = user};
+    enum resource resource = resource_of(&request, 4);
+    user_op_destroy(user);
+    return resource;
+}
+
+TEST(auto_sends_a_costly_operator_to_the_gpu_sooner_than_a_cheap_one)
+{
+    const char *cheap = "float combine(float a, float b) { return a + b; }";
+    const char *costly = "float combine(float a, float b) { return logf(expf(a) + expf(b)); }";
+    REQUIRE(resource_for_file(costly, 100) == RESOURCE_CORES);
+    REQUIRE(resource_for_file(cheap, 20000) == RESOURCE_CORES);
+    REQUIRE(resource_for_file(costly, 20000) == RESOURCE_BUS);
+    REQUIRE(resource_for_file(cheap, 1000000) == RESOURCE_BUS);
 }
 
 TEST(the_jobs_choice_and_the_daemons_come_before_the_estimate)
