@@ -91,7 +91,7 @@ static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
     if (status == 0)
         status =
             read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
-    return status < 0 ? status : fail_at_offset(offsets->plan, position, value, err);
+    return status == 0 ? fail_at_offset(offsets->plan, position, value, err) : status;
 }
 
 int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_error *err)

@@ -37,6 +37,6 @@ struct sim_launch {
 };
 
 /* Runs it to its end, or aborts with the reason. One call at a time. */
-void sim_run(const struct sim_launch *launch);
+void sim_run(const struct sim_launch *what);
 
 #endif
