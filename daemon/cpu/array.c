@@ -10,7 +10,7 @@ void array_init(struct array *array, const struct operand *operand, size_t size)
     array->data = NULL;
     if (!operand->buffer)
         return;
-    *array = (struct array){operand->buffer->data + operand->offset, size, operand->layout};
+    *array = (struct array){operand_start(operand), size, operand->layout};
 
     /* Rows that follow on from each other are one row. */
     struct layout *layout = &array->layout;
@@ -90,11 +90,11 @@ void array_scatter(const struct array *array, uint64_t first, size_t count, cons
     move(array, first, count, (void *)in, false);
 }
 
-void array_fill(const struct array *array, uint64_t count, const void *element)
+void array_fill(const struct array *array, uint64_t first, size_t count, const void *element)
 {
-    for (uint64_t done = 0, run; done < count; done += run) {
-        run = min_u64(count - done, layout_straight(&array->layout, done));
-        copy_strided(element, 0, array_at(array, done), array->layout.stride, array->size, run);
+    for (uint64_t at = first, end = first + count, run; at < end; at += run) {
+        run = min_u64(end - at, layout_straight(&array->layout, at));
+        copy_strided(element, 0, array_at(array, at), array->layout.stride, array->size, run);
     }
 }
 

@@ -11,6 +11,11 @@ struct array {
     struct layout layout;
 };
 
+static inline void *operand_start(const struct operand *operand)
+{
+    return operand->buffer->data + operand->offset;
+}
+
 void array_init(struct array *array, const struct operand *operand, size_t size);
 
 static inline void *array_at(const struct array *array, uint64_t element)
@@ -24,8 +29,7 @@ void *array_packed(const struct array *array, uint64_t first, size_t count);
 void array_gather(const struct array *array, uint64_t first, size_t count, void *out);
 void array_scatter(const struct array *array, uint64_t first, size_t count, const void *in);
 
-/* Sets the first `count` elements. */
-void array_fill(const struct array *array, uint64_t count, const void *element);
+void array_fill(const struct array *array, uint64_t first, size_t count, const void *element);
 
 /* A range, packed: where it lies if possible, or else in `spare`. */
 const void *array_read(const struct array *array, uint64_t first, size_t count, void *spare);

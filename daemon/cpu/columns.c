@@ -6,6 +6,8 @@
  * row of totals for a row of prefixes. The shape alone decides which, so threads cannot change the bits. */
 #include "daemon/cpu/columns.h"
 
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/util.h"
@@ -22,9 +24,13 @@ _Static_assert(SHORTEST_TILE >= NARROWEST_STRIP * BLOCK_ROW_GROUP, "a patch must
 
 struct columns {
     const struct pipeline *pipeline;
+    struct shift *shift;
     uint64_t slab_count;
     size_t strip_width, patch_rows, patch_slabs;
     uint64_t strips_per_slab, strip_count, patches_per_strip;
+
+    pthread_mutex_t parking; /* guards the next */
+    struct parked *parked;
 
     struct relay relay;
     _Alignas(CACHE_LINE) uint8_t prefixes[NARROWEST_STRIP * sizeof((scand_carry *)0)->accumulator];
@@ -180,21 +186,69 @@ static void write_totals(const struct pipeline *pipeline, const struct patch *pa
 
 /* ---- Whole strips ---- */
 
-static void run_strips(void *argument, void *scratch)
+/* A strip can be far longer than a turn, so a thread that must halt leaves it for any other to go on with. */
+struct parked {
+    struct parked *next;
+    uint64_t strip, number; /* of its next patch */
+    size_t size;
+    uint8_t accumulators[];
+};
+
+/* Without memory it returns false, and the thread works on. */
+static bool park(struct columns *columns, uint64_t strip, uint64_t number, const struct block *block)
+{
+    size_t size = block->slabs * block->width * columns->pipeline->monoid->size;
+    struct parked *parked = malloc(sizeof *parked + size);
+    if (!parked)
+        return false;
+    pthread_mutex_lock(&columns->parking);
+    *parked = (struct parked){columns->parked, strip, number, size};
+    memcpy(parked->accumulators, block->running, size);
+    columns->parked = parked;
+    pthread_mutex_unlock(&columns->parking);
+    return true;
+}
+
+static struct parked *unpark(struct columns *columns)
+{
+    pthread_mutex_lock(&columns->parking);
+    struct parked *parked = columns->parked;
+    if (parked)
+        columns->parked = parked->next;
+    pthread_mutex_unlock(&columns->parking);
+    return parked;
+}
+
+/* From patch `number` on. Returns false if it has parked the rest. */
+static bool run_strip(struct columns *columns, uint64_t strip, uint64_t number, struct scratch *scratch)
+{
+    const struct pipeline *pipeline = columns->pipeline;
+    for (;;) {
+        struct patch patch = patch_at(columns, strip, number, scratch);
+        struct block *block = &patch.block;
+        block->running = scratch->totals;
+        block->has_value = number > 0 || start_columns(pipeline, block->running, block->slabs * block->width);
+        load(pipeline, &patch);
+        run(pipeline, &patch);
+        write_totals(pipeline, &patch);
+        if (++number == columns->patches_per_strip)
+            return true;
+        if (shift_halts(columns->shift) && park(columns, strip, number, block))
+            return false;
+    }
+}
+
+static void run_strips(void *argument, void *own)
 {
     struct columns *columns = argument;
-    const struct pipeline *pipeline = columns->pipeline;
-    for (uint64_t strip; (strip = relay_take_ticket(&columns->relay)) < columns->strip_count;)
-        for (uint64_t number = 0; number < columns->patches_per_strip; number++) {
-            struct patch patch = patch_at(columns, strip, number, scratch);
-            struct block *block = &patch.block;
-            block->running = patch.scratch->totals;
-            block->has_value =
-                number > 0 || start_columns(pipeline, block->running, block->slabs * block->width);
-            load(pipeline, &patch);
-            run(pipeline, &patch);
-            write_totals(pipeline, &patch);
-        }
+    struct scratch *scratch = own;
+    bool goes_on = true;
+    for (struct parked *parked; goes_on && (parked = unpark(columns)); free(parked)) {
+        memcpy(scratch->totals, parked->accumulators, parked->size);
+        goes_on = run_strip(columns, parked->strip, parked->number, scratch);
+    }
+    for (uint64_t strip; goes_on && (strip = shift_take_ticket(columns->shift)) < columns->strip_count;)
+        goes_on = run_strip(columns, strip, 0, scratch);
 }
 
 /* ---- A split axis. A patch's totals wait in the scratch's marks, which columns have no other use for. ----
@@ -227,7 +281,7 @@ static void run_patches(void *argument, void *scratch)
     struct columns *columns = argument;
     const struct pipeline *pipeline = columns->pipeline;
     uint64_t per_strip = columns->patches_per_strip;
-    for (uint64_t number; (number = relay_take_ticket(&columns->relay)) < columns->strip_count * per_strip;) {
+    for (uint64_t number; (number = shift_take_ticket(columns->shift)) < columns->strip_count * per_strip;) {
         struct patch patch = patch_at(columns, number / per_strip, number % per_strip, scratch);
         load(pipeline, &patch);
         patch.block.running = patch.scratch->marks;
@@ -241,12 +295,14 @@ static void run_patches(void *argument, void *scratch)
     }
 }
 
-void columns_on_cores(const struct pipeline *pipeline, struct crew *crew)
+int columns_on_cores(const struct pipeline *pipeline, struct shift *shift)
 {
     const struct plan *plan = pipeline->plan;
-    unsigned threads = crew_threads_for(crew, plan->count / pipeline->tile_length / TILES_PER_THREAD);
+    unsigned threads = crew_threads_for(shift->crew, plan->count / pipeline->tile_length / TILES_PER_THREAD);
     struct columns columns; /* too large to clear for a small job */
     columns.pipeline = pipeline;
+    columns.shift = shift;
+    columns.parked = NULL;
     columns.slab_count = plan->count / plan->width / plan->line_length;
 
     choose_strips(&columns, NARROWEST_STRIP);
@@ -257,7 +313,13 @@ void columns_on_cores(const struct pipeline *pipeline, struct crew *crew)
         size_t widest = pipeline->tile_length / BLOCK_ROW_GROUP / WHOLE_VECTORS * WHOLE_VECTORS;
         choose_strips(&columns, min_u64(widest, max_u64(share, NARROWEST_STRIP)));
     }
+    pthread_mutex_init(&columns.parking, NULL);
     relay_init(&columns.relay, trade_totals_for_prefixes, &columns);
-    crew_run(crew, threads, is_split ? run_patches : run_strips, &columns);
+    uint64_t tickets = columns.strip_count * (is_split ? columns.patches_per_strip : 1);
+    int status = shift_run(shift, threads, tickets, is_split ? run_patches : run_strips, &columns);
+    while (columns.parked) /* the job was cancelled */
+        free(unpark(&columns));
     relay_destroy(&columns.relay);
+    pthread_mutex_destroy(&columns.parking);
+    return status;
 }

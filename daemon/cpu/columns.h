@@ -2,10 +2,10 @@
 #ifndef SCAND_CPU_COLUMNS_H
 #define SCAND_CPU_COLUMNS_H
 
-#include "daemon/cpu/crew.h"
 #include "daemon/cpu/pipeline.h"
+#include "daemon/cpu/shift.h"
 
 /* Does the whole job. The crew's scratch must be a struct scratch. */
-void columns_on_cores(const struct pipeline *pipeline, struct crew *crew);
+int columns_on_cores(const struct pipeline *pipeline, struct shift *shift);
 
 #endif

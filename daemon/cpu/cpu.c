@@ -1,5 +1,4 @@
-/* The CPU engine's side of daemon/engine.h: the choice of instructions, memory, copies, and the two ends of a
- * fold. The middle is line.c's or columns.c's. */
+/* The CPU engine's side of daemon/engine.h: the choice of instructions, and memory. */
 #include "daemon/cpu/cpu.h"
 
 #include <inttypes.h>
@@ -11,11 +10,8 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/cpu/columns.h"
-#include "daemon/cpu/line.h"
-#include "daemon/cpu/offsets.h"
-
-#define LEAST_COPY_PER_THREAD (512 * KIB)
+#include "daemon/cpu/copy.h"
+#include "daemon/cpu/fold.h"
 
 struct cpu_engine {
     struct engine engine;
@@ -23,11 +19,6 @@ struct cpu_engine {
     struct isa_loops loops;
     char description[48];
 };
-
-static void *start_of(const struct operand *operand)
-{
-    return operand->buffer->data + operand->offset;
-}
 
 /* ---- Instruction sets ---- */
 
@@ -66,119 +57,21 @@ static int choose_isa(struct isa *chosen, scand_error *err)
     return fail(err, SCAND_ERR_INVALID, "SCAND_CPU_ISA is \"%s\": it must be portable, avx2 or avx512", cap);
 }
 
-/* ---- Copies ---- */
-
-struct copy {
-    const uint8_t *in;
-    uint8_t *out;
-    uint64_t size, piece;
-    _Atomic uint64_t taken;
-};
-
-static void copy_pieces(void *argument, void *scratch)
-{
-    (void)scratch;
-    struct copy *copy = argument;
-    for (uint64_t at; (at = atomic_fetch_add(&copy->taken, copy->piece)) < copy->size;)
-        memcpy(copy->out + at, copy->in + at, min_u64(copy->piece, copy->size - at));
-}
-
-/* One piece for each thread: memcpy goes by the size of a call to decide whether to bypass the cache. */
-static void run_copy(struct cpu_engine *cpu, const struct plan *plan)
-{
-    if (plan->count == 0 || start_of(&plan->in) == start_of(&plan->out))
-        return;
-    unsigned threads = crew_threads_for(cpu->crew, plan->count / LEAST_COPY_PER_THREAD);
-    struct copy copy = {
-        .in = start_of(&plan->in),
-        .out = start_of(&plan->out),
-        .size = plan->count,
-        .piece = divide_up(plan->count, threads),
-    };
-    crew_run(cpu->crew, threads, copy_pieces, &copy);
-}
-
-/* ---- Scans and reductions ---- */
-
-/* Writes one fold as each of the first `count` totals. */
-static void write_totals(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *total,
-                         uint64_t count)
-{
-    scand_carry result, spare;
-    if (!pipeline->totals.data || count == 0)
-        return;
-    pipeline_put_result(pipeline, scratch, total, result.accumulator);
-    struct batch batch = {result.accumulator, spare.accumulator, 1, pipeline->loops_out, false};
-    array_fill(&pipeline->totals, count, pipeline_finish(pipeline, scratch, batch, NULL));
-}
-
-/* A scan's offsets are checked beforehand, since its output may be its input. A reduce saves that pass over
- * memory: its tiles see every offset anyway. */
-static int run_lines(struct cpu_engine *cpu, const struct pipeline *pipeline, struct outcome *outcome,
-                     scand_error *err)
-{
-    const struct plan *plan = pipeline->plan;
-    const struct segments *segments = &plan->segments;
-    bool has_offsets = segments->cut == CUT_BY_OFFSETS, checks_first = plan->out.buffer || plan->count == 0;
-    if (has_offsets &&
-        (!offsets_span_the_input(pipeline) || (checks_first && !offsets_never_fall(pipeline, cpu->crew))))
-        return offsets_diagnose(pipeline, err);
-
-    struct progress progress = {.running = pipeline->init};
-    for (uint32_t i = 0; i < plan->carry_count; i++)
-        pipeline_append(pipeline, crew_scratch(cpu->crew), &progress.running,
-                        (const scand_carry *)start_of(&plan->carries) + i);
-    if (plan->count > 0) {
-        bool is_in_order = line_on_cores(pipeline, cpu->crew, &progress);
-        if (has_offsets && (!is_in_order || progress.segment != segments->count))
-            return offsets_diagnose(pipeline, err);
-    }
-
-    if (segments->cut == CUT_BY_MARKS)
-        outcome->segments = segments->counts_runs ? progress.segment : 0;
-    else if (segments->cut == CUT_NONE || plan->count == 0)
-        write_totals(pipeline, crew_scratch(cpu->crew), &progress.running, segments->count);
-    if (plan->carry_out.buffer) {
-        scand_carry carry = {.has_value = progress.running.has_value};
-        memcpy(carry.accumulator, progress.running.accumulator, pipeline->monoid->size);
-        memcpy(start_of(&plan->carry_out), &carry, sizeof carry);
-    }
-    return 0;
-}
-
-static int run_fold(struct cpu_engine *cpu, const struct plan *plan, struct outcome *outcome,
-                    scand_error *err)
-{
-    struct pipeline pipeline;
-    size_t scratch_size = pipeline_init(&pipeline, plan, cpu->loops);
-    if (!crew_reserve(cpu->crew, scratch_size))
-        return fail(err, SCAND_ERR_NO_MEMORY, "no memory for the %zu bytes that each thread needs",
-                    scratch_size);
-    pipeline_read_init(&pipeline, crew_scratch(cpu->crew));
-
-    int status = 0;
-    outcome->segments = plan->segments.count;
-    if (plan->width == 0)
-        status = run_lines(cpu, &pipeline, outcome, err);
-    else
-        columns_on_cores(&pipeline, cpu->crew);
-    outcome->missed_identity = pipeline.user && pipeline.user->missed_identity;
-    return status;
-}
+/* ---- Jobs ---- */
 
 static int cpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
                    scand_error *err)
 {
-    (void)turn;
     struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
-    uint64_t start = now_ns();
-    int status = 0;
+    struct shift shift;
+    shift_start(&shift, cpu->crew, turn, err);
     *outcome = (struct outcome){0};
-    if (plan->is_copy)
-        run_copy(cpu, plan);
-    else
-        status = run_fold(cpu, plan, outcome, err);
-    outcome->engine_ns = now_ns() - start;
+    int status = 0;
+    if (!plan->is_copy)
+        status = fold_on_cores(plan, cpu->loops, &shift, outcome);
+    else if (plan->count > 0)
+        status = copy_on_cores(operand_start(&plan->in), operand_start(&plan->out), plan->count, &shift);
+    outcome->engine_ns = shift_ns(&shift);
     return status;
 }
 

@@ -12,6 +12,7 @@ struct line {
 
     scand_carry last; /* a scan's last inclusive result; it keeps the rest off the contended cache lines */
     const struct pipeline *pipeline;
+    struct shift *shift;
     uint64_t tile_count;
 };
 
@@ -54,14 +55,13 @@ static void run_tiles(void *argument, void *scratch)
     struct line *line = argument;
     struct trade trade = {.tile.scratch = scratch};
     struct tile *tile = &trade.tile;
-    for (uint64_t number = relay_take_ticket(&line->relay), next; number < line->tile_count; number = next) {
+    for (uint64_t number = shift_take_ticket(line->shift), next; number < line->tile_count; number = next) {
         load(line, number, &trade);
         if (needs_tail(line, number))
             tile_fold_tail(line->pipeline, tile, &trade.tail);
         relay_pass(&line->relay, number, &trade);
 
-        next =
-            relay_take_ticket(&line->relay); /* now, so that the loops can fetch that tile during this one */
+        next = shift_take_ticket(line->shift); /* now, so that the loops can fetch it during this one */
         tile->lead = next - number;
         scand_carry running;
         tile_run(line->pipeline, tile, &trade.before, &running, NULL);
@@ -78,7 +78,7 @@ static void run_alone(void *argument, void *scratch)
     bool needs_tails = !is_scan(line) || !line->pipeline->monoid->is_exact;
     struct trade trade = {.tile.scratch = scratch};
     struct tile *tile = &trade.tile;
-    for (uint64_t number = 0; number < line->tile_count; number++) {
+    for (uint64_t number; (number = shift_take_ticket(line->shift)) < line->tile_count;) {
         load(line, number, &trade);
         tile->lead = 1;
         tile_run(line->pipeline, tile, &line->progress, &line->last,
@@ -89,16 +89,20 @@ static void run_alone(void *argument, void *scratch)
     }
 }
 
-bool line_on_cores(const struct pipeline *pipeline, struct crew *crew, struct progress *progress)
+int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct progress *progress,
+                  bool *is_spoiled)
 {
-    struct line line = {
-        .pipeline = pipeline, .tile_count = cuts_count_tiles(pipeline), .progress = *progress};
-    unsigned threads = crew_threads_for(crew, line.tile_count / TILES_PER_THREAD);
+    struct line line = {.pipeline = pipeline,
+                        .shift = shift,
+                        .tile_count = cuts_count_tiles(pipeline),
+                        .progress = *progress};
+    unsigned threads = crew_threads_for(shift->crew, line.tile_count / TILES_PER_THREAD);
     relay_init(&line.relay, trade_tail_for_prefix, &line);
-    crew_run(crew, threads, threads == 1 ? run_alone : run_tiles, &line);
+    int status = shift_run(shift, threads, line.tile_count, threads == 1 ? run_alone : run_tiles, &line);
     relay_destroy(&line.relay);
     *progress = line.progress;
     if (is_scan(&line))
         progress->running = line.last;
-    return !line.is_spoiled;
+    *is_spoiled = line.is_spoiled;
+    return status;
 }

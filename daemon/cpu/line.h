@@ -2,11 +2,13 @@
 #ifndef SCAND_CPU_LINE_H
 #define SCAND_CPU_LINE_H
 
-#include "daemon/cpu/crew.h"
+#include "daemon/cpu/shift.h"
 #include "daemon/cpu/tile.h"
 
 /* Continues `progress` over the plan's input, which is not empty, and writes all but the total of a line that
- * is not cut. Returns false if it met offsets out of order. The crew's scratch must be a struct scratch. */
-bool line_on_cores(const struct pipeline *pipeline, struct crew *crew, struct progress *progress);
+ * is not cut. Sets *is_spoiled if it met offsets out of order. The crew's scratch must be a struct scratch.
+ */
+int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct progress *progress,
+                  bool *is_spoiled);
 
 #endif

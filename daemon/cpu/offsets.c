@@ -53,43 +53,57 @@ enum { CHECKED_TOGETHER = 64 * FEW };
 
 struct check {
     const struct pipeline *pipeline;
-    _Atomic uint64_t taken;
-    _Atomic bool has_fallen;
+    atomic_bool has_fallen;
 };
 
-static void check_some(void *argument, void *scratch)
+static void check_some(void *argument, void *scratch, uint64_t first, size_t count)
 {
     struct check *check = argument;
     const struct end_loops *loops = check->pipeline->end_loops;
-    const struct segments *segments = &check->pipeline->plan->segments;
-    for (uint64_t at; (at = atomic_fetch_add(&check->taken, CHECKED_TOGETHER)) < segments->count;)
-        for (uint64_t end = min_u64(at + CHECKED_TOGETHER, segments->count); at < end; at += FEW) {
-            size_t count = min_u64(FEW, end - at);
-            const u64 *offsets = read_few(check->pipeline, scratch, at, count + 1);
-            if (loops->any_falls(offsets + segments->is_mirrored, offsets + !segments->is_mirrored, count))
-                check->has_fallen = true;
-        }
+    bool is_mirrored = check->pipeline->plan->segments.is_mirrored;
+    for (size_t done = 0; done < count; done += FEW) {
+        size_t few = min_u64(FEW, count - done);
+        const u64 *offsets = read_few(check->pipeline, scratch, first + done, few + 1);
+        if (loops->any_falls(offsets + is_mirrored, offsets + !is_mirrored, few))
+            check->has_fallen = true;
+    }
 }
 
-bool offsets_never_fall(const struct pipeline *pipeline, struct crew *crew)
+int offsets_check(const struct pipeline *pipeline, struct shift *shift)
 {
     struct check check = {.pipeline = pipeline};
-    crew_run(crew, crew_threads_for(crew, pipeline->plan->segments.count / CHECKED_TOGETHER), check_some,
-             &check);
-    return !check.has_fallen;
+    uint64_t count = pipeline->plan->segments.count;
+    int status =
+        shift_run_pieces(shift, count / CHECKED_TOGETHER, count, CHECKED_TOGETHER, check_some, &check);
+    return status == 0 && check.has_fallen ? offsets_diagnose(pipeline, shift) : status;
 }
 
-int offsets_diagnose(const struct pipeline *pipeline, scand_error *err)
+struct diagnosis {
+    const struct pipeline *pipeline;
+    uint64_t position, value; /* of the last offset seen */
+    bool is_bad;
+};
+
+static void diagnose_some(void *argument, void *scratch, uint64_t first, size_t count)
+{
+    (void)scratch;
+    struct diagnosis *seen = argument;
+    const struct plan *plan = seen->pipeline->plan;
+    uint64_t last = plan->segments.count;
+    for (uint64_t position = first; position < first + count && !seen->is_bad; position++) {
+        uint64_t least = position == last ? plan->count : seen->value, most = position == 0 ? 0 : plan->count;
+        seen->position = position;
+        seen->value = offset_at(seen->pipeline, plan->segments.is_mirrored ? last - position : position);
+        seen->is_bad = seen->value < least || seen->value > most;
+    }
+}
+
+int offsets_diagnose(const struct pipeline *pipeline, struct shift *shift)
 {
     const struct plan *plan = pipeline->plan;
-    uint64_t last = plan->segments.count, previous = 0;
-    for (uint64_t position = 0; position <= last; position++) {
-        uint64_t value = offset_at(pipeline, plan->segments.is_mirrored ? last - position : position);
-        if (value < (position == last ? plan->count : previous) || value > (position == 0 ? 0 : plan->count))
-            return fail_at_offset(plan, position, value, err);
-        previous = value;
-    }
-    return 0;
+    struct diagnosis seen = {.pipeline = pipeline};
+    int status = shift_run_pieces(shift, 1, plan->segments.count + 1, CHECKED_TOGETHER, diagnose_some, &seen);
+    return status == 0 && seen.is_bad ? fail_at_offset(plan, seen.position, seen.value, shift->err) : status;
 }
 
 /* ---- Tiles ---- */

@@ -3,17 +3,17 @@
 #ifndef SCAND_CPU_OFFSETS_H
 #define SCAND_CPU_OFFSETS_H
 
-#include "daemon/cpu/crew.h"
+#include "daemon/cpu/shift.h"
 #include "daemon/cpu/tile.h"
 
 /* Whether the first is 0 and the last is the number of elements. */
 bool offsets_span_the_input(const struct pipeline *pipeline);
 
-/* Reads them all. The crew's scratch must be a struct scratch. */
-bool offsets_never_fall(const struct pipeline *pipeline, struct crew *crew);
-
-/* Fails at the first that is out of place. Returns 0 if the client has mended them meanwhile. */
-int offsets_diagnose(const struct pipeline *pipeline, scand_error *err);
+/* Both fail at the first that is out of place, unless the client has mended them meanwhile. The first is
+ * quick if they are sound; the second is for when they are known not to be. The crew's scratch must be a
+ * struct scratch. */
+int offsets_check(const struct pipeline *pipeline, struct shift *shift);
+int offsets_diagnose(const struct pipeline *pipeline, struct shift *shift);
 
 /* As cuts_find. If no tile is spoiled and each starts in the segment that the last one left off in, then
  * the offsets never fall. */

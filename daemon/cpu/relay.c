@@ -21,11 +21,6 @@ void relay_destroy(struct relay *relay)
     sem_destroy(&relay->lock);
 }
 
-uint64_t relay_take_ticket(struct relay *relay)
-{
-    return atomic_fetch_add_explicit(&relay->tickets, 1, memory_order_relaxed);
-}
-
 void relay_pass(struct relay *relay, uint64_t number, void *tile)
 {
     struct waiter waiter = {.number = number, .tile = tile};

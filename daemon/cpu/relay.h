@@ -5,7 +5,6 @@
 #define SCAND_CPU_RELAY_H
 
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <stdint.h>
 
 #include "daemon/cpu/crew.h"
@@ -14,19 +13,15 @@
 typedef void relay_step(void *job, void *tile);
 
 struct relay {
-    _Alignas(CACHE_LINE) _Atomic uint64_t tickets;
-    sem_t lock;             /* guards the rest */
-    struct waiter *waiters; /* in the order of their tiles */
-    uint64_t stepped;       /* how many tiles have had their step */
+    _Alignas(CACHE_LINE) sem_t lock; /* guards the rest */
+    struct waiter *waiters;          /* in the order of their tiles */
+    uint64_t stepped;                /* how many tiles have had their step */
     relay_step *step;
     void *job;
 };
 
 void relay_init(struct relay *relay, relay_step *step, void *job);
 void relay_destroy(struct relay *relay);
-
-/* The number of a tile that no other thread has. */
-uint64_t relay_take_ticket(struct relay *relay);
 
 /* Returns once the step has been taken for all earlier tiles, and then for this one. */
 void relay_pass(struct relay *relay, uint64_t number, void *tile);
