@@ -89,6 +89,10 @@ SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(COMMON_OBJECTS) 
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
 $(call objects,client/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
+# On x86, gcc clears and copies structs with an instruction whose start-up is most of a small job's cost.
+SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
+    echo -mstringop-strategy=libcall)
+$(call objects,client/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
 $(call objects,daemon/cpu/*.c): FILE_FLAGS = -ftree-vectorize
 # Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
 $(call objects,daemon/operator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \

@@ -15,6 +15,8 @@ struct claims {
         struct claim {
             struct byte_range range;
             uint64_t job;
+            /* It ends a row of so many claims that ascend through one buffer, from that byte on. */
+            uint64_t row_length, row_begin;
         } latest[CLAIM_RING_SIZE];
     } reads, writes;
 };

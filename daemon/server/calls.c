@@ -2,18 +2,54 @@
  * other has no Result to travel in, and ends the connection. Event-loop thread, but for the chores. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/server/connection.h"
 
+/* ---- Calls ---- */
+
+enum { MAX_SPARE_CALLS = 4 * MAX_IN_FLIGHT };
+
+static struct call *take_spare(struct service *service)
+{
+    struct call *call = STAILQ_FIRST(&service->spare_calls);
+    STAILQ_REMOVE_HEAD(&service->spare_calls, link);
+    service->spare_call_count--;
+    return call;
+}
+
+void calls_free_spares(struct service *service)
+{
+    while (service->spare_call_count > 0)
+        free(take_spare(service));
+}
+
+void call_destroy(struct call *call)
+{
+    struct service *service = call->connection->service;
+    call->connection->call_count--;
+    free(call->description);
+    if (service->spare_call_count == MAX_SPARE_CALLS) {
+        free(call);
+        return;
+    }
+    STAILQ_INSERT_HEAD(&service->spare_calls, call, link);
+    service->spare_call_count++;
+}
+
 static int call_create(struct connection *connection, uint64_t id, struct call **out, scand_error *err)
 {
-    struct call *call = malloc(sizeof *call);
+    struct service *service = connection->service;
+    struct call *call = service->spare_call_count ? take_spare(service) : malloc(sizeof *call);
     if (!call)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for request %" PRIu64, id);
-    *call = (struct call){.task.id = id, .connection = connection, .fd = -1};
+    memset(call, 0, offsetof(struct call, plan));
+    call->task.id = id;
+    call->connection = connection;
+    call->fd = -1;
     connection->call_count++;
     *out = call;
     return 0;

@@ -8,7 +8,8 @@
 #include "common/util.h"
 #include "daemon/log.h"
 
-/* So that a client that floods its socket leaves the loop to the others in between. */
+/* So that a client that floods its socket leaves the loop to the others in between. One with nothing in
+ * flight has seldom sent a second packet, and looking for it would cost a system call. */
 enum { PACKETS_PER_TURN = 8 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
@@ -119,9 +120,7 @@ static void free_answered(struct connection *connection, size_t count)
     for (; count > 0 && !STAILQ_EMPTY(&connection->outbox); count--) {
         struct call *call = STAILQ_FIRST(&connection->outbox);
         STAILQ_REMOVE_HEAD(&connection->outbox, link);
-        connection->call_count--;
-        free(call->description);
-        free(call);
+        call_destroy(call);
     }
 }
 
@@ -197,7 +196,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     if (status < 0 || events & UV_DISCONNECT)
         mark_gone(connection);
     else if (events & UV_READABLE)
-        read_packets(connection, PACKETS_PER_TURN);
+        read_packets(connection, connection->call_count ? PACKETS_PER_TURN : 1);
     proceed(connection);
     connection->service->last_work_ns = now_ns();
 }

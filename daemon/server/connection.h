@@ -30,6 +30,8 @@ struct service {
     SLIST_HEAD(, connection) with_news; /* those that have had a call finish since the last flush */
     size_t gpu_job_count;               /* accepted and not finished */
     uint64_t last_work_ns;
+    STAILQ_HEAD(, call) spare_calls; /* the latest first, since it is still in the cache */
+    size_t spare_call_count;
     struct packet packet;
 };
 
@@ -39,10 +41,10 @@ struct call {
     struct task task; /* has the request's id */
     struct held_buffers held;
     struct registration *registration; /* of the user's operator that it creates or uses, or NULL */
-    struct plan plan;                  /* a job's */
     int fd;                            /* a buffer's, or -1 */
     Wire__Operator *description;       /* a new operator's, from malloc */
     STAILQ_ENTRY(call) link;
+    struct plan plan; /* a job's. Last, so that it is left for plan_make to clear */
 };
 
 enum connection_state {
@@ -90,6 +92,10 @@ void connection_abandon(struct connection *connection);
 /* Puts a finished call in its outbox. connections_flush sends them all, many to a packet. */
 void connection_answer(struct call *call);
 void connections_flush(struct service *service);
+
+/* Keeps an answered call's memory for another, up to a point. calls_free_spares frees what was kept. */
+void call_destroy(struct call *call);
+void calls_free_spares(struct service *service);
 
 /* Obeys one packet, and sets *fd to -1 if it takes the descriptor. A failure ends the connection. */
 int calls_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);

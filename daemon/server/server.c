@@ -35,7 +35,8 @@ struct server {
     struct listener *listener;
     int signal_fd;
     uv_poll_t listener_poll, signal_poll;
-    uv_async_t tasks_finished;
+    uv_async_t tasks_finished; /* needed only to end a sleep */
+    atomic_bool has_finished_tasks, may_be_asleep;
     uv_timer_t accept_timer, phase_timer;
     bool is_accept_failing;
     enum phase phase;
@@ -159,14 +160,20 @@ void server_block_signals(void)
 
 /* ---- The loop ---- */
 
-static void wake_loop(void *server)
+/* This and `serve` each set their flag before they read the other's, so one of them sees both. */
+static void wake_loop(void *context)
 {
-    uv_async_send(&((struct server *)server)->tasks_finished);
+    struct server *server = context;
+    server->has_finished_tasks = true;
+    if (server->may_be_asleep)
+        uv_async_send(&server->tasks_finished);
 }
 
-static void on_tasks_finished(uv_async_t *async)
+static void collect_tasks(struct server *server)
 {
-    struct server *server = async->loop->data;
+    if (!server->has_finished_tasks)
+        return;
+    server->has_finished_tasks = false;
     const scand_error *breakage = scheduler_collect(server->service.scheduler);
     connections_flush(&server->service);
     if (breakage && !server->is_broken) {
@@ -180,11 +187,17 @@ static void on_tasks_finished(uv_async_t *async)
 static void serve(struct server *server)
 {
     struct service *service = &server->service;
+    uint64_t work_seen = 0;
     while (server->phase == PHASE_SERVING || !LIST_EMPTY(&service->connections)) {
         bool spins = now_ns() - service->last_work_ns < (service->gpu_job_count > 0 ? GPU_SPIN_NS : SPIN_NS);
-        if (spins)
-            sched_yield();
-        uv_run(&service->loop, spins ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+        if (service->last_work_ns == work_seen)
+            sched_yield(); /* the last round found nothing, and another thread may need this core */
+        work_seen = service->last_work_ns;
+
+        server->may_be_asleep = !spins;
+        uv_run(&service->loop, spins || server->has_finished_tasks ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+        server->may_be_asleep = false;
+        collect_tasks(server);
     }
 }
 
@@ -199,6 +212,7 @@ static int start(struct server *server, scand_error *err)
 {
     struct service *service = &server->service;
     service->loop.data = server;
+    STAILQ_INIT(&service->spare_calls);
     uv_timer_init(&service->loop, &server->accept_timer);
     uv_timer_init(&service->loop, &server->phase_timer);
 
@@ -206,7 +220,7 @@ static int start(struct server *server, scand_error *err)
     server->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     if (server->signal_fd < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot watch for signals: %m");
-    int error = uv_async_init(&service->loop, &server->tasks_finished, on_tasks_finished);
+    int error = uv_async_init(&service->loop, &server->tasks_finished, NULL);
     if (!error)
         error = watch(server, &server->signal_poll, server->signal_fd, on_signal);
     if (!error)
@@ -230,6 +244,7 @@ static void finish(struct server *server)
     uv_walk(&server->service.loop, close_handle, NULL);
     uv_run(&server->service.loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->service.loop);
+    calls_free_spares(&server->service);
     if (server->signal_fd >= 0)
         close(server->signal_fd);
 }
