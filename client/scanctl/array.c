@@ -7,7 +7,7 @@
 
 struct layout layout_squeezed(const struct layout *layout)
 {
-    struct layout squeezed = {.type = layout->type, .column_major = layout->column_major};
+    struct layout squeezed = {.element = layout->element, .column_major = layout->column_major};
     for (uint32_t i = 0; i < layout->rank; i++)
         if (layout->extents[i] != 1)
             squeezed.extents[squeezed.rank++] = layout->extents[i];
@@ -16,7 +16,7 @@ struct layout layout_squeezed(const struct layout *layout)
 
 struct layout layout_without_axis(const struct layout *layout, uint32_t axis)
 {
-    struct layout rest = {.type = layout->type, .column_major = layout->column_major};
+    struct layout rest = {.element = layout->element, .column_major = layout->column_major};
     for (uint32_t i = 0; i < layout->rank; i++)
         if (i != axis)
             rest.extents[rest.rank++] = layout->extents[i];
@@ -35,7 +35,7 @@ bool layout_same_shape(const struct layout *a, const struct layout *b)
 
 void layout_strides(const struct layout *layout, int64_t strides[SCAND_MAX_RANK])
 {
-    uint64_t stride = scand_type_size(layout->type);
+    uint64_t stride = layout->element->size;
     for (uint32_t i = 0; i < layout->rank; i++) {
         uint32_t axis = layout->column_major ? i : layout->rank - 1 - i;
         strides[axis] = (int64_t)stride;
@@ -97,7 +97,7 @@ static void copy_box(struct box box, const char *from, char *to)
 void array_copy_row_major(const struct array *array, void *to)
 {
     struct layout layout = array->layout;
-    struct box box = {.rank = layout.rank, .element_size = scand_type_size(layout.type)};
+    struct box box = {.rank = layout.rank, .element_size = layout.element->size};
     memcpy(box.extents, layout.extents, sizeof box.extents);
     layout_strides(&layout, box.from_strides);
     layout.column_major = false;

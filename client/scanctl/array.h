@@ -6,11 +6,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "client/scand.h"
+#include "client/scanctl/element.h"
 
-/* All about a packed array but its elements. Whoever makes one checks that its size fits in 63 bits. */
+/* All about a packed array but its data. Whoever makes one checks that its size fits in 63 bits. */
 struct layout {
-    uint32_t type;
+    const struct element *element;
     uint32_t rank; /* 0: one element */
     uint64_t extents[SCAND_MAX_RANK];
     bool column_major;
@@ -21,9 +21,9 @@ struct array {
     void *data;
 };
 
-static inline struct layout layout_vector(uint32_t type, uint64_t count)
+static inline struct layout layout_vector(const struct element *element, uint64_t count)
 {
-    return (struct layout){.type = type, .rank = 1, .extents = {count}};
+    return (struct layout){.element = element, .rank = 1, .extents = {count}};
 }
 
 static inline uint64_t layout_count(const struct layout *layout)
@@ -36,7 +36,7 @@ static inline uint64_t layout_count(const struct layout *layout)
 
 static inline uint64_t layout_size(const struct layout *layout)
 {
-    return layout_count(layout) * scand_type_size(layout->type);
+    return layout_count(layout) * layout->element->size;
 }
 
 /* Without its extents of 1. */

@@ -4,6 +4,7 @@
 
 int scanctl_scan(char **arguments);
 int scanctl_reduce(char **arguments);
+int scanctl_op(char **arguments);
 int scanctl_run(char **arguments);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "client/scanctl/input.h"
 #include "client/scanctl/job_options.h"
+#include "client/scanctl/operator_file.h"
 #include "client/scanctl/output.h"
 #include "client/scanctl/private_daemon.h"
 
@@ -12,20 +13,22 @@
 enum role { VALUES, MARKS, SCANNED, TOTALS, RUN_KEYS, ROLE_LIMIT };
 
 struct operand {
-    struct layout layout; /* of type 0 if the job does without; a line's one total has an extent of 1 */
+    struct layout layout; /* with no element if the job does without; a line's one total has an extent of 1 */
     scand_buffer *buffer;
     int64_t strides[SCAND_MAX_RANK];
 };
 
 struct computation {
     struct job_options options;
+    struct operator_file user; /* all zeros with a built-in operator */
     struct input input, marks;
     struct output scanned, totals; /* each has a name if it is wanted */
     struct private_daemon daemon;
-    scand_client *client; /* owns the buffers */
+    scand_client *client; /* owns the buffers and the job's operator */
     struct operand operands[ROLE_LIMIT];
+    const struct element *result;
     scand_job job;
-    char init[TYPE_MAX_SIZE];
+    char init[ELEMENT_MAX_SIZE];
 };
 
 /* Whether there are totals by heads or keys, whose number only the job can tell. */

@@ -6,7 +6,6 @@
 
 #include "client/scanctl/commands.h"
 #include "client/scanctl/computation.h"
-#include "client/scanctl/number.h"
 #include "client/scanctl/report.h"
 #include "client/scanctl/shape.h"
 #include "common/util.h"
@@ -16,13 +15,20 @@ static int file_failed(const char *name, const scand_error *err)
     return complain(EXIT_FAILED, "%s: %s", name, err->message);
 }
 
+static int open_operator(struct computation *c)
+{
+    return c->options.op_file ? operator_file_open(&c->user, c->options.op_file) : 0;
+}
+
 static int open_input(struct computation *c)
 {
     scand_error err;
-    struct text_options text = {.type = c->options.types.in,
+    struct text_options text = {.element = element_of_type(c->options.types.in),
                                 .empty_is_nan = c->options.flags & SCAND_SKIP_NAN,
                                 .type_option = "--type",
                                 .empty_option = "--skip-nan"};
+    if (c->user.op)
+        text = (struct text_options){.element = c->user.elements[USER_IN]};
     if (input_open(&c->input, c->options.input, &text, &err) < 0)
         return file_failed(c->input.name, &err);
     return shape_choose_axis(&c->options, &c->input, &c->job.axis);
@@ -31,7 +37,8 @@ static int open_input(struct computation *c)
 static int open_marks(struct computation *c)
 {
     scand_error err;
-    struct text_options text = {.type = c->options.marks_type, .type_option = "--segments-type"};
+    struct text_options text = {.element = element_of_type(c->options.marks_type),
+                                .type_option = "--segments-type"};
     if (!c->options.marks)
         return 0;
     if (input_open(&c->marks, c->options.marks, &text, &err) < 0)
@@ -48,38 +55,58 @@ static uint32_t widened(const scand_op *op, uint32_t in)
     return class == TYPE_SIGNED || in == SCAND_BOOL ? SCAND_I64 : SCAND_U64;
 }
 
-static int describe_job(struct computation *c)
+static int parse_init(struct computation *c, const struct element *accumulator, const char *advice)
+{
+    scand_error err;
+    if (c->options.init && text_parse_element(c->options.init, accumulator, c->init, &err) < 0)
+        return complain(EXIT_USAGE, "--init %s; it takes the accumulator's type, %s", err.message, advice);
+    return 0;
+}
+
+static int take_built_in_types(struct computation *c)
 {
     const struct job_options *options = &c->options;
-    struct job_types types = {c->input.layout.type, options->types.acc, options->types.out};
+    struct job_types types = {c->input.layout.element->type, options->types.acc, options->types.out};
     scand_error err;
     if (!types.out)
         types.out = widened(options->op, types.in);
     if (job_types_resolve(options->op, &types, &err) < 0)
         return complain(EXIT_FAILED, "%s (the input is %s); see --type, --acc-type and --out-type",
                         err.message, scand_type_name(types.in));
-    if (options->init && number_parse(options->init, strchr(options->init, 0), types.acc, c->init, &err) < 0)
-        return complain(EXIT_USAGE, "--init %s; it takes the accumulator's type, which follows --out-type",
-                        err.message);
+    c->result = element_of_type(types.out);
+    c->job.acc_type = types.acc;
+    return parse_init(c, element_of_type(types.acc), "which follows --out-type");
+}
+
+static int take_users_types(struct computation *c)
+{
+    if (c->options.flags & SCAND_EXCLUSIVE && !c->options.init && !c->user.op->has_identity)
+        return complain(EXIT_FAILED, "%s: --exclusive needs a first value; give --init, or define identity()",
+                        c->user.name);
+    c->result = c->user.elements[USER_OUT];
+    return parse_init(c, c->user.elements[USER_ACC], "which is what combine returns");
+}
+
+static int describe_job(struct computation *c)
+{
+    const struct job_options *options = &c->options;
     c->job = (scand_job){.op = options->op,
-                         .out.type = types.out,
                          .extents = {1},
                          .rank = c->input.layout.rank,
                          .axis = c->job.axis,
                          .kind = options->kind,
                          .flags = options->flags,
-                         .acc_type = types.acc,
                          .engine = options->engine,
                          .init = options->init ? c->init : NULL,
                          .segment_length = options->segment_length};
     memcpy(c->job.extents, c->input.layout.extents, c->job.rank * sizeof *c->job.extents);
-    return 0;
+    return c->user.op ? take_users_types(c) : take_built_in_types(c);
 }
 
 static int open_output(struct computation *c, struct output *output, const char *path)
 {
     scand_error err;
-    return path && output_open(output, path, c->job.out.type, &err) < 0 ? file_failed(output->name, &err) : 0;
+    return path && output_open(output, path, c->result, &err) < 0 ? file_failed(output->name, &err) : 0;
 }
 
 static int open_outputs(struct computation *c)
@@ -107,6 +134,18 @@ static int find_daemon(struct computation *c)
     return private_daemon_start(&c->daemon, NULL, options, &c->client);
 }
 
+static int register_operator(struct computation *c)
+{
+    scand_op *op;
+    scand_error err;
+    if (!c->user.op)
+        return 0;
+    if (scand_op_create(c->client, c->user.name, c->user.source, c->user.size, &op, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.message);
+    c->job.op = op;
+    return 0;
+}
+
 static int read_inputs(struct computation *c)
 {
     scand_error err;
@@ -119,12 +158,14 @@ static int read_inputs(struct computation *c)
 
 static void report_speed(const struct computation *c, const scand_result *result)
 {
+    char texts[2][ELEMENT_TEXT_MAX];
     const char *gpu = result->engine == SCAND_ENGINE_GPU ? scand_gpu_name(c->client) : NULL;
     report("%s of %" PRIu64 " %s into %s on the %s engine%s%s%s: %.3f ms, %.3g GB/s read and written",
-           c->job.op->name, layout_count(&c->input.layout), scand_type_name(c->input.layout.type),
-           scand_type_name(c->job.out.type), result->engine == SCAND_ENGINE_GPU ? "gpu" : "cpu",
-           gpu ? ", " : "", gpu ? gpu : "", c->daemon.pid ? ", in a private daemon" : "",
-           (double)result->engine_ns / 1e6, operands_bytes(c) / (double)max_u64(result->engine_ns, 1));
+           c->user.op ? c->user.name : c->job.op->name, layout_count(&c->input.layout),
+           element_text(c->input.layout.element, texts[0]), element_text(c->result, texts[1]),
+           result->engine == SCAND_ENGINE_GPU ? "gpu" : "cpu", gpu ? ", " : "", gpu ? gpu : "",
+           c->daemon.pid ? ", in a private daemon" : "", (double)result->engine_ns / 1e6,
+           operands_bytes(c) / (double)max_u64(result->engine_ns, 1));
 }
 
 static int run_job(struct computation *c)
@@ -162,7 +203,7 @@ static int write_outputs(struct computation *c)
     scand_error err;
     if (c->scanned.name && output_write(&c->scanned, &scanned, NULL, &err) < 0)
         return file_failed(c->scanned.name, &err);
-    if (c->totals.name && (output_write(&c->totals, &totals, keys.layout.type ? &keys : NULL, &err) < 0 ||
+    if (c->totals.name && (output_write(&c->totals, &totals, keys.layout.element ? &keys : NULL, &err) < 0 ||
                            output_commit(&c->totals, &err) < 0))
         return file_failed(c->totals.name, &err);
     if (c->scanned.name && output_commit(&c->scanned, &err) < 0)
@@ -173,8 +214,8 @@ static int write_outputs(struct computation *c)
 static int compute(uint32_t kind, char **arguments)
 {
     static int (*const steps[])(struct computation *) = {
-        open_input,  open_marks,        describe_job, open_outputs, operands_lay_out,
-        find_daemon, operands_allocate, read_inputs,  run_job,      write_outputs,
+        open_operator, open_input,        open_marks,        describe_job, open_outputs, operands_lay_out,
+        find_daemon,   register_operator, operands_allocate, read_inputs,  run_job,      write_outputs,
     };
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
@@ -186,6 +227,7 @@ static int compute(uint32_t kind, char **arguments)
     output_close(&c.totals);
     input_close(&c.input);
     input_close(&c.marks);
+    operator_file_close(&c.user);
     scand_disconnect(c.client);
     private_daemon_stop(&c.daemon);
     return status;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "client/scanctl/encoding.h"
 #include "client/scanctl/npy.h"
 #include "common/error.h"
 #include "common/types.h"
@@ -41,6 +42,14 @@ static int hold_more(struct input *input, scand_error *err)
     return hold(input, max_u64(input->held_size, 64 * KIB), err);
 }
 
+static int hold_all(struct input *input, scand_error *err)
+{
+    while (!feof(input->file))
+        if (hold_more(input, err) < 0)
+            return SCAND_ERR_SYSTEM;
+    return 0;
+}
+
 static void drop_held(struct input *input)
 {
     free(input->held);
@@ -62,54 +71,80 @@ static int check_length(const struct input *input, uint64_t found, scand_error *
     return 0;
 }
 
+static int choose_npy_element(struct input *input, scand_error *err)
+{
+    const struct text_options *options = &input->options;
+    uint32_t type = input->dtype->type;
+    if (text_is_for_operator(options))
+        return conversion_plan(&input->conversion, &input->whole, options->element, err);
+    if (!type)
+        return fail(
+            err, SCAND_ERR_INVALID,
+            "it is a structured array, which only an --op-file takes as its input; save one field by itself");
+    if (options->element && options->element->type != type)
+        return fail(err, SCAND_ERR_INVALID,
+                    "it holds %s, not %s: leave out %s, which is for text and raw files and does not convert",
+                    scand_type_name(type), scand_type_name(options->element->type), options->type_option);
+    input->whole.element = element_of_type(type);
+    return 0;
+}
+
 static int open_npy(struct input *input, scand_error *err)
 {
     drop_held(input);
-    int status = npy_read_header(input->file, &input->stored, &input->big_endian, err);
-    if (status < 0)
-        return status;
-    if (input->options.type && input->options.type != input->stored.type)
-        return fail(err, SCAND_ERR_INVALID,
-                    "it holds %s, not %s: leave out %s, which is for text and raw files and does not convert",
-                    scand_type_name(input->stored.type), scand_type_name(input->options.type),
-                    input->options.type_option);
+    int status = npy_read_header(input->file, &input->stored, &input->dtype, err);
+    input->whole = input->stored;
+    if (status == 0)
+        status = choose_npy_element(input, err);
     int64_t left = bytes_left(input->file);
-    return left < 0 ? 0 : check_length(input, (uint64_t)left, err);
+    return status < 0 || left < 0 ? status : check_length(input, (uint64_t)left, err);
 }
 
 static int open_raw(struct input *input, scand_error *err)
 {
-    uint32_t type = input->options.type;
-    if (!type)
+    const struct element *element = input->options.element;
+    char text[ELEMENT_TEXT_MAX];
+    if (!element)
         return fail(err, SCAND_ERR_INVALID, "a raw file does not say what it holds; give %s",
                     input->options.type_option);
     int64_t left = bytes_left(input->file);
-    while (left < 0 && !feof(input->file))
-        if (hold_more(input, err) < 0)
-            return SCAND_ERR_SYSTEM;
+    if (left < 0 && hold_all(input, err) < 0)
+        return SCAND_ERR_SYSTEM;
     uint64_t size = input->held_size + (left < 0 ? 0 : (uint64_t)left);
-    if (size % scand_type_size(type))
-        return fail(err, SCAND_ERR_INVALID,
-                    "%" PRIu64 " bytes are not a whole number of %s: the file is cut off, or %s is wrong",
-                    size, scand_type_name(type), input->options.type_option);
-    input->stored = layout_vector(type, size / scand_type_size(type));
+    if (size % element->size)
+        return fail(
+            err, SCAND_ERR_INVALID,
+            "%" PRIu64
+            " bytes are not a whole number of %s, which take %u each: the file is cut off, or %s is wrong",
+            size, element_text(element, text), element->size,
+            text_is_for_operator(&input->options) ? "its layout" : input->options.type_option);
+    input->whole = input->stored = layout_vector(element, size / element->size);
     return 0;
+}
+
+static int measure_text(struct input *input, scand_error *err)
+{
+    int status = text_measure(input->held, &input->options, &input->stored, err);
+    input->whole = input->stored;
+    return status;
 }
 
 static int open_text(struct input *input, scand_error *err)
 {
-    if (strncmp(input->held, "\xff\xfe", 2) == 0 || strncmp(input->held, "\xfe\xff", 2) == 0)
-        return fail(err, SCAND_ERR_INVALID, "UTF-16 text is not supported; save it as UTF-8");
+    if (encoding_is_utf16(input->held) &&
+        (hold_all(input, err) < 0 || encoding_from_utf16(&input->held, &input->held_size, err) < 0))
+        return SCAND_ERR_INVALID;
     for (size_t checked = 0; !memchr(input->held + checked, 0, input->held_size - checked);) {
         if (feof(input->file))
-            return text_measure(input->held, &input->options, &input->stored, err);
+            return measure_text(input, err);
         checked = input->held_size;
         if (hold_more(input, err) < 0)
             return SCAND_ERR_SYSTEM;
     }
+    const char *option = input->options.type_option;
     return fail(err, SCAND_ERR_INVALID,
-                "it is neither .npy nor UTF-8 text; raw data needs a name that ends in .bin or .raw, and %s",
-                input->options.type_option);
+                "it is neither .npy nor UTF-8 text; raw data needs a name that ends in .bin or .raw%s%s",
+                option ? ", and " : "", option ? option : "");
 }
 
 static int open_any(struct input *input, scand_error *err)
@@ -133,39 +168,55 @@ int input_open(struct input *input, const char *path, const struct text_options 
                             .format = format_of_path(path),
                             .options = *options};
     int status = input->file ? open_any(input, err) : fail(err, SCAND_ERR_SYSTEM, "cannot open: %m");
-    input->layout = input->stored;
+    input->layout = input->whole;
     return status;
 }
 
 void input_flatten(struct input *input)
 {
-    input->layout = layout_vector(input->layout.type, layout_count(&input->layout));
+    input->layout = layout_vector(input->layout.element, layout_count(&input->layout));
 }
 
 void input_convert(struct input *input, uint32_t type)
 {
-    input->layout.type = type;
+    conversion_plan(&input->conversion, &input->layout, element_of_type(type), NULL);
     input->options.type_option = NULL; /* it no longer decides */
 }
 
-bool input_needs_a_copy(const struct input *input)
+static bool is_reordered(const struct input *input)
 {
-    return input->format != FORMAT_TEXT &&
-           (input->layout.type != input->stored.type ||
-            layout_is_row_major(&input->layout) != layout_is_row_major(&input->stored));
+    return layout_is_row_major(&input->layout) != layout_is_row_major(&input->stored);
 }
 
-static void swap_bytes(const struct layout *layout, void *data)
+unsigned input_copies(const struct input *input)
 {
-    const struct type_info *info = type_info(layout->type);
-    uint64_t width = info->class == TYPE_COMPLEX ? info->size / 2 : info->size;
-    uint64_t count = layout_size(layout) / width;
-    for (uint64_t i = 0; width == 2 && i < count; i++)
-        ((uint16_t *)data)[i] = __builtin_bswap16(((uint16_t *)data)[i]);
-    for (uint64_t i = 0; width == 4 && i < count; i++)
-        ((uint32_t *)data)[i] = __builtin_bswap32(((uint32_t *)data)[i]);
-    for (uint64_t i = 0; width == 8 && i < count; i++)
-        ((uint64_t *)data)[i] = __builtin_bswap64(((uint64_t *)data)[i]);
+    return input->format == FORMAT_TEXT ? 0U
+                                        : 0U + is_reordered(input) + conversion_is_needed(&input->conversion);
+}
+
+/* Reverses `width` bytes at every `stride`. */
+static void swap_bytes(char *at, uint32_t width, uint32_t stride, uint64_t count)
+{
+    for (; width > 1 && count > 0; count--, at += stride) {
+        uint64_t bits = 0;
+        memcpy(&bits, at, width);
+        bits = __builtin_bswap64(bits) >> (64 - 8 * width);
+        memcpy(at, &bits, width);
+    }
+}
+
+static void swap_big_endian_fields(const struct layout *layout, char *data)
+{
+    const struct element *element = layout->element;
+    for (const struct field *field = element->fields; field < element->fields + element->field_count;
+         field++) {
+        if (!field->big_endian)
+            continue;
+        const struct type_info *info = type_info(field->type);
+        uint32_t width = info->class == TYPE_COMPLEX ? info->size / 2 : info->size;
+        for (uint32_t part = 0; part < info->size; part += width)
+            swap_bytes(data + field->offset + part, width, element->size, layout_count(layout));
+    }
 }
 
 static int read_binary(struct input *input, char *data, scand_error *err)
@@ -177,30 +228,26 @@ static int read_binary(struct input *input, char *data, scand_error *err)
         found += fread(data + found, 1, size - found, input->file);
     found += getc(input->file) != EOF;
     int status = ferror(input->file) ? cannot_read(err) : check_length(input, found, err);
-    if (status == 0 && input->big_endian)
-        swap_bytes(&input->stored, data);
+    if (status == 0 && size > 0)
+        swap_big_endian_fields(&input->stored, data);
     return status;
 }
 
-static void convert(const struct array *from, uint32_t type, char *to)
+/* Reads, reorders and converts, the last of those into `data`. */
+static int read_by_copies(struct input *input, void *data, scand_error *err)
 {
-    size_t from_size = scand_type_size(from->layout.type), to_size = scand_type_size(type);
-    for (uint64_t i = 0, count = layout_count(&from->layout); i < count; i++)
-        type_convert(from->layout.type, (const char *)from->data + i * from_size, type, to + i * to_size);
-}
-
-static int read_by_a_copy(struct input *input, void *data, scand_error *err)
-{
-    struct array copy = {input->stored, calloc(1, layout_size(&input->stored))};
-    if (!copy.data)
-        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a copy of its %" PRIu64 " bytes",
-                    layout_size(&copy.layout));
-    int status = read_binary(input, copy.data, err);
-    if (status == 0 && input->layout.type != copy.layout.type)
-        convert(&copy, input->layout.type, data);
-    else if (status == 0)
-        array_copy_row_major(&copy, data);
-    free(copy.data);
+    uint64_t size = layout_size(&input->stored);
+    bool converts = conversion_is_needed(&input->conversion);
+    char *copy = calloc(input_copies(input), max_u64(size, 1));
+    if (!copy)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a copy of its %" PRIu64 " bytes", size);
+    char *ordered = !is_reordered(input) ? copy : converts ? copy + size : data;
+    int status = read_binary(input, copy, err);
+    if (status == 0 && is_reordered(input))
+        array_copy_row_major(&(struct array){input->stored, copy}, ordered);
+    if (status == 0 && converts)
+        status = conversion_run(&input->conversion, ordered, data, layout_count(&input->layout), err);
+    free(copy);
     return status;
 }
 
@@ -208,9 +255,9 @@ int input_read(struct input *input, void *data, scand_error *err)
 {
     int status;
     if (input->format == FORMAT_TEXT)
-        status = text_parse(input->held, &input->options, input->layout.type, data, err);
+        status = text_parse(input->held, &input->options, input->layout.element, data, err);
     else
-        status = input_needs_a_copy(input) ? read_by_a_copy(input, data, err) : read_binary(input, data, err);
+        status = input_copies(input) ? read_by_copies(input, data, err) : read_binary(input, data, err);
     drop_held(input);
     return status;
 }
@@ -221,4 +268,6 @@ void input_close(struct input *input)
     if (input->file && input->file != stdin)
         fclose(input->file);
     input->file = NULL;
+    free(input->dtype);
+    input->dtype = NULL;
 }

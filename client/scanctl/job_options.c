@@ -10,6 +10,7 @@
 enum option {
     OUTPUT,
     OP,
+    OP_FILE,
     INIT,
     TYPE,
     ACC_TYPE,
@@ -38,6 +39,7 @@ static const struct {
 } table[OPTION_LIMIT] = {
     [OUTPUT] = {"--output", .takes_value = true},
     [OP] = {"--op", .takes_value = true},
+    [OP_FILE] = {"--op-file", .takes_value = true},
     [INIT] = {"--init", .takes_value = true},
     [TYPE] = {"--type", .takes_value = true},
     [ACC_TYPE] = {"--acc-type", .takes_value = true},
@@ -150,16 +152,47 @@ static int interpret_shape(const char *given[], struct job_options *options)
                         length);
     if (given[SEGMENTS_TYPE] && !options->marks)
         return complain(EXIT_USAGE, "--segments-type is for the file of --offsets, --heads or --keys");
-    if (options->marks && strcmp(options->marks, "-") == 0 && strcmp(options->input, "-") == 0)
-        return complain(EXIT_USAGE, "the input and %s cannot both be standard input; put one in a file",
-                        options->cut_option);
+    return 0;
+}
+
+static int check_op_file(const char *given[])
+{
+    static const char *const conflicts[OPTION_LIMIT] = {
+        [OP] = "each picks the operator, so give one",
+        [TYPE] = "the input's type is what load takes, or else combine",
+        [ACC_TYPE] = "the accumulator's type is what combine returns",
+        [OUT_TYPE] = "the result's type is what store returns, or else combine",
+        [SKIP_NAN] = "have load return the identity for a NaN",
+    };
+    for (enum option option = 0; given[OP_FILE] && option < OPTION_LIMIT; option++)
+        if (given[option] && conflicts[option])
+            return complain(EXIT_USAGE, "%s does not go with --op-file: %s", table[option].name,
+                            conflicts[option]);
+    return 0;
+}
+
+static int check_standard_input(const struct job_options *options)
+{
+    const char *const files[][2] = {{options->input, "the input"},
+                                    {options->marks, options->cut_option},
+                                    {options->op_file, "--op-file"}};
+    const char *reader = NULL;
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (!files[i][0] || strcmp(files[i][0], "-") != 0)
+            continue;
+        if (reader)
+            return complain(EXIT_USAGE, "%s and %s cannot both be standard input; put one in a file", reader,
+                            files[i][1]);
+        reader = files[i][1];
+    }
     return 0;
 }
 
 static int interpret(const char *given[], struct job_options *options)
 {
     uint32_t op = SCAND_SUM->number;
-    if (!choose(given, OP, op_name, 0, &op) || !choose(given, ENGINE, engine_name, 0, &options->engine) ||
+    if (check_op_file(given) != 0 || !choose(given, OP, op_name, 0, &op) ||
+        !choose(given, ENGINE, engine_name, 0, &options->engine) ||
         !choose(given, TYPE, scand_type_name, 1, &options->types.in) ||
         !choose(given, SEGMENTS_TYPE, scand_type_name, 1, &options->marks_type) ||
         !choose(given, ACC_TYPE, scand_type_name, 1, &options->types.acc) ||
@@ -168,12 +201,13 @@ static int interpret(const char *given[], struct job_options *options)
     options->op = op_numbered(op);
     if (given[INIT] && options->op->rules & OP_POSITIONS)
         return complain(EXIT_USAGE, "%s takes no --init, which would have no position", options->op->name);
+    options->op_file = given[OP_FILE];
     options->output = given[OUTPUT];
     options->totals = given[TOTALS];
     options->init = given[INIT];
     options->socket = given[SOCKET];
     options->verbose = given[VERBOSE];
-    return interpret_shape(given, options);
+    return interpret_shape(given, options) != 0 ? EXIT_USAGE : check_standard_input(options);
 }
 
 int job_options_parse(uint32_t kind, char **arguments, struct job_options *options)

@@ -9,7 +9,8 @@ enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS };
 /* Strings point into the arguments. What was not given is 0, except that `input` and `output` are "-". */
 struct job_options {
     uint32_t kind, flags, engine; /* as in scand_job */
-    const scand_op *op;
+    const scand_op *op;           /* built in; sum if there is an op_file, which overrides it */
+    const char *op_file;
     struct job_types types;
     const char *input, *output, *totals, *init, *socket;
     bool verbose;

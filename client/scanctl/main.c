@@ -13,9 +13,11 @@
 static const char help[] =
     "Usage: scanctl scan   [FILE] [--exclusive] [--reverse] [--totals FILE] [options]\n"
     "       scanctl reduce [FILE] [options]\n"
+    "       scanctl op check FILE\n"
     "       scanctl run [scand options] -- COMMAND...\n"
     "\n"
     "scan prints the running sums of an array, and reduce its sum; --op picks another operator.\n"
+    "op check shows the types of your own operator, and tries its associativity and its identity.\n"
     "run gives COMMAND a private daemon, and exits with its status; see scand --help.\n"
     "\n"
     "FILE is .npy, raw (.bin or .raw, with --type), or text: a row, a column or a table of numbers.\n"
@@ -23,7 +25,8 @@ static const char help[] =
     "\n"
     "  -o, --output FILE  write .npy, raw or text, by the extension (default: text on standard output)\n"
     "  --op NAME          sum prod min max and or xor any all count argmin argmax logsumexp\n"
-    "  --init VALUE       fold this in first\n"
+    "  --op-file FILE     your own operator, in C, which sets the types; a record is a table's row\n"
+    "  --init VALUE       fold this in first; a record is written 42,42\n"
     "  --type T           how to read text or raw input (text: i64 if all are integers, otherwise f64)\n"
     "  --acc-type T       the type to accumulate in\n"
     "  --out-type T       the result's type (sum and prod widen integers to 64 bits by default)\n"
@@ -54,6 +57,7 @@ static const char help[] =
     "  scanctl scan image.npy --axis 0 -o columns.npy\n"
     "  scanctl reduce values.npy --offsets indptr.npy\n"
     "  scanctl reduce rain.txt --keys month.txt --op max\n"
+    "  scanctl scan prices.txt --op-file moving_average.c\n"
     "  scanctl run -- mpirun -n 8 ./solver\n"
     "\n"
     "Exit status: 0 done, 1 bad input or a failed job, 2 bad usage, 3 no daemon.\n";
@@ -61,7 +65,7 @@ static const char help[] =
 static const struct {
     const char *name;
     int (*run)(char **arguments);
-} commands[] = {{"scan", scanctl_scan}, {"reduce", scanctl_reduce}, {"run", scanctl_run}};
+} commands[] = {{"scan", scanctl_scan}, {"reduce", scanctl_reduce}, {"op", scanctl_op}, {"run", scanctl_run}};
 
 static bool has_option(char **arguments, const char *option)
 {
@@ -91,7 +95,7 @@ int main(int argc, char **argv)
 {
     reserve_standard_descriptors();
     if (argc < 2)
-        return complain(EXIT_USAGE, "give a command: scan, reduce or run; see scanctl --help");
+        return complain(EXIT_USAGE, "give a command: scan, reduce, op or run; see scanctl --help");
     if (strcmp(argv[1], "help") == 0 || has_option(argv + 1, "--help") || has_option(argv + 1, "-h"))
         return print(help);
     if (has_option(argv + 1, "--version"))
@@ -99,5 +103,5 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argv + 2);
-    return complain(EXIT_USAGE, "there is no command '%s'; start with scan, reduce or run", argv[1]);
+    return complain(EXIT_USAGE, "there is no command '%s'; start with scan, reduce, op or run", argv[1]);
 }

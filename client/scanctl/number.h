@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "client/scand.h"
+#include "common/types.h"
 
 /* Stores the number spelt by [text, end). A float is rounded once; an integer must be exact, though it may be
  * written 2.0 or 1e3. What follows `end` must not continue the number: a separator or a NUL will do. */
@@ -12,6 +12,25 @@ int number_parse(const char *text, const char *end, uint32_t type, void *value, 
 
 /* Whether [text, end) is only digits, after an optional sign. */
 bool number_is_integer(const char *text, const char *end);
+
+/* The exact value of a number of any real type. */
+static inline long double number_value(uint32_t type, const void *number)
+{
+    union {
+        int64_t i64;
+        uint64_t u64;
+        double f64;
+    } wide;
+    enum type_class class = type_info(type)->class;
+    type_convert(type, number,
+                 class == TYPE_SIGNED     ? SCAND_I64
+                 : class == TYPE_UNSIGNED ? SCAND_U64
+                                          : SCAND_F64,
+                 &wide);
+    return class == TYPE_SIGNED     ? (long double)wide.i64
+           : class == TYPE_UNSIGNED ? (long double)wide.u64
+                                    : wide.f64;
+}
 
 enum { NUMBER_TEXT_MAX = 64 };
 

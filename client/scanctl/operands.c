@@ -12,16 +12,16 @@ enum { RUNS_AT_FIRST = 1 << 16 };
 static struct layout layout_for(const struct computation *c, const struct output *output)
 {
     struct layout layout = c->input.layout;
-    layout.type = c->job.out.type;
+    layout.element = c->result;
     layout.column_major &= output->format == FORMAT_NPY;
     return layout;
 }
 
 static void lay_out_segments(struct computation *c, uint64_t count)
 {
-    c->operands[TOTALS].layout = layout_vector(c->job.out.type, count);
+    c->operands[TOTALS].layout = layout_vector(c->result, count);
     if (c->options.cut == BY_KEYS && c->job.kind == SCAND_REDUCE && c->totals.format == FORMAT_TEXT)
-        c->operands[RUN_KEYS].layout = layout_vector(c->marks.layout.type, count);
+        c->operands[RUN_KEYS].layout = layout_vector(c->marks.layout.element, count);
 }
 
 static void lay_out_totals(struct computation *c)
@@ -49,14 +49,14 @@ static void lay_out_totals(struct computation *c)
 static bool works_in_place(const struct computation *c)
 {
     const struct layout *in = &c->operands[VALUES].layout, *out = &c->operands[SCANNED].layout;
-    return scand_type_size(in->type) == scand_type_size(out->type) &&
+    return out->element && in->element->size == out->element->size &&
            layout_is_row_major(in) == layout_is_row_major(out) && !computation_counts_runs(c);
 }
 
 /* Not layout_size: a result of a wider type may overflow that. */
 static double bytes_of(const struct layout *layout)
 {
-    return (double)layout_count(layout) * (double)scand_type_size(layout->type);
+    return layout->element ? (double)layout_count(layout) * layout->element->size : 0;
 }
 
 double operands_bytes(const struct computation *c)
@@ -72,8 +72,8 @@ static int check_memory(const struct computation *c)
 {
     struct sysinfo machine;
     double needed = operands_bytes(c) - (works_in_place(c) ? bytes_of(&c->operands[SCANNED].layout) : 0);
-    needed += input_needs_a_copy(&c->input) ? bytes_of(&c->input.stored) : 0;
-    needed += input_needs_a_copy(&c->marks) ? bytes_of(&c->marks.stored) : 0;
+    needed += input_copies(&c->input) * bytes_of(&c->input.stored);
+    needed += input_copies(&c->marks) * bytes_of(&c->marks.stored);
     double available =
         sysinfo(&machine) < 0 ? needed : (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
     if (needed <= available)
@@ -96,10 +96,12 @@ int operands_lay_out(struct computation *c)
 
 static scand_array array_for_job(struct operand *operand)
 {
+    if (!operand->layout.element)
+        return (scand_array){0};
     layout_strides(&operand->layout, operand->strides);
     return (scand_array){.buffer = operand->buffer,
                          .strides = layout_is_row_major(&operand->layout) ? NULL : operand->strides,
-                         .type = operand->layout.type};
+                         .type = operand->layout.element->type};
 }
 
 static void give_to_job(struct computation *c)
@@ -125,7 +127,7 @@ int operands_allocate(struct computation *c)
         struct operand *operand = &c->operands[role];
         if (role == SCANNED && works_in_place(c))
             operand->buffer = c->operands[VALUES].buffer;
-        if (operand->buffer || !operand->layout.type)
+        if (operand->buffer || !operand->layout.element)
             continue;
         scand_error err;
         if (scand_buffer_create(c->client, SCAND_HOST, layout_size(&operand->layout), &operand->buffer,

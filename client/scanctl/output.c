@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/scanctl/dtype.h"
 #include "client/scanctl/npy.h"
 #include "client/scanctl/text.h"
 #include "common/error.h"
@@ -149,13 +150,13 @@ static int cannot_write(scand_error *err)
     return fail(err, SCAND_ERR_SYSTEM, "cannot write: %m");
 }
 
-int output_open(struct output *output, const char *path, uint32_t type, scand_error *err)
+int output_open(struct output *output, const char *path, const struct element *element, scand_error *err)
 {
     *output = (struct output){.name = strcmp(path, "-") == 0 ? "standard output" : path,
                               .format = format_of_path(path)};
-    if (output->format == FORMAT_NPY && !npy_has_type(type))
+    if (output->format == FORMAT_NPY && !dtype_can_describe(element))
         return fail(err, SCAND_ERR_INVALID, ".npy has no %s; write a .bin file, or give --out-type f32",
-                    scand_type_name(type));
+                    scand_type_name(element->type));
     int fd = open_descriptor(output, path);
     if (fd >= 0 && (output->file = fdopen(fd, "w")))
         return 0;

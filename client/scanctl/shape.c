@@ -1,5 +1,7 @@
 #include "client/scanctl/shape.h"
 
+#include <inttypes.h>
+
 #include "client/scanctl/report.h"
 #include "common/util.h"
 
@@ -7,8 +9,16 @@
 
 static int ask_for_axis(const struct input *input)
 {
-    char shape[SHAPE_TEXT_MAX];
+    char shape[SHAPE_TEXT_MAX], text[ELEMENT_TEXT_MAX];
+    const struct element *element = input->layout.element;
     layout_shape_text(&input->layout, shape);
+    if (input->format == FORMAT_TEXT && element->field_count > 1)
+        return complain(EXIT_FAILED,
+                        "%s: its rows have %" PRIu64
+                        " cells, but the operator takes %s; give each row %u, or if it holds %" PRIu64
+                        " records, give --axis 0, 1 or all",
+                        input->name, input->layout.extents[1] * element->field_count,
+                        element_text(element, text), element->field_count, input->layout.extents[1]);
     if (input->format == FORMAT_TEXT)
         return complain(
             EXIT_FAILED,
@@ -58,7 +68,7 @@ int shape_choose_axis(const struct job_options *options, struct input *input, ui
 static int fit_offsets(struct input *offsets)
 {
     char shape[SHAPE_TEXT_MAX];
-    uint32_t type = offsets->layout.type;
+    uint32_t type = offsets->layout.element->type;
     bool is_text = offsets->format == FORMAT_TEXT;
     if (layout_squeezed(&offsets->layout).rank > 1)
         return complain(EXIT_FAILED, "%s: its shape is %s; offsets are one row or one column", offsets->name,
@@ -87,11 +97,11 @@ int shape_fit_marks(const struct job_options *options, const struct input *input
     if (options->cut == BY_OFFSETS)
         return fit_offsets(marks);
     char shapes[2][SHAPE_TEXT_MAX];
-    if (!match(&marks->stored, &input->stored) && !match(&marks->stored, &input->layout))
+    if (!match(&marks->stored, &input->whole) && !match(&marks->stored, &input->layout))
         return complain(EXIT_FAILED,
                         "%s: its shape is %s, but that of %s is %s; %s takes one for each element",
                         marks->name, layout_shape_text(&marks->stored, shapes[0]), input->name,
-                        layout_shape_text(&input->stored, shapes[1]), options->cut_option);
+                        layout_shape_text(&input->whole, shapes[1]), options->cut_option);
     if (options->flattens)
         input_flatten(marks);
     marks->layout.rank = input->layout.rank;

@@ -1,0 +1,37 @@
+/* What an array is made of: a list of numbers, each at its offset. A record has any number of them, with
+ * names; a plain type is the element with one, and no name. */
+#ifndef SCANCTL_ELEMENT_H
+#define SCANCTL_ELEMENT_H
+
+#include <stdbool.h>
+
+#include "client/scand.h"
+
+enum { ELEMENT_MAX_SIZE = 128 }; /* of those that a job takes, in bytes; so also the most fields */
+
+struct field {
+    uint32_t type; /* 0: in a file, something that is no number of ours */
+    uint32_t offset;
+    bool big_endian; /* only in a file */
+    char path[119];  /* such as "pos.x" or "m[1][0]"; any that an operator can have is whole */
+};
+
+struct element {
+    uint32_t type; /* 0 for a record */
+    uint32_t size;
+    uint32_t field_count;
+    struct field *fields; /* by offset */
+};
+
+/* NULL for type 0. It lives as long as the process. One thread only. */
+const struct element *element_of_type(uint32_t type);
+
+/* An empty one with room for `capacity` fields, for the caller to fill and free. NULL if out of memory. */
+struct element *element_create(uint32_t capacity);
+
+enum { ELEMENT_TEXT_MAX = 64 };
+
+/* Returns `text`, holding a name for messages: i32, or {id, value}, cut short if it is long. */
+const char *element_text(const struct element *element, char text[ELEMENT_TEXT_MAX]);
+
+#endif
