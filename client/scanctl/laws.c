@@ -101,14 +101,23 @@ static bool rounding_explains(struct trace *trace, enum law law, const struct tr
     return !any_left;
 }
 
-static enum verdict judge(struct trace *trace, enum law law, const struct trial *trial)
+/* Small inputs are ordinary ones. If they are sound until the identity joins them, as by a 0 / 0, it is at fault. */
+static bool overflow_excuses(const struct trace *trace, enum law law, enum sample_style style, const struct trial *trial)
+{
+    bool excuses = law == LAW_ASSOCIATIVE || style > SAMPLES_SMALL;
+    for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++)
+        excuses |= trial->stretches[0].leaves[leaf].overflowed;
+    return excuses;
+}
+
+static enum verdict judge(struct trace *trace, enum law law, enum sample_style style, const struct trial *trial)
 {
     const struct traced_record *left = &trial->sides[0], *right = &trial->sides[1];
     long double gaps[USER_OP_MAX_SIZE] = {0};
     bool differs = false, overflowed = false;
     for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++) {
         gaps[leaf] = distance(leaf_value(trace, left, leaf), leaf_value(trace, right, leaf));
-        if (gaps[leaf] > 0 && (left->leaves[leaf].overflowed || right->leaves[leaf].overflowed))
+        if (gaps[leaf] > 0 && (left->leaves[leaf].overflowed || right->leaves[leaf].overflowed) && overflow_excuses(trace, law, style, trial))
             overflowed = true, gaps[leaf] = 0;
         differs |= gaps[leaf] > 0;
     }
@@ -136,12 +145,12 @@ void laws_try(struct trace *trace, enum law law, struct finding *finding)
     uint64_t rounds = min_u64(MAX_ROUNDS, max_u64(MIN_ROUNDS, STEPS_PER_STYLE / steps));
     *finding = (struct finding){.trial.stretch_count = law == LAW_ASSOCIATIVE ? 3 : 1};
     for (enum sample_style style = 0; style < SAMPLE_STYLES; style++) {
-        /* Small inputs are ordinary ones, so wrapping that spoils their results is a fault. */
+        /* Wrapping that spoils the results of small inputs is a fault. */
         trace->notes_wrapping = style >= SAMPLES_NAMED;
         for (uint64_t round = 0; round < rounds && !finding->is_broken; round++) {
             draw_trial(trace, style, round < rounds / 2 ? 1 : STRETCH_MAX, &finding->trial);
             compute_sides(trace, law, &finding->trial);
-            enum verdict verdict = judge(trace, law, &finding->trial);
+            enum verdict verdict = judge(trace, law, style, &finding->trial);
             finding->trials++;
             finding->rounded += verdict == ROUNDED;
             finding->overflowed += verdict == OVERFLOWED;

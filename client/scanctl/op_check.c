@@ -99,7 +99,7 @@ static bool try_law(struct trace *trace, enum law law)
     if (finding.rounded)
         printf(", but for rounding in %u", finding.rounded);
     if (finding.overflowed)
-        printf(" %s overflow in %u", finding.rounded ? "and" : "but for", finding.overflowed);
+        printf("%s overflow in %u", finding.rounded ? " and" : ", but for", finding.overflowed);
     putchar('\n');
     return true;
 }

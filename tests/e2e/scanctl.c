@@ -122,7 +122,7 @@ TEST(scanctl_refuses_bad_input_naming_the_file)
     CHECK_REFUSES("$SCAN absent", 1, "absent: cannot open");
     CHECK_REFUSES("$SCAN run", 1, "run: cannot read: Is a directory");
     CHECK_REFUSES("$SCAN /dev/zero", 1, "neither .npy nor UTF-8");
-    CHECK_REFUSES("printf '\\377\\3761\\0' | $SCAN", 1, "UTF-16");
+    CHECK_REFUSES("printf '\\377\\3761\\0\\0' | $SCAN", 1, "UTF-16 is cut off");
     CHECK_REFUSES("seq 200 | $SCAN --type i8", 1, "standard input: line 128: '128' does not fit i8");
     CHECK_REFUSES("echo 1.5 | $SCAN --op xor", 1, "xor is not defined on f64");
     CHECK_REFUSES("echo 1 | $SCAN --type bf16 -o a.npy", 1, ".npy has no bf16");

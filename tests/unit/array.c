@@ -16,12 +16,12 @@ static uint64_t column_major_index(const struct layout *layout, uint64_t row_maj
 TEST(a_column_major_array_of_any_shape_is_copied_in_row_major_order)
 {
     for (uint32_t round = 0; round < 200; round++) {
-        struct layout layout = {.type = 1 + round % (TYPE_LIMIT - 1),
+        struct layout layout = {.element = element_of_type(1 + round % (TYPE_LIMIT - 1)),
                                 .rank = 1 + test_random_below(SCAND_MAX_RANK),
                                 .column_major = true};
         for (uint32_t axis = 0; axis < layout.rank; axis++)
             layout.extents[axis] = 1 + test_random_below(layout.rank > 4 ? 5 : 240 >> layout.rank);
-        size_t size = layout_size(&layout), element = scand_type_size(layout.type), wrong = 0;
+        size_t size = layout_size(&layout), element = layout.element->size, wrong = 0;
         char *from = malloc(size), *to = memset(malloc(size), 0xa5, size);
         test_random_bytes(from, size);
         array_copy_row_major(&(struct array){layout, from}, to);

@@ -35,7 +35,7 @@ static int load_path(const char *path, uint32_t type)
     err = (scand_error){0};
     memset(elements, 0xa5, sizeof elements);
     int status =
-        input_open(&input, path, &(struct text_options){.type = type, .type_option = "--type"}, &err);
+        input_open(&input, path, &(struct text_options){.element = element_of_type(type), .type_option = "--type"}, &err);
     layout = input.layout;
     if (status == 0 && layout_size(&layout) <= sizeof elements)
         status = input_read(&input, elements, &err);
@@ -71,7 +71,7 @@ TEST(npy_headers_of_every_version_and_writer_are_read)
         for (size_t i = 0; i < COUNT_OF(headers); i++) {
             size_t size = make_file(version, headers[i], 6);
             REQUIRE_OK(i % 2 ? load(size) : load_from_pipe(size), err);
-            REQUIRE(layout.type == SCAND_I16 && layout.rank == 1 && layout.extents[0] == 3);
+            REQUIRE(layout.element->type == SCAND_I16 && layout.rank == 1 && layout.extents[0] == 3);
             REQUIRE(layout.column_major == (i == 2) && memcmp(elements, "\1\2\3\4\5\6\xa5", 7) == 0);
         }
     }
@@ -153,7 +153,7 @@ TEST(arrays_of_every_type_and_shape_survive_npy)
     for (int i = 0; i < 200; i++) {
         struct layout want = {
             .type = 1 + i % (TYPE_LIMIT - 1), .rank = test_random_below(5), .column_major = i % 2};
-        if (want.type == SCAND_BF16)
+        if (want.element->type == SCAND_BF16)
             continue;
         for (uint32_t axis = 0; axis < want.rank; axis++)
             want.extents[axis] = test_random_below(5);
@@ -162,13 +162,13 @@ TEST(arrays_of_every_type_and_shape_survive_npy)
 
         struct output output;
         const char *path = command_write_file("a.npy", "old", 3);
-        REQUIRE_OK(output_open(&output, path, want.type, &err), err);
+        REQUIRE_OK(output_open(&output, path, want.element, &err), err);
         REQUIRE(output_write(&output, &(struct array){want, data}, NULL, &err) == 0 &&
                 output_commit(&output, &err) == 0);
         output_close(&output);
 
         REQUIRE_OK(load_path(path, 0), err);
-        REQUIRE(layout.type == want.type && layout.rank == want.rank &&
+        REQUIRE(layout.element->type == want.element->type && layout.rank == want.rank &&
                 layout.column_major == want.column_major);
         REQUIRE(memcmp(layout.extents, want.extents, sizeof want.extents) == 0);
         REQUIRE(memcmp(elements, data, layout_size(&want)) == 0);
