@@ -14,7 +14,8 @@ TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
 $(BUILD)/obj/tests/%.o: WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 
-$(call objects,tests/support/random_operator_oracle.c): FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
+$(call objects,tests/support/random_operator_oracle.c tests/e2e/scanctl_operators.c): \
+    FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
 
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS) \
     $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/gpu/cache.c)

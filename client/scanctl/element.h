@@ -3,11 +3,7 @@
 #ifndef SCANCTL_ELEMENT_H
 #define SCANCTL_ELEMENT_H
 
-#include <stdbool.h>
-
-#include "client/scand.h"
-
-enum { ELEMENT_MAX_SIZE = 128 }; /* of those that a job takes, in bytes; so also the most fields */
+#include "common/types.h"
 
 struct field {
     uint32_t type; /* 0: in a file, something that is no number of ours */

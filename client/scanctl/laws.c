@@ -101,8 +101,10 @@ static bool rounding_explains(struct trace *trace, enum law law, const struct tr
     return !any_left;
 }
 
-/* Small inputs are ordinary ones. If they are sound until the identity joins them, as by a 0 / 0, it is at fault. */
-static bool overflow_excuses(const struct trace *trace, enum law law, enum sample_style style, const struct trial *trial)
+/* Small inputs are ordinary ones. If they are sound until the identity joins them, as by a 0 / 0, it is at
+ * fault. */
+static bool overflow_excuses(const struct trace *trace, enum law law, enum sample_style style,
+                             const struct trial *trial)
 {
     bool excuses = law == LAW_ASSOCIATIVE || style > SAMPLES_SMALL;
     for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++)
@@ -110,14 +112,16 @@ static bool overflow_excuses(const struct trace *trace, enum law law, enum sampl
     return excuses;
 }
 
-static enum verdict judge(struct trace *trace, enum law law, enum sample_style style, const struct trial *trial)
+static enum verdict judge(struct trace *trace, enum law law, enum sample_style style,
+                          const struct trial *trial)
 {
     const struct traced_record *left = &trial->sides[0], *right = &trial->sides[1];
     long double gaps[USER_OP_MAX_SIZE] = {0};
     bool differs = false, overflowed = false;
     for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++) {
         gaps[leaf] = distance(leaf_value(trace, left, leaf), leaf_value(trace, right, leaf));
-        if (gaps[leaf] > 0 && (left->leaves[leaf].overflowed || right->leaves[leaf].overflowed) && overflow_excuses(trace, law, style, trial))
+        if (gaps[leaf] > 0 && (left->leaves[leaf].overflowed || right->leaves[leaf].overflowed) &&
+            overflow_excuses(trace, law, style, trial))
             overflowed = true, gaps[leaf] = 0;
         differs |= gaps[leaf] > 0;
     }

@@ -85,7 +85,8 @@ static struct traced apply(struct trace *trace, const struct instruction *step)
         operands[0].scalar, operands[1].scalar, operands[2].scalar);
     /* The C library may round, as in the cosine of a tiny angle, without saying so. */
     bool is_approximate = operation_infos[step->operation].cost == COST_APPROXIMATE;
-    if (may_jitter && (is_approximate || fetestexcept(FE_INEXACT)) && is_finite(step->result_type, result.scalar))
+    if (may_jitter && (is_approximate || fetestexcept(FE_INEXACT)) &&
+        is_finite(step->result_type, result.scalar))
         jitter(trace, step->result_type, &result.scalar);
     if (is_float(step->result_type))
         result.overflowed |= were_finite && !is_finite(step->result_type, result.scalar);

@@ -33,11 +33,14 @@ TEST(scanctl_cuts_records_into_every_form_of_segment)
     use_real_engine();
     use_examples();
     CHECK_PRINTS(PAIRS "$SCAN --op-file least.c --segment-length 3 --reverse", "0,1 1,2 2,2 3,2");
-    CHECK_PRINTS("echo 0 0 1 0 >h; " PAIRS "$SCAN --op-file least.c --heads h --exclusive --init 9,9 --totals -",
+    CHECK_PRINTS("echo 0 0 1 0 >h; " PAIRS
+                 "$SCAN --op-file least.c --heads h --exclusive --init 9,9 --totals -",
                  "9,9 0,1 9,9 2,2 0,1 2,2");
     CHECK_PRINTS("echo 7 8 8 7 >k; " PAIRS "$REDUCE --op-file least.c --keys k", "7,0,1 8,1,2 7,3,2");
-    CHECK_PRINTS("echo 0 0 4 >o; " PAIRS "$REDUCE --op-file least.c --offsets o", "2147483647,2147483647 0,1");
-    CHECK_PRINTS("echo 2 6 1 3 | $REDUCE --op-file mean_variance.c --segment-length 2 --init 0,0,0", "4,4 2,1");
+    CHECK_PRINTS("echo 0 0 4 >o; " PAIRS "$REDUCE --op-file least.c --offsets o",
+                 "2147483647,2147483647 0,1");
+    CHECK_PRINTS("echo 2 6 1 3 | $REDUCE --op-file mean_variance.c --segment-length 2 --init 0,0,0",
+                 "4,4 2,1");
 }
 
 TEST(scanctl_runs_an_operator_along_any_axis)
@@ -57,33 +60,38 @@ TEST(scanctl_passes_records_through_npy_and_raw_files)
     use_examples();
     CHECK_PRINTS("printf '7,5\\n3,5\\n9,2' | $SCAN --op-file least.c -o a.npy && grep -ao '{.*}' a.npy",
                  "{'descr': [('id', '<i4'), ('value', '<i4')], 'fortran_order': False, 'shape': (3,), }");
-    CHECK_PRINTS("$SCAN a.npy --op-file least.c -o b.bin && $SCAN b.bin --type i32 --op max --segment-length 1",
-                 "7 5 3 5 9 2");
+    CHECK_PRINTS(
+        "$SCAN a.npy --op-file least.c -o b.bin && $SCAN b.bin --type i32 --op max --segment-length 1",
+        "7 5 3 5 9 2");
     CHECK_PRINTS("$REDUCE b.bin --op-file least.c", "9,2");
     CHECK_PRINTS("echo 2 4 | $SCAN -o ints.npy; $REDUCE ints.npy --op-file mean_variance.c", "4,4");
     CHECK_REFUSES("$SCAN a.npy", 1, "a.npy: it is a structured array");
     CHECK_REFUSES("$SCAN ints.npy --keys a.npy", 1, "a.npy: it is a structured array");
-    CHECK_REFUSES("head -c 20 b.bin >c.bin; $SCAN c.bin --op-file least.c", 1, "{id, value}, which take 8 each");
+    CHECK_REFUSES("head -c 20 b.bin >c.bin; $SCAN c.bin --op-file least.c", 1,
+                  "{id, value}, which take 8 each");
 }
 
 TEST(scanctl_refuses_what_conflicts_with_an_operator_s_file)
 {
     use_shared_daemon();
     use_examples();
-    CHECK_REFUSES("for o in '--op min' --skip-nan '--type i32' '--acc-type i32' '--out-type i32'; do"
-                  " $SCAN --op-file least.c $o 2>&1 | grep -q -- \"${o% *} does not go with\" || exit 9; done;"
-                  "$SCAN --op-file least.c --op sum",
-                  2, "each picks the operator");
+    CHECK_REFUSES(
+        "for o in '--op min' --skip-nan '--type i32' '--acc-type i32' '--out-type i32'; do"
+        " $SCAN --op-file least.c $o 2>&1 | grep -q -- \"${o% *} does not go with\" || exit 9; done;"
+        "$SCAN --op-file least.c --op sum",
+        2, "each picks the operator");
     CHECK_REFUSES("$SCAN --op-file -", 2, "the input and --op-file cannot both be standard input");
     CHECK_REFUSES("$SCAN --op-file absent.c", 1, "absent.c: cannot open");
     CHECK_REFUSES("$SCAN --op-file /dev/zero", 1, "more than 64 KiB");
-    CHECK_REFUSES("$SCAN --op-file least.c --init 42", 2, "--init needs 2 numbers, joined by commas, for {id, value}");
+    CHECK_REFUSES("$SCAN --op-file least.c --init 42", 2,
+                  "--init needs 2 numbers, joined by commas, for {id, value}");
     CHECK_REFUSES("$SCAN --op-file least.c --init 1,2,3", 2, "needs 2 numbers");
     CHECK_REFUSES("$SCAN --op-file least.c --init 1,3e9", 2, "'3e9' does not fit i32");
     CHECK_REFUSES("echo 1,2,3 | $SCAN --op-file least.c", 1, "line 1 has 3 cells");
     CHECK_REFUSES("echo 1,2,3,4 | $SCAN --op-file least.c", 1, "its rows have 4 cells");
-    CHECK_REFUSES("echo 'int combine(int a, int b) { return b; }' >last.c; echo 1 | $SCAN --op-file last.c --exclusive",
-                  1, "last.c: --exclusive needs a first value; give --init");
+    CHECK_REFUSES(
+        "echo 'int combine(int a, int b) { return b; }' >last.c; echo 1 | $SCAN --op-file last.c --exclusive",
+        1, "last.c: --exclusive needs a first value; give --init");
 }
 
 TEST(op_check_passes_every_example_however_it_was_saved)

@@ -55,8 +55,12 @@ TEST(an_operator_that_does_not_associate_is_caught)
         /* Only on ties, near ties, NaNs or a threshold. */
         RECORD("int id, v;", "return a.v < b.v ? a : b.v < a.v ? b : (T){(a.id + b.id) / 2, a.v};"),
         RECORD("int id; double v;", "return (fabs(a.v - b.v) > 1e-9 ? a.v < b.v : a.id < b.id) ? a : b;"),
-        PLAIN(double, isnan(b) ? a : isnan(a) ? 0 : a + b),
-        PLAIN(int, a == 123456 ? 0 : a > b ? a : b),
+        PLAIN(double, isnan(b)   ? a
+                      : isnan(a) ? 0
+                                 : a + b),
+        PLAIN(int, a == 123456 ? 0
+                   : a > b     ? a
+                               : b),
         RECORD("double n, mean;", "return (T){a.n + b.n, (a.mean + b.mean) / 2};") LOAD(double, 1, x),
         RECORD("double a, b;", "return (T){a.a * b.a, a.a * a.b + b.b};"),
     };
@@ -113,9 +117,11 @@ TEST(values_that_no_job_would_bring_are_no_fault)
     static const char *const sources[] = {
         /* NaN, only if the operator asks for it. */
         PLAIN(double, a < b ? a : b) IDENTITY(INFINITY),
-        PLAIN(double, isnan(a) ? b : isnan(b) ? a : a + b) IDENTITY(NAN),
+        PLAIN(double, isnan(a)   ? b
+                      : isnan(b) ? a
+                                 : a + b) IDENTITY(NAN),
         /* Accumulators that load never makes. */
-        PLAIN(uint64_t, a *b % 1000000007) LOAD(uint64_t, x % 1000000007) IDENTITY(1),
+        PLAIN(uint64_t, a * b % 1000000007) LOAD(uint64_t, x % 1000000007) IDENTITY(1),
         RECORD("long n; float mean;", "return (T){a.n + b.n, (a.mean * a.n + b.mean * b.n) / (a.n + b.n)};")
             LOAD(float, 1, x) IDENTITY(0),
         /* Sums so large that they wrap. */

@@ -35,7 +35,8 @@ static int load_path(const char *path, uint32_t type)
     err = (scand_error){0};
     memset(elements, 0xa5, sizeof elements);
     int status =
-        input_open(&input, path, &(struct text_options){.element = element_of_type(type), .type_option = "--type"}, &err);
+        input_open(&input, path,
+                   &(struct text_options){.element = element_of_type(type), .type_option = "--type"}, &err);
     layout = input.layout;
     if (status == 0 && layout_size(&layout) <= sizeof elements)
         status = input_read(&input, elements, &err);
@@ -151,8 +152,9 @@ TEST(npy_and_raw_files_may_have_more_than_2_to_the_32_elements)
 TEST(arrays_of_every_type_and_shape_survive_npy)
 {
     for (int i = 0; i < 200; i++) {
-        struct layout want = {
-            .type = 1 + i % (TYPE_LIMIT - 1), .rank = test_random_below(5), .column_major = i % 2};
+        struct layout want = {.element = element_of_type(1 + i % (TYPE_LIMIT - 1)),
+                              .rank = test_random_below(5),
+                              .column_major = i % 2};
         if (want.element->type == SCAND_BF16)
             continue;
         for (uint32_t axis = 0; axis < want.rank; axis++)

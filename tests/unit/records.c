@@ -141,7 +141,8 @@ TEST(an_array_that_does_not_suit_the_operator_is_refused)
         size_t size;
         const char *words;
     } cases[] = {
-        {ITEM, "[('value', '|u1'), ('key', '|u1')]", "(0,)", BYTES(""), "holds {value, key}, and the operator takes {id, value}"},
+        {ITEM, "[('value', '|u1'), ('key', '|u1')]", "(0,)", BYTES(""),
+         "holds {value, key}, and the operator takes {id, value}"},
         {ITEM, "[('id', '|u1')]", "(0,)", BYTES(""), "holds {id}"},
         {ITEM, "[]", "(9,)", BYTES(""), "holds {}"},
         {ITEM, "[('id', '|S4'), ('value', '<f8')]", "(0,)", BYTES(""), "'id' is not a real number"},
@@ -150,7 +151,8 @@ TEST(an_array_that_does_not_suit_the_operator_is_refused)
         {ITEM, "[('id', '<i2', (99999999999,))]", "(0,)", BYTES(""), "more than 4096 fields"},
         {ITEM, "[('id', '<i2'), ('value' '<f8')]", "(0,)", BYTES(""), "damaged"},
         {ITEM, "'<f8'", "(0, 3)", BYTES(""), "its shape is (0, 3)"},
-        {ITEM, "[('id', '<u2'), ('value', '|u1')]", "(2,)", BYTES("\0\0\0\0\x80\0"), "element 1, field id: 32768 does not fit the operator's i16"},
+        {ITEM, "[('id', '<u2'), ('value', '|u1')]", "(2,)", BYTES("\0\0\0\0\x80\0"),
+         "element 1, field id: 32768 does not fit the operator's i16"},
         {"struct { int m[2][2]; }", "[('m', '<i4', (3, 3))]", "(0,)", BYTES(""), "names and shapes"},
         {"struct { int m[2][3]; }", "[('m', '<i4', (3, 2))]", "(0,)", BYTES(""), "names and shapes"},
         {"double", "[('a', '<f8'), ('b', '<f8')]", "(0,)", BYTES(""), "one field by itself"},
@@ -198,7 +200,8 @@ static void check_round_trip(const char *name, const struct array *array)
     REQUIRE_OK(load_path(path), err);
     REQUIRE(layout_count(&layout) == layout_count(&array->layout));
     for (size_t at = 0; at < layout_size(&layout); at += element->size)
-        for (const struct field *field = element->fields; field < element->fields + element->field_count; field++)
+        for (const struct field *field = element->fields; field < element->fields + element->field_count;
+             field++)
             CHECK(memcmp(elements + at + field->offset, (char *)array->data + at + field->offset,
                          scand_type_size(field->type)) == 0,
                   "%s in %s has changed", field->path, name);
@@ -211,7 +214,8 @@ TEST(records_read_back_the_same_from_every_format)
         unsigned char data[6 * ELEMENT_MAX_SIZE];
         test_random_bytes(data, sizeof data);
         for (size_t at = 0; at < 6 * element->size; at += element->size) {
-            for (const struct field *field = element->fields; field < element->fields + element->field_count; field++) {
+            for (const struct field *field = element->fields; field < element->fields + element->field_count;
+                 field++) {
                 unsigned char *top = data + at + field->offset + scand_type_size(field->type) - 1;
                 *top &= field->type == SCAND_BOOL ? 1 : 0xbf; /* no NaNs, whose bits text does not keep */
             }

@@ -24,7 +24,8 @@ static void check_list(const char *text, struct text_options options, uint32_t t
     struct layout layout;
     scand_error err = {0};
     void *data = read_list(text, options, &layout, &err);
-    CHECK(data && layout.element->type == type && layout_size(&layout) == size && memcmp(data, want, size) == 0,
+    CHECK(data && layout.element->type == type && layout_size(&layout) == size &&
+              memcmp(data, want, size) == 0,
           "\"%.80s\" is misread. %s", text, err.message);
     free(data);
 }
@@ -77,7 +78,9 @@ TEST(a_point_between_semicolons_is_decimal_when_something_shows_it)
 {
     check_list("1.200;0.500", (struct text_options){0}, SCAND_F64, (double[]){1.2, 0.5}, 16);
     check_list("1.200;1.25", (struct text_options){0}, SCAND_F64, (double[]){1.2, 1.25}, 16);
-    check_list("1.200;3", (struct text_options){.element = element_of_type(SCAND_F64), .type_option = "--type"}, SCAND_F64, (double[]){1.2, 3}, 16);
+    check_list("1.200;3",
+               (struct text_options){.element = element_of_type(SCAND_F64), .type_option = "--type"},
+               SCAND_F64, (double[]){1.2, 3}, 16);
     check_list("1.200,3", (struct text_options){0}, SCAND_F64, (double[]){1.2, 3}, 16);
 }
 
@@ -134,7 +137,9 @@ static char *written(const struct array *array, const struct array *keys)
 TEST(text_has_a_line_for_each_row_of_the_last_axis_or_each_key)
 {
     int8_t values[] = {1, 2, 3, 4, 5, -6};
-    char *rows = written(&(struct array){{.element = element_of_type(SCAND_I8), .rank = 3, .extents = {3, 1, 2}}, values}, NULL);
+    char *rows = written(
+        &(struct array){{.element = element_of_type(SCAND_I8), .rank = 3, .extents = {3, 1, 2}}, values},
+        NULL);
     CHECK(strcmp(rows, "1,2\n3,4\n5,-6\n") == 0, "%s", rows);
     char *pairs = written(&(struct array){layout_vector(element_of_type(SCAND_I8), 2), values},
                           &(struct array){layout_vector(element_of_type(SCAND_F32), 2), (float[]){0.1F, -7}});
@@ -147,15 +152,17 @@ TEST(tables_of_every_type_survive_writing_and_reading)
 {
     static unsigned char values[10000 * TYPE_MAX_SIZE];
     for (uint32_t type = 1; type < TYPE_LIMIT; type++) {
-        struct layout layout = {
-            .element = element_of_type(type), .rank = 2, .extents = {500 + test_random_below(500), 1 + type % 10}};
+        struct layout layout = {.element = element_of_type(type),
+                                .rank = 2,
+                                .extents = {500 + test_random_below(500), 1 + type % 10}};
         /* Text keeps neither a NaN's bits nor a bool's, and without this bit of its exponent no float is NaN.
          */
         unsigned mask = type == SCAND_BOOL ? 1 : type >= SCAND_F16 ? 0xbf : 0xff;
         for (size_t i = 0; i < sizeof values; i++)
             values[i] = test_random() & mask;
         char *text = written(&(struct array){layout, values}, NULL);
-        check_list(text, (struct text_options){.element = element_of_type(type)}, type, values, layout_size(&layout));
+        check_list(text, (struct text_options){.element = element_of_type(type)}, type, values,
+                   layout_size(&layout));
         free(text);
     }
 }
