@@ -195,9 +195,9 @@ unsigned input_copies(const struct input *input)
 }
 
 /* Reverses `width` bytes at every `stride`. */
-static void swap_bytes(char *at, uint32_t width, uint32_t stride, uint64_t count)
+static inline void swap_bytes(char *at, uint32_t width, uint32_t stride, uint64_t count)
 {
-    for (; width > 1 && count > 0; count--, at += stride) {
+    for (; count > 0; count--, at += stride) {
         uint64_t bits = 0;
         memcpy(&bits, at, width);
         bits = __builtin_bswap64(bits) >> (64 - 8 * width);
@@ -214,8 +214,14 @@ static void swap_big_endian_fields(const struct layout *layout, char *data)
             continue;
         const struct type_info *info = type_info(field->type);
         uint32_t width = info->class == TYPE_COMPLEX ? info->size / 2 : info->size;
-        for (uint32_t part = 0; part < info->size; part += width)
-            swap_bytes(data + field->offset + part, width, element->size, layout_count(layout));
+        for (char *at = data + field->offset; at < data + field->offset + info->size; at += width) {
+            if (width == 2) /* constants, so that each loop is compiled for its width */
+                swap_bytes(at, 2, element->size, layout_count(layout));
+            else if (width == 4)
+                swap_bytes(at, 4, element->size, layout_count(layout));
+            else if (width == 8)
+                swap_bytes(at, 8, element->size, layout_count(layout));
+        }
     }
 }
 

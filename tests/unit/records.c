@@ -131,7 +131,9 @@ TEST(a_plain_array_gives_its_last_axes_to_the_fields)
     REQUIRE(memcmp(elements, BYTES("\1\2\3\4\5\6\7\10\xa5")) == 0);
     use_type("float");
     REQUIRE(load_npy("'>i2'", "False", "(1, 2)", BYTES("\1\0\xff\xff")) == 0 && layout.rank == 2);
-    REQUIRE(memcmp(elements, (float[]){256, -1}, 8) == 0);
+    float got[2];
+    memcpy(got, elements, sizeof got);
+    REQUIRE(got[0] == 256 && got[1] == -1);
 }
 
 TEST(an_array_that_does_not_suit_the_operator_is_refused)
@@ -213,7 +215,7 @@ TEST(records_read_back_the_same_from_every_format)
         const struct element *element = use_type(nested_types[i][0]);
         unsigned char data[6 * ELEMENT_MAX_SIZE];
         test_random_bytes(data, sizeof data);
-        for (size_t at = 0; at < 6 * element->size; at += element->size) {
+        for (size_t at = 0; at < (size_t)6 * element->size; at += element->size) {
             for (const struct field *field = element->fields; field < element->fields + element->field_count;
                  field++) {
                 unsigned char *top = data + at + field->offset + scand_type_size(field->type) - 1;
