@@ -148,7 +148,10 @@ void laws_try(struct trace *trace, enum law law, struct finding *finding)
     uint64_t steps = routines[USER_LOAD].length + routines[USER_COMBINE].length;
     uint64_t rounds = min_u64(MAX_ROUNDS, max_u64(MIN_ROUNDS, STEPS_PER_STYLE / steps));
     *finding = (struct finding){.trial.stretch_count = law == LAW_ASSOCIATIVE ? 3 : 1};
-    for (enum sample_style style = 0; style < SAMPLE_STYLES; style++) {
+    /* Extremes show an identity that is not far enough out. Sums of them are all rounding, and show nothing.
+     */
+    enum sample_style last = law == LAW_ASSOCIATIVE ? SAMPLES_LARGE : SAMPLES_EXTREME;
+    for (enum sample_style style = 0; style <= last; style++) {
         /* Wrapping that spoils the results of small inputs is a fault. */
         trace->notes_wrapping = style >= SAMPLES_NAMED;
         for (uint64_t round = 0; round < rounds && !finding->is_broken; round++) {

@@ -85,8 +85,10 @@ static long double draw(struct trace *trace, enum sample_style style, uint32_t t
         return some_constant(trace) + between(trace, -2, 2) / 2; /* NOLINT(bugprone-integer-division) */
     if (style == SAMPLES_EXTREME && between(trace, 0, 1))
         return between(trace, 0, 1) ? range.least : range.most;
-    long double x = style == SAMPLES_LARGE ? any_magnitude(trace, is_float ? -8 : 4, top < 30 ? top : 30)
-                                           : any_magnitude(trace, is_float ? -top : top / 2, top);
+    int precision = type == SCAND_F32 ? FLT_MANT_DIG : DBL_MANT_DIG;
+    long double x = !is_float                ? any_magnitude(trace, 4, top)
+                    : style == SAMPLES_LARGE ? any_magnitude(trace, -8, precision * 2 / 3)
+                                             : any_magnitude(trace, -top, top);
     return range.least < 0 ? x : fabsl(x);
 }
 
@@ -106,7 +108,8 @@ static union scalar scalar_of(long double x, uint32_t type)
 void samples_draw(struct trace *trace, enum sample_style style, struct traced_record *inputs, uint32_t count)
 {
     const struct user_type *in = &trace->op->in;
-    int scale = between(trace, 1, 48);
+    long double tolerance = fabsl(some_constant(trace)); /* if it is one */
+    int scale = tolerance > 0 && tolerance < 1 ? 2 - ilogbl(tolerance) : between(trace, 1, 48);
     for (uint32_t leaf = 0; leaf < in->leaf_count; leaf++) {
         uint32_t type = in->leaves[leaf].type;
         bool has_nans =

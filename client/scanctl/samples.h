@@ -10,9 +10,8 @@ enum sample_style {
     SAMPLES_SMALL,    /* whole numbers of either sign, on which floats are exact */
     SAMPLES_FRACTION, /* and those scaled down, so that some lie within any tolerance of each other */
     SAMPLES_NAMED,    /* the operator's own constants, and their neighbours */
-    SAMPLES_LARGE,    /* of many magnitudes */
+    SAMPLES_LARGE,    /* of many magnitudes, but floats still have fractions */
     SAMPLES_EXTREME,  /* the ends of the type's range, and anything between */
-    SAMPLE_STYLES
 };
 
 /* A field is NaN at times if the operator asks whether it is, and never infinite. */
