@@ -70,7 +70,7 @@ static int plan_fold(const struct request *request, struct plan *plan, scand_err
         status = init_plan(request, plan, err);
     if (status == 0)
         status = arrays_make(request, &plan->types, &arrays, err);
-    if (status < 0)
+    if (status != 0)
         return status;
 
     plan->exclusive = request->flags & SCAND_EXCLUSIVE;

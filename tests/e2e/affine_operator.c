@@ -27,7 +27,9 @@ static const struct record {
 
 static unsigned field_count(const struct record *record)
 {
-    return strlen(record->fields) * record->repeats;
+    unsigned count = strlen(record->fields) * record->repeats;
+    REQUIRE(count > 0);
+    return count;
 }
 
 /* 0 for a bool. */

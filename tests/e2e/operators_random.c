@@ -1,7 +1,7 @@
 /* Random operator files, on the engine under test, against what gcc makes of them. */
 #include "tests/e2e/operators.h"
 
-enum { PAIRS = 300, MAX_SIZE = 128 };
+enum { PAIRS = 300, COUNT = 2 * PAIRS, MAX_SIZE = 128 };
 
 static void draw_records(const scand_layout *layout, uint8_t *records, size_t count)
 {
@@ -27,13 +27,14 @@ static bool record_agrees(const scand_layout *layout, const uint8_t *got, const 
 static bool pairs_agree(scand_client *client, const scand_op *op, const struct compiled_operator *oracle)
 {
     const scand_layout *in = scand_op_layout(op, SCAND_OP_INPUT), *out = scand_op_layout(op, SCAND_OP_OUTPUT);
-    uint8_t *x = shared_bytes(client, 2 * PAIRS * in->size), *y = shared_bytes(client, PAIRS * out->size);
-    draw_records(in, x, 2 * PAIRS);
+    uint8_t *x = shared_bytes(client, (size_t)COUNT * in->size),
+            *y = shared_bytes(client, (size_t)PAIRS * out->size);
+    draw_records(in, x, COUNT);
     scand_job job = {.kind = SCAND_REDUCE,
                      .op = op,
                      .in = scand_array_at(x, 0),
                      .out = scand_array_at(y, 0),
-                     .extents = {2 * PAIRS},
+                     .extents = {COUNT},
                      .segment_length = 2,
                      .engine = test_engine()};
     scand_error err;

@@ -73,13 +73,14 @@ static void arena_open(void)
 static struct place arena_take(const struct trial *t, uint64_t length, uint64_t size, uint64_t alignment,
                                bool may_have_gaps)
 {
-    int64_t step = size + (may_have_gaps && one_in(4) ? alignment : 0);
+    int64_t step = (int64_t)(size + (may_have_gaps && one_in(4) ? alignment : 0)),
+            row = (int64_t)t->inner * step;
     uint64_t offset = divide_up(arena.used, 16) * 16 + alignment * test_random_below(4);
     uint64_t end = offset + t->outer * length * t->inner * step + 64;
     REQUIRE(end <= arena.size);
     test_random_bytes(arena.want + arena.used, end - arena.used);
     arena.used = end;
-    return (struct place){offset, length, step, {length * t->inner * step, t->inner * step, step}};
+    return (struct place){offset, length, step, {(int64_t)length * row, row, step}};
 }
 
 static uint8_t *element(const struct trial *t, const struct place *place, uint64_t line, uint64_t position)
@@ -160,7 +161,7 @@ static uint64_t draw_cut(struct trial *t, scand_array array)
 {
     uint64_t spacing = draw_up_to(t->length + 1);
     if (t->form == BY_LENGTH) {
-        t->job.segment_length = min_u64(spacing, max_u64(t->length / 2, 1));
+        t->job.segment_length = max_u64(min_u64(spacing, t->length / 2), 1);
         return divide_up(t->length, t->job.segment_length);
     }
     if (t->form == BY_OFFSETS)
@@ -261,7 +262,7 @@ static void fold_segment(struct trial *t, uint64_t line, uint64_t segment, uint6
     for (uint64_t i = begin; i < end; i++) {
         uint64_t position = job->flags & SCAND_REVERSE ? begin + end - 1 - i : i;
         uint8_t value[MAX_SIZE];
-        t->oracle->load(value, element(t, &t->in, line, position), &(int64_t){job->first_index + position});
+        t->oracle->load(value, element(t, &t->in, line, position), &(uint64_t){job->first_index + position});
         if (job->flags & SCAND_EXCLUSIVE)
             put(t, &sum, element(t, &t->out, line, position));
         fold_in(t, &sum, value);
