@@ -158,6 +158,33 @@ uint64_t sum(rival_sum *job)
     return job->wide_count ? sum_counted_in<int64_t>(job) : sum_counted_in<int32_t>(job);
 }
 
+/* Aligned, as a user who wants speed would have it, so that an item is one load. */
+struct alignas(8) item {
+    int32_t id, value;
+};
+
+struct lesser_item {
+    __device__ item operator()(item a, item b) const
+    {
+        if (a.value != b.value)
+            return a.value < b.value ? a : b;
+        return a.id < b.id ? a : b;
+    }
+};
+
+template <class Count> uint64_t scan_items(const rival_sum *job)
+{
+    return timed_with_storage([&](void *storage, size_t &size) {
+        return cub::DeviceScan::InclusiveScan(storage, size, (item *)job->in, (item *)job->out, lesser_item{},
+                                              Count(job->count));
+    });
+}
+
+uint64_t least(rival_sum *job)
+{
+    return job->wide_count ? scan_items<int64_t>(job) : scan_items<int32_t>(job);
+}
+
 /* ---- The bus ---- */
 
 __global__ void copy_vectors(uint4 *to, const uint4 *from, size_t count)
@@ -208,5 +235,5 @@ uint64_t trip(rival_trip *trip)
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const rival rival_interface = {
-    CUB_VERSION, HAS_SEGMENTED_SCAN, allocate, pin, fill, copy, sum, trip,
+    CUB_VERSION, HAS_SEGMENTED_SCAN, allocate, pin, fill, copy, sum, least, trip,
 };

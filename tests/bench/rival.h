@@ -40,6 +40,7 @@ struct rival {
     void (*fill)(void *device, int byte, uint64_t size);
     uint64_t (*copy)(void *to, const void *from, uint64_t size);
     uint64_t (*sum)(struct rival_sum *job);
+    uint64_t (*least)(struct rival_sum *job); /* scans with examples/operators/least.c; ignores the type */
     uint64_t (*trip)(struct rival_trip *trip);
 };
 
