@@ -16,6 +16,7 @@ CUDA_HOME := $(patsubst %/include/cuda.h,%,$(firstword $(wildcard \
     $(patsubst %/bin/nvcc,%/include/cuda.h,$(shell command -v nvcc)) /usr/local/cuda/include/cuda.h)))
 endif
 HAVE_CUDA := $(and $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/nvrtc.h))
+NVCC ?= $(and $(HAVE_CUDA),$(wildcard $(CUDA_HOME)/bin/nvcc))
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)
@@ -113,7 +114,7 @@ $(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(CLIENT_OBJECTS) $(filter-out \
 
 $(BUILD)/lib/libscand.so.0: $(CLIENT_OBJECTS) client/libscand.map
 	$(call say,LD)
-	@$(LINK) -shared -Wl,-soname,$(@F),--version-script=client/libscand.map $(PROTOBUF_LIBS) -pthread
+	@$(LINK) -shared -Wl,-soname,$(@F),--version-script=client/libscand.map $(PROTOBUF_LIBS) -pthread -ldl
 
 $(BUILD)/lib/libscand.so: $(BUILD)/lib/libscand.so.0
 	@ln -sf $(<F) $@
@@ -136,6 +137,14 @@ $(call objects,examples/cheapest.c): FILE_FLAGS = -Wno-missing-prototypes
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libscand.a
 	$(call say,LD)
 	@$(LINK) $(filter -l%,$(PROTOBUF_LIBS)) $(SYSTEM_LIBS)
+
+# Machine code for sm_90, and PTX for the driver to compile for any other GPU.
+CUDA_EXAMPLES := $(if $(NVCC),$(patsubst %.cu,$(BUILD)/%,$(wildcard examples/*.cu)))
+
+$(CUDA_EXAMPLES): $(BUILD)/%: %.cu $(BUILD)/include/scand.h $(BUILD)/lib/libscand.a
+	$(call say,NVCC)
+	@$(NVCC) -O2 -arch=compute_75 -code=compute_75,sm_90 -I$(BUILD)/include -o $@ $< $(BUILD)/lib/libscand.a \
+	    $(filter -l%,$(PROTOBUF_LIBS))
 
 demo: all $(BUILD)/examples/demo
 	$(BUILD)/bin/scanctl run --log-level info -- $(BUILD)/examples/demo

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "client/client.h"
+#include "client/mapping.h"
 #include "client/registry.h"
 #include "common/error.h"
 
@@ -80,6 +81,7 @@ static void free_buffer(scand_buffer *buffer)
 {
     if (buffer->data)
         munmap(buffer->data, buffer->size + 1);
+    gpu_mapping_destroy(buffer->mapping, buffer->client->is_inherited);
     free(buffer->call);
     free(buffer);
 }

@@ -12,6 +12,7 @@ struct scand_buffer {
     uint64_t size;
     uint8_t *data;     /* NULL for a device buffer. data + size is mapped too, so it is no other buffer's */
     struct call *call; /* made it, and is kept to destroy it, which therefore cannot fail */
+    struct gpu_mapping *_Atomic mapping; /* NULL until scand_buffer_map */
 
     LIST_ENTRY(scand_buffer) link;        /* registry.c's */
     SLIST_ENTRY(scand_buffer) spare_link; /* staging.c's */

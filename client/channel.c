@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -29,7 +30,7 @@ static bool has_answer(enum call_kind kind)
 
 static bool is_creation(enum call_kind kind)
 {
-    return kind == CALL_CREATE || kind == CALL_CREATE_OP;
+    return kind == CALL_CREATE || kind == CALL_EXPORT || kind == CALL_CREATE_OP;
 }
 
 /* ---- How calls end ---- */
@@ -120,6 +121,9 @@ static size_t gather(struct channel *channel, struct batch *batch)
             call->buffer.message.id = call->id;
             request->create_buffer = &call->buffer.message;
             batch->fd = call->buffer.fd;
+        } else if (kind == CALL_EXPORT) {
+            call->export.message.id = call->id;
+            request->export_buffer = &call->export.message;
         } else if (kind == CALL_CREATE_OP) {
             request->create_operator = &call->op.handle->creation;
             request->create_operator->id = call->id;
@@ -247,6 +251,15 @@ void channel_flush(struct channel *channel)
 
 /* ---- Receiving ---- */
 
+static void take_export(struct packet *packet, const Wire__Export *export, struct exported *memory)
+{
+    memory->fd = packet->fd;
+    packet->fd = -1;
+    memory->size = export->size;
+    if (export->gpu_uuid.len == sizeof memory->gpu_uuid)
+        memcpy(memory->gpu_uuid, export->gpu_uuid.data, sizeof memory->gpu_uuid);
+}
+
 static bool deliver(struct channel *channel, const Wire__Result *result)
 {
     /* Results come nearly in order, so the search is short. */
@@ -263,6 +276,8 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
     call->result.segments = result->segments;
     call->result.engine_ns = result->engine_ns;
     call->result.engine = result->engine;
+    if (call->kind == CALL_EXPORT && result->exported)
+        take_export(channel->packet, result->exported, &call->export.memory);
     if (call->kind == CALL_CREATE_OP && !result->error) {
         call->op.is_registered = true;
         op_describe(call->op.handle, result->description, &call->result.error);
@@ -287,10 +302,7 @@ static void handle_reply(struct channel *channel, const Wire__Reply *reply)
 
 static int try_receive(struct channel *channel, scand_error *err)
 {
-    int status = packet_receive(channel->socket, &wire__reply__descriptor, channel->packet, err);
-    if (channel->packet->fd >= 0)
-        close(channel->packet->fd);
-    return status;
+    return packet_receive(channel->socket, &wire__reply__descriptor, channel->packet, err);
 }
 
 /* The reader's work, done without the lock. */
@@ -322,6 +334,8 @@ static bool read_for_all(struct channel *channel, uint64_t deadline)
         handle_reply(channel, (const Wire__Reply *)channel->packet->message);
     else if (status < 0)
         lose(channel, error.message);
+    if (channel->packet->fd >= 0)
+        close(channel->packet->fd);
     channel_flush(channel);
     pthread_cond_broadcast(&channel->changed);
     return status == PACKET_DONE;

@@ -18,8 +18,16 @@ enum call_kind {
     CALL_JOB,
     CALL_CREATE,
     CALL_DESTROY, /* has no answer. It comes from malloc, and the channel frees it */
+    CALL_EXPORT,
     CALL_CREATE_OP,
     CALL_DESTROY_OP, /* like CALL_DESTROY */
+};
+
+/* A mappable buffer, as the daemon sends it. */
+struct exported {
+    int fd; /* -1 if this process had no room for it */
+    uint64_t size;
+    uint8_t gpu_uuid[16];
 };
 
 struct call {
@@ -37,6 +45,10 @@ struct call {
             Wire__CreateBuffer message; /* a destroy needs only its `buffer` */
             int fd;
         } buffer;
+        struct {
+            Wire__ExportBuffer message;
+            struct exported memory;
+        } export;
         struct {
             struct op_handle *handle; /* a creation's */
             bool is_registered;       /* the daemon has it, even if the call then failed here */

@@ -153,16 +153,23 @@ int scand_op_has_identity(const scand_op *op);
 typedef struct scand_buffer scand_buffer;
 
 enum {
-    SCAND_HOST = 0,   /* memory shared between this process and the daemon */
-    SCAND_DEVICE = 1, /* GPU memory, filled and read by copy jobs; plain memory if the daemon has no GPU */
+    SCAND_HOST = 0,     /* memory shared between this process and the daemon */
+    SCAND_DEVICE = 1,   /* GPU memory, filled and read by copy jobs; plain memory if the daemon has no GPU */
+    SCAND_MAPPABLE = 2, /* a device buffer that scand_buffer_map takes. It fills whole granules of 2 MiB */
 };
 
-/* Makes `size` bytes of zeros, `where` being SCAND_HOST or SCAND_DEVICE. The size may be 0. Blocks. */
+/* Makes `size` bytes of zeros, `where` being one of the above. The size may be 0. Blocks. */
 int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
                         scand_error *err);
 
 /* A host buffer's bytes, aligned to a page; NULL for a device buffer. */
 void *scand_buffer_data(scand_buffer *buffer);
+
+/* Maps a SCAND_MAPPABLE buffer into the calling thread's current CUDA context, which must be on the daemon's
+ * GPU, and stores its device pointer. That is the same each time, and good until the buffer is destroyed.
+ * Let your kernels finish before you submit a job on their bytes, and before you destroy the buffer. Blocks.
+ */
+int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err);
 
 uint64_t scand_buffer_size(const scand_buffer *buffer);
 

@@ -19,9 +19,19 @@ struct buffer {
     uint64_t size;
     uint8_t *data; /* the daemon's mapping, aligned to a page, even for size 0; NULL for GPU memory */
 
-    /* The GPU engine's; both start as zero. */
+    bool is_mappable; /* a device buffer that the client may map; set before it is allocated */
+
+    /* The GPU engine's; all start as zero. */
     _Atomic uint64_t gpu_address; /* of GPU memory, or of host memory once it is pinned */
     _Atomic int pin_state;
+    uint64_t gpu_size, gpu_handle; /* of the allocation behind a device buffer */
+};
+
+/* What another process needs to map a buffer. */
+struct buffer_export {
+    int fd;
+    uint64_t size; /* of the allocation, which may exceed the buffer's */
+    uint8_t gpu_uuid[16];
 };
 
 /* Elements in the order they are scanned, so a reverse job's strides are negated. */
@@ -195,6 +205,10 @@ struct engine {
     /* Fills in a device buffer of `size` zeros, and frees one. */
     int (*allocate)(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err);
     void (*free)(struct engine *engine, struct buffer *buffer);
+
+    /* The GPU engine's alone. Opens a new descriptor of a mappable buffer, which the caller closes. */
+    int (*export)(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
+                  scand_error *err);
 
     /* Lets go of a host buffer that is about to be unmapped. */
     void (*forget)(struct engine *engine, struct buffer *buffer);

@@ -59,7 +59,7 @@ $(BUILD)/gen/sim_sources.c: tools/embed tests/sim/simt.h tests/sim/machine.h
 	$(call say,GEN)
 	@tools/embed sim_sources $(filter %.h,$^) >$@
 
-$(BUILD)/sim/libcuda.so.1: $(call objects,tests/sim/driver.c tests/sim/machine.c)
+$(BUILD)/sim/libcuda.so.1: $(call objects,tests/sim/driver.c tests/sim/machine.c tests/sim/shareable.c)
 $(BUILD)/sim/libnvrtc.so.13: $(call objects,tests/sim/nvrtc.c) $(BUILD)/gen/sim_sources.o
 $(SIMULATOR):
 	$(call say,LD)
@@ -115,7 +115,7 @@ test-sim: simulated-programs
 	$(RUN_SIMULATED) $(BUILD)/sim/tests/kernels $(ONLY)
 	$(RUN_SIMULATED) $(BUILD)/tests/e2e $(ONLY)
 
-test-gpu: test-programs $(BUILD)/tests/kernels
+test-gpu: test-programs $(CUDA_EXAMPLES) $(BUILD)/tests/kernels
 	$(RUN) $(BUILD)/bin/scanctl run --engine gpu --log-level info -- true
 	$(RUN) $(BUILD)/tests/kernels $(ONLY)
 	$(RUN) $(BUILD)/tests/unit $(ONLY)

@@ -10,40 +10,50 @@
 
 /* X(name less "cu", the version whose signature we call). Asking for CUDA_VERSION instead would get newer
  * signatures under the old names. */
-#define DRIVER_FUNCTIONS(X)           \
-    X(Init, 2000)                     \
-    X(DriverGetVersion, 2020)         \
-    X(GetErrorString, 6000)           \
-    X(DeviceGet, 2000)                \
-    X(DeviceGetCount, 2000)           \
-    X(DeviceGetName, 2000)            \
-    X(DeviceGetAttribute, 2000)       \
-    X(DevicePrimaryCtxRetain, 7000)   \
-    X(DevicePrimaryCtxRelease, 11000) \
-    X(CtxSetCurrent, 4000)            \
-    X(MemAlloc, 3020)                 \
-    X(MemFree, 3020)                  \
-    X(MemHostAlloc, 2020)             \
-    X(MemFreeHost, 2000)              \
-    X(MemHostRegister, 6050)          \
-    X(MemHostUnregister, 4000)        \
-    X(MemHostGetDevicePointer, 3020)  \
-    X(MemcpyAsync, 4000)              \
-    X(MemcpyDtoH, 3020)               \
-    X(MemsetD8Async, 3020)            \
-    X(StreamCreate, 2000)             \
-    X(StreamDestroy, 4000)            \
-    X(StreamSynchronize, 2000)        \
-    X(EventCreate, 2000)              \
-    X(EventDestroy, 4000)             \
-    X(EventRecord, 2000)              \
-    X(EventQuery, 2000)               \
-    X(EventElapsedTime, 2000)         \
-    X(ModuleLoadData, 2000)           \
-    X(ModuleUnload, 2000)             \
-    X(ModuleGetFunction, 2000)        \
-    X(ModuleGetGlobal, 3020)          \
-    X(FuncSetAttribute, 9000)         \
+#define DRIVER_FUNCTIONS(X)               \
+    X(Init, 2000)                         \
+    X(DriverGetVersion, 2020)             \
+    X(GetErrorString, 6000)               \
+    X(DeviceGet, 2000)                    \
+    X(DeviceGetCount, 2000)               \
+    X(DeviceGetName, 2000)                \
+    X(DeviceGetUuid, 11040)               \
+    X(DeviceGetAttribute, 2000)           \
+    X(DevicePrimaryCtxRetain, 7000)       \
+    X(DevicePrimaryCtxRelease, 11000)     \
+    X(CtxSetCurrent, 4000)                \
+    X(MemAlloc, 3020)                     \
+    X(MemFree, 3020)                      \
+    X(MemGetAllocationGranularity, 10020) \
+    X(MemCreate, 10020)                   \
+    X(MemRelease, 10020)                  \
+    X(MemAddressReserve, 10020)           \
+    X(MemAddressFree, 10020)              \
+    X(MemMap, 10020)                      \
+    X(MemUnmap, 10020)                    \
+    X(MemSetAccess, 10020)                \
+    X(MemExportToShareableHandle, 10020)  \
+    X(MemHostAlloc, 2020)                 \
+    X(MemFreeHost, 2000)                  \
+    X(MemHostRegister, 6050)              \
+    X(MemHostUnregister, 4000)            \
+    X(MemHostGetDevicePointer, 3020)      \
+    X(MemcpyAsync, 4000)                  \
+    X(MemcpyDtoH, 3020)                   \
+    X(MemsetD8Async, 3020)                \
+    X(StreamCreate, 2000)                 \
+    X(StreamDestroy, 4000)                \
+    X(StreamSynchronize, 2000)            \
+    X(EventCreate, 2000)                  \
+    X(EventDestroy, 4000)                 \
+    X(EventRecord, 2000)                  \
+    X(EventQuery, 2000)                   \
+    X(EventElapsedTime, 2000)             \
+    X(ModuleLoadData, 2000)               \
+    X(ModuleUnload, 2000)                 \
+    X(ModuleGetFunction, 2000)            \
+    X(ModuleGetGlobal, 3020)              \
+    X(FuncSetAttribute, 9000)             \
     X(LaunchKernel, 4000)
 
 #define DRIVER_MEMBER(name, version) PFN_cu##name##_v##version name;

@@ -2,13 +2,13 @@
  * or the pin budget. */
 #include "daemon/gpu/gpu.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/error.h"
 #include "daemon/gpu/batch.h"
 #include "daemon/gpu/columns.h"
 #include "daemon/gpu/line.h"
+#include "daemon/gpu/memory.h"
 #include "daemon/gpu/pin.h"
 #include "daemon/gpu/pool.h"
 
@@ -163,29 +163,21 @@ static int gpu_run_batch(struct engine *engine, const struct plan *const *plans,
 static int gpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
-    CUdeviceptr address = 0;
-    uint64_t allocated = max_u64(size, 1); /* the driver refuses 0 */
-    scand_error cause;
-    int status = enter(gpu, &cause);
-    if (status == 0)
-        status = CUDA(&cause, MemAlloc, &address, allocated);
-    if (status == 0)
-        status = CUDA(&cause, MemsetD8Async, address, 0, allocated, gpu->clearing);
-    if (status == 0)
-        status = CUDA(&cause, StreamSynchronize, gpu->clearing);
-    if (status == 0) {
-        *buffer = (struct buffer){.size = size, .gpu_address = address};
-        return 0;
-    }
-    if (address)
-        cuda.MemFree(address);
-    return fail(err, status, "cannot make a device buffer of %" PRIu64 " bytes: %s", size, cause.message);
+    int status = enter(gpu, err);
+    return status < 0 ? status : memory_allocate(&gpu->device, gpu->clearing, size, buffer, err);
 }
 
 static void gpu_free(struct engine *engine, struct buffer *buffer)
 {
     if (enter(gpu_of(engine), NULL) == 0)
-        CUDA(NULL, MemFree, buffer->gpu_address);
+        memory_free(buffer);
+}
+
+static int gpu_export(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
+                      scand_error *err)
+{
+    int status = enter(gpu_of(engine), err);
+    return status < 0 ? status : memory_export(&gpu_of(engine)->device, buffer, out, err);
 }
 
 static void gpu_forget(struct engine *engine, struct buffer *buffer)
@@ -247,6 +239,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .run_batch = gpu_run_batch,
                                   .allocate = gpu_allocate,
                                   .free = gpu_free,
+                                  .export = gpu_export,
                                   .forget = gpu_forget,
                                   .forget_op = gpu_forget_op,
                                   .is_broken = gpu_is_broken,

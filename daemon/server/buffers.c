@@ -95,7 +95,7 @@ void buffer_release(struct buffer *buffer)
 int buffer_table_add(struct buffer_table *table, uint64_t name, uint32_t where, uint64_t size,
                      struct buffer **out, scand_error *err)
 {
-    if (where != SCAND_HOST && where != SCAND_DEVICE)
+    if (where > SCAND_MAPPABLE)
         return fail(err, SCAND_ERR_INVALID, "a buffer's `where` is %" PRIu32 ": neither host nor device",
                     where);
     if (name == 0)
@@ -106,7 +106,7 @@ int buffer_table_add(struct buffer_table *table, uint64_t name, uint32_t where, 
     struct record *record = malloc(sizeof *record);
     if (record)
         *record = (struct record){.name = name,
-                                  .buffer.size = size,
+                                  .buffer = {.size = size, .is_mappable = where == SCAND_MAPPABLE},
                                   .table = table,
                                   .references = 2,
                                   .is_host = where == SCAND_HOST};

@@ -31,6 +31,7 @@ void call_destroy(struct call *call)
 {
     struct service *service = call->connection->service;
     call->connection->call_count--;
+    export_end(call);
     free(call->description);
     if (service->spare_call_count == MAX_SPARE_CALLS) {
         free(call);
@@ -131,7 +132,7 @@ static int name_buffer(struct call *call, const Wire__CreateBuffer *creation, sc
         return fail(
             err, SCAND_ERR_INVALID,
             "a host buffer came without a descriptor: none was sent, or the daemon has too many open");
-    if (creation->where == SCAND_DEVICE && call->fd >= 0)
+    if (creation->where != SCAND_HOST && call->fd >= 0)
         return fail(err, SCAND_ERR_INVALID, "a device buffer takes no descriptor");
     return buffer_table_add(&call->connection->buffers, creation->buffer, creation->where, creation->size,
                             &call->held.buffers[0], err);
@@ -154,6 +155,15 @@ static int accept_creation(struct connection *connection, const Wire__CreateBuff
     connection->creation_count++;
     scheduler_submit(&connection->chores, &call->task);
     return 0;
+}
+
+static int accept_export(struct connection *connection, const Wire__ExportBuffer *export, scand_error *err)
+{
+    struct call *call;
+    int status = call_create(connection, export->id, &call, err);
+    if (status == 0)
+        export_accept(call, export);
+    return status;
 }
 
 static int destroy_buffer(struct connection *connection, uint64_t name, scand_error *err)
@@ -244,7 +254,8 @@ static int check_packet(const struct connection *connection, const Wire__Request
     if (items > PACKET_MAX_ITEMS)
         return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or things to destroy; the limit is %d",
                     items, PACKET_MAX_ITEMS);
-    if (items == 0 && !request->hello && !request->create_buffer && !request->create_operator)
+    if (items == 0 && !request->hello && !request->create_buffer && !request->create_operator &&
+        !request->export_buffer)
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
     if (fd >= 0 && !request->create_buffer)
         return fail(err, SCAND_ERR_PROTOCOL, "a descriptor came with a packet that creates no buffer");
@@ -269,5 +280,7 @@ int calls_accept(struct connection *connection, const Wire__Request *request, in
         status = destroy_operator(connection, request->destroy_operators[i], err);
     if (status >= 0 && request->n_cancel_jobs > 0)
         scheduler_cancel_jobs(&connection->jobs, request->cancel_jobs, request->n_cancel_jobs);
+    if (status >= 0 && request->export_buffer)
+        status = accept_export(connection, request->export_buffer, err);
     return status;
 }

@@ -124,13 +124,22 @@ static void free_answered(struct connection *connection, size_t count)
     }
 }
 
+static int send_export(struct connection *connection)
+{
+    int status = export_send(STAILQ_FIRST(&connection->outbox));
+    if (status == PACKET_DONE)
+        free_answered(connection, 1);
+    return status < 0 ? PACKET_DONE : status; /* its error goes next */
+}
+
 /* A description is large, so it ends its packet. */
 static int send_results(struct connection *connection)
 {
     Wire__Result results[PACKET_MAX_ITEMS], *pointers[PACKET_MAX_ITEMS];
     Wire__Error errors[PACKET_MAX_ITEMS];
     size_t count = 0;
-    for (struct call *call = STAILQ_FIRST(&connection->outbox); call && count < PACKET_MAX_ITEMS;
+    for (struct call *call = STAILQ_FIRST(&connection->outbox);
+         call && count < PACKET_MAX_ITEMS && !has_export_to_send(call);
          call = call->description ? NULL : STAILQ_NEXT(call, link), count++) {
         encode_result(call, &results[count], &errors[count]);
         pointers[count] = &results[count];
@@ -160,7 +169,8 @@ static bool write_packets(struct connection *connection)
 {
     int status = PACKET_DONE;
     while (status == PACKET_DONE && !STAILQ_EMPTY(&connection->outbox))
-        status = send_results(connection);
+        status = has_export_to_send(STAILQ_FIRST(&connection->outbox)) ? send_export(connection)
+                                                                       : send_results(connection);
     if (connection->state == CONNECTION_DRAINING && connection->call_count == 0)
         status = send_farewell(connection);
     if (status < 0)

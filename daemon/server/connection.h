@@ -35,7 +35,13 @@ struct service {
     struct packet packet;
 };
 
-/* A job, or the creation of a buffer or an operator, from its packet until its Result is sent. */
+struct export_call {
+    bool is_asked;
+    struct buffer *buffer; /* held until the Result is sent; NULL if the export was refused */
+    struct buffer_export memory;
+};
+
+/* A job, an export, or the creation of a buffer or an operator, from its packet until its Result is sent. */
 struct call {
     struct connection *connection;
     struct task task; /* has the request's id */
@@ -43,6 +49,7 @@ struct call {
     struct registration *registration; /* of the user's operator that it creates or uses, or NULL */
     int fd;                            /* a buffer's, or -1 */
     Wire__Operator *description;       /* a new operator's, from malloc */
+    struct export_call export;
     STAILQ_ENTRY(call) link;
     struct plan plan; /* a job's. Last, so that it is left for plan_make to clear */
 };
@@ -70,7 +77,8 @@ struct connection {
     struct operator_table operators;
 
     size_t call_count;          /* accepted and not answered */
-    size_t creation_count;      /* accepted and not finished */
+    size_t creation_count;      /* accepted and not finished; and exports not answered */
+    size_t unread_exports;      /* at most */
     STAILQ_HEAD(, call) outbox; /* finished and not answered */
     bool has_news;
     scand_error farewell;
@@ -99,5 +107,16 @@ void calls_free_spares(struct service *service);
 
 /* Obeys one packet, and sets *fd to -1 if it takes the descriptor. A failure ends the connection. */
 int calls_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);
+
+/* exports.c. An export that succeeds has a packet to itself. If that cannot be sent, the call gets an error
+ * to be answered with. Any call may be given to export_end, once it is answered or never will be. */
+void export_accept(struct call *call, const Wire__ExportBuffer *request);
+int export_send(struct call *call);
+void export_end(struct call *call);
+
+static inline bool has_export_to_send(const struct call *call)
+{
+    return call->export.is_asked && !call->task.error.code;
+}
 
 #endif

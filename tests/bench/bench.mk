@@ -8,11 +8,10 @@
 
 .PHONY: bench bench-programs
 
-NVCC ?= $(wildcard $(CUDA_HOME)/bin/nvcc)
 RIVAL_ARCH ?= sm_90
 CCCL := $(DEPS)/cccl
 CCCL_HEADERS = $(patsubst %/cub/version.cuh,%,$(shell find $(CCCL) -path '*/include/*' -path '*/cub/version.cuh'))
-RIVALS := $(if $(and $(HAVE_CUDA),$(NVCC)),$(patsubst %,$(BUILD)/tests/rival-%.so,toolkit recent context))
+RIVALS := $(if $(NVCC),$(patsubst %,$(BUILD)/tests/rival-%.so,toolkit recent context))
 RIVAL_HEADERS := tests/bench/rival.h tests/bench/must.cuh
 
 BUILD_RIVAL = $(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -I. -shared -cudart static \

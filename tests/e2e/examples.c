@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/support/command.h"
 #include "tests/support/daemon.h"
@@ -31,6 +32,16 @@ TEST(the_cheapest_example_reduces_records_by_offsets)
     free(source);
     CHECK_PRINTS("$EXAMPLE least.c", "seller 0 at 1 seller 2 at 2");
     CHECK_REFUSES("echo 'int *p;' >bad.c && $EXAMPLE bad.c", 1, "bad.c:1:5: ");
+}
+
+TEST(the_zero_copy_example_gathers_with_its_own_kernels)
+{
+    if (test_engine() != SCAND_ENGINE_GPU || test_is_simulated())
+        test_skip("it needs a real GPU");
+    if (access(test_build_path("examples/zero_copy"), X_OK) < 0)
+        test_skip("it was not built, for lack of nvcc");
+    use_example("examples/zero_copy");
+    CHECK_PRINTS("$EXAMPLE", "gathered 4666667 of 10000000 numbers");
 }
 
 TEST(the_summed_area_example_sums_every_rectangle_from_the_corner)

@@ -57,7 +57,7 @@ static inline void daemon_freeze(const struct daemon *daemon)
     waitpid(daemon->pid, NULL, WUNTRACED);
 }
 
-/* A child may CHECK, but not REQUIRE. It ends with child_exit, and its parent calls child_join. */
+/* A child ends with child_exit, and its parent calls child_join. */
 static inline pid_t child_fork(void)
 {
     pid_t pid = fork();

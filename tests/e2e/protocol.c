@@ -187,7 +187,7 @@ TEST(an_unfit_descriptor_is_refused_and_closed_and_its_name_stays_free)
     check_creation_fails(1, SCAND_HOST, 0, open("/dev/null", O_RDWR | O_CLOEXEC), "not a memfd");
     check_creation_fails(1, SCAND_HOST, MIB, -1, "without a descriptor");
     check_creation_fails(1, SCAND_DEVICE, MIB, peer_memfd(MIB, MIB, F_SEAL_SHRINK), "takes no descriptor");
-    check_creation_fails(1, 2, MIB, peer_memfd(MIB, MIB, F_SEAL_SHRINK), "is 2");
+    check_creation_fails(1, 3, MIB, -1, "is 3");
     CHECK(peer_create(&peer, 1, SCAND_HOST, 0, peer_memfd(0, 0, F_SEAL_SHRINK)).code == 0,
           "the name is taken");
     end_with_the_connection_alive();

@@ -82,6 +82,8 @@ const Wire__Reply *peer_receive(struct peer *peer)
     if (status == SCAND_ERR_LOST)
         return NULL;
     REQUIRE_OK(status, err);
+    if (packet.fd >= 0)
+        close(packet.fd);
     return (const Wire__Reply *)packet.message;
 }
 

@@ -2,7 +2,7 @@
  *
  * Device memory comes from malloc, so AddressSanitizer guards it, and starts as garbage. A stream's work is
  * done only when someone waits for it, so reading a result too early shows. SCAND_SIM_FAIL=cuName:code makes
- * every call of that function fail. */
+ * every call of that function fail, and SCAND_SIM_UUID makes the GPU another. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -14,6 +14,7 @@
 #include "common/util.h"
 #include "daemon/gpu/driver.h"
 #include "tests/sim/machine.h"
+#include "tests/sim/shareable.h"
 
 enum { DEFAULT_SHARED_BYTES = 48 * 1024, MAX_SHARED_BYTES = 64 * 1024 /* as on sm_75 */ };
 #define MEMORY_BYTES (4 * GIB)
@@ -93,12 +94,21 @@ static CUresult DeviceGetName(char *name, int size, CUdevice device)
     return CUDA_SUCCESS;
 }
 
+static CUresult DeviceGetUuid(CUuuid *uuid, CUdevice device)
+{
+    const char *other = getenv("SCAND_SIM_UUID");
+    *uuid = (CUuuid){0};
+    snprintf(uuid->bytes, sizeof uuid->bytes, "%s", other ? other : "simulated GPU");
+    return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
 static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     (void)device;
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
-             : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT   ? 2
-                                                                       : 0;
+             : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+                 ? 2
+                 : attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
     return CUDA_SUCCESS;
 }
 
@@ -118,6 +128,13 @@ static CUresult DevicePrimaryCtxRelease(CUdevice device)
 static CUresult CtxSetCurrent(CUcontext context)
 {
     current = context;
+    return CUDA_SUCCESS;
+}
+
+static CUresult CtxGetDevice(CUdevice *device)
+{
+    NEEDS_CONTEXT();
+    *device = 0;
     return CUDA_SUCCESS;
 }
 
@@ -141,12 +158,13 @@ static CUresult enqueue(CUstream stream, struct work work, const void *job, size
     return CUDA_SUCCESS;
 }
 
-/* Device memory is private, so pages that are given back come again as zeros, if they are ever used. */
+/* Pages that are given back, whether shared or private, come again as zeros, if they are ever used. */
 static void fill(char *to, int byte, size_t size)
 {
     size_t page = (size_t)getpagesize(), head = min_u64(size, -(uintptr_t)to % page);
     size_t whole = (size - head) / page * page;
-    if (byte != 0 || madvise(to + head, whole, MADV_DONTNEED) < 0)
+    if (byte != 0 ||
+        (madvise(to + head, whole, MADV_REMOVE) < 0 && madvise(to + head, whole, MADV_DONTNEED) < 0))
         whole = 0;
     memset(to, byte, head);
     memset(to + head + whole, byte, size - head - whole);
@@ -378,6 +396,8 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cu
     if (strcmp(symbol, "cu" #name) == 0 && cudaVersion == version) \
         *pfn = (void *)(PFN_cu##name##_v##version){name};
     DRIVER_FUNCTIONS(OFFER)
+    OFFER(CtxGetDevice, 2000) /* these two are for libscand */
+    OFFER(MemImportFromShareableHandle, 10020)
 
     const char *failure = getenv("SCAND_SIM_FAIL");
     size_t length = strlen(symbol);

@@ -18,6 +18,7 @@
 
 static const struct test *running;
 static jmp_buf end_of_test;
+static pid_t test_process;
 static const char *skip_reason;
 static char folder[PATH_MAX];
 static uint64_t random_state;
@@ -53,6 +54,8 @@ bool test_check_error(const char *file, int line, const scand_error *err, int co
 
 void test_abandon(void)
 {
+    if (getpid() != test_process)
+        _exit(1); /* a child of the test */
     longjmp(end_of_test, 1);
 }
 
@@ -150,6 +153,7 @@ static void run_current(void)
 {
     int descriptors = process_descriptor_count(getpid());
     seed_random(running->name);
+    test_process = getpid();
     if (!setjmp(end_of_test))
         running->function();
     daemon_end_test();

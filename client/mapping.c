@@ -1,0 +1,191 @@
+/* scand_buffer_map. The library is built without CUDA, so it declares the little that it needs of the
+ * driver's interface, and uses only a driver that the program has loaded already. Any thread. */
+#include "client/mapping.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/buffer.h"
+#include "client/client.h"
+#include "common/error.h"
+#include "common/util.h"
+
+/* ---- The driver ---- */
+
+enum {
+    CU_ERROR_OUT_OF_MEMORY = 2,
+    CU_HANDLE_IS_DESCRIPTOR = 1,
+    CU_LOCATION_IS_DEVICE = 1,
+    CU_READ_AND_WRITE = 3,
+};
+
+struct cu_access {
+    int location_type, device, flags;
+};
+
+/* X(name less "cu", the version that has this signature, parameters) */
+#define CU_FUNCTIONS(X)                                                                                   \
+    X(GetErrorString, 6000, (int error, const char **text))                                               \
+    X(CtxGetDevice, 2000, (int *device))                                                                  \
+    X(DeviceGetUuid, 11040, (uint8_t * uuid, int device))                                                 \
+    X(MemImportFromShareableHandle, 10020, (uint64_t * handle, void *fd, int type))                       \
+    X(MemRelease, 10020, (uint64_t handle))                                                               \
+    X(MemAddressReserve, 10020, (uint64_t * address, size_t size, size_t align, uint64_t hint, uint64_t)) \
+    X(MemAddressFree, 10020, (uint64_t address, size_t size))                                             \
+    X(MemMap, 10020, (uint64_t address, size_t size, size_t offset, uint64_t handle, uint64_t))           \
+    X(MemUnmap, 10020, (uint64_t address, size_t size))                                                   \
+    X(MemSetAccess, 10020, (uint64_t address, size_t size, const struct cu_access *, size_t count))
+
+#define CU_MEMBER(name, version, parameters) int(*name) parameters; /* NOLINT: they bring their parentheses \
+                                                                     */
+struct cu {
+    CU_FUNCTIONS(CU_MEMBER)
+};
+
+#define CU(cu, err, name, ...) check(cu, (cu)->name(__VA_ARGS__), "cu" #name, err)
+
+static int check(const struct cu *cu, int result, const char *call, scand_error *err)
+{
+    if (result == 0)
+        return 0;
+    const char *text = NULL;
+    cu->GetErrorString(result, &text);
+    return fail(err, result == CU_ERROR_OUT_OF_MEMORY ? SCAND_ERR_NO_MEMORY : SCAND_ERR_GPU,
+                "cannot map the buffer: %s: %s (CUDA error %d)", call, text ? text : "no description",
+                result);
+}
+
+static int fail_without_context(scand_error *err)
+{
+    return fail(err, SCAND_ERR_INVALID,
+                "this thread has no CUDA context to map the buffer into: call cudaSetDevice first");
+}
+
+static int find_driver(struct cu *cu, scand_error *err)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD); /* never closed: a mapping needs it */
+    if (!library)
+        return fail_without_context(err);
+    int (*find)(const char *, void *, int, uint64_t, void *) = dlsym(library, "cuGetProcAddress_v2");
+#define CU_FIND(name, version, parameters)                                        \
+    if (!find || find("cu" #name, &cu->name, version, 0, NULL) != 0 || !cu->name) \
+        return fail(err, SCAND_ERR_GPU, "the NVIDIA driver lacks cu" #name ", or is older than CUDA 12");
+    CU_FUNCTIONS(CU_FIND)
+    return 0;
+}
+
+/* ---- Mappings ---- */
+
+struct gpu_mapping {
+    struct cu cu;
+    struct exported memory; /* its descriptor is closed once it is mapped */
+    uint64_t address;
+};
+
+/* Returns the device of the thread's context, if that is the daemon's GPU. Processes number GPUs differently,
+ * so only the UUID can tell. */
+static int current_device(const struct gpu_mapping *mapping, scand_error *err)
+{
+    int device;
+    uint8_t uuid[sizeof mapping->memory.gpu_uuid];
+    if (mapping->cu.CtxGetDevice(&device) != 0)
+        return fail_without_context(err);
+    int status = CU(&mapping->cu, err, DeviceGetUuid, uuid, device);
+    if (status < 0)
+        return status;
+    const uint8_t *theirs = mapping->memory.gpu_uuid;
+    if (memcmp(uuid, theirs, sizeof uuid) != 0)
+        return fail(err, SCAND_ERR_INVALID,
+                    "this thread's CUDA context is on device %d, and the buffer is on another: the GPU whose "
+                    "UUID starts %02x%02x%02x%02x",
+                    device, theirs[0], theirs[1], theirs[2], theirs[3]);
+    return device;
+}
+
+static int map_memory(struct gpu_mapping *mapping, int device, scand_error *err)
+{
+    const struct cu *cu = &mapping->cu;
+    uint64_t size = mapping->memory.size, handle, address;
+    int status = CU(cu, err, MemImportFromShareableHandle, &handle, (void *)(intptr_t)mapping->memory.fd,
+                    CU_HANDLE_IS_DESCRIPTOR);
+    if (status < 0)
+        return status;
+    if ((status = CU(cu, err, MemAddressReserve, &address, size, 0, 0, 0)) < 0)
+        goto release;
+    if ((status = CU(cu, err, MemMap, address, size, 0, handle, 0)) < 0)
+        goto free_address;
+    struct cu_access access = {CU_LOCATION_IS_DEVICE, device, CU_READ_AND_WRITE};
+    if ((status = CU(cu, err, MemSetAccess, address, size, &access, 1)) == 0) {
+        mapping->address = address;
+        goto release; /* the mapping keeps the memory alive */
+    }
+    cu->MemUnmap(address, size);
+free_address:
+    cu->MemAddressFree(address, size);
+release:
+    cu->MemRelease(handle);
+    return status;
+}
+
+static int fetch_export(const scand_buffer *buffer, struct exported *out, scand_error *err)
+{
+    struct call call = {.kind = CALL_EXPORT, .export = {WIRE__EXPORT_BUFFER__INIT, .memory.fd = -1}};
+    call.export.message.buffer = buffer->name;
+    channel_start(&buffer->client->channel, &call);
+    int status = channel_finish(&buffer->client->channel, &call, err);
+    *out = call.export.memory;
+    if (status == 0 && out->fd < 0)
+        return fail(err, SCAND_ERR_SYSTEM, "cannot map the buffer: this process has too many open files");
+    return status;
+}
+
+static int gpu_mapping_create(const scand_buffer *buffer, struct gpu_mapping **out, scand_error *err)
+{
+    struct gpu_mapping *mapping = calloc(1, sizeof *mapping);
+    if (!mapping)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's mapping");
+    int status = fetch_export(buffer, &mapping->memory, err);
+    if (status >= 0)
+        status = find_driver(&mapping->cu, err);
+    if (status >= 0)
+        status = current_device(mapping, err);
+    if (status >= 0)
+        status = map_memory(mapping, status, err);
+    if (mapping->memory.fd >= 0)
+        close(mapping->memory.fd);
+    if (status < 0)
+        free(mapping);
+    else
+        *out = mapping;
+    return status;
+}
+
+void gpu_mapping_destroy(struct gpu_mapping *mapping, bool is_inherited)
+{
+    if (mapping && !is_inherited) {
+        mapping->cu.MemUnmap(mapping->address, mapping->memory.size);
+        mapping->cu.MemAddressFree(mapping->address, mapping->memory.size);
+    }
+    free(mapping);
+}
+
+int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
+{
+    if (!buffer || !out)
+        return fail(err, SCAND_ERR_INVALID, "%s is NULL", buffer ? "out" : "buffer");
+    int status = client_resolve(&(scand_client *){buffer->client}, err);
+    if (status < 0)
+        return status;
+
+    struct gpu_mapping *mapping = buffer->mapping;
+    status = mapping ? current_device(mapping, err) : gpu_mapping_create(buffer, &mapping, err);
+    if (status < 0)
+        return status;
+    struct gpu_mapping *first = NULL; /* another thread may have been quicker */
+    if (!atomic_compare_exchange_strong(&buffer->mapping, &first, mapping) && first != mapping)
+        gpu_mapping_destroy(mapping, false);
+    *out = (void *)(uintptr_t)buffer->mapping->address;
+    return 0;
+}

@@ -1,0 +1,105 @@
+/* Mappable buffers, on their way to a client as descriptors.
+ *
+ * Until the client reads it, a descriptor counts against the daemon's own limit, and past that limit nobody
+ * would get one. So each connection may have only a few unread. Event-loop thread, but for the chore. */
+#include <inttypes.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/server/connection.h"
+
+enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_COST = 512 /* bytes of a socket's buffer */ };
+
+static void export_buffer(struct task *task)
+{
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    struct engine *gpu = call->connection->service->engines.gpu;
+    scand_error err;
+    if (call->export.buffer && gpu->export(gpu, call->export.buffer, &call->export.memory, &err) < 0)
+        task->error = err;
+}
+
+static void on_export_done(struct task *task)
+{
+    connection_answer(CONTAINER_OF(task, struct call, task));
+}
+
+static int find_mappable(struct call *call, const Wire__ExportBuffer *request, scand_error *err)
+{
+    const struct service *service = call->connection->service;
+    int status = decode_check_fields(&request->base, err);
+    if (status < 0)
+        return status;
+    if (!service->engines.gpu)
+        return fail(err, SCAND_ERR_NO_GPU, "cannot map the buffer: the daemon has no GPU: %s",
+                    service->settings.why_no_gpu);
+    struct buffer *buffer = buffer_table_find(&call->connection->buffers, request->buffer);
+    if (!buffer)
+        return fail(err, SCAND_ERR_INVALID, "this connection has no buffer %" PRIu64, request->buffer);
+    if (!buffer->is_mappable) {
+        buffer_release(buffer);
+        return fail(err, SCAND_ERR_INVALID, "cannot map the buffer: it was not created as SCAND_MAPPABLE");
+    }
+    call->export.buffer = buffer;
+    return 0;
+}
+
+void export_accept(struct call *call, const Wire__ExportBuffer *request)
+{
+    call->task.chore = export_buffer;
+    call->task.done = on_export_done;
+    call->export = (struct export_call){.is_asked = true, .memory.fd = -1};
+    find_mappable(call, request, &call->task.error);
+    call->connection->creation_count++;
+    scheduler_submit(&call->connection->chores, &call->task);
+}
+
+/* The socket does not say which packets have been read, but the room that they take bounds the rest. */
+static int check_unread(struct connection *connection, scand_error *err)
+{
+    int bytes;
+    if (ioctl(connection->socket, SIOCOUTQ, &bytes) < 0)
+        bytes = 0;
+    connection->unread_exports = min_u64(connection->unread_exports, (uint64_t)bytes / LEAST_PACKET_COST);
+    if (connection->unread_exports < MAX_UNREAD_EXPORTS)
+        return 0;
+    return fail(err, SCAND_ERR_LIMIT,
+                "cannot map the buffer: this client has yet to receive %d others, which is the limit",
+                MAX_UNREAD_EXPORTS);
+}
+
+int export_send(struct call *call)
+{
+    struct connection *connection = call->connection;
+    struct buffer_export *memory = &call->export.memory;
+    Wire__Export export = WIRE__EXPORT__INIT;
+    export.size = memory->size;
+    export.gpu_uuid = (ProtobufCBinaryData){sizeof memory->gpu_uuid, memory->gpu_uuid};
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.id = call->task.id;
+    result.exported = &export;
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.n_results = 1;
+    reply.results = &(Wire__Result *){&result};
+
+    int status = check_unread(connection, &call->task.error);
+    if (status == 0)
+        status = packet_send(connection->socket, &reply.base, memory->fd, &call->task.error);
+    connection->unread_exports += status == PACKET_DONE;
+    return status;
+}
+
+void export_end(struct call *call)
+{
+    if (!call->export.is_asked)
+        return;
+    /* In this order, the close cannot be what frees the memory, which takes a while. */
+    if (call->export.memory.fd >= 0)
+        close(call->export.memory.fd);
+    if (call->export.buffer)
+        buffer_release(call->export.buffer);
+    call->connection->creation_count--;
+}
