@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "client/scand.h"
 #include "common/util.h"
@@ -30,6 +31,15 @@ extern const char *gpu_name; /* NULL if there is none */
 extern const struct rival *rivals[];
 
 /* ---- station.c: daemons ---- */
+
+struct own_daemon {
+    pid_t pid;
+    scand_client *client;
+};
+
+/* It ends when we do, if not before. With a NULL cache, it keeps kernels where it does by default. */
+struct own_daemon daemon_start(const char *engine, unsigned threads, const char *cache);
+void daemon_stop(struct own_daemon *daemon);
 
 /* A connection and one host buffer of at least HOST_BYTES. If its daemon has ended, the next call that
  * returns the station starts another, and both fields change. */
@@ -142,6 +152,23 @@ void task_check(const struct task *task, const void *out, const char *who, enum 
 /* Checks the number of runs that a reduce by key reported. Any other task passes. */
 void task_check_runs(const struct task *task, uint64_t runs, const char *who);
 
+/* ---- records.c: users' operators ---- */
+
+struct record {
+    const char *file; /* in examples/operators */
+    uint64_t size;
+    void (*make)(uint64_t i, void *out);
+
+    /* Whether `result` is `before`, unless that is NULL, combined with input i. */
+    bool (*follows)(const void *before, uint64_t i, const void *result);
+};
+
+extern const struct record least_items, matrices;
+
+void record_fill(const struct record *record, void *in, uint64_t count);
+void record_check(const struct record *record, const void *out, uint64_t count, const char *who);
+scand_op *record_operator(const struct record *record, scand_client *client);
+
 /* ---- measure.c: timing, and the table ---- */
 
 /* Sorts the values. */
@@ -231,7 +258,7 @@ struct row_spec {
 /* Up to one without a name. */
 extern const struct row_spec row_specs[];
 
-/* ---- device.c, host.c, shapes.c and sharing.c: measuring the rows ---- */
+/* ---- Measuring the rows ---- */
 
 void bench_device(const char *name);
 void bench_bus(const char *name);
@@ -240,6 +267,9 @@ void bench_one_line(const char *name);
 void bench_auto(const char *name);
 void bench_cpu_segments(const char *name);
 void bench_cpu_axes(const char *name);
+void bench_gpu_operators(const char *name);
+void bench_cpu_operator(const char *name);
+void bench_new_operator(const char *name);
 void bench_start(const char *name);
 void bench_round_trip(const char *name);
 void bench_many(const char *name);

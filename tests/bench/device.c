@@ -126,6 +126,13 @@ static uint64_t run_attempt(void *argument)
     return attempt->rival->sum(&attempt->sum);
 }
 
+static const char *label_of(const struct rival *rival)
+{
+    static char label[24];
+    snprintf(label, sizeof label, "CUB %d.%d", rival->cub_version / 100000, rival->cub_version / 100 % 1000);
+    return label;
+}
+
 static void measure_attempt(const struct rival *rival, bool wide_count, const struct task *task,
                             struct row *row)
 {
@@ -139,8 +146,7 @@ static void measure_attempt(const struct rival *rival, bool wide_count, const st
         attempt.sum.keys = (int32_t *)(rival_in + places.marks_at);
         attempt.sum.run_keys = (int32_t *)(rival_out + places.run_keys_at);
     }
-    char label[24];
-    snprintf(label, sizeof label, "CUB %d.%d", rival->cub_version / 100000, rival->cub_version / 100 % 1000);
+    const char *label = label_of(rival);
 
     rival->fill(rival_out, POISON, places.out_size);
     row_offer_rival(row, label, measure_briefly(run_attempt, &attempt).ns);
@@ -161,16 +167,21 @@ static void measure_cub(const struct task *task, struct row *row)
     }
 }
 
+/* An H200 has faster memory behind the same cores: a share is harder, but we must lead. */
+static struct target for_this_gpu(struct target target)
+{
+    if (target.share != 0 && strstr(gpu_name, "H200"))
+        return (struct target){.share = target.share - 0.07, .speed_up = 1};
+    return target;
+}
+
 static void bench_device_row(const struct row_spec *spec)
 {
     const struct task *task = &spec->task;
     prepare();
-    struct row row = {spec->name, .target = spec->target};
+    struct row row = {spec->name, .target = for_this_gpu(spec->target)};
     snprintf(row.job, sizeof row.job, "%s %s", task_kind_name(task), spec->job);
     row.copy_ns = (double)task_places(task).moved / copy_bytes_per_ns;
-    /* An H200 has faster memory behind the same cores: a share is harder, but we must lead. */
-    if (row.target.share != 0 && strstr(gpu_name, "H200"))
-        row.target = (struct target){.share = row.target.share - 0.07, .speed_up = 1};
 
     load(task);
     struct timing ours = measure_ours(task);
@@ -190,6 +201,70 @@ void bench_device(const char *name)
     for (const struct row_spec *spec = row_specs; spec->name; spec++)
         if (strcmp(spec->name, name) == 0)
             bench_device_row(spec);
+}
+
+/* ---- Users' operators, on as many records as the buffers hold ---- */
+
+static uint64_t run_least(void *argument)
+{
+    struct attempt *attempt = argument;
+    return attempt->rival->least(&attempt->sum);
+}
+
+static void measure_cub_least(uint64_t count, struct row *row)
+{
+    for (const struct rival **rival = rivals; *rival; rival++) {
+        for (int is_wide = 0; is_wide <= 1; is_wide++) {
+            struct attempt attempt = {*rival, {.wide_count = is_wide, rival_in, rival_out, count}};
+            (*rival)->fill(rival_out, POISON, GPU_STATION_BYTES);
+            row_offer_rival(row, label_of(*rival), measure_briefly(run_least, &attempt).ns);
+            rivals[0]->copy(host, rival_out, GPU_STATION_BYTES);
+            record_check(&least_items, host, count, label_of(*rival));
+        }
+    }
+}
+
+static void bench_operator_row(const char *name, const struct record *record, double share)
+{
+    const uint64_t size = GPU_STATION_BYTES, count = size / record->size;
+    prepare();
+    struct row row = {name, .copy_ns = 2.0 * size / copy_bytes_per_ns,
+                      .target = for_this_gpu((struct target){.share = share})};
+    snprintf(row.job, sizeof row.job, "scan 2^%d %s", __builtin_ctzll(count), record->file);
+    loaded = (struct task){0};
+    record_fill(record, host, count);
+    copy_range(our_in, host_buffer(), 0, size);
+    rivals[0]->copy(rival_in, host, size);
+    poison(host, size);
+    copy_range(our_out, host_buffer(), 0, size);
+
+    scand_op *op = record_operator(record, client);
+    struct request request = {client, .job = {.op = op,
+                                              .in.buffer = our_in,
+                                              .out.buffer = our_out,
+                                              .extents = {count},
+                                              .engine = SCAND_ENGINE_GPU}};
+    struct timing ours = measure_briefly(request_run, &request);
+    scand_op_destroy(op);
+    row.ours_ns = ours.ns;
+    row.wait_ns = ours.wait_ns;
+    if (ours.wall_ns != 0) {
+        copy_range(host_buffer(), our_out, 0, size);
+        record_check(record, host, count, "scand");
+    }
+    if (record == &least_items)
+        measure_cub_least(count, &row);
+    else
+        row.target.speed_up = 0;
+    print_row(&row);
+}
+
+void bench_gpu_operators(const char *name)
+{
+    if (is_skipped(name))
+        return;
+    bench_operator_row(name, &least_items, 0.90);
+    bench_operator_row(name, &matrices, 0.80);
 }
 
 /* ---- The bus ---- */

@@ -16,13 +16,14 @@ static const struct {
     const char *name;
     void (*run)(const char *name);
 } benches[] = {
-    {"A1", bench_device},    {"A2", bench_device},         {"A3", bench_device},
-    {"A4", bench_device},    {"A5", bench_device},         {"A6", bench_bus},
-    {"A7", bench_cores},     {"A8", bench_one_line},       {"B1", bench_device},
-    {"B2", bench_device},    {"B3", bench_device},         {"C1", bench_device},
-    {"C2", bench_device},    {"Bcpu", bench_cpu_segments}, {"Ccpu", bench_cpu_axes},
-    {"E1", bench_start},     {"E2", bench_round_trip},     {"E3", bench_many},
-    {"E4", bench_many_deep}, {"E5", bench_beside_large},   {"fair", bench_fairness},
+    {"A1", bench_device},        {"A2", bench_device},         {"A3", bench_device},
+    {"A4", bench_device},        {"A5", bench_device},         {"A6", bench_bus},
+    {"A7", bench_cores},         {"A8", bench_one_line},       {"B1", bench_device},
+    {"B2", bench_device},        {"B3", bench_device},         {"C1", bench_device},
+    {"C2", bench_device},        {"Bcpu", bench_cpu_segments}, {"Ccpu", bench_cpu_axes},
+    {"D1", bench_gpu_operators}, {"D2", bench_cpu_operator},   {"Dnew", bench_new_operator},
+    {"E1", bench_start},         {"E2", bench_round_trip},     {"E3", bench_many},
+    {"E4", bench_many_deep},     {"E5", bench_beside_large},   {"fair", bench_fairness},
     {"auto", bench_auto},
 };
 
@@ -105,7 +106,8 @@ static size_t bench_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (strcmp(benches[i].name, name) == 0)
             return i;
-    die("there is no row \"%s\": the rows are A1 to A8, B1 to B3, C1, C2, Bcpu, Ccpu, E1 to E5, fair and "
+    die("there is no row \"%s\": the rows are A1 to A8, B1 to B3, C1, C2, Bcpu, Ccpu, D1, D2, Dnew, E1 to "
+        "E5, fair and "
         "auto",
         name);
 }

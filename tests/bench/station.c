@@ -10,8 +10,7 @@
 
 #include "tests/bench/bench.h"
 
-/* The daemon ends when we do. */
-static scand_client *start_daemon(const char *engine, unsigned threads)
+struct own_daemon daemon_start(const char *engine, unsigned threads, const char *cache)
 {
     char folder[] = "/tmp/scand-bench-XXXXXX", socket[64], count[16];
     if (!mkdtemp(folder))
@@ -24,7 +23,7 @@ static scand_client *start_daemon(const char *engine, unsigned threads)
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL); /* NOLINT */
         execl(program, program, "--socket", socket, "--engine", engine, "--threads", count, "--log-level",
-              "error", NULL);
+              "error", cache ? "--cache-dir" : NULL, cache, NULL);
         _exit(127);
     }
     scand_client *client;
@@ -35,7 +34,14 @@ static scand_client *start_daemon(const char *engine, unsigned threads)
     }
     unlink(socket);
     rmdir(folder);
-    return client;
+    return (struct own_daemon){pid, client};
+}
+
+void daemon_stop(struct own_daemon *daemon)
+{
+    scand_disconnect(daemon->client);
+    kill(daemon->pid, SIGTERM);
+    waitpid(daemon->pid, NULL, 0);
 }
 
 static bool answers(scand_client *client)
@@ -52,7 +58,7 @@ static struct station *made_ready(struct station *station, const char *engine, u
 {
     if (station->memory && !answers(station->client)) {
         printf("     the daemon has ended; starting another\n");
-        *station = (struct station){.client = start_daemon(engine, threads)};
+        *station = (struct station){.client = daemon_start(engine, threads, NULL).client};
     }
     scand_error err;
     if (!station->memory && !(station->memory = scand_alloc(station->client, size, &err)))
@@ -71,6 +77,6 @@ struct station *station_with_threads(unsigned threads)
     static struct station stations[CPU_SETSIZE + 1];
     struct station *station = &stations[threads];
     if (!station->client)
-        station->client = start_daemon("cpu", threads);
+        station->client = daemon_start("cpu", threads, NULL).client;
     return made_ready(station, "cpu", threads, HOST_BYTES);
 }
