@@ -44,6 +44,7 @@ struct loads {
 struct block {
     void *shared; /* NULL: the slot is free */
     unsigned number, live, at_barrier;
+    unsigned nap;        /* how many turns it will miss */
     bool votes, verdict; /* at the barrier that is filling, and at the last one */
     struct loads loads[MAX_ARRIVALS];
     struct warp warps[MAX_THREADS / LANES];
@@ -211,8 +212,11 @@ static unsigned warp_collective(enum sim_collective kind, unsigned lanes, unsign
     return self->result;
 }
 
+/* Now and then the block naps, so that others see a state which it would soon have replaced. */
 static void publish(void)
 {
+    if (random_below(32) == 0)
+        block->nap = 32;
     news++;
     turns_without_news = 0;
     yield();
@@ -296,7 +300,7 @@ static void step_block(void)
         require(++tried < warps,
                 "the kernel hangs: a block's threads wait at different barriers, or have left");
     unsigned steps = 1U << random_below(7);
-    while (steps > 0 && step_warp(index))
+    while (steps > 0 && !block->nap && step_warp(index))
         steps--;
 }
 
@@ -322,7 +326,8 @@ void sim_run(const struct sim_launch *what)
         if (!block->shared && started < launch->blocks)
             start_block(launch->blocks - ++started); /* last first: no order of blocks is promised */
         machine.block = block->number;
-        for (unsigned steps = 1U << random_below(6); steps > 0 && block->live; steps--)
+        block->nap -= block->nap > 0;
+        for (unsigned steps = 1U << random_below(6); steps > 0 && block->live && !block->nap; steps--)
             step_block();
         if (block->shared && !block->live) {
             for (size_t i = 0; i < MAX_ARRIVALS; i++)
