@@ -38,8 +38,9 @@ struct cu_access {
     X(MemUnmap, 10020, (uint64_t address, size_t size))                                                   \
     X(MemSetAccess, 10020, (uint64_t address, size_t size, const struct cu_access *, size_t count))
 
-#define CU_MEMBER(name, version, parameters) int(*name) parameters; /* NOLINT: they bring their parentheses \
-                                                                     */
+#define CU_MEMBER(name, version, parameters)                       \
+    int(*name) parameters; /* NOLINT: they bring their parentheses \
+                            */
 struct cu {
     CU_FUNCTIONS(CU_MEMBER)
 };

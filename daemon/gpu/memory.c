@@ -30,7 +30,7 @@ static int allocate_mappable(const struct device *device, struct buffer *buffer,
     if (status == 0)
         status =
             CUDA(err, MemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
-    if (status < 0)
+    if (status != 0)
         return status;
     uint64_t size;
     if (__builtin_mul_overflow(divide_up(buffer->gpu_size, granule), granule, &size))
@@ -109,7 +109,7 @@ int memory_export(const struct device *device, const struct buffer *buffer, stru
     int status = CUDA(err, DeviceGetUuid, (CUuuid *)out->gpu_uuid, device->handle);
     if (status == 0)
         status = CUDA(err, MemExportToShareableHandle, &fd, buffer->gpu_handle, EXPORT_TYPE, 0);
-    if (status < 0)
+    if (status != 0)
         return status;
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     out->fd = fd;

@@ -228,7 +228,7 @@ static void bench_operator_row(const char *name, const struct record *record, do
 {
     const uint64_t size = GPU_STATION_BYTES, count = size / record->size;
     prepare();
-    struct row row = {name, .copy_ns = 2.0 * size / copy_bytes_per_ns,
+    struct row row = {name, .copy_ns = 2 * (double)size / copy_bytes_per_ns,
                       .target = for_this_gpu((struct target){.share = share})};
     snprintf(row.job, sizeof row.job, "scan 2^%d %s", __builtin_ctzll(count), record->file);
     loaded = (struct task){0};
