@@ -1,6 +1,5 @@
 #include "client/channel.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -8,6 +7,7 @@
 
 #include "client/operator.h"
 #include "common/error.h"
+#include "common/spin.h"
 #include "common/util.h"
 
 /* Waking from poll costs more than a small job does, so the reader first spins for about as long as one
@@ -311,8 +311,8 @@ static int receive(struct channel *channel, short events, uint64_t spin_ns, uint
 {
     uint64_t spin_end = min_u64(now_ns() + spin_ns, deadline);
     int status;
-    while ((status = try_receive(channel, err)) == PACKET_WOULD_BLOCK && now_ns() < spin_end)
-        sched_yield(); /* the daemon may need this very core */
+    while ((status = try_receive(channel, err)) == PACKET_WOULD_BLOCK && spin_until(spin_end))
+        continue;
     if (status != PACKET_WOULD_BLOCK || now_ns() >= deadline)
         return status;
     poll_until(channel->socket, events, deadline);

@@ -6,13 +6,6 @@
 
 #include "common/util.h"
 
-#define NO_DEADLINE UINT64_MAX
-
-static inline struct timespec timespec_of(uint64_t ns)
-{
-    return (struct timespec){.tv_sec = (time_t)(ns / 1000000000), .tv_nsec = (long)(ns % 1000000000)};
-}
-
 static inline struct timespec time_left(uint64_t deadline)
 {
     return timespec_of(deadline - min_u64(deadline, now_ns()));

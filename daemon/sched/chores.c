@@ -1,4 +1,5 @@
 /* The threads for chores, and for preparing jobs. Any of that may take long, so one is always kept spare. */
+#include "common/util.h"
 #include "daemon/sched/internal.h"
 
 void chores_join(struct scheduler *scheduler, struct flow *flow)
@@ -13,7 +14,7 @@ static struct flow *await_flow(struct scheduler *scheduler)
     struct chores *chores = &scheduler->chores;
     chores->spare_count++;
     while (TAILQ_EMPTY(&chores->waiting) && !scheduler->is_ending)
-        bell_wait(&chores->work, scheduler, 0);
+        bell_wait(&chores->work, scheduler, 0, NO_DEADLINE);
     chores->spare_count--;
     return TAILQ_FIRST(&chores->waiting);
 }

@@ -96,10 +96,9 @@ int scheduler_add_thread(struct scheduler *scheduler, unsigned *count, void *(*s
 
 void bell_ring(struct bell *bell);
 
-/* Both drop the lock until the bell rings, or a little sooner. One gives up at `deadline`; the other goes on
- * to sleep after `spin_ns`. */
-void bell_watch(struct bell *bell, struct scheduler *scheduler, uint64_t deadline);
-void bell_wait(struct bell *bell, struct scheduler *scheduler, uint64_t spin_ns);
+/* Drops the lock until the bell rings or the deadline comes, or sooner. Spins for a while before it sleeps.
+ */
+void bell_wait(struct bell *bell, struct scheduler *scheduler, uint64_t spin_ns, uint64_t deadline);
 
 /* ---- queue.c ---- */
 

@@ -52,10 +52,7 @@ static struct flow *await_due(struct lane *lane, uint64_t *now)
         struct share *share = shares_due(&lane->shares, *now, &retry_at);
         if (share)
             return flow_of(share);
-        if (retry_at)
-            bell_watch(&lane->work, lane->scheduler, retry_at);
-        else
-            bell_wait(&lane->work, lane->scheduler, SPIN_NS);
+        bell_wait(&lane->work, lane->scheduler, SPIN_NS, retry_at);
     }
     return NULL;
 }
@@ -119,7 +116,7 @@ static void let_others_run(struct hold *hold)
         else if (!free_baton(lane))
             break;
         for (hold->has_baton = false; !hold->has_baton;)
-            bell_wait(&hold->baton, lane->scheduler, baton_spin_ns(lane));
+            bell_wait(&hold->baton, lane->scheduler, baton_spin_ns(lane), NO_DEADLINE);
     }
     hold_lane(hold, now);
 }
@@ -241,7 +238,7 @@ static bool await_baton(struct lane *lane)
 {
     lane->spare_count++;
     while (!lane->is_baton_free && !lane->scheduler->is_ending)
-        bell_wait(&lane->baton, lane->scheduler, baton_spin_ns(lane));
+        bell_wait(&lane->baton, lane->scheduler, baton_spin_ns(lane), NO_DEADLINE);
     lane->spare_count--;
     lane->is_baton_free = false;
     return !lane->scheduler->is_ending;

@@ -15,8 +15,8 @@ static void examine(struct task *task)
     struct engine *engine = engine_for(task->queue->scheduler, task->plan->resource);
     struct plan scratch;
     const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
-    task->is_ready = task->is_ready || engine->is_ready(engine, step);
-    task->batch_key = task->is_ready && step == task->plan ? engine->batch_key(engine, step) : NULL;
+    task->batch_key = step == task->plan ? engine->batch_key(engine, step) : NULL;
+    task->is_ready = task->is_ready || task->batch_key || engine->is_ready(engine, step);
 }
 
 static void enter_flow(struct task *task, struct flow *flow)

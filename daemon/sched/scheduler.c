@@ -1,8 +1,8 @@
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #include "common/error.h"
+#include "common/spin.h"
 #include "common/util.h"
 #include "daemon/sched/internal.h"
 
@@ -28,21 +28,21 @@ void bell_ring(struct bell *bell)
     pthread_cond_signal(&bell->sleepers);
 }
 
-void bell_watch(struct bell *bell, struct scheduler *scheduler, uint64_t deadline)
+void bell_wait(struct bell *bell, struct scheduler *scheduler, uint64_t spin_ns, uint64_t deadline)
 {
     unsigned rings = bell->rings;
     scheduler_unlock(scheduler);
-    while (bell->rings == rings && now_ns() < deadline)
-        sched_yield(); /* whoever will ring it may need this very core */
+    for (uint64_t spin_end = min_u64(now_ns() + spin_ns, deadline);
+         bell->rings == rings && spin_until(spin_end);)
+        continue;
     scheduler_lock(scheduler);
-}
-
-void bell_wait(struct bell *bell, struct scheduler *scheduler, uint64_t spin_ns)
-{
-    unsigned rings = bell->rings;
-    bell_watch(bell, scheduler, now_ns() + spin_ns);
-    if (bell->rings == rings)
+    if (bell->rings != rings || now_ns() >= deadline)
+        return;
+    struct timespec until = timespec_of(deadline);
+    if (deadline == NO_DEADLINE)
         pthread_cond_wait(&bell->sleepers, &scheduler->lock);
+    else
+        pthread_cond_clockwait(&bell->sleepers, &scheduler->lock, CLOCK_MONOTONIC, &until);
 }
 
 static void bell_ring_for_all(struct bell *bell)

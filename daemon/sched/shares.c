@@ -76,7 +76,7 @@ struct share *shares_due(struct shares *shares, uint64_t now, uint64_t *retry_at
 {
     stop_idling(shares, now);
     struct share *first = TAILQ_FIRST(&shares->waiting);
-    *retry_at = 0;
+    *retry_at = NO_DEADLINE;
     if (!first || !is_expecting(shares, now) || !holds_up(first, &shares->expected_copy))
         return first;
     shares->idle_since = now;

@@ -39,7 +39,7 @@ void shares_init(struct shares *shares);
 void shares_join(struct shares *shares, struct share *share, uint64_t now);
 void shares_withdraw(struct shares *shares, struct share *share);
 
-/* Who should have the free resource. If nobody: ask again after a join, or at *retry_at unless that is 0. */
+/* Who should have the free resource. If nobody: ask again after a join, or at *retry_at. */
 struct share *shares_due(struct shares *shares, uint64_t now, uint64_t *retry_at);
 
 /* From waiting to served. The first to be served leads the turn, and others may ride along with it. */

@@ -1,7 +1,6 @@
 #include "daemon/server/server.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/spin.h"
 #include "common/util.h"
 #include "daemon/log.h"
 #include "daemon/server/connection.h"
@@ -189,9 +189,9 @@ static void serve(struct server *server)
     struct service *service = &server->service;
     uint64_t work_seen = 0;
     while (server->phase == PHASE_SERVING || !LIST_EMPTY(&service->connections)) {
-        bool spins = now_ns() - service->last_work_ns < (service->gpu_job_count > 0 ? GPU_SPIN_NS : SPIN_NS);
-        if (service->last_work_ns == work_seen)
-            sched_yield(); /* the last round found nothing, and another thread may need this core */
+        bool found_work = service->last_work_ns != work_seen;
+        bool spins =
+            found_work || spin_until(work_seen + (service->gpu_job_count > 0 ? GPU_SPIN_NS : SPIN_NS));
         work_seen = service->last_work_ns;
 
         server->may_be_asleep = !spins;

@@ -1,0 +1,143 @@
+/* Clients sharing one resource, in made-up time, so that rates are exact on the busiest machine. */
+#include "common/util.h"
+#include "daemon/sched/shares.h"
+#include "tests/support/test.h"
+
+enum { US = 1000, MS = 1000 * US, LAUNCH_NS = 15 * US, SLICE_NS = MS, RUN_NS = 400 * MS };
+
+struct client {
+    uint64_t work_ns; /* of all that it submits at once */
+    uint64_t gap_ns;  /* between the last result and the next jobs; 0 if it always has more waiting */
+    bool batches;
+
+    struct share share;
+    uint64_t returns_at, left_ns, done_ns;
+};
+
+static struct client *client_of(struct share *share)
+{
+    return CONTAINER_OF(share, struct client, share);
+}
+
+/* Lets in, in order, those who are back by `now`. Returns when the next will be. */
+static uint64_t admit(struct shares *shares, struct client *clients, size_t count, uint64_t now)
+{
+    for (;;) {
+        struct client *next = clients;
+        for (size_t i = 1; i < count; i++)
+            next = clients[i].returns_at < next->returns_at ? &clients[i] : next;
+        if (next->returns_at > now)
+            return next->returns_at;
+        shares_join(shares, &next->share, next->returns_at);
+        next->returns_at = NO_DEADLINE;
+    }
+}
+
+static uint64_t next_slice(const struct client *client)
+{
+    return min_u64(client->left_ns ? client->left_ns : client->work_ns, SLICE_NS);
+}
+
+static void end_turn(struct shares *shares, struct client *client, uint64_t ns, uint64_t now)
+{
+    uint64_t slice = next_slice(client);
+    client->left_ns = (client->left_ns ? client->left_ns : client->work_ns) - slice;
+    client->done_ns += slice;
+    bool has_more = client->left_ns || !client->gap_ns;
+    shares_charge(shares, &client->share, ns, has_more, now);
+    if (!has_more) /* a round trip varies by a quarter either way */
+        client->returns_at = now + client->gap_ns * 3 / 4 + test_random_below(client->gap_ns / 2);
+}
+
+/* Returns how long the resource was kept idle on purpose. */
+static uint64_t simulate(struct client *clients, size_t count)
+{
+    struct shares shares;
+    shares_init(&shares);
+    const uint64_t start = 1000ULL * MS;
+    for (size_t i = 0; i < count; i++)
+        clients[i].returns_at += start;
+    for (uint64_t now = start; now < start + RUN_NS;) {
+        uint64_t retry_at, next_return = admit(&shares, clients, count, now);
+        struct share *due = shares_due(&shares, now, &retry_at);
+        if (!due) {
+            now = min_u64(retry_at, next_return);
+            continue;
+        }
+        struct client *served[16] = {client_of(due)};
+        size_t served_count = 1;
+        uint64_t work = next_slice(served[0]);
+        shares_serve(&shares, due, now);
+        for (struct share *share = TAILQ_FIRST(&shares.waiting), *next; share; share = next) {
+            next = TAILQ_NEXT(share, link);
+            if (served[0]->batches && client_of(share)->batches && shares_may_ride(&shares, share)) {
+                shares_serve(&shares, share, now);
+                work += next_slice(served[served_count++] = client_of(share));
+            }
+        }
+        now += LAUNCH_NS + work;
+        admit(&shares, clients, count, now);
+        for (size_t i = 0; i < served_count; i++)
+            end_turn(&shares, served[i], (LAUNCH_NS + work) * next_slice(served[i]) / work, now);
+    }
+    return shares.idle_ns;
+}
+
+static double part_of_lone_rate(struct client fresh, const struct client *shared)
+{
+    simulate(&fresh, 1);
+    return (double)shared->done_ns / (double)fresh.done_ns;
+}
+
+TEST(each_of_two_busy_clients_keeps_two_fifths_of_its_rate_whatever_their_jobs)
+{
+    static const struct client kinds[] = {
+        {.work_ns = US, .gap_ns = 15 * US, .batches = true},
+        {.work_ns = 13 * US, .gap_ns = 40 * US, .batches = true},
+        {.work_ns = 60 * US, .batches = true},
+        {.work_ns = 500 * US, .gap_ns = 100 * US, .batches = true},
+        {.work_ns = 2 * US, .gap_ns = 15 * US},
+        {.work_ns = 2 * US},
+        {.work_ns = 35 * US, .gap_ns = 20 * US},
+        {.work_ns = 35 * US, .gap_ns = 150 * US},
+        {.work_ns = 600 * US, .gap_ns = 30 * US},
+        {.work_ns = 3500 * US, .gap_ns = 30 * US},
+        {.work_ns = 130 * MS, .gap_ns = 100 * US},
+        {.work_ns = 130 * MS},
+    };
+    for (size_t a = 0; a < COUNT_OF(kinds); a++) {
+        for (size_t b = a; b < COUNT_OF(kinds); b++) {
+            struct client pair[] = {kinds[a], kinds[b]};
+            simulate(pair, 2);
+            double first = part_of_lone_rate(kinds[a], &pair[0]),
+                   second = part_of_lone_rate(kinds[b], &pair[1]);
+            CHECK(first >= 0.42 && second >= 0.42, "kinds %zu and %zu keep %.2f and %.2f", a, b, first,
+                  second);
+        }
+    }
+}
+
+TEST(small_clients_alone_are_never_waited_for_and_share_launches)
+{
+    const struct client kind = {.work_ns = 200, .gap_ns = 30 * US, .batches = true};
+    struct client clients[16];
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        clients[i] = kind;
+    REQUIRE(simulate(clients, COUNT_OF(clients)) < RUN_NS / 100);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        CHECK(part_of_lone_rate(kind, &clients[i]) > 0.7, "client %zu", i);
+}
+
+TEST(a_client_that_seldom_comes_is_not_waited_for)
+{
+    struct client pair[] = {{.work_ns = 5 * US, .gap_ns = 2 * MS}, {.work_ns = 100 * MS}};
+    REQUIRE(simulate(pair, 2) == 0 && pair[1].done_ns > 0.95 * RUN_NS);
+}
+
+TEST(time_that_nobody_else_wanted_is_not_paid_back)
+{
+    struct client pair[] = {{.work_ns = 100 * MS}, {.work_ns = 100 * MS, .returns_at = RUN_NS / 2}};
+    simulate(pair, 2);
+    double late = (double)pair[1].done_ns / RUN_NS;
+    CHECK(late > 0.23 && late < 0.27, "the latecomer had %.2f of the time", late);
+}

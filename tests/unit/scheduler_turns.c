@@ -1,0 +1,190 @@
+/* Batches, yields, links and cancellation, each caught in the act. A scheduler that is wrong here hangs. */
+#include "common/util.h"
+#include "tests/support/test.h"
+#include "tests/unit/scheduler_rig.h"
+
+static const char key;
+
+/* A job in place on one byte of the queue's. */
+static struct job *job_at(struct rig *rig, struct job *job, int q, uint64_t byte)
+{
+    struct byte_range range = {&rig->buffers[q][0], byte, byte + 1};
+    rig_job(rig, job, range, range);
+    return job;
+}
+
+static void submit(struct rig *rig, int q, struct job *job)
+{
+    scheduler_submit(&rig->queues[q], &job->task);
+}
+
+static void start_endless(struct rig *rig, struct job *job, int q, bool is_stubborn)
+{
+    job_at(rig, job, q, 0)->is_endless = true;
+    job->is_stubborn = is_stubborn;
+    submit(rig, q, job);
+    await_flag(&job->has_started);
+}
+
+static int code_of(struct rig *rig, struct job *job)
+{
+    job->is_let_go = true;
+    rig_await_done(rig, job);
+    return job->task.error.code;
+}
+
+static void cancel(struct rig *rig, int q, struct job *job)
+{
+    scheduler_cancel_jobs(&rig->queues[q], &job->task.id, 1);
+}
+
+/* ---- Batches ---- */
+
+static void run_two_queues_behind_a_blocker(struct rig *rig, struct job jobs[2][50], bool fails)
+{
+    struct job blocker;
+    start_endless(rig, &blocker, 2, true);
+    for (int q = 0; q < 2; q++) {
+        for (uint64_t i = 0; i < 50; i++) {
+            job_at(rig, &jobs[q][i], q, i % 40)->key = &key;
+            jobs[q][i].fails = fails && i == 0;
+            submit(rig, q, &jobs[q][i]);
+        }
+    }
+    REQUIRE(code_of(rig, &blocker) == 0 && code_of(rig, &jobs[0][49]) == 0 &&
+            code_of(rig, &jobs[1][49]) == 0);
+}
+
+TEST(one_batch_takes_the_jobs_of_all_queues_up_to_their_first_conflicts_and_fails_as_a_whole)
+{
+    static struct job jobs[2][50];
+    for (int fails = 0; fails < 2; fails++) {
+        struct rig *rig = rig_create();
+        run_two_queues_behind_a_blocker(rig, jobs, fails);
+        for (size_t i = 0; i < 100; i++) {
+            const struct job *job = &jobs[i / 50][i % 50];
+            REQUIRE(i % 50 < 40 ? job->batch_size == 80 : job->batch_size <= 20);
+            REQUIRE(job->task.error.code == (fails && i % 50 < 40 ? SCAND_ERR_GPU : 0));
+        }
+        rig_destroy(rig);
+    }
+}
+
+TEST(a_job_on_another_resource_overlaps_an_earlier_one_and_is_done_after_it)
+{
+    struct rig *rig = rig_create();
+    struct job first, second;
+    start_endless(rig, &first, 0, true);
+    job_at(rig, &second, 0, 1)->plan.resource = RESOURCE_BUS;
+    submit(rig, 0, &second);
+    await_flag(&second.has_started);
+    REQUIRE(code_of(rig, &first) == 0 && code_of(rig, &second) == 0 && first.done_at < second.done_at);
+    rig_destroy(rig);
+}
+
+/* ---- Yielding ---- */
+
+TEST(a_small_job_gets_by_several_endless_ones_and_a_slow_compile)
+{
+    struct rig *rig = rig_create();
+    struct job endless[2], compiling, small;
+    start_endless(rig, &endless[0], 0, false);
+    start_endless(rig, &endless[1], 1, false);
+    job_at(rig, &compiling, 2, 0)->needs_preparing = compiling.is_slow_to_prepare = true;
+    submit(rig, 2, &compiling);
+    for (int i = 0; i < 20; i++) {
+        job_at(rig, &small, 3, 0)->key = i % 2 ? &key : NULL;
+        small.needs_preparing = i % 3 == 0;
+        submit(rig, 3, &small);
+        REQUIRE(code_of(rig, &small) == 0);
+    }
+    REQUIRE(code_of(rig, &endless[0]) == 0 && code_of(rig, &endless[1]) == 0 &&
+            code_of(rig, &compiling) == 0);
+    rig_destroy(rig);
+}
+
+TEST(a_job_that_has_its_resource_to_itself_is_not_asked_to_yield)
+{
+    struct rig *rig = rig_create();
+    struct job jobs[2];
+    for (int i = 0; i < 2; i++) {
+        job_at(rig, &jobs[i], 0, i)->slices = 10;
+        submit(rig, 0, &jobs[i]);
+    }
+    REQUIRE(code_of(rig, &jobs[1]) == 0 && rig->yield_count == 0);
+    rig_destroy(rig);
+}
+
+/* ---- Cancelling ---- */
+
+TEST(a_job_is_cancelled_behind_a_conflict_and_while_it_waits_for_its_resource)
+{
+    struct rig *rig = rig_create();
+    struct job running, blocked, spared, waiting;
+    start_endless(rig, &running, 0, true);
+    submit(rig, 0, job_at(rig, &blocked, 0, 0));
+    submit(rig, 0, job_at(rig, &spared, 0, 0));
+    submit(rig, 1, job_at(rig, &waiting, 1, 0));
+    cancel(rig, 0, &blocked);
+    cancel(rig, 1, &spared); /* another queue's id */
+    cancel(rig, 1, &waiting);
+    REQUIRE(code_of(rig, &waiting) == SCAND_ERR_CANCELLED && !waiting.has_started);
+
+    cancel(rig, 0, &running); /* which ends before it yields */
+    REQUIRE(code_of(rig, &running) == 0 && code_of(rig, &spared) == 0);
+    REQUIRE(code_of(rig, &blocked) == SCAND_ERR_CANCELLED && !blocked.has_started);
+    rig_destroy(rig);
+}
+
+TEST(a_job_is_cancelled_while_it_is_prepared_and_is_done_only_after_that)
+{
+    struct rig *rig = rig_create();
+    struct job jobs[2];
+    for (int i = 0; i < 2; i++) {
+        job_at(rig, &jobs[i], 0, i)->needs_preparing = jobs[i].is_slow_to_prepare = true;
+        submit(rig, 0, &jobs[i]);
+    }
+    await_flag(&jobs[0].is_preparing);
+    cancel(rig, 0, &jobs[0]);
+    cancel(rig, 0, &jobs[1]);
+    scheduler_collect(rig->scheduler);
+    REQUIRE(rig->done_count == 0);
+    REQUIRE(code_of(rig, &jobs[0]) == SCAND_ERR_CANCELLED && !jobs[0].has_started);
+    REQUIRE(code_of(rig, &jobs[1]) == SCAND_ERR_CANCELLED && !jobs[1].is_preparing);
+    rig_destroy(rig);
+}
+
+TEST(a_job_is_cancelled_after_it_has_yielded_and_while_it_runs)
+{
+    struct rig *rig = rig_create();
+    struct job yielded, other, running, later;
+    start_endless(rig, &yielded, 0, false);
+    start_endless(rig, &other, 1, true);
+    cancel(rig, 0, &yielded);
+    REQUIRE(code_of(rig, &other) == 0);
+    rig_await_done(rig, &yielded);
+    CHECK_ERROR(yielded.task.error, SCAND_ERR_CANCELLED, "was cancelled");
+
+    start_endless(rig, &running, 0, false);
+    scheduler_cancel(&rig->queues[0], &(scand_error){SCAND_ERR_LOST, "the client has gone"});
+    submit(rig, 0, job_at(rig, &later, 0, 1));
+    rig_await_done(rig, &later);
+    CHECK_ERROR(running.task.error, SCAND_ERR_LOST, "has gone");
+    CHECK_ERROR(later.task.error, SCAND_ERR_LOST, "has gone");
+    rig_destroy(rig);
+}
+
+TEST(a_failure_cancels_the_chain_linked_to_it_even_after_its_result_and_no_more)
+{
+    struct rig *rig = rig_create();
+    struct job jobs[5];
+    const int codes[] = {SCAND_ERR_GPU, SCAND_ERR_CANCELLED, SCAND_ERR_CANCELLED, 0, 0};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        job_at(rig, &jobs[i], 0, i)->fails = i == 0;
+        jobs[i].task.is_linked = i != 3;
+        submit(rig, 0, &jobs[i]);
+        CHECK(code_of(rig, &jobs[i]) == codes[i], "job %zu: %s", i, jobs[i].task.error.message);
+    }
+    CHECK_ERROR(jobs[2].task.error, SCAND_ERR_CANCELLED, "linked");
+    rig_destroy(rig);
+}
