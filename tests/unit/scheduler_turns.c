@@ -90,7 +90,8 @@ TEST(a_small_job_gets_by_several_endless_ones_and_a_slow_compile)
     struct job endless[2], compiling, small;
     start_endless(rig, &endless[0], 0, false);
     start_endless(rig, &endless[1], 1, false);
-    job_at(rig, &compiling, 2, 0)->needs_preparing = compiling.is_slow_to_prepare = true;
+    job_at(rig, &compiling, 2, 0)->needs_preparing = true;
+    compiling.is_slow_to_prepare = true;
     submit(rig, 2, &compiling);
     for (int i = 0; i < 20; i++) {
         job_at(rig, &small, 3, 0)->key = i % 2 ? &key : NULL;
@@ -141,7 +142,8 @@ TEST(a_job_is_cancelled_while_it_is_prepared_and_is_done_only_after_that)
     struct rig *rig = rig_create();
     struct job jobs[2];
     for (int i = 0; i < 2; i++) {
-        job_at(rig, &jobs[i], 0, i)->needs_preparing = jobs[i].is_slow_to_prepare = true;
+        job_at(rig, &jobs[i], 0, i)->needs_preparing = true;
+        jobs[i].is_slow_to_prepare = true;
         submit(rig, 0, &jobs[i]);
     }
     await_flag(&jobs[0].is_preparing);
