@@ -11,6 +11,7 @@
 
 #include "client/deadline.h"
 #include "client/encode.h"
+#include "client/local_rank.h"
 #include "common/error.h"
 
 /* A supervisor's socket takes connections while the daemon behind it is still starting CUDA. */
@@ -100,6 +101,13 @@ static int dial_path(const char *path, struct packet *packet, scand_error *err)
     return status;
 }
 
+static int dial_by_rank(const char *first, struct packet *packet, scand_error *err)
+{
+    char path[PATH_MAX];
+    socket_for_local_rank(first, path);
+    return dial_path(path, packet, err);
+}
+
 /* A set-user-ID program must not hand its memory to a daemon of its caller's choosing. */
 static const char *variable(const char *name)
 {
@@ -109,21 +117,22 @@ static const char *variable(const char *name)
 
 int dial(const char *path, struct packet *packet, scand_error *err)
 {
-    if (!path)
-        path = variable("SCAND_SOCKET");
+    if (path)
+        return dial_path(path, packet, err);
+    path = variable("SCAND_SOCKET");
     const char *runtime_folder = variable("XDG_RUNTIME_DIR");
     if (path || !runtime_folder)
-        return dial_path(path ? path : system_socket, packet, err);
+        return dial_by_rank(path ? path : system_socket, packet, err);
 
     char user_socket[PATH_MAX];
     snprintf(user_socket, sizeof user_socket, "%s/scand/scand.sock", runtime_folder);
     scand_error user, system;
-    int fd = dial_path(user_socket, packet, &user);
+    int fd = dial_by_rank(user_socket, packet, &user);
     if (fd >= 0)
         return fd;
     /* No daemon can listen at a path that is too long, either. */
     if (fd != SCAND_ERR_NO_DAEMON && fd != SCAND_ERR_INVALID)
         return fail(err, fd, "%s", user.message);
-    fd = dial_path(system_socket, packet, &system);
+    fd = dial_by_rank(system_socket, packet, &system);
     return fd >= 0 ? fd : fail(err, fd, "%s; %s", system.message, user.message);
 }

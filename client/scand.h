@@ -103,7 +103,9 @@ const scand_op *scand_op_named(const char *name);
 typedef struct scand_client scand_client;
 
 /* Connects to the daemon at `path`. With NULL it is $SCAND_SOCKET if that is set, and otherwise the first to
- * answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock. Waits up to 30 s for an answer. */
+ * answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock. Waits up to 30 s for an answer.
+ * Where such a default has more sockets beside it, PATH.1, PATH.2 ..., the rank on the node picks
+ * (docs/hpc.md). */
 int scand_connect(const char *path, scand_client **out, scand_error *err);
 
 /* Closes the connection and destroys its operators and buffers, those of scand_alloc too. Results not yet

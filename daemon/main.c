@@ -70,6 +70,16 @@ static int serve(const struct options *options, struct listener *listener, scand
     return status;
 }
 
+static int list_gpus(const struct options *options)
+{
+    int count = options->engine == SCAND_ENGINE_CPU ? 0 : gpu_count();
+    char name[128];
+    for (int gpu = 0; gpu < count; gpu++)
+        if ((!options->names_gpu || gpu == options->gpu) && gpu_describe(gpu, name, sizeof name))
+            printf("%d: %s\n", gpu, name);
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     struct options options;
@@ -78,6 +88,8 @@ int main(int argc, char **argv)
         log_error("%s; see scand --help", err.message);
         return EXIT_USAGE;
     }
+    if (options.action == ACTION_LIST_GPUS)
+        return list_gpus(&options);
     if (options.action != ACTION_SERVE) {
         fputs(options.action == ACTION_HELP ? options_help : "scand " SCAND_VERSION "\n", stdout);
         return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

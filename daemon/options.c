@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +31,7 @@ const char options_help[] =
     "  --cache-dir DIR    where compiled kernels are kept; '' keeps none.\n"
     "                     Default: $XDG_CACHE_HOME/scand, else ~/.cache/scand\n"
     "  --log-level LEVEL  error, warning, info (default) or debug; on standard error\n"
+    "  --list-gpus        print the GPUs that it could own, of those that --gpu and --engine allow\n"
     "  --help, --version\n"
     "\n"
     "SIGTERM or SIGINT stops it once the jobs it has accepted are done; a second signal\n"
@@ -126,11 +126,17 @@ static int parse_path(const char *flag, const char *text, char path[PATH_MAX], s
 /* ---- Flags ---- */
 
 static const struct option flags[] = {
-    {"socket", required_argument, NULL, 's'},    {"engine", required_argument, NULL, 'e'},
-    {"gpu", required_argument, NULL, 'g'},       {"threads", required_argument, NULL, 't'},
-    {"pin-limit", required_argument, NULL, 'p'}, {"cache-dir", required_argument, NULL, 'c'},
-    {"log-level", required_argument, NULL, 'l'}, {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},         {0},
+    {"socket", required_argument, NULL, 's'},
+    {"engine", required_argument, NULL, 'e'},
+    {"gpu", required_argument, NULL, 'g'},
+    {"threads", required_argument, NULL, 't'},
+    {"pin-limit", required_argument, NULL, 'p'},
+    {"cache-dir", required_argument, NULL, 'c'},
+    {"log-level", required_argument, NULL, 'l'},
+    {"help", no_argument, NULL, 'h'},
+    {"list-gpus", no_argument, NULL, 'L'},
+    {"version", no_argument, NULL, 'v'},
+    {0},
 };
 
 /* `word` is the argument that the flag was found in. */
@@ -146,6 +152,7 @@ static int apply_flag(int flag, const char *word, const char *value, struct opti
     case 'p':
         return parse_size("--pin-limit", value, &options->pin_limit, err);
     case 'g':
+        options->names_gpu = true;
         return options->gpu = parse_number("--gpu", value, 0, INT_MAX, err);
     case 't':
         parsed = parse_number("--threads", value, 1, MAX_THREADS, err);
@@ -159,6 +166,9 @@ static int apply_flag(int flag, const char *word, const char *value, struct opti
         parsed = parse_choice("--log-level", value, "error|warning|info|debug", err);
         options->log_level = (enum log_level)parsed;
         return parsed;
+    case 'L':
+        options->action = ACTION_LIST_GPUS;
+        return 0;
     case 'h':
     case 'v':
         options->action = flag == 'h' ? ACTION_HELP : ACTION_VERSION;

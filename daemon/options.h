@@ -3,16 +3,18 @@
 #define SCAND_OPTIONS_H
 
 #include <limits.h>
+#include <stdbool.h>
 
 #include "client/scand.h"
 #include "daemon/log.h"
 
 struct options {
-    enum { ACTION_SERVE, ACTION_HELP, ACTION_VERSION } action;
+    enum { ACTION_SERVE, ACTION_LIST_GPUS, ACTION_HELP, ACTION_VERSION } action;
     char socket[PATH_MAX];
     char cache_dir[PATH_MAX]; /* empty: none */
     uint32_t engine;          /* SCAND_ENGINE_ */
     int gpu;
+    bool names_gpu;
     unsigned threads;
     uint64_t pin_limit;
     enum log_level log_level;

@@ -14,11 +14,12 @@ static const char help[] =
     "Usage: scanctl scan   [FILE] [--exclusive] [--reverse] [--totals FILE] [options]\n"
     "       scanctl reduce [FILE] [options]\n"
     "       scanctl op check FILE\n"
-    "       scanctl run [scand options] -- COMMAND...\n"
+    "       scanctl run [--shared] [scand options] -- COMMAND...\n"
     "\n"
     "scan prints the running sums of an array, and reduce its sum; --op picks another operator.\n"
     "op check shows the types of your own operator, and tries its associativity and its identity.\n"
-    "run gives COMMAND a private daemon, and exits with its status; see scand --help.\n"
+    "run gives COMMAND a private daemon for each GPU, and exits with its status; see scand --help.\n"
+    "With --shared, the ranks of a job that each run it on a node share those daemons.\n"
     "\n"
     "FILE is .npy, raw (.bin or .raw, with --type), or text: a row, a column or a table of numbers.\n"
     "Without FILE, or with -, standard input is read.\n"
@@ -59,6 +60,7 @@ static const char help[] =
     "  scanctl reduce rain.txt --keys month.txt --op max\n"
     "  scanctl scan prices.txt --op-file moving_average.c\n"
     "  scanctl run -- mpirun -n 8 ./solver\n"
+    "  srun scanctl run --shared -- ./solver\n"
     "\n"
     "Exit status: 0 done, 1 bad input or a failed job, 2 bad usage, 3 no daemon.\n";
 

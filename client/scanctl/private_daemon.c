@@ -33,7 +33,8 @@ static int set_path(struct sockaddr_un *address, const char *folder, const char 
 static int make_folder_in(struct private_daemon *daemon, const char *parent)
 {
     snprintf(daemon->folder, sizeof daemon->folder, "%s/scanctl-XXXXXX", parent);
-    if (set_path(&daemon->address, daemon->folder, "socket") == 0 && mkdtemp(daemon->folder))
+    /* With room for the numbers of its neighbours. */
+    if (set_path(&daemon->address, daemon->folder, "socket.99") == 0 && mkdtemp(daemon->folder))
         return set_path(&daemon->address, daemon->folder, "socket");
     *daemon->folder = 0;
     return -1;
@@ -111,8 +112,7 @@ static int start_sweeper(struct private_daemon *daemon, int listener)
     return 0;
 }
 
-/* Returns only on failure. */
-static void exec_scand(const char *const *options)
+void exec_scand(const char *const *options)
 {
     size_t count = 0;
     while (options[count])
@@ -194,8 +194,7 @@ static void report_ending(int status)
         report("the private scand exited with status %d", WEXITSTATUS(status));
 }
 
-int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
-                         scand_client **client)
+int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options)
 {
     *daemon = (struct private_daemon){0};
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, children would have no status */
@@ -204,16 +203,28 @@ int private_daemon_start(struct private_daemon *daemon, const char *socket_path,
         return complain(EXIT_NO_DAEMON, "cannot make a socket: %m");
     int status = launch(daemon, listener, socket_path, options);
     close(listener); /* so that the daemon's death ends our wait */
+    return status;
+}
 
+int private_daemon_await(struct private_daemon *daemon, scand_client **client)
+{
     scand_error err;
-    if (status != 0 || scand_connect(daemon->address.sun_path, client, &err) == 0)
-        return status;
+    int status = 0;
+    if (scand_connect(daemon->address.sun_path, client, &err) == 0)
+        return 0;
     if (!reap(daemon, SECONDS_TO_END, &status))
         return complain(EXIT_NO_DAEMON, "the private scand does not answer: %s", err.message);
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     if (code != EXIT_FAILED && code != EXIT_USAGE) /* with those it has said why */
         report_ending(status);
     return code == EXIT_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
+}
+
+int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
+                         scand_client **client)
+{
+    int status = private_daemon_launch(daemon, socket_path, options);
+    return status != 0 ? status : private_daemon_await(daemon, client);
 }
 
 void private_daemon_check(struct private_daemon *daemon)
@@ -223,10 +234,16 @@ void private_daemon_check(struct private_daemon *daemon)
         report_ending(status);
 }
 
+void private_daemon_signal(struct private_daemon *daemon)
+{
+    if (daemon->pid && !daemon->is_signalled)
+        kill(daemon->pid, SIGTERM);
+    daemon->is_signalled = true;
+}
+
 void private_daemon_stop(struct private_daemon *daemon)
 {
-    if (daemon->pid)
-        kill(daemon->pid, SIGTERM);
+    private_daemon_signal(daemon);
     if (daemon->sweeper) {
         close(daemon->lifeline);
         waitpid(daemon->sweeper, NULL, 0);

@@ -12,6 +12,7 @@
 struct private_daemon {
     struct sockaddr_un address;
     pid_t pid; /* 0 when it is not running */
+    bool is_signalled;
 
     char folder[sizeof(struct sockaddr_un)]; /* empty if the caller named the socket */
     pid_t sweeper;                           /* removes the socket and the folder once `lifeline` closes */
@@ -24,10 +25,20 @@ struct private_daemon {
 int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
                          scand_client **client);
 
+/* Its two halves. */
+int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options);
+int private_daemon_await(struct private_daemon *daemon, scand_client **client);
+
 /* Says so on standard error if the daemon has ended by itself. Never blocks. */
 void private_daemon_check(struct private_daemon *daemon);
 
+/* Tells the daemon to end, once. private_daemon_stop does so too, and waits. */
+void private_daemon_signal(struct private_daemon *daemon);
+
 /* A private_daemon of all zeros is ignored. */
 void private_daemon_stop(struct private_daemon *daemon);
+
+/* Becomes the scand that lies beside this program, or on PATH. Returns only on failure. */
+void exec_scand(const char *const *options);
 
 #endif

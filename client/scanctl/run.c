@@ -1,4 +1,4 @@
-/* scanctl run: a private daemon for as long as a command runs. The command stays in our process group, so
+/* scanctl run: daemons for as long as a command runs. The command stays in our process group, so
  * the terminal and the shell treat it as if we were not there. */
 #include <errno.h>
 #include <signal.h>
@@ -8,29 +8,40 @@
 #include <unistd.h>
 
 #include "client/scanctl/commands.h"
-#include "client/scanctl/private_daemon.h"
+#include "client/scanctl/daemon_set.h"
+#include "client/scanctl/membership.h"
 #include "client/scanctl/report.h"
 #include "common/util.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
+struct run {
+    bool is_shared;
+    const char *socket_path;
+    const char *const *options; /* scand's */
+    char **command;
+};
+
 /* Leaves only scand's options in `arguments`. We listen for it, so --socket is ours. */
-static int split_arguments(char **arguments, const char **socket_path, char ***command)
+static int split_arguments(char **arguments, struct run *run)
 {
     char **kept = arguments, **at = arguments;
     for (; *at && strcmp(*at, "--") != 0; at++) {
         if (strncmp(*at, "--socket=", strlen("--socket=")) == 0)
-            *socket_path = strchr(*at, '=') + 1;
+            run->socket_path = strchr(*at, '=') + 1;
         else if (strcmp(*at, "--socket") == 0)
-            *socket_path = at[1] && strcmp(at[1], "--") != 0 ? *++at : "";
+            run->socket_path = at[1] && strcmp(at[1], "--") != 0 ? *++at : "";
+        else if (strcmp(*at, "--shared") == 0)
+            run->is_shared = true;
         else
             *kept++ = *at;
     }
     if (!at[0] || !at[1])
         return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
-    if (*socket_path && !**socket_path)
+    if (run->socket_path && !*run->socket_path)
         return complain(EXIT_USAGE, "--socket needs a value");
-    *command = at + 1;
+    run->command = at + 1;
+    run->options = (const char *const *)arguments;
     *kept = NULL;
     return 0;
 }
@@ -50,7 +61,8 @@ static bool came_from_keyboard(const siginfo_t *info)
     return info->si_code == SI_KERNEL && (info->si_signo == SIGINT || info->si_signo == SIGQUIT);
 }
 
-static int supervise(char **command, struct private_daemon *daemon)
+/* `daemons` is NULL if they are not our children. */
+static int supervise(char **command, const char *socket_path, struct daemon_set *daemons)
 {
     static const int signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
     sigset_t awaited, before;
@@ -63,11 +75,12 @@ static int supervise(char **command, struct private_daemon *daemon)
     if (pid < 0)
         return complain(EXIT_CANNOT_RUN, "cannot run %s: %m", command[0]);
     if (pid == 0)
-        become_command(command, daemon->address.sun_path, &before);
+        become_command(command, socket_path, &before);
 
     int status = 0;
     while (waitpid(pid, &status, WNOHANG) == 0) {
-        private_daemon_check(daemon);
+        if (daemons)
+            daemon_set_check(daemons);
         siginfo_t info;
         if (sigwaitinfo(&awaited, &info) > 0 && info.si_signo != SIGCHLD && !came_from_keyboard(&info))
             kill(pid, info.si_signo);
@@ -75,20 +88,32 @@ static int supervise(char **command, struct private_daemon *daemon)
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+static int run_private(const struct run *run)
+{
+    struct daemon_set daemons;
+    int status = daemon_set_start(&daemons, run->socket_path, run->options);
+    if (status == 0)
+        status = supervise(run->command, daemons.daemons[0].address.sun_path, &daemons);
+    daemon_set_stop(&daemons);
+    return status;
+}
+
+static int run_shared(const struct run *run)
+{
+    struct membership membership;
+    int status = membership_begin(&membership, run->socket_path, run->options);
+    if (status == 0)
+        status = supervise(run->command, membership.greeting.daemon.sun_path, NULL);
+    membership_end(&membership);
+    return status;
+}
+
 int scanctl_run(char **arguments)
 {
-    const char *socket_path = NULL;
-    char **command;
-    int status = split_arguments(arguments, &socket_path, &command);
+    struct run run = {0};
+    int status = split_arguments(arguments, &run);
     if (status != 0)
         return status;
-
-    struct private_daemon daemon;
-    scand_client *client = NULL;
-    status = private_daemon_start(&daemon, socket_path, (const char *const *)arguments, &client);
-    scand_disconnect(client);
-    if (status == 0)
-        status = supervise(command, &daemon);
-    private_daemon_stop(&daemon);
-    return status;
+    signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, the command would have no status */
+    return run.is_shared ? run_shared(&run) : run_private(&run);
 }

@@ -13,20 +13,13 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "daemon/log.h"
 
 #define SUFFIX ".kernel"
 enum { NAME_SIZE = 64 };
 
-/* FNV-1a. It need only notice damage: keys are compared whole, and no other user can write here. */
-#define HASH_START 0xcbf29ce484222325
-static uint64_t hash_more(uint64_t hash, const void *data, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3;
-    return hash;
-}
-
+/* A hash need only notice damage: keys are compared whole, and no other user can write here. */
 static void name_entry(struct bytes key, char name[NAME_SIZE])
 {
     snprintf(name, NAME_SIZE, "%016" PRIx64 SUFFIX, hash_more(HASH_START, key.data, key.size));

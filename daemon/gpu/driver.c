@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "common/error.h"
+#include "daemon/gpu/gpu.h"
 
 enum { OLDEST_ARCHITECTURE = 75 };
 
@@ -79,6 +81,20 @@ static int device_find(int ordinal, struct device *device, scand_error *err)
         return fail(err, SCAND_ERR_NO_GPU, "%s is sm_%d, and scand needs sm_%d or later", device->name,
                     device->architecture, OLDEST_ARCHITECTURE);
     return 0;
+}
+
+int gpu_count(void)
+{
+    int count;
+    return driver_load(NULL) < 0 || CUDA(NULL, Init, 0) < 0 || CUDA(NULL, DeviceGetCount, &count) < 0 ? 0
+                                                                                                      : count;
+}
+
+bool gpu_describe(int ordinal, char *name, size_t size)
+{
+    struct device device;
+    return driver_load(NULL) == 0 && device_find(ordinal, &device, NULL) == 0 &&
+           snprintf(name, size, "%s", device.name) >= 0;
 }
 
 int device_open(int ordinal, struct device *device, scand_error *err)

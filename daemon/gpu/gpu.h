@@ -17,4 +17,10 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
 struct kernel_spec;
 int gpu_engine_build(struct engine *engine, const struct kernel_spec *spec, scand_error *err);
 
+/* How many GPUs CUDA sees; 0 without a driver. */
+int gpu_count(void);
+
+/* Whether the engine supports one of those, and if so its name. It makes no context. */
+bool gpu_describe(int ordinal, char *name, size_t size);
+
 #endif

@@ -2,7 +2,8 @@
  *
  * Device memory comes from malloc, so AddressSanitizer guards it, and starts as garbage. A stream's work is
  * done only when someone waits for it, so reading a result too early shows. SCAND_SIM_FAIL=cuName:code makes
- * every call of that function fail, and SCAND_SIM_UUID makes the GPU another. */
+ * every call of that function fail, and SCAND_SIM_UUID makes the GPU another.
+ * SCAND_SIM_GPUS=N pretends to have N, and obeys CUDA_VISIBLE_DEVICES. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -76,16 +77,30 @@ static CUresult GetErrorString(CUresult error, const char **text)
     return CUDA_SUCCESS;
 }
 
+/* The machine's number for the GPU that CUDA calls `ordinal`, or -1. */
+static int physical_gpu(int ordinal)
+{
+    const char *installed = getenv("SCAND_SIM_GPUS"), *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (!installed)
+        return ordinal == 0 ? 0 : -1;
+    int count = atoi(installed), gpu = ordinal, length;
+    for (int i = 0; visible && i <= ordinal; i++, visible += length + (visible[length] == ','))
+        if (sscanf(visible, "%d%n", &gpu, &length) != 1 || gpu < 0 || gpu >= count)
+            return -1;
+    return gpu < count ? gpu : -1;
+}
+
 static CUresult DeviceGetCount(int *count)
 {
-    *count = 1;
+    for (*count = 0; physical_gpu(*count) >= 0;)
+        ++*count;
     return CUDA_SUCCESS;
 }
 
 static CUresult DeviceGet(CUdevice *device, int ordinal)
 {
-    *device = ordinal;
-    return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    *device = physical_gpu(ordinal);
+    return *device >= 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 static CUresult DeviceGetName(char *name, int size, CUdevice device)
