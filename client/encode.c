@@ -7,6 +7,7 @@
 #include "client/client.h"
 #include "client/operator.h"
 #include "common/error.h"
+#include "common/job.h"
 #include "common/util.h"
 
 /* Zeros are left off the wire, so an older daemon refuses a newer field only in the jobs that use it. */
@@ -109,29 +110,20 @@ static int encode_fields(const scand_client *client, const scand_job *job, struc
     return status < 0 ? status : encode_init(job, to, err);
 }
 
-static int check_unknown_bytes(const uint8_t *job, size_t job_size, scand_error *err)
-{
-    for (size_t i = sizeof(scand_job); i < job_size; i++)
-        if (job[i])
-            return fail(err, SCAND_ERR_INVALID,
-                        "byte %zu of the job is set, but libscand " SCAND_VERSION " knows only the first %zu",
-                        i, sizeof(scand_job));
-    return 0;
-}
-
 void encode_job(const scand_client *client, const void *job, size_t job_size, struct call *call)
 {
-    scand_job known = {0};
-    memcpy(&known, job, min_u64(job_size, sizeof known));
+    scand_job known;
+    call->result = (scand_result){0};
+    scand_error *err = &call->result.error;
+    int status = job_read(job, job_size, &known, err);
     call->kind = CALL_JOB;
-    call->result = (scand_result){.tag = known.tag};
+    call->result.tag = known.tag;
     call->job.message = (Wire__Job)WIRE__JOB__INIT;
     call->job.uses_gpu_memory = false;
 
     /* An empty job goes in a bad one's place. The daemon refuses it in its turn, so a job fails in one way
      * only, whoever found the fault. */
-    scand_error *err = &call->result.error;
-    if (check_unknown_bytes(job, job_size, err) < 0 || encode_fields(client, &known, &call->job, err) < 0)
+    if (status < 0 || encode_fields(client, &known, &call->job, err) < 0)
         call->job.message = (Wire__Job)WIRE__JOB__INIT;
 }
 

@@ -7,6 +7,7 @@
 #include "client/operator.h"
 #include "client/staging.h"
 #include "common/error.h"
+#include "common/job.h"
 
 struct element {
     uint32_t type; /* may be 0 with a user's operator */
@@ -22,14 +23,15 @@ static int measure_users(const char *field, const scand_layout *layout, struct e
 }
 
 /* Checks the types that the caller gave, and completes both elements. */
-static int measure(const scand_op *op, struct element *in, struct element *out, scand_error *err)
+static int measure(const scand_op *op, uint32_t acc_type, struct element *in, struct element *out,
+                   scand_error *err)
 {
     if (op->handle) {
         int status = measure_users("in.type", scand_op_layout(op, SCAND_OP_INPUT), in, err);
         return status < 0 ? status
                           : measure_users("out.type", scand_op_layout(op, SCAND_OP_OUTPUT), out, err);
     }
-    struct job_types types = {.in = in->type, .out = out->type};
+    struct job_types types = {.in = in->type, .acc = acc_type, .out = out->type};
     int status = job_types_resolve(op, &types, err);
     *in = (struct element){types.in, scand_type_size(types.in)};
     *out = (struct element){types.out, scand_type_size(types.out)};
@@ -65,17 +67,22 @@ static int check_overlap(uintptr_t in, uint64_t in_bytes, uintptr_t out, uint64_
                 out_bytes, out, in_bytes, in);
 }
 
-static int run(scand_client *client, uint32_t kind, const scand_op *op, const void *in, uint32_t in_type,
-               void *out, uint32_t out_type, uint64_t count, scand_error *err)
+int scand_run_on_sized(scand_client *client, const scand_job *given, size_t job_size, const void *in,
+                       void *out, scand_error *err)
 {
+    scand_job job;
+    if (job_read(given, job_size, &job, err) < 0 || job_check_divisible(&job, "a job on any memory", err) < 0)
+        return SCAND_ERR_INVALID;
+    if (job.in.strides || job.out.strides)
+        return fail(err, SCAND_ERR_INVALID, "strides: a job on any memory has packed arrays");
     int status = client_resolve(&client, err);
     if (status < 0)
         return status;
 
-    scand_job job = {.kind = kind, .op = op ? op : SCAND_SUM, .extents = {count}};
-    struct element from = {.type = in_type}, to = {.type = out_type};
-    uint64_t out_count = kind == SCAND_REDUCE ? 1 : count;
-    if (op_check_client(op, client, err) < 0 || measure(job.op, &from, &to, err) < 0 ||
+    job.op = job.op ? job.op : SCAND_SUM;
+    struct element from = {.type = job.in.type}, to = {.type = job.out.type};
+    uint64_t count = job.extents[0], out_count = job.kind == SCAND_REDUCE ? 1 : count;
+    if (op_check_client(job.op, client, err) < 0 || measure(job.op, job.acc_type, &from, &to, err) < 0 ||
         locate(client, "in", in, from, count, &job.in, err) < 0 ||
         locate(client, "out", out, to, out_count, &job.out, err) < 0 ||
         check_overlap((uintptr_t)in, count * from.size, (uintptr_t)out, out_count * to.size, err) < 0)
@@ -89,11 +96,15 @@ static int run(scand_client *client, uint32_t kind, const scand_op *op, const vo
 int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                      uint32_t out_type, uint64_t count, scand_error *err)
 {
-    return run(client, SCAND_SCAN, op, in, in_type, out, out_type, count, err);
+    scand_job job = {
+        .kind = SCAND_SCAN, .op = op, .in.type = in_type, .out.type = out_type, .extents = {count}};
+    return scand_run_on(client, &job, in, out, err);
 }
 
 int scand_reduce_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                        uint32_t out_type, uint64_t count, scand_error *err)
 {
-    return run(client, SCAND_REDUCE, op, in, in_type, out, out_type, count, err);
+    scand_job job = {
+        .kind = SCAND_REDUCE, .op = op, .in.type = in_type, .out.type = out_type, .extents = {count}};
+    return scand_run_on(client, &job, in, out, err);
 }

@@ -8,6 +8,7 @@
 #include "client/client.h"
 #include "client/registry.h"
 #include "common/error.h"
+#include "common/hash.h"
 
 static int fail_for_memory(scand_error *err)
 {
@@ -66,6 +67,14 @@ const scand_layout *scand_op_layout(const scand_op *op, uint32_t role)
 int scand_op_has_identity(const scand_op *op)
 {
     return !op || !op->handle || op->handle->has_identity;
+}
+
+uint64_t scand_op_fingerprint(const scand_op *op)
+{
+    if (!op || !op->handle)
+        return op ? op->number : SCAND_SUM->number;
+    ProtobufCBinaryData source = op->handle->creation.source;
+    return hash_more(HASH_START, source.data, source.len);
 }
 
 /* ---- Handles ---- */

@@ -150,6 +150,10 @@ const scand_layout *scand_op_layout(const scand_op *op, uint32_t role);
 /* 1 or 0. Every built-in operator has one. */
 int scand_op_has_identity(const scand_op *op);
 
+/* A number that is the same in every process for one built-in operator, or for operators made from the same
+ * source, and all but certainly differs otherwise. */
+uint64_t scand_op_fingerprint(const scand_op *op);
+
 /* ---- Buffers ---- */
 
 typedef struct scand_buffer scand_buffer;
@@ -177,6 +181,11 @@ uint64_t scand_buffer_size(const scand_buffer *buffer);
 
 /* Jobs already submitted still run on the buffer, and free it when they end. NULL is ignored. */
 void scand_buffer_destroy(scand_buffer *buffer);
+
+/* For brief work: a host buffer of at least `size` bytes, with any contents. Once it is returned the client
+ * keeps it for the next borrower, which saves making one. Returning NULL is ignored. */
+int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out, scand_error *err);
+void scand_buffer_return(scand_buffer *buffer);
 
 /* The data of a new host buffer, or NULL. Release it with scand_free, which ignores NULL. Blocks. */
 void *scand_alloc(scand_client *client, size_t size, scand_error *err);
@@ -319,6 +328,13 @@ int scand_scan_array(scand_client *client, const scand_op *op, const void *in, u
 /* The same for a reduction: `out` is one element. */
 int scand_reduce_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                        uint32_t out_type, uint64_t count, scand_error *err);
+
+/* The same for any 1-D scan or reduce without segments or a link. The job's `in` and `out` have only their
+ * types, and their elements are packed at these pointers. Its other arrays lie in buffers, as ever. */
+#define scand_run_on(client, job, in, out, err) \
+    scand_run_on_sized(client, job, sizeof(scand_job), in, out, err)
+int scand_run_on_sized(scand_client *client, const scand_job *job, size_t job_size, const void *in, void *out,
+                       scand_error *err);
 
 /* out[i] = in[0] + ... + in[i], in the types that the two pointers have. */
 #define scand_cumsum(in, out, count, err) \

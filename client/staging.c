@@ -9,6 +9,7 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
+#include "common/error.h"
 
 /* The ring's bytes: a carry, a reduce's result, then the slots. */
 enum { CARRY_OFFSET = 0, REDUCED_OFFSET = 256, SLOTS_OFFSET = 4096 };
@@ -46,27 +47,38 @@ struct pipeline {
 /* ---- The ring ---- */
 
 /* New pages cost far more than a copy, so a client keeps its rings: one for each call that ran at once. */
-static int take_ring(scand_client *client, uint64_t size, scand_buffer **ring, scand_error *err)
+int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out, scand_error *err)
 {
+    if (!out)
+        return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
+    int status = client_resolve(&client, err);
+    if (status < 0)
+        return status;
     channel_lock(&client->channel);
-    *ring = SLIST_FIRST(&client->spare_rings);
-    if (*ring)
+    *out = SLIST_FIRST(&client->spare_rings);
+    if (*out)
         SLIST_REMOVE_HEAD(&client->spare_rings, spare_link);
     channel_unlock(&client->channel);
-    if (*ring && (*ring)->size >= size)
+    if (*out && (*out)->size >= size)
         return 0;
 
-    scand_buffer_destroy(*ring);
+    scand_buffer_destroy(*out);
+    *out = NULL;
     uint64_t rounded = SMALLEST_RING;
-    while (rounded < size)
+    while (rounded < min_u64(size, LARGEST_RING))
         rounded *= 2;
-    return scand_buffer_create(client, SCAND_HOST, min_u64(rounded, LARGEST_RING), ring, err);
+    return scand_buffer_create(client, SCAND_HOST, max_u64(size, min_u64(rounded, LARGEST_RING)), out, err);
 }
 
-static void return_ring(scand_client *client, scand_buffer *ring)
+void scand_buffer_return(scand_buffer *buffer)
 {
+    if (!buffer || buffer->client->is_inherited || !buffer->data) {
+        scand_buffer_destroy(buffer);
+        return;
+    }
+    scand_client *client = buffer->client;
     channel_lock(&client->channel);
-    SLIST_INSERT_HEAD(&client->spare_rings, ring, spare_link);
+    SLIST_INSERT_HEAD(&client->spare_rings, buffer, spare_link);
     channel_unlock(&client->channel);
 }
 
@@ -100,10 +112,11 @@ struct chunk {
 
 static struct chunk chunk_at(struct pipeline *p, uint64_t index)
 {
-    uint64_t first = index * p->chunk_length;
+    uint64_t count = p->job->extents[0], done = index * p->chunk_length;
+    uint64_t length = min_u64(count - done, p->chunk_length);
     return (struct chunk){.slot = &p->slots[index % STAGING_DEPTH],
-                          .first = first,
-                          .length = min_u64(p->job->extents[0] - first, p->chunk_length),
+                          .first = p->job->flags & SCAND_REVERSE ? count - done - length : done,
+                          .length = length,
                           .offset = SLOTS_OFFSET + index % STAGING_DEPTH * p->slot_bytes};
 }
 
@@ -117,8 +130,7 @@ static void start_chunk(struct pipeline *p, uint64_t index)
     struct chunk chunk = chunk_at(p, index);
     scand_job job = *p->job;
     job.extents[0] = chunk.length;
-    job.first_index = chunk.first;
-    job.engine = p->engine;
+    job.first_index += chunk.first;
 
     if (job.in.buffer)
         job.in.offset += chunk.first * p->in_size;
@@ -132,6 +144,9 @@ static void start_chunk(struct pipeline *p, uint64_t index)
         job.out = in_ring(p, chunk.offset + p->out_offset, job.out.type);
 
     if (index > 0) {
+        job.engine = p->engine;
+        job.init = NULL;
+        job.init_type = 0;
         job.carries = in_ring(p, CARRY_OFFSET, 0);
         job.carry_count = 1;
     }
@@ -243,7 +258,7 @@ int staging_run(scand_client *client, const scand_job *job, const void *in, size
                          .out_size = out_size,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .changed = PTHREAD_COND_INITIALIZER};
-    int status = take_ring(client, lay_out(&p), &p.ring, err);
+    int status = scand_buffer_borrow(client, lay_out(&p), &p.ring, err);
     if (status < 0)
         return status;
 
@@ -257,7 +272,7 @@ int staging_run(scand_client *client, const scand_job *job, const void *in, size
 
     if (job->kind == SCAND_REDUCE && !p.error.code)
         memcpy(out, p.ring->data + REDUCED_OFFSET, p.out_size);
-    return_ring(client, p.ring);
+    scand_buffer_return(p.ring);
     if (err && p.error.code)
         *err = p.error;
     return p.error.code;

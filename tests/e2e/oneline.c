@@ -150,3 +150,55 @@ TEST(a_bad_one_line_call_is_refused_before_it_writes)
     REQUIRE_OK(scand_scan_array(client, NULL, NULL, SCAND_I32, NULL, 0, 0, &err), err);
     check_scan(client, shared, own_in, own_out, 10);
 }
+
+TEST(a_job_on_any_memory_takes_its_flags_init_and_carries_across_chunks)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    size_t count = test_is_simulated() ? CHUNK + 3 : 3 * CHUNK + 3;
+    int32_t *total = random_ints(client, 1), init = 77;
+    scand_carry *carry = scand_alloc(client, sizeof *carry, &err);
+    test_random_bytes(own_in, count * sizeof *own_in);
+    scand_job job = {.flags = SCAND_EXCLUSIVE | SCAND_REVERSE,
+                     .in.type = SCAND_I32,
+                     .extents = {count},
+                     .init = &init,
+                     .totals = scand_array_at(total, 0),
+                     .carry_count = 1};
+    job.carries = job.carry_out = scand_array_at(carry, 0);
+
+    uint32_t sum = 0;
+    for (int round = 0; round < 2; round++) {
+        memset(own_out, 0x5a, count * sizeof *own_out);
+        REQUIRE_OK(scand_run_on(client, &job, own_in, own_out, &err), err);
+        size_t wrong = 0;
+        sum += (uint32_t)init;
+        for (size_t i = count; i-- > 0; sum += (uint32_t)own_in[i])
+            wrong += (uint32_t)own_out[i] != sum;
+        CHECK(wrong == 0 && (uint32_t)*total == sum, "%zu results are wrong in round %d", wrong, round);
+    }
+
+    job.in.strides = (int64_t[]){8};
+    scand_run_on(client, &job, own_in, own_out, &err);
+    CHECK_ERROR(err, SCAND_ERR_INVALID, "strides");
+    job.segment_length = 5;
+    scand_run_on(client, &job, own_in, own_out, &err);
+    CHECK_ERROR(err, SCAND_ERR_INVALID, "segments");
+}
+
+TEST(a_returned_buffer_is_lent_again_if_it_is_large_enough)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    scand_buffer *first, *second, *again, *large;
+    REQUIRE_OK(scand_buffer_borrow(client, 100, &first, &err), err);
+    REQUIRE_OK(scand_buffer_borrow(client, 100, &second, &err), err);
+    *(char *)scand_buffer_data(first) = 7;
+    scand_buffer_return(first);
+    REQUIRE_OK(scand_buffer_borrow(client, 200, &again, &err), err);
+    CHECK(second != again && *(char *)scand_buffer_data(again) == 7, "it was not kept");
+    scand_buffer_return(again);
+    REQUIRE_OK(scand_buffer_borrow(client, 13 * MIB, &large, &err), err);
+    CHECK(scand_buffer_size(large) >= 13 * MIB, "it is too small");
+    CHECK(scand_buffer_borrow(client, UINT64_MAX, &large, &err) == SCAND_ERR_NO_MEMORY, "%s", err.message);
+}

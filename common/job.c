@@ -1,0 +1,38 @@
+#include "common/job.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/util.h"
+
+int job_read(const void *job, size_t size, scand_job *known, scand_error *err)
+{
+    *known = (scand_job){0};
+    if (!job)
+        return fail(err, SCAND_ERR_INVALID, "job is NULL");
+    memcpy(known, job, min_u64(size, sizeof *known));
+    for (size_t i = sizeof *known; i < size; i++)
+        if (((const uint8_t *)job)[i])
+            return fail(err, SCAND_ERR_INVALID,
+                        "byte %zu of the job is set, but libscand " SCAND_VERSION " knows only the first %zu",
+                        i, sizeof *known);
+    return 0;
+}
+
+int job_check_divisible(const scand_job *job, const char *user, scand_error *err)
+{
+    uint32_t other_flags = job->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN);
+    if (job->kind != SCAND_SCAN && job->kind != SCAND_REDUCE)
+        return fail(err, SCAND_ERR_INVALID, "kind is %u, but %s is a scan or a reduce", job->kind, user);
+    if (other_flags)
+        return fail(err, SCAND_ERR_INVALID, "flags: %s cannot have %#x", user, other_flags);
+    if (job->kind == SCAND_REDUCE && (job->flags & SCAND_EXCLUSIVE || job->totals.buffer))
+        return fail(err, SCAND_ERR_INVALID, "a reduce can neither be exclusive nor have totals");
+    if (job->rank > 1 || job->axis > 0)
+        return fail(err, SCAND_ERR_INVALID, "rank is %u and axis %u, but %s has one dimension", job->rank,
+                    job->axis, user);
+    if (job->segment_length || job->segment_count || job->offsets.buffer || job->heads.buffer ||
+        job->keys.buffer || job->run_keys.buffer)
+        return fail(err, SCAND_ERR_INVALID, "%s cannot be cut into segments", user);
+    return 0;
+}
