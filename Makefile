@@ -5,7 +5,8 @@
 # make bench      the figures of docs/performance.md
 #
 # BUILD names the output folder, CUDA_HOME the CUDA Toolkit (empty: build without it),
-# SANITIZE a list for -fsanitize, and WERROR=1 makes warnings errors.
+# MPICC the MPI compiler for libscand-mpi (likewise), SANITIZE a list for -fsanitize, and WERROR=1
+# makes warnings errors.
 
 BUILD ?= build
 DEPS := build/deps
@@ -27,7 +28,7 @@ endif
 .PHONY: all demo lint lint-flags clean
 
 all: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/lib/libscand.so $(BUILD)/lib/libscand.a \
-    $(BUILD)/include/scand.h
+    $(BUILD)/include/scand.h mpi
 	$(if $(HAVE_CUDA),,@echo "No CUDA Toolkit was found (set CUDA_HOME): this build has the CPU engine only.")
 
 clean:
@@ -149,6 +150,8 @@ $(CUDA_EXAMPLES): $(BUILD)/%: %.cu $(BUILD)/include/scand.h $(BUILD)/lib/libscan
 demo: all $(BUILD)/examples/demo
 	$(BUILD)/bin/scanctl run --log-level info -- $(BUILD)/examples/demo
 
+include client/mpi/mpi.mk
+
 # ---- Checking ----
 
 lint:
@@ -156,7 +159,7 @@ lint:
 
 # How tools/lint compiles every C file. The macros are those that some files get from FILE_FLAGS.
 lint-flags: $(BUILD)/gen/proto/scand.pb-c.h
-	@echo '$(LANGUAGE) $(INCLUDES) -DCUDA_HOME="" -DSIM_CC="" -DSOURCE_FOLDER=""'
+	@echo '$(LANGUAGE) $(INCLUDES) $(MPI_INCLUDES) -DCUDA_HOME="" -DSIM_CC="" -DSOURCE_FOLDER=""'
 
 include tests/tests.mk
 

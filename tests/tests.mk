@@ -2,6 +2,7 @@
 # make test-cpu       the first half; with SANITIZE=address,undefined BUILD=build/sanitize, under sanitizers
 # make test-sim       the second half
 # make test-gpu       the same suite on a real GPU; fails if there is none
+# make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
 # make fuzz           feeds the operators' parser with libFuzzer for FUZZ_SECONDS; needs clang
 #

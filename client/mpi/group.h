@@ -1,0 +1,29 @@
+/* The ranks of one call, and all that passes between them. A rank that fails notes it in `error` and goes on
+ * to the next group_agree, so every rank makes the same MPI calls, and none waits for one that has left.
+ * Functions return 0 or a negative code. */
+#ifndef SCAND_MPI_GROUP_H
+#define SCAND_MPI_GROUP_H
+
+#include "client/mpi/scand_mpi.h"
+
+struct group {
+    MPI_Comm comm;
+    int rank, size;
+    scand_error error; /* this rank's, until group_agree makes it everyone's */
+};
+
+/* Fails only for what all ranks can see by themselves. */
+int group_open(struct group *group, MPI_Comm comm);
+
+/* Fails on every rank, with the same error, if any has one. */
+int group_agree(struct group *group);
+
+int group_broadcast(struct group *group, int root, void *data, size_t size);
+
+/* The sum of the lower ranks' counts. */
+int group_count_before(struct group *group, uint64_t count, uint64_t *before);
+
+/* Every rank's carry, in rank order. */
+int group_gather(struct group *group, const scand_carry *own, scand_carry *all);
+
+#endif

@@ -1,0 +1,55 @@
+/* libscand-mpi: scans and reductions of one array that is spread over a communicator, in rank order.
+ *
+ *     scand_mpi_scan_array(MPI_COMM_WORLD, NULL, SCAND_SUM, SCAND_EXCLUSIVE, sizes, SCAND_I32, offsets,
+ * SCAND_I64, count, &total, &err);
+ *
+ * Each rank's own daemon works on that rank's part, which may be empty. Only carries cross the network, and
+ * they are folded in order, so a result's bits do not depend on the MPI library. They may depend on where the
+ * array is cut.
+ *
+ * Every call is collective over an intracommunicator, and blocks. All ranks return the same: 0, or the
+ * negative SCAND_ERR_ code of the lowest rank that failed first, whose message starts "rank 3: ". Ranks that
+ * disagree on the job fail before anything is written. After other failures, any rank's output may be written
+ * in part. A failure of MPI itself goes to the communicator's error handler, and is SCAND_ERR_SYSTEM if that
+ * returns. */
+#ifndef SCAND_MPI_H
+#define SCAND_MPI_H
+
+#include <mpi.h>
+#include <scand.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* scand_run on the whole array. The job is a 1-D scan or reduce without segments, and not linked.
+ *
+ * `in`, a scan's `out`, `extents` and `engine` are this rank's own. With no elements, those arrays need only
+ * their types. All else speaks of the whole array, and must be the same on every rank: the operator (a user's
+ * is made by each rank from the same source), the types and the flags; the values of `init` and `carries`,
+ * which enter once; `first_index`, the position of rank 0's first element; and whether there is a `totals` or
+ * a `carry_out`. Every rank receives those two, or a reduce's `out`, folded from the same bits.
+ *
+ * `result` may be NULL. Its `engine` is the one that worked on this rank's part, or 0 if that is empty. */
+#define scand_mpi_run(comm, client, job, result, err) \
+    scand_mpi_run_sized(comm, client, job, sizeof(scand_job), result, sizeof(scand_result), err)
+
+int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
+                        scand_result *result, size_t result_size, scand_error *err);
+
+/* scand_scan_array on the whole array, of which this rank has `count` elements in any memory. `flags` are a
+ * job's. `total` receives one element of the output's type; it is NULL on all ranks or on none. */
+int scand_mpi_scan_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
+                         const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
+                         void *total, scand_error *err);
+
+/* The same for a reduction: `out` is one element, which every rank receives. */
+int scand_mpi_reduce_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
+                           const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
+                           scand_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

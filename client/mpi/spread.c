@@ -1,0 +1,296 @@
+/* A job on an array that is spread over ranks. Each rank reduces its part to a carry, all gather the carries,
+ * and each scans its part from those before it. The daemons do all the folding, in jobs that may have no
+ * elements, so nothing here knows a type or an operator. */
+#include <stdbool.h>
+#include <string.h>
+
+#include "client/mpi/group.h"
+#include "client/mpi/terms.h"
+#include "common/error.h"
+#include "common/job.h"
+#include "common/util.h"
+
+/* It lies in a host buffer. */
+struct scratch {
+    scand_carry unwanted; /* room for an element of any type */
+    scand_carry part, whole;
+    scand_carry chain[]; /* the start, then each rank's part, in the order of the scan */
+};
+
+struct spread {
+    struct group group;
+    scand_client *client;
+    scand_job job;
+    scand_result result;
+
+    bool is_one_line; /* then the job's arrays have only their types, and lie at these */
+    const void *in;
+    void *out, *total;
+
+    scand_buffer *buffer;
+    struct scratch *scratch;
+    uint64_t first_index; /* of this rank's part */
+};
+
+/* ---- This rank's jobs. Each notes a failure in the group. ---- */
+
+static scand_array in_scratch(const struct spread *s, const void *place, uint32_t type)
+{
+    return (scand_array){s->buffer, (uint64_t)((const char *)place - (char *)s->scratch), .type = type};
+}
+
+/* A job that has no elements and writes nothing of use, for the others to start from. */
+static scand_job empty_job(const struct spread *s, uint32_t kind)
+{
+    return (scand_job){.tag = s->job.tag,
+                       .kind = kind,
+                       .op = s->job.op,
+                       .in = in_scratch(s, &s->scratch->unwanted, s->job.in.type),
+                       .out = in_scratch(s, &s->scratch->unwanted, s->job.out.type),
+                       .flags = s->job.flags & ~(uint32_t)SCAND_EXCLUSIVE,
+                       .acc_type = s->job.acc_type,
+                       .engine = s->job.engine};
+}
+
+static scand_job part_job(const struct spread *s, uint32_t kind)
+{
+    scand_job job = empty_job(s, kind);
+    job.in = s->job.in;
+    job.extents[0] = s->job.extents[0];
+    job.first_index = s->first_index;
+    return job;
+}
+
+static void link_carries(const struct spread *s, scand_job *job, const scand_carry *from, int count,
+                         scand_carry *to)
+{
+    job->carries = count ? in_scratch(s, from, 0) : (scand_array){0};
+    job->carry_count = (uint32_t)count;
+    job->carry_out = to ? in_scratch(s, to, 0) : (scand_array){0};
+}
+
+/* `in` and `out` are for a one-line call. */
+static void run(struct spread *s, const scand_job *job, const void *in, void *out)
+{
+    scand_result result = {0};
+    if (s->is_one_line)
+        scand_run_on(s->client, job, in, out, &s->group.error);
+    else
+        scand_run(s->client, job, &result, &s->group.error);
+    s->result.engine_ns += result.engine_ns;
+    if (job->extents[0] > 0)
+        s->result.engine = result.engine;
+}
+
+static void fold_start(struct spread *s)
+{
+    scand_job job = empty_job(s, SCAND_SCAN);
+    link_carries(s, &job, NULL, 0, &s->scratch->chain[0]);
+    job.init = s->job.init;
+    job.init_type = s->job.init_type;
+    job.carries = s->job.carries;
+    job.carry_count = s->job.carry_count;
+    run(s, &job, NULL, NULL);
+}
+
+static void reduce_part(struct spread *s)
+{
+    scand_job job = part_job(s, SCAND_REDUCE);
+    link_carries(s, &job, NULL, 0, &s->scratch->part);
+    run(s, &job, s->in, &s->scratch->unwanted);
+}
+
+/* Its totals are not yet the whole array's. They are there for the daemon to check against the other arrays.
+ */
+static void scan_part(struct spread *s, int place)
+{
+    scand_job job = part_job(s, SCAND_SCAN);
+    link_carries(s, &job, s->scratch->chain, place, &s->scratch->whole);
+    job.out = s->job.out;
+    job.totals = s->job.totals;
+    job.flags = s->job.flags;
+    run(s, &job, s->in, s->out);
+}
+
+static void fold_chain(struct spread *s)
+{
+    scand_job job = empty_job(s, SCAND_SCAN);
+    link_carries(s, &job, s->scratch->chain, 1 + s->group.size, &s->scratch->whole);
+    run(s, &job, NULL, NULL);
+}
+
+static bool wants_value(const struct spread *s)
+{
+    return s->job.kind == SCAND_REDUCE || s->job.totals.buffer || s->total;
+}
+
+static void store_whole(struct spread *s)
+{
+    scand_job job = empty_job(s, wants_value(s) ? SCAND_REDUCE : SCAND_SCAN);
+    link_carries(s, &job, &s->scratch->whole, 1, NULL);
+    job.carry_out = s->job.carry_out;
+    if (s->job.kind == SCAND_REDUCE)
+        job.out = s->job.out;
+    else if (s->job.totals.buffer)
+        job.out = (scand_array){s->job.totals.buffer, s->job.totals.offset, .type = s->job.out.type};
+    run(s, &job, NULL, s->job.kind == SCAND_REDUCE ? s->out : s->total);
+}
+
+/* ---- The order of the scan ---- */
+
+/* A rank's place in the chain. */
+static int place_of(const struct spread *s, int rank)
+{
+    return s->job.flags & SCAND_REVERSE ? s->group.size - rank : 1 + rank;
+}
+
+static void reverse_carries(scand_carry *first, scand_carry *last)
+{
+    for (; first < last; first++, last--) {
+        scand_carry earlier = *first;
+        *first = *last;
+        *last = earlier;
+    }
+}
+
+/* The rank that scans the last element; -1 if there are none. */
+static int last_rank(const struct spread *s)
+{
+    int last = -1;
+    for (int rank = 0; rank < s->group.size; rank++)
+        if (s->scratch->chain[place_of(s, rank)].has_value &&
+            (last < 0 || place_of(s, rank) > place_of(s, last)))
+            last = rank;
+    return last;
+}
+
+/* ---- The rounds. Each is collective, and fails on all ranks or none. ---- */
+
+static void prepare(struct spread *s)
+{
+    size_t size = sizeof *s->scratch + (1 + (size_t)s->group.size) * sizeof(scand_carry);
+    if (job_check_divisible(&s->job, "a job across ranks", &s->group.error) < 0 ||
+        scand_buffer_borrow(s->client, size, &s->buffer, &s->group.error) < 0)
+        return;
+    s->scratch = memset(scand_buffer_data(s->buffer), 0, size);
+    fold_start(s);
+
+    /* The daemon would tell only the first rank, while the others overwrote their arrays. */
+    bool has_start = s->scratch->chain[0].has_value || scand_op_has_identity(s->job.op);
+    if (!s->group.error.code && s->job.flags & SCAND_EXCLUSIVE && !has_start)
+        error_set(&s->group.error, SCAND_ERR_INVALID,
+                  "init: an exclusive scan needs one, since the operator has no identity");
+}
+
+/* If rank 0 has failed, the others disagree with it; but its error is the one that all return. */
+static int reduce_parts(struct spread *s)
+{
+    struct group *group = &s->group;
+    struct terms own = {0};
+    if (!group->error.code)
+        prepare(s);
+    if (s->scratch)
+        own = terms_of(&s->job, s->total, &s->scratch->chain[0]);
+
+    struct terms of_rank_0 = own;
+    uint64_t before = 0;
+    if (group_broadcast(group, 0, &of_rank_0, sizeof of_rank_0) < 0 ||
+        group_count_before(group, s->job.extents[0], &before) < 0)
+        return SCAND_ERR_SYSTEM;
+    s->first_index = s->job.first_index + before;
+    if (!group->error.code && terms_compare(&own, &of_rank_0, &group->error) == 0 && s->job.extents[0] > 0)
+        reduce_part(s);
+    return group_agree(group);
+}
+
+static int scan_parts(struct spread *s)
+{
+    struct group *group = &s->group;
+    scand_carry *chain = s->scratch->chain;
+    if (group_gather(group, &s->scratch->part, chain + 1) < 0)
+        return SCAND_ERR_SYSTEM;
+    if (s->job.flags & SCAND_REVERSE)
+        reverse_carries(chain + 1, chain + group->size);
+    if (s->job.kind == SCAND_SCAN && s->job.extents[0] > 0)
+        scan_part(s, place_of(s, group->rank));
+    return 0;
+}
+
+/* One rank's fold is everyone's, since engines may round apart. A scan's is that of its last result. */
+static int share_whole(struct spread *s)
+{
+    struct group *group = &s->group;
+    int last = s->job.kind == SCAND_SCAN ? last_rank(s) : -1, root = last < 0 ? 0 : last;
+    if (last < 0 && group->rank == root && !group->error.code)
+        fold_chain(s);
+    int status = group_agree(group);
+    if (status == 0)
+        status = group_broadcast(group, root, &s->scratch->whole, sizeof s->scratch->whole);
+    if (status == 0)
+        store_whole(s);
+    return status;
+}
+
+static void run_rounds(struct spread *s)
+{
+    int status = reduce_parts(s);
+    if (status == 0)
+        status = scan_parts(s);
+    if (status == 0 && (wants_value(s) || s->job.carry_out.buffer))
+        status = share_whole(s);
+    if (status == 0)
+        group_agree(&s->group);
+    scand_buffer_return(s->buffer);
+}
+
+/* ---- The calls ---- */
+
+static int conclude(const struct spread *s, scand_error *err)
+{
+    if (err && s->group.error.code)
+        *err = s->group.error;
+    return s->group.error.code;
+}
+
+int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
+                        scand_result *result, size_t result_size, scand_error *err)
+{
+    struct spread s = {.client = client};
+    if (group_open(&s.group, comm) == 0) {
+        job_read(job, job_size, &s.job, &s.group.error);
+        run_rounds(&s);
+    }
+    s.result.tag = s.job.tag;
+    s.result.segments = s.group.error.code == 0;
+    s.result.error = s.group.error;
+    if (result)
+        memcpy(memset(result, 0, result_size), &s.result, min_u64(result_size, sizeof s.result));
+    return conclude(&s, err);
+}
+
+static int run_one_line(MPI_Comm comm, scand_client *client, const scand_job *job, const void *in, void *out,
+                        void *total, scand_error *err)
+{
+    struct spread s = {
+        .client = client, .job = *job, .is_one_line = true, .in = in, .out = out, .total = total};
+    if (group_open(&s.group, comm) == 0)
+        run_rounds(&s);
+    return conclude(&s, err);
+}
+
+int scand_mpi_scan_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
+                         const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
+                         void *total, scand_error *err)
+{
+    scand_job job = {.op = op, .flags = flags, .in.type = in_type, .out.type = out_type, .extents = {count}};
+    return run_one_line(comm, client, &job, in, out, total, err);
+}
+
+int scand_mpi_reduce_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
+                           const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
+                           scand_error *err)
+{
+    scand_job job = {.op = op, .flags = flags, .in.type = in_type, .out.type = out_type, .extents = {count}};
+    job.kind = SCAND_REDUCE;
+    return run_one_line(comm, client, &job, in, out, NULL, err);
+}

@@ -1,0 +1,57 @@
+#include "client/mpi/terms.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/error.h"
+
+struct terms terms_of(const scand_job *job, const void *total, const scand_carry *start)
+{
+    return (struct terms){{[TERM_KIND] = job->kind,
+                           [TERM_OP] = scand_op_fingerprint(job->op),
+                           [TERM_FLAGS] = job->flags,
+                           [TERM_IN_TYPE] = job->in.type,
+                           [TERM_OUT_TYPE] = job->out.type,
+                           [TERM_ACC_TYPE] = job->acc_type,
+                           [TERM_FIRST_INDEX] = job->first_index,
+                           [TERM_HAS_TOTALS] = job->totals.buffer || total,
+                           [TERM_HAS_CARRY_OUT] = job->carry_out.buffer != NULL},
+                          *start};
+}
+
+static const char *type_name(uint64_t type)
+{
+    return type ? scand_type_name((uint32_t)type) : "the default";
+}
+
+static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_error *err)
+{
+    static const char *const names[TERM_LIMIT] = {"kind",     "op",          "flags",  "in.type",  "out.type",
+                                                  "acc_type", "first_index", "totals", "carry_out"};
+    switch (term) {
+    case TERM_OP:
+        return fail(err, SCAND_ERR_INVALID, "op is another operator here than on rank 0");
+    case TERM_IN_TYPE:
+    case TERM_OUT_TYPE:
+    case TERM_ACC_TYPE:
+        return fail(err, SCAND_ERR_INVALID, "%s is %s here, but %s on rank 0", names[term], type_name(own),
+                    type_name(other));
+    case TERM_HAS_TOTALS:
+    case TERM_HAS_CARRY_OUT:
+        return fail(err, SCAND_ERR_INVALID, "%s is given %s", names[term],
+                    own ? "here, but not on rank 0" : "on rank 0, but not here");
+    default:
+        return fail(err, SCAND_ERR_INVALID, "%s is %" PRIu64 " here, but %" PRIu64 " on rank 0", names[term],
+                    own, other);
+    }
+}
+
+int terms_compare(const struct terms *own, const struct terms *of_rank_0, scand_error *err)
+{
+    for (enum term term = 0; term < TERM_LIMIT; term++)
+        if (own->values[term] != of_rank_0->values[term])
+            return fail_to_agree(term, own->values[term], of_rank_0->values[term], err);
+    if (memcmp(&own->start, &of_rank_0->start, sizeof own->start) != 0)
+        return fail(err, SCAND_ERR_INVALID, "init or carries have another value here than on rank 0");
+    return 0;
+}
