@@ -67,30 +67,32 @@ static int check_overlap(uintptr_t in, uint64_t in_bytes, uintptr_t out, uint64_
                 out_bytes, out, in_bytes, in);
 }
 
-int scand_run_on_sized(scand_client *client, const scand_job *given, size_t job_size, const void *in,
-                       void *out, scand_error *err)
+int scand_run_on_sized(scand_client *client, const scand_job *job, size_t job_size, const void *in, void *out,
+                       scand_error *err)
 {
-    scand_job job;
-    if (job_read(given, job_size, &job, err) < 0 || job_check_divisible(&job, "a job on any memory", err) < 0)
+    scand_job known;
+    if (job_read(job, job_size, &known, err) < 0 ||
+        job_check_divisible(&known, "a job on any memory", err) < 0)
         return SCAND_ERR_INVALID;
-    if (job.in.strides || job.out.strides)
+    if (known.in.strides || known.out.strides)
         return fail(err, SCAND_ERR_INVALID, "strides: a job on any memory has packed arrays");
     int status = client_resolve(&client, err);
     if (status < 0)
         return status;
 
-    job.op = job.op ? job.op : SCAND_SUM;
-    struct element from = {.type = job.in.type}, to = {.type = job.out.type};
-    uint64_t count = job.extents[0], out_count = job.kind == SCAND_REDUCE ? 1 : count;
-    if (op_check_client(job.op, client, err) < 0 || measure(job.op, job.acc_type, &from, &to, err) < 0 ||
-        locate(client, "in", in, from, count, &job.in, err) < 0 ||
-        locate(client, "out", out, to, out_count, &job.out, err) < 0 ||
+    known.op = known.op ? known.op : SCAND_SUM;
+    struct element from = {.type = known.in.type}, to = {.type = known.out.type};
+    uint64_t count = known.extents[0], out_count = known.kind == SCAND_REDUCE ? 1 : count;
+    if (op_check_client(known.op, client, err) < 0 ||
+        measure(known.op, known.acc_type, &from, &to, err) < 0 ||
+        locate(client, "in", in, from, count, &known.in, err) < 0 ||
+        locate(client, "out", out, to, out_count, &known.out, err) < 0 ||
         check_overlap((uintptr_t)in, count * from.size, (uintptr_t)out, out_count * to.size, err) < 0)
         return SCAND_ERR_INVALID;
 
-    if (job.in.buffer && job.out.buffer)
-        return scand_run(client, &job, NULL, err);
-    return staging_run(client, &job, in, from.size, out, to.size, err);
+    if (known.in.buffer && known.out.buffer)
+        return scand_run(client, &known, NULL, err);
+    return staging_run(client, &known, in, from.size, out, to.size, err);
 }
 
 int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,

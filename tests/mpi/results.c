@@ -1,5 +1,6 @@
 /* What the collective calls compute, against a serial loop over the whole array. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -343,7 +344,7 @@ TEST(each_of_the_two_nodes_has_one_daemon)
     static char sockets[MAX_RANKS][128];
     char own[sizeof *sockets] = "";
     const char *path = getenv("SCAND_SOCKET");
-    strncat(own, path ? path : "", sizeof own - 1);
+    snprintf(own, sizeof own, "%s", path ? path : "");
     MPI_Allgather(own, sizeof own, MPI_CHAR, sockets, sizeof own, MPI_CHAR, MPI_COMM_WORLD);
     for (int r = 0; r < ranks; r++)
         CHECK((strcmp(own, sockets[r]) == 0) == ((rank < ranks / 2) == (r < ranks / 2)), "rank %d has %s", r,
