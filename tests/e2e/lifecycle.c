@@ -62,7 +62,7 @@ TEST(sigterm_finishes_the_jobs_in_flight_and_removes_the_socket)
     peer_check_farewell(&silent, SCAND_ERR_LOST, "stopping");
 }
 
-TEST(a_second_signal_fails_the_waiting_jobs_and_leaves_a_client_that_never_reads)
+TEST(a_second_signal_cancels_the_jobs_and_leaves_a_client_that_never_reads)
 {
     struct daemon *daemon = daemon_start(NULL);
     struct peer peer, deaf;
@@ -70,7 +70,9 @@ TEST(a_second_signal_fails_the_waiting_jobs_and_leaves_a_client_that_never_reads
     peer_flood(&deaf);
     peer_open(&peer, daemon->socket);
     struct peer_buffer buffer = peer_buffer_create(&peer, 1, peer_slow_count());
-    peer_send_scans(&peer, &buffer, 0, peer.max_in_flight);
+    struct peer_buffer last = peer_buffer_create(&peer, 2, 100);
+    peer_send_scans(&peer, &buffer, 0, peer.max_in_flight - 1);
+    peer_send_scans(&peer, &last, peer.max_in_flight - 1, 1);
     kill(daemon->pid, SIGINT);
     kill(daemon->pid, SIGTERM);
 
@@ -85,7 +87,8 @@ TEST(a_second_signal_fails_the_waiting_jobs_and_leaves_a_client_that_never_reads
     }
     CHECK(ran < peer.max_in_flight, "every job ran");
     peer_check_farewell(&peer, SCAND_ERR_LOST, "stopping");
-    peer_buffer_check(&buffer, ran);
+    peer_buffer_check(&last, 0);
+    peer_buffer_free(&buffer); /* a job may have stopped half way through it */
     int status = daemon_signal(daemon, 0);
     CHECK(status == 0, "status %#x: %s", status, daemon_log(daemon));
     close(deaf.socket);
