@@ -107,9 +107,9 @@ static void check_against_serial_run(struct rig *rig, int q, const struct trial 
         REQUIRE(code != SCAND_ERR_GPU || job->fails);
         if (code)
             continue;
-        REQUIRE(job->has_started && !job->fails && job->hash == job_read(job));
+        REQUIRE(job->has_started && !job->fails && job->hash == rig_read(job));
         REQUIRE(!job->batch_size || job->task.progress.outcome.segments == job->task.id);
-        job_write(job, job->hash);
+        rig_write(job, job->hash);
     }
     REQUIRE(memcmp(bytes, rig->bytes[q], sizeof bytes) == 0);
 }

@@ -20,7 +20,7 @@ void await_flag(const atomic_bool *flag)
         usleep(NAP_US);
 }
 
-uint64_t job_read(const struct job *job)
+uint64_t rig_read(const struct job *job)
 {
     const struct byte_range *range = &job->plan.footprint.ranges[0];
     uint64_t hash = job->task.id;
@@ -29,7 +29,7 @@ uint64_t job_read(const struct job *job)
     return hash;
 }
 
-void job_write(const struct job *job, uint64_t hash)
+void rig_write(const struct job *job, uint64_t hash)
 {
     const struct byte_range *range = &job->plan.footprint.ranges[1];
     for (uint64_t i = range->begin; i < range->end; i++)
@@ -73,7 +73,7 @@ static void free_resource(const struct job *job)
 static void start(struct job *job)
 {
     job->rig->fault_count += atomic_exchange(&job->has_started, true) || !is_ready(NULL, &job->plan);
-    job->hash = job_read(job);
+    job->hash = rig_read(job);
 }
 
 static int run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
@@ -96,7 +96,7 @@ static int run(struct engine *engine, const struct plan *plan, struct turn *turn
     if (status == 0 && job->fails)
         status = fail(err, SCAND_ERR_GPU, "it was to fail");
     if (status == 0)
-        job_write(job, job->hash);
+        rig_write(job, job->hash);
     free_resource(job);
     return status;
 }
@@ -116,7 +116,7 @@ static int run_batch(struct engine *engine, const struct plan *const *plans, siz
         start(job);
     }
     for (size_t i = count; !first->fails && i-- > 0;)
-        job_write(job_of(plans[i]), job_of(plans[i])->hash);
+        rig_write(job_of(plans[i]), job_of(plans[i])->hash);
     free_resource(first);
     return first->fails ? fail(err, SCAND_ERR_GPU, "it was to fail") : 0;
 }

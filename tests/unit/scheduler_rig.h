@@ -48,8 +48,8 @@ void rig_destroy(struct rig *rig);
 void rig_job(struct rig *rig, struct job *job, struct byte_range read, struct byte_range written);
 
 /* What the engine does for a job. */
-uint64_t job_read(const struct job *job);
-void job_write(const struct job *job, uint64_t hash);
+uint64_t rig_read(const struct job *job);
+void rig_write(const struct job *job, uint64_t hash);
 
 void rig_await_done(struct rig *rig, const struct job *job);
 void await_flag(const atomic_bool *flag);

@@ -3,7 +3,10 @@
 #include "daemon/sched/shares.h"
 #include "tests/support/test.h"
 
-enum { US = 1000, MS = 1000 * US, LAUNCH_NS = 15 * US, SLICE_NS = MS, RUN_NS = 400 * MS };
+#define US 1000UL
+#define MS (1000 * US)
+
+enum { LAUNCH_NS = 15 * US, SLICE_NS = MS, RUN_NS = 400 * MS };
 
 struct client {
     uint64_t work_ns; /* of all that it submits at once */
@@ -54,7 +57,7 @@ static uint64_t simulate(struct client *clients, size_t count)
 {
     struct shares shares;
     shares_init(&shares);
-    const uint64_t start = 1000ULL * MS;
+    const uint64_t start = 1000 * MS;
     for (size_t i = 0; i < count; i++)
         clients[i].returns_at += start;
     for (uint64_t now = start; now < start + RUN_NS;) {
