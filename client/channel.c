@@ -319,10 +319,19 @@ static int receive(struct channel *channel, short events, uint64_t spin_ns, uint
     return try_receive(channel, err);
 }
 
+/* A client with many jobs in flight is after throughput, and spinning would take a core from the daemon. */
+static uint64_t spin_for(const struct channel *channel)
+{
+    enum { FEW_JOBS = 4 };
+    if (channel->is_full || channel->sent_count > FEW_JOBS)
+        return 0;
+    return channel->sent_to_gpu_count ? SPIN_FOR_GPU_NS : SPIN_NS;
+}
+
 static bool read_for_all(struct channel *channel, uint64_t deadline)
 {
     short events = channel->is_full ? POLLIN | POLLOUT : POLLIN;
-    uint64_t spin_ns = channel->is_full ? 0 : channel->sent_to_gpu_count ? SPIN_FOR_GPU_NS : SPIN_NS;
+    uint64_t spin_ns = spin_for(channel);
     scand_error error;
     channel->has_reader = true;
     channel_unlock(channel);

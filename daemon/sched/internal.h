@@ -61,12 +61,12 @@ struct chores {
 
 struct scheduler {
     struct engines engines;
-    void (*wake)(void *context);
-    void *context;
 
     pthread_mutex_t lock;
-    struct task_list retired;
-    bool owes_wake, is_ending;
+    struct inbox *inboxes[MAX_INBOXES];
+    unsigned inbox_count;
+    unsigned owed_wakes; /* a bit for each inbox, to be woken once the lock is dropped */
+    bool is_ending;
     scand_error breakage; /* written once */
     struct chores chores;
     struct lane lanes[RESOURCE_LIMIT];

@@ -49,14 +49,20 @@ static void route(struct task *task)
 
 /* ---- Starting and retiring ---- */
 
+static void owe_wake(const struct task_queue *queue)
+{
+    queue->scheduler->owed_wakes |= 1U << queue->inbox->number;
+}
+
 static void retire_finished(struct task_queue *queue)
 {
     for (struct task *task; (task = STAILQ_FIRST(&queue->tasks)) && task->is_finished;) {
         STAILQ_REMOVE_HEAD(&queue->tasks, link);
         queue->retired_count++;
         queue->has_last_failed = task->error.code != 0;
-        queue->scheduler->owes_wake |= STAILQ_EMPTY(&queue->scheduler->retired);
-        STAILQ_INSERT_TAIL(&queue->scheduler->retired, task, link);
+        if (STAILQ_EMPTY(&queue->inbox->retired))
+            owe_wake(queue);
+        STAILQ_INSERT_TAIL(&queue->inbox->retired, task, link);
     }
 }
 
@@ -74,9 +80,10 @@ static void advance(struct task_queue *queue)
     }
 }
 
-void scheduler_open_queue(struct scheduler *scheduler, struct task_queue *queue)
+void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue)
 {
-    *queue = (struct task_queue){.scheduler = scheduler};
+    struct scheduler *scheduler = inbox->scheduler;
+    *queue = (struct task_queue){.scheduler = scheduler, .inbox = inbox};
     STAILQ_INIT(&queue->added);
     STAILQ_INIT(&queue->tasks);
     TAILQ_INIT(&queue->chores.tasks);
@@ -139,7 +146,7 @@ void task_return(struct task *task)
     if (task->error.code && !scheduler->breakage.code &&
         (is_broken(scheduler->engines.cpu) || is_broken(scheduler->engines.gpu))) {
         scheduler->breakage = task->error;
-        scheduler->owes_wake = true;
+        owe_wake(task->queue);
     }
     task->is_finished = task->chore || task->error.code || !steps_remain(task->plan, &task->progress);
     if (!task->is_finished && task->is_ready)

@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -15,11 +16,12 @@ void scheduler_lock(struct scheduler *scheduler)
 
 void scheduler_unlock(struct scheduler *scheduler)
 {
-    bool owes_wake = scheduler->owes_wake;
-    scheduler->owes_wake = false;
+    unsigned owed = scheduler->owed_wakes;
+    scheduler->owed_wakes = 0;
     pthread_mutex_unlock(&scheduler->lock);
-    if (owes_wake)
-        scheduler->wake(scheduler->context);
+    for (unsigned i = 0; owed >> i; i++)
+        if (owed >> i & 1)
+            scheduler->inboxes[i]->wake(scheduler->inboxes[i]);
 }
 
 void bell_ring(struct bell *bell)
@@ -69,18 +71,15 @@ int scheduler_add_thread(struct scheduler *scheduler, unsigned *count, void *(*s
     return error;
 }
 
-int scheduler_create(struct engines engines, void (*wake)(void *context), void *context,
-                     struct scheduler **out, scand_error *err)
+int scheduler_create(struct engines engines, struct scheduler **out, scand_error *err)
 {
     struct scheduler *scheduler = calloc(1, sizeof *scheduler);
     if (!scheduler)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the scheduler");
     scheduler->engines = engines;
-    scheduler->wake = wake;
-    scheduler->context = context;
+
     /* Adaptive, since the lock is held for far less time than it takes to sleep on it. */
     scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    STAILQ_INIT(&scheduler->retired);
     for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
         struct lane *lane = &scheduler->lanes[i];
         lane->scheduler = scheduler;
@@ -122,11 +121,24 @@ void scheduler_destroy(struct scheduler *scheduler)
     free(scheduler);
 }
 
-const scand_error *scheduler_collect(struct scheduler *scheduler)
+/* ---- Inboxes ---- */
+
+void scheduler_open_inbox(struct scheduler *scheduler, struct inbox *inbox, void (*wake)(struct inbox *inbox))
 {
     scheduler_lock(scheduler);
-    struct task *task = STAILQ_FIRST(&scheduler->retired);
-    STAILQ_INIT(&scheduler->retired);
+    assert(scheduler->inbox_count < MAX_INBOXES);
+    *inbox = (struct inbox){.scheduler = scheduler, .wake = wake, .number = scheduler->inbox_count++};
+    STAILQ_INIT(&inbox->retired);
+    scheduler->inboxes[inbox->number] = inbox;
+    scheduler_unlock(scheduler);
+}
+
+const scand_error *scheduler_collect(struct inbox *inbox)
+{
+    struct scheduler *scheduler = inbox->scheduler;
+    scheduler_lock(scheduler);
+    struct task *task = STAILQ_FIRST(&inbox->retired);
+    STAILQ_INIT(&inbox->retired);
     const scand_error *breakage = scheduler->breakage.code ? &scheduler->breakage : NULL;
     scheduler_unlock(scheduler);
 

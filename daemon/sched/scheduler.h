@@ -1,9 +1,9 @@
-/* Runs tasks off the event loop: jobs on the engines, and chores, which are any other work that may block.
+/* Runs tasks off the event loops: jobs on the engines, and chores, which are any other work that may block.
  *
  * The tasks of one queue behave as if run one at a time, and are done in the order submitted. Jobs whose
  * bytes do not conflict may run at once, or in one batch. Queues share each resource by time. Chores,
- * compiling and pinning get a thread for each queue, so they hold up no other queue. One thread, the owner,
- * makes every call here. */
+ * compiling and pinning get a thread for each queue, so they hold up no other queue. A queue belongs to an
+ * inbox, whose owner is the one thread that makes every call on either. */
 #ifndef SCAND_SCHEDULER_H
 #define SCAND_SCHEDULER_H
 
@@ -58,9 +58,20 @@ struct flow {
     TAILQ_ENTRY(flow) link; /* among the chores */
 };
 
+/* Where finished tasks wait for their owner. Its fields are the scheduler's, which it must outlive. */
+struct inbox {
+    struct scheduler *scheduler;
+    void (*wake)(struct inbox *inbox);
+    unsigned number;
+    struct task_list retired;
+};
+
+enum { MAX_INBOXES = 4 };
+
 /* Its fields are the scheduler's. Once its tasks are done it needs no cleaning up. */
 struct task_queue {
     struct scheduler *scheduler;
+    struct inbox *inbox;
 
     /* Only the owner touches these. */
     struct task_list added; /* and not yet started */
@@ -75,14 +86,15 @@ struct task_queue {
     scand_error cancellation;
 };
 
-/* Any thread, the owner too, may call `wake` when scheduler_collect has something to do. */
-int scheduler_create(struct engines engines, void (*wake)(void *context), void *context,
-                     struct scheduler **out, scand_error *err);
+int scheduler_create(struct engines engines, struct scheduler **out, scand_error *err);
 
 /* Every task must be done. NULL is ignored. */
 void scheduler_destroy(struct scheduler *scheduler);
 
-void scheduler_open_queue(struct scheduler *scheduler, struct task_queue *queue);
+/* Any thread, the owner too, may call `wake` when scheduler_collect has something to do. */
+void scheduler_open_inbox(struct scheduler *scheduler, struct inbox *inbox,
+                          void (*wake)(struct inbox *inbox));
+void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue);
 
 /* Submits tasks in two moves, so that many cost one lock and can share a batch. */
 void scheduler_add(struct task_queue *queue, struct task *task);
@@ -102,6 +114,6 @@ void scheduler_cancel_jobs(struct task_queue *queue, const uint64_t *ids, size_t
 void scheduler_cancel(struct task_queue *queue, const scand_error *why);
 
 /* Calls `done` for the tasks that have finished. Returns the failure that broke an engine, or NULL. */
-const scand_error *scheduler_collect(struct scheduler *scheduler);
+const scand_error *scheduler_collect(struct inbox *inbox);
 
 #endif

@@ -1,6 +1,6 @@
 /* One connection's buffers, by the names that the client gave them. The name holds a reference, and so does
  * each request that uses the buffer, so a client cannot take memory from under an engine. The last reference
- * frees it in a chore. Event-loop thread only, but for buffer_fill. */
+ * frees it in a chore. Its service's thread only, but for buffer_fill. */
 #ifndef SCAND_BUFFERS_H
 #define SCAND_BUFFERS_H
 

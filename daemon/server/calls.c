@@ -1,5 +1,5 @@
 /* What a client's packets ask for. A fault in a job or in a creation fails that call alone; any
- * other has no Result to travel in, and ends the connection. Event-loop thread, but for the chores. */
+ * other has no Result to travel in, and ends the connection. Its service's thread, but for the chores. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

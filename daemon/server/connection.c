@@ -30,6 +30,7 @@ static void free_connection(struct task *task)
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);
     log_debug("process %d has left", connection->pid);
     LIST_REMOVE(connection, link);
+    connection->service->load--;
     free(connection);
 }
 
@@ -229,11 +230,11 @@ int connection_create(struct service *service, int socket, scand_error *err)
     connection->stray_fd = -1;
     connection->pid = peer.pid;
     connection->poll.data = connection;
-    scheduler_open_queue(service->scheduler, &connection->jobs);
-    scheduler_open_queue(service->scheduler, &connection->chores);
+    scheduler_open_queue(&service->inbox, &connection->jobs);
+    scheduler_open_queue(&service->inbox, &connection->chores);
     connection->buffers = (struct buffer_table){.engines = service->engines, .chores = &connection->chores};
     connection->operators =
-        (struct operator_table){.catalog = &service->catalog, .chores = &connection->chores};
+        (struct operator_table){.catalog = service->catalog, .chores = &connection->chores};
     STAILQ_INIT(&connection->outbox);
     LIST_INSERT_HEAD(&service->connections, connection, link);
     proceed(connection);

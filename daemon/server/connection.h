@@ -1,38 +1,19 @@
 /* One client. connection.c moves its packets and sees it to its end; calls.c does what they ask.
  *
  * Every call that is accepted gets one Result, unless the client has gone. The socket is closed last, so a
- * client that sees it closed knows that the daemon has let go of its memory. Event-loop thread only. */
+ * client that sees it closed knows that the daemon has let go of its memory. Its service's thread only. */
 #ifndef SCAND_CONNECTION_H
 #define SCAND_CONNECTION_H
 
-#include <uv.h>
-
 #include "daemon/server/decode.h"
 #include "daemon/server/operators.h"
-#include "proto/packet.h"
+#include "daemon/server/service.h"
 
 /* A connection is not read while it is past the first limit, or at the second. One that keeps to the first
  * can always be heard to cancel. */
 enum {
     MAX_IN_FLIGHT = 1024,
     MAX_CREATIONS = 16, /* each may hold one of the daemon's descriptors, or an operator's source */
-};
-
-/* What all connections share. */
-struct service {
-    uv_loop_t loop;
-    struct engines engines;
-    struct plan_settings settings;
-    struct scheduler *scheduler;
-    struct catalog catalog;
-
-    LIST_HEAD(, connection) connections;
-    SLIST_HEAD(, connection) with_news; /* those that have had a call finish since the last flush */
-    size_t gpu_job_count;               /* accepted and not finished */
-    uint64_t last_work_ns;
-    STAILQ_HEAD(, call) spare_calls; /* the latest first, since it is still in the cache */
-    size_t spare_call_count;
-    struct packet packet;
 };
 
 struct export_call {

@@ -1,6 +1,6 @@
 /* One connection's operators, by the ids that the client gave them. The id holds a reference to the
  * registration, and so does each call that uses it; the last one lets go of the catalog's operator, in a
- * chore. Event-loop thread only, but for registration_parse. */
+ * chore. Its service's thread only, but for registration_parse. */
 #ifndef SCAND_OPERATORS_H
 #define SCAND_OPERATORS_H
 

@@ -1,3 +1,4 @@
+/* The main thread: it accepts connections, hands them to the services, and tells those when to stop. */
 #include "daemon/server/server.h"
 
 #include <errno.h>
@@ -8,35 +9,32 @@
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/spin.h"
 #include "common/util.h"
 #include "daemon/log.h"
-#include "daemon/server/connection.h"
+#include "daemon/server/operators.h"
+#include "daemon/server/service.h"
 
 enum {
     ACCEPTS_PER_TURN = 16,
     ACCEPT_PAUSE_MS = 100,
-};
-
-/* Stopping goes through these in turn, for as long as a connection is left. */
-enum phase {
-    PHASE_SERVING,
-    PHASE_FINISHING,  /* the jobs that were accepted still run */
-    PHASE_CANCELLING, /* they are cancelled */
-    PHASE_ABANDONING, /* Results that nobody reads are dropped */
-    PHASE_STUCK,      /* an engine never came back */
+    CORES_PER_SERVICE = 4,
+    LEAST_SERVICES = 2, /* so that every machine runs the same arrangement */
 };
 
 static const uint64_t phase_ms[] = {
     [PHASE_FINISHING] = 10000, [PHASE_CANCELLING] = 1000, [PHASE_ABANDONING] = 30000};
 
 struct server {
-    struct service service;
+    uv_loop_t loop;
+    struct scheduler *scheduler;
+    struct catalog catalog;
+    struct service services[MAX_INBOXES];
+    unsigned service_count;
+
     struct listener *listener;
     int signal_fd;
     uv_poll_t listener_poll, signal_poll;
-    uv_async_t tasks_finished; /* needed only to end a sleep */
-    atomic_bool has_finished_tasks, may_be_asleep;
+    uv_async_t reports;
     uv_timer_t accept_timer, phase_timer;
     bool is_accept_failing;
     enum phase phase;
@@ -64,6 +62,14 @@ static void pause_accepting(struct server *server, const scand_error *why)
     uv_timer_start(&server->accept_timer, resume_accepting, ACCEPT_PAUSE_MS, 0);
 }
 
+static struct service *least_loaded(struct server *server)
+{
+    struct service *least = server->services;
+    for (struct service *service = least; service < server->services + server->service_count; service++)
+        least = service->load < least->load ? service : least;
+    return least;
+}
+
 static void on_connection(uv_poll_t *poll, int status, int events)
 {
     (void)events;
@@ -74,7 +80,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     for (int i = 0; i < ACCEPTS_PER_TURN && status >= 0; i++) {
         int socket = accept4(server->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (socket >= 0) {
-            status = connection_create(&server->service, socket, &err);
+            status = service_admit(least_loaded(server), socket, &err);
         } else if (errno == EAGAIN) {
             server->is_accept_failing = false;
             break;
@@ -105,16 +111,8 @@ static void enter_phase(struct server *server, enum phase phase)
     }
     server->phase = phase;
     uv_timer_start(&server->phase_timer, on_phase_over, phase_ms[phase], 0);
-
-    for (struct connection *connection = LIST_FIRST(&server->service.connections); connection;
-         connection = LIST_NEXT(connection, link)) {
-        if (phase >= PHASE_CANCELLING)
-            scheduler_cancel(&connection->jobs, &server->reason);
-        if (phase >= PHASE_ABANDONING)
-            connection_abandon(connection);
-        else
-            connection_drain(connection, &server->reason);
-    }
+    for (unsigned i = 0; i < server->service_count; i++)
+        service_stop(&server->services[i], phase, &server->reason);
 }
 
 static void on_phase_over(uv_timer_t *timer)
@@ -158,76 +156,66 @@ void server_block_signals(void)
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
 }
 
-/* ---- The loop ---- */
-
-/* This and `serve` each set their flag before they read the other's, so one of them sees both. */
-static void wake_loop(void *context)
+static void on_report(uv_async_t *reports)
 {
-    struct server *server = context;
-    server->has_finished_tasks = true;
-    if (server->may_be_asleep)
-        uv_async_send(&server->tasks_finished);
-}
-
-static void collect_tasks(struct server *server)
-{
-    if (!server->has_finished_tasks)
-        return;
-    server->has_finished_tasks = false;
-    const scand_error *breakage = scheduler_collect(server->service.scheduler);
-    connections_flush(&server->service);
-    if (breakage && !server->is_broken) {
+    struct server *server = reports->loop->data;
+    bool have_all_ended = true;
+    for (unsigned i = 0; i < server->service_count; i++) {
+        have_all_ended &= server->services[i].has_ended;
+        const scand_error *breakage = server->services[i].breakage;
+        if (!breakage || server->is_broken)
+            continue;
         server->is_broken = true;
         error_set(&server->reason, breakage->code, "the daemon must be restarted: %s", breakage->message);
         enter_phase(server, PHASE_CANCELLING);
     }
-    server->service.last_work_ns = now_ns();
+    if (have_all_ended)
+        uv_stop(&server->loop);
 }
 
-static void serve(struct server *server)
-{
-    struct service *service = &server->service;
-    uint64_t work_seen = 0;
-    while (server->phase == PHASE_SERVING || !LIST_EMPTY(&service->connections)) {
-        bool found_work = service->last_work_ns != work_seen;
-        bool spins =
-            found_work || spin_until(work_seen + (service->gpu_job_count > 0 ? GPU_SPIN_NS : SPIN_NS));
-        work_seen = service->last_work_ns;
-
-        server->may_be_asleep = !spins;
-        uv_run(&service->loop, spins || server->has_finished_tasks ? UV_RUN_NOWAIT : UV_RUN_ONCE);
-        server->may_be_asleep = false;
-        collect_tasks(server);
-    }
-}
+/* ---- Life ---- */
 
 /* Returns a libuv error. */
 static int watch(struct server *server, uv_poll_t *poll, int fd, uv_poll_cb callback)
 {
-    int error = uv_poll_init(&server->service.loop, poll, fd);
+    int error = uv_poll_init(&server->loop, poll, fd);
     return error ? error : uv_poll_start(poll, UV_READABLE, callback);
 }
 
-static int start(struct server *server, scand_error *err)
+static int start_services(struct server *server, struct engines engines, const struct plan_settings *settings,
+                          scand_error *err)
 {
-    struct service *service = &server->service;
-    service->loop.data = server;
-    STAILQ_INIT(&service->spare_calls);
-    uv_timer_init(&service->loop, &server->accept_timer);
-    uv_timer_init(&service->loop, &server->phase_timer);
+    uint64_t wanted =
+        min_u64(max_u64(settings->cpu_threads / CORES_PER_SERVICE, LEAST_SERVICES), MAX_INBOXES);
+    int status = scheduler_create(engines, &server->scheduler, err);
+    while (status == 0 && server->service_count < wanted) {
+        struct service *service = &server->services[server->service_count];
+        service->engines = engines;
+        service->settings = *settings;
+        service->catalog = &server->catalog;
+        service->report = &server->reports;
+        status = service_start(service, server->scheduler, err);
+        server->service_count += status == 0;
+    }
+    return status;
+}
+
+static int start_watching(struct server *server, scand_error *err)
+{
+    server->loop.data = server;
+    uv_timer_init(&server->loop, &server->accept_timer);
+    uv_timer_init(&server->loop, &server->phase_timer);
 
     sigset_t signals = stop_signals();
     server->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
     if (server->signal_fd < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot watch for signals: %m");
-    int error = uv_async_init(&service->loop, &server->tasks_finished, NULL);
+    int error = uv_async_init(&server->loop, &server->reports, on_report);
     if (!error)
         error = watch(server, &server->signal_poll, server->signal_fd, on_signal);
     if (!error)
         error = watch(server, &server->listener_poll, server->listener->fd, on_connection);
-    if (error)
-        return fail(err, SCAND_ERR_SYSTEM, "cannot start the event loop: %s", uv_strerror(error));
-    return scheduler_create(service->engines, wake_loop, server, &service->scheduler, err);
+    return error ? fail(err, SCAND_ERR_SYSTEM, "cannot start the event loop: %s", uv_strerror(error)) : 0;
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -239,12 +227,16 @@ static void close_handle(uv_handle_t *handle, void *unused)
 
 static void finish(struct server *server)
 {
-    /* First, since its threads use a handle. */
-    scheduler_destroy(server->service.scheduler);
-    uv_walk(&server->service.loop, close_handle, NULL);
-    uv_run(&server->service.loop, UV_RUN_DEFAULT);
-    uv_loop_close(&server->service.loop);
-    calls_free_spares(&server->service);
+    for (unsigned i = 0; i < server->service_count; i++) {
+        service_stop(&server->services[i], PHASE_ABANDONING, &server->reason); /* after a failed start */
+        service_join(&server->services[i]);
+    }
+    scheduler_destroy(server->scheduler);
+    for (unsigned i = 0; i < server->service_count; i++)
+        service_close(&server->services[i]);
+    uv_walk(&server->loop, close_handle, NULL);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&server->loop);
     if (server->signal_fd >= 0)
         close(server->signal_fd);
 }
@@ -253,19 +245,19 @@ int server_run(struct listener *listener, struct engines engines, const struct p
                scand_error *err)
 {
     struct server *server = calloc(1, sizeof *server);
-    int error = server ? uv_loop_init(&server->service.loop) : UV_ENOMEM;
+    int error = server ? uv_loop_init(&server->loop) : UV_ENOMEM;
     if (error || !server) {
         free(server);
         return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
     }
     server->listener = listener;
-    server->service.engines = engines;
-    server->service.catalog = (struct catalog){.engines = engines, .lock = PTHREAD_MUTEX_INITIALIZER};
-    server->service.settings = *settings;
+    server->catalog = (struct catalog){.engines = engines, .lock = PTHREAD_MUTEX_INITIALIZER};
 
-    int status = start(server, err);
+    int status = start_watching(server, err);
     if (status == 0)
-        serve(server);
+        status = start_services(server, engines, settings, err);
+    if (status == 0)
+        uv_run(&server->loop, UV_RUN_DEFAULT);
     if (server->is_broken)
         status = fail(err, server->reason.code, "%s", server->reason.message);
     finish(server);

@@ -1,4 +1,4 @@
-/* The event loop: takes connections, and serves them until it is told to stop. It never blocks on a client's
+/* The server: takes connections, and serves them until it is told to stop. It never blocks on a client's
  * behalf. Nothing in the daemon outside this folder knows of sockets or protobuf. */
 #ifndef SCAND_SERVER_H
 #define SCAND_SERVER_H

@@ -129,9 +129,9 @@ static bool is_broken(struct engine *engine)
 
 /* ---- The owner ---- */
 
-static void wake(void *rig)
+static void wake(struct inbox *inbox)
 {
-    sem_post(&((struct rig *)rig)->has_news);
+    sem_post(&CONTAINER_OF(inbox, struct rig, inbox)->has_news);
 }
 
 static void on_done(struct task *task)
@@ -152,10 +152,10 @@ struct rig *rig_create(void)
                                   .run_batch = run_batch,
                                   .is_broken = is_broken};
     sem_init(&rig->has_news, 0, 0);
-    REQUIRE(scheduler_create((struct engines){&rig->engine, &rig->engine}, wake, rig, &rig->scheduler,
-                             NULL) == 0);
+    REQUIRE(scheduler_create((struct engines){&rig->engine, &rig->engine}, &rig->scheduler, NULL) == 0);
+    scheduler_open_inbox(rig->scheduler, &rig->inbox, wake);
     for (int q = 0; q < RIG_QUEUES; q++) {
-        scheduler_open_queue(rig->scheduler, &rig->queues[q]);
+        scheduler_open_queue(&rig->inbox, &rig->queues[q]);
         for (int b = 0; b < RIG_BUFFERS; b++)
             rig->buffers[q][b].data = rig->bytes[q][b];
     }
@@ -183,6 +183,6 @@ void rig_await_done(struct rig *rig, const struct job *job)
 {
     while (!job->done_count) {
         sem_wait(&rig->has_news);
-        scheduler_collect(rig->scheduler);
+        scheduler_collect(&rig->inbox);
     }
 }

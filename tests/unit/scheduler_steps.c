@@ -9,6 +9,7 @@
 enum { ROOM = 4, STEP_NS = 7 };
 
 struct rig {
+    struct inbox inbox;
     struct engine engine;
     uint64_t runs;  /* what the engine finds */
     char calls[16]; /* 'p' for each prepare; for each run, 'r' if it reduces, 's' if it scans */
@@ -62,9 +63,9 @@ static bool is_broken(struct engine *engine)
     return false;
 }
 
-static void wake(void *context)
+static void wake(struct inbox *inbox)
 {
-    sem_post(&((struct rig *)context)->has_news);
+    sem_post(&CONTAINER_OF(inbox, struct rig, inbox)->has_news);
 }
 
 static void on_done(struct task *task)
@@ -90,8 +91,9 @@ static void run_job(struct rig *rig)
     sem_init(&rig->may_go_on, 0, 0);
     struct scheduler *scheduler;
     struct task_queue queue;
-    REQUIRE(scheduler_create((struct engines){.cpu = &rig->engine}, wake, rig, &scheduler, NULL) == 0);
-    scheduler_open_queue(scheduler, &queue);
+    REQUIRE(scheduler_create((struct engines){.cpu = &rig->engine}, &scheduler, NULL) == 0);
+    scheduler_open_inbox(scheduler, &rig->inbox, wake);
+    scheduler_open_queue(&rig->inbox, &queue);
     scheduler_submit(&queue, &rig->task);
     if (rig->pauses) {
         sem_wait(&rig->has_news);
@@ -100,7 +102,7 @@ static void run_job(struct rig *rig)
     }
     while (!rig->is_done) {
         sem_wait(&rig->has_news);
-        scheduler_collect(scheduler);
+        scheduler_collect(&rig->inbox);
     }
     scheduler_destroy(scheduler);
     rig->task.plan = NULL;

@@ -149,7 +149,7 @@ TEST(a_job_is_cancelled_while_it_is_prepared_and_is_done_only_after_that)
     await_flag(&jobs[0].is_preparing);
     cancel(rig, 0, &jobs[0]);
     cancel(rig, 0, &jobs[1]);
-    scheduler_collect(rig->scheduler);
+    scheduler_collect(&rig->inbox);
     REQUIRE(rig->done_count == 0);
     REQUIRE(code_of(rig, &jobs[0]) == SCAND_ERR_CANCELLED && !jobs[0].has_started);
     REQUIRE(code_of(rig, &jobs[1]) == SCAND_ERR_CANCELLED && !jobs[1].is_preparing);
