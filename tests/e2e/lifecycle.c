@@ -71,6 +71,9 @@ TEST(a_second_signal_cancels_the_jobs_and_leaves_a_client_that_never_reads)
     peer_open(&peer, daemon->socket);
     struct peer_buffer buffer = peer_buffer_create(&peer, 1, peer_slow_count());
     struct peer_buffer last = peer_buffer_create(&peer, 2, 100);
+    /* Once beforehand, since compiling can take longer than the daemon then waits. */
+    peer_send_scans(&peer, &last, 0, 1);
+    peer_check_results(&peer, 0, 1);
     peer_send_scans(&peer, &buffer, 0, peer.max_in_flight - 1);
     peer_send_scans(&peer, &last, peer.max_in_flight - 1, 1);
     kill(daemon->pid, SIGINT);
@@ -87,7 +90,7 @@ TEST(a_second_signal_cancels_the_jobs_and_leaves_a_client_that_never_reads)
     }
     CHECK(ran < peer.max_in_flight, "every job ran");
     peer_check_farewell(&peer, SCAND_ERR_LOST, "stopping");
-    peer_buffer_check(&last, 0);
+    peer_buffer_check(&last, 1);
     peer_buffer_free(&buffer); /* a job may have stopped half way through it */
     int status = daemon_signal(daemon, 0);
     CHECK(status == 0, "status %#x: %s", status, daemon_log(daemon));
