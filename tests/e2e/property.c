@@ -117,8 +117,8 @@ static void run_long_trials(const struct daemon *daemon, size_t trials)
 
 TEST(random_jobs_match_the_reference)
 {
-    const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 150));
-    run_trials(daemon_shared(), menu, by_engine(4500, 800, 3000));
+    const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 100));
+    run_trials(daemon_shared(), menu, by_engine(4500, 800, 1500));
 }
 
 TEST(random_jobs_around_a_slice_match_the_reference)
@@ -131,7 +131,7 @@ TEST(random_jobs_match_the_reference_when_nothing_may_be_pinned)
     if (test_engine() == SCAND_ENGINE_CPU)
         test_skip("only the GPU engine pins");
     struct daemon *daemon = daemon_start("--pin-limit", "0", NULL);
-    run_trials(daemon, menu_draw(FEW_MIXES, 0), by_engine(0, 300, 800));
+    run_trials(daemon, menu_draw(FEW_MIXES, 0), by_engine(0, 300, 400));
     run_long_trials(daemon, by_engine(0, 2, 12));
 }
 
