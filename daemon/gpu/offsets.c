@@ -22,11 +22,19 @@ static int read_offset(const struct segments *segments, uint64_t number, uint64_
     return status;
 }
 
+/* Without windows one launch checks all the offsets. Their buffer bounds its time, unless they are one value
+ * that is broadcast. */
+static bool has_windows(const struct offsets *offsets)
+{
+    const struct operand *marks = &offsets->plan->segments.marks;
+    return offsets->lane->job.is_staged || (marks->buffer && marks->layout.stride == 0);
+}
+
 /* How many of the segments that are left the next window has. */
 static uint64_t window_size(const struct offsets *offsets, uint64_t left)
 {
     uint64_t most = STAGE_ARRAY_BYTES / max_u64(plan_out_size(offsets->plan), sizeof(uint64_t));
-    return offsets->lane->job.is_staged ? min_u64(left, most) : left;
+    return has_windows(offsets) ? min_u64(left, most) : left;
 }
 
 int offsets_bound_slice(const struct offsets *offsets, struct line_job *job, bool *ends_between_segments,
@@ -54,7 +62,7 @@ static int launch_pass(struct offsets *offsets, struct line_job *job, scand_erro
     uint64_t blocks = cuts->directory ? job->chain.tiles / shape->threads + 1 : 0;
     if (!offsets->are_done && !cuts->checks_by_tile) {
         blocks += min_u64((cuts->limit - cuts->first) / shape->tile_items + 1, MAX_BLOCKS);
-        offsets->are_done = !offsets->lane->job.is_staged;
+        offsets->are_done = !has_windows(offsets);
     }
     return lane_launch(offsets->lane, offsets->kernel, (uint32_t)blocks, job, err);
 }
@@ -77,7 +85,8 @@ int offsets_launch(struct offsets *offsets, struct stage *stage, struct line_job
         stage_input(stage, window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1))
             .lines;
     cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
-    cuts->checks_by_tile = !offsets->are_done && cuts->directory && !plan->out.buffer && !lane->job.is_staged;
+    cuts->checks_by_tile =
+        !offsets->are_done && cuts->directory && !plan->out.buffer && !has_windows(offsets);
     lane->mail->findings.has_crowds = false;
     int status = lane->mail->findings.has_bad_offset ? forget_bad_offset(lane, err) : 0;
     return status < 0 ? status : launch_pass(offsets, job, err);

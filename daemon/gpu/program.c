@@ -21,8 +21,8 @@ bool plan_needs_kernel(const struct plan *plan, enum family family, struct kerne
     *spec = (struct kernel_spec){.op = plan->op, .types = plan->types, .family = family};
     if (plan->is_copy || family == FAMILY_BATCH)
         return false;
-    if (family == FAMILY_OFFSETS) /* which also fills in for lines of no length */
-        return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && plan->count == 0);
+    if (family == FAMILY_OFFSETS) /* which also writes the totals of lines of no length */
+        return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && plan->count == 0 && plan->totals.buffer);
 
     spec->skip_nan = plan->skip_nan;
     spec->writes_scan = plan->out.buffer;

@@ -1,0 +1,66 @@
+/* A job may be far larger than the memory behind it. It must not keep the GPU from others for that long. */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/gpu/gpu.h"
+#include "tests/support/test.h"
+
+#define VAST (1ULL << 40)
+#define PAGE_BYTES (4 * KIB)
+
+static int cancel(struct turn *turn, scand_error *err)
+{
+    (void)turn;
+    return fail(err, SCAND_ERR_CANCELLED, "cancelled");
+}
+
+/* Scans no elements in that many segments, with a pinned page of zeros for any offsets. The job is cancelled
+ * when it first yields. */
+static int scan_empty_segments(enum cut cut, uint64_t count)
+{
+    scand_error err;
+    struct engine *engine;
+    struct gpu_settings settings = {.pin_budget = MIB, .cache_dir = getenv("XDG_CACHE_HOME")};
+    REQUIRE_OK(gpu_engine_create(&settings, &engine, &err), err);
+    struct buffer zeros = {
+        .size = PAGE_BYTES,
+        .data = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
+    REQUIRE(zeros.data != MAP_FAILED);
+
+    struct plan plan = {.resource = RESOURCE_DEVICE,
+                        .op = SCAND_PROD,
+                        .types = {SCAND_U64, SCAND_U64, SCAND_U64},
+                        .segments = {.cut = cut, .period = 1, .count = count},
+                        .in.buffer = &zeros,
+                        .out.buffer = &zeros};
+    if (cut == CUT_BY_OFFSETS) {
+        plan.segments.marks = (struct operand){&zeros, .layout.stride = 0};
+        plan.segments.mark_type = SCAND_U64;
+    }
+    struct turn turn = {.is_wanted = true, .is_shared = true, .yield = cancel};
+    struct outcome outcome;
+    REQUIRE_OK(engine->prepare(engine, &plan, &err), err);
+    REQUIRE(zeros.gpu_address);
+    int status = engine->run(engine, &plan, &turn, &outcome, &err);
+
+    engine->forget(engine, &zeros);
+    munmap(zeros.data, PAGE_BYTES);
+    engine->destroy(engine);
+    return status;
+}
+
+TEST(empty_lines_without_totals_are_no_work_however_many)
+{
+    int status = scan_empty_segments(CUT_BY_PERIOD, VAST);
+    CHECK(status == 0, "the job ended with %d", status);
+}
+
+TEST(a_job_yields_while_it_checks_broadcast_offsets)
+{
+    int status = scan_empty_segments(CUT_BY_OFFSETS, 3);
+    CHECK(status == 0, "the short job ended with %d", status);
+    status = scan_empty_segments(CUT_BY_OFFSETS, VAST);
+    CHECK(status == SCAND_ERR_CANCELLED, "the long job ended with %d", status);
+}
