@@ -11,7 +11,6 @@ enum {
      * in reach over all strips, they keep up with memory. */
     TILES_IN_REACH = 256,
     LEAST_STRANDS = 4,
-
 };
 
 /* ---- A tile's proportions, from the shape and the types alone ---- */
@@ -55,29 +54,46 @@ static void shape_tiles(const struct plan *plan, const struct kernel_shape *shap
 
 /* ---- Boxes ---- */
 
-struct box {
-    uint64_t lines, rows;
-};
-
-static struct box largest_box(const struct lane *lane, const struct plan *plan,
-                              const struct kernel_shape *shape, const struct columns_job *job)
+static uint64_t tile_rows(const struct columns_job *job)
 {
-    uint64_t lines = job->tile_lines, rows = (uint64_t)job->strands * job->strand_rows;
+    return (uint64_t)job->strands * job->strand_rows;
+}
+
+/* How many tiles the next slice may have; at least a convoy. */
+static uint64_t slice_tiles(const struct lane *lane, const struct plan *plan, const struct columns_job *job)
+{
     uint64_t widest =
         max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
-    uint64_t total_size = staged_size(&plan->totals, plan_out_size(plan));
     uint64_t items = min_u64(lane_slice_traffic(lane) / element_traffic(plan),
                              widest ? STAGE_ARRAY_BYTES / widest : UINT64_MAX);
-    uint64_t tiles = max_u64(items / (lines * rows), job->strands);
-    uint64_t strips = divide_up(plan->segments.count, lines);
-    if (total_size)
-        strips = min_u64(strips, STAGE_ARRAY_BYTES / total_size / lines);
-    if (rows >= plan->line_length)
-        return (struct box){min_u64(strips, tiles) * lines, rows};
+    return max_u64(items / (job->tile_lines * tile_rows(job)), job->strands);
+}
 
-    uint64_t convoys = min_u64(tiles, LAUNCH_MAX_CELLS / shape->state_cells / lines) / job->strands;
-    strips = min_u64(min_u64(strips, convoys), RELAY_WORDS / shape->state_cells / lines);
-    return (struct box){strips * lines, convoys / strips * job->strands * rows};
+/* The same in convoys, for lines longer than a tile: each needs cells in each of its tiles. */
+static uint64_t slice_convoys(const struct lane *lane, const struct plan *plan,
+                              const struct kernel_shape *shape, const struct columns_job *job)
+{
+    uint64_t tiles_with_cells = LAUNCH_MAX_CELLS / shape->state_cells / job->tile_lines;
+    return min_u64(slice_tiles(lane, plan, job), tiles_with_cells) / job->strands;
+}
+
+/* The boxes that stand one below another share this, since they share a relay. */
+static uint64_t box_lines(const struct lane *lane, const struct plan *plan, const struct kernel_shape *shape,
+                          const struct columns_job *job)
+{
+    uint64_t lines = job->tile_lines, total_size = staged_size(&plan->totals, plan_out_size(plan));
+    uint64_t strips = tile_rows(job) >= plan->line_length ? slice_tiles(lane, plan, job)
+                                                          : min_u64(slice_convoys(lane, plan, shape, job),
+                                                                    RELAY_WORDS / shape->state_cells / lines);
+    return min_u64(strips, total_size ? STAGE_ARRAY_BYTES / total_size / lines : UINT64_MAX) * lines;
+}
+
+/* Each box has its own, so that slices get shorter when others come. */
+static uint64_t box_rows(const struct lane *lane, const struct plan *plan, const struct kernel_shape *shape,
+                         const struct columns_job *job)
+{
+    uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
+    return max_u64(slice_convoys(lane, plan, shape, job) / strips, 1) * job->strands * tile_rows(job);
 }
 
 /* The box's part of `in` or `out`, whose second dimension is the axis. */
@@ -127,7 +143,7 @@ static int launch_box(struct lane *lane, const struct kernel *kernel, const stru
         stage_output(stage, window_of(&plan->totals, plan_out_size(plan), job->first_line, end_line)).lines;
 
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
-    uint64_t levels = divide_up(job->end_row - job->first_row, (uint64_t)job->strands * job->strand_rows);
+    uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
     job->strips = (uint32_t)strips;
     job->relay_in = job->relay_out;
     job->relay_out = lane_relay(
@@ -139,18 +155,17 @@ static int launch_box(struct lane *lane, const struct kernel *kernel, const stru
 int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan, scand_error *err)
 {
     struct columns_job job = {.line_length = plan->line_length,
-
                               .first_index = plan->first_index,
                               .index_step = plan->index_step,
                               .exclusive = plan->exclusive,
                               .init = init_of(plan)};
-    shape_tiles(plan, &kernel->shape, &job);
+    const struct kernel_shape *shape = &kernel->shape;
+    shape_tiles(plan, shape, &job);
     int status = 0;
     for (; status == 0 && job.first_line < plan->segments.count; job.first_line = job.end_line) {
-        struct box box = largest_box(lane, plan, &kernel->shape, &job);
-        job.end_line = min_u64(plan->segments.count, job.first_line + box.lines);
+        job.end_line = min_u64(plan->segments.count, job.first_line + box_lines(lane, plan, shape, &job));
         for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
-            job.end_row = min_u64(job.line_length, job.first_row + box.rows);
+            job.end_row = min_u64(job.line_length, job.first_row + box_rows(lane, plan, shape, &job));
             status = launch_box(lane, kernel, plan, &job, err);
         }
     }
