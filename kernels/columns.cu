@@ -2,9 +2,8 @@
  *
  * A tile is some rows of some lines. Each line is cut into strands, and a thread scans one strand. Where
  * lines are longer than a tile, the tiles of a strip stand level below level, and each line has a look-back
- * of its own, like lookback.h's: here a convoy has as many tiles as a line has threads. The host chooses the
- * tile's proportions from the job's shape alone.
- */
+ * of its own, like lookback.h's: here a convoy has as many tiles as a line has strands in one. The host
+ * chooses the tile's proportions from the job's shape alone. */
 #include "array.h"
 #include "chain.h"
 
@@ -23,8 +22,8 @@ struct SIMT_ALIGNED(128) columns_shared {
     u8 bytes[TILE_ITEMS * ITEM_BYTES]; /* row after row, of tile_lines elements each */
     part_t folds[THREADS];             /* for each strand: of it and those above it in the tile */
     part_t held[THREADS];              /* a state for each thread */
-    u32 nearest[THREADS]; /* for each line: twice the distance to a state that is no total, plus 1 for a
-                             prefix */
+    /* For each line: twice the distance to a state that is no total, plus 1 for a prefix. */
+    u32 nearest[THREADS];
     u32 tile;
 };
 
@@ -53,8 +52,7 @@ INLINE u8 *outputs_of(struct columns_shared *shared)
     return shared->bytes + (IS_IN_PLACE ? 0 : TILE_ITEMS * IN_SIZE);
 }
 
-/* ---- Moving. A thread keeps to one piece of the row, be that a vector or an element, and walks down. ----
- */
+/* ---- Moving. A thread keeps to one piece of the row, a vector or an element, and walks down. ---- */
 
 enum move { FETCH_VECTORS, FETCH_ELEMENTS, DELIVER_VECTORS, DELIVER_ELEMENTS };
 

@@ -1,5 +1,5 @@
 /* Segments by heads or keys, which are loaded beside the tile. How many came before is part of the fold. */
-typedef struct SIMT_ALIGNED(WIDEST_ACCESS(GROUP_ITEMS *(int)MARK_SIZE)) {
+typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)MARK_SIZE *GROUP_ITEMS)) {
     mark_t elements[GROUP_ITEMS];
 } mark_group;
 

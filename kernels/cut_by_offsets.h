@@ -62,8 +62,7 @@ INLINE struct end end_of(const struct line_job *job, struct span tile, u64 segme
 
 enum visit { SET_HEAD, WRITE_TOTAL };
 
-/* An empty segment has its total already. The first is not empty, though it may be a multiple of 2^32 long.
- */
+/* An empty segment has its total already. The first is not empty, but may be a multiple of 2^32 long. */
 INLINE void visit_end(enum visit visit, const struct line_job *job, struct cuts_memory *memory,
                       const struct tile_memory *results, struct span tile, struct end end, bool is_first)
 {

@@ -29,8 +29,8 @@ INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
                         const struct tile_memory *results, struct span tile, struct ends ends)
 {
     (void)memory;
-    u64 period = job->cuts.period,
-        first_end = (ends.first_segment + 1) * period - job->cuts.phase - tile.first;
+    u64 period = job->cuts.period;
+    u64 first_end = (ends.first_segment + 1) * period - job->cuts.phase - tile.first;
     UNROLL_BY(1)
     for (u32 number = simt_thread(); number < ends.count; number += THREADS)
         total_write(job, results, ends.first_segment + number,

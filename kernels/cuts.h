@@ -6,9 +6,9 @@
  *
  *     cuts_heads       by every thread: the mask of its items that start a segment
  *
- *     cuts_ends        given the tile's fold: how many ends there are to ask for, and the segment of the
- * first, to which the ends in the tile's prefix have yet to be added cuts_note        by every thread, with
- * the fold of the threads before it
+ *     cuts_ends        given the tile's fold: how many ends there are to ask for, and the first one's
+ *                      segment, to which the ends in the tile's prefix have yet to be added
+ *     cuts_note        by every thread, with the fold of the threads before it
  *
  *     cuts_totals      by every thread: copies the results at the ends to the totals
  *

@@ -1,5 +1,4 @@
-/* What the host and the kernels agree on. Addresses are the GPU's, and 0 means that there is no such array.
- */
+/* What the host and the kernels agree on. Addresses are the GPU's; 0 means that there is no such array. */
 #ifndef SCAND_KERNELS_LAUNCH_H
 #define SCAND_KERNELS_LAUNCH_H
 
@@ -114,9 +113,8 @@ struct columns_job {
     u64 first_line, end_line, first_row, end_row;
     u64 line_length;
     u32 tile_lines, strands, strand_rows;
-    u32 strips; /* tiles across the box */
-    u64 relay_in,
-        relay_out; /* for each line of the box, an acc_t: of the rows above it, and those with its own */
+    u32 strips;              /* tiles across the box */
+    u64 relay_in, relay_out; /* for each line, an acc_t: of the rows above the box, and those with its own */
     u64 first_index;
     i64 index_step;
     bool exclusive;

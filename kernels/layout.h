@@ -1,5 +1,4 @@
-/* Where an array's elements lie, as one sequence. Both engines use it: this file is C11 and CUDA C at once.
- */
+/* Where an array's elements lie, as one sequence. Both engines use it, so it is C11 and CUDA C at once. */
 #ifndef SCAND_KERNELS_LAYOUT_H
 #define SCAND_KERNELS_LAYOUT_H
 

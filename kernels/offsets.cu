@@ -1,5 +1,5 @@
 /* The pass over a slice's offsets, before the line kernel: it checks them, writes the totals of the empty
- * segments, and tells each tile where its own begin.  */
+ * segments, and tells each tile where its own begin. */
 enum { THREADS = 256 };
 
 #include "offsets.h"

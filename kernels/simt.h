@@ -9,8 +9,7 @@
 #define UNROLL SIMT_PRAGMA(unroll)
 #define UNROLL_BY(times) SIMT_PRAGMA(unroll(times))
 
-/* How many blocks the compiler should leave a multiprocessor the registers for. Wide accumulators need more.
- */
+/* How many blocks should fit a multiprocessor's registers. Wide accumulators leave room for fewer. */
 #define SIMT_BLOCKS(threads) ((threads) > 256 ? 1 : sizeof(acc_t) <= 16 ? 4 : sizeof(acc_t) <= 32 ? 3 : 2)
 
 /* Defines the kernel `name`, which calls body(const Job *, Shared *), and the kernel_shape that the host
@@ -266,7 +265,6 @@ SIMT_DEVICE void simt_bulk_fence(void)
 #define simt_bulk_load_wait(...) __trap()
 #define simt_bulk_prefetch(...) __trap()
 #define simt_bulk_fence() ((void)0)
-
 #endif
 
 /* ---- Conversions ---- */

@@ -52,13 +52,12 @@ typedef struct SIMT_ALIGNED(WIDEST_ACCESS(IN_BYTES)) {
     in_t elements[GROUP_ITEMS];
 } in_group;
 
-typedef struct SIMT_ALIGNED(WIDEST_ACCESS(GROUP_ITEMS *(int)sizeof(out_t))) {
+typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)sizeof(out_t) * GROUP_ITEMS)) {
     out_t elements[GROUP_ITEMS];
 } out_group;
 
-/* In shared memory. Outside a short tile's span lies garbage, which is scanned like the rest and never
- * stored.
- */
+/* In shared memory. Outside a short tile's span lies garbage, perhaps another client's. It is scanned like
+ * the rest, so it must come after every result, or before a head. */
 struct SIMT_ALIGNED(128) tile_memory {
     u8 bytes[THREADS * GROUPS * SLOT_BYTES];
     struct fetch fetch;

@@ -5,7 +5,7 @@
 /* So many blocks fill the GPU twice over; jobs that would have more take their tiles in turn. */
 enum { MOST_BLOCKS = 1024 };
 
-_Static_assert(BATCH_MAX_JOBS *CONVOY_TILES <= LAUNCH_MAX_TILES, "the jobs' tiles have cells of their own");
+_Static_assert(BATCH_MAX_JOBS <= LAUNCH_MAX_TILES / CONVOY_TILES, "the jobs' tiles have cells of their own");
 
 bool batch_admits(const struct kernel *line, const struct plan *plan)
 {

@@ -30,8 +30,8 @@ struct compiler {
 #define NVRTC_MEMBER(name) __typeof__(nvrtc##name) *name;
     NVRTC_FUNCTIONS(NVRTC_MEMBER)
 
-    char
-        build[PATH_MAX + 64]; /* nvrtcVersion does not tell one build from another; the library's file does */
+    /* nvrtcVersion does not tell one build from another; the library's file does. */
+    char build[PATH_MAX + 64];
     char architecture[32];
     const char *options[4];
     int option_count;
@@ -39,8 +39,7 @@ struct compiler {
     int source_count;
 };
 
-/* A library of that name on the loader's path, or else in the toolkit that we were built with. Never closed.
- */
+/* A library of that name on the loader's path, or else in the toolkit of this build. Never closed. */
 static void *open_library(const char *name)
 {
     char path[PATH_MAX];

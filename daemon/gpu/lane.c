@@ -31,8 +31,8 @@ int lane_create(struct lane *lane, scand_error *err)
     if (status == 0)
         status = CUDA(err, MemHostAlloc, (void **)&lane->mail, sizeof *lane->mail, CU_MEMHOSTALLOC_DEVICEMAP);
     if (status == 0) {
-        lane->mail->findings =
-            (struct findings){.has_bad_offset = true}; /* so that the first job clears it */
+        /* So that the first job with offsets resets the scratch's bad_offset, for which 0 is a position. */
+        lane->mail->findings = (struct findings){.has_bad_offset = true};
         status = CUDA(err, MemHostGetDevicePointer, &lane->mail_address, lane->mail, 0);
     }
     if (status == 0)

@@ -78,8 +78,7 @@ int lane_copy(struct lane *lane, CUdeviceptr to, CUdeviceptr from, uint64_t byte
 /* Waits for all that is queued. More may follow. */
 int lane_wait(struct lane *lane, scand_error *err);
 
-/* Waits, delivers what is staged and times the job; or if `status` is a failure, waits until the GPU has let
- * go. */
+/* Waits, delivers what is staged and times the job; after a failure, just waits for the GPU to let go. */
 int lane_finish(struct lane *lane, int status, uint64_t *elapsed_ns, scand_error *err);
 
 #endif

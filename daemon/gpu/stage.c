@@ -7,8 +7,8 @@
 
 enum { ALIGNMENT = 256 };
 
-/* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has only the first
- * two. */
+/* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has no marks, no
+ * keys and one total. */
 #define STAGE_BYTES (5 * (STAGE_ARRAY_BYTES + 4 * KIB))
 _Static_assert(PLAN_MAX_CARRIES * sizeof(scand_carry) < 3 * STAGE_ARRAY_BYTES, "the carries fit");
 
@@ -124,8 +124,7 @@ struct rows stage_output(struct stage *stage, struct window window)
     struct rows rows = place(stage, &window, &staged);
     if (!staged)
         return rows;
-    /* A client that rewrites its offsets can make a kernel leave gaps, which must not show another's bytes.
-     */
+    /* Rewritten offsets can make a kernel leave gaps, which must not show another client's bytes. */
     if (window.is_open_ended)
         memset(staged, 0, row_bytes(&window));
     assert(stage->output_count < COUNT_OF(stage->outputs));

@@ -8,9 +8,8 @@
 #include "daemon/engine.h"
 #include "kernels/launch.h"
 
-#define STAGE_ARRAY_BYTES                                                            \
-    (8 * MIB) /* the most that a slice may stage of one array, give or take its ends \
-               */
+/* The most that a slice may stage of one array, give or take its ends. */
+#define STAGE_ARRAY_BYTES (8 * MIB)
 
 /* Elements `begin` to `end` - 1 of an operand. Lines that lie side by side have them in each of some rows. */
 struct window {

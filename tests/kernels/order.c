@@ -252,8 +252,7 @@ TEST(columns_keep_their_operands_in_order)
         check_columns(&bench, 100, 75, writes_scan);
         check_columns(&bench, 4000, 128, writes_scan);
     }
-    /* Only timing decides whether a tile folds a convoy's total or finds its prefix, so give it many chances.
-     */
+    /* Only timing decides whether a tile folds a convoy's total or finds its prefix, so try often. */
     for (int i = 0; i < 6; i++)
         check_columns(&bench, 36000, 16, true);
     bench_close(&bench);
