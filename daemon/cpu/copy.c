@@ -9,7 +9,7 @@
 #include <emmintrin.h>
 #endif
 
-enum { PIECE = 512 << 10 };
+enum { PIECE = 512 << 10, FETCHED_AHEAD = 4096 };
 
 struct copy {
     const uint8_t *in;
@@ -24,10 +24,12 @@ static void stream(const uint8_t *in, uint8_t *out, size_t size)
 #ifdef __x86_64__
     done = min_u64(size, -(uintptr_t)out % CACHE_LINE);
     memcpy(out, in, done);
-    for (; size - done >= CACHE_LINE; done += CACHE_LINE)
+    for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
+        __builtin_prefetch(in + done + FETCHED_AHEAD, 0, 2);
 #pragma GCC unroll 4
         for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
             _mm_stream_si128((void *)(out + done + i), _mm_loadu_si128((const void *)(in + done + i)));
+    }
     _mm_sfence();
 #endif
     memcpy(out + done, in + done, size - done);

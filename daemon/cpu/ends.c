@@ -140,10 +140,20 @@ ALWAYS_INLINE bool list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *res
 
 ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
 {
-    u64 signs = 0;
-    for (size_t j = 0; j < count; j++)
-        signs |= upper[j] | (upper[j] - lower[j]);
-    return signs >> 63;
+    enum { TOGETHER = 32, FETCHED_AHEAD = 512 };
+    u64 signs[TOGETHER] = {0}, any = 0;
+    size_t j = 0;
+    for (; j + TOGETHER <= count; j += TOGETHER) {
+        for (size_t k = 0; k < TOGETHER; k += CACHE_LINE / sizeof(u64))
+            __builtin_prefetch(upper + j + k + FETCHED_AHEAD, 0, 2);
+        for (size_t k = 0; k < TOGETHER; k++)
+            signs[k] |= upper[j + k] | (upper[j + k] - lower[j + k]);
+    }
+    for (; j < count; j++)
+        any |= upper[j] | (upper[j] - lower[j]);
+    for (size_t k = 0; k < TOGETHER; k++)
+        any |= signs[k];
+    return any >> 63;
 }
 
 /* ---- Each instruction set's ---- */

@@ -38,7 +38,7 @@ struct lanes {
 
 size_t sweep_room_size(const struct user_monoid *user)
 {
-    size_t rows = WORKING_ROWS + max_u64(2 * SHORTEST_RUN, user->tile_length / LANES) + 2;
+    size_t rows = WORKING_ROWS + max_u64(2ULL * SHORTEST_RUN, user->tile_length / LANES) + 2;
     return evaluator_scratch_size(user->evaluator) + sizeof(struct heads) / CACHE_LINE * CACHE_LINE +
            CACHE_LINE + (MARGIN + LANES) * user->monoid.size +
            rows * evaluator_row_size(user->evaluator, USER_ACC);
@@ -104,7 +104,23 @@ static void advance(struct lanes *lanes, const void *earlier, const void *later,
     }
 }
 
+/* GCC drops the calls of a function that only prefetches. */
+ALWAYS_INLINE void fetch(const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(bytes + at, 0, 2);
+}
+
 /* ---- A line for each lane ---- */
+
+/* Pieces of rows are too short for the hardware to foresee. */
+ALWAYS_INLINE void fetch_ahead(const struct lanes *lanes, const struct records *records, size_t r,
+                               uint32_t count)
+{
+    enum { ROWS_AHEAD = 4 };
+    if (records->data && records->apart == (int64_t)lanes->record_size)
+        fetch(row_of(records, r + ROWS_AHEAD), count * lanes->record_size);
+}
 
 static struct records from_line(struct records records, size_t line)
 {
@@ -127,6 +143,8 @@ void sweep_across(struct context context, const struct sweep *sweep, size_t line
             gather(&lanes, lanes.running, kept.data, kept.apart, count);
         for (size_t r = 0; r < sweep->length; r++) {
             bool is_top = r == 0 && !has_value;
+            fetch_ahead(&lanes, &in, r, count);
+            fetch_ahead(&lanes, exclusive.data ? &exclusive : &inclusive, r, count);
             gather(&lanes, is_top ? lanes.running : lanes.inputs, row_of(&in, r), in.apart, count);
             put_row(&lanes, is_top ? lanes.start : lanes.running, &exclusive, r, count);
             if (!is_top)
@@ -188,11 +206,11 @@ static const int32_t *heads_of_row(const struct lanes *lanes, size_t r)
 }
 
 /* The hardware cannot foresee so many strides, so each row asks for its share of a packed line. */
-static void fetch_share(const struct lanes *lanes, struct runs runs, const uint8_t *line, size_t r)
+ALWAYS_INLINE void fetch_share(const struct lanes *lanes, struct runs runs, const uint8_t *line, size_t r)
 {
     size_t share = runs.count * lanes->record_size;
-    for (size_t at = r * share; line && at < (r + 1) * share; at += CACHE_LINE)
-        __builtin_prefetch(line + at, 0, 2);
+    if (line)
+        fetch(line + r * share, share);
 }
 
 /* Gives each lane the total of its run, from its last head on. The rows are kept if there is an output. */

@@ -57,7 +57,7 @@ static struct sweep sweep_of(struct records in, struct records out, size_t lengt
 static struct records packed(struct context context, const void *first, size_t i)
 {
     size_t size = context.user->monoid.size;
-    return (struct records){first ? (uint8_t *)first + i * size : NULL, (int64_t)size, 0};
+    return (struct records){(uint8_t *)first + i * size, (int64_t)size, 0};
 }
 
 static void fold(struct context context, const void *in, size_t count, scand_carry *running)
@@ -122,11 +122,12 @@ static void pick_totals(struct context context, const struct segment_list *list,
 static void segments(struct context context, const struct segment_list *list)
 {
     size_t first = list->bounds[0];
-    struct sweep sweep = sweep_of(packed(context, list->in, first), packed(context, list->out, first),
-                                  list->bounds[list->count] - first, list->exclusive);
+    struct records out = list->out ? packed(context, list->out, first) : (struct records){0};
+    struct sweep sweep =
+        sweep_of(packed(context, list->in, first), out, list->bounds[list->count] - first, list->exclusive);
     struct lone_line line = {list->bounds, list->count, value_of(list->init),
                              .upcoming = packed(context, list->upcoming, first).data};
-    if (list->totals && !sweep.inclusive.data)
+    if (list->totals && (!list->out || list->exclusive))
         sweep.inclusive = packed(context, our_room(context), 0);
     if (sweep.length > 0)
         sweep_along(context, &sweep, &line);

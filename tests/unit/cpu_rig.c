@@ -47,8 +47,8 @@ static void poisoned_buffer(struct buffer *buffer, uint64_t size)
 
 static void start_plan(struct rig *rig, const scand_op *op, struct job_types types, uint64_t count)
 {
-    *rig = (struct rig){.plan = {.op = op, .types = types, .count = count, .index_step = 1}};
-    rig->plan.segments.count = 1;
+    memset(rig, 0, sizeof *rig);
+    rig->plan = (struct plan){.op = op, .types = types, .count = count, .index_step = 1, .segments.count = 1};
     poisoned_buffer(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
     rig->plan.totals = (struct operand){&rig->small, offsetof(struct extras, total), {.stride = 0}};
