@@ -40,15 +40,13 @@ struct engine *rig_engine(unsigned threads, const char *isa)
 static void poisoned_buffer(struct buffer *buffer, uint64_t size)
 {
     void *data;
-    free(buffer->data);
     REQUIRE(posix_memalign(&data, PAGE, size) == 0);
     *buffer = (struct buffer){.size = size, .data = memset(data, POISON, size)};
 }
 
-static void start_plan(struct rig *rig, const scand_op *op, struct job_types types, uint64_t count)
+static void add_extras(struct rig *rig)
 {
-    memset(rig, 0, sizeof *rig);
-    rig->plan = (struct plan){.op = op, .types = types, .count = count, .index_step = 1, .segments.count = 1};
+    rig->plan.segments.count = 1;
     poisoned_buffer(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
     rig->plan.totals = (struct operand){&rig->small, offsetof(struct extras, total), {.stride = 0}};
@@ -59,16 +57,17 @@ static void start_plan(struct rig *rig, const scand_op *op, struct job_types typ
 
 bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t count)
 {
-    bool resolves = job_types_resolve(scand_op_named(op), &types, NULL) == 0;
-    *rig = (struct rig){0};
-    if (resolves)
-        start_plan(rig, scand_op_named(op), types, count);
-    return resolves;
+    *rig = (struct rig){.plan = {.op = scand_op_named(op), .types = types, .count = count, .index_step = 1}};
+    if (job_types_resolve(rig->plan.op, &rig->plan.types, NULL) < 0)
+        return false;
+    add_extras(rig);
+    return true;
 }
 
 void rig_init_user(struct rig *rig, enum rig_operator which, uint64_t count)
 {
-    start_plan(rig, rig_user_op(which), (struct job_types){0}, count);
+    *rig = (struct rig){.plan = {.op = rig_user_op(which), .count = count, .index_step = 1}};
+    add_extras(rig);
 }
 
 void rig_free(struct rig *rig)
@@ -99,6 +98,7 @@ static struct operand place(struct buffer *buffer, const struct type_info *info,
         operand.layout.wraps[operand.layout.wrap_count++] = (struct wrap){steps, stride};
         count = divide_up(count, steps);
     }
+    free(buffer->data);
     poisoned_buffer(buffer, PAGE + placing.shift * info->alignment + extent + PAGE);
     return operand;
 }
