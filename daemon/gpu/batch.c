@@ -1,5 +1,6 @@
 #include "daemon/gpu/batch.h"
 
+#include "daemon/gpu/job.h"
 #include "daemon/gpu/line.h"
 
 /* So many blocks fill the GPU twice over; jobs that would have more take their tiles in turn. */
@@ -14,7 +15,9 @@ bool batch_admits(const struct kernel *line, const struct plan *plan)
         if (operand_needs_stage(operands[i]))
             return false;
     bool may_miss_identity = plan->carry_count && plan->op->user && !plan->op->user->has_identity;
-    return plan->count <= (uint64_t)CONVOY_TILES * line->shape.tile_items &&
+    /* A batch does not yield, so no job of it may be slow either. One warp folds the carries. */
+    uint64_t work = (plan->count + (uint64_t)plan->carry_count * line->shape.threads) * slowness_of(plan->op);
+    return work <= (uint64_t)CONVOY_TILES * line->shape.tile_items &&
            plan->segments.cut != CUT_BY_OFFSETS && !plan->segments.counts_runs && !may_miss_identity;
 }
 

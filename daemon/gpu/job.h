@@ -19,6 +19,16 @@ static inline uint32_t mark_size(const struct plan *plan)
     return plan->segments.marks.buffer ? type_info(plan->segments.mark_type)->size : 0;
 }
 
+/* How many times longer it takes than an operator that keeps up with memory. */
+static inline uint64_t slowness_of(const scand_op *op)
+{
+    enum { FREE_OPERATIONS = 16, LOGSUMEXP_OPERATIONS = 256 };
+    uint64_t operations = op->fold == FOLD_logsumexp ? LOGSUMEXP_OPERATIONS : 0;
+    for (enum user_function function = 0; op->user && function < USER_FUNCTIONS; function++)
+        operations += op->user->routines[function].cost;
+    return max_u64(1, operations / FREE_OPERATIONS);
+}
+
 /* The bytes read and written for each element. */
 static inline uint64_t element_traffic(const struct plan *plan)
 {

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/gpu/job.h"
+
 /* Waking from a blocking wait costs 16 us, and spinning costs a core: spin while that would be noticed. */
 enum { SPIN_NS = 3000000, NAP_US = 50 };
 
@@ -116,15 +118,6 @@ static int start_clock(struct lane *lane, scand_error *err)
 {
     lane->job.is_idle = false;
     return CUDA(err, EventRecord, lane->started, lane->stream);
-}
-
-static uint64_t slowness_of(const scand_op *op)
-{
-    enum { FREE_OPERATIONS = 16, LOGSUMEXP_OPERATIONS = 256 };
-    uint64_t operations = op->fold == FOLD_logsumexp ? LOGSUMEXP_OPERATIONS : 0;
-    for (enum user_function function = 0; op->user && function < USER_FUNCTIONS; function++)
-        operations += op->user->routines[function].cost;
-    return max_u64(1, operations / FREE_OPERATIONS);
 }
 
 int lane_start(struct lane *lane, const struct plan *plan, struct turn *turn, scand_error *err)
