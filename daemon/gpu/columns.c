@@ -60,40 +60,40 @@ static uint64_t tile_rows(const struct columns_job *job)
 }
 
 /* How many tiles the next slice may have; at least a convoy. */
-static uint64_t slice_tiles(const struct lane *lane, const struct plan *plan, const struct columns_job *job)
+static uint64_t slice_tiles(const struct track *track, const struct plan *plan, const struct columns_job *job)
 {
     uint64_t widest =
         max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
-    uint64_t items = min_u64(lane_slice_traffic(lane) / element_traffic(plan),
+    uint64_t items = min_u64(track_slice_traffic(track) / element_traffic(plan),
                              widest ? STAGE_ARRAY_BYTES / widest : UINT64_MAX);
     return max_u64(items / (job->tile_lines * tile_rows(job)), job->strands);
 }
 
 /* The same in convoys, for lines longer than a tile: each needs cells in each of its tiles. */
-static uint64_t slice_convoys(const struct lane *lane, const struct plan *plan,
+static uint64_t slice_convoys(const struct track *track, const struct plan *plan,
                               const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t tiles_with_cells = LAUNCH_MAX_CELLS / shape->state_cells / job->tile_lines;
-    return min_u64(slice_tiles(lane, plan, job), tiles_with_cells) / job->strands;
+    return min_u64(slice_tiles(track, plan, job), tiles_with_cells) / job->strands;
 }
 
 /* The boxes that stand one below another share this, since they share a relay. */
-static uint64_t box_lines(const struct lane *lane, const struct plan *plan, const struct kernel_shape *shape,
-                          const struct columns_job *job)
+static uint64_t box_lines(const struct track *track, const struct plan *plan,
+                          const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t lines = job->tile_lines, total_size = staged_size(&plan->totals, plan_out_size(plan));
-    uint64_t strips = tile_rows(job) >= plan->line_length ? slice_tiles(lane, plan, job)
-                                                          : min_u64(slice_convoys(lane, plan, shape, job),
+    uint64_t strips = tile_rows(job) >= plan->line_length ? slice_tiles(track, plan, job)
+                                                          : min_u64(slice_convoys(track, plan, shape, job),
                                                                     RELAY_WORDS / shape->state_cells / lines);
     return min_u64(strips, total_size ? STAGE_ARRAY_BYTES / total_size / lines : UINT64_MAX) * lines;
 }
 
 /* Each box has its own, so that slices get shorter when others come. */
-static uint64_t box_rows(const struct lane *lane, const struct plan *plan, const struct kernel_shape *shape,
+static uint64_t box_rows(const struct track *track, const struct plan *plan, const struct kernel_shape *shape,
                          const struct columns_job *job)
 {
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
-    return max_u64(slice_convoys(lane, plan, shape, job) / strips, 1) * job->strands * tile_rows(job);
+    return max_u64(slice_convoys(track, plan, shape, job) / strips, 1) * job->strands * tile_rows(job);
 }
 
 /* The box's part of `in` or `out`, whose second dimension is the axis. */
@@ -127,11 +127,11 @@ static struct rows with_vectors(struct rows rows, uint32_t size, const struct co
     return rows;
 }
 
-static int launch_box(struct lane *lane, const struct kernel *kernel, const struct plan *plan,
+static int launch_box(struct track *track, const struct kernel *kernel, const struct plan *plan,
                       struct columns_job *job, scand_error *err)
 {
     struct stage *stage;
-    int status = lane_next_slice(lane, &stage, err);
+    int status = track_next_slice(track, &stage, err);
     if (status < 0)
         return status;
     job->in = with_vectors(stage_input(stage, rows_window(&plan->in, plan_in_size(plan), job)),
@@ -146,13 +146,14 @@ static int launch_box(struct lane *lane, const struct kernel *kernel, const stru
     uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
     job->strips = (uint32_t)strips;
     job->relay_in = job->relay_out;
-    job->relay_out = lane_relay(
-        lane, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
-    job->chain = lane_next_chain(lane, (uint32_t)(strips * levels));
-    return lane_launch(lane, kernel, job->chain.blocks, job, err);
+    job->relay_out = track_relay(
+        track, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
+    job->chain = track_next_chain(track, (uint32_t)(strips * levels));
+    return track_launch(track, kernel, job->chain.blocks, job, err);
 }
 
-int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan, scand_error *err)
+int columns_on_gpu(struct track *track, const struct kernel *kernel, const struct plan *plan,
+                   scand_error *err)
 {
     struct columns_job job = {.line_length = plan->line_length,
                               .first_index = plan->first_index,
@@ -163,10 +164,10 @@ int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct 
     shape_tiles(plan, shape, &job);
     int status = 0;
     for (; status == 0 && job.first_line < plan->segments.count; job.first_line = job.end_line) {
-        job.end_line = min_u64(plan->segments.count, job.first_line + box_lines(lane, plan, shape, &job));
+        job.end_line = min_u64(plan->segments.count, job.first_line + box_lines(track, plan, shape, &job));
         for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
-            job.end_row = min_u64(job.line_length, job.first_row + box_rows(lane, plan, shape, &job));
-            status = launch_box(lane, kernel, plan, &job, err);
+            job.end_row = min_u64(job.line_length, job.first_row + box_rows(track, plan, shape, &job));
+            status = launch_box(track, kernel, plan, &job, err);
         }
     }
     return status;

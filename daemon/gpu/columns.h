@@ -3,9 +3,10 @@
 #ifndef SCAND_GPU_COLUMNS_H
 #define SCAND_GPU_COLUMNS_H
 
-#include "daemon/gpu/lane.h"
+#include "daemon/gpu/track.h"
 
-/* Between lane_start and lane_finish. */
-int columns_on_gpu(struct lane *lane, const struct kernel *kernel, const struct plan *plan, scand_error *err);
+/* Between track_start and track_finish. */
+int columns_on_gpu(struct track *track, const struct kernel *kernel, const struct plan *plan,
+                   scand_error *err);
 
 #endif

@@ -1,5 +1,5 @@
-/* The GPU engine's face: each entry makes the context current on its thread, and hands on to a lane, the pool
- * or the pin budget. */
+/* The GPU engine's face: each entry makes the context current on its thread, and hands on to a track, the
+ * pool or the pin budget. */
 #include "daemon/gpu/gpu.h"
 
 #include <stdlib.h>
@@ -17,7 +17,7 @@ struct gpu {
     struct device device;
     struct pool *pool;
     struct pin_budget pins;
-    struct lane bus_lane, device_lane;
+    struct track bus_track, device_track;
     CUstream clearing; /* zeroes new buffers */
 };
 
@@ -79,46 +79,46 @@ static CUdeviceptr unified_address(const struct operand *operand)
     return (buffer->data ? (uintptr_t)buffer->data : buffer->gpu_address) + operand->offset;
 }
 
-static int run_copy(struct lane *lane, const struct plan *plan, scand_error *err)
+static int run_copy(struct track *track, const struct plan *plan, scand_error *err)
 {
     int status = 0;
     for (uint64_t at = 0, size; status == 0 && at < plan->count; at += size) {
         struct stage *unused;
-        status = lane_next_slice(lane, &unused, err);
-        size = min_u64(plan->count - at, lane_slice_traffic(lane) / 2);
+        status = track_next_slice(track, &unused, err);
+        size = min_u64(plan->count - at, track_slice_traffic(track) / 2);
         if (status == 0)
-            status =
-                lane_copy(lane, unified_address(&plan->out) + at, unified_address(&plan->in) + at, size, err);
+            status = track_copy(track, unified_address(&plan->out) + at, unified_address(&plan->in) + at,
+                                size, err);
     }
     return status;
 }
 
-static struct lane *lane_for(struct gpu *gpu, const struct plan *plan)
+static struct track *track_for(struct gpu *gpu, const struct plan *plan)
 {
-    return plan->resource == RESOURCE_BUS ? &gpu->bus_lane : &gpu->device_lane;
+    return plan->resource == RESOURCE_BUS ? &gpu->bus_track : &gpu->device_track;
 }
 
 static int gpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
                    scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
-    struct lane *lane = lane_for(gpu, plan);
+    struct track *track = track_for(gpu, plan);
     const struct kernel *kernels[FAMILY_LIMIT];
     *outcome = (struct outcome){.segments = plan->segments.count};
     int status = get_kernels(gpu, plan, kernels, err);
     if (status < 0)
         return status;
 
-    status = lane_start(lane, plan, turn, err);
+    status = track_start(track, plan, turn, err);
     if (status == 0 && plan->is_copy)
-        status = run_copy(lane, plan, err);
+        status = run_copy(track, plan, err);
     else if (status == 0 && plan->width)
-        status = columns_on_gpu(lane, kernels[FAMILY_COLUMNS], plan, err);
+        status = columns_on_gpu(track, kernels[FAMILY_COLUMNS], plan, err);
     else if (status == 0)
         status =
-            line_on_gpu(lane, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
-    status = lane_finish(lane, status, &outcome->engine_ns, err);
-    outcome->missed_identity = lane->mail->findings.missed_identity;
+            line_on_gpu(track, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
+    status = track_finish(track, status, &outcome->engine_ns, err);
+    outcome->missed_identity = track->mail->findings.missed_identity;
     return status;
 }
 
@@ -137,7 +137,7 @@ static int gpu_run_batch(struct engine *engine, const struct plan *const *plans,
 {
     enum { WORTH_A_KERNEL = 3 }; /* jobs, which would otherwise take a launch each */
     struct gpu *gpu = gpu_of(engine);
-    struct lane *lane = lane_for(gpu, plans[0]);
+    struct track *track = track_for(gpu, plans[0]);
     struct kernel_spec spec;
     plan_needs_kernel(plans[0], FAMILY_LINE, &spec);
     const struct kernel *line = pool_find(gpu->pool, &spec);
@@ -148,10 +148,10 @@ static int gpu_run_batch(struct engine *engine, const struct plan *const *plans,
         return status;
 
     uint64_t elapsed_ns;
-    status = lane_start(lane, plans[0], NULL, err);
+    status = track_start(track, plans[0], NULL, err);
     if (status == 0)
-        status = batch_on_gpu(lane, line, batch, plans, count, err);
-    status = lane_finish(lane, status, &elapsed_ns, err);
+        status = batch_on_gpu(track, line, batch, plans, count, err);
+    status = track_finish(track, status, &elapsed_ns, err);
     for (size_t i = 0; i < count; i++)
         outcomes[i] =
             (struct outcome){.engine_ns = divide_up(elapsed_ns, count), .segments = plans[i]->segments.count};
@@ -212,8 +212,8 @@ static void gpu_destroy(struct engine *engine)
     enter(gpu, NULL);
     if (gpu->pool)
         pool_destroy(gpu->pool);
-    lane_destroy(&gpu->bus_lane);
-    lane_destroy(&gpu->device_lane);
+    track_destroy(&gpu->bus_track);
+    track_destroy(&gpu->device_track);
     if (gpu->clearing)
         cuda.StreamDestroy(gpu->clearing);
     device_close(&gpu->device);
@@ -245,9 +245,9 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .is_broken = gpu_is_broken,
                                   .destroy = gpu_destroy};
 
-    status = lane_create(&gpu->bus_lane, err);
+    status = track_create(&gpu->bus_track, err);
     if (status == 0)
-        status = lane_create(&gpu->device_lane, err);
+        status = track_create(&gpu->device_track, err);
     if (status == 0)
         status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
     if (status == 0)

@@ -4,7 +4,7 @@
 #include "daemon/gpu/offsets.h"
 
 struct run {
-    struct lane *lane;
+    struct track *track;
     const struct plan *plan;
     const struct kernel *line;
     struct offsets offsets; /* its kernel is NULL if the plan has none */
@@ -15,7 +15,7 @@ struct run {
     bool ends_between_segments;
 };
 
-static uint64_t slice_items(const struct lane *lane, const struct plan *plan, uint64_t tile_items)
+static uint64_t slice_items(const struct track *track, const struct plan *plan, uint64_t tile_items)
 {
     const struct segments *segments = &plan->segments;
     uint64_t widest =
@@ -25,7 +25,7 @@ static uint64_t slice_items(const struct lane *lane, const struct plan *plan, ui
     if (segments->cut == CUT_BY_MARKS)
         widest = max_u64(widest, max_u64(staged_size(&segments->marks, mark_size(plan)),
                                          staged_size(&segments->keys, mark_size(plan))));
-    uint64_t items = lane_slice_traffic(lane) / element_traffic(plan);
+    uint64_t items = track_slice_traffic(track) / element_traffic(plan);
     if (widest)
         items = min_u64(items, STAGE_ARRAY_BYTES / widest);
     uint64_t convoys = min_u64(items / tile_items, LAUNCH_MAX_TILES) / CONVOY_TILES;
@@ -36,7 +36,7 @@ static uint64_t slice_items(const struct lane *lane, const struct plan *plan, ui
 #define PREFETCH_TRAFFIC (5 * MIB)
 
 /* What all slices have in common. */
-static struct line_job job_of(const struct lane *lane, const struct plan *plan, uint32_t tile_items)
+static struct line_job job_of(const struct track *track, const struct plan *plan, uint32_t tile_items)
 {
     const struct segments *segments = &plan->segments;
     const struct type_info *mark = type_info(segments->mark_type);
@@ -47,7 +47,7 @@ static struct line_job job_of(const struct lane *lane, const struct plan *plan, 
         .index_step = plan->index_step,
         .tile_items = tile_items,
         .prefetch_tiles =
-            lane->job.crosses_bus ? 0 : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(plan) * tile_items)),
+            track->job.crosses_bus ? 0 : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(plan) * tile_items)),
         .exclusive = plan->exclusive,
         .init = init_of(plan),
         .cuts = {.period = segments->period,
@@ -55,8 +55,8 @@ static struct line_job job_of(const struct lane *lane, const struct plan *plan, 
                  .earlier_mask = {segments->earlier_mask[0], segments->earlier_mask[1]},
                  .later_mask = {segments->later_mask[0], segments->later_mask[1]},
                  .count = segments->count,
-                 .findings = LANE_MAIL(lane, findings),
-                 .bad_offset = LANE_SCRATCH(lane, bad_offset),
+                 .findings = TRACK_MAIL(track, findings),
+                 .bad_offset = TRACK_SCRATCH(track, bad_offset),
                  .counts_runs = segments->counts_runs,
                  .rebases_positions = segments->rebases_positions,
                  .has_wide_offsets = mark && mark->size == sizeof(uint64_t),
@@ -73,7 +73,7 @@ static int bound_slice(struct run *run, scand_error *err)
     struct line_job *job = &run->job;
     struct cuts *cuts = &job->cuts;
     job->origin = job->begin - job->begin % ((uint64_t)CONVOY_TILES * job->tile_items);
-    job->end = min_u64(job->count, job->origin + slice_items(run->lane, run->plan, job->tile_items));
+    job->end = min_u64(job->count, job->origin + slice_items(run->track, run->plan, job->tile_items));
     run->ends_between_segments = job->end == job->count;
     if (run->offsets.kernel)
         return offsets_bound_slice(&run->offsets, job, &run->ends_between_segments, err);
@@ -122,7 +122,7 @@ static struct window carries_window(const struct operand *operand, uint32_t coun
     return window_of(operand, sizeof(scand_carry), 0, count);
 }
 
-/* The client's carries go at the job's two ends, and the lane's relays between its slices. */
+/* The client's carries go at the job's two ends, and the track's relays between its slices. */
 static void place_carries(struct run *run)
 {
     const struct plan *plan = run->plan;
@@ -134,17 +134,17 @@ static void place_carries(struct run *run)
     job->init.is_given &= job->begin == 0 || plan->segments.cut != CUT_NONE;
     job->relay_in = job->relay_out;
     job->relay_out =
-        run->ends_between_segments ? 0 : lane_relay(run->lane, sizeof(u64) * run->line->shape.state_cells);
+        run->ends_between_segments ? 0 : track_relay(run->track, sizeof(u64) * run->line->shape.state_cells);
 }
 
 static int launch_slice(struct run *run, scand_error *err)
 {
     struct line_job *job = &run->job;
     uint64_t places = job->end - job->origin;
-    job->chain = lane_next_chain(run->lane, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
+    job->chain = track_next_chain(run->track, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
     int status = run->offsets.kernel ? offsets_launch(&run->offsets, run->stage, job, err) : 0;
     if (status == 0 && (job->begin < job->end || run->plan->segments.cut == CUT_NONE))
-        status = lane_launch(run->lane, run->line, job->chain.blocks, job, err);
+        status = track_launch(run->track, run->line, job->chain.blocks, job, err);
     return status;
 }
 
@@ -156,19 +156,19 @@ static int pass_slice(struct run *run, scand_error *err)
     if (run->offsets.kernel)
         status = offsets_await_verdict(&run->offsets, *job, err);
     else if (has_findings(run))
-        status = lane_wait(run->lane, err);
+        status = track_wait(run->track, err);
     if (status < 0)
         return status;
     bool is_foreseen = run->offsets.kernel ? run->ends_between_segments : !has_findings(run);
     job->begin = job->end;
-    job->cuts.first = is_foreseen ? job->cuts.limit : run->lane->mail->findings.segments_ended;
+    job->cuts.first = is_foreseen ? job->cuts.limit : run->track->mail->findings.segments_ended;
     stage_trim(run->stage, job->cuts.first);
     return 0;
 }
 
 static int run_slice(struct run *run, scand_error *err)
 {
-    int status = lane_next_slice(run->lane, &run->stage, err);
+    int status = track_next_slice(run->track, &run->stage, err);
     if (status == 0)
         status = bound_slice(run, err);
     if (status < 0)
@@ -187,15 +187,15 @@ static bool is_done(const struct run *run)
            (!run->offsets.kernel || run->job.cuts.first == run->job.cuts.count);
 }
 
-int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kernel *offsets,
+int line_on_gpu(struct track *track, const struct kernel *line, const struct kernel *offsets,
                 const struct plan *plan, uint64_t *runs, scand_error *err)
 {
     uint32_t tile_items = line ? line->shape.tile_items : 1;
-    struct run run = {.lane = lane,
+    struct run run = {.track = track,
                       .plan = plan,
                       .line = line,
-                      .offsets = {.lane = lane, .plan = plan, .kernel = offsets},
-                      .job = job_of(lane, plan, tile_items)};
+                      .offsets = {.track = track, .plan = plan, .kernel = offsets},
+                      .job = job_of(track, plan, tile_items)};
     int status = offsets ? offsets_start(&run.offsets, &run.job, err) : 0;
     for (bool has_work = line || offsets; status == 0 && has_work; has_work = !is_done(&run))
         status = run_slice(&run, err);
@@ -204,13 +204,13 @@ int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kerne
     return status;
 }
 
-void line_job_of_whole(struct lane *lane, const struct kernel *line, const struct plan *plan,
+void line_job_of_whole(struct track *track, const struct kernel *line, const struct plan *plan,
                        struct line_job *job)
 {
-    struct run run = {.lane = lane,
+    struct run run = {.track = track,
                       .plan = plan,
                       .line = line,
-                      .job = job_of(lane, plan, line->shape.tile_items),
+                      .job = job_of(track, plan, line->shape.tile_items),
                       .ends_between_segments = true};
     run.job.end = plan->count;
     run.job.cuts.limit = plan->segments.count;

@@ -4,15 +4,15 @@
 #ifndef SCAND_GPU_LINE_H
 #define SCAND_GPU_LINE_H
 
-#include "daemon/gpu/lane.h"
+#include "daemon/gpu/track.h"
 
-/* Between lane_start and lane_finish. Kernels that the plan does not need are NULL. With heads or keys, it
+/* Between track_start and track_finish. Kernels that the plan does not need are NULL. With heads or keys, it
  * sets *runs to their number. */
-int line_on_gpu(struct lane *lane, const struct kernel *line, const struct kernel *offsets,
+int line_on_gpu(struct track *track, const struct kernel *line, const struct kernel *offsets,
                 const struct plan *plan, uint64_t *runs, scand_error *err);
 
 /* All but the chain of a job that is one slice, stages nothing and has no findings. */
-void line_job_of_whole(struct lane *lane, const struct kernel *line, const struct plan *plan,
+void line_job_of_whole(struct track *track, const struct kernel *line, const struct plan *plan,
                        struct line_job *job);
 
 #endif

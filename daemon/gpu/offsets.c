@@ -27,7 +27,7 @@ static int read_offset(const struct segments *segments, uint64_t number, uint64_
 static bool has_windows(const struct offsets *offsets)
 {
     const struct operand *marks = &offsets->plan->segments.marks;
-    return offsets->lane->job.is_staged || (marks->buffer && marks->layout.stride == 0);
+    return offsets->track->job.is_staged || (marks->buffer && marks->layout.stride == 0);
 }
 
 /* How many of the segments that are left the next window has. */
@@ -64,31 +64,31 @@ static int launch_pass(struct offsets *offsets, struct line_job *job, scand_erro
         blocks += min_u64((cuts->limit - cuts->first) / shape->tile_items + 1, MAX_BLOCKS);
         offsets->are_done = !has_windows(offsets);
     }
-    return lane_launch(offsets->lane, offsets->kernel, (uint32_t)blocks, job, err);
+    return track_launch(offsets->track, offsets->kernel, (uint32_t)blocks, job, err);
 }
 
-static int forget_bad_offset(struct lane *lane, scand_error *err)
+static int forget_bad_offset(struct track *track, scand_error *err)
 {
     _Static_assert(NO_BAD_OFFSET == UINT64_MAX, "it is set a byte at a time");
     int status =
-        CUDA(err, MemsetD8Async, LANE_SCRATCH(lane, bad_offset), UINT8_MAX, sizeof(u64), lane->stream);
-    lane->mail->findings.has_bad_offset = status < 0;
+        CUDA(err, MemsetD8Async, TRACK_SCRATCH(track, bad_offset), UINT8_MAX, sizeof(u64), track->stream);
+    track->mail->findings.has_bad_offset = status < 0;
     return status;
 }
 
 int offsets_launch(struct offsets *offsets, struct stage *stage, struct line_job *job, scand_error *err)
 {
-    struct lane *lane = offsets->lane;
+    struct track *track = offsets->track;
     const struct plan *plan = offsets->plan;
     struct cuts *cuts = &job->cuts;
     cuts->marks =
         stage_input(stage, window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1))
             .lines;
-    cuts->directory = job->begin < job->end ? LANE_SCRATCH(lane, directory) : 0;
+    cuts->directory = job->begin < job->end ? TRACK_SCRATCH(track, directory) : 0;
     cuts->checks_by_tile =
         !offsets->are_done && cuts->directory && !plan->out.buffer && !has_windows(offsets);
-    lane->mail->findings.has_crowds = false;
-    int status = lane->mail->findings.has_bad_offset ? forget_bad_offset(lane, err) : 0;
+    track->mail->findings.has_crowds = false;
+    int status = track->mail->findings.has_bad_offset ? forget_bad_offset(track, err) : 0;
     return status < 0 ? status : launch_pass(offsets, job, err);
 }
 
@@ -96,7 +96,7 @@ static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
 {
     const struct segments *segments = &offsets->plan->segments;
     uint64_t position, value;
-    int status = CUDA(err, MemcpyDtoH, &position, LANE_SCRATCH(offsets->lane, bad_offset), sizeof position);
+    int status = CUDA(err, MemcpyDtoH, &position, TRACK_SCRATCH(offsets->track, bad_offset), sizeof position);
     if (status == 0)
         status =
             read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
@@ -105,15 +105,15 @@ static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
 
 int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_error *err)
 {
-    const struct findings *findings = &offsets->lane->mail->findings;
-    int status = lane_wait(offsets->lane, err);
+    const struct findings *findings = &offsets->track->mail->findings;
+    int status = track_wait(offsets->track, err);
     /* Tiles pass crowds by, and the first bad offset may be in a slice that is yet to come. */
     if (status == 0 && job.cuts.checks_by_tile && (findings->has_crowds || findings->has_bad_offset)) {
         job.cuts.checks_by_tile = false;
         job.cuts.directory = 0;
         status = launch_pass(offsets, &job, err);
         if (status == 0)
-            status = lane_wait(offsets->lane, err);
+            status = track_wait(offsets->track, err);
     }
     return status == 0 && findings->has_bad_offset ? fail_at_bad_offset(offsets, err) : status;
 }
@@ -138,7 +138,7 @@ static int check_each_window(struct offsets *offsets, struct line_job job, scand
         cuts->first = cuts->is_mirrored ? cuts->count - done - size : done;
         cuts->limit = cuts->first + size;
         struct stage *stage;
-        status = lane_next_slice(offsets->lane, &stage, err);
+        status = track_next_slice(offsets->track, &stage, err);
         if (status == 0)
             status = offsets_launch(offsets, stage, &job, err);
         if (status == 0)

@@ -4,10 +4,10 @@
 #ifndef SCAND_GPU_OFFSETS_H
 #define SCAND_GPU_OFFSETS_H
 
-#include "daemon/gpu/lane.h"
+#include "daemon/gpu/track.h"
 
 struct offsets {
-    struct lane *lane;
+    struct track *track;
     const struct plan *plan;
     const struct kernel *kernel;
     bool are_done; /* all are checked, and all empty segments have their totals */

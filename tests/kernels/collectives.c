@@ -4,7 +4,7 @@
 
 #include "daemon/gpu/compiler.h"
 #include "daemon/gpu/kernel.h"
-#include "daemon/gpu/lane.h"
+#include "daemon/gpu/track.h"
 #include "tests/kernels/probe.h"
 #include "tests/kernels/serial.h"
 
@@ -24,7 +24,7 @@ struct memory {
 
 struct probe {
     struct device device;
-    struct lane lane;
+    struct track track;
     struct kernel kernel;
     struct memory *memory;
     CUdeviceptr address;
@@ -46,7 +46,7 @@ static void probe_open(struct probe *probe, const char *name, const char *op, u3
                err);
     REQUIRE_OK(compiler_compile(compiler, program, &cubin, &err), err);
     REQUIRE_OK(kernel_load(cubin.data, "probe", &probe->kernel, &err), err);
-    REQUIRE_OK(lane_create(&probe->lane, &err), err);
+    REQUIRE_OK(track_create(&probe->track, &err), err);
     REQUIRE_OK(
         CUDA(&err, MemHostAlloc, (void **)&probe->memory, sizeof *probe->memory, CU_MEMHOSTALLOC_DEVICEMAP),
         err);
@@ -59,7 +59,7 @@ static void probe_open(struct probe *probe, const char *name, const char *op, u3
 static void probe_close(struct probe *probe)
 {
     cuda.MemFreeHost(probe->memory);
-    lane_destroy(&probe->lane);
+    track_destroy(&probe->track);
     kernel_unload(&probe->kernel);
 }
 
@@ -67,11 +67,11 @@ static void probe_run(struct probe *probe, u32 blocks, struct probe_job job)
 {
     scand_error err;
     memset(probe->memory->aggregates, 0xee, sizeof probe->memory->aggregates);
-    job.chain = lane_next_chain(&probe->lane, blocks);
+    job.chain = track_next_chain(&probe->track, blocks);
     job.items = probe->address + offsetof(struct memory, items);
     job.aggregates = probe->address + offsetof(struct memory, aggregates);
-    REQUIRE_OK(kernel_launch(&probe->kernel, blocks, probe->lane.stream, &job, &err), err);
-    REQUIRE_OK(CUDA(&err, StreamSynchronize, probe->lane.stream), err);
+    REQUIRE_OK(kernel_launch(&probe->kernel, blocks, probe->track.stream, &job, &err), err);
+    REQUIRE_OK(CUDA(&err, StreamSynchronize, probe->track.stream), err);
 }
 
 TEST(four_threads_of_four_items_scan_one_to_sixteen)

@@ -24,7 +24,7 @@ struct bench {
     struct arrays *arrays;
     u8 *expected;
 
-    /* Always wanted: in each yield another job uses the lane, on arrays of its own. */
+    /* Always wanted: in each yield another job uses the track, on arrays of its own. */
     struct turn turn;
     struct bench *rival;
     enum resource resource; /* for every job; 0: drawn for each */
@@ -258,7 +258,7 @@ TEST(columns_keep_their_operands_in_order)
     bench_close(&bench);
 }
 
-/* A job of one slice leaves no relay, so the lane's are spoilt with one of two. */
+/* A job of one slice leaves no relay, so the track's are spoilt with one of two. */
 static int let_rival_run(struct turn *turn, scand_error *err)
 {
     (void)err;
