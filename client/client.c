@@ -124,6 +124,10 @@ static int connect_default(scand_error *err)
         status = scand_connect(NULL, &client, err);
     default_client = client;
     pthread_mutex_unlock(&default_lock);
+    if (status == SCAND_ERR_NO_DAEMON && err) {
+        scand_error cause = *err;
+        return fail(err, status, "%s; start scand, or use: scanctl run -- PROGRAM", cause.message);
+    }
     return status;
 }
 

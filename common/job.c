@@ -16,6 +16,9 @@ int job_read(const void *job, size_t size, scand_job *known, scand_error *err)
             return fail(err, SCAND_ERR_INVALID,
                         "byte %zu of the job is set, but libscand " SCAND_VERSION " knows only the first %zu",
                         i, sizeof *known);
+    if (known->rank == 0 && known->extents[1] != 0) /* it would run on the first few elements, and succeed */
+        return fail(err, SCAND_ERR_INVALID,
+                    "rank is 0, but extents[1] is set: give the number of dimensions");
     return 0;
 }
 

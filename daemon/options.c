@@ -35,7 +35,7 @@ const char options_help[] =
     "  --help, --version\n"
     "\n"
     "SIGTERM or SIGINT stops it once the jobs it has accepted are done; a second signal\n"
-    "fails those that have not started. Exit status: 0 stopped, 1 failed, 2 bad usage.\n";
+    "cancels them, as does a wait of 10 s. Exit status: 0 stopped, 1 failed, 2 bad usage.\n";
 
 /* ---- Defaults ---- */
 

@@ -131,7 +131,8 @@ static bool choose(const char *given[], enum option option, const char *(*name_o
         size_t used = strlen(choices);
         snprintf(choices + used, sizeof choices - used, " %s", name_of(*chosen));
     }
-    report("%s cannot be '%s'; choose one of:%s", table[option].name, given[option], choices);
+    report("%s cannot be '%s'; choose one of:%s%s", table[option].name, given[option], choices,
+           option == OP ? ", or give your own with --op-file" : "");
     return false;
 }
 

@@ -51,5 +51,5 @@ TEST(the_demo_gets_right_results_and_names_the_engine)
 
     snprintf(command, sizeof command, "! SCAND_SOCKET=%s/absent \"$FILE\" 2>&1", test_folder());
     output_of(command, "examples/demo", text);
-    CHECK(strstr(text, "no daemon at"), "%s", text);
+    CHECK(strstr(text, "no daemon at") && strstr(text, "scanctl run"), "%s", text);
 }

@@ -100,6 +100,7 @@ TEST(an_unknown_choice_is_refused)
     REFUSED(INVALID, "out.type: there is no type 99", job.out.type = 99);
     REFUSED(INVALID, "acc_type: there is no type 99", job.acc_type = 99);
     REFUSED(INVALID, "no axis 1", job.axis = 1);
+    REFUSED(INVALID, "rank is 0, but extents[1] is set", job.rank = 0, job.extents[1] = 2);
 }
 
 TEST(a_misaligned_array_is_refused)

@@ -227,6 +227,7 @@ TEST(scanctl_refuses_bad_offsets_heads_and_keys_naming_the_file)
     CHECK_REFUSES("echo a a b >k; $SCAN v --keys k", 1, "k: line 1: 'a' is not a number");
     CHECK_REFUSES("echo 12 >h.bin; $SCAN v --type u8 --heads h.bin", 1, "give --segments-type");
     CHECK_REFUSES("echo old >out; echo 0 2 1 3 >o; $SCAN v --offsets o -o out --totals -", 1, "o: offsets");
-    CHECK_REFUSES("echo 0 2 >o; $SCAN v --offsets o -o out --totals -", 1, "o: offsets");
+    CHECK_REFUSES("echo 0 2 >o; $SCAN v --offsets o -o out --totals -", 1,
+                  "o: offsets[1] is 2, but for a segment count of 1 it is the last");
     CHECK_PRINTS("cat out", "old");
 }
