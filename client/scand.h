@@ -81,7 +81,8 @@ const char *scand_type_name(uint32_t type);
 
 typedef struct scand_op scand_op;
 
-/* The built-in operator of that name, or NULL. It lives as long as the process. */
+/* The built-in operator of that name, which lives as long as the process; NULL if there is none.
+ * Check that, since a job takes NULL for sum. */
 const scand_op *scand_op_named(const char *name);
 
 #define SCAND_SUM scand_op_named("sum")
@@ -102,10 +103,9 @@ const scand_op *scand_op_named(const char *name);
 
 typedef struct scand_client scand_client;
 
-/* Connects to the daemon at `path`. With NULL it is $SCAND_SOCKET if that is set, and otherwise the first to
- * answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock. Waits up to 30 s for an answer.
- * Where such a default has more sockets beside it, PATH.1, PATH.2 ..., the rank on the node picks
- * (docs/hpc.md). */
+/* Connects to the daemon at `path`, waiting up to 30 s for an answer. NULL means $SCAND_SOCKET if that is
+ * set, and otherwise the first to answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock.
+ * If that default has PATH.1, PATH.2 ... beside it, the process's rank on the node picks (docs/hpc.md). */
 int scand_connect(const char *path, scand_client **out, scand_error *err);
 
 /* Closes the connection and destroys its operators and buffers, those of scand_alloc too. Results not yet
@@ -172,9 +172,8 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
 void *scand_buffer_data(scand_buffer *buffer);
 
 /* Maps a SCAND_MAPPABLE buffer into the calling thread's current CUDA context, which must be on the daemon's
- * GPU, and stores its device pointer. That is the same each time, and good until the buffer is destroyed.
- * Let your kernels finish before you submit a job on their bytes, and before you destroy the buffer. Blocks.
- */
+ * GPU. Stores its device pointer, which is the same each time and good until the buffer is destroyed. Blocks.
+ * Let your kernels finish before you submit a job on their bytes, and before you destroy the buffer. */
 int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err);
 
 uint64_t scand_buffer_size(const scand_buffer *buffer);
@@ -198,7 +197,7 @@ void scand_free(void *data);
 typedef struct {
     scand_buffer *buffer;
     uint64_t offset;        /* bytes to the first element */
-    const int64_t *strides; /* bytes from one element to the next, for each dimension; NULL: packed */
+    const int64_t *strides; /* bytes to the next element in each dimension; NULL: packed, row-major */
     uint32_t type, reserved;
 } scand_array;
 
@@ -243,15 +242,17 @@ enum { SCAND_MAX_RANK = 8 };
 typedef struct {
     uint64_t tag;       /* yours; it returns in the result, and names the job to scand_cancel */
     const scand_op *op; /* NULL: sum */
-    scand_array in;
+    scand_array in;     /* needs a type, unless the operator is your own */
     scand_array out;    /* may be exactly `in`. Its type defaults to the input's, or to the operator's own */
     scand_array totals; /* optional, for a scan: what an inclusive one writes last in each line or segment */
+
     uint64_t extents[SCAND_MAX_RANK]; /* the number of elements in each dimension */
-    uint32_t rank, axis;              /* a rank of 0 means 1 */
-    uint32_t kind;                    /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
-    uint32_t flags;                   /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED */
-    uint32_t acc_type;                /* defaults to the output's type, or a wider one for float sums */
-    uint32_t engine;                  /* SCAND_ENGINE_ */
+    uint32_t rank, axis;              /* a 1-D job may leave both 0 */
+
+    uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
+    uint32_t flags;    /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED */
+    uint32_t acc_type; /* defaults to the output's type, or a wider one for float sums */
+    uint32_t engine;   /* SCAND_ENGINE_ */
 
     const void *init;   /* optional: one value, folded in first */
     uint32_t init_type; /* what `init` points to; it is converted to the accumulator's type, the default */
@@ -263,9 +264,9 @@ typedef struct {
 
     /* At most one of these four cuts lines into segments, each of which starts afresh from `init`. */
     uint64_t segment_length; /* every so many elements; the last may be short. 1-D */
-    scand_array offsets; /* segment_count + 1 integers of 32 or 64 bits, rising from 0 to extents[0]. 1-D */
-    scand_array heads;   /* an element whose head is not zero starts a segment */
-    scand_array keys;    /* a segment is a run of adjacent keys with the same bits */
+    scand_array offsets;     /* segment_count + 1 integers of 32 or 64 bits, from 0 up to extents[0]. 1-D */
+    scand_array heads;       /* an element whose head is not zero starts a segment */
+    scand_array keys;        /* a segment is a run of adjacent keys with the same bits */
 
     /* With `offsets`, the number of segments. With `heads` or `keys`, how many totals there is room for: if
      * that is too few the job fails, and its result has the number needed. Such totals are 1-D. */
@@ -276,12 +277,11 @@ typedef struct {
 /* Later versions add fields at the end. */
 typedef struct {
     uint64_t tag;
-    uint64_t
-        segments; /* how many lines or segments; 0 for a copy, or a scan by heads or keys without totals */
+    uint64_t segments;  /* lines or segments; 0 for a copy, or a scan by heads or keys without totals */
     uint64_t engine_ns; /* how long the engine worked on it */
     uint32_t engine;    /* SCAND_ENGINE_CPU or SCAND_ENGINE_GPU; 0 if the job reached neither */
-    uint32_t reserved;
-    scand_error error; /* code 0: the job succeeded */
+    uint32_t reserved;  /* 0 */
+    scand_error error;  /* code 0: the job succeeded */
 } scand_result;
 
 /* Hands jobs to the daemon, which runs a connection's jobs as if in order, and answers in order. Never
