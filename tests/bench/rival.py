@@ -57,7 +57,7 @@ class PyTorch:
     def time_ns(self, work: Callable[[], object]) -> int:
         start = self.module.cuda.Event(enable_timing=True)
         end = self.module.cuda.Event(enable_timing=True)
-#Busies the GPU while the work is queued, so that Python's time does not count.
+        # Busies the GPU while the work is queued, so that Python's time does not count.
         self.ballast.sum()
         start.record()
         work()
@@ -94,9 +94,13 @@ def serve(library: NumPy | PyTorch) -> None:
 
 
 def main() -> None:
-try : library
-= PyTorch() if sys.argv[1] ==
-  "torch" else NumPy() except ImportError as error : print(error) else
-    : serve(library)
+    try:
+        library = PyTorch() if sys.argv[1] == "torch" else NumPy()
+    except ImportError as error:
+        print(error)
+    else:
+        serve(library)
 
-          if __name__ == "__main__" : main()
+
+if __name__ == "__main__":
+    main()
