@@ -81,7 +81,7 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
     ends.first_segment += found.before_tile.value.ends;
 #endif
     shared->has_results = has_results && !cuts_are_bad(&shared->cuts);
-    shared->prefix = join(found.before_tile, carried);
+    shared->prefix = carried.has_value ? carried : found.before_tile; /* a first slice has no relay */
     shared->ends = ends;
     if (is_last(job, tile))
         hand_on(job, found, total);
