@@ -10,7 +10,7 @@ enum { SPIN_NS = 3000000, NAP_US = 50 };
 
 /* Blocks for a job that crosses the bus. With every multiprocessor full, all blocks would load together and
  * then store together; a few fall out of step, and keep both directions busy. */
-enum { BUS_BLOCKS = 16 };
+enum { BUS_BLOCKS = 10 };
 
 /* Bytes read and written by a slice of a millisecond, or less on the bus. Each slice ends with the GPU idle
  * for a moment, so with nobody to make way for, they are longer. */
