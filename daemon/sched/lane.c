@@ -41,6 +41,20 @@ void lane_interrupt(struct flow *flow)
         flow->hold->turn.is_wanted = true;
 }
 
+uint64_t scheduler_poke(struct scheduler *scheduler)
+{
+    uint64_t oldest = NO_DEADLINE;
+    scheduler_lock(scheduler);
+    for (struct lane *lane = scheduler->lanes; lane < scheduler->lanes + RESOURCE_LIMIT; lane++) {
+        if (lane->shares.leader)
+            oldest = min_u64(oldest, lane->shares.turn_start);
+        if (lane->hold)
+            lane->hold->turn.is_wanted = true;
+    }
+    scheduler_unlock(scheduler);
+    return oldest;
+}
+
 /* ---- Turns ---- */
 
 /* Sets *now to when that flow fell due. NULL when the scheduler ends. */

@@ -91,6 +91,10 @@ int scheduler_create(struct engines engines, struct scheduler **out, scand_error
 /* Every task must be done. NULL is ignored. */
 void scheduler_destroy(struct scheduler *scheduler);
 
+/* Any thread may call it. Returns when the oldest turn in progress began, or NO_DEADLINE if there is none,
+ * and asks the running jobs to yield. So a turn that is still there at the next call has a stuck engine. */
+uint64_t scheduler_poke(struct scheduler *scheduler);
+
 /* Any thread, the owner too, may call `wake` when scheduler_collect has something to do. */
 void scheduler_open_inbox(struct scheduler *scheduler, struct inbox *inbox,
                           void (*wake)(struct inbox *inbox));

@@ -1,4 +1,5 @@
-/* The main thread: it accepts connections, hands them to the services, and tells those when to stop. */
+/* The main thread: it accepts connections, hands them to the services, and tells those when to stop.
+ * It also answers to the service manager. */
 #include "daemon/server/server.h"
 
 #include <errno.h>
@@ -11,12 +12,14 @@
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/log.h"
+#include "daemon/server/notifier.h"
 #include "daemon/server/operators.h"
 #include "daemon/server/service.h"
 
 enum {
     ACCEPTS_PER_TURN = 16,
     ACCEPT_PAUSE_MS = 100,
+    CHECKS_PER_WATCHDOG = 4,
     CORES_PER_SERVICE = 4,
     LEAST_SERVICES = 2, /* so that every machine runs the same arrangement */
 };
@@ -40,6 +43,10 @@ struct server {
     enum phase phase;
     scand_error reason; /* for stopping; clients are told it */
     bool is_broken;
+
+    struct notifier notifier;
+    uv_timer_t watchdog_timer;
+    uint64_t checked_ns;
 };
 
 /* ---- Accepting ---- */
@@ -92,6 +99,38 @@ static void on_connection(uv_poll_t *poll, int status, int events)
         pause_accepting(server, &err);
 }
 
+/* ---- The watchdog ---- */
+
+/* Each check asks for signs of life, and the next one looks for them. Returns what gave none, or NULL. */
+static const char *find_stuck(struct server *server)
+{
+    uint64_t last_check = server->checked_ns;
+    server->checked_ns = now_ns();
+    const char *stuck = NULL;
+    for (unsigned i = 0; i < server->service_count; i++)
+        if (!service_poke(&server->services[i]))
+            stuck = "a thread that serves connections";
+    return scheduler_poke(server->scheduler) < last_check ? "an engine" : stuck;
+}
+
+static void on_watchdog(uv_timer_t *timer)
+{
+    struct server *server = timer->loop->data;
+    const char *stuck = find_stuck(server);
+    if (stuck)
+        log_warning("%s does not respond; if that lasts, the watchdog will restart the daemon", stuck);
+    else
+        notifier_send(&server->notifier, "WATCHDOG=1");
+}
+
+static void announce_readiness(struct server *server)
+{
+    notifier_send(&server->notifier, "READY=1");
+    uint64_t interval_ms = divide_up(server->notifier.watchdog_ms, CHECKS_PER_WATCHDOG);
+    if (interval_ms > 0)
+        uv_timer_start(&server->watchdog_timer, on_watchdog, 0, interval_ms);
+}
+
 /* ---- Stopping ---- */
 
 static void on_phase_over(uv_timer_t *timer);
@@ -108,6 +147,7 @@ static void enter_phase(struct server *server, enum phase phase)
         uv_timer_stop(&server->accept_timer);
         uv_close((uv_handle_t *)&server->listener_poll, NULL);
         listener_close(server->listener);
+        notifier_send(&server->notifier, "STOPPING=1");
     }
     server->phase = phase;
     uv_timer_start(&server->phase_timer, on_phase_over, phase_ms[phase], 0);
@@ -205,6 +245,7 @@ static int start_watching(struct server *server, scand_error *err)
     server->loop.data = server;
     uv_timer_init(&server->loop, &server->accept_timer);
     uv_timer_init(&server->loop, &server->phase_timer);
+    uv_timer_init(&server->loop, &server->watchdog_timer);
 
     sigset_t signals = stop_signals();
     server->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
@@ -239,6 +280,7 @@ static void finish(struct server *server)
     uv_loop_close(&server->loop);
     if (server->signal_fd >= 0)
         close(server->signal_fd);
+    notifier_close(&server->notifier);
 }
 
 int server_run(struct listener *listener, struct engines engines, const struct plan_settings *settings,
@@ -251,13 +293,18 @@ int server_run(struct listener *listener, struct engines engines, const struct p
         return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
     }
     server->listener = listener;
+    server->signal_fd = -1;
     server->catalog = (struct catalog){.engines = engines, .lock = PTHREAD_MUTEX_INITIALIZER};
 
-    int status = start_watching(server, err);
+    int status = notifier_open(&server->notifier, err);
+    if (status == 0)
+        status = start_watching(server, err);
     if (status == 0)
         status = start_services(server, engines, settings, err);
-    if (status == 0)
+    if (status == 0) {
+        announce_readiness(server);
         uv_run(&server->loop, UV_RUN_DEFAULT);
+    }
     if (server->is_broken)
         status = fail(err, server->reason.code, "%s", server->reason.message);
     finish(server);

@@ -42,6 +42,13 @@ int service_admit(struct service *service, int socket, scand_error *err)
     return 0;
 }
 
+bool service_poke(struct service *service)
+{
+    bool has_answered = !atomic_exchange(&service->is_poked, true);
+    raise_flag(service, &service->has_orders);
+    return has_answered || service->has_ended;
+}
+
 void service_stop(struct service *service, enum phase phase, const scand_error *reason)
 {
     pthread_mutex_lock(&service->lock);
@@ -69,6 +76,7 @@ static void enter_phase(struct service *service, enum phase phase, const scand_e
 
 static void obey_orders(struct service *service)
 {
+    service->is_poked = false;
     pthread_mutex_lock(&service->lock);
     struct arrival *arrival = STAILQ_FIRST(&service->arrivals);
     STAILQ_INIT(&service->arrivals);
@@ -106,6 +114,7 @@ static bool lower_flag(atomic_bool *flag)
 static void *serve(void *argument)
 {
     struct service *service = argument;
+    pthread_setname_np(pthread_self(), "scand-service");
     uint64_t work_seen = 0;
     while (service->phase == PHASE_SERVING || !LIST_EMPTY(&service->connections)) {
         bool found_work = service->last_work_ns != work_seen;

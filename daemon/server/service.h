@@ -42,7 +42,7 @@ struct service {
     STAILQ_HEAD(arrivals, arrival) arrivals;
     enum phase ordered_phase;
     scand_error reason; /* for stopping; clients are told it */
-    atomic_bool has_orders, has_finished_tasks, may_be_asleep;
+    atomic_bool has_orders, has_finished_tasks, may_be_asleep, is_poked;
     uv_async_t alarm; /* needed only to end a sleep */
 
     /* Its own thread's. */
@@ -64,6 +64,9 @@ int service_start(struct service *service, struct scheduler *scheduler, scand_er
 
 /* Takes a new client's socket, whatever happens. Only before service_stop. */
 int service_admit(struct service *service, int socket, scand_error *err);
+
+/* Asks it for a sign of life, and returns whether it has given the one asked for before. */
+bool service_poke(struct service *service);
 
 /* Moves it on to a later phase. It ends with its last connection. */
 void service_stop(struct service *service, enum phase phase, const scand_error *reason);

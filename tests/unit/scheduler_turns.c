@@ -1,4 +1,6 @@
 /* Batches, yields, links and cancellation, each caught in the act. A scheduler that is wrong here hangs. */
+#include <unistd.h>
+
 #include "common/util.h"
 #include "tests/support/test.h"
 #include "tests/unit/scheduler_rig.h"
@@ -36,6 +38,29 @@ static int code_of(struct rig *rig, struct job *job)
 static void cancel(struct rig *rig, int q, struct job *job)
 {
     scheduler_cancel_jobs(&rig->queues[q], &job->task.id, 1);
+}
+
+/* ---- Pokes ---- */
+
+TEST(a_poke_tells_a_long_job_from_a_stuck_one)
+{
+    struct rig *rig = rig_create();
+    struct job job;
+    CHECK(scheduler_poke(rig->scheduler) == NO_DEADLINE, "an idle scheduler has a turn");
+
+    start_endless(rig, &job, 0, false);
+    uint64_t started = now_ns();
+    while (scheduler_poke(rig->scheduler) <= started)
+        usleep(100);
+    CHECK(code_of(rig, &job) == 0, "the poke harmed the job");
+
+    start_endless(rig, &job, 0, true);
+    started = now_ns();
+    for (int i = 0; i < 10; i++, usleep(1000))
+        CHECK(scheduler_poke(rig->scheduler) <= started, "a job that never yields seems to be well");
+    CHECK(code_of(rig, &job) == 0, "the poke harmed the job");
+    CHECK(scheduler_poke(rig->scheduler) == NO_DEADLINE, "a turn is left over");
+    rig_destroy(rig);
 }
 
 /* ---- Batches ---- */
