@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/local_rank.h"
+#include "common/util.h"
 
 struct gpus {
     char numbers[MAX_DAEMONS][12];
@@ -102,10 +103,12 @@ int daemon_set_start(struct daemon_set *set, const char *socket_path, const char
     return status;
 }
 
-void daemon_set_check(struct daemon_set *set)
+uint64_t daemon_set_supervise(struct daemon_set *set)
 {
+    uint64_t next = NO_DEADLINE;
     for (unsigned i = 0; i < set->count; i++)
-        private_daemon_check(&set->daemons[i]);
+        next = min_u64(next, private_daemon_supervise(&set->daemons[i]));
+    return next;
 }
 
 /* Last first: a sweeper inherits the lifelines of those before it, and the first removes the folder. */

@@ -14,8 +14,8 @@ struct daemon_set {
 /* As private_daemon_start. It returns once all of them answer. Call daemon_set_stop either way. */
 int daemon_set_start(struct daemon_set *set, const char *socket_path, const char *const *options);
 
-/* Says so on standard error if a daemon has ended by itself. Never blocks. */
-void daemon_set_check(struct daemon_set *set);
+/* As private_daemon_supervise. */
+uint64_t daemon_set_supervise(struct daemon_set *set);
 
 void daemon_set_stop(struct daemon_set *set);
 

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/deadline.h"
 #include "client/scanctl/daemon_set.h"
 #include "client/scanctl/report.h"
 
@@ -86,9 +87,12 @@ static void serve(int poller, int listener, const struct greeting *greeting, str
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = only_interrupt}, NULL);
 
     for (unsigned members = admit(poller, listener, greeting); members > 0;) {
-        daemon_set_check(daemons);
+        uint64_t deadline = daemon_set_supervise(daemons);
+        struct timespec left = time_left(deadline);
         struct epoll_event event;
-        if (epoll_pwait(poller, &event, 1, -1, &unblocked) < 1)
+        ppoll(&(struct pollfd){.fd = poller, .events = POLLIN}, 1, deadline == NO_DEADLINE ? NULL : &left,
+              &unblocked);
+        if (epoll_wait(poller, &event, 1, 0) < 1)
             continue;
         members += admit(poller, listener, greeting);
         if (event.data.fd != listener && --members > 0)

@@ -16,9 +16,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/deadline.h"
 #include "client/scanctl/report.h"
 
-enum { LISTENER_FD = 3, SECONDS_TO_END = 10 };
+enum { LISTENER_FD = 3, SECONDS_TO_START = 30, SECONDS_TO_END = 10, START_POLL_MS = 10 };
+
+/* The pause before a restart doubles with each daemon that dies young. A client outwaits the longest. */
+#define SECOND UINT64_C(1000000000)
+static const uint64_t least_pause_ns = SECOND / 10, most_pause_ns = 10 * SECOND, youth_ns = 60 * SECOND;
 
 /* ---- The socket. These functions return -1 and set errno. ---- */
 
@@ -136,6 +141,9 @@ static _Noreturn void become_daemon(pid_t parent, int listener, const char *cons
     if (getppid() != parent)
         _exit(EXIT_FAILED);
     setsid();
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
 
     char pid[16];
     snprintf(pid, sizeof pid, "%d", getpid());
@@ -147,27 +155,58 @@ static _Noreturn void become_daemon(pid_t parent, int listener, const char *cons
     _exit(complain(EXIT_FAILED, "cannot start scand: %m; it belongs beside scanctl, or on PATH"));
 }
 
-static int launch(struct private_daemon *daemon, int listener, const char *socket_path,
-                  const char *const *options)
+static int spawn(struct private_daemon *daemon)
 {
-    if (choose_path(daemon, socket_path) < 0 || listen_at(listener, &daemon->address) < 0) {
+    daemon->started_ns = now_ns();
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0)
+        become_daemon(parent, daemon->listener, (const char *const *)daemon->options);
+    daemon->pid = pid < 0 ? 0 : pid;
+    return pid < 0 ? -1 : 0;
+}
+
+static int launch(struct private_daemon *daemon, const char *socket_path)
+{
+    if (choose_path(daemon, socket_path) < 0 || listen_at(daemon->listener, &daemon->address) < 0) {
         report("cannot listen at %s: %m", socket_path ? socket_path : daemon->address.sun_path);
         rmdir(daemon->folder);
         return EXIT_NO_DAEMON;
     }
-    pid_t parent = getpid(), pid = start_sweeper(daemon, listener) < 0 ? -1 : fork();
-    if (pid == 0)
-        become_daemon(parent, listener, options);
-    if (pid < 0) {
+    if (start_sweeper(daemon, daemon->listener) < 0 || spawn(daemon) < 0) {
         report("cannot start scand: %m");
         remove_files(daemon);
         return EXIT_NO_DAEMON;
     }
-    daemon->pid = pid;
     return 0;
 }
 
+/* In one allocation. */
+static char **copy_words(const char *const *words)
+{
+    size_t count = 0, bytes = 0;
+    while (words[count])
+        bytes += strlen(words[count++]) + 1;
+    char **copy = calloc(1, (count + 1) * sizeof *copy + bytes);
+    if (!copy)
+        return NULL;
+    char *text = (char *)(copy + count + 1);
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = text;
+        text = stpcpy(text, words[i]) + 1;
+    }
+    return copy;
+}
+
 /* ---- Endings ---- */
+
+/* From now on the daemon's death closes the socket, and fails the connections that wait there. */
+static void stop_supervising(struct private_daemon *daemon)
+{
+    if (daemon->options)
+        close(daemon->listener);
+    free(daemon->options);
+    daemon->options = NULL;
+}
 
 /* Waits up to `seconds` for the daemon to end. If it has, stores its status as waitpid gives it. */
 static bool reap(struct private_daemon *daemon, int seconds, int *status)
@@ -186,37 +225,65 @@ static bool reap(struct private_daemon *daemon, int seconds, int *status)
     return ended;
 }
 
-static void report_ending(int status)
+static bool has_ended(const struct private_daemon *daemon)
+{
+    siginfo_t ended = {0};
+    return waitid(P_PID, (id_t)daemon->pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 || ended.si_pid != 0;
+}
+
+static void report_ending(int status, const char *sequel)
 {
     if (WIFSIGNALED(status))
-        report("the private scand was ended by a signal: %s", strsignal(WTERMSIG(status)));
+        report("the private scand was ended by a signal: %s%s", strsignal(WTERMSIG(status)), sequel);
     else
-        report("the private scand exited with status %d", WEXITSTATUS(status));
+        report("the private scand exited with status %d%s", WEXITSTATUS(status), sequel);
 }
+
+/* ---- Life ---- */
 
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options)
 {
     *daemon = (struct private_daemon){0};
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, children would have no status */
-    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (listener < 0)
+    daemon->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (daemon->listener < 0)
         return complain(EXIT_NO_DAEMON, "cannot make a socket: %m");
-    int status = launch(daemon, listener, socket_path, options);
-    close(listener); /* so that the daemon's death ends our wait */
-    return status;
+    daemon->options = copy_words(options);
+    if (daemon->options)
+        return launch(daemon, socket_path);
+    close(daemon->listener);
+    return complain(EXIT_NO_DAEMON, "out of memory for scand's options");
+}
+
+/* While we hold the socket, a client would not notice that the daemon has failed to start. So we watch it,
+ * and a connection that says nothing, which it will close as soon as it serves. */
+static bool comes_up(const struct private_daemon *daemon)
+{
+    int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    bool is_up = false;
+    uint64_t deadline = now_ns() + SECONDS_TO_START * SECOND;
+    if (connect(probe, (const struct sockaddr *)&daemon->address, sizeof daemon->address) == 0 &&
+        shutdown(probe, SHUT_WR) == 0)
+        while (!is_up && !has_ended(daemon) && now_ns() < deadline)
+            is_up = poll(&(struct pollfd){.fd = probe, .events = POLLIN}, 1, START_POLL_MS) > 0;
+    close(probe);
+    return is_up;
 }
 
 int private_daemon_await(struct private_daemon *daemon, scand_client **client)
 {
-    scand_error err;
+    scand_error err = {.message = "it has not begun to serve"};
     int status = 0;
-    if (scand_connect(daemon->address.sun_path, client, &err) == 0)
+    if ((!daemon->options || comes_up(daemon)) && scand_connect(daemon->address.sun_path, client, &err) == 0)
         return 0;
+    stop_supervising(daemon);
     if (!reap(daemon, SECONDS_TO_END, &status))
         return complain(EXIT_NO_DAEMON, "the private scand does not answer: %s", err.message);
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     if (code != EXIT_FAILED && code != EXIT_USAGE) /* with those it has said why */
-        report_ending(status);
+        report_ending(status, "");
     return code == EXIT_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
 }
 
@@ -224,18 +291,38 @@ int private_daemon_start(struct private_daemon *daemon, const char *socket_path,
                          scand_client **client)
 {
     int status = private_daemon_launch(daemon, socket_path, options);
+    stop_supervising(daemon);
     return status != 0 ? status : private_daemon_await(daemon, client);
 }
 
-void private_daemon_check(struct private_daemon *daemon)
+static void plan_restart(struct private_daemon *daemon)
 {
+    uint64_t now = now_ns(), pause = now - daemon->started_ns < youth_ns ? 2 * daemon->pause_ns : 0;
+    daemon->pause_ns = min_u64(max_u64(pause, least_pause_ns), most_pause_ns);
+    daemon->restart_ns = now + daemon->pause_ns;
+}
+
+uint64_t private_daemon_supervise(struct private_daemon *daemon)
+{
+    if (!daemon->options)
+        return NO_DEADLINE;
     int status = 0;
-    if (daemon->pid && reap(daemon, 0, &status))
-        report_ending(status);
+    if (daemon->pid && reap(daemon, 0, &status)) {
+        plan_restart(daemon);
+        char sequel[48];
+        snprintf(sequel, sizeof sequel, "; starting another in %g s", (double)daemon->pause_ns / SECOND);
+        report_ending(status, sequel);
+    }
+    if (!daemon->pid && now_ns() >= daemon->restart_ns && spawn(daemon) < 0) {
+        report("cannot start scand: %m");
+        plan_restart(daemon);
+    }
+    return daemon->pid ? NO_DEADLINE : daemon->restart_ns;
 }
 
 void private_daemon_signal(struct private_daemon *daemon)
 {
+    stop_supervising(daemon);
     if (daemon->pid && !daemon->is_signalled)
         kill(daemon->pid, SIGTERM);
     daemon->is_signalled = true;

@@ -4,6 +4,7 @@
 #define SCANCTL_PRIVATE_DAEMON_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 #include <sys/un.h>
 
@@ -13,6 +14,11 @@ struct private_daemon {
     struct sockaddr_un address;
     pid_t pid; /* 0 when it is not running */
     bool is_signalled;
+
+    /* For starting it again. */
+    char **options; /* a copy; NULL once it is no longer supervised */
+    int listener;   /* open while there are options */
+    uint64_t started_ns, pause_ns, restart_ns;
 
     char folder[sizeof(struct sockaddr_un)]; /* empty if the caller named the socket */
     pid_t sweeper;                           /* removes the socket and the folder once `lifeline` closes */
@@ -25,12 +31,14 @@ struct private_daemon {
 int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
                          scand_client **client);
 
-/* Its two halves. */
+/* Its two halves, for a daemon that is to be supervised: we keep its socket open, so that connections wait
+ * while it is down. */
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options);
 int private_daemon_await(struct private_daemon *daemon, scand_client **client);
 
-/* Says so on standard error if the daemon has ended by itself. Never blocks. */
-void private_daemon_check(struct private_daemon *daemon);
+/* Replaces a daemon that has ended by itself, after a pause, and says so on standard error. Never blocks.
+ * Call it again on SIGCHLD, and at the time that it returns, which may be NO_DEADLINE. */
+uint64_t private_daemon_supervise(struct private_daemon *daemon);
 
 /* Tells the daemon to end, once. private_daemon_stop does so too, and waits. */
 void private_daemon_signal(struct private_daemon *daemon);

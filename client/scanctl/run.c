@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/deadline.h"
 #include "client/scanctl/commands.h"
 #include "client/scanctl/daemon_set.h"
 #include "client/scanctl/membership.h"
@@ -79,10 +80,11 @@ static int supervise(char **command, const char *socket_path, struct daemon_set 
 
     int status = 0;
     while (waitpid(pid, &status, WNOHANG) == 0) {
-        if (daemons)
-            daemon_set_check(daemons);
+        uint64_t deadline = daemons ? daemon_set_supervise(daemons) : NO_DEADLINE;
+        struct timespec left = time_left(deadline);
         siginfo_t info;
-        if (sigwaitinfo(&awaited, &info) > 0 && info.si_signo != SIGCHLD && !came_from_keyboard(&info))
+        if (sigtimedwait(&awaited, &info, deadline == NO_DEADLINE ? NULL : &left) > 0 &&
+            info.si_signo != SIGCHLD && !came_from_keyboard(&info))
             kill(pid, info.si_signo);
     }
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);

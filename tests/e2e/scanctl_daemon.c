@@ -108,6 +108,44 @@ TEST(run_forwards_signals_and_serves_until_the_command_ends)
                  "6 5");
 }
 
+/* Kills the spy's daemon, and waits until it is dead. */
+#define KILL_DAEMON "p=$(cat pid); kill -9 $p; while [ -e /proc/$p ]; do sleep 0.01; done; "
+
+TEST(run_replaces_a_dead_daemon_while_connections_wait)
+{
+    run_once();
+    CHECK_PRINTS(MAKE_SPY
+                 "export SCAND_JOB=$PWD; for how in '' --shared; do"
+                 " spy/scanctl run $how --engine cpu --threads 1 -- sh -c '" KILL_DAEMON
+                 "seq 3 | scanctl reduce; " KILL_DAEMON "seq 4 | scanctl reduce' 2>log;"
+                 " cat arguments; grep -c 'Killed; starting another' log; test ! -e /proc/$(cat pid) || exit;"
+                 "done; ls -A tmp",
+                 "6 10 --log-level warning --engine cpu --threads 1 2 "
+                 "6 10 --log-level warning --engine cpu --threads 1 2");
+}
+
+TEST(run_pauses_longer_for_each_daemon_that_dies_young_and_still_ends_with_its_command)
+{
+    run_once();
+    CHECK_PRINTS(MAKE_SPY
+                 "spy/scanctl run --engine cpu -- sh -c '"
+                 "printf \"#!/bin/sh\\ndate +%%s%%3N >>starts; exit 1\" >spy/scand; " KILL_DAEMON AWAIT(
+                     "grep -q 0.8 log") "exit 7' 2>log; echo $?; grep -o '[0-9.]* s$' log | head -n 4;"
+                                        "{ read a; read b; } <starts; test $((b - a)) -ge 200 && ls -A tmp",
+                 "7 0.1 s 0.2 s 0.4 s 0.8 s");
+}
+
+TEST(run_replaces_a_daemon_that_meets_a_sticky_gpu_error)
+{
+    if (!test_is_simulated())
+        test_skip("it needs the simulator");
+    CHECK_PRINTS(
+        "SCAND_SIM_FAIL=cuLaunchKernel:700 scanctl run -- sh -c '"
+        "seq 3 | scanctl scan --engine gpu; echo $?; " AWAIT(
+            "grep -q \"status 1; starting another\" log") "seq 3 | scanctl reduce --engine cpu' 2>log",
+        "1 6");
+}
+
 TEST(ctrl_c_reaches_the_command_and_not_the_daemon)
 {
     run_once();
