@@ -46,6 +46,18 @@ void beacon_update(struct beacon *beacon, int socket, bool has_results, bool wan
     beacon->wants_room = wants_room;
 }
 
+void beacon_unwatch(struct beacon *beacon, int socket)
+{
+    if (beacon->is_open)
+        watch(beacon->epoll, EPOLL_CTL_DEL, socket, 0);
+    beacon->wants_room = false;
+}
+
+int beacon_watch(struct beacon *beacon, int socket)
+{
+    return beacon->is_open ? watch(beacon->epoll, EPOLL_CTL_ADD, socket, EPOLLIN) : 0;
+}
+
 void beacon_close(struct beacon *beacon)
 {
     if (beacon->is_open) {

@@ -16,6 +16,10 @@ int beacon_open(struct beacon *beacon, int socket);
 /* Makes it readable while results wait, and when a full socket has room again. */
 void beacon_update(struct beacon *beacon, int socket, bool has_results, bool wants_room);
 
+/* Stops watching a socket that is about to be closed, and starts watching its successor. */
+void beacon_unwatch(struct beacon *beacon, int socket);
+int beacon_watch(struct beacon *beacon, int socket);
+
 /* Changes nothing that another process's copies of the descriptors share. */
 void beacon_close(struct beacon *beacon);
 

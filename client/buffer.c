@@ -13,6 +13,7 @@
 
 #include "client/client.h"
 #include "client/mapping.h"
+#include "client/recovery.h"
 #include "client/registry.h"
 #include "common/error.h"
 
@@ -75,60 +76,100 @@ static int map_host_memory(scand_buffer *buffer, scand_error *err)
     return status;
 }
 
+static _Atomic uint64_t kept_descriptor_count;
+
+/* Only its descriptor can show the same pages to another daemon. But the program needs descriptors too, and
+ * may have any number of buffers, so past a quarter of its limit this closes `fd` and returns -1. */
+static int keep_descriptor(int fd)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (++kept_descriptor_count <= limit.rlim_cur / 4)
+        return fd;
+    kept_descriptor_count--;
+    close(fd);
+    return -1;
+}
+
 /* ---- Buffers ---- */
 
 static void free_buffer(scand_buffer *buffer)
 {
     if (buffer->data)
         munmap(buffer->data, buffer->size + 1);
+    if (buffer->fd >= 0) {
+        close(buffer->fd);
+        kept_descriptor_count--;
+    }
     gpu_mapping_destroy(buffer->mapping, buffer->client->is_inherited);
     free(buffer->call);
     free(buffer);
 }
 
-static int create_in_daemon(scand_buffer *buffer, uint32_t where, scand_error *err)
+static int register_buffer(scand_buffer *buffer, uint32_t where, int fd, scand_error *err)
 {
-    int fd = where == SCAND_HOST ? map_host_memory(buffer, err) : -1;
-    if (where == SCAND_HOST && fd < 0)
-        return fd;
-
     struct call *call = buffer->call;
     *call = (struct call){.kind = CALL_CREATE, .buffer = {WIRE__CREATE_BUFFER__INIT, fd}};
     call->buffer.message.buffer = buffer->name;
     call->buffer.message.where = where;
     call->buffer.message.size = buffer->size;
     channel_start(&buffer->client->channel, call);
-    int status = channel_finish(&buffer->client->channel, call, err);
-    if (fd >= 0)
-        close(fd);
+    return channel_finish(&buffer->client->channel, call, err);
+}
+
+static int create_in_daemon(scand_buffer *buffer, uint32_t where, scand_error *err)
+{
+    if (where != SCAND_HOST)
+        return register_buffer(buffer, where, -1, err);
+    int fd = map_host_memory(buffer, err);
+    if (fd < 0)
+        return fd;
+    int status = register_buffer(buffer, where, fd, err);
+    buffer->fd = keep_descriptor(fd);
     return status;
 }
 
 static void destroy_in_daemon(scand_buffer *buffer)
 {
+    if (buffer->loss)
+        return;
     buffer->call->kind = CALL_DESTROY;
     channel_tell(&buffer->client->channel, buffer->call);
     buffer->call = NULL; /* now the channel's */
 }
 
-int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
-                        scand_error *err)
+void buffer_restore(scand_buffer *buffer)
 {
-    if (!out)
-        return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
-    int status = client_resolve(&client, err);
-    if (status < 0)
-        return status;
+    if (!buffer->data)
+        buffer->loss = "a device buffer ends with its connection";
+    else if (buffer->fd < 0)
+        buffer->loss = "this process had too many host buffers to keep a descriptor for it (ulimit -n)";
+    else if (register_buffer(buffer, SCAND_HOST, buffer->fd, NULL) < 0)
+        buffer->loss = "the new daemon refused it";
+    else
+        buffer->loss = NULL;
+}
+
+int buffer_check_present(const scand_buffer *buffer, const char *name, scand_error *err)
+{
+    const char *loss = buffer->loss;
+    return loss ? fail(err, SCAND_ERR_LOST, "%s: the buffer was lost: %s", name, loss) : 0;
+}
+
+static int make_buffer(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
+                       scand_error *err)
+{
     scand_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
     *buffer = (scand_buffer){.client = client,
                              .name = ++client->last_buffer_name,
                              .size = size,
+                             .fd = -1,
                              .call = malloc(sizeof(struct call))};
 
-    status = buffer->call ? create_in_daemon(buffer, where, err)
-                          : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
+    int status = buffer->call ? create_in_daemon(buffer, where, err)
+                              : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
     if (status >= 0 && !registry_add(buffer)) {
         destroy_in_daemon(buffer);
         status = fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
@@ -137,6 +178,21 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
         free_buffer(buffer);
     else
         *out = buffer;
+    return status;
+}
+
+int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
+                        scand_error *err)
+{
+    if (!out)
+        return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
+    int status = client_resolve(&client, err);
+    if (status == 0)
+        status = connection_acquire(client, err);
+    if (status < 0)
+        return status;
+    status = make_buffer(client, where, size, out, err);
+    connection_release(client);
     return status;
 }
 
@@ -150,9 +206,15 @@ void scand_buffer_destroy(scand_buffer *buffer)
 {
     if (!buffer)
         return;
-    if (!buffer->client->is_inherited)
-        destroy_in_daemon(buffer);
+    scand_client *client = buffer->client;
+    if (client->is_inherited) {
+        buffer_free_locally(buffer);
+        return;
+    }
+    connection_hold(client);
+    destroy_in_daemon(buffer);
     buffer_free_locally(buffer);
+    connection_release(client);
 }
 
 void *scand_buffer_data(scand_buffer *buffer)

@@ -1,5 +1,6 @@
 #include "client/channel.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -44,6 +45,8 @@ static void end_call(struct channel *channel, struct call *call, const scand_err
     if (error && !call->result.error.code)
         call->result.error = *error;
     call->has_ended = true;
+    if (call->kind == CALL_JOB)
+        channel->has_last_job_failed = call->result.error.code != 0;
     if (call->is_for_reap) {
         TAILQ_INSERT_TAIL(&channel->reapable, call, link);
         channel->reapable_count++;
@@ -291,6 +294,7 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
 
 static void handle_reply(struct channel *channel, const Wire__Reply *reply)
 {
+    channel->heard_ns = now_ns();
     for (size_t i = 0; i < reply->n_results; i++)
         if (!deliver(channel, reply->results[i]))
             lose(channel, "it answered a request that was never made");
@@ -418,6 +422,62 @@ void channel_tell(struct channel *channel, struct call *call)
     while (!TAILQ_EMPTY(&channel->unsent) && now_ns() < deadline)
         channel_wait(channel, deadline);
     channel_unlock(channel);
+}
+
+/* ---- Losing and reopening ---- */
+
+static bool has_hung_up(int socket)
+{
+    struct pollfd watched = {.fd = socket};
+    return poll(&watched, 1, 0) == 1 && watched.revents & POLLHUP;
+}
+
+static int report_loss(const struct channel *channel, scand_error *err)
+{
+    return channel->is_lost ? fail(err, SCAND_ERR_LOST, "%s", channel->ending.message) : 0;
+}
+
+int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err)
+{
+    channel_lock(channel);
+    /* Results and a farewell may lie before the end of the file. */
+    while (!channel->is_lost && now_ns() - channel->heard_ns >= recent_ns && has_hung_up(channel->socket)) {
+        if (channel->has_reader)
+            channel_wait(channel, NO_DEADLINE);
+        else
+            read_for_all(channel, 0);
+        recent_ns = 0;
+    }
+    int status = report_loss(channel, err);
+    channel_unlock(channel);
+    return status;
+}
+
+int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, scand_error *err)
+{
+    int status = 0;
+    channel_lock(channel);
+    beacon_unwatch(&channel->beacon, channel->socket);
+    if (dup3(socket, channel->socket, O_CLOEXEC) < 0 || beacon_watch(&channel->beacon, channel->socket) < 0) {
+        status = fail(err, SCAND_ERR_SYSTEM, "cannot watch the new connection: %m");
+        shutdown(socket, SHUT_RDWR);
+    } else {
+        channel->max_in_flight = max_in_flight;
+        channel->ending.code = 0;
+        channel->is_lost = channel->is_full = false;
+        channel->is_restoring = true;
+    }
+    channel_unlock(channel);
+    return status;
+}
+
+int channel_resume(struct channel *channel, scand_error *err)
+{
+    channel_lock(channel);
+    channel->is_restoring = false;
+    int status = report_loss(channel, err);
+    channel_unlock(channel);
+    return status;
 }
 
 /* ---- Opening and closing ---- */

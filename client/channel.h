@@ -60,18 +60,21 @@ struct call {
 TAILQ_HEAD(calls, call);
 
 struct channel {
-    int socket;
-    uint32_t max_in_flight;
+    int socket; /* keeps its number when the channel is reopened, since fork reads it without the lock */
     struct packet *packet; /* the reader's */
+    _Atomic bool has_last_job_failed;
 
     pthread_mutex_t lock; /* guards all below, and is never held while waiting */
     pthread_cond_t changed;
     struct calls unsent, sent, reapable, spare;
+    uint32_t max_in_flight;
     uint32_t sent_count, sent_to_gpu_count, reapable_count;
     uint32_t unreaped_count; /* calls for reap, wherever they are */
     uint32_t owed_cancel_count;
     uint64_t last_id;
+    uint64_t heard_ns; /* when the daemon last spoke */
     bool has_reader, is_full, is_lost;
+    bool is_restoring;  /* from channel_reopen to channel_resume; no job may be submitted */
     scand_error ending; /* once set, why the connection ends; nothing more is sent */
     struct beacon beacon;
 };
@@ -79,6 +82,14 @@ struct channel {
 /* Takes over a socket whose handshake is done, and a packet from malloc. */
 void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, struct packet *packet);
 void channel_close(struct channel *channel);
+
+/* Gives a lost channel a copy of a new socket. Once the handles are registered on it, channel_resume lets
+ * jobs in; it fails if that socket has been lost too. */
+int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, scand_error *err);
+int channel_resume(struct channel *channel, scand_error *err);
+
+/* Fails if the connection is lost. Looks for a hang-up too, unless the daemon spoke within `recent_ns`. */
+int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err);
 
 /* For the child of a fork: closes its copies of the descriptors, and leaves the connection to the parent. */
 void channel_disown(struct channel *channel);

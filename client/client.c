@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "client/buffer.h"
-#include "client/dial.h"
 #include "client/operator.h"
 #include "client/registry.h"
 #include "common/error.h"
@@ -63,6 +62,21 @@ static int watch_forks(scand_error *err)
 
 /* ---- Connections ---- */
 
+int client_name_gpu(scand_client *client, const char *name, scand_error *err)
+{
+    if (name && (!client->gpu_names || strcmp(client->gpu_names->text, name) != 0)) {
+        size_t size = strlen(name) + 1;
+        struct gpu_name *latest = malloc(sizeof *latest + size);
+        if (!latest)
+            return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+        memcpy(latest->text, name, size);
+        latest->earlier = client->gpu_names;
+        client->gpu_names = latest;
+    }
+    client->gpu_name = name ? client->gpu_names->text : NULL;
+    return 0;
+}
+
 int scand_connect(const char *path, scand_client **out, scand_error *err)
 {
     if (!out)
@@ -73,7 +87,7 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
 
     scand_client *client = calloc(1, sizeof *client);
     struct packet *packet = malloc(sizeof *packet);
-    int socket = client && packet ? dial(path, packet, err)
+    int socket = client && packet ? dial(path, &client->address, packet, err)
                                   : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
     if (socket < 0) {
         free(packet);
@@ -82,18 +96,18 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
     }
     const Wire__Welcome *welcome = ((const Wire__Reply *)packet->message)->welcome;
     channel_open(&client->channel, socket, welcome->max_in_flight, packet);
+    pthread_mutex_init(&client->reconnecting, NULL);
+    pthread_rwlock_init(&client->holders, NULL);
     pthread_mutex_lock(&clients_lock);
     LIST_INSERT_HEAD(&clients, client, link);
     pthread_mutex_unlock(&clients_lock);
 
-    if (welcome->gpu_name)
-        client->gpu_name = strdup(welcome->gpu_name);
-    if (welcome->gpu_name && !client->gpu_name) {
+    status = client_name_gpu(client, welcome->gpu_name, err);
+    if (status < 0)
         scand_disconnect(client);
-        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
-    }
-    *out = client;
-    return 0;
+    else
+        *out = client;
+    return status;
 }
 
 void scand_disconnect(scand_client *client)
@@ -109,7 +123,14 @@ void scand_disconnect(scand_client *client)
         buffer_free_locally(LIST_FIRST(&client->buffers));
     while (!LIST_EMPTY(&client->ops))
         op_free_locally(LIST_FIRST(&client->ops));
-    free(client->gpu_name);
+    for (struct gpu_name *name = client->gpu_names, *earlier; name; name = earlier) {
+        earlier = name->earlier;
+        free(name);
+    }
+    if (!client->is_inherited) {
+        pthread_mutex_destroy(&client->reconnecting);
+        pthread_rwlock_destroy(&client->holders);
+    }
     free(client);
 }
 

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "client/deadline.h"
 #include "client/encode.h"
 #include "client/local_rank.h"
+#include "client/trust.h"
 #include "common/error.h"
 
 /* A supervisor's socket takes connections while the daemon behind it is still starting CUDA. */
@@ -79,20 +79,16 @@ static int shake_hands(int fd, const char *path, struct packet *packet, uint64_t
     return 0;
 }
 
-static int dial_path(const char *path, struct packet *packet, scand_error *err)
+int dial_again(const struct sockaddr_un *address, struct packet *packet, scand_error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = strlen(path);
-    if (length == 0 || length >= sizeof address.sun_path)
-        return fail(err, SCAND_ERR_INVALID, "a socket's path must have 1 to %zu bytes, not %zu: \"%s\"",
-                    sizeof address.sun_path - 1, length, path);
-    memcpy(address.sun_path, path, length + 1);
-
+    const char *path = address->sun_path;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket for %s: %m", path);
     uint64_t deadline = now_ns() + (uint64_t)HANDSHAKE_SECONDS * 1000000000;
-    int status = connect_until(fd, &address, deadline, err);
+    int status = connect_until(fd, address, deadline, err);
+    if (status == 0)
+        status = trust_check(fd, path, err);
     if (status == 0)
         status = shake_hands(fd, path, packet, deadline, err);
     if (status == 0)
@@ -101,11 +97,29 @@ static int dial_path(const char *path, struct packet *packet, scand_error *err)
     return status;
 }
 
-static int dial_by_rank(const char *first, struct packet *packet, scand_error *err)
+/* A relative path is made absolute where that fits, so that it still holds after chdir. */
+static int dial_path(const char *path, struct sockaddr_un *address, struct packet *packet, scand_error *err)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (length == 0 || length >= sizeof address->sun_path)
+        return fail(err, SCAND_ERR_INVALID, "a socket's path must have 1 to %zu bytes, not %zu: \"%s\"",
+                    sizeof address->sun_path - 1, length, path);
+    char *end = address->sun_path;
+    if (path[0] != '/' && getcwd(end, sizeof address->sun_path - length - 1)) {
+        end += strlen(end);
+        *end++ = '/';
+    }
+    memcpy(end, path, length + 1);
+    return dial_again(address, packet, err);
+}
+
+static int dial_by_rank(const char *first, struct sockaddr_un *address, struct packet *packet,
+                        scand_error *err)
 {
     char path[PATH_MAX];
     socket_for_local_rank(first, path);
-    return dial_path(path, packet, err);
+    return dial_path(path, address, packet, err);
 }
 
 /* A set-user-ID program must not hand its memory to a daemon of its caller's choosing. */
@@ -115,24 +129,24 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-int dial(const char *path, struct packet *packet, scand_error *err)
+int dial(const char *path, struct sockaddr_un *address, struct packet *packet, scand_error *err)
 {
     if (path)
-        return dial_path(path, packet, err);
+        return dial_path(path, address, packet, err);
     path = variable("SCAND_SOCKET");
     const char *runtime_folder = variable("XDG_RUNTIME_DIR");
     if (path || !runtime_folder)
-        return dial_by_rank(path ? path : system_socket, packet, err);
+        return dial_by_rank(path ? path : system_socket, address, packet, err);
 
     char user_socket[PATH_MAX];
     snprintf(user_socket, sizeof user_socket, "%s/scand/scand.sock", runtime_folder);
     scand_error user, system;
-    int fd = dial_by_rank(user_socket, packet, &user);
+    int fd = dial_by_rank(user_socket, address, packet, &user);
     if (fd >= 0)
         return fd;
     /* No daemon can listen at a path that is too long, either. */
     if (fd != SCAND_ERR_NO_DAEMON && fd != SCAND_ERR_INVALID)
         return fail(err, fd, "%s", user.message);
-    fd = dial_by_rank(system_socket, packet, &system);
+    fd = dial_by_rank(system_socket, address, packet, &system);
     return fd >= 0 ? fd : fail(err, fd, "%s; %s", system.message, user.message);
 }

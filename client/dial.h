@@ -2,10 +2,16 @@
 #ifndef SCAND_DIAL_H
 #define SCAND_DIAL_H
 
+#include <sys/un.h>
+
 #include "proto/packet.h"
 #include "proto/scand.pb-c.h"
 
-/* Returns the socket, and leaves in `packet` a Reply with a sound Welcome. `path` is scand_connect's. */
-int dial(const char *path, struct packet *packet, scand_error *err);
+/* Returns the socket, and leaves in `packet` a Reply with a sound Welcome. `path` is scand_connect's,
+ * and `address` receives where the daemon was found. */
+int dial(const char *path, struct sockaddr_un *address, struct packet *packet, scand_error *err);
+
+/* The same, for a daemon at just that address. */
+int dial_again(const struct sockaddr_un *address, struct packet *packet, scand_error *err);
 
 #endif

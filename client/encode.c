@@ -29,6 +29,8 @@ static int encode_array(const scand_client *client, const char *name, const scan
         return 0;
     if (buffer->client != client)
         return fail(err, SCAND_ERR_INVALID, "%s.buffer belongs to another client", name);
+    if (buffer_check_present(buffer, name, err) < 0)
+        return SCAND_ERR_LOST;
 
     Wire__Array *message = *field = &encoded->message;
     *message = (Wire__Array)WIRE__ARRAY__INIT;
@@ -61,11 +63,11 @@ static int encode_arrays(const scand_client *client, const scand_job *job, struc
                   {"heads", &job->heads, &to->heads, &message->heads},
                   {"keys", &job->keys, &to->keys, &message->keys},
                   {"run_keys", &job->run_keys, &to->run_keys, &message->run_keys}};
-    for (size_t i = 0; i < COUNT_OF(arrays); i++)
-        if (encode_array(client, arrays[i].name, arrays[i].array, to, arrays[i].encoded, arrays[i].field,
-                         err) < 0)
-            return SCAND_ERR_INVALID;
-    return 0;
+    int status = 0;
+    for (size_t i = 0; i < COUNT_OF(arrays) && status == 0; i++)
+        status = encode_array(client, arrays[i].name, arrays[i].array, to, arrays[i].encoded, arrays[i].field,
+                              err);
+    return status;
 }
 
 static int encode_init(const scand_job *job, struct encoded_job *to, scand_error *err)
@@ -91,6 +93,8 @@ static int encode_fields(const scand_client *client, const scand_job *job, struc
         return fail(err, SCAND_ERR_INVALID, "rank is %u: the limit is %d", job->rank, SCAND_MAX_RANK);
     if (op_check_client(job->op, client, err) < 0)
         return SCAND_ERR_INVALID;
+    if (job->op && job->op->handle && job->op->handle->is_lost)
+        return fail(err, SCAND_ERR_LOST, "op: the operator was lost: the new daemon refused it");
     Wire__Job *message = &to->message;
     message->n_extents = job->rank ? job->rank : 1;
     message->extents = memcpy(to->extents, job->extents, sizeof to->extents);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/client.h"
+#include "client/recovery.h"
 #include "common/error.h"
 
 /* Both structs begin with the tag and grow by multiples of its size. */
@@ -47,7 +48,7 @@ static struct call *take_spare_call(struct channel *channel)
 static int submit(scand_client *client, const char *jobs, int n, size_t job_size, scand_error *err)
 {
     struct channel *channel = &client->channel;
-    if (channel->is_lost)
+    if (channel->is_lost || channel->is_restoring)
         return fail_lost(channel, err);
     int taken = 0;
     for (; taken < n && channel->unreaped_count < channel->max_in_flight; jobs += job_size) {
@@ -150,6 +151,19 @@ int scand_fd(scand_client *client)
 
 /* ---- Both at once ---- */
 
+static void run(scand_client *client, const scand_job *job, size_t job_size, struct call *call)
+{
+    struct channel *channel = &client->channel;
+    if (connection_acquire(client, &call->result.error) < 0) {
+        channel->has_last_job_failed = true;
+        return;
+    }
+    encode_job(client, job, job_size, call);
+    channel_start(channel, call);
+    channel_finish(channel, call, NULL);
+    connection_release(client);
+}
+
 int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size, scand_result *result,
                     size_t result_size, scand_error *err)
 {
@@ -161,11 +175,8 @@ int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size,
 
     struct call call;
     call.result = (scand_result){.tag = job->tag};
-    if (client_resolve(&client, &call.result.error) == 0) {
-        encode_job(client, job, job_size, &call);
-        channel_start(&client->channel, &call);
-        channel_finish(&client->channel, &call, NULL);
-    }
+    if (client_resolve(&client, &call.result.error) == 0)
+        run(client, job, job_size, &call);
     if (result)
         store_result(&call.result, result, result_size);
     if (err && call.result.error.code)

@@ -9,6 +9,7 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
+#include "client/recovery.h"
 #include "common/error.h"
 #include "common/util.h"
 
@@ -134,8 +135,16 @@ static int fetch_export(const scand_buffer *buffer, struct exported *out, scand_
 {
     struct call call = {.kind = CALL_EXPORT, .export = {WIRE__EXPORT_BUFFER__INIT, .memory.fd = -1}};
     call.export.message.buffer = buffer->name;
-    channel_start(&buffer->client->channel, &call);
-    int status = channel_finish(&buffer->client->channel, &call, err);
+    *out = call.export.memory;
+    int status = connection_acquire(buffer->client, err);
+    if (status < 0)
+        return status;
+    status = buffer_check_present(buffer, "cannot map", err);
+    if (status == 0) {
+        channel_start(&buffer->client->channel, &call);
+        status = channel_finish(&buffer->client->channel, &call, err);
+    }
+    connection_release(buffer->client);
     *out = call.export.memory;
     if (status == 0 && out->fd < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot map the buffer: this process has too many open files");

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "client/client.h"
+#include "client/recovery.h"
 #include "client/registry.h"
 #include "common/error.h"
 #include "common/hash.h"
@@ -32,6 +33,8 @@ static bool is_sound(const Wire__Operator *description)
 
 int op_describe(struct op_handle *handle, const Wire__Operator *description, scand_error *err)
 {
+    if (handle->fields)
+        return 0; /* from an earlier daemon, and the same source. The program may point to them */
     if (!is_sound(description))
         return fail(err, SCAND_ERR_PROTOCOL, "the daemon's description of the operator is malformed");
     size_t count = 0, path_bytes = 0;
@@ -114,21 +117,45 @@ static struct op_handle *make_handle(scand_client *client, const char *name, con
 
 static void destroy_in_daemon(struct op_handle *handle)
 {
+    if (handle->is_lost)
+        return;
     handle->call->kind = CALL_DESTROY_OP;
     handle->call->op.id = handle->creation.operator_id;
     channel_tell(&handle->client->channel, handle->call);
     handle->call = NULL; /* now the channel's */
 }
 
-static int create_in_daemon(struct op_handle *handle, scand_error *err)
+static int register_op(struct op_handle *handle, scand_error *err)
 {
     struct call *call = handle->call;
     *call = (struct call){.kind = CALL_CREATE_OP, .op.handle = handle};
     channel_start(&handle->client->channel, call);
-    int status = channel_finish(&handle->client->channel, call, err);
-    if (status < 0 && call->op.is_registered)
-        destroy_in_daemon(handle);
-    return status;
+    return channel_finish(&handle->client->channel, call, err);
+}
+
+void op_restore(struct op_handle *handle)
+{
+    handle->is_lost = register_op(handle, NULL) < 0;
+}
+
+static int make_op(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
+                   scand_error *err)
+{
+    struct op_handle *handle = make_handle(client, name, source, size);
+    if (!handle)
+        return fail_for_memory(err);
+    int status = register_op(handle, err);
+    if (status < 0) {
+        if (handle->call->op.is_registered)
+            destroy_in_daemon(handle);
+        free_handle(handle);
+        return status;
+    }
+    registry_lock();
+    LIST_INSERT_HEAD(&client->ops, handle, link);
+    registry_unlock();
+    *out = &handle->op;
+    return 0;
 }
 
 int scand_op_create(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
@@ -139,21 +166,13 @@ int scand_op_create(scand_client *client, const char *name, const char *source, 
     if (!source && size > 0)
         return fail(err, SCAND_ERR_INVALID, "source is NULL");
     int status = client_resolve(&client, err);
+    if (status == 0)
+        status = connection_acquire(client, err);
     if (status < 0)
         return status;
-    struct op_handle *handle = make_handle(client, name ? name : "operator", source, size);
-    if (!handle)
-        return fail_for_memory(err);
-    status = create_in_daemon(handle, err);
-    if (status < 0) {
-        free_handle(handle);
-        return status;
-    }
-    registry_lock();
-    LIST_INSERT_HEAD(&client->ops, handle, link);
-    registry_unlock();
-    *out = &handle->op;
-    return 0;
+    status = make_op(client, name ? name : "operator", source, size, out, err);
+    connection_release(client);
+    return status;
 }
 
 int op_check_client(const scand_op *op, const scand_client *client, scand_error *err)
@@ -177,7 +196,13 @@ void scand_op_destroy(scand_op *op)
 {
     if (!op || !op->handle)
         return;
-    if (!op->handle->client->is_inherited)
-        destroy_in_daemon(op->handle);
+    scand_client *client = op->handle->client;
+    if (client->is_inherited) {
+        op_free_locally(op->handle);
+        return;
+    }
+    connection_hold(client);
+    destroy_in_daemon(op->handle);
     op_free_locally(op->handle);
+    connection_release(client);
 }

@@ -14,6 +14,7 @@ struct op_handle {
     scand_client *client;
     Wire__CreateOperator creation; /* owns the file's name and source; its operator_id is never used twice */
     struct call *call;             /* made it, and is kept to destroy it, which therefore cannot fail */
+    bool is_lost;                  /* the present daemon does not have it */
 
     bool has_identity;
     scand_layout layouts[OP_ROLES];
@@ -24,6 +25,9 @@ struct op_handle {
 
 /* Keeps what the daemon derived. `description` is NULL if it sent none. */
 int op_describe(struct op_handle *handle, const Wire__Operator *description, scand_error *err);
+
+/* Registers it with a new daemon, or marks it as lost. */
+void op_restore(struct op_handle *handle);
 
 /* Refuses a user's operator that `client` did not register. `op` may be any. */
 int op_check_client(const scand_op *op, const scand_client *client, scand_error *err);

@@ -8,8 +8,7 @@
  * describes the cause there. The library never prints, exits, aborts or starts a daemon.
  *
  * Clients. Wherever a `scand_client *` is taken, NULL means the process's default connection, which is
- * opened on first use, and again after fork. Once a connection is lost and its results have been reaped,
- * calls on it fail with SCAND_ERR_LOST; its host buffers keep their bytes.
+ * opened on first use, and again after fork. A client outlives its daemon: see scand_reconnect.
  *
  * Threads. Any thread may call anything, provided nobody uses a handle while it is being destroyed.
  * Do not call from a signal handler, or cancel a thread during a call.
@@ -38,12 +37,13 @@ enum {
     SCAND_ERR_NO_MEMORY = -2,  /* in this process, in the daemon or on the GPU */
     SCAND_ERR_SYSTEM = -3,     /* a system call failed */
     SCAND_ERR_NO_DAEMON = -4,  /* nothing answers at the socket */
-    SCAND_ERR_LOST = -5,       /* the connection ended; a job's output may be partly written */
+    SCAND_ERR_LOST = -5,       /* the connection ended, mid-job perhaps; or a buffer ended with it */
     SCAND_ERR_PROTOCOL = -6,   /* a malformed packet, or a version or field the other end does not know */
     SCAND_ERR_LIMIT = -7,      /* past one of the daemon's limits, which the message names */
     SCAND_ERR_NO_GPU = -8,     /* the job asked for a GPU, and the daemon has none */
     SCAND_ERR_GPU = -9,        /* the GPU's driver or compiler failed */
     SCAND_ERR_CANCELLED = -10, /* by scand_cancel or a link; a job's output may be partly written */
+    SCAND_ERR_UNTRUSTED = -11, /* the daemon is another user's, at a path where anyone could have put it */
 };
 
 typedef struct {
@@ -105,8 +105,18 @@ typedef struct scand_client scand_client;
 
 /* Connects to the daemon at `path`, waiting up to 30 s for an answer. NULL means $SCAND_SOCKET if that is
  * set, and otherwise the first to answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock.
- * If that default has PATH.1, PATH.2 ... beside it, the process's rank on the node picks (docs/hpc.md). */
+ * If that default has PATH.1, PATH.2 ... beside it, the process's rank on the node picks (docs/hpc.md).
+ *
+ * The daemon must be this user's or root's, or lie at a path that only root and its own user control. */
 int scand_connect(const char *path, scand_client **out, scand_error *err);
+
+/* When a connection is lost, its jobs end with SCAND_ERR_LOST, and none is run again. Once every result has
+ * been reaped, this connects to the same socket and registers the host buffers and operators again. Handles,
+ * addresses and scand_fd stay the same. Jobs on the old device buffers fail with SCAND_ERR_LOST.
+ *
+ * Blocks; returns 0 at once if the connection is sound. The other calls that block do this by themselves, but
+ * not scand_reap. scand_submit fails with SCAND_ERR_LOST until it is done. */
+int scand_reconnect(scand_client *client, scand_error *err);
 
 /* Closes the connection and destroys its operators and buffers, those of scand_alloc too. Results not yet
  * reaped are lost. NULL is ignored. */
@@ -314,7 +324,7 @@ int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size,
 int scand_cancel(scand_client *client, uint64_t tag, scand_error *err);
 
 /* A descriptor that is readable while results wait, or a negative code. Poll it; never read or close it.
- * A wake-up may find nothing to reap. */
+ * A wake-up may find nothing to reap. It is also readable for as long as the connection is lost. */
 int scand_fd(scand_client *client);
 
 /* ---- One-line calls ---- */

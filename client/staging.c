@@ -9,6 +9,7 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
+#include "client/recovery.h"
 #include "common/error.h"
 
 /* The ring's bytes: a carry, a reduce's result, then the slots. */
@@ -52,6 +53,8 @@ int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out,
     if (!out)
         return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
     int status = client_resolve(&client, err);
+    if (status == 0)
+        status = connection_acquire(client, err); /* only then is it known which rings were lost */
     if (status < 0)
         return status;
     channel_lock(&client->channel);
@@ -59,7 +62,8 @@ int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out,
     if (*out)
         SLIST_REMOVE_HEAD(&client->spare_rings, spare_link);
     channel_unlock(&client->channel);
-    if (*out && (*out)->size >= size)
+    connection_release(client);
+    if (*out && (*out)->size >= size && !(*out)->loss)
         return 0;
 
     scand_buffer_destroy(*out);
@@ -263,10 +267,12 @@ int staging_run(scand_client *client, const scand_job *job, const void *in, size
         return status;
 
     pthread_t helpers[STAGING_MAX_HELPERS];
+    connection_hold(client);
     size_t helper_count = start_helpers(&p, helpers);
     work(&p);
     while (helper_count > 0)
         pthread_join(helpers[--helper_count], NULL);
+    connection_release(client);
     pthread_cond_destroy(&p.changed);
     pthread_mutex_destroy(&p.lock);
 

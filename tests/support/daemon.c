@@ -32,13 +32,8 @@ static void wait_until_it_answers(struct daemon *daemon)
     scand_disconnect(client);
 }
 
-static void launch(struct daemon *daemon, const char *const *more_arguments)
+static void spawn(struct daemon *daemon, const char *const *more_arguments)
 {
-    snprintf(daemon->folder, sizeof daemon->folder, "/tmp/scand-test-XXXXXX");
-    REQUIRE(mkdtemp(daemon->folder));
-    snprintf(daemon->socket, sizeof daemon->socket, "%s/socket", daemon->folder);
-    snprintf(daemon->log, sizeof daemon->log, "%s/log", daemon->folder);
-
     const char *arguments[32] = {test_build_path("bin/scand"), "--socket", daemon->socket, "--engine",
                                  test_engine() == SCAND_ENGINE_GPU ? "gpu" : "cpu"};
     for (size_t i = 0; more_arguments[i]; i++)
@@ -54,6 +49,20 @@ static void launch(struct daemon *daemon, const char *const *more_arguments)
         _exit(127);
     }
     wait_until_it_answers(daemon);
+}
+
+static void launch(struct daemon *daemon, const char *const *more_arguments)
+{
+    snprintf(daemon->folder, sizeof daemon->folder, "/tmp/scand-test-XXXXXX");
+    REQUIRE(mkdtemp(daemon->folder));
+    snprintf(daemon->socket, sizeof daemon->socket, "%s/socket", daemon->folder);
+    snprintf(daemon->log, sizeof daemon->log, "%s/log", daemon->folder);
+    spawn(daemon, more_arguments);
+}
+
+void daemon_restart(struct daemon *daemon)
+{
+    spawn(daemon, (const char *[]){NULL});
 }
 
 /* Whether it ended well. A sanitizer's report shows here, as a bad status and in the log. */

@@ -22,6 +22,9 @@ struct daemon *daemon_start(const char *argument, ...);
 /* Sends the signal, waits for the daemon to end, and returns its status as waitpid gives it. */
 int daemon_signal(struct daemon *daemon, int signal);
 
+/* Starts a daemon that has ended again, on the same socket and without the extra arguments. */
+void daemon_restart(struct daemon *daemon);
+
 /* All that it has logged so far. Good until the next call. */
 const char *daemon_log(const struct daemon *daemon);
 
