@@ -5,6 +5,7 @@
 # make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
 # make fuzz           feeds the operators' parser with libFuzzer for FUZZ_SECONDS; needs clang
+# make soak           32 clients with checked results and random kills, for SOAK_SECONDS
 #
 # ONLY=word runs the tests whose names hold that word. tests/support/runner.c has more settings.
 
@@ -133,4 +134,5 @@ test-gpu test-nvrtc:
 endif
 
 include tests/fuzz/fuzz.mk
+include tests/soak/soak.mk
 -include tests/bench/bench.mk

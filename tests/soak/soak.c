@@ -1,0 +1,129 @@
+/* Many clients, killed at random, for $SOAK_SECONDS. The first third fills the daemon's pools and caches;
+ * what it holds once idle must then stay level. */
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/mman.h>
+
+#include "tests/e2e/library.h"
+#include "tests/soak/tenant.h"
+
+enum { CLIENTS = 32, KILL_EVERY_US = 50 * 1000, SETTLE_MS = 10 * 1000, STOP_SECONDS = 120 };
+
+/* A later peak of load may leave a few more threads, with their stacks and heaps. */
+enum { SPARE_MAPPINGS = 64, SPARE_KIB = 32 * 1024 };
+
+struct usage {
+    int descriptors, mappings, client_mappings;
+    long resident_kib;
+};
+
+static FILE *open_proc(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    FILE *file = fopen(path, "re");
+    REQUIRE(file);
+    return file;
+}
+
+static struct usage measure(pid_t pid)
+{
+    struct usage usage = {.descriptors = process_descriptor_count(pid)};
+    char line[1024];
+    FILE *file = open_proc(pid, "maps");
+    for (; fgets(line, sizeof line, file); usage.mappings++)
+        usage.client_mappings += strstr(line, "memfd:scand") != NULL;
+    fclose(file);
+    file = open_proc(pid, "status");
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, "VmRSS:", 6) == 0)
+            usage.resident_kib = strtol(line + 6, NULL, 10);
+    fclose(file);
+    REQUIRE(usage.resident_kib > 0);
+    return usage;
+}
+
+static bool is_within(struct usage usage, struct usage limit)
+{
+    return usage.descriptors <= limit.descriptors && usage.mappings <= limit.mappings &&
+           usage.client_mappings <= limit.client_mappings && usage.resident_kib <= limit.resident_kib;
+}
+
+/* The daemon frees things some time after their client has gone. */
+static struct usage settle(pid_t pid, struct usage limit)
+{
+    struct usage usage = measure(pid);
+    for (uint64_t start_ns = now_ns(); !is_within(usage, limit) && ms_since(start_ns) < SETTLE_MS;
+         usleep(50000))
+        usage = measure(pid);
+    printf("the idle daemon has %d descriptors, %d mappings (%d of clients) and %ld KiB\n", usage.descriptors,
+           usage.mappings, usage.client_mappings, usage.resident_kib);
+    CHECK(is_within(usage, limit),
+          "it has grown past %d descriptors, %d mappings or %ld KiB, or maps a client", limit.descriptors,
+          limit.mappings, limit.resident_kib);
+    return usage;
+}
+
+static pid_t start_client(const struct daemon *daemon, struct board *board)
+{
+    unsigned seed = (unsigned)test_random();
+    pid_t pid = child_fork();
+    if (pid == 0)
+        tenant_run(daemon->socket, board, seed);
+    return pid;
+}
+
+/* One that found a fault has exited before its turn to be killed. */
+static bool kill_client(pid_t pid)
+{
+    int status = 0;
+    kill(pid, SIGKILL);
+    waitpid(pid, &status, 0);
+    return CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "a client ended with status %#x",
+                 (unsigned)status);
+}
+
+/* Half of the clients are never killed, so that a lost result cannot die with the one who waits for it. */
+static void run_clients(const struct daemon *daemon, struct board *board, uint64_t ms)
+{
+    pid_t clients[CLIENTS];
+    *board = (struct board){0};
+    alarm((unsigned)(ms / 1000) + STOP_SECONDS);
+    for (int i = 0; i < CLIENTS; i++)
+        clients[i] = start_client(daemon, board);
+    int kills = 0;
+    bool is_well = true;
+    for (uint64_t start_ns = now_ns(); is_well && ms_since(start_ns) < ms; kills++) {
+        usleep(KILL_EVERY_US);
+        pid_t *victim = &clients[test_random_below(CLIENTS / 2)];
+        is_well = kill_client(*victim);
+        *victim = start_client(daemon, board);
+    }
+    board->must_stop = true;
+    for (int i = 0; i < CLIENTS; i++)
+        child_join(clients[i]);
+    printf("%" PRIu64 " results were checked, and %d clients killed\n", (uint64_t)board->checked_count,
+           kills);
+    CHECK(board->checked_count > 0, "no job ended");
+}
+
+TEST(clients_that_come_and_die_get_right_results_and_leave_nothing)
+{
+    const char *seconds = getenv("SOAK_SECONDS");
+    long ms = 1000 * strtol(seconds ? seconds : "300", NULL, 10);
+    REQUIRE(ms > 0);
+    struct board *board =
+        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(board != MAP_FAILED);
+    struct daemon *daemon = daemon_start(NULL);
+
+    /* A GPU's driver may open more files as it warms up. */
+    int descriptors = test_engine() == SCAND_ENGINE_CPU ? process_descriptor_count(daemon->pid) : INT_MAX;
+    run_clients(daemon, board, (uint64_t)ms / 3);
+    struct usage limit = settle(daemon->pid, (struct usage){descriptors, INT_MAX, 0, LONG_MAX});
+    limit.mappings += SPARE_MAPPINGS;
+    limit.resident_kib += SPARE_KIB;
+    run_clients(daemon, board, (uint64_t)ms * 2 / 3);
+    settle(daemon->pid, limit);
+    munmap(board, sizeof *board);
+}
