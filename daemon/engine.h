@@ -12,6 +12,7 @@
 
 #include "client/scand.h"
 #include "common/types.h"
+#include "daemon/limits.h"
 #include "daemon/operator/evaluator.h"
 #include "kernels/layout.h"
 
@@ -20,6 +21,8 @@ struct buffer {
     uint8_t *data; /* the daemon's mapping, aligned to a page, even for size 0; NULL for GPU memory */
 
     bool is_mappable; /* a device buffer that the client may map; set before it is allocated */
+
+    struct account *account; /* a host buffer's: who pays for mapping and pinning it; NULL is nobody */
 
     /* The GPU engine's; all start as zero. */
     _Atomic uint64_t gpu_address; /* of GPU memory, or of host memory once it is pinned */
@@ -181,7 +184,12 @@ struct turn {
 
 enum { BATCH_MAX_JOBS = 1024 };
 
-/* Any thread may call these, and all but is_ready and batch_key may block. */
+struct kernel_counts {
+    uint64_t ready, building;     /* now */
+    uint64_t compiled, from_disk; /* so far */
+};
+
+/* Any thread may call these, and all but is_ready, batch_key and count_kernels may block. */
 struct engine {
     const char *description; /* "NVIDIA H100 80GB HBM3", "16 threads, AVX-512" */
     enum evaluator_isa isa;  /* the CPU engine's: what to make users' evaluators with */
@@ -209,6 +217,9 @@ struct engine {
     /* The GPU engine's alone. Opens a new descriptor of a mappable buffer, which the caller closes. */
     int (*export)(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
                   scand_error *err);
+
+    /* The GPU engine's alone. */
+    struct kernel_counts (*count_kernels)(struct engine *engine);
 
     /* Lets go of a host buffer that is about to be unmapped. */
     void (*forget)(struct engine *engine, struct buffer *buffer);

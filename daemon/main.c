@@ -37,7 +37,6 @@ static int start_gpu(const struct options *options, struct engine **out, scand_e
     if (options->engine == SCAND_ENGINE_CPU)
         return fail(err, SCAND_ERR_NO_GPU, "scand was started with --engine cpu");
     struct gpu_settings settings = {.ordinal = options->gpu,
-                                    .pin_budget = options->pin_limit,
                                     .cache_dir = *options->cache_dir ? options->cache_dir : NULL};
     return gpu_engine_create(&settings, out, err);
 }
@@ -62,7 +61,7 @@ static int serve(const struct options *options, struct listener *listener, scand
         const char *path = listener->address.sun_path;
         log_info("CPU engine: %s", engines.cpu->description);
         log_info("listening at %s", *path ? path : "an abstract address");
-        status = server_run(listener, engines, &settings, err);
+        status = server_run(listener, engines, &settings, &options->limits, err);
         engines.cpu->destroy(engines.cpu);
     }
     if (has_gpu)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,13 +27,23 @@ const char options_help[] =
     "  --engine gpu       prefer the GPU for every job, and fail to start without one\n"
     "  --gpu N            which GPU to own, as CUDA counts them. Default: 0\n"
     "  --threads N        threads of the CPU engine. Default: one for each CPU it may use\n"
-    "  --pin-limit SIZE   how much of the clients' memory may be pinned for the GPU, such\n"
-    "                     as 512M or 8G. Default: half of physical memory\n"
     "  --cache-dir DIR    where compiled kernels are kept; '' keeps none.\n"
     "                     Default: $XDG_CACHE_HOME/scand, else ~/.cache/scand\n"
     "  --log-level LEVEL  error, warning, info (default) or debug; on standard error\n"
     "  --list-gpus        print the GPUs that it could own, of those that --gpu and --engine allow\n"
     "  --help, --version\n"
+    "\n"
+    "Limits. Each takes a number such as 4096, 512M or 8G, or none. As written it is for all\n"
+    "clients together; --user-map-limit is for each user, --client-map-limit for each\n"
+    "connection, and so on. Defaults for all, a user and a connection:\n"
+    "  --connection-limit  4096, 1024\n"
+    "  --map-limit         bytes of host buffers: physical memory\n"
+    "  --pin-limit         those pinned for the GPU, past which they are staged: half of that\n"
+    "  --device-limit      bytes of device buffers: what the GPU holds\n"
+    "  --buffer-limit      48K, 32K, 16K\n"
+    "  --operator-limit    32K, 8K, 256\n"
+    "  --job-limit         jobs in flight: 1M, 512K, 1024\n"
+    "  --hello-timeout S   seconds that a new connection has to speak. Default: 30\n"
     "\n"
     "SIGTERM or SIGINT stops it once the jobs it has accepted are done; a second signal\n"
     "cancels them, as does a wait of 10 s. Exit status: 0 stopped, 1 failed, 2 bad usage.\n";
@@ -59,7 +70,7 @@ static void set_defaults(struct options *options)
     *options = (struct options){
         .socket = "/run/scand/scand.sock",
         .threads = usable_cpus(),
-        .pin_limit = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2,
+        .limits = limits_default(),
         .log_level = LOG_LEVEL_INFO,
     };
     if (!path_from("SCAND_SOCKET", "", options->socket))
@@ -90,16 +101,22 @@ static int parse_number(const char *flag, const char *text, int least, int most,
     return (int)value;
 }
 
-static int parse_size(const char *flag, const char *text, uint64_t *size, scand_error *err)
+static int parse_limit(const char *flag, const char *text, uint64_t least, uint64_t *size, scand_error *err)
 {
+    if (strcmp(text, "none") == 0) {
+        *size = NO_LIMIT;
+        return 0;
+    }
     static const char units[] = "KMGT";
     const char *end = parse_digits(text, size);
     const char *unit = end && *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
     unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
     if (!end || end[unit ? 1 : 0] || *size > UINT64_MAX >> shift)
-        return fail(err, SCAND_ERR_INVALID, "%s takes a size such as 4096, 64K, 512M, 8G or 1T, not \"%s\"",
+        return fail(err, SCAND_ERR_INVALID, "%s takes none, or a number such as 4096, 64K or 8G, not \"%s\"",
                     flag, text);
     *size <<= shift;
+    if (*size < least)
+        return fail(err, SCAND_ERR_INVALID, "%s must be at least %" PRIu64, flag, least);
     return 0;
 }
 
@@ -125,32 +142,50 @@ static int parse_path(const char *flag, const char *text, char path[PATH_MAX], s
 
 /* ---- Flags ---- */
 
-static const struct option flags[] = {
-    {"socket", required_argument, NULL, 's'},
-    {"engine", required_argument, NULL, 'e'},
-    {"gpu", required_argument, NULL, 'g'},
-    {"threads", required_argument, NULL, 't'},
-    {"pin-limit", required_argument, NULL, 'p'},
-    {"cache-dir", required_argument, NULL, 'c'},
-    {"log-level", required_argument, NULL, 'l'},
-    {"help", no_argument, NULL, 'h'},
-    {"list-gpus", no_argument, NULL, 'L'},
-    {"version", no_argument, NULL, 'v'},
-    {0},
+enum { LIMIT_FLAGS = QUOTA_COUNT * SCOPE_COUNT, FIRST_LIMIT_FLAG = 256 };
+
+static const struct option plain_flags[] = {
+    {"socket", required_argument, NULL, 's'},        {"engine", required_argument, NULL, 'e'},
+    {"gpu", required_argument, NULL, 'g'},           {"threads", required_argument, NULL, 't'},
+    {"hello-timeout", required_argument, NULL, 'H'}, {"cache-dir", required_argument, NULL, 'c'},
+    {"log-level", required_argument, NULL, 'l'},     {"help", no_argument, NULL, 'h'},
+    {"list-gpus", no_argument, NULL, 'L'},           {"version", no_argument, NULL, 'v'},
 };
+
+/* `flags` starts as zeros, and has room for one more than all. */
+static void list_flags(struct option *flags)
+{
+    flags = mempcpy(flags, plain_flags, sizeof plain_flags);
+    for (int i = 0; i < LIMIT_FLAGS; i++) {
+        const char *flag = quotas[i / SCOPE_COUNT].flags[i % SCOPE_COUNT];
+        if (flag)
+            *flags++ = (struct option){flag + strlen("--"), required_argument, NULL, FIRST_LIMIT_FLAG + i};
+    }
+}
+
+static int apply_limit(int index, const char *value, struct limits *limits, scand_error *err)
+{
+    int quota = index / SCOPE_COUNT, scope = index % SCOPE_COUNT;
+    return parse_limit(quotas[quota].flags[scope], value, quotas[quota].least, &limits->most[quota][scope],
+                       err);
+}
 
 /* `word` is the argument that the flag was found in. */
 static int apply_flag(int flag, const char *word, const char *value, struct options *options,
                       scand_error *err)
 {
+    if (flag >= FIRST_LIMIT_FLAG)
+        return apply_limit(flag - FIRST_LIMIT_FLAG, value, &options->limits, err);
     int parsed;
     switch (flag) {
     case 's':
         return parse_path("--socket", value, options->socket, err);
     case 'c':
         return parse_path("--cache-dir", value, options->cache_dir, err);
-    case 'p':
-        return parse_size("--pin-limit", value, &options->pin_limit, err);
+    case 'H':
+        parsed = parse_number("--hello-timeout", value, 1, INT_MAX, err);
+        options->limits.hello_seconds = (unsigned)parsed;
+        return parsed;
     case 'g':
         options->names_gpu = true;
         return options->gpu = parse_number("--gpu", value, 0, INT_MAX, err);
@@ -182,6 +217,8 @@ static int apply_flag(int flag, const char *word, const char *value, struct opti
 
 int options_parse(int argc, char **argv, struct options *options, scand_error *err)
 {
+    struct option flags[COUNT_OF(plain_flags) + LIMIT_FLAGS + 1] = {0};
+    list_flags(flags);
     set_defaults(options);
     optind = 1;
     while (optind < argc) {

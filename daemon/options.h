@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "client/scand.h"
+#include "daemon/limits.h"
 #include "daemon/log.h"
 
 struct options {
@@ -16,7 +17,7 @@ struct options {
     int gpu;
     bool names_gpu;
     unsigned threads;
-    uint64_t pin_limit;
+    struct limits limits;
     enum log_level log_level;
 };
 

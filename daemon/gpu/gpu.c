@@ -1,5 +1,5 @@
 /* The GPU engine's face: each entry makes the context current on its thread, and hands on to a track, the
- * pool or the pin budget. */
+ * pool or the pinning. */
 #include "daemon/gpu/gpu.h"
 
 #include <stdlib.h>
@@ -16,7 +16,6 @@ struct gpu {
     struct engine engine;
     struct device device;
     struct pool *pool;
-    struct pin_budget pins;
     struct track bus_track, device_track;
     CUstream clearing; /* zeroes new buffers */
 };
@@ -38,7 +37,7 @@ static bool gpu_is_ready(struct engine *engine, const struct plan *plan)
     struct gpu *gpu = gpu_of(engine);
     const struct operand *operands[] = {PLAN_OPERANDS(plan)};
     for (size_t i = 0; i < COUNT_OF(operands); i++)
-        if (pin_is_due(&gpu->pins, operands[i]->buffer))
+        if (pin_is_due(operands[i]->buffer))
             return false;
     struct kernel_spec spec;
     for (enum family family = 0; family < FAMILY_LIMIT; family++)
@@ -68,7 +67,7 @@ static int gpu_prepare(struct engine *engine, const struct plan *plan, scand_err
     const struct operand *operands[] = {PLAN_OPERANDS(plan)};
     int status = get_kernels(gpu, plan, kernels, err);
     for (size_t i = 0; status == 0 && i < COUNT_OF(operands); i++)
-        pin_buffer(&gpu->pins, operands[i]->buffer);
+        pin_buffer(operands[i]->buffer);
     return status;
 }
 
@@ -183,7 +182,7 @@ static int gpu_export(struct engine *engine, const struct buffer *buffer, struct
 static void gpu_forget(struct engine *engine, struct buffer *buffer)
 {
     if (enter(gpu_of(engine), NULL) == 0)
-        unpin_buffer(&gpu_of(engine)->pins, buffer);
+        unpin_buffer(buffer);
 }
 
 /* ---- Life ---- */
@@ -198,6 +197,11 @@ static void gpu_forget_op(struct engine *engine, const scand_op *op)
 {
     enter(gpu_of(engine), NULL);
     pool_forget(gpu_of(engine)->pool, op);
+}
+
+static struct kernel_counts gpu_count_kernels(struct engine *engine)
+{
+    return pool_count(gpu_of(engine)->pool);
 }
 
 static bool gpu_is_broken(struct engine *engine)
@@ -230,7 +234,6 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
         free(gpu);
         return status;
     }
-    gpu->pins.bytes_left = settings->pin_budget;
     gpu->engine = (struct engine){.description = gpu->device.name,
                                   .is_ready = gpu_is_ready,
                                   .prepare = gpu_prepare,
@@ -240,6 +243,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .allocate = gpu_allocate,
                                   .free = gpu_free,
                                   .export = gpu_export,
+                                  .count_kernels = gpu_count_kernels,
                                   .forget = gpu_forget,
                                   .forget_op = gpu_forget_op,
                                   .is_broken = gpu_is_broken,

@@ -6,7 +6,6 @@
 
 struct gpu_settings {
     int ordinal;           /* which GPU, as CUDA counts them */
-    uint64_t pin_budget;   /* bytes of clients' host buffers that may be pinned; the others are staged */
     const char *cache_dir; /* where compiled kernels are kept; NULL: nowhere */
 };
 

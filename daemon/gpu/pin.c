@@ -15,19 +15,10 @@ static uint64_t pinned_size(const struct buffer *buffer)
     return divide_up(buffer->size, page) * page;
 }
 
-static bool take_budget(struct pin_budget *budget, uint64_t size)
-{
-    uint64_t left = budget->bytes_left;
-    while (left >= size)
-        if (atomic_compare_exchange_weak(&budget->bytes_left, &left, left - size))
-            return true;
-    return false;
-}
-
-bool pin_is_due(const struct pin_budget *budget, const struct buffer *buffer)
+bool pin_is_due(const struct buffer *buffer)
 {
     return buffer && buffer->data && buffer->size > 0 && buffer->pin_state == PIN_UNTRIED &&
-           pinned_size(buffer) <= budget->bytes_left;
+           account_has_room(buffer->account, QUOTA_PINNED, pinned_size(buffer));
 }
 
 static int register_buffer(struct buffer *buffer, scand_error *err)
@@ -44,9 +35,9 @@ static int register_buffer(struct buffer *buffer, scand_error *err)
     return status;
 }
 
-void pin_buffer(struct pin_budget *budget, struct buffer *buffer)
+void pin_buffer(struct buffer *buffer)
 {
-    if (!pin_is_due(budget, buffer) || !take_budget(budget, pinned_size(buffer)))
+    if (!pin_is_due(buffer) || account_charge(buffer->account, QUOTA_PINNED, pinned_size(buffer), NULL) < 0)
         return;
     scand_error err;
     bool is_first = atomic_exchange(&buffer->pin_state, PIN_TRIED) == PIN_UNTRIED;
@@ -54,14 +45,14 @@ void pin_buffer(struct pin_budget *budget, struct buffer *buffer)
         return;
     if (is_first)
         log_debug("a buffer of %" PRIu64 " bytes will be staged: %s", buffer->size, err.message);
-    budget->bytes_left += pinned_size(buffer);
+    account_refund(buffer->account, QUOTA_PINNED, pinned_size(buffer));
 }
 
-void unpin_buffer(struct pin_budget *budget, struct buffer *buffer)
+void unpin_buffer(struct buffer *buffer)
 {
     if (!buffer->gpu_address)
         return;
     CUDA(NULL, MemHostUnregister, buffer->data);
     buffer->gpu_address = 0;
-    budget->bytes_left += pinned_size(buffer);
+    account_refund(buffer->account, QUOTA_PINNED, pinned_size(buffer));
 }

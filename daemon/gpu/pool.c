@@ -22,6 +22,7 @@ struct pool {
     CUcontext context;
     struct compiler *compiler;
     struct cache cache;
+    _Atomic uint64_t compiled_count, from_disk_count;
 
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a build has ended, a wish is made, or the pool is closing */
@@ -47,6 +48,8 @@ static int build(struct pool *pool, const struct kernel_spec *spec, struct kerne
     if (status == 0 && !was_cached)
         cache_put(&pool->cache, key, cubin);
     if (status == 0)
+        atomic_fetch_add(was_cached ? &pool->from_disk_count : &pool->compiled_count, 1);
+    if (status == 0)
         log_debug("%s %s in %.0f ms", was_cached ? "loaded" : "compiled", program.title,
                   (double)(now_ns() - start) / 1e6);
     free(program.text);
@@ -70,6 +73,18 @@ const struct kernel *pool_find(struct pool *pool, const struct kernel_spec *spec
     const struct kernel *kernel = entry && entry->state == READY ? &entry->kernel : NULL;
     pthread_mutex_unlock(&pool->lock);
     return kernel;
+}
+
+struct kernel_counts pool_count(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct kernel_counts counts = {.compiled = pool->compiled_count, .from_disk = pool->from_disk_count};
+    for (const struct entry *entry = pool->entries; entry; entry = entry->next) {
+        counts.ready += entry->state == READY;
+        counts.building += entry->state == BUILDING;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return counts;
 }
 
 /* ---- These hold the lock ---- */

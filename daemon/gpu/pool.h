@@ -21,6 +21,8 @@ const struct kernel *pool_wish(struct pool *pool, const struct kernel_spec *spec
 /* Builds it if need be, from the disk cache or with the compiler. */
 int pool_get(struct pool *pool, const struct kernel_spec *spec, const struct kernel **out, scand_error *err);
 
+struct kernel_counts pool_count(struct pool *pool);
+
 /* Unloads an operator's kernels. Nobody may be using or asking for them. */
 void pool_forget(struct pool *pool, const scand_op *op);
 

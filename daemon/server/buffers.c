@@ -43,30 +43,64 @@ static struct engine *device_engine(const struct engines *engines)
     return engines->gpu ? engines->gpu : engines->cpu;
 }
 
+/* Without a GPU it is the daemon's own memory, so it counts as mapped too. */
+static int allocate_on_device(struct buffer_table *table, struct buffer *buffer, scand_error *err)
+{
+    struct engine *engine = device_engine(&table->engines);
+    int status = account_charge(table->account, QUOTA_DEVICE, buffer->size, err);
+    if (status < 0)
+        return status;
+    status = engine->allocate(engine, buffer->size, buffer, err);
+    if (status >= 0 && buffer->data &&
+        (status = account_charge(table->account, QUOTA_MAPPED, buffer->size, err)) < 0)
+        engine->free(engine, buffer);
+    if (status < 0)
+        account_refund(table->account, QUOTA_DEVICE, buffer->size);
+    return status;
+}
+
+static void free_on_device(struct buffer_table *table, struct buffer *buffer)
+{
+    struct engine *engine = device_engine(&table->engines);
+    uint64_t mapped = buffer->data ? buffer->size : 0;
+    engine->free(engine, buffer);
+    account_refund(table->account, QUOTA_MAPPED, mapped);
+    account_refund(table->account, QUOTA_DEVICE, buffer->size);
+}
+
+static void free_on_host(const struct engines *engines, struct buffer *buffer)
+{
+    engines->cpu->forget(engines->cpu, buffer);
+    if (engines->gpu)
+        engines->gpu->forget(engines->gpu, buffer);
+    mapping_destroy(buffer);
+}
+
+/* Chores run in order, so what a client has just destroyed is refunded before this is charged. */
 int buffer_fill(struct buffer *buffer, int fd, scand_error *err)
 {
     struct record *record = record_of(buffer);
-    struct engine *engine = device_engine(&record->table->engines);
-    int status = record->is_host ? mapping_create(fd, buffer, err)
-                                 : engine->allocate(engine, buffer->size, buffer, err);
+    int status = account_charge(record->table->account, QUOTA_BUFFERS, 1, err);
+    if (status < 0)
+        return status;
+    status =
+        record->is_host ? mapping_create(fd, buffer, err) : allocate_on_device(record->table, buffer, err);
     record->is_filled = status >= 0;
+    if (status < 0)
+        account_refund(record->table->account, QUOTA_BUFFERS, 1);
     return status;
 }
 
 static void free_memory(struct task *task)
 {
     struct record *record = CONTAINER_OF(task, struct record, disposal);
-    const struct engines *engines = &record->table->engines;
     if (!record->is_filled)
         return;
-    if (!record->is_host) {
-        device_engine(engines)->free(device_engine(engines), &record->buffer);
-        return;
-    }
-    engines->cpu->forget(engines->cpu, &record->buffer);
-    if (engines->gpu)
-        engines->gpu->forget(engines->gpu, &record->buffer);
-    mapping_destroy(&record->buffer);
+    if (record->is_host)
+        free_on_host(&record->table->engines, &record->buffer);
+    else
+        free_on_device(record->table, &record->buffer);
+    account_refund(record->table->account, QUOTA_BUFFERS, 1);
 }
 
 /* ---- References ---- */
@@ -105,11 +139,12 @@ int buffer_table_add(struct buffer_table *table, uint64_t name, uint32_t where, 
 
     struct record *record = malloc(sizeof *record);
     if (record)
-        *record = (struct record){.name = name,
-                                  .buffer = {.size = size, .is_mappable = where == SCAND_MAPPABLE},
-                                  .table = table,
-                                  .references = 2,
-                                  .is_host = where == SCAND_HOST};
+        *record = (struct record){
+            .name = name,
+            .buffer = {.size = size, .is_mappable = where == SCAND_MAPPABLE, .account = table->account},
+            .table = table,
+            .references = 2,
+            .is_host = where == SCAND_HOST};
     if (!record || !tsearch(record, &table->tree, compare_names)) {
         free(record);
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for buffer %" PRIu64, name);

@@ -9,6 +9,7 @@
 /* It must outlive the chores that it submits. */
 struct buffer_table {
     struct engines engines;
+    struct account *account;
     struct task_queue *chores;
     void *tree; /* tsearch's: no choice of names can make it slow */
 };

@@ -11,7 +11,7 @@
 
 /* ---- Calls ---- */
 
-enum { MAX_SPARE_CALLS = 4 * MAX_IN_FLIGHT };
+enum { MAX_SPARE_CALLS = 4096 };
 
 static struct call *take_spare(struct service *service)
 {
@@ -74,7 +74,11 @@ static bool is_gpu_job(const struct call *call)
 static void on_job_done(struct task *task)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
-    call->connection->service->gpu_job_count -= is_gpu_job(call);
+    struct connection *connection = call->connection;
+    connection->service->gpu_job_count -= is_gpu_job(call);
+    if (call->is_charged)
+        client_end_job(&connection->client);
+    tally_job(&connection->client.tally, task, connection->service->event_ns - call->start_ns);
     call_finish(call);
 }
 
@@ -87,7 +91,9 @@ static int accept_job(struct connection *connection, const Wire__Job *job, scand
 
     struct request request;
     scand_error refusal;
-    if (decode_job(job, &connection->buffers, &request, &call->held, &refusal) < 0 ||
+    call->start_ns = connection->service->event_ns;
+    call->is_charged = client_begin_job(&connection->client, &refusal) == 0;
+    if (!call->is_charged || decode_job(job, &connection->buffers, &request, &call->held, &refusal) < 0 ||
         (job->operator_id && operator_table_find(&connection->operators, job->operator_id,
                                                  &call->registration, &request.user_op, &refusal) < 0) ||
         plan_make(&request, &connection->service->settings, &call->plan, &refusal) < 0)
@@ -218,6 +224,18 @@ static int destroy_operator(struct connection *connection, uint64_t id, scand_er
 
 /* ---- Packets ---- */
 
+static int accept_status(struct connection *connection, const Wire__GetStatus *request, scand_error *err)
+{
+    struct call *call;
+    int status = call_create(connection, request->id, &call, err);
+    if (status < 0)
+        return status;
+    decode_check_fields(&request->base, &call->task.error);
+    call->send_alone = status_send;
+    STAILQ_INSERT_TAIL(&connection->outbox, call, link); /* which is sent after each reading */
+    return 0;
+}
+
 static int greet(struct connection *connection, const Wire__Hello *hello, scand_error *err)
 {
     int status = decode_check_fields(&hello->base, err);
@@ -230,7 +248,7 @@ static int greet(struct connection *connection, const Wire__Hello *hello, scand_
     const struct engine *gpu = connection->service->engines.gpu;
     Wire__Welcome welcome = WIRE__WELCOME__INIT;
     welcome.version = PROTOCOL_VERSION;
-    welcome.max_in_flight = MAX_IN_FLIGHT;
+    welcome.max_in_flight = connection->max_in_flight;
     welcome.gpu_name = gpu ? (char *)gpu->description : NULL;
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.welcome = &welcome;
@@ -255,7 +273,7 @@ static int check_packet(const struct connection *connection, const Wire__Request
         return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or things to destroy; the limit is %d",
                     items, PACKET_MAX_ITEMS);
     if (items == 0 && !request->hello && !request->create_buffer && !request->create_operator &&
-        !request->export_buffer)
+        !request->export_buffer && !request->get_status)
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
     if (fd >= 0 && !request->create_buffer)
         return fail(err, SCAND_ERR_PROTOCOL, "a descriptor came with a packet that creates no buffer");
@@ -264,6 +282,7 @@ static int check_packet(const struct connection *connection, const Wire__Request
 
 int calls_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err)
 {
+    connection->service->event_ns = now_ns();
     int status = check_packet(connection, request, *fd, err);
     if (status >= 0 && request->hello)
         status = greet(connection, request->hello, err);
@@ -282,5 +301,7 @@ int calls_accept(struct connection *connection, const Wire__Request *request, in
         scheduler_cancel_jobs(&connection->jobs, request->cancel_jobs, request->n_cancel_jobs);
     if (status >= 0 && request->export_buffer)
         status = accept_export(connection, request->export_buffer, err);
+    if (status >= 0 && request->get_status)
+        status = accept_status(connection, request->get_status, err);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "daemon/server/connection.h"
 
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -10,7 +9,7 @@
 
 /* So that a client that floods its socket leaves the loop to the others in between. One with nothing in
  * flight has seldom sent a second packet, and looking for it would cost a system call. */
-enum { PACKETS_PER_TURN = 8 };
+enum { PACKETS_PER_TURN = 8, PACKETS_TO_DRAIN = 1024 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 
@@ -28,7 +27,9 @@ static void close_descriptors(struct task *task)
 static void free_connection(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);
-    log_debug("process %d has left", connection->pid);
+    log_debug("process %d has left", connection->client.pid);
+    if (connection->client.user)
+        ledger_leave(connection->service->ledger, &connection->client);
     LIST_REMOVE(connection, link);
     connection->service->load--;
     free(connection);
@@ -64,7 +65,7 @@ static void mark_draining(struct connection *connection, const scand_error *why)
 
 static bool may_read(const struct connection *connection)
 {
-    return connection->state < CONNECTION_DRAINING && connection->call_count <= MAX_IN_FLIGHT &&
+    return connection->state < CONNECTION_DRAINING && connection->call_count <= connection->max_in_flight &&
            connection->creation_count < MAX_CREATIONS;
 }
 
@@ -84,7 +85,7 @@ static void read_packets(struct connection *connection, int limit)
         if (status == SCAND_ERR_LOST) {
             mark_gone(connection);
         } else if (status < 0) {
-            log_debug("closing the connection of process %d: %s", connection->pid, err.message);
+            log_debug("closing the connection of process %d: %s", connection->client.pid, err.message);
             mark_draining(connection, &err);
         }
     }
@@ -125,9 +126,10 @@ static void free_answered(struct connection *connection, size_t count)
     }
 }
 
-static int send_export(struct connection *connection)
+static int send_alone(struct connection *connection)
 {
-    int status = export_send(STAILQ_FIRST(&connection->outbox));
+    struct call *call = STAILQ_FIRST(&connection->outbox);
+    int status = call->send_alone(call);
     if (status == PACKET_DONE)
         free_answered(connection, 1);
     return status < 0 ? PACKET_DONE : status; /* its error goes next */
@@ -140,7 +142,7 @@ static int send_results(struct connection *connection)
     Wire__Error errors[PACKET_MAX_ITEMS];
     size_t count = 0;
     for (struct call *call = STAILQ_FIRST(&connection->outbox);
-         call && count < PACKET_MAX_ITEMS && !has_export_to_send(call);
+         call && count < PACKET_MAX_ITEMS && !is_sent_alone(call);
          call = call->description ? NULL : STAILQ_NEXT(call, link), count++) {
         encode_result(call, &results[count], &errors[count]);
         pointers[count] = &results[count];
@@ -170,8 +172,8 @@ static bool write_packets(struct connection *connection)
 {
     int status = PACKET_DONE;
     while (status == PACKET_DONE && !STAILQ_EMPTY(&connection->outbox))
-        status = has_export_to_send(STAILQ_FIRST(&connection->outbox)) ? send_export(connection)
-                                                                       : send_results(connection);
+        status = is_sent_alone(STAILQ_FIRST(&connection->outbox)) ? send_alone(connection)
+                                                                  : send_results(connection);
     if (connection->state == CONNECTION_DRAINING && connection->call_count == 0)
         status = send_farewell(connection);
     if (status < 0)
@@ -212,6 +214,49 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     connection->service->last_work_ns = now_ns();
 }
 
+static void dismiss_the_silent(uv_timer_t *timer)
+{
+    struct service *service = CONTAINER_OF(timer, struct service, hello_timer);
+    scand_error why;
+    error_set(&why, SCAND_ERR_LIMIT, "scand's --hello-timeout is %u s, and no hello came in that time",
+              service->ledger->account.limits->hello_seconds);
+    uint64_t now = uv_now(&service->loop), next = NO_DEADLINE;
+    for (struct connection *connection = LIST_FIRST(&service->connections); connection;
+         connection = LIST_NEXT(connection, link)) {
+        if (connection->state != CONNECTION_NEW)
+            continue;
+        read_packets(connection, 1); /* it may be the daemon that was held up */
+        if (connection->state == CONNECTION_NEW && connection->hello_deadline <= now)
+            mark_draining(connection, &why);
+        if (connection->state == CONNECTION_NEW)
+            next = min_u64(next, connection->hello_deadline);
+        proceed(connection);
+    }
+    if (next != NO_DEADLINE)
+        uv_timer_start(timer, dismiss_the_silent, next - now, 0);
+}
+
+/* One that is past a limit gets nothing but its farewell. */
+static void admit(struct connection *connection)
+{
+    struct service *service = connection->service;
+    struct client *client = &connection->client;
+    scand_error refusal;
+    if (ledger_enter(service->ledger, client, connection->socket, &refusal) < 0) {
+        log_debug("turning process %d away: %s", client->pid, refusal.message);
+        mark_draining(connection, &refusal);
+        return;
+    }
+    log_debug("process %d of user %u has connected", client->pid, client->user->uid);
+
+    const struct limits *limits = client->account.limits;
+    uint64_t patience_ms = (uint64_t)limits->hello_seconds * 1000;
+    connection->max_in_flight = (uint32_t)min_u64(limits->most[QUOTA_JOBS][SCOPE_CLIENT], INT32_MAX);
+    connection->hello_deadline = uv_now(&service->loop) + patience_ms;
+    if (!uv_is_active((uv_handle_t *)&service->hello_timer))
+        uv_timer_start(&service->hello_timer, dismiss_the_silent, patience_ms, 0);
+}
+
 int connection_create(struct service *service, int socket, scand_error *err)
 {
     struct connection *connection = calloc(1, sizeof *connection);
@@ -221,29 +266,26 @@ int connection_create(struct service *service, int socket, scand_error *err)
         close(socket);
         return fail(err, SCAND_ERR_SYSTEM, "cannot take a connection: %s", uv_strerror(status));
     }
-    struct ucred peer = {0};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    log_debug("process %d of user %u has connected", peer.pid, peer.uid);
-
     connection->service = service;
     connection->socket = socket;
     connection->stray_fd = -1;
-    connection->pid = peer.pid;
     connection->poll.data = connection;
     scheduler_open_queue(&service->inbox, &connection->jobs);
     scheduler_open_queue(&service->inbox, &connection->chores);
-    connection->buffers = (struct buffer_table){.engines = service->engines, .chores = &connection->chores};
-    connection->operators =
-        (struct operator_table){.catalog = service->catalog, .chores = &connection->chores};
+    connection->buffers = (struct buffer_table){
+        .engines = service->engines, .account = &connection->client.account, .chores = &connection->chores};
+    connection->operators = (struct operator_table){
+        .catalog = service->catalog, .account = &connection->client.account, .chores = &connection->chores};
     STAILQ_INIT(&connection->outbox);
     LIST_INSERT_HEAD(&service->connections, connection, link);
+    admit(connection);
     proceed(connection);
     return 0;
 }
 
 void connection_drain(struct connection *connection, const scand_error *why)
 {
-    read_packets(connection, MAX_IN_FLIGHT);
+    read_packets(connection, PACKETS_TO_DRAIN);
     mark_draining(connection, why);
     proceed(connection);
 }

@@ -9,12 +9,10 @@
 #include "daemon/server/operators.h"
 #include "daemon/server/service.h"
 
-/* A connection is not read while it is past the first limit, or at the second. One that keeps to the first
- * can always be heard to cancel. */
-enum {
-    MAX_IN_FLIGHT = 1024,
-    MAX_CREATIONS = 16, /* each may hold one of the daemon's descriptors, or an operator's source */
-};
+/* A connection is not read while it is past its max_in_flight, or has so many creations: each may hold one of
+ * the daemon's descriptors, or an operator's source. One that keeps to the first can always be heard to
+ * cancel. */
+enum { MAX_CREATIONS = 16 };
 
 struct export_call {
     bool is_asked;
@@ -22,7 +20,8 @@ struct export_call {
     struct buffer_export memory;
 };
 
-/* A job, an export, or the creation of a buffer or an operator, from its packet until its Result is sent. */
+/* A job, an export, a status, or the creation of a buffer or an operator, from its packet until its Result is
+ * sent. */
 struct call {
     struct connection *connection;
     struct task task; /* has the request's id */
@@ -31,6 +30,9 @@ struct call {
     int fd;                            /* a buffer's, or -1 */
     Wire__Operator *description;       /* a new operator's, from malloc */
     struct export_call export;
+    int (*send_alone)(struct call *call); /* set if its success takes a packet to itself */
+    uint64_t start_ns;                    /* a job's */
+    bool is_charged;                      /* a job that the limits let in */
     STAILQ_ENTRY(call) link;
     struct plan plan; /* a job's. Last, so that it is left for plan_make to clear */
 };
@@ -47,8 +49,10 @@ struct connection {
     struct service *service;
     enum connection_state state;
     int socket;
-    int stray_fd; /* came with a packet that had no use for it, or -1 */
-    pid_t pid;    /* for the log */
+    int stray_fd;         /* came with a packet that had no use for it, or -1 */
+    struct client client; /* without a user if it was turned away */
+    uint32_t max_in_flight;
+    uint64_t hello_deadline; /* in its loop's time */
     uv_poll_t poll;
     int events; /* what `poll` watches */
 
@@ -89,15 +93,17 @@ void calls_free_spares(struct service *service);
 /* Obeys one packet, and sets *fd to -1 if it takes the descriptor. A failure ends the connection. */
 int calls_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);
 
-/* exports.c. An export that succeeds has a packet to itself. If that cannot be sent, the call gets an error
- * to be answered with. Any call may be given to export_end, once it is answered or never will be. */
-void export_accept(struct call *call, const Wire__ExportBuffer *request);
+/* A call's send_alone. If the packet cannot be sent, the call gets an error to be answered with. */
 int export_send(struct call *call);
+int status_send(struct call *call);
+
+/* exports.c. Any call may be given to export_end, once it is answered or never will be. */
+void export_accept(struct call *call, const Wire__ExportBuffer *request);
 void export_end(struct call *call);
 
-static inline bool has_export_to_send(const struct call *call)
+static inline bool is_sent_alone(const struct call *call)
 {
-    return call->export.is_asked && !call->task.error.code;
+    return call->send_alone && !call->task.error.code;
 }
 
 #endif

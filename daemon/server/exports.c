@@ -51,6 +51,7 @@ void export_accept(struct call *call, const Wire__ExportBuffer *request)
 {
     call->task.chore = export_buffer;
     call->task.done = on_export_done;
+    call->send_alone = export_send;
     call->export = (struct export_call){.is_asked = true, .memory.fd = -1};
     find_mappable(call, request, &call->task.error);
     call->connection->creation_count++;

@@ -73,11 +73,14 @@ int mapping_create(int fd, struct buffer *buffer, scand_error *err)
 {
     uint64_t allocated;
     int status = check_memfd(fd, buffer->size, &allocated, err);
+    if (status == 0)
+        status = account_charge(buffer->account, QUOTA_MAPPED, buffer->size, err);
     if (status < 0)
         return status;
 
     void *data = mmap(NULL, mapped_size(buffer), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED) {
+        account_refund(buffer->account, QUOTA_MAPPED, buffer->size);
         status = errno == ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_INVALID;
         return fail(err, status, "cannot map a host buffer of %" PRIu64 " bytes for reading and writing: %m",
                     buffer->size);
@@ -94,4 +97,5 @@ void mapping_destroy(struct buffer *buffer)
 {
     munmap(buffer->data, mapped_size(buffer));
     buffer->data = NULL;
+    account_refund(buffer->account, QUOTA_MAPPED, buffer->size);
 }

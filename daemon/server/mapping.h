@@ -5,7 +5,8 @@
 
 #include "daemon/engine.h"
 
-/* Maps the first buffer->size bytes of `fd`, which stays the caller's, and sets buffer->data. */
+/* Maps the first buffer->size bytes of `fd`, which stays the caller's, and sets buffer->data. They are
+ * charged to buffer->account. */
 int mapping_create(int fd, struct buffer *buffer, scand_error *err);
 void mapping_destroy(struct buffer *buffer);
 

@@ -44,13 +44,11 @@ static int fail_for_memory(uint64_t id, scand_error *err)
 
 /* ---- In chores ---- */
 
-int registration_parse(struct registration *registration, Wire__Operator **description, scand_error *err)
+static int make_op(struct registration *registration, Wire__Operator **description, scand_error *err)
 {
     struct user_op *user;
     size_t size = registration->source_size;
     int status = user_op_create(registration->file + size, registration->file, size, &user, err);
-    free(registration->file);
-    registration->file = NULL;
     if (status < 0)
         return status;
 
@@ -68,11 +66,24 @@ int registration_parse(struct registration *registration, Wire__Operator **descr
     return status;
 }
 
+int registration_parse(struct registration *registration, Wire__Operator **description, scand_error *err)
+{
+    struct account *account = registration->table->account;
+    int status = account_charge(account, QUOTA_OPERATORS, 1, err);
+    if (status == 0 && (status = make_op(registration, description, err)) < 0)
+        account_refund(account, QUOTA_OPERATORS, 1);
+    free(registration->file);
+    registration->file = NULL;
+    return status;
+}
+
 static void let_go_of_op(struct task *task)
 {
     struct registration *registration = CONTAINER_OF(task, struct registration, disposal);
-    if (registration->op)
-        catalog_release(registration->table->catalog, registration->op);
+    if (!registration->op)
+        return;
+    catalog_release(registration->table->catalog, registration->op);
+    account_refund(registration->table->account, QUOTA_OPERATORS, 1);
 }
 
 /* ---- References ---- */
@@ -97,15 +108,12 @@ static void release_node(void *registration)
 
 /* ---- Ids ---- */
 
-static int check_room(const struct operator_table *table, uint64_t id, scand_error *err)
+static int check_id(const struct operator_table *table, uint64_t id, scand_error *err)
 {
     if (id == 0)
         return fail(err, SCAND_ERR_INVALID, "an operator's id cannot be 0");
     if (look_up(table, id))
         return fail(err, SCAND_ERR_INVALID, "this connection already has an operator %" PRIu64, id);
-    if (table->count == MAX_OPERATORS)
-        return fail(err, SCAND_ERR_LIMIT, "this connection has %d operators, which is the limit: destroy one",
-                    MAX_OPERATORS);
     return 0;
 }
 
@@ -113,7 +121,7 @@ int operator_table_add(struct operator_table *table, const Wire__CreateOperator 
                        struct registration **out, scand_error *err)
 {
     uint64_t id = creation->operator_id;
-    int status = check_room(table, id, err);
+    int status = check_id(table, id, err);
     if (status < 0)
         return status;
 
@@ -131,7 +139,6 @@ int operator_table_add(struct operator_table *table, const Wire__CreateOperator 
     if (size > 0)
         memcpy(file, creation->source.data, size);
     memcpy(file + size, creation->file_name, name_size);
-    table->count++;
     *out = registration;
     return 0;
 }
@@ -162,7 +169,6 @@ bool operator_table_remove(struct operator_table *table, uint64_t id)
     if (!registration)
         return false;
     tdelete(&id, &table->tree, compare_ids);
-    table->count--;
     registration_release(registration);
     return true;
 }
@@ -171,5 +177,4 @@ void operator_table_clear(struct operator_table *table)
 {
     tdestroy(table->tree, release_node);
     table->tree = NULL;
-    table->count = 0;
 }

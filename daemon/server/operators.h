@@ -7,16 +7,14 @@
 #include "daemon/server/catalog.h"
 #include "proto/scand.pb-c.h"
 
-enum { MAX_OPERATORS = 256 }; /* on one connection */
-
 struct registration;
 
 /* It must outlive the chores that it submits. */
 struct operator_table {
     struct catalog *catalog;
+    struct account *account;
     struct task_queue *chores;
     void *tree; /* tsearch's */
-    size_t count;
 };
 
 /* Takes the id for a file that has yet to be parsed, and gives the caller a reference. */

@@ -31,6 +31,7 @@ struct server {
     uv_loop_t loop;
     struct scheduler *scheduler;
     struct catalog catalog;
+    struct ledger ledger;
     struct service services[MAX_INBOXES];
     unsigned service_count;
 
@@ -233,6 +234,7 @@ static int start_services(struct server *server, struct engines engines, const s
         service->engines = engines;
         service->settings = *settings;
         service->catalog = &server->catalog;
+        service->ledger = &server->ledger;
         service->report = &server->reports;
         status = service_start(service, server->scheduler, err);
         server->service_count += status == 0;
@@ -284,7 +286,7 @@ static void finish(struct server *server)
 }
 
 int server_run(struct listener *listener, struct engines engines, const struct plan_settings *settings,
-               scand_error *err)
+               const struct limits *limits, scand_error *err)
 {
     struct server *server = calloc(1, sizeof *server);
     int error = server ? uv_loop_init(&server->loop) : UV_ENOMEM;
@@ -292,6 +294,7 @@ int server_run(struct listener *listener, struct engines engines, const struct p
         free(server);
         return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
     }
+    ledger_init(&server->ledger, limits);
     server->listener = listener;
     server->signal_fd = -1;
     server->catalog = (struct catalog){.engines = engines, .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -13,6 +13,6 @@ void server_block_signals(void);
 /* Returns 0 after a signal, once the jobs it had accepted have ended, and fails if an engine breaks.
  * It closes the listener as soon as it stops accepting. */
 int server_run(struct listener *listener, struct engines engines, const struct plan_settings *settings,
-               scand_error *err);
+               const struct limits *limits, scand_error *err);
 
 #endif

@@ -99,6 +99,7 @@ static void obey_orders(struct service *service)
 
 static void collect_tasks(struct service *service)
 {
+    service->event_ns = now_ns();
     const scand_error *breakage = scheduler_collect(&service->inbox);
     connections_flush(service);
     if (breakage && !atomic_exchange(&service->breakage, breakage))
@@ -153,6 +154,7 @@ int service_start(struct service *service, struct scheduler *scheduler, scand_er
         uv_loop_close(&service->loop);
         return fail(err, SCAND_ERR_SYSTEM, "cannot start an event loop: %s", uv_strerror(error));
     }
+    uv_timer_init(&service->loop, &service->hello_timer);
     error = pthread_create(&service->thread, NULL, serve, service);
     if (!error)
         return 0;
@@ -168,6 +170,7 @@ void service_join(struct service *service)
 void service_close(struct service *service)
 {
     uv_close((uv_handle_t *)&service->alarm, NULL);
+    uv_close((uv_handle_t *)&service->hello_timer, NULL);
     uv_run(&service->loop, UV_RUN_DEFAULT);
     uv_loop_close(&service->loop);
     calls_free_spares(service);

@@ -9,6 +9,7 @@
 
 #include "daemon/plan/plan.h"
 #include "daemon/sched/scheduler.h"
+#include "daemon/server/ledger.h"
 #include "proto/packet.h"
 
 /* Stopping goes through these in turn, for as long as a connection is left. */
@@ -30,6 +31,7 @@ struct service {
     struct engines engines;
     struct plan_settings settings;
     struct catalog *catalog;
+    struct ledger *ledger;
     uv_async_t *report; /* sent when it finds an engine broken, and when it ends */
 
     /* For any thread to read. */
@@ -54,6 +56,8 @@ struct service {
     SLIST_HEAD(, connection) with_news; /* those that have had a call finish since the last flush */
     size_t gpu_job_count;               /* accepted and not finished */
     uint64_t last_work_ns;
+    uint64_t event_ns;      /* when jobs were last read or collected, which spares each a look at the clock */
+    uv_timer_t hello_timer; /* runs while a connection may have yet to say hello */
     STAILQ_HEAD(, call) spare_calls; /* the latest first, since it is still in the cache */
     size_t spare_call_count;
     struct packet packet;

@@ -31,14 +31,18 @@ struct bench {
     unsigned yields;
 };
 
-static void bench_map(struct bench *bench, struct engine *engine)
+static const struct limits zero_limits;
+static struct account no_pinning = {.limits = &zero_limits};
+
+static void bench_map(struct bench *bench, struct engine *engine, struct account *account)
 {
     *bench = (struct bench){.engine = engine};
     bench->arrays =
         mmap(NULL, sizeof *bench->arrays, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     bench->expected = malloc(ARRAY_BYTES);
     REQUIRE(bench->arrays != MAP_FAILED && bench->expected);
-    bench->buffer = (struct buffer){.size = sizeof *bench->arrays, .data = (u8 *)bench->arrays};
+    bench->buffer =
+        (struct buffer){.size = sizeof *bench->arrays, .data = (u8 *)bench->arrays, .account = account};
 }
 
 static void bench_unmap(struct bench *bench)
@@ -48,12 +52,12 @@ static void bench_unmap(struct bench *bench)
     free(bench->expected);
 }
 
-static void bench_open(struct bench *bench, uint64_t pin_budget)
+static void bench_open(struct bench *bench, struct account *account)
 {
     scand_error err;
-    struct gpu_settings settings = {.pin_budget = pin_budget, .cache_dir = getenv("XDG_CACHE_HOME")};
+    struct gpu_settings settings = {.cache_dir = getenv("XDG_CACHE_HOME")};
     REQUIRE_OK(gpu_engine_create(&settings, &bench->engine, &err), err);
-    bench_map(bench, bench->engine);
+    bench_map(bench, bench->engine, account);
 }
 
 static void bench_close(struct bench *bench)
@@ -219,7 +223,7 @@ static void check_columns(struct bench *bench, uint64_t rows, uint64_t width, bo
 TEST(scans_and_reduces_keep_their_operands_in_order)
 {
     struct bench bench;
-    bench_open(&bench, GIB);
+    bench_open(&bench, NULL);
     for (unsigned mix = 0; mix < 4; mix++) {
         uint32_t type = mix & 1 ? SCAND_C128 : SCAND_U64;
         uint64_t tile = TILE_BYTES / type_info(type)->size;
@@ -234,7 +238,7 @@ TEST(scans_and_reduces_keep_their_operands_in_order)
 TEST(segments_keep_their_operands_in_order)
 {
     struct bench bench;
-    bench_open(&bench, GIB);
+    bench_open(&bench, NULL);
     for (enum cut cut = CUT_BY_PERIOD; cut <= CUT_BY_MARKS; cut++) {
         check_segments(&bench, cut, 30000, 5);
         check_segments(&bench, cut, 60000, 3000);
@@ -246,7 +250,7 @@ TEST(segments_keep_their_operands_in_order)
 TEST(columns_keep_their_operands_in_order)
 {
     struct bench bench;
-    bench_open(&bench, GIB);
+    bench_open(&bench, NULL);
     for (unsigned writes_scan = 0; writes_scan < 2; writes_scan++) {
         check_columns(&bench, 7, 3000, writes_scan);
         check_columns(&bench, 100, 75, writes_scan);
@@ -272,8 +276,8 @@ static int let_rival_run(struct turn *turn, scand_error *err)
 TEST(staged_slices_follow_each_other_in_order_with_other_jobs_between)
 {
     struct bench bench, rival;
-    bench_open(&bench, 0);
-    bench_map(&rival, bench.engine);
+    bench_open(&bench, &no_pinning);
+    bench_map(&rival, bench.engine, &no_pinning);
     bench.turn = (struct turn){.is_wanted = true, .is_shared = true, .yield = let_rival_run};
     bench.rival = &rival;
     bench.resource = rival.resource = RESOURCE_BUS;
@@ -318,7 +322,7 @@ static void check_batch(struct bench *bench, size_t count)
 TEST(each_job_of_a_batch_gets_its_own_result)
 {
     struct bench bench;
-    bench_open(&bench, GIB);
+    bench_open(&bench, NULL);
     check_batch(&bench, 9);
     struct kernel_spec spec = {.op = SCAND_PROD,
                                .types = {SCAND_U64, SCAND_U64, SCAND_U64},

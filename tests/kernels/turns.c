@@ -22,7 +22,7 @@ static int scan_empty_segments(enum cut cut, uint64_t count)
 {
     scand_error err;
     struct engine *engine;
-    struct gpu_settings settings = {.pin_budget = MIB, .cache_dir = getenv("XDG_CACHE_HOME")};
+    struct gpu_settings settings = {.cache_dir = getenv("XDG_CACHE_HOME")};
     REQUIRE_OK(gpu_engine_create(&settings, &engine, &err), err);
     struct buffer zeros = {
         .size = PAGE_BYTES,

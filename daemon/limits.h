@@ -1,0 +1,58 @@
+/* What clients may hold, and the accounts that hold them to it. A connection's account lies within its
+ * user's, and that within the daemon's. Any thread; nothing here takes a lock. */
+#ifndef SCAND_LIMITS_H
+#define SCAND_LIMITS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "client/scand.h"
+
+enum quota {
+    QUOTA_CONNECTIONS,
+    QUOTA_MAPPED,
+    QUOTA_PINNED,
+    QUOTA_DEVICE,
+    QUOTA_BUFFERS,
+    QUOTA_OPERATORS,
+    QUOTA_JOBS,
+    QUOTA_COUNT,
+};
+
+enum scope { SCOPE_CLIENT, SCOPE_USER, SCOPE_DAEMON, SCOPE_COUNT };
+
+#define NO_LIMIT UINT64_MAX
+
+struct quota_info {
+    const char *name; /* in a status */
+    const char *unit; /* in a refusal */
+    bool is_bytes;
+    uint64_t least;                 /* that a limit may be */
+    const char *flags[SCOPE_COUNT]; /* NULL where there is no such limit */
+};
+
+extern const struct quota_info quotas[QUOTA_COUNT];
+
+struct limits {
+    uint64_t most[QUOTA_COUNT][SCOPE_COUNT];
+    unsigned hello_seconds;
+};
+
+struct limits limits_default(void);
+
+struct account {
+    const struct limits *limits;
+    enum scope scope;
+    struct account *parent; /* NULL for the daemon's */
+    _Atomic uint64_t used[QUOTA_COUNT];
+};
+
+/* Charges the account and all those above it, or none of them. The refusal names the flag. */
+int account_charge(struct account *account, enum quota quota, uint64_t amount, scand_error *err);
+void account_refund(struct account *account, enum quota quota, uint64_t amount);
+
+/* Whether account_charge would succeed just now. */
+bool account_has_room(const struct account *account, enum quota quota, uint64_t amount);
+
+#endif

@@ -1,0 +1,69 @@
+/* Who is connected, what each holds, and how their jobs have gone. Only coming, going and reading the whole
+ * take the lock: a job touches its own client's entry, and seldom anything that threads share. */
+#ifndef SCAND_LEDGER_H
+#define SCAND_LEDGER_H
+
+#include <pthread.h>
+#include <sys/queue.h>
+#include <sys/types.h>
+
+#include "daemon/limits.h"
+#include "daemon/sched/scheduler.h"
+
+/* Bucket i has the latencies of up to FIRST_LATENCY_NS << i that no earlier one has; the last, all others. */
+enum { LATENCY_BUCKETS = 23, FIRST_LATENCY_NS = 4000 };
+
+/* Jobs that have ended. One thread at a time writes it. */
+struct tally {
+    _Atomic uint64_t jobs[SCAND_ENGINE_GPU + 1]; /* by the engine that they reached; 0 is none */
+    _Atomic uint64_t engine_ns[SCAND_ENGINE_GPU + 1];
+    _Atomic uint64_t failures, latency_ns, latencies[LATENCY_BUCKETS];
+};
+
+struct user {
+    uid_t uid;
+    struct account account;
+    LIST_HEAD(, client) clients;
+    LIST_ENTRY(user) link;
+};
+
+/* A connection's entry. Its service's thread makes every call on it. */
+struct client {
+    struct user *user;
+    uint64_t number; /* no other of this daemon's has had it */
+    pid_t pid;
+    char name[16]; /* the process's own choice, so any bytes */
+    struct account account;
+    _Atomic uint64_t job_count; /* begun and not ended */
+    uint64_t job_credit;        /* what its user has been charged for those */
+    struct tally tally;
+    LIST_ENTRY(client) link;
+};
+
+struct ledger {
+    struct account account;
+    uint64_t start_ns;
+
+    pthread_mutex_t lock;
+    LIST_HEAD(, user) users; /* those with a client */
+    uint64_t last_number;
+    struct tally departed;
+};
+
+/* `limits` must outlive it. Once every client has left it needs no cleaning up. */
+void ledger_init(struct ledger *ledger, const struct limits *limits);
+
+/* Enters the process at the other end of the socket, and charges it for the connection. */
+int ledger_enter(struct ledger *ledger, struct client *client, int socket, scand_error *err);
+
+/* All else that it was charged for must have been refunded. */
+void ledger_leave(struct ledger *ledger, struct client *client);
+
+int client_begin_job(struct client *client, scand_error *err);
+void client_end_job(struct client *client);
+
+/* Records a job's result, whether or not it was let begin. */
+void tally_job(struct tally *tally, const struct task *job, uint64_t latency_ns);
+void tally_add(struct tally *sum, const struct tally *part);
+
+#endif
