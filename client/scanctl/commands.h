@@ -6,5 +6,7 @@ int scanctl_scan(char **arguments);
 int scanctl_reduce(char **arguments);
 int scanctl_op(char **arguments);
 int scanctl_run(char **arguments);
+int scanctl_status(char **arguments);
+int scanctl_doctor(char **arguments);
 
 #endif

@@ -15,11 +15,15 @@ static const char help[] =
     "       scanctl reduce [FILE] [options]\n"
     "       scanctl op check FILE\n"
     "       scanctl run [--shared] [scand options] -- COMMAND...\n"
+    "       scanctl status [--json | --prometheus] [--socket PATH]\n"
+    "       scanctl doctor [--socket PATH]\n"
     "\n"
     "scan prints the running sums of an array, and reduce its sum; --op picks another operator.\n"
     "op check shows the types of your own operator, and tries its associativity and its identity.\n"
     "run gives COMMAND a private daemon for each GPU, and exits with its status; see scand --help.\n"
     "With --shared, the ranks of a job that each run it on a node share those daemons.\n"
+    "status shows the daemon's engines, jobs, limits and clients.\n"
+    "doctor says why the GPU or the daemon is not being used, and what to do.\n"
     "\n"
     "FILE is .npy, raw (.bin or .raw, with --type), or text: a row, a column or a table of numbers.\n"
     "Without FILE, or with -, standard input is read.\n"
@@ -67,7 +71,8 @@ static const char help[] =
 static const struct {
     const char *name;
     int (*run)(char **arguments);
-} commands[] = {{"scan", scanctl_scan}, {"reduce", scanctl_reduce}, {"op", scanctl_op}, {"run", scanctl_run}};
+} commands[] = {{"scan", scanctl_scan}, {"reduce", scanctl_reduce}, {"op", scanctl_op},
+                {"run", scanctl_run},   {"status", scanctl_status}, {"doctor", scanctl_doctor}};
 
 static bool has_option(char **arguments, const char *option)
 {
@@ -79,9 +84,8 @@ static bool has_option(char **arguments, const char *option)
 
 static int print(const char *text)
 {
-    if (fputs(text, stdout) < 0 || fflush(stdout) != 0)
-        return complain(EXIT_FAILED, "standard output: cannot write: %m");
-    return 0;
+    fputs(text, stdout);
+    return flush_output();
 }
 
 /* A closed standard descriptor gets a stand-in that fails in the same way, or one of our files would take its
@@ -97,7 +101,8 @@ int main(int argc, char **argv)
 {
     reserve_standard_descriptors();
     if (argc < 2)
-        return complain(EXIT_USAGE, "give a command: scan, reduce, op or run; see scanctl --help");
+        return complain(EXIT_USAGE,
+                        "give a command: scan, reduce, op, run, status or doctor; see scanctl --help");
     if (strcmp(argv[1], "help") == 0 || has_option(argv + 1, "--help") || has_option(argv + 1, "-h"))
         return print(help);
     if (has_option(argv + 1, "--version"))
@@ -105,5 +110,6 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argv + 2);
-    return complain(EXIT_USAGE, "there is no command '%s'; start with scan, reduce, op or run", argv[1]);
+    return complain(EXIT_USAGE,
+                    "there is no command '%s'; start with scan, reduce, op, run, status or doctor", argv[1]);
 }

@@ -8,8 +8,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-/* `out` has room for four bytes for each of the text's. */
-static void escape(const char *text, char *out)
+void make_printable(const char *text, char *out)
 {
     /* Without this locale all but ASCII is escaped. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
@@ -37,6 +36,13 @@ void report(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    escape(text, line);
+    make_printable(text, line);
     fprintf(stderr, "scanctl: %s\n", line);
+}
+
+int flush_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return complain(EXIT_FAILED, "standard output: cannot write: %m");
+    return 0;
 }

@@ -1,0 +1,27 @@
+/* The daemon's status, on standard output. Every string in it may be anyone's text. */
+#ifndef SCANCTL_STATUS_H
+#define SCANCTL_STATUS_H
+
+#include <stdbool.h>
+
+#include "client/status.h"
+
+#define UNLIMITED UINT64_MAX
+
+void status_print_table(const Wire__Status *status);
+void status_print_json(const Wire__Status *status);
+void status_print_prometheus(const Wire__Status *status);
+
+/* Whatever is not printable UTF-8 is spelt \xNN. NULL is empty. The quoted form suits JSON and Prometheus. */
+void print_text(const char *text);
+void print_quoted(const char *text);
+
+uint64_t latency_job_count(const Wire__Latency *latency);
+
+/* The least bound that so many percent of the jobs kept to. UNLIMITED if none is, or there were no jobs. */
+uint64_t latency_percentile_ns(const Wire__Latency *latency, unsigned percent);
+
+/* Takes --socket PATH or --socket=PATH off the front of the arguments, if it is there. */
+bool take_socket_option(char ***arguments, const char **path);
+
+#endif
