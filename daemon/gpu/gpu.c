@@ -30,6 +30,14 @@ static int enter(struct gpu *gpu, scand_error *err)
     return CUDA(err, CtxSetCurrent, gpu->device.context);
 }
 
+/* Nobody can be told that a release failed, or will ask again: so this tries twice, and the release goes
+ * ahead whatever comes of it. */
+static void enter_to_release(struct gpu *gpu)
+{
+    if (enter(gpu, NULL) < 0)
+        enter(gpu, NULL);
+}
+
 /* ---- Jobs ---- */
 
 static bool gpu_is_ready(struct engine *engine, const struct plan *plan)
@@ -168,8 +176,8 @@ static int gpu_allocate(struct engine *engine, uint64_t size, struct buffer *buf
 
 static void gpu_free(struct engine *engine, struct buffer *buffer)
 {
-    if (enter(gpu_of(engine), NULL) == 0)
-        memory_free(buffer);
+    enter_to_release(gpu_of(engine));
+    memory_free(buffer);
 }
 
 static int gpu_export(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
@@ -181,8 +189,8 @@ static int gpu_export(struct engine *engine, const struct buffer *buffer, struct
 
 static void gpu_forget(struct engine *engine, struct buffer *buffer)
 {
-    if (enter(gpu_of(engine), NULL) == 0)
-        unpin_buffer(buffer);
+    enter_to_release(gpu_of(engine));
+    unpin_buffer(buffer);
 }
 
 /* ---- Life ---- */
@@ -195,7 +203,7 @@ int gpu_engine_build(struct engine *engine, const struct kernel_spec *spec, scan
 
 static void gpu_forget_op(struct engine *engine, const scand_op *op)
 {
-    enter(gpu_of(engine), NULL);
+    enter_to_release(gpu_of(engine));
     pool_forget(gpu_of(engine)->pool, op);
 }
 
@@ -213,7 +221,7 @@ static bool gpu_is_broken(struct engine *engine)
 static void gpu_destroy(struct engine *engine)
 {
     struct gpu *gpu = gpu_of(engine);
-    enter(gpu, NULL);
+    enter_to_release(gpu);
     if (gpu->pool)
         pool_destroy(gpu->pool);
     track_destroy(&gpu->bus_track);
