@@ -61,7 +61,7 @@ $(BUILD)/gen/sim_sources.c: tools/embed tests/sim/simt.h tests/sim/machine.h
 	$(call say,GEN)
 	@tools/embed sim_sources $(filter %.h,$^) >$@
 
-$(BUILD)/sim/libcuda.so.1: $(call objects,tests/sim/driver.c tests/sim/machine.c tests/sim/shareable.c)
+$(BUILD)/sim/libcuda.so.1: $(call objects,$(patsubst %,tests/sim/%.c,driver intercept machine shareable))
 $(BUILD)/sim/libnvrtc.so.13: $(call objects,tests/sim/nvrtc.c) $(BUILD)/gen/sim_sources.o
 $(SIMULATOR):
 	$(call say,LD)
@@ -81,9 +81,11 @@ $(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/gen/proto/scand.pb-c.h
 	$(call say,CC)
 	@$(COMPILE) -O1
 
-$(BUILD)/sim/bin/scand: $(call sanitized,$(SCAND_OBJECTS))
+WRAP_ALLOCATIONS = $(shell sed -n 's/^WRAP.\([a-z_]*\),.*/-Wl,--wrap=\1/p' tests/sim/allocations.c)
+
+$(BUILD)/sim/bin/scand: $(call sanitized,$(SCAND_OBJECTS)) $(call objects,tests/sim/allocations.c)
 	$(call say,LD)
-	@$(LINK) $(UV_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
+	@$(LINK) $(WRAP_ALLOCATIONS) $(UV_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
 # It starts the daemon that lies beside it.
 $(BUILD)/sim/bin/scanctl: $(BUILD)/bin/scanctl

@@ -14,6 +14,7 @@
 
 #include "common/util.h"
 #include "daemon/gpu/driver.h"
+#include "tests/sim/intercept.h"
 #include "tests/sim/machine.h"
 #include "tests/sim/shareable.h"
 
@@ -413,6 +414,7 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cu
     DRIVER_FUNCTIONS(OFFER)
     OFFER(CtxGetDevice, 2000) /* these two are for libscand */
     OFFER(MemImportFromShareableHandle, 10020)
+    *pfn = intercept(symbol, *pfn);
 
     const char *failure = getenv("SCAND_SIM_FAIL");
     size_t length = strlen(symbol);

@@ -22,8 +22,10 @@ static void wait_until_it_answers(struct daemon *daemon)
 {
     scand_client *client;
     while (scand_connect(daemon->socket, &client, NULL) < 0) {
-        if (waitpid(daemon->pid, NULL, WNOHANG) != 0) {
+        if (waitpid(daemon->pid, daemon->early_status, WNOHANG) != 0) {
             daemon->pid = 0;
+            if (daemon->early_status)
+                return;
             test_failed(__FILE__, __LINE__, "the daemon did not start:\n%s", daemon_log(daemon));
             test_abandon();
         }
@@ -99,6 +101,21 @@ struct daemon *daemon_start(const char *argument, ...)
     return daemon;
 }
 
+struct daemon *daemon_try_start(const char *const *arguments, int *status)
+{
+    REQUIRE(private_count < COUNT_OF(private));
+    struct daemon *daemon = &private[private_count++];
+    daemon->early_status = status;
+    launch(daemon, arguments);
+    daemon->early_status = NULL;
+    return daemon;
+}
+
+void daemon_stop_latest(void)
+{
+    CHECK(stop(&private[--private_count]), "a daemon did not stop cleanly");
+}
+
 int daemon_signal(struct daemon *daemon, int signal)
 {
     int status = -1;
@@ -145,7 +162,7 @@ void daemon_end_test(void)
     while (client_count > 0)
         scand_disconnect(clients[--client_count]);
     while (private_count > 0)
-        CHECK(stop(&private[--private_count]), "a daemon did not stop cleanly");
+        daemon_stop_latest();
 
     /* A crash is blamed on the test that caused it, and the next test gets a new daemon. */
     siginfo_t ended = {0};

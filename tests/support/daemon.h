@@ -10,6 +10,7 @@
 struct daemon {
     pid_t pid; /* 0 once it has ended */
     char folder[32], socket[64], log[64];
+    int *early_status; /* while it starts, if it is allowed to fail */
 };
 
 /* The daemon that tests share, since starting one on a GPU takes seconds. */
@@ -32,6 +33,12 @@ const char *daemon_log(const struct daemon *daemon);
 scand_client *daemon_connect(const struct daemon *daemon);
 
 int process_descriptor_count(pid_t pid);
+
+/* Like daemon_start, but given a `status`, the daemon may end instead of answering: its pid is then 0. */
+struct daemon *daemon_try_start(const char *const *arguments, int *status);
+
+/* Does now, to the last daemon started, what the test's end would. */
+void daemon_stop_latest(void);
 
 /* For the test runner. */
 void daemon_end_test(void);
