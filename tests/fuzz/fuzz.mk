@@ -1,27 +1,52 @@
-# The corpus grows in the build folder from run to run, and an input that fails is left there as crash-*.
+# Each target's corpus grows in the build folder from run to run, and an input that fails is left there as
+# TARGET-crash-*. Give that file to the target's program to see the failure again.
 
-.PHONY: fuzz
+.PHONY: fuzz fuzz-operator fuzz-packet
 FUZZ_SECONDS ?= 60
 FUZZ_CC ?= clang
 FUZZ := $(BUILD)/fuzz
-FUZZ_SOURCES := tests/fuzz/operator.c common/error.c common/types.c $(wildcard daemon/operator/*.c)
-FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(FUZZ_SOURCES))
 FUZZ_FLAGS = -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=5 -max_len=4096 -verbosity=0 -print_funcs=0 \
+    -print_final_stats=1 -artifact_prefix=$<-
 
-# The target runs only the portable loops, so the others need only link.
+fuzz_objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
+FUZZ_SHARED := $(call fuzz_objects,common/error.c common/types.c daemon/operator/*.c)
+FUZZ_PACKET := $(call fuzz_objects,$(patsubst %,tests/fuzz/%.c,packet fixtures mutate promises) proto/packet.c \
+    daemon/server/decode.c daemon/engine.c daemon/plan/*.c daemon/cpu/*.c)
+
+# The targets run only the operators' portable loops, so the others need only link.
 $(FUZZ)/daemon/operator/lanes_avx%.o: FUZZ_FLAGS = -O0
+# The engine's loops are many, and tracing their comparisons would slow them and guide nothing.
+$(FUZZ)/daemon/cpu/%.o: FUZZ_FLAGS += -fno-sanitize-coverage=trace-cmp
+# These are slow to optimise once they are instrumented.
+$(call fuzz_objects,daemon/cpu/loops.c daemon/cpu/avx*.c): FUZZ_FLAGS += -O0
 
 $(FUZZ)/%.o: %.c
 	$(call say,CC)
-	@$(FUZZ_CC) $(LANGUAGE) -I. -fno-strict-aliasing $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
+	@$(FUZZ_CC) $(LANGUAGE) $(INCLUDES) -fno-strict-aliasing $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
-$(FUZZ)/operator: $(FUZZ_OBJECTS)
+$(FUZZ_PACKET) $(call objects,tests/fuzz/packet_seeds.c): $(BUILD)/gen/proto/scand.pb-c.h
+
+$(FUZZ)/operator: $(FUZZ)/tests/fuzz/operator.o $(FUZZ_SHARED)
 	$(call say,LD)
 	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ -lm
 
-fuzz: $(FUZZ)/operator
-	@mkdir -p $(FUZZ)/corpus
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=5 -max_len=4096 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
-	    -dict=tests/fuzz/operator.dict -artifact_prefix=$(FUZZ)/ $(FUZZ)/corpus examples/operators tests/fuzz/seeds
+$(FUZZ)/packet: $(FUZZ_PACKET) $(FUZZ_SHARED) $(BUILD)/gen/proto/scand.pb-c.o
+	$(call say,LD)
+	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
--include $(FUZZ_OBJECTS:.o=.d)
+$(FUZZ)/packet_seeds: $(call objects,tests/fuzz/packet_seeds.c) $(BUILD)/gen/proto/scand.pb-c.o
+	$(call say,LD)
+	@$(LINK) $(PROTOBUF_LIBS)
+
+fuzz: fuzz-operator fuzz-packet
+
+fuzz-operator: $(FUZZ)/operator
+	@mkdir -p $<-corpus
+	$< $(FUZZ_OPTIONS) -dict=tests/fuzz/operator.dict $<-corpus examples/operators tests/fuzz/seeds
+
+fuzz-packet: $(FUZZ)/packet $(FUZZ)/packet_seeds
+	@mkdir -p $<-corpus && $(FUZZ)/packet_seeds $<-corpus
+	$< $(FUZZ_OPTIONS) $<-corpus
+
+-include $(patsubst %.o,%.d,$(FUZZ_SHARED) $(FUZZ_PACKET) $(FUZZ)/tests/fuzz/operator.o)
