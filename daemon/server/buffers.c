@@ -1,11 +1,11 @@
 #include "daemon/server/buffers.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <stdlib.h>
 
 #include "common/error.h"
 #include "common/util.h"
+#include "daemon/server/ids.h"
 #include "daemon/server/mapping.h"
 
 struct record {
@@ -22,18 +22,6 @@ struct record {
 static struct record *record_of(struct buffer *buffer)
 {
     return CONTAINER_OF(buffer, struct record, buffer);
-}
-
-static int compare_names(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static struct record *look_up(const struct buffer_table *table, uint64_t name)
-{
-    struct record **node = tfind(&name, &table->tree, compare_names);
-    return node ? *node : NULL;
 }
 
 /* ---- Memory; in chores ---- */
@@ -134,7 +122,7 @@ int buffer_table_add(struct buffer_table *table, uint64_t name, uint32_t where, 
                     where);
     if (name == 0)
         return fail(err, SCAND_ERR_INVALID, "a buffer cannot be named 0");
-    if (look_up(table, name))
+    if (ids_find(&table->tree, name))
         return fail(err, SCAND_ERR_INVALID, "this connection already has a buffer %" PRIu64, name);
 
     struct record *record = malloc(sizeof *record);
@@ -145,7 +133,7 @@ int buffer_table_add(struct buffer_table *table, uint64_t name, uint32_t where, 
             .table = table,
             .references = 2,
             .is_host = where == SCAND_HOST};
-    if (!record || !tsearch(record, &table->tree, compare_names)) {
+    if (!record || !tsearch(record, &table->tree, ids_compare)) {
         free(record);
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for buffer %" PRIu64, name);
     }
@@ -158,13 +146,13 @@ void buffer_settle(struct buffer *buffer)
     struct record *record = record_of(buffer);
     record->is_usable = record->is_filled;
     /* The client may have destroyed it meanwhile, and given its name to another. */
-    if (!record->is_filled && look_up(record->table, record->name) == record)
+    if (!record->is_filled && ids_find(&record->table->tree, record->name) == record)
         buffer_table_remove(record->table, record->name);
 }
 
 struct buffer *buffer_table_find(struct buffer_table *table, uint64_t name)
 {
-    struct record *record = look_up(table, name);
+    struct record *record = ids_find(&table->tree, name);
     if (!record || !record->is_usable)
         return NULL;
     record->references++;
@@ -173,10 +161,10 @@ struct buffer *buffer_table_find(struct buffer_table *table, uint64_t name)
 
 bool buffer_table_remove(struct buffer_table *table, uint64_t name)
 {
-    struct record *record = look_up(table, name);
+    struct record *record = ids_find(&table->tree, name);
     if (!record)
         return false;
-    tdelete(&name, &table->tree, compare_names);
+    tdelete(&name, &table->tree, ids_compare);
     release_record(record);
     return true;
 }

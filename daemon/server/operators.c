@@ -1,13 +1,13 @@
 #include "daemon/server/operators.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/server/description.h"
+#include "daemon/server/ids.h"
 #include "proto/packet.h"
 
 _Static_assert((int)USER_OP_MAX_SOURCE < (int)PACKET_MAX_SOURCE, "a source that was cut must be refused");
@@ -24,18 +24,6 @@ struct registration {
     size_t source_size;
     const scand_op *op; /* NULL if the file was refused */
 };
-
-static int compare_ids(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static struct registration *look_up(const struct operator_table *table, uint64_t id)
-{
-    struct registration **node = tfind(&id, &table->tree, compare_ids);
-    return node ? *node : NULL;
-}
 
 static int fail_for_memory(uint64_t id, scand_error *err)
 {
@@ -112,7 +100,7 @@ static int check_id(const struct operator_table *table, uint64_t id, scand_error
 {
     if (id == 0)
         return fail(err, SCAND_ERR_INVALID, "an operator's id cannot be 0");
-    if (look_up(table, id))
+    if (ids_find(&table->tree, id))
         return fail(err, SCAND_ERR_INVALID, "this connection already has an operator %" PRIu64, id);
     return 0;
 }
@@ -131,7 +119,7 @@ int operator_table_add(struct operator_table *table, const Wire__CreateOperator 
     if (registration)
         *registration = (struct registration){
             .id = id, .table = table, .references = 2, .file = file, .source_size = size};
-    if (!registration || !tsearch(registration, &table->tree, compare_ids)) {
+    if (!registration || !tsearch(registration, &table->tree, ids_compare)) {
         free(registration);
         free(file);
         return fail_for_memory(id, err);
@@ -147,14 +135,14 @@ void registration_settle(struct registration *registration)
 {
     registration->is_usable = registration->op;
     /* The client may have destroyed it meanwhile, and given its id to another. */
-    if (!registration->op && look_up(registration->table, registration->id) == registration)
+    if (!registration->op && ids_find(&registration->table->tree, registration->id) == registration)
         operator_table_remove(registration->table, registration->id);
 }
 
 int operator_table_find(struct operator_table *table, uint64_t id, struct registration **out,
                         const scand_op **op, scand_error *err)
 {
-    struct registration *registration = look_up(table, id);
+    struct registration *registration = ids_find(&table->tree, id);
     if (!registration || !registration->is_usable)
         return fail(err, SCAND_ERR_INVALID, "op: this connection has no operator %" PRIu64, id);
     registration->references++;
@@ -165,10 +153,10 @@ int operator_table_find(struct operator_table *table, uint64_t id, struct regist
 
 bool operator_table_remove(struct operator_table *table, uint64_t id)
 {
-    struct registration *registration = look_up(table, id);
+    struct registration *registration = ids_find(&table->tree, id);
     if (!registration)
         return false;
-    tdelete(&id, &table->tree, compare_ids);
+    tdelete(&id, &table->tree, ids_compare);
     registration_release(registration);
     return true;
 }
