@@ -203,7 +203,7 @@ TEST(a_float_scan_gives_the_same_bits_on_every_run)
     struct place device = place_create(daemon_shared(), SCAND_DEVICE, size);
     for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
         struct sample sample = sample_create(shape, &host);
-        for (int i = 0; i < (test_is_simulated() ? 3 : 30); i++)
+        for (int i = 0; i < (test_is_simulated() ? 3 : 100); i++)
             if (!gives_same_bits(&sample, &device, 0, 0))
                 break;
         sample_destroy(&sample);
