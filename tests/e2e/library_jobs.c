@@ -142,19 +142,6 @@ TEST(the_descriptor_is_readable_while_results_wait)
     REQUIRE(!is_readable(fd, 0) && scand_fd(client) == fd);
 }
 
-static int mapped_host_buffers(pid_t pid)
-{
-    char line[512];
-    snprintf(line, sizeof line, "/proc/%d/maps", pid);
-    FILE *maps = fopen(line, "re");
-    REQUIRE(maps);
-    int count = 0;
-    while (fgets(line, sizeof line, maps))
-        count += strstr(line, "memfd:scand") != NULL;
-    fclose(maps);
-    return count;
-}
-
 TEST(a_full_socket_blocks_nobody_and_loses_neither_jobs_nor_destroys)
 {
     enum { BUFFERS = 600, JOBS = 600 }; /* a socket holds under 300 packets */
@@ -164,10 +151,10 @@ TEST(a_full_socket_blocks_nobody_and_loses_neither_jobs_nor_destroys)
     int32_t *x = random_ints(client, 8), *buffers[BUFFERS];
     scand_job job = sum_job(0, x, x, 8);
     job.engine = SCAND_ENGINE_AUTO;
-    int mapped = mapped_host_buffers(daemon->pid), fd = scand_fd(client);
+    int mapped = process_mapping_count(daemon->pid, "memfd:scand"), fd = scand_fd(client);
     for (int i = 0; i < BUFFERS; i++)
         buffers[i] = random_ints(client, 1);
-    REQUIRE(mapped_host_buffers(daemon->pid) == mapped + BUFFERS);
+    REQUIRE(process_mapping_count(daemon->pid, "memfd:scand") == mapped + BUFFERS);
 
     daemon_freeze(daemon);
     uint64_t start = now_ns();
@@ -183,9 +170,9 @@ TEST(a_full_socket_blocks_nobody_and_loses_neither_jobs_nor_destroys)
     scand_result results[64];
     for (int reaped = 0; reaped < JOBS; reaped += scand_reap(client, results, 64, 0, &err))
         REQUIRE(is_readable(fd, 10000) && ms_since(start) < 60000);
-    while (mapped_host_buffers(daemon->pid) > mapped && ms_since(start) < 60000)
+    while (process_mapping_count(daemon->pid, "memfd:scand") > mapped && ms_since(start) < 60000)
         usleep(1000);
-    REQUIRE(mapped_host_buffers(daemon->pid) == mapped);
+    REQUIRE(process_mapping_count(daemon->pid, "memfd:scand") == mapped);
 }
 
 TEST(a_bad_job_is_taken_and_fails_in_its_own_result)

@@ -4,23 +4,10 @@
 
 #include "tests/e2e/protocol_peer.h"
 
-static long count_memfd_mappings(pid_t pid)
-{
-    char path[32], line[512];
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *file = fopen(path, "re");
-    REQUIRE(file);
-    long count = 0;
-    while (fgets(line, sizeof line, file))
-        count += strstr(line, "/memfd:") != NULL;
-    fclose(file);
-    return count;
-}
-
 static struct holdings holdings_of(const struct patient *patient)
 {
     pid_t pid = patient->daemon->pid;
-    return (struct holdings){process_descriptor_count(pid), count_memfd_mappings(pid),
+    return (struct holdings){process_descriptor_count(pid), process_mapping_count(pid, "/memfd:"),
                              patient->faults->driver_holdings};
 }
 

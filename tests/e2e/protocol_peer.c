@@ -272,15 +272,7 @@ void peer_check_served(const char *path)
 
 int peer_mapping_count(pid_t pid)
 {
-    char path[32], line[512];
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *file = fopen(path, "re");
-    REQUIRE(file);
-    int count = 0;
-    while (fgets(line, sizeof line, file))
-        count += strstr(line, MEMFD_NAME) != NULL;
-    fclose(file);
-    return count;
+    return process_mapping_count(pid, MEMFD_NAME);
 }
 
 void peer_check_recovered(const struct daemon *daemon, int descriptors)

@@ -177,3 +177,16 @@ bool daemon_stop_shared(void)
 {
     return !shared.pid || stop(&shared);
 }
+
+int process_mapping_count(pid_t pid, const char *words)
+{
+    char path[32], line[512];
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    FILE *file = fopen(path, "re");
+    REQUIRE(file);
+    int count = 0;
+    while (fgets(line, sizeof line, file))
+        count += strstr(line, words) != NULL;
+    fclose(file);
+    return count;
+}

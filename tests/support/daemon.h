@@ -34,6 +34,9 @@ scand_client *daemon_connect(const struct daemon *daemon);
 
 int process_descriptor_count(pid_t pid);
 
+/* How many of its mappings have those words in their line of /proc/PID/maps. */
+int process_mapping_count(pid_t pid, const char *words);
+
 /* Like daemon_start, but given a `status`, the daemon may end instead of answering: its pid is then 0. */
 struct daemon *daemon_try_start(const char *const *arguments, int *status);
 
