@@ -10,10 +10,8 @@ _Static_assert(BATCH_MAX_JOBS <= LAUNCH_MAX_TILES / CONVOY_TILES, "the jobs' til
 
 bool batch_admits(const struct kernel *line, const struct plan *plan)
 {
-    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
-        if (operand_needs_stage(operands[i]))
-            return false;
+    if (plan_needs_stage(plan))
+        return false;
     bool may_miss_identity = plan->carry_count && plan->op->user && !plan->op->user->has_identity;
     /* A batch does not yield, so no job of it may be slow either. One warp folds the carries. */
     uint64_t work = (plan->count + (uint64_t)plan->carry_count * line->shape.threads) * slowness_of(plan->op);

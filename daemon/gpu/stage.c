@@ -17,6 +17,15 @@ bool operand_needs_stage(const struct operand *operand)
     return operand->buffer && operand->buffer->size > 0 && !operand->buffer->gpu_address;
 }
 
+bool plan_needs_stage(const struct plan *plan)
+{
+    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        if (operand_needs_stage(operands[i]))
+            return true;
+    return false;
+}
+
 int stage_reserve(struct stage *stage, scand_error *err)
 {
     if (stage->data)

@@ -33,6 +33,7 @@ struct stage {
 };
 
 bool operand_needs_stage(const struct operand *operand);
+bool plan_needs_stage(const struct plan *plan);
 
 /* Gets the memory, unless it has it already. Needed only if an operand needs a stage. */
 int stage_reserve(struct stage *stage, scand_error *err);

@@ -125,13 +125,11 @@ static int start_clock(struct track *track, scand_error *err)
 
 int track_start(struct track *track, const struct plan *plan, struct turn *turn, scand_error *err)
 {
-    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
     track->job = (struct track_job){.turn = turn,
+                                    .is_staged = !plan->is_copy && plan_needs_stage(plan),
                                     .crosses_bus = plan->resource == RESOURCE_BUS,
                                     .slowness = plan->is_copy ? 1 : slowness_of(plan->op)};
     track->mail->findings.missed_identity = false;
-    for (size_t i = 0; i < COUNT_OF(operands) && !plan->is_copy; i++)
-        track->job.is_staged |= operand_needs_stage(operands[i]);
 
     int status = 0;
     for (size_t i = 0; status == 0 && track->job.is_staged && i < TRACK_STAGES; i++)
