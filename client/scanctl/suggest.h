@@ -1,0 +1,22 @@
+/* Which of some names a mistyped word was meant to be.
+ *
+ *     struct suggestion suggestion = {.typed = word};
+ *     for (...)
+ *         suggestion_consider(&suggestion, names[i]);
+ *     if (suggestion.nearest) ... */
+#ifndef SCANCTL_SUGGEST_H
+#define SCANCTL_SUGGEST_H
+
+#include <stdbool.h>
+
+struct suggestion {
+    const char *typed;
+    const char *nearest; /* NULL while no name is near; of equals, the first */
+    unsigned cost;       /* of the slips between the two */
+};
+
+/* A name is near if few keys were missed, added or swapped, or if the word is its start. Letter case does not
+ * count. Returns whether the name is now the nearest. */
+bool suggestion_consider(struct suggestion *suggestion, const char *name);
+
+#endif
