@@ -3,6 +3,7 @@
 # make test       every test that needs no GPU; tests/tests.mk has the others
 # make lint       the formatter's check and the linters
 # make bench      the figures of docs/performance.md
+# make install    into PREFIX; packaging/packaging.mk has uninstall, dist and deb
 #
 # BUILD names the output folder, CUDA_HOME the CUDA Toolkit (empty: build without it),
 # MPICC the MPI compiler for libscand-mpi (likewise), SANITIZE a list for -fsanitize, and WERROR=1
@@ -36,7 +37,7 @@ clean:
 
 # ---- Libraries we depend on ----
 
-ifneq ($(MAKECMDGOALS),clean)
+ifneq ($(filter-out clean uninstall dist,$(or $(MAKECMDGOALS),all)),)
 include $(DEPS)/deps.mk
 endif
 
@@ -151,6 +152,7 @@ demo: all $(BUILD)/examples/demo
 	$(BUILD)/bin/scanctl run --log-level info -- $(BUILD)/examples/demo
 
 include client/mpi/mpi.mk
+include packaging/packaging.mk
 
 # ---- Checking ----
 

@@ -1,0 +1,35 @@
+# make install        into PREFIX, and beneath DESTDIR if that is set; docs/install.md has the other folders
+# make uninstall      removes what that put there
+
+.PHONY: install uninstall
+
+VERSION := $(shell sed -n 's/^.define SCAND_VERSION "\(.*\)"$$/\1/p' client/scand.h)
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
+CMAKEDIR ?= $(LIBDIR)/cmake/scand
+MANDIR ?= $(DATADIR)/man
+DOCDIR ?= $(DATADIR)/doc/scand
+COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
+SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+# systemd looks here under ~/.local too, which is not so of lib/.
+USERUNITDIR ?= $(DATADIR)/systemd/user
+LDCONFIG ?= ldconfig
+
+FOLDERS := PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR PKGCONFIGDIR CMAKEDIR MANDIR DOCDIR COMPLETIONDIR \
+    SYSUSERSDIR UNITDIR USERUNITDIR
+
+# settings NAMES: those variables, as the environment of a command.
+settings = $(foreach name,$(1),$(name)='$(subst ','\'',$($(name)))')
+STATIC_LIBS = $(filter -l%,$(PROTOBUF_LIBS)) -pthread -ldl
+
+install: all
+	@$(call settings,FOLDERS $(FOLDERS) DESTDIR LDCONFIG BUILD VERSION STATIC_LIBS) packaging/install
+
+uninstall:
+	@$(call settings,FOLDERS $(FOLDERS) DESTDIR LDCONFIG) packaging/uninstall
