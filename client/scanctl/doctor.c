@@ -102,12 +102,13 @@ static void examine_private_daemon(void)
     private_daemon_stop(&daemon);
 }
 
+const struct option_spec doctor_option_specs[] = {{"--socket", "PATH", .help = SOCKET_HELP}, {.name = NULL}};
+
 int scanctl_doctor(char **arguments)
 {
     const char *path = NULL;
-    while (*arguments)
-        if (!take_socket_option(&arguments, &path))
-            return complain(EXIT_USAGE, "doctor takes only --socket PATH, not '%s'", *arguments);
+    if (arguments_collect("doctor", doctor_option_specs, arguments, &path) != 0)
+        return EXIT_USAGE;
 
     scand_client *client = NULL;
     const Wire__Status *status;

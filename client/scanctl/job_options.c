@@ -1,139 +1,106 @@
-/* Not getopt_long: it takes abbreviations, which the next new option would break. */
 #include "client/scanctl/job_options.h"
 
-#include <stdio.h>
+#include <string.h>
 
+#include "client/scanctl/commands.h"
 #include "client/scanctl/number.h"
 #include "client/scanctl/report.h"
 #include "common/util.h"
 
+/* In the order of the help. */
 enum option {
-    OUTPUT,
     OP,
     OP_FILE,
     INIT,
-    TYPE,
+    EXCLUSIVE,
+    REVERSE,
+    SKIP_NAN,
     ACC_TYPE,
-    OUT_TYPE,
-    ENGINE,
-    SOCKET,
-    TOTALS,
+    TYPE,
     AXIS,
+    OUTPUT,
+    OUT_TYPE,
+    TOTALS,
     SEGMENT_LENGTH,
     OFFSETS,
     HEADS,
     KEYS,
     SEGMENTS_TYPE,
-    EXCLUSIVE,
-    REVERSE,
-    SKIP_NAN,
+    ENGINE,
+    SOCKET,
     VERBOSE,
     OPTION_LIMIT
 };
 
-static const struct {
-    const char *name;
-    bool takes_value, scan_only;
-    uint32_t job_flag;
-    enum cut_by cut;
-} table[OPTION_LIMIT] = {
-    [OUTPUT] = {"--output", .takes_value = true},
-    [OP] = {"--op", .takes_value = true},
-    [OP_FILE] = {"--op-file", .takes_value = true},
-    [INIT] = {"--init", .takes_value = true},
-    [TYPE] = {"--type", .takes_value = true},
-    [ACC_TYPE] = {"--acc-type", .takes_value = true},
-    [OUT_TYPE] = {"--out-type", .takes_value = true},
-    [ENGINE] = {"--engine", .takes_value = true},
-    [SOCKET] = {"--socket", .takes_value = true},
-    [TOTALS] = {"--totals", .takes_value = true, .scan_only = true},
-    [AXIS] = {"--axis", .takes_value = true},
-    [SEGMENT_LENGTH] = {"--segment-length", .takes_value = true, .cut = BY_LENGTH},
-    [OFFSETS] = {"--offsets", .takes_value = true, .cut = BY_OFFSETS},
-    [HEADS] = {"--heads", .takes_value = true, .cut = BY_HEADS},
-    [KEYS] = {"--keys", .takes_value = true, .cut = BY_KEYS},
-    [SEGMENTS_TYPE] = {"--segments-type", .takes_value = true},
-    [EXCLUSIVE] = {"--exclusive", .scan_only = true, .job_flag = SCAND_EXCLUSIVE},
-    [REVERSE] = {"--reverse", .scan_only = true, .job_flag = SCAND_REVERSE},
-    [SKIP_NAN] = {"--skip-nan", .job_flag = SCAND_SKIP_NAN},
-    [VERBOSE] = {.name = "--verbose"},
+const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
+    [OP] = {"--op", "OP", "the operator (default: sum)", .choices = &op_choices},
+    [OP_FILE] = {"--op-file", "FILE",
+                 "your own operator, in C, which sets the types; a record is a table's row"},
+    [INIT] = {"--init", "VALUE", "fold this in first; a record is written 42,42"},
+    [EXCLUSIVE] = {"--exclusive", .help = "leave each element out of its own result", .only_for = "scan"},
+    [REVERSE] = {"--reverse", .help = "scan from the last element to the first", .only_for = "scan"},
+    [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs and empty cells"},
+    [ACC_TYPE] = {"--acc-type", "T", "the type to accumulate in", .choices = &type_choices},
+
+    [TYPE] = {"--type", "T",
+              "how to read text or raw input (default for text: i64 if all are integers, otherwise f64)",
+              .choices = &type_choices, .heading = "Input"},
+    [AXIS] = {"--axis", "K|all",
+              "for more than one dimension: 0 runs down a table's columns, 1 along its rows, -1 along the "
+              "last axis; all flattens in row-major order"},
+
+    [OUTPUT] = {"--output", "FILE",
+                "write .npy, raw or text, by the extension (default: text on standard output)",
+                .heading = "Output", .letter = 'o'},
+    [OUT_TYPE] = {"--out-type", "T", "the result's type (by default, sum and prod widen integers to 64 bits)",
+                  .choices = &type_choices},
+    [TOTALS] = {"--totals", "FILE", "write each line's or segment's total too; - prints them after the scan",
+                .only_for = "scan"},
+
+    [SEGMENT_LENGTH] = {"--segment-length", "L", "cut every L elements",
+                        .heading = "Segments, each of which starts afresh"},
+    [OFFSETS] = {"--offsets", "FILE", "cut at these positions, which rise from 0 to the number of elements"},
+    [HEADS] = {"--heads", "FILE", "cut wherever this array, of the input's shape, is not zero"},
+    [KEYS] = {"--keys", "FILE",
+              "cut wherever this array, of the input's shape, changes; reduce prints key,value"},
+    [SEGMENTS_TYPE] = {"--segments-type", "T", "how to read that FILE, if it is text or raw",
+                       .choices = &type_choices},
+
+    [ENGINE] = {"--engine", "ENGINE", "where the job runs (default: auto)", .choices = &engine_choices,
+                .heading = "The daemon"},
+    [SOCKET] = {"--socket", "PATH",
+                "the daemon (default: $SCAND_SOCKET, the user's, the system's, or a private one)"},
+    [VERBOSE] = {"--verbose", .help = "say which engine ran, and how fast"},
 };
 
-/* OPTION_LIMIT if there is none such. Sets *value if one is attached, as in --op=max and -oFILE. */
-static enum option find_option(const char *argument, const char **value)
-{
-    if (argument[1] == 'o') {
-        *value = argument[2] ? argument + 2 : NULL;
-        return OUTPUT;
-    }
-    size_t length = strcspn(argument, "=");
-    *value = argument[length] ? argument + length + 1 : NULL;
-    enum option option = 0;
-    while (option < OPTION_LIMIT &&
-           (strncmp(table[option].name, argument, length) != 0 || table[option].name[length]))
-        option++;
-    return option;
-}
+static const uint32_t job_flags[OPTION_LIMIT] = {
+    [EXCLUSIVE] = SCAND_EXCLUSIVE, [REVERSE] = SCAND_REVERSE, [SKIP_NAN] = SCAND_SKIP_NAN};
+static const enum cut_by cuts[OPTION_LIMIT] = {
+    [SEGMENT_LENGTH] = BY_LENGTH, [OFFSETS] = BY_OFFSETS, [HEADS] = BY_HEADS, [KEYS] = BY_KEYS};
 
-/* Takes the option at **at, and moves *at to its value if that is the next argument. */
-static int take_option(char ***at, const char *given[], struct job_options *options)
+static int take_option(enum option option, const char *value, const char *given[],
+                       struct job_options *options)
 {
-    const char *argument = **at, *value;
-    enum option option = find_option(argument, &value);
-    if (option == OPTION_LIMIT)
-        return complain(EXIT_USAGE, "there is no option '%s'; see scanctl --help", argument);
-    if (table[option].scan_only && options->kind != SCAND_SCAN)
-        return complain(EXIT_USAGE, "%s is for scan, not reduce", table[option].name);
-    if (!table[option].takes_value && value)
-        return complain(EXIT_USAGE, "%s takes no value", table[option].name);
-    if (!value)
-        value = table[option].takes_value ? *++*at : argument;
-    if (!value || !*value)
-        return complain(EXIT_USAGE, "%s needs a value", argument);
+    const char *name = job_option_specs[option].name;
     /* A second of these would be meant to add to the first, not to replace it. */
     if (option == AXIS && given[AXIS])
         return complain(EXIT_USAGE, "--axis is given twice; a job runs along one axis, or along all");
-    if (table[option].cut && options->cut)
+    if (cuts[option] && options->cut)
         return complain(EXIT_USAGE, "%s and %s both cut the input into segments; give one",
-                        options->cut_option, table[option].name);
-    if (table[option].cut) {
-        options->cut = table[option].cut;
-        options->cut_option = table[option].name;
+                        options->cut_option, name);
+    if (cuts[option]) {
+        options->cut = cuts[option];
+        options->cut_option = name;
         options->marks = option == SEGMENT_LENGTH ? NULL : value;
     }
     given[option] = value;
-    options->flags |= table[option].job_flag;
+    options->flags |= job_flags[option];
     return 0;
 }
 
-static const char *op_name(uint32_t number)
+static bool choose(const char *given[], enum option option, uint32_t *chosen)
 {
-    return op_numbered(number) ? op_numbered(number)->name : NULL;
-}
-
-static const char *engine_name(uint32_t engine)
-{
-    static const char *const names[] = {
-        [SCAND_ENGINE_AUTO] = "auto", [SCAND_ENGINE_CPU] = "cpu", [SCAND_ENGINE_GPU] = "gpu"};
-    return engine < COUNT_OF(names) ? names[engine] : NULL;
-}
-
-/* If the option was given, stores the number, from `first` on, that `name_of` gives that name. */
-static bool choose(const char *given[], enum option option, const char *(*name_of)(uint32_t), uint32_t first,
-                   uint32_t *chosen)
-{
-    if (!given[option])
-        return true;
-    char choices[256] = "";
-    for (*chosen = first; name_of(*chosen); ++*chosen) {
-        if (strcmp(name_of(*chosen), given[option]) == 0)
-            return true;
-        size_t used = strlen(choices);
-        snprintf(choices + used, sizeof choices - used, " %s", name_of(*chosen));
-    }
-    report("%s cannot be '%s'; choose one of:%s%s", table[option].name, given[option], choices,
-           option == OP ? ", or give your own with --op-file" : "");
-    return false;
+    return option_choose(&job_option_specs[option], given[option], chosen);
 }
 
 static bool is_a(uint32_t type, const char *text, void *value)
@@ -167,7 +134,7 @@ static int check_op_file(const char *given[])
     };
     for (enum option option = 0; given[OP_FILE] && option < OPTION_LIMIT; option++)
         if (given[option] && conflicts[option])
-            return complain(EXIT_USAGE, "%s does not go with --op-file: %s", table[option].name,
+            return complain(EXIT_USAGE, "%s does not go with --op-file: %s", job_option_specs[option].name,
                             conflicts[option]);
     return 0;
 }
@@ -192,12 +159,9 @@ static int check_standard_input(const struct job_options *options)
 static int interpret(const char *given[], struct job_options *options)
 {
     uint32_t op = SCAND_SUM->number;
-    if (check_op_file(given) != 0 || !choose(given, OP, op_name, 0, &op) ||
-        !choose(given, ENGINE, engine_name, 0, &options->engine) ||
-        !choose(given, TYPE, scand_type_name, 1, &options->types.in) ||
-        !choose(given, SEGMENTS_TYPE, scand_type_name, 1, &options->marks_type) ||
-        !choose(given, ACC_TYPE, scand_type_name, 1, &options->types.acc) ||
-        !choose(given, OUT_TYPE, scand_type_name, 1, &options->types.out))
+    if (check_op_file(given) != 0 || !choose(given, OP, &op) || !choose(given, ENGINE, &options->engine) ||
+        !choose(given, TYPE, &options->types.in) || !choose(given, SEGMENTS_TYPE, &options->marks_type) ||
+        !choose(given, ACC_TYPE, &options->types.acc) || !choose(given, OUT_TYPE, &options->types.out))
         return EXIT_USAGE;
     options->op = op_numbered(op);
     if (given[INIT] && options->op->rules & OP_POSITIONS)
@@ -214,18 +178,16 @@ static int interpret(const char *given[], struct job_options *options)
 int job_options_parse(uint32_t kind, char **arguments, struct job_options *options)
 {
     const char *given[OPTION_LIMIT] = {[OUTPUT] = "-"}, *file = NULL;
-    bool only_files = false;
+    struct arguments parser = {kind == SCAND_SCAN ? "scan" : "reduce", job_option_specs, .next = arguments};
     *options = (struct job_options){.kind = kind};
-    for (char **at = arguments; *at; at++) {
-        if (only_files || **at != '-' || strcmp(*at, "-") == 0) {
-            if (file)
-                return complain(EXIT_USAGE, "'%s' would be a second input; name an output with -o", *at);
-            file = *at;
-        } else if (strcmp(*at, "--") == 0) {
-            only_files = true;
-        } else if (take_option(&at, given, options) != 0) {
+    const char *value;
+    for (int option; (option = arguments_next(&parser, &value)) != ARGUMENTS_END;) {
+        if (option == ARGUMENT_OPERAND && file)
+            return complain(EXIT_USAGE, "'%s' would be a second input; name an output with -o", value);
+        if (option == ARGUMENT_OPERAND)
+            file = value;
+        else if (option == ARGUMENT_BAD || take_option((enum option)option, value, given, options) != 0)
             return EXIT_USAGE;
-        }
     }
     options->input = file ? file : "-";
     return interpret(given, options);

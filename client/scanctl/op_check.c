@@ -122,6 +122,8 @@ static int check(const struct operator_file *file)
     return fault ? complain(EXIT_FAILED, "%s: %s", file->name, fault) : 0;
 }
 
+const struct option_spec op_option_specs[] = {{.name = NULL}};
+
 int scanctl_op(char **arguments)
 {
     if (!arguments[0] || strcmp(arguments[0], "check") != 0)

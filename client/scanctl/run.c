@@ -23,6 +23,12 @@ struct run {
     char **command;
 };
 
+const struct option_spec run_option_specs[] = {
+    {"--shared", .help = "the ranks of a job that each run this on a node share the daemons"},
+    {"--socket", "PATH", .help = "where the first daemon listens (default: in a new temporary folder)"},
+    {.name = NULL},
+};
+
 /* Leaves only scand's options in `arguments`. We listen for it, so --socket is ours. */
 static int split_arguments(char **arguments, struct run *run)
 {

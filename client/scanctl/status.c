@@ -53,44 +53,33 @@ uint64_t latency_percentile_ns(const Wire__Latency *latency, unsigned percent)
     return UNLIMITED;
 }
 
-bool take_socket_option(char ***arguments, const char **path)
-{
-    static const char joined[] = "--socket=";
-    char **words = *arguments;
-    if (words[0] && strncmp(words[0], joined, strlen(joined)) == 0) {
-        *path = words[0] + strlen(joined);
-        *arguments += 1;
-    } else if (words[0] && words[1] && strcmp(words[0], "--socket") == 0) {
-        *path = words[1];
-        *arguments += 2;
-    }
-    return *arguments != words;
-}
+enum { JSON, PROMETHEUS, SOCKET, OPTION_LIMIT };
+
+const struct option_spec status_option_specs[OPTION_LIMIT + 1] = {
+    [JSON] = {"--json", .help = "print one JSON object"},
+    [PROMETHEUS] = {"--prometheus", .help = "print Prometheus's text format"},
+    [SOCKET] = {"--socket", "PATH", SOCKET_HELP},
+};
 
 int scanctl_status(char **arguments)
 {
-    void (*print)(const Wire__Status *) = NULL;
-    const char *path = NULL;
-    while (*arguments) {
-        if (take_socket_option(&arguments, &path))
-            continue;
-        bool is_json = strcmp(*arguments, "--json") == 0;
-        if (print || (!is_json && strcmp(*arguments, "--prometheus") != 0))
-            return complain(EXIT_USAGE,
-                            "status takes --socket PATH and one of --json and --prometheus, not '%s'",
-                            *arguments);
-        print = is_json ? status_print_json : status_print_prometheus;
-        arguments++;
-    }
+    const char *given[OPTION_LIMIT] = {0};
+    if (arguments_collect("status", status_option_specs, arguments, given) != 0)
+        return EXIT_USAGE;
+    if (given[JSON] && given[PROMETHEUS])
+        return complain(EXIT_USAGE, "--json and --prometheus each pick the format; give one");
+    void (*print)(const Wire__Status *) = given[JSON]         ? status_print_json
+                                          : given[PROMETHEUS] ? status_print_prometheus
+                                                              : status_print_table;
 
     scand_client *client = NULL;
     const Wire__Status *status;
     scand_error err;
-    int code = scand_connect(path, &client, &err);
+    int code = scand_connect(given[SOCKET], &client, &err);
     if (code == 0)
         code = status_fetch(client, &status, &err);
     if (code == 0)
-        (print ? print : status_print_table)(status);
+        print(status);
     scand_disconnect(client);
     if (code < 0)
         return complain(code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED, "%s", err.message);

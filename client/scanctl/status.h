@@ -21,7 +21,4 @@ uint64_t latency_job_count(const Wire__Latency *latency);
 /* The least bound that so many percent of the jobs kept to. UNLIMITED if none is, or there were no jobs. */
 uint64_t latency_percentile_ns(const Wire__Latency *latency, unsigned percent);
 
-/* Takes --socket PATH or --socket=PATH off the front of the arguments, if it is there. */
-bool take_socket_option(char ***arguments, const char **path);
-
 #endif

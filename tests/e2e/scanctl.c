@@ -103,8 +103,8 @@ TEST(scanctl_refuses_bad_usage_with_status_2)
     CHECK_REFUSES("scanctl", 2, "give a command");
     CHECK_REFUSES("scanctl scna", 2, "'scna'");
     CHECK_REFUSES("$SCAN --excl", 2, "'--excl'");
-    CHECK_REFUSES("$SCAN --op summ", 2, "'summ'; choose one of: sum prod");
-    CHECK_REFUSES("$SCAN --type int", 2, "'int'; choose one of: bool i8");
+    CHECK_REFUSES("$SCAN --op summ", 2, "'summ' (did you mean sum?); choose one of: sum prod");
+    CHECK_REFUSES("$SCAN --type int", 2, "'int' (did you mean i32?); choose one of: bool i8");
     CHECK_REFUSES("$SCAN -o", 2, "-o needs a value");
     CHECK_REFUSES("$SCAN --reverse=no", 2, "takes no value");
     CHECK_REFUSES("$SCAN a b", 2, "second input");

@@ -140,11 +140,11 @@ TEST(status_and_doctor_refuse_bad_usage)
 {
     skip_unless_on_cpu();
     use(daemon_shared());
-    CHECK_REFUSES("scanctl status $AT --json --prometheus", 2, "not '--prometheus'");
+    CHECK_REFUSES("scanctl status $AT --json --prometheus", 2, "give one");
     CHECK_REFUSES("scanctl status $AT --socket", 2, "--socket PATH");
     CHECK_REFUSES("scanctl status --socket absent", 3, "absent: No such file");
     CHECK_REFUSES("scanctl status $AT >/dev/full", 1, "cannot write");
-    CHECK_REFUSES("scanctl doctor $AT --json", 2, "not '--json'");
+    CHECK_REFUSES("scanctl doctor $AT --json", 2, "no option '--json'");
 }
 
 TEST(the_doctor_names_each_problem_and_its_remedy)
