@@ -1,7 +1,9 @@
 # make install        into PREFIX, and beneath DESTDIR if that is set; docs/install.md has the other folders
 # make uninstall      removes what that put there
+# make dist           the sources, as a tarball under BUILD
+# make deb            Debian packages under BUILD; DEBFULLNAME and DEBEMAIL name their maintainer
 
-.PHONY: install uninstall
+.PHONY: install uninstall dist deb
 
 VERSION := $(shell sed -n 's/^.define SCAND_VERSION "\(.*\)"$$/\1/p' client/scand.h)
 
@@ -33,3 +35,13 @@ install: all
 
 uninstall:
 	@$(call settings,FOLDERS $(FOLDERS) DESTDIR LDCONFIG) packaging/uninstall
+
+dist:
+	@packaging/dist $(BUILD)/scand-$(VERSION).tar.gz
+
+deb: all
+	@command -v dpkg-shlibdeps >/dev/null || { echo "make deb needs the package dpkg-dev." >&2 && false; }
+	@rm -rf $(BUILD)/deb
+	@$(MAKE) install DESTDIR=$(BUILD)/deb/debian/scand PREFIX=/usr USERUNITDIR=/usr/lib/systemd/user \
+	    LIBDIR=/usr/lib/$$(dpkg-architecture -q DEB_HOST_MULTIARCH)
+	@packaging/debian/build $(BUILD) $(VERSION)
