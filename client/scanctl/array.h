@@ -60,12 +60,15 @@ const char *layout_shape_text(const struct layout *layout, char text[SHAPE_TEXT_
 /* Copies the elements of an array of rank 1 or more, in row-major order. */
 void array_copy_row_major(const struct array *array, void *to);
 
-enum file_format { FORMAT_TEXT, FORMAT_NPY, FORMAT_RAW };
+enum file_format { FORMAT_BY_NAME, FORMAT_TEXT, FORMAT_NPY, FORMAT_RAW };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "little-endian files are copied as they are");
 
-static inline enum file_format format_of_path(const char *path)
+/* The format that was asked for, or else that of the path's extension. */
+static inline enum file_format format_chosen(enum file_format asked, const char *path)
 {
+    if (asked != FORMAT_BY_NAME)
+        return asked;
     const char *extension = strrchr(path, '.');
     if (!extension)
         return FORMAT_TEXT;

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "client/scanctl/binary.h"
 #include "client/scanctl/commands.h"
 #include "client/scanctl/computation.h"
 #include "client/scanctl/report.h"
@@ -29,7 +30,10 @@ static int open_input(struct computation *c)
                                 .empty_option = "--skip-nan"};
     if (c->user.op)
         text = (struct text_options){.element = c->user.elements[USER_IN]};
+    text.format = c->options.format;
     if (input_open(&c->input, c->options.input, &text, &err) < 0)
+        return file_failed(c->input.name, &err);
+    if (c->input.length_is_open && binary_spool(&c->input, UINT64_MAX, &err) < 0)
         return file_failed(c->input.name, &err);
     return shape_choose_axis(&c->options, &c->input, &c->job.axis);
 }
@@ -42,6 +46,8 @@ static int open_marks(struct computation *c)
     if (!c->options.marks)
         return 0;
     if (input_open(&c->marks, c->options.marks, &text, &err) < 0)
+        return file_failed(c->marks.name, &err);
+    if (c->marks.length_is_open && binary_spool(&c->marks, UINT64_MAX, &err) < 0)
         return file_failed(c->marks.name, &err);
     return shape_fit_marks(&c->options, &c->input, &c->marks);
 }
@@ -106,7 +112,10 @@ static int describe_job(struct computation *c)
 static int open_output(struct computation *c, struct output *output, const char *path)
 {
     scand_error err;
-    return path && output_open(output, path, c->result, &err) < 0 ? file_failed(output->name, &err) : 0;
+    /* --out-format is for -o, and for totals that share its standard output. */
+    uint32_t format = path && strcmp(path, c->options.output) == 0 ? c->options.out_format : FORMAT_BY_NAME;
+    return path && output_open(output, path, format, c->result, &err) < 0 ? file_failed(output->name, &err)
+                                                                          : 0;
 }
 
 static int open_outputs(struct computation *c)

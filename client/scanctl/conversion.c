@@ -162,8 +162,8 @@ static int does_not_fit(const struct origin *origin, const char *record, uint64_
                 *origin->name ? ", field " : "", origin->name, text, scand_type_name(type));
 }
 
-int conversion_run(const struct conversion *conversion, const void *from, void *to, uint64_t count,
-                   scand_error *err)
+int conversion_run(const struct conversion *conversion, const void *from, void *to, uint64_t first,
+                   uint64_t count, scand_error *err)
 {
     const struct element *element = conversion->to;
     for (uint64_t i = 0; i < count; i++) {
@@ -173,7 +173,7 @@ int conversion_run(const struct conversion *conversion, const void *from, void *
             const struct origin *origin = &conversion->origins[k];
             const struct field *field = &element->fields[k];
             if (!convert_number(origin->type, record + origin->offset, field->type, out + field->offset))
-                return does_not_fit(origin, record, i, field->type, err);
+                return does_not_fit(origin, record, first + i, field->type, err);
         }
     }
     return 0;

@@ -22,7 +22,8 @@ int conversion_plan(struct conversion *conversion, struct layout *layout, const 
 /* False if the bytes are right as they are. */
 bool conversion_is_needed(const struct conversion *conversion);
 
-int conversion_run(const struct conversion *conversion, const void *from, void *to, uint64_t count,
-                   scand_error *err);
+/* `first` is the place of these elements in their file, for messages. */
+int conversion_run(const struct conversion *conversion, const void *from, void *to, uint64_t first,
+                   uint64_t count, scand_error *err);
 
 #endif

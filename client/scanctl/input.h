@@ -14,6 +14,9 @@ struct input {
     struct layout layout; /* as it will be read */
 
     FILE *file;
+    off_t start;         /* of a binary file's data, if it can seek */
+    bool can_seek;       /* binary only */
+    bool length_is_open; /* raw data from a pipe: the layouts are empty until binary.c finds its end */
     struct text_options options;
     struct element *dtype; /* what a .npy file holds */
     struct conversion conversion;

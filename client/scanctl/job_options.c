@@ -17,8 +17,10 @@ enum option {
     SKIP_NAN,
     ACC_TYPE,
     TYPE,
+    FORMAT,
     AXIS,
     OUTPUT,
+    OUT_FORMAT,
     OUT_TYPE,
     TOTALS,
     SEGMENT_LENGTH,
@@ -32,19 +34,30 @@ enum option {
     OPTION_LIMIT
 };
 
+static const char *format_name(uint32_t format)
+{
+    static const char *const names[] = {[FORMAT_TEXT] = "text", [FORMAT_NPY] = "npy", [FORMAT_RAW] = "raw"};
+    return format < COUNT_OF(names) ? names[format] : NULL;
+}
+
+static const struct choices format_choices = {format_name, .first = FORMAT_TEXT};
+
 const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [OP] = {"--op", "OP", "the operator (default: sum)", .choices = &op_choices},
     [OP_FILE] = {"--op-file", "FILE",
                  "your own operator, in C, which sets the types; a record is a table's row"},
     [INIT] = {"--init", "VALUE", "fold this in first; a record is written 42,42"},
     [EXCLUSIVE] = {"--exclusive", .help = "leave each element out of its own result", .only_for = "scan"},
-    [REVERSE] = {"--reverse", .help = "scan from the last element to the first", .only_for = "scan"},
+    [REVERSE] = {"--reverse", .help = "go from the last element to the first"},
     [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs and empty cells"},
     [ACC_TYPE] = {"--acc-type", "T", "the type to accumulate in", .choices = &type_choices},
 
     [TYPE] = {"--type", "T",
               "how to read text or raw input (default for text: i64 if all are integers, otherwise f64)",
               .choices = &type_choices, .heading = "Input"},
+    [FORMAT] = {"--format", "FORMAT",
+                "the input's format, where no extension tells it, as for raw data from a pipe",
+                .choices = &format_choices},
     [AXIS] = {"--axis", "K|all",
               "for more than one dimension: 0 runs down a table's columns, 1 along its rows, -1 along the "
               "last axis; all flattens in row-major order"},
@@ -52,6 +65,8 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [OUTPUT] = {"--output", "FILE",
                 "write .npy, raw or text, by the extension (default: text on standard output)",
                 .heading = "Output", .letter = 'o'},
+    [OUT_FORMAT] = {"--out-format", "FORMAT", "the output's format, whatever its name",
+                    .choices = &format_choices},
     [OUT_TYPE] = {"--out-type", "T", "the result's type (by default, sum and prod widen integers to 64 bits)",
                   .choices = &type_choices},
     [TOTALS] = {"--totals", "FILE", "write each line's or segment's total too; - prints them after the scan",
@@ -160,6 +175,7 @@ static int interpret(const char *given[], struct job_options *options)
 {
     uint32_t op = SCAND_SUM->number;
     if (check_op_file(given) != 0 || !choose(given, OP, &op) || !choose(given, ENGINE, &options->engine) ||
+        !choose(given, FORMAT, &options->format) || !choose(given, OUT_FORMAT, &options->out_format) ||
         !choose(given, TYPE, &options->types.in) || !choose(given, SEGMENTS_TYPE, &options->marks_type) ||
         !choose(given, ACC_TYPE, &options->types.acc) || !choose(given, OUT_TYPE, &options->types.out))
         return EXIT_USAGE;

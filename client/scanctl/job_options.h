@@ -2,7 +2,7 @@
 #ifndef SCANCTL_JOB_OPTIONS_H
 #define SCANCTL_JOB_OPTIONS_H
 
-#include "common/types.h"
+#include "client/scanctl/array.h"
 
 enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS };
 
@@ -13,6 +13,7 @@ struct job_options {
     const char *op_file;
     struct job_types types;
     const char *input, *output, *totals, *init, *socket;
+    uint32_t format, out_format; /* enum file_format, of the input and of the output */
     bool verbose;
 
     bool flattens, has_axis; /* --axis all, and --axis K */

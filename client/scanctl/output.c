@@ -150,10 +150,11 @@ static int cannot_write(scand_error *err)
     return fail(err, SCAND_ERR_SYSTEM, "cannot write: %m");
 }
 
-int output_open(struct output *output, const char *path, const struct element *element, scand_error *err)
+int output_open(struct output *output, const char *path, enum file_format format,
+                const struct element *element, scand_error *err)
 {
     *output = (struct output){.name = strcmp(path, "-") == 0 ? "standard output" : path,
-                              .format = format_of_path(path)};
+                              .format = format_chosen(format, path)};
     if (output->format == FORMAT_NPY && !dtype_can_describe(element))
         return fail(err, SCAND_ERR_INVALID, ".npy has no %s; write a .bin file, or give --out-type f32",
                     scand_type_name(element->type));

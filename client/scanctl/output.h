@@ -20,7 +20,8 @@ struct output {
 };
 
 /* "-" is standard output. Call output_close whether or not this succeeds. */
-int output_open(struct output *output, const char *path, const struct element *element, scand_error *err);
+int output_open(struct output *output, const char *path, enum file_format format,
+                const struct element *element, scand_error *err);
 
 /* Writes the whole array, which only for .npy may be column-major. `keys`, which may be NULL, show only in
  * text. */

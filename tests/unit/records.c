@@ -197,8 +197,8 @@ static void check_round_trip(const char *name, const struct array *array)
     struct output output;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", test_folder(), name);
-    REQUIRE(output_open(&output, path, element, &err) == 0 && output_write(&output, array, NULL, &err) == 0 &&
-            output_commit(&output, &err) == 0);
+    REQUIRE(output_open(&output, path, FORMAT_BY_NAME, element, &err) == 0 &&
+            output_write(&output, array, NULL, &err) == 0 && output_commit(&output, &err) == 0);
     REQUIRE_OK(load_path(path), err);
     REQUIRE(layout_count(&layout) == layout_count(&array->layout));
     for (size_t at = 0; at < layout_size(&layout); at += element->size)

@@ -1,0 +1,40 @@
+#include "client/scanctl/signature.h"
+
+#include <string.h>
+
+#include "common/util.h"
+
+#define UNPACK(tool) "compressed; pipe it through " tool " -dc"
+#define EXPORT "; save one array of it as .npy, or one table as CSV"
+
+/* None is the likely start of a table's header. */
+static const struct {
+    const char *bytes, *explanation;
+} signatures[] = {
+    {"PK\3\4",
+     "a zip archive; for an .npz, pipe one array in with unzip -p FILE NAME.npy, and for an .xlsx or "
+     ".ods, save the sheet as CSV"},
+    {"\xd0\xcf\x11\xe0", "an Office file, such as .xls; save the sheet as CSV"},
+    {"\x1f\x8b", UNPACK("gzip")},
+    {"BZh91A", UNPACK("bzip2")},
+    {"\3757zXZ", UNPACK("xz")},
+    {"\x28\xb5\x2f\xfd", UNPACK("zstd")},
+    {"\x89HDF", "an HDF5 or netCDF file" EXPORT},
+    {"CDF\1", "a netCDF file" EXPORT},
+    {"CDF\2", "a netCDF file" EXPORT},
+    {"PAR1\x15", "a Parquet file" EXPORT},
+    {"\x80\2", "a Python pickle" EXPORT},
+    {"\x80\3", "a Python pickle" EXPORT},
+    {"\x80\4", "a Python pickle" EXPORT},
+    {"\x80\5", "a Python pickle" EXPORT},
+};
+
+const char *signature_explain(const void *first, size_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
+        size_t length = strlen(signatures[i].bytes);
+        if (length <= size && memcmp(first, signatures[i].bytes, length) == 0)
+            return signatures[i].explanation;
+    }
+    return NULL;
+}

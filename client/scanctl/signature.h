@@ -1,0 +1,10 @@
+/* Kinds of file that people take for ours, known by their first bytes. */
+#ifndef SCANCTL_SIGNATURE_H
+#define SCANCTL_SIGNATURE_H
+
+#include <stddef.h>
+
+/* What a file that starts so is, and what to do with it; NULL if it is none of them. Six bytes suffice. */
+const char *signature_explain(const void *first, size_t size);
+
+#endif
