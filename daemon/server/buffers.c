@@ -1,176 +1,141 @@
 #include "daemon/server/buffers.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/ids.h"
 #include "daemon/server/mapping.h"
 
 struct record {
-    uint64_t name; /* first, so that a pointer to a name serves as a key */
+    struct handle handle;
     struct buffer buffer;
-    struct buffer_table *table;
-    size_t references;
     bool is_host;
-    bool is_filled; /* the chores' until it is settled */
-    bool is_usable;
-    struct task disposal;
 };
 
-static struct record *record_of(struct buffer *buffer)
+static struct record *record_of(struct handle *handle)
 {
-    return CONTAINER_OF(buffer, struct record, buffer);
+    return CONTAINER_OF(handle, struct record, handle);
+}
+
+static const struct engines *engines_of(const struct record *record)
+{
+    return &CONTAINER_OF(record->handle.table, struct buffer_table, handles)->engines;
 }
 
 /* ---- Memory; in chores ---- */
 
-static struct engine *device_engine(const struct engines *engines)
+static struct engine *device_engine(const struct record *record)
 {
+    const struct engines *engines = engines_of(record);
     return engines->gpu ? engines->gpu : engines->cpu;
 }
 
-/* Without a GPU it is the daemon's own memory, so it counts as mapped too. */
-static int allocate_on_device(struct buffer_table *table, struct buffer *buffer, scand_error *err)
+/* What a device buffer takes beside its size, which shows only once it is allocated. */
+struct surcharge {
+    enum quota quota;
+    uint64_t bytes;
+};
+
+/* Without a GPU it is the daemon's own memory, so it counts as mapped too. A mappable one has whole granules
+ * to itself, and a byte's worth must not take 2 MiB for free. */
+static struct surcharge surcharge_of(const struct buffer *buffer)
 {
-    struct engine *engine = device_engine(&table->engines);
-    int status = account_charge(table->account, QUOTA_DEVICE, buffer->size, err);
+    if (buffer->data)
+        return (struct surcharge){QUOTA_MAPPED, buffer->size};
+    return (struct surcharge){QUOTA_DEVICE, buffer->is_mappable ? buffer->gpu_size - buffer->size : 0};
+}
+
+static int allocate_on_device(struct record *record, scand_error *err)
+{
+    struct engine *engine = device_engine(record);
+    struct account *account = record->handle.table->account;
+    struct buffer *buffer = &record->buffer;
+    int status = account_charge(account, QUOTA_DEVICE, buffer->size, err);
     if (status < 0)
         return status;
     status = engine->allocate(engine, buffer->size, buffer, err);
-    if (status >= 0 && buffer->data &&
-        (status = account_charge(table->account, QUOTA_MAPPED, buffer->size, err)) < 0)
-        engine->free(engine, buffer);
+    if (status >= 0) {
+        struct surcharge surcharge = surcharge_of(buffer);
+        if ((status = account_charge(account, surcharge.quota, surcharge.bytes, err)) < 0)
+            engine->free(engine, buffer);
+    }
     if (status < 0)
-        account_refund(table->account, QUOTA_DEVICE, buffer->size);
+        account_refund(account, QUOTA_DEVICE, buffer->size);
     return status;
 }
 
-static void free_on_device(struct buffer_table *table, struct buffer *buffer)
+static void free_on_device(struct record *record)
 {
-    struct engine *engine = device_engine(&table->engines);
-    uint64_t mapped = buffer->data ? buffer->size : 0;
-    engine->free(engine, buffer);
-    account_refund(table->account, QUOTA_MAPPED, mapped);
-    account_refund(table->account, QUOTA_DEVICE, buffer->size);
+    struct engine *engine = device_engine(record);
+    struct account *account = record->handle.table->account;
+    struct surcharge surcharge = surcharge_of(&record->buffer);
+    engine->free(engine, &record->buffer);
+    account_refund(account, surcharge.quota, surcharge.bytes);
+    account_refund(account, QUOTA_DEVICE, record->buffer.size);
 }
 
-static void free_on_host(const struct engines *engines, struct buffer *buffer)
+static void free_on_host(struct record *record)
 {
-    engines->cpu->forget(engines->cpu, buffer);
+    const struct engines *engines = engines_of(record);
+    engines->cpu->forget(engines->cpu, &record->buffer);
     if (engines->gpu)
-        engines->gpu->forget(engines->gpu, buffer);
-    mapping_destroy(buffer);
+        engines->gpu->forget(engines->gpu, &record->buffer);
+    mapping_destroy(&record->buffer);
 }
 
 /* Chores run in order, so what a client has just destroyed is refunded before this is charged. */
-int buffer_fill(struct buffer *buffer, int fd, scand_error *err)
+int buffer_fill(struct handle *handle, int fd, scand_error *err)
 {
-    struct record *record = record_of(buffer);
-    int status = account_charge(record->table->account, QUOTA_BUFFERS, 1, err);
+    struct record *record = record_of(handle);
+    int status = account_charge(handle->table->account, QUOTA_BUFFERS, 1, err);
     if (status < 0)
         return status;
-    status =
-        record->is_host ? mapping_create(fd, buffer, err) : allocate_on_device(record->table, buffer, err);
-    record->is_filled = status >= 0;
+    status = record->is_host ? mapping_create(fd, &record->buffer, err) : allocate_on_device(record, err);
+    handle->is_filled = status >= 0;
     if (status < 0)
-        account_refund(record->table->account, QUOTA_BUFFERS, 1);
+        account_refund(handle->table->account, QUOTA_BUFFERS, 1);
     return status;
 }
 
-static void free_memory(struct task *task)
+static void empty_buffer(struct handle *handle)
 {
-    struct record *record = CONTAINER_OF(task, struct record, disposal);
-    if (!record->is_filled)
-        return;
-    if (record->is_host)
-        free_on_host(&record->table->engines, &record->buffer);
-    else
-        free_on_device(record->table, &record->buffer);
-    account_refund(record->table->account, QUOTA_BUFFERS, 1);
+    struct record *record = record_of(handle);
+    (record->is_host ? free_on_host : free_on_device)(record);
+    account_refund(handle->table->account, QUOTA_BUFFERS, 1);
 }
 
-/* ---- References ---- */
+/* ---- The table ---- */
 
-static void free_record(struct task *task)
+struct buffer_table buffer_table_make(struct engines engines, struct account *account,
+                                      struct task_queue *chores)
 {
-    free(CONTAINER_OF(task, struct record, disposal));
+    static const struct handle_kind kind = {"a buffer", sizeof(struct record), empty_buffer};
+    return (struct buffer_table){{.kind = &kind, .account = account, .chores = chores}, engines};
 }
 
-static void release_record(void *argument)
-{
-    struct record *record = argument;
-    if (--record->references > 0)
-        return;
-    record->disposal = (struct task){.chore = free_memory, .done = free_record};
-    scheduler_submit(record->table->chores, &record->disposal);
-}
-
-void buffer_release(struct buffer *buffer)
-{
-    release_record(record_of(buffer));
-}
-
-/* ---- Names ---- */
-
-int buffer_table_add(struct buffer_table *table, uint64_t name, uint32_t where, uint64_t size,
-                     struct buffer **out, scand_error *err)
+int buffer_table_add(struct buffer_table *table, uint64_t id, uint32_t where, uint64_t size,
+                     struct handle **out, scand_error *err)
 {
     if (where > SCAND_MAPPABLE)
         return fail(err, SCAND_ERR_INVALID, "a buffer's `where` is %" PRIu32 ": neither host nor device",
                     where);
-    if (name == 0)
-        return fail(err, SCAND_ERR_INVALID, "a buffer cannot be named 0");
-    if (ids_find(&table->tree, name))
-        return fail(err, SCAND_ERR_INVALID, "this connection already has a buffer %" PRIu64, name);
-
-    struct record *record = malloc(sizeof *record);
-    if (record)
-        *record = (struct record){
-            .name = name,
-            .buffer = {.size = size, .is_mappable = where == SCAND_MAPPABLE, .account = table->account},
-            .table = table,
-            .references = 2,
-            .is_host = where == SCAND_HOST};
-    if (!record || !tsearch(record, &table->tree, ids_compare)) {
-        free(record);
-        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for buffer %" PRIu64, name);
-    }
-    *out = &record->buffer;
+    int status = handle_add(&table->handles, id, out, err);
+    if (status < 0)
+        return status;
+    struct record *record = record_of(*out);
+    record->is_host = where == SCAND_HOST;
+    record->buffer = (struct buffer){
+        .size = size, .is_mappable = where == SCAND_MAPPABLE, .account = table->handles.account};
     return 0;
 }
 
-void buffer_settle(struct buffer *buffer)
+struct buffer *buffer_table_find(struct buffer_table *table, uint64_t id)
 {
-    struct record *record = record_of(buffer);
-    record->is_usable = record->is_filled;
-    /* The client may have destroyed it meanwhile, and given its name to another. */
-    if (!record->is_filled && ids_find(&record->table->tree, record->name) == record)
-        buffer_table_remove(record->table, record->name);
+    struct handle *handle = handle_find(&table->handles, id);
+    return handle ? &record_of(handle)->buffer : NULL;
 }
 
-struct buffer *buffer_table_find(struct buffer_table *table, uint64_t name)
+void buffer_release(struct buffer *buffer)
 {
-    struct record *record = ids_find(&table->tree, name);
-    if (!record || !record->is_usable)
-        return NULL;
-    record->references++;
-    return &record->buffer;
-}
-
-bool buffer_table_remove(struct buffer_table *table, uint64_t name)
-{
-    struct record *record = ids_find(&table->tree, name);
-    if (!record)
-        return false;
-    tdelete(&name, &table->tree, ids_compare);
-    release_record(record);
-    return true;
-}
-
-void buffer_table_clear(struct buffer_table *table)
-{
-    tdestroy(table->tree, release_record);
-    table->tree = NULL;
+    handle_release(&CONTAINER_OF(buffer, struct record, buffer)->handle);
 }

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/log.h"
+#include "daemon/server/call.h"
 
 /* So that a client that floods its socket leaves the loop to the others in between. One with nothing in
  * flight has seldom sent a second packet, and looking for it would cost a system call. */
@@ -38,8 +39,8 @@ static void free_connection(struct task *task)
 static void on_poll_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
-    buffer_table_clear(&connection->buffers);
-    operator_table_clear(&connection->operators);
+    handle_remove_all(&connection->buffers.handles);
+    handle_remove_all(&connection->operators.handles);
     connection->closing = (struct task){.chore = close_descriptors, .done = free_connection};
     scheduler_submit(&connection->chores, &connection->closing);
 }
@@ -78,7 +79,7 @@ static void read_packets(struct connection *connection, int limit)
         if (status == PACKET_WOULD_BLOCK)
             return;
         if (status == PACKET_DONE)
-            status = calls_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
+            status = request_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
         /* Only a packet that fails leaves one, and none is read after that. */
         connection->stray_fd = packet->fd;
 
@@ -272,10 +273,9 @@ int connection_create(struct service *service, int socket, scand_error *err)
     connection->poll.data = connection;
     scheduler_open_queue(&service->inbox, &connection->jobs);
     scheduler_open_queue(&service->inbox, &connection->chores);
-    connection->buffers = (struct buffer_table){
-        .engines = service->engines, .account = &connection->client.account, .chores = &connection->chores};
-    connection->operators = (struct operator_table){
-        .catalog = service->catalog, .account = &connection->client.account, .chores = &connection->chores};
+    struct account *account = &connection->client.account;
+    connection->buffers = buffer_table_make(service->engines, account, &connection->chores);
+    connection->operators = operator_table_make(service->catalog, account, &connection->chores);
     STAILQ_INIT(&connection->outbox);
     LIST_INSERT_HEAD(&service->connections, connection, link);
     admit(connection);

@@ -1,11 +1,11 @@
-/* One client. connection.c moves its packets and sees it to its end; calls.c does what they ask.
+/* One client. connection.c moves its packets and sees it to its end; requests.c does what they ask.
  *
  * Every call that is accepted gets one Result, unless the client has gone. The socket is closed last, so a
  * client that sees it closed knows that the daemon has let go of its memory. Its service's thread only. */
 #ifndef SCAND_CONNECTION_H
 #define SCAND_CONNECTION_H
 
-#include "daemon/server/decode.h"
+#include "daemon/server/buffers.h"
 #include "daemon/server/operators.h"
 #include "daemon/server/service.h"
 
@@ -14,28 +14,7 @@
  * cancel. */
 enum { MAX_CREATIONS = 16 };
 
-struct export_call {
-    bool is_asked;
-    struct buffer *buffer; /* held until the Result is sent; NULL if the export was refused */
-    struct buffer_export memory;
-};
-
-/* A job, an export, a status, or the creation of a buffer or an operator, from its packet until its Result is
- * sent. */
-struct call {
-    struct connection *connection;
-    struct task task; /* has the request's id */
-    struct held_buffers held;
-    struct registration *registration; /* of the user's operator that it creates or uses, or NULL */
-    int fd;                            /* a buffer's, or -1 */
-    Wire__Operator *description;       /* a new operator's, from malloc */
-    struct export_call export;
-    int (*send_alone)(struct call *call); /* set if its success takes a packet to itself */
-    uint64_t start_ns;                    /* a job's */
-    bool is_charged;                      /* a job that the limits let in */
-    STAILQ_ENTRY(call) link;
-    struct plan plan; /* a job's. Last, so that it is left for plan_make to clear */
-};
+struct call;
 
 enum connection_state {
     CONNECTION_NEW,      /* has yet to say hello */
@@ -86,24 +65,7 @@ void connection_abandon(struct connection *connection);
 void connection_answer(struct call *call);
 void connections_flush(struct service *service);
 
-/* Keeps an answered call's memory for another, up to a point. calls_free_spares frees what was kept. */
-void call_destroy(struct call *call);
-void calls_free_spares(struct service *service);
-
 /* Obeys one packet, and sets *fd to -1 if it takes the descriptor. A failure ends the connection. */
-int calls_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);
-
-/* A call's send_alone. If the packet cannot be sent, the call gets an error to be answered with. */
-int export_send(struct call *call);
-int status_send(struct call *call);
-
-/* exports.c. Any call may be given to export_end, once it is answered or never will be. */
-void export_accept(struct call *call, const Wire__ExportBuffer *request);
-void export_end(struct call *call);
-
-static inline bool is_sent_alone(const struct call *call)
-{
-    return call->send_alone && !call->task.error.code;
-}
+int request_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/connection.h"
+#include "daemon/server/call.h"
 
 enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_COST = 512 /* bytes of a socket's buffer */ };
 
@@ -47,17 +47,6 @@ static int find_mappable(struct call *call, const Wire__ExportBuffer *request, s
     return 0;
 }
 
-void export_accept(struct call *call, const Wire__ExportBuffer *request)
-{
-    call->task.chore = export_buffer;
-    call->task.done = on_export_done;
-    call->send_alone = export_send;
-    call->export = (struct export_call){.is_asked = true, .memory.fd = -1};
-    find_mappable(call, request, &call->task.error);
-    call->connection->creation_count++;
-    scheduler_submit(&call->connection->chores, &call->task);
-}
-
 /* The socket does not say which packets have been read, but the room that they take bounds the rest. */
 static int check_unread(struct connection *connection, scand_error *err)
 {
@@ -72,7 +61,7 @@ static int check_unread(struct connection *connection, scand_error *err)
                 MAX_UNREAD_EXPORTS);
 }
 
-int export_send(struct call *call)
+static int export_send(struct call *call)
 {
     struct connection *connection = call->connection;
     struct buffer_export *memory = &call->export.memory;
@@ -91,6 +80,17 @@ int export_send(struct call *call)
         status = packet_send(connection->socket, &reply.base, memory->fd, &call->task.error);
     connection->unread_exports += status == PACKET_DONE;
     return status;
+}
+
+void export_accept(struct call *call, const Wire__ExportBuffer *request)
+{
+    call->task.chore = export_buffer;
+    call->task.done = on_export_done;
+    call->send_alone = export_send;
+    call->export = (struct export_call){.is_asked = true, .memory.fd = -1};
+    find_mappable(call, request, &call->task.error);
+    call->connection->creation_count++;
+    scheduler_submit(&call->connection->chores, &call->task);
 }
 
 void export_end(struct call *call)

@@ -8,7 +8,7 @@
 #include "common/spin.h"
 #include "common/util.h"
 #include "daemon/log.h"
-#include "daemon/server/connection.h"
+#include "daemon/server/call.h"
 
 /* ---- From other threads ---- */
 

@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/connection.h"
+#include "daemon/server/call.h"
 
 /* So that a status fits in a packet. */
 enum { MAX_LISTED_USERS = 128, MAX_LISTED_CLIENTS = 512 };
@@ -155,7 +155,7 @@ static void survey_latency(struct survey *survey)
     latency->sum_ns = survey->tally.latency_ns;
 }
 
-int status_send(struct call *call)
+static int status_send(struct call *call)
 {
     struct connection *connection = call->connection;
     struct ledger *ledger = connection->service->ledger;
@@ -179,4 +179,11 @@ int status_send(struct call *call)
     int status = packet_send(connection->socket, &reply.base, -1, &call->task.error);
     free(survey);
     return status;
+}
+
+void status_accept(struct call *call, const Wire__GetStatus *request)
+{
+    decode_check_fields(&request->base, &call->task.error);
+    call->send_alone = status_send;
+    STAILQ_INSERT_TAIL(&call->connection->outbox, call, link); /* which is sent after each reading */
 }

@@ -225,7 +225,7 @@ TEST(a_buffers_name_belongs_to_one_buffer_of_one_connection)
     check_job_fails(&job, SCAND_ERR_INVALID, "no buffer 5");
     struct peer_buffer ours = peer_buffer_create(&peer, 5, 100);
     check_creation_fails(5, SCAND_DEVICE, 400, -1, "already has a buffer 5");
-    check_creation_fails(0, SCAND_DEVICE, 400, -1, "named 0");
+    check_creation_fails(0, SCAND_DEVICE, 400, -1, "cannot be 0");
     peer_send_scans(&peer, &ours, 2, 1);
     peer_check_results(&peer, 2, 1);
     peer_destroy(&peer, 5);

@@ -1,0 +1,60 @@
+#include "daemon/server/call.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+
+enum { MAX_SPARE_CALLS = 4096 };
+
+static struct call *take_spare(struct service *service)
+{
+    struct call *call = STAILQ_FIRST(&service->spare_calls);
+    STAILQ_REMOVE_HEAD(&service->spare_calls, link);
+    service->spare_call_count--;
+    return call;
+}
+
+void calls_free_spares(struct service *service)
+{
+    while (service->spare_call_count > 0)
+        free(take_spare(service));
+}
+
+void call_destroy(struct call *call)
+{
+    struct service *service = call->connection->service;
+    call->connection->call_count--;
+    export_end(call);
+    free(call->description);
+    if (service->spare_call_count == MAX_SPARE_CALLS) {
+        free(call);
+        return;
+    }
+    STAILQ_INSERT_HEAD(&service->spare_calls, call, link);
+    service->spare_call_count++;
+}
+
+int call_create(struct connection *connection, uint64_t id, struct call **out, scand_error *err)
+{
+    struct service *service = connection->service;
+    struct call *call = service->spare_call_count ? take_spare(service) : malloc(sizeof *call);
+    if (!call)
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for request %" PRIu64, id);
+    memset(call, 0, offsetof(struct call, plan));
+    call->task.id = id;
+    call->connection = connection;
+    call->fd = -1;
+    connection->call_count++;
+    *out = call;
+    return 0;
+}
+
+void call_finish(struct call *call)
+{
+    while (call->held.count > 0)
+        buffer_release(call->held.buffers[--call->held.count]);
+    handle_release(call->handle);
+    connection_answer(call);
+}

@@ -1,0 +1,64 @@
+/* A call is a request that gets a Result, from its packet until that is sent: a job, the creation of a buffer
+ * or an operator, an export or a status. A fault in one fails that call alone. Its service's thread, but for
+ * the chores. */
+#ifndef SCAND_CALL_H
+#define SCAND_CALL_H
+
+#include "daemon/server/connection.h"
+#include "daemon/server/decode.h"
+
+struct export_call {
+    bool is_asked;
+    struct buffer *buffer; /* held until the Result is sent; NULL if the export was refused */
+    struct buffer_export memory;
+};
+
+struct call {
+    struct connection *connection;
+    struct task task; /* has the request's id */
+    struct held_buffers held;
+    struct handle *handle;       /* of what it creates, or of a job's operator; or NULL */
+    int fd;                      /* a new buffer's, or -1 */
+    Wire__Operator *description; /* a new operator's, from malloc */
+    struct export_call export;
+
+    /* Set if its success takes a packet to itself. If that cannot be sent, the call gets an error. */
+    int (*send_alone)(struct call *call);
+
+    uint64_t start_ns; /* a job's */
+    bool is_charged;   /* a job that the limits let in */
+    STAILQ_ENTRY(call) link;
+    struct plan plan; /* a job's. Last, so that it is left for plan_make to clear */
+};
+
+/* ---- call.c ---- */
+
+int call_create(struct connection *connection, uint64_t id, struct call **out, scand_error *err);
+
+/* Lets go of what it holds, and has it answered. */
+void call_finish(struct call *call);
+
+/* Keeps an answered call's memory for another, up to a point. calls_free_spares frees what was kept. */
+void call_destroy(struct call *call);
+void calls_free_spares(struct service *service);
+
+static inline bool is_sent_alone(const struct call *call)
+{
+    return call->send_alone && !call->task.error.code;
+}
+
+/* ---- jobs.c, creations.c, exports.c and status.c. Each sets a new call on its way to an answer. ---- */
+
+/* The job starts at the queue's next scheduler_start. */
+void job_accept(struct call *call, const Wire__Job *job);
+
+/* Takes the descriptor, which may be -1. */
+void buffer_creation_accept(struct call *call, const Wire__CreateBuffer *creation, int fd);
+void operator_creation_accept(struct call *call, const Wire__CreateOperator *creation);
+void export_accept(struct call *call, const Wire__ExportBuffer *request);
+void status_accept(struct call *call, const Wire__GetStatus *request);
+
+/* Any call may be given to it, once it is answered or never will be. */
+void export_end(struct call *call);
+
+#endif
