@@ -110,7 +110,7 @@ $(BUILD)/bin/scand: $(SCAND_OBJECTS)
 
 # scanctl checks an operator's file itself, with the daemon's parser.
 $(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(CLIENT_OBJECTS) $(filter-out \
-    $(call objects,daemon/operator/evaluator.c daemon/operator/lanes_*.c),$(call objects,daemon/operator/*.c))
+    $(call objects,daemon/operator/evaluator*.c daemon/operator/lanes_*.c),$(call objects,daemon/operator/*.c))
 	$(call say,LD)
 	@$(LINK) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
