@@ -30,6 +30,13 @@ FOLDERS := PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR PKGCONFIGDIR CMAKEDIR MANDIR 
 settings = $(foreach name,$(1),$(name)='$(subst ','\'',$($(name)))')
 STATIC_LIBS = $(filter -l%,$(PROTOBUF_LIBS)) -pthread -ldl
 
+# The page that is written last stands for them all.
+all: $(BUILD)/man/man3/libscand-mpi.3
+$(BUILD)/man/man3/libscand-mpi.3: $(BUILD)/bin/scand $(BUILD)/bin/scanctl client/scand.h client/mpi/scand_mpi.h \
+    $(wildcard packaging/man/*)
+	@echo "  MAN $(BUILD)/man"
+	@packaging/man/build $(BUILD)/bin $(BUILD)/man $(VERSION)
+
 install: all
 	@$(call settings,FOLDERS $(FOLDERS) DESTDIR LDCONFIG BUILD VERSION STATIC_LIBS) packaging/install
 

@@ -1,7 +1,8 @@
 /* libscand-mpi: scans and reductions of one array that is spread over a communicator, in rank order.
  *
- *     scand_mpi_scan_array(MPI_COMM_WORLD, NULL, SCAND_SUM, SCAND_EXCLUSIVE, sizes, SCAND_I32, offsets,
- * SCAND_I64, count, &total, &err);
+ *     scand_mpi_scan_array(MPI_COMM_WORLD, NULL, SCAND_SUM,
+ *                          SCAND_EXCLUSIVE, sizes, SCAND_I32,
+ *                          offsets, SCAND_I64, count, &total, &err);
  *
  * Each rank's own daemon works on that rank's part, which may be empty. Only carries cross the network, and
  * they are folded in order, so a result's bits do not depend on the MPI library. They may depend on where the
