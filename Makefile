@@ -13,8 +13,10 @@ BUILD ?= build
 DEPS := build/deps
 CFLAGS ?= -O2 -g
 OBJCOPY ?= objcopy
+# A build keeps the toolkit that it began with, since sudo make install may have no nvcc on its PATH.
 ifeq ($(origin CUDA_HOME),undefined)
 CUDA_HOME := $(patsubst %/include/cuda.h,%,$(firstword $(wildcard \
+    $(addsuffix /include/cuda.h,$(shell cat $(BUILD)/gen/cuda-home 2>/dev/null)) \
     $(patsubst %/bin/nvcc,%/include/cuda.h,$(shell command -v nvcc)) /usr/local/cuda/include/cuda.h)))
 endif
 HAVE_CUDA := $(and $(CUDA_HOME),$(wildcard $(CUDA_HOME)/include/nvrtc.h))
@@ -26,7 +28,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all demo lint lint-flags clean
+.PHONY: all demo lint lint-flags clean FORCE
 
 all: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/lib/libscand.so $(BUILD)/lib/libscand.a \
     $(BUILD)/include/scand.h mpi
@@ -100,7 +102,11 @@ $(call objects,daemon/cpu/*.c): FILE_FLAGS = -ftree-vectorize
 # Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
 $(call objects,daemon/operator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \
     -fno-strict-aliasing -fno-math-errno -fno-trapping-math
-$(call objects,daemon/gpu/compiler.c): FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
+$(call objects,daemon/gpu/compiler.c): FILE_FLAGS = -DCUDA_HOME='"$(abspath $(CUDA_HOME))"'
+
+$(BUILD)/bin/scand $(call objects,daemon/gpu/compiler.c): $(BUILD)/gen/cuda-home
+$(BUILD)/gen/cuda-home: FORCE
+	@mkdir -p $(@D) && echo '$(CUDA_HOME)' | cmp -s - $@ || echo '$(CUDA_HOME)' >$@
 
 # ---- What users get ----
 
