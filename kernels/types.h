@@ -13,7 +13,11 @@
 #include <stdbool.h>
 #include <string.h>
 #define INLINE static inline
+#ifdef __OPTIMIZE__
 #define OUT_OF_LINE static __attribute__((noinline, unused))
+#else
+#define OUT_OF_LINE INLINE /* or gcc would keep the unused ones, and libscand would need libm */
+#endif
 #endif
 
 #define JOIN_(a, b) a##b
