@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "client/scanctl/npy.h"
+#include "client/scanctl/progress.h"
 #include "client/scanctl/signature.h"
 #include "client/scanctl/spool.h"
 #include "common/error.h"
@@ -16,6 +17,12 @@ static int cannot_read(scand_error *err)
 }
 
 /* ---- Lengths ---- */
+
+static bool is_at_end(FILE *file)
+{
+    int next = getc(file);
+    return next == EOF || ungetc(next, file) == EOF;
+}
 
 static int check_length(const struct input *input, uint64_t found, scand_error *err)
 {
@@ -100,7 +107,7 @@ static int open_raw(struct input *input, scand_error *err)
         return fail(err, SCAND_ERR_INVALID, "a raw file does not say what it holds; give %s",
                     input->options.type_option);
     input->whole = input->stored = layout_vector(input->options.element, 0);
-    input->length_is_open = true;
+    input->length_is_open = !is_at_end(input->file);
     return measure(input, err);
 }
 
@@ -133,11 +140,12 @@ int binary_spool(struct input *input, uint64_t most_bytes, scand_error *err)
         return status;
     for (size_t got; status == 0 && size <= promised && (got = fread(block, 1, sizeof block, input->file));) {
         size += got;
+        progress_advance(got);
         if (size > most_bytes)
-            status = fail(
-                err, SCAND_ERR_NO_MEMORY,
-                "it is longer than the %.1f GiB of memory, and this job does not stream; split the input",
-                (double)most_bytes / (double)GIB);
+            status = fail(err, SCAND_ERR_NO_MEMORY,
+                          "it is longer than the %.1f GiB of memory that is free, and this job does not "
+                          "stream; split the input",
+                          (double)most_bytes / (double)GIB);
         else if (fwrite(block, 1, got, spool) != got)
             status = spool_failed(err);
     }
@@ -185,12 +193,6 @@ static void swap_big_endian_fields(const struct element *element, char *data, ui
     }
 }
 
-static bool is_at_end(FILE *file)
-{
-    int next = getc(file);
-    return next == EOF || ungetc(next, file) == EOF;
-}
-
 /* Reads `*size` bytes of the data from `offset` on, in this machine's byte order. A pipe's length is checked
  * before its last bytes are given out, so that a short input fails before any of its result is written. */
 static int read_stored(struct input *input, uint64_t offset, uint64_t *size, char *data, scand_error *err)
@@ -228,15 +230,15 @@ uint32_t binary_stored_size(const struct input *input)
     return input->conversion.to ? input->conversion.from_size : input->layout.element->size;
 }
 
-int binary_read_piece(struct input *input, uint64_t first, uint64_t *count, void *data, void *scratch,
+int binary_read_piece(struct input *input, uint64_t first, uint64_t count, void *data, void *scratch,
                       scand_error *err)
 {
     bool converts = conversion_is_needed(&input->conversion);
-    uint64_t each = binary_stored_size(input), size = *count * each;
+    uint64_t each = binary_stored_size(input), size = count * each;
     int status = read_stored(input, first * each, &size, converts ? scratch : data, err);
-    *count = size / each;
-    return status < 0 || !converts ? status
-                                   : conversion_run(&input->conversion, scratch, data, first, *count, err);
+    return status < 0 || !converts
+               ? status
+               : conversion_run(&input->conversion, scratch, data, first, size / each, err);
 }
 
 /* Reads, reorders and converts, the last of those into `data`. */

@@ -21,10 +21,10 @@ bool binary_is_in_order(const struct input *input);
 /* The bytes that the file has for each element of the input's layout. */
 uint32_t binary_stored_size(const struct input *input);
 
-/* Reads `*count` elements of an input that is in order, from element `first` on. If it cannot seek, they must
+/* Reads `count` elements of an input that is in order, from element `first` on. If it cannot seek, they must
  * be the next. If its length is open, there may be fewer; it is known once the last has been read.
  * `scratch` has room for them as they are stored, if they need conversion. */
-int binary_read_piece(struct input *input, uint64_t first, uint64_t *count, void *data, void *scratch,
+int binary_read_piece(struct input *input, uint64_t first, uint64_t count, void *data, void *scratch,
                       scand_error *err);
 
 #endif

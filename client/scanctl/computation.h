@@ -1,5 +1,6 @@
 /* One run of scanctl scan or reduce. compute.c takes it through its steps; operands.c decides the shapes of
- * the job's arrays, and gives them memory. A step returns 0, or an exit status once it has said why. */
+ * the job's arrays, and gives them memory, unless stream.c passes them through in chunks. A step returns 0,
+ * or an exit status once it has said why. */
 #ifndef SCANCTL_COMPUTATION_H
 #define SCANCTL_COMPUTATION_H
 
@@ -8,6 +9,8 @@
 #include "client/scanctl/operator_file.h"
 #include "client/scanctl/output.h"
 #include "client/scanctl/private_daemon.h"
+#include "client/scanctl/report.h"
+#include "client/scanctl/sink.h"
 
 /* The job's arrays. MARKS are offsets, heads or keys, and TOTALS are a reduce's results too. */
 enum role { VALUES, MARKS, SCANNED, TOTALS, RUN_KEYS, ROLE_LIMIT };
@@ -22,12 +25,14 @@ struct computation {
     struct job_options options;
     struct operator_file user; /* all zeros with a built-in operator */
     struct input input, marks;
-    struct output scanned, totals; /* each has a name if it is wanted */
+    struct output scanned, totals;         /* each has a name if it is wanted */
+    struct sink scanned_sink, totals_sink; /* if the job streams */
     struct private_daemon daemon;
     scand_client *client; /* owns the buffers and the job's operator */
     struct operand operands[ROLE_LIMIT];
     const struct element *result;
     scand_job job;
+    scand_result outcome; /* of a stream, its engine and all its time */
     char init[ELEMENT_MAX_SIZE];
 };
 
@@ -37,8 +42,18 @@ static inline bool computation_counts_runs(const struct computation *c)
     return c->totals.name && (c->options.cut == BY_HEADS || c->options.cut == BY_KEYS);
 }
 
-/* Needs no daemon. Refuses a job that is too large for the machine. */
-int operands_lay_out(struct computation *c);
+static inline int file_failed(const char *name, const scand_error *err)
+{
+    return complain(EXIT_FAILED, "%s: %s", name, err->message);
+}
+
+void operands_lay_out(struct computation *c);
+
+/* As they are written: without the axis that a line's one total does not need. */
+struct layout operands_totals_layout(const struct computation *c);
+
+/* Lays them out, and refuses a job that is too large for the machine. Needs no daemon. */
+int operands_plan(struct computation *c);
 
 /* Gives them buffers, and the job its arrays. */
 int operands_allocate(struct computation *c);

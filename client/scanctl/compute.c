@@ -3,18 +3,17 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "client/scanctl/binary.h"
 #include "client/scanctl/commands.h"
 #include "client/scanctl/computation.h"
+#include "client/scanctl/memory.h"
+#include "client/scanctl/progress.h"
 #include "client/scanctl/report.h"
 #include "client/scanctl/shape.h"
+#include "client/scanctl/stream.h"
 #include "common/util.h"
-
-static int file_failed(const char *name, const scand_error *err)
-{
-    return complain(EXIT_FAILED, "%s: %s", name, err->message);
-}
 
 static int open_operator(struct computation *c)
 {
@@ -33,9 +32,20 @@ static int open_input(struct computation *c)
     text.format = c->options.format;
     if (input_open(&c->input, c->options.input, &text, &err) < 0)
         return file_failed(c->input.name, &err);
-    if (c->input.length_is_open && binary_spool(&c->input, UINT64_MAX, &err) < 0)
-        return file_failed(c->input.name, &err);
     return shape_choose_axis(&c->options, &c->input, &c->job.axis);
+}
+
+static int learn_length(struct input *input)
+{
+    scand_error err;
+    if (input->length_is_open && binary_spool(input, memory_available(), &err) < 0)
+        return file_failed(input->name, &err);
+    return 0;
+}
+
+static int measure_input(struct computation *c)
+{
+    return learn_length(&c->input);
 }
 
 static int open_marks(struct computation *c)
@@ -47,9 +57,7 @@ static int open_marks(struct computation *c)
         return 0;
     if (input_open(&c->marks, c->options.marks, &text, &err) < 0)
         return file_failed(c->marks.name, &err);
-    if (c->marks.length_is_open && binary_spool(&c->marks, UINT64_MAX, &err) < 0)
-        return file_failed(c->marks.name, &err);
-    return shape_fit_marks(&c->options, &c->input, &c->marks);
+    return learn_length(&c->marks) != 0 ? EXIT_FAILED : shape_fit_marks(&c->options, &c->input, &c->marks);
 }
 
 /* As in NumPy, sums and products of integers are 64 bits wide. 0 leaves the choice to the operator. */
@@ -112,10 +120,14 @@ static int describe_job(struct computation *c)
 static int open_output(struct computation *c, struct output *output, const char *path)
 {
     scand_error err;
+    if (!path)
+        return 0;
     /* --out-format is for -o, and for totals that share its standard output. */
-    uint32_t format = path && strcmp(path, c->options.output) == 0 ? c->options.out_format : FORMAT_BY_NAME;
-    return path && output_open(output, path, format, c->result, &err) < 0 ? file_failed(output->name, &err)
-                                                                          : 0;
+    uint32_t format = strcmp(path, c->options.output) == 0 ? c->options.out_format : FORMAT_BY_NAME;
+    if (output_open(output, path, format, c->result, &err) < 0)
+        return file_failed(output->name, &err);
+    output->is_precious = output_is_file(output, c->input.file); /* it could not be computed again */
+    return 0;
 }
 
 static int open_outputs(struct computation *c)
@@ -181,6 +193,7 @@ static int run_job(struct computation *c)
 {
     scand_result result = {0};
     scand_error err;
+    progress_phase("computing", 0);
     int status = scand_run(c->client, &c->job, &result, &err);
     if (computation_counts_runs(c)) {
         bool had_room = result.segments <= c->job.segment_count;
@@ -193,8 +206,7 @@ static int run_job(struct computation *c)
         return file_failed(c->marks.name, &err);
     if (status < 0)
         return complain(EXIT_FAILED, "%s", err.message);
-    if (c->options.verbose)
-        report_speed(c, &result);
+    c->outcome = result;
     return 0;
 }
 
@@ -207,31 +219,67 @@ static int write_outputs(struct computation *c)
 {
     struct array scanned = array_of(&c->operands[SCANNED]), totals = array_of(&c->operands[TOTALS]),
                  keys = array_of(&c->operands[RUN_KEYS]);
-    if (c->options.cut == BY_NOTHING)
-        totals.layout = layout_without_axis(&totals.layout, c->job.axis);
+    totals.layout = operands_totals_layout(c);
     scand_error err;
+    progress_phase("writing", 0);
     if (c->scanned.name && output_write(&c->scanned, &scanned, NULL, &err) < 0)
         return file_failed(c->scanned.name, &err);
-    if (c->totals.name && (output_write(&c->totals, &totals, keys.layout.element ? &keys : NULL, &err) < 0 ||
-                           output_commit(&c->totals, &err) < 0))
+    if (c->totals.name && output_write(&c->totals, &totals, keys.layout.element ? &keys : NULL, &err) < 0)
+        return file_failed(c->totals.name, &err);
+    return 0;
+}
+
+static int commit_outputs(struct computation *c)
+{
+    scand_error err;
+    if (c->totals.name && output_commit(&c->totals, &err) < 0)
         return file_failed(c->totals.name, &err);
     if (c->scanned.name && output_commit(&c->scanned, &err) < 0)
         return file_failed(c->scanned.name, &err);
     return 0;
 }
 
+static int start_progress(struct computation *c)
+{
+    if (strcmp(c->options.input, "-") != 0 || !isatty(STDIN_FILENO)) /* or someone is typing there */
+        progress_start();
+    return 0;
+}
+
+typedef int step(struct computation *c);
+
+/* Up to a NULL, or the first that fails. */
+static int take_steps(struct computation *c, step *const *steps)
+{
+    int status = 0;
+    for (; status == 0 && *steps; steps++)
+        status = (*steps)(c);
+    return status;
+}
+
 static int compute(uint32_t kind, char **arguments)
 {
-    static int (*const steps[])(struct computation *) = {
-        open_operator, open_input,        open_marks,        describe_job, open_outputs, operands_lay_out,
-        find_daemon,   register_operator, operands_allocate, read_inputs,  run_job,      write_outputs,
-    };
+    static step *const opening[] = {start_progress, open_operator, open_input, NULL};
+    static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
+                                      register_operator, stream_run,   commit_outputs, NULL};
+    static step *const at_once[] = {measure_input, open_marks,  describe_job,      open_outputs,
+                                    operands_plan, find_daemon, register_operator, operands_allocate,
+                                    read_inputs,   run_job,     write_outputs,     commit_outputs,
+                                    NULL};
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
+    signal(SIGPIPE, SIG_DFL); /* a reader that has had enough is no error to report */
     int status = job_options_parse(kind, arguments, &c.options);
-    for (size_t i = 0; status == 0 && i < COUNT_OF(steps); i++)
-        status = steps[i](&c);
+    if (status == 0)
+        status = take_steps(&c, opening);
+    if (status == 0)
+        status = take_steps(&c, stream_suits(&c) ? in_chunks : at_once);
+    progress_stop();
+    if (status == 0 && c.options.verbose)
+        report_speed(&c, &c.outcome);
 
+    sink_close(&c.scanned_sink);
+    sink_close(&c.totals_sink);
     output_close(&c.scanned);
     output_close(&c.totals);
     input_close(&c.input);

@@ -1,6 +1,7 @@
 /* A header is a Python dictionary with three keys. We parse that much of Python and no more. */
 #include "client/scanctl/npy.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "client/scanctl/dtype.h"
@@ -96,7 +97,8 @@ int npy_read_header(FILE *file, struct layout *layout, struct element **dtype, s
 bool npy_write_header(FILE *file, const struct layout *layout)
 {
     enum { PREAMBLE = NPY_MAGIC_SIZE + 4 };
-    char text[UINT16_MAX - DATA_ALIGNMENT] = "", shape[SHAPE_TEXT_MAX]; /* the longest dtype takes 40 KB */
+    char text[UINT16_MAX - 2 * DATA_ALIGNMENT] = "",
+                               shape[SHAPE_TEXT_MAX]; /* the longest dtype takes 40 KB */
     FILE *header = fmemopen(text, sizeof text, "w");
     if (!header)
         return false;
@@ -107,7 +109,11 @@ bool npy_write_header(FILE *file, const struct layout *layout)
     if (fclose(header) != 0)
         return false;
 
-    int padded = ((PREAMBLE + (int)strlen(text)) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - PREAMBLE;
+    /* As in NumPy, there is room for the slowest extent to grow to 21 digits. */
+    uint64_t slowest = layout->rank ? layout->extents[layout->column_major ? layout->rank - 1 : 0] : 0;
+    int spare = layout->rank ? 21 - snprintf(NULL, 0, "%" PRIu64, slowest) : 0;
+    int padded =
+        ((PREAMBLE + (int)strlen(text) + spare + 1) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - PREAMBLE;
     return fprintf(file, "%s%c%c%c%c%-*s\n", NPY_MAGIC, 1, 0, padded % 256, padded / 256, padded - 1, text) >
            0;
 }

@@ -1,6 +1,5 @@
-#include <sys/sysinfo.h>
-
 #include "client/scanctl/computation.h"
+#include "client/scanctl/memory.h"
 #include "client/scanctl/report.h"
 #include "common/util.h"
 
@@ -67,23 +66,22 @@ double operands_bytes(const struct computation *c)
     return bytes;
 }
 
-/* Asking for shared memory that the machine lacks does not fail: it wakes the OOM killer. */
 static int check_memory(const struct computation *c)
 {
-    struct sysinfo machine;
     double needed = operands_bytes(c) - (works_in_place(c) ? bytes_of(&c->operands[SCANNED].layout) : 0);
     needed += input_copies(&c->input) * bytes_of(&c->input.stored);
     needed += input_copies(&c->marks) * bytes_of(&c->marks.stored);
-    double available =
-        sysinfo(&machine) < 0 ? needed : (double)(machine.totalram + machine.totalswap) * machine.mem_unit;
+    double available = needed < (double)MIB ? needed : (double)memory_available();
     if (needed <= available)
         return 0;
-    return complain(EXIT_FAILED,
-                    "%s: the job needs %.1f GiB of memory, and this machine has %.1f; split the input",
-                    c->input.name, needed / (double)GIB, available / (double)GIB);
+    return complain(
+        EXIT_FAILED,
+        "%s: the job needs %.1f GiB of memory, and %.1f is free; split the input. Only a binary vector, "
+        "or the last axis of a C-order array, streams, and not by offsets, heads or keys",
+        c->input.name, needed / (double)GIB, available / (double)GIB);
 }
 
-int operands_lay_out(struct computation *c)
+void operands_lay_out(struct computation *c)
 {
     c->operands[VALUES].layout = c->input.layout;
     c->operands[MARKS].layout = c->marks.layout;
@@ -91,6 +89,17 @@ int operands_lay_out(struct computation *c)
         c->operands[SCANNED].layout = layout_for(c, &c->scanned);
     if (c->totals.name)
         lay_out_totals(c);
+}
+
+struct layout operands_totals_layout(const struct computation *c)
+{
+    const struct layout *layout = &c->operands[TOTALS].layout;
+    return c->options.cut == BY_NOTHING ? layout_without_axis(layout, c->job.axis) : *layout;
+}
+
+int operands_plan(struct computation *c)
+{
+    operands_lay_out(c);
     return check_memory(c);
 }
 

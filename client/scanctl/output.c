@@ -6,16 +6,21 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/scanctl/dtype.h"
+#include "client/scanctl/fatal.h"
 #include "client/scanctl/npy.h"
+#include "client/scanctl/progress.h"
 #include "client/scanctl/text.h"
 #include "common/error.h"
 #include "common/util.h"
+
+/* A smaller draft gains no speed from reserved room, and would lose the flush that ext4 gives it on a rename.
+ */
+enum { LEAST_RESERVED = 8 * MIB };
 
 /* ---- Names. Unless they take `err`, these functions return -1 and set errno. ---- */
 
@@ -66,21 +71,15 @@ static int follow_links(const char *path, char out[PATH_MAX])
 
 static struct output *volatile named_drafts;
 
-static void remove_drafts_and_die(int signal)
+static void remove_drafts(void)
 {
     for (const struct output *output = named_drafts; output; output = output->next_named)
         unlink(output->draft);
-    raise(signal);
 }
 
 static int name_draft(struct output *output)
 {
-    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
-    struct sigaction old, action = {.sa_handler = remove_drafts_and_die, .sa_flags = (int)SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(fatal); i++)
-        if (sigaction(fatal[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-            sigaction(fatal[i], &action, NULL);
-
+    before_fatal_signal(TIDY_DRAFTS, remove_drafts);
     char name[64];
     snprintf(name, sizeof name, ".scanctl-%d-%" PRIx64, getpid(), now_ns());
     if (beside(output->target, name, output->draft) < 0)
@@ -145,7 +144,7 @@ static int open_descriptor(struct output *output, const char *path)
                                 : open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 }
 
-static int cannot_write(scand_error *err)
+int output_failed(scand_error *err)
 {
     return fail(err, SCAND_ERR_SYSTEM, "cannot write: %m");
 }
@@ -160,33 +159,65 @@ int output_open(struct output *output, const char *path, enum file_format format
                     scand_type_name(element->type));
     int fd = open_descriptor(output, path);
     if (fd >= 0 && (output->file = fdopen(fd, "w")))
-        return 0;
-    int status = cannot_write(err);
+        return output->format != FORMAT_TEXT && isatty(fd)
+                   ? fail(err, SCAND_ERR_INVALID,
+                          "it is a terminal, which takes only text; name a file with -o")
+                   : 0;
+    int status = output_failed(err);
     if (fd >= 0)
         close(fd);
     return status;
 }
 
+bool output_is_file(const struct output *output, FILE *file)
+{
+    struct stat ours, theirs;
+    return (*output->target ? stat(output->target, &ours) : fstat(fileno(output->file), &ours)) == 0 &&
+           fstat(fileno(file), &theirs) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+bool output_can_seek(const struct output *output)
+{
+    int fd = fileno(output->file);
+    return lseek(fd, 0, SEEK_CUR) >= 0 && !(fcntl(fd, F_GETFL) & O_APPEND);
+}
+
+int output_reserve(struct output *output, uint64_t size, scand_error *err)
+{
+    if (!*output->target || size < LEAST_RESERVED || fallocate(fileno(output->file), 0, 0, (off_t)size) == 0)
+        return 0;
+    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG ? output_failed(err) : 0;
+}
+
+void output_start_writing(struct output *output)
+{
+    if (isatty(fileno(output->file)))
+        progress_stop();
+}
+
 int output_write(struct output *output, const struct array *array, const struct array *keys, scand_error *err)
 {
     uint64_t size = layout_size(&array->layout);
+    output_start_writing(output);
     if (output->format == FORMAT_NPY && !npy_write_header(output->file, &array->layout))
-        return cannot_write(err);
+        return output_failed(err);
     bool written = output->format == FORMAT_TEXT
                        ? text_write(output->file, array, keys)
                        : size == 0 || fwrite(array->data, 1, size, output->file) == size;
-    return written && fflush(output->file) == 0 ? 0 : cannot_write(err);
+    return written && fflush(output->file) == 0 ? 0 : output_failed(err);
 }
 
 int output_commit(struct output *output, scand_error *err)
 {
+    if (*output->target && output->is_precious && fsync(fileno(output->file)) < 0)
+        return output_failed(err);
     if (*output->target && !*output->draft && link_draft(output) < 0)
-        return cannot_write(err);
+        return output_failed(err);
     /* Closed first, since that is when a network file system reports a full disk. */
     int closed = fclose(output->file);
     output->file = NULL;
     if (closed != 0 || (*output->draft && rename(output->draft, output->target) < 0))
-        return cannot_write(err);
+        return output_failed(err);
     if (*output->draft)
         forget_draft(output);
     return 0;

@@ -13,6 +13,7 @@ struct output {
     const char *name; /* for messages */
     enum file_format format;
     char target[PATH_MAX]; /* the file to replace, by its canonical name; empty if written directly */
+    bool is_precious;      /* the caller's to set: the new file must be on the disk before the old one goes */
 
     FILE *file;
     char draft[PATH_MAX];      /* the name of the file being written, while it has one */
@@ -22,6 +23,18 @@ struct output {
 /* "-" is standard output. Call output_close whether or not this succeeds. */
 int output_open(struct output *output, const char *path, enum file_format format,
                 const struct element *element, scand_error *err);
+
+/* Whether it writes into, or will replace, that open file. */
+bool output_is_file(const struct output *output, FILE *file);
+
+bool output_can_seek(const struct output *output);
+
+/* Promises at least `size` bytes. A disk without room for them may then say so now, and writing is faster. */
+int output_reserve(struct output *output, uint64_t size, scand_error *err);
+
+/* For those who write to `file` themselves: call the first beforehand. The second describes errno. */
+void output_start_writing(struct output *output);
+int output_failed(scand_error *err);
 
 /* Writes the whole array, which only for .npy may be column-major. `keys`, which may be NULL, show only in
  * text. */

@@ -8,6 +8,8 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "client/scanctl/progress.h"
+
 void make_printable(const char *text, char *out)
 {
     /* Without this locale all but ASCII is escaped. */
@@ -37,7 +39,10 @@ void report(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     make_printable(text, line);
+    flockfile(stderr);
+    progress_wipe();
     fprintf(stderr, "scanctl: %s\n", line);
+    funlockfile(stderr);
 }
 
 int flush_output(void)

@@ -196,13 +196,14 @@ static char *put_element(const struct array *array, uint64_t index, char *text)
     return text;
 }
 
-bool text_write(FILE *file, const struct array *array, const struct array *keys)
+static bool write_range(FILE *file, const struct array *array, const struct array *keys, uint64_t first,
+                        uint64_t count)
 {
     enum { STEP_MAX = (1 + ELEMENT_MAX_SIZE) * (NUMBER_TEXT_MAX + 1) };
     char chunk[64 * KIB], *end = chunk;
     const struct layout *layout = &array->layout;
-    uint64_t count = layout_count(layout), columns = layout->rank > 1 ? layout->extents[layout->rank - 1] : 1;
-    for (uint64_t i = 0, row = 0, column = 0; i < count; i++) {
+    uint64_t columns = layout->rank > 1 ? layout->extents[layout->rank - 1] : 1;
+    for (uint64_t i = 0, row = 0, column = first ? first % columns : 0; i < count; i++) {
         if (keys && column == 0)
             end = put_element(keys, row, end);
         end = put_element(array, i, end);
@@ -218,4 +219,14 @@ bool text_write(FILE *file, const struct array *array, const struct array *keys)
         }
     }
     return true;
+}
+
+bool text_write(FILE *file, const struct array *array, const struct array *keys)
+{
+    return write_range(file, array, keys, 0, layout_count(&array->layout));
+}
+
+bool text_write_part(FILE *file, const struct array *array, uint64_t first, uint64_t count)
+{
+    return write_range(file, array, NULL, first, count);
 }

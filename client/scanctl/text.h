@@ -39,4 +39,7 @@ int text_parse_element(const char *text, const struct element *element, void *va
  * more. */
 bool text_write(FILE *file, const struct array *array, const struct array *keys);
 
+/* The same for `count` elements from `first` on, which are all that lies at the array's `data`. */
+bool text_write_part(FILE *file, const struct array *array, uint64_t first, uint64_t count);
+
 #endif

@@ -133,8 +133,7 @@ TEST(scanctl_refuses_bad_input_naming_the_file)
                   "cut.npy: the file is cut");
     CHECK_REFUSES("$SCAN a.npy --type f64", 1, "holds i64, not f64");
     CHECK_REFUSES("LC_ALL=C sed 's/(4,), /(2,2),/' a.npy | $SCAN", 1, "give an --axis from 0 to 1");
-    CHECK_REFUSES("LC_ALL=C sed 's/(4,), } \\{15\\}/(4000000000000000,), }/' a.npy | $SCAN", 1,
-                  "GiB of memory");
+    CHECK_REFUSES("LC_ALL=C sed 's/(4,), } \\{15\\}/(4000000000000000,), }/' a.npy | $SCAN", 1, "cut off");
 }
 
 TEST(scanctl_keeps_users_text_from_the_terminal)

@@ -1,0 +1,11 @@
+/* Tidying up when a signal such as Ctrl-C's ends the process. */
+#ifndef SCANCTL_FATAL_H
+#define SCANCTL_FATAL_H
+
+enum tidying { TIDY_DRAFTS, TIDY_TERMINAL, TIDYINGS };
+
+/* `tidy` runs in a signal handler, on any thread, and the signal then takes its course. One that the process
+ * was told to ignore stays ignored. */
+void before_fatal_signal(enum tidying tidying, void (*tidy)(void));
+
+#endif

@@ -1,0 +1,14 @@
+/* Asking for shared memory that the machine lacks does not fail: it wakes the OOM killer. So we ask first. */
+#ifndef SCANCTL_MEMORY_H
+#define SCANCTL_MEMORY_H
+
+#include <stdint.h>
+
+/* The bytes that this process could have: what the machine has to spare, or its control group's limit, as in
+ * a container or a batch job, if that is less. */
+uint64_t memory_available(void);
+
+/* The same, with /proc and /sys looked for under `root`. */
+uint64_t memory_available_under(const char *root);
+
+#endif

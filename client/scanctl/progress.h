@@ -1,0 +1,20 @@
+/* One line on a terminal that says how long work is going. Any thread may call these, started or not. */
+#ifndef SCANCTL_PROGRESS_H
+#define SCANCTL_PROGRESS_H
+
+#include <stdint.h>
+
+/* If standard error is a terminal, the line shows from half a second on. Once only. */
+void progress_start(void);
+
+/* `verb` is a literal, such as "reading". `bytes` is how far the phase has to go, or 0 if nobody knows. */
+void progress_phase(const char *verb, uint64_t bytes);
+void progress_advance(uint64_t bytes);
+
+/* Makes way for a message. Hold flockfile(stderr) until that is written. */
+void progress_wipe(void);
+
+/* Wipes the line for good. */
+void progress_stop(void);
+
+#endif
