@@ -29,6 +29,9 @@ struct scand_client {
     SLIST_HEAD(, scand_buffer) spare_rings; /* staging.c's, under the channel's lock */
 };
 
+/* scand_connect, with the `for_status` of a Hello. */
+int client_open(const char *path, bool for_status, scand_client **out, scand_error *err);
+
 /* Replaces NULL with the default connection, and refuses a client that this process did not open. */
 int client_resolve(scand_client **client, scand_error *err);
 

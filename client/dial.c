@@ -52,10 +52,12 @@ static int check_welcome(const Wire__Reply *reply, scand_error *err)
     return 0;
 }
 
-static int shake_hands(int fd, const char *path, struct packet *packet, uint64_t deadline, scand_error *err)
+static int shake_hands(int fd, const char *path, bool for_status, struct packet *packet, uint64_t deadline,
+                       scand_error *err)
 {
     Wire__Hello hello = WIRE__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
+    hello.has_for_status = hello.for_status = for_status;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.hello = &hello;
 
@@ -79,7 +81,7 @@ static int shake_hands(int fd, const char *path, struct packet *packet, uint64_t
     return 0;
 }
 
-int dial_again(const struct sockaddr_un *address, struct packet *packet, scand_error *err)
+int dial_again(const struct sockaddr_un *address, bool for_status, struct packet *packet, scand_error *err)
 {
     const char *path = address->sun_path;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
@@ -90,7 +92,7 @@ int dial_again(const struct sockaddr_un *address, struct packet *packet, scand_e
     if (status == 0)
         status = trust_check(fd, path, err);
     if (status == 0)
-        status = shake_hands(fd, path, packet, deadline, err);
+        status = shake_hands(fd, path, for_status, packet, deadline, err);
     if (status == 0)
         return fd;
     close(fd);
@@ -98,7 +100,8 @@ int dial_again(const struct sockaddr_un *address, struct packet *packet, scand_e
 }
 
 /* A relative path is made absolute where that fits, so that it still holds after chdir. */
-static int dial_path(const char *path, struct sockaddr_un *address, struct packet *packet, scand_error *err)
+static int dial_path(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
+                     scand_error *err)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     size_t length = strlen(path);
@@ -111,15 +114,15 @@ static int dial_path(const char *path, struct sockaddr_un *address, struct packe
         *end++ = '/';
     }
     memcpy(end, path, length + 1);
-    return dial_again(address, packet, err);
+    return dial_again(address, for_status, packet, err);
 }
 
-static int dial_by_rank(const char *first, struct sockaddr_un *address, struct packet *packet,
-                        scand_error *err)
+static int dial_by_rank(const char *first, struct sockaddr_un *address, bool for_status,
+                        struct packet *packet, scand_error *err)
 {
     char path[PATH_MAX];
     socket_for_local_rank(first, path);
-    return dial_path(path, address, packet, err);
+    return dial_path(path, address, for_status, packet, err);
 }
 
 /* A set-user-ID program must not hand its memory to a daemon of its caller's choosing. */
@@ -129,24 +132,25 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-int dial(const char *path, struct sockaddr_un *address, struct packet *packet, scand_error *err)
+int dial(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
+         scand_error *err)
 {
     if (path)
-        return dial_path(path, address, packet, err);
+        return dial_path(path, address, for_status, packet, err);
     path = variable("SCAND_SOCKET");
     const char *runtime_folder = variable("XDG_RUNTIME_DIR");
     if (path || !runtime_folder)
-        return dial_by_rank(path ? path : system_socket, address, packet, err);
+        return dial_by_rank(path ? path : system_socket, address, for_status, packet, err);
 
     char user_socket[PATH_MAX];
     snprintf(user_socket, sizeof user_socket, "%s/scand/scand.sock", runtime_folder);
     scand_error user, system;
-    int fd = dial_by_rank(user_socket, address, packet, &user);
+    int fd = dial_by_rank(user_socket, address, for_status, packet, &user);
     if (fd >= 0)
         return fd;
     /* No daemon can listen at a path that is too long, either. */
     if (fd != SCAND_ERR_NO_DAEMON && fd != SCAND_ERR_INVALID)
         return fail(err, fd, "%s", user.message);
-    fd = dial_by_rank(system_socket, address, packet, &system);
+    fd = dial_by_rank(system_socket, address, for_status, packet, &system);
     return fd >= 0 ? fd : fail(err, fd, "%s; %s", system.message, user.message);
 }

@@ -2,16 +2,18 @@
 #ifndef SCAND_DIAL_H
 #define SCAND_DIAL_H
 
+#include <stdbool.h>
 #include <sys/un.h>
 
 #include "proto/packet.h"
 #include "proto/scand.pb-c.h"
 
 /* Returns the socket, and leaves in `packet` a Reply with a sound Welcome. `path` is scand_connect's,
- * and `address` receives where the daemon was found. */
-int dial(const char *path, struct sockaddr_un *address, struct packet *packet, scand_error *err);
+ * and `address` receives where the daemon was found. `for_status` is the Hello's. */
+int dial(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
+         scand_error *err);
 
 /* The same, for a daemon at just that address. */
-int dial_again(const struct sockaddr_un *address, struct packet *packet, scand_error *err);
+int dial_again(const struct sockaddr_un *address, bool for_status, struct packet *packet, scand_error *err);
 
 #endif

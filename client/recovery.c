@@ -39,7 +39,7 @@ static int replace(scand_client *client, scand_error *err)
     if (unreaped > 0)
         return fail(err, SCAND_ERR_LOST, "reap every result before connecting again (%u left)", unreaped);
 
-    int socket = dial_again(&client->address, channel->packet, err);
+    int socket = dial_again(&client->address, false, channel->packet, err);
     if (socket < 0)
         return socket;
     const Wire__Welcome *welcome = ((const Wire__Reply *)channel->packet->message)->welcome;

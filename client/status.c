@@ -43,6 +43,11 @@ static bool is_sound(const Wire__Status *status)
            have_amounts(status->clients, status->n_clients, status->n_quotas);
 }
 
+int status_connect(const char *path, scand_client **out, scand_error *err)
+{
+    return client_open(path, true, out, err);
+}
+
 int status_fetch(scand_client *client, const Wire__Status **out, scand_error *err)
 {
     int status = exchange(client->channel.socket, client->channel.packet, err);

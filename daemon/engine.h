@@ -193,6 +193,7 @@ struct kernel_counts {
 struct engine {
     const char *description; /* "NVIDIA H100 80GB HBM3", "16 threads, AVX-512" */
     enum evaluator_isa isa;  /* the CPU engine's: what to make users' evaluators with */
+    uint64_t room;           /* the GPU engine's: the bytes that it can spare for device buffers */
 
     /* Whether run can start at once. If not, prepare must succeed first: it compiles and pins. */
     bool (*is_ready)(struct engine *engine, const struct plan *plan);

@@ -18,16 +18,23 @@ const struct quota_info quotas[QUOTA_COUNT] = {
     [QUOTA_JOBS] = {"jobs", "jobs in flight", false, 1, {FLAGS("job")}},
 };
 
+#define UNSETTLED (NO_LIMIT - 1)
+
+static uint64_t physical_memory(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 struct limits limits_default(void)
 {
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t memory = physical_memory();
     return (struct limits){
         .most =
             {
                 [QUOTA_CONNECTIONS] = {NO_LIMIT, 1024, 4096},
-                [QUOTA_MAPPED] = {memory, memory, memory},
-                [QUOTA_PINNED] = {NO_LIMIT, NO_LIMIT, memory / 2},
-                [QUOTA_DEVICE] = {NO_LIMIT, NO_LIMIT, NO_LIMIT},
+                [QUOTA_MAPPED] = {UNSETTLED, UNSETTLED, memory},
+                [QUOTA_PINNED] = {UNSETTLED, UNSETTLED, memory / 2},
+                [QUOTA_DEVICE] = {UNSETTLED, UNSETTLED, UNSETTLED},
                 [QUOTA_BUFFERS] = {16384, 32768, 49152}, /* Linux gives a process 65530 mappings */
                 [QUOTA_OPERATORS] = {256, 8192, 32768},
                 [QUOTA_JOBS] = {1024, 1 << 19, 1 << 20},
@@ -36,34 +43,53 @@ struct limits limits_default(void)
     };
 }
 
+void limits_settle(struct limits *limits, uint64_t gpu_room)
+{
+    uint64_t *device = &limits->most[QUOTA_DEVICE][SCOPE_DAEMON];
+    if (*device == UNSETTLED)
+        *device = gpu_room ? gpu_room : physical_memory();
+    for (enum quota quota = 0; quota < QUOTA_COUNT; quota++)
+        for (int scope = SCOPE_USER; scope >= SCOPE_CLIENT; scope--)
+            if (limits->most[quota][scope] == UNSETTLED)
+                limits->most[quota][scope] = limits->most[quota][scope + 1];
+}
+
+/* One that is no tighter than the next above leaves the refusal to that, whose flag is the one to raise. */
 static uint64_t limit_of(const struct account *account, enum quota quota)
 {
-    return account->limits->most[quota][account->scope];
+    const uint64_t *most = &account->limits->most[quota][account->scope];
+    return account->parent && most[0] >= most[1] ? NO_LIMIT : most[0];
 }
 
-static bool fits(uint64_t amount, uint64_t used, uint64_t limit)
-{
-    return limit == NO_LIMIT || amount <= limit - used;
-}
-
-bool account_has_room(const struct account *account, enum quota quota, uint64_t amount)
-{
-    while (account && fits(amount, account->used[quota], limit_of(account, quota)))
-        account = account->parent;
-    return !account;
-}
-
-static int charge_one(struct account *account, enum quota quota, uint64_t amount, scand_error *err)
+static int check_one(const struct account *account, enum quota quota, uint64_t used, uint64_t amount,
+                     scand_error *err)
 {
     static const char *const holders[SCOPE_COUNT] = {"this connection", "this user", "the daemon"};
-    uint64_t used = account->used[quota], limit = limit_of(account, quota);
-    while (fits(amount, used, limit))
-        if (atomic_compare_exchange_weak(&account->used[quota], &used, used + amount))
-            return 0;
+    uint64_t limit = limit_of(account, quota);
+    if (limit == NO_LIMIT || amount <= limit - used)
+        return 0;
     return fail(err, SCAND_ERR_LIMIT,
                 "scand's %s is %" PRIu64 " %s, and %s has %" PRIu64 ": there is no room for %" PRIu64 " more",
                 quotas[quota].flags[account->scope], limit, quotas[quota].unit, holders[account->scope], used,
                 amount);
+}
+
+int account_check(const struct account *account, enum quota quota, uint64_t amount, scand_error *err)
+{
+    int status = 0;
+    for (; account && status == 0; account = account->parent)
+        status = check_one(account, quota, account->used[quota], amount, err);
+    return status;
+}
+
+static int charge_one(struct account *account, enum quota quota, uint64_t amount, scand_error *err)
+{
+    uint64_t used = account->used[quota];
+    int status;
+    do
+        status = check_one(account, quota, used, amount, err);
+    while (status == 0 && !atomic_compare_exchange_weak(&account->used[quota], &used, used + amount));
+    return status;
 }
 
 static void refund_below(struct account *account, const struct account *end, enum quota quota,

@@ -39,7 +39,11 @@ struct limits {
     unsigned hello_seconds;
 };
 
+/* Some defaults follow from the flags and the GPU, so limits_settle must come before any use. */
 struct limits limits_default(void);
+
+/* `gpu_room` is the GPU engine's `room`, or 0 if there is none. */
+void limits_settle(struct limits *limits, uint64_t gpu_room);
 
 struct account {
     const struct limits *limits;
@@ -52,7 +56,7 @@ struct account {
 int account_charge(struct account *account, enum quota quota, uint64_t amount, scand_error *err);
 void account_refund(struct account *account, enum quota quota, uint64_t amount);
 
-/* Whether account_charge would succeed just now. */
-bool account_has_room(const struct account *account, enum quota quota, uint64_t amount);
+/* What account_charge would answer just now. */
+int account_check(const struct account *account, enum quota quota, uint64_t amount, scand_error *err);
 
 #endif

@@ -61,7 +61,9 @@ static int serve(const struct options *options, struct listener *listener, scand
         const char *path = listener->address.sun_path;
         log_info("CPU engine: %s", engines.cpu->description);
         log_info("listening at %s", *path ? path : "an abstract address");
-        status = server_run(listener, engines, &settings, &options->limits, err);
+        struct limits limits = options->limits;
+        limits_settle(&limits, has_gpu ? engines.gpu->room : 0);
+        status = server_run(listener, engines, &settings, &limits, err);
         engines.cpu->destroy(engines.cpu);
     }
     if (has_gpu)

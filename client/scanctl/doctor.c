@@ -114,7 +114,7 @@ int scanctl_doctor(char **arguments)
     const Wire__Status *status;
     scand_error err;
     int verdict;
-    if (scand_connect(path, &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
+    if (status_connect(path, &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
         say("a daemon answers: scand ", status->version, NULL);
         int problems = examine_gpu(status);
         problems += examine_limits(status);

@@ -75,7 +75,7 @@ int scanctl_status(char **arguments)
     scand_client *client = NULL;
     const Wire__Status *status;
     scand_error err;
-    int code = scand_connect(given[SOCKET], &client, &err);
+    int code = status_connect(given[SOCKET], &client, &err);
     if (code == 0)
         code = status_fetch(client, &status, &err);
     if (code == 0)

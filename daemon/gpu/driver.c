@@ -70,6 +70,7 @@ static int device_find(int ordinal, struct device *device, scand_error *err)
                     count);
     if (CUDA(err, DriverGetVersion, &device->driver_version) < 0 ||
         CUDA(err, DeviceGet, &device->handle, ordinal) < 0 ||
+        CUDA(err, DeviceTotalMem, &device->memory, device->handle) < 0 ||
         CUDA(err, DeviceGetName, device->name, sizeof device->name, device->handle) < 0 ||
         CUDA(err, DeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->handle) <
             0 ||

@@ -18,6 +18,7 @@
     X(DeviceGetCount, 2000)               \
     X(DeviceGetName, 2000)                \
     X(DeviceGetUuid, 11040)               \
+    X(DeviceTotalMem, 3020)               \
     X(DeviceGetAttribute, 2000)           \
     X(DevicePrimaryCtxRetain, 7000)       \
     X(DevicePrimaryCtxRelease, 11000)     \
@@ -66,6 +67,7 @@ struct device {
     CUdevice handle;
     CUcontext context;
     char name[128];
+    size_t memory;    /* bytes */
     int architecture; /* 90 for sm_90 */
     int driver_version;
 };

@@ -232,6 +232,12 @@ static void gpu_destroy(struct engine *engine)
     free(gpu);
 }
 
+/* The context, the kernels and the tracks need some. Without it a full GPU could load no new kernel. */
+static uint64_t room_on(const struct device *device)
+{
+    return device->memory - min_u64(GIB, device->memory / 2);
+}
+
 int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, scand_error *err)
 {
     struct gpu *gpu = calloc(1, sizeof *gpu);
@@ -243,6 +249,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
         return status;
     }
     gpu->engine = (struct engine){.description = gpu->device.name,
+                                  .room = room_on(&gpu->device),
                                   .is_ready = gpu_is_ready,
                                   .prepare = gpu_prepare,
                                   .run = gpu_run,

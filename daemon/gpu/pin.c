@@ -18,7 +18,7 @@ static uint64_t pinned_size(const struct buffer *buffer)
 bool pin_is_due(const struct buffer *buffer)
 {
     return buffer && buffer->data && buffer->size > 0 && buffer->pin_state == PIN_UNTRIED &&
-           account_has_room(buffer->account, QUOTA_PINNED, pinned_size(buffer));
+           account_check(buffer->account, QUOTA_PINNED, pinned_size(buffer), NULL) == 0;
 }
 
 static int register_buffer(struct buffer *buffer, scand_error *err)

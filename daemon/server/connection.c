@@ -31,6 +31,8 @@ static void free_connection(struct task *task)
     log_debug("process %d has left", connection->client.pid);
     if (connection->client.user)
         ledger_leave(connection->service->ledger, &connection->client);
+    if (connection->is_visitor)
+        ledger_end_visit(connection->service->ledger);
     LIST_REMOVE(connection, link);
     connection->service->load--;
     free(connection);
@@ -157,15 +159,12 @@ static int send_results(struct connection *connection)
     return status;
 }
 
-static int send_farewell(struct connection *connection)
+static int send_farewell(int socket, scand_error *why)
 {
-    Wire__Error farewell = encode_error(&connection->farewell);
+    Wire__Error farewell = encode_error(why);
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.farewell = &farewell;
-    int status = packet_send(connection->socket, &reply.base, -1, NULL);
-    if (status == PACKET_DONE)
-        mark_gone(connection);
-    return status;
+    return packet_send(socket, &reply.base, -1, NULL);
 }
 
 /* Returns whether something is left that the socket has no room for. */
@@ -175,8 +174,9 @@ static bool write_packets(struct connection *connection)
     while (status == PACKET_DONE && !STAILQ_EMPTY(&connection->outbox))
         status = is_sent_alone(STAILQ_FIRST(&connection->outbox)) ? send_alone(connection)
                                                                   : send_results(connection);
-    if (connection->state == CONNECTION_DRAINING && connection->call_count == 0)
-        status = send_farewell(connection);
+    if (connection->state == CONNECTION_DRAINING && connection->call_count == 0 &&
+        (status = send_farewell(connection->socket, &connection->farewell)) == PACKET_DONE)
+        mark_gone(connection);
     if (status < 0)
         mark_gone(connection);
     return status == PACKET_WOULD_BLOCK;
@@ -237,25 +237,34 @@ static void dismiss_the_silent(uv_timer_t *timer)
         uv_timer_start(timer, dismiss_the_silent, next - now, 0);
 }
 
-/* One that is past a limit gets nothing but its farewell. */
+/* One that is past a limit gets nothing but its farewell, which a visitor may put off. */
 static void admit(struct connection *connection)
 {
     struct service *service = connection->service;
     struct client *client = &connection->client;
-    scand_error refusal;
-    if (ledger_enter(service->ledger, client, connection->socket, &refusal) < 0) {
-        log_debug("turning process %d away: %s", client->pid, refusal.message);
-        mark_draining(connection, &refusal);
-        return;
+    if (ledger_enter(service->ledger, client, connection->socket, &connection->farewell) == 0) {
+        log_debug("process %d of user %u has connected", client->pid, client->uid);
+    } else {
+        log_debug("turning process %d away: %s", client->pid, connection->farewell.message);
+        connection->is_visitor =
+            connection->farewell.code == SCAND_ERR_LIMIT && ledger_begin_visit(service->ledger, client);
+        if (!connection->is_visitor)
+            connection->state = CONNECTION_DRAINING;
     }
-    log_debug("process %d of user %u has connected", client->pid, client->user->uid);
 
-    const struct limits *limits = client->account.limits;
+    const struct limits *limits = service->ledger->account.limits;
     uint64_t patience_ms = (uint64_t)limits->hello_seconds * 1000;
     connection->max_in_flight = (uint32_t)min_u64(limits->most[QUOTA_JOBS][SCOPE_CLIENT], INT32_MAX);
     connection->hello_deadline = uv_now(&service->loop) + patience_ms;
     if (!uv_is_active((uv_handle_t *)&service->hello_timer))
         uv_timer_start(&service->hello_timer, dismiss_the_silent, patience_ms, 0);
+}
+
+int connection_refuse(int socket, scand_error *why)
+{
+    send_farewell(socket, why);
+    close(socket);
+    return why->code;
 }
 
 int connection_create(struct service *service, int socket, scand_error *err)
@@ -264,8 +273,9 @@ int connection_create(struct service *service, int socket, scand_error *err)
     int status = connection ? uv_poll_init(&service->loop, &connection->poll, socket) : UV_ENOMEM;
     if (status < 0 || !connection) {
         free(connection);
-        close(socket);
-        return fail(err, SCAND_ERR_SYSTEM, "cannot take a connection: %s", uv_strerror(status));
+        error_set(err, status == UV_ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_SYSTEM,
+                  "the daemon cannot take a connection: %s", uv_strerror(status));
+        return connection_refuse(socket, err);
     }
     connection->service = service;
     connection->socket = socket;

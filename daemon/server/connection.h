@@ -30,6 +30,7 @@ struct connection {
     int socket;
     int stray_fd;         /* came with a packet that had no use for it, or -1 */
     struct client client; /* without a user if it was turned away */
+    bool is_visitor;      /* was turned away, but may ask for the status */
     uint32_t max_in_flight;
     uint64_t hello_deadline; /* in its loop's time */
     uv_poll_t poll;
@@ -54,6 +55,10 @@ struct connection {
 
 /* Takes the socket, whatever happens. The connection frees itself, and only within scheduler_collect. */
 int connection_create(struct service *service, int socket, scand_error *err);
+
+/* Closes a socket that cannot be made a connection, once its client has been told why. Any thread. Returns
+ * the code. */
+int connection_refuse(int socket, scand_error *why);
 
 /* Accepts what the client has sent so far, and no more; answers that, and says farewell. */
 void connection_drain(struct connection *connection, const scand_error *why);

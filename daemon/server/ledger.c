@@ -119,9 +119,9 @@ static void forget_if_absent(struct user *user)
     free(user);
 }
 
-static int join_user(struct ledger *ledger, struct client *client, uid_t uid, scand_error *err)
+static int join_user(struct ledger *ledger, struct client *client, scand_error *err)
 {
-    struct user *user = user_for(ledger, uid);
+    struct user *user = user_for(ledger, client->uid);
     if (!user)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a user");
     client->account = account_within(&user->account, SCOPE_CLIENT);
@@ -140,10 +140,10 @@ int ledger_enter(struct ledger *ledger, struct client *client, int socket, scand
     struct ucred peer;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
         return fail(err, SCAND_ERR_SYSTEM, "the daemon cannot tell who is connecting: %m");
-    *client = (struct client){.pid = peer.pid};
+    *client = (struct client){.pid = peer.pid, .uid = peer.uid};
     read_name(client);
     pthread_mutex_lock(&ledger->lock);
-    int status = join_user(ledger, client, peer.uid, err);
+    int status = join_user(ledger, client, err);
     pthread_mutex_unlock(&ledger->lock);
     return status;
 }
@@ -156,4 +156,28 @@ void ledger_leave(struct ledger *ledger, struct client *client)
     LIST_REMOVE(client, link);
     forget_if_absent(client->user);
     pthread_mutex_unlock(&ledger->lock);
+}
+
+/* ---- Visitors ---- */
+
+enum { MAX_VISITORS = 16 };
+
+bool client_is_administrator(const struct client *client)
+{
+    return client->uid == 0 || client->uid == geteuid();
+}
+
+bool ledger_begin_visit(struct ledger *ledger, const struct client *client)
+{
+    if (!client_is_administrator(client))
+        return false;
+    if (ledger->visitor_count++ < MAX_VISITORS)
+        return true;
+    ledger_end_visit(ledger);
+    return false;
+}
+
+void ledger_end_visit(struct ledger *ledger)
+{
+    ledger->visitor_count--;
 }

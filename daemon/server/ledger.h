@@ -32,6 +32,7 @@ struct client {
     struct user *user;
     uint64_t number; /* no other of this daemon's has had it */
     pid_t pid;
+    uid_t uid;
     char name[16]; /* the process's own choice, so any bytes */
     struct account account;
     _Atomic uint64_t job_count; /* begun and not ended */
@@ -43,6 +44,7 @@ struct client {
 struct ledger {
     struct account account;
     uint64_t start_ns;
+    atomic_uint visitor_count;
 
     pthread_mutex_t lock;
     LIST_HEAD(, user) users; /* those with a client */
@@ -58,6 +60,14 @@ int ledger_enter(struct ledger *ledger, struct client *client, int socket, scand
 
 /* All else that it was charged for must have been refunded. */
 void ledger_leave(struct ledger *ledger, struct client *client);
+
+/* Root and the daemon's user, who may see everyone in the status. */
+bool client_is_administrator(const struct client *client);
+
+/* Whether a client that a limit has kept out may still ask for the status. A few administrators may, so that
+ * they can see who has the connections. */
+bool ledger_begin_visit(struct ledger *ledger, const struct client *client);
+void ledger_end_visit(struct ledger *ledger);
 
 int client_begin_job(struct client *client, scand_error *err);
 void client_end_job(struct client *client);

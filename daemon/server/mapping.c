@@ -37,15 +37,21 @@ static int check_memfd(int fd, uint64_t size, uint64_t *allocated, scand_error *
     if ((uint64_t)file.st_size < size)
         return fail(err, SCAND_ERR_INVALID, "a host buffer of %" PRIu64 " bytes has a memfd of only %jd",
                     size, (intmax_t)file.st_size);
-
-    /* Whoever first touches a hole pays for its page, and that must not be the daemon. */
     *allocated = (uint64_t)file.st_blocks * 512;
-    if (*allocated < size / 2)
+    return 0;
+}
+
+/* Whoever first touches a hole pays for its page, and that must not be the daemon. The limits come first, or
+ * the client would be told to allocate what it may not map. */
+static int check_holes(const struct buffer *buffer, uint64_t allocated, scand_error *err)
+{
+    int status = account_check(buffer->account, QUOTA_MAPPED, buffer->size, err);
+    if (status == 0 && allocated < buffer->size / 2)
         return fail(err, SCAND_ERR_INVALID,
                     "a host buffer's memfd is mostly holes: %" PRIu64 " of its %" PRIu64
                     " bytes are allocated; fallocate it first",
-                    *allocated, size);
-    return 0;
+                    allocated, buffer->size);
+    return status;
 }
 
 /* Fills the page tables in bulk, which spares the first job a fault for each page. */
@@ -73,6 +79,8 @@ int mapping_create(int fd, struct buffer *buffer, scand_error *err)
 {
     uint64_t allocated;
     int status = check_memfd(fd, buffer->size, &allocated, err);
+    if (status == 0)
+        status = check_holes(buffer, allocated, err);
     if (status == 0)
         status = account_charge(buffer->account, QUOTA_MAPPED, buffer->size, err);
     if (status < 0)

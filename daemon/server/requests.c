@@ -42,8 +42,11 @@ static int check_packet(const struct connection *connection, const Wire__Request
     if (items > PACKET_MAX_ITEMS)
         return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or things to destroy; the limit is %d",
                     items, PACKET_MAX_ITEMS);
-    if (items == 0 && !request->hello && !request->create_buffer && !request->create_operator &&
-        !request->export_buffer && !request->get_status)
+    bool asks_for_work =
+        items > 0 || request->create_buffer || request->create_operator || request->export_buffer;
+    if (connection->is_visitor && (asks_for_work || (request->hello && !request->hello->for_status)))
+        return fail(err, connection->farewell.code, "%s", connection->farewell.message);
+    if (!asks_for_work && !request->hello && !request->get_status)
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
     if (fd >= 0 && !request->create_buffer)
         return fail(err, SCAND_ERR_PROTOCOL, "a descriptor came with a packet that creates no buffer");

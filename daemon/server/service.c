@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/error.h"
 #include "common/spin.h"
@@ -30,8 +29,8 @@ int service_admit(struct service *service, int socket, scand_error *err)
 {
     struct arrival *arrival = malloc(sizeof *arrival);
     if (!arrival) {
-        close(socket);
-        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+        error_set(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a connection");
+        return connection_refuse(socket, err);
     }
     arrival->socket = socket;
     service->load++;

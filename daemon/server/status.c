@@ -2,7 +2,6 @@
  * take no memory. Its service's thread. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/error.h"
 #include "common/util.h"
@@ -53,7 +52,7 @@ static void list_client(struct survey *survey, const struct client *client)
         return;
     size_t index = survey->message.n_clients++;
     struct holder *holder = &survey->clients[index];
-    Wire__Holder *message = describe_holder(holder, client->user->uid, &client->account, client->job_count);
+    Wire__Holder *message = describe_holder(holder, client->uid, &client->account, client->job_count);
     snprintf(holder->name, sizeof holder->name, "%s", client->name);
     message->has_number = message->has_pid = true;
     message->number = client->number;
@@ -96,15 +95,15 @@ static void survey_quotas(struct survey *survey, const struct account *daemon)
     survey->message.quotas = survey->quota_list;
 }
 
-static void survey_ledger(struct survey *survey, struct ledger *ledger, uid_t asker)
+static void survey_ledger(struct survey *survey, struct ledger *ledger, const struct client *asker)
 {
-    bool sees_all = asker == 0 || asker == geteuid();
+    bool sees_all = client_is_administrator(asker);
     survey->message.users = survey->user_list;
     survey->message.clients = survey->client_list;
     pthread_mutex_lock(&ledger->lock);
     tally_add(&survey->tally, &ledger->departed);
     for (const struct user *user = LIST_FIRST(&ledger->users); user; user = LIST_NEXT(user, link))
-        survey_user(survey, user, sees_all || user->uid == asker);
+        survey_user(survey, user, sees_all || user->uid == asker->uid);
     survey_quotas(survey, &ledger->account);
     pthread_mutex_unlock(&ledger->lock);
 }
@@ -163,7 +162,7 @@ static int status_send(struct call *call)
     if (!survey)
         return fail(&call->task.error, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a status");
     wire__status__init(&survey->message);
-    survey_ledger(survey, ledger, connection->client.user->uid);
+    survey_ledger(survey, ledger, &connection->client);
     survey_engines(survey, connection->service);
     survey_latency(survey);
     survey->message.version = SCAND_VERSION;

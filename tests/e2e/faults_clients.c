@@ -107,6 +107,19 @@ TEST(a_hugetlb_memfd_is_refused_and_closed)
     patient_stop(&patient);
 }
 
+TEST(a_sparse_memfd_of_a_tebibyte_is_refused_by_the_limit_and_closed)
+{
+    struct patient patient = patient_start(NULL);
+    struct peer peer;
+    peer_open(&peer, patient.daemon->socket);
+    scand_error err = peer_create(&peer, 1, SCAND_HOST, 1024 * GIB, peer_memfd(1024 * GIB, 0, F_SEAL_SHRINK));
+    bool could_fit = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() >= 1024 * GIB;
+    CHECK_ERROR(err, could_fit ? SCAND_ERR_INVALID : SCAND_ERR_LIMIT, could_fit ? "holes" : "--map-limit");
+    close(peer.socket);
+    patient_check_recovered(&patient, "a sparse memfd");
+    patient_stop(&patient);
+}
+
 /* ---- Another's bytes ---- */
 
 enum { SECRET = 0x5ec2e75a };

@@ -78,6 +78,8 @@ TEST(a_buffer_that_fails_is_not_charged)
     err = create(&peer, 1, SCAND_HOST, MIB + 1);
     CHECK_ERROR(err, SCAND_ERR_LIMIT, "--client-map-limit");
     err = peer_create(&peer, 1, SCAND_HOST, 1024 * GIB, peer_memfd(1024 * GIB, 0, F_SEAL_SHRINK));
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, "--client-map-limit"); /* allocating it would be bad advice */
+    err = peer_create(&peer, 1, SCAND_HOST, MIB, peer_memfd(MIB, 0, F_SEAL_SHRINK));
     CHECK_ERROR(err, SCAND_ERR_INVALID, "holes");
     err = peer_create(&peer, 1, SCAND_HOST, MIB, peer_memfd(MIB, MIB, F_SEAL_SHRINK | F_SEAL_WRITE));
     CHECK_ERROR(err, SCAND_ERR_INVALID, "cannot map");
@@ -89,14 +91,50 @@ TEST(a_buffer_that_fails_is_not_charged)
 
 TEST(memory_that_the_machine_lacks_fails_one_request)
 {
-    struct daemon *daemon = daemon_shared();
+    struct daemon *daemon = daemon_start("--device-limit", "none", NULL);
     struct peer peer;
     peer_open(&peer, daemon->socket);
     scand_error err = create(&peer, 1, SCAND_DEVICE, UINT64_MAX / 2);
-    CHECK_ERROR(err, SCAND_ERR_NO_MEMORY, "bytes");
+    CHECK_ERROR(err, SCAND_ERR_NO_MEMORY, "9223372036854775807 bytes");
+    err = create(&peer, 1, SCAND_MAPPABLE, UINT64_MAX);
+    CHECK_ERROR(err, SCAND_ERR_NO_MEMORY, "18446744073709551615 bytes");
     CHECK_SOON(peer_sees_used(&peer, "device_bytes") == 0, "it is charged");
     peer_check_works(&peer);
     close(peer.socket);
+}
+
+TEST(every_limit_has_a_default_and_those_on_bytes_follow_the_wider_one)
+{
+    struct peer peer;
+    peer_open(&peer, daemon_start("--map-limit", "8T", "--user-pin-limit", "1M", NULL)->socket);
+    const Wire__Status *status = peer_status(&peer);
+    for (size_t i = 0; i < status->n_quotas; i++) {
+        const Wire__Quota *quota = status->quotas[i];
+        CHECK(quota->limit < UINT64_MAX / 2 && quota->user_limit <= quota->limit, "%s", quota->name);
+        uint64_t wanted = strcmp(quota->name, "pinned_bytes") == 0 ? MIB : quota->limit;
+        CHECK(!quota->is_bytes || (quota->user_limit == wanted && quota->client_limit == wanted), "%s",
+              quota->name);
+    }
+    scand_error err = create(&peer, 1, SCAND_DEVICE, UINT64_MAX / 2);
+    CHECK_ERROR(err, SCAND_ERR_LIMIT,
+                test_is_simulated() ? "scand's --device-limit is 3221225472 bytes"
+                                    : "scand's --device-limit");
+    close(peer.socket);
+}
+
+TEST(a_mappable_buffer_is_charged_its_whole_granules)
+{
+    if (!test_is_simulated())
+        test_skip("it needs the simulator, whose granules are known");
+    struct daemon *daemon = daemon_start("--client-device-limit", "3M", NULL);
+    struct peer peer;
+    peer_open(&peer, daemon->socket);
+    REQUIRE(create(&peer, 1, SCAND_MAPPABLE, 1).code == 0);
+    scand_error err = create(&peer, 2, SCAND_MAPPABLE, 1);
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, "--client-device-limit");
+    CHECK(peer_sees_used(&peer, "device_bytes") == 2 * MIB, "it is not charged one granule");
+    close(peer.socket);
+    check_accounts_are_clear(daemon);
 }
 
 TEST(a_buffer_past_a_pin_limit_is_staged)

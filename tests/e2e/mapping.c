@@ -234,7 +234,7 @@ TEST(a_mappable_buffer_serves_jobs_with_or_without_cuda)
     scand_client *client = daemon_connect(daemon_shared());
     scand_buffer *buffer;
     scand_buffer_create(client, SCAND_MAPPABLE, UINT64_MAX, &buffer, &err);
-    CHECK_ERROR(err, SCAND_ERR_NO_MEMORY, "18446744073709551615 bytes");
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, "no room for 18446744073709551615 more");
 
     buffer = create(client, SCAND_MAPPABLE, SIZE);
     int32_t *x = random_ints(client, COUNT), *y = random_ints(client, COUNT);

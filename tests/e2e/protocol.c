@@ -183,7 +183,7 @@ TEST(an_unfit_descriptor_is_refused_and_closed_and_its_name_stays_free)
     check_creation_fails(1, SCAND_HOST, MIB + 1, peer_memfd(MIB, MIB, F_SEAL_SHRINK), "of only 1048576");
     check_creation_fails(1, SCAND_HOST, UINT64_MAX, peer_memfd(MIB, MIB, F_SEAL_SHRINK), "of only 1048576");
     check_creation_fails(1, SCAND_HOST, MIB, peer_memfd(MIB, MIB, F_SEAL_SHRINK | F_SEAL_WRITE), "writing");
-    check_creation_fails(1, SCAND_HOST, 1024 * GIB, peer_memfd(1024 * GIB, MIB, F_SEAL_SHRINK), "holes");
+    check_creation_fails(1, SCAND_HOST, 64 * MIB, peer_memfd(64 * MIB, MIB, F_SEAL_SHRINK), "holes");
     check_creation_fails(1, SCAND_HOST, 0, open("/dev/null", O_RDWR | O_CLOEXEC), "not a memfd");
     check_creation_fails(1, SCAND_HOST, MIB, -1, "without a descriptor");
     check_creation_fails(1, SCAND_DEVICE, MIB, peer_memfd(MIB, MIB, F_SEAL_SHRINK), "takes no descriptor");

@@ -44,12 +44,12 @@ static void open_busy_peer(struct peer *peer, const struct daemon *daemon, const
 TEST(each_format_of_the_status_has_the_figures_and_keeps_a_clients_name_as_text)
 {
     skip_unless_on_cpu();
-    struct daemon *daemon = use(daemon_start("--user-map-limit", "3M", NULL));
+    struct daemon *daemon = use(daemon_start("--user-map-limit", "3M", "--device-limit", "none", NULL));
     struct peer peer;
     open_busy_peer(&peer, daemon, "a\"\\\n\033\xff}\xc3\xa9");
     CHECK_SHOWS("scanctl status $AT", 0, "cpu: 5 jobs in ", "no GPU: scand was started with --engine cpu\n",
-                "jobs: 6 ended, 1 of them failed\n", "for a user            1024      3.0 MiB            -",
-                "  3.9 KiB ", "  a\"\\\\x0a\\x1b\\xff}");
+                "jobs: 6 ended, 1 of them failed\n", "for a user            1024      3.0 MiB ", "  3.9 KiB ",
+                "  a\"\\\\x0a\\x1b\\xff}");
     CHECK_SHOWS("scanctl status --json $AT", 0, "\"jobs\": {\"ended\": 6, \"failed\": 1}",
                 "\"name\": \"a\\\"\\\\\\\\x0a\\\\x1b\\\\xff}", "\"connections\": 1, \"mapped_bytes\": 4000,",
                 "\"device_bytes\": {\"used\": 0, \"limit\": null,", "\"user_limit\": 3145728,");
@@ -117,6 +117,55 @@ TEST(only_root_sees_other_users_in_the_status)
     close(root.socket);
     close(alice.socket);
     close(bob.socket);
+}
+
+static void say_hello_for_status(struct peer *peer, const char *socket)
+{
+    Wire__Hello hello = WIRE__HELLO__INIT;
+    hello.version = PROTOCOL_VERSION;
+    hello.has_for_status = hello.for_status = true;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.hello = &hello;
+    peer_connect(peer, socket);
+    packet_send(peer->socket, &request.base, -1, NULL); /* the daemon may have hung up already */
+}
+
+static bool takes_the_place(const struct daemon *daemon, scand_client **client)
+{
+    return *client || scand_connect(daemon->socket, client, NULL) == 0;
+}
+
+TEST(at_the_limit_on_connections_an_administrator_gets_the_status_and_nothing_else)
+{
+    skip_unless_on_cpu();
+    struct daemon *daemon = use(daemon_start("--connection-limit", "1", NULL));
+    scand_client *client = NULL;
+    CHECK_SOON(takes_the_place(daemon, &client), "nobody gets in");
+    CHECK_SHOWS("for i in $(seq 20); do scanctl status --json $AT || exit; done", 0, "\"connections\": 1,");
+    CHECK_SHOWS("scanctl doctor $AT", 1, "problem  at or near the limit on connections\n");
+
+    struct peer peer;
+    say_hello_for_status(&peer, daemon->socket);
+    const Wire__Reply *reply = peer_receive(&peer);
+    REQUIRE(reply && reply->welcome);
+    struct peer_job job;
+    peer_job_init(&job, 1, 1, 1);
+    peer_send_job(&peer, &job);
+    peer_check_farewell(&peer, SCAND_ERR_LIMIT, "--connection-limit is 1");
+    scand_disconnect(client);
+}
+
+TEST(at_the_limit_on_connections_other_users_get_no_status)
+{
+    skip_unless_on_cpu();
+    skip_unless_users_can_change();
+    struct daemon *daemon = daemon_start("--connection-limit", "1", NULL);
+    scand_client *client = NULL;
+    CHECK_SOON(takes_the_place(daemon, &client), "nobody gets in");
+    struct peer alice;
+    peer_as(ALICE, say_hello_for_status, &alice, daemon);
+    peer_check_farewell(&alice, SCAND_ERR_LIMIT, "--connection-limit is 1");
+    scand_disconnect(client);
 }
 
 TEST(a_status_of_very_many_clients_lists_some_and_counts_all)

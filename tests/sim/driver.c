@@ -110,6 +110,13 @@ static CUresult DeviceGetName(char *name, int size, CUdevice device)
     return CUDA_SUCCESS;
 }
 
+static CUresult DeviceTotalMem(size_t *bytes, CUdevice device)
+{
+    (void)device;
+    *bytes = MEMORY_BYTES;
+    return CUDA_SUCCESS;
+}
+
 static CUresult DeviceGetUuid(CUuuid *uuid, CUdevice device)
 {
     const char *other = getenv("SCAND_SIM_UUID");
