@@ -4,7 +4,7 @@
 # make test-gpu       the same suite on a real GPU; fails if there is none
 # make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
-# make fuzz           fuzz-operator and fuzz-packet, each libFuzzer for FUZZ_SECONDS; needs clang
+# make fuzz           the libFuzzer targets in tests/fuzz, each for FUZZ_SECONDS; needs clang
 # make soak           32 clients with checked results and random kills, for SOAK_SECONDS
 #
 # ONLY=word runs the tests whose names hold that word. tests/support/runner.c has more settings.

@@ -49,4 +49,6 @@ fuzz-packet: $(FUZZ)/packet $(FUZZ)/packet_seeds
 	@mkdir -p $<-corpus && $(FUZZ)/packet_seeds $<-corpus
 	$< $(FUZZ_OPTIONS) $<-corpus
 
+include tests/fuzz/npy.mk
+
 -include $(patsubst %.o,%.d,$(FUZZ_SHARED) $(FUZZ_PACKET) $(FUZZ)/tests/fuzz/operator.o)
