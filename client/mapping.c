@@ -1,8 +1,10 @@
 /* scand_buffer_map. The library is built without CUDA, so it declares the little that it needs of the
- * driver's interface, and uses only a driver that the program has loaded already. Any thread. */
+ * driver's interface, and loads the driver only when asked to map. Any thread. */
 #include "client/mapping.h"
 
 #include <dlfcn.h>
+#include <endian.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,6 +31,11 @@ struct cu_access {
 /* X(name less "cu", the version that has this signature, parameters) */
 #define CU_FUNCTIONS(X)                                                                                   \
     X(GetErrorString, 6000, (int error, const char **text))                                               \
+    X(Init, 2000, (unsigned flags))                                                                       \
+    X(DeviceGetCount, 2000, (int *count))                                                                 \
+    X(DeviceGet, 2000, (int *device, int ordinal))                                                        \
+    X(DevicePrimaryCtxRetain, 7000, (void **context, int device))                                         \
+    X(CtxSetCurrent, 4000, (void *context))                                                               \
     X(CtxGetDevice, 2000, (int *device))                                                                  \
     X(DeviceGetUuid, 11040, (uint8_t * uuid, int device))                                                 \
     X(MemImportFromShareableHandle, 10020, (uint64_t * handle, void *fd, int type))                       \
@@ -59,17 +66,12 @@ static int check(const struct cu *cu, int result, const char *call, scand_error 
                 result);
 }
 
-static int fail_without_context(scand_error *err)
-{
-    return fail(err, SCAND_ERR_INVALID,
-                "this thread has no CUDA context to map the buffer into: call cudaSetDevice first");
-}
-
 static int find_driver(struct cu *cu, scand_error *err)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD); /* never closed: a mapping needs it */
+    void *library = dlopen("libcuda.so.1", RTLD_NOW); /* never closed: a mapping needs it */
     if (!library)
-        return fail_without_context(err);
+        return fail(err, SCAND_ERR_GPU, "cannot map the buffer: cannot load the NVIDIA driver: %s",
+                    dlerror());
     int (*find)(const char *, void *, int, uint64_t, void *) = dlsym(library, "cuGetProcAddress_v2");
 #define CU_FIND(name, version, parameters)                                        \
     if (!find || find("cu" #name, &cu->name, version, 0, NULL) != 0 || !cu->name) \
@@ -86,24 +88,66 @@ struct gpu_mapping {
     uint64_t address;
 };
 
-/* Returns the device of the thread's context, if that is the daemon's GPU. Processes number GPUs differently,
- * so only the UUID can tell. */
-static int current_device(const struct gpu_mapping *mapping, scand_error *err)
+/* Returns 1 or 0. Processes number GPUs differently, so only the UUID can tell. */
+static int is_daemons_gpu(const struct gpu_mapping *mapping, int device, scand_error *err)
 {
-    int device;
     uint8_t uuid[sizeof mapping->memory.gpu_uuid];
-    if (mapping->cu.CtxGetDevice(&device) != 0)
-        return fail_without_context(err);
     int status = CU(&mapping->cu, err, DeviceGetUuid, uuid, device);
+    return status < 0 ? status : memcmp(uuid, mapping->memory.gpu_uuid, sizeof uuid) == 0;
+}
+
+/* As much of the daemon's GPU's UUID as tells it apart in nvidia-smi -L. */
+static uint32_t uuid_start(const struct gpu_mapping *mapping)
+{
+    uint32_t start;
+    memcpy(&start, mapping->memory.gpu_uuid, sizeof start);
+    return be32toh(start);
+}
+
+static int find_daemons_gpu(const struct gpu_mapping *mapping, scand_error *err)
+{
+    const struct cu *cu = &mapping->cu;
+    int count = 0, status = CU(cu, err, Init, 0);
+    if (status == 0)
+        status = CU(cu, err, DeviceGetCount, &count);
+    for (int ordinal = 0, device; status == 0 && ordinal < count; ordinal++)
+        if ((status = CU(cu, err, DeviceGet, &device, ordinal)) == 0 &&
+            (status = is_daemons_gpu(mapping, device, err)) == 1)
+            return device;
     if (status < 0)
         return status;
-    const uint8_t *theirs = mapping->memory.gpu_uuid;
-    if (memcmp(uuid, theirs, sizeof uuid) != 0)
+    return fail(err, SCAND_ERR_INVALID,
+                "this process cannot see the buffer's GPU, whose UUID starts %08" PRIx32
+                ": see CUDA_VISIBLE_DEVICES",
+                uuid_start(mapping));
+}
+
+/* As CUDA's runtime does on first use. The context is never released, since the program may go on with it. */
+static int enter_primary_context(const struct gpu_mapping *mapping, scand_error *err)
+{
+    int device = find_daemons_gpu(mapping, err);
+    if (device < 0)
+        return device;
+    void *context;
+    int status = CU(&mapping->cu, err, DevicePrimaryCtxRetain, &context, device);
+    if (status == 0)
+        status = CU(&mapping->cu, err, CtxSetCurrent, context);
+    return status < 0 ? status : device;
+}
+
+/* Sees that the thread has a context on the daemon's GPU, and returns its device. */
+static int ensure_context(const struct gpu_mapping *mapping, scand_error *err)
+{
+    int device;
+    if (mapping->cu.CtxGetDevice(&device) != 0)
+        return enter_primary_context(mapping, err);
+    int status = is_daemons_gpu(mapping, device, err);
+    if (status == 0)
         return fail(err, SCAND_ERR_INVALID,
                     "this thread's CUDA context is on device %d, and the buffer is on another: the GPU whose "
-                    "UUID starts %02x%02x%02x%02x",
-                    device, theirs[0], theirs[1], theirs[2], theirs[3]);
-    return device;
+                    "UUID starts %08" PRIx32,
+                    device, uuid_start(mapping));
+    return status < 0 ? status : device;
 }
 
 static int map_memory(struct gpu_mapping *mapping, int device, scand_error *err)
@@ -160,7 +204,7 @@ static int gpu_mapping_create(const scand_buffer *buffer, struct gpu_mapping **o
     if (status >= 0)
         status = find_driver(&mapping->cu, err);
     if (status >= 0)
-        status = current_device(mapping, err);
+        status = ensure_context(mapping, err);
     if (status >= 0)
         status = map_memory(mapping, status, err);
     if (mapping->memory.fd >= 0)
@@ -190,7 +234,7 @@ int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
         return status;
 
     struct gpu_mapping *mapping = buffer->mapping;
-    status = mapping ? current_device(mapping, err) : gpu_mapping_create(buffer, &mapping, err);
+    status = mapping ? ensure_context(mapping, err) : gpu_mapping_create(buffer, &mapping, err);
     if (status < 0)
         return status;
     struct gpu_mapping *first = NULL; /* another thread may have been quicker */

@@ -182,7 +182,8 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
 void *scand_buffer_data(scand_buffer *buffer);
 
 /* Maps a SCAND_MAPPABLE buffer into the calling thread's current CUDA context, which must be on the daemon's
- * GPU. Stores its device pointer, which is the same each time and good until the buffer is destroyed. Blocks.
+ * GPU. A thread without one is given that GPU's primary context, and keeps it. Stores the device pointer,
+ * which is the same each time and good until the buffer is destroyed. Blocks.
  * Let your kernels finish before you submit a job on their bytes, and before you destroy the buffer. */
 int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err);
 

@@ -43,25 +43,24 @@ static void own_copy(void *to, const void *from, size_t size)
 }
 
 /* A real driver keeps descriptors and threads for good, which would spoil the later tests of this process. */
-static void with_context(void (*test)(struct daemon *), struct daemon *daemon)
+static void in_child(void (*test)(struct daemon *), struct daemon *daemon)
 {
     test_folder(); /* so that this process removes it */
     pid_t child = child_fork();
     if (child == 0) {
-        make_context();
         test(daemon);
         child_exit();
     }
     child_join(child);
 }
 
-#define CUDA_TEST(name, where)                 \
+#define GPU_TEST(name, where)                  \
     static void name##_(struct daemon *);      \
     TEST(name)                                 \
     {                                          \
         if (test_engine() != SCAND_ENGINE_GPU) \
             test_skip("it needs a GPU");       \
-        with_context(name##_, where);          \
+        in_child(name##_, where);              \
     }                                          \
     static void name##_(struct daemon *it)
 
@@ -116,8 +115,9 @@ static scand_error refusal_to_map(scand_buffer *buffer)
         CHECK_ERROR(why, code, words);            \
     } while (0)
 
-CUDA_TEST(a_mapped_buffer_is_written_here_scanned_there_and_read_here, daemon_shared())
+GPU_TEST(a_mapped_buffer_is_written_here_scanned_there_and_read_here, daemon_shared())
 {
+    make_context();
     scand_error err;
     scand_client *client = daemon_connect(it);
     scand_buffer *buffer = create(client, SCAND_MAPPABLE, GRANULE + SIZE);
@@ -133,8 +133,9 @@ CUDA_TEST(a_mapped_buffer_is_written_here_scanned_there_and_read_here, daemon_sh
     }
 }
 
-CUDA_TEST(all_that_a_mapping_shows_is_zeros_even_past_the_size, daemon_shared())
+GPU_TEST(all_that_a_mapping_shows_is_zeros_even_past_the_size, daemon_shared())
 {
+    make_context();
     static uint8_t bytes[GRANULE], zeros[GRANULE];
     scand_client *client = daemon_connect(it);
     for (uint64_t size = 0; size < 3; size++) {
@@ -147,24 +148,40 @@ CUDA_TEST(all_that_a_mapping_shows_is_zeros_even_past_the_size, daemon_shared())
     }
 }
 
-CUDA_TEST(mapping_needs_a_mappable_buffer_and_a_context, daemon_shared())
+GPU_TEST(mapping_needs_a_mappable_buffer, daemon_shared())
 {
     scand_client *client = daemon_connect(it);
     CHECK_UNMAPPABLE(NULL, SCAND_ERR_INVALID, "buffer is NULL");
     CHECK_UNMAPPABLE(create(client, SCAND_HOST, SIZE), SCAND_ERR_INVALID, "not created as SCAND_MAPPABLE");
     CHECK_UNMAPPABLE(create(client, SCAND_DEVICE, SIZE), SCAND_ERR_INVALID, "not created as SCAND_MAPPABLE");
-
-    scand_buffer *buffer = create(client, SCAND_MAPPABLE, SIZE);
-    for (int round = 0; round < 2; round++) { /* before it has been mapped, and after */
-        set_context(NULL);
-        CHECK_UNMAPPABLE(buffer, SCAND_ERR_INVALID, "no CUDA context");
-        make_context();
-        map(buffer);
-    }
 }
 
-CUDA_TEST(a_mapping_lasts_until_it_is_destroyed_and_no_longer, simulated_daemon())
+static void *current_context(void)
 {
+    void *context = NULL;
+    REQUIRE(((int (*)(void **))driver("cuCtxGetCurrent", 4000))(&context) == 0);
+    return context;
+}
+
+GPU_TEST(a_thread_without_a_context_is_given_the_primary_one, daemon_shared())
+{
+    scand_client *client = daemon_connect(it);
+    scand_buffer *buffer = create(client, SCAND_MAPPABLE, SIZE);
+    void *device = map(buffer), *given = current_context();
+    int32_t *x = random_ints(client, COUNT), *y = random_ints(client, COUNT);
+    own_copy(device, x, SIZE);
+    own_copy(y, device, SIZE);
+    CHECK(memcmp(x, y, SIZE) == 0, "the mapping does not hold what was written");
+    make_context();
+    CHECK(given == current_context(), "the context is not the primary one");
+
+    set_context(NULL);
+    CHECK(map(buffer) == device && current_context() == given, "a second call did otherwise");
+}
+
+GPU_TEST(a_mapping_lasts_until_it_is_destroyed_and_no_longer, simulated_daemon())
+{
+    make_context();
     scand_error err;
     scand_client *client;
     REQUIRE_OK(scand_connect(it->socket, &client, &err), err);
@@ -179,16 +196,27 @@ CUDA_TEST(a_mapping_lasts_until_it_is_destroyed_and_no_longer, simulated_daemon(
     CHECK_SOON(holds(it->pid) == 0, "the daemon kept the memory");
 }
 
-CUDA_TEST(a_failure_to_map_names_its_cause_and_leaves_nothing, simulated_daemon())
+GPU_TEST(a_failure_to_map_names_its_cause_and_leaves_nothing, simulated_daemon())
 {
+    make_context();
     scand_buffer *buffer = create(daemon_connect(it), SCAND_MAPPABLE, SIZE);
     int descriptors = process_descriptor_count(getpid());
     setenv("SCAND_SIM_UUID", "another GPU", 1);
     CHECK_UNMAPPABLE(buffer, SCAND_ERR_INVALID, "on device 0, and the buffer is on another");
+    set_context(NULL);
+    CHECK_UNMAPPABLE(buffer, SCAND_ERR_INVALID, "cannot see the buffer's GPU, whose UUID starts 73696d75");
     unsetenv("SCAND_SIM_UUID");
 
-    const char *const calls[] = {"cuDeviceGetUuid", "cuMemImportFromShareableHandle", "cuMemAddressReserve",
-                                 "cuMemMap", "cuMemSetAccess"};
+    const char *const calls[] = {"cuInit",
+                                 "cuDeviceGetCount",
+                                 "cuDeviceGet",
+                                 "cuDeviceGetUuid",
+                                 "cuDevicePrimaryCtxRetain",
+                                 "cuCtxSetCurrent",
+                                 "cuMemImportFromShareableHandle",
+                                 "cuMemAddressReserve",
+                                 "cuMemMap",
+                                 "cuMemSetAccess"};
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         char failure[64];
         snprintf(failure, sizeof failure, "%s:999", calls[i]);
@@ -245,9 +273,7 @@ TEST(a_mappable_buffer_serves_jobs_with_or_without_cuda)
     REQUIRE_OK(scand_run(client, &copy, NULL, &err), err);
     CHECK(is_running_sum(x, y, COUNT), "the sums are wrong");
 
-    if (test_engine() == SCAND_ENGINE_GPU)
-        CHECK_UNMAPPABLE(buffer, SCAND_ERR_INVALID, "no CUDA context");
-    else
+    if (test_engine() != SCAND_ENGINE_GPU)
         CHECK_UNMAPPABLE(buffer, SCAND_ERR_NO_GPU, "the daemon has no GPU");
 }
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 #include "common/util.h"
@@ -36,6 +37,7 @@ struct work {
 
 struct CUstream_st {
     struct work *first, **last;
+    LIST_ENTRY(CUstream_st) link;
 };
 
 struct CUevent_st {
@@ -52,6 +54,7 @@ struct CUmod_st {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* streams, events and the machine */
+static LIST_HEAD(, CUstream_st) streams;
 static _Thread_local CUcontext current;
 static CUresult injected_failure;
 
@@ -154,6 +157,12 @@ static CUresult CtxSetCurrent(CUcontext context)
     return CUDA_SUCCESS;
 }
 
+static CUresult CtxGetCurrent(CUcontext *context)
+{
+    *context = current;
+    return CUDA_SUCCESS;
+}
+
 static CUresult CtxGetDevice(CUdevice *device)
 {
     NEEDS_CONTEXT();
@@ -216,6 +225,9 @@ static CUresult StreamCreate(CUstream *stream, unsigned flags)
     if (!(*stream = calloc(1, sizeof **stream)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     (*stream)->last = &(*stream)->first;
+    pthread_mutex_lock(&lock);
+    LIST_INSERT_HEAD(&streams, *stream, link);
+    pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
 
@@ -231,7 +243,21 @@ static CUresult StreamSynchronize(CUstream stream)
 static CUresult StreamDestroy(CUstream stream)
 {
     StreamSynchronize(stream);
+    pthread_mutex_lock(&lock);
+    LIST_REMOVE(stream, link);
+    pthread_mutex_unlock(&lock);
     free(stream);
+    return CUDA_SUCCESS;
+}
+
+static CUresult CtxSynchronize(void)
+{
+    NEEDS_CONTEXT();
+    pthread_mutex_lock(&lock);
+    for (CUstream stream = LIST_FIRST(&streams); stream; stream = LIST_NEXT(stream, link))
+        while (stream->first)
+            do_next(stream);
+    pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
 
@@ -419,7 +445,9 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cu
     if (strcmp(symbol, "cu" #name) == 0 && cudaVersion == version) \
         *pfn = (void *)(PFN_cu##name##_v##version){name};
     DRIVER_FUNCTIONS(OFFER)
-    OFFER(CtxGetDevice, 2000) /* these two are for libscand */
+    OFFER(CtxGetDevice, 2000) /* these are for clients */
+    OFFER(CtxGetCurrent, 4000)
+    OFFER(CtxSynchronize, 2000)
     OFFER(MemImportFromShareableHandle, 10020)
     *pfn = intercept(symbol, *pfn);
 
