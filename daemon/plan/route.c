@@ -1,5 +1,7 @@
 #include "daemon/plan/route.h"
 
+#include <inttypes.h>
+
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/plan/view.h"
@@ -107,6 +109,16 @@ static bool repays_the_trip(const struct plan *plan, const struct traffic *traff
     return !plan->is_copy && gpu_ns(traffic) < cpu_ns(plan, traffic, cpu_threads);
 }
 
+/* One thread of the GPU folds a job's carries, and cannot yield meanwhile. This keeps it to about a second.
+ */
+static uint64_t most_carries_on_gpu(const struct plan *plan)
+{
+    enum { MOST_COST = 1 << 26 };
+    return plan->carry_count && plan->op->user
+               ? MOST_COST / max_u64(plan->op->user->routines[USER_COMBINE].cost, 1)
+               : PLAN_MAX_CARRIES;
+}
+
 int route_plan(uint32_t engine, const struct plan_settings *settings, struct plan *plan, scand_error *err)
 {
     if (engine == SCAND_ENGINE_GPU && settings->why_no_gpu)
@@ -116,10 +128,15 @@ int route_plan(uint32_t engine, const struct plan_settings *settings, struct pla
     if (engine == SCAND_ENGINE_CPU && traffic.uses_gpu_memory)
         return fail(err, SCAND_ERR_INVALID, "engine: the cpu engine cannot reach a buffer in GPU memory");
 
-    bool on_gpu = engine == SCAND_ENGINE_GPU;
-    if (engine == SCAND_ENGINE_AUTO && !settings->why_no_gpu)
-        on_gpu = settings->prefers_gpu || traffic.uses_gpu_memory ||
-                 repays_the_trip(plan, &traffic, settings->cpu_threads);
+    bool on_gpu = engine == SCAND_ENGINE_GPU || traffic.uses_gpu_memory;
+    bool fits_gpu = plan->carry_count <= most_carries_on_gpu(plan);
+    if (on_gpu && !fits_gpu)
+        return fail(err, SCAND_ERR_LIMIT,
+                    "carry_count is %" PRIu32 ", but with so costly an operator the GPU takes %" PRIu64
+                    " at most: fold them in several jobs, or on the cpu engine",
+                    plan->carry_count, most_carries_on_gpu(plan));
+    if (engine == SCAND_ENGINE_AUTO && !settings->why_no_gpu && !on_gpu && fits_gpu)
+        on_gpu = settings->prefers_gpu || repays_the_trip(plan, &traffic, settings->cpu_threads);
     plan->resource = !on_gpu ? RESOURCE_CORES : traffic.streams_host_memory ? RESOURCE_BUS : RESOURCE_DEVICE;
     return 0;
 }

@@ -80,6 +80,30 @@ TEST(auto_sends_a_costly_operator_to_the_gpu_sooner_than_a_cheap_one)
     REQUIRE(resource_for_file(cheap, 1000000) == RESOURCE_BUS);
 }
 
+TEST(carries_that_would_hold_the_gpu_go_to_the_cpu_or_are_refused)
+{
+    char source[1024], *end = stpcpy(source, "double combine(double a, double b) {");
+    for (int i = 0; i < 32; i++)
+        end = stpcpy(end, "a = pow(a, b);");
+    stpcpy(end, "return a; }");
+    struct user_op *user;
+    scand_error err;
+    REQUIRE_OK(user_op_create("op.c", source, strlen(source), &user, &err), err);
+    struct request request = SCAN_OF(0, 0, MIB);
+    request.user_op = &(scand_op){.user = user};
+    request.carries = host_array(2, 0);
+    const struct plan_settings settings = {.prefers_gpu = true, .cpu_threads = 1};
+
+    request.carry_count = (1 << 26) / 3200;
+    CHECK(plan_with(&settings, &request).resource == RESOURCE_BUS, "those that fit are not on the GPU");
+    request.carry_count++;
+    CHECK(plan_with(&settings, &request).resource == RESOURCE_CORES, "too many are on the GPU");
+    request.engine = SCAND_ENGINE_GPU;
+    CHECK(plan_make(&request, &settings, &(struct plan){0}, &err) < 0, "they are not refused");
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, "the GPU takes 20971 at most");
+    user_op_destroy(user);
+}
+
 TEST(the_jobs_choice_and_the_daemons_come_before_the_estimate)
 {
     struct request small = SCAN_OF(SCAND_I32, 0, 16), large = SCAN_OF(SCAND_I32, 0, GIB);
