@@ -23,11 +23,16 @@ static int read_offset(const struct segments *segments, uint64_t number, uint64_
 }
 
 /* Without windows one launch checks all the offsets. Their buffer bounds its time, unless they are one value
- * that is broadcast. */
+ * that is broadcast, or so many that crossing the bus takes milliseconds. */
 static bool has_windows(const struct offsets *offsets)
 {
-    const struct operand *marks = &offsets->plan->segments.marks;
-    return offsets->track->job.is_staged || (marks->buffer && marks->layout.stride == 0);
+    enum { MOST_AT_ONCE_ON_HOST = 1 << 25 };
+    const struct segments *segments = &offsets->plan->segments;
+    const struct buffer *buffer = segments->marks.buffer;
+    if (buffer &&
+        (segments->marks.layout.stride == 0 || (buffer->data && segments->count > MOST_AT_ONCE_ON_HOST)))
+        return true;
+    return offsets->track->job.is_staged;
 }
 
 /* How many of the segments that are left the next window has. */

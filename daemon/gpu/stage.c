@@ -110,11 +110,13 @@ static struct rows place(struct stage *stage, const struct window *window, uint8
                              .pitch = window->pitch};
 
     uint64_t start = stage->used, pitch = row_bytes(window);
-    stage->used += divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
+    uint64_t skipped = window->begin * window->element_size + window->first_row * pitch;
+    if (stage->gpu_address + start == skipped) /* to a kernel, an array at 0 is none */
+        start += ALIGNMENT;
+    stage->used = start + divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
     assert(stage->data && stage->used <= STAGE_BYTES);
     *staged = stage->data + start;
-    uint64_t origin =
-        stage->gpu_address + start - window->begin * window->element_size - window->first_row * pitch;
+    uint64_t origin = stage->gpu_address + start - skipped;
     return (struct rows){.lines = {origin, {.stride = window->element_size}}, .pitch = (int64_t)pitch};
 }
 

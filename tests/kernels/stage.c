@@ -1,0 +1,22 @@
+/* Where a stage puts arrays. It needs no driver. */
+#include "daemon/gpu/stage.h"
+
+#include "tests/support/test.h"
+
+TEST(a_staged_array_is_never_at_the_address_that_means_none)
+{
+    enum { BEGIN = 512, COUNT = 8 };
+    uint64_t home[BEGIN + COUNT], room[128];
+    test_random_bytes(home, sizeof home);
+    struct buffer buffer = {.size = sizeof home, .data = (uint8_t *)home};
+    struct stage stage = {.data = (uint8_t *)room, .gpu_address = BEGIN * sizeof *home};
+    struct window window = {.operand = {.buffer = &buffer, .layout.stride = sizeof *home},
+                            .element_size = sizeof *home,
+                            .begin = BEGIN,
+                            .end = BEGIN + COUNT};
+
+    uint64_t origin = stage_input(&stage, window).lines.address;
+    uint64_t at = origin + BEGIN * sizeof *home - stage.gpu_address;
+    REQUIRE(origin != 0 && at + COUNT * sizeof *home <= stage.used && stage.used <= sizeof room);
+    REQUIRE(memcmp(stage.data + at, home + BEGIN, COUNT * sizeof *home) == 0);
+}
