@@ -189,7 +189,7 @@ struct kernel_counts {
     uint64_t compiled, from_disk; /* so far */
 };
 
-/* Any thread may call these, and all but is_ready, batch_key and count_kernels may block. */
+/* Any thread may call these, and all but those named is_, batch_key, count_kernels and due_ns may block. */
 struct engine {
     const char *description; /* "NVIDIA H100 80GB HBM3", "16 threads, AVX-512" */
     enum evaluator_isa isa;  /* the CPU engine's: what to make users' evaluators with */
@@ -198,6 +198,10 @@ struct engine {
     /* Whether run can start at once. If not, prepare must succeed first: it compiles and pins. */
     bool (*is_ready)(struct engine *engine, const struct plan *plan);
     int (*prepare)(struct engine *engine, const struct plan *plan, scand_error *err);
+
+    /* Optional, for an engine that compiles: the part of prepare that does, and whether it has been done. */
+    bool (*is_compiled)(struct engine *engine, const struct plan *plan);
+    int (*compile)(struct engine *engine, const struct plan *plan, scand_error *err);
 
     /* Does the whole job. For each resource, one call at a time has the turn; with a NULL turn it never
      * yields. However it ends, the job's bytes are no longer being touched when it returns. */
@@ -221,6 +225,10 @@ struct engine {
 
     /* The GPU engine's alone. */
     struct kernel_counts (*count_kernels)(struct engine *engine);
+
+    /* The GPU engine's alone. By when the oldest call that is pinning, allocating or releasing memory should
+     * have returned, by now_ns; NO_DEADLINE if there is none. */
+    uint64_t (*due_ns)(struct engine *engine);
 
     /* Lets go of a host buffer that is about to be unmapped. */
     void (*forget)(struct engine *engine, struct buffer *buffer);

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "daemon/gpu/batch.h"
 #include "daemon/gpu/columns.h"
+#include "daemon/gpu/errands.h"
 #include "daemon/gpu/line.h"
 #include "daemon/gpu/memory.h"
 #include "daemon/gpu/pin.h"
@@ -18,6 +19,7 @@ struct gpu {
     struct pool *pool;
     struct track bus_track, device_track;
     CUstream clearing; /* zeroes new buffers */
+    struct errands errands;
 };
 
 static struct gpu *gpu_of(struct engine *engine)
@@ -40,18 +42,22 @@ static void enter_to_release(struct gpu *gpu)
 
 /* ---- Jobs ---- */
 
+static bool gpu_is_compiled(struct engine *engine, const struct plan *plan)
+{
+    struct kernel_spec spec;
+    for (enum family family = 0; family < FAMILY_LIMIT; family++)
+        if (plan_needs_kernel(plan, family, &spec) && !pool_find(gpu_of(engine)->pool, &spec))
+            return false;
+    return true;
+}
+
 static bool gpu_is_ready(struct engine *engine, const struct plan *plan)
 {
-    struct gpu *gpu = gpu_of(engine);
     const struct operand *operands[] = {PLAN_OPERANDS(plan)};
     for (size_t i = 0; i < COUNT_OF(operands); i++)
         if (pin_is_due(operands[i]->buffer))
             return false;
-    struct kernel_spec spec;
-    for (enum family family = 0; family < FAMILY_LIMIT; family++)
-        if (plan_needs_kernel(plan, family, &spec) && !pool_find(gpu->pool, &spec))
-            return false;
-    return true;
+    return gpu_is_compiled(engine, plan);
 }
 
 /* Those that the plan does without are NULL. */
@@ -68,14 +74,24 @@ static int get_kernels(struct gpu *gpu, const struct plan *plan, const struct ke
     return status;
 }
 
+static int gpu_compile(struct engine *engine, const struct plan *plan, scand_error *err)
+{
+    const struct kernel *kernels[FAMILY_LIMIT];
+    return get_kernels(gpu_of(engine), plan, kernels, err);
+}
+
 static int gpu_prepare(struct engine *engine, const struct plan *plan, scand_error *err)
 {
-    struct gpu *gpu = gpu_of(engine);
-    const struct kernel *kernels[FAMILY_LIMIT];
     const struct operand *operands[] = {PLAN_OPERANDS(plan)};
-    int status = get_kernels(gpu, plan, kernels, err);
-    for (size_t i = 0; status == 0 && i < COUNT_OF(operands); i++)
+    int status = gpu_compile(engine, plan, err);
+    for (size_t i = 0; status == 0 && i < COUNT_OF(operands); i++) {
+        if (!pin_is_due(operands[i]->buffer))
+            continue;
+        struct errand errand;
+        errand_begin(&gpu_of(engine)->errands, &errand, operands[i]->buffer->size);
         pin_buffer(operands[i]->buffer);
+        errand_end(&errand);
+    }
     return status;
 }
 
@@ -170,14 +186,32 @@ static int gpu_run_batch(struct engine *engine, const struct plan *const *plans,
 static int gpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
+    struct errand errand;
+    errand_begin(&gpu->errands, &errand, min_u64(size, gpu->device.memory));
     int status = enter(gpu, err);
-    return status < 0 ? status : memory_allocate(&gpu->device, gpu->clearing, size, buffer, err);
+    if (status == 0)
+        status = memory_allocate(&gpu->device, gpu->clearing, size, buffer, err);
+    errand_end(&errand);
+    return status;
+}
+
+static void release(struct gpu *gpu, struct buffer *buffer, void (*how)(struct buffer *buffer))
+{
+    struct errand errand;
+    errand_begin(&gpu->errands, &errand, buffer->size);
+    enter_to_release(gpu);
+    how(buffer);
+    errand_end(&errand);
 }
 
 static void gpu_free(struct engine *engine, struct buffer *buffer)
 {
-    enter_to_release(gpu_of(engine));
-    memory_free(buffer);
+    release(gpu_of(engine), buffer, memory_free);
+}
+
+static void gpu_forget(struct engine *engine, struct buffer *buffer)
+{
+    release(gpu_of(engine), buffer, unpin_buffer);
 }
 
 static int gpu_export(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
@@ -187,19 +221,12 @@ static int gpu_export(struct engine *engine, const struct buffer *buffer, struct
     return status < 0 ? status : memory_export(&gpu_of(engine)->device, buffer, out, err);
 }
 
-static void gpu_forget(struct engine *engine, struct buffer *buffer)
+static uint64_t gpu_due_ns(struct engine *engine)
 {
-    enter_to_release(gpu_of(engine));
-    unpin_buffer(buffer);
+    return errands_due_ns(&gpu_of(engine)->errands);
 }
 
 /* ---- Life ---- */
-
-int gpu_engine_build(struct engine *engine, const struct kernel_spec *spec, scand_error *err)
-{
-    const struct kernel *kernel;
-    return pool_get(gpu_of(engine)->pool, spec, &kernel, err);
-}
 
 static void gpu_forget_op(struct engine *engine, const scand_op *op)
 {
@@ -248,10 +275,13 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
         free(gpu);
         return status;
     }
+    gpu->errands = (struct errands){.lock = PTHREAD_MUTEX_INITIALIZER};
     gpu->engine = (struct engine){.description = gpu->device.name,
                                   .room = room_on(&gpu->device),
                                   .is_ready = gpu_is_ready,
                                   .prepare = gpu_prepare,
+                                  .is_compiled = gpu_is_compiled,
+                                  .compile = gpu_compile,
                                   .run = gpu_run,
                                   .batch_key = gpu_batch_key,
                                   .run_batch = gpu_run_batch,
@@ -259,6 +289,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .free = gpu_free,
                                   .export = gpu_export,
                                   .count_kernels = gpu_count_kernels,
+                                  .due_ns = gpu_due_ns,
                                   .forget = gpu_forget,
                                   .forget_op = gpu_forget_op,
                                   .is_broken = gpu_is_broken,

@@ -12,10 +12,6 @@ struct gpu_settings {
 /* Opens the driver and takes the GPU. SCAND_ERR_NO_GPU says why there is none to take. */
 int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, scand_error *err);
 
-/* Returns once that kernel is in the pool, which otherwise builds some only in the background. */
-struct kernel_spec;
-int gpu_engine_build(struct engine *engine, const struct kernel_spec *spec, scand_error *err);
-
 /* How many GPUs CUDA sees; 0 without a driver. */
 int gpu_count(void);
 

@@ -58,11 +58,17 @@ static int build(struct pool *pool, const struct kernel_spec *spec, struct kerne
     return status;
 }
 
+/* Moves it to the front, so that one client's thousands of idle kernels do not slow another's jobs. */
 static struct entry *find_entry(struct pool *pool, const struct kernel_spec *spec)
 {
-    struct entry *entry = pool->entries;
-    while (entry && !kernel_spec_equal(&entry->spec, spec))
-        entry = entry->next;
+    struct entry **link = &pool->entries, *entry;
+    while ((entry = *link) && !kernel_spec_equal(&entry->spec, spec))
+        link = &entry->next;
+    if (entry && link != &pool->entries) {
+        *link = entry->next;
+        entry->next = pool->entries;
+        pool->entries = entry;
+    }
     return entry;
 }
 

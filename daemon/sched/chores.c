@@ -1,17 +1,18 @@
-/* The threads for chores, and for preparing jobs. Any of that may take long, so one is always kept spare. */
+/* The threads for chores and for preparing jobs, and those for compiling. Any of that may take long, so one
+ * of each kind is kept spare. */
 #include "common/util.h"
 #include "daemon/sched/internal.h"
 
-void chores_join(struct scheduler *scheduler, struct flow *flow)
+void chores_join(struct flow *flow)
 {
-    TAILQ_INSERT_TAIL(&scheduler->chores.waiting, flow, link);
-    bell_ring(&scheduler->chores.work);
+    TAILQ_INSERT_TAIL(&flow->chores->waiting, flow, link);
+    bell_ring(&flow->chores->work);
 }
 
 /* NULL when the scheduler ends. */
-static struct flow *await_flow(struct scheduler *scheduler)
+static struct flow *await_flow(struct chores *chores)
 {
-    struct chores *chores = &scheduler->chores;
+    struct scheduler *scheduler = chores->scheduler;
     chores->spare_count++;
     while (TAILQ_EMPTY(&chores->waiting) && !scheduler->is_ending)
         bell_wait(&chores->work, scheduler, 0, NO_DEADLINE);
@@ -20,36 +21,37 @@ static struct flow *await_flow(struct scheduler *scheduler)
 }
 
 /* Without the lock. */
-static void prepare(struct task *task)
+static void prepare(struct task *task, bool only_compiles)
 {
     struct engine *engine = engine_for(task->queue->scheduler, task->plan->resource);
     struct plan scratch;
     scand_error err = {0};
     task->engine = engine_number(task->plan);
-    int status = engine->prepare(engine, steps_next(task->plan, &task->progress, &scratch), &err);
+    const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
+    int status = (only_compiles ? engine->compile : engine->prepare)(engine, step, &err);
     if (status < 0)
         task_fail(task, status, &err);
-    task->is_ready = true;
+    task->is_ready = !only_compiles;
 }
 
 static void *serve(void *argument)
 {
-    struct scheduler *scheduler = argument;
-    struct chores *chores = &scheduler->chores;
+    struct chores *chores = argument;
+    struct scheduler *scheduler = chores->scheduler;
     scheduler_lock(scheduler);
-    for (struct flow *flow; (flow = await_flow(scheduler));) {
+    for (struct flow *flow; (flow = await_flow(chores));) {
         struct task *task = TAILQ_FIRST(&flow->tasks);
         TAILQ_REMOVE(&chores->waiting, flow, link);
         flow->is_served = true;
         task_take(task);
-        if (chores->spare_count == 0) /* failing that, chores take turns */
-            scheduler_add_thread(scheduler, &chores->thread_count, serve, scheduler);
+        if (chores->spare_count == 0 && chores->thread_count < chores->most_threads) /* or they take turns */
+            scheduler_add_thread(scheduler, &chores->thread_count, serve, chores);
 
         scheduler_unlock(scheduler);
         if (task->chore)
             task->chore(task);
         else
-            prepare(task);
+            prepare(task, chores == &scheduler->compiles);
         scheduler_lock(scheduler);
 
         task_return(task);
@@ -61,9 +63,10 @@ static void *serve(void *argument)
     return NULL;
 }
 
-int chores_open(struct scheduler *scheduler)
+int chores_open(struct chores *chores, struct scheduler *scheduler, unsigned most_threads)
 {
-    TAILQ_INIT(&scheduler->chores.waiting);
-    scheduler->chores.work = BELL_INITIALIZER;
-    return scheduler_add_thread(scheduler, &scheduler->chores.thread_count, serve, scheduler);
+    chores->scheduler = scheduler;
+    chores->most_threads = most_threads;
+    TAILQ_INIT(&chores->waiting);
+    return scheduler_add_thread(scheduler, &chores->thread_count, serve, chores);
 }

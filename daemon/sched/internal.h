@@ -17,7 +17,7 @@
 
 enum {
     MAX_THREADS_OF_A_KIND = 256,
-    MAX_THREADS = (RESOURCE_LIMIT + 1) * MAX_THREADS_OF_A_KIND,
+    MAX_THREADS = (RESOURCE_LIMIT + 1) * MAX_THREADS_OF_A_KIND + MAX_COMPILES,
 };
 
 /* A condition variable that can also be watched without the lock. */
@@ -53,7 +53,10 @@ struct lane {
     struct batch batch;
 };
 
+/* Threads for one kind of work that blocks. */
 struct chores {
+    struct scheduler *scheduler;
+    unsigned most_threads;
     TAILQ_HEAD(, flow) waiting;
     struct bell work;
     unsigned thread_count, spare_count;
@@ -68,7 +71,7 @@ struct scheduler {
     unsigned owed_wakes; /* a bit for each inbox, to be woken once the lock is dropped */
     bool is_ending;
     scand_error breakage; /* written once */
-    struct chores chores;
+    struct chores chores, compiles;
     struct lane lanes[RESOURCE_LIMIT];
     unsigned thread_count;
     pthread_t threads[MAX_THREADS];
@@ -115,11 +118,11 @@ void task_fail(struct task *task, int status, const scand_error *err);
 
 /* Both return an errno value. */
 int lane_open(struct lane *lane);
-int chores_open(struct scheduler *scheduler);
+int chores_open(struct chores *chores, struct scheduler *scheduler, unsigned most_threads);
 
 /* A flow that is not being served has got its first task. */
 void lane_join(struct flow *flow);
-void chores_join(struct scheduler *scheduler, struct flow *flow);
+void chores_join(struct flow *flow);
 
 /* Asks the flow's running job, if it has one, to yield. */
 void lane_interrupt(struct flow *flow);

@@ -17,6 +17,7 @@ static void examine(struct task *task)
     const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
     task->batch_key = step == task->plan ? engine->batch_key(engine, step) : NULL;
     task->is_ready = task->is_ready || task->batch_key || engine->is_ready(engine, step);
+    task->needs_compiling = !task->is_ready && engine->compile && !engine->is_compiled(engine, step);
 }
 
 static void enter_flow(struct task *task, struct flow *flow)
@@ -27,7 +28,7 @@ static void enter_flow(struct task *task, struct flow *flow)
     if (was_away && flow->lane)
         lane_join(flow);
     else if (was_away)
-        chores_join(task->queue->scheduler, flow);
+        chores_join(flow);
 }
 
 static void route(struct task *task)
@@ -44,7 +45,10 @@ static void route(struct task *task)
         return;
     if (!task->is_ready)
         examine(task);
-    enter_flow(task, task->is_ready ? &queue->flows[task->plan->resource] : &queue->chores);
+    if (task->is_ready)
+        enter_flow(task, &queue->flows[task->plan->resource]);
+    else
+        enter_flow(task, task->needs_compiling ? &queue->compiles : &queue->chores);
 }
 
 /* ---- Starting and retiring ---- */
@@ -87,6 +91,9 @@ void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue)
     STAILQ_INIT(&queue->added);
     STAILQ_INIT(&queue->tasks);
     TAILQ_INIT(&queue->chores.tasks);
+    TAILQ_INIT(&queue->compiles.tasks);
+    queue->chores.chores = &scheduler->chores;
+    queue->compiles.chores = &scheduler->compiles;
     for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
         TAILQ_INIT(&queue->flows[i].tasks);
         queue->flows[i].lane = &scheduler->lanes[i];
@@ -167,7 +174,7 @@ static void leave_flow(struct task *task)
     if (flow->lane)
         shares_withdraw(&flow->lane->shares, &flow->share);
     else
-        TAILQ_REMOVE(&task->queue->scheduler->chores.waiting, flow, link);
+        TAILQ_REMOVE(&flow->chores->waiting, flow, link);
 }
 
 static void cancel(struct task *task, const scand_error *why)

@@ -77,6 +77,7 @@ int scheduler_create(struct engines engines, struct scheduler **out, scand_error
     if (!scheduler)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the scheduler");
     scheduler->engines = engines;
+    scheduler->chores.work = scheduler->compiles.work = BELL_INITIALIZER;
 
     /* Adaptive, since the lock is held for far less time than it takes to sleep on it. */
     scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
@@ -89,7 +90,9 @@ int scheduler_create(struct engines engines, struct scheduler **out, scand_error
     }
 
     scheduler_lock(scheduler);
-    int error = chores_open(scheduler);
+    int error = chores_open(&scheduler->chores, scheduler, MAX_THREADS_OF_A_KIND);
+    if (!error && engines.gpu)
+        error = chores_open(&scheduler->compiles, scheduler, MAX_COMPILES);
     for (enum resource i = 0; i < RESOURCE_LIMIT && !error; i++)
         if (engine_for(scheduler, i))
             error = lane_open(&scheduler->lanes[i]);
@@ -110,6 +113,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     scheduler_lock(scheduler);
     scheduler->is_ending = true;
     bell_ring_for_all(&scheduler->chores.work);
+    bell_ring_for_all(&scheduler->compiles.work);
     for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
         bell_ring_for_all(&scheduler->lanes[i].work);
         bell_ring_for_all(&scheduler->lanes[i].baton);

@@ -1,9 +1,10 @@
 /* Runs tasks off the event loops: jobs on the engines, and chores, which are any other work that may block.
  *
  * The tasks of one queue behave as if run one at a time, and are done in the order submitted. Jobs whose
- * bytes do not conflict may run at once, or in one batch. Queues share each resource by time. Chores,
- * compiling and pinning get a thread for each queue, so they hold up no other queue. A queue belongs to an
- * inbox, whose owner is the one thread that makes every call on either. */
+ * bytes do not conflict may run at once, or in one batch. Queues share each resource by time. Chores and
+ * pinning get a thread for each queue, so they hold up no other queue. So does compiling, for the first
+ * MAX_COMPILES queues; more take turns. A queue belongs to an inbox, whose owner is the one thread that makes
+ * every call on either. */
 #ifndef SCAND_SCHEDULER_H
 #define SCAND_SCHEDULER_H
 
@@ -16,6 +17,9 @@ enum {
     SPIN_NS = 200 * 1000,
     GPU_SPIN_NS = 2 * 1000 * 1000, /* while a GPU job, which leaves the cores idle, is what it waits for */
 };
+
+/* At once. One can take a core for a minute, and a gigabyte. */
+enum { MAX_COMPILES = 8 };
 
 struct engines {
     struct engine *cpu;
@@ -31,7 +35,7 @@ struct task {
     bool is_linked;                   /* it is cancelled if the queue's task before it did not succeed */
 
     /* The scheduler's own. */
-    bool is_ready, is_finished;
+    bool is_ready, needs_compiling, is_finished;
     struct task_queue *queue;
     uint64_t after;        /* it starts once so many of the queue's tasks have retired */
     const void *batch_key; /* once it is ready */
@@ -52,7 +56,8 @@ STAILQ_HEAD(task_list, task);
 struct flow {
     TAILQ_HEAD(, task) tasks;
     bool is_served;
-    struct lane *lane;      /* NULL: it is for the chore threads */
+    struct lane *lane; /* NULL: it is for `chores` */
+    struct chores *chores;
     struct hold *hold;      /* of its job that runs alone, or has yielded */
     struct share share;     /* in its lane */
     TAILQ_ENTRY(flow) link; /* among the chores */
@@ -82,7 +87,7 @@ struct task_queue {
     struct task *blocked;   /* the first of them that waits for earlier ones, or NULL */
     uint64_t retired_count;
     bool has_last_failed;
-    struct flow flows[RESOURCE_LIMIT], chores;
+    struct flow flows[RESOURCE_LIMIT], chores, compiles;
     scand_error cancellation;
 };
 

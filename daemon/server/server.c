@@ -29,6 +29,7 @@ static const uint64_t phase_ms[] = {
 
 struct server {
     uv_loop_t loop;
+    struct engines engines;
     struct scheduler *scheduler;
     struct catalog catalog;
     struct ledger ledger;
@@ -111,6 +112,9 @@ static const char *find_stuck(struct server *server)
     for (unsigned i = 0; i < server->service_count; i++)
         if (!service_poke(&server->services[i]))
             stuck = "a thread that serves connections";
+    struct engine *gpu = server->engines.gpu;
+    if (gpu && gpu->due_ns(gpu) < last_check)
+        stuck = "the GPU's driver";
     return scheduler_poke(server->scheduler) < last_check ? "an engine" : stuck;
 }
 
@@ -223,15 +227,14 @@ static int watch(struct server *server, uv_poll_t *poll, int fd, uv_poll_cb call
     return error ? error : uv_poll_start(poll, UV_READABLE, callback);
 }
 
-static int start_services(struct server *server, struct engines engines, const struct plan_settings *settings,
-                          scand_error *err)
+static int start_services(struct server *server, const struct plan_settings *settings, scand_error *err)
 {
     uint64_t wanted =
         min_u64(max_u64(settings->cpu_threads / CORES_PER_SERVICE, LEAST_SERVICES), MAX_INBOXES);
-    int status = scheduler_create(engines, &server->scheduler, err);
+    int status = scheduler_create(server->engines, &server->scheduler, err);
     while (status == 0 && server->service_count < wanted) {
         struct service *service = &server->services[server->service_count];
-        service->engines = engines;
+        service->engines = server->engines;
         service->settings = *settings;
         service->catalog = &server->catalog;
         service->ledger = &server->ledger;
@@ -295,6 +298,7 @@ int server_run(struct listener *listener, struct engines engines, const struct p
         return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
     }
     ledger_init(&server->ledger, limits);
+    server->engines = engines;
     server->listener = listener;
     server->signal_fd = -1;
     server->catalog = (struct catalog){.engines = engines, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -303,7 +307,7 @@ int server_run(struct listener *listener, struct engines engines, const struct p
     if (status == 0)
         status = start_watching(server, err);
     if (status == 0)
-        status = start_services(server, engines, settings, err);
+        status = start_services(server, settings, err);
     if (status == 0) {
         announce_readiness(server);
         uv_run(&server->loop, UV_RUN_DEFAULT);

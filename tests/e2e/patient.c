@@ -11,15 +11,21 @@ static struct holdings holdings_of(const struct patient *patient)
                              patient->faults->driver_holdings};
 }
 
-struct patient patient_try_start(const char *engine, const struct faults *faults, int *status)
+struct faults *faults_offer(const struct faults *faults)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/faults-XXXXXX", test_folder());
     int fd = mkstemp(path);
     REQUIRE(fd >= 0 && write(fd, faults, sizeof *faults) == sizeof *faults && close(fd) == 0);
-    struct patient patient = {.faults = faults_map(path)};
-    REQUIRE(patient.faults);
+    struct faults *page = faults_map(path);
+    REQUIRE(page);
     setenv("SCAND_SIM_FAULTS", path, 1);
+    return page;
+}
+
+struct patient patient_try_start(const char *engine, const struct faults *faults, int *status)
+{
+    struct patient patient = {.faults = faults_offer(faults)};
     patient.daemon = daemon_try_start(
         (const char *[]){"--pin-limit", "256K", "--threads", "2", engine ? "--engine" : NULL, engine, NULL},
         status);

@@ -17,6 +17,9 @@ struct patient {
     } at_rest;
 };
 
+/* Maps a copy, which daemons heed if they start before SCAND_SIM_FAULTS is unset. */
+struct faults *faults_offer(const struct faults *faults);
+
 /* Takes the value of --engine, or NULL for the engine under test. */
 struct patient patient_start(const char *engine);
 

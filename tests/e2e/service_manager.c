@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "common/util.h"
+#include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"
@@ -39,11 +40,15 @@ static int bind_to(const char *name, int type)
     return fd;
 }
 
-/* Opens the sockets. The daemon is not started yet. */
-static void open_manager(struct manager *manager, bool is_abstract)
+static void skip_in_simulator(void)
 {
     if (test_is_simulated())
         test_skip("it does not depend on the kernels");
+}
+
+/* Opens the sockets. The daemon is not started yet. */
+static void open_manager(struct manager *manager, bool is_abstract)
+{
     char name[96];
     snprintf(name, sizeof name, "%s%s/notices", is_abstract ? "@" : "", test_folder());
     manager->notices = bind_to(name, SOCK_DGRAM);
@@ -104,6 +109,7 @@ static void stop(struct manager *manager)
 
 TEST(an_activated_daemon_reports_readiness_life_and_stopping)
 {
+    skip_in_simulator();
     struct manager manager;
     struct peer early;
     open_manager(&manager, false);
@@ -119,6 +125,7 @@ TEST(an_activated_daemon_reports_readiness_life_and_stopping)
 
 TEST(an_abstract_socket_is_notified_and_another_process_watchdog_is_left_alone)
 {
+    skip_in_simulator();
     struct manager manager;
     open_manager(&manager, true);
     activate(&manager, true, "WATCHDOG_PID=$PPID");
@@ -167,6 +174,14 @@ static void freeze(pid_t pid, bool services, struct frozen *frozen)
     closedir(folder);
 }
 
+static void check_falls_silent(const struct manager *manager)
+{
+    int late = 0; /* some were on their way */
+    while (late < 30 && *hear(manager, SILENCE_MS))
+        late++;
+    CHECK(late < 30, "the watchdog is still fed");
+}
+
 /* Returns whether threads could be halted at all. */
 static bool check_starves_watchdog(const struct manager *manager, bool services)
 {
@@ -174,10 +189,7 @@ static bool check_starves_watchdog(const struct manager *manager, bool services)
     freeze(manager->daemon.pid, services, &frozen);
     if (frozen.count == 0)
         return false;
-    int late = 0; /* some were on their way */
-    while (late < 30 && *hear(manager, SILENCE_MS))
-        late++;
-    CHECK(late < 30, "the watchdog is still fed");
+    check_falls_silent(manager);
     while (frozen.count > 0)
         ptrace(PTRACE_DETACH, frozen.threads[--frozen.count], NULL, NULL);
     check_hears(manager, "WATCHDOG=1");
@@ -186,6 +198,7 @@ static bool check_starves_watchdog(const struct manager *manager, bool services)
 
 TEST(the_watchdog_starves_while_a_service_or_an_engine_hangs)
 {
+    skip_in_simulator();
     struct manager manager;
     struct peer peer;
     open_manager(&manager, false);
@@ -208,4 +221,84 @@ TEST(the_watchdog_starves_while_a_service_or_an_engine_hangs)
     stop(&manager);
     if (!can_freeze)
         test_skip("this machine does not let a process trace its child");
+}
+
+/* ---- A driver that hangs ---- */
+
+static void stall_in(struct faults *faults, const char *call)
+{
+    snprintf(faults->stalled_call, sizeof faults->stalled_call, "%s", call);
+    faults->has_stalled = false;
+    faults->stalls = true;
+}
+
+/* Drops the notices that came before the hang. */
+static void await_stall(const struct manager *manager, const struct faults *faults)
+{
+    CHECK_SOON((hear(manager, 0), faults->has_stalled), "the daemon never called %s", faults->stalled_call);
+    while (*hear(manager, 0))
+        continue;
+}
+
+static void check_stall_starves_watchdog(const struct manager *manager, struct faults *faults)
+{
+    await_stall(manager, faults);
+    check_falls_silent(manager);
+    faults->stalls = false;
+    check_hears(manager, "WATCHDOG=1");
+}
+
+static void ask_for_device_buffer(struct peer *peer, uint64_t name, uint64_t size)
+{
+    Wire__CreateBuffer creation = WIRE__CREATE_BUFFER__INIT;
+    creation.buffer = name;
+    creation.where = 1;
+    creation.size = size;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.create_buffer = &creation;
+    peer_send(peer, &request, -1);
+}
+
+TEST(the_watchdog_starves_while_the_driver_hangs_over_a_buffer_but_allows_for_its_size)
+{
+    require_simulator();
+    struct manager manager;
+    struct peer peer;
+    struct faults *faults = faults_offer(&(struct faults){0});
+    open_manager(&manager, false);
+    activate(&manager, false, "");
+    unsetenv("SCAND_SIM_FAULTS");
+    check_hears(&manager, "READY=1");
+    peer_open(&peer, manager.daemon.socket);
+
+    stall_in(faults, "cuMemAlloc");
+    ask_for_device_buffer(&peer, 1, 100);
+    check_stall_starves_watchdog(&manager, faults);
+    REQUIRE(peer_result(&peer).error.code == 0);
+    const char *log = daemon_log(&manager.daemon);
+    CHECK(strstr(log, "driver does not respond"), "%s", log);
+
+    stall_in(faults, "cuMemFree");
+    peer_destroy(&peer, 1);
+    check_stall_starves_watchdog(&manager, faults);
+
+    struct peer_buffer buffer = peer_buffer_create(&peer, 2, 100);
+    stall_in(faults, "cuMemHostRegister");
+    peer_send_scans(&peer, &buffer, 0, 1);
+    check_stall_starves_watchdog(&manager, faults);
+    peer_check_results(&peer, 0, 1);
+    peer_buffer_check(&buffer, 1);
+
+    stall_in(faults, "cuMemAlloc");
+    ask_for_device_buffer(&peer, 3, 2 * GIB); /* for which it allows half a minute */
+    await_stall(&manager, faults);
+    for (int i = 0; i < 6; i++)
+        check_hears(&manager, "WATCHDOG=1");
+    faults->cuda_error = 2; /* out of memory, which spares the simulator the work */
+    faults->countdown[FAULT_IN_DRIVER] = 1;
+    faults->stalls = false;
+    peer_result(&peer);
+    close(peer.socket);
+    stop(&manager);
+    munmap(faults, sizeof *faults);
 }

@@ -1,10 +1,10 @@
 /* The whole GPU engine with an operator that does not commute, which no built-in one lets a test see. */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/util.h"
 #include "daemon/gpu/gpu.h"
-#include "daemon/gpu/program.h"
 #include "tests/kernels/serial.h"
 
 #define ARRAY_BYTES (9 * MIB) /* more than one staged slice */
@@ -319,17 +319,22 @@ static void check_batch(struct bench *bench, size_t count)
         require_segment(bench, &plans[i], i, i * BATCH_ROOM, plans[i].count, 1);
 }
 
+enum { COMMON_KERNELS = 4 }; /* the engine builds them as it starts */
+
+static void await_kernels(const struct bench *bench, uint64_t count)
+{
+    while (bench->engine->count_kernels(bench->engine).ready < count)
+        usleep(1000);
+    struct kernel_counts counts = bench->engine->count_kernels(bench->engine);
+    REQUIRE(counts.ready == count && counts.building == 0);
+}
+
 TEST(each_job_of_a_batch_gets_its_own_result)
 {
     struct bench bench;
     bench_open(&bench, NULL);
     check_batch(&bench, 9);
-    struct kernel_spec spec = {.op = SCAND_PROD,
-                               .types = {SCAND_U64, SCAND_U64, SCAND_U64},
-                               .family = FAMILY_BATCH,
-                               .writes_scan = true};
-    scand_error err;
-    REQUIRE_OK(gpu_engine_build(bench.engine, &spec, &err), err);
+    await_kernels(&bench, COMMON_KERNELS + 2); /* the line's, and the batch's */
     check_batch(&bench, 40);
     check_batch(&bench, 3);
     bench_close(&bench);

@@ -22,6 +22,7 @@ struct faults {
     atomic_bool stalls, has_stalled;
 
     atomic_long driver_holdings; /* device allocations, their ranges and mappings, and pinned buffers */
+    atomic_long launches;
 };
 
 /* NULL if there is no such page. */

@@ -38,10 +38,25 @@ void rig_write(const struct job *job, uint64_t hash)
 
 /* ---- The engine ---- */
 
-static bool is_ready(struct engine *engine, const struct plan *plan)
+static bool is_compiled(struct engine *engine, const struct plan *plan)
 {
     (void)engine;
-    return !job_of(plan)->needs_preparing || job_of(plan)->is_prepared;
+    return !job_of(plan)->needs_compiling || job_of(plan)->is_compiled;
+}
+
+static int compile(struct engine *engine, const struct plan *plan, scand_error *err)
+{
+    (void)engine, (void)err;
+    struct job *job = job_of(plan);
+    job->is_compiling = true;
+    await_flag(&job->is_let_go);
+    job->is_compiled = true;
+    return 0;
+}
+
+static bool is_ready(struct engine *engine, const struct plan *plan)
+{
+    return is_compiled(engine, plan) && (!job_of(plan)->needs_preparing || job_of(plan)->is_prepared);
 }
 
 static int prepare(struct engine *engine, const struct plan *plan, scand_error *err)
@@ -147,6 +162,8 @@ struct rig *rig_create(void)
     REQUIRE(rig);
     rig->engine = (struct engine){.is_ready = is_ready,
                                   .prepare = prepare,
+                                  .is_compiled = is_compiled,
+                                  .compile = compile,
                                   .run = run,
                                   .batch_key = batch_key,
                                   .run_batch = run_batch,

@@ -16,11 +16,12 @@ struct job {
     bool is_stubborn; /* it never yields */
     bool fails, needs_preparing;
     bool is_slow_to_prepare; /* until it is let go */
+    bool needs_compiling;    /* which lasts until then too */
 
     struct task task;
     struct plan plan;
     struct rig *rig;
-    atomic_bool is_preparing, is_prepared, has_started, is_let_go;
+    atomic_bool is_compiling, is_compiled, is_preparing, is_prepared, has_started, is_let_go;
     uint64_t hash;       /* of what it read */
     size_t batch_size;   /* 0 if it ran alone */
     unsigned done_count; /* how often it has been handed back */

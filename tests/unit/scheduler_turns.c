@@ -129,6 +129,33 @@ TEST(a_small_job_gets_by_several_endless_ones_and_a_slow_compile)
     rig_destroy(rig);
 }
 
+TEST(compiles_past_the_limit_take_turns_and_hold_up_no_other_job)
+{
+    enum { COUNT = MAX_COMPILES + 2 };
+    struct rig *rig = rig_create();
+    struct task_queue queues[COUNT];
+    struct job jobs[COUNT], *next = &jobs[MAX_COMPILES], *last = next + 1, small;
+    for (int i = 0; i < COUNT; i++) {
+        scheduler_open_queue(&rig->inbox, &queues[i]);
+        job_at(rig, &jobs[i], 0, i)->needs_compiling = true;
+        jobs[i].needs_preparing = true;
+        scheduler_submit(&queues[i], &jobs[i].task);
+    }
+    for (int i = 0; i < MAX_COMPILES; i++)
+        await_flag(&jobs[i].is_compiling);
+    job_at(rig, &small, 1, 0)->needs_preparing = true;
+    submit(rig, 1, &small);
+    REQUIRE(code_of(rig, &small) == 0);
+    usleep(10000);
+    CHECK(!next->is_compiling && !last->is_compiling, "there are too many compiles");
+
+    scheduler_cancel_jobs(&queues[COUNT - 1], &last->task.id, 1);
+    CHECK(code_of(rig, last) == SCAND_ERR_CANCELLED, "one that waits is not cancelled at once");
+    for (int i = 0; i < COUNT - 1; i++)
+        CHECK(code_of(rig, &jobs[i]) == 0 && jobs[i].is_prepared, "job %d was not seen through", i);
+    rig_destroy(rig);
+}
+
 TEST(a_job_that_has_its_resource_to_itself_is_not_asked_to_yield)
 {
     struct rig *rig = rig_create();
