@@ -1,4 +1,5 @@
 /* Call 1 fails, then call 2, and so on until none is hit: first the driver's calls, and then allocations. */
+#include "client/status.h"
 #include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
 
@@ -44,9 +45,9 @@ static int run_jobs(struct scene *scene, scand_job *jobs, int count, scand_resul
     return status;
 }
 
-static int sum_pieces(struct scene *scene, const scand_op *op, int pieces, size_t count, size_t room)
+/* `x` may be NULL, after a failure. */
+static int sum_pieces(struct scene *scene, const scand_op *op, int pieces, size_t count, int32_t *x)
 {
-    int32_t *x = try_random_ints(scene, room);
     if (!x)
         return scene->err.code;
     int32_t *y = x + pieces * count;
@@ -65,23 +66,26 @@ static int sum_pieces(struct scene *scene, const scand_op *op, int pieces, size_
 
 static int a_pinned_job(struct scene *scene)
 {
-    return sum_pieces(scene, NULL, 1, COUNT, 2 * COUNT);
+    return sum_pieces(scene, NULL, 1, COUNT, try_random_ints(scene, 2 * COUNT));
 }
 
 static int a_staged_job(struct scene *scene)
 {
-    return sum_pieces(scene, NULL, 1, COUNT, STAGED_COUNT);
+    return sum_pieces(scene, NULL, 1, COUNT, try_random_ints(scene, STAGED_COUNT));
 }
 
+/* One job pins the buffer, so that the others are all ready at once. */
 static int a_batch(struct scene *scene)
 {
-    return sum_pieces(scene, NULL, BATCH_JOBS, COUNT, 2 * COUNT * BATCH_JOBS);
+    int32_t *x = try_random_ints(scene, 2 * COUNT * BATCH_JOBS);
+    int status = sum_pieces(scene, NULL, 1, COUNT, x);
+    return status < 0 ? status : sum_pieces(scene, NULL, BATCH_JOBS, COUNT, x);
 }
 
 static int a_job_for_every_core(struct scene *scene)
 {
     const size_t count = 1 << 18;
-    return sum_pieces(scene, NULL, 1, count, 2 * count);
+    return sum_pieces(scene, NULL, 1, count, try_random_ints(scene, 2 * count));
 }
 
 static int an_operator(struct scene *scene)
@@ -89,7 +93,7 @@ static int an_operator(struct scene *scene)
     static const char source[] = "unsigned combine(unsigned a, unsigned b) { return a + b; }";
     scand_op *op;
     int status = scand_op_create(scene->client, "op.c", source, strlen(source), &op, &scene->err);
-    return status < 0 ? status : sum_pieces(scene, op, 1, COUNT, 2 * COUNT);
+    return status < 0 ? status : sum_pieces(scene, op, 1, COUNT, try_random_ints(scene, 2 * COUNT));
 }
 
 static int sum_on_device(struct scene *scene, uint32_t where)
@@ -152,6 +156,12 @@ static int offsets(struct scene *scene)
     return status;
 }
 
+static int a_status(struct scene *scene)
+{
+    const Wire__Status *status;
+    return status_fetch(scene->client, &status, &scene->err);
+}
+
 /* Returns the scene's error. */
 static scand_error play(scene_function *function, const struct daemon *daemon)
 {
@@ -184,9 +194,7 @@ static bool names_the_cause(const scand_error *err, enum fault_kind kind, const 
 {
     if (kind == FAULT_IN_DRIVER)
         return err->code == SCAND_ERR_GPU && strstr(err->message, faults->failed_call);
-    /* Without the memory to answer, the daemon can only hang up. */
-    return strstr(err->message, "memory") || strstr(err->message, "thread") || err->code == SCAND_ERR_LOST ||
-           err->code == SCAND_ERR_NO_DAEMON;
+    return strstr(err->message, "memory") || strstr(err->message, "thread");
 }
 
 /* Returns how many calls the scene made. */
@@ -207,12 +215,23 @@ static long fail_each_call(const struct patient *patient, enum fault_kind kind, 
     }
 }
 
+/* The batch's kernel is built in the background, once a batch has wished for it. */
+static bool batch_shares_a_launch(const struct patient *patient)
+{
+    long before = patient->faults->launches;
+    scand_error err = play(a_batch, patient->daemon);
+    REQUIRE_OK(err.code, err);
+    return patient->faults->launches - before == 2;
+}
+
 /* Twice, since what is set up on first use shifts the later calls' numbers once it has succeeded. */
 static void fail_each_call_of(const char *engine, enum fault_kind kind, scene_function *const *scenes)
 {
     struct patient patient = patient_start(engine);
     patient.faults->cuda_error = OUT_OF_RESOURCES;
     for (; *scenes; scenes++) {
+        bool has_shared = *scenes != a_batch || strcmp(engine, "gpu") != 0;
+        CHECK_SOON(has_shared || (has_shared = batch_shares_a_launch(&patient)), "a batch shares no launch");
         for (int pass = 0; pass < 2; pass++) {
             long calls = fail_each_call(&patient, kind, *scenes);
             CHECK(calls > 0, "a scene made no call");
@@ -233,9 +252,18 @@ TEST(any_call_of_the_driver_may_fail)
 TEST(any_allocation_for_the_cpu_engine_may_fail)
 {
     require_simulator();
-    fail_each_call_of(
-        "cpu", FAULT_IN_ALLOCATION,
-        (scene_function *[]){a_batch, a_job_for_every_core, a_device_buffer, offsets, an_operator, NULL});
+    fail_each_call_of("cpu", FAULT_IN_ALLOCATION,
+                      (scene_function *[]){a_batch, a_job_for_every_core, a_device_buffer, offsets,
+                                           an_operator, a_status, NULL});
+}
+
+TEST(any_allocation_for_the_gpu_engine_may_fail)
+{
+    require_simulator();
+    warm_the_cache(an_operator);
+    fail_each_call_of("gpu", FAULT_IN_ALLOCATION,
+                      (scene_function *[]){a_batch, a_staged_job, a_device_buffer, a_mappable_buffer, offsets,
+                                           an_operator, NULL});
 }
 
 static void check_exited_with_1(const struct patient *patient, int status, const char *words)
@@ -262,7 +290,8 @@ static long fail_each_call_of_the_start(const char *engine, enum fault_kind kind
             CHECK(patient.faults->driver_holdings == 0, "%s left memory behind", patient.faults->failed_call);
         }
         patient_stop(&patient);
-        if (!has_struck || (has_started && kind == FAULT_IN_DRIVER)) /* the rest load kernels, as jobs do */
+        if (!has_struck ||
+            (has_started && strcmp(engine, "gpu") == 0)) /* the rest load kernels, as jobs do */
             return turn - 1;
     }
 }
@@ -272,6 +301,7 @@ TEST(any_call_of_the_driver_or_allocation_may_fail_at_the_start)
     require_simulator();
     CHECK(fail_each_call_of_the_start("gpu", FAULT_IN_DRIVER) >= 20, "too few calls were fatal");
     CHECK(fail_each_call_of_the_start("cpu", FAULT_IN_ALLOCATION) >= 5, "too few allocations were failed");
+    CHECK(fail_each_call_of_the_start("gpu", FAULT_IN_ALLOCATION) >= 3, "too few were failed with a GPU");
 }
 
 TEST(a_sticky_error_in_any_call_of_a_job_ends_the_daemon_with_1)

@@ -1,10 +1,10 @@
 /* Lets a test fail any allocation of the simulated daemon, through the page of faults.h. The linker sends the
- * daemon's calls here, for each name that tests.mk finds in a WRAP. realloc is not among them: only libuv
- * calls it, for its table of descriptors, and aborts if it fails. */
+ * daemon's calls here, for each name that tests.mk finds in a WRAP. */
 #include <errno.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <uv.h>
 
 #include "tests/sim/faults.h"
 
@@ -27,6 +27,7 @@ __attribute__((constructor)) static void find_faults(void)
 
 WRAP(malloc, NULL, (size_t size), size)
 WRAP(calloc, NULL, (size_t count, size_t size), count, size)
+WRAP(realloc, NULL, (void *memory, size_t size), memory, size)
 WRAP(aligned_alloc, NULL, (size_t alignment, size_t size), alignment, size)
 WRAP(mmap, MAP_FAILED, (void *at, size_t size, int access, int flags, int fd, off_t offset), at, size, access,
      flags, fd, offset)
@@ -36,3 +37,9 @@ WRAP(tsearch, NULL, (const void *key, void **root, int (*compare)(const void *, 
 WRAP(pthread_create, EAGAIN,
      (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument), thread,
      attributes, run, argument)
+
+/* libuv aborts if it cannot grow its table of descriptors. */
+__attribute__((constructor)) static void spare_libuvs_realloc(void)
+{
+    uv_replace_allocator(malloc, __real_realloc, calloc, free);
+}

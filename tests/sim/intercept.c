@@ -65,6 +65,7 @@ static CUresult pass_on(const char *call, any_function *function, PARAMETERS)
     if (fails && !rule.always_acts)
         return (CUresult)faults->cuda_error;
     CUresult result = function(ARGUMENTS);
+    faults->launches += strcmp(call, "cuLaunchKernel") == 0;
     if (result == CUDA_SUCCESS)
         faults->driver_holdings += rule.holdings;
     return fails ? (CUresult)faults->cuda_error : result;
