@@ -43,7 +43,7 @@ static int set_raw_length(struct input *input, uint64_t size, scand_error *err)
 {
     const struct element *element = input->stored.element;
     char text[ELEMENT_TEXT_MAX];
-    if (size % element->size)
+    if (size % element->size) /* NOLINT(clang-analyzer-core.DivideZero): only a .npy record can be empty */
         return fail(
             err, SCAND_ERR_INVALID,
             "%" PRIu64
@@ -193,22 +193,29 @@ static void swap_big_endian_fields(const struct element *element, char *data, ui
     }
 }
 
-/* Reads `*size` bytes of the data from `offset` on, in this machine's byte order. A pipe's length is checked
- * before its last bytes are given out, so that a short input fails before any of its result is written. */
+/* A read that got all it asked for has stopped at `end`. A pipe's length is settled before its last bytes are
+ * given out, so that a short input fails before any of its result is written. */
+static int look_past(struct input *input, uint64_t end, scand_error *err)
+{
+    if (input->can_seek || (!input->length_is_open && end < layout_size(&input->stored)))
+        return 0;
+    if (is_at_end(input->file))
+        return take_length(input, end, err);
+    return input->length_is_open ? 0 : check_length(input, end + 1, err);
+}
+
+/* Reads `*size` bytes of the data from `offset` on, in this machine's byte order; fewer if that is the end of
+ * an open length. */
 static int read_stored(struct input *input, uint64_t offset, uint64_t *size, char *data, scand_error *err)
 {
     if (input->can_seek && fseeko(input->file, input->start + (off_t)offset, SEEK_SET) < 0)
         return cannot_read(err);
-    uint64_t got = *size ? fread(data, 1, *size, input->file) : 0, end = offset + got;
-    bool may_end = !input->can_seek && (input->length_is_open || end == layout_size(&input->stored));
-    bool has_ended = got < *size || (may_end && is_at_end(input->file));
+    uint64_t got = *size ? fread(data, 1, *size, input->file) : 0;
+    int status = got < *size ? take_length(input, offset + got, err) : look_past(input, offset + got, err);
     if (ferror(input->file))
         return cannot_read(err);
-    if (has_ended || (may_end && !input->length_is_open)) {
-        int status = take_length(input, end + !has_ended, err);
-        if (status < 0)
-            return status;
-    }
+    if (status < 0)
+        return status;
     *size = got;
     if (got > 0)
         swap_big_endian_fields(input->stored.element, data, got / input->stored.element->size);

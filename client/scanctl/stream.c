@@ -184,7 +184,7 @@ static bool equip(struct worker *worker)
     return false;
 }
 
-static void *work(void *worker);
+static void *work(void *argument);
 
 static void hire(struct stream *stream)
 {

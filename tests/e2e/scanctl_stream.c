@@ -136,7 +136,7 @@ static bool toss(void)
 
 TEST(a_stream_gives_what_a_plain_loop_does)
 {
-    static const uint64_t counts[] = {CHUNK + 1, 2 * CHUNK, 2 * CHUNK + 12345};
+    static const uint64_t counts[] = {CHUNK + 1, CHUNK + CHUNK, CHUNK + CHUNK + 12345};
     static const uint64_t lengths[] = {1, 1000, CHUNK, CHUNK + 77, CHUNK + 77};
     use_real_engine();
     for (unsigned round = 0; round < 2 * OPS * CUTS; round++) {
@@ -145,7 +145,7 @@ TEST(a_stream_gives_what_a_plain_loop_does)
         job.length = lengths[test_random_below(COUNT_OF(lengths))];
         if (job.cut >= ROWS)
             job.count = max_u64(job.count / job.length, 2) * job.length;
-        job.reduces = toss() && toss();
+        job.reduces = test_random_below(4) == 0;
         job.exclusive = !job.reduces && toss();
         job.has_init = job.op != ARGMIN && toss();
         job.is_npy = job.cut >= ROWS || toss();
