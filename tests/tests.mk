@@ -1,6 +1,7 @@
 # make test           unit and end-to-end tests on the CPU engine, then the GPU engine in the simulator
 # make test-cpu       the first half; with SANITIZE=address,undefined BUILD=build/sanitize, under sanitizers
 # make test-sim       the second half
+# make test-docs      the examples in the manual, which make test runs too; PAGES names some
 # make test-gpu       the same suite on a real GPU; fails if there is none
 # make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
@@ -108,6 +109,7 @@ simulated-programs: all $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATED_PROGRAMS) $(S
 # One program at a time, since each uses every core.
 test: test-programs $(if $(HAVE_CUDA),simulated-programs)
 	@$(MAKE) test-cpu
+	@$(MAKE) test-docs
 	@$(MAKE) test-sim
 
 test-cpu: test-programs
@@ -135,6 +137,7 @@ test-gpu test-nvrtc:
 	@echo "$@ needs the CUDA Toolkit, and none was found (set CUDA_HOME)." >&2 && false
 endif
 
+include tests/docs/docs.mk
 include tests/fuzz/fuzz.mk
 include tests/soak/soak.mk
 -include tests/bench/bench.mk
