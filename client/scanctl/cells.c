@@ -1,84 +1,194 @@
 #include "client/scanctl/cells.h"
 
 #include <string.h>
+#include <strings.h>
 
-enum { CONTENT, BLANK, MARK, LINE_END };
+#include "common/util.h"
 
-static unsigned kind_of(char c)
+static bool is_line_end(char c)
 {
-    static const unsigned char kinds[256] = {
-        [' '] = BLANK,     ['\t'] = BLANK,    [','] = MARK,   [';'] = MARK,
-        ['\n'] = LINE_END, ['\r'] = LINE_END, [0] = LINE_END,
-    };
-    return kinds[(unsigned char)c];
+    return c == '\n' || c == '\r' || !c;
 }
 
-/* Blanks come last, since they also pad the other separators. */
-char cells_separator_in(const char *start, const char *end)
+static bool is_blank(char c)
 {
-    for (const char *candidate = ";,\t "; *candidate; candidate++)
-        if (memchr(start, *candidate, (size_t)(end - start)))
-            return *candidate;
-    return 0;
+    return c == ' ' || c == '\t';
 }
 
-struct dialect cells_dialect_of(const char *text)
+/* `end` is where a line ends. */
+static void pass_line(struct cells *cells, const char *end)
 {
-    struct cells cells = cells_of(text, (struct dialect){0});
-    if (!cells_next_row(&cells))
-        return cells.dialect;
-    return (struct dialect){.separator = cells_separator_in(cells.next, cells.line_end)};
+    cells->at = end + (*end != 0) + (end[0] == '\r' && end[1] == '\n');
+    cells->line_at++;
+    cells->in_row = false;
 }
 
-struct cells cells_of(const char *text, struct dialect dialect)
+static const char *line_end_after(const char *at)
 {
-    bool has_byte_order_mark = strncmp(text, "\xef\xbb\xbf", 3) == 0;
-    return (struct cells){.dialect = dialect, .next_line = has_byte_order_mark ? text + 3 : text};
+    return at + strcspn(at, "\r\n");
 }
 
-static bool is_padding(const struct cells *cells, char c)
+/* ---- Rows ---- */
+
+bool starts_with_sheet_error(const char *text)
 {
-    return c == ' ' || (c == '\t' && cells->dialect.separator != '\t');
+    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",   "#NAME?", "#NUM!",
+                                         "#NULL!", "#SPILL!", "#CALC!",  "#ERROR!", "#WERT!", "#NV"};
+    for (size_t i = 0; i < COUNT_OF(errors); i++)
+        if (strncmp(text, errors[i], strlen(errors[i])) == 0)
+            return true;
+    return false;
 }
 
-bool cells_next_row(struct cells *cells)
+/* "# 5,6" and "#note" are comments. "#1001,5" may well be a row, and "#,name" a header. */
+static bool is_comment(const char *at, char separator)
 {
-    while (*cells->next_line) {
-        const char *start = cells->next_line, *end = start;
-        bool has_content = false;
-        for (; kind_of(*end) != LINE_END; end++)
-            has_content |= kind_of(*end) == CONTENT;
-        cells->next_line = end + (*end != 0) + (end[0] == '\r' && end[1] == '\n');
-        cells->line++;
-        if (!has_content)
-            continue;
-        while (*start == ' ')
-            start++;
-        while (end[-1] == ' ')
-            end--;
-        cells->next = start;
-        cells->line_end = end;
-        cells->column = 0;
+    if (*at != '#' || starts_with_sheet_error(at))
+        return false;
+    if (!separator || at[1] == '#' || at[1] == ' ')
         return true;
+    if (at[1] == separator)
+        return false;
+    for (; !is_line_end(*at); at++)
+        if (*at == separator && is_digit(at[1 + strspn(at + 1, " \"+-.")]))
+            return false;
+    return true;
+}
+
+/* The end of a line of only blanks, separators and empty quotes, or NULL. "" alone is an empty cell. */
+static const char *blank_line_end(const char *at, char separator)
+{
+    bool has_quotes = false, has_separator = false;
+    for (; !is_line_end(*at); at++) {
+        if (at[0] == '"' && at[1] == '"' && at[2] != '"')
+            at++, has_quotes = true;
+        else if (*at == separator || *at == ',' || *at == ';')
+            has_separator = true;
+        else if (!is_blank(*at))
+            return NULL;
+    }
+    return has_separator || !has_quotes ? at : NULL;
+}
+
+bool cells_seek_row(struct cells *cells)
+{
+    while (cells_next(cells))
+        continue;
+    while (*cells->at) {
+        const char *first = cells->at, *end = blank_line_end(first, cells->separator);
+        while (*first == ' ')
+            first++;
+        if (end)
+            cells->blank_lines++;
+        else if (is_comment(first, cells->separator))
+            cells->comment = first + 1, cells->comment_line = cells->line_at;
+        else
+            return true;
+        pass_line(cells, end ? end : line_end_after(first));
     }
     return false;
 }
 
-bool cells_next(struct cells *cells)
+/* ---- Cells ---- */
+
+static bool separates(char c, char separator)
 {
-    const char *start = cells->next;
-    if (!start)
-        return false;
-    while (start < cells->line_end && is_padding(cells, *start))
-        start++;
+    return c == separator || (separator == ' ' && c == '\t');
+}
+
+static const char *skip_padding(const char *at, char separator)
+{
+    while (*at == ' ' || (*at == '\t' && separator != '\t'))
+        at++;
+    return at;
+}
+
+/* Web pages leave no-break spaces. */
+static void trim(struct cell *cell)
+{
+    while (cell->start < cell->end && (is_blank(*cell->start) || strncmp(cell->start, "\u00a0", 2) == 0))
+        cell->start += is_blank(*cell->start) ? 1 : 2;
+    while (cell->start < cell->end &&
+           (is_blank(cell->end[-1]) || (cell_size(cell) > 1 && memcmp(cell->end - 2, "\u00a0", 2) == 0)))
+        cell->end -= is_blank(cell->end[-1]) ? 1 : 2;
+}
+
+/* Returns what follows the cell. NULL if the quote at `open` is not closed where a cell can end: it is then
+ * text like any other. */
+static const char *cut_quoted(struct cells *cells, const char *open)
+{
+    const char *close = open + 1;
+    uint64_t lines = 0;
+    for (; *close != '"' || close[1] == '"'; close += 1 + (*close == '"')) {
+        if (!*close)
+            return NULL;
+        lines += *close == '\n' || (*close == '\r' && close[1] != '\n');
+    }
+    const char *next = cells->separator == ' ' ? close + 1 : skip_padding(close + 1, cells->separator);
+    if (!is_line_end(*next) && !separates(*next, cells->separator))
+        return NULL;
+    cells->cell = (struct cell){.start = open + 1, .end = close, .is_quoted = true};
+    cells->line_at += lines;
+    return next;
+}
+
+static const char *cut_bare(struct cells *cells, const char *start)
+{
     const char *end = start;
-    while (end < cells->line_end && *end != cells->dialect.separator)
+    while (!is_line_end(*end) && !separates(*end, cells->separator))
         end++;
-    cells->next = end < cells->line_end ? end + 1 : NULL;
-    while (end > start && is_padding(cells, end[-1]))
-        end--;
-    cells->start = start;
-    cells->end = end;
-    cells->column++;
-    return true;
+    cells->cell = (struct cell){.start = start, .end = end};
+    return end;
+}
+
+void cells_cut(struct cells *cells)
+{
+    struct cell *cell = &cells->cell;
+    const char *start = skip_padding(cells->at, cells->separator);
+    const char *next = *start == '"' ? cut_quoted(cells, start) : NULL;
+    if (!next)
+        next = cut_bare(cells, start);
+    trim(cell);
+    cell->is_plain = plain_number_lex(cell->start, &cell->plain) == cell->end;
+    if (cells->separator == ' ')
+        next = skip_padding(next, ' ');
+    if (is_line_end(*next))
+        pass_line(cells, next);
+    else
+        cells->at = next + (cells->separator != ' ');
+}
+
+struct cell cells_at(struct cells row, uint64_t column)
+{
+    while (cells_next(&row))
+        if (row.column == column)
+            return row.cell;
+    return (struct cell){.start = row.at, .end = row.at};
+}
+
+struct row_width cells_width(struct cells row)
+{
+    uint64_t filled = 0;
+    while (cells_next(&row))
+        if (cell_size(&row.cell))
+            filled = row.column;
+    return (struct row_width){row.column, filled};
+}
+
+char *cell_copy(const struct cell *cell, char *text, size_t room)
+{
+    for (const char *at = cell->start, *last = text + room - 1; at < cell->end && text < last; at++) {
+        *text++ = (char)(*at == '\r' ? '\n' : *at);
+        at += cell->is_quoted && (*at == '"' || (at[0] == '\r' && at[1] == '\n'));
+    }
+    *text = 0;
+    return text;
+}
+
+bool cell_is_one_of(const struct cell *cell, const char *const words[])
+{
+    for (; *words; words++)
+        if (strlen(*words) == cell_size(cell) && strncasecmp(cell->start, *words, cell_size(cell)) == 0)
+            return true;
+    return false;
 }

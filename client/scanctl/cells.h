@@ -1,37 +1,117 @@
-/* Cuts text into rows of cells, whatever they hold. A text has one separator, and each use of it starts a
- * cell, so no cell is ever lost: "1,,3," has four. Only spaces count once when there are several. */
+/* Cuts text into rows of cells, whatever they hold. Each use of the separator starts a cell, so none is ever
+ * lost: "1,,3," has four. Only spaces count once when there are several. A copy of a `struct cells` is a
+ * bookmark. */
 #ifndef SCANCTL_CELLS_H
 #define SCANCTL_CELLS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <stddef.h>
 
-/* How a text was saved. */
-struct dialect {
-    char separator; /* 0: a line is one cell */
+#include "client/scanctl/number.h"
+
+struct cell {
+    const char *start, *end; /* without its quotes, and without blanks around it */
+    bool is_quoted;
+    bool is_plain; /* whether `plain` is all of it; that is found on the way, to spare a second look */
+    struct plain_number plain;
 };
 
 struct cells {
-    const char *start, *end; /* the current cell, without blanks around it */
-    uint64_t line, column;   /* where it is, counting from 1 */
+    struct cell cell;
+    uint64_t line, column; /* the row's first line, and the cell's place in the row, both from 1 */
 
-    struct dialect dialect;
-    const char *next; /* the row's next cell, or NULL */
-    const char *line_end, *next_line;
+    char separator; /* 0: a line is one cell; a space stands for tabs too */
+    bool in_row;    /* whether the row has another cell */
+    const char *at; /* that cell, or else the next line */
+    uint64_t line_at;
+
+    /* What was passed over between the row before and this one. */
+    uint64_t blank_lines;
+    const char *comment; /* the last, after its #, or NULL */
+    uint64_t comment_line;
 };
 
-/* The separator that [start, end) would be cut at, or 0. */
-char cells_separator_in(const char *start, const char *end);
+/* The text ends at a NUL. */
+static inline struct cells cells_of(const char *text, char separator)
+{
+    return (struct cells){.separator = separator, .at = text, .line_at = 1};
+}
 
-/* The dialect of the first row of a text, which ends at a NUL. */
-struct dialect cells_dialect_of(const char *text);
+/* At the start of a row that is known to start there. */
+static inline struct cells cells_row_at(const char *text, uint64_t line, char separator)
+{
+    return (struct cells){.line = line, .separator = separator, .in_row = true, .at = text, .line_at = line};
+}
 
-struct cells cells_of(const char *text, struct dialect dialect);
+/* The general cases of the two functions below. */
+bool cells_seek_row(struct cells *cells);
+void cells_cut(struct cells *cells);
 
-/* Moves to the start of the next line that has more than blanks and separators, if there is one. */
-bool cells_next_row(struct cells *cells);
+/* Moves to the next line that is no comment and has more than blanks and separators, if there is one. */
+static inline bool cells_next_row(struct cells *cells)
+{
+    cells->blank_lines = 0;
+    cells->comment = NULL;
+    if ((cells->in_row || !(is_digit(*cells->at) || *cells->at == '-')) && !cells_seek_row(cells))
+        return false;
+    cells->line = cells->line_at;
+    cells->column = 0;
+    return cells->in_row = true;
+}
 
 /* Moves to the row's next cell, if there is one. */
-bool cells_next(struct cells *cells);
+static inline bool cells_next(struct cells *cells)
+{
+    if (!cells->in_row)
+        return false;
+    cells->column++;
+    struct cell *cell = &cells->cell;
+    const char *end = plain_number_lex(cells->at, &cell->plain);
+    bool ends_line = end && (*end == '\n' || (*end == '\r' && end[1] == '\n'));
+    if (!ends_line && !(end && *end == cells->separator && *end && (*end != ' ' || is_digit(end[1])))) {
+        cells_cut(cells);
+        return true;
+    }
+    cell->start = cells->at, cell->end = end;
+    cell->is_quoted = false, cell->is_plain = true;
+    cells->at = end + 1 + (*end == '\r');
+    cells->line_at += ends_line;
+    cells->in_row = !ends_line;
+    return true;
+}
+
+/* The next two take a row of which no cell has been read. */
+
+/* Its cell at a place counted from 1; an empty one if it has none there. */
+struct cell cells_at(struct cells row, uint64_t column);
+
+struct row_width {
+    uint64_t all, filled; /* `filled` leaves out the empty cells at the end */
+};
+
+struct row_width cells_width(struct cells row);
+
+static inline size_t cell_size(const struct cell *cell)
+{
+    return (size_t)(cell->end - cell->start);
+}
+
+/* Whether they are written alike, the quotes around them aside. */
+static inline bool cell_equals(const struct cell *a, const struct cell *b)
+{
+    return cell_size(a) == cell_size(b) && memcmp(a->start, b->start, cell_size(a)) == 0;
+}
+
+/* Stores its text, with doubled quotes undone and \n for each line end, and a NUL, whose place it returns.
+ * What does not fit in `room` bytes is left out. */
+char *cell_copy(const struct cell *cell, char *text, size_t room);
+
+/* For printf's %.*s: no more of a cell than a message has room for. */
+#define CELL_SHOWN(cell) (int)(cell_size(cell) < 40 ? cell_size(cell) : 40), (cell)->start
+
+/* Whether it is one of these words, which end with NULL, letter case aside. */
+bool cell_is_one_of(const struct cell *cell, const char *const words[]);
+
+/* Whether the text starts with a spreadsheet's error, such as #DIV/0!. */
+bool starts_with_sheet_error(const char *text);
 
 #endif

@@ -1,6 +1,6 @@
-/* One run of scanctl scan or reduce. compute.c takes it through its steps; operands.c decides the shapes of
- * the job's arrays, and gives them memory, unless stream.c passes them through in chunks. A step returns 0,
- * or an exit status once it has said why. */
+/* One run of scanctl scan or reduce. compute.c takes it through its steps; sources.c reads its files;
+ * operands.c decides the shapes of the job's arrays, and gives them memory, unless stream.c passes them
+ * through in chunks. A step returns 0, or an exit status once it has said why. */
 #ifndef SCANCTL_COMPUTATION_H
 #define SCANCTL_COMPUTATION_H
 
@@ -46,6 +46,16 @@ static inline int file_failed(const char *name, const scand_error *err)
 {
     return complain(EXIT_FAILED, "%s: %s", name, err->message);
 }
+
+int sources_open_input(struct computation *c);
+
+/* These three need the whole input, so they are not for a stream. */
+int sources_measure_input(struct computation *c);
+int sources_open_marks(struct computation *c);
+int sources_read(struct computation *c);
+
+/* Says if a key comes back in a later run. */
+int sources_note_runs(struct computation *c);
 
 void operands_lay_out(struct computation *c);
 

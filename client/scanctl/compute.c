@@ -5,59 +5,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/scanctl/binary.h"
 #include "client/scanctl/commands.h"
 #include "client/scanctl/computation.h"
-#include "client/scanctl/memory.h"
 #include "client/scanctl/progress.h"
 #include "client/scanctl/report.h"
-#include "client/scanctl/shape.h"
 #include "client/scanctl/stream.h"
 #include "common/util.h"
 
 static int open_operator(struct computation *c)
 {
     return c->options.op_file ? operator_file_open(&c->user, c->options.op_file) : 0;
-}
-
-static int open_input(struct computation *c)
-{
-    scand_error err;
-    struct text_options text = {.element = element_of_type(c->options.types.in),
-                                .empty_is_nan = c->options.flags & SCAND_SKIP_NAN,
-                                .type_option = "--type",
-                                .empty_option = "--skip-nan"};
-    if (c->user.op)
-        text = (struct text_options){.element = c->user.elements[USER_IN]};
-    text.format = c->options.format;
-    if (input_open(&c->input, c->options.input, &text, &err) < 0)
-        return file_failed(c->input.name, &err);
-    return shape_choose_axis(&c->options, &c->input, &c->job.axis);
-}
-
-static int learn_length(struct input *input)
-{
-    scand_error err;
-    if (input->length_is_open && binary_spool(input, memory_available(), &err) < 0)
-        return file_failed(input->name, &err);
-    return 0;
-}
-
-static int measure_input(struct computation *c)
-{
-    return learn_length(&c->input);
-}
-
-static int open_marks(struct computation *c)
-{
-    scand_error err;
-    struct text_options text = {.element = element_of_type(c->options.marks_type),
-                                .type_option = "--segments-type"};
-    if (!c->options.marks)
-        return 0;
-    if (input_open(&c->marks, c->options.marks, &text, &err) < 0)
-        return file_failed(c->marks.name, &err);
-    return learn_length(&c->marks) != 0 ? EXIT_FAILED : shape_fit_marks(&c->options, &c->input, &c->marks);
 }
 
 /* As in NumPy, sums and products of integers are 64 bits wide. 0 leaves the choice to the operator. */
@@ -167,16 +124,6 @@ static int register_operator(struct computation *c)
     return 0;
 }
 
-static int read_inputs(struct computation *c)
-{
-    scand_error err;
-    if (input_read(&c->input, scand_buffer_data(c->operands[VALUES].buffer), &err) < 0)
-        return file_failed(c->input.name, &err);
-    if (c->options.marks && input_read(&c->marks, scand_buffer_data(c->operands[MARKS].buffer), &err) < 0)
-        return file_failed(c->marks.name, &err);
-    return 0;
-}
-
 static void report_speed(const struct computation *c, const scand_result *result)
 {
     char texts[2][ELEMENT_TEXT_MAX];
@@ -259,13 +206,13 @@ static int take_steps(struct computation *c, step *const *steps)
 
 static int compute(uint32_t kind, char **arguments)
 {
-    static step *const opening[] = {start_progress, open_operator, open_input, NULL};
+    static step *const opening[] = {start_progress, open_operator, sources_open_input, NULL};
     static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
                                       register_operator, stream_run,   commit_outputs, NULL};
-    static step *const at_once[] = {measure_input, open_marks,  describe_job,      open_outputs,
-                                    operands_plan, find_daemon, register_operator, operands_allocate,
-                                    read_inputs,   run_job,     write_outputs,     commit_outputs,
-                                    NULL};
+    static step *const at_once[] = {
+        sources_measure_input, sources_open_marks, describe_job,      open_outputs, operands_plan,
+        find_daemon,           register_operator,  operands_allocate, sources_read, run_job,
+        write_outputs,         commit_outputs,     sources_note_runs, NULL};
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
     signal(SIGPIPE, SIG_DFL); /* a reader that has had enough is no error to report */

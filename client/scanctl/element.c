@@ -13,7 +13,7 @@ const struct element *element_of_type(uint32_t type)
     if (!type)
         return NULL;
     fields[type].type = type;
-    elements[type] = (struct element){type, type_info(type)->size, 1, &fields[type]};
+    elements[type] = (struct element){type, type_info(type)->size, 1, .fields = &fields[type]};
     return &elements[type];
 }
 

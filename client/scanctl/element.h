@@ -17,6 +17,7 @@ struct element {
     uint32_t size;
     uint32_t field_count;
     struct field *fields; /* by offset */
+    const char *texts;    /* if not NULL, a value is a key's text, by its u64 offset in this */
 };
 
 /* NULL for type 0. It lives as long as the process. One thread only. */

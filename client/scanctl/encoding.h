@@ -1,4 +1,5 @@
-/* Text is UTF-8 within scanctl. A file that starts with the byte-order mark of UTF-16 is turned into that. */
+/* Text is UTF-8 within scanctl. A file is UTF-16 if it starts with that byte-order mark, and otherwise
+ * Windows-1252 if it is not UTF-8. */
 #ifndef SCANCTL_ENCODING_H
 #define SCANCTL_ENCODING_H
 
@@ -9,7 +10,7 @@
 /* `text` ends with a NUL. */
 bool encoding_is_utf16(const char *text);
 
-/* Replaces *text, which is from malloc, and its size. A NUL follows the new one. */
-int encoding_from_utf16(char **text, size_t *size, scand_error *err);
+/* May replace *text, which is from malloc, and its size. A NUL follows both the old one and the new. */
+int encoding_to_utf8(char **text, size_t *size, scand_error *err);
 
 #endif

@@ -1,9 +1,11 @@
 #include "client/scanctl/input.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "client/scanctl/binary.h"
 #include "client/scanctl/encoding.h"
+#include "client/scanctl/huge_pages.h"
 #include "common/error.h"
 #include "common/types.h"
 #include "common/util.h"
@@ -20,22 +22,21 @@ static int hold(struct input *input, size_t size, scand_error *err)
     if (!held)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory after %zu bytes", input->held_size);
     input->held = held;
+    prefer_huge_pages(held, input->held_size + size);
     input->held_size += fread(held + input->held_size, 1, size, input->file);
     held[input->held_size] = 0;
     return ferror(input->file) ? cannot_read(err) : 0;
 }
 
+/* A little at first, since it may be no text; then the rest of a regular file at once. */
 static int hold_more(struct input *input, scand_error *err)
 {
-    return hold(input, max_u64(input->held_size, 64 * KIB), err);
-}
-
-static int hold_all(struct input *input, scand_error *err)
-{
-    while (!feof(input->file))
-        if (hold_more(input, err) < 0)
-            return SCAND_ERR_SYSTEM;
-    return 0;
+    struct stat file;
+    bool is_sized = input->held_size >= 64 * KIB && fstat(fileno(input->file), &file) == 0 &&
+                    file.st_size > (off_t)input->held_size;
+    return hold(input,
+                is_sized ? (size_t)file.st_size - input->held_size + 1 : max_u64(input->held_size, 64 * KIB),
+                err);
 }
 
 static void drop_held(struct input *input)
@@ -44,25 +45,47 @@ static void drop_held(struct input *input)
     input->held = NULL;
 }
 
+static void take_as_keys(struct input *input, const struct table *table)
+{
+    text_keys_init(&input->keys);
+    input->table_with_keys = table;
+    input->stored.element = &input->keys.element;
+}
+
 static int measure_text(struct input *input, scand_error *err)
 {
-    int status = text_measure(input->held, &input->options, &input->stored, err);
+    int status = text_measure(&input->table, input->held, &input->options, &input->stored, err);
+    if (input->options.keys.are_text)
+        take_as_keys(input, &input->table);
     input->whole = input->stored;
     return status;
 }
 
-static int open_text(struct input *input, scand_error *err)
+/* Holds the file up to its end, or up to a NUL that shows it to be no text. Says which. */
+static int hold_text(struct input *input, bool *is_text, scand_error *err)
 {
-    if (encoding_is_utf16(input->held) &&
-        (hold_all(input, err) < 0 || encoding_from_utf16(&input->held, &input->held_size, err) < 0))
-        return SCAND_ERR_INVALID;
-    for (size_t checked = 0; !memchr(input->held + checked, 0, input->held_size - checked);) {
-        if (feof(input->file))
-            return measure_text(input, err);
+    bool is_utf16 = encoding_is_utf16(input->held);
+    for (size_t checked = 0; is_utf16 || !memchr(input->held + checked, 0, input->held_size - checked);) {
+        if (feof(input->file)) {
+            int status = encoding_to_utf8(&input->held, &input->held_size, err);
+            *is_text = !is_utf16 || strlen(input->held) == input->held_size;
+            return status;
+        }
         checked = input->held_size;
         if (hold_more(input, err) < 0)
             return SCAND_ERR_SYSTEM;
     }
+    *is_text = false;
+    return 0;
+}
+
+static int open_text(struct input *input, scand_error *err)
+{
+    bool is_text;
+    if (hold_text(input, &is_text, err) < 0)
+        return SCAND_ERR_INVALID;
+    if (is_text)
+        return measure_text(input, err);
     const char *option = input->options.type_option;
     return fail(err, SCAND_ERR_INVALID,
                 "it is neither .npy nor UTF-8 text; raw data needs a name that ends in .bin or .raw, or "
@@ -90,6 +113,13 @@ int input_open(struct input *input, const char *path, const struct text_options 
     return status;
 }
 
+void input_open_key_column(struct input *keys, const struct input *table)
+{
+    *keys = (struct input){.name = table->name, .format = FORMAT_TEXT, .stored = table->whole};
+    take_as_keys(keys, &table->table);
+    keys->layout = keys->whole = keys->stored;
+}
+
 void input_flatten(struct input *input)
 {
     input->layout = layout_vector(input->layout.element, layout_count(&input->layout));
@@ -109,8 +139,11 @@ unsigned input_copies(const struct input *input)
 int input_read(struct input *input, void *data, scand_error *err)
 {
     int status;
-    if (input->format == FORMAT_TEXT)
-        status = text_parse(input->held, &input->options, input->layout.element, data, err);
+    if (input->table_with_keys)
+        status =
+            text_keys_parse(&input->keys, input->table_with_keys, data, layout_count(&input->layout), err);
+    else if (input->format == FORMAT_TEXT)
+        status = values_parse(&input->table, input->layout.element, data, err);
     else
         status = binary_read_whole(input, data, err);
     drop_held(input);
@@ -120,6 +153,8 @@ int input_read(struct input *input, void *data, scand_error *err)
 void input_close(struct input *input)
 {
     drop_held(input);
+    text_close(&input->table);
+    text_keys_free(&input->keys);
     if (input->file && input->file != stdin)
         fclose(input->file);
     input->file = NULL;

@@ -4,6 +4,7 @@
 #define SCANCTL_INPUT_H
 
 #include "client/scanctl/conversion.h"
+#include "client/scanctl/keys.h"
 #include "client/scanctl/text.h"
 
 struct input {
@@ -22,11 +23,17 @@ struct input {
     struct conversion conversion;
     char *held; /* the whole file, if it took that to learn the layout; a NUL follows */
     size_t held_size;
+    struct table table;                  /* of text */
+    struct text_keys keys;               /* if the elements are those */
+    const struct table *table_with_keys; /* its own, or that of the input whose key column this is */
 };
 
 /* "-" is standard input. An operator's element is the layout's, whatever the file holds. Call input_close
  * whether or not this succeeds. */
 int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err);
+
+/* The key column of a table, as an input with a key for each of its elements. Read it before the table. */
+void input_open_key_column(struct input *keys, const struct input *table);
 
 /* Makes it a vector of its elements in row-major order. */
 void input_flatten(struct input *input);

@@ -19,6 +19,11 @@ enum option {
     TYPE,
     FORMAT,
     AXIS,
+    COLUMN,
+    SEPARATOR,
+    DECIMAL,
+    HEADER,
+    FOOTER,
     OUTPUT,
     OUT_FORMAT,
     OUT_TYPE,
@@ -27,6 +32,7 @@ enum option {
     OFFSETS,
     HEADS,
     KEYS,
+    KEY_COLUMN,
     SEGMENTS_TYPE,
     ENGINE,
     SOCKET,
@@ -62,6 +68,16 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
               "for more than one dimension: 0 runs down a table's columns, 1 along its rows, -1 along the "
               "last axis; all flattens in row-major order"},
 
+    [COLUMN] = {"--column", "NAME",
+                "read this column, by its name in the header or its number from 1; may be repeated",
+                .heading = "Tables of text"},
+    [SEPARATOR] = {"--separator", "C",
+                   "what is between cells: a character, tab, space or none (default: as the text shows)"},
+    [DECIMAL] = {"--decimal", "C", "the decimal mark, . or , (default: as each column shows)"},
+    [HEADER] = {"--header", "LINE",
+                "the header is on this line, and the data below it; none if there is no header"},
+    [FOOTER] = {"--footer", "N", "leave out the last N rows, such as totals; with 0 all are data"},
+
     [OUTPUT] = {"--output", "FILE",
                 "write .npy, raw or text, by the extension (default: text on standard output)",
                 .heading = "Output", .letter = 'o'},
@@ -78,20 +94,28 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [HEADS] = {"--heads", "FILE", "cut wherever this array, of the input's shape, is not zero"},
     [KEYS] = {"--keys", "FILE",
               "cut wherever this array, of the input's shape, changes; reduce prints key,value"},
-    [SEGMENTS_TYPE] = {"--segments-type", "T", "how to read that FILE, if it is text or raw",
+    [KEY_COLUMN] = {"--key-column", "NAME", "the same, with the keys in this column of the input's table"},
+    [SEGMENTS_TYPE] = {"--segments-type", "T", "how to read such a FILE, if it is text or raw",
                        .choices = &type_choices},
 
     [ENGINE] = {"--engine", "ENGINE", "where the job runs (default: auto)", .choices = &engine_choices,
                 .heading = "The daemon"},
     [SOCKET] = {"--socket", "PATH",
                 "the daemon (default: $SCAND_SOCKET, the user's, the system's, or a private one)"},
-    [VERBOSE] = {"--verbose", .help = "say which engine ran, and how fast"},
+    [VERBOSE] = {"--verbose", .help = "say how a table was understood, which engine ran, and how fast"},
 };
 
 static const uint32_t job_flags[OPTION_LIMIT] = {
     [EXCLUSIVE] = SCAND_EXCLUSIVE, [REVERSE] = SCAND_REVERSE, [SKIP_NAN] = SCAND_SKIP_NAN};
-static const enum cut_by cuts[OPTION_LIMIT] = {
-    [SEGMENT_LENGTH] = BY_LENGTH, [OFFSETS] = BY_OFFSETS, [HEADS] = BY_HEADS, [KEYS] = BY_KEYS};
+static const enum cut_by cuts[OPTION_LIMIT] = {[SEGMENT_LENGTH] = BY_LENGTH,
+                                               [OFFSETS] = BY_OFFSETS,
+                                               [HEADS] = BY_HEADS,
+                                               [KEYS] = BY_KEYS,
+                                               [KEY_COLUMN] = BY_KEYS};
+static int (*const table_setters[OPTION_LIMIT])(struct table_options *, const char *) = {
+    [COLUMN] = table_options_add_column,       [KEY_COLUMN] = table_options_set_key_column,
+    [SEPARATOR] = table_options_set_separator, [DECIMAL] = table_options_set_decimal,
+    [HEADER] = table_options_set_header,       [FOOTER] = table_options_set_footer};
 
 static int take_option(enum option option, const char *value, const char *given[],
                        struct job_options *options)
@@ -106,11 +130,14 @@ static int take_option(enum option option, const char *value, const char *given[
     if (cuts[option]) {
         options->cut = cuts[option];
         options->cut_option = name;
-        options->marks = option == SEGMENT_LENGTH ? NULL : value;
+        options->marks = option == SEGMENT_LENGTH || option == KEY_COLUMN ? NULL : value;
     }
     given[option] = value;
     options->flags |= job_flags[option];
-    return 0;
+    if (!table_setters[option])
+        return 0;
+    options->table_option = name;
+    return table_setters[option](&options->table, value);
 }
 
 static bool choose(const char *given[], enum option option, uint32_t *chosen)

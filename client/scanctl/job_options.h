@@ -3,6 +3,7 @@
 #define SCANCTL_JOB_OPTIONS_H
 
 #include "client/scanctl/array.h"
+#include "client/scanctl/table_options.h"
 
 enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS };
 
@@ -15,6 +16,9 @@ struct job_options {
     const char *input, *output, *totals, *init, *socket;
     uint32_t format, out_format; /* enum file_format, of the input and of the output */
     bool verbose;
+
+    struct table_options table;
+    const char *table_option; /* the name of one of those that was given */
 
     bool flattens, has_axis; /* --axis all, and --axis K */
     int32_t axis;            /* negative counts from the end */

@@ -3,6 +3,7 @@
 #define SCANCTL_NUMBER_H
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "common/types.h"
 
@@ -10,8 +11,56 @@
  * written 2.0 or 1e3. What follows `end` must not continue the number: a separator or a NUL will do. */
 int number_parse(const char *text, const char *end, uint32_t type, void *value, scand_error *err);
 
+/* Whether number_parse would take it for a number, of any size, real or complex. */
+bool number_is_spelt(const char *text, const char *end);
+
 /* Whether [text, end) is only digits, after an optional sign. */
 bool number_is_integer(const char *text, const char *end);
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* A number in its commonest form, such as -12 or 3.25, with few enough digits for any of them to fit i64. */
+struct plain_number {
+    uint64_t digits;
+    uint32_t places; /* of the digits, those after the point */
+    bool negative;
+};
+
+/* Returns the end of the one that the text starts with, or NULL. */
+static inline const char *plain_number_lex(const char *text, struct plain_number *number)
+{
+    const char *first = text + (*text == '-'), *at = first;
+    uint64_t digits = 0;
+    for (; is_digit(*at); at++)
+        digits = digits * 10 + (uint64_t)(*at - '0');
+    const char *whole_end = at, *fraction = at;
+    if (*at == '.' && is_digit(at[1]))
+        for (fraction = ++at; is_digit(*at); at++)
+            digits = digits * 10 + (uint64_t)(*at - '0');
+    *number = (struct plain_number){digits, (uint32_t)(at - fraction), first > text};
+    return at > first && (whole_end - first) + (at - fraction) <= 18 ? at : NULL;
+}
+
+/* The powers of ten that a double holds exactly. */
+extern const double exact_powers_of_ten[23];
+
+/* Stores what number_parse would, if that is quickly done, and says whether it did. */
+static inline bool plain_number_store(const struct plain_number *number, uint32_t type, void *value)
+{
+    int64_t digits = (int64_t)number->digits;
+    if (type == SCAND_I64 && !number->places) {
+        memcpy(value, &(int64_t){number->negative ? -digits : digits}, sizeof(int64_t));
+        return true;
+    }
+    if (type != SCAND_F64 || digits >> 53)
+        return false;
+    double magnitude = (double)digits / exact_powers_of_ten[number->places];
+    memcpy(value, &(double){number->negative ? -magnitude : magnitude}, sizeof(double));
+    return true;
+}
 
 /* The exact value of a number of any real type. */
 static inline long double number_value(uint32_t type, const void *number)

@@ -3,6 +3,7 @@
 #include "client/scanctl/number.h"
 
 #include <fenv.h>
+#include <float.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -21,11 +22,6 @@ struct decimal {
     bool too_long; /* for `digits`, which is then meaningless */
     bool is_word;  /* nan or inf */
 };
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 static const char *skip_sign(const char *at, const char *end)
 {
@@ -133,17 +129,23 @@ static enum verdict store_integer(const struct decimal *number, uint32_t type, v
     return PARSED;
 }
 
+const double exact_powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                      1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
 static double nearest_double(const struct decimal *number)
 {
-    static const double exact_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                          1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                          1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     uint64_t places = (uint64_t)llabs(number->exponent);
-    if (number->is_word || number->too_long || number->digits >> 53 || places >= COUNT_OF(exact_powers))
+    if (number->is_word || number->too_long || places >= COUNT_OF(exact_powers_of_ten) || LDBL_MANT_DIG < 64)
         return strtod(number->text, NULL);
-    /* Both operands are exact, so there is one rounding. */
-    double digits = number->negative ? -(double)number->digits : (double)number->digits;
-    return number->exponent < 0 ? digits / exact_powers[places] : digits * exact_powers[places];
+    /* Both operands are exact, so there is one rounding to long double. The second, to double, can go wrong
+     * only from halfway between two doubles. */
+    long double digits = number->digits, power = exact_powers_of_ten[places];
+    long double wide = number->exponent < 0 ? digits / power : digits * power;
+    double nearest = (double)wide;
+    long double opposite = wide + (wide - nearest);
+    if (opposite != nearest && opposite == (double)opposite)
+        return strtod(number->text, NULL);
+    return number->negative ? -nearest : nearest;
 }
 
 /* Of the doubles on either side, the one whose last bit is set. That is never a tie for a narrower type, so
@@ -200,6 +202,12 @@ int number_parse(const char *text, const char *end, uint32_t type, void *value, 
     int shown = (int)min_u64((uint64_t)(end - text), 48);
     return fail(err, SCAND_ERR_INVALID, "'%.*s%s' %s%s", shown, text, text + shown < end ? "..." : "",
                 reasons[verdict], verdict == NOT_A_NUMBER ? "" : scand_type_name(type));
+}
+
+bool number_is_spelt(const char *text, const char *end)
+{
+    struct decimal parts[2];
+    return lex_complex(text, end, parts);
 }
 
 bool number_is_integer(const char *text, const char *end)

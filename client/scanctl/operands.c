@@ -122,7 +122,7 @@ static void give_to_job(struct computation *c)
     job->run_keys = array_for_job(&c->operands[RUN_KEYS]);
     if (job->kind == SCAND_SCAN)
         job->totals = array_for_job(&c->operands[TOTALS]);
-    if (c->options.marks)
+    if (c->marks.name)
         *marks[c->options.cut] = array_for_job(&c->operands[MARKS]);
     if (c->options.cut == BY_OFFSETS)
         job->segment_count = layout_count(&c->marks.layout) - 1;

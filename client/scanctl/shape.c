@@ -7,6 +7,22 @@
 
 /* ---- The axis ---- */
 
+static int ask_about_table(const struct input *input, const char *shape)
+{
+    const struct table *table = &input->table;
+    char names[COLUMN_LIST_MAX];
+    if (!*columns_list(table, names, sizeof names))
+        sprintf(names, "1 to %" PRIu64, table->values_per_row + (table->key_column > 0));
+    return complain(
+        EXIT_FAILED,
+        "%s: it is a table of shape %s; give --axis 0 (down the columns), --axis 1 (along the rows), "
+        "--axis all, or one --column (%s)%s",
+        input->name, shape, names,
+        table->body.separator == ',' ? ". If its commas are decimal commas, give --decimal , and if they "
+                                       "mark thousands, --separator none --decimal ."
+                                     : "");
+}
+
 static int ask_for_axis(const struct input *input)
 {
     char shape[SHAPE_TEXT_MAX], text[ELEMENT_TEXT_MAX];
@@ -20,14 +36,7 @@ static int ask_for_axis(const struct input *input)
                         input->name, input->layout.extents[1] * element->field_count,
                         element_text(element, text), element->field_count, input->layout.extents[1]);
     if (input->format == FORMAT_TEXT)
-        return complain(
-            EXIT_FAILED,
-            "%s: it is a table of shape %s; give --axis 0 (down the columns), --axis 1 (along the "
-            "rows) or --axis all%s",
-            input->name, shape,
-            input->layout.extents[1] == 2 ? ". If it is one column with decimal commas or "
-                                            "thousands marks, write its numbers like 1234.5"
-                                          : "");
+        return ask_about_table(input, shape);
     return complain(EXIT_FAILED, "%s: its shape is %s; give an --axis from 0 to %u, or --axis all",
                     input->name, shape, input->layout.rank - 1);
 }
@@ -50,9 +59,9 @@ int shape_choose_axis(const struct job_options *options, struct input *input, ui
     int rank = (int)max_u64(input->layout.rank, 1);
     if (rank > 1 && needs_a_vector(options))
         return complain(EXIT_FAILED,
-                        "%s: its shape is %s, and %s%s needs one dimension; --axis all flattens it",
+                        "%s: its shape is %s, and %s%s needs one dimension; %s--axis all flattens it",
                         input->name, layout_shape_text(&input->layout, shape), needs_a_vector(options),
-                        options->cut_option);
+                        options->cut_option, input->format == FORMAT_TEXT ? "choose one --column, or " : "");
     if (rank > 1 && !options->has_axis)
         return ask_for_axis(input);
     if (options->axis < -rank || options->axis >= rank)
@@ -92,19 +101,25 @@ static bool match(const struct layout *a, const struct layout *b)
     return layout_same_shape(&squeezed[0], &squeezed[1]);
 }
 
-int shape_fit_marks(const struct job_options *options, const struct input *input, struct input *marks)
+int shape_fit_marks(const struct job_options *options, const struct input *input, uint32_t axis,
+                    struct input *marks)
 {
     if (options->cut == BY_OFFSETS)
         return fit_offsets(marks);
     char shapes[2][SHAPE_TEXT_MAX];
     if (!match(&marks->stored, &input->whole) && !match(&marks->stored, &input->layout))
-        return complain(EXIT_FAILED,
-                        "%s: its shape is %s, but that of %s is %s; %s takes one for each element",
-                        marks->name, layout_shape_text(&marks->stored, shapes[0]), input->name,
-                        layout_shape_text(&input->whole, shapes[1]), options->cut_option);
+        return complain(
+            EXIT_FAILED, "%s: its shape is %s, but that of %s is %s; %s takes one for each element%s",
+            marks->name, layout_shape_text(&marks->stored, shapes[0]), input->name,
+            layout_shape_text(&input->whole, shapes[1]), options->cut_option,
+            marks->format == FORMAT_TEXT && layout_count(&marks->stored) == layout_count(&input->whole) + 1
+                ? "; if its first line is a header, put # and a space before it"
+                : "");
     if (options->flattens)
         input_flatten(marks);
     marks->layout.rank = input->layout.rank;
     memcpy(marks->layout.extents, input->layout.extents, sizeof marks->layout.extents);
+    while (++axis < marks->layout.rank)
+        marks->keys.stride *= marks->layout.extents[axis];
     return 0;
 }

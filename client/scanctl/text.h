@@ -1,35 +1,21 @@
-/* Tables of numbers as text; one row, or one column, is a vector, and a record takes a cell for
- * each field. Reading takes two passes, so that the
- * numbers can go straight to memory of the right size. */
+/* Tables of numbers as text; one row, or one column, is a vector, and a record takes a cell for each field.
+ * Reading takes two passes, so that the numbers can go straight to memory of the right size. */
 #ifndef SCANCTL_TEXT_H
 #define SCANCTL_TEXT_H
 
 #include <stdio.h>
 
-#include "client/scanctl/array.h"
+#include "client/scanctl/table.h"
 
-struct text_options {
-    const struct element *element; /* NULL: i64 if all are integers, otherwise f64 */
-    bool empty_is_nan;             /* otherwise an empty cell is an error */
-    enum file_format format;       /* FORMAT_BY_NAME: as the file's name says */
+/* The first pass; values_parse is the second. The table keeps pointers to the text, which ends at a NUL, and
+ * to the options. Call text_close whether or not this succeeds. */
+int text_measure(struct table *table, const char *text, const struct text_options *options,
+                 struct layout *layout, scand_error *err);
 
-    /* For advice in messages: the command-line options that set those two for this file. */
-    const char *type_option, *empty_option; /* NULL if there is none */
-};
+void text_close(struct table *table);
 
-/* Whether the element is an operator's, and so neither the file's nor the user's to choose. */
-static inline bool text_is_for_operator(const struct text_options *options)
-{
-    return options->element && !options->type_option;
-}
-
-/* Refuses rows of different lengths, a table whose first row is not all numbers, and ambiguous points. */
-int text_measure(const char *text, const struct text_options *options, struct layout *layout,
-                 scand_error *err);
-
-/* Takes the same text and options as text_measure did, and stores its cells as such elements, row by row. */
-int text_parse(const char *text, const struct text_options *options, const struct element *element,
-               void *data, scand_error *err);
+/* Says on standard error how the table was understood. */
+void text_report(const struct table *table, const char *name);
 
 /* One element, as on a command line: its fields, with commas between them. */
 int text_parse_element(const char *text, const struct element *element, void *value, scand_error *err);

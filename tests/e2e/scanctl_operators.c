@@ -36,7 +36,7 @@ TEST(scanctl_cuts_records_into_every_form_of_segment)
     CHECK_PRINTS("echo 0 0 1 0 >h; " PAIRS
                  "$SCAN --op-file least.c --heads h --exclusive --init 9,9 --totals -",
                  "9,9 0,1 9,9 2,2 0,1 2,2");
-    CHECK_PRINTS("echo 7 8 8 7 >k; " PAIRS "$REDUCE --op-file least.c --keys k", "7,0,1 8,1,2 7,3,2");
+    CHECK_PRINTS("echo 7 8 8 6 >k; " PAIRS "$REDUCE --op-file least.c --keys k", "7,0,1 8,1,2 6,3,2");
     CHECK_PRINTS("echo 0 0 4 >o; " PAIRS "$REDUCE --op-file least.c --offsets o",
                  "2147483647,2147483647 0,1");
     CHECK_PRINTS("echo 2 6 1 3 | $REDUCE --op-file mean_variance.c --segment-length 2 --init 0,0,0",

@@ -33,12 +33,12 @@ static void check_file(const char *name, const int64_t *want, size_t count)
 TEST(scanctl_cuts_segments_in_four_ways)
 {
     use_shared_daemon();
-    CHECK_PRINTS("echo 0 2 2 5 >o; echo 0 0 1 0 0 >h; echo 7 7 -3 -3 7 >k", "");
+    CHECK_PRINTS("echo 0 2 2 5 >o; echo 0 0 1 0 0 >h; echo 7 7 -3 -3 8 >k", "");
     CHECK_PRINTS("seq 5 | $SCAN --segment-length 2 --totals -", "1 3 3 7 5 3 7 5");
     CHECK_PRINTS("seq 5 | $SCAN --offsets o --exclusive --totals -", "0 1 0 3 7 3 0 12");
     CHECK_PRINTS("seq 5 | $SCAN --heads h --reverse --totals -", "3 2 12 9 5 3 12");
     CHECK_PRINTS("seq 5 | $SCAN --keys k --init 10 --totals -", "11 13 13 17 15 13 17 15");
-    CHECK_PRINTS("seq 5 | $REDUCE --keys k", "7,3 -3,7 7,5");
+    CHECK_PRINTS("seq 5 | $REDUCE --keys k", "7,3 -3,7 8,5");
 }
 
 TEST(scanctl_reduces_segments_into_any_format)
@@ -47,7 +47,7 @@ TEST(scanctl_reduces_segments_into_any_format)
     CHECK_PRINTS("seq 5 >v; $REDUCE v --segment-length 18446744073709551615", "15");
     CHECK_PRINTS("echo 0 2 2 5 | $REDUCE v --offsets - --op max --init 0", "2 0 5");
     CHECK_PRINTS("echo 1 0 0 1 1 | $REDUCE v --heads - --op argmax", "2 0 0");
-    CHECK_PRINTS("echo .5 .5 .5 nan nan >k; $REDUCE v --keys k", "0.5,6 nan,9");
+    CHECK_PRINTS("echo .5 .5 .5 nan nan >k; $REDUCE v --keys k", ".5,6 nan,9");
     CHECK_PRINTS("$REDUCE v --keys k -o r.npy; grep -ao '(.*)' r.npy; $SCAN r.npy", "(2,) 6 15");
     CHECK_PRINTS("$REDUCE v --segment-length 9 -o r.npy; grep -ao '(.*)' r.npy", "(1,)");
     CHECK_PRINTS("$REDUCE v --keys k -o r.bin; $SCAN r.bin --type i64", "6 15");
@@ -98,7 +98,8 @@ TEST(scanctl_finds_room_for_any_number_of_runs)
     write_npy("v.npy", "<i8", false, "(200000,)", values, sizeof values);
     write_npy("k.npy", "|u1", false, "(200000,)", keys, sizeof keys);
     command_write_file("want", lines, length);
-    CHECK_PRINTS("$SCAN v.npy --keys k.npy -o s.bin --totals t.bin; $REDUCE v.npy --keys k.npy | cmp - want",
+    CHECK_PRINTS("$SCAN v.npy --keys k.npy -o s.bin --totals t.bin 2>notes; $REDUCE v.npy --keys k.npy "
+                 "2>notes | cmp - want",
                  "");
     check_file("s.bin", scanned, COUNT);
     check_file("t.bin", totals, runs);
@@ -222,9 +223,10 @@ TEST(scanctl_refuses_bad_offsets_heads_and_keys_naming_the_file)
     CHECK_REFUSES("seq 3 >v; $SCAN v --heads absent", 1, "absent: cannot open");
     CHECK_REFUSES("$SCAN v --offsets f.npy", 1, "f.npy: it holds f64; save offsets as integers");
     CHECK_REFUSES(": >o; $SCAN v --offsets o", 1, "o: it is empty");
-    CHECK_REFUSES("echo 0 1.5 3 >o; $SCAN v --offsets o", 1, "o: line 1: '1.5' is not a whole number");
-    CHECK_REFUSES("echo 1,,2 >k; $SCAN v --keys k --skip-nan", 1, "k: line 1: cell 2 is empty");
-    CHECK_REFUSES("echo a a b >k; $SCAN v --keys k", 1, "k: line 1: 'a' is not a number");
+    CHECK_REFUSES("echo 0 1.5 3 >o; $SCAN v --offsets o", 1,
+                  "o: line 1, column 2: '1.5' is not a whole number");
+    CHECK_REFUSES("echo 1,,2 >k; $SCAN v --keys k --skip-nan", 1, "k: line 1, column 2: the key is empty");
+    CHECK_REFUSES("echo a a b >k; $SCAN v --heads k", 1, "k: line 1, column 1: 'a' is not a number");
     CHECK_REFUSES("echo 12 >h.bin; $SCAN v --type u8 --heads h.bin", 1, "give --segments-type");
     CHECK_REFUSES("echo old >out; echo 0 2 1 3 >o; $SCAN v --offsets o -o out --totals -", 1, "o: offsets");
     CHECK_REFUSES("echo 0 2 >o; $SCAN v --offsets o -o out --totals -", 1,

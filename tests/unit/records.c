@@ -82,14 +82,14 @@ TEST(a_table_s_cells_are_read_in_their_fields_types)
     REQUIRE(load("a", BYTES("\n")) == 0 && has_items(want, 0));
 
     static const char *const refused[][2] = {
-        {"1,2\n32768,2", "line 2, field id: '32768' does not fit i16"},
+        {"1,2\n32768,2", "line 2, column 1, field id: '32768' does not fit i16"},
         {"0.5,2", "field id: '0.5' is not a whole number"},
         {"1,1e999", "field value: '1e999' does not fit f64"},
         {"\n1,2,3", "line 2 has 3 cells, but the operator takes {id, value}"},
         {"1\n2\n", "line 1 has 1 cell, but"},
         {"1,2\n3\n", "line 2 has 1 cell, but line 1 has 2"},
-        {"1,2\n3,\n", "line 2: cell 2 is empty"},
-        {"1;1.200", "may mark thousands"},
+        {"1,2\n3,\n", "line 2, column 2, field value: the cell is empty"},
+        {"1;1.200", "may mark decimals or thousands"},
     };
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         load("a", refused[i][0], strlen(refused[i][0]));

@@ -1,0 +1,231 @@
+/* The first pass over the rows of data: it counts them, checks their widths, and gathers what each column
+ * shows of how its numbers are written. */
+#include "client/scanctl/notation.h"
+#include "client/scanctl/table.h"
+#include "common/error.h"
+#include "common/util.h"
+
+struct row_note {
+    uint64_t line;
+    struct row_width width;
+};
+
+struct survey {
+    struct row_note model, first, narrowest, widest; /* the model is the header, or else the first row */
+    uint64_t first_gap;                              /* the leftmost column in which a value is missing */
+    uint64_t hashed_rows, hashed_line;               /* those that start with #, and the first of them */
+};
+
+/* ---- Refusals ---- */
+
+static bool is_first_row(const struct table *table, uint64_t line)
+{
+    struct cells first = table->body;
+    return cells_next_row(&first) && first.line == line;
+}
+
+static bool is_near_the_end(struct cells cells)
+{
+    enum { FOOTER_ROWS = 3 };
+    unsigned after = 0;
+    while (after < FOOTER_ROWS && cells_next_row(&cells))
+        after++;
+    return after < FOOTER_ROWS;
+}
+
+static bool is_text_below(struct cells cells)
+{
+    uint64_t column = cells.column;
+    struct cell below = cells_next_row(&cells) ? cells_at(cells, column) : (struct cell){0};
+    return cell_size(&below) && !notation_weigh(&below);
+}
+
+/* For a cell that is no number. */
+static const char *advice_on_cell(struct table *table, const struct cells *cells)
+{
+    const struct cell *cell = &cells->cell;
+    struct cell name = cells_at(table->header, cells->column);
+    bool is_first = is_first_row(table, cells->line);
+    if (cell_equals(cell, &name))
+        return "; remove this second header";
+    if (is_first && table->options->table && !table->told->column_count && table->column_count > 1 &&
+        (table_has_header(table) || is_text_below(*cells))) {
+        columns_list(table, table->postscript, sizeof table->postscript);
+        return table_has_header(table) ? "; choose a column with --column: "
+                                       : "; choose a column with --column";
+    }
+    if (is_first && table->options->table)
+        return "; correct it, or if this line is not data, give --header with the last line above the data";
+    if (is_digit(cell->end[-1]) && strcspn(cell->start, ",; \t\r\n") < cell_size(cell))
+        return table_advice(table, "; correct it, or see --separator and --decimal");
+    if (notation_is_attempt(cell))
+        return "; write the number alone, like -1234.5";
+    return is_near_the_end(*cells)
+               ? table_advice(table, "; correct it, or leave out the last rows with --footer")
+               : "; correct it, or put # and a space before the line";
+}
+
+static int refuse_cell(struct table *table, const struct cells *cells, scand_error *err)
+{
+    char place[PLACE_TEXT_MAX];
+    return fail(err, SCAND_ERR_INVALID, "%s: '%.*s' is not a number%s", table_place(table, cells, place),
+                CELL_SHOWN(&cells->cell), advice_on_cell(table, cells));
+}
+
+static int refuse_width(const struct table *table, struct row_note row, struct row_note other,
+                        bool may_be_footer, scand_error *err)
+{
+    const char *advice = "";
+    if (table->body.separator == ',' && min_u64(row.width.all, other.width.all) == 1 && !may_be_footer)
+        advice =
+            ", or if the commas are part of the numbers, give --decimal , or --separator none --decimal .";
+    else if (row.width.all > other.width.all)
+        advice = ", and quote any cell that holds the separator";
+    else if (may_be_footer)
+        advice = ", or leave out the last rows with --footer";
+    return fail(err, SCAND_ERR_INVALID,
+                "line %" PRIu64 " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64
+                "; give every row as many%s",
+                row.line, row.width.all, row.width.all == 1 ? "" : "s", other.line, other.width.all,
+                table_advice(table, advice));
+}
+
+/* ---- Rows ---- */
+
+/* For any but a plain number. */
+static int weigh_unusual(struct table *table, struct survey *survey, const struct cells *cells,
+                         scand_error *err)
+{
+    const struct cell *cell = &cells->cell;
+    unsigned evidence = cell_size(cell) ? notation_weigh(cell) : 0;
+    table->columns[cells->column - 1].evidence |= (uint8_t)evidence;
+    if (evidence && !table->told->has_separator && !table->told->decimal && dialect_may_cut(cells))
+        return fail(
+            err, SCAND_ERR_INVALID, "line %" PRIu64 ": '%.*s' may be two numbers, but other lines have one%s",
+            cells->line, CELL_SHOWN(cell),
+            table_advice(table, "; if it is one, give --decimal , or --decimal . for the decimal mark"));
+    if (evidence)
+        return 0;
+    survey->first_gap = min_u64(survey->first_gap, cells->column);
+    return notation_is_missing(cell) ? 0 : refuse_cell(table, cells, err);
+}
+
+/* Rows may differ in the separators at their ends, unless columns were chosen: one cell too many has then
+ * more likely pushed the others out of their places. */
+static int check_width(const struct table *table, struct survey *survey, const struct cells *cells,
+                       struct row_note row, bool has_number, scand_error *err)
+{
+    const struct row_note *model = &survey->model, *first = &survey->first;
+    if (!first->line)
+        survey->first = survey->narrowest = row;
+    if (row.width.all < survey->narrowest.width.all)
+        survey->narrowest = row;
+    if (row.width.filled > survey->widest.width.filled)
+        survey->widest = row;
+    if (row.width.all != model->width.all &&
+        (row.width.all < model->width.filled || row.width.filled > model->width.filled))
+        return refuse_width(table, row, *model, !has_number && is_near_the_end(*cells), err);
+    if (row.width.all != first->width.all && table->told->column_count)
+        return refuse_width(table, row, *first, false, err);
+    return 0;
+}
+
+static int survey_row(struct table *table, struct survey *survey, struct cells *cells, scand_error *err)
+{
+    uint64_t filled = 0;
+    bool has_number = false;
+    if (*cells->at == '#' && !starts_with_sheet_error(cells->at) && !survey->hashed_rows++)
+        survey->hashed_line = cells->line;
+    while (cells_next(cells)) {
+        filled = cell_size(&cells->cell) ? cells->column : filled;
+        has_number |= cells->cell.is_plain;
+        if (cells->column > table->column_count || table->options->keys.are_text)
+            continue;
+        struct column *column = &table->columns[cells->column - 1];
+        if (column->place && cells->cell.is_plain)
+            column->evidence |= (uint8_t)notation_weigh(&cells->cell);
+        else if (column->place && weigh_unusual(table, survey, cells, err) < 0)
+            return SCAND_ERR_INVALID;
+    }
+    if (filled == survey->first.width.filled && cells->column == survey->first.width.all)
+        return 0;
+    return check_width(table, survey, cells, (struct row_note){cells->line, {cells->column, filled}},
+                       has_number, err);
+}
+
+/* ---- Conclusions ---- */
+
+static void count_values(struct table *table, const struct survey *survey)
+{
+    uint64_t filled = max_u64(max_u64(survey->widest.width.filled, survey->model.width.filled), 1);
+    table->values_per_row = table->told->column_count;
+    table->has_missing = survey->first_gap != UINT64_MAX;
+    if (table->told->column_count)
+        return;
+    /* Separators at the end of every row make no column. */
+    for (uint64_t i = 0; i < table->column_count; i++) {
+        table->columns[i].place = i < filled ? table->columns[i].place : 0;
+        table->values_per_row += table->columns[i].place > 0;
+    }
+    table->has_missing = survey->first_gap <= filled;
+}
+
+static void settle_notation(struct table *table)
+{
+    uint8_t shared = 0; /* a single row is a list, whose numbers vouch for each other */
+    for (uint64_t i = 0; table->rows == 1 && i < table->column_count; i++)
+        shared |= table->columns[i].evidence;
+    table->is_whole = true;
+    for (struct column *column = table->columns; column < table->columns + table->column_count; column++) {
+        unsigned evidence =
+            column->evidence | (column->evidence & (PROVES_POINT | PROVES_COMMA) ? 0 : shared);
+        column->decimal = table->told->decimal;
+        if (!column->decimal)
+            column->decimal = notation_decimal(evidence, table->body.separator);
+        table->is_whole &= notation_is_whole(column->evidence, column->decimal);
+    }
+}
+
+static int conclude(struct table *table, const struct survey *survey, scand_error *err)
+{
+    if (survey->narrowest.width.all < survey->widest.width.filled)
+        return refuse_width(table, survey->narrowest, survey->widest, false, err);
+    if (survey->hashed_rows && survey->hashed_rows < table->rows)
+        return fail(err, SCAND_ERR_INVALID,
+                    "line %" PRIu64
+                    " may be a comment or a row; put a space after its # to make it a comment, or "
+                    "quote its first cell",
+                    survey->hashed_line);
+    for (uint64_t i = survey->narrowest.width.all;
+         table->rows && table->told->column_count && i < table->column_count; i++)
+        if (table->columns[i].place)
+            return refuse_width(table, survey->narrowest, survey->model, false, err);
+    if (table->rows && table->key_column > survey->narrowest.width.all)
+        return refuse_width(table, survey->narrowest, survey->model, false, err);
+    count_values(table, survey);
+    if (table->rows && !table->values_per_row)
+        return fail(err, SCAND_ERR_INVALID, "it has no column but that of the keys; see --separator");
+    settle_notation(table);
+    return 0;
+}
+
+int body_measure(struct table *table, scand_error *err)
+{
+    struct cells cells = table->body, model = table->header;
+    if (!table->column_count)
+        return table->is_whole = true, 0;
+    if (!table_has_header(table))
+        model = cells, cells_next_row(&model);
+    struct survey survey = {.model = {model.line, cells_width(model)}, .first_gap = UINT64_MAX};
+    const char *last = NULL;
+    uint64_t last_line = 0;
+    for (uint64_t limit = footer_start(table); table->rows < limit && cells_next_row(&cells); table->rows++) {
+        last = cells.at, last_line = cells.line;
+        table->blank_lines += table->rows ? cells.blank_lines : 0;
+        if (survey_row(table, &survey, &cells, err) < 0)
+            return SCAND_ERR_INVALID;
+    }
+    if (conclude(table, &survey, err) < 0)
+        return SCAND_ERR_INVALID;
+    return last ? footer_check(table, cells_row_at(last, last_line, cells.separator), err) : 0;
+}

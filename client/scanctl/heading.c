@@ -1,0 +1,330 @@
+/* Where the data starts, and which row above it is the header. A row is passed over as a title only if it
+ * cannot be data, however badly typed: in doubt it stays data, and its error then names --header. */
+#include "client/scanctl/notation.h"
+#include "client/scanctl/table.h"
+#include "common/error.h"
+#include "common/util.h"
+
+/* The --column options, and then the --key-column. NULL past the last. */
+static const char *typed_column(const struct table *table, uint32_t i)
+{
+    const struct table_options *told = table->told;
+    return i < told->column_count ? told->columns[i] : i == told->column_count ? told->key_column : NULL;
+}
+
+/* How many columns were chosen by name; if `row` is not NULL, how many of those it has. */
+static uint32_t count_names(const struct table *table, const struct cells *row)
+{
+    uint32_t count = 0;
+    const char *typed;
+    for (uint32_t i = 0; (typed = typed_column(table, i)); i++)
+        count += !column_number(table, typed) && (!row || column_named(*row, typed, 0));
+    return count;
+}
+
+/* ---- What a row looks like ---- */
+
+/* The columns that values will be taken from. */
+struct wanted {
+    uint64_t columns[CHOSEN_COLUMNS_MAX], key;
+    uint32_t count; /* 0: all but the key's */
+};
+
+static uint64_t place_of(const struct table *table, const struct cells *header, const char *typed)
+{
+    uint64_t number = column_number(table, typed);
+    return number || !header ? number : column_named(*header, typed, 0);
+}
+
+static struct wanted wanted_under(const struct table *table, const struct cells *header)
+{
+    const struct table_options *told = table->told;
+    struct wanted wanted = {.key = told->key_column ? place_of(table, header, told->key_column) : 0};
+    for (uint32_t i = 0; i < told->column_count; i++)
+        if ((wanted.columns[wanted.count] = place_of(table, header, told->columns[i])))
+            wanted.count++;
+    return wanted;
+}
+
+static bool is_wanted(const struct wanted *wanted, uint64_t column)
+{
+    for (uint32_t i = 0; i < wanted->count; i++)
+        if (wanted->columns[i] == column)
+            return true;
+    return !wanted->count && column != wanted->key;
+}
+
+struct look {
+    struct row_width width;
+    bool has_attempt;                     /* in any column */
+    bool has_number, has_value, has_word; /* in the wanted ones; an attempt counts as a value */
+};
+
+static struct look look_at(struct cells row, const struct wanted *wanted)
+{
+    struct look look = {0};
+    while (cells_next(&row)) {
+        if (!cell_size(&row.cell))
+            continue;
+        bool is_number = notation_weigh(&row.cell), is_attempt = is_number || notation_is_attempt(&row.cell);
+        look.width.filled = row.column;
+        look.has_attempt |= is_attempt;
+        if (is_wanted(wanted, row.column))
+            look.has_number |= is_number, look.has_value |= is_attempt, look.has_word |= !is_attempt;
+    }
+    look.width.all = row.column;
+    return look;
+}
+
+/* ---- Settling it ---- */
+
+static void start_body_at(struct table *table, uint64_t line)
+{
+    table->body = table->dialect.start;
+    for (struct cells row = table->body; cells_next_row(&row) && row.line < line; table->body = row)
+        table->titles += row.line != table->header.line;
+}
+
+static void take_header(struct table *table, const struct cells *row)
+{
+    table->header = *row;
+    start_body_at(table, row->line + 1);
+}
+
+/* Sorting a file moves its header down among the data, and what is above must not then be lost. */
+static int take_header_if_on_top(struct table *table, const struct cells *header, scand_error *err)
+{
+    struct wanted wanted = wanted_under(table, header);
+    uint64_t data_line = 0, width = cells_width(*header).filled;
+    for (struct cells row = table->dialect.start; cells_next_row(&row);) {
+        if (row.blank_lines)
+            data_line = 0;
+        if (row.line == header->line)
+            break;
+        struct look look = look_at(row, &wanted);
+        if (!data_line && look.has_value && look.width.all >= width)
+            data_line = row.line;
+    }
+    if (data_line)
+        return fail(err, SCAND_ERR_INVALID,
+                    "line %" PRIu64 " looks like data, but the header is below it, on line %" PRIu64
+                    "; move the header to the top, or put # and a space before what is no data%s",
+                    data_line, header->line, table_advice(table, ", or give --header with its line"));
+    take_header(table, header);
+    return 0;
+}
+
+static int take_told_header(struct table *table, scand_error *err)
+{
+    struct cells row = table->dialect.start;
+    while (cells_next_row(&row) && row.line <= table->told->header) {
+        if (row.line == table->told->header) {
+            take_header(table, &row);
+            return 0;
+        }
+    }
+    return fail(err, SCAND_ERR_INVALID,
+                "--header: no row starts on line %" PRIu64 "; lines count from 1, blank ones too",
+                table->told->header);
+}
+
+/* The row that has most of the names that were asked for. A title may have one too, so of equals it is the
+ * last above the data. Its line is 0 if none has any. */
+static struct cells row_with_names(const struct table *table)
+{
+    struct cells best = {0};
+    struct wanted wanted;
+    uint32_t most = 0;
+    for (struct cells row = table->dialect.start; cells_next_row(&row);) {
+        uint32_t names = count_names(table, &row);
+        bool is_data = most && names <= most && look_at(row, &wanted).has_number;
+        if (is_data && cells_width(best).all >= table->dialect.width)
+            break;
+        if (!is_data && names && names >= most) {
+            best = row, most = names;
+            wanted = wanted_under(table, &best);
+        }
+    }
+    return best;
+}
+
+/* The first row that is surely data, or else the first with a number, or else the second. */
+static struct cells sure_row(const struct table *table, const struct wanted *wanted)
+{
+    enum { PATIENCE = 200 };
+    struct cells likely = {0}, second = {0}, row = table->dialect.start;
+    for (unsigned count = 1; count <= PATIENCE && cells_next_row(&row); count++) {
+        struct look look = look_at(row, wanted);
+        bool has_room = look.has_number && look.width.all >= table->dialect.width;
+        if (has_room && !look.has_word)
+            return row;
+        if (has_room && !likely.line)
+            likely = row;
+        if (count == 2)
+            second = row;
+    }
+    return likely.line ? likely : second;
+}
+
+static bool share_a_cell(struct cells a, struct cells b)
+{
+    while (cells_next(&a) && cells_next(&b))
+        if (cell_size(&a.cell) && cell_equals(&a.cell, &b.cell))
+            return true;
+    return false;
+}
+
+/* Above `data`, the first row of names in the last paragraph that has one: a second may be mistyped data. */
+static struct cells guess_header(const struct table *table, const struct cells *data,
+                                 const struct wanted *wanted)
+{
+    struct cells header = {0};
+    struct row_width width = cells_width(*data);
+    bool is_open = true;
+    for (struct cells row = table->dialect.start; cells_next_row(&row) && row.line < data->line;) {
+        struct look look = look_at(row, wanted);
+        is_open |= row.blank_lines > 0;
+        if (is_open && look.has_word && !look.has_attempt && look.width.filled >= width.filled &&
+            look.width.filled <= width.all && !share_a_cell(row, *data))
+            header = row, is_open = false;
+    }
+    return header;
+}
+
+/* In a table without a header. */
+static bool is_title(struct cells row, struct row_width width, const struct wanted *wanted)
+{
+    struct look look = look_at(row, wanted);
+    bool is_misfit = look.width.all < width.filled || look.width.filled > width.all;
+    bool stands_apart = cells_next_row(&row) && row.blank_lines;
+    if (!look.has_attempt)
+        return is_misfit || stands_apart;
+    return is_misfit && stands_apart && (look.has_word || !look.has_value);
+}
+
+static void pass_titles(struct table *table, const struct cells *data, const struct wanted *wanted)
+{
+    struct row_width width = cells_width(*data);
+    struct cells row = table->dialect.start;
+    while (cells_next_row(&row) && row.line < data->line && is_title(row, width, wanted))
+        continue;
+    start_body_at(table, row.line);
+}
+
+/* NumPy and others write the names as a comment above the data. */
+static void take_comment_as_header(struct table *table)
+{
+    struct cells row = table->body;
+    if (!cells_next_row(&row) || !row.comment)
+        return;
+    struct cells header = cells_row_at(row.comment, row.comment_line, row.separator);
+    if (count_names(table, &header) && cells_width(header).filled == cells_width(row).filled)
+        table->header = header;
+}
+
+/* ---- Headers that look like data ---- */
+
+static bool is_year(const struct cell *cell)
+{
+    return cell->is_plain && cell_size(cell) == 4 && !cell->plain.places && cell->plain.digits >= 1900 &&
+           cell->plain.digits <= 2100;
+}
+
+/* As in "id,7" over "1,5", "land,2023,2024" over "Peru,5,6", and pandas' ",0,1" over "0,5,6". */
+static bool may_be_names(struct cells first, struct cells second)
+{
+    bool all_years = true, years_below = true, counts_up = true;
+    uint64_t width = cells_width(first).filled;
+    while (first.column < width && cells_next(&first) && cells_next(&second)) {
+        const struct cell *cell = &first.cell;
+        bool is_word = cell_size(cell) && !notation_is_attempt(cell);
+        if (is_word && notation_weigh(&second.cell))
+            return true;
+        all_years &= first.column == 1 ? is_word || !cell_size(cell) : is_word || is_year(cell);
+        years_below &= !is_year(cell) || is_year(&second.cell);
+        counts_up &= first.column == 1 ? !cell_size(cell) && cell_size(&second.cell)
+                                       : cell->is_plain && cell->plain.digits == first.column - 2;
+    }
+    return (all_years && !years_below) || (counts_up && first.column > 1);
+}
+
+static int check_first_row(const struct table *table, const struct wanted *wanted, scand_error *err)
+{
+    struct cells first = table->body;
+    if (!cells_next_row(&first))
+        return 0;
+    struct cells second = first;
+    if (look_at(first, wanted).has_word || !cells_next_row(&second) || !may_be_names(first, second))
+        return 0;
+    return fail(err, SCAND_ERR_INVALID,
+                "line %" PRIu64 " may be a header, though it has numbers; if it is, give --header %" PRIu64
+                ", and if it is data, --header none",
+                first.line, first.line);
+}
+
+/* The first column of "Menge" over "1,5" is hardly what anyone wants. */
+static int check_lone_name(const struct table *table, const struct cells *data, const struct wanted *wanted,
+                           scand_error *err)
+{
+    struct cells whole = *data;
+    whole.separator = 0;
+    struct cell line = cells_at(whole, 1);
+    if (!table->titles || data->blank_lines || data->separator != ',' || table->told->has_separator ||
+        wanted->count != 1 || wanted->columns[0] != 1 || !notation_weigh(&line))
+        return 0;
+    return fail(err, SCAND_ERR_INVALID,
+                "line %" PRIu64
+                ": '%.*s' may be one number; if so give --decimal , and if not, --separator ,",
+                data->line, CELL_SHOWN(&line));
+}
+
+static int guess(struct table *table, scand_error *err)
+{
+    struct wanted wanted = wanted_under(table, NULL);
+    struct cells data = sure_row(table, &wanted);
+    if (!data.line)
+        return 0;
+    struct cells header = table->told->has_header ? (struct cells){0} : guess_header(table, &data, &wanted);
+    if (header.line)
+        return take_header_if_on_top(table, &header, err);
+    pass_titles(table, &data, &wanted);
+    if (table->told->has_header || !table->options->table)
+        return 0;
+    if (count_names(table, NULL)) {
+        take_comment_as_header(table);
+        return 0;
+    }
+    return check_first_row(table, &wanted, err) < 0 ? SCAND_ERR_INVALID
+                                                    : check_lone_name(table, &data, &wanted, err);
+}
+
+/* Any word may be a key, so only their count can show a header, and only if there is reason to expect one. */
+static void find_header_of_keys(struct table *table)
+{
+    const struct wanted_keys *keys = &table->options->keys;
+    struct cells rows = table->body, top[2] = {0};
+    uint64_t count = 0;
+    for (; cells_next_row(&rows); count++)
+        if (count < COUNT_OF(top))
+            top[count] = rows;
+    if (!keys->is_vector || count != keys->count + 1)
+        return;
+    struct cell name = cells_at(top[0], 1), key = count > 1 ? cells_at(top[1], 1) : name;
+    if (!notation_is_attempt(&name) && (keys->may_have_header || notation_weigh(&key)))
+        take_header(table, &top[0]);
+}
+
+int heading_find(struct table *table, scand_error *err)
+{
+    table->body = table->dialect.start;
+    if (table->options->keys.are_text) {
+        find_header_of_keys(table);
+        return 0;
+    }
+    if (table->told->header)
+        return take_told_header(table, err);
+    struct cells header = {0};
+    if (!table->told->has_header && count_names(table, NULL))
+        header = row_with_names(table);
+    return header.line ? take_header_if_on_top(table, &header, err) : guess(table, err);
+}

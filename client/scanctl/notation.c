@@ -1,0 +1,119 @@
+#include "client/scanctl/notation.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "common/util.h"
+
+/* The size of whichever of the words [at, end) starts with, or 0. */
+static size_t starts_with(const char *at, const char *end, const char *const words[])
+{
+    for (; *words; words++)
+        if (*at == **words && (size_t)(end - at) >= strlen(*words) && memcmp(at, *words, strlen(*words)) == 0)
+            return strlen(*words);
+    return 0;
+}
+
+/* Copies the digits before the decimal mark, and moves *from past them. The marks between them must be all
+ * alike and in their places: 1,234,567, or India's 12,34,567. NULL if they are not. */
+static char *copy_whole_part(const char **from, const char *end, char decimal, char *to)
+{
+    static const char *const marks[] = {",", ".", " ", "'", "\u00a0", "\u202f", "\u2009", "\u2019", NULL};
+    const char *at = *from, *mark = NULL;
+    for (size_t size;; mark = at, at += size) {
+        const char *group = at;
+        while (at < end && is_digit(*at))
+            *to++ = *at++;
+        size = at < end && *at != decimal ? starts_with(at, end, marks) : 0;
+        if (!size) {
+            *from = at;
+            return !mark || at - group == 3 ? to : NULL;
+        }
+        bool fits = mark ? memcmp(mark, at, size) == 0 && (at - group == 3 || (at - group == 2 && *at == ','))
+                         : at > group && at - group <= 3 && *group != '0';
+        if (!fits)
+            return NULL;
+    }
+}
+
+struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NOTATION_MAX])
+{
+    static const char *const minuses[] = {"-", "\u2212", "\u2013", NULL};
+    const struct cell no_number = {.start = cell->start, .end = cell->start};
+    const char *at = cell->start, *end = cell->end;
+    if (cell_size(cell) >= NOTATION_MAX)
+        return decimal == '.' || !memchr(at, '.', cell_size(cell)) ? *cell : no_number;
+    size_t sign = starts_with(at, end, minuses);
+    *room = '-';
+    at += sign ? sign : at < end && *at == '+' && at[1] != '-' && at[1] != '+';
+    char *to = copy_whole_part(&at, end, decimal, room + (sign > 0));
+    if (!to)
+        return no_number;
+    for (; at < end; at++) {
+        if (*at == '.' && decimal != '.')
+            return no_number;
+        size_t minus = *at & 0x80 ? starts_with(at, end, minuses) : 0;
+        *to++ = (char)(minus ? '-' : *at == decimal ? '.' : *at);
+        at += minus ? minus - 1 : 0;
+    }
+    *to = 0;
+    struct cell number = {.start = room, .end = to};
+    number.is_plain = plain_number_lex(room, &number.plain) == to;
+    return number;
+}
+
+/* What the cell shows if that is the decimal mark; 0 if it is then not a number. */
+static unsigned weigh_as(const struct cell *cell, char decimal)
+{
+    char room[NOTATION_MAX];
+    struct cell number = notation_rewrite(cell, decimal, room);
+    if (number.is_plain || number_is_integer(number.start, number.end))
+        return SEEN_NUMBER;
+    return number_is_spelt(number.start, number.end) ? SEEN_NUMBER | SEEN_FLOAT : 0;
+}
+
+unsigned notation_weigh_any(const struct cell *cell)
+{
+    unsigned marks = 0;
+    for (const char *at = cell->start; at < cell->end; at++)
+        marks |= *at == '.' ? SEEN_POINT : *at == ',' ? SEEN_COMMA : 0;
+    unsigned point = weigh_as(cell, '.'), comma = marks ? weigh_as(cell, ',') : point;
+    if (!point && !comma)
+        return 0;
+    return marks | point | comma | (!comma ? PROVES_POINT : !point ? PROVES_COMMA : 0);
+}
+
+/* Spreadsheets save with semicolons where the decimal mark is a comma, so there 1.200 may be twelve hundred.
+ * Anywhere else only proof makes it that. */
+char notation_decimal(unsigned evidence, char separator)
+{
+    if (evidence & (PROVES_POINT | PROVES_COMMA))
+        return evidence & PROVES_POINT ? '.' : ',';
+    return evidence & SEEN_COMMA || (evidence & SEEN_POINT && separator == ';') ? 0 : '.';
+}
+
+bool notation_is_missing(const struct cell *cell)
+{
+    static const char *const words[] = {"", "NA", "N/A", "#N/A", "#NV", "<NA>", "null", "None", "\\N", NULL};
+    return cell_is_one_of(cell, words);
+}
+
+bool notation_is_attempt(const struct cell *cell)
+{
+    if (!cell_size(cell))
+        return false;
+    if (notation_weigh(cell) || notation_is_missing(cell) || starts_with_sheet_error(cell->start))
+        return true;
+    /* Before a name's first digit comes a letter, and not one that is typed for a 0 or a 1. */
+    static const char *const signs[] = {"\u2212", "\u2013", "\u20ac", "\u00a3", "\u00a5", "\u2248", NULL};
+    for (const char *at = cell->start; at < cell->end; at++) {
+        size_t sign = starts_with(at, cell->end, signs);
+        if (is_digit(*at) || strncmp(at, "\uff10", 2) == 0) /* full-width digits start alike */
+            return true;
+        if (sign)
+            at += sign - 1;
+        else if (*at & 0x80 || *at == '_' || (isalpha((unsigned char)*at) && !strchr("Ol", *at)))
+            return false;
+    }
+    return strspn(cell->start, "-?.") >= cell_size(cell);
+}

@@ -1,0 +1,54 @@
+/* Numbers as people write them: with a decimal point or comma, marks between thousands, or a typographic
+ * minus. 1,234 can be read in two ways, so each cell gives evidence, and its column is read as that proves.
+ */
+#ifndef SCANCTL_NOTATION_H
+#define SCANCTL_NOTATION_H
+
+#include "client/scanctl/cells.h"
+
+/* What a cell shows, and a column, for which those of its cells are or-ed. */
+enum evidence {
+    SEEN_NUMBER = 1 << 0,
+    SEEN_POINT = 1 << 1,
+    SEEN_COMMA = 1 << 2,
+    SEEN_FLOAT = 1 << 3,   /* an exponent, nan or inf: no integer, whatever the marks mean */
+    PROVES_POINT = 1 << 4, /* it is a number only if the decimal mark is a point */
+    PROVES_COMMA = 1 << 5,
+};
+
+/* 0 if the cell is not a number. */
+unsigned notation_weigh_any(const struct cell *cell);
+
+static inline unsigned notation_weigh(const struct cell *cell)
+{
+    if (!cell->is_plain)
+        return notation_weigh_any(cell);
+    if (!cell->plain.places)
+        return SEEN_NUMBER;
+    const char *first = cell->start + cell->plain.negative;
+    bool may_be_thousands = cell->plain.places == 3 && cell->end - first <= 7 && *first > '0';
+    return SEEN_NUMBER | SEEN_POINT | (may_be_thousands ? 0 : PROVES_POINT);
+}
+
+/* The decimal mark that the evidence leaves, or 0 if it allows both. */
+char notation_decimal(unsigned evidence, char separator);
+
+/* Whether all the numbers that gave the evidence are written as integers. */
+static inline bool notation_is_whole(unsigned evidence, char decimal)
+{
+    return !(evidence & (SEEN_FLOAT | (decimal == ',' ? SEEN_COMMA : SEEN_POINT)));
+}
+
+enum { NOTATION_MAX = 512 };
+
+/* Returns the cell as number_parse takes it, in `room` if that differs. Marks that are out of place with
+ * this decimal mark make it one that is no number. */
+struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NOTATION_MAX]);
+
+/* Whether the cell is empty, or says NA or the like. */
+bool notation_is_missing(const struct cell *cell);
+
+/* Whether the cell was meant for a value, however badly, and not for a name: 12 kg, $5, 1O, #REF! or NA. */
+bool notation_is_attempt(const struct cell *cell);
+
+#endif

@@ -1,0 +1,83 @@
+/* A table of text, as far as it has been understood. text.c takes it through the steps, each of which has its
+ * file: dialect.c, heading.c, columns.c, body.c with footer.c, and at last values.c or keys.c. */
+#ifndef SCANCTL_TABLE_H
+#define SCANCTL_TABLE_H
+
+#include <inttypes.h>
+
+#include "client/scanctl/dialect.h"
+#include "client/scanctl/text_options.h"
+
+enum { COLUMN_LIST_MAX = 1024 };
+
+/* What is done with the cells of one column. */
+struct column {
+    uint32_t place;   /* among the row's values, from 1; 0: it is not read */
+    uint8_t evidence; /* enum evidence */
+    char decimal;     /* 0: the column does not settle it */
+};
+
+struct table {
+    const struct text_options *options;
+    const struct table_options *told; /* never NULL */
+    struct dialect dialect;
+
+    struct cells header; /* at the start of its row; its line is 0 if there is none */
+    struct cells body;   /* before the first row of data */
+    uint64_t titles;     /* rows above those */
+
+    struct column *columns; /* owned; one for each cell of the header, or else of the first row of data */
+    uint64_t column_count;
+    uint64_t key_column; /* from 1; 0: none */
+
+    uint64_t rows, values_per_row, blank_lines;
+    bool is_whole;    /* all numbers are written as integers */
+    bool has_missing; /* some value is missing */
+
+    char postscript[COLUMN_LIST_MAX]; /* the rest of an error's message, for which that has no room */
+};
+
+static inline bool table_has_header(const struct table *table)
+{
+    return table->header.line;
+}
+
+/* Advice that names an option for tables, if the file has them. */
+static inline const char *table_advice(const struct table *table, const char *advice)
+{
+    return table->options->table ? advice : "";
+}
+
+/* Sets `header`, `body` and `titles`. */
+int heading_find(struct table *table, scand_error *err);
+
+/* Sets the columns and their places, and `key_column`. */
+int columns_choose(struct table *table, scand_error *err);
+
+/* The place, from 1, that a --column stands for whatever the header says. 0 if it is a name. */
+uint64_t column_number(const struct table *table, const char *typed);
+
+/* The first place after `after` at which the row has that name, or 0. */
+uint64_t column_named(struct cells row, const char *typed, uint64_t after);
+
+/* Returns `text`, holding the header's names with commas between them, or as many as fit. */
+const char *columns_list(const struct table *table, char *text, size_t room);
+
+/* Looks at every row, and sets all the rest. */
+int body_measure(struct table *table, scand_error *err);
+
+enum { PLACE_TEXT_MAX = 128 };
+
+/* Returns `text`, holding the current cell's line, and its column if there are several. */
+const char *table_place(const struct table *table, const struct cells *cells, char text[PLACE_TEXT_MAX]);
+
+/* Stores the values as such elements, row by row. */
+int values_parse(const struct table *table, const struct element *element, void *data, scand_error *err);
+
+/* How many rows the body has above a footer that was told; UINT64_MAX if none was. */
+uint64_t footer_start(const struct table *table);
+
+/* Refuses a last row of data that may be one of totals. */
+int footer_check(const struct table *table, struct cells last, scand_error *err);
+
+#endif

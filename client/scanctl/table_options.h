@@ -1,0 +1,28 @@
+/* The command line's options for a table of text. */
+#ifndef SCANCTL_TABLE_OPTIONS_H
+#define SCANCTL_TABLE_OPTIONS_H
+
+#include "common/types.h"
+
+enum { CHOSEN_COLUMNS_MAX = ELEMENT_MAX_SIZE /* the fields of the largest record */ };
+
+/* All zeros: the text settles everything. */
+struct table_options {
+    const char *columns[CHOSEN_COLUMNS_MAX], *key_column; /* names or numbers, as they were typed */
+    uint32_t column_count;
+    bool has_separator, has_header, has_footer;
+    char separator; /* as in struct cells */
+    char decimal;
+    uint64_t header; /* its line; 0: there is none */
+    uint64_t footer; /* how many rows at the end are no data */
+};
+
+/* Each takes an option's value, which is not empty. They return 0, or EXIT_USAGE once they have said why. */
+int table_options_add_column(struct table_options *options, const char *value);
+int table_options_set_key_column(struct table_options *options, const char *value);
+int table_options_set_separator(struct table_options *options, const char *value);
+int table_options_set_decimal(struct table_options *options, const char *value);
+int table_options_set_header(struct table_options *options, const char *value);
+int table_options_set_footer(struct table_options *options, const char *value);
+
+#endif

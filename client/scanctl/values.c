@@ -1,0 +1,122 @@
+/* The second pass over the rows of data: it stores their numbers. */
+#include <stdio.h>
+
+#include "client/scanctl/notation.h"
+#include "client/scanctl/table.h"
+#include "common/error.h"
+
+/* One cell on its way. */
+struct value {
+    const struct table *table;
+    const struct cells *cells;
+    const struct field *field;
+    void *to;
+};
+
+static int refuse(const struct value *value, const char *cause, const char *advice, const char *option,
+                  scand_error *err)
+{
+    char place[PLACE_TEXT_MAX];
+    const char *path = value->field->path;
+    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s%s%s", table_place(value->table, value->cells, place),
+                *path ? ", field " : "", path, cause, option ? advice : "", option ? option : "");
+}
+
+static int store_missing(const struct value *value, scand_error *err)
+{
+    static const char nan[] = "nan";
+    const struct text_options *options = value->table->options;
+    const struct cell *cell = &value->cells->cell;
+    char cause[64] = "the cell is empty; fill it";
+    if (options->empty_is_nan &&
+        number_parse(nan, nan + strlen(nan), value->field->type, value->to, NULL) == 0)
+        return 0;
+    if (cell_size(cell))
+        snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
+    return refuse(value, cause,
+                  options->element ? ", or pass over it with a float type and " : ", or pass over it with ",
+                  options->empty_option, err);
+}
+
+/* For a cell that is a number, but not, or not surely, with its column's decimal mark. */
+static int refuse_marks(const struct value *value, char decimal, scand_error *err)
+{
+    const struct table *table = value->table;
+    const struct cell *cell = &value->cells->cell;
+    bool has_comma = memchr(cell->start, ',', cell_size(cell));
+    char cause[160];
+    if (!decimal) {
+        snprintf(cause, sizeof cause, "the %s in '%.*s' may mark decimals or thousands",
+                 has_comma ? "comma" : "point", CELL_SHOWN(cell));
+        return refuse(value, cause, "; give ",
+                      !table->options->table ? NULL
+                      : has_comma            ? "--decimal , for decimals, or --decimal . for thousands"
+                                             : "--decimal . for decimals, or --decimal , for thousands",
+                      err);
+    }
+    snprintf(cause, sizeof cause, "'%.*s' is not a number with a decimal %s, which %s", CELL_SHOWN(cell),
+             decimal == '.' ? "point" : "comma",
+             table->told->decimal ? "--decimal asks for" : "others in its column have; write them all alike");
+    return refuse(value, cause, NULL, NULL, err);
+}
+
+/* Integers are read as f64 when some are missing, and must not lose digits for that. */
+static int check_exact(const struct value *value, const struct cell *number, scand_error *err)
+{
+    const struct table *table = value->table;
+    int64_t exact;
+    if (!table->is_whole || table->options->element || value->field->type != SCAND_F64 ||
+        (number_parse(number->start, number->end, SCAND_I64, &exact, NULL) == 0 &&
+         number_value(SCAND_F64, value->to) == (long double)exact))
+        return 0;
+    char cause[160];
+    snprintf(cause, sizeof cause, "missing values need f64, which would round '%.*s'", CELL_SHOWN(number));
+    return refuse(value, cause, "; fill them, or allow that by naming f64 with ", table->options->type_option,
+                  err);
+}
+
+/* For any but a plain number of a common type. */
+static int store_unusual(const struct value *value, char decimal, scand_error *err)
+{
+    const struct cell *cell = &value->cells->cell;
+    char room[NOTATION_MAX];
+    scand_error cause;
+    if (!decimal && notation_weigh(cell) & (SEEN_POINT | SEEN_COMMA))
+        return refuse_marks(value, decimal, err);
+    struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);
+    if (number.is_plain && plain_number_store(&number.plain, value->field->type, value->to))
+        return 0;
+    if (number_parse(number.start, number.end, value->field->type, value->to, &cause) == 0)
+        return check_exact(value, &number, err);
+    if (notation_is_missing(cell))
+        return store_missing(value, err);
+    if (!number_is_spelt(number.start, number.end))
+        return refuse_marks(value, decimal, err);
+    return refuse(value, cause.message, "; choose another type with ", value->table->options->type_option,
+                  err);
+}
+
+int values_parse(const struct table *table, const struct element *element, void *data, scand_error *err)
+{
+    const uint32_t fields = element->field_count;
+    const uint64_t row_size = table->values_per_row / fields * element->size;
+    struct cells cells = table->body;
+    for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
+        while (cells_next(&cells)) {
+            if (cells.column > table->column_count || !table->columns[cells.column - 1].place)
+                continue;
+            const struct column *column = &table->columns[cells.column - 1];
+            uint32_t index = column->place - 1;
+            const struct field *field = element->fields;
+            if (fields > 1)
+                field += index % fields, index /= fields;
+            char *to = (char *)data + row * row_size + (uint64_t)index * element->size + field->offset;
+            if (cells.cell.is_plain && (column->decimal == '.' || !cells.cell.plain.places) &&
+                plain_number_store(&cells.cell.plain, field->type, to))
+                continue;
+            if (store_unusual(&(struct value){table, &cells, field, to}, column->decimal, err) < 0)
+                return SCAND_ERR_INVALID;
+        }
+    }
+    return 0;
+}
