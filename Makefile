@@ -170,5 +170,6 @@ lint-flags: $(BUILD)/gen/proto/scand.pb-c.h
 	@echo '$(LANGUAGE) $(INCLUDES) $(MPI_INCLUDES) -DCUDA_HOME="" -DSIM_CC="" -DSOURCE_FOLDER=""'
 
 include tests/tests.mk
+include client/python/python.mk
 
 -include $(shell find $(BUILD)/obj $(BUILD)/gen -name '*.d' 2>/dev/null)

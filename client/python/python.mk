@@ -1,0 +1,13 @@
+# make test-python    the Python package's tests; with SCAND_TEST_ENGINE=gpu, on a GPU
+#
+# PYTHON names the interpreter. If it lacks NumPy or pytest, they go into a virtual environment under build/.
+
+.PHONY: test-python
+
+PYTHON ?= python3
+
+test-python: $(addprefix $(BUILD)/,bin/scand bin/scanctl lib/libscand.so) $(if $(HAVE_CUDA),$(SIMULATOR))
+	@python=$$(tools/python-with "$(PYTHON)" numpy pytest) && $(RUN) PYTHONDONTWRITEBYTECODE=1 \
+	    PATH="$(abspath $(BUILD))/bin:$$PATH" \
+	    LD_LIBRARY_PATH="$(abspath $(BUILD))/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
+	    "$$python" -m pytest -q client/python $(if $(ONLY),-k "$(ONLY)")

@@ -1,0 +1,152 @@
+"""Operators: those built in, and the user's own."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+from typing import Any, Literal, NamedTuple, Union
+
+import numpy as np
+
+from . import _c
+from ._errors import InvalidTypeError, InvalidValueError
+
+Name = Literal[
+    "sum", "prod", "min", "max", "and", "or", "xor", "any", "all", "count", "argmin", "argmax", "logsumexp"
+]
+LARGEST_SOURCE = 64 * 1024
+
+
+class Builtin(NamedTuple):
+    name: str
+    handle: int
+    ufunc: np.ufunc | None
+    output: np.dtype[Any] | None  # unless it follows from the input's
+
+    def default_output(self, given: np.dtype[Any]) -> np.dtype[Any]:
+        if self.output is not None:
+            return self.output
+        if given.kind in "fc":
+            return given
+        if self.name in ("sum", "prod"):
+            return _c.DTYPES[_c.U64 if given.kind == "u" else _c.I64]
+        return _c.DTYPES[_c.F64] if self.name == "logsumexp" else given
+
+
+_ROWS: tuple[tuple[Name, np.ufunc | None, int], ...] = (
+    ("sum", np.add, 0),
+    ("prod", np.multiply, 0),
+    ("min", np.minimum, 0),
+    ("max", np.maximum, 0),
+    ("and", np.bitwise_and, 0),
+    ("or", np.bitwise_or, 0),
+    ("xor", np.bitwise_xor, 0),
+    ("any", np.logical_or, _c.BOOL),
+    ("all", np.logical_and, _c.BOOL),
+    ("count", None, _c.I64),
+    ("argmin", None, _c.I64),
+    ("argmax", None, _c.I64),
+    ("logsumexp", np.logaddexp, 0),
+)
+_BUILTINS = [
+    Builtin(name, _c.op_named(name.encode()), ufunc, _c.DTYPES.get(out)) for name, ufunc, out in _ROWS
+]
+_BY_KEY = {key: op for op in _BUILTINS for key in (op.name, op.ufunc) if key}
+
+
+def builtin(op: object) -> Builtin:
+    if not isinstance(op, (str, np.ufunc)):
+        raise InvalidTypeError(f"op must be a name, a NumPy ufunc or a scand.Operator, not {op!r}")
+    if op not in _BY_KEY:
+        known = ", ".join(b.name + (f" (np.{b.ufunc.__name__})" if b.ufunc else "") for b in _BUILTINS)
+        raise InvalidValueError(f"op: there is no operator {op!r}; there are {known}")
+    return _BY_KEY[op]
+
+
+class Registration:
+    """Owns an operator of libscand's, which only the process that made it can use."""
+
+    handle = 0
+    _destroy = _c.op_destroy  # as in Buffer
+
+    def __init__(self, source: bytes, name: str) -> None:
+        handle = ctypes.c_void_p()
+        _c.check(_c.op_create, None, os.fsencode(name), source, len(source), handle)
+        self.handle, self.pid = handle.value or 0, os.getpid()
+
+    def __del__(self) -> None:
+        self._destroy(self.handle)
+
+    def dtype(self, role: int) -> np.dtype[Any]:
+        layout = _c.op_layout(self.handle, role).contents
+        fields = layout.fields[: layout.field_count]
+        return _assemble(
+            [(re.findall(r"\w+", field.path.decode()), _c.DTYPES[field.type]) for field in fields]
+        )
+
+
+def _assemble(leaves: list[tuple[list[str], np.dtype[Any]]]) -> np.dtype[Any]:
+    """The type, laid out as in C, that has these numbers at these paths: m[1].x is ["m", "1", "x"]."""
+    if not leaves[0][0]:
+        return leaves[0][1]
+    members: dict[str, list[tuple[list[str], np.dtype[Any]]]] = {}
+    for (step, *rest), number in leaves:
+        members.setdefault(step, []).append((rest, number))
+    if "0" in members:
+        element = _assemble(members["0"])
+        return np.dtype((element.base, (len(members), *element.shape)))
+    return np.dtype([(name, _assemble(inner)) for name, inner in members.items()], align=True)
+
+
+class Operator:
+    """An operator of your own, written in a subset of C, which gives a job its types.
+
+    A struct is a structured dtype. `name` stands for the source in error messages. An operator can be
+    pickled, and used in the child of a fork.
+    """
+
+    def __init__(self, source: str | bytes, name: str = "operator") -> None:
+        if not isinstance(source, (str, bytes)):
+            raise InvalidTypeError(f"source must be C, as text, not {source!r}: see Operator.from_file")
+        self._source = source.encode(errors="replace") if isinstance(source, str) else source
+        self._name = name
+        self._registration = self._register()
+        self._input, self._accumulator, self._output = map(
+            self._registration.dtype, (_c.OP_INPUT, _c.OP_ACCUMULATOR, _c.OP_OUTPUT)
+        )
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Operator:
+        with open(path, "rb") as file:
+            return cls(file.read(LARGEST_SOURCE + 1), os.fspath(path))  # enough for a refusal
+
+    @property
+    def input_dtype(self) -> np.dtype[Any]:
+        return self._input
+
+    @property
+    def acc_dtype(self) -> np.dtype[Any]:
+        """The type of `init`."""
+        return self._accumulator
+
+    @property
+    def output_dtype(self) -> np.dtype[Any]:
+        return self._output
+
+    def _register(self) -> Registration:
+        return _c.interruptibly(lambda: Registration(self._source, self._name))
+
+    def _registered(self) -> Registration:
+        if self._registration.pid != os.getpid():
+            self._registration = self._register()
+        return self._registration
+
+    def __reduce__(self) -> tuple[type[Operator], tuple[bytes, str]]:
+        return type(self), (self._source, self._name)
+
+    def __repr__(self) -> str:
+        return f"<scand.Operator {self._name!r} from {self._input} to {self._output}>"
+
+
+OperatorLike = Union[Name, str, np.ufunc, Operator]

@@ -1,0 +1,218 @@
+"""The process's jobs, which run and end in the order that they were given.
+
+A brief wait is done by the caller, for whom waking a second thread would cost more than the job. All else
+is done by one serving thread: it reaps results, feeds the daemon what libscand had no room for, runs the
+jobs whose arrays must be copied, and resolves futures.
+
+Ctrl-C may strike the main thread between any two steps. So a job is listed before it is submitted and
+unlisted after its result, and the serving thread drops any that turns out not to be in flight. While a job
+is listed its arrays live, and nothing else is staged in the scratch buffer.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+import threading
+import time
+from collections import deque
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any
+
+from . import _c
+from ._errors import LostError
+from ._job import SCRATCH_BYTES, AnyJob, Scratch
+
+REAP_BATCH = 256
+# An interrupted caller waits this long for the daemon to let go of its arrays.
+CANCEL_PATIENCE_S = 0.25
+
+_tags = itertools.count(1)
+
+
+class Queue:
+    def __init__(self) -> None:
+        self._turn = threading.Lock()  # to reap, to end jobs, and to use the scratch buffer
+        self._lock = threading.Lock()  # for the lists and the order of submits; never held while waiting
+        self._sent: deque[AnyJob] = deque()
+        self._unsent: deque[AnyJob] = deque()  # all later than those sent
+        self._scratch: Scratch | None = None
+        self._is_served = False
+        self._server_ident = 0
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._results = (_c.Result * REAP_BATCH)()
+        self._result = self._results[0]
+
+    # ---- Callers ----
+
+    def run(self, job: AnyJob) -> Any:
+        scratch = self._connect()
+        job.struct.tag = next(_tags)
+        try:
+            if not self._attend(job, scratch):
+                self._await(job)
+        except BaseException:
+            self._abandon(job)
+            raise
+        return job.outcome()
+
+    def submit(self, job: AnyJob) -> Future[Any]:
+        self._connect()
+        tag = job.struct.tag = next(_tags)
+        future = job.future = Future()
+        future.add_done_callback(lambda done: done.cancelled() and _c.cancel(None, tag, None))
+        self._enqueue(job)
+        while self._has_no_server() and not job.has_ended:
+            self._step()
+        return future
+
+    def _connect(self) -> Scratch:
+        """From here on no call needs to connect, which blocks, but for the serving thread's."""
+        scratch = self._scratch or _c.interruptibly(Scratch)
+        self._scratch = scratch
+        return scratch
+
+    def _attend(self, job: AnyJob, scratch: Scratch) -> bool:
+        """Sees a job through on this thread, if it has the connection to itself."""
+        if job.outside_bytes > SCRATCH_BYTES or self._unsent or len(self._sent) > 1:
+            return False
+        with self._turn:
+            with self._lock:
+                if self._sent or self._unsent:
+                    return False
+                job.stage_in(scratch)
+                if not self._send(job):
+                    return False
+            while (count := _c.reap(None, self._results, 1, _c.RESULT_SIZE, _c.SIGNAL_POLL_MS, None)) == 0:
+                pass
+            self._end_first_sent(self._result if count > 0 else None)
+        return True
+
+    def _await(self, job: AnyJob) -> None:
+        ended = job.waiter = threading.Lock()
+        ended.acquire()
+        self._enqueue(job)
+        while not job.has_ended:
+            if self._has_no_server() or threading.get_ident() == self._server_ident:  # in a callback
+                self._step()
+            else:
+                ended.acquire(timeout=_c.SIGNAL_POLL_MS / 1000)
+
+    def _abandon(self, job: AnyJob) -> None:
+        job.is_abandoned = True
+        self._ring()
+        deadline = time.monotonic() + CANCEL_PATIENCE_S
+        # Again and again, since a long vector goes in chunks, and a cancel may fall between two.
+        while self._is_listed(job) and time.monotonic() < deadline:
+            _c.cancel(None, job.struct.tag, None)
+            time.sleep(0.001)
+
+    def _is_listed(self, job: AnyJob) -> bool:
+        with self._lock:
+            return job in self._sent or job in self._unsent
+
+    def _enqueue(self, job: AnyJob) -> None:
+        try:
+            with self._lock:
+                if self._unsent or job.outsiders or not self._send(job):
+                    self._unsent.append(job)
+        finally:
+            self._ring()
+
+    def _send(self, job: AnyJob) -> bool:
+        """Needs the lock. Fails if libscand has no room, or the daemon has gone."""
+        if not self._sent and _c.reap_at_once(None, _c.Result(), 1, _c.RESULT_SIZE, 0, None) < 0:
+            return False
+        self._sent.append(job)
+        if _c.submit(None, job.struct, 1, _c.JOB_SIZE, None) == 1:
+            return True
+        self._sent.pop()
+        return False
+
+    # ---- The serving thread ----
+
+    def _ring(self) -> None:
+        self._bell.put(None)
+        if not self._is_served and _c.start_thread(self._serve):
+            self._is_served = True
+
+    def _has_no_server(self) -> bool:
+        """So it may be while Python exits, and then callers serve themselves."""
+        return not self._is_served or sys.is_finalizing()
+
+    def _serve(self) -> None:
+        with self._lock:
+            if self._server_ident:  # Two callers each started one.
+                return
+            self._server_ident = threading.get_ident()
+        while True:
+            self._bell.get()
+            while self._sent or self._unsent:
+                self._step()
+
+    def _step(self) -> None:
+        with self._turn:
+            with self._lock:
+                while self._unsent and _can_be_sent(self._unsent[0]) and self._send(self._unsent[0]):
+                    self._unsent.popleft()
+                listed, first = len(self._sent), self._unsent[0] if self._unsent else None
+            ended = self._reap(listed) if listed else self._run_first_unsent(first) if first else []
+        for job in ended:
+            job.announce()
+
+    def _reap(self, listed: int) -> list[AnyJob]:
+        count = _c.reap(None, self._results, REAP_BATCH, _c.RESULT_SIZE, -1, None)
+        if count <= 0:  # Nothing is in flight.
+            return [self._end_first_sent(None) for _ in range(listed)]
+        ended = []
+        for result in self._results[:count]:
+            while self._sent[0].struct.tag != result.tag:
+                ended.append(self._end_first_sent(None))
+            ended.append(self._end_first_sent(result))
+        return ended + self._fail_unsent_after(ended[-1])
+
+    def _end_first_sent(self, result: _c.Result | None) -> AnyJob:
+        job = self._sent[0]
+        self._end(job, result)
+        return self._sent.popleft()
+
+    def _run_first_unsent(self, job: AnyJob) -> list[AnyJob]:
+        """scand_run copies what must be copied, and connects again if the daemon was replaced."""
+        try:
+            if not job.is_unwanted:
+                job.leave_to_library()
+                _c.run(None, job.struct, _c.JOB_SIZE, self._results, _c.RESULT_SIZE, None)
+                self._end(job, self._result)
+        except Exception as failure:  # noqa: BLE001
+            job.failure = failure
+        return [self._unsent.popleft(), *self._fail_unsent_after(job)]
+
+    def _end(self, job: AnyJob, result: _c.Result | None) -> None:
+        if result is None:
+            job.failure = LostError("the connection to the daemon was lost")
+        elif not job.is_unwanted:
+            job.end(result)
+        if isinstance(job.failure, LostError):
+            self._scratch = None  # It may not have been carried over to the next daemon.
+
+    def _fail_unsent_after(self, job: AnyJob) -> list[AnyJob]:
+        """If the daemon is gone, so that no job runs on the output of one that never finished."""
+        if not isinstance(job.failure, LostError) or _c.submit(None, None, 0, _c.JOB_SIZE, None) == 0:
+            return []
+        with self._lock:
+            failed = list(self._unsent)
+            self._unsent.clear()
+        for later in failed:
+            later.failure = LostError(*job.failure.args)
+        return failed
+
+
+def _can_be_sent(job: AnyJob) -> bool:
+    return not job.outsiders and not job.is_unwanted
+
+
+_queue = Queue()
+os.register_at_fork(after_in_child=lambda: Queue.__init__(_queue))
+run, submit = _queue.run, _queue.submit
