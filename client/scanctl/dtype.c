@@ -137,7 +137,8 @@ static int parse_descr(const char **at, struct element *element, int depth, scan
 
 int dtype_parse(const char **at, struct element **out, scand_error *err)
 {
-    struct element *element = element_create(MAX_FIELDS);
+    const char *ahead = *at;
+    struct element *element = element_create(literal_take(&ahead, "[") ? MAX_FIELDS : 1);
     if (!element)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory");
     int status = parse_descr(at, element, 0, err);
