@@ -6,6 +6,7 @@
 #include "client/scanctl/binary.h"
 #include "client/scanctl/encoding.h"
 #include "client/scanctl/huge_pages.h"
+#include "client/scanctl/memory.h"
 #include "common/error.h"
 #include "common/types.h"
 #include "common/util.h"
@@ -18,6 +19,10 @@ static int cannot_read(scand_error *err)
 /* Appends up to `size` bytes of the file to those held. */
 static int hold(struct input *input, size_t size, scand_error *err)
 {
+    if (size > MIB && size > memory_available())
+        return fail(err, SCAND_ERR_NO_MEMORY,
+                    "it is too long for the memory that is free, and text does not stream; split it, or save "
+                    "it as .npy");
     char *held = realloc(input->held, input->held_size + size + 1);
     if (!held)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory after %zu bytes", input->held_size);

@@ -52,9 +52,10 @@ uint64_t memory_available_under(const char *root)
 {
     uint64_t spare = number_in(root, "proc/meminfo", "MemAvailable:", KIB, INT64_MAX) +
                      number_in(root, "proc/meminfo", "SwapFree:", KIB, 0);
-    return min_u64(spare,
-                   min_u64(group_limit(root, "0::", "sys/fs/cgroup", "memory.max"),
-                           group_limit(root, ":memory:", "sys/fs/cgroup/memory", "memory.limit_in_bytes")));
+    uint64_t limit = min_u64(group_limit(root, "0::", "sys/fs/cgroup", "memory.max"),
+                             group_limit(root, ":memory:", "sys/fs/cgroup/memory", "memory.limit_in_bytes"));
+    uint64_t ours = number_in(root, "proc/self/status", "VmRSS:", KIB, 0);
+    return min_u64(spare, limit - min_u64(ours, limit));
 }
 
 uint64_t memory_available(void)

@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* The bytes that this process could have: what the machine has to spare, or its control group's limit, as in
- * a container or a batch job, if that is less. */
+/* The bytes that this process could yet have: what the machine has to spare or, as in a container or a batch
+ * job, what it has left of its control group's limit. */
 uint64_t memory_available(void);
 
 /* The same, with /proc and /sys looked for under `root`. */

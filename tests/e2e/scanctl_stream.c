@@ -243,6 +243,7 @@ TEST(what_neither_streams_nor_fits_is_refused_at_once)
     CHECK_REFUSES("seq 4 | $SCAN -o a.npy;"
                   "LC_ALL=C sed 's/(4,), } \\{15\\}/(40000000000000, 9), }/' a.npy | $SCAN --axis 0",
                   1, "GiB of memory");
+    CHECK_REFUSES("seq 20000 >a.txt; truncate -s 8T a.txt; $SCAN a.txt", 1, "text does not stream");
 }
 
 TEST(other_binary_files_are_refused_by_name)

@@ -22,4 +22,5 @@ TEST(available_memory_is_the_least_of_the_machine_s_and_the_control_groups)
     REQUIRE(available_after("echo 4000 >sys/fs/cgroup/memory.max") == 4000);
     REQUIRE(available_after("echo 7:memory:/old >>proc/self/cgroup;"
                             "echo 3000 >sys/fs/cgroup/memory/old/memory.limit_in_bytes") == 3000);
+    REQUIRE(available_after("echo VmRSS: 2 kB >proc/self/status") == 3000 - 2 * KIB);
 }
