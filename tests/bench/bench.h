@@ -169,7 +169,7 @@ void record_fill(const struct record *record, void *in, uint64_t count);
 void record_check(const struct record *record, const void *out, uint64_t count, const char *who);
 scand_op *record_operator(const struct record *record, scand_client *client);
 
-/* ---- measure.c: timing, and the table ---- */
+/* ---- measure.c: timing ---- */
 
 /* Sorts the values. */
 double percentile(double *values, size_t count, unsigned percent);
@@ -192,6 +192,9 @@ struct timing measure(uint64_t (*run)(void *), void *context);
 /* The same, with fewer runs if they are slow: in the end, one to warm up and one that counts. */
 struct timing measure_briefly(uint64_t (*run)(void *), void *context);
 
+/* For work that takes seconds: the median of a few runs, or of fewer if they are very slow. */
+double measure_few(uint64_t (*run)(void *), void *context);
+
 struct request {
     scand_client *client;
     scand_job job;
@@ -203,6 +206,8 @@ uint64_t request_run(void *argument);
 
 /* The task on host arrays in the station's buffer: inputs at its start, outputs right after. */
 struct timing measure_host_task(struct station *station, const struct task *task, uint32_t engine);
+
+/* ---- table.c: the results ---- */
 
 /* Either is 0 where the row, or this machine, has none. */
 struct target {
@@ -239,13 +244,33 @@ struct figure {
 };
 
 void print_figure(const struct figure *figure);
+void print_skipped(const char *name, const char *reason);
+void print_tally(void);
+
+/* ---- shell.c: whole commands, and their files ---- */
+
+/* The path of a file in the scratch folder, which is made if need be. Good until the next call. */
+const char *scratch_path(const char *name);
+void scratch_remove(void);
+void remove_folder(const char *path);
+
+bool shell_finds(const char *program);
+
+/* A command that fails is a fault. */
+uint64_t shell_time(const char *command);
 
 /* ---- python.c: PyTorch and NumPy ---- */
 
 enum library { PYTORCH, NUMPY };
 
-/* Gives the row the library's time for a sum of f32 along an axis, or says there that it is missing. */
+/* Names the library as the row's rival, or says there that it is missing. */
+bool library_is_there(enum library library, struct row *row);
+
+/* Gives the row the library's time for a sum of f32 along an axis, if it is there. */
 void measure_library(enum library library, const struct task *task, struct row *row);
+
+/* How long NumPy takes, once started, to turn the folder's in.npy into its running sums, out.npy. */
+uint64_t numpy_cumsum_file(const char *folder);
 
 /* ---- rows.c: the jobs on the device, and their targets ---- */
 
@@ -276,5 +301,9 @@ void bench_many(const char *name);
 void bench_many_deep(const char *name);
 void bench_beside_large(const char *name);
 void bench_fairness(const char *name);
+void bench_npy(const char *name);
+void bench_text(const char *name);
+void bench_brief_command(const char *name);
+void bench_growth(const char *name);
 
 #endif

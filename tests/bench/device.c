@@ -60,7 +60,7 @@ static bool is_skipped(const char *name)
 {
     if (gpu_name && rivals[0])
         return false;
-    printf("%-4s skipped: %s\n", name, gpu_name ? "the rival is not built" : "there is no GPU");
+    print_skipped(name, gpu_name ? "the rival is not built" : "there is no GPU");
     return true;
 }
 

@@ -24,7 +24,8 @@ static const struct {
     {"D1", bench_gpu_operators}, {"D2", bench_cpu_operator},   {"Dnew", bench_new_operator},
     {"E1", bench_start},         {"E2", bench_round_trip},     {"E3", bench_many},
     {"E4", bench_many_deep},     {"E5", bench_beside_large},   {"fair", bench_fairness},
-    {"auto", bench_auto},
+    {"F1", bench_npy},           {"F2", bench_text},           {"F3", bench_brief_command},
+    {"F4", bench_growth},        {"auto", bench_auto},
 };
 
 static const char *const rival_files[] = {"rival-toolkit.so", "rival-recent.so"};
@@ -103,13 +104,13 @@ static void print_cpu(void)
 
 static size_t bench_named(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(benches); i++)
+    char names[8 * COUNT_OF(benches)] = "";
+    for (size_t i = 0; i < COUNT_OF(benches); i++) {
         if (strcmp(benches[i].name, name) == 0)
             return i;
-    die("there is no row \"%s\": the rows are A1 to A8, B1 to B3, C1, C2, Bcpu, Ccpu, D1, D2, Dnew, E1 to "
-        "E5, fair and "
-        "auto",
-        name);
+        sprintf(strchr(names, 0), " %s", benches[i].name);
+    }
+    die("there is no row \"%s\"; the rows are%s", name, names);
 }
 
 int main(int argc, char **argv)
@@ -142,10 +143,11 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (!has_choice || chosen[i])
             benches[i].run(benches[i].name);
+    print_tally();
     if (fault_count)
-        printf("\nFAULTS: %u.", fault_count);
+        printf("FAULTS: %u.", fault_count);
     else
-        printf("\nEvery result was right.");
+        printf("Every result was right.");
     printf(" %.0f s in all.\n", (double)(now_ns() - start) / 1e9);
     return fault_count > 0;
 }

@@ -1,5 +1,4 @@
-/* The one way that everything is timed, and the table of results. */
-#include <stdio.h>
+/* The one way that everything is timed. */
 #include <stdlib.h>
 
 #include "tests/bench/bench.h"
@@ -11,8 +10,10 @@ enum {
     MAX_RUNS = 501,
     ENOUGH_NS = 40000000,
     BRIEF_NS = 150000000,
-    WAIT_LIMIT_NS = 50000,
+    FEW_RUNS = 3,
 };
+
+#define FEW_RUNS_NS UINT64_C(4000000000)
 
 static int compare(const void *a, const void *b)
 {
@@ -66,6 +67,19 @@ struct timing measure_briefly(uint64_t (*run)(void *), void *context)
     return measure_within(BRIEF_NS, run, context);
 }
 
+double measure_few(uint64_t (*run)(void *), void *context)
+{
+    unsigned faults = fault_count;
+    double times[FEW_RUNS];
+    size_t runs = 0;
+    for (uint64_t start = now_ns(); runs < FEW_RUNS && now_ns() - start < FEW_RUNS_NS;) {
+        times[runs++] = (double)run(context);
+        if (fault_count != faults)
+            return 0;
+    }
+    return median(times, runs);
+}
+
 uint64_t request_run(void *argument)
 {
     struct request *request = argument;
@@ -94,86 +108,4 @@ struct timing measure_host_task(struct station *station, const struct task *task
     if (timing.wall_ns != 0)
         task_check(task, out, "scand", TO_AN_ULP);
     return timing;
-}
-
-/* ---- The table ---- */
-
-void row_offer_rival(struct row *row, const char *rival, double ns)
-{
-    if (row->rival_ns == 0 || ns < row->rival_ns) {
-        snprintf(row->rival, sizeof row->rival, "%s", rival);
-        row->rival_ns = ns;
-    }
-}
-
-void print_heading(void)
-{
-    printf("\n%-4s %-40s %9s %5s  %-15s %9s %5s %8s %7s  %s\n", "", "job", "ours, us", "share", "rival", "us",
-           "share", "speed-up", "wait us", "target");
-}
-
-/* A column that is empty for 0. */
-static void print_cell(int width, int decimals, double value)
-{
-    if (value != 0)
-        printf(" %*.*f", width, decimals, value);
-    else
-        printf(" %*s", width, "");
-}
-
-static bool has_new_faults(void)
-{
-    static unsigned faults_shown;
-    bool has = fault_count != faults_shown;
-    faults_shown = fault_count;
-    return has;
-}
-
-static void print_verdict(const char *what, double figure, double target)
-{
-    if (target != 0)
-        printf("  %s %.2f: %s", what, target,
-               figure == 0        ? "not measured"
-               : figure >= target ? "met"
-                                  : "MISSED");
-}
-
-void print_row(const struct row *row)
-{
-    double share = ratio(row->copy_ns, row->ours_ns), speed_up = ratio(row->rival_ns, row->ours_ns);
-    printf("%-4s %-40s", row->name, row->job);
-    print_cell(9, 1, row->ours_ns / 1e3);
-    print_cell(5, 3, share);
-    printf("  %-15s", row->rival);
-    print_cell(9, 1, row->rival_ns / 1e3);
-    print_cell(5, 3, ratio(row->copy_ns, row->rival_ns));
-    print_cell(8, 3, speed_up);
-    print_cell(7, 1, row->wait_ns / 1e3);
-
-    if (has_new_faults()) {
-        printf("  FAILED");
-    } else if (row->target.share == 0 && row->target.speed_up == 0) {
-        printf("  none on this machine");
-    } else {
-        print_verdict("share", share, row->target.share);
-        print_verdict("speed-up", speed_up, row->target.speed_up);
-    }
-    if (row->wait_ns > WAIT_LIMIT_NS)
-        printf("  wait %d us: MISSED", WAIT_LIMIT_NS / 1000);
-    printf("\n");
-}
-
-void print_figure(const struct figure *figure)
-{
-    printf("%-4s %-40s %9.1f %-5s  %-51s", figure->name, figure->job, figure->value, figure->unit,
-           figure->note);
-    if (has_new_faults() || (figure->value == 0 && !figure->may_be_zero))
-        printf("  FAILED\n");
-    else if (figure->at_least != 0)
-        printf("  at least %.1f: %s\n", figure->at_least,
-               figure->value >= figure->at_least ? "met" : "MISSED");
-    else if (figure->at_most != 0)
-        printf("  at most %.1f: %s\n", figure->at_most, figure->value <= figure->at_most ? "met" : "MISSED");
-    else
-        printf("  none\n");
 }

@@ -1,6 +1,7 @@
 /* PyTorch and NumPy as rivals. Each has a process of rival.py, started on first use, which shares a file with
  * us: we fill it, poison it and check it, as we do for every other side. */
 #include <inttypes.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -114,15 +115,27 @@ static void load(struct script *script, const struct task *task)
     ask(script, request);
 }
 
-void measure_library(enum library library, const struct task *task, struct row *row)
+bool library_is_there(enum library library, struct row *row)
 {
     struct script *script = &scripts[library];
     if (!script->was_started)
         start(script);
     snprintf(row->rival, sizeof row->rival, "%s", script->label);
-    if (!script->answers)
-        return;
+    return script->answers;
+}
 
+uint64_t numpy_cumsum_file(const char *folder)
+{
+    char request[PATH_MAX + sizeof "file \n"];
+    snprintf(request, sizeof request, "file %s\n", folder);
+    return ask(&scripts[NUMPY], request);
+}
+
+void measure_library(enum library library, const struct task *task, struct row *row)
+{
+    if (!library_is_there(library, row))
+        return;
+    struct script *script = &scripts[library];
     poison(script->shared + SIZE, task_places(task).out_size);
     load(script, task);
     row->rival_ns = measure_briefly(run_script, script).ns;

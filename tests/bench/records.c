@@ -1,6 +1,5 @@
 /* Users' operators from examples/operators: their inputs, the right answers, and their rows on the host. The
  * reference is the example's own file, compiled here. */
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -188,16 +187,10 @@ static void bench_first_results(const char *name, const char *cache, const char 
     daemon_stop(&daemon);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 void bench_new_operator(const char *name)
 {
     if (!gpu_name) {
-        printf("%-4s skipped: there is no GPU\n", name);
+        print_skipped(name, "there is no GPU");
         return;
     }
     char cache[] = "/tmp/scand-bench-XXXXXX";
@@ -205,5 +198,5 @@ void bench_new_operator(const char *name)
         die("cannot make %s: %m", cache);
     bench_first_results(name, cache, "new", 2000);
     bench_first_results(name, cache, "cached", 50);
-    nftw(cache, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    remove_folder(cache);
 }

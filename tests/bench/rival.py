@@ -9,6 +9,7 @@ line of standard input gets a line with a number:
     load cumsum|sum AXIS EXTENT...  takes a job, and its poisoned output from the file
     run                             does it once; the number is its time in nanoseconds
     store                           puts the output back in the file
+    file FOLDER                     NumPy sums its in.npy into out.npy; the time again
 """
 
 import importlib
@@ -66,6 +67,10 @@ class PyTorch:
         return int(start.elapsed_time(end) * 1e6)
 
 
+def cumsum_file(numpy: Any, folder: str) -> None:
+    numpy.save(f"{folder}/out.npy", numpy.cumsum(numpy.load(f"{folder}/in.npy")))
+
+
 def serve(library: NumPy | PyTorch) -> None:
     module = library.module
     shared = module.frombuffer(mmap.mmap(SHARED_FD, 0), dtype=module.float32)
@@ -88,6 +93,9 @@ def serve(library: NumPy | PyTorch) -> None:
                 ns = library.time_ns(work)
             case ["store"]:
                 shared_out[...] = library.fetch(out)
+            case ["file", *_]:
+                folder = line.removeprefix("file ").removesuffix("\n")
+                ns = library.time_ns(partial(cumsum_file, module, folder))
             case _:
                 sys.exit(f"rival.py: there is no request {line!r}")
         print(ns, flush=True)
