@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/suggest.h"
 #include "common/util.h"
 
 enum { MAX_THREADS = 1024 };
@@ -29,9 +30,12 @@ const char options_help[] =
     "  --threads N        threads of the CPU engine. Default: one for each CPU it may use\n"
     "  --cache-dir DIR    where compiled kernels are kept; '' keeps none.\n"
     "                     Default: $XDG_CACHE_HOME/scand, else ~/.cache/scand\n"
-    "  --log-level LEVEL  error, warning, info (default) or debug; on standard error\n"
+    "  --log-level LEVEL  how much to log on standard error. Default: info\n"
     "  --list-gpus        print the GPUs that it could own, of those that --gpu and --engine allow\n"
-    "  --help, --version\n"
+    "  -h, --help         print this\n"
+    "  --version          print the version\n"
+    "\n"
+    "LEVEL is one of: error warning info debug\n"
     "\n"
     "Limits. Each takes a number such as 4096, 512M or 8G, or none. As written it is for all\n"
     "clients together; --user-map-limit is for each user, --client-map-limit for each\n"
@@ -45,6 +49,12 @@ const char options_help[] =
     "  --operator-limit    32K, 8K, 256\n"
     "  --job-limit         jobs in flight: 1M, 512K, 1024\n"
     "  --hello-timeout S   seconds that a new connection has to speak. Default: 30\n"
+    "\n"
+    "Examples:\n"
+    "  scand                                        # serve until Ctrl-C\n"
+    "  scand --engine cpu --threads 4 --socket scand.sock\n"
+    "  scand --user-map-limit 8G --client-job-limit 256\n"
+    "  scand --list-gpus\n"
     "\n"
     "SIGTERM or SIGINT stops it once the jobs it has accepted are done; a second signal\n"
     "cancels them, as does a wait of 10 s. Exit status: 0 stopped, 1 failed, 2 bad usage.\n";
@@ -216,6 +226,23 @@ static int apply_flag(int flag, const char *word, const char *value, struct opti
     }
 }
 
+/* getopt_long takes abbreviations, which the next new flag would break. */
+static int check_long_flag(const struct option *flags, const char *word, scand_error *err)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
+    struct suggestion suggestion = {.typed = name};
+    for (; flags->name; flags++) {
+        if (strcmp(flags->name, name) == 0)
+            return 0;
+        suggestion_consider(&suggestion, flags->name);
+    }
+    if (suggestion.nearest)
+        return fail(err, SCAND_ERR_INVALID, "unknown option \"%s\" (did you mean --%s?)", word,
+                    suggestion.nearest);
+    return fail(err, SCAND_ERR_INVALID, "unknown option \"%s\"", word);
+}
+
 int options_parse(int argc, char **argv, struct options *options, scand_error *err)
 {
     struct option flags[COUNT_OF(plain_flags) + LIMIT_FLAGS + 1] = {0};
@@ -227,7 +254,9 @@ int options_parse(int argc, char **argv, struct options *options, scand_error *e
         int flag = getopt_long(argc, argv, "+:h", flags, NULL);
         if (flag == -1)
             break;
-        int status = apply_flag(flag, word, optarg, options, err);
+        int status = word[1] == '-' ? check_long_flag(flags, word, err) : 0;
+        if (status == 0)
+            status = apply_flag(flag, word, optarg, options, err);
         if (status < 0)
             return status;
     }

@@ -5,9 +5,9 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "client/scanctl/suggest.h"
 #include "client/scanctl/table.h"
 #include "common/error.h"
+#include "common/suggest.h"
 #include "common/util.h"
 
 enum { NAME_MAX_SIZE = 1024 };

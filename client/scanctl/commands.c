@@ -18,6 +18,7 @@ const struct subcommand subcommands[] = {
                  "echo 3 1 4 1 5 | scanctl scan --op max       # prints 3 3 4 4 5\n"
                  "seq 6 | scanctl scan --segment-length 3      # prints 1 3 6 4 9 15\n"
                  "scanctl scan values.npy -o sums.npy\n"
+                 "scanctl scan sales.csv --column amount\n"
                  "scanctl scan image.npy --axis 0 -o columns.npy\n"
                  "scanctl scan prices.txt --op-file moving_average.c\n"},
     {"reduce", scanctl_reduce, job_option_specs, "[FILE] [OPTION]...",
@@ -28,6 +29,7 @@ const struct subcommand subcommands[] = {
                  "echo 3 9 4 | scanctl reduce --op argmax      # prints 1\n"
                  "seq 6 | scanctl reduce --segment-length 2    # prints 3 7 11\n"
                  "scanctl reduce samples.bin --type f32 --op max\n"
+                 "scanctl reduce sales.csv --key-column month --column amount\n"
                  "scanctl reduce image.npy --axis all\n"
                  "scanctl reduce values.npy --offsets indptr.npy   # the row sums of a CSR matrix\n"},
     {"op", scanctl_op, op_option_specs, "check FILE", .summary = "check your own operator",
@@ -51,6 +53,14 @@ const struct subcommand subcommands[] = {
      .examples = "scanctl status\n"
                  "scanctl status --json\n"
                  "scanctl status --prometheus >scand.prom\n"},
+    {"bench", scanctl_bench, bench_option_specs, "[OPTION]...",
+     .summary = "how fast this machine scans, through the daemon",
+     .about =
+         "Times scans and reductions on each engine, in host and in device memory, and checks their results. "
+         "It takes some seconds. If no daemon answers it starts a private one, with the GPU if there is "
+         "one.\n",
+     .examples = "scanctl bench\n"
+                 "scanctl bench --engine cpu --size 4 --json\n"},
     {"doctor", scanctl_doctor, doctor_option_specs, "[OPTION]...",
      .summary = "why the GPU or the daemon is not being used, and what to do",
      .about =

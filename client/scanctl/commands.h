@@ -9,12 +9,15 @@ int scanctl_reduce(char **arguments);
 int scanctl_op(char **arguments);
 int scanctl_run(char **arguments);
 int scanctl_status(char **arguments);
+int scanctl_bench(char **arguments);
 int scanctl_doctor(char **arguments);
 
 extern const struct option_spec job_option_specs[], op_option_specs[], run_option_specs[],
-    status_option_specs[], doctor_option_specs[];
+    status_option_specs[], bench_option_specs[], doctor_option_specs[];
 
 #define SOCKET_HELP "the daemon (default: $SCAND_SOCKET, the user's, or the system's)"
+#define SOCKET_OR_PRIVATE_HELP \
+    "the daemon (default: $SCAND_SOCKET, the user's, the system's, or a private one)"
 
 struct subcommand {
     const char *name;

@@ -100,16 +100,9 @@ static int open_outputs(struct computation *c)
 
 static int find_daemon(struct computation *c)
 {
-    scand_error err;
-    if (scand_connect(c->options.socket, &c->client, &err) == 0)
-        return 0;
-    const char *from_environment = getenv("SCAND_SOCKET");
-    bool named = c->options.socket || (from_environment && *from_environment);
-    if (named || err.code != SCAND_ERR_NO_DAEMON)
-        return complain(EXIT_NO_DAEMON, "%s", err.message);
     /* Starting CUDA takes longer than the GPU would save on one job from host memory. */
-    const char *options[] = {"--engine", c->options.engine == SCAND_ENGINE_GPU ? "gpu" : "cpu", NULL};
-    return private_daemon_start(&c->daemon, NULL, options, &c->client);
+    const char *engine = c->options.engine == SCAND_ENGINE_GPU ? "gpu" : "cpu";
+    return connect_or_start_daemon(&c->daemon, c->options.socket, engine, &c->client);
 }
 
 static int register_operator(struct computation *c)

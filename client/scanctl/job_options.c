@@ -100,8 +100,7 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
 
     [ENGINE] = {"--engine", "ENGINE", "where the job runs (default: auto)", .choices = &engine_choices,
                 .heading = "The daemon"},
-    [SOCKET] = {"--socket", "PATH",
-                "the daemon (default: $SCAND_SOCKET, the user's, the system's, or a private one)"},
+    [SOCKET] = {"--socket", "PATH", SOCKET_OR_PRIVATE_HELP},
     [VERBOSE] = {"--verbose", .help = "say how a table was understood, which engine ran, and how fast"},
 };
 

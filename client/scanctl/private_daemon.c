@@ -295,6 +295,19 @@ int private_daemon_start(struct private_daemon *daemon, const char *socket_path,
     return status != 0 ? status : private_daemon_await(daemon, client);
 }
 
+int connect_or_start_daemon(struct private_daemon *daemon, const char *socket_path, const char *engine,
+                            scand_client **client)
+{
+    scand_error err;
+    if (scand_connect(socket_path, client, &err) == 0)
+        return 0;
+    const char *from_environment = getenv("SCAND_SOCKET");
+    bool is_named = socket_path || (from_environment && *from_environment);
+    if (is_named || err.code != SCAND_ERR_NO_DAEMON)
+        return complain(EXIT_NO_DAEMON, "%s", err.message);
+    return private_daemon_start(daemon, NULL, (const char *[]){"--engine", engine, NULL}, client);
+}
+
 static void plan_restart(struct private_daemon *daemon)
 {
     uint64_t now = now_ns(), pause = now - daemon->started_ns < youth_ns ? 2 * daemon->pause_ns : 0;

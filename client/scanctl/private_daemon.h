@@ -36,6 +36,11 @@ int private_daemon_start(struct private_daemon *daemon, const char *socket_path,
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options);
 int private_daemon_await(struct private_daemon *daemon, scand_client **client);
 
+/* Connects as scand_connect does. If no socket was named and none answers, it starts `daemon`, which is all
+ * zeros, with that --engine. Returns as private_daemon_start does. */
+int connect_or_start_daemon(struct private_daemon *daemon, const char *socket_path, const char *engine,
+                            scand_client **client);
+
 /* Replaces a daemon that has ended by itself, after a pause, and says so on standard error. Never blocks.
  * Call it again on SIGCHLD, and at the time that it returns, which may be NO_DEADLINE. */
 uint64_t private_daemon_supervise(struct private_daemon *daemon);

@@ -12,6 +12,7 @@
 #include "client/scanctl/daemon_set.h"
 #include "client/scanctl/membership.h"
 #include "client/scanctl/report.h"
+#include "common/suggest.h"
 #include "common/util.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
@@ -29,6 +30,13 @@ const struct option_spec run_option_specs[] = {
     {.name = NULL},
 };
 
+/* scand would not know that this was meant for us. */
+static bool resembles_shared(const char *word)
+{
+    return *word == '-' &&
+           suggestion_consider(&(struct suggestion){.typed = word + strspn(word, "-")}, "shared");
+}
+
 /* Leaves only scand's options in `arguments`. We listen for it, so --socket is ours. */
 static int split_arguments(char **arguments, struct run *run)
 {
@@ -40,6 +48,8 @@ static int split_arguments(char **arguments, struct run *run)
             run->socket_path = at[1] && strcmp(at[1], "--") != 0 ? *++at : "";
         else if (strcmp(*at, "--shared") == 0)
             run->is_shared = true;
+        else if (resembles_shared(*at))
+            return complain(EXIT_USAGE, "run has no option '%s'; did you mean --shared?", *at);
         else
             *kept++ = *at;
     }

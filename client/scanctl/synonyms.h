@@ -3,7 +3,7 @@
 #ifndef SCANCTL_SYNONYMS_H
 #define SCANCTL_SYNONYMS_H
 
-#include "client/scanctl/suggest.h"
+#include "common/suggest.h"
 
 /* As suggestion_consider, but a synonym of the name is as near as can be. An option's name has no dashes. */
 void consider_with_synonyms(struct suggestion *suggestion, const char *name);

@@ -1,4 +1,4 @@
-#include "client/scanctl/suggest.h"
+#include "common/suggest.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -4,8 +4,8 @@
  *     for (...)
  *         suggestion_consider(&suggestion, names[i]);
  *     if (suggestion.nearest) ... */
-#ifndef SCANCTL_SUGGEST_H
-#define SCANCTL_SUGGEST_H
+#ifndef SCAND_SUGGEST_H
+#define SCAND_SUGGEST_H
 
 #include <stdbool.h>
 
