@@ -74,6 +74,7 @@ void poison(void *bytes, uint64_t size);
 
 /* Returns how long the copy took, not counting the start of its threads. */
 uint64_t copy_on_threads(unsigned threads, void *to, const void *from, uint64_t size);
+bool are_same(const void *a, const void *b, uint64_t size);
 void check_copy(const void *copy, const void *original, uint64_t size, const char *who);
 
 /* ---- task.c: what is computed, and where its arrays lie ---- */
@@ -286,6 +287,7 @@ extern const struct row_spec row_specs[];
 /* ---- Measuring the rows ---- */
 
 void bench_device(const char *name);
+void bench_device_and_bits(const char *name);
 void bench_bus(const char *name);
 void bench_cores(const char *name);
 void bench_one_line(const char *name);

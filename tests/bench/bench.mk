@@ -1,12 +1,14 @@
 # make bench              every row of docs/performance.md that this machine can measure
 # make bench ROWS="A1 A4" some of them; "no-contexts" among them leaves out the slow rivals of E1, E3 and E4
 # make bench-programs     builds without running
+# make chart              keeps the last run's figures, bench.csv in the build, as docs/performance.csv and .svg
 #
 # The rival is built against the toolkit's CUB and, where pip can fetch them, against the latest headers.
 # PyTorch and NumPy are those of `python3`; a row whose rival is missing says so.
+# The F rows keep 2 GiB of files in $TMPDIR, or else in the build.
 # RIVAL_ARCH is the GPU to build it for; later ones compile its PTX.
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-programs chart
 
 RIVAL_ARCH ?= sm_90
 CCCL := $(DEPS)/cccl
@@ -42,3 +44,7 @@ bench-programs: all $(BUILD)/tests/bench $(RIVALS)
 
 bench: bench-programs
 	$(BUILD)/bin/scanctl run -- $(BUILD)/tests/bench $(ROWS)
+
+chart:
+	python3 tests/bench/chart.py $(BUILD)/bench.csv docs/performance.svg
+	cp $(BUILD)/bench.csv docs/performance.csv

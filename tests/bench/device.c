@@ -203,6 +203,69 @@ void bench_device(const char *name)
             bench_device_row(spec);
 }
 
+/* ---- The same bits on every run ---- */
+
+enum { RERUNS = 19 };
+
+/* Of both signs and many magnitudes, so that their sums are rounded even in f64. */
+static void fill_unevenly(const struct part *part)
+{
+    for (uint64_t i = part->begin; i < part->end; i++) {
+        uint64_t x = random_at(i);
+        ((float *)part->context)[i] = (float)(int32_t)(x >> 32) * (float)(1U << x % 32);
+    }
+}
+
+static void scan_by_scand(uint8_t *result)
+{
+    request_run(&(struct request){client, .job = {.in = {our_in, .type = SCAND_F32},
+                                                  .out = {.buffer = our_out},
+                                                  .extents = {LARGE},
+                                                  .engine = SCAND_ENGINE_GPU}});
+    request_run(&(struct request){client, .job = {.kind = SCAND_COPY,
+                                                  .in = {.buffer = our_out},
+                                                  .out = scand_array_at(result, SCAND_U8),
+                                                  .extents = {GIB}}});
+}
+
+static void scan_by_cub(uint8_t *result)
+{
+    rivals[0]->sum(&(struct rival_sum){SCAND_SCAN, SCAND_F32, false, rival_in, rival_out, .count = LARGE});
+    rivals[0]->copy(result, rival_out, GIB);
+}
+
+static unsigned count_same_reruns(void (*scan)(uint8_t *result))
+{
+    unsigned same = 0;
+    scan(host);
+    for (int i = 0; i < RERUNS; i++) {
+        poison(host + GIB, GIB);
+        scan(host + GIB);
+        same += are_same(host + GIB, host, GIB);
+    }
+    return same;
+}
+
+void bench_device_and_bits(const char *name)
+{
+    bench_device(name);
+    if (!gpu_name || !rivals[0])
+        return;
+    prepare();
+    loaded = (struct task){0};
+    in_parts(core_count(), LARGE, fill_unevenly, host);
+    copy_range(our_in, host_buffer(), 0, GIB);
+    rivals[0]->copy(rival_in, host, GIB);
+    struct figure figure = {name,
+                            "same bits, 19 reruns of 2^28 f32",
+                            "runs",
+                            count_same_reruns(scan_by_scand),
+                            .may_be_zero = true,
+                            .at_least = RERUNS};
+    snprintf(figure.note, sizeof figure.note, "%s: %u", label_of(rivals[0]), count_same_reruns(scan_by_cub));
+    print_figure(&figure);
+}
+
 /* ---- Users' operators, on as many records as the buffers hold ---- */
 
 static uint64_t run_least(void *argument)

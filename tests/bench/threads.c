@@ -84,10 +84,15 @@ static void compare_part(const struct part *part)
         pair->differs = true;
 }
 
+bool are_same(const void *a, const void *b, uint64_t size)
+{
+    struct pair pair = {.to = (uint8_t *)a, .from = b};
+    in_parts(core_count(), size, compare_part, &pair);
+    return !pair.differs;
+}
+
 void check_copy(const void *copy, const void *original, uint64_t size, const char *who)
 {
-    struct pair pair = {.to = (uint8_t *)copy, .from = original};
-    in_parts(core_count(), size, compare_part, &pair);
-    if (pair.differs)
+    if (!are_same(copy, original, size))
         fault("%s is wrong", who);
 }
