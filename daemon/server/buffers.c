@@ -116,7 +116,7 @@ struct buffer_table buffer_table_make(struct engines engines, struct account *ac
 int buffer_table_add(struct buffer_table *table, uint64_t id, uint32_t where, uint64_t size,
                      struct handle **out, scand_error *err)
 {
-    if (where > SCAND_MAPPABLE)
+    if (where != SCAND_HOST && where != SCAND_DEVICE && where != SCAND_MAPPABLE)
         return fail(err, SCAND_ERR_INVALID, "a buffer's `where` is %" PRIu32 ": neither host nor device",
                     where);
     int status = handle_add(&table->handles, id, out, err);

@@ -252,7 +252,7 @@ static void ask_for_device_buffer(struct peer *peer, uint64_t name, uint64_t siz
 {
     Wire__CreateBuffer creation = WIRE__CREATE_BUFFER__INIT;
     creation.buffer = name;
-    creation.where = 1;
+    creation.where = SCAND_DEVICE;
     creation.size = size;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.create_buffer = &creation;
