@@ -54,15 +54,16 @@ static const char *advice_on_cell(struct table *table, const struct cells *cells
         return table_has_header(table) ? "; choose a column with --column: "
                                        : "; choose a column with --column";
     }
-    if (is_first && table->options->table)
-        return "; correct it, or if this line is not data, give --header with the last line above the data";
-    if (is_digit(cell->end[-1]) && strcspn(cell->start, ",; \t\r\n") < cell_size(cell))
+    if (is_first && table->options->table && (!table_has_header(table) || !notation_is_attempt(cell)))
+        return "; correct it, or if this line is the header, give --header with its number";
+    if (is_digit(cell->end[-1]) && strcspn(cell->start, ",;\t\r\n") < cell_size(cell))
         return table_advice(table, "; correct it, or see --separator and --decimal");
     if (notation_is_attempt(cell))
-        return "; write the number alone, like -1234.5";
+        return "; write the number alone, like -1234.5, or if the line is no data, put # and a space before "
+               "it";
     return is_near_the_end(*cells)
                ? table_advice(table, "; correct it, or leave out the last rows with --footer")
-               : "; correct it, or put # and a space before the line";
+               : "; correct it, or if the line is no data, put # and a space before it";
 }
 
 static int refuse_cell(struct table *table, const struct cells *cells, scand_error *err)
@@ -153,6 +154,19 @@ static int survey_row(struct table *table, struct survey *survey, struct cells *
                        has_number, err);
 }
 
+/* In a table of one column, passes over up to `limit` lines that need no more of survey_row than this. */
+static uint64_t survey_plain_lines(struct table *table, struct cells *cells, uint64_t limit)
+{
+    const char *at = cells->at, *next;
+    uint64_t count = 0;
+    unsigned evidence = 0;
+    for (struct cell cell; count < limit && (next = cell_take_plain_line(at, &cell)); at = next, count++)
+        evidence |= notation_weigh(&cell);
+    table->columns->evidence |= (uint8_t)evidence;
+    cells->at = at, cells->line_at += count;
+    return count;
+}
+
 /* ---- Conclusions ---- */
 
 static void count_values(struct table *table, const struct survey *survey)
@@ -172,16 +186,18 @@ static void count_values(struct table *table, const struct survey *survey)
 
 static void settle_notation(struct table *table)
 {
-    uint8_t shared = 0; /* a single row is a list, whose numbers vouch for each other */
-    for (uint64_t i = 0; table->rows == 1 && i < table->column_count; i++)
-        shared |= table->columns[i].evidence;
+    unsigned all = 0;
+    for (uint64_t i = 0; i < table->column_count; i++)
+        all |= table->columns[i].evidence;
+    unsigned shared = table->rows == 1 ? all : 0; /* the numbers of a list vouch for each other */
+    bool doubts_points = table->dialect.suggests_decimal_commas || all & PROVES_COMMA;
     table->is_whole = true;
     for (struct column *column = table->columns; column < table->columns + table->column_count; column++) {
         unsigned evidence =
             column->evidence | (column->evidence & (PROVES_POINT | PROVES_COMMA) ? 0 : shared);
         column->decimal = table->told->decimal;
         if (!column->decimal)
-            column->decimal = notation_decimal(evidence, table->body.separator);
+            column->decimal = notation_decimal(evidence, doubts_points);
         table->is_whole &= notation_is_whole(column->evidence, column->decimal);
     }
 }
@@ -224,6 +240,8 @@ int body_measure(struct table *table, scand_error *err)
         table->blank_lines += table->rows ? cells.blank_lines : 0;
         if (survey_row(table, &survey, &cells, err) < 0)
             return SCAND_ERR_INVALID;
+        if (table->column_count == 1 && cells.column == 1)
+            table->rows += survey_plain_lines(table, &cells, limit - table->rows - 1);
     }
     if (conclude(table, &survey, err) < 0)
         return SCAND_ERR_INVALID;

@@ -49,9 +49,11 @@ static bool is_comment(const char *at, char separator)
         return true;
     if (at[1] == separator)
         return false;
-    for (; !is_line_end(*at); at++)
-        if (*at == separator && is_digit(at[1 + strspn(at + 1, " \"+-.")]))
+    for (bool starts_cell = false; !is_line_end(*at); at++) {
+        if (starts_cell && is_digit(*at))
             return false;
+        starts_cell = *at == separator || (starts_cell && strchr(" \"+-.", *at));
+    }
     return true;
 }
 

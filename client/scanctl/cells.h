@@ -79,6 +79,16 @@ static inline bool cells_next(struct cells *cells)
     return true;
 }
 
+/* If the line at `at` is a plain number and nothing else, makes that the cell and returns the next line.
+ * Files of only such lines are the longest that we meet, and a loop on this keeps all it needs in registers.
+ */
+static inline const char *cell_take_plain_line(const char *at, struct cell *cell)
+{
+    *cell = (struct cell){.start = at, .is_plain = true};
+    const char *end = cell->end = plain_number_lex(at, &cell->plain);
+    return !end ? NULL : *end == '\n' ? end + 1 : *end == '\r' && end[1] == '\n' ? end + 2 : NULL;
+}
+
 /* The next two take a row of which no cell has been read. */
 
 /* Its cell at a place counted from 1; an empty one if it has none there. */

@@ -3,6 +3,7 @@
 #include "client/scanctl/dialect.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "client/scanctl/notation.h"
 #include "common/util.h"
@@ -31,14 +32,23 @@ bool dialect_may_cut(const struct cells *cells)
     return !cells->separator && !cell->is_quoted && strcspn(cell->start, ", \r\n") < cell_size(cell);
 }
 
-struct fit {
-    uint64_t rows, width;     /* of the longest run of like rows with values, counting a header above them */
-    bool splits_only_numbers; /* wherever the separator is, a digit is on each side */
-};
+/* Whether the cell shows that its row was cut within quotes, or not cut between them. An inch mark, or a
+ * quotation in a sentence, does not. */
+static bool breaks_quotes(const struct cell *cell)
+{
+    const char *first = cell->is_quoted ? NULL : memchr(cell->start, '"', cell_size(cell));
+    if (!first || (first > cell->start && !memchr(candidates, first[-1], sizeof candidates)))
+        return false;
+    size_t count = 0;
+    for (const char *at = first; at < cell->end; at++)
+        count += *at == '"';
+    return count % 2 || (first == cell->start && cell->end[-1] == '"');
+}
 
 struct row_shape {
-    uint64_t width;
-    bool has_value, splits_only_numbers;
+    uint64_t width; /* 0 if the separator is plainly not this row's */
+    bool has_value, has_decimal_comma, breaks_quotes;
+    bool splits_only_numbers; /* wherever the separator is, a digit is on each side */
 };
 
 static struct row_shape shape_of_row(struct cells *cells, char decimal)
@@ -52,6 +62,9 @@ static struct row_shape shape_of_row(struct cells *cells, char decimal)
             shape.has_value = notation_weigh(cell) || notation_is_missing(cell);
             is_miscut |= shape.has_value && !decimal && dialect_may_cut(cells);
         }
+        if (!cell->is_plain && !shape.has_decimal_comma && memchr(cell->start, ',', cell_size(cell)))
+            shape.has_decimal_comma = notation_weigh(cell) & PROVES_COMMA;
+        shape.breaks_quotes |= !cell->is_plain && breaks_quotes(cell);
         if (!cells->in_row)
             break;
         shape.splits_only_numbers &= is_bare && is_digit(cells->at[-2]) && is_digit(*cells->at);
@@ -61,22 +74,41 @@ static struct row_shape shape_of_row(struct cells *cells, char decimal)
     return shape;
 }
 
+/* Of the longest run of like rows with values. */
+struct fit {
+    uint64_t score; /* 2 for each, and for a header just above them; 1 for one that may as well be a title */
+    uint64_t width;
+    bool splits_only_numbers, has_decimal_comma; /* these two are of all the rows */
+};
+
 static struct fit try_separator(struct cells cells, char decimal)
 {
     struct fit best = {.splits_only_numbers = true};
+    struct row_shape above = {0};
     const char *start = cells.at;
-    uint64_t run = 0, width = 0;
+    uint64_t score = 0;
     for (unsigned row = 0; row < SAMPLE_ROWS && cells_next_row(&cells); row++) {
         struct row_shape shape = shape_of_row(&cells, decimal);
         best.splits_only_numbers &= shape.splits_only_numbers;
-        run = shape.width == width && shape.has_value ? run + 1 : 1;
-        width = shape.width;
-        if (shape.has_value && width > (cells.separator ? 1 : 0) && run > best.rows)
-            best.rows = run, best.width = width;
-        if (row >= SAMPLE_ROWS_AT_LEAST && cells.at - start > SAMPLE_BYTES)
+        best.has_decimal_comma |= shape.has_decimal_comma;
+        if (shape.width != above.width || !shape.has_value)
+            score = 0;
+        else if (!above.has_value && cells.blank_lines)
+            score--;
+        score = shape.breaks_quotes || above.breaks_quotes ? 1 : score + 2;
+        if (shape.has_value && shape.width > (cells.separator ? 1 : 0) && score > best.score)
+            best.score = score, best.width = shape.width;
+        if ((shape.breaks_quotes && best.score) ||
+            (row >= SAMPLE_ROWS_AT_LEAST && cells.at - start > SAMPLE_BYTES))
             break;
+        above = shape;
     }
     return best;
+}
+
+static struct dialect dialect_of(struct cells start, struct fit fit)
+{
+    return (struct dialect){start, fit.width, fit.has_decimal_comma || start.separator == ';'};
 }
 
 static bool has_second_row(struct cells cells)
@@ -91,8 +123,10 @@ static char first_that_cuts(struct cells start, char decimal)
     for (const char *candidate = candidates; *candidate; candidate++) {
         struct cells cells = start;
         cells.separator = *candidate;
-        if (*candidate != decimal && cells_next_row(&cells) && cells_width(cells).all > 1)
-            return *candidate;
+        for (unsigned row = 0; *candidate != decimal && row < SAMPLE_ROWS_AT_LEAST && cells_next_row(&cells);
+             row++)
+            if (cells_width(cells).all > 1)
+                return *candidate;
     }
     return 0;
 }
@@ -100,19 +134,19 @@ static char first_that_cuts(struct cells start, char decimal)
 static struct dialect choose(struct cells start, char decimal, bool prefers_lines)
 {
     struct dialect dialect = {.start = start};
-    uint64_t most_rows = 0;
+    uint64_t best_score = 0;
     prefers_lines = prefers_lines && has_second_row(start);
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         start.separator = candidates[i];
         struct fit fit = try_separator(start, decimal);
-        if (fit.rows <= most_rows || (start.separator == ' ' && prefers_lines) ||
+        if (fit.score <= best_score || (start.separator == ' ' && prefers_lines) ||
             (start.separator == decimal && decimal == ',' && fit.splits_only_numbers))
             continue;
-        most_rows = fit.rows;
-        dialect = (struct dialect){start, fit.width};
+        best_score = fit.score;
+        dialect = dialect_of(start, fit);
     }
-    if (!most_rows && !prefers_lines)
-        dialect.start.separator = first_that_cuts(start, decimal);
+    if (!best_score && !prefers_lines)
+        start.separator = first_that_cuts(start, decimal), dialect = dialect_of(start, (struct fit){0});
     return dialect;
 }
 
@@ -134,5 +168,5 @@ struct dialect dialect_find(const char *text, const struct table_options *option
     if (!options->has_separator && !declared)
         return choose(start, options->decimal, prefers_lines);
     start.separator = (char)(options->has_separator ? options->separator : declared);
-    return (struct dialect){start, max_u64(try_separator(start, options->decimal).width, 1)};
+    return dialect_of(start, try_separator(start, options->decimal));
 }

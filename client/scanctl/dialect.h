@@ -8,6 +8,9 @@
 struct dialect {
     struct cells start; /* before the first row, with the separator */
     uint64_t width;     /* the cells in a typical row near the top; 0 if no row there has a number */
+
+    /* Some column has them, or it has the semicolons that spreadsheets then save with. */
+    bool suggests_decimal_commas;
 };
 
 /* With `prefers_lines`, spaces and text without numbers are cut only if there is just one line. */

@@ -22,7 +22,9 @@ static bool is_label_of_totals(struct cell cell)
         "summa",  "soma",        "razem",          "Итого",     "合计",    "合計",   NULL};
     if (cell_size(&cell) > 6 && strncasecmp(cell.start, "grand ", 6) == 0)
         cell.start += 6;
-    cell.end = cell.start + min_u64(strcspn(cell.start, " :"), cell_size(&cell));
+    const char *end = cell.end;
+    for (cell.end = cell.start; cell.end < end && *cell.end != ' ' && *cell.end != ':';)
+        cell.end++;
     return cell_is_one_of(&cell, words);
 }
 

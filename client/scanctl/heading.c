@@ -102,6 +102,8 @@ static int take_header_if_on_top(struct table *table, const struct cells *header
         if (row.line == header->line)
             break;
         struct look look = look_at(row, &wanted);
+        if (!look.width.filled) /* "", which is how a table of one column has a blank row */
+            data_line = 0;
         if (!data_line && look.has_value && look.width.all >= width)
             data_line = row.line;
     }
@@ -183,7 +185,7 @@ static struct cells guess_header(const struct table *table, const struct cells *
     bool is_open = true;
     for (struct cells row = table->dialect.start; cells_next_row(&row) && row.line < data->line;) {
         struct look look = look_at(row, wanted);
-        is_open |= row.blank_lines > 0;
+        is_open |= row.blank_lines || !look.width.filled;
         if (is_open && look.has_word && !look.has_attempt && look.width.filled >= width.filled &&
             look.width.filled <= width.all && !share_a_cell(row, *data))
             header = row, is_open = false;
@@ -224,12 +226,6 @@ static void take_comment_as_header(struct table *table)
 
 /* ---- Headers that look like data ---- */
 
-static bool is_year(const struct cell *cell)
-{
-    return cell->is_plain && cell_size(cell) == 4 && !cell->plain.places && cell->plain.digits >= 1900 &&
-           cell->plain.digits <= 2100;
-}
-
 /* As in "id,7" over "1,5", "land,2023,2024" over "Peru,5,6", and pandas' ",0,1" over "0,5,6". */
 static bool may_be_names(struct cells first, struct cells second)
 {
@@ -240,8 +236,8 @@ static bool may_be_names(struct cells first, struct cells second)
         bool is_word = cell_size(cell) && !notation_is_attempt(cell);
         if (is_word && notation_weigh(&second.cell))
             return true;
-        all_years &= first.column == 1 ? is_word || !cell_size(cell) : is_word || is_year(cell);
-        years_below &= !is_year(cell) || is_year(&second.cell);
+        all_years &= first.column == 1 ? is_word || !cell_size(cell) : is_word || notation_is_year(cell);
+        years_below &= !notation_is_year(cell) || notation_is_year(&second.cell);
         counts_up &= first.column == 1 ? !cell_size(cell) && cell_size(&second.cell)
                                        : cell->is_plain && cell->plain.digits == first.column - 2;
     }

@@ -93,7 +93,8 @@ static int open_text(struct input *input, scand_error *err)
         return measure_text(input, err);
     const char *option = input->options.type_option;
     return fail(err, SCAND_ERR_INVALID,
-                "it is neither .npy nor UTF-8 text; raw data needs a name that ends in .bin or .raw, or "
+                "it has a NUL byte, so it is neither .npy nor UTF-8 text; raw data needs a name that ends in "
+                ".bin or .raw, or "
                 "--format raw%s%s",
                 option ? ", and " : "", option ? option : "");
 }

@@ -52,7 +52,7 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
     for (; at < end; at++) {
         if (*at == '.' && decimal != '.')
             return no_number;
-        size_t minus = *at & 0x80 ? starts_with(at, end, minuses) : 0;
+        size_t minus = to > room && tolower(to[-1]) == 'e' ? starts_with(at, end, minuses) : 0;
         *to++ = (char)(minus ? '-' : *at == decimal ? '.' : *at);
         at += minus ? minus - 1 : 0;
     }
@@ -83,13 +83,11 @@ unsigned notation_weigh_any(const struct cell *cell)
     return marks | point | comma | (!comma ? PROVES_POINT : !point ? PROVES_COMMA : 0);
 }
 
-/* Spreadsheets save with semicolons where the decimal mark is a comma, so there 1.200 may be twelve hundred.
- * Anywhere else only proof makes it that. */
-char notation_decimal(unsigned evidence, char separator)
+char notation_decimal(unsigned evidence, bool doubts_points)
 {
     if (evidence & (PROVES_POINT | PROVES_COMMA))
         return evidence & PROVES_POINT ? '.' : ',';
-    return evidence & SEEN_COMMA || (evidence & SEEN_POINT && separator == ';') ? 0 : '.';
+    return evidence & SEEN_COMMA || (evidence & SEEN_POINT && doubts_points) ? 0 : '.';
 }
 
 bool notation_is_missing(const struct cell *cell)
@@ -98,11 +96,29 @@ bool notation_is_missing(const struct cell *cell)
     return cell_is_one_of(cell, words);
 }
 
+/* "about 2.5" and "USD 1200" do; "Week 12" and "Sales 2024" do not. */
+static bool ends_in_amount(const struct cell *cell)
+{
+    const char *space = memrchr(cell->start, ' ', cell_size(cell));
+    if (!space || cell->end - space <= 3 || !is_digit(cell->end[-1]))
+        return false;
+    struct cell last = {.start = space + 1, .end = cell->end};
+    last.is_plain = plain_number_lex(last.start, &last.plain) == last.end;
+    return notation_weigh(&last) && !notation_is_year(&last);
+}
+
+bool notation_is_year(const struct cell *cell)
+{
+    return cell->is_plain && cell_size(cell) == 4 && !cell->plain.places && cell->plain.digits >= 1900 &&
+           cell->plain.digits <= 2100;
+}
+
 bool notation_is_attempt(const struct cell *cell)
 {
     if (!cell_size(cell))
         return false;
-    if (notation_weigh(cell) || notation_is_missing(cell) || starts_with_sheet_error(cell->start))
+    if (notation_weigh(cell) || notation_is_missing(cell) || starts_with_sheet_error(cell->start) ||
+        ends_in_amount(cell))
         return true;
     /* Before a name's first digit comes a letter, and not one that is typed for a 0 or a 1. */
     static const char *const signs[] = {"\u2212", "\u2013", "\u20ac", "\u00a3", "\u00a5", "\u2248", NULL};

@@ -30,8 +30,9 @@ static inline unsigned notation_weigh(const struct cell *cell)
     return SEEN_NUMBER | SEEN_POINT | (may_be_thousands ? 0 : PROVES_POINT);
 }
 
-/* The decimal mark that the evidence leaves, or 0 if it allows both. */
-char notation_decimal(unsigned evidence, char separator);
+/* The decimal mark that the evidence leaves, or 0 if it allows both. Unless there is reason to doubt it, the
+ * point in 1.200 needs no proof. */
+char notation_decimal(unsigned evidence, bool doubts_points);
 
 /* Whether all the numbers that gave the evidence are written as integers. */
 static inline bool notation_is_whole(unsigned evidence, char decimal)
@@ -48,7 +49,10 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
 /* Whether the cell is empty, or says NA or the like. */
 bool notation_is_missing(const struct cell *cell);
 
-/* Whether the cell was meant for a value, however badly, and not for a name: 12 kg, $5, 1O, #REF! or NA. */
+bool notation_is_year(const struct cell *cell);
+
+/* Whether the cell was meant for a value, however badly, and not for a name: 12 kg, $5, 1O, ca. 2.5, #REF! or
+ * NA. */
 bool notation_is_attempt(const struct cell *cell);
 
 #endif

@@ -56,7 +56,7 @@ struct digits {
 
 /* The shortest decimal that rounds to significand * 2^exponent, and of those the nearest; it may end in
  * zeros. At a power of two the float below is `nearer_below`: half as far as the one above. */
-static struct digits shortest(uint64_t significand, int exponent, bool nearer_below)
+static inline struct digits shortest(uint64_t significand, int exponent, bool nearer_below)
 {
     /* The unit is the greatest power of ten that is no wider than the interval that rounds to our float.
      * The constants are log10(2), log10(4/3) and log2(10), in fixed point. */
@@ -79,13 +79,50 @@ static struct digits shortest(uint64_t significand, int exponent, bool nearer_be
     return (struct digits){units + up, unit};
 }
 
-static char *put_unsigned(char *text, uint64_t value)
+/* The eight digits of a value below 10^8, one in each byte and the first in the lowest. It is split in halves
+ * three times, all parts at once; the constants divide by 100 and by 10. */
+static inline uint64_t spread_digits(uint64_t value)
 {
-    char digits[20], *end = digits + sizeof digits, *first = end;
-    do
-        *--first = (char)('0' + value % 10);
-    while (value /= 10);
-    return mempcpy(text, first, (size_t)(end - first));
+    uint64_t fours = value / 10000 | value % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f, twos = hundreds | (fours - 100 * hundreds)
+                                                                                        << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/* The last `count` of them. Here and below, copies are of a fixed size, which is quickest, and may run past
+ * the text's end. */
+static inline char *put_eight(char *text, uint64_t value, int count)
+{
+    memcpy(text, &(uint64_t){(spread_digits(value) | 0x3030303030303030) >> 8 * (8 - count)}, 8);
+    return text + count;
+}
+
+/* By branches, which are foreseen, so that the next number need not wait to learn where it goes. */
+static inline char *put_leading(char *text, uint64_t value)
+{
+    int count = 1;
+    if (value < 10)
+        return *text = (char)('0' + value), text + 1;
+    for (uint64_t power = 10; value >= power; power *= 10)
+        count++;
+    return put_eight(text, value, count);
+}
+
+static inline char *put_unsigned(char *text, uint64_t value)
+{
+    const uint64_t eight = 100000000, high = value / eight;
+    if (!high)
+        return put_leading(text, value);
+    text =
+        high < eight ? put_leading(text, high) : put_eight(put_leading(text, high / eight), high % eight, 8);
+    return put_eight(text, value % eight, 8);
+}
+
+static char *put_signed(char *text, int64_t value)
+{
+    *text = '-';
+    return put_unsigned(text + (value < 0), value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
 static char *put_zeros(char *text, int count)
@@ -98,7 +135,9 @@ static char *insert_point(char *text, char *end, int whole)
 {
     if (text + whole == end)
         return end;
-    memmove(text + whole + 1, text + whole, (size_t)(end - text - whole));
+    char fraction[16]; /* a float has 17 digits at most */
+    memcpy(fraction, text + whole, sizeof fraction);
+    memcpy(text + whole + 1, fraction, sizeof fraction);
     text[whole] = '.';
     return end + 1;
 }
@@ -106,6 +145,8 @@ static char *insert_point(char *text, char *end, int whole)
 /* Like Python, we use an exponent below 1e-4 and from 1e16 on. */
 static char *put_digits(char *text, struct digits digits)
 {
+    for (; digits.value % 10000 == 0; digits.value /= 10000)
+        digits.exponent += 4;
     for (; digits.value % 10 == 0; digits.value /= 10)
         digits.exponent++;
     char *end = put_unsigned(text, digits.value);
@@ -121,7 +162,8 @@ static char *put_digits(char *text, struct digits digits)
     return put_unsigned(put_zeros(mempcpy(text, "0.", 2), -whole), digits.value);
 }
 
-static char *put_float(char *text, uint32_t type, const void *value, bool with_plus)
+__attribute__((always_inline)) static inline char *put_float(char *text, uint32_t type, const void *value,
+                                                             bool with_plus)
 {
     static const struct {
         int fraction, exponent;
@@ -129,7 +171,7 @@ static char *put_float(char *text, uint32_t type, const void *value, bool with_p
         [SCAND_F16] = {10, 5}, [SCAND_BF16] = {7, 8}, [SCAND_F32] = {23, 8}, [SCAND_F64] = {52, 11}};
     int fraction_bits = widths[type].fraction, all_ones = (1 << widths[type].exponent) - 1;
     uint64_t bits = 0, leading_one = (uint64_t)1 << fraction_bits;
-    memcpy(&bits, value, scand_type_size(type));
+    memcpy(&bits, value, (size_t)(1 + fraction_bits + widths[type].exponent) / 8);
     uint64_t fraction = bits % leading_one;
     int biased = (int)(bits >> fraction_bits) & all_ones;
 
@@ -146,22 +188,30 @@ static char *put_float(char *text, uint32_t type, const void *value, bool with_p
         text, shortest(biased ? leading_one + fraction : fraction, exponent, !fraction && biased > 1));
 }
 
-char *number_format(uint32_t type, const void *value, char *text)
+static char *put_any(char *text, uint32_t type, const void *value)
 {
     const struct type_info *info = type_info(type);
     if (info->class == TYPE_FLOAT)
         return put_float(text, type, value, false);
     if (info->class == TYPE_COMPLEX) {
-        uint32_t part_type = type == SCAND_C64 ? SCAND_F32 : SCAND_F64;
-        text = put_float(text, part_type, value, false);
-        text = put_float(text, part_type, (const char *)value + info->size / 2, true);
+        for (size_t part = 0; part < 2; part++)
+            text = put_float(text, type == SCAND_C64 ? SCAND_F32 : SCAND_F64,
+                             (const char *)value + part * info->size / 2, part);
         return mempcpy(text, "j", 1);
     }
     uint64_t bits;
     type_convert(type, value, SCAND_U64, &bits);
-    if (info->class == TYPE_SIGNED && bits >> 63) {
-        *text++ = '-';
-        bits = 0 - bits;
-    }
-    return put_unsigned(text, bits);
+    return info->class == TYPE_SIGNED ? put_signed(text, (int64_t)bits) : put_unsigned(text, bits);
+}
+
+/* The two types that text is read as get code of their own. */
+char *number_format(uint32_t type, const void *value, char *text)
+{
+    int64_t integer;
+    if (type == SCAND_F64)
+        return put_float(text, SCAND_F64, value, false);
+    if (type != SCAND_I64)
+        return put_any(text, type, value);
+    memcpy(&integer, value, sizeof integer);
+    return put_signed(text, integer);
 }

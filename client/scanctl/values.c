@@ -96,6 +96,20 @@ static int store_unusual(const struct value *value, char decimal, scand_error *e
                   err);
 }
 
+/* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */
+static uint64_t store_plain_lines(struct cells *cells, const struct element *element, char *to,
+                                  uint64_t limit)
+{
+    const char *at = cells->at, *next;
+    const uint32_t type = element->type, size = element->size;
+    uint64_t count = 0;
+    for (struct cell cell; count < limit && (next = cell_take_plain_line(at, &cell)); at = next, count++)
+        if (!plain_number_store(&cell.plain, type, to + count * size))
+            break;
+    cells->at = at, cells->line_at += count;
+    return count;
+}
+
 int values_parse(const struct table *table, const struct element *element, void *data, scand_error *err)
 {
     const uint32_t fields = element->field_count;
@@ -117,6 +131,9 @@ int values_parse(const struct table *table, const struct element *element, void 
             if (store_unusual(&(struct value){table, &cells, field, to}, column->decimal, err) < 0)
                 return SCAND_ERR_INVALID;
         }
+        if (table->column_count == 1 && table->columns->decimal == '.')
+            row += store_plain_lines(&cells, element, (char *)data + (row + 1) * row_size,
+                                     table->rows - row - 1);
     }
     return 0;
 }

@@ -50,5 +50,6 @@ fuzz-packet: $(FUZZ)/packet $(FUZZ)/packet_seeds
 	$< $(FUZZ_OPTIONS) $<-corpus
 
 include tests/fuzz/npy.mk
+include tests/fuzz/text.mk
 
 -include $(patsubst %.o,%.d,$(FUZZ_SHARED) $(FUZZ_PACKET) $(FUZZ)/tests/fuzz/operator.o)

@@ -1,0 +1,85 @@
+/* Tables and keys of text, from the command line to the result. tests/unit/table_*.c have the many forms. */
+#include "tests/e2e/scanctl.h"
+
+static void write_text(const char *name, const char *text)
+{
+    command_write_file(name, text, strlen(text));
+}
+
+static void write_sales(void)
+{
+    use_real_engine();
+    write_text("t", "Sales\n\ncity;day;n;price\nBern;Mo;1;0,5\nBern;Di;2;1,5\n\nDoe, J;Mo;4;2\n");
+}
+
+TEST(scanctl_takes_columns_and_keys_from_a_table)
+{
+    write_sales();
+    CHECK_PRINTS("$SCAN t --column price", "0.5 2 4");
+    CHECK_PRINTS("$REDUCE --column n --key-column city <t", "Bern,3 \"Doe, J\",4");
+    CHECK_PRINTS("$SCAN t --column 3 --key-column 1 --exclusive --totals -", "0 1 0 3 4");
+    CHECK_PRINTS("$SCAN t --column price --column n --key-column city --axis 0", "0.5,1 2,3 2,4");
+    CHECK_PRINTS("$REDUCE t --column n --key-column city -o r.npy; $SCAN r.npy", "3 7");
+    CHECK_PRINTS("head -n 3 t | $REDUCE --column n --key-column city", "");
+    CHECK_PRINTS("$SCAN t --column price --verbose 2>&1 | head -n 1",
+                 "scanctl: t: 3 rows of 1 value; separated by semicolons; header on line 3; decimal commas; "
+                 "1 title row passed over; 1 blank line passed over");
+}
+
+TEST(scanctl_gives_chosen_columns_to_a_record_s_fields)
+{
+    write_sales();
+    write_text("op.c", "typedef struct { double price; int n; } T;\n"
+                       "T combine(T a, T b) { return (T){a.price + b.price, a.n + b.n}; }\n");
+    CHECK_PRINTS("$REDUCE t --op-file op.c --column price --column n --key-column city",
+                 "Bern,2,3 \"Doe, J\",2,4");
+    CHECK_REFUSES("$SCAN t --op-file op.c --column n", 1,
+                  "chose 1 column, but the operator takes {price, n}");
+    CHECK_REFUSES("printf 'n,price\\n1,2\\n' | $SCAN --op-file op.c", 1,
+                  "'price' is column 2, but the operator's field 1");
+}
+
+TEST(scanctl_takes_keys_of_text_from_a_file)
+{
+    use_real_engine();
+    CHECK_PRINTS("seq 3 >v; printf 'New York\\nNew York\\nRoom 1\\n' | $REDUCE v --keys -",
+                 "New York,3 Room 1,3");
+    CHECK_PRINTS("echo 7 007 007 >k; $REDUCE v --keys k; $REDUCE v --keys k --segments-type u8",
+                 "7,1 007,5 7,6");
+    CHECK_PRINTS("printf 'id\\n1\\n1\\n2\\n' | $REDUCE v --keys -", "1,3 2,3");
+    CHECK_PRINTS("printf 'who\\na\\nb\\nb\\n' >k; (echo n; seq 3) | $REDUCE --keys k", "a,1 b,5");
+    CHECK_REFUSES("$REDUCE v --keys k", 1, "if its first line is a header");
+    CHECK_PRINTS("echo New York >k; echo 5 | $REDUCE --keys k", "New York,5");
+    CHECK_PRINTS("printf 'a,b\\na,a\\nb,a\\n' >k; printf '1,2\\n3,4\\n5,6\\n' | $SCAN --keys k --axis 0",
+                 "1,2 4,4 5,10");
+    CHECK_PRINTS("printf '%0300000d\\n' 7 >k; echo 5 | $REDUCE --keys k | tr -s 0", "07,5");
+}
+
+TEST(scanctl_notes_once_that_runs_are_not_groups)
+{
+    write_sales();
+    CHECK_PRINTS(
+        "$REDUCE t --column n --key-column day 2>notes; cat notes",
+        "Mo,1 Di,2 Mo,4 scanctl: note: in t, the key 'Mo' comes back in a later run; runs are not groups, "
+        "so sort by key first to have each key once");
+    CHECK_PRINTS("echo 7 3 7 3 | $SCAN --segment-length 1 -o k.npy; seq 4 | $SCAN --keys k.npy 2>&1 | grep "
+                 "-c \"key '7'\"",
+                 "1");
+    CHECK_PRINTS("echo b c a a >k; seq 4 | $SCAN --keys k", "1 2 3 7");
+}
+
+TEST(scanctl_says_which_option_a_table_needs)
+{
+    write_sales();
+    CHECK_REFUSES("$SCAN t --column prize", 1, "(did you mean 'price'?); line 3 has: city, day, n, price");
+    CHECK_REFUSES("printf 'a,b\\n1,5\\n2,5\\n' | $SCAN", 1,
+                  "--axis all, or one --column (a, b). If its commas are decimal commas, give --decimal ,");
+    CHECK_REFUSES("$REDUCE t --column n --column price --key-column city", 1, "choose one --column");
+    CHECK_REFUSES("seq 3 | $SCAN -o a.npy; $SCAN a.npy --column 1", 1, "--column is for tables of text");
+    CHECK_REFUSES("$SCAN t --key-column city --keys t", 2, "--key-column and --keys both");
+    CHECK_REFUSES("$SCAN t --separator ab", 2, "--separator cannot be 'ab'");
+    CHECK_REFUSES("$SCAN t --decimal ';'", 2, "--decimal cannot be ';'");
+    CHECK_REFUSES("$SCAN t --header 0", 2, "--header cannot be '0'");
+    CHECK_REFUSES("$SCAN t --footer -1", 2, "--footer cannot be '-1'");
+    CHECK_REFUSES("$SCAN t $(seq -f --column=%g 129)", 2, "128 times at most");
+}

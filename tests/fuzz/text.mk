@@ -1,0 +1,16 @@
+.PHONY: fuzz-text
+FUZZ_TEXT := $(call fuzz_objects,tests/fuzz/text.c common/error.c common/suggest.c common/types.c $(patsubst %,client/scanctl/%.c, \
+    body cells columns dialect element encoding fatal footer heading keys notation number_* progress report runs \
+    text text_write values))
+
+$(FUZZ)/text: $(FUZZ_TEXT)
+	$(call say,LD)
+	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(SYSTEM_LIBS)
+
+fuzz: fuzz-text
+
+fuzz-text: $(FUZZ)/text
+	@mkdir -p $<-corpus
+	$< $(FUZZ_OPTIONS) -max_len=512 -dict=tests/fuzz/text.dict $<-corpus
+
+-include $(FUZZ_TEXT:.o=.d)

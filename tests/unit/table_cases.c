@@ -1,0 +1,219 @@
+/* Tables that show one thing each: how they are read, or what their refusal says. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util.h"
+#include "tests/support/test.h"
+#include "tests/unit/table_rig.h"
+
+/* `want` is all that table_read_back gives, or else, after a !, some words of a refusal. */
+struct table_case {
+    const char *text, *options, *want;
+};
+
+static void check_cases(const struct table_case *cases, size_t count)
+{
+    for (const struct table_case *c = cases; c < cases + count; c++) {
+        char *got = table_read_back(c->text, strlen(c->text), c->options);
+        CHECK(*c->want == '!' ? strncmp(got, "refused", 7) == 0 && strstr(got, c->want + 1)
+                              : strcmp(got, c->want) == 0,
+              "\"%s\" with \"%s\"\n  gave   %s\n  wanted %s", c->text, c->options, got, c->want);
+        free(got);
+    }
+}
+
+#define CHECK_CASES(...) \
+    check_cases((struct table_case[]){__VA_ARGS__}, COUNT_OF(((struct table_case[]){__VA_ARGS__})))
+
+TEST(the_separator_is_the_one_that_makes_a_table)
+{
+    CHECK_CASES({"1,5;2,5\n3;4\n", "", "f64: 1.5,2.5 3,4"}, {"1,5\t2,5\n3\t4\n", "", "f64: 1.5,2.5 3,4"},
+                {"1,\t2\n3,\t4\n", "", "i64: 1,2 3,4"}, {"1, 2\n3, 4\n", "", "i64: 1,2 3,4"},
+                {"1 \t 2\n3    4\n", "", "i64: 1,2 3,4"}, {"1|2\n3|4\n", "", "i64: 1,2 3,4"},
+                {"1,5\n2,25\n", "", "i64: 1,5 2,25"}, {"1,5\n2,25\n3\n", "--decimal ,", "f64: 1.5 2.25 3"},
+                {"1,5 2,5\n3,5 4\n", "--decimal ,", "f64: 1.5,2.5 3.5,4"},
+                {"a,\"1,500\"\nb,2\n", "--decimal , --column 2", "f64: 1.5 2"},
+                {"1,234\n5,678\n", "--separator none --decimal .", "i64: 1234 5678"},
+                {"x:1\ny:2\n", "--separator : --column 2", "i64: 1 2"},
+                {"id,sizes\n1,3;5\n2,4;6\n", "--column 1", "i64: 1 2"},
+                {"Bericht, 2024\nTag;Menge, kg\nMo;1,5\nDi;2,25\n", "--column 2", "f64: 1.5 2.25"},
+                {"Price, in USD\n1\n2\n", "--column price,_in_usd", "i64: 1 2"},
+                {"sep=;\n1,5\n2,5\n", "", "f64: 1.5 2.5"},
+                {"\"sep=,\"\r\na,b\r\n1,2\r\n", "--column b", "i64: 2"}, {"1;\n2;\n", "", "i64: 1 2"},
+                {"1,2,\n3,4\n", "", "i64: 1,2 3,4"}, {"a,b\n1,2,\n3,4,\n", "--column b", "i64: 2 4"},
+                {"1\n2\n2,5\n", "",
+                 "!line 3: '2,5' may be two numbers, but other lines have one; if it is one, give --decimal"},
+                {"1\n2\n3 456\n", "", "!line 3: '3 456' may be two numbers"},
+                {"1;2\n3,4\n", "", "!line 2 has 1 cell, but line 1 has 2"},
+                {"Menge\n1,5\n2,5\n", "--column menge", "!give --decimal ,"},
+                {"Menge\n1,5\n2,5\n", "--column 1", "!line 2: '1,5' may be one number"},
+                {"Menge\n1,5\n2,5\n", "--column 1 --separator ,", "i64: 1 2"});
+}
+
+TEST(quotes_hold_separators_line_breaks_and_quotes)
+{
+    CHECK_CASES(
+        {"k,v\n\"a,\"\"b\"\"\r\nc\",1\n \"d\" , \"2\"\n", "--key-column k", "i64: \"a,\"\"b\"\" c\",1 d,2"},
+        {"k,v\n\"a\nb\",1\nc,x\n", "--column v", "!line 4, column 'v': 'x' is not a number"},
+        {"k,v\n\"a\n# b\n\n3,4\",1\n", "--column v", "i64: 1"},
+        {"k\tv\n\"Big\" Al\t1\n5\" nail\t2\n", "--key-column k",
+         "i64: \"\"\"Big\"\" Al\",1 \"5\"\" nail\",2"},
+        {"\"New York\" 1\nRome 2\n", "--key-column 1", "i64: New York,1 Rome,2"},
+        {"a,b\n1,\"2\n", "--column b", "!line 2, column 'b': '\"2' is not a number"},
+        {"a,b\n\"\",\"\"\n1,2\n", "--column b", "i64: 2"},
+        {"a\n1\n\"\"\n2\n", "", "!line 3: the cell is empty"});
+}
+
+TEST(marks_in_numbers_mean_what_their_column_proves)
+{
+    CHECK_CASES(
+        {"\"1,234\"\n\"2,5\"\n", "", "f64: 1.234 2.5"}, {"\"1,234\"\n2.5\n", "", "f64: 1234 2.5"},
+        {"\"1,234\"\n\"1,234,567\"\n", "", "i64: 1234 1234567"},
+        {"\"1,234\"\n\"0,125\"\n", "", "f64: 1.234 0.125"}, {"\"12,34,567\"\n", "", "i64: 1234567"},
+        {"a;1.234\nb;1.234,5\n", "--column 2", "f64: 1234 1234.5"},
+        {"a;1.234\nb;1.234.567\n", "--column 2", "i64: 1234 1234567"},
+        {"a;1.234\nb;1.25\n", "--column 2", "f64: 1.234 1.25"},
+        {"a,1.234\nb,3\n", "--column 2", "f64: 1.234 3"},
+        {"1,500;1,500\n2,5;2.5\n", "", "f64: 1.5,1500 2.5,2.5"},
+        {"1.200\t2,5\n3\t4\n", "--column 1", "!the point in '1.200' may mark decimals or thousands"},
+        {"1.200;0.500", "", "f64: 1.2 0.5"},
+        {"1 234;1\u00a0234,5\n1'234;\u22121\u202f234\n", "", "f64: 1234,1234.5 1234,-1234"},
+        {"1,5E\u221203;\u00a0+2\u00a0\n", "", "f64: 0.0015 2"},
+        {"x\n\"1,234\"\n5\n", "--decimal ,", "f64: 1.234 5"},
+        {"x\n\"1,234\"\n5\n", "--decimal .", "i64: 1234 5"},
+        {"x\n5\n\"1,234\"\n", "",
+         "!line 3: the comma in '1,234' may mark decimals or thousands; give --decimal"},
+        {"1;2\n3;-4.500\n", "", "!line 2, column 2: the point in '-4.500' may mark decimals or thousands"},
+        {"a;31.01.2024;1,234\n", "--column 3", "!may mark decimals or thousands"},
+        {"a;1.5\nb;2,5\n", "--column 2", "!line 2, column 2: '2,5' is not a number with a decimal point"},
+        {"1\n2\n1.5\n", "--decimal ,", "!line 3: '1.5' is not a number with a decimal comma"},
+        {"1;2\n3;1,23,4\n", "", "!'1,23,4' is not a number"},
+        {"1;2\n3;1 234.567,8\n", "", "!is not a number"}, {"1;2\n3;12 34\n", "", "!is not a number"},
+        {"1\n(2)\n", "", "!line 2: '(2)' is not a number; write the number alone"},
+        {"1\n+\u22122\n", "", "!is not a number"},
+        {"1\n9223372036854775808\n", "",
+         "!line 2: '9223372036854775808' does not fit i64; choose another type"},
+        {"1\n9223372036854775807\n", "", "i64: 1 9223372036854775807"});
+}
+
+TEST(a_missing_value_is_an_error_unless_it_may_be_skipped)
+{
+    CHECK_CASES(
+        {"a,b\n1,2\n3,\n5,6\n", "--column b",
+         "!line 3, column 'b': the cell is empty; fill it, or pass over it with --skip-nan"},
+        {"a,b\n1,2\n3,\n5,6\n", "--column a", "i64: 1 3 5"},
+        {"1\r\n\r\n#N/A\r\n", "", "!line 3: '#N/A' is a missing value"},
+        {"NA\n1\n#N/A\nnull\n", "--skip-nan", "f64: nan 1 nan nan"},
+        {"a,b\nx,\ny,n/a\n", "--column 2 --skip-nan", "f64: nan nan"},
+        {"x,\ny,2\n", "--column 2 --skip-nan", "f64: nan 2"},
+        {"1,2,\n3,4,5\n", "--skip-nan", "f64: 1,2,nan 3,4,5"}, {"1,2,\n3,4,\n", "--skip-nan", "i64: 1,2 3,4"},
+        {"1\n\n2\n", "--skip-nan", "i64: 1 2"},
+        {"1\n#DIV/0!\n", "--skip-nan", "!line 2: '#DIV/0!' is not a number"},
+        {"1\nNA\n", "--skip-nan --type i32", "!with a float type"},
+        {"9007199254740993\nNA\n", "--skip-nan", "!line 1: missing values need f64, which would round"},
+        {"k,v\na,1\n,2\nb,3\n", "--key-column k", "!line 3, column 'k': the key is empty"},
+        {"k,v\na,1\n,2\nNA,3\n", "--key-column k --skip-nan", "i64: a,1 ,2 NA,3"});
+}
+
+TEST(titles_and_headers_are_passed_over)
+{
+    CHECK_CASES(
+        {"mass\n1\n2\n", "", "i64: 1 2"}, {"Week 12,Sales 2024\n1,2\n", "", "i64: 1 2"},
+        {"Report\n\"\"\nrain\n1\n", "", "i64: 1"}, {"a,b,c\n1,2,3\n", "", "i64: 1 2 3"},
+        {"Rain in 2024\n\nx y\n1 2\n3 4\n", "", "i64: 1,2 3,4"},
+        {"2024 report,,\n,,\na,b,c\n1,2,3\n", "--column 2", "i64: 2"},
+        {"My title\n1,2\n3,4\n", "", "i64: 1,2 3,4"}, {"Rain,\nday,rain\nMo,1\n", "--column rain", "i64: 1"},
+        {"Rain\n\nrain\n1\n", "--column rain", "i64: 1"},
+        {"Rows,1\nBy,Ann\n\nday,rain\nMo,7\n", "--column rain", "i64: 7"},
+        {"Rows,1\n\nday,rain\nMo,7\n", "--column 2 --header 3", "i64: 7"},
+        {"day,rain\n\nMo,7\n", "--column 2", "i64: 7"}, {",a,b\n0,1,2\n1,3,4\n", "--column 3", "i64: 2 4"},
+        {"day,rain\n", "--column rain", "i64:"}, {"", "--column 2", "i64:"},
+        {"", "--column rain", "!it is empty"}, {"a,b\n1,2\n", "--header 7", "!no row starts on line 7"},
+        {"a,b\n1,2\n", "--header none", "!line 1, column 1: 'a' is not a number"});
+}
+
+TEST(a_mistyped_first_row_is_not_taken_for_a_header)
+{
+    CHECK_CASES({"1O\n2\n", "",
+                 "!line 1: '1O' is not a number; correct it, or if this line is the header, give --header"},
+                {"O.5\n2\n", "", "!line 1"}, {"$5\n2\n", "", "!line 1"}, {"\u20ac5\n2\n", "", "!line 1"},
+                {"12 kg\n2\n", "", "!line 1"}, {"about 1200\n2\n", "", "!line 1"}, {"-\n2\n", "", "!line 1"},
+                {"word\n", "", "!line 1"}, {"rain\nten\n5\n", "", "!line 2: 'ten'"},
+                {"1,x\n2,5\n", "--column 2", "!line 1, column 2: 'x'"},
+                {"2024-01-01,x\n2024-01-02,5\n", "--column 2", "!line 1"},
+                {"Paris,x\nParis,5\n", "--key-column 1", "!line 1"},
+                {"day,rain\nMo,x\nDi,5\n", "--column 2", "!line 2, column 'rain'"},
+                {"day,rain\n,mm\nDi,5\n", "--column rain", "!line 2, column 'rain': 'mm'"},
+                {"5\n1,2\n3,4\n", "", "!line 2 has 2 cells, but line 1 has 1"},
+                {"Paris,1\nRome,2\n", "--key-column 1", "i64: Paris,1 Rome,2"},
+                {"Bern,3\ncity,n\nRome,2\n", "--key-column city",
+                 "!line 1 looks like data, but the header is below it, on line 2"},
+                {"a,b\n1,2\na,b\n3,4\n", "--column b",
+                 "!line 3, column 'b': 'b' is not a number; remove this second header"});
+}
+
+TEST(a_header_of_numbers_is_not_taken_for_data)
+{
+    CHECK_CASES({"land,2023,2024\nPeru,5,6\n", "--column 2024", "i64: 6"},
+                {"land,2023,2024\nPeru,5,6\n", "--column 2",
+                 "!line 1 may be a header, though it has numbers; if it is, give --header 1"},
+                {"land,2023,2024\nPeru,5,6\n", "--column 2 --header 1", "i64: 5"},
+                {"land,2023,2024\nPeru,5,6\n", "--column 2 --header none", "i64: 2023 5"},
+                {"Ann,1990\nBob,1985\n", "--column 2", "i64: 1990 1985"},
+                {"id,7\n1,5\n", "--column 2", "!may be a header"},
+                {",0,1\n0,5,6\n", "--column 3", "!may be a header"},
+                {"x,50,2\na,5,6\n", "--header 1 --column 50", "i64: 5"},
+                {"x,50,2\na,5,6\n", "--header 1 --column 2", "!write '#2' for the first, or '#3'"},
+                {"x,50,2\na,5,6\n", "--header 1 --column #2", "i64: 5"},
+                {"5,6\n7,8\n", "--column 5", "!there is no column 5: it has 2 columns"});
+}
+
+TEST(comments_are_passed_over_and_rows_that_start_like_them_are_not)
+{
+    CHECK_CASES({"#!x\n# a, 5\n1,2\n  #note, here\n# 3,4\n5,6\n", "", "i64: 1,2 5,6"},
+                {"# x y\n1 2\n3 4\n", "--column y", "i64: 2 4"},
+                {"#,name,n\n1,a,5\n", "--column n", "i64: 5"},
+                {"order,n\n#1001,5\n#1002,6\n", "--key-column order", "i64: \"#1001\",5 \"#1002\",6"},
+                {"k,n\n#N/A,5\nb,6\n", "--column n", "i64: 5 6"},
+                {"k,n\na,4\n#b,5\n", "--column n", "!line 3 may be a comment or a row"});
+}
+
+TEST(rows_of_another_width_and_footers_are_refused)
+{
+    CHECK_CASES({"\n1 2\n3 4\n5\n", "", "!line 4 has 1 cell, but line 2 has 2"},
+                {"1,2\n3,4,5\n", "", "!line 2 has 3 cells, but line 1 has 2"},
+                {"1,2,\n3,4,5\n6,7\n", "", "!line 3 has 2 cells, but line 2 has 3"},
+                {"k,n,note\na,1,\nb,1,234,\n", "--column n",
+                 "!line 3 has 4 cells, but line 2 has 3; give every row as many, and quote"},
+                {"a,b,c\n1,2,3\n4,5\n", "--column a", "!line 3 has 2 cells"},
+                {"a,b,\n1,2\n", "--column 3 --header 1", "!line 2 has 2 cells"},
+                {"k,n\na,1\nb,2\nSource: me\n", "--column n", "!leave out the last rows with --footer"},
+                {"k,n\na,1\nb,2\nSource: me\n", "--column n --footer 1", "i64: 1 2"},
+                {"k,n\na,1\nb,2\nGrand Total:,3\n", "--column n",
+                 "!line 4 looks like a row of totals; give --footer 1"},
+                {"k,n\na,1\nb,2\n,3\n", "--column n", "!line 4 looks like a row of totals"},
+                {"k,n\na,1\nb,2\nSUM,3\nby me\n", "--column n --footer 1", "!give --footer 2"},
+                {"k,n\nShell,1\nTotal,2\n", "--key-column k --footer 0", "i64: Shell,1 Total,2"},
+                {"k,n\nSpring,1\nSummer,2\n", "--column n", "i64: 1 2"},
+                {"1\n2\n3\n4\n", "--footer 2", "i64: 1 2"}, {"1\n2\n", "--footer 9", "i64:"});
+}
+
+TEST(columns_are_found_by_name_or_by_number)
+{
+    CHECK_CASES(
+        {"Day, GRÖSSE ,\"Rain\nin mm\"\nMo,1,2\n", "--column rain_in_mm --column _grösse", "i64: 2,1"},
+        {"Tag;Gr\xf6\xdf"
+         "e\nM\xe4rz;1\n",
+         "--column GRÖßE --key-column 1", "i64: März,1"},
+        {"zip,n\n007,1\n7,2\n", "--key-column zip", "i64: 007,1 7,2"},
+        {"a,b\n1,2\n", "--key-column a --column a", "i64: 1,1"},
+        {"day,mass\n1,2\n", "--column weight", "!there is no column 'weight'; line 1 has: day, mass"},
+        {"day,mass\n1,2\n", "--column mas", "!(did you mean 'mass'?)"},
+        {"day,mass\n1,2\n", "--column 0", "!there is no column '0'"},
+        {"1,2\n", "--column mass", "!no header was found; give a number from 1 to 2"},
+        {"a,b,A\n1,2,3\n", "--column a", "!columns 1 and 3 are both named 'a'; choose one by its number"},
+        {"a,b,A\n1,2,3\n", "--column b", "i64: 2"},
+        {"a,b\n1,2\n", "--column b --column 2", "!names column 2 twice"},
+        {"day,mass\nMo,2\nDi,3\n", "", "!'Mo' is not a number; choose a column with --column: day, mass"},
+        {"k\na\nb\n", "--key-column k", "!no column but that of the keys"});
+}

@@ -1,0 +1,73 @@
+#include "tests/unit/table_rig.h"
+
+#include <stdlib.h>
+
+#include "client/scanctl/input.h"
+#include "client/scanctl/job_options.h"
+#include "tests/support/command.h"
+#include "tests/support/test.h"
+
+static void parse_options(char *text, struct job_options *options)
+{
+    char *words[32] = {0};
+    for (size_t i = 0; (words[i] = strtok(i ? NULL : text, " ")); i++)
+        continue;
+    for (char **word = words; *word; word++)
+        for (char *at = *word; (at = strchr(at, '_'));)
+            *at = ' ';
+    REQUIRE(job_options_parse(SCAND_SCAN, words, options) == 0);
+}
+
+static int read_poisoned(struct input *input, struct array *array, scand_error *err)
+{
+    size_t size = layout_size(&input->layout);
+    *array = (struct array){input->layout, memset(malloc(size + 1), 0xa5, size + 1)};
+    int status = input_read(input, array->data, err);
+    CHECK(((unsigned char *)array->data)[size] == 0xa5, "it wrote past the end");
+    return status;
+}
+
+static void write_rows(FILE *out, const struct array *values, struct array *keys)
+{
+    uint64_t *numbers = keys->data, columns = values->layout.rank > 1 ? values->layout.extents[1] : 1;
+    for (uint64_t row = 0; numbers && row < values->layout.extents[0]; row++)
+        numbers[row] = numbers[row * columns];
+    fprintf(out, "%s:\n", scand_type_name(values->layout.element->type));
+    CHECK(text_write(out, values, numbers ? keys : NULL), "cannot write");
+}
+
+char *table_read_back(const char *bytes, size_t size, const char *options)
+{
+    struct job_options job;
+    char *words = strdup(options), *text;
+    parse_options(words, &job);
+    struct text_options how = {.element = element_of_type(job.types.in),
+                               .empty_is_nan = job.flags & SCAND_SKIP_NAN,
+                               .type_option = "--type",
+                               .empty_option = "--skip-nan",
+                               .table = &job.table};
+    struct input input, key_column = {0};
+    struct array values = {0}, keys = {0};
+    scand_error err;
+    int status = input_open(&input, command_write_file("table", bytes, size), &how, &err);
+    if (status == 0 && job.table.key_column) {
+        input_open_key_column(&key_column, &input);
+        status = read_poisoned(&key_column, &keys, &err);
+    }
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    if (status == 0 && read_poisoned(&input, &values, &err) == 0)
+        write_rows(out, &values, &keys);
+    else
+        fprintf(out, "refused: %s%s\n", err.message, input.table.postscript);
+    fclose(out);
+    text[length - 1] = 0;
+    for (char *at = text; (at = strchr(at, '\n'));)
+        *at = ' ';
+    input_close(&key_column);
+    input_close(&input);
+    free(values.data);
+    free(keys.data);
+    free(words);
+    return text;
+}
