@@ -72,6 +72,7 @@ struct batch {
     unsigned job_count;
     uint64_t rows, columns, run;
     uint64_t out_count;
+    uint64_t bytes_each; /* that a job reads and writes */
 };
 
 static void batch_describe(struct batch *batch, const struct trial *trial, const struct testbed *testbed,
@@ -102,8 +103,10 @@ static void batch_describe(struct batch *batch, const struct trial *trial, const
         batch->rows = batch->run * batch->job_count;
         break;
     }
-    batch->out_count =
-        batch->columns * (job.kind == SCAND_REDUCE ? divide_up(batch->rows, batch->run) : batch->rows);
+    uint64_t in_count = job.extents[0] * batch->columns;
+    uint64_t out_count = job.kind == SCAND_REDUCE ? divide_up(in_count, batch->run) : in_count;
+    batch->out_count = out_count * batch->job_count;
+    batch->bytes_each = (in_count + out_count) * sizeof(uint32_t) + job.segment_count * sizeof(uint64_t);
     for (unsigned i = 0; i < batch->job_count; i++) {
         batch->jobs[i] = job;
         job.in.offset += batch->run * sizeof(uint32_t);
@@ -168,9 +171,7 @@ int trial_run(const struct trial *trial, const struct testbed *testbed, uint32_t
     struct batch batch;
     batch_describe(&batch, trial, testbed, buffer, engine);
     uint64_t at = outputs_at(testbed), out_size = batch.out_count * sizeof(uint32_t);
-    uint64_t in_size =
-        batch.rows * batch.columns * sizeof(uint32_t) + batch.jobs->segment_count * sizeof(uint64_t);
-    result->bytes = (in_size + out_size) / batch.job_count;
+    result->bytes = batch.bytes_each;
 
     /* The first run may compile a kernel or pin the buffer. What counts is written over the poison. */
     int status = batch_repeat(&batch, testbed->client, WARM_UP_NS, &result->ns, err);

@@ -18,7 +18,7 @@ COLUMNS = [
     {
         "Your own operator": ("D1",),
         "f32 in segments, by length": ("B1", "B2"),
-        "f32 by key, by length of run": ("B3",),
+        "f32 in runs of equal keys": ("B3",),
     },
 ]
 
@@ -135,7 +135,7 @@ def draw_header(title: str, results: list[Result]) -> list[str]:
         box(MARGIN, 58, 20, BAR_HEIGHT, "scand"),
         text(MARGIN + 26, 67, "scand", "key"),
         box(MARGIN + 80, 58, 20, BAR_HEIGHT, "rival"),
-        text(MARGIN + 106, 67, f"the fastest rival: {', '.join(rivals)}", "key"),
+        text(MARGIN + 106, 67, f"its rival: {', '.join(rivals)}", "key"),
     ]
 
 

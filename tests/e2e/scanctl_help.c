@@ -56,12 +56,10 @@ TEST(the_examples_in_scanctls_help_work)
 {
     skip_if_simulated();
     CHECK_PRINTS(example_setting, "");
-    char examples[sizeof((struct command *)0)->out];
-    strcpy(examples, command_run("for c in '' " COMMANDS
-                                 "; do scanctl help $c | sed -n '/^Examples:/,/^$/s/^  //p'; done | sort -u")
-                         ->out);
+    struct command listing = *command_run("for c in '' " COMMANDS "; do scanctl help $c | "
+                                          "sed -n '/^Examples:/,/^$/s/^  //p'; done | sort -u");
     unsigned count = 0;
-    for (char *rest, *example = strtok_r(examples, "\n", &rest); example;
+    for (char *rest, *example = strtok_r(listing.out, "\n", &rest); example;
          example = strtok_r(NULL, "\n", &rest), count++)
         check_example(example);
     CHECK(count >= 20, "only %u examples were found", count);
