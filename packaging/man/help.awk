@@ -68,6 +68,8 @@ state == "entry" && /^   / { prose($0); next }
 {
     at = index($0, "Exit status: ")
     if (at != 1) {
+        if (title ~ /^EXAMPLE/)
+            heading("Notes")
         if (state != "prose")
             paragraph()
         prose(at ? substr($0, 1, at - 1) : $0)

@@ -48,8 +48,9 @@ function paragraph() {
     is_after_heading = 0
 }
 
-function heading(title) {
-    print ".SH " literal(toupper(title))
+function heading(text) {
+    title = toupper(text)
+    print ".SH " literal(title)
     is_after_heading = 1
 }
 
