@@ -5,12 +5,13 @@
 # make test-gpu       the same suite on a real GPU; fails if there is none
 # make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
+# make test-install   installs in every way, and uses the result; tests/install/run says what it needs
 # make fuzz           the libFuzzer targets in tests/fuzz, each for FUZZ_SECONDS; needs clang
 # make soak           32 clients with checked results and random kills, for SOAK_SECONDS
 #
 # ONLY=word runs the tests whose names hold that word. tests/support/runner.c has more settings.
 
-.PHONY: test test-cpu test-sim test-gpu test-nvrtc test-programs simulated-programs
+.PHONY: test test-cpu test-sim test-gpu test-nvrtc test-install test-programs simulated-programs
 
 SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
@@ -136,6 +137,9 @@ test-sim:
 test-gpu test-nvrtc:
 	@echo "$@ needs the CUDA Toolkit, and none was found (set CUDA_HOME)." >&2 && false
 endif
+
+test-install:
+	tests/install/run
 
 include tests/docs/docs.mk
 include tests/fuzz/fuzz.mk

@@ -1,0 +1,45 @@
+/* A user's program, in what C11 and C++11 have in common. It uses the header's macros, which only a use
+ * compiles. */
+#include <scand.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { COUNT = 100000 };
+
+int main(void)
+{
+    static short values[COUNT];
+    static long long sums[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        values[i] = (short)(i * 7919 % 2001 - 900);
+        sums[i] = -1;
+    }
+
+    long long greatest = -1;
+    scand_job job;
+    memset(&job, 0, sizeof job);
+    job.kind = SCAND_REDUCE;
+    job.op = SCAND_MAX;
+    job.in = scand_array_at(sums, SCAND_I64);
+    job.out = scand_array_at(&greatest, SCAND_I64);
+    job.extents[0] = COUNT;
+
+    scand_error err;
+    scand_result result;
+    if (scand_cumsum(values, sums, COUNT, &err) < 0 ||
+        scand_reduce_array(NULL, SCAND_MAX, sums, SCAND_I64, &greatest, 0, COUNT, &err) < 0 ||
+        scand_submit(NULL, &job, 0, &err) < 0 || scand_reap(NULL, &result, 1, 0, &err) < 0) {
+        fprintf(stderr, "%s\n", err.message);
+        return 1;
+    }
+
+    long long sum = 0, highest = values[0];
+    int wrong = 0;
+    for (int i = 0; i < COUNT; i++) {
+        sum += values[i];
+        highest = sum > highest ? sum : highest;
+        wrong += sums[i] != sum;
+    }
+    printf("%s, with scand %s\n", wrong || greatest != highest ? "wrong" : "right", scand_version());
+    return 0;
+}
