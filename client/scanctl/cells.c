@@ -105,14 +105,20 @@ static const char *skip_padding(const char *at, char separator)
     return at;
 }
 
-/* Web pages leave no-break spaces. */
+/* Web pages leave these. */
+static bool is_no_break_space(const char *at)
+{
+    return at[0] == '\xc2' && at[1] == '\xa0';
+}
+
 static void trim(struct cell *cell)
 {
-    while (cell->start < cell->end && (is_blank(*cell->start) || strncmp(cell->start, "\u00a0", 2) == 0))
-        cell->start += is_blank(*cell->start) ? 1 : 2;
-    while (cell->start < cell->end &&
-           (is_blank(cell->end[-1]) || (cell_size(cell) > 1 && memcmp(cell->end - 2, "\u00a0", 2) == 0)))
-        cell->end -= is_blank(cell->end[-1]) ? 1 : 2;
+    const char *start = cell->start, *end = cell->end;
+    while (start < end && (is_blank(*start) || is_no_break_space(start)))
+        start += is_blank(*start) ? 1 : 2;
+    while (start < end && (is_blank(end[-1]) || (end - start > 1 && is_no_break_space(end - 2))))
+        end -= is_blank(end[-1]) ? 1 : 2;
+    cell->start = start, cell->end = end;
 }
 
 /* Returns what follows the cell. NULL if the quote at `open` is not closed where a cell can end: it is then
@@ -137,9 +143,12 @@ static const char *cut_quoted(struct cells *cells, const char *open)
 static const char *cut_bare(struct cells *cells, const char *start)
 {
     const char *end = start;
-    while (!is_line_end(*end) && !separates(*end, cells->separator))
+    const char separator = cells->separator;
+    /* Line ends and tabs are all below the first bound, which most bytes pass at once. */
+    while (((unsigned char)*end > '\r' && *end != separator) ||
+           (!is_line_end(*end) && !separates(*end, separator)))
         end++;
-    cells->cell = (struct cell){.start = start, .end = end};
+    cells->cell.start = start, cells->cell.end = end, cells->cell.is_quoted = false;
     return end;
 }
 

@@ -40,9 +40,11 @@ static struct wanted wanted_under(const struct table *table, const struct cells 
 {
     const struct table_options *told = table->told;
     struct wanted wanted = {.key = told->key_column ? place_of(table, header, told->key_column) : 0};
-    for (uint32_t i = 0; i < told->column_count; i++)
-        if ((wanted.columns[wanted.count] = place_of(table, header, told->columns[i])))
-            wanted.count++;
+    for (uint32_t i = 0; i < told->column_count; i++) {
+        uint64_t place = place_of(table, header, told->columns[i]);
+        if (place && (place <= table->dialect.width || !table->dialect.width)) /* or it is refused later */
+            wanted.columns[wanted.count++] = place;
+    }
     return wanted;
 }
 

@@ -52,7 +52,7 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
     for (; at < end; at++) {
         if (*at == '.' && decimal != '.')
             return no_number;
-        size_t minus = to > room && tolower(to[-1]) == 'e' ? starts_with(at, end, minuses) : 0;
+        size_t minus = to > room && (to[-1] == 'e' || to[-1] == 'E') ? starts_with(at, end, minuses) : 0;
         *to++ = (char)(minus ? '-' : *at == decimal ? '.' : *at);
         at += minus ? minus - 1 : 0;
     }
@@ -74,6 +74,9 @@ static unsigned weigh_as(const struct cell *cell, char decimal)
 
 unsigned notation_weigh_any(const struct cell *cell)
 {
+    struct plain_number plain;
+    if (plain_number_lex_with(cell->start, ',', &plain) == cell->end)
+        return notation_weigh_plain(cell, &plain, SEEN_COMMA, PROVES_COMMA);
     unsigned marks = 0;
     for (const char *at = cell->start; at < cell->end; at++)
         marks |= *at == '.' ? SEEN_POINT : *at == ',' ? SEEN_COMMA : 0;

@@ -19,15 +19,21 @@ enum evidence {
 /* 0 if the cell is not a number. */
 unsigned notation_weigh_any(const struct cell *cell);
 
+/* For a cell that is this plain number, with a mark whose SEEN_ and PROVES_ are given. */
+static inline unsigned notation_weigh_plain(const struct cell *cell, const struct plain_number *number,
+                                            unsigned seen, unsigned proves)
+{
+    if (!number->places)
+        return SEEN_NUMBER;
+    const char *first = cell->start + number->negative;
+    bool may_be_thousands = number->places == 3 && cell->end - first <= 7 && *first > '0';
+    return SEEN_NUMBER | seen | (may_be_thousands ? 0 : proves);
+}
+
 static inline unsigned notation_weigh(const struct cell *cell)
 {
-    if (!cell->is_plain)
-        return notation_weigh_any(cell);
-    if (!cell->plain.places)
-        return SEEN_NUMBER;
-    const char *first = cell->start + cell->plain.negative;
-    bool may_be_thousands = cell->plain.places == 3 && cell->end - first <= 7 && *first > '0';
-    return SEEN_NUMBER | SEEN_POINT | (may_be_thousands ? 0 : PROVES_POINT);
+    return cell->is_plain ? notation_weigh_plain(cell, &cell->plain, SEEN_POINT, PROVES_POINT)
+                          : notation_weigh_any(cell);
 }
 
 /* The decimal mark that the evidence leaves, or 0 if it allows both. Unless there is reason to doubt it, the

@@ -30,18 +30,23 @@ struct plain_number {
 };
 
 /* Returns the end of the one that the text starts with, or NULL. */
-static inline const char *plain_number_lex(const char *text, struct plain_number *number)
+static inline const char *plain_number_lex_with(const char *text, char decimal, struct plain_number *number)
 {
     const char *first = text + (*text == '-'), *at = first;
     uint64_t digits = 0;
     for (; is_digit(*at); at++)
         digits = digits * 10 + (uint64_t)(*at - '0');
     const char *whole_end = at, *fraction = at;
-    if (*at == '.' && is_digit(at[1]))
+    if (*at == decimal && is_digit(at[1]))
         for (fraction = ++at; is_digit(*at); at++)
             digits = digits * 10 + (uint64_t)(*at - '0');
     *number = (struct plain_number){digits, (uint32_t)(at - fraction), first > text};
     return at > first && (whole_end - first) + (at - fraction) <= 18 ? at : NULL;
+}
+
+static inline const char *plain_number_lex(const char *text, struct plain_number *number)
+{
+    return plain_number_lex_with(text, '.', number);
 }
 
 /* The powers of ten that a double holds exactly. */

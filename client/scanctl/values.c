@@ -81,6 +81,10 @@ static int store_unusual(const struct value *value, char decimal, scand_error *e
     const struct cell *cell = &value->cells->cell;
     char room[NOTATION_MAX];
     scand_error cause;
+    struct plain_number plain;
+    if (decimal == ',' && plain_number_lex_with(cell->start, ',', &plain) == cell->end &&
+        plain_number_store(&plain, value->field->type, value->to))
+        return 0;
     if (!decimal && notation_weigh(cell) & (SEEN_POINT | SEEN_COMMA))
         return refuse_marks(value, decimal, err);
     struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);

@@ -209,6 +209,7 @@ TEST(columns_are_found_by_name_or_by_number)
         {"a,b\n1,2\n", "--key-column a --column a", "i64: 1,1"},
         {"day,mass\n1,2\n", "--column weight", "!there is no column 'weight'; line 1 has: day, mass"},
         {"day,mass\n1,2\n", "--column mas", "!(did you mean 'mass'?)"},
+        {"day,mass\nMo,2\n", "--column 3", "!there is no column '3'; line 1 has: day, mass"},
         {"day,mass\n1,2\n", "--column 0", "!there is no column '0'"},
         {"1,2\n", "--column mass", "!no header was found; give a number from 1 to 2"},
         {"a,b,A\n1,2,3\n", "--column a", "!columns 1 and 3 are both named 'a'; choose one by its number"},
