@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any, Literal, NamedTuple, SupportsIndex, Union
 
@@ -13,7 +14,7 @@ from ._device import DeviceArray
 from ._errors import AxisError, InvalidTypeError, InvalidValueError
 from ._job import AnyJob, Job, clashes
 from ._memory import as_array
-from ._operator import Operator, OperatorLike, builtin
+from ._operator import Operator, OperatorLike, builtin, check_converts, typed
 
 Array = Union[NDArray[Any], DeviceArray]
 Input = Union[ArrayLike, DeviceArray]
@@ -57,11 +58,8 @@ def integer(name: str, value: Any) -> int:
         raise InvalidTypeError(f"{name} must be an integer, not {value!r}") from None
 
 
-def operand(name: str, a: object, dtype: np.dtype[Any] | None = None) -> Array:
-    """`dtype` is for what has none of its own."""
-    if type(a) is np.ndarray or isinstance(a, DeviceArray):
-        return a
-    return as_array(name, a, None if hasattr(a, "dtype") else dtype)
+def operand(name: str, a: object) -> Array:
+    return a if type(a) is np.ndarray or isinstance(a, DeviceArray) else as_array(name, a)
 
 
 class Description:
@@ -90,9 +88,9 @@ class Description:
     ) -> None:
         if unknown:
             raise InvalidTypeError(f"there is no option {next(iter(unknown))!r}")
-        self.a = a = operand("a", a, op.input_dtype if isinstance(op, Operator) else None)
+        self.a = operand("a", typed("a", a, op.input_dtype) if isinstance(op, Operator) else a)
         self.out = out if out is None else self._check_out(out)
-        self.inputs: list[tuple[str, NDArray[Any]]] = []
+        self.inputs: dict[str, NDArray[Any]] = {}  # those on the host
         self.segment_count: int | None = None  # if lines are cut; by heads or keys, the most there can be
         self.is_cut_into_runs = False
 
@@ -213,18 +211,19 @@ class Description:
     def _use_operator(self, op: Operator, dtype: Any, acc_dtype: Any, init: Any) -> None:
         if dtype is not None or acc_dtype is not None:
             raise InvalidValueError("an Operator gives the job its types, so leave out dtype and acc_dtype")
-        _check_converts("a", self.a.dtype, op.input_dtype)
+        check_converts("a", self.a.dtype, op.input_dtype)
         if self.out is not None:
-            _check_converts("out", op.output_dtype, self.out.dtype)
+            check_converts("out", op.output_dtype, self.out.dtype)
         registration = op._registered()
         self.job.struct.op = registration.handle
         self.job.kept.append(registration)
         self.output = Element(op.output_dtype)
         self._add_input("in", self.a, Element(op.input_dtype))
         if init is not None:
-            if isinstance(init, (np.ndarray, np.void)) and init.dtype.names:
-                _check_converts("init", init.dtype, op.acc_dtype)
-            self._start_from(as_array("init", init, op.acc_dtype), Element(op.acc_dtype))
+            value = as_array("init", typed("init", init, op.acc_dtype))
+            if value.dtype.names or op.acc_dtype.names:
+                check_converts("init", value.dtype, op.acc_dtype)
+            self._start_from(value.astype(op.acc_dtype), Element(op.acc_dtype))
 
     # ---- Arrays ----
 
@@ -250,7 +249,7 @@ class Description:
     def _add_input(self, field: str, array: Array, element: Element) -> None:
         self._add(field, array, element)
         if isinstance(array, np.ndarray):
-            self.inputs.append((field, array))
+            self.inputs[field] = array
 
     def _add_output(self, field: str, element: Element, shape: Shape, given: Array | None = None) -> Array:
         """Without a given array, it makes one where `a` lies."""
@@ -272,7 +271,9 @@ class Description:
                 seen = seen[(slice(None),) * self.axis + (None,)]
             if given is not None:
                 is_scan = self.job.struct.kind == _c.SCAN
-                must_be_copied = any(clashes(seen, x, is_scan and name == "in") for name, x in self.inputs)
+                must_be_copied = any(
+                    clashes(seen, x, is_scan and name == "in") for name, x in self.inputs.items()
+                )
         self._add(field, seen, element, must_be_copied)
         return output
 
@@ -293,10 +294,20 @@ class Description:
             if given is not None and given.ndim == 1:
                 self.segment_count = given.size
             self.job.struct.segment_count, self.job.runs_field = self.segment_count, field
+            for name in self.inputs.keys() & {"heads", "keys"}:
+                self.job.count_runs = functools.partial(_most_runs, name, self.inputs[name])
         return self._add_output(field, self.output, (self.segment_count,), given)
 
     def add_run_keys(self) -> Array:
         return self._add_output("run_keys", self.marks, (self.job.struct.segment_count,))
+
+
+def _most_runs(name: str, marks: NDArray[Any]) -> int:
+    if name == "heads":
+        return int(np.count_nonzero(marks)) + 1
+    parts = (marks.real, marks.imag) if marks.dtype.kind == "c" else (marks,)
+    keys = (part.reshape(-1).view(f"u{part.itemsize}") for part in parts)  # They are compared bit for bit.
+    return sum(int(np.count_nonzero(bits[1:] != bits[:-1])) for bits in keys) + 1
 
 
 def trim(totals: Array, count: int, is_ours: bool = True) -> Array:
@@ -306,17 +317,3 @@ def trim(totals: Array, count: int, is_ours: bool = True) -> Array:
     if isinstance(totals, DeviceArray):
         return _device.head_of(totals, count)
     return totals[:count].copy() if is_ours else totals[:count]
-
-
-def _check_converts(name: str, source: np.dtype[Any], target: np.dtype[Any]) -> None:
-    if source != target and not (
-        _field_names(source) == _field_names(target) and np.can_cast(source, target)
-    ):
-        raise InvalidTypeError(
-            f"{name}: the operator would need {source} to become {target}, which is not safe"
-        )
-
-
-def _field_names(dtype: np.dtype[Any]) -> list[object]:
-    """NumPy pairs fields by position, which would quietly exchange two that are in another order."""
-    return [(name, dtype[name].shape, _field_names(dtype[name].base)) for name in dtype.names or ()]

@@ -53,9 +53,8 @@ class Job(Generic[Host_co, Device_co]):
     waiter: threading.Lock | None = None  # held, for a blocked caller to wait on
     failure: Exception | None = None
     is_abandoned = has_ended = False
-    runs_field = (
-        ""  # the output, if any, that has an element for each run, of which it may have room for more
-    )
+    runs_field = ""  # the output, if any, that has room for at least an element for each run
+    count_runs: Callable[[], int] | None = None
     segment_count = 0  # as the daemon found it
     outside_bytes = 0
 
@@ -122,6 +121,8 @@ class Job(Generic[Host_co, Device_co]):
     def leave_to_library(self) -> None:
         """Readies the job for scand_run, which copies the outsiders itself once they are in a form it takes."""
         self._stand_ins.clear()
+        if self.count_runs:  # It copies all the room that totals have, which may be far more than they need.
+            self.struct.segment_count = min(self.struct.segment_count, self.count_runs())
         for field, array, dtype, element_type, must_be_copied in self.outsiders:
             if must_be_copied or not self._point_at(field, array, dtype, element_type, only_shared=False):
                 copy = np.empty(array.shape, dtype)

@@ -115,7 +115,7 @@ def is_shared(a: object) -> bool:
 
 
 def as_array(name: str, a: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    if hasattr(a, "_mask") and isinstance(a, np.ma.MaskedArray):
+    if hasattr(a, "_mask") and isinstance(a, np.ma.MaskedArray):  # np.ma is slow to import
         raise InvalidTypeError(
             f"{name}: the mask of a masked array would be ignored: pass {name}.filled(...)"
         )

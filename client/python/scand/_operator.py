@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _c
 from ._errors import InvalidTypeError, InvalidValueError
+from ._memory import as_array
 
 Name = Literal[
     "sum", "prod", "min", "max", "and", "or", "xor", "any", "all", "count", "argmin", "argmax", "logsumexp"
@@ -150,3 +151,35 @@ class Operator:
 
 
 OperatorLike = Union[Name, str, np.ufunc, Operator]
+
+
+# ---- What an operator takes ----
+
+
+def typed(name: str, a: Any, dtype: np.dtype[Any]) -> Any:
+    """Gives Python's numbers, tuples and lists the operator's type. What has a type of its own keeps it."""
+    if isinstance(a, np.generic) or not isinstance(a, (int, float, tuple, list, range)):
+        return a
+    first = a
+    while isinstance(first, (list, range)) and first:
+        first = first[0]
+    # NumPy would copy a number into every field, and drop a fraction.
+    if dtype.names and isinstance(first, (int, float)):
+        raise InvalidTypeError(f"{name}: a record is a tuple of {', '.join(dtype.names)}, not {first!r}")
+    if dtype.kind in "biu" and (given := as_array(name, a)).dtype.kind == "f" and np.any(given % 1):
+        raise InvalidTypeError(f"{name}: the operator takes {dtype}, and no fractions")
+    return as_array(name, a, dtype)
+
+
+def check_converts(name: str, source: np.dtype[Any], target: np.dtype[Any]) -> None:
+    if source != target and not (
+        _field_names(source) == _field_names(target) and np.can_cast(source, target)
+    ):
+        raise InvalidTypeError(
+            f"{name}: the operator would need {source} to become {target}, which is not safe"
+        )
+
+
+def _field_names(dtype: np.dtype[Any]) -> list[object]:
+    """NumPy pairs fields by position, which would quietly exchange two that are in another order."""
+    return [(name, dtype[name].shape, _field_names(dtype[name].base)) for name in dtype.names or ()]

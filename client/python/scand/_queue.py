@@ -22,23 +22,25 @@ from queue import SimpleQueue
 from typing import Any
 
 from . import _c
-from ._errors import LostError
+from ._errors import Error, LostError
 from ._job import SCRATCH_BYTES, AnyJob, Scratch
 
 REAP_BATCH = 256
 # An interrupted caller waits this long for the daemon to let go of its arrays.
 CANCEL_PATIENCE_S = 0.25
+CANCEL_POLL_S = 0.001
 
 _tags = itertools.count(1)
 
 
 class Queue:
     def __init__(self) -> None:
-        self._turn = threading.Lock()  # to reap, to end jobs, and to use the scratch buffer
-        self._lock = threading.Lock()  # for the lists and the order of submits; never held while waiting
+        self._turn = threading.RLock()  # to reap, to end jobs, and to use the scratch buffer
+        self._lock = threading.RLock()  # for the lists and the order of submits; never held while waiting
         self._sent: deque[AnyJob] = deque()
         self._unsent: deque[AnyJob] = deque()  # all later than those sent
         self._scratch: Scratch | None = None
+        self._running_tag = 0  # of the job that is with scand_run
         self._is_served = False
         self._server_ident = 0
         self._bell: SimpleQueue[None] = SimpleQueue()
@@ -48,7 +50,7 @@ class Queue:
     # ---- Callers ----
 
     def run(self, job: AnyJob) -> Any:
-        scratch = self._connect()
+        scratch = self._admit()
         job.struct.tag = next(_tags)
         try:
             if not self._attend(job, scratch):
@@ -59,17 +61,19 @@ class Queue:
         return job.outcome()
 
     def submit(self, job: AnyJob) -> Future[Any]:
-        self._connect()
+        self._admit()
         tag = job.struct.tag = next(_tags)
         future = job.future = Future()
-        future.add_done_callback(lambda done: done.cancelled() and _c.cancel(None, tag, None))
+        future.add_done_callback(lambda done: self._cancel(tag) if done.cancelled() else None)
         self._enqueue(job)
         while self._has_no_server() and not job.has_ended:
             self._step()
         return future
 
-    def _connect(self) -> Scratch:
-        """From here on no call needs to connect, which blocks, but for the serving thread's."""
+    def _admit(self) -> Scratch:
+        """Refuses a call that would deadlock. Connects too, so that no later step of a caller's blocks."""
+        if self._turn._is_owned() or self._lock._is_owned():  # type: ignore[attr-defined]
+            raise Error("a signal handler or a finalizer cannot start a job in the midst of another")
         scratch = self._scratch or _c.interruptibly(Scratch)
         self._scratch = scratch
         return scratch
@@ -102,12 +106,22 @@ class Queue:
 
     def _abandon(self, job: AnyJob) -> None:
         job.is_abandoned = True
+        self._cancel(job.struct.tag)
         self._ring()
         deadline = time.monotonic() + CANCEL_PATIENCE_S
-        # Again and again, since a long vector goes in chunks, and a cancel may fall between two.
         while self._is_listed(job) and time.monotonic() < deadline:
-            _c.cancel(None, job.struct.tag, None)
-            time.sleep(0.001)
+            time.sleep(CANCEL_POLL_S)
+
+    def _cancel(self, tag: int) -> None:
+        def insist() -> None:
+            """While scand_run is copying, there is nothing in flight to cancel."""
+            while self._running_tag == tag:
+                _c.cancel(None, tag, None)
+                time.sleep(CANCEL_POLL_S)
+
+        _c.cancel(None, tag, None)
+        if self._running_tag == tag:
+            _c.start_thread(insist)
 
     def _is_listed(self, job: AnyJob) -> bool:
         with self._lock:
@@ -181,12 +195,15 @@ class Queue:
     def _run_first_unsent(self, job: AnyJob) -> list[AnyJob]:
         """scand_run copies what must be copied, and connects again if the daemon was replaced."""
         try:
+            self._running_tag = job.struct.tag
             if not job.is_unwanted:
                 job.leave_to_library()
                 _c.run(None, job.struct, _c.JOB_SIZE, self._results, _c.RESULT_SIZE, None)
                 self._end(job, self._result)
         except Exception as failure:  # noqa: BLE001
             job.failure = failure
+        finally:
+            self._running_tag = 0
         return [self._unsent.popleft(), *self._fail_unsent_after(job)]
 
     def _end(self, job: AnyJob, result: _c.Result | None) -> None:

@@ -48,6 +48,12 @@ def test_dates_are_keys() -> None:
     assert_same(sums, np.array([3, 4]))
 
 
+def test_keys_are_compared_bit_for_bit() -> None:
+    keys = np.array([0.0, -0.0, 0.0, np.nan, np.nan, 1])
+    for given in (keys, keys.astype(">c8")):
+        assert scand.submit(scand.reduce, X, keys=given).result().tolist() == [0, 1, 2, 7, 5]
+
+
 @pytest.mark.parametrize("make", [np.array, scand.array])
 def test_totals_of_runs_fill_only_the_start_of_out(make: Any) -> None:
     for call in (scand.reduce, lambda *a, **k: scand.submit(scand.reduce, *a, **k).result()):

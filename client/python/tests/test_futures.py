@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import sys
+import threading
 from concurrent.futures import Future
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from conftest import LONG, Daemon, assert_same
 
 import scand
+from scand import _c
 
 
 def test_it_works_with_the_standard_library() -> None:
@@ -55,7 +57,7 @@ def test_cancel_stops_a_job_wherever_it_waits(daemon: Daemon) -> None:
     endless = np.broadcast_to(scand.zeros(1), 1 << 39)
     total, last = scand.zeros(()), np.full(3, -1)
     with daemon.paused():
-        sent = scand.submit(scand.reduce, endless, op="logsumexp", out=total)
+        sent = scand.submit(scand.reduce, endless, op="logsumexp", out=total, engine="cpu")
         unsent = scand.submit(scand.cumsum, [1, 2, 3], out=last)
         kept = scand.submit(scand.reduce, [1, 2, 3])
         assert sent.cancel() and unsent.cancel()
@@ -64,6 +66,15 @@ def test_cancel_stops_a_job_wherever_it_waits(daemon: Daemon) -> None:
     assert (kept.result(30), kept.cancel(), last.tolist()) == (6, False, [-1] * 3)
     with pytest.raises(concurrent.futures.CancelledError):
         sent.result()
+
+
+def test_cancel_stops_a_job_that_is_still_being_copied(monkeypatch: pytest.MonkeyPatch) -> None:
+    is_copying, may_go_on, run = threading.Event(), threading.Event(), _c.run
+    monkeypatch.setattr(_c, "run", lambda *arguments: (is_copying.set(), may_go_on.wait(), run(*arguments)))
+    future = scand.submit(scand.reduce, np.broadcast_to(0.0, 1 << 39), op="logsumexp", engine="cpu")
+    assert is_copying.wait(30) and future.cancel()
+    may_go_on.set()
+    assert concurrent.futures.wait([future], 30).done
 
 
 def test_a_callback_may_call_anything_and_fail(daemon: Daemon) -> None:

@@ -87,4 +87,8 @@ def test_refusals(least: scand.Operator, tmp_path: Path) -> None:
     with pytest.raises(scand.InvalidValueError, match="leave out dtype"):
         scand.scan([(1, 2)], op=least, dtype=ITEM)
     with pytest.raises(scand.InvalidValueError, match="init must be one"):
-        scand.scan([(1, 2)], op=least, init=[1, 2])
+        scand.scan([(1, 2)], op=least, init=[(1, 2)])
+    with pytest.raises(scand.InvalidTypeError, match="a record is a tuple of id, value"):
+        scand.scan([[1, 2]], op=least)
+    with pytest.raises(scand.InvalidTypeError, match="no fractions"):
+        scand.scan([1.5], op=scand.Operator("int combine(int a, int b) { return a; }"))

@@ -70,6 +70,15 @@ def test_ctrl_c_ends_any_other_wait(daemon: Daemon) -> None:
     wait_until(lambda: shared_buffer_count() <= before, "what nobody waited for is freed")
 
 
+def test_a_job_from_a_signal_handler_is_an_error_and_no_deadlock(daemon: Daemon) -> None:
+    before = signal.signal(signal.SIGUSR1, lambda *_: scand.cumsum([1]))
+    with daemon.paused(), pytest.raises(scand.Error, match="signal handler"):
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+        scand.cumsum([2])
+    signal.signal(signal.SIGUSR1, before)
+    assert scand.reduce([1, 2]) == 3
+
+
 def test_an_interruption_at_any_step_does_no_harm() -> None:
     program = """
         import random, signal

@@ -265,6 +265,9 @@ def test_long_views_are_summed_as_by_numpy(rng: np.random.Generator) -> None:
         out = pick(rng, [None, random_view(rng, wanted.shape, wanted.dtype)])
         assert_same(scand.cumsum(a, axis, out=out).astype(np.int64), wanted)
         assert_same(scand.reduce(a, axis), np.sum(a, axis))
+        keys, starts = np.unique(np.arange(a.size) // 999, return_index=True)
+        got = scand.reduce_by_key(a, as_input(rng, np.arange(a.size).reshape(shape) // 999))
+        assert_same(got, (keys, np.add.reduceat(a.ravel(), starts, dtype=np.int64)))
 
 
 @pytest.mark.parametrize("make", [np.array, scand.array])
