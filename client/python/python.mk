@@ -6,7 +6,8 @@
 
 PYTHON ?= python3
 
-test-python: $(addprefix $(BUILD)/,bin/scand bin/scanctl lib/libscand.so) $(if $(HAVE_CUDA),$(SIMULATOR))
+test-python: $(addprefix $(BUILD)/,bin/scand bin/scanctl lib/libscand.so) \
+    $(if $(HAVE_CUDA),$(SIMULATOR) $(filter $(BUILD)/sim/bin/%,$(SIMULATED_PROGRAMS)))
 	@python=$$(tools/python-with "$(PYTHON)" numpy pytest) && $(RUN) PYTHONDONTWRITEBYTECODE=1 \
 	    PATH="$(abspath $(BUILD))/bin:$$PATH" \
 	    LD_LIBRARY_PATH="$(abspath $(BUILD))/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \

@@ -96,11 +96,17 @@ def test_a_job_and_an_unmapping_wait_for_the_consumer() -> None:
         printed = run_python(DRIVER_AS_CONSUMER)
     else:
         simulator = Path(shutil.which("scand") or "").parents[1] / "sim"
-        if not (simulator / "libcuda.so.1").exists():
+        if not (simulator / "bin/scand").exists():
             pytest.skip("it needs a GPU, or the simulator")
         libraries = f"{simulator}:{os.environ.get('LD_LIBRARY_PATH', '')}"
         printed = run_python(
-            DRIVER_AS_CONSUMER, "scanctl", "run", "--engine", "gpu", "--", LD_LIBRARY_PATH=libraries
+            DRIVER_AS_CONSUMER,
+            f"{simulator}/bin/scanctl",
+            "run",
+            "--engine",
+            "gpu",
+            "--",
+            LD_LIBRARY_PATH=libraries,
         )
     assert printed.split() == ["None", "True", "True", "True"]
 

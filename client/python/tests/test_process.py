@@ -67,7 +67,7 @@ def test_ctrl_c_ends_any_other_wait(daemon: Daemon) -> None:
         for call in (lambda: scand.empty(1), lambda: scand.device_empty(1), lambda: scand.Operator(ADD)):
             with interrupted():
                 call()
-    wait_until(lambda: shared_buffer_count() <= before, "what nobody waited for is freed")
+    wait_until(lambda: gc.collect() >= 0 and shared_buffer_count() <= before, "what was made is freed")
 
 
 def test_a_job_from_a_signal_handler_is_an_error_and_no_deadlock(daemon: Daemon) -> None:

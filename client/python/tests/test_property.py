@@ -251,7 +251,7 @@ def test_cumsum_is_numpys_with_any_dtype_and_out(rng: np.random.Generator) -> No
         if a.size < 40 and rng.random() < 0.5:  # Sums that any type can hold.
             out_shape, out_dtype = np.cumsum(a, axis).shape, pick(rng, DTYPES)
             outs = [random_view(rng, out_shape, out_dtype)]
-            outs.append(np.empty_like(outs[0]))
+            outs.append(np.zeros_like(outs[0]))
         elif a.size > 500:
             continue
         assert_same(scand.cumsum(a, axis, dtype, outs[0]), np.cumsum(a, axis, dtype, outs[1]))
