@@ -158,6 +158,7 @@ demo: all $(BUILD)/examples/demo
 	$(BUILD)/bin/scanctl run --log-level info -- $(BUILD)/examples/demo
 
 include client/mpi/mpi.mk
+include client/fortran/fortran.mk
 include packaging/packaging.mk
 
 # ---- Checking ----

@@ -4,6 +4,7 @@
 # make test-docs      the examples in the manual, which make test runs too; PAGES names some
 # make test-gpu       the same suite on a real GPU; fails if there is none
 # make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
+# make test-fortran   the Fortran module, and its examples in the manual; needs gfortran
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
 # make test-install   installs in every way, and uses the result; tests/install/run says what it needs
 # make fuzz           the libFuzzer targets in tests/fuzz, each for FUZZ_SECONDS; needs clang

@@ -1,0 +1,402 @@
+! Scans and reductions in Fortran's terms: whole arrays or a `dim`, column-major, and everything counted from 1.
+! libscand trusts a job's extents, so every shape and element size is checked here.
+module scand_folds
+    use, intrinsic :: iso_c_binding
+    use, intrinsic :: iso_fortran_env, only: int8, int64
+    use scand_c_api
+    use scand_calls
+    use scand_views
+    implicit none
+    private
+    public :: scand_scan, scand_reduce, scand_cumsum
+
+    ! A call's arrays. The first four have one shape. A reduce's `out` is its totals.
+    integer, parameter :: IN_ = 1, OUT_ = 2, HEADS_ = 3, KEYS_ = 4, TOTALS_ = 5, RUN_KEYS_ = 6, OFFSETS_ = 7, INIT_ = 8
+
+    type :: bytes
+        integer(int8), allocatable :: at(:)
+    end type
+
+    ! A call on its way to being a job, with all that the job points to.
+    type :: request
+        type(view) :: arrays(INIT_)
+        integer :: dim = 0 ! 0: all the elements are one line
+        logical :: is_users_op = .false., gives_positions = .false., gives_subscripts = .false.
+        type(bytes) :: copies(KEYS_) ! of sections that are no line, when they must be
+        integer(int64), allocatable :: offsets(:) ! from 0
+        integer(int64) :: strides(SCAND_MAX_RANK, OFFSETS_) ! row-major
+        type(scand_job) :: job
+        type(scand_error) :: err
+    end type
+
+contains
+
+    ! `in` has no intent: without `out` it is scanned in place, and with it, it may be an expression.
+    recursive subroutine scand_scan(in, out, dim, op, exclusive, reverse, init, totals, segment_length, offsets, &
+            heads, keys, run_keys, segments, skip_nan, acc_type, user_op, engine, client, stat, errmsg)
+        class(*), target :: in(..)
+        class(*), intent(inout), target, optional :: out(..), totals(..), run_keys(..), segments
+        class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
+        integer, intent(in), optional :: dim, acc_type, engine
+        character(*), intent(in), optional :: op
+        logical, intent(in), optional :: exclusive, reverse, skip_nan
+        type(c_ptr), intent(in), optional :: user_op, client
+        integer, intent(out), optional :: stat
+        character(*), intent(inout), optional :: errmsg
+        type(request), target :: r
+        r%job%kind = SCAND_KIND_SCAN
+        r%job%flags = flag(exclusive, SCAND_EXCLUSIVE) + flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN)
+        r%arrays(IN_) = view_of(in, 'in', r%err)
+        r%arrays(OUT_) = view_of(out, 'out', r%err)
+        if (.not. present(out)) r%arrays(OUT_) = r%arrays(IN_)
+        r%arrays(TOTALS_) = view_of(totals, 'totals', r%err)
+        call fold(r, dim, op, init, segment_length, offsets, heads, keys, run_keys, segments, acc_type, user_op, &
+            engine, client)
+        call report('scand_scan', r%err, stat, errmsg)
+    end subroutine
+
+    recursive subroutine scand_reduce(in, out, dim, op, reverse, init, segment_length, offsets, heads, keys, &
+            run_keys, segments, skip_nan, acc_type, user_op, engine, client, stat, errmsg)
+        class(*), intent(in), target :: in(..)
+        class(*), intent(inout), target :: out(..)
+        class(*), intent(inout), target, optional :: run_keys(..), segments
+        class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
+        integer, intent(in), optional :: dim, acc_type, engine
+        character(*), intent(in), optional :: op
+        logical, intent(in), optional :: reverse, skip_nan
+        type(c_ptr), intent(in), optional :: user_op, client
+        integer, intent(out), optional :: stat
+        character(*), intent(inout), optional :: errmsg
+        type(request), target :: r
+        r%job%kind = SCAND_KIND_REDUCE
+        r%job%flags = flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN)
+        r%arrays(IN_) = view_of(in, 'in', r%err)
+        r%arrays(TOTALS_) = view_of(out, 'out', r%err)
+        call fold(r, dim, op, init, segment_length, offsets, heads, keys, run_keys, segments, acc_type, user_op, &
+            engine, client)
+        call report('scand_reduce', r%err, stat, errmsg)
+    end subroutine
+
+    recursive subroutine scand_cumsum(in, out, dim, stat, errmsg)
+        class(*), target :: in(..)
+        class(*), intent(inout), target, optional :: out(..)
+        integer, intent(in), optional :: dim
+        integer, intent(out), optional :: stat
+        character(*), intent(inout), optional :: errmsg
+        call scand_scan(in, out, dim, stat=stat, errmsg=errmsg)
+    end subroutine
+
+    pure recursive integer function flag(is_set, bit)
+        logical, intent(in), optional :: is_set
+        integer, intent(in) :: bit
+        flag = 0
+        if (present(is_set)) flag = merge(bit, 0, is_set)
+    end function
+
+    recursive subroutine fold(r, dim, op, init, segment_length, offsets, heads, keys, run_keys, segments, acc_type, &
+            user_op, engine, client)
+        type(request), intent(inout), target :: r
+        class(*), intent(inout), target, optional :: run_keys(..), segments
+        class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
+        integer, intent(in), optional :: dim, acc_type, engine
+        character(*), intent(in), optional :: op
+        type(c_ptr), intent(in), optional :: user_op, client
+        type(view) :: length, count
+        type(scand_result) :: result
+        r%arrays(HEADS_) = view_of(heads, 'heads', r%err)
+        r%arrays(KEYS_) = view_of(keys, 'keys', r%err)
+        r%arrays(RUN_KEYS_) = view_of(run_keys, 'run_keys', r%err)
+        r%arrays(OFFSETS_) = view_of(offsets, 'offsets', r%err)
+        if (present(init)) r%arrays(INIT_) = view_of(init, 'init', r%err)
+        if (present(segment_length)) length = view_of(segment_length, 'segment_length', r%err)
+        if (present(segments)) count = view_of(segments, 'segments', r%err)
+        if (present(acc_type)) r%job%acc_type = acc_type
+        if (present(engine)) r%job%engine = engine
+        if (r%err%code == 0) call take_operator(r, op, user_op)
+        if (r%err%code == 0) call take_lines(r, dim)
+        if (r%err%code == 0) call take_segments(r, length)
+        if (r%err%code == 0) call check_totals(r)
+        if (r%err%code == 0) call check_integers(r, count)
+        if (r%err%code == 0) call take_types(r)
+        if (r%err%code /= 0) return
+        ! Without one element there is nothing to write, and no type to give a job.
+        if (element_count(r%arrays(IN_)) + element_count(r%arrays(TOTALS_)) > 0) call run(r, result, client)
+        if (count%is_present) call set_integer(count, 0_int64, result%segments)
+    end subroutine
+
+    recursive subroutine take_operator(r, op, user_op)
+        type(request), intent(inout) :: r
+        character(*), intent(in), optional :: op
+        type(c_ptr), intent(in), optional :: user_op
+        if (present(op) .and. present(user_op)) then
+            call refuse(r%err, 'give op or user_op, not both')
+        else if (present(op)) then
+            r%job%op = scand_op_named(op)
+            r%gives_positions = op == 'argmin' .or. op == 'argmax'
+            if (scand_op_name(r%job%op) == '') call refuse(r%err, "there is no operator '" // trim(op) // "'")
+        else if (present(user_op)) then
+            r%job%op = user_op
+            if (c_associated(user_op)) r%is_users_op = c_associated(scand_op_layout(user_op, SCAND_OP_INPUT))
+            if (.not. r%is_users_op) call refuse(r%err, 'user_op is not from scand_op_load or scand_op_create')
+        end if
+    end subroutine
+
+    recursive subroutine take_lines(r, dim)
+        type(request), intent(inout) :: r
+        integer, intent(in), optional :: dim
+        integer :: k
+        associate (in => r%arrays(IN_))
+            if (in%rank == 0) call refuse(r%err, 'in must be an array')
+            do k = OUT_, KEYS_
+                call expect_shape(r%arrays(k), in%extents(:in%rank), r%err)
+            end do
+            if (.not. present(dim)) return
+            if (dim < 1 .or. dim > in%rank) call refuse(r%err, 'dim is ' // trim(text([int(dim, int64)])) // &
+                ', but in has rank ' // trim(text([int(in%rank, int64)])))
+            r%dim = dim
+        end associate
+    end subroutine
+
+    recursive subroutine expect_shape(v, extents, err)
+        type(view), intent(in) :: v
+        integer(int64), intent(in) :: extents(:)
+        type(scand_error), intent(inout) :: err
+        if (.not. v%is_present) return
+        if (v%rank == size(extents)) then
+            if (all(v%extents(:v%rank) == extents)) return
+        end if
+        call refuse(err, trim(v%name) // ' has the shape [' // trim(text(v%extents(:v%rank))) // &
+            '], but needs [' // trim(text(extents)) // ']')
+    end subroutine
+
+    recursive subroutine take_segments(r, length)
+        type(request), intent(inout), target :: r
+        type(view), intent(in) :: length
+        if (count([length%is_present, r%arrays([OFFSETS_, HEADS_, KEYS_])%is_present]) > 1) &
+            call refuse(r%err, 'give only one of segment_length, offsets, heads and keys')
+        if (r%dim > 0 .and. r%arrays(IN_)%rank > 1 .and. (length%is_present .or. r%arrays(OFFSETS_)%is_present .or. &
+                (is_marked(r) .and. r%arrays(TOTALS_)%is_present))) &
+            call refuse(r%err, 'along a dim, segments can only be scanned, by heads or keys and without totals')
+        if (r%arrays(OFFSETS_)%is_present) call take_offsets(r)
+        if (.not. length%is_present) return
+        if (is_integer(length)) r%job%segment_length = get_integer(length, 0_int64)
+        if (r%job%segment_length < 1) call refuse(r%err, 'segment_length must be an integer of 1 or more')
+    end subroutine
+
+    pure recursive logical function is_marked(r)
+        type(request), intent(in) :: r
+        is_marked = r%arrays(HEADS_)%is_present .or. r%arrays(KEYS_)%is_present
+    end function
+
+    recursive subroutine take_offsets(r)
+        type(request), intent(inout), target :: r
+        integer(int64) :: k, last, past
+        call get_integers(r%arrays(OFFSETS_), r%offsets, r%err)
+        if (r%err%code /= 0) return
+        last = size(r%offsets, kind=int64)
+        past = element_count(r%arrays(IN_)) + 1
+        if (r%offsets(1) /= 1 .or. r%offsets(last) /= past) &
+            call refuse(r%err, 'offsets must run from 1 to size(in) + 1, which is ' // &
+                trim(text([past])) // ', but their ends are ' // trim(text([r%offsets(1), r%offsets(last)])))
+        do k = 2, last
+            if (r%offsets(k) >= r%offsets(k - 1)) cycle
+            call refuse(r%err, 'offsets decrease at element ' // trim(text([k])) // ': ' // &
+                trim(text(r%offsets(k - 1:k))))
+            exit
+        end do
+        if (r%err%code /= 0) return
+        r%offsets = r%offsets - 1
+        r%arrays(OFFSETS_) = view_of(r%offsets, 'offsets', r%err)
+        r%job%segment_count = last - 1
+    end subroutine
+
+    recursive subroutine check_totals(r)
+        type(request), intent(inout) :: r
+        associate (in => r%arrays(IN_), totals => r%arrays(TOTALS_), length => r%job%segment_length, &
+                n => element_count(r%arrays(IN_)))
+            if (r%arrays(RUN_KEYS_)%is_present .and. .not. (r%arrays(KEYS_)%is_present .and. totals%is_present)) &
+                call refuse(r%err, 'run_keys needs keys, and a reduce or totals')
+            if (.not. totals%is_present) return
+            if (is_marked(r)) then
+                if (totals%rank /= 1) &
+                    call refuse(r%err, trim(totals%name) // ' must be a vector, with room for each segment')
+                call expect_shape(r%arrays(RUN_KEYS_), totals%extents(:1), r%err)
+                r%job%segment_count = totals%extents(1)
+            else if (r%arrays(OFFSETS_)%is_present) then
+                call expect_shape(totals, [r%job%segment_count], r%err)
+            else if (length > 0) then
+                call expect_shape(totals, [n / length + min(1_int64, mod(n, length))], r%err)
+            else if (r%dim > 0) then
+                call expect_shape(totals, [in%extents(:r%dim - 1), in%extents(r%dim + 1:in%rank)], r%err)
+            else
+                r%gives_subscripts = r%gives_positions .and. totals%rank > 0
+                call expect_shape(totals, pack([int(in%rank, int64)], r%gives_subscripts), r%err)
+            end if
+        end associate
+    end subroutine
+
+    ! The outputs that count elements.
+    recursive subroutine check_integers(r, count)
+        type(request), intent(inout) :: r
+        type(view), intent(in) :: count
+        integer(int64) :: longest
+        call expect_integer(count, element_count(r%arrays(IN_)), r%err)
+        if (count%is_present .and. .not. (is_marked(r) .and. r%arrays(TOTALS_)%is_present)) &
+            call refuse(r%err, 'segments needs heads or keys, and a reduce or totals')
+        if (.not. r%gives_positions) return
+        longest = element_count(r%arrays(IN_))
+        if (r%dim > 0) longest = r%arrays(IN_)%extents(r%dim)
+        call expect_integer(r%arrays(OUT_), longest, r%err)
+        call expect_integer(r%arrays(TOTALS_), longest, r%err)
+    end subroutine
+
+    recursive subroutine expect_integer(v, largest, err)
+        type(view), intent(in) :: v
+        integer(int64), intent(in) :: largest
+        type(scand_error), intent(inout) :: err
+        if (element_count(v) == 0) return
+        if (is_integer(v) .and. shiftr(largest, int(8 * min(v%element_size, 8_int64)) - 1) == 0) return
+        call refuse(err, trim(v%name) // ' must be of an integer kind that holds ' // trim(text([largest])))
+    end subroutine
+
+    recursive subroutine take_types(r)
+        type(request), intent(inout) :: r
+        integer, parameter :: ROLES(*) = [SCAND_OP_INPUT, SCAND_OP_OUTPUT, SCAND_OP_OUTPUT, SCAND_OP_ACCUMULATOR]
+        integer, parameter :: OPERANDS(*) = [IN_, OUT_, TOTALS_, INIT_]
+        integer :: k, known
+        ! Those without elements have no type that could matter, and take that of one that has some.
+        known = merge(IN_, TOTALS_, element_count(r%arrays(IN_)) > 0)
+        if (element_count(r%arrays(RUN_KEYS_)) == 0) r%arrays(RUN_KEYS_)%type = r%arrays(KEYS_)%type
+        if (element_count(r%arrays(KEYS_)) == 0) r%arrays(KEYS_)%type = r%arrays(RUN_KEYS_)%type
+        if (element_count(r%arrays(TOTALS_)) == 0) r%arrays(TOTALS_)%type = r%arrays(OUT_)%type
+        do k = IN_, INIT_
+            associate (v => r%arrays(k))
+                if (r%is_users_op .and. any(OPERANDS == k)) then
+                    call take_users_type(v, r%job%op, ROLES(findloc(OPERANDS, k, 1)), r%err)
+                else if (v%type == 0 .and. element_count(v) == 0) then
+                    v%type = merge(r%arrays(known)%type, SCAND_I8, any(OPERANDS == k))
+                else if (v%type == 0) then
+                    call refuse(r%err, trim(v%name) // ' is of a type or kind that scand lacks')
+                end if
+            end associate
+        end do
+        ! Only a bool accumulator is sure to leave a logical 0 or 1.
+        if (any(r%arrays([OUT_, TOTALS_])%is_logical) .and. r%job%acc_type == 0 .and. .not. r%is_users_op) &
+            r%job%acc_type = SCAND_BOOL
+    end subroutine
+
+    ! A job's type of 0 takes the operator's on trust. That is how integers stand for C's unsigned ones, too.
+    recursive subroutine take_users_type(v, op, role, err)
+        type(view), intent(inout) :: v
+        type(c_ptr), intent(in) :: op
+        integer, intent(in) :: role
+        type(scand_error), intent(inout) :: err
+        type(scand_layout), pointer :: layout
+        if (element_count(v) == 0) v%type = 0
+        if (element_count(v) == 0) return
+        call c_f_pointer(scand_op_layout(op, role), layout)
+        if (layout%type == 0 .or. (is_integer(v) .and. layout%type == v%type + SCAND_U8 - SCAND_I8)) v%type = 0
+        if (v%type == 0 .and. v%element_size /= layout%size) call refuse(err, trim(v%name) // ' has elements of ' // &
+            trim(text([v%element_size])) // " bytes, but the operator's have " // trim(text([int(layout%size, int64)])))
+    end subroutine
+
+    recursive subroutine run(r, result, client)
+        type(request), intent(inout), target :: r
+        type(scand_result), intent(inout) :: result
+        type(c_ptr), intent(in), optional :: client
+        type(view) :: in, out, totals
+        integer :: k
+        in = r%arrays(IN_)
+        out = r%arrays(OUT_)
+        totals = r%arrays(TOTALS_)
+        if (r%dim == 0) then
+            do k = IN_, KEYS_
+                call make_line(r%arrays(k), r%copies(k)%at, r%err)
+            end do
+        end if
+        if (r%err%code /= 0) return
+        call fill_job(r)
+        if (scand_run(client_or_default(client), r%job, result, r%err) < 0) return
+        if (r%gives_positions) call count_from_1(r%arrays(OUT_), element_count(out))
+        if (allocated(r%copies(OUT_)%at)) call copy_elements(out, r%arrays(OUT_))
+        if (r%gives_positions) call count_from_1(totals, min(result%segments, element_count(totals)))
+        if (r%gives_subscripts) call spread_subscripts(totals, in%extents(:in%rank))
+    end subroutine
+
+    recursive subroutine make_line(v, copy, err)
+        type(view), intent(inout) :: v
+        integer(int8), allocatable, intent(inout), target :: copy(:)
+        type(scand_error), intent(inout) :: err
+        type(view) :: line
+        integer :: stat
+        line = line_of(v)
+        if (.not. is_line(v)) then
+            allocate (copy(element_count(v) * v%element_size), stat=stat)
+            if (stat /= 0) call refuse(err, 'no memory for a copy of ' // trim(v%name), SCAND_ERR_NO_MEMORY)
+            if (stat /= 0) return
+            line%address = transfer(c_loc(copy), line%address)
+            line%strides(1) = v%element_size
+            call copy_elements(line, v)
+        end if
+        v = line
+    end subroutine
+
+    recursive subroutine fill_job(r)
+        type(request), intent(inout), target :: r
+        associate (job => r%job, in => r%arrays(IN_), totals => r%arrays(TOTALS_))
+            job%rank = in%rank
+            job%extents(:in%rank) = in%extents(in%rank:1:-1)
+            job%axis = in%rank - max(r%dim, 1)
+            ! A job's totals keep the dimension that Fortran's lose.
+            if (r%dim > 0 .and. totals%rank < in%rank) totals%strides(r%dim:) = eoshift(totals%strides(r%dim:), -1)
+            job%in = array_for(r, IN_)
+            if (job%kind == SCAND_KIND_SCAN) then
+                job%out = array_for(r, OUT_)
+                job%totals = array_for(r, TOTALS_)
+            else
+                job%out = array_for(r, TOTALS_)
+            end if
+            job%heads = array_for(r, HEADS_)
+            job%keys = array_for(r, KEYS_)
+            job%run_keys = array_for(r, RUN_KEYS_)
+            job%offsets = array_for(r, OFFSETS_)
+            if (r%arrays(INIT_)%is_present) job%init = element_at(r%arrays(INIT_), 0_int64)
+            if (r%arrays(INIT_)%is_present) job%init_type = r%arrays(INIT_)%type
+        end associate
+    end subroutine
+
+    recursive function array_for(r, k) result(array)
+        type(request), intent(inout), target :: r
+        integer, intent(in) :: k
+        type(scand_array) :: array
+        if (.not. r%arrays(k)%is_present) return
+        r%strides(:r%job%rank, k) = r%arrays(k)%strides(r%job%rank:1:-1)
+        array = scand_array_at(element_at(r%arrays(k), 0_int64), r%arrays(k)%type)
+        array%strides = c_loc(r%strides(1, k))
+    end function
+
+    ! C's position of nothing, -1, so becomes maxloc's.
+    recursive subroutine count_from_1(v, count)
+        type(view), intent(in) :: v
+        integer(int64), intent(in) :: count
+        integer(int64) :: k
+        do k = 0, count - 1
+            call set_integer(v, k, get_integer(v, k) + 1)
+        end do
+    end subroutine
+
+    ! Turns the first element of `v`, a position in array element order, into subscripts.
+    recursive subroutine spread_subscripts(v, extents)
+        type(view), intent(in) :: v
+        integer(int64), intent(in) :: extents(:)
+        integer(int64) :: position, d
+        position = get_integer(v, 0_int64)
+        do d = 1, size(extents)
+            if (position > 0) then
+                call set_integer(v, d - 1, mod((position - 1) / product(extents(:d - 1)), extents(d)) + 1)
+            else
+                call set_integer(v, d - 1, 0_int64)
+            end if
+        end do
+    end subroutine
+end module

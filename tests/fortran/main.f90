@@ -1,0 +1,37 @@
+! Usage: tests CHECKOUT [stop | stat]
+program tests
+    use checks
+    use array_tests
+    use library_tests
+    use random_tests
+    use refusal_tests
+    implicit none
+    character(4096) :: top, mode
+    integer :: y(2), words, k
+
+    call get_command_argument(1, top)
+    call get_command_argument(2, mode)
+    if (mode == 'stop') call scand_scan([1, 2, 3], y)
+    if (mode == 'stat') then
+        call scand_scan([1, 2], y, stat=stat)
+        print '(i0)', stat
+        stop
+    end if
+
+    call random_seed(size=words)
+    call random_seed(put=[(7919 * k, k = 1, words)])
+    call test_kinds()
+    call test_ranks()
+    call test_expressions()
+    call test_components()
+    call test_positions()
+    call test_long_arrays()
+    call test_threads()
+    call test_random_calls()
+    call test_refusals()
+    call test_allocation_refusals()
+    call test_users_operators(trim(top))
+    call test_jobs()
+    if (failure_count > 0) error stop 'some checks failed'
+    print '(a, i0, a)', 'ok ', check_count, ' checks'
+end program
