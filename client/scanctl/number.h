@@ -52,6 +52,9 @@ static inline const char *plain_number_lex(const char *text, struct plain_number
 /* The powers of ten that a double holds exactly. */
 extern const double exact_powers_of_ten[23];
 
+/* Stores the double nearest to digits * 10^exponent, if that is quickly found, and says whether it did. */
+bool number_scale(uint64_t digits, int64_t exponent, double *nearest);
+
 /* Stores what number_parse would, if that is quickly done, and says whether it did. */
 static inline bool plain_number_store(const struct plain_number *number, uint32_t type, void *value)
 {
@@ -60,9 +63,11 @@ static inline bool plain_number_store(const struct plain_number *number, uint32_
         memcpy(value, &(int64_t){number->negative ? -digits : digits}, sizeof(int64_t));
         return true;
     }
-    if (type != SCAND_F64 || digits >> 53)
+    double magnitude;
+    if (type == SCAND_F64 && !(digits >> 53)) /* both are exact, so there is one rounding */
+        magnitude = (double)digits / exact_powers_of_ten[number->places];
+    else if (type != SCAND_F64 || !number_scale(number->digits, -(int64_t)number->places, &magnitude))
         return false;
-    double magnitude = (double)digits / exact_powers_of_ten[number->places];
     memcpy(value, &(double){number->negative ? -magnitude : magnitude}, sizeof(double));
     return true;
 }

@@ -132,20 +132,25 @@ static enum verdict store_integer(const struct decimal *number, uint32_t type, v
 const double exact_powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                       1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-static double nearest_double(const struct decimal *number)
+bool number_scale(uint64_t digits, int64_t exponent, double *nearest)
 {
-    uint64_t places = (uint64_t)llabs(number->exponent);
-    if (number->is_word || number->too_long || places >= COUNT_OF(exact_powers_of_ten) || LDBL_MANT_DIG < 64)
-        return strtod(number->text, NULL);
+    uint64_t places = (uint64_t)llabs(exponent);
+    if (places >= COUNT_OF(exact_powers_of_ten) || LDBL_MANT_DIG < 64)
+        return false;
     /* Both operands are exact, so there is one rounding to long double. The second, to double, can go wrong
      * only from halfway between two doubles. */
-    long double digits = number->digits, power = exact_powers_of_ten[places];
-    long double wide = number->exponent < 0 ? digits / power : digits * power;
-    double nearest = (double)wide;
-    long double opposite = wide + (wide - nearest);
-    if (opposite != nearest && opposite == (double)opposite)
+    long double power = exact_powers_of_ten[places], wide = exponent < 0 ? digits / power : digits * power;
+    *nearest = (double)wide;
+    long double opposite = wide + (wide - *nearest);
+    return opposite == *nearest || opposite != (double)opposite;
+}
+
+static double nearest_double(const struct decimal *number)
+{
+    double magnitude;
+    if (number->is_word || number->too_long || !number_scale(number->digits, number->exponent, &magnitude))
         return strtod(number->text, NULL);
-    return number->negative ? -nearest : nearest;
+    return number->negative ? -magnitude : magnitude;
 }
 
 /* Of the doubles on either side, the one whose last bit is set. That is never a tie for a narrower type, so

@@ -75,6 +75,14 @@ static int check_exact(const struct value *value, const struct cell *number, sca
                   err);
 }
 
+/* Leaves to check_exact the integers that may not be. */
+static inline bool store_plain(const struct table *table, const struct plain_number *number, uint32_t type,
+                               void *to)
+{
+    return !(type == SCAND_F64 && number->digits >> 53 && table->is_whole) &&
+           plain_number_store(number, type, to);
+}
+
 /* For any but a plain number of a common type. */
 static int store_unusual(const struct value *value, char decimal, scand_error *err)
 {
@@ -83,12 +91,12 @@ static int store_unusual(const struct value *value, char decimal, scand_error *e
     scand_error cause;
     struct plain_number plain;
     if (decimal == ',' && plain_number_lex_with(cell->start, ',', &plain) == cell->end &&
-        plain_number_store(&plain, value->field->type, value->to))
+        store_plain(value->table, &plain, value->field->type, value->to))
         return 0;
     if (!decimal && notation_weigh(cell) & (SEEN_POINT | SEEN_COMMA))
         return refuse_marks(value, decimal, err);
     struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);
-    if (number.is_plain && plain_number_store(&number.plain, value->field->type, value->to))
+    if (number.is_plain && store_plain(value->table, &number.plain, value->field->type, value->to))
         return 0;
     if (number_parse(number.start, number.end, value->field->type, value->to, &cause) == 0)
         return check_exact(value, &number, err);
@@ -101,14 +109,14 @@ static int store_unusual(const struct value *value, char decimal, scand_error *e
 }
 
 /* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */
-static uint64_t store_plain_lines(struct cells *cells, const struct element *element, char *to,
-                                  uint64_t limit)
+static uint64_t store_plain_lines(const struct table *table, struct cells *cells,
+                                  const struct element *element, char *to, uint64_t limit)
 {
     const char *at = cells->at, *next;
     const uint32_t type = element->type, size = element->size;
     uint64_t count = 0;
     for (struct cell cell; count < limit && (next = cell_take_plain_line(at, &cell)); at = next, count++)
-        if (!plain_number_store(&cell.plain, type, to + count * size))
+        if (!store_plain(table, &cell.plain, type, to + count * size))
             break;
     cells->at = at, cells->line_at += count;
     return count;
@@ -130,13 +138,13 @@ int values_parse(const struct table *table, const struct element *element, void 
                 field += index % fields, index /= fields;
             char *to = (char *)data + row * row_size + (uint64_t)index * element->size + field->offset;
             if (cells.cell.is_plain && (column->decimal == '.' || !cells.cell.plain.places) &&
-                plain_number_store(&cells.cell.plain, field->type, to))
+                store_plain(table, &cells.cell.plain, field->type, to))
                 continue;
             if (store_unusual(&(struct value){table, &cells, field, to}, column->decimal, err) < 0)
                 return SCAND_ERR_INVALID;
         }
         if (table->column_count == 1 && table->columns->decimal == '.')
-            row += store_plain_lines(&cells, element, (char *)data + (row + 1) * row_size,
+            row += store_plain_lines(table, &cells, element, (char *)data + (row + 1) * row_size,
                                      table->rows - row - 1);
     }
     return 0;

@@ -125,3 +125,20 @@ TEST(tables_of_every_type_survive_writing_and_reading)
         free(text);
     }
 }
+
+/* Those next to the middle between two doubles are where a second rounding would show. */
+TEST(long_decimals_are_rounded_as_libc_rounds_them)
+{
+    enum { COUNT = 50000 };
+    static char text[COUNT * 32];
+    static double want[COUNT];
+    char *end = text;
+    for (size_t i = 0; i < COUNT; i++) {
+        double below = 1 + (double)test_random() / (double)(2 + test_random_below(1000000) * 1e10);
+        char *start = end;
+        end += sprintf(end, "%.18Lg\n", ((long double)below + nextafter(below, INFINITY)) / 2);
+        want[i] = strtod(start, NULL);
+    }
+    check_list(text, (struct text_options){.element = element_of_type(SCAND_F64)}, SCAND_F64, want,
+               sizeof want);
+}
