@@ -17,7 +17,7 @@ struct scand_buffer {
     struct gpu_mapping *_Atomic mapping; /* NULL until scand_buffer_map */
 
     LIST_ENTRY(scand_buffer) link;        /* registry.c's */
-    SLIST_ENTRY(scand_buffer) spare_link; /* staging.c's */
+    SLIST_ENTRY(scand_buffer) spare_link; /* spares.c's */
 };
 
 /* Registers it with a new daemon, or marks it as lost. */

@@ -19,12 +19,13 @@ static int encode_array(const scand_client *client, const char *name, const scan
                         scand_error *err)
 {
     const scand_buffer *buffer = array->buffer;
+    if (array_is_at_address(array))
+        return fail(err, SCAND_ERR_INVALID,
+                    "%s lies in no buffer: take its memory from scand_alloc, or use scand_run, which copies", name);
     if (array->reserved)
         return fail(err, SCAND_ERR_INVALID, "%s.reserved must be 0, not %u", name, array->reserved);
     if (!buffer && (array->type || array->offset))
-        return fail(err, SCAND_ERR_INVALID,
-                    "%s has %s but no buffer: a job's arrays lie in buffers, such as scand_alloc's", name,
-                    array->type ? "a type" : "an address");
+        return fail(err, SCAND_ERR_INVALID, "%s has %s but no buffer", name, array->type ? "a type" : "an offset");
     if (!buffer)
         return 0;
     if (buffer->client != client)
@@ -89,9 +90,7 @@ static int encode_init(const scand_job *job, struct encoded_job *to, scand_error
 static int encode_fields(const scand_client *client, const scand_job *job, struct encoded_job *to,
                          scand_error *err)
 {
-    if (job->rank > SCAND_MAX_RANK)
-        return fail(err, SCAND_ERR_INVALID, "rank is %u: the limit is %d", job->rank, SCAND_MAX_RANK);
-    if (op_check_client(job->op, client, err) < 0)
+    if (op_check(job->op, client, err) < 0)
         return SCAND_ERR_INVALID;
     if (job->op && job->op->handle && job->op->handle->is_lost)
         return fail(err, SCAND_ERR_LOST, "op: the operator was lost: the new daemon refused it");

@@ -1,19 +1,13 @@
 /* Submitting, cancelling and reaping. Submit turns jobs away for one reason only, that too many are unreaped,
  * so a caller who is told to reap always has something to reap. Any thread. */
+#include "client/jobs.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 #include "client/client.h"
 #include "client/recovery.h"
 #include "common/error.h"
-
-/* Both structs begin with the tag and grow by multiples of its size. */
-static int check_size(const char *name, size_t size, scand_error *err)
-{
-    if (size > 0 && size % sizeof(uint64_t) == 0)
-        return 0;
-    return fail(err, SCAND_ERR_INVALID, "%s is %zu, which no version of the struct has", name, size);
-}
+#include "common/job.h"
 
 static int check_array(const char *name, const void *items, int count, scand_error *err)
 {
@@ -25,13 +19,6 @@ static int check_array(const char *name, const void *items, int count, scand_err
 static int fail_lost(const struct channel *channel, scand_error *err)
 {
     return fail(err, SCAND_ERR_LOST, "%s", channel->ending.message);
-}
-
-static void store_result(const scand_result *result, void *to, size_t size)
-{
-    size_t known = min_u64(size, sizeof *result);
-    memcpy(to, result, known);
-    memset((char *)to + known, 0, size - known);
 }
 
 /* ---- Submitting ---- */
@@ -67,7 +54,7 @@ static int submit(scand_client *client, const char *jobs, int n, size_t job_size
 
 int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_t job_size, scand_error *err)
 {
-    if (check_array("jobs", jobs, n, err) < 0 || check_size("job_size", job_size, err) < 0)
+    if (check_array("jobs", jobs, n, err) < 0 || check_struct_size("job_size", job_size, err) < 0)
         return SCAND_ERR_INVALID;
     int status = client_resolve(&client, err);
     if (status < 0)
@@ -114,7 +101,7 @@ static int reap(struct channel *channel, char *results, int max, size_t result_s
     int count = 0;
     for (; count < max && channel->reapable_count > 0; count++, results += result_size) {
         struct call *call = TAILQ_FIRST(&channel->reapable);
-        store_result(&call->result, results, result_size);
+        result_store(&call->result, results, result_size);
         TAILQ_REMOVE(&channel->reapable, call, link);
         TAILQ_INSERT_HEAD(&channel->spare, call, link);
         channel->reapable_count--;
@@ -126,7 +113,7 @@ static int reap(struct channel *channel, char *results, int max, size_t result_s
 int scand_reap_sized(scand_client *client, scand_result *results, int max, size_t result_size, int timeout_ms,
                      scand_error *err)
 {
-    if (check_array("results", results, max, err) < 0 || check_size("result_size", result_size, err) < 0)
+    if (check_array("results", results, max, err) < 0 || check_struct_size("result_size", result_size, err) < 0)
         return SCAND_ERR_INVALID;
     int status = client_resolve(&client, err);
     if (status < 0)
@@ -151,35 +138,26 @@ int scand_fd(scand_client *client)
 
 /* ---- Both at once ---- */
 
-static void run(scand_client *client, const scand_job *job, size_t job_size, struct call *call)
+int job_run_in_buffers(scand_client *client, const scand_job *job, scand_result *result)
 {
     struct channel *channel = &client->channel;
-    if (connection_acquire(client, &call->result.error) < 0) {
-        channel->has_last_job_failed = true;
-        return;
-    }
-    encode_job(client, job, job_size, call);
-    channel_start(channel, call);
-    channel_finish(channel, call, NULL);
-    connection_release(client);
-}
-
-int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size, scand_result *result,
-                    size_t result_size, scand_error *err)
-{
-    if (!job)
-        return fail(err, SCAND_ERR_INVALID, "job is NULL");
-    if (check_size("job_size", job_size, err) < 0 ||
-        (result && check_size("result_size", result_size, err) < 0))
-        return SCAND_ERR_INVALID;
-
     struct call call;
     call.result = (scand_result){.tag = job->tag};
-    if (client_resolve(&client, &call.result.error) == 0)
-        run(client, job, job_size, &call);
-    if (result)
-        store_result(&call.result, result, result_size);
-    if (err && call.result.error.code)
-        *err = call.result.error;
-    return call.result.error.code;
+    if (connection_acquire(client, &call.result.error) == 0) {
+        encode_job(client, job, sizeof *job, &call);
+        channel_start(channel, &call);
+        channel_finish(channel, &call, NULL);
+        connection_release(client);
+    } else {
+        channel->has_last_job_failed = true;
+    }
+    *result = call.result;
+    return result->error.code;
+}
+
+/* An empty job fails in the daemon too. */
+int job_refuse(scand_client *client, scand_result *result)
+{
+    job_run_in_buffers(client, &(scand_job){0}, &(scand_result){0});
+    return result->error.code;
 }

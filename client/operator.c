@@ -2,6 +2,7 @@
  * Any thread. */
 #include "client/operator.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,6 +66,13 @@ int op_describe(struct op_handle *handle, const Wire__Operator *description, sca
 const scand_layout *scand_op_layout(const scand_op *op, uint32_t role)
 {
     return op && op->handle && role < OP_ROLES ? &op->handle->layouts[role] : NULL;
+}
+
+const char *scand_op_name(const scand_op *op)
+{
+    if (!op)
+        return SCAND_SUM->name;
+    return op->handle ? op->handle->creation.file_name : op->name;
 }
 
 int scand_op_has_identity(const scand_op *op)
@@ -175,8 +183,27 @@ int scand_op_create(scand_client *client, const char *name, const char *source, 
     return status;
 }
 
-int op_check_client(const scand_op *op, const scand_client *client, scand_error *err)
+int scand_op_load(scand_client *client, const char *path, scand_op **out, scand_error *err)
 {
+    if (!path)
+        return fail(err, SCAND_ERR_INVALID, "path is NULL");
+    char *source = malloc(PACKET_MAX_SOURCE);
+    if (!source)
+        return fail_for_memory(err);
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(source, 1, PACKET_MAX_SOURCE, file) : 0;
+    int status = file && !ferror(file) ? scand_op_create(client, path, source, size, out, err)
+                                       : fail(err, SCAND_ERR_SYSTEM, "cannot read %.160s: %m", path);
+    if (file)
+        fclose(file);
+    free(source);
+    return status;
+}
+
+int op_check(const scand_op *op, const scand_client *client, scand_error *err)
+{
+    if (op == &op_unknown)
+        return fail(err, SCAND_ERR_INVALID, "op: scand_op_named was given a name that no built-in operator has");
     if (!op || !op->handle || op->handle->client == client)
         return 0;
     if (op->handle->client->is_inherited)

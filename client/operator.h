@@ -29,8 +29,8 @@ int op_describe(struct op_handle *handle, const Wire__Operator *description, sca
 /* Registers it with a new daemon, or marks it as lost. */
 void op_restore(struct op_handle *handle);
 
-/* Refuses a user's operator that `client` did not register. `op` may be any. */
-int op_check_client(const scand_op *op, const scand_client *client, scand_error *err);
+/* Refuses an operator that is neither built in nor `client`'s own. NULL passes. */
+int op_check(const scand_op *op, const scand_client *client, scand_error *err);
 
 /* Frees this process's side of an operator, without a word to the daemon. */
 void op_free_locally(struct op_handle *handle);

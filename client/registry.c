@@ -4,6 +4,7 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
+#include "common/job.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *by_address; /* a balanced tree */
@@ -48,13 +49,11 @@ void registry_remove(scand_buffer *buffer)
 
 scand_array scand_array_at(const void *data, uint32_t type)
 {
-    scand_array array = {.offset = (uintptr_t)data, .type = type}; /* so that a miss is no absent array */
+    scand_array array = {.offset = (uintptr_t)data, .type = type, .reserved = ARRAY_AT_ADDRESS};
     registry_lock();
     scand_buffer **found = tfind(&(scand_buffer){.data = (uint8_t *)data}, &by_address, compare_ranges);
-    if (found) {
-        array.buffer = *found;
-        array.offset -= (uintptr_t)array.buffer->data;
-    }
+    if (found)
+        array = (scand_array){*found, array.offset - (uintptr_t)(*found)->data, .type = type};
     registry_unlock();
     return array;
 }

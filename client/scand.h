@@ -81,9 +81,12 @@ const char *scand_type_name(uint32_t type);
 
 typedef struct scand_op scand_op;
 
-/* The built-in operator of that name, which lives as long as the process; NULL if there is none.
- * Check that, since a job takes NULL for sum. */
+/* The built-in operator of that name, which lives as long as the process. Never NULL, which a job would take
+ * for sum: a name that is none gives an operator that fails every job. */
 const scand_op *scand_op_named(const char *name);
+
+/* The name that an operator was found or created with; NULL if there was none of that name. */
+const char *scand_op_name(const scand_op *op);
 
 #define SCAND_SUM scand_op_named("sum")
 #define SCAND_PROD scand_op_named("prod")
@@ -134,6 +137,9 @@ const char *scand_gpu_name(scand_client *client);
 int scand_op_create(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
                     scand_error *err);
 
+/* The same for the file at `path`. */
+int scand_op_load(scand_client *client, const char *path, scand_op **out, scand_error *err);
+
 /* Jobs already submitted still run with the operator. NULL is ignored. */
 void scand_op_destroy(scand_op *op);
 
@@ -170,8 +176,8 @@ typedef struct scand_buffer scand_buffer;
 
 enum {
     SCAND_HOST = 0,     /* memory shared between this process and the daemon */
-    SCAND_DEVICE = 1,   /* GPU memory, filled and read by copy jobs; plain memory if the daemon has no GPU */
-    SCAND_MAPPABLE = 2, /* a device buffer that scand_buffer_map takes. It fills whole granules of 2 MiB */
+    SCAND_DEVICE = 16,   /* GPU memory, filled and read by copy jobs; plain memory if the daemon has no GPU */
+    SCAND_MAPPABLE = 17, /* a device buffer that scand_buffer_map takes. It fills whole granules of 2 MiB */
 };
 
 /* Makes `size` bytes of zeros, `where` being one of the above. The size may be 0. Blocks. */
@@ -203,21 +209,25 @@ void scand_free(void *data);
 
 /* ---- Jobs ---- */
 
-/* Elements in a buffer. They must be aligned to their type (a complex one, to its parts).
- * An array that a job does without is all zeros. */
+/* Elements in a buffer, or else at an address: see scand_array_at. They must be aligned to their type (a
+ * complex one, to its parts). An array that a job does without is all zeros. */
 typedef struct {
     scand_buffer *buffer;
     uint64_t offset;        /* bytes to the first element */
     const int64_t *strides; /* bytes to the next element in each dimension; NULL: packed, row-major */
-    uint32_t type, reserved;
+    uint32_t type;
+    uint32_t reserved; /* 0, or as scand_array_at left it */
 } scand_array;
 
-/* The packed array that starts at `data`, which points into a host buffer, such as one from scand_alloc.
- * For any other pointer the result's buffer is NULL, and a job that is given it fails. */
+/* The packed array that starts at `data`, in any memory. Unless that is a host buffer's, such as
+ * scand_alloc's, the array's `buffer` is NULL, and only scand_run takes it. */
 scand_array scand_array_at(const void *data, uint32_t type);
 
-/* Where one job left off, for another with the same operator and accumulator to go on from. It lies in a
- * buffer, at a multiple of 8 bytes. All zeros is a carry without a value. */
+/* The same, with the type that the pointer has. */
+#define scand_array_of(data) scand_array_at(data, SCAND_TYPE_OF(data))
+
+/* Where one job left off, for another with the same operator and accumulator to go on from.
+ * All zeros is a carry without a value. */
 typedef struct {
     uint64_t has_value;
     uint64_t accumulator[16];
@@ -229,11 +239,12 @@ enum {
     SCAND_COPY = 2,   /* packed elements from `in` to `out`, of one type; u8 by default */
 };
 
+/* No flag is also a kind or an engine, so one in the wrong field is refused. */
 enum {
-    SCAND_EXCLUSIVE = 1 << 0, /* an element's own value is left out of its result; scans only */
-    SCAND_REVERSE = 1 << 1,   /* from the last element to the first */
-    SCAND_SKIP_NAN = 1 << 2,  /* a NaN counts as the operator's identity */
-    SCAND_LINKED = 1 << 3,    /* any job: it is cancelled unless the connection's job before it succeeded */
+    SCAND_EXCLUSIVE = 1 << 8, /* an element's own value is left out of its result; scans only */
+    SCAND_REVERSE = 1 << 9,   /* from the last element to the first */
+    SCAND_SKIP_NAN = 1 << 10,  /* a NaN counts as the operator's identity */
+    SCAND_LINKED = 1 << 11,    /* any job: it is cancelled unless the connection's job before it succeeded */
 };
 
 enum {
@@ -269,7 +280,7 @@ typedef struct {
     uint32_t init_type; /* what `init` points to; it is converted to the accumulator's type, the default */
 
     uint32_t carry_count;  /* how many scand_carry lie at `carries` */
-    scand_array carries;   /* folded in order, after `init`. Buffer and offset only */
+    scand_array carries;   /* folded in order, after `init`. Packed, and of type 0 */
     scand_array carry_out; /* optional: receives this job's carry. It may be one of `carries` */
     uint64_t first_index;  /* the position that argmin, argmax and `load` give to element 0 */
 
@@ -308,7 +319,10 @@ typedef struct {
     scand_reap_sized(client, results, max, sizeof *(results), timeout_ms, err)
 
 /* Runs one job and waits for it, leaving other jobs' results to scand_reap. Returns 0 or the job's error.
- * `result`, a scand_result *, may be NULL. */
+ * `result`, a scand_result *, may be NULL.
+ *
+ * Its arrays may lie in any memory, but what is outside this client's buffers is copied on its way: a long,
+ * plain vector in chunks, with the help of threads that end with the call, and anything else whole. */
 #define scand_run(client, job, result, err) \
     scand_run_sized(client, job, sizeof(scand_job), result, sizeof(scand_result), err)
 
@@ -330,22 +344,14 @@ int scand_fd(scand_client *client);
 
 /* ---- One-line calls ---- */
 
-/* The inclusive scan of `count` elements; `out` may be `in`, but may not otherwise overlap it. Blocks.
- * Any memory will do, but what lies outside this client's host buffers is copied on its way, in chunks, and
- * for long arrays by threads that end with the call. An `out_type` of 0 is the default, as in a job. */
+/* scand_run for the inclusive scan of `count` elements. `out` may be `in`, but may not otherwise overlap it.
+ * An `out_type` of 0 is the default, as in a job. */
 int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                      uint32_t out_type, uint64_t count, scand_error *err);
 
 /* The same for a reduction: `out` is one element. */
 int scand_reduce_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                        uint32_t out_type, uint64_t count, scand_error *err);
-
-/* The same for any 1-D scan or reduce without segments or a link. The job's `in` and `out` have only their
- * types, and their elements are packed at these pointers. Its other arrays lie in buffers, as ever. */
-#define scand_run_on(client, job, in, out, err) \
-    scand_run_on_sized(client, job, sizeof(scand_job), in, out, err)
-int scand_run_on_sized(scand_client *client, const scand_job *job, size_t job_size, const void *in, void *out,
-                       scand_error *err);
 
 /* out[i] = in[0] + ... + in[i], in the types that the two pointers have. */
 #define scand_cumsum(in, out, count, err) \

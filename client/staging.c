@@ -9,18 +9,14 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
+#include "client/jobs.h"
 #include "client/recovery.h"
-#include "common/error.h"
+#include "common/job.h"
 
-/* The ring's bytes: a carry, a reduce's result, then the slots. */
-enum { CARRY_OFFSET = 0, REDUCED_OFFSET = 256, SLOTS_OFFSET = 4096 };
-_Static_assert(sizeof(scand_carry) <= REDUCED_OFFSET, "the carry must end before the result");
+/* The ring's bytes: a carry, then the slots. */
+enum { CARRY_OFFSET = 0, SLOTS_OFFSET = 4096 };
 
-enum {
-    CHUNK_GRAIN = 64, /* elements; it keeps every part of a slot on a cache line of its own */
-    SMALLEST_RING = 64 * 1024,
-    LARGEST_RING = SLOTS_OFFSET + STAGING_DEPTH * STAGING_CHUNK_BYTES,
-};
+enum { CHUNK_GRAIN = 64 }; /* elements; it keeps every part of a slot on a cache line of its own */
 
 struct slot {
     enum { SLOT_FREE, SLOT_FILLED, SLOT_BUSY } state;
@@ -40,51 +36,9 @@ struct pipeline {
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t changed;
     uint64_t next_to_fill, next_to_start, next_to_drain;
-    uint32_t engine; /* that `auto` chose for the first chunk. The rest wait for it, and use the same */
-    scand_error error;
+    scand_result result; /* its engine is the first chunk's. The rest wait for that, and use the same */
     struct slot slots[STAGING_DEPTH];
 };
-
-/* ---- The ring ---- */
-
-/* New pages cost far more than a copy, so a client keeps its rings: one for each call that ran at once. */
-int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out, scand_error *err)
-{
-    if (!out)
-        return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
-    int status = client_resolve(&client, err);
-    if (status == 0)
-        status = connection_acquire(client, err); /* only then is it known which rings were lost */
-    if (status < 0)
-        return status;
-    channel_lock(&client->channel);
-    *out = SLIST_FIRST(&client->spare_rings);
-    if (*out)
-        SLIST_REMOVE_HEAD(&client->spare_rings, spare_link);
-    channel_unlock(&client->channel);
-    connection_release(client);
-    if (*out && (*out)->size >= size && !(*out)->loss)
-        return 0;
-
-    scand_buffer_destroy(*out);
-    *out = NULL;
-    uint64_t rounded = SMALLEST_RING;
-    while (rounded < min_u64(size, LARGEST_RING))
-        rounded *= 2;
-    return scand_buffer_create(client, SCAND_HOST, max_u64(size, min_u64(rounded, LARGEST_RING)), out, err);
-}
-
-void scand_buffer_return(scand_buffer *buffer)
-{
-    if (!buffer || buffer->client->is_inherited || !buffer->data) {
-        scand_buffer_destroy(buffer);
-        return;
-    }
-    scand_client *client = buffer->client;
-    channel_lock(&client->channel);
-    SLIST_INSERT_HEAD(&client->spare_rings, buffer, spare_link);
-    channel_unlock(&client->channel);
-}
 
 /* Cuts the job into chunks, and returns the bytes of ring that they need. */
 static uint64_t lay_out(struct pipeline *p)
@@ -92,11 +46,6 @@ static uint64_t lay_out(struct pipeline *p)
     uint64_t count = p->job->extents[0];
     size_t in_size = p->in ? p->in_size : 0, out_size = p->out ? p->out_size : 0;
     size_t element_bytes = in_size == out_size ? in_size : in_size + out_size;
-    p->chunk_length = count;
-    p->chunk_count = 1;
-    if (element_bytes == 0 || count == 0)
-        return SLOTS_OFFSET;
-
     uint64_t grains =
         min_u64(divide_up(count, CHUNK_GRAIN), STAGING_CHUNK_BYTES / element_bytes / CHUNK_GRAIN);
     p->chunk_length = grains * CHUNK_GRAIN;
@@ -129,33 +78,35 @@ static scand_array in_ring(const struct pipeline *p, uint64_t offset, uint32_t t
     return (scand_array){.buffer = p->ring, .offset = offset, .type = type};
 }
 
+static void join_chunk(const struct pipeline *p, uint64_t index, uint64_t first, scand_job *job)
+{
+    job->first_index += first;
+    if (index > 0) {
+        job->engine = p->result.engine;
+        job->init = NULL;
+        job->init_type = 0;
+        job->carries = in_ring(p, CARRY_OFFSET, 0);
+        job->carry_count = 1;
+    }
+    if (index + 1 < p->chunk_count)
+        job->carry_out = in_ring(p, CARRY_OFFSET, 0);
+}
+
 static void start_chunk(struct pipeline *p, uint64_t index)
 {
     struct chunk chunk = chunk_at(p, index);
     scand_job job = *p->job;
     job.extents[0] = chunk.length;
-    job.first_index += chunk.first;
-
-    if (job.in.buffer)
-        job.in.offset += chunk.first * p->in_size;
-    else
+    if (p->in)
         job.in = in_ring(p, chunk.offset, job.in.type);
-    if (job.kind == SCAND_REDUCE)
-        job.out = in_ring(p, REDUCED_OFFSET, job.out.type);
-    else if (job.out.buffer)
-        job.out.offset += chunk.first * p->out_size;
     else
+        job.in.offset += chunk.first * p->in_size;
+    if (p->out)
         job.out = in_ring(p, chunk.offset + p->out_offset, job.out.type);
-
-    if (index > 0) {
-        job.engine = p->engine;
-        job.init = NULL;
-        job.init_type = 0;
-        job.carries = in_ring(p, CARRY_OFFSET, 0);
-        job.carry_count = 1;
-    }
-    if (index + 1 < p->chunk_count)
-        job.carry_out = in_ring(p, CARRY_OFFSET, 0);
+    else if (job.kind != SCAND_REDUCE)
+        job.out.offset += chunk.first * p->out_size;
+    if (job.kind != SCAND_COPY)
+        join_chunk(p, index, chunk.first, &job);
 
     chunk.slot->state = SLOT_BUSY;
     encode_job(p->client, &job, sizeof job, &chunk.slot->call);
@@ -166,7 +117,7 @@ static void start_chunk(struct pipeline *p, uint64_t index)
 
 static void start_filled_chunks(struct pipeline *p)
 {
-    while (!p->error.code && (p->next_to_start == 0 || p->engine) &&
+    while (!p->result.error.code && (p->next_to_start == 0 || p->result.engine) &&
            p->slots[p->next_to_start % STAGING_DEPTH].state == SLOT_FILLED)
         start_chunk(p, p->next_to_start++);
 }
@@ -189,15 +140,17 @@ static void drain(struct pipeline *p, struct chunk chunk)
     pthread_mutex_unlock(&p->lock);
     int status = channel_finish(&p->client->channel, call, NULL);
     pthread_mutex_lock(&p->lock);
-    if (status < 0 && !p->error.code)
-        p->error = call->result.error;
-    if (status == 0 && !p->engine) {
-        p->engine = call->result.engine;
+    if (status < 0 && !p->result.error.code)
+        p->result.error = call->result.error;
+    p->result.engine_ns += call->result.engine_ns;
+    if (status == 0 && !p->result.engine) {
+        p->result.segments = call->result.segments;
+        p->result.engine = call->result.engine;
         start_filled_chunks(p);
         pthread_cond_broadcast(&p->changed);
     }
 
-    if (p->out && !p->error.code) {
+    if (p->out && !p->result.error.code) {
         pthread_mutex_unlock(&p->lock);
         memcpy(p->out + chunk.first * p->out_size, p->ring->data + chunk.offset + p->out_offset,
                chunk.length * p->out_size);
@@ -212,8 +165,8 @@ static void *work(void *pipeline)
 {
     struct pipeline *p = pipeline;
     pthread_mutex_lock(&p->lock);
-    while (p->next_to_drain < (p->error.code ? p->next_to_start : p->chunk_count)) {
-        bool can_fill = !p->error.code && p->next_to_fill < p->chunk_count &&
+    while (p->next_to_drain < (p->result.error.code ? p->next_to_start : p->chunk_count)) {
+        bool can_fill = !p->result.error.code && p->next_to_fill < p->chunk_count &&
                         p->slots[p->next_to_fill % STAGING_DEPTH].state == SLOT_FREE;
         if (can_fill)
             fill(p, chunk_at(p, p->next_to_fill++));
@@ -251,20 +204,19 @@ static size_t start_helpers(struct pipeline *p, pthread_t helpers[STAGING_MAX_HE
     return count;
 }
 
-int staging_run(scand_client *client, const scand_job *job, const void *in, size_t in_size, void *out,
-                size_t out_size, scand_error *err)
+int staging_run(scand_client *client, const scand_job *job, size_t in_size, size_t out_size, scand_result *result)
 {
     struct pipeline p = {.client = client,
                          .job = job,
-                         .in = job->in.buffer ? NULL : in,
-                         .out = job->out.buffer || job->kind == SCAND_REDUCE ? NULL : out,
+                         .in = job->in.buffer ? NULL : pointer_to(job->in.offset),
+                         .out = job->out.buffer ? NULL : pointer_to(job->out.offset),
                          .in_size = in_size,
                          .out_size = out_size,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .changed = PTHREAD_COND_INITIALIZER};
-    int status = scand_buffer_borrow(client, lay_out(&p), &p.ring, err);
-    if (status < 0)
-        return status;
+                         .changed = PTHREAD_COND_INITIALIZER,
+                         .result.tag = job->tag};
+    if (scand_buffer_borrow(client, lay_out(&p), &p.ring, &result->error) < 0)
+        return job_refuse(client, result);
 
     pthread_t helpers[STAGING_MAX_HELPERS];
     connection_hold(client);
@@ -276,10 +228,7 @@ int staging_run(scand_client *client, const scand_job *job, const void *in, size
     pthread_cond_destroy(&p.changed);
     pthread_mutex_destroy(&p.lock);
 
-    if (job->kind == SCAND_REDUCE && !p.error.code)
-        memcpy(out, p.ring->data + REDUCED_OFFSET, p.out_size);
     scand_buffer_return(p.ring);
-    if (err && p.error.code)
-        *err = p.error;
-    return p.error.code;
+    *result = p.result;
+    return result->error.code;
 }

@@ -14,9 +14,8 @@ enum {
     STAGING_CHUNKS_PER_HELPER = 4,
 };
 
-/* `job` is a scan or a reduce whose arrays have been checked, and whose elements have these sizes. Where its
- * `in` or `out` has no buffer, the elements are at the pointer of that name. Blocks; any thread. */
-int staging_run(scand_client *client, const scand_job *job, const void *in, size_t in_size, void *out,
-                size_t out_size, scand_error *err);
+/* `job` is a copy, or passes job_check_divisible. Its arrays have been checked, are not empty, and lie in
+ * buffers, but for `in` or a scan's `out`, whose elements have these sizes. Blocks; any thread. */
+int staging_run(scand_client *client, const scand_job *job, size_t in_size, size_t out_size, scand_result *result);
 
 #endif

@@ -1,8 +1,35 @@
-/* What both libraries know of a caller's scand_job. */
+/* What both libraries know of a caller's scand_job and scand_result. */
 #ifndef SCAND_COMMON_JOB_H
 #define SCAND_COMMON_JOB_H
 
+#include <stdbool.h>
+
 #include "client/scand.h"
+
+/* In an array's `reserved`: it has no buffer, and its offset is an address. Without such a mark, an array
+ * whose buffer was forgotten would be a wild pointer instead of an error. */
+enum { ARRAY_AT_ADDRESS = 1 };
+
+static inline bool array_is_at_address(const scand_array *array)
+{
+    return !array->buffer && array->reserved == ARRAY_AT_ADDRESS;
+}
+
+static inline void *pointer_to(uint64_t address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static inline bool array_is_given(const scand_array *array)
+{
+    return array->buffer || array_is_at_address(array);
+}
+
+/* `size` is that of a caller's scand_job or scand_result, and `name` stands for it in the message. */
+int check_struct_size(const char *name, size_t size, scand_error *err);
+
+/* Writes exactly `size` bytes. */
+void result_store(const scand_result *result, void *to, size_t size);
 
 /* Reads a job of `size` bytes, as the caller's compiler laid it out. `known` is filled even on failure. */
 int job_read(const void *job, size_t size, scand_job *known, scand_error *err);

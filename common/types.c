@@ -88,6 +88,8 @@ static const scand_op operator_table[] = {OPERATORS(OPERATOR_ROW)};
 const scand_op op_latest = {"latest",  UINT32_MAX,   FOLD_latest,      "latest",
                             SCAND_I64, OP_POSITIONS, .commutes = false};
 
+const scand_op op_unknown = {.number = UINT32_MAX};
+
 #define TYPE_BIT(T, NAME, unused) | 1U << SCAND_##NAME
 #define FOLD_ROW(fold, TYPES) [FOLD_##fold] = 0 TYPES(TYPE_BIT, ),
 static const uint32_t accumulators_of_fold[] = {FOLDS(FOLD_ROW)};
@@ -102,7 +104,7 @@ const scand_op *scand_op_named(const char *name)
     for (size_t i = 0; name && i < COUNT_OF(operator_table); i++)
         if (strcmp(operator_table[i].name, name) == 0)
             return &operator_table[i];
-    return NULL;
+    return &op_unknown;
 }
 
 /* ---- Which go together ---- */

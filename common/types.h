@@ -57,6 +57,9 @@ const scand_op *op_numbered(uint32_t number);
 /* The daemon's own, with no number or name that a client could use: each position is its own result. */
 extern const scand_op op_latest;
 
+/* What scand_op_named gives for a name that is none. The library refuses it. */
+extern const scand_op op_unknown;
+
 struct job_types {
     uint32_t in, acc, out;
 };

@@ -38,7 +38,7 @@ extern "C" {
 int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
                         scand_result *result, size_t result_size, scand_error *err);
 
-/* scand_scan_array on the whole array, of which this rank has `count` elements in any memory. `flags` are a
+/* scand_scan_array on the whole array, of which this rank has `count` elements. `flags` are a
  * job's. `total` receives one element of the output's type; it is NULL on all ranks or on none. */
 int scand_mpi_scan_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
                          const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,

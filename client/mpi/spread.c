@@ -23,10 +23,6 @@ struct spread {
     scand_job job;
     scand_result result;
 
-    bool is_one_line; /* then the job's arrays have only their types, and lie at these */
-    const void *in;
-    void *out, *total;
-
     scand_buffer *buffer;
     struct scratch *scratch;
     uint64_t first_index; /* of this rank's part */
@@ -69,14 +65,10 @@ static void link_carries(const struct spread *s, scand_job *job, const scand_car
     job->carry_out = to ? in_scratch(s, to, 0) : (scand_array){0};
 }
 
-/* `in` and `out` are for a one-line call. */
-static void run(struct spread *s, const scand_job *job, const void *in, void *out)
+static void run(struct spread *s, const scand_job *job)
 {
     scand_result result = {0};
-    if (s->is_one_line)
-        scand_run_on(s->client, job, in, out, &s->group.error);
-    else
-        scand_run(s->client, job, &result, &s->group.error);
+    scand_run(s->client, job, &result, &s->group.error);
     s->result.engine_ns += result.engine_ns;
     if (job->extents[0] > 0)
         s->result.engine = result.engine;
@@ -90,14 +82,14 @@ static void fold_start(struct spread *s)
     job.init_type = s->job.init_type;
     job.carries = s->job.carries;
     job.carry_count = s->job.carry_count;
-    run(s, &job, NULL, NULL);
+    run(s, &job);
 }
 
 static void reduce_part(struct spread *s)
 {
     scand_job job = part_job(s, SCAND_REDUCE);
     link_carries(s, &job, NULL, 0, &s->scratch->part);
-    run(s, &job, s->in, &s->scratch->unwanted);
+    run(s, &job);
 }
 
 /* Its totals are not yet the whole array's. They are there for the daemon to check against the other arrays.
@@ -109,19 +101,19 @@ static void scan_part(struct spread *s, int place)
     job.out = s->job.out;
     job.totals = s->job.totals;
     job.flags = s->job.flags;
-    run(s, &job, s->in, s->out);
+    run(s, &job);
 }
 
 static void fold_chain(struct spread *s)
 {
     scand_job job = empty_job(s, SCAND_SCAN);
     link_carries(s, &job, s->scratch->chain, 1 + s->group.size, &s->scratch->whole);
-    run(s, &job, NULL, NULL);
+    run(s, &job);
 }
 
 static bool wants_value(const struct spread *s)
 {
-    return s->job.kind == SCAND_REDUCE || s->job.totals.buffer || s->total;
+    return s->job.kind == SCAND_REDUCE || array_is_given(&s->job.totals);
 }
 
 static void store_whole(struct spread *s)
@@ -129,11 +121,10 @@ static void store_whole(struct spread *s)
     scand_job job = empty_job(s, wants_value(s) ? SCAND_REDUCE : SCAND_SCAN);
     link_carries(s, &job, &s->scratch->whole, 1, NULL);
     job.carry_out = s->job.carry_out;
-    if (s->job.kind == SCAND_REDUCE)
-        job.out = s->job.out;
-    else if (s->job.totals.buffer)
-        job.out = (scand_array){s->job.totals.buffer, s->job.totals.offset, .type = s->job.out.type};
-    run(s, &job, NULL, s->job.kind == SCAND_REDUCE ? s->out : s->total);
+    if (wants_value(s))
+        job.out = s->job.kind == SCAND_REDUCE ? s->job.out : s->job.totals;
+    job.out.type = s->job.out.type;
+    run(s, &job);
 }
 
 /* ---- The order of the scan ---- */
@@ -190,7 +181,7 @@ static int reduce_parts(struct spread *s)
     if (!group->error.code)
         prepare(s);
     if (s->scratch)
-        own = terms_of(&s->job, s->total, &s->scratch->chain[0]);
+        own = terms_of(&s->job, &s->scratch->chain[0]);
 
     struct terms of_rank_0 = own;
     uint64_t before = 0;
@@ -236,7 +227,7 @@ static void run_rounds(struct spread *s)
     int status = reduce_parts(s);
     if (status == 0)
         status = scan_parts(s);
-    if (status == 0 && (wants_value(s) || s->job.carry_out.buffer))
+    if (status == 0 && (wants_value(s) || array_is_given(&s->job.carry_out)))
         status = share_whole(s);
     if (status == 0)
         group_agree(&s->group);
@@ -244,13 +235,6 @@ static void run_rounds(struct spread *s)
 }
 
 /* ---- The calls ---- */
-
-static int conclude(const struct spread *s, scand_error *err)
-{
-    if (err && s->group.error.code)
-        *err = s->group.error;
-    return s->group.error.code;
-}
 
 int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
                         scand_result *result, size_t result_size, scand_error *err)
@@ -264,33 +248,26 @@ int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *jo
     s.result.segments = s.group.error.code == 0;
     s.result.error = s.group.error;
     if (result)
-        memcpy(memset(result, 0, result_size), &s.result, min_u64(result_size, sizeof s.result));
-    return conclude(&s, err);
-}
-
-static int run_one_line(MPI_Comm comm, scand_client *client, const scand_job *job, const void *in, void *out,
-                        void *total, scand_error *err)
-{
-    struct spread s = {
-        .client = client, .job = *job, .is_one_line = true, .in = in, .out = out, .total = total};
-    if (group_open(&s.group, comm) == 0)
-        run_rounds(&s);
-    return conclude(&s, err);
+        result_store(&s.result, result, result_size);
+    if (err && s.group.error.code)
+        *err = s.group.error;
+    return s.group.error.code;
 }
 
 int scand_mpi_scan_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
                          const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
                          void *total, scand_error *err)
 {
-    scand_job job = {.op = op, .flags = flags, .in.type = in_type, .out.type = out_type, .extents = {count}};
-    return run_one_line(comm, client, &job, in, out, total, err);
+    scand_job job = {.op = op, .flags = flags, .in = scand_array_at(in, in_type), .out = scand_array_at(out, out_type), .extents = {count}};
+    if (total)
+        job.totals = scand_array_at(total, 0);
+    return scand_mpi_run(comm, client, &job, NULL, err);
 }
 
 int scand_mpi_reduce_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
                            const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
                            scand_error *err)
 {
-    scand_job job = {.op = op, .flags = flags, .in.type = in_type, .out.type = out_type, .extents = {count}};
-    job.kind = SCAND_REDUCE;
-    return run_one_line(comm, client, &job, in, out, NULL, err);
+    scand_job job = {.kind = SCAND_REDUCE, .op = op, .flags = flags, .in = scand_array_at(in, in_type), .out = scand_array_at(out, out_type), .extents = {count}};
+    return scand_mpi_run(comm, client, &job, NULL, err);
 }

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/job.h"
 
-struct terms terms_of(const scand_job *job, const void *total, const scand_carry *start)
+struct terms terms_of(const scand_job *job, const scand_carry *start)
 {
     return (struct terms){{[TERM_KIND] = job->kind,
                            [TERM_OP] = scand_op_fingerprint(job->op),
@@ -14,8 +15,8 @@ struct terms terms_of(const scand_job *job, const void *total, const scand_carry
                            [TERM_OUT_TYPE] = job->out.type,
                            [TERM_ACC_TYPE] = job->acc_type,
                            [TERM_FIRST_INDEX] = job->first_index,
-                           [TERM_HAS_TOTALS] = job->totals.buffer || total,
-                           [TERM_HAS_CARRY_OUT] = job->carry_out.buffer != NULL},
+                           [TERM_HAS_TOTALS] = array_is_given(&job->totals),
+                           [TERM_HAS_CARRY_OUT] = array_is_given(&job->carry_out)},
                           *start};
 }
 

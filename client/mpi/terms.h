@@ -22,8 +22,7 @@ struct terms {
     scand_carry start; /* the fold of `init` and `carries` */
 };
 
-/* A one-line call's total is not in its job. */
-struct terms terms_of(const scand_job *job, const void *total, const scand_carry *start);
+struct terms terms_of(const scand_job *job, const scand_carry *start);
 
 int terms_compare(const struct terms *own, const struct terms *of_rank_0, scand_error *err);
 

@@ -7,6 +7,39 @@
 #include "common/error.h"
 #include "common/util.h"
 
+static int check_alignment(const struct view *view, uint32_t alignment, scand_error *err)
+{
+    if (view->offset % alignment)
+        return fail(err, SCAND_ERR_INVALID, "%s.offset %" PRIu64 " is not aligned to its type's %u bytes",
+                    view->name, view->offset, alignment);
+    for (uint32_t d = 0; d < view->shape.rank; d++)
+        if (magnitude(view->strides[d]) & (alignment - 1))
+            return fail(err, SCAND_ERR_INVALID,
+                        "%s.strides: %" PRId64 " is not aligned to its type's %u bytes", view->name,
+                        view->strides[d], alignment);
+    return 0;
+}
+
+int view_make(const char *name, const struct request_array *array, const struct shape *shape,
+              struct element element, struct view *view, scand_error *err)
+{
+    *view = (struct view){.name = name};
+    if (!array->buffer)
+        return 0;
+    if (array->stride_count && array->stride_count != shape->rank)
+        return fail(err, SCAND_ERR_INVALID, "%s has %zu strides for %u dimension%s", name,
+                    array->stride_count, shape->rank, shape->rank == 1 ? "" : "s");
+
+    view->buffer = array->buffer;
+    view->offset = array->offset;
+    view->shape = *shape;
+    view->element_size = element.size;
+    if (view_lay_out(view, array->stride_count ? array->strides : NULL, err) < 0 ||
+        view_check_inside(view, array->buffer->size, err) < 0)
+        return SCAND_ERR_INVALID;
+    return check_alignment(view, element.alignment, err);
+}
+
 struct shape request_shape(const struct request *request)
 {
     struct shape shape = {.rank = (uint32_t)request->rank};

@@ -2,7 +2,22 @@
 #ifndef SCAND_ARRAYS_H
 #define SCAND_ARRAYS_H
 
-#include "daemon/plan/view.h"
+#include "common/view.h"
+#include "daemon/plan/plan.h"
+
+struct element {
+    uint32_t size, alignment;
+};
+
+static inline struct element element_of(uint32_t type)
+{
+    return (struct element){type_info(type)->size, type_info(type)->alignment};
+}
+
+/* Checks that elements of that shape at `array` are aligned and inside its buffer. An absent array passes,
+ * and its view has no buffer. */
+int view_make(const char *name, const struct request_array *array, const struct shape *shape,
+              struct element element, struct view *view, scand_error *err);
 
 /* By what they are to an engine, so a reduce's `out` is ARRAY_TOTALS. Inputs come first. */
 enum array {

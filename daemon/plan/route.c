@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/plan/view.h"
+#include "common/view.h"
 
 /* ---- What a job moves ---- */
 

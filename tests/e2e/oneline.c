@@ -134,8 +134,8 @@ TEST(a_bad_one_line_call_is_refused_before_it_writes)
         {own_in, own_in + 1, SCAND_I32, SCAND_I32, 2, "overlaps"},
         {own_in, own_in, SCAND_I32, SCAND_I64, 2, "overlaps"},
         {shared, shared + 1, SCAND_I32, SCAND_I32, 2, "overlaps"},
-        {shared, own_in, SCAND_I32, SCAND_I32, CHUNK + 2, "past the end of its buffer"},
-        {own_out, own_in, SCAND_I32, SCAND_I32, UINT64_MAX / 4 + 2, "past the end of memory"},
+        {shared, own_in, SCAND_I32, SCAND_I32, CHUNK + 2, "outside its buffer"},
+        {own_out, own_in, SCAND_I32, SCAND_I32, UINT64_MAX / 4 + 2, "overflows 64 bits"},
         {NULL, own_in, SCAND_I32, SCAND_I32, 1, "in is NULL"},
         {own_out, own_in, 99, SCAND_I32, 1, "no type 99"},
         {(char *)shared + 1, own_in, SCAND_I32, SCAND_I64, CHUNK, "align"},
@@ -158,34 +158,27 @@ TEST(a_job_on_any_memory_takes_its_flags_init_and_carries_across_chunks)
     scand_error err;
     scand_client *client = daemon_connect(daemon_shared());
     size_t count = 3 * CHUNK + 3;
-    int32_t *total = random_ints(client, 1), init = 77;
-    scand_carry *carry = scand_alloc(client, sizeof *carry, &err);
+    int32_t total = -1, init = 77;
+    scand_carry carry = {0};
     test_random_bytes(own_in, count * sizeof *own_in);
     scand_job job = {.flags = SCAND_EXCLUSIVE | SCAND_REVERSE,
-                     .in.type = SCAND_I32,
+                     .in = scand_array_of(own_in), .out = scand_array_of(own_out),
                      .extents = {count},
                      .init = &init,
-                     .totals = scand_array_at(total, 0),
+                     .totals = scand_array_of(&total),
                      .carry_count = 1};
-    job.carries = job.carry_out = scand_array_at(carry, 0);
+    job.carries = job.carry_out = scand_array_at(&carry, 0);
 
     uint32_t sum = 0;
     for (int round = 0; round < 2; round++) {
         memset(own_out, 0x5a, count * sizeof *own_out);
-        REQUIRE_OK(scand_run_on(client, &job, own_in, own_out, &err), err);
+        REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
         size_t wrong = 0;
         sum += (uint32_t)init;
         for (size_t i = count; i-- > 0; sum += (uint32_t)own_in[i])
             wrong += (uint32_t)own_out[i] != sum;
-        CHECK(wrong == 0 && (uint32_t)*total == sum, "%zu results are wrong in round %d", wrong, round);
+        CHECK(wrong == 0 && (uint32_t)total == sum, "%zu results are wrong in round %d", wrong, round);
     }
-
-    job.in.strides = (int64_t[]){8};
-    scand_run_on(client, &job, own_in, own_out, &err);
-    CHECK_ERROR(err, SCAND_ERR_INVALID, "strides");
-    job.segment_length = 5;
-    scand_run_on(client, &job, own_in, own_out, &err);
-    CHECK_ERROR(err, SCAND_ERR_INVALID, "segments");
 }
 
 TEST(a_returned_buffer_is_lent_again_if_it_is_large_enough)

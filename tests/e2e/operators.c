@@ -175,7 +175,7 @@ TEST(a_job_that_does_not_suit_its_operator_is_refused)
     REFUSED("out reaches outside its buffer", job.out.offset += 4);
     REFUSED("overlaps in", job.out.offset -= 4);
     REFUSED("out overlaps itself", job.out.strides = (int64_t[]){4});
-    REFUSED("totals has an address but no buffer", job.totals = scand_array_at(before, 0));
+    REFUSED("totals has an offset but no buffer", job.totals.offset = 64);
 
     REFUSED("an exclusive scan's first output needs an init or an identity", job.flags = SCAND_EXCLUSIVE);
     REFUSED("the total of an empty line needs", job.kind = SCAND_REDUCE, job.extents[0] = 0);

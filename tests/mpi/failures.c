@@ -59,7 +59,7 @@ TEST(ranks_that_disagree_are_told_on_what)
     const int64_t other_init = 6;
     CHECK_REFUSED(1, job.op = SCAND_MAX, "op is another");
     CHECK_REFUSED(2, job.kind = SCAND_REDUCE, "kind is 1 here, but 0 on rank 0");
-    CHECK_REFUSED(3, job.flags = SCAND_REVERSE, "flags is 2 here");
+    CHECK_REFUSED(3, job.flags = SCAND_REVERSE, "flags is 512 here");
     CHECK_REFUSED(1, job.in.type = SCAND_I32, "in.type is i32 here, but i64 on rank 0");
     CHECK_REFUSED(2, job.out.type = SCAND_U64, "out.type is u64");
     CHECK_REFUSED(3, job.acc_type = SCAND_U64, "acc_type is u64 here, but the default");
@@ -80,7 +80,7 @@ TEST(a_bad_job_on_one_rank_fails_on_all)
     CHECK_REFUSED(3, job.segment_length = 10, "segments");
     CHECK_REFUSED(0, job.rank = 2, "one dimension");
     CHECK_REFUSED(1, job.kind = SCAND_COPY, "a scan or a reduce");
-    CHECK_REFUSED(2, job.flags = 1 << 3, "cannot have 0x8");
+    CHECK_REFUSED(2, job.flags = SCAND_LINKED, "cannot have 0x800");
 
     scand_error err;
     CHECK_BLAMES(scand_mpi_run(MPI_COMM_WORLD, NULL, rank == 2 ? NULL : &good, NULL, &err), err,

@@ -257,7 +257,7 @@ void rig_init_at_random(struct rig *rig)
         struct job_types types = {1 + (uint32_t)test_random_below(TYPE_LIMIT - 1),
                                   (uint32_t)test_random_below(TYPE_LIMIT),
                                   (uint32_t)test_random_below(TYPE_LIMIT)};
-        if (op && scand_op_named(op->name) && rig_init(rig, op->name, types, 0) &&
+        if (op && scand_op_named(op->name) == op && rig_init(rig, op->name, types, 0) &&
             !(is_ready = rig_can_be_exact(rig)))
             rig_free(rig);
     }

@@ -1,7 +1,7 @@
 /* Bounds and overlaps of random views, against a count of how often each byte is covered. */
 #include <string.h>
 
-#include "daemon/plan/view.h"
+#include "daemon/plan/arrays.h"
 #include "tests/unit/plan_rig.h"
 
 enum { BYTES = 256, TRIALS = 100000 };

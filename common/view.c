@@ -1,4 +1,4 @@
-#include "daemon/plan/view.h"
+#include "common/view.h"
 
 #include <inttypes.h>
 
@@ -17,21 +17,6 @@ bool shape_count(const struct shape *shape, uint64_t *count)
         }
     }
     return !overflows;
-}
-
-/* ---- Inside the buffer ---- */
-
-static int check_alignment(const struct view *view, uint32_t alignment, scand_error *err)
-{
-    if (view->offset % alignment)
-        return fail(err, SCAND_ERR_INVALID, "%s.offset %" PRIu64 " is not aligned to its type's %u bytes",
-                    view->name, view->offset, alignment);
-    for (uint32_t d = 0; d < view->shape.rank; d++)
-        if (magnitude(view->strides[d]) & (alignment - 1))
-            return fail(err, SCAND_ERR_INVALID,
-                        "%s.strides: %" PRId64 " is not aligned to its type's %u bytes", view->name,
-                        view->strides[d], alignment);
-    return 0;
 }
 
 /* Sets the strides of a view that is not empty, and finds its bytes. `strides` is NULL for a packed one. */
@@ -62,29 +47,21 @@ static int spread(struct view *view, const int64_t *strides, scand_error *err)
     return 0;
 }
 
-int view_make(const char *name, const struct request_array *array, const struct shape *shape,
-              struct element element, struct view *view, scand_error *err)
+int view_lay_out(struct view *view, const int64_t *strides, scand_error *err)
 {
-    *view = (struct view){.name = name};
-    if (!array->buffer)
-        return 0;
-    if (array->stride_count && array->stride_count != shape->rank)
-        return fail(err, SCAND_ERR_INVALID, "%s has %zu strides for %u dimension%s", name,
-                    array->stride_count, shape->rank, shape->rank == 1 ? "" : "s");
-
-    view->buffer = array->buffer;
-    view->begin = view->end = view->offset = array->offset;
-    view->shape = *shape;
-    view->element_size = element.size;
     uint64_t count;
-    bool is_empty = shape_count(shape, &count) && count == 0;
-    if (!is_empty && spread(view, array->stride_count ? array->strides : NULL, err) < 0)
-        return SCAND_ERR_INVALID;
-    if (view->end > view->buffer->size)
-        return fail(err, SCAND_ERR_INVALID,
-                    "%s reaches outside its buffer: it ends at byte %" PRIu64 ", and the buffer has %" PRIu64,
-                    name, view->end, view->buffer->size);
-    return check_alignment(view, element.alignment, err);
+    view->begin = view->end = view->offset;
+    bool is_empty = shape_count(&view->shape, &count) && count == 0;
+    return is_empty ? 0 : spread(view, strides, err);
+}
+
+int view_check_inside(const struct view *view, uint64_t size, scand_error *err)
+{
+    if (view->end <= size)
+        return 0;
+    return fail(err, SCAND_ERR_INVALID,
+                "%s reaches outside its buffer: it ends at byte %" PRIu64 ", and the buffer has %" PRIu64,
+                view->name, view->end, size);
 }
 
 /* ---- Comparing ---- */

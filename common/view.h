@@ -2,7 +2,9 @@
 #ifndef SCAND_VIEW_H
 #define SCAND_VIEW_H
 
-#include "daemon/plan/plan.h"
+#include <stdbool.h>
+
+#include "client/scand.h"
 
 struct shape {
     uint32_t rank;
@@ -10,23 +12,14 @@ struct shape {
 };
 
 struct view {
-    const char *name;      /* the field of scand_job, for messages */
-    struct buffer *buffer; /* NULL: the job has no such array, and the rest is zeros */
+    const char *name; /* the field of scand_job, for messages */
+    void *buffer;     /* what `offset` counts from. Here it is only compared */
     uint64_t offset;
     struct shape shape;
     int64_t strides[SCAND_MAX_RANK]; /* 0 where none is ever taken: in an extent of 1, or an empty view */
     uint32_t element_size;
     uint64_t begin, end; /* the first byte covered, and the one after the last; equal if there is none */
 };
-
-struct element {
-    uint32_t size, alignment;
-};
-
-static inline struct element element_of(uint32_t type)
-{
-    return (struct element){type_info(type)->size, type_info(type)->alignment};
-}
 
 static inline uint64_t magnitude(int64_t x)
 {
@@ -41,9 +34,10 @@ static inline bool view_has_bytes(const struct view *view)
 /* Multiplies the extents. False if that overflows. */
 bool shape_count(const struct shape *shape, uint64_t *count);
 
-/* Checks that elements of that shape at `array` are aligned and inside its buffer. An absent array passes. */
-int view_make(const char *name, const struct request_array *array, const struct shape *shape,
-              struct element element, struct view *view, scand_error *err);
+/* Completes a view that has its offset, shape and element size. `strides` is NULL if it is packed. */
+int view_lay_out(struct view *view, const int64_t *strides, scand_error *err);
+
+int view_check_inside(const struct view *view, uint64_t size, scand_error *err);
 
 /* Whether it is in row-major order, without gaps. */
 bool view_is_packed(const struct view *view);
