@@ -14,17 +14,43 @@ static void output_of(const char *command, const char *file, char text[TEXT_SIZE
     CHECK(pclose(pipe) == 0, "%s failed:\n%s", command, text);
 }
 
-TEST(the_libraries_export_the_names_of_the_version_script_and_no_others)
+#define DECLARED_IN(header) "sed -n 's/^[a-z][^(]*[ *]\\(scand_[a-z0-9_]*\\)(.*/\\1/p' " header
+#define LISTED_IN(version_script) "grep -o 'scand_[a-z0-9_]*;' " version_script " | tr -d ';'"
+#define DYNAMIC_SYMBOLS "nm -DP --defined-only \"$FILE\" | grep -v '^SCAND_[A-Z0-9_.]* A' | sed 's/[@ ].*//'"
+#define GLOBAL_SYMBOLS "nm -gP --defined-only \"$FILE\" | grep -v ':$' | sed 's/ .*//'"
+
+/* Checks that two commands print the same names, and at least one. */
+static void check_same_names(const char *wanted, const char *found, const char *file)
 {
-    char listed[TEXT_SIZE], found[TEXT_SIZE];
-    output_of("grep -o 'scand_[a-z_]*;' client/libscand.map | tr -d ';' | sort", "", listed);
-    REQUIRE(strstr(listed, "scand_connect\n"));
-    output_of("nm -DP --defined-only \"$FILE\" | grep -v '^SCAND_[0-9.]* A' | sed 's/[@ ].*//' | sort",
-              "lib/libscand.so", found);
-    CHECK(strcmp(listed, found) == 0, "libscand.so exports:\n%s", found);
-    output_of("nm -gP --defined-only \"$FILE\" | grep -v ':$' | sed 's/ .*//' | sort", "lib/libscand.a",
-              found);
-    CHECK(strcmp(listed, found) == 0, "libscand.a exports:\n%s", found);
+    char command[1024], text[TEXT_SIZE];
+    snprintf(command, sizeof command, "{ %s | grep . || echo nothing; %s; } | sort | uniq -u", wanted, found);
+    output_of(command, file, text);
+    CHECK(!*text, "%s and its header differ in:\n%s", *file ? file : found, text);
+}
+
+TEST(the_libraries_export_the_functions_of_the_header_and_no_others)
+{
+    const char *declared = DECLARED_IN("client/scand.h");
+    check_same_names(declared, LISTED_IN("client/libscand.map"), "");
+    check_same_names(declared, DYNAMIC_SYMBOLS, "lib/libscand.so");
+    check_same_names(declared, GLOBAL_SYMBOLS, "lib/libscand.a");
+}
+
+TEST(the_mpi_library_exports_the_functions_of_its_header_and_no_others)
+{
+    const char *declared = DECLARED_IN("client/mpi/scand_mpi.h");
+    check_same_names(declared, LISTED_IN("client/mpi/libscand-mpi.map"), "");
+    if (access(test_build_path("lib/libscand-mpi.so"), F_OK) < 0)
+        test_skip("it needs MPI");
+    check_same_names(declared, DYNAMIC_SYMBOLS, "lib/libscand-mpi.so");
+}
+
+TEST(every_function_and_constant_of_the_header_is_pinned)
+{
+    check_same_names(DECLARED_IN("client/scand.h"),
+                     "sed -n 's/^ *FUNCTION([^,]*, \\([a-z0-9_]*\\),.*/\\1/p' tests/e2e/library_abi.c", "");
+    check_same_names("grep -o 'SCAND_[A-Z0-9_]* =' client/scand.h | tr -d ' ='",
+                     "sed -n 's/^ *CONSTANT(\\([A-Z0-9_]*\\),.*/\\1/p' tests/e2e/library_abi.c", "");
 }
 
 TEST(the_shared_library_needs_no_cuda_libuv_or_libm)
