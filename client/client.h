@@ -23,9 +23,9 @@ struct scand_client {
     pthread_mutex_t reconnecting; /* recovery.c's */
     pthread_rwlock_t holders;     /* likewise */
 
-    LIST_ENTRY(scand_client) link;          /* client.c's */
-    LIST_HEAD(, scand_buffer) buffers;      /* registry.c's */
-    LIST_HEAD(, op_handle) ops;             /* operator.c's */
+    LIST_ENTRY(scand_client) link;     /* client.c's */
+    LIST_HEAD(, scand_buffer) buffers; /* registry.c's */
+    LIST_HEAD(, op_handle) ops;        /* operator.c's */
     SLIST_HEAD(, scand_buffer) spares; /* spares.c's, under the channel's lock */
 };
 

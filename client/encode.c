@@ -21,11 +21,13 @@ static int encode_array(const scand_client *client, const char *name, const scan
     const scand_buffer *buffer = array->buffer;
     if (array_is_at_address(array))
         return fail(err, SCAND_ERR_INVALID,
-                    "%s lies in no buffer: take its memory from scand_alloc, or use scand_run, which copies", name);
+                    "%s lies in no buffer: take its memory from scand_alloc, or use scand_run, which copies",
+                    name);
     if (array->reserved)
         return fail(err, SCAND_ERR_INVALID, "%s.reserved must be 0, not %u", name, array->reserved);
     if (!buffer && (array->type || array->offset))
-        return fail(err, SCAND_ERR_INVALID, "%s has %s but no buffer", name, array->type ? "a type" : "an offset");
+        return fail(err, SCAND_ERR_INVALID, "%s has %s but no buffer", name,
+                    array->type ? "a type" : "an offset");
     if (!buffer)
         return 0;
     if (buffer->client != client)

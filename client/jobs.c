@@ -113,7 +113,8 @@ static int reap(struct channel *channel, char *results, int max, size_t result_s
 int scand_reap_sized(scand_client *client, scand_result *results, int max, size_t result_size, int timeout_ms,
                      scand_error *err)
 {
-    if (check_array("results", results, max, err) < 0 || check_struct_size("result_size", result_size, err) < 0)
+    if (check_array("results", results, max, err) < 0 ||
+        check_struct_size("result_size", result_size, err) < 0)
         return SCAND_ERR_INVALID;
     int status = client_resolve(&client, err);
     if (status < 0)

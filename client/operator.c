@@ -203,7 +203,8 @@ int scand_op_load(scand_client *client, const char *path, scand_op **out, scand_
 int op_check(const scand_op *op, const scand_client *client, scand_error *err)
 {
     if (op == &op_unknown)
-        return fail(err, SCAND_ERR_INVALID, "op: scand_op_named was given a name that no built-in operator has");
+        return fail(err, SCAND_ERR_INVALID,
+                    "op: scand_op_named was given a name that no built-in operator has");
     if (!op || !op->handle || op->handle->client == client)
         return 0;
     if (op->handle->client->is_inherited)

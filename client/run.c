@@ -86,8 +86,8 @@ static void move(const struct detour *d, enum role role, enum direction directio
 {
     const struct copy *copy = &d->copies[role];
     if (copy->is_made)
-        packing_move(&copy->packing, pointer_to(d->views[role].begin),
-                     d->buffer->data + copy->offset, direction);
+        packing_move(&copy->packing, pointer_to(d->views[role].begin), d->buffer->data + copy->offset,
+                     direction);
 }
 
 /* Totals of runs may not fill their room, and what they leave must stay as it was. */
@@ -124,8 +124,9 @@ static void run_with_copies(scand_client *client, scand_job *job, scand_result *
     }
 
     copy_in(&d);
-    status = d.is_chunked ? staging_run(client, job, d.views[IN].element_size, d.views[OUT].element_size, result)
-                          : job_run_in_buffers(client, job, result);
+    status = d.is_chunked
+                 ? staging_run(client, job, d.views[IN].element_size, d.views[OUT].element_size, result)
+                 : job_run_in_buffers(client, job, result);
     for (enum role role = OUT; role < ROLE_LIMIT && status == 0; role++)
         move(&d, role, OUT_OF_COPY);
 
@@ -167,8 +168,8 @@ int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size,
     return outcome.error.code;
 }
 
-static int run_on_vector(scand_client *client, uint32_t kind, const scand_op *op, scand_array in, scand_array out,
-                         uint64_t count, scand_error *err)
+static int run_on_vector(scand_client *client, uint32_t kind, const scand_op *op, scand_array in,
+                         scand_array out, uint64_t count, scand_error *err)
 {
     scand_job job = {.kind = kind, .op = op, .in = in, .out = out, .extents = {count}};
     return scand_run(client, &job, NULL, err);
@@ -177,11 +178,13 @@ static int run_on_vector(scand_client *client, uint32_t kind, const scand_op *op
 int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                      uint32_t out_type, uint64_t count, scand_error *err)
 {
-    return run_on_vector(client, SCAND_SCAN, op, scand_array_at(in, in_type), scand_array_at(out, out_type), count, err);
+    return run_on_vector(client, SCAND_SCAN, op, scand_array_at(in, in_type), scand_array_at(out, out_type),
+                         count, err);
 }
 
 int scand_reduce_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
                        uint32_t out_type, uint64_t count, scand_error *err)
 {
-    return run_on_vector(client, SCAND_REDUCE, op, scand_array_at(in, in_type), scand_array_at(out, out_type), count, err);
+    return run_on_vector(client, SCAND_REDUCE, op, scand_array_at(in, in_type), scand_array_at(out, out_type),
+                         count, err);
 }

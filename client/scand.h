@@ -175,7 +175,7 @@ uint64_t scand_op_fingerprint(const scand_op *op);
 typedef struct scand_buffer scand_buffer;
 
 enum {
-    SCAND_HOST = 0,     /* memory shared between this process and the daemon */
+    SCAND_HOST = 0,      /* memory shared between this process and the daemon */
     SCAND_DEVICE = 16,   /* GPU memory, filled and read by copy jobs; plain memory if the daemon has no GPU */
     SCAND_MAPPABLE = 17, /* a device buffer that scand_buffer_map takes. It fills whole granules of 2 MiB */
 };
@@ -243,8 +243,8 @@ enum {
 enum {
     SCAND_EXCLUSIVE = 1 << 8, /* an element's own value is left out of its result; scans only */
     SCAND_REVERSE = 1 << 9,   /* from the last element to the first */
-    SCAND_SKIP_NAN = 1 << 10,  /* a NaN counts as the operator's identity */
-    SCAND_LINKED = 1 << 11,    /* any job: it is cancelled unless the connection's job before it succeeded */
+    SCAND_SKIP_NAN = 1 << 10, /* a NaN counts as the operator's identity */
+    SCAND_LINKED = 1 << 11,   /* any job: it is cancelled unless the connection's job before it succeeded */
 };
 
 enum {

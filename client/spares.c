@@ -7,7 +7,7 @@
 
 /* Sizes between these are rounded up to a power of two, so that a buffer serves the next borrower too. */
 #define SMALLEST_SPARE (64 * KIB)
-#define LARGEST_ROUNDED (16 * MIB)
+#define LARGEST_ROUNDED (8 * MIB)
 
 static bool serves(const scand_buffer *buffer, uint64_t size)
 {

@@ -204,7 +204,8 @@ static size_t start_helpers(struct pipeline *p, pthread_t helpers[STAGING_MAX_HE
     return count;
 }
 
-int staging_run(scand_client *client, const scand_job *job, size_t in_size, size_t out_size, scand_result *result)
+int staging_run(scand_client *client, const scand_job *job, size_t in_size, size_t out_size,
+                scand_result *result)
 {
     struct pipeline p = {.client = client,
                          .job = job,

@@ -12,8 +12,9 @@
 static const struct {
     const char *name;
     size_t offset;
-} fields[ROLE_LIMIT] = {{FIELD(in)}, {FIELD(offsets)}, {FIELD(heads)}, {FIELD(keys)}, {FIELD(carries)},
-                        {FIELD(out)}, {FIELD(totals)}, {FIELD(run_keys)}, {FIELD(carry_out)}};
+} fields[ROLE_LIMIT] = {{FIELD(in)},     {FIELD(offsets)},  {FIELD(heads)},
+                        {FIELD(keys)},   {FIELD(carries)},  {FIELD(out)},
+                        {FIELD(totals)}, {FIELD(run_keys)}, {FIELD(carry_out)}};
 
 scand_array *job_array(scand_job *job, enum role role)
 {
@@ -41,7 +42,8 @@ struct sizes {
     size_t in, out;
 };
 
-static int measure_users(const char *field, const scand_layout *layout, uint32_t type, size_t *size, scand_error *err)
+static int measure_users(const char *field, const scand_layout *layout, uint32_t type, size_t *size,
+                         scand_error *err)
 {
     *size = layout->size;
     uint32_t sole_type = layout->field_count == 1 ? layout->fields[0].type : 0;
@@ -56,8 +58,11 @@ static int measure(const scand_job *job, struct sizes *sizes, scand_error *err)
         return 0;
     }
     if (op->handle) {
-        int status = measure_users("in.type", scand_op_layout(op, SCAND_OP_INPUT), job->in.type, &sizes->in, err);
-        return status < 0 ? status : measure_users("out.type", scand_op_layout(op, SCAND_OP_OUTPUT), job->out.type, &sizes->out, err);
+        int status =
+            measure_users("in.type", scand_op_layout(op, SCAND_OP_INPUT), job->in.type, &sizes->in, err);
+        return status < 0 ? status
+                          : measure_users("out.type", scand_op_layout(op, SCAND_OP_OUTPUT), job->out.type,
+                                          &sizes->out, err);
     }
     struct job_types types = {.in = job->in.type, .acc = job->acc_type, .out = job->out.type};
     int status = job_types_resolve(op, &types, err);
@@ -69,7 +74,8 @@ static uint64_t totals_per_line(const scand_job *job)
 {
     if (job->segment_length)
         return divide_up(job->extents[job->axis], job->segment_length);
-    bool has_marks = array_is_given(&job->offsets) || array_is_given(&job->heads) || array_is_given(&job->keys);
+    bool has_marks =
+        array_is_given(&job->offsets) || array_is_given(&job->heads) || array_is_given(&job->keys);
     return has_marks ? job->segment_count : 1;
 }
 
@@ -97,7 +103,9 @@ static void describe(const scand_job *job, struct sizes sizes, struct view views
         [CARRY_OUT] = {{1, {1}}, sizeof(scand_carry)},
     };
     for (enum role role = 0; role < ROLE_LIMIT; role++)
-        views[role] = (struct view){.name = fields[role].name, .shape = rows[role].shape, .element_size = (uint32_t)rows[role].element_size};
+        views[role] = (struct view){.name = fields[role].name,
+                                    .shape = rows[role].shape,
+                                    .element_size = (uint32_t)rows[role].element_size};
 }
 
 /* ---- Places ---- */
@@ -107,10 +115,14 @@ static int locate(const scand_client *client, scand_array *array, struct view *v
     scand_buffer *buffer = array->buffer;
     view->buffer = buffer;
     view->offset = array->offset;
-    if (view_lay_out(view, array->strides, err) < 0 || (buffer && view_check_inside(view, buffer->size, err) < 0))
+    if (view_lay_out(view, array->strides, err) < 0 ||
+        (buffer && view_check_inside(view, buffer->size, err) < 0))
         return SCAND_ERR_INVALID;
     if (is_others_memory(client, buffer)) {
-        *array = (scand_array){.offset = (uintptr_t)buffer->data + array->offset, .strides = array->strides, .type = array->type, .reserved = ARRAY_AT_ADDRESS};
+        *array = (scand_array){.offset = (uintptr_t)buffer->data + array->offset,
+                               .strides = array->strides,
+                               .type = array->type,
+                               .reserved = ARRAY_AT_ADDRESS};
         view->buffer = NULL;
         view->offset = array->offset;
         return view_lay_out(view, array->strides, err);

@@ -21,44 +21,33 @@ struct matrix {
  *  2  -7   4    0.25
  *  .   6   .    .
  *  .   .   .   -1     */
-static const struct matrix example = {
+static const struct matrix matrix = {
     .values = {3, 1.5, 2, -7, 4, 0.25, 6, -1},
     .columns = {0, 2, 0, 1, 2, 3, 1, 3},
     .row_starts = {0, 2, 2, 6, 7, 8},
 };
 
-static int complain(const scand_error *err)
-{
-    fprintf(stderr, "csr_row_sums: %s\n", err->message);
-    return EXIT_FAILURE;
-}
-
 int main(void)
 {
-    /* A job's arrays lie in memory that is shared with the daemon. One allocation may hold several. */
-    scand_error err;
-    struct {
-        struct matrix matrix;
-        double sums[ROWS];
-    } *shared = scand_alloc(NULL, sizeof *shared, &err);
-    if (!shared)
-        return complain(&err);
-    shared->matrix = example;
+    /* Arrays this small may lie anywhere. Take large ones from scand_alloc, and they are not copied. */
+    double sums[ROWS];
 
     /* Sum is the default operator, so an empty row gives 0. With .op = SCAND_MAX it would give -inf. */
     scand_job job = {
         .kind = SCAND_REDUCE,
-        .in = scand_array_at(shared->matrix.values, SCAND_F64),
+        .in = scand_array_of(matrix.values),
         .extents = {NONZEROS},
-        .offsets = scand_array_at(shared->matrix.row_starts, SCAND_I32),
+        .offsets = scand_array_of(matrix.row_starts),
         .segment_count = ROWS,
-        .out = scand_array_at(shared->sums, SCAND_F64),
+        .out = scand_array_of(sums),
     };
-    if (scand_run(NULL, &job, NULL, &err) < 0)
-        return complain(&err);
+    scand_error err;
+    if (scand_run(NULL, &job, NULL, &err) < 0) {
+        fprintf(stderr, "csr_row_sums: %s\n", err.message);
+        return EXIT_FAILURE;
+    }
 
     for (int row = 0; row < ROWS; row++)
-        printf("row %d: %g\n", row, shared->sums[row]);
-    scand_free(shared);
+        printf("row %d: %g\n", row, sums[row]);
     return EXIT_SUCCESS;
 }

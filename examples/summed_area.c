@@ -12,7 +12,6 @@
 
 enum { MAX_SIDE = 4096 }; /* so that the sum of a white image fits in 32 bits */
 
-/* `image` and `table` come from scand_alloc. */
 static int make_table(const uint8_t *image, uint32_t *table, size_t width, size_t height, scand_error *err)
 {
     /* What the first job hands to the second stays on the GPU. Without one, this is plain memory. */
@@ -22,7 +21,7 @@ static int make_table(const uint8_t *image, uint32_t *table, size_t width, size_
 
     /* Sums are kept in the output's type, so bytes do not wrap at 255. */
     scand_job along_rows = {
-        .in = scand_array_at(image, SCAND_U8),
+        .in = scand_array_of(image),
         .out = row_sums,
         .rank = 2,
         .extents = {height, width},
@@ -30,7 +29,7 @@ static int make_table(const uint8_t *image, uint32_t *table, size_t width, size_
     };
     scand_job down_columns = {
         .in = row_sums,
-        .out = scand_array_at(table, SCAND_U32),
+        .out = scand_array_of(table),
         .rank = 2,
         .extents = {height, width},
         .axis = 0,

@@ -258,7 +258,11 @@ int scand_mpi_scan_array(MPI_Comm comm, scand_client *client, const scand_op *op
                          const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
                          void *total, scand_error *err)
 {
-    scand_job job = {.op = op, .flags = flags, .in = scand_array_at(in, in_type), .out = scand_array_at(out, out_type), .extents = {count}};
+    scand_job job = {.op = op,
+                     .flags = flags,
+                     .in = scand_array_at(in, in_type),
+                     .out = scand_array_at(out, out_type),
+                     .extents = {count}};
     if (total)
         job.totals = scand_array_at(total, 0);
     return scand_mpi_run(comm, client, &job, NULL, err);
@@ -268,6 +272,11 @@ int scand_mpi_reduce_array(MPI_Comm comm, scand_client *client, const scand_op *
                            const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
                            scand_error *err)
 {
-    scand_job job = {.kind = SCAND_REDUCE, .op = op, .flags = flags, .in = scand_array_at(in, in_type), .out = scand_array_at(out, out_type), .extents = {count}};
+    scand_job job = {.kind = SCAND_REDUCE,
+                     .op = op,
+                     .flags = flags,
+                     .in = scand_array_at(in, in_type),
+                     .out = scand_array_at(out, out_type),
+                     .extents = {count}};
     return scand_mpi_run(comm, client, &job, NULL, err);
 }

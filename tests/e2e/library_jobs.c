@@ -182,7 +182,7 @@ TEST(a_bad_job_is_taken_and_fails_in_its_own_result)
                                         "in.buffer belongs to another client",
                                         "init_type: there is no type 99",
                                         "in.type is 0",
-                                        "totals has a type but no buffer",
+                                        "totals lies in no buffer",
                                         "there is no kind of job 77",
                                         NULL};
     enum { JOBS = COUNT_OF(words) };

@@ -211,7 +211,8 @@ static void choose_the_gpu(void)
             succeed(request->jobs[i]->id);
         }
     }
-    CHECK(jobs == 2 * CHUNKS && buffers == 1, "%d jobs and %d buffers", jobs, buffers);
+    /* The other buffer is the total's. */
+    CHECK(jobs == 2 * CHUNKS && buffers == 2, "%d jobs and %d buffers", jobs, buffers);
 }
 
 TEST(staged_calls_reuse_one_bounded_ring_and_each_keeps_to_one_engine)

@@ -239,9 +239,34 @@ TEST(the_one_line_calls_take_records_in_any_memory_and_count_on_from_chunk_to_ch
     scand_scan_array(client, op, x, SCAND_U8, y, 0, COUNT, &err);
     CHECK_ERROR(err, SCAND_ERR_INVALID, "in.type is u8, but the operator's is a struct of 3 bytes");
     scand_scan_array(client, op, y[1], 0, y, 0, 2, &err);
-    CHECK_ERROR(err, SCAND_ERR_INVALID, "overlaps in (6 bytes");
+    CHECK_ERROR(err, SCAND_ERR_INVALID, "overlaps in");
     scand_scan_array(client, op, x, 0, shared_bytes(client, 199), 0, 3, &err);
-    CHECK_ERROR(err, SCAND_ERR_INVALID, "run past the end of its buffer");
+    CHECK_ERROR(err, SCAND_ERR_INVALID, "ends at byte 300, and the buffer has 200");
+}
+
+TEST(an_operator_is_loaded_from_a_file_whole_or_not_at_all)
+{
+    static const char source[] = "int combine(int a, int b) { return a - b; }\n";
+    scand_client *client = daemon_connect(daemon_shared());
+    scand_error err;
+    scand_op *op;
+    char path[512];
+    snprintf(path, sizeof path, "%s/less.c", test_folder());
+    scand_op_load(client, path, &op, &err);
+    CHECK_ERROR(err, SCAND_ERR_SYSTEM, "less.c: No such file");
+
+    FILE *file = fopen(path, "w");
+    REQUIRE(file && fputs(source, file) >= 0 && fflush(file) == 0);
+    REQUIRE_OK(scand_op_load(client, path, &op, &err), err);
+    int x[] = {7, 3}, difference = 0;
+    REQUIRE_OK(scand_reduce_array(client, op, x, 0, &difference, 0, 2, &err), err);
+    CHECK(difference == 4 && strcmp(scand_op_name(op), path) == 0, "%d from %s", difference,
+          scand_op_name(op));
+
+    fprintf(file, "%*s\n", 1 << 20, "");
+    fclose(file);
+    CHECK(scand_op_load(client, path, &op, &err) < 0 && strstr(err.message, "more than 64 KiB"), "%s",
+          err.message);
 }
 
 /* ---- Lifetime ---- */

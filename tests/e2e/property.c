@@ -135,6 +135,25 @@ TEST(random_jobs_match_the_reference_when_nothing_may_be_pinned)
     run_long_trials(daemon, by_engine(0, 2, 12));
 }
 
+TEST(random_jobs_with_arrays_in_ordinary_memory_match_the_reference)
+{
+    if (test_is_simulated())
+        test_skip("its kernels take long to compile, and the copies are the library's work");
+    static _Alignas(256) uint8_t ordinary[12 * SLICE_BYTES];
+    struct rig rig = rig_create(daemon_shared(), sizeof ordinary);
+    rig.ordinary = ordinary;
+    for (size_t i = 0; i < 1500; i++) {
+        const struct mix *mix = &chosen_mixes[test_random_below(FEW_MIXES)];
+        uint64_t bytes = i % 100 ? length_draw(mix, 16 * KIB) : 2 * MIB + test_random_below(3 * MIB);
+        struct trial trial = trial_draw(mix, bytes / mix_widest(mix));
+        bool is_all = one_in(2);
+        for (enum role role = 0; role < ROLE_LIMIT; role++)
+            if (is_all || one_in(2))
+                trial.views[role].place = ORDINARY;
+        trial_run(&trial, &rig);
+    }
+}
+
 TEST(a_mix_of_types_is_refused_just_when_the_reference_cannot_compute_it)
 {
     if (test_engine() != SCAND_ENGINE_CPU)

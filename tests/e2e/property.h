@@ -28,7 +28,8 @@ struct mix {
 /* The arrays of a job. A reduce writes TOTALS. */
 enum role { IN, OUT, MARKS, TOTALS, RUN_KEYS, CARRIES, ROLE_LIMIT };
 
-enum place { HOST_A, HOST_B, DEVICE, PLACE_LIMIT };
+/* ORDINARY memory is no buffer. Trials are drawn without it. */
+enum place { HOST_A, HOST_B, DEVICE, ORDINARY, PLACE_LIMIT };
 
 /* An array with the trial's extents, but its own length along the axis. All places have one layout, in which
  * views do not overlap, so one image describes them all. */
@@ -177,7 +178,8 @@ void trial_write_data(struct trial *trial, uint8_t *image);
 struct rig {
     scand_client *client;
     uint64_t room;
-    scand_buffer *buffers[PLACE_LIMIT];
+    scand_buffer *buffers[ORDINARY];
+    uint8_t *ordinary;    /* a test that uses that place provides it */
     scand_buffer *mirror; /* the device's bytes, on their way up or down */
     uint8_t *image;       /* what every place held before the trial */
 };

@@ -293,7 +293,7 @@ static void draw_views(struct trial *trial, bool may_have_totals)
     }
     enum place usual = one_in(2) ? HOST_A : DEVICE;
     for (enum role role = 0; role < ROLE_LIMIT; role++)
-        views[role].place = one_in(4) ? (enum place)test_random_below(PLACE_LIMIT) : usual;
+        views[role].place = one_in(4) ? (enum place)test_random_below(ORDINARY) : usual;
 }
 
 /* ---- The whole ---- */

@@ -8,7 +8,7 @@
 enum { SHOWN = 12 };
 
 const char *const role_names[] = {"in", "out", "marks", "totals", "run_keys", "carries"};
-const char *const place_names[] = {"host buffer A", "host buffer B", "the device buffer"};
+const char *const place_names[] = {"host buffer A", "host buffer B", "the device buffer", "ordinary memory"};
 
 static void print_numbers(const char *label, const uint64_t *numbers, uint64_t count)
 {

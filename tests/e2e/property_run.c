@@ -9,7 +9,7 @@ struct rig rig_create(const struct daemon *daemon, uint64_t room)
 {
     struct rig rig = {.client = daemon_connect(daemon), .room = room};
     scand_error err;
-    for (enum place place = 0; place < PLACE_LIMIT; place++)
+    for (enum place place = 0; place < ORDINARY; place++)
         REQUIRE_OK(scand_buffer_create(rig.client, place == DEVICE ? SCAND_DEVICE : SCAND_HOST, room,
                                        &rig.buffers[place], &err),
                    err);
@@ -20,6 +20,8 @@ struct rig rig_create(const struct daemon *daemon, uint64_t room)
 
 uint8_t *rig_bytes(const struct rig *rig, enum place place)
 {
+    if (place == ORDINARY)
+        return rig->ordinary;
     return scand_buffer_data(place == DEVICE ? rig->mirror : rig->buffers[place]);
 }
 
@@ -86,10 +88,12 @@ static scand_array array_at(const struct trial *trial, const struct rig *rig, en
     const struct view *view = &trial->views[role];
     if (!trial_has(trial, role))
         return (scand_array){0};
-    return (scand_array){.buffer = rig->buffers[view->place],
-                         .offset = line_at(trial_line(trial, role, 0), position),
-                         .strides = view->omits_strides || role == CARRIES ? NULL : view->strides,
-                         .type = type};
+    uint64_t offset = line_at(trial_line(trial, role, 0), position);
+    scand_array array = view->place == ORDINARY
+                            ? scand_array_at(rig->ordinary + offset, type)
+                            : (scand_array){rig->buffers[view->place], offset, .type = type};
+    array.strides = view->omits_strides || role == CARRIES ? NULL : view->strides;
+    return array;
 }
 
 static void describe_segments(const struct trial *trial, const struct rig *rig, scand_job *job)
@@ -156,13 +160,18 @@ scand_job trial_job(const struct trial *trial, const struct rig *rig)
 
 /* ---- Running ---- */
 
-/* Submits a job for each piece, all at once, so that it is the daemon that keeps them in order. Returns the
- * first result that is a failure, or else the last. */
+/* Submits a job for each piece, all at once where scand_submit takes them, so that it is the daemon that
+ * keeps them in order. Returns the first result that is a failure, or else the last. */
 static scand_result run_pieces(const struct trial *trial, const struct rig *rig, const scand_job *jobs)
 {
     scand_error err;
     scand_result result = {0};
     int count = (int)trial->pieces;
+    if (trial_uses(trial, ORDINARY)) {
+        for (int i = 0; i < count && scand_run(rig->client, &jobs[i], &result, NULL) == 0; i++)
+            continue;
+        return result;
+    }
     for (int submitted = 0, reaped = 0; reaped < count && result.error.code == 0; reaped++) {
         int taken =
             submitted < count ? scand_submit(rig->client, jobs + submitted, count - submitted, &err) : 0;

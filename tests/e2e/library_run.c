@@ -1,4 +1,4 @@
-/* The one-line calls, on shared and on ordinary memory. */
+/* scand_run and the one-line calls, on shared and on ordinary memory. */
 #include "client/staging.h"
 #include "tests/e2e/library.h"
 
@@ -162,7 +162,8 @@ TEST(a_job_on_any_memory_takes_its_flags_init_and_carries_across_chunks)
     scand_carry carry = {0};
     test_random_bytes(own_in, count * sizeof *own_in);
     scand_job job = {.flags = SCAND_EXCLUSIVE | SCAND_REVERSE,
-                     .in = scand_array_of(own_in), .out = scand_array_of(own_out),
+                     .in = scand_array_of(own_in),
+                     .out = scand_array_of(own_out),
                      .extents = {count},
                      .init = &init,
                      .totals = scand_array_of(&total),
@@ -181,6 +182,66 @@ TEST(a_job_on_any_memory_takes_its_flags_init_and_carries_across_chunks)
     }
 }
 
+TEST(a_copy_job_takes_ordinary_memory_to_the_device_and_back)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    scand_array device = {.type = SCAND_I32};
+    REQUIRE_OK(scand_buffer_create(client, SCAND_DEVICE, sizeof own_in, &device.buffer, &err), err);
+    size_t counts[] = {1, CHUNK, longest()};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        size_t size = counts[i] * sizeof *own_in;
+        test_random_bytes(own_in, size);
+        memset(own_out, 0x5a, size + sizeof *own_out);
+        scand_job up = {
+            .kind = SCAND_COPY, .in = scand_array_of(own_in), .out = device, .extents = {counts[i]}};
+        scand_job down = {
+            .kind = SCAND_COPY, .in = device, .out = scand_array_of(own_out), .extents = {counts[i]}};
+        REQUIRE_OK(scand_run(client, &up, NULL, &err), err);
+        REQUIRE_OK(scand_run(client, &down, NULL, &err), err);
+        CHECK(memcmp(own_in, own_out, size) == 0 && own_out[counts[i]] == 0x5a5a5a5a, "%zu elements",
+              counts[i]);
+    }
+}
+
+TEST(a_job_that_the_library_refuses_cancels_the_one_linked_to_it)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    scand_job good = sum_job(1, own_in, own_out, 4), overlapping = sum_job(2, own_in, own_in + 1, 4);
+    good.flags = SCAND_LINKED;
+    REQUIRE_OK(scand_run(client, &good, NULL, &err), err);
+    REQUIRE(scand_run(client, &overlapping, NULL, &err) == SCAND_ERR_INVALID);
+    own_out[0] = own_in[0] + 1;
+    REQUIRE(scand_run(client, &good, NULL, &err) == SCAND_ERR_CANCELLED && own_out[0] != own_in[0]);
+}
+
+TEST(a_misspelt_operator_or_a_constant_in_the_wrong_field_is_refused)
+{
+    scand_client *client = daemon_connect(daemon_shared());
+    REQUIRE(!scand_op_name(scand_op_named("maximum")) && strcmp(scand_op_name(SCAND_MAX), "max") == 0);
+    const struct {
+        scand_job job;
+        const char *words;
+    } cases[] = {
+        {{.op = scand_op_named("maximum")}, "no built-in operator"},
+        {{.op = scand_op_named(NULL)}, "no built-in operator"},
+        {{.flags = SCAND_REDUCE}, "flag"},
+        {{.flags = SCAND_ENGINE_GPU}, "flag"},
+        {{.kind = SCAND_EXCLUSIVE}, "kind"},
+        {{.engine = SCAND_DEVICE}, "engine"},
+    };
+    int32_t *shared = random_ints(client, 4);
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        scand_error err = {0};
+        scand_job job = cases[i / 2].job;
+        job.in = job.out = scand_array_of(i % 2 ? shared : own_in);
+        job.extents[0] = 4;
+        scand_run(client, &job, NULL, &err);
+        CHECK_ERROR(err, SCAND_ERR_INVALID, cases[i / 2].words);
+    }
+}
+
 TEST(a_returned_buffer_is_lent_again_if_it_is_large_enough)
 {
     scand_error err;
@@ -195,5 +256,9 @@ TEST(a_returned_buffer_is_lent_again_if_it_is_large_enough)
     scand_buffer_return(again);
     REQUIRE_OK(scand_buffer_borrow(client, 13 * MIB, &large, &err), err);
     CHECK(scand_buffer_size(large) >= 13 * MIB, "it is too small");
+    scand_buffer_return(second);
+    scand_buffer_return(large);
+    REQUIRE_OK(scand_buffer_borrow(client, 100, &again, &err), err);
+    CHECK(again == second, "a small borrower took the large buffer");
     CHECK(scand_buffer_borrow(client, UINT64_MAX, &large, &err) == SCAND_ERR_NO_MEMORY, "%s", err.message);
 }
