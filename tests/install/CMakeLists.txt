@@ -1,6 +1,6 @@
 # A user's project, which tests/install/use builds.
 cmake_minimum_required(VERSION 3.19)
-project(user C CXX)
+project(user C CXX Fortran)
 
 foreach(request "999" "0.0.1;EXACT" "0.0.1...<${VERSION}" "COMPONENTS;absent")
     find_package(scand ${request} QUIET)
@@ -15,6 +15,10 @@ add_executable(shared sums.c)
 target_link_libraries(shared scand::scand)
 add_executable(static sums.c)
 target_link_libraries(static scand::static)
+
+find_package(scand REQUIRED COMPONENTS fortran)
+add_executable(fortran sums.f90)
+target_link_libraries(fortran scand::fortran)
 
 set(MPI_CXX_SKIP_MPICXX TRUE)
 find_package(scand QUIET COMPONENTS mpi)
