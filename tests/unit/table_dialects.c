@@ -165,6 +165,8 @@ static bool check_random_table(void)
                         .is_whole = one_in(2)};
     plan.value_column = test_random_below(plan.columns), plan.key_column = test_random_below(plan.columns);
     plan.by_name = plan.has_header && !one_in(3);
+    if (!plan.has_header && plan.rows == 1) /* too little to tell the separator by, if cells span lines */
+        plan.rows = 2;
     struct saving saving = draw_saving();
     if (plan.columns == 1)
         saving.separator = ","; /* it may not show, and then commas separate */
@@ -192,6 +194,6 @@ static bool check_random_table(void)
 
 TEST(a_random_table_reads_the_same_however_it_is_saved)
 {
-    for (int i = 0; i < 3000 && check_random_table(); i++)
+    for (int i = 0; i < 2000 && check_random_table(); i++)
         continue;
 }

@@ -134,7 +134,7 @@ TEST(long_decimals_are_rounded_as_libc_rounds_them)
     static double want[COUNT];
     char *end = text;
     for (size_t i = 0; i < COUNT; i++) {
-        double below = 1 + (double)test_random() / (double)(2 + test_random_below(1000000) * 1e10);
+        double below = 1 + (double)test_random() / (2 + (double)test_random_below(1000000) * 1e10);
         char *start = end;
         end += sprintf(end, "%.18Lg\n", ((long double)below + nextafter(below, INFINITY)) / 2);
         want[i] = strtod(start, NULL);
