@@ -51,8 +51,8 @@ int job_check_divisible(const scand_job *job, const char *user, scand_error *err
     if (job->rank > 1 || job->axis > 0)
         return fail(err, SCAND_ERR_INVALID, "rank is %u and axis %u, but %s has one dimension", job->rank,
                     job->axis, user);
-    if (job->segment_length || job->segment_count || array_is_given(&job->offsets) || array_is_given(&job->heads) ||
-        array_is_given(&job->keys) || array_is_given(&job->run_keys))
+    if (job->segment_length || job->segment_count || array_is_given(&job->offsets) ||
+        array_is_given(&job->heads) || array_is_given(&job->keys) || array_is_given(&job->run_keys))
         return fail(err, SCAND_ERR_INVALID, "%s cannot be cut into segments", user);
     return 0;
 }
