@@ -107,7 +107,7 @@ static void pretend_three_gpus(void)
         test_skip("it needs the simulator");
     static const char script[] =
         "gpu() { seq 3 | env \"$@\" scanctl scan --engine gpu --verbose 2>&1 >/dev/null |"
-        "  sed 's/.*Simulated GPU \\([0-9]*\\).*/\\1/'; }; eval \"$1\"";
+        "  sed -n 's/.*Simulated GPU \\([0-9]*\\).*/\\1/p'; }; eval \"$1\"";
     command_write_file("ranks", script, sizeof script - 1);
 }
 
