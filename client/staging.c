@@ -45,7 +45,7 @@ static uint64_t lay_out(struct pipeline *p)
 {
     uint64_t count = p->job->extents[0];
     size_t in_size = p->in ? p->in_size : 0, out_size = p->out ? p->out_size : 0;
-    size_t element_bytes = in_size == out_size ? in_size : in_size + out_size;
+    size_t element_bytes = max_u64(1, in_size == out_size ? in_size : in_size + out_size);
     uint64_t grains =
         min_u64(divide_up(count, CHUNK_GRAIN), STAGING_CHUNK_BYTES / element_bytes / CHUNK_GRAIN);
     p->chunk_length = grains * CHUNK_GRAIN;

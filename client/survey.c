@@ -150,6 +150,8 @@ static int check_overlaps(const struct view views[ROLE_LIMIT], scand_error *err)
 
 int survey_views(const scand_client *client, scand_job *job, struct view views[ROLE_LIMIT], scand_error *err)
 {
+    if (!array_is_given(&job->in) || !array_is_given(&job->out))
+        return fail(err, SCAND_ERR_INVALID, "%s is missing", array_is_given(&job->in) ? "out" : "in");
     struct sizes sizes;
     if (op_check(job->op, client, err) < 0 || measure(job, &sizes, err) < 0)
         return SCAND_ERR_INVALID;

@@ -30,7 +30,7 @@ int main(int argc, char **argv)
 
     item offers[OFFERS] = {{0, 1}, {1, 2}, {2, 2}, {3, 2}}; /* a seller's id, and a price */
     int starts[PRODUCTS + 1] = {0, 2, 4};
-    item best[PRODUCTS];
+    item best[PRODUCTS] = {{0}};
 
     /* The operator gives the job its types. Our own offer competes for every product. */
     scand_job job = {

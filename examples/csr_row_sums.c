@@ -30,7 +30,7 @@ static const struct matrix matrix = {
 int main(void)
 {
     /* Arrays this small may lie anywhere. Take large ones from scand_alloc, and they are not copied. */
-    double sums[ROWS];
+    double sums[ROWS] = {0};
 
     /* Sum is the default operator, so an empty row gives 0. With .op = SCAND_MAX it would give -inf. */
     scand_job job = {

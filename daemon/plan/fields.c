@@ -17,7 +17,7 @@ int fields_check(const struct request *request, scand_error *err)
     if (unknown_flags)
         return fail(err, SCAND_ERR_INVALID, "flags: there is no flag %#x", unknown_flags);
     if (!request->in.buffer || !request->out.buffer)
-        return fail(err, SCAND_ERR_INVALID, "%s has no buffer", request->in.buffer ? "out" : "in");
+        return fail(err, SCAND_ERR_INVALID, "%s is missing", request->in.buffer ? "out" : "in");
     if (request->rank < 1 || request->rank > SCAND_MAX_RANK)
         return fail(err, SCAND_ERR_INVALID, "rank: a job has 1 to %d dimensions, not %zu", SCAND_MAX_RANK,
                     request->rank);
@@ -74,8 +74,8 @@ int fields_check_copy(const struct request *request, scand_error *err)
     if (check_type("in", type, err) < 0)
         return SCAND_ERR_INVALID;
     if (request->out.type && request->out.type != type)
-        return fail(err, SCAND_ERR_INVALID, "out.type: a copy of %s cannot convert to type %u",
-                    type_info(type)->name, request->out.type);
+        return fail(err, SCAND_ERR_INVALID, "out.type: a copy of %s cannot convert to another type",
+                    type_info(type)->name);
     return 0;
 }
 
@@ -152,7 +152,7 @@ static int check_carries(const struct request *request, scand_error *err)
                         "%s: only one plain line can be continued, but extents[%u] is %" PRIu64, field, d,
                         request->extents[d]);
     if (request->carry_count && !request->carries.buffer)
-        return fail(err, SCAND_ERR_INVALID, "carry_count is %u, but carries has no buffer",
+        return fail(err, SCAND_ERR_INVALID, "carry_count is %u, but carries is missing",
                     request->carry_count);
     if (request->carry_count > PLAN_MAX_CARRIES)
         return fail(err, SCAND_ERR_LIMIT, "carry_count %u is past the limit of %d", request->carry_count,

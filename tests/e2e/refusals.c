@@ -131,8 +131,8 @@ TEST(fields_that_do_not_go_together_are_refused)
 {
     struct setup setup = setup_create(daemon_shared(), test_engine());
     const double init[2] = {0};
-    REFUSED(INVALID, "in has no buffer", job.in = (scand_array){0});
-    REFUSED(INVALID, "out has no buffer", job.out = (scand_array){0});
+    REFUSED(INVALID, "in is missing", job.in = (scand_array){0});
+    REFUSED(INVALID, "out is missing", job.out = (scand_array){0});
     REFUSED(INVALID, "init: argmin takes none", job.op = SCAND_ARGMIN, job.init = init);
     REFUSED(INVALID, "init: cannot convert c128", job.init = init, job.init_type = SCAND_C128);
     REFUSED(INVALID, "xor is not defined on f32", job.op = SCAND_XOR, job.in.type = SCAND_F32);
@@ -140,7 +140,7 @@ TEST(fields_that_do_not_go_together_are_refused)
     REFUSED(INVALID, "cannot be exclusive", job.kind = SCAND_REDUCE, job.flags = SCAND_EXCLUSIVE);
     REFUSED(INVALID, "totals: a reduce takes none", job.kind = SCAND_REDUCE, job.totals = at(&setup, SPARE));
     REFUSED(INVALID, "is not the output's type", job.totals = at(&setup, SPARE), job.totals.type = SCAND_U8);
-    REFUSED(INVALID, "carries has no buffer", job.carry_count = 1);
+    REFUSED(INVALID, "carries is missing", job.carry_count = 1);
     REFUSED(INVALID, "flags: a copy takes none", job.kind = SCAND_COPY, job.flags = SCAND_REVERSE);
     REFUSED(INVALID, "a copy of i32 cannot convert", job.kind = SCAND_COPY, job.out.type = SCAND_F32);
     REFUSED(INVALID, "must be packed", job.kind = SCAND_COPY, job.in.strides = STRIDE(8));

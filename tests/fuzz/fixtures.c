@@ -82,8 +82,8 @@ const scand_op *fixture_operator(uint64_t id)
 }
 
 /* In place of the daemon's, whose buffers are mappings that AddressSanitizer knows no bounds of. */
-struct buffer *buffer_table_find(struct buffer_table *table, uint64_t name)
+struct buffer *buffer_table_find(struct buffer_table *table, uint64_t id)
 {
     (void)table;
-    return name > 0 && name < BUFFER_LIMIT ? &buffers[name] : NULL;
+    return id > 0 && id < BUFFER_LIMIT ? &buffers[id] : NULL;
 }
