@@ -25,6 +25,12 @@
 extern "C" {
 #endif
 
+#if defined __GNUC__ && __GNUC__ >= 11 /* which would warn of an output that is not initialised */
+#define SCAND_NOT_READ_(argument) __attribute__((__access__(__none__, argument)))
+#else
+#define SCAND_NOT_READ_(argument)
+#endif
+
 #define SCAND_VERSION "0.1.0"
 
 /* The version of the library in use, which may be newer than SCAND_VERSION. */
@@ -221,10 +227,11 @@ typedef struct {
 
 /* The packed array that starts at `data`, in any memory. Unless that is a host buffer's, such as
  * scand_alloc's, the array's `buffer` is NULL, and only scand_run takes it. */
-scand_array scand_array_at(const void *data, uint32_t type);
+scand_array scand_array_at(const void *data, uint32_t type) SCAND_NOT_READ_(1);
 
 /* The same, with the type that the pointer has. */
-#define scand_array_of(data) scand_array_at(data, SCAND_TYPE_OF(data))
+#define scand_array_of(data) \
+    scand_array_at((data) + 0, SCAND_TYPE_OF(data)) /* without + 0, clang warns of outputs too */
 
 /* Where one job left off, for another with the same operator and accumulator to go on from.
  * All zeros is a carry without a value. */
@@ -383,8 +390,21 @@ int scand_reduce_array(scand_client *client, const scand_op *op, const void *in,
     {                                              \
         return (type);                             \
     }
+extern "C++" {
 SCAND_EACH_C_TYPE_(SCAND_OVERLOAD_)
 SCAND_OVERLOAD_(bool, SCAND_BOOL)
+/* std::complex, without its heavy header. */
+template <template <class> class Complex>
+uint32_t scand_type_of_(const Complex<float> *, decltype(Complex<float>().imag()) = 0)
+{
+    return SCAND_C64;
+}
+template <template <class> class Complex>
+uint32_t scand_type_of_(const Complex<double> *, decltype(Complex<double>().imag()) = 0)
+{
+    return SCAND_C128;
+}
+}
 #define SCAND_TYPE_OF(pointer) scand_type_of_(pointer)
 #else
 /* clang-format off */

@@ -17,6 +17,7 @@ function read_declaration(    text) {
     text = $0
     while ((sub(/ *\\$/, "", text) || text ~ /^[a-z].*\(.*,$/) && (getline) > 0)
         text = text " " trim($0)
+    sub(/ SCAND_NOT_READ_\(.\)/, "", text)
     $0 = text
 }
 
@@ -116,6 +117,8 @@ FNR == 1 {
 /^\/\* clang-format / { next }
 /^\/\*/ { flush(); comment = read_comment(); next }
 /^$/ { flush(); next }
+
+/^extern "C\+\+"/, /^#/ { next }
 
 { read_declaration() }
 

@@ -6,6 +6,13 @@
 
 enum { COUNT = 100000 };
 
+#ifdef __cplusplus
+#include <complex>
+typedef std::complex<float> pair;
+#else
+typedef float _Complex pair;
+#endif
+
 int main(void)
 {
     static short values[COUNT];
@@ -15,26 +22,27 @@ int main(void)
         sums[i] = -1;
     }
 
-    long long greatest = -1;
+    long long greatest, again; /* outputs need no value, and must draw no warning */
     scand_job job;
     memset(&job, 0, sizeof job);
     job.kind = SCAND_REDUCE;
     job.op = SCAND_MAX;
-    job.in = scand_array_at(sums, SCAND_I64);
-    job.out = scand_array_at(&greatest, SCAND_I64);
+    job.in = scand_array_of(sums);
+    job.out = scand_array_of(&again);
     job.extents[0] = COUNT;
 
     scand_error err;
     scand_result result;
     if (scand_cumsum(values, sums, COUNT, &err) < 0 ||
         scand_reduce_array(NULL, SCAND_MAX, sums, SCAND_I64, &greatest, 0, COUNT, &err) < 0 ||
-        scand_submit(NULL, &job, 0, &err) < 0 || scand_reap(NULL, &result, 1, 0, &err) < 0) {
+        scand_run(NULL, &job, NULL, &err) < 0 || scand_submit(NULL, &job, 0, &err) < 0 ||
+        scand_reap(NULL, &result, 1, 0, &err) < 0) {
         fprintf(stderr, "%s\n", err.message);
         return 1;
     }
 
     long long sum = 0, highest = values[0];
-    int wrong = 0;
+    int wrong = again != greatest || SCAND_TYPE_OF((pair *)0) != SCAND_C64;
     for (int i = 0; i < COUNT; i++) {
         sum += values[i];
         highest = sum > highest ? sum : highest;
