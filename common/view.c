@@ -127,7 +127,8 @@ static bool interleave(const struct view *a, const struct view *b)
         period = greatest_common_divisor(period, stride);
         uint64_t a_span = span_below(a, stride), b_span = span_below(b, stride);
         uint64_t gap = (uint64_t)(b_after_a % (int64_t)period + (int64_t)period) % period;
-        bool meets_next = gap<a_span, meets_previous = gap + b_span> period;
+        bool meets_next = gap < a_span;
+        bool meets_previous = gap + b_span > period;
         if (!meets_next && !meets_previous)
             return true;
         if (meets_next != meets_previous && max_u64(a_span, b_span) <= period) {

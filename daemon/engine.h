@@ -209,8 +209,9 @@ struct engine {
                scand_error *err);
 
     /* Small jobs that are ready, and have the same resource and the same key, can run as one, with the same
-     * bits as apart. NULL is the key of a job that runs alone or is not ready. None of a batch may write what
-     * another touches. It does not yield; it succeeds or fails as a whole; each job's time is its share. */
+     * bits as apart. NULL is the key of a job that runs alone or is not ready, and an engine that gives no
+     * other needs no run_batch. None of a batch may write what another touches. It does not yield; it
+     * succeeds or fails as a whole; each job's time is its share. */
     const void *(*batch_key)(struct engine *engine, const struct plan *plan);
     int (*run_batch)(struct engine *engine, const struct plan *const *plans, size_t count,
                      struct outcome *outcomes, scand_error *err);

@@ -1,7 +1,6 @@
 #include "daemon/limits.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "common/error.h"
 
@@ -19,11 +18,6 @@ const struct quota_info quotas[QUOTA_COUNT] = {
 };
 
 #define UNSETTLED (NO_LIMIT - 1)
-
-static uint64_t physical_memory(void)
-{
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
 
 struct limits limits_default(void)
 {

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include "client/scand.h"
 
@@ -38,6 +39,11 @@ struct limits {
     uint64_t most[QUOTA_COUNT][SCOPE_COUNT];
     unsigned hello_seconds;
 };
+
+static inline uint64_t physical_memory(void)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
 
 /* Some defaults follow from the flags and the GPU, so limits_settle must come before any use. */
 struct limits limits_default(void);

@@ -113,7 +113,7 @@ static void list_indexes(const struct plan *plan, const struct patch *patch, uin
                 *indexes++ = plan->first_index + row * (uint64_t)plan->index_step;
 }
 
-static void load(const struct pipeline *pipeline, struct patch *patch)
+static void load_patch(const struct pipeline *pipeline, struct patch *patch)
 {
     const struct plan *plan = pipeline->plan;
     struct scratch *scratch = patch->scratch;
@@ -139,7 +139,7 @@ static void load(const struct pipeline *pipeline, struct patch *patch)
 }
 
 /* Continues the block's accumulators over a loaded patch, and writes a scan's output. */
-static void run(const struct pipeline *pipeline, const struct patch *patch)
+static void run_patch(const struct pipeline *pipeline, const struct patch *patch)
 {
     const struct plan *plan = pipeline->plan;
     struct block block = patch->block;
@@ -228,8 +228,8 @@ static bool run_strip(struct columns *columns, uint64_t strip, uint64_t number, 
         struct block *block = &patch.block;
         block->running = scratch->totals;
         block->has_value = number > 0 || start_columns(pipeline, block->running, block->slabs * block->width);
-        load(pipeline, &patch);
-        run(pipeline, &patch);
+        load_patch(pipeline, &patch);
+        run_patch(pipeline, &patch);
         write_totals(pipeline, &patch);
         if (++number == columns->patches_per_strip)
             return true;
@@ -251,8 +251,7 @@ static void run_strips(void *argument, void *own)
         goes_on = run_strip(columns, strip, 0, scratch);
 }
 
-/* ---- A split axis. A patch's totals wait in the scratch's marks, which columns have no other use for. ----
- */
+/* ---- A split axis. A patch's totals wait in the scratch's marks, which columns leave unused. ---- */
 
 static void trade_totals_for_prefixes(void *job, void *argument)
 {
@@ -283,14 +282,14 @@ static void run_patches(void *argument, void *scratch)
     uint64_t per_strip = columns->patches_per_strip;
     for (uint64_t number; (number = shift_take_ticket(columns->shift)) < columns->strip_count * per_strip;) {
         struct patch patch = patch_at(columns, number / per_strip, number % per_strip, scratch);
-        load(pipeline, &patch);
+        load_patch(pipeline, &patch);
         patch.block.running = patch.scratch->marks;
         pipeline->loops->columns(context_of(pipeline, scratch), &patch.block);
 
         patch.block.running = patch.scratch->totals;
         relay_pass(&columns->relay, number, &patch);
         if (pipeline->out.data)
-            run(pipeline, &patch);
+            run_patch(pipeline, &patch);
         write_totals(pipeline, &patch);
     }
 }

@@ -5,7 +5,7 @@
 #include "daemon/cpu/pipeline.h"
 #include "daemon/cpu/shift.h"
 
-/* Does the whole job. The crew's scratch must be a struct scratch. */
+/* Does the whole job. */
 int columns_on_cores(const struct pipeline *pipeline, struct shift *shift);
 
 #endif

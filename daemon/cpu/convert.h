@@ -19,8 +19,7 @@ void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stri
 /* Copies the element before each of `ends`, none of which is 0. */
 void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
 
-/* Wherever `tested`, of `type`, holds a NaN, puts `filler` in `out`; those two have elements of `size` bytes.
- */
+/* Wherever `tested`, of `type`, holds a NaN, puts `filler` in `out`, whose elements have `size` bytes. */
 void fill_where_nan(uint32_t type, const void *tested, const void *filler, void *out, size_t size,
                     size_t count);
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "common/error.h"
 #include "common/util.h"
@@ -81,7 +80,7 @@ static int cpu_allocate(struct engine *engine, uint64_t size, struct buffer *buf
 {
     (void)engine;
     /* mmap may promise any amount, and leave the kernel to kill us when it is used. */
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t memory = physical_memory();
     if (size > memory)
         return fail(err, SCAND_ERR_NO_MEMORY,
                     "cannot allocate a buffer of %" PRIu64 " bytes: the machine has %" PRIu64, size, memory);

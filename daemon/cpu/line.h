@@ -6,8 +6,7 @@
 #include "daemon/cpu/tile.h"
 
 /* Continues `progress` over the plan's input, which is not empty, and writes all but the total of a line that
- * is not cut. Sets *is_spoiled if it met offsets out of order. The crew's scratch must be a struct scratch.
- */
+ * is not cut. Sets *is_spoiled if it met offsets out of order. */
 int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct progress *progress,
                   bool *is_spoiled);
 

@@ -157,7 +157,12 @@ void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile 
     uint64_t next = segments_by(pipeline, step + length, segment, min_u64(all, segment + length + 1));
     uint64_t end = elements_by(pipeline, step + length, next);
 
-    *tile = (struct tile){tile->scratch,     number, first, end - first, tile->scratch->ends, next - segment,
+    *tile = (struct tile){.scratch = tile->scratch,
+                          .number = number,
+                          .first = first,
+                          .count = end - first,
+                          .ends = tile->scratch->ends,
+                          .end_count = next - segment,
                           .segment = segment};
     tile->is_spoiled = end < first || end - first > length || !list_ends(pipeline, tile, tile->scratch->ends);
     if (tile->is_spoiled)

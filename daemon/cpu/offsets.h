@@ -10,8 +10,7 @@
 bool offsets_span_the_input(const struct pipeline *pipeline);
 
 /* Both fail at the first that is out of place, unless the client has mended them meanwhile. The first is
- * quick if they are sound; the second is for when they are known not to be. The crew's scratch must be a
- * struct scratch. */
+ * quick if they are sound; the second is for when they are known not to be. */
 int offsets_check(const struct pipeline *pipeline, struct shift *shift);
 int offsets_diagnose(const struct pipeline *pipeline, struct shift *shift);
 

@@ -19,7 +19,8 @@ enum {
     STAGE_BYTES = TILE_BYTES + 1024,        /* a tile has a few more marks, ends or totals */
 };
 
-/* Where a tile waits between steps. Each thread has its own, and it still holds other jobs' bytes. */
+/* Where a tile waits between steps. It is what the engine's crew gives each thread as its scratch, so it
+ * still holds other jobs' bytes. */
 struct scratch {
     uint8_t gathered[STAGE_BYTES]; /* elements on the way in, and then results on the way out */
     uint8_t stages[2][STAGE_BYTES];

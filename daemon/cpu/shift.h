@@ -23,12 +23,10 @@ void shift_start(struct shift *shift, struct crew *crew, struct turn *turn, scan
 /* How long the job has had the crew. */
 uint64_t shift_ns(const struct shift *shift);
 
-/* As crew_run, on up to `useful` threads, until the task has had all its tickets. Fails only if a yield does.
- */
+/* As crew_run, on up to `useful` threads, until the task has had all its tickets. Only a yield fails. */
 int shift_run(struct shift *shift, uint64_t useful, uint64_t ticket_count, crew_task *task, void *argument);
 
-/* For a task: the lowest ticket that nobody has had; or, once there are none for now, at least their count.
- */
+/* For a task: the lowest ticket that nobody has had; or, if there is none for now, at least their count. */
 uint64_t shift_take_ticket(struct shift *shift);
 
 /* For a task with a long ticket: whether to put its work by and return. If so, it will be called again. */

@@ -7,8 +7,7 @@
  *     stream, stream_f64_f32  aligned stores that bypass the cache, and stream_end, which orders them
  *
  * These loops use what is true of sums alone: they commute, and adding 0, or -0.0, changes nothing. Vectors
- * of floats count from the first element, wherever it lies, so alignment cannot change how a sum is grouped.
- */
+ * of floats count from the first element, wherever it lies, so alignment cannot change a sum's grouping. */
 #include <string.h>
 
 #include "common/util.h"

@@ -22,6 +22,8 @@ struct heads {
     int32_t last_rows[LANES]; /* of each lane's last one, or -1 */
 };
 
+enum { HEADS_ROOM = (sizeof(struct heads) / CACHE_LINE + 1) * CACHE_LINE };
+
 struct lanes {
     struct context context;
     const struct evaluator *evaluator;
@@ -39,8 +41,7 @@ struct lanes {
 size_t sweep_room_size(const struct user_monoid *user)
 {
     size_t rows = WORKING_ROWS + max_u64(2ULL * SHORTEST_RUN, user->tile_length / LANES) + 2;
-    return evaluator_scratch_size(user->evaluator) + sizeof(struct heads) / CACHE_LINE * CACHE_LINE +
-           CACHE_LINE + (MARGIN + LANES) * user->monoid.size +
+    return evaluator_scratch_size(user->evaluator) + HEADS_ROOM + (MARGIN + LANES) * user->monoid.size +
            rows * evaluator_row_size(user->evaluator, USER_ACC);
 }
 
@@ -49,10 +50,19 @@ static struct lanes lanes_in(struct context context)
     const struct evaluator *evaluator = context.user->evaluator;
     size_t size = context.user->monoid.size, row = evaluator_row_size(evaluator, USER_ACC);
     uint8_t *heads = (uint8_t *)context.room + evaluator_scratch_size(evaluator);
-    uint8_t *totals = heads + sizeof(struct heads) / CACHE_LINE * CACHE_LINE + CACHE_LINE + MARGIN * size;
+    uint8_t *totals = heads + HEADS_ROOM + MARGIN * size;
     uint8_t *rows = totals + LANES * size;
-    return (struct lanes){context,        evaluator,      size,           row,    rows,         rows + row,
-                          rows + 2 * row, rows + 3 * row, rows + 4 * row, totals, (void *)heads};
+    return (struct lanes){.context = context,
+                          .evaluator = evaluator,
+                          .record_size = size,
+                          .row_size = row,
+                          .running = rows,
+                          .spare = rows + row,
+                          .before = rows + 2 * row,
+                          .start = rows + 3 * row,
+                          .inputs = rows + 4 * row,
+                          .totals = totals,
+                          .heads = (void *)heads};
 }
 
 static void gather(const struct lanes *lanes, void *row, const void *records, int64_t apart, uint32_t count)

@@ -1,5 +1,4 @@
-/* A tile: a stretch of the sequence that fits in a core's cache, with the segments that end in it. Any
- * thread.
+/* A tile: a stretch of the sequence that fits a core's cache, with the segments that end in it. Any thread.
  *
  *     | head | whole segments ... | tail |
  *
@@ -16,8 +15,7 @@ struct tile {
     /* Set by cuts_find. A segment ends in the tile that has its last element. */
     uint64_t number, first; /* counted in the order of the scan */
     size_t count;           /* up to tile_length; 0 if the tile has only empty segments */
-    const uint32_t
-        *ends; /* counted from `first`; they never fall or pass `count`, whatever the client does */
+    const uint32_t *ends;   /* from `first`; they never fall or pass `count`, whatever the client does */
     size_t end_count;
     const void *marks; /* BY_MARKS: those of its elements, packed */
     uint64_t segment;  /* BY_OFFSETS: the number of the head's segment */

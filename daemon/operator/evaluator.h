@@ -3,12 +3,7 @@
  * A *row* holds one record in each lane, as a column for each leaf, so every operation is one vector loop.
  * Rows and scratch are the caller's, aligned to ROW_ALIGNMENT. An evaluator never changes, so threads may
  * share it, each with its own scratch. Nothing here fails or allocates after evaluator_create.
- *
- * To scan a tile, give each lane a run of adjacent elements, so that row k is every run's element k. Gather
- * each row once and keep its running combination; scan the lanes' totals; then combine each kept row with the
- * lanes' prefixes and scatter it. Runs of 63 or 127 small records do well: a stride that is a multiple of 512
- * bytes crowds the lanes into a few sets of the cache. Scan the totals in lanes too, by doubling, as a single
- * value costs about as much as a whole row. Prefetch the next tile, whose strides defeat the hardware's. */
+ * daemon/cpu/sweep.c builds scans on it. */
 #ifndef SCAND_OPERATOR_EVALUATOR_H
 #define SCAND_OPERATOR_EVALUATOR_H
 

@@ -98,8 +98,7 @@ static const struct value *parse_arguments(struct parser *p, const struct token 
 {
     if (!parser_accept(p, "("))
         REFUSE(p, name,
-               "a function used as a value is a pointer, and an operator has none: call it, as in "
-               "%.*s(...)",
+               "a function used as a value is a pointer, and an operator has none: call it, as in %.*s(...)",
                SHOWN(name));
     parser_enter(p);
     struct value *arguments = ALLOCATE(p, struct value, wanted);

@@ -144,11 +144,10 @@ static void count_written(struct graph *graph, uint32_t operations)
 {
     graph->written += operations;
     if (graph->written > USER_OP_MAX_OPERATIONS)
-        source_fail(
-            graph->source, SCAND_ERR_LIMIT, graph->source->reached,
-            "this function has more than %d operations once its calls are inlined: do less in it, and "
-            "keep a result that is needed twice in a variable",
-            USER_OP_MAX_OPERATIONS);
+        source_fail(graph->source, SCAND_ERR_LIMIT, graph->source->reached,
+                    "this function has more than %d operations once its calls are inlined: "
+                    "do less in it, and keep a result that is needed twice in a variable",
+                    USER_OP_MAX_OPERATIONS);
 }
 
 node graph_apply(struct graph *graph, enum operation operation, node a, node b, node c)
@@ -201,7 +200,6 @@ static node append(struct routine *routine, const struct graph *graph, node n, u
         instruction.operands[i] = lengths[instruction.operands[i]] - 1;
     }
     routine->instructions[routine->length++] = instruction;
-    routine->operations += info->operand_count > 0;
     routine->cost += info->cost;
     lengths[n] = routine->length;
     return 0;

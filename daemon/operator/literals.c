@@ -41,7 +41,7 @@ static void read_float(struct source *source, struct token *token, bool is_hex)
     bool is_single = lower(end[-1]) == 'f';
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     if (!plain)
-        source_fail(source, SCAND_ERR_NO_MEMORY, token->at, "out of memory");
+        source_fail_for_memory(source);
     char *stop;
     if (is_single)
         token->number.f32 = strtof_l(token->at, &stop, plain);

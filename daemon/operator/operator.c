@@ -13,7 +13,7 @@ static void *keep(struct parser *p, const void *items, size_t count, size_t size
 {
     void *copy = malloc(max_u64(count, 1) * size);
     if (!copy)
-        source_fail(&p->source, SCAND_ERR_NO_MEMORY, p->source.end, "out of memory");
+        source_fail_for_memory(&p->source);
     return memcpy(copy, items, count * size);
 }
 
@@ -24,9 +24,7 @@ static const struct function *find_function(struct parser *p, const char *name)
     const struct symbol *symbol = lexer_word(&p->lexer, name, strlen(name))->symbols[SPACE_ORDINARY];
     if (symbol && !(symbol->function && symbol->function->body))
         REFUSE(p, symbol->declared_at,
-               "'%s' has a meaning in an operator: define it as a function, or choose "
-               "another name",
-               name);
+               "'%s' has a meaning in an operator: define it as a function, or choose another name", name);
     return symbol ? symbol->function : NULL;
 }
 
@@ -50,14 +48,11 @@ static void check_types(struct parser *p, const struct function *const *function
                name);
     if (identity && (identity->result != acc || identity->parameter_count != 0))
         REFUSE(p, identity->name,
-               "identity takes nothing, and returns what combine does: write %.32s "
-               "identity(void)",
-               name);
+               "identity takes nothing, and returns what combine does: write %.32s identity(void)", name);
     if (load &&
         (load->result != acc || load->parameter_count != 1U + takes(load, 1, &ctype_scalars[SCAND_I64])))
         REFUSE(p, load->name,
-               "load returns what combine does: write %.32s load(T x) or %.32s load(T x, "
-               "int64_t index)",
+               "load returns what combine does: write %.32s load(T x) or %.32s load(T x, int64_t index)",
                name, name);
     if (store && (store->parameter_count != 1 || !takes(store, 0, acc)))
         REFUSE(p, store->name, "store takes what combine returns: write T store(%.32s a)", name);
@@ -148,8 +143,7 @@ static struct user_type describe(struct parser *p, const struct function *user, 
         char dotted[1 + sizeof leaves->path] = "";
         if (!ctype_path(type, i, dotted, sizeof dotted))
             REFUSE_LIMIT(p, user->name,
-                         "the member '%.32s...' has a full name of more than %d characters: "
-                         "shorten it",
+                         "the member '%.32s...' has a full name of more than %d characters: shorten it",
                          dotted + 1, USER_OP_MAX_PATH);
         leaves[i] = (struct user_leaf){.type = type->leaves[i].type, .offset = type->leaves[i].offset};
         memcpy(leaves[i].path, dotted + 1, sizeof leaves->path);
@@ -178,7 +172,7 @@ static void build(struct parser *p, struct user_op *op)
     keep_routines(p, functions, op);
     op->text = user_op_emit(op);
     if (!op->text)
-        source_fail(&p->source, SCAND_ERR_NO_MEMORY, p->source.end, "out of memory");
+        source_fail_for_memory(&p->source);
 }
 
 /* Takes a copy of the text, with the zero byte at its end that the lexer relies on. */

@@ -35,9 +35,8 @@ enum user_function { USER_COMBINE, USER_IDENTITY, USER_LOAD, USER_STORE, USER_FU
 struct routine {
     uint32_t length, result_count;
     struct instruction *instructions;
-    uint32_t *results;   /* for each leaf of the result, the instruction that gives it */
-    uint32_t operations; /* the instructions that are neither inputs nor constants */
-    uint32_t cost;       /* their sum, an addition being 1 and a function such as exp 100 */
+    uint32_t *results; /* for each leaf of the result, the instruction that gives it */
+    uint32_t cost;     /* of all the instructions, an addition being 1 and a function such as exp 100 */
 };
 
 struct user_op {

@@ -54,14 +54,18 @@ void source_fail(struct source *source, int code, const char *at, const char *fo
     longjmp(source->escape, 1);
 }
 
+void source_fail_for_memory(struct source *source)
+{
+    source_fail(source, SCAND_ERR_NO_MEMORY, source->reached, "out of memory");
+}
+
 void source_spend(struct source *source, uint64_t steps)
 {
     source->steps += steps;
     if (source->steps > MAX_STEPS)
-        source_fail(
-            source, SCAND_ERR_LIMIT, source->reached,
-            "the file as a whole is too large once its calls are inlined and its structs taken apart: "
-            "remove the helpers and variables that it does not need");
+        source_fail(source, SCAND_ERR_LIMIT, source->reached,
+                    "the file as a whole is too large once its calls are inlined and its structs "
+                    "taken apart: remove the helpers and variables that it does not need");
 }
 
 void *source_allocate(struct source *source, size_t count, size_t size)
@@ -73,7 +77,7 @@ void *source_allocate(struct source *source, size_t count, size_t size)
         size_t room = max_u64(bytes, CHUNK_SIZE);
         chunk = calloc(1, sizeof *chunk + room);
         if (!chunk)
-            source_fail(source, SCAND_ERR_NO_MEMORY, source->reached, "out of memory");
+            source_fail_for_memory(source);
         *chunk = (struct chunk){.next = source->chunks, .size = room};
         source->chunks = chunk;
     }

@@ -20,6 +20,7 @@ struct source {
 
 _Noreturn void source_fail(struct source *source, int code, const char *at, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
+_Noreturn void source_fail_for_memory(struct source *source);
 
 /* Counts work that the size of the text does not bound, in steps of some tens of nanoseconds. */
 void source_spend(struct source *source, uint64_t steps);

@@ -127,10 +127,8 @@ static const struct ctype *basic_type(const unsigned *counts, unsigned total)
         return NULL;
     static const uint32_t integers[][2] = {
         {SCAND_I8, SCAND_U8}, {SCAND_I16, SCAND_U16}, {SCAND_I32, SCAND_U32}, {SCAND_I64, SCAND_U64}};
-    return &ctype_scalars[integers[counts[CHAR]    ? 0
-                                   : counts[SHORT] ? 1
-                                   : counts[LONG]  ? 3
-                                                   : 2][counts[UNSIGNED]]];
+    unsigned width = counts[CHAR] ? 0 : counts[SHORT] ? 1 : counts[LONG] ? 3 : 2;
+    return &ctype_scalars[integers[width][counts[UNSIGNED]]];
 }
 
 static const struct symbol *find_typedef(const struct token *token)

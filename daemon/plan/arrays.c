@@ -104,11 +104,11 @@ static int make_views(const struct request *request, const struct job_types *typ
         [ARRAY_RUN_KEYS] = {"run_keys", &request->run_keys, &totals, mark},
         [ARRAY_CARRY_OUT] = {"carry_out", &request->carry_out, &one, carry},
     };
-    for (enum array i = 0; i < ARRAY_LIMIT; i++)
-        if (view_make(rows[i].name, rows[i].array, rows[i].shape, rows[i].element, &arrays->views[i], err) <
-            0)
-            return SCAND_ERR_INVALID;
-    return 0;
+    int status = 0;
+    for (enum array i = 0; i < ARRAY_LIMIT && status == 0; i++)
+        status =
+            view_make(rows[i].name, rows[i].array, rows[i].shape, rows[i].element, &arrays->views[i], err);
+    return status;
 }
 
 static int check_limits(const struct request *request, const struct arrays *arrays, scand_error *err)

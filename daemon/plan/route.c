@@ -109,8 +109,7 @@ static bool repays_the_trip(const struct plan *plan, const struct traffic *traff
     return !plan->is_copy && gpu_ns(traffic) < cpu_ns(plan, traffic, cpu_threads);
 }
 
-/* One thread of the GPU folds a job's carries, and cannot yield meanwhile. This keeps it to about a second.
- */
+/* One thread of the GPU folds a job's carries, without yielding. This keeps it to about a second. */
 static uint64_t most_carries_on_gpu(const struct plan *plan)
 {
     enum { MOST_COST = 1 << 26 };

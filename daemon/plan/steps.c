@@ -27,8 +27,7 @@ static void reduce_forwards(struct plan *plan, const struct outcome *so_far)
     reverse_plan(plan);
 }
 
-/* ---- Totals by marks: the first run scanned is the client's last, whose place depends on their number ----
- */
+/* ---- Totals by marks: the first run scanned is the client's last, so their number places it ---- */
 
 static void count_runs(struct plan *plan, const struct outcome *so_far)
 {

@@ -28,11 +28,10 @@ int user_check_fields(const struct request *request, scand_error *err)
 
 static int fail_for_identity(const char *needy, scand_error *err)
 {
-    return fail(
-        err, SCAND_ERR_INVALID,
-        "init: %s needs an init or an identity, and there is neither: give the job an init, or define "
-        "identity() in the operator",
-        needy);
+    return fail(err, SCAND_ERR_INVALID,
+                "init: %s needs an init or an identity, and there is neither: "
+                "give the job an init, or define identity() in the operator",
+                needy);
 }
 
 int user_check_identity(const struct plan *plan, scand_error *err)

@@ -99,8 +99,7 @@ int scheduler_add_thread(struct scheduler *scheduler, unsigned *count, void *(*s
 
 void bell_ring(struct bell *bell);
 
-/* Drops the lock until the bell rings or the deadline comes, or sooner. Spins for a while before it sleeps.
- */
+/* Drops the lock until the bell rings or the deadline comes, or sooner. It spins before it sleeps. */
 void bell_wait(struct bell *bell, struct scheduler *scheduler, uint64_t spin_ns, uint64_t deadline);
 
 /* ---- queue.c ---- */

@@ -41,9 +41,9 @@ static int name_buffer(struct call *call, const Wire__CreateBuffer *creation, sc
     if (status < 0)
         return status;
     if (creation->where == SCAND_HOST && call->fd < 0)
-        return fail(
-            err, SCAND_ERR_INVALID,
-            "a host buffer came without a descriptor: none was sent, or the daemon has too many open");
+        return fail(err, SCAND_ERR_INVALID,
+                    "a host buffer came without a descriptor: "
+                    "none was sent, or the daemon has too many open");
     if (creation->where != SCAND_HOST && call->fd >= 0)
         return fail(err, SCAND_ERR_INVALID, "a device buffer takes no descriptor");
     return buffer_table_add(&call->connection->buffers, creation->buffer, creation->where, creation->size,

@@ -58,8 +58,8 @@ static int check_holes(const struct buffer *buffer, uint64_t allocated, scand_er
 static int populate(const struct buffer *buffer, scand_error *err)
 {
     for (uint64_t done = 0; done < buffer->size; done += POPULATE_STEP) {
-        if (madvise(buffer->data + done, min_u64(buffer->size - done, POPULATE_STEP), MADV_POPULATE_WRITE) ==
-            0)
+        size_t size = min_u64(buffer->size - done, POPULATE_STEP);
+        if (madvise(buffer->data + done, size, MADV_POPULATE_WRITE) == 0)
             continue;
         if (errno != ENOMEM && errno != EFAULT)
             break; /* this kernel cannot, so faults will do it */

@@ -9,8 +9,8 @@
 #include "client/scand.h"
 
 struct notifier {
-    int fd; /* -1 if nobody listens. Kept open, so that running out of descriptors does not look like a hang
-             */
+    /* -1 if nobody listens. Kept open, so that running out of descriptors does not look like a hang. */
+    int fd;
     struct sockaddr_un address;
     socklen_t address_size;
     uint64_t watchdog_ms; /* the manager kills us after so long without WATCHDOG=1; 0 if it never does */

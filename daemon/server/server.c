@@ -12,8 +12,8 @@
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/log.h"
+#include "daemon/server/catalog.h"
 #include "daemon/server/notifier.h"
-#include "daemon/server/operators.h"
 #include "daemon/server/service.h"
 
 enum {

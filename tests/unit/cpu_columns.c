@@ -11,8 +11,7 @@ struct shape {
     uint64_t slabs, rows, width;
 };
 
-/* Split along the axis, with one strip and with more; whole strips of several patches; slabs that share one.
- */
+/* Split along the axis, with one strip and with more; strips of several patches; slabs that share one. */
 static const struct shape large_shapes[] = {
     {1, 70001, 2}, {3, 3001, 17}, {1, 301, 601}, {1, 37, 4999}, {17, 131, 130}, {5000, 5, 7}, {1, 1, 70000},
 };

@@ -6,7 +6,7 @@
 
 #include "common/util.h"
 #include "daemon/cpu/cpu.h"
-#include "daemon/cpu/line.h"
+#include "daemon/cpu/pipeline.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 

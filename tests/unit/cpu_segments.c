@@ -1,6 +1,5 @@
 /* The CPU engine on lines that are cut into segments, against a serial loop. */
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "common/util.h"

@@ -1,4 +1,5 @@
 /* What an operator becomes: its description, its canonical text, and how the evaluator lays it out. */
+#include "daemon/operator/operations.h"
 #include "tests/unit/operator_rig.h"
 
 static const char least[] = "typedef struct { int32_t id; int32_t val; } item;\n"
@@ -28,7 +29,7 @@ TEST(types_are_described_leaf_by_leaf)
     op =
         rig_parse("\xef\xbb\xbf#pragma once\r\n# include <math.h> // caf\xc3\xa9\r\n"
                   "float identity() { return 0; } float combine(float a, float round) { return a + round; }");
-    REQUIRE(op->has_identity && !op->load_takes_index && op->routines[USER_COMBINE].operations == 1);
+    REQUIRE(op->has_identity && !op->load_takes_index && op->routines[USER_COMBINE].cost == 1);
     user_op_destroy(op);
 }
 
@@ -64,7 +65,10 @@ TEST(meaning_changes_the_text)
 static uint32_t operations_of(const char *file)
 {
     struct user_op *op = rig_parse(file);
-    uint32_t operations = op->routines[USER_COMBINE].operations;
+    const struct routine *combine = &op->routines[USER_COMBINE];
+    uint32_t operations = 0;
+    for (uint32_t i = 0; i < combine->length; i++)
+        operations += operation_infos[combine->instructions[i].operation].operand_count > 0;
     user_op_destroy(op);
     return operations;
 }

@@ -87,8 +87,8 @@ TEST(math_functions_are_those_of_the_c_library)
         int operands;
     } functions[] = {{"nearbyint", 1}, LIBRARY_FUNCTIONS(ROW, )};
     static const char *const others[] = {
-        "sin(sin(sin(sin(sin(sin(x)))))) / 0x1p-1074, cos(cos(cos(cos(cos(cos(y)))))) * -0.0f", /* a large one
-                                                                                                 */
+        /* The first is large enough for its operations to be emitted out of line. */
+        "sin(sin(sin(sin(sin(sin(x)))))) / 0x1p-1074, cos(cos(cos(cos(cos(cos(y)))))) * -0.0f",
         "ldexp(x, 3.7), ldexpf(y, -130)",
         "!!isnan(x) + 2 * !!isinf(x) + 4 * !!isnormal(x), !!isfinite(y) + 2 * !!signbit(y) + 4 * "
         "!!isnormal(y)",
@@ -111,18 +111,14 @@ TEST(math_functions_are_those_of_the_c_library)
 
 TEST(constants_have_the_values_and_types_of_c)
 {
-    static const char constants[] = "0 017 0x7fffffff 0x80000000 2147483647 2147483648 4294967296 "
-                                    "0xffffffffu 0x8000000000000000 1u 1l 1UL 1lu "
-                                    "1LL 1uLL 0b101 09.5 1e3 1.f 0.1f 0x1p-149f 0x.8P+1 '0' '\\n' '\\377' "
-                                    "'\\'' CHAR_BIT CHAR_MIN CHAR_MAX "
-                                    "UCHAR_MAX SCHAR_MIN SHRT_MIN USHRT_MAX INT_MAX UINT_MAX LONG_MIN "
-                                    "ULONG_MAX LLONG_MAX ULLONG_MAX INT8_MIN "
-                                    "UINT8_MAX INT32_MIN UINT32_MAX UINT64_MAX INT_FAST16_MAX "
-                                    "UINT_LEAST32_MAX INTMAX_MIN SIZE_MAX INT64_C(1) "
-                                    "UINT32_C(1) UINT8_C(1) FLT_MIN FLT_MAX FLT_TRUE_MIN DBL_EPSILON "
-                                    "DBL_MANT_DIG FLT_MIN_EXP INFINITY NAN "
-                                    "HUGE_VAL M_PI M_LN2 true sizeof(int_fast32_t) sizeof(long) "
-                                    "_Alignof(short[3]) (char)200 (1?1:1u) !1.5";
+    static const char constants[] =
+        "0 017 0x7fffffff 0x80000000 2147483647 2147483648 4294967296 0xffffffffu 0x8000000000000000 "
+        "1u 1l 1UL 1lu 1LL 1uLL 0b101 09.5 1e3 1.f 0.1f 0x1p-149f 0x.8P+1 '0' '\\n' '\\377' '\\'' "
+        "CHAR_BIT CHAR_MIN CHAR_MAX UCHAR_MAX SCHAR_MIN SHRT_MIN USHRT_MAX INT_MAX UINT_MAX LONG_MIN "
+        "ULONG_MAX LLONG_MAX ULLONG_MAX INT8_MIN UINT8_MAX INT32_MIN UINT32_MAX UINT64_MAX INT_FAST16_MAX "
+        "UINT_LEAST32_MAX INTMAX_MIN SIZE_MAX INT64_C(1) UINT32_C(1) UINT8_C(1) FLT_MIN FLT_MAX FLT_TRUE_MIN "
+        "DBL_EPSILON DBL_MANT_DIG FLT_MIN_EXP INFINITY NAN HUGE_VAL M_PI M_LN2 true sizeof(int_fast32_t) "
+        "sizeof(long) _Alignof(short[3]) (char)200 (1?1:1u) !1.5";
     char *files[96];
     size_t count = 0;
     for (const char *c = constants; *c; c += strspn(c, " ")) {

@@ -1,5 +1,4 @@
 /* Jobs behave as if in order, however they are overlapped, batched, linked and cancelled. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "tests/unit/plan_rig.h"
