@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/log.h"
-#include "daemon/server/call.h"
+#include "daemon/server/replies.h"
 
 /* So that a client that floods its socket leaves the loop to the others in between. One with nothing in
  * flight has seldom sent a second packet, and looking for it would cost a system call. */
@@ -96,30 +96,6 @@ static void read_packets(struct connection *connection, int limit)
 
 /* ---- Writing ---- */
 
-static Wire__Error encode_error(scand_error *err)
-{
-    Wire__Error error = WIRE__ERROR__INIT;
-    error.code = err->code;
-    error.message = err->message;
-    return error;
-}
-
-static void encode_result(struct call *call, Wire__Result *result, Wire__Error *error)
-{
-    struct task *task = &call->task;
-    *result = (Wire__Result)WIRE__RESULT__INIT;
-    result->id = task->id;
-    result->has_engine = result->has_engine_ns = result->has_segments = task->engine != 0;
-    result->engine = task->engine;
-    result->engine_ns = task->progress.outcome.engine_ns;
-    result->segments = task->progress.outcome.segments;
-    result->description = call->description;
-    if (task->error.code) {
-        *error = encode_error(&task->error);
-        result->error = error;
-    }
-}
-
 static void free_answered(struct connection *connection, size_t count)
 {
     for (; count > 0 && !STAILQ_EMPTY(&connection->outbox); count--) {
@@ -138,33 +114,13 @@ static int send_alone(struct connection *connection)
     return status < 0 ? PACKET_DONE : status; /* its error goes next */
 }
 
-/* A description is large, so it ends its packet. */
 static int send_results(struct connection *connection)
 {
-    Wire__Result results[PACKET_MAX_ITEMS], *pointers[PACKET_MAX_ITEMS];
-    Wire__Error errors[PACKET_MAX_ITEMS];
-    size_t count = 0;
-    for (struct call *call = STAILQ_FIRST(&connection->outbox);
-         call && count < PACKET_MAX_ITEMS && !is_sent_alone(call);
-         call = call->description ? NULL : STAILQ_NEXT(call, link), count++) {
-        encode_result(call, &results[count], &errors[count]);
-        pointers[count] = &results[count];
-    }
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.n_results = count;
-    reply.results = pointers;
-    int status = packet_send(connection->socket, &reply.base, -1, NULL);
+    size_t count;
+    int status = reply_with_results(STAILQ_FIRST(&connection->outbox), &count);
     if (status == PACKET_DONE)
         free_answered(connection, count);
     return status;
-}
-
-static int send_farewell(int socket, scand_error *why)
-{
-    Wire__Error farewell = encode_error(why);
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.farewell = &farewell;
-    return packet_send(socket, &reply.base, -1, NULL);
 }
 
 /* Returns whether something is left that the socket has no room for. */
@@ -175,7 +131,7 @@ static bool write_packets(struct connection *connection)
         status = is_sent_alone(STAILQ_FIRST(&connection->outbox)) ? send_alone(connection)
                                                                   : send_results(connection);
     if (connection->state == CONNECTION_DRAINING && connection->call_count == 0 &&
-        (status = send_farewell(connection->socket, &connection->farewell)) == PACKET_DONE)
+        (status = reply_with_farewell(connection->socket, &connection->farewell)) == PACKET_DONE)
         mark_gone(connection);
     if (status < 0)
         mark_gone(connection);
@@ -262,7 +218,7 @@ static void admit(struct connection *connection)
 
 int connection_refuse(int socket, scand_error *why)
 {
-    send_farewell(socket, why);
+    reply_with_farewell(socket, why);
     close(socket);
     return why->code;
 }

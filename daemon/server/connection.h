@@ -1,4 +1,5 @@
-/* One client. connection.c moves its packets and sees it to its end; requests.c does what they ask.
+/* One client. connection.c moves its packets and sees it to its end; requests.c does what they ask, and
+ * replies.c words the answers.
  *
  * Every call that is accepted gets one Result, unless the client has gone. The socket is closed last, so a
  * client that sees it closed knows that the daemon has let go of its memory. Its service's thread only. */

@@ -9,7 +9,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/call.h"
+#include "daemon/server/replies.h"
 
 enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_COST = 512 /* bytes of a socket's buffer */ };
 
@@ -69,15 +69,11 @@ static int export_send(struct call *call)
     export.size = memory->size;
     export.gpu_uuid = (ProtobufCBinaryData){sizeof memory->gpu_uuid, memory->gpu_uuid};
     Wire__Result result = WIRE__RESULT__INIT;
-    result.id = call->task.id;
     result.exported = &export;
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.n_results = 1;
-    reply.results = &(Wire__Result *){&result};
 
     int status = check_unread(connection, &call->task.error);
     if (status == 0)
-        status = packet_send(connection->socket, &reply.base, memory->fd, &call->task.error);
+        status = reply_alone(call, &result, memory->fd);
     connection->unread_exports += status == PACKET_DONE;
     return status;
 }

@@ -9,39 +9,6 @@
 #include "common/error.h"
 #include "common/util.h"
 
-/* ---- Tallies ---- */
-
-/* For a counter's only writer, who needs no locked instruction. */
-static void add(_Atomic uint64_t *counter, uint64_t amount)
-{
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
-                          memory_order_relaxed);
-}
-
-void tally_job(struct tally *tally, const struct task *job, uint64_t latency_ns)
-{
-    unsigned bucket = 0;
-    while (bucket < LATENCY_BUCKETS - 1 && latency_ns > (uint64_t)FIRST_LATENCY_NS << bucket)
-        bucket++;
-    add(&tally->jobs[job->engine], 1);
-    add(&tally->engine_ns[job->engine], job->progress.outcome.engine_ns);
-    add(&tally->failures, job->error.code != 0);
-    add(&tally->latency_ns, latency_ns);
-    add(&tally->latencies[bucket], 1);
-}
-
-void tally_add(struct tally *sum, const struct tally *part)
-{
-    for (size_t i = 0; i < COUNT_OF(sum->jobs); i++) {
-        add(&sum->jobs[i], part->jobs[i]);
-        add(&sum->engine_ns[i], part->engine_ns[i]);
-    }
-    add(&sum->failures, part->failures);
-    add(&sum->latency_ns, part->latency_ns);
-    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
-        add(&sum->latencies[i], part->latencies[i]);
-}
-
 /* ---- Jobs ---- */
 
 /* Users are charged for jobs by the lot, since every service writes to their accounts. A connection's first
@@ -56,14 +23,14 @@ int client_begin_job(struct client *client, scand_error *err)
             return status;
         client->job_credit += JOB_LOT;
     }
-    add(&client->job_count, 1);
+    counter_add(&client->job_count, 1);
     return 0;
 }
 
 /* It keeps a lot in hand, or a count that wavers would be charged and refunded each time. */
 void client_end_job(struct client *client)
 {
-    add(&client->job_count, (uint64_t)-1);
+    counter_add(&client->job_count, (uint64_t)-1);
     if (client->job_count + JOB_LOT <= client->job_credit) {
         account_refund(&client->user->account, QUOTA_JOBS, JOB_LOT);
         client->job_credit -= JOB_LOT;

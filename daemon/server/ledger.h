@@ -8,17 +8,7 @@
 #include <sys/types.h>
 
 #include "daemon/limits.h"
-#include "daemon/sched/scheduler.h"
-
-/* Bucket i has the latencies of up to FIRST_LATENCY_NS << i that no earlier one has; the last, all others. */
-enum { LATENCY_BUCKETS = 23, FIRST_LATENCY_NS = 4000 };
-
-/* Jobs that have ended. One thread at a time writes it. */
-struct tally {
-    _Atomic uint64_t jobs[SCAND_ENGINE_GPU + 1]; /* by the engine that they reached; 0 is none */
-    _Atomic uint64_t engine_ns[SCAND_ENGINE_GPU + 1];
-    _Atomic uint64_t failures, latency_ns, latencies[LATENCY_BUCKETS];
-};
+#include "daemon/server/tally.h"
 
 struct user {
     uid_t uid;
@@ -71,9 +61,5 @@ void ledger_end_visit(struct ledger *ledger);
 
 int client_begin_job(struct client *client, scand_error *err);
 void client_end_job(struct client *client);
-
-/* Records a job's result, whether or not it was let begin. */
-void tally_job(struct tally *tally, const struct task *job, uint64_t latency_ns);
-void tally_add(struct tally *sum, const struct tally *part);
 
 #endif

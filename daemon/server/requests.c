@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/call.h"
+#include "daemon/server/replies.h"
 
 static int greet(struct connection *connection, const Wire__Hello *hello, scand_error *err)
 {
@@ -15,16 +15,8 @@ static int greet(struct connection *connection, const Wire__Hello *hello, scand_
         return fail(err, SCAND_ERR_PROTOCOL, "the client speaks protocol version %" PRIu32 ", and scand %d",
                     hello->version, PROTOCOL_VERSION);
 
-    const struct engine *gpu = connection->service->engines.gpu;
-    Wire__Welcome welcome = WIRE__WELCOME__INIT;
-    welcome.version = PROTOCOL_VERSION;
-    welcome.max_in_flight = connection->max_in_flight;
-    welcome.gpu_name = gpu ? (char *)gpu->description : NULL;
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.welcome = &welcome;
     connection->state = CONNECTION_OPEN;
-    /* As the first packet on this socket, it finds room. */
-    return packet_send(connection->socket, &reply.base, -1, err);
+    return reply_with_welcome(connection, err);
 }
 
 static int check_packet(const struct connection *connection, const Wire__Request *request, int fd,

@@ -5,7 +5,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/call.h"
+#include "daemon/server/replies.h"
 
 /* So that a status fits in a packet. */
 enum { MAX_LISTED_USERS = 128, MAX_LISTED_CLIENTS = 512 };
@@ -170,12 +170,8 @@ static int status_send(struct call *call)
     survey->message.failed_jobs = survey->tally.failures;
 
     Wire__Result result = WIRE__RESULT__INIT;
-    result.id = call->task.id;
     result.status = &survey->message;
-    Wire__Reply reply = WIRE__REPLY__INIT;
-    reply.n_results = 1;
-    reply.results = &(Wire__Result *){&result};
-    int status = packet_send(connection->socket, &reply.base, -1, &call->task.error);
+    int status = reply_alone(call, &result, -1);
     free(survey);
     return status;
 }
