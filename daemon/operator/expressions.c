@@ -338,8 +338,9 @@ struct value parse_assignment(struct parser *p)
     if (!binary && !token_is(p->token, "="))
         return target;
     const struct token *token = parser_take(p);
+    struct value left = binary ? value_number(p, target) : target; /* before the right side can change it */
     struct value value = parse_nested(p, parse_assignment);
-    return variable_assign(p, target, binary ? value_binary(p, token, binary, target, value) : value);
+    return variable_assign(p, target, binary ? value_binary(p, token, binary, left, value) : value);
 }
 
 struct value parse_expression(struct parser *p)

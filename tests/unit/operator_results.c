@@ -79,6 +79,23 @@ TEST(what_c_leaves_undefined_is_defined)
     free_all(references, count);
 }
 
+TEST(operands_are_evaluated_from_left_to_right)
+{
+    static const char *const meanings[][2] = {
+        {"x - (x = z), 0", "x - z, 0"},         {"x - x++, x", "0, x + 1"},
+        {"fmax(x, x = z), x", "fmax(x, z), z"}, {"x -= (x = z), x", "x - z, x - z"},
+        {"x += x++, x", "x + x, x + x"},        {"a.x ^= (a = b).x, a.y", "x ^ z, y"},
+    };
+    char *files[COUNT_OF(meanings)], *references[COUNT_OF(meanings)];
+    for (size_t i = 0; i < COUNT_OF(meanings); i++) {
+        files[i] = file_of("uint32_t", "uint32_t", meanings[i][0]);
+        references[i] = file_of("uint32_t", "uint32_t", meanings[i][1]);
+    }
+    rig_compare(files, references, COUNT_OF(files), "");
+    free_all(files, COUNT_OF(files));
+    free_all(references, COUNT_OF(files));
+}
+
 TEST(math_functions_are_those_of_the_c_library)
 {
 #define ROW(name, operands, ...) {#name, operands},
