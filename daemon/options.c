@@ -234,7 +234,9 @@ static int check_long_flag(const struct option *flags, const char *word, scand_e
     struct suggestion suggestion = {.typed = name};
     for (; flags->name; flags++) {
         if (strcmp(flags->name, name) == 0)
-            return 0;
+            return flags->has_arg == no_argument && strchr(word, '=')
+                       ? fail(err, SCAND_ERR_INVALID, "--%s takes no value", name)
+                       : 0;
         suggestion_consider(&suggestion, flags->name);
     }
     if (suggestion.nearest)
