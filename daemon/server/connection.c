@@ -117,7 +117,7 @@ static int send_alone(struct connection *connection)
 static int send_results(struct connection *connection)
 {
     size_t count;
-    int status = reply_with_results(STAILQ_FIRST(&connection->outbox), &count);
+    int status = reply_with_results(connection, &count);
     if (status == PACKET_DONE)
         free_answered(connection, count);
     return status;

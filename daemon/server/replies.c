@@ -38,12 +38,13 @@ static void encode_result(struct call *call, Wire__Result *result, Wire__Error *
 }
 
 /* A description is large, so it ends its packet. */
-int reply_with_results(struct call *first, size_t *count)
+int reply_with_results(const struct connection *connection, size_t *count)
 {
     Wire__Result results[PACKET_MAX_ITEMS], *pointers[PACKET_MAX_ITEMS];
     Wire__Error errors[PACKET_MAX_ITEMS];
     size_t n = 0;
-    for (struct call *call = first; call && n < PACKET_MAX_ITEMS && !is_sent_alone(call); n++) {
+    struct call *call = STAILQ_FIRST(&connection->outbox);
+    for (; call && n < PACKET_MAX_ITEMS && !is_sent_alone(call); n++) {
         encode_result(call, &results[n], &errors[n]);
         pointers[n] = &results[n];
         call = call->description ? NULL : STAILQ_NEXT(call, link);
@@ -51,7 +52,7 @@ int reply_with_results(struct call *first, size_t *count)
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.n_results = *count = n;
     reply.results = pointers;
-    return packet_send(first->connection->socket, &reply.base, -1, NULL);
+    return packet_send(connection->socket, &reply.base, -1, NULL);
 }
 
 int reply_alone(struct call *call, Wire__Result *result, int fd)

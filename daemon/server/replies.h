@@ -6,8 +6,8 @@
 
 int reply_with_welcome(const struct connection *connection, scand_error *err);
 
-/* Answers `first` and those after it in its outbox, as far as one packet goes, and counts them. */
-int reply_with_results(struct call *first, size_t *count);
+/* Answers the first calls in the outbox, as many as one packet takes, and counts them. */
+int reply_with_results(const struct connection *connection, size_t *count);
 
 /* Answers a call with a packet of its own, and `fd` unless that is -1. A failure becomes the call's error. */
 int reply_alone(struct call *call, Wire__Result *result, int fd);
