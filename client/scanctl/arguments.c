@@ -103,6 +103,12 @@ static int refuse_option(const struct arguments *arguments, const char *word)
                     arguments->command);
 }
 
+/* It is then no value: in -o $name --reverse, the shell has dropped an empty one. */
+static bool is_long_option(const struct option_spec *options, const char *word)
+{
+    return strncmp(word, "--", 2) == 0 && find_by_name(options, word + 2);
+}
+
 static int take_option(struct arguments *arguments, const char *word, const char **value)
 {
     const struct option_spec *option = find_option(arguments->options, word, value);
@@ -115,7 +121,7 @@ static int take_option(struct arguments *arguments, const char *word, const char
         return complain(ARGUMENT_BAD, "%s takes no value", option->name);
     if (!option->value)
         *value = option->name;
-    else if (!*value && *arguments->next)
+    else if (!*value && *arguments->next && !is_long_option(arguments->options, *arguments->next))
         *value = *arguments->next++;
     if (!*value || !**value)
         return complain(ARGUMENT_BAD, "%s needs a value: %s %s", word, option->name, option->value);

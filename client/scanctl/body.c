@@ -14,57 +14,10 @@ struct survey {
     struct row_note model, first, narrowest, widest; /* the model is the header, or else the first row */
     uint64_t first_gap;                              /* the leftmost column in which a value is missing */
     uint64_t hashed_rows, hashed_line;               /* those that start with #, and the first of them */
+    uint64_t totals_rows, totals_line;               /* the same for those that are labelled as totals */
 };
 
 /* ---- Refusals ---- */
-
-static bool is_first_row(const struct table *table, uint64_t line)
-{
-    struct cells first = table->body;
-    return cells_next_row(&first) && first.line == line;
-}
-
-static bool is_near_the_end(struct cells cells)
-{
-    enum { FOOTER_ROWS = 3 };
-    unsigned after = 0;
-    while (after < FOOTER_ROWS && cells_next_row(&cells))
-        after++;
-    return after < FOOTER_ROWS;
-}
-
-static bool is_text_below(struct cells cells)
-{
-    uint64_t column = cells.column;
-    struct cell below = cells_next_row(&cells) ? cells_at(cells, column) : (struct cell){0};
-    return cell_size(&below) && !notation_weigh(&below);
-}
-
-/* For a cell that is no number. */
-static const char *advice_on_cell(struct table *table, const struct cells *cells)
-{
-    const struct cell *cell = &cells->cell;
-    struct cell name = cells_at(table->header, cells->column);
-    bool is_first = is_first_row(table, cells->line);
-    if (cell_equals(cell, &name))
-        return "; remove this second header";
-    if (is_first && table->options->table && !table->told->column_count && table->column_count > 1 &&
-        (table_has_header(table) || is_text_below(*cells))) {
-        columns_list(table, table->postscript, sizeof table->postscript);
-        return table_has_header(table) ? "; choose a column with --column: "
-                                       : "; choose a column with --column";
-    }
-    if (is_first && table->options->table && (!table_has_header(table) || !notation_is_attempt(cell)))
-        return "; correct it, or if this line is the header, give --header with its number";
-    if (is_digit(cell->end[-1]) && strcspn(cell->start, ",;\t\r\n") < cell_size(cell))
-        return table_advice(table, "; correct it, or see --separator and --decimal");
-    if (notation_is_attempt(cell))
-        return "; write the number alone, like -1234.5, or if the line is no data, put # and a space before "
-               "it";
-    return is_near_the_end(*cells)
-               ? table_advice(table, "; correct it, or leave out the last rows with --footer")
-               : "; correct it, or if the line is no data, put # and a space before it";
-}
 
 static int refuse_cell(struct table *table, const struct cells *cells, scand_error *err)
 {
@@ -73,29 +26,43 @@ static int refuse_cell(struct table *table, const struct cells *cells, scand_err
                 CELL_SHOWN(&cells->cell), advice_on_cell(table, cells));
 }
 
-static int refuse_width(const struct table *table, struct row_note row, struct row_note other,
-                        bool may_be_footer, scand_error *err)
+/* `after` is as for advice_on_width. */
+static int refuse_width(struct table *table, struct row_note row, struct row_note other,
+                        const struct cells *after, scand_error *err)
 {
-    const char *advice = "";
-    if (table->body.separator == ',' && min_u64(row.width.all, other.width.all) == 1 && !may_be_footer)
-        advice =
-            ", or if the commas are part of the numbers, give --decimal , or --separator none --decimal .";
-    else if (row.width.all > other.width.all)
-        advice = ", and quote any cell that holds the separator";
-    else if (may_be_footer)
-        advice = ", or leave out the last rows with --footer";
     return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64 " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64
-                "; give every row as many%s",
-                row.line, row.width.all, row.width.all == 1 ? "" : "s", other.line, other.width.all,
-                table_advice(table, advice));
+                "line %" PRIu64 " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64 "%s", row.line,
+                row.width.all, row.width.all == 1 ? "" : "s", other.line, other.width.all,
+                advice_on_width(table, row.line, row.width.all, other.width.all, after));
 }
 
 /* ---- Rows ---- */
 
+/* Rows may differ in the separators at their ends, unless columns were chosen: one cell too many has then
+ * more likely pushed the others out of their places. */
+static int check_width(struct table *table, struct survey *survey, const struct cells *cells,
+                       struct row_note row, bool has_number, scand_error *err)
+{
+    const struct row_note *model = &survey->model, *first = &survey->first;
+    if (!first->line)
+        survey->first = survey->narrowest = row;
+    if (row.width.all < survey->narrowest.width.all)
+        survey->narrowest = row;
+    if (table->told->is_ragged)
+        return 0;
+    if (row.width.filled > survey->widest.width.filled)
+        survey->widest = row;
+    if (row.width.all != model->width.all &&
+        (row.width.all < model->width.filled || row.width.filled > model->width.filled))
+        return refuse_width(table, row, *model, has_number ? NULL : cells, err);
+    if (row.width.all != first->width.all && table->told->column_count)
+        return refuse_width(table, row, *first, NULL, err);
+    return 0;
+}
+
 /* For any but a plain number. */
 static int weigh_unusual(struct table *table, struct survey *survey, const struct cells *cells,
-                         scand_error *err)
+                         const char *row_start, scand_error *err)
 {
     const struct cell *cell = &cells->cell;
     unsigned evidence = cell_size(cell) ? notation_weigh(cell) : 0;
@@ -108,36 +75,24 @@ static int weigh_unusual(struct table *table, struct survey *survey, const struc
     if (evidence)
         return 0;
     survey->first_gap = min_u64(survey->first_gap, cells->column);
-    return notation_is_missing(cell) ? 0 : refuse_cell(table, cells, err);
-}
-
-/* Rows may differ in the separators at their ends, unless columns were chosen: one cell too many has then
- * more likely pushed the others out of their places. */
-static int check_width(const struct table *table, struct survey *survey, const struct cells *cells,
-                       struct row_note row, bool has_number, scand_error *err)
-{
-    const struct row_note *model = &survey->model, *first = &survey->first;
-    if (!first->line)
-        survey->first = survey->narrowest = row;
-    if (row.width.all < survey->narrowest.width.all)
-        survey->narrowest = row;
-    if (row.width.filled > survey->widest.width.filled)
-        survey->widest = row;
-    if (row.width.all != model->width.all &&
-        (row.width.all < model->width.filled || row.width.filled > model->width.filled))
-        return refuse_width(table, row, *model, !has_number && is_near_the_end(*cells), err);
-    if (row.width.all != first->width.all && table->told->column_count)
-        return refuse_width(table, row, *first, false, err);
-    return 0;
+    if (notation_is_missing(cell))
+        return 0;
+    /* In a row of the wrong width, the cell is more likely out of its place than mistyped. */
+    struct row_note row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};
+    return check_width(table, survey, cells, row, false, err) < 0 ? SCAND_ERR_INVALID
+                                                                  : refuse_cell(table, cells, err);
 }
 
 static int survey_row(struct table *table, struct survey *survey, struct cells *cells, scand_error *err)
 {
+    const char *start = cells->at;
     uint64_t filled = 0;
     bool has_number = false;
     if (*cells->at == '#' && !starts_with_sheet_error(cells->at) && !survey->hashed_rows++)
         survey->hashed_line = cells->line;
     while (cells_next(cells)) {
+        if (!filled && !cells->cell.is_plain && footer_is_label(&cells->cell) && !survey->totals_rows++)
+            survey->totals_line = cells->line;
         filled = cell_size(&cells->cell) ? cells->column : filled;
         has_number |= cells->cell.is_plain;
         if (cells->column > table->column_count || table->options->keys.are_text)
@@ -145,7 +100,7 @@ static int survey_row(struct table *table, struct survey *survey, struct cells *
         struct column *column = &table->columns[cells->column - 1];
         if (column->place && cells->cell.is_plain)
             column->evidence |= (uint8_t)notation_weigh(&cells->cell);
-        else if (column->place && weigh_unusual(table, survey, cells, err) < 0)
+        else if (column->place && weigh_unusual(table, survey, cells, start, err) < 0)
             return SCAND_ERR_INVALID;
     }
     if (filled == survey->first.width.filled && cells->column == survey->first.width.all)
@@ -205,7 +160,7 @@ static void settle_notation(struct table *table)
 static int conclude(struct table *table, const struct survey *survey, scand_error *err)
 {
     if (survey->narrowest.width.all < survey->widest.width.filled)
-        return refuse_width(table, survey->narrowest, survey->widest, false, err);
+        return refuse_width(table, survey->narrowest, survey->widest, NULL, err);
     if (survey->hashed_rows && survey->hashed_rows < table->rows)
         return fail(err, SCAND_ERR_INVALID,
                     "line %" PRIu64
@@ -215,23 +170,23 @@ static int conclude(struct table *table, const struct survey *survey, scand_erro
     for (uint64_t i = survey->narrowest.width.all;
          table->rows && table->told->column_count && i < table->column_count; i++)
         if (table->columns[i].place)
-            return refuse_width(table, survey->narrowest, survey->model, false, err);
+            return refuse_width(table, survey->narrowest, survey->model, NULL, err);
     if (table->rows && table->key_column > survey->narrowest.width.all)
-        return refuse_width(table, survey->narrowest, survey->model, false, err);
+        return refuse_width(table, survey->narrowest, survey->model, NULL, err);
     count_values(table, survey);
     if (table->rows && !table->values_per_row)
         return fail(err, SCAND_ERR_INVALID, "it has no column but that of the keys; see --separator");
     settle_notation(table);
+    if (survey->totals_rows < table->rows && footer_is_in_doubt(table))
+        table->totals_line = survey->totals_line;
     return 0;
 }
 
 int body_measure(struct table *table, scand_error *err)
 {
-    struct cells cells = table->body, model = table->header;
+    struct cells cells = table->body, model = table_model_row(table);
     if (!table->column_count)
         return table->is_whole = true, 0;
-    if (!table_has_header(table))
-        model = cells, cells_next_row(&model);
     struct survey survey = {.model = {model.line, cells_width(model)}, .first_gap = UINT64_MAX};
     const char *last = NULL;
     uint64_t last_line = 0;

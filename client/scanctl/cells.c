@@ -1,5 +1,6 @@
 #include "client/scanctl/cells.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -47,12 +48,12 @@ static bool is_comment(const char *at, char separator)
         return false;
     if (!separator || at[1] == '#' || at[1] == ' ')
         return true;
-    if (at[1] == separator)
+    if (at[1] == separator || (separator != ' ' && at[1 + strspn(at + 1, "0123456789")] == separator))
         return false;
     for (bool starts_cell = false; !is_line_end(*at); at++) {
         if (starts_cell && is_digit(*at))
             return false;
-        starts_cell = *at == separator || (starts_cell && strchr(" \"+-.", *at));
+        starts_cell = *at == separator || (starts_cell && !isalpha((unsigned char)*at));
     }
     return true;
 }
@@ -111,11 +112,17 @@ static bool is_no_break_space(const char *at)
     return at[0] == '\xc2' && at[1] == '\xa0';
 }
 
+/* Joining files leaves these. */
+static bool is_byte_order_mark(const char *at)
+{
+    return at[0] == '\xef' && at[1] == '\xbb' && at[2] == '\xbf';
+}
+
 static void trim(struct cell *cell)
 {
     const char *start = cell->start, *end = cell->end;
-    while (start < end && (is_blank(*start) || is_no_break_space(start)))
-        start += is_blank(*start) ? 1 : 2;
+    while (start < end && (is_blank(*start) || is_no_break_space(start) || is_byte_order_mark(start)))
+        start += is_blank(*start) ? 1 : is_no_break_space(start) ? 2 : 3;
     while (start < end && (is_blank(end[-1]) || (end - start > 1 && is_no_break_space(end - 2))))
         end -= is_blank(end[-1]) ? 1 : 2;
     cell->start = start, cell->end = end;
@@ -135,7 +142,7 @@ static const char *cut_quoted(struct cells *cells, const char *open)
     const char *next = cells->separator == ' ' ? close + 1 : skip_padding(close + 1, cells->separator);
     if (!is_line_end(*next) && !separates(*next, cells->separator))
         return NULL;
-    cells->cell = (struct cell){.start = open + 1, .end = close, .is_quoted = true};
+    cells->cell.start = open + 1, cells->cell.end = close, cells->cell.is_quoted = true;
     cells->line_at += lines;
     return next;
 }
@@ -194,6 +201,14 @@ char *cell_copy(const struct cell *cell, char *text, size_t room)
     }
     *text = 0;
     return text;
+}
+
+int cell_size_shown(const struct cell *cell)
+{
+    size_t size = min_u64(cell_size(cell), 40);
+    for (int i = 0; i < 3 && size < cell_size(cell) && (cell->start[size] & 0xc0) == 0x80; i++)
+        size--; /* not within a character */
+    return (int)size;
 }
 
 bool cell_is_one_of(const struct cell *cell, const char *const words[])

@@ -13,6 +13,10 @@ struct cell {
     bool is_quoted;
     bool is_plain; /* whether `plain` is all of it; that is found on the way, to spare a second look */
     struct plain_number plain;
+
+    /* What else may stand for a number. Cutting keeps these from one cell to the next. */
+    const char *unit;  /* beside it; or NULL */
+    bool takes_truths; /* TRUE and FALSE */
 };
 
 struct cells {
@@ -115,8 +119,11 @@ static inline bool cell_equals(const struct cell *a, const struct cell *b)
  * What does not fit in `room` bytes is left out. */
 char *cell_copy(const struct cell *cell, char *text, size_t room);
 
-/* For printf's %.*s: no more of a cell than a message has room for. */
-#define CELL_SHOWN(cell) (int)(cell_size(cell) < 40 ? cell_size(cell) : 40), (cell)->start
+/* How much of it a message has room for. */
+int cell_size_shown(const struct cell *cell);
+
+/* For printf's %.*s. */
+#define CELL_SHOWN(cell) cell_size_shown(cell), (cell)->start
 
 /* Whether it is one of these words, which end with NULL, letter case aside. */
 bool cell_is_one_of(const struct cell *cell, const char *const words[]);

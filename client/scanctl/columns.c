@@ -1,11 +1,9 @@
 /* From --column and --key-column to places in a row. */
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <wchar.h>
-#include <wctype.h>
 
 #include "client/scanctl/table.h"
+#include "client/scanctl/utf8.h"
 #include "common/error.h"
 #include "common/suggest.h"
 #include "common/util.h"
@@ -13,36 +11,6 @@
 enum { NAME_MAX_SIZE = 1024 };
 
 /* ---- Names ---- */
-
-/* Takes one character of UTF-8, in lower case; a run of white space is one space. */
-static wint_t next_folded(const char **text)
-{
-    static const char spaces[] = " \t\n";
-    wchar_t character;
-    if (**text && strchr(spaces, **text)) {
-        *text += strspn(*text, spaces);
-        return **text ? L' ' : 0;
-    }
-    size_t size = mbrtowc(&character, *text, 4, &(mbstate_t){0});
-    if (size > 4)
-        return (unsigned char)*(*text)++;
-    *text += size;
-    return character == L'\u00a0' ? L' ' : towlower(towupper((wint_t)character));
-}
-
-static bool is_same_name(const char *a, const char *b)
-{
-    static locale_t utf8; /* without it, only the case of ASCII is set aside */
-    if (!utf8)
-        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    locale_t before = uselocale(utf8);
-    wint_t from_a, from_b;
-    do
-        from_a = next_folded(&a), from_b = next_folded(&b);
-    while (from_a == from_b && from_a);
-    uselocale(before);
-    return from_a == from_b;
-}
 
 uint64_t column_named(struct cells row, const char *typed, uint64_t after)
 {
@@ -52,7 +20,7 @@ uint64_t column_named(struct cells row, const char *typed, uint64_t after)
         if (row.column <= after || (row.cell.is_plain && *row.cell.start != *typed))
             continue;
         cell_copy(&row.cell, name, sizeof name);
-        if (is_same_name(name, typed))
+        if (utf8_is_same_name(name, typed))
             return row.column;
     }
     return 0;
@@ -78,7 +46,7 @@ const char *columns_list(const struct table *table, char *text, size_t room)
     uint64_t count = cells_width(header).filled;
     char *end = stpcpy(text, "");
     while (header.column < count && cells_next(&header)) {
-        end = stpcpy(end, header.column > 1 ? ", " : "");
+        end = stpcpy(end, end > text ? ", " : "");
         if ((size_t)(end - text) + cell_size(&header.cell) + 48 > room) {
             sprintf(end, "and %" PRIu64 " more", count - header.column + 1);
             break;
@@ -119,8 +87,10 @@ static int refuse_missing(struct table *table, const char *typed, scand_error *e
     char nearest[NAME_MAX_SIZE];
     uint64_t count = table->column_count;
     if (!table_has_header(table) && number_in(typed))
-        return fail(err, SCAND_ERR_INVALID, "there is no column %.40s: it has %" PRIu64 " column%s%s", typed,
-                    count, count == 1 ? "" : "s", count == 1 ? "; see --separator" : "");
+        return fail(err, SCAND_ERR_INVALID,
+                    "there is no column %.40s: line %" PRIu64 " has %" PRIu64 " cell%s%s", typed,
+                    table_first_row(table).line, count, count == 1 ? "" : "s",
+                    count == 1 ? "; see --separator" : "");
     if (!table_has_header(table))
         return fail(err, SCAND_ERR_INVALID,
                     "there is no column '%.60s', and no header was found; give a number from 1 to %" PRIu64
@@ -180,13 +150,13 @@ static int place_all(struct table *table, scand_error *err)
 int columns_choose(struct table *table, scand_error *err)
 {
     const struct table_options *told = table->told;
-    struct cells first = table->body;
-    if (!table_has_header(table) && !cells_next_row(&first))
+    struct cells model = table_model_row(table);
+    if (!model.line)
         return told->column_count && !number_in(told->columns[0])
                    ? fail(err, SCAND_ERR_INVALID, "it is empty, so it has no column '%.80s'",
                           told->columns[0])
                    : 0;
-    table->column_count = cells_width(table_has_header(table) ? table->header : first).all;
+    table->column_count = cells_width(model).all;
     if (table->column_count > UINT32_MAX ||
         !(table->columns = calloc(table->column_count, sizeof *table->columns)))
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its %" PRIu64 " columns",

@@ -203,9 +203,9 @@ static int compute(uint32_t kind, char **arguments)
     static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
                                       register_operator, stream_run,   commit_outputs, NULL};
     static step *const at_once[] = {
-        sources_measure_input, sources_open_marks, describe_job,      open_outputs, operands_plan,
-        find_daemon,           register_operator,  operands_allocate, sources_read, run_job,
-        write_outputs,         commit_outputs,     sources_note_runs, NULL};
+        sources_measure_input, sources_open_marks, describe_job,        open_outputs, operands_plan,
+        find_daemon,           register_operator,  operands_allocate,   sources_read, run_job,
+        write_outputs,         commit_outputs,     sources_note_doubts, NULL};
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
     signal(SIGPIPE, SIG_DFL); /* a reader that has had enough is no error to report */

@@ -26,10 +26,27 @@ const char *dialect_separator_name(char separator)
     return names[separator & 127];
 }
 
+static bool has_comma_or_space(const struct cell *cell)
+{
+    return memchr(cell->start, ',', cell_size(cell)) || memchr(cell->start, ' ', cell_size(cell));
+}
+
 bool dialect_may_cut(const struct cells *cells)
 {
+    if (cells->separator || cells->cell.is_quoted)
+        return false;
+    struct cell number = notation_without_unit(&cells->cell, &(bool){0});
+    return has_comma_or_space(&number);
+}
+
+/* An amount such as EUR 1,50 is no number, but cut at its comma or space it would seem to end in one. */
+static bool is_value(const struct cells *cells)
+{
     const struct cell *cell = &cells->cell;
-    return !cells->separator && !cell->is_quoted && strcspn(cell->start, ", \r\n") < cell_size(cell);
+    char unit[UNIT_MAX];
+    return notation_weigh(cell) || notation_is_missing(cell) ||
+           (cells->separator && cells->separator != ' ' && has_comma_or_space(cell) &&
+            notation_is_attempt(cell) && notation_find_unit(cell, unit) && !strpbrk(unit, candidates));
 }
 
 /* Whether the cell shows that its row was cut within quotes, or not cut between them. An inch mark, or a
@@ -59,11 +76,13 @@ static struct row_shape shape_of_row(struct cells *cells, char decimal)
         const struct cell *cell = &cells->cell;
         bool is_bare = !cell->is_quoted && cell_size(cell);
         if (!shape.has_value && cell_size(cell)) {
-            shape.has_value = notation_weigh(cell) || notation_is_missing(cell);
+            shape.has_value = is_value(cells);
             is_miscut |= shape.has_value && !decimal && dialect_may_cut(cells);
         }
         if (!cell->is_plain && !shape.has_decimal_comma && memchr(cell->start, ',', cell_size(cell)))
             shape.has_decimal_comma = notation_weigh(cell) & PROVES_COMMA;
+        is_miscut |=
+            cells->separator == ' ' && cell->unit && cell_is_one_of(cell, (const char *[]){cell->unit, NULL});
         shape.breaks_quotes |= !cell->is_plain && breaks_quotes(cell);
         if (!cells->in_row)
             break;
@@ -81,17 +100,18 @@ struct fit {
     bool splits_only_numbers, has_decimal_comma; /* these two are of all the rows */
 };
 
-static struct fit try_separator(struct cells cells, char decimal)
+static struct fit try_separator(struct cells cells, const struct table_options *options)
 {
     struct fit best = {.splits_only_numbers = true};
     struct row_shape above = {0};
     const char *start = cells.at;
     uint64_t score = 0;
     for (unsigned row = 0; row < SAMPLE_ROWS && cells_next_row(&cells); row++) {
-        struct row_shape shape = shape_of_row(&cells, decimal);
+        struct row_shape shape = shape_of_row(&cells, options->decimal);
         best.splits_only_numbers &= shape.splits_only_numbers;
         best.has_decimal_comma |= shape.has_decimal_comma;
-        if (shape.width != above.width || !shape.has_value)
+        bool is_alike = options->is_ragged ? shape.width && above.width : shape.width == above.width;
+        if (!is_alike || !shape.has_value)
             score = 0;
         else if (!above.has_value && cells.blank_lines)
             score--;
@@ -131,23 +151,42 @@ static char first_that_cuts(struct cells start, char decimal)
     return 0;
 }
 
-static struct dialect choose(struct cells start, char decimal, bool prefers_lines)
+/* For lines that are not to be cut: one that only ends them, as a spreadsheet's empty column does. */
+static char trailing_separator(struct cells start)
 {
+    for (const char *candidate = candidates; *candidate != ' '; candidate++) {
+        struct cells cells = start;
+        cells.separator = *candidate;
+        bool ends_all = true;
+        for (unsigned row = 0; row < SAMPLE_ROWS && ends_all && cells_next_row(&cells); row++) {
+            struct row_width width = cells_width(cells);
+            ends_all = width.filled == 1 && width.all > 1;
+        }
+        if (ends_all)
+            return *candidate;
+    }
+    return 0;
+}
+
+static struct dialect choose(struct cells start, const struct table_options *options, bool prefers_lines)
+{
+    const char decimal = options->decimal;
     struct dialect dialect = {.start = start};
     uint64_t best_score = 0;
     prefers_lines = prefers_lines && has_second_row(start);
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         start.separator = candidates[i];
-        struct fit fit = try_separator(start, decimal);
+        struct fit fit = try_separator(start, options);
         if (fit.score <= best_score || (start.separator == ' ' && prefers_lines) ||
             (start.separator == decimal && decimal == ',' && fit.splits_only_numbers))
             continue;
         best_score = fit.score;
         dialect = dialect_of(start, fit);
     }
-    if (!best_score && !prefers_lines)
-        start.separator = first_that_cuts(start, decimal), dialect = dialect_of(start, (struct fit){0});
-    return dialect;
+    if (best_score)
+        return dialect;
+    start.separator = (char)(prefers_lines ? trailing_separator(start) : first_that_cuts(start, decimal));
+    return dialect_of(start, (struct fit){0});
 }
 
 /* Passes over Excel's first line "sep=;", and returns its separator, or 0. */
@@ -161,12 +200,14 @@ static char take_sep_line(struct cells *start)
     return at[4];
 }
 
-struct dialect dialect_find(const char *text, const struct table_options *options, bool prefers_lines)
+struct dialect dialect_find(const char *text, const struct table_options *options, bool prefers_lines,
+                            bool takes_truths)
 {
     struct cells start = cells_of(strncmp(text, "\ufeff", 3) == 0 ? text + 3 : text, 0);
+    start.cell.unit = options->unit, start.cell.takes_truths = takes_truths;
     char declared = take_sep_line(&start);
     if (!options->has_separator && !declared)
-        return choose(start, options->decimal, prefers_lines);
+        return choose(start, options, prefers_lines);
     start.separator = (char)(options->has_separator ? options->separator : declared);
-    return dialect_of(start, try_separator(start, options->decimal));
+    return dialect_of(start, try_separator(start, options));
 }

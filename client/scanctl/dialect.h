@@ -14,7 +14,8 @@ struct dialect {
 };
 
 /* With `prefers_lines`, spaces and text without numbers are cut only if there is just one line. */
-struct dialect dialect_find(const char *text, const struct table_options *options, bool prefers_lines);
+struct dialect dialect_find(const char *text, const struct table_options *options, bool prefers_lines,
+                            bool takes_truths);
 
 /* Whether a table may have it as its separator: it is no part of a number, a word, a quote or a comment. */
 bool dialect_allows(char separator);

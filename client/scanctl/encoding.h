@@ -1,5 +1,4 @@
-/* Text is UTF-8 within scanctl. A file is UTF-16 if it starts with that byte-order mark, and otherwise
- * Windows-1252 if it is not UTF-8. */
+/* Text is taken byte for byte, as awk takes it, unless it says or the user says that it needs converting. */
 #ifndef SCANCTL_ENCODING_H
 #define SCANCTL_ENCODING_H
 
@@ -7,10 +6,13 @@
 
 #include "client/scand.h"
 
-/* `text` ends with a NUL. */
-bool encoding_is_utf16(const char *text);
+/* "UTF-16" if the text, which ends with a NUL, starts with that byte-order mark. Otherwise NULL. */
+const char *encoding_declared(const char *text);
 
-/* May replace *text, which is from malloc, and its size. A NUL follows both the old one and the new. */
-int encoding_to_utf8(char **text, size_t *size, scand_error *err);
+/* Whether this system can convert it. */
+bool encoding_is_known(const char *encoding);
+
+/* Replaces *text, which is from malloc, and its size, unless it fails. A NUL follows the new one. */
+int encoding_to_utf8(const char *encoding, char **text, size_t *size, scand_error *err);
 
 #endif

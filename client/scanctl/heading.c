@@ -87,10 +87,19 @@ static void start_body_at(struct table *table, uint64_t line)
         table->titles += row.line != table->header.line;
 }
 
+/* R's write.table quotes its names, and has none for the first column, which names the rows. */
+static bool lacks_first_name(struct cells header, struct cells row)
+{
+    return (header.separator == ' ' || header.separator == '\t') && cells_at(header, 1).is_quoted &&
+           cells_at(row, 1).is_quoted && cells_width(header).all + 1 == cells_width(row).all &&
+           cells_width(row).all == cells_width(row).filled;
+}
+
 static void take_header(struct table *table, const struct cells *row)
 {
     table->header = *row;
-    start_body_at(table, row->line + 1);
+    start_body_at(table, max_u64(row->line, table->told->header_end) + 1);
+    table->header.column = lacks_first_name(*row, table_first_row(table));
 }
 
 /* Sorting a file moves its header down among the data, and what is above must not then be lost. */
@@ -200,6 +209,9 @@ static bool is_title(struct cells row, struct row_width width, const struct want
 {
     struct look look = look_at(row, wanted);
     bool is_misfit = look.width.all < width.filled || look.width.filled > width.all;
+    struct cell first = cells_at(row, 1);
+    if (!look.has_value && 2 * look.width.all < width.filled && !notation_is_attempt(&first))
+        return true; /* "total 12", above the table of ls -l */
     bool stands_apart = cells_next_row(&row) && row.blank_lines;
     if (!look.has_attempt)
         return is_misfit || stands_apart;
@@ -218,8 +230,8 @@ static void pass_titles(struct table *table, const struct cells *data, const str
 /* NumPy and others write the names as a comment above the data. */
 static void take_comment_as_header(struct table *table)
 {
-    struct cells row = table->body;
-    if (!cells_next_row(&row) || !row.comment)
+    struct cells row = table_first_row(table);
+    if (!row.line || !row.comment)
         return;
     struct cells header = cells_row_at(row.comment, row.comment_line, row.separator);
     if (count_names(table, &header) && cells_width(header).filled == cells_width(row).filled)
@@ -248,11 +260,9 @@ static bool may_be_names(struct cells first, struct cells second)
 
 static int check_first_row(const struct table *table, const struct wanted *wanted, scand_error *err)
 {
-    struct cells first = table->body;
-    if (!cells_next_row(&first))
-        return 0;
-    struct cells second = first;
-    if (look_at(first, wanted).has_word || !cells_next_row(&second) || !may_be_names(first, second))
+    struct cells first = table_first_row(table), second = first;
+    if (!first.line || look_at(first, wanted).has_word || !cells_next_row(&second) ||
+        !may_be_names(first, second))
         return 0;
     return fail(err, SCAND_ERR_INVALID,
                 "line %" PRIu64 " may be a header, though it has numbers; if it is, give --header %" PRIu64
@@ -260,20 +270,41 @@ static int check_first_row(const struct table *table, const struct wanted *wante
                 first.line, first.line);
 }
 
-/* The first column of "Menge" over "1,5" is hardly what anyone wants. */
-static int check_lone_name(const struct table *table, const struct cells *data, const struct wanted *wanted,
-                           scand_error *err)
+/* How many of the row's separators may be marks within numbers. Sets *first to the first such number. */
+static uint64_t count_inner_marks(struct cells row, struct cell *first)
 {
-    struct cells whole = *data;
-    whole.separator = 0;
-    struct cell line = cells_at(whole, 1);
-    if (!table->titles || data->blank_lines || data->separator != ',' || table->told->has_separator ||
-        wanted->count != 1 || wanted->columns[0] != 1 || !notation_weigh(&line))
+    uint64_t count = 0;
+    for (const char *start = NULL; cells_next(&row);) {
+        struct cell joined = {.start = start, .end = row.cell.end, .unit = row.cell.unit};
+        if (!start || !notation_weigh(&joined))
+            start = row.cell.start;
+        else if (!count++ || start == first->start)
+            *first = joined;
+    }
+    return count;
+}
+
+/* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But if they have the
+ * chosen columns, they are more likely that than titles, and the numbers have been cut up. */
+static int check_narrow_header(const struct table *table, const struct wanted *wanted, scand_error *err)
+{
+    struct cells row = table_first_row(table), title = {0};
+    for (struct cells above = table->dialect.start; cells_next_row(&above) && above.line < row.line;)
+        title = above;
+    uint64_t names = cells_width(title).filled;
+    bool has_chosen = wanted->count;
+    for (uint32_t i = 0; i < wanted->count; i++)
+        has_chosen &= wanted->columns[i] <= names;
+    if (!has_chosen || row.blank_lines || table->told->has_separator)
+        return 0;
+    struct cell number = {0};
+    uint64_t marks = count_inner_marks(row, &number);
+    if (!marks || names + marks < cells_width(row).filled)
         return 0;
     return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64
-                ": '%.*s' may be one number; if so give --decimal , and if not, --separator ,",
-                data->line, CELL_SHOWN(&line));
+                "line %" PRIu64 ": '%.*s' may be one number; if so %s, and if not, give --separator %s",
+                row.line, CELL_SHOWN(&number), names > 1 ? "quote it" : "give --separator none",
+                row.separator == ',' ? "," : "space");
 }
 
 static int guess(struct table *table, scand_error *err)
@@ -293,7 +324,7 @@ static int guess(struct table *table, scand_error *err)
         return 0;
     }
     return check_first_row(table, &wanted, err) < 0 ? SCAND_ERR_INVALID
-                                                    : check_lone_name(table, &data, &wanted, err);
+                                                    : check_narrow_header(table, &wanted, err);
 }
 
 /* Any word may be a key, so only their count can show a header, and only if there is reason to expect one. */

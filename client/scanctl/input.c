@@ -7,14 +7,8 @@
 #include "client/scanctl/encoding.h"
 #include "client/scanctl/huge_pages.h"
 #include "client/scanctl/memory.h"
-#include "common/error.h"
 #include "common/types.h"
 #include "common/util.h"
-
-static int cannot_read(scand_error *err)
-{
-    return fail(err, SCAND_ERR_SYSTEM, "cannot read: %m");
-}
 
 /* Appends up to `size` bytes of the file to those held. */
 static int hold(struct input *input, size_t size, scand_error *err)
@@ -30,7 +24,7 @@ static int hold(struct input *input, size_t size, scand_error *err)
     prefer_huge_pages(held, input->held_size + size);
     input->held_size += fread(held + input->held_size, 1, size, input->file);
     held[input->held_size] = 0;
-    return ferror(input->file) ? cannot_read(err) : 0;
+    return ferror(input->file) ? input_cannot_read(err) : 0;
 }
 
 /* A little at first, since it may be no text; then the rest of a regular file at once. */
@@ -66,37 +60,34 @@ static int measure_text(struct input *input, scand_error *err)
     return status;
 }
 
-/* Holds the file up to its end, or up to a NUL that shows it to be no text. Says which. */
-static int hold_text(struct input *input, bool *is_text, scand_error *err)
+/* Holds the file up to its end, or, unless text may have one, up to a NUL. */
+static int hold_text(struct input *input, bool may_have_nul, scand_error *err)
 {
-    bool is_utf16 = encoding_is_utf16(input->held);
-    for (size_t checked = 0; is_utf16 || !memchr(input->held + checked, 0, input->held_size - checked);) {
-        if (feof(input->file)) {
-            int status = encoding_to_utf8(&input->held, &input->held_size, err);
-            *is_text = !is_utf16 || strlen(input->held) == input->held_size;
-            return status;
-        }
+    for (size_t checked = 0; !feof(input->file);) {
+        if (!may_have_nul && memchr(input->held + checked, 0, input->held_size - checked))
+            break;
         checked = input->held_size;
         if (hold_more(input, err) < 0)
             return SCAND_ERR_SYSTEM;
     }
-    *is_text = false;
     return 0;
 }
 
 static int open_text(struct input *input, scand_error *err)
 {
-    bool is_text;
-    if (hold_text(input, &is_text, err) < 0)
+    const struct table_options *told = input->options.table;
+    const char *encoding = told && told->encoding ? told->encoding : encoding_declared(input->held);
+    if (hold_text(input, encoding, err) < 0 ||
+        (encoding && encoding_to_utf8(encoding, &input->held, &input->held_size, err) < 0))
         return SCAND_ERR_INVALID;
-    if (is_text)
+    if (strlen(input->held) == input->held_size)
         return measure_text(input, err);
     const char *option = input->options.type_option;
     return fail(err, SCAND_ERR_INVALID,
                 "it has a NUL byte, so it is neither .npy nor UTF-8 text; raw data needs a name that ends in "
-                ".bin or .raw, or "
-                "--format raw%s%s",
-                option ? ", and " : "", option ? option : "");
+                ".bin or .raw%s%s%s%s",
+                told ? ", or --format raw" : "", option ? ", and " : "", option ? option : "",
+                told ? "; text such as UTF-16LE needs --encoding" : "");
 }
 
 static int open_any(struct input *input, scand_error *err)

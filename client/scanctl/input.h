@@ -6,6 +6,7 @@
 #include "client/scanctl/conversion.h"
 #include "client/scanctl/keys.h"
 #include "client/scanctl/text.h"
+#include "common/error.h"
 
 struct input {
     const char *name; /* for messages */
@@ -48,5 +49,10 @@ unsigned input_copies(const struct input *input);
 int input_read(struct input *input, void *data, scand_error *err);
 
 void input_close(struct input *input);
+
+static inline int input_cannot_read(scand_error *err)
+{
+    return fail(err, SCAND_ERR_SYSTEM, "cannot read: %m");
+}
 
 #endif

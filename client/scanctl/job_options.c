@@ -1,6 +1,7 @@
 #include "client/scanctl/job_options.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "client/scanctl/commands.h"
 #include "client/scanctl/number.h"
@@ -22,8 +23,11 @@ enum option {
     COLUMN,
     SEPARATOR,
     DECIMAL,
+    UNIT,
     HEADER,
     FOOTER,
+    RAGGED,
+    ENCODING,
     OUTPUT,
     OUT_FORMAT,
     OUT_TYPE,
@@ -74,9 +78,13 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [SEPARATOR] = {"--separator", "C",
                    "what is between cells: a character, tab, space or none (default: as the text shows)"},
     [DECIMAL] = {"--decimal", "C", "the decimal mark, . or , (default: as each column shows)"},
+    [UNIT] = {"--unit", "TEXT", "what may stand beside the numbers, such as '$', % or kg; 5% is then 5"},
     [HEADER] = {"--header", "LINE",
-                "the header is on this line, and the data below it; none if there is no header"},
+                "the header is on this line, or on lines such as 1-2, and the data below it; none if there "
+                "is no header"},
     [FOOTER] = {"--footer", "N", "leave out the last N rows, such as totals; with 0 all are data"},
+    [RAGGED] = {"--ragged", .help = "rows may have more or fewer cells after the chosen columns"},
+    [ENCODING] = {"--encoding", "NAME", "convert the text to UTF-8 from this, such as windows-1252"},
 
     [OUTPUT] = {"--output", "FILE",
                 "write .npy, raw or text, by the extension (default: text on standard output)",
@@ -114,7 +122,9 @@ static const enum cut_by cuts[OPTION_LIMIT] = {[SEGMENT_LENGTH] = BY_LENGTH,
 static int (*const table_setters[OPTION_LIMIT])(struct table_options *, const char *) = {
     [COLUMN] = table_options_add_column,       [KEY_COLUMN] = table_options_set_key_column,
     [SEPARATOR] = table_options_set_separator, [DECIMAL] = table_options_set_decimal,
-    [HEADER] = table_options_set_header,       [FOOTER] = table_options_set_footer};
+    [HEADER] = table_options_set_header,       [FOOTER] = table_options_set_footer,
+    [UNIT] = table_options_set_unit,           [RAGGED] = table_options_set_ragged,
+    [ENCODING] = table_options_set_encoding};
 
 static int take_option(enum option option, const char *value, const char *given[],
                        struct job_options *options)
@@ -159,6 +169,8 @@ static int interpret_shape(const char *given[], struct job_options *options)
     if (length && (!is_a(SCAND_U64, length, &options->segment_length) || options->segment_length == 0))
         return complain(EXIT_USAGE, "--segment-length cannot be '%s'; give a whole number from 1 to 2^64 - 1",
                         length);
+    if (given[RAGGED] && !given[COLUMN])
+        return complain(EXIT_USAGE, "--ragged is for the cells after a --column; choose one");
     if (given[SEGMENTS_TYPE] && !options->marks)
         return complain(EXIT_USAGE, "--segments-type is for the file of --offsets, --heads or --keys");
     return 0;
@@ -197,6 +209,21 @@ static int check_standard_input(const struct job_options *options)
     return 0;
 }
 
+/* Text under such a name would open in no program, and might replace the workbook that it came from. */
+static int check_output_name(const char *option, const char *path)
+{
+    static const char *const others[] = {".xlsx", ".xls", ".ods",  ".npz", ".zip", ".gz",      ".bz2", ".xz",
+                                         ".zst",  ".h5",  ".hdf5", ".nc",  ".mat", ".parquet", ".pkl"};
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    for (size_t i = 0; extension && i < COUNT_OF(others); i++)
+        if (strcasecmp(extension, others[i]) == 0)
+            return complain(
+                EXIT_USAGE,
+                "%s cannot write a %s file; name a .csv, .npy or .bin file, or pipe the result on", option,
+                extension);
+    return 0;
+}
+
 static int interpret(const char *given[], struct job_options *options)
 {
     uint32_t op = SCAND_SUM->number;
@@ -204,6 +231,9 @@ static int interpret(const char *given[], struct job_options *options)
         !choose(given, FORMAT, &options->format) || !choose(given, OUT_FORMAT, &options->out_format) ||
         !choose(given, TYPE, &options->types.in) || !choose(given, SEGMENTS_TYPE, &options->marks_type) ||
         !choose(given, ACC_TYPE, &options->types.acc) || !choose(given, OUT_TYPE, &options->types.out))
+        return EXIT_USAGE;
+    if ((!given[OUT_FORMAT] && check_output_name("-o", given[OUTPUT]) != 0) ||
+        check_output_name("--totals", given[TOTALS]) != 0)
         return EXIT_USAGE;
     options->op = op_numbered(op);
     if (given[INIT] && options->op->rules & OP_POSITIONS)

@@ -5,6 +5,9 @@
 
 #include "common/util.h"
 
+/* The single bytes here and among the marks are Windows' forms, which start no character of UTF-8. */
+static const char *const minuses[] = {"-", "\u2212", "\u2013", "\x96", NULL};
+
 /* The size of whichever of the words [at, end) starts with, or 0. */
 static size_t starts_with(const char *at, const char *end, const char *const words[])
 {
@@ -18,7 +21,8 @@ static size_t starts_with(const char *at, const char *end, const char *const wor
  * alike and in their places: 1,234,567, or India's 12,34,567. NULL if they are not. */
 static char *copy_whole_part(const char **from, const char *end, char decimal, char *to)
 {
-    static const char *const marks[] = {",", ".", " ", "'", "\u00a0", "\u202f", "\u2009", "\u2019", NULL};
+    static const char *const marks[] = {",",      ".",      " ",    "'",    "\u00a0", "\u202f",
+                                        "\u2009", "\u2019", "\xa0", "\x92", NULL};
     const char *at = *from, *mark = NULL;
     for (size_t size;; mark = at, at += size) {
         const char *group = at;
@@ -36,17 +40,111 @@ static char *copy_whole_part(const char **from, const char *end, char decimal, c
     }
 }
 
+/* ---- Units ---- */
+
+/* Takes one of the words off the cell's start or end, if it is there. */
+static bool peel_word(struct cell *cell, const char *const words[], bool at_end)
+{
+    for (; *words; words++) {
+        size_t size = strlen(*words);
+        if (size <= cell_size(cell) && memcmp(at_end ? cell->end - size : cell->start, *words, size) == 0) {
+            cell->start += at_end ? 0 : size, cell->end -= at_end ? size : 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void peel_all(struct cell *cell, const char *const words[])
+{
+    while (peel_word(cell, words, false) || peel_word(cell, words, true))
+        continue;
+}
+
+static bool peel_brackets(struct cell *cell)
+{
+    if (cell_size(cell) < 3 || *cell->start != '(' || cell->end[-1] != ')')
+        return false;
+    cell->start++, cell->end--;
+    return true;
+}
+
+/* Beside a unit, accountants' forms leave no doubt: ($5) and $(5) are negative, and $ - is zero. */
+struct cell notation_without_unit(const struct cell *cell, bool *is_negated)
+{
+    static const char *const spaces[] = {" ", "\u00a0", "\u202f", NULL};
+    static const char zero[] = "0";
+    const char *const unit[] = {cell->unit, NULL};
+    struct cell rest = *cell;
+    *is_negated = false;
+    if (!cell->unit)
+        return rest;
+    bool has_minus = peel_word(&rest, minuses, false), has_brackets = !has_minus && peel_brackets(&rest);
+    if (!peel_word(&rest, unit, false) && !peel_word(&rest, unit, true))
+        return *cell;
+    peel_all(&rest, spaces);
+    if (has_minus ? !cell_size(&rest) : cell_size(&rest) == 1 && *rest.start == '-')
+        rest.start = zero, rest.end = zero + 1;
+    else
+        *is_negated = has_minus || has_brackets || peel_brackets(&rest);
+    return rest;
+}
+
+bool notation_allows_unit(const char *unit)
+{
+    return !strchr("0123456789.,+-() ", *unit);
+}
+
+bool notation_find_unit(const struct cell *cell, char unit[UNIT_MAX])
+{
+    static const char *const others[] = {" ", "\u00a0", "\u202f", "(", ")", "-", "\u2212", "\u2013", NULL};
+    struct cell before = {.start = cell->start, .end = cell->start},
+                after = {.start = cell->end, .end = cell->end};
+    while (before.end < cell->end && !is_digit(*before.end))
+        before.end++;
+    while (after.start > before.end && !is_digit(after.start[-1]))
+        after.start--;
+    peel_all(&before, others);
+    peel_all(&after, others);
+    cell_copy(cell_size(&before) ? &before : &after, unit, UNIT_MAX);
+    struct cell trial = *cell;
+    trial.unit = unit;
+    return notation_allows_unit(unit) && notation_weigh(&trial);
+}
+
+/* ---- Numbers ---- */
+
+int notation_truth(const struct cell *cell)
+{
+    static const char *const falses[] = {"false", "falsch", "faux", NULL}, *const trues[] = {"true", "wahr",
+                                                                                             "vrai", NULL};
+    return cell_is_one_of(cell, trues) ? 1 : cell_is_one_of(cell, falses) ? 0 : -1;
+}
+
+/* The cell that `room` holds up to `end`. */
+static struct cell rewritten(const char *room, char *end)
+{
+    *end = 0;
+    struct cell number = {.start = room, .end = end};
+    number.is_plain = plain_number_lex(room, &number.plain) == end;
+    return number;
+}
+
 struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NOTATION_MAX])
 {
-    static const char *const minuses[] = {"-", "\u2212", "\u2013", NULL};
     const struct cell no_number = {.start = cell->start, .end = cell->start};
-    const char *at = cell->start, *end = cell->end;
     if (cell_size(cell) >= NOTATION_MAX)
-        return decimal == '.' || !memchr(at, '.', cell_size(cell)) ? *cell : no_number;
+        return decimal == '.' || !memchr(cell->start, '.', cell_size(cell)) ? *cell : no_number;
+    if (cell->takes_truths && notation_truth(cell) >= 0)
+        return rewritten(room, stpcpy(room, notation_truth(cell) ? "1" : "0"));
+    bool is_negated;
+    struct cell bare = notation_without_unit(cell, &is_negated);
+    const char *at = bare.start, *end = bare.end;
     size_t sign = starts_with(at, end, minuses);
     *room = '-';
-    at += sign ? sign : at < end && *at == '+' && at[1] != '-' && at[1] != '+';
-    char *to = copy_whole_part(&at, end, decimal, room + (sign > 0));
+    if (!is_negated) /* or else a second sign stays, and spoils it */
+        at += sign ? sign : at < end && *at == '+' && at[1] != '-' && at[1] != '+';
+    char *to = copy_whole_part(&at, end, decimal, room + (sign || is_negated));
     if (!to)
         return no_number;
     for (; at < end; at++) {
@@ -56,10 +154,7 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
         *to++ = (char)(minus ? '-' : *at == decimal ? '.' : *at);
         at += minus ? minus - 1 : 0;
     }
-    *to = 0;
-    struct cell number = {.start = room, .end = to};
-    number.is_plain = plain_number_lex(room, &number.plain) == to;
-    return number;
+    return rewritten(room, to);
 }
 
 /* What the cell shows if that is the decimal mark; 0 if it is then not a number. */
@@ -78,7 +173,8 @@ unsigned notation_weigh_any(const struct cell *cell)
     if (plain_number_lex_with(cell->start, ',', &plain) == cell->end)
         return notation_weigh_plain(cell, &plain, SEEN_COMMA, PROVES_COMMA);
     unsigned marks = 0;
-    for (const char *at = cell->start; at < cell->end; at++)
+    struct cell bare = notation_without_unit(cell, &(bool){0});
+    for (const char *at = bare.start; at < bare.end; at++)
         marks |= *at == '.' ? SEEN_POINT : *at == ',' ? SEEN_COMMA : 0;
     unsigned point = weigh_as(cell, '.'), comma = marks ? weigh_as(cell, ',') : point;
     if (!point && !comma)
@@ -131,7 +227,8 @@ bool notation_is_attempt(const struct cell *cell)
             return true;
         if (sign)
             at += sign - 1;
-        else if (*at & 0x80 || *at == '_' || (isalpha((unsigned char)*at) && !strchr("Ol", *at)))
+        else if ((unsigned char)*at >= 0xc0 || *at == '_' ||
+                 (isalpha((unsigned char)*at) && !strchr("Ol", *at)))
             return false;
     }
     return strspn(cell->start, "-?.") >= cell_size(cell);

@@ -52,6 +52,20 @@ enum { NOTATION_MAX = 512 };
  * this decimal mark make it one that is no number. */
 struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NOTATION_MAX]);
 
+/* The cell as it is, or without its `unit` and any sign that is outside that. */
+struct cell notation_without_unit(const struct cell *cell, bool *is_negated);
+
+/* Whether it cannot be taken for the start of a number, or for its sign. */
+bool notation_allows_unit(const char *unit);
+
+enum { UNIT_MAX = 24 };
+
+/* Whether some unit would make the cell a number. */
+bool notation_find_unit(const struct cell *cell, char unit[UNIT_MAX]);
+
+/* 1 for TRUE and its like, 0 for FALSE, and otherwise -1. */
+int notation_truth(const struct cell *cell);
+
 /* Whether the cell is empty, or says NA or the like. */
 bool notation_is_missing(const struct cell *cell);
 

@@ -21,7 +21,8 @@ static int read_source(struct operator_file *file, FILE *stream, scand_error *er
     file->size = fread(file->source, 1, READ_MAX, stream);
     if (ferror(stream))
         return fail(err, SCAND_ERR_SYSTEM, "cannot read: %m");
-    return encoding_is_utf16(file->source) ? encoding_to_utf8(&file->source, &file->size, err) : 0;
+    const char *encoding = encoding_declared(file->source);
+    return encoding ? encoding_to_utf8(encoding, &file->source, &file->size, err) : 0;
 }
 
 static struct element *element_of(const struct user_type *type)

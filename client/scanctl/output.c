@@ -163,6 +163,8 @@ int output_open(struct output *output, const char *path, enum file_format format
                    ? fail(err, SCAND_ERR_INVALID,
                           "it is a terminal, which takes only text; name a file with -o")
                    : 0;
+    if (fd >= 0 && errno == EINVAL) /* fdopen's word for a descriptor that is not open for writing */
+        errno = EBADF;
     int status = output_failed(err);
     if (fd >= 0)
         close(fd);

@@ -10,9 +10,6 @@ void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* report as an expression whose value is the exit status. */
 #define complain(status, ...) (report(__VA_ARGS__), (status))
 
-/* Spells text as report does. `out` has room for four bytes for each of the text's, and a 0. */
-void make_printable(const char *text, char *out);
-
 /* Returns the exit status: whether all that was printed on standard output could be written. */
 int flush_output(void);
 

@@ -108,13 +108,13 @@ int shape_fit_marks(const struct job_options *options, const struct input *input
         return fit_offsets(marks);
     char shapes[2][SHAPE_TEXT_MAX];
     if (!match(&marks->stored, &input->whole) && !match(&marks->stored, &input->layout))
-        return complain(
-            EXIT_FAILED, "%s: its shape is %s, but that of %s is %s; %s takes one for each element%s",
-            marks->name, layout_shape_text(&marks->stored, shapes[0]), input->name,
-            layout_shape_text(&input->whole, shapes[1]), options->cut_option,
-            marks->format == FORMAT_TEXT && layout_count(&marks->stored) == layout_count(&input->whole) + 1
-                ? "; if its first line is a header, put # and a space before it"
-                : "");
+        return complain(EXIT_FAILED,
+                        "%s: its shape is %s, but that of %s is %s; %s takes one for each element%s",
+                        marks->name, layout_shape_text(&marks->stored, shapes[0]), input->name,
+                        layout_shape_text(&input->whole, shapes[1]), options->cut_option,
+                        marks->format == FORMAT_TEXT && marks->table.rows > layout_count(&input->whole)
+                            ? "; if it has a header or a title, put # and a space before each such line"
+                            : "");
     if (options->flattens)
         input_flatten(marks);
     marks->layout.rank = input->layout.rank;

@@ -4,10 +4,16 @@
 #include "client/scanctl/memory.h"
 #include "client/scanctl/runs.h"
 #include "client/scanctl/shape.h"
+#include "client/scanctl/utf8.h"
 
 static int input_failed(const struct input *input, const scand_error *err)
 {
-    return complain(EXIT_FAILED, "%s: %s%s", input->name, err->message, input->table.postscript);
+    const struct table *table = &input->table;
+    bool shows_other_encoding = input->options.table && input->format == FORMAT_TEXT &&
+                                !(utf8_is_valid(err->message) && utf8_is_valid(table->postscript));
+    return complain(EXIT_FAILED, "%s: %s%s%s", input->name, err->message, table->postscript,
+                    shows_other_encoding ? ". It is not UTF-8, so first give --encoding, such as windows-1252"
+                                         : "");
 }
 
 static int open_file(const struct computation *c, struct input *input, const char *path,
@@ -82,8 +88,12 @@ int sources_read(struct computation *c)
     return 0;
 }
 
-int sources_note_runs(struct computation *c)
+int sources_note_doubts(struct computation *c)
 {
+    if (c->input.table.totals_line)
+        report("note: in %s, line %" PRIu64 " looks like a row of totals, but was read as data; remove such "
+               "rows, or give --footer 0 if all are data",
+               c->input.name, c->input.table.totals_line);
     const struct operand *keys = &c->operands[MARKS];
     bool is_one_line =
         layout_squeezed(&keys->layout).rank < 2 || (c->options.table.key_column && !c->job.axis);

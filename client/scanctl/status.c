@@ -6,6 +6,7 @@
 
 #include "client/scanctl/commands.h"
 #include "client/scanctl/report.h"
+#include "client/scanctl/utf8.h"
 #include "common/util.h"
 
 enum { MAX_TEXT = 1024 }; /* bytes; no daemon sends so many */
@@ -14,7 +15,7 @@ static void print_escaped(const char *text, const char *backslashed)
 {
     char cut[MAX_TEXT], printable[4 * MAX_TEXT];
     snprintf(cut, sizeof cut, "%s", text ? text : "");
-    make_printable(cut, printable);
+    utf8_make_printable(cut, printable);
     for (const char *at = printable; *at; at++) {
         if (strchr(backslashed, *at))
             putchar('\\');

@@ -1,5 +1,6 @@
 /* A table of text, as far as it has been understood. text.c takes it through the steps, each of which has its
- * file: dialect.c, heading.c, columns.c, body.c with footer.c, and at last values.c or keys.c. */
+ * file: dialect.c, heading.c, columns.c, body.c with footer.c and advice.c, and at last values.c or keys.c.
+ */
 #ifndef SCANCTL_TABLE_H
 #define SCANCTL_TABLE_H
 
@@ -31,8 +32,9 @@ struct table {
     uint64_t key_column; /* from 1; 0: none */
 
     uint64_t rows, values_per_row, blank_lines;
-    bool is_whole;    /* all numbers are written as integers */
-    bool has_missing; /* some value is missing */
+    uint64_t totals_line; /* of the first row of data that is labelled as totals, unless all are; or 0 */
+    bool is_whole;        /* all numbers are written as integers */
+    bool has_missing;     /* some value is missing */
 
     char postscript[COLUMN_LIST_MAX]; /* the rest of an error's message, for which that has no room */
 };
@@ -40,6 +42,19 @@ struct table {
 static inline bool table_has_header(const struct table *table)
 {
     return table->header.line;
+}
+
+/* At the start of the first row of data; its line is 0 if there is none. */
+static inline struct cells table_first_row(const struct table *table)
+{
+    struct cells row = table->body;
+    return cells_next_row(&row) ? row : (struct cells){0};
+}
+
+/* The row that all others must be as wide as. */
+static inline struct cells table_model_row(const struct table *table)
+{
+    return table_has_header(table) ? table->header : table_first_row(table);
 }
 
 /* Advice that names an option for tables, if the file has them. */
@@ -66,6 +81,14 @@ const char *columns_list(const struct table *table, char *text, size_t room);
 /* Looks at every row, and sets all the rest. */
 int body_measure(struct table *table, scand_error *err);
 
+/* What to do about the current cell, which is no number. It may go on in the `postscript`. */
+const char *advice_on_cell(struct table *table, const struct cells *cells);
+
+/* What to do about a row of `width` cells on this line, when another has `other_width`. `after` is the place
+ * after the row if it has no number, and otherwise NULL. */
+const char *advice_on_width(struct table *table, uint64_t line, uint64_t width, uint64_t other_width,
+                            const struct cells *after);
+
 enum { PLACE_TEXT_MAX = 128 };
 
 /* Returns `text`, holding the current cell's line, and its column if there are several. */
@@ -76,6 +99,15 @@ int values_parse(const struct table *table, const struct element *element, void 
 
 /* How many rows the body has above a footer that was told; UINT64_MAX if none was. */
 uint64_t footer_start(const struct table *table);
+
+/* Whether totals are looked for: --footer 0 says that all rows are data. */
+static inline bool footer_is_in_doubt(const struct table *table)
+{
+    return table->options->table && (!table->told->has_footer || table->told->footer);
+}
+
+/* Whether the cell says Total or the like. */
+bool footer_is_label(const struct cell *cell);
 
 /* Refuses a last row of data that may be one of totals. */
 int footer_check(const struct table *table, struct cells last, scand_error *err);

@@ -1,6 +1,8 @@
 #include "client/scanctl/table_options.h"
 
 #include "client/scanctl/dialect.h"
+#include "client/scanctl/encoding.h"
+#include "client/scanctl/notation.h"
 #include "client/scanctl/report.h"
 #include "common/util.h"
 
@@ -52,26 +54,61 @@ int table_options_set_decimal(struct table_options *options, const char *value)
     return 0;
 }
 
-static bool is_count(const char *value, uint64_t *count)
+static bool is_count(const char *text, const char *end, uint64_t *count)
 {
-    return number_parse(value, strchr(value, 0), SCAND_U64, count, NULL) == 0;
+    return number_parse(text, end, SCAND_U64, count, NULL) == 0;
 }
 
 int table_options_set_header(struct table_options *options, const char *value)
 {
+    const char *dash = strchrnul(value, '-');
     options->has_header = true;
-    options->header = 0;
-    if (strcmp(value, "none") != 0 && (!is_count(value, &options->header) || !options->header))
-        return complain(EXIT_USAGE,
-                        "--header cannot be '%s'; give the header's line, counting from 1, or none", value);
-    return 0;
+    options->header = options->header_end = 0;
+    if (strcmp(value, "none") == 0 ||
+        (is_count(value, dash, &options->header) &&
+         is_count(*dash ? dash + 1 : value, strchr(value, 0), &options->header_end) && options->header &&
+         options->header <= options->header_end && options->header_end < UINT64_MAX))
+        return 0;
+    return complain(EXIT_USAGE,
+                    "--header cannot be '%s'; give the header's line, counting from 1, or its lines, such as "
+                    "1-2, or none",
+                    value);
 }
 
 int table_options_set_footer(struct table_options *options, const char *value)
 {
     options->has_footer = true;
-    if (!is_count(value, &options->footer))
+    if (!is_count(value, strchr(value, 0), &options->footer))
         return complain(EXIT_USAGE, "--footer cannot be '%s'; give how many rows to leave out at the end",
                         value);
+    return 0;
+}
+
+int table_options_set_unit(struct table_options *options, const char *value)
+{
+    if (options->unit)
+        return complain(EXIT_USAGE, "--unit is given twice; numbers in different units do not add up");
+    options->unit = value;
+    if (!notation_allows_unit(value))
+        return complain(EXIT_USAGE,
+                        "--unit cannot be '%s'; give what stands beside the numbers, such as '$', %% or kg",
+                        value);
+    return 0;
+}
+
+int table_options_set_encoding(struct table_options *options, const char *value)
+{
+    options->encoding = value;
+    if (!encoding_is_known(value))
+        return complain(EXIT_USAGE,
+                        "--encoding cannot be '%s'; give one that iconv -l lists, such as windows-1252",
+                        value);
+    return 0;
+}
+
+int table_options_set_ragged(struct table_options *options, const char *value)
+{
+    (void)value;
+    options->is_ragged = true;
     return 0;
 }

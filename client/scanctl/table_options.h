@@ -13,8 +13,11 @@ struct table_options {
     bool has_separator, has_header, has_footer;
     char separator; /* as in struct cells */
     char decimal;
-    uint64_t header; /* its line; 0: there is none */
-    uint64_t footer; /* how many rows at the end are no data */
+    bool is_ragged;              /* rows may differ in width after the chosen columns */
+    const char *encoding, *unit; /* or NULL */
+    uint64_t header;             /* its line; 0: there is none */
+    uint64_t header_end;         /* the last line that belongs to it */
+    uint64_t footer;             /* how many rows at the end are no data */
 };
 
 /* Each takes an option's value, which is not empty. They return 0, or EXIT_USAGE once they have said why. */
@@ -24,5 +27,8 @@ int table_options_set_separator(struct table_options *options, const char *value
 int table_options_set_decimal(struct table_options *options, const char *value);
 int table_options_set_header(struct table_options *options, const char *value);
 int table_options_set_footer(struct table_options *options, const char *value);
+int table_options_set_unit(struct table_options *options, const char *value);
+int table_options_set_encoding(struct table_options *options, const char *value);
+int table_options_set_ragged(struct table_options *options, const char *value);
 
 #endif

@@ -9,10 +9,8 @@
 static int refuse_fields(const struct table *table, const struct element *element, scand_error *err)
 {
     char text[ELEMENT_TEXT_MAX];
-    struct cells first = table->body;
     uint64_t count = table->values_per_row;
     const char *plural = count == 1 ? "" : "s";
-    cells_next_row(&first);
     if (table->told->column_count)
         return fail(err, SCAND_ERR_INVALID,
                     "--column chose %" PRIu64 " column%s, but the operator takes %s; give one for each field",
@@ -20,8 +18,8 @@ static int refuse_fields(const struct table *table, const struct element *elemen
     return fail(err, SCAND_ERR_INVALID,
                 "line %" PRIu64 " has %" PRIu64
                 " cell%s, but the operator takes %s; give each row %u, or a --column for each field",
-                table->rows ? first.line : table->header.line, count, plural, element_text(element, text),
-                element->field_count);
+                table->rows ? table_first_row(table).line : table->header.line, count, plural,
+                element_text(element, text), element->field_count);
 }
 
 /* A single row is a vector only if it is a bare list of numbers. Chosen columns and records keep an axis of
@@ -49,9 +47,11 @@ int text_measure(struct table *table, const char *text, const struct text_option
     const struct table_options *told = options->table                       ? options->table
                                        : keys->are_text && keys->count == 1 ? &lines
                                                                             : &untold;
-    *table = (struct table){.options = options,
-                            .told = told,
-                            .dialect = dialect_find(text, told, keys->are_text && keys->is_vector)};
+    *table =
+        (struct table){.options = options,
+                       .told = told,
+                       .dialect = dialect_find(text, told, keys->are_text && keys->is_vector,
+                                               options->element && options->element->type == SCAND_BOOL)};
     if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
     bool fits_integers = table->is_whole && !(table->has_missing && options->empty_is_nan);

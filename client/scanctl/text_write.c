@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/scanctl/report.h"
+#include "client/scanctl/utf8.h"
 #include "common/util.h"
 
 /* The most that a key and a value add, unless the key is text. */
@@ -45,7 +45,7 @@ static char *put_text(struct writer *writer, const char *text, char *end)
 {
     char *printable = writer->to_terminal ? malloc(4 * strlen(text) + 1) : NULL;
     if (printable)
-        make_printable(text, printable);
+        utf8_make_printable(text, printable);
     const char *at = printable ? printable : text;
     bool needs_quotes = *at == '#' || strpbrk(at, ",\"\n");
     end = stpcpy(end, needs_quotes ? "\"" : "");

@@ -108,6 +108,10 @@ TEST(scanctl_refuses_bad_usage_with_status_2)
     CHECK_REFUSES("$SCAN -o", 2, "-o needs a value");
     CHECK_REFUSES("$SCAN --reverse=no", 2, "takes no value");
     CHECK_REFUSES("$SCAN a b", 2, "second input");
+    CHECK_REFUSES("echo 1 | $SCAN -o --reverse", 2, "-o needs a value");
+    CHECK_REFUSES("echo 1 | $SCAN -o book.XLSX", 2, "-o cannot write a .XLSX file");
+    CHECK_REFUSES("echo 1 | $SCAN --totals t.csv.gz", 2, "--totals cannot write a .gz file");
+    CHECK_PRINTS("echo 1 | $SCAN -o a.gz --out-format text; cat a.gz", "1");
     CHECK_REFUSES("$REDUCE --exclusive", 2, "is for scan");
     CHECK_REFUSES("$SCAN --op argmin --init 1", 2, "takes no --init");
     CHECK_REFUSES("echo 1 | $SCAN --op max --type i8 --init 128", 2, "'128' does not fit i8");
@@ -121,8 +125,9 @@ TEST(scanctl_refuses_bad_input_naming_the_file)
     use_shared_daemon();
     CHECK_REFUSES("$SCAN absent", 1, "absent: cannot open");
     CHECK_REFUSES("$SCAN run", 1, "run: cannot read: Is a directory");
+    CHECK_REFUSES("echo 1 | $SCAN >&-", 1, "standard output: cannot write: Bad file descriptor");
     CHECK_REFUSES("$SCAN /dev/zero", 1, "neither .npy nor UTF-8");
-    CHECK_REFUSES("printf '\\377\\3761\\0\\0' | $SCAN", 1, "UTF-16 is cut off");
+    CHECK_REFUSES("printf '\\377\\3761\\0\\0' | $SCAN", 1, "cut off, or not UTF-16");
     CHECK_REFUSES("seq 200 | $SCAN --type i8", 1, "standard input: line 128: '128' does not fit i8");
     CHECK_REFUSES("echo 1.5 | $SCAN --op xor", 1, "xor is not defined on f64");
     CHECK_REFUSES("echo 1 | $SCAN --type bf16 -o a.npy", 1, ".npy has no bf16");

@@ -48,7 +48,9 @@ TEST(scanctl_takes_keys_of_text_from_a_file)
                  "7,1 007,5 7,6");
     CHECK_PRINTS("printf 'id\\n1\\n1\\n2\\n' | $REDUCE v --keys -", "1,3 2,3");
     CHECK_PRINTS("printf 'who\\na\\nb\\nb\\n' >k; (echo n; seq 3) | $REDUCE --keys k", "a,1 b,5");
-    CHECK_REFUSES("$REDUCE v --keys k", 1, "if its first line is a header");
+    CHECK_REFUSES("$REDUCE v --keys k", 1, "if it has a header or a title");
+    CHECK_PRINTS("printf 'a;\\na;\\nb;\\n' | $REDUCE v --keys -", "a,3 b,3");
+    CHECK_PRINTS("printf 'a,x\\na,x\\nb,\\n' | $REDUCE v --keys -", "\"a,x\",3 \"b,\",3");
     CHECK_PRINTS("echo New York >k; echo 5 | $REDUCE --keys k", "New York,5");
     CHECK_PRINTS("printf 'a,b\\na,a\\nb,a\\n' >k; printf '1,2\\n3,4\\n5,6\\n' | $SCAN --keys k --axis 0",
                  "1,2 4,4 5,10");
@@ -68,6 +70,24 @@ TEST(scanctl_notes_once_that_runs_are_not_groups)
     CHECK_PRINTS("echo b c a a >k; seq 4 | $SCAN --keys k", "1 2 3 7");
 }
 
+TEST(scanctl_notes_totals_among_the_data)
+{
+    use_real_engine();
+    write_text("t", "k,n\na,1\na Total,1\nb,2\n");
+    CHECK_PRINTS("$REDUCE t --column n 2>notes; cut -d, -f2 notes", "4  line 3 looks like a row of totals");
+    CHECK_PRINTS("$REDUCE t --column n --footer 0 2>&1", "4");
+    CHECK_PRINTS("printf 'Total,1\\nTotal,2\\n' | $REDUCE --column 2 2>&1", "3");
+}
+
+TEST(scanctl_asks_for_the_encoding_only_of_text_that_is_not_utf8)
+{
+    use_real_engine();
+    CHECK_REFUSES("printf '1\\n2\\200\\n' | $SCAN", 1, "so first give --encoding");
+    CHECK_REFUSES("printf 'a,\\314\\n1,2\\n' | $SCAN --column b", 1, "so first give --encoding");
+    CHECK_PRINTS("printf '1\\n%039dé\\n' 0 | $SCAN 2>&1 | grep -c -e --encoding -e '.xc3' || :", "0");
+    CHECK_PRINTS("seq 2 | iconv -t UTF-16LE | $SCAN --encoding utf-16le", "1 3");
+}
+
 TEST(scanctl_says_which_option_a_table_needs)
 {
     write_sales();
@@ -80,6 +100,11 @@ TEST(scanctl_says_which_option_a_table_needs)
     CHECK_REFUSES("$SCAN t --separator ab", 2, "--separator cannot be 'ab'");
     CHECK_REFUSES("$SCAN t --decimal ';'", 2, "--decimal cannot be ';'");
     CHECK_REFUSES("$SCAN t --header 0", 2, "--header cannot be '0'");
+    CHECK_REFUSES("$SCAN t --header 2-1", 2, "--header cannot be '2-1'");
+    CHECK_REFUSES("$SCAN t --unit 0", 2, "--unit cannot be '0'");
+    CHECK_REFUSES("$SCAN t --unit kg --unit g", 2, "--unit is given twice");
+    CHECK_REFUSES("$SCAN t --encoding ansii", 2, "--encoding cannot be 'ansii'");
+    CHECK_REFUSES("$SCAN t --ragged", 2, "after a --column");
     CHECK_REFUSES("$SCAN t --footer -1", 2, "--footer cannot be '-1'");
     CHECK_REFUSES("$SCAN t $(seq -f --column=%g 129)", 2, "128 times at most");
 }

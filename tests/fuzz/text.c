@@ -24,18 +24,23 @@ struct reading {
 static void choose_options(const uint8_t *choices, struct table_options *table, struct text_options *options)
 {
     static const char *const columns[] = {NULL, NULL, "1", "2", "a", "b", "#3", "2024"};
-    *table = (struct table_options){.key_column = columns[choices[0] & 7],
-                                    .has_separator = choices[1] & 4,
-                                    .separator = ",;\t "[choices[1] & 3],
-                                    .decimal = "\0\0.,"[choices[1] >> 3 & 3],
-                                    .has_header = choices[2] & 4,
-                                    .header = choices[2] & 4 ? choices[2] & 3 : 0,
-                                    .has_footer = choices[2] & 32,
-                                    .footer = choices[2] & 32 ? choices[2] >> 3 & 3 : 0};
+    static const char *const units[] = {NULL, NULL, "$", "Fr."};
+    *table = (struct table_options){
+        .key_column = columns[choices[0] & 7],
+        .has_separator = choices[1] & 4,
+        .separator = ",;\t "[choices[1] & 3],
+        .decimal = "\0\0.,"[choices[1] >> 3 & 3],
+        .has_header = choices[2] & 4,
+        .header = choices[2] & 4 ? choices[2] & 3 : 0,
+        .header_end = choices[2] & 4 && choices[2] & 3 ? (choices[2] & 3) + (choices[3] >> 6 & 1) : 0,
+        .unit = units[choices[2] >> 6],
+        .has_footer = choices[2] & 32,
+        .footer = choices[2] & 32 ? choices[2] >> 3 & 3 : 0};
     const char *chosen[] = {columns[choices[0] >> 3 & 7], columns[choices[1] >> 5]};
     for (size_t i = 0; i < COUNT_OF(chosen); i++)
         if (chosen[i])
             table->columns[table->column_count++] = chosen[i];
+    table->is_ragged = table->column_count && choices[0] & 64;
     *options =
         (struct text_options){.element = element_of_type(choices[3] & 16 ? choices[3] % TYPE_LIMIT : 0),
                               .empty_is_nan = choices[3] & 32,
@@ -216,7 +221,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     size -= CHOICES;
     char *text = memcpy(calloc(size + 1, 1), data + CHOICES, size);
-    if (encoding_to_utf8(&text, &size, NULL) == 0) {
+    const char *encoding = encoding_declared(text);
+    if (!encoding || encoding_to_utf8(encoding, &text, &size, NULL) == 0) {
         char *exact = strdup(text);
         (data[3] >> 6 == 3 ? try_as_keys : try_as_table)(data, exact);
         free(exact);

@@ -1,7 +1,7 @@
 .PHONY: fuzz-text
 FUZZ_TEXT := $(call fuzz_objects,tests/fuzz/text.c common/error.c common/suggest.c common/types.c $(patsubst %,client/scanctl/%.c, \
-    body cells columns dialect element encoding fatal footer heading keys notation number_* progress report runs \
-    text text_write values))
+    advice body cells columns dialect element encoding fatal footer heading keys notation number_* progress report runs \
+    text text_write utf8 values))
 
 $(FUZZ)/text: $(FUZZ_TEXT)
 	$(call say,LD)

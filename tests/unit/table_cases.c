@@ -165,7 +165,7 @@ TEST(a_header_of_numbers_is_not_taken_for_data)
                 {"x,50,2\na,5,6\n", "--header 1 --column 50", "i64: 5"},
                 {"x,50,2\na,5,6\n", "--header 1 --column 2", "!write '#2' for the first, or '#3'"},
                 {"x,50,2\na,5,6\n", "--header 1 --column #2", "i64: 5"},
-                {"5,6\n7,8\n", "--column 5", "!there is no column 5: it has 2 columns"});
+                {"5,6\n7,8\n", "--column 5", "!there is no column 5: line 1 has 2 cells"});
 }
 
 TEST(comments_are_passed_over_and_rows_that_start_like_them_are_not)
@@ -175,6 +175,8 @@ TEST(comments_are_passed_over_and_rows_that_start_like_them_are_not)
                 {"#,name,n\n1,a,5\n", "--column n", "i64: 5"},
                 {"order,n\n#1001,5\n#1002,6\n", "--key-column order", "i64: \"#1001\",5 \"#1002\",6"},
                 {"k,n\n#N/A,5\nb,6\n", "--column n", "i64: 5 6"},
+                {"k,s,n\n#1,paid,CHF 5\n#2,paid,CHF 6\n", "--column n --unit CHF", "i64: 5 6"},
+                {"k,n\n#a,$5\n#b,$6\n", "--column n --unit $", "i64: 5 6"},
                 {"k,n\na,4\n#b,5\n", "--column n", "!line 3 may be a comment or a row"});
 }
 
@@ -194,6 +196,9 @@ TEST(rows_of_another_width_and_footers_are_refused)
                 {"k,n\na,1\nb,2\n,3\n", "--column n", "!line 4 looks like a row of totals"},
                 {"k,n\na,1\nb,2\nSUM,3\nby me\n", "--column n --footer 1", "!give --footer 2"},
                 {"k,n\nShell,1\nTotal,2\n", "--key-column k --footer 0", "i64: Shell,1 Total,2"},
+                {"k,n\na,1\nb,2\nAll,3\n", "--column n", "!line 4 looks like"},
+                {"k;n\na;1\na;2\na Ergebnis;3\n", "--column n", "!line 4 looks like"},
+                {"k,n\na,1\nAll Saints,2\n", "--column n", "i64: 1 2"},
                 {"k,n\nSpring,1\nSummer,2\n", "--column n", "i64: 1 2"},
                 {"1\n2\n3\n4\n", "--footer 2", "i64: 1 2"}, {"1\n2\n", "--footer 9", "i64:"});
 }
@@ -204,7 +209,8 @@ TEST(columns_are_found_by_name_or_by_number)
         {"Day, GRÖSSE ,\"Rain\nin mm\"\nMo,1,2\n", "--column rain_in_mm --column _grösse", "i64: 2,1"},
         {"Tag;Gr\xf6\xdf"
          "e\nM\xe4rz;1\n",
-         "--column GRÖßE --key-column 1", "i64: März,1"},
+         "--column GRÖßE --key-column 1", "i64: M\xe4rz,1"},
+        {"GRÖSSE\n1\n", "--column größe", "i64: 1"},
         {"zip,n\n007,1\n7,2\n", "--key-column zip", "i64: 007,1 7,2"},
         {"a,b\n1,2\n", "--key-column a --column a", "i64: 1,1"},
         {"day,mass\n1,2\n", "--column weight", "!there is no column 'weight'; line 1 has: day, mass"},
@@ -215,6 +221,88 @@ TEST(columns_are_found_by_name_or_by_number)
         {"a,b,A\n1,2,3\n", "--column a", "!columns 1 and 3 are both named 'a'; choose one by its number"},
         {"a,b,A\n1,2,3\n", "--column b", "i64: 2"},
         {"a,b\n1,2\n", "--column b --column 2", "!names column 2 twice"},
-        {"day,mass\nMo,2\nDi,3\n", "", "!'Mo' is not a number; choose a column with --column: day, mass"},
+        {"day,mass\nMo,2\nDi,3\n", "",
+         "!'Mo' is not a number; choose a column of numbers with --column: day, mass"},
         {"k\na\nb\n", "--key-column k", "!no column but that of the keys"});
+}
+
+TEST(a_unit_beside_the_numbers_is_passed_over_only_when_it_is_named)
+{
+    CHECK_CASES({"k,v\na,$5.00\nb,\"$1,200.50\"\nc,7\n", "--column v --unit $", "f64: 5 1200.5 7"},
+                {"-$1\n$-2\n($3)\n$(4)\n\u2212$5\n $ -  \n", "--unit $", "i64: -1 -2 -3 -4 -5 0"},
+                {"a;1.200,50 €\nb;(2,00)\u00a0€\nc; -   € \n", "--column 2 --unit €", "f64: 1200.5 -2 0"},
+                {"a;Fr. 1'005\nb;Fr. 2\n", "--column 2 --unit Fr.", "i64: 1005 2"},
+                {"CHF 5\nCHF 6\n", "--unit CHF", "i64: 5 6"}, {"5%\n12.5 %\n", "--unit %", "f64: 5 12.5"},
+                {"Preis\n5,25 €\n1,50 €\n", "--unit € --decimal ,", "f64: 5.25 1.5"},
+                {"k,v\n$1,$2\n", "--key-column k --unit $", "i64: $1,2"},
+                {"5%\n6%\n", "",
+                 "!line 1: '5%' is not a number; correct it, or read it without its unit with --unit '%'"},
+                {"k,v\na,(CHF 5.00)\n", "--column v", "!--unit 'CHF'"},
+                {"k,v\na,CHF 5.00\nb,CHF 6.00\n", "--column v", "!--unit 'CHF'"},
+                {"a;€ 5,25\nb;€ 1,50\n", "--column 2", "!--unit '€'"},
+                {"$1\n€2\n", "--unit $", "!line 2: '€2' is not a number; its unit is not that of --unit"},
+                {"$1\n-$-2\n", "--unit $", "!line 2"}, {"$1\n($+2)\n", "--unit $", "!line 2"},
+                {"$1\n$\n", "--unit $", "!line 2"}, {"$1\n(2)\n", "--unit $", "!line 2"},
+                {"$1\n$2$\n", "--unit $", "!line 2"},
+                {"\"$1,200\"\n$5\n", "--unit $", "!may mark decimals or thousands"});
+}
+
+TEST(true_and_false_are_numbers_only_as_bool)
+{
+    CHECK_CASES({"True\nFALSE\n1\n", "--type bool", "bool: 1 0 1"},
+                {"k;ok\na;WAHR\nb;\"FAUX\"\n", "--column ok --type bool", "bool: 1 0"},
+                {"true,pred\n5,6\n", "--column 1", "i64: 5"},
+                {"ok\nTrue\nFalse\n", "",
+                 "!line 2: 'True' is not a number; to read such words as 1 and 0, give --type bool"});
+}
+
+TEST(bytes_stay_as_they_are_unless_an_encoding_is_named)
+{
+    CHECK_CASES({"k;v\nZürich;1\nb\x81;2\n", "--key-column k", "i64: Zürich,1 b\x81,2"},
+                {"k;v\n\xcc\xe8\xf0;1\n", "--key-column k --encoding windows-1251", "i64: Мир,1"},
+                {"a;1\xa0"
+                 "234,50 \x80\n",
+                 "--column 2 --encoding windows-1252 --unit €", "f64: 1234.5"},
+                {"k;v\na;1\xa0"
+                 "234,50\nb;1\xa0"
+                 "000,25\n",
+                 "--column 2", "f64: 1234.5 1000.25"},
+                {"\x80"
+                 "5\n6\n",
+                 "", "!line 1"},
+                {"1\n\xff\n", "--encoding utf-8", "!after 2 bytes it is cut off, or not utf-8"},
+                {"\ufeffa,1\n\ufeffa,2\n", "--key-column 1", "i64: a,1 a,2"});
+}
+
+TEST(a_header_may_have_several_lines_or_too_few_names)
+{
+    CHECK_CASES(
+        {"t,v\ns,m\n1,2\n", "--column v", "!belongs to the header, give --header 1-2"},
+        {"t,v\ns,m\n1,2\n", "--column v --header 1-2", "i64: 2"},
+        {"a | b\n--+--\n1 | 2\n3 | 4\n", "--column b", "!give --header 1-2"},
+        {"| a | b |\n|---|---|\n| 1 | 2 |\n", "--column b", "!give --header 1-2"},
+        {"a | b\n--+--\n1 | 2\n3 | 4\n(2 rows)\n", "--column b --header 1-2 --footer 1", "i64: 2 4"},
+        {"\"x\" \"y\"\n\"1\" 5 7\n\"2\" 6 8\n", "--column x", "i64: 5 6"},
+        {"\"x\"\t\"y\"\n\"1\"\t5\t\n\"2\"\t6\t\n", "--column y", "i64: 5 6"},
+        {"x\ty\ng\t5\t7\n", "--column x", "!if the first column has no name, give --header none"},
+        {"x\ty\ng\t5\t7\n", "--column 2 --header none", "i64: 5"},
+        {"\"k\",\"v\"\n\"a\",1,234\n", "--column v", "!line 2 has 3 cells"},
+        {"k,v\na,1,234\nb,2,345\n", "--column 2", "!line 2: '1,234' may be one number; if so quote it"},
+        {"a,b\n1,5,2,5\n", "--column 2", "!line 2: '1,5' may be one number"},
+        {"v\n1 234 567\n2 500 000\n", "--column 1",
+         "!'1 234 567' may be one number; if so give --separator none"},
+        {"v\n1 234\n2 500\n", "--column v", "!give --separator none"},
+        {"Title\n1,2,3\n4,5,6\n", "--column 1", "i64: 1 4"});
+}
+
+TEST(ragged_rows_need_only_the_chosen_columns)
+{
+    CHECK_CASES({"RSS CMD\n10 sh\n20 ls -l x\n30\n", "--column rss --ragged", "i64: 10 20 30"},
+                {"10 a,1\n20 b c\n30 d e f\n", "--column 1 --ragged", "i64: 10 20 30"},
+                {"10 a b\n20 c\n30 d\n", "--column 1 --ragged", "i64: 10 20 30"},
+                {"RSS CMD\n10 sh\n20 ls -l x\n", "--column rss", "!give --ragged"},
+                {"a 1\nb\nc 3\n", "--column 2 --ragged", "!line 2 has 1 cell"},
+                {"1,a\n2\n3,c\n", "--column 1 --key-column 2 --ragged", "!line 2 has 1 cell"},
+                {"total 12\n-rw 1 me us 100 x\n-rw 1 me us 200 y\n", "--column 5", "i64: 100 200"},
+                {"total 12\n-rw 1 me us 100 x\n-rw 1 me us 200 y\n", "--column 2", "!line 2 has 6 cells"});
 }

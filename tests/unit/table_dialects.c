@@ -139,9 +139,8 @@ static void put_rows(const struct saving *saving, const struct plan *plan, FILE 
     }
 }
 
-static size_t encode(char *text, size_t size, char *bytes, size_t room)
+static size_t encode(const char *encoding, char *text, size_t size, char *bytes, size_t room)
 {
-    const char *encoding = ANY("UTF-8", "UTF-8", "UTF-16LE", "UTF-16BE", "Windows-1252");
     char mark[] = "\ufeff", *from = mark, *to = bytes;
     size_t mark_size = *encoding == 'W' || (encoding[4] == '8' && one_in(2)) ? 0 : 3;
     iconv_t converter = iconv_open(encoding, "UTF-8");
@@ -181,9 +180,12 @@ static bool check_random_table(void)
     fclose(wanted);
     char *end = add_column(options, "--column", &plan, plan.value_column);
     if (plan.key_column != plan.value_column)
-        add_column(end, "--key-column", &plan, plan.key_column);
+        end = add_column(end, "--key-column", &plan, plan.key_column);
+    const char *encoding = ANY("UTF-8", "UTF-8", "UTF-16LE", "UTF-16BE", "Windows-1252");
+    if (*encoding == 'W' && plan.key_column != plan.value_column) /* or keys would stay in it */
+        sprintf(end, "--encoding %s", encoding);
 
-    char *got = table_read_back(bytes, encode(text, size, bytes, sizeof bytes), options);
+    char *got = table_read_back(bytes, encode(encoding, text, size, bytes, sizeof bytes), options);
     bool is_right =
         CHECK(strcmp(got, want) == 0, "%s\nwith %s\n  gave   %s\n  wanted %s", text, options, got, want);
     free(got);
