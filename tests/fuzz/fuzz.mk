@@ -12,7 +12,7 @@ FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=5 -max_len=4096 -verbosi
 fuzz_objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
 FUZZ_SHARED := $(call fuzz_objects,common/error.c common/types.c daemon/operator/*.c)
 FUZZ_PACKET := $(call fuzz_objects,$(patsubst %,tests/fuzz/%.c,packet fixtures mutate promises) proto/packet.c \
-    daemon/server/decode.c daemon/engine.c daemon/plan/*.c daemon/cpu/*.c)
+    common/view.c daemon/server/decode.c daemon/engine.c daemon/plan/*.c daemon/cpu/*.c)
 
 # The targets run only the operators' portable loops, so the others need only link.
 $(FUZZ)/daemon/operator/lanes_avx%.o: FUZZ_FLAGS = -O0
