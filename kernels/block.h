@@ -106,13 +106,4 @@ INLINE part_t block_aggregate(const struct block_scan *scan)
     return fold_of_first_warps(scan, WARPS);
 }
 
-/* Scans the block's items, going on from `prefix`, and returns their aggregate. Every thread must call it. A
- * kernel that needs the aggregate to learn its prefix takes these three steps itself. */
-INLINE part_t block_scan(struct block_scan *scan, items_t items, maybe prefix, bool exclusive)
-{
-    maybe earlier_threads = block_scan_threads(scan, items);
-    thread_scan(items, join(prefix, earlier_threads), exclusive);
-    return block_aggregate(scan);
-}
-
 #endif

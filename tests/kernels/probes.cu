@@ -37,8 +37,9 @@ INLINE void probe_block(const struct probe_job *job, struct probe_shared *shared
 {
     acc_t *items = (acc_t *)simt_global(job->items) + simt_thread() * GROUPS * GROUP_ITEMS;
     maybe prefix = job->prefix ? just(*(const acc_t *)simt_global(job->prefix)) : nothing();
-    ((acc_t *)simt_global(job->aggregates))[simt_thread()] =
-        block_scan(&shared->scan, items, prefix, job->exclusive);
+    maybe earlier_threads = block_scan_threads(&shared->scan, items);
+    thread_scan(items, join(prefix, earlier_threads), job->exclusive);
+    ((acc_t *)simt_global(job->aggregates))[simt_thread()] = block_aggregate(&shared->scan);
 }
 
 /* A tile is one item. Those that look back replace theirs with the inclusive prefix. */
