@@ -122,6 +122,7 @@ static struct figure rate_of_many(const char *name, unsigned depth, double targe
     struct crowd crowd = {0};
     crowd_add(&crowd, MAX_WORKERS, client(SCAND_DEVICE, SMALL_JOB, depth));
     crowd_open(&crowd);
+    crowd_work(&crowd, EVERYONE, 1500 * MILLISECOND); /* the batches' kernel may have to be compiled */
     figure.value = crowd_work(&crowd, EVERYONE, 500 * MILLISECOND) / 1e3;
     crowd_end(&crowd);
     return figure;
