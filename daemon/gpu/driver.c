@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/error.h"
+#include "common/util.h"
 #include "daemon/gpu/gpu.h"
 
 enum { OLDEST_ARCHITECTURE = 75 };
@@ -60,6 +62,12 @@ static int driver_load(scand_error *err)
     return 0;
 }
 
+static int read_attribute(const struct device *device, CUdevice_attribute attribute, int *value,
+                          scand_error *err)
+{
+    return CUDA(err, DeviceGetAttribute, value, attribute, device->handle);
+}
+
 static int device_find(int ordinal, struct device *device, scand_error *err)
 {
     int count, major, minor;
@@ -72,10 +80,8 @@ static int device_find(int ordinal, struct device *device, scand_error *err)
         CUDA(err, DeviceGet, &device->handle, ordinal) < 0 ||
         CUDA(err, DeviceTotalMem, &device->memory, device->handle) < 0 ||
         CUDA(err, DeviceGetName, device->name, sizeof device->name, device->handle) < 0 ||
-        CUDA(err, DeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->handle) <
-            0 ||
-        CUDA(err, DeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device->handle) <
-            0)
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, err) < 0 ||
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, err) < 0)
         return -1;
     device->architecture = 10 * major + minor;
     if (device->architecture < OLDEST_ARCHITECTURE)
@@ -115,4 +121,23 @@ void device_close(struct device *device)
     if (device->context)
         cuda.DevicePrimaryCtxRelease(device->handle);
     device->context = NULL;
+}
+
+/* ---- Events ---- */
+
+/* Waking from a blocking wait costs 16 us, and spinning costs a core: spin while that would be noticed. */
+int event_wait(CUevent event, scand_error *err)
+{
+    enum { SPIN_NS = 3000000, NAP_US = 50 };
+    CUresult result;
+    for (uint64_t start = now_ns(); (result = cuda.EventQuery(event)) == CUDA_ERROR_NOT_READY;)
+        if (now_ns() - start > SPIN_NS)
+            usleep(NAP_US);
+    return driver_check(result, "cuEventQuery", err);
+}
+
+void event_destroy(CUevent event)
+{
+    if (event)
+        cuda.EventDestroy(event);
 }

@@ -45,6 +45,7 @@
     X(StreamCreate, 2000)                 \
     X(StreamDestroy, 4000)                \
     X(StreamSynchronize, 2000)            \
+    X(StreamWaitEvent, 3020)              \
     X(EventCreate, 2000)                  \
     X(EventDestroy, 4000)                 \
     X(EventRecord, 2000)                  \
@@ -82,5 +83,8 @@ int driver_check(CUresult result, const char *call, scand_error *err);
 
 /* Whether a call has met one of the errors after which a process cannot use CUDA again. */
 bool driver_is_broken(void);
+
+int event_wait(CUevent event, scand_error *err);
+void event_destroy(CUevent event); /* NULL is ignored */
 
 #endif

@@ -18,6 +18,7 @@ struct gpu {
     struct device device;
     struct pool *pool;
     struct track bus_track, device_track;
+    struct ferry ferry;
     CUstream clearing; /* zeroes new buffers */
     struct errands errands;
 };
@@ -253,6 +254,7 @@ static void gpu_destroy(struct engine *engine)
         pool_destroy(gpu->pool);
     track_destroy(&gpu->bus_track);
     track_destroy(&gpu->device_track);
+    ferry_destroy(&gpu->ferry);
     if (gpu->clearing)
         cuda.StreamDestroy(gpu->clearing);
     device_close(&gpu->device);
@@ -295,9 +297,11 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .is_broken = gpu_is_broken,
                                   .destroy = gpu_destroy};
 
-    status = track_create(&gpu->bus_track, err);
+    status = ferry_create(&gpu->ferry, err);
     if (status == 0)
-        status = track_create(&gpu->device_track, err);
+        status = track_create(&gpu->bus_track, &gpu->ferry, err);
+    if (status == 0)
+        status = track_create(&gpu->device_track, NULL, err);
     if (status == 0)
         status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
     if (status == 0)

@@ -148,6 +148,19 @@ static int launch_slice(struct run *run, scand_error *err)
     return status;
 }
 
+static int launch_ferried_slice(struct run *run, scand_error *err)
+{
+    struct track *track = run->track;
+    struct line_job *job = &run->job;
+    uint64_t size = plan_in_size(run->plan), begin = job->begin * size, end = job->end * size, origin;
+    int status = ferry_load(track->ferry, track->stream, &run->plan->in, begin, end, &origin, err);
+    job->in.address = job->out.address = origin;
+    if (status == 0)
+        status = launch_slice(run, err);
+    return status < 0 ? status
+                      : ferry_unload(track->ferry, track->stream, &run->plan->out, begin, end, origin, err);
+}
+
 /* Moves on to where the slice ended, waiting for it if that is the only way to know. */
 static int pass_slice(struct run *run, scand_error *err)
 {
@@ -175,7 +188,7 @@ static int run_slice(struct run *run, scand_error *err)
         return status;
     place_arrays(run);
     place_carries(run);
-    status = launch_slice(run, err);
+    status = run->track->job.is_ferried ? launch_ferried_slice(run, err) : launch_slice(run, err);
     return status < 0 ? status : pass_slice(run, err);
 }
 

@@ -1,12 +1,8 @@
 #include "daemon/gpu/track.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "daemon/gpu/job.h"
-
-/* Waking from a blocking wait costs 16 us, and spinning costs a core: spin while that would be noticed. */
-enum { SPIN_NS = 3000000, NAP_US = 50 };
 
 /* Blocks for a job that crosses the bus. With every multiprocessor full, all blocks would load together and
  * then store together; a few fall out of step, and keep both directions busy. */
@@ -20,9 +16,9 @@ enum { LONE_SLICE_FACTOR = 16 };
 
 _Static_assert(sizeof(struct carry) == sizeof(scand_carry), "kernels read clients' carries");
 
-int track_create(struct track *track, scand_error *err)
+int track_create(struct track *track, struct ferry *ferry, scand_error *err)
 {
-    *track = (struct track){0};
+    *track = (struct track){.ferry = ferry};
     int status = CUDA(err, StreamCreate, &track->stream, CU_STREAM_NON_BLOCKING);
     if (status == 0)
         status = CUDA(err, EventCreate, &track->started, CU_EVENT_DEFAULT);
@@ -43,12 +39,6 @@ int track_create(struct track *track, scand_error *err)
     if (status == 0)
         status = CUDA(err, MemsetD8Async, track->scratch, 0, sizeof(struct track_scratch), track->stream);
     return status;
-}
-
-static void event_destroy(CUevent event)
-{
-    if (event)
-        cuda.EventDestroy(event);
 }
 
 void track_destroy(struct track *track)
@@ -77,7 +67,7 @@ struct chain track_next_chain(struct track *track, uint32_t tiles)
                           .cells = TRACK_SCRATCH(track, cells),
                           .epoch = ++track->epoch,
                           .tiles = tiles,
-                          .blocks = track->job.crosses_bus
+                          .blocks = track->job.crosses_bus && !track->job.is_ferried
                                         ? (uint32_t)min_u64(tiles, BUS_BLOCKS * track->job.slowness)
                                         : tiles};
 }
@@ -95,20 +85,13 @@ int track_copy(struct track *track, CUdeviceptr to, CUdeviceptr from, uint64_t b
     return bytes ? CUDA(err, MemcpyAsync, to, from, bytes, track->stream) : 0;
 }
 
-static int event_wait(CUevent event, scand_error *err)
-{
-    CUresult result;
-    for (uint64_t start = now_ns(); (result = cuda.EventQuery(event)) == CUDA_ERROR_NOT_READY;)
-        if (now_ns() - start > SPIN_NS)
-            usleep(NAP_US);
-    return driver_check(result, "cuEventQuery", err);
-}
-
 int track_wait(struct track *track, scand_error *err)
 {
     if (track->job.is_idle)
         return 0;
-    int status = CUDA(err, EventRecord, track->ended, track->stream);
+    int status = track->job.takes_ferry ? ferry_join(track->ferry, track->stream, err) : 0;
+    if (status == 0)
+        status = CUDA(err, EventRecord, track->ended, track->stream);
     if (status == 0)
         status = event_wait(track->ended, err);
     track->job.is_idle = status == 0;
@@ -130,6 +113,9 @@ int track_start(struct track *track, const struct plan *plan, struct turn *turn,
                                     .crosses_bus = plan->resource == RESOURCE_BUS,
                                     .slowness = plan->is_copy ? 1 : slowness_of(plan->op)};
     track->mail->findings.missed_identity = false;
+    track->job.cargo = track->ferry ? ferry_cargo(plan) : 0;
+    track->job.takes_ferry =
+        track->job.cargo && crossings_favour_ferry(&track->ferry->crossings, track->job.cargo);
 
     int status = 0;
     for (size_t i = 0; status == 0 && track->job.is_staged && i < TRACK_STAGES; i++)
@@ -146,6 +132,8 @@ int track_finish(struct track *track, int status, uint64_t *elapsed_ns, scand_er
         status = CUDA(err, EventElapsedTime, &milliseconds, track->started, track->ended);
     if (status < 0)
         CUDA(NULL, StreamSynchronize, track->stream);
+    if (status < 0 && track->job.takes_ferry)
+        ferry_halt(track->ferry);
     for (size_t i = 1; i <= TRACK_STAGES; i++) {
         struct stage *stage = &track->stages[(track->job.slice + i) % TRACK_STAGES];
         if (status == 0)
@@ -154,16 +142,25 @@ int track_finish(struct track *track, int status, uint64_t *elapsed_ns, scand_er
             stage_abandon(stage);
     }
     *elapsed_ns = track->job.elapsed_ns + (uint64_t)((double)milliseconds * 1e6);
+    if (status == 0 && track->job.cargo)
+        crossings_note(&track->ferry->crossings, track->job.takes_ferry, track->job.cargo, *elapsed_ns);
     return status;
 }
 
 /* ---- Its slices ---- */
 
+static bool is_shared(const struct track_job *job)
+{
+    return job->turn && job->turn->is_shared;
+}
+
 uint64_t track_slice_traffic(const struct track *track)
 {
     const struct track_job *job = &track->job;
+    if (job->is_ferried)
+        return 2 * FERRY_SLICE_BYTES;
     uint64_t traffic = min_u64(job->crosses_bus ? BUS_SLICE : DEVICE_SLICE, DEVICE_SLICE / job->slowness);
-    return job->turn && job->turn->is_shared ? traffic : traffic * LONE_SLICE_FACTOR;
+    return is_shared(job) ? traffic : traffic * LONE_SLICE_FACTOR;
 }
 
 static uint64_t relay_address(const struct track *track)
@@ -183,6 +180,7 @@ static int step_aside(struct track *track, scand_error *err)
     void *relay = malloc(max_u64(track->job.relay_bytes, 1));
     if (!relay)
         return 0; /* the others wait for another slice */
+    track->job.cargo = 0;
     int status = track_copy(track, (uintptr_t)relay, relay_address(track), track->job.relay_bytes, err);
     status = track_finish(track, status, &track->job.elapsed_ns, err);
     if (status == 0) {
@@ -207,11 +205,12 @@ int track_next_slice(struct track *track, struct stage **stage, scand_error *err
     size_t last = job->slice % TRACK_STAGES, next = (job->slice + 1) % TRACK_STAGES;
     *stage = &track->stages[next];
 
-    /* Slices must not pile up ahead of another's job. A staged one may run while the host fills the next. */
+    /* Slices must not pile up ahead of another's job. A staged one may run while the host fills the next,
+     * and a ferried one waits for its berth. */
     int status = 0;
     if (track->stages[last].used)
         status = CUDA(err, EventRecord, track->stage_done[last], track->stream);
-    else if (job->slice > 0)
+    else if (job->slice > 0 && !job->is_ferried)
         status = track_wait(track, err);
     if (status == 0 && (*stage)->used)
         status = event_wait(track->stage_done[next], err);
@@ -219,6 +218,11 @@ int track_next_slice(struct track *track, struct stage **stage, scand_error *err
         stage_deliver(*stage);
     if (status == 0 && job->slice > 0 && job->turn && job->turn->is_wanted)
         status = step_aside(track, err);
+
+    /* A turn of one slice would overlap nothing. */
+    if (is_shared(job))
+        job->cargo = 0;
+    job->is_ferried = job->takes_ferry && !is_shared(job);
     job->slice++;
     job->relay_bytes = 0;
     return status;

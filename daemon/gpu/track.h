@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "daemon/gpu/ferry.h"
 #include "daemon/gpu/kernel.h"
 #include "daemon/gpu/stage.h"
 
@@ -36,10 +37,12 @@ struct track_mail {
 struct track_job {
     struct turn *turn;
     bool is_staged, crosses_bus, is_idle;
-    uint64_t slowness;    /* of its operator, beside one that keeps up with memory */
-    uint64_t slice;       /* the number of the one in hand, from 1 */
-    uint64_t relay_bytes; /* that it leaves for the next */
-    uint64_t elapsed_ns;  /* in earlier turns */
+    bool takes_ferry, is_ferried; /* the job, while it is alone; and the slice in hand */
+    uint64_t cargo;               /* see ferry_cargo; 0 once its time says nothing of the bus */
+    uint64_t slowness;            /* of its operator, beside one that keeps up with memory */
+    uint64_t slice;               /* the number of the one in hand, from 1 */
+    uint64_t relay_bytes;         /* that it leaves for the next */
+    uint64_t elapsed_ns;          /* in earlier turns */
 };
 
 struct track {
@@ -50,11 +53,12 @@ struct track {
     uint64_t epoch;
     struct stage stages[TRACK_STAGES];
     CUevent stage_done[TRACK_STAGES];
+    struct ferry *ferry; /* may be NULL */
     struct track_job job;
 };
 
 /* Whether or not it succeeds, track_destroy must follow. */
-int track_create(struct track *track, scand_error *err);
+int track_create(struct track *track, struct ferry *ferry, scand_error *err);
 void track_destroy(struct track *track);
 
 /* A job is track_start, any number of slices, and however those went, track_finish. */

@@ -249,6 +249,38 @@ TEST(a_float_scan_gives_the_same_bits_pinned_staged_and_on_the_device)
 
 /* Which of two NaNs their sum keeps depends on the order of an instruction's operands, and a compiler is free
  * to swap those. So a total that is worked out apart from the last output may have other bits. */
+/* A new daemon sends its first long scans across the bus in either way by turns. */
+TEST(a_float_scan_gives_the_same_bits_whichever_way_it_crosses_the_bus)
+{
+    if (test_engine() == SCAND_ENGINE_CPU || test_is_simulated())
+        test_skip("it needs a GPU");
+    enum { COUNT = 50000003 };
+    const size_t size = COUNT * sizeof(float);
+    const scand_job jobs[] = {
+        {.flags = 0}, {.flags = SCAND_EXCLUSIVE, .init = &(double){0.1}}, {.segment_length = 999983}};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        scand_client *client = daemon_connect(daemon_start(NULL));
+        float *x = scand_alloc(client, 3 * size, NULL);
+        REQUIRE(x);
+        float *first = x + COUNT, *again = first + COUNT;
+        for (size_t k = 0; k < COUNT; k++)
+            x[k] = (float)test_random_below(1 << 24) / 1000;
+        for (int run = 0; run < 4; run++) {
+            bool in_place = run > 1;
+            scand_job job = jobs[i];
+            job.engine = SCAND_ENGINE_GPU;
+            job.extents[0] = COUNT;
+            job.out = scand_array_of(run ? again : first);
+            job.in = in_place ? job.out : scand_array_of(x);
+            in_place ? memcpy(again, x, size) : memset(run ? again : first, 0xff, size);
+            scand_error err;
+            REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+            CHECK(!run || memcmp((void *)first, (void *)again, size) == 0, "run %d of job %zu differs", run,
+                  i);
+        }
+    }
+}
+
 TEST(a_total_has_the_bits_of_the_last_output_when_two_nans_meet)
 {
     enum { LONGEST = 64, NAN_BITS = 0x7fc00001 };

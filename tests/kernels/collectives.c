@@ -46,7 +46,7 @@ static void probe_open(struct probe *probe, const char *name, const char *op, u3
                err);
     REQUIRE_OK(compiler_compile(compiler, program, &cubin, &err), err);
     REQUIRE_OK(kernel_load(cubin.data, "probe", &probe->kernel, &err), err);
-    REQUIRE_OK(track_create(&probe->track, &err), err);
+    REQUIRE_OK(track_create(&probe->track, NULL, &err), err);
     REQUIRE_OK(
         CUDA(&err, MemHostAlloc, (void **)&probe->memory, sizeof *probe->memory, CU_MEMHOSTALLOC_DEVICEMAP),
         err);

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "common/util.h"
+#include "daemon/gpu/ferry.h"
 #include "daemon/gpu/gpu.h"
 #include "tests/kernels/serial.h"
 
-#define ARRAY_BYTES (9 * MIB) /* more than one staged slice */
+#define STAGED_COUNT (9 * MIB / sizeof(u64)) /* more than one slice */
+#define ARRAY_BYTES (27 * MIB)               /* enough for the ferry to use a berth again */
 enum { TILE_BYTES = 52 * 1024, CARRIES = 3, MAX_SEGMENTS = 1 << 16, BATCH_ROOM = 25000 };
 
 /* One host buffer holds all of a job's arrays. */
@@ -15,7 +17,7 @@ struct arrays {
     u8 in[ARRAY_BYTES], out[ARRAY_BYTES], total[16];
     scand_carry carries[CARRIES], carry_out;
     u64 totals[MAX_SEGMENTS], offsets[MAX_SEGMENTS + 1];
-    u8 heads[ARRAY_BYTES / sizeof(u64)];
+    u8 heads[STAGED_COUNT];
 };
 
 struct bench {
@@ -268,7 +270,7 @@ static int let_rival_run(struct turn *turn, scand_error *err)
     (void)err;
     struct bench *bench = CONTAINER_OF(turn, struct bench, turn);
     if (bench->yields++ == 0)
-        check_job(bench->rival, SCAND_U64, ARRAY_BYTES / sizeof(u64), false);
+        check_job(bench->rival, SCAND_U64, STAGED_COUNT, false);
     check_columns(bench->rival, 100, 75, true);
     return 0;
 }
@@ -282,13 +284,32 @@ TEST(staged_slices_follow_each_other_in_order_with_other_jobs_between)
     bench.rival = &rival;
     bench.resource = rival.resource = RESOURCE_BUS;
     for (unsigned writes_scan = 0; writes_scan < 2; writes_scan++) {
-        check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64), writes_scan);
+        check_job(&bench, SCAND_U64, STAGED_COUNT, writes_scan);
         check_job(&bench, SCAND_U64, 100, writes_scan);
     }
-    check_segments(&bench, CUT_BY_PERIOD, ARRAY_BYTES / sizeof(u64), 700000);
-    check_columns(&bench, ARRAY_BYTES / sizeof(u64) / 16, 16, true);
+    check_segments(&bench, CUT_BY_PERIOD, STAGED_COUNT, 700000);
+    check_columns(&bench, STAGED_COUNT / 16, 16, true);
     CHECK(!bench.buffer.gpu_address, "the buffer was pinned past the budget");
     CHECK(bench.yields >= 3, "the jobs yielded only %u times", bench.yields);
+    bench_unmap(&rival);
+    bench_close(&bench);
+}
+
+TEST(ferried_slices_follow_each_other_in_order_with_other_jobs_between)
+{
+    struct bench bench, rival;
+    bench_open(&bench, NULL);
+    bench_map(&rival, bench.engine, NULL);
+    bench.resource = rival.resource = RESOURCE_BUS;
+    check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64), true); /* the first goes directly */
+
+    /* A job that yields is not timed, so the next tries the ferry too. Directly, it would be one slice. */
+    bench.turn = (struct turn){.is_wanted = true, .yield = let_rival_run};
+    bench.rival = &rival;
+    check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64) - 5, true);
+    CHECK(bench.yields > FERRY_BERTHS, "the job yielded only %u times", bench.yields);
+    bench.rival = NULL;
+    check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64) - 9, true);
     bench_unmap(&rival);
     bench_close(&bench);
 }

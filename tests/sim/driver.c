@@ -23,26 +23,29 @@ enum { DEFAULT_SHARED_BYTES = 48 * 1024, MAX_SHARED_BYTES = 64 * 1024 /* as on s
 #define MEMORY_BYTES (4 * GIB)
 #define GARBAGE_BYTES MIB /* of each allocation: touching all of a large one takes long */
 
+struct CUevent_st {
+    CUstream stream; /* of its latest record, or NULL */
+    uint64_t place;  /* it has happened once the stream has done so many works */
+    uint64_t time_ns;
+};
+
 struct work {
     struct work *next;
-    enum { LAUNCH, COPY, FILL, EVENT } kind;
+    enum { LAUNCH, COPY, FILL, EVENT, WAIT } kind;
     struct sim_launch launch;
     void *to;
     const void *from;
     size_t size;
     int byte;
     CUevent event;
+    struct CUevent_st awaited;
     _Alignas(16) char job[];
 };
 
 struct CUstream_st {
     struct work *first, **last;
+    uint64_t queued_count, done_count;
     LIST_ENTRY(CUstream_st) link;
-};
-
-struct CUevent_st {
-    CUstream waits_in; /* NULL once it has happened */
-    uint64_t time_ns;
 };
 
 struct CUmod_st {
@@ -184,8 +187,9 @@ static CUresult enqueue(CUstream stream, struct work work, const void *job, size
     pthread_mutex_lock(&lock);
     *stream->last = queued;
     stream->last = &queued->next;
+    stream->queued_count++;
     if (work.event)
-        work.event->waits_in = stream;
+        *work.event = (struct CUevent_st){.stream = stream, .place = stream->queued_count};
     pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
@@ -202,9 +206,18 @@ static void fill(char *to, int byte, size_t size)
     memset(to + head + whole, byte, size - head - whole);
 }
 
+static bool is_pending(const struct CUevent_st *event)
+{
+    return event->stream && event->stream->done_count < event->place;
+}
+
+/* Or, if that is a wait, the next work of the stream that it waits for. */
 static void do_next(CUstream stream)
 {
+    while (stream->first->kind == WAIT && is_pending(&stream->first->awaited))
+        stream = stream->first->awaited.stream;
     struct work *work = stream->first;
+    stream->done_count++;
     if (!(stream->first = work->next))
         stream->last = &stream->first;
     if (work->kind == LAUNCH)
@@ -213,8 +226,8 @@ static void do_next(CUstream stream)
         memcpy(work->to, work->from, work->size);
     else if (work->kind == FILL)
         fill(work->to, work->byte, work->size);
-    else
-        *work->event = (struct CUevent_st){.time_ns = now_ns()};
+    else if (work->kind == EVENT)
+        work->event->time_ns = now_ns();
     free(work);
 }
 
@@ -279,13 +292,19 @@ static CUresult EventRecord(CUevent event, CUstream stream)
     return enqueue(stream, (struct work){.kind = EVENT, .event = event}, NULL, 0);
 }
 
+static CUresult StreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    return flags ? CUDA_ERROR_INVALID_VALUE
+                 : enqueue(stream, (struct work){.kind = WAIT, .awaited = *event}, NULL, 0);
+}
+
 /* Each query lets the stream take one step. */
 static CUresult EventQuery(CUevent event)
 {
     pthread_mutex_lock(&lock);
-    if (event->waits_in)
-        do_next(event->waits_in);
-    CUresult result = event->waits_in ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    if (is_pending(event))
+        do_next(event->stream);
+    CUresult result = is_pending(event) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -293,7 +312,7 @@ static CUresult EventQuery(CUevent event)
 static CUresult EventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
     *milliseconds = (float)(end->time_ns - start->time_ns) / 1e6F;
-    return start->waits_in || end->waits_in ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return is_pending(start) || is_pending(end) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 /* ---- Memory ---- */
