@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from typing import Any, Literal, NamedTuple, SupportsIndex, Union
 
@@ -14,12 +15,13 @@ from ._device import DeviceArray
 from ._errors import AxisError, InvalidTypeError, InvalidValueError
 from ._job import AnyJob, Job, clashes
 from ._memory import as_array
-from ._operator import Operator, OperatorLike, builtin, check_converts, typed
+from ._operator import Builtin, Operator, OperatorLike, builtin, check_converts, convert, typed
 
 Array = Union[NDArray[Any], DeviceArray]
 Input = Union[ArrayLike, DeviceArray]
 Engine = Literal["auto", "cpu", "gpu"]
 Shape = tuple[int, ...]
+Axes = Union[SupportsIndex, tuple[SupportsIndex, ...], None]
 
 ENGINES = {"auto": _c.ENGINE_AUTO, "cpu": _c.ENGINE_CPU, "gpu": _c.ENGINE_GPU}
 
@@ -69,7 +71,8 @@ class Description:
         self,
         kind: int,
         a: Input,
-        axis: SupportsIndex | None,
+        axis: Axes,
+        /,
         *,
         op: OperatorLike = "sum",
         exclusive: bool = False,
@@ -87,8 +90,8 @@ class Description:
         **unknown: object,
     ) -> None:
         if unknown:
-            raise InvalidTypeError(f"there is no option {next(iter(unknown))!r}")
-        self.a = operand("a", typed("a", a, op.input_dtype) if isinstance(op, Operator) else a)
+            raise InvalidTypeError(f"there is no option {next(iter(unknown))!r}: see help(scand.scan)")
+        self.a = operand("a", typed(a, op.input_dtype) if isinstance(op, Operator) else a)
         self.out = out if out is None else self._check_out(out)
         self.inputs: dict[str, NDArray[Any]] = {}  # those on the host
         self.segment_count: int | None = None  # if lines are cut; by heads or keys, the most there can be
@@ -102,38 +105,56 @@ class Description:
         if not isinstance(engine, str) or engine not in ENGINES:
             raise InvalidValueError(f"engine: {engine!r} is none of {', '.join(ENGINES)}")
         struct.engine = ENGINES[engine]
+        if not (segment_length is None and offsets is None and heads is None and keys is None):
+            self._cut(segment_length=segment_length, offsets=offsets, heads=heads, keys=keys)
         if isinstance(op, Operator):
             self._use_operator(op, dtype, acc_dtype, init)
         else:
-            self._use_builtin(op, dtype, acc_dtype, init)
-        if not (segment_length is None and offsets is None and heads is None and keys is None):
-            self._cut(segment_length=segment_length, offsets=offsets, heads=heads, keys=keys)
+            self._use_builtin(builtin(op), dtype, acc_dtype, init)
 
     # ---- Shapes ----
 
-    def _lay_out(self, kind: int, axis: SupportsIndex | None) -> None:
-        """Sets `shape` and `axis`, which are those of the flattened array if no axis was given."""
-        shape: Shape = self.a.shape
-        self.axis, rank = 0, len(shape) or 1
-        if axis is not None:
-            self.axis = integer("axis", axis)
-            if not -rank <= self.axis < rank:
-                raise AxisError(f"axis {self.axis} is out of bounds for array of dimension {len(shape)}")
-            self.axis %= rank
-        self.shape = (self.a.size,) if axis is None or not shape else shape
+    def _lay_out(self, kind: int, axis: Axes) -> None:
+        """Sets `shape` and `axis`: those of `a` once the `line_rank` axes along which it works are merged."""
+        axes = self._axes(kind, axis)
+        first = axes[0] if axes else 0
+        if axes != list(range(first, first + len(axes))):
+            if isinstance(self.a, DeviceArray):
+                raise InvalidValueError(f"axis: those of a device array must be adjacent, unlike {axis}")
+            self.a = np.moveaxis(self.a, axes, range(first, first + len(axes)))
+        shape, end = self.a.shape, first + len(axes)
+        self.shape: Shape = (*shape[:first], math.prod(shape[first:end]), *shape[end:])
+        self.axis, self.line_rank = first, len(axes)
+
+        before, after = ([slice(d, d + 1) for d in ds] for ds in (range(first), range(end, len(shape))))
         if len(self.shape) > _c.MAX_RANK:
-            groups = (slice(self.axis), slice(self.axis, self.axis + 1), slice(self.axis + 1, None))
-            self.job: AnyJob = Job(kind, shape, groups)
-            self.job.struct.axis = 1
-        else:
-            self.job = Job(kind, shape, None if self.shape == shape else (slice(None),))
-            self.job.struct.axis = self.axis
+            before, after = [slice(first)], [slice(end, None)]
+        line = slice(first, end if len(self.shape) > 1 else None)  # A vector's other arrays have any rank.
+        groups = [*before, line, *after]
+        self.job: AnyJob = Job(kind, shape, None if len(groups) == len(shape) and len(axes) == 1 else groups)
+        self.job.struct.axis = len(before)
+
+    def _axes(self, kind: int, axis: Axes) -> list[int]:
+        rank = self.a.ndim
+        if axis is None:
+            return list(range(rank))
+        axes = []
+        for given in axis if isinstance(axis, tuple) and kind == _c.REDUCE else (axis,):
+            number = integer("axis", given)
+            if not -(rank or 1) <= number < (rank or 1):
+                raise AxisError(f"axis {number} is out of bounds for array of dimension {rank}")
+            axes.append(number % (rank or 1))
+        if len(set(axes)) < len(axes):
+            raise InvalidValueError(f"axis: {axis} names one twice")
+        return sorted(axes) if rank else []
 
     def _cut(self, **ways: Any) -> None:
         given = [name for name, value in ways.items() if value is not None]
         if len(given) > 1:
             raise InvalidValueError(f"{given[0]} and {given[1]}: lines are cut in one way at most")
         name = given[0]
+        if self.line_rank != 1 and len(self.shape) > 1:
+            raise InvalidValueError(f"{name}: lines along a tuple of axes cannot be cut")
         if name in ("heads", "keys"):
             self._cut_into_runs(name, operand(name, ways[name]))
         elif len(self.shape) > 1:
@@ -170,8 +191,8 @@ class Description:
 
     # ---- Types ----
 
-    def _use_builtin(self, op: object, dtype: Any, acc_dtype: Any, init: Any) -> None:
-        found, given = builtin(op), element_of("a", self.a.dtype)
+    def _use_builtin(self, found: Builtin, dtype: Any, acc_dtype: Any, init: Any) -> None:
+        given = element_of("a", self.a.dtype)
         if dtype is not None:
             self.output = element_of("dtype", dtype)
         elif self.out is not None:
@@ -179,6 +200,8 @@ class Description:
             # As in NumPy, what an integer `out` cannot hold is lost at the end, not at each step.
             if acc_dtype is None and found.output is None and self.output.dtype.kind in "biu":
                 acc_dtype = np.promote_types(given.dtype, self.output.dtype)
+                if init is None and acc_dtype != self.output.dtype:
+                    init = found.identity_within(self.output.dtype, acc_dtype)
         else:
             self.output = ELEMENTS[found.default_output(given.dtype)]
         accumulator = self.output
@@ -191,17 +214,21 @@ class Description:
                 raise InvalidTypeError(f"out has {self.out.dtype}, which cannot hold {self.output.dtype}")
         self.job.struct.op = found.handle
         self._add_input("in", self.a, given)
-        if init is not None:
-            self._start_from_number(init, accumulator.dtype)
+        if init is not None and not found.gives_positions and accumulator.dtype.kind in "biu":
+            self._start_from(convert("init", init, accumulator.dtype), accumulator)
+        elif init is not None:  # The daemon converts it, for its accumulator may be wider than the result.
+            value = as_array("init", init)
+            element = element_of("init", value.dtype)
+            self._start_from(value.astype(element.dtype), element)
+        if found.gives_positions:
+            self._check_holds_positions()
 
-    def _start_from_number(self, init: Any, accumulator: np.dtype[Any]) -> None:
-        if isinstance(init, (int, np.integer)) and accumulator.kind in "iu":
-            limits = np.iinfo(accumulator)
-            if not limits.min <= int(init) <= limits.max:
-                raise InvalidValueError(f"init: {init} does not fit the accumulator's type, {accumulator}")
-        value = as_array("init", init)
-        element = element_of("init", value.dtype)
-        self._start_from(value.astype(element.dtype), element)
+    def _check_holds_positions(self) -> None:
+        length = self.shape[self.axis]
+        last = min(self.job.struct.segment_length or length, length) - 1
+        for dtype in (self.output.dtype, *(() if self.out is None else (self.out.dtype,))):
+            if dtype.kind not in "iu" or np.iinfo(dtype).max < last:
+                raise InvalidTypeError(f"positions need an integer type that holds {last}, not {dtype}")
 
     def _start_from(self, value: NDArray[Any], element: Element) -> None:
         if value.ndim:
@@ -220,10 +247,7 @@ class Description:
         self.output = Element(op.output_dtype)
         self._add_input("in", self.a, Element(op.input_dtype))
         if init is not None:
-            value = as_array("init", typed("init", init, op.acc_dtype))
-            if value.dtype.names or op.acc_dtype.names:
-                check_converts("init", value.dtype, op.acc_dtype)
-            self._start_from(value.astype(op.acc_dtype), Element(op.acc_dtype))
+            self._start_from(convert("init", init, op.acc_dtype), Element(op.acc_dtype))
 
     # ---- Arrays ----
 
@@ -267,8 +291,8 @@ class Description:
         seen: Array = output if given is None else operand("out", output)
         must_be_copied = False
         if isinstance(seen, np.ndarray):
-            if len(shape) < len(self.shape):  # To the job a line's total has an axis, of one element.
-                seen = seen[(slice(None),) * self.axis + (None,)]
+            if len(shape) < len(self.shape):  # To the job a line's total keeps its axes.
+                seen = seen[(*(slice(None),) * self.axis, *(None,) * self.line_rank, ...)]
             if given is not None:
                 is_scan = self.job.struct.kind == _c.SCAN
                 must_be_copied = any(

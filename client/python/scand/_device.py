@@ -61,7 +61,7 @@ class DeviceArray:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if _c.gpu_name(None) is None:
             # No other exception is safe from hasattr.
-            raise AttributeError("the daemon has no GPU, so this array is in no GPU's memory: use .numpy()")
+            raise AttributeError("the daemon has no GPU, or is gone, so this array cannot be opened")
         address = usable_buffer("the array", self).export()
         return {
             "version": 3,
@@ -71,6 +71,13 @@ class DeviceArray:
             "data": (address if self.size else 0, False),
             "strides": None,
         }
+
+    # Python's own answers would take no account of the elements.
+    def __bool__(self) -> NoReturn:
+        raise InvalidTypeError("a device array's elements are not read unasked: use .numpy()")
+
+    def __eq__(self, other: object) -> NoReturn:
+        self.__bool__()
 
     def __reduce__(self) -> NoReturn:
         raise InvalidTypeError("a device array cannot be pickled or copied: use .numpy()")

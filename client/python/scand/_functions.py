@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c, _queue
-from ._describe import Array, Description, Engine, Input, trim
+from ._describe import Array, Axes, Description, Engine, Input, trim
 from ._device import DeviceArray
 from ._errors import InvalidTypeError
 from ._job import Device_co, Host_co, Job
@@ -90,7 +90,7 @@ def scan(
                     "argmin", "argmax" or "logsumexp"; the ufunc for one, such as np.maximum; or an Operator
     exclusive       Leave each element out of its own result.
     reverse         Go from the last element to the first.
-    init            Fold this in first, in each line or segment.
+    init            Fold this in first, in each line or segment. It is read at once, even by `submit`.
     skip_nan        Count a NaN as the operator's identity.
     dtype           The result's type: by default that of `out`, or else what NumPy would give.
     acc_dtype       The type to compute in: by default the result's, or a wider one for sums of floats.
@@ -121,10 +121,8 @@ def scan_with_totals(
 
 
 @_runs
-def reduce(
-    a: Input, axis: SupportsIndex | None = None, **options: Unpack[ReduceOptions]
-) -> Job[Any, DeviceArray]:
-    """The result of `op` on each line along an axis of `a`, or on all of it if there is no axis.
+def reduce(a: Input, axis: Axes = None, **options: Unpack[ReduceOptions]) -> Job[Any, DeviceArray]:
+    """The result of `op` on each line along an axis of `a` or a tuple of them, or else on all of it.
 
     The options are those of `scan`, but for `exclusive`. With segments the result is a vector, with an
     element for each; otherwise it lacks the axis, and on the host is a scalar if no other is left.

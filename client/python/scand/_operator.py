@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import os
 import re
+import reprlib
 from typing import Any, Literal, NamedTuple, Union
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _c
 from ._errors import InvalidTypeError, InvalidValueError
@@ -24,6 +26,16 @@ class Builtin(NamedTuple):
     handle: int
     ufunc: np.ufunc | None
     output: np.dtype[Any] | None  # unless it follows from the input's
+
+    @property
+    def gives_positions(self) -> bool:
+        return self.name in ("argmin", "argmax")
+
+    def identity_within(self, output: np.dtype[Any], accumulator: np.dtype[Any]) -> int | None:
+        """What to start from, if the identity of a wider accumulator would wrap around in the output."""
+        if self.name not in ("min", "max") or output.kind not in "iu" or accumulator.kind not in "iu":
+            return None
+        return int(np.iinfo(output).max if self.name == "min" else np.iinfo(output).min)
 
     def default_output(self, given: np.dtype[Any]) -> np.dtype[Any]:
         if self.output is not None:
@@ -156,19 +168,41 @@ OperatorLike = Union[Name, str, np.ufunc, Operator]
 # ---- What an operator takes ----
 
 
-def typed(name: str, a: Any, dtype: np.dtype[Any]) -> Any:
+def typed(a: Any, dtype: np.dtype[Any]) -> Any:
     """Gives Python's numbers, tuples and lists the operator's type. What has a type of its own keeps it."""
-    if isinstance(a, np.generic) or not isinstance(a, (int, float, tuple, list, range)):
-        return a
-    first = a
+    is_plain = isinstance(a, (int, float, tuple, list, range)) and not isinstance(a, np.generic)
+    return convert("a", a, dtype) if is_plain else a
+
+
+def convert(name: str, a: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Rounds to floats, but refuses what NumPy would wrap, cut, parse or copy into every field."""
+    first = source = a
     while isinstance(first, (list, range)) and first:
         first = first[0]
-    # NumPy would copy a number into every field, and drop a fraction.
-    if dtype.names and isinstance(first, (int, float)):
+    if not dtype.names:
+        given = as_array(name, a)
+        if given.dtype.kind not in "biuf":
+            raise InvalidTypeError(f"{name}: {given.dtype} cannot become {dtype}")
+        if given.dtype.kind != "f":  # Floats may be NumPy's rounding of a list of large integers.
+            source = given
+    elif isinstance(first, (np.ndarray, np.void)):
+        check_converts(name, first.dtype, dtype)
+    elif not isinstance(first, (tuple, list, range)):
         raise InvalidTypeError(f"{name}: a record is a tuple of {', '.join(dtype.names)}, not {first!r}")
-    if dtype.kind in "biu" and (given := as_array(name, a)).dtype.kind == "f" and np.any(given % 1):
-        raise InvalidTypeError(f"{name}: the operator takes {dtype}, and no fractions")
-    return as_array(name, a, dtype)
+
+    loose = _with_floats_for_integers(dtype)
+    with np.errstate(invalid="ignore"):
+        converted = as_array(name, source, dtype)
+    if loose != dtype and converted.astype(loose).tobytes() != as_array(name, source, loose).tobytes():
+        raise InvalidValueError(f"{name}: {dtype} cannot hold {reprlib.repr(a)} exactly")
+    return converted
+
+
+def _with_floats_for_integers(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Without padding, so that bytes can be compared."""
+    if dtype.names:
+        return np.dtype([(n, _with_floats_for_integers(dtype[n].base), dtype[n].shape) for n in dtype.names])
+    return np.dtype(float) if dtype.kind in "biu" else dtype
 
 
 def check_converts(name: str, source: np.dtype[Any], target: np.dtype[Any]) -> None:

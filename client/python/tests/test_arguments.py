@@ -41,6 +41,19 @@ def test_types_are_chosen_separately() -> None:
     assert scand.reduce([0, 0], op="logsumexp") == pytest.approx(np.log(2))
 
 
+@pytest.mark.parametrize("dtype", ["i1", "i4", "u2"])
+def test_a_narrow_out_receives_its_own_identity(dtype: str) -> None:
+    out, limits = np.empty(2, dtype), np.iinfo(dtype)
+    assert scand.scan([2, 1], op="min", exclusive=True, out=out).tolist() == [limits.max, 2]
+    assert scand.reduce([2, 1], op="max", offsets=[0, 0, 2], out=out).tolist() == [limits.min, 2]
+
+
+def test_positions_need_room_only_for_a_segment() -> None:
+    assert_same(
+        scand.reduce(np.arange(256), op="argmax", dtype="i1", segment_length=128), np.int8([127, 127])
+    )
+
+
 def test_dates_are_keys() -> None:
     days = np.array(["2020-01-01", "2020-01-01", "2020-03-01"], "M8[D]")
     keys, sums = scand.reduce_by_key([1, 2, 4], days)
@@ -82,7 +95,19 @@ REFUSALS = [
     (TypeError, "dtype: .*not understood", X, {"dtype": "real"}),
     (ValueError, "complex", X * 1j, {"dtype": float}),
     (TypeError, "cannot hold complex", X, {"dtype": complex, "out": np.empty(6)}),
-    (ValueError, "init: 300 does not fit", X.astype("u1"), {"op": "max", "init": 300}),
+    (ValueError, "init: uint8 cannot hold 300", X.astype("u1"), {"op": "max", "init": 300}),
+    (ValueError, "init: uint8 cannot hold array", X.astype("u1"), {"op": "max", "init": np.array(300)}),
+    (ValueError, "init: int64 cannot hold 0.5", X, {"init": 0.5}),
+    (ValueError, "init: .*NaN", X, {"op": "max", "init": np.nan}),
+    (ValueError, "init: int64 cannot hold .*1e", X, {"init": np.float32(1e30)}),
+    (TypeError, "holds 128, not int8", np.arange(129), {"op": "argmax", "dtype": "i1"}),
+    (
+        TypeError,
+        "holds 256, not uint8",
+        np.arange(257),
+        {"op": "argmin", "dtype": int, "out": np.empty(257, "u1")},
+    ),
+    (TypeError, "no option 'kind'", X, {"kind": 1}),
     (ValueError, "init must be one", X, {"init": [1, 2]}),
     (TypeError, "init: <U1", X, {"init": "1"}),
     (ValueError, "init: argmax takes none", X, {"op": "argmax", "init": 0}),
@@ -117,6 +142,14 @@ def test_other_refusals() -> None:
         scand.reduce(X, exclusive=True)
     with pytest.raises(scand.InvalidValueError, match="only a vector has totals"):
         scand.reduce(M, 0, keys=M)
+    with pytest.raises(scand.InvalidValueError, match="twice"):
+        scand.reduce(M, (1, -1))
+    with pytest.raises(scand.InvalidValueError, match="tuple of axes"):
+        scand.reduce(np.zeros((2, 3, 4)), (0, 2), keys=np.zeros((2, 3, 4)))
+    with pytest.raises(scand.InvalidValueError, match="adjacent"):
+        scand.reduce(scand.device_empty((2, 3, 4)), (0, 2))
+    with pytest.raises(scand.InvalidTypeError, match="no option 'axis'"):
+        scand.reduce_by_key(X, X, axis=0)
     with pytest.raises(scand.InvalidTypeError, match="one of scand's cumsum, scan"):
         scand.submit(X)
 

@@ -32,6 +32,9 @@ def test_nothing_is_copied_or_converted_unasked() -> None:
     for words, call in [
         (r"use \.numpy", lambda: np.asarray(a)),
         (r"use \.numpy", lambda: pickle.dumps(a)),
+        (r"use \.numpy", lambda: bool(scand.reduce(a, op="any"))),
+        (r"use \.numpy", lambda: scand.reduce(a) == 3),
+        (r"use \.numpy", lambda: 3 != scand.reduce(a)),
         ("out must be a DeviceArray", lambda: scand.cumsum(a, out=np.empty(2, int))),
         ("out must be an ndarray", lambda: scand.cumsum([1, 2], out=a)),
         ("needs float64", lambda: scand.cumsum(a, dtype=float, out=a)),

@@ -40,5 +40,9 @@ def test_every_operator_is_known() -> None:
     ]
 
 
+def test_only_the_chosen_names_are_public() -> None:
+    assert [name for name in dir(scand) if not name.startswith("_")] == sorted(scand.__all__)
+
+
 def test_version() -> None:
     assert f'#define SCAND_VERSION "{scand.__version__}"' in HEADER.read_text()

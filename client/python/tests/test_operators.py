@@ -90,5 +90,19 @@ def test_refusals(least: scand.Operator, tmp_path: Path) -> None:
         scand.scan([(1, 2)], op=least, init=[(1, 2)])
     with pytest.raises(scand.InvalidTypeError, match="a record is a tuple of id, value"):
         scand.scan([[1, 2]], op=least)
-    with pytest.raises(scand.InvalidTypeError, match="no fractions"):
-        scand.scan([1.5], op=scand.Operator("int combine(int a, int b) { return a; }"))
+    with pytest.raises(scand.InvalidValueError, match="cannot hold"):
+        scand.scan([(1, 2.5)], op=least)
+
+
+@pytest.mark.parametrize("number", [1.5, np.float64(0.5), np.int64(2**40), np.array(2**40), "3", 1j, [None]])
+def test_numbers_are_not_changed_to_fit(number: object) -> None:
+    first = scand.Operator("int combine(int a, int b) { return a; }")
+    with pytest.raises(scand.Error, match="^a: .*cannot"):
+        scand.scan([number], op=first)
+    with pytest.raises(scand.Error, match="^init: .*cannot"):
+        scand.scan([1], op=first, init=number)
+
+
+def test_large_integers_keep_every_digit() -> None:
+    first = scand.Operator("unsigned long combine(unsigned long a, unsigned long b) { return a; }")
+    assert scand.reduce([2**64 - 3, 1], op=first) == np.uint64(2**64 - 3)

@@ -257,6 +257,21 @@ def test_cumsum_is_numpys_with_any_dtype_and_out(rng: np.random.Generator) -> No
         assert_same(scand.cumsum(a, axis, dtype, outs[0]), np.cumsum(a, axis, dtype, outs[1]))
 
 
+def test_a_tuple_of_axes_is_reduced_as_by_numpy(rng: np.random.Generator) -> None:
+    for _ in range(600):
+        values = random_values(rng, random_shape(rng), pick(rng, DTYPES[1:5]), "sum")
+        chosen = rng.permutation(values.ndim)[: rng.integers(values.ndim + 1)].tolist()
+        axes = tuple(d - pick(rng, [0, values.ndim]) for d in chosen)
+        a, wanted = as_input(rng, values), np.sum(values, axes)
+        out = pick(rng, [None, random_view(rng, wanted.shape, wanted.dtype)])
+        if np.all(np.diff(sorted(chosen)) == 1) and rng.random() < 0.2:
+            assert_same(scand.reduce(scand.to_device(a), axes), wanted)
+        elif rng.random() < 0.5:
+            assert_same(scand.submit(scand.reduce, a, axes, out=out).result(60).astype(np.int64), wanted)
+        else:
+            assert_same(scand.reduce(a, axes, out=out).astype(np.int64), wanted)
+
+
 def test_long_views_are_summed_as_by_numpy(rng: np.random.Generator) -> None:
     for shape in [(LONG,), (LONG,), (701, 1003), (3, 400, 601), (LONG // 2, 2)] * 2:
         a = as_input(rng, random_values(rng, shape, pick(rng, DTYPES[3:5]), "sum"))
