@@ -118,7 +118,7 @@ class Description:
         """Sets `shape` and `axis`: those of `a` once the `line_rank` axes along which it works are merged."""
         axes = self._axes(kind, axis)
         first = axes[0] if axes else 0
-        if axes != list(range(first, first + len(axes))):
+        if axes and axes[-1] - first >= len(axes):
             if isinstance(self.a, DeviceArray):
                 raise InvalidValueError(f"axis: those of a device array must be adjacent, unlike {axis}")
             self.a = np.moveaxis(self.a, axes, range(first, first + len(axes)))
@@ -126,13 +126,17 @@ class Description:
         self.shape: Shape = (*shape[:first], math.prod(shape[first:end]), *shape[end:])
         self.axis, self.line_rank = first, len(axes)
 
-        before, after = ([slice(d, d + 1) for d in ds] for ds in (range(first), range(end, len(shape))))
-        if len(self.shape) > _c.MAX_RANK:
-            before, after = [slice(first)], [slice(end, None)]
-        line = slice(first, end if len(self.shape) > 1 else None)  # A vector's other arrays have any rank.
-        groups = [*before, line, *after]
-        self.job: AnyJob = Job(kind, shape, None if len(groups) == len(shape) and len(axes) == 1 else groups)
-        self.job.struct.axis = len(before)
+        if len(axes) == 1 and len(shape) <= _c.MAX_RANK:
+            groups, job_axis = None, first
+        elif len(self.shape) == 1:  # Its other arrays may have any rank.
+            groups, job_axis = [slice(None)], 0
+        elif len(self.shape) > _c.MAX_RANK:
+            groups, job_axis = [slice(first), slice(first, end), slice(end, None)], 1
+        else:
+            groups, job_axis = [slice(d, d + 1) for d in range(len(shape))], first
+            groups[first:end] = [slice(first, end)]
+        self.job: AnyJob = Job(kind, shape, groups)
+        self.job.struct.axis = job_axis
 
     def _axes(self, kind: int, axis: Axes) -> list[int]:
         rank = self.a.ndim

@@ -56,6 +56,7 @@ class Queue:
             if not self._attend(job, scratch):
                 self._await(job)
         except BaseException:
+            self._drop_locks()
             self._abandon(job)
             raise
         return job.outcome()
@@ -65,9 +66,13 @@ class Queue:
         tag = job.struct.tag = next(_tags)
         future = job.future = Future()
         future.add_done_callback(lambda done: self._cancel(tag) if done.cancelled() else None)
-        self._enqueue(job)
-        while self._has_no_server() and not job.has_ended:
-            self._step()
+        try:
+            self._enqueue(job)
+            while self._has_no_server() and not job.has_ended:
+                self._step()
+        except BaseException:
+            self._drop_locks()
+            raise
         return future
 
     def _admit(self) -> Scratch:
@@ -103,6 +108,12 @@ class Queue:
                 self._step()
             else:
                 ended.acquire(timeout=_c.SIGNAL_POLL_MS / 1000)
+
+    def _drop_locks(self) -> None:
+        """Python 3.9 can raise KeyboardInterrupt on the edge of a `with`, which then keeps its lock."""
+        for lock in (self._lock, self._turn):
+            while lock._is_owned():  # type: ignore[attr-defined]
+                lock.release()
 
     def _abandon(self, job: AnyJob) -> None:
         job.is_abandoned = True

@@ -90,8 +90,9 @@ def test_an_interruption_at_any_step_does_no_harm() -> None:
         signal.signal(signal.SIGALRM, strike)
         random.seed(1)
         ones, shared, struck = np.ones(100, int), scand.zeros(100, int), 0
-        calls = [lambda: scand.cumsum(ones), lambda: scand.cumsum(shared, out=shared)]
-        for n in range(800):
+        calls = [lambda: scand.cumsum(ones), lambda: scand.cumsum(shared, out=shared),
+                 lambda: scand.submit(scand.cumsum, shared, out=shared)]
+        for n in range(3000):
             try:
                 is_armed = True
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 150e-6))
