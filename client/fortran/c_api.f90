@@ -207,11 +207,11 @@ module scand_c_api
 
     ! Those that the procedures below wrap.
     interface
-        type(c_ptr) function c_version() bind(c, name='scand_version')
+        pure type(c_ptr) function c_version() bind(c, name='scand_version')
             import
         end function
 
-        type(c_ptr) function c_type_name(type) bind(c, name='scand_type_name')
+        pure type(c_ptr) function c_type_name(type) bind(c, name='scand_type_name')
             import
             integer(c_int32_t), value :: type
         end function
@@ -313,13 +313,13 @@ contains
     end function
 
     recursive function scand_version() result(version)
-        character(:), allocatable :: version
+        character(length_of(c_version())) :: version
         version = scand_string(c_version())
     end function
 
     recursive function scand_type_name(type) result(name)
         integer(c_int), intent(in) :: type
-        character(:), allocatable :: name
+        character(length_of(c_type_name(type))) :: name
         name = scand_string(c_type_name(type))
     end function
 
@@ -372,16 +372,16 @@ contains
         type(c_ptr), intent(in) :: client
         type(scand_job), intent(in), contiguous :: jobs(:)
         type(scand_error), intent(inout), optional :: err
-        scand_submit = scand_submit_sized(client, jobs, size(jobs), storage_size(jobs, c_size_t) / 8, err)
+        scand_submit = scand_submit_sized(client, jobs, size(jobs, kind=c_int), storage_size(jobs, c_size_t) / 8, err)
     end function
 
     recursive integer(c_int) function scand_reap(client, results, timeout_ms, err)
         type(c_ptr), intent(in) :: client
         type(scand_result), intent(inout), contiguous :: results(:)
-        integer(c_int), intent(in) :: timeout_ms
+        integer, intent(in) :: timeout_ms
         type(scand_error), intent(inout), optional :: err
-        scand_reap = scand_reap_sized(client, results, size(results), storage_size(results, c_size_t) / 8, &
-            timeout_ms, err)
+        scand_reap = scand_reap_sized(client, results, size(results, kind=c_int), &
+            storage_size(results, c_size_t) / 8, int(timeout_ms, c_int), err)
     end function
 
     recursive integer(c_int) function scand_run(client, job, result, err)

@@ -37,7 +37,8 @@ contains
         class(*), target :: in(..)
         class(*), intent(inout), target, optional :: out(..), totals(..), run_keys(..), segments
         class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
-        integer, intent(in), optional :: dim, acc_type, engine
+        integer, intent(in), optional :: dim
+        integer(c_int), intent(in), optional :: acc_type, engine
         character(*), intent(in), optional :: op
         logical, intent(in), optional :: exclusive, reverse, skip_nan
         type(c_ptr), intent(in), optional :: user_op, client
@@ -61,7 +62,8 @@ contains
         class(*), intent(inout), target :: out(..)
         class(*), intent(inout), target, optional :: run_keys(..), segments
         class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
-        integer, intent(in), optional :: dim, acc_type, engine
+        integer, intent(in), optional :: dim
+        integer(c_int), intent(in), optional :: acc_type, engine
         character(*), intent(in), optional :: op
         logical, intent(in), optional :: reverse, skip_nan
         type(c_ptr), intent(in), optional :: user_op, client
@@ -86,11 +88,11 @@ contains
         call scand_scan(in, out, dim, stat=stat, errmsg=errmsg)
     end subroutine
 
-    pure recursive integer function flag(is_set, bit)
+    pure recursive integer(c_int) function flag(is_set, bit)
         logical, intent(in), optional :: is_set
-        integer, intent(in) :: bit
+        integer(c_int), intent(in) :: bit
         flag = 0
-        if (present(is_set)) flag = merge(bit, 0, is_set)
+        if (present(is_set)) flag = merge(bit, 0_c_int, is_set)
     end function
 
     recursive subroutine fold(r, dim, op, init, segment_length, offsets, heads, keys, run_keys, segments, acc_type, &
@@ -98,7 +100,8 @@ contains
         type(request), intent(inout), target :: r
         class(*), intent(inout), target, optional :: run_keys(..), segments
         class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
-        integer, intent(in), optional :: dim, acc_type, engine
+        integer, intent(in), optional :: dim
+        integer(c_int), intent(in), optional :: acc_type, engine
         character(*), intent(in), optional :: op
         type(c_ptr), intent(in), optional :: user_op, client
         type(view) :: length, count
@@ -133,7 +136,8 @@ contains
         else if (present(op)) then
             r%job%op = scand_op_named(op)
             r%gives_positions = op == 'argmin' .or. op == 'argmax'
-            if (scand_op_name(r%job%op) == '') call refuse(r%err, "there is no operator '" // trim(op) // "'")
+            if (scand_op_name(r%job%op) == '') call refuse(r%err, "there is no operator '" // trim(op) // &
+                "': their names are in lower case, such as 'sum', 'max' and 'argmax'")
         else if (present(user_op)) then
             r%job%op = user_op
             if (c_associated(user_op)) r%is_users_op = c_associated(scand_op_layout(user_op, SCAND_OP_INPUT))
@@ -261,7 +265,7 @@ contains
 
     recursive subroutine take_types(r)
         type(request), intent(inout) :: r
-        integer, parameter :: ROLES(*) = [SCAND_OP_INPUT, SCAND_OP_OUTPUT, SCAND_OP_OUTPUT, SCAND_OP_ACCUMULATOR]
+        integer(c_int), parameter :: ROLES(*) = [SCAND_OP_INPUT, SCAND_OP_OUTPUT, SCAND_OP_OUTPUT, SCAND_OP_ACCUMULATOR]
         integer, parameter :: OPERANDS(*) = [IN_, OUT_, TOTALS_, INIT_]
         integer :: k, known
         ! Those without elements have no type that could matter, and take that of one that has some.
@@ -280,16 +284,29 @@ contains
                 end if
             end associate
         end do
-        ! Only a bool accumulator is sure to leave a logical 0 or 1.
-        if (any(r%arrays([OUT_, TOTALS_])%is_logical) .and. r%job%acc_type == 0 .and. .not. r%is_users_op) &
-            r%job%acc_type = SCAND_BOOL
+        if (r%job%acc_type == 0 .and. .not. r%is_users_op) call choose_accumulator(r)
+    end subroutine
+
+    ! Where libscand's default, the output's type, would not do what an assignment does.
+    recursive subroutine choose_accumulator(r)
+        type(request), intent(inout) :: r
+        if (any(r%arrays([OUT_, TOTALS_])%is_logical)) then
+            r%job%acc_type = SCAND_BOOL ! No other is sure to leave a logical 0 or 1.
+        else if (any(r%arrays(IN_)%type == [SCAND_F32, SCAND_F64]) .and. &
+                (is_integer(r%arrays(OUT_)) .or. is_integer(r%arrays(TOTALS_)))) then
+            select case (scand_op_name(r%job%op))
+            case ('any', 'all', 'count', 'argmin', 'argmax')
+            case default
+                r%job%acc_type = SCAND_F64 ! Fractions are lost at the end, not from each element.
+            end select
+        end if
     end subroutine
 
     ! A job's type of 0 takes the operator's on trust. That is how integers stand for C's unsigned ones, too.
     recursive subroutine take_users_type(v, op, role, err)
         type(view), intent(inout) :: v
         type(c_ptr), intent(in) :: op
-        integer, intent(in) :: role
+        integer(c_int), intent(in) :: role
         type(scand_error), intent(inout) :: err
         type(scand_layout), pointer :: layout
         if (element_count(v) == 0) v%type = 0
@@ -344,9 +361,9 @@ contains
     recursive subroutine fill_job(r)
         type(request), intent(inout), target :: r
         associate (job => r%job, in => r%arrays(IN_), totals => r%arrays(TOTALS_))
-            job%rank = in%rank
+            job%rank = int(in%rank, c_int)
             job%extents(:in%rank) = in%extents(in%rank:1:-1)
-            job%axis = in%rank - max(r%dim, 1)
+            job%axis = int(in%rank - max(r%dim, 1), c_int)
             ! A job's totals keep the dimension that Fortran's lose.
             if (r%dim > 0 .and. totals%rank < in%rank) totals%strides(r%dim:) = eoshift(totals%strides(r%dim:), -1)
             job%in = array_for(r, IN_)

@@ -64,7 +64,7 @@ contains
         v = view_of(array, 'array', err)
         if (.not. v%is_present) call refuse(err, 'array is not associated')
         if (element_count(v) > 0) then
-            place = scand_array_at(element_at(v, 0_int64), 0)
+            place = scand_array_at(element_at(v, 0_int64), 0_c_int)
             is_released = c_associated(place%buffer) .and. place%offset == 0
             if (is_released) is_released = scand_buffer_size(place%buffer) == element_count(v) * v%element_size
             if (.not. is_released) call refuse(err, 'array is not the whole of one from scand_allocate')

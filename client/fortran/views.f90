@@ -70,7 +70,8 @@ contains
         end do
         if (index(compiler_version(), 'GCC') /= 1) return
         if (gfortran_lost_a_component(x, v)) &
-            call refuse(err, name // ' is a component of an array, which gfortran cannot pass here: pass a copy')
+            call refuse(err, name // ' looks like a component of an array, which gfortran cannot pass here: ' // &
+                'pass a copy. If it is part of an allocatable, set that by a(:) = ..., not a = ...')
     end function
 
     ! Notes the address and type of the element that lies `steps` from the first.
@@ -136,18 +137,28 @@ contains
         ! After a = reshape(...) the stride of an allocatable is rubbish, so believe only one that could be true.
         pitch = descriptor(3 + 3 * d) / (v%strides(d) / v%element_size)
         if (pitch <= v%element_size .or. pitch > 2**16 .or. mod(pitch, min(v%element_size, 4_int64)) /= 0) return
-        is_lost = .not. is_allocation_smaller_than(v, pitch * element_count(v))
+        is_lost = .not. fills_a_block_smaller_than(v, pitch * element_count(v))
     end function
 
-    ! malloc keeps a block's size in the word before it.
-    recursive logical function is_allocation_smaller_than(v, limit) result(is_smaller)
+    ! glibc's malloc keeps a block's size, and three flags, in the word before it. Before a component lies any
+    ! number, so only the very size that malloc would choose for these elements counts.
+    recursive logical function fills_a_block_smaller_than(v, limit) result(fills)
         type(view), intent(in) :: v
         integer(int64), intent(in) :: limit
-        integer(c_size_t), pointer :: block_size
-        is_smaller = .false.
+        integer(int64), parameter :: IS_MAPPED = 2, FLAGS = 7
+        integer(c_size_t), pointer :: word
+        integer(int64) :: block_size, spare
+        fills = .false.
         if (mod(v%address, 16_c_intptr_t) /= 0 .or. mod(v%address, 4096_c_intptr_t) == 0) return
-        call c_f_pointer(transfer(v%address - storage_size(block_size) / 8, c_null_ptr), block_size)
-        is_smaller = block_size > v%element_size * element_count(v) .and. block_size < limit
+        call c_f_pointer(transfer(v%address - storage_size(word) / 8, c_null_ptr), word)
+        block_size = iand(int(word, int64), not(FLAGS))
+        spare = block_size - v%element_size * element_count(v)
+        if (iand(int(word, int64), IS_MAPPED) /= 0) then
+            fills = mod(v%address, 4096_c_intptr_t) == 16 .and. mod(block_size, 4096_int64) == 0 .and. spare < 2**17
+        else
+            fills = mod(block_size, 16_int64) == 0 .and. spare < 48
+        end if
+        fills = fills .and. spare > 0 .and. block_size < limit
     end function
 
     pure recursive integer(int64) function element_count(v)

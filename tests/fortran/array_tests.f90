@@ -66,6 +66,15 @@ contains
             call scand_scan([1.5, 1.5], wide, acc_type=SCAND_I32)
             call check(all(wide == [1, 2]), 'acc_type')
         end block
+        block
+            real, parameter :: HALVES(4) = [0.5, 0.5, 0.75, 0.5]
+            integer :: sums(4), n
+            call scand_scan(HALVES, sums)
+            call scand_reduce(HALVES, n)
+            call check(all(sums == [0, 1, 1, 2]) .and. n == int(sum(HALVES)), 'fractions are lost at the end')
+            call scand_reduce(HALVES, n, op='all')
+            call check(n == 1, 'all, into an integer')
+        end block
     end subroutine
 
     subroutine test_ranks()
@@ -159,6 +168,13 @@ contains
         do k = 0, 64
             call litter_stack(k)
             call sum_a_reshaped_allocatable(100)
+            call litter_stack(k)
+            if (mod(k, 32) == 8) call sum_a_reshaped_allocatable(100000 + 4 * k**3)
+            call litter_stack(k)
+            call sum_a_section_as_the_refusal_advises(100)
+        end do
+        do k = 500, 1500, 50
+            call sum_a_component_that_follows(k)
         end do
     end subroutine
 
@@ -166,7 +182,7 @@ contains
         real(real64), intent(in) :: total
         integer, intent(in) :: wanted
         if (stat == 0) call check(total == wanted, 'a component')
-        if (stat /= 0) call check_refused('in is a component of an array')
+        if (stat /= 0) call check_refused('in looks like a component of an array')
     end subroutine
 
     subroutine litter_stack(word)
@@ -183,6 +199,32 @@ contains
         a = reshape(picks(n, -9, 9), [n / 2, 2])
         call scand_reduce(a, total, stat=stat)
         call check(stat == 0 .and. total == sum(a), 'an allocatable is not taken for a component')
+    end subroutine
+
+    subroutine sum_a_section_as_the_refusal_advises(n)
+        integer, intent(in) :: n
+        integer, allocatable :: a(:, :)
+        integer :: total
+        allocate (a(n / 2, 2))
+        a(:, :) = reshape(picks(n, -9, 9), shape(a))
+        call scand_reduce(a(2:, 2), total, stat=stat)
+        call check(stat == 0 .and. total == sum(a(2:, 2)), 'a section is not taken for a component')
+    end subroutine
+
+    ! That number lies where malloc would keep the size of a block.
+    subroutine sum_a_component_that_follows(number)
+        integer, intent(in) :: number
+        type :: body
+            real :: x, y
+            integer(int64) :: id
+        end type
+        type(body), allocatable, target :: bodies(:)
+        real, pointer :: x(:)
+        real(real64) :: total
+        allocate (bodies(101), source=body(1, 2, number))
+        x => bodies(2:)%x
+        call scand_reduce(x, total, stat=stat, errmsg=errmsg)
+        call check_right_or_refused(total, 100)
     end subroutine
 
     subroutine test_positions()
