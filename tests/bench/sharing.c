@@ -148,9 +148,10 @@ void bench_beside_large(const char *name)
 {
     struct crowd crowd = {0};
     crowd_add(&crowd, 1, client(SCAND_HOST, 8 * GIB, 2));
-    for (uint32_t where = SCAND_HOST; where <= SCAND_DEVICE; where++) {
+    static const uint32_t places[] = {SCAND_HOST, SCAND_DEVICE};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
         /* Without a pause, most jobs would fall in the small client's own turn and wait for nothing. */
-        struct role small = client(where, SMALL_JOB, 1);
+        struct role small = client(places[i], SMALL_JOB, 1);
         small.pause_ns = MILLISECOND / 2;
         crowd_add(&crowd, 1, small);
     }
