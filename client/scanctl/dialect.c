@@ -195,6 +195,9 @@ static char take_sep_line(struct cells *start)
     const char *at = start->at + (*start->at == '"');
     if (strncasecmp(at, "sep=", 4) != 0 || !dialect_allows(at[4]))
         return 0;
+    const char *rest = at + 5;
+    if (strspn(rest, (char[]){at[4], '"', ',', ';', ' ', '\t', 0}) < strcspn(rest, "\r\n")) /* it is a row */
+        return 0;
     start->in_row = true;
     cells_next(start);
     return at[4];

@@ -161,6 +161,7 @@ static void ensure_it_reads_back(const struct reading *reading)
     struct table_options plain = {.key_column = reading->keys.data ? "1" : NULL,
                                   .has_separator = true,
                                   .separator = ',',
+                                  .decimal = '.', /* a key such as 2,5 would cast doubt on it */
                                   .has_header = true,
                                   .has_footer = true};
     struct text_options options = {

@@ -38,6 +38,7 @@ TEST(the_separator_is_the_one_that_makes_a_table)
                 {"id,sizes\n1,3;5\n2,4;6\n", "--column 1", "i64: 1 2"},
                 {"Bericht, 2024\nTag;Menge, kg\nMo;1,5\nDi;2,25\n", "--column 2", "f64: 1.5 2.25"},
                 {"Price, in USD\n1\n2\n", "--column price,_in_usd", "i64: 1 2"},
+                {"sep=,5\nb,6\n", "--column 2", "i64: 5 6"}, {"sep=;;;\n1,5;;\n", "", "f64: 1.5"},
                 {"sep=;\n1,5\n2,5\n", "", "f64: 1.5 2.5"},
                 {"\"sep=,\"\r\na,b\r\n1,2\r\n", "--column b", "i64: 2"}, {"1;\n2;\n", "", "i64: 1 2"},
                 {"1,2,\n3,4\n", "", "i64: 1,2 3,4"}, {"a,b\n1,2,\n3,4,\n", "--column b", "i64: 2 4"},
