@@ -29,3 +29,9 @@ refuses() {
     ! said=$("${@:2}" 2>&1) || fail "${*:2} was not refused"
     [[ $said == *"$1"* ]] || fail "${*:2} did not say '$1': $said"
 }
+
+# use_in PREFIX LIBDIR [mpi], with the settings that docs/install.md gives for a prefix of your own.
+use_in() {
+    PATH=$1/bin:$PATH PKG_CONFIG_PATH=$2/pkgconfig LD_LIBRARY_PATH=$2 CMAKE_PREFIX_PATH=$1:$2/cmake \
+        "$here/use" "$1" "${3-}"
+}
