@@ -113,12 +113,12 @@ FNR == 1 {
     next
 }
 
+/^extern "C\+\+"/, /^#/ { next }
+
 /^\/\* ---- / { flush(); gsub(/ *(\/\*|----|\*\/) */, ""); heading($0); next }
 /^\/\* clang-format / { next }
 /^\/\*/ { flush(); comment = read_comment(); next }
 /^$/ { flush(); next }
-
-/^extern "C\+\+"/, /^#/ { next }
 
 { read_declaration() }
 
