@@ -33,9 +33,11 @@ int job_read(const void *job, size_t size, scand_job *known, scand_error *err)
                         i, sizeof *known);
     if (known->rank > SCAND_MAX_RANK)
         return fail(err, SCAND_ERR_INVALID, "rank is %u: the limit is %d", known->rank, SCAND_MAX_RANK);
-    if (known->rank == 0 && known->extents[1] != 0) /* it would run on the first few elements, and succeed */
-        return fail(err, SCAND_ERR_INVALID,
-                    "rank is 0, but extents[1] is set: give the number of dimensions");
+    /* With too low a rank it would run on the first few elements, and succeed. */
+    for (uint32_t d = known->rank ? known->rank : 1; d < SCAND_MAX_RANK; d++)
+        if (known->extents[d] != 0)
+            return fail(err, SCAND_ERR_INVALID,
+                        "rank is %u, but extents[%u] is set: give the number of dimensions", known->rank, d);
     return 0;
 }
 

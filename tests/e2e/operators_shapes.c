@@ -119,7 +119,7 @@ static void draw_shape(struct trial *t)
         one_in(12) && t->form != COLUMNS ? 0 : max_u64(count / t->inner / t->outer, 1 + (t->form == COLUMNS));
     t->job.rank = t->outer > 1 ? 3 : 1;
     t->job.axis = t->outer > 1;
-    memcpy(t->job.extents, (uint64_t[]){t->outer, t->length, t->inner}, 3 * sizeof(uint64_t));
+    memcpy(t->job.extents, (uint64_t[]){t->outer, t->length, t->inner}, t->job.rank * sizeof(uint64_t));
     t->job.extents[t->job.axis] = t->length;
 }
 
