@@ -14,7 +14,11 @@
  * Do not call from a signal handler, or cancel a thread during a call.
  *
  * Fork. A child may free the clients, buffers and operators that it inherits, and the parent's stay as they
- * were; any other use of them is SCAND_ERR_INVALID. Host buffers are shared with a child, not copied. */
+ * were; any other use of them is SCAND_ERR_INVALID. But a host buffer's bytes are shared with a child, which
+ * may use them as ordinary memory.
+ *
+ * Later versions add functions, constants, and fields to the structs that say so. They change nothing else.
+ */
 #ifndef SCAND_H
 #define SCAND_H
 
@@ -275,7 +279,7 @@ typedef struct {
     scand_array out;    /* may be exactly `in`. Its type defaults to the input's, or to the operator's own */
     scand_array totals; /* optional, for a scan: what an inclusive one writes last in each line or segment */
 
-    uint64_t extents[SCAND_MAX_RANK]; /* the number of elements in each dimension */
+    uint64_t extents[SCAND_MAX_RANK]; /* the number of elements in each dimension, and then zeros */
     uint32_t rank, axis;              /* a 1-D job may leave both 0 */
 
     uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
@@ -287,7 +291,7 @@ typedef struct {
     uint32_t init_type; /* what `init` points to; it is converted to the accumulator's type, the default */
 
     uint32_t carry_count;  /* how many scand_carry lie at `carries` */
-    scand_array carries;   /* folded in order, after `init`. Packed, and of type 0 */
+    scand_array carries;   /* folded in order, after `init`. Packed; their type is ignored */
     scand_array carry_out; /* optional: receives this job's carry. It may be one of `carries` */
     uint64_t first_index;  /* the position that argmin, argmax and `load` give to element 0 */
 
@@ -313,32 +317,41 @@ typedef struct {
     scand_error error;  /* code 0: the job succeeded */
 } scand_result;
 
-/* Hands jobs to the daemon, which runs a connection's jobs as if in order, and answers in order. Never
- * blocks. Returns how many of the `n` it took, from the first on (0: reap, then try again), or a negative
- * code. Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then.
- * A job that is wrong in any way is taken too, and fails in its result. Jobs that find the socket full go out
- * during later calls, so reap, or poll scand_fd and reap, to keep them moving. */
-#define scand_submit(client, jobs, n, err) scand_submit_sized(client, jobs, n, sizeof *(jobs), err)
-
-/* Stores up to `max` results and returns how many, or a negative code; a job's own failure is in its result.
- * Waits up to `timeout_ms` for the first: 0 polls, and -1 waits for as long as a job is in flight. */
-#define scand_reap(client, results, max, timeout_ms, err) \
-    scand_reap_sized(client, results, max, sizeof *(results), timeout_ms, err)
-
-/* Runs one job and waits for it, leaving other jobs' results to scand_reap. Returns 0 or the job's error.
- * `result`, a scand_result *, may be NULL.
- *
- * Its arrays may lie in any memory, but what is outside this client's buffers is copied on its way: a long,
- * plain vector in chunks, with the help of threads that end with the call, and anything else whole. */
-#define scand_run(client, job, result, err) \
-    scand_run_sized(client, job, sizeof(scand_job), result, sizeof(scand_result), err)
-
-/* The macros above pass the sizes of the structs that the caller was compiled with. */
+/* The three calls below are these, given the sizes of the structs that the caller was compiled with. */
 int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_t job_size, scand_error *err);
 int scand_reap_sized(scand_client *client, scand_result *results, int max, size_t result_size, int timeout_ms,
                      scand_error *err);
 int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size, scand_result *result,
                     size_t result_size, scand_error *err);
+
+/* Hands jobs to the daemon, which runs a connection's jobs as if in order, and answers in order. Never
+ * blocks. Returns how many of the `n` it took, from the first on (0: reap, then try again), or a negative
+ * code. Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then.
+ * A job that is wrong in any way is taken too, and fails in its result. Jobs that find the socket full go out
+ * during later calls, so reap, or poll scand_fd and reap, to keep them moving. */
+static inline int scand_submit(scand_client *client, const scand_job *jobs, int n, scand_error *err)
+{
+    return scand_submit_sized(client, jobs, n, sizeof *jobs, err);
+}
+
+/* Stores up to `max` results and returns how many, or a negative code; a job's own failure is in its result.
+ * Waits up to `timeout_ms` for the first: 0 polls, and -1 waits for as long as a job is in flight. */
+static inline int scand_reap(scand_client *client, scand_result *results, int max, int timeout_ms,
+                             scand_error *err)
+{
+    return scand_reap_sized(client, results, max, sizeof *results, timeout_ms, err);
+}
+
+/* Runs one job and waits for it, leaving other jobs' results to scand_reap. Returns 0 or the job's error.
+ * `result` may be NULL.
+ *
+ * Its arrays may lie in any memory, but what is outside this client's buffers is copied on its way: a long,
+ * plain vector in chunks, with the help of threads that end with the call, and anything else whole. */
+static inline int scand_run(scand_client *client, const scand_job *job, scand_result *result,
+                            scand_error *err)
+{
+    return scand_run_sized(client, job, sizeof *job, result, sizeof *result, err);
+}
 
 /* Asks the daemon to stop every job with this tag whose result has not come, even one that another thread is
  * blocked on; those of the one-line calls have the tag 0. Returns how many it found, or a negative code.

@@ -23,6 +23,10 @@
 extern "C" {
 #endif
 
+/* scand_mpi_run is this, given the sizes of the structs that the caller was compiled with. */
+int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
+                        scand_result *result, size_t result_size, scand_error *err);
+
 /* scand_run on the whole array. The job is a 1-D scan or reduce without segments, and not linked.
  *
  * `in`, a scan's `out`, `extents` and `engine` are this rank's own. With no elements, those arrays need only
@@ -32,11 +36,11 @@ extern "C" {
  * a `carry_out`. Every rank receives those two, or a reduce's `out`, folded from the same bits.
  *
  * `result` may be NULL. Its `engine` is the one that worked on this rank's part, or 0 if that is empty. */
-#define scand_mpi_run(comm, client, job, result, err) \
-    scand_mpi_run_sized(comm, client, job, sizeof(scand_job), result, sizeof(scand_result), err)
-
-int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
-                        scand_result *result, size_t result_size, scand_error *err);
+static inline int scand_mpi_run(MPI_Comm comm, scand_client *client, const scand_job *job,
+                                scand_result *result, scand_error *err)
+{
+    return scand_mpi_run_sized(comm, client, job, sizeof *job, result, sizeof *result, err);
+}
 
 /* scand_scan_array on the whole array, of which this rank has `count` elements. `flags` are a
  * job's. `total` receives one element of the output's type; it is NULL on all ranks or on none. */

@@ -18,6 +18,8 @@ function read_declaration(    text) {
     while ((sub(/ *\\$/, "", text) || text ~ /^[a-z].*\(.*,$/) && (getline) > 0)
         text = text " " trim($0)
     sub(/ SCAND_NOT_READ_\(.\)/, "", text)
+    if (sub(/^static inline /, "", text))
+        text = text ";"
     $0 = text
 }
 
@@ -114,6 +116,7 @@ FNR == 1 {
 }
 
 /^extern "C\+\+"/, /^#/ { next }
+/^\{$/, /^\}$/ { next } # an inline function's body
 
 /^\/\* ---- / { flush(); gsub(/ *(\/\*|----|\*\/) */, ""); heading($0); next }
 /^\/\* clang-format / { next }

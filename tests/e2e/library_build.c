@@ -14,7 +14,8 @@ static void output_of(const char *command, const char *file, char text[TEXT_SIZE
     CHECK(pclose(pipe) == 0, "%s failed:\n%s", command, text);
 }
 
-#define DECLARED_IN(header) "sed -n 's/^[a-z][^(]*[ *]\\(scand_[a-z0-9_]*[^_]\\)(.*/\\1/p' " header
+#define DECLARED_IN(header) \
+    "sed -n '/^static/d; s/^[a-z][^(]*[ *]\\(scand_[a-z0-9_]*[^_]\\)(.*/\\1/p' " header
 #define LISTED_IN(version_script) "grep -o 'scand_[a-z0-9_]*;' " version_script " | tr -d ';'"
 #define DYNAMIC_SYMBOLS "nm -DP --defined-only \"$FILE\" | grep -v '^SCAND_[A-Z0-9_.]* A' | sed 's/[@ ].*//'"
 #define GLOBAL_SYMBOLS "nm -gP --defined-only \"$FILE\" | grep -v ':$' | sed 's/ .*//'"
