@@ -40,8 +40,7 @@ static int check_host_size(uint64_t size, scand_error *err)
     return 0;
 }
 
-/* In steps, since a signal undoes the whole of a call: under a profiler's timer a long one would never end.
- */
+/* In steps, since a signal undoes a whole call: under a profiler's timer a long one would never end. */
 static int allocate_pages(int fd, uint64_t size)
 {
     for (uint64_t done = 0; done < size;) {
@@ -181,19 +180,30 @@ static int make_buffer(scand_client *client, uint32_t where, uint64_t size, scan
     return status;
 }
 
+static int try_to_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
+                         scand_error *err)
+{
+    int status = connection_acquire(client, err);
+    if (status < 0)
+        return status;
+    status = make_buffer(client, where, size, out, err);
+    connection_release(client);
+    return status;
+}
+
 int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
                         scand_error *err)
 {
     if (!out)
         return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
     int status = client_resolve(&client, err);
-    if (status == 0)
-        status = connection_acquire(client, err);
     if (status < 0)
         return status;
-    status = make_buffer(client, where, size, out, err);
-    connection_release(client);
-    return status;
+    scand_error cause;
+    status = try_to_create(client, where, size, out, &cause);
+    if ((status == SCAND_ERR_LIMIT || status == SCAND_ERR_NO_MEMORY) && spares_destroy(client))
+        status = try_to_create(client, where, size, out, &cause);
+    return status < 0 ? fail(err, status, "%s", cause.message) : 0;
 }
 
 void buffer_free_locally(scand_buffer *buffer)

@@ -2,6 +2,7 @@
 #ifndef SCAND_BUFFER_H
 #define SCAND_BUFFER_H
 
+#include <stdbool.h>
 #include <sys/queue.h>
 
 #include "client/scand.h"
@@ -28,5 +29,8 @@ int buffer_check_present(const scand_buffer *buffer, const char *name, scand_err
 
 /* Frees this process's side of a buffer, without a word to the daemon. */
 void buffer_free_locally(scand_buffer *buffer);
+
+/* Destroys the buffers that the client keeps for borrowers, and says whether there were any. */
+bool spares_destroy(scand_client *client);
 
 #endif

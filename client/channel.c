@@ -223,6 +223,20 @@ int channel_finish(struct channel *channel, struct call *call, scand_error *err)
     return call->result.error.code;
 }
 
+void channel_begin_series(struct channel *channel, struct series *series)
+{
+    channel_lock(channel);
+    LIST_INSERT_HEAD(&channel->series, series, link);
+    channel_unlock(channel);
+}
+
+void channel_end_series(struct channel *channel, struct series *series)
+{
+    channel_lock(channel);
+    LIST_REMOVE(series, link);
+    channel_unlock(channel);
+}
+
 void channel_tell(struct channel *channel, struct call *call)
 {
     channel_lock(channel);

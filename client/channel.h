@@ -30,12 +30,20 @@ struct exported {
     uint8_t gpu_uuid[16];
 };
 
+/* A job that is done in several calls, or after a copy. It can be cancelled while none of them is in flight.
+ */
+struct series {
+    LIST_ENTRY(series) link;
+    uint64_t tag;
+    bool is_cancelled;
+};
+
 struct call {
     TAILQ_ENTRY(call) link;
     enum call_kind kind;
     uint64_t id;
-    bool
-        is_for_reap; /* it comes from malloc, and ends in `reapable`. Any other has a thread waiting for it */
+    const struct series *series; /* that a job is part of, or NULL */
+    bool is_for_reap;            /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
     bool has_ended;
     bool owes_cancel;    /* it has been sent, and the request to cancel it has not */
     scand_result result; /* an error that is here from the start outranks the daemon's */
@@ -67,6 +75,7 @@ struct channel {
     pthread_mutex_t lock; /* guards all below, and is never held while waiting */
     pthread_cond_t changed;
     struct calls unsent, sent, reapable, spare;
+    LIST_HEAD(, series) series;
     uint32_t max_in_flight;
     uint32_t sent_count, sent_to_gpu_count, reapable_count;
     uint32_t unreaped_count; /* calls for reap, wherever they are */
@@ -100,6 +109,9 @@ void channel_start(struct channel *channel, struct call *call);
 /* Waits for that call, and returns 0 or its error. */
 int channel_finish(struct channel *channel, struct call *call, scand_error *err);
 
+void channel_begin_series(struct channel *channel, struct series *series);
+void channel_end_series(struct channel *channel, struct series *series);
+
 /* Sends a call that has no answer, waiting a moment at most. */
 void channel_tell(struct channel *channel, struct call *call);
 
@@ -112,8 +124,7 @@ void channel_flush(struct channel *channel);
 /* Cancels the jobs with this tag, at the next flush. Returns how many there are. */
 int channel_cancel(struct channel *channel, uint64_t tag);
 
-/* Lets go of the lock until something may have changed, or the deadline. Whether this thread read a packet.
- */
+/* Lets go of the lock until there may be news, or the deadline. Whether this thread read a packet. */
 bool channel_wait(struct channel *channel, uint64_t deadline);
 
 #endif

@@ -12,10 +12,20 @@ static bool is_creation(enum call_kind kind)
     return kind == CALL_CREATE || kind == CALL_EXPORT || kind == CALL_CREATE_OP;
 }
 
+/* Like a bad job, it leaves an empty one to fail in its place, and to break any link to it. */
+static void cancel_unsent(struct call *call)
+{
+    call->job.message = (Wire__Job)WIRE__JOB__INIT;
+    if (!call->result.error.code)
+        error_set(&call->result.error, SCAND_ERR_CANCELLED, "the job was cancelled");
+}
+
 void channel_queue(struct channel *channel, struct call *call)
 {
     call->id = ++channel->last_id;
     call->has_ended = call->owes_cancel = false;
+    if (call->kind == CALL_JOB && call->series && call->series->is_cancelled)
+        cancel_unsent(call);
     if (channel->is_lost)
         channel_end_call(channel, call, &channel->ending);
     else
@@ -142,16 +152,17 @@ int channel_cancel(struct channel *channel, uint64_t tag)
             continue;
         channel->owed_cancel_count += !call->owes_cancel;
         call->owes_cancel = true;
-        count++;
+        count += !call->series;
     }
     for (struct call *call = TAILQ_FIRST(&channel->unsent); call; call = TAILQ_NEXT(call, link)) {
         if (!is_job_with_tag(call, tag))
             continue;
-        /* Like a bad job, it leaves an empty one to fail in its place, and to break any link to it. */
-        call->job.message = (Wire__Job)WIRE__JOB__INIT;
-        if (!call->result.error.code)
-            error_set(&call->result.error, SCAND_ERR_CANCELLED, "the job was cancelled");
-        count++;
+        cancel_unsent(call);
+        count += !call->series;
+    }
+    for (struct series *series = LIST_FIRST(&channel->series); series; series = LIST_NEXT(series, link)) {
+        series->is_cancelled |= series->tag == tag;
+        count += series->tag == tag;
     }
     return count;
 }

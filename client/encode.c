@@ -122,6 +122,7 @@ void encode_job(const scand_client *client, const void *job, size_t job_size, st
     scand_error *err = &call->result.error;
     int status = job_read(job, job_size, &known, err);
     call->kind = CALL_JOB;
+    call->series = NULL;
     call->result.tag = known.tag;
     call->job.message = (Wire__Job)WIRE__JOB__INIT;
     call->job.uses_gpu_memory = false;

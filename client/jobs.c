@@ -139,13 +139,15 @@ int scand_fd(scand_client *client)
 
 /* ---- Both at once ---- */
 
-int job_run_in_buffers(scand_client *client, const scand_job *job, scand_result *result)
+int job_run_in_buffers(scand_client *client, const scand_job *job, const struct series *series,
+                       scand_result *result)
 {
     struct channel *channel = &client->channel;
     struct call call;
     call.result = (scand_result){.tag = job->tag};
     if (connection_acquire(client, &call.result.error) == 0) {
         encode_job(client, job, sizeof *job, &call);
+        call.series = series;
         channel_start(channel, &call);
         channel_finish(channel, &call, NULL);
         connection_release(client);
@@ -159,6 +161,6 @@ int job_run_in_buffers(scand_client *client, const scand_job *job, scand_result 
 /* An empty job fails in the daemon too. */
 int job_refuse(scand_client *client, scand_result *result)
 {
-    job_run_in_buffers(client, &(scand_job){0}, &(scand_result){0});
+    job_run_in_buffers(client, &(scand_job){0}, NULL, &(scand_result){0});
     return result->error.code;
 }

@@ -2,12 +2,14 @@
 #ifndef SCAND_JOBS_H
 #define SCAND_JOBS_H
 
-#include "client/scand.h"
+#include "client/channel.h"
 
-/* For a job whose arrays all lie in this client's buffers. */
-int job_run_in_buffers(scand_client *client, const scand_job *job, scand_result *result);
+/* For a job whose arrays all lie in this client's buffers. `series` may be NULL. */
+int job_run_in_buffers(scand_client *client, const scand_job *job, const struct series *series,
+                       scand_result *result);
 
-/* For a job that the library cannot send, and whose result has the reason: cancels those linked to it. */
+/* For a job whose failure is in its result, but which the daemon may not have seen fail last: cancels those
+ * linked to it. */
 int job_refuse(scand_client *client, scand_result *result);
 
 #endif

@@ -109,7 +109,8 @@ static void copy_in(struct detour *d)
     }
 }
 
-static void run_with_copies(scand_client *client, scand_job *job, scand_result *result)
+static void run_with_copies(scand_client *client, scand_job *job, const struct series *series,
+                            scand_result *result)
 {
     struct detour d = {.job = job};
     int status = survey_views(client, job, d.views, &result->error);
@@ -124,9 +125,9 @@ static void run_with_copies(scand_client *client, scand_job *job, scand_result *
     }
 
     copy_in(&d);
-    status = d.is_chunked
-                 ? staging_run(client, job, d.views[IN].element_size, d.views[OUT].element_size, result)
-                 : job_run_in_buffers(client, job, result);
+    status = d.is_chunked ? staging_run(client, job, series, d.views[IN].element_size,
+                                        d.views[OUT].element_size, result)
+                          : job_run_in_buffers(client, job, series, result);
     for (enum role role = OUT; role < ROLE_LIMIT && status == 0; role++)
         move(&d, role, OUT_OF_COPY);
 
@@ -141,12 +142,16 @@ static void run_with_copies(scand_client *client, scand_job *job, scand_result *
 static void run(scand_client *client, const scand_job *job, size_t job_size, scand_result *result)
 {
     scand_job known;
-    if (job_read(job, job_size, &known, &result->error) < 0)
+    if (job_read(job, job_size, &known, &result->error) < 0) {
         job_refuse(client, result);
-    else if (survey_has_outsiders(client, &known))
-        run_with_copies(client, &known, result);
-    else
-        job_run_in_buffers(client, &known, result);
+    } else if (survey_has_outsiders(client, &known)) {
+        struct series series = {.tag = known.tag};
+        channel_begin_series(&client->channel, &series);
+        run_with_copies(client, &known, &series, result);
+        channel_end_series(&client->channel, &series);
+    } else {
+        job_run_in_buffers(client, &known, NULL, result);
+    }
 }
 
 int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size, scand_result *result,

@@ -1,5 +1,5 @@
 /* Host buffers on loan. New pages cost far more than a copy, so a client keeps those that are returned: never
- * more of them than were once out together. Any thread. */
+ * more of them than were once out together, and none at the cost of a new buffer. Any thread. */
 #include "client/buffer.h"
 #include "client/client.h"
 #include "client/recovery.h"
@@ -26,6 +26,14 @@ static scand_buffer *take_spare(scand_client *client, uint64_t size)
         SLIST_REMOVE(&client->spares, best, scand_buffer, spare_link);
     channel_unlock(&client->channel);
     return best;
+}
+
+bool spares_destroy(scand_client *client)
+{
+    bool had_any = false;
+    for (scand_buffer *spare; (spare = take_spare(client, 0)); had_any = true)
+        scand_buffer_destroy(spare);
+    return had_any;
 }
 
 int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out, scand_error *err)

@@ -26,6 +26,7 @@ struct slot {
 struct pipeline {
     scand_client *client;
     const scand_job *job;
+    const struct series *series;
     const uint8_t *in; /* NULL unless its elements pass through the slots */
     uint8_t *out;      /* likewise */
     size_t in_size, out_size;
@@ -110,6 +111,7 @@ static void start_chunk(struct pipeline *p, uint64_t index)
 
     chunk.slot->state = SLOT_BUSY;
     encode_job(p->client, &job, sizeof job, &chunk.slot->call);
+    chunk.slot->call.series = p->series;
     channel_start(&p->client->channel, &chunk.slot->call);
 }
 
@@ -204,11 +206,12 @@ static size_t start_helpers(struct pipeline *p, pthread_t helpers[STAGING_MAX_HE
     return count;
 }
 
-int staging_run(scand_client *client, const scand_job *job, size_t in_size, size_t out_size,
-                scand_result *result)
+int staging_run(scand_client *client, const scand_job *job, const struct series *series, size_t in_size,
+                size_t out_size, scand_result *result)
 {
     struct pipeline p = {.client = client,
                          .job = job,
+                         .series = series,
                          .in = job->in.buffer ? NULL : pointer_to(job->in.offset),
                          .out = job->out.buffer ? NULL : pointer_to(job->out.offset),
                          .in_size = in_size,
@@ -231,5 +234,8 @@ int staging_run(scand_client *client, const scand_job *job, size_t in_size, size
 
     scand_buffer_return(p.ring);
     *result = p.result;
-    return result->error.code;
+
+    /* A later chunk may have succeeded. A lost connection breaks links by itself. */
+    int status = result->error.code;
+    return status < 0 && status != SCAND_ERR_LOST ? job_refuse(client, result) : status;
 }

@@ -2,7 +2,7 @@
 #ifndef SCAND_STAGING_H
 #define SCAND_STAGING_H
 
-#include "client/scand.h"
+#include "client/channel.h"
 
 enum {
     /* Large enough to dwarf a job's round trip, and small enough for the ring to stay in the cache. */
@@ -16,7 +16,7 @@ enum {
 
 /* `job` is a copy, or passes job_check_divisible. Its arrays have been checked, are not empty, and lie in
  * buffers, but for `in` or a scan's `out`, whose elements have these sizes. Blocks; any thread. */
-int staging_run(scand_client *client, const scand_job *job, size_t in_size, size_t out_size,
-                scand_result *result);
+int staging_run(scand_client *client, const scand_job *job, const struct series *series, size_t in_size,
+                size_t out_size, scand_result *result);
 
 #endif

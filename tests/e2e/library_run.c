@@ -1,4 +1,6 @@
 /* scand_run and the one-line calls, on shared and on ordinary memory. */
+#include <pthread.h>
+
 #include "client/staging.h"
 #include "tests/e2e/library.h"
 
@@ -216,7 +218,61 @@ TEST(a_job_that_the_library_refuses_cancels_the_one_linked_to_it)
     REQUIRE(scand_run(client, &good, NULL, &err) == SCAND_ERR_CANCELLED && own_out[0] != own_in[0]);
 }
 
-TEST(a_misspelt_operator_or_a_constant_in_the_wrong_field_is_refused)
+struct runner {
+    scand_client *client;
+    scand_job job;
+    int status;
+};
+
+static void *run_job(void *argument)
+{
+    struct runner *runner = argument;
+    runner->status = scand_run(runner->client, &runner->job, NULL, NULL);
+    return NULL;
+}
+
+/* The daemon is frozen, so each run waits for a buffer to copy into, or with its first chunks in flight. */
+TEST(a_run_is_cancelled_as_one_job_even_while_it_copies)
+{
+    struct daemon *daemon = daemon_start(NULL);
+    size_t counts[] = {100, MOST, MOST};
+    scand_client *client = daemon_connect(daemon);
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        struct runner runner = {client, .job = sum_job(9, own_in, own_out, counts[i])};
+        own_out[counts[i] - 1] = own_in[0] = -7;
+        pthread_t thread;
+        daemon_freeze(daemon);
+        REQUIRE(pthread_create(&thread, NULL, run_job, &runner) == 0);
+        usleep(50000);
+        int found = 0;
+        for (uint64_t start = now_ns(); found == 0 && ms_since(start) < 5000;)
+            found = scand_cancel(client, 9, NULL);
+        kill(daemon->pid, SIGCONT);
+        pthread_join(thread, NULL);
+        CHECK(found == 1 && runner.status == SCAND_ERR_CANCELLED && own_out[counts[i] - 1] == -7,
+              "run %zu: found %d, status %d", i, found, runner.status);
+
+        scand_job linked = sum_job(1, own_in, own_out, 4);
+        linked.flags = SCAND_LINKED;
+        REQUIRE(scand_run(client, &linked, NULL, NULL) == SCAND_ERR_CANCELLED);
+        REQUIRE(scand_cancel(client, 9, NULL) == 0);
+    }
+}
+
+TEST(kept_buffers_make_way_for_a_new_one)
+{
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_start("--client-map-limit", "16M", NULL));
+    for (int i = 0; i < 20; i++) {
+        scand_buffer *spare;
+        REQUIRE_OK(scand_buffer_borrow(client, 10 * MIB, &spare, &err), err);
+        scand_buffer_return(spare);
+        REQUIRE_OK(scand_buffer_create(client, SCAND_HOST, 10 * MIB, &spare, &err), err);
+        scand_buffer_destroy(spare);
+    }
+}
+
+TEST(a_misspelt_operator_a_misplaced_constant_or_too_low_a_rank_is_refused)
 {
     scand_client *client = daemon_connect(daemon_shared());
     REQUIRE(!scand_op_name(scand_op_named("maximum")) && strcmp(scand_op_name(SCAND_MAX), "max") == 0);
@@ -230,6 +286,8 @@ TEST(a_misspelt_operator_or_a_constant_in_the_wrong_field_is_refused)
         {{.flags = SCAND_ENGINE_GPU}, "flag"},
         {{.kind = SCAND_EXCLUSIVE}, "kind"},
         {{.engine = SCAND_DEVICE}, "engine"},
+        {{.rank = 1, .extents[1] = 2}, "rank is 1, but extents[1] is set"},
+        {{.extents[7] = 2}, "rank is 0, but extents[7] is set"},
     };
     int32_t *shared = random_ints(client, 4);
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {

@@ -125,7 +125,7 @@ class Queue:
 
     def _cancel(self, tag: int) -> None:
         def insist() -> None:
-            """While scand_run is copying, there is nothing in flight to cancel."""
+            """The tag is noted a moment before scand_run makes it known to scand_cancel."""
             while self._running_tag == tag:
                 _c.cancel(None, tag, None)
                 time.sleep(CANCEL_POLL_S)

@@ -73,7 +73,7 @@ def test_views_are_not_copied(name: str, daemon: Daemon, monkeypatch: pytest.Mon
 
 
 def test_memory_lasts_as_long_as_a_view_or_a_job(daemon: Daemon) -> None:
-    scand.cumsum([0])
+    scand.submit(scand.reduce, scand.zeros(1)).result()  # libscand keeps the buffer that it copies through
     gc.collect()
     before = shared_buffer_count()
     view = scand.array(np.arange(9))[3:]
