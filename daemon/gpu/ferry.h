@@ -1,6 +1,6 @@
 /* The ferry: a second way across the bus for a long scan. Rather than have the kernel read and write host
  * memory, the copy engines carry each slice to a berth in GPU memory and back, while the kernel works on
- * another in place. Either way can be a fifth faster than the other, depending on the host and its other
+ * another in place. Which way is faster depends on the host and its other
  * tenants, so the ferry times both and takes the better. The bits are the same. It belongs to one track. */
 #ifndef SCAND_GPU_FERRY_H
 #define SCAND_GPU_FERRY_H
@@ -9,7 +9,8 @@
 #include "daemon/engine.h"
 #include "daemon/gpu/driver.h"
 
-enum { FERRY_BERTHS = 3 }; /* one loading, one in the kernel, one unloading */
+/* One loading, one in the kernel, one unloading, and slack for when a direction falls behind. */
+enum { FERRY_BERTHS = 5 };
 #define FERRY_SLICE_BYTES (8 * MIB)
 
 /* What each way has lately done. Starts as zeros. */

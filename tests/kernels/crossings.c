@@ -30,6 +30,6 @@ TEST(a_short_job_does_not_repay_a_slightly_faster_ferry)
 {
     struct crossings crossings = {0};
     cross(&crossings, GIB, 37, 43);
-    unsigned ferried = cross(&crossings, 4 * FERRY_SLICE_BYTES, 37, 43);
+    unsigned ferried = cross(&crossings, 48 * MIB, 37, 43);
     CHECK(ferried < JOBS / 10, "%u took the ferry", ferried);
 }

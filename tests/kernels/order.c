@@ -9,7 +9,7 @@
 #include "tests/kernels/serial.h"
 
 #define STAGED_COUNT (9 * MIB / sizeof(u64)) /* more than one slice */
-#define ARRAY_BYTES (27 * MIB)               /* enough for the ferry to use a berth again */
+#define ARRAY_BYTES (41 * MIB)               /* enough for the ferry to use a berth again */
 enum { TILE_BYTES = 52 * 1024, CARRIES = 3, MAX_SEGMENTS = 1 << 16, BATCH_ROOM = 25000 };
 
 /* One host buffer holds all of a job's arrays. */
