@@ -28,10 +28,9 @@ $(FUZZ)/%.o: %.c
 $(FUZZ_PACKET) $(call objects,tests/fuzz/packet_seeds.c): $(BUILD)/gen/proto/scand.pb-c.h
 
 $(FUZZ)/operator: $(FUZZ)/tests/fuzz/operator.o $(FUZZ_SHARED)
-	$(call say,LD)
-	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ -lm
-
 $(FUZZ)/packet: $(FUZZ_PACKET) $(FUZZ_SHARED) $(BUILD)/gen/proto/scand.pb-c.o
+
+$(addprefix $(FUZZ)/,operator packet npy text):
 	$(call say,LD)
 	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 

@@ -3,8 +3,6 @@ FUZZ_NPY := $(call fuzz_objects,tests/fuzz/npy.c common/error.c common/types.c $
     array binary conversion dtype element fatal literal npy number_* progress signature spool))
 
 $(FUZZ)/npy: $(FUZZ_NPY)
-	$(call say,LD)
-	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(SYSTEM_LIBS)
 
 fuzz: fuzz-npy
 

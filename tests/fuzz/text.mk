@@ -4,8 +4,6 @@ FUZZ_TEXT := $(call fuzz_objects,tests/fuzz/text.c common/error.c common/suggest
     text text_write utf8 values))
 
 $(FUZZ)/text: $(FUZZ_TEXT)
-	$(call say,LD)
-	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(SYSTEM_LIBS)
 
 fuzz: fuzz-text
 
