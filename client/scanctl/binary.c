@@ -6,6 +6,7 @@
 
 #include "client/scanctl/npy.h"
 #include "client/scanctl/progress.h"
+#include "client/scanctl/report.h"
 #include "client/scanctl/signature.h"
 #include "client/scanctl/spool.h"
 #include "common/util.h"
@@ -110,7 +111,7 @@ int binary_open(struct input *input, scand_error *err)
     unsigned char first[NPY_MAGIC_SIZE];
     size_t size = fread(first, 1, sizeof first, input->file);
     if (ferror(input->file))
-        return input_cannot_read(err);
+        return cannot_read(err);
     if (size == NPY_MAGIC_SIZE && memcmp(first, NPY_MAGIC, size) == 0)
         return open_npy(input, err);
     const char *other = input->format == FORMAT_RAW ? NULL : signature_explain(first, size);
@@ -120,7 +121,7 @@ int binary_open(struct input *input, scand_error *err)
         return fail(err, SCAND_ERR_INVALID, "it is cut off, or not a .npy file: NumPy's magic is missing");
     while (size > 0) /* C promises to take back one byte; glibc and musl take these */
         if (ungetc(first[--size], input->file) == EOF)
-            return input_cannot_read(err);
+            return cannot_read(err);
     return input->format == FORMAT_RAW ? open_raw(input, err) : 0;
 }
 
@@ -146,7 +147,7 @@ int binary_spool(struct input *input, uint64_t most_bytes, scand_error *err)
     if (status == 0 && fseeko(spool, 0, SEEK_SET) < 0)
         status = spool_failed(err);
     if (status == 0)
-        status = ferror(input->file) ? input_cannot_read(err) : take_length(input, size, err);
+        status = ferror(input->file) ? cannot_read(err) : take_length(input, size, err);
     if (input->file != stdin)
         fclose(input->file);
     input->file = spool;
@@ -203,11 +204,11 @@ static int look_past(struct input *input, uint64_t end, scand_error *err)
 static int read_stored(struct input *input, uint64_t offset, uint64_t *size, char *data, scand_error *err)
 {
     if (input->can_seek && fseeko(input->file, input->start + (off_t)offset, SEEK_SET) < 0)
-        return input_cannot_read(err);
+        return cannot_read(err);
     uint64_t got = *size ? fread(data, 1, *size, input->file) : 0;
     int status = got < *size ? take_length(input, offset + got, err) : look_past(input, offset + got, err);
     if (ferror(input->file))
-        return input_cannot_read(err);
+        return cannot_read(err);
     if (status < 0)
         return status;
     *size = got;

@@ -5,6 +5,8 @@
 
 enum { WIDTH = 80, HELP_COLUMN = 24 };
 
+static const struct option_spec help_option = {"--help", .help = "print this", .letter = 'h'};
+
 /* Goes on from `column`, which is at or past `indent`, and ends the last line. */
 static void print_wrapped(const char *text, int column, int indent)
 {
@@ -37,7 +39,7 @@ static void print_option(const struct option_spec *option)
 static void print_options(const struct subcommand *command)
 {
     printf("\nOptions:\n");
-    print_option(&(struct option_spec){"--help", .help = "print this", .letter = 'h'});
+    print_option(&help_option);
     for (const struct option_spec *option = command->options; option->name; option++) {
         if (option->heading)
             printf("\n%s:\n", option->heading);
@@ -92,7 +94,7 @@ void help_print_overview(void)
         printf("  %-8s%s\n", command->name, command->summary);
     printf("  %-8s%s\n", "help", "a command's options and examples");
     printf("\nOptions:\n");
-    print_option(&(struct option_spec){"--help", .help = "print this", .letter = 'h'});
+    print_option(&help_option);
     print_option(&(struct option_spec){"--version", .help = "print the version"});
     print_examples("seq 5 | scanctl scan                         # prints 1 3 6 10 15\n"
                    "seq 100 | scanctl reduce                     # prints 5050\n"

@@ -7,6 +7,7 @@
 #include "client/scanctl/encoding.h"
 #include "client/scanctl/huge_pages.h"
 #include "client/scanctl/memory.h"
+#include "client/scanctl/report.h"
 #include "common/types.h"
 #include "common/util.h"
 
@@ -24,7 +25,7 @@ static int hold(struct input *input, size_t size, scand_error *err)
     prefer_huge_pages(held, input->held_size + size);
     input->held_size += fread(held + input->held_size, 1, size, input->file);
     held[input->held_size] = 0;
-    return ferror(input->file) ? input_cannot_read(err) : 0;
+    return ferror(input->file) ? cannot_read(err) : 0;
 }
 
 /* A little at first, since it may be no text; then the rest of a regular file at once. */

@@ -6,7 +6,6 @@
 #include "client/scanctl/conversion.h"
 #include "client/scanctl/keys.h"
 #include "client/scanctl/text.h"
-#include "common/error.h"
 
 struct input {
     const char *name; /* for messages */
@@ -49,10 +48,5 @@ unsigned input_copies(const struct input *input);
 int input_read(struct input *input, void *data, scand_error *err);
 
 void input_close(struct input *input);
-
-static inline int input_cannot_read(scand_error *err)
-{
-    return fail(err, SCAND_ERR_SYSTEM, "cannot read: %m");
-}
 
 #endif

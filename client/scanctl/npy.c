@@ -6,6 +6,7 @@
 
 #include "client/scanctl/dtype.h"
 #include "client/scanctl/literal.h"
+#include "client/scanctl/report.h"
 #include "common/error.h"
 #include "common/util.h"
 
@@ -63,7 +64,7 @@ static int read_part(FILE *file, void *part, size_t size, scand_error *err)
 {
     if (fread(part, 1, size, file) == size)
         return 0;
-    return ferror(file) ? fail(err, SCAND_ERR_SYSTEM, "cannot read: %m")
+    return ferror(file) ? cannot_read(err)
                         : fail(err, SCAND_ERR_INVALID, "the file is cut off inside its .npy header");
 }
 

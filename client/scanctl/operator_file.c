@@ -20,7 +20,7 @@ static int read_source(struct operator_file *file, FILE *stream, scand_error *er
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory");
     file->size = fread(file->source, 1, READ_MAX, stream);
     if (ferror(stream))
-        return fail(err, SCAND_ERR_SYSTEM, "cannot read: %m");
+        return cannot_read(err);
     const char *encoding = encoding_declared(file->source);
     return encoding ? encoding_to_utf8(encoding, &file->source, &file->size, err) : 0;
 }

@@ -7,7 +7,7 @@
 /* Whether the job's lines or segments lie end to end in a binary input. Call it once the axis is chosen. */
 bool stream_suits(const struct computation *c);
 
-/* Two steps of a computation. The first needs its operands laid out, and no daemon. */
+/* Two steps of a computation. The first needs no daemon. */
 int stream_prepare(struct computation *c);
 int stream_run(struct computation *c);
 
