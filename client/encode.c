@@ -73,19 +73,39 @@ static int encode_arrays(const scand_client *client, const scand_job *job, struc
     return status;
 }
 
+/* The size of what `init` points to, or a negative code. */
+static int init_size(const scand_job *job, scand_error *err)
+{
+    if (job->init_type && !scand_type_size(job->init_type))
+        return fail(err, SCAND_ERR_INVALID, "init_type: there is no type %u", job->init_type);
+    if (job->init_type)
+        return (int)scand_type_size(job->init_type);
+    const scand_layout *record = scand_op_layout(job->op, SCAND_OP_ACCUMULATOR);
+    if (record)
+        return (int)record->size;
+
+    const scand_op *op = job->op ? job->op : SCAND_SUM;
+    struct job_types types = {.in = job->in.type, .acc = job->acc_type, .out = job->out.type};
+    if (job_types_resolve(op, &types, err) < 0)
+        return SCAND_ERR_INVALID;
+    if (op->rules & OP_POSITIONS)
+        return fail(err, SCAND_ERR_INVALID, "init: %s takes none", op->name);
+    /* The caller may well have the output's type in mind, so reading another would be a guess. */
+    if (types.acc != job->acc_type && types.acc != types.out)
+        return fail(
+            err, SCAND_ERR_INVALID,
+            "init_type is 0, but the output is %s and the accumulator %s: say which type init points to",
+            scand_type_name(types.out), scand_type_name(types.acc));
+    return (int)scand_type_size(types.acc);
+}
+
 static int encode_init(const scand_job *job, struct encoded_job *to, scand_error *err)
 {
-    if (!job->init)
-        return 0;
-    struct job_types types = {.in = job->in.type, .acc = job->acc_type, .out = job->out.type};
-    const scand_layout *acc = job->init_type ? NULL : scand_op_layout(job->op, SCAND_OP_ACCUMULATOR);
-    if (!job->init_type && !acc && job_types_resolve(job->op ? job->op : SCAND_SUM, &types, err) < 0)
-        return SCAND_ERR_INVALID;
-    size_t size = acc ? acc->size : scand_type_size(job->init_type ? job->init_type : types.acc);
-    if (size == 0)
-        return fail(err, SCAND_ERR_INVALID, "init_type: there is no type %u", job->init_type);
+    int size = job->init ? init_size(job, err) : 0;
+    if (size <= 0)
+        return size;
     to->message.has_init = true;
-    to->message.init = (ProtobufCBinaryData){size, memcpy(to->init, job->init, size)};
+    to->message.init = (ProtobufCBinaryData){(size_t)size, memcpy(to->init, job->init, (size_t)size)};
     return 0;
 }
 

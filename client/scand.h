@@ -284,11 +284,13 @@ typedef struct {
 
     uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
     uint32_t flags;    /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED */
-    uint32_t acc_type; /* defaults to the output's type, or a wider one for float sums */
+    uint32_t acc_type; /* defaults to the output's type, or f64 to sum or multiply floats */
     uint32_t engine;   /* SCAND_ENGINE_ */
 
-    const void *init;   /* optional: one value, folded in first */
-    uint32_t init_type; /* what `init` points to; it is converted to the accumulator's type, the default */
+    /* Optional: one value, converted to the accumulator's type and folded in first. That type is also
+     * init_type's default, if acc_type names it or it is the output's. So a sum of floats needs init_type. */
+    const void *init;
+    uint32_t init_type;
 
     uint32_t carry_count;  /* how many scand_carry lie at `carries` */
     scand_array carries;   /* folded in order, after `init`. Packed; their type is ignored */

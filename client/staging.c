@@ -13,10 +13,10 @@
 #include "client/recovery.h"
 #include "common/job.h"
 
-/* The ring's bytes: a carry, then the slots. */
-enum { CARRY_OFFSET = 0, SLOTS_OFFSET = 4096 };
+/* The ring's bytes: two carries that chunks write by turns, then the slots. */
+enum { SLOTS_OFFSET = 4096 };
 
-enum { CHUNK_GRAIN = 64 }; /* elements; it keeps every part of a slot on a cache line of its own */
+enum { LINE_GRAIN = 64 }; /* elements; it keeps every part of a slot on a cache line of its own */
 
 struct slot {
     enum { SLOT_FREE, SLOT_FILLED, SLOT_BUSY } state;
@@ -30,6 +30,7 @@ struct pipeline {
     const uint8_t *in; /* NULL unless its elements pass through the slots */
     uint8_t *out;      /* likewise */
     size_t in_size, out_size;
+    bool suspends; /* between chunks: see JOB_SUSPENDS */
     uint64_t chunk_length, chunk_count;
     uint64_t slot_bytes, out_offset; /* of the output in a slot: 0 if it takes the input's place */
     scand_buffer *ring;
@@ -47,9 +48,9 @@ static uint64_t lay_out(struct pipeline *p)
     uint64_t count = p->job->extents[0];
     size_t in_size = p->in ? p->in_size : 0, out_size = p->out ? p->out_size : 0;
     size_t element_bytes = max_u64(1, in_size == out_size ? in_size : in_size + out_size);
-    uint64_t grains =
-        min_u64(divide_up(count, CHUNK_GRAIN), STAGING_CHUNK_BYTES / element_bytes / CHUNK_GRAIN);
-    p->chunk_length = grains * CHUNK_GRAIN;
+    uint64_t longest = p->suspends ? CHUNK_GRAIN_BYTES / max_u64(p->in_size, p->out_size)
+                                   : STAGING_CHUNK_BYTES / element_bytes;
+    p->chunk_length = min_u64(divide_up(count, LINE_GRAIN), longest / LINE_GRAIN) * LINE_GRAIN;
     p->chunk_count = divide_up(count, p->chunk_length);
     p->slot_bytes = p->chunk_length * element_bytes;
     p->out_offset = p->slot_bytes - p->chunk_length * out_size;
@@ -86,11 +87,14 @@ static void join_chunk(const struct pipeline *p, uint64_t index, uint64_t first,
         job->engine = p->result.engine;
         job->init = NULL;
         job->init_type = 0;
-        job->carries = in_ring(p, CARRY_OFFSET, 0);
+        job->carries = in_ring(p, (index - 1) % 2 * sizeof(scand_carry), 0);
         job->carry_count = 1;
+        job->flags |= p->suspends ? JOB_RESUMES : 0;
     }
-    if (index + 1 < p->chunk_count)
-        job->carry_out = in_ring(p, CARRY_OFFSET, 0);
+    if (index + 1 < p->chunk_count) {
+        job->carry_out = in_ring(p, index % 2 * sizeof(scand_carry), 0);
+        job->flags |= p->suspends ? JOB_SUSPENDS : 0;
+    }
 }
 
 static void start_chunk(struct pipeline *p, uint64_t index)
@@ -216,6 +220,7 @@ int staging_run(scand_client *client, const scand_job *job, const struct series 
                          .out = job->out.buffer ? NULL : pointer_to(job->out.offset),
                          .in_size = in_size,
                          .out_size = out_size,
+                         .suspends = job_sums_floats(job),
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .changed = PTHREAD_COND_INITIALIZER,
                          .result.tag = job->tag};

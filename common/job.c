@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/types.h"
 #include "common/util.h"
 
 int check_struct_size(const char *name, size_t size, scand_error *err)
@@ -39,6 +40,14 @@ int job_read(const void *job, size_t size, scand_job *known, scand_error *err)
             return fail(err, SCAND_ERR_INVALID,
                         "rank is %u, but extents[%u] is set: give the number of dimensions", known->rank, d);
     return 0;
+}
+
+bool job_sums_floats(const scand_job *job)
+{
+    const scand_op *op = job->op ? job->op : SCAND_SUM;
+    struct job_types types = {job->in.type, job->acc_type, job->out.type};
+    return job->kind != SCAND_COPY && op == op_numbered(op->number) &&
+           job_types_resolve(op, &types, NULL) == 0 && op_sums_floats(op, types.acc);
 }
 
 int job_check_divisible(const scand_job *job, const char *user, scand_error *err)

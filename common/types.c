@@ -107,6 +107,43 @@ const scand_op *scand_op_named(const char *name)
     return &op_unknown;
 }
 
+#define CLAMP_CASE(T, NAME, Wide)                                    \
+    case SCAND_##NAME:                                               \
+        memcpy(out, (T[]){T##_clamp_##Wide((Wide)bits)}, sizeof(T)); \
+        break;
+
+static void saturate(uint32_t from, const void *value, uint32_t to, void *out)
+{
+    u64 bits;
+    type_convert(from, value, SCAND_U64, &bits);
+    if (type_table[from].class == TYPE_SIGNED)
+        switch (to) {
+            INTEGER_TYPES(CLAMP_CASE, i64)
+        }
+    else
+        switch (to) {
+            INTEGER_TYPES(CLAMP_CASE, u64)
+        }
+}
+
+#define PRODUCT_CASE(T, NAME, unused)                  \
+    case SCAND_##NAME: {                               \
+        T x;                                           \
+        memcpy(&x, out, sizeof x);                     \
+        prod_##T##_acc lifted = prod_##T##_lift(x, 0); \
+        memcpy(out, &lifted, sizeof lifted);           \
+        break;                                         \
+    }
+
+void op_lift(const scand_op *op, uint32_t from, const void *value, uint32_t acc, void *out)
+{
+    (op_saturates(op, from, acc) ? saturate : type_convert)(from, value, acc, out);
+    switch (op->fold == FOLD_prod ? acc : 0) {
+        FLOAT_TYPES(PRODUCT_CASE, )
+        COMPLEX_TYPES(PRODUCT_CASE, )
+    }
+}
+
 /* ---- Which go together ---- */
 
 static bool is_half(uint32_t type)
@@ -125,8 +162,11 @@ static uint32_t default_acc(const scand_op *op, uint32_t in, uint32_t out)
 {
     if (op->rules & OP_POSITIONS)
         return in;
-    if (!(op->rules & OP_WIDENS) || type_table[out].class < TYPE_FLOAT)
+    if (!(op->rules & OP_WIDENS))
         return out;
+    /* Floats that became integers one by one would each lose their fraction. */
+    if (type_table[out].class < TYPE_FLOAT)
+        return type_table[in].class == TYPE_FLOAT && out != SCAND_BOOL ? SCAND_F64 : out;
     if (type_table[out].class == TYPE_COMPLEX)
         return SCAND_C128;
     return is_half(in) && is_half(out) ? SCAND_F32 : SCAND_F64;

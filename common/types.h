@@ -60,6 +60,22 @@ extern const scand_op op_latest;
 /* What scand_op_named gives for a name that is none. The library refuses it. */
 extern const scand_op op_unknown;
 
+/* Whether it is a sum that rounds. A user's operator has no accumulator type, so never is. */
+static inline bool op_sums_floats(const scand_op *op, uint32_t acc)
+{
+    return op->fold == FOLD_sum && acc >= SCAND_F16;
+}
+
+/* Whether a value of one type saturates on its way to the operator's accumulator, where it would wrap. */
+static inline bool op_saturates(const scand_op *op, uint32_t from, uint32_t acc)
+{
+    return op->rules & OP_SATURATES && from != acc && from < SCAND_F16 && acc < SCAND_F16;
+}
+
+/* Makes the accumulator that holds one value, for a built-in operator without OP_POSITIONS. `out` has room
+ * for any. The pair of types must be one that type_converts allows. */
+void op_lift(const scand_op *op, uint32_t from, const void *value, uint32_t acc, void *out);
+
 struct job_types {
     uint32_t in, acc, out;
 };

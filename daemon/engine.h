@@ -137,7 +137,18 @@ struct plan {
     uint32_t carry_count;                               /* only a single line that is not cut has carries */
     struct operand carries;                             /* scand_carry, packed */
     struct operand carry_out; /* written whole, and only once `carries` has been read */
+    bool resumes, suspends;   /* see JOB_RESUMES */
 };
+
+/* Whether the job is a float sum whose results must never step against its input, and so are nested: each is
+ * start + (earlier pieces + its own piece), on as many levels as the engine has, and a piece's total is its
+ * last result from nothing. A reduce is grouped so too if it has a carry to give, since other jobs will start
+ * from that where the scan of the same elements would end. */
+static inline bool plan_is_nested(const struct plan *plan)
+{
+    return op_sums_floats(plan->op, plan->types.acc) &&
+           (plan->out.buffer || plan->carry_out.buffer || plan->resumes);
+}
 
 /* Of one element, in bytes. */
 static inline uint32_t plan_in_size(const struct plan *plan)

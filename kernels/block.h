@@ -10,6 +10,7 @@
 #ifndef SCAND_KERNELS_BLOCK_H
 #define SCAND_KERNELS_BLOCK_H
 
+#include "prefix.h"
 #include "warp.h"
 
 enum {
@@ -39,26 +40,30 @@ INLINE part_t thread_fold(items_t items)
     return total.value;
 }
 
-/* Replaces the items with their scan, which goes on from `running`. */
-INLINE void thread_scan(items_t items, maybe running, bool exclusive)
+/* Replaces the items with their scan. */
+INLINE void thread_scan(items_t items, prefix_t prefix, bool exclusive)
 {
+    maybe running = running_start(&prefix);
+    part_t result = prefix.fold.value;
     UNROLL_BY(GROUPS_UNROLLED)
     for (u32 group = 0; group < GROUPS; group++) {
         part_t values[GROUP_ITEMS];
         items_read(items, group, values);
         UNROLL
         for (u32 i = 0; i < GROUP_ITEMS; i++) {
-            part_t before = running.value;
+            part_t before = result;
             running = just(extend(running, values[i]));
-            values[i] = exclusive ? before : running.value;
+            result = running_result(&prefix, running.value);
+            values[i] = exclusive ? before : result;
         }
         items_write(items, group, values);
     }
 }
 
-/* What thread_scan's running value would be after `count` items, bit for bit. */
-INLINE maybe thread_scan_until(items_t items, maybe running, u32 count)
+/* What thread_scan's last result would be after `count` items, bit for bit. */
+INLINE maybe thread_scan_until(items_t items, prefix_t prefix, u32 count)
 {
+    maybe running = running_start(&prefix);
     UNROLL_BY(1)
     for (u32 group = 0; group * GROUP_ITEMS < count; group++) {
         part_t values[GROUP_ITEMS];
@@ -68,7 +73,7 @@ INLINE maybe thread_scan_until(items_t items, maybe running, u32 count)
             if (group * GROUP_ITEMS + i < count)
                 running = just(extend(running, values[i]));
     }
-    return running;
+    return count ? just(running_result(&prefix, running.value)) : prefix.fold;
 }
 
 /* ---- The whole block ---- */
@@ -86,8 +91,8 @@ INLINE part_t fold_of_first_warps(const struct block_scan *scan, u32 count)
     return total;
 }
 
-/* Gives each thread the fold of the items of all threads before it. Every thread must call it. */
-INLINE maybe block_scan_threads(struct block_scan *scan, items_t items)
+/* Gives each thread its prefix within the block. Every thread must call it. */
+INLINE prefix_t block_scan_threads(struct block_scan *scan, items_t items)
 {
     u32 width = THREADS % WARP_SIZE && warp_index() == WARPS - 1 ? THREADS % WARP_SIZE : WARP_SIZE;
     part_t inclusive = warp_scan(thread_fold(items), width);
@@ -97,7 +102,8 @@ INLINE maybe block_scan_threads(struct block_scan *scan, items_t items)
     simt_sync_block();
 
     maybe earlier_warps = warp_index() ? just(fold_of_first_warps(scan, warp_index())) : nothing();
-    return lane_index() ? just(extend(earlier_warps, exclusive)) : earlier_warps;
+    prefix_t prefix = prefix_after(LEVEL_THREADS, lane_index() ? just(exclusive) : nothing(), prefix_none());
+    return prefix_after(LEVEL_WARPS, earlier_warps, prefix);
 }
 
 /* The fold of all the block's items, for any thread that asks after block_scan_threads. */

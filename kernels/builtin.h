@@ -1,6 +1,6 @@
 /* A built-in operator, in the terms that kernels are written in: in_t, acc_t, out_t, load, combine, identity
- * and store. The host defines FOLD and the types IN, ACC and OUT by name, and SKIP_NAN, IS_ARITHMETIC,
- * OF_TRUTH and POSITIONS as 0 or 1. */
+ * and store, and for a nested sum neutral. The host defines FOLD and the types IN, ACC and OUT by name, and
+ * SKIP_NAN, IS_ARITHMETIC, IS_NESTED, OF_TRUTH, SATURATES and POSITIONS as 0 or 1. */
 #ifndef SCAND_KERNELS_BUILTIN_H
 #define SCAND_KERNELS_BUILTIN_H
 
@@ -17,11 +17,22 @@ INLINE acc_t identity(void)
     return OF_FOLD(identity)();
 }
 
+#if IS_NESTED
+INLINE acc_t neutral(void)
+{
+    return OF_FOLD(neutral)();
+}
+#endif
+
 INLINE acc_t load(in_t x, u64 index)
 {
     if (SKIP_NAN && IS_NAN(IN, x))
         return identity();
+#if SATURATES
+    return OF_FOLD(lift)(SATURATE(IN, ACC, x), index);
+#else
     return OF_FOLD(lift)(OF_TRUTH ? CONVERT(b8, ACC, CONVERT(IN, b8, x)) : CONVERT(IN, ACC, x), index);
+#endif
 }
 
 INLINE acc_t combine(acc_t earlier, acc_t later)
@@ -42,25 +53,6 @@ INLINE out_t store(acc_t acc)
     return store_position(acc, 0);
 }
 #else
-/* Which of two NaNs arithmetic passes on depends on how the compiler ordered the operands, and so on which
- * copy of the code ran. For the same bits every time, a result has the one NaN. */
-#define DEFINE_SETTLE(T, NAME, unused)                                     \
-    INLINE T T##_settle(T x)                                               \
-    {                                                                      \
-        return IS_NAN(T, x) ? T##_from_f32(f32_from_bits(0x7fc00000)) : x; \
-    }
-REAL_TYPES(DEFINE_SETTLE, )
-
-INLINE c64 c64_settle(c64 x)
-{
-    return c64_make(f32_settle(x.re), f32_settle(x.im));
-}
-
-INLINE c128 c128_settle(c128 x)
-{
-    return c128_make(f64_settle(x.re), f64_settle(x.im));
-}
-
 INLINE out_t store(acc_t acc)
 {
     out_t result = CONVERT(ACC, OUT, OF_FOLD(lower)(acc));

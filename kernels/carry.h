@@ -1,14 +1,17 @@
-/* Carries: how a fold goes on from one job to the next. */
+/* Carries: how a whole line's fold goes on from one job to the next. */
 #ifndef SCAND_KERNELS_CARRY_H
 #define SCAND_KERNELS_CARRY_H
 
-#include "part.h"
+#include "lookback.h"
+#include "prefix.h"
 
-INLINE maybe carries_fold(maybe start, u64 address, u32 count)
+/* Init, and then the carries. */
+INLINE maybe carries_fold(const struct line_job *job)
 {
-    const struct carry *carries = (const struct carry *)simt_global(address);
+    const struct carry *carries = (const struct carry *)simt_global(job->carries);
+    maybe start = start_from(&job->init);
     UNROLL_BY(1)
-    for (u32 i = 0; i < count; i++) {
+    for (u32 i = 0; i < job->carry_count; i++) {
         part_t value;
         memcpy(&value, carries[i].words, sizeof value);
         if (carries[i].has_value)
@@ -17,11 +20,53 @@ INLINE maybe carries_fold(maybe start, u64 address, u32 count)
     return start;
 }
 
-INLINE void carry_write(u64 address, maybe value)
+/* What comes before a launch's first element. A tile is told as much of it as it needs. */
+struct origin {
+    maybe start;   /* init and carries */
+    maybe convoys; /* of the earlier slices */
+};
+
+#if IS_NESTED && !IS_CUT
+/* What a carry holds between a job that suspends and one that resumes. */
+struct suspended_sum {
+    acc_t start, convoys;
+};
+
+/* Every result needs the start. Carries may be many, or about to be overwritten, so only tile 0 reads them.
+ * One whole warp must call it. */
+INLINE struct origin origin_of(const struct line_job *job, u32 tile)
 {
-    struct carry carry = {value.has_value, {0}};
-    if (value.has_value)
-        memcpy(carry.words, &value.value, sizeof value.value);
+    struct origin origin = {nothing(), nothing()};
+    if (job->resumes) {
+        struct suspended_sum sum;
+        memcpy(&sum, ((const struct carry *)simt_global(job->carries))->words, sizeof sum);
+        origin.start = just(sum.start);
+        origin.convoys = just(sum.convoys);
+    } else if (tile == 0 || job->carry_count == 0) {
+        origin.start = carries_fold(job);
+        if (job->carry_count > 0 && lane_index() == 0)
+            state_publish(&job->chain, START_SLOT, STATE_TOTAL,
+                          origin.start.has_value ? origin.start.value : neutral());
+    } else {
+        origin.start = just(state_await(&job->chain, START_SLOT));
+    }
+    return origin;
+}
+#else
+INLINE struct origin origin_of(const struct line_job *job, u32 tile)
+{
+    struct origin origin = {!IS_CUT && tile == 0 ? carries_fold(job) : nothing(), nothing()};
+    if (tile < CONVOY_TILES && job->relay_in)
+        origin.convoys = just(*(const part_t *)simt_global(job->relay_in));
+    return origin;
+}
+#endif
+
+INLINE void carry_write(u64 address, bool has_value, const void *value, u32 size)
+{
+    struct carry carry = {has_value, {0}};
+    if (has_value)
+        memcpy(carry.words, value, size);
     *(struct carry *)simt_global(address) = carry;
 }
 

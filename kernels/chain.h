@@ -69,4 +69,14 @@ INLINE struct sighting state_sight(const struct chain *chain, u32 slot)
     return seen;
 }
 
+/* For a slot that is published only once. */
+INLINE part_t state_await(const struct chain *chain, u32 slot)
+{
+    struct sighting seen;
+    do
+        seen = state_sight(chain, slot);
+    while (seen.state == STATE_SILENT);
+    return seen.value;
+}
+
 #endif

@@ -6,6 +6,7 @@
  * chooses the tile's proportions from the job's shape alone. */
 #include "array.h"
 #include "chain.h"
+#include "prefix.h"
 
 enum {
     IN_SIZE = sizeof(in_t),
@@ -119,10 +120,16 @@ INLINE void strand_write(const struct columns_job *job, struct columns_shared *s
 
 enum { BATCH = sizeof(part_t) <= 16 ? 6 : 1 };
 
+/* A strand's scan, as far as it has come. */
+struct cursor {
+    prefix_t prefix;
+    part_t running, result;
+};
+
 /* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
  * spares the next. */
-INLINE part_t rows_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                        u32 line, u32 first_row, u32 count, part_t running, bool writes)
+INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                      u32 line, u32 first_row, u32 count, struct cursor *cursor, bool writes)
 {
     part_t items[BATCH];
     UNROLL
@@ -130,39 +137,40 @@ INLINE part_t rows_scan(const struct columns_job *job, struct columns_shared *sh
         items[i] = strand_item(job, shared, tile, line, first_row + i);
     UNROLL
     for (u32 i = 0; i < count; i++) {
-        part_t before = running;
-        running = combine(running, items[i]);
+        part_t before = cursor->result;
+        cursor->running = combine(cursor->running, items[i]);
+        cursor->result = running_result(&cursor->prefix, cursor->running);
         if (writes)
-            strand_write(job, shared, line, first_row + i, job->exclusive ? before : running);
+            strand_write(job, shared, line, first_row + i, job->exclusive ? before : cursor->result);
     }
-    return running;
 }
 
-/* Goes on from `start` over a strand that is not empty, and returns where that ends. */
+/* Scans a strand that is not empty, and returns its last result. */
 INLINE part_t strand_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                          struct strand strand, maybe start, bool writes)
+                          struct strand strand, prefix_t prefix, bool writes)
 {
     u32 row = strand.first_row;
-    part_t running = extend(start, strand_item(job, shared, tile, strand.line, row));
+    part_t first = extend(running_start(&prefix), strand_item(job, shared, tile, strand.line, row));
+    struct cursor cursor = {prefix, first, running_result(&prefix, first)};
     if (writes)
-        strand_write(job, shared, strand.line, row, job->exclusive ? start.value : running);
+        strand_write(job, shared, strand.line, row, job->exclusive ? prefix.fold.value : cursor.result);
     UNROLL_BY(1)
     for (row++; row + BATCH <= strand.end_row; row += BATCH)
-        running = rows_scan(job, shared, tile, strand.line, row, BATCH, running, writes);
+        rows_scan(job, shared, tile, strand.line, row, BATCH, &cursor, writes);
     UNROLL_BY(1)
     for (; row < strand.end_row; row++)
-        running = rows_scan(job, shared, tile, strand.line, row, 1, running, writes);
-    return running;
+        rows_scan(job, shared, tile, strand.line, row, 1, &cursor, writes);
+    return cursor.result;
 }
 
 /* The thread that owns a line's last element writes the total, and so gives it that element's bits. */
 INLINE void strand_finish(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                          struct strand strand, maybe start)
+                          struct strand strand, prefix_t prefix)
 {
     bool ends_line = tile.first_row + strand.end_row == job->line_length;
     if (is_empty(strand) || !(WRITES_SCAN || ends_line))
         return;
-    part_t total = strand_scan(job, shared, tile, strand, start, WRITES_SCAN);
+    part_t total = strand_scan(job, shared, tile, strand, prefix, WRITES_SCAN);
     if (ends_line && job->totals.address)
         *(out_t *)array_element(&job->totals, tile.first_line + strand.line) = store(total);
 }
@@ -173,9 +181,19 @@ INLINE void strand_finish(const struct columns_job *job, struct columns_shared *
 INLINE void fold_strands(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
                          struct strand strand)
 {
-    part_t fold = is_empty(strand) ? identity() : strand_scan(job, shared, tile, strand, nothing(), false);
+    part_t fold =
+        is_empty(strand) ? identity() : strand_scan(job, shared, tile, strand, prefix_none(), false);
     shared->folds[simt_thread()] = fold;
     simt_sync_block();
+#if IS_NESTED /* from left to right: see prefix.h */
+    fold = shared->folds[strand.line];
+    UNROLL_BY(4)
+    for (u32 number = 1; number <= strand.number; number++)
+        fold = combine(fold, shared->folds[number * job->tile_lines + strand.line]);
+    simt_sync_block();
+    shared->folds[simt_thread()] = fold;
+    simt_sync_block();
+#else
     for (u32 distance = 1; distance < job->strands; distance *= 2) {
         if (strand.number >= distance)
             fold = combine(shared->folds[simt_thread() - distance * job->tile_lines], fold);
@@ -183,6 +201,7 @@ INLINE void fold_strands(const struct columns_job *job, struct columns_shared *s
         shared->folds[simt_thread()] = fold;
         simt_sync_block();
     }
+#endif
 }
 
 INLINE u32 tile_slot(const struct columns_job *job, u32 tile, u32 line)
@@ -211,11 +230,7 @@ INLINE maybe fold_of_convoy(const struct columns_job *job, struct columns_shared
         return nothing();
     if (strand.line < tile.lines && strand.number < place) {
         u32 slot = tile_slot(job, tile.number - (place - strand.number) * job->strips, strand.line);
-        struct sighting seen;
-        do
-            seen = state_sight(&job->chain, slot);
-        while (seen.state == STATE_SILENT);
-        shared->held[simt_thread()] = seen.value;
+        shared->held[simt_thread()] = state_await(&job->chain, slot);
     }
     simt_sync_block();
     if (!is_leader(tile, strand))
@@ -262,7 +277,7 @@ INLINE part_t fold_of_convoys(const struct columns_job *job, struct columns_shar
 
 /* Finds what each strand goes on from. Returns false if the tile has no results, and so no use for that. */
 INLINE bool link_strands(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                         struct strand strand, maybe *start)
+                         struct strand strand, prefix_t *prefix)
 {
     fold_strands(job, shared, tile, strand);
     u32 slot = tile_slot(job, tile.number, strand.line);
@@ -292,14 +307,19 @@ INLINE bool link_strands(const struct columns_job *job, struct columns_shared *s
     if (!has_results)
         return false;
 
-    maybe prefix = join(earlier, in_convoy);
-    /* Only leaders know the prefix, but all know whether there is one. */
-    if (is_leader(tile, strand))
-        shared->held[strand.line] = prefix.value;
+    /* Only leaders know the two folds, but all know whether there are any. */
+    part_t *held = shared->held + strand.line;
+    if (is_leader(tile, strand)) {
+        held[0] = in_convoy.value;
+        held[job->tile_lines] = earlier.value;
+    }
     simt_sync_block();
-    if (tile.first_row > 0)
-        prefix = just(shared->held[strand.line]);
-    *start = strand.number ? just(extend(prefix, shared->folds[simt_thread() - job->tile_lines])) : prefix;
+    maybe strands = strand.number ? just(shared->folds[simt_thread() - job->tile_lines]) : nothing();
+    in_convoy = tile.level % job->strands ? just(held[0]) : nothing();
+    if (job->first_row > 0 || !in_first_convoy)
+        earlier = just(held[job->tile_lines]);
+    *prefix = prefix_after(LEVEL_THREADS, strands, prefix_none());
+    *prefix = prefix_after(LEVEL_CONVOYS, earlier, prefix_after(LEVEL_TILES, in_convoy, *prefix));
     return true;
 }
 
@@ -316,13 +336,13 @@ INLINE void run_tile(const struct columns_job *job, struct columns_shared *share
 
     /* Lines of one strand need no linking, and a thread may have several. */
     bool is_linked = job->strand_rows < job->line_length;
-    maybe start = start_from(&job->init);
+    prefix_t prefix = prefix_after(LEVEL_CONVOYS, start_from(&job->init), prefix_none());
     struct strand strand =
         strand_of(job, tile, simt_thread() % job->tile_lines, simt_thread() / job->tile_lines);
-    if (is_linked && !link_strands(job, shared, tile, strand, &start))
+    if (is_linked && !link_strands(job, shared, tile, strand, &prefix))
         return;
     for (; strand.line < tile.lines; strand.line += THREADS)
-        strand_finish(job, shared, tile, strand, start);
+        strand_finish(job, shared, tile, strand, prefix);
     if (!WRITES_SCAN)
         return;
 

@@ -3,7 +3,8 @@
  *
  * A block takes a ticket, loads that tile, folds it, looks back for the fold of the tiles before it, scans it
  * from there and stores it. A segment's total is what that scan leaves at its last element, so to reduce
- * segments is to scan them and store nothing else. Only a whole line's reduce has WRITES_SCAN 0. */
+ * segments is to scan them and store nothing else. Only a whole line's reduce has WRITES_SCAN 0, and not
+ * even that if it must be grouped as its scan would be. */
 #ifndef SCAND_KERNELS_LINE_H
 #define SCAND_KERNELS_LINE_H
 
@@ -21,7 +22,8 @@ struct line_shared {
 
     /* The first warp leaves these for the others. */
     bool has_results;
-    maybe prefix; /* of all before this tile, if it has results */
+    maybe before[IS_NESTED ? LEVELS - LEVEL_TILES
+                           : 1]; /* this tile, if it has results: level by level, or all */
     struct ends ends;
 };
 
@@ -32,7 +34,7 @@ INLINE bool is_last(const struct line_job *job, u32 tile)
 
 INLINE bool stores_scan(const struct line_job *job)
 {
-    return WRITES_SCAN && (!IS_CUT || job->out.address);
+    return WRITES_SCAN && (!(IS_CUT || IS_NESTED) || job->out.address);
 }
 
 /* What the next slice starts from, and what the host must know to give it a place for its totals. */
@@ -40,7 +42,7 @@ INLINE void hand_on(const struct line_job *job, struct prefixes found, part_t to
 {
 #if BY_MARKS
     ((struct findings *)simt_global(job->cuts.findings))->segments_ended =
-        job->cuts.first + found.before_tile.value.ends + total.ends;
+        job->cuts.first + found.convoys.value.ends + found.tiles.value.ends + total.ends;
     found.after_convoy.ends = 0;
 #else
     (void)total;
@@ -58,46 +60,59 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
         ends = cuts_ends(job, &shared->cuts, tile_span(job, tile), total);
     bool has_results = stores_scan(job) || ends.count || (!IS_CUT && is_last(job, tile));
 
-    maybe carried = nothing();
-    if (!IS_CUT && tile == 0) {
-        carried = carries_fold(start_from(&job->init), job->carries, job->carry_count);
-        if (!carried.has_value && job->begin == 0 && (job->count ? job->exclusive : job->totals.address != 0))
-            take_identity(job);
-    }
-    struct link link = {tile, extend(carried, total), has_results, IS_CUT, nothing()};
+    struct origin origin = origin_of(job, tile);
+    if (!IS_CUT && tile == 0 && !origin.start.has_value && job->begin == 0 &&
+        (job->count ? job->exclusive : job->totals.address != 0))
+        take_identity(job);
+    struct link link = {tile, IS_NESTED ? total : extend(origin.start, total), has_results, IS_CUT,
+                        origin.convoys};
     if (BY_MARKS && job->cuts.counts_runs) {
         link.heads_suffice = false;
         link.needs_prefix |= is_last(job, tile);
     } else if (IS_CUT && simt_ballot(ALL_LANES, is_head(items, 0)) & 1) {
         link.needs_prefix = false;
     }
-    if (tile < CONVOY_TILES && job->relay_in)
-        link.start = just(*(const part_t *)simt_global(job->relay_in));
     struct prefixes found = look_back(&job->chain, link);
     if (lane_index() > 0)
         return;
 
 #if BY_MARKS
-    ends.first_segment += found.before_tile.value.ends;
+    ends.first_segment += found.convoys.value.ends + found.tiles.value.ends;
 #endif
     shared->has_results = has_results && !cuts_are_bad(&shared->cuts);
-    shared->prefix = carried.has_value ? carried : found.before_tile; /* a first slice has no relay */
+#if IS_NESTED
+    shared->before[0] = found.tiles;
+    shared->before[1] = found.convoys;
+    shared->before[2] = origin.start;
+#else
+    /* A tile with a start is the line's first. */
+    shared->before[0] = origin.start.has_value ? origin.start : join(found.convoys, found.tiles);
+#endif
     shared->ends = ends;
     if (is_last(job, tile))
         hand_on(job, found, total);
 }
 
 /* The thread that owns a whole line's last element writes the total, and so gives it that element's bits. */
-INLINE void finish_line(const struct line_job *job, items_t items, maybe start, u32 count)
+INLINE void finish_line(const struct line_job *job, items_t items, prefix_t prefix, u32 count)
 {
     u32 owner = count ? (count - 1) / THREAD_ITEMS : 0;
     if (simt_thread() != owner)
         return;
-    maybe total = thread_scan_until(items, start, count - thread_place());
+    maybe total = thread_scan_until(items, prefix, count - thread_place());
     if (job->totals.address)
         *(out_t *)simt_global(job->totals.address) = part_store(total.value);
+#if IS_NESTED && !IS_CUT
+    if (job->suspends) {
+        struct suspended_sum sum = {prefix.terms[LEVEL_START], neutral()};
+        prefix.terms[LEVEL_START] = neutral();
+        sum.convoys = thread_scan_until(items, prefix, count - thread_place()).value;
+        carry_write(job->carry_out, true, &sum, sizeof sum);
+        return;
+    }
+#endif
     if (job->carry_out)
-        carry_write(job->carry_out, total);
+        carry_write(job->carry_out, total.has_value, &total.value, sizeof total.value);
 }
 
 INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32 tile)
@@ -105,20 +120,22 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     struct span span = tile_span(job, tile);
     items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span));
     tile_load_finish(&shared->memory, &job->in, span);
-    maybe earlier_threads = block_scan_threads(&shared->scan, items);
+    prefix_t prefix = block_scan_threads(&shared->scan, items);
     if (warp_index() == 0)
         link_tile(job, shared, tile, items);
     if (job->totals.address)
-        cuts_note(&shared->cuts, items, earlier_threads);
+        cuts_note(&shared->cuts, items, prefix.fold);
     simt_sync_block();
     if (!shared->has_results)
         return;
 
-    maybe start = join(shared->prefix, earlier_threads);
+    UNROLL
+    for (u32 i = 0; i < sizeof shared->before / sizeof *shared->before; i++)
+        prefix = prefix_after((enum level)(LEVEL_TILES + i), shared->before[i], prefix);
     if (!IS_CUT && is_last(job, tile))
-        finish_line(job, items, start, span.end);
+        finish_line(job, items, prefix, span.end);
     if (WRITES_SCAN)
-        thread_scan(items_afresh(items), start, false);
+        thread_scan(items_afresh(items), prefix, false);
     if (IS_CUT && shared->ends.count) {
         simt_sync_block();
         cuts_totals(job, &shared->cuts, &shared->memory, span, shared->ends);
@@ -126,7 +143,7 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
             simt_sync_block();
     }
     if (WRITES_SCAN && job->exclusive)
-        items_shift(items, start);
+        items_shift(items, prefix.fold);
     if (stores_scan(job))
         tile_store(&shared->memory, &job->out, span);
 }

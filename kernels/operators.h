@@ -2,7 +2,7 @@
  *
  * An operator is a fold, plus rules for its types. For a fold `f` and each accumulator type T that it takes:
  *
- *     f_T_acc                      what is accumulated: T itself, except for argmin and argmax
+ *     f_T_acc                      what is accumulated: T itself, except for positions and float products
  *     f_T_lift(T x, index)         an element, already converted to T, as an accumulator
  *     f_T_combine(a, b)            associative; `a` is the earlier
  *     f_T_identity()               the result of folding nothing. It need not be neutral, bit for bit
@@ -18,6 +18,7 @@ enum operator_rule {
     OP_IN_BOOL = 1 << 2,   /* accumulates in bool whatever the output is */
     OP_POSITIONS = 1 << 3, /* compares in the accumulator's type, by default the input's; yields an index */
     OP_FLOAT_OUT = 1 << 4, /* integer input gives f64 by default */
+    OP_SATURATES = 1 << 5, /* an integer that does not fit the accumulator must not wrap past the others */
 };
 
 /* clang-format off */
@@ -27,8 +28,8 @@ enum operator_rule {
 #define OPERATORS(X)                                                  \
     X("sum",        0, sum,       0,          OP_WIDENS)              \
     X("prod",       1, prod,      0,          OP_WIDENS)              \
-    X("min",        2, min,       0,          0)                      \
-    X("max",        3, max,       0,          0)                      \
+    X("min",        2, min,       0,          OP_SATURATES)           \
+    X("max",        3, max,       0,          OP_SATURATES)           \
     X("and",        4, bit_and,   0,          0)                      \
     X("or",         5, bit_or,    0,          0)                      \
     X("xor",        6, bit_xor,   0,          0)                      \
@@ -98,16 +99,89 @@ OUT_OF_LINE f64 log_add_exp(f64 a, f64 b)
 #define MIN_KEEPS(T, a, b) JOIN(WIDE(T), _min_keeps)(a, b)
 #define DEFINE_FLOAT_FOLDS(T, NAME, unused)                                                                  \
     DEFINE_FOLD(sum,  T, T##_from_f32(0),             ROUNDED(T, WIDEN(T, a) + WIDEN(T, b)))                 \
-    DEFINE_FOLD(prod, T, T##_from_f32(1),             ROUNDED(T, WIDEN(T, a) * WIDEN(T, b)))                 \
     DEFINE_FOLD(min,  T, T##_from_f64(F64_INFINITY),  MIN_KEEPS(T, WIDEN(T, a), WIDEN(T, b)) ? a : b)        \
     DEFINE_FOLD(max,  T, T##_from_f64(-F64_INFINITY), MIN_KEEPS(T, -WIDEN(T, a), -WIDEN(T, b)) ? a : b)      \
     DEFINE_FOLD(logsumexp, T, T##_from_f64(-F64_INFINITY), T##_from_f64(log_add_exp(WIDEN(T, a), WIDEN(T, b))))
 FLOAT_TYPES(DEFINE_FLOAT_FOLDS, )
 
-#define DEFINE_COMPLEX_FOLDS(T, NAME, unused)                                 \
-    DEFINE_FOLD(sum,  T, T##_make(0, 0), T##_make(a.re + b.re, a.im + b.im))  \
-    DEFINE_FOLD(prod, T, T##_make(1, 0), T##_make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re))
-COMPLEX_TYPES(DEFINE_COMPLEX_FOLDS, )
+#define DEFINE_COMPLEX_SUM(T, NAME, unused) \
+    DEFINE_FOLD(sum, T, T##_make(0, 0), T##_make(a.re + b.re, a.im + b.im))
+COMPLEX_TYPES(DEFINE_COMPLEX_SUM, )
+
+/* Which of two NaNs arithmetic passes on depends on how the compiler ordered the operands, and so on which
+ * copy of the code ran. Where that would show, these leave one NaN only. */
+#define DEFINE_SETTLE(T, NAME, unused) \
+    INLINE T T##_settle(T x) { return IS_NAN(T, x) ? T##_from_f32(f32_from_bits(0x7fc00000)) : x; }
+REAL_TYPES(DEFINE_SETTLE, )
+INLINE c64 c64_settle(c64 x) { return c64_make(f32_settle(x.re), f32_settle(x.im)); }
+INLINE c128 c128_settle(c128 x) { return c128_make(f64_settle(x.re), f64_settle(x.im)); }
+
+/* Adding this changes no bit of any sum, which is not true of the identity: 0 + -0 is 0. */
+#define DEFINE_NEUTRAL(T, NAME, unused) \
+    INLINE T sum_##T##_neutral(void) { return T##_from_c128(c128_make(-0.0, -0.0)); }
+FLOAT_TYPES(DEFINE_NEUTRAL, )
+COMPLEX_TYPES(DEFINE_NEUTRAL, )
+
+/* ---- Float products. Some of the factors may overflow or vanish together where no prefix does, so the
+ * exponent is kept apart: a number is mantissa * 2^(512 * steps), and a mantissa lies within 2^256 of 1
+ * unless it is 0, infinite or NaN. Scaling never rounds. ---- */
+
+INLINE f64 f64_size(f64 x) { return fabs(x); }
+INLINE f64 f64_scale(f64 x, f64 factor) { return x * factor; }
+INLINE f64 f64_times(f64 a, f64 b) { return a * b; }
+
+INLINE f64 c128_size(c128 x) { return fabs(x.re) > fabs(x.im) ? fabs(x.re) : fabs(x.im); }
+INLINE c128 c128_scale(c128 x, f64 factor) { return c128_make(x.re * factor, x.im * factor); }
+INLINE c128 c128_times(c128 a, c128 b) { return c128_make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+
+/* `steps` is signed, but must wrap: a client can put anything in a carry. */
+#define DEFINE_SCALED(M)                                                                     \
+    typedef struct { M mantissa; u64 steps; } scaled_##M;                                    \
+    INLINE scaled_##M scaled_##M##_make(M mantissa, u64 steps)                               \
+    {                                                                                        \
+        scaled_##M x = {mantissa, steps};                                                    \
+        f64 size = M##_size(mantissa);                                                       \
+        if (size >= 0x1p256 || size < 0x1p-256) {                                            \
+            x.mantissa = M##_scale(mantissa, size > 1 ? 0x1p-512 : 0x1p512);                 \
+            x.steps += size > 1 ? 1 : ~0ULL;                                                 \
+        }                                                                                    \
+        return x;                                                                            \
+    }                                                                                        \
+    INLINE scaled_##M scaled_##M##_of(M value)                                               \
+    {                                                                                        \
+        scaled_##M nearer = scaled_##M##_make(value, 0);                                     \
+        return nearer.steps ? scaled_##M##_make(nearer.mantissa, nearer.steps) : nearer;     \
+    }                                                                                        \
+    INLINE scaled_##M scaled_##M##_times(scaled_##M a, scaled_##M b)                         \
+    {                                                                                        \
+        return scaled_##M##_make(M##_times(a.mantissa, b.mantissa), a.steps + b.steps);      \
+    }                                                                                        \
+    INLINE M scaled_##M##_value(scaled_##M x) /* three steps take any mantissa out of range */ \
+    {                                                                                        \
+        if (x.steps == 0)                                                                    \
+            return x.mantissa;                                                               \
+        f64 step = (i64)x.steps < 0 ? 0x1p-512 : 0x1p512;                                    \
+        u64 count = (i64)x.steps < 0 ? 0 - x.steps : x.steps;                                \
+        M value = M##_scale(M##_scale(x.mantissa, step), count > 1 ? step : 1);              \
+        return M##_scale(value, count > 2 ? step : 1);                                       \
+    }
+DEFINE_SCALED(f64)
+DEFINE_SCALED(c128)
+
+/* A type narrower than the mantissa has no value that needs scaling. */
+#define DEFINE_PRODUCT(T, NAME, M)                                                                   \
+    typedef scaled_##M prod_##T##_acc;                                                               \
+    INLINE scaled_##M prod_##T##_lift(T x, u64 index)                                                \
+    {                                                                                                \
+        (void)index;                                                                                 \
+        scaled_##M plain = {CONVERT(T, M, x), 0};                                                    \
+        return sizeof x < sizeof(M) ? plain : scaled_##M##_of(plain.mantissa);                       \
+    }                                                                                                \
+    INLINE scaled_##M prod_##T##_combine(scaled_##M a, scaled_##M b) { return scaled_##M##_times(a, b); } \
+    INLINE scaled_##M prod_##T##_identity(void) { return prod_##T##_lift(T##_from_f32(1), 0); }      \
+    INLINE T prod_##T##_lower(scaled_##M acc) { return CONVERT(M, T, scaled_##M##_value(acc)); }
+FLOAT_TYPES(DEFINE_PRODUCT, f64)
+COMPLEX_TYPES(DEFINE_PRODUCT, c128)
 
 /* ---- argmin and argmax. Lifting gives each element a rank, and the least (rank, index) wins. ---- */
 

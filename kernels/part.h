@@ -48,12 +48,14 @@ INLINE part_t part_combine(part_t earlier, part_t later)
 #else
 #define part_store(part) store((part).acc)
 #endif
+#define part_acc(part) ((part).acc)
 #define part_has_head(part) ((part).has_head != 0)
 #else
 typedef acc_t part_t;
 #define part_of(acc) (acc)
 #define part_combine combine
 #define part_store store
+#define part_acc(part) (part)
 #define part_has_head(part) ((void)(part), false)
 #endif
 

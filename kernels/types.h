@@ -72,6 +72,7 @@ typedef struct {
 #define WIDE(T) JOIN(WIDE_, T)
 #define WIDEN(T, x) JOIN(T, _widen)(x)
 #define CONVERT(From, To, x) JOIN(JOIN(To, _from_), WIDE(From))(WIDEN(From, x))
+#define SATURATE(From, To, x) JOIN(JOIN(To, _clamp_), WIDE(From))(WIDEN(From, x)) /* between integers */
 #define IS_NAN(T, x) JOIN(WIDE(T), _is_nan)(WIDEN(T, x))
 
 /* clang-format off */
@@ -154,7 +155,9 @@ INLINE f16 f16_from_f32(f32 x)
         return x != x ? 0 : x <= (f64)(lowest) ? (lowest) : x >= (f64)(highest) ? (highest) : (T)x; \
     }                                                                                        \
     INLINE T T##_from_f32(f32 x) { return T##_from_f64(x); }                                 \
-    INLINE T T##_from_c128(c128 x) { return T##_from_f64(x.re); }
+    INLINE T T##_from_c128(c128 x) { return T##_from_f64(x.re); }                            \
+    INLINE T T##_clamp_u64(u64 x) { return x > (u64)(highest) ? (highest) : (T)x; }          \
+    INLINE T T##_clamp_i64(i64 x) { return x >= 0 ? T##_clamp_u64((u64)x) : x < (lowest) ? (lowest) : (T)x; }
 
 #define DEFINE_HALF(T)                                                                       \
     INLINE T T##_from_i64(i64 x) { return T##_from_f32(f32_odd_from_i64(x)); }               \
@@ -197,6 +200,8 @@ DEFINE_COMPLEX(c128, f64)
 INLINE u64 b8_widen(b8 x) { return x != 0; }
 INLINE b8 b8_from_i64(i64 x) { return x != 0; }
 INLINE b8 b8_from_u64(u64 x) { return x != 0; }
+INLINE b8 b8_clamp_i64(i64 x) { return x != 0; }
+INLINE b8 b8_clamp_u64(u64 x) { return x != 0; }
 INLINE b8 b8_from_f32(f32 x) { return x != 0; }
 INLINE b8 b8_from_f64(f64 x) { return x != 0; }
 INLINE b8 b8_from_c128(c128 x) { return x.re != 0 || x.im != 0; }

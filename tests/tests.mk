@@ -3,6 +3,7 @@
 # make test-sim       the second half
 # make test-docs      the examples in the manual, which make test runs too; PAGES names some
 # make test-gpu       the same suite on a real GPU; fails if there is none
+# make test-long      the property tests with fresh seeds, for LONG_SECONDS, on SCAND_TEST_ENGINE (cpu or gpu)
 # make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
 # make test-fortran   the Fortran module, and its examples in the manual; needs gfortran
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
@@ -12,7 +13,7 @@
 #
 # ONLY=word runs the tests whose names hold that word. tests/support/runner.c has more settings.
 
-.PHONY: test test-cpu test-sim test-gpu test-nvrtc test-install test-programs simulated-programs
+.PHONY: test test-long test-cpu test-sim test-gpu test-nvrtc test-install test-programs simulated-programs
 
 SUPPORT_OBJECTS := $(call objects,tests/support/*.c)
 TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
@@ -117,6 +118,11 @@ test: test-programs $(if $(HAVE_CUDA),simulated-programs)
 test-cpu: test-programs
 	$(RUN) $(BUILD)/tests/unit $(ONLY)
 	$(RUN) SCAND_TEST_ENGINE=cpu $(BUILD)/tests/e2e $(ONLY)
+
+LONG_SECONDS ?= 300
+
+test-long: test-programs
+	$(RUN) tests/long $(BUILD) $(LONG_SECONDS)
 
 ifneq ($(HAVE_CUDA),)
 test-sim: simulated-programs

@@ -26,6 +26,7 @@ struct spread {
     scand_buffer *buffer;
     struct scratch *scratch;
     uint64_t first_index; /* of this rank's part */
+    uint32_t part_engine; /* 0: the job's own */
 };
 
 /* ---- This rank's jobs. Each notes a failure in the group. ---- */
@@ -85,11 +86,23 @@ static void fold_start(struct spread *s)
     run(s, &job);
 }
 
+static bool is_gpu_memory(const struct spread *s, const scand_array *array)
+{
+    return array->buffer && !scand_buffer_data(array->buffer) && scand_gpu_name(s->client);
+}
+
+/* The next rank starts where this one's scan ends only if the scan is grouped as this reduce was, so one
+ * engine does both. A user's operator has no such promise, and may have more carries than the GPU takes. */
 static void reduce_part(struct spread *s)
 {
     scand_job job = part_job(s, SCAND_REDUCE);
     link_carries(s, &job, NULL, 0, &s->scratch->part);
+    if (job.engine == SCAND_ENGINE_AUTO &&
+        (is_gpu_memory(s, &s->job.out) || is_gpu_memory(s, &s->job.totals)))
+        job.engine = SCAND_ENGINE_GPU;
     run(s, &job);
+    if (!scand_op_layout(job.op, SCAND_OP_ACCUMULATOR))
+        s->part_engine = s->result.engine;
 }
 
 /* Its totals are not yet the whole array's. They are there for the daemon to check against the other arrays.
@@ -101,6 +114,7 @@ static void scan_part(struct spread *s, int place)
     job.out = s->job.out;
     job.totals = s->job.totals;
     job.flags = s->job.flags;
+    job.engine = s->part_engine ? s->part_engine : job.engine;
     run(s, &job);
 }
 

@@ -288,6 +288,8 @@ static void run_patches(void *argument, void *scratch)
 
         patch.block.running = patch.scratch->totals;
         relay_pass(&columns->relay, number, &patch);
+        if (pipeline->is_nested && patch.block.has_value)
+            patch.block.own = patch.scratch->marks;
         if (pipeline->out.data)
             run_patch(pipeline, &patch);
         write_totals(pipeline, &patch);

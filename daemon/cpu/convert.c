@@ -32,6 +32,28 @@ void convert(uint32_t from, const void *in, uint32_t to, void *out, size_t count
     conversions[from][to](in, out, count);
 }
 
+#define INTEGER_TYPES_AGAIN() INTEGER_TYPES
+#define INTEGER_TYPES_LATER INTEGER_TYPES_AGAIN NOTHING()()
+
+#define SATURATION_CASE(To, NAME, From)                                 \
+    case SCAND_##NAME:                                                  \
+        for (size_t i = 0; i < count; i++)                              \
+            ((To *)out)[i] = SATURATE(From, To, ((const From *)in)[i]); \
+        break;
+#define SATURATION_CASES(From, NAME, unused)           \
+    case SCAND_##NAME:                                 \
+        switch (to) {                                  \
+            INTEGER_TYPES_LATER(SATURATION_CASE, From) \
+        }                                              \
+        break;
+
+void saturate(uint32_t from, const void *in, uint32_t to, void *out, size_t count)
+{
+    switch (from) {
+        EXPAND(INTEGER_TYPES(SATURATION_CASES, ))
+    }
+}
+
 bool convert_is_copy(uint32_t from, uint32_t to)
 {
     const struct type_info *a = type_info(from), *b = type_info(to);

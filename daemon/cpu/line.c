@@ -27,10 +27,10 @@ static bool is_scan(const struct line *line)
     return line->pipeline->out.data != NULL;
 }
 
-/* The last tail of a scan would be nobody's prefix. */
+/* The last tail of a scan would be nobody's prefix, unless another job is to resume it. */
 static bool needs_tail(const struct line *line, uint64_t number)
 {
-    return !is_scan(line) || number + 1 < line->tile_count;
+    return !is_scan(line) || number + 1 < line->tile_count || line->pipeline->plan->suspends;
 }
 
 static void load(const struct line *line, uint64_t number, struct trade *trade)
@@ -65,7 +65,7 @@ static void run_tiles(void *argument, void *scratch)
         tile->lead = next - number;
         scand_carry running;
         tile_run(line->pipeline, tile, &trade.before, &running, NULL);
-        if (!needs_tail(line, number))
+        if (is_scan(line) && number + 1 == line->tile_count)
             line->last = running;
     }
 }
@@ -90,7 +90,7 @@ static void run_alone(void *argument, void *scratch)
 }
 
 int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct progress *progress,
-                  bool *is_spoiled)
+                  scand_carry *last, bool *is_spoiled)
 {
     struct line line = {.pipeline = pipeline,
                         .shift = shift,
@@ -102,7 +102,7 @@ int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct p
     relay_destroy(&line.relay);
     *progress = line.progress;
     if (is_scan(&line))
-        progress->running = line.last;
+        *last = line.last;
     *is_spoiled = line.is_spoiled;
     return status;
 }

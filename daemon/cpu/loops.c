@@ -79,7 +79,7 @@ OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void 
         memcpy(out, running, width * size);
 }
 
-#define DEFINE_SERIAL_LOOPS(m, step)                                                         \
+#define DEFINE_ALL_BUT_SCAN(m, step)                                                         \
     static void m##_put_identity(NO_CONTEXT, void *accumulator)                              \
     {                                                                                        \
         m##_acc identity = m##_identity();                                                   \
@@ -97,28 +97,31 @@ OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void 
         CARRIED(m) = acc;                                                                    \
         running->has_value = 1;                                                              \
     }                                                                                        \
-    static void m##_scan(NO_CONTEXT, const struct span *span, scand_carry *running)          \
-    {                                                                                        \
-        const m##_acc *in = span->in;                                                        \
-        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0];             \
-        size_t count = span->count;                                                          \
-        bool exclusive = span->exclusive;                                                    \
-        if (!running->has_value)                                                             \
-            out[0] = acc;                                                                    \
-        for (size_t i = !running->has_value; i < count; i++) {                               \
-            m##_acc before = acc;                                                            \
-            acc = step(acc, in[i]);                                                          \
-            out[i] = exclusive ? before : acc;                                               \
-        }                                                                                    \
-        CARRIED(m) = acc;                                                                    \
-        running->has_value = 1;                                                              \
-    }                                                                                        \
     DEFINE_SEGMENTS_LOOP(m, step)                                                            \
     DEFINE_COLUMNS_LOOP(m)
 
-#define LOOPS_OF(m, fold)                                \
-    {                                                    \
-        fold, m##_scan, m##_segments, m##_columns, false \
+#define DEFINE_SERIAL_LOOPS(m, step)                                                \
+    DEFINE_ALL_BUT_SCAN(m, step)                                                    \
+    static void m##_scan(NO_CONTEXT, const struct span *span, scand_carry *running) \
+    {                                                                               \
+        const m##_acc *in = span->in;                                               \
+        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0];    \
+        size_t count = span->count;                                                 \
+        bool exclusive = span->exclusive;                                           \
+        if (!running->has_value)                                                    \
+            out[0] = acc;                                                           \
+        for (size_t i = !running->has_value; i < count; i++) {                      \
+            m##_acc before = acc;                                                   \
+            acc = step(acc, in[i]);                                                 \
+            out[i] = exclusive ? before : acc;                                      \
+        }                                                                           \
+        CARRIED(m) = acc;                                                           \
+        running->has_value = 1;                                                     \
+    }
+
+#define LOOPS_OF(m, fold)                                      \
+    {                                                          \
+        fold, m##_scan, m##_segments, m##_columns, NULL, false \
     }
 
 #define DEFINE_MONOID(m, exact, fold)                                      \
@@ -168,11 +171,97 @@ POSITION_TYPES(DEFINE_EXACT, latest)
     DEFINE_QUARTERED_FOLD(f##_##T)                  \
     DEFINE_MONOID(f##_##T, false, f##_##T##_fold_quarters)
 
-FLOAT_TYPES(DEFINE_ROUNDING, sum)
-FLOAT_TYPES(DEFINE_ROUNDING, prod)
 FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
-COMPLEX_TYPES(DEFINE_ROUNDING, sum)
-COMPLEX_TYPES(DEFINE_ROUNDING, prod)
+
+#define DEFINE_NESTED_LOOPS(m, T)                                                                         \
+    static T m##_kept(const scand_carry *running)                                                         \
+    {                                                                                                     \
+        return running->has_value ? CARRIED(m) : m##_neutral();                                           \
+    }                                                                                                     \
+    static void m##_keep(scand_carry *running, T sum)                                                     \
+    {                                                                                                     \
+        CARRIED(m) = sum;                                                                                 \
+        running->has_value = 1;                                                                           \
+    }                                                                                                     \
+    static void m##_fold_nested(struct context context, const void *in, size_t count, scand_carry *total) \
+    {                                                                                                     \
+        m##_fold(context, in, count, total);                                                              \
+        m##_keep(total, T##_settle(m##_kept(total)));                                                     \
+    }                                                                                                     \
+    static void m##_scan_nested(NO_CONTEXT, const struct span *span, scand_carry *running)                \
+    {                                                                                                     \
+        const T *in = span->in, start = m##_kept(span->start), earlier = m##_kept(running);               \
+        T *out = span->out, own = m##_neutral(), result = m##_combine(start, earlier);                    \
+        bool exclusive = span->exclusive;                                                                 \
+        for (size_t i = 0, count = span->count; i < count; i++) {                                         \
+            T before = result;                                                                            \
+            own = m##_combine(own, in[i]);                                                                \
+            result = m##_combine(start, m##_combine(earlier, own));                                       \
+            out[i] = exclusive ? before : result;                                                         \
+        }                                                                                                 \
+        m##_keep(running, result);                                                                        \
+        if (span->total)                                                                                  \
+            m##_keep(span->total, T##_settle(own));                                                       \
+    }                                                                                                     \
+    static void m##_columns_nested(struct context context, const struct block *block)                     \
+    {                                                                                                     \
+        const struct block b = *block;                                                                    \
+        T *running = b.running, *own = b.own;                                                             \
+        if (!own)                                                                                         \
+            m##_columns(context, block);                                                                  \
+        for (int64_t r = 0, rows = own ? (int64_t)b.rows : 0; r < rows; r++) {                            \
+            const T *in = (const void *)((const char *)b.in + r * b.in_pitch);                            \
+            T *out = (void *)((char *)b.out + r * b.out_pitch);                                           \
+            for (size_t i = 0; i < b.width; i++) {                                                        \
+                T before = r > 0 ? own[i] : m##_neutral();                                                \
+                own[i] = m##_combine(before, in[i]);                                                      \
+                T result = m##_combine(running[i], own[i]);                                               \
+                out[i] = b.exclusive ? m##_combine(running[i], before) : result;                          \
+                running[i] = r + 1 < rows ? running[i] : result;                                          \
+            }                                                                                             \
+        }                                                                                                 \
+    }
+
+#define DEFINE_FLOAT_SUM(T, NAME, unused)                                                                    \
+    DEFINE_ALL_BUT_SCAN(sum_##T, sum_##T##_combine)                                                          \
+    DEFINE_QUARTERED_FOLD(sum_##T)                                                                           \
+    DEFINE_NESTED_LOOPS(sum_##T, T)                                                                          \
+    static const struct monoid sum_##T##_monoid = {.size = sizeof(T),                                        \
+                                                   .identity = sum_##T##_put_identity,                       \
+                                                   .loops = {sum_##T##_fold_quarters, sum_##T##_scan_nested, \
+                                                             sum_##T##_segments, sum_##T##_columns_nested,   \
+                                                             sum_##T##_fold_nested, true}};
+
+FLOAT_TYPES(DEFINE_FLOAT_SUM, )
+COMPLEX_TYPES(DEFINE_FLOAT_SUM, )
+
+/* Once lifted, a product is one fold on all real types, and one on both complex ones. */
+DEFINE_SERIAL_LOOPS(prod_f64, prod_f64_combine)
+DEFINE_SERIAL_LOOPS(prod_c128, prod_c128_combine)
+DEFINE_QUARTERED_FOLD(prod_f64)
+DEFINE_QUARTERED_FOLD(prod_c128)
+
+#define DEFINE_PRODUCT_MONOID(T, NAME, m)                                                    \
+    static void prod_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,     \
+                                    const struct indexes *indexes)                           \
+    {                                                                                        \
+        (void)indexes;                                                                       \
+        for (size_t i = 0; i < count; i++)                                                   \
+            ((m##_acc *)out)[i] = prod_##T##_lift(((const T *)in)[i], 0);                    \
+    }                                                                                        \
+    static void prod_##T##_lower_all(NO_CONTEXT, const void *in, void *out, size_t count)    \
+    {                                                                                        \
+        for (size_t i = 0; i < count; i++)                                                   \
+            ((T *)out)[i] = prod_##T##_lower(((const m##_acc *)in)[i]);                      \
+    }                                                                                        \
+    static const struct monoid prod_##T##_monoid = {.size = sizeof(m##_acc),                 \
+                                                    .identity = m##_put_identity,            \
+                                                    .loops = LOOPS_OF(m, m##_fold_quarters), \
+                                                    .lift = prod_##T##_lift_all,             \
+                                                    .lower = prod_##T##_lower_all};
+
+FLOAT_TYPES(DEFINE_PRODUCT_MONOID, prod_f64)
+COMPLEX_TYPES(DEFINE_PRODUCT_MONOID, prod_c128)
 
 /* ---- Folds that choose. The leader seldom changes, so a branch that is easy to predict settles most steps,
  * and leaves ties and NaNs to combine. ---- */

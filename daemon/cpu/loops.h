@@ -20,8 +20,11 @@ struct span {
     const void *in;
     void *out;
     size_t count;
-    bool exclusive;     /* if the running fold has no value, out[0] is left for the caller to write */
-    scand_carry *total; /* NULL, or to be continued over `in` exactly as by fold: see scan_folds_too */
+    bool exclusive;     /* if there is nothing to go on from, out[0] is left for the caller to write */
+    scand_carry *total; /* NULL, or without a value, to receive that of `in`: see scan_folds_too */
+
+    /* Float sums are nested, as plan_is_nested says: a result is start + (running + the span's own sum). */
+    const scand_carry *start;
 
     /* Hints, which change no result. */
     bool bypasses_cache;  /* nobody will read `out` soon */
@@ -51,6 +54,8 @@ struct block {
     size_t slabs, rows, width;   /* none is 0 */
     void *running;               /* a row of accumulators for each slab, packed, to be continued */
     bool has_value;              /* whether those have values to begin with */
+    void *own; /* NULL, or for a float scan of one slab that has values, room for a row of its own sums. Each
+                * result is then `running` + such a sum */
     bool exclusive;
     bool is_strip; /* its shape may depend on the number of threads, so each column must be folded in order */
 };
@@ -63,13 +68,17 @@ enum { SHORTEST_TILE = 1024 };
 
 /* How these group operands depends on counts and bounds alone. */
 struct loops {
-    /* Both continue `running` over one element or more. */
+    /* Both continue `running` over one element or more. A scan leaves its last inclusive result there. */
     void (*fold)(struct context context, const void *in, size_t count, scand_carry *running);
     void (*scan)(struct context context, const struct span *span, scand_carry *running);
 
     void (*segments)(struct context context, const struct segment_list *list);
     void (*columns)(struct context context, const struct block *block);
-    bool scan_folds_too; /* whether scan heeds span.total */
+
+    /* A float sum's other fold: the span's own sum, grouped as scan groups it. `total` has no value yet. */
+    void (*fold_nested)(struct context context, const void *in, size_t count, scand_carry *total);
+    bool scan_folds_too; /* whether scan heeds span.total, and gives it what fold_nested, or else fold, would
+                          */
 };
 
 /* The index of value i is each[i], or without that first + i * step. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/job.h"
 #include "common/util.h"
 #include "daemon/cpu/convert.h"
 
@@ -60,6 +61,8 @@ static size_t mark_size(const struct plan *plan)
     return plan->segments.marks.buffer ? size_of(plan->segments.mark_type) : 0;
 }
 
+_Static_assert(CHUNK_GRAIN_BYTES % TILE_BYTES == 0, "a chunk is whole tiles");
+
 /* A tile has room for the widest of all that it may have one of for each element. */
 static size_t longest_tile(const struct plan *plan, size_t accumulator_size, bool may_lift)
 {
@@ -85,7 +88,8 @@ static void choose_built_in_steps(struct pipeline *pipeline, const struct vector
         use_vectors(pipeline, vectors);
     pipeline->value_size = monoid->lift ? monoid->size : size_of(pipeline->loops_in);
     pipeline->result_size = monoid->lower ? monoid->size : size_of(pipeline->loops_out);
-    pipeline->converts_elements = !loops_read(pipeline, source_type(plan));
+    pipeline->saturates = op_saturates(plan->op, plan->types.in, plan->types.acc);
+    pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, source_type(plan));
 }
 
 /* Its load and store are the only steps, and every type stays 0. */
@@ -102,7 +106,7 @@ static void choose_users_steps(struct pipeline *pipeline)
 
 size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa)
 {
-    *pipeline = (struct pipeline){.plan = plan, .end_loops = isa.ends};
+    *pipeline = (struct pipeline){.plan = plan, .end_loops = isa.ends, .is_nested = plan_is_nested(plan)};
     array_init(&pipeline->in, &plan->in, plan_in_size(plan));
     array_init(&pipeline->out, &plan->out, plan_out_size(plan));
     array_init(&pipeline->totals, &plan->totals, plan_out_size(plan));
@@ -116,7 +120,8 @@ size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct 
         choose_built_in_steps(pipeline, isa.vectors);
     pipeline->elements_are_values = source_type(plan) == plan->types.in && !pipeline->converts_elements &&
                                     !pipeline->monoid->lift && !pipeline->skips_nan;
-    pipeline->results_are_outputs = !pipeline->monoid->lower && is_output(pipeline, pipeline->loops_out);
+    pipeline->results_are_outputs = !pipeline->monoid->lower && !plan->segments.rebases_positions &&
+                                    is_output(pipeline, pipeline->loops_out);
     return sizeof(struct scratch) + (pipeline->user ? pipeline->user->room_size : 0);
 }
 
@@ -157,13 +162,6 @@ void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratc
 
 /* ---- The way in ---- */
 
-static void *converted(struct scratch *scratch, uint32_t from, const void *values, uint32_t to, size_t count)
-{
-    void *stage = stage_after(scratch, values);
-    convert(from, values, to, stage, count);
-    return stage;
-}
-
 const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *scratch, const void *elements,
                              size_t count, const struct indexes *indexes)
 {
@@ -171,10 +169,15 @@ const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *sc
     const struct monoid *monoid = pipeline->monoid;
     const void *values = elements;
     uint32_t type = source_type(plan);
-    if (type != plan->types.in)
-        values = converted(scratch, plan->types.in, values, type, count);
-    if (pipeline->converts_elements)
-        values = converted(scratch, type, values, pipeline->loops_in, count);
+    if (type != plan->types.in) {
+        convert(plan->types.in, values, type, stage_after(scratch, values), count);
+        values = stage_after(scratch, values);
+    }
+    if (pipeline->converts_elements) {
+        (pipeline->saturates ? saturate : convert)(type, values, pipeline->loops_in,
+                                                   stage_after(scratch, values), count);
+        values = stage_after(scratch, values);
+    }
     if (monoid->lift) {
         monoid->lift(context_of(pipeline, scratch), values, stage_after(scratch, values), count, indexes);
         values = stage_after(scratch, values);

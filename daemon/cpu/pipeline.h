@@ -42,8 +42,8 @@ struct pipeline {
     uint32_t loops_in, loops_out; /* the types converted to before lift and `loops`, and from after lower */
     uint32_t lowered;             /* the type of an accumulator after lower */
     size_t value_size, result_size;
-    bool converts_elements, elements_are_values, results_are_outputs;
-    bool skips_nan, bypasses_cache;
+    bool converts_elements, saturates, elements_are_values, results_are_outputs;
+    bool skips_nan, bypasses_cache, is_nested;
     scand_carry init; /* it may have no value */
 
     struct user_monoid own_user;

@@ -25,60 +25,88 @@ enum { STEP = 4 };
 /* A fold of floats is too slow to keep memory busy without asking for the next page. */
 enum { FETCHED_AHEAD = 4096 };
 
-/* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. Two
- * loops make such sums, and the compiler may have them keep different NaNs, so a total's NaN is always the
- * same one. */
+/* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. */
 /* clang-format off */
-#define DEFINE_FOLD_LOOP(In, T)                                                                  \
-    TARGET static inline void end_fold_##In##_##T(const T##_vector places[STEP], const In *rest, \
-                                                  size_t count, scand_carry *total)              \
-    {                                                                                            \
-        T sum = T##_sums((places[0] + places[1]) + (places[2] + places[3]))[LANES(T) - 1];       \
-        for (size_t i = 0; i < count; i++)                                                       \
-            sum += CONVERT(In, T, rest[i]);                                                      \
-        T##_keep(total, T##_kept(total) + (IS_NAN(T, sum) ? T##_from_f32(NAN) : sum));           \
-    }                                                                                            \
-    TARGET static void fold_##In##_##T(NO_CONTEXT, const void *values, size_t count,             \
-                                       scand_carry *total)                                       \
-    {                                                                                            \
-        const In *in = values;                                                                   \
-        size_t end = count - count % (STEP * LANES(T));                                          \
-        T##_vector places[STEP];                                                                 \
-        EACH_VECTOR(k) places[k] = T##_everywhere(T##_zero);                                     \
-        for (size_t i = 0; i < end; i += STEP * LANES(T)) {                                      \
-            if (ROUNDS(T))                                                                       \
-                __builtin_prefetch((const char *)(in + i) + FETCHED_AHEAD, 0, 2);                \
-            EACH_VECTOR(k) places[k] += LOAD(In, T, in + i + k * LANES(T));                      \
-        }                                                                                        \
-        end_fold_##In##_##T(places, in + end, count - end, total);                               \
+#define DEFINE_FOLD_LOOP(In, T)                                                                      \
+    TARGET static void fold_##In##_##T(NO_CONTEXT, const void *values, size_t count,                 \
+                                       scand_carry *total)                                           \
+    {                                                                                                \
+        const In *in = values;                                                                       \
+        size_t end = count - count % (STEP * LANES(T));                                              \
+        T##_vector places[STEP];                                                                     \
+        EACH_VECTOR(k) places[k] = T##_everywhere(T##_zero);                                         \
+        for (size_t i = 0; i < end; i += STEP * LANES(T)) {                                          \
+            if (ROUNDS(T))                                                                           \
+                __builtin_prefetch((const char *)(in + i) + FETCHED_AHEAD, 0, 2);                    \
+            EACH_VECTOR(k) places[k] += LOAD(In, T, in + i + k * LANES(T));                          \
+        }                                                                                            \
+        T sum = T##_sums((places[0] + places[1]) + (places[2] + places[3]))[LANES(T) - 1];           \
+        for (size_t i = end; i < count; i++)                                                         \
+            sum += CONVERT(In, T, in[i]);                                                            \
+        T##_keep(total, T##_kept(total) + T##_settle(sum));                                          \
     }
 
-/* Scans whole steps, and returns the sum. `before` and the last lane of `latest` are one number: the first is
- * ready sooner, and the second is what was stored, down to a NaN's payload. */
+/* A scan adds up the totals of its vectors from left to right, and T_totals groups each as T_sums does. */
+#define DEFINE_NESTED_FOLD(In, T)                                                                    \
+    TARGET static void fold_nested_##In##_##T(NO_CONTEXT, const void *values, size_t count,          \
+                                              scand_carry *total)                                    \
+    {                                                                                                \
+        const In *in = values;                                                                       \
+        size_t i = 0, end = count - count % (STEP * LANES(T));                                       \
+        T sum = T##_zero;                                                                            \
+        for (; i + LANES(T) * LANES(T) <= end; i += LANES(T) * LANES(T)) {                           \
+            T##_vector vectors[LANES(T)];                                                            \
+            UNROLL                                                                                   \
+            for (size_t k = 0; k < LANES(T); k++) {                                                  \
+                if (k * LANES(T) * sizeof(In) % CACHE_LINE == 0)                                     \
+                    __builtin_prefetch((const char *)(in + i + k * LANES(T)) + FETCHED_AHEAD, 0, 2); \
+                vectors[k] = LOAD(In, T, in + i + k * LANES(T));                                     \
+            }                                                                                        \
+            T##_vector totals = T##_totals(vectors);                                                 \
+            UNROLL                                                                                   \
+            for (size_t k = 0; k < LANES(T); k++)                                                    \
+                sum += totals[k];                                                                    \
+        }                                                                                            \
+        for (; i < end; i += LANES(T))                                                               \
+            sum += T##_sums(LOAD(In, T, in + i))[LANES(T) - 1];                                      \
+        for (; i < count; i++)                                                                       \
+            sum += CONVERT(In, T, in[i]);                                                            \
+        T##_keep(total, T##_settle(sum));                                                            \
+    }
+
+/* A scan under way. Integers add everything to `own`. `latest` is the last result as it was stored, down to a
+ * NaN's payload. */
+#define DEFINE_CURSOR(T) struct T##_cursor { T start, earlier, own, latest; };
+DEFINE_CURSOR(u32)
+DEFINE_CURSOR(u64)
+DEFINE_CURSOR(f64)
+#define NESTED(T, start, earlier, own) (ROUNDS(T) ? (start) + ((earlier) + (own)) : (own))
+
+/* Scans whole steps. */
 #define DEFINE_SCAN_STEPS(In, T, Out)                                                                    \
-    TARGET static T scan_steps_##In##_##T(const struct span *span, size_t first, size_t end, T sum)      \
+    TARGET static void scan_steps_##In##_##T(const struct span *span, size_t first, size_t end,          \
+                                             struct T##_cursor *at)                                      \
     {                                                                                                    \
         const In *in = span->in, *upcoming = span->upcoming;                                             \
         Out *out = span->out;                                                                            \
         bool exclusive = span->exclusive;                                                                \
         bool streams = span->bypasses_cache && (uintptr_t)(out + first) % (LANES(T) * sizeof(Out)) == 0; \
-        T##_vector before = T##_everywhere(sum), latest = before, results[STEP], places[STEP];           \
-        EACH_VECTOR(k) places[k] = T##_everywhere(T##_zero);                                             \
+        T##_vector start = T##_everywhere(at->start), earlier = T##_everywhere(at->earlier);             \
+        T##_vector own = T##_everywhere(at->own), latest = T##_everywhere(at->latest), results[STEP];    \
         for (size_t i = first; i < end; i += STEP * LANES(T)) {                                          \
-            T##_vector earlier = latest;                                                                 \
+            T##_vector previous = latest;                                                                \
             EACH_VECTOR(k) {                                                                             \
                 if (k * LANES(T) * sizeof(In) % CACHE_LINE == 0)                                         \
                     __builtin_prefetch(upcoming + i + k * LANES(T), 0, 2);                               \
-                T##_vector values = LOAD(In, T, in + i + k * LANES(T)), sums = T##_sums(values);         \
-                places[k] += values;                                                                     \
-                results[k] = latest = before + sums;                                                     \
-                before += T##_last(sums);                                                                \
+                T##_vector sums = T##_sums(LOAD(In, T, in + i + k * LANES(T)));                          \
+                results[k] = latest = NESTED(T, start, earlier, own + sums);                             \
+                own += T##_last(sums);                                                                   \
             }                                                                                            \
             if (exclusive)                                                                               \
                 EACH_VECTOR(k) {                                                                         \
                     T##_vector inclusive = results[k];                                                   \
-                    results[k] = T##_delayed(earlier, inclusive);                                        \
-                    earlier = inclusive;                                                                 \
+                    results[k] = T##_delayed(previous, inclusive);                                       \
+                    previous = inclusive;                                                                \
                 }                                                                                        \
             if (streams)                                                                                 \
                 EACH_VECTOR(k) stream_##T##_##Out(out + i + k * LANES(T), results[k]);                   \
@@ -87,20 +115,23 @@ enum { FETCHED_AHEAD = 4096 };
         }                                                                                                \
         if (streams)                                                                                     \
             stream_end();                                                                                \
-        if (ROUNDS(T) && span->total)                                                                    \
-            end_fold_##In##_##T(places, in + end, span->count - end, span->total);                       \
-        return latest[LANES(T) - 1];                                                                     \
+        at->own = own[0];                                                                                \
+        at->latest = latest[LANES(T) - 1];                                                               \
     }
 
-#define DEFINE_SCAN_SINGLY(In, T, Out)                                                        \
-    static T scan_singly_##In##_##T(const struct span *span, size_t first, size_t end, T sum) \
-    {                                                                                         \
-        for (size_t i = first; i < end; i++) {                                                \
-            T earlier = sum;                                                                  \
-            sum = sum_##T##_combine(sum, CONVERT(In, T, ((const In *)span->in)[i]));          \
-            ((Out *)span->out)[i] = CONVERT(T, Out, span->exclusive ? earlier : sum);         \
-        }                                                                                     \
-        return sum;                                                                           \
+#define DEFINE_SCAN_SINGLY(In, T, Out)                                                     \
+    static void scan_singly_##In##_##T(const struct span *span, size_t first, size_t end,  \
+                                       struct T##_cursor *at)                              \
+    {                                                                                      \
+        T own = at->own, latest = at->latest;                                              \
+        for (size_t i = first; i < end; i++) {                                             \
+            T previous = latest;                                                           \
+            own = sum_##T##_combine(own, CONVERT(In, T, ((const In *)span->in)[i]));       \
+            latest = NESTED(T, at->start, at->earlier, own);                               \
+            ((Out *)span->out)[i] = CONVERT(T, Out, span->exclusive ? previous : latest);  \
+        }                                                                                  \
+        at->own = own;                                                                     \
+        at->latest = latest;                                                               \
     }
 
 /* Integers may start their vectors where the output is aligned. */
@@ -110,9 +141,14 @@ enum { FETCHED_AHEAD = 4096 };
         size_t unaligned = ROUNDS(T) ? 0 : -(uintptr_t)span->out % CACHE_LINE / sizeof(Out); \
         size_t first = min_u64(unaligned, span->count);                                      \
         size_t end = span->count - (span->count - first) % (STEP * LANES(T));                \
-        T sum = scan_singly_##In##_##T(span, 0, first, T##_kept(running));                   \
-        sum = scan_steps_##In##_##T(span, first, end, sum);                                  \
-        T##_keep(running, scan_singly_##In##_##T(span, end, span->count, sum));              \
+        T start = T##_kept(span->start), earlier = T##_kept(running);                        \
+        struct T##_cursor at = {start, earlier, ROUNDS(T) ? T##_zero : earlier, start + earlier}; \
+        scan_singly_##In##_##T(span, 0, first, &at);                                         \
+        scan_steps_##In##_##T(span, first, end, &at);                                        \
+        scan_singly_##In##_##T(span, end, span->count, &at);                                 \
+        T##_keep(running, at.latest);                                                        \
+        if (ROUNDS(T) && span->total)                                                        \
+            T##_keep(span->total, T##_settle(at.own));                                       \
     }
 
 #define DEFINE_RUNNING_SUM(T)                                \
@@ -146,6 +182,7 @@ DEFINE_RUNNING_SUM(f64)
 
 #define DEFINE_SUM(In, IN, T, ACC, Out, OUT) \
     DEFINE_FOLD_LOOP(In, T)                  \
+    DEFINE_NESTED_FOLD(In, T)                \
     DEFINE_SCAN_STEPS(In, T, Out)            \
     DEFINE_SCAN_SINGLY(In, T, Out)           \
     DEFINE_SCAN_LOOP(In, T, Out)             \
@@ -157,8 +194,9 @@ DEFINE_RUNNING_SUM(f64)
     DEFINE_COLUMNS_LOOP(In, T)
 SUMS(DEFINE_SUM)
 
-#define SUM_ROW(In, IN, T, ACC, Out, OUT)    \
-    {FOLD_sum,                               \
-     {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, \
-     {fold_##In##_##T, scan_##In##_##T, segments_##In##_##T, columns_##In##_##T, ROUNDS(T)}},
+#define SUM_ROW(In, IN, T, ACC, Out, OUT)                                        \
+    {FOLD_sum,                                                                   \
+     {SCAND_##IN, SCAND_##ACC, SCAND_##OUT},                                     \
+     {fold_##In##_##T, scan_##In##_##T, segments_##In##_##T, columns_##In##_##T, \
+      ROUNDS(T) ? fold_nested_##In##_##T : NULL, ROUNDS(T)}},
 const struct vector_loops LOOPS[] = {SUMS(SUM_ROW){0}};

@@ -71,9 +71,11 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile)
 void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
 {
     size_t start = tail_start(tile);
+    const struct loops *loops = pipeline->loops;
     if (start < tile->count)
-        pipeline->loops->fold(context_of(pipeline, tile->scratch), value_at(pipeline, tile->values, start),
-                              tile->count - start, total);
+        (pipeline->is_nested ? loops->fold_nested : loops->fold)(context_of(pipeline, tile->scratch),
+                                                                 value_at(pipeline, tile->values, start),
+                                                                 tile->count - start, total);
 }
 
 void tile_advance(const struct pipeline *pipeline, const struct tile *tile, const scand_carry *tail,
@@ -98,6 +100,7 @@ struct sink {
 struct pass {
     const struct pipeline *pipeline;
     const struct tile *tile;
+    const scand_carry *start;
     struct sink out, totals;
     const void *upcoming;
     bool is_in_place;
@@ -164,12 +167,13 @@ static void run_stretch(const struct pass *pass, size_t start, size_t end, scand
         .count = end - start,
         .exclusive = pipeline->plan->exclusive,
         .total = total,
+        .start = pass->start,
         /* In place, the output is in the cache already. */
         .bypasses_cache = pipeline->bypasses_cache && pass->out.is_direct && !pass->is_in_place &&
                           end - start >= LONG_SEGMENT,
         .upcoming = value_at(pipeline, pass->upcoming, start),
     };
-    bool starts_with_identity = span.exclusive && !running->has_value;
+    bool starts_with_identity = span.exclusive && !running->has_value && !span.start->has_value;
     if (total && !loops->scan_folds_too)
         loops->fold(context, values, span.count, total);
     loops->scan(context, &span, running);
@@ -240,7 +244,7 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     struct scratch *scratch = tile->scratch;
     uint64_t room = pipeline->plan->segments.count;
     size_t fitting = before->segment < room ? min_u64(tile->end_count, room - before->segment) : 0;
-    struct pass pass = {pipeline, tile, .upcoming = upcoming_values(pipeline, tile)};
+    struct pass pass = {pipeline, tile, before->start, .upcoming = upcoming_values(pipeline, tile)};
 
     if (pipeline->out.data && tile->count > 0) {
         struct sink staged = {stage_after(scratch, tile->values), false};

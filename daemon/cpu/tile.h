@@ -29,12 +29,14 @@ struct tile {
 struct progress {
     uint64_t segment, segment_first;
     scand_carry running;
+    const scand_carry
+        *start; /* of a whole line's nested sum, which `running` then leaves out; else no value */
 };
 
 /* Sets tile->values, which are good until the tile is run or its scratch is used for another. */
 void tile_load(const struct pipeline *pipeline, struct tile *tile);
 
-/* Continues `total` over the tail. */
+/* Gives `total`, which has no value, that of the tail. */
 void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total);
 
 /* Moves `progress` past a tile, given the total of its tail alone. */

@@ -122,16 +122,33 @@ static struct window carries_window(const struct operand *operand, uint32_t coun
     return window_of(operand, sizeof(scand_carry), 0, count);
 }
 
+/* A whole line's nested sum suspends itself after each slice, into a carry that serves as the relay. */
+static void place_suspended_sum(struct run *run, uint64_t previous)
+{
+    struct line_job *job = &run->job;
+    job->resumes = job->begin > 0 || run->plan->resumes;
+    job->suspends = job->end < job->count || run->plan->suspends;
+    if (job->begin > 0)
+        job->carries = previous;
+    if (job->end < job->count)
+        job->carry_out = track_relay(run->track, sizeof(struct carry));
+}
+
 /* The client's carries go at the job's two ends, and the track's relays between its slices. */
 static void place_carries(struct run *run)
 {
     const struct plan *plan = run->plan;
     struct line_job *job = &run->job;
+    uint64_t previous = job->carry_out;
     job->carry_count = job->begin == 0 ? plan->carry_count : 0;
     job->carries = stage_input(run->stage, carries_window(&plan->carries, job->carry_count)).lines.address;
     job->carry_out =
         stage_output(run->stage, carries_window(&plan->carry_out, job->end == job->count)).lines.address;
     job->init.is_given &= job->begin == 0 || plan->segments.cut != CUT_NONE;
+    if (plan_is_nested(plan) && plan->segments.cut == CUT_NONE) {
+        place_suspended_sum(run, previous);
+        return;
+    }
     job->relay_in = job->relay_out;
     job->relay_out =
         run->ends_between_segments ? 0 : track_relay(run->track, sizeof(u64) * run->line->shape.state_cells);

@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "common/error.h"
+#include "common/job.h"
 #include "common/util.h"
 
 int fields_check(const struct request *request, scand_error *err)
 {
-    uint32_t unknown_flags = request->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN);
+    uint32_t unknown_flags = request->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN |
+                                                          JOB_RESUMES | JOB_SUSPENDS);
     if (request->kind > SCAND_COPY)
         return fail(err, SCAND_ERR_INVALID, "kind: there is no kind of job %u", request->kind);
     if (!op_numbered(request->op))
@@ -162,6 +164,19 @@ static int check_carries(const struct request *request, scand_error *err)
     return 0;
 }
 
+static int check_chunk(const struct request *request, const struct job_types *types, scand_error *err)
+{
+    if (!(request->flags & (JOB_RESUMES | JOB_SUSPENDS)))
+        return 0;
+    if (!op_sums_floats(request_op(request), types->acc) || request->extents[request->axis] == 0)
+        return fail(err, SCAND_ERR_INVALID, "flags: only a float sum with elements can resume or suspend");
+    if (request->flags & JOB_RESUMES && (request->carry_count != 1 || request->has_init))
+        return fail(err, SCAND_ERR_INVALID, "flags: a job that resumes has one carry and no init");
+    if (request->flags & JOB_SUSPENDS && !request->carry_out.buffer)
+        return fail(err, SCAND_ERR_INVALID, "flags: a job that suspends needs a carry_out");
+    return 0;
+}
+
 static bool holds_exactly(uint32_t type, int64_t number)
 {
     c128 held;
@@ -196,5 +211,7 @@ int fields_check_fold(const struct request *request, const struct job_types *typ
         status = check_marks(request, err);
     if (status == 0)
         status = check_carries(request, err);
+    if (status == 0)
+        status = check_chunk(request, types, err);
     return status < 0 ? status : check_reverse_positions(request, types->out, err);
 }

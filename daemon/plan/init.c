@@ -16,7 +16,7 @@ static int convert_number(const struct request *request, uint32_t acc, void *ini
     if (!type_converts(type, acc))
         return fail(err, SCAND_ERR_INVALID, "init: cannot convert %s to the accumulator's type, %s",
                     type_info(type)->name, type_info(acc)->name);
-    type_convert(type, request->init, acc, init);
+    op_lift(request->user_op ? SCAND_SUM : request_op(request), type, request->init, acc, init);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/plan/plan.h"
 
 #include "common/error.h"
+#include "common/job.h"
 #include "common/util.h"
 #include "daemon/plan/arrays.h"
 #include "daemon/plan/cut.h"
@@ -48,7 +49,7 @@ static int plan_copy(const struct request *request, struct plan *plan, scand_err
 static bool runs_backwards(const struct request *request, const struct plan *plan)
 {
     return request->flags & SCAND_REVERSE && plan->line_length > 1 &&
-           (request->kind == SCAND_SCAN || !plan->op->commutes);
+           (request->kind == SCAND_SCAN || !plan->op->commutes || plan_is_nested(plan));
 }
 
 static int plan_types(const struct request *request, struct plan *plan, scand_error *err)
@@ -78,6 +79,8 @@ static int plan_fold(const struct request *request, struct plan *plan, scand_err
     plan->first_index = request->first_index;
     plan->index_step = 1;
     plan->carry_count = request->carry_count;
+    plan->resumes = request->flags & JOB_RESUMES;
+    plan->suspends = request->flags & JOB_SUSPENDS;
     _Static_assert(COUNT_OF(plan->footprint.ranges) == ARRAY_LIMIT, "each array can have a range");
     for (enum array i = 0; i < ARRAY_LIMIT; i++)
         add_to_footprint(&arrays.views[i], i >= ARRAY_OUT, &plan->footprint);

@@ -24,6 +24,9 @@ static struct traffic traffic_of(const struct plan *plan)
     /* A copy has no operator, and counts bytes. */
     uint64_t in_size = plan->is_copy ? 1 : plan_in_size(plan),
              out_size = plan->is_copy ? 1 : plan_out_size(plan);
+    /* A nested reduce must round as the scan of its elements would, so it goes where that would. */
+    const struct operand *out =
+        !plan->is_copy && plan_is_nested(plan) && !plan->out.buffer ? &plan->in : &plan->out;
     const struct {
         const struct operand *operand;
         uint64_t count, size;
@@ -33,7 +36,7 @@ static struct traffic traffic_of(const struct plan *plan)
         {&segments->marks, segments->cut == CUT_BY_OFFSETS ? segments->count + 1 : plan->count,
          scand_type_size(segments->mark_type), false, true},
         {&plan->carries, plan->carry_count, sizeof(scand_carry), false, false},
-        {&plan->out, plan->count, out_size, true, true},
+        {out, plan->count, out_size, true, true},
         {&plan->totals, segments->count, out_size, true, segments->count > 1},
         {&segments->keys, segments->count, scand_type_size(segments->mark_type), true, segments->count > 1},
         {&plan->carry_out, 1, sizeof(scand_carry), true, false},

@@ -21,7 +21,9 @@ static const struct mix chosen_mixes[] = {
     {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_F64}},
     {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_U64, .acc = SCAND_F32, .out = SCAND_U16}},
     {LINE_SCAN, .job = {.op = REF_PROD, .in = SCAND_C64}},
+    {LINE_SCAN, .job = {.op = REF_PROD, .in = SCAND_F64}},
     {LINE_SCAN, .job = {.op = REF_MIN, .in = SCAND_F64, .out = SCAND_BF16, .skip_nan = true}},
+    {LINE_SCAN, .job = {.op = REF_MIN, .in = SCAND_I32, .out = SCAND_U16}},
     {LINE_SCAN, .job = {.op = REF_OR, .in = SCAND_I16}},
     {LINE_SCAN, .job = {.op = REF_ANY, .in = SCAND_C128}},
     {LINE_SCAN, .job = {.op = REF_COUNT, .in = SCAND_BOOL}},
@@ -46,7 +48,7 @@ static const struct menu *menu_draw(size_t chosen, size_t drawn)
     for (const struct mix *mix = chosen_mixes; mix < chosen_mixes + chosen; mix++)
         for (unsigned form = 1; form < EVERY_FORM; form *= 2)
             if (mix->forms & form)
-                menu.mixes[menu.count++] = (struct mix){form, mix->job, mix->mark_size};
+                menu.mixes[menu.count++] = (struct mix){form, mix->job, .mark_size = mix->mark_size};
     while (drawn-- > 0 && menu.count < MAX_MIXES)
         menu.mixes[menu.count++] = mix_draw();
     return &menu;
@@ -119,6 +121,59 @@ TEST(random_jobs_match_the_reference)
 {
     const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 100));
     run_trials(daemon_shared(), menu, by_engine(4500, 800, 1500));
+}
+
+/* The CPU engine's tiles are the longer. */
+static uint64_t draw_length_past_a_tile(const struct mix *mix)
+{
+    uint64_t tile = 128 * KIB / (mix->forms & (LINE_SCAN | LINE_REDUCE) ? mix_widest(mix) : sizeof(uint64_t));
+    return tile + 1 + test_random_below(tile / 4);
+}
+
+/* Where each type costs a compile, one is drawn for each operator and form. */
+TEST(every_operator_is_right_past_a_tile_with_every_cut_direction_and_default_type)
+{
+    if (test_is_simulated())
+        test_skip("its kernels take long to compile");
+    static struct menu menu;
+    for (enum reference_op op = 0; op < REF_OP_LIMIT; op++) {
+        for (unsigned form = 1; form < EVERY_FORM; form *= 2) {
+            uint32_t first = (uint32_t)test_random_below(SCAND_C128), types = 0;
+            for (uint32_t i = 0; i < SCAND_C128 && types < by_engine(SCAND_C128, 0, 1); i++) {
+                struct mix mix = {form,
+                                  {op, .in = SCAND_BOOL + (first + i) % SCAND_C128},
+                                  .mark_size = 1U << test_random_below(5)};
+                if (reference_resolve(&(struct reference_job){op, .in = mix.job.in}))
+                    menu.mixes[menu.count++] = mix, types++;
+            }
+        }
+    }
+    if (test_engine() != SCAND_ENGINE_CPU)
+        compile_ahead(daemon_shared(), &menu);
+    struct rig rig = rig_create(daemon_shared(), 32 * MIB);
+    for (struct mix *mix = menu.mixes; mix < menu.mixes + menu.count; mix++) {
+        for (mix->direction = FORWARDS; mix->direction <= BACKWARDS; mix->direction++) {
+            struct trial trial = trial_draw(mix, draw_length_past_a_tile(mix));
+            trial_run(&trial, &rig);
+        }
+    }
+}
+
+/* Long enough for every level of either engine's nesting: several threads, or more than a convoy. */
+TEST(long_float_sums_never_move_against_their_input)
+{
+    struct rig rig = rig_create(daemon_shared(), 96 * MIB);
+    for (unsigned form = 1; form < EVERY_FORM; form *= 2) {
+        struct mix mix = {form, {REF_SUM, .in = SCAND_F32}, .mark_size = 4};
+        for (uint64_t left = form == LINE_REDUCE ? 0 : by_engine(3, 1, 6); left > 0;) {
+            mix.job.in = test_is_simulated() || one_in(2) ? SCAND_F32 : SCAND_F64;
+            struct trial trial = trial_draw(&mix, (4 * MIB + test_random_below(MIB)) / mix_widest(&mix));
+            if (trial.kind != SCAND_SCAN || trial.data != DATA_PLATEAUS)
+                continue;
+            trial_run(&trial, &rig);
+            left--;
+        }
+    }
 }
 
 TEST(random_jobs_around_a_slice_match_the_reference)

@@ -23,6 +23,7 @@ struct mix {
     unsigned forms;           /* a trial has one of these */
     struct reference_job job; /* as asked: 0 for a type's default */
     unsigned mark_size;       /* of heads and keys */
+    enum { EITHER_WAY, FORWARDS, BACKWARDS } direction;
 };
 
 /* The arrays of a job. A reduce writes TOTALS. */
@@ -54,8 +55,10 @@ enum data {
     /* For float accumulators: exact in any order. */
     DATA_EXACT_TERMS,
     DATA_EXACT_FACTORS,
+    DATA_FAR_FACTORS, /* whose product is in range where that of a stretch of them is not */
     /* Judged by a bound. */
     DATA_ROUNDING,
+    DATA_PLATEAUS, /* terms that round, between zeros at which a sum must stand still */
 };
 
 enum cut { UNCUT, CUT_LENGTH, CUT_OFFSETS, CUT_HEADS, CUT_KEYS };
@@ -118,6 +121,11 @@ static inline bool trial_has(const struct trial *trial, enum role role)
 static inline bool trial_has_runs(const struct trial *trial)
 {
     return trial->cut == CUT_HEADS || trial->cut == CUT_KEYS;
+}
+
+static inline bool trial_sums_floats(const struct trial *trial)
+{
+    return trial->job.op == REF_SUM && !value_type_is_integer(trial->job.acc);
 }
 
 /* The position of a piece's first element in the line. */
@@ -203,8 +211,9 @@ bool trial_uses(const struct trial *trial, enum place place);
 
 /* ---- Judging ---- */
 
-/* `result` is that of the last piece. */
-void trial_judge(const struct trial *trial, const struct rig *rig, const scand_result *result);
+/* `result` is that of the last piece. For a float sum's scan, returns a hash of the results that an inclusive
+ * and an exclusive one have in common. */
+uint64_t trial_judge(const struct trial *trial, const struct rig *rig, const scand_result *result);
 
 /* For a job that may have written anything to some arrays: excuse those, and then check all other bytes. */
 void trial_excuse(const struct trial *trial, const struct rig *rig, enum role role);

@@ -12,7 +12,8 @@ struct source {
     uint64_t magnitude; /* of exact terms */
     uint64_t
         budget; /* how many more exact terms of a line may be other than 0, or factors other than units */
-    uint64_t rarity; /* one value in so many is out of the ordinary */
+    uint64_t rarity;       /* one value in so many is out of the ordinary */
+    int exponent, heading; /* of the product of far factors so far, and where it is going */
 };
 
 /* ---- Values ---- */
@@ -65,6 +66,34 @@ static struct value draw_exact_factor(struct source *source, uint32_t type)
     return make(size, size == 3 ? 0 : with_any_sign(size, type), type);
 }
 
+/* Powers of two, whose product goes back and forth across the range of f64. */
+static struct value draw_far_factor(struct source *source, uint32_t type)
+{
+    enum { TURN = 800 };
+    const struct reference_job *job = &source->trial->job;
+    int most = (int)min_u64((uint64_t)value_types[job->in].max_exponent,
+                            (uint64_t)value_types[job->acc].max_exponent) -
+               2;
+    if (source->exponent * source->heading > TURN)
+        source->heading = -source->heading;
+    int exponent = spends_budget(source) ? source->heading * (int)test_random_below((uint64_t)most + 1) : 0;
+    source->exponent += exponent;
+    return make(with_any_sign(ldexpl(1, exponent), type), 0, type);
+}
+
+/* In f64, a spike and the one that cancels it make a sum's last bits show in a narrower output too. */
+static struct value draw_plateau(const struct source *source, uint64_t index, uint32_t type)
+{
+    bool has_spikes = source->magnitude % 2 && value_types[source->trial->job.acc].digits > 24 &&
+                      value_types[type].max_exponent > 40;
+    if (has_spikes && (index % 61 == 3 || index % 61 == 58))
+        return make(index % 61 == 3 ? 0x1p38L : -0x1p38L, 0, type);
+    if (one_in(2))
+        return make(0, 0, type);
+    long double re = source->level + uniform();
+    return make(re, uniform(), type);
+}
+
 /* A bit of difference from the level, which and, or, any and all take a long time to run out of. */
 static struct value draw_sparse(const struct source *source, uint32_t type)
 {
@@ -95,6 +124,10 @@ static struct value draw_value(struct source *source, uint64_t index, uint32_t t
         return draw_exact_term(source, type);
     case DATA_EXACT_FACTORS:
         return draw_exact_factor(source, type);
+    case DATA_FAR_FACTORS:
+        return draw_far_factor(source, type);
+    case DATA_PLATEAUS:
+        return draw_plateau(source, index, type);
     default: {
         long double re = source->level + 8 * uniform();
         return make(re, 8 * uniform(), type);
@@ -116,6 +149,12 @@ static struct source source_draw(const struct trial *trial)
         source.level = with_any_sign(ldexpl(1, in_digits) / count, SCAND_F64);
     } else if (trial->data == DATA_SPARSE) {
         source.level = (int)test_random_below(3) - 1;
+    } else if (trial->data == DATA_FAR_FACTORS) {
+        source.budget = UINT64_MAX;
+        source.rarity = (uint64_t)1 << test_random_below(7);
+        source.heading = one_in(2) ? 1 : -1;
+    } else if (trial->data == DATA_PLATEAUS) {
+        source.level = digits > 11 ? (int)test_random_below(3) - 1 : 0;
     } else if (trial->data == DATA_ROUNDING) {
         source.level = middles[test_random_below(digits > 24 ? COUNT_OF(middles) : 3)];
     } else if (trial->data == DATA_EXACT_TERMS) {
@@ -146,9 +185,10 @@ static enum data draw_data(const struct reference_job *job)
         return one_in(2) ? best[job->op] : (enum data)test_random_below(DATA_ODD + 1);
     }
     if (job->op == REF_PROD)
-        return DATA_EXACT_FACTORS;
-    return job->op == REF_LOGSUMEXP || (job->out != SCAND_BOOL && one_in(3)) ? DATA_ROUNDING
-                                                                             : DATA_EXACT_TERMS;
+        return !value_type_is_integer(job->in) && one_in(2) ? DATA_FAR_FACTORS : DATA_EXACT_FACTORS;
+    if (job->op == REF_LOGSUMEXP)
+        return DATA_ROUNDING;
+    return job->out == SCAND_BOOL || one_in(2) ? DATA_EXACT_TERMS : one_in(3) ? DATA_ROUNDING : DATA_PLATEAUS;
 }
 
 static bool counts_in_floats(const struct reference_job *job)
@@ -160,7 +200,7 @@ uint64_t trial_choose_data(struct trial *trial)
 {
     const int digits = value_types[trial->job.acc].digits;
     trial->data = draw_data(&trial->job);
-    if (trial->data == DATA_ROUNDING)
+    if (trial->data >= DATA_ROUNDING)
         return (uint64_t)4 << (digits / 2);
     return counts_in_floats(&trial->job) ? (uint64_t)1 << (digits - 1) : UINT64_MAX;
 }
@@ -169,8 +209,9 @@ static void draw_init(struct trial *trial)
 {
     const struct reference_job *job = &trial->job;
     uint32_t type = SCAND_BOOL + (uint32_t)test_random_below(SCAND_C128);
-    trial->names_init_type = value_converts(type, job->acc) && one_in(2);
-    trial->init_type = type = trial->names_init_type ? type : job->acc;
+    bool is_converted = value_converts(type, job->acc) && one_in(2);
+    trial->init_type = type = is_converted ? type : job->acc;
+    trial->names_init_type = is_converted || (job->acc != trial->mix.job.acc && job->acc != job->out);
     struct source source = source_draw(trial);
     source.rarity = 1;
     value_write(counts_in_floats(job) ? make(test_random_below(100), 0, type)

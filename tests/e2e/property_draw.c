@@ -325,7 +325,8 @@ struct trial trial_draw(const struct mix *mix, uint64_t count)
     bool reduces = is_one_line ? form == LINE_REDUCE : may_have_totals && one_in(3);
     trial.kind = reduces ? SCAND_REDUCE : SCAND_SCAN;
     trial.flags |= !reduces && one_in(3) ? SCAND_EXCLUSIVE : 0;
-    trial.flags |= may_reverse(&trial, form) && one_in(3) ? SCAND_REVERSE : 0;
+    bool reverses = mix->direction == EITHER_WAY ? one_in(3) : mix->direction == BACKWARDS;
+    trial.flags |= reverses && may_reverse(&trial, form) ? SCAND_REVERSE : 0;
     trial.has_init = !finds_positions(&trial) && one_in(3);
     if (is_one_line && finds_positions(&trial) && one_in(2))
         trial.first_index = ((uint64_t)1 << test_random_below(41)) - test_random_below(2);

@@ -1,9 +1,11 @@
 /* Judges every byte of the places that a trial uses. Each output is checked and then put back as it was, so
  * that what differs from the image at the end is stray. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "common/hash.h"
 #include "common/util.h"
 #include "tests/e2e/property.h"
 
@@ -14,6 +16,17 @@ struct walk {
     uint64_t number;
     struct line lines[ROLE_LIMIT];
     uint8_t *bytes[ROLE_LIMIT];
+    uint64_t *hash; /* see trial_judge */
+};
+
+/* A line or a segment, as far as it has been judged. */
+struct tally {
+    struct reference fold;
+    uint64_t done, length; /* elements */
+
+    /* A float sum's last result, if there is one, and which way each of its parts may have moved since. */
+    struct value last;
+    bool has_last, may_rise[2], may_fall[2];
 };
 
 /* A segment, a piece or a whole line: elements `start` to `end`, whose total is number `slot`. */
@@ -105,12 +118,47 @@ static uint64_t count_segments(struct walk *walk)
 
 /* ---- Outputs ---- */
 
-static void judge_output(const struct walk *walk, enum role role, uint64_t position, struct stretch stretch,
-                         const struct reference *fold)
+static void add_element(struct tally *tally, const void *element, uint64_t index)
+{
+    const struct reference_job *job = &tally->fold.job;
+    reference_add(&tally->fold, element, index);
+    tally->done++;
+    if (job->op != REF_SUM || value_type_is_integer(job->acc))
+        return;
+    struct value x = value_convert(value_read(element, job->in), job->acc);
+    bool is_skipped = job->skip_nan && (isnan(x.re) || isnan(x.im));
+    for (int i = 0; i < 2 && !is_skipped; i++) {
+        tally->may_rise[i] |= (i ? x.im : x.re) > 0;
+        tally->may_fall[i] |= (i ? x.im : x.re) < 0;
+    }
+}
+
+/* A float sum never moves against its input. A NaN may be converted to any number, and bool has no order. */
+static void judge_step(const struct walk *walk, enum role role, uint64_t position, struct tally *tally)
 {
     const struct trial *trial = walk->trial;
+    struct value now = value_read(after(walk, role, position), trial->job.out), last = tally->last;
+    if (trial->job.out == SCAND_BOOL || isnan(tally->fold.value.re) || isnan(tally->fold.value.im))
+        return;
+    for (int i = 0; i < 2 && tally->has_last; i++) {
+        long double from = i ? last.im : last.re, to = i ? now.im : now.re;
+        if ((to > from && !tally->may_rise[i]) || (to < from && !tally->may_fall[i]))
+            trial_fail(trial, walk->rig,
+                       "%s[%" PRIu64 "] of line %" PRIu64 " moves against the input: from %s to %s",
+                       role_names[role], position, walk->number, value_text(last).text, value_text(now).text);
+    }
+    *tally = (struct tally){tally->fold, tally->done, tally->length, now, .has_last = true};
+    if (role == OUT && tally->done > 0 && tally->done < tally->length)
+        *walk->hash = hash_more(*walk->hash, after(walk, role, position), trial->views[role].size);
+}
+
+static void judge_output(const struct walk *walk, enum role role, uint64_t position, struct stretch stretch,
+                         struct tally *tally)
+{
+    const struct trial *trial = walk->trial;
+    const struct reference *fold = &tally->fold;
     const uint8_t *found = after(walk, role, position);
-    if (!reference_accepts(fold, found, trial->data == DATA_ROUNDING))
+    if (!reference_accepts(fold, found, trial->data >= DATA_ROUNDING))
         trial_fail(trial, walk->rig,
                    "%s[%" PRIu64 "] of line %" PRIu64 " is %s%s, not %s; segment %" PRIu64
                    " runs from %" PRIu64 " to %" PRIu64,
@@ -118,6 +166,8 @@ static void judge_output(const struct walk *walk, enum role role, uint64_t posit
                    value_text(value_read(found, trial->job.out)).text,
                    memcmp(found, before(walk, role, position), trial->views[role].size) ? "" : " (as before)",
                    value_text(reference_result(fold)).text, stretch.slot, stretch.start, stretch.end);
+    if (trial_sums_floats(trial) && trial->kind == SCAND_SCAN)
+        judge_step(walk, role, position, tally);
     put_back(walk, role, position);
 }
 
@@ -153,7 +203,7 @@ static void judge_run_key(const struct walk *walk, struct stretch run)
 
 /* For argmin and argmax, the stretch's first element has `first_index`. */
 static void judge_stretch(const struct walk *walk, struct stretch stretch, uint64_t first_index,
-                          struct reference *fold)
+                          struct tally *tally)
 {
     const struct trial *trial = walk->trial;
     bool exclusive = trial->flags & SCAND_EXCLUSIVE, inclusive = trial->kind == SCAND_SCAN && !exclusive;
@@ -163,23 +213,24 @@ static void judge_stretch(const struct walk *walk, struct stretch stretch, uint6
     for (uint64_t step = 0; step < stretch.end - stretch.start; step++) {
         uint64_t i = position_scanned(trial, stretch, step);
         if (exclusive)
-            judge_output(walk, OUT, i, stretch, fold);
-        reference_add(fold, before(walk, IN, i), first_index + i - stretch.start);
+            judge_output(walk, OUT, i, stretch, tally);
+        add_element(tally, before(walk, IN, i), first_index + i - stretch.start);
         if (inclusive)
-            judge_output(walk, OUT, i, stretch, fold);
+            judge_output(walk, OUT, i, stretch, tally);
     }
     if (trial_has(trial, TOTALS))
-        judge_output(walk, TOTALS, stretch.slot, stretch, fold);
+        judge_output(walk, TOTALS, stretch.slot, stretch, tally);
     if (trial_has(trial, RUN_KEYS))
         judge_run_key(walk, stretch);
 }
 
-static void judge_pieces(const struct walk *walk, struct reference fold)
+static void judge_pieces(const struct walk *walk, const struct reference *fresh)
 {
     const struct trial *trial = walk->trial;
+    struct tally tally = {*fresh, .length = trial->length};
     for (unsigned i = 0; i < trial->pieces; i++) {
         uint64_t start = piece_start(trial, i), end = start + trial->seams[i + 1] - trial->seams[i];
-        judge_stretch(walk, (struct stretch){start, end, i}, trial->first_index + start, &fold);
+        judge_stretch(walk, (struct stretch){start, end, i}, trial->first_index + start, &tally);
         if (trial->joint == JOINT_GATHERED || i == 0)
             put_back(walk, CARRIES, i);
     }
@@ -188,8 +239,8 @@ static void judge_pieces(const struct walk *walk, struct reference fold)
 static void judge_segments(const struct walk *walk, const struct reference *fresh)
 {
     for (struct stretch segment = NO_SEGMENT_YET; next_segment(walk, &segment);) {
-        struct reference fold = *fresh;
-        judge_stretch(walk, segment, walk->trial->first_index, &fold);
+        struct tally tally = {*fresh, .length = segment.end - segment.start};
+        judge_stretch(walk, segment, walk->trial->first_index, &tally);
     }
 }
 
@@ -204,7 +255,7 @@ static void judge_lines(struct walk *walk)
         if (trial->joint == JOINT_NONE)
             judge_segments(walk, &fresh);
         else
-            judge_pieces(walk, fresh);
+            judge_pieces(walk, &fresh);
     }
 }
 
@@ -220,9 +271,11 @@ static void judge_lack_of_room(const struct trial *trial, const struct rig *rig,
     trial_excuse(trial, rig, RUN_KEYS);
 }
 
-void trial_judge(const struct trial *trial, const struct rig *rig, const scand_result *result)
+uint64_t trial_judge(const struct trial *trial, const struct rig *rig, const scand_result *result)
 {
+    uint64_t hash = HASH_START;
     struct walk walk = walk_create(trial, rig);
+    walk.hash = &hash;
     uint64_t segments = count_segments(&walk);
     bool lacks_room = trial_has_runs(trial) && segments > trial->views[TOTALS].length;
     if (result->error.code != (lacks_room ? SCAND_ERR_INVALID : 0) || result->engine != test_engine() ||
@@ -235,6 +288,7 @@ void trial_judge(const struct trial *trial, const struct rig *rig, const scand_r
     else
         judge_lines(&walk);
     trial_check_other_bytes(trial, rig);
+    return hash;
 }
 
 /* ---- Other bytes ---- */

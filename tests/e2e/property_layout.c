@@ -124,7 +124,7 @@ static void place_elements(struct layout *layout, bool in_place)
         record_add(&record, &trial->views[MARKS]);
 
     /* The exact data is spread thin so as to stay exact; one element all along a line would not be. */
-    bool is_thin = trial->data == DATA_EXACT_TERMS || trial->data == DATA_EXACT_FACTORS;
+    bool is_thin = trial->data >= DATA_EXACT_TERMS && trial->data <= DATA_FAR_FACTORS;
     place_records(layout, &record, in_place || holds_out ? 0 : ~((unsigned)is_thin << trial->axis));
     if (in_place) {
         out->offset = in->offset;

@@ -64,8 +64,8 @@ static void print_view(const struct trial *trial, enum role role)
 
 static void print_data(const struct trial *trial, const struct rig *rig)
 {
-    static const char *const data[] = {"bits", "ties",        "ramp",          "sparse",
-                                       "odd",  "exact terms", "exact factors", "rounding"};
+    static const char *const data[] = {"bits",        "ties",          "ramp",        "sparse",   "odd",
+                                       "exact terms", "exact factors", "far factors", "rounding", "plateaus"};
     struct line line = trial_line(trial, IN, 0);
     printf("  data (%s):", data[trial->data]);
     for (uint64_t i = 0; trial->lines > 0 && i < trial->length && i < SHOWN; i++)

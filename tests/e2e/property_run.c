@@ -188,6 +188,13 @@ static void make_own_carries(const struct trial *trial, const struct rig *rig)
     for (unsigned i = 0; i < trial->pieces; i++) {
         jobs[i] = bare_job(trial, rig, i);
         jobs[i].carry_out = array_at(trial, rig, CARRIES, i, 0);
+        /* A reduce must end just where the scan will. */
+        if (trial_sums_floats(trial) && trial->kind == SCAND_SCAN && trial_has(trial, TOTALS) && one_in(2)) {
+            jobs[i].kind = SCAND_REDUCE;
+            jobs[i].flags &= ~(uint32_t)SCAND_EXCLUSIVE;
+            jobs[i].out = array_at(trial, rig, TOTALS, i, jobs[i].out.type);
+            jobs[i].totals = (scand_array){0};
+        }
     }
     scand_result result = run_pieces(trial, rig, jobs);
     if (result.error.code != 0)
@@ -195,9 +202,8 @@ static void make_own_carries(const struct trial *trial, const struct rig *rig)
     load_image(trial, rig, trial->views[CARRIES].offset);
 }
 
-void trial_run(struct trial *trial, const struct rig *rig)
+static uint64_t run_and_judge(const struct trial *trial, const struct rig *rig)
 {
-    trial_set_up(trial, rig);
     trial_load(trial, rig);
     if (trial->joint == JOINT_GATHERED)
         make_own_carries(trial, rig);
@@ -209,5 +215,16 @@ void trial_run(struct trial *trial, const struct rig *rig)
     if (result.error.code != 0 && result.error.code != SCAND_ERR_INVALID)
         trial_fail(trial, rig, "%s", result.error.message);
     trial_fetch(trial, rig);
-    trial_judge(trial, rig, &result);
+    return trial_judge(trial, rig, &result);
+}
+
+void trial_run(struct trial *trial, const struct rig *rig)
+{
+    trial_set_up(trial, rig);
+    uint64_t hash = run_and_judge(trial, rig);
+    if (!trial_sums_floats(trial) || trial->kind != SCAND_SCAN || trial->data < DATA_ROUNDING)
+        return;
+    trial->flags ^= SCAND_EXCLUSIVE;
+    if (run_and_judge(trial, rig) != hash)
+        trial_fail(trial, rig, "the exclusive scan is not the inclusive one shifted");
 }

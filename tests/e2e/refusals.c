@@ -1,4 +1,5 @@
 /* A bad job gets an error that names the cause, writes nothing, and leaves the connection as it was. */
+#include "common/job.h"
 #include "common/types.h"
 #include "tests/e2e/library.h"
 
@@ -134,6 +135,16 @@ TEST(fields_that_do_not_go_together_are_refused)
     REFUSED(INVALID, "in is missing", job.in = (scand_array){0});
     REFUSED(INVALID, "out is missing", job.out = (scand_array){0});
     REFUSED(INVALID, "init: argmin takes none", job.op = SCAND_ARGMIN, job.init = init);
+    REFUSED(INVALID, "say which type init points to", job.init = init, job.out.type = SCAND_F32);
+    REFUSED(INVALID, "say which type init points to", job.init = init,
+            job.in.type = job.out.type = SCAND_F16);
+    REFUSED(INVALID, "say which type init points to", job.init = init, job.in.type = SCAND_F32,
+            job.out.type = SCAND_I32);
+    REFUSED(INVALID, "say which type init points to", job.init = init, job.op = SCAND_ANY,
+            job.out.type = SCAND_I32);
+    REFUSED(INVALID, "only a float sum", job.flags = JOB_RESUMES);
+    REFUSED(INVALID, "has one carry", job.flags = JOB_RESUMES, job.out.type = SCAND_F32);
+    REFUSED(INVALID, "needs a carry_out", job.flags = JOB_SUSPENDS, job.out.type = SCAND_F32);
     REFUSED(INVALID, "init: cannot convert c128", job.init = init, job.init_type = SCAND_C128);
     REFUSED(INVALID, "xor is not defined on f32", job.op = SCAND_XOR, job.in.type = SCAND_F32);
     REFUSED(INVALID, "cannot convert c64 to f64", job.in.type = SCAND_C64, job.out.type = SCAND_F64);

@@ -247,8 +247,32 @@ TEST(a_float_scan_gives_the_same_bits_pinned_staged_and_on_the_device)
     }
 }
 
-/* Which of two NaNs their sum keeps depends on the order of an instruction's operands, and a compiler is free
- * to swap those. So a total that is worked out apart from the last output may have other bits. */
+/* scand_run takes ordinary memory in chunks. */
+TEST(a_float_scan_gives_the_same_bits_in_ordinary_and_in_shared_memory)
+{
+    enum { COUNT = 500003 };
+    static double own_in[COUNT], own_out[COUNT];
+    scand_client *client = daemon_connect(daemon_shared());
+    double *x = scand_alloc(client, 2 * sizeof own_in, NULL), *y = x + COUNT, totals[2];
+    REQUIRE(x);
+    for (size_t i = 0; i < COUNT; i++)
+        x[i] = own_in[i] = ldexp((double)(int64_t)test_random(), -63);
+    for (uint32_t flags = 0; flags <= SCAND_REVERSE; flags += SCAND_REVERSE) {
+        scand_carry carries[2] = {0};
+        for (int side = 0; side < 2; side++)
+            run(client, (scand_job){.in = scand_array_of(side ? own_in : x),
+                                    .out = scand_array_of(side ? own_out : y),
+                                    .totals = scand_array_of(totals + side),
+                                    .carry_out = scand_array_at(carries + side, 0),
+                                    .extents = {COUNT},
+                                    .flags = flags,
+                                    .init = flags ? &(double){0.1} : NULL});
+        CHECK(memcmp((void *)y, (void *)own_out, sizeof own_out) == 0 && totals[0] == totals[1] &&
+                  memcmp(carries, carries + 1, sizeof *carries) == 0,
+              "with flags %u the bits differ", flags);
+    }
+}
+
 /* A new daemon sends its first long scans across the bus in either way by turns. */
 TEST(a_float_scan_gives_the_same_bits_whichever_way_it_crosses_the_bus)
 {
@@ -256,8 +280,9 @@ TEST(a_float_scan_gives_the_same_bits_whichever_way_it_crosses_the_bus)
         test_skip("it needs a GPU");
     enum { COUNT = 50000003 };
     const size_t size = COUNT * sizeof(float);
-    const scand_job jobs[] = {
-        {.flags = 0}, {.flags = SCAND_EXCLUSIVE, .init = &(double){0.1}}, {.segment_length = 999983}};
+    const scand_job jobs[] = {{.flags = 0},
+                              {.flags = SCAND_EXCLUSIVE, .init = &(double){0.1}, .init_type = SCAND_F64},
+                              {.segment_length = 999983}};
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         scand_client *client = daemon_connect(daemon_start(NULL));
         float *x = scand_alloc(client, 3 * size, NULL);
@@ -281,6 +306,8 @@ TEST(a_float_scan_gives_the_same_bits_whichever_way_it_crosses_the_bus)
     }
 }
 
+/* Which of two NaNs their sum keeps depends on the order of an instruction's operands, and a compiler is free
+ * to swap those. So a total that is worked out apart from the last output may have other bits. */
 TEST(a_total_has_the_bits_of_the_last_output_when_two_nans_meet)
 {
     enum { LONGEST = 64, NAN_BITS = 0x7fc00001 };

@@ -13,6 +13,15 @@ INLINE acc_t identity(void)
     return value;
 }
 
+/* x -> 1 * x + 0 */
+INLINE acc_t neutral(void)
+{
+    acc_t value;
+    memset(&value, 0, sizeof value);
+    memset(&value, 1, 1);
+    return value;
+}
+
 INLINE acc_t load(in_t x, u64 index)
 {
     (void)index;

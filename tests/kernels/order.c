@@ -30,6 +30,7 @@ struct bench {
     struct turn turn;
     struct bench *rival;
     enum resource resource; /* for every job; 0: drawn for each */
+    bool is_nested;         /* whether lines and segments pass for float sums */
     unsigned yields;
 };
 
@@ -116,7 +117,7 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
     u32 size = type_info(type)->size;
     struct plan plan = {
         .resource = draw_resource(bench),
-        .op = SCAND_PROD,
+        .op = type == SCAND_F64 ? SCAND_SUM : SCAND_PROD, /* which is nested */
         .types = {type, type, type},
         .exclusive = writes_scan && test_random() & 1,
         .count = count,
@@ -147,9 +148,10 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
 static struct plan plan_with_totals(struct bench *bench, uint64_t count)
 {
     struct arrays *arrays = bench->arrays;
+    uint32_t type = bench->is_nested ? SCAND_F64 : SCAND_U64;
     struct plan plan = {.resource = draw_resource(bench),
-                        .op = SCAND_PROD,
-                        .types = {SCAND_U64, SCAND_U64, SCAND_U64},
+                        .op = bench->is_nested ? SCAND_SUM : SCAND_PROD,
+                        .types = {type, type, type},
                         .exclusive = test_random() & 1,
                         .count = count,
                         .line_length = count,
@@ -264,6 +266,22 @@ TEST(columns_keep_their_operands_in_order)
     bench_close(&bench);
 }
 
+TEST(nested_folds_keep_their_operands_in_order)
+{
+    struct bench bench;
+    bench_open(&bench, NULL);
+    bench.is_nested = true;
+    uint64_t tile = TILE_BYTES / sizeof(u64);
+    const uint64_t counts[] = {0, 0, 1, 27, tile + 1, 3 * tile, 3 * tile, 3 * tile, 66 * tile - 3};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        check_job(&bench, SCAND_F64, counts[i], test_random() & 1);
+    check_segments(&bench, CUT_BY_MARKS, 30000, 5);
+    check_segments(&bench, CUT_BY_MARKS, 250000, 300000);
+    check_columns(&bench, 7, 3000, true);
+    check_columns(&bench, 36000, 16, true);
+    bench_close(&bench);
+}
+
 /* A job of one slice leaves no relay, so the track's are spoilt with one of two. */
 static int let_rival_run(struct turn *turn, scand_error *err)
 {
@@ -287,6 +305,7 @@ TEST(staged_slices_follow_each_other_in_order_with_other_jobs_between)
         check_job(&bench, SCAND_U64, STAGED_COUNT, writes_scan);
         check_job(&bench, SCAND_U64, 100, writes_scan);
     }
+    check_job(&bench, SCAND_F64, STAGED_COUNT, true);
     check_segments(&bench, CUT_BY_PERIOD, STAGED_COUNT, 700000);
     check_columns(&bench, STAGED_COUNT / 16, 16, true);
     CHECK(!bench.buffer.gpu_address, "the buffer was pinned past the budget");

@@ -299,6 +299,31 @@ TEST(a_float_total_has_the_bits_of_the_last_result_on_every_rank)
     }
 }
 
+/* Each rank's part begins and ends with a zero, and most are long enough to be copied in chunks. */
+TEST(a_float_sum_stands_still_at_a_zero_between_ranks)
+{
+    for (int round = 0; round < 8; round++) {
+        scand_error err;
+        size_t count = 6 * LONG / (rank == 1 ? 100 : 1);
+        double *x = (round & 1 ? shared_memory : own_memory)(count * sizeof *x), ends[MAX_RANKS][2];
+        double *y = (round & 2 ? shared_memory : own_memory)(count * sizeof *y);
+        for (size_t i = 0; i < 6 * LONG; i++) /* as many draws on every rank */
+            x[i % count] = draw_double() * (rank + 1);
+        x[0] = x[count - 1] = 0;
+        scand_job job = {.in = scand_array_of(x),
+                         .out = scand_array_of(y),
+                         .extents = {count},
+                         .flags = round & 4 ? SCAND_REVERSE : 0,
+                         .init = &(double){0.1},
+                         .engine = engine};
+        CHECK_OK(scand_mpi_run(MPI_COMM_WORLD, NULL, &job, NULL, &err), err);
+        MPI_Allgather((double[]){y[0], y[count - 1]}, 2, MPI_DOUBLE, ends, 2, MPI_DOUBLE, MPI_COMM_WORLD);
+        for (int r = 1; r < ranks; r++)
+            CHECK(ends[r - 1][1] == ends[r][0], "rank %d ends at %a, and the next at %a", r - 1,
+                  ends[r - 1][1], ends[r][0]);
+    }
+}
+
 /* ---- Around the call ---- */
 
 TEST(a_stream_of_spread_arrays_goes_on_from_its_carry)

@@ -35,7 +35,8 @@ static uint32_t default_acc(const struct reference_job *job)
     if (finds_position(job->op))
         return job->in;
     bool widens = job->op == REF_SUM || job->op == REF_PROD || job->op == REF_LOGSUMEXP;
-    if (!widens || value_type_is_integer(job->out))
+    bool converts_last = value_types[job->in].class == VALUE_FLOAT && job->out != SCAND_BOOL;
+    if (!widens || (value_type_is_integer(job->out) && !converts_last))
         return job->out;
     if (is_short_float(job->in) && is_short_float(job->out))
         return SCAND_F32;
@@ -167,9 +168,16 @@ static void add_term(struct reference *fold, struct value term)
         fold->magnitude = size;
 }
 
+/* For min and max an integer saturates, as a float does. */
+static struct value accumulator_of(const struct reference_job *job, struct value x)
+{
+    bool saturates = (job->op == REF_MIN || job->op == REF_MAX) && value_type_is_integer(x.type);
+    return saturates ? value_of_real(x.re, job->acc) : value_convert(x, job->acc);
+}
+
 void reference_add_init(struct reference *fold, struct value init)
 {
-    add_term(fold, value_convert(init, fold->job.acc));
+    add_term(fold, accumulator_of(&fold->job, init));
 }
 
 void reference_add(struct reference *fold, const void *element, uint64_t position)
@@ -177,7 +185,7 @@ void reference_add(struct reference *fold, const void *element, uint64_t positio
     const struct reference_job *job = &fold->job;
     struct value x = value_read(element, job->in);
     bool skipped = job->skip_nan && (isnan(x.re) || isnan(x.im));
-    x = value_convert(job->op == REF_COUNT ? value_convert(x, SCAND_BOOL) : x, job->acc);
+    x = accumulator_of(job, job->op == REF_COUNT ? value_convert(x, SCAND_BOOL) : x);
 
     if (!finds_position(job->op)) {
         add_term(fold, skipped ? identity(job) : x);
@@ -192,7 +200,10 @@ struct value reference_result(const struct reference *fold)
 {
     if (finds_position(fold->job.op))
         return value_of_bits(fold->has_value ? fold->position : NO_POSITION, fold->job.out);
-    return value_convert(fold->has_value ? fold->value : identity(&fold->job), fold->job.out);
+    struct value value = fold->has_value ? fold->value : identity(&fold->job);
+    if (fold->job.op == REF_PROD) /* which may have left the accumulator's range */
+        value = value_convert(value, fold->job.acc);
+    return value_convert(value, fold->job.out);
 }
 
 /* ---- Judging ---- */
@@ -225,7 +236,8 @@ bool reference_accepts(const struct reference *fold, const void *bytes, bool rou
 
     /* Converting keeps the order, so the output lies between the converted ends. */
     long double bound = rounds ? rounding_bound(fold) : 0;
-    struct value x = fold->value, found = value_read(bytes, fold->job.out);
+    struct value x = rounds ? fold->value : value_convert(fold->value, fold->job.acc),
+                 found = value_read(bytes, fold->job.out);
     struct value low = value_convert((struct value){x.type, x.re - bound, x.im - bound}, fold->job.out);
     struct value high = value_convert((struct value){x.type, x.re + bound, x.im + bound}, fold->job.out);
     return is_between(found.re, low.re, high.re) && is_between(found.im, low.im, high.im);

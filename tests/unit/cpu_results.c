@@ -19,7 +19,7 @@ static void draw_start(struct rig *rig)
     struct plan *plan = &rig->plan;
     bool has_positions = plan->op->rules & OP_POSITIONS;
     plan->has_init = !has_positions && test_random_below(2);
-    rig_draw(rig, plan->types.acc, plan->init);
+    rig_draw_accumulator(rig, plan->init);
     plan->carry_count = test_random_below(2) ? 0 : (uint32_t)test_random_below(4);
     for (uint32_t i = 0; i < plan->carry_count; i++) {
         scand_carry *carry = &rig->extras->carries[i];
@@ -27,7 +27,7 @@ static void draw_start(struct rig *rig)
         if (has_positions)
             test_random_bytes(carry->accumulator, sizeof(ranked));
         else
-            rig_draw(rig, plan->types.acc, carry->accumulator);
+            rig_draw_accumulator(rig, carry->accumulator);
     }
     if (plan->carry_count > 0 && test_random_below(2))
         plan->carry_out = plan->carries;

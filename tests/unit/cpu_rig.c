@@ -211,6 +211,13 @@ void rig_draw(const struct rig *rig, uint32_t type, void *element)
     type_convert(SCAND_F64, &value, type, element);
 }
 
+void rig_draw_accumulator(const struct rig *rig, void *accumulator)
+{
+    c128 value;
+    rig_draw(rig, rig->plan.types.acc, &value);
+    op_lift(rig->plan.op, rig->plan.types.acc, &value, rig->plan.types.acc, accumulator);
+}
+
 void rig_fill(struct rig *rig)
 {
     for (uint64_t i = 0; i < rig->plan.count; i++)
@@ -271,7 +278,7 @@ void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing total
     if (plan->op->user)
         test_random_bytes(plan->init, sizeof plan->init);
     else
-        rig_draw(rig, plan->types.acc, plan->init);
+        rig_draw_accumulator(rig, plan->init);
     plan->exclusive = test_random_below(2);
     plan->skip_nan = !plan->op->user && test_random_below(4) == 0;
     plan->first_index = test_random_below(1000) + plan->count;

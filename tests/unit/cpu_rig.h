@@ -80,6 +80,7 @@ size_t rig_tile_length(const struct rig *rig);
 
 /* Random elements on which the job's operator does not round, so that every grouping has one right answer. */
 void rig_draw(const struct rig *rig, uint32_t type, void *element);
+void rig_draw_accumulator(const struct rig *rig, void *accumulator);
 void rig_fill(struct rig *rig);
 bool rig_can_be_exact(const struct rig *rig); /* whether there are such elements */
 

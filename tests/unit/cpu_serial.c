@@ -105,6 +105,8 @@ static void append_element(const struct plan *plan, scand_carry *running, uint64
     if (plan->op->rules & OP_OF_TRUTH) {
         type_convert(plan->types.in, element, SCAND_BOOL, &truth);
         type_convert(SCAND_BOOL, &truth, plan->types.acc, &value);
+    } else if (plan->op->rules & OP_SATURATES) {
+        op_lift(plan->op, plan->types.in, element, plan->types.acc, &value);
     } else {
         type_convert(plan->types.in, element, plan->types.acc, &value);
     }
