@@ -10,9 +10,9 @@
 typedef struct {
     const struct line_job *job;
     struct tile_memory *memory;
-    u64 heads;
-    u64 position;    /* of the first item, in its line */
-    u64 line_starts; /* where positions begin again */
+    u32 low_heads, high_heads; /* the compiler takes four instructions to test a bit of a u64 */
+    u64 position;              /* of the first item, in its line */
+    u64 line_starts;           /* where positions begin again */
 } items_t;
 
 /* The mask of the items whose number, counted from `first`, is a multiple of `period`. */
@@ -33,25 +33,27 @@ INLINE u64 periodic_heads(const struct line_job *job, struct span tile)
            (first == 0);
 }
 
+/* For each pass. Left to itself, the compiler would keep every head's test from the last, and spill. */
+INLINE items_t items_afresh(items_t items)
+{
+    if (IS_CUT) {
+        items.low_heads = simt_afresh(items.low_heads);
+        items.high_heads = simt_afresh(items.high_heads);
+    }
+    return items;
+}
+
 /* For an operator that has no use for positions, the compiler drops their divisions. */
 INLINE items_t thread_items(const struct line_job *job, struct tile_memory *memory, struct span tile,
                             u64 heads)
 {
     u64 first = tile.first + thread_place();
-    items_t items = {job, memory, heads, first, 0};
+    items_t items = {job, memory, (u32)heads, (u32)(heads >> 32), first, 0};
     if (IS_CUT && !BY_OFFSETS) {
         items.position = first % job->line_length;
         items.line_starts = every_so_many(first, job->line_length);
     }
-    return items;
-}
-
-/* For a second pass. Left to itself, the compiler would keep every head's test from the first, and spill. */
-INLINE items_t items_afresh(items_t items)
-{
-    if (IS_CUT)
-        items.heads = simt_afresh(items.heads);
-    return items;
+    return items_afresh(items);
 }
 
 INLINE u64 item_index(items_t items, u32 item)
@@ -63,13 +65,13 @@ INLINE u64 item_index(items_t items, u32 item)
 
 INLINE bool is_head(items_t items, u32 item)
 {
-    return IS_CUT && (u32)(items.heads >> (item & 32)) & 1U << item % 32; /* in one instruction */
+    return IS_CUT && (item < 32 ? items.low_heads : items.high_heads) & 1U << item % 32;
 }
 
 /* The mask of the items that end a segment. */
 INLINE u64 ends_of(items_t items)
 {
-    return items.heads >> 1 & ITEM_BITS;
+    return ((u64)items.high_heads << 32 | items.low_heads) >> 1 & ITEM_BITS;
 }
 
 INLINE part_t item_part(items_t items, u32 item, in_t element)

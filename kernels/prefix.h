@@ -58,10 +58,11 @@ INLINE maybe running_start(const prefix_t *prefix)
 INLINE part_t running_result(const prefix_t *prefix, part_t running)
 {
 #if IS_NESTED
+    acc_t sum = part_acc(running);
     UNROLL
-    for (u32 level = 0; level < LEVELS; level++)
-        if (!part_has_head(running) && !(IS_CUT && level == LEVEL_START))
-            part_acc(running) = combine(prefix->terms[level], part_acc(running));
+    for (u32 level = 0; level < (IS_CUT ? LEVEL_START : LEVELS); level++)
+        sum = combine(prefix->terms[level], sum);
+    part_acc(running) = part_has_head(running) ? part_acc(running) : sum;
 #else
     (void)prefix;
 #endif

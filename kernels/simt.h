@@ -65,9 +65,9 @@ SIMT_DEVICE void simt_keep_order(void)
 }
 
 /* The same bits, but the compiler forgets what it has worked out from them, and so keeps none of it. */
-SIMT_DEVICE unsigned long long simt_afresh(unsigned long long bits)
+SIMT_DEVICE unsigned simt_afresh(unsigned bits)
 {
-    asm volatile("" : "+l"(bits));
+    asm volatile("" : "+r"(bits));
     return bits;
 }
 

@@ -69,7 +69,7 @@ INLINE part_t warp_scan(part_t value, u32 width)
     }
 #endif
     acc_t sum = neutral();
-    UNROLL
+    UNROLL_BY(8) /* unrolled further, it can make the assembler run out of predicates and give up */
     for (u32 lane = 0; lane < width; lane++) {
         acc_t term = part_acc(value);
         warp_shuffle(FROM_LANE, &term, sizeof term, lane, width);

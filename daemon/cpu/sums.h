@@ -80,7 +80,6 @@ enum { FETCHED_AHEAD = 4096 };
 DEFINE_CURSOR(u32)
 DEFINE_CURSOR(u64)
 DEFINE_CURSOR(f64)
-#define NESTED(T, start, earlier, own) (ROUNDS(T) ? (start) + ((earlier) + (own)) : (own))
 
 /* Scans whole steps. */
 #define DEFINE_SCAN_STEPS(In, T, Out)                                                                    \
@@ -89,7 +88,7 @@ DEFINE_CURSOR(f64)
     {                                                                                                    \
         const In *in = span->in, *upcoming = span->upcoming;                                             \
         Out *out = span->out;                                                                            \
-        bool exclusive = span->exclusive;                                                                \
+        bool exclusive = span->exclusive, has_start = ROUNDS(T) && span->start->has_value;               \
         bool streams = span->bypasses_cache && (uintptr_t)(out + first) % (LANES(T) * sizeof(Out)) == 0; \
         T##_vector start = T##_everywhere(at->start), earlier = T##_everywhere(at->earlier);             \
         T##_vector own = T##_everywhere(at->own), latest = T##_everywhere(at->latest), results[STEP];    \
@@ -99,9 +98,12 @@ DEFINE_CURSOR(f64)
                 if (k * LANES(T) * sizeof(In) % CACHE_LINE == 0)                                         \
                     __builtin_prefetch(upcoming + i + k * LANES(T), 0, 2);                               \
                 T##_vector sums = T##_sums(LOAD(In, T, in + i + k * LANES(T)));                          \
-                results[k] = latest = NESTED(T, start, earlier, own + sums);                             \
+                results[k] = ROUNDS(T) ? earlier + (own + sums) : own + sums;                            \
                 own += T##_last(sums);                                                                   \
             }                                                                                            \
+            if (has_start)                                                                               \
+                EACH_VECTOR(k) results[k] = start + results[k];                                          \
+            latest = results[STEP - 1];                                                                  \
             if (exclusive)                                                                               \
                 EACH_VECTOR(k) {                                                                         \
                     T##_vector inclusive = results[k];                                                   \
@@ -127,7 +129,7 @@ DEFINE_CURSOR(f64)
         for (size_t i = first; i < end; i++) {                                             \
             T previous = latest;                                                           \
             own = sum_##T##_combine(own, CONVERT(In, T, ((const In *)span->in)[i]));       \
-            latest = NESTED(T, at->start, at->earlier, own);                               \
+            latest = ROUNDS(T) ? at->start + (at->earlier + own) : own;                    \
             ((Out *)span->out)[i] = CONVERT(T, Out, span->exclusive ? previous : latest);  \
         }                                                                                  \
         at->own = own;                                                                     \

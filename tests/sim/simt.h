@@ -67,7 +67,7 @@ static inline unsigned simt_shuffle(unsigned lanes, unsigned word, unsigned lane
     return sim->warp_collective(SIM_SHUFFLE, lanes, word, lane);
 }
 
-static inline unsigned long long simt_afresh(unsigned long long bits)
+static inline unsigned simt_afresh(unsigned bits)
 {
     return bits;
 }
