@@ -140,11 +140,11 @@ struct plan {
     bool resumes, suspends;   /* see JOB_RESUMES */
 };
 
-/* Whether the job is a float sum whose results must never step against its input, and so are nested: each is
- * start + (earlier pieces + its own piece), on as many levels as the engine has, and a piece's total is its
- * last result from nothing. A reduce is grouped so too if it has a carry to give, since other jobs will start
- * from that where the scan of the same elements would end. */
-static inline bool plan_is_nested(const struct plan *plan)
+/* Whether the job is a float sum whose results must never step against its input. Its start, from init and
+ * carries, is added last, so that its total is the start + what it would come to alone. A reduce is grouped
+ * in the same way if it has a carry to give, since other jobs will go on from that where the scan would end.
+ */
+static inline bool plan_is_monotonic(const struct plan *plan)
 {
     return op_sums_floats(plan->op, plan->types.acc) &&
            (plan->out.buffer || plan->carry_out.buffer || plan->resumes);

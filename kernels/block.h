@@ -10,7 +10,7 @@
 #ifndef SCAND_KERNELS_BLOCK_H
 #define SCAND_KERNELS_BLOCK_H
 
-#include "prefix.h"
+#include "monotonic.h"
 #include "warp.h"
 
 enum {
@@ -40,30 +40,26 @@ INLINE part_t thread_fold(items_t items)
     return total.value;
 }
 
-/* Replaces the items with their scan. */
-INLINE void thread_scan(items_t items, prefix_t prefix, bool exclusive)
+/* Replaces the items with their scan, which goes on from `running`. */
+INLINE void thread_scan(items_t items, maybe running, bool exclusive)
 {
-    maybe running = running_start(&prefix);
-    part_t result = prefix.fold.value;
     UNROLL_BY(GROUPS_UNROLLED)
     for (u32 group = 0; group < GROUPS; group++) {
         part_t values[GROUP_ITEMS];
         items_read(items, group, values);
         UNROLL
         for (u32 i = 0; i < GROUP_ITEMS; i++) {
-            part_t before = result;
+            part_t before = running.value;
             running = just(extend(running, values[i]));
-            result = running_result(&prefix, running.value);
-            values[i] = exclusive ? before : result;
+            values[i] = exclusive ? before : running.value;
         }
         items_write(items, group, values);
     }
 }
 
-/* What thread_scan's last result would be after `count` items, bit for bit. */
-INLINE maybe thread_scan_until(items_t items, prefix_t prefix, u32 count)
+/* What thread_scan's running value would be after `count` items, bit for bit. */
+INLINE maybe thread_scan_until(items_t items, maybe running, u32 count)
 {
-    maybe running = running_start(&prefix);
     UNROLL_BY(1)
     for (u32 group = 0; group * GROUP_ITEMS < count; group++) {
         part_t values[GROUP_ITEMS];
@@ -73,8 +69,36 @@ INLINE maybe thread_scan_until(items_t items, prefix_t prefix, u32 count)
             if (group * GROUP_ITEMS + i < count)
                 running = just(extend(running, values[i]));
     }
-    return count ? just(running_result(&prefix, running.value)) : prefix.fold;
+    return running;
 }
+
+#if IS_MONOTONIC
+INLINE void group_scan_monotonic(items_t items, u32 group, struct cursor *cursor, bool may_clamp)
+{
+    part_t values[GROUP_ITEMS];
+    items_read(items, group, values);
+    UNROLL
+    for (u32 i = 0; i < GROUP_ITEMS; i++) {
+        cursor_step(cursor, values[i], may_clamp);
+        values[i] = cursor->result;
+    }
+    items_write(items, group, values);
+}
+
+/* Replaces the items with their inclusive scan. The whole warp must call it. */
+INLINE void thread_scan_monotonic(items_t items, struct cursor cursor)
+{
+    if (SELDOM_CLAMPS && simt_ballot(ALL_LANES, cursor.piece.clamps)) {
+        UNROLL_BY(1)
+        for (u32 group = 0; group < GROUPS; group++)
+            group_scan_monotonic(items, group, &cursor, true);
+        return;
+    }
+    UNROLL_BY(GROUPS_UNROLLED)
+    for (u32 group = 0; group < GROUPS; group++)
+        group_scan_monotonic(items, group, &cursor, !SELDOM_CLAMPS);
+}
+#endif
 
 /* ---- The whole block ---- */
 
@@ -91,19 +115,26 @@ INLINE part_t fold_of_first_warps(const struct block_scan *scan, u32 count)
     return total;
 }
 
-/* Gives each thread its prefix within the block. Every thread must call it. */
-INLINE prefix_t block_scan_threads(struct block_scan *scan, items_t items)
+/* The folds of the block's items, up to a thread's own and with them. */
+struct thread_folds {
+    maybe before;
+    part_t after;
+};
+
+/* `own` is the fold of the thread's items. Every thread must call it. */
+INLINE struct thread_folds block_scan_threads(struct block_scan *scan, part_t own)
 {
     u32 width = THREADS % WARP_SIZE && warp_index() == WARPS - 1 ? THREADS % WARP_SIZE : WARP_SIZE;
-    part_t inclusive = warp_scan(thread_fold(items), width);
-    part_t exclusive = warp_shift(inclusive, 1, width);
+    part_t inclusive = warp_scan(own, width);
+    part_t exclusive = warp_take(inclusive, lane_index() ? lane_index() - 1 : 0, width);
     if (lane_index() == width - 1)
         scan->warp_totals[warp_index()] = inclusive;
     simt_sync_block();
 
     maybe earlier_warps = warp_index() ? just(fold_of_first_warps(scan, warp_index())) : nothing();
-    prefix_t prefix = prefix_after(LEVEL_THREADS, lane_index() ? just(exclusive) : nothing(), prefix_none());
-    return prefix_after(LEVEL_WARPS, earlier_warps, prefix);
+    struct thread_folds folds = {lane_index() ? just(extend(earlier_warps, exclusive)) : earlier_warps,
+                                 extend(earlier_warps, inclusive)};
+    return folds;
 }
 
 /* The fold of all the block's items, for any thread that asks after block_scan_threads. */

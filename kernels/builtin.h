@@ -1,6 +1,6 @@
 /* A built-in operator, in the terms that kernels are written in: in_t, acc_t, out_t, load, combine, identity
- * and store, and for a nested sum neutral. The host defines FOLD and the types IN, ACC and OUT by name, and
- * SKIP_NAN, IS_ARITHMETIC, IS_NESTED, OF_TRUTH, SATURATES and POSITIONS as 0 or 1. */
+ * and store, and for a monotonic sum neutral and clamp_sum. The host defines FOLD and the types IN, ACC and
+ * OUT by name, and SKIP_NAN, IS_ARITHMETIC, IS_MONOTONIC, OF_TRUTH, SATURATES and POSITIONS as 0 or 1. */
 #ifndef SCAND_KERNELS_BUILTIN_H
 #define SCAND_KERNELS_BUILTIN_H
 
@@ -17,10 +17,15 @@ INLINE acc_t identity(void)
     return OF_FOLD(identity)();
 }
 
-#if IS_NESTED
+#if IS_MONOTONIC
 INLINE acc_t neutral(void)
 {
     return OF_FOLD(neutral)();
+}
+
+INLINE acc_t clamp_sum(acc_t sum, acc_t own, acc_t total, acc_t end)
+{
+    return OF_FOLD(clamp)(sum, own, total, end);
 }
 #endif
 

@@ -3,7 +3,6 @@
 #define SCAND_KERNELS_CARRY_H
 
 #include "lookback.h"
-#include "prefix.h"
 
 /* Init, and then the carries. */
 INLINE maybe carries_fold(const struct line_job *job)
@@ -26,7 +25,7 @@ struct origin {
     maybe convoys; /* of the earlier slices */
 };
 
-#if IS_NESTED && !IS_CUT
+#if IS_MONOTONIC && !IS_CUT
 /* What a carry holds between a job that suspends and one that resumes. */
 struct suspended_sum {
     acc_t start, convoys;

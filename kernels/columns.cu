@@ -6,7 +6,8 @@
  * chooses the tile's proportions from the job's shape alone. */
 #include "array.h"
 #include "chain.h"
-#include "prefix.h"
+#include "monotonic.h"
+#include "warp.h"
 
 enum {
     IN_SIZE = sizeof(in_t),
@@ -120,16 +121,20 @@ INLINE void strand_write(const struct columns_job *job, struct columns_shared *s
 
 enum { BATCH = sizeof(part_t) <= 16 ? 6 : 1 };
 
-/* A strand's scan, as far as it has come. */
+#if !IS_MONOTONIC
 struct cursor {
-    prefix_t prefix;
-    part_t running, result;
+    part_t result;
 };
+#define cursor_step(cursor, item, may_clamp) \
+    ((void)(may_clamp), (cursor)->result = combine((cursor)->result, item))
+#endif
+
+enum pass { ONLY_FOLD, SCAN, SCAN_AND_CLAMP };
 
 /* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
  * spares the next. */
 INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                      u32 line, u32 first_row, u32 count, struct cursor *cursor, bool writes)
+                      u32 line, u32 first_row, u32 count, struct cursor *cursor, enum pass pass)
 {
     part_t items[BATCH];
     UNROLL
@@ -138,70 +143,73 @@ INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shar
     UNROLL
     for (u32 i = 0; i < count; i++) {
         part_t before = cursor->result;
-        cursor->running = combine(cursor->running, items[i]);
-        cursor->result = running_result(&cursor->prefix, cursor->running);
-        if (writes)
+        cursor_step(cursor, items[i], pass == SCAN_AND_CLAMP);
+        if (pass != ONLY_FOLD)
             strand_write(job, shared, line, first_row + i, job->exclusive ? before : cursor->result);
     }
 }
 
 /* Scans a strand that is not empty, and returns its last result. */
 INLINE part_t strand_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                          struct strand strand, prefix_t prefix, bool writes)
+                          struct strand strand, struct piece piece, enum pass pass)
 {
     u32 row = strand.first_row;
-    part_t first = extend(running_start(&prefix), strand_item(job, shared, tile, strand.line, row));
-    struct cursor cursor = {prefix, first, running_result(&prefix, first)};
-    if (writes)
-        strand_write(job, shared, strand.line, row, job->exclusive ? prefix.fold.value : cursor.result);
+#if IS_MONOTONIC
+    struct cursor cursor = cursor_start(piece, false);
+#else
+    struct cursor cursor = {extend(piece.prefix, strand_item(job, shared, tile, strand.line, row))};
+    if (pass != ONLY_FOLD)
+        strand_write(job, shared, strand.line, row, job->exclusive ? piece.prefix.value : cursor.result);
+    row++;
+#endif
     UNROLL_BY(1)
-    for (row++; row + BATCH <= strand.end_row; row += BATCH)
-        rows_scan(job, shared, tile, strand.line, row, BATCH, &cursor, writes);
+    for (; row + BATCH <= strand.end_row; row += BATCH)
+        rows_scan(job, shared, tile, strand.line, row, BATCH, &cursor, pass);
     UNROLL_BY(1)
     for (; row < strand.end_row; row++)
-        rows_scan(job, shared, tile, strand.line, row, 1, &cursor, writes);
+        rows_scan(job, shared, tile, strand.line, row, 1, &cursor, pass);
     return cursor.result;
 }
 
 /* The thread that owns a line's last element writes the total, and so gives it that element's bits. */
 INLINE void strand_finish(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                          struct strand strand, prefix_t prefix)
+                          struct strand strand, struct piece piece, enum pass pass)
 {
     bool ends_line = tile.first_row + strand.end_row == job->line_length;
     if (is_empty(strand) || !(WRITES_SCAN || ends_line))
         return;
-    part_t total = strand_scan(job, shared, tile, strand, prefix, WRITES_SCAN);
+    part_t total = strand_scan(job, shared, tile, strand, piece, pass);
     if (ends_line && job->totals.address)
         *(out_t *)array_element(&job->totals, tile.first_line + strand.line) = store(total);
 }
 
+/* One that has no next piece to agree with. */
+INLINE struct piece lone_piece(maybe prefix)
+{
+    struct piece piece;
+    memset(&piece, 0, sizeof piece);
+    piece.prefix = prefix;
+    return piece;
+}
+
 /* ---- Linking strands. There is a thread for each, and every thread must make these calls. ---- */
 
-/* Leaves in shared->folds the scan of each line's strands. */
-INLINE void fold_strands(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                         struct strand strand)
+/* Leaves in shared->folds the scan of each line's strands, as warp_scan would, and returns this one's own. */
+INLINE part_t fold_strands(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                           struct strand strand)
 {
-    part_t fold =
-        is_empty(strand) ? identity() : strand_scan(job, shared, tile, strand, prefix_none(), false);
-    shared->folds[simt_thread()] = fold;
+    part_t own = is_empty(strand) ? identity()
+                                  : strand_scan(job, shared, tile, strand, lone_piece(nothing()), ONLY_FOLD);
+    part_t fold = shared->folds[simt_thread()] = own;
     simt_sync_block();
-#if IS_NESTED /* from left to right: see prefix.h */
-    fold = shared->folds[strand.line];
-    UNROLL_BY(4)
-    for (u32 number = 1; number <= strand.number; number++)
-        fold = combine(fold, shared->folds[number * job->tile_lines + strand.line]);
-    simt_sync_block();
-    shared->folds[simt_thread()] = fold;
-    simt_sync_block();
-#else
-    for (u32 distance = 1; distance < job->strands; distance *= 2) {
-        if (strand.number >= distance)
-            fold = combine(shared->folds[simt_thread() - distance * job->tile_lines], fold);
-        simt_sync_block();
-        shared->folds[simt_thread()] = fold;
+    for (u32 half = 1; half < job->strands; half *= 2) {
+        u32 last_of_lower = (strand.number & ~(half - 1)) - 1;
+        if (strand.number & half)
+            shared->folds[simt_thread()] = fold =
+                combine(shared->folds[last_of_lower * job->tile_lines + strand.line], fold);
         simt_sync_block();
     }
-#endif
+    return own;
 }
 
 INLINE u32 tile_slot(const struct columns_job *job, u32 tile, u32 line)
@@ -277,9 +285,9 @@ INLINE part_t fold_of_convoys(const struct columns_job *job, struct columns_shar
 
 /* Finds what each strand goes on from. Returns false if the tile has no results, and so no use for that. */
 INLINE bool link_strands(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                         struct strand strand, prefix_t *prefix)
+                         struct strand strand, struct piece *piece)
 {
-    fold_strands(job, shared, tile, strand);
+    part_t own = fold_strands(job, shared, tile, strand);
     u32 slot = tile_slot(job, tile.number, strand.line);
     bool is_lowest = tile.first_row + tile.rows == job->end_row;
     bool has_results = WRITES_SCAN || (is_lowest && job->end_row == job->line_length);
@@ -318,8 +326,13 @@ INLINE bool link_strands(const struct columns_job *job, struct columns_shared *s
     in_convoy = tile.level % job->strands ? just(held[0]) : nothing();
     if (job->first_row > 0 || !in_first_convoy)
         earlier = just(held[job->tile_lines]);
-    *prefix = prefix_after(LEVEL_THREADS, strands, prefix_none());
-    *prefix = prefix_after(LEVEL_CONVOYS, earlier, prefix_after(LEVEL_TILES, in_convoy, *prefix));
+    piece->prefix = join(earlier, join(in_convoy, strands));
+#if IS_MONOTONIC
+    *piece =
+        items_piece(piece->prefix, own, extend(earlier, extend(in_convoy, shared->folds[simt_thread()])));
+#else
+    (void)own;
+#endif
     return true;
 }
 
@@ -336,13 +349,18 @@ INLINE void run_tile(const struct columns_job *job, struct columns_shared *share
 
     /* Lines of one strand need no linking, and a thread may have several. */
     bool is_linked = job->strand_rows < job->line_length;
-    prefix_t prefix = prefix_after(LEVEL_CONVOYS, start_from(&job->init), prefix_none());
+    struct piece piece = lone_piece(start_from(&job->init));
     struct strand strand =
         strand_of(job, tile, simt_thread() % job->tile_lines, simt_thread() / job->tile_lines);
-    if (is_linked && !link_strands(job, shared, tile, strand, &prefix))
+    if (is_linked && !link_strands(job, shared, tile, strand, &piece))
         return;
-    for (; strand.line < tile.lines; strand.line += THREADS)
-        strand_finish(job, shared, tile, strand, prefix);
+#if IS_MONOTONIC
+    if (simt_ballot(ALL_LANES, piece.clamps))
+        strand_finish(job, shared, tile, strand, piece, SCAN_AND_CLAMP);
+    else
+#endif
+        for (; strand.line < tile.lines; strand.line += THREADS)
+            strand_finish(job, shared, tile, strand, piece, WRITES_SCAN ? SCAN : ONLY_FOLD);
     if (!WRITES_SCAN)
         return;
 

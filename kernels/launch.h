@@ -88,7 +88,7 @@ struct line_job {
     u32 tile_items;     /* the line kernel's, for offsets.cu */
     u32 prefetch_tiles; /* how far ahead; 0 for not at all */
     bool exclusive;
-    bool resumes, suspends; /* as in a plan. That is also how a whole line's nested sum joins its slices */
+    bool resumes, suspends; /* as in a plan. That is also how a whole line's monotonic sum joins its slices */
     struct init init;
     struct array in, out, totals;
     struct cuts cuts;

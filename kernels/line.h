@@ -22,8 +22,7 @@ struct line_shared {
 
     /* The first warp leaves these for the others. */
     bool has_results;
-    maybe before[IS_NESTED ? LEVELS - LEVEL_TILES
-                           : 1]; /* this tile, if it has results: level by level, or all */
+    struct piece piece; /* the tile, if it has results */
     struct ends ends;
 };
 
@@ -34,21 +33,28 @@ INLINE bool is_last(const struct line_job *job, u32 tile)
 
 INLINE bool stores_scan(const struct line_job *job)
 {
-    return WRITES_SCAN && (!(IS_CUT || IS_NESTED) || job->out.address);
+    return WRITES_SCAN && (!(IS_CUT || IS_MONOTONIC) || job->out.address);
 }
 
 /* What the next slice starts from, and what the host must know to give it a place for its totals. */
-INLINE void hand_on(const struct line_job *job, struct prefixes found, part_t total)
+INLINE void hand_on(const struct line_job *job, struct origin origin, struct prefixes found, part_t total)
 {
 #if BY_MARKS
     ((struct findings *)simt_global(job->cuts.findings))->segments_ended =
-        job->cuts.first + found.convoys.value.ends + found.tiles.value.ends + total.ends;
-    found.after_convoy.ends = 0;
+        job->cuts.first + found.before_tile.value.ends + total.ends;
+    found.after_tile.ends = 0;
 #else
     (void)total;
 #endif
+#if IS_MONOTONIC && !IS_CUT
+    struct suspended_sum sum = {origin.start.has_value ? origin.start.value : neutral(), found.after_tile};
+    if (job->suspends)
+        carry_write(job->carry_out, true, &sum, sizeof sum);
+#else
+    (void)origin;
+#endif
     if (job->relay_out)
-        *(part_t *)simt_global(job->relay_out) = found.after_convoy;
+        *(part_t *)simt_global(job->relay_out) = found.after_tile;
 }
 
 /* Finds out whether the tile has results, and if so what they go on from. The first warp calls it. */
@@ -64,7 +70,7 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
     if (!IS_CUT && tile == 0 && !origin.start.has_value && job->begin == 0 &&
         (job->count ? job->exclusive : job->totals.address != 0))
         take_identity(job);
-    struct link link = {tile, IS_NESTED ? total : extend(origin.start, total), has_results, IS_CUT,
+    struct link link = {tile, IS_MONOTONIC ? total : extend(origin.start, total), has_results, IS_CUT,
                         origin.convoys};
     if (BY_MARKS && job->cuts.counts_runs) {
         link.heads_suffice = false;
@@ -77,65 +83,86 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
         return;
 
 #if BY_MARKS
-    ends.first_segment += found.convoys.value.ends + found.tiles.value.ends;
+    ends.first_segment += found.before_tile.value.ends;
 #endif
     shared->has_results = has_results && !cuts_are_bad(&shared->cuts);
-#if IS_NESTED
-    shared->before[0] = found.tiles;
-    shared->before[1] = found.convoys;
-    shared->before[2] = origin.start;
+#if IS_MONOTONIC
+    shared->piece =
+        piece_of(join(origin.start, found.before_tile), total, extend(origin.start, found.after_tile));
 #else
-    /* A tile with a start is the line's first. */
-    shared->before[0] = origin.start.has_value ? origin.start : join(found.convoys, found.tiles);
+    shared->piece.prefix =
+        origin.start.has_value ? origin.start : found.before_tile; /* only tile 0 has one */
 #endif
     shared->ends = ends;
     if (is_last(job, tile))
-        hand_on(job, found, total);
+        hand_on(job, origin, found, total);
 }
 
-/* The thread that owns a whole line's last element writes the total, and so gives it that element's bits. */
-INLINE void finish_line(const struct line_job *job, items_t items, prefix_t prefix, u32 count)
+INLINE void finish_line(const struct line_job *job, maybe total)
 {
-    u32 owner = count ? (count - 1) / THREAD_ITEMS : 0;
-    if (simt_thread() != owner)
-        return;
-    maybe total = thread_scan_until(items, prefix, count - thread_place());
     if (job->totals.address)
         *(out_t *)simt_global(job->totals.address) = part_store(total.value);
-#if IS_NESTED && !IS_CUT
-    if (job->suspends) {
-        struct suspended_sum sum = {prefix.terms[LEVEL_START], neutral()};
-        prefix.terms[LEVEL_START] = neutral();
-        sum.convoys = thread_scan_until(items, prefix, count - thread_place()).value;
-        carry_write(job->carry_out, true, &sum, sizeof sum);
-        return;
-    }
-#endif
-    if (job->carry_out)
+    if (job->carry_out && !job->suspends)
         carry_write(job->carry_out, total.has_value, &total.value, sizeof total.value);
 }
+
+/* These two are a thread's passes over its items, before the look-back and after. The second returns the
+ * thread's prefix. */
+#if IS_MONOTONIC
+/* Every total counts, so garbage must stay out of them, unless a head shuts it out. */
+INLINE part_t fold_items(items_t items, struct span span)
+{
+    if (BY_OFFSETS || BY_MARKS || span.end == TILE_ITEMS)
+        return thread_fold(items);
+    u32 count = LEAST(span.end - LEAST(span.end, thread_place()), (u32)THREAD_ITEMS);
+    return thread_scan_until(items, just(part_of(neutral())), count).value;
+}
+
+INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct span span, part_t own,
+                        struct thread_folds folds)
+{
+    const struct piece *tile = &shared->piece;
+    if (!IS_CUT && is_last(items.job, shared->tile) && simt_thread() == 0)
+        finish_line(items.job, span.end ? just(part_of(tile->end)) : tile->prefix);
+    maybe prefix = folds.before.has_value ? just(piece_result(tile, folds.before.value)) : tile->prefix;
+    struct piece piece = items_piece(prefix, own, piece_result(tile, folds.after));
+    thread_scan_monotonic(items_afresh(items), cursor_start(piece, part_has_head(own)));
+    return prefix;
+}
+#else
+#define fold_items(items, span) thread_fold(items)
+
+/* The thread that owns a whole line's last element writes the total, and so gives it that element's bits. */
+INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct span span, part_t own,
+                        struct thread_folds folds)
+{
+    (void)own;
+    maybe prefix = join(shared->piece.prefix, folds.before);
+    if (!IS_CUT && is_last(items.job, shared->tile) &&
+        simt_thread() == (span.end ? (span.end - 1) / THREAD_ITEMS : 0))
+        finish_line(items.job, thread_scan_until(items, prefix, span.end - thread_place()));
+    if (WRITES_SCAN)
+        thread_scan(items_afresh(items), prefix, false);
+    return prefix;
+}
+#endif
 
 INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32 tile)
 {
     struct span span = tile_span(job, tile);
     items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span));
     tile_load_finish(&shared->memory, &job->in, span);
-    prefix_t prefix = block_scan_threads(&shared->scan, items);
+    part_t own = fold_items(items, span);
+    struct thread_folds folds = block_scan_threads(&shared->scan, own);
     if (warp_index() == 0)
         link_tile(job, shared, tile, items);
     if (job->totals.address)
-        cuts_note(&shared->cuts, items, prefix.fold);
+        cuts_note(&shared->cuts, items, folds.before);
     simt_sync_block();
     if (!shared->has_results)
         return;
 
-    UNROLL
-    for (u32 i = 0; i < sizeof shared->before / sizeof *shared->before; i++)
-        prefix = prefix_after((enum level)(LEVEL_TILES + i), shared->before[i], prefix);
-    if (!IS_CUT && is_last(job, tile))
-        finish_line(job, items, prefix, span.end);
-    if (WRITES_SCAN)
-        thread_scan(items_afresh(items), prefix, false);
+    maybe prefix = scan_items(shared, items, span, own, folds);
     if (IS_CUT && shared->ends.count) {
         simt_sync_block();
         cuts_totals(job, &shared->cuts, &shared->memory, span, shared->ends);
@@ -143,7 +170,7 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
             simt_sync_block();
     }
     if (WRITES_SCAN && job->exclusive)
-        items_shift(items, prefix.fold);
+        items_shift(items, prefix);
     if (stores_scan(job))
         tile_store(&shared->memory, &job->out, span);
 }

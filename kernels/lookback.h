@@ -1,6 +1,6 @@
 /* Ordered look-back: how a tile learns the fold of all tiles before it, in the same pass that scans them.
  *
- * Tiles come in convoys of 32. A tile folds the totals of those before it in its convoy, in an order that
+ * Tiles come in convoys of 32. A tile folds the totals of those before it in its convoy, in a tree that
  * depends on nothing but its place there, and a convoy's last tile publishes what they all come to. For the
  * convoys before its own, a tile reads states as far back as the nearest prefix, and then folds forwards from
  * there. Whichever prefix it meets, the result is the left-to-right fold of their totals. So timing cannot
@@ -71,9 +71,8 @@ struct link {
 };
 
 struct prefixes {
-    maybe convoys,
-        tiles; /* if they were needed: of the earlier convoys, and of the earlier tiles in this one */
-    part_t after_convoy; /* for a convoy's last tile */
+    maybe before_tile; /* if it was needed */
+    part_t after_tile; /* likewise, and for a convoy's last tile */
 };
 
 /* Publishes the tile's states. One whole warp must call it, for every tile. */
@@ -81,7 +80,7 @@ INLINE struct prefixes look_back(const struct chain *chain, struct link link)
 {
     u32 convoy = link.tile / CONVOY_TILES, place = link.tile % CONVOY_TILES;
     bool is_leader = lane_index() == 0, ends_convoy = place == CONVOY_TILES - 1;
-    struct prefixes found = {nothing(), nothing(), link.total};
+    struct prefixes found = {nothing(), link.total};
     if (is_leader && !ends_convoy)
         state_publish(chain, link.tile, STATE_TOTAL, link.total);
     if (!link.needs_prefix && !ends_convoy)
@@ -91,17 +90,18 @@ INLINE struct prefixes look_back(const struct chain *chain, struct link link)
     part_t scan = scan_of_convoy(chain, link.tile, link.total, link.heads_suffice);
     part_t convoy_total = warp_share(scan, place);
     if (place > 0)
-        found.tiles = just(warp_share(scan, place - 1));
+        found.before_tile = just(warp_share(scan, place - 1));
     bool total_is_prefix = link.heads_suffice && part_has_head(convoy_total);
     if (is_leader && ends_convoy && (convoy > 0 || total_is_prefix))
         state_publish(chain, convoy_slot(convoy), total_is_prefix ? STATE_PREFIX : STATE_TOTAL, convoy_total);
 
-    found.convoys = link.start;
-    if (convoy > 0 && !(link.heads_suffice && part_has_head(found.tiles.value)))
-        found.convoys = just(fold_of_convoys(chain, convoy, convoys));
-    found.after_convoy = extend(found.convoys, convoy_total);
+    maybe earlier = link.start;
+    if (convoy > 0 && !(link.heads_suffice && part_has_head(found.before_tile.value)))
+        earlier = just(fold_of_convoys(chain, convoy, convoys));
+    found.before_tile = join(earlier, found.before_tile);
+    found.after_tile = extend(earlier, convoy_total);
     if (is_leader && ends_convoy && !total_is_prefix)
-        state_publish(chain, convoy_slot(convoy), STATE_PREFIX, found.after_convoy);
+        state_publish(chain, convoy_slot(convoy), STATE_PREFIX, found.after_tile);
     return found;
 }
 

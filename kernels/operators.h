@@ -122,6 +122,24 @@ INLINE c128 c128_settle(c128 x) { return c128_make(f64_settle(x.re), f64_settle(
 FLOAT_TYPES(DEFINE_NEUTRAL, )
 COMPLEX_TYPES(DEFINE_NEUTRAL, )
 
+/* `sum` is a prefix + `own`, in a piece whose own sum comes to `total`. This makes it `end` there, and keeps it
+ * from passing `end` on either side of that. So it is still monotonic in `own`. */
+#define DEFINE_CLAMP(T, NAME, unused)                                                      \
+    INLINE T sum_##T##_clamp(T sum, T own, T total, T end)                                 \
+    {                                                                                      \
+        WIDE(T) s = WIDEN(T, sum), o = WIDEN(T, own), t = WIDEN(T, total), e = WIDEN(T, end); \
+        return (o == t) | ((o > t) & (s < e)) | ((o < t) & (s > e)) ? end : sum;           \
+    }
+#define DEFINE_COMPLEX_CLAMP(T, Part)                                                      \
+    INLINE T sum_##T##_clamp(T sum, T own, T total, T end)                                 \
+    {                                                                                      \
+        return T##_make(sum_##Part##_clamp(sum.re, own.re, total.re, end.re),              \
+                        sum_##Part##_clamp(sum.im, own.im, total.im, end.im));             \
+    }
+FLOAT_TYPES(DEFINE_CLAMP, )
+DEFINE_COMPLEX_CLAMP(c64, f32)
+DEFINE_COMPLEX_CLAMP(c128, f64)
+
 /* ---- Float products. Some of the factors may overflow or vanish together where no prefix does, so the
  * exponent is kept apart: a number is mantissa * 2^(512 * steps), and a mantissa lies within 2^256 of 1
  * unless it is 0, infinite or NaN. Scaling never rounds. ---- */

@@ -71,12 +71,6 @@ SIMT_DEVICE unsigned simt_afresh(unsigned bits)
     return bits;
 }
 
-/* The word of the lane `distance` below this one; a lane with none keeps its own. */
-SIMT_DEVICE unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned distance)
-{
-    return __shfl_up_sync(lanes, word, distance);
-}
-
 SIMT_DEVICE unsigned simt_shuffle(unsigned lanes, unsigned word, unsigned lane)
 {
     return __shfl_sync(lanes, word, lane);

@@ -23,7 +23,8 @@ struct span {
     bool exclusive;     /* if there is nothing to go on from, out[0] is left for the caller to write */
     scand_carry *total; /* NULL, or without a value, to receive that of `in`: see scan_folds_too */
 
-    /* Float sums are nested, as plan_is_nested says: a result is start + (running + the span's own sum). */
+    /* Float sums are nested, which makes them monotonic: a result is start + (running + the span's own sum).
+     */
     const scand_carry *start;
 
     /* Hints, which change no result. */

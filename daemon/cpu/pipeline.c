@@ -106,7 +106,7 @@ static void choose_users_steps(struct pipeline *pipeline)
 
 size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa)
 {
-    *pipeline = (struct pipeline){.plan = plan, .end_loops = isa.ends, .is_nested = plan_is_nested(plan)};
+    *pipeline = (struct pipeline){.plan = plan, .end_loops = isa.ends, .is_nested = plan_is_monotonic(plan)};
     array_init(&pipeline->in, &plan->in, plan_in_size(plan));
     array_init(&pipeline->out, &plan->out, plan_out_size(plan));
     array_init(&pipeline->totals, &plan->totals, plan_out_size(plan));

@@ -122,7 +122,7 @@ static struct window carries_window(const struct operand *operand, uint32_t coun
     return window_of(operand, sizeof(scand_carry), 0, count);
 }
 
-/* A whole line's nested sum suspends itself after each slice, into a carry that serves as the relay. */
+/* A whole line's monotonic sum suspends itself after each slice, into a carry that serves as the relay. */
 static void place_suspended_sum(struct run *run, uint64_t previous)
 {
     struct line_job *job = &run->job;
@@ -145,7 +145,7 @@ static void place_carries(struct run *run)
     job->carry_out =
         stage_output(run->stage, carries_window(&plan->carry_out, job->end == job->count)).lines.address;
     job->init.is_given &= job->begin == 0 || plan->segments.cut != CUT_NONE;
-    if (plan_is_nested(plan) && plan->segments.cut == CUT_NONE) {
+    if (plan_is_monotonic(plan) && plan->segments.cut == CUT_NONE) {
         place_suspended_sum(run, previous);
         return;
     }

@@ -178,7 +178,7 @@ static void wish_for_common_kernels(struct pool *pool)
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         struct kernel_spec spec = {.op = SCAND_SUM, .types = {.in = types[i]}, .writes_scan = true};
         job_types_resolve(spec.op, &spec.types, NULL);
-        spec.is_nested = op_sums_floats(spec.op, spec.types.acc);
+        spec.is_monotonic = op_sums_floats(spec.op, spec.types.acc);
         pool_wish(pool, &spec);
     }
 }

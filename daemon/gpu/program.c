@@ -25,8 +25,8 @@ bool plan_needs_kernel(const struct plan *plan, enum family family, struct kerne
         return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && plan->count == 0 && plan->totals.buffer);
 
     spec->skip_nan = plan->skip_nan;
-    spec->is_nested = plan_is_nested(plan);
-    spec->writes_scan = plan->out.buffer || spec->is_nested;
+    spec->is_monotonic = plan_is_monotonic(plan);
+    spec->writes_scan = plan->out.buffer || spec->is_monotonic;
     if (family == FAMILY_COLUMNS)
         return plan->width;
     spec->cut = cut;
@@ -41,7 +41,7 @@ bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b)
     return a->op == b->op && a->types.in == b->types.in && a->types.acc == b->types.acc &&
            a->types.out == b->types.out && a->family == b->family && a->cut == b->cut &&
            a->mark_type == b->mark_type && a->skip_nan == b->skip_nan && a->writes_scan == b->writes_scan &&
-           a->is_nested == b->is_nested && a->has_init == b->has_init;
+           a->is_monotonic == b->is_monotonic && a->has_init == b->has_init;
 }
 
 static const char *purpose_of(const struct kernel_spec *spec)
@@ -99,7 +99,7 @@ int program_write(const struct kernel_spec *spec, struct program *program, scand
                 "#define POSITIONS %d\n"
                 "#define HAS_IDENTITY %d\n"
                 "#define WRITES_SCAN %d\n"
-                "#define IS_NESTED %d\n"
+                "#define IS_MONOTONIC %d\n"
                 "#define IS_CUT %d\n"
                 "#define HAS_INIT %d\n"
                 "#define BY_OFFSETS %d\n"
@@ -107,7 +107,7 @@ int program_write(const struct kernel_spec *spec, struct program *program, scand
                 "#define MARK %s\n"
                 "#include \"simt.h\"\n",
                 !!(spec->op->rules & OP_POSITIONS), !user || user->has_identity, spec->writes_scan,
-                spec->is_nested, spec->cut != CUT_NONE, spec->has_init, spec->cut == CUT_BY_OFFSETS,
+                spec->is_monotonic, spec->cut != CUT_NONE, spec->has_init, spec->cut == CUT_BY_OFFSETS,
                 spec->cut == CUT_BY_MARKS, spec->mark_type ? type_info(spec->mark_type)->token : "void");
         (user ? write_users : write_builtin)(text, spec, program);
         fprintf(text, "#include \"%s.cu\"\n", program->kernel);

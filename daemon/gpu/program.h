@@ -14,7 +14,7 @@ struct kernel_spec {
     enum family family;
     enum cut cut;
     uint32_t mark_type; /* with CUT_BY_MARKS, the first type of that size and alignment */
-    bool skip_nan, writes_scan, is_nested;
+    bool skip_nan, writes_scan, is_monotonic;
     bool has_init; /* only where lines are cut, since any element may then have to take it in */
 };
 

@@ -49,7 +49,7 @@ static int plan_copy(const struct request *request, struct plan *plan, scand_err
 static bool runs_backwards(const struct request *request, const struct plan *plan)
 {
     return request->flags & SCAND_REVERSE && plan->line_length > 1 &&
-           (request->kind == SCAND_SCAN || !plan->op->commutes || plan_is_nested(plan));
+           (request->kind == SCAND_SCAN || !plan->op->commutes || plan_is_monotonic(plan));
 }
 
 static int plan_types(const struct request *request, struct plan *plan, scand_error *err)

@@ -24,9 +24,9 @@ static struct traffic traffic_of(const struct plan *plan)
     /* A copy has no operator, and counts bytes. */
     uint64_t in_size = plan->is_copy ? 1 : plan_in_size(plan),
              out_size = plan->is_copy ? 1 : plan_out_size(plan);
-    /* A nested reduce must round as the scan of its elements would, so it goes where that would. */
+    /* A monotonic reduce must round as the scan of its elements would, so it goes where that would. */
     const struct operand *out =
-        !plan->is_copy && plan_is_nested(plan) && !plan->out.buffer ? &plan->in : &plan->out;
+        !plan->is_copy && plan_is_monotonic(plan) && !plan->out.buffer ? &plan->in : &plan->out;
     const struct {
         const struct operand *operand;
         uint64_t count, size;

@@ -22,6 +22,15 @@ INLINE acc_t neutral(void)
     return value;
 }
 
+/* Every grouping gives the same, so this shows whether `end` is what the piece comes to. */
+INLINE acc_t clamp_sum(acc_t sum, acc_t own, acc_t total, acc_t end)
+{
+    u64 bits[2] = {0, 0};
+    memcpy(&bits[0], &own, sizeof own < 8 ? sizeof own : 8);
+    memcpy(&bits[1], &total, sizeof own < 8 ? sizeof own : 8);
+    return bits[0] == bits[1] ? end : sum;
+}
+
 INLINE acc_t load(in_t x, u64 index)
 {
     (void)index;

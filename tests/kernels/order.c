@@ -30,7 +30,7 @@ struct bench {
     struct turn turn;
     struct bench *rival;
     enum resource resource; /* for every job; 0: drawn for each */
-    bool is_nested;         /* whether lines and segments pass for float sums */
+    bool is_monotonic;      /* whether lines and segments pass for float sums */
     unsigned yields;
 };
 
@@ -117,7 +117,7 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
     u32 size = type_info(type)->size;
     struct plan plan = {
         .resource = draw_resource(bench),
-        .op = type == SCAND_F64 ? SCAND_SUM : SCAND_PROD, /* which is nested */
+        .op = type == SCAND_F64 ? SCAND_SUM : SCAND_PROD, /* which is monotonic */
         .types = {type, type, type},
         .exclusive = writes_scan && test_random() & 1,
         .count = count,
@@ -148,9 +148,9 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
 static struct plan plan_with_totals(struct bench *bench, uint64_t count)
 {
     struct arrays *arrays = bench->arrays;
-    uint32_t type = bench->is_nested ? SCAND_F64 : SCAND_U64;
+    uint32_t type = bench->is_monotonic ? SCAND_F64 : SCAND_U64;
     struct plan plan = {.resource = draw_resource(bench),
-                        .op = bench->is_nested ? SCAND_SUM : SCAND_PROD,
+                        .op = bench->is_monotonic ? SCAND_SUM : SCAND_PROD,
                         .types = {type, type, type},
                         .exclusive = test_random() & 1,
                         .count = count,
@@ -266,11 +266,11 @@ TEST(columns_keep_their_operands_in_order)
     bench_close(&bench);
 }
 
-TEST(nested_folds_keep_their_operands_in_order)
+TEST(monotonic_folds_keep_their_operands_in_order)
 {
     struct bench bench;
     bench_open(&bench, NULL);
-    bench.is_nested = true;
+    bench.is_monotonic = true;
     uint64_t tile = TILE_BYTES / sizeof(u64);
     const uint64_t counts[] = {0, 0, 1, 27, tile + 1, 3 * tile, 3 * tile, 3 * tile, 66 * tile - 3};
     for (size_t i = 0; i < COUNT_OF(counts); i++)

@@ -1,7 +1,7 @@
 /* Kernels that each call one collective. The test defines PROBE, THREADS, GROUPS, GROUP_ITEMS and an
  * operator. */
 #define HAS_IDENTITY 1
-#define IS_NESTED 0
+#define IS_MONOTONIC 0
 #include "part.h"
 
 #include "probe.h"
@@ -38,8 +38,8 @@ INLINE void probe_block(const struct probe_job *job, struct probe_shared *shared
 {
     acc_t *items = (acc_t *)simt_global(job->items) + simt_thread() * GROUPS * GROUP_ITEMS;
     maybe prefix = job->prefix ? just(*(const acc_t *)simt_global(job->prefix)) : nothing();
-    thread_scan(items, prefix_after(LEVEL_TILES, prefix, block_scan_threads(&shared->scan, items)),
-                job->exclusive);
+    maybe earlier_threads = block_scan_threads(&shared->scan, thread_fold(items)).before;
+    thread_scan(items, join(prefix, earlier_threads), job->exclusive);
     ((acc_t *)simt_global(job->aggregates))[simt_thread()] = block_aggregate(&shared->scan);
 }
 
@@ -55,7 +55,7 @@ INLINE void probe_lookback(const struct probe_job *job, struct probe_shared *sha
     struct prefixes found = look_back(&job->chain, link);
     simt_sync_block();
     if (simt_thread() == 0 && link.needs_prefix)
-        *item = extend(join(found.convoys, found.tiles), link.total);
+        *item = extend(found.before_tile, link.total);
 }
 
 SIMT_KERNEL(probe, PROBE, struct probe_job, struct probe_shared, THREADS, THREADS *GROUPS *GROUP_ITEMS,

@@ -16,7 +16,7 @@ static void check_compiles(int architecture, struct kernel_spec spec)
     struct bytes cubin = {0};
     if (!spec.op->user)
         REQUIRE_OK(job_types_resolve(spec.op, &spec.types, &err), err);
-    spec.is_nested = spec.writes_scan && op_sums_floats(spec.op, spec.types.acc);
+    spec.is_monotonic = spec.writes_scan && op_sums_floats(spec.op, spec.types.acc);
     REQUIRE_OK(compiler_create(13000, architecture, &compiler, &err), err);
     REQUIRE_OK(program_write(&spec, &program, &err), err);
     if (CHECK(compiler_compile(compiler, program.text, &cubin, &err) == 0, "%s: %s", program.title,

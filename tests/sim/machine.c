@@ -22,7 +22,7 @@ enum {
 struct fiber {
     void *context[5]; /* for __builtin_setjmp, which unlike swapcontext makes no system call */
     bool has_stack;
-    unsigned word, distance, result; /* of the collective that it is in */
+    unsigned word, source, result; /* of the collective that it is in */
 };
 
 struct warp {
@@ -180,9 +180,7 @@ static void complete_collective(struct warp *warp, struct fiber *lanes)
     for (unsigned lane = 0; lane < LANES; lane++) {
         if (!(warp->lanes >> lane & 1))
             continue;
-        unsigned source = lane >= lanes[lane].distance ? lane - lanes[lane].distance : lane;
-        if (warp->kind == SIM_SHUFFLE)
-            source = lanes[lane].distance % LANES;
+        unsigned source = warp->kind == SIM_SHUFFLE ? lanes[lane].source % LANES : lane;
         require((warp->lanes >> source & 1) != 0, "a shuffle reads a lane outside its mask");
         lanes[lane].result = warp->kind == SIM_BALLOT ? ballot : lanes[source].word;
     }
@@ -190,7 +188,7 @@ static void complete_collective(struct warp *warp, struct fiber *lanes)
     warp->arrived = 0;
 }
 
-static unsigned warp_collective(enum sim_collective kind, unsigned lanes, unsigned word, unsigned distance)
+static unsigned warp_collective(enum sim_collective kind, unsigned lanes, unsigned word, unsigned source)
 {
     unsigned lane = machine.thread % LANES;
     struct warp *warp = &block->warps[machine.thread / LANES];
@@ -202,7 +200,7 @@ static unsigned warp_collective(enum sim_collective kind, unsigned lanes, unsign
     warp->kind = kind;
     warp->arrived |= 1U << lane;
     self->word = word;
-    self->distance = distance;
+    self->source = source;
     if (warp->arrived == lanes) {
         complete_collective(warp, self - lane);
         yield();

@@ -9,13 +9,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum sim_collective { SIM_SYNC, SIM_SHUFFLE, SIM_SHUFFLE_UP, SIM_BALLOT };
+enum sim_collective { SIM_SYNC, SIM_SHUFFLE, SIM_BALLOT };
 
 /* What the running thread can ask of the machine. */
 struct sim_machine {
     unsigned thread, block, block_count;
     bool (*sync_block)(bool vote); /* returns whether any thread voted true */
-    unsigned (*warp_collective)(enum sim_collective kind, unsigned lanes, unsigned word, unsigned distance);
+    unsigned (*warp_collective)(enum sim_collective kind, unsigned lanes, unsigned word, unsigned source);
     void (*publish)(void); /* lets others run, after a write that they may be waiting for */
     void (*poll)(void);    /* lets others run, before a read that may be repeated */
     void (*bulk_load)(const void *arrival, void *shared, const void *global, unsigned bytes);

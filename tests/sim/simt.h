@@ -57,11 +57,6 @@ static inline void simt_keep_order(void)
     __asm__ volatile("" ::: "memory");
 }
 
-static inline unsigned simt_shuffle_up(unsigned lanes, unsigned word, unsigned distance)
-{
-    return sim->warp_collective(SIM_SHUFFLE_UP, lanes, word, distance);
-}
-
 static inline unsigned simt_shuffle(unsigned lanes, unsigned word, unsigned lane)
 {
     return sim->warp_collective(SIM_SHUFFLE, lanes, word, lane);
