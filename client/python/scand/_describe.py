@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c, _device
+from ._coerce import as_array
 from ._device import DeviceArray
 from ._errors import AxisError, InvalidTypeError, InvalidValueError
 from ._job import AnyJob, Job, clashes
-from ._memory import as_array
 from ._operator import Builtin, Operator, OperatorLike, builtin, check_converts, convert, typed
 
 Array = Union[NDArray[Any], DeviceArray]
@@ -203,29 +203,27 @@ class Description:
             self.output = element_of("out", self.out.dtype)
             # As in NumPy, what an integer `out` cannot hold is lost at the end, not at each step.
             if acc_dtype is None and found.output is None and self.output.dtype.kind in "biu":
-                acc_dtype = np.promote_types(given.dtype, self.output.dtype)
+                acc_dtype = found.common_accumulator(given.dtype, self.output.dtype)
                 if init is None and acc_dtype != self.output.dtype:
                     init = found.identity_within(self.output.dtype, acc_dtype)
         else:
             self.output = ELEMENTS[found.default_output(given.dtype)]
-        accumulator = self.output
-        if acc_dtype is not None:
-            accumulator = element_of("acc_dtype", acc_dtype)
-            self.job.struct.acc_type = accumulator.number
+        accumulator = found.default_accumulator(given.dtype, self.output.dtype)
+        if acc_dtype is not None or self.output.dtype.kind in "biu":  # Floats are left to the daemon.
+            named = accumulator if acc_dtype is None else acc_dtype
+            accumulator, self.job.struct.acc_type = element_of("acc_dtype", named)
         if self.out is not None:
             is_real = element_of("out", self.out.dtype).dtype.kind != "c"
             if is_real and self.output.dtype.kind == "c":
                 raise InvalidTypeError(f"out has {self.out.dtype}, which cannot hold {self.output.dtype}")
         self.job.struct.op = found.handle
         self._add_input("in", self.a, given)
-        if init is not None and not found.gives_positions and accumulator.dtype.kind in "biu":
-            self._start_from(convert("init", init, accumulator.dtype), accumulator)
-        elif init is not None:  # The daemon converts it, for its accumulator may be wider than the result.
-            value = as_array("init", init)
-            element = element_of("init", value.dtype)
-            self._start_from(value.astype(element.dtype), element)
         if found.gives_positions:
+            if init is not None:
+                raise InvalidValueError(f"init: {found.name} takes none")
             self._check_holds_positions()
+        elif init is not None:
+            self._start_from(convert("init", init, accumulator))
 
     def _check_holds_positions(self) -> None:
         length = self.shape[self.axis]
@@ -234,10 +232,11 @@ class Description:
             if dtype.kind not in "iu" or np.iinfo(dtype).max < last:
                 raise InvalidTypeError(f"positions need an integer type that holds {last}, not {dtype}")
 
-    def _start_from(self, value: NDArray[Any], element: Element) -> None:
+    def _start_from(self, value: NDArray[Any]) -> None:
         if value.ndim:
-            raise InvalidValueError(f"init must be one {element.dtype}, not an array of shape {value.shape}")
-        self.job.struct.init, self.job.struct.init_type = value.tobytes(), element.number
+            raise InvalidValueError(f"init must be one {value.dtype}, not an array of shape {value.shape}")
+        self.job.struct.init = value.tobytes()
+        self.job.struct.init_type = 0 if value.dtype.names else ELEMENTS[value.dtype].number
 
     def _use_operator(self, op: Operator, dtype: Any, acc_dtype: Any, init: Any) -> None:
         if dtype is not None or acc_dtype is not None:
@@ -251,7 +250,7 @@ class Description:
         self.output = Element(op.output_dtype)
         self._add_input("in", self.a, Element(op.input_dtype))
         if init is not None:
-            self._start_from(convert("init", init, op.acc_dtype), Element(op.acc_dtype))
+            self._start_from(convert("init", init, op.acc_dtype))
 
     # ---- Arrays ----
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c, _queue
+from ._coerce import as_array
 from ._cuda import DeviceBuffer
 from ._errors import InvalidTypeError, InvalidValueError
 from ._job import AnyJob, Job
-from ._memory import ShapeLike, as_array, layout
+from ._memory import ShapeLike, layout
 
 
 class DeviceArray:

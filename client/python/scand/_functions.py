@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c, _queue
-from ._describe import Array, Axes, Description, Engine, Input, trim
+from ._describe import Array, Axes, Description, Engine, Input, element_of, trim
 from ._device import DeviceArray
 from ._errors import InvalidTypeError
 from ._job import Device_co, Host_co, Job
@@ -74,8 +74,14 @@ def _runs(describe: Callable[Concatenate[Input, P], Job[Host, Device]]) -> Funct
 def cumsum(
     a: Input, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None, out: Array | None = None
 ) -> Job[NDArray[Any], DeviceArray]:
-    """Like numpy.cumsum. Floats are summed in double precision, and rounded once."""
-    description = Description(_c.SCAN, a, axis, dtype=dtype, out=out)
+    """Like numpy.cumsum. Floats are summed in double precision, and rounded once.
+
+    As there, an integer `dtype` is also the type to sum in, so it truncates each float first.
+    """
+    sums_in_dtype = dtype is not None and element_of("dtype", dtype).dtype.kind in "biu"
+    description = Description(
+        _c.SCAN, a, axis, dtype=dtype, acc_dtype=dtype if sums_in_dtype else None, out=out
+    )
     output = description.add_scan()
     return description.job.yielding(lambda _: output)
 
@@ -93,7 +99,7 @@ def scan(
     init            Fold this in first, in each line or segment. It is read at once, even by `submit`.
     skip_nan        Count a NaN as the operator's identity.
     dtype           The result's type: by default that of `out`, or else what NumPy would give.
-    acc_dtype       The type to compute in: by default the result's, or a wider one for sums of floats.
+    acc_dtype       The type to compute in: by default the result's, but double for sums and products of floats.
     engine          "auto", "cpu" or "gpu"
     out             The array to fill and return. It may be `a`, or overlap it.
 

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _c
+from ._coerce import check_digits
 from ._memory import Buffer, HostBuffer, locate, own_handles
 
 Host_co = TypeVar("Host_co", covariant=True)
@@ -134,6 +135,8 @@ class Job(Generic[Host_co, Device_co]):
             self._stand_ins.append((field, copy, array))
         else:
             copy[...] = array
+            if copy.dtype != array.dtype:  # To NumPy, int64 to float64 is a safe cast.
+                check_digits("a" if field == "in" else field, array, copy)
 
     def end(self, result: _c.Result) -> None:
         if result.error.code:

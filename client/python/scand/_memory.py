@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c
+from ._coerce import as_array
 from ._errors import InvalidTypeError, InvalidValueError, OutOfMemoryError
 
 ShapeLike = Union[SupportsIndex, Sequence[SupportsIndex]]
@@ -112,16 +113,3 @@ def array(a: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
 def is_shared(a: object) -> bool:
     """Whether `a` is an array from this process's `empty`, `zeros` or `array`, or a view of one."""
     return isinstance(a, np.ndarray) and locate(a)[0].buffer in own_handles
-
-
-def as_array(name: str, a: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    if hasattr(a, "_mask") and isinstance(a, np.ma.MaskedArray):  # np.ma is slow to import
-        raise InvalidTypeError(
-            f"{name}: the mask of a masked array would be ignored: pass {name}.filled(...)"
-        )
-    try:
-        return np.asarray(a, dtype)
-    except TypeError as failure:
-        raise InvalidTypeError(f"{name}: {failure}") from None
-    except (ValueError, OverflowError) as failure:
-        raise InvalidValueError(f"{name}: {failure}") from None

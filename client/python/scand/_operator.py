@@ -6,14 +6,15 @@ import ctypes
 import os
 import re
 import reprlib
+from numbers import Complex
 from typing import Any, Literal, NamedTuple, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _c
+from ._coerce import as_array, check_digits, coerce
 from ._errors import InvalidTypeError, InvalidValueError
-from ._memory import as_array
 
 Name = Literal[
     "sum", "prod", "min", "max", "and", "or", "xor", "any", "all", "count", "argmin", "argmax", "logsumexp"
@@ -31,11 +32,35 @@ class Builtin(NamedTuple):
     def gives_positions(self) -> bool:
         return self.name in ("argmin", "argmax")
 
+    def default_accumulator(self, given: np.dtype[Any], output: np.dtype[Any]) -> np.dtype[Any]:
+        """That of docs/semantics.md, which `init` must fit."""
+        if self.gives_positions:
+            return given
+        if self.name in ("any", "all"):
+            return _c.DTYPES[_c.BOOL]
+        if self.name in ("sum", "prod", "logsumexp"):
+            if output.kind == "c":
+                return _c.DTYPES[_c.C128]
+            if output.kind == "f" or (given.kind == "f" and output.kind != "b"):
+                return _c.DTYPES[_c.F32 if given == output == np.float16 else _c.F64]
+        return output
+
+    def common_accumulator(self, given: np.dtype[Any], out: np.dtype[Any]) -> np.dtype[Any]:
+        """For an `out` of integers or bools, which loses what it cannot hold at the end, not at each step."""
+        if given.kind in "fc":
+            return np.promote_types(given, np.float64)
+        common = np.promote_types(given, out)
+        if common.kind != "f":
+            return common
+        # No integer type holds both. Arithmetic wraps alike in either, but the order must be the input's.
+        return given if self.name in ("min", "max") else out
+
     def identity_within(self, output: np.dtype[Any], accumulator: np.dtype[Any]) -> int | None:
-        """What to start from, if the identity of a wider accumulator would wrap around in the output."""
+        """What to start from, if the identity of another accumulator would wrap around in the output."""
         if self.name not in ("min", "max") or output.kind not in "iu" or accumulator.kind not in "iu":
             return None
-        return int(np.iinfo(output).max if self.name == "min" else np.iinfo(output).min)
+        limits = np.iinfo(output), np.iinfo(accumulator)
+        return min(of.max for of in limits) if self.name == "min" else max(of.min for of in limits)
 
     def default_output(self, given: np.dtype[Any]) -> np.dtype[Any]:
         if self.output is not None:
@@ -175,34 +200,46 @@ def typed(a: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def convert(name: str, a: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Rounds to floats, but refuses what NumPy would wrap, cut, parse or copy into every field."""
-    first = source = a
+    """Rounds floats to floats, but refuses what NumPy would wrap, cut, parse or copy into every field."""
+    first = a
     while isinstance(first, (list, range)) and first:
         first = first[0]
     if not dtype.names:
-        given = as_array(name, a)
-        if given.dtype.kind not in "biuf":
+        if (given := coerce(name, a)).dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf"):
             raise InvalidTypeError(f"{name}: {given.dtype} cannot become {dtype}")
-        if given.dtype.kind != "f":  # Floats may be NumPy's rounding of a list of large integers.
-            source = given
     elif isinstance(first, (np.ndarray, np.void)):
         check_converts(name, first.dtype, dtype)
     elif not isinstance(first, (tuple, list, range)):
         raise InvalidTypeError(f"{name}: a record is a tuple of {', '.join(dtype.names)}, not {first!r}")
 
-    loose = _with_floats_for_integers(dtype)
-    with np.errstate(invalid="ignore"):
-        converted = as_array(name, source, dtype)
-    if loose != dtype and converted.astype(loose).tobytes() != as_array(name, source, loose).tobytes():
+    # As objects, the numbers are as the caller wrote them.
+    numbers = as_array(name, a, _of_objects(dtype))
+    try:
+        with np.errstate(invalid="ignore", over="ignore"):
+            converted = numbers.astype(dtype)
+        is_held = _holds(converted, numbers)
+    except (TypeError, ValueError, OverflowError, DeprecationWarning):  # NumPy 1 only warns as it wraps.
+        is_held = False
+    if not is_held:
         raise InvalidValueError(f"{name}: {dtype} cannot hold {reprlib.repr(a)} exactly")
+    check_digits(name, numbers, converted)
     return converted
 
 
-def _with_floats_for_integers(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Without padding, so that bytes can be compared."""
+def _of_objects(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.names:
-        return np.dtype([(n, _with_floats_for_integers(dtype[n].base), dtype[n].shape) for n in dtype.names])
-    return np.dtype(float) if dtype.kind in "biu" else dtype
+        return np.dtype([(n, _of_objects(dtype[n].base), dtype[n].shape) for n in dtype.names])
+    return np.dtype(object)
+
+
+def _holds(converted: NDArray[Any], numbers: NDArray[Any]) -> bool:
+    """Whether each number is unchanged, or else a float that was rounded and did not overflow."""
+    if converted.dtype.names:
+        return all(_holds(converted[field], numbers[field]) for field in converted.dtype.names)
+    differs = converted.astype(object) != numbers
+    if converted.dtype.kind not in "fc":
+        return not differs.any()
+    return all(isinstance(x, Complex) for x in numbers[differs]) and not np.isinf(converted[differs]).any()
 
 
 def check_converts(name: str, source: np.dtype[Any], target: np.dtype[Any]) -> None:

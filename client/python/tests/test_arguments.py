@@ -98,7 +98,7 @@ REFUSALS = [
     (ValueError, "init: uint8 cannot hold 300", X.astype("u1"), {"op": "max", "init": 300}),
     (ValueError, "init: uint8 cannot hold array", X.astype("u1"), {"op": "max", "init": np.array(300)}),
     (ValueError, "init: int64 cannot hold 0.5", X, {"init": 0.5}),
-    (ValueError, "init: .*NaN", X, {"op": "max", "init": np.nan}),
+    (ValueError, "init: int64 cannot hold nan", X, {"op": "max", "init": np.nan}),
     (ValueError, "init: int64 cannot hold .*1e", X, {"init": np.float32(1e30)}),
     (TypeError, "holds 128, not int8", np.arange(129), {"op": "argmax", "dtype": "i1"}),
     (
