@@ -118,7 +118,7 @@ $(BUILD)/bin/scand: $(SCAND_OBJECTS)
 $(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(CLIENT_OBJECTS) $(filter-out \
     $(call objects,daemon/operator/evaluator*.c daemon/operator/lanes_*.c),$(call objects,daemon/operator/*.c))
 	$(call say,LD)
-	@$(LINK) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
+	@$(LINK) $(UTF8PROC_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
 $(BUILD)/lib/libscand.so.0: $(CLIENT_OBJECTS) client/libscand.map
 	$(call say,LD)

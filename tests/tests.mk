@@ -26,7 +26,7 @@ $(call objects,tests/support/random_operator_oracle.c tests/e2e/scanctl_operator
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS) \
     $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/gpu/cache.c)
 	$(call say,LD)
-	@$(LINK) $(UV_LIBS) $(TEST_LIBS)
+	@$(LINK) $(UV_LIBS) $(UTF8PROC_LIBS) $(TEST_LIBS)
 
 $(BUILD)/tests/e2e: $(call objects,tests/e2e/*.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
 	$(call say,LD)

@@ -32,7 +32,7 @@ $(FUZZ)/packet: $(FUZZ_PACKET) $(FUZZ_SHARED) $(BUILD)/gen/proto/scand.pb-c.o
 
 $(addprefix $(FUZZ)/,operator packet npy text):
 	$(call say,LD)
-	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
+	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(UTF8PROC_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
 $(FUZZ)/packet_seeds: $(call objects,tests/fuzz/packet_seeds.c) $(BUILD)/gen/proto/scand.pb-c.o
 	$(call say,LD)
