@@ -125,7 +125,11 @@ static int take_option(struct arguments *arguments, const char *word, const char
         *value = *arguments->next++;
     if (!*value || !**value)
         return complain(ARGUMENT_BAD, "%s needs a value: %s %s", word, option->name, option->value);
-    return (int)(option - arguments->options);
+    int place = (int)(option - arguments->options);
+    if (arguments->was_given[place] && !option->repeats)
+        return complain(ARGUMENT_BAD, "%s is given twice; give it once", option->name);
+    arguments->was_given[place] = true;
+    return place;
 }
 
 int arguments_next(struct arguments *arguments, const char **value)

@@ -24,15 +24,19 @@ struct option_spec {
     const char *only_for; /* the one command that takes it, if several share the table */
     const char *heading;  /* starts a new group in the help */
     char letter;          /* its short form */
+    bool repeats;         /* it may be given more than once */
 };
 
 bool option_is_for(const struct option_spec *option, const char *command);
+
+enum { OPTIONS_MAX = 64 /* in one table */ };
 
 struct arguments {
     const char *command;
     const struct option_spec *options;
     char **next; /* up to a NULL */
     bool only_operands;
+    bool was_given[OPTIONS_MAX];
 };
 
 enum { ARGUMENT_OPERAND = -1, ARGUMENT_BAD = -2, ARGUMENTS_END = -3 };

@@ -44,6 +44,8 @@ enum option {
     OPTION_LIMIT
 };
 
+_Static_assert((int)OPTION_LIMIT <= OPTIONS_MAX, "the parser notes which options were given");
+
 static const char *format_name(uint32_t format)
 {
     static const char *const names[] = {[FORMAT_TEXT] = "text", [FORMAT_NPY] = "npy", [FORMAT_RAW] = "raw"};
@@ -74,7 +76,7 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
 
     [COLUMN] = {"--column", "NAME",
                 "read this column, by its name in the header or its number from 1; may be repeated",
-                .heading = "Tables of text"},
+                .heading = "Tables of text", .repeats = true},
     [SEPARATOR] = {"--separator", "C",
                    "what is between cells: a character, tab, space or none (default: as the text shows)"},
     [DECIMAL] = {"--decimal", "C", "the decimal mark, . or , (default: as each column shows)"},
@@ -130,9 +132,6 @@ static int take_option(enum option option, const char *value, const char *given[
                        struct job_options *options)
 {
     const char *name = job_option_specs[option].name;
-    /* A second of these would be meant to add to the first, not to replace it. */
-    if (option == AXIS && given[AXIS])
-        return complain(EXIT_USAGE, "--axis is given twice; a job runs along one axis, or along all");
     if (cuts[option] && options->cut)
         return complain(EXIT_USAGE, "%s and %s both cut the input into segments; give one",
                         options->cut_option, name);

@@ -42,9 +42,12 @@ static int split_arguments(char **arguments, struct run *run)
 {
     char **kept = arguments, **at = arguments;
     for (; *at && strcmp(*at, "--") != 0; at++) {
-        if (strncmp(*at, "--socket=", strlen("--socket=")) == 0)
+        bool is_socket = strcmp(*at, "--socket") == 0 || strncmp(*at, "--socket=", strlen("--socket=")) == 0;
+        if (is_socket && run->socket_path)
+            return complain(EXIT_USAGE, "--socket is given twice; give it once");
+        if (is_socket && strchr(*at, '='))
             run->socket_path = strchr(*at, '=') + 1;
-        else if (strcmp(*at, "--socket") == 0)
+        else if (is_socket)
             run->socket_path = at[1] && strcmp(at[1], "--") != 0 ? *++at : "";
         else if (strcmp(*at, "--shared") == 0)
             run->is_shared = true;

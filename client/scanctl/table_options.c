@@ -63,7 +63,6 @@ int table_options_set_header(struct table_options *options, const char *value)
 {
     const char *dash = strchrnul(value, '-');
     options->has_header = true;
-    options->header = options->header_end = 0;
     if (strcmp(value, "none") == 0 ||
         (is_count(value, dash, &options->header) &&
          is_count(*dash ? dash + 1 : value, strchr(value, 0), &options->header_end) && options->header &&
@@ -86,8 +85,6 @@ int table_options_set_footer(struct table_options *options, const char *value)
 
 int table_options_set_unit(struct table_options *options, const char *value)
 {
-    if (options->unit)
-        return complain(EXIT_USAGE, "--unit is given twice; numbers in different units do not add up");
     options->unit = value;
     if (!notation_allows_unit(value))
         return complain(EXIT_USAGE,

@@ -120,6 +120,17 @@ TEST(scanctl_refuses_bad_usage_with_status_2)
     CHECK_PRINTS("scanctl reduce --help | grep -c Usage", "1");
 }
 
+TEST(scanctl_refuses_an_option_that_is_given_twice)
+{
+    use_shared_daemon();
+    CHECK_REFUSES("$REDUCE --op min --op=max", 2, "--op is given twice");
+    CHECK_REFUSES("$SCAN -o a --output b", 2, "--output is given twice");
+    CHECK_REFUSES("$SCAN --reverse --reverse", 2, "--reverse is given twice");
+    CHECK_REFUSES("$SCAN --key-column a --key-column b", 2, "--key-column is given twice");
+    CHECK_REFUSES("scanctl status --socket a --socket b", 2, "--socket is given twice");
+    CHECK_REFUSES("scanctl run --socket a --socket=b -- true", 2, "--socket is given twice");
+}
+
 TEST(scanctl_refuses_bad_input_naming_the_file)
 {
     use_shared_daemon();
