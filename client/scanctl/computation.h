@@ -54,7 +54,8 @@ int sources_measure_input(struct computation *c);
 int sources_open_marks(struct computation *c);
 int sources_read(struct computation *c);
 
-/* Says if totals seem to be among the data, and if a key comes back in a later run. */
+/* Says if totals seem to be among the data, if keys differ only in case, and if one comes back in a later
+ * run. */
 int sources_note_doubts(struct computation *c);
 
 void operands_lay_out(struct computation *c);

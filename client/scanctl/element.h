@@ -18,6 +18,7 @@ struct element {
     uint32_t field_count;
     struct field *fields; /* by offset */
     const char *texts;    /* if not NULL, a value is a key's text, by its u64 offset in this */
+    bool is_verbatim;     /* such a text is written as it is, even if a spreadsheet would run it */
 };
 
 /* NULL for type 0. It lives as long as the process. One thread only. */

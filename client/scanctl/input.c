@@ -47,7 +47,7 @@ static void drop_held(struct input *input)
 
 static void take_as_keys(struct input *input, const struct table *table)
 {
-    text_keys_init(&input->keys);
+    text_keys_init(&input->keys, &table->options->spelling);
     input->table_with_keys = table;
     input->stored.element = &input->keys.element;
 }

@@ -31,6 +31,7 @@ enum option {
     OUTPUT,
     OUT_FORMAT,
     OUT_TYPE,
+    VERBATIM,
     TOTALS,
     SEGMENT_LENGTH,
     OFFSETS,
@@ -38,6 +39,7 @@ enum option {
     KEYS,
     KEY_COLUMN,
     SEGMENTS_TYPE,
+    IGNORE_CASE,
     ENGINE,
     SOCKET,
     VERBOSE,
@@ -95,6 +97,8 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
                     .choices = &format_choices},
     [OUT_TYPE] = {"--out-type", "T", "the result's type (by default, sum and prod widen integers to 64 bits)",
                   .choices = &type_choices},
+    [VERBATIM] = {"--verbatim",
+                  .help = "write keys as they came, even those that a spreadsheet would run as formulas"},
     [TOTALS] = {"--totals", "FILE", "write each line's or segment's total too; - prints them after the scan",
                 .only_for = "scan"},
 
@@ -107,6 +111,7 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [KEY_COLUMN] = {"--key-column", "NAME", "the same, with the keys in this column of the input's table"},
     [SEGMENTS_TYPE] = {"--segments-type", "T", "how to read such a FILE, if it is text or raw",
                        .choices = &type_choices},
+    [IGNORE_CASE] = {"--ignore-case", .help = "keys that differ only in case are one, spelt as at first"},
 
     [ENGINE] = {"--engine", "ENGINE", "where the job runs (default: auto)", .choices = &engine_choices,
                 .heading = "The daemon"},
@@ -243,6 +248,7 @@ static int interpret(const char *given[], struct job_options *options)
     options->init = given[INIT];
     options->socket = given[SOCKET];
     options->verbose = given[VERBOSE];
+    options->spelling = (struct key_spelling){given[IGNORE_CASE], given[VERBATIM]};
     return interpret_shape(given, options) != 0 ? EXIT_USAGE : check_standard_input(options);
 }
 

@@ -28,6 +28,7 @@ struct job_options {
     uint64_t segment_length;
     const char *marks; /* the file of offsets, heads or keys */
     uint32_t marks_type;
+    struct key_spelling spelling;
 };
 
 /* Returns 0, or EXIT_USAGE once the reason is on standard error. */

@@ -2,53 +2,37 @@
 
 #include <stdlib.h>
 
-#include "common/error.h"
-#include "common/util.h"
+#include "client/scanctl/report.h"
 
-void text_keys_init(struct text_keys *keys)
+void text_keys_init(struct text_keys *keys, const struct key_spelling *spelling)
 {
-    *keys = (struct text_keys){.element = *element_of_type(SCAND_U64), .stride = 1};
+    *keys = (struct text_keys){*element_of_type(SCAND_U64), {.ignores_case = spelling->ignores_case}};
+    keys->element.is_verbatim = spelling->is_verbatim;
 }
 
 void text_keys_free(struct text_keys *keys)
 {
-    free(keys->texts);
-    keys->element.texts = keys->texts = NULL;
+    dictionary_free(&keys->dictionary);
+    keys->element.texts = NULL;
 }
 
-static bool make_room(struct text_keys *keys, size_t size)
+static bool number_of(struct text_keys *keys, const struct cell *cell, uint64_t *number)
 {
-    if (keys->room - keys->size >= size)
-        return true;
-    size_t room = max_u64(2 * keys->room, keys->size + size);
-    char *texts = realloc(keys->texts, room);
-    if (texts)
-        keys->element.texts = keys->texts = texts, keys->room = room;
-    return texts;
-}
-
-/* Gives `count` elements from `first` on this key. */
-static bool add(struct text_keys *keys, const struct cell *cell, uint64_t *numbers, uint64_t first,
-                uint64_t count)
-{
-    if (!make_room(keys, cell_size(cell) + 1))
-        return false;
-    char *text = keys->texts + keys->size, *end = cell_copy(cell, text, cell_size(cell) + 1);
-    uint64_t number = keys->size;
-    if (first >= keys->stride && strcmp(keys->texts + numbers[first - keys->stride], text) == 0)
-        number = numbers[first - keys->stride];
-    else
-        keys->size += (size_t)(end - text) + 1;
-    while (count--)
-        numbers[first++] = number;
-    return true;
+    char *text = malloc(cell_size(cell) + 1);
+    if (text)
+        cell_copy(cell, text, cell_size(cell) + 1);
+    bool has_number = text && dictionary_intern(&keys->dictionary, text, number);
+    keys->element.texts = keys->dictionary.texts;
+    free(text);
+    return has_number;
 }
 
 static int refuse_empty(const struct table *table, const struct cells *cells, scand_error *err)
 {
     char place[PLACE_TEXT_MAX];
     return fail(err, SCAND_ERR_INVALID, "%s: the key is empty; fill it%s", table_place(table, cells, place),
-                table_advice(table, ", or give --skip-nan to take that for a key like any other"));
+                table->options->empty_option ? ", or give --skip-nan to take that for a key like any other"
+                                             : "");
 }
 
 int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t *numbers, uint64_t count,
@@ -56,16 +40,31 @@ int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t 
 {
     const uint64_t each = table->key_column && count ? count / table->rows : 1;
     struct cells cells = table->body;
-    for (uint64_t row = 0, next = 0; row < table->rows && cells_next_row(&cells); row++) {
+    struct cell last = {0}; /* most keys are the one before, and need no looking up */
+    for (uint64_t row = 0, number = 0; row < table->rows && cells_next_row(&cells); row++) {
         while (cells_next(&cells)) {
             if (table->key_column ? cells.column != table->key_column : cells.column > table->values_per_row)
                 continue;
             if (!cell_size(&cells.cell) && !table->options->empty_is_nan)
                 return refuse_empty(table, &cells, err);
-            if (!add(keys, &cells.cell, numbers, next, each))
+            bool repeats =
+                last.start && last.is_quoted == cells.cell.is_quoted && cell_equals(&last, &cells.cell);
+            if (!repeats && !number_of(keys, &cells.cell, &number))
                 return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its keys");
-            next += each;
+            for (uint64_t i = 0; i < each; i++)
+                *numbers++ = number;
+            last = cells.cell;
         }
     }
     return 0;
+}
+
+void text_keys_note_case(const struct text_keys *keys, const char *name)
+{
+    const struct dictionary *dictionary = &keys->dictionary;
+    if (dictionary->has_case_twins)
+        report("note: in %s, the keys '%.60s' and '%.60s' differ only in case; if they are one, give "
+               "--ignore-case",
+               name, dictionary->texts + dictionary->case_twins[0],
+               dictionary->texts + dictionary->case_twins[1]);
 }

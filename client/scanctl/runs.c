@@ -9,23 +9,9 @@
 #include "common/hash.h"
 #include "common/util.h"
 
-struct key {
-    const char *bytes;
-    size_t size;
-};
-
 static const char *element_at(const struct array *keys, uint64_t index)
 {
     return (const char *)keys->data + index * keys->layout.element->size;
-}
-
-static struct key key_at(const struct array *keys, uint64_t index)
-{
-    const struct element *element = keys->layout.element;
-    if (!element->texts)
-        return (struct key){element_at(keys, index), element->size};
-    const char *text = element->texts + ((const uint64_t *)keys->data)[index];
-    return (struct key){text, strlen(text)};
 }
 
 /* Where the run that starts at `index` ends. */
@@ -40,29 +26,21 @@ static uint64_t run_end(const struct array *keys, uint64_t index)
     return (uint64_t)(at - (const char *)keys->data) / size + 1;
 }
 
-/* Keys that only rise, or only fall, never return: by value, as `sort` has text, or as `sort -n` has it. */
+/* Keys that only rise, or only fall, never return. Those of text are numbered as they first appear. */
 static bool is_sorted(const struct array *keys, uint64_t *runs)
 {
-    const struct element *element = keys->layout.element;
-    unsigned orders = 0xf;
+    uint32_t type = keys->layout.element->type;
+    bool rise = type_info(type)->class != TYPE_COMPLEX, fall = rise;
     uint64_t count = layout_count(&keys->layout);
     *runs = 1;
     for (uint64_t i = run_end(keys, 0); i < count; i = run_end(keys, i), ++*runs) {
-        if (!orders)
+        if (!rise && !fall)
             continue;
-        struct key a = key_at(keys, i - 1), b = key_at(keys, i);
-        if (element->texts) {
-            bool rises = strcmp(a.bytes, b.bytes) < 0;
-            orders &= (rises ? 1U : 2U) | ((a.size == b.size ? rises : a.size < b.size) ? 4U : 8U);
-        } else if (type_info(element->type)->class == TYPE_COMPLEX) {
-            orders = 0;
-        } else {
-            long double from = number_value(element->type, a.bytes),
-                        to = number_value(element->type, b.bytes);
-            orders &= from < to ? 1U : from > to ? 2U : 0U;
-        }
+        long double from = number_value(type, element_at(keys, i - 1)),
+                    to = number_value(type, element_at(keys, i));
+        rise &= from<to, fall &= from> to;
     }
-    return orders;
+    return rise || fall;
 }
 
 /* A set of the first keys of runs. A slot holds an index plus one, below some bits of its key's hash. */
@@ -72,9 +50,9 @@ struct seen {
 
 enum { INDEX_BITS = 44 };
 
-static uint64_t hash_of(struct key key)
+static uint64_t hash_of(const struct array *keys, uint64_t index)
 {
-    uint64_t hash = hash_more(HASH_START, key.bytes, key.size);
+    uint64_t hash = hash_more(HASH_START, element_at(keys, index), keys->layout.element->size);
     return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
 }
 
@@ -90,8 +68,8 @@ static bool insert(const struct seen *seen, const struct array *keys, uint64_t i
     for (; *slot; slot = slot + 1 == seen->slots + seen->count ? seen->slots : slot + 1) {
         if ((*slot ^ tag) >> INDEX_BITS)
             continue;
-        struct key old = key_at(keys, (*slot ^ tag) - 1), new = key_at(keys, index);
-        if (old.size == new.size && memcmp(old.bytes, new.bytes, new.size) == 0)
+        if (memcmp(element_at(keys, (*slot ^ tag) - 1), element_at(keys, index),
+                   keys->layout.element->size) == 0)
             return false;
     }
     *slot = tag | (index + 1);
@@ -109,7 +87,7 @@ static uint64_t first_return_among(const struct array *keys, uint64_t runs)
     for (uint64_t index = 0, size; seen.slots && !found && runs; runs -= size) {
         size = min_u64(runs, BATCH);
         for (uint64_t i = 0; i < size; i++, index = run_end(keys, index)) {
-            indexes[i] = index, hashes[i] = hash_of(key_at(keys, index));
+            indexes[i] = index, hashes[i] = hash_of(keys, index);
             __builtin_prefetch(slot_of(&seen, hashes[i]));
         }
         for (uint64_t i = 0; i < size && !found; i++)
@@ -138,7 +116,6 @@ void runs_note_return(const struct array *keys, const char *name)
     char number[NUMBER_TEXT_MAX + 1];
     *number_format(element->type, element_at(keys, index), number) = 0;
     report("note: in %s, the key '%.60s' comes back in a later run; runs are not groups, so sort by key "
-           "first to "
-           "have each key once",
-           name, element->texts ? key_at(keys, index).bytes : number);
+           "first to have each key once",
+           name, element->texts ? element->texts + ((const uint64_t *)keys->data)[index] : number);
 }

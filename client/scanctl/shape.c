@@ -101,8 +101,7 @@ static bool match(const struct layout *a, const struct layout *b)
     return layout_same_shape(&squeezed[0], &squeezed[1]);
 }
 
-int shape_fit_marks(const struct job_options *options, const struct input *input, uint32_t axis,
-                    struct input *marks)
+int shape_fit_marks(const struct job_options *options, const struct input *input, struct input *marks)
 {
     if (options->cut == BY_OFFSETS)
         return fit_offsets(marks);
@@ -119,7 +118,5 @@ int shape_fit_marks(const struct job_options *options, const struct input *input
         input_flatten(marks);
     marks->layout.rank = input->layout.rank;
     memcpy(marks->layout.extents, input->layout.extents, sizeof marks->layout.extents);
-    while (++axis < marks->layout.rank)
-        marks->keys.stride *= marks->layout.extents[axis];
     return 0;
 }

@@ -10,7 +10,6 @@
 int shape_choose_axis(const struct job_options *options, struct input *input, uint32_t *axis);
 
 /* Call it after shape_choose_axis. Heads and keys then have the input's extents. */
-int shape_fit_marks(const struct job_options *options, const struct input *input, uint32_t axis,
-                    struct input *marks);
+int shape_fit_marks(const struct job_options *options, const struct input *input, struct input *marks);
 
 #endif

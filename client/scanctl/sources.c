@@ -37,6 +37,7 @@ int sources_open_input(struct computation *c)
         text = (struct text_options){.element = c->user.elements[USER_IN]};
     text.format = c->options.format;
     text.table = &c->options.table;
+    text.spelling = c->options.spelling;
     if (open_file(c, &c->input, c->options.input, &text) != 0)
         return EXIT_FAILED;
     if (c->options.table_option && c->input.format != FORMAT_TEXT)
@@ -64,6 +65,7 @@ int sources_open_marks(struct computation *c)
     const struct layout *whole = &c->input.whole;
     struct text_options text = {.element = element_of_type(options->marks_type),
                                 .type_option = "--segments-type",
+                                .spelling = options->spelling,
                                 .keys = {.are_text = options->cut == BY_KEYS && !options->marks_type,
                                          .count = layout_count(whole),
                                          .is_vector = layout_squeezed(whole).rank < 2 || options->flattens,
@@ -74,7 +76,7 @@ int sources_open_marks(struct computation *c)
         return 0;
     else if (open_file(c, &c->marks, options->marks, &text) != 0 || learn_length(&c->marks) != 0)
         return EXIT_FAILED;
-    return shape_fit_marks(options, &c->input, c->job.axis, &c->marks);
+    return shape_fit_marks(options, &c->input, &c->marks);
 }
 
 int sources_read(struct computation *c)
@@ -94,6 +96,7 @@ int sources_note_doubts(struct computation *c)
         report("note: in %s, line %" PRIu64 " looks like a row of totals, but was read as data; remove such "
                "rows, or give --footer 0 if all are data",
                c->input.name, c->input.table.totals_line);
+    text_keys_note_case(&c->marks.keys, c->marks.name);
     const struct operand *keys = &c->operands[MARKS];
     bool is_one_line =
         layout_squeezed(&keys->layout).rank < 2 || (c->options.table.key_column && !c->job.axis);

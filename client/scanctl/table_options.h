@@ -6,6 +6,11 @@
 
 enum { CHOSEN_COLUMNS_MAX = ELEMENT_MAX_SIZE /* the fields of the largest record */ };
 
+/* For keys of text, in a column or in a file of their own. */
+struct key_spelling {
+    bool ignores_case, is_verbatim;
+};
+
 /* All zeros: the text settles everything. */
 struct table_options {
     const char *columns[CHOSEN_COLUMNS_MAX], *key_column; /* names or numbers, as they were typed */

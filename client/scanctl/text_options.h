@@ -15,6 +15,8 @@ struct text_options {
 
     const struct table_options *table; /* NULL for a file that they do not apply to */
 
+    struct key_spelling spelling;
+
     struct wanted_keys {
         bool are_text; /* the cells are keys, and stay text; the rest is then about the input that they cut */
         bool is_vector, may_have_header;

@@ -39,16 +39,42 @@ static inline char *put_element(const struct element *element, const char *value
     return end;
 }
 
-/* A key that starts with # is quoted too, or it would be read back as a comment. A terminal gets no control
- * characters. */
-static char *put_text(struct writer *writer, const char *text, char *end)
+static bool starts_formula(const char *text)
+{
+    return *text && strchr("=+-@", *text) && text[1];
+}
+
+/* A number with a sign is none, but -inf is. */
+static bool is_formula(const char *text)
+{
+    if (!starts_formula(text))
+        return false;
+    const char *end = strchr(text, 0);
+    bool is_number = strchr("+-", *text) && is_digit(end[-1]) &&
+                     (number_is_spelt(text, end) || !text[1 + strspn(text + 1, "0123456789.,")]);
+    return !is_number;
+}
+
+/* A key that starts with # would be read back as a comment. Some spreadsheets also cut at semicolons and
+ * tabs, and would find a formula after one. */
+static bool needs_quotes(const char *text)
+{
+    for (const char *at = text; (at = strpbrk(at, ";\t")); at++)
+        if (starts_formula(at + 1 + strspn(at + 1, " ")))
+            return true;
+    return *text == '#' || strpbrk(text, ",\"\n");
+}
+
+/* An apostrophe keeps a spreadsheet from running a formula. A terminal gets no control characters. */
+static char *put_text(struct writer *writer, const char *text, bool is_verbatim, char *end)
 {
     char *printable = writer->to_terminal ? malloc(4 * strlen(text) + 1) : NULL;
     if (printable)
         utf8_make_printable(text, printable);
     const char *at = printable ? printable : text;
-    bool needs_quotes = *at == '#' || strpbrk(at, ",\"\n");
-    end = stpcpy(end, needs_quotes ? "\"" : "");
+    bool is_quoted = needs_quotes(at);
+    end = stpcpy(end, is_quoted ? "\"" : "");
+    end = stpcpy(end, !is_verbatim && is_formula(at) ? "'" : "");
     for (; *at; at++) {
         if (*at == '"')
             *end++ = '"';
@@ -57,14 +83,15 @@ static char *put_text(struct writer *writer, const char *text, char *end)
             end = flush(writer, end);
     }
     free(printable);
-    return stpcpy(end, needs_quotes ? "\"," : ",");
+    return stpcpy(end, is_quoted ? "\"," : ",");
 }
 
 static char *put_key(struct writer *writer, const struct array *keys, uint64_t row, char *end)
 {
     const struct element *element = keys->layout.element;
     if (element->texts)
-        return put_text(writer, element->texts + ((const uint64_t *)keys->data)[row], end);
+        return put_text(writer, element->texts + ((const uint64_t *)keys->data)[row], element->is_verbatim,
+                        end);
     return put_element(element, (const char *)keys->data + row * element->size, end);
 }
 

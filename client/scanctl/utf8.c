@@ -1,80 +1,129 @@
 #include "client/scanctl/utf8.h"
 
-#include <limits.h>
-#include <locale.h>
-#include <pthread.h>
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <wchar.h>
-#include <wctype.h>
+#include <utf8proc.h>
 
-static locale_t utf8;
-
-static void load_locale(void)
+/* The size of the character that the text starts with, or a negative number if that is not UTF-8. */
+static utf8proc_ssize_t decode(const char *text, utf8proc_int32_t *character)
 {
-    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-}
-
-/* Returns the thread's locale until now, to go back to. */
-static locale_t use_utf8(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_locale);
-    return uselocale(utf8);
+    return utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4), character);
 }
 
 bool utf8_is_valid(const char *text)
 {
-    locale_t before = use_utf8();
-    bool is_valid = mbstowcs(NULL, text, 0) != (size_t)-1;
-    uselocale(before);
-    return is_valid;
+    utf8proc_int32_t character;
+    for (utf8proc_ssize_t size; (size = decode(text, &character)) > 0;)
+        text += size;
+    return !*text;
+}
+
+static bool is_printable(utf8proc_int32_t character)
+{
+    utf8proc_category_t category = utf8proc_category(character);
+    return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CN &&
+           category != UTF8PROC_CATEGORY_ZL && category != UTF8PROC_CATEGORY_ZP;
 }
 
 void utf8_make_printable(const char *text, char *out)
 {
-    locale_t before = use_utf8();
-    for (const char *end = strchr(text, 0); text < end;) {
-        wchar_t character;
-        size_t size = mbrtowc(&character, text, (size_t)(end - text), &(mbstate_t){0});
-        if (size <= MB_LEN_MAX && iswprint((wint_t)character)) {
-            out = mempcpy(out, text, size);
+    while (*text) {
+        utf8proc_int32_t character;
+        utf8proc_ssize_t size = decode(text, &character);
+        if (size > 0 && is_printable(character)) {
+            out = mempcpy(out, text, (size_t)size);
             text += size;
         } else {
             out += sprintf(out, "\\x%02x", (unsigned char)*text++);
         }
     }
     *out = 0;
-    uselocale(before);
 }
 
-/* Takes one character, in lower case; a run of white space is one space. */
-static wint_t next_folded(const char **text)
+/* ---- Texts that look the same. Each function that returns one returns it from malloc, or NULL. ---- */
+
+static bool is_ascii(const char *text)
+{
+    while (*text && isascii(*text))
+        text++;
+    return !*text;
+}
+
+static char *from_latin1(const char *text)
+{
+    utf8proc_uint8_t *utf8 = calloc(2 * strlen(text) + 1, 1);
+    for (utf8proc_uint8_t *end = utf8; end && *text; text++)
+        end += utf8proc_encode_char((unsigned char)*text, end);
+    return (char *)utf8;
+}
+
+/* Bytes that are not UTF-8 count as Latin-1, so a name in a file from Windows is found as it is typed. */
+static char *compose(const char *text, bool folds_case)
+{
+    char *valid = utf8_is_valid(text) ? strdup(text) : from_latin1(text);
+    utf8proc_uint8_t *composed = NULL;
+    if (valid)
+        utf8proc_map((utf8proc_uint8_t *)valid, 0, &composed,
+                     UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_IGNORE | UTF8PROC_LUMP |
+                         (folds_case ? UTF8PROC_CASEFOLD : 0));
+    free(valid);
+    return (char *)composed;
+}
+
+/* Does what Unicode's folding has not: ASCII, which is spared it, and Turkish, in which i pairs with a dotted
+ * capital and I with a dotless small letter. */
+static void finish_folding(char *text)
+{
+    char *to = text;
+    for (const char *at = text; *at; to++) {
+        size_t turkish = *at == 'i' && strncmp(at, "i\u0307", 3) == 0 ? 3
+                         : at[0] == '\xc4' && at[1] == '\xb1'         ? 2
+                                                                      : 0;
+        *to = (char)(turkish ? 'i' : tolower((unsigned char)*at));
+        at += turkish ? turkish : 1;
+    }
+    *to = 0;
+}
+
+static void trim(char *text)
+{
+    size_t start = strspn(text, " "), end = strlen(text);
+    while (end > start && text[end - 1] == ' ')
+        end--;
+    memmove(text, text + start, end - start);
+    text[end - start] = 0;
+}
+
+char *utf8_normalize(const char *text, bool folds_case)
+{
+    char *normal = is_ascii(text) ? strdup(text) : compose(text, folds_case);
+    if (normal)
+        trim(normal);
+    if (normal && folds_case)
+        finish_folding(normal);
+    return normal;
+}
+
+static bool have_same_words(const char *a, const char *b)
 {
     static const char spaces[] = " \t\n";
-    wchar_t character;
-    if (**text && strchr(spaces, **text)) {
-        *text += strspn(*text, spaces);
-        return **text ? L' ' : 0;
+    for (size_t size;; a += size, b += size) {
+        a += strspn(a, spaces), b += strspn(b, spaces);
+        size = strcspn(a, spaces);
+        if (size != strcspn(b, spaces) || memcmp(a, b, size) != 0)
+            return false;
+        if (!size)
+            return true;
     }
-    if (strncasecmp(*text, "ss", 2) == 0) /* the capital of ß */
-        return *text += 2, L'\u00df';
-    size_t size = mbrtowc(&character, *text, 4, &(mbstate_t){0});
-    if (size > 4)
-        character = (unsigned char)**text, size = 1;
-    *text += size;
-    return character == L'\u00a0' ? L' ' : towlower(towupper((wint_t)character));
 }
 
 bool utf8_is_same_name(const char *a, const char *b)
 {
-    locale_t before = use_utf8();
-    wint_t from_a, from_b;
-    do
-        from_a = next_folded(&a), from_b = next_folded(&b);
-    while (from_a == from_b && from_a);
-    uselocale(before);
-    return from_a == from_b;
+    char *normal[] = {utf8_normalize(a, true), utf8_normalize(b, true)};
+    bool is_same = normal[0] && normal[1] && have_same_words(normal[0], normal[1]);
+    free(normal[0]);
+    free(normal[1]);
+    return is_same;
 }

@@ -1,5 +1,4 @@
-/* Characters, where bytes will not do. The program itself stays in the C locale; on a system without
- * C.UTF-8, only ASCII is known. */
+/* Characters, where bytes will not do. */
 #ifndef SCANCTL_UTF8_H
 #define SCANCTL_UTF8_H
 
@@ -10,7 +9,12 @@ bool utf8_is_valid(const char *text);
 /* Spells what is not printable as \xNN. `out` has room for four bytes for each of the text's, and a 0. */
 void utf8_make_printable(const char *text, char *out);
 
-/* Letter case, the length of runs of white space, and white space at the end aside. */
+/* Returns one spelling for all the texts that look like this one: accents are composed, what is invisible is
+ * dropped, spaces, dashes and apostrophes are ASCII's, and no space is at either end. The caller frees it.
+ * NULL if out of memory. */
+char *utf8_normalize(const char *text, bool folds_case);
+
+/* Whether they look the same, letter case and the length of runs of white space aside. */
 bool utf8_is_same_name(const char *a, const char *b);
 
 #endif

@@ -193,7 +193,7 @@ TEST(scanctl_refuses_bad_options_for_segments_and_axes)
     CHECK_REFUSES("$SCAN --segment-length 0", 2, "cannot be '0'");
     CHECK_REFUSES("$SCAN --segment-length -4", 2, "cannot be '-4'");
     CHECK_REFUSES("$SCAN --heads h --keys k", 2, "--heads and --keys both");
-    CHECK_REFUSES("$SCAN --keys a --keys b", 2, "--keys and --keys both");
+    CHECK_REFUSES("$SCAN --keys a --keys b", 2, "--keys is given twice");
     CHECK_REFUSES("$SCAN --keys -", 2, "both be standard input");
     CHECK_REFUSES("$SCAN --segments-type u8", 2, "is for the file of");
 }

@@ -70,6 +70,23 @@ TEST(scanctl_notes_once_that_runs_are_not_groups)
     CHECK_PRINTS("echo b c a a >k; seq 4 | $SCAN --keys k", "1 2 3 7");
 }
 
+TEST(scanctl_joins_keys_that_look_the_same_and_notes_those_that_differ_in_case)
+{
+    use_real_engine();
+    write_text("k", "Caf\u00e9\nCafe\u0301\n=x\nCAF\u00c9\n");
+    CHECK_PRINTS("seq 4 | $REDUCE --keys k 2>notes; cat notes",
+                 "Caf\u00e9,3 '=x,3 CAF\u00c9,4 scanctl: note: in k, the keys 'Caf\u00e9' and 'CAF\u00c9' "
+                 "differ only in case; "
+                 "if they are one, give --ignore-case");
+    CHECK_PRINTS("seq 4 | $REDUCE --keys k --ignore-case --verbatim 2>notes; grep -c 'comes back' notes",
+                 "Caf\u00e9,3 =x,3 Caf\u00e9,4 1");
+    CHECK_PRINTS("printf 'a,A\\nA,b\\n' >k; printf '1,2\\n3,4\\n' | $SCAN --keys k --axis 0 --ignore-case",
+                 "1,2 4,4");
+    CHECK_PRINTS("seq -f a%g,1 5000 >t; seq -f A%g,1 5000 >>t; echo a4999,1 >>t;"
+                 "$REDUCE t --key-column 1 2>notes | wc -l; grep -o \"'[aA][0-9]*'\" notes",
+                 "10001 'a1' 'A1' 'a4999'");
+}
+
 TEST(scanctl_notes_totals_among_the_data)
 {
     use_real_engine();

@@ -46,7 +46,8 @@ static void choose_options(const uint8_t *choices, struct table_options *table, 
                               .empty_is_nan = choices[3] & 32,
                               .type_option = "--type",
                               .empty_option = "--skip-nan",
-                              .table = table};
+                              .table = table,
+                              .spelling = {.ignores_case = choices[0] & 128, .is_verbatim = true}};
 }
 
 /* The memory is of the exact size, so that the sanitizer sees any more being written. */
@@ -55,7 +56,7 @@ static bool read_text(struct reading *reading, const char *text, const struct te
 {
     struct layout layout;
     *reading = (struct reading){0};
-    text_keys_init(&reading->texts);
+    text_keys_init(&reading->texts, &options->spelling);
     if (text_measure(&reading->table, text, options, &layout, &reading->err) < 0)
         return false;
     uint64_t count = layout_count(&layout), rows = reading->table.rows;
@@ -92,7 +93,7 @@ static char *written(const struct reading *reading)
 
 static const char *key_at(const struct reading *reading, uint64_t row)
 {
-    return reading->texts.texts + ((const uint64_t *)reading->keys.data)[row];
+    return reading->texts.element.texts + ((const uint64_t *)reading->keys.data)[row];
 }
 
 static void ensure_same(const struct reading *a, const struct reading *b)
@@ -164,8 +165,10 @@ static void ensure_it_reads_back(const struct reading *reading)
                                   .decimal = '.', /* a key such as 2,5 would cast doubt on it */
                                   .has_header = true,
                                   .has_footer = true};
-    struct text_options options = {
-        .element = reading->values.layout.element, .empty_is_nan = true, .table = &plain};
+    struct text_options options = {.element = reading->values.layout.element,
+                                   .empty_is_nan = true,
+                                   .table = &plain,
+                                   .spelling = reading->table.options->spelling};
     char *text = written(reading);
     struct reading again;
     ENSURE(read_text(&again, text, &options, 0xff));
@@ -200,7 +203,7 @@ static void try_as_keys(const uint8_t *choices, const char *text)
     const struct text_options options = {.keys = {true, choices[0] & 1, choices[0] & 2, choices[1] & 7}};
     struct reading reading = {0};
     struct layout layout;
-    text_keys_init(&reading.texts);
+    text_keys_init(&reading.texts, &options.spelling);
     if (text_measure(&reading.table, text, &options, &layout, NULL) == 0) {
         uint64_t count = layout_count(&layout),
                  *numbers = reading.keys.data = malloc(count * sizeof *numbers);
@@ -208,7 +211,7 @@ static void try_as_keys(const uint8_t *choices, const char *text)
         ensure_no_row_is_lost(&reading.table);
         if (text_keys_parse(&reading.texts, &reading.table, numbers, count, NULL) == 0)
             for (uint64_t i = 0; i < count; i++)
-                ENSURE(numbers[i] < reading.texts.size);
+                ENSURE(numbers[i] < reading.texts.dictionary.size);
     }
     forget(&reading);
 }

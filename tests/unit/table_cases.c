@@ -307,3 +307,32 @@ TEST(ragged_rows_need_only_the_chosen_columns)
                 {"total 12\n-rw 1 me us 100 x\n-rw 1 me us 200 y\n", "--column 5", "i64: 100 200"},
                 {"total 12\n-rw 1 me us 100 x\n-rw 1 me us 200 y\n", "--column 2", "!line 2 has 6 cells"});
 }
+
+TEST(keys_and_names_that_look_the_same_are_the_same)
+{
+    CHECK_CASES(
+        {"k,n\nM\u00e1laga,1\nMa\u0301laga,2\n", "--key-column k", "i64: M\u00e1laga,1 M\u00e1laga,2"},
+        {"k,n\n\u1112\u1161\u11ab,1\n\ud55c,2\n", "--key-column k",
+         "i64: \u1112\u1161\u11ab,1 \u1112\u1161\u11ab,2"},
+        {"k,n\nLe Mans,1\nb,2\nLe\u00a0Ma\u00adns \u200b,3\n", "--key-column k",
+         "i64: Le Mans,1 b,2 Le Mans,3"},
+        {"k,n\nO'Hare-1,1\nO\u2019Hare\u20111,2\n", "--key-column k", "i64: O'Hare-1,1 O'Hare-1,2"},
+        {"k,n\nm2,1\nm\u00b2,2\nM2,3\nm\u0301,4\n", "--key-column k", "i64: m2,1 m\u00b2,2 M2,3 m\u0301,4"},
+        {"k,quantite\u0301\na,1\n", "--column quantit\u00e9", "i64: 1"},
+        {"k,\u200bQUANTIT\u00c9\na,1\n", "--column quantite\u0301", "i64: 1"},
+        {"k,F\u0130YAT\na,1\n", "--column fiyat", "i64: 1"},
+        {"\u00e9,e\u0301\n1,2\n", "--column \u00e9", "!columns 1 and 2 are both named"},
+        {"k,n\nStra\u00dfe,1\nb,2\nSTRASSE,3\nB,4\n", "--key-column k --ignore-case",
+         "i64: Stra\u00dfe,1 b,2 Stra\u00dfe,3 b,4"});
+}
+
+TEST(a_key_that_a_spreadsheet_would_run_stays_text)
+{
+    CHECK_CASES({"k,n\n=1+2,1\n@a,2\n+A1,3\n-2+3,4\n-inf,5\n", "--key-column k",
+                 "i64: '=1+2,1 '@a,2 '+A1,3 '-2+3,4 '-inf,5"},
+                {"k,n\n\"=F(1,\"\"a\"\")\",1\n\"\t=A1\",2\na;=A1,3\n", "--key-column k",
+                 "i64: \"'=F(1,\"\"a\"\")\",1 '=A1,2 \"a;=A1\",3"},
+                {"k;n\n-5;1\n+1e-3;2\n-0,25;3\n-;4\na=b;5\n", "--key-column k",
+                 "i64: -5,1 +1e-3,2 \"-0,25\",3 -,4 a=b,5"},
+                {"k,n\n=1+2,1\n@a,2\n", "--key-column k --verbatim", "i64: =1+2,1 @a,2"});
+}

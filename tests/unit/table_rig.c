@@ -45,7 +45,8 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
                                .empty_is_nan = job.flags & SCAND_SKIP_NAN,
                                .type_option = "--type",
                                .empty_option = "--skip-nan",
-                               .table = &job.table};
+                               .table = &job.table,
+                               .spelling = job.spelling};
     struct input input, key_column = {0};
     struct array values = {0}, keys = {0};
     scand_error err;
