@@ -11,6 +11,7 @@ is listed its arrays live, and nothing else is staged in the scratch buffer.
 
 from __future__ import annotations
 
+import atexit
 import itertools
 import os
 import sys
@@ -28,7 +29,7 @@ from ._job import SCRATCH_BYTES, AnyJob, Scratch
 REAP_BATCH = 256
 # An interrupted caller waits this long for the daemon to let go of its arrays.
 CANCEL_PATIENCE_S = 0.25
-CANCEL_POLL_S = 0.001
+CANCEL_POLL_S = EXIT_POLL_S = 0.001
 
 _tags = itertools.count(1)
 
@@ -39,6 +40,7 @@ class Queue:
         self._lock = threading.RLock()  # for the lists and the order of submits; never held while waiting
         self._sent: deque[AnyJob] = deque()
         self._unsent: deque[AnyJob] = deque()  # all later than those sent
+        self._unresolved: set[int] = set()  # the tags of futures whose callbacks have yet to end
         self._scratch: Scratch | None = None
         self._running_tag = 0  # of the job that is with scand_run
         self._is_served = False
@@ -67,13 +69,21 @@ class Queue:
         future = job.future = Future()
         future.add_done_callback(lambda done: self._cancel(tag) if done.cancelled() else None)
         try:
+            self._unresolved.add(tag)
             self._enqueue(job)
             while self._has_no_server() and not job.has_ended:
                 self._step()
         except BaseException:
             self._drop_locks()
+            self._unresolved.discard(tag)
             raise
         return future
+
+    def finish(self) -> None:
+        """Waits for the futures there are now, whose `out` may be a file, or whose callback may write one."""
+        awaited = self._unresolved.copy()
+        while awaited := awaited & self._unresolved:
+            time.sleep(EXIT_POLL_S)
 
     def _admit(self) -> Scratch:
         """Refuses a call that would deadlock. Connects too, so that no later step of a caller's blocks."""
@@ -186,6 +196,7 @@ class Queue:
             ended = self._reap(listed) if listed else self._run_first_unsent(first) if first else []
         for job in ended:
             job.announce()
+            self._unresolved.discard(job.struct.tag)
 
     def _reap(self, listed: int) -> list[AnyJob]:
         count = _c.reap(None, self._results, REAP_BATCH, _c.RESULT_SIZE, -1, None)
@@ -243,4 +254,5 @@ def _can_be_sent(job: AnyJob) -> bool:
 
 _queue = Queue()
 os.register_at_fork(after_in_child=lambda: Queue.__init__(_queue))
+atexit.register(_queue.finish)
 run, submit = _queue.run, _queue.submit

@@ -10,6 +10,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -191,13 +192,27 @@ def test_jobs_end_with_their_daemon(daemon: Daemon) -> None:
     assert scand.reduce(a, init=1) == 1
 
 
-def test_exit_waits_for_no_job() -> None:
+def test_exit_is_not_held_up_by_cancelled_jobs() -> None:
     program = """
         kept = scand.array([1.0]), scand.to_device([1]), scand.Operator("int combine(int a, int b) { return a; }")
-        for _ in range(1100):
-            scand.submit(scand.reduce, np.broadcast_to(kept[0], 1 << 39), out=kept[0].reshape(()).copy(), engine="cpu")
+        endless = np.broadcast_to(kept[0], 1 << 39)
+        futures = [scand.submit(scand.reduce, endless, out=np.empty(()), engine="cpu") for _ in range(1100)]
+        for future in reversed(futures):
+            future.cancel()
     """
     assert run_python(program) == ""
+
+
+def test_exit_waits_for_submitted_jobs_and_their_callbacks(tmp_path: Path) -> None:
+    program = f"""
+        import time
+        out = np.memmap("{tmp_path}/sums", int, "w+", shape={LONG})
+        scand.submit(scand.reduce, np.broadcast_to(scand.array([1.0]), 1 << 26), engine="cpu")
+        future = scand.submit(scand.cumsum, np.ones({LONG}, int), out=out)
+        future.add_done_callback(lambda done: (time.sleep(0.1), print(done.result()[-1])))
+    """
+    assert run_python(program) == str(LONG)
+    assert_same(np.fromfile(tmp_path / "sums", int), np.arange(1, LONG + 1))
 
 
 @pytest.mark.parametrize("before", ["", "scand.submit(scand.reduce, [1]).result()"])
