@@ -11,7 +11,8 @@
 # make fuzz           the libFuzzer targets in tests/fuzz, each for FUZZ_SECONDS; needs clang
 # make soak           32 clients with checked results and random kills, for SOAK_SECONDS
 #
-# ONLY=word runs the tests whose names hold that word. tests/support/runner.c has more settings.
+# ONLY='word...' runs the tests whose names hold one of the words, each of which must match some test.
+# tests/support/runner.c has more settings.
 
 .PHONY: test test-long test-cpu test-sim test-gpu test-nvrtc test-install test-programs simulated-programs
 
@@ -20,8 +21,8 @@ TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
 $(BUILD)/obj/tests/%.o: WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 
-$(call objects,tests/support/random_operator_oracle.c tests/e2e/scanctl_operators.c tests/e2e/scanctl_help.c): \
-    FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
+$(call objects,tests/support/random_operator_oracle.c tests/e2e/scanctl_operators.c tests/e2e/scanctl_help.c \
+    tests/e2e/harness.c): FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
 
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS) \
     $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/gpu/cache.c)
@@ -110,14 +111,17 @@ test-programs: all $(EXAMPLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
 simulated-programs: all $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATED_PROGRAMS) $(SIMULATOR)
 
 # One program at a time, since each uses every core.
+SELECT = tests/select '$(ONLY)'
+CPU_TESTS = -- $(RUN) $(BUILD)/tests/unit -- $(RUN) SCAND_TEST_ENGINE=cpu $(BUILD)/tests/e2e
+SIMULATED_TESTS = -- $(RUN_SIMULATED) $(BUILD)/sim/tests/kernels -- $(RUN_SIMULATED) $(BUILD)/tests/e2e
+
 test: test-programs $(if $(HAVE_CUDA),simulated-programs)
-	@$(MAKE) test-cpu
+	@$(SELECT) $(CPU_TESTS) $(if $(HAVE_CUDA),$(SIMULATED_TESTS))
 	@$(MAKE) test-docs
-	@$(MAKE) test-sim
+	@$(if $(HAVE_CUDA),,$(MAKE) test-sim)
 
 test-cpu: test-programs
-	$(RUN) $(BUILD)/tests/unit $(ONLY)
-	$(RUN) SCAND_TEST_ENGINE=cpu $(BUILD)/tests/e2e $(ONLY)
+	@$(SELECT) $(CPU_TESTS)
 
 LONG_SECONDS ?= 300
 
@@ -126,14 +130,12 @@ test-long: test-programs
 
 ifneq ($(HAVE_CUDA),)
 test-sim: simulated-programs
-	$(RUN_SIMULATED) $(BUILD)/sim/tests/kernels $(ONLY)
-	$(RUN_SIMULATED) $(BUILD)/tests/e2e $(ONLY)
+	@$(SELECT) $(SIMULATED_TESTS)
 
 test-gpu: test-programs $(CUDA_EXAMPLES) $(BUILD)/tests/kernels
 	$(RUN) $(BUILD)/bin/scanctl run --engine gpu --log-level info -- true
-	$(RUN) $(BUILD)/tests/kernels $(ONLY)
-	$(RUN) $(BUILD)/tests/unit $(ONLY)
-	$(RUN) SCAND_TEST_ENGINE=gpu SCAND_TEST_LARGE=1 $(BUILD)/tests/e2e $(ONLY)
+	@$(SELECT) -- $(RUN) $(BUILD)/tests/kernels -- $(RUN) $(BUILD)/tests/unit \
+	    -- $(RUN) SCAND_TEST_ENGINE=gpu SCAND_TEST_LARGE=1 $(BUILD)/tests/e2e
 
 test-nvrtc: $(BUILD)/tests/nvrtc
 	$(BUILD)/tests/nvrtc $(ONLY)

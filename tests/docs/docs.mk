@@ -3,7 +3,8 @@
 .PHONY: test-docs
 
 PAGES ?= README.md $(wildcard docs/*.md)
-RUN_EXAMPLES = $(RUN) CC='$(CC) $(SANITIZERS)' MPICC='$(if $(MPI_COMMAND),$(MPICC))' NVCC='$(NVCC)' tests/docs/run $(BUILD)
+RUN_EXAMPLES = $(RUN) CC='$(CC) $(SANITIZERS)' MPICC='$(if $(MPI_COMMAND),$(MPICC))' NVCC='$(NVCC)' \
+    EACH_PAGE=$(if $(filter file,$(origin PAGES)),,1) tests/docs/run $(BUILD)
 
 test-docs: all
 	@$(RUN_EXAMPLES) '' tests/docs/wrong.md | grep -q '^Examples: 0 passed, 0 skipped, 12 failed' || \

@@ -42,7 +42,7 @@ TEST(the_mpi_library_exports_the_functions_of_its_header_and_no_others)
     const char *declared = DECLARED_IN("client/mpi/scand_mpi.h");
     check_same_names(declared, LISTED_IN("client/mpi/libscand-mpi.map"), "");
     if (access(test_build_path("lib/libscand-mpi.so"), F_OK) < 0)
-        test_skip("it needs MPI");
+        test_skip("libscand-mpi was not built, for lack of MPI");
     check_same_names(declared, DYNAMIC_SYMBOLS, "lib/libscand-mpi.so");
 }
 

@@ -1,4 +1,5 @@
-/* The main function of every test program. Arguments select tests by words in their names or their files'.
+/* The main function of every test program. Arguments select tests by words in their names or their files',
+ * and each word must match some test. --list prints the tests, and runs none.
  *
  * Workers take the tests in turn. Each is a process, with a shared daemon of its own, so a test that crashes
  * or hangs fails by name, and the rest still run. $SCAND_TEST_JOBS sets how many workers there are, and
@@ -43,16 +44,32 @@ void test_register(const char *file, const char *name, void (*function)(void))
     tests[test_count++] = (struct test){file, name, function};
 }
 
+static bool matches(const struct test *test, const char *word)
+{
+    return strstr(test->name, word) || strstr(test->file, word);
+}
+
+static void require_match(const char *word)
+{
+    for (size_t i = 0; i < test_count; i++)
+        if (matches(&tests[i], word))
+            return;
+    fprintf(stderr, "No test matches \"%s\".\n", word);
+    exit(2);
+}
+
 static bool is_selected(const struct test *test, char **words)
 {
     for (char **word = words; *word; word++)
-        if (strstr(test->name, *word) || strstr(test->file, *word))
+        if (matches(test, *word))
             return true;
     return !*words;
 }
 
 static void select_tests(char **words)
 {
+    for (char **word = words; *word; word++)
+        require_match(*word);
     size_t kept = 0;
     for (size_t i = 0; i < test_count; i++)
         if (is_selected(&tests[i], words))
@@ -141,7 +158,11 @@ static unsigned default_jobs(void)
 
 int main(int argc, char **argv)
 {
-    (void)argc;
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+        for (size_t i = 0; i < test_count; i++)
+            printf("%s %s\n", tests[i].file, tests[i].name);
+        return 0;
+    }
     setvbuf(stdout, NULL, _IOLBF, 0);
     timeout = setting("SCAND_TEST_TIMEOUT", DEFAULT_TIMEOUT, 1000000);
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

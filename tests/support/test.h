@@ -31,7 +31,7 @@
 /* Checks that the scand_error `err` has this code, and these words in its message. */
 #define CHECK_ERROR(err, code, words) test_check_error(__FILE__, __LINE__, &(err), code, words)
 
-/* Ends the test, which is reported as skipped. */
+/* Ends the test, which is reported as skipped. CI fails unless .ci/expected-skips has the reason. */
 _Noreturn void test_skip(const char *reason);
 
 /* The engine under test, from $SCAND_TEST_ENGINE: cpu (the default), gpu, or sim for the simulated one. */
