@@ -60,12 +60,16 @@ static int check_width(struct table *table, struct survey *survey, const struct 
     return 0;
 }
 
-/* For any but a plain number. */
+/* For any cell but one that is surely a plain number. */
 static int weigh_unusual(struct table *table, struct survey *survey, const struct cells *cells,
                          const char *row_start, scand_error *err)
 {
     const struct cell *cell = &cells->cell;
-    unsigned evidence = cell_size(cell) ? notation_weigh(cell) : 0;
+    if (table_is_gap(table, cell)) {
+        survey->first_gap = min_u64(survey->first_gap, cells->column);
+        return 0;
+    }
+    unsigned evidence = notation_weigh(cell);
     table->columns[cells->column - 1].evidence |= (uint8_t)evidence;
     if (evidence && !table->told->has_separator && !table->told->decimal && dialect_may_cut(cells))
         return fail(
@@ -73,9 +77,6 @@ static int weigh_unusual(struct table *table, struct survey *survey, const struc
             cells->line, CELL_SHOWN(cell),
             table_advice(table, "; if it is one, give --decimal , or --decimal . for the decimal mark"));
     if (evidence)
-        return 0;
-    survey->first_gap = min_u64(survey->first_gap, cells->column);
-    if (notation_is_missing(cell))
         return 0;
     /* In a row of the wrong width, the cell is more likely out of its place than mistyped. */
     struct row_note row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};
@@ -98,7 +99,7 @@ static int survey_row(struct table *table, struct survey *survey, struct cells *
         if (cells->column > table->column_count || table->options->keys.are_text)
             continue;
         struct column *column = &table->columns[cells->column - 1];
-        if (column->place && cells->cell.is_plain)
+        if (column->place && cells->cell.is_plain && !cells->cell.missing)
             column->evidence |= (uint8_t)notation_weigh(&cells->cell);
         else if (column->place && weigh_unusual(table, survey, cells, start, err) < 0)
             return SCAND_ERR_INVALID;
@@ -195,7 +196,7 @@ int body_measure(struct table *table, scand_error *err)
         table->blank_lines += table->rows ? cells.blank_lines : 0;
         if (survey_row(table, &survey, &cells, err) < 0)
             return SCAND_ERR_INVALID;
-        if (table->column_count == 1 && cells.column == 1)
+        if (table->column_count == 1 && cells.column == 1 && !cells.cell.missing)
             table->rows += survey_plain_lines(table, &cells, limit - table->rows - 1);
     }
     if (conclude(table, &survey, err) < 0)

@@ -15,8 +15,9 @@ struct cell {
     struct plain_number plain;
 
     /* What else may stand for a number. Cutting keeps these from one cell to the next. */
-    const char *unit;  /* beside it; or NULL */
-    bool takes_truths; /* TRUE and FALSE */
+    const char *unit;           /* beside it; or NULL */
+    bool takes_truths;          /* TRUE and FALSE */
+    const char *const *missing; /* the user's marks of a missing value, up to a NULL; or NULL for none */
 };
 
 struct cells {

@@ -1,6 +1,7 @@
 /* One run of scanctl scan or reduce. compute.c takes it through its steps; sources.c reads its files;
  * operands.c decides the shapes of the job's arrays, and gives them memory, unless stream.c passes them
- * through in chunks. A step returns 0, or an exit status once it has said why. */
+ * through in chunks; gaps.c and overflow.c keep the integers of a text exact. A step returns 0, or an exit
+ * status once it has said why. */
 #ifndef SCANCTL_COMPUTATION_H
 #define SCANCTL_COMPUTATION_H
 
@@ -31,6 +32,8 @@ struct computation {
     scand_client *client; /* owns the buffers and the job's operator */
     struct operand operands[ROLE_LIMIT];
     const struct element *result;
+    struct element unbounded; /* the result's, if a minimum or a maximum may have only gaps */
+    bool may_overflow;        /* then the job runs twice */
     scand_job job;
     scand_result outcome; /* of a stream, its engine and all its time */
     char init[ELEMENT_MAX_SIZE];
@@ -40,6 +43,19 @@ struct computation {
 static inline bool computation_counts_runs(const struct computation *c)
 {
     return c->totals.name && (c->options.cut == BY_HEADS || c->options.cut == BY_KEYS);
+}
+
+/* Whether the input is i64 only because its text holds integers, and no type was named. */
+static inline bool computation_chose_i64(const struct computation *c)
+{
+    const struct job_types *named = &c->options.types;
+    return c->input.format == FORMAT_TEXT && !c->user.op && !named->in && !named->acc && !named->out &&
+           c->input.layout.element->type == SCAND_I64;
+}
+
+static inline struct array operand_array(const struct operand *operand)
+{
+    return (struct array){operand->layout, operand->buffer ? scand_buffer_data(operand->buffer) : NULL};
 }
 
 static inline int file_failed(const char *name, const scand_error *err)
@@ -66,7 +82,10 @@ struct layout operands_totals_layout(const struct computation *c);
 /* Lays them out, and refuses a job that is too large for the machine. Needs no daemon. */
 int operands_plan(struct computation *c);
 
-/* Gives them buffers, and the job its arrays. */
+/* Gives buffers to the input and the marks, unless they have them. */
+int operands_allocate_sources(struct computation *c);
+
+/* Gives buffers to the rest, and the job its arrays. */
 int operands_allocate(struct computation *c);
 
 /* Makes the totals and their keys `count` long. If they had less room, they get new buffers. */
@@ -74,5 +93,14 @@ int operands_fit_runs(struct computation *c, uint64_t count);
 
 /* What the job reads and writes. */
 double operands_bytes(const struct computation *c);
+
+/* Once the input is read: makes the job pass over the missing values among integers. */
+int gaps_fill(struct computation *c);
+
+/* Before the results get their buffers: sets `may_overflow`. */
+int overflow_foresee(struct computation *c);
+
+/* After the job: refuses a result that has wrapped in a type that nobody named. */
+int overflow_check(struct computation *c);
 
 #endif

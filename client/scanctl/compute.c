@@ -150,15 +150,10 @@ static int run_job(struct computation *c)
     return 0;
 }
 
-static struct array array_of(const struct operand *operand)
-{
-    return (struct array){operand->layout, operand->buffer ? scand_buffer_data(operand->buffer) : NULL};
-}
-
 static int write_outputs(struct computation *c)
 {
-    struct array scanned = array_of(&c->operands[SCANNED]), totals = array_of(&c->operands[TOTALS]),
-                 keys = array_of(&c->operands[RUN_KEYS]);
+    struct array scanned = operand_array(&c->operands[SCANNED]), totals = operand_array(&c->operands[TOTALS]),
+                 keys = operand_array(&c->operands[RUN_KEYS]);
     totals.layout = operands_totals_layout(c);
     scand_error err;
     progress_phase("writing", 0);
@@ -202,18 +197,25 @@ static int compute(uint32_t kind, char **arguments)
     static step *const opening[] = {start_progress, open_operator, sources_open_input, NULL};
     static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
                                       register_operator, stream_run,   commit_outputs, NULL};
-    static step *const at_once[] = {
-        sources_measure_input, sources_open_marks, describe_job,        open_outputs, operands_plan,
-        find_daemon,           register_operator,  operands_allocate,   sources_read, run_job,
-        write_outputs,         commit_outputs,     sources_note_doubts, NULL};
+    static step *const reading[] = {sources_measure_input, sources_open_marks,
+                                    describe_job,          open_outputs,
+                                    operands_plan,         find_daemon,
+                                    register_operator,     operands_allocate_sources,
+                                    sources_read,          NULL};
+    static step *const at_once[] = {gaps_fill,      overflow_foresee,    operands_allocate,
+                                    run_job,        overflow_check,      write_outputs,
+                                    commit_outputs, sources_note_doubts, NULL};
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
     signal(SIGPIPE, SIG_DFL); /* a reader that has had enough is no error to report */
     int status = job_options_parse(kind, arguments, &c.options);
     if (status == 0)
         status = take_steps(&c, opening);
+    bool streams = status == 0 && stream_suits(&c);
+    if (status == 0 && !streams)
+        status = take_steps(&c, reading);
     if (status == 0)
-        status = take_steps(&c, stream_suits(&c) ? in_chunks : at_once);
+        status = take_steps(&c, streams ? in_chunks : at_once);
     progress_stop();
     if (status == 0 && c.options.verbose)
         report_speed(&c, &c.outcome);

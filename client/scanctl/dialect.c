@@ -208,6 +208,7 @@ struct dialect dialect_find(const char *text, const struct table_options *option
 {
     struct cells start = cells_of(strncmp(text, "\ufeff", 3) == 0 ? text + 3 : text, 0);
     start.cell.unit = options->unit, start.cell.takes_truths = takes_truths;
+    start.cell.missing = *options->missing ? options->missing : NULL;
     char declared = take_sep_line(&start);
     if (!options->has_separator && !declared)
         return choose(start, options, prefers_lines);

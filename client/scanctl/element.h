@@ -19,6 +19,7 @@ struct element {
     struct field *fields; /* by offset */
     const char *texts;    /* if not NULL, a value is a key's text, by its u64 offset in this */
     bool is_verbatim;     /* such a text is written as it is, even if a spreadsheet would run it */
+    int infinity;         /* if 1 or -1, the largest or the least i64 is written as that infinity */
 };
 
 /* NULL for type 0. It lives as long as the process. One thread only. */

@@ -134,6 +134,16 @@ unsigned input_copies(const struct input *input)
     return input->format == FORMAT_TEXT ? 0 : binary_copies(input);
 }
 
+static int read_values(struct input *input, void *data, scand_error *err)
+{
+    const struct element *element = input->layout.element;
+    bool needs_gaps = input->table.has_missing && input->options.empty_is_nan &&
+                      type_info(element->type)->class < TYPE_FLOAT;
+    if (needs_gaps && !(input->gaps = calloc(layout_count(&input->layout), sizeof *input->gaps)))
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its missing values");
+    return values_parse(&input->table, element, data, input->gaps, err);
+}
+
 int input_read(struct input *input, void *data, scand_error *err)
 {
     int status;
@@ -141,7 +151,7 @@ int input_read(struct input *input, void *data, scand_error *err)
         status =
             text_keys_parse(&input->keys, input->table_with_keys, data, layout_count(&input->layout), err);
     else if (input->format == FORMAT_TEXT)
-        status = values_parse(&input->table, input->layout.element, data, err);
+        status = read_values(input, data, err);
     else
         status = binary_read_whole(input, data, err);
     drop_held(input);
@@ -158,4 +168,6 @@ void input_close(struct input *input)
     input->file = NULL;
     free(input->dtype);
     input->dtype = NULL;
+    free(input->gaps);
+    input->gaps = NULL;
 }

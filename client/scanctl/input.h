@@ -23,8 +23,9 @@ struct input {
     struct conversion conversion;
     char *held; /* the whole file, if it took that to learn the layout; a NUL follows */
     size_t held_size;
-    struct table table;                  /* of text */
-    struct text_keys keys;               /* if the elements are those */
+    struct table table;    /* of text */
+    bool *gaps;            /* once text is read as integers: which elements are missing; NULL if none */
+    struct text_keys keys; /* if the elements are those */
     const struct table *table_with_keys; /* its own, or that of the input whose key column this is */
 };
 

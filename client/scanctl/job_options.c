@@ -24,6 +24,7 @@ enum option {
     SEPARATOR,
     DECIMAL,
     UNIT,
+    MISSING,
     HEADER,
     FOOTER,
     RAGGED,
@@ -63,7 +64,7 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [INIT] = {"--init", "VALUE", "fold this in first; a record is written 42,42"},
     [EXCLUSIVE] = {"--exclusive", .help = "leave each element out of its own result", .only_for = "scan"},
     [REVERSE] = {"--reverse", .help = "go from the last element to the first"},
-    [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs and empty cells"},
+    [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs, empty cells and other missing values"},
     [ACC_TYPE] = {"--acc-type", "T", "the type to accumulate in", .choices = &type_choices},
 
     [TYPE] = {"--type", "T",
@@ -83,6 +84,8 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
                    "what is between cells: a character, tab, space or none (default: as the text shows)"},
     [DECIMAL] = {"--decimal", "C", "the decimal mark, . or , (default: as each column shows)"},
     [UNIT] = {"--unit", "TEXT", "what may stand beside the numbers, such as '$', % or kg; 5% is then 5"},
+    [MISSING] = {"--missing", "TEXT", "one more mark of a missing value, such as - or -999; may be repeated",
+                 .repeats = true},
     [HEADER] = {"--header", "LINE",
                 "the header is on this line, or on lines such as 1-2, and the data below it; none if there "
                 "is no header"},
@@ -131,7 +134,7 @@ static int (*const table_setters[OPTION_LIMIT])(struct table_options *, const ch
     [SEPARATOR] = table_options_set_separator, [DECIMAL] = table_options_set_decimal,
     [HEADER] = table_options_set_header,       [FOOTER] = table_options_set_footer,
     [UNIT] = table_options_set_unit,           [RAGGED] = table_options_set_ragged,
-    [ENCODING] = table_options_set_encoding};
+    [ENCODING] = table_options_set_encoding,   [MISSING] = table_options_add_missing};
 
 static int take_option(enum option option, const char *value, const char *given[],
                        struct job_options *options)

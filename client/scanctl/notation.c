@@ -1,6 +1,7 @@
 #include "client/scanctl/notation.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #include "common/util.h"
@@ -189,10 +190,30 @@ char notation_decimal(unsigned evidence, bool doubts_points)
     return evidence & SEEN_COMMA || (evidence & SEEN_POINT && doubts_points) ? 0 : '.';
 }
 
+/* A mark such as -999 stands for -999.0 too. */
+static bool is_number_in(const struct cell *cell, const char *const marks[])
+{
+    double value, mark;
+    if (!cell->is_plain || number_parse(cell->start, cell->end, SCAND_F64, &value, NULL) < 0 ||
+        fabs(value) >= 0x1p53)
+        return false;
+    for (; *marks; marks++)
+        if (number_parse(*marks, strchr(*marks, 0), SCAND_F64, &mark, NULL) == 0 && mark == value)
+            return true;
+    return false;
+}
+
 bool notation_is_missing(const struct cell *cell)
 {
-    static const char *const words[] = {"", "NA", "N/A", "#N/A", "#NV", "<NA>", "null", "None", "\\N", NULL};
-    return cell_is_one_of(cell, words);
+    static const char *const words[] = {"NA", "N/A", "#N/A", "#NV", "<NA>", "null", "None", "\\N", NULL};
+    return !cell_size(cell) || (!is_digit(cell->end[-1]) && cell_is_one_of(cell, words)) ||
+           (cell->missing && (cell_is_one_of(cell, cell->missing) || is_number_in(cell, cell->missing)));
+}
+
+bool notation_is_nan(const struct cell *cell)
+{
+    return cell_size(cell) && !is_digit(cell->end[-1]) &&
+           cell_is_one_of(cell, (const char *[]){"nan", "-nan", NULL});
 }
 
 /* "about 2.5" and "USD 1200" do; "Week 12" and "Sales 2024" do not. */

@@ -69,6 +69,8 @@ int notation_truth(const struct cell *cell);
 /* Whether the cell is empty, or says NA or the like. */
 bool notation_is_missing(const struct cell *cell);
 
+bool notation_is_nan(const struct cell *cell);
+
 bool notation_is_year(const struct cell *cell);
 
 /* Whether the cell was meant for a value, however badly, and not for a name: 12 kg, $5, 1O, ca. 2.5, #REF! or

@@ -49,7 +49,8 @@ static bool works_in_place(const struct computation *c)
 {
     const struct layout *in = &c->operands[VALUES].layout, *out = &c->operands[SCANNED].layout;
     return out->element && in->element->size == out->element->size &&
-           layout_is_row_major(in) == layout_is_row_major(out) && !computation_counts_runs(c);
+           layout_is_row_major(in) == layout_is_row_major(out) && !computation_counts_runs(c) &&
+           !c->may_overflow;
 }
 
 /* Not layout_size: a result of a wider type may overflow that. */
@@ -130,19 +131,28 @@ static void give_to_job(struct computation *c)
         job->segment_count = layout_count(&c->operands[TOTALS].layout);
 }
 
+static int allocate(struct computation *c, enum role first, enum role last)
+{
+    scand_error err;
+    for (struct operand *operand = &c->operands[first]; operand <= &c->operands[last]; operand++)
+        if (!operand->buffer && operand->layout.element &&
+            scand_buffer_create(c->client, SCAND_HOST, layout_size(&operand->layout), &operand->buffer,
+                                &err) < 0)
+            return file_failed(c->input.name, &err);
+    return 0;
+}
+
+int operands_allocate_sources(struct computation *c)
+{
+    return allocate(c, VALUES, MARKS);
+}
+
 int operands_allocate(struct computation *c)
 {
-    for (enum role role = 0; role < ROLE_LIMIT; role++) {
-        struct operand *operand = &c->operands[role];
-        if (role == SCANNED && works_in_place(c))
-            operand->buffer = c->operands[VALUES].buffer;
-        if (operand->buffer || !operand->layout.element)
-            continue;
-        scand_error err;
-        if (scand_buffer_create(c->client, SCAND_HOST, layout_size(&operand->layout), &operand->buffer,
-                                &err) < 0)
-            return complain(EXIT_FAILED, "%s: %s", c->input.name, err.message);
-    }
+    if (works_in_place(c))
+        c->operands[SCANNED].buffer = c->operands[VALUES].buffer;
+    if (allocate(c, SCANNED, RUN_KEYS) != 0)
+        return EXIT_FAILED;
     give_to_job(c);
     return 0;
 }

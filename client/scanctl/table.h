@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "client/scanctl/dialect.h"
+#include "client/scanctl/notation.h"
 #include "client/scanctl/text_options.h"
 
 enum { COLUMN_LIST_MAX = 1024 };
@@ -57,6 +58,13 @@ static inline struct cells table_model_row(const struct table *table)
     return table_has_header(table) ? table->header : table_first_row(table);
 }
 
+/* Whether the cell holds no value. Where those are passed over, nan is one more mark of them, and no float.
+ */
+static inline bool table_is_gap(const struct table *table, const struct cell *cell)
+{
+    return notation_is_missing(cell) || (table->options->empty_is_nan && notation_is_nan(cell));
+}
+
 /* Advice that names an option for tables, if the file has them. */
 static inline const char *table_advice(const struct table *table, const char *advice)
 {
@@ -94,8 +102,10 @@ enum { PLACE_TEXT_MAX = 128 };
 /* Returns `text`, holding the current cell's line, and its column if there are several. */
 const char *table_place(const struct table *table, const struct cells *cells, char text[PLACE_TEXT_MAX]);
 
-/* Stores the values as such elements, row by row. */
-int values_parse(const struct table *table, const struct element *element, void *data, scand_error *err);
+/* Stores the values as such elements, row by row. A gap that may be passed over is a NaN, or else 0. Unless
+ * `gaps` is NULL, it has a place for each element, and those of gaps are set. */
+int values_parse(const struct table *table, const struct element *element, void *data, bool *gaps,
+                 scand_error *err);
 
 /* How many rows the body has above a footer that was told; UINT64_MAX if none was. */
 uint64_t footer_start(const struct table *table);

@@ -16,6 +16,17 @@ int table_options_add_column(struct table_options *options, const char *value)
     return 0;
 }
 
+int table_options_add_missing(struct table_options *options, const char *value)
+{
+    const char **mark = options->missing;
+    while (*mark)
+        mark++;
+    if (mark == options->missing + MISSING_MARKS_MAX)
+        return complain(EXIT_USAGE, "--missing may be given %d times at most", MISSING_MARKS_MAX);
+    *mark = value;
+    return 0;
+}
+
 int table_options_set_key_column(struct table_options *options, const char *value)
 {
     options->key_column = value;

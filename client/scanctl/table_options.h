@@ -4,7 +4,7 @@
 
 #include "common/types.h"
 
-enum { CHOSEN_COLUMNS_MAX = ELEMENT_MAX_SIZE /* the fields of the largest record */ };
+enum { CHOSEN_COLUMNS_MAX = ELEMENT_MAX_SIZE /* the fields of the largest record */, MISSING_MARKS_MAX = 16 };
 
 /* For keys of text, in a column or in a file of their own. */
 struct key_spelling {
@@ -15,6 +15,7 @@ struct key_spelling {
 struct table_options {
     const char *columns[CHOSEN_COLUMNS_MAX], *key_column; /* names or numbers, as they were typed */
     uint32_t column_count;
+    const char *missing[MISSING_MARKS_MAX + 1]; /* more marks of a missing value, up to a NULL */
     bool has_separator, has_header, has_footer;
     char separator; /* as in struct cells */
     char decimal;
@@ -27,6 +28,7 @@ struct table_options {
 
 /* Each takes an option's value, which is not empty. They return 0, or EXIT_USAGE once they have said why. */
 int table_options_add_column(struct table_options *options, const char *value);
+int table_options_add_missing(struct table_options *options, const char *value);
 int table_options_set_key_column(struct table_options *options, const char *value);
 int table_options_set_separator(struct table_options *options, const char *value);
 int table_options_set_decimal(struct table_options *options, const char *value);

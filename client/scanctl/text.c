@@ -54,8 +54,7 @@ int text_measure(struct table *table, const char *text, const struct text_option
                                                options->element && options->element->type == SCAND_BOOL)};
     if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
-    bool fits_integers = table->is_whole && !(table->has_missing && options->empty_is_nan);
-    const struct element *guess = element_of_type(fits_integers ? SCAND_I64 : SCAND_F64);
+    const struct element *guess = element_of_type(table->is_whole ? SCAND_I64 : SCAND_F64);
     return lay_out(table, options->element ? options->element : guess, layout, err);
 }
 

@@ -7,7 +7,7 @@
 
 struct text_options {
     const struct element *element; /* NULL: i64 if all are integers, otherwise f64 */
-    bool empty_is_nan;             /* otherwise an empty cell is an error */
+    bool empty_is_nan;             /* or a gap among integers; otherwise an empty cell is an error */
     enum file_format format;       /* FORMAT_BY_NAME: as the file's name says */
 
     /* For advice in messages: the command-line options that set those two for this file. */

@@ -39,6 +39,13 @@ static inline char *put_element(const struct element *element, const char *value
     return end;
 }
 
+static char *put_unbounded(const struct element *element, const char *value, char *end)
+{
+    if (*(const int64_t *)value != (element->infinity > 0 ? INT64_MAX : INT64_MIN))
+        return put_element(element, value, end);
+    return stpcpy(end, element->infinity > 0 ? "inf," : "-inf,");
+}
+
 static bool starts_formula(const char *text)
 {
     return *text && strchr("=+-@", *text) && text[1];
@@ -108,7 +115,8 @@ static bool write_range(FILE *file, const struct array *array, const struct arra
     for (uint64_t i = 0, row = 0, column = first ? first % columns : 0; i < count; i++) {
         if (keys && column == 0)
             end = put_key(&writer, keys, row, end);
-        end = put_element(element, (const char *)array->data + i * element->size, end);
+        const char *value = (const char *)array->data + i * element->size;
+        end = element->infinity ? put_unbounded(element, value, end) : put_element(element, value, end);
         if (++column == columns) {
             end[-1] = '\n';
             row++, column = 0;

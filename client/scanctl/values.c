@@ -1,4 +1,5 @@
 /* The second pass over the rows of data: it stores their numbers. */
+#include <math.h>
 #include <stdio.h>
 
 #include "client/scanctl/notation.h"
@@ -11,6 +12,7 @@ struct value {
     const struct cells *cells;
     const struct field *field;
     void *to;
+    bool *is_gap; /* or NULL */
 };
 
 static int refuse(const struct value *value, const char *cause, const char *advice, const char *option,
@@ -22,20 +24,21 @@ static int refuse(const struct value *value, const char *cause, const char *advi
                 *path ? ", field " : "", path, cause, option ? advice : "", option ? option : "");
 }
 
-static int store_missing(const struct value *value, scand_error *err)
+static int store_gap(const struct value *value, scand_error *err)
 {
-    static const char nan[] = "nan";
     const struct text_options *options = value->table->options;
     const struct cell *cell = &value->cells->cell;
-    char cause[64] = "the cell is empty; fill it";
-    if (options->empty_is_nan &&
-        number_parse(nan, nan + strlen(nan), value->field->type, value->to, NULL) == 0)
+    uint32_t type = value->field->type;
+    char cause[80] = "the cell is empty; fill it";
+    if (options->empty_is_nan) {
+        type_convert(SCAND_F64, &(double){type_info(type)->class >= TYPE_FLOAT ? NAN : 0}, type, value->to);
+        if (value->is_gap)
+            *value->is_gap = true;
         return 0;
+    }
     if (cell_size(cell))
         snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
-    return refuse(value, cause,
-                  options->element ? ", or pass over it with a float type and " : ", or pass over it with ",
-                  options->empty_option, err);
+    return refuse(value, cause, ", or pass over it with ", options->empty_option, err);
 }
 
 /* For a cell that is a number, but not, or not surely, with its column's decimal mark. */
@@ -60,29 +63,6 @@ static int refuse_marks(const struct value *value, char decimal, scand_error *er
     return refuse(value, cause, NULL, NULL, err);
 }
 
-/* Integers are read as f64 when some are missing, and must not lose digits for that. */
-static int check_exact(const struct value *value, const struct cell *number, scand_error *err)
-{
-    const struct table *table = value->table;
-    int64_t exact;
-    if (!table->is_whole || table->options->element || value->field->type != SCAND_F64 ||
-        (number_parse(number->start, number->end, SCAND_I64, &exact, NULL) == 0 &&
-         number_value(SCAND_F64, value->to) == (long double)exact))
-        return 0;
-    char cause[160];
-    snprintf(cause, sizeof cause, "missing values need f64, which would round '%.*s'", CELL_SHOWN(number));
-    return refuse(value, cause, "; fill them, or allow that by naming f64 with ", table->options->type_option,
-                  err);
-}
-
-/* Leaves to check_exact the integers that may not be. */
-static inline bool store_plain(const struct table *table, const struct plain_number *number, uint32_t type,
-                               void *to)
-{
-    return !(type == SCAND_F64 && number->digits >> 53 && table->is_whole) &&
-           plain_number_store(number, type, to);
-}
-
 /* For any but a plain number of a common type. */
 static int store_unusual(const struct value *value, char decimal, scand_error *err)
 {
@@ -90,18 +70,18 @@ static int store_unusual(const struct value *value, char decimal, scand_error *e
     char room[NOTATION_MAX];
     scand_error cause;
     struct plain_number plain;
+    if (table_is_gap(value->table, cell))
+        return store_gap(value, err);
     if (decimal == ',' && plain_number_lex_with(cell->start, ',', &plain) == cell->end &&
-        store_plain(value->table, &plain, value->field->type, value->to))
+        plain_number_store(&plain, value->field->type, value->to))
         return 0;
     if (!decimal && notation_weigh(cell) & (SEEN_POINT | SEEN_COMMA))
         return refuse_marks(value, decimal, err);
     struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);
-    if (number.is_plain && store_plain(value->table, &number.plain, value->field->type, value->to))
+    if (number.is_plain && plain_number_store(&number.plain, value->field->type, value->to))
         return 0;
     if (number_parse(number.start, number.end, value->field->type, value->to, &cause) == 0)
-        return check_exact(value, &number, err);
-    if (notation_is_missing(cell))
-        return store_missing(value, err);
+        return 0;
     if (!number_is_spelt(number.start, number.end))
         return refuse_marks(value, decimal, err);
     return refuse(value, cause.message, "; choose another type with ", value->table->options->type_option,
@@ -109,23 +89,24 @@ static int store_unusual(const struct value *value, char decimal, scand_error *e
 }
 
 /* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */
-static uint64_t store_plain_lines(const struct table *table, struct cells *cells,
-                                  const struct element *element, char *to, uint64_t limit)
+static uint64_t store_plain_lines(struct cells *cells, const struct element *element, char *to,
+                                  uint64_t limit)
 {
     const char *at = cells->at, *next;
     const uint32_t type = element->type, size = element->size;
     uint64_t count = 0;
     for (struct cell cell; count < limit && (next = cell_take_plain_line(at, &cell)); at = next, count++)
-        if (!store_plain(table, &cell.plain, type, to + count * size))
+        if (!plain_number_store(&cell.plain, type, to + count * size))
             break;
     cells->at = at, cells->line_at += count;
     return count;
 }
 
-int values_parse(const struct table *table, const struct element *element, void *data, scand_error *err)
+int values_parse(const struct table *table, const struct element *element, void *data, bool *gaps,
+                 scand_error *err)
 {
     const uint32_t fields = element->field_count;
-    const uint64_t row_size = table->values_per_row / fields * element->size;
+    const uint64_t per_row = table->values_per_row / fields, row_size = per_row * element->size;
     struct cells cells = table->body;
     for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
         while (cells_next(&cells)) {
@@ -137,14 +118,16 @@ int values_parse(const struct table *table, const struct element *element, void 
             if (fields > 1)
                 field += index % fields, index /= fields;
             char *to = (char *)data + row * row_size + (uint64_t)index * element->size + field->offset;
-            if (cells.cell.is_plain && (column->decimal == '.' || !cells.cell.plain.places) &&
-                store_plain(table, &cells.cell.plain, field->type, to))
+            if (cells.cell.is_plain && !cells.cell.missing &&
+                (column->decimal == '.' || !cells.cell.plain.places) &&
+                plain_number_store(&cells.cell.plain, field->type, to))
                 continue;
-            if (store_unusual(&(struct value){table, &cells, field, to}, column->decimal, err) < 0)
+            bool *is_gap = gaps ? &gaps[row * per_row + index] : NULL;
+            if (store_unusual(&(struct value){table, &cells, field, to, is_gap}, column->decimal, err) < 0)
                 return SCAND_ERR_INVALID;
         }
-        if (table->column_count == 1 && table->columns->decimal == '.')
-            row += store_plain_lines(table, &cells, element, (char *)data + (row + 1) * row_size,
+        if (table->column_count == 1 && table->columns->decimal == '.' && !cells.cell.missing)
+            row += store_plain_lines(&cells, element, (char *)data + (row + 1) * row_size,
                                      table->rows - row - 1);
     }
     return 0;

@@ -48,10 +48,10 @@ TEST(scanctl_scans_random_data_through_raw_npy_and_text)
     use_shared_daemon();
     test_random_bytes(values, sizeof values);
     command_write_file("a.bin", values, sizeof values);
-    CHECK_PRINTS(
-        "$SCAN a.bin --type i64 -o b.npy && $SCAN b.npy -o b.npy && cat b.npy | $SCAN | $SCAN -o c.raw &&"
-        "mkfifo d.raw && { cat c.raw >d.raw & } && $SCAN d.raw --type i64 -o e.bin",
-        "");
+    CHECK_PRINTS("$SCAN a.bin --type i64 -o b.npy && $SCAN b.npy -o b.npy && cat b.npy | $SCAN | $SCAN "
+                 "--type i64 -o c.raw &&"
+                 "mkfifo d.raw && { cat c.raw >d.raw & } && $SCAN d.raw --type i64 -o e.bin",
+                 "");
     for (int pass = 0; pass < 5; pass++)
         for (size_t i = 1; i < COUNT; i++)
             values[i] = (int64_t)((uint64_t)values[i] + (uint64_t)values[i - 1]);

@@ -33,6 +33,7 @@ static void choose_options(const uint8_t *choices, struct table_options *table, 
         .has_header = choices[2] & 4,
         .header = choices[2] & 4 ? choices[2] & 3 : 0,
         .header_end = choices[2] & 4 && choices[2] & 3 ? (choices[2] & 3) + (choices[3] >> 6 & 1) : 0,
+        .missing = {choices[3] & 128 ? "-9" : NULL, "#"},
         .unit = units[choices[2] >> 6],
         .has_footer = choices[2] & 32,
         .footer = choices[2] & 32 ? choices[2] >> 3 & 3 : 0};
@@ -70,7 +71,7 @@ static bool read_text(struct reading *reading, const char *text, const struct te
         for (uint64_t row = 0; row < rows; row++)
             numbers[row] = numbers[row * (count / rows)];
     }
-    return values_parse(&reading->table, layout.element, reading->values.data, &reading->err) == 0;
+    return values_parse(&reading->table, layout.element, reading->values.data, NULL, &reading->err) == 0;
 }
 
 static void forget(struct reading *reading)
@@ -123,7 +124,8 @@ static void ensure_plain_numbers_are_right(const struct reading *reading)
     for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
         while (cells_next(&cells) && cells.column <= table->column_count) {
             const struct column *column = &table->columns[cells.column - 1];
-            if (!column->place || !cells.cell.is_plain || column->decimal != '.')
+            if (!column->place || !cells.cell.is_plain || table_is_gap(table, &cells.cell) ||
+                column->decimal != '.')
                 continue;
             uint64_t index = row * table->values_per_row + column->place - 1;
             if (type == SCAND_F64)

@@ -99,21 +99,33 @@ TEST(marks_in_numbers_mean_what_their_column_proves)
 
 TEST(a_missing_value_is_an_error_unless_it_may_be_skipped)
 {
-    CHECK_CASES(
-        {"a,b\n1,2\n3,\n5,6\n", "--column b",
-         "!line 3, column 'b': the cell is empty; fill it, or pass over it with --skip-nan"},
-        {"a,b\n1,2\n3,\n5,6\n", "--column a", "i64: 1 3 5"},
-        {"1\r\n\r\n#N/A\r\n", "", "!line 3: '#N/A' is a missing value"},
-        {"NA\n1\n#N/A\nnull\n", "--skip-nan", "f64: nan 1 nan nan"},
-        {"a,b\nx,\ny,n/a\n", "--column 2 --skip-nan", "f64: nan nan"},
-        {"x,\ny,2\n", "--column 2 --skip-nan", "f64: nan 2"},
-        {"1,2,\n3,4,5\n", "--skip-nan", "f64: 1,2,nan 3,4,5"}, {"1,2,\n3,4,\n", "--skip-nan", "i64: 1,2 3,4"},
-        {"1\n\n2\n", "--skip-nan", "i64: 1 2"},
-        {"1\n#DIV/0!\n", "--skip-nan", "!line 2: '#DIV/0!' is not a number"},
-        {"1\nNA\n", "--skip-nan --type i32", "!with a float type"},
-        {"9007199254740993\nNA\n", "--skip-nan", "!line 1: missing values need f64, which would round"},
-        {"k,v\na,1\n,2\nb,3\n", "--key-column k", "!line 3, column 'k': the key is empty"},
-        {"k,v\na,1\n,2\nNA,3\n", "--key-column k --skip-nan", "i64: a,1 ,2 NA,3"});
+    CHECK_CASES({"a,b\n1,2\n3,\n5,6\n", "--column b",
+                 "!line 3, column 'b': the cell is empty; fill it, or pass over it with --skip-nan"},
+                {"a,b\n1,2\n3,\n5,6\n", "--column a", "i64: 1 3 5"},
+                {"1\r\n\r\n#N/A\r\n", "", "!line 3: '#N/A' is a missing value"},
+                {"NA\n1\n#N/A\nnull\n", "--skip-nan", "i64: 0 1 0 0 gap@0 gap@2 gap@3"},
+                {"a,b\nx,\ny,n/a\n", "--column 2 --skip-nan", "i64: 0 0 gap@0 gap@1"},
+                {"x,\ny,2\n", "--column 2 --skip-nan", "i64: 0 2 gap@0"},
+                {"1,2,\n3,4,5\n", "--skip-nan", "i64: 1,2,0 3,4,5 gap@2"},
+                {"1,2,\n3,4,\n", "--skip-nan", "i64: 1,2 3,4"}, {"1\n\n2\n", "--skip-nan", "i64: 1 2"},
+                {"1\n#DIV/0!\n", "--skip-nan", "!line 2: '#DIV/0!' is not a number"},
+                {"1\nNA\n", "--skip-nan --type i32", "i32: 1 0 gap@1"},
+                {"9007199254740993\nNA\n", "--skip-nan", "i64: 9007199254740993 0 gap@1"},
+                {"NA\n1.5\nnan\n", "--skip-nan", "f64: nan 1.5 nan"},
+                {"1\nNaN\n", "--skip-nan", "i64: 1 0 gap@1"}, {"1\nNaN\n", "", "f64: 1 nan"},
+                {"k,v\na,1\n,2\nb,3\n", "--key-column k", "!line 3, column 'k': the key is empty"},
+                {"k,v\na,1\n,2\nNA,3\n", "--key-column k --skip-nan", "i64: a,1 ,2 NA,3"});
+}
+
+TEST(more_marks_of_a_missing_value_may_be_named)
+{
+    CHECK_CASES({"k,v\na,***\nb,2\nc,-\n", "--column v --skip-nan --missing *** --missing -",
+                 "i64: 0 2 0 gap@0 gap@2"},
+                {"x\n1\n2\n", "--skip-nan --missing x", "i64: 0 1 2 gap@0"},
+                {"1\n2\n-999\n-999.00\n999\n", "--skip-nan --missing -999", "i64: 1 2 0 0 999 gap@2 gap@3"},
+                {"a;1,5\nb;-99,9\n", "--column 2 --skip-nan --missing -99,9", "f64: 1.5 nan"},
+                {"1\n-999\n", "--missing -999",
+                 "!line 2: '-999' is a missing value; fill it, or pass over it with --skip-nan"});
 }
 
 TEST(titles_and_headers_are_passed_over)

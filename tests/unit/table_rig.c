@@ -27,13 +27,16 @@ static int read_poisoned(struct input *input, struct array *array, scand_error *
     return status;
 }
 
-static void write_rows(FILE *out, const struct array *values, struct array *keys)
+static void write_rows(FILE *out, const struct array *values, struct array *keys, const bool *gaps)
 {
     uint64_t *numbers = keys->data, columns = values->layout.rank > 1 ? values->layout.extents[1] : 1;
     for (uint64_t row = 0; numbers && row < values->layout.extents[0]; row++)
         numbers[row] = numbers[row * columns];
     fprintf(out, "%s:\n", scand_type_name(values->layout.element->type));
     CHECK(text_write(out, values, numbers ? keys : NULL), "cannot write");
+    for (uint64_t i = 0; gaps && i < layout_count(&values->layout); i++)
+        if (gaps[i])
+            fprintf(out, "gap@%" PRIu64 "\n", i);
 }
 
 char *table_read_back(const char *bytes, size_t size, const char *options)
@@ -58,7 +61,7 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
     size_t length;
     FILE *out = open_memstream(&text, &length);
     if (status == 0 && read_poisoned(&input, &values, &err) == 0)
-        write_rows(out, &values, &keys);
+        write_rows(out, &values, &keys, input.gaps);
     else
         fprintf(out, "refused: %s%s\n", err.message, input.table.postscript);
     fclose(out);

@@ -13,7 +13,7 @@ static void *read_list(const char *text, struct text_options options, struct lay
     void *data = NULL;
     if (text_measure(&table, text, &options, layout, err) == 0) {
         data = memset(malloc(layout_size(layout)), 0xa5, layout_size(layout));
-        if (values_parse(&table, layout->element, data, err) < 0)
+        if (values_parse(&table, layout->element, data, NULL, err) < 0)
             free(data), data = NULL;
     }
     text_close(&table);
@@ -79,8 +79,8 @@ TEST(one_number_that_is_no_integer_makes_the_list_f64)
 TEST(an_empty_cell_is_nan_when_asked)
 {
     const struct text_options options = {.empty_is_nan = true};
-    check_list(",1,,3, ", options, SCAND_F64, (double[]){NAN, 1, NAN, 3}, 32);
-    check_list("\t1\n2\t\n", options, SCAND_F64, (double[]){NAN, 1, 2, NAN}, 32);
+    check_list(",1,,3.5, ", options, SCAND_F64, (double[]){NAN, 1, NAN, 3.5}, 32);
+    check_list("\t1.0\n2\t\n", options, SCAND_F64, (double[]){NAN, 1, 2, NAN}, 32);
 }
 
 static char *written(const struct array *array, const struct array *keys)
