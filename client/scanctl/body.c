@@ -1,7 +1,6 @@
 /* The first pass over the rows of data: it counts them, checks their widths, and gathers what each column
  * shows of how its numbers are written. */
-#include "client/scanctl/notation.h"
-#include "client/scanctl/table.h"
+#include "client/scanctl/advice.h"
 #include "common/error.h"
 #include "common/util.h"
 
@@ -14,7 +13,7 @@ struct survey {
     struct row_note model, first, narrowest, widest; /* the model is the header, or else the first row */
     uint64_t first_gap;                              /* the leftmost column in which a value is missing */
     uint64_t hashed_rows, hashed_line;               /* those that start with #, and the first of them */
-    uint64_t totals_rows, totals_line;               /* the same for those that are labelled as totals */
+    uint64_t totals_rows;                            /* those that are labelled as totals */
 };
 
 /* ---- Refusals ---- */
@@ -26,22 +25,19 @@ static int refuse_cell(struct table *table, const struct cells *cells, scand_err
                 CELL_SHOWN(&cells->cell), advice_on_cell(table, cells));
 }
 
-/* `after` is as for advice_on_width. */
-static int refuse_width(struct table *table, struct row_note row, struct row_note other,
-                        const struct cells *after, scand_error *err)
+static int refuse_width(struct table *table, struct row_note row, struct row_note other, scand_error *err)
 {
     return fail(err, SCAND_ERR_INVALID,
                 "line %" PRIu64 " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64 "%s", row.line,
                 row.width.all, row.width.all == 1 ? "" : "s", other.line, other.width.all,
-                advice_on_width(table, row.line, row.width.all, other.width.all, after));
+                advice_on_width(table, row.line, row.width.all, other.width.all));
 }
 
 /* ---- Rows ---- */
 
 /* Rows may differ in the separators at their ends, unless columns were chosen: one cell too many has then
  * more likely pushed the others out of their places. */
-static int check_width(struct table *table, struct survey *survey, const struct cells *cells,
-                       struct row_note row, bool has_number, scand_error *err)
+static int check_width(struct table *table, struct survey *survey, struct row_note row, scand_error *err)
 {
     const struct row_note *model = &survey->model, *first = &survey->first;
     if (!first->line)
@@ -52,11 +48,10 @@ static int check_width(struct table *table, struct survey *survey, const struct 
         return 0;
     if (row.width.filled > survey->widest.width.filled)
         survey->widest = row;
-    if (row.width.all != model->width.all &&
-        (row.width.all < model->width.filled || row.width.filled > model->width.filled))
-        return refuse_width(table, row, *model, has_number ? NULL : cells, err);
+    if (!row_width_fits(row.width, model->width))
+        return refuse_width(table, row, *model, err);
     if (row.width.all != first->width.all && table->told->column_count)
-        return refuse_width(table, row, *first, NULL, err);
+        return refuse_width(table, row, *first, err);
     return 0;
 }
 
@@ -72,30 +67,26 @@ static int weigh_unusual(struct table *table, struct survey *survey, const struc
     unsigned evidence = notation_weigh(cell);
     table->columns[cells->column - 1].evidence |= (uint8_t)evidence;
     if (evidence && !table->told->has_separator && !table->told->decimal && dialect_may_cut(cells))
-        return fail(
-            err, SCAND_ERR_INVALID, "line %" PRIu64 ": '%.*s' may be two numbers, but other lines have one%s",
-            cells->line, CELL_SHOWN(cell),
-            table_advice(table, "; if it is one, give --decimal , or --decimal . for the decimal mark"));
+        return fail(err, SCAND_ERR_INVALID,
+                    "line %" PRIu64 ": '%.*s' may be two numbers, but other lines have one%s", cells->line,
+                    CELL_SHOWN(cell), advice_on_marks(table, cell, (char[ADVICE_MAX]){0}));
     if (evidence)
         return 0;
     /* In a row of the wrong width, the cell is more likely out of its place than mistyped. */
     struct row_note row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};
-    return check_width(table, survey, cells, row, false, err) < 0 ? SCAND_ERR_INVALID
-                                                                  : refuse_cell(table, cells, err);
+    return check_width(table, survey, row, err) < 0 ? SCAND_ERR_INVALID : refuse_cell(table, cells, err);
 }
 
 static int survey_row(struct table *table, struct survey *survey, struct cells *cells, scand_error *err)
 {
     const char *start = cells->at;
     uint64_t filled = 0;
-    bool has_number = false;
-    if (*cells->at == '#' && !starts_with_sheet_error(cells->at) && !survey->hashed_rows++)
+    if (*cells->at == '#' && cells_starts_with_hash(cells, cells->at) && !survey->hashed_rows++)
         survey->hashed_line = cells->line;
     while (cells_next(cells)) {
         if (!filled && !cells->cell.is_plain && footer_is_label(&cells->cell) && !survey->totals_rows++)
-            survey->totals_line = cells->line;
+            table->totals_line = cells->line, table->totals_row = table->rows;
         filled = cell_size(&cells->cell) ? cells->column : filled;
-        has_number |= cells->cell.is_plain;
         if (cells->column > table->column_count || table->options->keys.are_text)
             continue;
         struct column *column = &table->columns[cells->column - 1];
@@ -106,8 +97,7 @@ static int survey_row(struct table *table, struct survey *survey, struct cells *
     }
     if (filled == survey->first.width.filled && cells->column == survey->first.width.all)
         return 0;
-    return check_width(table, survey, cells, (struct row_note){cells->line, {cells->column, filled}},
-                       has_number, err);
+    return check_width(table, survey, (struct row_note){cells->line, {cells->column, filled}}, err);
 }
 
 /* In a table of one column, passes over up to `limit` lines that need no more of survey_row than this. */
@@ -161,26 +151,36 @@ static void settle_notation(struct table *table)
 static int conclude(struct table *table, const struct survey *survey, scand_error *err)
 {
     if (survey->narrowest.width.all < survey->widest.width.filled)
-        return refuse_width(table, survey->narrowest, survey->widest, NULL, err);
+        return refuse_width(table, survey->narrowest, survey->widest, err);
     if (survey->hashed_rows && survey->hashed_rows < table->rows)
-        return fail(err, SCAND_ERR_INVALID,
-                    "line %" PRIu64
-                    " may be a comment or a row; put a space after its # to make it a comment, or "
-                    "quote its first cell",
-                    survey->hashed_line);
+        return comments_refuse(table, table_row_on(table, survey->hashed_line), err);
     for (uint64_t i = survey->narrowest.width.all;
          table->rows && table->told->column_count && i < table->column_count; i++)
         if (table->columns[i].place)
-            return refuse_width(table, survey->narrowest, survey->model, NULL, err);
+            return refuse_width(table, survey->narrowest, survey->model, err);
     if (table->rows && table->key_column > survey->narrowest.width.all)
-        return refuse_width(table, survey->narrowest, survey->model, NULL, err);
+        return refuse_width(table, survey->narrowest, survey->model, err);
     count_values(table, survey);
     if (table->rows && !table->values_per_row)
-        return fail(err, SCAND_ERR_INVALID, "it has no column but that of the keys; see --separator");
+        return fail(err, SCAND_ERR_INVALID, "it has no column but that of the keys%s",
+                    advice_on_separator(table, table_first_row(table)));
     settle_notation(table);
-    if (survey->totals_rows < table->rows && footer_is_in_doubt(table))
-        table->totals_line = survey->totals_line;
+    if (survey->totals_rows == table->rows || !footer_is_in_doubt(table))
+        table->totals_line = 0;
     return 0;
+}
+
+/* Less to copy for each row than a bookmark. */
+struct row_start {
+    const char *at;
+    uint64_t line;
+};
+
+static struct cells row_at(const struct table *table, struct row_start start)
+{
+    struct cells row = cells_row_at(start.at, start.line, table->body.separator);
+    row.cell = table->body.cell;
+    return row;
 }
 
 int body_measure(struct table *table, scand_error *err)
@@ -189,17 +189,18 @@ int body_measure(struct table *table, scand_error *err)
     if (!table->column_count)
         return table->is_whole = true, 0;
     struct survey survey = {.model = {model.line, cells_width(model)}, .first_gap = UINT64_MAX};
-    const char *last = NULL;
-    uint64_t last_line = 0;
+    struct row_start last = {0}, before = {0};
     for (uint64_t limit = footer_start(table); table->rows < limit && cells_next_row(&cells); table->rows++) {
-        last = cells.at, last_line = cells.line;
+        before = last, last = (struct row_start){cells.at, cells.line};
         table->blank_lines += table->rows ? cells.blank_lines : 0;
         if (survey_row(table, &survey, &cells, err) < 0)
             return SCAND_ERR_INVALID;
         if (table->column_count == 1 && cells.column == 1 && !cells.cell.missing)
             table->rows += survey_plain_lines(table, &cells, limit - table->rows - 1);
     }
-    if (conclude(table, &survey, err) < 0)
-        return SCAND_ERR_INVALID;
-    return last ? footer_check(table, cells_row_at(last, last_line, cells.separator), err) : 0;
+    if (before.at) {
+        table->last_row = row_at(table, last);
+        table->row_before_last = row_at(table, before);
+    }
+    return conclude(table, &survey, err) < 0 ? SCAND_ERR_INVALID : footer_check(table, err);
 }

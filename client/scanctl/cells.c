@@ -41,10 +41,19 @@ bool starts_with_sheet_error(const char *text)
     return false;
 }
 
-/* "# 5,6" and "#note" are comments. "#1001,5" may well be a row, and "#,name" a header. */
-static bool is_comment(const char *at, char separator)
+bool cells_starts_with_hash(const struct cells *cells, const char *at)
 {
     if (*at != '#' || starts_with_sheet_error(at))
+        return false;
+    struct cell first = {.start = at, .end = at + strcspn(at, (char[]){'\r', '\n', cells->separator, 0})};
+    return !cells->cell.missing || !cell_is_one_of(&first, cells->cell.missing);
+}
+
+/* "# 5,6" and "#note" are comments. "#1001,5" may well be a row, and "#,name" a header. */
+static bool is_comment(const struct cells *cells, const char *at)
+{
+    const char separator = cells->separator;
+    if (!cells_starts_with_hash(cells, at))
         return false;
     if (!separator || at[1] == '#' || at[1] == ' ')
         return true;
@@ -73,23 +82,32 @@ static const char *blank_line_end(const char *at, char separator)
     return has_separator || !has_quotes ? at : NULL;
 }
 
-bool cells_seek_row(struct cells *cells)
+bool cells_next_comment(struct cells *cells, struct cells *line)
 {
     while (cells_next(cells))
         continue;
-    while (*cells->at) {
-        const char *first = cells->at, *end = blank_line_end(first, cells->separator);
-        while (*first == ' ')
-            first++;
-        if (end)
-            cells->blank_lines++;
-        else if (is_comment(first, cells->separator))
-            cells->comment = first + 1, cells->comment_line = cells->line_at;
-        else
-            return true;
-        pass_line(cells, end ? end : line_end_after(first));
+    for (const char *end; *cells->at && (end = blank_line_end(cells->at, cells->separator));
+         pass_line(cells, end))
+        cells->blank_lines++;
+    const char *first = cells->at;
+    while (*first == ' ')
+        first++;
+    if (!is_comment(cells, first))
+        return false;
+    cells->comment = first + 1, cells->comment_line = cells->line_at;
+    if (line) {
+        *line = *cells;
+        line->at = first, line->line = cells->line_at, line->column = 0, line->in_row = true;
     }
-    return false;
+    pass_line(cells, line_end_after(first));
+    return true;
+}
+
+bool cells_seek_row(struct cells *cells)
+{
+    while (cells_next_comment(cells, NULL))
+        continue;
+    return *cells->at;
 }
 
 /* ---- Cells ---- */

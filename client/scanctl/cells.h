@@ -63,6 +63,10 @@ static inline bool cells_next_row(struct cells *cells)
     return cells->in_row = true;
 }
 
+/* Leaves the row, and moves past the next comment unless a row or the end comes first. Sets `line`, unless it
+ * is NULL, to the start of that comment, to be read as if it were a row. */
+bool cells_next_comment(struct cells *cells, struct cells *line);
+
 /* Moves to the row's next cell, if there is one. */
 static inline bool cells_next(struct cells *cells)
 {
@@ -105,6 +109,12 @@ struct row_width {
 
 struct row_width cells_width(struct cells row);
 
+/* Rows may differ in the separators at their ends. */
+static inline bool row_width_fits(struct row_width row, struct row_width model)
+{
+    return row.all == model.all || (row.all >= model.filled && row.filled <= model.filled);
+}
+
 static inline size_t cell_size(const struct cell *cell)
 {
     return (size_t)(cell->end - cell->start);
@@ -128,6 +138,9 @@ int cell_size_shown(const struct cell *cell);
 
 /* Whether it is one of these words, which end with NULL, letter case aside. */
 bool cell_is_one_of(const struct cell *cell, const char *const words[]);
+
+/* Whether the line at `at` starts with a # that is not that of a value, such as #N/A. */
+bool cells_starts_with_hash(const struct cells *cells, const char *at);
 
 /* Whether the text starts with a spreadsheet's error, such as #DIV/0!. */
 bool starts_with_sheet_error(const char *text);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "client/scanctl/table.h"
+#include "client/scanctl/advice.h"
 #include "client/scanctl/utf8.h"
 #include "common/error.h"
 #include "common/suggest.h"
@@ -40,14 +40,24 @@ uint64_t column_number(const struct table *table, const char *typed)
     return is_year_or_the_like ? 0 : number;
 }
 
-const char *columns_list(const struct table *table, char *text, size_t room)
+static bool is_amount(const struct cell *cell)
 {
-    struct cells header = table->header;
+    char unit[UNIT_MAX];
+    return notation_weigh(cell) || notation_is_missing(cell) || notation_find_unit(cell, unit);
+}
+
+const char *columns_list(const struct table *table, bool of_values, char text[COLUMN_LIST_MAX])
+{
+    struct cells header = table->header, row = table_first_row(table);
     uint64_t count = cells_width(header).filled;
     char *end = stpcpy(text, "");
     while (header.column < count && cells_next(&header)) {
+        while (row.column < header.column && cells_next(&row))
+            continue;
+        if (of_values && row.line && (header.column == table->key_column || !is_amount(&row.cell)))
+            continue;
         end = stpcpy(end, end > text ? ", " : "");
-        if ((size_t)(end - text) + cell_size(&header.cell) + 48 > room) {
+        if ((size_t)(end - text) + cell_size(&header.cell) + 48 > COLUMN_LIST_MAX) {
             sprintf(end, "and %" PRIu64 " more", count - header.column + 1);
             break;
         }
@@ -90,13 +100,12 @@ static int refuse_missing(struct table *table, const char *typed, scand_error *e
         return fail(err, SCAND_ERR_INVALID,
                     "there is no column %.40s: line %" PRIu64 " has %" PRIu64 " cell%s%s", typed,
                     table_first_row(table).line, count, count == 1 ? "" : "s",
-                    count == 1 ? "; see --separator" : "");
+                    count == 1 ? advice_on_separator(table, table_first_row(table)) : "");
     if (!table_has_header(table))
         return fail(err, SCAND_ERR_INVALID,
-                    "there is no column '%.60s', and no header was found; give a number from 1 to %" PRIu64
-                    ", or the header's line with --header",
+                    "there is no column '%.60s', and no header was found; give a number from 1 to %" PRIu64,
                     typed, count);
-    columns_list(table, table->postscript, sizeof table->postscript);
+    columns_list(table, false, table->postscript);
     bool is_near = find_nearest(table, typed, nearest);
     return fail(err, SCAND_ERR_INVALID, "there is no column '%.80s'%s%.80s%s line %" PRIu64 " has: ", typed,
                 is_near ? " (did you mean '" : "", is_near ? nearest : "", is_near ? "'?);" : ";",

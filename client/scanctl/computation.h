@@ -74,6 +74,9 @@ int sources_read(struct computation *c);
  * run. */
 int sources_note_doubts(struct computation *c);
 
+/* Once the outputs are open: refuses one that would destroy more than the job's input. */
+int overwrite_check(struct computation *c);
+
 void operands_lay_out(struct computation *c);
 
 /* As they are written: without the axis that a line's one total does not need. */

@@ -93,9 +93,7 @@ static int open_outputs(struct computation *c)
     if (open_output(c, &c->scanned, is_scan ? c->options.output : NULL) != 0 ||
         open_output(c, &c->totals, is_scan ? c->options.totals : c->options.output) != 0)
         return EXIT_FAILED;
-    if (*c->totals.target && strcmp(c->totals.target, c->scanned.target) == 0)
-        return complain(EXIT_USAGE, "-o and --totals both name %s; give each its own file", c->totals.name);
-    return 0;
+    return overwrite_check(c);
 }
 
 static int find_daemon(struct computation *c)

@@ -35,7 +35,7 @@ bool dialect_may_cut(const struct cells *cells)
 {
     if (cells->separator || cells->cell.is_quoted)
         return false;
-    struct cell number = notation_without_unit(&cells->cell, &(bool){0});
+    struct cell number = notation_bare(&cells->cell, &(bool){0});
     return has_comma_or_space(&number);
 }
 

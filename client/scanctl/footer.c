@@ -1,5 +1,5 @@
-/* Rows below the data, and totals among it. A row of totals has numbers like any other, and would double a
- * sum. */
+/* Rows below the data, and totals that are known by their labels; totals.c knows them by their sums. A row of
+ * totals has numbers like any other, and would double a sum. */
 #include "client/scanctl/table.h"
 #include "common/error.h"
 #include "common/util.h"
@@ -50,12 +50,21 @@ bool footer_is_label(const struct cell *cell)
     return is_word_for_totals(&first, false) || is_word_for_totals(&last, false);
 }
 
-int footer_check(const struct table *table, struct cells last, scand_error *err)
+int footer_refuse(const struct table *table, const char *why, scand_error *err)
 {
-    const struct table_options *told = table->told;
-    if (table->rows < 2 || !footer_is_in_doubt(table))
+    uint64_t footer = table->told->footer;
+    return table_ask(table, fail(err, SCAND_ERR_INVALID,
+                                 "line %" PRIu64 " %s; give --footer %" PRIu64 " to leave it out, or %s",
+                                 table->last_row.line, why, footer + 1,
+                                 footer ? "if it is data, remove the rows below it and give --footer 0"
+                                        : "--footer 0 if it is data"));
+}
+
+int footer_check(const struct table *table, scand_error *err)
+{
+    if (!table->last_row.line || !footer_is_in_doubt(table))
         return 0;
-    struct cells first = table_first_row(table);
+    struct cells first = table_first_row(table), last = table->last_row;
     bool has_label = false, lacks_label = false, has_other_text = false;
     while (cells_next(&last) && cells_next(&first) && last.column <= table->column_count) {
         if (table->columns[last.column - 1].place)
@@ -67,7 +76,5 @@ int footer_check(const struct table *table, struct cells last, scand_error *err)
     }
     if (!has_label && (!lacks_label || has_other_text))
         return 0;
-    return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64 " looks like a row of totals; give --footer %" PRIu64 " to leave it out%s",
-                last.line, told->footer + 1, told->footer ? "" : ", or --footer 0 if it is data");
+    return footer_refuse(table, "looks like a row of totals", err);
 }

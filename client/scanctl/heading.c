@@ -1,5 +1,7 @@
 /* Where the data starts, and which row above it is the header. A row is passed over as a title only if it
  * cannot be data, however badly typed: in doubt it stays data, and its error then names --header. */
+#include <stdio.h>
+
 #include "client/scanctl/notation.h"
 #include "client/scanctl/table.h"
 #include "common/error.h"
@@ -233,9 +235,12 @@ static void take_comment_as_header(struct table *table)
     struct cells row = table_first_row(table);
     if (!row.line || !row.comment)
         return;
-    struct cells header = cells_row_at(row.comment, row.comment_line, row.separator);
-    if (count_names(table, &header) && cells_width(header).filled == cells_width(row).filled)
-        table->header = header;
+    /* The # may also belong to the first name, as in "# of orders". */
+    for (int hash = 0; hash <= 1 && !table_has_header(table); hash++) {
+        struct cells header = cells_row_at(row.comment - hash, row.comment_line, row.separator);
+        if (count_names(table, &header) && cells_width(header).filled == cells_width(row).filled)
+            table->header = header;
+    }
 }
 
 /* ---- Headers that look like data ---- */
@@ -264,10 +269,31 @@ static int check_first_row(const struct table *table, const struct wanted *wante
     if (!first.line || look_at(first, wanted).has_word || !cells_next_row(&second) ||
         !may_be_names(first, second))
         return 0;
-    return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64 " may be a header, though it has numbers; if it is, give --header %" PRIu64
-                ", and if it is data, --header none",
-                first.line, first.line);
+    return table_ask(table, fail(err, SCAND_ERR_INVALID,
+                                 "line %" PRIu64
+                                 " may be a header, though it has numbers; if it is, give --header %" PRIu64
+                                 ", and if it is data, --header none",
+                                 first.line, first.line));
+}
+
+/* Statistical tables have a row such as (1) (2) (3) below the names, which is no row of negative numbers. */
+static int check_column_numbers(const struct table *table, scand_error *err)
+{
+    struct cells row = table_first_row(table);
+    char next[32] = "(1)", header[32] = "none";
+    unsigned count = 0;
+    while (cells_next(&row))
+        if (cell_is_one_of(&row.cell, (const char *[]){next, NULL}))
+            sprintf(next, "(%u)", ++count + 1);
+    if (count < 2 || table->told->has_header || !table->options->table)
+        return 0;
+    if (table_has_header(table))
+        sprintf(header, "%" PRIu64, table->header.line);
+    return table_ask(table, fail(err, SCAND_ERR_INVALID,
+                                 "line %" PRIu64 " may number the columns; if so give --header %" PRIu64
+                                 "-%" PRIu64 ", and if it is data, --header %s",
+                                 row.line, table_has_header(table) ? table->header.line : row.line, row.line,
+                                 header));
 }
 
 /* How many of the row's separators may be marks within numbers. Sets *first to the first such number. */
@@ -355,5 +381,6 @@ int heading_find(struct table *table, scand_error *err)
     struct cells header = {0};
     if (!table->told->has_header && count_names(table, NULL))
         header = row_with_names(table);
-    return header.line ? take_header_if_on_top(table, &header, err) : guess(table, err);
+    int status = header.line ? take_header_if_on_top(table, &header, err) : guess(table, err);
+    return status < 0 ? status : check_column_numbers(table, err);
 }

@@ -8,6 +8,7 @@
 #include "client/scanctl/huge_pages.h"
 #include "client/scanctl/memory.h"
 #include "client/scanctl/report.h"
+#include "client/scanctl/signature.h"
 #include "common/types.h"
 #include "common/util.h"
 
@@ -54,6 +55,9 @@ static void take_as_keys(struct input *input, const struct table *table)
 
 static int measure_text(struct input *input, scand_error *err)
 {
+    const char *other = signature_explain_text(input->held);
+    if (other)
+        return fail(err, SCAND_ERR_INVALID, "it is %s", other);
     int status = text_measure(&input->table, input->held, &input->options, &input->stored, err);
     if (input->options.keys.are_text)
         take_as_keys(input, &input->table);
@@ -141,7 +145,10 @@ static int read_values(struct input *input, void *data, scand_error *err)
                       type_info(element->type)->class < TYPE_FLOAT;
     if (needs_gaps && !(input->gaps = calloc(layout_count(&input->layout), sizeof *input->gaps)))
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its missing values");
-    return values_parse(&input->table, element, data, input->gaps, err);
+    int status = values_parse(&input->table, element, data, input->gaps, err);
+    return status < 0 ? status
+                      : totals_check(&input->table, &(struct array){input->layout, data},
+                                     input->runs_along_rows, err);
 }
 
 int input_read(struct input *input, void *data, scand_error *err)

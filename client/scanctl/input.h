@@ -25,6 +25,7 @@ struct input {
     size_t held_size;
     struct table table;    /* of text */
     bool *gaps;            /* once text is read as integers: which elements are missing; NULL if none */
+    bool runs_along_rows;  /* of its table; the caller's to set before reading */
     struct text_keys keys; /* if the elements are those */
     const struct table *table_with_keys; /* its own, or that of the input whose key column this is */
 };

@@ -31,8 +31,8 @@ static int refuse_empty(const struct table *table, const struct cells *cells, sc
 {
     char place[PLACE_TEXT_MAX];
     return fail(err, SCAND_ERR_INVALID, "%s: the key is empty; fill it%s", table_place(table, cells, place),
-                table->options->empty_option ? ", or give --skip-nan to take that for a key like any other"
-                                             : "");
+                table->options->can_skip_gaps ? ", or give --skip-nan to take that for a key like any other"
+                                              : "");
 }
 
 int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t *numbers, uint64_t count,

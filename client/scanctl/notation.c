@@ -70,16 +70,24 @@ static bool peel_brackets(struct cell *cell)
     return true;
 }
 
-/* Beside a unit, accountants' forms leave no doubt: ($5) and $(5) are negative, and $ - is zero. */
-struct cell notation_without_unit(const struct cell *cell, bool *is_negated)
+/* (5) and 5- are negative. Python's (1+2j) is not, nor is the Swiss 5.- for a round amount. */
+static bool peel_accountants_sign(struct cell *cell)
+{
+    struct cell rest = *cell;
+    if (!(peel_brackets(&rest) || peel_word(&rest, minuses, true)) || !cell_size(&rest) ||
+        !is_digit(rest.end[-1]))
+        return false;
+    *cell = rest;
+    return true;
+}
+
+/* With the sign that is outside it, as in ($5). An accountant's $ - is zero. */
+static struct cell without_unit(const struct cell *cell, bool *is_negated)
 {
     static const char *const spaces[] = {" ", "\u00a0", "\u202f", NULL};
     static const char zero[] = "0";
     const char *const unit[] = {cell->unit, NULL};
     struct cell rest = *cell;
-    *is_negated = false;
-    if (!cell->unit)
-        return rest;
     bool has_minus = peel_word(&rest, minuses, false), has_brackets = !has_minus && peel_brackets(&rest);
     if (!peel_word(&rest, unit, false) && !peel_word(&rest, unit, true))
         return *cell;
@@ -87,7 +95,16 @@ struct cell notation_without_unit(const struct cell *cell, bool *is_negated)
     if (has_minus ? !cell_size(&rest) : cell_size(&rest) == 1 && *rest.start == '-')
         rest.start = zero, rest.end = zero + 1;
     else
-        *is_negated = has_minus || has_brackets || peel_brackets(&rest);
+        *is_negated = has_minus || has_brackets;
+    return rest;
+}
+
+struct cell notation_bare(const struct cell *cell, bool *is_negated)
+{
+    *is_negated = false;
+    struct cell rest = cell->unit ? without_unit(cell, is_negated) : *cell;
+    if (!*is_negated && cell_size(&rest) && !is_digit(rest.end[-1]))
+        *is_negated = peel_accountants_sign(&rest);
     return rest;
 }
 
@@ -139,7 +156,7 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
     if (cell->takes_truths && notation_truth(cell) >= 0)
         return rewritten(room, stpcpy(room, notation_truth(cell) ? "1" : "0"));
     bool is_negated;
-    struct cell bare = notation_without_unit(cell, &is_negated);
+    struct cell bare = notation_bare(cell, &is_negated);
     const char *at = bare.start, *end = bare.end;
     size_t sign = starts_with(at, end, minuses);
     *room = '-';
@@ -152,7 +169,8 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
         if (*at == '.' && decimal != '.')
             return no_number;
         size_t minus = to > room && (to[-1] == 'e' || to[-1] == 'E') ? starts_with(at, end, minuses) : 0;
-        *to++ = (char)(minus ? '-' : *at == decimal ? '.' : *at);
+        bool is_fortran_exponent = *at == 'd' || *at == 'D';
+        *to++ = (char)(minus ? '-' : *at == decimal ? '.' : is_fortran_exponent ? 'e' : *at);
         at += minus ? minus - 1 : 0;
     }
     return rewritten(room, to);
@@ -174,7 +192,7 @@ unsigned notation_weigh_any(const struct cell *cell)
     if (plain_number_lex_with(cell->start, ',', &plain) == cell->end)
         return notation_weigh_plain(cell, &plain, SEEN_COMMA, PROVES_COMMA);
     unsigned marks = 0;
-    struct cell bare = notation_without_unit(cell, &(bool){0});
+    struct cell bare = notation_bare(cell, &(bool){0});
     for (const char *at = bare.start; at < bare.end; at++)
         marks |= *at == '.' ? SEEN_POINT : *at == ',' ? SEEN_COMMA : 0;
     unsigned point = weigh_as(cell, '.'), comma = marks ? weigh_as(cell, ',') : point;

@@ -1,5 +1,6 @@
-/* Numbers as people write them: with a decimal point or comma, marks between thousands, or a typographic
- * minus. 1,234 can be read in two ways, so each cell gives evidence, and its column is read as that proves.
+/* Numbers as people write them: with a decimal point or comma, marks between thousands, a typographic
+ * or an accountant's minus, or Fortran's exponent. 1,234 can be read in two ways, so each cell gives
+ * evidence, and its column is read as that proves.
  */
 #ifndef SCANCTL_NOTATION_H
 #define SCANCTL_NOTATION_H
@@ -52,8 +53,8 @@ enum { NOTATION_MAX = 512 };
  * this decimal mark make it one that is no number. */
 struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NOTATION_MAX]);
 
-/* The cell as it is, or without its `unit` and any sign that is outside that. */
-struct cell notation_without_unit(const struct cell *cell, bool *is_negated);
+/* The cell without its `unit`, and without a sign that is outside that or is written as accountants do. */
+struct cell notation_bare(const struct cell *cell, bool *is_negated);
 
 /* Whether it cannot be taken for the start of a number, or for its sign. */
 bool notation_allows_unit(const char *unit);

@@ -171,11 +171,15 @@ int output_open(struct output *output, const char *path, enum file_format format
     return status;
 }
 
+bool output_stat(const struct output *output, struct stat *file)
+{
+    return (*output->target ? stat(output->target, file) : fstat(fileno(output->file), file)) == 0;
+}
+
 bool output_is_file(const struct output *output, FILE *file)
 {
     struct stat ours, theirs;
-    return (*output->target ? stat(output->target, &ours) : fstat(fileno(output->file), &ours)) == 0 &&
-           fstat(fileno(file), &theirs) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    return output_stat(output, &ours) && fstat(fileno(file), &theirs) == 0 && is_same_file(&ours, &theirs);
 }
 
 bool output_can_seek(const struct output *output)

@@ -6,8 +6,14 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "client/scanctl/array.h"
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 struct output {
     const char *name; /* for messages */
@@ -24,7 +30,10 @@ struct output {
 int output_open(struct output *output, const char *path, enum file_format format,
                 const struct element *element, scand_error *err);
 
-/* Whether it writes into, or will replace, that open file. */
+/* Describes the file that it writes into, or will replace. False if there is none yet. */
+bool output_stat(const struct output *output, struct stat *file);
+
+/* Whether that is this open file. */
 bool output_is_file(const struct output *output, FILE *file);
 
 bool output_can_seek(const struct output *output);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "client/scanctl/advice.h"
 #include "client/scanctl/report.h"
 #include "common/util.h"
 
@@ -10,17 +11,16 @@
 static int ask_about_table(const struct input *input, const char *shape)
 {
     const struct table *table = &input->table;
-    char names[COLUMN_LIST_MAX];
-    if (!*columns_list(table, names, sizeof names))
+    char names[COLUMN_LIST_MAX], cutting[ADVICE_MAX] = "";
+    if (!*columns_list(table, true, names))
         sprintf(names, "1 to %" PRIu64, table->values_per_row + (table->key_column > 0));
+    if (!table_has_header(table) && !table->told->column_count && !table->key_column)
+        advice_on_cutting(table, cutting);
     return complain(
         EXIT_FAILED,
         "%s: it is a table of shape %s; give --axis 0 (down the columns), --axis 1 (along the rows), "
         "--axis all, or one --column (%s)%s",
-        input->name, shape, names,
-        table->body.separator == ',' ? ". If its commas are decimal commas, give --decimal , and if they "
-                                       "mark thousands, --separator none --decimal ."
-                                     : "");
+        input->name, shape, names, cutting);
 }
 
 static int ask_for_axis(const struct input *input)
@@ -61,7 +61,10 @@ int shape_choose_axis(const struct job_options *options, struct input *input, ui
         return complain(EXIT_FAILED,
                         "%s: its shape is %s, and %s%s needs one dimension; %s--axis all flattens it",
                         input->name, layout_shape_text(&input->layout, shape), needs_a_vector(options),
-                        options->cut_option, input->format == FORMAT_TEXT ? "choose one --column, or " : "");
+                        options->cut_option,
+                        input->format == FORMAT_TEXT && input->layout.element->field_count == 1
+                            ? "choose one --column, or "
+                            : "");
     if (rank > 1 && !options->has_axis)
         return ask_for_axis(input);
     if (options->axis < -rank || options->axis >= rank)

@@ -1,6 +1,8 @@
 #include "client/scanctl/signature.h"
 
+#include <stdbool.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/util.h"
 
@@ -37,4 +39,27 @@ const char *signature_explain(const void *first, size_t size)
             return signatures[i].explanation;
     }
     return NULL;
+}
+
+/* Not a log whose lines start with [12:00:01], nor a table with objects in its first column. */
+static bool is_json(const char *text)
+{
+    static const char blanks[] = " \t\r\n";
+    if (*text != '{' && *text != '[')
+        return false;
+    const char *end = text + strcspn(text, "\r\n"), *inside = text + 1 + strspn(text + 1, blanks);
+    while (strchr(blanks, end[-1]))
+        end--;
+    bool is_list_of_numbers = *text == '[' && text + 1 + strspn(text + 1, "0123456789+-.eE, \tnul]") >= end;
+    return strchr("{}[],", end[-1]) && (strchr("\"{[", *inside) || is_list_of_numbers);
+}
+
+const char *signature_explain_text(const char *text)
+{
+    text += strncmp(text, "\ufeff", 3) == 0 ? 3 : 0;
+    text += strspn(text, " \t\r\n");
+    if (*text == '%' && strncasecmp(text + strspn(text, "%"), "MatrixMarket", strlen("MatrixMarket")) == 0)
+        return "a Matrix Market file; read it with scipy.io.mmread, and save the matrix or its arrays as "
+               ".npy";
+    return is_json(text) ? "JSON; make it a column of numbers or CSV first, as jq -r can" : NULL;
 }

@@ -32,7 +32,7 @@ int sources_open_input(struct computation *c)
     struct text_options text = {.element = element_of_type(c->options.types.in),
                                 .empty_is_nan = c->options.flags & SCAND_SKIP_NAN,
                                 .type_option = "--type",
-                                .empty_option = "--skip-nan"};
+                                .can_skip_gaps = true};
     if (c->user.op)
         text = (struct text_options){.element = c->user.elements[USER_IN]};
     text.format = c->options.format;
@@ -82,6 +82,8 @@ int sources_open_marks(struct computation *c)
 int sources_read(struct computation *c)
 {
     scand_error err;
+    c->input.runs_along_rows =
+        c->job.axis + 1 == c->input.layout.rank && c->input.layout.element->field_count == 1;
     /* The marks come first, while the input still has the text of a key column. */
     if (c->marks.name && input_read(&c->marks, scand_buffer_data(c->operands[MARKS].buffer), &err) < 0)
         return input_failed(&c->marks, &err);

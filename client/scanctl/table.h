@@ -1,5 +1,6 @@
 /* A table of text, as far as it has been understood. text.c takes it through the steps, each of which has its
- * file: dialect.c, heading.c, columns.c, body.c with footer.c and advice.c, and at last values.c or keys.c.
+ * file: dialect.c, heading.c, columns.c, comments.c, body.c with footer.c, and at last values.c and totals.c,
+ * or keys.c. What they refuse, advice.c may help with.
  */
 #ifndef SCANCTL_TABLE_H
 #define SCANCTL_TABLE_H
@@ -20,6 +21,7 @@ struct column {
 };
 
 struct table {
+    const char *text;
     const struct text_options *options;
     const struct table_options *told; /* never NULL */
     struct dialect dialect;
@@ -33,9 +35,11 @@ struct table {
     uint64_t key_column; /* from 1; 0: none */
 
     uint64_t rows, values_per_row, blank_lines;
-    uint64_t totals_line; /* of the first row of data that is labelled as totals, unless all are; or 0 */
-    bool is_whole;        /* all numbers are written as integers */
-    bool has_missing;     /* some value is missing */
+    uint64_t totals_line,
+        totals_row; /* of the first row of data that is labelled as totals, unless all are; or line 0 */
+    struct cells last_row, row_before_last; /* if there are several columns */
+    bool is_whole;                          /* all numbers are written as integers */
+    bool has_missing;                       /* some value is missing */
 
     char postscript[COLUMN_LIST_MAX]; /* the rest of an error's message, for which that has no room */
 };
@@ -50,6 +54,15 @@ static inline struct cells table_first_row(const struct table *table)
 {
     struct cells row = table->body;
     return cells_next_row(&row) ? row : (struct cells){0};
+}
+
+/* The row of data that starts on that line. */
+static inline struct cells table_row_on(const struct table *table, uint64_t line)
+{
+    struct cells row = table->body;
+    while (cells_next_row(&row) && row.line < line)
+        continue;
+    return row;
 }
 
 /* The row that all others must be as wide as. */
@@ -71,6 +84,14 @@ static inline const char *table_advice(const struct table *table, const char *ad
     return table->options->table ? advice : "";
 }
 
+/* Marks a refusal as one that names a way on, and returns its status. */
+static inline int table_ask(const struct table *table, int status)
+{
+    if (table->options->retry)
+        table->options->retry->has_way_on = true;
+    return status;
+}
+
 /* Sets `header`, `body` and `titles`. */
 int heading_find(struct table *table, scand_error *err);
 
@@ -83,19 +104,18 @@ uint64_t column_number(const struct table *table, const char *typed);
 /* The first place after `after` at which the row has that name, or 0. */
 uint64_t column_named(struct cells row, const char *typed, uint64_t after);
 
-/* Returns `text`, holding the header's names with commas between them, or as many as fit. */
-const char *columns_list(const struct table *table, char *text, size_t room);
+/* Returns `text`, holding the header's names with commas between them, or as many as fit. With `of_values`,
+ * only those that stand above an amount, and not the keys'. */
+const char *columns_list(const struct table *table, bool of_values, char text[COLUMN_LIST_MAX]);
+
+/* Refuses a comment within the table that could as well be a row. */
+int comments_check(const struct table *table, scand_error *err);
+
+/* For a line that starts with #, and may be either. */
+int comments_refuse(const struct table *table, struct cells line, scand_error *err);
 
 /* Looks at every row, and sets all the rest. */
 int body_measure(struct table *table, scand_error *err);
-
-/* What to do about the current cell, which is no number. It may go on in the `postscript`. */
-const char *advice_on_cell(struct table *table, const struct cells *cells);
-
-/* What to do about a row of `width` cells on this line, when another has `other_width`. `after` is the place
- * after the row if it has no number, and otherwise NULL. */
-const char *advice_on_width(struct table *table, uint64_t line, uint64_t width, uint64_t other_width,
-                            const struct cells *after);
 
 enum { PLACE_TEXT_MAX = 128 };
 
@@ -119,7 +139,15 @@ static inline bool footer_is_in_doubt(const struct table *table)
 /* Whether the cell says Total or the like. */
 bool footer_is_label(const struct cell *cell);
 
-/* Refuses a last row of data that may be one of totals. */
-int footer_check(const struct table *table, struct cells last, scand_error *err);
+/* Refuses a last row of data whose label suggests totals. */
+int footer_check(const struct table *table, scand_error *err);
+
+/* `why` follows the number of the last row's line. */
+int footer_refuse(const struct table *table, const char *why, scand_error *err);
+
+/* Refuses totals that the arithmetic shows among these values, which values_parse has stored. A column of
+ * them matters only if the job `runs_along_rows`. */
+int totals_check(const struct table *table, const struct array *values, bool runs_along_rows,
+                 scand_error *err);
 
 #endif

@@ -48,11 +48,13 @@ int text_measure(struct table *table, const char *text, const struct text_option
                                        : keys->are_text && keys->count == 1 ? &lines
                                                                             : &untold;
     *table =
-        (struct table){.options = options,
+        (struct table){.text = text,
+                       .options = options,
                        .told = told,
                        .dialect = dialect_find(text, told, keys->are_text && keys->is_vector,
                                                options->element && options->element->type == SCAND_BOOL)};
-    if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || body_measure(table, err) < 0)
+    if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || comments_check(table, err) < 0 ||
+        body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
     const struct element *guess = element_of_type(table->is_whole ? SCAND_I64 : SCAND_F64);
     return lay_out(table, options->element ? options->element : guess, layout, err);

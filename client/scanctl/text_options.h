@@ -5,17 +5,25 @@
 #include "client/scanctl/array.h"
 #include "client/scanctl/table_options.h"
 
+/* A reading that only tries an option, before that is advised. */
+struct retry {
+    unsigned depth;
+    bool has_way_on; /* if it was refused */
+};
+
 struct text_options {
     const struct element *element; /* NULL: i64 if all are integers, otherwise f64 */
     bool empty_is_nan;             /* or a gap among integers; otherwise an empty cell is an error */
     enum file_format format;       /* FORMAT_BY_NAME: as the file's name says */
 
-    /* For advice in messages: the command-line options that set those two for this file. */
-    const char *type_option, *empty_option; /* NULL if there is none */
+    /* For advice in messages. */
+    const char *type_option; /* the option that sets `element` for this file, or NULL */
+    bool can_skip_gaps;      /* with --skip-nan */
 
     const struct table_options *table; /* NULL for a file that they do not apply to */
 
     struct key_spelling spelling;
+    struct retry *retry; /* or NULL */
 
     struct wanted_keys {
         bool are_text; /* the cells are keys, and stay text; the rest is then about the input that they cut */

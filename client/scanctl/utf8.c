@@ -59,15 +59,27 @@ static char *from_latin1(const char *text)
     return (char *)utf8;
 }
 
+/* Compatibility forms look like their plain ones, except such as m² and ½. Those move to a private plane,
+ * where nothing decomposes. */
+static utf8proc_int32_t keep_if_distinct(utf8proc_int32_t character, void *unused)
+{
+    (void)unused;
+    int type = utf8proc_get_property(character)->decomp_type;
+    bool is_distinct = type == UTF8PROC_DECOMP_TYPE_SUPER || type == UTF8PROC_DECOMP_TYPE_SUB ||
+                       type == UTF8PROC_DECOMP_TYPE_CIRCLE || type == UTF8PROC_DECOMP_TYPE_FRACTION;
+    return is_distinct ? 0xf0000 + character : character;
+}
+
 /* Bytes that are not UTF-8 count as Latin-1, so a name in a file from Windows is found as it is typed. */
 static char *compose(const char *text, bool folds_case)
 {
     char *valid = utf8_is_valid(text) ? strdup(text) : from_latin1(text);
     utf8proc_uint8_t *composed = NULL;
     if (valid)
-        utf8proc_map((utf8proc_uint8_t *)valid, 0, &composed,
-                     UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_IGNORE | UTF8PROC_LUMP |
-                         (folds_case ? UTF8PROC_CASEFOLD : 0));
+        utf8proc_map_custom((utf8proc_uint8_t *)valid, 0, &composed,
+                            UTF8PROC_NULLTERM | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE |
+                                UTF8PROC_LUMP | (folds_case ? UTF8PROC_CASEFOLD : 0),
+                            keep_if_distinct, NULL);
     free(valid);
     return (char *)composed;
 }

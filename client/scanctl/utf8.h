@@ -10,8 +10,8 @@ bool utf8_is_valid(const char *text);
 void utf8_make_printable(const char *text, char *out);
 
 /* Returns one spelling for all the texts that look like this one: accents are composed, what is invisible is
- * dropped, spaces, dashes and apostrophes are ASCII's, and no space is at either end. The caller frees it.
- * NULL if out of memory. */
+ * dropped, ligatures, wide letters, spaces, dashes and apostrophes are the plain ones, and no space is at
+ * either end. The caller frees it. NULL if out of memory. */
 char *utf8_normalize(const char *text, bool folds_case);
 
 /* Whether they look the same, letter case and the length of runs of white space aside. */

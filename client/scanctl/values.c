@@ -2,8 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "client/scanctl/notation.h"
-#include "client/scanctl/table.h"
+#include "client/scanctl/advice.h"
 #include "common/error.h"
 
 /* One cell on its way. */
@@ -15,13 +14,12 @@ struct value {
     bool *is_gap; /* or NULL */
 };
 
-static int refuse(const struct value *value, const char *cause, const char *advice, const char *option,
-                  scand_error *err)
+static int refuse(const struct value *value, const char *cause, const char *advice, scand_error *err)
 {
     char place[PLACE_TEXT_MAX];
     const char *path = value->field->path;
-    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s%s%s", table_place(value->table, value->cells, place),
-                *path ? ", field " : "", path, cause, option ? advice : "", option ? option : "");
+    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s%s", table_place(value->table, value->cells, place),
+                *path ? ", field " : "", path, cause, advice);
 }
 
 static int store_gap(const struct value *value, scand_error *err)
@@ -38,7 +36,7 @@ static int store_gap(const struct value *value, scand_error *err)
     }
     if (cell_size(cell))
         snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
-    return refuse(value, cause, ", or pass over it with ", options->empty_option, err);
+    return refuse(value, cause, options->can_skip_gaps ? ", or pass over it with --skip-nan" : "", err);
 }
 
 /* For a cell that is a number, but not, or not surely, with its column's decimal mark. */
@@ -51,16 +49,12 @@ static int refuse_marks(const struct value *value, char decimal, scand_error *er
     if (!decimal) {
         snprintf(cause, sizeof cause, "the %s in '%.*s' may mark decimals or thousands",
                  has_comma ? "comma" : "point", CELL_SHOWN(cell));
-        return refuse(value, cause, "; give ",
-                      !table->options->table ? NULL
-                      : has_comma            ? "--decimal , for decimals, or --decimal . for thousands"
-                                             : "--decimal . for decimals, or --decimal , for thousands",
-                      err);
+        return refuse(value, cause, advice_on_marks(table, cell, (char[ADVICE_MAX]){0}), err);
     }
     snprintf(cause, sizeof cause, "'%.*s' is not a number with a decimal %s, which %s", CELL_SHOWN(cell),
              decimal == '.' ? "point" : "comma",
              table->told->decimal ? "--decimal asks for" : "others in its column have; write them all alike");
-    return refuse(value, cause, NULL, NULL, err);
+    return refuse(value, cause, "", err);
 }
 
 /* For any but a plain number of a common type. */
@@ -84,8 +78,7 @@ static int store_unusual(const struct value *value, char decimal, scand_error *e
         return 0;
     if (!number_is_spelt(number.start, number.end))
         return refuse_marks(value, decimal, err);
-    return refuse(value, cause.message, "; choose another type with ", value->table->options->type_option,
-                  err);
+    return refuse(value, cause.message, advice_on_type(value->table, (char[ADVICE_MAX]){0}), err);
 }
 
 /* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */

@@ -203,7 +203,7 @@ TEST(scanctl_refuses_shapes_that_do_not_fit_naming_the_file)
     use_shared_daemon();
     CHECK_PRINTS("printf '1 2 3\\n4 5 6' >t; printf '1,5\\n3,4\\n5,6' >u; seq 6 >v; seq 5 >w", "");
     CHECK_REFUSES("$SCAN t", 1, "t: it is a table of shape (2, 3); give --axis 0");
-    CHECK_REFUSES("$SCAN u", 1, "decimal commas");
+    CHECK_REFUSES("$SCAN u", 1, "give --decimal , for decimals");
     CHECK_REFUSES("$SCAN t --axis 2", 1,
                   "t: its shape is (2, 3), so there is no axis 2; --axis takes -2 to 1");
     CHECK_REFUSES("$SCAN v --axis -2", 1, "v: its shape is (6,), so there is no axis -2");

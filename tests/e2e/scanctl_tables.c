@@ -90,10 +90,31 @@ TEST(scanctl_joins_keys_that_look_the_same_and_notes_those_that_differ_in_case)
 TEST(scanctl_notes_totals_among_the_data)
 {
     use_real_engine();
-    write_text("t", "k,n\na,1\na Total,1\nb,2\n");
+    write_text("t", "k,n\nShell,0\nTotal,2\nEni,2\n");
     CHECK_PRINTS("$REDUCE t --column n 2>notes; cut -d, -f2 notes", "4  line 3 looks like a row of totals");
     CHECK_PRINTS("$REDUCE t --column n --footer 0 2>&1", "4");
+    CHECK_REFUSES("printf 'k,n\\na,1\\na Total,1\\nb,2\\n' | $REDUCE --column n", 1,
+                  "line 3 is the sum of other rows");
     CHECK_PRINTS("printf 'Total,1\\nTotal,2\\n' | $REDUCE --column 2 2>&1", "3");
+}
+
+TEST(scanctl_refuses_a_column_of_totals_only_along_the_rows)
+{
+    use_real_engine();
+    write_text("t", "q1,q2,q3,yıl\n1,2,4,7\n5,5,1,11\n");
+    CHECK_REFUSES("$REDUCE t --axis 1", 1, "column 'yıl' is the sum of the others");
+    CHECK_REFUSES("$REDUCE t --axis all", 1, "choose those with --column");
+    CHECK_PRINTS("$REDUCE t --axis 0", "6 7 5 18");
+    CHECK_PRINTS("$REDUCE t --axis 1 --column 1 --column 2 --column 3", "7 11");
+    CHECK_PRINTS("$REDUCE t --axis 1 --footer 0; echo 1,1,1,1 >>t; $REDUCE t --axis 1", "14 22 14 22 4");
+}
+
+TEST(scanctl_refuses_a_comment_among_keys)
+{
+    use_real_engine();
+    CHECK_REFUSES("printf 'colour\\n#red\\nblue\\n' >k; printf 'n\\n1\\n2\\n' | $REDUCE --keys k", 1,
+                  "k: line 2 may be a comment or a row");
+    CHECK_PRINTS("printf '# colour\\n\"#red\"\\nblue\\n' >k; seq 2 | $REDUCE --keys k", "\"#red\",1 blue,2");
 }
 
 TEST(scanctl_asks_for_the_encoding_only_of_text_that_is_not_utf8)
@@ -109,8 +130,12 @@ TEST(scanctl_says_which_option_a_table_needs)
 {
     write_sales();
     CHECK_REFUSES("$SCAN t --column prize", 1, "(did you mean 'price'?); line 3 has: city, day, n, price");
-    CHECK_REFUSES("printf 'a,b\\n1,5\\n2,5\\n' | $SCAN", 1,
-                  "--axis all, or one --column (a, b). If its commas are decimal commas, give --decimal ,");
+    CHECK_REFUSES("printf 'a,b\\n1,5\\n2,5\\n' | $SCAN", 1, "--axis all, or one --column (a, b)\n");
+    CHECK_REFUSES("printf '1,5\\n2,5\\n' | $SCAN", 1,
+                  "(1 to 2); if the commas are part of the numbers, give --decimal , for decimals\n");
+    CHECK_REFUSES("echo 'int combine(int a, int b) { return a; }' >op.c; printf 'k,v\\n,1\\n' | $SCAN "
+                  "--key-column k --op-file op.c",
+                  1, "the key is empty; fill it\n");
     CHECK_REFUSES("$REDUCE t --column n --column price --key-column city", 1, "choose one --column");
     CHECK_REFUSES("seq 3 | $SCAN -o a.npy; $SCAN a.npy --column 1", 1, "--column is for tables of text");
     CHECK_REFUSES("$SCAN t --key-column city --keys t", 2, "--key-column and --keys both");

@@ -46,7 +46,7 @@ static void choose_options(const uint8_t *choices, struct table_options *table, 
         (struct text_options){.element = element_of_type(choices[3] & 16 ? choices[3] % TYPE_LIMIT : 0),
                               .empty_is_nan = choices[3] & 32,
                               .type_option = "--type",
-                              .empty_option = "--skip-nan",
+                              .can_skip_gaps = true,
                               .table = table,
                               .spelling = {.ignores_case = choices[0] & 128, .is_verbatim = true}};
 }
@@ -71,7 +71,8 @@ static bool read_text(struct reading *reading, const char *text, const struct te
         for (uint64_t row = 0; row < rows; row++)
             numbers[row] = numbers[row * (count / rows)];
     }
-    return values_parse(&reading->table, layout.element, reading->values.data, NULL, &reading->err) == 0;
+    return values_parse(&reading->table, layout.element, reading->values.data, NULL, &reading->err) == 0 &&
+           totals_check(&reading->table, &reading->values, true, &reading->err) == 0;
 }
 
 static void forget(struct reading *reading)

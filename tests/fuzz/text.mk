@@ -1,7 +1,7 @@
 .PHONY: fuzz-text
 FUZZ_TEXT := $(call fuzz_objects,tests/fuzz/text.c common/error.c common/suggest.c common/types.c $(patsubst %,client/scanctl/%.c, \
-    advice body cells columns dialect dictionary element encoding fatal footer heading keys notation number_* progress report runs \
-    text text_write utf8 values))
+    advice body cells columns comments dialect dictionary element encoding fatal footer heading keys notation number_* progress report retry runs \
+    text text_write totals utf8 values))
 
 $(FUZZ)/text: $(FUZZ_TEXT)
 

@@ -1,29 +1,5 @@
 /* Tables that show one thing each: how they are read, or what their refusal says. */
-#include <stdlib.h>
-#include <string.h>
-
-#include "common/util.h"
-#include "tests/support/test.h"
 #include "tests/unit/table_rig.h"
-
-/* `want` is all that table_read_back gives, or else, after a !, some words of a refusal. */
-struct table_case {
-    const char *text, *options, *want;
-};
-
-static void check_cases(const struct table_case *cases, size_t count)
-{
-    for (const struct table_case *c = cases; c < cases + count; c++) {
-        char *got = table_read_back(c->text, strlen(c->text), c->options);
-        CHECK(*c->want == '!' ? strncmp(got, "refused", 7) == 0 && strstr(got, c->want + 1)
-                              : strcmp(got, c->want) == 0,
-              "\"%s\" with \"%s\"\n  gave   %s\n  wanted %s", c->text, c->options, got, c->want);
-        free(got);
-    }
-}
-
-#define CHECK_CASES(...) \
-    check_cases((struct table_case[]){__VA_ARGS__}, COUNT_OF(((struct table_case[]){__VA_ARGS__})))
 
 TEST(the_separator_is_the_one_that_makes_a_table)
 {
@@ -43,7 +19,8 @@ TEST(the_separator_is_the_one_that_makes_a_table)
                 {"\"sep=,\"\r\na,b\r\n1,2\r\n", "--column b", "i64: 2"}, {"1;\n2;\n", "", "i64: 1 2"},
                 {"1,2,\n3,4\n", "", "i64: 1,2 3,4"}, {"a,b\n1,2,\n3,4,\n", "--column b", "i64: 2 4"},
                 {"1\n2\n2,5\n", "",
-                 "!line 3: '2,5' may be two numbers, but other lines have one; if it is one, give --decimal"},
+                 "!line 3: '2,5' may be two numbers, but other lines have one; to read it as one number, "
+                 "give --decimal"},
                 {"1\n2\n3 456\n", "", "!line 3: '3 456' may be two numbers"},
                 {"1;2\n3,4\n", "", "!line 2 has 1 cell, but line 1 has 2"},
                 {"Menge\n1,5\n2,5\n", "--column menge", "!give --decimal ,"},
@@ -83,18 +60,46 @@ TEST(marks_in_numbers_mean_what_their_column_proves)
         {"x\n\"1,234\"\n5\n", "--decimal ,", "f64: 1.234 5"},
         {"x\n\"1,234\"\n5\n", "--decimal .", "i64: 1234 5"},
         {"x\n5\n\"1,234\"\n", "",
-         "!line 3: the comma in '1,234' may mark decimals or thousands; give --decimal"},
+         "!line 3: the comma in '1,234' may mark decimals or thousands; to read it as one number, give "
+         "--decimal"},
         {"1;2\n3;-4.500\n", "", "!line 2, column 2: the point in '-4.500' may mark decimals or thousands"},
         {"a;31.01.2024;1,234\n", "--column 3", "!may mark decimals or thousands"},
         {"a;1.5\nb;2,5\n", "--column 2", "!line 2, column 2: '2,5' is not a number with a decimal point"},
         {"1\n2\n1.5\n", "--decimal ,", "!line 3: '1.5' is not a number with a decimal comma"},
         {"1;2\n3;1,23,4\n", "", "!'1,23,4' is not a number"},
         {"1;2\n3;1 234.567,8\n", "", "!is not a number"}, {"1;2\n3;12 34\n", "", "!is not a number"},
-        {"1\n(2)\n", "", "!line 2: '(2)' is not a number; write the number alone"},
+        {"1\n[2]\n", "", "!line 2: '[2]' is not a number; write the number alone"},
         {"1\n+\u22122\n", "", "!is not a number"},
         {"1\n9223372036854775808\n", "",
          "!line 2: '9223372036854775808' does not fit i64; choose another type"},
         {"1\n9223372036854775807\n", "", "i64: 1 9223372036854775807"});
+}
+
+TEST(fortran_s_exponents_and_accountants_signs_are_read)
+{
+    CHECK_CASES({"1.5D+02\n2.5d1\n-1D-1\n", "", "f64: 150 25 -0.1"},
+                {"a;1,5D+02\n", "--column 2", "f64: 150"}, {"1D2\n", "--type i32", "i32: 100"},
+                {"1\n1D\n", "", "!is not a number"}, {"20.00\n(5.00)\n3.00-\n", "", "f64: 20 -5 -3"},
+                {"1\n(2)\n3\u2212\n", "", "i64: 1 -2 -3"},
+                {"k;v\na;(1.200,50)\nb;1.000,25-\n", "--column v", "f64: -1200.5 -1000.25"},
+                {"1\n(-2)\n", "", "!line 2"}, {"1\n-2-\n", "", "!line 2"}, {"1\n(2)-\n", "", "!line 2"},
+                {"1\n(2\n", "", "!line 2"}, {"1\n5.-\n", "", "!line 2"},
+                {"a;1\nb;5,-\n", "--column 2", "!line 2"}, {"(1+2j)\n(3)\n", "--type c64", "c64: 1+2j -3+0j"},
+                {"a,b\n(1),(2)\n5,6\n", "",
+                 "!line 2 may number the columns; if so give --header 1-2, and if it is data, --header 1"},
+                {"a,b\n(1),(2)\n5,6\n", "--header 1", "i64: -1,-2 5,6"});
+}
+
+TEST(matrix_market_and_json_are_refused_by_name)
+{
+    CHECK_CASES(
+        {"%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 10\n", "--column 3",
+         "!it is a Matrix Market file"},
+        {"{\"v\": 1}\n{\"v\": 2}\n", "--column v", "!it is JSON"}, {"[1, 2, 3]", "--column 2", "!it is JSON"},
+        {"\ufeff[\r\n  1,\r\n  2\r\n]\r\n", "", "!it is JSON"}, {"[[1,2],\n [3,4]]", "", "!it is JSON"},
+        {"{\n\"a\": [1]}", "", "!it is JSON"}, {"[12:00] 5 [ok]\n[12:01] 6 [ok]\n", "--column 2", "i64: 5 6"},
+        {"[1] 5\n[2] 6\n", "--column 2", "i64: 5 6"},
+        {"{\"a\":1}\t5\n{\"a\":2}\t6\n", "--column 2", "i64: 5 6"});
 }
 
 TEST(a_missing_value_is_an_error_unless_it_may_be_skipped)
@@ -193,6 +198,27 @@ TEST(comments_are_passed_over_and_rows_that_start_like_them_are_not)
                 {"k,n\na,4\n#b,5\n", "--column n", "!line 3 may be a comment or a row"});
 }
 
+TEST(a_comment_that_could_be_a_row_is_refused)
+{
+    CHECK_CASES(
+        {"k,n\na,3\n# of orders,4\n", "--column n", "!line 3 may be a comment or a row"},
+        {"k,n\n# of orders,4\n", "--column n", "!line 2 may be"},
+        {"k,n\na,3\n\n# note\n#b,NA\n# note\nc,5\n", "--column n --skip-nan", "!line 5 may be"},
+        {"k,n\na,3\n# of orders,4\n", "--column n --footer 1", "!line 3 may be"},
+        {"# of orders,4\nreturns,3\n", "--column 2", "!line 1 may be"},
+        {"k n\na 3\n# 4\n", "--column n", "!line 3 may be"},
+        {"day,n\n1/2,3\n########,4\n", "--column n", "!line 3 may be"},
+        {"v\n1\n########\n2\n", "", "!line 3: '########' may hide a number"},
+        {"####\n####\n2\n", "", "!line 1: '####' may hide"},
+        {"1,2\n###,###\n", "", "!line 2: '###' may hide"},
+        {"k,n\na,3\n\"# of orders\",4\n", "--column n", "i64: 3 4"},
+        {"v\n1\n####\n2\n", "--skip-nan --missing ####", "i64: 1 0 2 gap@1"},
+        {"# rate,50\nk,n\na,3\n# checked, by Ann\n########\n# more,\nb,4\n", "--column n", "i64: 3 4"},
+        {"#####\n# title\n#####\n1\n#\n# 5\n2\n", "", "i64: 1 2"},
+        {"# rate,50\n1,2\n3,4\n", "--column 2", "i64: 2 4"},
+        {"# of orders,day\n4,Mo\n5,Di\n", "--column #_of_orders", "i64: 4 5"});
+}
+
 TEST(rows_of_another_width_and_footers_are_refused)
 {
     CHECK_CASES({"\n1 2\n3 4\n5\n", "", "!line 4 has 1 cell, but line 2 has 2"},
@@ -235,7 +261,7 @@ TEST(columns_are_found_by_name_or_by_number)
         {"a,b,A\n1,2,3\n", "--column b", "i64: 2"},
         {"a,b\n1,2\n", "--column b --column 2", "!names column 2 twice"},
         {"day,mass\nMo,2\nDi,3\n", "",
-         "!'Mo' is not a number; choose a column of numbers with --column: day, mass"},
+         "!'Mo' is not a number; choose a column of numbers with --column: mass"},
         {"k\na\nb\n", "--key-column k", "!no column but that of the keys"});
 }
 
@@ -255,7 +281,7 @@ TEST(a_unit_beside_the_numbers_is_passed_over_only_when_it_is_named)
                 {"a;€ 5,25\nb;€ 1,50\n", "--column 2", "!--unit '€'"},
                 {"$1\n€2\n", "--unit $", "!line 2: '€2' is not a number; its unit is not that of --unit"},
                 {"$1\n-$-2\n", "--unit $", "!line 2"}, {"$1\n($+2)\n", "--unit $", "!line 2"},
-                {"$1\n$\n", "--unit $", "!line 2"}, {"$1\n(2)\n", "--unit $", "!line 2"},
+                {"$1\n$\n", "--unit $", "!line 2"}, {"$1\n(2)\n$3-\n", "--unit $", "i64: 1 -2 -3"},
                 {"$1\n$2$\n", "--unit $", "!line 2"},
                 {"\"$1,200\"\n$5\n", "--unit $", "!may mark decimals or thousands"});
 }
@@ -330,6 +356,7 @@ TEST(keys_and_names_that_look_the_same_are_the_same)
          "i64: Le Mans,1 b,2 Le Mans,3"},
         {"k,n\nO'Hare-1,1\nO\u2019Hare\u20111,2\n", "--key-column k", "i64: O'Hare-1,1 O'Hare-1,2"},
         {"k,n\nm2,1\nm\u00b2,2\nM2,3\nm\u0301,4\n", "--key-column k", "i64: m2,1 m\u00b2,2 M2,3 m\u0301,4"},
+        {"k,n\n\u00b5 fin,1\n\u03bc \ufb01\uff4e,2\n", "--key-column k", "i64: \u00b5 fin,1 \u00b5 fin,2"},
         {"k,quantite\u0301\na,1\n", "--column quantit\u00e9", "i64: 1"},
         {"k,\u200bQUANTIT\u00c9\na,1\n", "--column quantite\u0301", "i64: 1"},
         {"k,F\u0130YAT\na,1\n", "--column fiyat", "i64: 1"},

@@ -71,7 +71,7 @@ static void end_row(const struct saving *saving)
 {
     fprintf(saving->file, "%s%s", saving->trails ? saving->separator : "", saving->line_end);
     if (one_in(8))
-        fprintf(saving->file, "%s%s", ANY("", "  ", saving->separator, "# checked, 2 times"),
+        fprintf(saving->file, "%s%s", ANY("", "  ", saving->separator, "# checked, 2nd time"),
                 saving->line_end);
 }
 

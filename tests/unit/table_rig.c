@@ -47,7 +47,7 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
     struct text_options how = {.element = element_of_type(job.types.in),
                                .empty_is_nan = job.flags & SCAND_SKIP_NAN,
                                .type_option = "--type",
-                               .empty_option = "--skip-nan",
+                               .can_skip_gaps = true,
                                .table = &job.table,
                                .spelling = job.spelling};
     struct input input, key_column = {0};
@@ -74,4 +74,16 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
     free(keys.data);
     free(words);
     return text;
+}
+
+void table_check_cases(const struct table_case *cases, size_t count)
+{
+    for (const struct table_case *c = cases; c < cases + count; c++) {
+        char *got = table_read_back(c->text, strlen(c->text), c->options);
+        CHECK(strchr("!~", *c->want)
+                  ? strncmp(got, "refused", 7) == 0 && !strstr(got, c->want + 1) == (*c->want == '~')
+                  : strcmp(got, c->want) == 0,
+              "\"%s\" with \"%s\"\n  gave   %s\n  wanted %s", c->text, c->options, got, c->want);
+        free(got);
+    }
 }
