@@ -80,6 +80,13 @@ struct reading {
     bool is_uncut;
 };
 
+/* Outside quotes, a comma that still separates marks no decimals: the table would be read just as it was. */
+static bool is_still_cut_at_marks(const struct table *table, const struct table_options *told)
+{
+    return told->decimal == ',' && dialect_find(table->text, told, false, false).start.separator == ',' &&
+           !strchr(table->text, '"');
+}
+
 /* Lists those that work after `lead`, up to one without words. */
 static const char *list_readings(const struct table *table, const char *lead, const struct reading *reading,
                                  char text[ADVICE_MAX])
@@ -93,7 +100,7 @@ static const char *list_readings(const struct table *table, const char *lead, co
         if (reading->decimal)
             told.decimal = reading->decimal;
         told.has_separator |= reading->is_uncut;
-        if (retry_with_options(table, &told))
+        if (!is_still_cut_at_marks(table, &told) && retry_with_options(table, &told))
             end = stpcpy(stpcpy(end, end > text ? ", or " : lead), reading->words);
     }
     return text;
@@ -148,6 +155,27 @@ static const char *suggest_bool(struct table *table, const struct cell *cell)
     return "; to read such words as 1 and 0, give ";
 }
 
+/* For a cell of only punctuation, such as - or ***. */
+static const char *suggest_missing(struct table *table, const struct cell *cell)
+{
+    char mark[UNIT_MAX];
+    struct table_options told = *table->told;
+    if (strspn(cell->start, "-.?*/:_#") < cell_size(cell) || cell_size(cell) >= sizeof mark ||
+        !table->options->can_skip_gaps)
+        return NULL;
+    size_t count = 0;
+    while (told.missing[count])
+        count++;
+    if (count == MISSING_MARKS_MAX)
+        return NULL;
+    cell_copy(cell, mark, sizeof mark);
+    told.missing[count] = mark;
+    if (!retry_with_options(table, &told))
+        return NULL;
+    sprintf(table->postscript, "'%s'%s", mark, table->options->empty_is_nan ? "" : " --skip-nan");
+    return "; correct it, or if it marks a missing value, give --missing ";
+}
+
 static const char *suggest_column(struct table *table)
 {
     if (!table_has_header(table))
@@ -190,24 +218,23 @@ static const char *suggest_unit(struct table *table, const struct cells *cells)
     return "; correct it, or read it without its unit with --unit ";
 }
 
-static bool has_text_below(struct cells cells)
+static struct cell cell_below(struct cells cells)
 {
     uint64_t column = cells.column;
-    struct cell below = cells_next_row(&cells) ? cells_at(cells, column) : (struct cell){0};
-    return cell_size(&below) && !notation_weigh(&below);
+    return cells_next_row(&cells) ? cells_at(cells, column) : (struct cell){0};
 }
 
 static const char *suggest_for_first_row(struct table *table, const struct cells *cells)
 {
-    const struct cell *cell = &cells->cell;
-    bool has_header = table_has_header(table), is_text_below = has_text_below(*cells);
+    const struct cell *cell = &cells->cell, below = cell_below(*cells);
+    bool has_header = table_has_header(table), is_text_below = cell_size(&below) && !notation_weigh(&below);
     bool is_word = !notation_is_attempt(cell) || strspn(cell->start, "-") >= cell_size(cell);
-    bool is_wrong_column =
-        table->told->column_count ? is_text_below && is_word && has_header : has_header || is_text_below;
+    bool is_wrong_column = table->told->column_count ? is_text_below && is_word && has_header
+                                                     : is_text_below || (has_header && !cell_size(&below));
     const char *advice = is_wrong_column && table->column_count > 1 ? suggest_column(table) : NULL;
     if (!advice && (has_header || is_text_below))
         advice = suggest_unit(table, cells);
-    if (!advice && (!has_header || is_word))
+    if (!advice && (!has_header || is_word) && !starts_with_sheet_error(cell->start))
         advice = suggest_header(table, cells->line);
     return advice;
 }
@@ -217,10 +244,17 @@ const char *advice_on_cell(struct table *table, const struct cells *cells)
     const struct cell *cell = &cells->cell, name = cells_at(table->header, cells->column);
     if (cell_equals(cell, &name))
         return "; remove this second header";
+    /* A number that an option on trial has spoilt is that option's failure, and no second fault. */
+    bool may_be_spoilt =
+        table->options->retry && is_digit(cell->end[-1]) && is_digit(cell->start[*cell->start == '-']);
+    if (may_be_spoilt)
+        return "";
     const char *advice = suggest_bool(table, cell);
     if (!advice && table->options->table)
         advice = cells->line == table_first_row(table).line ? suggest_for_first_row(table, cells)
                                                             : suggest_unit(table, cells);
+    if (!advice)
+        advice = suggest_missing(table, cell);
     if (!advice && is_digit(cell->end[-1]))
         advice = suggest_separator(table, cell);
     if (!advice && !notation_is_attempt(cell))

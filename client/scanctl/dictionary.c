@@ -1,4 +1,5 @@
-/* The table is probed linearly. A slot holds an offset plus one, below some bits of its text's hash. */
+/* Texts that come sorted are all new, so there is no table until one is out of order. The table is probed
+ * linearly. A slot holds an offset plus one, below some bits of its text's hash. */
 #include "client/scanctl/dictionary.h"
 
 #include <stdlib.h>
@@ -90,13 +91,36 @@ static bool append(struct dictionary *dictionary, const char *text, uint64_t *of
     return true;
 }
 
+/* Whether the text follows all before it, as `sort -f` or as `sort -n` has them. */
+static bool keeps_order(struct dictionary *dictionary, const char *text)
+{
+    enum { BY_LETTERS = 1, BY_LENGTH = 2 };
+    char *last = dictionary->last, *next = dictionary->last = utf8_normalize(text, true);
+    if (last && next) {
+        size_t sizes[] = {strlen(last), strlen(next)};
+        bool rises = strcmp(last, next) < 0;
+        dictionary->broken_orders |= (rises ? 0U : BY_LETTERS) |
+                                     ((sizes[0] == sizes[1] ? rises : sizes[0] < sizes[1]) ? 0U : BY_LENGTH);
+    }
+    free(last);
+    return next && dictionary->broken_orders != (BY_LETTERS | BY_LENGTH);
+}
+
+/* Keeps the table at most half full. */
+static bool make_room(struct dictionary *dictionary)
+{
+    unsigned bits = dictionary->slots ? dictionary->slot_bits : LEAST_SLOT_BITS;
+    while (2 * dictionary->count >= 1ULL << bits)
+        bits += 2;
+    return (dictionary->slots && bits == dictionary->slot_bits) || rehash(dictionary, bits);
+}
+
 bool dictionary_intern(struct dictionary *dictionary, const char *text, uint64_t *offset)
 {
     uint64_t hash;
-    bool is_full = 2 * dictionary->count >= 1ULL << dictionary->slot_bits;
-    if (((!dictionary->slots || is_full) &&
-         !rehash(dictionary, dictionary->slots ? dictionary->slot_bits + 2 : LEAST_SLOT_BITS)) ||
-        !hash_of(dictionary, text, &hash))
+    if (!dictionary->slots && keeps_order(dictionary, text))
+        return append(dictionary, text, offset);
+    if (!make_room(dictionary) || !hash_of(dictionary, text, &hash))
         return false;
     uint64_t *slot = find(dictionary, text, hash, dictionary->ignores_case);
     if (*slot)
@@ -115,6 +139,7 @@ bool dictionary_intern(struct dictionary *dictionary, const char *text, uint64_t
 void dictionary_free(struct dictionary *dictionary)
 {
     free(dictionary->texts);
+    free(dictionary->last);
     free(dictionary->slots);
     *dictionary = (struct dictionary){0};
 }

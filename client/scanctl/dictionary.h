@@ -17,6 +17,9 @@ struct dictionary {
     bool has_case_twins;
     uint64_t case_twins[2]; /* the first two texts that differ only in case */
 
+    char *last;             /* the last text, normalized, until there is a table */
+    unsigned broken_orders; /* see dictionary.c */
+
     uint64_t *slots; /* a hash table of offsets */
     unsigned slot_bits;
 };

@@ -1,5 +1,6 @@
 /* Where the data starts, and which row above it is the header. A row is passed over as a title only if it
  * cannot be data, however badly typed: in doubt it stays data, and its error then names --header. */
+#include <ctype.h>
 #include <stdio.h>
 
 #include "client/scanctl/notation.h"
@@ -189,6 +190,20 @@ static bool share_a_cell(struct cells a, struct cells b)
     return false;
 }
 
+/* Alone above one column, "about 12" and "USD 12" are more likely its first value than its name; "Week 12" is
+ * not. */
+static bool is_qualified_number(struct cells row)
+{
+    struct cell cell = cells_at(row, 1);
+    const char *space = memrchr(cell.start, ' ', cell_size(&cell));
+    if (!space || cells_width(row).filled > 1 ||
+        (isupper((unsigned char)*cell.start) && !isupper((unsigned char)cell.start[1])))
+        return false;
+    cell.start = space + 1;
+    return number_is_integer(cell.start, cell.end) &&
+           cell_size(&cell) < 4; /* a longer one is an attempt, or a year */
+}
+
 /* Above `data`, the first row of names in the last paragraph that has one: a second may be mistyped data. */
 static struct cells guess_header(const struct table *table, const struct cells *data,
                                  const struct wanted *wanted)
@@ -200,7 +215,7 @@ static struct cells guess_header(const struct table *table, const struct cells *
         struct look look = look_at(row, wanted);
         is_open |= row.blank_lines || !look.width.filled;
         if (is_open && look.has_word && !look.has_attempt && look.width.filled >= width.filled &&
-            look.width.filled <= width.all && !share_a_cell(row, *data))
+            look.width.filled <= width.all && !share_a_cell(row, *data) && !is_qualified_number(row))
             header = row, is_open = false;
     }
     return header;
@@ -310,15 +325,17 @@ static uint64_t count_inner_marks(struct cells row, struct cell *first)
     return count;
 }
 
-/* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But if they have the
- * chosen columns, they are more likely that than titles, and the numbers have been cut up. */
+/* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But they are more
+ * likely that than titles, and the numbers have been cut up. That is asked here unless the lack of an --axis
+ * will ask it. */
 static int check_narrow_header(const struct table *table, const struct wanted *wanted, scand_error *err)
 {
     struct cells row = table_first_row(table), title = {0};
     for (struct cells above = table->dialect.start; cells_next_row(&above) && above.line < row.line;)
         title = above;
     uint64_t names = cells_width(title).filled;
-    bool has_chosen = wanted->count;
+    struct cells below = row;
+    bool has_chosen = wanted->count || (names && !cells_next_row(&below));
     for (uint32_t i = 0; i < wanted->count; i++)
         has_chosen &= wanted->columns[i] <= names;
     if (!has_chosen || row.blank_lines || table->told->has_separator)

@@ -27,6 +27,8 @@ static const struct {
     {"header", {"skip", "skiprows", "skip-rows", "skip-lines"}},
     {"footer", {"skipfooter", "skip-footer"}},
     {"unit", {"currency", "percent"}},
+    {"missing", {"na", "na-values", "null", "nodata"}},
+    {"ignore-case", {"case-insensitive", "i"}},
     {"encoding", {"charset"}},
     {"skip-nan", {"ignore-nan", "dropna"}},
     {"engine", {"device", "backend", "gpu", "cpu"}},

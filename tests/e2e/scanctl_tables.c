@@ -136,6 +136,7 @@ TEST(scanctl_says_which_option_a_table_needs)
     CHECK_REFUSES("echo 'int combine(int a, int b) { return a; }' >op.c; printf 'k,v\\n,1\\n' | $SCAN "
                   "--key-column k --op-file op.c",
                   1, "the key is empty; fill it\n");
+    CHECK_REFUSES("printf '1,2,3\\n4,5,6\\n' | $SCAN", 1, "or one --column (1 to 3)\n");
     CHECK_REFUSES("$REDUCE t --column n --column price --key-column city", 1, "choose one --column");
     CHECK_REFUSES("seq 3 | $SCAN -o a.npy; $SCAN a.npy --column 1", 1, "--column is for tables of text");
     CHECK_REFUSES("$SCAN t --key-column city --keys t", 2, "--key-column and --keys both");

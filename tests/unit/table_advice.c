@@ -45,3 +45,10 @@ TEST(an_option_is_advised_if_the_next_fault_has_advice_too)
                 {"k,v\na,\"$1,200\"\nb,$5\n", "--column v", "!--unit '$'"},
                 {"k,v\na,$1\nb,$5\nTotal,$6\n", "--column v", "!--unit '$'"});
 }
+
+TEST(a_mark_of_a_missing_value_is_not_taken_for_a_footer)
+{
+    CHECK_CASES({"k,v\na,1\nb,***\n", "--column v", "!give --missing '***' --skip-nan"},
+                {"1\n-\n2\n", "", "!--missing '-'"}, {"1\n-\n2\n", "--skip-nan", "~--skip-nan"},
+                {"#DIV/0!\n1\n", "", "~--"});
+}

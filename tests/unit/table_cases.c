@@ -25,6 +25,7 @@ TEST(the_separator_is_the_one_that_makes_a_table)
                 {"1;2\n3,4\n", "", "!line 2 has 1 cell, but line 1 has 2"},
                 {"Menge\n1,5\n2,5\n", "--column menge", "!give --decimal ,"},
                 {"Menge\n1,5\n2,5\n", "--column 1", "!line 2: '1,5' may be one number"},
+                {"Menge\n1,5\n", "", "!line 2: '1,5' may be one number"},
                 {"Menge\n1,5\n2,5\n", "--column 1 --separator ,", "i64: 1 2"});
 }
 
@@ -156,7 +157,8 @@ TEST(a_mistyped_first_row_is_not_taken_for_a_header)
                  "!line 1: '1O' is not a number; correct it, or if this line is the header, give --header"},
                 {"O.5\n2\n", "", "!line 1"}, {"$5\n2\n", "", "!line 1"}, {"\u20ac5\n2\n", "", "!line 1"},
                 {"12 kg\n2\n", "", "!line 1"}, {"about 1200\n2\n", "", "!line 1"}, {"-\n2\n", "", "!line 1"},
-                {"word\n", "", "!line 1"}, {"rain\nten\n5\n", "", "!line 2: 'ten'"},
+                {"word\n", "", "!line 1"}, {"about 12\n2\n", "", "!line 1"}, {"USD 12\n2\n", "", "!line 1"},
+                {"Week 12\n2\n", "", "i64: 2"}, {"rain\nten\n5\n", "", "!line 2: 'ten'"},
                 {"1,x\n2,5\n", "--column 2", "!line 1, column 2: 'x'"},
                 {"2024-01-01,x\n2024-01-02,5\n", "--column 2", "!line 1"},
                 {"Paris,x\nParis,5\n", "--key-column 1", "!line 1"},
