@@ -335,7 +335,7 @@ static int check_narrow_header(const struct table *table, const struct wanted *w
         title = above;
     uint64_t names = cells_width(title).filled;
     struct cells below = row;
-    bool has_chosen = wanted->count || (names && !cells_next_row(&below));
+    bool has_chosen = wanted->count || (row.line && names && !cells_next_row(&below));
     for (uint32_t i = 0; i < wanted->count; i++)
         has_chosen &= wanted->columns[i] <= names;
     if (!has_chosen || row.blank_lines || table->told->has_separator)

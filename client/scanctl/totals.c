@@ -162,8 +162,8 @@ static bool columns_find_total(const struct grid *grid, struct cells row, judge 
 
 static uint64_t line_of_row(const struct table *table, uint64_t row)
 {
-    struct cells cells = table_first_row(table);
-    while (row--)
+    struct cells cells = table->body;
+    for (uint64_t i = 0; i <= row; i++)
         cells_next_row(&cells);
     return cells.line;
 }
