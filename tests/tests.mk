@@ -22,7 +22,7 @@ TEST_LIBS = $(CUNIT_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 $(BUILD)/obj/tests/%.o: WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
 
 $(call objects,tests/support/random_operator_oracle.c tests/e2e/scanctl_operators.c tests/e2e/scanctl_help.c \
-    tests/e2e/harness.c): FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
+    tests/e2e/harness.c tests/e2e/shipped_operators.c): FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
 
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS) \
     $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/gpu/cache.c)

@@ -1,4 +1,4 @@
-/* The product of 2x2 matrices, in the order of the input. */
+/* The product of 2x2 matrices, in the order in which they are scanned. */
 typedef struct {
     double m[2][2];
 } matrix;

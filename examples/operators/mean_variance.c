@@ -1,5 +1,7 @@
 /* The running mean and variance. It keeps squared distances from the mean, not a sum of squares, which
  * would lose the variance to rounding when the mean is large. */
+#include <math.h>
+
 typedef struct {
     double count, mean, squares;
 } moments;
@@ -34,5 +36,5 @@ moments identity(void)
 
 summary store(moments all)
 {
-    return (summary){all.mean, all.squares / all.count};
+    return (summary){all.count == 0 ? NAN : all.mean, all.squares / all.count};
 }

@@ -1,31 +1,32 @@
 /* An exponential moving average, which is the linear recurrence h = a * h + b. Each sample is such a step,
  * and two steps in a row make another. */
-#include <stdint.h>
+#include <math.h>
 
 static const double weight = 0.25; /* of the newest sample */
 
 typedef struct {
-    double a, b;
-} step;
+    double a, b; /* the step across some samples */
+    double h;    /* their own average, which starts at the first of them */
+} stretch;
 
-step load(double sample, int64_t index)
+stretch load(double sample)
 {
-    if (index == 0) /* the average starts at the first sample */
-        return (step){0, sample};
-    return (step){1 - weight, weight * sample};
+    return (stretch){1 - weight, weight * sample, sample};
 }
 
-step combine(step first, step then)
+stretch combine(stretch first, stretch then)
 {
-    return (step){then.a * first.a, then.a * first.b + then.b};
+    if (first.a == 1) /* it has no samples */
+        return then;
+    return (stretch){then.a * first.a, then.a * first.b + then.b, then.a * first.h + then.b};
 }
 
-step identity(void)
+stretch identity(void)
 {
-    return (step){1, 0};
+    return (stretch){1, 0, NAN};
 }
 
-double store(step all)
+double store(stretch all)
 {
-    return all.b; /* where the steps lead from h = 0 */
+    return all.h;
 }
