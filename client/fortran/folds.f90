@@ -6,9 +6,10 @@ module scand_folds
     use scand_c_api
     use scand_calls
     use scand_views
+    use scand_typed
     implicit none
     private
-    public :: scand_scan, scand_reduce, scand_cumsum
+    public :: fold
 
     ! A call's arrays. The first four have one shape. A reduce's `out` is its totals.
     integer, parameter :: IN_ = 1, OUT_ = 2, HEADS_ = 3, KEYS_ = 4, TOTALS_ = 5, RUN_KEYS_ = 6, OFFSETS_ = 7, INIT_ = 8
@@ -31,12 +32,15 @@ module scand_folds
 
 contains
 
-    ! `in` has no intent: without `out` it is scanned in place, and with it, it may be an expression.
-    recursive subroutine scand_scan(in, out, dim, op, exclusive, reverse, init, totals, segment_length, offsets, &
-            heads, keys, run_keys, segments, skip_nan, acc_type, user_op, engine, client, stat, errmsg)
-        class(*), target :: in(..)
-        class(*), intent(inout), target, optional :: out(..), totals(..), run_keys(..), segments
-        class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
+    ! Every scan and reduce comes here. A scan without `out` is in place.
+    recursive subroutine fold(caller, kind, in, out, totals, dim, op, exclusive, reverse, init, segment_length, &
+            offsets, heads, keys, run_keys, segments, skip_nan, acc_type, user_op, engine, client, stat, errmsg)
+        character(*), intent(in) :: caller
+        integer(c_int), intent(in) :: kind
+        type(view), intent(in) :: in
+        type(view), intent(in), optional :: out, totals, offsets, heads, keys, run_keys
+        class(*), intent(in), target, optional :: init, segment_length
+        class(*), intent(inout), target, optional :: segments
         integer, intent(in), optional :: dim
         integer(c_int), intent(in), optional :: acc_type, engine
         character(*), intent(in), optional :: op
@@ -45,47 +49,31 @@ contains
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
         type(request), target :: r
-        r%job%kind = SCAND_KIND_SCAN
+        type(view) :: length, count
+        type(scand_result) :: result
+        r%job%kind = kind
         r%job%flags = flag(exclusive, SCAND_EXCLUSIVE) + flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN)
-        r%arrays(IN_) = view_of(in, 'in', r%err)
-        r%arrays(OUT_) = view_of(out, 'out', r%err)
-        if (.not. present(out)) r%arrays(OUT_) = r%arrays(IN_)
-        r%arrays(TOTALS_) = view_of(totals, 'totals', r%err)
-        call fold(r, dim, op, init, segment_length, offsets, heads, keys, run_keys, segments, acc_type, user_op, &
-            engine, client)
-        call report('scand_scan', r%err, stat, errmsg)
-    end subroutine
-
-    recursive subroutine scand_reduce(in, out, dim, op, reverse, init, segment_length, offsets, heads, keys, &
-            run_keys, segments, skip_nan, acc_type, user_op, engine, client, stat, errmsg)
-        class(*), intent(in), target :: in(..)
-        class(*), intent(inout), target :: out(..)
-        class(*), intent(inout), target, optional :: run_keys(..), segments
-        class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
-        integer, intent(in), optional :: dim
-        integer(c_int), intent(in), optional :: acc_type, engine
-        character(*), intent(in), optional :: op
-        logical, intent(in), optional :: reverse, skip_nan
-        type(c_ptr), intent(in), optional :: user_op, client
-        integer, intent(out), optional :: stat
-        character(*), intent(inout), optional :: errmsg
-        type(request), target :: r
-        r%job%kind = SCAND_KIND_REDUCE
-        r%job%flags = flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN)
-        r%arrays(IN_) = view_of(in, 'in', r%err)
-        r%arrays(TOTALS_) = view_of(out, 'out', r%err)
-        call fold(r, dim, op, init, segment_length, offsets, heads, keys, run_keys, segments, acc_type, user_op, &
-            engine, client)
-        call report('scand_reduce', r%err, stat, errmsg)
-    end subroutine
-
-    recursive subroutine scand_cumsum(in, out, dim, stat, errmsg)
-        class(*), target :: in(..)
-        class(*), intent(inout), target, optional :: out(..)
-        integer, intent(in), optional :: dim
-        integer, intent(out), optional :: stat
-        character(*), intent(inout), optional :: errmsg
-        call scand_scan(in, out, dim, stat=stat, errmsg=errmsg)
+        if (present(acc_type)) r%job%acc_type = acc_type
+        if (present(engine)) r%job%engine = engine
+        call take_operands(r, in, out, totals)
+        r%arrays(OFFSETS_) = named('offsets', offsets, r%err)
+        r%arrays(HEADS_) = named('heads', heads, r%err)
+        r%arrays(KEYS_) = named('keys', keys, r%err)
+        r%arrays(RUN_KEYS_) = named('run_keys', run_keys, r%err)
+        r%arrays(INIT_) = named('init', view_of_scalar(init), r%err)
+        length = named('segment_length', view_of_scalar(segment_length), r%err)
+        count = named('segments', view_of_scalar(segments), r%err)
+        if (r%err%code == 0) call take_operator(r, op, user_op)
+        if (r%err%code == 0) call take_lines(r, dim)
+        if (r%err%code == 0) call take_segments(r, length)
+        if (r%err%code == 0) call check_totals(r)
+        if (r%err%code == 0) call check_integers(r, count)
+        if (r%err%code == 0) call take_types(r)
+        if (r%err%code == 0) then
+            call run(r, result, client)
+            if (count%is_present) call set_integer(count, 0_int64, result%segments)
+        end if
+        call report(caller, r%err, stat, errmsg)
     end subroutine
 
     pure recursive integer(c_int) function flag(is_set, bit)
@@ -95,36 +83,18 @@ contains
         if (present(is_set)) flag = merge(bit, 0_c_int, is_set)
     end function
 
-    recursive subroutine fold(r, dim, op, init, segment_length, offsets, heads, keys, run_keys, segments, acc_type, &
-            user_op, engine, client)
-        type(request), intent(inout), target :: r
-        class(*), intent(inout), target, optional :: run_keys(..), segments
-        class(*), intent(in), target, optional :: init, segment_length, offsets(..), heads(..), keys(..)
-        integer, intent(in), optional :: dim
-        integer(c_int), intent(in), optional :: acc_type, engine
-        character(*), intent(in), optional :: op
-        type(c_ptr), intent(in), optional :: user_op, client
-        type(view) :: length, count
-        type(scand_result) :: result
-        r%arrays(HEADS_) = view_of(heads, 'heads', r%err)
-        r%arrays(KEYS_) = view_of(keys, 'keys', r%err)
-        r%arrays(RUN_KEYS_) = view_of(run_keys, 'run_keys', r%err)
-        r%arrays(OFFSETS_) = view_of(offsets, 'offsets', r%err)
-        if (present(init)) r%arrays(INIT_) = view_of(init, 'init', r%err)
-        if (present(segment_length)) length = view_of(segment_length, 'segment_length', r%err)
-        if (present(segments)) count = view_of(segments, 'segments', r%err)
-        if (present(acc_type)) r%job%acc_type = acc_type
-        if (present(engine)) r%job%engine = engine
-        if (r%err%code == 0) call take_operator(r, op, user_op)
-        if (r%err%code == 0) call take_lines(r, dim)
-        if (r%err%code == 0) call take_segments(r, length)
-        if (r%err%code == 0) call check_totals(r)
-        if (r%err%code == 0) call check_integers(r, count)
-        if (r%err%code == 0) call take_types(r)
-        if (r%err%code /= 0) return
-        ! Without one element there is nothing to write, and no type to give a job.
-        if (element_count(r%arrays(IN_)) + element_count(r%arrays(TOTALS_)) > 0) call run(r, result, client)
-        if (count%is_present) call set_integer(count, 0_int64, result%segments)
+    recursive subroutine take_operands(r, in, out, totals)
+        type(request), intent(inout) :: r
+        type(view), intent(in) :: in
+        type(view), intent(in), optional :: out, totals
+        r%arrays(IN_) = named('in', in, r%err)
+        if (r%job%kind == SCAND_KIND_REDUCE) then
+            r%arrays(TOTALS_) = named('out', out, r%err)
+        else
+            r%arrays(OUT_) = named('out', out, r%err)
+            if (.not. present(out)) r%arrays(OUT_) = r%arrays(IN_)
+            r%arrays(TOTALS_) = named('totals', totals, r%err)
+        end if
     end subroutine
 
     recursive subroutine take_operator(r, op, user_op)
@@ -210,7 +180,7 @@ contains
         end do
         if (r%err%code /= 0) return
         r%offsets = r%offsets - 1
-        r%arrays(OFFSETS_) = view_of(r%offsets, 'offsets', r%err)
+        r%arrays(OFFSETS_) = named('offsets', view_i64(r%offsets), r%err)
         r%job%segment_count = last - 1
     end subroutine
 
@@ -267,18 +237,12 @@ contains
         type(request), intent(inout) :: r
         integer(c_int), parameter :: ROLES(*) = [SCAND_OP_INPUT, SCAND_OP_OUTPUT, SCAND_OP_OUTPUT, SCAND_OP_ACCUMULATOR]
         integer, parameter :: OPERANDS(*) = [IN_, OUT_, TOTALS_, INIT_]
-        integer :: k, known
-        ! Those without elements have no type that could matter, and take that of one that has some.
-        known = merge(IN_, TOTALS_, element_count(r%arrays(IN_)) > 0)
-        if (element_count(r%arrays(RUN_KEYS_)) == 0) r%arrays(RUN_KEYS_)%type = r%arrays(KEYS_)%type
-        if (element_count(r%arrays(KEYS_)) == 0) r%arrays(KEYS_)%type = r%arrays(RUN_KEYS_)%type
-        if (element_count(r%arrays(TOTALS_)) == 0) r%arrays(TOTALS_)%type = r%arrays(OUT_)%type
+        integer :: k
         do k = IN_, INIT_
             associate (v => r%arrays(k))
+                if (.not. v%is_present) cycle
                 if (r%is_users_op .and. any(OPERANDS == k)) then
                     call take_users_type(v, r%job%op, ROLES(findloc(OPERANDS, k, 1)), r%err)
-                else if (v%type == 0 .and. element_count(v) == 0) then
-                    v%type = merge(r%arrays(known)%type, SCAND_I8, any(OPERANDS == k))
                 else if (v%type == 0) then
                     call refuse(r%err, trim(v%name) // ' is of a type or kind that scand lacks')
                 end if
@@ -302,18 +266,18 @@ contains
         end if
     end subroutine
 
-    ! A job's type of 0 takes the operator's on trust. That is how integers stand for C's unsigned ones, too.
+    ! A record is taken on its size for the operator's type, and an integer for C's unsigned one. A struct's type is 0.
     recursive subroutine take_users_type(v, op, role, err)
         type(view), intent(inout) :: v
         type(c_ptr), intent(in) :: op
         integer(c_int), intent(in) :: role
         type(scand_error), intent(inout) :: err
         type(scand_layout), pointer :: layout
-        if (element_count(v) == 0) v%type = 0
-        if (element_count(v) == 0) return
         call c_f_pointer(scand_op_layout(op, role), layout)
-        if (layout%type == 0 .or. (is_integer(v) .and. layout%type == v%type + SCAND_U8 - SCAND_I8)) v%type = 0
-        if (v%type == 0 .and. v%element_size /= layout%size) call refuse(err, trim(v%name) // ' has elements of ' // &
+        if (v%type /= 0 .and. layout%type /= 0 .and. &
+            .not. (is_integer(v) .and. layout%type == v%type + SCAND_U8 - SCAND_I8)) return
+        v%type = layout%type
+        if (v%element_size /= layout%size) call refuse(err, trim(v%name) // ' has elements of ' // &
             trim(text([v%element_size])) // " bytes, but the operator's have " // trim(text([int(layout%size, int64)])))
     end subroutine
 

@@ -7,7 +7,11 @@ HAVE_FORTRAN := $(and $(GFORTRAN),$(shell \
     [ "$$($(GFORTRAN) -dumpversion 2>&1 | cut -d . -f 1)" -ge 12 ] 2>/dev/null && echo 1))
 
 # In the order in which they use each other.
-FORTRAN_MODULES := $(patsubst %,client/fortran/%.f90,c_api calls views folds memory scand)
+FORTRAN_MODULES := $(patsubst %,client/fortran/%.f90,c_api calls descriptors views) $(BUILD)/gen/fortran/typed.f90 \
+    $(patsubst %,client/fortran/%.f90,folds memory) $(BUILD)/gen/fortran/generics.f90 client/fortran/scand.f90
+# What depends on the compiler.
+FORTRAN_BUILD := $(BUILD)/fortran
+FORTRAN_LIBRARY := $(BUILD)/lib/libscand-fortran.a
 FORTRAN = $(GFORTRAN) -std=f2018 -Wall -Wextra $(if $(WERROR),-Werror) $(FFLAGS)
 
 .PHONY: fortran test-fortran
@@ -15,25 +19,30 @@ FORTRAN = $(GFORTRAN) -std=f2018 -Wall -Wextra $(if $(WERROR),-Werror) $(FFLAGS)
 all: fortran
 fortran: $(BUILD)/include/scand.f90
 
-$(BUILD)/include/scand.f90: $(FORTRAN_MODULES) $(wildcard client/fortran/*.inc)
+$(BUILD)/gen/fortran/%.f90: client/fortran/generate
 	$(call say,GEN)
-	@awk -F "'" 'FNR == 1 && NR > 1 { print "" } !/^ *include / { print; next } \
-	    { file = "client/fortran/" $$2; while ((getline <file) > 0) print; close(file) }' $(FORTRAN_MODULES) >$@
+	@$< $* >$@
+
+$(BUILD)/include/scand.f90: $(FORTRAN_MODULES)
+	$(call say,GEN)
+	@awk 'FNR == 1 && NR > 1 { print "" } { print }' $^ >$@
 
 ifneq ($(HAVE_FORTRAN),)
-fortran: $(BUILD)/lib/libscand-fortran.a
+fortran: $(FORTRAN_LIBRARY)
 
-$(BUILD)/fortran/scand.o: $(BUILD)/include/scand.f90
+$(FORTRAN_BUILD)/scand.o: $(BUILD)/include/scand.f90
 	$(call say,FC)
 	@$(FORTRAN) -fPIC -J$(@D) -c -o $@ $<
 
-$(BUILD)/lib/libscand-fortran.a: $(BUILD)/fortran/scand.o
+$(FORTRAN_LIBRARY): $(FORTRAN_BUILD)/scand.o
 	$(call say,AR)
 	@rm -f $@ && $(AR) rcs $@ $<
 
+FORTRAN_USER = $(FORTRAN) -I$(abspath $(FORTRAN_BUILD)) -L$(abspath $(dir $(FORTRAN_LIBRARY)))
+
 test-fortran: all
-	FORTRAN='$(FORTRAN)' CC='$(CC)' $(RUN) tests/fortran/run $(BUILD)
-	FORTRAN='$(FORTRAN)' $(RUN_EXAMPLES) fortran $(PAGES)
+	FORTRAN='$(FORTRAN_USER)' CC='$(CC)' $(RUN) tests/fortran/run $(BUILD)
+	FORTRAN='$(FORTRAN_USER)' $(RUN_EXAMPLES) fortran $(PAGES)
 else
 test-fortran:
 	@echo "Skipped: the tests of the Fortran module need gfortran 12 or later, and none was found (set GFORTRAN)."

@@ -1,7 +1,6 @@
 ! scand for Fortran 2018: `use scand`, and link with -lscand. docs/fortran.md is the manual.
 module scand
     use scand_c_api
-    use scand_folds
-    use scand_memory
+    use scand_generics
     implicit none
 end module

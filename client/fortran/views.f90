@@ -1,25 +1,29 @@
-! Where the elements of any Fortran array lie, so that nothing else need be written for each type or rank.
+! Where the elements of any Fortran array lie, so that little else need be written for each type or rank.
 ! A view is good for as long as the dummy argument that it was made from, which must be a target.
 module scand_views
     use, intrinsic :: iso_c_binding
     use, intrinsic :: iso_fortran_env
     use scand_c_api
     use scand_calls
+    use scand_descriptors
     implicit none
     private
-    public :: view_of, element_count, element_at, is_integer, is_line, line_of, copy_elements, get_integer, &
-        set_integer, get_integers
+    public :: packed_view, required, named, address_of, element_count, element_at, is_integer, is_line, line_of, &
+        copy_elements, get_integer, set_integer, get_integers
 
     type, public :: view
         character(16) :: name = '' ! of the argument
+        character(120) :: fault = '' ! why it cannot be used, to follow the name
         logical :: is_present = .false.
         logical :: is_logical = .false. ! if it is wider than a byte, its type is the integer of that size
-        integer(c_int) :: type = 0 ! 0 if scand has no such type, or there is no element to ask
+        integer(c_int) :: type = 0 ! 0 if scand has no such type
         integer(int64) :: element_size = 0
         integer(c_intptr_t) :: address = 0
         integer :: rank = 0
         integer(int64) :: extents(SCAND_MAX_RANK) = 1, strides(SCAND_MAX_RANK) = 0 ! strides count bytes
     end type
+
+    character(*), parameter :: MISSING = 'is not allocated, not associated or not present'
 
     ! Where arrays without elements lie.
     integer(int64), target, public :: nowhere = 0
@@ -30,135 +34,54 @@ module scand_views
             type(c_ptr), value :: to, from
             integer(c_size_t), value :: size
         end subroutine
-
-        ! C is handed the descriptor of an array of assumed rank, so that is what this copies.
-        subroutine copy_descriptor(to, from, size) bind(c, name='memcpy')
-            import
-            integer(c_intptr_t), intent(inout) :: to(*)
-            type(*), intent(in) :: from(..)
-            integer(c_size_t), value :: size
-        end subroutine
     end interface
 
 contains
 
-    recursive function view_of(x, name, err) result(v)
-        class(*), intent(in), target, optional :: x(..)
-        character(*), intent(in) :: name
-        type(scand_error), intent(inout) :: err
-        type(view) :: v, next
-        integer :: d, k
-        v%name = name
-        if (.not. present(x)) return
-        if (rank(x) > SCAND_MAX_RANK) then
-            call refuse(err, name // ' has more than 8 dimensions')
-            return
+    ! Has the strides that `x` would have if it were contiguous, and no type. With a fault, it has no elements.
+    recursive function packed_view(x, element_size) result(v)
+        type(*), intent(in), target :: x(..)
+        integer(int64), intent(in) :: element_size
+        type(view) :: v
+        integer :: d
+        if (address_of(x) == 0) then
+            v%fault = MISSING
+        else if (rank(x) > SCAND_MAX_RANK) then
+            v%fault = 'has more than 8 dimensions'
+        else if (is_assumed_size(x)) then
+            v%fault = 'is of assumed size: pass a section of it'
         end if
+        if (v%fault /= '') return
         v%is_present = .true.
         v%rank = rank(x)
-        v%extents(:v%rank) = shape(x, int64)
-        v%element_size = storage_size(x, int64) / 8
-        v%strides = [(v%element_size * product(v%extents(:d - 1)), d = 1, SCAND_MAX_RANK)]
-        v%address = address_of(nowhere)
-        if (any(v%extents < 0)) call refuse(err, name // ' is of assumed size: pass a section of it')
-        if (any(v%extents <= 0)) return
-        call look_at(x, [(0, k = 1, SCAND_MAX_RANK)], v)
-        do d = 1, v%rank
-            if (v%extents(d) == 1) cycle
-            call look_at(x, [(merge(1, 0, k == d), k = 1, SCAND_MAX_RANK)], next)
-            v%strides(d) = next%address - v%address
-        end do
-        if (index(compiler_version(), 'GCC') /= 1) return
-        if (gfortran_lost_a_component(x, v)) &
-            call refuse(err, name // ' looks like a component of an array, which gfortran cannot pass here: ' // &
-                'pass a copy. If it is part of an allocatable, set that by a(:) = ..., not a = ...')
+        v%extents(:v%rank) = max(shape(x, int64), 0_int64)
+        v%element_size = element_size
+        v%strides = [(element_size * product(v%extents(:d - 1)), d = 1, SCAND_MAX_RANK)]
+        v%address = merge(address_of(x), address_of(nowhere), element_count(v) > 0)
     end function
 
-    ! Notes the address and type of the element that lies `steps` from the first.
-    recursive subroutine look_at(x, steps, v)
-        class(*), intent(in), target :: x(..)
-        integer, intent(in) :: steps(SCAND_MAX_RANK)
-        type(view), intent(inout) :: v
-        integer(int64) :: i(SCAND_MAX_RANK)
-        select rank (x)
-        rank (0); call note(x, v)
-        rank (1); i(:1) = lbound(x, kind=int64) + steps(:1); call note(x(i(1)), v)
-        rank (2); i(:2) = lbound(x, kind=int64) + steps(:2); call note(x(i(1), i(2)), v)
-        rank (3); i(:3) = lbound(x, kind=int64) + steps(:3); call note(x(i(1), i(2), i(3)), v)
-        rank (4); i(:4) = lbound(x, kind=int64) + steps(:4); call note(x(i(1), i(2), i(3), i(4)), v)
-        rank (5); i(:5) = lbound(x, kind=int64) + steps(:5); call note(x(i(1), i(2), i(3), i(4), i(5)), v)
-        rank (6); i(:6) = lbound(x, kind=int64) + steps(:6); call note(x(i(1), i(2), i(3), i(4), i(5), i(6)), v)
-        rank (7); i(:7) = lbound(x, kind=int64) + steps(:7); call note(x(i(1), i(2), i(3), i(4), i(5), i(6), i(7)), v)
-        rank (8); i = lbound(x, kind=int64) + steps; call note(x(i(1), i(2), i(3), i(4), i(5), i(6), i(7), i(8)), v)
-        end select
-    end subroutine
-
-    recursive subroutine note(element, v)
-        class(*), intent(in), target :: element
-        type(view), intent(inout) :: v
-        v%address = address_of(element)
-        select type (element)
-        type is (integer(int8)); v%type = SCAND_I8
-        type is (integer(int16)); v%type = SCAND_I16
-        type is (integer(int32)); v%type = SCAND_I32
-        type is (integer(int64)); v%type = SCAND_I64
-        type is (real(real32)); v%type = SCAND_F32
-        type is (real(real64)); v%type = SCAND_F64
-        type is (complex(real32)); v%type = SCAND_C64
-        type is (complex(real64)); v%type = SCAND_C128
-        type is (logical(int8)); v%type = SCAND_BOOL; v%is_logical = .true.
-        type is (logical(int16)); v%type = SCAND_I16; v%is_logical = .true.
-        type is (logical(int32)); v%type = SCAND_I32; v%is_logical = .true.
-        type is (logical(int64)); v%type = SCAND_I64; v%is_logical = .true.
-        type is (character(*)); v%element_size = len(element) ! gfortran's storage_size is that of one character
-        end select
-    end subroutine
-
-    recursive integer(c_intptr_t) function address_of(element)
-        type(*), intent(in), target :: element
-        address_of = transfer(c_loc(element), address_of)
+    ! A caller's own optional argument may be absent, though it is passed to one that is not optional.
+    pure recursive function required(given) result(v)
+        type(view), intent(in) :: given
+        type(view) :: v
+        v = given
+        if (.not. v%is_present .and. v%fault == '') v%fault = MISSING
     end function
 
-    ! Given p%x, gfortran 12 hands a class(*) argument the elements of p. Given a pointer to p%x, it indexes that as
-    ! if the x were adjacent. The C descriptor shows the first in its element size, and the second in its stride.
-    recursive logical function gfortran_lost_a_component(x, v) result(is_lost)
+    ! Gives a view its argument's name, and refuses one with a fault.
+    recursive function named(name, unnamed, err) result(v)
+        character(*), intent(in) :: name
+        type(view), intent(in), optional :: unnamed
+        type(scand_error), intent(inout) :: err
+        type(view) :: v
+        if (present(unnamed)) v = unnamed
+        v%name = name
+        if (v%fault /= '') call refuse(err, name // ' ' // trim(v%fault))
+    end function
+
+    recursive integer(c_intptr_t) function address_of(x)
         type(*), intent(in), target :: x(..)
-        type(view), intent(in) :: v
-        integer, parameter :: ELEM_LEN = 2 ! of three words, which precede three for each dimension
-        integer(c_intptr_t) :: descriptor(3 + 3 * rank(x))
-        integer(int64) :: pitch
-        integer :: d
-        is_lost = .false.
-        if (v%rank == 0) return
-        call copy_descriptor(descriptor, x, size(descriptor) * c_sizeof(descriptor(1)))
-        is_lost = descriptor(ELEM_LEN) /= v%element_size
-        d = findloc(v%extents > 1, .true., 1)
-        if (is_lost .or. v%type == 0 .or. d == 0) return
-        ! After a = reshape(...) the stride of an allocatable is rubbish, so believe only one that could be true.
-        pitch = descriptor(3 + 3 * d) / (v%strides(d) / v%element_size)
-        if (pitch <= v%element_size .or. pitch > 2**16 .or. mod(pitch, min(v%element_size, 4_int64)) /= 0) return
-        is_lost = .not. fills_a_block_smaller_than(v, pitch * element_count(v))
-    end function
-
-    ! glibc's malloc keeps a block's size, and three flags, in the word before it. Before a component lies any
-    ! number, so only the very size that malloc would choose for these elements counts.
-    recursive logical function fills_a_block_smaller_than(v, limit) result(fills)
-        type(view), intent(in) :: v
-        integer(int64), intent(in) :: limit
-        integer(int64), parameter :: IS_MAPPED = 2, FLAGS = 7
-        integer(c_size_t), pointer :: word
-        integer(int64) :: block_size, spare
-        fills = .false.
-        if (mod(v%address, 16_c_intptr_t) /= 0 .or. mod(v%address, 4096_c_intptr_t) == 0) return
-        call c_f_pointer(transfer(v%address - storage_size(word) / 8, c_null_ptr), word)
-        block_size = iand(int(word, int64), not(FLAGS))
-        spare = block_size - v%element_size * element_count(v)
-        if (iand(int(word, int64), IS_MAPPED) /= 0) then
-            fills = mod(v%address, 4096_c_intptr_t) == 16 .and. mod(block_size, 4096_int64) == 0 .and. spare < 2**17
-        else
-            fills = mod(block_size, 16_int64) == 0 .and. spare < 48
-        end if
-        fills = fills .and. spare > 0 .and. block_size < limit
+        address_of = transfer(c_loc(x), address_of)
     end function
 
     pure recursive integer(int64) function element_count(v)
@@ -258,7 +181,8 @@ contains
         type(scand_error), intent(inout) :: err
         integer(int64) :: k
         integer :: stat
-        if (.not. is_integer(v) .or. v%rank > 1) call refuse(err, trim(v%name) // ' must be a vector of integers')
+        if (.not. is_integer(v) .or. v%rank > 1 .or. element_count(v) == 0) &
+            call refuse(err, trim(v%name) // ' must be a vector of integers')
         if (err%code /= 0) return
         allocate (values(element_count(v)), stat=stat)
         if (stat /= 0) call refuse(err, 'no memory for a copy of ' // trim(v%name), SCAND_ERR_NO_MEMORY)

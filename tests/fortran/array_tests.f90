@@ -3,13 +3,7 @@ module array_tests
     use checks
     implicit none
     private
-    public :: test_kinds, test_ranks, test_expressions, test_components, test_positions, test_long_arrays, test_threads
-
-    type :: particle
-        real :: x
-        integer :: cell
-        real(real64) :: mass
-    end type
+    public :: test_kinds, test_ranks, test_expressions, test_positions, test_long_arrays, test_threads
 
 contains
 
@@ -129,102 +123,13 @@ contains
         allocate (c(0:2, 7:8), source=a)
         call scand_cumsum(c)
         call check(all(pack(c, .true.) == [1, 3, 6, 10, 15, 21]), 'an allocatable, in place')
+        call scand_cumsum(c(:, 7), c(:, 7))
+        call check(all(c(:, 7) == [1, 4, 10]), 'out may be in')
         call scand_reduce(a(:, 6:5), total, op='prod')
         call check(total == 1, 'nothing')
         call scand_reduce(a(:, 5), y(:2), segment_length=2_int64)
         call scand_reduce(a(:, 6), y(3:), offsets=[1_int16, 4_int16])
         call check(all(y == [3, 3, 15]), 'integers of any kind cut segments')
-    end subroutine
-
-    ! gfortran cannot pass these. They may be refused, but never be wrong.
-    subroutine test_components()
-        type(particle), allocatable, target :: p(:)
-        type(particle), target :: fixed(40)
-        real, pointer :: x(:)
-        real(real64) :: total
-        complex :: z(3)
-        integer :: n, k
-        do n = 2, 40
-            p = [(particle(k, 10 * k, 100 * k), k = 1, n)]
-            call scand_reduce(p%cell, total, stat=stat, errmsg=errmsg)
-            call check_right_or_refused(total, 10 * n * (n + 1) / 2)
-            x => p%x
-            call scand_reduce(x, total, stat=stat, errmsg=errmsg)
-            call check_right_or_refused(total, n * (n + 1) / 2)
-            fixed(:n) = p
-            x => fixed%x
-            call scand_reduce(x(:n), total, stat=stat, errmsg=errmsg)
-            call check_right_or_refused(total, n * (n + 1) / 2)
-            associate (mass => p%mass)
-                call scand_reduce(mass, total, stat=stat, errmsg=errmsg)
-            end associate
-            call check_right_or_refused(total, 100 * n * (n + 1) / 2)
-            call scand_reduce((p%mass), total)
-            call check(total == sum(p%mass), 'a component in parentheses')
-        end do
-        z = (1, 2)
-        call scand_reduce(z%im, total, stat=stat, errmsg=errmsg)
-        call check_right_or_refused(total, 6)
-        do k = 0, 64
-            call litter_stack(k)
-            call sum_a_reshaped_allocatable(100)
-            call litter_stack(k)
-            if (mod(k, 32) == 8) call sum_a_reshaped_allocatable(100000 + 4 * k**3)
-            call litter_stack(k)
-            call sum_a_section_as_the_refusal_advises(100)
-        end do
-        do k = 500, 1500, 50
-            call sum_a_component_that_follows(k)
-        end do
-    end subroutine
-
-    subroutine check_right_or_refused(total, wanted)
-        real(real64), intent(in) :: total
-        integer, intent(in) :: wanted
-        if (stat == 0) call check(total == wanted, 'a component')
-        if (stat /= 0) call check_refused('in looks like a component of an array')
-    end subroutine
-
-    subroutine litter_stack(word)
-        integer, intent(in) :: word
-        integer(int64), volatile :: litter(1000)
-        litter = word
-    end subroutine
-
-    ! Part of its descriptor is whatever lay on the stack.
-    subroutine sum_a_reshaped_allocatable(n)
-        integer, intent(in) :: n
-        integer, allocatable :: a(:, :)
-        integer :: total
-        a = reshape(picks(n, -9, 9), [n / 2, 2])
-        call scand_reduce(a, total, stat=stat)
-        call check(stat == 0 .and. total == sum(a), 'an allocatable is not taken for a component')
-    end subroutine
-
-    subroutine sum_a_section_as_the_refusal_advises(n)
-        integer, intent(in) :: n
-        integer, allocatable :: a(:, :)
-        integer :: total
-        allocate (a(n / 2, 2))
-        a(:, :) = reshape(picks(n, -9, 9), shape(a))
-        call scand_reduce(a(2:, 2), total, stat=stat)
-        call check(stat == 0 .and. total == sum(a(2:, 2)), 'a section is not taken for a component')
-    end subroutine
-
-    ! That number lies where malloc would keep the size of a block.
-    subroutine sum_a_component_that_follows(number)
-        integer, intent(in) :: number
-        type :: body
-            real :: x, y
-            integer(int64) :: id
-        end type
-        type(body), allocatable, target :: bodies(:)
-        real, pointer :: x(:)
-        real(real64) :: total
-        allocate (bodies(101), source=body(1, 2, number))
-        x => bodies(2:)%x
-        call scand_reduce(x, total, stat=stat, errmsg=errmsg)
-        call check_right_or_refused(total, 100)
     end subroutine
 
     subroutine test_positions()

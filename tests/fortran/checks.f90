@@ -33,6 +33,12 @@ contains
         errmsg = ''
     end subroutine
 
+    subroutine litter_stack(word)
+        integer, intent(in) :: word
+        integer(int64), volatile :: litter(4000)
+        litter = word
+    end subroutine
+
     integer function pick(low, high)
         integer, intent(in) :: low, high
         real(real64) :: share

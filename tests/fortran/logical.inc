@@ -13,4 +13,6 @@ call check(all([(logical(y(k) .neqv. parity(x(:k))), k = 1, N)]), 'xor')
 call scand_scan(numbers * 2, y)
 call check(all(transfer(y, [0_int8]) == transfer(logical([(any(numbers(:k) /= 0), k = 1, N)], kind(y)), [0_int8])), &
     'a logical has the bits of .true. or .false.')
+call scand_reduce(numbers, counts, heads=x, segments=k)
+call check(k == count(numbers > 0), 'a kind of logical head')
 call scand_deallocate(x)

@@ -2,7 +2,9 @@
 program tests
     use checks
     use array_tests
+    use component_tests
     use library_tests
+    use missing_tests
     use random_tests
     use refusal_tests
     implicit none
@@ -24,6 +26,9 @@ program tests
     call test_ranks()
     call test_expressions()
     call test_components()
+    call test_records_in_components(trim(top))
+    call test_allocatables_set_by_functions()
+    call test_missing_arrays()
     call test_positions()
     call test_long_arrays()
     call test_threads()

@@ -1,5 +1,4 @@
-! Random calls on random sections, against plain loops. An argument that a call leaves out is an unallocated variable
-! or a null pointer here.
+! Random calls on random sections, against plain loops. A scalar that a call leaves out is unallocated here.
 module random_tests
     use checks
     implicit none
@@ -150,15 +149,104 @@ contains
     end subroutine
 
     subroutine make_call(out, totals, run_keys, segments)
-        integer, intent(inout), optional :: out(:, :, :), run_keys(:), segments
-        class(*), intent(inout), optional :: totals(..)
-        if (is_scan) then
-            call scand_scan(in, out, dim, op, exclusive, reverse, init, totals, segment_length, offsets, heads, keys, &
-                run_keys, segments, stat=stat, errmsg=errmsg)
+        integer, intent(inout), optional :: out(:, :, :), totals(..), run_keys(:), segments
+        if (.not. is_scan) then
+            call reduce(totals, run_keys, segments)
+        else if (present(out)) then
+            if (has_totals) call scan_with_totals(out, totals, run_keys, segments)
+            if (.not. has_totals) call scan_into(out)
         else
-            call scand_reduce(in, totals, dim, op, reverse, init, segment_length, offsets, heads, keys, run_keys, &
-                segments, stat=stat, errmsg=errmsg)
+            if (has_totals) call scan_in_place_with_totals(totals, run_keys, segments)
+            if (.not. has_totals) call scan_in_place()
         end if
+    end subroutine
+
+    subroutine reduce(totals, run_keys, segments)
+        integer, intent(inout) :: totals(..)
+        integer, intent(inout), optional :: run_keys(:), segments
+        select case (cut)
+        case (BY_OFFSETS)
+            call scand_reduce(in, totals, dim, op, reverse, init, offsets=offsets, stat=stat, errmsg=errmsg)
+        case (BY_HEADS)
+            call scand_reduce(in, totals, dim, op, reverse, init, segments=segments, heads=heads, stat=stat, &
+                errmsg=errmsg)
+        case (BY_KEYS)
+            call scand_reduce(in, totals, dim, op, reverse, init, segments=segments, keys=keys, run_keys=run_keys, &
+                stat=stat, errmsg=errmsg)
+        case default
+            call scand_reduce(in, totals, dim, op, reverse, init, segment_length, stat=stat, errmsg=errmsg)
+        end select
+    end subroutine
+
+    subroutine scan_into(out)
+        integer, intent(inout) :: out(:, :, :)
+        select case (cut)
+        case (BY_OFFSETS)
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, offsets=offsets, stat=stat, errmsg=errmsg)
+        case (BY_HEADS)
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, heads=heads, stat=stat, errmsg=errmsg)
+        case (BY_KEYS)
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, keys=keys, stat=stat, errmsg=errmsg)
+        case default
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, segment_length=segment_length, stat=stat, &
+                errmsg=errmsg)
+        end select
+    end subroutine
+
+    subroutine scan_with_totals(out, totals, run_keys, segments)
+        integer, intent(inout) :: out(:, :, :)
+        integer, intent(inout) :: totals(..)
+        integer, intent(inout), optional :: run_keys(:), segments
+        select case (cut)
+        case (BY_OFFSETS)
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, totals, offsets=offsets, stat=stat, &
+                errmsg=errmsg)
+        case (BY_HEADS)
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, totals, segments=segments, heads=heads, &
+                stat=stat, errmsg=errmsg)
+        case (BY_KEYS)
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, totals, segments=segments, keys=keys, &
+                run_keys=run_keys, stat=stat, errmsg=errmsg)
+        case default
+            call scand_scan(in, out, dim, op, exclusive, reverse, init, totals, segment_length, stat=stat, &
+                errmsg=errmsg)
+        end select
+    end subroutine
+
+    subroutine scan_in_place()
+        select case (cut)
+        case (BY_OFFSETS)
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, offsets=offsets, &
+                stat=stat, errmsg=errmsg)
+        case (BY_HEADS)
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, heads=heads, &
+                stat=stat, errmsg=errmsg)
+        case (BY_KEYS)
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, keys=keys, &
+                stat=stat, errmsg=errmsg)
+        case default
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, &
+                segment_length=segment_length, stat=stat, errmsg=errmsg)
+        end select
+    end subroutine
+
+    subroutine scan_in_place_with_totals(totals, run_keys, segments)
+        integer, intent(inout) :: totals(..)
+        integer, intent(inout), optional :: run_keys(:), segments
+        select case (cut)
+        case (BY_OFFSETS)
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, totals=totals, &
+                offsets=offsets, stat=stat, errmsg=errmsg)
+        case (BY_HEADS)
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, totals=totals, &
+                segments=segments, heads=heads, stat=stat, errmsg=errmsg)
+        case (BY_KEYS)
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, totals=totals, &
+                segments=segments, keys=keys, run_keys=run_keys, stat=stat, errmsg=errmsg)
+        case default
+            call scand_scan(in, dim=dim, op=op, exclusive=exclusive, reverse=reverse, init=init, totals=totals, &
+                segment_length=segment_length, stat=stat, errmsg=errmsg)
+        end select
     end subroutine
 
     ! Totals go to every other element, backwards.
