@@ -14,7 +14,7 @@ FORTRAN_BUILD := $(BUILD)/fortran
 FORTRAN_LIBRARY := $(BUILD)/lib/libscand-fortran.a
 FORTRAN = $(GFORTRAN) -std=f2018 -Wall -Wextra $(if $(WERROR),-Werror) $(FFLAGS)
 
-.PHONY: fortran test-fortran
+.PHONY: fortran test-fortran test-fortran-recent
 
 all: fortran
 fortran: $(BUILD)/include/scand.f90
@@ -47,3 +47,11 @@ else
 test-fortran:
 	@echo "Skipped: the tests of the Fortran module need gfortran 12 or later, and none was found (set GFORTRAN)."
 endif
+
+# The same tests with another gfortran, from conda-forge: each version passes arrays in its own way.
+RECENT_GFORTRAN ?= 16
+RECENT_BUILD = $(BUILD)/fortran-$(RECENT_GFORTRAN)
+
+test-fortran-recent:
+	compiler=$$(tools/conda-gfortran $(RECENT_GFORTRAN)) && $(MAKE) test-fortran HAVE_FORTRAN=1 GFORTRAN="$$compiler" \
+	    FORTRAN_BUILD=$(RECENT_BUILD) FORTRAN_LIBRARY=$(RECENT_BUILD)/libscand-fortran.a
