@@ -4,7 +4,7 @@ module scand_descriptors
     use, intrinsic :: iso_fortran_env, only: int8, int32, int64, real32, compiler_version
     implicit none
     private
-    public :: element_size_of, is_assumed_size, same_type, is_misindexed
+    public :: element_size_of, is_assumed_size, type_code_of, is_misindexed
 
     type, bind(c) :: c_dimension
         integer(c_ptrdiff_t) :: lower_bound = 0, extent = 0, stride = 0 ! in bytes
@@ -62,16 +62,12 @@ contains
         head = transfer(descriptor_of(x), head, size(head))
     end function
 
-    ! `sample` has an intrinsic type. Each compiler has its own codes for types, and its own place for them: the byte
-    ! in which an integer's descriptor differs from a real's.
-    recursive logical function same_type(x, sample)
-        type(*), intent(in) :: x(..), sample(..)
-        integer :: code
-        same_type = element_size_of(x) == element_size_of(sample)
-        if (.not. same_type) return
-        code = findloc(head_of([0_int32]) /= head_of([0.0_real32]), .true., 1, back=.true.)
-        associate (differs => head_of(x) /= head_of(sample))
-            same_type = .not. differs(code)
+    ! With their elements' size, this tells the intrinsic types apart. Each compiler has its own codes, and its own
+    ! place for them: the byte in which an integer's descriptor differs from a real's.
+    recursive integer function type_code_of(x)
+        type(*), intent(in) :: x(..)
+        associate (head => head_of(x))
+            type_code_of = head(findloc(head_of([0_int32]) /= head_of([0.0_real32]), .true., 1, back=.true.))
         end associate
     end function
 
