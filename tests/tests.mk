@@ -6,6 +6,7 @@
 # make test-long      the property tests with fresh seeds, for LONG_SECONDS, on SCAND_TEST_ENGINE (cpu or gpu)
 # make test-mpi       libscand-mpi and scanctl run under a real launcher; see client/mpi/mpi.mk
 # make test-fortran   the Fortran module, and its examples in the manual; needs gfortran
+# make test-fortran-recent   the same with conda-forge's gfortran; needs micromamba
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
 # make test-install   installs in every way, and uses the result; tests/install/run says what it needs
 # make fuzz           the libFuzzer targets in tests/fuzz, each for FUZZ_SECONDS; needs clang
