@@ -51,7 +51,7 @@ $(DEPS)/deps.mk: tools/find-deps
 
 # Contraction into fused multiply-adds would make a result's bits depend on the compiler's mood.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -pthread
-INCLUDES := -I. -Iclient -isystem $(BUILD)/gen $(DEPS_CFLAGS) $(if $(HAVE_CUDA),$(if \
+INCLUDES := -I. -Iinclude -isystem $(BUILD)/gen $(DEPS_CFLAGS) $(if $(HAVE_CUDA),$(if \
     $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include))
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -77,34 +77,37 @@ $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
 	$(call say,GEN)
 	@$(PROTOC_C) --c_out=$(BUILD)/gen $<
 
-$(BUILD)/gen/kernel_sources.c: tools/embed $(wildcard kernels/*)
-	$(call say,GEN)
-	@tools/embed kernel_sources $(filter kernels/%,$^) >$@
+KERNEL_SOURCES := $(wildcard kernels/*) common/fold/elements.h common/fold/folds.h common/job/layout.h
 
-COMMON_OBJECTS := $(call objects,common/*.c)
+$(BUILD)/gen/kernel_sources.c: tools/embed $(KERNEL_SOURCES)
+	$(call say,GEN)
+	@tools/embed kernel_sources $(KERNEL_SOURCES) >$@
+
+COMMON_OBJECTS := $(call objects,common/*.c common/fold/*.c common/job/*.c)
+OPERATOR_OBJECTS := $(call objects,common/operator/*.c)
 WIRE_OBJECTS := $(call objects,proto/*.c) $(BUILD)/gen/proto/scand.pb-c.o
-CLIENT_OBJECTS := $(call objects,client/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
+CLIENT_OBJECTS := $(call objects,client/lib/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c)
-GPU_ABSENT := $(call objects,daemon/gpu/absent.c)
-GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/gpu/*.c)) \
+GPU_ABSENT := $(call objects,daemon/engine/gpu/absent.c)
+GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/engine/gpu/*.c)) \
     $(BUILD)/gen/kernel_sources.o,$(GPU_ABSENT))
-DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECTS) \
-    $(call objects,$(patsubst %,daemon/%/*.c,server plan operator sched cpu))
+DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECTS) $(OPERATOR_OBJECTS) \
+    $(call objects,$(patsubst %,daemon/%/*.c,server sched plan engine engine/cpu engine/evaluator))
 SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
-$(call objects,client/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
+$(call objects,client/lib/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
 # On x86, gcc clears and copies structs with an instruction whose start-up is most of a small job's cost.
 SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)
-$(call objects,client/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
-$(call objects,daemon/cpu/*.c): FILE_FLAGS = -ftree-vectorize
+$(call objects,client/lib/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
+$(call objects,daemon/engine/cpu/*.c): FILE_FLAGS = -ftree-vectorize
 # Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
-$(call objects,daemon/operator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \
+$(call objects,daemon/engine/evaluator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \
     -fno-strict-aliasing -fno-math-errno -fno-trapping-math
-$(call objects,daemon/gpu/compiler.c): FILE_FLAGS = -DCUDA_HOME='"$(abspath $(CUDA_HOME))"'
+$(call objects,daemon/engine/gpu/compiler.c): FILE_FLAGS = -DCUDA_HOME='"$(abspath $(CUDA_HOME))"'
 
-$(BUILD)/bin/scand $(call objects,daemon/gpu/compiler.c): $(BUILD)/gen/cuda-home
+$(BUILD)/bin/scand $(call objects,daemon/engine/gpu/compiler.c): $(BUILD)/gen/cuda-home
 $(BUILD)/gen/cuda-home: FORCE
 	@mkdir -p $(@D) && echo '$(CUDA_HOME)' | cmp -s - $@ || echo '$(CUDA_HOME)' >$@
 
@@ -114,15 +117,13 @@ $(BUILD)/bin/scand: $(SCAND_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(UV_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
-# scanctl checks an operator's file itself, with the daemon's parser.
-$(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(CLIENT_OBJECTS) $(filter-out \
-    $(call objects,daemon/operator/evaluator*.c daemon/operator/lanes_*.c),$(call objects,daemon/operator/*.c))
+$(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(CLIENT_OBJECTS) $(OPERATOR_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(UTF8PROC_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
-$(BUILD)/lib/libscand.so.0: $(CLIENT_OBJECTS) client/libscand.map
+$(BUILD)/lib/libscand.so.0: $(CLIENT_OBJECTS) client/lib/libscand.map
 	$(call say,LD)
-	@$(LINK) -shared -Wl,-soname,$(@F),--version-script=client/libscand.map $(PROTOBUF_LIBS) -pthread -ldl
+	@$(LINK) -shared -Wl,-soname,$(@F),--version-script=client/lib/libscand.map $(PROTOBUF_LIBS) -pthread -ldl
 
 $(BUILD)/lib/libscand.so: $(BUILD)/lib/libscand.so.0
 	@ln -sf $(<F) $@
@@ -134,7 +135,7 @@ $(BUILD)/lib/libscand.a: $(CLIENT_OBJECTS)
 	@$(OBJCOPY) --wildcard --keep-global-symbol='scand_*' $(BUILD)/obj/libscand.o
 	@rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libscand.o
 
-$(BUILD)/include/scand.h: client/scand.h
+$(BUILD)/include/scand.h: include/scand.h
 	@mkdir -p $(@D) && cp $< $@
 
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))

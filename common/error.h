@@ -2,7 +2,7 @@
 #ifndef SCAND_ERROR_H
 #define SCAND_ERROR_H
 
-#include "client/scand.h"
+#include "scand.h"
 
 /* Fills `err`, which may be NULL. The format may use %m; errno is preserved. */
 void error_set(scand_error *err, int code, const char *format, ...) __attribute__((format(printf, 3, 4)));

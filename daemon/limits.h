@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <unistd.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 enum quota {
     QUOTA_CONNECTIONS,

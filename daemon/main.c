@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "common/error.h"
-#include "daemon/cpu/cpu.h"
-#include "daemon/gpu/gpu.h"
+#include "daemon/engine/cpu/cpu.h"
+#include "daemon/engine/gpu/gpu.h"
 #include "daemon/options.h"
 #include "daemon/server/server.h"
 

@@ -5,9 +5,9 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "client/scand.h"
 #include "daemon/limits.h"
 #include "daemon/log.h"
+#include "scand.h"
 
 struct options {
     enum { ACTION_SERVE, ACTION_LIST_GPUS, ACTION_HELP, ACTION_VERSION } action;

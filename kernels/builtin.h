@@ -4,7 +4,7 @@
 #ifndef SCAND_KERNELS_BUILTIN_H
 #define SCAND_KERNELS_BUILTIN_H
 
-#include "operators.h"
+#include "common/fold/folds.h"
 
 #define OF_FOLD(name) JOIN(JOIN(FOLD, _), JOIN(ACC, _##name))
 

@@ -2,7 +2,7 @@
 #ifndef SCAND_KERNELS_LAUNCH_H
 #define SCAND_KERNELS_LAUNCH_H
 
-#include "layout.h"
+#include "common/job/layout.h"
 
 /* Each kernel exports one, so that its geometry is decided in its source alone. */
 struct kernel_shape {
@@ -54,7 +54,7 @@ struct findings {
 
 #define NO_BAD_OFFSET (~0ULL)
 
-/* struct segments of daemon/engine.h, for one slice. */
+/* struct segments of daemon/engine/engine.h, for one slice. */
 struct cuts {
     struct array marks, keys;
     u64 period, phase;

@@ -5,7 +5,7 @@
 
 .PHONY: install uninstall dist deb
 
-VERSION := $(shell sed -n 's/^.define SCAND_VERSION "\(.*\)"$$/\1/p' client/scand.h)
+VERSION := $(shell sed -n 's/^.define SCAND_VERSION "\(.*\)"$$/\1/p' include/scand.h)
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -32,7 +32,7 @@ STATIC_LIBS = $(filter -l%,$(PROTOBUF_LIBS)) -pthread -ldl
 
 # The page that is written last stands for them all.
 all: $(BUILD)/man/man3/libscand-mpi.3
-$(BUILD)/man/man3/libscand-mpi.3: $(BUILD)/bin/scand $(BUILD)/bin/scanctl client/scand.h client/mpi/scand_mpi.h \
+$(BUILD)/man/man3/libscand-mpi.3: $(BUILD)/bin/scand $(BUILD)/bin/scanctl include/scand.h include/scand_mpi.h \
     $(wildcard packaging/man/*)
 	@echo "  MAN $(BUILD)/man"
 	@packaging/man/build $(BUILD)/bin $(BUILD)/man $(VERSION)

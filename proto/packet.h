@@ -7,7 +7,7 @@
 #include <stdalign.h>
 #include <stddef.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 enum {
     PROTOCOL_VERSION = 1,

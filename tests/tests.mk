@@ -26,7 +26,7 @@ $(call objects,tests/support/random_operator_oracle.c tests/e2e/scanctl_operator
     tests/e2e/harness.c tests/e2e/shipped_operators.c): FILE_FLAGS = -DSOURCE_FOLDER='"$(CURDIR)"'
 
 $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_OBJECTS) $(CLIENT_OBJECTS) \
-    $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/gpu/cache.c)
+    $(filter-out %/main.o,$(SCANCTL_OBJECTS)) $(call objects,daemon/engine/gpu/cache.c)
 	$(call say,LD)
 	@$(LINK) $(UV_LIBS) $(UTF8PROC_LIBS) $(TEST_LIBS)
 
@@ -35,14 +35,14 @@ $(BUILD)/tests/e2e: $(call objects,tests/e2e/*.c) $(SUPPORT_OBJECTS) $(CLIENT_OB
 	@$(LINK) $(TEST_LIBS)
 
 # The kernel tests embed the kernels with an operator of their own, and with kernels that probe the collectives.
-KERNEL_TEST_SOURCES := $(filter-out kernels/builtin.h,$(wildcard kernels/*)) \
+KERNEL_TEST_SOURCES := $(filter-out kernels/builtin.h,$(KERNEL_SOURCES)) \
     $(addprefix tests/kernels/,affine.h builtin.h probe.h probes.cu)
 
 $(BUILD)/gen/kernel_test_sources.c: tools/embed $(KERNEL_TEST_SOURCES)
 	$(call say,GEN)
 	@tools/embed kernel_sources $(KERNEL_TEST_SOURCES) >$@
 
-GPU_TEST_OBJECTS := $(call objects,daemon/log.c daemon/engine.c daemon/limits.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
+GPU_TEST_OBJECTS := $(call objects,daemon/log.c daemon/engine/engine.c daemon/limits.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
 
 KERNEL_TEST_OBJECTS := $(call objects,tests/kernels/*.c) $(GPU_TEST_OBJECTS) \
     $(GPU_OBJECTS:%/kernel_sources.o=%/kernel_test_sources.o)
@@ -52,7 +52,7 @@ $(BUILD)/tests/kernels: $(KERNEL_TEST_OBJECTS)
 	@$(LINK) $(TEST_LIBS)
 
 $(BUILD)/tests/nvrtc: $(call objects,tests/nvrtc/*.c) $(GPU_TEST_OBJECTS) $(GPU_OBJECTS) \
-    $(call objects,daemon/operator/*.c)
+    $(OPERATOR_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(TEST_LIBS)
 
@@ -76,12 +76,12 @@ $(SIMULATOR):
 # Simulated kernels run under sanitizers, so the programs that load them are linked again, in sim/. Only the GPU
 # engine and what drives it are compiled again. tests/support/test.c knows of sim/bin.
 SIMULATED_PROGRAMS := $(addprefix $(BUILD)/sim/,bin/scand bin/scanctl tests/kernels)
-SANITIZED_OBJECTS := $(patsubst %,$(BUILD)/obj/daemon/%/%.o,gpu sched server)
+SANITIZED_OBJECTS := $(patsubst %,$(BUILD)/obj/daemon/%/%.o,engine/gpu sched server)
 sanitized = $(filter-out $(SANITIZED_OBJECTS),$(1)) \
     $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/sanitized/%,$(filter $(SANITIZED_OBJECTS),$(1)))
 
 $(BUILD)/obj/sanitized/%.o $(SIMULATED_PROGRAMS): private SANITIZERS = -fsanitize=address,undefined $(SANITIZER_FLAGS)
-$(BUILD)/obj/sanitized/daemon/gpu/compiler.o: FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
+$(BUILD)/obj/sanitized/daemon/engine/gpu/compiler.o: FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
 
 $(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/gen/proto/scand.pb-c.h
 	$(call say,CC)

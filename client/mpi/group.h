@@ -4,7 +4,7 @@
 #ifndef SCAND_MPI_GROUP_H
 #define SCAND_MPI_GROUP_H
 
-#include "client/mpi/scand_mpi.h"
+#include "scand_mpi.h"
 
 struct group {
     MPI_Comm comm;

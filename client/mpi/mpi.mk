@@ -15,8 +15,8 @@ MPI_COMMAND := $(if $(MPICC),$(shell $(MPICC) -show 2>/dev/null || command -v $(
 .PHONY: mpi test-mpi FORCE
 
 ifneq ($(MPI_COMMAND),)
-MPI_INCLUDES := $(patsubst -I%,-isystem %,$(filter -I%,$(MPI_COMMAND))) -Iclient/mpi
-MPI_BUILD = mkdir -p $(@D) && echo "  MPICC $@" && $(MPICC) -std=c11 -D_GNU_SOURCE -I. -Iclient $(MPI_INCLUDES) \
+MPI_INCLUDES := $(patsubst -I%,-isystem %,$(filter -I%,$(MPI_COMMAND)))
+MPI_BUILD = mkdir -p $(@D) && echo "  MPICC $@" && $(MPICC) -std=c11 -D_GNU_SOURCE -I. -Iinclude $(MPI_INCLUDES) \
     $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -L$(BUILD)/lib
 
 mpi: $(BUILD)/lib/libscand-mpi.so $(BUILD)/include/scand_mpi.h
@@ -25,7 +25,7 @@ mpi: $(BUILD)/lib/libscand-mpi.so $(BUILD)/include/scand_mpi.h
 $(BUILD)/gen/mpi-command: FORCE
 	@mkdir -p $(@D) && echo '$(MPI_COMMAND)' | cmp -s - $@ || echo '$(MPI_COMMAND)' >$@
 
-$(BUILD)/lib/libscand-mpi.so.0: $(wildcard client/mpi/*) common/error.c common/job.c client/scand.h \
+$(BUILD)/lib/libscand-mpi.so.0: $(wildcard client/mpi/*) common/error.c common/job/job.c include/scand.h \
     $(BUILD)/gen/mpi-command \
     $(BUILD)/lib/libscand.so
 	@$(MPI_BUILD) -fPIC -shared -Wl,-soname,$(@F),--version-script=client/mpi/libscand-mpi.map,-rpath,'$$ORIGIN' -lscand
@@ -33,7 +33,7 @@ $(BUILD)/lib/libscand-mpi.so.0: $(wildcard client/mpi/*) common/error.c common/j
 $(BUILD)/lib/libscand-mpi.so: $(BUILD)/lib/libscand-mpi.so.0
 	@ln -sf $(<F) $@
 
-$(BUILD)/include/scand_mpi.h: client/mpi/scand_mpi.h
+$(BUILD)/include/scand_mpi.h: include/scand_mpi.h
 	@mkdir -p $(@D) && cp $< $@
 
 $(BUILD)/examples/particles: examples/mpi/particles.c

@@ -7,7 +7,7 @@
 #include "client/mpi/group.h"
 #include "client/mpi/terms.h"
 #include "common/error.h"
-#include "common/job.h"
+#include "common/job/job.h"
 #include "common/util.h"
 
 /* It lies in a host buffer. */

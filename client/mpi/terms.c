@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/error.h"
-#include "common/job.h"
+#include "common/job/job.h"
 
 struct terms terms_of(const scand_job *job, const scand_carry *start)
 {

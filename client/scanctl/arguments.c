@@ -6,7 +6,7 @@
 
 #include "client/scanctl/report.h"
 #include "client/scanctl/synonyms.h"
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 
 /* ---- Choices ---- */

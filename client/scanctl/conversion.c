@@ -4,7 +4,7 @@
 
 #include "client/scanctl/number.h"
 #include "common/error.h"
-#include "common/types.h"
+#include "common/fold/types.h"
 
 /* ---- Which number goes where ---- */
 

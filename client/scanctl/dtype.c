@@ -7,7 +7,7 @@
 
 #include "client/scanctl/literal.h"
 #include "common/error.h"
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 
 enum { MAX_FIELDS = 4096, MAX_SIZE = 1 << 20, MAX_DEPTH = 64, CODE_MAX = 32 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 
 const struct element *element_of_type(uint32_t type)
 {

@@ -3,7 +3,7 @@
 #ifndef SCANCTL_ELEMENT_H
 #define SCANCTL_ELEMENT_H
 
-#include "common/types.h"
+#include "common/fold/types.h"
 
 struct field {
     uint32_t type; /* 0: in a file, something that is no number of ours */

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 /* "UTF-16" if the text, which ends with a NUL, starts with that byte-order mark. Otherwise NULL. */
 const char *encoding_declared(const char *text);

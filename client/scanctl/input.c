@@ -9,7 +9,7 @@
 #include "client/scanctl/memory.h"
 #include "client/scanctl/report.h"
 #include "client/scanctl/signature.h"
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 
 /* Appends up to `size` bytes of the file to those held. */

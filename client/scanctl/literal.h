@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 bool literal_take(const char **at, const char *token);
 

@@ -8,7 +8,7 @@
 #include "client/scanctl/help.h"
 #include "client/scanctl/report.h"
 #include "client/scanctl/synonyms.h"
-#include "client/scand.h"
+#include "scand.h"
 
 static bool has_option(char **arguments, const char *option)
 {

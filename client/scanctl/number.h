@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 
 /* Stores the number spelt by [text, end). A float is rounded once; an integer must be exact, though it may be
  * written 2.0 or 1e3. What follows `end` must not continue the number: a separator or a NUL will do. */

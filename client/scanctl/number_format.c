@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 
 typedef unsigned __int128 u128;
 

@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "common/error.h"
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 
 enum verdict { PARSED, NOT_A_NUMBER, NOT_WHOLE, NOT_REAL, TOO_LARGE };

@@ -4,7 +4,7 @@
 #define SCANCTL_OPERATOR_FILE_H
 
 #include "client/scanctl/element.h"
-#include "daemon/operator/operator.h"
+#include "common/operator/operator.h"
 
 struct operator_file {
     const char *name; /* for messages */

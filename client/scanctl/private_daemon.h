@@ -8,7 +8,7 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 struct private_daemon {
     struct sockaddr_un address;

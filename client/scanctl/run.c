@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/deadline.h"
+#include "client/lib/deadline.h"
 #include "client/scanctl/commands.h"
 #include "client/scanctl/daemon_set.h"
 #include "client/scanctl/membership.h"

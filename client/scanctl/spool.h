@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 /* `size` is what it will hold, or UINT64_MAX if nobody knows. A small one is in memory, and any other under
  * $TMPDIR. It goes when it is closed. */

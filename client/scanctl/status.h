@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "client/status.h"
+#include "client/lib/status.h"
 
 #define UNLIMITED UINT64_MAX
 

@@ -2,7 +2,7 @@
 #ifndef SCANCTL_TABLE_OPTIONS_H
 #define SCANCTL_TABLE_OPTIONS_H
 
-#include "common/types.h"
+#include "common/fold/types.h"
 
 enum { CHOSEN_COLUMNS_MAX = ELEMENT_MAX_SIZE /* the fields of the largest record */, MISSING_MARKS_MAX = 16 };
 

@@ -3,8 +3,8 @@
 #ifndef SCANCTL_TRACE_H
 #define SCANCTL_TRACE_H
 
-#include "daemon/operator/operations.h"
-#include "daemon/operator/operator.h"
+#include "common/operator/operations.h"
+#include "common/operator/operator.h"
 
 struct traced {
     union scalar scalar; /* in its promoted type */

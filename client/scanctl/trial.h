@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 /* Small jobs have 16 KiB each, and a batch of them must fit. */
 enum { TRIAL_SMALL_COUNT = 4096, TRIAL_BATCH = 64, TRIAL_LEAST_COUNT = TRIAL_SMALL_COUNT * TRIAL_BATCH };

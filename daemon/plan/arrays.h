@@ -2,7 +2,7 @@
 #ifndef SCAND_ARRAYS_H
 #define SCAND_ARRAYS_H
 
-#include "common/view.h"
+#include "common/job/view.h"
 #include "daemon/plan/plan.h"
 
 struct element {

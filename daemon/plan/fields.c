@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/error.h"
-#include "common/job.h"
+#include "common/job/job.h"
 #include "common/util.h"
 
 int fields_check(const struct request *request, scand_error *err)

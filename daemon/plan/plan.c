@@ -1,7 +1,7 @@
 #include "daemon/plan/plan.h"
 
 #include "common/error.h"
-#include "common/job.h"
+#include "common/job/job.h"
 #include "common/util.h"
 #include "daemon/plan/arrays.h"
 #include "daemon/plan/cut.h"

@@ -3,7 +3,7 @@
 #ifndef SCAND_PLAN_H
 #define SCAND_PLAN_H
 
-#include "daemon/engine.h"
+#include "daemon/engine/engine.h"
 
 /* Of elements, lines or segments. Only a stride of 0 can get here, since no buffer is this large. */
 #define PLAN_MAX_ELEMENTS ((uint64_t)1 << 40)

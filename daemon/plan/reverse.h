@@ -2,7 +2,7 @@
 #ifndef SCAND_REVERSE_H
 #define SCAND_REVERSE_H
 
-#include "daemon/engine.h"
+#include "daemon/engine/engine.h"
 
 /* Makes the operand's first `count` elements come in the opposite order. They must be whole rows. */
 void reverse_operand(struct operand *operand, uint64_t count);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "common/error.h"
+#include "common/job/view.h"
 #include "common/util.h"
-#include "common/view.h"
 
 /* ---- What a job moves ---- */
 

@@ -4,7 +4,7 @@
 #ifndef SCAND_STEPS_H
 #define SCAND_STEPS_H
 
-#include "daemon/engine.h"
+#include "daemon/engine/engine.h"
 
 /* Start from zeros. */
 struct progress {

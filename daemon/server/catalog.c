@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/operator/evaluator.h"
+#include "daemon/engine/evaluator/evaluator.h"
 
 struct shared_op {
     scand_op op;

@@ -2,7 +2,7 @@
 #ifndef SCAND_DESCRIPTION_H
 #define SCAND_DESCRIPTION_H
 
-#include "daemon/operator/operator.h"
+#include "common/operator/operator.h"
 #include "proto/scand.pb-c.h"
 
 /* One block, which keeps no pointer into `op`; free it. NULL if there is no memory. */

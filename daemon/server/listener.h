@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 struct listener {
     int fd; /* -1 once closed */

@@ -3,7 +3,7 @@
 #ifndef SCAND_MAPPING_H
 #define SCAND_MAPPING_H
 
-#include "daemon/engine.h"
+#include "daemon/engine/engine.h"
 
 /* Maps the first buffer->size bytes of `fd`, which stays the caller's, and sets buffer->data. They are
  * charged to buffer->account. */

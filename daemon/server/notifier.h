@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 struct notifier {
     /* -1 if nobody listens. Kept open, so that running out of descriptors does not look like a hang. */

@@ -8,8 +8,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "client/scand.h"
 #include "common/util.h"
+#include "scand.h"
 #include "tests/bench/rival.h"
 
 /* ---- main.c: the surroundings ---- */

@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/scand.h"
+#include "scand.h"
 #include "tests/bench/must.cuh"
 #include "tests/bench/rival.h"
 

@@ -6,7 +6,7 @@
 #ifndef SCAND_TEST_AFFINE_OPERATOR_H
 #define SCAND_TEST_AFFINE_OPERATOR_H
 
-#include "client/scand.h"
+#include "scand.h"
 
 enum { AFFINE_RECORDS = 12 };
 

@@ -31,15 +31,15 @@ static void check_same_names(const char *wanted, const char *found, const char *
 
 TEST(the_libraries_export_the_functions_of_the_header_and_no_others)
 {
-    const char *declared = DECLARED_IN("client/scand.h");
-    check_same_names(declared, LISTED_IN("client/libscand.map"), "");
+    const char *declared = DECLARED_IN("scand.h");
+    check_same_names(declared, LISTED_IN("client/lib/libscand.map"), "");
     check_same_names(declared, DYNAMIC_SYMBOLS, "lib/libscand.so");
     check_same_names(declared, GLOBAL_SYMBOLS, "lib/libscand.a");
 }
 
 TEST(the_mpi_library_exports_the_functions_of_its_header_and_no_others)
 {
-    const char *declared = DECLARED_IN("client/mpi/scand_mpi.h");
+    const char *declared = DECLARED_IN("scand_mpi.h");
     check_same_names(declared, LISTED_IN("client/mpi/libscand-mpi.map"), "");
     if (access(test_build_path("lib/libscand-mpi.so"), F_OK) < 0)
         test_skip("libscand-mpi was not built, for lack of MPI");
@@ -48,9 +48,9 @@ TEST(the_mpi_library_exports_the_functions_of_its_header_and_no_others)
 
 TEST(every_function_and_constant_of_the_header_is_pinned)
 {
-    check_same_names(DECLARED_IN("client/scand.h"),
+    check_same_names(DECLARED_IN("scand.h"),
                      "sed -n 's/^ *FUNCTION([^,]*, \\([a-z0-9_]*\\),.*/\\1/p' tests/e2e/library_abi.c", "");
-    check_same_names("grep -o 'SCAND_[A-Z0-9_]* =' client/scand.h | tr -d ' ='",
+    check_same_names("grep -o 'SCAND_[A-Z0-9_]* =' include/scand.h | tr -d ' ='",
                      "sed -n 's/^ *CONSTANT(\\([A-Z0-9_]*\\),.*/\\1/p' tests/e2e/library_abi.c", "");
 }
 

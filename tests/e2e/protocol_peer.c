@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 #include "tests/support/test.h"
 

@@ -1,6 +1,6 @@
 /* A bad job gets an error that names the cause, writes nothing, and leaves the connection as it was. */
-#include "common/job.h"
-#include "common/types.h"
+#include "common/fold/types.h"
+#include "common/job/job.h"
 #include "tests/e2e/library.h"
 
 enum { COUNT = 16, BUFFER_BYTES = 4096, OUT = 1024, SPARE = 2048, MARKS = 3072 };

@@ -2,7 +2,7 @@
 #ifndef SCAND_FUZZ_FIXTURES_H
 #define SCAND_FUZZ_FIXTURES_H
 
-#include "daemon/engine.h"
+#include "daemon/engine/engine.h"
 
 enum {
     BUFFER_INPUT = 1, /* these five hold noise */

@@ -10,16 +10,17 @@ FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=5 -max_len=4096 -verbosi
     -print_final_stats=1 -artifact_prefix=$<-
 
 fuzz_objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
-FUZZ_SHARED := $(call fuzz_objects,common/error.c common/types.c daemon/operator/*.c)
+FUZZ_SHARED := $(call fuzz_objects,common/error.c common/fold/types.c common/operator/*.c \
+    daemon/engine/evaluator/*.c)
 FUZZ_PACKET := $(call fuzz_objects,$(patsubst %,tests/fuzz/%.c,packet fixtures mutate promises) proto/packet.c \
-    common/view.c daemon/server/decode.c daemon/engine.c daemon/plan/*.c daemon/cpu/*.c)
+    common/job/view.c daemon/server/decode.c daemon/engine/engine.c daemon/plan/*.c daemon/engine/cpu/*.c)
 
 # The targets run only the operators' portable loops, so the others need only link.
-$(FUZZ)/daemon/operator/lanes_avx%.o: FUZZ_FLAGS = -O0
+$(FUZZ)/daemon/engine/evaluator/lanes_avx%.o: FUZZ_FLAGS = -O0
 # The engine's loops are many, and tracing their comparisons would slow them and guide nothing.
-$(FUZZ)/daemon/cpu/%.o: FUZZ_FLAGS += -fno-sanitize-coverage=trace-cmp
+$(call fuzz_objects,daemon/engine/cpu/*.c): FUZZ_FLAGS += -fno-sanitize-coverage=trace-cmp
 # These are slow to optimise once they are instrumented.
-$(call fuzz_objects,daemon/cpu/loops.c daemon/cpu/avx*.c): FUZZ_FLAGS += -O0
+$(call fuzz_objects,daemon/engine/cpu/loops.c daemon/engine/cpu/avx*.c): FUZZ_FLAGS += -O0
 
 $(FUZZ)/%.o: %.c
 	$(call say,CC)

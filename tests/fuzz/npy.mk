@@ -1,5 +1,5 @@
 .PHONY: fuzz-npy
-FUZZ_NPY := $(call fuzz_objects,tests/fuzz/npy.c common/error.c common/types.c $(patsubst %,client/scanctl/%.c, \
+FUZZ_NPY := $(call fuzz_objects,tests/fuzz/npy.c common/error.c common/fold/types.c $(patsubst %,client/scanctl/%.c, \
     array binary conversion dtype element fatal literal npy number_* progress signature spool))
 
 $(FUZZ)/npy: $(FUZZ_NPY)

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/types.h"
-#include "daemon/operator/evaluator.h"
+#include "common/fold/types.h"
+#include "daemon/engine/evaluator/evaluator.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,6 +1,6 @@
 /* A libFuzzer target. Any packet is refused with a reason, or each of its jobs is, or makes plans that keep
- * the promises of daemon/engine.h. The CPU engine runs the small ones, and may touch nothing outside a job's
- * footprint and change nothing but the elements of its outputs. */
+ * the promises of daemon/engine/engine.h. The CPU engine runs the small ones, and may touch nothing outside a
+ * job's footprint and change nothing but the elements of its outputs. */
 #undef NDEBUG
 #include "proto/packet.h"
 
@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 
 #include "common/util.h"
-#include "daemon/cpu/cpu.h"
+#include "daemon/engine/cpu/cpu.h"
 #include "daemon/plan/steps.h"
 #include "daemon/server/decode.h"
 #include "tests/fuzz/fixtures.h"

@@ -1,8 +1,8 @@
-/* What daemon/engine.h promises of a plan, checked from the plan alone. A broken promise aborts. */
+/* What daemon/engine/engine.h promises of a plan, checked from the plan alone. A broken promise aborts. */
 #ifndef SCAND_FUZZ_PROMISES_H
 #define SCAND_FUZZ_PROMISES_H
 
-#include "daemon/engine.h"
+#include "daemon/engine/engine.h"
 
 /* An operand, as the elements that an engine may touch. An absent one has none. */
 struct elements {

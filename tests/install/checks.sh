@@ -2,7 +2,7 @@
 # What the scripts of this folder share.
 set -euo pipefail
 here=$(realpath "$(dirname "$0")")
-version=$(sed -n 's/^#define SCAND_VERSION "\(.*\)"$/\1/p' "$here/../../client/scand.h")
+version=$(sed -n 's/^#define SCAND_VERSION "\(.*\)"$/\1/p' "$here/../../include/scand.h")
 export here version
 
 fail() {

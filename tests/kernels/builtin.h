@@ -1,6 +1,6 @@
 /* Takes the place of kernels/builtin.h in the kernel tests: whatever operator a job names, it gets
  * affine.h's. */
-#include "types.h"
+#include "common/fold/elements.h"
 
 #include "affine.h"
 

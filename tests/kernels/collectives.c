@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/gpu/compiler.h"
-#include "daemon/gpu/kernel.h"
-#include "daemon/gpu/track.h"
+#include "daemon/engine/gpu/compiler.h"
+#include "daemon/engine/gpu/kernel.h"
+#include "daemon/engine/gpu/track.h"
 #include "tests/kernels/probe.h"
 #include "tests/kernels/serial.h"
 
@@ -12,7 +12,7 @@ bool test_counts_descriptors = false;
 
 #define AFFINE(type) "#define IN " #type "\n#include \"builtin.h\"\n"
 #define PLAIN_SUM                                 \
-    "#include \"types.h\"\n"                      \
+    "#include \"common/fold/elements.h\"\n"       \
     "typedef u32 acc_t;\n"                        \
     "INLINE acc_t identity(void) { return 0; }\n" \
     "INLINE acc_t combine(acc_t earlier, acc_t later) { return earlier + later; }\n"

@@ -1,5 +1,5 @@
 /* Which way long scans cross the bus, on made-up hosts. It needs no driver. */
-#include "daemon/gpu/ferry.h"
+#include "daemon/engine/gpu/ferry.h"
 #include "tests/support/test.h"
 
 enum { JOBS = 160 };

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "common/util.h"
-#include "daemon/gpu/ferry.h"
-#include "daemon/gpu/gpu.h"
+#include "daemon/engine/gpu/ferry.h"
+#include "daemon/engine/gpu/gpu.h"
 #include "tests/kernels/serial.h"
 
 #define STAGED_COUNT (9 * MIB / sizeof(u64)) /* more than one slice */

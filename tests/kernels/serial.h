@@ -2,7 +2,7 @@
 #ifndef SCAND_TEST_SERIAL_H
 #define SCAND_TEST_SERIAL_H
 
-#include "kernels/types.h"
+#include "common/fold/elements.h"
 
 #include "tests/kernels/affine.h"
 #include "tests/support/test.h"

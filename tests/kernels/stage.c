@@ -1,5 +1,5 @@
 /* Where a stage puts arrays. It needs no driver. */
-#include "daemon/gpu/stage.h"
+#include "daemon/engine/gpu/stage.h"
 
 #include "tests/support/test.h"
 

@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/gpu/gpu.h"
+#include "daemon/engine/gpu/gpu.h"
 #include "tests/support/test.h"
 
 #define VAST (1ULL << 40)

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "common/util.h"
-#include "daemon/gpu/compiler.h"
-#include "daemon/gpu/program.h"
+#include "daemon/engine/gpu/compiler.h"
+#include "daemon/engine/gpu/program.h"
 #include "tests/support/test.h"
 
 bool test_counts_descriptors = false;

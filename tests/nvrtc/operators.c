@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/operator/operations.h"
+#include "common/operator/operator.h"
 #include "common/util.h"
-#include "daemon/gpu/compiler.h"
-#include "daemon/operator/operations.h"
-#include "daemon/operator/operator.h"
+#include "daemon/engine/gpu/compiler.h"
 #include "tests/support/random_operator.h"
 #include "tests/support/test.h"
 

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "common/util.h"
-#include "daemon/gpu/driver.h"
+#include "daemon/engine/gpu/driver.h"
 #include "tests/sim/intercept.h"
 #include "tests/sim/machine.h"
 #include "tests/sim/shareable.h"

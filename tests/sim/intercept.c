@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/gpu/driver.h"
+#include "daemon/engine/gpu/driver.h"
 #include "tests/sim/faults.h"
 
 /* The driver's functions take only integers and pointers, eleven at most, so one signature passes on any. */

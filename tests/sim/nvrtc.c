@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/gpu/sources.h"
+#include "daemon/engine/gpu/sources.h"
 
 extern const struct source_file sim_sources[];
 
@@ -71,7 +71,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *
     if (!program)
         return NVRTC_ERROR_OUT_OF_MEMORY;
     *program = (struct _nvrtcProgram){"/tmp/scand-sim-XXXXXX"};
-    bool written = mkdtemp(program->folder) && write_file(program, "program.c", src);
+    bool written = mkdtemp(program->folder) && run_shell(program, "mkdir -p common/fold common/job") &&
+                   write_file(program, "program.c", src);
     for (int i = 0; i < numHeaders; i++)
         written = written && write_file(program, includeNames[i], headers[i]);
     for (const struct source_file *source = sim_sources; source->name; source++)

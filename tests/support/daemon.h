@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 struct daemon {
     pid_t pid; /* 0 once it has ended */

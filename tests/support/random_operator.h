@@ -31,7 +31,7 @@ struct compiled_operator {
 
 /* Compiles files at one go with `gcc -fwrapv -ffp-contract=off`, or with other `flags` if not NULL, and
  * returns an array that lasts until the process ends. Each file names its types as above, and begins its
- * other global names with "do_". It may include the kernels' "types.h". */
+ * other global names with "do_". It may include the kernels' "common/fold/elements.h". */
 const struct compiled_operator *compile_operators(char *const *files, size_t count, const char *flags);
 
 /* A file of the repository, such as "examples/operators/least.c", with a zero after it; free it. */

@@ -108,8 +108,7 @@ const struct compiled_operator *compile_operators(char *const *files, size_t cou
     command_write_file("operators.c", text, size);
     free(text);
 
-    snprintf(line, sizeof line,
-             "gcc %s -I '%s/kernels' -pipe -shared -fPIC -o operators%u.so operators.c -lm",
+    snprintf(line, sizeof line, "gcc %s -I '%s' -pipe -shared -fPIC -o operators%u.so operators.c -lm",
              flags ? flags : "-w -fwrapv -ffp-contract=off", SOURCE_FOLDER, ++libraries);
     const struct command *compiler = command_run(line);
     if (!CHECK(compiler->status == 0, "%s: %.2000s", line, compiler->err))

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "client/scand.h"
+#include "scand.h"
 
 /* ---- Values (reference_value.c) ---- */
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "tests/support/test.h"
 
 static uint64_t column_major_index(const struct layout *layout, uint64_t row_major_index)

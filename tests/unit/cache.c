@@ -1,5 +1,5 @@
 /* The files of the kernel cache. */
-#include "daemon/gpu/cache.h"
+#include "daemon/engine/gpu/cache.h"
 
 #include <glob.h>
 #include <stdio.h>

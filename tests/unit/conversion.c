@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "tests/support/reference.h"
 #include "tests/support/test.h"
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "common/util.h"
-#include "daemon/cpu/cpu.h"
-#include "daemon/cpu/pipeline.h"
+#include "daemon/engine/cpu/cpu.h"
+#include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 

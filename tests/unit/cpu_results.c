@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/cpu/pipeline.h"
+#include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/cpu/cpu.h"
-#include "daemon/cpu/pipeline.h"
+#include "daemon/engine/cpu/cpu.h"
+#include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/test.h"
 
 enum { PAGE = 4096, POISON = 0xa5 };

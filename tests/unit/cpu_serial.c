@@ -1,7 +1,7 @@
-/* What daemon/engine.h says that a plan means, one element at a time. */
+/* What daemon/engine/engine.h says that a plan means, one element at a time. */
 #include <string.h>
 
-#include "daemon/operator/evaluator.h"
+#include "daemon/engine/evaluator/evaluator.h"
 #include "tests/unit/cpu_rig.h"
 
 struct serial {

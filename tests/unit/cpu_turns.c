@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/cpu/pipeline.h"
+#include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 

@@ -5,7 +5,7 @@
 
 #include "client/scanctl/input.h"
 #include "client/scanctl/output.h"
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 #include "tests/support/test.h"
 

@@ -1,5 +1,5 @@
 /* What an operator becomes: its description, its canonical text, and how the evaluator lays it out. */
-#include "daemon/operator/operations.h"
+#include "common/operator/operations.h"
 #include "tests/unit/operator_rig.h"
 
 static const char least[] = "typedef struct { int32_t id; int32_t val; } item;\n"

@@ -1,7 +1,7 @@
 /* Operators compute what gcc makes of them, and what the manual says where C says nothing. */
 #include <stdio.h>
 
-#include "daemon/operator/operations.h"
+#include "common/operator/operations.h"
 #include "tests/unit/operator_rig.h"
 
 #define HEADERS "#include <float.h>\n#include <limits.h>\n#include <math.h>\n#include <stdbool.h>\n"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/operator/evaluator.h"
+#include "daemon/engine/evaluator/evaluator.h"
 #include "tests/support/random_operator.h"
 #include "tests/support/test.h"
 

@@ -1,8 +1,8 @@
-/* An engine that is no more than daemon/engine.h read aloud, for sum, argmin and latest on i64. */
+/* An engine that is no more than daemon/engine/engine.h read aloud, for sum, argmin and latest on i64. */
 #ifndef SCAND_TEST_PLAN_MODEL_H
 #define SCAND_TEST_PLAN_MODEL_H
 
-#include "daemon/engine.h"
+#include "daemon/engine/engine.h"
 
 /* Starts as zeros. */
 struct model_fold {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/types.h"
+#include "common/fold/types.h"
 #include "common/util.h"
 #include "tests/support/test.h"
 

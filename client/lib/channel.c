@@ -1,0 +1,349 @@
+#include "client/lib/channel.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "client/lib/channel_parts.h"
+#include "client/lib/operator.h"
+#include "common/error.h"
+#include "common/spin.h"
+#include "common/util.h"
+
+/* Waking from poll costs more than a small job does, so the reader first spins for about as long as one
+ * takes. */
+enum {
+    SPIN_NS = 50 * 1000,
+    SPIN_FOR_GPU_NS = 2 * 1000 * 1000,
+    TELL_PATIENCE_NS = 50 * 1000 * 1000,
+};
+
+/* ---- How calls end ---- */
+
+void channel_end_call(struct channel *channel, struct call *call, const scand_error *error)
+{
+    if (!has_answer(call->kind)) {
+        free(call);
+        return;
+    }
+    if (error && !call->result.error.code)
+        call->result.error = *error;
+    call->has_ended = true;
+    if (call->kind == CALL_JOB)
+        channel->has_last_job_failed = call->result.error.code != 0;
+    if (call->is_for_reap) {
+        TAILQ_INSERT_TAIL(&channel->reapable, call, link);
+        channel->reapable_count++;
+    }
+}
+
+static void end_all(struct channel *channel, struct calls *calls)
+{
+    for (struct call *call = TAILQ_FIRST(calls), *next; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        channel_end_call(channel, call, &channel->ending);
+    }
+    TAILQ_INIT(calls);
+}
+
+void channel_note_ending(struct channel *channel, const char *reason)
+{
+    if (!channel->ending.code)
+        error_set(&channel->ending, SCAND_ERR_LOST, "the connection to the daemon was lost: %s", reason);
+}
+
+static void lose(struct channel *channel, const char *reason)
+{
+    channel_note_ending(channel, reason);
+    shutdown(channel->socket, SHUT_RDWR);
+    channel->is_lost = true;
+    channel->sent_count = channel->sent_to_gpu_count = channel->owed_cancel_count = 0;
+    end_all(channel, &channel->sent);
+    end_all(channel, &channel->unsent);
+}
+
+/* ---- Receiving ---- */
+
+static void take_export(struct packet *packet, const Wire__Export *export, struct exported *memory)
+{
+    memory->fd = packet->fd;
+    packet->fd = -1;
+    memory->size = export->size;
+    if (export->gpu_uuid.len == sizeof memory->gpu_uuid)
+        memcpy(memory->gpu_uuid, export->gpu_uuid.data, sizeof memory->gpu_uuid);
+}
+
+static bool deliver(struct channel *channel, const Wire__Result *result)
+{
+    /* Results come nearly in order, so the search is short. */
+    struct call *call = TAILQ_FIRST(&channel->sent);
+    while (call && call->id != result->id)
+        call = TAILQ_NEXT(call, link);
+    if (!call)
+        return false;
+    TAILQ_REMOVE(&channel->sent, call, link);
+    channel->sent_count--;
+    channel->sent_to_gpu_count -= uses_gpu_memory(call);
+    settle_cancel(channel, call);
+
+    call->result.segments = result->segments;
+    call->result.engine_ns = result->engine_ns;
+    call->result.engine = result->engine;
+    if (call->kind == CALL_EXPORT && result->exported)
+        take_export(channel->packet, result->exported, &call->export.memory);
+    if (call->kind == CALL_CREATE_OP && !result->error) {
+        call->op.is_registered = true;
+        op_describe(call->op.handle, result->description, &call->result.error);
+    }
+    scand_error error;
+    if (result->error)
+        decode_error(result->error, &error);
+    channel_end_call(channel, call, result->error ? &error : NULL);
+    return true;
+}
+
+static void handle_reply(struct channel *channel, const Wire__Reply *reply)
+{
+    channel->heard_ns = now_ns();
+    for (size_t i = 0; i < reply->n_results; i++)
+        if (!deliver(channel, reply->results[i]))
+            lose(channel, "it answered a request that was never made");
+    if (reply->farewell) {
+        channel->ending.code = 0; /* it explains a failed send better than the send could */
+        channel_note_ending(channel, reply->farewell->message);
+    }
+}
+
+static int try_receive(struct channel *channel, scand_error *err)
+{
+    return packet_receive(channel->socket, &wire__reply__descriptor, channel->packet, err);
+}
+
+/* The reader's work, done without the lock. */
+static int receive(struct channel *channel, short events, uint64_t spin_ns, uint64_t deadline,
+                   scand_error *err)
+{
+    uint64_t spin_end = min_u64(now_ns() + spin_ns, deadline);
+    int status;
+    while ((status = try_receive(channel, err)) == PACKET_WOULD_BLOCK && spin_until(spin_end))
+        continue;
+    if (status != PACKET_WOULD_BLOCK || now_ns() >= deadline)
+        return status;
+    poll_until(channel->socket, events, deadline);
+    return try_receive(channel, err);
+}
+
+/* A client with many jobs in flight is after throughput, and spinning would take a core from the daemon. */
+static uint64_t spin_for(const struct channel *channel)
+{
+    enum { FEW_JOBS = 4 };
+    if (channel->is_full || channel->sent_count > FEW_JOBS)
+        return 0;
+    return channel->sent_to_gpu_count ? SPIN_FOR_GPU_NS : SPIN_NS;
+}
+
+static bool read_for_all(struct channel *channel, uint64_t deadline)
+{
+    short events = channel->is_full ? POLLIN | POLLOUT : POLLIN;
+    uint64_t spin_ns = spin_for(channel);
+    scand_error error;
+    channel->has_reader = true;
+    channel_unlock(channel);
+    int status = receive(channel, events, spin_ns, deadline, &error);
+    channel_lock(channel);
+    channel->has_reader = false;
+
+    if (status == PACKET_DONE)
+        handle_reply(channel, (const Wire__Reply *)channel->packet->message);
+    else if (status < 0)
+        lose(channel, error.message);
+    if (channel->packet->fd >= 0)
+        close(channel->packet->fd);
+    channel_flush(channel);
+    pthread_cond_broadcast(&channel->changed);
+    return status == PACKET_DONE;
+}
+
+/* ---- Waiting ---- */
+
+static void update_beacon(struct channel *channel)
+{
+    beacon_update(&channel->beacon, channel->socket, channel->reapable_count > 0, channel->is_full);
+}
+
+void channel_lock(struct channel *channel)
+{
+    pthread_mutex_lock(&channel->lock);
+}
+
+void channel_unlock(struct channel *channel)
+{
+    update_beacon(channel);
+    pthread_mutex_unlock(&channel->lock);
+}
+
+bool channel_wait(struct channel *channel, uint64_t deadline)
+{
+    if (channel->is_lost)
+        return false;
+    /* Only the daemon can wake a reader, so nobody sleeps as one unless the daemon owes us something. */
+    bool is_idle = TAILQ_EMPTY(&channel->sent) && TAILQ_EMPTY(&channel->unsent);
+    bool may_sleep = now_ns() < deadline;
+    if (!channel->has_reader && !(is_idle && may_sleep))
+        return read_for_all(channel, deadline);
+
+    update_beacon(channel);
+    struct timespec until = timespec_of(deadline);
+    if (deadline == NO_DEADLINE)
+        pthread_cond_wait(&channel->changed, &channel->lock);
+    else if (may_sleep)
+        pthread_cond_timedwait(&channel->changed, &channel->lock, &until);
+    return false;
+}
+
+void channel_start(struct channel *channel, struct call *call)
+{
+    call->is_for_reap = false;
+    channel_lock(channel);
+    channel_queue(channel, call);
+    channel_flush(channel);
+    channel_unlock(channel);
+}
+
+int channel_finish(struct channel *channel, struct call *call, scand_error *err)
+{
+    channel_lock(channel);
+    while (!call->has_ended)
+        channel_wait(channel, NO_DEADLINE);
+    channel_unlock(channel);
+    if (err && call->result.error.code)
+        *err = call->result.error;
+    return call->result.error.code;
+}
+
+void channel_begin_series(struct channel *channel, struct series *series)
+{
+    channel_lock(channel);
+    LIST_INSERT_HEAD(&channel->series, series, link);
+    channel_unlock(channel);
+}
+
+void channel_end_series(struct channel *channel, struct series *series)
+{
+    channel_lock(channel);
+    LIST_REMOVE(series, link);
+    channel_unlock(channel);
+}
+
+void channel_tell(struct channel *channel, struct call *call)
+{
+    channel_lock(channel);
+    /* This may be the program's last call for a long time, so it is worth a wait; but a daemon that has
+     * stopped reading costs one wait in all, not one for each call. */
+    uint64_t deadline = TAILQ_EMPTY(&channel->unsent) ? now_ns() + TELL_PATIENCE_NS : 0;
+    channel_queue(channel, call);
+    channel_flush(channel);
+    while (!TAILQ_EMPTY(&channel->unsent) && now_ns() < deadline)
+        channel_wait(channel, deadline);
+    channel_unlock(channel);
+}
+
+/* ---- Losing and reopening ---- */
+
+static bool has_hung_up(int socket)
+{
+    struct pollfd watched = {.fd = socket};
+    return poll(&watched, 1, 0) == 1 && watched.revents & POLLHUP;
+}
+
+static int report_loss(const struct channel *channel, scand_error *err)
+{
+    return channel->is_lost ? fail(err, SCAND_ERR_LOST, "%s", channel->ending.message) : 0;
+}
+
+int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err)
+{
+    channel_lock(channel);
+    /* Results and a farewell may lie before the end of the file. */
+    while (!channel->is_lost && now_ns() - channel->heard_ns >= recent_ns && has_hung_up(channel->socket)) {
+        if (channel->has_reader)
+            channel_wait(channel, NO_DEADLINE);
+        else
+            read_for_all(channel, 0);
+        recent_ns = 0;
+    }
+    int status = report_loss(channel, err);
+    channel_unlock(channel);
+    return status;
+}
+
+int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, scand_error *err)
+{
+    int status = 0;
+    channel_lock(channel);
+    beacon_unwatch(&channel->beacon, channel->socket);
+    if (dup3(socket, channel->socket, O_CLOEXEC) < 0 || beacon_watch(&channel->beacon, channel->socket) < 0) {
+        status = fail(err, SCAND_ERR_SYSTEM, "cannot watch the new connection: %m");
+        shutdown(socket, SHUT_RDWR);
+    } else {
+        channel->max_in_flight = max_in_flight;
+        channel->ending.code = 0;
+        channel->is_lost = channel->is_full = false;
+        channel->is_restoring = true;
+    }
+    channel_unlock(channel);
+    return status;
+}
+
+int channel_resume(struct channel *channel, scand_error *err)
+{
+    channel_lock(channel);
+    channel->is_restoring = false;
+    int status = report_loss(channel, err);
+    channel_unlock(channel);
+    return status;
+}
+
+/* ---- Opening and closing ---- */
+
+void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, struct packet *packet)
+{
+    *channel = (struct channel){.socket = socket, .max_in_flight = max_in_flight, .packet = packet};
+    TAILQ_INIT(&channel->unsent);
+    TAILQ_INIT(&channel->sent);
+    TAILQ_INIT(&channel->reapable);
+    TAILQ_INIT(&channel->spare);
+
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&channel->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&channel->lock, NULL);
+}
+
+void channel_disown(struct channel *channel)
+{
+    if (channel->socket >= 0)
+        close(channel->socket);
+    channel->socket = -1;
+    beacon_close(&channel->beacon);
+}
+
+void channel_close(struct channel *channel)
+{
+    free(channel->packet);
+    if (channel->socket < 0)
+        return; /* disowned: the fork may have caught the lists and the lock in mid-change */
+    lose(channel, "it was closed");
+    TAILQ_CONCAT(&channel->spare, &channel->reapable, link);
+    for (struct call *call = TAILQ_FIRST(&channel->spare), *next; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        free(call);
+    }
+    channel_disown(channel);
+    pthread_cond_destroy(&channel->changed);
+    pthread_mutex_destroy(&channel->lock);
+}

@@ -1,0 +1,130 @@
+/* Requests and their results on one socket, for any number of threads and with none of its own.
+ *
+ * A call goes from `unsent` to `sent` and then ends, exactly once: with the daemon's result or with the
+ * connection. Queueing never blocks or fails. What the socket or the daemon has no room for stays in `unsent`
+ * for whichever thread comes by next, and every waiting thread reads, so neither end can stall the other. */
+#ifndef SCAND_CHANNEL_H
+#define SCAND_CHANNEL_H
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "client/lib/beacon.h"
+#include "client/lib/deadline.h"
+#include "client/lib/encode.h"
+#include "proto/packet.h"
+
+enum call_kind {
+    CALL_JOB,
+    CALL_CREATE,
+    CALL_DESTROY, /* has no answer. It comes from malloc, and the channel frees it */
+    CALL_EXPORT,
+    CALL_CREATE_OP,
+    CALL_DESTROY_OP, /* like CALL_DESTROY */
+};
+
+/* A mappable buffer, as the daemon sends it. */
+struct exported {
+    int fd; /* -1 if this process had no room for it */
+    uint64_t size;
+    uint8_t gpu_uuid[16];
+};
+
+/* A job that is done in several calls, or after a copy. It can be cancelled while none of them is in flight.
+ */
+struct series {
+    LIST_ENTRY(series) link;
+    uint64_t tag;
+    bool is_cancelled;
+};
+
+struct call {
+    TAILQ_ENTRY(call) link;
+    enum call_kind kind;
+    uint64_t id;
+    const struct series *series; /* that a job is part of, or NULL */
+    bool is_for_reap;            /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
+    bool has_ended;
+    bool owes_cancel;    /* it has been sent, and the request to cancel it has not */
+    scand_result result; /* an error that is here from the start outranks the daemon's */
+    union {
+        struct encoded_job job;
+        struct {
+            Wire__CreateBuffer message; /* a destroy needs only its `buffer` */
+            int fd;
+        } buffer;
+        struct {
+            Wire__ExportBuffer message;
+            struct exported memory;
+        } export;
+        struct {
+            struct op_handle *handle; /* a creation's */
+            bool is_registered;       /* the daemon has it, even if the call then failed here */
+            uint64_t id;              /* a destroy's */
+        } op;
+    };
+};
+
+TAILQ_HEAD(calls, call);
+
+struct channel {
+    int socket; /* keeps its number when the channel is reopened, since fork reads it without the lock */
+    struct packet *packet; /* the reader's */
+    _Atomic bool has_last_job_failed;
+
+    pthread_mutex_t lock; /* guards all below, and is never held while waiting */
+    pthread_cond_t changed;
+    struct calls unsent, sent, reapable, spare;
+    LIST_HEAD(, series) series;
+    uint32_t max_in_flight;
+    uint32_t sent_count, sent_to_gpu_count, reapable_count;
+    uint32_t unreaped_count; /* calls for reap, wherever they are */
+    uint32_t owed_cancel_count;
+    uint64_t last_id;
+    uint64_t heard_ns; /* when the daemon last spoke */
+    bool has_reader, is_full, is_lost;
+    bool is_restoring;  /* from channel_reopen to channel_resume; no job may be submitted */
+    scand_error ending; /* once set, why the connection ends; nothing more is sent */
+    struct beacon beacon;
+};
+
+/* Takes over a socket whose handshake is done, and a packet from malloc. */
+void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, struct packet *packet);
+void channel_close(struct channel *channel);
+
+/* Gives a lost channel a copy of a new socket. Once the handles are registered on it, channel_resume lets
+ * jobs in; it fails if that socket has been lost too. */
+int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, scand_error *err);
+int channel_resume(struct channel *channel, scand_error *err);
+
+/* Fails if the connection is lost. Looks for a hang-up too, unless the daemon spoke within `recent_ns`. */
+int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err);
+
+/* For the child of a fork: closes its copies of the descriptors, and leaves the connection to the parent. */
+void channel_disown(struct channel *channel);
+
+/* Sends a call that is not for reap. It must stay where it is until channel_finish has returned. */
+void channel_start(struct channel *channel, struct call *call);
+
+/* Waits for that call, and returns 0 or its error. */
+int channel_finish(struct channel *channel, struct call *call, scand_error *err);
+
+void channel_begin_series(struct channel *channel, struct series *series);
+void channel_end_series(struct channel *channel, struct series *series);
+
+/* Sends a call that has no answer, waiting a moment at most. */
+void channel_tell(struct channel *channel, struct call *call);
+
+/* The steps that those are made of. The rest need the lock. */
+void channel_lock(struct channel *channel);
+void channel_unlock(struct channel *channel);
+void channel_queue(struct channel *channel, struct call *call);
+void channel_flush(struct channel *channel);
+
+/* Cancels the jobs with this tag, at the next flush. Returns how many there are. */
+int channel_cancel(struct channel *channel, uint64_t tag);
+
+/* Lets go of the lock until there may be news, or the deadline. Whether this thread read a packet. */
+bool channel_wait(struct channel *channel, uint64_t deadline);
+
+#endif

@@ -1,0 +1,189 @@
+/* A channel's way out: from queued calls and cancellations to packets. */
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "client/lib/channel_parts.h"
+#include "client/lib/operator.h"
+#include "common/error.h"
+#include "common/util.h"
+
+static bool is_creation(enum call_kind kind)
+{
+    return kind == CALL_CREATE || kind == CALL_EXPORT || kind == CALL_CREATE_OP;
+}
+
+/* Like a bad job, it leaves an empty one to fail in its place, and to break any link to it. */
+static void cancel_unsent(struct call *call)
+{
+    call->job.message = (Wire__Job)WIRE__JOB__INIT;
+    if (!call->result.error.code)
+        error_set(&call->result.error, SCAND_ERR_CANCELLED, "the job was cancelled");
+}
+
+void channel_queue(struct channel *channel, struct call *call)
+{
+    call->id = ++channel->last_id;
+    call->has_ended = call->owes_cancel = false;
+    if (call->kind == CALL_JOB && call->series && call->series->is_cancelled)
+        cancel_unsent(call);
+    if (channel->is_lost)
+        channel_end_call(channel, call, &channel->ending);
+    else
+        TAILQ_INSERT_TAIL(&channel->unsent, call, link);
+    pthread_cond_broadcast(&channel->changed);
+}
+
+struct batch {
+    Wire__Request request;
+    int fd;
+    Wire__Job *jobs[PACKET_MAX_ITEMS];
+    uint64_t destroyed[PACKET_MAX_ITEMS];
+};
+
+/* Makes a packet of the first unsent calls that are of one kind, and returns how many they are. */
+static size_t gather(struct channel *channel, struct batch *batch)
+{
+    Wire__Request *request = &batch->request;
+    *request = (Wire__Request)WIRE__REQUEST__INIT;
+    request->jobs = batch->jobs;
+    request->destroy_buffers = request->destroy_operators = batch->destroyed;
+    batch->fd = -1;
+
+    struct call *call = TAILQ_FIRST(&channel->unsent);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE moves the head on */
+    enum call_kind kind = call->kind;
+    size_t limit = is_creation(kind) ? 1 : PACKET_MAX_ITEMS;
+    if (has_answer(kind))
+        limit = min_u64(limit, channel->max_in_flight - channel->sent_count);
+
+    size_t count = 0;
+    for (; count < limit && call && call->kind == kind; count++, call = TAILQ_NEXT(call, link)) {
+        if (kind == CALL_JOB) {
+            call->job.message.id = call->id;
+            batch->jobs[request->n_jobs++] = &call->job.message;
+        } else if (kind == CALL_CREATE) {
+            call->buffer.message.id = call->id;
+            request->create_buffer = &call->buffer.message;
+            batch->fd = call->buffer.fd;
+        } else if (kind == CALL_EXPORT) {
+            call->export.message.id = call->id;
+            request->export_buffer = &call->export.message;
+        } else if (kind == CALL_CREATE_OP) {
+            request->create_operator = &call->op.handle->creation;
+            request->create_operator->id = call->id;
+        } else if (kind == CALL_DESTROY_OP) {
+            batch->destroyed[request->n_destroy_operators++] = call->op.id;
+        } else {
+            batch->destroyed[request->n_destroy_buffers++] = call->buffer.message.buffer;
+        }
+    }
+    return count;
+}
+
+static void mark_sent(struct channel *channel, size_t count)
+{
+    for (struct call *call = TAILQ_FIRST(&channel->unsent), *next; count > 0; count--, call = next) {
+        next = TAILQ_NEXT(call, link);
+        TAILQ_REMOVE(&channel->unsent, call, link);
+        if (!has_answer(call->kind)) {
+            free(call);
+            continue;
+        }
+        TAILQ_INSERT_TAIL(&channel->sent, call, link);
+        channel->sent_count++;
+        channel->sent_to_gpu_count += uses_gpu_memory(call);
+    }
+}
+
+/* The calls end only when the reader meets the end of the file: results and a farewell may come first. */
+static void stop_sending(struct channel *channel, const scand_error *error)
+{
+    channel_note_ending(channel, error->message);
+    shutdown(channel->socket, SHUT_WR);
+}
+
+static void handle_send_error(struct channel *channel, const scand_error *error)
+{
+    struct call *first = TAILQ_FIRST(&channel->unsent);
+    if (is_creation(first->kind) && error->code != SCAND_ERR_LOST) {
+        /* Too many descriptors in transit, say. No later call depends on this one. */
+        TAILQ_REMOVE(&channel->unsent, first, link);
+        channel_end_call(channel, first, error);
+        pthread_cond_broadcast(&channel->changed);
+        return;
+    }
+    stop_sending(channel, error);
+}
+
+/* The latest jobs go first, so that none starts because an earlier one was cancelled. */
+static void send_cancels(struct channel *channel)
+{
+    struct call *calls[PACKET_MAX_ITEMS];
+    uint64_t ids[PACKET_MAX_ITEMS];
+    size_t count = 0;
+    for (struct call *call = TAILQ_LAST(&channel->sent, calls); call && count < PACKET_MAX_ITEMS;
+         call = TAILQ_PREV(call, calls, link)) {
+        calls[count] = call;
+        ids[count] = call->id;
+        count += call->owes_cancel;
+    }
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.n_cancel_jobs = count;
+    request.cancel_jobs = ids;
+    scand_error error;
+    int status = packet_send(channel->socket, &request.base, -1, &error);
+    channel->is_full = status == PACKET_WOULD_BLOCK;
+    if (status < 0)
+        stop_sending(channel, &error);
+    for (size_t i = 0; status == PACKET_DONE && i < count; i++)
+        settle_cancel(channel, calls[i]);
+}
+
+static bool is_job_with_tag(const struct call *call, uint64_t tag)
+{
+    return call->kind == CALL_JOB && call->result.tag == tag;
+}
+
+int channel_cancel(struct channel *channel, uint64_t tag)
+{
+    int count = 0;
+    for (struct call *call = TAILQ_FIRST(&channel->sent); call; call = TAILQ_NEXT(call, link)) {
+        if (!is_job_with_tag(call, tag))
+            continue;
+        channel->owed_cancel_count += !call->owes_cancel;
+        call->owes_cancel = true;
+        count += !call->series;
+    }
+    for (struct call *call = TAILQ_FIRST(&channel->unsent); call; call = TAILQ_NEXT(call, link)) {
+        if (!is_job_with_tag(call, tag))
+            continue;
+        cancel_unsent(call);
+        count += !call->series;
+    }
+    for (struct series *series = LIST_FIRST(&channel->series); series; series = LIST_NEXT(series, link)) {
+        series->is_cancelled |= series->tag == tag;
+        count += series->tag == tag;
+    }
+    return count;
+}
+
+void channel_flush(struct channel *channel)
+{
+    channel->is_full = false;
+    while (channel->owed_cancel_count > 0 && !channel->ending.code && !channel->is_full)
+        send_cancels(channel);
+    while (!TAILQ_EMPTY(&channel->unsent) && !channel->ending.code && !channel->is_full) {
+        struct batch batch;
+        size_t count = gather(channel, &batch);
+        if (count == 0)
+            return;
+        scand_error error;
+        int status = packet_send(channel->socket, &batch.request.base, batch.fd, &error);
+        if (status == PACKET_DONE)
+            mark_sent(channel, count);
+        else if (status == PACKET_WOULD_BLOCK)
+            channel->is_full = true;
+        else
+            handle_send_error(channel, &error);
+    }
+}

@@ -1,0 +1,174 @@
+/* The process's connections, the default one, and what fork does to them. Any thread. */
+#include "client/lib/client.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/lib/buffer.h"
+#include "client/lib/operator.h"
+#include "client/lib/registry.h"
+#include "common/error.h"
+
+static pthread_mutex_t clients_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, scand_client) clients;
+
+static pthread_mutex_t default_lock = PTHREAD_MUTEX_INITIALIZER; /* held while it connects */
+static scand_client *_Atomic default_client;
+
+const char *scand_version(void)
+{
+    return SCAND_VERSION;
+}
+
+/* ---- Fork ---- */
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&clients_lock);
+    registry_lock();
+}
+
+static void after_fork(void)
+{
+    registry_unlock();
+    pthread_mutex_unlock(&clients_lock);
+}
+
+/* A child that kept the sockets open would hide its parent's death from the daemon. */
+static void after_fork_in_child(void)
+{
+    for (scand_client *client = LIST_FIRST(&clients); client; client = LIST_NEXT(client, link)) {
+        client->is_inherited = true;
+        channel_disown(&client->channel);
+    }
+    default_client = NULL;
+    pthread_mutex_init(&default_lock, NULL); /* fork does not wait for a thread that is connecting */
+    after_fork();
+}
+
+static int watch_status;
+
+static void register_fork_handlers(void)
+{
+    watch_status = pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+static int watch_forks(scand_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_fork_handlers);
+    return watch_status ? fail(err, SCAND_ERR_NO_MEMORY, "out of memory for fork handlers") : 0;
+}
+
+/* ---- Connections ---- */
+
+int client_name_gpu(scand_client *client, const char *name, scand_error *err)
+{
+    if (name && (!client->gpu_names || strcmp(client->gpu_names->text, name) != 0)) {
+        size_t size = strlen(name) + 1;
+        struct gpu_name *latest = malloc(sizeof *latest + size);
+        if (!latest)
+            return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+        memcpy(latest->text, name, size);
+        latest->earlier = client->gpu_names;
+        client->gpu_names = latest;
+    }
+    client->gpu_name = name ? client->gpu_names->text : NULL;
+    return 0;
+}
+
+int client_open(const char *path, bool for_status, scand_client **out, scand_error *err)
+{
+    if (!out)
+        return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the client");
+    int status = watch_forks(err);
+    if (status < 0)
+        return status;
+
+    scand_client *client = calloc(1, sizeof *client);
+    struct packet *packet = malloc(sizeof *packet);
+    int socket = client && packet ? dial(path, &client->address, for_status, packet, err)
+                                  : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    if (socket < 0) {
+        free(packet);
+        free(client);
+        return socket;
+    }
+    const Wire__Welcome *welcome = ((const Wire__Reply *)packet->message)->welcome;
+    channel_open(&client->channel, socket, welcome->max_in_flight, packet);
+    pthread_mutex_init(&client->reconnecting, NULL);
+    pthread_rwlock_init(&client->holders, NULL);
+    pthread_mutex_lock(&clients_lock);
+    LIST_INSERT_HEAD(&clients, client, link);
+    pthread_mutex_unlock(&clients_lock);
+
+    status = client_name_gpu(client, welcome->gpu_name, err);
+    if (status < 0)
+        scand_disconnect(client);
+    else
+        *out = client;
+    return status;
+}
+
+int scand_connect(const char *path, scand_client **out, scand_error *err)
+{
+    return client_open(path, false, out, err);
+}
+
+void scand_disconnect(scand_client *client)
+{
+    if (!client)
+        return;
+    pthread_mutex_lock(&clients_lock);
+    LIST_REMOVE(client, link);
+    channel_close(&client->channel);
+    pthread_mutex_unlock(&clients_lock);
+
+    while (!LIST_EMPTY(&client->buffers))
+        buffer_free_locally(LIST_FIRST(&client->buffers));
+    while (!LIST_EMPTY(&client->ops))
+        op_free_locally(LIST_FIRST(&client->ops));
+    for (struct gpu_name *name = client->gpu_names, *earlier; name; name = earlier) {
+        earlier = name->earlier;
+        free(name);
+    }
+    if (!client->is_inherited) {
+        pthread_mutex_destroy(&client->reconnecting);
+        pthread_rwlock_destroy(&client->holders);
+    }
+    free(client);
+}
+
+static int connect_default(scand_error *err)
+{
+    int status = watch_forks(err); /* before the lock, which a child must find open */
+    if (status < 0)
+        return status;
+    pthread_mutex_lock(&default_lock);
+    scand_client *client = default_client;
+    if (!client)
+        status = scand_connect(NULL, &client, err);
+    default_client = client;
+    pthread_mutex_unlock(&default_lock);
+    if (status == SCAND_ERR_NO_DAEMON && err) {
+        scand_error cause = *err;
+        return fail(err, status, "%s; start scand, or use: scanctl run -- PROGRAM", cause.message);
+    }
+    return status;
+}
+
+int client_resolve(scand_client **client, scand_error *err)
+{
+    if (*client && (*client)->is_inherited)
+        return fail(err, SCAND_ERR_INVALID, "the client was opened before fork: a child needs its own");
+    if (*client)
+        return 0;
+    int status = default_client ? 0 : connect_default(err);
+    *client = default_client;
+    return status;
+}
+
+const char *scand_gpu_name(scand_client *client)
+{
+    return client_resolve(&client, NULL) < 0 ? NULL : client->gpu_name;
+}

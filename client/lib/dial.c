@@ -1,0 +1,156 @@
+#include "client/lib/dial.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "client/lib/deadline.h"
+#include "client/lib/encode.h"
+#include "client/lib/local_rank.h"
+#include "client/lib/trust.h"
+#include "common/error.h"
+
+/* A supervisor's socket takes connections while the daemon behind it is still starting CUDA. */
+enum { HANDSHAKE_SECONDS = 30 };
+
+static const char system_socket[] = "/run/scand/scand.sock";
+
+static int fail_timeout(const char *path, scand_error *err)
+{
+    return fail(err, SCAND_ERR_NO_DAEMON, "no daemon at %s: no answer in %d s", path, HANDSHAKE_SECONDS);
+}
+
+/* While the backlog is full, connect waits for as long as a send would. */
+static int connect_until(int fd, const struct sockaddr_un *address, uint64_t deadline, scand_error *err)
+{
+    while (now_ns() < deadline) {
+        struct timespec left = time_left(deadline);
+        struct timeval timeout = {left.tv_sec, left.tv_nsec / 1000 | 1}; /* zero would mean for ever */
+        if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0)
+            return fail(err, SCAND_ERR_SYSTEM, "cannot set a timeout for %s: %m", address->sun_path);
+        if (connect(fd, (const struct sockaddr *)address, sizeof *address) == 0)
+            return 0;
+        if (errno != EINTR && errno != EAGAIN)
+            return fail(err, SCAND_ERR_NO_DAEMON, "no daemon at %s: %m", address->sun_path);
+    }
+    return fail_timeout(address->sun_path, err);
+}
+
+static int check_welcome(const Wire__Reply *reply, scand_error *err)
+{
+    if (reply->farewell)
+        return decode_error(reply->farewell, err);
+    if (!reply->welcome || reply->welcome->max_in_flight == 0)
+        return fail(err, SCAND_ERR_PROTOCOL, "its first packet is no welcome");
+    if (reply->welcome->version != PROTOCOL_VERSION)
+        return fail(err, SCAND_ERR_PROTOCOL, "it speaks protocol %u, and this library %d",
+                    reply->welcome->version, PROTOCOL_VERSION);
+    return 0;
+}
+
+static int shake_hands(int fd, const char *path, bool for_status, struct packet *packet, uint64_t deadline,
+                       scand_error *err)
+{
+    Wire__Hello hello = WIRE__HELLO__INIT;
+    hello.version = PROTOCOL_VERSION;
+    hello.has_for_status = hello.for_status = for_status;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.hello = &hello;
+
+    /* A daemon that has hung up already may have said why. */
+    scand_error cause;
+    int status = packet_send(fd, &request.base, -1, &cause);
+    if (status == PACKET_DONE || status == SCAND_ERR_LOST)
+        status = PACKET_WOULD_BLOCK;
+    while (status == PACKET_WOULD_BLOCK) {
+        if (now_ns() >= deadline)
+            return fail_timeout(path, err);
+        poll_until(fd, POLLIN, deadline);
+        status = packet_receive(fd, &wire__reply__descriptor, packet, &cause);
+        if (packet->fd >= 0)
+            close(packet->fd);
+    }
+    if (status == SCAND_ERR_LOST)
+        return fail(err, SCAND_ERR_NO_DAEMON, "no daemon at %s: %s", path, cause.message);
+    if (status < 0 || check_welcome((const Wire__Reply *)packet->message, &cause) < 0)
+        return fail(err, cause.code, "cannot use the daemon at %s: %s", path, cause.message);
+    return 0;
+}
+
+int dial_again(const struct sockaddr_un *address, bool for_status, struct packet *packet, scand_error *err)
+{
+    const char *path = address->sun_path;
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket for %s: %m", path);
+    uint64_t deadline = now_ns() + (uint64_t)HANDSHAKE_SECONDS * 1000000000;
+    int status = connect_until(fd, address, deadline, err);
+    if (status == 0)
+        status = trust_check(fd, path, err);
+    if (status == 0)
+        status = shake_hands(fd, path, for_status, packet, deadline, err);
+    if (status == 0)
+        return fd;
+    close(fd);
+    return status;
+}
+
+/* A relative path is made absolute where that fits, so that it still holds after chdir. */
+static int dial_path(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
+                     scand_error *err)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (length == 0 || length >= sizeof address->sun_path)
+        return fail(err, SCAND_ERR_INVALID, "a socket's path must have 1 to %zu bytes, not %zu: \"%s\"",
+                    sizeof address->sun_path - 1, length, path);
+    char *end = address->sun_path;
+    if (path[0] != '/' && getcwd(end, sizeof address->sun_path - length - 1)) {
+        end += strlen(end);
+        *end++ = '/';
+    }
+    memcpy(end, path, length + 1);
+    return dial_again(address, for_status, packet, err);
+}
+
+static int dial_by_rank(const char *first, struct sockaddr_un *address, bool for_status,
+                        struct packet *packet, scand_error *err)
+{
+    char path[PATH_MAX];
+    socket_for_local_rank(first, path);
+    return dial_path(path, address, for_status, packet, err);
+}
+
+/* A set-user-ID program must not hand its memory to a daemon of its caller's choosing. */
+static const char *variable(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+int dial(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
+         scand_error *err)
+{
+    if (path)
+        return dial_path(path, address, for_status, packet, err);
+    path = variable("SCAND_SOCKET");
+    const char *runtime_folder = variable("XDG_RUNTIME_DIR");
+    if (path || !runtime_folder)
+        return dial_by_rank(path ? path : system_socket, address, for_status, packet, err);
+
+    char user_socket[PATH_MAX];
+    snprintf(user_socket, sizeof user_socket, "%s/scand/scand.sock", runtime_folder);
+    scand_error user, system;
+    int fd = dial_by_rank(user_socket, address, for_status, packet, &user);
+    if (fd >= 0)
+        return fd;
+    /* No daemon can listen at a path that is too long, either. */
+    if (fd != SCAND_ERR_NO_DAEMON && fd != SCAND_ERR_INVALID)
+        return fail(err, fd, "%s", user.message);
+    fd = dial_by_rank(system_socket, address, for_status, packet, &system);
+    return fd >= 0 ? fd : fail(err, fd, "%s; %s", system.message, user.message);
+}

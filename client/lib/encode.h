@@ -1,0 +1,34 @@
+/* From a scand_job to its wire message. */
+#ifndef SCAND_ENCODE_H
+#define SCAND_ENCODE_H
+
+#include <stdbool.h>
+
+#include "common/fold/types.h"
+#include "proto/scand.pb-c.h"
+#include "scand.h"
+
+struct encoded_array {
+    Wire__Array message;
+    int64_t strides[SCAND_MAX_RANK];
+};
+
+/* The message points into this struct and nowhere else, so it may wait to be sent but must not move. */
+struct encoded_job {
+    Wire__Job message;
+    bool uses_gpu_memory;
+    uint64_t extents[SCAND_MAX_RANK];
+    uint8_t init[ELEMENT_MAX_SIZE];
+    struct encoded_array in, out, totals, carries, carry_out, offsets, heads, keys, run_keys;
+};
+
+struct call;
+
+/* Makes `call` the request for a job of `job_size` bytes, as the caller's compiler laid it out.
+ * If the job cannot be put on the wire, the call's result already holds the error. */
+void encode_job(const scand_client *client, const void *job, size_t job_size, struct call *call);
+
+/* Fills `err` from an error that the daemon sent, and returns its code. */
+int decode_error(const Wire__Error *error, scand_error *err);
+
+#endif

@@ -1,0 +1,166 @@
+/* Submitting, cancelling and reaping. Submit turns jobs away for one reason only, that too many are unreaped,
+ * so a caller who is told to reap always has something to reap. Any thread. */
+#include "client/lib/jobs.h"
+
+#include <stdlib.h>
+
+#include "client/lib/client.h"
+#include "client/lib/recovery.h"
+#include "common/error.h"
+#include "common/job/job.h"
+
+static int check_array(const char *name, const void *items, int count, scand_error *err)
+{
+    if (count < 0)
+        return fail(err, SCAND_ERR_INVALID, "the number of %s is %d", name, count);
+    return items || count == 0 ? 0 : fail(err, SCAND_ERR_INVALID, "%s is NULL", name);
+}
+
+static int fail_lost(const struct channel *channel, scand_error *err)
+{
+    return fail(err, SCAND_ERR_LOST, "%s", channel->ending.message);
+}
+
+/* ---- Submitting ---- */
+
+static struct call *take_spare_call(struct channel *channel)
+{
+    struct call *call = TAILQ_FIRST(&channel->spare);
+    if (!call)
+        return malloc(sizeof *call);
+    TAILQ_REMOVE(&channel->spare, call, link);
+    return call;
+}
+
+static int submit(scand_client *client, const char *jobs, int n, size_t job_size, scand_error *err)
+{
+    struct channel *channel = &client->channel;
+    if (channel->is_lost || channel->is_restoring)
+        return fail_lost(channel, err);
+    int taken = 0;
+    for (; taken < n && channel->unreaped_count < channel->max_in_flight; jobs += job_size) {
+        struct call *call = take_spare_call(channel);
+        if (!call)
+            return taken ? taken : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a job");
+        encode_job(client, jobs, job_size, call);
+        call->is_for_reap = true;
+        channel->unreaped_count++;
+        channel_queue(channel, call);
+        if (++taken % PACKET_MAX_ITEMS == 0 && !channel->is_full)
+            channel_flush(channel); /* the daemon works on these while we encode the rest */
+    }
+    return taken;
+}
+
+int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_t job_size, scand_error *err)
+{
+    if (check_array("jobs", jobs, n, err) < 0 || check_struct_size("job_size", job_size, err) < 0)
+        return SCAND_ERR_INVALID;
+    int status = client_resolve(&client, err);
+    if (status < 0)
+        return status;
+    channel_lock(&client->channel);
+    status = submit(client, (const char *)jobs, n, job_size, err);
+    channel_flush(&client->channel);
+    channel_unlock(&client->channel);
+    return status;
+}
+
+int scand_cancel(scand_client *client, uint64_t tag, scand_error *err)
+{
+    int status = client_resolve(&client, err);
+    if (status < 0)
+        return status;
+    channel_lock(&client->channel);
+    status = channel_cancel(&client->channel, tag);
+    channel_flush(&client->channel);
+    channel_unlock(&client->channel);
+    return status;
+}
+
+/* ---- Reaping ---- */
+
+static void await_results(struct channel *channel, uint32_t wanted, int timeout_ms)
+{
+    uint64_t deadline = timeout_ms < 0 ? NO_DEADLINE : now_ns() + (uint64_t)timeout_ms * 1000000;
+    channel_flush(channel);
+    while (channel->reapable_count == 0 && !channel->is_lost &&
+           (timeout_ms < 0 ? channel->unreaped_count > 0 : now_ns() < deadline))
+        channel_wait(channel, deadline);
+
+    /* Then whatever else has arrived. With nothing in flight, that can only be the daemon's end. */
+    while (channel->reapable_count < wanted && (channel->sent_count > 0 || channel->reapable_count == 0))
+        if (!channel_wait(channel, 0))
+            break;
+}
+
+static int reap(struct channel *channel, char *results, int max, size_t result_size, scand_error *err)
+{
+    if (channel->is_lost && channel->reapable_count == 0)
+        return fail_lost(channel, err);
+    int count = 0;
+    for (; count < max && channel->reapable_count > 0; count++, results += result_size) {
+        struct call *call = TAILQ_FIRST(&channel->reapable);
+        result_store(&call->result, results, result_size);
+        TAILQ_REMOVE(&channel->reapable, call, link);
+        TAILQ_INSERT_HEAD(&channel->spare, call, link);
+        channel->reapable_count--;
+        channel->unreaped_count--;
+    }
+    return count;
+}
+
+int scand_reap_sized(scand_client *client, scand_result *results, int max, size_t result_size, int timeout_ms,
+                     scand_error *err)
+{
+    if (check_array("results", results, max, err) < 0 ||
+        check_struct_size("result_size", result_size, err) < 0)
+        return SCAND_ERR_INVALID;
+    int status = client_resolve(&client, err);
+    if (status < 0)
+        return status;
+    channel_lock(&client->channel);
+    await_results(&client->channel, (uint32_t)max, timeout_ms);
+    status = reap(&client->channel, (char *)results, max, result_size, err);
+    channel_unlock(&client->channel);
+    return status;
+}
+
+int scand_fd(scand_client *client)
+{
+    int status = client_resolve(&client, NULL);
+    if (status < 0)
+        return status;
+    channel_lock(&client->channel);
+    status = beacon_open(&client->channel.beacon, client->channel.socket);
+    channel_unlock(&client->channel);
+    return status;
+}
+
+/* ---- Both at once ---- */
+
+int job_run_in_buffers(scand_client *client, const scand_job *job, const struct series *series,
+                       scand_result *result)
+{
+    struct channel *channel = &client->channel;
+    struct call call;
+    call.result = (scand_result){.tag = job->tag};
+    if (connection_acquire(client, &call.result.error) == 0) {
+        encode_job(client, job, sizeof *job, &call);
+        call.series = series;
+        channel_start(channel, &call);
+        channel_finish(channel, &call, NULL);
+        connection_release(client);
+    } else {
+        channel->has_last_job_failed = true;
+    }
+    *result = call.result;
+    return result->error.code;
+}
+
+/* An empty job fails in the daemon too. */
+int job_refuse(scand_client *client, scand_result *result)
+{
+    job_run_in_buffers(client, &(scand_job){0}, NULL, &(scand_result){0});
+    return result->error.code;
+}

@@ -1,0 +1,245 @@
+/* scand_buffer_map. The library is built without CUDA, so it declares the little that it needs of the
+ * driver's interface, and loads the driver only when asked to map. Any thread. */
+#include "client/lib/mapping.h"
+
+#include <dlfcn.h>
+#include <endian.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "client/lib/buffer.h"
+#include "client/lib/client.h"
+#include "client/lib/recovery.h"
+#include "common/error.h"
+#include "common/util.h"
+
+/* ---- The driver ---- */
+
+enum {
+    CU_ERROR_OUT_OF_MEMORY = 2,
+    CU_HANDLE_IS_DESCRIPTOR = 1,
+    CU_LOCATION_IS_DEVICE = 1,
+    CU_READ_AND_WRITE = 3,
+};
+
+struct cu_access {
+    int location_type, device, flags;
+};
+
+/* X(name less "cu", the version that has this signature, parameters) */
+#define CU_FUNCTIONS(X)                                                                                   \
+    X(GetErrorString, 6000, (int error, const char **text))                                               \
+    X(Init, 2000, (unsigned flags))                                                                       \
+    X(DeviceGetCount, 2000, (int *count))                                                                 \
+    X(DeviceGet, 2000, (int *device, int ordinal))                                                        \
+    X(DevicePrimaryCtxRetain, 7000, (void **context, int device))                                         \
+    X(CtxSetCurrent, 4000, (void *context))                                                               \
+    X(CtxGetDevice, 2000, (int *device))                                                                  \
+    X(DeviceGetUuid, 11040, (uint8_t * uuid, int device))                                                 \
+    X(MemImportFromShareableHandle, 10020, (uint64_t * handle, void *fd, int type))                       \
+    X(MemRelease, 10020, (uint64_t handle))                                                               \
+    X(MemAddressReserve, 10020, (uint64_t * address, size_t size, size_t align, uint64_t hint, uint64_t)) \
+    X(MemAddressFree, 10020, (uint64_t address, size_t size))                                             \
+    X(MemMap, 10020, (uint64_t address, size_t size, size_t offset, uint64_t handle, uint64_t))           \
+    X(MemUnmap, 10020, (uint64_t address, size_t size))                                                   \
+    X(MemSetAccess, 10020, (uint64_t address, size_t size, const struct cu_access *, size_t count))
+
+#define CU_MEMBER(name, version, parameters)                       \
+    int(*name) parameters; /* NOLINT: they bring their parentheses \
+                            */
+struct cu {
+    CU_FUNCTIONS(CU_MEMBER)
+};
+
+#define CU(cu, err, name, ...) check(cu, (cu)->name(__VA_ARGS__), "cu" #name, err)
+
+static int check(const struct cu *cu, int result, const char *call, scand_error *err)
+{
+    if (result == 0)
+        return 0;
+    const char *text = NULL;
+    cu->GetErrorString(result, &text);
+    return fail(err, result == CU_ERROR_OUT_OF_MEMORY ? SCAND_ERR_NO_MEMORY : SCAND_ERR_GPU,
+                "cannot map the buffer: %s: %s (CUDA error %d)", call, text ? text : "no description",
+                result);
+}
+
+static int find_driver(struct cu *cu, scand_error *err)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW); /* never closed: a mapping needs it */
+    if (!library)
+        return fail(err, SCAND_ERR_GPU, "cannot map the buffer: cannot load the NVIDIA driver: %s",
+                    dlerror());
+    int (*find)(const char *, void *, int, uint64_t, void *) = dlsym(library, "cuGetProcAddress_v2");
+#define CU_FIND(name, version, parameters)                                        \
+    if (!find || find("cu" #name, &cu->name, version, 0, NULL) != 0 || !cu->name) \
+        return fail(err, SCAND_ERR_GPU, "the NVIDIA driver lacks cu" #name ", or is older than CUDA 12");
+    CU_FUNCTIONS(CU_FIND)
+    return 0;
+}
+
+/* ---- Mappings ---- */
+
+struct gpu_mapping {
+    struct cu cu;
+    struct exported memory; /* its descriptor is closed once it is mapped */
+    uint64_t address;
+};
+
+/* Returns 1 or 0. Processes number GPUs differently, so only the UUID can tell. */
+static int is_daemons_gpu(const struct gpu_mapping *mapping, int device, scand_error *err)
+{
+    uint8_t uuid[sizeof mapping->memory.gpu_uuid];
+    int status = CU(&mapping->cu, err, DeviceGetUuid, uuid, device);
+    return status < 0 ? status : memcmp(uuid, mapping->memory.gpu_uuid, sizeof uuid) == 0;
+}
+
+/* As much of the daemon's GPU's UUID as tells it apart in nvidia-smi -L. */
+static uint32_t uuid_start(const struct gpu_mapping *mapping)
+{
+    uint32_t start;
+    memcpy(&start, mapping->memory.gpu_uuid, sizeof start);
+    return be32toh(start);
+}
+
+static int find_daemons_gpu(const struct gpu_mapping *mapping, scand_error *err)
+{
+    const struct cu *cu = &mapping->cu;
+    int count = 0, status = CU(cu, err, Init, 0);
+    if (status == 0)
+        status = CU(cu, err, DeviceGetCount, &count);
+    for (int ordinal = 0, device; status == 0 && ordinal < count; ordinal++)
+        if ((status = CU(cu, err, DeviceGet, &device, ordinal)) == 0 &&
+            (status = is_daemons_gpu(mapping, device, err)) == 1)
+            return device;
+    if (status < 0)
+        return status;
+    return fail(err, SCAND_ERR_INVALID,
+                "this process cannot see the buffer's GPU, whose UUID starts %08" PRIx32
+                ": see CUDA_VISIBLE_DEVICES",
+                uuid_start(mapping));
+}
+
+/* As CUDA's runtime does on first use. The context is never released, since the program may go on with it. */
+static int enter_primary_context(const struct gpu_mapping *mapping, scand_error *err)
+{
+    int device = find_daemons_gpu(mapping, err);
+    if (device < 0)
+        return device;
+    void *context;
+    int status = CU(&mapping->cu, err, DevicePrimaryCtxRetain, &context, device);
+    if (status == 0)
+        status = CU(&mapping->cu, err, CtxSetCurrent, context);
+    return status < 0 ? status : device;
+}
+
+/* Sees that the thread has a context on the daemon's GPU, and returns its device. */
+static int ensure_context(const struct gpu_mapping *mapping, scand_error *err)
+{
+    int device;
+    if (mapping->cu.CtxGetDevice(&device) != 0)
+        return enter_primary_context(mapping, err);
+    int status = is_daemons_gpu(mapping, device, err);
+    if (status == 0)
+        return fail(err, SCAND_ERR_INVALID,
+                    "this thread's CUDA context is on device %d, and the buffer is on another: the GPU whose "
+                    "UUID starts %08" PRIx32,
+                    device, uuid_start(mapping));
+    return status < 0 ? status : device;
+}
+
+static int map_memory(struct gpu_mapping *mapping, int device, scand_error *err)
+{
+    const struct cu *cu = &mapping->cu;
+    uint64_t size = mapping->memory.size, handle, address;
+    int status = CU(cu, err, MemImportFromShareableHandle, &handle, (void *)(intptr_t)mapping->memory.fd,
+                    CU_HANDLE_IS_DESCRIPTOR);
+    if (status < 0)
+        return status;
+    if ((status = CU(cu, err, MemAddressReserve, &address, size, 0, 0, 0)) < 0)
+        goto release;
+    if ((status = CU(cu, err, MemMap, address, size, 0, handle, 0)) < 0)
+        goto free_address;
+    struct cu_access access = {CU_LOCATION_IS_DEVICE, device, CU_READ_AND_WRITE};
+    if ((status = CU(cu, err, MemSetAccess, address, size, &access, 1)) == 0) {
+        mapping->address = address;
+        goto release; /* the mapping keeps the memory alive */
+    }
+    cu->MemUnmap(address, size);
+free_address:
+    cu->MemAddressFree(address, size);
+release:
+    cu->MemRelease(handle);
+    return status;
+}
+
+static int fetch_export(const scand_buffer *buffer, struct exported *out, scand_error *err)
+{
+    struct call call = {.kind = CALL_EXPORT, .export = {WIRE__EXPORT_BUFFER__INIT, .memory.fd = -1}};
+    call.export.message.buffer = buffer->name;
+    *out = call.export.memory;
+    int status = connection_acquire(buffer->client, err);
+    if (status < 0)
+        return status;
+    status = buffer_check_present(buffer, "cannot map", err);
+    if (status == 0) {
+        channel_start(&buffer->client->channel, &call);
+        status = channel_finish(&buffer->client->channel, &call, err);
+    }
+    connection_release(buffer->client);
+    *out = call.export.memory;
+    if (status == 0 && out->fd < 0)
+        return fail(err, SCAND_ERR_SYSTEM, "cannot map the buffer: this process has too many open files");
+    return status;
+}
+
+static int gpu_mapping_create(const scand_buffer *buffer, struct gpu_mapping **out, scand_error *err)
+{
+    struct gpu_mapping *mapping = calloc(1, sizeof *mapping);
+    if (!mapping)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's mapping");
+    int status = fetch_export(buffer, &mapping->memory, err);
+    if (status >= 0)
+        status = find_driver(&mapping->cu, err);
+    if (status >= 0)
+        status = ensure_context(mapping, err);
+    if (status >= 0)
+        status = map_memory(mapping, status, err);
+    if (mapping->memory.fd >= 0)
+        close(mapping->memory.fd);
+    if (status < 0)
+        free(mapping);
+    else
+        *out = mapping;
+    return status;
+}
+
+void gpu_mapping_destroy(struct gpu_mapping *mapping, bool is_inherited)
+{
+    if (mapping && !is_inherited) {
+        mapping->cu.MemUnmap(mapping->address, mapping->memory.size);
+        mapping->cu.MemAddressFree(mapping->address, mapping->memory.size);
+    }
+    free(mapping);
+}
+
+int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
+{
+    if (!buffer || !out)
+        return fail(err, SCAND_ERR_INVALID, "%s is NULL", buffer ? "out" : "buffer");
+    int status = client_resolve(&(scand_client *){buffer->client}, err);
+    if (status < 0)
+        return status;
+
+    struct gpu_mapping *mapping = buffer->mapping;
+    status = mapping ? ensure_context(mapping, err) : gpu_mapping_create(buffer, &mapping, err);
+    if (status < 0)
+        return status;
+    struct gpu_mapping *first = NULL; /* another thread may have been quicker */
+    if (!atomic_compare_exchange_strong(&buffer->mapping, &first, mapping) && first != mapping)
+        gpu_mapping_destroy(mapping, false);
+    *out = (void *)(uintptr_t)buffer->mapping->address;
+    return 0;
+}

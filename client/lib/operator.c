@@ -1,0 +1,236 @@
+/* Users' operators. Only the daemon reads the source; a handle keeps it, and what the daemon derived from it.
+ * Any thread. */
+#include "client/lib/operator.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/lib/client.h"
+#include "client/lib/recovery.h"
+#include "client/lib/registry.h"
+#include "common/error.h"
+#include "common/hash.h"
+
+static int fail_for_memory(scand_error *err)
+{
+    return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for an operator's handle");
+}
+
+/* ---- What the daemon derived ---- */
+
+/* Jobs are encoded and staged by these sizes. */
+static bool is_sound(const Wire__Operator *description)
+{
+    if (!description || description->n_types != OP_ROLES)
+        return false;
+    for (size_t role = 0; role < OP_ROLES; role++) {
+        const Wire__Type *type = description->types[role];
+        if (type->size == 0 || type->size > ELEMENT_MAX_SIZE || type->n_fields == 0)
+            return false;
+    }
+    return true;
+}
+
+int op_describe(struct op_handle *handle, const Wire__Operator *description, scand_error *err)
+{
+    if (handle->fields)
+        return 0; /* from an earlier daemon, and the same source. The program may point to them */
+    if (!is_sound(description))
+        return fail(err, SCAND_ERR_PROTOCOL, "the daemon's description of the operator is malformed");
+    size_t count = 0, path_bytes = 0;
+    for (size_t role = 0; role < OP_ROLES; role++)
+        for (size_t i = 0; i < description->types[role]->n_fields; i++, count++)
+            path_bytes += strlen(description->types[role]->fields[i]->path) + 1;
+    scand_field *field = handle->fields = malloc(count * sizeof *field + path_bytes);
+    if (!field)
+        return fail_for_memory(err);
+
+    char *path = (char *)(field + count);
+    for (size_t role = 0; role < OP_ROLES; role++) {
+        const Wire__Type *type = description->types[role];
+        handle->layouts[role] = (scand_layout){.size = type->size,
+                                               .alignment = type->alignment,
+                                               .type = *type->fields[0]->path ? 0 : type->fields[0]->type,
+                                               .field_count = (uint32_t)type->n_fields,
+                                               .fields = field};
+        for (size_t i = 0; i < type->n_fields; i++) {
+            *field++ = (scand_field){path, type->fields[i]->type, type->fields[i]->offset};
+            path = stpcpy(path, type->fields[i]->path) + 1;
+        }
+    }
+    handle->has_identity = description->has_identity;
+    return 0;
+}
+
+const scand_layout *scand_op_layout(const scand_op *op, uint32_t role)
+{
+    return op && op->handle && role < OP_ROLES ? &op->handle->layouts[role] : NULL;
+}
+
+const char *scand_op_name(const scand_op *op)
+{
+    if (!op)
+        return SCAND_SUM->name;
+    return op->handle ? op->handle->creation.file_name : op->name;
+}
+
+int scand_op_has_identity(const scand_op *op)
+{
+    return !op || !op->handle || op->handle->has_identity;
+}
+
+uint64_t scand_op_fingerprint(const scand_op *op)
+{
+    if (!op || !op->handle)
+        return op ? op->number : SCAND_SUM->number;
+    ProtobufCBinaryData source = op->handle->creation.source;
+    return hash_more(HASH_START, source.data, source.len);
+}
+
+/* ---- Handles ---- */
+
+static void free_handle(struct op_handle *handle)
+{
+    free(handle->creation.file_name);
+    free(handle->creation.source.data);
+    free(handle->fields);
+    free(handle->call);
+    free(handle);
+}
+
+/* Messages show only the end of a long name, and no daemon takes a source that has to be cut. */
+static struct op_handle *make_handle(scand_client *client, const char *name, const char *source, size_t size)
+{
+    struct op_handle *handle = malloc(sizeof *handle);
+    if (!handle)
+        return NULL;
+    *handle = (struct op_handle){.op.handle = handle,
+                                 .client = client,
+                                 .creation = WIRE__CREATE_OPERATOR__INIT,
+                                 .call = malloc(sizeof(struct call))};
+    size_t length = strlen(name);
+    size = min_u64(size, PACKET_MAX_SOURCE);
+    Wire__CreateOperator *creation = &handle->creation;
+    creation->operator_id = ++client->last_op_id;
+    creation->file_name = strdup(name + length - min_u64(length, PACKET_MAX_FILE_NAME));
+    creation->source = (ProtobufCBinaryData){size, malloc(size + 1)};
+    if (!handle->call || !creation->file_name || !creation->source.data) {
+        free_handle(handle);
+        return NULL;
+    }
+    memcpy(creation->source.data, size ? source : "", size);
+    return handle;
+}
+
+static void destroy_in_daemon(struct op_handle *handle)
+{
+    if (handle->is_lost)
+        return;
+    handle->call->kind = CALL_DESTROY_OP;
+    handle->call->op.id = handle->creation.operator_id;
+    channel_tell(&handle->client->channel, handle->call);
+    handle->call = NULL; /* now the channel's */
+}
+
+static int register_op(struct op_handle *handle, scand_error *err)
+{
+    struct call *call = handle->call;
+    *call = (struct call){.kind = CALL_CREATE_OP, .op.handle = handle};
+    channel_start(&handle->client->channel, call);
+    return channel_finish(&handle->client->channel, call, err);
+}
+
+void op_restore(struct op_handle *handle)
+{
+    handle->is_lost = register_op(handle, NULL) < 0;
+}
+
+static int make_op(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
+                   scand_error *err)
+{
+    struct op_handle *handle = make_handle(client, name, source, size);
+    if (!handle)
+        return fail_for_memory(err);
+    int status = register_op(handle, err);
+    if (status < 0) {
+        if (handle->call->op.is_registered)
+            destroy_in_daemon(handle);
+        free_handle(handle);
+        return status;
+    }
+    registry_lock();
+    LIST_INSERT_HEAD(&client->ops, handle, link);
+    registry_unlock();
+    *out = &handle->op;
+    return 0;
+}
+
+int scand_op_create(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
+                    scand_error *err)
+{
+    if (!out)
+        return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the operator");
+    if (!source && size > 0)
+        return fail(err, SCAND_ERR_INVALID, "source is NULL");
+    int status = client_resolve(&client, err);
+    if (status == 0)
+        status = connection_acquire(client, err);
+    if (status < 0)
+        return status;
+    status = make_op(client, name ? name : "operator", source, size, out, err);
+    connection_release(client);
+    return status;
+}
+
+int scand_op_load(scand_client *client, const char *path, scand_op **out, scand_error *err)
+{
+    if (!path)
+        return fail(err, SCAND_ERR_INVALID, "path is NULL");
+    char *source = malloc(PACKET_MAX_SOURCE);
+    if (!source)
+        return fail_for_memory(err);
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(source, 1, PACKET_MAX_SOURCE, file) : 0;
+    int status = file && !ferror(file) ? scand_op_create(client, path, source, size, out, err)
+                                       : fail(err, SCAND_ERR_SYSTEM, "cannot read %.160s: %m", path);
+    if (file)
+        fclose(file);
+    free(source);
+    return status;
+}
+
+int op_check(const scand_op *op, const scand_client *client, scand_error *err)
+{
+    if (op == &op_unknown)
+        return fail(err, SCAND_ERR_INVALID,
+                    "op: scand_op_named was given a name that no built-in operator has");
+    if (!op || !op->handle || op->handle->client == client)
+        return 0;
+    if (op->handle->client->is_inherited)
+        return fail(err, SCAND_ERR_INVALID, "op was created before fork: a child needs its own");
+    return fail(err, SCAND_ERR_INVALID, "op belongs to another client");
+}
+
+void op_free_locally(struct op_handle *handle)
+{
+    registry_lock();
+    LIST_REMOVE(handle, link);
+    registry_unlock();
+    free_handle(handle);
+}
+
+void scand_op_destroy(scand_op *op)
+{
+    if (!op || !op->handle)
+        return;
+    scand_client *client = op->handle->client;
+    if (client->is_inherited) {
+        op_free_locally(op->handle);
+        return;
+    }
+    connection_hold(client);
+    destroy_in_daemon(op->handle);
+    op_free_locally(op->handle);
+    connection_release(client);
+}

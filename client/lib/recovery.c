@@ -1,0 +1,88 @@
+#include "client/lib/recovery.h"
+
+#include <unistd.h>
+
+#include "client/lib/buffer.h"
+#include "client/lib/client.h"
+#include "client/lib/operator.h"
+#include "common/error.h"
+
+/* No daemon is replaced this soon after it spoke, so a busy client is spared a system call for each job. */
+enum { SURELY_ALIVE_NS = 1000 * 1000 };
+
+/* A new daemon knows of no failure, and would run a job that is linked to one. An empty job fails. */
+static void break_link(struct channel *channel)
+{
+    struct call call = {.kind = CALL_JOB, .job.message = WIRE__JOB__INIT};
+    channel_start(channel, &call);
+    channel_finish(channel, &call, NULL);
+}
+
+static int restore(scand_client *client, scand_error *err)
+{
+    for (scand_buffer *buffer = LIST_FIRST(&client->buffers); buffer; buffer = LIST_NEXT(buffer, link))
+        buffer_restore(buffer);
+    for (struct op_handle *handle = LIST_FIRST(&client->ops); handle; handle = LIST_NEXT(handle, link))
+        op_restore(handle);
+    if (client->channel.has_last_job_failed)
+        break_link(&client->channel);
+    return channel_resume(&client->channel, err);
+}
+
+/* The channel is lost, so nobody reads into its packet, and those who hold the connection soon let go. */
+static int replace(scand_client *client, scand_error *err)
+{
+    struct channel *channel = &client->channel;
+    channel_lock(channel);
+    uint32_t unreaped = channel->unreaped_count;
+    channel_unlock(channel);
+    if (unreaped > 0)
+        return fail(err, SCAND_ERR_LOST, "reap every result before connecting again (%u left)", unreaped);
+
+    int socket = dial_again(&client->address, false, channel->packet, err);
+    if (socket < 0)
+        return socket;
+    const Wire__Welcome *welcome = ((const Wire__Reply *)channel->packet->message)->welcome;
+    pthread_rwlock_wrlock(&client->holders);
+    int status = client_name_gpu(client, welcome->gpu_name, err);
+    if (status == 0)
+        status = channel_reopen(channel, socket, welcome->max_in_flight, err);
+    close(socket);
+    if (status == 0)
+        status = restore(client, err);
+    pthread_rwlock_unlock(&client->holders);
+    return status;
+}
+
+static int reconnect(scand_client *client, scand_error *err)
+{
+    pthread_mutex_lock(&client->reconnecting);
+    int status = channel_check(&client->channel, 0, NULL) < 0 ? replace(client, err) : 0;
+    pthread_mutex_unlock(&client->reconnecting);
+    return status;
+}
+
+int scand_reconnect(scand_client *client, scand_error *err)
+{
+    int status = client_resolve(&client, err);
+    return status < 0 ? status : reconnect(client, err);
+}
+
+void connection_hold(scand_client *client)
+{
+    pthread_rwlock_rdlock(&client->holders);
+}
+
+void connection_release(scand_client *client)
+{
+    pthread_rwlock_unlock(&client->holders);
+}
+
+int connection_acquire(scand_client *client, scand_error *err)
+{
+    scand_error loss, obstacle;
+    if (channel_check(&client->channel, SURELY_ALIVE_NS, &loss) < 0 && reconnect(client, &obstacle) < 0)
+        return fail(err, SCAND_ERR_LOST, "%s; %s", loss.message, obstacle.message);
+    connection_hold(client);
+    return 0;
+}

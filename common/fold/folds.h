@@ -1,0 +1,242 @@
+/* The built-in operators, defined once for both engines: this file is C11 and CUDA C at once.
+ *
+ * An operator is a fold, plus rules for its types. For a fold `f` and each accumulator type T that it takes:
+ *
+ *     f_T_acc                      what is accumulated: T itself, except for positions and float products
+ *     f_T_lift(T x, index)         an element, already converted to T, as an accumulator
+ *     f_T_combine(a, b)            associative; `a` is the earlier
+ *     f_T_identity()               the result of folding nothing. It need not be neutral, bit for bit
+ *     f_T_lower(acc)               the result, still to be converted: a T, or an i64 position */
+#ifndef SCAND_FOLDS_H
+#define SCAND_FOLDS_H
+
+#include "common/fold/elements.h"
+
+enum operator_rule {
+    OP_WIDENS = 1 << 0,    /* floats accumulate in a wider type, so that results are rounded once */
+    OP_OF_TRUTH = 1 << 1,  /* an element counts as 1 if it is not zero, and otherwise as 0 */
+    OP_IN_BOOL = 1 << 2,   /* accumulates in bool whatever the output is */
+    OP_POSITIONS = 1 << 3, /* compares in the accumulator's type, by default the input's; yields an index */
+    OP_FLOAT_OUT = 1 << 4, /* integer input gives f64 by default */
+    OP_SATURATES = 1 << 5, /* an integer that does not fit the accumulator must not wrap past the others */
+};
+
+/* clang-format off */
+
+/* All of these commute.
+ * X(name, number on the wire, fold, default output type or 0 for the input's, rules) */
+#define OPERATORS(X)                                                  \
+    X("sum",        0, sum,       0,          OP_WIDENS)              \
+    X("prod",       1, prod,      0,          OP_WIDENS)              \
+    X("min",        2, min,       0,          OP_SATURATES)           \
+    X("max",        3, max,       0,          OP_SATURATES)           \
+    X("and",        4, bit_and,   0,          0)                      \
+    X("or",         5, bit_or,    0,          0)                      \
+    X("xor",        6, bit_xor,   0,          0)                      \
+    X("any",        7, bit_or,    SCAND_BOOL, OP_IN_BOOL)             \
+    X("all",        8, bit_and,   SCAND_BOOL, OP_IN_BOOL)             \
+    X("count",      9, sum,       SCAND_I64,  OP_OF_TRUTH)            \
+    X("argmin",    10, argmin,    SCAND_I64,  OP_POSITIONS)           \
+    X("argmax",    11, argmax,    SCAND_I64,  OP_POSITIONS)           \
+    X("logsumexp", 12, logsumexp, 0,          OP_WIDENS | OP_FLOAT_OUT)
+
+/* X(fold, the list of its accumulator types) */
+#define FOLDS(X)              \
+    X(sum,       ALL_TYPES)     \
+    X(prod,      ALL_TYPES)     \
+    X(min,       REAL_TYPES)    \
+    X(max,       REAL_TYPES)    \
+    X(bit_and,   INTEGER_TYPES) \
+    X(bit_or,    INTEGER_TYPES) \
+    X(bit_xor,   INTEGER_TYPES) \
+    X(argmin,    REAL_TYPES)    \
+    X(argmax,    REAL_TYPES)    \
+    X(logsumexp, FLOAT_TYPES)   \
+    X(latest,    POSITION_TYPES)
+#define POSITION_TYPES(X, argument) X(i64, I64, argument)
+
+/* A fold whose accumulator is the value itself. `combined` is an expression in a and b. */
+#define DEFINE_FOLD(f, T, identity, combined)                             \
+    typedef T f##_##T##_acc;                                              \
+    INLINE T f##_##T##_lift(T x, u64 index) { (void)index; return x; }    \
+    INLINE T f##_##T##_combine(T a, T b) { return combined; }             \
+    INLINE T f##_##T##_identity(void) { return identity; }                \
+    INLINE T f##_##T##_lower(T acc) { return acc; }
+
+/* Unsigned arithmetic wraps. Converting a float saturates, which gives the limits. */
+#define DEFINE_INTEGER_FOLDS(T, NAME, unused)                                         \
+    DEFINE_FOLD(sum,     T, 0,                            T##_from_u64((u64)a + (u64)b)) \
+    DEFINE_FOLD(prod,    T, 1,                            T##_from_u64((u64)a * (u64)b)) \
+    DEFINE_FOLD(min,     T, T##_from_f64(F64_INFINITY),   b < a ? b : a)              \
+    DEFINE_FOLD(max,     T, T##_lowest(),                 b > a ? b : a)              \
+    DEFINE_FOLD(bit_and, T, T##_from_i64(-1),             (T)(a & b))                 \
+    DEFINE_FOLD(bit_or,  T, 0,                            (T)(a | b))                 \
+    DEFINE_FOLD(bit_xor, T, 0,                            (T)(a ^ b))
+
+#define DEFINE_LOWEST(T, NAME, bound) INLINE T T##_lowest(void) { return T##_from_f64(bound); }
+SIGNED_TYPES(DEFINE_LOWEST, -F64_INFINITY)
+UNSIGNED_TYPES(DEFINE_LOWEST, 0)
+INTEGER_TYPES(DEFINE_INTEGER_FOLDS, )
+
+/* Whether min keeps its first operand: a NaN stays, and -0 is less than +0. */
+#define DEFINE_KEEPS_FIRST(T)                                                         \
+    INLINE bool T##_min_keeps(T a, T b)                                               \
+    {                                                                                 \
+        return (a != a) | (a < b) | ((a == b) & (T##_to_bits(a) >= T##_to_bits(b)));  \
+    }
+DEFINE_KEEPS_FIRST(f32)
+DEFINE_KEEPS_FIRST(f64)
+
+/* Out of line: inlined into unrolled loops, it takes NVRTC ten seconds. */
+OUT_OF_LINE f64 log_add_exp(f64 a, f64 b)
+{
+    if (a == b) /* two equal infinities have no difference */
+        return a + 0.693147180559945309417;
+    return a > b ? a + log1p(exp(b - a)) : b + log1p(exp(a - b));
+}
+
+#define ROUNDED(T, wide) JOIN(T##_from_, WIDE(T))(wide)
+#define MIN_KEEPS(T, a, b) JOIN(WIDE(T), _min_keeps)(a, b)
+#define DEFINE_FLOAT_FOLDS(T, NAME, unused)                                                                  \
+    DEFINE_FOLD(sum,  T, T##_from_f32(0),             ROUNDED(T, WIDEN(T, a) + WIDEN(T, b)))                 \
+    DEFINE_FOLD(min,  T, T##_from_f64(F64_INFINITY),  MIN_KEEPS(T, WIDEN(T, a), WIDEN(T, b)) ? a : b)        \
+    DEFINE_FOLD(max,  T, T##_from_f64(-F64_INFINITY), MIN_KEEPS(T, -WIDEN(T, a), -WIDEN(T, b)) ? a : b)      \
+    DEFINE_FOLD(logsumexp, T, T##_from_f64(-F64_INFINITY), T##_from_f64(log_add_exp(WIDEN(T, a), WIDEN(T, b))))
+FLOAT_TYPES(DEFINE_FLOAT_FOLDS, )
+
+#define DEFINE_COMPLEX_SUM(T, NAME, unused) \
+    DEFINE_FOLD(sum, T, T##_make(0, 0), T##_make(a.re + b.re, a.im + b.im))
+COMPLEX_TYPES(DEFINE_COMPLEX_SUM, )
+
+/* Which of two NaNs arithmetic passes on depends on how the compiler ordered the operands, and so on which
+ * copy of the code ran. Where that would show, these leave one NaN only. */
+#define DEFINE_SETTLE(T, NAME, unused) \
+    INLINE T T##_settle(T x) { return IS_NAN(T, x) ? T##_from_f32(f32_from_bits(0x7fc00000)) : x; }
+REAL_TYPES(DEFINE_SETTLE, )
+INLINE c64 c64_settle(c64 x) { return c64_make(f32_settle(x.re), f32_settle(x.im)); }
+INLINE c128 c128_settle(c128 x) { return c128_make(f64_settle(x.re), f64_settle(x.im)); }
+
+/* Adding this changes no bit of any sum, which is not true of the identity: 0 + -0 is 0. */
+#define DEFINE_NEUTRAL(T, NAME, unused) \
+    INLINE T sum_##T##_neutral(void) { return T##_from_c128(c128_make(-0.0, -0.0)); }
+FLOAT_TYPES(DEFINE_NEUTRAL, )
+COMPLEX_TYPES(DEFINE_NEUTRAL, )
+
+/* `sum` is a prefix + `own`, in a piece whose own sum comes to `total`. This makes it `end` there, and keeps it
+ * from passing `end` on either side of that. So it is still monotonic in `own`. */
+#define DEFINE_CLAMP(T, NAME, unused)                                                      \
+    INLINE T sum_##T##_clamp(T sum, T own, T total, T end)                                 \
+    {                                                                                      \
+        WIDE(T) s = WIDEN(T, sum), o = WIDEN(T, own), t = WIDEN(T, total), e = WIDEN(T, end); \
+        return (o == t) | ((o > t) & (s < e)) | ((o < t) & (s > e)) ? end : sum;           \
+    }
+#define DEFINE_COMPLEX_CLAMP(T, Part)                                                      \
+    INLINE T sum_##T##_clamp(T sum, T own, T total, T end)                                 \
+    {                                                                                      \
+        return T##_make(sum_##Part##_clamp(sum.re, own.re, total.re, end.re),              \
+                        sum_##Part##_clamp(sum.im, own.im, total.im, end.im));             \
+    }
+FLOAT_TYPES(DEFINE_CLAMP, )
+DEFINE_COMPLEX_CLAMP(c64, f32)
+DEFINE_COMPLEX_CLAMP(c128, f64)
+
+/* ---- Float products. Some of the factors may overflow or vanish together where no prefix does, so the
+ * exponent is kept apart: a number is mantissa * 2^(512 * steps), and a mantissa lies within 2^256 of 1
+ * unless it is 0, infinite or NaN. Scaling never rounds. ---- */
+
+INLINE f64 f64_size(f64 x) { return fabs(x); }
+INLINE f64 f64_scale(f64 x, f64 factor) { return x * factor; }
+INLINE f64 f64_times(f64 a, f64 b) { return a * b; }
+
+INLINE f64 c128_size(c128 x) { return fabs(x.re) > fabs(x.im) ? fabs(x.re) : fabs(x.im); }
+INLINE c128 c128_scale(c128 x, f64 factor) { return c128_make(x.re * factor, x.im * factor); }
+INLINE c128 c128_times(c128 a, c128 b) { return c128_make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+
+/* `steps` is signed, but must wrap: a client can put anything in a carry. */
+#define DEFINE_SCALED(M)                                                                     \
+    typedef struct { M mantissa; u64 steps; } scaled_##M;                                    \
+    INLINE scaled_##M scaled_##M##_make(M mantissa, u64 steps)                               \
+    {                                                                                        \
+        scaled_##M x = {mantissa, steps};                                                    \
+        f64 size = M##_size(mantissa);                                                       \
+        if (size >= 0x1p256 || size < 0x1p-256) {                                            \
+            x.mantissa = M##_scale(mantissa, size > 1 ? 0x1p-512 : 0x1p512);                 \
+            x.steps += size > 1 ? 1 : ~0ULL;                                                 \
+        }                                                                                    \
+        return x;                                                                            \
+    }                                                                                        \
+    INLINE scaled_##M scaled_##M##_of(M value)                                               \
+    {                                                                                        \
+        scaled_##M nearer = scaled_##M##_make(value, 0);                                     \
+        return nearer.steps ? scaled_##M##_make(nearer.mantissa, nearer.steps) : nearer;     \
+    }                                                                                        \
+    INLINE scaled_##M scaled_##M##_times(scaled_##M a, scaled_##M b)                         \
+    {                                                                                        \
+        return scaled_##M##_make(M##_times(a.mantissa, b.mantissa), a.steps + b.steps);      \
+    }                                                                                        \
+    INLINE M scaled_##M##_value(scaled_##M x) /* three steps take any mantissa out of range */ \
+    {                                                                                        \
+        if (x.steps == 0)                                                                    \
+            return x.mantissa;                                                               \
+        f64 step = (i64)x.steps < 0 ? 0x1p-512 : 0x1p512;                                    \
+        u64 count = (i64)x.steps < 0 ? 0 - x.steps : x.steps;                                \
+        M value = M##_scale(M##_scale(x.mantissa, step), count > 1 ? step : 1);              \
+        return M##_scale(value, count > 2 ? step : 1);                                       \
+    }
+DEFINE_SCALED(f64)
+DEFINE_SCALED(c128)
+
+/* A type narrower than the mantissa has no value that needs scaling. */
+#define DEFINE_PRODUCT(T, NAME, M)                                                                   \
+    typedef scaled_##M prod_##T##_acc;                                                               \
+    INLINE scaled_##M prod_##T##_lift(T x, u64 index)                                                \
+    {                                                                                                \
+        (void)index;                                                                                 \
+        scaled_##M plain = {CONVERT(T, M, x), 0};                                                    \
+        return sizeof x < sizeof(M) ? plain : scaled_##M##_of(plain.mantissa);                       \
+    }                                                                                                \
+    INLINE scaled_##M prod_##T##_combine(scaled_##M a, scaled_##M b) { return scaled_##M##_times(a, b); } \
+    INLINE scaled_##M prod_##T##_identity(void) { return prod_##T##_lift(T##_from_f32(1), 0); }      \
+    INLINE T prod_##T##_lower(scaled_##M acc) { return CONVERT(M, T, scaled_##M##_value(acc)); }
+FLOAT_TYPES(DEFINE_PRODUCT, f64)
+COMPLEX_TYPES(DEFINE_PRODUCT, c128)
+
+/* ---- argmin and argmax. Lifting gives each element a rank, and the least (rank, index) wins. ---- */
+
+typedef struct {
+    u64 rank, index;
+} ranked;
+
+/* Unsigned numbers in the order of the values. A float's two zeros tie, and no number's order is 0 or ~0. */
+INLINE u64 u64_order(u64 x) { return x; }
+INLINE u64 i64_order(i64 x) { return (u64)x ^ 1ULL << 63; }
+INLINE u64 f64_order(f64 x) { return x < 0 ? ~f64_to_bits(x) : f64_to_bits(x) | 1ULL << 63; }
+INLINE u64 f32_order(f32 x) { return x < 0 ? ~f32_to_bits(x) : f32_to_bits(x) | 1U << 31; }
+
+INLINE ranked ranked_make(u64 rank, u64 index) { ranked r = {rank, index}; return r; }
+INLINE ranked ranked_least(ranked a, ranked b)
+{
+    bool second = (b.rank < a.rank) | ((b.rank == a.rank) & (b.index < a.index));
+    return ranked_make(second ? b.rank : a.rank, second ? b.index : a.index);
+}
+
+#define DEFINE_POSITION_FOLD(f, T, flip)                                                                 \
+    typedef ranked f##_##T##_acc;                                                                        \
+    INLINE ranked f##_##T##_lift(T x, u64 index)                                                         \
+    {                                                                                                    \
+        return ranked_make(IS_NAN(T, x) ? 0 : JOIN(WIDE(T), _order)(WIDEN(T, x)) ^ (flip), index);       \
+    }                                                                                                    \
+    INLINE ranked f##_##T##_combine(ranked a, ranked b) { return ranked_least(a, b); }                   \
+    INLINE ranked f##_##T##_identity(void) { return ranked_make(~0ULL, ~0ULL); }                         \
+    INLINE i64 f##_##T##_lower(ranked acc) { return (i64)acc.index; }
+#define DEFINE_POSITION_FOLDS(T, NAME, unused) \
+    DEFINE_POSITION_FOLD(argmin, T, 0ULL)      \
+    DEFINE_POSITION_FOLD(argmax, T, ~0ULL)
+REAL_TYPES(DEFINE_POSITION_FOLDS, )
+
+/* Scanning positions with this leaves them as they are, for an engine to rebase. It does not commute. */
+DEFINE_FOLD(latest, i64, -1, ((void)a, b))
+
+/* clang-format on */
+
+#endif

@@ -1,0 +1,90 @@
+/* What the host knows of element types and built-in operators: names, sizes, and which go together. */
+#ifndef SCAND_TYPES_H
+#define SCAND_TYPES_H
+
+#include <stdbool.h>
+
+#include "common/fold/folds.h"
+#include "scand.h"
+
+enum { TYPE_LIMIT = SCAND_C128 + 1, TYPE_MAX_SIZE = 16, ELEMENT_MAX_SIZE = 128 /* a record's */ };
+
+enum type_class { TYPE_UNSIGNED, TYPE_SIGNED, TYPE_FLOAT, TYPE_COMPLEX }; /* bool is unsigned */
+
+struct type_info {
+    const char *name;  /* as users write it */
+    const char *token; /* as common/fold/elements.h does */
+    uint32_t size, alignment;
+    enum type_class class;
+};
+
+/* NULL if there is no such type. */
+const struct type_info *type_info(uint32_t type);
+
+/* 0 if there is no such type. */
+uint32_t type_named(const char *name);
+
+/* Whether a job may convert one to the other: a complex becomes only a complex or a bool. */
+bool type_converts(uint32_t from, uint32_t to);
+
+/* Converts one value, at any alignment. The pair must be one that type_converts allows. */
+void type_convert(uint32_t from, const void *value, uint32_t to, void *out);
+
+#define FOLD_ENUMERATOR(fold, types) FOLD_##fold,
+enum fold { FOLDS(FOLD_ENUMERATOR) FOLD_LIMIT };
+#undef FOLD_ENUMERATOR
+
+struct scand_op {
+    const char *name;
+    uint32_t number; /* on the wire */
+    enum fold fold;
+    const char *fold_token; /* as common/fold/folds.h writes it */
+    uint32_t default_out;   /* 0: the input's type */
+    unsigned rules;         /* enum operator_rule */
+    bool commutes;          /* so that a reduce gives the same in either direction */
+
+    /* In the daemon, a user's operator has these and a name, and zeros for all else. Equal ones are one
+     * object. */
+    const struct user_op *user;
+    const struct evaluator *evaluator;
+
+    struct op_handle *handle; /* In the library, a user's operator has this, and zeros for all else. */
+};
+
+/* NULL past the last one. */
+const scand_op *op_numbered(uint32_t number);
+
+/* The daemon's own, with no number or name that a client could use: each position is its own result. */
+extern const scand_op op_latest;
+
+/* What scand_op_named gives for a name that is none. The library refuses it. */
+extern const scand_op op_unknown;
+
+/* Whether it is a sum that rounds. A user's operator has no accumulator type, so never is. */
+static inline bool op_sums_floats(const scand_op *op, uint32_t acc)
+{
+    return op->fold == FOLD_sum && acc >= SCAND_F16;
+}
+
+/* Whether a value of one type saturates on its way to the operator's accumulator, where it would wrap. */
+static inline bool op_saturates(const scand_op *op, uint32_t from, uint32_t acc)
+{
+    return op->rules & OP_SATURATES && from != acc && from < SCAND_F16 && acc < SCAND_F16;
+}
+
+/* Makes the accumulator that holds one value, for a built-in operator without OP_POSITIONS. `out` has room
+ * for any. The pair of types must be one that type_converts allows. */
+void op_lift(const scand_op *op, uint32_t from, const void *value, uint32_t acc, void *out);
+
+struct job_types {
+    uint32_t in, acc, out;
+};
+
+/* Gives `acc` and `out` their defaults where they are 0, and refuses what the operator cannot compute. */
+int job_types_resolve(const scand_op *op, struct job_types *types, scand_error *err);
+
+/* Checks a type that a job gives for an element of a user's operator, which has `size` bytes and is one
+ * number of `sole_type`, or, if that is 0, several. */
+int user_type_check(const char *field, uint32_t given, uint32_t sole_type, uint32_t size, scand_error *err);
+
+#endif

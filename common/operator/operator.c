@@ -1,0 +1,241 @@
+/* From a parsed file to an operator: finds the four functions, checks their types, and keeps what outlives
+ * the parser. */
+#include "common/operator/operator.h"
+
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "common/operator/emit.h"
+#include "common/operator/parser.h"
+#include "common/util.h"
+
+static void *keep(struct parser *p, const void *items, size_t count, size_t size)
+{
+    void *copy = malloc(max_u64(count, 1) * size);
+    if (!copy)
+        source_fail_for_memory(&p->source);
+    return memcpy(copy, items, count * size);
+}
+
+/* ---- The four functions ---- */
+
+static const struct function *find_function(struct parser *p, const char *name)
+{
+    const struct symbol *symbol = lexer_word(&p->lexer, name, strlen(name))->symbols[SPACE_ORDINARY];
+    if (symbol && !(symbol->function && symbol->function->body))
+        REFUSE(p, symbol->declared_at,
+               "'%s' has a meaning in an operator: define it as a function, or choose another name", name);
+    return symbol ? symbol->function : NULL;
+}
+
+static bool takes(const struct function *function, uint32_t position, const struct ctype *type)
+{
+    return position < function->parameter_count && function->parameters[position].type == type;
+}
+
+static void check_types(struct parser *p, const struct function *const *functions)
+{
+    const struct function *combine = functions[USER_COMBINE], *identity = functions[USER_IDENTITY],
+                          *load = functions[USER_LOAD], *store = functions[USER_STORE];
+    if (!combine)
+        source_fail(&p->source, SCAND_ERR_INVALID, p->source.text,
+                    "the file has no function 'combine': write one such as int combine(int a, int b)");
+    const struct ctype *acc = combine->result;
+    const char *name = acc->name;
+    if (combine->parameter_count != 2 || !takes(combine, 0, acc) || !takes(combine, 1, acc))
+        REFUSE(p, combine->name,
+               "combine takes two of what it returns: write %.32s combine(%.32s a, %.32s b)", name, name,
+               name);
+    if (identity && (identity->result != acc || identity->parameter_count != 0))
+        REFUSE(p, identity->name,
+               "identity takes nothing, and returns what combine does: write %.32s identity(void)", name);
+    if (load &&
+        (load->result != acc || load->parameter_count != 1U + takes(load, 1, &ctype_scalars[SCAND_I64])))
+        REFUSE(p, load->name,
+               "load returns what combine does: write %.32s load(T x) or %.32s load(T x, int64_t index)",
+               name, name);
+    if (store && (store->parameter_count != 1 || !takes(store, 0, acc)))
+        REFUSE(p, store->name, "store takes what combine returns: write T store(%.32s a)", name);
+}
+
+static void check_total(struct parser *p, const struct function *const *functions)
+{
+    uint32_t total = 0;
+    for (int i = 0; i < USER_FUNCTIONS; i++)
+        if (functions[i] && (total += functions[i]->written) > USER_OP_MAX_OPERATIONS)
+            REFUSE_LIMIT(p, functions[i]->name,
+                         "combine, identity, load and store together have more than %d operations once their "
+                         "calls are inlined: do less in them",
+                         USER_OP_MAX_OPERATIONS);
+}
+
+/* What stands in for a function that the file does not define. */
+static struct routine default_routine(struct parser *p, enum user_function which, const struct ctype *acc)
+{
+    node leaves[USER_OP_MAX_SIZE];
+    graph_start(&p->graph, &p->source);
+    for (uint32_t i = 0; i < acc->leaf_count; i++)
+        leaves[i] = which == USER_IDENTITY ? graph_constant(&p->graph, acc->leaves[i].type, (union scalar){0})
+                                           : graph_input(&p->graph, acc->leaves[i].type, i);
+    return graph_extract(&p->graph, leaves, acc->leaf_count);
+}
+
+static bool computes_floats(const struct routine *routine)
+{
+    for (uint32_t i = 0; i < routine->length; i++) {
+        const struct instruction *instruction = &routine->instructions[i];
+        if (operation_infos[instruction->operation].operand_count > 0 &&
+            instruction->operation != DO_select && type_info(instruction->result_type)->class == TYPE_FLOAT)
+            return true;
+    }
+    return false;
+}
+
+/* Which of two NaNs arithmetic passes on depends on which compiled copy of it ran. For the same bits every
+ * time, store gives only one NaN. */
+static struct routine settle_nans(struct parser *p, const struct routine *store, const struct ctype *acc)
+{
+    struct graph *graph = &p->graph;
+    node inputs[USER_OP_MAX_SIZE], results[USER_OP_MAX_SIZE];
+    graph_start(graph, &p->source);
+    for (uint32_t i = 0; i < acc->leaf_count; i++)
+        inputs[i] = graph_input(graph, acc->leaves[i].type, i);
+    graph_call(graph, store, 0, inputs, results);
+    for (uint32_t i = 0; i < store->result_count; i++) {
+        node x = results[i];
+        uint32_t type = graph->nodes[x].result_type;
+        if (type_info(type)->class != TYPE_FLOAT)
+            continue;
+        node nan =
+            graph_constant(graph, type, (union scalar){type == SCAND_F32 ? 0x7fc00000 : 0x7ff8000000000000});
+        results[i] = graph_apply(graph, DO_select, graph_apply(graph, DO_ne, x, x, 0), nan, x);
+    }
+    return graph_extract(graph, results, store->result_count);
+}
+
+static void keep_routine(struct parser *p, struct routine routine, struct routine *kept)
+{
+    *kept = routine;
+    kept->instructions = NULL; /* so that a failure frees nothing of the parser's */
+    kept->results = NULL;
+    kept->instructions = keep(p, routine.instructions, routine.length, sizeof *routine.instructions);
+    kept->results = keep(p, routine.results, routine.result_count, sizeof *routine.results);
+}
+
+static void keep_routines(struct parser *p, const struct function *const *functions, struct user_op *op)
+{
+    const struct ctype *acc = functions[USER_COMBINE]->result;
+    bool makes_nans = false;
+    for (enum user_function i = 0; i < USER_FUNCTIONS; i++) { /* store comes last */
+        struct routine routine = functions[i] ? functions[i]->routine : default_routine(p, i, acc);
+        makes_nans |= computes_floats(&routine);
+        keep_routine(p, i == USER_STORE && makes_nans ? settle_nans(p, &routine, acc) : routine,
+                     &op->routines[i]);
+    }
+}
+
+/* ---- The operator ---- */
+
+static struct user_type describe(struct parser *p, const struct function *user, const struct ctype *type)
+{
+    struct user_leaf *leaves = ALLOCATE(p, struct user_leaf, type->leaf_count);
+    for (uint32_t i = 0; i < type->leaf_count; i++) {
+        char dotted[1 + sizeof leaves->path] = "";
+        if (!ctype_path(type, i, dotted, sizeof dotted))
+            REFUSE_LIMIT(p, user->name,
+                         "the member '%.32s...' has a full name of more than %d characters: shorten it",
+                         dotted + 1, USER_OP_MAX_PATH);
+        leaves[i] = (struct user_leaf){.type = type->leaves[i].type, .offset = type->leaves[i].offset};
+        memcpy(leaves[i].path, dotted + 1, sizeof leaves->path);
+    }
+    return (struct user_type){type->size, type->alignment, type->leaf_count,
+                              keep(p, leaves, type->leaf_count, sizeof *leaves)};
+}
+
+static void build(struct parser *p, struct user_op *op)
+{
+    static const char *const names[USER_FUNCTIONS] = {"combine", "identity", "load", "store"};
+    const struct function *functions[USER_FUNCTIONS];
+    for (int i = 0; i < USER_FUNCTIONS; i++)
+        functions[i] = find_function(p, names[i]);
+    check_types(p, functions);
+    check_total(p, functions);
+
+    const struct function *combine = functions[USER_COMBINE], *load = functions[USER_LOAD],
+                          *store = functions[USER_STORE];
+    const struct ctype *acc = combine->result;
+    op->acc = describe(p, combine, acc);
+    op->in = load ? describe(p, load, load->parameters[0].type) : describe(p, combine, acc);
+    op->out = store ? describe(p, store, store->result) : describe(p, combine, acc);
+    op->has_identity = functions[USER_IDENTITY];
+    op->load_takes_index = load && load->parameter_count == 2;
+    keep_routines(p, functions, op);
+    op->text = user_op_emit(op);
+    if (!op->text)
+        source_fail_for_memory(&p->source);
+}
+
+/* Takes a copy of the text, with the zero byte at its end that the lexer relies on. */
+static void open_source(struct source *source, const char *text, size_t size)
+{
+    source->text = source->reached = text;
+    source->end = text + size;
+    if (size > USER_OP_MAX_SOURCE)
+        source_fail(source, SCAND_ERR_LIMIT, text + USER_OP_MAX_SOURCE,
+                    "the file has more than %d KiB: remove what the operator does not need",
+                    USER_OP_MAX_SOURCE / 1024);
+    char *copy = memcpy(source_allocate(source, size + 1, 1), text, size);
+    source->text = source->reached = copy + (strncmp(copy, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    source->end = copy + size;
+    source->hash_seed = hash_mix(now_ns(), (uintptr_t)copy);
+}
+
+static int compile(struct parser *p, const char *source, size_t size, struct user_op *op)
+{
+    if (setjmp(p->source.escape))
+        return p->source.error.code;
+    open_source(&p->source, size ? source : "", size);
+    parse_file(p);
+    build(p, op);
+    return 0;
+}
+
+int user_op_create(const char *file_name, const char *source, size_t size, struct user_op **out,
+                   scand_error *err)
+{
+    struct parser *p = calloc(1, sizeof *p);
+    struct user_op *op = calloc(1, sizeof *op);
+    int status;
+    if (!p || !op) {
+        status = fail(err, SCAND_ERR_NO_MEMORY, "out of memory for an operator");
+        goto done;
+    }
+    p->source.file_name = file_name;
+    status = compile(p, source, size, op);
+    source_release(&p->source);
+    if (status < 0) {
+        error_set(err, status, "%s", p->source.error.message);
+        goto done;
+    }
+    *out = op;
+    op = NULL; /* now the caller's */
+done:
+    user_op_destroy(op);
+    free(p);
+    return status;
+}
+
+void user_op_destroy(struct user_op *op)
+{
+    if (!op)
+        return;
+    for (int i = 0; i < USER_FUNCTIONS; i++) {
+        free(op->routines[i].instructions);
+        free(op->routines[i].results);
+    }
+    free(op->in.leaves);
+    free(op->acc.leaves);
+    free(op->out.leaves);
+    free(op->text);
+    free(op);
+}

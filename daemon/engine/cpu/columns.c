@@ -1,0 +1,326 @@
+/* The loops go along rows, with an accumulator for each column. A slab is cut into strips of columns, and a
+ * strip into patches of rows that fit the cache; small slabs go several to a patch.
+ *
+ * Where there are strips enough, a thread takes a whole one from top to bottom, so each column is folded in
+ * order however wide the strips are. Otherwise the axis is split: threads take single patches, and trade a
+ * row of totals for a row of prefixes. The shape alone decides which, so threads cannot change the bits. */
+#include "daemon/engine/cpu/columns.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/util.h"
+#include "daemon/engine/cpu/convert.h"
+#include "daemon/engine/cpu/relay.h"
+
+enum {
+    ENOUGH_STRIPS = 16,
+    NARROWEST_STRIP = 256, /* in columns; memory is slow to give out shorter pieces of rows */
+    WHOLE_VECTORS = 64,    /* in columns; a strip that starts at a multiple leaves vectors where they were */
+};
+
+_Static_assert(SHORTEST_TILE >= NARROWEST_STRIP * BLOCK_ROW_GROUP, "a patch must fit in a tile");
+
+struct columns {
+    const struct pipeline *pipeline;
+    struct shift *shift;
+    uint64_t slab_count;
+    size_t strip_width, patch_rows, patch_slabs;
+    uint64_t strips_per_slab, strip_count, patches_per_strip;
+
+    pthread_mutex_t parking; /* guards the next */
+    struct parked *parked;
+
+    struct relay relay;
+    _Alignas(CACHE_LINE) uint8_t prefixes[NARROWEST_STRIP * sizeof((scand_carry *)0)->accumulator];
+};
+
+struct patch {
+    struct scratch *scratch;
+    uint64_t slab, row, column; /* where it starts */
+    struct block block;
+};
+
+/* ---- Shapes ---- */
+
+/* Of at most `widest` columns, and as even as can be. */
+static void choose_strips(struct columns *columns, size_t widest)
+{
+    const struct plan *plan = columns->pipeline->plan;
+    size_t tile_length = columns->pipeline->tile_length;
+    uint64_t even = divide_up(plan->width, divide_up(plan->width, widest));
+    columns->strip_width = min_u64(plan->width, divide_up(even, WHOLE_VECTORS) * WHOLE_VECTORS);
+    columns->strips_per_slab = divide_up(plan->width, columns->strip_width);
+    columns->patch_rows = tile_length / columns->strip_width / BLOCK_ROW_GROUP * BLOCK_ROW_GROUP;
+    columns->patches_per_strip = divide_up(plan->line_length, columns->patch_rows);
+    columns->patch_slabs =
+        columns->strips_per_slab > 1 ? 1 : max_u64(1, columns->patch_rows / plan->line_length);
+    columns->strip_count = divide_up(columns->slab_count, columns->patch_slabs) * columns->strips_per_slab;
+}
+
+static struct patch patch_at(const struct columns *columns, uint64_t strip, uint64_t number, void *scratch)
+{
+    const struct plan *plan = columns->pipeline->plan;
+    struct patch patch = {
+        .scratch = scratch,
+        .slab = strip / columns->strips_per_slab * columns->patch_slabs,
+        .row = number * columns->patch_rows,
+        .column = strip % columns->strips_per_slab * columns->strip_width,
+    };
+    patch.block = (struct block){
+        .slabs = min_u64(columns->patch_slabs, columns->slab_count - patch.slab),
+        .rows = min_u64(columns->patch_rows, plan->line_length - patch.row),
+        .width = min_u64(columns->strip_width, plan->width - patch.column),
+        .exclusive = plan->exclusive,
+        .is_strip = plan->width > NARROWEST_STRIP,
+    };
+    return patch;
+}
+
+static size_t count_of(const struct patch *patch)
+{
+    return patch->block.slabs * patch->block.rows * patch->block.width;
+}
+
+static uint64_t first_of(const struct plan *plan, const struct patch *patch)
+{
+    return (patch->slab * plan->line_length + patch->row) * plan->width + patch->column;
+}
+
+/* How many of a patch's elements follow each other in the sequence: all, or a row. */
+static size_t run_of(const struct plan *plan, const struct patch *patch)
+{
+    return patch->block.width == plan->width ? count_of(patch) : patch->block.width;
+}
+
+/* Where the loops can reach a patch as it lies, with the bytes from row to row; or else NULL. */
+static void *in_reach(const struct plan *plan, const struct patch *patch, const struct operand *operand,
+                      const struct array *array, int64_t *pitch)
+{
+    *pitch = operand->layout.wraps[0].stride;
+    return array_packed(array, first_of(plan, patch),
+                        patch->block.slabs > 1 ? count_of(patch) : patch->block.width);
+}
+
+/* ---- One patch ---- */
+
+static void list_indexes(const struct plan *plan, const struct patch *patch, uint64_t *indexes)
+{
+    for (size_t slab = 0; slab < patch->block.slabs; slab++)
+        for (uint64_t row = patch->row; row < patch->row + patch->block.rows; row++)
+            for (size_t i = 0; i < patch->block.width; i++)
+                *indexes++ = plan->first_index + row * (uint64_t)plan->index_step;
+}
+
+static void load_patch(const struct pipeline *pipeline, struct patch *patch)
+{
+    const struct plan *plan = pipeline->plan;
+    struct scratch *scratch = patch->scratch;
+    struct block *block = &patch->block;
+    if (pipeline->elements_are_values)
+        block->in = in_reach(plan, patch, &plan->in, &pipeline->in, &block->in_pitch);
+    if (block->in)
+        return;
+
+    size_t count = count_of(patch), run = run_of(plan, patch);
+    uint64_t first = first_of(plan, patch);
+    const void *elements = scratch->gathered;
+    if (run == count)
+        elements = array_read(&pipeline->in, first, count, scratch->gathered);
+    else
+        for (size_t done = 0; done < count; done += run, first += plan->width)
+            array_gather(&pipeline->in, first, run, scratch->gathered + done * pipeline->in.size);
+    if (pipeline->monoid->lift)
+        list_indexes(plan, patch, scratch->indexes);
+    block->in =
+        pipeline_prepare(pipeline, scratch, elements, count, &(struct indexes){.each = scratch->indexes});
+    block->in_pitch = (int64_t)(block->width * pipeline->value_size);
+}
+
+/* Continues the block's accumulators over a loaded patch, and writes a scan's output. */
+static void run_patch(const struct pipeline *pipeline, const struct patch *patch)
+{
+    const struct plan *plan = pipeline->plan;
+    struct block block = patch->block;
+    if (pipeline->out.data && pipeline->results_are_outputs)
+        block.out = in_reach(plan, patch, &plan->out, &pipeline->out, &block.out_pitch);
+    if (block.out || !pipeline->out.data) {
+        pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
+        return;
+    }
+
+    block.out = stage_after(patch->scratch, block.in);
+    block.out_pitch = (int64_t)(block.width * pipeline->result_size);
+    pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
+    struct batch batch = {block.out, patch->scratch->gathered, count_of(patch), pipeline->loops_out, false};
+    size_t run = run_of(plan, patch);
+    uint64_t first = first_of(plan, patch);
+    if (run == batch.count) {
+        pipeline_write(pipeline, patch->scratch, batch, &pipeline->out, first);
+        return;
+    }
+    const uint8_t *elements = pipeline_finish(pipeline, patch->scratch, batch, NULL);
+    for (size_t done = 0; done < batch.count; done += run, first += plan->width)
+        array_scatter(&pipeline->out, first, run, elements + done * pipeline->out.size);
+}
+
+/* Readies `count` accumulators for the top of their columns, and returns whether they have values. */
+static bool start_columns(const struct pipeline *pipeline, void *accumulators, size_t count)
+{
+    size_t size = pipeline->monoid->size;
+    if (pipeline->init.has_value)
+        copy_strided(pipeline->init.accumulator, 0, accumulators, (int64_t)size, size, count);
+    return pipeline->init.has_value;
+}
+
+static void write_totals(const struct pipeline *pipeline, const struct patch *patch)
+{
+    const struct block *block = &patch->block;
+    struct batch batch = {block->running, patch->scratch->gathered, block->slabs * block->width,
+                          pipeline->lowered, false};
+    if (pipeline->totals.data && patch->row + block->rows == pipeline->plan->line_length)
+        pipeline_write(pipeline, patch->scratch, batch, &pipeline->totals,
+                       patch->slab * pipeline->plan->width + patch->column);
+}
+
+/* ---- Whole strips ---- */
+
+/* A strip can be far longer than a turn, so a thread that must halt leaves it for any other to go on with. */
+struct parked {
+    struct parked *next;
+    uint64_t strip, number; /* of its next patch */
+    size_t size;
+    uint8_t accumulators[];
+};
+
+/* Without memory it returns false, and the thread works on. */
+static bool park(struct columns *columns, uint64_t strip, uint64_t number, const struct block *block)
+{
+    size_t size = block->slabs * block->width * columns->pipeline->monoid->size;
+    struct parked *parked = malloc(sizeof *parked + size);
+    if (!parked)
+        return false;
+    pthread_mutex_lock(&columns->parking);
+    *parked = (struct parked){columns->parked, strip, number, size};
+    memcpy(parked->accumulators, block->running, size);
+    columns->parked = parked;
+    pthread_mutex_unlock(&columns->parking);
+    return true;
+}
+
+static struct parked *unpark(struct columns *columns)
+{
+    pthread_mutex_lock(&columns->parking);
+    struct parked *parked = columns->parked;
+    if (parked)
+        columns->parked = parked->next;
+    pthread_mutex_unlock(&columns->parking);
+    return parked;
+}
+
+/* From patch `number` on. Returns false if it has parked the rest. */
+static bool run_strip(struct columns *columns, uint64_t strip, uint64_t number, struct scratch *scratch)
+{
+    const struct pipeline *pipeline = columns->pipeline;
+    for (;;) {
+        struct patch patch = patch_at(columns, strip, number, scratch);
+        struct block *block = &patch.block;
+        block->running = scratch->totals;
+        block->has_value = number > 0 || start_columns(pipeline, block->running, block->slabs * block->width);
+        load_patch(pipeline, &patch);
+        run_patch(pipeline, &patch);
+        write_totals(pipeline, &patch);
+        if (++number == columns->patches_per_strip)
+            return true;
+        if (shift_halts(columns->shift) && park(columns, strip, number, block))
+            return false;
+    }
+}
+
+static void run_strips(void *argument, void *own)
+{
+    struct columns *columns = argument;
+    struct scratch *scratch = own;
+    bool goes_on = true;
+    for (struct parked *parked; goes_on && (parked = unpark(columns)); free(parked)) {
+        memcpy(scratch->totals, parked->accumulators, parked->size);
+        goes_on = run_strip(columns, parked->strip, parked->number, scratch);
+    }
+    for (uint64_t strip; goes_on && (strip = shift_take_ticket(columns->shift)) < columns->strip_count;)
+        goes_on = run_strip(columns, strip, 0, scratch);
+}
+
+/* ---- A split axis. A patch's totals wait in the scratch's marks, which columns leave unused. ---- */
+
+static void trade_totals_for_prefixes(void *job, void *argument)
+{
+    struct columns *columns = job;
+    const struct pipeline *pipeline = columns->pipeline;
+    struct patch *patch = argument;
+    struct block *block = &patch->block;
+    size_t size = block->width * pipeline->monoid->size;
+
+    block->has_value = patch->row > 0 || start_columns(pipeline, columns->prefixes, block->width);
+    if (pipeline->out.data)
+        memcpy(block->running, columns->prefixes, size);
+    pipeline->monoid->loops.columns(context_of(pipeline, patch->scratch),
+                                    &(struct block){.in = patch->scratch->marks,
+                                                    .slabs = 1,
+                                                    .rows = 1,
+                                                    .width = block->width,
+                                                    .running = columns->prefixes,
+                                                    .has_value = block->has_value});
+    if (!pipeline->out.data)
+        memcpy(block->running, columns->prefixes, size);
+}
+
+static void run_patches(void *argument, void *scratch)
+{
+    struct columns *columns = argument;
+    const struct pipeline *pipeline = columns->pipeline;
+    uint64_t per_strip = columns->patches_per_strip;
+    for (uint64_t number; (number = shift_take_ticket(columns->shift)) < columns->strip_count * per_strip;) {
+        struct patch patch = patch_at(columns, number / per_strip, number % per_strip, scratch);
+        load_patch(pipeline, &patch);
+        patch.block.running = patch.scratch->marks;
+        pipeline->loops->columns(context_of(pipeline, scratch), &patch.block);
+
+        patch.block.running = patch.scratch->totals;
+        relay_pass(&columns->relay, number, &patch);
+        if (pipeline->is_nested && patch.block.has_value)
+            patch.block.own = patch.scratch->marks;
+        if (pipeline->out.data)
+            run_patch(pipeline, &patch);
+        write_totals(pipeline, &patch);
+    }
+}
+
+int columns_on_cores(const struct pipeline *pipeline, struct shift *shift)
+{
+    const struct plan *plan = pipeline->plan;
+    unsigned threads = crew_threads_for(shift->crew, plan->count / pipeline->tile_length / TILES_PER_THREAD);
+    struct columns columns; /* too large to clear for a small job */
+    columns.pipeline = pipeline;
+    columns.shift = shift;
+    columns.parked = NULL;
+    columns.slab_count = plan->count / plan->width / plan->line_length;
+
+    choose_strips(&columns, NARROWEST_STRIP);
+    bool is_split = columns.strip_count < ENOUGH_STRIPS && columns.patches_per_strip > 1 &&
+                    !(threads == 1 && pipeline->monoid->is_exact);
+    if (!is_split) {
+        uint64_t share = plan->width / divide_up(threads, columns.slab_count);
+        size_t widest = pipeline->tile_length / BLOCK_ROW_GROUP / WHOLE_VECTORS * WHOLE_VECTORS;
+        choose_strips(&columns, min_u64(widest, max_u64(share, NARROWEST_STRIP)));
+    }
+    pthread_mutex_init(&columns.parking, NULL);
+    relay_init(&columns.relay, trade_totals_for_prefixes, &columns);
+    uint64_t tickets = columns.strip_count * (is_split ? columns.patches_per_strip : 1);
+    int status = shift_run(shift, threads, tickets, is_split ? run_patches : run_strips, &columns);
+    while (columns.parked) /* the job was cancelled */
+        free(unpark(&columns));
+    relay_destroy(&columns.relay);
+    pthread_mutex_destroy(&columns.parking);
+    return status;
+}

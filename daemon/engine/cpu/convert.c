@@ -1,0 +1,147 @@
+#include "daemon/engine/cpu/convert.h"
+
+#include <string.h>
+
+#include "common/fold/types.h"
+
+/* ---- Conversions ---- */
+
+typedef void conversion(const void *restrict in, void *restrict out, size_t count);
+
+/* A list cannot be expanded inside itself, so the outer one is put off until EXPAND scans the text again. */
+#define NOTHING()
+#define EXPAND(...) __VA_ARGS__
+#define ALL_TYPES_AGAIN() ALL_TYPES
+#define ALL_TYPES_LATER ALL_TYPES_AGAIN NOTHING()()
+
+#define DEFINE_CONVERSION(To, NAME, From)                                                 \
+    static void From##_to_##To(const void *restrict in, void *restrict out, size_t count) \
+    {                                                                                     \
+        for (size_t i = 0; i < count; i++)                                                \
+            ((To *)out)[i] = CONVERT(From, To, ((const From *)in)[i]);                    \
+    }
+#define DEFINE_CONVERSIONS(From, NAME, unused) ALL_TYPES_LATER(DEFINE_CONVERSION, From)
+EXPAND(ALL_TYPES(DEFINE_CONVERSIONS, ))
+
+#define CONVERSION(To, NAME, From) [SCAND_##NAME] = From##_to_##To,
+#define CONVERSIONS(From, NAME, unused) [SCAND_##NAME] = {ALL_TYPES_LATER(CONVERSION, From)},
+static conversion *const conversions[TYPE_LIMIT][TYPE_LIMIT] = {EXPAND(ALL_TYPES(CONVERSIONS, ))};
+
+void convert(uint32_t from, const void *in, uint32_t to, void *out, size_t count)
+{
+    conversions[from][to](in, out, count);
+}
+
+#define INTEGER_TYPES_AGAIN() INTEGER_TYPES
+#define INTEGER_TYPES_LATER INTEGER_TYPES_AGAIN NOTHING()()
+
+#define SATURATION_CASE(To, NAME, From)                                 \
+    case SCAND_##NAME:                                                  \
+        for (size_t i = 0; i < count; i++)                              \
+            ((To *)out)[i] = SATURATE(From, To, ((const From *)in)[i]); \
+        break;
+#define SATURATION_CASES(From, NAME, unused)           \
+    case SCAND_##NAME:                                 \
+        switch (to) {                                  \
+            INTEGER_TYPES_LATER(SATURATION_CASE, From) \
+        }                                              \
+        break;
+
+void saturate(uint32_t from, const void *in, uint32_t to, void *out, size_t count)
+{
+    switch (from) {
+        EXPAND(INTEGER_TYPES(SATURATION_CASES, ))
+    }
+}
+
+bool convert_is_copy(uint32_t from, uint32_t to)
+{
+    const struct type_info *a = type_info(from), *b = type_info(to);
+    if (from == SCAND_BOOL || to == SCAND_BOOL)
+        return false;
+    return from == to || (a->class < TYPE_FLOAT && b->class < TYPE_FLOAT && a->size == b->size);
+}
+
+/* ---- Moves ---- */
+
+/* Steps are in elements. Where they are constants, the compiler can vectorise the loop. */
+#define COPY_EACH(in_step, out_step)    \
+    for (int64_t i = 0; i < count; i++) \
+    out[i * (out_step)] = in[i * (in_step)]
+
+#define DEFINE_COPY(T)                                                                                   \
+    typedef T unaligned_##T __attribute__((aligned(1), may_alias));                                      \
+    static void copy_##T(const unaligned_##T *restrict in, int64_t in_step, unaligned_##T *restrict out, \
+                         int64_t out_step, int64_t count)                                                \
+    {                                                                                                    \
+        if (in_step == 1 && out_step == 1)                                                               \
+            memcpy(out, in, (size_t)count * sizeof(T));                                                  \
+        else if (in_step == -1 && out_step == 1)                                                         \
+            COPY_EACH(-1, 1);                                                                            \
+        else if (in_step == 1 && out_step == -1)                                                         \
+            COPY_EACH(1, -1);                                                                            \
+        else if (in_step == 0 && out_step == 1)                                                          \
+            COPY_EACH(0, 1);                                                                             \
+        else                                                                                             \
+            COPY_EACH(in_step, out_step);                                                                \
+    }
+DEFINE_COPY(u8)
+DEFINE_COPY(u16)
+DEFINE_COPY(u32)
+DEFINE_COPY(u64)
+
+void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stride, size_t size, size_t count)
+{
+    int64_t n = (int64_t)count, in_step = in_stride / (int64_t)size, out_step = out_stride / (int64_t)size;
+    bool has_whole_steps = in_stride % (int64_t)size == 0 && out_stride % (int64_t)size == 0;
+    switch (has_whole_steps ? size : 0) {
+    case sizeof(u8):
+        copy_u8(in, in_step, out, out_step, n);
+        break;
+    case sizeof(u16):
+        copy_u16(in, in_step, out, out_step, n);
+        break;
+    case sizeof(u32):
+        copy_u32(in, in_step, out, out_step, n);
+        break;
+    case sizeof(u64):
+        copy_u64(in, in_step, out, out_step, n);
+        break;
+    default:
+        for (int64_t i = 0; i < n; i++)
+            memcpy((char *)out + i * out_stride, (const char *)in + i * in_stride, size);
+    }
+}
+
+#define LASTS_CASE(T)                                                                                        \
+    case sizeof(T):                                                                                          \
+        for (size_t i = 0; i < count; i++)                                                                   \
+            memcpy((char *)out + i * sizeof(T), (const char *)in + (ends[i] - 1ULL) * sizeof(T), sizeof(T)); \
+        break;
+
+void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count)
+{
+    switch (size) {
+        LASTS_CASE(u8)
+        LASTS_CASE(u16)
+        LASTS_CASE(u32)
+        LASTS_CASE(u64)
+        LASTS_CASE(c128)
+    }
+}
+
+#define FILL_CASE(T, NAME, unused)                            \
+    case SCAND_##NAME:                                        \
+        for (size_t i = 0; i < count; i++)                    \
+            if (IS_NAN(T, ((const T *)tested)[i]))            \
+                memcpy((char *)out + i * size, filler, size); \
+        break;
+
+void fill_where_nan(uint32_t type, const void *tested, const void *filler, void *out, size_t size,
+                    size_t count)
+{
+    switch (type) {
+        FLOAT_TYPES(FILL_CASE, )
+        COMPLEX_TYPES(FILL_CASE, )
+    }
+}

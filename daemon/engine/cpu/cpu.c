@@ -1,0 +1,177 @@
+/* The CPU engine's side of daemon/engine/engine.h: the choice of instructions, and memory. */
+#include "daemon/engine/cpu/cpu.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/engine/cpu/copy.h"
+#include "daemon/engine/cpu/fold.h"
+
+struct cpu_engine {
+    struct engine engine;
+    struct crew *crew;
+    struct isa_loops loops;
+    char description[48];
+};
+
+/* ---- Instruction sets ---- */
+
+struct isa {
+    const char *setting, *name;
+    enum evaluator_isa evaluator;
+    bool is_present;
+    struct isa_loops loops;
+};
+
+#ifdef __x86_64__
+#define IF_X86(feature, vectors) \
+    __builtin_cpu_supports(feature), ((struct isa_loops){vectors, &avx2_end_loops})
+#else
+#define IF_X86(feature, vectors) false, ((struct isa_loops){0})
+#endif
+
+/* The best that the processor has, up to $SCAND_CPU_ISA. */
+static int choose_isa(struct isa *chosen, scand_error *err)
+{
+    const struct isa isas[] = {
+        {"portable", "portable", EVALUATOR_PORTABLE, true, {NULL, &portable_end_loops}},
+        {"avx2", "AVX2", EVALUATOR_AVX2, IF_X86("avx2", avx2_loops)},
+        {"avx512", "AVX-512", EVALUATOR_AVX512, IF_X86("avx512f", avx512_loops)},
+    };
+    const char *cap = getenv("SCAND_CPU_ISA");
+    if (!cap || !*cap)
+        cap = isas[COUNT_OF(isas) - 1].setting;
+    *chosen = isas[0];
+    for (size_t i = 0; i < COUNT_OF(isas); i++) {
+        if (isas[i].is_present)
+            *chosen = isas[i];
+        if (strcmp(cap, isas[i].setting) == 0)
+            return 0;
+    }
+    return fail(err, SCAND_ERR_INVALID, "SCAND_CPU_ISA is \"%s\": it must be portable, avx2 or avx512", cap);
+}
+
+/* ---- Jobs ---- */
+
+static int cpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+                   scand_error *err)
+{
+    struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
+    struct shift shift;
+    shift_start(&shift, cpu->crew, turn, err);
+    *outcome = (struct outcome){0};
+    int status = 0;
+    if (!plan->is_copy)
+        status = fold_on_cores(plan, cpu->loops, &shift, outcome);
+    else if (plan->count > 0)
+        status = copy_on_cores(operand_start(&plan->in), operand_start(&plan->out), plan->count, &shift);
+    outcome->engine_ns = shift_ns(&shift);
+    return status;
+}
+
+/* ---- Device buffers, which here are plain memory ---- */
+
+static int cpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
+{
+    (void)engine;
+    /* mmap may promise any amount, and leave the kernel to kill us when it is used. */
+    uint64_t memory = physical_memory();
+    if (size > memory)
+        return fail(err, SCAND_ERR_NO_MEMORY,
+                    "cannot allocate a buffer of %" PRIu64 " bytes: the machine has %" PRIu64, size, memory);
+    void *data = mmap(NULL, max_u64(size, 1), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return fail(err, SCAND_ERR_NO_MEMORY, "cannot allocate a buffer of %" PRIu64 " bytes: %m", size);
+    *buffer = (struct buffer){.size = size, .data = data};
+    return 0;
+}
+
+static void cpu_free(struct engine *engine, struct buffer *buffer)
+{
+    (void)engine;
+    munmap(buffer->data, max_u64(buffer->size, 1));
+}
+
+/* ---- The engine. It compiles nothing, pins nothing and cannot break. ---- */
+
+static bool cpu_is_ready(struct engine *engine, const struct plan *plan)
+{
+    (void)engine, (void)plan;
+    return true;
+}
+
+static int cpu_prepare(struct engine *engine, const struct plan *plan, scand_error *err)
+{
+    (void)engine, (void)plan, (void)err;
+    return 0;
+}
+
+static const void *cpu_batch_key(struct engine *engine, const struct plan *plan)
+{
+    (void)engine, (void)plan;
+    return NULL;
+}
+
+static void cpu_forget(struct engine *engine, struct buffer *buffer)
+{
+    (void)engine, (void)buffer;
+}
+
+static void cpu_forget_op(struct engine *engine, const scand_op *op)
+{
+    (void)engine, (void)op;
+}
+
+static bool cpu_is_broken(struct engine *engine)
+{
+    (void)engine;
+    return false;
+}
+
+static void cpu_destroy(struct engine *engine)
+{
+    struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
+    crew_destroy(cpu->crew);
+    free(cpu);
+}
+
+int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
+{
+    if (threads == 0)
+        return fail(err, SCAND_ERR_INVALID, "the CPU engine cannot run on 0 threads");
+    struct isa isa;
+    int status = choose_isa(&isa, err);
+    if (status < 0)
+        return status;
+
+    struct cpu_engine *cpu = malloc(sizeof *cpu);
+    struct crew *crew = cpu ? crew_create(threads, sizeof(struct scratch)) : NULL;
+    if (!crew) {
+        free(cpu);
+        return fail(err, SCAND_ERR_NO_MEMORY, "no memory for a CPU engine of %u threads", threads);
+    }
+    *cpu = (struct cpu_engine){.crew = crew, .loops = isa.loops};
+    snprintf(cpu->description, sizeof cpu->description, "%u thread%s, %s", threads, threads == 1 ? "" : "s",
+             isa.name);
+    cpu->engine = (struct engine){
+        .description = cpu->description,
+        .isa = isa.evaluator,
+        .is_ready = cpu_is_ready,
+        .prepare = cpu_prepare,
+        .run = cpu_run,
+        .batch_key = cpu_batch_key,
+        .allocate = cpu_allocate,
+        .free = cpu_free,
+        .forget = cpu_forget,
+        .forget_op = cpu_forget_op,
+        .is_broken = cpu_is_broken,
+        .destroy = cpu_destroy,
+    };
+    *out = &cpu->engine;
+    return 0;
+}

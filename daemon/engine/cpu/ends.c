@@ -1,0 +1,181 @@
+/* Plain C that the compiler vectorises, once for each instruction set. */
+#include "daemon/engine/cpu/ends.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "common/util.h"
+#include "daemon/engine/cpu/crew.h"
+#include "daemon/engine/cpu/loops.h"
+
+/* ---- Marks. A flag is a byte: 1 if a segment ends after that element, or else 0. ---- */
+
+struct masks {
+    u64 earlier[2], later[2];
+};
+
+#define DEFINE_FLAGGING(T)                                                                        \
+    typedef T unaligned_##T __attribute__((aligned(1), may_alias));                               \
+    ALWAYS_INLINE void flag_##T(const struct masks *masks, const void *first, u8 *restrict flags, \
+                                size_t count)                                                     \
+    {                                                                                             \
+        const unaligned_##T *marks = first;                                                       \
+        for (size_t i = 0; i < count; i++)                                                        \
+            flags[i] = (marks[i] & (T)masks->earlier[0]) != (marks[i + 1] & (T)masks->later[0]);  \
+    }
+DEFINE_FLAGGING(u8)
+DEFINE_FLAGGING(u16)
+DEFINE_FLAGGING(u32)
+DEFINE_FLAGGING(u64)
+
+ALWAYS_INLINE void flag_pairs(const struct masks *masks, const unaligned_u64 *marks, u8 *restrict flags,
+                              size_t count)
+{
+    for (size_t i = 0; i < count; i++, marks += 2)
+        flags[i] = (marks[0] & masks->earlier[0]) != (marks[2] & masks->later[0]) ||
+                   (marks[1] & masks->earlier[1]) != (marks[3] & masks->later[1]);
+}
+
+ALWAYS_INLINE void flag_changes(const struct masks *masks, const void *marks, size_t size, u8 *flags,
+                                size_t count)
+{
+    if (size == sizeof(u8))
+        flag_u8(masks, marks, flags, count);
+    else if (size == sizeof(u16))
+        flag_u16(masks, marks, flags, count);
+    else if (size == sizeof(u32))
+        flag_u32(masks, marks, flags, count);
+    else if (size == sizeof(u64))
+        flag_u64(masks, marks, flags, count);
+    else
+        flag_pairs(masks, marks, flags, count);
+}
+
+/* Flags are listed eight at a time, from a table, so that there is no branch to mispredict. */
+enum { GROUP = 8, GROUPS_TOGETHER = 8, STRETCH = GROUP * GROUPS_TOGETHER };
+#define EACH_GROUP(k) _Pragma("GCC unroll 8") for (size_t k = 0; k < GROUPS_TOGETHER; k++)
+static _Alignas(32) u32 group_ends[1 << GROUP][GROUP];
+static size_t group_counts[1 << GROUP];
+
+/* One bit from each of eight flags, in whichever order the machine's bytes give. */
+static inline size_t group_number(const u8 *flags)
+{
+    return *(const unaligned_u64 *)flags * 0x0102040810204080 >> 56;
+}
+
+static void tabulate_groups(void)
+{
+    for (unsigned bits = 0; bits < 1 << GROUP; bits++) {
+        u8 flags[GROUP];
+        for (unsigned i = 0; i < GROUP; i++)
+            flags[i] = bits >> i & 1;
+        size_t number = group_number(flags);
+        for (unsigned i = 0; i < GROUP; i++)
+            if (flags[i])
+                group_ends[number][group_counts[number]++] = i + 1;
+    }
+}
+
+typedef u32 group_of_ends __attribute__((vector_size(GROUP * sizeof(u32)), aligned(sizeof(u32)), may_alias));
+
+/* Returns the end of the list. */
+ALWAYS_INLINE u32 *list_stretch(const u8 *flags, u32 first, u32 *ends)
+{
+    u64 any = 0;
+    EACH_GROUP(k) any |= *(const unaligned_u64 *)(flags + k * GROUP);
+    if (!any)
+        return ends;
+    group_of_ends firsts = (group_of_ends){0} + first;
+    EACH_GROUP(k)
+    {
+        size_t number = group_number(flags + k * GROUP);
+        *(group_of_ends *)ends = firsts + *(const group_of_ends *)group_ends[number];
+        ends += group_counts[number];
+        firsts += (u32)GROUP;
+    }
+    return ends;
+}
+
+/* A stretch at a time, so that memory stays busy while the flags are listed. */
+ALWAYS_INLINE size_t list_marks(const struct segments *segments, const u8 *marks, size_t size, size_t count,
+                                uint64_t periodic, u32 *ends)
+{
+    enum { FETCHED_AHEAD = 2048 };
+    static pthread_once_t tabulated = PTHREAD_ONCE_INIT;
+    pthread_once(&tabulated, tabulate_groups);
+    const struct masks masks = {{segments->earlier_mask[0], segments->earlier_mask[1]},
+                                {segments->later_mask[0], segments->later_mask[1]}};
+    u32 *next = ends;
+    for (size_t first = 0; first < count; first += STRETCH, marks += STRETCH * size) {
+        _Alignas(CACHE_LINE) u8 flags[STRETCH];
+        for (size_t i = 0; i < STRETCH * size; i += CACHE_LINE)
+            __builtin_prefetch(marks + FETCHED_AHEAD + i, 0, 2);
+        if (count - first >= STRETCH)
+            flag_changes(&masks, marks, size, flags, STRETCH);
+        else
+            flag_changes(&masks, marks, size, memset(flags, 0, STRETCH), count - first);
+        for (; periodic <= min_u64(first + STRETCH, count); periodic += segments->period)
+            flags[periodic - first - 1] = 1;
+        next = list_stretch(flags, (u32)first, next);
+    }
+    return (size_t)(next - ends);
+}
+
+/* ---- Offsets. Sign bits stand in for comparisons. ---- */
+
+ALWAYS_INLINE bool list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends, size_t count)
+{
+    u64 bits = 0;
+    u32 signs = 0;
+    for (size_t j = 0; j < count; j++) {
+        u64 end = (offsets[j] ^ flip) + bias;
+        bits |= end;
+        ends[j] = (u32)end;
+    }
+    /* The compiler may have read an offset twice, so this trusts only the ends. */
+    for (size_t j = 1; j < count; j++)
+        signs |= ends[j] | (ends[j] - ends[j - 1]);
+    return (bits | signs | ends[0]) >> 31 == 0;
+}
+
+ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
+{
+    enum { TOGETHER = 32, FETCHED_AHEAD = 512 };
+    u64 signs[TOGETHER] = {0}, any = 0;
+    size_t j = 0;
+    for (; j + TOGETHER <= count; j += TOGETHER) {
+        for (size_t k = 0; k < TOGETHER; k += CACHE_LINE / sizeof(u64))
+            __builtin_prefetch(upper + j + k + FETCHED_AHEAD, 0, 2);
+        for (size_t k = 0; k < TOGETHER; k++)
+            signs[k] |= upper[j + k] | (upper[j + k] - lower[j + k]);
+    }
+    for (; j < count; j++)
+        any |= upper[j] | (upper[j] - lower[j]);
+    for (size_t k = 0; k < TOGETHER; k++)
+        any |= signs[k];
+    return any >> 63;
+}
+
+/* ---- Each instruction set's ---- */
+
+#define DEFINE_END_LOOPS(isa, TARGET)                                                                      \
+    TARGET static size_t isa##_list_marks(const struct segments *segments, const void *marks, size_t size, \
+                                          size_t count, uint64_t periodic, u32 *ends)                      \
+    {                                                                                                      \
+        return list_marks(segments, marks, size, count, periodic, ends);                                   \
+    }                                                                                                      \
+    TARGET static bool isa##_list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends,      \
+                                          size_t count)                                                    \
+    {                                                                                                      \
+        return list_offsets(offsets, flip, bias, ends, count);                                             \
+    }                                                                                                      \
+    TARGET static bool isa##_any_falls(const u64 *lower, const u64 *upper, size_t count)                   \
+    {                                                                                                      \
+        return any_falls(lower, upper, count);                                                             \
+    }                                                                                                      \
+    const struct end_loops isa##_end_loops = {isa##_list_marks, isa##_list_offsets, isa##_any_falls};
+
+DEFINE_END_LOOPS(portable, )
+#ifdef __x86_64__
+DEFINE_END_LOOPS(avx2, __attribute__((target("avx2"))))
+#endif

@@ -1,0 +1,324 @@
+/* The portable loops of every built-in fold. They keep operands in order, and never fold in an identity. */
+#include "daemon/engine/cpu/loops.h"
+
+#include <string.h>
+
+#include "daemon/engine/cpu/convert.h"
+
+#define CARRIED(m) (((struct m##_carried *)running->accumulator)->value)
+
+/* `m` names a monoid, as in sum_f32, and `step(a, b)` is its combine. */
+#define DEFINE_SEGMENTS_LOOP(m, step)                                                           \
+    static void m##_segments(NO_CONTEXT, const struct segment_list *list)                       \
+    {                                                                                           \
+        const scand_carry *running = list->init;                                                \
+        const m##_acc *in = list->in, start = running->has_value ? CARRIED(m) : m##_identity(); \
+        m##_acc *out = list->out, *totals = list->totals;                                       \
+        const uint32_t *bounds = list->bounds;                                                  \
+        bool has_init = running->has_value, exclusive = list->exclusive;                        \
+        for (size_t j = 0, count = list->count, i = bounds[0]; j < count; j++) {                \
+            size_t end = bounds[j + 1];                                                         \
+            m##_acc acc = start;                                                                \
+            if (!has_init && i < end) {                                                         \
+                acc = in[i];                                                                    \
+                if (out)                                                                        \
+                    out[i] = exclusive ? start : acc;                                           \
+                i++;                                                                            \
+            }                                                                                   \
+            for (; i < end; i++) {                                                              \
+                m##_acc before = acc;                                                           \
+                acc = step(acc, in[i]);                                                         \
+                if (out)                                                                        \
+                    out[i] = exclusive ? before : acc;                                          \
+            }                                                                                   \
+            if (totals)                                                                         \
+                totals[j] = acc;                                                                \
+        }                                                                                       \
+    }
+
+/* Columns have nothing to do with each other, even in place. */
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* A reduce sends its rows of results to the accumulators, where they are going anyway. */
+#define DEFINE_COLUMNS_LOOP(m)                                                                      \
+    static void m##_columns(NO_CONTEXT, const struct block *block)                                  \
+    {                                                                                               \
+        struct block b = *block;                                                                    \
+        bool exclusive = b.exclusive && b.out;                                                      \
+        m##_acc *running = b.running;                                                               \
+        for (int64_t slab = 0, row = 0; slab < (int64_t)b.slabs; slab++, running += b.width)        \
+            for (size_t r = 0; r < b.rows; r++, row++) {                                            \
+                const m##_acc *in = (const void *)((const char *)b.in + row * b.in_pitch);          \
+                m##_acc *out = b.out ? (void *)((char *)b.out + row * b.out_pitch) : running;       \
+                if (r == 0 && !b.has_value) {                                                       \
+                    m##_acc identity = m##_identity();                                              \
+                    start_row(running, in, out, exclusive ? &identity : NULL, sizeof *in, b.width); \
+                    continue;                                                                       \
+                }                                                                                   \
+                INDEPENDENT for (size_t i = 0; i < b.width; i++)                                    \
+                {                                                                                   \
+                    m##_acc before = running[i], after = m##_combine(before, in[i]);                \
+                    running[i] = after;                                                             \
+                    out[i] = exclusive ? before : after;                                            \
+                }                                                                                   \
+            }                                                                                       \
+    }
+
+/* The top row, where there is no init. Its results are `filler`, or without one the row itself. */
+OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void *filler, size_t size,
+                           size_t width)
+{
+    memcpy(running, in, width * size);
+    if (filler)
+        copy_strided(filler, 0, out, (int64_t)size, size, width);
+    else if (out != running)
+        memcpy(out, running, width * size);
+}
+
+#define DEFINE_ALL_BUT_SCAN(m, step)                                                         \
+    static void m##_put_identity(NO_CONTEXT, void *accumulator)                              \
+    {                                                                                        \
+        m##_acc identity = m##_identity();                                                   \
+        memcpy(accumulator, &identity, sizeof identity);                                     \
+    }                                                                                        \
+    struct __attribute__((may_alias)) m##_carried {                                          \
+        m##_acc value;                                                                       \
+    };                                                                                       \
+    static void m##_fold(NO_CONTEXT, const void *values, size_t count, scand_carry *running) \
+    {                                                                                        \
+        const m##_acc *in = values;                                                          \
+        m##_acc acc = running->has_value ? CARRIED(m) : in[0];                               \
+        for (size_t i = !running->has_value; i < count; i++)                                 \
+            acc = step(acc, in[i]);                                                          \
+        CARRIED(m) = acc;                                                                    \
+        running->has_value = 1;                                                              \
+    }                                                                                        \
+    DEFINE_SEGMENTS_LOOP(m, step)                                                            \
+    DEFINE_COLUMNS_LOOP(m)
+
+#define DEFINE_SERIAL_LOOPS(m, step)                                                \
+    DEFINE_ALL_BUT_SCAN(m, step)                                                    \
+    static void m##_scan(NO_CONTEXT, const struct span *span, scand_carry *running) \
+    {                                                                               \
+        const m##_acc *in = span->in;                                               \
+        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0];    \
+        size_t count = span->count;                                                 \
+        bool exclusive = span->exclusive;                                           \
+        if (!running->has_value)                                                    \
+            out[0] = acc;                                                           \
+        for (size_t i = !running->has_value; i < count; i++) {                      \
+            m##_acc before = acc;                                                   \
+            acc = step(acc, in[i]);                                                 \
+            out[i] = exclusive ? before : acc;                                      \
+        }                                                                           \
+        CARRIED(m) = acc;                                                           \
+        running->has_value = 1;                                                     \
+    }
+
+#define LOOPS_OF(m, fold)                                      \
+    {                                                          \
+        fold, m##_scan, m##_segments, m##_columns, NULL, false \
+    }
+
+#define DEFINE_MONOID(m, exact, fold)                                      \
+    static const struct monoid m##_monoid = {.size = sizeof(m##_acc),      \
+                                             .is_exact = exact,            \
+                                             .identity = m##_put_identity, \
+                                             .loops = LOOPS_OF(m, fold)};
+
+/* ---- Integers: exact, and the compiler vectorises their folds ---- */
+
+#define DEFINE_EXACT(T, NAME, f)                    \
+    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
+    DEFINE_MONOID(f##_##T, true, f##_##T##_fold)
+
+INTEGER_TYPES(DEFINE_EXACT, sum)
+INTEGER_TYPES(DEFINE_EXACT, prod)
+INTEGER_TYPES(DEFINE_EXACT, min)
+INTEGER_TYPES(DEFINE_EXACT, max)
+INTEGER_TYPES(DEFINE_EXACT, bit_and)
+INTEGER_TYPES(DEFINE_EXACT, bit_or)
+INTEGER_TYPES(DEFINE_EXACT, bit_xor)
+POSITION_TYPES(DEFINE_EXACT, latest)
+
+/* ---- Folds that round. Each step waits for the last, so four quarters are folded side by side. ---- */
+
+#define DEFINE_QUARTERED_FOLD(m)                                                            \
+    static void m##_fold_quarters(struct context context, const void *values, size_t count, \
+                                  scand_carry *running)                                     \
+    {                                                                                       \
+        const m##_acc *in = values;                                                         \
+        size_t quarter = count / 4;                                                         \
+        if (quarter > 0) {                                                                  \
+            m##_acc a = in[0], b = in[quarter], c = in[2 * quarter], d = in[3 * quarter];   \
+            for (size_t i = 1; i < quarter; i++) {                                          \
+                a = m##_combine(a, in[i]);                                                  \
+                b = m##_combine(b, in[quarter + i]);                                        \
+                c = m##_combine(c, in[2 * quarter + i]);                                    \
+                d = m##_combine(d, in[3 * quarter + i]);                                    \
+            }                                                                               \
+            m##_fold(context, (m##_acc[]){a, b, c, d}, 4, running);                         \
+        }                                                                                   \
+        if (count % 4 > 0)                                                                  \
+            m##_fold(context, in + 4 * quarter, count % 4, running);                        \
+    }
+#define DEFINE_ROUNDING(T, NAME, f)                 \
+    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
+    DEFINE_QUARTERED_FOLD(f##_##T)                  \
+    DEFINE_MONOID(f##_##T, false, f##_##T##_fold_quarters)
+
+FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
+
+#define DEFINE_NESTED_LOOPS(m, T)                                                                         \
+    static T m##_kept(const scand_carry *running)                                                         \
+    {                                                                                                     \
+        return running->has_value ? CARRIED(m) : m##_neutral();                                           \
+    }                                                                                                     \
+    static void m##_keep(scand_carry *running, T sum)                                                     \
+    {                                                                                                     \
+        CARRIED(m) = sum;                                                                                 \
+        running->has_value = 1;                                                                           \
+    }                                                                                                     \
+    static void m##_fold_nested(struct context context, const void *in, size_t count, scand_carry *total) \
+    {                                                                                                     \
+        m##_fold(context, in, count, total);                                                              \
+        m##_keep(total, T##_settle(m##_kept(total)));                                                     \
+    }                                                                                                     \
+    static void m##_scan_nested(NO_CONTEXT, const struct span *span, scand_carry *running)                \
+    {                                                                                                     \
+        const T *in = span->in, start = m##_kept(span->start), earlier = m##_kept(running);               \
+        T *out = span->out, own = m##_neutral(), result = m##_combine(start, earlier);                    \
+        bool exclusive = span->exclusive;                                                                 \
+        for (size_t i = 0, count = span->count; i < count; i++) {                                         \
+            T before = result;                                                                            \
+            own = m##_combine(own, in[i]);                                                                \
+            result = m##_combine(start, m##_combine(earlier, own));                                       \
+            out[i] = exclusive ? before : result;                                                         \
+        }                                                                                                 \
+        m##_keep(running, result);                                                                        \
+        if (span->total)                                                                                  \
+            m##_keep(span->total, T##_settle(own));                                                       \
+    }                                                                                                     \
+    static void m##_columns_nested(struct context context, const struct block *block)                     \
+    {                                                                                                     \
+        const struct block b = *block;                                                                    \
+        T *running = b.running, *own = b.own;                                                             \
+        if (!own)                                                                                         \
+            m##_columns(context, block);                                                                  \
+        for (int64_t r = 0, rows = own ? (int64_t)b.rows : 0; r < rows; r++) {                            \
+            const T *in = (const void *)((const char *)b.in + r * b.in_pitch);                            \
+            T *out = (void *)((char *)b.out + r * b.out_pitch);                                           \
+            for (size_t i = 0; i < b.width; i++) {                                                        \
+                T before = r > 0 ? own[i] : m##_neutral();                                                \
+                own[i] = m##_combine(before, in[i]);                                                      \
+                T result = m##_combine(running[i], own[i]);                                               \
+                out[i] = b.exclusive ? m##_combine(running[i], before) : result;                          \
+                running[i] = r + 1 < rows ? running[i] : result;                                          \
+            }                                                                                             \
+        }                                                                                                 \
+    }
+
+#define DEFINE_FLOAT_SUM(T, NAME, unused)                                                                    \
+    DEFINE_ALL_BUT_SCAN(sum_##T, sum_##T##_combine)                                                          \
+    DEFINE_QUARTERED_FOLD(sum_##T)                                                                           \
+    DEFINE_NESTED_LOOPS(sum_##T, T)                                                                          \
+    static const struct monoid sum_##T##_monoid = {.size = sizeof(T),                                        \
+                                                   .identity = sum_##T##_put_identity,                       \
+                                                   .loops = {sum_##T##_fold_quarters, sum_##T##_scan_nested, \
+                                                             sum_##T##_segments, sum_##T##_columns_nested,   \
+                                                             sum_##T##_fold_nested, true}};
+
+FLOAT_TYPES(DEFINE_FLOAT_SUM, )
+COMPLEX_TYPES(DEFINE_FLOAT_SUM, )
+
+/* Once lifted, a product is one fold on all real types, and one on both complex ones. */
+DEFINE_SERIAL_LOOPS(prod_f64, prod_f64_combine)
+DEFINE_SERIAL_LOOPS(prod_c128, prod_c128_combine)
+DEFINE_QUARTERED_FOLD(prod_f64)
+DEFINE_QUARTERED_FOLD(prod_c128)
+
+#define DEFINE_PRODUCT_MONOID(T, NAME, m)                                                    \
+    static void prod_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,     \
+                                    const struct indexes *indexes)                           \
+    {                                                                                        \
+        (void)indexes;                                                                       \
+        for (size_t i = 0; i < count; i++)                                                   \
+            ((m##_acc *)out)[i] = prod_##T##_lift(((const T *)in)[i], 0);                    \
+    }                                                                                        \
+    static void prod_##T##_lower_all(NO_CONTEXT, const void *in, void *out, size_t count)    \
+    {                                                                                        \
+        for (size_t i = 0; i < count; i++)                                                   \
+            ((T *)out)[i] = prod_##T##_lower(((const m##_acc *)in)[i]);                      \
+    }                                                                                        \
+    static const struct monoid prod_##T##_monoid = {.size = sizeof(m##_acc),                 \
+                                                    .identity = m##_put_identity,            \
+                                                    .loops = LOOPS_OF(m, m##_fold_quarters), \
+                                                    .lift = prod_##T##_lift_all,             \
+                                                    .lower = prod_##T##_lower_all};
+
+FLOAT_TYPES(DEFINE_PRODUCT_MONOID, prod_f64)
+COMPLEX_TYPES(DEFINE_PRODUCT_MONOID, prod_c128)
+
+/* ---- Folds that choose. The leader seldom changes, so a branch that is easy to predict settles most steps,
+ * and leaves ties and NaNs to combine. ---- */
+
+#define DEFINE_STEP(m, still_leads)                                      \
+    static inline m##_acc m##_step(m##_acc a, m##_acc b)                 \
+    {                                                                    \
+        return __builtin_expect(still_leads, 1) ? a : m##_combine(a, b); \
+    }
+#define DEFINE_EXTREME(f, T, beats)                     \
+    DEFINE_STEP(f##_##T, WIDEN(T, a) beats WIDEN(T, b)) \
+    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_step)        \
+    DEFINE_MONOID(f##_##T, true, f##_##T##_fold)
+#define DEFINE_EXTREMES(T, NAME, unused) DEFINE_EXTREME(min, T, <) DEFINE_EXTREME(max, T, >)
+
+FLOAT_TYPES(DEFINE_EXTREMES, )
+
+/* Once lifted, argmin and argmax are one fold on every type, so all share the loops of one of them. */
+DEFINE_STEP(argmin_u64, a.rank < b.rank)
+DEFINE_SERIAL_LOOPS(argmin_u64, argmin_u64_step)
+
+static void lower_positions(NO_CONTEXT, const void *in, void *out, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ((i64 *)out)[i] = argmin_u64_lower(((const ranked *)in)[i]);
+}
+
+#define DEFINE_POSITIONS(T, NAME, f)                                                               \
+    static void f##_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,            \
+                                   const struct indexes *indexes)                                  \
+    {                                                                                              \
+        const uint64_t *each = indexes->each;                                                      \
+        uint64_t index = indexes->first, step = (uint64_t)indexes->step;                           \
+        if (each)                                                                                  \
+            for (size_t i = 0; i < count; i++)                                                     \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], each[i]);                  \
+        else                                                                                       \
+            for (size_t i = 0; i < count; i++, index += step)                                      \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                    \
+    }                                                                                              \
+    static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                         \
+                                                   .is_exact = true,                               \
+                                                   .identity = argmin_u64_put_identity,            \
+                                                   .loops = LOOPS_OF(argmin_u64, argmin_u64_fold), \
+                                                   .lift = f##_##T##_lift_all,                     \
+                                                   .lower = lower_positions};
+
+REAL_TYPES(DEFINE_POSITIONS, argmin)
+REAL_TYPES(DEFINE_POSITIONS, argmax)
+
+/* ---- All of them. A fold that is added to FOLDS and not above fails to compile here. ---- */
+
+#define MONOID(T, NAME, f) [SCAND_##NAME] = &f##_##T##_monoid,
+#define MONOIDS(f, TYPES) [FOLD_##f] = {TYPES(MONOID, f)},
+static const struct monoid *const monoids[FOLD_LIMIT][TYPE_LIMIT] = {FOLDS(MONOIDS)};
+
+const struct monoid *monoid_of(enum fold fold, uint32_t type)
+{
+    return monoids[fold][type];
+}

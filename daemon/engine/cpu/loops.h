@@ -1,0 +1,118 @@
+/* An operator as the CPU engine sees it: loops over packed arrays. They keep no state, so any thread may call
+ * them. A running fold is a scand_carry, which has room for any accumulator and may have no value yet. */
+#ifndef SCAND_CPU_LOOPS_H
+#define SCAND_CPU_LOOPS_H
+
+#include "common/fold/types.h"
+
+/* For a loop that its callers specialise, by constant arguments or by their instruction set. */
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+
+/* What a user's operator needs to run. The built-in loops ignore it. */
+struct context {
+    struct user_monoid *user;
+    void *room; /* nobody else's during the call */
+};
+#define NO_CONTEXT __attribute__((unused)) struct context context
+
+/* One call's worth of a scan. `out` may be exactly `in`. */
+struct span {
+    const void *in;
+    void *out;
+    size_t count;
+    bool exclusive;     /* if there is nothing to go on from, out[0] is left for the caller to write */
+    scand_carry *total; /* NULL, or without a value, to receive that of `in`: see scan_folds_too */
+
+    /* Float sums are nested, which makes them monotonic: a result is start + (running + the span's own sum).
+     */
+    const scand_carry *start;
+
+    /* Hints, which change no result. */
+    bool bypasses_cache;  /* nobody will read `out` soon */
+    const void *upcoming; /* as many bytes as `in` has, to be fetched meanwhile */
+};
+
+/* Whole segments, each of which starts from `init`. No two of the arrays overlap. */
+struct segment_list {
+    const void *in;
+    void *out;    /* NULL for a reduce. Where an exclusive scan has no value, it gets the identity */
+    void *totals; /* one result for each segment; a scan may have NULL */
+    const uint32_t *bounds; /* segment j is from in[bounds[j]] up to in[bounds[j + 1]], and may be empty */
+    size_t count;           /* of segments */
+    const scand_carry *init;
+    bool exclusive;
+
+    /* Hints: the first as in struct span, and the second a word for each segment. */
+    const void *upcoming;
+    const uint64_t *upcoming_offsets;
+};
+
+/* Slabs of rows, each column of which is folded from top to bottom. `out` may be exactly `in`. */
+struct block {
+    const void *in;
+    void *out;                   /* as in struct segment_list */
+    int64_t in_pitch, out_pitch; /* bytes from a row to the next, within a slab or between two */
+    size_t slabs, rows, width;   /* none is 0 */
+    void *running;               /* a row of accumulators for each slab, packed, to be continued */
+    bool has_value;              /* whether those have values to begin with */
+    void *own; /* NULL, or for a float scan of one slab that has values, room for a row of its own sums. Each
+                * result is then `running` + such a sum */
+    bool exclusive;
+    bool is_strip; /* its shape may depend on the number of threads, so each column must be folded in order */
+};
+
+/* A strip that is cut into blocks at multiples of this many rows has the same bits, down to a NaN's. */
+enum { BLOCK_ROW_GROUP = 4 };
+
+/* In elements: such a group of rows of the narrowest strip. */
+enum { SHORTEST_TILE = 1024 };
+
+/* How these group operands depends on counts and bounds alone. */
+struct loops {
+    /* Both continue `running` over one element or more. A scan leaves its last inclusive result there. */
+    void (*fold)(struct context context, const void *in, size_t count, scand_carry *running);
+    void (*scan)(struct context context, const struct span *span, scand_carry *running);
+
+    void (*segments)(struct context context, const struct segment_list *list);
+    void (*columns)(struct context context, const struct block *block);
+
+    /* A float sum's other fold: the span's own sum, grouped as scan groups it. `total` has no value yet. */
+    void (*fold_nested)(struct context context, const void *in, size_t count, scand_carry *total);
+    bool scan_folds_too; /* whether scan heeds span.total, and gives it what fold_nested, or else fold, would
+                          */
+};
+
+/* The index of value i is each[i], or without that first + i * step. */
+struct indexes {
+    uint64_t first;
+    int64_t step;
+    const uint64_t *each;
+};
+
+/* A fold of common/fold/folds.h on one type, or a user's operator. */
+struct monoid {
+    size_t size;                                                 /* of an accumulator */
+    bool is_exact;                                               /* every grouping gives the same bits */
+    void (*identity)(struct context context, void *accumulator); /* only to be called if it is needed */
+    struct loops loops;                                          /* from accumulators to accumulators */
+
+    /* From values to accumulators, and from those to results. NULL where the three are the same thing. */
+    void (*lift)(struct context context, const void *in, void *out, size_t count,
+                 const struct indexes *indexes);
+    void (*lower)(struct context context, const void *in, void *out, size_t count);
+};
+
+/* The fold must be defined on the type. */
+const struct monoid *monoid_of(enum fold fold, uint32_t type);
+
+/* Loops that stand in for a monoid's own on one instruction set, and convert as they go. */
+struct vector_loops {
+    enum fold fold;
+    struct job_types types; /* an unsigned accumulator serves for the signed one too */
+    struct loops loops;
+};
+
+/* Each list ends in zeros. Loops that do more of the converting come first. x86-64 only. */
+extern const struct vector_loops avx2_loops[], avx512_loops[];
+
+#endif

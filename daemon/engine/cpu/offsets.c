@@ -1,0 +1,170 @@
+/* Elements and the ends of segments are merged into one sequence of steps, in which the end of segment j is
+ * step number offset[j + 1] + j. A tile is tile_length steps, so a million empty segments are shared out
+ * just as a million elements are. An end that would be a tile's first step goes to the tile before, which
+ * has the segment's last element. */
+#include "daemon/engine/cpu/offsets.h"
+
+#include "common/util.h"
+#include "daemon/engine/cpu/convert.h"
+
+/* As the client wrote it, widened with its sign. */
+static uint64_t offset_at(const struct pipeline *pipeline, uint64_t j)
+{
+    const volatile void *offset = array_at(&pipeline->marks, j);
+    switch (pipeline->plan->segments.mark_type) {
+    case SCAND_I32:
+        return (uint64_t)(*(const volatile i32 *)offset);
+    case SCAND_U32:
+        return *(const volatile u32 *)offset;
+    default:
+        return *(const volatile u64 *)offset;
+    }
+}
+
+/* The element at which segment j starts, if the offsets are sound. */
+static uint64_t start_of(const struct pipeline *pipeline, uint64_t j)
+{
+    const struct plan *plan = pipeline->plan;
+    return plan->segments.is_mirrored ? plan->count - offset_at(pipeline, j) : offset_at(pipeline, j);
+}
+
+/* Offsets are widened a few at a time, so that they stay in the nearest cache. */
+enum { FEW = 1024 };
+
+static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
+                           size_t count)
+{
+    const void *offsets = array_read(&pipeline->marks, first, count, scratch->marks);
+    if (pipeline->marks.size == sizeof(u64))
+        return offsets;
+    convert(pipeline->plan->segments.mark_type, offsets, SCAND_U64, scratch->gathered, count);
+    return (const u64 *)scratch->gathered;
+}
+
+/* ---- Checking ---- */
+
+bool offsets_span_the_input(const struct pipeline *pipeline)
+{
+    const struct plan *plan = pipeline->plan;
+    return start_of(pipeline, 0) == 0 && start_of(pipeline, plan->segments.count) == plan->count;
+}
+
+enum { CHECKED_TOGETHER = 64 * FEW };
+
+struct check {
+    const struct pipeline *pipeline;
+    atomic_bool has_fallen;
+};
+
+static void check_some(void *argument, void *scratch, uint64_t first, size_t count)
+{
+    struct check *check = argument;
+    const struct end_loops *loops = check->pipeline->end_loops;
+    bool is_mirrored = check->pipeline->plan->segments.is_mirrored;
+    for (size_t done = 0; done < count; done += FEW) {
+        size_t few = min_u64(FEW, count - done);
+        const u64 *offsets = read_few(check->pipeline, scratch, first + done, few + 1);
+        if (loops->any_falls(offsets + is_mirrored, offsets + !is_mirrored, few))
+            check->has_fallen = true;
+    }
+}
+
+int offsets_check(const struct pipeline *pipeline, struct shift *shift)
+{
+    struct check check = {.pipeline = pipeline};
+    uint64_t count = pipeline->plan->segments.count;
+    int status =
+        shift_run_pieces(shift, count / CHECKED_TOGETHER, count, CHECKED_TOGETHER, check_some, &check);
+    return status == 0 && check.has_fallen ? offsets_diagnose(pipeline, shift) : status;
+}
+
+struct diagnosis {
+    const struct pipeline *pipeline;
+    uint64_t position, value; /* of the last offset seen */
+    bool is_bad;
+};
+
+static void diagnose_some(void *argument, void *scratch, uint64_t first, size_t count)
+{
+    (void)scratch;
+    struct diagnosis *seen = argument;
+    const struct plan *plan = seen->pipeline->plan;
+    uint64_t last = plan->segments.count;
+    for (uint64_t position = first; position < first + count && !seen->is_bad; position++) {
+        uint64_t least = position == last ? plan->count : seen->value, most = position == 0 ? 0 : plan->count;
+        seen->position = position;
+        seen->value = offset_at(seen->pipeline, plan->segments.is_mirrored ? last - position : position);
+        seen->is_bad = seen->value < least || seen->value > most;
+    }
+}
+
+int offsets_diagnose(const struct pipeline *pipeline, struct shift *shift)
+{
+    const struct plan *plan = pipeline->plan;
+    struct diagnosis seen = {.pipeline = pipeline};
+    int status = shift_run_pieces(shift, 1, plan->segments.count + 1, CHECKED_TOGETHER, diagnose_some, &seen);
+    return status == 0 && seen.is_bad ? fail_at_offset(plan, seen.position, seen.value, shift->err) : status;
+}
+
+/* ---- Tiles ---- */
+
+/* How many segments end by `step`, given that it is from `low` to `high`. The search goes by sixteenths, as
+ * those loads do not wait for each other. */
+static uint64_t segments_by(const struct pipeline *pipeline, uint64_t step, uint64_t low, uint64_t high)
+{
+    uint64_t stride = 1;
+    while (stride < (high - low) / 16)
+        stride *= 16;
+    for (; stride > 0; stride /= 16)
+        while (high - low >= stride && start_of(pipeline, low + stride) + low + stride - 1 <= step)
+            low += stride;
+    return low;
+}
+
+/* How many elements come before `step`, given how many segments end by it. */
+static uint64_t elements_by(const struct pipeline *pipeline, uint64_t step, uint64_t segments)
+{
+    uint64_t elements = max_u64(step - min_u64(step, segments), start_of(pipeline, segments));
+    return min_u64(elements, pipeline->plan->count);
+}
+
+/* Returns whether they fit in the tile and never fall. */
+static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, u32 *ends)
+{
+    const struct plan *plan = pipeline->plan;
+    /* To mirror is to take from the count, and -x is ~x + 1. */
+    u64 flip = plan->segments.is_mirrored ? ~0ULL : 0, bias = (flip & (plan->count + 1)) - tile->first;
+    u32 last = 0;
+    for (size_t done = 0; done < tile->end_count; done += FEW) {
+        size_t count = min_u64(FEW, tile->end_count - done);
+        const u64 *offsets = read_few(pipeline, tile->scratch, tile->segment + 1 + done, count);
+        if (!pipeline->end_loops->list_offsets(offsets, flip, bias, ends + done, count) || ends[done] < last)
+            return false;
+        last = ends[done + count - 1];
+    }
+    return last <= tile->count;
+}
+
+void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile *tile)
+{
+    uint64_t length = pipeline->tile_length, step = number * length, all = pipeline->plan->segments.count;
+    uint64_t segment = tile->segment + tile->end_count, first = tile->first + tile->count;
+    bool follows = tile->ends ? tile->number + 1 == number : number == 0;
+    if (!follows) {
+        segment = segments_by(pipeline, step, segment, all);
+        first = elements_by(pipeline, step, segment);
+    }
+    uint64_t next = segments_by(pipeline, step + length, segment, min_u64(all, segment + length + 1));
+    uint64_t end = elements_by(pipeline, step + length, next);
+
+    *tile = (struct tile){.scratch = tile->scratch,
+                          .number = number,
+                          .first = first,
+                          .count = end - first,
+                          .ends = tile->scratch->ends,
+                          .end_count = next - segment,
+                          .segment = segment};
+    tile->is_spoiled = end < first || end - first > length || !list_ends(pipeline, tile, tile->scratch->ends);
+    if (tile->is_spoiled)
+        tile->count = tile->end_count = 0;
+}

@@ -1,0 +1,228 @@
+#include "daemon/engine/cpu/pipeline.h"
+
+#include <string.h>
+
+#include "common/job/job.h"
+#include "common/util.h"
+#include "daemon/engine/cpu/convert.h"
+
+static size_t size_of(uint32_t type)
+{
+    return type_info(type)->size;
+}
+
+/* ---- Choosing the steps ---- */
+
+/* The type from which elements are converted to the accumulator's. */
+static uint32_t source_type(const struct plan *plan)
+{
+    return plan->op->rules & OP_OF_TRUTH ? SCAND_BOOL : plan->types.in;
+}
+
+static bool can_use(const struct pipeline *pipeline, const struct vector_loops *vector)
+{
+    const struct plan *plan = pipeline->plan;
+    struct job_types types = vector->types;
+    bool reads = types.in == types.acc || (types.in == source_type(plan) && !pipeline->skips_nan);
+    bool writes = types.out == types.acc || types.out == plan->types.out;
+    return vector->fold == plan->op->fold && convert_is_copy(plan->types.acc, types.acc) && reads && writes;
+}
+
+static void use_vectors(struct pipeline *pipeline, const struct vector_loops *vector)
+{
+    for (; vector->types.acc; vector++) {
+        if (can_use(pipeline, vector)) {
+            /* The job's own accumulator type stays, as its sign matters to conversions. */
+            if (vector->types.in != vector->types.acc)
+                pipeline->loops_in = vector->types.in;
+            if (vector->types.out != vector->types.acc)
+                pipeline->loops_out = vector->types.out;
+            pipeline->loops = &vector->loops;
+            return;
+        }
+    }
+}
+
+/* Loops that convert take any byte as a bool; the others need 0 or 1. */
+static bool loops_read(const struct pipeline *pipeline, uint32_t type)
+{
+    return convert_is_copy(type, pipeline->loops_in) ||
+           (type == pipeline->loops_in && type != pipeline->plan->types.acc);
+}
+
+/* Our own bools are 0 or 1 already. */
+static bool is_output(const struct pipeline *pipeline, uint32_t type)
+{
+    return type == pipeline->plan->types.out || convert_is_copy(type, pipeline->plan->types.out);
+}
+
+static size_t mark_size(const struct plan *plan)
+{
+    return plan->segments.marks.buffer ? size_of(plan->segments.mark_type) : 0;
+}
+
+_Static_assert(CHUNK_GRAIN_BYTES % TILE_BYTES == 0, "a chunk is whole tiles");
+
+/* A tile has room for the widest of all that it may have one of for each element. */
+static size_t longest_tile(const struct plan *plan, size_t accumulator_size, bool may_lift)
+{
+    size_t size = max_u64(accumulator_size, max_u64(plan_in_size(plan), plan_out_size(plan)));
+    if (plan->segments.cut != CUT_NONE || may_lift)
+        size = max_u64(size, sizeof(uint64_t));
+    if (plan->segments.cut == CUT_BY_MARKS)
+        size = max_u64(size, size_of(plan->segments.mark_type));
+    return TILE_BYTES / size;
+}
+
+static void choose_built_in_steps(struct pipeline *pipeline, const struct vector_loops *vectors)
+{
+    const struct plan *plan = pipeline->plan;
+    const struct monoid *monoid = monoid_of(plan->op->fold, plan->types.acc);
+    pipeline->monoid = monoid;
+    pipeline->tile_length = longest_tile(plan, monoid->size, monoid->lift);
+    pipeline->skips_nan = plan->skip_nan && type_info(plan->types.in)->class >= TYPE_FLOAT;
+    pipeline->loops = &monoid->loops;
+    pipeline->loops_in = plan->types.acc;
+    pipeline->loops_out = pipeline->lowered = plan->op->rules & OP_POSITIONS ? SCAND_I64 : plan->types.acc;
+    if (vectors)
+        use_vectors(pipeline, vectors);
+    pipeline->value_size = monoid->lift ? monoid->size : size_of(pipeline->loops_in);
+    pipeline->result_size = monoid->lower ? monoid->size : size_of(pipeline->loops_out);
+    pipeline->saturates = op_saturates(plan->op, plan->types.in, plan->types.acc);
+    pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, source_type(plan));
+}
+
+/* Its load and store are the only steps, and every type stays 0. */
+static void choose_users_steps(struct pipeline *pipeline)
+{
+    const scand_op *op = pipeline->plan->op;
+    struct user_monoid *user = pipeline->user = &pipeline->own_user;
+    user_monoid_init(user, op, longest_tile(pipeline->plan, op->user->acc.size, true));
+    pipeline->monoid = &user->monoid;
+    pipeline->tile_length = user->tile_length;
+    pipeline->loops = &user->monoid.loops;
+    pipeline->value_size = pipeline->result_size = user->monoid.size;
+}
+
+size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa)
+{
+    *pipeline = (struct pipeline){.plan = plan, .end_loops = isa.ends, .is_nested = plan_is_monotonic(plan)};
+    array_init(&pipeline->in, &plan->in, plan_in_size(plan));
+    array_init(&pipeline->out, &plan->out, plan_out_size(plan));
+    array_init(&pipeline->totals, &plan->totals, plan_out_size(plan));
+    array_init(&pipeline->marks, &plan->segments.marks, mark_size(plan));
+    array_init(&pipeline->keys, &plan->segments.keys, mark_size(plan));
+    pipeline->bypasses_cache = plan->count >= LEAST_BYTES_TO_BYPASS_CACHE / plan_out_size(plan);
+
+    if (plan->op->user)
+        choose_users_steps(pipeline);
+    else
+        choose_built_in_steps(pipeline, isa.vectors);
+    pipeline->elements_are_values = source_type(plan) == plan->types.in && !pipeline->converts_elements &&
+                                    !pipeline->monoid->lift && !pipeline->skips_nan;
+    pipeline->results_are_outputs = !pipeline->monoid->lower && !plan->segments.rebases_positions &&
+                                    is_output(pipeline, pipeline->loops_out);
+    return sizeof(struct scratch) + (pipeline->user ? pipeline->user->room_size : 0);
+}
+
+void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch)
+{
+    scand_carry init = {.has_value = pipeline->plan->has_init};
+    memcpy(init.accumulator, pipeline->plan->init, sizeof init.accumulator);
+    pipeline_append(pipeline, scratch, &pipeline->init, &init);
+}
+
+/* ---- Single values ---- */
+
+void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, scand_carry *running,
+                     const scand_carry *later)
+{
+    if (!later->has_value)
+        return;
+    /* A copy, since a client's carry may change, and its true may be any byte. */
+    _Alignas(uint64_t) uint8_t value[sizeof later->accumulator];
+    memcpy(value, later->accumulator, pipeline->monoid->size);
+    if (pipeline->lowered == SCAND_BOOL)
+        value[0] = value[0] != 0;
+    pipeline->monoid->loops.fold(context_of(pipeline, scratch), value, 1, running);
+}
+
+void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *carry,
+                         void *result)
+{
+    scand_carry identity;
+    if (!carry->has_value)
+        pipeline->monoid->identity(context_of(pipeline, scratch), identity.accumulator);
+    const void *accumulator = (carry->has_value ? carry : &identity)->accumulator;
+    if (pipeline->loops_out == pipeline->lowered)
+        memcpy(result, accumulator, pipeline->result_size);
+    else
+        convert(pipeline->lowered, accumulator, pipeline->loops_out, result, 1);
+}
+
+/* ---- The way in ---- */
+
+const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *scratch, const void *elements,
+                             size_t count, const struct indexes *indexes)
+{
+    const struct plan *plan = pipeline->plan;
+    const struct monoid *monoid = pipeline->monoid;
+    const void *values = elements;
+    uint32_t type = source_type(plan);
+    if (type != plan->types.in) {
+        convert(plan->types.in, values, type, stage_after(scratch, values), count);
+        values = stage_after(scratch, values);
+    }
+    if (pipeline->converts_elements) {
+        (pipeline->saturates ? saturate : convert)(type, values, pipeline->loops_in,
+                                                   stage_after(scratch, values), count);
+        values = stage_after(scratch, values);
+    }
+    if (monoid->lift) {
+        monoid->lift(context_of(pipeline, scratch), values, stage_after(scratch, values), count, indexes);
+        values = stage_after(scratch, values);
+    }
+    if (pipeline->skips_nan) {
+        scand_carry identity;
+        monoid->identity(context_of(pipeline, scratch), identity.accumulator);
+        if (values == elements) /* which are not ours to change */
+            values = memcpy(stage_after(scratch, values), values, count * pipeline->in.size);
+        fill_where_nan(plan->types.in, elements, identity.accumulator, (void *)values, monoid->size, count);
+    }
+    return values;
+}
+
+/* ---- The way out ---- */
+
+void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct batch *batch)
+{
+    if (batch->is_lowered || !pipeline->monoid->lower)
+        return;
+    pipeline->monoid->lower(context_of(pipeline, scratch), batch->data, batch->spare, batch->count);
+    *batch = (struct batch){batch->spare, batch->data, batch->count, batch->type, true};
+}
+
+const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+                            void *place)
+{
+    if (is_output(pipeline, batch.type)) {
+        batch.spare = place ? place : batch.spare;
+        pipeline_lower(pipeline, scratch, &batch);
+        return batch.data;
+    }
+    pipeline_lower(pipeline, scratch, &batch);
+    place = place ? place : batch.spare;
+    convert(batch.type, batch.data, pipeline->plan->types.out, place, batch.count);
+    return place;
+}
+
+void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+                    const struct array *array, uint64_t first)
+{
+    if (batch.count == 0)
+        return;
+    void *place = array_packed(array, first, batch.count);
+    const void *elements = pipeline_finish(pipeline, scratch, batch, place);
+    if (elements != place)
+        array_scatter(array, first, batch.count, elements);
+}

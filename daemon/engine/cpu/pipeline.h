@@ -1,0 +1,104 @@
+/* What happens to a job's elements, a cacheful at a time:
+ *
+ *     elements -> convert, lift, skip NaNs -> values -> the loops -> results -> lower, convert, scatter
+ *
+ * A step that has nothing to do is left out, so a plain job's loops work straight on the client's arrays.
+ * Any thread. */
+#ifndef SCAND_CPU_PIPELINE_H
+#define SCAND_CPU_PIPELINE_H
+
+#include "daemon/engine/cpu/array.h"
+#include "daemon/engine/cpu/crew.h"
+#include "daemon/engine/cpu/ends.h"
+#include "daemon/engine/cpu/user.h"
+
+enum {
+    TILE_BYTES = 128 << 10,                 /* in the widest of a job's types */
+    TILES_PER_THREAD = 4,                   /* a thread is woken only if there are this many for it */
+    LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
+    STAGE_BYTES = TILE_BYTES + 1024,        /* a tile has a few more marks, ends or totals */
+};
+
+/* Where a tile waits between steps. It is what the engine's crew gives each thread as its scratch, so it
+ * still holds other jobs' bytes. */
+struct scratch {
+    uint8_t gathered[STAGE_BYTES]; /* elements on the way in, and then results on the way out */
+    uint8_t stages[2][STAGE_BYTES];
+    uint8_t totals[STAGE_BYTES], marks[STAGE_BYTES];
+    uint64_t indexes[STAGE_BYTES / sizeof(uint64_t)];
+    uint32_t ends[STAGE_BYTES / sizeof(uint64_t)];
+    _Alignas(CACHE_LINE) uint8_t room[]; /* a context's */
+};
+
+struct pipeline {
+    const struct plan *plan;
+    const struct monoid *monoid;
+    struct user_monoid *user; /* NULL with a built-in operator */
+    size_t tile_length;       /* in elements; from the types, the operator and the shape alone */
+    struct array in, out, totals, marks, keys;
+
+    const struct end_loops *end_loops;
+    const struct loops *loops;
+    uint32_t loops_in, loops_out; /* the types converted to before lift and `loops`, and from after lower */
+    uint32_t lowered;             /* the type of an accumulator after lower */
+    size_t value_size, result_size;
+    bool converts_elements, saturates, elements_are_values, results_are_outputs;
+    bool skips_nan, bypasses_cache, is_nested;
+    scand_carry init; /* it may have no value */
+
+    struct user_monoid own_user;
+};
+
+/* What an instruction set has to offer. */
+struct isa_loops {
+    const struct vector_loops *vectors; /* may be NULL */
+    const struct end_loops *ends;
+};
+
+/* The second finishes what the first begins, with a scratch of the size that the first returns. */
+size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa);
+void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch);
+
+static inline struct context context_of(const struct pipeline *pipeline, struct scratch *scratch)
+{
+    return (struct context){pipeline->user, scratch->room};
+}
+
+/* Folds `later`, if it has a value, into `running`. */
+void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, scand_carry *running,
+                     const scand_carry *later);
+
+/* Writes a fold, or the identity if it has no value, as the loops write a result. */
+void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *carry,
+                         void *result);
+
+/* Makes values of packed elements. They are in one of the stages, unless they are the elements themselves. */
+const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *scratch, const void *elements,
+                             size_t count, const struct indexes *indexes);
+
+/* The stage that `values` are not in. */
+static inline void *stage_after(struct scratch *scratch, const void *values)
+{
+    return scratch->stages[values == scratch->stages[0]];
+}
+
+/* Results on their way to the client. Both areas are the thread's own, and both get overwritten. */
+struct batch {
+    void *data, *spare;
+    size_t count;
+    uint32_t type; /* once lowered */
+    bool is_lowered;
+};
+
+void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct batch *batch);
+
+/* Turns the batch into packed elements of the output's type, and returns them. If there is any such work,
+ * the last of it goes straight to `place`, unless that is NULL. */
+const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+                            void *place);
+
+/* Finishes the batch as elements of `array`, from `first` on. */
+void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+                    const struct array *array, uint64_t first);
+
+#endif

@@ -1,0 +1,44 @@
+/* Folds and scans of a user's records, on the evaluator's lanes. Each lane takes a line of its own, or else a
+ * run of one long line. No identity is ever folded in, and records may have any alignment. Any thread. */
+#ifndef SCAND_CPU_SWEEP_H
+#define SCAND_CPU_SWEEP_H
+
+#include "daemon/engine/cpu/user.h"
+
+/* Accumulators, `stride` bytes apart along a line. Where there are several lines, those are `apart`. */
+struct records {
+    uint8_t *data; /* NULL: there are none */
+    int64_t stride, apart;
+};
+
+/* Either output may be exactly the input. An exclusive result that has no value is the identity. */
+struct sweep {
+    struct records in, inclusive, exclusive;
+    size_t length; /* of a line: 1 or more, and at most a tile */
+};
+
+/* Continues each of `running`, which need not have values, over one of `lines` lines, in order. */
+void sweep_across(struct context context, const struct sweep *sweep, size_t lines, struct records running,
+                  bool has_value);
+
+struct lone_line {
+    /* Segment j starts at element bounds[j] - bounds[0]. Without any, the line is one segment. */
+    const uint32_t *bounds;
+    size_t segment_count;
+    const void *init; /* what each segment starts from, or NULL */
+
+    /* Optional results, for the last segment: the fold of its elements alone, and its last inclusive result,
+     * which only a sweep with an output gives. The second may be `init`. */
+    void *total, *last;
+
+    const void *upcoming; /* NULL, or a hint as in struct span */
+};
+
+/* How it groups operands depends on the length and the bounds alone. */
+void sweep_along(struct context context, const struct sweep *sweep, const struct lone_line *line);
+
+/* How much of a context's room these use, from its start, in whole cache lines. The evaluator's scratch comes
+ * first. */
+size_t sweep_room_size(const struct user_monoid *user);
+
+#endif

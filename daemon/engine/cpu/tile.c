@@ -1,0 +1,271 @@
+#include "daemon/engine/cpu/tile.h"
+
+#include "common/util.h"
+#include "daemon/engine/cpu/convert.h"
+
+/* Where segments are this long on average, each repays a call of the loops for whole tiles. */
+enum { LONG_SEGMENT = 1024 };
+
+static size_t tail_start(const struct tile *tile)
+{
+    return tile->end_count ? tile->ends[tile->end_count - 1] : 0;
+}
+
+static const void *value_at(const struct pipeline *pipeline, const void *values, size_t i)
+{
+    return (const uint8_t *)values + i * pipeline->value_size;
+}
+
+static void *result_at(const struct pipeline *pipeline, void *results, size_t i)
+{
+    return (uint8_t *)results + i * pipeline->result_size;
+}
+
+/* ---- Positions ---- */
+
+static uint64_t index_of(const struct plan *plan, uint64_t element)
+{
+    uint64_t position = element < plan->line_length ? element : element % plan->line_length;
+    return plan->first_index + position * (uint64_t)plan->index_step;
+}
+
+static struct indexes indexes_of(const struct plan *plan, const struct tile *tile)
+{
+    struct indexes indexes = {.first = index_of(plan, tile->first), .step = plan->index_step};
+    uint64_t position = tile->first % plan->line_length;
+    if (tile->count <= plan->line_length - position)
+        return indexes;
+    for (size_t i = 0; i < tile->count; i++) {
+        tile->scratch->indexes[i] = plan->first_index + position * (uint64_t)plan->index_step;
+        position = position + 1 < plan->line_length ? position + 1 : 0;
+    }
+    return (struct indexes){.each = tile->scratch->indexes};
+}
+
+/* Makes positions count from their segment's start. There is one for each element, or else for each end. */
+static void rebase(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
+                   struct batch *batch, bool are_totals)
+{
+    pipeline_lower(pipeline, tile->scratch, batch);
+    i64 *positions = batch->data;
+    for (size_t i = 0, j = 0; i < batch->count; j++) {
+        uint64_t base = index_of(pipeline->plan, j ? tile->first + tile->ends[j - 1] : before->segment_first);
+        size_t end = are_totals ? j + 1 : j < tile->end_count ? tile->ends[j] : tile->count;
+        for (; i < end; i++)
+            positions[i] = positions[i] < 0 ? positions[i] : (i64)((u64)positions[i] - base);
+    }
+}
+
+/* ---- Before the prefix is known ---- */
+
+void tile_load(const struct pipeline *pipeline, struct tile *tile)
+{
+    tile->values = tile->scratch->gathered;
+    if (tile->count == 0)
+        return;
+    struct indexes indexes = pipeline->monoid->lift ? indexes_of(pipeline->plan, tile) : (struct indexes){0};
+    const void *elements = array_read(&pipeline->in, tile->first, tile->count, tile->scratch->gathered);
+    tile->values = pipeline_prepare(pipeline, tile->scratch, elements, tile->count, &indexes);
+}
+
+void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
+{
+    size_t start = tail_start(tile);
+    const struct loops *loops = pipeline->loops;
+    if (start < tile->count)
+        (pipeline->is_nested ? loops->fold_nested : loops->fold)(context_of(pipeline, tile->scratch),
+                                                                 value_at(pipeline, tile->values, start),
+                                                                 tile->count - start, total);
+}
+
+void tile_advance(const struct pipeline *pipeline, const struct tile *tile, const scand_carry *tail,
+                  struct progress *progress)
+{
+    if (tile->end_count > 0) {
+        progress->segment += tile->end_count;
+        progress->segment_first = tile->first + tail_start(tile);
+        progress->running = pipeline->init;
+    }
+    pipeline_append(pipeline, tile->scratch, &progress->running, tail);
+}
+
+/* ---- The loops ---- */
+
+/* Where the loops put a tile's results: in the client's array if they can, or else in scratch. */
+struct sink {
+    void *results; /* NULL if none are wanted */
+    bool is_direct;
+};
+
+struct pass {
+    const struct pipeline *pipeline;
+    const struct tile *tile;
+    const scand_carry *start;
+    struct sink out, totals;
+    const void *upcoming;
+    bool is_in_place;
+};
+
+static bool has_short_segments(const struct tile *tile)
+{
+    return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
+}
+
+static struct sink sink_for(const struct pipeline *pipeline, const struct array *array, uint64_t first,
+                            size_t count, void *stage)
+{
+    void *place = pipeline->results_are_outputs ? array_packed(array, first, count) : NULL;
+    return (struct sink){place ? place : stage, place != NULL};
+}
+
+/* Where to fetch a range as long as this one that lies `lead` lengths on, if its elements are packed,
+ * forwards or backwards, and of that size; or else `fallback`. */
+static const void *upcoming(const struct array *array, uint64_t limit, size_t size, uint64_t first,
+                            size_t count, uint64_t lead, const void *fallback)
+{
+    first += lead * count;
+    if (count == 0 || first >= limit || limit - first < count ||
+        layout_straight(&array->layout, first) < count)
+        return fallback;
+    if (array->layout.stride == (int64_t)size)
+        return array_at(array, first);
+    return array->layout.stride == -(int64_t)size ? array_at(array, first + count - 1) : fallback;
+}
+
+static const void *upcoming_values(const struct pipeline *pipeline, const struct tile *tile)
+{
+    return upcoming(&pipeline->in, pipeline->plan->count, pipeline->value_size, tile->first, tile->count,
+                    tile->lead, tile->values);
+}
+
+static const void *upcoming_offsets(const struct pipeline *pipeline, const struct tile *tile)
+{
+    const struct segments *segments = &pipeline->plan->segments;
+    const void *none = tile->scratch->totals;
+    return segments->cut != CUT_BY_OFFSETS ? none
+                                           : upcoming(&pipeline->marks, segments->count, sizeof(uint64_t),
+                                                      tile->segment, tile->end_count, tile->lead, none);
+}
+
+/* Continues `running` over elements that are all in one segment. `total` is as in struct span. */
+static void run_stretch(const struct pass *pass, size_t start, size_t end, scand_carry *running,
+                        scand_carry *total)
+{
+    const struct pipeline *pipeline = pass->pipeline;
+    const struct loops *loops = pipeline->loops;
+    struct context context = context_of(pipeline, pass->tile->scratch);
+    const void *values = value_at(pipeline, pass->tile->values, start);
+    if (start == end)
+        return;
+    if (!pass->out.results) {
+        loops->fold(context, values, end - start, running);
+        return;
+    }
+    struct span span = {
+        .in = values,
+        .out = result_at(pipeline, pass->out.results, start),
+        .count = end - start,
+        .exclusive = pipeline->plan->exclusive,
+        .total = total,
+        .start = pass->start,
+        /* In place, the output is in the cache already. */
+        .bypasses_cache = pipeline->bypasses_cache && pass->out.is_direct && !pass->is_in_place &&
+                          end - start >= LONG_SEGMENT,
+        .upcoming = value_at(pipeline, pass->upcoming, start),
+    };
+    bool starts_with_identity = span.exclusive && !running->has_value && !span.start->has_value;
+    if (total && !loops->scan_folds_too)
+        loops->fold(context, values, span.count, total);
+    loops->scan(context, &span, running);
+    if (starts_with_identity)
+        pipeline_put_result(pipeline, pass->tile->scratch, &(scand_carry){0}, span.out);
+}
+
+/* All but the tail. */
+static void run_to_last_end(const struct pass *pass, scand_carry *running)
+{
+    const struct pipeline *pipeline = pass->pipeline;
+    const struct tile *tile = pass->tile;
+    void *totals = pass->totals.results;
+    size_t singly = has_short_segments(tile) ? 1 : tile->end_count;
+    for (size_t j = 0; j < singly; j++) {
+        run_stretch(pass, j ? tile->ends[j - 1] : 0, tile->ends[j], running, NULL);
+        if (totals)
+            pipeline_put_result(pipeline, tile->scratch, running, result_at(pipeline, totals, j));
+        *running = pipeline->init;
+    }
+    if (singly < tile->end_count) {
+        struct segment_list list = {
+            .in = tile->values,
+            .out = pass->out.results,
+            .totals = totals ? result_at(pipeline, totals, 1) : NULL,
+            .bounds = tile->ends,
+            .count = tile->end_count - 1,
+            .init = &pipeline->init,
+            .exclusive = pipeline->plan->exclusive,
+            .upcoming = pass->upcoming,
+            .upcoming_offsets = upcoming_offsets(pipeline, tile),
+        };
+        pipeline->loops->segments(context_of(pipeline, tile->scratch), &list);
+    }
+}
+
+/* ---- Writing ---- */
+
+static void drain(const struct pass *pass, const struct progress *before, size_t count, bool are_totals)
+{
+    const struct pipeline *pipeline = pass->pipeline;
+    const struct tile *tile = pass->tile;
+    const struct sink *sink = are_totals ? &pass->totals : &pass->out;
+    if (!sink->results || sink->is_direct)
+        return;
+    struct batch batch = {sink->results, tile->scratch->gathered, count, pipeline->loops_out, false};
+    if (pipeline->plan->segments.rebases_positions)
+        rebase(pipeline, tile, before, &batch, are_totals);
+    pipeline_write(pipeline, tile->scratch, batch, are_totals ? &pipeline->totals : &pipeline->out,
+                   are_totals ? before->segment : tile->first);
+}
+
+static void write_keys(const struct pipeline *pipeline, const struct tile *tile, uint64_t first, size_t count)
+{
+    void *place = array_packed(&pipeline->keys, first, count), *stage = tile->scratch->gathered;
+    copy_lasts(tile->marks, tile->ends, place ? place : stage, pipeline->keys.size, count);
+    if (!place)
+        array_scatter(&pipeline->keys, first, count, stage);
+}
+
+void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
+              scand_carry *running, scand_carry *tail)
+{
+    if (!pipeline->out.data && tail)
+        tile_fold_tail(pipeline, tile, tail);
+    if (!pipeline->out.data && tile->end_count == 0)
+        return;
+    struct scratch *scratch = tile->scratch;
+    uint64_t room = pipeline->plan->segments.count;
+    size_t fitting = before->segment < room ? min_u64(tile->end_count, room - before->segment) : 0;
+    struct pass pass = {pipeline, tile, before->start, .upcoming = upcoming_values(pipeline, tile)};
+
+    if (pipeline->out.data && tile->count > 0) {
+        struct sink staged = {stage_after(scratch, tile->values), false};
+        pass.out = sink_for(pipeline, &pipeline->out, tile->first, tile->count, staged.results);
+        pass.is_in_place = pipeline->out.data == pipeline->in.data;
+        if (pass.out.results == tile->values && has_short_segments(tile))
+            pass.out = staged;
+    }
+    if (pipeline->totals.data && fitting == tile->end_count && fitting > 0)
+        pass.totals = sink_for(pipeline, &pipeline->totals, before->segment, fitting, scratch->totals);
+    else if (pipeline->totals.data && fitting > 0)
+        pass.totals.results = scratch->totals;
+
+    *running = before->running;
+    if (pass.out.results || pass.totals.results)
+        run_to_last_end(&pass, running);
+    if (pass.out.results)
+        run_stretch(&pass, tail_start(tile), tile->count, running, tail);
+
+    drain(&pass, before, tile->count, false);
+    drain(&pass, before, fitting, true);
+    if (pipeline->keys.data && fitting > 0)
+        write_keys(pipeline, tile, before->segment, fitting);
+}

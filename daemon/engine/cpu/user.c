@@ -1,0 +1,255 @@
+#include "daemon/engine/cpu/user.h"
+
+#include <string.h>
+
+#include "common/util.h"
+#include "daemon/engine/cpu/crew.h"
+#include "daemon/engine/cpu/sweep.h"
+#include "daemon/engine/evaluator/evaluator.h"
+
+/* ---- The room: the sweeps' part, and then ours ---- */
+
+static uint8_t *our_room(struct context context)
+{
+    return (uint8_t *)context.room + sweep_room_size(context.user);
+}
+
+/* A tile of accumulators, or else a row of each role. */
+static size_t our_room_size(const struct user_monoid *user)
+{
+    size_t rows = 0;
+    for (enum user_role role = 0; role < USER_ROLES; role++)
+        rows += evaluator_row_size(user->evaluator, role);
+    return max_u64(rows, divide_up(user->tile_length * user->monoid.size, CACHE_LINE) * CACHE_LINE);
+}
+
+/* ---- Single values ---- */
+
+static void put_identity(struct context context, void *accumulator)
+{
+    if (!context.user->op->has_identity)
+        atomic_store_explicit(&context.user->missed_identity, true, memory_order_relaxed);
+    evaluator_run_one(context.user->evaluator, USER_IDENTITY, accumulator, NULL, NULL, context.room);
+}
+
+static void append(struct context context, void *accumulator, bool has_value, const void *later)
+{
+    if (has_value)
+        evaluator_run_one(context.user->evaluator, USER_COMBINE, accumulator, accumulator, later,
+                          context.room);
+    else
+        memcpy(accumulator, later, context.user->monoid.size);
+}
+
+static const void *value_of(const scand_carry *carry)
+{
+    return carry->has_value ? carry->accumulator : NULL;
+}
+
+/* ---- Lines ---- */
+
+static struct sweep sweep_of(struct records in, struct records out, size_t length, bool exclusive)
+{
+    return exclusive ? (struct sweep){in, .exclusive = out, .length = length}
+                     : (struct sweep){in, .inclusive = out, .length = length};
+}
+
+static struct records packed(struct context context, const void *first, size_t i)
+{
+    size_t size = context.user->monoid.size;
+    return (struct records){(uint8_t *)first + i * size, (int64_t)size, 0};
+}
+
+static void fold(struct context context, const void *in, size_t count, scand_carry *running)
+{
+    scand_carry total;
+    struct sweep sweep = {packed(context, in, 0), .length = count};
+    struct lone_line line = {.total = total.accumulator, .upcoming = packed(context, in, count).data};
+    sweep_along(context, &sweep, &line);
+    append(context, running->accumulator, running->has_value, total.accumulator);
+    running->has_value = 1;
+}
+
+static void scan(struct context context, const struct span *span, scand_carry *running)
+{
+    scand_carry total;
+    struct sweep sweep =
+        sweep_of(packed(context, span->in, 0), packed(context, span->out, 0), span->count, span->exclusive);
+    struct lone_line line = {.init = value_of(running),
+                             .total = total.accumulator,
+                             .last = running->accumulator,
+                             .upcoming = span->upcoming};
+    sweep_along(context, &sweep, &line);
+    running->has_value = 1;
+    if (span->total) {
+        append(context, span->total->accumulator, span->total->has_value, total.accumulator);
+        span->total->has_value = 1;
+    }
+}
+
+/* ---- Segments: one scan of them all, from which the totals are picked ---- */
+
+ALWAYS_INLINE void pick_each(const struct segment_list *list, const uint8_t *inclusive, const void *empty,
+                             size_t size)
+{
+    const uint32_t *bounds = list->bounds;
+    uint8_t *totals = list->totals;
+    for (size_t j = 0, count = list->count, first = bounds[0]; j < count; j++) {
+        size_t end = bounds[j + 1];
+        memcpy(totals + j * size, end > bounds[j] ? inclusive + (end - first - 1) * size : empty, size);
+    }
+}
+
+static void pick_totals(struct context context, const struct segment_list *list, const uint8_t *inclusive)
+{
+    scand_carry empty = *list->init;
+    bool has_empty = false;
+    for (size_t j = 0; j < list->count; j++)
+        has_empty |= list->bounds[j] == list->bounds[j + 1];
+    if (has_empty && !empty.has_value)
+        put_identity(context, empty.accumulator);
+
+    /* Small records do not repay a call of memcpy. */
+    size_t size = context.user->monoid.size;
+    if (size == 4)
+        pick_each(list, inclusive, empty.accumulator, 4);
+    else if (size == 8)
+        pick_each(list, inclusive, empty.accumulator, 8);
+    else
+        pick_each(list, inclusive, empty.accumulator, size);
+}
+
+static void segments(struct context context, const struct segment_list *list)
+{
+    size_t first = list->bounds[0];
+    struct records out = list->out ? packed(context, list->out, first) : (struct records){0};
+    struct sweep sweep =
+        sweep_of(packed(context, list->in, first), out, list->bounds[list->count] - first, list->exclusive);
+    struct lone_line line = {list->bounds, list->count, value_of(list->init),
+                             .upcoming = packed(context, list->upcoming, first).data};
+    if (list->totals && (!list->out || list->exclusive))
+        sweep.inclusive = packed(context, our_room(context), 0);
+    if (sweep.length > 0)
+        sweep_along(context, &sweep, &line);
+    if (list->totals)
+        pick_totals(context, list, sweep.inclusive.data);
+}
+
+/* ---- Columns. The lanes go to whichever a block has enough of: columns, slabs or rows. ---- */
+
+/* A column, and others `apart` from it. */
+static struct records column_at(const struct block *block, const void *rows, int64_t pitch, size_t slab,
+                                size_t offset, int64_t apart)
+{
+    uint8_t *top = rows ? (uint8_t *)rows + (int64_t)(slab * block->rows) * pitch + offset : NULL;
+    return (struct records){top, pitch, apart};
+}
+
+static void continue_column(struct context context, const struct sweep *sweep, void *running, bool has_value)
+{
+    scand_carry total;
+    struct lone_line line = {.init = has_value ? running : NULL, .total = total.accumulator, .last = running};
+    sweep_along(context, sweep, &line);
+    if (!sweep->inclusive.data && !sweep->exclusive.data)
+        append(context, running, has_value, total.accumulator);
+}
+
+static void columns(struct context context, const struct block *block)
+{
+    enum { ROWS_WORTH_A_LANE = 16 }; /* sharing out rows takes two passes, and a scan of totals between */
+    size_t size = context.user->monoid.size;
+    bool by_slabs = block->slabs > block->width && block->width < LANE_BLOCK;
+    size_t lines = by_slabs ? block->slabs : block->width;
+    bool by_rows = !block->is_strip && lines < LANE_BLOCK / 2 && block->rows / ROWS_WORTH_A_LANE > lines;
+    int64_t rows = (int64_t)block->rows, in_apart = by_slabs ? rows * block->in_pitch : (int64_t)size,
+            out_apart = by_slabs ? rows * block->out_pitch : (int64_t)size;
+
+    for (size_t slab = 0; slab < (by_rows || !by_slabs ? block->slabs : 1); slab++)
+        for (size_t i = 0; i < (by_rows || by_slabs ? block->width : 1); i++) {
+            struct sweep sweep =
+                sweep_of(column_at(block, block->in, block->in_pitch, slab, i * size, in_apart),
+                         column_at(block, block->out, block->out_pitch, slab, i * size, out_apart),
+                         block->rows, block->exclusive);
+            struct records running = packed(context, block->running, slab * block->width + i);
+            running.apart = (int64_t)(by_slabs ? block->width * size : size);
+            if (by_rows)
+                continue_column(context, &sweep, running.data, block->has_value);
+            else
+                sweep_across(context, &sweep, lines, running, block->has_value);
+        }
+}
+
+/* ---- Load and store ---- */
+
+static void map(struct context context, enum user_function function, enum user_role from, const uint8_t *in,
+                enum user_role to, uint8_t *out, size_t count, const struct indexes *indexes)
+{
+    const struct evaluator *evaluator = context.user->evaluator;
+    size_t in_size = user_op_type(context.user->op, from)->size;
+    size_t out_size = user_op_type(context.user->op, to)->size;
+    uint8_t *arguments = our_room(context), *results = arguments + evaluator_row_size(evaluator, from);
+    _Alignas(ROW_ALIGNMENT) uint64_t row_of_indexes[LANES] = {0};
+    for (size_t first = 0; first < count; first += LANES) {
+        uint32_t lanes = (uint32_t)min_u64(LANES, count - first);
+        if (indexes && indexes->each)
+            memcpy(row_of_indexes, indexes->each + first, lanes * sizeof *row_of_indexes);
+        else if (indexes)
+            for (size_t i = 0, index = indexes->first + first * (uint64_t)indexes->step; i < lanes;
+                 i++, index += (uint64_t)indexes->step)
+                row_of_indexes[i] = index;
+        evaluator_gather(evaluator, from, arguments, in + first * in_size, (ptrdiff_t)in_size, lanes);
+        evaluator_run(evaluator, function, results, arguments, row_of_indexes, lanes, context.room);
+        evaluator_scatter(evaluator, to, results, out + first * out_size, (ptrdiff_t)out_size, lanes);
+    }
+}
+
+static void load(struct context context, const void *in, void *out, size_t count,
+                 const struct indexes *indexes)
+{
+    map(context, USER_LOAD, USER_IN, in, USER_ACC, out, count,
+        context.user->op->load_takes_index ? indexes : NULL);
+}
+
+static void store(struct context context, const void *in, void *out, size_t count)
+{
+    map(context, USER_STORE, USER_ACC, in, USER_OUT, out, count, NULL);
+}
+
+/* Whether the function leaves a record's fields as they are, and where they are. */
+static bool does_nothing(const scand_op *op, enum user_function function, const struct user_type *other)
+{
+    const struct user_type *acc = &op->user->acc;
+    if (!evaluator_only_copies(op->evaluator, function) || other->size != acc->size)
+        return false;
+    for (uint32_t i = 0; i < acc->leaf_count; i++)
+        if (other->leaves[i].type != acc->leaves[i].type || other->leaves[i].offset != acc->leaves[i].offset)
+            return false;
+    return true;
+}
+
+/* ---- The monoid ---- */
+
+/* A job can halt only between tiles, so one should take well under a millisecond. */
+static size_t affordable_tile(const struct user_op *op)
+{
+    enum { COST_OF_A_TILE = 1 << 21 };
+    uint64_t cost = 1;
+    for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
+        cost += op->routines[function].cost;
+    return max_u64(SHORTEST_TILE, COST_OF_A_TILE / cost);
+}
+
+void user_monoid_init(struct user_monoid *user, const scand_op *op, size_t longest_tile)
+{
+    *user = (struct user_monoid){
+        .monoid = {.size = op->user->acc.size,
+                   .identity = put_identity,
+                   .loops = {fold, scan, segments, columns, .scan_folds_too = true},
+                   .lift = does_nothing(op, USER_LOAD, &op->user->in) ? NULL : load,
+                   .lower = does_nothing(op, USER_STORE, &op->user->out) ? NULL : store},
+        .op = op->user,
+        .evaluator = op->evaluator,
+        .tile_length = min_u64(longest_tile, affordable_tile(op->user)),
+    };
+    user->room_size = sweep_room_size(user) + our_room_size(user);
+}

@@ -1,0 +1,71 @@
+/* What the evaluator's files share.
+ *
+ *     evaluator_rows.c   how records lie in a row, and moving them in and out
+ *     evaluator_steps.c  from a routine to vector loops, with a column for each value
+ *     evaluator.c        making one, and running it */
+#ifndef SCAND_OPERATOR_EVALUATOR_PARTS_H
+#define SCAND_OPERATOR_EVALUATOR_PARTS_H
+
+#include "common/util.h"
+#include "daemon/engine/evaluator/evaluator.h"
+#include "daemon/engine/evaluator/lanes.h"
+
+/* Where a column lies. An immediate is no column, but lies among the routine's instructions. */
+enum area { AREA_FIRST, AREA_SECOND, AREA_RESULT, AREA_SCRATCH, AREA_IMMEDIATES, AREAS };
+
+struct column {
+    uint32_t area, offset;
+};
+
+struct step {
+    lane_loop *loop;
+    struct column result, operands[3];
+};
+
+struct program {
+    struct step *steps;
+    uint32_t step_count;
+};
+
+struct row_layout {
+    const struct user_type *type;
+    uint32_t size;
+    bool has_padding;
+    uint32_t columns[USER_OP_MAX_SIZE]; /* each leaf's offset in a row */
+    uint8_t moves[USER_OP_MAX_SIZE];    /* 0 for the second leaf of a pair */
+};
+
+struct evaluator {
+    const struct user_op *op;
+    const struct lane_loops *loops;
+    struct row_layout rows[USER_ROLES];
+    struct program programs[USER_FUNCTIONS];
+    size_t scratch_size;
+};
+
+static const struct {
+    enum user_role parameter, result;
+} roles[USER_FUNCTIONS] = {
+    [USER_COMBINE] = {USER_ACC, USER_ACC},
+    [USER_IDENTITY] = {USER_ACC, USER_ACC},
+    [USER_LOAD] = {USER_IN, USER_ACC},
+    [USER_STORE] = {USER_ACC, USER_OUT},
+};
+
+static inline uint32_t column_size(uint32_t type)
+{
+    return LANES * type_info(promoted_type(type))->size;
+}
+
+static inline size_t blocks_of(uint32_t count)
+{
+    return divide_up(count, LANE_BLOCK);
+}
+
+/* `row` starts as zeros. */
+void evaluator_lay_out_row(struct row_layout *row, const struct user_type *type);
+
+/* Needs the rows laid out. False if memory ran out. */
+bool evaluator_write_program(struct evaluator *evaluator, enum user_function function);
+
+#endif

@@ -1,0 +1,3 @@
+#define TARGET
+#define LOOPS portable_lane_loops
+#include "daemon/engine/evaluator/lane_loops.h"

@@ -1,0 +1,174 @@
+#include "daemon/engine/gpu/columns.h"
+
+#include "daemon/engine/gpu/job.h"
+
+enum {
+    /* A tile's row, in bytes. Below the least, memory is read in vain; above the most, lines are so short
+     * that their states weigh beside their elements. */
+    LEAST_ROW_BYTES = 32,
+    MOST_ROW_BYTES = 256,
+    /* Prefixes spread down a strip by as many convoys at a time as a convoy has tiles. With this many tiles
+     * in reach over all strips, they keep up with memory. */
+    TILES_IN_REACH = 256,
+    LEAST_STRANDS = 4,
+};
+
+/* ---- A tile's proportions, from the shape and the types alone ---- */
+
+static uint64_t vector_lines(uint64_t size)
+{
+    return VECTOR_BYTES % size ? 1 : VECTOR_BYTES / size;
+}
+
+/* How many lines a tile takes if they are too long for it. Each thread has one strand. */
+static uint64_t lines_of_tall_tile(const struct plan *plan, uint64_t threads, uint64_t size)
+{
+    uint64_t lines = min_u64(MOST_ROW_BYTES / size, threads / LEAST_STRANDS);
+    while (lines >= 4 && lines * size > LEAST_ROW_BYTES &&
+           plan->segments.count * threads * threads < TILES_IN_REACH * lines * lines * lines)
+        lines /= 2;
+    /* Equal strips, so that the last is no sliver; whole vectors, if a row is. */
+    uint64_t unit = plan->width % vector_lines(size) ? 1 : vector_lines(size);
+    return divide_up(plan->width / unit, divide_up(plan->width, lines)) * unit;
+}
+
+static void shape_tiles(const struct plan *plan, const struct kernel_shape *shape, struct columns_job *job)
+{
+    uint64_t size = plan_in_size(plan), length = plan->line_length;
+    uint64_t lines = lines_of_tall_tile(plan, shape->threads, size);
+    uint64_t strands = shape->threads / lines, rows = shape->tile_items / shape->threads;
+    if (strands * rows >= length) {
+        /* A tile holds whole lines, and fills up with more of them. An odd number of rows keeps a warp's
+         * strands in different banks. */
+        strands = divide_up(length, rows);
+        rows = strands > 1 ? divide_up(length, strands) | 1 : length;
+        lines = strands > 1 ? shape->threads / strands
+                            : shape->tile_items / rows / shape->threads * shape->threads;
+        uint64_t unit = vector_lines(size);
+        lines -= lines > unit ? lines % unit : 0;
+    }
+    job->tile_lines = (uint32_t)min_u64(lines, plan->segments.count);
+    job->strands = (uint32_t)strands;
+    job->strand_rows = (uint32_t)rows;
+}
+
+/* ---- Boxes ---- */
+
+static uint64_t tile_rows(const struct columns_job *job)
+{
+    return (uint64_t)job->strands * job->strand_rows;
+}
+
+/* How many tiles the next slice may have; at least a convoy. */
+static uint64_t slice_tiles(const struct track *track, const struct plan *plan, const struct columns_job *job)
+{
+    uint64_t widest =
+        max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
+    uint64_t items = min_u64(track_slice_traffic(track) / element_traffic(plan),
+                             widest ? STAGE_ARRAY_BYTES / widest : UINT64_MAX);
+    return max_u64(items / (job->tile_lines * tile_rows(job)), job->strands);
+}
+
+/* The same in convoys, for lines longer than a tile: each needs cells in each of its tiles. */
+static uint64_t slice_convoys(const struct track *track, const struct plan *plan,
+                              const struct kernel_shape *shape, const struct columns_job *job)
+{
+    uint64_t tiles_with_cells = LAUNCH_MAX_CELLS / shape->state_cells / job->tile_lines;
+    return min_u64(slice_tiles(track, plan, job), tiles_with_cells) / job->strands;
+}
+
+/* The boxes that stand one below another share this, since they share a relay. */
+static uint64_t box_lines(const struct track *track, const struct plan *plan,
+                          const struct kernel_shape *shape, const struct columns_job *job)
+{
+    uint64_t lines = job->tile_lines, total_size = staged_size(&plan->totals, plan_out_size(plan));
+    uint64_t strips = tile_rows(job) >= plan->line_length ? slice_tiles(track, plan, job)
+                                                          : min_u64(slice_convoys(track, plan, shape, job),
+                                                                    RELAY_WORDS / shape->state_cells / lines);
+    return min_u64(strips, total_size ? STAGE_ARRAY_BYTES / total_size / lines : UINT64_MAX) * lines;
+}
+
+/* Each box has its own, so that slices get shorter when others come. */
+static uint64_t box_rows(const struct track *track, const struct plan *plan, const struct kernel_shape *shape,
+                         const struct columns_job *job)
+{
+    uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
+    return max_u64(slice_convoys(track, plan, shape, job) / strips, 1) * job->strands * tile_rows(job);
+}
+
+/* The box's part of `in` or `out`, whose second dimension is the axis. */
+static struct window rows_window(const struct operand *operand, uint32_t size, const struct columns_job *job)
+{
+    struct window window = window_of(operand, size, job->first_line, job->end_line);
+    if (!operand->buffer)
+        return window;
+    struct layout *layout = &window.operand.layout;
+    window.first_row = job->first_row;
+    window.more_rows = job->end_row - job->first_row - 1;
+    window.pitch = layout->wraps[0].stride;
+    layout->wraps[0].stride = layout->wraps[1].stride;
+    layout->wrap_count--;
+    memmove(&layout->wraps[1], &layout->wraps[2], (layout->wrap_count - 1) * sizeof *layout->wraps);
+    return window;
+}
+
+static struct rows with_vectors(struct rows rows, uint32_t size, const struct columns_job *job)
+{
+    struct layout *layout = &rows.lines.layout;
+    if (layout->wrap_count && layout->wraps[0].after >= job->end_line)
+        layout->wrap_count = 0;
+    uint64_t steps = rows.lines.address | (uint64_t)rows.pitch | job->first_line * size |
+                     job->end_line * size | (uint64_t)job->tile_lines * size;
+    if (layout->wrap_count)
+        steps |= layout->wraps[0].after * size;
+    for (uint32_t i = 0; i < layout->wrap_count; i++)
+        steps |= (uint64_t)layout->wraps[i].stride;
+    rows.moves_vectors = layout->stride == size && (VECTOR_BYTES % size | steps % VECTOR_BYTES) == 0;
+    return rows;
+}
+
+static int launch_box(struct track *track, const struct kernel *kernel, const struct plan *plan,
+                      struct columns_job *job, scand_error *err)
+{
+    struct stage *stage;
+    int status = track_next_slice(track, &stage, err);
+    if (status < 0)
+        return status;
+    job->in = with_vectors(stage_input(stage, rows_window(&plan->in, plan_in_size(plan), job)),
+                           plan_in_size(plan), job);
+    job->out = with_vectors(stage_output(stage, rows_window(&plan->out, plan_out_size(plan), job)),
+                            plan_out_size(plan), job);
+    uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
+    job->totals =
+        stage_output(stage, window_of(&plan->totals, plan_out_size(plan), job->first_line, end_line)).lines;
+
+    uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
+    uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
+    job->strips = (uint32_t)strips;
+    job->relay_in = job->relay_out;
+    job->relay_out = track_relay(
+        track, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
+    job->chain = track_next_chain(track, (uint32_t)(strips * levels));
+    return track_launch(track, kernel, job->chain.blocks, job, err);
+}
+
+int columns_on_gpu(struct track *track, const struct kernel *kernel, const struct plan *plan,
+                   scand_error *err)
+{
+    struct columns_job job = {.line_length = plan->line_length,
+                              .first_index = plan->first_index,
+                              .index_step = plan->index_step,
+                              .exclusive = plan->exclusive,
+                              .init = init_of(plan)};
+    const struct kernel_shape *shape = &kernel->shape;
+    shape_tiles(plan, shape, &job);
+    int status = 0;
+    for (; status == 0 && job.first_line < plan->segments.count; job.first_line = job.end_line) {
+        job.end_line = min_u64(plan->segments.count, job.first_line + box_lines(track, plan, shape, &job));
+        for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
+            job.end_row = min_u64(job.line_length, job.first_row + box_rows(track, plan, shape, &job));
+            status = launch_box(track, kernel, plan, &job, err);
+        }
+    }
+    return status;
+}

@@ -1,0 +1,186 @@
+#include "daemon/engine/gpu/compiler.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <nvrtc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/engine/gpu/sources.h"
+
+/* 12.3 is the first with 16-byte atomic loads and stores. */
+enum { OLDEST_VERSION = 12030, NEWEST_MAJOR = 13, MAX_SOURCES = 64 };
+
+#define NVRTC_FUNCTIONS(X) \
+    X(Version)             \
+    X(GetErrorString)      \
+    X(CreateProgram)       \
+    X(DestroyProgram)      \
+    X(CompileProgram)      \
+    X(GetProgramLogSize)   \
+    X(GetProgramLog)       \
+    X(GetCUBINSize)        \
+    X(GetCUBIN)
+
+struct compiler {
+#define NVRTC_MEMBER(name) __typeof__(nvrtc##name) *name;
+    NVRTC_FUNCTIONS(NVRTC_MEMBER)
+
+    /* nvrtcVersion does not tell one build from another; the library's file does. */
+    char build[PATH_MAX + 64];
+    char architecture[32];
+    const char *options[4];
+    int option_count;
+    const char *source_names[MAX_SOURCES], *source_texts[MAX_SOURCES];
+    int source_count;
+};
+
+/* A library of that name on the loader's path, or else in the toolkit of this build. Never closed. */
+static void *open_library(const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/lib64/%s", CUDA_HOME, name);
+    void *library = dlopen(name, RTLD_NOW);
+    return library ? library : dlopen(path, RTLD_NOW);
+}
+
+static int load_nvrtc(struct compiler *compiler, int driver_version, scand_error *err)
+{
+    void *library = NULL;
+    int newest = driver_version / 1000 < NEWEST_MAJOR ? driver_version / 1000 : NEWEST_MAJOR;
+    for (int major = newest; !library && major >= OLDEST_VERSION / 1000; major--) {
+        char name[32];
+        snprintf(name, sizeof name, "libnvrtc.so.%d", major);
+        library = open_library(name);
+    }
+    if (!library)
+        return fail(
+            err, SCAND_ERR_NO_GPU,
+            "cannot find libnvrtc.so.%d: install the CUDA Toolkit, or add its folder to LD_LIBRARY_PATH",
+            newest);
+
+#define NVRTC_LOAD(name)                                                               \
+    if (!(compiler->name = (__typeof__(compiler->name))dlsym(library, "nvrtc" #name))) \
+        return fail(err, SCAND_ERR_NO_GPU, "NVRTC lacks nvrtc" #name);
+    NVRTC_FUNCTIONS(NVRTC_LOAD)
+    return 0;
+}
+
+static int configure(struct compiler *compiler, int architecture, scand_error *err)
+{
+    int major = 0, minor = 0;
+    compiler->Version(&major, &minor);
+    int version = 1000 * major + 10 * minor;
+    if (version < OLDEST_VERSION)
+        return fail(err, SCAND_ERR_NO_GPU, "NVRTC is version %d.%d, and scand needs 12.3 or later", major,
+                    minor);
+
+    /* NVRTC opens this by its bare name, which works from any folder once it is loaded. */
+    char builtins[64];
+    snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+    open_library(builtins);
+
+    Dl_info library;
+    struct stat file;
+    if (!dladdr((void *)compiler->Version, &library) || stat(library.dli_fname, &file) < 0)
+        return fail(err, SCAND_ERR_NO_GPU, "cannot find the file that NVRTC was loaded from");
+    snprintf(compiler->build, sizeof compiler->build, "%d %s %lld %lld", version, library.dli_fname,
+             (long long)file.st_size, (long long)file.st_mtime);
+
+    snprintf(compiler->architecture, sizeof compiler->architecture, "-arch=sm_%d", architecture);
+    compiler->options[compiler->option_count++] = compiler->architecture;
+    compiler->options[compiler->option_count++] = "--fmad=false"; /* as on the CPU */
+    compiler->options[compiler->option_count++] = "--modify-stack-limit=false";
+    if (version >= 12090) /* its own cache would start the driver, and duplicate ours */
+        compiler->options[compiler->option_count++] = "--no-cache";
+
+    for (const struct source_file *source = kernel_sources; source->name; source++) {
+        if (compiler->source_count == MAX_SOURCES)
+            return fail(err, SCAND_ERR_NO_GPU, "this build has more than %d kernel sources", MAX_SOURCES);
+        compiler->source_names[compiler->source_count] = source->name;
+        compiler->source_texts[compiler->source_count++] = source->text;
+    }
+    return 0;
+}
+
+int compiler_create(int driver_version, int architecture, struct compiler **out, scand_error *err)
+{
+    struct compiler *compiler = calloc(1, sizeof *compiler);
+    if (!compiler)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the compiler");
+    int status = load_nvrtc(compiler, driver_version, err);
+    if (status == 0)
+        status = configure(compiler, architecture, err);
+    if (status == 0)
+        *out = compiler;
+    else
+        free(compiler);
+    return status;
+}
+
+void compiler_destroy(struct compiler *compiler)
+{
+    free(compiler);
+}
+
+static int fail_with_log(const struct compiler *compiler, nvrtcProgram program, nvrtcResult result,
+                         scand_error *err)
+{
+    size_t size = 0;
+    char *log = compiler->GetProgramLogSize(program, &size) == NVRTC_SUCCESS ? calloc(1, size + 1) : NULL;
+    if (log)
+        compiler->GetProgramLog(program, log);
+    error_set(err, SCAND_ERR_GPU, "cannot compile a kernel: %s: %s", compiler->GetErrorString(result),
+              log ? log : "");
+    free(log);
+    return SCAND_ERR_GPU;
+}
+
+int compiler_compile(const struct compiler *compiler, const char *program, struct bytes *cubin,
+                     scand_error *err)
+{
+    nvrtcProgram handle = NULL;
+    struct bytes image = {0};
+    nvrtcResult result = compiler->CreateProgram(&handle, program, "program.cu", compiler->source_count,
+                                                 compiler->source_texts, compiler->source_names);
+    if (result == NVRTC_SUCCESS)
+        result = compiler->CompileProgram(handle, compiler->option_count, compiler->options);
+    if (result == NVRTC_SUCCESS)
+        result = compiler->GetCUBINSize(handle, &image.size);
+    if (result == NVRTC_SUCCESS)
+        result = (image.data = malloc(image.size)) ? compiler->GetCUBIN(handle, image.data)
+                                                   : NVRTC_ERROR_OUT_OF_MEMORY;
+
+    int status = result == NVRTC_SUCCESS ? 0 : fail_with_log(compiler, handle, result, err);
+    if (status == 0)
+        *cubin = image;
+    else
+        free(image.data);
+    if (handle)
+        compiler->DestroyProgram(&handle);
+    return status;
+}
+
+int compiler_key(const struct compiler *compiler, const char *program, struct bytes *key, scand_error *err)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (stream) {
+        fprintf(stream, "%s\n%s\n", compiler->build, program);
+        for (int i = 0; i < compiler->option_count; i++)
+            fprintf(stream, "%s\n", compiler->options[i]);
+        for (int i = 0; i < compiler->source_count; i++)
+            fprintf(stream, "%s\n%s\n", compiler->source_names[i], compiler->source_texts[i]);
+    }
+    if (!stream || (ferror(stream) | fclose(stream))) {
+        free(text);
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a kernel's source");
+    }
+    *key = (struct bytes){text, size};
+    return 0;
+}

@@ -1,0 +1,143 @@
+#include "daemon/engine/gpu/driver.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/engine/gpu/gpu.h"
+
+enum { OLDEST_ARCHITECTURE = 75 };
+
+struct driver cuda;
+static atomic_bool broken;
+
+/* By number, since older toolkits lack names for some. */
+static bool is_sticky(int result)
+{
+    return result == 226 || result == 700 || result == 702 || result == 710 ||
+           (result >= 714 && result <= 719) || result == 721 || result == 810 || result == 911;
+}
+
+int driver_check(CUresult result, const char *call, scand_error *err)
+{
+    if (result == CUDA_SUCCESS)
+        return 0;
+    if (is_sticky((int)result))
+        broken = true;
+    const char *text = NULL;
+    cuda.GetErrorString(result, &text);
+    int code = result == CUDA_ERROR_OUT_OF_MEMORY ? SCAND_ERR_NO_MEMORY : SCAND_ERR_GPU;
+    return fail(err, code, "%s: %s (CUDA error %d)", call, text ? text : "no description", (int)result);
+}
+
+bool driver_is_broken(void)
+{
+    return broken;
+}
+
+static int driver_load(scand_error *err)
+{
+    /* Never closed: the driver has threads of its own. */
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library)
+        return fail(err, SCAND_ERR_NO_GPU, "no NVIDIA driver: %s", dlerror());
+    PFN_cuGetProcAddress_v12000 find = (PFN_cuGetProcAddress_v12000)dlsym(library, "cuGetProcAddress_v2");
+    if (!find)
+        return fail(err, SCAND_ERR_NO_GPU, "the NVIDIA driver is older than CUDA 12");
+
+#define DRIVER_ROW(name, version) {"cu" #name, version, (void **)&cuda.name},
+    const struct {
+        const char *name;
+        int version;
+        void **slot;
+    } functions[] = {DRIVER_FUNCTIONS(DRIVER_ROW)};
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
+        if (find(functions[i].name, functions[i].slot, functions[i].version,
+                 CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL) != CUDA_SUCCESS ||
+            !*functions[i].slot)
+            return fail(err, SCAND_ERR_NO_GPU, "the NVIDIA driver lacks %s", functions[i].name);
+    return 0;
+}
+
+static int read_attribute(const struct device *device, CUdevice_attribute attribute, int *value,
+                          scand_error *err)
+{
+    return CUDA(err, DeviceGetAttribute, value, attribute, device->handle);
+}
+
+static int device_find(int ordinal, struct device *device, scand_error *err)
+{
+    int count, major, minor;
+    if (CUDA(err, Init, 0) < 0 || CUDA(err, DeviceGetCount, &count) < 0)
+        return -1;
+    if (ordinal < 0 || ordinal >= count)
+        return fail(err, SCAND_ERR_NO_GPU, "there is no GPU %d: CUDA sees %d, counted from 0", ordinal,
+                    count);
+    if (CUDA(err, DriverGetVersion, &device->driver_version) < 0 ||
+        CUDA(err, DeviceGet, &device->handle, ordinal) < 0 ||
+        CUDA(err, DeviceTotalMem, &device->memory, device->handle) < 0 ||
+        CUDA(err, DeviceGetName, device->name, sizeof device->name, device->handle) < 0 ||
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, err) < 0 ||
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, err) < 0)
+        return -1;
+    device->architecture = 10 * major + minor;
+    if (device->architecture < OLDEST_ARCHITECTURE)
+        return fail(err, SCAND_ERR_NO_GPU, "%s is sm_%d, and scand needs sm_%d or later", device->name,
+                    device->architecture, OLDEST_ARCHITECTURE);
+    return 0;
+}
+
+int gpu_count(void)
+{
+    int count;
+    return driver_load(NULL) < 0 || CUDA(NULL, Init, 0) < 0 || CUDA(NULL, DeviceGetCount, &count) < 0 ? 0
+                                                                                                      : count;
+}
+
+bool gpu_describe(int ordinal, char *name, size_t size)
+{
+    struct device device;
+    return driver_load(NULL) == 0 && device_find(ordinal, &device, NULL) == 0 &&
+           snprintf(name, size, "%s", device.name) >= 0;
+}
+
+int device_open(int ordinal, struct device *device, scand_error *err)
+{
+    *device = (struct device){0};
+    scand_error cause;
+    if (driver_load(&cause) == 0 && device_find(ordinal, device, &cause) == 0 &&
+        CUDA(&cause, DevicePrimaryCtxRetain, &device->context, device->handle) == 0 &&
+        CUDA(&cause, CtxSetCurrent, device->context) == 0)
+        return 0;
+    device_close(device);
+    return fail(err, SCAND_ERR_NO_GPU, "%s", cause.message);
+}
+
+void device_close(struct device *device)
+{
+    if (device->context)
+        cuda.DevicePrimaryCtxRelease(device->handle);
+    device->context = NULL;
+}
+
+/* ---- Events ---- */
+
+/* Waking from a blocking wait costs 16 us, and spinning costs a core: spin while that would be noticed. */
+int event_wait(CUevent event, scand_error *err)
+{
+    enum { SPIN_NS = 3000000, NAP_US = 50 };
+    CUresult result;
+    for (uint64_t start = now_ns(); (result = cuda.EventQuery(event)) == CUDA_ERROR_NOT_READY;)
+        if (now_ns() - start > SPIN_NS)
+            usleep(NAP_US);
+    return driver_check(result, "cuEventQuery", err);
+}
+
+void event_destroy(CUevent event)
+{
+    if (event)
+        cuda.EventDestroy(event);
+}

@@ -1,0 +1,118 @@
+/* A mappable buffer is an allocation of its own, in whole granules. A client that has mapped it sees all of
+ * them and cannot be made to let go, so all are zeroed, and the memory is never used for another buffer. */
+#include "daemon/engine/gpu/memory.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "common/error.h"
+#include "common/util.h"
+
+#define EXPORT_TYPE CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+static int check_support(const struct device *device, scand_error *err)
+{
+    int is_supported;
+    int status = CUDA(err, DeviceGetAttribute, &is_supported,
+                      CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, device->handle);
+    if (status == 0 && !is_supported)
+        return fail(err, SCAND_ERR_GPU, "%s cannot share memory between processes", device->name);
+    return status;
+}
+
+static int allocate_mappable(const struct device *device, struct buffer *buffer, scand_error *err)
+{
+    CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->handle};
+    CUmemAllocationProp properties = {
+        .type = CU_MEM_ALLOCATION_TYPE_PINNED, .requestedHandleTypes = EXPORT_TYPE, .location = location};
+    size_t granule;
+    int status = check_support(device, err);
+    if (status == 0)
+        status =
+            CUDA(err, MemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    if (status != 0)
+        return status;
+    uint64_t size;
+    if (__builtin_mul_overflow(divide_up(buffer->gpu_size, granule), granule, &size))
+        return fail(err, SCAND_ERR_NO_MEMORY, "no GPU has so much memory");
+
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address;
+    if ((status = CUDA(err, MemCreate, &handle, size, &properties, 0)) < 0)
+        return status;
+    if ((status = CUDA(err, MemAddressReserve, &address, size, granule, 0, 0)) < 0)
+        goto release;
+    if ((status = CUDA(err, MemMap, address, size, 0, handle, 0)) < 0)
+        goto free_address;
+    CUmemAccessDesc access = {location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    if ((status = CUDA(err, MemSetAccess, address, size, &access, 1)) < 0)
+        goto unmap;
+    buffer->gpu_address = address;
+    buffer->gpu_size = size;
+    buffer->gpu_handle = handle;
+    return 0;
+
+unmap:
+    cuda.MemUnmap(address, size);
+free_address:
+    cuda.MemAddressFree(address, size);
+release:
+    cuda.MemRelease(handle);
+    return status;
+}
+
+static int allocate_plain(struct buffer *buffer, scand_error *err)
+{
+    CUdeviceptr address;
+    int status = CUDA(err, MemAlloc, &address, buffer->gpu_size);
+    if (status == 0)
+        buffer->gpu_address = address;
+    return status;
+}
+
+int memory_allocate(const struct device *device, CUstream stream, uint64_t size, struct buffer *buffer,
+                    scand_error *err)
+{
+    /* The driver refuses a size of 0. */
+    *buffer = (struct buffer){.size = size, .is_mappable = buffer->is_mappable, .gpu_size = max_u64(size, 1)};
+    scand_error cause;
+    int status =
+        buffer->is_mappable ? allocate_mappable(device, buffer, &cause) : allocate_plain(buffer, &cause);
+    if (status == 0)
+        status = CUDA(&cause, MemsetD8Async, buffer->gpu_address, 0, buffer->gpu_size, stream);
+    if (status == 0)
+        status = CUDA(&cause, StreamSynchronize, stream);
+    if (status == 0)
+        return 0;
+    if (buffer->gpu_address)
+        memory_free(buffer);
+    return fail(err, status, "cannot make a device buffer of %" PRIu64 " bytes: %s", size, cause.message);
+}
+
+void memory_free(struct buffer *buffer)
+{
+    if (buffer->is_mappable) {
+        CUDA(NULL, MemUnmap, buffer->gpu_address, buffer->gpu_size);
+        CUDA(NULL, MemAddressFree, buffer->gpu_address, buffer->gpu_size);
+        CUDA(NULL, MemRelease, buffer->gpu_handle);
+    } else {
+        CUDA(NULL, MemFree, buffer->gpu_address);
+    }
+    buffer->gpu_address = 0;
+}
+
+int memory_export(const struct device *device, const struct buffer *buffer, struct buffer_export *out,
+                  scand_error *err)
+{
+    _Static_assert(sizeof out->gpu_uuid == sizeof(CUuuid), "a UUID");
+    int fd;
+    int status = CUDA(err, DeviceGetUuid, (CUuuid *)out->gpu_uuid, device->handle);
+    if (status == 0)
+        status = CUDA(err, MemExportToShareableHandle, &fd, buffer->gpu_handle, EXPORT_TYPE, 0);
+    if (status != 0)
+        return status;
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    out->fd = fd;
+    out->size = buffer->gpu_size;
+    return 0;
+}

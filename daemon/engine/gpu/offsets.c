@@ -1,0 +1,161 @@
+#include "daemon/engine/gpu/offsets.h"
+
+#include "daemon/engine/gpu/job.h"
+
+enum { MAX_BLOCKS = 1 << 16 };
+
+/* As the client wrote it, widened with its sign. Lines of no length have no offsets, and so get 0. */
+static int read_offset(const struct segments *segments, uint64_t number, uint64_t *value, scand_error *err)
+{
+    const struct buffer *buffer = segments->marks.buffer;
+    uint64_t at = operand_offset(&segments->marks, number), bits = 0;
+    *value = 0;
+    if (!buffer)
+        return 0;
+    size_t size = type_info(segments->mark_type)->size;
+    int status = 0;
+    if (buffer->data)
+        memcpy(&bits, buffer->data + at, size);
+    else
+        status = CUDA(err, MemcpyDtoH, &bits, buffer->gpu_address + at, size);
+    type_convert(segments->mark_type, &bits, SCAND_U64, value);
+    return status;
+}
+
+/* Without windows one launch checks all the offsets. Their buffer bounds its time, unless they are one value
+ * that is broadcast, or so many that crossing the bus takes milliseconds. */
+static bool has_windows(const struct offsets *offsets)
+{
+    enum { MOST_AT_ONCE_ON_HOST = 1 << 25 };
+    const struct segments *segments = &offsets->plan->segments;
+    const struct buffer *buffer = segments->marks.buffer;
+    if (buffer &&
+        (segments->marks.layout.stride == 0 || (buffer->data && segments->count > MOST_AT_ONCE_ON_HOST)))
+        return true;
+    return offsets->track->job.is_staged;
+}
+
+/* How many of the segments that are left the next window has. */
+static uint64_t window_size(const struct offsets *offsets, uint64_t left)
+{
+    uint64_t most = STAGE_ARRAY_BYTES / max_u64(plan_out_size(offsets->plan), sizeof(uint64_t));
+    return has_windows(offsets) ? min_u64(left, most) : left;
+}
+
+int offsets_bound_slice(const struct offsets *offsets, struct line_job *job, bool *ends_between_segments,
+                        scand_error *err)
+{
+    struct cuts *cuts = &job->cuts;
+    cuts->limit = cuts->first + window_size(offsets, cuts->count - cuts->first);
+    if (cuts->limit == cuts->count)
+        return 0;
+    uint64_t offset;
+    int status = read_offset(&offsets->plan->segments, cuts->limit, &offset, err);
+    offset = min_u64(offset, job->count);
+    uint64_t window_end = max_u64(job->begin, cuts->is_mirrored ? job->count - offset : offset);
+    *ends_between_segments = window_end <= job->end;
+    job->end = min_u64(job->end, window_end);
+    return status;
+}
+
+/* ---- The pass ---- */
+
+static int launch_pass(struct offsets *offsets, struct line_job *job, scand_error *err)
+{
+    const struct cuts *cuts = &job->cuts;
+    const struct kernel_shape *shape = &offsets->kernel->shape;
+    uint64_t blocks = cuts->directory ? job->chain.tiles / shape->threads + 1 : 0;
+    if (!offsets->are_done && !cuts->checks_by_tile) {
+        blocks += min_u64((cuts->limit - cuts->first) / shape->tile_items + 1, MAX_BLOCKS);
+        offsets->are_done = !has_windows(offsets);
+    }
+    return track_launch(offsets->track, offsets->kernel, (uint32_t)blocks, job, err);
+}
+
+static int forget_bad_offset(struct track *track, scand_error *err)
+{
+    _Static_assert(NO_BAD_OFFSET == UINT64_MAX, "it is set a byte at a time");
+    int status =
+        CUDA(err, MemsetD8Async, TRACK_SCRATCH(track, bad_offset), UINT8_MAX, sizeof(u64), track->stream);
+    track->mail->findings.has_bad_offset = status < 0;
+    return status;
+}
+
+int offsets_launch(struct offsets *offsets, struct stage *stage, struct line_job *job, scand_error *err)
+{
+    struct track *track = offsets->track;
+    const struct plan *plan = offsets->plan;
+    struct cuts *cuts = &job->cuts;
+    cuts->marks =
+        stage_input(stage, window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1))
+            .lines;
+    cuts->directory = job->begin < job->end ? TRACK_SCRATCH(track, directory) : 0;
+    cuts->checks_by_tile =
+        !offsets->are_done && cuts->directory && !plan->out.buffer && !has_windows(offsets);
+    track->mail->findings.has_crowds = false;
+    int status = track->mail->findings.has_bad_offset ? forget_bad_offset(track, err) : 0;
+    return status < 0 ? status : launch_pass(offsets, job, err);
+}
+
+static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
+{
+    const struct segments *segments = &offsets->plan->segments;
+    uint64_t position, value;
+    int status = CUDA(err, MemcpyDtoH, &position, TRACK_SCRATCH(offsets->track, bad_offset), sizeof position);
+    if (status == 0)
+        status =
+            read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
+    return status == 0 ? fail_at_offset(offsets->plan, position, value, err) : status;
+}
+
+int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_error *err)
+{
+    const struct findings *findings = &offsets->track->mail->findings;
+    int status = track_wait(offsets->track, err);
+    /* Tiles pass crowds by, and the first bad offset may be in a slice that is yet to come. */
+    if (status == 0 && job.cuts.checks_by_tile && (findings->has_crowds || findings->has_bad_offset)) {
+        job.cuts.checks_by_tile = false;
+        job.cuts.directory = 0;
+        status = launch_pass(offsets, &job, err);
+        if (status == 0)
+            status = track_wait(offsets->track, err);
+    }
+    return status == 0 && findings->has_bad_offset ? fail_at_bad_offset(offsets, err) : status;
+}
+
+/* ---- Checking beforehand ---- */
+
+/* The pass checks segments, so it would not see an offset that bounds none. */
+static int check_lone_offset(const struct plan *plan, scand_error *err)
+{
+    uint64_t value;
+    int status = read_offset(&plan->segments, 0, &value, err);
+    return status == 0 && (value != 0 || plan->count != 0) ? fail_at_offset(plan, 0, value, err) : status;
+}
+
+/* In the client's order, so that the first bad offset is met first. */
+static int check_each_window(struct offsets *offsets, struct line_job job, scand_error *err)
+{
+    struct cuts *cuts = &job.cuts;
+    int status = 0;
+    for (uint64_t done = 0, size; status == 0 && done < cuts->count; done += size) {
+        size = window_size(offsets, cuts->count - done);
+        cuts->first = cuts->is_mirrored ? cuts->count - done - size : done;
+        cuts->limit = cuts->first + size;
+        struct stage *stage;
+        status = track_next_slice(offsets->track, &stage, err);
+        if (status == 0)
+            status = offsets_launch(offsets, stage, &job, err);
+        if (status == 0)
+            status = offsets_await_verdict(offsets, job, err);
+    }
+    return status;
+}
+
+int offsets_start(struct offsets *offsets, const struct line_job *job, scand_error *err)
+{
+    uint64_t count = job->cuts.count;
+    if (count == 0)
+        return check_lone_offset(offsets->plan, err);
+    return window_size(offsets, count) < count ? check_each_window(offsets, *job, err) : 0;
+}

@@ -1,0 +1,35 @@
+/* Which specialisation of a kernel a job needs, and the few lines of source that select it. */
+#ifndef SCAND_GPU_PROGRAM_H
+#define SCAND_GPU_PROGRAM_H
+
+#include "daemon/engine/engine.h"
+
+/* No plan needs a batch kernel: it is a line kernel's twin, for when jobs come in crowds. */
+enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_BATCH, FAMILY_LIMIT };
+
+/* What is compiled in. All else about a job is an argument, which keeps the pool small. */
+struct kernel_spec {
+    const scand_op *op;
+    struct job_types types;
+    enum family family;
+    enum cut cut;
+    uint32_t mark_type; /* with CUT_BY_MARKS, the first type of that size and alignment */
+    bool skip_nan, writes_scan, is_monotonic;
+    bool has_init; /* only where lines are cut, since any element may then have to take it in */
+};
+
+struct program {
+    const char *kernel; /* the name of its entry point */
+    char title[128];    /* for the log */
+    char *text;         /* from malloc, or NULL after a failure */
+};
+
+/* Whether the plan needs a kernel of that family, and which. */
+bool plan_needs_kernel(const struct plan *plan, enum family family, struct kernel_spec *spec);
+
+bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b);
+
+/* No word of a client's goes into the text. */
+int program_write(const struct kernel_spec *spec, struct program *program, scand_error *err);
+
+#endif

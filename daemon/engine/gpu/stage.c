@@ -1,0 +1,166 @@
+#include "daemon/engine/gpu/stage.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "daemon/engine/gpu/driver.h"
+
+enum { ALIGNMENT = 256 };
+
+/* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has no marks, no
+ * keys and one total. */
+#define STAGE_BYTES (5 * (STAGE_ARRAY_BYTES + 4 * KIB))
+_Static_assert(PLAN_MAX_CARRIES * sizeof(scand_carry) < 3 * STAGE_ARRAY_BYTES, "the carries fit");
+
+bool operand_needs_stage(const struct operand *operand)
+{
+    return operand->buffer && operand->buffer->size > 0 && !operand->buffer->gpu_address;
+}
+
+bool plan_needs_stage(const struct plan *plan)
+{
+    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        if (operand_needs_stage(operands[i]))
+            return true;
+    return false;
+}
+
+int stage_reserve(struct stage *stage, scand_error *err)
+{
+    if (stage->data)
+        return 0;
+    void *data;
+    CUdeviceptr address;
+    int status = CUDA(err, MemHostAlloc, &data, STAGE_BYTES, CU_MEMHOSTALLOC_DEVICEMAP);
+    if (status < 0)
+        return status;
+    status = CUDA(err, MemHostGetDevicePointer, &address, data, 0);
+    if (status == 0)
+        *stage = (struct stage){.data = data, .gpu_address = address};
+    else
+        cuda.MemFreeHost(data);
+    return status;
+}
+
+void stage_release(struct stage *stage)
+{
+    if (stage->data)
+        cuda.MemFreeHost(stage->data);
+    *stage = (struct stage){0};
+}
+
+/* ---- Copying ---- */
+
+static inline void copy_each(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride,
+                             uint64_t count, size_t size)
+{
+    for (int64_t i = 0; i < (int64_t)count; i++)
+        memcpy(to + i * to_stride, from + i * from_stride, size);
+}
+
+static void copy_strided(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride,
+                         uint64_t count, size_t size)
+{
+    if (to_stride == from_stride)
+        memcpy(to, from, count * size);
+    else if (size == 4) /* a constant size makes each memcpy one instruction */
+        copy_each(to, to_stride, from, from_stride, count, 4);
+    else if (size == 8)
+        copy_each(to, to_stride, from, from_stride, count, 8);
+    else
+        copy_each(to, to_stride, from, from_stride, count, size);
+}
+
+static uint64_t row_bytes(const struct window *window)
+{
+    return (window->end - window->begin) * window->element_size;
+}
+
+enum direction { TO_STAGE, FROM_STAGE };
+
+static void copy_window(const struct window *window, uint8_t *staged, enum direction direction)
+{
+    const struct operand *operand = &window->operand;
+    uint32_t size = window->element_size;
+    for (uint64_t at = window->begin, count; at < window->end; at += count, staged += count * size) {
+        count = min_u64(layout_straight(&operand->layout, at), window->end - at);
+        uint64_t offset = operand_offset(operand, at) + window->first_row * (uint64_t)window->pitch;
+        for (uint64_t row = 0; row <= window->more_rows; row++, offset += (uint64_t)window->pitch) {
+            uint8_t *home = operand->buffer->data + offset, *packed = staged + row * row_bytes(window);
+            if (direction == TO_STAGE)
+                copy_strided(packed, size, home, operand->layout.stride, count, size);
+            else
+                copy_strided(home, operand->layout.stride, packed, size, count, size);
+        }
+    }
+}
+
+/* ---- A slice's arrays ---- */
+
+/* Finds the window a place that the GPU can reach. Sets *staged to that place if it is on the stage. */
+static struct rows place(struct stage *stage, const struct window *window, uint8_t **staged)
+{
+    const struct operand *operand = &window->operand;
+    *staged = NULL;
+    if (!operand->buffer || window->begin >= window->end)
+        return (struct rows){0};
+    if (!operand_needs_stage(operand))
+        return (struct rows){.lines = {operand->buffer->gpu_address + operand->offset, operand->layout},
+                             .pitch = window->pitch};
+
+    uint64_t start = stage->used, pitch = row_bytes(window);
+    uint64_t skipped = window->begin * window->element_size + window->first_row * pitch;
+    if (stage->gpu_address + start == skipped) /* to a kernel, an array at 0 is none */
+        start += ALIGNMENT;
+    stage->used = start + divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
+    assert(stage->data && stage->used <= STAGE_BYTES);
+    *staged = stage->data + start;
+    uint64_t origin = stage->gpu_address + start - skipped;
+    return (struct rows){.lines = {origin, {.stride = window->element_size}}, .pitch = (int64_t)pitch};
+}
+
+struct rows stage_input(struct stage *stage, struct window window)
+{
+    uint8_t *staged;
+    struct rows rows = place(stage, &window, &staged);
+    if (staged)
+        copy_window(&window, staged, TO_STAGE);
+    return rows;
+}
+
+struct rows stage_output(struct stage *stage, struct window window)
+{
+    uint8_t *staged;
+    struct rows rows = place(stage, &window, &staged);
+    if (!staged)
+        return rows;
+    /* Rewritten offsets can make a kernel leave gaps, which must not show another client's bytes. */
+    if (window.is_open_ended)
+        memset(staged, 0, row_bytes(&window));
+    assert(stage->output_count < COUNT_OF(stage->outputs));
+    stage->outputs[stage->output_count].window = window;
+    stage->outputs[stage->output_count++].data = staged;
+    return rows;
+}
+
+void stage_trim(struct stage *stage, uint64_t end)
+{
+    for (size_t i = 0; i < stage->output_count; i++) {
+        struct window *window = &stage->outputs[i].window;
+        if (window->is_open_ended)
+            window->end = min_u64(window->end, end);
+    }
+}
+
+void stage_deliver(struct stage *stage)
+{
+    for (size_t i = 0; i < stage->output_count; i++)
+        copy_window(&stage->outputs[i].window, stage->outputs[i].data, FROM_STAGE);
+    stage_abandon(stage);
+}
+
+void stage_abandon(struct stage *stage)
+{
+    stage->used = stage->output_count = 0;
+}

@@ -1,3 +1,0 @@
-#define TARGET
-#define LOOPS portable_lane_loops
-#include "daemon/operator/lane_loops.h"
