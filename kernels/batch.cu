@@ -1,5 +1,5 @@
-/* The line kernel on a table of small jobs. Each has blocks and a chain of its own, and runs just as it would
- * alone. */
+/* The line kernel on a table of small jobs. Each has blocks and tile states of its own, and runs just as it
+ * would alone. */
 #include "line.h"
 
 struct batch_shared {
@@ -14,7 +14,7 @@ INLINE void run_batch(const struct batch_job *batch, struct batch_shared *shared
     for (u32 i = simt_thread(); i < WORDS; i += THREADS)
         ((u64 *)&shared->job)[i] = words[i];
     simt_sync_block();
-    if (simt_block() % batch->job_blocks < shared->job.chain.blocks)
+    if (simt_block() % batch->job_blocks < shared->job.states.blocks)
         run_line(&shared->job, &shared->line);
 }
 

@@ -1,12 +1,12 @@
 /* The scan of a block's items, where each thread has a run of adjacent ones: two combines for each item, and
  * one warp scan for each thread. THREADS need not be a multiple of the warp's size.
  *
- * Items stay where the includer keeps them, and are visited a group at a time. It defines THREADS, GROUPS
- * (for each thread), GROUP_ITEMS, and for this thread's own items:
+ * Items stay where the includer keeps them, and are visited a pack at a time. It defines THREADS, GROUPS
+ * (for each thread), PACK_ITEMS, and for this thread's own items:
  *
  *     items_t
- *     void items_read(items_t, u32 group, part_t *values)
- *     void items_write(items_t, u32 group, const part_t *values) */
+ *     void items_read(items_t, u32 pack, part_t *values)
+ *     void items_write(items_t, u32 pack, const part_t *values) */
 #ifndef SCAND_KERNELS_BLOCK_H
 #define SCAND_KERNELS_BLOCK_H
 
@@ -16,7 +16,7 @@
 enum {
     WARPS = (THREADS + WARP_SIZE - 1) / WARP_SIZE,
     /* Narrow types have hundreds of items to a thread; unrolling them all only slows the compiler. */
-    GROUPS_UNROLLED = GROUPS * GROUP_ITEMS <= 64 ? GROUPS : 1,
+    PACKS_UNROLLED = PACKS * PACK_ITEMS <= 64 ? PACKS : 1,
 };
 
 /* In shared memory. A block barrier must pass before it is used for another scan. */
@@ -29,12 +29,12 @@ struct block_scan {
 INLINE part_t thread_fold(items_t items)
 {
     maybe total = nothing();
-    UNROLL_BY(GROUPS_UNROLLED)
-    for (u32 group = 0; group < GROUPS; group++) {
-        part_t values[GROUP_ITEMS];
-        items_read(items, group, values);
+    UNROLL_BY(PACKS_UNROLLED)
+    for (u32 pack = 0; pack < PACKS; pack++) {
+        part_t values[PACK_ITEMS];
+        items_read(items, pack, values);
         UNROLL
-        for (u32 i = 0; i < GROUP_ITEMS; i++)
+        for (u32 i = 0; i < PACK_ITEMS; i++)
             total = just(extend(total, values[i]));
     }
     return total.value;
@@ -43,17 +43,17 @@ INLINE part_t thread_fold(items_t items)
 /* Replaces the items with their scan, which goes on from `running`. */
 INLINE void thread_scan(items_t items, maybe running, bool exclusive)
 {
-    UNROLL_BY(GROUPS_UNROLLED)
-    for (u32 group = 0; group < GROUPS; group++) {
-        part_t values[GROUP_ITEMS];
-        items_read(items, group, values);
+    UNROLL_BY(PACKS_UNROLLED)
+    for (u32 pack = 0; pack < PACKS; pack++) {
+        part_t values[PACK_ITEMS];
+        items_read(items, pack, values);
         UNROLL
-        for (u32 i = 0; i < GROUP_ITEMS; i++) {
+        for (u32 i = 0; i < PACK_ITEMS; i++) {
             part_t before = running.value;
             running = just(extend(running, values[i]));
             values[i] = exclusive ? before : running.value;
         }
-        items_write(items, group, values);
+        items_write(items, pack, values);
     }
 }
 
@@ -61,28 +61,28 @@ INLINE void thread_scan(items_t items, maybe running, bool exclusive)
 INLINE maybe thread_scan_until(items_t items, maybe running, u32 count)
 {
     UNROLL_BY(1)
-    for (u32 group = 0; group * GROUP_ITEMS < count; group++) {
-        part_t values[GROUP_ITEMS];
-        items_read(items, group, values);
+    for (u32 pack = 0; pack * PACK_ITEMS < count; pack++) {
+        part_t values[PACK_ITEMS];
+        items_read(items, pack, values);
         UNROLL
-        for (u32 i = 0; i < GROUP_ITEMS; i++)
-            if (group * GROUP_ITEMS + i < count)
+        for (u32 i = 0; i < PACK_ITEMS; i++)
+            if (pack * PACK_ITEMS + i < count)
                 running = just(extend(running, values[i]));
     }
     return running;
 }
 
 #if IS_MONOTONIC
-INLINE void group_scan_monotonic(items_t items, u32 group, struct cursor *cursor, bool may_clamp)
+INLINE void pack_scan_monotonic(items_t items, u32 pack, struct cursor *cursor, bool may_clamp)
 {
-    part_t values[GROUP_ITEMS];
-    items_read(items, group, values);
+    part_t values[PACK_ITEMS];
+    items_read(items, pack, values);
     UNROLL
-    for (u32 i = 0; i < GROUP_ITEMS; i++) {
+    for (u32 i = 0; i < PACK_ITEMS; i++) {
         cursor_step(cursor, values[i], may_clamp);
         values[i] = cursor->result;
     }
-    items_write(items, group, values);
+    items_write(items, pack, values);
 }
 
 /* Replaces the items with their inclusive scan. The whole warp must call it. */
@@ -90,13 +90,13 @@ INLINE void thread_scan_monotonic(items_t items, struct cursor cursor)
 {
     if (SELDOM_CLAMPS && simt_ballot(ALL_LANES, cursor.piece.clamps)) {
         UNROLL_BY(1)
-        for (u32 group = 0; group < GROUPS; group++)
-            group_scan_monotonic(items, group, &cursor, true);
+        for (u32 pack = 0; pack < PACKS; pack++)
+            pack_scan_monotonic(items, pack, &cursor, true);
         return;
     }
-    UNROLL_BY(GROUPS_UNROLLED)
-    for (u32 group = 0; group < GROUPS; group++)
-        group_scan_monotonic(items, group, &cursor, !SELDOM_CLAMPS);
+    UNROLL_BY(PACKS_UNROLLED)
+    for (u32 pack = 0; pack < PACKS; pack++)
+        pack_scan_monotonic(items, pack, &cursor, !SELDOM_CLAMPS);
 }
 #endif
 

@@ -21,14 +21,14 @@ INLINE maybe carries_fold(const struct line_job *job)
 
 /* What comes before a launch's first element. A tile is told as much of it as it needs. */
 struct origin {
-    maybe start;   /* init and carries */
-    maybe convoys; /* of the earlier slices */
+    maybe start;  /* init and carries */
+    maybe groups; /* of the earlier slices */
 };
 
 #if IS_MONOTONIC && !IS_CUT
 /* What a carry holds between a job that suspends and one that resumes. */
 struct suspended_sum {
-    acc_t start, convoys;
+    acc_t start, groups;
 };
 
 /* Every result needs the start. Carries may be many, or about to be overwritten, so only tile 0 reads them.
@@ -40,14 +40,14 @@ INLINE struct origin origin_of(const struct line_job *job, u32 tile)
         struct suspended_sum sum;
         memcpy(&sum, ((const struct carry *)simt_global(job->carries))->words, sizeof sum);
         origin.start = just(sum.start);
-        origin.convoys = just(sum.convoys);
+        origin.groups = just(sum.groups);
     } else if (tile == 0 || job->carry_count == 0) {
         origin.start = carries_fold(job);
         if (job->carry_count > 0 && lane_index() == 0)
-            state_publish(&job->chain, START_SLOT, STATE_TOTAL,
+            state_publish(&job->states, START_SLOT, STATE_TOTAL,
                           origin.start.has_value ? origin.start.value : neutral());
     } else {
-        origin.start = just(state_await(&job->chain, START_SLOT));
+        origin.start = just(state_await(&job->states, START_SLOT));
     }
     return origin;
 }
@@ -55,8 +55,8 @@ INLINE struct origin origin_of(const struct line_job *job, u32 tile)
 INLINE struct origin origin_of(const struct line_job *job, u32 tile)
 {
     struct origin origin = {!IS_CUT && tile == 0 ? carries_fold(job) : nothing(), nothing()};
-    if (tile < CONVOY_TILES && job->relay_in)
-        origin.convoys = just(*(const part_t *)simt_global(job->relay_in));
+    if (tile < GROUP_TILES && job->prefix_in)
+        origin.groups = just(*(const part_t *)simt_global(job->prefix_in));
     return origin;
 }
 #endif

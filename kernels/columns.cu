@@ -1,12 +1,12 @@
 /* The columns kernel: scans or reduces lines that lie side by side, moving whole rows of them at a time.
  *
- * A tile is some rows of some lines. Each line is cut into strands, and a thread scans one strand. Where
+ * A tile is some rows of some lines. Each line is cut into runs, and a thread scans one run. Where
  * lines are longer than a tile, the tiles of a strip stand level below level, and each line has a look-back
- * of its own, like lookback.h's: here a convoy has as many tiles as a line has strands in one. The host
+ * of its own, like lookback.h's: here a group has as many tiles as a line has runs in one. The host
  * chooses the tile's proportions from the job's shape alone. */
 #include "array.h"
-#include "chain.h"
 #include "monotonic.h"
+#include "tile_states.h"
 #include "warp.h"
 
 enum {
@@ -22,7 +22,7 @@ enum {
 
 struct SIMT_ALIGNED(128) columns_shared {
     u8 bytes[TILE_ITEMS * ITEM_BYTES]; /* row after row, of tile_lines elements each */
-    part_t folds[THREADS];             /* for each strand: of it and those above it in the tile */
+    part_t folds[THREADS];             /* for each run: of it and those above it in the tile */
     part_t held[THREADS];              /* a state for each thread */
     /* For each line: twice the distance to a state that is no total, plus 1 for a prefix. */
     u32 nearest[THREADS];
@@ -37,7 +37,7 @@ struct tile {
 
 INLINE struct tile tile_numbered(const struct columns_job *job, u32 number)
 {
-    u32 level = number / job->strips, height = job->strands * job->strand_rows;
+    u32 level = number / job->strips, height = job->runs * job->run_rows;
     u64 first_line = job->first_line + (u64)(number % job->strips) * job->tile_lines;
     u64 first_row = job->first_row + (u64)level * height;
     struct tile tile = {number,
@@ -85,35 +85,35 @@ INLINE void move_tile(const struct columns_job *job, struct tile tile, const str
     }
 }
 
-/* ---- One strand ---- */
+/* ---- One run ---- */
 
-struct strand {
+struct row_run {
     u32 line, number; /* within the tile, and within that line */
     u32 first_row, end_row;
 };
 
-INLINE struct strand strand_of(const struct columns_job *job, struct tile tile, u32 line, u32 number)
+INLINE struct row_run run_of(const struct columns_job *job, struct tile tile, u32 line, u32 number)
 {
-    u32 first_row = number * job->strand_rows;
-    u32 end_row = line < tile.lines ? LEAST(first_row + job->strand_rows, tile.rows) : 0;
-    struct strand strand = {line, number, first_row, end_row};
-    return strand;
+    u32 first_row = number * job->run_rows;
+    u32 end_row = line < tile.lines ? LEAST(first_row + job->run_rows, tile.rows) : 0;
+    struct row_run run = {line, number, first_row, end_row};
+    return run;
 }
 
-INLINE bool is_empty(struct strand strand)
+INLINE bool is_empty(struct row_run run)
 {
-    return strand.first_row >= strand.end_row;
+    return run.first_row >= run.end_row;
 }
 
-INLINE part_t strand_item(const struct columns_job *job, const struct columns_shared *shared,
-                          struct tile tile, u32 line, u32 row)
+INLINE part_t run_item(const struct columns_job *job, const struct columns_shared *shared, struct tile tile,
+                       u32 line, u32 row)
 {
     return load(((const in_t *)shared->bytes)[row * job->tile_lines + line],
                 job->first_index + (tile.first_row + row) * (u64)job->index_step);
 }
 
-INLINE void strand_write(const struct columns_job *job, struct columns_shared *shared, u32 line, u32 row,
-                         part_t value)
+INLINE void run_write(const struct columns_job *job, struct columns_shared *shared, u32 line, u32 row,
+                      part_t value)
 {
     simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
     ((out_t *)outputs_of(shared))[row * job->tile_lines + line] = store(value);
@@ -139,48 +139,48 @@ INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shar
     part_t items[BATCH];
     UNROLL
     for (u32 i = 0; i < count; i++)
-        items[i] = strand_item(job, shared, tile, line, first_row + i);
+        items[i] = run_item(job, shared, tile, line, first_row + i);
     UNROLL
     for (u32 i = 0; i < count; i++) {
         part_t before = cursor->result;
         cursor_step(cursor, items[i], pass == SCAN_AND_CLAMP);
         if (pass != ONLY_FOLD)
-            strand_write(job, shared, line, first_row + i, job->exclusive ? before : cursor->result);
+            run_write(job, shared, line, first_row + i, job->exclusive ? before : cursor->result);
     }
 }
 
-/* Scans a strand that is not empty, and returns its last result. */
-INLINE part_t strand_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                          struct strand strand, struct piece piece, enum pass pass)
+/* Scans a run that is not empty, and returns its last result. */
+INLINE part_t run_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                       struct row_run run, struct piece piece, enum pass pass)
 {
-    u32 row = strand.first_row;
+    u32 row = run.first_row;
 #if IS_MONOTONIC
     struct cursor cursor = cursor_start(piece, false);
 #else
-    struct cursor cursor = {extend(piece.prefix, strand_item(job, shared, tile, strand.line, row))};
+    struct cursor cursor = {extend(piece.prefix, run_item(job, shared, tile, run.line, row))};
     if (pass != ONLY_FOLD)
-        strand_write(job, shared, strand.line, row, job->exclusive ? piece.prefix.value : cursor.result);
+        run_write(job, shared, run.line, row, job->exclusive ? piece.prefix.value : cursor.result);
     row++;
 #endif
     UNROLL_BY(1)
-    for (; row + BATCH <= strand.end_row; row += BATCH)
-        rows_scan(job, shared, tile, strand.line, row, BATCH, &cursor, pass);
+    for (; row + BATCH <= run.end_row; row += BATCH)
+        rows_scan(job, shared, tile, run.line, row, BATCH, &cursor, pass);
     UNROLL_BY(1)
-    for (; row < strand.end_row; row++)
-        rows_scan(job, shared, tile, strand.line, row, 1, &cursor, pass);
+    for (; row < run.end_row; row++)
+        rows_scan(job, shared, tile, run.line, row, 1, &cursor, pass);
     return cursor.result;
 }
 
 /* The thread that owns a line's last element writes the total, and so gives it that element's bits. */
-INLINE void strand_finish(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                          struct strand strand, struct piece piece, enum pass pass)
+INLINE void run_finish(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                       struct row_run run, struct piece piece, enum pass pass)
 {
-    bool ends_line = tile.first_row + strand.end_row == job->line_length;
-    if (is_empty(strand) || !(WRITES_SCAN || ends_line))
+    bool ends_line = tile.first_row + run.end_row == job->line_length;
+    if (is_empty(run) || !(WRITES_SCAN || ends_line))
         return;
-    part_t total = strand_scan(job, shared, tile, strand, piece, pass);
+    part_t total = run_scan(job, shared, tile, run, piece, pass);
     if (ends_line && job->totals.address)
-        *(out_t *)array_element(&job->totals, tile.first_line + strand.line) = store(total);
+        *(out_t *)array_element(&job->totals, tile.first_line + run.line) = store(total);
 }
 
 /* One that has no next piece to agree with. */
@@ -192,21 +192,21 @@ INLINE struct piece lone_piece(maybe prefix)
     return piece;
 }
 
-/* ---- Linking strands. There is a thread for each, and every thread must make these calls. ---- */
+/* ---- Linking runs. There is a thread for each, and every thread must make these calls. ---- */
 
-/* Leaves in shared->folds the scan of each line's strands, as warp_scan would, and returns this one's own. */
-INLINE part_t fold_strands(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                           struct strand strand)
+/* Leaves in shared->folds the scan of each line's runs, as warp_scan would, and returns this one's own. */
+INLINE part_t fold_runs(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                        struct row_run run)
 {
-    part_t own = is_empty(strand) ? identity()
-                                  : strand_scan(job, shared, tile, strand, lone_piece(nothing()), ONLY_FOLD);
+    part_t own =
+        is_empty(run) ? identity() : run_scan(job, shared, tile, run, lone_piece(nothing()), ONLY_FOLD);
     part_t fold = shared->folds[simt_thread()] = own;
     simt_sync_block();
-    for (u32 half = 1; half < job->strands; half *= 2) {
-        u32 last_of_lower = (strand.number & ~(half - 1)) - 1;
-        if (strand.number & half)
+    for (u32 half = 1; half < job->runs; half *= 2) {
+        u32 last_of_lower = (run.number & ~(half - 1)) - 1;
+        if (run.number & half)
             shared->folds[simt_thread()] = fold =
-                combine(shared->folds[last_of_lower * job->tile_lines + strand.line], fold);
+                combine(shared->folds[last_of_lower * job->tile_lines + run.line], fold);
         simt_sync_block();
     }
     return own;
@@ -217,119 +217,117 @@ INLINE u32 tile_slot(const struct columns_job *job, u32 tile, u32 line)
     return tile * job->tile_lines + line;
 }
 
-/* A convoy's last tile has no need to publish its own total, so its slot holds the convoy's states. */
-INLINE u32 convoy_slot(const struct columns_job *job, struct tile tile, u32 convoy, u32 line)
+/* A group's last tile has no need to publish its own total, so its slot holds the group's states. */
+INLINE u32 group_slot(const struct columns_job *job, struct tile tile, u32 group, u32 line)
 {
-    u32 level = (convoy + 1) * job->strands - 1;
+    u32 level = (group + 1) * job->runs - 1;
     return tile_slot(job, tile.number - (tile.level - level) * job->strips, line);
 }
 
-INLINE bool is_leader(struct tile tile, struct strand strand)
+INLINE bool is_leader(struct tile tile, struct row_run run)
 {
-    return strand.number == 0 && strand.line < tile.lines;
+    return run.number == 0 && run.line < tile.lines;
 }
 
-/* Gives each line's leader the fold of the tiles above this one in its convoy. */
-INLINE maybe fold_of_convoy(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                            struct strand strand)
+/* Gives each line's leader the fold of the tiles above this one in its group. */
+INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                           struct row_run run)
 {
-    u32 place = tile.level % job->strands;
+    u32 place = tile.level % job->runs;
     if (place == 0)
         return nothing();
-    if (strand.line < tile.lines && strand.number < place) {
-        u32 slot = tile_slot(job, tile.number - (place - strand.number) * job->strips, strand.line);
-        shared->held[simt_thread()] = state_await(&job->chain, slot);
+    if (run.line < tile.lines && run.number < place) {
+        u32 slot = tile_slot(job, tile.number - (place - run.number) * job->strips, run.line);
+        shared->held[simt_thread()] = state_await(&job->states, slot);
     }
     simt_sync_block();
-    if (!is_leader(tile, strand))
+    if (!is_leader(tile, run))
         return nothing();
-    part_t fold = shared->held[strand.line];
+    part_t fold = shared->held[run.line];
     UNROLL_BY(4)
     for (u32 i = 1; i < place; i++)
-        fold = combine(fold, shared->held[i * job->tile_lines + strand.line]);
+        fold = combine(fold, shared->held[i * job->tile_lines + run.line]);
     return just(fold);
 }
 
-/* Gives each line's leader the fold of the convoys above this one, which is not convoy 0. */
-INLINE part_t fold_of_convoys(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                              struct strand strand)
+/* Gives each line's leader the fold of the groups above this one, which is not group 0. */
+INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                             struct row_run run)
 {
     enum { NONE_IN_REACH = 2 * THREADS };
-    u32 convoy = tile.level / job->strands, nearest = NONE_IN_REACH;
+    u32 group = tile.level / job->runs, nearest = NONE_IN_REACH;
     for (;;) {
-        if (is_leader(tile, strand))
-            shared->nearest[strand.line] = NONE_IN_REACH;
-        if (!simt_sync_block_any(is_leader(tile, strand) && nearest % 2 == 0))
+        if (is_leader(tile, run))
+            shared->nearest[run.line] = NONE_IN_REACH;
+        if (!simt_sync_block_any(is_leader(tile, run) && nearest % 2 == 0))
             break;
-        if (strand.line < tile.lines && strand.number < LEAST(convoy, job->strands)) {
-            struct sighting seen =
-                state_sight(&job->chain, convoy_slot(job, tile, convoy - 1 - strand.number, strand.line));
+        if (run.line < tile.lines && run.number < LEAST(group, job->runs)) {
+            struct snapshot seen =
+                state_load(&job->states, group_slot(job, tile, group - 1 - run.number, run.line));
             shared->held[simt_thread()] = seen.value;
             if (seen.state != STATE_TOTAL)
-                simt_lower_shared(&shared->nearest[strand.line],
-                                  2 * strand.number + (seen.state == STATE_PREFIX));
+                simt_lower_shared(&shared->nearest[run.line], 2 * run.number + (seen.state == STATE_PREFIX));
         }
         simt_sync_block();
-        if (is_leader(tile, strand))
-            nearest = shared->nearest[strand.line];
+        if (is_leader(tile, run))
+            nearest = shared->nearest[run.line];
     }
-    if (!is_leader(tile, strand))
+    if (!is_leader(tile, run))
         return identity();
 
-    const part_t *held = shared->held + strand.line;
+    const part_t *held = shared->held + run.line;
     part_t prefix = held[nearest / 2 * job->tile_lines];
     for (u32 distance = nearest / 2; distance > 0; distance--)
         prefix = combine(prefix, held[(distance - 1) * job->tile_lines]);
     return prefix;
 }
 
-/* Finds what each strand goes on from. Returns false if the tile has no results, and so no use for that. */
-INLINE bool link_strands(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                         struct strand strand, struct piece *piece)
+/* Finds what each run goes on from. Returns false if the tile has no results, and so no use for that. */
+INLINE bool link_runs(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+                      struct row_run run, struct piece *piece)
 {
-    part_t own = fold_strands(job, shared, tile, strand);
-    u32 slot = tile_slot(job, tile.number, strand.line);
+    part_t own = fold_runs(job, shared, tile, run);
+    u32 slot = tile_slot(job, tile.number, run.line);
     bool is_lowest = tile.first_row + tile.rows == job->end_row;
     bool has_results = WRITES_SCAN || (is_lowest && job->end_row == job->line_length);
-    bool ends_convoy = (tile.level + 1) % job->strands == 0, in_first_convoy = tile.level < job->strands;
-    bool publishes = is_leader(tile, strand) && !is_lowest;
-    part_t total = shared->folds[(job->strands - 1) * job->tile_lines + strand.line];
-    if (publishes && !ends_convoy)
-        state_publish(&job->chain, slot, STATE_TOTAL, total);
-    if (!has_results && !ends_convoy)
+    bool ends_group = (tile.level + 1) % job->runs == 0, in_first_group = tile.level < job->runs;
+    bool publishes = is_leader(tile, run) && !is_lowest;
+    part_t total = shared->folds[(job->runs - 1) * job->tile_lines + run.line];
+    if (publishes && !ends_group)
+        state_publish(&job->states, slot, STATE_TOTAL, total);
+    if (!has_results && !ends_group)
         return false;
 
-    maybe in_convoy = fold_of_convoy(job, shared, tile, strand), earlier = start_from(&job->init);
-    total = extend(in_convoy, total);
-    if (publishes && ends_convoy && !in_first_convoy)
-        state_publish(&job->chain, slot, STATE_TOTAL, total);
-    u64 line_in_box = tile.first_line - job->first_line + strand.line;
-    if (!in_first_convoy)
-        earlier = just(fold_of_convoys(job, shared, tile, strand));
-    else if (job->first_row > 0 && is_leader(tile, strand))
-        earlier = just(((const part_t *)simt_global(job->relay_in))[line_in_box]);
-    if (publishes && ends_convoy)
-        state_publish(&job->chain, slot, STATE_PREFIX, extend(earlier, total));
-    if (is_leader(tile, strand) && is_lowest && job->end_row < job->line_length)
-        ((part_t *)simt_global(job->relay_out))[line_in_box] = extend(earlier, total);
+    maybe in_group = fold_of_group(job, shared, tile, run), earlier = start_from(&job->init);
+    total = extend(in_group, total);
+    if (publishes && ends_group && !in_first_group)
+        state_publish(&job->states, slot, STATE_TOTAL, total);
+    u64 line_in_box = tile.first_line - job->first_line + run.line;
+    if (!in_first_group)
+        earlier = just(fold_of_groups(job, shared, tile, run));
+    else if (job->first_row > 0 && is_leader(tile, run))
+        earlier = just(((const part_t *)simt_global(job->prefix_in))[line_in_box]);
+    if (publishes && ends_group)
+        state_publish(&job->states, slot, STATE_PREFIX, extend(earlier, total));
+    if (is_leader(tile, run) && is_lowest && job->end_row < job->line_length)
+        ((part_t *)simt_global(job->prefix_out))[line_in_box] = extend(earlier, total);
     if (!has_results)
         return false;
 
     /* Only leaders know the two folds, but all know whether there are any. */
-    part_t *held = shared->held + strand.line;
-    if (is_leader(tile, strand)) {
-        held[0] = in_convoy.value;
+    part_t *held = shared->held + run.line;
+    if (is_leader(tile, run)) {
+        held[0] = in_group.value;
         held[job->tile_lines] = earlier.value;
     }
     simt_sync_block();
-    maybe strands = strand.number ? just(shared->folds[simt_thread() - job->tile_lines]) : nothing();
-    in_convoy = tile.level % job->strands ? just(held[0]) : nothing();
-    if (job->first_row > 0 || !in_first_convoy)
+    maybe runs = run.number ? just(shared->folds[simt_thread() - job->tile_lines]) : nothing();
+    in_group = tile.level % job->runs ? just(held[0]) : nothing();
+    if (job->first_row > 0 || !in_first_group)
         earlier = just(held[job->tile_lines]);
-    piece->prefix = join(earlier, join(in_convoy, strands));
+    piece->prefix = join(earlier, join(in_group, runs));
 #if IS_MONOTONIC
-    *piece =
-        items_piece(piece->prefix, own, extend(earlier, extend(in_convoy, shared->folds[simt_thread()])));
+    *piece = items_piece(piece->prefix, own, extend(earlier, extend(in_group, shared->folds[simt_thread()])));
 #else
     (void)own;
 #endif
@@ -347,20 +345,19 @@ INLINE void run_tile(const struct columns_job *job, struct columns_shared *share
     simt_copies_wait();
     simt_sync_block();
 
-    /* Lines of one strand need no linking, and a thread may have several. */
-    bool is_linked = job->strand_rows < job->line_length;
+    /* Lines of one run need no linking, and a thread may have several. */
+    bool is_linked = job->run_rows < job->line_length;
     struct piece piece = lone_piece(start_from(&job->init));
-    struct strand strand =
-        strand_of(job, tile, simt_thread() % job->tile_lines, simt_thread() / job->tile_lines);
-    if (is_linked && !link_strands(job, shared, tile, strand, &piece))
+    struct row_run run = run_of(job, tile, simt_thread() % job->tile_lines, simt_thread() / job->tile_lines);
+    if (is_linked && !link_runs(job, shared, tile, run, &piece))
         return;
 #if IS_MONOTONIC
     if (simt_ballot(ALL_LANES, piece.clamps))
-        strand_finish(job, shared, tile, strand, piece, SCAN_AND_CLAMP);
+        run_finish(job, shared, tile, run, piece, SCAN_AND_CLAMP);
     else
 #endif
-        for (; strand.line < tile.lines; strand.line += THREADS)
-            strand_finish(job, shared, tile, strand, piece, WRITES_SCAN ? SCAN : ONLY_FOLD);
+        for (; run.line < tile.lines; run.line += THREADS)
+            run_finish(job, shared, tile, run, piece, WRITES_SCAN ? SCAN : ONLY_FOLD);
     if (!WRITES_SCAN)
         return;
 
@@ -375,13 +372,13 @@ INLINE void run_columns(const struct columns_job *job, struct columns_shared *sh
 {
     for (;;) {
         if (simt_thread() == 0)
-            shared->tile = take_ticket(&job->chain);
+            shared->tile = take_ticket(&job->states);
         simt_sync_block();
         u32 number = shared->tile;
-        if (number >= job->chain.tiles)
+        if (number >= job->states.tiles)
             return;
         run_tile(job, shared, tile_numbered(job, number));
-        if (!blocks_repeat(&job->chain))
+        if (!blocks_repeat(&job->states))
             return;
         simt_sync_block();
     }

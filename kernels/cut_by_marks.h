@@ -1,7 +1,7 @@
 /* Segments by heads or keys, which are loaded beside the tile. How many came before is part of the fold. */
-typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)MARK_SIZE *GROUP_ITEMS)) {
-    mark_t elements[GROUP_ITEMS];
-} mark_group;
+typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)MARK_SIZE *PACK_ITEMS)) {
+    mark_t elements[PACK_ITEMS];
+} mark_pack;
 
 struct SIMT_ALIGNED(128) cuts_memory {
     mark_t marks[TILE_ITEMS + 1]; /* and the one after the tile's last */
@@ -42,12 +42,12 @@ INLINE u64 heads_by_marks(const struct cuts *cuts, const struct cuts_memory *mem
     mark_t earlier = *(simt_thread() ? marks - 1 : &memory->before);
     u64 heads = 0;
     UNROLL
-    for (u32 group = 0; group < GROUPS; group++) {
-        mark_group later = ((const mark_group *)marks)[group];
+    for (u32 pack = 0; pack < PACKS; pack++) {
+        mark_pack later = ((const mark_pack *)marks)[pack];
         UNROLL
-        for (u32 i = 0; i < GROUP_ITEMS; i++) {
+        for (u32 i = 0; i < PACK_ITEMS; i++) {
             if (are_parted(cuts, earlier, later.elements[i]))
-                heads |= 1ULL << (group * GROUP_ITEMS + i);
+                heads |= 1ULL << (pack * PACK_ITEMS + i);
             earlier = later.elements[i];
         }
     }

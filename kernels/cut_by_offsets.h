@@ -17,27 +17,29 @@ INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u
     for (u32 i = 0; i < sizeof memory->heads / sizeof(u32); i += THREADS)
         if (i + simt_thread() < sizeof memory->heads / sizeof(u32))
             memory->heads[i + simt_thread()] = 0;
-    if (simt_thread() > 0 || tile >= job->chain.tiles)
+    if (simt_thread() > 0 || tile >= job->states.tiles)
         return;
     const u64 *directory = (const u64 *)simt_global(job->cuts.directory) + tile;
     u64 entry = directory[0], first = entry >> 1, limit = directory[1] >> 1;
     memory->are_bad = *(const u64 *)simt_global(job->cuts.bad_offset) != NO_BAD_OFFSET;
     memory->first = first;
     memory->count = limit > first ? limit - first : 0;
-    /* A slice with no relay starts a segment whatever the offsets say, or garbage could get into a result. */
-    memory->starts_segment = entry & 1 || (!job->relay_in && tile == (job->begin - job->origin) / TILE_ITEMS);
+    /* A slice with no prefix starts a segment whatever the offsets say, or garbage could get into a result.
+     */
+    memory->starts_segment =
+        entry & 1 || (!job->prefix_in && tile == (job->begin - job->origin) / TILE_ITEMS);
 }
 
 /* With more segments than places, most are empty. It is then the places that are numbered, and each looks its
  * segment up, so that no run of empty ones can hold up a tile. */
-INLINE bool is_crowded(const struct cuts_memory *memory)
+INLINE bool is_dense(const struct cuts_memory *memory)
 {
     return memory->count > TILE_ITEMS;
 }
 
 INLINE u32 ends_to_try(const struct cuts_memory *memory)
 {
-    return is_crowded(memory) ? (u32)TILE_ITEMS : (u32)memory->count;
+    return is_dense(memory) ? (u32)TILE_ITEMS : (u32)memory->count;
 }
 
 /* The place before the one where that segment begins. Within a tile, an offset's low half is enough. */
@@ -80,7 +82,7 @@ INLINE void visit_ends(enum visit visit, const struct line_job *job, struct cuts
     enum { BATCH = 7 }; /* loads in flight together */
     u32 count = ends_to_try(memory), number = simt_thread();
     u64 first = memory->first;
-    if (is_crowded(memory)) {
+    if (is_dense(memory)) {
         UNROLL_BY(1)
         for (; number < count; number += THREADS) {
             u64 segment = segment_holding(job, first, first + memory->count - 1, tile.first + number);
@@ -112,7 +114,7 @@ INLINE void check_tile(const struct line_job *job, const struct cuts_memory *mem
         for (; first < limit; first += BLOCK_SEGMENTS)
             check_segments(job, first, (u32)LEAST(limit - first, (u64)BLOCK_SEGMENTS));
     } else if (simt_thread() == 0) {
-        ((struct findings *)simt_global(job->cuts.findings))->has_crowds = true;
+        ((struct device_status *)simt_global(job->cuts.device_status))->has_dense_tile = true;
     }
 }
 

@@ -91,22 +91,22 @@ INLINE part_t item_part(items_t items, u32 item, in_t element)
     return part;
 }
 
-INLINE void items_read(items_t items, u32 group, part_t *values)
+INLINE void items_read(items_t items, u32 pack, part_t *values)
 {
-    in_group in = *(const in_group *)thread_slot(items.memory, group);
+    in_pack in = *(const in_pack *)thread_slot(items.memory, pack);
     UNROLL
-    for (u32 i = 0; i < GROUP_ITEMS; i++)
-        values[i] = item_part(items, group * GROUP_ITEMS + i, in.elements[i]);
+    for (u32 i = 0; i < PACK_ITEMS; i++)
+        values[i] = item_part(items, pack * PACK_ITEMS + i, in.elements[i]);
 }
 
-INLINE void items_write(items_t items, u32 group, const part_t *values)
+INLINE void items_write(items_t items, u32 pack, const part_t *values)
 {
-    out_group out;
+    out_pack out;
     UNROLL
-    for (u32 i = 0; i < GROUP_ITEMS; i++)
+    for (u32 i = 0; i < PACK_ITEMS; i++)
         out.elements[i] = part_store(values[i]);
     simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
-    *(out_group *)thread_slot(items.memory, group) = out;
+    *(out_pack *)thread_slot(items.memory, pack) = out;
 }
 
 /* Turns the inclusive results of a scan that went on from `start` into exclusive ones. */
@@ -114,15 +114,15 @@ INLINE void items_shift(items_t items, maybe start)
 {
     out_t before = part_store(start.value), at_head = part_store(start_from(&items.job->init).value);
     UNROLL_BY(1)
-    for (u32 group = 0; group < GROUPS; group++) {
-        out_group out = *(const out_group *)thread_slot(items.memory, group);
+    for (u32 pack = 0; pack < PACKS; pack++) {
+        out_pack out = *(const out_pack *)thread_slot(items.memory, pack);
         UNROLL
-        for (u32 i = 0; i < GROUP_ITEMS; i++) {
+        for (u32 i = 0; i < PACK_ITEMS; i++) {
             out_t own = out.elements[i];
-            out.elements[i] = is_head(items, group * GROUP_ITEMS + i) ? at_head : before;
+            out.elements[i] = is_head(items, pack * PACK_ITEMS + i) ? at_head : before;
             before = own;
         }
-        *(out_group *)thread_slot(items.memory, group) = out;
+        *(out_pack *)thread_slot(items.memory, pack) = out;
     }
 }
 

@@ -12,7 +12,7 @@ struct kernel_shape {
 
 enum {
     LAUNCH_MAX_TILES = 1 << 16, /* of the line kernel */
-    CONVOY_TILES = 32,          /* see lookback.h */
+    GROUP_TILES = 32,           /* see lookback.h */
     LAUNCH_MAX_CELLS = 1 << 21,
     CELL_BYTES = 16,
     ACC_MAX_WORDS = 16,
@@ -26,7 +26,7 @@ struct carry {
 };
 
 /* How the blocks of one launch find their tiles and each other. A stream has its own. */
-struct chain {
+struct tile_states {
     u64 ticket; /* a u32, which each launch leaves at 0 */
     u64 cells;  /* LAUNCH_MAX_CELLS of them */
     u64 epoch;  /* this launch's number, from 1. It marks the cells, so they never need clearing */
@@ -46,10 +46,10 @@ struct init {
 };
 
 /* What only the data can tell the host. It is in the host's memory. */
-struct findings {
+struct device_status {
     u64 segments_ended; /* by the end of the slice */
     bool has_bad_offset, missed_identity;
-    bool has_crowds; /* of segments, too many for their tile to check */
+    bool has_dense_tile; /* of segments, too many for their tile to check */
 };
 
 #define NO_BAD_OFFSET (~0ULL)
@@ -66,20 +66,20 @@ struct cuts {
     /* A u64 for each tile, and for the slice's end: twice the number of segments that have ended before it,
      * plus 1 if the next begins there. */
     u64 directory;
-    u64 findings;
+    u64 device_status;
     u64 bad_offset; /* a u64: the first, as the client counts them, or NO_BAD_OFFSET */
 
     bool counts_runs, rebases_positions;
     bool has_wide_offsets, has_signed_offsets, is_mirrored, checks_by_tile;
 };
 
-/* One slice of a sequence, for line.cu and offsets.cu: elements `begin` to `end` - 1. It is whole convoys,
- * unless a segment or the sequence begins or ends where it does. */
+/* One slice of a sequence, for line.cu and offsets.cu: elements `begin` to `end` - 1. It is whole tile
+ * groups, unless a segment or the sequence begins or ends where it does. */
 struct line_job {
-    struct chain chain;
+    struct tile_states states;
     u64 begin, end;
-    u64 origin;              /* the element at which its first convoy begins */
-    u64 relay_in, relay_out; /* a part_t: what the slices before it came to, and that with this one */
+    u64 origin;                /* the element at which its first tile group begins */
+    u64 prefix_in, prefix_out; /* a part_t: what the slices before it came to, and that with this one */
     u64 count, line_length;
     u64 first_index;
     i64 index_step;
@@ -97,7 +97,7 @@ struct line_job {
 /* For batch.cu. */
 struct batch_job {
     u64 table;      /* of struct line_job */
-    u32 job_blocks; /* launched for each, though its chain may use fewer */
+    u32 job_blocks; /* launched for each, though its tiles may need fewer */
 };
 
 /* Lines that lie side by side. */
@@ -107,15 +107,16 @@ struct rows {
     bool moves_vectors; /* whether each row of each tile is whole, aligned vectors */
 };
 
-/* One slice for columns.cu: a box of whole convoys, unless it is at an edge. A tile has `tile_lines` lines,
- * each cut into `strands` strands of `strand_rows` rows. */
+/* One slice for columns.cu: a box of whole tile groups, unless it is at an edge. A tile has `tile_lines`
+ * lines, each cut into `runs` runs of `run_rows` rows. */
 struct columns_job {
-    struct chain chain;
+    struct tile_states states;
     u64 first_line, end_line, first_row, end_row;
     u64 line_length;
-    u32 tile_lines, strands, strand_rows;
-    u32 strips;              /* tiles across the box */
-    u64 relay_in, relay_out; /* for each line, an acc_t: of the rows above the box, and those with its own */
+    u32 tile_lines, runs, run_rows;
+    u32 strips; /* tiles across the box */
+    u64 prefix_in,
+        prefix_out; /* for each line, an acc_t: of the rows above the box, and those with its own */
     u64 first_index;
     i64 index_step;
     bool exclusive;

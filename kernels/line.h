@@ -28,7 +28,7 @@ struct line_shared {
 
 INLINE bool is_last(const struct line_job *job, u32 tile)
 {
-    return tile == job->chain.tiles - 1;
+    return tile == job->states.tiles - 1;
 }
 
 INLINE bool stores_scan(const struct line_job *job)
@@ -40,7 +40,7 @@ INLINE bool stores_scan(const struct line_job *job)
 INLINE void hand_on(const struct line_job *job, struct origin origin, struct prefixes found, part_t total)
 {
 #if BY_MARKS
-    ((struct findings *)simt_global(job->cuts.findings))->segments_ended =
+    ((struct device_status *)simt_global(job->cuts.device_status))->segments_ended =
         job->cuts.first + found.before_tile.value.ends + total.ends;
     found.after_tile.ends = 0;
 #else
@@ -53,8 +53,8 @@ INLINE void hand_on(const struct line_job *job, struct origin origin, struct pre
 #else
     (void)origin;
 #endif
-    if (job->relay_out)
-        *(part_t *)simt_global(job->relay_out) = found.after_tile;
+    if (job->prefix_out)
+        *(part_t *)simt_global(job->prefix_out) = found.after_tile;
 }
 
 /* Finds out whether the tile has results, and if so what they go on from. The first warp calls it. */
@@ -71,14 +71,14 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
         (job->count ? job->exclusive : job->totals.address != 0))
         take_identity(job);
     struct link link = {tile, IS_MONOTONIC ? total : extend(origin.start, total), has_results, IS_CUT,
-                        origin.convoys};
+                        origin.groups};
     if (BY_MARKS && job->cuts.counts_runs) {
         link.heads_suffice = false;
         link.needs_prefix |= is_last(job, tile);
     } else if (IS_CUT && simt_ballot(ALL_LANES, is_head(items, 0)) & 1) {
         link.needs_prefix = false;
     }
-    struct prefixes found = look_back(&job->chain, link);
+    struct prefixes found = look_back(&job->states, link);
     if (lane_index() > 0)
         return;
 
@@ -179,7 +179,7 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared)
 {
     bool is_leader = simt_thread() == 0;
     for (bool is_first = true;; is_first = false) {
-        u32 tile = is_leader ? take_ticket(&job->chain) : 0;
+        u32 tile = is_leader ? take_ticket(&job->states) : 0;
         if (is_leader && is_first) {
             fetch_open(&shared->memory.fetch);
             cuts_open(&shared->cuts);
@@ -191,7 +191,7 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared)
         cuts_start(job, &shared->cuts, tile);
         simt_sync_block();
         tile = shared->tile;
-        if (tile >= job->chain.tiles)
+        if (tile >= job->states.tiles)
             return;
         if (simt_thread() == THREADS - WARP_SIZE && job->prefetch_tiles) {
             prefetch(&job->in, tile_span(job, tile + job->prefetch_tiles), IN_SIZE);
@@ -199,7 +199,7 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared)
                 prefetch(&job->cuts.marks, tile_span(job, tile + job->prefetch_tiles), MARK_SIZE);
         }
         run_tile(job, shared, tile);
-        if (!blocks_repeat(&job->chain))
+        if (!blocks_repeat(&job->states))
             return;
         simt_bulk_fence();
         simt_sync_block();

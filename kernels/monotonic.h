@@ -1,7 +1,7 @@
 /* How a float sum is kept from stepping against its input.
  *
  * A piece (a tile, or a thread's items) would not end at the next one's prefix by itself, since that was
- * rounded in another order. But the prefixes are monotonic: each is nested, as start + (convoys + (tiles +
+ * rounded in another order. But the prefixes are monotonic: each is nested, as start + (groups + (tiles +
  * ...)), and every level is summed from left to right or by Sklansky's network, which nests in the same way.
  * So a piece takes the next prefix as its end, and clamps the results on the way that would overshoot it. */
 #ifndef SCAND_KERNELS_MONOTONIC_H

@@ -10,18 +10,18 @@ INLINE void find_tile(const struct line_job *job, u32 tile)
     u64 first = GREATEST(job->begin, LEAST(job->origin + (u64)tile * job->tile_items, job->end));
     u64 ended = segment_holding(job, cuts->first, cuts->limit, first);
     ((u64 *)simt_global(cuts->directory))[tile] = ended << 1 | (segment_begin(job, ended) == first);
-    if (tile == job->chain.tiles)
-        ((struct findings *)simt_global(cuts->findings))->segments_ended = ended;
+    if (tile == job->states.tiles)
+        ((struct device_status *)simt_global(cuts->device_status))->segments_ended = ended;
 }
 
 /* The first blocks find tiles, and any others check segments. */
 INLINE void run_offsets(const struct line_job *job, u8 *unused)
 {
     (void)unused;
-    u32 finders = job->cuts.directory ? job->chain.tiles / THREADS + 1 : 0;
+    u32 finders = job->cuts.directory ? job->states.tiles / THREADS + 1 : 0;
     u32 tile = simt_block() * THREADS + simt_thread();
     if (simt_block() < finders) {
-        if (tile <= job->chain.tiles)
+        if (tile <= job->states.tiles)
             find_tile(job, tile);
         return;
     }

@@ -52,7 +52,7 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
         later < earlier || later > job->count || (position == cuts->count && later != job->count);
     if (starts_badly || ends_badly) {
         if (simt_lower((u64 *)simt_global(cuts->bad_offset), starts_badly ? 0 : position) == NO_BAD_OFFSET)
-            ((struct findings *)simt_global(cuts->findings))->has_bad_offset = true;
+            ((struct device_status *)simt_global(cuts->device_status))->has_bad_offset = true;
     } else if (earlier == later && job->totals.address) {
         if (!job->init.is_given)
             take_identity(job);
@@ -62,8 +62,8 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
 
 /* The mask of a thread's segments that need a closer look, for offsets of type T. Tiny segments leave time
  * for only a few instructions each. */
-#define DEFINE_SIFT(T)                                                                                  \
-    INLINE u32 sift_##T(const struct cuts *cuts, u64 first, u32 count, T most)                          \
+#define DEFINE_FAST_CHECK(T)                                                                            \
+    INLINE u32 fast_check_##T(const struct cuts *cuts, u64 first, u32 count, T most)                    \
     {                                                                                                   \
         u64 step = (u64)cuts->marks.layout.stride, at = cuts->marks.address + first * step;             \
         u64 earlier = at + (cuts->is_mirrored ? step : 0), later = at + (cuts->is_mirrored ? 0 : step); \
@@ -77,8 +77,8 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
         }                                                                                               \
         return suspects;                                                                                \
     }
-DEFINE_SIFT(u32)
-DEFINE_SIFT(u64)
+DEFINE_FAST_CHECK(u32)
+DEFINE_FAST_CHECK(u64)
 
 /* A block's threads share 1 to BLOCK_SEGMENTS segments. */
 INLINE void check_segments(const struct line_job *job, u64 first, u32 count)
@@ -89,8 +89,9 @@ INLINE void check_segments(const struct line_job *job, u64 first, u32 count)
     u64 most_narrow = cuts->has_signed_offsets ? ~0U >> 1 : ~0U;
     u32 suspects = (1U << THREAD_SEGMENTS) - 1;
     if (cuts->marks.address)
-        suspects = cuts->has_wide_offsets ? sift_u64(cuts, first, count, job->count)
-                                          : sift_u32(cuts, first, count, (u32)LEAST(job->count, most_narrow));
+        suspects = cuts->has_wide_offsets
+                       ? fast_check_u64(cuts, first, count, job->count)
+                       : fast_check_u32(cuts, first, count, (u32)LEAST(job->count, most_narrow));
     for (; suspects; suspects &= suspects - 1) {
         u32 number = simt_thread() + simt_lowest_bit(suspects) * THREADS;
         if (number >= count)

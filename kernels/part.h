@@ -99,7 +99,7 @@ INLINE acc_t init_value(const struct init *init)
 INLINE void take_identity(const struct line_job *job)
 {
     if (!HAS_IDENTITY)
-        ((struct findings *)simt_global(job->cuts.findings))->missed_identity = true;
+        ((struct device_status *)simt_global(job->cuts.device_status))->missed_identity = true;
 }
 
 /* What a line or a segment starts from. Stored, it is the total of an empty one. */

@@ -1,7 +1,7 @@
 /* A tile: the elements that one block of the line kernel works on.
  *
  * Tiles wait in shared memory, not in registers, so that a multiprocessor has about 200 KiB in flight. A
- * group is 16 bytes of the job's widest type (of a record, a few times that, or just one), and has one slot
+ * pack is 16 bytes of the job's widest type (of a record, a few times that, or just one), and has one slot
  * for its input and then its output. Each thread owns an odd number of adjacent slots: its elements are in
  * order, and no two threads meet in a bank. The geometry follows from the types alone; an address decides
  * only how the tile is moved, so alignment cannot change a result's bits. */
@@ -30,17 +30,17 @@ enum {
     OUT_SIZE = WRITES_SCAN ? sizeof(out_t) : sizeof(in_t),
     WIDEST = GREATEST(GREATEST(IN_SIZE, OUT_SIZE), MARK_SIZE),
     ITEMS_OF_WHOLE_VECTORS = VECTOR_BYTES / WIDEST_ACCESS(WIDEST),
-    GROUP_ITEMS = ITEMS_OF_WHOLE_VECTORS * WIDEST <= 4 * VECTOR_BYTES ? ITEMS_OF_WHOLE_VECTORS : 1,
-    IN_BYTES = GROUP_ITEMS * IN_SIZE,
-    OUT_BYTES = GROUP_ITEMS * OUT_SIZE,
+    PACK_ITEMS = ITEMS_OF_WHOLE_VECTORS * WIDEST <= 4 * VECTOR_BYTES ? ITEMS_OF_WHOLE_VECTORS : 1,
+    IN_BYTES = PACK_ITEMS * IN_SIZE,
+    OUT_BYTES = PACK_ITEMS * OUT_SIZE,
     SLOT_ALIGNMENT = GREATEST(WIDEST_ACCESS(IN_BYTES), WIDEST_ACCESS(OUT_BYTES)),
     SLOT_BYTES = (GREATEST(IN_BYTES, OUT_BYTES) + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT,
 
-    GROUPS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + GROUP_ITEMS * CUT_BYTES),
+    PACKS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + PACK_ITEMS * CUT_BYTES),
     MAX_CUT_ITEMS = 63, /* one word has a bit for each of a thread's items, and for the one after */
-    GROUPS = ((IS_CUT ? LEAST(GROUPS_THAT_FIT, MAX_CUT_ITEMS / GROUP_ITEMS) : GROUPS_THAT_FIT) - 1) | 1,
+    PACKS = ((IS_CUT ? LEAST(PACKS_THAT_FIT, MAX_CUT_ITEMS / PACK_ITEMS) : PACKS_THAT_FIT) - 1) | 1,
 
-    THREAD_ITEMS = GROUPS * GROUP_ITEMS,
+    THREAD_ITEMS = PACKS * PACK_ITEMS,
     WARP_ITEMS = 32 * THREAD_ITEMS,
     TILE_ITEMS = THREADS * THREAD_ITEMS,
 };
@@ -49,17 +49,17 @@ enum {
 
 /* Aligned, so that each moves in as few instructions as can be. */
 typedef struct SIMT_ALIGNED(WIDEST_ACCESS(IN_BYTES)) {
-    in_t elements[GROUP_ITEMS];
-} in_group;
+    in_t elements[PACK_ITEMS];
+} in_pack;
 
-typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)sizeof(out_t) * GROUP_ITEMS)) {
-    out_t elements[GROUP_ITEMS];
-} out_group;
+typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)sizeof(out_t) * PACK_ITEMS)) {
+    out_t elements[PACK_ITEMS];
+} out_pack;
 
 /* In shared memory. Outside a short tile's span lies garbage, perhaps another client's. It is scanned like
  * the rest, so it must come after every result, or before a head. */
 struct SIMT_ALIGNED(128) tile_memory {
-    u8 bytes[THREADS * GROUPS * SLOT_BYTES];
+    u8 bytes[THREADS * PACKS * SLOT_BYTES];
     struct fetch fetch;
 };
 
@@ -82,17 +82,17 @@ INLINE u32 thread_place(void)
     return simt_thread() * THREAD_ITEMS;
 }
 
-/* The slot of this thread's group of that number. */
-INLINE u8 *thread_slot(struct tile_memory *memory, u32 group)
+/* The slot of this thread's pack of that number. */
+INLINE u8 *thread_slot(struct tile_memory *memory, u32 pack)
 {
-    return memory->bytes + (simt_thread() * GROUPS + group) * SLOT_BYTES;
+    return memory->bytes + (simt_thread() * PACKS + pack) * SLOT_BYTES;
 }
 
 /* Any thread's. */
 INLINE out_t tile_result(const struct tile_memory *memory, u32 place)
 {
     u32 gap = SLOT_BYTES - OUT_BYTES;
-    return *(const out_t *)(memory->bytes + place * OUT_SIZE + place / GROUP_ITEMS * gap);
+    return *(const out_t *)(memory->bytes + place * OUT_SIZE + place / PACK_ITEMS * gap);
 }
 
 /* One thread calls it, as early as it can. A block barrier and tile_load_finish must follow. */
@@ -105,18 +105,18 @@ INLINE void tile_load_start(struct tile_memory *memory, const struct array *in, 
 INLINE void tile_load_finish(struct tile_memory *memory, const struct array *in, struct span tile)
 {
     fetch_finish(&memory->fetch, memory->bytes, in, tile, IN_SIZE, __alignof__(in_t));
-    if (sizeof(in_group) == SLOT_BYTES)
+    if (sizeof(in_pack) == SLOT_BYTES)
         return;
 
     /* A narrow input arrives packed, and is spread over the slots. */
-    in_group groups[GROUPS];
+    in_pack packs[PACKS];
     UNROLL
-    for (u32 group = 0; group < GROUPS; group++)
-        groups[group] = ((const in_group *)memory->bytes)[simt_thread() * GROUPS + group];
+    for (u32 pack = 0; pack < PACKS; pack++)
+        packs[pack] = ((const in_pack *)memory->bytes)[simt_thread() * PACKS + pack];
     simt_sync_block();
     UNROLL
-    for (u32 group = 0; group < GROUPS; group++)
-        *(in_group *)thread_slot(memory, group) = groups[group];
+    for (u32 pack = 0; pack < PACKS; pack++)
+        *(in_pack *)thread_slot(memory, pack) = packs[pack];
 }
 
 /* Every thread calls it, once it has written its slots. Each warp stores its own, and waits for no other.
@@ -125,12 +125,12 @@ INLINE void tile_store(const struct tile_memory *memory, const struct array *out
 {
     struct span span = warp_span(tile);
     simt_sync_warp(ALL_LANES);
-    enum { PIECE = WIDEST_ACCESS(OUT_BYTES), GROUP_PIECES = OUT_BYTES / PIECE };
+    enum { PIECE = WIDEST_ACCESS(OUT_BYTES), PACK_PIECES = OUT_BYTES / PIECE };
     if (is_vectors(out, span, OUT_SIZE, PIECE)) {
         u64 base = straight_base(out, span);
         UNROLL_BY(13)
-        for (u32 i = 0; i < GROUPS * GROUP_PIECES; i++) {
-            u32 at = ((warp_index() * GROUPS * GROUP_PIECES + i) * WARP_SIZE + lane_index()) * PIECE;
+        for (u32 i = 0; i < PACKS * PACK_PIECES; i++) {
+            u32 at = ((warp_index() * PACKS * PACK_PIECES + i) * WARP_SIZE + lane_index()) * PIECE;
             if (at - span.begin * OUT_SIZE < (span.end - span.begin) * OUT_SIZE)
                 simt_copy_word(simt_global(base + at),
                                memory->bytes + at + at / OUT_BYTES * (SLOT_BYTES - OUT_BYTES), PIECE);

@@ -40,7 +40,7 @@ INLINE part_t warp_share(part_t value, u32 lane)
     return warp_take(value, lane, WARP_SIZE);
 }
 
-/* Gives lane i the fold of lanes 0 to i, by Sklansky's network: the upper half of each group of lanes goes on
+/* Gives lane i the fold of lanes 0 to i, by Sklansky's network: the upper half of each block of lanes goes on
  * from the total of the lower. */
 INLINE part_t warp_scan(part_t value, u32 width)
 {

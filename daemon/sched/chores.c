@@ -48,8 +48,8 @@ static void *serve(void *argument)
             scheduler_add_thread(scheduler, &chores->thread_count, serve, chores);
 
         scheduler_unlock(scheduler);
-        if (task->chore)
-            task->chore(task);
+        if (task->work)
+            task->work(task);
         else
             prepare(task, chores == &scheduler->compiles);
         scheduler_lock(scheduler);

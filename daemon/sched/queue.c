@@ -34,7 +34,7 @@ static void enter_flow(struct task *task, struct flow *flow)
 static void route(struct task *task)
 {
     struct task_queue *queue = task->queue;
-    if (task->chore) {
+    if (task->work) {
         enter_flow(task, &queue->chores);
         return;
     }
@@ -104,10 +104,10 @@ void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue)
 void scheduler_add(struct task_queue *queue, struct task *task)
 {
     task->queue = queue;
-    task->after = task->chore || task->is_linked ? queue->added_count : queue->done_count;
+    task->after = task->work || task->is_linked ? queue->added_count : queue->done_count;
     queue->added_count++;
     STAILQ_INSERT_TAIL(&queue->added, task, link);
-    if (task->chore || task->error.code)
+    if (task->work || task->error.code)
         return;
 
     const struct footprint *footprint = &task->plan->footprint;
@@ -155,7 +155,7 @@ void task_return(struct task *task)
         scheduler->breakage = task->error;
         owe_wake(task->queue);
     }
-    task->is_finished = task->chore || task->error.code || !steps_remain(task->plan, &task->progress);
+    task->is_finished = task->work || task->error.code || !steps_remain(task->plan, &task->progress);
     if (!task->is_finished && task->is_ready)
         examine(task); /* only now that it is prepared does it have a key */
     if (!task->is_finished)
@@ -179,7 +179,7 @@ static void leave_flow(struct task *task)
 
 static void cancel(struct task *task, const scand_error *why)
 {
-    if (task->chore || task->is_finished || task->cancellation)
+    if (task->work || task->is_finished || task->cancellation)
         return;
     task->cancellation = why;
     if (task->flow) {

@@ -28,11 +28,11 @@ struct engines {
 
 /* Start from zeros. It is the scheduler's from its submission until `done` is called. */
 struct task {
-    uint64_t id;                      /* for scheduler_cancel_jobs */
-    const struct plan *plan;          /* a job's */
-    void (*chore)(struct task *task); /* NULL for a job. A queue has jobs or chores, not both */
-    void (*done)(struct task *task);  /* called once, by scheduler_collect; may free the task and its queue */
-    bool is_linked;                   /* it is cancelled if the queue's task before it did not succeed */
+    uint64_t id;                     /* for scheduler_cancel_jobs */
+    const struct plan *plan;         /* a job's */
+    void (*work)(struct task *task); /* NULL for a job. A queue has jobs or chores, not both */
+    void (*done)(struct task *task); /* called once, by scheduler_collect; may free the task and its queue */
+    bool is_linked;                  /* it is cancelled if the queue's task before it did not succeed */
 
     /* The scheduler's own. */
     bool is_ready, needs_compiling, is_finished;

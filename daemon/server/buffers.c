@@ -22,7 +22,7 @@ static const struct engines *engines_of(const struct record *record)
     return &CONTAINER_OF(record->handle.table, struct buffer_table, handles)->engines;
 }
 
-/* ---- Memory; in chores ---- */
+/* ---- Memory; as blocking work ---- */
 
 static struct engine *device_engine(const struct record *record)
 {
@@ -83,7 +83,7 @@ static void free_on_host(struct record *record)
     mapping_destroy(&record->buffer);
 }
 
-/* Chores run in order, so what a client has just destroyed is refunded before this is charged. */
+/* Blocking work runs in order, so what a client has just destroyed is refunded before this is charged. */
 int buffer_fill(struct handle *handle, int fd, scand_error *err)
 {
     struct record *record = record_of(handle);
@@ -107,10 +107,10 @@ static void empty_buffer(struct handle *handle)
 /* ---- The table ---- */
 
 struct buffer_table buffer_table_make(struct engines engines, struct account *account,
-                                      struct task_queue *chores)
+                                      struct task_queue *blocking)
 {
     static const struct handle_kind kind = {"a buffer", sizeof(struct record), empty_buffer};
-    return (struct buffer_table){{.kind = &kind, .account = account, .chores = chores}, engines};
+    return (struct buffer_table){{.kind = &kind, .account = account, .blocking = blocking}, engines};
 }
 
 int buffer_table_add(struct buffer_table *table, uint64_t id, uint32_t where, uint64_t size,

@@ -8,38 +8,38 @@
 
 enum { MAX_SPARE_CALLS = 4096 };
 
-static struct call *take_spare(struct service *service)
+static struct call *take_spare(struct io_thread *io_thread)
 {
-    struct call *call = STAILQ_FIRST(&service->spare_calls);
-    STAILQ_REMOVE_HEAD(&service->spare_calls, link);
-    service->spare_call_count--;
+    struct call *call = STAILQ_FIRST(&io_thread->spare_calls);
+    STAILQ_REMOVE_HEAD(&io_thread->spare_calls, link);
+    io_thread->spare_call_count--;
     return call;
 }
 
-void calls_free_spares(struct service *service)
+void calls_free_spares(struct io_thread *io_thread)
 {
-    while (service->spare_call_count > 0)
-        free(take_spare(service));
+    while (io_thread->spare_call_count > 0)
+        free(take_spare(io_thread));
 }
 
 void call_destroy(struct call *call)
 {
-    struct service *service = call->connection->service;
+    struct io_thread *io_thread = call->connection->io_thread;
     call->connection->call_count--;
     export_end(call);
     free(call->description);
-    if (service->spare_call_count == MAX_SPARE_CALLS) {
+    if (io_thread->spare_call_count == MAX_SPARE_CALLS) {
         free(call);
         return;
     }
-    STAILQ_INSERT_HEAD(&service->spare_calls, call, link);
-    service->spare_call_count++;
+    STAILQ_INSERT_HEAD(&io_thread->spare_calls, call, link);
+    io_thread->spare_call_count++;
 }
 
 int call_create(struct connection *connection, uint64_t id, struct call **out, scand_error *err)
 {
-    struct service *service = connection->service;
-    struct call *call = service->spare_call_count ? take_spare(service) : malloc(sizeof *call);
+    struct io_thread *io_thread = connection->io_thread;
+    struct call *call = io_thread->spare_call_count ? take_spare(io_thread) : malloc(sizeof *call);
     if (!call)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for request %" PRIu64, id);
     memset(call, 0, offsetof(struct call, plan));

@@ -1,6 +1,6 @@
 /* A call is a request that gets a Result, from its packet until that is sent: a job, the creation of a buffer
- * or an operator, an export or a status. A fault in one fails that call alone. Its service's thread, but for
- * the chores. */
+ * or an operator, an export or a status. A fault in one fails that call alone. Its I/O thread, but for
+ * the blocking work. */
 #ifndef SCAND_CALL_H
 #define SCAND_CALL_H
 
@@ -40,7 +40,7 @@ void call_finish(struct call *call);
 
 /* Keeps an answered call's memory for another, up to a point. calls_free_spares frees what was kept. */
 void call_destroy(struct call *call);
-void calls_free_spares(struct service *service);
+void calls_free_spares(struct io_thread *io_thread);
 
 static inline bool is_sent_alone(const struct call *call)
 {

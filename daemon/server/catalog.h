@@ -1,5 +1,5 @@
 /* The users' operators that any connection has, equal ones as one object, so that they share kernels.
- * It keeps no client's names. Any thread, but not a service's: these calls may block. */
+ * It keeps no client's names. Any thread, but not an I/O thread: these calls may block. */
 #ifndef SCAND_CATALOG_H
 #define SCAND_CATALOG_H
 

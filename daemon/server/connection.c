@@ -16,7 +16,8 @@ static void on_poll(uv_poll_t *poll, int status, int events);
 
 /* ---- Ending ---- */
 
-/* A chore: either close may drop the last reference to a large memfd, such as one in a packet never read. */
+/* Blocking work: either close may drop the last reference to a large memfd, such as one in a packet never
+ * read. */
 static void close_descriptors(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);
@@ -30,11 +31,11 @@ static void free_connection(struct task *task)
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);
     log_debug("process %d has left", connection->client.pid);
     if (connection->client.user)
-        ledger_leave(connection->service->ledger, &connection->client);
-    if (connection->is_visitor)
-        ledger_end_visit(connection->service->ledger);
+        accounts_leave(connection->io_thread->accounts, &connection->client);
+    if (connection->is_status_only)
+        accounts_release_for_status(connection->io_thread->accounts);
     LIST_REMOVE(connection, link);
-    connection->service->load--;
+    connection->io_thread->load--;
     free(connection);
 }
 
@@ -43,8 +44,8 @@ static void on_poll_closed(uv_handle_t *handle)
     struct connection *connection = handle->data;
     handle_remove_all(&connection->buffers.handles);
     handle_remove_all(&connection->operators.handles);
-    connection->closing = (struct task){.chore = close_descriptors, .done = free_connection};
-    scheduler_submit(&connection->chores, &connection->closing);
+    connection->closing = (struct task){.work = close_descriptors, .done = free_connection};
+    scheduler_submit(&connection->blocking, &connection->closing);
 }
 
 static void mark_gone(struct connection *connection)
@@ -74,7 +75,7 @@ static bool may_read(const struct connection *connection)
 
 static void read_packets(struct connection *connection, int limit)
 {
-    struct packet *packet = &connection->service->packet;
+    struct packet *packet = &connection->io_thread->packet;
     for (int i = 0; i < limit && may_read(connection); i++) {
         scand_error err;
         int status = packet_receive(connection->socket, &wire__request__descriptor, packet, &err);
@@ -168,17 +169,17 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     else if (events & UV_READABLE)
         read_packets(connection, connection->call_count ? PACKETS_PER_TURN : 1);
     proceed(connection);
-    connection->service->last_work_ns = now_ns();
+    connection->io_thread->last_work_ns = now_ns();
 }
 
 static void dismiss_the_silent(uv_timer_t *timer)
 {
-    struct service *service = CONTAINER_OF(timer, struct service, hello_timer);
+    struct io_thread *io_thread = CONTAINER_OF(timer, struct io_thread, hello_timer);
     scand_error why;
     error_set(&why, SCAND_ERR_LIMIT, "scand's --hello-timeout is %u s, and no hello came in that time",
-              service->ledger->account.limits->hello_seconds);
-    uint64_t now = uv_now(&service->loop), next = NO_DEADLINE;
-    for (struct connection *connection = LIST_FIRST(&service->connections); connection;
+              io_thread->accounts->account.limits->hello_seconds);
+    uint64_t now = uv_now(&io_thread->loop), next = NO_DEADLINE;
+    for (struct connection *connection = LIST_FIRST(&io_thread->connections); connection;
          connection = LIST_NEXT(connection, link)) {
         if (connection->state != CONNECTION_NEW)
             continue;
@@ -193,27 +194,27 @@ static void dismiss_the_silent(uv_timer_t *timer)
         uv_timer_start(timer, dismiss_the_silent, next - now, 0);
 }
 
-/* One that is past a limit gets nothing but its farewell, which a visitor may put off. */
+/* One that is past a limit gets nothing but its farewell, which a status-only connection may put off. */
 static void admit(struct connection *connection)
 {
-    struct service *service = connection->service;
+    struct io_thread *io_thread = connection->io_thread;
     struct client *client = &connection->client;
-    if (ledger_enter(service->ledger, client, connection->socket, &connection->farewell) == 0) {
+    if (accounts_enter(io_thread->accounts, client, connection->socket, &connection->farewell) == 0) {
         log_debug("process %d of user %u has connected", client->pid, client->uid);
     } else {
         log_debug("turning process %d away: %s", client->pid, connection->farewell.message);
-        connection->is_visitor =
-            connection->farewell.code == SCAND_ERR_LIMIT && ledger_begin_visit(service->ledger, client);
-        if (!connection->is_visitor)
+        connection->is_status_only = connection->farewell.code == SCAND_ERR_LIMIT &&
+                                     accounts_admit_for_status(io_thread->accounts, client);
+        if (!connection->is_status_only)
             connection->state = CONNECTION_DRAINING;
     }
 
-    const struct limits *limits = service->ledger->account.limits;
+    const struct limits *limits = io_thread->accounts->account.limits;
     uint64_t patience_ms = (uint64_t)limits->hello_seconds * 1000;
     connection->max_in_flight = (uint32_t)min_u64(limits->most[QUOTA_JOBS][SCOPE_CLIENT], INT32_MAX);
-    connection->hello_deadline = uv_now(&service->loop) + patience_ms;
-    if (!uv_is_active((uv_handle_t *)&service->hello_timer))
-        uv_timer_start(&service->hello_timer, dismiss_the_silent, patience_ms, 0);
+    connection->hello_deadline = uv_now(&io_thread->loop) + patience_ms;
+    if (!uv_is_active((uv_handle_t *)&io_thread->hello_timer))
+        uv_timer_start(&io_thread->hello_timer, dismiss_the_silent, patience_ms, 0);
 }
 
 int connection_refuse(int socket, scand_error *why)
@@ -223,27 +224,27 @@ int connection_refuse(int socket, scand_error *why)
     return why->code;
 }
 
-int connection_create(struct service *service, int socket, scand_error *err)
+int connection_create(struct io_thread *io_thread, int socket, scand_error *err)
 {
     struct connection *connection = calloc(1, sizeof *connection);
-    int status = connection ? uv_poll_init(&service->loop, &connection->poll, socket) : UV_ENOMEM;
+    int status = connection ? uv_poll_init(&io_thread->loop, &connection->poll, socket) : UV_ENOMEM;
     if (status < 0 || !connection) {
         free(connection);
         error_set(err, status == UV_ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_SYSTEM,
                   "the daemon cannot take a connection: %s", uv_strerror(status));
         return connection_refuse(socket, err);
     }
-    connection->service = service;
+    connection->io_thread = io_thread;
     connection->socket = socket;
     connection->stray_fd = -1;
     connection->poll.data = connection;
-    scheduler_open_queue(&service->inbox, &connection->jobs);
-    scheduler_open_queue(&service->inbox, &connection->chores);
+    scheduler_open_queue(&io_thread->inbox, &connection->jobs);
+    scheduler_open_queue(&io_thread->inbox, &connection->blocking);
     struct account *account = &connection->client.account;
-    connection->buffers = buffer_table_make(service->engines, account, &connection->chores);
-    connection->operators = operator_table_make(service->catalog, account, &connection->chores);
+    connection->buffers = buffer_table_make(io_thread->engines, account, &connection->blocking);
+    connection->operators = operator_table_make(io_thread->catalog, account, &connection->blocking);
     STAILQ_INIT(&connection->outbox);
-    LIST_INSERT_HEAD(&service->connections, connection, link);
+    LIST_INSERT_HEAD(&io_thread->connections, connection, link);
     admit(connection);
     proceed(connection);
     return 0;
@@ -267,15 +268,15 @@ void connection_answer(struct call *call)
     struct connection *connection = call->connection;
     STAILQ_INSERT_TAIL(&connection->outbox, call, link);
     if (!connection->has_news)
-        SLIST_INSERT_HEAD(&connection->service->with_news, connection, news_link);
+        SLIST_INSERT_HEAD(&connection->io_thread->with_news, connection, news_link);
     connection->has_news = true;
 }
 
-void connections_flush(struct service *service)
+void connections_flush(struct io_thread *io_thread)
 {
-    while (!SLIST_EMPTY(&service->with_news)) {
-        struct connection *connection = SLIST_FIRST(&service->with_news);
-        SLIST_REMOVE_HEAD(&service->with_news, news_link);
+    while (!SLIST_EMPTY(&io_thread->with_news)) {
+        struct connection *connection = SLIST_FIRST(&io_thread->with_news);
+        SLIST_REMOVE_HEAD(&io_thread->with_news, news_link);
         connection->has_news = false;
         proceed(connection);
     }

@@ -2,13 +2,13 @@
  * replies.c words the answers.
  *
  * Every call that is accepted gets one Result, unless the client has gone. The socket is closed last, so a
- * client that sees it closed knows that the daemon has let go of its memory. Its service's thread only. */
+ * client that sees it closed knows that the daemon has let go of its memory. Its I/O thread only. */
 #ifndef SCAND_CONNECTION_H
 #define SCAND_CONNECTION_H
 
 #include "daemon/server/buffers.h"
+#include "daemon/server/io_thread.h"
 #include "daemon/server/operators.h"
-#include "daemon/server/service.h"
 
 /* A connection is not read while it is past its max_in_flight, or has so many creations: each may hold one of
  * the daemon's descriptors, or an operator's source. One that keeps to the first can always be heard to
@@ -22,23 +22,23 @@ enum connection_state {
     CONNECTION_OPEN,     /* is read, within the limits above */
     CONNECTION_DRAINING, /* is not read; gets its Results, and then the farewell */
     CONNECTION_GONE,     /* nothing more is sent; waits for its running calls */
-    CONNECTION_CLOSING,  /* waits for its last chores */
+    CONNECTION_CLOSING,  /* waits for the last of its blocking work */
 };
 
 struct connection {
-    struct service *service;
+    struct io_thread *io_thread;
     enum connection_state state;
     int socket;
     int stray_fd;         /* came with a packet that had no use for it, or -1 */
     struct client client; /* without a user if it was turned away */
-    bool is_visitor;      /* was turned away, but may ask for the status */
+    bool is_status_only;  /* was turned away, but may ask for the status */
     uint32_t max_in_flight;
     uint64_t hello_deadline; /* in its loop's time */
     uv_poll_t poll;
     int events; /* what `poll` watches */
 
     /* Two queues, so that jobs do not wait for buffers to be made or freed, nor the reverse. */
-    struct task_queue jobs, chores;
+    struct task_queue jobs, blocking;
     struct buffer_table buffers;
     struct operator_table operators;
 
@@ -55,7 +55,7 @@ struct connection {
 };
 
 /* Takes the socket, whatever happens. The connection frees itself, and only within scheduler_collect. */
-int connection_create(struct service *service, int socket, scand_error *err);
+int connection_create(struct io_thread *io_thread, int socket, scand_error *err);
 
 /* Closes a socket that cannot be made a connection, once its client has been told why. Any thread. Returns
  * the code. */
@@ -69,7 +69,7 @@ void connection_abandon(struct connection *connection);
 
 /* Puts a finished call in its outbox. connections_flush sends them all, many to a packet. */
 void connection_answer(struct call *call);
-void connections_flush(struct service *service);
+void connections_flush(struct io_thread *io_thread);
 
 /* Obeys one packet, and sets *fd to -1 if it takes the descriptor. A failure ends the connection. */
 int request_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);

@@ -1,4 +1,4 @@
-/* The calls that create a buffer or an operator. The id is taken at once, and a chore does the rest. */
+/* The calls that create a buffer or an operator. The id is taken at once, and the rest is blocking work. */
 #include <unistd.h>
 
 #include "common/error.h"
@@ -14,13 +14,13 @@ static void on_creation_done(struct task *task)
     call_finish(call);
 }
 
-/* Even one that was refused has its chore: closing its descriptor may free gigabytes. */
-static void submit_creation(struct call *call, void (*chore)(struct task *task))
+/* Even one that was refused is blocking work: closing its descriptor may free gigabytes. */
+static void submit_creation(struct call *call, void (*work)(struct task *task))
 {
-    call->task.chore = chore;
+    call->task.work = work;
     call->task.done = on_creation_done;
     call->connection->creation_count++;
-    scheduler_submit(&call->connection->chores, &call->task);
+    scheduler_submit(&call->connection->blocking, &call->task);
 }
 
 /* ---- Buffers ---- */

@@ -1,4 +1,4 @@
-/* From a job on the wire to a request for the planner. Its service's thread only. */
+/* From a job on the wire to a request for the planner. Its I/O thread only. */
 #ifndef SCAND_DECODE_H
 #define SCAND_DECODE_H
 

@@ -1,7 +1,7 @@
 /* Mappable buffers, on their way to a client as descriptors.
  *
  * Until the client reads it, a descriptor counts against the daemon's own limit, and past that limit nobody
- * would get one. So each connection may have only a few unread. Its service's thread, but for the chore. */
+ * would get one. So each connection may have only a few unread. Its I/O thread, but for the blocking work. */
 #include <inttypes.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
@@ -16,7 +16,7 @@ enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_COST = 512 /* bytes of a socket's b
 static void export_buffer(struct task *task)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
-    struct engine *gpu = call->connection->service->engines.gpu;
+    struct engine *gpu = call->connection->io_thread->engines.gpu;
     scand_error err;
     if (call->export.buffer && gpu->export(gpu, call->export.buffer, &call->export.memory, &err) < 0)
         task->error = err;
@@ -29,13 +29,13 @@ static void on_export_done(struct task *task)
 
 static int find_mappable(struct call *call, const Wire__ExportBuffer *request, scand_error *err)
 {
-    const struct service *service = call->connection->service;
+    const struct io_thread *io_thread = call->connection->io_thread;
     int status = decode_check_fields(&request->base, err);
     if (status < 0)
         return status;
-    if (!service->engines.gpu)
+    if (!io_thread->engines.gpu)
         return fail(err, SCAND_ERR_NO_GPU, "cannot map the buffer: the daemon has no GPU: %s",
-                    service->settings.why_no_gpu);
+                    io_thread->settings.why_no_gpu);
     struct buffer *buffer = buffer_table_find(&call->connection->buffers, request->buffer);
     if (!buffer)
         return fail(err, SCAND_ERR_INVALID, "this connection has no buffer %" PRIu64, request->buffer);
@@ -80,13 +80,13 @@ static int export_send(struct call *call)
 
 void export_accept(struct call *call, const Wire__ExportBuffer *request)
 {
-    call->task.chore = export_buffer;
+    call->task.work = export_buffer;
     call->task.done = on_export_done;
     call->send_alone = export_send;
     call->export = (struct export_call){.is_asked = true, .memory.fd = -1};
     find_mappable(call, request, &call->task.error);
     call->connection->creation_count++;
-    scheduler_submit(&call->connection->chores, &call->task);
+    scheduler_submit(&call->connection->blocking, &call->task);
 }
 
 void export_end(struct call *call)

@@ -37,8 +37,8 @@ void handle_release(struct handle *handle)
 {
     if (!handle || --handle->references > 0)
         return;
-    handle->disposal = (struct task){.chore = empty_handle, .done = free_handle};
-    scheduler_submit(handle->table->chores, &handle->disposal);
+    handle->disposal = (struct task){.work = empty_handle, .done = free_handle};
+    scheduler_submit(handle->table->blocking, &handle->disposal);
 }
 
 struct handle *handle_find(struct handle_table *table, uint64_t id)

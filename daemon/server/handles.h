@@ -1,6 +1,6 @@
 /* Things that a client has numbered: buffers and operators. The id holds a reference, and so does each call
  * that uses the thing, so a client cannot take it from under an engine. The last reference empties it in a
- * chore. Its service's thread only. */
+ * piece of blocking work. Its I/O thread only. */
 #ifndef SCAND_HANDLES_H
 #define SCAND_HANDLES_H
 
@@ -11,7 +11,7 @@ struct handle {
     uint64_t id; /* first, so that a pointer to an id serves as a key */
     struct handle_table *table;
     size_t references;
-    bool is_filled; /* set by the chore that fills it */
+    bool is_filled; /* set by the blocking work that fills it */
     bool is_usable;
     struct task disposal;
 };
@@ -19,14 +19,14 @@ struct handle {
 struct handle_kind {
     const char *noun; /* with its article */
     size_t size;
-    void (*empty)(struct handle *handle); /* in a chore, and only if it was filled */
+    void (*empty)(struct handle *handle); /* as blocking work, and only if it was filled */
 };
 
-/* One connection's handles of one kind. It must outlive the chores that it submits. */
+/* One connection's handles of one kind. It must outlive the work that it submits. */
 struct handle_table {
     const struct handle_kind *kind;
     struct account *account;
-    struct task_queue *chores;
+    struct task_queue *blocking;
     void *tree; /* tsearch's: no choice of ids can make it slow */
 };
 

@@ -11,10 +11,10 @@ static void on_job_done(struct task *task)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
     struct connection *connection = call->connection;
-    connection->service->gpu_job_count -= is_gpu_job(call);
+    connection->io_thread->gpu_job_count -= is_gpu_job(call);
     if (call->is_charged)
         client_end_job(&connection->client);
-    tally_job(&connection->client.tally, task, connection->service->event_ns - call->start_ns);
+    stats_job(&connection->client.stats, task, connection->io_thread->event_ns - call->start_ns);
     call_finish(call);
 }
 
@@ -23,17 +23,17 @@ void job_accept(struct call *call, const Wire__Job *job)
     struct connection *connection = call->connection;
     struct request request;
     scand_error refusal;
-    call->start_ns = connection->service->event_ns;
+    call->start_ns = connection->io_thread->event_ns;
     call->is_charged = client_begin_job(&connection->client, &refusal) == 0;
     if (!call->is_charged || decode_job(job, &connection->buffers, &request, &call->held, &refusal) < 0 ||
         (job->operator_id && operator_table_find(&connection->operators, job->operator_id, &call->handle,
                                                  &request.user_op, &refusal) < 0) ||
-        plan_make(&request, &connection->service->settings, &call->plan, &refusal) < 0)
+        plan_make(&request, &connection->io_thread->settings, &call->plan, &refusal) < 0)
         call->task.error = refusal;
     else
         call->task.plan = &call->plan;
     call->task.done = on_job_done;
     call->task.is_linked = job->flags & SCAND_LINKED;
-    connection->service->gpu_job_count += is_gpu_job(call);
+    connection->io_thread->gpu_job_count += is_gpu_job(call);
     scheduler_add(&connection->jobs, &call->task);
 }

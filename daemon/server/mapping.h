@@ -1,5 +1,5 @@
 /* A client's memfd, mapped into the daemon so that nothing the client does to it can make an access fault.
- * Both functions may block for long: any thread but a service's. */
+ * Both functions may block for long: any thread but an I/O thread. */
 #ifndef SCAND_MAPPING_H
 #define SCAND_MAPPING_H
 

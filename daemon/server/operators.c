@@ -33,7 +33,7 @@ static int fail_for_memory(scand_error *err)
     return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
 }
 
-/* ---- In chores ---- */
+/* ---- Blocking work ---- */
 
 static int make_op(struct registration *registration, Wire__Operator **description, scand_error *err)
 {
@@ -78,10 +78,10 @@ static void empty_operator(struct handle *handle)
 /* ---- The table ---- */
 
 struct operator_table operator_table_make(struct catalog *catalog, struct account *account,
-                                          struct task_queue *chores)
+                                          struct task_queue *blocking)
 {
     static const struct handle_kind kind = {"an operator", sizeof(struct registration), empty_operator};
-    return (struct operator_table){{.kind = &kind, .account = account, .chores = chores}, catalog};
+    return (struct operator_table){{.kind = &kind, .account = account, .blocking = blocking}, catalog};
 }
 
 int operator_table_add(struct operator_table *table, const Wire__CreateOperator *creation,

@@ -1,4 +1,4 @@
-/* One connection's operators, each of which holds one of the catalog's. Its service's thread only, but for
+/* One connection's operators, each of which holds one of the catalog's. Its I/O thread only, but for
  * operator_fill. */
 #ifndef SCAND_OPERATORS_H
 #define SCAND_OPERATORS_H
@@ -13,13 +13,13 @@ struct operator_table {
 };
 
 struct operator_table operator_table_make(struct catalog *catalog, struct account *account,
-                                          struct task_queue *chores);
+                                          struct task_queue *blocking);
 
 /* A handle_add, for a file that has yet to be parsed. If it succeeds, operator_fill must follow. */
 int operator_table_add(struct operator_table *table, const Wire__CreateOperator *creation,
                        struct handle **out, scand_error *err);
 
-/* Makes the operator, and a description that the caller must free. Call it from a chore. */
+/* Makes the operator, and a description that the caller must free. It may block. */
 int operator_fill(struct handle *handle, Wire__Operator **description, scand_error *err);
 
 /* A handle_find. The reference keeps `*op` alive. */

@@ -2,7 +2,7 @@
 
 int reply_with_welcome(const struct connection *connection, scand_error *err)
 {
-    const struct engine *gpu = connection->service->engines.gpu;
+    const struct engine *gpu = connection->io_thread->engines.gpu;
     Wire__Welcome welcome = WIRE__WELCOME__INIT;
     welcome.version = PROTOCOL_VERSION;
     welcome.max_in_flight = connection->max_in_flight;

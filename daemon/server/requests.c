@@ -1,5 +1,5 @@
 /* What a client's packets ask for. A fault outside a call has no Result to travel in, and ends the
- * connection. Its service's thread. */
+ * connection. Its I/O thread. */
 #include <inttypes.h>
 
 #include "common/error.h"
@@ -36,7 +36,7 @@ static int check_packet(const struct connection *connection, const Wire__Request
                     items, PACKET_MAX_ITEMS);
     bool asks_for_work =
         items > 0 || request->create_buffer || request->create_operator || request->export_buffer;
-    if (connection->is_visitor && (asks_for_work || (request->hello && !request->hello->for_status)))
+    if (connection->is_status_only && (asks_for_work || (request->hello && !request->hello->for_status)))
         return fail(err, connection->farewell.code, "%s", connection->farewell.message);
     if (!asks_for_work && !request->hello && !request->get_status)
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
@@ -68,7 +68,7 @@ static int accept_jobs(struct connection *connection, Wire__Job *const *jobs, si
 int request_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err)
 {
     struct call *call;
-    connection->service->event_ns = now_ns();
+    connection->io_thread->event_ns = now_ns();
     int status = check_packet(connection, request, *fd, err);
     if (status >= 0 && request->hello)
         status = greet(connection, request->hello, err);

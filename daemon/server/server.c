@@ -1,4 +1,4 @@
-/* The main thread: it accepts connections, hands them to the services, and tells those when to stop.
+/* The main thread: it accepts connections, hands them to the I/O threads, and tells those when to stop.
  * It also answers to the service manager. */
 #include "daemon/server/server.h"
 
@@ -13,15 +13,15 @@
 #include "common/util.h"
 #include "daemon/log.h"
 #include "daemon/server/catalog.h"
+#include "daemon/server/io_thread.h"
 #include "daemon/server/notifier.h"
-#include "daemon/server/service.h"
 
 enum {
     ACCEPTS_PER_TURN = 16,
     ACCEPT_PAUSE_MS = 100,
     CHECKS_PER_WATCHDOG = 4,
-    CORES_PER_SERVICE = 4,
-    LEAST_SERVICES = 2, /* so that every machine runs the same arrangement */
+    CORES_PER_IO_THREAD = 4,
+    LEAST_IO_THREADS = 2, /* so that every machine runs the same arrangement */
 };
 
 static const uint64_t phase_ms[] = {
@@ -32,9 +32,9 @@ struct server {
     struct engines engines;
     struct scheduler *scheduler;
     struct catalog catalog;
-    struct ledger ledger;
-    struct service services[MAX_INBOXES];
-    unsigned service_count;
+    struct accounts accounts;
+    struct io_thread io_threads[MAX_INBOXES];
+    unsigned io_thread_count;
 
     struct listener *listener;
     int signal_fd;
@@ -71,11 +71,12 @@ static void pause_accepting(struct server *server, const scand_error *why)
     uv_timer_start(&server->accept_timer, resume_accepting, ACCEPT_PAUSE_MS, 0);
 }
 
-static struct service *least_loaded(struct server *server)
+static struct io_thread *least_loaded(struct server *server)
 {
-    struct service *least = server->services;
-    for (struct service *service = least; service < server->services + server->service_count; service++)
-        least = service->load < least->load ? service : least;
+    struct io_thread *least = server->io_threads;
+    for (struct io_thread *io_thread = least; io_thread < server->io_threads + server->io_thread_count;
+         io_thread++)
+        least = io_thread->load < least->load ? io_thread : least;
     return least;
 }
 
@@ -89,7 +90,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     for (int i = 0; i < ACCEPTS_PER_TURN && status >= 0; i++) {
         int socket = accept4(server->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (socket >= 0) {
-            status = service_admit(least_loaded(server), socket, &err);
+            status = io_thread_admit(least_loaded(server), socket, &err);
         } else if (errno == EAGAIN) {
             server->is_accept_failing = false;
             break;
@@ -109,8 +110,8 @@ static const char *find_stuck(struct server *server)
     uint64_t last_check = server->checked_ns;
     server->checked_ns = now_ns();
     const char *stuck = NULL;
-    for (unsigned i = 0; i < server->service_count; i++)
-        if (!service_poke(&server->services[i]))
+    for (unsigned i = 0; i < server->io_thread_count; i++)
+        if (!io_thread_poke(&server->io_threads[i]))
             stuck = "a thread that serves connections";
     struct engine *gpu = server->engines.gpu;
     if (gpu && gpu->due_ns(gpu) < last_check)
@@ -156,8 +157,8 @@ static void enter_phase(struct server *server, enum phase phase)
     }
     server->phase = phase;
     uv_timer_start(&server->phase_timer, on_phase_over, phase_ms[phase], 0);
-    for (unsigned i = 0; i < server->service_count; i++)
-        service_stop(&server->services[i], phase, &server->reason);
+    for (unsigned i = 0; i < server->io_thread_count; i++)
+        io_thread_stop(&server->io_threads[i], phase, &server->reason);
 }
 
 static void on_phase_over(uv_timer_t *timer)
@@ -205,9 +206,9 @@ static void on_report(uv_async_t *reports)
 {
     struct server *server = reports->loop->data;
     bool have_all_ended = true;
-    for (unsigned i = 0; i < server->service_count; i++) {
-        have_all_ended &= server->services[i].has_ended;
-        const scand_error *breakage = server->services[i].breakage;
+    for (unsigned i = 0; i < server->io_thread_count; i++) {
+        have_all_ended &= server->io_threads[i].has_ended;
+        const scand_error *breakage = server->io_threads[i].breakage;
         if (!breakage || server->is_broken)
             continue;
         server->is_broken = true;
@@ -227,20 +228,20 @@ static int watch(struct server *server, uv_poll_t *poll, int fd, uv_poll_cb call
     return error ? error : uv_poll_start(poll, UV_READABLE, callback);
 }
 
-static int start_services(struct server *server, const struct plan_settings *settings, scand_error *err)
+static int start_io_threads(struct server *server, const struct plan_settings *settings, scand_error *err)
 {
     uint64_t wanted =
-        min_u64(max_u64(settings->cpu_threads / CORES_PER_SERVICE, LEAST_SERVICES), MAX_INBOXES);
+        min_u64(max_u64(settings->cpu_threads / CORES_PER_IO_THREAD, LEAST_IO_THREADS), MAX_INBOXES);
     int status = scheduler_create(server->engines, &server->scheduler, err);
-    while (status == 0 && server->service_count < wanted) {
-        struct service *service = &server->services[server->service_count];
-        service->engines = server->engines;
-        service->settings = *settings;
-        service->catalog = &server->catalog;
-        service->ledger = &server->ledger;
-        service->report = &server->reports;
-        status = service_start(service, server->scheduler, err);
-        server->service_count += status == 0;
+    while (status == 0 && server->io_thread_count < wanted) {
+        struct io_thread *io_thread = &server->io_threads[server->io_thread_count];
+        io_thread->engines = server->engines;
+        io_thread->settings = *settings;
+        io_thread->catalog = &server->catalog;
+        io_thread->accounts = &server->accounts;
+        io_thread->report = &server->reports;
+        status = io_thread_start(io_thread, server->scheduler, err);
+        server->io_thread_count += status == 0;
     }
     return status;
 }
@@ -273,13 +274,13 @@ static void close_handle(uv_handle_t *handle, void *unused)
 
 static void finish(struct server *server)
 {
-    for (unsigned i = 0; i < server->service_count; i++) {
-        service_stop(&server->services[i], PHASE_ABANDONING, &server->reason); /* after a failed start */
-        service_join(&server->services[i]);
+    for (unsigned i = 0; i < server->io_thread_count; i++) {
+        io_thread_stop(&server->io_threads[i], PHASE_ABANDONING, &server->reason); /* after a failed start */
+        io_thread_join(&server->io_threads[i]);
     }
     scheduler_destroy(server->scheduler);
-    for (unsigned i = 0; i < server->service_count; i++)
-        service_close(&server->services[i]);
+    for (unsigned i = 0; i < server->io_thread_count; i++)
+        io_thread_close(&server->io_threads[i]);
     uv_walk(&server->loop, close_handle, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
@@ -297,7 +298,7 @@ int server_run(struct listener *listener, struct engines engines, const struct p
         free(server);
         return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
     }
-    ledger_init(&server->ledger, limits);
+    accounts_init(&server->accounts, limits);
     server->engines = engines;
     server->listener = listener;
     server->signal_fd = -1;
@@ -307,7 +308,7 @@ int server_run(struct listener *listener, struct engines engines, const struct p
     if (status == 0)
         status = start_watching(server, err);
     if (status == 0)
-        status = start_services(server, settings, err);
+        status = start_io_threads(server, settings, err);
     if (status == 0) {
         announce_readiness(server);
         uv_run(&server->loop, UV_RUN_DEFAULT);

@@ -4,7 +4,7 @@
 
 #include "daemon/engine/gpu/compiler.h"
 #include "daemon/engine/gpu/kernel.h"
-#include "daemon/engine/gpu/track.h"
+#include "daemon/engine/gpu/stream.h"
 #include "tests/kernels/probe.h"
 #include "tests/kernels/serial.h"
 
@@ -24,20 +24,20 @@ struct memory {
 
 struct probe {
     struct device device;
-    struct track track;
+    struct stream stream;
     struct kernel kernel;
     struct memory *memory;
     CUdeviceptr address;
 };
 
-static void probe_open(struct probe *probe, const char *name, const char *op, u32 threads, u32 groups,
-                       u32 group_items)
+static void probe_open(struct probe *probe, const char *name, const char *op, u32 threads, u32 packs,
+                       u32 pack_items)
 {
     char program[1024];
     snprintf(program, sizeof program,
-             "#define PROBE probe_%s\n#define THREADS %u\n#define GROUPS %u\n#define GROUP_ITEMS %u\n"
+             "#define PROBE probe_%s\n#define THREADS %u\n#define PACKS %u\n#define PACK_ITEMS %u\n"
              "#include \"simt.h\"\n%s#include \"probes.cu\"\n",
-             name, threads, groups, group_items, op);
+             name, threads, packs, pack_items, op);
     scand_error err;
     struct compiler *compiler;
     struct bytes cubin;
@@ -46,7 +46,7 @@ static void probe_open(struct probe *probe, const char *name, const char *op, u3
                err);
     REQUIRE_OK(compiler_compile(compiler, program, &cubin, &err), err);
     REQUIRE_OK(kernel_load(cubin.data, "probe", &probe->kernel, &err), err);
-    REQUIRE_OK(track_create(&probe->track, NULL, &err), err);
+    REQUIRE_OK(stream_create(&probe->stream, NULL, &err), err);
     REQUIRE_OK(
         CUDA(&err, MemHostAlloc, (void **)&probe->memory, sizeof *probe->memory, CU_MEMHOSTALLOC_DEVICEMAP),
         err);
@@ -59,7 +59,7 @@ static void probe_open(struct probe *probe, const char *name, const char *op, u3
 static void probe_close(struct probe *probe)
 {
     cuda.MemFreeHost(probe->memory);
-    track_destroy(&probe->track);
+    stream_destroy(&probe->stream);
     kernel_unload(&probe->kernel);
 }
 
@@ -67,11 +67,11 @@ static void probe_run(struct probe *probe, u32 blocks, struct probe_job job)
 {
     scand_error err;
     memset(probe->memory->aggregates, 0xee, sizeof probe->memory->aggregates);
-    job.chain = track_next_chain(&probe->track, blocks);
+    job.states = stream_next_states(&probe->stream, blocks);
     job.items = probe->address + offsetof(struct memory, items);
     job.aggregates = probe->address + offsetof(struct memory, aggregates);
-    REQUIRE_OK(kernel_launch(&probe->kernel, blocks, probe->track.stream, &job, &err), err);
-    REQUIRE_OK(CUDA(&err, StreamSynchronize, probe->track.stream), err);
+    REQUIRE_OK(kernel_launch(&probe->kernel, blocks, probe->stream.handle, &job, &err), err);
+    REQUIRE_OK(CUDA(&err, StreamSynchronize, probe->stream.handle), err);
 }
 
 TEST(four_threads_of_four_items_scan_one_to_sixteen)
@@ -114,7 +114,7 @@ TEST(a_block_of_any_size_scans_in_order)
 {
     static const struct {
         const char *op;
-        u32 size, threads, groups, group_items;
+        u32 size, threads, packs, pack_items;
     } shapes[] = {{AFFINE(u64), 8, 1, 3, 2},
                   {AFFINE(u32), 4, 31, 1, 1},
                   {AFFINE(c128), 16, 33, 2, 3},
@@ -122,7 +122,7 @@ TEST(a_block_of_any_size_scans_in_order)
                   {AFFINE(u64), 8, 1000, 1, 2}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         struct probe probe;
-        probe_open(&probe, "block", shapes[i].op, shapes[i].threads, shapes[i].groups, shapes[i].group_items);
+        probe_open(&probe, "block", shapes[i].op, shapes[i].threads, shapes[i].packs, shapes[i].pack_items);
         for (unsigned flags = 0; flags < 4; flags++)
             check_block_scan(&probe, shapes[i].size, flags & 1, flags & 2);
         probe_close(&probe);

@@ -26,7 +26,7 @@ struct bench {
     struct arrays *arrays;
     u8 *expected;
 
-    /* Always wanted: in each yield another job uses the track, on arrays of its own. */
+    /* Always wanted: in each yield another job uses the stream, on arrays of its own. */
     struct turn turn;
     struct bench *rival;
     enum resource resource; /* for every job; 0: drawn for each */
@@ -260,7 +260,7 @@ TEST(columns_keep_their_operands_in_order)
         check_columns(&bench, 100, 75, writes_scan);
         check_columns(&bench, 4000, 128, writes_scan);
     }
-    /* Only timing decides whether a tile folds a convoy's total or finds its prefix, so try often. */
+    /* Only timing decides whether a tile folds a tile group's total or finds its prefix, so try often. */
     for (int i = 0; i < 6; i++)
         check_columns(&bench, 36000, 16, true);
     bench_close(&bench);
@@ -282,7 +282,7 @@ TEST(monotonic_folds_keep_their_operands_in_order)
     bench_close(&bench);
 }
 
-/* A job of one slice leaves no relay, so the track's are spoilt with one of two. */
+/* A job of one slice leaves no relay, so the stream's are spoilt with one of two. */
 static int let_rival_run(struct turn *turn, scand_error *err)
 {
     (void)err;

@@ -3,7 +3,7 @@
 #define SCAND_TEST_PROBE_H
 
 struct probe_job {
-    struct chain chain;
+    struct tile_states states;
     u64 items;      /* scanned in place */
     u64 aggregates; /* one for each thread */
     u64 prefix;     /* 0: none */

@@ -1,4 +1,4 @@
-/* Kernels that each call one collective. The test defines PROBE, THREADS, GROUPS, GROUP_ITEMS and an
+/* Kernels that each call one collective. The test defines PROBE, THREADS, GROUPS, PACK_ITEMS and an
  * operator. */
 #define HAS_IDENTITY 1
 #define IS_MONOTONIC 0
@@ -8,14 +8,14 @@
 
 typedef acc_t *items_t;
 
-INLINE void items_read(items_t items, u32 group, acc_t *values)
+INLINE void items_read(items_t items, u32 pack, acc_t *values)
 {
-    memcpy(values, items + group * GROUP_ITEMS, sizeof(acc_t[GROUP_ITEMS]));
+    memcpy(values, items + pack * PACK_ITEMS, sizeof(acc_t[PACK_ITEMS]));
 }
 
-INLINE void items_write(items_t items, u32 group, const acc_t *values)
+INLINE void items_write(items_t items, u32 pack, const acc_t *values)
 {
-    memcpy(items + group * GROUP_ITEMS, values, sizeof(acc_t[GROUP_ITEMS]));
+    memcpy(items + pack * PACK_ITEMS, values, sizeof(acc_t[PACK_ITEMS]));
 }
 
 #include "block.h"
@@ -36,7 +36,7 @@ INLINE void probe_warp(const struct probe_job *job, struct probe_shared *shared)
 
 INLINE void probe_block(const struct probe_job *job, struct probe_shared *shared)
 {
-    acc_t *items = (acc_t *)simt_global(job->items) + simt_thread() * GROUPS * GROUP_ITEMS;
+    acc_t *items = (acc_t *)simt_global(job->items) + simt_thread() * PACKS * PACK_ITEMS;
     maybe prefix = job->prefix ? just(*(const acc_t *)simt_global(job->prefix)) : nothing();
     maybe earlier_threads = block_scan_threads(&shared->scan, thread_fold(items)).before;
     thread_scan(items, join(prefix, earlier_threads), job->exclusive);
@@ -47,16 +47,16 @@ INLINE void probe_block(const struct probe_job *job, struct probe_shared *shared
 INLINE void probe_lookback(const struct probe_job *job, struct probe_shared *shared)
 {
     if (simt_thread() == 0)
-        shared->tile = take_ticket(&job->chain);
+        shared->tile = take_ticket(&job->states);
     simt_sync_block();
     u32 tile = shared->tile;
     acc_t *item = (acc_t *)simt_global(job->items) + tile;
     struct link link = {tile, *item, tile % job->width == 0, false, nothing()};
-    struct prefixes found = look_back(&job->chain, link);
+    struct prefixes found = look_back(&job->states, link);
     simt_sync_block();
     if (simt_thread() == 0 && link.needs_prefix)
         *item = extend(found.before_tile, link.total);
 }
 
-SIMT_KERNEL(probe, PROBE, struct probe_job, struct probe_shared, THREADS, THREADS *GROUPS *GROUP_ITEMS,
+SIMT_KERNEL(probe, PROBE, struct probe_job, struct probe_shared, THREADS, THREADS *PACKS *PACK_ITEMS,
             STATE_CELLS)

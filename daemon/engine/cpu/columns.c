@@ -12,7 +12,7 @@
 
 #include "common/util.h"
 #include "daemon/engine/cpu/convert.h"
-#include "daemon/engine/cpu/relay.h"
+#include "daemon/engine/cpu/handoff.h"
 
 enum {
     ENOUGH_STRIPS = 16,
@@ -32,7 +32,7 @@ struct columns {
     pthread_mutex_t parking; /* guards the next */
     struct parked *parked;
 
-    struct relay relay;
+    struct handoff handoff;
     _Alignas(CACHE_LINE) uint8_t prefixes[NARROWEST_STRIP * sizeof((scand_carry *)0)->accumulator];
 };
 
@@ -96,11 +96,11 @@ static size_t run_of(const struct plan *plan, const struct patch *patch)
 
 /* Where the loops can reach a patch as it lies, with the bytes from row to row; or else NULL. */
 static void *in_reach(const struct plan *plan, const struct patch *patch, const struct operand *operand,
-                      const struct array *array, int64_t *pitch)
+                      const struct sequence *array, int64_t *pitch)
 {
     *pitch = operand->layout.wraps[0].stride;
-    return array_packed(array, first_of(plan, patch),
-                        patch->block.slabs > 1 ? count_of(patch) : patch->block.width);
+    return sequence_packed(array, first_of(plan, patch),
+                           patch->block.slabs > 1 ? count_of(patch) : patch->block.width);
 }
 
 /* ---- One patch ---- */
@@ -127,10 +127,10 @@ static void load_patch(const struct pipeline *pipeline, struct patch *patch)
     uint64_t first = first_of(plan, patch);
     const void *elements = scratch->gathered;
     if (run == count)
-        elements = array_read(&pipeline->in, first, count, scratch->gathered);
+        elements = sequence_read(&pipeline->in, first, count, scratch->gathered);
     else
         for (size_t done = 0; done < count; done += run, first += plan->width)
-            array_gather(&pipeline->in, first, run, scratch->gathered + done * pipeline->in.size);
+            sequence_gather(&pipeline->in, first, run, scratch->gathered + done * pipeline->in.size);
     if (pipeline->monoid->lift)
         list_indexes(plan, patch, scratch->indexes);
     block->in =
@@ -153,16 +153,17 @@ static void run_patch(const struct pipeline *pipeline, const struct patch *patch
     block.out = stage_after(patch->scratch, block.in);
     block.out_pitch = (int64_t)(block.width * pipeline->result_size);
     pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
-    struct batch batch = {block.out, patch->scratch->gathered, count_of(patch), pipeline->loops_out, false};
+    struct results results = {block.out, patch->scratch->gathered, count_of(patch), pipeline->loops_out,
+                              false};
     size_t run = run_of(plan, patch);
     uint64_t first = first_of(plan, patch);
-    if (run == batch.count) {
-        pipeline_write(pipeline, patch->scratch, batch, &pipeline->out, first);
+    if (run == results.count) {
+        pipeline_write(pipeline, patch->scratch, results, &pipeline->out, first);
         return;
     }
-    const uint8_t *elements = pipeline_finish(pipeline, patch->scratch, batch, NULL);
-    for (size_t done = 0; done < batch.count; done += run, first += plan->width)
-        array_scatter(&pipeline->out, first, run, elements + done * pipeline->out.size);
+    const uint8_t *elements = pipeline_finish(pipeline, patch->scratch, results, NULL);
+    for (size_t done = 0; done < results.count; done += run, first += plan->width)
+        sequence_scatter(&pipeline->out, first, run, elements + done * pipeline->out.size);
 }
 
 /* Readies `count` accumulators for the top of their columns, and returns whether they have values. */
@@ -177,10 +178,10 @@ static bool start_columns(const struct pipeline *pipeline, void *accumulators, s
 static void write_totals(const struct pipeline *pipeline, const struct patch *patch)
 {
     const struct block *block = &patch->block;
-    struct batch batch = {block->running, patch->scratch->gathered, block->slabs * block->width,
-                          pipeline->lowered, false};
+    struct results results = {block->running, patch->scratch->gathered, block->slabs * block->width,
+                              pipeline->lowered, false};
     if (pipeline->totals.data && patch->row + block->rows == pipeline->plan->line_length)
-        pipeline_write(pipeline, patch->scratch, batch, &pipeline->totals,
+        pipeline_write(pipeline, patch->scratch, results, &pipeline->totals,
                        patch->slab * pipeline->plan->width + patch->column);
 }
 
@@ -287,7 +288,7 @@ static void run_patches(void *argument, void *scratch)
         pipeline->loops->columns(context_of(pipeline, scratch), &patch.block);
 
         patch.block.running = patch.scratch->totals;
-        relay_pass(&columns->relay, number, &patch);
+        handoff_pass(&columns->handoff, number, &patch);
         if (pipeline->is_nested && patch.block.has_value)
             patch.block.own = patch.scratch->marks;
         if (pipeline->out.data)
@@ -315,12 +316,12 @@ int columns_on_cores(const struct pipeline *pipeline, struct shift *shift)
         choose_strips(&columns, min_u64(widest, max_u64(share, NARROWEST_STRIP)));
     }
     pthread_mutex_init(&columns.parking, NULL);
-    relay_init(&columns.relay, trade_totals_for_prefixes, &columns);
+    handoff_init(&columns.handoff, trade_totals_for_prefixes, &columns);
     uint64_t tickets = columns.strip_count * (is_split ? columns.patches_per_strip : 1);
     int status = shift_run(shift, threads, tickets, is_split ? run_patches : run_strips, &columns);
     while (columns.parked) /* the job was cancelled */
         free(unpark(&columns));
-    relay_destroy(&columns.relay);
+    handoff_destroy(&columns.handoff);
     pthread_mutex_destroy(&columns.parking);
     return status;
 }

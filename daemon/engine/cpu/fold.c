@@ -11,8 +11,8 @@ enum { CARRIES_TOGETHER = 16 }; /* a user's operator may be slow */
 
 struct lines {
     const struct pipeline *pipeline;
-    scand_carry start; /* see struct progress */
-    struct progress progress;
+    scand_carry start; /* see struct prefix */
+    struct prefix prefix;
     scand_carry total;
 };
 
@@ -21,7 +21,7 @@ static void append_carries(void *argument, void *scratch, uint64_t first, size_t
     struct lines *lines = argument;
     const scand_carry *carries = operand_start(&lines->pipeline->plan->carries);
     for (uint64_t i = first; i < first + count; i++)
-        pipeline_append(lines->pipeline, scratch, &lines->progress.running, &carries[i]);
+        pipeline_append(lines->pipeline, scratch, &lines->prefix.running, &carries[i]);
 }
 
 /* A suspended sum's carry holds its start, and then the sum since. */
@@ -29,9 +29,9 @@ static void resume(struct lines *lines)
 {
     size_t size = lines->pipeline->monoid->size;
     const scand_carry *carry = operand_start(&lines->pipeline->plan->carries);
-    lines->start.has_value = lines->progress.running.has_value = 1;
+    lines->start.has_value = lines->prefix.running.has_value = 1;
     memcpy(lines->start.accumulator, carry->accumulator, size);
-    memcpy(lines->progress.running.accumulator, (const char *)carry->accumulator + size, size);
+    memcpy(lines->prefix.running.accumulator, (const char *)carry->accumulator + size, size);
 }
 
 static void suspend(const struct lines *lines, scand_carry *carry)
@@ -41,7 +41,7 @@ static void suspend(const struct lines *lines, scand_carry *carry)
         memcpy(carry->accumulator, lines->start.accumulator, size);
     else /* adding -0 changes nothing */
         type_convert(SCAND_C128, &(c128){-0.0, -0.0}, lines->pipeline->plan->types.acc, carry->accumulator);
-    memcpy((char *)carry->accumulator + size, lines->progress.running.accumulator, size);
+    memcpy((char *)carry->accumulator + size, lines->prefix.running.accumulator, size);
 }
 
 static int start_lines(struct lines *lines, struct shift *shift)
@@ -53,8 +53,8 @@ static int start_lines(struct lines *lines, struct shift *shift)
     }
     int status = shift_run_pieces(shift, 1, plan->carry_count, CARRIES_TOGETHER, append_carries, lines);
     if (lines->pipeline->is_nested && plan->segments.cut == CUT_NONE) {
-        lines->start = lines->progress.running;
-        lines->progress.running = (scand_carry){0};
+        lines->start = lines->prefix.running;
+        lines->prefix.running = (scand_carry){0};
     }
     return status;
 }
@@ -66,8 +66,8 @@ static void fill_totals(void *argument, void *scratch, uint64_t first, size_t co
     const struct pipeline *pipeline = lines->pipeline;
     scand_carry result, spare;
     pipeline_put_result(pipeline, scratch, &lines->total, result.accumulator);
-    struct batch batch = {result.accumulator, spare.accumulator, 1, pipeline->loops_out, false};
-    array_fill(&pipeline->totals, first, count, pipeline_finish(pipeline, scratch, batch, NULL));
+    struct results results = {result.accumulator, spare.accumulator, 1, pipeline->loops_out, false};
+    sequence_fill(&pipeline->totals, first, count, pipeline_finish(pipeline, scratch, results, NULL));
 }
 
 static void write_carry(const struct lines *lines)
@@ -86,7 +86,7 @@ static void write_carry(const struct lines *lines)
 static int run_elements(struct lines *lines, struct shift *shift)
 {
     const struct pipeline *pipeline = lines->pipeline;
-    struct progress *progress = &lines->progress;
+    struct prefix *prefix = &lines->prefix;
     const struct plan *plan = pipeline->plan;
     bool has_offsets = plan->segments.cut == CUT_BY_OFFSETS, is_spoiled = false;
     int status = 0;
@@ -97,8 +97,8 @@ static int run_elements(struct lines *lines, struct shift *shift)
     if (status < 0 || plan->count == 0)
         return status;
 
-    status = line_on_cores(pipeline, shift, progress, &lines->total, &is_spoiled);
-    if (status == 0 && has_offsets && (is_spoiled || progress->segment != plan->segments.count))
+    status = line_on_cores(pipeline, shift, prefix, &lines->total, &is_spoiled);
+    if (status == 0 && has_offsets && (is_spoiled || prefix->segment != plan->segments.count))
         return offsets_diagnose(pipeline, shift);
     return status;
 }
@@ -107,7 +107,7 @@ static int run_lines(const struct pipeline *pipeline, struct shift *shift, struc
 {
     const struct plan *plan = pipeline->plan;
     const struct segments *segments = &plan->segments;
-    struct lines lines = {pipeline, .progress = {.running = pipeline->init, .start = &lines.start}};
+    struct lines lines = {pipeline, .prefix = {.running = pipeline->init, .start = &lines.start}};
     int status = start_lines(&lines, shift);
     if (status == 0)
         status = run_elements(&lines, shift);
@@ -116,10 +116,10 @@ static int run_lines(const struct pipeline *pipeline, struct shift *shift, struc
 
     if (!lines.total.has_value) { /* a scan's is its last result */
         lines.total = lines.start;
-        pipeline_append(pipeline, crew_scratch(shift->crew), &lines.total, &lines.progress.running);
+        pipeline_append(pipeline, crew_scratch(shift->crew), &lines.total, &lines.prefix.running);
     }
     if (segments->cut == CUT_BY_MARKS)
-        outcome->segments = segments->counts_runs ? lines.progress.segment : 0;
+        outcome->segments = segments->counts_runs ? lines.prefix.segment : 0;
     else if (plan->totals.buffer && (segments->cut == CUT_NONE || plan->count == 0))
         status = shift_run_pieces(shift, 1, segments->count, pipeline->tile_length, fill_totals, &lines);
     if (status == 0 && plan->carry_out.buffer)

@@ -3,11 +3,11 @@
 #include "daemon/engine/cpu/line.h"
 
 #include "daemon/engine/cpu/cuts.h"
-#include "daemon/engine/cpu/relay.h"
+#include "daemon/engine/cpu/handoff.h"
 
 struct line {
-    struct relay relay;
-    struct progress progress; /* the relay's step alone touches these two */
+    struct handoff handoff;
+    struct prefix prefix; /* the hand-off's step alone touches these two */
     bool is_spoiled;
 
     scand_carry last; /* a scan's last inclusive result; it keeps the rest off the contended cache lines */
@@ -19,7 +19,7 @@ struct line {
 struct trade {
     struct tile tile;
     scand_carry tail;
-    struct progress before;
+    struct prefix before;
 };
 
 static bool is_scan(const struct line *line)
@@ -45,9 +45,9 @@ static void trade_tail_for_prefix(void *job, void *argument)
     struct line *line = job;
     struct trade *trade = argument;
     if (line->pipeline->plan->segments.cut == CUT_BY_OFFSETS)
-        line->is_spoiled |= trade->tile.is_spoiled || trade->tile.segment != line->progress.segment;
-    trade->before = line->progress;
-    tile_advance(line->pipeline, &trade->tile, &trade->tail, &line->progress);
+        line->is_spoiled |= trade->tile.is_spoiled || trade->tile.segment != line->prefix.segment;
+    trade->before = line->prefix;
+    tile_advance(line->pipeline, &trade->tile, &trade->tail, &line->prefix);
 }
 
 static void run_tiles(void *argument, void *scratch)
@@ -59,7 +59,7 @@ static void run_tiles(void *argument, void *scratch)
         load(line, number, &trade);
         if (needs_tail(line, number))
             tile_fold_tail(line->pipeline, tile, &trade.tail);
-        relay_pass(&line->relay, number, &trade);
+        handoff_pass(&line->handoff, number, &trade);
 
         next = shift_take_ticket(line->shift); /* now, so that the loops can fetch it during this one */
         tile->lead = next - number;
@@ -81,26 +81,24 @@ static void run_alone(void *argument, void *scratch)
     for (uint64_t number; (number = shift_take_ticket(line->shift)) < line->tile_count;) {
         load(line, number, &trade);
         tile->lead = 1;
-        tile_run(line->pipeline, tile, &line->progress, &line->last,
+        tile_run(line->pipeline, tile, &line->prefix, &line->last,
                  needs_tails && needs_tail(line, number) ? &trade.tail : NULL);
         trade_tail_for_prefix(line, &trade);
         if (!needs_tails)
-            line->progress.running = line->last;
+            line->prefix.running = line->last;
     }
 }
 
-int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct progress *progress,
+int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct prefix *prefix,
                   scand_carry *last, bool *is_spoiled)
 {
-    struct line line = {.pipeline = pipeline,
-                        .shift = shift,
-                        .tile_count = cuts_count_tiles(pipeline),
-                        .progress = *progress};
+    struct line line = {
+        .pipeline = pipeline, .shift = shift, .tile_count = cuts_count_tiles(pipeline), .prefix = *prefix};
     unsigned threads = crew_threads_for(shift->crew, line.tile_count / TILES_PER_THREAD);
-    relay_init(&line.relay, trade_tail_for_prefix, &line);
+    handoff_init(&line.handoff, trade_tail_for_prefix, &line);
     int status = shift_run(shift, threads, line.tile_count, threads == 1 ? run_alone : run_tiles, &line);
-    relay_destroy(&line.relay);
-    *progress = line.progress;
+    handoff_destroy(&line.handoff);
+    *prefix = line.prefix;
     if (is_scan(&line))
         *last = line.last;
     *is_spoiled = line.is_spoiled;

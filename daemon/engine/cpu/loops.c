@@ -100,23 +100,23 @@ OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void 
     DEFINE_SEGMENTS_LOOP(m, step)                                                            \
     DEFINE_COLUMNS_LOOP(m)
 
-#define DEFINE_SERIAL_LOOPS(m, step)                                                \
-    DEFINE_ALL_BUT_SCAN(m, step)                                                    \
-    static void m##_scan(NO_CONTEXT, const struct span *span, scand_carry *running) \
-    {                                                                               \
-        const m##_acc *in = span->in;                                               \
-        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0];    \
-        size_t count = span->count;                                                 \
-        bool exclusive = span->exclusive;                                           \
-        if (!running->has_value)                                                    \
-            out[0] = acc;                                                           \
-        for (size_t i = !running->has_value; i < count; i++) {                      \
-            m##_acc before = acc;                                                   \
-            acc = step(acc, in[i]);                                                 \
-            out[i] = exclusive ? before : acc;                                      \
-        }                                                                           \
-        CARRIED(m) = acc;                                                           \
-        running->has_value = 1;                                                     \
+#define DEFINE_SERIAL_LOOPS(m, step)                                                   \
+    DEFINE_ALL_BUT_SCAN(m, step)                                                       \
+    static void m##_scan(NO_CONTEXT, const struct stretch *span, scand_carry *running) \
+    {                                                                                  \
+        const m##_acc *in = span->in;                                                  \
+        m##_acc *out = span->out, acc = running->has_value ? CARRIED(m) : in[0];       \
+        size_t count = span->count;                                                    \
+        bool exclusive = span->exclusive;                                              \
+        if (!running->has_value)                                                       \
+            out[0] = acc;                                                              \
+        for (size_t i = !running->has_value; i < count; i++) {                         \
+            m##_acc before = acc;                                                      \
+            acc = step(acc, in[i]);                                                    \
+            out[i] = exclusive ? before : acc;                                         \
+        }                                                                              \
+        CARRIED(m) = acc;                                                              \
+        running->has_value = 1;                                                        \
     }
 
 #define LOOPS_OF(m, fold)                                      \
@@ -188,7 +188,7 @@ FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
         m##_fold(context, in, count, total);                                                              \
         m##_keep(total, T##_settle(m##_kept(total)));                                                     \
     }                                                                                                     \
-    static void m##_scan_nested(NO_CONTEXT, const struct span *span, scand_carry *running)                \
+    static void m##_scan_nested(NO_CONTEXT, const struct stretch *span, scand_carry *running)             \
     {                                                                                                     \
         const T *in = span->in, start = m##_kept(span->start), earlier = m##_kept(running);               \
         T *out = span->out, own = m##_neutral(), result = m##_combine(start, earlier);                    \

@@ -16,7 +16,7 @@ struct context {
 #define NO_CONTEXT __attribute__((unused)) struct context context
 
 /* One call's worth of a scan. `out` may be exactly `in`. */
-struct span {
+struct stretch {
     const void *in;
     void *out;
     size_t count;
@@ -42,7 +42,7 @@ struct segment_list {
     const scand_carry *init;
     bool exclusive;
 
-    /* Hints: the first as in struct span, and the second a word for each segment. */
+    /* Hints: the first as in struct stretch, and the second a word for each segment. */
     const void *upcoming;
     const uint64_t *upcoming_offsets;
 };
@@ -71,7 +71,7 @@ enum { SHORTEST_TILE = 1024 };
 struct loops {
     /* Both continue `running` over one element or more. A scan leaves its last inclusive result there. */
     void (*fold)(struct context context, const void *in, size_t count, scand_carry *running);
-    void (*scan)(struct context context, const struct span *span, scand_carry *running);
+    void (*scan)(struct context context, const struct stretch *span, scand_carry *running);
 
     void (*segments)(struct context context, const struct segment_list *list);
     void (*columns)(struct context context, const struct block *block);

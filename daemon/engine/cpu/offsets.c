@@ -10,7 +10,7 @@
 /* As the client wrote it, widened with its sign. */
 static uint64_t offset_at(const struct pipeline *pipeline, uint64_t j)
 {
-    const volatile void *offset = array_at(&pipeline->marks, j);
+    const volatile void *offset = sequence_at(&pipeline->marks, j);
     switch (pipeline->plan->segments.mark_type) {
     case SCAND_I32:
         return (uint64_t)(*(const volatile i32 *)offset);
@@ -34,7 +34,7 @@ enum { FEW = 1024 };
 static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
                            size_t count)
 {
-    const void *offsets = array_read(&pipeline->marks, first, count, scratch->marks);
+    const void *offsets = sequence_read(&pipeline->marks, first, count, scratch->marks);
     if (pipeline->marks.size == sizeof(u64))
         return offsets;
     convert(pipeline->plan->segments.mark_type, offsets, SCAND_U64, scratch->gathered, count);

@@ -107,11 +107,11 @@ static void choose_users_steps(struct pipeline *pipeline)
 size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa)
 {
     *pipeline = (struct pipeline){.plan = plan, .end_loops = isa.ends, .is_nested = plan_is_monotonic(plan)};
-    array_init(&pipeline->in, &plan->in, plan_in_size(plan));
-    array_init(&pipeline->out, &plan->out, plan_out_size(plan));
-    array_init(&pipeline->totals, &plan->totals, plan_out_size(plan));
-    array_init(&pipeline->marks, &plan->segments.marks, mark_size(plan));
-    array_init(&pipeline->keys, &plan->segments.keys, mark_size(plan));
+    sequence_init(&pipeline->in, &plan->in, plan_in_size(plan));
+    sequence_init(&pipeline->out, &plan->out, plan_out_size(plan));
+    sequence_init(&pipeline->totals, &plan->totals, plan_out_size(plan));
+    sequence_init(&pipeline->marks, &plan->segments.marks, mark_size(plan));
+    sequence_init(&pipeline->keys, &plan->segments.keys, mark_size(plan));
     pipeline->bypasses_cache = plan->count >= LEAST_BYTES_TO_BYPASS_CACHE / plan_out_size(plan);
 
     if (plan->op->user)
@@ -194,35 +194,35 @@ const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *sc
 
 /* ---- The way out ---- */
 
-void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct batch *batch)
+void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct results *results)
 {
-    if (batch->is_lowered || !pipeline->monoid->lower)
+    if (results->is_lowered || !pipeline->monoid->lower)
         return;
-    pipeline->monoid->lower(context_of(pipeline, scratch), batch->data, batch->spare, batch->count);
-    *batch = (struct batch){batch->spare, batch->data, batch->count, batch->type, true};
+    pipeline->monoid->lower(context_of(pipeline, scratch), results->data, results->spare, results->count);
+    *results = (struct results){results->spare, results->data, results->count, results->type, true};
 }
 
-const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
                             void *place)
 {
-    if (is_output(pipeline, batch.type)) {
-        batch.spare = place ? place : batch.spare;
-        pipeline_lower(pipeline, scratch, &batch);
-        return batch.data;
+    if (is_output(pipeline, results.type)) {
+        results.spare = place ? place : results.spare;
+        pipeline_lower(pipeline, scratch, &results);
+        return results.data;
     }
-    pipeline_lower(pipeline, scratch, &batch);
-    place = place ? place : batch.spare;
-    convert(batch.type, batch.data, pipeline->plan->types.out, place, batch.count);
+    pipeline_lower(pipeline, scratch, &results);
+    place = place ? place : results.spare;
+    convert(results.type, results.data, pipeline->plan->types.out, place, results.count);
     return place;
 }
 
-void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
-                    const struct array *array, uint64_t first)
+void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
+                    const struct sequence *array, uint64_t first)
 {
-    if (batch.count == 0)
+    if (results.count == 0)
         return;
-    void *place = array_packed(array, first, batch.count);
-    const void *elements = pipeline_finish(pipeline, scratch, batch, place);
+    void *place = sequence_packed(array, first, results.count);
+    const void *elements = pipeline_finish(pipeline, scratch, results, place);
     if (elements != place)
-        array_scatter(array, first, batch.count, elements);
+        sequence_scatter(array, first, results.count, elements);
 }

@@ -7,9 +7,9 @@
 #ifndef SCAND_CPU_PIPELINE_H
 #define SCAND_CPU_PIPELINE_H
 
-#include "daemon/engine/cpu/array.h"
 #include "daemon/engine/cpu/crew.h"
 #include "daemon/engine/cpu/ends.h"
+#include "daemon/engine/cpu/sequence.h"
 #include "daemon/engine/cpu/user.h"
 
 enum {
@@ -35,7 +35,7 @@ struct pipeline {
     const struct monoid *monoid;
     struct user_monoid *user; /* NULL with a built-in operator */
     size_t tile_length;       /* in elements; from the types, the operator and the shape alone */
-    struct array in, out, totals, marks, keys;
+    struct sequence in, out, totals, marks, keys;
 
     const struct end_loops *end_loops;
     const struct loops *loops;
@@ -83,22 +83,22 @@ static inline void *stage_after(struct scratch *scratch, const void *values)
 }
 
 /* Results on their way to the client. Both areas are the thread's own, and both get overwritten. */
-struct batch {
+struct results {
     void *data, *spare;
     size_t count;
     uint32_t type; /* once lowered */
     bool is_lowered;
 };
 
-void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct batch *batch);
+void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct results *results);
 
 /* Turns the batch into packed elements of the output's type, and returns them. If there is any such work,
  * the last of it goes straight to `place`, unless that is NULL. */
-const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
+const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
                             void *place);
 
 /* Finishes the batch as elements of `array`, from `first` on. */
-void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct batch batch,
-                    const struct array *array, uint64_t first);
+void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
+                    const struct sequence *array, uint64_t first);
 
 #endif

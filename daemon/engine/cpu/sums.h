@@ -83,7 +83,7 @@ DEFINE_CURSOR(f64)
 
 /* Scans whole steps. */
 #define DEFINE_SCAN_STEPS(In, T, Out)                                                                    \
-    TARGET static void scan_steps_##In##_##T(const struct span *span, size_t first, size_t end,          \
+    TARGET static void scan_steps_##In##_##T(const struct stretch *span, size_t first, size_t end,          \
                                              struct T##_cursor *at)                                      \
     {                                                                                                    \
         const In *in = span->in, *upcoming = span->upcoming;                                             \
@@ -122,7 +122,7 @@ DEFINE_CURSOR(f64)
     }
 
 #define DEFINE_SCAN_SINGLY(In, T, Out)                                                     \
-    static void scan_singly_##In##_##T(const struct span *span, size_t first, size_t end,  \
+    static void scan_singly_##In##_##T(const struct stretch *span, size_t first, size_t end,  \
                                        struct T##_cursor *at)                              \
     {                                                                                      \
         T own = at->own, latest = at->latest;                                              \
@@ -138,7 +138,7 @@ DEFINE_CURSOR(f64)
 
 /* Integers may start their vectors where the output is aligned. */
 #define DEFINE_SCAN_LOOP(In, T, Out)                                                         \
-    static void scan_##In##_##T(NO_CONTEXT, const struct span *span, scand_carry *running)   \
+    static void scan_##In##_##T(NO_CONTEXT, const struct stretch *span, scand_carry *running)   \
     {                                                                                        \
         size_t unaligned = ROUNDS(T) ? 0 : -(uintptr_t)span->out % CACHE_LINE / sizeof(Out); \
         size_t first = min_u64(unaligned, span->count);                                      \

@@ -43,12 +43,12 @@ static struct indexes indexes_of(const struct plan *plan, const struct tile *til
 }
 
 /* Makes positions count from their segment's start. There is one for each element, or else for each end. */
-static void rebase(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
-                   struct batch *batch, bool are_totals)
+static void rebase(const struct pipeline *pipeline, const struct tile *tile, const struct prefix *before,
+                   struct results *results, bool are_totals)
 {
-    pipeline_lower(pipeline, tile->scratch, batch);
-    i64 *positions = batch->data;
-    for (size_t i = 0, j = 0; i < batch->count; j++) {
+    pipeline_lower(pipeline, tile->scratch, results);
+    i64 *positions = results->data;
+    for (size_t i = 0, j = 0; i < results->count; j++) {
         uint64_t base = index_of(pipeline->plan, j ? tile->first + tile->ends[j - 1] : before->segment_first);
         size_t end = are_totals ? j + 1 : j < tile->end_count ? tile->ends[j] : tile->count;
         for (; i < end; i++)
@@ -64,7 +64,7 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile)
     if (tile->count == 0)
         return;
     struct indexes indexes = pipeline->monoid->lift ? indexes_of(pipeline->plan, tile) : (struct indexes){0};
-    const void *elements = array_read(&pipeline->in, tile->first, tile->count, tile->scratch->gathered);
+    const void *elements = sequence_read(&pipeline->in, tile->first, tile->count, tile->scratch->gathered);
     tile->values = pipeline_prepare(pipeline, tile->scratch, elements, tile->count, &indexes);
 }
 
@@ -79,14 +79,14 @@ void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, sc
 }
 
 void tile_advance(const struct pipeline *pipeline, const struct tile *tile, const scand_carry *tail,
-                  struct progress *progress)
+                  struct prefix *prefix)
 {
     if (tile->end_count > 0) {
-        progress->segment += tile->end_count;
-        progress->segment_first = tile->first + tail_start(tile);
-        progress->running = pipeline->init;
+        prefix->segment += tile->end_count;
+        prefix->segment_first = tile->first + tail_start(tile);
+        prefix->running = pipeline->init;
     }
-    pipeline_append(pipeline, tile->scratch, &progress->running, tail);
+    pipeline_append(pipeline, tile->scratch, &prefix->running, tail);
 }
 
 /* ---- The loops ---- */
@@ -111,16 +111,16 @@ static bool has_short_segments(const struct tile *tile)
     return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
 }
 
-static struct sink sink_for(const struct pipeline *pipeline, const struct array *array, uint64_t first,
+static struct sink sink_for(const struct pipeline *pipeline, const struct sequence *array, uint64_t first,
                             size_t count, void *stage)
 {
-    void *place = pipeline->results_are_outputs ? array_packed(array, first, count) : NULL;
+    void *place = pipeline->results_are_outputs ? sequence_packed(array, first, count) : NULL;
     return (struct sink){place ? place : stage, place != NULL};
 }
 
 /* Where to fetch a range as long as this one that lies `lead` lengths on, if its elements are packed,
  * forwards or backwards, and of that size; or else `fallback`. */
-static const void *upcoming(const struct array *array, uint64_t limit, size_t size, uint64_t first,
+static const void *upcoming(const struct sequence *array, uint64_t limit, size_t size, uint64_t first,
                             size_t count, uint64_t lead, const void *fallback)
 {
     first += lead * count;
@@ -128,8 +128,8 @@ static const void *upcoming(const struct array *array, uint64_t limit, size_t si
         layout_straight(&array->layout, first) < count)
         return fallback;
     if (array->layout.stride == (int64_t)size)
-        return array_at(array, first);
-    return array->layout.stride == -(int64_t)size ? array_at(array, first + count - 1) : fallback;
+        return sequence_at(array, first);
+    return array->layout.stride == -(int64_t)size ? sequence_at(array, first + count - 1) : fallback;
 }
 
 static const void *upcoming_values(const struct pipeline *pipeline, const struct tile *tile)
@@ -147,7 +147,7 @@ static const void *upcoming_offsets(const struct pipeline *pipeline, const struc
                                                       tile->segment, tile->end_count, tile->lead, none);
 }
 
-/* Continues `running` over elements that are all in one segment. `total` is as in struct span. */
+/* Continues `running` over elements that are all in one segment. `total` is as in struct stretch. */
 static void run_stretch(const struct pass *pass, size_t start, size_t end, scand_carry *running,
                         scand_carry *total)
 {
@@ -161,7 +161,7 @@ static void run_stretch(const struct pass *pass, size_t start, size_t end, scand
         loops->fold(context, values, end - start, running);
         return;
     }
-    struct span span = {
+    struct stretch span = {
         .in = values,
         .out = result_at(pipeline, pass->out.results, start),
         .count = end - start,
@@ -212,29 +212,29 @@ static void run_to_last_end(const struct pass *pass, scand_carry *running)
 
 /* ---- Writing ---- */
 
-static void drain(const struct pass *pass, const struct progress *before, size_t count, bool are_totals)
+static void drain(const struct pass *pass, const struct prefix *before, size_t count, bool are_totals)
 {
     const struct pipeline *pipeline = pass->pipeline;
     const struct tile *tile = pass->tile;
     const struct sink *sink = are_totals ? &pass->totals : &pass->out;
     if (!sink->results || sink->is_direct)
         return;
-    struct batch batch = {sink->results, tile->scratch->gathered, count, pipeline->loops_out, false};
+    struct results results = {sink->results, tile->scratch->gathered, count, pipeline->loops_out, false};
     if (pipeline->plan->segments.rebases_positions)
-        rebase(pipeline, tile, before, &batch, are_totals);
-    pipeline_write(pipeline, tile->scratch, batch, are_totals ? &pipeline->totals : &pipeline->out,
+        rebase(pipeline, tile, before, &results, are_totals);
+    pipeline_write(pipeline, tile->scratch, results, are_totals ? &pipeline->totals : &pipeline->out,
                    are_totals ? before->segment : tile->first);
 }
 
 static void write_keys(const struct pipeline *pipeline, const struct tile *tile, uint64_t first, size_t count)
 {
-    void *place = array_packed(&pipeline->keys, first, count), *stage = tile->scratch->gathered;
+    void *place = sequence_packed(&pipeline->keys, first, count), *stage = tile->scratch->gathered;
     copy_lasts(tile->marks, tile->ends, place ? place : stage, pipeline->keys.size, count);
     if (!place)
-        array_scatter(&pipeline->keys, first, count, stage);
+        sequence_scatter(&pipeline->keys, first, count, stage);
 }
 
-void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
+void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct prefix *before,
               scand_carry *running, scand_carry *tail)
 {
     if (!pipeline->out.data && tail)

@@ -26,7 +26,7 @@ struct tile {
 };
 
 /* What a tile needs to know of those before it: all about the segment that is under way. */
-struct progress {
+struct prefix {
     uint64_t segment, segment_first;
     scand_carry running;
     const scand_carry
@@ -39,13 +39,13 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile);
 /* Gives `total`, which has no value, that of the tail. */
 void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total);
 
-/* Moves `progress` past a tile, given the total of its tail alone. */
+/* Moves `prefix` past a tile, given the total of its tail alone. */
 void tile_advance(const struct pipeline *pipeline, const struct tile *tile, const scand_carry *tail,
-                  struct progress *progress);
+                  struct prefix *prefix);
 
 /* Writes all the tile's outputs, totals and keys. A scan leaves its last inclusive result in `running`.
  * Unless `tail` is NULL it does the work of tile_fold_tail as well, which for a scan may then be free. */
-void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct progress *before,
+void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct prefix *before,
               scand_carry *running, scand_carry *tail);
 
 #endif

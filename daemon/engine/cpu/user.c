@@ -4,14 +4,14 @@
 
 #include "common/util.h"
 #include "daemon/engine/cpu/crew.h"
-#include "daemon/engine/cpu/sweep.h"
+#include "daemon/engine/cpu/user_loops.h"
 #include "daemon/engine/evaluator/evaluator.h"
 
-/* ---- The room: the sweeps' part, and then ours ---- */
+/* ---- The room: the loops' part, and then ours ---- */
 
 static uint8_t *our_room(struct context context)
 {
-    return (uint8_t *)context.room + sweep_room_size(context.user);
+    return (uint8_t *)context.room + user_loops_room_size(context.user);
 }
 
 /* A tile of accumulators, or else a row of each role. */
@@ -48,10 +48,10 @@ static const void *value_of(const scand_carry *carry)
 
 /* ---- Lines ---- */
 
-static struct sweep sweep_of(struct records in, struct records out, size_t length, bool exclusive)
+static struct user_lines lines_of(struct records in, struct records out, size_t length, bool exclusive)
 {
-    return exclusive ? (struct sweep){in, .exclusive = out, .length = length}
-                     : (struct sweep){in, .inclusive = out, .length = length};
+    return exclusive ? (struct user_lines){in, .exclusive = out, .length = length}
+                     : (struct user_lines){in, .inclusive = out, .length = length};
 }
 
 static struct records packed(struct context context, const void *first, size_t i)
@@ -63,23 +63,23 @@ static struct records packed(struct context context, const void *first, size_t i
 static void fold(struct context context, const void *in, size_t count, scand_carry *running)
 {
     scand_carry total;
-    struct sweep sweep = {packed(context, in, 0), .length = count};
+    struct user_lines scan = {packed(context, in, 0), .length = count};
     struct lone_line line = {.total = total.accumulator, .upcoming = packed(context, in, count).data};
-    sweep_along(context, &sweep, &line);
+    user_loop_along(context, &scan, &line);
     append(context, running->accumulator, running->has_value, total.accumulator);
     running->has_value = 1;
 }
 
-static void scan(struct context context, const struct span *span, scand_carry *running)
+static void scan(struct context context, const struct stretch *span, scand_carry *running)
 {
     scand_carry total;
-    struct sweep sweep =
-        sweep_of(packed(context, span->in, 0), packed(context, span->out, 0), span->count, span->exclusive);
+    struct user_lines scan =
+        lines_of(packed(context, span->in, 0), packed(context, span->out, 0), span->count, span->exclusive);
     struct lone_line line = {.init = value_of(running),
                              .total = total.accumulator,
                              .last = running->accumulator,
                              .upcoming = span->upcoming};
-    sweep_along(context, &sweep, &line);
+    user_loop_along(context, &scan, &line);
     running->has_value = 1;
     if (span->total) {
         append(context, span->total->accumulator, span->total->has_value, total.accumulator);
@@ -123,16 +123,16 @@ static void segments(struct context context, const struct segment_list *list)
 {
     size_t first = list->bounds[0];
     struct records out = list->out ? packed(context, list->out, first) : (struct records){0};
-    struct sweep sweep =
-        sweep_of(packed(context, list->in, first), out, list->bounds[list->count] - first, list->exclusive);
+    struct user_lines scan =
+        lines_of(packed(context, list->in, first), out, list->bounds[list->count] - first, list->exclusive);
     struct lone_line line = {list->bounds, list->count, value_of(list->init),
                              .upcoming = packed(context, list->upcoming, first).data};
     if (list->totals && (!list->out || list->exclusive))
-        sweep.inclusive = packed(context, our_room(context), 0);
-    if (sweep.length > 0)
-        sweep_along(context, &sweep, &line);
+        scan.inclusive = packed(context, our_room(context), 0);
+    if (scan.length > 0)
+        user_loop_along(context, &scan, &line);
     if (list->totals)
-        pick_totals(context, list, sweep.inclusive.data);
+        pick_totals(context, list, scan.inclusive.data);
 }
 
 /* ---- Columns. The lanes go to whichever a block has enough of: columns, slabs or rows. ---- */
@@ -145,12 +145,13 @@ static struct records column_at(const struct block *block, const void *rows, int
     return (struct records){top, pitch, apart};
 }
 
-static void continue_column(struct context context, const struct sweep *sweep, void *running, bool has_value)
+static void continue_column(struct context context, const struct user_lines *scan, void *running,
+                            bool has_value)
 {
     scand_carry total;
     struct lone_line line = {.init = has_value ? running : NULL, .total = total.accumulator, .last = running};
-    sweep_along(context, sweep, &line);
-    if (!sweep->inclusive.data && !sweep->exclusive.data)
+    user_loop_along(context, scan, &line);
+    if (!scan->inclusive.data && !scan->exclusive.data)
         append(context, running, has_value, total.accumulator);
 }
 
@@ -166,16 +167,16 @@ static void columns(struct context context, const struct block *block)
 
     for (size_t slab = 0; slab < (by_rows || !by_slabs ? block->slabs : 1); slab++)
         for (size_t i = 0; i < (by_rows || by_slabs ? block->width : 1); i++) {
-            struct sweep sweep =
-                sweep_of(column_at(block, block->in, block->in_pitch, slab, i * size, in_apart),
+            struct user_lines scan =
+                lines_of(column_at(block, block->in, block->in_pitch, slab, i * size, in_apart),
                          column_at(block, block->out, block->out_pitch, slab, i * size, out_apart),
                          block->rows, block->exclusive);
             struct records running = packed(context, block->running, slab * block->width + i);
             running.apart = (int64_t)(by_slabs ? block->width * size : size);
             if (by_rows)
-                continue_column(context, &sweep, running.data, block->has_value);
+                continue_column(context, &scan, running.data, block->has_value);
             else
-                sweep_across(context, &sweep, lines, running, block->has_value);
+                user_loop_across(context, &scan, lines, running, block->has_value);
         }
 }
 
@@ -251,5 +252,5 @@ void user_monoid_init(struct user_monoid *user, const scand_op *op, size_t longe
         .evaluator = op->evaluator,
         .tile_length = min_u64(longest_tile, affordable_tile(op->user)),
     };
-    user->room_size = sweep_room_size(user) + our_room_size(user);
+    user->room_size = user_loops_room_size(user) + our_room_size(user);
 }

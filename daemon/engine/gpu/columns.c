@@ -7,10 +7,10 @@ enum {
      * that their states weigh beside their elements. */
     LEAST_ROW_BYTES = 32,
     MOST_ROW_BYTES = 256,
-    /* Prefixes spread down a strip by as many convoys at a time as a convoy has tiles. With this many tiles
-     * in reach over all strips, they keep up with memory. */
+    /* Prefixes spread down a strip by as many tile groups at a time as a tile group has tiles. With this many
+     * tiles in reach over all strips, they keep up with memory. */
     TILES_IN_REACH = 256,
-    LEAST_STRANDS = 4,
+    LEAST_RUNS = 4,
 };
 
 /* ---- A tile's proportions, from the shape and the types alone ---- */
@@ -20,10 +20,10 @@ static uint64_t vector_lines(uint64_t size)
     return VECTOR_BYTES % size ? 1 : VECTOR_BYTES / size;
 }
 
-/* How many lines a tile takes if they are too long for it. Each thread has one strand. */
+/* How many lines a tile takes if they are too long for it. Each thread has one run. */
 static uint64_t lines_of_tall_tile(const struct plan *plan, uint64_t threads, uint64_t size)
 {
-    uint64_t lines = min_u64(MOST_ROW_BYTES / size, threads / LEAST_STRANDS);
+    uint64_t lines = min_u64(MOST_ROW_BYTES / size, threads / LEAST_RUNS);
     while (lines >= 4 && lines * size > LEAST_ROW_BYTES &&
            plan->segments.count * threads * threads < TILES_IN_REACH * lines * lines * lines)
         lines /= 2;
@@ -36,64 +36,64 @@ static void shape_tiles(const struct plan *plan, const struct kernel_shape *shap
 {
     uint64_t size = plan_in_size(plan), length = plan->line_length;
     uint64_t lines = lines_of_tall_tile(plan, shape->threads, size);
-    uint64_t strands = shape->threads / lines, rows = shape->tile_items / shape->threads;
-    if (strands * rows >= length) {
+    uint64_t runs = shape->threads / lines, rows = shape->tile_items / shape->threads;
+    if (runs * rows >= length) {
         /* A tile holds whole lines, and fills up with more of them. An odd number of rows keeps a warp's
-         * strands in different banks. */
-        strands = divide_up(length, rows);
-        rows = strands > 1 ? divide_up(length, strands) | 1 : length;
-        lines = strands > 1 ? shape->threads / strands
-                            : shape->tile_items / rows / shape->threads * shape->threads;
+         * runs in different banks. */
+        runs = divide_up(length, rows);
+        rows = runs > 1 ? divide_up(length, runs) | 1 : length;
+        lines = runs > 1 ? shape->threads / runs : shape->tile_items / rows / shape->threads * shape->threads;
         uint64_t unit = vector_lines(size);
         lines -= lines > unit ? lines % unit : 0;
     }
     job->tile_lines = (uint32_t)min_u64(lines, plan->segments.count);
-    job->strands = (uint32_t)strands;
-    job->strand_rows = (uint32_t)rows;
+    job->runs = (uint32_t)runs;
+    job->run_rows = (uint32_t)rows;
 }
 
 /* ---- Boxes ---- */
 
 static uint64_t tile_rows(const struct columns_job *job)
 {
-    return (uint64_t)job->strands * job->strand_rows;
+    return (uint64_t)job->runs * job->run_rows;
 }
 
-/* How many tiles the next slice may have; at least a convoy. */
-static uint64_t slice_tiles(const struct track *track, const struct plan *plan, const struct columns_job *job)
+/* How many tiles the next slice may have; at least a tile group. */
+static uint64_t slice_tiles(const struct stream *stream, const struct plan *plan,
+                            const struct columns_job *job)
 {
     uint64_t widest =
-        max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
-    uint64_t items = min_u64(track_slice_traffic(track) / element_traffic(plan),
-                             widest ? STAGE_ARRAY_BYTES / widest : UINT64_MAX);
-    return max_u64(items / (job->tile_lines * tile_rows(job)), job->strands);
+        max_u64(bounced_size(&plan->in, plan_in_size(plan)), bounced_size(&plan->out, plan_out_size(plan)));
+    uint64_t items = min_u64(stream_slice_traffic(stream) / element_traffic(plan),
+                             widest ? BOUNCE_ARRAY_BYTES / widest : UINT64_MAX);
+    return max_u64(items / (job->tile_lines * tile_rows(job)), job->runs);
 }
 
-/* The same in convoys, for lines longer than a tile: each needs cells in each of its tiles. */
-static uint64_t slice_convoys(const struct track *track, const struct plan *plan,
-                              const struct kernel_shape *shape, const struct columns_job *job)
+/* The same in tile groups, for lines longer than a tile: each needs cells in each of its tiles. */
+static uint64_t slice_groups(const struct stream *stream, const struct plan *plan,
+                             const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t tiles_with_cells = LAUNCH_MAX_CELLS / shape->state_cells / job->tile_lines;
-    return min_u64(slice_tiles(track, plan, job), tiles_with_cells) / job->strands;
+    return min_u64(slice_tiles(stream, plan, job), tiles_with_cells) / job->runs;
 }
 
 /* The boxes that stand one below another share this, since they share a relay. */
-static uint64_t box_lines(const struct track *track, const struct plan *plan,
+static uint64_t box_lines(const struct stream *stream, const struct plan *plan,
                           const struct kernel_shape *shape, const struct columns_job *job)
 {
-    uint64_t lines = job->tile_lines, total_size = staged_size(&plan->totals, plan_out_size(plan));
-    uint64_t strips = tile_rows(job) >= plan->line_length ? slice_tiles(track, plan, job)
-                                                          : min_u64(slice_convoys(track, plan, shape, job),
+    uint64_t lines = job->tile_lines, total_size = bounced_size(&plan->totals, plan_out_size(plan));
+    uint64_t strips = tile_rows(job) >= plan->line_length ? slice_tiles(stream, plan, job)
+                                                          : min_u64(slice_groups(stream, plan, shape, job),
                                                                     RELAY_WORDS / shape->state_cells / lines);
-    return min_u64(strips, total_size ? STAGE_ARRAY_BYTES / total_size / lines : UINT64_MAX) * lines;
+    return min_u64(strips, total_size ? BOUNCE_ARRAY_BYTES / total_size / lines : UINT64_MAX) * lines;
 }
 
 /* Each box has its own, so that slices get shorter when others come. */
-static uint64_t box_rows(const struct track *track, const struct plan *plan, const struct kernel_shape *shape,
-                         const struct columns_job *job)
+static uint64_t box_rows(const struct stream *stream, const struct plan *plan,
+                         const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
-    return max_u64(slice_convoys(track, plan, shape, job) / strips, 1) * job->strands * tile_rows(job);
+    return max_u64(slice_groups(stream, plan, shape, job) / strips, 1) * job->runs * tile_rows(job);
 }
 
 /* The box's part of `in` or `out`, whose second dimension is the axis. */
@@ -127,32 +127,32 @@ static struct rows with_vectors(struct rows rows, uint32_t size, const struct co
     return rows;
 }
 
-static int launch_box(struct track *track, const struct kernel *kernel, const struct plan *plan,
+static int launch_box(struct stream *stream, const struct kernel *kernel, const struct plan *plan,
                       struct columns_job *job, scand_error *err)
 {
-    struct stage *stage;
-    int status = track_next_slice(track, &stage, err);
+    struct bounce *bounce;
+    int status = stream_next_slice(stream, &bounce, err);
     if (status < 0)
         return status;
-    job->in = with_vectors(stage_input(stage, rows_window(&plan->in, plan_in_size(plan), job)),
+    job->in = with_vectors(bounce_input(bounce, rows_window(&plan->in, plan_in_size(plan), job)),
                            plan_in_size(plan), job);
-    job->out = with_vectors(stage_output(stage, rows_window(&plan->out, plan_out_size(plan), job)),
+    job->out = with_vectors(bounce_output(bounce, rows_window(&plan->out, plan_out_size(plan), job)),
                             plan_out_size(plan), job);
     uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
     job->totals =
-        stage_output(stage, window_of(&plan->totals, plan_out_size(plan), job->first_line, end_line)).lines;
+        bounce_output(bounce, window_of(&plan->totals, plan_out_size(plan), job->first_line, end_line)).lines;
 
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
     uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
     job->strips = (uint32_t)strips;
-    job->relay_in = job->relay_out;
-    job->relay_out = track_relay(
-        track, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
-    job->chain = track_next_chain(track, (uint32_t)(strips * levels));
-    return track_launch(track, kernel, job->chain.blocks, job, err);
+    job->prefix_in = job->prefix_out;
+    job->prefix_out = stream_relay(
+        stream, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
+    job->states = stream_next_states(stream, (uint32_t)(strips * levels));
+    return stream_launch(stream, kernel, job->states.blocks, job, err);
 }
 
-int columns_on_gpu(struct track *track, const struct kernel *kernel, const struct plan *plan,
+int columns_on_gpu(struct stream *stream, const struct kernel *kernel, const struct plan *plan,
                    scand_error *err)
 {
     struct columns_job job = {.line_length = plan->line_length,
@@ -164,10 +164,10 @@ int columns_on_gpu(struct track *track, const struct kernel *kernel, const struc
     shape_tiles(plan, shape, &job);
     int status = 0;
     for (; status == 0 && job.first_line < plan->segments.count; job.first_line = job.end_line) {
-        job.end_line = min_u64(plan->segments.count, job.first_line + box_lines(track, plan, shape, &job));
+        job.end_line = min_u64(plan->segments.count, job.first_line + box_lines(stream, plan, shape, &job));
         for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
-            job.end_row = min_u64(job.line_length, job.first_row + box_rows(track, plan, shape, &job));
-            status = launch_box(track, kernel, plan, &job, err);
+            job.end_row = min_u64(job.line_length, job.first_row + box_rows(stream, plan, shape, &job));
+            status = launch_box(stream, kernel, plan, &job, err);
         }
     }
     return status;

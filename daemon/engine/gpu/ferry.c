@@ -47,7 +47,7 @@ uint64_t ferry_cargo(const struct plan *plan)
     uint32_t size = plan_in_size(plan);
     bool is_plain = plan->count * size > FERRY_BERTHS * FERRY_SLICE_BYTES && size == plan_out_size(plan) &&
                     is_pinned_vector(&plan->in, size) && is_pinned_vector(&plan->out, size) &&
-                    !plan_needs_stage(plan) && slowness_of(plan->op) == 1;
+                    !plan_needs_bounce(plan) && slowness_of(plan->op) == 1;
     return is_plain ? plan->count * size : 0;
 }
 

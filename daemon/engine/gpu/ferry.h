@@ -1,7 +1,7 @@
 /* The ferry: a second way across the bus for a long scan. Rather than have the kernel read and write host
  * memory, the copy engines carry each slice to a berth in GPU memory and back, while the kernel works on
  * another in place. Which way is faster depends on the host and its other tenants, so the ferry times both
- * and takes the better. The bits are the same. It belongs to one track. */
+ * and takes the better. The bits are the same. It belongs to one stream. */
 #ifndef SCAND_GPU_FERRY_H
 #define SCAND_GPU_FERRY_H
 

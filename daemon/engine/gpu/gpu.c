@@ -1,4 +1,4 @@
-/* The GPU engine's face: each entry makes the context current on its thread, and hands on to a track, the
+/* The GPU engine's face: each entry makes the context current on its thread, and hands on to a stream, the
  * pool or the pinning. */
 #include "daemon/engine/gpu/gpu.h"
 
@@ -7,20 +7,20 @@
 #include "common/error.h"
 #include "daemon/engine/gpu/batch.h"
 #include "daemon/engine/gpu/columns.h"
-#include "daemon/engine/gpu/errands.h"
 #include "daemon/engine/gpu/line.h"
 #include "daemon/engine/gpu/memory.h"
 #include "daemon/engine/gpu/pin.h"
 #include "daemon/engine/gpu/pool.h"
+#include "daemon/engine/gpu/watched_calls.h"
 
 struct gpu {
     struct engine engine;
     struct device device;
     struct pool *pool;
-    struct track bus_track, device_track;
+    struct stream bus_stream, device_stream;
     struct ferry ferry;
     CUstream clearing; /* zeroes new buffers */
-    struct errands errands;
+    struct watched_calls watched_calls;
 };
 
 static struct gpu *gpu_of(struct engine *engine)
@@ -88,61 +88,62 @@ static int gpu_prepare(struct engine *engine, const struct plan *plan, scand_err
     for (size_t i = 0; status == 0 && i < COUNT_OF(operands); i++) {
         if (!pin_is_due(operands[i]->buffer))
             continue;
-        struct errand errand;
-        errand_begin(&gpu_of(engine)->errands, &errand, operands[i]->buffer->size);
+        struct watched_call watched_call;
+        watched_call_begin(&gpu_of(engine)->watched_calls, &watched_call, operands[i]->buffer->size);
         pin_buffer(operands[i]->buffer);
-        errand_end(&errand);
+        watched_call_end(&watched_call);
     }
     return status;
 }
 
-/* The driver tells host from device by the address, and stages memory that is not pinned by itself. */
+/* The driver tells host from device by the address, and bounce buffers memory that is not pinned by itself.
+ */
 static CUdeviceptr unified_address(const struct operand *operand)
 {
     const struct buffer *buffer = operand->buffer;
     return (buffer->data ? (uintptr_t)buffer->data : buffer->gpu_address) + operand->offset;
 }
 
-static int run_copy(struct track *track, const struct plan *plan, scand_error *err)
+static int run_copy(struct stream *stream, const struct plan *plan, scand_error *err)
 {
     int status = 0;
     for (uint64_t at = 0, size; status == 0 && at < plan->count; at += size) {
-        struct stage *unused;
-        status = track_next_slice(track, &unused, err);
-        size = min_u64(plan->count - at, track_slice_traffic(track) / 2);
+        struct bounce *unused;
+        status = stream_next_slice(stream, &unused, err);
+        size = min_u64(plan->count - at, stream_slice_traffic(stream) / 2);
         if (status == 0)
-            status = track_copy(track, unified_address(&plan->out) + at, unified_address(&plan->in) + at,
-                                size, err);
+            status = stream_copy(stream, unified_address(&plan->out) + at, unified_address(&plan->in) + at,
+                                 size, err);
     }
     return status;
 }
 
-static struct track *track_for(struct gpu *gpu, const struct plan *plan)
+static struct stream *stream_for(struct gpu *gpu, const struct plan *plan)
 {
-    return plan->resource == RESOURCE_BUS ? &gpu->bus_track : &gpu->device_track;
+    return plan->resource == RESOURCE_BUS ? &gpu->bus_stream : &gpu->device_stream;
 }
 
 static int gpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
                    scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
-    struct track *track = track_for(gpu, plan);
+    struct stream *stream = stream_for(gpu, plan);
     const struct kernel *kernels[FAMILY_LIMIT];
     *outcome = (struct outcome){.segments = plan->segments.count};
     int status = get_kernels(gpu, plan, kernels, err);
     if (status < 0)
         return status;
 
-    status = track_start(track, plan, turn, err);
+    status = stream_start(stream, plan, turn, err);
     if (status == 0 && plan->is_copy)
-        status = run_copy(track, plan, err);
+        status = run_copy(stream, plan, err);
     else if (status == 0 && plan->width)
-        status = columns_on_gpu(track, kernels[FAMILY_COLUMNS], plan, err);
+        status = columns_on_gpu(stream, kernels[FAMILY_COLUMNS], plan, err);
     else if (status == 0)
         status =
-            line_on_gpu(track, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
-    status = track_finish(track, status, &outcome->engine_ns, err);
-    outcome->missed_identity = track->mail->findings.missed_identity;
+            line_on_gpu(stream, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
+    status = stream_finish(stream, status, &outcome->engine_ns, err);
+    outcome->missed_identity = stream->params->device_status.missed_identity;
     return status;
 }
 
@@ -161,21 +162,21 @@ static int gpu_run_batch(struct engine *engine, const struct plan *const *plans,
 {
     enum { WORTH_A_KERNEL = 3 }; /* jobs, which would otherwise take a launch each */
     struct gpu *gpu = gpu_of(engine);
-    struct track *track = track_for(gpu, plans[0]);
+    struct stream *stream = stream_for(gpu, plans[0]);
     struct kernel_spec spec;
     plan_needs_kernel(plans[0], FAMILY_LINE, &spec);
     const struct kernel *line = pool_find(gpu->pool, &spec);
     spec.family = FAMILY_BATCH;
-    const struct kernel *batch = count >= WORTH_A_KERNEL ? pool_wish(gpu->pool, &spec) : NULL;
+    const struct kernel *batch = count >= WORTH_A_KERNEL ? pool_request(gpu->pool, &spec) : NULL;
     int status = enter(gpu, err);
     if (status < 0)
         return status;
 
     uint64_t elapsed_ns;
-    status = track_start(track, plans[0], NULL, err);
+    status = stream_start(stream, plans[0], NULL, err);
     if (status == 0)
-        status = batch_on_gpu(track, line, batch, plans, count, err);
-    status = track_finish(track, status, &elapsed_ns, err);
+        status = batch_on_gpu(stream, line, batch, plans, count, err);
+    status = stream_finish(stream, status, &elapsed_ns, err);
     for (size_t i = 0; i < count; i++)
         outcomes[i] =
             (struct outcome){.engine_ns = divide_up(elapsed_ns, count), .segments = plans[i]->segments.count};
@@ -187,22 +188,22 @@ static int gpu_run_batch(struct engine *engine, const struct plan *const *plans,
 static int gpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
-    struct errand errand;
-    errand_begin(&gpu->errands, &errand, min_u64(size, gpu->device.memory));
+    struct watched_call watched_call;
+    watched_call_begin(&gpu->watched_calls, &watched_call, min_u64(size, gpu->device.memory));
     int status = enter(gpu, err);
     if (status == 0)
         status = memory_allocate(&gpu->device, gpu->clearing, size, buffer, err);
-    errand_end(&errand);
+    watched_call_end(&watched_call);
     return status;
 }
 
 static void release(struct gpu *gpu, struct buffer *buffer, void (*how)(struct buffer *buffer))
 {
-    struct errand errand;
-    errand_begin(&gpu->errands, &errand, buffer->size);
+    struct watched_call watched_call;
+    watched_call_begin(&gpu->watched_calls, &watched_call, buffer->size);
     enter_to_release(gpu);
     how(buffer);
-    errand_end(&errand);
+    watched_call_end(&watched_call);
 }
 
 static void gpu_free(struct engine *engine, struct buffer *buffer)
@@ -224,7 +225,7 @@ static int gpu_export(struct engine *engine, const struct buffer *buffer, struct
 
 static uint64_t gpu_due_ns(struct engine *engine)
 {
-    return errands_due_ns(&gpu_of(engine)->errands);
+    return watched_calls_due_ns(&gpu_of(engine)->watched_calls);
 }
 
 /* ---- Life ---- */
@@ -252,8 +253,8 @@ static void gpu_destroy(struct engine *engine)
     enter_to_release(gpu);
     if (gpu->pool)
         pool_destroy(gpu->pool);
-    track_destroy(&gpu->bus_track);
-    track_destroy(&gpu->device_track);
+    stream_destroy(&gpu->bus_stream);
+    stream_destroy(&gpu->device_stream);
     ferry_destroy(&gpu->ferry);
     if (gpu->clearing)
         cuda.StreamDestroy(gpu->clearing);
@@ -261,7 +262,7 @@ static void gpu_destroy(struct engine *engine)
     free(gpu);
 }
 
-/* The context, the kernels and the tracks need some. Without it a full GPU could load no new kernel. */
+/* The context, the kernels and the streams need some. Without it a full GPU could load no new kernel. */
 static uint64_t room_on(const struct device *device)
 {
     return device->memory - min_u64(GIB, device->memory / 2);
@@ -277,7 +278,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
         free(gpu);
         return status;
     }
-    gpu->errands = (struct errands){.lock = PTHREAD_MUTEX_INITIALIZER};
+    gpu->watched_calls = (struct watched_calls){.lock = PTHREAD_MUTEX_INITIALIZER};
     gpu->engine = (struct engine){.description = gpu->device.name,
                                   .room = room_on(&gpu->device),
                                   .is_ready = gpu_is_ready,
@@ -299,9 +300,9 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
 
     status = ferry_create(&gpu->ferry, err);
     if (status == 0)
-        status = track_create(&gpu->bus_track, &gpu->ferry, err);
+        status = stream_create(&gpu->bus_stream, &gpu->ferry, err);
     if (status == 0)
-        status = track_create(&gpu->device_track, NULL, err);
+        status = stream_create(&gpu->device_stream, NULL, err);
     if (status == 0)
         status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
     if (status == 0)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "daemon/engine/gpu/stage.h"
+#include "daemon/engine/gpu/bounce.h"
 
 static inline struct init init_of(const struct plan *plan)
 {
@@ -42,10 +42,10 @@ static inline struct window window_of(const struct operand *operand, uint32_t si
     return (struct window){.operand = *operand, .element_size = size, .begin = begin, .end = end};
 }
 
-/* The size of an operand's elements if they take room on a stage, and otherwise 0. */
-static inline uint64_t staged_size(const struct operand *operand, uint32_t size)
+/* The size of an operand's elements if they take room on a bounce buffer, and otherwise 0. */
+static inline uint64_t bounced_size(const struct operand *operand, uint32_t size)
 {
-    return operand_needs_stage(operand) ? size : 0;
+    return operand_needs_bounce(operand) ? size : 0;
 }
 
 #endif

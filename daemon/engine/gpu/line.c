@@ -4,39 +4,39 @@
 #include "daemon/engine/gpu/offsets.h"
 
 struct run {
-    struct track *track;
+    struct stream *stream;
     const struct plan *plan;
     const struct kernel *line;
     struct offsets offsets; /* its kernel is NULL if the plan has none */
 
     /* The slice in hand. Its job's `begin` and `cuts.first` are how far the run has come. */
     struct line_job job;
-    struct stage *stage;
+    struct bounce *bounce;
     bool ends_between_segments;
 };
 
-static uint64_t slice_items(const struct track *track, const struct plan *plan, uint64_t tile_items)
+static uint64_t slice_items(const struct stream *stream, const struct plan *plan, uint64_t tile_items)
 {
     const struct segments *segments = &plan->segments;
     uint64_t widest =
-        max_u64(staged_size(&plan->in, plan_in_size(plan)), staged_size(&plan->out, plan_out_size(plan)));
+        max_u64(bounced_size(&plan->in, plan_in_size(plan)), bounced_size(&plan->out, plan_out_size(plan)));
     if (segments->cut == CUT_BY_PERIOD || segments->cut == CUT_BY_MARKS) /* every element may end one */
-        widest = max_u64(widest, staged_size(&plan->totals, plan_out_size(plan)));
+        widest = max_u64(widest, bounced_size(&plan->totals, plan_out_size(plan)));
     if (segments->cut == CUT_BY_MARKS)
-        widest = max_u64(widest, max_u64(staged_size(&segments->marks, mark_size(plan)),
-                                         staged_size(&segments->keys, mark_size(plan))));
-    uint64_t items = track_slice_traffic(track) / element_traffic(plan);
+        widest = max_u64(widest, max_u64(bounced_size(&segments->marks, mark_size(plan)),
+                                         bounced_size(&segments->keys, mark_size(plan))));
+    uint64_t items = stream_slice_traffic(stream) / element_traffic(plan);
     if (widest)
-        items = min_u64(items, STAGE_ARRAY_BYTES / widest);
-    uint64_t convoys = min_u64(items / tile_items, LAUNCH_MAX_TILES) / CONVOY_TILES;
-    return max_u64(convoys, 1) * CONVOY_TILES * tile_items;
+        items = min_u64(items, BOUNCE_ARRAY_BYTES / widest);
+    uint64_t groups = min_u64(items / tile_items, LAUNCH_MAX_TILES) / GROUP_TILES;
+    return max_u64(groups, 1) * GROUP_TILES * tile_items;
 }
 
 /* Far enough ahead to hide the memory's latency, and near enough that the traffic between evicts nothing. */
 #define PREFETCH_TRAFFIC (5 * MIB)
 
 /* What all slices have in common. */
-static struct line_job job_of(const struct track *track, const struct plan *plan, uint32_t tile_items)
+static struct line_job job_of(const struct stream *stream, const struct plan *plan, uint32_t tile_items)
 {
     const struct segments *segments = &plan->segments;
     const struct type_info *mark = type_info(segments->mark_type);
@@ -47,7 +47,7 @@ static struct line_job job_of(const struct track *track, const struct plan *plan
         .index_step = plan->index_step,
         .tile_items = tile_items,
         .prefetch_tiles =
-            track->job.crosses_bus ? 0 : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(plan) * tile_items)),
+            stream->job.crosses_bus ? 0 : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(plan) * tile_items)),
         .exclusive = plan->exclusive,
         .init = init_of(plan),
         .cuts = {.period = segments->period,
@@ -55,8 +55,8 @@ static struct line_job job_of(const struct track *track, const struct plan *plan
                  .earlier_mask = {segments->earlier_mask[0], segments->earlier_mask[1]},
                  .later_mask = {segments->later_mask[0], segments->later_mask[1]},
                  .count = segments->count,
-                 .findings = TRACK_MAIL(track, findings),
-                 .bad_offset = TRACK_SCRATCH(track, bad_offset),
+                 .device_status = STREAM_PARAMS(stream, device_status),
+                 .bad_offset = STREAM_SCRATCH(stream, bad_offset),
                  .counts_runs = segments->counts_runs,
                  .rebases_positions = segments->rebases_positions,
                  .has_wide_offsets = mark && mark->size == sizeof(uint64_t),
@@ -72,8 +72,8 @@ static int bound_slice(struct run *run, scand_error *err)
 {
     struct line_job *job = &run->job;
     struct cuts *cuts = &job->cuts;
-    job->origin = job->begin - job->begin % ((uint64_t)CONVOY_TILES * job->tile_items);
-    job->end = min_u64(job->count, job->origin + slice_items(run->track, run->plan, job->tile_items));
+    job->origin = job->begin - job->begin % ((uint64_t)GROUP_TILES * job->tile_items);
+    job->end = min_u64(job->count, job->origin + slice_items(run->stream, run->plan, job->tile_items));
     run->ends_between_segments = job->end == job->count;
     if (run->offsets.kernel)
         return offsets_bound_slice(&run->offsets, job, &run->ends_between_segments, err);
@@ -87,7 +87,7 @@ static int bound_slice(struct run *run, scand_error *err)
 }
 
 /* Whether only the GPU can tell how many segments a slice has ended. */
-static bool has_findings(const struct run *run)
+static bool needs_status(const struct run *run)
 {
     return run->offsets.kernel || run->plan->segments.counts_runs;
 }
@@ -95,8 +95,8 @@ static bool has_findings(const struct run *run)
 static struct array segment_output(const struct run *run, const struct operand *operand, uint32_t size)
 {
     struct window window = window_of(operand, size, run->job.cuts.first, run->job.cuts.limit);
-    window.is_open_ended = has_findings(run);
-    return stage_output(run->stage, window).lines;
+    window.is_open_ended = needs_status(run);
+    return bounce_output(run->bounce, window).lines;
 }
 
 static void place_arrays(struct run *run)
@@ -104,16 +104,16 @@ static void place_arrays(struct run *run)
     const struct plan *plan = run->plan;
     const struct segments *segments = &plan->segments;
     struct line_job *job = &run->job;
-    job->in = stage_input(run->stage, window_of(&plan->in, plan_in_size(plan), job->begin, job->end)).lines;
+    job->in = bounce_input(run->bounce, window_of(&plan->in, plan_in_size(plan), job->begin, job->end)).lines;
     job->out =
-        stage_output(run->stage, window_of(&plan->out, plan_out_size(plan), job->begin, job->end)).lines;
+        bounce_output(run->bounce, window_of(&plan->out, plan_out_size(plan), job->begin, job->end)).lines;
     job->totals = segment_output(run, &plan->totals, plan_out_size(plan));
     if (segments->cut != CUT_BY_MARKS)
         return;
     /* The marks on either side tell whether the slice begins or ends with a segment. */
     struct window marks = window_of(&segments->marks, mark_size(plan), job->begin - (job->begin > 0),
                                     job->end + (job->end < job->count));
-    job->cuts.marks = stage_input(run->stage, marks).lines;
+    job->cuts.marks = bounce_input(run->bounce, marks).lines;
     job->cuts.keys = segment_output(run, &segments->keys, mark_size(plan));
 }
 
@@ -131,51 +131,52 @@ static void place_suspended_sum(struct run *run, uint64_t previous)
     if (job->begin > 0)
         job->carries = previous;
     if (job->end < job->count)
-        job->carry_out = track_relay(run->track, sizeof(struct carry));
+        job->carry_out = stream_relay(run->stream, sizeof(struct carry));
 }
 
-/* The client's carries go at the job's two ends, and the track's relays between its slices. */
+/* The client's carries go at the job's two ends, and the stream's relays between its slices. */
 static void place_carries(struct run *run)
 {
     const struct plan *plan = run->plan;
     struct line_job *job = &run->job;
     uint64_t previous = job->carry_out;
     job->carry_count = job->begin == 0 ? plan->carry_count : 0;
-    job->carries = stage_input(run->stage, carries_window(&plan->carries, job->carry_count)).lines.address;
+    job->carries = bounce_input(run->bounce, carries_window(&plan->carries, job->carry_count)).lines.address;
     job->carry_out =
-        stage_output(run->stage, carries_window(&plan->carry_out, job->end == job->count)).lines.address;
+        bounce_output(run->bounce, carries_window(&plan->carry_out, job->end == job->count)).lines.address;
     job->init.is_given &= job->begin == 0 || plan->segments.cut != CUT_NONE;
     if (plan_is_monotonic(plan) && plan->segments.cut == CUT_NONE) {
         place_suspended_sum(run, previous);
         return;
     }
-    job->relay_in = job->relay_out;
-    job->relay_out =
-        run->ends_between_segments ? 0 : track_relay(run->track, sizeof(u64) * run->line->shape.state_cells);
+    job->prefix_in = job->prefix_out;
+    job->prefix_out = run->ends_between_segments
+                          ? 0
+                          : stream_relay(run->stream, sizeof(u64) * run->line->shape.state_cells);
 }
 
 static int launch_slice(struct run *run, scand_error *err)
 {
     struct line_job *job = &run->job;
     uint64_t places = job->end - job->origin;
-    job->chain = track_next_chain(run->track, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
-    int status = run->offsets.kernel ? offsets_launch(&run->offsets, run->stage, job, err) : 0;
+    job->states = stream_next_states(run->stream, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
+    int status = run->offsets.kernel ? offsets_launch(&run->offsets, run->bounce, job, err) : 0;
     if (status == 0 && (job->begin < job->end || run->plan->segments.cut == CUT_NONE))
-        status = track_launch(run->track, run->line, job->chain.blocks, job, err);
+        status = stream_launch(run->stream, run->line, job->states.blocks, job, err);
     return status;
 }
 
 static int launch_ferried_slice(struct run *run, scand_error *err)
 {
-    struct track *track = run->track;
+    struct stream *stream = run->stream;
     struct line_job *job = &run->job;
     uint64_t size = plan_in_size(run->plan), begin = job->begin * size, end = job->end * size, origin;
-    int status = ferry_load(track->ferry, track->stream, &run->plan->in, begin, end, &origin, err);
+    int status = ferry_load(stream->ferry, stream->handle, &run->plan->in, begin, end, &origin, err);
     job->in.address = job->out.address = origin;
     if (status == 0)
         status = launch_slice(run, err);
     return status < 0 ? status
-                      : ferry_unload(track->ferry, track->stream, &run->plan->out, begin, end, origin, err);
+                      : ferry_unload(stream->ferry, stream->handle, &run->plan->out, begin, end, origin, err);
 }
 
 /* Moves on to where the slice ended, waiting for it if that is the only way to know. */
@@ -185,27 +186,27 @@ static int pass_slice(struct run *run, scand_error *err)
     int status = 0;
     if (run->offsets.kernel)
         status = offsets_await_verdict(&run->offsets, *job, err);
-    else if (has_findings(run))
-        status = track_wait(run->track, err);
+    else if (needs_status(run))
+        status = stream_wait(run->stream, err);
     if (status < 0)
         return status;
-    bool is_foreseen = run->offsets.kernel ? run->ends_between_segments : !has_findings(run);
+    bool is_foreseen = run->offsets.kernel ? run->ends_between_segments : !needs_status(run);
     job->begin = job->end;
-    job->cuts.first = is_foreseen ? job->cuts.limit : run->track->mail->findings.segments_ended;
-    stage_trim(run->stage, job->cuts.first);
+    job->cuts.first = is_foreseen ? job->cuts.limit : run->stream->params->device_status.segments_ended;
+    bounce_trim(run->bounce, job->cuts.first);
     return 0;
 }
 
 static int run_slice(struct run *run, scand_error *err)
 {
-    int status = track_next_slice(run->track, &run->stage, err);
+    int status = stream_next_slice(run->stream, &run->bounce, err);
     if (status == 0)
         status = bound_slice(run, err);
     if (status < 0)
         return status;
     place_arrays(run);
     place_carries(run);
-    status = run->track->job.is_ferried ? launch_ferried_slice(run, err) : launch_slice(run, err);
+    status = run->stream->job.is_ferried ? launch_ferried_slice(run, err) : launch_slice(run, err);
     return status < 0 ? status : pass_slice(run, err);
 }
 
@@ -217,15 +218,15 @@ static bool is_done(const struct run *run)
            (!run->offsets.kernel || run->job.cuts.first == run->job.cuts.count);
 }
 
-int line_on_gpu(struct track *track, const struct kernel *line, const struct kernel *offsets,
+int line_on_gpu(struct stream *stream, const struct kernel *line, const struct kernel *offsets,
                 const struct plan *plan, uint64_t *runs, scand_error *err)
 {
     uint32_t tile_items = line ? line->shape.tile_items : 1;
-    struct run run = {.track = track,
+    struct run run = {.stream = stream,
                       .plan = plan,
                       .line = line,
-                      .offsets = {.track = track, .plan = plan, .kernel = offsets},
-                      .job = job_of(track, plan, tile_items)};
+                      .offsets = {.stream = stream, .plan = plan, .kernel = offsets},
+                      .job = job_of(stream, plan, tile_items)};
     int status = offsets ? offsets_start(&run.offsets, &run.job, err) : 0;
     for (bool has_work = line || offsets; status == 0 && has_work; has_work = !is_done(&run))
         status = run_slice(&run, err);
@@ -234,13 +235,13 @@ int line_on_gpu(struct track *track, const struct kernel *line, const struct ker
     return status;
 }
 
-void line_job_of_whole(struct track *track, const struct kernel *line, const struct plan *plan,
+void line_job_of_whole(struct stream *stream, const struct kernel *line, const struct plan *plan,
                        struct line_job *job)
 {
-    struct run run = {.track = track,
+    struct run run = {.stream = stream,
                       .plan = plan,
                       .line = line,
-                      .job = job_of(track, plan, line->shape.tile_items),
+                      .job = job_of(stream, plan, line->shape.tile_items),
                       .ends_between_segments = true};
     run.job.end = plan->count;
     run.job.cuts.limit = plan->segments.count;

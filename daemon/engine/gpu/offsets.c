@@ -32,13 +32,13 @@ static bool has_windows(const struct offsets *offsets)
     if (buffer &&
         (segments->marks.layout.stride == 0 || (buffer->data && segments->count > MOST_AT_ONCE_ON_HOST)))
         return true;
-    return offsets->track->job.is_staged;
+    return offsets->stream->job.bounces;
 }
 
 /* How many of the segments that are left the next window has. */
 static uint64_t window_size(const struct offsets *offsets, uint64_t left)
 {
-    uint64_t most = STAGE_ARRAY_BYTES / max_u64(plan_out_size(offsets->plan), sizeof(uint64_t));
+    uint64_t most = BOUNCE_ARRAY_BYTES / max_u64(plan_out_size(offsets->plan), sizeof(uint64_t));
     return has_windows(offsets) ? min_u64(left, most) : left;
 }
 
@@ -64,36 +64,36 @@ static int launch_pass(struct offsets *offsets, struct line_job *job, scand_erro
 {
     const struct cuts *cuts = &job->cuts;
     const struct kernel_shape *shape = &offsets->kernel->shape;
-    uint64_t blocks = cuts->directory ? job->chain.tiles / shape->threads + 1 : 0;
+    uint64_t blocks = cuts->directory ? job->states.tiles / shape->threads + 1 : 0;
     if (!offsets->are_done && !cuts->checks_by_tile) {
         blocks += min_u64((cuts->limit - cuts->first) / shape->tile_items + 1, MAX_BLOCKS);
         offsets->are_done = !has_windows(offsets);
     }
-    return track_launch(offsets->track, offsets->kernel, (uint32_t)blocks, job, err);
+    return stream_launch(offsets->stream, offsets->kernel, (uint32_t)blocks, job, err);
 }
 
-static int forget_bad_offset(struct track *track, scand_error *err)
+static int forget_bad_offset(struct stream *stream, scand_error *err)
 {
     _Static_assert(NO_BAD_OFFSET == UINT64_MAX, "it is set a byte at a time");
     int status =
-        CUDA(err, MemsetD8Async, TRACK_SCRATCH(track, bad_offset), UINT8_MAX, sizeof(u64), track->stream);
-    track->mail->findings.has_bad_offset = status < 0;
+        CUDA(err, MemsetD8Async, STREAM_SCRATCH(stream, bad_offset), UINT8_MAX, sizeof(u64), stream->handle);
+    stream->params->device_status.has_bad_offset = status < 0;
     return status;
 }
 
-int offsets_launch(struct offsets *offsets, struct stage *stage, struct line_job *job, scand_error *err)
+int offsets_launch(struct offsets *offsets, struct bounce *bounce, struct line_job *job, scand_error *err)
 {
-    struct track *track = offsets->track;
+    struct stream *stream = offsets->stream;
     const struct plan *plan = offsets->plan;
     struct cuts *cuts = &job->cuts;
     cuts->marks =
-        stage_input(stage, window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1))
+        bounce_input(bounce, window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1))
             .lines;
-    cuts->directory = job->begin < job->end ? TRACK_SCRATCH(track, directory) : 0;
+    cuts->directory = job->begin < job->end ? STREAM_SCRATCH(stream, directory) : 0;
     cuts->checks_by_tile =
         !offsets->are_done && cuts->directory && !plan->out.buffer && !has_windows(offsets);
-    track->mail->findings.has_crowds = false;
-    int status = track->mail->findings.has_bad_offset ? forget_bad_offset(track, err) : 0;
+    stream->params->device_status.has_dense_tile = false;
+    int status = stream->params->device_status.has_bad_offset ? forget_bad_offset(stream, err) : 0;
     return status < 0 ? status : launch_pass(offsets, job, err);
 }
 
@@ -101,7 +101,8 @@ static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
 {
     const struct segments *segments = &offsets->plan->segments;
     uint64_t position, value;
-    int status = CUDA(err, MemcpyDtoH, &position, TRACK_SCRATCH(offsets->track, bad_offset), sizeof position);
+    int status =
+        CUDA(err, MemcpyDtoH, &position, STREAM_SCRATCH(offsets->stream, bad_offset), sizeof position);
     if (status == 0)
         status =
             read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
@@ -110,17 +111,18 @@ static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
 
 int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_error *err)
 {
-    const struct findings *findings = &offsets->track->mail->findings;
-    int status = track_wait(offsets->track, err);
+    const struct device_status *device_status = &offsets->stream->params->device_status;
+    int status = stream_wait(offsets->stream, err);
     /* Tiles pass crowds by, and the first bad offset may be in a slice that is yet to come. */
-    if (status == 0 && job.cuts.checks_by_tile && (findings->has_crowds || findings->has_bad_offset)) {
+    if (status == 0 && job.cuts.checks_by_tile &&
+        (device_status->has_dense_tile || device_status->has_bad_offset)) {
         job.cuts.checks_by_tile = false;
         job.cuts.directory = 0;
         status = launch_pass(offsets, &job, err);
         if (status == 0)
-            status = track_wait(offsets->track, err);
+            status = stream_wait(offsets->stream, err);
     }
-    return status == 0 && findings->has_bad_offset ? fail_at_bad_offset(offsets, err) : status;
+    return status == 0 && device_status->has_bad_offset ? fail_at_bad_offset(offsets, err) : status;
 }
 
 /* ---- Checking beforehand ---- */
@@ -142,10 +144,10 @@ static int check_each_window(struct offsets *offsets, struct line_job job, scand
         size = window_size(offsets, cuts->count - done);
         cuts->first = cuts->is_mirrored ? cuts->count - done - size : done;
         cuts->limit = cuts->first + size;
-        struct stage *stage;
-        status = track_next_slice(offsets->track, &stage, err);
+        struct bounce *bounce;
+        status = stream_next_slice(offsets->stream, &bounce, err);
         if (status == 0)
-            status = offsets_launch(offsets, stage, &job, err);
+            status = offsets_launch(offsets, bounce, &job, err);
         if (status == 0)
             status = offsets_await_verdict(offsets, job, err);
     }

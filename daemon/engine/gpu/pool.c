@@ -14,7 +14,7 @@ struct entry {
     struct entry *next;
     struct kernel_spec spec;
     enum { ABSENT, BUILDING, READY } state; /* a failed build is tried again by the next to ask */
-    bool is_wished, was_wished;             /* a wish is granted or fails only once */
+    bool is_requested, was_requested;       /* a background compile is granted or fails only once */
     struct kernel kernel;
 };
 
@@ -25,7 +25,7 @@ struct pool {
     _Atomic uint64_t compiled_count, from_disk_count;
 
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* a build has ended, a wish is made, or the pool is closing */
+    pthread_cond_t changed; /* a build has ended, a background compile is made, or the pool is closing */
     struct entry *entries;
 
     pthread_t builder; /* builds what is wished for */
@@ -110,7 +110,7 @@ static struct entry *entry_for(struct pool *pool, const struct kernel_spec *spec
 static int build_entry(struct pool *pool, struct entry *entry, scand_error *err)
 {
     entry->state = BUILDING;
-    entry->is_wished = false;
+    entry->is_requested = false;
     pthread_mutex_unlock(&pool->lock);
     int status = CUDA(err, CtxSetCurrent, pool->context);
     if (status == 0)
@@ -138,13 +138,13 @@ int pool_get(struct pool *pool, const struct kernel_spec *spec, const struct ker
     return status;
 }
 
-const struct kernel *pool_wish(struct pool *pool, const struct kernel_spec *spec)
+const struct kernel *pool_request(struct pool *pool, const struct kernel_spec *spec)
 {
     pthread_mutex_lock(&pool->lock);
     struct entry *entry = entry_for(pool, spec);
     const struct kernel *kernel = entry && entry->state == READY ? &entry->kernel : NULL;
-    if (entry && entry->state == ABSENT && !entry->was_wished) {
-        entry->is_wished = entry->was_wished = true;
+    if (entry && entry->state == ABSENT && !entry->was_requested) {
+        entry->is_requested = entry->was_requested = true;
         pthread_cond_broadcast(&pool->changed);
     }
     pthread_mutex_unlock(&pool->lock);
@@ -152,13 +152,13 @@ const struct kernel *pool_wish(struct pool *pool, const struct kernel_spec *spec
 }
 
 /* The latest first. */
-static void *grant_wishes(void *argument)
+static void *compile_in_background(void *argument)
 {
     struct pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->is_closing) {
         struct entry *entry = pool->entries;
-        while (entry && !entry->is_wished)
+        while (entry && !entry->is_requested)
             entry = entry->next;
         scand_error err;
         if (!entry)
@@ -172,14 +172,14 @@ static void *grant_wishes(void *argument)
 
 /* ---- Life ---- */
 
-static void wish_for_common_kernels(struct pool *pool)
+static void request_common_kernels(struct pool *pool)
 {
     static const uint32_t types[] = {SCAND_F64, SCAND_F32, SCAND_I64, SCAND_I32};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         struct kernel_spec spec = {.op = SCAND_SUM, .types = {.in = types[i]}, .writes_scan = true};
         job_types_resolve(spec.op, &spec.types, NULL);
         spec.is_monotonic = op_sums_floats(spec.op, spec.types.acc);
-        pool_wish(pool, &spec);
+        pool_request(pool, &spec);
     }
 }
 
@@ -196,8 +196,8 @@ int pool_create(const struct device *device, const char *cache_dir, struct pool 
         return status;
     }
     pool->cache = cache_open(cache_dir, CACHE_MAX_BYTES);
-    wish_for_common_kernels(pool);
-    pool->has_builder = pthread_create(&pool->builder, NULL, grant_wishes, pool) == 0;
+    request_common_kernels(pool);
+    pool->has_builder = pthread_create(&pool->builder, NULL, compile_in_background, pool) == 0;
     *out = pool;
     return 0;
 }
@@ -219,7 +219,7 @@ void pool_forget(struct pool *pool, const scand_op *op)
     for (struct entry **link = &pool->entries, *entry; (entry = *link);) {
         if (entry->spec.op != op) {
             link = &entry->next;
-        } else if (entry->state == BUILDING) { /* for a wish */
+        } else if (entry->state == BUILDING) { /* for a background compile */
             pthread_cond_wait(&pool->changed, &pool->lock);
             link = &pool->entries;
         } else {

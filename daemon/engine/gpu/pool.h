@@ -16,7 +16,7 @@ void pool_destroy(struct pool *pool);
 const struct kernel *pool_find(struct pool *pool, const struct kernel_spec *spec);
 
 /* The same, but has it built in the background if it is not there. */
-const struct kernel *pool_wish(struct pool *pool, const struct kernel_spec *spec);
+const struct kernel *pool_request(struct pool *pool, const struct kernel_spec *spec);
 
 /* Builds it if need be, from the disk cache or with the compiler. */
 int pool_get(struct pool *pool, const struct kernel_spec *spec, const struct kernel **out, scand_error *err);

@@ -1,15 +1,15 @@
-/* A service: one thread with an event loop, and the connections that it serves for as long as they last.
+/* An I/O thread: one thread with an event loop, and the connections that it serves for as long as they last.
  * Reading, planning and answering small jobs takes longer than the GPU does to run them, so there are
  * several. */
-#ifndef SCAND_SERVICE_H
-#define SCAND_SERVICE_H
+#ifndef SCAND_IO_THREAD_H
+#define SCAND_IO_THREAD_H
 
 #include <pthread.h>
 #include <uv.h>
 
 #include "daemon/plan/plan.h"
 #include "daemon/sched/scheduler.h"
-#include "daemon/server/ledger.h"
+#include "daemon/server/accounts.h"
 #include "proto/packet.h"
 
 /* Stopping goes through these in turn, for as long as a connection is left. */
@@ -26,12 +26,12 @@ struct arrival {
     STAILQ_ENTRY(arrival) link;
 };
 
-struct service {
-    /* Set before service_start. */
+struct io_thread {
+    /* Set before io_thread_start. */
     struct engines engines;
     struct plan_settings settings;
     struct catalog *catalog;
-    struct ledger *ledger;
+    struct accounts *accounts;
     uv_async_t *report; /* sent when it finds an engine broken, and when it ends */
 
     /* For any thread to read. */
@@ -63,20 +63,20 @@ struct service {
     struct packet packet;
 };
 
-/* Start from zeros. If it succeeds, service_join and then service_close must follow. */
-int service_start(struct service *service, struct scheduler *scheduler, scand_error *err);
+/* Start from zeros. If it succeeds, io_thread_join and then io_thread_close must follow. */
+int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, scand_error *err);
 
-/* Takes a new client's socket, whatever happens. Only before service_stop. */
-int service_admit(struct service *service, int socket, scand_error *err);
+/* Takes a new client's socket, whatever happens. Only before io_thread_stop. */
+int io_thread_admit(struct io_thread *io_thread, int socket, scand_error *err);
 
 /* Asks it for a sign of life, and returns whether it has given the one asked for before. */
-bool service_poke(struct service *service);
+bool io_thread_poke(struct io_thread *io_thread);
 
 /* Moves it on to a later phase. It ends with its last connection. */
-void service_stop(struct service *service, enum phase phase, const scand_error *reason);
+void io_thread_stop(struct io_thread *io_thread, enum phase phase, const scand_error *reason);
 
-/* The scheduler's threads use the service, and it uses them: destroy the scheduler between these two. */
-void service_join(struct service *service);
-void service_close(struct service *service);
+/* The scheduler's threads use the I/O thread, and it uses them: destroy the scheduler between these two. */
+void io_thread_join(struct io_thread *io_thread);
+void io_thread_close(struct io_thread *io_thread);
 
 #endif

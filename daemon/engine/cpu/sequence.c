@@ -1,16 +1,16 @@
-#include "daemon/engine/cpu/array.h"
+#include "daemon/engine/cpu/sequence.h"
 
 #include <string.h>
 
 #include "common/util.h"
 #include "daemon/engine/cpu/convert.h"
 
-void array_init(struct array *array, const struct operand *operand, size_t size)
+void sequence_init(struct sequence *array, const struct operand *operand, size_t size)
 {
     array->data = NULL;
     if (!operand->buffer)
         return;
-    *array = (struct array){operand_start(operand), size, operand->layout};
+    *array = (struct sequence){operand_start(operand), size, operand->layout};
 
     /* Rows that follow on from each other are one row. */
     struct layout *layout = &array->layout;
@@ -21,11 +21,11 @@ void array_init(struct array *array, const struct operand *operand, size_t size)
     }
 }
 
-void *array_packed(const struct array *array, uint64_t first, size_t count)
+void *sequence_packed(const struct sequence *array, uint64_t first, size_t count)
 {
     bool is_packed =
         array->layout.stride == (int64_t)array->size && layout_straight(&array->layout, first) >= count;
-    return is_packed ? array_at(array, first) : NULL;
+    return is_packed ? sequence_at(array, first) : NULL;
 }
 
 /* As much of a range as two strides describe: whole rows of one plane, or else part of a row. */
@@ -35,11 +35,11 @@ struct grid {
     int64_t pitch;
 };
 
-static struct grid grid_at(const struct array *array, uint64_t first, size_t count)
+static struct grid grid_at(const struct sequence *array, uint64_t first, size_t count)
 {
     const struct layout *layout = &array->layout;
     const struct wrap *wraps = layout->wraps;
-    struct grid grid = {array_at(array, first), min_u64(count, layout_straight(layout, first)), 1, 0};
+    struct grid grid = {sequence_at(array, first), min_u64(count, layout_straight(layout, first)), 1, 0};
     if (layout->wrap_count > 0 && grid.width == wraps[0].after) {
         grid.pitch = wraps[0].stride;
         grid.rows = count / grid.width;
@@ -50,7 +50,7 @@ static struct grid grid_at(const struct array *array, uint64_t first, size_t cou
 }
 
 /* Copies a grid along its rows; or, where those are too short to repay a call, along its columns. */
-static void move_grid(const struct array *array, struct grid grid, uint8_t *packed, bool gathers)
+static void move_grid(const struct sequence *array, struct grid grid, uint8_t *packed, bool gathers)
 {
     enum { SHORT_ROW = 16 };
     int64_t size = (int64_t)array->size;
@@ -71,7 +71,7 @@ static void move_grid(const struct array *array, struct grid grid, uint8_t *pack
     }
 }
 
-static void move(const struct array *array, uint64_t first, size_t count, uint8_t *packed, bool gathers)
+static void move(const struct sequence *array, uint64_t first, size_t count, uint8_t *packed, bool gathers)
 {
     for (size_t done = 0; done < count;) {
         struct grid grid = grid_at(array, first + done, count - done);
@@ -80,29 +80,29 @@ static void move(const struct array *array, uint64_t first, size_t count, uint8_
     }
 }
 
-void array_gather(const struct array *array, uint64_t first, size_t count, void *out)
+void sequence_gather(const struct sequence *array, uint64_t first, size_t count, void *out)
 {
     move(array, first, count, out, true);
 }
 
-void array_scatter(const struct array *array, uint64_t first, size_t count, const void *in)
+void sequence_scatter(const struct sequence *array, uint64_t first, size_t count, const void *in)
 {
     move(array, first, count, (void *)in, false);
 }
 
-void array_fill(const struct array *array, uint64_t first, size_t count, const void *element)
+void sequence_fill(const struct sequence *array, uint64_t first, size_t count, const void *element)
 {
     for (uint64_t at = first, end = first + count, run; at < end; at += run) {
         run = min_u64(end - at, layout_straight(&array->layout, at));
-        copy_strided(element, 0, array_at(array, at), array->layout.stride, array->size, run);
+        copy_strided(element, 0, sequence_at(array, at), array->layout.stride, array->size, run);
     }
 }
 
-const void *array_read(const struct array *array, uint64_t first, size_t count, void *spare)
+const void *sequence_read(const struct sequence *array, uint64_t first, size_t count, void *spare)
 {
-    const void *packed = array_packed(array, first, count);
+    const void *packed = sequence_packed(array, first, count);
     if (packed)
         return packed;
-    array_gather(array, first, count, spare);
+    sequence_gather(array, first, count, spare);
     return spare;
 }

@@ -1,6 +1,6 @@
 /* Row r holds element r of every lane. A lone line is gone over twice: once to fold each lane's run, and
  * then, when those totals have been scanned into prefixes, to write the results. */
-#include "daemon/engine/cpu/sweep.h"
+#include "daemon/engine/cpu/user_loops.h"
 
 #include <string.h>
 
@@ -38,7 +38,7 @@ struct lanes {
 
 /* ---- Rows ---- */
 
-size_t sweep_room_size(const struct user_monoid *user)
+size_t user_loops_room_size(const struct user_monoid *user)
 {
     size_t rows = WORKING_ROWS + max_u64(2ULL * SHORTEST_RUN, user->tile_length / LANES) + 2;
     return evaluator_scratch_size(user->evaluator) + HEADS_ROOM + (MARGIN + LANES) * user->monoid.size +
@@ -139,19 +139,19 @@ static struct records from_line(struct records records, size_t line)
     return records;
 }
 
-void sweep_across(struct context context, const struct sweep *sweep, size_t lines, struct records running,
-                  bool has_value)
+void user_loop_across(struct context context, const struct user_lines *scan, size_t lines,
+                      struct records running, bool has_value)
 {
     struct lanes lanes = lanes_in(context);
-    if (!has_value && sweep->exclusive.data)
+    if (!has_value && scan->exclusive.data)
         start_from_identity(&lanes, (uint32_t)min_u64(LANES, lines));
     for (size_t first = 0; first < lines; first += LANES) {
         uint32_t count = (uint32_t)min_u64(LANES, lines - first);
-        struct records in = from_line(sweep->in, first), inclusive = from_line(sweep->inclusive, first),
-                       exclusive = from_line(sweep->exclusive, first), kept = from_line(running, first);
+        struct records in = from_line(scan->in, first), inclusive = from_line(scan->inclusive, first),
+                       exclusive = from_line(scan->exclusive, first), kept = from_line(running, first);
         if (has_value)
             gather(&lanes, lanes.running, kept.data, kept.apart, count);
-        for (size_t r = 0; r < sweep->length; r++) {
+        for (size_t r = 0; r < scan->length; r++) {
             bool is_top = r == 0 && !has_value;
             fetch_ahead(&lanes, &in, r, count);
             fetch_ahead(&lanes, exclusive.data ? &exclusive : &inclusive, r, count);
@@ -224,10 +224,11 @@ ALWAYS_INLINE void fetch_share(const struct lanes *lanes, struct runs runs, cons
 }
 
 /* Gives each lane the total of its run, from its last head on. The rows are kept if there is an output. */
-static void fold_runs(struct lanes *lanes, const struct sweep *sweep, struct runs runs, const void *upcoming)
+static void fold_runs(struct lanes *lanes, const struct user_lines *scan, struct runs runs,
+                      const void *upcoming)
 {
-    const struct records *out = sweep->exclusive.data ? &sweep->exclusive : &sweep->inclusive;
-    struct records in = in_runs(sweep->in, runs);
+    const struct records *out = scan->exclusive.data ? &scan->exclusive : &scan->inclusive;
+    struct records in = in_runs(scan->in, runs);
     size_t top = runs.length; /* no row above it matters to a total */
     for (uint32_t lane = 0; lane < runs.count; lane++)
         top = min_u64(top, lanes->heads->last_rows[lane] < 0 ? 0 : (size_t)lanes->heads->last_rows[lane]);
@@ -266,22 +267,23 @@ static void scan_totals(struct lanes *lanes, uint32_t count)
 }
 
 /* The first lane's prefix means nothing, as it starts with a head. */
-static void take_prefixes(struct lanes *lanes, const struct sweep *sweep, const void *init, uint32_t count)
+static void take_prefixes(struct lanes *lanes, const struct user_lines *scan, const void *init,
+                          uint32_t count)
 {
     gather(lanes, lanes->running, lanes->totals - lanes->record_size, (int64_t)lanes->record_size, count);
     if (init) {
         gather(lanes, lanes->start, init, 0, count);
         advance(lanes, lanes->start, lanes->running, NULL, count);
-    } else if (sweep->exclusive.data) {
+    } else if (scan->exclusive.data) {
         start_from_identity(lanes, count);
     }
 }
 
 /* Leaves the line's last inclusive result as the last lane's total. */
-static void scan_runs(struct lanes *lanes, const struct sweep *sweep, struct runs runs,
+static void scan_runs(struct lanes *lanes, const struct user_lines *scan, struct runs runs,
                       const struct lone_line *line)
 {
-    struct records inclusive = in_runs(sweep->inclusive, runs), exclusive = in_runs(sweep->exclusive, runs);
+    struct records inclusive = in_runs(scan->inclusive, runs), exclusive = in_runs(scan->exclusive, runs);
     for (size_t r = 0; r < runs.length; r++) {
         uint32_t count = lanes_of_row(runs, r);
         const int32_t *heads = heads_of_row(lanes, r);
@@ -299,20 +301,20 @@ static void scan_runs(struct lanes *lanes, const struct sweep *sweep, struct run
     }
 }
 
-void sweep_along(struct context context, const struct sweep *sweep, const struct lone_line *line)
+void user_loop_along(struct context context, const struct user_lines *scan, const struct lone_line *line)
 {
     struct lanes lanes = lanes_in(context);
-    struct runs runs = runs_of(sweep->length);
+    struct runs runs = runs_of(scan->length);
     const uint8_t *last_total = lanes.totals + (runs.count - 1) * lanes.record_size;
-    mark_heads(lanes.heads, runs, line, sweep->length);
-    fold_runs(&lanes, sweep, runs, line->upcoming);
+    mark_heads(lanes.heads, runs, line, scan->length);
+    fold_runs(&lanes, scan, runs, line->upcoming);
     scan_totals(&lanes, runs.count);
     if (line->total)
         memcpy(line->total, last_total, lanes.record_size);
-    if (!sweep->inclusive.data && !sweep->exclusive.data)
+    if (!scan->inclusive.data && !scan->exclusive.data)
         return;
-    take_prefixes(&lanes, sweep, line->init, runs.count);
-    scan_runs(&lanes, sweep, runs, line);
+    take_prefixes(&lanes, scan, line->init, runs.count);
+    scan_runs(&lanes, scan, runs, line);
     if (line->last)
         memcpy(line->last, last_total, lanes.record_size);
 }

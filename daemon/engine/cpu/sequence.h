@@ -1,11 +1,11 @@
 /* A client's array as a sequence of elements, which moves to and from packed memory a range at a time.
  * Layout decides only whether elements are copied on the way, so it cannot change a result. Any thread. */
-#ifndef SCAND_CPU_ARRAY_H
-#define SCAND_CPU_ARRAY_H
+#ifndef SCAND_CPU_SEQUENCE_H
+#define SCAND_CPU_SEQUENCE_H
 
 #include "daemon/engine/engine.h"
 
-struct array {
+struct sequence {
     uint8_t *data; /* element 0; NULL if the job has no such array */
     size_t size;   /* of an element */
     struct layout layout;
@@ -16,22 +16,22 @@ static inline void *operand_start(const struct operand *operand)
     return operand->buffer->data + operand->offset;
 }
 
-void array_init(struct array *array, const struct operand *operand, size_t size);
+void sequence_init(struct sequence *array, const struct operand *operand, size_t size);
 
-static inline void *array_at(const struct array *array, uint64_t element)
+static inline void *sequence_at(const struct sequence *array, uint64_t element)
 {
     return array->data + (int64_t)layout_offset(&array->layout, element);
 }
 
 /* Where a range lies, if it is packed; or else NULL. */
-void *array_packed(const struct array *array, uint64_t first, size_t count);
+void *sequence_packed(const struct sequence *array, uint64_t first, size_t count);
 
-void array_gather(const struct array *array, uint64_t first, size_t count, void *out);
-void array_scatter(const struct array *array, uint64_t first, size_t count, const void *in);
+void sequence_gather(const struct sequence *array, uint64_t first, size_t count, void *out);
+void sequence_scatter(const struct sequence *array, uint64_t first, size_t count, const void *in);
 
-void array_fill(const struct array *array, uint64_t first, size_t count, const void *element);
+void sequence_fill(const struct sequence *array, uint64_t first, size_t count, const void *element);
 
 /* A range, packed: where it lies if possible, or else in `spare`. */
-const void *array_read(const struct array *array, uint64_t first, size_t count, void *spare);
+const void *sequence_read(const struct sequence *array, uint64_t first, size_t count, void *spare);
 
 #endif

@@ -1,7 +1,7 @@
 /* Folds and scans of a user's records, on the evaluator's lanes. Each lane takes a line of its own, or else a
  * run of one long line. No identity is ever folded in, and records may have any alignment. Any thread. */
-#ifndef SCAND_CPU_SWEEP_H
-#define SCAND_CPU_SWEEP_H
+#ifndef SCAND_CPU_USER_LOOPS_H
+#define SCAND_CPU_USER_LOOPS_H
 
 #include "daemon/engine/cpu/user.h"
 
@@ -12,14 +12,14 @@ struct records {
 };
 
 /* Either output may be exactly the input. An exclusive result that has no value is the identity. */
-struct sweep {
+struct user_lines {
     struct records in, inclusive, exclusive;
     size_t length; /* of a line: 1 or more, and at most a tile */
 };
 
 /* Continues each of `running`, which need not have values, over one of `lines` lines, in order. */
-void sweep_across(struct context context, const struct sweep *sweep, size_t lines, struct records running,
-                  bool has_value);
+void user_loop_across(struct context context, const struct user_lines *scan, size_t lines,
+                      struct records running, bool has_value);
 
 struct lone_line {
     /* Segment j starts at element bounds[j] - bounds[0]. Without any, the line is one segment. */
@@ -28,17 +28,17 @@ struct lone_line {
     const void *init; /* what each segment starts from, or NULL */
 
     /* Optional results, for the last segment: the fold of its elements alone, and its last inclusive result,
-     * which only a sweep with an output gives. The second may be `init`. */
+     * which only a scan with an output gives. The second may be `init`. */
     void *total, *last;
 
-    const void *upcoming; /* NULL, or a hint as in struct span */
+    const void *upcoming; /* NULL, or a hint as in struct stretch */
 };
 
 /* How it groups operands depends on the length and the bounds alone. */
-void sweep_along(struct context context, const struct sweep *sweep, const struct lone_line *line);
+void user_loop_along(struct context context, const struct user_lines *scan, const struct lone_line *line);
 
 /* How much of a context's room these use, from its start, in whole cache lines. The evaluator's scratch comes
  * first. */
-size_t sweep_room_size(const struct user_monoid *user);
+size_t user_loops_room_size(const struct user_monoid *user);
 
 #endif

@@ -1,4 +1,4 @@
-#include "daemon/engine/gpu/stage.h"
+#include "daemon/engine/gpu/bounce.h"
 
 #include <assert.h>
 #include <string.h>
@@ -9,45 +9,45 @@ enum { ALIGNMENT = 256 };
 
 /* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has no marks, no
  * keys and one total. */
-#define STAGE_BYTES (5 * (STAGE_ARRAY_BYTES + 4 * KIB))
-_Static_assert(PLAN_MAX_CARRIES * sizeof(scand_carry) < 3 * STAGE_ARRAY_BYTES, "the carries fit");
+#define BOUNCE_BYTES (5 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
+_Static_assert(PLAN_MAX_CARRIES * sizeof(scand_carry) < 3 * BOUNCE_ARRAY_BYTES, "the carries fit");
 
-bool operand_needs_stage(const struct operand *operand)
+bool operand_needs_bounce(const struct operand *operand)
 {
     return operand->buffer && operand->buffer->size > 0 && !operand->buffer->gpu_address;
 }
 
-bool plan_needs_stage(const struct plan *plan)
+bool plan_needs_bounce(const struct plan *plan)
 {
     const struct operand *operands[] = {PLAN_OPERANDS(plan)};
     for (size_t i = 0; i < COUNT_OF(operands); i++)
-        if (operand_needs_stage(operands[i]))
+        if (operand_needs_bounce(operands[i]))
             return true;
     return false;
 }
 
-int stage_reserve(struct stage *stage, scand_error *err)
+int bounce_reserve(struct bounce *bounce, scand_error *err)
 {
-    if (stage->data)
+    if (bounce->data)
         return 0;
     void *data;
     CUdeviceptr address;
-    int status = CUDA(err, MemHostAlloc, &data, STAGE_BYTES, CU_MEMHOSTALLOC_DEVICEMAP);
+    int status = CUDA(err, MemHostAlloc, &data, BOUNCE_BYTES, CU_MEMHOSTALLOC_DEVICEMAP);
     if (status < 0)
         return status;
     status = CUDA(err, MemHostGetDevicePointer, &address, data, 0);
     if (status == 0)
-        *stage = (struct stage){.data = data, .gpu_address = address};
+        *bounce = (struct bounce){.data = data, .gpu_address = address};
     else
         cuda.MemFreeHost(data);
     return status;
 }
 
-void stage_release(struct stage *stage)
+void bounce_release(struct bounce *bounce)
 {
-    if (stage->data)
-        cuda.MemFreeHost(stage->data);
-    *stage = (struct stage){0};
+    if (bounce->data)
+        cuda.MemFreeHost(bounce->data);
+    *bounce = (struct bounce){0};
 }
 
 /* ---- Copying ---- */
@@ -77,7 +77,7 @@ static uint64_t row_bytes(const struct window *window)
     return (window->end - window->begin) * window->element_size;
 }
 
-enum direction { TO_STAGE, FROM_STAGE };
+enum direction { TO_BOUNCE, FROM_BOUNCE };
 
 static void copy_window(const struct window *window, uint8_t *staged, enum direction direction)
 {
@@ -88,7 +88,7 @@ static void copy_window(const struct window *window, uint8_t *staged, enum direc
         uint64_t offset = operand_offset(operand, at) + window->first_row * (uint64_t)window->pitch;
         for (uint64_t row = 0; row <= window->more_rows; row++, offset += (uint64_t)window->pitch) {
             uint8_t *home = operand->buffer->data + offset, *packed = staged + row * row_bytes(window);
-            if (direction == TO_STAGE)
+            if (direction == TO_BOUNCE)
                 copy_strided(packed, size, home, operand->layout.stride, count, size);
             else
                 copy_strided(home, operand->layout.stride, packed, size, count, size);
@@ -98,69 +98,70 @@ static void copy_window(const struct window *window, uint8_t *staged, enum direc
 
 /* ---- A slice's arrays ---- */
 
-/* Finds the window a place that the GPU can reach. Sets *staged to that place if it is on the stage. */
-static struct rows place(struct stage *stage, const struct window *window, uint8_t **staged)
+/* Finds the window a place that the GPU can reach. Sets *staged to that place if it is on the bounce buffer.
+ */
+static struct rows place(struct bounce *bounce, const struct window *window, uint8_t **staged)
 {
     const struct operand *operand = &window->operand;
     *staged = NULL;
     if (!operand->buffer || window->begin >= window->end)
         return (struct rows){0};
-    if (!operand_needs_stage(operand))
+    if (!operand_needs_bounce(operand))
         return (struct rows){.lines = {operand->buffer->gpu_address + operand->offset, operand->layout},
                              .pitch = window->pitch};
 
-    uint64_t start = stage->used, pitch = row_bytes(window);
+    uint64_t start = bounce->used, pitch = row_bytes(window);
     uint64_t skipped = window->begin * window->element_size + window->first_row * pitch;
-    if (stage->gpu_address + start == skipped) /* to a kernel, an array at 0 is none */
+    if (bounce->gpu_address + start == skipped) /* to a kernel, an array at 0 is none */
         start += ALIGNMENT;
-    stage->used = start + divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
-    assert(stage->data && stage->used <= STAGE_BYTES);
-    *staged = stage->data + start;
-    uint64_t origin = stage->gpu_address + start - skipped;
+    bounce->used = start + divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
+    assert(bounce->data && bounce->used <= BOUNCE_BYTES);
+    *staged = bounce->data + start;
+    uint64_t origin = bounce->gpu_address + start - skipped;
     return (struct rows){.lines = {origin, {.stride = window->element_size}}, .pitch = (int64_t)pitch};
 }
 
-struct rows stage_input(struct stage *stage, struct window window)
+struct rows bounce_input(struct bounce *bounce, struct window window)
 {
     uint8_t *staged;
-    struct rows rows = place(stage, &window, &staged);
+    struct rows rows = place(bounce, &window, &staged);
     if (staged)
-        copy_window(&window, staged, TO_STAGE);
+        copy_window(&window, staged, TO_BOUNCE);
     return rows;
 }
 
-struct rows stage_output(struct stage *stage, struct window window)
+struct rows bounce_output(struct bounce *bounce, struct window window)
 {
     uint8_t *staged;
-    struct rows rows = place(stage, &window, &staged);
+    struct rows rows = place(bounce, &window, &staged);
     if (!staged)
         return rows;
     /* Rewritten offsets can make a kernel leave gaps, which must not show another client's bytes. */
     if (window.is_open_ended)
         memset(staged, 0, row_bytes(&window));
-    assert(stage->output_count < COUNT_OF(stage->outputs));
-    stage->outputs[stage->output_count].window = window;
-    stage->outputs[stage->output_count++].data = staged;
+    assert(bounce->output_count < COUNT_OF(bounce->outputs));
+    bounce->outputs[bounce->output_count].window = window;
+    bounce->outputs[bounce->output_count++].data = staged;
     return rows;
 }
 
-void stage_trim(struct stage *stage, uint64_t end)
+void bounce_trim(struct bounce *bounce, uint64_t end)
 {
-    for (size_t i = 0; i < stage->output_count; i++) {
-        struct window *window = &stage->outputs[i].window;
+    for (size_t i = 0; i < bounce->output_count; i++) {
+        struct window *window = &bounce->outputs[i].window;
         if (window->is_open_ended)
             window->end = min_u64(window->end, end);
     }
 }
 
-void stage_deliver(struct stage *stage)
+void bounce_deliver(struct bounce *bounce)
 {
-    for (size_t i = 0; i < stage->output_count; i++)
-        copy_window(&stage->outputs[i].window, stage->outputs[i].data, FROM_STAGE);
-    stage_abandon(stage);
+    for (size_t i = 0; i < bounce->output_count; i++)
+        copy_window(&bounce->outputs[i].window, bounce->outputs[i].data, FROM_BOUNCE);
+    bounce_abandon(bounce);
 }
 
-void stage_abandon(struct stage *stage)
+void bounce_abandon(struct bounce *bounce)
 {
-    stage->used = stage->output_count = 0;
+    bounce->used = bounce->output_count = 0;
 }

@@ -1,4 +1,4 @@
-#include "daemon/server/ledger.h"
+#include "daemon/server/accounts.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,39 +11,40 @@
 
 /* ---- Jobs ---- */
 
-/* Users are charged for jobs by the lot, since every service writes to their accounts. A connection's first
- * lot is free, so it can always make progress. Its own limit is kept by not reading from it. */
-enum { JOB_LOT = 16 };
+/* Users are charged for jobs in batches of credits, since every I/O thread writes to their accounts. A
+ * connection's first batch is free, so it can always make progress. Its own limit is kept by not reading from
+ * it. */
+enum { CREDIT_BATCH = 16 };
 
 int client_begin_job(struct client *client, scand_error *err)
 {
-    if (client->job_count == JOB_LOT + client->job_credit) {
-        int status = account_charge(&client->user->account, QUOTA_JOBS, JOB_LOT, err);
+    if (client->job_count == CREDIT_BATCH + client->job_credit) {
+        int status = account_charge(&client->user->account, QUOTA_JOBS, CREDIT_BATCH, err);
         if (status < 0)
             return status;
-        client->job_credit += JOB_LOT;
+        client->job_credit += CREDIT_BATCH;
     }
     counter_add(&client->job_count, 1);
     return 0;
 }
 
-/* It keeps a lot in hand, or a count that wavers would be charged and refunded each time. */
+/* One batch of credits stays in reserve, or a count that wavers would be charged and refunded each time. */
 void client_end_job(struct client *client)
 {
     counter_add(&client->job_count, (uint64_t)-1);
-    if (client->job_count + JOB_LOT <= client->job_credit) {
-        account_refund(&client->user->account, QUOTA_JOBS, JOB_LOT);
-        client->job_credit -= JOB_LOT;
+    if (client->job_count + CREDIT_BATCH <= client->job_credit) {
+        account_refund(&client->user->account, QUOTA_JOBS, CREDIT_BATCH);
+        client->job_credit -= CREDIT_BATCH;
     }
 }
 
 /* ---- Coming and going ---- */
 
-void ledger_init(struct ledger *ledger, const struct limits *limits)
+void accounts_init(struct accounts *accounts, const struct limits *limits)
 {
-    *ledger = (struct ledger){.account = {.limits = limits, .scope = SCOPE_DAEMON},
-                              .start_ns = now_ns(),
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    *accounts = (struct accounts){.account = {.limits = limits, .scope = SCOPE_DAEMON},
+                                  .start_ns = now_ns(),
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 /* It stays empty if /proc hides the process. */
@@ -66,14 +67,14 @@ static struct account account_within(struct account *parent, enum scope scope)
 }
 
 /* NULL if memory ran out. */
-static struct user *user_for(struct ledger *ledger, uid_t uid)
+static struct user *user_for(struct accounts *accounts, uid_t uid)
 {
-    struct user *user = LIST_FIRST(&ledger->users);
+    struct user *user = LIST_FIRST(&accounts->users);
     while (user && user->uid != uid)
         user = LIST_NEXT(user, link);
     if (!user && (user = malloc(sizeof *user))) {
-        *user = (struct user){.uid = uid, .account = account_within(&ledger->account, SCOPE_USER)};
-        LIST_INSERT_HEAD(&ledger->users, user, link);
+        *user = (struct user){.uid = uid, .account = account_within(&accounts->account, SCOPE_USER)};
+        LIST_INSERT_HEAD(&accounts->users, user, link);
     }
     return user;
 }
@@ -86,65 +87,65 @@ static void forget_if_absent(struct user *user)
     free(user);
 }
 
-static int join_user(struct ledger *ledger, struct client *client, scand_error *err)
+static int join_user(struct accounts *accounts, struct client *client, scand_error *err)
 {
-    struct user *user = user_for(ledger, client->uid);
+    struct user *user = user_for(accounts, client->uid);
     if (!user)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a user");
     client->account = account_within(&user->account, SCOPE_CLIENT);
     int status = account_charge(&client->account, QUOTA_CONNECTIONS, 1, err);
     if (status == 0) {
         client->user = user;
-        client->number = ++ledger->last_number;
+        client->number = ++accounts->last_number;
         LIST_INSERT_HEAD(&user->clients, client, link);
     }
     forget_if_absent(user);
     return status;
 }
 
-int ledger_enter(struct ledger *ledger, struct client *client, int socket, scand_error *err)
+int accounts_enter(struct accounts *accounts, struct client *client, int socket, scand_error *err)
 {
     struct ucred peer;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
         return fail(err, SCAND_ERR_SYSTEM, "the daemon cannot tell who is connecting: %m");
     *client = (struct client){.pid = peer.pid, .uid = peer.uid};
     read_name(client);
-    pthread_mutex_lock(&ledger->lock);
-    int status = join_user(ledger, client, err);
-    pthread_mutex_unlock(&ledger->lock);
+    pthread_mutex_lock(&accounts->lock);
+    int status = join_user(accounts, client, err);
+    pthread_mutex_unlock(&accounts->lock);
     return status;
 }
 
-void ledger_leave(struct ledger *ledger, struct client *client)
+void accounts_leave(struct accounts *accounts, struct client *client)
 {
-    pthread_mutex_lock(&ledger->lock);
+    pthread_mutex_lock(&accounts->lock);
     account_refund(&client->account, QUOTA_CONNECTIONS, 1);
-    tally_add(&ledger->departed, &client->tally);
+    stats_add(&accounts->departed, &client->stats);
     LIST_REMOVE(client, link);
     forget_if_absent(client->user);
-    pthread_mutex_unlock(&ledger->lock);
+    pthread_mutex_unlock(&accounts->lock);
 }
 
-/* ---- Visitors ---- */
+/* ---- Status-only connections ---- */
 
-enum { MAX_VISITORS = 16 };
+enum { MAX_STATUS_ONLY = 16 };
 
 bool client_is_administrator(const struct client *client)
 {
     return client->uid == 0 || client->uid == geteuid();
 }
 
-bool ledger_begin_visit(struct ledger *ledger, const struct client *client)
+bool accounts_admit_for_status(struct accounts *accounts, const struct client *client)
 {
     if (!client_is_administrator(client))
         return false;
-    if (ledger->visitor_count++ < MAX_VISITORS)
+    if (accounts->status_only_count++ < MAX_STATUS_ONLY)
         return true;
-    ledger_end_visit(ledger);
+    accounts_release_for_status(accounts);
     return false;
 }
 
-void ledger_end_visit(struct ledger *ledger)
+void accounts_release_for_status(struct accounts *accounts)
 {
-    ledger->visitor_count--;
+    accounts->status_only_count--;
 }

@@ -1,20 +1,20 @@
-#include "daemon/server/tally.h"
+#include "daemon/server/stats.h"
 
 #include "common/util.h"
 
-void tally_job(struct tally *tally, const struct task *job, uint64_t latency_ns)
+void stats_job(struct stats *stats, const struct task *job, uint64_t latency_ns)
 {
     unsigned bucket = 0;
     while (bucket < LATENCY_BUCKETS - 1 && latency_ns > (uint64_t)FIRST_LATENCY_NS << bucket)
         bucket++;
-    counter_add(&tally->jobs[job->engine], 1);
-    counter_add(&tally->engine_ns[job->engine], job->progress.outcome.engine_ns);
-    counter_add(&tally->failures, job->error.code != 0);
-    counter_add(&tally->latency_ns, latency_ns);
-    counter_add(&tally->latencies[bucket], 1);
+    counter_add(&stats->jobs[job->engine], 1);
+    counter_add(&stats->engine_ns[job->engine], job->progress.outcome.engine_ns);
+    counter_add(&stats->failures, job->error.code != 0);
+    counter_add(&stats->latency_ns, latency_ns);
+    counter_add(&stats->latencies[bucket], 1);
 }
 
-void tally_add(struct tally *sum, const struct tally *part)
+void stats_add(struct stats *sum, const struct stats *part)
 {
     for (size_t i = 0; i < COUNT_OF(sum->jobs); i++) {
         counter_add(&sum->jobs[i], part->jobs[i]);

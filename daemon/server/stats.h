@@ -1,13 +1,13 @@
-/* Counts of the jobs that have ended, for the status. Any thread may read a tally while one writes it. */
-#ifndef SCAND_TALLY_H
-#define SCAND_TALLY_H
+/* Counts of the jobs that have ended, for the status. Any thread may read them while one writes them. */
+#ifndef SCAND_STATS_H
+#define SCAND_STATS_H
 
 #include "daemon/sched/scheduler.h"
 
 /* Bucket i has the latencies of up to FIRST_LATENCY_NS << i that no earlier one has; the last, all others. */
 enum { LATENCY_BUCKETS = 23, FIRST_LATENCY_NS = 4000 };
 
-struct tally {
+struct stats {
     _Atomic uint64_t jobs[SCAND_ENGINE_GPU + 1]; /* by the engine that they reached; 0 is none */
     _Atomic uint64_t engine_ns[SCAND_ENGINE_GPU + 1];
     _Atomic uint64_t failures, latency_ns, latencies[LATENCY_BUCKETS];
@@ -21,7 +21,7 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 }
 
 /* Records a job's result, whether or not it was let begin. */
-void tally_job(struct tally *tally, const struct task *job, uint64_t latency_ns);
-void tally_add(struct tally *sum, const struct tally *part);
+void stats_job(struct stats *stats, const struct task *job, uint64_t latency_ns);
+void stats_add(struct stats *sum, const struct stats *part);
 
 #endif

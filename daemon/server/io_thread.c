@@ -1,0 +1,176 @@
+#include "daemon/server/io_thread.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/error.h"
+#include "common/spin.h"
+#include "common/util.h"
+#include "daemon/log.h"
+#include "daemon/server/call.h"
+
+/* ---- From other threads ---- */
+
+/* This and `serve` each set their flag before they read the other's, so one of them sees both. */
+static void raise_flag(struct io_thread *io_thread, atomic_bool *flag)
+{
+    *flag = true;
+    if (io_thread->may_be_asleep)
+        uv_async_send(&io_thread->alarm);
+}
+
+static void wake_for_tasks(struct inbox *inbox)
+{
+    struct io_thread *io_thread = CONTAINER_OF(inbox, struct io_thread, inbox);
+    raise_flag(io_thread, &io_thread->has_finished_tasks);
+}
+
+int io_thread_admit(struct io_thread *io_thread, int socket, scand_error *err)
+{
+    struct arrival *arrival = malloc(sizeof *arrival);
+    if (!arrival) {
+        error_set(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a connection");
+        return connection_refuse(socket, err);
+    }
+    arrival->socket = socket;
+    io_thread->load++;
+    pthread_mutex_lock(&io_thread->lock);
+    STAILQ_INSERT_TAIL(&io_thread->arrivals, arrival, link);
+    pthread_mutex_unlock(&io_thread->lock);
+    raise_flag(io_thread, &io_thread->has_orders);
+    return 0;
+}
+
+bool io_thread_poke(struct io_thread *io_thread)
+{
+    bool has_answered = !atomic_exchange(&io_thread->is_poked, true);
+    raise_flag(io_thread, &io_thread->has_orders);
+    return has_answered || io_thread->has_ended;
+}
+
+void io_thread_stop(struct io_thread *io_thread, enum phase phase, const scand_error *reason)
+{
+    pthread_mutex_lock(&io_thread->lock);
+    io_thread->ordered_phase = phase;
+    io_thread->reason = *reason;
+    pthread_mutex_unlock(&io_thread->lock);
+    raise_flag(io_thread, &io_thread->has_orders);
+}
+
+/* ---- Its own thread ---- */
+
+static void enter_phase(struct io_thread *io_thread, enum phase phase, const scand_error *reason)
+{
+    io_thread->phase = phase;
+    for (struct connection *connection = LIST_FIRST(&io_thread->connections); connection;
+         connection = LIST_NEXT(connection, link)) {
+        if (phase >= PHASE_CANCELLING)
+            scheduler_cancel(&connection->jobs, reason);
+        if (phase >= PHASE_ABANDONING)
+            connection_abandon(connection);
+        else
+            connection_drain(connection, reason);
+    }
+}
+
+static void obey_orders(struct io_thread *io_thread)
+{
+    io_thread->is_poked = false;
+    pthread_mutex_lock(&io_thread->lock);
+    struct arrival *arrival = STAILQ_FIRST(&io_thread->arrivals);
+    STAILQ_INIT(&io_thread->arrivals);
+    enum phase phase = io_thread->ordered_phase;
+    scand_error reason = io_thread->reason;
+    pthread_mutex_unlock(&io_thread->lock);
+
+    for (struct arrival *next; arrival; arrival = next) {
+        scand_error err;
+        next = STAILQ_NEXT(arrival, link);
+        if (connection_create(io_thread, arrival->socket, &err) < 0) {
+            log_warning("%s", err.message);
+            io_thread->load--;
+        }
+        free(arrival);
+    }
+    if (phase > io_thread->phase)
+        enter_phase(io_thread, phase, &reason);
+}
+
+static void collect_tasks(struct io_thread *io_thread)
+{
+    io_thread->event_ns = now_ns();
+    const scand_error *breakage = scheduler_collect(&io_thread->inbox);
+    connections_flush(io_thread);
+    if (breakage && !atomic_exchange(&io_thread->breakage, breakage))
+        uv_async_send(io_thread->report);
+    io_thread->last_work_ns = now_ns();
+}
+
+static bool lower_flag(atomic_bool *flag)
+{
+    return *flag && atomic_exchange(flag, false);
+}
+
+static void *serve(void *argument)
+{
+    struct io_thread *io_thread = argument;
+    pthread_setname_np(pthread_self(), "scand-service");
+    uint64_t work_seen = 0;
+    while (io_thread->phase == PHASE_SERVING || !LIST_EMPTY(&io_thread->connections)) {
+        bool found_work = io_thread->last_work_ns != work_seen;
+        bool spins =
+            found_work || spin_until(work_seen + (io_thread->gpu_job_count > 0 ? GPU_SPIN_NS : SPIN_NS));
+        work_seen = io_thread->last_work_ns;
+
+        io_thread->may_be_asleep = !spins;
+        bool has_flags = io_thread->has_finished_tasks || io_thread->has_orders;
+        uv_run(&io_thread->loop, spins || has_flags ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+        io_thread->may_be_asleep = false;
+        if (lower_flag(&io_thread->has_orders))
+            obey_orders(io_thread);
+        if (lower_flag(&io_thread->has_finished_tasks))
+            collect_tasks(io_thread);
+    }
+    io_thread->has_ended = true;
+    uv_async_send(io_thread->report);
+    return NULL;
+}
+
+/* ---- Life ---- */
+
+int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, scand_error *err)
+{
+    io_thread->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    STAILQ_INIT(&io_thread->arrivals);
+    STAILQ_INIT(&io_thread->spare_calls);
+    scheduler_open_inbox(scheduler, &io_thread->inbox, wake_for_tasks);
+
+    int error = uv_loop_init(&io_thread->loop);
+    if (error)
+        return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
+    error = uv_async_init(&io_thread->loop, &io_thread->alarm, NULL);
+    if (error) {
+        uv_loop_close(&io_thread->loop);
+        return fail(err, SCAND_ERR_SYSTEM, "cannot start an event loop: %s", uv_strerror(error));
+    }
+    uv_timer_init(&io_thread->loop, &io_thread->hello_timer);
+    error = pthread_create(&io_thread->thread, NULL, serve, io_thread);
+    if (!error)
+        return 0;
+    io_thread_close(io_thread);
+    return fail(err, SCAND_ERR_SYSTEM, "cannot start a thread: %s", strerror(error));
+}
+
+void io_thread_join(struct io_thread *io_thread)
+{
+    pthread_join(io_thread->thread, NULL);
+}
+
+void io_thread_close(struct io_thread *io_thread)
+{
+    uv_close((uv_handle_t *)&io_thread->alarm, NULL);
+    uv_close((uv_handle_t *)&io_thread->hello_timer, NULL);
+    uv_run(&io_thread->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&io_thread->loop);
+    calls_free_spares(io_thread);
+}
