@@ -31,7 +31,7 @@ static void check_same_names(const char *wanted, const char *found, const char *
 
 TEST(the_libraries_export_the_functions_of_the_header_and_no_others)
 {
-    const char *declared = DECLARED_IN("scand.h");
+    const char *declared = DECLARED_IN("include/scand.h");
     check_same_names(declared, LISTED_IN("client/lib/libscand.map"), "");
     check_same_names(declared, DYNAMIC_SYMBOLS, "lib/libscand.so");
     check_same_names(declared, GLOBAL_SYMBOLS, "lib/libscand.a");
@@ -39,7 +39,7 @@ TEST(the_libraries_export_the_functions_of_the_header_and_no_others)
 
 TEST(the_mpi_library_exports_the_functions_of_its_header_and_no_others)
 {
-    const char *declared = DECLARED_IN("scand_mpi.h");
+    const char *declared = DECLARED_IN("include/scand_mpi.h");
     check_same_names(declared, LISTED_IN("client/mpi/libscand-mpi.map"), "");
     if (access(test_build_path("lib/libscand-mpi.so"), F_OK) < 0)
         test_skip("libscand-mpi was not built, for lack of MPI");
@@ -48,7 +48,7 @@ TEST(the_mpi_library_exports_the_functions_of_its_header_and_no_others)
 
 TEST(every_function_and_constant_of_the_header_is_pinned)
 {
-    check_same_names(DECLARED_IN("scand.h"),
+    check_same_names(DECLARED_IN("include/scand.h"),
                      "sed -n 's/^ *FUNCTION([^,]*, \\([a-z0-9_]*\\),.*/\\1/p' tests/e2e/library_abi.c", "");
     check_same_names("grep -o 'SCAND_[A-Z0-9_]* =' include/scand.h | tr -d ' ='",
                      "sed -n 's/^ *CONSTANT(\\([A-Z0-9_]*\\),.*/\\1/p' tests/e2e/library_abi.c", "");
