@@ -57,7 +57,7 @@ static uint64_t lay_out(struct pipeline *p)
     uint64_t count = p->job->extents[0];
     size_t in_size = p->in ? p->in_size : 0, out_size = p->out ? p->out_size : 0;
     size_t element_bytes = max_u64(1, in_size == out_size ? in_size : in_size + out_size);
-    uint64_t longest = p->suspends ? CHUNK_GRAIN_BYTES / max_u64(p->in_size, p->out_size)
+    uint64_t longest = p->suspends ? CHUNK_GRAIN_BYTES / max_u64(1, max_u64(p->in_size, p->out_size))
                                    : STAGING_CHUNK_BYTES / element_bytes;
     p->chunk_length = min_u64(divide_up(count, LINE_GRAIN), longest / LINE_GRAIN) * LINE_GRAIN;
     p->chunk_count = divide_up(count, p->chunk_length);

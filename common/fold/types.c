@@ -114,7 +114,7 @@ const scand_op *scand_op_named(const char *name)
 
 static void saturate(uint32_t from, const void *value, uint32_t to, void *out)
 {
-    u64 bits;
+    u64 bits = 0;
     type_convert(from, value, SCAND_U64, &bits);
     if (type_table[from].class == TYPE_SIGNED)
         switch (to) {

@@ -94,18 +94,18 @@ static int make_views(const struct request *request, const struct job_types *typ
         const struct request_array *array;
         const struct shape *shape;
         struct element element;
-    } rows[ARRAY_LIMIT] = {
-        [ARRAY_IN] = {"in", &request->in, whole, in},
-        [ARRAY_MARKS] = {marks_name, marks, request->offsets.buffer ? &offsets : whole, mark},
-        [ARRAY_CARRIES] = {"carries", &request->carries, &carries, carry},
-        [ARRAY_OUT] = {"out", is_scan ? &request->out : &absent, whole, out},
-        [ARRAY_TOTALS] = {is_scan ? "totals" : "out", is_scan ? &request->totals : &request->out, &totals,
-                          out},
-        [ARRAY_RUN_KEYS] = {"run_keys", &request->run_keys, &totals, mark},
-        [ARRAY_CARRY_OUT] = {"carry_out", &request->carry_out, &one, carry},
+    } rows[OPERAND_LIMIT] = {
+        [OPERAND_IN] = {"in", &request->in, whole, in},
+        [OPERAND_MARKS] = {marks_name, marks, request->offsets.buffer ? &offsets : whole, mark},
+        [OPERAND_CARRIES] = {"carries", &request->carries, &carries, carry},
+        [OPERAND_OUT] = {"out", is_scan ? &request->out : &absent, whole, out},
+        [OPERAND_TOTALS] = {is_scan ? "totals" : "out", is_scan ? &request->totals : &request->out, &totals,
+                            out},
+        [OPERAND_RUN_KEYS] = {"run_keys", &request->run_keys, &totals, mark},
+        [OPERAND_CARRY_OUT] = {"carry_out", &request->carry_out, &one, carry},
     };
     int status = 0;
-    for (enum array i = 0; i < ARRAY_LIMIT && status == 0; i++)
+    for (enum operand_number i = 0; i < OPERAND_LIMIT && status == 0; i++)
         status =
             view_make(rows[i].name, rows[i].array, rows[i].shape, rows[i].element, &arrays->views[i], err);
     return status;
@@ -124,26 +124,26 @@ static int check_limits(const struct request *request, const struct arrays *arra
 }
 
 /* Whether each element of `output` replaces the very element of `other` that it is made from. */
-static bool works_in_place(const struct view *views, enum array output, enum array other)
+static bool works_in_place(const struct view *views, enum operand_number output, enum operand_number other)
 {
     const struct view *written = &views[output], *read = &views[other];
-    if (output == ARRAY_CARRY_OUT && other == ARRAY_CARRIES)
+    if (output == OPERAND_CARRY_OUT && other == OPERAND_CARRIES)
         return written->offset >= read->offset && (written->offset - read->offset) % sizeof(scand_carry) == 0;
 
     /* Without marks, a reduce has its input's shape only if each element is a segment. */
-    bool is_elementwise = output == ARRAY_OUT ||
-                          (output == ARRAY_TOTALS && !views[ARRAY_OUT].buffer && !views[ARRAY_MARKS].buffer);
-    return is_elementwise && other == ARRAY_IN && view_is_same(written, read);
+    bool is_elementwise = output == OPERAND_OUT || (output == OPERAND_TOTALS && !views[OPERAND_OUT].buffer &&
+                                                    !views[OPERAND_MARKS].buffer);
+    return is_elementwise && other == OPERAND_IN && view_is_same(written, read);
 }
 
 static int check_overlaps(const struct view *views, scand_error *err)
 {
-    for (enum array output = ARRAY_OUT; output < ARRAY_LIMIT; output++) {
+    for (enum operand_number output = OPERAND_OUT; output < OPERAND_LIMIT; output++) {
         if (!views[output].buffer)
             continue;
         if (view_check_apart_from_itself(&views[output], err) < 0)
             return SCAND_ERR_INVALID;
-        for (enum array other = 0; other < output; other++)
+        for (enum operand_number other = 0; other < output; other++)
             if (!works_in_place(views, output, other) &&
                 view_check_apart(&views[output], &views[other], err) < 0)
                 return SCAND_ERR_INVALID;

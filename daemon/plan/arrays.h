@@ -19,24 +19,13 @@ static inline struct element element_of(uint32_t type)
 int view_make(const char *name, const struct request_array *array, const struct shape *shape,
               struct element element, struct view *view, scand_error *err);
 
-/* By what they are to an engine, so a reduce's `out` is ARRAY_TOTALS. Inputs come first. */
-enum array {
-    ARRAY_IN,
-    ARRAY_MARKS,
-    ARRAY_CARRIES,
-    ARRAY_OUT,
-    ARRAY_TOTALS,
-    ARRAY_RUN_KEYS,
-    ARRAY_CARRY_OUT,
-    ARRAY_LIMIT,
-};
-
+/* By what they are to an engine, so a reduce's `out` is OPERAND_TOTALS. */
 struct arrays {
     struct shape shape; /* the input's */
     uint32_t axis;
     uint64_t count, line_count;
     uint64_t totals_per_line; /* by heads or keys, how many there is room for */
-    struct view views[ARRAY_LIMIT];
+    struct view views[OPERAND_LIMIT];
 };
 
 struct shape request_shape(const struct request *request);

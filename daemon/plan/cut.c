@@ -25,27 +25,27 @@ static void cut_by_marks(const struct request *request, struct segments *segment
         set_mask(segments->earlier_mask, segments->mark_type, false);
 }
 
-void cut_plan(const struct request *request, const struct arrays *arrays, struct plan *plan)
+void cut_step(const struct request *request, const struct arrays *arrays, struct step *step)
 {
-    struct segments *segments = &plan->segments;
-    uint64_t length = request->segment_length ? request->segment_length : plan->line_length;
-    segments->period = max_u64(min_u64(length, plan->line_length), 1);
+    struct segments *segments = &step->segments;
+    uint64_t length = request->segment_length ? request->segment_length : step->line_length;
+    segments->period = max_u64(min_u64(length, step->line_length), 1);
     segments->count = arrays->line_count * arrays->totals_per_line;
     segments->mark_type = request_marks(request)->type;
 
     if (request->offsets.buffer)
         segments->cut = CUT_BY_OFFSETS;
-    else if (segments->marks.buffer)
+    else if (step->marks.buffer)
         cut_by_marks(request, segments);
     else
-        segments->cut = segments->count == 1 || plan->width ? CUT_NONE : CUT_BY_PERIOD;
-    segments->rebases_positions = cut_shifts_positions(plan);
+        segments->cut = segments->count == 1 || step->width ? CUT_NONE : CUT_BY_PERIOD;
+    segments->rebases_positions = cut_shifts_positions(step);
 }
 
-bool cut_shifts_positions(const struct plan *plan)
+bool cut_shifts_positions(const struct step *step)
 {
-    const struct segments *segments = &plan->segments;
+    const struct segments *segments = &step->segments;
     bool cuts_lines =
-        segments->cut == CUT_BY_PERIOD ? segments->period < plan->line_length : segments->cut != CUT_NONE;
-    return cuts_lines && plan->op->rules & OP_POSITIONS;
+        segments->cut == CUT_BY_PERIOD ? segments->period < step->line_length : segments->cut != CUT_NONE;
+    return cuts_lines && step->op->rules & OP_POSITIONS;
 }

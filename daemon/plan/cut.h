@@ -1,13 +1,13 @@
-/* Where a plan's sequence of elements is cut: between lines, and in whichever way the request asks. */
+/* Where a step's sequence of elements is cut: between lines, and in whichever way the request asks. */
 #ifndef SCAND_CUT_H
 #define SCAND_CUT_H
 
 #include "daemon/plan/arrays.h"
 
-/* Fills in plan->segments, but for its operands, for a job that has been laid out and runs forwards. */
-void cut_plan(const struct request *request, const struct arrays *arrays, struct plan *plan);
+/* Fills in step->segments, but for its operands, for a job that has been laid out and runs forwards. */
+void cut_step(const struct request *request, const struct arrays *arrays, struct step *step);
 
 /* Whether the results are positions, and a segment may start at another position than its line does. */
-bool cut_shifts_positions(const struct plan *plan);
+bool cut_shifts_positions(const struct step *step);
 
 #endif

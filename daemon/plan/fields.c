@@ -156,9 +156,9 @@ static int check_carries(const struct request *request, scand_error *err)
     if (request->carry_count && !request->carries.buffer)
         return fail(err, SCAND_ERR_INVALID, "carry_count is %u, but carries is missing",
                     request->carry_count);
-    if (request->carry_count > PLAN_MAX_CARRIES)
+    if (request->carry_count > STEP_MAX_CARRIES)
         return fail(err, SCAND_ERR_LIMIT, "carry_count %u is past the limit of %d", request->carry_count,
-                    PLAN_MAX_CARRIES);
+                    STEP_MAX_CARRIES);
     if (request->carries.stride_count || request->carry_out.stride_count)
         return fail(err, SCAND_ERR_INVALID, "strides: carries are packed");
     return 0;
@@ -177,31 +177,6 @@ static int check_chunk(const struct request *request, const struct job_types *ty
     return 0;
 }
 
-static bool holds_exactly(uint32_t type, int64_t number)
-{
-    c128 held;
-    int64_t back;
-    type_convert(SCAND_I64, &number, type, &held);
-    type_convert(type, &held, SCAND_I64, &back);
-    return back == number;
-}
-
-/* Such a scan keeps positions along the axis in `out` between two steps: see steps.c. */
-static int check_reverse_positions(const struct request *request, uint32_t out, scand_error *err)
-{
-    if (request->kind != SCAND_SCAN || !(request->flags & SCAND_REVERSE) ||
-        !(request_op(request)->rules & OP_POSITIONS) || !cutting_field(request, 0))
-        return 0;
-    /* A float that holds two neighbours holds every integer below them. */
-    int64_t last = (int64_t)min_u64(request->extents[request->axis], PLAN_MAX_ELEMENTS) - 1;
-    if (type_info(out)->class != TYPE_UNSIGNED && holds_exactly(out, last) && holds_exactly(out, last - 1))
-        return 0;
-    return fail(err, SCAND_ERR_INVALID,
-                "out.type: a reverse %s scan of segments needs a type that holds -1 to %" PRId64
-                " exactly, and %s does not",
-                request_op(request)->name, last, type_info(out)->name);
-}
-
 int fields_check_fold(const struct request *request, const struct job_types *types, scand_error *err)
 {
     int status = check_outputs(request, types, err);
@@ -211,7 +186,5 @@ int fields_check_fold(const struct request *request, const struct job_types *typ
         status = check_marks(request, err);
     if (status == 0)
         status = check_carries(request, err);
-    if (status == 0)
-        status = check_chunk(request, types, err);
-    return status < 0 ? status : check_reverse_positions(request, types->out, err);
+    return status < 0 ? status : check_chunk(request, types, err);
 }

@@ -38,15 +38,15 @@ static int copy_record(const struct request *request, const struct user_type *ac
     return 0;
 }
 
-int init_plan(const struct request *request, struct plan *plan, scand_error *err)
+int init_step(const struct request *request, struct step *step, scand_error *err)
 {
-    plan->has_init = request->has_init;
+    step->has_init = request->has_init;
     if (!request->has_init)
         return 0;
-    if (plan->op->rules & OP_POSITIONS)
-        return fail(err, SCAND_ERR_INVALID, "init: %s takes none", plan->op->name);
-    const struct user_op *user = plan->op->user;
+    if (step->op->rules & OP_POSITIONS)
+        return fail(err, SCAND_ERR_INVALID, "init: %s takes none", step->op->name);
+    const struct user_op *user = step->op->user;
     if (user && !(request->init_type && user_sole_type(&user->acc)))
-        return copy_record(request, &user->acc, (uint8_t *)plan->init, err);
-    return convert_number(request, user ? user_sole_type(&user->acc) : plan->types.acc, plan->init, err);
+        return copy_record(request, &user->acc, (uint8_t *)step->init, err);
+    return convert_number(request, user ? user_sole_type(&user->acc) : step->types.acc, step->init, err);
 }

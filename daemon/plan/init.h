@@ -4,7 +4,7 @@
 
 #include "daemon/plan/plan.h"
 
-/* The plan must have its operator and types. */
-int init_plan(const struct request *request, struct plan *plan, scand_error *err);
+/* The step must have its operator and types. */
+int init_step(const struct request *request, struct step *step, scand_error *err);
 
 #endif

@@ -1,5 +1,7 @@
 #include "daemon/plan/plan.h"
 
+#include <stdlib.h>
+
 #include "common/error.h"
 #include "common/job/job.h"
 #include "common/util.h"
@@ -9,6 +11,7 @@
 #include "daemon/plan/init.h"
 #include "daemon/plan/reverse.h"
 #include "daemon/plan/route.h"
+#include "daemon/plan/steps.h"
 #include "daemon/plan/user.h"
 #include "daemon/plan/walk.h"
 
@@ -20,7 +23,8 @@ static void add_to_footprint(const struct view *view, bool is_written, struct fo
     footprint->read_count += !is_written;
 }
 
-static int plan_copy(const struct request *request, struct plan *plan, scand_error *err)
+static int plan_copy(const struct request *request, struct step *step, struct footprint *footprint,
+                     scand_error *err)
 {
     int status = fields_check_copy(request, err);
     if (status < 0)
@@ -34,69 +38,78 @@ static int plan_copy(const struct request *request, struct plan *plan, scand_err
     if (!view_is_packed(&in) || !view_is_packed(&out))
         return fail(err, SCAND_ERR_INVALID, "strides: a copy's elements must be packed");
 
-    plan->is_copy = true;
-    plan->in = (struct operand){in.buffer, in.offset, {.stride = element.size}};
-    plan->out = (struct operand){out.buffer, out.offset, {.stride = element.size}};
+    step->is_copy = true;
+    step->in = (struct operand){in.buffer, in.offset, {.stride = element.size}};
+    step->out = (struct operand){out.buffer, out.offset, {.stride = element.size}};
     if (view_is_same(&in, &out))
         return 0;
-    plan->count = in.end - in.begin;
-    add_to_footprint(&in, false, &plan->footprint);
-    add_to_footprint(&out, true, &plan->footprint);
+    step->count = in.end - in.begin;
+    add_to_footprint(&in, false, footprint);
+    add_to_footprint(&out, true, footprint);
     return view_check_apart(&out, &in, err);
 }
 
 /* Forwards is simpler and faster, so a job runs that way wherever its results allow. */
-static bool runs_backwards(const struct request *request, const struct plan *plan)
+static bool runs_backwards(const struct request *request, const struct step *step)
 {
-    return request->flags & SCAND_REVERSE && plan->line_length > 1 &&
-           (request->kind == SCAND_SCAN || !plan->op->commutes || plan_is_monotonic(plan));
+    return request->flags & SCAND_REVERSE && step->line_length > 1 &&
+           (request->kind == SCAND_SCAN || !step->op->commutes || step_is_monotonic(step));
 }
 
-static int plan_types(const struct request *request, struct plan *plan, scand_error *err)
+static int plan_types(const struct request *request, struct step *step, scand_error *err)
 {
-    if (plan->op->user)
+    if (step->op->user)
         return user_check_fields(request, err);
-    plan->types = (struct job_types){request->in.type, request->acc_type, request->out.type};
-    return job_types_resolve(plan->op, &plan->types, err);
+    step->types = (struct job_types){request->in.type, request->acc_type, request->out.type};
+    return job_types_resolve(step->op, &step->types, err);
 }
 
-static int plan_fold(const struct request *request, struct plan *plan, scand_error *err)
+static int plan_fold(const struct request *request, struct step *step, struct footprint *footprint,
+                     scand_error *err)
 {
-    plan->op = request_op(request);
+    step->op = request_op(request);
     struct arrays arrays;
-    int status = plan_types(request, plan, err);
+    int status = plan_types(request, step, err);
     if (status == 0)
-        status = fields_check_fold(request, &plan->types, err);
+        status = fields_check_fold(request, &step->types, err);
     if (status == 0)
-        status = init_plan(request, plan, err);
+        status = init_step(request, step, err);
     if (status == 0)
-        status = arrays_make(request, &plan->types, &arrays, err);
+        status = arrays_make(request, &step->types, &arrays, err);
     if (status != 0)
         return status;
 
-    plan->exclusive = request->flags & SCAND_EXCLUSIVE;
-    plan->skip_nan = request->flags & SCAND_SKIP_NAN && type_info(plan->types.in)->class >= TYPE_FLOAT;
-    plan->first_index = request->first_index;
-    plan->index_step = 1;
-    plan->carry_count = request->carry_count;
-    plan->resumes = request->flags & JOB_RESUMES;
-    plan->suspends = request->flags & JOB_SUSPENDS;
-    _Static_assert(COUNT_OF(plan->footprint.ranges) == ARRAY_LIMIT, "each array can have a range");
-    for (enum array i = 0; i < ARRAY_LIMIT; i++)
-        add_to_footprint(&arrays.views[i], i >= ARRAY_OUT, &plan->footprint);
-    walk_lay_out(&arrays, plan);
-    cut_plan(request, &arrays, plan);
-    if (runs_backwards(request, plan))
-        reverse_plan(plan);
-    return user_check_identity(plan, err);
+    step->exclusive = request->flags & SCAND_EXCLUSIVE;
+    step->skip_nan = request->flags & SCAND_SKIP_NAN && type_info(step->types.in)->class >= TYPE_FLOAT;
+    step->first_index = request->first_index;
+    step->index_step = 1;
+    step->carry_count = request->carry_count;
+    step->resumes = request->flags & JOB_RESUMES;
+    step->suspends = request->flags & JOB_SUSPENDS;
+    for (enum operand_number i = 0; i < OPERAND_LIMIT; i++)
+        add_to_footprint(&arrays.views[i], i >= OPERAND_OUT, footprint);
+    walk_lay_out(&arrays, step);
+    cut_step(request, &arrays, step);
+    if (runs_backwards(request, step))
+        reverse_step(step);
+    return user_check_identity(step, err);
 }
 
 int plan_make(const struct request *request, const struct plan_settings *settings, struct plan *plan,
               scand_error *err)
 {
-    *plan = (struct plan){0};
+    *plan = (struct plan){.step_count = 1, .steps = &plan->whole};
     int status = fields_check(request, err);
     if (status == 0)
-        status = request->kind == SCAND_COPY ? plan_copy(request, plan, err) : plan_fold(request, plan, err);
-    return status < 0 ? status : route_plan(request->engine, settings, plan, err);
+        status = (request->kind == SCAND_COPY ? plan_copy : plan_fold)(request, &plan->whole,
+                                                                       &plan->footprint, err);
+    if (status == 0)
+        status = route_step(request->engine, settings, &plan->whole, err);
+    return status < 0 ? status : steps_divide(plan, err);
+}
+
+void plan_destroy(struct plan *plan)
+{
+    if (plan->steps != &plan->whole)
+        free(plan->steps);
 }

@@ -3,7 +3,7 @@
 #ifndef SCAND_PLAN_H
 #define SCAND_PLAN_H
 
-#include "daemon/engine/engine.h"
+#include "daemon/engine/step.h"
 
 /* Of elements, lines or segments. Only a stride of 0 can get here, since no buffer is this large. */
 #define PLAN_MAX_ELEMENTS ((uint64_t)1 << 40)
@@ -67,8 +67,30 @@ struct plan_settings {
     unsigned cpu_threads;
 };
 
-/* Plans the whole job. An engine is given it by way of steps.h. */
+/* Bytes of a buffer: the first, and the one after the last. */
+struct byte_range {
+    const struct buffer *buffer;
+    uint64_t begin, end;
+};
+
+/* All that a job may touch: a range for each array that is not empty. Those that it only reads come first. */
+struct footprint {
+    uint32_t count, read_count;
+    struct byte_range ranges[OPERAND_LIMIT];
+};
+
+/* A job as a list of steps, which one engine takes in order. It points into itself, so it cannot be moved. */
+struct plan {
+    struct footprint footprint;
+    uint32_t step_count, temporary_count;
+    struct step *steps;
+    struct buffer *temporaries; /* each has its size; whoever runs the plan allocates it */
+    struct step whole;          /* what the job asks for, and nearly always its only step */
+};
+
+/* If it succeeds, plan_destroy must follow. */
 int plan_make(const struct request *request, const struct plan_settings *settings, struct plan *plan,
               scand_error *err);
+void plan_destroy(struct plan *plan);
 
 #endif

@@ -21,9 +21,8 @@ static void reverse_rows(struct operand *operand, uint64_t line_length)
     row->stride = -row->stride;
 }
 
-static void reverse_marks(struct segments *segments, uint64_t count)
+static void swap_masks(struct segments *segments)
 {
-    reverse_operand(&segments->marks, count);
     for (int i = 0; i < 2; i++) {
         uint64_t earlier = segments->earlier_mask[i];
         segments->earlier_mask[i] = segments->later_mask[i];
@@ -32,34 +31,35 @@ static void reverse_marks(struct segments *segments, uint64_t count)
 }
 
 /* The order of the lines is reversed too, so what was flat stays flat. */
-static void reverse_sequence(struct plan *plan)
+static void reverse_sequence(struct step *step)
 {
-    struct segments *segments = &plan->segments;
-    reverse_operand(&plan->in, plan->count);
-    reverse_operand(&plan->out, plan->count);
+    struct segments *segments = &step->segments;
+    reverse_operand(&step->in, step->count);
+    reverse_operand(&step->out, step->count);
     if (segments->cut == CUT_BY_MARKS) {
-        reverse_marks(segments, plan->count);
+        reverse_operand(&step->marks, step->count);
+        swap_masks(segments);
         return;
     }
-    reverse_operand(&plan->totals, segments->count);
+    reverse_operand(&step->totals, segments->count);
     if (segments->cut == CUT_BY_OFFSETS) {
-        reverse_operand(&segments->marks, segments->count + 1);
+        reverse_operand(&step->marks, segments->count + 1);
         segments->is_mirrored = !segments->is_mirrored;
     } else if (segments->cut == CUT_BY_PERIOD) {
-        uint64_t overhang = (plan->count + segments->phase) % segments->period;
+        uint64_t overhang = (step->count + segments->phase) % segments->period;
         segments->phase = overhang ? segments->period - overhang : 0;
     }
 }
 
-void reverse_plan(struct plan *plan)
+void reverse_step(struct step *step)
 {
-    if (plan->width) {
-        reverse_rows(&plan->in, plan->line_length);
-        reverse_rows(&plan->out, plan->line_length);
+    if (step->width) {
+        reverse_rows(&step->in, step->line_length);
+        reverse_rows(&step->out, step->line_length);
     } else {
-        reverse_sequence(plan);
+        reverse_sequence(step);
     }
-    plan->first_index += (plan->line_length - 1) * (uint64_t)plan->index_step;
-    plan->index_step = -plan->index_step;
-    plan->segments.rebases_positions = plan->index_step == 1 && cut_shifts_positions(plan);
+    step->first_index += (step->line_length - 1) * (uint64_t)step->index_step;
+    step->index_step = -step->index_step;
+    step->segments.rebases_positions = step->index_step == 1 && cut_shifts_positions(step);
 }

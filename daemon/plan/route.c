@@ -18,40 +18,24 @@ struct traffic {
 /* Across the bus, an array with gaps or wraps is taken to cost this many packed ones. A guess. */
 enum { SCATTER_PENALTY = 8 };
 
-static struct traffic traffic_of(const struct plan *plan)
+static struct traffic traffic_of(const struct step *step)
 {
-    const struct segments *segments = &plan->segments;
-    /* A copy has no operator, and counts bytes. */
-    uint64_t in_size = plan->is_copy ? 1 : plan_in_size(plan),
-             out_size = plan->is_copy ? 1 : plan_out_size(plan);
-    /* A monotonic reduce must round as the scan of its elements would, so it goes where that would. */
-    const struct operand *out =
-        !plan->is_copy && plan_is_monotonic(plan) && !plan->out.buffer ? &plan->in : &plan->out;
-    const struct {
-        const struct operand *operand;
-        uint64_t count, size;
-        bool is_output, is_stream;
-    } rows[] = {
-        {&plan->in, plan->count, in_size, false, true},
-        {&segments->marks, segments->cut == CUT_BY_OFFSETS ? segments->count + 1 : plan->count,
-         scand_type_size(segments->mark_type), false, true},
-        {&plan->carries, plan->carry_count, sizeof(scand_carry), false, false},
-        {out, plan->count, out_size, true, true},
-        {&plan->totals, segments->count, out_size, true, segments->count > 1},
-        {&segments->keys, segments->count, scand_type_size(segments->mark_type), true, segments->count > 1},
-        {&plan->carry_out, 1, sizeof(scand_carry), true, false},
-    };
     struct traffic traffic = {0};
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        const struct operand *operand = rows[i].operand;
+    for (enum operand_number i = 0; i < OPERAND_LIMIT; i++) {
+        /* A monotonic reduce must round as the scan of its elements would, so it goes where that would. */
+        bool stands_in = i == OPERAND_OUT && !step->out.buffer && step_is_monotonic(step);
+        const struct operand *operand = stands_in ? &step->in : &step->operands[i];
         if (!operand->buffer)
             continue;
+        uint64_t count = step_element_count(step, i), size = step_element_size(step, i);
+        bool is_output = i >= OPERAND_OUT;
+        bool is_stream = i <= OPERAND_MARKS || i == OPERAND_OUT || (is_output && count > 1);
         traffic.uses_gpu_memory |= !operand->buffer->data;
-        traffic.streams_host_memory |= operand->buffer->data && rows[i].is_stream;
-        bool is_packed = operand->layout.wrap_count == 0 && magnitude(operand->layout.stride) == rows[i].size;
-        double bytes = (double)(rows[i].count * rows[i].size);
-        *(rows[i].is_output ? &traffic.written : &traffic.read) += bytes;
-        *(rows[i].is_output ? &traffic.bus_written : &traffic.bus_read) +=
+        traffic.streams_host_memory |= operand->buffer->data && is_stream;
+        bool is_packed = operand->layout.wrap_count == 0 && magnitude(operand->layout.stride) == size;
+        double bytes = (double)(count * size);
+        *(is_output ? &traffic.written : &traffic.read) += bytes;
+        *(is_output ? &traffic.bus_written : &traffic.bus_read) +=
             is_packed ? bytes : bytes * SCATTER_PENALTY;
     }
     return traffic;
@@ -65,33 +49,33 @@ static double larger(double a, double b)
 }
 
 /* The evaluator loads each element and combines it; a scan combines it again, and stores it. */
-static double ns_per_record_on_one_core(const struct plan *plan)
+static double ns_per_record_on_one_core(const struct step *step)
 {
     const double moving = 1.2, per_addition = 0.05;
-    const struct routine *routines = plan->op->user->routines;
+    const struct routine *routines = step->op->user->routines;
     double cost = routines[USER_LOAD].cost + routines[USER_COMBINE].cost;
-    if (plan->out.buffer)
+    if (step->out.buffer)
         cost += routines[USER_COMBINE].cost + routines[USER_STORE].cost;
     return moving + cost * per_addition;
 }
 
-static double ns_per_element_on_one_core(const struct plan *plan)
+static double ns_per_element_on_one_core(const struct step *step)
 {
-    if (plan->op->user)
-        return ns_per_record_on_one_core(plan);
-    enum fold fold = plan->op->fold;
-    bool is_integer = type_info(plan->types.acc)->class <= TYPE_SIGNED && !(plan->op->rules & OP_POSITIONS);
+    if (step->op->user)
+        return ns_per_record_on_one_core(step);
+    enum fold fold = step->op->fold;
+    bool is_integer = type_info(step->types.acc)->class <= TYPE_SIGNED && !(step->op->rules & OP_POSITIONS);
     return fold == FOLD_logsumexp ? 60 : fold == FOLD_sum || is_integer ? 0.3 : 1.5;
 }
 
-static double cpu_ns(const struct plan *plan, const struct traffic *traffic, unsigned cpu_threads)
+static double cpu_ns(const struct step *step, const struct traffic *traffic, unsigned cpu_threads)
 {
     const double round_trip = 15e3, per_byte = 0.075, serial_share = 0.1;
     const uint64_t elements_per_thread = 128 * KIB;
 
-    double work = larger((double)plan->count * ns_per_element_on_one_core(plan),
+    double work = larger((double)step->count * ns_per_element_on_one_core(step),
                          (traffic->read + traffic->written) * per_byte);
-    uint64_t threads = max_u64(min_u64(cpu_threads, plan->count / elements_per_thread), 1);
+    uint64_t threads = max_u64(min_u64(cpu_threads, step->count / elements_per_thread), 1);
     return round_trip + work * (serial_share + (1 - serial_share) / (double)threads);
 }
 
@@ -107,38 +91,38 @@ static double gpu_ns(const struct traffic *traffic)
            compiling / jobs_per_kernel;
 }
 
-static bool repays_the_trip(const struct plan *plan, const struct traffic *traffic, unsigned cpu_threads)
+static bool repays_the_trip(const struct step *step, const struct traffic *traffic, unsigned cpu_threads)
 {
-    return !plan->is_copy && gpu_ns(traffic) < cpu_ns(plan, traffic, cpu_threads);
+    return !step->is_copy && gpu_ns(traffic) < cpu_ns(step, traffic, cpu_threads);
 }
 
 /* One thread of the GPU folds a job's carries, without yielding. This keeps it to about a second. */
-static uint64_t most_carries_on_gpu(const struct plan *plan)
+static uint64_t most_carries_on_gpu(const struct step *step)
 {
     enum { MOST_COST = 1 << 26 };
-    return plan->carry_count && plan->op->user
-               ? MOST_COST / max_u64(plan->op->user->routines[USER_COMBINE].cost, 1)
-               : PLAN_MAX_CARRIES;
+    return step->carry_count && step->op->user
+               ? MOST_COST / max_u64(step->op->user->routines[USER_COMBINE].cost, 1)
+               : STEP_MAX_CARRIES;
 }
 
-int route_plan(uint32_t engine, const struct plan_settings *settings, struct plan *plan, scand_error *err)
+int route_step(uint32_t engine, const struct plan_settings *settings, struct step *step, scand_error *err)
 {
     if (engine == SCAND_ENGINE_GPU && settings->why_no_gpu)
         return fail(err, SCAND_ERR_NO_GPU, "the job asks for the gpu engine, but the daemon has no GPU: %s",
                     settings->why_no_gpu);
-    struct traffic traffic = traffic_of(plan);
+    struct traffic traffic = traffic_of(step);
     if (engine == SCAND_ENGINE_CPU && traffic.uses_gpu_memory)
         return fail(err, SCAND_ERR_INVALID, "engine: the cpu engine cannot reach a buffer in GPU memory");
 
     bool on_gpu = engine == SCAND_ENGINE_GPU || traffic.uses_gpu_memory;
-    bool fits_gpu = plan->carry_count <= most_carries_on_gpu(plan);
+    bool fits_gpu = step->carry_count <= most_carries_on_gpu(step);
     if (on_gpu && !fits_gpu)
         return fail(err, SCAND_ERR_LIMIT,
                     "carry_count is %" PRIu32 ", but with so costly an operator the GPU takes %" PRIu64
                     " at most: fold them in several jobs, or on the cpu engine",
-                    plan->carry_count, most_carries_on_gpu(plan));
+                    step->carry_count, most_carries_on_gpu(step));
     if (engine == SCAND_ENGINE_AUTO && !settings->why_no_gpu && !on_gpu && fits_gpu)
-        on_gpu = settings->prefers_gpu || repays_the_trip(plan, &traffic, settings->cpu_threads);
-    plan->resource = !on_gpu ? RESOURCE_CORES : traffic.streams_host_memory ? RESOURCE_BUS : RESOURCE_DEVICE;
+        on_gpu = settings->prefers_gpu || repays_the_trip(step, &traffic, settings->cpu_threads);
+    step->resource = !on_gpu ? RESOURCE_CORES : traffic.streams_host_memory ? RESOURCE_BUS : RESOURCE_DEVICE;
     return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "daemon/plan/plan.h"
 
-/* Sets plan->resource, given the SCAND_ENGINE_ value that the client asked for. */
-int route_plan(uint32_t engine, const struct plan_settings *settings, struct plan *plan, scand_error *err);
+/* Sets step->resource, given the SCAND_ENGINE_ value that the client asked for. */
+int route_step(uint32_t engine, const struct plan_settings *settings, struct step *step, scand_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "daemon/plan/steps.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "common/error.h"
 #include "common/util.h"
@@ -8,101 +9,130 @@
 #include "daemon/plan/reverse.h"
 #include "daemon/plan/user.h"
 
-/* Turns a copy of the whole plan into one step's. */
-typedef void step_maker(struct plan *plan, const struct outcome *so_far);
+/* What a plan of several steps has on the heap. */
+struct lists {
+    struct step steps[3];
+    struct buffer temporaries[1];
+};
 
-static void drop_totals(struct plan *plan)
+/* It begins as a copy of the whole job. */
+static struct step *add_step(struct plan *plan)
 {
-    plan->totals = plan->segments.keys = (struct operand){0};
-    plan->segments.counts_runs = false;
-    if (plan->segments.cut == CUT_BY_MARKS)
-        plan->segments.count = 0;
+    struct step *step = &plan->steps[plan->step_count++];
+    *step = plan->whole;
+    return step;
 }
 
-static void reduce_forwards(struct plan *plan, const struct outcome *so_far)
+static struct operand add_temporary(struct plan *plan, uint64_t count, uint32_t element_size)
 {
-    (void)so_far;
-    plan->out = (struct operand){0};
-    plan->exclusive = false;
-    reverse_plan(plan);
+    struct buffer *buffer = &plan->temporaries[plan->temporary_count++];
+    *buffer = (struct buffer){.size = count * element_size};
+    return (struct operand){buffer, .layout.stride = element_size};
+}
+
+static struct step *without_totals(struct step *step)
+{
+    step->totals = step->run_keys = (struct operand){0};
+    step->segments.counts_runs = false;
+    if (step->segments.cut == CUT_BY_MARKS)
+        step->segments.count = 0;
+    return step;
+}
+
+static struct step *as_forward_reduce(struct step *step)
+{
+    step->out = (struct operand){0};
+    step->exclusive = false;
+    reverse_step(step);
+    return step;
 }
 
 /* ---- Totals by marks: the first run scanned is the client's last, so their number places it ---- */
 
-static void count_runs(struct plan *plan, const struct outcome *so_far)
+static void count_runs_first(struct plan *plan)
 {
-    reduce_forwards(plan, so_far);
-    drop_totals(plan);
-    plan->segments.counts_runs = true;
+    without_totals(as_forward_reduce(add_step(plan)))->segments.counts_runs = true;
+    add_step(plan);
 }
 
-static void fill_runs_backwards(struct plan *plan, const struct outcome *so_far)
+static void place_runs_backwards(struct step *step, uint64_t count)
 {
-    plan->segments.count = so_far->segments;
-    reverse_operand(&plan->totals, so_far->segments);
-    reverse_operand(&plan->segments.keys, so_far->segments);
+    step->segments.count = count;
+    reverse_operand(&step->totals, count);
+    reverse_operand(&step->run_keys, count);
 }
 
 /* ---- Positions in segments: they count from the element that is scanned last ---- */
 
-static void scan_along_axis(struct plan *plan, const struct outcome *so_far)
+static bool holds_exactly(uint32_t type, int64_t number)
 {
-    (void)so_far;
-    drop_totals(plan);
+    c128 held;
+    int64_t back;
+    type_convert(SCAND_I64, &number, type, &held);
+    type_convert(type, &held, SCAND_I64, &back);
+    return back == number;
 }
 
-static void rebase_in_place(struct plan *plan, const struct outcome *so_far)
+/* -1, and every position in a line. A float that holds two neighbours holds every integer below them. */
+static bool holds_positions(uint32_t type, uint64_t line_length)
 {
-    (void)so_far;
-    drop_totals(plan);
-    reverse_plan(plan);
-    plan->op = &op_latest;
-    plan->in = plan->out;
-    plan->types = (struct job_types){plan->types.out, SCAND_I64, plan->types.out};
-    plan->exclusive = plan->skip_nan = false;
+    int64_t last = (int64_t)line_length - 1;
+    return type_info(type)->class != TYPE_UNSIGNED && holds_exactly(type, last) &&
+           holds_exactly(type, last - 1);
+}
+
+/* A scan finds positions along the axis, which wait in the output if it can hold them, and a forward one
+ * takes each segment's start off. Totals come first, because the scan may overwrite its input. */
+static void rebase_positions_last(struct plan *plan)
+{
+    const struct step *whole = &plan->whole;
+    if (whole->totals.buffer)
+        as_forward_reduce(add_step(plan));
+
+    struct step *scan = without_totals(add_step(plan));
+    if (!holds_positions(whole->types.out, whole->line_length)) {
+        scan->out = add_temporary(plan, whole->count, sizeof(int64_t));
+        scan->types.out = SCAND_I64;
+    }
+
+    struct step *rebase = without_totals(add_step(plan));
+    rebase->op = &op_latest;
+    rebase->in = scan->out;
+    rebase->types = (struct job_types){scan->types.out, SCAND_I64, whole->types.out};
+    rebase->exclusive = rebase->skip_nan = false;
+    reverse_step(rebase);
 }
 
 /* ---- Which job takes which ---- */
 
-/* A list that ends in NULL; none for a job that takes one run. */
-static step_maker *const *recipe_for(const struct plan *whole)
+int steps_divide(struct plan *plan, scand_error *err)
 {
-    static step_maker *const runs[] = {count_runs, fill_runs_backwards, NULL};
-    /* Totals come first, because the scan may overwrite its input. */
-    static step_maker *const positions[] = {reduce_forwards, scan_along_axis, rebase_in_place, NULL};
-    if (whole->is_copy || whole->index_step == 1)
-        return NULL;
-    if (cut_shifts_positions(whole))
-        return whole->totals.buffer ? positions : positions + 1;
-    return whole->segments.counts_runs ? runs : NULL;
+    const struct step *whole = &plan->whole;
+    if (whole->index_step != -1 || !(cut_shifts_positions(whole) || whole->segments.counts_runs))
+        return 0;
+    struct lists *lists = malloc(sizeof *lists);
+    if (!lists)
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's steps");
+    plan->step_count = 0;
+    plan->steps = lists->steps;
+    plan->temporaries = lists->temporaries;
+    (cut_shifts_positions(whole) ? rebase_positions_last : count_runs_first)(plan);
+    return 0;
 }
 
-bool steps_remain(const struct plan *whole, const struct progress *progress)
-{
-    step_maker *const *recipe = recipe_for(whole);
-    return recipe ? recipe[progress->steps_done] != NULL : progress->steps_done == 0;
-}
-
-const struct plan *steps_next(const struct plan *whole, const struct progress *progress, struct plan *scratch)
-{
-    step_maker *const *recipe = recipe_for(whole);
-    if (!recipe)
-        return whole;
-    *scratch = *whole;
-    recipe[progress->steps_done](scratch, &progress->outcome);
-    return scratch;
-}
-
-int steps_record(const struct plan *whole, const struct outcome *outcome, struct progress *progress,
+int steps_record(struct plan *plan, const struct outcome *outcome, struct progress *progress,
                  scand_error *err)
 {
-    progress->steps_done++;
+    const struct step *whole = &plan->whole;
     progress->outcome.engine_ns += outcome->engine_ns;
     /* A step that does not count the runs reports none. */
     progress->outcome.segments = max_u64(progress->outcome.segments, outcome->segments);
+    struct step *next = ++progress->steps_done < plan->step_count ? &plan->steps[progress->steps_done] : NULL;
     if (whole->segments.counts_runs && outcome->segments > whole->segments.count)
         return fail(err, SCAND_ERR_INVALID,
                     "segment_count: the output has room for %" PRIu64 ", but there are %" PRIu64 " segments",
                     whole->segments.count, outcome->segments);
+    if (next && next->segments.counts_runs)
+        place_runs_backwards(next, outcome->segments);
     return outcome->missed_identity ? user_fail_for_identity(whole, err) : 0;
 }

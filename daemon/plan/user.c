@@ -34,22 +34,22 @@ static int fail_for_identity(const char *needy, scand_error *err)
                 needy);
 }
 
-int user_check_identity(const struct plan *plan, scand_error *err)
+int user_check_identity(const struct step *step, scand_error *err)
 {
-    const struct segments *segments = &plan->segments;
-    if (!plan->op->user || plan->op->user->has_identity || plan->has_init || plan->carry_count > 0)
+    const struct segments *segments = &step->segments;
+    if (!step->op->user || step->op->user->has_identity || step->has_init || step->carry_count > 0)
         return 0;
-    if (plan->exclusive && plan->count > 0)
+    if (step->exclusive && step->count > 0)
         return fail_for_identity("an exclusive scan's first output", err);
-    if (plan->totals.buffer && segments->cut != CUT_BY_MARKS && segments->count > plan->count)
+    if (step->totals.buffer && segments->cut != CUT_BY_MARKS && segments->count > step->count)
         return fail_for_identity(segments->cut == CUT_BY_OFFSETS ? "the total of an empty segment"
                                                                  : "the total of an empty line",
                                  err);
     return 0;
 }
 
-int user_fail_for_identity(const struct plan *plan, scand_error *err)
+int user_fail_for_identity(const struct step *step, scand_error *err)
 {
     return fail_for_identity(
-        plan->carry_count > 0 ? "a job whose carries have no value" : "the total of an empty segment", err);
+        step->carry_count > 0 ? "a job whose carries have no value" : "the total of an empty segment", err);
 }

@@ -15,10 +15,10 @@ static inline uint32_t user_sole_type(const struct user_type *type)
 /* Refuses a type or a flag that the operator leaves no room for. */
 int user_check_fields(const struct request *request, scand_error *err);
 
-/* Refuses a plan, of any operator, that is sure to need an identity that it lacks. */
-int user_check_identity(const struct plan *plan, scand_error *err);
+/* Refuses a step, of any operator, that is sure to need an identity that it lacks. */
+int user_check_identity(const struct step *step, scand_error *err);
 
 /* The error of a job that turns out to need one. Returns its code. */
-int user_fail_for_identity(const struct plan *plan, scand_error *err);
+int user_fail_for_identity(const struct step *step, scand_error *err);
 
 #endif

@@ -5,18 +5,18 @@
 /* One other than the axis. It is moved, flipped and merged in all arrays alike. */
 struct dimension {
     uint64_t extent;
-    int64_t strides[ARRAY_LIMIT];
+    int64_t strides[OPERAND_LIMIT];
 };
 
 struct walk {
     const struct arrays *arrays;
-    uint64_t offsets[ARRAY_LIMIT];
+    uint64_t offsets[OPERAND_LIMIT];
     bool is_side_by_side; /* if so, dimensions[0] is the width */
     uint32_t rank;
     struct dimension dimensions[SCAND_MAX_RANK - 1]; /* the fastest first; no extent is below 2 */
 };
 
-static int64_t axis_stride(const struct walk *walk, enum array array)
+static int64_t axis_stride(const struct walk *walk, enum operand_number array)
 {
     return walk->arrays->views[array].strides[walk->arrays->axis];
 }
@@ -32,30 +32,30 @@ static bool continues(uint64_t extent, int64_t stride, int64_t next)
 static void gather(struct walk *walk)
 {
     const struct arrays *arrays = walk->arrays;
-    for (enum array array = 0; array < ARRAY_LIMIT; array++)
+    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
         walk->offsets[array] = arrays->views[array].offset;
     for (uint32_t d = arrays->shape.rank; d-- > 0 && arrays->line_count > 0;) {
         if (d == arrays->axis || arrays->shape.extents[d] == 1)
             continue;
         struct dimension *dimension = &walk->dimensions[walk->rank++];
         dimension->extent = arrays->shape.extents[d];
-        for (enum array array = 0; array < ARRAY_LIMIT; array++)
+        for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
             dimension->strides[array] = arrays->views[array].strides[d];
     }
 }
 
 /* The array whose order is followed: the input, unless a broadcast leaves it without one. */
-static enum array leader_of(const struct walk *walk)
+static enum operand_number leader_of(const struct walk *walk)
 {
     for (uint32_t d = 0; d < walk->rank; d++)
-        if (walk->dimensions[d].strides[ARRAY_IN] == 0)
-            return view_has_bytes(&walk->arrays->views[ARRAY_OUT]) ? ARRAY_OUT : ARRAY_TOTALS;
-    return ARRAY_IN;
+        if (walk->dimensions[d].strides[OPERAND_IN] == 0)
+            return view_has_bytes(&walk->arrays->views[OPERAND_OUT]) ? OPERAND_OUT : OPERAND_TOTALS;
+    return OPERAND_IN;
 }
 
 static void flip(struct walk *walk, struct dimension *dimension)
 {
-    for (enum array array = 0; array < ARRAY_LIMIT; array++) {
+    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++) {
         walk->offsets[array] += (dimension->extent - 1) * (uint64_t)dimension->strides[array];
         dimension->strides[array] = -dimension->strides[array];
     }
@@ -68,7 +68,7 @@ static void move_forward(struct walk *walk, uint32_t from, uint32_t to)
     walk->dimensions[to] = moved;
 }
 
-static void sort(struct walk *walk, enum array leader)
+static void sort(struct walk *walk, enum operand_number leader)
 {
     for (uint32_t d = 0; d < walk->rank; d++) {
         if (walk->dimensions[d].strides[leader] < 0)
@@ -82,7 +82,7 @@ static void sort(struct walk *walk, enum array leader)
 
 static bool continues_in_all(const struct dimension *inner, const struct dimension *outer)
 {
-    for (enum array array = 0; array < ARRAY_LIMIT; array++)
+    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
         if (!continues(inner->extent, inner->strides[array], outer->strides[array]))
             return false;
     return true;
@@ -101,7 +101,7 @@ static void merge(struct walk *walk)
 }
 
 /* If the array's lines lie closer to each other than their elements do, makes the closest way the width. */
-static bool find_width(struct walk *walk, enum array array)
+static bool find_width(struct walk *walk, enum operand_number array)
 {
     uint32_t closest = walk->rank;
     uint64_t least = magnitude(axis_stride(walk, array));
@@ -120,11 +120,11 @@ static bool find_width(struct walk *walk, enum array array)
 
 static void order(struct walk *walk)
 {
-    enum array leader = leader_of(walk);
+    enum operand_number leader = leader_of(walk);
     sort(walk, leader);
     merge(walk);
-    walk->is_side_by_side = !walk->arrays->views[ARRAY_MARKS].buffer &&
-                            (find_width(walk, ARRAY_IN) || find_width(walk, ARRAY_OUT));
+    walk->is_side_by_side = !walk->arrays->views[OPERAND_MARKS].buffer &&
+                            (find_width(walk, OPERAND_IN) || find_width(walk, OPERAND_OUT));
 
     /* Lines that run down through memory join up if they also follow each other downwards. */
     if (!walk->is_side_by_side && axis_stride(walk, leader) < 0)
@@ -160,7 +160,7 @@ static void add_or_lengthen_wheel(struct odometer *odometer, uint64_t extent, in
         add_wheel(odometer, extent, stride);
 }
 
-static void lay_out(const struct walk *walk, enum array array, struct operand *operand)
+static void lay_out(const struct walk *walk, enum operand_number array, struct operand *operand)
 {
     const struct view *view = &walk->arrays->views[array];
     if (!view->buffer)
@@ -186,21 +186,16 @@ static void lay_out(const struct walk *walk, enum array array, struct operand *o
         add_or_lengthen_wheel(&odometer, next->extent, next->strides[array]);
 }
 
-void walk_lay_out(const struct arrays *arrays, struct plan *plan)
+void walk_lay_out(const struct arrays *arrays, struct step *step)
 {
     struct walk walk = {.arrays = arrays};
     gather(&walk);
     order(&walk);
 
-    plan->count = arrays->count;
-    plan->line_length = arrays->count ? arrays->shape.extents[arrays->axis] : 0;
-    plan->width = walk.is_side_by_side ? walk.dimensions[0].extent : 0;
-    lay_out(&walk, ARRAY_IN, &plan->in);
-    lay_out(&walk, ARRAY_MARKS, &plan->segments.marks);
-    lay_out(&walk, ARRAY_OUT, &plan->out);
-    lay_out(&walk, ARRAY_TOTALS, &plan->totals);
-    lay_out(&walk, ARRAY_RUN_KEYS, &plan->segments.keys);
-    lay_out(&walk, ARRAY_CARRY_OUT, &plan->carry_out);
-    if (plan->carry_count)
-        lay_out(&walk, ARRAY_CARRIES, &plan->carries);
+    step->count = arrays->count;
+    step->line_length = arrays->count ? arrays->shape.extents[arrays->axis] : 0;
+    step->width = walk.is_side_by_side ? walk.dimensions[0].extent : 0;
+    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
+        if (array != OPERAND_CARRIES || step->carry_count)
+            lay_out(&walk, array, &step->operands[array]);
 }

@@ -1,11 +1,11 @@
-/* The order in which a job's lines are visited, and so which of a plan's two forms it takes. Lines are
+/* The order in which a job's lines are visited, and so which of a step's two forms it takes. Lines are
  * independent, so any order is right; this looks for the one that keeps memory in sequence. */
 #ifndef SCAND_WALK_H
 #define SCAND_WALK_H
 
 #include "daemon/plan/arrays.h"
 
-/* Sets the plan's count, line_length, width and every operand, for a job that runs forwards. */
-void walk_lay_out(const struct arrays *arrays, struct plan *plan);
+/* Sets the step's count, line_length, width and every operand, for a job that runs forwards. */
+void walk_lay_out(const struct arrays *arrays, struct step *step);
 
 #endif

@@ -1,5 +1,6 @@
 /* The threads for chores and for preparing jobs, and those for compiling. Any of that may take long, so one
  * of each kind is kept spare. */
+#include "common/error.h"
 #include "common/util.h"
 #include "daemon/sched/internal.h"
 
@@ -20,15 +21,41 @@ static struct flow *await_flow(struct chores *chores)
     return TAILQ_FIRST(&chores->waiting);
 }
 
-/* Without the lock. */
-static void prepare(struct task *task, bool only_compiles)
+/* ---- What a job may need. These run without the lock. ---- */
+
+static enum quota quota_of(const struct plan *plan)
 {
-    struct engine *engine = engine_for(task->queue->scheduler, task->plan->resource);
-    struct plan scratch;
+    return plan->whole.resource == RESOURCE_CORES ? QUOTA_MAPPED : QUOTA_DEVICE;
+}
+
+static int allocate_temporaries(struct task *task, struct engine *engine, scand_error *err)
+{
+    for (; task->allocated_count < task->plan->temporary_count; task->allocated_count++) {
+        struct buffer *buffer = &task->plan->temporaries[task->allocated_count];
+        buffer->account = task->account;
+        scand_error cause;
+        int status = buffer_allocate(buffer, engine, quota_of(task->plan), &cause);
+        if (status < 0)
+            return fail(err, status, "the job needs a temporary array: %s", cause.message);
+    }
+    return 0;
+}
+
+/* Gets a job ready for its next step, or, after its last, frees its temporaries. */
+static void attend(struct task *task, bool only_compiles)
+{
+    struct engine *engine = engine_for(task->queue->scheduler, task->plan->whole.resource);
+    const struct step *step = next_step(task);
+    if (!step) {
+        while (task->allocated_count > 0)
+            buffer_free(&task->plan->temporaries[--task->allocated_count], engine, quota_of(task->plan));
+        return;
+    }
     scand_error err = {0};
     task->engine = engine_number(task->plan);
-    const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
-    int status = (only_compiles ? engine->compile : engine->prepare)(engine, step, &err);
+    int status = only_compiles ? 0 : allocate_temporaries(task, engine, &err);
+    if (status == 0)
+        status = (only_compiles ? engine->compile : engine->prepare)(engine, step, &err);
     if (status < 0)
         task_fail(task, status, &err);
     task->is_ready = !only_compiles;
@@ -51,7 +78,7 @@ static void *serve(void *argument)
         if (task->work)
             task->work(task);
         else
-            prepare(task, chores == &scheduler->compiles);
+            attend(task, chores == &scheduler->compiles);
         scheduler_lock(scheduler);
 
         task_return(task);

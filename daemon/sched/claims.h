@@ -3,7 +3,7 @@
 #ifndef SCAND_CLAIMS_H
 #define SCAND_CLAIMS_H
 
-#include "daemon/engine/engine.h"
+#include "daemon/plan/plan.h"
 
 /* A job waits for any whose claim it pushes out, so this bounds how many of a queue's jobs overlap. */
 enum { CLAIM_RING_SIZE = 128 };

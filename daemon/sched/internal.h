@@ -32,7 +32,7 @@ struct batch {
     size_t count, flow_count;
     uint64_t bytes;
     struct task *tasks[BATCH_MAX_JOBS];
-    const struct plan *plans[BATCH_MAX_JOBS];
+    const struct step *plans[BATCH_MAX_JOBS];
     struct outcome outcomes[BATCH_MAX_JOBS];
     struct {
         struct flow *flow;
@@ -80,12 +80,19 @@ struct scheduler {
 /* These two need no lock. */
 static inline uint32_t engine_number(const struct plan *plan)
 {
-    return plan->resource == RESOURCE_CORES ? SCAND_ENGINE_CPU : SCAND_ENGINE_GPU;
+    return plan->whole.resource == RESOURCE_CORES ? SCAND_ENGINE_CPU : SCAND_ENGINE_GPU;
 }
 
 static inline struct engine *engine_for(const struct scheduler *scheduler, enum resource resource)
 {
     return resource == RESOURCE_CORES ? scheduler->engines.cpu : scheduler->engines.gpu;
+}
+
+/* NULL once a job has failed, or taken all its steps. */
+static inline const struct step *next_step(const struct task *task)
+{
+    bool is_over = task->error.code || task->progress.steps_done == task->plan->step_count;
+    return is_over ? NULL : &task->plan->steps[task->progress.steps_done];
 }
 
 /* ---- scheduler.c ---- */

@@ -171,10 +171,9 @@ static void run_alone(struct lane *lane, struct flow *flow, uint64_t now)
     scheduler_unlock(lane->scheduler);
 
     struct engine *engine = engine_for(lane->scheduler, lane->resource);
-    struct plan scratch;
     struct outcome outcome = {0};
     scand_error err = {0};
-    const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
+    const struct step *step = next_step(task);
     record(task, engine->run(engine, step, &hold.turn, &outcome, &err), &outcome, &err);
 
     scheduler_lock(lane->scheduler);
@@ -201,7 +200,7 @@ static void add_to_batch(struct lane *lane, struct flow *flow, const void *key, 
             continue;
         task_take(task);
         batch->tasks[batch->count] = task;
-        batch->plans[batch->count++] = task->plan;
+        batch->plans[batch->count++] = task->plan->steps;
         batch->bytes += task->bytes + 1; /* an empty job has its part in the time too */
     }
     batch->parts[batch->flow_count].flow = flow;

@@ -12,11 +12,11 @@ static const scand_error link_broken = {SCAND_ERR_CANCELLED,
 /* Asks the engine about a job's next step. */
 static void examine(struct task *task)
 {
-    struct engine *engine = engine_for(task->queue->scheduler, task->plan->resource);
-    struct plan scratch;
-    const struct plan *step = steps_next(task->plan, &task->progress, &scratch);
-    task->batch_key = step == task->plan ? engine->batch_key(engine, step) : NULL;
+    struct engine *engine = engine_for(task->queue->scheduler, task->plan->whole.resource);
+    const struct step *step = next_step(task);
+    task->batch_key = task->plan->step_count == 1 ? engine->batch_key(engine, step) : NULL;
     task->is_ready = task->is_ready || task->batch_key || engine->is_ready(engine, step);
+    task->is_ready = task->is_ready && task->allocated_count == task->plan->temporary_count;
     task->needs_compiling = !task->is_ready && engine->compile && !engine->is_compiled(engine, step);
 }
 
@@ -38,15 +38,18 @@ static void route(struct task *task)
         enter_flow(task, &queue->chores);
         return;
     }
-    if (task->cancellation && !task->error.code)
+    if (task->cancellation && next_step(task))
         task->error = *task->cancellation;
-    task->is_finished = task->error.code != 0;
-    if (task->is_finished)
+    if (!next_step(task)) {
+        task->is_finished = task->allocated_count == 0;
+        if (!task->is_finished)
+            enter_flow(task, &queue->chores);
         return;
+    }
     if (!task->is_ready)
         examine(task);
     if (task->is_ready)
-        enter_flow(task, &queue->flows[task->plan->resource]);
+        enter_flow(task, &queue->flows[task->plan->whole.resource]);
     else
         enter_flow(task, task->needs_compiling ? &queue->compiles : &queue->chores);
 }
@@ -110,6 +113,9 @@ void scheduler_add(struct task_queue *queue, struct task *task)
     if (task->work || task->error.code)
         return;
 
+    /* So one job of a queue has temporaries at a time, and timing cannot take it past a limit. */
+    if (task->plan->temporary_count > 0)
+        task->after = queue->added_count - 1;
     const struct footprint *footprint = &task->plan->footprint;
     task->after = claims_add(&queue->claims, footprint, queue->added_count, task->after);
     for (uint32_t i = 0; i < footprint->count; i++)
@@ -155,8 +161,8 @@ void task_return(struct task *task)
         scheduler->breakage = task->error;
         owe_wake(task->queue);
     }
-    task->is_finished = task->work || task->error.code || !steps_remain(task->plan, &task->progress);
-    if (!task->is_finished && task->is_ready)
+    task->is_finished = task->work;
+    if (!task->is_finished && task->is_ready && next_step(task))
         examine(task); /* only now that it is prepared does it have a key */
     if (!task->is_finished)
         route(task);
@@ -186,7 +192,7 @@ static void cancel(struct task *task, const scand_error *why)
         leave_flow(task);
         route(task);
     } else if (task->plan) {
-        lane_interrupt(&task->queue->flows[task->plan->resource]);
+        lane_interrupt(&task->queue->flows[task->plan->whole.resource]);
     }
 }
 

@@ -8,6 +8,7 @@
 #ifndef SCAND_SCHEDULER_H
 #define SCAND_SCHEDULER_H
 
+#include "daemon/engine/engine.h"
 #include "daemon/plan/steps.h"
 #include "daemon/sched/claims.h"
 #include "daemon/sched/shares.h"
@@ -29,13 +30,15 @@ struct engines {
 /* Start from zeros. It is the scheduler's from its submission until `done` is called. */
 struct task {
     uint64_t id;                     /* for scheduler_cancel_jobs */
-    const struct plan *plan;         /* a job's */
+    struct plan *plan;               /* a job's */
+    struct account *account;         /* who pays for its temporaries */
     void (*work)(struct task *task); /* NULL for a job. A queue has jobs or chores, not both */
     void (*done)(struct task *task); /* called once, by scheduler_collect; may free the task and its queue */
     bool is_linked;                  /* it is cancelled if the queue's task before it did not succeed */
 
     /* The scheduler's own. */
     bool is_ready, needs_compiling, is_finished;
+    uint32_t allocated_count; /* of the plan's temporaries */
     struct task_queue *queue;
     uint64_t after;        /* it starts once so many of the queue's tasks have retired */
     const void *batch_key; /* once it is ready */

@@ -30,48 +30,9 @@ static struct engine *device_engine(const struct record *record)
     return engines->gpu ? engines->gpu : engines->cpu;
 }
 
-/* What a device buffer takes beside its size, which shows only once it is allocated. */
-struct surcharge {
-    enum quota quota;
-    uint64_t bytes;
-};
-
-/* Without a GPU it is the daemon's own memory, so it counts as mapped too. A mappable one has whole granules
- * to itself, and a byte's worth must not take 2 MiB for free. */
-static struct surcharge surcharge_of(const struct buffer *buffer)
-{
-    if (buffer->data)
-        return (struct surcharge){QUOTA_MAPPED, buffer->size};
-    return (struct surcharge){QUOTA_DEVICE, buffer->is_mappable ? buffer->gpu_size - buffer->size : 0};
-}
-
-static int allocate_on_device(struct record *record, scand_error *err)
-{
-    struct engine *engine = device_engine(record);
-    struct account *account = record->handle.table->account;
-    struct buffer *buffer = &record->buffer;
-    int status = account_charge(account, QUOTA_DEVICE, buffer->size, err);
-    if (status < 0)
-        return status;
-    status = engine->allocate(engine, buffer->size, buffer, err);
-    if (status >= 0) {
-        struct surcharge surcharge = surcharge_of(buffer);
-        if ((status = account_charge(account, surcharge.quota, surcharge.bytes, err)) < 0)
-            engine->free(engine, buffer);
-    }
-    if (status < 0)
-        account_refund(account, QUOTA_DEVICE, buffer->size);
-    return status;
-}
-
 static void free_on_device(struct record *record)
 {
-    struct engine *engine = device_engine(record);
-    struct account *account = record->handle.table->account;
-    struct surcharge surcharge = surcharge_of(&record->buffer);
-    engine->free(engine, &record->buffer);
-    account_refund(account, surcharge.quota, surcharge.bytes);
-    account_refund(account, QUOTA_DEVICE, record->buffer.size);
+    buffer_free(&record->buffer, device_engine(record), QUOTA_DEVICE);
 }
 
 static void free_on_host(struct record *record)
@@ -90,7 +51,8 @@ int buffer_fill(struct handle *handle, int fd, scand_error *err)
     int status = account_charge(handle->table->account, QUOTA_BUFFERS, 1, err);
     if (status < 0)
         return status;
-    status = record->is_host ? mapping_create(fd, &record->buffer, err) : allocate_on_device(record, err);
+    status = record->is_host ? mapping_create(fd, &record->buffer, err)
+                             : buffer_allocate(&record->buffer, device_engine(record), QUOTA_DEVICE, err);
     handle->is_filled = status >= 0;
     if (status < 0)
         account_refund(handle->table->account, QUOTA_BUFFERS, 1);

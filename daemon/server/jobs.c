@@ -4,7 +4,7 @@
 
 static bool is_gpu_job(const struct call *call)
 {
-    return call->task.plan && call->plan.resource != RESOURCE_CORES;
+    return call->task.plan && call->plan.whole.resource != RESOURCE_CORES;
 }
 
 static void on_job_done(struct task *task)
@@ -15,6 +15,8 @@ static void on_job_done(struct task *task)
     if (call->is_charged)
         client_end_job(&connection->client);
     stats_job(&connection->client.stats, task, connection->io_thread->event_ns - call->start_ns);
+    if (task->plan)
+        plan_destroy(task->plan);
     call_finish(call);
 }
 
@@ -32,6 +34,7 @@ void job_accept(struct call *call, const Wire__Job *job)
         call->task.error = refusal;
     else
         call->task.plan = &call->plan;
+    call->task.account = &connection->client.account;
     call->task.done = on_job_done;
     call->task.is_linked = job->flags & SCAND_LINKED;
     connection->io_thread->gpu_job_count += is_gpu_job(call);

@@ -89,6 +89,44 @@ TEST(a_buffer_that_fails_is_not_charged)
     check_accounts_are_clear(daemon);
 }
 
+/* A u8 holds the positions in a segment, but not those in the line, which must wait in a temporary. */
+static int find_reverse_positions(scand_client *client, scand_buffer *buffer, uint64_t count,
+                                  scand_error *err)
+{
+    uint8_t *in = scand_buffer_data(buffer), *out = in + count;
+    test_random_bytes(in, count);
+    memset(out, 0xee, count);
+    scand_job job = {.op = SCAND_ARGMAX,
+                     .flags = SCAND_REVERSE,
+                     .engine = test_engine(),
+                     .in = {.buffer = buffer, .type = SCAND_U8},
+                     .out = {.buffer = buffer, .offset = count, .type = SCAND_U8},
+                     .extents = {count},
+                     .segment_length = 2};
+    int status = scand_run(client, &job, NULL, err);
+    for (uint64_t i = 0; i < count; i += 2)
+        REQUIRE(out[i] == (status < 0 ? 0xee : in[i + 1] > in[i]) && out[i + 1] == (status < 0 ? 0xee : 1));
+    return status;
+}
+
+TEST(a_jobs_temporary_is_charged_while_it_runs)
+{
+    const char *flag = test_engine() == SCAND_ENGINE_CPU ? "--client-map-limit" : "--client-device-limit";
+    struct daemon *daemon = daemon_start(flag, "2M", NULL);
+    scand_client *client;
+    scand_buffer *buffer;
+    scand_error err;
+    REQUIRE_OK(scand_connect(daemon->socket, &client, &err), err);
+    REQUIRE_OK(scand_buffer_create(client, SCAND_HOST, MIB, &buffer, &err), err);
+    CHECK(find_reverse_positions(client, buffer, MIB / 2, &err) < 0, "a temporary of 4 MiB was allowed");
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, "the job needs a temporary array");
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, flag);
+    for (int i = 0; i < 4; i++)
+        REQUIRE_OK(find_reverse_positions(client, buffer, MIB / 8, &err), err);
+    scand_disconnect(client);
+    check_accounts_are_clear(daemon);
+}
+
 TEST(memory_that_the_machine_lacks_fails_one_request)
 {
     struct daemon *daemon = daemon_start("--device-limit", "none", NULL);

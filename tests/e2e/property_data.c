@@ -209,7 +209,8 @@ static void draw_init(struct trial *trial)
 {
     const struct reference_job *job = &trial->job;
     uint32_t type = SCAND_BOOL + (uint32_t)test_random_below(SCAND_C128);
-    bool is_converted = value_converts(type, job->acc) && one_in(2);
+    /* A far factor would be infinite in a narrow type, which in a complex product has no one answer. */
+    bool is_converted = value_converts(type, job->acc) && trial->data != DATA_FAR_FACTORS && one_in(2);
     trial->init_type = type = is_converted ? type : job->acc;
     trial->names_init_type = is_converted || (job->acc != trial->mix.job.acc && job->acc != job->out);
     struct source source = source_draw(trial);

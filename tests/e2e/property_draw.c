@@ -303,15 +303,6 @@ static bool finds_positions(const struct trial *trial)
     return trial->job.op == REF_ARGMIN || trial->job.op == REF_ARGMAX;
 }
 
-/* A reverse scan for positions within segments needs an output that can hold each position, and -1. */
-static bool may_reverse(const struct trial *trial, unsigned form)
-{
-    const struct value_type *out = &value_types[trial->job.out];
-    return !finds_positions(trial) || trial->kind != SCAND_SCAN ||
-           !(form & (BY_LENGTH | BY_OFFSETS | BY_MARKS)) ||
-           (out->class == VALUE_SIGNED && trial->length < (uint64_t)1 << out->digits);
-}
-
 struct trial trial_draw(const struct mix *mix, uint64_t count)
 {
     struct trial trial = {.mix = *mix, .job = mix->job, .pieces = 1};
@@ -326,7 +317,7 @@ struct trial trial_draw(const struct mix *mix, uint64_t count)
     trial.kind = reduces ? SCAND_REDUCE : SCAND_SCAN;
     trial.flags |= !reduces && one_in(3) ? SCAND_EXCLUSIVE : 0;
     bool reverses = mix->direction == EITHER_WAY ? one_in(3) : mix->direction == BACKWARDS;
-    trial.flags |= reverses && may_reverse(&trial, form) ? SCAND_REVERSE : 0;
+    trial.flags |= reverses ? SCAND_REVERSE : 0;
     trial.has_init = !finds_positions(&trial) && one_in(3);
     if (is_one_line && finds_positions(&trial) && one_in(2))
         trial.first_index = ((uint64_t)1 << test_random_below(41)) - test_random_below(2);

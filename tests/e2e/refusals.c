@@ -237,18 +237,6 @@ TEST(only_one_plain_line_is_continued)
             job.heads = typed(&setup, MARKS, SCAND_U8), job.first_index = 1);
 }
 
-TEST(reverse_positions_in_segments_need_a_type_that_holds_the_whole_line)
-{
-    struct setup setup = setup_create(daemon_shared(), test_engine());
-#define POSITIONS(count, out_type)                                                                      \
-    job.op = SCAND_ARGMAX, job.flags = SCAND_REVERSE, job.segment_length = 2, job.extents[0] = (count), \
-    job.out.type = (out_type)
-    REFUSED(INVALID, "holds -1 to 15 exactly, and u64 does not", POSITIONS(16, SCAND_U64));
-    REFUSED(INVALID, "holds -1 to 128 exactly, and i8 does not", POSITIONS(129, SCAND_I8));
-    REFUSED(INVALID, "and bf16 does not", POSITIONS(258, SCAND_BF16));
-    REFUSED(INVALID, "and bf16 does not", POSITIONS(259, SCAND_BF16));
-}
-
 TEST(a_job_for_the_gpu_is_refused_by_a_daemon_without_one)
 {
     struct setup setup = setup_create(daemon_start("--engine", "cpu", NULL), SCAND_ENGINE_AUTO);

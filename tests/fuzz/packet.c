@@ -1,5 +1,5 @@
 /* A libFuzzer target. Any packet is refused with a reason, or each of its jobs is, or makes plans that keep
- * the promises of daemon/engine/engine.h. The CPU engine runs the small ones, and may touch nothing outside a
+ * the promises of daemon/engine/step.h. The CPU engine runs the small ones, and may touch nothing outside a
  * job's footprint and change nothing but the elements of its outputs. */
 #undef NDEBUG
 #include "proto/packet.h"
@@ -63,9 +63,9 @@ __attribute__((no_sanitize("coverage"))) static void restore(struct elements ele
 }
 
 /* Flips some bits in one mark, or flips them back, so that offsets can be wrong in any one place. */
-static void flip_mark(const struct plan *plan, uint64_t choice)
+static void flip_mark(const struct step *step, uint64_t choice)
 {
-    struct elements marks = elements_of(plan, MARKS);
+    struct elements marks = elements_of(step, MARKS);
     if (marks.count == 0)
         return;
     uint64_t offset =
@@ -75,54 +75,57 @@ static void flip_mark(const struct plan *plan, uint64_t choice)
 
 /* ---- Jobs. What a packet has no field for is chosen by the bits of the job's id. ---- */
 
-static bool is_small_host_job(const struct plan *plan)
+static bool is_small_host_job(const struct step *step)
 {
     for (enum role role = IN; role < ROLE_LIMIT; role++) {
-        struct elements elements = elements_of(plan, role);
+        struct elements elements = elements_of(step, role);
         if (elements.count > MOST_ELEMENTS_RUN || (elements.operand.buffer && !elements.operand.buffer->data))
             return false;
     }
-    return plan->is_copy || plan->segments.count <= MOST_ELEMENTS_RUN;
+    return step->is_copy || step->segments.count <= MOST_ELEMENTS_RUN;
 }
 
 /* What an engine might report. */
-static struct outcome imagine_outcome(const struct plan *plan, uint64_t choice)
+static struct outcome imagine_outcome(const struct step *step, uint64_t choice)
 {
-    if (plan->segments.cut != CUT_BY_MARKS)
-        return (struct outcome){.segments = plan->segments.count};
+    if (step->segments.cut != CUT_BY_MARKS)
+        return (struct outcome){.segments = step->segments.count};
     return (struct outcome){.segments =
-                                plan->segments.counts_runs && plan->count ? 1 + choice % plan->count : 0};
+                                step->segments.counts_runs && step->count ? 1 + choice % step->count : 0};
 }
 
-static void take_steps(const struct plan *whole, bool runs, uint64_t choice)
+static void take_steps(struct plan *plan, bool runs, uint64_t choice)
 {
     struct progress progress = {0};
     scand_error err = {0};
     int status = 0;
-    while (status == 0 && steps_remain(whole, &progress)) {
-        assert(progress.steps_done < MOST_STEPS);
-        struct plan scratch;
-        const struct plan *step = steps_next(whole, &progress, &scratch);
-        promises_check(step);
+    assert(plan->step_count <= MOST_STEPS);
+    while (status == 0 && progress.steps_done < plan->step_count) {
+        const struct step *step = &plan->steps[progress.steps_done];
+        promises_check(plan, step);
         struct outcome outcome = imagine_outcome(step, choice);
         if (runs)
             status = cpu->run(cpu, step, NULL, &outcome, &err);
         if (status == 0)
-            status = steps_record(whole, &outcome, &progress, &err);
+            status = steps_record(plan, &outcome, &progress, &err);
     }
     if (status != 0)
         check_refusal(status, &err);
 }
 
-static void run_on_cpu(const struct plan *plan, uint64_t choice)
+static void run_on_cpu(struct plan *plan, uint64_t choice)
 {
+    for (uint32_t i = 0; i < plan->temporary_count; i++)
+        assert(cpu->allocate(cpu, &plan->temporaries[i], NULL) == 0);
     open_footprint(&plan->footprint);
-    flip_mark(plan, choice);
+    flip_mark(&plan->whole, choice);
     take_steps(plan, true, choice);
     for (enum role role = OUT; role < ROLE_LIMIT; role++)
-        restore(elements_of(plan, role));
-    flip_mark(plan, choice);
+        restore(elements_of(&plan->whole, role));
+    flip_mark(&plan->whole, choice);
     close_footprint(&plan->footprint);
+    for (uint32_t i = 0; i < plan->temporary_count; i++)
+        cpu->free(cpu, &plan->temporaries[i]);
 }
 
 static void try_job(const Wire__Job *job, bool may_run)
@@ -149,10 +152,11 @@ static void try_job(const Wire__Job *job, bool may_run)
         check_refusal(status, &err);
         return;
     }
-    if (may_run && is_small_host_job(&plan))
+    if (may_run && is_small_host_job(&plan.whole))
         run_on_cpu(&plan, job->id);
     else
         take_steps(&plan, false, job->id);
+    plan_destroy(&plan);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)

@@ -1,8 +1,8 @@
-/* What daemon/engine/engine.h promises of a plan, checked from the plan alone. A broken promise aborts. */
+/* What daemon/engine/step.h promises of a step, checked from its plan alone. A broken promise aborts. */
 #ifndef SCAND_FUZZ_PROMISES_H
 #define SCAND_FUZZ_PROMISES_H
 
-#include "daemon/engine/engine.h"
+#include "daemon/plan/plan.h"
 
 /* An operand, as the elements that an engine may touch. An absent one has none. */
 struct elements {
@@ -14,8 +14,8 @@ struct elements {
 /* Inputs come first. */
 enum role { IN, MARKS, CARRIES, OUT, TOTALS, KEYS, CARRY_OUT, ROLE_LIMIT };
 
-struct elements elements_of(const struct plan *plan, enum role role);
+struct elements elements_of(const struct step *step, enum role role);
 
-void promises_check(const struct plan *plan);
+void promises_check(const struct plan *plan, const struct step *step);
 
 #endif

@@ -70,17 +70,17 @@ static void bench_close(struct bench *bench)
 }
 
 /* Draws what the job starts from, and returns its fold. */
-static struct running draw_start(struct bench *bench, struct plan *plan, u32 size)
+static struct running draw_start(struct bench *bench, struct step *step, u32 size)
 {
     struct running running = running_start();
-    if ((plan->has_init = test_random() & 1)) {
-        random_maps(plan->init, 1, size);
-        running_add(&running, plan->init, size);
+    if ((step->has_init = test_random() & 1)) {
+        random_maps(step->init, 1, size);
+        running_add(&running, step->init, size);
     }
-    plan->carry_count = test_random() & 1 ? CARRIES : 0;
-    for (scand_carry *carry = bench->arrays->carries; carry < bench->arrays->carries + plan->carry_count;
+    step->carry_count = test_random() & 1 ? CARRIES : 0;
+    for (scand_carry *carry = bench->arrays->carries; carry < bench->arrays->carries + step->carry_count;
          carry++) {
-        plan->carries =
+        step->carries =
             (struct operand){&bench->buffer, offsetof(struct arrays, carries), {.stride = sizeof *carry}};
         random_maps(carry->accumulator, 1, size);
         if ((carry->has_value = test_random_below(4)))
@@ -96,14 +96,14 @@ static struct operand packed(struct bench *bench, size_t offset, u32 size)
 
 #define PACKED(bench, array, size) packed(bench, offsetof(struct arrays, array), size)
 
-static void run(struct bench *bench, const struct plan *plan)
+static void run(struct bench *bench, const struct step *step)
 {
     scand_error err;
     struct outcome outcome;
-    REQUIRE_OK(bench->engine->prepare(bench->engine, plan, &err), err);
-    REQUIRE_OK(bench->engine->run(bench->engine, plan, bench->rival ? &bench->turn : NULL, &outcome, &err),
+    REQUIRE_OK(bench->engine->prepare(bench->engine, step, &err), err);
+    REQUIRE_OK(bench->engine->run(bench->engine, step, bench->rival ? &bench->turn : NULL, &outcome, &err),
                err);
-    CHECK(outcome.segments == plan->segments.count, "it counts %zu segments", (size_t)outcome.segments);
+    CHECK(outcome.segments == step->segments.count, "it counts %zu segments", (size_t)outcome.segments);
 }
 
 static enum resource draw_resource(const struct bench *bench)
@@ -115,7 +115,7 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
 {
     struct arrays *arrays = bench->arrays;
     u32 size = type_info(type)->size;
-    struct plan plan = {
+    struct step step = {
         .resource = draw_resource(bench),
         .op = type == SCAND_F64 ? SCAND_SUM : SCAND_PROD, /* which is monotonic */
         .types = {type, type, type},
@@ -132,12 +132,12 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
     memset(arrays->out, 0xee, count * size);
     memset(arrays->total, 0xee, sizeof arrays->total);
     memset(&arrays->carry_out, 0xee, sizeof arrays->carry_out);
-    struct running running = draw_start(bench, &plan, size);
-    serial_scan(&running, memcpy(bench->expected, arrays->in, count * size), count, size, plan.exclusive);
+    struct running running = draw_start(bench, &step, size);
+    serial_scan(&running, memcpy(bench->expected, arrays->in, count * size), count, size, step.exclusive);
     scand_carry carry = {.has_value = running.has_value};
     memcpy(carry.accumulator, running.value, running.has_value ? size : 0);
 
-    run(bench, &plan);
+    run(bench, &step);
     CHECK(!writes_scan || memcmp(arrays->out, bench->expected, count * size) == 0, "the scan of %zu is wrong",
           (size_t)count);
     CHECK(memcmp(arrays->total, running.value, size) == 0, "the total of %zu is wrong", (size_t)count);
@@ -145,11 +145,11 @@ static void check_job(struct bench *bench, uint32_t type, uint64_t count, bool w
 }
 
 /* A scan of u64 with init and totals, whose lines or segments the caller has yet to describe. */
-static struct plan plan_with_totals(struct bench *bench, uint64_t count)
+static struct step step_with_totals(struct bench *bench, uint64_t count)
 {
     struct arrays *arrays = bench->arrays;
     uint32_t type = bench->is_monotonic ? SCAND_F64 : SCAND_U64;
-    struct plan plan = {.resource = draw_resource(bench),
+    struct step step = {.resource = draw_resource(bench),
                         .op = bench->is_monotonic ? SCAND_SUM : SCAND_PROD,
                         .types = {type, type, type},
                         .exclusive = test_random() & 1,
@@ -159,25 +159,25 @@ static struct plan plan_with_totals(struct bench *bench, uint64_t count)
                         .out = PACKED(bench, out, sizeof(u64)),
                         .totals = PACKED(bench, totals, sizeof(u64)),
                         .has_init = true};
-    random_maps(plan.init, 1, sizeof(u64));
+    random_maps(step.init, 1, sizeof(u64));
     random_maps(arrays->in, count, sizeof(u64));
     memset(arrays->out, 0xee, count * sizeof(u64));
     memset(arrays->totals, 0xee, sizeof arrays->totals);
-    return plan;
+    return step;
 }
 
-static void require_segment(const struct bench *bench, const struct plan *plan, uint64_t number,
-                            uint64_t first, uint64_t count, uint64_t step)
+static void require_segment(const struct bench *bench, const struct step *step, uint64_t number,
+                            uint64_t first, uint64_t count, uint64_t apart)
 {
     const struct arrays *arrays = bench->arrays;
     struct running running = running_start();
-    running_add(&running, plan->init, sizeof(u64));
+    running_add(&running, step->init, sizeof(u64));
     bool is_right = true;
-    for (uint64_t i = 0, at = first * sizeof(u64); i < count; i++, at += step * sizeof(u64)) {
+    for (uint64_t i = 0, at = first * sizeof(u64); i < count; i++, at += apart * sizeof(u64)) {
         u8 expected[sizeof(u64)];
         serial_scan(&running, memcpy(expected, arrays->in + at, sizeof expected), 1, sizeof expected,
-                    plan->exclusive);
-        is_right &= !plan->out.buffer || memcmp(arrays->out + at, expected, sizeof expected) == 0;
+                    step->exclusive);
+        is_right &= !step->out.buffer || memcmp(arrays->out + at, expected, sizeof expected) == 0;
     }
     REQUIRE(is_right && memcmp(&arrays->totals[number], running.value, sizeof(u64)) == 0);
 }
@@ -186,8 +186,8 @@ static void require_segment(const struct bench *bench, const struct plan *plan, 
 static void check_segments(struct bench *bench, enum cut cut, uint64_t count, uint64_t longest)
 {
     struct arrays *arrays = bench->arrays;
-    struct plan plan = plan_with_totals(bench, count);
-    struct segments *segments = &plan.segments;
+    struct step step = step_with_totals(bench, count);
+    struct segments *segments = &step.segments;
     *segments = (struct segments){.cut = cut, .period = cut == CUT_BY_PERIOD ? longest : count};
     memset(arrays->heads, 0, count);
     for (uint64_t at = 0; at < count; segments->count++) {
@@ -197,31 +197,31 @@ static void check_segments(struct bench *bench, enum cut cut, uint64_t count, ui
     }
     arrays->offsets[segments->count] = count;
     if (cut == CUT_BY_OFFSETS) {
-        segments->marks = PACKED(bench, offsets, sizeof(u64));
+        step.marks = PACKED(bench, offsets, sizeof(u64));
         segments->mark_type = SCAND_U64;
     } else if (cut == CUT_BY_MARKS) {
-        segments->marks = PACKED(bench, heads, 1);
+        step.marks = PACKED(bench, heads, 1);
         segments->mark_type = SCAND_U8;
         segments->later_mask[0] = UINT8_MAX;
         segments->counts_runs = true;
     }
-    run(bench, &plan);
+    run(bench, &step);
     for (uint64_t i = 0; i < segments->count; i++)
-        require_segment(bench, &plan, i, arrays->offsets[i], arrays->offsets[i + 1] - arrays->offsets[i], 1);
+        require_segment(bench, &step, i, arrays->offsets[i], arrays->offsets[i + 1] - arrays->offsets[i], 1);
 }
 
 static void check_columns(struct bench *bench, uint64_t rows, uint64_t width, bool writes_scan)
 {
-    struct plan plan = plan_with_totals(bench, rows * width);
-    plan.line_length = rows;
-    plan.width = plan.segments.count = width;
-    plan.in.layout = (struct layout){sizeof(u64), 2, {{width, (i64)(width * sizeof(u64))}, {rows, 0}}};
-    plan.out.layout = plan.in.layout;
-    plan.out.buffer = writes_scan ? plan.out.buffer : NULL;
-    plan.totals.layout = (struct layout){sizeof(u64), 1, {{width, 0}}};
-    run(bench, &plan);
+    struct step step = step_with_totals(bench, rows * width);
+    step.line_length = rows;
+    step.width = step.segments.count = width;
+    step.in.layout = (struct layout){sizeof(u64), 2, {{width, (i64)(width * sizeof(u64))}, {rows, 0}}};
+    step.out.layout = step.in.layout;
+    step.out.buffer = writes_scan ? step.out.buffer : NULL;
+    step.totals.layout = (struct layout){sizeof(u64), 1, {{width, 0}}};
+    run(bench, &step);
     for (uint64_t line = 0; line < width; line++)
-        require_segment(bench, &plan, line, line, rows, width);
+        require_segment(bench, &step, line, line, rows, width);
 }
 
 TEST(scans_and_reduces_keep_their_operands_in_order)
@@ -336,27 +336,27 @@ TEST(ferried_slices_follow_each_other_in_order_with_other_jobs_between)
 /* The first batches go launch by launch, until their kernel has been built in the background. */
 static void check_batch(struct bench *bench, size_t count)
 {
-    static struct plan plans[BATCH_MAX_JOBS];
-    const struct plan *table[BATCH_MAX_JOBS];
+    static struct step steps[BATCH_MAX_JOBS];
+    const struct step *table[BATCH_MAX_JOBS];
     struct outcome outcomes[BATCH_MAX_JOBS];
-    struct plan whole = plan_with_totals(bench, count * BATCH_ROOM);
+    struct step whole = step_with_totals(bench, count * BATCH_ROOM);
     scand_error err;
     for (size_t i = 0; i < count; i++) {
-        struct plan *plan = &plans[i];
-        table[i] = memcpy(plan, &whole, sizeof whole);
-        plan->count = plan->line_length = test_random_below(i % 8 ? 100 : BATCH_ROOM);
-        plan->segments.count = 1;
-        plan->exclusive = test_random() & 1;
-        random_maps(plan->init, 1, sizeof(u64));
-        plan->in.offset += i * BATCH_ROOM * sizeof(u64);
-        plan->out.offset += i * BATCH_ROOM * sizeof(u64);
-        plan->totals.offset += i * sizeof(u64);
-        REQUIRE_OK(bench->engine->prepare(bench->engine, plan, &err), err);
-        REQUIRE(bench->engine->batch_key(bench->engine, plan));
+        struct step *step = &steps[i];
+        table[i] = memcpy(step, &whole, sizeof whole);
+        step->count = step->line_length = test_random_below(i % 8 ? 100 : BATCH_ROOM);
+        step->segments.count = 1;
+        step->exclusive = test_random() & 1;
+        random_maps(step->init, 1, sizeof(u64));
+        step->in.offset += i * BATCH_ROOM * sizeof(u64);
+        step->out.offset += i * BATCH_ROOM * sizeof(u64);
+        step->totals.offset += i * sizeof(u64);
+        REQUIRE_OK(bench->engine->prepare(bench->engine, step, &err), err);
+        REQUIRE(bench->engine->batch_key(bench->engine, step));
     }
     REQUIRE_OK(bench->engine->run_batch(bench->engine, table, count, outcomes, &err), err);
     for (size_t i = 0; i < count; i++)
-        require_segment(bench, &plans[i], i, i * BATCH_ROOM, plans[i].count, 1);
+        require_segment(bench, &steps[i], i, i * BATCH_ROOM, steps[i].count, 1);
 }
 
 enum { COMMON_KERNELS = 4 }; /* the engine builds them as it starts */

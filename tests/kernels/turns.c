@@ -29,21 +29,21 @@ static int scan_empty_segments(enum cut cut, uint64_t count)
         .data = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
     REQUIRE(zeros.data != MAP_FAILED);
 
-    struct plan plan = {.resource = RESOURCE_DEVICE,
+    struct step step = {.resource = RESOURCE_DEVICE,
                         .op = SCAND_PROD,
                         .types = {SCAND_U64, SCAND_U64, SCAND_U64},
                         .segments = {.cut = cut, .period = 1, .count = count},
                         .in.buffer = &zeros,
                         .out.buffer = &zeros};
     if (cut == CUT_BY_OFFSETS) {
-        plan.segments.marks = (struct operand){&zeros, .layout.stride = 0};
-        plan.segments.mark_type = SCAND_U64;
+        step.marks = (struct operand){&zeros, .layout.stride = 0};
+        step.segments.mark_type = SCAND_U64;
     }
     struct turn turn = {.is_wanted = true, .is_shared = true, .yield = cancel};
     struct outcome outcome;
-    REQUIRE_OK(engine->prepare(engine, &plan, &err), err);
+    REQUIRE_OK(engine->prepare(engine, &step, &err), err);
     REQUIRE(zeros.gpu_address);
-    int status = engine->run(engine, &plan, &turn, &outcome, &err);
+    int status = engine->run(engine, &step, &turn, &outcome, &err);
 
     engine->forget(engine, &zeros);
     munmap(zeros.data, PAGE_BYTES);

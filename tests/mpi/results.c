@@ -307,7 +307,7 @@ TEST(a_float_sum_stands_still_at_a_zero_between_ranks)
         size_t count = 6 * LONG / (rank == 1 ? 100 : 1);
         double *x = (round & 1 ? shared_memory : own_memory)(count * sizeof *x), ends[MAX_RANKS][2];
         double *y = (round & 2 ? shared_memory : own_memory)(count * sizeof *y);
-        for (size_t i = 0; i < 6 * LONG; i++) /* as many draws on every rank */
+        for (size_t i = 0; i < 6UL * LONG; i++) /* as many draws on every rank */
             x[i % count] = draw_double() * (rank + 1);
         x[0] = x[count - 1] = 0;
         scand_job job = {.in = scand_array_of(x),

@@ -18,10 +18,10 @@ static const struct shape large_shapes[] = {
 
 static void set_shape(struct rig *rig, struct shape shape)
 {
-    rig->plan.count = shape.slabs * shape.rows * shape.width;
-    rig->plan.line_length = shape.rows;
-    rig->plan.width = shape.width;
-    rig->plan.segments.count = shape.slabs * shape.width;
+    rig->step.count = shape.slabs * shape.rows * shape.width;
+    rig->step.line_length = shape.rows;
+    rig->step.width = shape.width;
+    rig->step.segments.count = shape.slabs * shape.width;
 }
 
 static struct placing draw_placing(bool is_input, uint64_t width, uint64_t rows)
@@ -69,9 +69,9 @@ static void init_plain(struct rig *rig, const char *op, struct shape shape, bool
 {
     REQUIRE(rig_init(rig, op, (struct job_types){.in = SCAND_F64}, 0));
     set_shape(rig, shape);
-    rig->plan.carry_out = (struct operand){0};
-    rig->plan.totals =
-        rig_place(&rig->totals, SCAND_F64, rig->plan.segments.count, draw_placing(false, shape.width, 0));
+    rig->step.carry_out = (struct operand){0};
+    rig->step.totals =
+        rig_place(&rig->totals, SCAND_F64, rig->step.segments.count, draw_placing(false, shape.width, 0));
     rig_place_input(rig, draw_placing(false, shape.width, shape.rows));
     if (is_scan)
         rig_place_output(rig, draw_placing(false, shape.width, shape.rows));
@@ -84,20 +84,20 @@ TEST_ON_EACH_ISA(columns_keep_their_operands_in_order_and_add_none)
     for (size_t i = 0; i < 4; i++) {
         struct rig rig;
         init_plain(&rig, i & 1 ? "max" : "sum", large_shapes[1], i & 2);
-        for (uint64_t k = 0; k < rig.plan.count; k++)
-            *(f64 *)rig_element(&rig.plan.in, k) = i & 1 ? f64_from_bits(0x7ff8000000000000 + k) : -0.0;
-        rig.plan.exclusive = test_random_below(2);
+        for (uint64_t k = 0; k < rig.step.count; k++)
+            *(f64 *)rig_element(&rig.step.in, k) = i & 1 ? f64_from_bits(0x7ff8000000000000 + k) : -0.0;
+        rig.step.exclusive = test_random_below(2);
         rig_check(&rig, engine);
         rig_free(&rig);
     }
     engine->destroy(engine);
 }
 
-static bool totals_are_the_last_rows(const struct plan *plan)
+static bool totals_are_the_last_rows(const struct step *step)
 {
-    for (uint64_t j = 0; j < plan->segments.count; j++) {
-        uint64_t last = ((j / plan->width + 1) * plan->line_length - 1) * plan->width + j % plan->width;
-        if (memcmp(rig_element(&plan->totals, j), rig_element(&plan->out, last), sizeof(u64)) != 0)
+    for (uint64_t j = 0; j < step->segments.count; j++) {
+        uint64_t last = ((j / step->width + 1) * step->line_length - 1) * step->width + j % step->width;
+        if (memcmp(rig_element(&step->totals, j), rig_element(&step->out, last), sizeof(u64)) != 0)
             return false;
     }
     return true;
@@ -110,13 +110,13 @@ TEST_ON_EACH_ISA(bits_of_columns_do_not_depend_on_threads_or_layout)
         struct rig a, b;
         init_plain(&a, "sum", large_shapes[i / 2], i % 2);
         init_plain(&b, "sum", large_shapes[i / 2], i % 2);
-        uint64_t nans = test_random_below(2) * a.plan.count / 2;
+        uint64_t nans = test_random_below(2) * a.step.count / 2;
         rig_fill_roughly(&a, nans);
         rig_fill_roughly(&b, nans);
         rig_run(&a, one);
         rig_run(&b, many);
         CHECK(rig_has_the_same_bits(&a, &b), "case %zu differs", i);
-        CHECK(i % 2 == 0 || totals_are_the_last_rows(&a.plan), "case %zu has other totals", i);
+        CHECK(i % 2 == 0 || totals_are_the_last_rows(&a.step), "case %zu has other totals", i);
         rig_free(&a);
         rig_free(&b);
     }

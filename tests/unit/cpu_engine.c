@@ -33,10 +33,10 @@ static void sum_tiles(struct engine *engine, uint64_t tiles)
 {
     struct rig rig;
     REQUIRE(rig_init(&rig, "sum", (struct job_types){.in = SCAND_U64}, 0));
-    rig.plan.count = tiles * rig_tile_length(&rig);
+    rig.step.count = tiles * rig_tile_length(&rig);
     rig_place_input(&rig, PACKED);
     rig_run(&rig, engine);
-    CHECK(rig.extras->total[0] == *(uint64_t *)rig.in.data * rig.plan.count, "the sum is wrong");
+    CHECK(rig.extras->total[0] == *(uint64_t *)rig.in.data * rig.step.count, "the sum is wrong");
     rig_free(&rig);
 }
 
@@ -75,9 +75,9 @@ TEST(a_count_past_32_bits_needs_no_memory)
     struct rig rig;
     REQUIRE(rig_init(&rig, "sum", (struct job_types){SCAND_U8, 0, SCAND_U64}, (1ULL << 32) + 5));
     rig_place_input(&rig, (struct placing){.step = 0});
-    *(uint8_t *)rig_element(&rig.plan.in, 0) = 3;
+    *(uint8_t *)rig_element(&rig.step.in, 0) = 3;
     rig_run(&rig, engine);
-    CHECK(rig.extras->total[0] == 3 * rig.plan.count, "the sum is %llu", (u64)rig.extras->total[0]);
+    CHECK(rig.extras->total[0] == 3 * rig.step.count, "the sum is %llu", (u64)rig.extras->total[0]);
     rig_free(&rig);
     engine->destroy(engine);
 }
@@ -92,10 +92,10 @@ TEST(a_copy_moves_its_bytes_and_no_others)
         REQUIRE(rig_init(&rig, "sum", (struct job_types){.in = SCAND_U8}, sizes[i]));
         rig_place_input(&rig, (struct placing){.shift = 3, .step = 1});
         rig_place_output(&rig, (struct placing){.shift = 3, .step = 1});
-        test_random_bytes(rig_element(&rig.plan.in, 0), sizes[i]);
-        uint8_t *after = rig_element(&rig.plan.in, sizes[i]);
+        test_random_bytes(rig_element(&rig.step.in, 0), sizes[i]);
+        uint8_t *after = rig_element(&rig.step.in, sizes[i]);
         *after ^= 1;
-        struct plan copy = {.is_copy = true, .count = sizes[i], .in = rig.plan.in, .out = rig.plan.out};
+        struct step copy = {.is_copy = true, .count = sizes[i], .in = rig.step.in, .out = rig.step.out};
         REQUIRE(engine->run(engine, &copy, NULL, &outcome, NULL) == 0 && outcome.segments == 0);
         *after ^= 1;
         CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "copy %zu is wrong", i);
@@ -115,13 +115,15 @@ TEST(a_device_buffer_is_zeros_on_a_page_and_no_larger_than_memory)
     struct buffer buffer;
     scand_error err;
     for (uint64_t size = 0; size <= sizeof zeros; size += sizeof zeros / 2) {
-        REQUIRE_OK(engine->allocate(engine, size, &buffer, &err), err);
+        buffer = (struct buffer){.size = size};
+        REQUIRE_OK(engine->allocate(engine, &buffer, &err), err);
         REQUIRE(buffer.size == size && buffer.data && (uintptr_t)buffer.data % 4096 == 0);
         CHECK(memcmp(buffer.data, zeros, size) == 0, "a new buffer is not zeros");
         memset(buffer.data, 1, size);
         engine->free(engine, &buffer);
     }
-    CHECK(engine->allocate(engine, 1ULL << 46, &buffer, &err) < 0, "64 TiB were allocated");
+    buffer = (struct buffer){.size = 1ULL << 46};
+    CHECK(engine->allocate(engine, &buffer, &err) < 0, "64 TiB were allocated");
     CHECK_ERROR(err, SCAND_ERR_NO_MEMORY, "70368744177664 bytes: the machine has");
     engine->destroy(engine);
 }

@@ -16,12 +16,12 @@ static const struct job_types sums[] = {
 
 static void draw_start(struct rig *rig)
 {
-    struct plan *plan = &rig->plan;
-    bool has_positions = plan->op->rules & OP_POSITIONS;
-    plan->has_init = !has_positions && test_random_below(2);
-    rig_draw_accumulator(rig, plan->init);
-    plan->carry_count = test_random_below(2) ? 0 : (uint32_t)test_random_below(4);
-    for (uint32_t i = 0; i < plan->carry_count; i++) {
+    struct step *step = &rig->step;
+    bool has_positions = step->op->rules & OP_POSITIONS;
+    step->has_init = !has_positions && test_random_below(2);
+    rig_draw_accumulator(rig, step->init);
+    step->carry_count = test_random_below(2) ? 0 : (uint32_t)test_random_below(4);
+    for (uint32_t i = 0; i < step->carry_count; i++) {
         scand_carry *carry = &rig->extras->carries[i];
         carry->has_value = test_random_below(3) << 40;
         if (has_positions)
@@ -29,26 +29,26 @@ static void draw_start(struct rig *rig)
         else
             rig_draw_accumulator(rig, carry->accumulator);
     }
-    if (plan->carry_count > 0 && test_random_below(2))
-        plan->carry_out = plan->carries;
+    if (step->carry_count > 0 && test_random_below(2))
+        step->carry_out = step->carries;
 }
 
 /* Draws all that rig_init has left open, checks the job and frees it. */
 static bool check_at_random(struct rig *rig, struct engine *engine)
 {
-    struct plan *plan = &rig->plan;
+    struct step *step = &rig->step;
     draw_start(rig);
-    plan->exclusive = test_random_below(2);
-    plan->skip_nan = test_random_below(3) == 0;
-    plan->first_index = test_random() >> 20;
-    plan->index_step = test_random_below(2) ? 1 : -1;
+    step->exclusive = test_random_below(2);
+    step->skip_nan = test_random_below(3) == 0;
+    step->first_index = test_random() >> 20;
+    step->index_step = test_random_below(2) ? 1 : -1;
     rig_place_input(rig, rig_random_placing(true));
     rig_fill(rig);
 
-    bool fits = scand_type_size(plan->types.in) == scand_type_size(plan->types.out) &&
-                plan->in.layout.stride != 0 && plan->in.offset % type_info(plan->types.out)->alignment == 0;
+    bool fits = scand_type_size(step->types.in) == scand_type_size(step->types.out) &&
+                step->in.layout.stride != 0 && step->in.offset % type_info(step->types.out)->alignment == 0;
     if (fits && test_random_below(4) == 0)
-        plan->out = plan->in;
+        step->out = step->in;
     else if (test_random_below(4))
         rig_place_output(rig, rig_random_placing(false));
 
@@ -78,7 +78,7 @@ TEST_ON_EACH_ISA(sums_are_right_around_the_edges_of_tiles)
         for (uint64_t k = 0; k < 4; k++) {
             REQUIRE(rig_init(&rig, "sum", sums[i], 0));
             uint64_t tile = rig_tile_length(&rig);
-            rig.plan.count = k < 3 ? tile + k - 1 : tile * 2 * TILES_PER_THREAD + test_random_below(3) - 1;
+            rig.step.count = k < 3 ? tile + k - 1 : tile * 2 * TILES_PER_THREAD + test_random_below(3) - 1;
             check_at_random(&rig, engine);
         }
     engine->destroy(engine);
@@ -113,7 +113,7 @@ TEST(every_operator_is_right_across_tiles_and_threads)
             struct job_types types = {.in = 1 + (uint32_t)test_random_below(TYPE_LIMIT - 1)};
             if (!rig_init(&rig, op_numbered(op)->name, types, 0))
                 continue;
-            rig.plan.count =
+            rig.step.count =
                 rig_tile_length(&rig) * (done ? 2 * TILES_PER_THREAD : 2) + test_random_below(99);
             if (rig_can_be_exact(&rig) && scand_type_size(types.in) >= 4)
                 check_at_random(&rig, engines[done++]);
@@ -128,7 +128,7 @@ TEST(every_operator_is_right_across_tiles_and_threads)
 static void init_long_scan(struct rig *rig, const char *op, struct job_types types, uint64_t tiles)
 {
     REQUIRE(rig_init(rig, op, types, 0));
-    rig->plan.count = tiles * rig_tile_length(rig) + 70;
+    rig->step.count = tiles * rig_tile_length(rig) + 70;
     rig_place_input(rig, PACKED);
     rig_place_output(rig, PACKED);
 }
@@ -139,13 +139,13 @@ TEST(the_earlier_operand_is_always_on_the_left)
     struct engine *engine = rig_engine(3, NULL);
     struct rig rig;
     init_long_scan(&rig, "max", (struct job_types){.in = SCAND_F64}, 3ULL * TILES_PER_THREAD);
-    for (uint64_t i = 0; i < rig.plan.count; i++)
-        *(f64 *)rig_element(&rig.plan.in, i) = i < 5 ? 1 : f64_from_bits(0x7ff8000000000000 + i);
+    for (uint64_t i = 0; i < rig.step.count; i++)
+        *(f64 *)rig_element(&rig.step.in, i) = i < 5 ? 1 : f64_from_bits(0x7ff8000000000000 + i);
     rig_check(&rig, engine);
 
     for (uint64_t i = 0; i < 3; i++)
         rig.extras->carries[i] = (scand_carry){.has_value = i, .accumulator = {0xfff8000000000000 + i}};
-    rig.plan.carry_count = 3;
+    rig.step.carry_count = 3;
     rig_check(&rig, engine);
     rig_free(&rig);
     engine->destroy(engine);
@@ -165,11 +165,11 @@ TEST_ON_EACH_ISA(no_identity_is_folded_in)
     struct rig rig;
     for (size_t k = 0; k < 2 * COUNT_OF(cases); k++) {
         init_long_scan(&rig, cases[k / 2].op, (struct job_types){.in = cases[k / 2].type}, 2);
-        rig.plan.exclusive = k % 2;
-        if (rig.plan.op->fold == FOLD_prod)
-            rig.plan.count = 1; /* a second factor makes a NaN by itself */
-        for (uint64_t i = 0; i < rig.plan.count; i++)
-            type_convert(SCAND_C128, &cases[k / 2].element, cases[k / 2].type, rig_element(&rig.plan.in, i));
+        rig.step.exclusive = k % 2;
+        if (rig.step.op->fold == FOLD_prod)
+            rig.step.count = 1; /* a second factor makes a NaN by itself */
+        for (uint64_t i = 0; i < rig.step.count; i++)
+            type_convert(SCAND_C128, &cases[k / 2].element, cases[k / 2].type, rig_element(&rig.step.in, i));
         rig_check(&rig, engine);
         rig_free(&rig);
     }
@@ -181,11 +181,11 @@ TEST(logsumexp_of_logarithms_is_the_logarithm_of_the_sum)
     struct engine *engine = rig_engine(2, NULL);
     struct rig rig;
     init_long_scan(&rig, "logsumexp", (struct job_types){.in = SCAND_F64}, 2ULL * TILES_PER_THREAD);
-    f64 *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0), sum = 0;
-    for (uint64_t i = 0; i < rig.plan.count; i++)
+    f64 *in = rig_element(&rig.step.in, 0), *out = rig_element(&rig.step.out, 0), sum = 0;
+    for (uint64_t i = 0; i < rig.step.count; i++)
         in[i] = log((f64)(i % 7 + 1));
     rig_run(&rig, engine);
-    for (uint64_t i = 0; i < rig.plan.count; i++) {
+    for (uint64_t i = 0; i < rig.step.count; i++) {
         sum += (f64)(i % 7 + 1);
         if (!CHECK(fabs(out[i] - log(sum)) < 1e-9, "result %d is %.17g, not %.17g", (int)i, out[i], log(sum)))
             break;
@@ -200,11 +200,11 @@ TEST(a_complex_product_turns_by_the_sum_of_its_angles)
     struct engine *engine = rig_engine(2, NULL);
     struct rig rig;
     init_long_scan(&rig, "prod", (struct job_types){.in = SCAND_C128}, 2ULL * TILES_PER_THREAD);
-    c128 *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0);
-    for (uint64_t i = 0; i < rig.plan.count; i++)
+    c128 *in = rig_element(&rig.step.in, 0), *out = rig_element(&rig.step.out, 0);
+    for (uint64_t i = 0; i < rig.step.count; i++)
         in[i] = turns[i % 11 % 4];
     rig_run(&rig, engine);
-    for (uint64_t i = 0, angle = 0; i < rig.plan.count; i++) {
+    for (uint64_t i = 0, angle = 0; i < rig.step.count; i++) {
         angle = (angle + i % 11) % 4;
         if (!CHECK(out[i].re == turns[angle].re && out[i].im == turns[angle].im, "result %d is wrong",
                    (int)i))
@@ -235,8 +235,8 @@ TEST_ON_EACH_ISA(bits_do_not_depend_on_threads_alignment_or_stride)
         for (size_t e = 0; e < ENGINES; e++) {
             struct rig *rig = &rigs[e];
             REQUIRE(rig_init(rig, rounding[k].op, rounding[k].types, 0));
-            rig->plan.count = rig_tile_length(rig) * 7 * TILES_PER_THREAD + 77;
-            rig->plan.exclusive = exclusive;
+            rig->step.count = rig_tile_length(rig) * 7 * TILES_PER_THREAD + 77;
+            rig->step.exclusive = exclusive;
             rig_place_input(rig, e ? rig_random_placing(false) : PACKED);
             if (is_scan)
                 rig_place_output(rig, e ? rig_random_placing(false) : PACKED);
@@ -257,16 +257,16 @@ TEST_ON_EACH_ISA(a_total_is_the_last_inclusive_result_bit_for_bit)
     struct rig rig;
     for (size_t k = 0; k < 4 * COUNT_OF(rounding); k++) {
         init_long_scan(&rig, rounding[k / 4].op, rounding[k / 4].types, 2);
-        rig.plan.count -= k % 2 ? 70 : 0;
+        rig.step.count -= k % 2 ? 70 : 0;
         rig_fill_roughly(&rig, k & 2 ? 100 : 0);
         uint8_t last[TYPE_MAX_SIZE];
-        size_t size = scand_type_size(rig.plan.types.out);
+        size_t size = scand_type_size(rig.step.types.out);
         rig_run(&rig, engine);
-        memcpy(last, rig_element(&rig.plan.out, rig.plan.count - 1), size);
+        memcpy(last, rig_element(&rig.step.out, rig.step.count - 1), size);
         CHECK(memcmp(rig.extras->total, last, size) == 0, "case %zu differs when inclusive", k);
 
         memset(rig.extras->total, 0, size);
-        rig.plan.exclusive = true;
+        rig.step.exclusive = true;
         rig_run(&rig, engine);
         CHECK(memcmp(rig.extras->total, last, size) == 0, "case %zu differs when exclusive", k);
         rig_free(&rig);
@@ -286,16 +286,16 @@ TEST_ON_EACH_ISA(outputs_that_bypass_the_cache_are_right)
         size_t size = scand_type_size(types[k / 2]);
         REQUIRE(rig_init(&rig, "sum", (struct job_types){.in = types[k / 2]},
                          LEAST_BYTES_TO_BYPASS_CACHE / size + 5));
-        rig.plan.exclusive = test_random_below(2);
+        rig.step.exclusive = test_random_below(2);
         rig_place_input(&rig, PACKED);
         rig_place_output(&rig, (struct placing){.shift = k % 2, .step = 1});
-        uint8_t *in = rig_element(&rig.plan.in, 0), *out = rig_element(&rig.plan.out, 0);
-        for (uint64_t i = 0; i < rig.plan.count; i += 61)
+        uint8_t *in = rig_element(&rig.step.in, 0), *out = rig_element(&rig.step.out, 0);
+        for (uint64_t i = 0; i < rig.step.count; i += 61)
             rig_draw(&rig, types[k / 2], in + i * size);
         rig_run(&rig, engine);
-        rig.plan.out = rig.plan.in;
+        rig.step.out = rig.step.in;
         rig_run(&rig, engine);
-        CHECK(memcmp(in - 64, out - 64, rig.plan.count * size + 128) == 0, "case %zu differs", k);
+        CHECK(memcmp(in - 64, out - 64, rig.step.count * size + 128) == 0, "case %zu differs", k);
         rig_free(&rig);
     }
     engine->destroy(engine);

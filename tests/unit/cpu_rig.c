@@ -46,19 +46,19 @@ static void poisoned_buffer(struct buffer *buffer, uint64_t size)
 
 static void add_extras(struct rig *rig)
 {
-    rig->plan.segments.count = 1;
+    rig->step.segments.count = 1;
     poisoned_buffer(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
-    rig->plan.totals = (struct operand){&rig->small, offsetof(struct extras, total), {.stride = 0}};
-    rig->plan.carry_out = (struct operand){&rig->small, offsetof(struct extras, carry_out), {.stride = 0}};
-    rig->plan.carries =
+    rig->step.totals = (struct operand){&rig->small, offsetof(struct extras, total), {.stride = 0}};
+    rig->step.carry_out = (struct operand){&rig->small, offsetof(struct extras, carry_out), {.stride = 0}};
+    rig->step.carries =
         (struct operand){&rig->small, offsetof(struct extras, carries), {.stride = sizeof(scand_carry)}};
 }
 
 bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t count)
 {
-    *rig = (struct rig){.plan = {.op = scand_op_named(op), .types = types, .count = count, .index_step = 1}};
-    if (job_types_resolve(rig->plan.op, &rig->plan.types, NULL) < 0)
+    *rig = (struct rig){.step = {.op = scand_op_named(op), .types = types, .count = count, .index_step = 1}};
+    if (job_types_resolve(rig->step.op, &rig->step.types, NULL) < 0)
         return false;
     add_extras(rig);
     return true;
@@ -66,7 +66,7 @@ bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t 
 
 void rig_init_user(struct rig *rig, enum rig_operator which, uint64_t count)
 {
-    *rig = (struct rig){.plan = {.op = rig_user_op(which), .count = count, .index_step = 1}};
+    *rig = (struct rig){.step = {.op = rig_user_op(which), .count = count, .index_step = 1}};
     add_extras(rig);
 }
 
@@ -108,12 +108,12 @@ struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, s
     return place(buffer, type_info(type), count, placing);
 }
 
-static struct operand place_role(const struct plan *plan, enum user_role role, struct buffer *buffer,
+static struct operand place_role(const struct step *step, enum user_role role, struct buffer *buffer,
                                  uint64_t count, struct placing placing)
 {
-    if (!plan->op->user)
-        return rig_place(buffer, role == USER_IN ? plan->types.in : plan->types.out, count, placing);
-    const struct user_type *type = user_op_type(plan->op->user, role);
+    if (!step->op->user)
+        return rig_place(buffer, role == USER_IN ? step->types.in : step->types.out, count, placing);
+    const struct user_type *type = user_op_type(step->op->user, role);
     return place(buffer, &(struct type_info){.size = type->size, .alignment = type->alignment}, count,
                  placing);
 }
@@ -121,7 +121,7 @@ static struct operand place_role(const struct plan *plan, enum user_role role, s
 struct operand rig_place_results(const struct rig *rig, struct buffer *buffer, uint64_t count,
                                  struct placing placing)
 {
-    return place_role(&rig->plan, USER_OUT, buffer, count, placing);
+    return place_role(&rig->step, USER_OUT, buffer, count, placing);
 }
 
 struct placing rig_random_placing(bool is_input)
@@ -138,12 +138,12 @@ struct placing rig_random_placing(bool is_input)
 
 void rig_place_input(struct rig *rig, struct placing placing)
 {
-    rig->plan.in = place_role(&rig->plan, USER_IN, &rig->in, rig->plan.count, placing);
+    rig->step.in = place_role(&rig->step, USER_IN, &rig->in, rig->step.count, placing);
 }
 
 void rig_place_output(struct rig *rig, struct placing placing)
 {
-    rig->plan.out = rig_place_results(rig, &rig->out, rig->plan.count, placing);
+    rig->step.out = rig_place_results(rig, &rig->out, rig->step.count, placing);
 }
 
 void *rig_element(const struct operand *operand, uint64_t i)
@@ -154,23 +154,23 @@ void *rig_element(const struct operand *operand, uint64_t i)
 size_t rig_tile_length(const struct rig *rig)
 {
     struct pipeline pipeline;
-    pipeline_init(&pipeline, &rig->plan, (struct isa_loops){0});
+    pipeline_init(&pipeline, &rig->step, (struct isa_loops){0});
     return pipeline.tile_length;
 }
 
-static void settle_line_length(struct plan *plan)
+static void settle_line_length(struct step *step)
 {
-    if (plan->line_length == 0 || (plan->segments.cut == CUT_NONE && !plan->width))
-        plan->line_length = plan->count;
+    if (step->line_length == 0 || (step->segments.cut == CUT_NONE && !step->width))
+        step->line_length = step->count;
 }
 
 struct outcome rig_run(struct rig *rig, struct engine *engine)
 {
     struct outcome outcome;
     scand_error err;
-    settle_line_length(&rig->plan);
-    REQUIRE(engine->is_ready(engine, &rig->plan));
-    REQUIRE_OK(engine->run(engine, &rig->plan, NULL, &outcome, &err), err);
+    settle_line_length(&rig->step);
+    REQUIRE(engine->is_ready(engine, &rig->step));
+    REQUIRE_OK(engine->run(engine, &rig->step, NULL, &outcome, &err), err);
     return outcome;
 }
 
@@ -182,29 +182,29 @@ static bool is_inexact(uint32_t type)
 }
 
 /* Sums stay whole numbers that the accumulator holds, and products stay 1 or -1. */
-static double draw_tame(const struct plan *plan)
+static double draw_tame(const struct step *step)
 {
-    bool negative = test_random_below(2) && type_info(plan->types.in)->class != TYPE_UNSIGNED;
-    if (plan->op->fold == FOLD_prod)
+    bool negative = test_random_below(2) && type_info(step->types.in)->class != TYPE_UNSIGNED;
+    if (step->op->fold == FOLD_prod)
         return negative ? -1 : 1;
-    uint64_t room = type_info(plan->types.acc)->size == 2 ? 64 : 1 << 20;
-    return test_random_below(plan->count + 1) >= room ? 0 : negative ? -1 : (double)test_random_below(3);
+    uint64_t room = type_info(step->types.acc)->size == 2 ? 64 : 1 << 20;
+    return test_random_below(step->count + 1) >= room ? 0 : negative ? -1 : (double)test_random_below(3);
 }
 
 void rig_draw(const struct rig *rig, uint32_t type, void *element)
 {
-    const struct plan *plan = &rig->plan;
-    bool rounds = is_inexact(plan->types.acc) && (plan->op->fold == FOLD_sum || plan->op->fold == FOLD_prod);
+    const struct step *step = &rig->step;
+    bool rounds = is_inexact(step->types.acc) && (step->op->fold == FOLD_sum || step->op->fold == FOLD_prod);
     double value;
-    if (is_inexact(type) && plan->skip_nan && test_random_below(8) == 0) {
+    if (is_inexact(type) && step->skip_nan && test_random_below(8) == 0) {
         value = NAN;
     } else if (rounds) {
-        value = draw_tame(plan);
+        value = draw_tame(step);
     } else if (is_inexact(type)) {
         value = test_random_below(4) ? (double)test_random_below(1 << 16) / 8 - 4096 : 0;
     } else {
         uint64_t bits = test_random_below(4) ? test_random() : 0;
-        bits |= plan->op->fold == FOLD_prod; /* or the product is soon 0 */
+        bits |= step->op->fold == FOLD_prod; /* or the product is soon 0 */
         memcpy(element, &bits, type_info(type)->size);
         return;
     }
@@ -214,36 +214,36 @@ void rig_draw(const struct rig *rig, uint32_t type, void *element)
 void rig_draw_accumulator(const struct rig *rig, void *accumulator)
 {
     c128 value;
-    rig_draw(rig, rig->plan.types.acc, &value);
-    op_lift(rig->plan.op, rig->plan.types.acc, &value, rig->plan.types.acc, accumulator);
+    rig_draw(rig, rig->step.types.acc, &value);
+    op_lift(rig->step.op, rig->step.types.acc, &value, rig->step.types.acc, accumulator);
 }
 
 void rig_fill(struct rig *rig)
 {
-    for (uint64_t i = 0; i < rig->plan.count; i++)
-        if (rig->plan.op->user)
-            test_random_bytes(rig_element(&rig->plan.in, i), plan_in_size(&rig->plan));
+    for (uint64_t i = 0; i < rig->step.count; i++)
+        if (rig->step.op->user)
+            test_random_bytes(rig_element(&rig->step.in, i), step_in_size(&rig->step));
         else
-            rig_draw(rig, rig->plan.types.in, rig_element(&rig->plan.in, i));
+            rig_draw(rig, rig->step.types.in, rig_element(&rig->step.in, i));
 }
 
 /* A complex product's zeros take their signs from the grouping. */
 bool rig_can_be_exact(const struct rig *rig)
 {
-    const struct plan *plan = &rig->plan;
-    return plan->op->fold != FOLD_logsumexp &&
-           !(plan->op->fold == FOLD_prod && type_info(plan->types.acc)->class == TYPE_COMPLEX);
+    const struct step *step = &rig->step;
+    return step->op->fold != FOLD_logsumexp &&
+           !(step->op->fold == FOLD_prod && type_info(step->types.acc)->class == TYPE_COMPLEX);
 }
 
 void rig_fill_roughly(struct rig *rig, uint64_t nans)
 {
-    for (uint64_t i = 0; i < rig->plan.count; i++) {
+    for (uint64_t i = 0; i < rig->step.count; i++) {
         uint64_t hash = (i + 1) * 0x9e3779b97f4a7c15;
         f64 x = ldexp((f64)(i64)hash, -83 + (int)(hash >> 20 & 7));
-        c128 value = {rig->plan.op->fold == FOLD_prod ? 1 + x : x, x / 3};
-        if (rig->plan.count - i <= nans)
+        c128 value = {rig->step.op->fold == FOLD_prod ? 1 + x : x, x / 3};
+        if (rig->step.count - i <= nans)
             value.re = f64_from_bits(hash | 0x7ff8000000000000);
-        type_convert(SCAND_C128, &value, rig->plan.types.in, rig_element(&rig->plan.in, i));
+        type_convert(SCAND_C128, &value, rig->step.types.in, rig_element(&rig->step.in, i));
     }
 }
 
@@ -268,31 +268,31 @@ void rig_init_at_random(struct rig *rig)
             !(is_ready = rig_can_be_exact(rig)))
             rig_free(rig);
     }
-    rig->plan.totals = rig->plan.carry_out = (struct operand){0};
+    rig->step.totals = rig->step.carry_out = (struct operand){0};
 }
 
 void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing totals)
 {
-    struct plan *plan = &rig->plan;
-    plan->has_init = !(plan->op->rules & OP_POSITIONS) && test_random_below(2);
-    if (plan->op->user)
-        test_random_bytes(plan->init, sizeof plan->init);
+    struct step *step = &rig->step;
+    step->has_init = !(step->op->rules & OP_POSITIONS) && test_random_below(2);
+    if (step->op->user)
+        test_random_bytes(step->init, sizeof step->init);
     else
-        rig_draw_accumulator(rig, plan->init);
-    plan->exclusive = test_random_below(2);
-    plan->skip_nan = !plan->op->user && test_random_below(4) == 0;
-    plan->first_index = test_random_below(1000) + plan->count;
-    plan->index_step = test_random_below(3) ? 1 : -1;
+        rig_draw_accumulator(rig, step->init);
+    step->exclusive = test_random_below(2);
+    step->skip_nan = !step->op->user && test_random_below(4) == 0;
+    step->first_index = test_random_below(1000) + step->count;
+    step->index_step = test_random_below(3) ? 1 : -1;
     rig_fill(rig);
 
-    bool fits = plan->types.in == plan->types.out && plan_in_size(plan) == plan_out_size(plan) &&
-                plan->in.layout.stride != 0;
+    bool fits = step->types.in == step->types.out && step_in_size(step) == step_out_size(step) &&
+                step->in.layout.stride != 0;
     if (fits && test_random_below(4) == 0)
-        plan->out = plan->in;
+        step->out = step->in;
     else if (test_random_below(3))
         rig_place_output(rig, out);
-    if (!plan->out.buffer || test_random_below(3))
-        plan->totals = rig_place_results(rig, &rig->totals, plan->segments.count, totals);
+    if (!step->out.buffer || test_random_below(3))
+        step->totals = rig_place_results(rig, &rig->totals, step->segments.count, totals);
 }
 
 /* ---- Comparing ---- */
@@ -307,9 +307,9 @@ static bool are_the_same(const struct operand *a, const struct operand *b, size_
 
 bool rig_has_the_same_bits(const struct rig *a, const struct rig *b)
 {
-    const struct plan *plan = &a->plan;
-    return are_the_same(&plan->out, &b->plan.out, plan_out_size(plan), plan->count) &&
-           are_the_same(&plan->totals, &b->plan.totals, plan_out_size(plan), plan->segments.count) &&
+    const struct step *step = &a->step;
+    return are_the_same(&step->out, &b->step.out, step_out_size(step), step->count) &&
+           are_the_same(&step->totals, &b->step.totals, step_out_size(step), step->segments.count) &&
            memcmp(a->small.data, b->small.data, a->small.size) == 0;
 }
 
@@ -325,7 +325,7 @@ static const char *name_of(uint32_t type)
     return type ? scand_type_name(type) : "records";
 }
 
-static bool check_buffer(const struct plan *plan, const char *name, const struct buffer *buffer,
+static bool check_buffer(const struct step *step, const char *name, const struct buffer *buffer,
                          const uint8_t *expected)
 {
     if (!buffer->data || memcmp(buffer->data, expected, buffer->size) == 0)
@@ -337,9 +337,9 @@ static bool check_buffer(const struct plan *plan, const char *name, const struct
                  "%s of %" PRIu64
                  " %s in %s to %s (cut %d, width %d, exclusive %d, skip-nan %d, strides %" PRId64
                  " and %" PRId64 "): byte %" PRIu64 " of the %s buffer is %#x, not %#x",
-                 plan->op->name, plan->count, name_of(plan->types.in), name_of(plan->types.acc),
-                 name_of(plan->types.out), plan->segments.cut, (int)plan->width, plan->exclusive,
-                 plan->skip_nan, (int64_t)plan->in.layout.stride, (int64_t)plan->out.layout.stride, at, name,
+                 step->op->name, step->count, name_of(step->types.in), name_of(step->types.acc),
+                 name_of(step->types.out), step->segments.cut, (int)step->width, step->exclusive,
+                 step->skip_nan, (int64_t)step->in.layout.stride, (int64_t)step->out.layout.stride, at, name,
                  buffer->data[at], expected[at]);
 }
 
@@ -351,8 +351,8 @@ bool rig_check(struct rig *rig, struct engine *engine)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         others[i] = snapshot(buffers[i]);
 
-    settle_line_length(&rig->plan);
-    struct outcome right = rig_run_serially(&rig->plan);
+    settle_line_length(&rig->step);
+    struct outcome right = rig_run_serially(&rig->step);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         uint8_t *expected = snapshot(buffers[i]);
         if (buffers[i]->data)
@@ -367,7 +367,7 @@ bool rig_check(struct rig *rig, struct engine *engine)
               right.segments) &&
         CHECK(got.missed_identity == right.missed_identity, "missed_identity is %d", got.missed_identity);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        matches = matches && check_buffer(&rig->plan, names[i], buffers[i], others[i]);
+        matches = matches && check_buffer(&rig->step, names[i], buffers[i], others[i]);
         free(others[i]);
     }
     return matches;

@@ -37,7 +37,7 @@ struct extras {
 };
 
 struct rig {
-    struct plan plan;
+    struct step step;
     struct buffer in, out, small;
     struct buffer marks, totals, keys; /* for a test to place, if it wants them */
     struct extras *extras;
@@ -47,7 +47,7 @@ struct rig {
 int rig_create_engine(unsigned threads, const char *isa, struct engine **out, scand_error *err);
 struct engine *rig_engine(unsigned threads, const char *isa);
 
-/* A plan with a total and a carry, and as yet no arrays. False if the types do not go together. */
+/* A step with a total and a carry, and as yet no arrays. False if the types do not go together. */
 bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t count);
 void rig_free(struct rig *rig);
 
@@ -87,9 +87,9 @@ bool rig_can_be_exact(const struct rig *rig); /* whether there are such elements
 /* Numbers whose sums and products round at every step, and then NaNs that differ. */
 void rig_fill_roughly(struct rig *rig, uint64_t nans);
 
-/* A plan with no line_length is one line. */
+/* A step with no line_length is one line. */
 struct outcome rig_run(struct rig *rig, struct engine *engine);
-struct outcome rig_run_serially(const struct plan *plan);
+struct outcome rig_run_serially(const struct step *step);
 
 /* Whether two jobs that have run have the same results, wherever those lie. */
 bool rig_has_the_same_bits(const struct rig *a, const struct rig *b);

@@ -26,36 +26,36 @@ static struct placing usually_packed(bool is_input)
 
 static void cut_by_period(struct rig *rig, uint64_t longest)
 {
-    struct segments *segments = &rig->plan.segments;
-    uint64_t count = rig->plan.count;
+    struct segments *segments = &rig->step.segments;
+    uint64_t count = rig->step.count;
     segments->period = max_u64(1, min_u64(count, draw_length(longest)));
     segments->phase = test_random_below(2) ? 0 : test_random_below(segments->period);
     segments->count = count ? divide_up(count + segments->phase, segments->period) : test_random_below(50);
     if (segments->phase == 0 && count % segments->period == 0 && test_random_below(2))
-        rig->plan.line_length = min_u64(count, segments->period);
+        rig->step.line_length = min_u64(count, segments->period);
 }
 
 static void set_offset(struct rig *rig, uint64_t j, uint64_t offset)
 {
-    const struct segments *segments = &rig->plan.segments;
-    offset = segments->is_mirrored ? rig->plan.count - offset : offset;
-    type_convert(SCAND_U64, &offset, segments->mark_type, rig_element(&segments->marks, j));
+    const struct segments *segments = &rig->step.segments;
+    offset = segments->is_mirrored ? rig->step.count - offset : offset;
+    type_convert(SCAND_U64, &offset, segments->mark_type, rig_element(&rig->step.marks, j));
 }
 
 static void place_offsets(struct rig *rig, uint64_t segment_count)
 {
     static const uint32_t types[] = {SCAND_I32, SCAND_U32, SCAND_I64, SCAND_U64};
-    struct segments *segments = &rig->plan.segments;
+    struct segments *segments = &rig->step.segments;
     segments->cut = CUT_BY_OFFSETS;
     segments->count = segment_count;
     segments->is_mirrored = test_random_below(2);
     segments->mark_type = types[test_random_below(COUNT_OF(types))];
-    segments->marks = rig_place(&rig->marks, segments->mark_type, segment_count + 1, usually_packed(false));
+    rig->step.marks = rig_place(&rig->marks, segments->mark_type, segment_count + 1, usually_packed(false));
 }
 
 static void cut_by_offsets(struct rig *rig, uint64_t longest)
 {
-    uint64_t count = rig->plan.count,
+    uint64_t count = rig->step.count,
              segments = count * 6 / (longest + 1) + test_random_below(3) + (count > 0);
     place_offsets(rig, segments);
     for (uint64_t j = 0, offset = 0; j <= segments; j++, offset += draw_length(longest))
@@ -66,11 +66,11 @@ static void cut_by_offsets(struct rig *rig, uint64_t longest)
 static void cut_by_marks(struct rig *rig, uint64_t longest)
 {
     static const uint32_t types[] = {SCAND_U8, SCAND_I16, SCAND_F32, SCAND_I64, SCAND_C64, SCAND_C128};
-    struct segments *segments = &rig->plan.segments;
-    uint64_t count = rig->plan.count, way = test_random_below(4), runs = 1;
+    struct segments *segments = &rig->step.segments;
+    uint64_t count = rig->step.count, way = test_random_below(4), runs = 1;
     cut_by_period(rig, test_random_below(2) ? longest : UINT32_MAX);
     segments->mark_type = types[test_random_below(COUNT_OF(types))];
-    segments->marks = rig_place(&rig->marks, segments->mark_type, count, usually_packed(false));
+    rig->step.marks = rig_place(&rig->marks, segments->mark_type, count, usually_packed(false));
     size_t size = scand_type_size(segments->mark_type);
     memset(segments->earlier_mask, way == 0 ? 0 : way == 1 ? 0x7f : 0xff, size);
     memset(segments->later_mask, way == 1 ? 0 : way == 0 ? 0x7f : 0xff, size);
@@ -84,14 +84,14 @@ static void cut_by_marks(struct rig *rig, uint64_t longest)
             next = i + draw_length(longest);
             runs++;
         }
-        memcpy(rig_element(&segments->marks, i), mark, size);
+        memcpy(rig_element(&rig->step.marks, i), mark, size);
     }
     segments->count = test_random_below(4) ? runs + segments->count : test_random_below(runs);
 }
 
 static void cut(struct rig *rig, enum cut way, uint64_t longest)
 {
-    rig->plan.segments.cut = way;
+    rig->step.segments.cut = way;
     (way == CUT_BY_PERIOD    ? cut_by_period
      : way == CUT_BY_OFFSETS ? cut_by_offsets
                              : cut_by_marks)(rig, longest);
@@ -100,22 +100,22 @@ static void cut(struct rig *rig, enum cut way, uint64_t longest)
 /* Draws all but the count and the cuts. */
 static void draw_the_rest(struct rig *rig)
 {
-    struct plan *plan = &rig->plan;
-    struct segments *segments = &plan->segments;
+    struct step *step = &rig->step;
+    struct segments *segments = &step->segments;
     rig_place_input(rig, usually_packed(true));
     rig_draw_the_rest(rig, usually_packed(false), usually_packed(false));
     segments->rebases_positions =
-        plan->op->rules & OP_POSITIONS && plan->index_step == 1 && test_random_below(4);
-    segments->counts_runs = segments->cut == CUT_BY_MARKS && plan->totals.buffer;
+        step->op->rules & OP_POSITIONS && step->index_step == 1 && test_random_below(4);
+    segments->counts_runs = segments->cut == CUT_BY_MARKS && step->totals.buffer;
     if (segments->counts_runs && test_random_below(2))
-        segments->keys = rig_place(&rig->keys, segments->mark_type, segments->count, usually_packed(false));
+        step->run_keys = rig_place(&rig->keys, segments->mark_type, segments->count, usually_packed(false));
 }
 
 static bool check_a_random_job(struct engine *engine, enum cut way, uint64_t count, uint64_t longest)
 {
     struct rig rig;
     rig_init_at_random(&rig);
-    rig.plan.count = count;
+    rig.step.count = count;
     cut(&rig, way, longest);
     draw_the_rest(&rig);
     bool is_right = rig_check(&rig, engine);
@@ -153,8 +153,8 @@ TEST(segments_may_end_on_either_side_of_a_tiles_edge)
         struct rig rig;
         uint64_t length = TILE + i / 4 - 3;
         rig_init_at_random(&rig);
-        rig.plan.count = 2 * length;
-        rig.plan.segments = (struct segments){CUT_BY_PERIOD, length, .count = 2};
+        rig.step.count = 2 * length;
+        rig.step.segments = (struct segments){CUT_BY_PERIOD, length, .count = 2};
         if (i % 4 > 0) {
             const uint64_t offsets[] = {0, length, length, 2 * length, 2 * length};
             place_offsets(&rig, COUNT_OF(offsets) - 1);
@@ -174,12 +174,12 @@ TEST(a_million_empty_segments_in_a_row_get_their_totals)
     struct engine *engine = rig_engine(3, NULL);
     struct rig rig;
     rig_init_at_random(&rig);
-    rig.plan.count = COUNT;
+    rig.step.count = COUNT;
     place_offsets(&rig, THIRD + 2ULL * TILE);
-    for (uint64_t j = 0; j <= rig.plan.segments.count; j++)
+    for (uint64_t j = 0; j <= rig.step.segments.count; j++)
         set_offset(&rig, j, j < TILE ? 0 : j < TILE + THIRD ? COUNT / 2 : COUNT);
     draw_the_rest(&rig);
-    rig.plan.totals = rig_place_results(&rig, &rig.totals, rig.plan.segments.count, PACKED);
+    rig.step.totals = rig_place_results(&rig, &rig.totals, rig.step.segments.count, PACKED);
     rig_check(&rig, engine);
     rig_free(&rig);
     engine->destroy(engine);
@@ -188,7 +188,7 @@ TEST(a_million_empty_segments_in_a_row_get_their_totals)
 static void init_plain(struct rig *rig, const char *op, uint32_t type, uint64_t count)
 {
     REQUIRE(rig_init(rig, op, (struct job_types){.in = type}, count));
-    rig->plan.carry_out = (struct operand){0};
+    rig->step.carry_out = (struct operand){0};
     rig_place_input(rig, PACKED);
 }
 
@@ -200,10 +200,10 @@ TEST_ON_EACH_ISA(segments_keep_their_operands_in_order_and_add_none)
         struct rig rig;
         init_plain(&rig, i & 1 ? "max" : "sum", SCAND_F64, (uint64_t)TILES_FOR_TWO * TILE);
         cut(&rig, CUT_BY_OFFSETS, i & 2 ? 40 : 4ULL * TILE);
-        for (uint64_t k = 0; k < rig.plan.count; k++)
-            *(f64 *)rig_element(&rig.plan.in, k) = i & 1 ? f64_from_bits(0x7ff8000000000000 + k) : -0.0;
-        rig.plan.totals = rig_place(&rig.totals, SCAND_F64, rig.plan.segments.count, PACKED);
-        rig.plan.exclusive = test_random_below(2);
+        for (uint64_t k = 0; k < rig.step.count; k++)
+            *(f64 *)rig_element(&rig.step.in, k) = i & 1 ? f64_from_bits(0x7ff8000000000000 + k) : -0.0;
+        rig.step.totals = rig_place(&rig.totals, SCAND_F64, rig.step.segments.count, PACKED);
+        rig.step.exclusive = test_random_below(2);
         if (i & 4)
             rig_place_output(&rig, PACKED);
         rig_check(&rig, engine);
@@ -218,10 +218,10 @@ static void place_and_run(struct rig *rig, struct engine *engine, bool is_scan, 
 {
     rig_place_input(rig, usually_packed(false));
     rig_fill_roughly(rig, nans);
-    rig->plan.totals =
-        rig_place(&rig->totals, rig->plan.types.out, rig->plan.segments.count, usually_packed(false));
+    rig->step.totals =
+        rig_place(&rig->totals, rig->step.types.out, rig->step.segments.count, usually_packed(false));
     if (is_scan && test_random_below(4) == 0)
-        rig->plan.out = rig->plan.in;
+        rig->step.out = rig->step.in;
     else if (is_scan)
         rig_place_output(rig, usually_packed(false));
     rig_run(rig, engine);
@@ -240,8 +240,9 @@ TEST_ON_EACH_ISA(bits_of_segments_do_not_depend_on_threads_or_layout)
         init_plain(&a, op, type, count);
         init_plain(&b, op, type, count);
         cut(&a, cuts[i % 3], longest[i / 3]);
-        a.plan.segments.counts_runs = true;
-        b.plan.segments = a.plan.segments;
+        a.step.segments.counts_runs = true;
+        b.step.segments = a.step.segments;
+        b.step.marks = a.step.marks;
         place_and_run(&a, one, is_scan, nans);
         place_and_run(&b, many, is_scan, nans);
         CHECK(rig_has_the_same_bits(&a, &b), "case %zu differs", i);
@@ -260,22 +261,22 @@ TEST_ON_EACH_ISA(a_segments_total_is_its_last_inclusive_result_bit_for_bit)
         struct rig rig;
         uint64_t length = lengths[i / 2], segments = 3ULL * TILE / length, differing = 0;
         init_plain(&rig, "sum", SCAND_F64, segments * length);
-        rig.plan.segments = (struct segments){CUT_BY_PERIOD, length, .count = segments};
+        rig.step.segments = (struct segments){CUT_BY_PERIOD, length, .count = segments};
         if (i % 2)
             place_offsets(&rig, segments);
         for (uint64_t j = 0; i % 2 && j <= segments; j++)
             set_offset(&rig, j, j * length);
-        rig.plan.totals = rig_place(&rig.totals, SCAND_F64, segments, PACKED);
+        rig.step.totals = rig_place(&rig.totals, SCAND_F64, segments, PACKED);
         rig_fill_roughly(&rig, 100);
         rig_place_output(&rig, PACKED);
-        struct operand inclusive = rig.plan.out;
+        struct operand inclusive = rig.step.out;
         for (int pass = 0; pass < 2; pass++) {
             rig_run(&rig, engine);
             for (uint64_t j = 0; j < segments; j++)
-                differing += *(u64 *)rig_element(&rig.plan.totals, j) !=
+                differing += *(u64 *)rig_element(&rig.step.totals, j) !=
                              *(u64 *)rig_element(&inclusive, (j + 1) * length - 1);
-            rig.plan.exclusive = true;
-            rig.plan.out = rig.plan.in;
+            rig.step.exclusive = true;
+            rig.step.out = rig.step.in;
         }
         CHECK(differing == 0, "%d totals differ in case %zu", (int)differing, i);
         rig_free(&rig);
@@ -286,14 +287,14 @@ TEST_ON_EACH_ISA(a_segments_total_is_its_last_inclusive_result_bit_for_bit)
 /* ---- Bad offsets ---- */
 
 /* The offset at that place in the client's order. */
-static void *clients_offset(const struct segments *segments, uint64_t position)
+static void *clients_offset(const struct step *step, uint64_t position)
 {
-    return rig_element(&segments->marks, segments->is_mirrored ? segments->count - position : position);
+    return rig_element(&step->marks, step->segments.is_mirrored ? step->segments.count - position : position);
 }
 
-static void spoil_offset(const struct segments *segments, uint64_t position, int64_t value)
+static void spoil_offset(const struct step *step, uint64_t position, int64_t value)
 {
-    type_convert(SCAND_I64, &value, segments->mark_type, clients_offset(segments, position));
+    type_convert(SCAND_I64, &value, step->segments.mark_type, clients_offset(step, position));
 }
 
 TEST(the_first_bad_offset_is_named_before_a_scan_writes)
@@ -304,12 +305,12 @@ TEST(the_first_bad_offset_is_named_before_a_scan_writes)
         int64_t count = i % 5 ? 2 + (int64_t)test_random_below(9) : 3LL * TILE, n = 2 * count;
         init_plain(&rig, "sum", SCAND_I32, n);
         place_offsets(&rig, count);
-        const struct segments *segments = &rig.plan.segments;
+        const struct segments *segments = &rig.step.segments;
         for (int64_t j = 0; j <= count; j++)
             set_offset(&rig, j, 2 * j);
-        rig.plan.line_length = n;
-        rig.plan.totals = rig_place(&rig.totals, SCAND_I32, count, PACKED);
-        rig.plan.out = i / 2 % 2 ? rig.plan.in : rig.plan.out;
+        rig.step.line_length = n;
+        rig.step.totals = rig_place(&rig.totals, SCAND_I32, count, PACKED);
+        rig.step.out = i / 2 % 2 ? rig.step.in : rig.step.out;
 
         /* A third of a tile's steps are ends, so the large jobs are spoiled near the edge of one. */
         int64_t at = i % 5 ? (int64_t)test_random_below(count + 1)
@@ -317,15 +318,15 @@ TEST(the_first_bad_offset_is_named_before_a_scan_writes)
         bool is_wide = scand_type_size(segments->mark_type) == 8;
         const int64_t values[] = {at ? 2 * at - 3 : 1, n + 1, -1, is_wide ? 2 * at + (1LL << 32) : INT32_MAX,
                                   is_wide ? INT64_MIN + 2 * at : INT32_MIN};
-        spoil_offset(segments, at, values[test_random_below(COUNT_OF(values))]);
+        spoil_offset(&rig.step, at, values[test_random_below(COUNT_OF(values))]);
         if (at + 1 < count && test_random_below(2))
-            spoil_offset(segments, count - 1, 0);
+            spoil_offset(&rig.step, count - 1, 0);
 
         scand_error err = {0}, expected;
         uint64_t value;
-        type_convert(segments->mark_type, clients_offset(segments, at), SCAND_U64, &value);
-        fail_at_offset(&rig.plan, at, value, &expected);
-        int status = engines[i % 2]->run(engines[i % 2], &rig.plan, NULL, &(struct outcome){0}, &err);
+        type_convert(segments->mark_type, clients_offset(&rig.step, at), SCAND_U64, &value);
+        fail_at_offset(&rig.step, at, value, &expected);
+        int status = engines[i % 2]->run(engines[i % 2], &rig.step, NULL, &(struct outcome){0}, &err);
         bool is_right =
             CHECK(status < 0, "case %zu passed", i) && CHECK_ERROR(err, expected.code, expected.message) &&
             CHECK(memcmp(rig.in.data, rig.in.data + 1, rig.in.size - 1) == 0, "case %zu wrote", i);
@@ -340,7 +341,7 @@ TEST(the_first_bad_offset_is_named_before_a_scan_writes)
 /* ---- A client that rewrites its marks ---- */
 
 struct vandal {
-    const struct segments *segments;
+    const struct operand *marks;
     uint64_t count;
     atomic_bool stops;
 };
@@ -350,7 +351,7 @@ __attribute__((no_sanitize("thread"))) static void *rewrite_marks(void *argument
 {
     struct vandal *vandal = argument;
     for (uint64_t x = 1; !vandal->stops; x = x * 6364136223846793005 + 1442695040888963407) {
-        volatile u32 *mark = rig_element(&vandal->segments->marks, (x >> 33) % vandal->count);
+        volatile u32 *mark = rig_element(vandal->marks, (x >> 33) % vandal->count);
         u32 sound = *mark;
         for (int i = 0; i < 50; i++)
             *mark = sound ^ (u32)x >> (x >> 59);
@@ -375,30 +376,30 @@ TEST(rewritten_marks_spoil_only_their_own_job)
         struct rig rig;
         check_a_random_job(engine, CUT_BY_OFFSETS, 2ULL * TILE, 3); /* to dirty the scratch */
         init_plain(&rig, i & 4 ? "sum" : "max", SCAND_U16, (uint64_t)TILES_FOR_TWO * TILE);
-        struct plan *plan = &rig.plan;
+        struct step *step = &rig.step;
         do
             cut(&rig, i & 1 ? CUT_BY_OFFSETS : CUT_BY_MARKS, test_random_below(2) ? 20 : 2000);
-        while (scand_type_size(plan->segments.mark_type) < sizeof(u32));
-        plan->line_length = plan->count;
-        plan->segments.counts_runs = true;
-        plan->totals = rig_place(&rig.totals, SCAND_U16, plan->segments.count, PACKED);
+        while (scand_type_size(step->segments.mark_type) < sizeof(u32));
+        step->line_length = step->count;
+        step->segments.counts_runs = true;
+        step->totals = rig_place(&rig.totals, SCAND_U16, step->segments.count, PACKED);
         if (i & 2)
             rig_place_output(&rig, PACKED);
-        memset(rig_element(&plan->in, 0), 0, plan->count * sizeof(u16));
+        memset(rig_element(&step->in, 0), 0, step->count * sizeof(u16));
 
-        struct vandal vandal = {&plan->segments, i & 1 ? plan->segments.count + 1 : plan->count, false};
+        struct vandal vandal = {&step->marks, i & 1 ? step->segments.count + 1 : step->count, false};
         pthread_t thread;
         REQUIRE(pthread_create(&thread, NULL, rewrite_marks, &vandal) == 0);
         for (uint64_t end = now_ns() + 30000000; now_ns() < end;) {
-            int status = engine->run(engine, plan, NULL, &(struct outcome){0}, NULL);
+            int status = engine->run(engine, step, NULL, &(struct outcome){0}, NULL);
             CHECK(status == 0 || status == SCAND_ERR_INVALID, "the status is %d", status);
         }
         vandal.stops = true;
         pthread_join(thread, NULL);
-        CHECK(holds_only_zeros_and_poison(&rig.out, plan->out.offset,
-                                          operand_offset(&plan->out, plan->count)) &&
-                  holds_only_zeros_and_poison(&rig.totals, plan->totals.offset,
-                                              operand_offset(&plan->totals, plan->segments.count)),
+        CHECK(holds_only_zeros_and_poison(&rig.out, step->out.offset,
+                                          operand_offset(&step->out, step->count)) &&
+                  holds_only_zeros_and_poison(&rig.totals, step->totals.offset,
+                                              operand_offset(&step->totals, step->segments.count)),
               "case %zu wrote what it should not", i);
         rig_free(&rig);
     }

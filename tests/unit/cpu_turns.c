@@ -23,7 +23,7 @@ static void *run_rival(void *argument)
 {
     struct rival *rival = argument;
     struct outcome outcome;
-    rival->job_status |= rival->engine->run(rival->engine, &rival->job.plan, NULL, &outcome, NULL);
+    rival->job_status |= rival->engine->run(rival->engine, &rival->job.step, NULL, &outcome, NULL);
     return NULL;
 }
 
@@ -44,14 +44,14 @@ static int yield(struct turn *turn, scand_error *err)
 static void rival_init(struct rival *rival, unsigned threads, bool is_wanted, unsigned cancels_at)
 {
     *rival = (struct rival){{is_wanted, .yield = yield}, rig_engine(threads, NULL), .cancels_at = cancels_at};
-    struct plan *plan = &rival->job.plan;
+    struct step *step = &rival->job.step;
     rig_init_user(&rival->job, RIG_LARGEST, 0);
-    plan->count = plan->line_length = rig_tile_length(&rival->job) * TILES_PER_THREAD * threads;
-    plan->segments = (struct segments){CUT_BY_PERIOD, 2, .count = plan->count / 2};
-    plan->carry_out = (struct operand){0};
+    step->count = step->line_length = rig_tile_length(&rival->job) * TILES_PER_THREAD * threads;
+    step->segments = (struct segments){CUT_BY_PERIOD, 2, .count = step->count / 2};
+    step->carry_out = (struct operand){0};
     rig_place_input(&rival->job, (struct placing){.step = -1});
-    plan->totals =
-        rig_place_results(&rival->job, &rival->job.totals, plan->count / 2, (struct placing){.step = -1});
+    step->totals =
+        rig_place_results(&rival->job, &rival->job.totals, step->count / 2, (struct placing){.step = -1});
 }
 
 static void rival_free(struct rival *rival)
@@ -67,35 +67,35 @@ enum form { LINE, OFFSETS, SPLIT_COLUMNS, WHOLE_STRIPS, USERS_LINE, FORMS };
 
 static void cut_in_sevens(struct rig *rig)
 {
-    struct segments *segments = &rig->plan.segments;
+    struct segments *segments = &rig->step.segments;
     *segments =
-        (struct segments){CUT_BY_OFFSETS, .mark_type = SCAND_U32, .count = divide_up(rig->plan.count, 7)};
-    segments->marks = rig_place(&rig->marks, SCAND_U32, segments->count + 1, PACKED);
+        (struct segments){CUT_BY_OFFSETS, .mark_type = SCAND_U32, .count = divide_up(rig->step.count, 7)};
+    rig->step.marks = rig_place(&rig->marks, SCAND_U32, segments->count + 1, PACKED);
     for (uint64_t j = 0; j <= segments->count; j++)
-        *(u32 *)rig_element(&segments->marks, j) = (u32)min_u64(7 * j, rig->plan.count);
+        *(u32 *)rig_element(&rig->step.marks, j) = (u32)min_u64(7 * j, rig->step.count);
 }
 
 /* In place, so that no part can be done twice unseen. */
 static void init_job(struct rig *rig, enum form form)
 {
-    struct plan *plan = &rig->plan;
+    struct step *step = &rig->step;
     if (form == USERS_LINE)
         rig_init_user(rig, RIG_ROUNDING, 1 << 20);
     else
         REQUIRE(rig_init(rig, "logsumexp", (struct job_types){.in = SCAND_F64}, 1 << 19));
-    plan->width = form == SPLIT_COLUMNS ? 4 : form == WHOLE_STRIPS ? 4096 : 0;
-    plan->line_length = plan->count / max_u64(plan->width, 1);
-    plan->segments.count = max_u64(plan->width, 1);
+    step->width = form == SPLIT_COLUMNS ? 4 : form == WHOLE_STRIPS ? 4096 : 0;
+    step->line_length = step->count / max_u64(step->width, 1);
+    step->segments.count = max_u64(step->width, 1);
     if (form == OFFSETS)
         cut_in_sevens(rig);
-    if (plan->segments.count > 1)
-        plan->carry_out = (struct operand){0};
-    plan->totals = rig_place_results(rig, &rig->totals, plan->segments.count,
-                                     (struct placing){.step = 1, .wraps = {plan->width}});
-    rig_place_input(rig, (struct placing){.step = 1, .wraps = {plan->width, plan->line_length}});
-    plan->out = plan->in;
-    f64 *elements = rig_element(&plan->in, 0);
-    for (uint64_t i = 0; i < plan->count; i++)
+    if (step->segments.count > 1)
+        step->carry_out = (struct operand){0};
+    step->totals = rig_place_results(rig, &rig->totals, step->segments.count,
+                                     (struct placing){.step = 1, .wraps = {step->width}});
+    rig_place_input(rig, (struct placing){.step = 1, .wraps = {step->width, step->line_length}});
+    step->out = step->in;
+    f64 *elements = rig_element(&step->in, 0);
+    for (uint64_t i = 0; i < step->count; i++)
         elements[i] = (f64)(i64)(i * 0x9e3779b97f4a7c15) / 3e18;
 }
 
@@ -113,7 +113,7 @@ TEST(a_job_that_yields_gets_the_same_bits_and_is_not_charged_for_waiting)
             rival_init(&rival, threads, true, 0);
             init_job(&shared, form);
             uint64_t start = now_ns();
-            REQUIRE_OK(rival.engine->run(rival.engine, &shared.plan, &rival.turn, &outcome, &err), err);
+            REQUIRE_OK(rival.engine->run(rival.engine, &shared.step, &rival.turn, &outcome, &err), err);
             CHECK(outcome.engine_ns <= now_ns() - start - rival.away_ns, "form %d was charged for waiting",
                   form);
             CHECK(rival.yields > 0, "form %d did not yield", form);
@@ -132,7 +132,7 @@ TEST(a_turn_that_nobody_wants_is_kept)
     struct rig rig;
     rival_init(&rival, 2, false, 1);
     init_job(&rig, WHOLE_STRIPS);
-    CHECK(rival.engine->run(rival.engine, &rig.plan, &rival.turn, &(struct outcome){0}, NULL) == 0 &&
+    CHECK(rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, NULL) == 0 &&
               rival.yields == 0,
           "it yielded");
     rig_free(&rig);
@@ -147,18 +147,18 @@ TEST(a_copy_yields_and_goes_on)
     REQUIRE(rig_init(&rig, "sum", (struct job_types){.in = SCAND_U8}, 96 * MIB + 5));
     rig_place_input(&rig, (struct placing){.shift = 3, .step = 1});
     rig_place_output(&rig, (struct placing){.shift = 3, .step = 1});
-    uint8_t *in = rig_element(&rig.plan.in, 0);
-    for (uint64_t i = 0; i < rig.plan.count; i += 61)
+    uint8_t *in = rig_element(&rig.step.in, 0);
+    for (uint64_t i = 0; i < rig.step.count; i += 61)
         in[i] = (uint8_t)i;
-    memset(rig_element(&rig.plan.out, 0), 1, rig.plan.count);
-    rig.plan.is_copy = true;
-    REQUIRE(rival.engine->run(rival.engine, &rig.plan, &rival.turn, &(struct outcome){0}, NULL) == 0);
+    memset(rig_element(&rig.step.out, 0), 1, rig.step.count);
+    rig.step.is_copy = true;
+    REQUIRE(rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, NULL) == 0);
     CHECK(rival.yields > 0, "it did not yield");
     CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "the copy is wrong");
 
     rival.turn.is_wanted = true;
     rival.cancels_at = rival.yields + 1;
-    CHECK(rival.engine->run(rival.engine, &rig.plan, &rival.turn, &(struct outcome){0}, NULL) ==
+    CHECK(rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, NULL) ==
               SCAND_ERR_CANCELLED,
           "it was not cancelled");
     rig_free(&rig);
@@ -172,24 +172,24 @@ enum endless { TILES, PATCHES, STRIPS, CHECK_OF_OFFSETS, SEARCH_OF_OFFSETS, EMPT
 static void init_endless(struct rig *rig, enum endless form)
 {
     const uint64_t many = 1ULL << 50;
-    struct plan *plan = &rig->plan;
+    struct step *step = &rig->step;
     REQUIRE(rig_init(rig, "sum", (struct job_types){.in = SCAND_F64}, 1));
     rig_place_input(rig, (struct placing){.step = 0});
-    plan->count = plan->line_length = form == CHECK_OF_OFFSETS || form == EMPTY_LINES ? 0 : many;
+    step->count = step->line_length = form == CHECK_OF_OFFSETS || form == EMPTY_LINES ? 0 : many;
     if (form == PATCHES || form == STRIPS) {
-        plan->segments.count = plan->width = form == PATCHES ? 2 : 8192;
-        plan->line_length /= plan->width;
-        plan->in.layout = (struct layout){.wrap_count = 2, .wraps = {{plan->width}, {plan->line_length}}};
-        plan->totals.layout = (struct layout){.wrap_count = 1, .wraps = {{plan->width}}};
+        step->segments.count = step->width = form == PATCHES ? 2 : 8192;
+        step->line_length /= step->width;
+        step->in.layout = (struct layout){.wrap_count = 2, .wraps = {{step->width}, {step->line_length}}};
+        step->totals.layout = (struct layout){.wrap_count = 1, .wraps = {{step->width}}};
     } else if (form == EMPTY_LINES) {
-        plan->segments = (struct segments){CUT_BY_PERIOD, 1, .count = many};
+        step->segments = (struct segments){CUT_BY_PERIOD, 1, .count = many};
     } else if (form != TILES) {
-        plan->segments = (struct segments){CUT_BY_OFFSETS, .mark_type = SCAND_U64, .count = many};
-        plan->segments.marks = rig_place(&rig->marks, SCAND_U64, 1, (struct placing){.step = 0});
-        *(u64 *)rig_element(&plan->segments.marks, 0) = 0;
+        step->segments = (struct segments){CUT_BY_OFFSETS, .mark_type = SCAND_U64, .count = many};
+        step->marks = rig_place(&rig->marks, SCAND_U64, 1, (struct placing){.step = 0});
+        *(u64 *)rig_element(&step->marks, 0) = 0;
     }
     if (form != TILES)
-        plan->carry_out = (struct operand){0};
+        step->carry_out = (struct operand){0};
 }
 
 TEST(a_failed_yield_ends_any_job_at_once)
@@ -201,7 +201,7 @@ TEST(a_failed_yield_ends_any_job_at_once)
         rival_init(&rival, 1 + i % 2, true, 2);
         init_endless(&rig, i / 2);
         scand_carry before = rig.extras->carry_out;
-        int status = rival.engine->run(rival.engine, &rig.plan, &rival.turn, &(struct outcome){0}, &err);
+        int status = rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, &err);
         CHECK(status == SCAND_ERR_CANCELLED && rival.yields == 2, "form %u: status %d after %u yields", i / 2,
               status, rival.yields);
         CHECK_ERROR(err, SCAND_ERR_CANCELLED, "called off");

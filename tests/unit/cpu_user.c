@@ -10,11 +10,11 @@ static bool check_a_random_line(struct engine *engine, enum rig_operator which, 
 {
     struct rig rig;
     rig_init_user(&rig, which, 0);
-    rig.plan.totals = (struct operand){0}; /* which has no room for a record */
-    rig.plan.count = tiles * rig_tile_length(&rig) + more;
+    rig.step.totals = (struct operand){0}; /* which has no room for a record */
+    rig.step.count = tiles * rig_tile_length(&rig) + more;
     rig_place_input(&rig, test_random_below(2) ? PACKED : rig_random_placing(true));
     rig_draw_the_rest(&rig, test_random_below(2) ? PACKED : rig_random_placing(false), PACKED);
-    rig.plan.carry_count = (uint32_t)test_random_below(COUNT_OF(rig.extras->carries) + 1);
+    rig.step.carry_count = (uint32_t)test_random_below(COUNT_OF(rig.extras->carries) + 1);
     test_random_bytes(rig.extras->carries, sizeof rig.extras->carries);
     for (size_t i = 0; i < COUNT_OF(rig.extras->carries); i++)
         rig.extras->carries[i].has_value = test_random_below(2);
@@ -49,32 +49,32 @@ struct shape {
 
 static void run_rounding(struct rig *rig, struct shape shape, unsigned kind, unsigned threads)
 {
-    struct plan *plan = &rig->plan;
+    struct step *step = &rig->step;
     uint64_t lines = shape.slabs * max_u64(shape.width, 1);
     struct placing placing = {threads, threads == 1 ? 1 : -1, .wraps = {shape.width, shape.rows}};
     rig_init_user(rig, RIG_ROUNDING, lines * shape.rows);
-    plan->line_length = shape.rows;
-    plan->width = shape.width;
-    plan->segments =
+    step->line_length = shape.rows;
+    step->width = shape.width;
+    step->segments =
         (struct segments){shape.width || lines == 1 ? CUT_NONE : CUT_BY_PERIOD, shape.rows, .count = lines};
-    plan->exclusive = kind == 2;
-    plan->has_init = plan->exclusive;
+    step->exclusive = kind == 2;
+    step->has_init = step->exclusive;
     if (lines > 1)
-        plan->carry_out = (struct operand){0};
+        step->carry_out = (struct operand){0};
     rig_place_input(rig, placing);
     if (kind > 0)
         rig_place_output(rig, placing);
-    plan->totals =
+    step->totals =
         rig_place_results(rig, &rig->totals, lines, (struct placing){.step = 1, .wraps = {shape.width}});
-    for (uint64_t i = 0; i < plan->count; i++)
-        *(f64 *)rig_element(&plan->in, i) = (f64)(i64)((i + 1) * 0x9e3779b97f4a7c15) / 3e18;
+    for (uint64_t i = 0; i < step->count; i++)
+        *(f64 *)rig_element(&step->in, i) = (f64)(i64)((i + 1) * 0x9e3779b97f4a7c15) / 3e18;
 
     struct engine *engine = rig_engine(threads, NULL);
     rig_run(rig, engine);
     engine->destroy(engine);
 }
 
-static bool totals_are_last_results(const struct plan *totalled, const struct plan *inclusive)
+static bool totals_are_last_results(const struct step *totalled, const struct step *inclusive)
 {
     uint64_t width = max_u64(inclusive->width, 1);
     for (uint64_t j = 0; j < inclusive->segments.count; j++) {
@@ -97,8 +97,8 @@ TEST(a_users_bits_do_not_depend_on_threads_or_layout)
             CHECK(rig_has_the_same_bits(&alone[kind], &shared), "shape %zu, kind %u differs", i, kind);
             rig_free(&shared);
         }
-        CHECK(totals_are_last_results(&alone[1].plan, &alone[1].plan), "shape %zu has other totals", i);
-        CHECK(totals_are_last_results(&alone[2].plan, &alone[1].plan), "shape %zu: exclusive totals differ",
+        CHECK(totals_are_last_results(&alone[1].step, &alone[1].step), "shape %zu has other totals", i);
+        CHECK(totals_are_last_results(&alone[2].step, &alone[1].step), "shape %zu: exclusive totals differ",
               i);
         for (unsigned kind = 0; kind < COUNT_OF(alone); kind++)
             rig_free(&alone[kind]);

@@ -1,9 +1,9 @@
 /* Common shapes get the forms that the engines are fast on. That any plan is right is plan_property.c's. */
 #include "tests/unit/plan_rig.h"
 
-static struct plan plan_of(const struct request *request)
+static struct step plan_of(const struct request *request)
 {
-    return plan_with(&without_gpu, request);
+    return plan_with(&without_gpu, request)->whole;
 }
 
 static bool is_flat(const struct operand *operand, int64_t stride)
@@ -11,24 +11,24 @@ static bool is_flat(const struct operand *operand, int64_t stride)
     return operand->layout.wrap_count == 0 && operand->layout.stride == stride;
 }
 
-static bool has_period(const struct plan *plan, uint64_t period, uint64_t segments)
+static bool has_period(const struct step *step, uint64_t period, uint64_t segments)
 {
-    return plan->width == 0 && plan->segments.cut == CUT_BY_PERIOD && plan->segments.period == period &&
-           plan->segments.count == segments;
+    return step->width == 0 && step->segments.cut == CUT_BY_PERIOD && step->segments.period == period &&
+           step->segments.count == segments;
 }
 
 TEST(packed_rows_are_flat_in_either_direction)
 {
     struct request request = SCAN_OF(SCAND_I32, 3, 2, 1, 3, 5, 1);
     request.totals = host_array(2, 0);
-    struct plan plan = plan_of(&request);
-    REQUIRE(has_period(&plan, 5, 6) && is_flat(&plan.in, 4) && is_flat(&plan.out, 4) &&
-            is_flat(&plan.totals, 4));
+    struct step step = plan_of(&request);
+    REQUIRE(has_period(&step, 5, 6) && is_flat(&step.in, 4) && is_flat(&step.out, 4) &&
+            is_flat(&step.totals, 4));
 
     request.flags = SCAND_REVERSE;
-    plan = plan_of(&request);
-    REQUIRE(has_period(&plan, 5, 6) && plan.segments.phase == 0);
-    REQUIRE(is_flat(&plan.in, -4) && is_flat(&plan.out, -4) && is_flat(&plan.totals, -4));
+    step = plan_of(&request);
+    REQUIRE(has_period(&step, 5, 6) && step.segments.phase == 0);
+    REQUIRE(is_flat(&step.in, -4) && is_flat(&step.out, -4) && is_flat(&step.totals, -4));
 }
 
 TEST(column_major_and_flipped_arrays_are_flat_too)
@@ -36,29 +36,29 @@ TEST(column_major_and_flipped_arrays_are_flat_too)
     struct request request = SCAN_OF(SCAND_I32, 0, 5, 3, 2);
     SET_STRIDES(request.in, 4, 20, -60);
     SET_STRIDES(request.out, -4, -20, 60);
-    struct plan plan = plan_of(&request);
-    REQUIRE(has_period(&plan, 5, 6) && is_flat(&plan.in, 4) && is_flat(&plan.out, -4));
+    struct step step = plan_of(&request);
+    REQUIRE(has_period(&step, 5, 6) && is_flat(&step.in, 4) && is_flat(&step.out, -4));
 
     SET_STRIDES(request.in, -4, 20, 60);
-    plan = plan_of(&request);
-    REQUIRE(is_flat(&plan.in, -4));
+    step = plan_of(&request);
+    REQUIRE(is_flat(&step.in, -4));
 }
 
 TEST(one_array_wraps_without_making_the_others)
 {
     struct request request = SCAN_OF(SCAND_I32, 2, 2, 3, 5);
     SET_STRIDES(request.in, 96, 32, 4);
-    struct plan plan = plan_of(&request);
-    REQUIRE(has_period(&plan, 5, 6) && is_flat(&plan.out, 4));
-    REQUIRE(plan.in.layout.wrap_count == 1 && plan.in.layout.wraps[0].after == 5);
+    struct step step = plan_of(&request);
+    REQUIRE(has_period(&step, 5, 6) && is_flat(&step.out, 4));
+    REQUIRE(step.in.layout.wrap_count == 1 && step.in.layout.wraps[0].after == 5);
 }
 
 TEST(columns_go_side_by_side_as_wide_as_they_merge)
 {
     struct request request = SCAN_OF(SCAND_I32, 1, 2, 7, 3, 5);
-    struct plan plan = plan_of(&request);
-    REQUIRE(plan.width == 15 && plan.line_length == 7 && plan.segments.count == 30 &&
-            plan.in.layout.stride == 4);
+    struct step step = plan_of(&request);
+    REQUIRE(step.width == 15 && step.line_length == 7 && step.segments.count == 30 &&
+            step.in.layout.stride == 4);
 
     request.kind = SCAND_REDUCE;
     REQUIRE(plan_of(&request).width == 15);
@@ -72,13 +72,13 @@ TEST(neither_a_broadcast_nor_marks_go_side_by_side)
 {
     struct request request = SCAN_OF(SCAND_I32, 2, 2, 3, 5);
     SET_STRIDES(request.in, 0, 0, 4);
-    struct plan plan = plan_of(&request);
-    REQUIRE(has_period(&plan, 5, 6) && is_flat(&plan.out, 4));
+    struct step step = plan_of(&request);
+    REQUIRE(has_period(&step, 5, 6) && is_flat(&step.out, 4));
 
     request = SCAN_OF(SCAND_I32, 0, 7, 3);
     request.heads = host_array(2, SCAND_BOOL);
-    plan = plan_of(&request);
-    REQUIRE(plan.width == 0 && plan.segments.cut == CUT_BY_MARKS && plan.segments.period == 7);
+    step = plan_of(&request);
+    REQUIRE(step.width == 0 && step.segments.cut == CUT_BY_MARKS && step.segments.period == 7);
 }
 
 TEST(single_lines_and_single_elements_take_the_simplest_cut)
@@ -87,13 +87,13 @@ TEST(single_lines_and_single_elements_take_the_simplest_cut)
     REQUIRE(plan_of(&request).segments.cut == CUT_NONE);
 
     request.axis = 0;
-    struct plan plan = plan_of(&request);
-    REQUIRE(has_period(&plan, 1, 9) && is_flat(&plan.in, 4));
+    struct step step = plan_of(&request);
+    REQUIRE(has_period(&step, 1, 9) && is_flat(&step.in, 4));
 
     request = SCAN_OF(SCAND_I32, 0, 9);
     request.segment_length = UINT64_MAX;
-    plan = plan_of(&request);
-    REQUIRE(plan.segments.cut == CUT_NONE && plan.segments.count == 1);
+    step = plan_of(&request);
+    REQUIRE(step.segments.cut == CUT_NONE && step.segments.count == 1);
 }
 
 TEST(a_reverse_reduce_runs_forwards)
@@ -103,8 +103,8 @@ TEST(a_reverse_reduce_runs_forwards)
     request.flags = SCAND_REVERSE;
     for (request.op = 0; op_numbered(request.op); request.op++) {
         request.in.type = request.op == op_number("logsumexp") ? SCAND_F32 : SCAND_I32;
-        struct plan plan = plan_of(&request);
-        CHECK(plan.index_step == 1 && is_flat(&plan.in, 4), "%s runs backwards", plan.op->name);
+        struct step step = plan_of(&request);
+        CHECK(step.index_step == 1 && is_flat(&step.in, 4), "%s runs backwards", step.op->name);
     }
 }
 
@@ -129,11 +129,11 @@ TEST(a_head_is_all_its_bits_but_a_floats_signs)
 /* Takes the job's steps, each of which lasts 10 ns and finds no runs. */
 static unsigned count_steps(const struct request *request)
 {
-    struct plan whole = plan_of(request), scratch;
+    struct plan *plan = plan_with(&without_gpu, request);
     struct progress progress = {0};
-    bool is_whole = steps_next(&whole, &progress, &scratch) == &whole;
-    while (steps_remain(&whole, &progress))
-        REQUIRE(steps_record(&whole, &(struct outcome){.engine_ns = 10}, &progress, NULL) == 0);
+    bool is_whole = plan->steps == &plan->whole;
+    while (progress.steps_done < plan->step_count)
+        REQUIRE(steps_record(plan, &(struct outcome){.engine_ns = 10}, &progress, NULL) == 0);
     REQUIRE(progress.outcome.engine_ns == 10ULL * progress.steps_done);
     REQUIRE(is_whole == (progress.steps_done == 1));
     return progress.steps_done;

@@ -34,28 +34,28 @@ static int64_t *element(const struct operand *operand, uint64_t i)
     return (int64_t *)(operand->buffer->data + offset);
 }
 
-static void put(const struct plan *plan, int64_t *place, int64_t result, uint64_t first_position)
+static void put(const struct step *step, int64_t *place, int64_t result, uint64_t first_position)
 {
     if (place)
-        *place = plan->segments.rebases_positions && result >= 0 ? result - (int64_t)first_position : result;
+        *place = step->segments.rebases_positions && result >= 0 ? result - (int64_t)first_position : result;
 }
 
-/* Segment j is `count` elements, `step` apart in the sequence, from `first` on. */
-static void run_segment(const struct plan *plan, uint64_t j, uint64_t first, uint64_t step, uint64_t count)
+/* Segment j is `count` elements, `apart` apart in the sequence, from `first` on. */
+static void run_segment(const struct step *step, uint64_t j, uint64_t first, uint64_t apart, uint64_t count)
 {
     struct model_fold fold = {0};
-    uint64_t start = count ? first / step % plan->line_length : 0;
+    uint64_t start = count ? first / apart % step->line_length : 0;
     for (uint64_t k = 0; k < count; k++) {
-        int64_t result, position = (int64_t)(plan->first_index + (start + k) * plan->index_step);
-        model_append(plan->op, &fold, *element(&plan->in, first + k * step), position, plan->exclusive,
+        int64_t result, position = (int64_t)(step->first_index + (start + k) * step->index_step);
+        model_append(step->op, &fold, *element(&step->in, first + k * apart), position, step->exclusive,
                      &result);
-        put(plan, element(&plan->out, first + k * step), result, start);
+        put(step, element(&step->out, first + k * apart), result, start);
     }
-    if (j >= plan->segments.count)
+    if (j >= step->segments.count)
         return;
-    put(plan, element(&plan->totals, j), model_result(plan->op, &fold), start);
-    if (plan->segments.keys.buffer)
-        *element(&plan->segments.keys, j) = *element(&plan->segments.marks, first + count - 1);
+    put(step, element(&step->totals, j), model_result(step->op, &fold), start);
+    if (step->run_keys.buffer)
+        *element(&step->run_keys, j) = *element(&step->marks, first + count - 1);
 }
 
 static bool wraps_after(const struct operand *operand, uint32_t wrap, uint64_t after)
@@ -64,65 +64,65 @@ static bool wraps_after(const struct operand *operand, uint32_t wrap, uint64_t a
            (wrap < operand->layout.wrap_count && operand->layout.wraps[wrap].after == after);
 }
 
-static void run_side_by_side(const struct plan *plan)
+static void run_side_by_side(const struct step *step)
 {
-    REQUIRE(plan->width >= 2 && plan->count > 0 && plan->segments.cut == CUT_NONE);
-    REQUIRE(plan->segments.count * plan->line_length == plan->count);
-    REQUIRE(wraps_after(&plan->in, 0, plan->width) && wraps_after(&plan->in, 1, plan->line_length));
-    REQUIRE(wraps_after(&plan->out, 0, plan->width) && wraps_after(&plan->out, 1, plan->line_length));
-    REQUIRE(wraps_after(&plan->totals, 0, plan->width));
-    for (uint64_t j = 0; j < plan->segments.count; j++)
-        run_segment(plan, j, j / plan->width * plan->width * plan->line_length + j % plan->width, plan->width,
-                    plan->line_length);
+    REQUIRE(step->width >= 2 && step->count > 0 && step->segments.cut == CUT_NONE);
+    REQUIRE(step->segments.count * step->line_length == step->count);
+    REQUIRE(wraps_after(&step->in, 0, step->width) && wraps_after(&step->in, 1, step->line_length));
+    REQUIRE(wraps_after(&step->out, 0, step->width) && wraps_after(&step->out, 1, step->line_length));
+    REQUIRE(wraps_after(&step->totals, 0, step->width));
+    for (uint64_t j = 0; j < step->segments.count; j++)
+        run_segment(step, j, j / step->width * step->width * step->line_length + j % step->width, step->width,
+                    step->line_length);
 }
 
-static uint64_t offset_at(const struct plan *plan, uint64_t j)
+static uint64_t offset_at(const struct step *step, uint64_t j)
 {
-    uint64_t offset = *element(&plan->segments.marks, j);
-    return plan->segments.is_mirrored ? plan->count - offset : offset;
+    uint64_t offset = *element(&step->marks, j);
+    return step->segments.is_mirrored ? step->count - offset : offset;
 }
 
-static bool starts_segment(const struct segments *segments, uint64_t i)
+static bool starts_segment(const struct step *step, uint64_t i)
 {
+    const struct segments *segments = &step->segments;
     return (i + segments->phase) % segments->period == 0 ||
-           (segments->cut == CUT_BY_MARKS &&
-            (*element(&segments->marks, i - 1) & segments->earlier_mask[0]) !=
-                (*element(&segments->marks, i) & segments->later_mask[0]));
+           (segments->cut == CUT_BY_MARKS && (*element(&step->marks, i - 1) & segments->earlier_mask[0]) !=
+                                                 (*element(&step->marks, i) & segments->later_mask[0]));
 }
 
-static uint64_t run_cut_sequence(const struct plan *plan)
+static uint64_t run_cut_sequence(const struct step *step)
 {
-    const struct segments *segments = &plan->segments;
-    REQUIRE(segments->phase < segments->period && segments->period <= max_u64(plan->count, 1));
+    const struct segments *segments = &step->segments;
+    REQUIRE(segments->phase < segments->period && segments->period <= max_u64(step->count, 1));
     uint64_t j = 0;
-    for (uint64_t first = 0, i = 1; i <= plan->count; i++)
-        if (i == plan->count || starts_segment(segments, i)) {
-            run_segment(plan, j++, first, 1, i - first);
+    for (uint64_t first = 0, i = 1; i <= step->count; i++)
+        if (i == step->count || starts_segment(step, i)) {
+            run_segment(step, j++, first, 1, i - first);
             first = i;
         }
     if (segments->cut == CUT_BY_MARKS) {
-        REQUIRE(segments->counts_runs || !(plan->totals.buffer || segments->keys.buffer));
+        REQUIRE(segments->counts_runs || !(step->totals.buffer || step->run_keys.buffer));
         return segments->counts_runs ? j : 0;
     }
-    for (; plan->count == 0 && j < segments->count; j++)
-        run_segment(plan, j, 0, 1, 0);
+    for (; step->count == 0 && j < segments->count; j++)
+        run_segment(step, j, 0, 1, 0);
     REQUIRE(j == segments->count);
     return j;
 }
 
-struct outcome model_run(const struct plan *plan)
+struct outcome model_run(const struct step *step)
 {
-    REQUIRE(plan->line_length > 0 || plan->count == 0);
-    REQUIRE(plan->index_step == 1 || !plan->segments.rebases_positions);
-    struct outcome outcome = {.segments = plan->segments.count};
-    if (plan->width)
-        run_side_by_side(plan);
-    else if (plan->segments.cut == CUT_NONE)
-        run_segment(plan, 0, 0, 1, plan->count);
-    else if (plan->segments.cut != CUT_BY_OFFSETS)
-        outcome.segments = run_cut_sequence(plan);
+    REQUIRE(step->line_length > 0 || step->count == 0);
+    REQUIRE(step->index_step == 1 || !step->segments.rebases_positions);
+    struct outcome outcome = {.segments = step->segments.count};
+    if (step->width)
+        run_side_by_side(step);
+    else if (step->segments.cut == CUT_NONE)
+        run_segment(step, 0, 0, 1, step->count);
+    else if (step->segments.cut != CUT_BY_OFFSETS)
+        outcome.segments = run_cut_sequence(step);
     else
-        for (uint64_t j = 0; j < plan->segments.count; j++)
-            run_segment(plan, j, offset_at(plan, j), 1, offset_at(plan, j + 1) - offset_at(plan, j));
+        for (uint64_t j = 0; j < step->segments.count; j++)
+            run_segment(step, j, offset_at(step, j), 1, offset_at(step, j + 1) - offset_at(step, j));
     return outcome;
 }

@@ -15,7 +15,7 @@ void model_append(const scand_op *op, struct model_fold *fold, int64_t x, int64_
                   int64_t *out);
 int64_t model_result(const scand_op *op, const struct model_fold *fold);
 
-/* Ends the test if the plan breaks a promise of engine.h. Offsets must be good. */
-struct outcome model_run(const struct plan *plan);
+/* Ends the test if the step breaks a promise of engine.h. Offsets must be good. */
+struct outcome model_run(const struct step *step);
 
 #endif

@@ -205,12 +205,12 @@ static uint64_t expect(struct trial *trial)
 static bool agrees(struct trial *trial)
 {
     uint64_t segments = expect(trial);
-    struct plan whole = plan_with(&without_gpu, &trial->request), scratch;
+    struct plan *plan = plan_with(&without_gpu, &trial->request);
     struct progress progress = {0};
     scand_error err = {0};
-    while (!err.code && steps_remain(&whole, &progress)) {
-        struct outcome outcome = model_run(steps_next(&whole, &progress, &scratch));
-        steps_record(&whole, &outcome, &progress, &err);
+    while (!err.code && progress.steps_done < plan->step_count) {
+        struct outcome outcome = model_run(&plan->steps[progress.steps_done]);
+        steps_record(plan, &outcome, &progress, &err);
     }
     bool is_right = progress.outcome.segments == segments;
     if (trial->way >= BY_HEADS && segments > trial->request.segment_count) {

@@ -35,12 +35,14 @@ static inline uint32_t op_number(const char *name)
     return scand_op_named(name)->number;
 }
 
-static inline struct plan plan_with(const struct plan_settings *settings, const struct request *request)
+/* Good until the next call. */
+static inline struct plan *plan_with(const struct plan_settings *settings, const struct request *request)
 {
-    struct plan plan;
+    static struct plan plan;
     scand_error err;
+    plan_destroy(&plan);
     REQUIRE_OK(plan_make(request, settings, &plan, &err), err);
-    return plan;
+    return &plan;
 }
 
 #endif

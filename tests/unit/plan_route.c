@@ -5,7 +5,7 @@
 
 static enum resource resource_of(const struct request *request, unsigned cpu_threads)
 {
-    return plan_with(&(struct plan_settings){.cpu_threads = cpu_threads}, request).resource;
+    return plan_with(&(struct plan_settings){.cpu_threads = cpu_threads}, request)->whole.resource;
 }
 
 TEST(auto_takes_at_most_a_quarter_longer_than_the_faster_engine)
@@ -95,9 +95,10 @@ TEST(carries_that_would_hold_the_gpu_go_to_the_cpu_or_are_refused)
     const struct plan_settings settings = {.prefers_gpu = true, .cpu_threads = 1};
 
     request.carry_count = (1 << 26) / 3200;
-    CHECK(plan_with(&settings, &request).resource == RESOURCE_BUS, "those that fit are not on the GPU");
+    CHECK(plan_with(&settings, &request)->whole.resource == RESOURCE_BUS,
+          "those that fit are not on the GPU");
     request.carry_count++;
-    CHECK(plan_with(&settings, &request).resource == RESOURCE_CORES, "too many are on the GPU");
+    CHECK(plan_with(&settings, &request)->whole.resource == RESOURCE_CORES, "too many are on the GPU");
     request.engine = SCAND_ENGINE_GPU;
     CHECK(plan_make(&request, &settings, &(struct plan){0}, &err) < 0, "they are not refused");
     CHECK_ERROR(err, SCAND_ERR_LIMIT, "the GPU takes 20971 at most");
@@ -107,8 +108,8 @@ TEST(carries_that_would_hold_the_gpu_go_to_the_cpu_or_are_refused)
 TEST(the_jobs_choice_and_the_daemons_come_before_the_estimate)
 {
     struct request small = SCAN_OF(SCAND_I32, 0, 16), large = SCAN_OF(SCAND_I32, 0, GIB);
-    REQUIRE(plan_with(&(struct plan_settings){.prefers_gpu = true}, &small).resource == RESOURCE_BUS);
-    REQUIRE(plan_with(&without_gpu, &large).resource == RESOURCE_CORES);
+    REQUIRE(plan_with(&(struct plan_settings){.prefers_gpu = true}, &small)->whole.resource == RESOURCE_BUS);
+    REQUIRE(plan_with(&without_gpu, &large)->whole.resource == RESOURCE_CORES);
     small.engine = SCAND_ENGINE_GPU;
     large.engine = SCAND_ENGINE_CPU;
     REQUIRE(resource_of(&small, 1) == RESOURCE_BUS && resource_of(&large, 1) == RESOURCE_CORES);

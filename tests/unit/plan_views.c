@@ -118,9 +118,11 @@ TEST(extreme_numbers_are_refused_or_stay_inside_the_buffers)
         if (plan_make(&request, &without_gpu, &plan, NULL) < 0)
             continue;
         accepted++;
-        REQUIRE(stays_inside(&plan.in, plan.count, SCAND_U8) &&
-                stays_inside(&plan.out, plan.count, SCAND_U8) &&
-                stays_inside(&plan.totals, plan.segments.count, SCAND_U8));
+        const struct step *step = &plan.whole;
+        REQUIRE(stays_inside(&step->in, step->count, SCAND_U8) &&
+                stays_inside(&step->out, step->count, SCAND_U8) &&
+                stays_inside(&step->totals, step->segments.count, SCAND_U8));
+        plan_destroy(&plan);
     }
     CHECK(accepted > TRIALS / 10, "only %u were accepted", accepted);
 }

@@ -13,7 +13,7 @@ TEST(a_plans_footprint_spans_each_array_and_tells_reads_from_writes)
     request.keys = host_array(2, SCAND_I16);
     request.totals = host_array(3, 0);
     request.segment_count = 5;
-    struct footprint footprint = plan_with(&without_gpu, &request).footprint;
+    struct footprint footprint = plan_with(&without_gpu, &request)->footprint;
     const struct byte_range expected[] = {{request.in.buffer, GIB - 792, GIB + 4},
                                           {request.keys.buffer, GIB, GIB + 200},
                                           {request.out.buffer, GIB, GIB + 400},
@@ -23,7 +23,7 @@ TEST(a_plans_footprint_spans_each_array_and_tells_reads_from_writes)
 
     request = SCAN_OF(SCAND_I32, 0, 100);
     request.kind = SCAND_COPY;
-    footprint = plan_with(&without_gpu, &request).footprint;
+    footprint = plan_with(&without_gpu, &request)->footprint;
     REQUIRE(footprint.count == 2 && footprint.read_count == 1);
     REQUIRE(memcmp(&footprint.ranges[1], &expected[2], sizeof *expected) == 0);
 }
@@ -79,7 +79,7 @@ static void draw_job(struct rig *rig, int q, struct trial *trial)
     const struct byte_range *last = (trial->count > 1 ? &job[-1].plan.footprint : &none)->ranges;
     rig_job(rig, job, draw_range(rig->buffers[q], last[0], RIG_BYTES),
             draw_range(rig->buffers[q], last[1], RIG_BYTES));
-    job->plan.resource = test_random_below(4) ? RESOURCE_DEVICE : test_random_below(RESOURCE_LIMIT);
+    job->plan.whole.resource = test_random_below(4) ? RESOURCE_DEVICE : test_random_below(RESOURCE_LIMIT);
     job->key = test_random_below(8) ? &keys[test_random_below(4) == 0] : NULL;
     job->slices = test_random_below(4);
     job->fails = !job->key && test_random_below(4) == 0;

@@ -9,9 +9,9 @@
 
 enum { NAP_US = 50 };
 
-static struct job *job_of(const struct plan *plan)
+static struct job *job_of(const struct step *step)
 {
-    return CONTAINER_OF(plan, struct job, plan);
+    return CONTAINER_OF(step, struct job, plan.whole);
 }
 
 void await_flag(const atomic_bool *flag)
@@ -38,31 +38,31 @@ void rig_write(const struct job *job, uint64_t hash)
 
 /* ---- The engine ---- */
 
-static bool is_compiled(struct engine *engine, const struct plan *plan)
+static bool is_compiled(struct engine *engine, const struct step *step)
 {
     (void)engine;
-    return !job_of(plan)->needs_compiling || job_of(plan)->is_compiled;
+    return !job_of(step)->needs_compiling || job_of(step)->is_compiled;
 }
 
-static int compile(struct engine *engine, const struct plan *plan, scand_error *err)
+static int compile(struct engine *engine, const struct step *step, scand_error *err)
 {
     (void)engine, (void)err;
-    struct job *job = job_of(plan);
+    struct job *job = job_of(step);
     job->is_compiling = true;
     await_flag(&job->is_let_go);
     job->is_compiled = true;
     return 0;
 }
 
-static bool is_ready(struct engine *engine, const struct plan *plan)
+static bool is_ready(struct engine *engine, const struct step *step)
 {
-    return is_compiled(engine, plan) && (!job_of(plan)->needs_preparing || job_of(plan)->is_prepared);
+    return is_compiled(engine, step) && (!job_of(step)->needs_preparing || job_of(step)->is_prepared);
 }
 
-static int prepare(struct engine *engine, const struct plan *plan, scand_error *err)
+static int prepare(struct engine *engine, const struct step *step, scand_error *err)
 {
     (void)engine, (void)err;
-    struct job *job = job_of(plan);
+    struct job *job = job_of(step);
     job->is_preparing = true;
     if (job->is_slow_to_prepare)
         await_flag(&job->is_let_go);
@@ -70,32 +70,32 @@ static int prepare(struct engine *engine, const struct plan *plan, scand_error *
     return 0;
 }
 
-static const void *batch_key(struct engine *engine, const struct plan *plan)
+static const void *batch_key(struct engine *engine, const struct step *step)
 {
-    return is_ready(engine, plan) ? job_of(plan)->key : NULL;
+    return is_ready(engine, step) ? job_of(step)->key : NULL;
 }
 
 static void take_resource(const struct job *job)
 {
-    job->rig->fault_count += job->rig->holders[job->plan.resource]++ != 0;
+    job->rig->fault_count += job->rig->holders[job->plan.whole.resource]++ != 0;
 }
 
 static void free_resource(const struct job *job)
 {
-    job->rig->holders[job->plan.resource]--;
+    job->rig->holders[job->plan.whole.resource]--;
 }
 
 static void start(struct job *job)
 {
-    job->rig->fault_count += atomic_exchange(&job->has_started, true) || !is_ready(NULL, &job->plan);
+    job->rig->fault_count += atomic_exchange(&job->has_started, true) || !is_ready(NULL, job->plan.steps);
     job->hash = rig_read(job);
 }
 
-static int run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+static int run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
                scand_error *err)
 {
     (void)engine, (void)outcome;
-    struct job *job = job_of(plan);
+    struct job *job = job_of(step);
     take_resource(job);
     start(job);
     int status = 0;
@@ -117,21 +117,22 @@ static int run(struct engine *engine, const struct plan *plan, struct turn *turn
 }
 
 /* All read before any writes, and the last writes first, so any conflict among them shows. */
-static int run_batch(struct engine *engine, const struct plan *const *plans, size_t count,
+static int run_batch(struct engine *engine, const struct step *const *steps, size_t count,
                      struct outcome *outcomes, scand_error *err)
 {
     (void)engine;
-    struct job *first = job_of(plans[0]);
+    struct job *first = job_of(steps[0]);
     take_resource(first);
     for (size_t i = 0; i < count; i++) {
-        struct job *job = job_of(plans[i]);
-        job->rig->fault_count += job->key != first->key || job->plan.resource != first->plan.resource;
+        struct job *job = job_of(steps[i]);
+        job->rig->fault_count +=
+            job->key != first->key || job->plan.whole.resource != first->plan.whole.resource;
         job->batch_size = count;
         outcomes[i].segments = job->task.id;
         start(job);
     }
     for (size_t i = count; !first->fails && i-- > 0;)
-        rig_write(job_of(plans[i]), job_of(plans[i])->hash);
+        rig_write(job_of(steps[i]), job_of(steps[i])->hash);
     free_resource(first);
     return first->fails ? fail(err, SCAND_ERR_GPU, "it was to fail") : 0;
 }
@@ -192,7 +193,7 @@ void rig_job(struct rig *rig, struct job *job, struct byte_range read, struct by
 {
     *job = (struct job){
         .task = {.id = ++rig->job_count, .plan = &job->plan, .done = on_done},
-        .plan = {.resource = RESOURCE_DEVICE, .footprint = {2, 1, {read, written}}, .index_step = 1},
+        .plan = {{2, 1, {read, written}}, 1, .steps = &job->plan.whole, .whole.resource = RESOURCE_DEVICE},
         .rig = rig};
 }
 

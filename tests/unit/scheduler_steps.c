@@ -7,7 +7,7 @@
 
 enum { ROOM = 4, STEP_NS = 7 };
 
-/* A step's plan is a copy, from which the engine could not find its job. */
+/* The engine could not find its job from one of several steps. */
 static struct job job;
 static uint64_t runs;  /* what the engine finds */
 static char calls[16]; /* 'p' for each prepare; for each run, 'r' if it reduces, 's' if it scans */
@@ -17,33 +17,33 @@ static void note(char call)
     calls[strlen(calls)] = call;
 }
 
-static bool is_ready(struct engine *engine, const struct plan *plan)
+static bool is_ready(struct engine *engine, const struct step *step)
 {
     (void)engine;
-    return plan->op != &op_latest;
+    return step->op != &op_latest;
 }
 
-static int prepare(struct engine *engine, const struct plan *plan, scand_error *err)
+static int prepare(struct engine *engine, const struct step *step, scand_error *err)
 {
     (void)engine;
     note('p');
-    return plan->op == &op_latest ? 0 : fail(err, SCAND_ERR_GPU, "this step was ready");
+    return step->op == &op_latest ? 0 : fail(err, SCAND_ERR_GPU, "this step was ready");
 }
 
-static int run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+static int run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
                scand_error *err)
 {
     (void)engine, (void)turn, (void)err;
     job.has_started = true;
     await_flag(&job.is_let_go);
-    note(plan->out.buffer ? 's' : 'r');
-    *outcome = (struct outcome){.engine_ns = STEP_NS, .segments = plan->segments.counts_runs ? runs : 0};
+    note(step->out.buffer ? 's' : 'r');
+    *outcome = (struct outcome){.engine_ns = STEP_NS, .segments = step->segments.counts_runs ? runs : 0};
     return 0;
 }
 
-static const void *batch_key(struct engine *engine, const struct plan *plan)
+static const void *batch_key(struct engine *engine, const struct step *step)
 {
-    (void)plan;
+    (void)step;
     return engine; /* a job of several steps runs alone, whatever its key */
 }
 
@@ -66,7 +66,7 @@ static void run_job(uint64_t runs_to_find, bool cancels)
                                   .batch_key = batch_key,
                                   .is_broken = rig->engine.is_broken};
     rig_job(rig, &job, (struct byte_range){0}, (struct byte_range){0});
-    job.plan = plan_with(&without_gpu, &request);
+    job.task.plan = plan_with(&without_gpu, &request);
     scheduler_submit(rig->queues, &job.task);
     await_flag(&job.has_started);
     if (cancels)

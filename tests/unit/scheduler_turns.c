@@ -100,7 +100,7 @@ TEST(a_job_on_another_resource_overlaps_an_earlier_one_and_is_done_after_it)
     struct rig *rig = rig_create();
     struct job first, second;
     start_endless(rig, &first, 0, true);
-    job_at(rig, &second, 0, 1)->plan.resource = RESOURCE_BUS;
+    job_at(rig, &second, 0, 1)->plan.whole.resource = RESOURCE_BUS;
     submit(rig, 0, &second);
     await_flag(&second.has_started);
     REQUIRE(code_of(rig, &first) == 0 && code_of(rig, &second) == 0 && first.done_at < second.done_at);

@@ -47,21 +47,21 @@ struct patch {
 /* Of at most `widest` columns, and as even as can be. */
 static void choose_strips(struct columns *columns, size_t widest)
 {
-    const struct plan *plan = columns->pipeline->plan;
+    const struct step *step = columns->pipeline->step;
     size_t tile_length = columns->pipeline->tile_length;
-    uint64_t even = divide_up(plan->width, divide_up(plan->width, widest));
-    columns->strip_width = min_u64(plan->width, divide_up(even, WHOLE_VECTORS) * WHOLE_VECTORS);
-    columns->strips_per_slab = divide_up(plan->width, columns->strip_width);
+    uint64_t even = divide_up(step->width, divide_up(step->width, widest));
+    columns->strip_width = min_u64(step->width, divide_up(even, WHOLE_VECTORS) * WHOLE_VECTORS);
+    columns->strips_per_slab = divide_up(step->width, columns->strip_width);
     columns->patch_rows = tile_length / columns->strip_width / BLOCK_ROW_GROUP * BLOCK_ROW_GROUP;
-    columns->patches_per_strip = divide_up(plan->line_length, columns->patch_rows);
+    columns->patches_per_strip = divide_up(step->line_length, columns->patch_rows);
     columns->patch_slabs =
-        columns->strips_per_slab > 1 ? 1 : max_u64(1, columns->patch_rows / plan->line_length);
+        columns->strips_per_slab > 1 ? 1 : max_u64(1, columns->patch_rows / step->line_length);
     columns->strip_count = divide_up(columns->slab_count, columns->patch_slabs) * columns->strips_per_slab;
 }
 
 static struct patch patch_at(const struct columns *columns, uint64_t strip, uint64_t number, void *scratch)
 {
-    const struct plan *plan = columns->pipeline->plan;
+    const struct step *step = columns->pipeline->step;
     struct patch patch = {
         .scratch = scratch,
         .slab = strip / columns->strips_per_slab * columns->patch_slabs,
@@ -70,10 +70,10 @@ static struct patch patch_at(const struct columns *columns, uint64_t strip, uint
     };
     patch.block = (struct block){
         .slabs = min_u64(columns->patch_slabs, columns->slab_count - patch.slab),
-        .rows = min_u64(columns->patch_rows, plan->line_length - patch.row),
-        .width = min_u64(columns->strip_width, plan->width - patch.column),
-        .exclusive = plan->exclusive,
-        .is_strip = plan->width > NARROWEST_STRIP,
+        .rows = min_u64(columns->patch_rows, step->line_length - patch.row),
+        .width = min_u64(columns->strip_width, step->width - patch.column),
+        .exclusive = step->exclusive,
+        .is_strip = step->width > NARROWEST_STRIP,
     };
     return patch;
 }
@@ -83,56 +83,56 @@ static size_t count_of(const struct patch *patch)
     return patch->block.slabs * patch->block.rows * patch->block.width;
 }
 
-static uint64_t first_of(const struct plan *plan, const struct patch *patch)
+static uint64_t first_of(const struct step *step, const struct patch *patch)
 {
-    return (patch->slab * plan->line_length + patch->row) * plan->width + patch->column;
+    return (patch->slab * step->line_length + patch->row) * step->width + patch->column;
 }
 
 /* How many of a patch's elements follow each other in the sequence: all, or a row. */
-static size_t run_of(const struct plan *plan, const struct patch *patch)
+static size_t run_of(const struct step *step, const struct patch *patch)
 {
-    return patch->block.width == plan->width ? count_of(patch) : patch->block.width;
+    return patch->block.width == step->width ? count_of(patch) : patch->block.width;
 }
 
 /* Where the loops can reach a patch as it lies, with the bytes from row to row; or else NULL. */
-static void *in_reach(const struct plan *plan, const struct patch *patch, const struct operand *operand,
+static void *in_reach(const struct step *step, const struct patch *patch, const struct operand *operand,
                       const struct sequence *array, int64_t *pitch)
 {
     *pitch = operand->layout.wraps[0].stride;
-    return sequence_packed(array, first_of(plan, patch),
+    return sequence_packed(array, first_of(step, patch),
                            patch->block.slabs > 1 ? count_of(patch) : patch->block.width);
 }
 
 /* ---- One patch ---- */
 
-static void list_indexes(const struct plan *plan, const struct patch *patch, uint64_t *indexes)
+static void list_indexes(const struct step *step, const struct patch *patch, uint64_t *indexes)
 {
     for (size_t slab = 0; slab < patch->block.slabs; slab++)
         for (uint64_t row = patch->row; row < patch->row + patch->block.rows; row++)
             for (size_t i = 0; i < patch->block.width; i++)
-                *indexes++ = plan->first_index + row * (uint64_t)plan->index_step;
+                *indexes++ = step->first_index + row * (uint64_t)step->index_step;
 }
 
 static void load_patch(const struct pipeline *pipeline, struct patch *patch)
 {
-    const struct plan *plan = pipeline->plan;
+    const struct step *step = pipeline->step;
     struct scratch *scratch = patch->scratch;
     struct block *block = &patch->block;
     if (pipeline->elements_are_values)
-        block->in = in_reach(plan, patch, &plan->in, &pipeline->in, &block->in_pitch);
+        block->in = in_reach(step, patch, &step->in, &pipeline->in, &block->in_pitch);
     if (block->in)
         return;
 
-    size_t count = count_of(patch), run = run_of(plan, patch);
-    uint64_t first = first_of(plan, patch);
+    size_t count = count_of(patch), run = run_of(step, patch);
+    uint64_t first = first_of(step, patch);
     const void *elements = scratch->gathered;
     if (run == count)
         elements = sequence_read(&pipeline->in, first, count, scratch->gathered);
     else
-        for (size_t done = 0; done < count; done += run, first += plan->width)
+        for (size_t done = 0; done < count; done += run, first += step->width)
             sequence_gather(&pipeline->in, first, run, scratch->gathered + done * pipeline->in.size);
     if (pipeline->monoid->lift)
-        list_indexes(plan, patch, scratch->indexes);
+        list_indexes(step, patch, scratch->indexes);
     block->in =
         pipeline_prepare(pipeline, scratch, elements, count, &(struct indexes){.each = scratch->indexes});
     block->in_pitch = (int64_t)(block->width * pipeline->value_size);
@@ -141,10 +141,10 @@ static void load_patch(const struct pipeline *pipeline, struct patch *patch)
 /* Continues the block's accumulators over a loaded patch, and writes a scan's output. */
 static void run_patch(const struct pipeline *pipeline, const struct patch *patch)
 {
-    const struct plan *plan = pipeline->plan;
+    const struct step *step = pipeline->step;
     struct block block = patch->block;
     if (pipeline->out.data && pipeline->results_are_outputs)
-        block.out = in_reach(plan, patch, &plan->out, &pipeline->out, &block.out_pitch);
+        block.out = in_reach(step, patch, &step->out, &pipeline->out, &block.out_pitch);
     if (block.out || !pipeline->out.data) {
         pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
         return;
@@ -155,14 +155,14 @@ static void run_patch(const struct pipeline *pipeline, const struct patch *patch
     pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
     struct results results = {block.out, patch->scratch->gathered, count_of(patch), pipeline->loops_out,
                               false};
-    size_t run = run_of(plan, patch);
-    uint64_t first = first_of(plan, patch);
+    size_t run = run_of(step, patch);
+    uint64_t first = first_of(step, patch);
     if (run == results.count) {
         pipeline_write(pipeline, patch->scratch, results, &pipeline->out, first);
         return;
     }
     const uint8_t *elements = pipeline_finish(pipeline, patch->scratch, results, NULL);
-    for (size_t done = 0; done < results.count; done += run, first += plan->width)
+    for (size_t done = 0; done < results.count; done += run, first += step->width)
         sequence_scatter(&pipeline->out, first, run, elements + done * pipeline->out.size);
 }
 
@@ -180,9 +180,9 @@ static void write_totals(const struct pipeline *pipeline, const struct patch *pa
     const struct block *block = &patch->block;
     struct results results = {block->running, patch->scratch->gathered, block->slabs * block->width,
                               pipeline->lowered, false};
-    if (pipeline->totals.data && patch->row + block->rows == pipeline->plan->line_length)
+    if (pipeline->totals.data && patch->row + block->rows == pipeline->step->line_length)
         pipeline_write(pipeline, patch->scratch, results, &pipeline->totals,
-                       patch->slab * pipeline->plan->width + patch->column);
+                       patch->slab * pipeline->step->width + patch->column);
 }
 
 /* ---- Whole strips ---- */
@@ -299,19 +299,19 @@ static void run_patches(void *argument, void *scratch)
 
 int columns_on_cores(const struct pipeline *pipeline, struct shift *shift)
 {
-    const struct plan *plan = pipeline->plan;
-    unsigned threads = crew_threads_for(shift->crew, plan->count / pipeline->tile_length / TILES_PER_THREAD);
+    const struct step *step = pipeline->step;
+    unsigned threads = crew_threads_for(shift->crew, step->count / pipeline->tile_length / TILES_PER_THREAD);
     struct columns columns; /* too large to clear for a small job */
     columns.pipeline = pipeline;
     columns.shift = shift;
     columns.parked = NULL;
-    columns.slab_count = plan->count / plan->width / plan->line_length;
+    columns.slab_count = step->count / step->width / step->line_length;
 
     choose_strips(&columns, NARROWEST_STRIP);
     bool is_split = columns.strip_count < ENOUGH_STRIPS && columns.patches_per_strip > 1 &&
                     !(threads == 1 && pipeline->monoid->is_exact);
     if (!is_split) {
-        uint64_t share = plan->width / divide_up(threads, columns.slab_count);
+        uint64_t share = step->width / divide_up(threads, columns.slab_count);
         size_t widest = pipeline->tile_length / BLOCK_ROW_GROUP / WHOLE_VECTORS * WHOLE_VECTORS;
         choose_strips(&columns, min_u64(widest, max_u64(share, NARROWEST_STRIP)));
     }

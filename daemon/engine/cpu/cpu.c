@@ -58,7 +58,7 @@ static int choose_isa(struct isa *chosen, scand_error *err)
 
 /* ---- Jobs ---- */
 
-static int cpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+static int cpu_run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
                    scand_error *err)
 {
     struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
@@ -66,19 +66,20 @@ static int cpu_run(struct engine *engine, const struct plan *plan, struct turn *
     shift_start(&shift, cpu->crew, turn, err);
     *outcome = (struct outcome){0};
     int status = 0;
-    if (!plan->is_copy)
-        status = fold_on_cores(plan, cpu->loops, &shift, outcome);
-    else if (plan->count > 0)
-        status = copy_on_cores(operand_start(&plan->in), operand_start(&plan->out), plan->count, &shift);
+    if (!step->is_copy)
+        status = fold_on_cores(step, cpu->loops, &shift, outcome);
+    else if (step->count > 0)
+        status = copy_on_cores(operand_start(&step->in), operand_start(&step->out), step->count, &shift);
     outcome->engine_ns = shift_ns(&shift);
     return status;
 }
 
 /* ---- Device buffers, which here are plain memory ---- */
 
-static int cpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
+static int cpu_allocate(struct engine *engine, struct buffer *buffer, scand_error *err)
 {
     (void)engine;
+    uint64_t size = buffer->size;
     /* mmap may promise any amount, and leave the kernel to kill us when it is used. */
     uint64_t memory = physical_memory();
     if (size > memory)
@@ -87,7 +88,7 @@ static int cpu_allocate(struct engine *engine, uint64_t size, struct buffer *buf
     void *data = mmap(NULL, max_u64(size, 1), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         return fail(err, SCAND_ERR_NO_MEMORY, "cannot allocate a buffer of %" PRIu64 " bytes: %m", size);
-    *buffer = (struct buffer){.size = size, .data = data};
+    buffer->data = data;
     return 0;
 }
 
@@ -99,21 +100,21 @@ static void cpu_free(struct engine *engine, struct buffer *buffer)
 
 /* ---- The engine. It compiles nothing, pins nothing and cannot break. ---- */
 
-static bool cpu_is_ready(struct engine *engine, const struct plan *plan)
+static bool cpu_is_ready(struct engine *engine, const struct step *step)
 {
-    (void)engine, (void)plan;
+    (void)engine, (void)step;
     return true;
 }
 
-static int cpu_prepare(struct engine *engine, const struct plan *plan, scand_error *err)
+static int cpu_prepare(struct engine *engine, const struct step *step, scand_error *err)
 {
-    (void)engine, (void)plan, (void)err;
+    (void)engine, (void)step, (void)err;
     return 0;
 }
 
-static const void *cpu_batch_key(struct engine *engine, const struct plan *plan)
+static const void *cpu_batch_key(struct engine *engine, const struct step *step)
 {
-    (void)engine, (void)plan;
+    (void)engine, (void)step;
     return NULL;
 }
 

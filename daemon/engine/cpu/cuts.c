@@ -22,7 +22,7 @@ static size_t list_periodic_ends(const struct segments *segments, const struct t
 /* Whether a tile's last element ends a segment depends on the next tile's first mark. */
 static size_t list_marked_ends(const struct pipeline *pipeline, struct tile *tile, bool is_last)
 {
-    const struct segments *segments = &pipeline->plan->segments;
+    const struct segments *segments = &pipeline->step->segments;
     size_t pairs = tile->count - is_last;
     tile->marks = sequence_read(&pipeline->marks, tile->first, pairs + 1, tile->scratch->marks);
     return pipeline->end_loops->list_marks(segments, tile->marks, pipeline->marks.size, pairs,
@@ -31,27 +31,27 @@ static size_t list_marked_ends(const struct pipeline *pipeline, struct tile *til
 
 uint64_t cuts_count_tiles(const struct pipeline *pipeline)
 {
-    const struct plan *plan = pipeline->plan;
-    uint64_t ends = plan->segments.cut == CUT_BY_OFFSETS ? plan->segments.count : 0;
-    return divide_up(plan->count + ends, pipeline->tile_length);
+    const struct step *step = pipeline->step;
+    uint64_t ends = step->segments.cut == CUT_BY_OFFSETS ? step->segments.count : 0;
+    return divide_up(step->count + ends, pipeline->tile_length);
 }
 
 void cuts_find(const struct pipeline *pipeline, uint64_t number, struct tile *tile)
 {
-    const struct plan *plan = pipeline->plan;
-    const struct segments *segments = &plan->segments;
+    const struct step *step = pipeline->step;
+    const struct segments *segments = &step->segments;
     if (segments->cut == CUT_BY_OFFSETS) {
         offsets_find(pipeline, number, tile);
         return;
     }
     uint32_t *ends = tile->scratch->ends;
     uint64_t first = number * pipeline->tile_length;
-    size_t count = min_u64(pipeline->tile_length, plan->count - first);
+    size_t count = min_u64(pipeline->tile_length, step->count - first);
     *tile = (struct tile){tile->scratch, number, first, count, .ends = ends};
     if (segments->cut == CUT_NONE)
         return;
 
-    bool is_last = first + count == plan->count;
+    bool is_last = first + count == step->count;
     size_t listed = segments->cut == CUT_BY_MARKS ? list_marked_ends(pipeline, tile, is_last)
                                                   : list_periodic_ends(segments, tile, ends);
     if (is_last && (listed == 0 || ends[listed - 1] < count))

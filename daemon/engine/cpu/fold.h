@@ -6,7 +6,7 @@
 #include "daemon/engine/cpu/shift.h"
 
 /* Does the whole job, and fills in all of the outcome but its time. */
-int fold_on_cores(const struct plan *plan, struct isa_loops isa, struct shift *shift,
+int fold_on_cores(const struct step *step, struct isa_loops isa, struct shift *shift,
                   struct outcome *outcome);
 
 #endif

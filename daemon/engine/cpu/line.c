@@ -30,7 +30,7 @@ static bool is_scan(const struct line *line)
 /* The last tail of a scan would be nobody's prefix, unless another job is to resume it. */
 static bool needs_tail(const struct line *line, uint64_t number)
 {
-    return !is_scan(line) || number + 1 < line->tile_count || line->pipeline->plan->suspends;
+    return !is_scan(line) || number + 1 < line->tile_count || line->pipeline->step->suspends;
 }
 
 static void load(const struct line *line, uint64_t number, struct trade *trade)
@@ -44,7 +44,7 @@ static void trade_tail_for_prefix(void *job, void *argument)
 {
     struct line *line = job;
     struct trade *trade = argument;
-    if (line->pipeline->plan->segments.cut == CUT_BY_OFFSETS)
+    if (line->pipeline->step->segments.cut == CUT_BY_OFFSETS)
         line->is_spoiled |= trade->tile.is_spoiled || trade->tile.segment != line->prefix.segment;
     trade->before = line->prefix;
     tile_advance(line->pipeline, &trade->tile, &trade->tail, &line->prefix);

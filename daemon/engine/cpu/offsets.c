@@ -1,6 +1,6 @@
-/* Elements and the ends of segments are merged into one sequence of steps, in which the end of segment j is
- * step number offset[j + 1] + j. A tile is tile_length steps, so a million empty segments are shared out
- * just as a million elements are. An end that would be a tile's first step goes to the tile before, which
+/* Elements and the ends of segments are merged into one sequence, in which the end of segment j has
+ * the place offset[j + 1] + j. A tile is tile_length places, so a million empty segments are shared out
+ * just as a million elements are. An end that would be a tile's first place goes to the tile before, which
  * has the segment's last element. */
 #include "daemon/engine/cpu/offsets.h"
 
@@ -11,7 +11,7 @@
 static uint64_t offset_at(const struct pipeline *pipeline, uint64_t j)
 {
     const volatile void *offset = sequence_at(&pipeline->marks, j);
-    switch (pipeline->plan->segments.mark_type) {
+    switch (pipeline->step->segments.mark_type) {
     case SCAND_I32:
         return (uint64_t)(*(const volatile i32 *)offset);
     case SCAND_U32:
@@ -24,8 +24,8 @@ static uint64_t offset_at(const struct pipeline *pipeline, uint64_t j)
 /* The element at which segment j starts, if the offsets are sound. */
 static uint64_t start_of(const struct pipeline *pipeline, uint64_t j)
 {
-    const struct plan *plan = pipeline->plan;
-    return plan->segments.is_mirrored ? plan->count - offset_at(pipeline, j) : offset_at(pipeline, j);
+    const struct step *step = pipeline->step;
+    return step->segments.is_mirrored ? step->count - offset_at(pipeline, j) : offset_at(pipeline, j);
 }
 
 /* Offsets are widened a few at a time, so that they stay in the nearest cache. */
@@ -37,7 +37,7 @@ static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scra
     const void *offsets = sequence_read(&pipeline->marks, first, count, scratch->marks);
     if (pipeline->marks.size == sizeof(u64))
         return offsets;
-    convert(pipeline->plan->segments.mark_type, offsets, SCAND_U64, scratch->gathered, count);
+    convert(pipeline->step->segments.mark_type, offsets, SCAND_U64, scratch->gathered, count);
     return (const u64 *)scratch->gathered;
 }
 
@@ -45,8 +45,8 @@ static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scra
 
 bool offsets_span_the_input(const struct pipeline *pipeline)
 {
-    const struct plan *plan = pipeline->plan;
-    return start_of(pipeline, 0) == 0 && start_of(pipeline, plan->segments.count) == plan->count;
+    const struct step *step = pipeline->step;
+    return start_of(pipeline, 0) == 0 && start_of(pipeline, step->segments.count) == step->count;
 }
 
 enum { CHECKED_TOGETHER = 64 * FEW };
@@ -60,7 +60,7 @@ static void check_some(void *argument, void *scratch, uint64_t first, size_t cou
 {
     struct check *check = argument;
     const struct end_loops *loops = check->pipeline->end_loops;
-    bool is_mirrored = check->pipeline->plan->segments.is_mirrored;
+    bool is_mirrored = check->pipeline->step->segments.is_mirrored;
     for (size_t done = 0; done < count; done += FEW) {
         size_t few = min_u64(FEW, count - done);
         const u64 *offsets = read_few(check->pipeline, scratch, first + done, few + 1);
@@ -72,7 +72,7 @@ static void check_some(void *argument, void *scratch, uint64_t first, size_t cou
 int offsets_check(const struct pipeline *pipeline, struct shift *shift)
 {
     struct check check = {.pipeline = pipeline};
-    uint64_t count = pipeline->plan->segments.count;
+    uint64_t count = pipeline->step->segments.count;
     int status =
         shift_run_pieces(shift, count / CHECKED_TOGETHER, count, CHECKED_TOGETHER, check_some, &check);
     return status == 0 && check.has_fallen ? offsets_diagnose(pipeline, shift) : status;
@@ -88,52 +88,52 @@ static void diagnose_some(void *argument, void *scratch, uint64_t first, size_t 
 {
     (void)scratch;
     struct diagnosis *seen = argument;
-    const struct plan *plan = seen->pipeline->plan;
-    uint64_t last = plan->segments.count;
+    const struct step *step = seen->pipeline->step;
+    uint64_t last = step->segments.count;
     for (uint64_t position = first; position < first + count && !seen->is_bad; position++) {
-        uint64_t least = position == last ? plan->count : seen->value, most = position == 0 ? 0 : plan->count;
+        uint64_t least = position == last ? step->count : seen->value, most = position == 0 ? 0 : step->count;
         seen->position = position;
-        seen->value = offset_at(seen->pipeline, plan->segments.is_mirrored ? last - position : position);
+        seen->value = offset_at(seen->pipeline, step->segments.is_mirrored ? last - position : position);
         seen->is_bad = seen->value < least || seen->value > most;
     }
 }
 
 int offsets_diagnose(const struct pipeline *pipeline, struct shift *shift)
 {
-    const struct plan *plan = pipeline->plan;
+    const struct step *step = pipeline->step;
     struct diagnosis seen = {.pipeline = pipeline};
-    int status = shift_run_pieces(shift, 1, plan->segments.count + 1, CHECKED_TOGETHER, diagnose_some, &seen);
-    return status == 0 && seen.is_bad ? fail_at_offset(plan, seen.position, seen.value, shift->err) : status;
+    int status = shift_run_pieces(shift, 1, step->segments.count + 1, CHECKED_TOGETHER, diagnose_some, &seen);
+    return status == 0 && seen.is_bad ? fail_at_offset(step, seen.position, seen.value, shift->err) : status;
 }
 
 /* ---- Tiles ---- */
 
-/* How many segments end by `step`, given that it is from `low` to `high`. The search goes by sixteenths, as
+/* How many segments end by `merged`, given that it is from `low` to `high`. The search goes by sixteenths, as
  * those loads do not wait for each other. */
-static uint64_t segments_by(const struct pipeline *pipeline, uint64_t step, uint64_t low, uint64_t high)
+static uint64_t segments_by(const struct pipeline *pipeline, uint64_t merged, uint64_t low, uint64_t high)
 {
     uint64_t stride = 1;
     while (stride < (high - low) / 16)
         stride *= 16;
     for (; stride > 0; stride /= 16)
-        while (high - low >= stride && start_of(pipeline, low + stride) + low + stride - 1 <= step)
+        while (high - low >= stride && start_of(pipeline, low + stride) + low + stride - 1 <= merged)
             low += stride;
     return low;
 }
 
-/* How many elements come before `step`, given how many segments end by it. */
-static uint64_t elements_by(const struct pipeline *pipeline, uint64_t step, uint64_t segments)
+/* How many elements come before `merged`, given how many segments end by it. */
+static uint64_t elements_by(const struct pipeline *pipeline, uint64_t merged, uint64_t segments)
 {
-    uint64_t elements = max_u64(step - min_u64(step, segments), start_of(pipeline, segments));
-    return min_u64(elements, pipeline->plan->count);
+    uint64_t elements = max_u64(merged - min_u64(merged, segments), start_of(pipeline, segments));
+    return min_u64(elements, pipeline->step->count);
 }
 
 /* Returns whether they fit in the tile and never fall. */
 static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, u32 *ends)
 {
-    const struct plan *plan = pipeline->plan;
+    const struct step *step = pipeline->step;
     /* To mirror is to take from the count, and -x is ~x + 1. */
-    u64 flip = plan->segments.is_mirrored ? ~0ULL : 0, bias = (flip & (plan->count + 1)) - tile->first;
+    u64 flip = step->segments.is_mirrored ? ~0ULL : 0, bias = (flip & (step->count + 1)) - tile->first;
     u32 last = 0;
     for (size_t done = 0; done < tile->end_count; done += FEW) {
         size_t count = min_u64(FEW, tile->end_count - done);
@@ -147,15 +147,15 @@ static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, 
 
 void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile *tile)
 {
-    uint64_t length = pipeline->tile_length, step = number * length, all = pipeline->plan->segments.count;
+    uint64_t length = pipeline->tile_length, merged = number * length, all = pipeline->step->segments.count;
     uint64_t segment = tile->segment + tile->end_count, first = tile->first + tile->count;
     bool follows = tile->ends ? tile->number + 1 == number : number == 0;
     if (!follows) {
-        segment = segments_by(pipeline, step, segment, all);
-        first = elements_by(pipeline, step, segment);
+        segment = segments_by(pipeline, merged, segment, all);
+        first = elements_by(pipeline, merged, segment);
     }
-    uint64_t next = segments_by(pipeline, step + length, segment, min_u64(all, segment + length + 1));
-    uint64_t end = elements_by(pipeline, step + length, next);
+    uint64_t next = segments_by(pipeline, merged + length, segment, min_u64(all, segment + length + 1));
+    uint64_t end = elements_by(pipeline, merged + length, next);
 
     *tile = (struct tile){.scratch = tile->scratch,
                           .number = number,

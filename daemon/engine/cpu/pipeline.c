@@ -14,18 +14,18 @@ static size_t size_of(uint32_t type)
 /* ---- Choosing the steps ---- */
 
 /* The type from which elements are converted to the accumulator's. */
-static uint32_t source_type(const struct plan *plan)
+static uint32_t source_type(const struct step *step)
 {
-    return plan->op->rules & OP_OF_TRUTH ? SCAND_BOOL : plan->types.in;
+    return step->op->rules & OP_OF_TRUTH ? SCAND_BOOL : step->types.in;
 }
 
 static bool can_use(const struct pipeline *pipeline, const struct vector_loops *vector)
 {
-    const struct plan *plan = pipeline->plan;
+    const struct step *step = pipeline->step;
     struct job_types types = vector->types;
-    bool reads = types.in == types.acc || (types.in == source_type(plan) && !pipeline->skips_nan);
-    bool writes = types.out == types.acc || types.out == plan->types.out;
-    return vector->fold == plan->op->fold && convert_is_copy(plan->types.acc, types.acc) && reads && writes;
+    bool reads = types.in == types.acc || (types.in == source_type(step) && !pipeline->skips_nan);
+    bool writes = types.out == types.acc || types.out == step->types.out;
+    return vector->fold == step->op->fold && convert_is_copy(step->types.acc, types.acc) && reads && writes;
 }
 
 static void use_vectors(struct pipeline *pipeline, const struct vector_loops *vector)
@@ -47,88 +47,88 @@ static void use_vectors(struct pipeline *pipeline, const struct vector_loops *ve
 static bool loops_read(const struct pipeline *pipeline, uint32_t type)
 {
     return convert_is_copy(type, pipeline->loops_in) ||
-           (type == pipeline->loops_in && type != pipeline->plan->types.acc);
+           (type == pipeline->loops_in && type != pipeline->step->types.acc);
 }
 
 /* Our own bools are 0 or 1 already. */
 static bool is_output(const struct pipeline *pipeline, uint32_t type)
 {
-    return type == pipeline->plan->types.out || convert_is_copy(type, pipeline->plan->types.out);
+    return type == pipeline->step->types.out || convert_is_copy(type, pipeline->step->types.out);
 }
 
-static size_t mark_size(const struct plan *plan)
+static size_t mark_size(const struct step *step)
 {
-    return plan->segments.marks.buffer ? size_of(plan->segments.mark_type) : 0;
+    return step->marks.buffer ? size_of(step->segments.mark_type) : 0;
 }
 
 _Static_assert(CHUNK_GRAIN_BYTES % TILE_BYTES == 0, "a chunk is whole tiles");
 
 /* A tile has room for the widest of all that it may have one of for each element. */
-static size_t longest_tile(const struct plan *plan, size_t accumulator_size, bool may_lift)
+static size_t longest_tile(const struct step *step, size_t accumulator_size, bool may_lift)
 {
-    size_t size = max_u64(accumulator_size, max_u64(plan_in_size(plan), plan_out_size(plan)));
-    if (plan->segments.cut != CUT_NONE || may_lift)
+    size_t size = max_u64(accumulator_size, max_u64(step_in_size(step), step_out_size(step)));
+    if (step->segments.cut != CUT_NONE || may_lift)
         size = max_u64(size, sizeof(uint64_t));
-    if (plan->segments.cut == CUT_BY_MARKS)
-        size = max_u64(size, size_of(plan->segments.mark_type));
+    if (step->segments.cut == CUT_BY_MARKS)
+        size = max_u64(size, size_of(step->segments.mark_type));
     return TILE_BYTES / size;
 }
 
 static void choose_built_in_steps(struct pipeline *pipeline, const struct vector_loops *vectors)
 {
-    const struct plan *plan = pipeline->plan;
-    const struct monoid *monoid = monoid_of(plan->op->fold, plan->types.acc);
+    const struct step *step = pipeline->step;
+    const struct monoid *monoid = monoid_of(step->op->fold, step->types.acc);
     pipeline->monoid = monoid;
-    pipeline->tile_length = longest_tile(plan, monoid->size, monoid->lift);
-    pipeline->skips_nan = plan->skip_nan && type_info(plan->types.in)->class >= TYPE_FLOAT;
+    pipeline->tile_length = longest_tile(step, monoid->size, monoid->lift);
+    pipeline->skips_nan = step->skip_nan && type_info(step->types.in)->class >= TYPE_FLOAT;
     pipeline->loops = &monoid->loops;
-    pipeline->loops_in = plan->types.acc;
-    pipeline->loops_out = pipeline->lowered = plan->op->rules & OP_POSITIONS ? SCAND_I64 : plan->types.acc;
+    pipeline->loops_in = step->types.acc;
+    pipeline->loops_out = pipeline->lowered = step->op->rules & OP_POSITIONS ? SCAND_I64 : step->types.acc;
     if (vectors)
         use_vectors(pipeline, vectors);
     pipeline->value_size = monoid->lift ? monoid->size : size_of(pipeline->loops_in);
     pipeline->result_size = monoid->lower ? monoid->size : size_of(pipeline->loops_out);
-    pipeline->saturates = op_saturates(plan->op, plan->types.in, plan->types.acc);
-    pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, source_type(plan));
+    pipeline->saturates = op_saturates(step->op, step->types.in, step->types.acc);
+    pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, source_type(step));
 }
 
 /* Its load and store are the only steps, and every type stays 0. */
 static void choose_users_steps(struct pipeline *pipeline)
 {
-    const scand_op *op = pipeline->plan->op;
+    const scand_op *op = pipeline->step->op;
     struct user_monoid *user = pipeline->user = &pipeline->own_user;
-    user_monoid_init(user, op, longest_tile(pipeline->plan, op->user->acc.size, true));
+    user_monoid_init(user, op, longest_tile(pipeline->step, op->user->acc.size, true));
     pipeline->monoid = &user->monoid;
     pipeline->tile_length = user->tile_length;
     pipeline->loops = &user->monoid.loops;
     pipeline->value_size = pipeline->result_size = user->monoid.size;
 }
 
-size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa)
+size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct isa_loops isa)
 {
-    *pipeline = (struct pipeline){.plan = plan, .end_loops = isa.ends, .is_nested = plan_is_monotonic(plan)};
-    sequence_init(&pipeline->in, &plan->in, plan_in_size(plan));
-    sequence_init(&pipeline->out, &plan->out, plan_out_size(plan));
-    sequence_init(&pipeline->totals, &plan->totals, plan_out_size(plan));
-    sequence_init(&pipeline->marks, &plan->segments.marks, mark_size(plan));
-    sequence_init(&pipeline->keys, &plan->segments.keys, mark_size(plan));
-    pipeline->bypasses_cache = plan->count >= LEAST_BYTES_TO_BYPASS_CACHE / plan_out_size(plan);
+    *pipeline = (struct pipeline){.step = step, .end_loops = isa.ends, .is_nested = step_is_monotonic(step)};
+    sequence_init(&pipeline->in, &step->in, step_in_size(step));
+    sequence_init(&pipeline->out, &step->out, step_out_size(step));
+    sequence_init(&pipeline->totals, &step->totals, step_out_size(step));
+    sequence_init(&pipeline->marks, &step->marks, mark_size(step));
+    sequence_init(&pipeline->keys, &step->run_keys, mark_size(step));
+    pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
 
-    if (plan->op->user)
+    if (step->op->user)
         choose_users_steps(pipeline);
     else
         choose_built_in_steps(pipeline, isa.vectors);
-    pipeline->elements_are_values = source_type(plan) == plan->types.in && !pipeline->converts_elements &&
+    pipeline->elements_are_values = source_type(step) == step->types.in && !pipeline->converts_elements &&
                                     !pipeline->monoid->lift && !pipeline->skips_nan;
-    pipeline->results_are_outputs = !pipeline->monoid->lower && !plan->segments.rebases_positions &&
+    pipeline->results_are_outputs = !pipeline->monoid->lower && !step->segments.rebases_positions &&
                                     is_output(pipeline, pipeline->loops_out);
     return sizeof(struct scratch) + (pipeline->user ? pipeline->user->room_size : 0);
 }
 
 void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch)
 {
-    scand_carry init = {.has_value = pipeline->plan->has_init};
-    memcpy(init.accumulator, pipeline->plan->init, sizeof init.accumulator);
+    scand_carry init = {.has_value = pipeline->step->has_init};
+    memcpy(init.accumulator, pipeline->step->init, sizeof init.accumulator);
     pipeline_append(pipeline, scratch, &pipeline->init, &init);
 }
 
@@ -165,12 +165,12 @@ void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratc
 const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *scratch, const void *elements,
                              size_t count, const struct indexes *indexes)
 {
-    const struct plan *plan = pipeline->plan;
+    const struct step *step = pipeline->step;
     const struct monoid *monoid = pipeline->monoid;
     const void *values = elements;
-    uint32_t type = source_type(plan);
-    if (type != plan->types.in) {
-        convert(plan->types.in, values, type, stage_after(scratch, values), count);
+    uint32_t type = source_type(step);
+    if (type != step->types.in) {
+        convert(step->types.in, values, type, stage_after(scratch, values), count);
         values = stage_after(scratch, values);
     }
     if (pipeline->converts_elements) {
@@ -187,7 +187,7 @@ const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *sc
         monoid->identity(context_of(pipeline, scratch), identity.accumulator);
         if (values == elements) /* which are not ours to change */
             values = memcpy(stage_after(scratch, values), values, count * pipeline->in.size);
-        fill_where_nan(plan->types.in, elements, identity.accumulator, (void *)values, monoid->size, count);
+        fill_where_nan(step->types.in, elements, identity.accumulator, (void *)values, monoid->size, count);
     }
     return values;
 }
@@ -212,7 +212,7 @@ const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scr
     }
     pipeline_lower(pipeline, scratch, &results);
     place = place ? place : results.spare;
-    convert(results.type, results.data, pipeline->plan->types.out, place, results.count);
+    convert(results.type, results.data, pipeline->step->types.out, place, results.count);
     return place;
 }
 

@@ -31,7 +31,7 @@ struct scratch {
 };
 
 struct pipeline {
-    const struct plan *plan;
+    const struct step *step;
     const struct monoid *monoid;
     struct user_monoid *user; /* NULL with a built-in operator */
     size_t tile_length;       /* in elements; from the types, the operator and the shape alone */
@@ -56,7 +56,7 @@ struct isa_loops {
 };
 
 /* The second finishes what the first begins, with a scratch of the size that the first returns. */
-size_t pipeline_init(struct pipeline *pipeline, const struct plan *plan, struct isa_loops isa);
+size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct isa_loops isa);
 void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch);
 
 static inline struct context context_of(const struct pipeline *pipeline, struct scratch *scratch)

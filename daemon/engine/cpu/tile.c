@@ -23,21 +23,21 @@ static void *result_at(const struct pipeline *pipeline, void *results, size_t i)
 
 /* ---- Positions ---- */
 
-static uint64_t index_of(const struct plan *plan, uint64_t element)
+static uint64_t index_of(const struct step *step, uint64_t element)
 {
-    uint64_t position = element < plan->line_length ? element : element % plan->line_length;
-    return plan->first_index + position * (uint64_t)plan->index_step;
+    uint64_t position = element < step->line_length ? element : element % step->line_length;
+    return step->first_index + position * (uint64_t)step->index_step;
 }
 
-static struct indexes indexes_of(const struct plan *plan, const struct tile *tile)
+static struct indexes indexes_of(const struct step *step, const struct tile *tile)
 {
-    struct indexes indexes = {.first = index_of(plan, tile->first), .step = plan->index_step};
-    uint64_t position = tile->first % plan->line_length;
-    if (tile->count <= plan->line_length - position)
+    struct indexes indexes = {.first = index_of(step, tile->first), .step = step->index_step};
+    uint64_t position = tile->first % step->line_length;
+    if (tile->count <= step->line_length - position)
         return indexes;
     for (size_t i = 0; i < tile->count; i++) {
-        tile->scratch->indexes[i] = plan->first_index + position * (uint64_t)plan->index_step;
-        position = position + 1 < plan->line_length ? position + 1 : 0;
+        tile->scratch->indexes[i] = step->first_index + position * (uint64_t)step->index_step;
+        position = position + 1 < step->line_length ? position + 1 : 0;
     }
     return (struct indexes){.each = tile->scratch->indexes};
 }
@@ -49,7 +49,7 @@ static void rebase(const struct pipeline *pipeline, const struct tile *tile, con
     pipeline_lower(pipeline, tile->scratch, results);
     i64 *positions = results->data;
     for (size_t i = 0, j = 0; i < results->count; j++) {
-        uint64_t base = index_of(pipeline->plan, j ? tile->first + tile->ends[j - 1] : before->segment_first);
+        uint64_t base = index_of(pipeline->step, j ? tile->first + tile->ends[j - 1] : before->segment_first);
         size_t end = are_totals ? j + 1 : j < tile->end_count ? tile->ends[j] : tile->count;
         for (; i < end; i++)
             positions[i] = positions[i] < 0 ? positions[i] : (i64)((u64)positions[i] - base);
@@ -63,7 +63,7 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile)
     tile->values = tile->scratch->gathered;
     if (tile->count == 0)
         return;
-    struct indexes indexes = pipeline->monoid->lift ? indexes_of(pipeline->plan, tile) : (struct indexes){0};
+    struct indexes indexes = pipeline->monoid->lift ? indexes_of(pipeline->step, tile) : (struct indexes){0};
     const void *elements = sequence_read(&pipeline->in, tile->first, tile->count, tile->scratch->gathered);
     tile->values = pipeline_prepare(pipeline, tile->scratch, elements, tile->count, &indexes);
 }
@@ -134,13 +134,13 @@ static const void *upcoming(const struct sequence *array, uint64_t limit, size_t
 
 static const void *upcoming_values(const struct pipeline *pipeline, const struct tile *tile)
 {
-    return upcoming(&pipeline->in, pipeline->plan->count, pipeline->value_size, tile->first, tile->count,
+    return upcoming(&pipeline->in, pipeline->step->count, pipeline->value_size, tile->first, tile->count,
                     tile->lead, tile->values);
 }
 
 static const void *upcoming_offsets(const struct pipeline *pipeline, const struct tile *tile)
 {
-    const struct segments *segments = &pipeline->plan->segments;
+    const struct segments *segments = &pipeline->step->segments;
     const void *none = tile->scratch->totals;
     return segments->cut != CUT_BY_OFFSETS ? none
                                            : upcoming(&pipeline->marks, segments->count, sizeof(uint64_t),
@@ -165,7 +165,7 @@ static void run_stretch(const struct pass *pass, size_t start, size_t end, scand
         .in = values,
         .out = result_at(pipeline, pass->out.results, start),
         .count = end - start,
-        .exclusive = pipeline->plan->exclusive,
+        .exclusive = pipeline->step->exclusive,
         .total = total,
         .start = pass->start,
         /* In place, the output is in the cache already. */
@@ -202,7 +202,7 @@ static void run_to_last_end(const struct pass *pass, scand_carry *running)
             .bounds = tile->ends,
             .count = tile->end_count - 1,
             .init = &pipeline->init,
-            .exclusive = pipeline->plan->exclusive,
+            .exclusive = pipeline->step->exclusive,
             .upcoming = pass->upcoming,
             .upcoming_offsets = upcoming_offsets(pipeline, tile),
         };
@@ -220,7 +220,7 @@ static void drain(const struct pass *pass, const struct prefix *before, size_t c
     if (!sink->results || sink->is_direct)
         return;
     struct results results = {sink->results, tile->scratch->gathered, count, pipeline->loops_out, false};
-    if (pipeline->plan->segments.rebases_positions)
+    if (pipeline->step->segments.rebases_positions)
         rebase(pipeline, tile, before, &results, are_totals);
     pipeline_write(pipeline, tile->scratch, results, are_totals ? &pipeline->totals : &pipeline->out,
                    are_totals ? before->segment : tile->first);
@@ -242,7 +242,7 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     if (!pipeline->out.data && tile->end_count == 0)
         return;
     struct scratch *scratch = tile->scratch;
-    uint64_t room = pipeline->plan->segments.count;
+    uint64_t room = pipeline->step->segments.count;
     size_t fitting = before->segment < room ? min_u64(tile->end_count, room - before->segment) : 0;
     struct pass pass = {pipeline, tile, before->start, .upcoming = upcoming_values(pipeline, tile)};
 

@@ -5,13 +5,13 @@
 
 #include "daemon/engine/gpu/stream.h"
 
-/* `line` is the kernel that the plan would run on alone. */
-bool batch_admits(const struct kernel *line, const struct plan *plan);
+/* `line` is the kernel that the step would run on alone. */
+bool batch_admits(const struct kernel *line, const struct step *step);
 
 /* Between stream_start and stream_finish. Without the `batch` kernel, the jobs are launched one after
  * another.
  */
 int batch_on_gpu(struct stream *stream, const struct kernel *line, const struct kernel *batch,
-                 const struct plan *const *plans, size_t count, scand_error *err);
+                 const struct step *const *steps, size_t count, scand_error *err);
 
 #endif

@@ -10,18 +10,17 @@ enum { ALIGNMENT = 256 };
 /* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has no marks, no
  * keys and one total. */
 #define BOUNCE_BYTES (5 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
-_Static_assert(PLAN_MAX_CARRIES * sizeof(scand_carry) < 3 * BOUNCE_ARRAY_BYTES, "the carries fit");
+_Static_assert(STEP_MAX_CARRIES * sizeof(scand_carry) < 3 * BOUNCE_ARRAY_BYTES, "the carries fit");
 
 bool operand_needs_bounce(const struct operand *operand)
 {
     return operand->buffer && operand->buffer->size > 0 && !operand->buffer->gpu_address;
 }
 
-bool plan_needs_bounce(const struct plan *plan)
+bool step_needs_bounce(const struct step *step)
 {
-    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
-        if (operand_needs_bounce(operands[i]))
+    for (size_t i = 0; i < OPERAND_LIMIT; i++)
+        if (operand_needs_bounce(&step->operands[i]))
             return true;
     return false;
 }

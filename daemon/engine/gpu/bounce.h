@@ -33,7 +33,7 @@ struct bounce {
 };
 
 bool operand_needs_bounce(const struct operand *operand);
-bool plan_needs_bounce(const struct plan *plan);
+bool step_needs_bounce(const struct step *step);
 
 /* Gets the memory, unless it has it already. Needed only if an operand needs a bounce buffer. */
 int bounce_reserve(struct bounce *bounce, scand_error *err);

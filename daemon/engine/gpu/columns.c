@@ -21,21 +21,21 @@ static uint64_t vector_lines(uint64_t size)
 }
 
 /* How many lines a tile takes if they are too long for it. Each thread has one run. */
-static uint64_t lines_of_tall_tile(const struct plan *plan, uint64_t threads, uint64_t size)
+static uint64_t lines_of_tall_tile(const struct step *step, uint64_t threads, uint64_t size)
 {
     uint64_t lines = min_u64(MOST_ROW_BYTES / size, threads / LEAST_RUNS);
     while (lines >= 4 && lines * size > LEAST_ROW_BYTES &&
-           plan->segments.count * threads * threads < TILES_IN_REACH * lines * lines * lines)
+           step->segments.count * threads * threads < TILES_IN_REACH * lines * lines * lines)
         lines /= 2;
     /* Equal strips, so that the last is no sliver; whole vectors, if a row is. */
-    uint64_t unit = plan->width % vector_lines(size) ? 1 : vector_lines(size);
-    return divide_up(plan->width / unit, divide_up(plan->width, lines)) * unit;
+    uint64_t unit = step->width % vector_lines(size) ? 1 : vector_lines(size);
+    return divide_up(step->width / unit, divide_up(step->width, lines)) * unit;
 }
 
-static void shape_tiles(const struct plan *plan, const struct kernel_shape *shape, struct columns_job *job)
+static void shape_tiles(const struct step *step, const struct kernel_shape *shape, struct columns_job *job)
 {
-    uint64_t size = plan_in_size(plan), length = plan->line_length;
-    uint64_t lines = lines_of_tall_tile(plan, shape->threads, size);
+    uint64_t size = step_in_size(step), length = step->line_length;
+    uint64_t lines = lines_of_tall_tile(step, shape->threads, size);
     uint64_t runs = shape->threads / lines, rows = shape->tile_items / shape->threads;
     if (runs * rows >= length) {
         /* A tile holds whole lines, and fills up with more of them. An odd number of rows keeps a warp's
@@ -46,7 +46,7 @@ static void shape_tiles(const struct plan *plan, const struct kernel_shape *shap
         uint64_t unit = vector_lines(size);
         lines -= lines > unit ? lines % unit : 0;
     }
-    job->tile_lines = (uint32_t)min_u64(lines, plan->segments.count);
+    job->tile_lines = (uint32_t)min_u64(lines, step->segments.count);
     job->runs = (uint32_t)runs;
     job->run_rows = (uint32_t)rows;
 }
@@ -59,41 +59,41 @@ static uint64_t tile_rows(const struct columns_job *job)
 }
 
 /* How many tiles the next slice may have; at least a tile group. */
-static uint64_t slice_tiles(const struct stream *stream, const struct plan *plan,
+static uint64_t slice_tiles(const struct stream *stream, const struct step *step,
                             const struct columns_job *job)
 {
     uint64_t widest =
-        max_u64(bounced_size(&plan->in, plan_in_size(plan)), bounced_size(&plan->out, plan_out_size(plan)));
-    uint64_t items = min_u64(stream_slice_traffic(stream) / element_traffic(plan),
+        max_u64(bounced_size(&step->in, step_in_size(step)), bounced_size(&step->out, step_out_size(step)));
+    uint64_t items = min_u64(stream_slice_traffic(stream) / element_traffic(step),
                              widest ? BOUNCE_ARRAY_BYTES / widest : UINT64_MAX);
     return max_u64(items / (job->tile_lines * tile_rows(job)), job->runs);
 }
 
 /* The same in tile groups, for lines longer than a tile: each needs cells in each of its tiles. */
-static uint64_t slice_groups(const struct stream *stream, const struct plan *plan,
+static uint64_t slice_groups(const struct stream *stream, const struct step *step,
                              const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t tiles_with_cells = LAUNCH_MAX_CELLS / shape->state_cells / job->tile_lines;
-    return min_u64(slice_tiles(stream, plan, job), tiles_with_cells) / job->runs;
+    return min_u64(slice_tiles(stream, step, job), tiles_with_cells) / job->runs;
 }
 
 /* The boxes that stand one below another share this, since they share a relay. */
-static uint64_t box_lines(const struct stream *stream, const struct plan *plan,
+static uint64_t box_lines(const struct stream *stream, const struct step *step,
                           const struct kernel_shape *shape, const struct columns_job *job)
 {
-    uint64_t lines = job->tile_lines, total_size = bounced_size(&plan->totals, plan_out_size(plan));
-    uint64_t strips = tile_rows(job) >= plan->line_length ? slice_tiles(stream, plan, job)
-                                                          : min_u64(slice_groups(stream, plan, shape, job),
+    uint64_t lines = job->tile_lines, total_size = bounced_size(&step->totals, step_out_size(step));
+    uint64_t strips = tile_rows(job) >= step->line_length ? slice_tiles(stream, step, job)
+                                                          : min_u64(slice_groups(stream, step, shape, job),
                                                                     RELAY_WORDS / shape->state_cells / lines);
     return min_u64(strips, total_size ? BOUNCE_ARRAY_BYTES / total_size / lines : UINT64_MAX) * lines;
 }
 
 /* Each box has its own, so that slices get shorter when others come. */
-static uint64_t box_rows(const struct stream *stream, const struct plan *plan,
+static uint64_t box_rows(const struct stream *stream, const struct step *step,
                          const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
-    return max_u64(slice_groups(stream, plan, shape, job) / strips, 1) * job->runs * tile_rows(job);
+    return max_u64(slice_groups(stream, step, shape, job) / strips, 1) * job->runs * tile_rows(job);
 }
 
 /* The box's part of `in` or `out`, whose second dimension is the axis. */
@@ -127,20 +127,20 @@ static struct rows with_vectors(struct rows rows, uint32_t size, const struct co
     return rows;
 }
 
-static int launch_box(struct stream *stream, const struct kernel *kernel, const struct plan *plan,
+static int launch_box(struct stream *stream, const struct kernel *kernel, const struct step *step,
                       struct columns_job *job, scand_error *err)
 {
     struct bounce *bounce;
     int status = stream_next_slice(stream, &bounce, err);
     if (status < 0)
         return status;
-    job->in = with_vectors(bounce_input(bounce, rows_window(&plan->in, plan_in_size(plan), job)),
-                           plan_in_size(plan), job);
-    job->out = with_vectors(bounce_output(bounce, rows_window(&plan->out, plan_out_size(plan), job)),
-                            plan_out_size(plan), job);
+    job->in = with_vectors(bounce_input(bounce, rows_window(&step->in, step_in_size(step), job)),
+                           step_in_size(step), job);
+    job->out = with_vectors(bounce_output(bounce, rows_window(&step->out, step_out_size(step), job)),
+                            step_out_size(step), job);
     uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
     job->totals =
-        bounce_output(bounce, window_of(&plan->totals, plan_out_size(plan), job->first_line, end_line)).lines;
+        bounce_output(bounce, window_of(&step->totals, step_out_size(step), job->first_line, end_line)).lines;
 
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
     uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
@@ -152,22 +152,22 @@ static int launch_box(struct stream *stream, const struct kernel *kernel, const 
     return stream_launch(stream, kernel, job->states.blocks, job, err);
 }
 
-int columns_on_gpu(struct stream *stream, const struct kernel *kernel, const struct plan *plan,
+int columns_on_gpu(struct stream *stream, const struct kernel *kernel, const struct step *step,
                    scand_error *err)
 {
-    struct columns_job job = {.line_length = plan->line_length,
-                              .first_index = plan->first_index,
-                              .index_step = plan->index_step,
-                              .exclusive = plan->exclusive,
-                              .init = init_of(plan)};
+    struct columns_job job = {.line_length = step->line_length,
+                              .first_index = step->first_index,
+                              .index_step = step->index_step,
+                              .exclusive = step->exclusive,
+                              .init = init_of(step)};
     const struct kernel_shape *shape = &kernel->shape;
-    shape_tiles(plan, shape, &job);
+    shape_tiles(step, shape, &job);
     int status = 0;
-    for (; status == 0 && job.first_line < plan->segments.count; job.first_line = job.end_line) {
-        job.end_line = min_u64(plan->segments.count, job.first_line + box_lines(stream, plan, shape, &job));
+    for (; status == 0 && job.first_line < step->segments.count; job.first_line = job.end_line) {
+        job.end_line = min_u64(step->segments.count, job.first_line + box_lines(stream, step, shape, &job));
         for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
-            job.end_row = min_u64(job.line_length, job.first_row + box_rows(stream, plan, shape, &job));
-            status = launch_box(stream, kernel, plan, &job, err);
+            job.end_row = min_u64(job.line_length, job.first_row + box_rows(stream, step, shape, &job));
+            status = launch_box(stream, kernel, step, &job, err);
         }
     }
     return status;

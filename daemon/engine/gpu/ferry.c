@@ -39,16 +39,16 @@ static bool is_pinned_vector(const struct operand *operand, uint32_t element_siz
 }
 
 /* Only jobs that are alike in what they ask of the bus, so that one's time foretells another's. */
-uint64_t ferry_cargo(const struct plan *plan)
+uint64_t ferry_cargo(const struct step *step)
 {
-    if (plan->is_copy || plan->width || plan->segments.marks.buffer ||
-        (plan->totals.buffer && plan->segments.cut != CUT_NONE))
+    if (step->is_copy || step->width || step->marks.buffer ||
+        (step->totals.buffer && step->segments.cut != CUT_NONE))
         return 0;
-    uint32_t size = plan_in_size(plan);
-    bool is_plain = plan->count * size > FERRY_BERTHS * FERRY_SLICE_BYTES && size == plan_out_size(plan) &&
-                    is_pinned_vector(&plan->in, size) && is_pinned_vector(&plan->out, size) &&
-                    !plan_needs_bounce(plan) && slowness_of(plan->op) == 1;
-    return is_plain ? plan->count * size : 0;
+    uint32_t size = step_in_size(step);
+    bool is_plain = step->count * size > FERRY_BERTHS * FERRY_SLICE_BYTES && size == step_out_size(step) &&
+                    is_pinned_vector(&step->in, size) && is_pinned_vector(&step->out, size) &&
+                    !step_needs_bounce(step) && slowness_of(step->op) == 1;
+    return is_plain ? step->count * size : 0;
 }
 
 /* The first slice's loading and the last one's unloading overlap nothing. */

@@ -31,8 +31,8 @@ struct ferry {
 int ferry_create(struct ferry *ferry, scand_error *err);
 void ferry_destroy(struct ferry *ferry);
 
-/* The bytes that the plan would send each way; 0 if it cannot go by ferry. */
-uint64_t ferry_cargo(const struct plan *plan);
+/* The bytes that the step would send each way; 0 if it cannot go by ferry. */
+uint64_t ferry_cargo(const struct step *step);
 
 /* Whether a cargo should go by ferry; and afterwards, how long it took, if it had the bus to itself. */
 bool crossings_favour_ferry(const struct crossings *crossings, uint64_t cargo);

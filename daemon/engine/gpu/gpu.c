@@ -43,54 +43,52 @@ static void enter_to_release(struct gpu *gpu)
 
 /* ---- Jobs ---- */
 
-static bool gpu_is_compiled(struct engine *engine, const struct plan *plan)
+static bool gpu_is_compiled(struct engine *engine, const struct step *step)
 {
     struct kernel_spec spec;
     for (enum family family = 0; family < FAMILY_LIMIT; family++)
-        if (plan_needs_kernel(plan, family, &spec) && !pool_find(gpu_of(engine)->pool, &spec))
+        if (step_needs_kernel(step, family, &spec) && !pool_find(gpu_of(engine)->pool, &spec))
             return false;
     return true;
 }
 
-static bool gpu_is_ready(struct engine *engine, const struct plan *plan)
+static bool gpu_is_ready(struct engine *engine, const struct step *step)
 {
-    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
-    for (size_t i = 0; i < COUNT_OF(operands); i++)
-        if (pin_is_due(operands[i]->buffer))
+    for (size_t i = 0; i < OPERAND_LIMIT; i++)
+        if (pin_is_due(step->operands[i].buffer))
             return false;
-    return gpu_is_compiled(engine, plan);
+    return gpu_is_compiled(engine, step);
 }
 
-/* Those that the plan does without are NULL. */
-static int get_kernels(struct gpu *gpu, const struct plan *plan, const struct kernel *kernels[FAMILY_LIMIT],
+/* Those that the step does without are NULL. */
+static int get_kernels(struct gpu *gpu, const struct step *step, const struct kernel *kernels[FAMILY_LIMIT],
                        scand_error *err)
 {
     int status = enter(gpu, err);
     struct kernel_spec spec;
     for (enum family family = 0; family < FAMILY_LIMIT; family++) {
         kernels[family] = NULL;
-        if (status == 0 && plan_needs_kernel(plan, family, &spec))
+        if (status == 0 && step_needs_kernel(step, family, &spec))
             status = pool_get(gpu->pool, &spec, &kernels[family], err);
     }
     return status;
 }
 
-static int gpu_compile(struct engine *engine, const struct plan *plan, scand_error *err)
+static int gpu_compile(struct engine *engine, const struct step *step, scand_error *err)
 {
     const struct kernel *kernels[FAMILY_LIMIT];
-    return get_kernels(gpu_of(engine), plan, kernels, err);
+    return get_kernels(gpu_of(engine), step, kernels, err);
 }
 
-static int gpu_prepare(struct engine *engine, const struct plan *plan, scand_error *err)
+static int gpu_prepare(struct engine *engine, const struct step *step, scand_error *err)
 {
-    const struct operand *operands[] = {PLAN_OPERANDS(plan)};
-    int status = gpu_compile(engine, plan, err);
-    for (size_t i = 0; status == 0 && i < COUNT_OF(operands); i++) {
-        if (!pin_is_due(operands[i]->buffer))
+    int status = gpu_compile(engine, step, err);
+    for (size_t i = 0; status == 0 && i < OPERAND_LIMIT; i++) {
+        if (!pin_is_due(step->operands[i].buffer))
             continue;
         struct watched_call watched_call;
-        watched_call_begin(&gpu_of(engine)->watched_calls, &watched_call, operands[i]->buffer->size);
-        pin_buffer(operands[i]->buffer);
+        watched_call_begin(&gpu_of(engine)->watched_calls, &watched_call, step->operands[i].buffer->size);
+        pin_buffer(step->operands[i].buffer);
         watched_call_end(&watched_call);
     }
     return status;
@@ -104,44 +102,44 @@ static CUdeviceptr unified_address(const struct operand *operand)
     return (buffer->data ? (uintptr_t)buffer->data : buffer->gpu_address) + operand->offset;
 }
 
-static int run_copy(struct stream *stream, const struct plan *plan, scand_error *err)
+static int run_copy(struct stream *stream, const struct step *step, scand_error *err)
 {
     int status = 0;
-    for (uint64_t at = 0, size; status == 0 && at < plan->count; at += size) {
+    for (uint64_t at = 0, size; status == 0 && at < step->count; at += size) {
         struct bounce *unused;
         status = stream_next_slice(stream, &unused, err);
-        size = min_u64(plan->count - at, stream_slice_traffic(stream) / 2);
+        size = min_u64(step->count - at, stream_slice_traffic(stream) / 2);
         if (status == 0)
-            status = stream_copy(stream, unified_address(&plan->out) + at, unified_address(&plan->in) + at,
+            status = stream_copy(stream, unified_address(&step->out) + at, unified_address(&step->in) + at,
                                  size, err);
     }
     return status;
 }
 
-static struct stream *stream_for(struct gpu *gpu, const struct plan *plan)
+static struct stream *stream_for(struct gpu *gpu, const struct step *step)
 {
-    return plan->resource == RESOURCE_BUS ? &gpu->bus_stream : &gpu->device_stream;
+    return step->resource == RESOURCE_BUS ? &gpu->bus_stream : &gpu->device_stream;
 }
 
-static int gpu_run(struct engine *engine, const struct plan *plan, struct turn *turn, struct outcome *outcome,
+static int gpu_run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
                    scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
-    struct stream *stream = stream_for(gpu, plan);
+    struct stream *stream = stream_for(gpu, step);
     const struct kernel *kernels[FAMILY_LIMIT];
-    *outcome = (struct outcome){.segments = plan->segments.count};
-    int status = get_kernels(gpu, plan, kernels, err);
+    *outcome = (struct outcome){.segments = step->segments.count};
+    int status = get_kernels(gpu, step, kernels, err);
     if (status < 0)
         return status;
 
-    status = stream_start(stream, plan, turn, err);
-    if (status == 0 && plan->is_copy)
-        status = run_copy(stream, plan, err);
-    else if (status == 0 && plan->width)
-        status = columns_on_gpu(stream, kernels[FAMILY_COLUMNS], plan, err);
+    status = stream_start(stream, step, turn, err);
+    if (status == 0 && step->is_copy)
+        status = run_copy(stream, step, err);
+    else if (status == 0 && step->width)
+        status = columns_on_gpu(stream, kernels[FAMILY_COLUMNS], step, err);
     else if (status == 0)
         status =
-            line_on_gpu(stream, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], plan, &outcome->segments, err);
+            line_on_gpu(stream, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], step, &outcome->segments, err);
     status = stream_finish(stream, status, &outcome->engine_ns, err);
     outcome->missed_identity = stream->params->device_status.missed_identity;
     return status;
@@ -149,22 +147,22 @@ static int gpu_run(struct engine *engine, const struct plan *plan, struct turn *
 
 /* ---- Batches. Their key is the line kernel. ---- */
 
-static const void *gpu_batch_key(struct engine *engine, const struct plan *plan)
+static const void *gpu_batch_key(struct engine *engine, const struct step *step)
 {
     struct kernel_spec spec;
     const struct kernel *line =
-        plan_needs_kernel(plan, FAMILY_LINE, &spec) ? pool_find(gpu_of(engine)->pool, &spec) : NULL;
-    return line && batch_admits(line, plan) ? line : NULL;
+        step_needs_kernel(step, FAMILY_LINE, &spec) ? pool_find(gpu_of(engine)->pool, &spec) : NULL;
+    return line && batch_admits(line, step) ? line : NULL;
 }
 
-static int gpu_run_batch(struct engine *engine, const struct plan *const *plans, size_t count,
+static int gpu_run_batch(struct engine *engine, const struct step *const *steps, size_t count,
                          struct outcome *outcomes, scand_error *err)
 {
     enum { WORTH_A_KERNEL = 3 }; /* jobs, which would otherwise take a launch each */
     struct gpu *gpu = gpu_of(engine);
-    struct stream *stream = stream_for(gpu, plans[0]);
+    struct stream *stream = stream_for(gpu, steps[0]);
     struct kernel_spec spec;
-    plan_needs_kernel(plans[0], FAMILY_LINE, &spec);
+    step_needs_kernel(steps[0], FAMILY_LINE, &spec);
     const struct kernel *line = pool_find(gpu->pool, &spec);
     spec.family = FAMILY_BATCH;
     const struct kernel *batch = count >= WORTH_A_KERNEL ? pool_request(gpu->pool, &spec) : NULL;
@@ -173,26 +171,26 @@ static int gpu_run_batch(struct engine *engine, const struct plan *const *plans,
         return status;
 
     uint64_t elapsed_ns;
-    status = stream_start(stream, plans[0], NULL, err);
+    status = stream_start(stream, steps[0], NULL, err);
     if (status == 0)
-        status = batch_on_gpu(stream, line, batch, plans, count, err);
+        status = batch_on_gpu(stream, line, batch, steps, count, err);
     status = stream_finish(stream, status, &elapsed_ns, err);
     for (size_t i = 0; i < count; i++)
         outcomes[i] =
-            (struct outcome){.engine_ns = divide_up(elapsed_ns, count), .segments = plans[i]->segments.count};
+            (struct outcome){.engine_ns = divide_up(elapsed_ns, count), .segments = steps[i]->segments.count};
     return status;
 }
 
 /* ---- Buffers ---- */
 
-static int gpu_allocate(struct engine *engine, uint64_t size, struct buffer *buffer, scand_error *err)
+static int gpu_allocate(struct engine *engine, struct buffer *buffer, scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
     struct watched_call watched_call;
-    watched_call_begin(&gpu->watched_calls, &watched_call, min_u64(size, gpu->device.memory));
+    watched_call_begin(&gpu->watched_calls, &watched_call, min_u64(buffer->size, gpu->device.memory));
     int status = enter(gpu, err);
     if (status == 0)
-        status = memory_allocate(&gpu->device, gpu->clearing, size, buffer, err);
+        status = memory_allocate(&gpu->device, gpu->clearing, buffer, err);
     watched_call_end(&watched_call);
     return status;
 }

@@ -1,4 +1,4 @@
-/* The parts of a plan that every kernel is told in the same way. */
+/* The parts of a step that every kernel is told in the same way. */
 #ifndef SCAND_GPU_JOB_H
 #define SCAND_GPU_JOB_H
 
@@ -6,17 +6,17 @@
 
 #include "daemon/engine/gpu/bounce.h"
 
-static inline struct init init_of(const struct plan *plan)
+static inline struct init init_of(const struct step *step)
 {
-    struct init init = {.is_given = plan->has_init};
-    memcpy(init.words, plan->init, sizeof init.words);
+    struct init init = {.is_given = step->has_init};
+    memcpy(init.words, step->init, sizeof init.words);
     return init;
 }
 
-/* Of one of the plan's offsets, heads or keys; 0 if it has none. */
-static inline uint32_t mark_size(const struct plan *plan)
+/* Of one of the step's offsets, heads or keys; 0 if it has none. */
+static inline uint32_t mark_size(const struct step *step)
 {
-    return plan->segments.marks.buffer ? type_info(plan->segments.mark_type)->size : 0;
+    return step->marks.buffer ? type_info(step->segments.mark_type)->size : 0;
 }
 
 /* How many times longer it takes than an operator that keeps up with memory. */
@@ -30,10 +30,10 @@ static inline uint64_t slowness_of(const scand_op *op)
 }
 
 /* The bytes read and written for each element. */
-static inline uint64_t element_traffic(const struct plan *plan)
+static inline uint64_t element_traffic(const struct step *step)
 {
-    return plan_in_size(plan) + (plan->out.buffer ? plan_out_size(plan) : 0) +
-           (plan->segments.cut == CUT_BY_MARKS ? mark_size(plan) : 0);
+    return step_in_size(step) + (step->out.buffer ? step_out_size(step) : 0) +
+           (step->segments.cut == CUT_BY_MARKS ? mark_size(step) : 0);
 }
 
 static inline struct window window_of(const struct operand *operand, uint32_t size, uint64_t begin,

@@ -70,11 +70,9 @@ static int allocate_plain(struct buffer *buffer, scand_error *err)
     return status;
 }
 
-int memory_allocate(const struct device *device, CUstream stream, uint64_t size, struct buffer *buffer,
-                    scand_error *err)
+int memory_allocate(const struct device *device, CUstream stream, struct buffer *buffer, scand_error *err)
 {
-    /* The driver refuses a size of 0. */
-    *buffer = (struct buffer){.size = size, .is_mappable = buffer->is_mappable, .gpu_size = max_u64(size, 1)};
+    buffer->gpu_size = max_u64(buffer->size, 1); /* the driver refuses 0 */
     scand_error cause;
     int status =
         buffer->is_mappable ? allocate_mappable(device, buffer, &cause) : allocate_plain(buffer, &cause);
@@ -86,7 +84,8 @@ int memory_allocate(const struct device *device, CUstream stream, uint64_t size,
         return 0;
     if (buffer->gpu_address)
         memory_free(buffer);
-    return fail(err, status, "cannot make a device buffer of %" PRIu64 " bytes: %s", size, cause.message);
+    return fail(err, status, "cannot make a device buffer of %" PRIu64 " bytes: %s", buffer->size,
+                cause.message);
 }
 
 void memory_free(struct buffer *buffer)

@@ -6,8 +6,7 @@
 #include "daemon/engine/gpu/driver.h"
 
 /* Gives the buffer `size` bytes, and zeroes them on the stream. */
-int memory_allocate(const struct device *device, CUstream stream, uint64_t size, struct buffer *buffer,
-                    scand_error *err);
+int memory_allocate(const struct device *device, CUstream stream, struct buffer *buffer, scand_error *err);
 void memory_free(struct buffer *buffer);
 
 int memory_export(const struct device *device, const struct buffer *buffer, struct buffer_export *out,

@@ -5,10 +5,11 @@
 enum { MAX_BLOCKS = 1 << 16 };
 
 /* As the client wrote it, widened with its sign. Lines of no length have no offsets, and so get 0. */
-static int read_offset(const struct segments *segments, uint64_t number, uint64_t *value, scand_error *err)
+static int read_offset(const struct step *step, uint64_t number, uint64_t *value, scand_error *err)
 {
-    const struct buffer *buffer = segments->marks.buffer;
-    uint64_t at = operand_offset(&segments->marks, number), bits = 0;
+    const struct segments *segments = &step->segments;
+    const struct buffer *buffer = step->marks.buffer;
+    uint64_t at = operand_offset(&step->marks, number), bits = 0;
     *value = 0;
     if (!buffer)
         return 0;
@@ -27,10 +28,11 @@ static int read_offset(const struct segments *segments, uint64_t number, uint64_
 static bool has_windows(const struct offsets *offsets)
 {
     enum { MOST_AT_ONCE_ON_HOST = 1 << 25 };
-    const struct segments *segments = &offsets->plan->segments;
-    const struct buffer *buffer = segments->marks.buffer;
+    const struct step *step = offsets->step;
+    const struct segments *segments = &step->segments;
+    const struct buffer *buffer = step->marks.buffer;
     if (buffer &&
-        (segments->marks.layout.stride == 0 || (buffer->data && segments->count > MOST_AT_ONCE_ON_HOST)))
+        (step->marks.layout.stride == 0 || (buffer->data && segments->count > MOST_AT_ONCE_ON_HOST)))
         return true;
     return offsets->stream->job.bounces;
 }
@@ -38,7 +40,7 @@ static bool has_windows(const struct offsets *offsets)
 /* How many of the segments that are left the next window has. */
 static uint64_t window_size(const struct offsets *offsets, uint64_t left)
 {
-    uint64_t most = BOUNCE_ARRAY_BYTES / max_u64(plan_out_size(offsets->plan), sizeof(uint64_t));
+    uint64_t most = BOUNCE_ARRAY_BYTES / max_u64(step_out_size(offsets->step), sizeof(uint64_t));
     return has_windows(offsets) ? min_u64(left, most) : left;
 }
 
@@ -50,7 +52,7 @@ int offsets_bound_slice(const struct offsets *offsets, struct line_job *job, boo
     if (cuts->limit == cuts->count)
         return 0;
     uint64_t offset;
-    int status = read_offset(&offsets->plan->segments, cuts->limit, &offset, err);
+    int status = read_offset(offsets->step, cuts->limit, &offset, err);
     offset = min_u64(offset, job->count);
     uint64_t window_end = max_u64(job->begin, cuts->is_mirrored ? job->count - offset : offset);
     *ends_between_segments = window_end <= job->end;
@@ -84,14 +86,13 @@ static int forget_bad_offset(struct stream *stream, scand_error *err)
 int offsets_launch(struct offsets *offsets, struct bounce *bounce, struct line_job *job, scand_error *err)
 {
     struct stream *stream = offsets->stream;
-    const struct plan *plan = offsets->plan;
+    const struct step *step = offsets->step;
     struct cuts *cuts = &job->cuts;
     cuts->marks =
-        bounce_input(bounce, window_of(&plan->segments.marks, mark_size(plan), cuts->first, cuts->limit + 1))
-            .lines;
+        bounce_input(bounce, window_of(&step->marks, mark_size(step), cuts->first, cuts->limit + 1)).lines;
     cuts->directory = job->begin < job->end ? STREAM_SCRATCH(stream, directory) : 0;
     cuts->checks_by_tile =
-        !offsets->are_done && cuts->directory && !plan->out.buffer && !has_windows(offsets);
+        !offsets->are_done && cuts->directory && !step->out.buffer && !has_windows(offsets);
     stream->params->device_status.has_dense_tile = false;
     int status = stream->params->device_status.has_bad_offset ? forget_bad_offset(stream, err) : 0;
     return status < 0 ? status : launch_pass(offsets, job, err);
@@ -99,14 +100,14 @@ int offsets_launch(struct offsets *offsets, struct bounce *bounce, struct line_j
 
 static int fail_at_bad_offset(const struct offsets *offsets, scand_error *err)
 {
-    const struct segments *segments = &offsets->plan->segments;
+    const struct segments *segments = &offsets->step->segments;
     uint64_t position, value;
     int status =
         CUDA(err, MemcpyDtoH, &position, STREAM_SCRATCH(offsets->stream, bad_offset), sizeof position);
     if (status == 0)
-        status =
-            read_offset(segments, segments->is_mirrored ? segments->count - position : position, &value, err);
-    return status == 0 ? fail_at_offset(offsets->plan, position, value, err) : status;
+        status = read_offset(offsets->step, segments->is_mirrored ? segments->count - position : position,
+                             &value, err);
+    return status == 0 ? fail_at_offset(offsets->step, position, value, err) : status;
 }
 
 int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_error *err)
@@ -128,11 +129,11 @@ int offsets_await_verdict(struct offsets *offsets, struct line_job job, scand_er
 /* ---- Checking beforehand ---- */
 
 /* The pass checks segments, so it would not see an offset that bounds none. */
-static int check_lone_offset(const struct plan *plan, scand_error *err)
+static int check_lone_offset(const struct step *step, scand_error *err)
 {
     uint64_t value;
-    int status = read_offset(&plan->segments, 0, &value, err);
-    return status == 0 && (value != 0 || plan->count != 0) ? fail_at_offset(plan, 0, value, err) : status;
+    int status = read_offset(step, 0, &value, err);
+    return status == 0 && (value != 0 || step->count != 0) ? fail_at_offset(step, 0, value, err) : status;
 }
 
 /* In the client's order, so that the first bad offset is met first. */
@@ -158,6 +159,6 @@ int offsets_start(struct offsets *offsets, const struct line_job *job, scand_err
 {
     uint64_t count = job->cuts.count;
     if (count == 0)
-        return check_lone_offset(offsets->plan, err);
+        return check_lone_offset(offsets->step, err);
     return window_size(offsets, count) < count ? check_each_window(offsets, *job, err) : 0;
 }

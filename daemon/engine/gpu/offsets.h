@@ -8,7 +8,7 @@
 
 struct offsets {
     struct stream *stream;
-    const struct plan *plan;
+    const struct step *step;
     const struct kernel *kernel;
     bool are_done; /* all are checked, and all empty segments have their totals */
 };

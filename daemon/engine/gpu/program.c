@@ -15,25 +15,25 @@ static uint32_t first_type_like(uint32_t type)
     return like;
 }
 
-bool plan_needs_kernel(const struct plan *plan, enum family family, struct kernel_spec *spec)
+bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec)
 {
-    enum cut cut = plan->segments.cut;
-    *spec = (struct kernel_spec){.op = plan->op, .types = plan->types, .family = family};
-    if (plan->is_copy || family == FAMILY_BATCH)
+    enum cut cut = step->segments.cut;
+    *spec = (struct kernel_spec){.op = step->op, .types = step->types, .family = family};
+    if (step->is_copy || family == FAMILY_BATCH)
         return false;
     if (family == FAMILY_OFFSETS) /* which also writes the totals of lines of no length */
-        return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && plan->count == 0 && plan->totals.buffer);
+        return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && step->count == 0 && step->totals.buffer);
 
-    spec->skip_nan = plan->skip_nan;
-    spec->is_monotonic = plan_is_monotonic(plan);
-    spec->writes_scan = plan->out.buffer || spec->is_monotonic;
+    spec->skip_nan = step->skip_nan;
+    spec->is_monotonic = step_is_monotonic(step);
+    spec->writes_scan = step->out.buffer || spec->is_monotonic;
     if (family == FAMILY_COLUMNS)
-        return plan->width;
+        return step->width;
     spec->cut = cut;
-    spec->has_init = cut != CUT_NONE && plan->has_init;
-    spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(plan->segments.mark_type) : 0;
+    spec->has_init = cut != CUT_NONE && step->has_init;
+    spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(step->segments.mark_type) : 0;
     spec->writes_scan |= cut != CUT_NONE;
-    return !plan->width && (plan->count > 0 || cut == CUT_NONE);
+    return !step->width && (step->count > 0 || cut == CUT_NONE);
 }
 
 bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b)

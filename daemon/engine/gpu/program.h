@@ -4,7 +4,7 @@
 
 #include "daemon/engine/engine.h"
 
-/* No plan needs a batch kernel: it is a line kernel's twin, for when jobs come in crowds. */
+/* No step needs a batch kernel: it is a line kernel's twin, for when jobs come in crowds. */
 enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_BATCH, FAMILY_LIMIT };
 
 /* What is compiled in. All else about a job is an argument, which keeps the pool small. */
@@ -24,8 +24,8 @@ struct program {
     char *text;         /* from malloc, or NULL after a failure */
 };
 
-/* Whether the plan needs a kernel of that family, and which. */
-bool plan_needs_kernel(const struct plan *plan, enum family family, struct kernel_spec *spec);
+/* Whether the step needs a kernel of that family, and which. */
+bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec);
 
 bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b);
 

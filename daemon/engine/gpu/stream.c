@@ -106,14 +106,14 @@ static int start_clock(struct stream *stream, scand_error *err)
     return CUDA(err, EventRecord, stream->started, stream->handle);
 }
 
-int stream_start(struct stream *stream, const struct plan *plan, struct turn *turn, scand_error *err)
+int stream_start(struct stream *stream, const struct step *step, struct turn *turn, scand_error *err)
 {
     stream->job = (struct stream_job){.turn = turn,
-                                      .bounces = !plan->is_copy && plan_needs_bounce(plan),
-                                      .crosses_bus = plan->resource == RESOURCE_BUS,
-                                      .slowness = plan->is_copy ? 1 : slowness_of(plan->op)};
+                                      .bounces = !step->is_copy && step_needs_bounce(step),
+                                      .crosses_bus = step->resource == RESOURCE_BUS,
+                                      .slowness = step->is_copy ? 1 : slowness_of(step->op)};
     stream->params->device_status.missed_identity = false;
-    stream->job.cargo = stream->ferry ? ferry_cargo(plan) : 0;
+    stream->job.cargo = stream->ferry ? ferry_cargo(step) : 0;
     stream->job.takes_ferry =
         stream->job.cargo && crossings_favour_ferry(&stream->ferry->crossings, stream->job.cargo);
 

@@ -62,7 +62,7 @@ int stream_create(struct stream *stream, struct ferry *ferry, scand_error *err);
 void stream_destroy(struct stream *stream);
 
 /* A job is stream_start, any number of slices, and however those went, stream_finish. */
-int stream_start(struct stream *stream, const struct plan *plan, struct turn *turn, scand_error *err);
+int stream_start(struct stream *stream, const struct step *step, struct turn *turn, scand_error *err);
 
 /* Gives the next slice an empty bounce buffer. If the turn is wanted, other jobs use the stream first. */
 int stream_next_slice(struct stream *stream, struct bounce **bounce, scand_error *err);
