@@ -87,7 +87,7 @@ COMMON_OBJECTS := $(call objects,common/*.c common/fold/*.c common/job/*.c)
 OPERATOR_OBJECTS := $(call objects,common/operator/*.c)
 WIRE_OBJECTS := $(call objects,proto/*.c) $(BUILD)/gen/proto/scand.pb-c.o
 CLIENT_OBJECTS := $(call objects,client/lib/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
-SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c)
+SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c client/scanctl/*/*.c)
 GPU_ABSENT := $(call objects,daemon/engine/gpu/absent.c)
 GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/engine/gpu/*.c)) \
     $(BUILD)/gen/kernel_sources.o,$(GPU_ABSENT))

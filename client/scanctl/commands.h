@@ -2,7 +2,7 @@
 #ifndef SCANCTL_COMMANDS_H
 #define SCANCTL_COMMANDS_H
 
-#include "client/scanctl/arguments.h"
+#include "client/scanctl/support/arguments.h"
 
 int scanctl_scan(char **arguments);
 int scanctl_reduce(char **arguments);

@@ -6,8 +6,8 @@
 
 #include "client/scanctl/commands.h"
 #include "client/scanctl/help.h"
-#include "client/scanctl/report.h"
-#include "client/scanctl/synonyms.h"
+#include "client/scanctl/support/report.h"
+#include "client/scanctl/support/synonyms.h"
 #include "scand.h"
 
 static bool has_option(char **arguments, const char *option)

@@ -4,14 +4,14 @@
  * An input that starts with a brace is a header, and gets a preamble and data to suit. Any other is all that
  * follows the magic. */
 #undef NDEBUG
-#include "client/scanctl/npy.h"
+#include "client/scanctl/binary/npy.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/scanctl/binary.h"
+#include "client/scanctl/binary/binary.h"
 #include "common/util.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

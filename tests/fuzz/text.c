@@ -5,10 +5,10 @@
  * - read back the same, keys and all, once it is written. */
 #include <stdlib.h>
 
-#include "client/scanctl/encoding.h"
-#include "client/scanctl/keys.h"
-#include "client/scanctl/runs.h"
-#include "client/scanctl/text.h"
+#include "client/scanctl/array/runs.h"
+#include "client/scanctl/text/encoding.h"
+#include "client/scanctl/text/keys.h"
+#include "client/scanctl/text/text.h"
 #include "common/util.h"
 
 #define ENSURE(condition) \

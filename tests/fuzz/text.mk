@@ -1,7 +1,6 @@
 .PHONY: fuzz-text
 FUZZ_TEXT := $(call fuzz_objects,tests/fuzz/text.c common/error.c common/suggest.c common/fold/types.c $(patsubst %,client/scanctl/%.c, \
-    advice body cells columns comments dialect dictionary element encoding fatal footer heading keys notation number_* progress report retry runs \
-    text text_write totals utf8 values))
+    array/* text/* $(addprefix support/,fatal progress report utf8)))
 
 $(FUZZ)/text: $(FUZZ_TEXT)
 

@@ -1,4 +1,4 @@
-#include "client/scanctl/array.h"
+#include "client/scanctl/array/array.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* What scanctl op check finds, and what it forgives. */
-#include "client/scanctl/laws.h"
+#include "client/scanctl/check/laws.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "client/scanctl/memory.h"
+#include "client/scanctl/support/memory.h"
 
 #include "common/util.h"
 #include "tests/support/command.h"

@@ -1,10 +1,10 @@
-#include "client/scanctl/npy.h"
+#include "client/scanctl/binary/npy.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/scanctl/input.h"
-#include "client/scanctl/output.h"
+#include "client/scanctl/io/input.h"
+#include "client/scanctl/io/output.h"
 #include "common/fold/types.h"
 #include "common/util.h"
 #include "tests/support/command.h"

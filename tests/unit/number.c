@@ -1,4 +1,4 @@
-#include "client/scanctl/number.h"
+#include "client/scanctl/array/number.h"
 
 #include <fenv.h>
 #include <stdio.h>

@@ -2,10 +2,10 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-#include "client/scanctl/dtype.h"
-#include "client/scanctl/input.h"
-#include "client/scanctl/operator_file.h"
-#include "client/scanctl/output.h"
+#include "client/scanctl/binary/dtype.h"
+#include "client/scanctl/io/input.h"
+#include "client/scanctl/io/output.h"
+#include "client/scanctl/job/operator_file.h"
 #include "common/util.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"

@@ -1,4 +1,4 @@
-#include "client/scanctl/runs.h"
+#include "client/scanctl/array/runs.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "client/scanctl/input.h"
-#include "client/scanctl/job_options.h"
+#include "client/scanctl/io/input.h"
+#include "client/scanctl/job/job_options.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"
 

@@ -1,4 +1,4 @@
-#include "client/scanctl/text.h"
+#include "client/scanctl/text/text.h"
 
 #include <stdlib.h>
 

@@ -1,0 +1,106 @@
+#include "client/scanctl/array/array.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/util.h"
+
+struct layout layout_squeezed(const struct layout *layout)
+{
+    struct layout squeezed = {.element = layout->element, .column_major = layout->column_major};
+    for (uint32_t i = 0; i < layout->rank; i++)
+        if (layout->extents[i] != 1)
+            squeezed.extents[squeezed.rank++] = layout->extents[i];
+    return squeezed;
+}
+
+struct layout layout_without_axis(const struct layout *layout, uint32_t axis)
+{
+    struct layout rest = {.element = layout->element, .column_major = layout->column_major};
+    for (uint32_t i = 0; i < layout->rank; i++)
+        if (i != axis)
+            rest.extents[rest.rank++] = layout->extents[i];
+    return rest;
+}
+
+bool layout_is_row_major(const struct layout *layout)
+{
+    return !layout->column_major || layout_squeezed(layout).rank < 2 || layout_count(layout) == 0;
+}
+
+bool layout_same_shape(const struct layout *a, const struct layout *b)
+{
+    return a->rank == b->rank && memcmp(a->extents, b->extents, a->rank * sizeof *a->extents) == 0;
+}
+
+void layout_strides(const struct layout *layout, int64_t strides[SCAND_MAX_RANK])
+{
+    uint64_t stride = layout->element->size;
+    for (uint32_t i = 0; i < layout->rank; i++) {
+        uint32_t axis = layout->column_major ? i : layout->rank - 1 - i;
+        strides[axis] = (int64_t)stride;
+        stride *= layout->extents[axis];
+    }
+}
+
+const char *layout_shape_text(const struct layout *layout, char text[SHAPE_TEXT_MAX])
+{
+    char *end = stpcpy(text, "(");
+    for (uint32_t i = 0; i < layout->rank; i++)
+        end += sprintf(end, "%s%" PRIu64, i ? ", " : "", layout->extents[i]);
+    stpcpy(end, layout->rank == 1 ? ",)" : ")");
+    return text;
+}
+
+/* A box of elements, and the bytes between them in each of the two orders. */
+struct box {
+    uint32_t rank;
+    size_t element_size;
+    uint64_t extents[SCAND_MAX_RANK];
+    int64_t from_strides[SCAND_MAX_RANK], to_strides[SCAND_MAX_RANK];
+};
+
+static void copy_elements(const struct box *box, uint32_t axis, const char *from, char *to)
+{
+    for (uint64_t i = 0; i < box->extents[axis]; i++) {
+        if (axis + 1 < box->rank)
+            copy_elements(box, axis + 1, from, to);
+        else
+            memcpy(to, from, box->element_size);
+        from += box->from_strides[axis];
+        to += box->to_strides[axis];
+    }
+}
+
+/* Halves the box until a piece fits in the cache in both orders. */
+static void copy_box(struct box box, const char *from, char *to)
+{
+    uint64_t count = 1;
+    uint32_t longest = 0;
+    for (uint32_t i = 0; i < box.rank; i++) {
+        count *= box.extents[i];
+        if (box.extents[i] > box.extents[longest])
+            longest = i;
+    }
+    if (count <= 1024) {
+        copy_elements(&box, 0, from, to);
+        return;
+    }
+    uint64_t whole = box.extents[longest], half = whole / 2;
+    box.extents[longest] = half;
+    copy_box(box, from, to);
+    box.extents[longest] = whole - half;
+    copy_box(box, from + (int64_t)half * box.from_strides[longest],
+             to + (int64_t)half * box.to_strides[longest]);
+}
+
+void array_copy_row_major(const struct array *array, void *to)
+{
+    struct layout layout = array->layout;
+    struct box box = {.rank = layout.rank, .element_size = layout.element->size};
+    memcpy(box.extents, layout.extents, sizeof box.extents);
+    layout_strides(&layout, box.from_strides);
+    layout.column_major = false;
+    layout_strides(&layout, box.to_strides);
+    copy_box(box, array->data, to);
+}

@@ -1,0 +1,14 @@
+/* Keys make runs, and whoever expects groups should hear of it when the two differ. */
+#ifndef SCANCTL_RUNS_H
+#define SCANCTL_RUNS_H
+
+#include "client/scanctl/array/array.h"
+
+/* In a vector of keys, the index of the first that starts a run and has had one before. 0 if there is none,
+ * or not the memory to find out. */
+uint64_t runs_first_return(const struct array *keys);
+
+/* Says so on standard error, if there is one. `name` is that of the keys' file. */
+void runs_note_return(const struct array *keys, const char *name);
+
+#endif

@@ -1,0 +1,19 @@
+/* The header of NumPy's .npy format. The elements follow it, packed. */
+#ifndef SCANCTL_NPY_H
+#define SCANCTL_NPY_H
+
+#include <stdio.h>
+
+#include "client/scanctl/array/array.h"
+
+#define NPY_MAGIC "\x93NUMPY"
+enum { NPY_MAGIC_SIZE = sizeof NPY_MAGIC - 1 };
+
+/* Reads from just after the magic up to the first element. The layout's element is *dtype, which starts as
+ * NULL and which the caller frees, whether or not this succeeds. */
+int npy_read_header(FILE *file, struct layout *layout, struct element **dtype, scand_error *err);
+
+/* Writes from the magic up to the first element. Returns false, with errno set, on failure. */
+bool npy_write_header(FILE *file, const struct layout *layout);
+
+#endif

@@ -1,0 +1,132 @@
+/* scanctl doctor: whether a daemon answers, whether it has a GPU and room, and what to do if not. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/scanctl/commands.h"
+#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/status/status.h"
+#include "client/scanctl/support/report.h"
+
+/* The first whose words are in the daemon's reason applies. */
+static const struct {
+    const char *words, *advice;
+} gpu_remedies[] = {
+    {"--engine cpu", "start scand without --engine cpu"},
+    {"built without", "install the CUDA Toolkit, and build scand again with CUDA_HOME naming it"},
+    {"no NVIDIA driver", "install the NVIDIA driver, or give this container the GPU; nvidia-smi must work"},
+    {"NVIDIA driver", "update the NVIDIA driver to one for CUDA 12 or later"},
+    {"nvrtc", "put the lib64 folder of a CUDA Toolkit, 12.3 or later, on scand's LD_LIBRARY_PATH"},
+    {"NVRTC", "install a CUDA Toolkit of 12.3 or later"},
+    {"CUDA sees", "check scand's --gpu and CUDA_VISIBLE_DEVICES against scand --list-gpus"},
+    {"needs sm_", "choose a newer GPU with scand's --gpu"},
+    {"", "as the daemon's user, check nvidia-smi, CUDA_VISIBLE_DEVICES and the access to /dev/nvidia*"},
+};
+
+/* Returns the number of problems, like all that examine: 1 if there is advice. */
+static int say(const char *finding, const char *detail, const char *advice)
+{
+    printf("%-9s%s", advice ? "problem" : "ok", finding);
+    print_text(detail);
+    putchar('\n');
+    if (advice)
+        printf("  to do  %s\n", advice);
+    return advice != NULL;
+}
+
+static const char *connection_advice(const scand_error *err)
+{
+    if (err->code == SCAND_ERR_LIMIT)
+        return "close other clients, or start scand with a higher limit";
+    if (err->code == SCAND_ERR_PROTOCOL)
+        return "use a scanctl and a scand of the same version";
+    if (strstr(err->message, strerror(EACCES)))
+        return "join the group that may write to the socket, and log in again";
+    if (strstr(err->message, strerror(ECONNREFUSED)))
+        return "its daemon has ended: read its log, and start it again";
+    return "start scand, name its socket in SCAND_SOCKET, or run your program under scanctl run --";
+}
+
+static int examine_gpu(const Wire__Status *status)
+{
+    if (!status->why_no_gpu) {
+        for (size_t i = 0; i < status->n_engines; i++)
+            if (strcmp(status->engines[i]->name, "gpu") == 0)
+                say("the GPU is ", status->engines[i]->description, NULL);
+        return 0;
+    }
+    size_t remedy = 0;
+    while (!strstr(status->why_no_gpu, gpu_remedies[remedy].words))
+        remedy++;
+    return say("no GPU: ", status->why_no_gpu, gpu_remedies[remedy].advice);
+}
+
+static bool is_nearly_full(uint64_t used, uint64_t limit)
+{
+    return limit != UNLIMITED && used >= limit - limit / 10;
+}
+
+static bool is_short(const Wire__Status *status, size_t index)
+{
+    const Wire__Quota *quota = status->quotas[index];
+    bool is_found = is_nearly_full(quota->used, quota->limit);
+    for (size_t i = 0; i < status->n_users; i++)
+        is_found |= is_nearly_full(status->users[i]->used[index], quota->user_limit);
+    return is_found;
+}
+
+static int examine_limits(const Wire__Status *status)
+{
+    int problems = 0;
+    for (size_t i = 0; i < status->n_quotas; i++)
+        if (is_short(status, i))
+            problems += say("at or near the limit on ", status->quotas[i]->name,
+                            "see who holds them with scanctl status, or start scand with a higher limit");
+    return problems ? problems : say("no limit of the daemon's or a user's is near", NULL, NULL);
+}
+
+/* Only a daemon can tell whether a daemon would get the GPU. */
+static void examine_private_daemon(void)
+{
+    struct private_daemon daemon = {0};
+    scand_client *client = NULL;
+    const Wire__Status *status;
+    if (private_daemon_start(&daemon, NULL, (const char *[]){NULL}, &client) == 0 &&
+        status_fetch(client, &status, NULL) == 0) {
+        say("a private daemon starts", NULL, NULL);
+        examine_gpu(status);
+    } else {
+        say("no private daemon starts", NULL, "put scand beside scanctl or on PATH, and check TMPDIR");
+    }
+    scand_disconnect(client);
+    private_daemon_stop(&daemon);
+}
+
+const struct option_spec doctor_option_specs[] = {{"--socket", "PATH", .help = SOCKET_HELP}, {.name = NULL}};
+
+int scanctl_doctor(char **arguments)
+{
+    const char *path = NULL;
+    if (arguments_collect("doctor", doctor_option_specs, arguments, &path) != 0)
+        return EXIT_USAGE;
+
+    scand_client *client = NULL;
+    const Wire__Status *status;
+    scand_error err;
+    int verdict;
+    if (status_connect(path, &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
+        say("a daemon answers: scand ", status->version, NULL);
+        int problems = examine_gpu(status);
+        problems += examine_limits(status);
+        verdict = problems ? EXIT_FAILED : 0;
+    } else {
+        say("", err.message, connection_advice(&err));
+        verdict = err.code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED;
+    }
+    scand_disconnect(client);
+    if (flush_output() != 0)
+        return EXIT_FAILED;
+    if (verdict == EXIT_NO_DAEMON)
+        examine_private_daemon();
+    return flush_output() != 0 ? EXIT_FAILED : verdict;
+}

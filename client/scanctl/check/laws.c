@@ -1,0 +1,167 @@
+/* No fixed tolerance tells rounding from a fault, since cancellation can make an error of any relative size.
+ * So when the two sides differ, both are computed again and again with every rounding disturbed. If they move
+ * by about as much as they differ, rounding is the cause. Exact arithmetic is never disturbed. */
+#include "client/scanctl/check/laws.h"
+
+#include <float.h>
+
+#include "client/scanctl/array/number.h"
+#include "client/scanctl/check/samples.h"
+#include "common/util.h"
+
+enum {
+    MAX_ROUNDS = 1000, /* for each style; fewer for a long operator */
+    MIN_ROUNDS = 40,
+    STEPS_PER_STYLE = 400000,
+    JITTERED_RUNS = 256,
+    MARGIN = 16,
+};
+
+static void fold_stretches(struct trace *trace, struct trial *trial)
+{
+    struct traced_record index = {0}, loaded;
+    for (uint32_t s = 0, at = 0; s < trial->stretch_count; s++) {
+        struct traced_record *stretch = &trial->stretches[s];
+        for (uint32_t i = 0; i < trial->lengths[s]; i++, at++) {
+            index.leaves->scalar.i64 = trial->first_index + at;
+            trace_run(trace, USER_LOAD, i ? &loaded : stretch, &trial->inputs[at], &index);
+            if (i)
+                trace_run(trace, USER_COMBINE, stretch, stretch, &loaded);
+        }
+    }
+}
+
+static void compute_sides(struct trace *trace, enum law law, struct trial *trial)
+{
+    const struct traced_record *a = &trial->stretches[0], *b = a + 1, *c = a + 2;
+    struct traced_record *left = &trial->sides[0], *right = &trial->sides[1];
+    fold_stretches(trace, trial);
+    if (law == LAW_ASSOCIATIVE) {
+        trace_run(trace, USER_COMBINE, left, a, b);
+        trace_run(trace, USER_COMBINE, left, left, c);
+        trace_run(trace, USER_COMBINE, right, b, c);
+        trace_run(trace, USER_COMBINE, right, a, right);
+        return;
+    }
+    trace_run(trace, USER_IDENTITY, left, a, a);
+    trace_run(trace, USER_COMBINE, left, law == LAW_LEFT_IDENTITY ? left : a,
+              law == LAW_LEFT_IDENTITY ? a : left);
+    *right = *a;
+}
+
+/* ---- Why two sides differ ---- */
+
+enum verdict { EQUAL, ROUNDED, OVERFLOWED, BROKEN };
+
+static long double leaf_value(const struct trace *trace, const struct traced_record *record, uint32_t leaf)
+{
+    return number_value(promoted_type(trace->op->acc.leaves[leaf].type), &record->leaves[leaf].scalar);
+}
+
+/* Infinite if only one is a number. */
+static long double distance(long double a, long double b)
+{
+    return a == b || (isnan(a) && isnan(b)) ? 0 : isnan(a - b) ? INFINITY : fabsl(a - b);
+}
+
+/* The operator's constants were rounded too, which no jitter shows. */
+static long double last_bits(uint32_t type, long double x)
+{
+    long double epsilon = type == SCAND_F32 ? FLT_EPSILON : type == SCAND_F64 ? DBL_EPSILON : 0;
+    return isfinite(x) ? 4 * epsilon * fabsl(x) : 0;
+}
+
+/* Clears the gap of each leaf that moved enough in `again` to explain it. Returns whether any is left. */
+static bool close_gaps(const struct trace *trace, const struct trial *trial, const struct trial *again,
+                       long double *gaps)
+{
+    bool any_left = false;
+    for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++) {
+        for (int side = 0; side < 2 && gaps[leaf] > 0; side++) {
+            long double x = leaf_value(trace, &trial->sides[side], leaf);
+            long double moved = distance(x, leaf_value(trace, &again->sides[side], leaf));
+            if (gaps[leaf] <= MARGIN * moved + last_bits(trace->op->acc.leaves[leaf].type, x))
+                gaps[leaf] = 0;
+        }
+        any_left |= gaps[leaf] > 0;
+    }
+    return any_left;
+}
+
+static bool rounding_explains(struct trace *trace, enum law law, const struct trial *trial, long double *gaps)
+{
+    struct trial again = *trial;
+    bool any_left = true;
+    trace->jitters = true;
+    for (int run = 0; any_left && run < JITTERED_RUNS; run++) {
+        compute_sides(trace, law, &again);
+        any_left = close_gaps(trace, trial, &again, gaps);
+    }
+    trace->jitters = false;
+    return !any_left;
+}
+
+/* Small inputs are ordinary ones. If they are sound until the identity joins them, as by a 0 / 0, it is at
+ * fault. */
+static bool overflow_excuses(const struct trace *trace, enum law law, enum sample_style style,
+                             const struct trial *trial)
+{
+    bool excuses = law == LAW_ASSOCIATIVE || style > SAMPLES_SMALL;
+    for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++)
+        excuses |= trial->stretches[0].leaves[leaf].overflowed;
+    return excuses;
+}
+
+static enum verdict judge(struct trace *trace, enum law law, enum sample_style style,
+                          const struct trial *trial)
+{
+    const struct traced_record *left = &trial->sides[0], *right = &trial->sides[1];
+    long double gaps[USER_OP_MAX_SIZE] = {0};
+    bool differs = false, overflowed = false;
+    for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++) {
+        gaps[leaf] = distance(leaf_value(trace, left, leaf), leaf_value(trace, right, leaf));
+        if (gaps[leaf] > 0 && (left->leaves[leaf].overflowed || right->leaves[leaf].overflowed) &&
+            overflow_excuses(trace, law, style, trial))
+            overflowed = true, gaps[leaf] = 0;
+        differs |= gaps[leaf] > 0;
+    }
+    if (differs && !rounding_explains(trace, law, trial, gaps))
+        return BROKEN;
+    return overflowed ? OVERFLOWED : differs ? ROUNDED : EQUAL;
+}
+
+/* ---- Trials ---- */
+
+static void draw_trial(struct trace *trace, enum sample_style style, uint32_t longest, struct trial *trial)
+{
+    uint32_t count = 0;
+    for (uint32_t s = 0; s < trial->stretch_count; s++)
+        count += trial->lengths[s] = 1 + (uint32_t)(trace_random(trace) % longest);
+    uint64_t index_limit = style < SAMPLES_LARGE ? 3 : 1 << 20;
+    trial->first_index = trace_random(trace) % 2 ? 0 : (int64_t)(trace_random(trace) % index_limit);
+    samples_draw(trace, style, trial->inputs, count);
+}
+
+void laws_try(struct trace *trace, enum law law, struct finding *finding)
+{
+    const struct routine *routines = trace->op->routines;
+    uint64_t steps = routines[USER_LOAD].length + routines[USER_COMBINE].length;
+    uint64_t rounds = min_u64(MAX_ROUNDS, max_u64(MIN_ROUNDS, STEPS_PER_STYLE / steps));
+    *finding = (struct finding){.trial.stretch_count = law == LAW_ASSOCIATIVE ? 3 : 1};
+    /* Extremes show an identity that is not far enough out. Sums of them are all rounding, and show nothing.
+     */
+    enum sample_style last = law == LAW_ASSOCIATIVE ? SAMPLES_LARGE : SAMPLES_EXTREME;
+    for (enum sample_style style = 0; style <= last; style++) {
+        /* Wrapping that spoils the results of small inputs is a fault. */
+        trace->notes_wrapping = style >= SAMPLES_NAMED;
+        for (uint64_t round = 0; round < rounds && !finding->is_broken; round++) {
+            draw_trial(trace, style, round < rounds / 2 ? 1 : STRETCH_MAX, &finding->trial);
+            compute_sides(trace, law, &finding->trial);
+            enum verdict verdict = judge(trace, law, style, &finding->trial);
+            finding->trials++;
+            finding->rounded += verdict == ROUNDED;
+            finding->overflowed += verdict == OVERFLOWED;
+            finding->is_broken = verdict == BROKEN;
+        }
+    }
+}

@@ -1,0 +1,32 @@
+/* Looks for values on which an operator breaks a law that the engines rely on. Every accumulator tried is one
+ * that a job could make: a stretch of inputs, loaded and combined. */
+#ifndef SCANCTL_LAWS_H
+#define SCANCTL_LAWS_H
+
+#include "client/scanctl/check/trace.h"
+
+enum law {
+    LAW_ASSOCIATIVE,    /* (a + b) + c is a + (b + c) */
+    LAW_LEFT_IDENTITY,  /* identity + a is a */
+    LAW_RIGHT_IDENTITY, /* a + identity is a */
+};
+
+enum { STRETCH_MAX = 4 };
+
+struct trial {
+    uint32_t stretch_count, lengths[3];
+    int64_t first_index;
+    struct traced_record inputs[3 * STRETCH_MAX];
+    struct traced_record stretches[3]; /* a, b and c */
+    struct traced_record sides[2];     /* of the law, which should be equal */
+};
+
+struct finding {
+    bool is_broken;
+    uint32_t trials, rounded, overflowed; /* in all, and those whose sides differed with that excuse */
+    struct trial trial;                   /* the last, so the counterexample if there is one */
+};
+
+void laws_try(struct trace *trace, enum law law, struct finding *finding);
+
+#endif

@@ -1,0 +1,180 @@
+#include "client/scanctl/io/input.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "client/scanctl/binary/binary.h"
+#include "client/scanctl/binary/signature.h"
+#include "client/scanctl/support/huge_pages.h"
+#include "client/scanctl/support/memory.h"
+#include "client/scanctl/support/report.h"
+#include "client/scanctl/text/encoding.h"
+#include "common/fold/types.h"
+#include "common/util.h"
+
+/* Appends up to `size` bytes of the file to those held. */
+static int hold(struct input *input, size_t size, scand_error *err)
+{
+    if (size > MIB && size > memory_available())
+        return fail(err, SCAND_ERR_NO_MEMORY,
+                    "it is too long for the memory that is free, and text does not stream; split it, or save "
+                    "it as .npy");
+    char *held = realloc(input->held, input->held_size + size + 1);
+    if (!held)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory after %zu bytes", input->held_size);
+    input->held = held;
+    prefer_huge_pages(held, input->held_size + size);
+    input->held_size += fread(held + input->held_size, 1, size, input->file);
+    held[input->held_size] = 0;
+    return ferror(input->file) ? cannot_read(err) : 0;
+}
+
+/* A little at first, since it may be no text; then the rest of a regular file at once. */
+static int hold_more(struct input *input, scand_error *err)
+{
+    struct stat file;
+    bool is_sized = input->held_size >= 64 * KIB && fstat(fileno(input->file), &file) == 0 &&
+                    file.st_size > (off_t)input->held_size;
+    return hold(input,
+                is_sized ? (size_t)file.st_size - input->held_size + 1 : max_u64(input->held_size, 64 * KIB),
+                err);
+}
+
+static void drop_held(struct input *input)
+{
+    free(input->held);
+    input->held = NULL;
+}
+
+static void take_as_keys(struct input *input, const struct table *table)
+{
+    text_keys_init(&input->keys, &table->options->spelling);
+    input->table_with_keys = table;
+    input->stored.element = &input->keys.element;
+}
+
+static int measure_text(struct input *input, scand_error *err)
+{
+    const char *other = signature_explain_text(input->held);
+    if (other)
+        return fail(err, SCAND_ERR_INVALID, "it is %s", other);
+    int status = text_measure(&input->table, input->held, &input->options, &input->stored, err);
+    if (input->options.keys.are_text)
+        take_as_keys(input, &input->table);
+    input->whole = input->stored;
+    return status;
+}
+
+/* Holds the file up to its end, or, unless text may have one, up to a NUL. */
+static int hold_text(struct input *input, bool may_have_nul, scand_error *err)
+{
+    for (size_t checked = 0; !feof(input->file);) {
+        if (!may_have_nul && memchr(input->held + checked, 0, input->held_size - checked))
+            break;
+        checked = input->held_size;
+        if (hold_more(input, err) < 0)
+            return SCAND_ERR_SYSTEM;
+    }
+    return 0;
+}
+
+static int open_text(struct input *input, scand_error *err)
+{
+    const struct table_options *told = input->options.table;
+    const char *encoding = told && told->encoding ? told->encoding : encoding_declared(input->held);
+    if (hold_text(input, encoding, err) < 0 ||
+        (encoding && encoding_to_utf8(encoding, &input->held, &input->held_size, err) < 0))
+        return SCAND_ERR_INVALID;
+    if (strlen(input->held) == input->held_size)
+        return measure_text(input, err);
+    const char *option = input->options.type_option;
+    return fail(err, SCAND_ERR_INVALID,
+                "it has a NUL byte, so it is neither .npy nor UTF-8 text; raw data needs a name that ends in "
+                ".bin or .raw%s%s%s%s",
+                told ? ", or --format raw" : "", option ? ", and " : "", option ? option : "",
+                told ? "; text such as UTF-16LE needs --encoding" : "");
+}
+
+static int open_any(struct input *input, scand_error *err)
+{
+    int status = binary_open(input, err);
+    if (status < 0 || input->format != FORMAT_TEXT)
+        return status;
+    return hold_more(input, err) < 0 ? SCAND_ERR_SYSTEM : open_text(input, err);
+}
+
+int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    *input = (struct input){.name = is_standard ? "standard input" : path,
+                            .file = is_standard ? stdin : fopen(path, "re"),
+                            .format = format_chosen(options->format, path),
+                            .options = *options};
+    int status = input->file ? open_any(input, err) : fail(err, SCAND_ERR_SYSTEM, "cannot open: %m");
+    input->layout = input->whole;
+    return status;
+}
+
+void input_open_key_column(struct input *keys, const struct input *table)
+{
+    *keys = (struct input){.name = table->name, .format = FORMAT_TEXT, .stored = table->whole};
+    take_as_keys(keys, &table->table);
+    keys->layout = keys->whole = keys->stored;
+}
+
+void input_flatten(struct input *input)
+{
+    input->layout = layout_vector(input->layout.element, layout_count(&input->layout));
+}
+
+void input_convert(struct input *input, uint32_t type)
+{
+    conversion_plan(&input->conversion, &input->layout, element_of_type(type), NULL);
+    input->options.type_option = NULL; /* it no longer decides */
+}
+
+unsigned input_copies(const struct input *input)
+{
+    return input->format == FORMAT_TEXT ? 0 : binary_copies(input);
+}
+
+static int read_values(struct input *input, void *data, scand_error *err)
+{
+    const struct element *element = input->layout.element;
+    bool needs_gaps = input->table.has_missing && input->options.empty_is_nan &&
+                      type_info(element->type)->class < TYPE_FLOAT;
+    if (needs_gaps && !(input->gaps = calloc(layout_count(&input->layout), sizeof *input->gaps)))
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its missing values");
+    int status = values_parse(&input->table, element, data, input->gaps, err);
+    return status < 0 ? status
+                      : totals_check(&input->table, &(struct array){input->layout, data},
+                                     input->runs_along_rows, err);
+}
+
+int input_read(struct input *input, void *data, scand_error *err)
+{
+    int status;
+    if (input->table_with_keys)
+        status =
+            text_keys_parse(&input->keys, input->table_with_keys, data, layout_count(&input->layout), err);
+    else if (input->format == FORMAT_TEXT)
+        status = read_values(input, data, err);
+    else
+        status = binary_read_whole(input, data, err);
+    drop_held(input);
+    return status;
+}
+
+void input_close(struct input *input)
+{
+    drop_held(input);
+    text_close(&input->table);
+    text_keys_free(&input->keys);
+    if (input->file && input->file != stdin)
+        fclose(input->file);
+    input->file = NULL;
+    free(input->dtype);
+    input->dtype = NULL;
+    free(input->gaps);
+    input->gaps = NULL;
+}

@@ -1,0 +1,54 @@
+/* An array in a file or a pipe. Opening it tells its layout; reading then fills memory that the caller
+ * provides. Messages leave out the file's name, which may be too long for them: the caller adds it. */
+#ifndef SCANCTL_INPUT_H
+#define SCANCTL_INPUT_H
+
+#include "client/scanctl/array/conversion.h"
+#include "client/scanctl/text/keys.h"
+#include "client/scanctl/text/text.h"
+
+struct input {
+    const char *name; /* for messages */
+    enum file_format format;
+    struct layout stored; /* in the file */
+    struct layout whole;  /* of the elements that the job takes, before any flattening */
+    struct layout layout; /* as it will be read */
+
+    FILE *file;
+    off_t start;         /* of a binary file's data, if it can seek */
+    bool can_seek;       /* binary only */
+    bool length_is_open; /* raw data from a pipe: the layouts are empty until binary.c finds its end */
+    struct text_options options;
+    struct element *dtype; /* what a .npy file holds */
+    struct conversion conversion;
+    char *held; /* the whole file, if it took that to learn the layout; a NUL follows */
+    size_t held_size;
+    struct table table;    /* of text */
+    bool *gaps;            /* once text is read as integers: which elements are missing; NULL if none */
+    bool runs_along_rows;  /* of its table; the caller's to set before reading */
+    struct text_keys keys; /* if the elements are those */
+    const struct table *table_with_keys; /* its own, or that of the input whose key column this is */
+};
+
+/* "-" is standard input. An operator's element is the layout's, whatever the file holds. Call input_close
+ * whether or not this succeeds. */
+int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err);
+
+/* The key column of a table, as an input with a key for each of its elements. Read it before the table. */
+void input_open_key_column(struct input *keys, const struct input *table);
+
+/* Makes it a vector of its elements in row-major order. */
+void input_flatten(struct input *input);
+
+/* Has an input of plain, real numbers read as another type. */
+void input_convert(struct input *input, uint32_t type);
+
+/* How many times layout_size(&input->stored) bytes input_read will need of its own. */
+unsigned input_copies(const struct input *input);
+
+/* Stores layout_size bytes, in this machine's byte order. Once only. */
+int input_read(struct input *input, void *data, scand_error *err);
+
+void input_close(struct input *input);
+
+#endif

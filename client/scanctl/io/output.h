@@ -1,0 +1,58 @@
+/* Where an array goes. A regular file is written aside and takes its name only when committed, so it appears
+ * whole or not at all; a device, a pipe or a descriptor is written directly. As with input, the caller adds
+ * the name to messages. */
+#ifndef SCANCTL_OUTPUT_H
+#define SCANCTL_OUTPUT_H
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "client/scanctl/array/array.h"
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+struct output {
+    const char *name; /* for messages */
+    enum file_format format;
+    char target[PATH_MAX]; /* the file to replace, by its canonical name; empty if written directly */
+    bool is_precious;      /* the caller's to set: the new file must be on the disk before the old one goes */
+
+    FILE *file;
+    char draft[PATH_MAX];      /* the name of the file being written, while it has one */
+    struct output *next_named; /* in the list of drafts that a fatal signal removes */
+};
+
+/* "-" is standard output. Call output_close whether or not this succeeds. */
+int output_open(struct output *output, const char *path, enum file_format format,
+                const struct element *element, scand_error *err);
+
+/* Describes the file that it writes into, or will replace. False if there is none yet. */
+bool output_stat(const struct output *output, struct stat *file);
+
+/* Whether that is this open file. */
+bool output_is_file(const struct output *output, FILE *file);
+
+bool output_can_seek(const struct output *output);
+
+/* Promises at least `size` bytes. A disk without room for them may then say so now, and writing is faster. */
+int output_reserve(struct output *output, uint64_t size, scand_error *err);
+
+/* For those who write to `file` themselves: call the first beforehand. The second describes errno. */
+void output_start_writing(struct output *output);
+int output_failed(scand_error *err);
+
+/* Writes the whole array, which only for .npy may be column-major. `keys`, which may be NULL, show only in
+ * text. */
+int output_write(struct output *output, const struct array *array, const struct array *keys,
+                 scand_error *err);
+
+int output_commit(struct output *output, scand_error *err);
+
+/* Discards what was not committed. An output of all zeros is ignored. */
+void output_close(struct output *output);
+
+#endif

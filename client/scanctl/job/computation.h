@@ -1,0 +1,109 @@
+/* One run of scanctl scan or reduce. compute.c takes it through its steps; sources.c reads its files;
+ * operands.c decides the shapes of the job's arrays, and gives them memory, unless stream.c passes them
+ * through in chunks; gaps.c and overflow.c keep the integers of a text exact. A step returns 0, or an exit
+ * status once it has said why. */
+#ifndef SCANCTL_COMPUTATION_H
+#define SCANCTL_COMPUTATION_H
+
+#include "client/scanctl/io/input.h"
+#include "client/scanctl/io/output.h"
+#include "client/scanctl/io/sink.h"
+#include "client/scanctl/job/job_options.h"
+#include "client/scanctl/job/operator_file.h"
+#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/support/report.h"
+
+/* The job's arrays. MARKS are offsets, heads or keys, and TOTALS are a reduce's results too. */
+enum role { VALUES, MARKS, SCANNED, TOTALS, RUN_KEYS, ROLE_LIMIT };
+
+struct operand {
+    struct layout layout; /* with no element if the job does without; a line's one total has an extent of 1 */
+    scand_buffer *buffer;
+    int64_t strides[SCAND_MAX_RANK];
+};
+
+struct computation {
+    struct job_options options;
+    struct operator_file user; /* all zeros with a built-in operator */
+    struct input input, marks;
+    struct output scanned, totals;         /* each has a name if it is wanted */
+    struct sink scanned_sink, totals_sink; /* if the job streams */
+    struct private_daemon daemon;
+    scand_client *client; /* owns the buffers and the job's operator */
+    struct operand operands[ROLE_LIMIT];
+    const struct element *result;
+    struct element unbounded; /* the result's, if a minimum or a maximum may have only gaps */
+    bool may_overflow;        /* then the job runs twice */
+    scand_job job;
+    scand_result outcome; /* of a stream, its engine and all its time */
+    char init[ELEMENT_MAX_SIZE];
+};
+
+/* Whether there are totals by heads or keys, whose number only the job can tell. */
+static inline bool computation_counts_runs(const struct computation *c)
+{
+    return c->totals.name && (c->options.cut == BY_HEADS || c->options.cut == BY_KEYS);
+}
+
+/* Whether the input is i64 only because its text holds integers, and no type was named. */
+static inline bool computation_chose_i64(const struct computation *c)
+{
+    const struct job_types *named = &c->options.types;
+    return c->input.format == FORMAT_TEXT && !c->user.op && !named->in && !named->acc && !named->out &&
+           c->input.layout.element->type == SCAND_I64;
+}
+
+static inline struct array operand_array(const struct operand *operand)
+{
+    return (struct array){operand->layout, operand->buffer ? scand_buffer_data(operand->buffer) : NULL};
+}
+
+static inline int file_failed(const char *name, const scand_error *err)
+{
+    return complain(EXIT_FAILED, "%s: %s", name, err->message);
+}
+
+int sources_open_input(struct computation *c);
+
+/* These three need the whole input, so they are not for a stream. */
+int sources_measure_input(struct computation *c);
+int sources_open_marks(struct computation *c);
+int sources_read(struct computation *c);
+
+/* Says if totals seem to be among the data, if keys differ only in case, and if one comes back in a later
+ * run. */
+int sources_note_doubts(struct computation *c);
+
+/* Once the outputs are open: refuses one that would destroy more than the job's input. */
+int overwrite_check(struct computation *c);
+
+void operands_lay_out(struct computation *c);
+
+/* As they are written: without the axis that a line's one total does not need. */
+struct layout operands_totals_layout(const struct computation *c);
+
+/* Lays them out, and refuses a job that is too large for the machine. Needs no daemon. */
+int operands_plan(struct computation *c);
+
+/* Gives buffers to the input and the marks, unless they have them. */
+int operands_allocate_sources(struct computation *c);
+
+/* Gives buffers to the rest, and the job its arrays. */
+int operands_allocate(struct computation *c);
+
+/* Makes the totals and their keys `count` long. If they had less room, they get new buffers. */
+int operands_fit_runs(struct computation *c, uint64_t count);
+
+/* What the job reads and writes. */
+double operands_bytes(const struct computation *c);
+
+/* Once the input is read: makes the job pass over the missing values among integers. */
+int gaps_fill(struct computation *c);
+
+/* Before the results get their buffers: sets `may_overflow`. */
+int overflow_foresee(struct computation *c);
+
+/* After the job: refuses a result that has wrapped in a type that nobody named. */
+int overflow_check(struct computation *c);
+
+#endif

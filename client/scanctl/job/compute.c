@@ -1,0 +1,241 @@
+/* scanctl scan and reduce: one job, from files to files. What can be refused without a daemon is, and no
+ * output changes until all are written. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/scanctl/commands.h"
+#include "client/scanctl/job/computation.h"
+#include "client/scanctl/job/stream.h"
+#include "client/scanctl/support/progress.h"
+#include "client/scanctl/support/report.h"
+#include "common/util.h"
+
+static int open_operator(struct computation *c)
+{
+    return c->options.op_file ? operator_file_open(&c->user, c->options.op_file) : 0;
+}
+
+/* As in NumPy, sums and products of integers are 64 bits wide. 0 leaves the choice to the operator. */
+static uint32_t widened(const scand_op *op, uint32_t in)
+{
+    enum type_class class = type_info(in)->class;
+    if ((op != SCAND_SUM && op != SCAND_PROD) || class >= TYPE_FLOAT)
+        return 0;
+    return class == TYPE_SIGNED || in == SCAND_BOOL ? SCAND_I64 : SCAND_U64;
+}
+
+static int parse_init(struct computation *c, const struct element *accumulator, const char *advice)
+{
+    scand_error err;
+    if (c->options.init && text_parse_element(c->options.init, accumulator, c->init, &err) < 0)
+        return complain(EXIT_USAGE, "--init %s; it takes the accumulator's type, %s", err.message, advice);
+    return 0;
+}
+
+static int take_built_in_types(struct computation *c)
+{
+    const struct job_options *options = &c->options;
+    struct job_types types = {c->input.layout.element->type, options->types.acc, options->types.out};
+    scand_error err;
+    if (!types.out)
+        types.out = widened(options->op, types.in);
+    if (job_types_resolve(options->op, &types, &err) < 0)
+        return complain(EXIT_FAILED, "%s (the input is %s); see --type, --acc-type and --out-type",
+                        err.message, scand_type_name(types.in));
+    c->result = element_of_type(types.out);
+    c->job.acc_type = types.acc;
+    return parse_init(c, element_of_type(types.acc), "which follows --out-type");
+}
+
+static int take_users_types(struct computation *c)
+{
+    if (c->options.flags & SCAND_EXCLUSIVE && !c->options.init && !c->user.op->has_identity)
+        return complain(EXIT_FAILED, "%s: --exclusive needs a first value; give --init, or define identity()",
+                        c->user.name);
+    c->result = c->user.elements[USER_OUT];
+    return parse_init(c, c->user.elements[USER_ACC], "which is what combine returns");
+}
+
+static int describe_job(struct computation *c)
+{
+    const struct job_options *options = &c->options;
+    c->job = (scand_job){.op = options->op,
+                         .extents = {1},
+                         .rank = c->input.layout.rank,
+                         .axis = c->job.axis,
+                         .kind = options->kind,
+                         .flags = options->flags,
+                         .engine = options->engine,
+                         .init = options->init ? c->init : NULL,
+                         .segment_length = options->segment_length};
+    memcpy(c->job.extents, c->input.layout.extents, c->job.rank * sizeof *c->job.extents);
+    return c->user.op ? take_users_types(c) : take_built_in_types(c);
+}
+
+static int open_output(struct computation *c, struct output *output, const char *path)
+{
+    scand_error err;
+    if (!path)
+        return 0;
+    /* --out-format is for -o, and for totals that share its standard output. */
+    uint32_t format = strcmp(path, c->options.output) == 0 ? c->options.out_format : FORMAT_BY_NAME;
+    if (output_open(output, path, format, c->result, &err) < 0)
+        return file_failed(output->name, &err);
+    output->is_precious = output_is_file(output, c->input.file); /* it could not be computed again */
+    return 0;
+}
+
+static int open_outputs(struct computation *c)
+{
+    bool is_scan = c->job.kind == SCAND_SCAN;
+    if (open_output(c, &c->scanned, is_scan ? c->options.output : NULL) != 0 ||
+        open_output(c, &c->totals, is_scan ? c->options.totals : c->options.output) != 0)
+        return EXIT_FAILED;
+    return overwrite_check(c);
+}
+
+static int find_daemon(struct computation *c)
+{
+    /* Starting CUDA takes longer than the GPU would save on one job from host memory. */
+    const char *engine = c->options.engine == SCAND_ENGINE_GPU ? "gpu" : "cpu";
+    return connect_or_start_daemon(&c->daemon, c->options.socket, engine, &c->client);
+}
+
+static int register_operator(struct computation *c)
+{
+    scand_op *op;
+    scand_error err;
+    if (!c->user.op)
+        return 0;
+    if (scand_op_create(c->client, c->user.name, c->user.source, c->user.size, &op, &err) < 0)
+        return complain(EXIT_FAILED, "%s", err.message);
+    c->job.op = op;
+    return 0;
+}
+
+static void report_speed(const struct computation *c, const scand_result *result)
+{
+    char texts[2][ELEMENT_TEXT_MAX];
+    const char *gpu = result->engine == SCAND_ENGINE_GPU ? scand_gpu_name(c->client) : NULL;
+    report("%s of %" PRIu64 " %s into %s on the %s engine%s%s%s: %.3f ms, %.3g GB/s read and written",
+           c->user.op ? c->user.name : c->job.op->name, layout_count(&c->input.layout),
+           element_text(c->input.layout.element, texts[0]), element_text(c->result, texts[1]),
+           result->engine == SCAND_ENGINE_GPU ? "gpu" : "cpu", gpu ? ", " : "", gpu ? gpu : "",
+           c->daemon.pid ? ", in a private daemon" : "", (double)result->engine_ns / 1e6,
+           operands_bytes(c) / (double)max_u64(result->engine_ns, 1));
+}
+
+static int run_job(struct computation *c)
+{
+    scand_result result = {0};
+    scand_error err;
+    progress_phase("computing", 0);
+    int status = scand_run(c->client, &c->job, &result, &err);
+    if (computation_counts_runs(c)) {
+        bool had_room = result.segments <= c->job.segment_count;
+        if (operands_fit_runs(c, result.segments) != 0)
+            return EXIT_FAILED;
+        if (!had_room)
+            status = scand_run(c->client, &c->job, &result, &err);
+    }
+    if (status == SCAND_ERR_INVALID && c->options.cut == BY_OFFSETS) /* they are all that we did not check */
+        return file_failed(c->marks.name, &err);
+    if (status < 0)
+        return complain(EXIT_FAILED, "%s", err.message);
+    c->outcome = result;
+    return 0;
+}
+
+static int write_outputs(struct computation *c)
+{
+    struct array scanned = operand_array(&c->operands[SCANNED]), totals = operand_array(&c->operands[TOTALS]),
+                 keys = operand_array(&c->operands[RUN_KEYS]);
+    totals.layout = operands_totals_layout(c);
+    scand_error err;
+    progress_phase("writing", 0);
+    if (c->scanned.name && output_write(&c->scanned, &scanned, NULL, &err) < 0)
+        return file_failed(c->scanned.name, &err);
+    if (c->totals.name && output_write(&c->totals, &totals, keys.layout.element ? &keys : NULL, &err) < 0)
+        return file_failed(c->totals.name, &err);
+    return 0;
+}
+
+static int commit_outputs(struct computation *c)
+{
+    scand_error err;
+    if (c->totals.name && output_commit(&c->totals, &err) < 0)
+        return file_failed(c->totals.name, &err);
+    if (c->scanned.name && output_commit(&c->scanned, &err) < 0)
+        return file_failed(c->scanned.name, &err);
+    return 0;
+}
+
+static int start_progress(struct computation *c)
+{
+    if (strcmp(c->options.input, "-") != 0 || !isatty(STDIN_FILENO)) /* or someone is typing there */
+        progress_start();
+    return 0;
+}
+
+typedef int step(struct computation *c);
+
+/* Up to a NULL, or the first that fails. */
+static int take_steps(struct computation *c, step *const *steps)
+{
+    int status = 0;
+    for (; status == 0 && *steps; steps++)
+        status = (*steps)(c);
+    return status;
+}
+
+static int compute(uint32_t kind, char **arguments)
+{
+    static step *const opening[] = {start_progress, open_operator, sources_open_input, NULL};
+    static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
+                                      register_operator, stream_run,   commit_outputs, NULL};
+    static step *const reading[] = {sources_measure_input, sources_open_marks,
+                                    describe_job,          open_outputs,
+                                    operands_plan,         find_daemon,
+                                    register_operator,     operands_allocate_sources,
+                                    sources_read,          NULL};
+    static step *const at_once[] = {gaps_fill,      overflow_foresee,    operands_allocate,
+                                    run_job,        overflow_check,      write_outputs,
+                                    commit_outputs, sources_note_doubts, NULL};
+    struct computation c = {0};
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
+    signal(SIGPIPE, SIG_DFL); /* a reader that has had enough is no error to report */
+    int status = job_options_parse(kind, arguments, &c.options);
+    if (status == 0)
+        status = take_steps(&c, opening);
+    bool streams = status == 0 && stream_suits(&c);
+    if (status == 0 && !streams)
+        status = take_steps(&c, reading);
+    if (status == 0)
+        status = take_steps(&c, streams ? in_chunks : at_once);
+    progress_stop();
+    if (status == 0 && c.options.verbose)
+        report_speed(&c, &c.outcome);
+
+    sink_close(&c.scanned_sink);
+    sink_close(&c.totals_sink);
+    output_close(&c.scanned);
+    output_close(&c.totals);
+    input_close(&c.input);
+    input_close(&c.marks);
+    operator_file_close(&c.user);
+    scand_disconnect(c.client);
+    private_daemon_stop(&c.daemon);
+    return status;
+}
+
+int scanctl_scan(char **arguments)
+{
+    return compute(SCAND_SCAN, arguments);
+}
+
+int scanctl_reduce(char **arguments)
+{
+    return compute(SCAND_REDUCE, arguments);
+}

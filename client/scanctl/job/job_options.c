@@ -1,0 +1,274 @@
+#include "client/scanctl/job/job_options.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "client/scanctl/array/number.h"
+#include "client/scanctl/commands.h"
+#include "client/scanctl/support/report.h"
+#include "common/util.h"
+
+/* In the order of the help. */
+enum option {
+    OP,
+    OP_FILE,
+    INIT,
+    EXCLUSIVE,
+    REVERSE,
+    SKIP_NAN,
+    ACC_TYPE,
+    TYPE,
+    FORMAT,
+    AXIS,
+    COLUMN,
+    SEPARATOR,
+    DECIMAL,
+    UNIT,
+    MISSING,
+    HEADER,
+    FOOTER,
+    RAGGED,
+    ENCODING,
+    OUTPUT,
+    OUT_FORMAT,
+    OUT_TYPE,
+    VERBATIM,
+    TOTALS,
+    SEGMENT_LENGTH,
+    OFFSETS,
+    HEADS,
+    KEYS,
+    KEY_COLUMN,
+    SEGMENTS_TYPE,
+    IGNORE_CASE,
+    ENGINE,
+    SOCKET,
+    VERBOSE,
+    OPTION_LIMIT
+};
+
+_Static_assert((int)OPTION_LIMIT <= OPTIONS_MAX, "the parser notes which options were given");
+
+static const char *format_name(uint32_t format)
+{
+    static const char *const names[] = {[FORMAT_TEXT] = "text", [FORMAT_NPY] = "npy", [FORMAT_RAW] = "raw"};
+    return format < COUNT_OF(names) ? names[format] : NULL;
+}
+
+static const struct choices format_choices = {format_name, .first = FORMAT_TEXT};
+
+const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
+    [OP] = {"--op", "OP", "the operator (default: sum)", .choices = &op_choices},
+    [OP_FILE] = {"--op-file", "FILE",
+                 "your own operator, in C, which sets the types; a record is a table's row"},
+    [INIT] = {"--init", "VALUE", "fold this in first; a record is written 42,42"},
+    [EXCLUSIVE] = {"--exclusive", .help = "leave each element out of its own result", .only_for = "scan"},
+    [REVERSE] = {"--reverse", .help = "go from the last element to the first"},
+    [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs, empty cells and other missing values"},
+    [ACC_TYPE] = {"--acc-type", "T", "the type to accumulate in", .choices = &type_choices},
+
+    [TYPE] = {"--type", "T",
+              "how to read text or raw input (default for text: i64 if all are integers, otherwise f64)",
+              .choices = &type_choices, .heading = "Input"},
+    [FORMAT] = {"--format", "FORMAT",
+                "the input's format, where no extension tells it, as for raw data from a pipe",
+                .choices = &format_choices},
+    [AXIS] = {"--axis", "K|all",
+              "for more than one dimension: 0 runs down a table's columns, 1 along its rows, -1 along the "
+              "last axis; all flattens in row-major order"},
+
+    [COLUMN] = {"--column", "NAME",
+                "read this column, by its name in the header or its number from 1; may be repeated",
+                .heading = "Tables of text", .repeats = true},
+    [SEPARATOR] = {"--separator", "C",
+                   "what is between cells: a character, tab, space or none (default: as the text shows)"},
+    [DECIMAL] = {"--decimal", "C", "the decimal mark, . or , (default: as each column shows)"},
+    [UNIT] = {"--unit", "TEXT", "what may stand beside the numbers, such as '$', % or kg; 5% is then 5"},
+    [MISSING] = {"--missing", "TEXT", "one more mark of a missing value, such as - or -999; may be repeated",
+                 .repeats = true},
+    [HEADER] = {"--header", "LINE",
+                "the header is on this line, or on lines such as 1-2, and the data below it; none if there "
+                "is no header"},
+    [FOOTER] = {"--footer", "N", "leave out the last N rows, such as totals; with 0 all are data"},
+    [RAGGED] = {"--ragged", .help = "rows may have more or fewer cells after the chosen columns"},
+    [ENCODING] = {"--encoding", "NAME", "convert the text to UTF-8 from this, such as windows-1252"},
+
+    [OUTPUT] = {"--output", "FILE",
+                "write .npy, raw or text, by the extension (default: text on standard output)",
+                .heading = "Output", .letter = 'o'},
+    [OUT_FORMAT] = {"--out-format", "FORMAT", "the output's format, whatever its name",
+                    .choices = &format_choices},
+    [OUT_TYPE] = {"--out-type", "T", "the result's type (by default, sum and prod widen integers to 64 bits)",
+                  .choices = &type_choices},
+    [VERBATIM] = {"--verbatim",
+                  .help = "write keys as they came, even those that a spreadsheet would run as formulas"},
+    [TOTALS] = {"--totals", "FILE", "write each line's or segment's total too; - prints them after the scan",
+                .only_for = "scan"},
+
+    [SEGMENT_LENGTH] = {"--segment-length", "L", "cut every L elements",
+                        .heading = "Segments, each of which starts afresh"},
+    [OFFSETS] = {"--offsets", "FILE", "cut at these positions, which rise from 0 to the number of elements"},
+    [HEADS] = {"--heads", "FILE", "cut wherever this array, of the input's shape, is not zero"},
+    [KEYS] = {"--keys", "FILE",
+              "cut wherever this array, of the input's shape, changes; reduce prints key,value"},
+    [KEY_COLUMN] = {"--key-column", "NAME", "the same, with the keys in this column of the input's table"},
+    [SEGMENTS_TYPE] = {"--segments-type", "T", "how to read such a FILE, if it is text or raw",
+                       .choices = &type_choices},
+    [IGNORE_CASE] = {"--ignore-case", .help = "keys that differ only in case are one, spelt as at first"},
+
+    [ENGINE] = {"--engine", "ENGINE", "where the job runs (default: auto)", .choices = &engine_choices,
+                .heading = "The daemon"},
+    [SOCKET] = {"--socket", "PATH", SOCKET_OR_PRIVATE_HELP},
+    [VERBOSE] = {"--verbose", .help = "say how a table was understood, which engine ran, and how fast"},
+};
+
+static const uint32_t job_flags[OPTION_LIMIT] = {
+    [EXCLUSIVE] = SCAND_EXCLUSIVE, [REVERSE] = SCAND_REVERSE, [SKIP_NAN] = SCAND_SKIP_NAN};
+static const enum cut_by cuts[OPTION_LIMIT] = {[SEGMENT_LENGTH] = BY_LENGTH,
+                                               [OFFSETS] = BY_OFFSETS,
+                                               [HEADS] = BY_HEADS,
+                                               [KEYS] = BY_KEYS,
+                                               [KEY_COLUMN] = BY_KEYS};
+static int (*const table_setters[OPTION_LIMIT])(struct table_options *, const char *) = {
+    [COLUMN] = table_options_add_column,       [KEY_COLUMN] = table_options_set_key_column,
+    [SEPARATOR] = table_options_set_separator, [DECIMAL] = table_options_set_decimal,
+    [HEADER] = table_options_set_header,       [FOOTER] = table_options_set_footer,
+    [UNIT] = table_options_set_unit,           [RAGGED] = table_options_set_ragged,
+    [ENCODING] = table_options_set_encoding,   [MISSING] = table_options_add_missing};
+
+static int take_option(enum option option, const char *value, const char *given[],
+                       struct job_options *options)
+{
+    const char *name = job_option_specs[option].name;
+    if (cuts[option] && options->cut)
+        return complain(EXIT_USAGE, "%s and %s both cut the input into segments; give one",
+                        options->cut_option, name);
+    if (cuts[option]) {
+        options->cut = cuts[option];
+        options->cut_option = name;
+        options->marks = option == SEGMENT_LENGTH || option == KEY_COLUMN ? NULL : value;
+    }
+    given[option] = value;
+    options->flags |= job_flags[option];
+    if (!table_setters[option])
+        return 0;
+    options->table_option = name;
+    return table_setters[option](&options->table, value);
+}
+
+static bool choose(const char *given[], enum option option, uint32_t *chosen)
+{
+    return option_choose(&job_option_specs[option], given[option], chosen);
+}
+
+static bool is_a(uint32_t type, const char *text, void *value)
+{
+    return number_parse(text, strchr(text, 0), type, value, NULL) == 0;
+}
+
+static int interpret_shape(const char *given[], struct job_options *options)
+{
+    const char *axis = given[AXIS], *length = given[SEGMENT_LENGTH];
+    options->flattens = axis && strcmp(axis, "all") == 0;
+    options->has_axis = axis && !options->flattens;
+    if (options->has_axis && !is_a(SCAND_I32, axis, &options->axis))
+        return complain(EXIT_USAGE, "--axis cannot be '%s'; give a number, such as 0 or -1, or all", axis);
+    if (length && (!is_a(SCAND_U64, length, &options->segment_length) || options->segment_length == 0))
+        return complain(EXIT_USAGE, "--segment-length cannot be '%s'; give a whole number from 1 to 2^64 - 1",
+                        length);
+    if (given[RAGGED] && !given[COLUMN])
+        return complain(EXIT_USAGE, "--ragged is for the cells after a --column; choose one");
+    if (given[SEGMENTS_TYPE] && !options->marks)
+        return complain(EXIT_USAGE, "--segments-type is for the file of --offsets, --heads or --keys");
+    return 0;
+}
+
+static int check_op_file(const char *given[])
+{
+    static const char *const conflicts[OPTION_LIMIT] = {
+        [OP] = "each picks the operator, so give one",
+        [TYPE] = "the input's type is what load takes, or else combine",
+        [ACC_TYPE] = "the accumulator's type is what combine returns",
+        [OUT_TYPE] = "the result's type is what store returns, or else combine",
+        [SKIP_NAN] = "have load return the identity for a NaN",
+    };
+    for (enum option option = 0; given[OP_FILE] && option < OPTION_LIMIT; option++)
+        if (given[option] && conflicts[option])
+            return complain(EXIT_USAGE, "%s does not go with --op-file: %s", job_option_specs[option].name,
+                            conflicts[option]);
+    return 0;
+}
+
+static int check_standard_input(const struct job_options *options)
+{
+    const char *const files[][2] = {{options->input, "the input"},
+                                    {options->marks, options->cut_option},
+                                    {options->op_file, "--op-file"}};
+    const char *reader = NULL;
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (!files[i][0] || strcmp(files[i][0], "-") != 0)
+            continue;
+        if (reader)
+            return complain(EXIT_USAGE, "%s and %s cannot both be standard input; put one in a file", reader,
+                            files[i][1]);
+        reader = files[i][1];
+    }
+    return 0;
+}
+
+/* Text under such a name would open in no program, and might replace the workbook that it came from. */
+static int check_output_name(const char *option, const char *path)
+{
+    static const char *const others[] = {".xlsx", ".xls", ".ods",  ".npz", ".zip", ".gz",      ".bz2", ".xz",
+                                         ".zst",  ".h5",  ".hdf5", ".nc",  ".mat", ".parquet", ".pkl"};
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    for (size_t i = 0; extension && i < COUNT_OF(others); i++)
+        if (strcasecmp(extension, others[i]) == 0)
+            return complain(
+                EXIT_USAGE,
+                "%s cannot write a %s file; name a .csv, .npy or .bin file, or pipe the result on", option,
+                extension);
+    return 0;
+}
+
+static int interpret(const char *given[], struct job_options *options)
+{
+    uint32_t op = SCAND_SUM->number;
+    if (check_op_file(given) != 0 || !choose(given, OP, &op) || !choose(given, ENGINE, &options->engine) ||
+        !choose(given, FORMAT, &options->format) || !choose(given, OUT_FORMAT, &options->out_format) ||
+        !choose(given, TYPE, &options->types.in) || !choose(given, SEGMENTS_TYPE, &options->marks_type) ||
+        !choose(given, ACC_TYPE, &options->types.acc) || !choose(given, OUT_TYPE, &options->types.out))
+        return EXIT_USAGE;
+    if ((!given[OUT_FORMAT] && check_output_name("-o", given[OUTPUT]) != 0) ||
+        check_output_name("--totals", given[TOTALS]) != 0)
+        return EXIT_USAGE;
+    options->op = op_numbered(op);
+    if (given[INIT] && options->op->rules & OP_POSITIONS)
+        return complain(EXIT_USAGE, "%s takes no --init, which would have no position", options->op->name);
+    options->op_file = given[OP_FILE];
+    options->output = given[OUTPUT];
+    options->totals = given[TOTALS];
+    options->init = given[INIT];
+    options->socket = given[SOCKET];
+    options->verbose = given[VERBOSE];
+    options->spelling = (struct key_spelling){given[IGNORE_CASE], given[VERBATIM]};
+    return interpret_shape(given, options) != 0 ? EXIT_USAGE : check_standard_input(options);
+}
+
+int job_options_parse(uint32_t kind, char **arguments, struct job_options *options)
+{
+    const char *given[OPTION_LIMIT] = {[OUTPUT] = "-"}, *file = NULL;
+    struct arguments parser = {kind == SCAND_SCAN ? "scan" : "reduce", job_option_specs, .next = arguments};
+    *options = (struct job_options){.kind = kind};
+    const char *value;
+    for (int option; (option = arguments_next(&parser, &value)) != ARGUMENTS_END;) {
+        if (option == ARGUMENT_OPERAND && file)
+            return complain(EXIT_USAGE, "'%s' would be a second input; name an output with -o", value);
+        if (option == ARGUMENT_OPERAND)
+            file = value;
+        else if (option == ARGUMENT_BAD || take_option((enum option)option, value, given, options) != 0)
+            return EXIT_USAGE;
+    }
+    options->input = file ? file : "-";
+    return interpret(given, options);
+}

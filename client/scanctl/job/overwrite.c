@@ -1,0 +1,84 @@
+/* An output may replace the input, of which it is the result. It may not destroy what the job does not write
+ * back, such as a table's other columns, nor the other output. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "client/scanctl/job/computation.h"
+
+/* Describes the regular file whose contents the output destroys, if there is one. */
+static bool overwrites(const struct output *output, struct stat *file)
+{
+    return output->name && output_stat(output, file) && S_ISREG(file->st_mode) &&
+           (*output->target || !(fcntl(fileno(output->file), F_GETFL) & O_APPEND));
+}
+
+static int check_each_other(const struct output *scanned, const struct output *totals)
+{
+    struct stat files[2];
+    if (!scanned->name || !totals->name)
+        return 0;
+    if (*scanned->target && *totals->target)
+        return strcmp(scanned->target, totals->target) != 0
+                   ? 0
+                   : complain(EXIT_USAGE, "-o and --totals both name %s; give each its own file",
+                              totals->name);
+    if (!output_stat(scanned, &files[0]) || !output_stat(totals, &files[1]) ||
+        !is_same_file(&files[0], &files[1]) || !S_ISREG(files->st_mode))
+        return 0;
+    if (*scanned->target || *totals->target)
+        return complain(
+            EXIT_USAGE,
+            "the scan and its totals would both go to %s; give each its own file, or send both to "
+            "standard output with --totals -",
+            *totals->target ? totals->name : scanned->name);
+    /* Two descriptors of one file may each have a position of their own. The totals are to follow the scan.
+     */
+    if (dup3(fileno(scanned->file), fileno(totals->file), O_CLOEXEC) < 0)
+        return complain(EXIT_FAILED, "%s: cannot write: %m", totals->name);
+    return 0;
+}
+
+static bool has_unread_column(const struct table *table, bool keys_are_written)
+{
+    uint64_t filled = table->column_count ? cells_width(table_model_row(table)).filled : 0;
+    for (uint64_t i = 0; i < table->column_count; i++)
+        if (!table->columns[i].place && (i < filled || table->told->column_count) &&
+            !(keys_are_written && i + 1 == table->key_column))
+            return true;
+    return table->told->is_ragged;
+}
+
+/* What the input holds beside the job's elements, or NULL. */
+static const char *rest_of_input(const struct computation *c, const struct output *output)
+{
+    const struct input *input = &c->input;
+    if (input->format != FORMAT_TEXT)
+        return input->dtype && input->dtype->field_count > input->layout.element->field_count ? "other fields"
+                                                                                              : NULL;
+    if (has_unread_column(&input->table, c->job.kind == SCAND_REDUCE && output->format == FORMAT_TEXT))
+        return "other columns";
+    return input->table.titles || input->table.told->footer ? "titles or footer" : NULL;
+}
+
+static int check_input(const struct computation *c, const struct output *output)
+{
+    struct stat file;
+    if (!overwrites(output, &file) || !output_is_file(output, c->input.file))
+        return 0;
+    if (!*output->target && file.st_size == 0)
+        return complain(EXIT_FAILED,
+                        "%s: it is %s too, and the shell's > has emptied it; restore it, and write elsewhere",
+                        c->input.name, output->name);
+    const char *rest = rest_of_input(c, output);
+    return rest ? complain(EXIT_FAILED, "%s: it is the input, and would lose its %s; write to another file",
+                           output->name, rest)
+                : 0;
+}
+
+int overwrite_check(struct computation *c)
+{
+    int status = check_each_other(&c->scanned, &c->totals);
+    if (status == 0)
+        status = check_input(c, &c->scanned);
+    return status == 0 ? check_input(c, &c->totals) : status;
+}

@@ -1,0 +1,20 @@
+/* A claim on the daemons that the ranks of a job share on this node. It ends with this process at the latest.
+ */
+#ifndef SCANCTL_MEMBERSHIP_H
+#define SCANCTL_MEMBERSHIP_H
+
+#include "client/scanctl/launch/keeper.h"
+
+struct membership {
+    int fd;
+    struct greeting greeting;
+};
+
+/* Starts the daemons unless they run already, and waits until they answer. Returns 0, or an exit status once
+ * the reason is on standard error. Call membership_end either way. */
+int membership_begin(struct membership *membership, const char *socket_path, const char *const *options);
+
+/* For the last member, it returns once the daemons have ended and their files are gone. */
+void membership_end(struct membership *membership);
+
+#endif

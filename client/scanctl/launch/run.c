@@ -1,0 +1,140 @@
+/* scanctl run: daemons for as long as a command runs. The command stays in our process group, so
+ * the terminal and the shell treat it as if we were not there. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/lib/deadline.h"
+#include "client/scanctl/commands.h"
+#include "client/scanctl/launch/daemon_set.h"
+#include "client/scanctl/launch/membership.h"
+#include "client/scanctl/support/report.h"
+#include "common/suggest.h"
+#include "common/util.h"
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+
+struct run {
+    bool is_shared;
+    const char *socket_path;
+    const char *const *options; /* scand's */
+    char **command;
+};
+
+const struct option_spec run_option_specs[] = {
+    {"--shared", .help = "the ranks of a job that each run this on a node share the daemons"},
+    {"--socket", "PATH", .help = "where the first daemon listens (default: in a new temporary folder)"},
+    {.name = NULL},
+};
+
+/* scand would not know that this was meant for us. */
+static bool resembles_shared(const char *word)
+{
+    return *word == '-' &&
+           suggestion_consider(&(struct suggestion){.typed = word + strspn(word, "-")}, "shared");
+}
+
+/* Leaves only scand's options in `arguments`. We listen for it, so --socket is ours. */
+static int split_arguments(char **arguments, struct run *run)
+{
+    char **kept = arguments, **at = arguments;
+    for (; *at && strcmp(*at, "--") != 0; at++) {
+        bool is_socket = strcmp(*at, "--socket") == 0 || strncmp(*at, "--socket=", strlen("--socket=")) == 0;
+        if (is_socket && run->socket_path)
+            return complain(EXIT_USAGE, "--socket is given twice; give it once");
+        if (is_socket && strchr(*at, '='))
+            run->socket_path = strchr(*at, '=') + 1;
+        else if (is_socket)
+            run->socket_path = at[1] && strcmp(at[1], "--") != 0 ? *++at : "";
+        else if (strcmp(*at, "--shared") == 0)
+            run->is_shared = true;
+        else if (resembles_shared(*at))
+            return complain(EXIT_USAGE, "run has no option '%s'; did you mean --shared?", *at);
+        else
+            *kept++ = *at;
+    }
+    if (!at[0] || !at[1])
+        return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
+    if (run->socket_path && !*run->socket_path)
+        return complain(EXIT_USAGE, "--socket needs a value");
+    run->command = at + 1;
+    run->options = (const char *const *)arguments;
+    *kept = NULL;
+    return 0;
+}
+
+static _Noreturn void become_command(char **command, const char *socket_path, const sigset_t *mask)
+{
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    if (setenv("SCAND_SOCKET", socket_path, 1) == 0)
+        execvp(command[0], command);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    _exit(complain(status, "cannot run %s: %m", command[0]));
+}
+
+/* A key pressed at the terminal signals the whole group, and the command should not hear it twice. */
+static bool came_from_keyboard(const siginfo_t *info)
+{
+    return info->si_code == SI_KERNEL && (info->si_signo == SIGINT || info->si_signo == SIGQUIT);
+}
+
+/* `daemons` is NULL if they are not our children. */
+static int supervise(char **command, const char *socket_path, struct daemon_set *daemons)
+{
+    static const int signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+    sigset_t awaited, before;
+    sigemptyset(&awaited);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaddset(&awaited, signals[i]);
+    sigprocmask(SIG_BLOCK, &awaited, &before);
+
+    pid_t pid = fork();
+    if (pid < 0)
+        return complain(EXIT_CANNOT_RUN, "cannot run %s: %m", command[0]);
+    if (pid == 0)
+        become_command(command, socket_path, &before);
+
+    int status = 0;
+    while (waitpid(pid, &status, WNOHANG) == 0) {
+        uint64_t deadline = daemons ? daemon_set_supervise(daemons) : NO_DEADLINE;
+        struct timespec left = time_left(deadline);
+        siginfo_t info;
+        if (sigtimedwait(&awaited, &info, deadline == NO_DEADLINE ? NULL : &left) > 0 &&
+            info.si_signo != SIGCHLD && !came_from_keyboard(&info))
+            kill(pid, info.si_signo);
+    }
+    return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int run_private(const struct run *run)
+{
+    struct daemon_set daemons;
+    int status = daemon_set_start(&daemons, run->socket_path, run->options);
+    if (status == 0)
+        status = supervise(run->command, daemons.daemons[0].address.sun_path, &daemons);
+    daemon_set_stop(&daemons);
+    return status;
+}
+
+static int run_shared(const struct run *run)
+{
+    struct membership membership;
+    int status = membership_begin(&membership, run->socket_path, run->options);
+    if (status == 0)
+        status = supervise(run->command, membership.greeting.daemon.sun_path, NULL);
+    membership_end(&membership);
+    return status;
+}
+
+int scanctl_run(char **arguments)
+{
+    struct run run = {0};
+    int status = split_arguments(arguments, &run);
+    if (status != 0)
+        return status;
+    signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, the command would have no status */
+    return run.is_shared ? run_shared(&run) : run_private(&run);
+}

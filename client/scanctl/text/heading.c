@@ -1,0 +1,403 @@
+/* Where the data starts, and which row above it is the header. A row is passed over as a title only if it
+ * cannot be data, however badly typed: in doubt it stays data, and its error then names --header. */
+#include <ctype.h>
+#include <stdio.h>
+
+#include "client/scanctl/text/notation.h"
+#include "client/scanctl/text/table.h"
+#include "common/error.h"
+#include "common/util.h"
+
+/* The --column options, and then the --key-column. NULL past the last. */
+static const char *typed_column(const struct table *table, uint32_t i)
+{
+    const struct table_options *told = table->told;
+    return i < told->column_count ? told->columns[i] : i == told->column_count ? told->key_column : NULL;
+}
+
+/* How many columns were chosen by name; if `row` is not NULL, how many of those it has. */
+static uint32_t count_names(const struct table *table, const struct cells *row)
+{
+    uint32_t count = 0;
+    const char *typed;
+    for (uint32_t i = 0; (typed = typed_column(table, i)); i++)
+        count += !column_number(table, typed) && (!row || column_named(*row, typed, 0));
+    return count;
+}
+
+/* ---- What a row looks like ---- */
+
+/* The columns that values will be taken from. */
+struct wanted {
+    uint64_t columns[CHOSEN_COLUMNS_MAX], key;
+    uint32_t count; /* 0: all but the key's */
+};
+
+static uint64_t place_of(const struct table *table, const struct cells *header, const char *typed)
+{
+    uint64_t number = column_number(table, typed);
+    return number || !header ? number : column_named(*header, typed, 0);
+}
+
+static struct wanted wanted_under(const struct table *table, const struct cells *header)
+{
+    const struct table_options *told = table->told;
+    struct wanted wanted = {.key = told->key_column ? place_of(table, header, told->key_column) : 0};
+    for (uint32_t i = 0; i < told->column_count; i++) {
+        uint64_t place = place_of(table, header, told->columns[i]);
+        if (place && (place <= table->dialect.width || !table->dialect.width)) /* or it is refused later */
+            wanted.columns[wanted.count++] = place;
+    }
+    return wanted;
+}
+
+static bool is_wanted(const struct wanted *wanted, uint64_t column)
+{
+    for (uint32_t i = 0; i < wanted->count; i++)
+        if (wanted->columns[i] == column)
+            return true;
+    return !wanted->count && column != wanted->key;
+}
+
+struct look {
+    struct row_width width;
+    bool has_attempt;                     /* in any column */
+    bool has_number, has_value, has_word; /* in the wanted ones; an attempt counts as a value */
+};
+
+static struct look look_at(struct cells row, const struct wanted *wanted)
+{
+    struct look look = {0};
+    while (cells_next(&row)) {
+        if (!cell_size(&row.cell))
+            continue;
+        bool is_number = notation_weigh(&row.cell), is_attempt = is_number || notation_is_attempt(&row.cell);
+        look.width.filled = row.column;
+        look.has_attempt |= is_attempt;
+        if (is_wanted(wanted, row.column))
+            look.has_number |= is_number, look.has_value |= is_attempt, look.has_word |= !is_attempt;
+    }
+    look.width.all = row.column;
+    return look;
+}
+
+/* ---- Settling it ---- */
+
+static void start_body_at(struct table *table, uint64_t line)
+{
+    table->body = table->dialect.start;
+    for (struct cells row = table->body; cells_next_row(&row) && row.line < line; table->body = row)
+        table->titles += row.line != table->header.line;
+}
+
+/* R's write.table quotes its names, and has none for the first column, which names the rows. */
+static bool lacks_first_name(struct cells header, struct cells row)
+{
+    return (header.separator == ' ' || header.separator == '\t') && cells_at(header, 1).is_quoted &&
+           cells_at(row, 1).is_quoted && cells_width(header).all + 1 == cells_width(row).all &&
+           cells_width(row).all == cells_width(row).filled;
+}
+
+static void take_header(struct table *table, const struct cells *row)
+{
+    table->header = *row;
+    start_body_at(table, max_u64(row->line, table->told->header_end) + 1);
+    table->header.column = lacks_first_name(*row, table_first_row(table));
+}
+
+/* Sorting a file moves its header down among the data, and what is above must not then be lost. */
+static int take_header_if_on_top(struct table *table, const struct cells *header, scand_error *err)
+{
+    struct wanted wanted = wanted_under(table, header);
+    uint64_t data_line = 0, width = cells_width(*header).filled;
+    for (struct cells row = table->dialect.start; cells_next_row(&row);) {
+        if (row.blank_lines)
+            data_line = 0;
+        if (row.line == header->line)
+            break;
+        struct look look = look_at(row, &wanted);
+        if (!look.width.filled) /* "", which is how a table of one column has a blank row */
+            data_line = 0;
+        if (!data_line && look.has_value && look.width.all >= width)
+            data_line = row.line;
+    }
+    if (data_line)
+        return fail(err, SCAND_ERR_INVALID,
+                    "line %" PRIu64 " looks like data, but the header is below it, on line %" PRIu64
+                    "; move the header to the top, or put # and a space before what is no data%s",
+                    data_line, header->line, table_advice(table, ", or give --header with its line"));
+    take_header(table, header);
+    return 0;
+}
+
+static int take_told_header(struct table *table, scand_error *err)
+{
+    struct cells row = table->dialect.start;
+    while (cells_next_row(&row) && row.line <= table->told->header) {
+        if (row.line == table->told->header) {
+            take_header(table, &row);
+            return 0;
+        }
+    }
+    return fail(err, SCAND_ERR_INVALID,
+                "--header: no row starts on line %" PRIu64 "; lines count from 1, blank ones too",
+                table->told->header);
+}
+
+/* The row that has most of the names that were asked for. A title may have one too, so of equals it is the
+ * last above the data. Its line is 0 if none has any. */
+static struct cells row_with_names(const struct table *table)
+{
+    struct cells best = {0};
+    struct wanted wanted;
+    uint32_t most = 0;
+    for (struct cells row = table->dialect.start; cells_next_row(&row);) {
+        uint32_t names = count_names(table, &row);
+        bool is_data = most && names <= most && look_at(row, &wanted).has_number;
+        if (is_data && cells_width(best).all >= table->dialect.width)
+            break;
+        if (!is_data && names && names >= most) {
+            best = row, most = names;
+            wanted = wanted_under(table, &best);
+        }
+    }
+    return best;
+}
+
+/* The first row that is surely data, or else the first with a number, or else the second. */
+static struct cells sure_row(const struct table *table, const struct wanted *wanted)
+{
+    enum { PATIENCE = 200 };
+    struct cells likely = {0}, second = {0}, row = table->dialect.start;
+    for (unsigned count = 1; count <= PATIENCE && cells_next_row(&row); count++) {
+        struct look look = look_at(row, wanted);
+        bool has_room = look.has_number && look.width.all >= table->dialect.width;
+        if (has_room && !look.has_word)
+            return row;
+        if (has_room && !likely.line)
+            likely = row;
+        if (count == 2)
+            second = row;
+    }
+    return likely.line ? likely : second;
+}
+
+static bool share_a_cell(struct cells a, struct cells b)
+{
+    while (cells_next(&a) && cells_next(&b))
+        if (cell_size(&a.cell) && cell_equals(&a.cell, &b.cell))
+            return true;
+    return false;
+}
+
+/* Alone above one column, "about 12" and "USD 12" are more likely its first value than its name; "Week 12" is
+ * not. */
+static bool is_qualified_number(struct cells row)
+{
+    struct cell cell = cells_at(row, 1);
+    const char *space = memrchr(cell.start, ' ', cell_size(&cell));
+    if (!space || cells_width(row).filled > 1 ||
+        (isupper((unsigned char)*cell.start) && !isupper((unsigned char)cell.start[1])))
+        return false;
+    cell.start = space + 1;
+    return number_is_integer(cell.start, cell.end) &&
+           cell_size(&cell) < 4; /* a longer one is an attempt, or a year */
+}
+
+/* Above `data`, the first row of names in the last paragraph that has one: a second may be mistyped data. */
+static struct cells guess_header(const struct table *table, const struct cells *data,
+                                 const struct wanted *wanted)
+{
+    struct cells header = {0};
+    struct row_width width = cells_width(*data);
+    bool is_open = true;
+    for (struct cells row = table->dialect.start; cells_next_row(&row) && row.line < data->line;) {
+        struct look look = look_at(row, wanted);
+        is_open |= row.blank_lines || !look.width.filled;
+        if (is_open && look.has_word && !look.has_attempt && look.width.filled >= width.filled &&
+            look.width.filled <= width.all && !share_a_cell(row, *data) && !is_qualified_number(row))
+            header = row, is_open = false;
+    }
+    return header;
+}
+
+/* In a table without a header. */
+static bool is_title(struct cells row, struct row_width width, const struct wanted *wanted)
+{
+    struct look look = look_at(row, wanted);
+    bool is_misfit = look.width.all < width.filled || look.width.filled > width.all;
+    struct cell first = cells_at(row, 1);
+    if (!look.has_value && 2 * look.width.all < width.filled && !notation_is_attempt(&first))
+        return true; /* "total 12", above the table of ls -l */
+    bool stands_apart = cells_next_row(&row) && row.blank_lines;
+    if (!look.has_attempt)
+        return is_misfit || stands_apart;
+    return is_misfit && stands_apart && (look.has_word || !look.has_value);
+}
+
+static void pass_titles(struct table *table, const struct cells *data, const struct wanted *wanted)
+{
+    struct row_width width = cells_width(*data);
+    struct cells row = table->dialect.start;
+    while (cells_next_row(&row) && row.line < data->line && is_title(row, width, wanted))
+        continue;
+    start_body_at(table, row.line);
+}
+
+/* NumPy and others write the names as a comment above the data. */
+static void take_comment_as_header(struct table *table)
+{
+    struct cells row = table_first_row(table);
+    if (!row.line || !row.comment)
+        return;
+    /* The # may also belong to the first name, as in "# of orders". */
+    for (int hash = 0; hash <= 1 && !table_has_header(table); hash++) {
+        struct cells header = cells_row_at(row.comment - hash, row.comment_line, row.separator);
+        if (count_names(table, &header) && cells_width(header).filled == cells_width(row).filled)
+            table->header = header;
+    }
+}
+
+/* ---- Headers that look like data ---- */
+
+/* As in "id,7" over "1,5", "land,2023,2024" over "Peru,5,6", and pandas' ",0,1" over "0,5,6". */
+static bool may_be_names(struct cells first, struct cells second)
+{
+    bool all_years = true, years_below = true, counts_up = true;
+    uint64_t width = cells_width(first).filled;
+    while (first.column < width && cells_next(&first) && cells_next(&second)) {
+        const struct cell *cell = &first.cell;
+        bool is_word = cell_size(cell) && !notation_is_attempt(cell);
+        if (is_word && notation_weigh(&second.cell))
+            return true;
+        all_years &= first.column == 1 ? is_word || !cell_size(cell) : is_word || notation_is_year(cell);
+        years_below &= !notation_is_year(cell) || notation_is_year(&second.cell);
+        counts_up &= first.column == 1 ? !cell_size(cell) && cell_size(&second.cell)
+                                       : cell->is_plain && cell->plain.digits == first.column - 2;
+    }
+    return (all_years && !years_below) || (counts_up && first.column > 1);
+}
+
+static int check_first_row(const struct table *table, const struct wanted *wanted, scand_error *err)
+{
+    struct cells first = table_first_row(table), second = first;
+    if (!first.line || look_at(first, wanted).has_word || !cells_next_row(&second) ||
+        !may_be_names(first, second))
+        return 0;
+    return table_ask(table, fail(err, SCAND_ERR_INVALID,
+                                 "line %" PRIu64
+                                 " may be a header, though it has numbers; if it is, give --header %" PRIu64
+                                 ", and if it is data, --header none",
+                                 first.line, first.line));
+}
+
+/* Statistical tables have a row such as (1) (2) (3) below the names, which is no row of negative numbers. */
+static int check_column_numbers(const struct table *table, scand_error *err)
+{
+    struct cells row = table_first_row(table);
+    char next[32] = "(1)", header[32] = "none";
+    unsigned count = 0;
+    while (cells_next(&row))
+        if (cell_is_one_of(&row.cell, (const char *[]){next, NULL}))
+            sprintf(next, "(%u)", ++count + 1);
+    if (count < 2 || table->told->has_header || !table->options->table)
+        return 0;
+    if (table_has_header(table))
+        sprintf(header, "%" PRIu64, table->header.line);
+    return table_ask(table, fail(err, SCAND_ERR_INVALID,
+                                 "line %" PRIu64 " may number the columns; if so give --header %" PRIu64
+                                 "-%" PRIu64 ", and if it is data, --header %s",
+                                 row.line, table_has_header(table) ? table->header.line : row.line, row.line,
+                                 header));
+}
+
+/* How many of the row's separators may be marks within numbers. Sets *first to the first such number. */
+static uint64_t count_inner_marks(struct cells row, struct cell *first)
+{
+    uint64_t count = 0;
+    for (const char *start = NULL; cells_next(&row);) {
+        struct cell joined = {.start = start, .end = row.cell.end, .unit = row.cell.unit};
+        if (!start || !notation_weigh(&joined))
+            start = row.cell.start;
+        else if (!count++ || start == first->start)
+            *first = joined;
+    }
+    return count;
+}
+
+/* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But they are more
+ * likely that than titles, and the numbers have been cut up. That is asked here unless the lack of an --axis
+ * will ask it. */
+static int check_narrow_header(const struct table *table, const struct wanted *wanted, scand_error *err)
+{
+    struct cells row = table_first_row(table), title = {0};
+    for (struct cells above = table->dialect.start; cells_next_row(&above) && above.line < row.line;)
+        title = above;
+    uint64_t names = cells_width(title).filled;
+    struct cells below = row;
+    bool has_chosen = wanted->count || (row.line && names && !cells_next_row(&below));
+    for (uint32_t i = 0; i < wanted->count; i++)
+        has_chosen &= wanted->columns[i] <= names;
+    if (!has_chosen || row.blank_lines || table->told->has_separator)
+        return 0;
+    struct cell number = {0};
+    uint64_t marks = count_inner_marks(row, &number);
+    if (!marks || names + marks < cells_width(row).filled)
+        return 0;
+    return fail(err, SCAND_ERR_INVALID,
+                "line %" PRIu64 ": '%.*s' may be one number; if so %s, and if not, give --separator %s",
+                row.line, CELL_SHOWN(&number), names > 1 ? "quote it" : "give --separator none",
+                row.separator == ',' ? "," : "space");
+}
+
+static int guess(struct table *table, scand_error *err)
+{
+    struct wanted wanted = wanted_under(table, NULL);
+    struct cells data = sure_row(table, &wanted);
+    if (!data.line)
+        return 0;
+    struct cells header = table->told->has_header ? (struct cells){0} : guess_header(table, &data, &wanted);
+    if (header.line)
+        return take_header_if_on_top(table, &header, err);
+    pass_titles(table, &data, &wanted);
+    if (table->told->has_header || !table->options->table)
+        return 0;
+    if (count_names(table, NULL)) {
+        take_comment_as_header(table);
+        return 0;
+    }
+    return check_first_row(table, &wanted, err) < 0 ? SCAND_ERR_INVALID
+                                                    : check_narrow_header(table, &wanted, err);
+}
+
+/* Any word may be a key, so only their count can show a header, and only if there is reason to expect one. */
+static void find_header_of_keys(struct table *table)
+{
+    const struct wanted_keys *keys = &table->options->keys;
+    struct cells rows = table->body, top[2] = {0};
+    uint64_t count = 0;
+    for (; cells_next_row(&rows); count++)
+        if (count < COUNT_OF(top))
+            top[count] = rows;
+    if (!keys->is_vector || count != keys->count + 1)
+        return;
+    struct cell name = cells_at(top[0], 1), key = count > 1 ? cells_at(top[1], 1) : name;
+    if (!notation_is_attempt(&name) && (keys->may_have_header || notation_weigh(&key)))
+        take_header(table, &top[0]);
+}
+
+int heading_find(struct table *table, scand_error *err)
+{
+    table->body = table->dialect.start;
+    if (table->options->keys.are_text) {
+        find_header_of_keys(table);
+        return 0;
+    }
+    if (table->told->header)
+        return take_told_header(table, err);
+    struct cells header = {0};
+    if (!table->told->has_header && count_names(table, NULL))
+        header = row_with_names(table);
+    int status = header.line ? take_header_if_on_top(table, &header, err) : guess(table, err);
+    return status < 0 ? status : check_column_numbers(table, err);
+}

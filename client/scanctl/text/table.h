@@ -1,0 +1,153 @@
+/* A table of text, as far as it has been understood. text.c takes it through the steps, each of which has its
+ * file: dialect.c, heading.c, columns.c, comments.c, body.c with footer.c, and at last values.c and totals.c,
+ * or keys.c. What they refuse, advice.c may help with.
+ */
+#ifndef SCANCTL_TABLE_H
+#define SCANCTL_TABLE_H
+
+#include <inttypes.h>
+
+#include "client/scanctl/text/dialect.h"
+#include "client/scanctl/text/notation.h"
+#include "client/scanctl/text/text_options.h"
+
+enum { COLUMN_LIST_MAX = 1024 };
+
+/* What is done with the cells of one column. */
+struct column {
+    uint32_t place;   /* among the row's values, from 1; 0: it is not read */
+    uint8_t evidence; /* enum evidence */
+    char decimal;     /* 0: the column does not settle it */
+};
+
+struct table {
+    const char *text;
+    const struct text_options *options;
+    const struct table_options *told; /* never NULL */
+    struct dialect dialect;
+
+    struct cells header; /* at the start of its row; its line is 0 if there is none */
+    struct cells body;   /* before the first row of data */
+    uint64_t titles;     /* rows above those */
+
+    struct column *columns; /* owned; one for each cell of the header, or else of the first row of data */
+    uint64_t column_count;
+    uint64_t key_column; /* from 1; 0: none */
+
+    uint64_t rows, values_per_row, blank_lines;
+    uint64_t totals_line,
+        totals_row; /* of the first row of data that is labelled as totals, unless all are; or line 0 */
+    struct cells last_row, row_before_last; /* if there are several columns */
+    bool is_whole;                          /* all numbers are written as integers */
+    bool has_missing;                       /* some value is missing */
+
+    char postscript[COLUMN_LIST_MAX]; /* the rest of an error's message, for which that has no room */
+};
+
+static inline bool table_has_header(const struct table *table)
+{
+    return table->header.line;
+}
+
+/* At the start of the first row of data; its line is 0 if there is none. */
+static inline struct cells table_first_row(const struct table *table)
+{
+    struct cells row = table->body;
+    return cells_next_row(&row) ? row : (struct cells){0};
+}
+
+/* The row of data that starts on that line. */
+static inline struct cells table_row_on(const struct table *table, uint64_t line)
+{
+    struct cells row = table->body;
+    while (cells_next_row(&row) && row.line < line)
+        continue;
+    return row;
+}
+
+/* The row that all others must be as wide as. */
+static inline struct cells table_model_row(const struct table *table)
+{
+    return table_has_header(table) ? table->header : table_first_row(table);
+}
+
+/* Whether the cell holds no value. Where those are passed over, nan is one more mark of them, and no float.
+ */
+static inline bool table_is_gap(const struct table *table, const struct cell *cell)
+{
+    return notation_is_missing(cell) || (table->options->empty_is_nan && notation_is_nan(cell));
+}
+
+/* Advice that names an option for tables, if the file has them. */
+static inline const char *table_advice(const struct table *table, const char *advice)
+{
+    return table->options->table ? advice : "";
+}
+
+/* Marks a refusal as one that names a way on, and returns its status. */
+static inline int table_ask(const struct table *table, int status)
+{
+    if (table->options->retry)
+        table->options->retry->has_way_on = true;
+    return status;
+}
+
+/* Sets `header`, `body` and `titles`. */
+int heading_find(struct table *table, scand_error *err);
+
+/* Sets the columns and their places, and `key_column`. */
+int columns_choose(struct table *table, scand_error *err);
+
+/* The place, from 1, that a --column stands for whatever the header says. 0 if it is a name. */
+uint64_t column_number(const struct table *table, const char *typed);
+
+/* The first place after `after` at which the row has that name, or 0. */
+uint64_t column_named(struct cells row, const char *typed, uint64_t after);
+
+/* Returns `text`, holding the header's names with commas between them, or as many as fit. With `of_values`,
+ * only those that stand above an amount, and not the keys'. */
+const char *columns_list(const struct table *table, bool of_values, char text[COLUMN_LIST_MAX]);
+
+/* Refuses a comment within the table that could as well be a row. */
+int comments_check(const struct table *table, scand_error *err);
+
+/* For a line that starts with #, and may be either. */
+int comments_refuse(const struct table *table, struct cells line, scand_error *err);
+
+/* Looks at every row, and sets all the rest. */
+int body_measure(struct table *table, scand_error *err);
+
+enum { PLACE_TEXT_MAX = 128 };
+
+/* Returns `text`, holding the current cell's line, and its column if there are several. */
+const char *table_place(const struct table *table, const struct cells *cells, char text[PLACE_TEXT_MAX]);
+
+/* Stores the values as such elements, row by row. A gap that may be passed over is a NaN, or else 0. Unless
+ * `gaps` is NULL, it has a place for each element, and those of gaps are set. */
+int values_parse(const struct table *table, const struct element *element, void *data, bool *gaps,
+                 scand_error *err);
+
+/* How many rows the body has above a footer that was told; UINT64_MAX if none was. */
+uint64_t footer_start(const struct table *table);
+
+/* Whether totals are looked for: --footer 0 says that all rows are data. */
+static inline bool footer_is_in_doubt(const struct table *table)
+{
+    return table->options->table && (!table->told->has_footer || table->told->footer);
+}
+
+/* Whether the cell says Total or the like. */
+bool footer_is_label(const struct cell *cell);
+
+/* Refuses a last row of data whose label suggests totals. */
+int footer_check(const struct table *table, scand_error *err);
+
+/* `why` follows the number of the last row's line. */
+int footer_refuse(const struct table *table, const char *why, scand_error *err);
+
+/* Refuses totals that the arithmetic shows among these values, which values_parse has stored. A column of
+ * them matters only if the job `runs_along_rows`. */
+int totals_check(const struct table *table, const struct array *values, bool runs_along_rows,
+                 scand_error *err);
+
+#endif

@@ -1,0 +1,31 @@
+/* Tables of numbers as text; one row, or one column, is a vector, and a record takes a cell for each field.
+ * Reading takes two passes, so that the numbers can go straight to memory of the right size. */
+#ifndef SCANCTL_TEXT_H
+#define SCANCTL_TEXT_H
+
+#include <stdio.h>
+
+#include "client/scanctl/text/table.h"
+
+/* The first pass; values_parse is the second. The table keeps pointers to the text, which ends at a NUL, and
+ * to the options. Call text_close whether or not this succeeds. */
+int text_measure(struct table *table, const char *text, const struct text_options *options,
+                 struct layout *layout, scand_error *err);
+
+void text_close(struct table *table);
+
+/* Says on standard error how the table was understood. */
+void text_report(const struct table *table, const char *name);
+
+/* One element, as on a command line: its fields, with commas between them. */
+int text_parse_element(const char *text, const struct element *element, void *value, scand_error *err);
+
+/* A line for each element of a vector, or else for each row of the last axis. The array is row-major. Unless
+ * `keys` is NULL, each line starts with one of them. Returns false, with errno set, if the file takes no
+ * more. */
+bool text_write(FILE *file, const struct array *array, const struct array *keys);
+
+/* The same for `count` elements from `first` on, which are all that lies at the array's `data`. */
+bool text_write_part(FILE *file, const struct array *array, uint64_t first, uint64_t count);
+
+#endif

@@ -1,0 +1,41 @@
+/* What the command line says about how to read a file. */
+#ifndef SCANCTL_TEXT_OPTIONS_H
+#define SCANCTL_TEXT_OPTIONS_H
+
+#include "client/scanctl/array/array.h"
+#include "client/scanctl/text/table_options.h"
+
+/* A reading that only tries an option, before that is advised. */
+struct retry {
+    unsigned depth;
+    bool has_way_on; /* if it was refused */
+};
+
+struct text_options {
+    const struct element *element; /* NULL: i64 if all are integers, otherwise f64 */
+    bool empty_is_nan;             /* or a gap among integers; otherwise an empty cell is an error */
+    enum file_format format;       /* FORMAT_BY_NAME: as the file's name says */
+
+    /* For advice in messages. */
+    const char *type_option; /* the option that sets `element` for this file, or NULL */
+    bool can_skip_gaps;      /* with --skip-nan */
+
+    const struct table_options *table; /* NULL for a file that they do not apply to */
+
+    struct key_spelling spelling;
+    struct retry *retry; /* or NULL */
+
+    struct wanted_keys {
+        bool are_text; /* the cells are keys, and stay text; the rest is then about the input that they cut */
+        bool is_vector, may_have_header;
+        uint64_t count;
+    } keys;
+};
+
+/* Whether the element is an operator's, and so neither the file's nor the user's to choose. */
+static inline bool text_is_for_operator(const struct text_options *options)
+{
+    return options->element && !options->type_option;
+}
+
+#endif

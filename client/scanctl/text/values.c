@@ -1,0 +1,127 @@
+/* The second pass over the rows of data: it stores their numbers. */
+#include <math.h>
+#include <stdio.h>
+
+#include "client/scanctl/text/advice.h"
+#include "common/error.h"
+
+/* One cell on its way. */
+struct value {
+    const struct table *table;
+    const struct cells *cells;
+    const struct field *field;
+    void *to;
+    bool *is_gap; /* or NULL */
+};
+
+static int refuse(const struct value *value, const char *cause, const char *advice, scand_error *err)
+{
+    char place[PLACE_TEXT_MAX];
+    const char *path = value->field->path;
+    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s%s", table_place(value->table, value->cells, place),
+                *path ? ", field " : "", path, cause, advice);
+}
+
+static int store_gap(const struct value *value, scand_error *err)
+{
+    const struct text_options *options = value->table->options;
+    const struct cell *cell = &value->cells->cell;
+    uint32_t type = value->field->type;
+    char cause[80] = "the cell is empty; fill it";
+    if (options->empty_is_nan) {
+        type_convert(SCAND_F64, &(double){type_info(type)->class >= TYPE_FLOAT ? NAN : 0}, type, value->to);
+        if (value->is_gap)
+            *value->is_gap = true;
+        return 0;
+    }
+    if (cell_size(cell))
+        snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
+    return refuse(value, cause, options->can_skip_gaps ? ", or pass over it with --skip-nan" : "", err);
+}
+
+/* For a cell that is a number, but not, or not surely, with its column's decimal mark. */
+static int refuse_marks(const struct value *value, char decimal, scand_error *err)
+{
+    const struct table *table = value->table;
+    const struct cell *cell = &value->cells->cell;
+    bool has_comma = memchr(cell->start, ',', cell_size(cell));
+    char cause[160];
+    if (!decimal) {
+        snprintf(cause, sizeof cause, "the %s in '%.*s' may mark decimals or thousands",
+                 has_comma ? "comma" : "point", CELL_SHOWN(cell));
+        return refuse(value, cause, advice_on_marks(table, cell, (char[ADVICE_MAX]){0}), err);
+    }
+    snprintf(cause, sizeof cause, "'%.*s' is not a number with a decimal %s, which %s", CELL_SHOWN(cell),
+             decimal == '.' ? "point" : "comma",
+             table->told->decimal ? "--decimal asks for" : "others in its column have; write them all alike");
+    return refuse(value, cause, "", err);
+}
+
+/* For any but a plain number of a common type. */
+static int store_unusual(const struct value *value, char decimal, scand_error *err)
+{
+    const struct cell *cell = &value->cells->cell;
+    char room[NOTATION_MAX];
+    scand_error cause;
+    struct plain_number plain;
+    if (table_is_gap(value->table, cell))
+        return store_gap(value, err);
+    if (decimal == ',' && plain_number_lex_with(cell->start, ',', &plain) == cell->end &&
+        plain_number_store(&plain, value->field->type, value->to))
+        return 0;
+    if (!decimal && notation_weigh(cell) & (SEEN_POINT | SEEN_COMMA))
+        return refuse_marks(value, decimal, err);
+    struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);
+    if (number.is_plain && plain_number_store(&number.plain, value->field->type, value->to))
+        return 0;
+    if (number_parse(number.start, number.end, value->field->type, value->to, &cause) == 0)
+        return 0;
+    if (!number_is_spelt(number.start, number.end))
+        return refuse_marks(value, decimal, err);
+    return refuse(value, cause.message, advice_on_type(value->table, (char[ADVICE_MAX]){0}), err);
+}
+
+/* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */
+static uint64_t store_plain_lines(struct cells *cells, const struct element *element, char *to,
+                                  uint64_t limit)
+{
+    const char *at = cells->at, *next;
+    const uint32_t type = element->type, size = element->size;
+    uint64_t count = 0;
+    for (struct cell cell; count < limit && (next = cell_take_plain_line(at, &cell)); at = next, count++)
+        if (!plain_number_store(&cell.plain, type, to + count * size))
+            break;
+    cells->at = at, cells->line_at += count;
+    return count;
+}
+
+int values_parse(const struct table *table, const struct element *element, void *data, bool *gaps,
+                 scand_error *err)
+{
+    const uint32_t fields = element->field_count;
+    const uint64_t per_row = table->values_per_row / fields, row_size = per_row * element->size;
+    struct cells cells = table->body;
+    for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
+        while (cells_next(&cells)) {
+            if (cells.column > table->column_count || !table->columns[cells.column - 1].place)
+                continue;
+            const struct column *column = &table->columns[cells.column - 1];
+            uint32_t index = column->place - 1;
+            const struct field *field = element->fields;
+            if (fields > 1)
+                field += index % fields, index /= fields;
+            char *to = (char *)data + row * row_size + (uint64_t)index * element->size + field->offset;
+            if (cells.cell.is_plain && !cells.cell.missing &&
+                (column->decimal == '.' || !cells.cell.plain.places) &&
+                plain_number_store(&cells.cell.plain, field->type, to))
+                continue;
+            bool *is_gap = gaps ? &gaps[row * per_row + index] : NULL;
+            if (store_unusual(&(struct value){table, &cells, field, to, is_gap}, column->decimal, err) < 0)
+                return SCAND_ERR_INVALID;
+        }
+        if (table->column_count == 1 && table->columns->decimal == '.' && !cells.cell.missing)
+            row += store_plain_lines(&cells, element, (char *)data + (row + 1) * row_size,
+                                     table->rows - row - 1);
+    }
+    return 0;
+}
