@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "client/scanctl/binary/binary.h"
+#include "client/scanctl/io/binary.h"
 #include "common/util.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -1,6 +1,6 @@
 .PHONY: fuzz-npy
 FUZZ_NPY := $(call fuzz_objects,tests/fuzz/npy.c common/error.c common/fold/types.c $(patsubst %,client/scanctl/%.c, \
-    array/* binary/* $(addprefix support/,fatal progress report spool utf8)))
+    array/* binary/* io/binary $(addprefix support/,fatal progress report spool utf8)))
 
 $(FUZZ)/npy: $(FUZZ_NPY)
 

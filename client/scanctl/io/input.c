@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "client/scanctl/binary/binary.h"
 #include "client/scanctl/binary/signature.h"
+#include "client/scanctl/io/binary.h"
 #include "client/scanctl/support/huge_pages.h"
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/report.h"

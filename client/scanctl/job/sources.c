@@ -1,6 +1,6 @@
 /* The steps that open and read a job's files: its input, and its offsets, heads or keys. */
 #include "client/scanctl/array/runs.h"
-#include "client/scanctl/binary/binary.h"
+#include "client/scanctl/io/binary.h"
 #include "client/scanctl/job/computation.h"
 #include "client/scanctl/job/shape.h"
 #include "client/scanctl/support/memory.h"

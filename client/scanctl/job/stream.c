@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "client/scanctl/binary/binary.h"
+#include "client/scanctl/io/binary.h"
 #include "client/scanctl/support/progress.h"
 #include "client/scanctl/support/report.h"
 #include "common/util.h"

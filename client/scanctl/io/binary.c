@@ -1,4 +1,4 @@
-#include "client/scanctl/binary/binary.h"
+#include "client/scanctl/io/binary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
