@@ -100,7 +100,7 @@ $(call objects,client/lib/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $
 # On x86, gcc clears and copies structs with an instruction whose start-up is most of a small job's cost.
 SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)
-$(call objects,client/lib/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
+$(call objects,client/lib/*.c common/job/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
 $(call objects,daemon/engine/cpu/*.c): FILE_FLAGS = -ftree-vectorize
 # Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
 $(call objects,daemon/engine/evaluator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \

@@ -8,15 +8,13 @@
 #include "client/lib/operator.h"
 #include "common/error.h"
 #include "common/job/job.h"
-#include "common/util.h"
 
 /* Zeros are left off the wire, so an older daemon refuses a newer field only in the jobs that use it. */
 #define SET(message, field, value) \
     ((message)->field = (value), (message)->has_##field = (message)->field != 0)
 
 static int encode_array(const scand_client *client, const char *name, const scand_array *array,
-                        struct encoded_job *job, struct encoded_array *encoded, Wire__Array **field,
-                        scand_error *err)
+                        struct encoded_job *job, struct encoded_array *encoded, scand_error *err)
 {
     const scand_buffer *buffer = array->buffer;
     if (array_is_at_address(array))
@@ -25,17 +23,15 @@ static int encode_array(const scand_client *client, const char *name, const scan
                     name);
     if (array->reserved)
         return fail(err, SCAND_ERR_INVALID, "%s.reserved must be 0, not %u", name, array->reserved);
-    if (!buffer && (array->type || array->offset))
+    if (!buffer)
         return fail(err, SCAND_ERR_INVALID, "%s has %s but no buffer", name,
                     array->type ? "a type" : "an offset");
-    if (!buffer)
-        return 0;
     if (buffer->client != client)
         return fail(err, SCAND_ERR_INVALID, "%s.buffer belongs to another client", name);
     if (buffer_check_present(buffer, name, err) < 0)
         return SCAND_ERR_LOST;
 
-    Wire__Array *message = *field = &encoded->message;
+    Wire__Array *message = &encoded->message;
     *message = (Wire__Array)WIRE__ARRAY__INIT;
     message->buffer = buffer->name;
     SET(message, offset, array->offset);
@@ -51,26 +47,18 @@ static int encode_array(const scand_client *client, const char *name, const scan
 static int encode_arrays(const scand_client *client, const scand_job *job, struct encoded_job *to,
                          scand_error *err)
 {
-    Wire__Job *message = &to->message;
-    const struct {
-        const char *name;
-        const scand_array *array;
-        struct encoded_array *encoded;
-        Wire__Array **field;
-    } arrays[] = {{"in", &job->in, &to->in, &message->input},
-                  {"out", &job->out, &to->out, &message->output},
-                  {"totals", &job->totals, &to->totals, &message->totals},
-                  {"carries", &job->carries, &to->carries, &message->carries},
-                  {"carry_out", &job->carry_out, &to->carry_out, &message->carry_out},
-                  {"offsets", &job->offsets, &to->offsets, &message->offsets},
-                  {"heads", &job->heads, &to->heads, &message->heads},
-                  {"keys", &job->keys, &to->keys, &message->keys},
-                  {"run_keys", &job->run_keys, &to->run_keys, &message->run_keys}};
-    int status = 0;
-    for (size_t i = 0; i < COUNT_OF(arrays) && status == 0; i++)
-        status = encode_array(client, arrays[i].name, arrays[i].array, to, arrays[i].encoded, arrays[i].field,
-                              err);
-    return status;
+#define WIRE_ARRAY(role, field, wire, ...) offsetof(Wire__Job, wire),
+    static const size_t fields[ROLE_COUNT] = {JOB_ROLES(WIRE_ARRAY)};
+    for (enum job_role role = 0; role < ROLE_COUNT; role++) {
+        const scand_array *array = job_array(job, role);
+        if (!array->buffer && !array->offset && !array->type && !array->reserved)
+            continue;
+        int status = encode_array(client, role_rules[role].name, array, to, &to->arrays[role], err);
+        if (status < 0)
+            return status;
+        *(Wire__Array **)(void *)((char *)&to->message + fields[role]) = &to->arrays[role].message;
+    }
+    return 0;
 }
 
 /* The size of what `init` points to, or a negative code. */
@@ -119,18 +107,10 @@ static int encode_fields(const scand_client *client, const scand_job *job, struc
     Wire__Job *message = &to->message;
     message->n_extents = job->rank ? job->rank : 1;
     message->extents = memcpy(to->extents, job->extents, sizeof to->extents);
-    SET(message, kind, job->kind);
     SET(message, op, job->op ? job->op->number : 0);
     SET(message, operator_id, job->op && job->op->handle ? job->op->handle->creation.operator_id : 0);
-    SET(message, flags, job->flags);
-    SET(message, acc_type, job->acc_type);
-    SET(message, engine, job->engine);
-    SET(message, axis, job->axis);
-    SET(message, init_type, job->init_type);
-    SET(message, carry_count, job->carry_count);
-    SET(message, first_index, job->first_index);
-    SET(message, segment_length, job->segment_length);
-    SET(message, segment_count, job->segment_count);
+#define ENCODE_NUMBER(type, name) SET(message, name, job->name);
+    JOB_NUMBERS(ENCODE_NUMBER)
     int status = encode_arrays(client, job, to, err);
     return status < 0 ? status : encode_init(job, to, err);
 }

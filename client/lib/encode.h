@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "common/fold/types.h"
+#include "common/job/request.h"
 #include "proto/scand.pb-c.h"
 #include "scand.h"
 
@@ -19,7 +19,7 @@ struct encoded_job {
     bool uses_gpu_memory;
     uint64_t extents[SCAND_MAX_RANK];
     uint8_t init[ELEMENT_MAX_SIZE];
-    struct encoded_array in, out, totals, carries, carry_out, offsets, heads, keys, run_keys;
+    struct encoded_array arrays[ROLE_COUNT];
 };
 
 struct call;

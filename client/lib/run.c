@@ -22,59 +22,60 @@ struct copy {
 
 struct detour {
     scand_job *job;
-    struct view views[ROLE_LIMIT];
+    struct operand_table table;
     bool is_chunked;
-    struct copy copies[ROLE_LIMIT];
+    struct copy copies[ROLE_COUNT];
     uint64_t size;
     scand_buffer *buffer;
 };
 
 /* ---- Which way each array goes ---- */
 
-static bool is_vector(const scand_job *job, enum role role)
+static bool is_vector(const scand_job *job, enum job_role role)
 {
-    return role == IN || (role == OUT && job->kind != SCAND_REDUCE);
+    enum shape_rule shape = role_rules[role].shape;
+    return shape == EACH_ELEMENT || (shape == EACH_RESULT && job->kind != SCAND_REDUCE);
 }
 
 static bool goes_in_chunks(const struct detour *d)
 {
-    scand_job fold = *d->job;
-    fold.kind = fold.kind == SCAND_COPY ? SCAND_SCAN : fold.kind;
     bool is_long = false;
-    for (enum role role = 0; role < ROLE_LIMIT; role++) {
-        const struct view *view = &d->views[role];
-        if (!is_vector(d->job, role))
+    FOR_EACH_ROW(row, &d->table) {
+        const struct view *view = &row->view;
+        if (!is_vector(d->job, row->role))
             continue;
         if (!view_has_bytes(view) || !view_is_packed(view))
             return false;
-        is_long |= !view->buffer && view->end - view->begin > STAGING_CHUNK_BYTES;
+        is_long |= view->buffer == ADDRESS_SPACE && view->end - view->begin > STAGING_CHUNK_BYTES;
     }
+    scand_job fold = *d->job;
+    fold.kind = fold.kind == SCAND_COPY ? SCAND_SCAN : fold.kind;
     return is_long && job_check_divisible(&fold, "", NULL) == 0;
 }
 
-static const struct copy *copy_of_the_same(const struct detour *d, enum role role)
+static const struct copy *copy_of_the_same(const struct detour *d, const struct operand_row *row)
 {
-    for (enum role other = 0; other < role; other++)
-        if (d->copies[other].is_made && view_is_same(&d->views[role], &d->views[other]))
-            return &d->copies[other];
+    for (const struct operand_row *other = d->table.rows; other < row; other++)
+        if (d->copies[other->role].is_made && view_is_same(&row->view, &other->view))
+            return &d->copies[other->role];
     return NULL;
 }
 
 static int place_copies(struct detour *d, scand_error *err)
 {
-    for (enum role role = 0; role < ROLE_LIMIT; role++) {
-        if (!array_is_at_address(job_array(d->job, role)) || (d->is_chunked && is_vector(d->job, role)))
+    FOR_EACH_ROW(row, &d->table) {
+        if (row->view.buffer != ADDRESS_SPACE || (d->is_chunked && is_vector(d->job, row->role)))
             continue;
-        struct copy *copy = &d->copies[role];
-        const struct copy *same = copy_of_the_same(d, role);
+        struct copy *copy = &d->copies[row->role];
+        const struct copy *same = copy_of_the_same(d, row);
         if (same) {
             *copy = *same;
             continue;
         }
         copy->is_made = true;
         copy->offset = divide_up(d->size, COPY_ALIGNMENT) * COPY_ALIGNMENT;
-        if (!packing_plan(&d->views[role], &copy->packing) || copy->offset + copy->packing.size > INT64_MAX)
-            return fail(err, SCAND_ERR_NO_MEMORY, "%s has more bytes than any memory", d->views[role].name);
+        if (!packing_plan(&row->view, &copy->packing) || copy->offset + copy->packing.size > INT64_MAX)
+            return fail(err, SCAND_ERR_NO_MEMORY, "%s has more bytes than any memory", row->view.name);
         d->size = copy->offset + copy->packing.size + 1; /* so that even an empty copy gets a buffer */
     }
     return 0;
@@ -82,27 +83,26 @@ static int place_copies(struct detour *d, scand_error *err)
 
 /* ---- There and back ---- */
 
-static void move(const struct detour *d, enum role role, enum direction direction)
+static void move(const struct detour *d, const struct operand_row *row, enum direction direction)
 {
-    const struct copy *copy = &d->copies[role];
+    const struct copy *copy = &d->copies[row->role];
     if (copy->is_made)
-        packing_move(&copy->packing, pointer_to(d->views[role].begin), d->buffer->data + copy->offset,
-                     direction);
+        packing_move(&copy->packing, pointer_to(row->view.begin), d->buffer->data + copy->offset, direction);
 }
 
 /* Totals of runs may not fill their room, and what they leave must stay as it was. */
-static bool is_partly_written(const scand_job *job, enum role role)
+static bool is_partly_written(const struct detour *d, enum job_role role)
 {
-    return !is_vector(job, role) && (array_is_given(&job->heads) || array_is_given(&job->keys));
+    return !is_vector(d->job, role) && (d->table.cut == ROLE_HEADS || d->table.cut == ROLE_KEYS);
 }
 
 static void copy_in(struct detour *d)
 {
-    for (enum role role = 0; role < ROLE_LIMIT; role++) {
-        const struct copy *copy = &d->copies[role];
-        scand_array *array = job_array(d->job, role);
-        if (role < OUT || is_partly_written(d->job, role))
-            move(d, role, INTO_COPY);
+    FOR_EACH_ROW(row, &d->table) {
+        const struct copy *copy = &d->copies[row->role];
+        scand_array *array = job_array(d->job, row->role);
+        if (!role_is_written(row->role) || is_partly_written(d, row->role))
+            move(d, row, INTO_COPY);
         if (copy->is_made)
             *array = (scand_array){d->buffer, copy->offset + copy->packing.first,
                                    array->strides ? copy->packing.strides : NULL, .type = array->type};
@@ -113,7 +113,7 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct s
                             scand_result *result)
 {
     struct detour d = {.job = job};
-    int status = survey_views(client, job, d.views, &result->error);
+    int status = survey_operands(client, job, &d.table, &result->error);
     d.is_chunked = status == 0 && goes_in_chunks(&d);
     if (status == 0)
         status = place_copies(&d, &result->error);
@@ -125,11 +125,12 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct s
     }
 
     copy_in(&d);
-    status = d.is_chunked ? staging_run(client, job, series, d.views[IN].element_size,
-                                        d.views[OUT].element_size, result)
+    status = d.is_chunked ? staging_run(client, job, series, operands_view(&d.table, ROLE_IN)->element_size,
+                                        operands_view(&d.table, ROLE_OUT)->element_size, result)
                           : job_run_in_buffers(client, job, series, result);
-    for (enum role role = OUT; role < ROLE_LIMIT && status == 0; role++)
-        move(&d, role, OUT_OF_COPY);
+    FOR_EACH_ROW(row, &d.table)
+        if (status == 0 && role_is_written(row->role))
+            move(&d, row, OUT_OF_COPY);
 
     if (d.size > LARGEST_KEPT)
         scand_buffer_destroy(d.buffer);

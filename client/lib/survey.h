@@ -3,18 +3,13 @@
 #ifndef SCAND_SURVEY_H
 #define SCAND_SURVEY_H
 
-#include "common/job/view.h"
-
-/* Inputs come first. */
-enum role { IN, OFFSETS, HEADS, KEYS, CARRIES, OUT, TOTALS, RUN_KEYS, CARRY_OUT, ROLE_LIMIT };
-
-scand_array *job_array(scand_job *job, enum role role);
+#include "common/job/operands.h"
 
 /* Whether any array lies in memory that this process can reach, but not this client's daemon. */
-bool survey_has_outsiders(const scand_client *client, scand_job *job);
+bool survey_has_outsiders(const scand_client *client, const scand_job *job);
 
-/* Makes a view of each array, and leaves every such outsider at an address, where its view has no buffer.
- * An array that is not given has no bytes. */
-int survey_views(const scand_client *client, scand_job *job, struct view views[ROLE_LIMIT], scand_error *err);
+/* Validates the job, and leaves every such array at an address, both in the job and in the table. */
+int survey_operands(const scand_client *client, scand_job *job, struct operand_table *table,
+                    scand_error *err);
 
 #endif

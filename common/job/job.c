@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/job/roles.h"
 #include "common/util.h"
 
 int check_struct_size(const char *name, size_t size, scand_error *err)
@@ -53,8 +54,11 @@ int job_check_divisible(const scand_job *job, const char *user, scand_error *err
     if (job->rank > 1 || job->axis > 0)
         return fail(err, SCAND_ERR_INVALID, "rank is %u and axis %u, but %s has one dimension", job->rank,
                     job->axis, user);
-    if (job->segment_length || job->segment_count || array_is_given(&job->offsets) ||
-        array_is_given(&job->heads) || array_is_given(&job->keys) || array_is_given(&job->run_keys))
+    if (job->segment_length || job->segment_count)
         return fail(err, SCAND_ERR_INVALID, "%s cannot be cut into segments", user);
+    for (enum job_role role = 0; role < ROLE_COUNT; role++)
+        if (array_is_given(job_array(job, role)) && !(role_rules[role].kinds & FOR_PIECES))
+            return fail(err, SCAND_ERR_INVALID, "%s: %s %s", role_rules[role].name, user,
+                        role_rules[role].traits & CUTS_LINES ? "cannot be cut into segments" : "takes none");
     return 0;
 }

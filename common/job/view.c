@@ -1,6 +1,7 @@
 #include "common/job/view.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/error.h"
 #include "common/util.h"
@@ -51,6 +52,7 @@ int view_lay_out(struct view *view, const int64_t *strides, scand_error *err)
 {
     uint64_t count;
     view->begin = view->end = view->offset;
+    memset(view->strides, 0, sizeof view->strides);
     bool is_empty = shape_count(&view->shape, &count) && count == 0;
     return is_empty ? 0 : spread(view, strides, err);
 }
@@ -62,6 +64,19 @@ int view_check_inside(const struct view *view, uint64_t size, scand_error *err)
     return fail(err, SCAND_ERR_INVALID,
                 "%s reaches outside its buffer: it ends at byte %" PRIu64 ", and the buffer has %" PRIu64,
                 view->name, view->end, size);
+}
+
+int view_check_aligned(const struct view *view, uint32_t alignment, scand_error *err)
+{
+    if (view->offset & (alignment - 1))
+        return fail(err, SCAND_ERR_INVALID, "%s.offset %" PRIu64 " is not aligned to its type's %u bytes",
+                    view->name, view->offset, alignment);
+    for (uint32_t d = 0; d < view->shape.rank; d++)
+        if (magnitude(view->strides[d]) & (alignment - 1))
+            return fail(err, SCAND_ERR_INVALID,
+                        "%s.strides: %" PRId64 " is not aligned to its type's %u bytes", view->name,
+                        view->strides[d], alignment);
+    return 0;
 }
 
 /* ---- Comparing ---- */

@@ -38,6 +38,7 @@ bool shape_count(const struct shape *shape, uint64_t *count);
 int view_lay_out(struct view *view, const int64_t *strides, scand_error *err);
 
 int view_check_inside(const struct view *view, uint64_t size, scand_error *err);
+int view_check_aligned(const struct view *view, uint32_t alignment, scand_error *err);
 
 /* Whether it is in row-major order, without gaps. */
 bool view_is_packed(const struct view *view);

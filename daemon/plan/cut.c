@@ -25,13 +25,13 @@ static void cut_by_marks(const struct request *request, struct segments *segment
         set_mask(segments->earlier_mask, segments->mark_type, false);
 }
 
-void cut_step(const struct request *request, const struct arrays *arrays, struct step *step)
+void cut_step(const struct request *request, const struct operand_table *table, struct step *step)
 {
     struct segments *segments = &step->segments;
     uint64_t length = request->segment_length ? request->segment_length : step->line_length;
     segments->period = max_u64(min_u64(length, step->line_length), 1);
-    segments->count = arrays->line_count * arrays->totals_per_line;
-    segments->mark_type = request_marks(request)->type;
+    segments->count = table->line_count * table->totals_per_line;
+    segments->mark_type = table->cut < ROLE_COUNT ? request->arrays[table->cut].type : 0;
 
     if (request->offsets.buffer)
         segments->cut = CUT_BY_OFFSETS;

@@ -4,10 +4,8 @@
 
 #include "common/error.h"
 #include "common/job/job.h"
-#include "common/util.h"
-#include "daemon/plan/arrays.h"
+#include "common/job/validate.h"
 #include "daemon/plan/cut.h"
-#include "daemon/plan/fields.h"
 #include "daemon/plan/init.h"
 #include "daemon/plan/reverse.h"
 #include "daemon/plan/route.h"
@@ -15,38 +13,34 @@
 #include "daemon/plan/user.h"
 #include "daemon/plan/walk.h"
 
-static void add_to_footprint(const struct view *view, bool is_written, struct footprint *footprint)
+_Static_assert((int)JOB_MAX_CARRIES <= (int)STEP_MAX_CARRIES, "an engine takes the carries of any job");
+
+static void find_footprint(const struct operand_table *table, struct footprint *footprint)
 {
-    if (!view_has_bytes(view))
-        return;
-    footprint->ranges[footprint->count++] = (struct byte_range){view->buffer, view->begin, view->end};
-    footprint->read_count += !is_written;
+    FOR_EACH_ROW(row, table) {
+        const struct view *view = &row->view;
+        if (!view_has_bytes(view))
+            continue;
+        footprint->ranges[footprint->count++] = (struct byte_range){view->buffer, view->begin, view->end};
+        footprint->read_count += !role_is_written(row->role);
+    }
 }
 
-static int plan_copy(const struct request *request, struct step *step, struct footprint *footprint,
-                     scand_error *err)
+static int plan_copy(const struct operand_table *table, struct plan *plan, scand_error *err)
 {
-    int status = fields_check_copy(request, err);
-    if (status < 0)
-        return status;
-    struct shape shape = request_shape(request);
-    struct element element = element_of(request_copy_type(request));
-    struct view in, out;
-    if (view_make("in", &request->in, &shape, element, &in, err) < 0 ||
-        view_make("out", &request->out, &shape, element, &out, err) < 0)
-        return SCAND_ERR_INVALID;
-    if (!view_is_packed(&in) || !view_is_packed(&out))
+    const struct view *in = operands_view(table, ROLE_IN), *out = operands_view(table, ROLE_OUT);
+    if (!view_is_packed(in) || !view_is_packed(out))
         return fail(err, SCAND_ERR_INVALID, "strides: a copy's elements must be packed");
 
+    struct step *step = &plan->whole;
     step->is_copy = true;
-    step->in = (struct operand){in.buffer, in.offset, {.stride = element.size}};
-    step->out = (struct operand){out.buffer, out.offset, {.stride = element.size}};
-    if (view_is_same(&in, &out))
-        return 0;
-    step->count = in.end - in.begin;
-    add_to_footprint(&in, false, footprint);
-    add_to_footprint(&out, true, footprint);
-    return view_check_apart(&out, &in, err);
+    step->in = (struct operand){in->buffer, in->offset, {.stride = in->element_size}};
+    step->out = (struct operand){out->buffer, out->offset, {.stride = out->element_size}};
+    if (!view_is_same(in, out)) {
+        step->count = in->end - in->begin;
+        find_footprint(table, &plan->footprint);
+    }
+    return 0;
 }
 
 /* Forwards is simpler and faster, so a job runs that way wherever its results allow. */
@@ -56,28 +50,14 @@ static bool runs_backwards(const struct request *request, const struct step *ste
            (request->kind == SCAND_SCAN || !step->op->commutes || step_is_monotonic(step));
 }
 
-static int plan_types(const struct request *request, struct step *step, scand_error *err)
-{
-    if (step->op->user)
-        return user_check_fields(request, err);
-    step->types = (struct job_types){request->in.type, request->acc_type, request->out.type};
-    return job_types_resolve(step->op, &step->types, err);
-}
-
-static int plan_fold(const struct request *request, struct step *step, struct footprint *footprint,
+static int plan_fold(const struct request *request, const struct operand_table *table, struct plan *plan,
                      scand_error *err)
 {
+    struct step *step = &plan->whole;
     step->op = request_op(request);
-    struct arrays arrays;
-    int status = plan_types(request, step, err);
-    if (status == 0)
-        status = fields_check_fold(request, &step->types, err);
-    if (status == 0)
-        status = init_step(request, step, err);
-    if (status == 0)
-        status = arrays_make(request, &step->types, &arrays, err);
-    if (status != 0)
-        return status;
+    step->types = table->types;
+    if (init_step(request, step, err) < 0)
+        return SCAND_ERR_INVALID;
 
     step->exclusive = request->flags & SCAND_EXCLUSIVE;
     step->skip_nan = request->flags & SCAND_SKIP_NAN && type_info(step->types.in)->class >= TYPE_FLOAT;
@@ -86,10 +66,9 @@ static int plan_fold(const struct request *request, struct step *step, struct fo
     step->carry_count = request->carry_count;
     step->resumes = request->flags & JOB_RESUMES;
     step->suspends = request->flags & JOB_SUSPENDS;
-    for (enum operand_number i = 0; i < OPERAND_LIMIT; i++)
-        add_to_footprint(&arrays.views[i], i >= OPERAND_OUT, footprint);
-    walk_lay_out(&arrays, step);
-    cut_step(request, &arrays, step);
+    find_footprint(table, &plan->footprint);
+    walk_lay_out(request, table, step);
+    cut_step(request, table, step);
     if (runs_backwards(request, step))
         reverse_step(step);
     return user_check_identity(step, err);
@@ -99,10 +78,14 @@ int plan_make(const struct request *request, const struct plan_settings *setting
               scand_error *err)
 {
     *plan = (struct plan){.step_count = 1, .steps = &plan->whole};
-    int status = fields_check(request, err);
+    struct element_type user_types[USER_ROLES];
+    struct operand_table table;
+    if (request->user_op)
+        user_describe(request->user_op->user, user_types);
+    int status = request_validate(request, user_types, &table, err);
     if (status == 0)
-        status = (request->kind == SCAND_COPY ? plan_copy : plan_fold)(request, &plan->whole,
-                                                                       &plan->footprint, err);
+        status = request->kind == SCAND_COPY ? plan_copy(&table, plan, err)
+                                             : plan_fold(request, &table, plan, err);
     if (status == 0)
         status = route_step(request->engine, settings, &plan->whole, err);
     return status < 0 ? status : steps_divide(plan, err);

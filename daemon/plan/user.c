@@ -4,27 +4,13 @@
 
 _Static_assert((int)USER_OP_MAX_SIZE == (int)ELEMENT_MAX_SIZE, "clients make room for any element");
 
-static int check_type(const char *field, uint32_t given, const struct user_type *type, scand_error *err)
+void user_describe(const struct user_op *op, struct element_type types[USER_ROLES])
 {
-    return user_type_check(field, given, user_sole_type(type), type->size, err);
+    for (enum user_role role = 0; role < USER_ROLES; role++) {
+        const struct user_type *type = user_op_type(op, role);
+        types[role] = (struct element_type){type->size, type->alignment, user_sole_type(type)};
+    }
 }
-
-int user_check_fields(const struct request *request, scand_error *err)
-{
-    const struct user_op *op = request->user_op->user;
-    if (request->op)
-        return fail(err, SCAND_ERR_INVALID, "op: a job has a built-in operator or a user's, not both");
-    if (request->flags & SCAND_SKIP_NAN)
-        return fail(err, SCAND_ERR_INVALID,
-                    "flags: a user's operator cannot skip NaN: have its load turn a NaN into the identity");
-    if (check_type("in.type", request->in.type, &op->in, err) < 0 ||
-        check_type("acc_type", request->acc_type, &op->acc, err) < 0 ||
-        check_type("out.type", request->out.type, &op->out, err) < 0)
-        return SCAND_ERR_INVALID;
-    return check_type("totals.type", request->totals.buffer ? request->totals.type : 0, &op->out, err);
-}
-
-/* ---- No identity ---- */
 
 static int fail_for_identity(const char *needy, scand_error *err)
 {

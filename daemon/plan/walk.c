@@ -9,7 +9,8 @@ struct dimension {
 };
 
 struct walk {
-    const struct arrays *arrays;
+    const struct view *views[OPERAND_LIMIT]; /* one that the job lacks has no buffer */
+    uint32_t axis;
     uint64_t offsets[OPERAND_LIMIT];
     bool is_side_by_side; /* if so, dimensions[0] is the width */
     uint32_t rank;
@@ -18,7 +19,7 @@ struct walk {
 
 static int64_t axis_stride(const struct walk *walk, enum operand_number array)
 {
-    return walk->arrays->views[array].strides[walk->arrays->axis];
+    return walk->views[array]->strides[walk->axis];
 }
 
 /* Whether a step of `next` lands where one more step of `stride` would, after `extent` of them. */
@@ -29,18 +30,48 @@ static bool continues(uint64_t extent, int64_t stride, int64_t next)
 
 /* ---- Ordering the dimensions ---- */
 
-static void gather(struct walk *walk)
+/* What each array of a job is to an engine. A switch, so that the compiler asks about a new role. */
+static enum operand_number operand_of(enum job_role role, uint32_t kind)
 {
-    const struct arrays *arrays = walk->arrays;
+    switch (role) {
+    case ROLE_OFFSETS:
+    case ROLE_HEADS:
+    case ROLE_KEYS:
+        return OPERAND_MARKS;
+    case ROLE_CARRIES:
+        return OPERAND_CARRIES;
+    case ROLE_OUT:
+        return kind == SCAND_REDUCE ? OPERAND_TOTALS : OPERAND_OUT;
+    case ROLE_TOTALS:
+        return OPERAND_TOTALS;
+    case ROLE_RUN_KEYS:
+        return OPERAND_RUN_KEYS;
+    case ROLE_CARRY_OUT:
+        return OPERAND_CARRY_OUT;
+    case ROLE_IN:
+    case ROLE_COUNT:
+        break;
+    }
+    return OPERAND_IN;
+}
+
+static void gather(struct walk *walk, const struct operand_table *table, uint32_t kind)
+{
+    static const struct view absent;
     for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
-        walk->offsets[array] = arrays->views[array].offset;
-    for (uint32_t d = arrays->shape.rank; d-- > 0 && arrays->line_count > 0;) {
-        if (d == arrays->axis || arrays->shape.extents[d] == 1)
+        walk->views[array] = &absent;
+    FOR_EACH_ROW(row, table) {
+        enum operand_number array = operand_of(row->role, kind);
+        walk->views[array] = &row->view;
+        walk->offsets[array] = row->view.offset;
+    }
+    for (uint32_t d = table->shape.rank; d-- > 0 && table->line_count > 0;) {
+        if (d == walk->axis || table->shape.extents[d] == 1)
             continue;
         struct dimension *dimension = &walk->dimensions[walk->rank++];
-        dimension->extent = arrays->shape.extents[d];
+        dimension->extent = table->shape.extents[d];
         for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
-            dimension->strides[array] = arrays->views[array].strides[d];
+            dimension->strides[array] = walk->views[array]->strides[d];
     }
 }
 
@@ -49,7 +80,7 @@ static enum operand_number leader_of(const struct walk *walk)
 {
     for (uint32_t d = 0; d < walk->rank; d++)
         if (walk->dimensions[d].strides[OPERAND_IN] == 0)
-            return view_has_bytes(&walk->arrays->views[OPERAND_OUT]) ? OPERAND_OUT : OPERAND_TOTALS;
+            return view_has_bytes(walk->views[OPERAND_OUT]) ? OPERAND_OUT : OPERAND_TOTALS;
     return OPERAND_IN;
 }
 
@@ -123,7 +154,7 @@ static void order(struct walk *walk)
     enum operand_number leader = leader_of(walk);
     sort(walk, leader);
     merge(walk);
-    walk->is_side_by_side = !walk->arrays->views[OPERAND_MARKS].buffer &&
+    walk->is_side_by_side = !walk->views[OPERAND_MARKS]->buffer &&
                             (find_width(walk, OPERAND_IN) || find_width(walk, OPERAND_OUT));
 
     /* Lines that run down through memory join up if they also follow each other downwards. */
@@ -162,7 +193,7 @@ static void add_or_lengthen_wheel(struct odometer *odometer, uint64_t extent, in
 
 static void lay_out(const struct walk *walk, enum operand_number array, struct operand *operand)
 {
-    const struct view *view = &walk->arrays->views[array];
+    const struct view *view = walk->views[array];
     if (!view->buffer)
         return;
     *operand = (struct operand){view->buffer, walk->offsets[array], {.stride = view->element_size}};
@@ -175,7 +206,7 @@ static void lay_out(const struct walk *walk, enum operand_number array, struct o
         add_wheel(&odometer, next->extent, next->strides[array]);
         next++;
     }
-    uint32_t axis = view->shape.rank > 1 ? walk->arrays->axis : 0; /* carries are 1-D in any job */
+    uint32_t axis = view->shape.rank > 1 ? walk->axis : 0; /* carries are 1-D in any job */
     if (view->shape.extents[axis] > 1)
         add_wheel(&odometer, view->shape.extents[axis], view->strides[axis]);
     /* Slabs have a wheel of their own, even if there is just one. */
@@ -186,14 +217,14 @@ static void lay_out(const struct walk *walk, enum operand_number array, struct o
         add_or_lengthen_wheel(&odometer, next->extent, next->strides[array]);
 }
 
-void walk_lay_out(const struct arrays *arrays, struct step *step)
+void walk_lay_out(const struct request *request, const struct operand_table *table, struct step *step)
 {
-    struct walk walk = {.arrays = arrays};
-    gather(&walk);
+    struct walk walk = {.axis = request->axis};
+    gather(&walk, table, request->kind);
     order(&walk);
 
-    step->count = arrays->count;
-    step->line_length = arrays->count ? arrays->shape.extents[arrays->axis] : 0;
+    step->count = table->count;
+    step->line_length = table->count ? table->shape.extents[walk.axis] : 0;
     step->width = walk.is_side_by_side ? walk.dimensions[0].extent : 0;
     for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
         if (array != OPERAND_CARRIES || step->carry_count)

@@ -3,9 +3,10 @@
 #ifndef SCAND_WALK_H
 #define SCAND_WALK_H
 
-#include "daemon/plan/arrays.h"
+#include "common/job/operands.h"
+#include "daemon/engine/step.h"
 
 /* Sets the step's count, line_length, width and every operand, for a job that runs forwards. */
-void walk_lay_out(const struct arrays *arrays, struct step *step);
+void walk_lay_out(const struct request *request, const struct operand_table *table, struct step *step);
 
 #endif

@@ -6,12 +6,10 @@
 #include "daemon/server/buffers.h"
 #include "proto/scand.pb-c.h"
 
-enum { JOB_MAX_ARRAYS = 9 };
-
 /* The references that a request holds until it has finished. */
 struct held_buffers {
     size_t count;
-    struct buffer *buffers[JOB_MAX_ARRAYS];
+    struct buffer *buffers[ROLE_COUNT];
 };
 
 /* Fails if the message itself, leaving aside those nested in it, has a field that this daemon lacks. */

@@ -172,7 +172,8 @@ TEST(a_bad_shape_or_view_is_refused)
     REFUSED(INVALID, "extents: their product overflows", MATRIX(big, big));
     REFUSED(INVALID, "extents: their product overflows", MATRIX(0, big), job.rank = 3, job.extents[2] = big);
     REFUSED(INVALID, "in dimension 0, overflows 64 bits", MATRIX(big, big / 4));
-    REFUSED(INVALID, "in dimension 0, overflows 64 bits", MATRIX(big, big), job.kind = SCAND_COPY);
+    REFUSED(INVALID, "extents: their product overflows", MATRIX(big, big), job.kind = SCAND_COPY);
+    REFUSED(INVALID, "in dimension 0, overflows 64 bits", MATRIX(big, big / 4), job.kind = SCAND_COPY);
     REFUSED(INVALID, "overflows 64 bits", MATRIX(2, 2), job.in.strides = STRIDE(INT64_MIN, INT64_MIN));
     REFUSED(LIMIT, "lines are past the limit of 2^40", MATRIX(0, big << 9));
     REFUSED(INVALID, "out overlaps itself: its stride of 12 bytes in dimension 0", MATRIX(4, 4),

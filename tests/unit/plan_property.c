@@ -71,8 +71,12 @@ static void draw_array(struct trial *trial, enum role role, uint64_t length)
     for (int64_t i = 0; i < span + 2; i++)
         trial->words[role][i] =
             role == MARKS ? one_in(3) : (int64_t)test_random_below(role == IN ? 50 : 1 << 30);
-    trial->arrays[role] = (struct request_array){&trial->buffers[role], (first + 1) * 8, SCAND_I64,
-                                                 is_packed ? 0 : rank, trial->strides[role]};
+    trial->arrays[role] = (struct request_array){&trial->buffers[role],
+                                                 trial->buffers[role].size,
+                                                 (first + 1) * 8,
+                                                 SCAND_I64,
+                                                 .stride_count = is_packed ? 0 : rank,
+                                                 .strides = trial->strides[role]};
 }
 
 /* An element in `words`, which is the trial's own or those expected. NULL if there is no such array. */
@@ -88,7 +92,7 @@ static int64_t *at(struct trial *trial, int64_t words[][WORDS], enum role role, 
             offset += line % trial->extents[d] * array->strides[d];
             line /= trial->extents[d];
         }
-    return &words[array->buffer - trial->buffers][offset / 8];
+    return &words[(struct buffer *)array->buffer - trial->buffers][offset / 8];
 }
 
 /* Returns how many totals each line gets, or has room for. */

@@ -16,7 +16,7 @@ static inline struct request_array host_array(unsigned which, uint32_t type)
     static struct buffer buffers[8];
     buffers[which].size = 1024 * GIB;
     buffers[which].data = &byte;
-    return (struct request_array){.buffer = &buffers[which], .offset = GIB, .type = type};
+    return (struct request_array){&buffers[which], buffers[which].size, .offset = GIB, .type = type};
 }
 
 /* The last arguments are the extents. */

@@ -1,12 +1,10 @@
 /* Bounds and overlaps of random views, against a count of how often each byte is covered. */
 #include <string.h>
 
-#include "daemon/plan/arrays.h"
+#include "common/job/view.h"
 #include "tests/unit/plan_rig.h"
 
 enum { BYTES = 256, TRIALS = 100000 };
-
-static struct buffer buffer = {.size = BYTES};
 
 /* Draws views until one lies in the buffer, checking that just the others are refused. */
 static void draw_view(struct view *view, uint16_t covered[BYTES])
@@ -19,19 +17,21 @@ static void draw_view(struct view *view, uint16_t covered[BYTES])
             count *= shape.extents[d] = 1 + test_random_below(4);
             strides[d] = ((int64_t)test_random_below(9) - 4) * (1 << test_random_below(6));
         }
-        struct request_array array = {&buffer, test_random_below(BYTES), 0, shape.rank, strides};
+        *view =
+            (struct view){"view", .offset = test_random_below(BYTES), .shape = shape, .element_size = size};
 
         is_inside = true;
         memset(covered, 0, BYTES * sizeof *covered);
         for (uint64_t i = 0; i < count; i++) {
-            int64_t at = (int64_t)array.offset;
+            int64_t at = (int64_t)view->offset;
             for (uint64_t d = 0, rest = i; d < shape.rank; rest /= shape.extents[d++])
                 at += (int64_t)(rest % shape.extents[d]) * strides[d];
             is_inside &= at >= 0 && at + size <= BYTES;
             for (int64_t byte = 0; is_inside && byte < size; byte++)
                 covered[at + byte]++;
         }
-        REQUIRE((view_make("view", &array, &shape, (struct element){size, 1}, view, NULL) == 0) == is_inside);
+        REQUIRE((view_lay_out(view, strides, NULL) == 0 && view_check_inside(view, BYTES, NULL) == 0) ==
+                is_inside);
     }
 }
 

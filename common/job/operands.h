@@ -1,0 +1,48 @@
+/* A job's operands: a row for each array that it has, with the bytes that the array covers. */
+#ifndef SCAND_OPERANDS_H
+#define SCAND_OPERANDS_H
+
+#include "common/job/request.h"
+#include "common/job/view.h"
+
+/* Of elements, lines or segments. Only a stride of 0 can get here, since no buffer is this large. */
+#define JOB_MAX_ELEMENTS ((uint64_t)1 << 40)
+
+/* A user's operator has one for each of SCAND_OP_INPUT, SCAND_OP_ACCUMULATOR and SCAND_OP_OUTPUT. */
+struct element_type {
+    uint32_t size, alignment;
+    uint32_t number; /* its type, if it is just one number; otherwise 0 */
+};
+
+struct operand_row {
+    enum job_role role;
+    struct view view;
+};
+
+struct operand_table {
+    struct job_types types; /* zeros with a user's operator */
+    enum job_role cut;      /* of the array that cuts the lines, or ROLE_COUNT */
+    struct shape shape;     /* the input's */
+    uint64_t count, line_count;
+    uint64_t totals_per_line; /* by heads or keys, how many there is room for */
+    size_t row_count;
+    struct operand_row rows[ROLE_COUNT]; /* in the order of their roles */
+};
+
+#define FOR_EACH_ROW(row, table) \
+    for (const struct operand_row *row = (table)->rows; row < (table)->rows + (table)->row_count; row++)
+
+/* The view of an array that the job has. */
+static inline const struct view *operands_view(const struct operand_table *table, enum job_role role)
+{
+    const struct operand_row *row = table->rows;
+    while (row->role != role)
+        row++;
+    return &row->view;
+}
+
+/* The second half of request_validate, for a table that has its types and its cut. */
+int operands_make(const struct request *request, const struct element_type *user_types,
+                  struct operand_table *table, scand_error *err);
+
+#endif

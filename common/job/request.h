@@ -1,0 +1,65 @@
+/* A job as either end checks it: a scand_job or a wire Job, with its buffers looked up and nothing else
+ * checked. It points into the one that it was made from. */
+#ifndef SCAND_REQUEST_H
+#define SCAND_REQUEST_H
+
+#include "common/fold/types.h"
+#include "common/job/roles.h"
+
+/* X(type, name) for the numbers that have one name and meaning in scand_job, on the wire and here. */
+#define JOB_NUMBERS(X)          \
+    X(uint32_t, kind)           \
+    X(uint32_t, flags)          \
+    X(uint32_t, acc_type)       \
+    X(uint32_t, engine)         \
+    X(uint32_t, axis)           \
+    X(uint32_t, init_type)      \
+    X(uint32_t, carry_count)    \
+    X(uint64_t, first_index)    \
+    X(uint64_t, segment_length) \
+    X(uint64_t, segment_count)
+
+struct request_array {
+    void *buffer; /* that end's own struct, or ADDRESS_SPACE; NULL if the array is absent */
+    uint64_t buffer_size, offset;
+    uint32_t type;
+    bool is_staged;      /* the daemon will see a copy, so this need not be aligned */
+    size_t stride_count; /* 0: packed */
+    const int64_t *strides;
+};
+
+/* The buffer of an array whose offset is an address. */
+#define ADDRESS_SPACE ((void *)UINTPTR_MAX)
+
+#define NUMBER_MEMBER(type, name) type name;
+#define ARRAY_MEMBER(role, field, ...) struct request_array field;
+struct request {
+    JOB_NUMBERS(NUMBER_MEMBER)
+    uint32_t op;
+    const scand_op *user_op; /* NULL: `op` is the number of a built-in one */
+    size_t rank;
+    const uint64_t *extents;
+
+    bool has_init;
+    const void *init;
+    size_t init_size;
+
+    union {
+        struct request_array arrays[ROLE_COUNT];
+        struct {
+            JOB_ROLES(ARRAY_MEMBER)
+        };
+    };
+};
+
+static inline const scand_op *request_op(const struct request *request)
+{
+    return request->user_op ? request->user_op : op_numbered(request->op);
+}
+
+static inline bool request_has_totals(const struct request *request)
+{
+    return request->kind == SCAND_REDUCE || request->totals.buffer;
+}
+
+#endif
