@@ -85,13 +85,13 @@ void help_print_command(const struct subcommand *command)
     print_examples(command->examples);
 }
 
-void help_print_overview(void)
+void help_print_overview(const struct subcommand *const *commands)
 {
     printf("Usage: scanctl COMMAND [ARGUMENT]...\n"
            "Scans and reductions of files, on a GPU or on the CPU, through the scand daemon.\n"
            "\nCommands:\n");
-    for (const struct subcommand *command = subcommands; command->name; command++)
-        printf("  %-8s%s\n", command->name, command->summary);
+    for (; *commands; commands++)
+        printf("  %-8s%s\n", (*commands)->name, (*commands)->summary);
     printf("  %-8s%s\n", "help", "a command's options and examples");
     printf("\nOptions:\n");
     print_option(&help_option);

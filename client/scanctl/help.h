@@ -2,9 +2,10 @@
 #ifndef SCANCTL_HELP_H
 #define SCANCTL_HELP_H
 
-#include "client/scanctl/commands.h"
+#include "client/scanctl/support/subcommand.h"
 
-void help_print_overview(void);
+/* `commands` ends with a NULL. */
+void help_print_overview(const struct subcommand *const *commands);
 void help_print_command(const struct subcommand *command);
 
 #endif

@@ -4,11 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/scanctl/commands.h"
 #include "client/scanctl/help.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/synonyms.h"
 #include "scand.h"
+
+extern const struct subcommand scan_command, reduce_command, op_command, run_command, status_command,
+    bench_command, doctor_command;
+
+static const struct subcommand *const commands[] = {
+    &scan_command,   &reduce_command, &op_command,     &run_command,
+    &status_command, &bench_command,  &doctor_command, NULL};
 
 static bool has_option(char **arguments, const char *option)
 {
@@ -21,8 +27,8 @@ static bool has_option(char **arguments, const char *option)
 static int refuse_command(const char *word)
 {
     struct suggestion suggestion = {.typed = word + strspn(word, "-")};
-    for (const struct subcommand *command = subcommands; command->name; command++)
-        consider_with_synonyms(&suggestion, command->name);
+    for (const struct subcommand *const *command = commands; *command; command++)
+        consider_with_synonyms(&suggestion, (*command)->name);
     suggestion_consider(&suggestion, "help");
     bool means_option = suggestion_consider(&suggestion, "version");
     if (suggestion.nearest)
@@ -35,10 +41,10 @@ static int refuse_command(const char *word)
 
 static const struct subcommand *find_command(const char *name)
 {
-    const struct subcommand *command = subcommands;
-    while (command->name && strcmp(command->name, name) != 0)
+    const struct subcommand *const *command = commands;
+    while (*command && strcmp((*command)->name, name) != 0)
         command++;
-    return command->name ? command : NULL;
+    return *command;
 }
 
 static bool means_help(const char *word)
@@ -50,7 +56,7 @@ static bool means_help(const char *word)
 static int help(const char *topic)
 {
     if (!topic || means_help(topic))
-        help_print_overview();
+        help_print_overview(commands);
     else if (find_command(topic))
         help_print_command(find_command(topic));
     else

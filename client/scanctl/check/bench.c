@@ -5,18 +5,18 @@
 
 #include "client/scanctl/array/number.h"
 #include "client/scanctl/check/trial.h"
-#include "client/scanctl/commands.h"
 #include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/status/status.h"
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/support/subcommand.h"
 #include "common/util.h"
 
 enum { DEFAULT_MIB = 256, MOST_MIB = 1 << 20 };
 
 enum { ENGINE, SIZE, JSON, SOCKET, OPTION_LIMIT };
 
-const struct option_spec bench_option_specs[OPTION_LIMIT + 1] = {
+static const struct option_spec bench_option_specs[OPTION_LIMIT + 1] = {
     [ENGINE] = {"--engine", "ENGINE", "measure only this engine (default: auto, for all that there are)",
                 .choices = &engine_choices},
     [SIZE] = {"--size", "MIB", "of the large jobs' input (default: 256, or less if memory is short)"},
@@ -176,7 +176,7 @@ static void print_json(const struct bench *bench)
     printf("\n  ]\n}\n");
 }
 
-int scanctl_bench(char **arguments)
+static int scanctl_bench(char **arguments)
 {
     const char *given[OPTION_LIMIT] = {0};
     uint32_t engine = SCAND_ENGINE_AUTO;
@@ -201,3 +201,16 @@ int scanctl_bench(char **arguments)
     private_daemon_stop(&daemon);
     return status != 0 ? status : flush_output();
 }
+
+const struct subcommand bench_command = {
+    .name = "bench",
+    .run = scanctl_bench,
+    .options = bench_option_specs,
+    .usage = "[OPTION]...",
+    .summary = "how fast this machine scans, through the daemon",
+    .about =
+        "Times scans and reductions on each engine, in host and in device memory, and checks their results. "
+        "It takes some seconds. If no daemon answers it starts a private one, with the GPU if there is "
+        "one.\n",
+    .examples = "scanctl bench\n"
+                "scanctl bench --engine cpu --size 4 --json\n"};

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/scanctl/commands.h"
 #include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/status/status.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/support/subcommand.h"
 
 /* The first whose words are in the daemon's reason applies. */
 static const struct {
@@ -102,9 +102,10 @@ static void examine_private_daemon(void)
     private_daemon_stop(&daemon);
 }
 
-const struct option_spec doctor_option_specs[] = {{"--socket", "PATH", .help = SOCKET_HELP}, {.name = NULL}};
+static const struct option_spec doctor_option_specs[] = {{"--socket", "PATH", .help = SOCKET_HELP},
+                                                         {.name = NULL}};
 
-int scanctl_doctor(char **arguments)
+static int scanctl_doctor(char **arguments)
 {
     const char *path = NULL;
     if (arguments_collect("doctor", doctor_option_specs, arguments, &path) != 0)
@@ -130,3 +131,15 @@ int scanctl_doctor(char **arguments)
         examine_private_daemon();
     return flush_output() != 0 ? EXIT_FAILED : verdict;
 }
+
+const struct subcommand doctor_command = {
+    .name = "doctor",
+    .run = scanctl_doctor,
+    .options = doctor_option_specs,
+    .usage = "[OPTION]...",
+    .summary = "why the GPU or the daemon is not being used, and what to do",
+    .about =
+        "Checks that a daemon answers, that it has a GPU, and that no limit is near, and says what to do "
+        "if not. It exits with 1 if it finds a problem, and with 3 if no daemon answers.\n",
+    .examples = "scanctl doctor\n"
+                "scanctl run -- scanctl doctor                # would a private daemon get the GPU?\n"};

@@ -5,9 +5,9 @@
 
 #include "client/scanctl/array/number.h"
 #include "client/scanctl/check/laws.h"
-#include "client/scanctl/commands.h"
 #include "client/scanctl/job/operator_file.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/support/subcommand.h"
 #include "common/util.h"
 
 static const struct {
@@ -122,9 +122,9 @@ static int check(const struct operator_file *file)
     return fault ? complain(EXIT_FAILED, "%s: %s", file->name, fault) : 0;
 }
 
-const struct option_spec op_option_specs[] = {{.name = NULL}};
+static const struct option_spec op_option_specs[] = {{.name = NULL}};
 
-int scanctl_op(char **arguments)
+static int scanctl_op(char **arguments)
 {
     if (!arguments[0] || strcmp(arguments[0], "check") != 0)
         return complain(EXIT_USAGE, "op has one command: scanctl op check FILE");
@@ -139,3 +139,15 @@ int scanctl_op(char **arguments)
     operator_file_close(&file);
     return status;
 }
+
+const struct subcommand op_command = {
+    .name = "op",
+    .run = scanctl_op,
+    .options = op_option_specs,
+    .usage = "check FILE",
+    .summary = "check your own operator",
+    .about =
+        "Shows the types of your own operator, or what is wrong with it, and tries its associativity and "
+        "its identity on random values. It needs no daemon.\n",
+    .examples = "scanctl op check moving_average.c\n"
+                "echo 'int combine(int a, int b) { return a | b; }' | scanctl op check -\n"};

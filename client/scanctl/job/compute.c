@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/scanctl/commands.h"
 #include "client/scanctl/job/computation.h"
 #include "client/scanctl/job/stream.h"
 #include "client/scanctl/support/progress.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/support/subcommand.h"
 #include "common/util.h"
 
 static int open_operator(struct computation *c)
@@ -230,12 +230,48 @@ static int compute(uint32_t kind, char **arguments)
     return status;
 }
 
-int scanctl_scan(char **arguments)
+static int scanctl_scan(char **arguments)
 {
     return compute(SCAND_SCAN, arguments);
 }
 
-int scanctl_reduce(char **arguments)
+static int scanctl_reduce(char **arguments)
 {
     return compute(SCAND_REDUCE, arguments);
 }
+
+#define ABOUT_FILE                                                                                    \
+    "FILE is .npy, raw (.bin or .raw, with --type), or text: a row, a column or a table of numbers. " \
+    "Without FILE, or with -, standard input is read.\n"
+
+const struct subcommand scan_command = {
+    .name = "scan",
+    .run = scanctl_scan,
+    .options = job_option_specs,
+    .usage = "[FILE] [OPTION]...",
+    .summary = "running sums, or the running results of another operator",
+    .about = "Prints the running sums of an array. --op picks another operator.\n" ABOUT_FILE,
+    .examples = "seq 5 | scanctl scan                         # prints 1 3 6 10 15\n"
+                "seq 5 | scanctl scan --exclusive             # prints 0 1 3 6 10\n"
+                "echo 3 1 4 1 5 | scanctl scan --op max       # prints 3 3 4 4 5\n"
+                "seq 6 | scanctl scan --segment-length 3      # prints 1 3 6 4 9 15\n"
+                "scanctl scan values.npy -o sums.npy\n"
+                "scanctl scan sales.csv --column amount\n"
+                "scanctl scan image.npy --axis 0 -o columns.npy\n"
+                "scanctl scan prices.txt --op-file moving_average.c\n"};
+
+const struct subcommand reduce_command = {
+    .name = "reduce",
+    .run = scanctl_reduce,
+    .options = job_option_specs,
+    .usage = "[FILE] [OPTION]...",
+    .summary = "the sum, or another operator's result, of an array or of each segment",
+    .about = "Prints the sum of an array, or of each of its lines or segments. --op picks another "
+             "operator.\n" ABOUT_FILE,
+    .examples = "seq 100 | scanctl reduce                     # prints 5050\n"
+                "echo 3 9 4 | scanctl reduce --op argmax      # prints 1\n"
+                "seq 6 | scanctl reduce --segment-length 2    # prints 3 7 11\n"
+                "scanctl reduce samples.bin --type f32 --op max\n"
+                "scanctl reduce sales.csv --key-column month --column amount\n"
+                "scanctl reduce image.npy --axis all\n"
+                "scanctl reduce values.npy --offsets indptr.npy   # the row sums of a CSR matrix\n"};

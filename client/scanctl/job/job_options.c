@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "client/scanctl/array/number.h"
-#include "client/scanctl/commands.h"
 #include "client/scanctl/support/report.h"
 #include "common/util.h"
 

@@ -3,6 +3,7 @@
 #define SCANCTL_JOB_OPTIONS_H
 
 #include "client/scanctl/array/array.h"
+#include "client/scanctl/support/subcommand.h"
 #include "client/scanctl/text/table_options.h"
 
 enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS };
@@ -30,6 +31,8 @@ struct job_options {
     uint32_t marks_type;
     struct key_spelling spelling;
 };
+
+extern const struct option_spec job_option_specs[];
 
 /* Returns 0, or EXIT_USAGE once the reason is on standard error. */
 int job_options_parse(uint32_t kind, char **arguments, struct job_options *options);

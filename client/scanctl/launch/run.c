@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "client/lib/deadline.h"
-#include "client/scanctl/commands.h"
 #include "client/scanctl/launch/daemon_set.h"
 #include "client/scanctl/launch/membership.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/support/subcommand.h"
 #include "common/suggest.h"
 #include "common/util.h"
 
@@ -24,7 +24,7 @@ struct run {
     char **command;
 };
 
-const struct option_spec run_option_specs[] = {
+static const struct option_spec run_option_specs[] = {
     {"--shared", .help = "the ranks of a job that each run this on a node share the daemons"},
     {"--socket", "PATH", .help = "where the first daemon listens (default: in a new temporary folder)"},
     {.name = NULL},
@@ -129,7 +129,7 @@ static int run_shared(const struct run *run)
     return status;
 }
 
-int scanctl_run(char **arguments)
+static int scanctl_run(char **arguments)
 {
     struct run run = {0};
     int status = split_arguments(arguments, &run);
@@ -138,3 +138,16 @@ int scanctl_run(char **arguments)
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, the command would have no status */
     return run.is_shared ? run_shared(&run) : run_private(&run);
 }
+
+const struct subcommand run_command = {
+    .name = "run",
+    .run = scanctl_run,
+    .options = run_option_specs,
+    .usage = "[OPTION]... [SCAND OPTION]... -- COMMAND...",
+    .summary = "give a command a private daemon for as long as it runs",
+    .about = "Starts a private daemon for each GPU, or one if there is none, runs COMMAND with SCAND_SOCKET "
+             "set, and exits with its status. Other options than these go to scand; see scand --help.\n",
+    .examples = "scanctl run -- ./solver\n"
+                "scanctl run --engine cpu --threads 2 -- scanctl status\n"
+                "scanctl run -- mpirun -n 8 ./solver\n"
+                "srun scanctl run --shared -- ./solver\n"};

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "client/scanctl/commands.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/support/subcommand.h"
 #include "client/scanctl/support/utf8.h"
 #include "common/util.h"
 
@@ -56,13 +56,13 @@ uint64_t latency_percentile_ns(const Wire__Latency *latency, unsigned percent)
 
 enum { JSON, PROMETHEUS, SOCKET, OPTION_LIMIT };
 
-const struct option_spec status_option_specs[OPTION_LIMIT + 1] = {
+static const struct option_spec status_option_specs[OPTION_LIMIT + 1] = {
     [JSON] = {"--json", .help = "print one JSON object"},
     [PROMETHEUS] = {"--prometheus", .help = "print Prometheus's text format"},
     [SOCKET] = {"--socket", "PATH", SOCKET_HELP},
 };
 
-int scanctl_status(char **arguments)
+static int scanctl_status(char **arguments)
 {
     const char *given[OPTION_LIMIT] = {0};
     if (arguments_collect("status", status_option_specs, arguments, given) != 0)
@@ -86,3 +86,15 @@ int scanctl_status(char **arguments)
         return complain(code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED, "%s", err.message);
     return flush_output();
 }
+
+const struct subcommand status_command = {
+    .name = "status",
+    .run = scanctl_status,
+    .options = status_option_specs,
+    .usage = "[OPTION]...",
+    .summary = "the daemon's engines, jobs, limits and clients",
+    .about = "Shows the daemon's engines, kernels, jobs, latency, limits and clients. It never starts a "
+             "daemon.\n",
+    .examples = "scanctl status\n"
+                "scanctl status --json\n"
+                "scanctl status --prometheus >scand.prom\n"};
