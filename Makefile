@@ -85,15 +85,16 @@ $(BUILD)/gen/kernel_sources.c: tools/embed $(KERNEL_SOURCES)
 
 COMMON_OBJECTS := $(call objects,common/*.c common/fold/*.c common/job/*.c)
 OPERATOR_OBJECTS := $(call objects,common/operator/*.c)
+CLI_OBJECTS := $(call objects,common/cli/*.c)
 WIRE_OBJECTS := $(call objects,proto/*.c) $(BUILD)/gen/proto/scand.pb-c.o
 CLIENT_OBJECTS := $(call objects,client/lib/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
-SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c client/scanctl/*/*.c)
+SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c client/scanctl/*/*.c) $(CLI_OBJECTS)
 GPU_ABSENT := $(call objects,daemon/engine/gpu/absent.c)
 GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/engine/gpu/*.c)) \
     $(BUILD)/gen/kernel_sources.o,$(GPU_ABSENT))
 DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECTS) $(OPERATOR_OBJECTS) \
     $(call objects,$(patsubst %,daemon/%/*.c,server sched plan engine engine/cpu engine/evaluator))
-SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
+SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(CLI_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
 $(call objects,client/lib/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h

@@ -85,7 +85,7 @@ int main(int argc, char **argv)
 {
     struct options options;
     scand_error err;
-    if (options_parse(argc, argv, &options, &err) < 0) {
+    if (options_parse(argv + (argc > 0), &options, &err) < 0) {
         log_error("%s; see scand --help", err.message);
         return EXIT_USAGE;
     }

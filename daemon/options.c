@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
@@ -10,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/cli/arguments.h"
 #include "common/error.h"
-#include "common/suggest.h"
 #include "common/util.h"
 
 enum { MAX_THREADS = 1024 };
@@ -101,15 +100,16 @@ static const char *parse_digits(const char *text, uint64_t *value)
     return isdigit((unsigned char)*text) && errno == 0 ? end : NULL;
 }
 
-/* Returns the number, or a negative code. */
-static int parse_number(const char *flag, const char *text, int least, int most, scand_error *err)
+static int parse_number(const char *flag, const char *text, int least, int most, unsigned *out,
+                        scand_error *err)
 {
     uint64_t value;
     const char *end = parse_digits(text, &value);
     if (!end || *end || value < (uint64_t)least || value > (uint64_t)most)
         return fail(err, SCAND_ERR_INVALID, "%s takes a number from %d to %d, not \"%s\"", flag, least, most,
                     text);
-    return (int)value;
+    *out = (unsigned)value;
+    return 0;
 }
 
 static int parse_limit(const char *flag, const char *text, uint64_t least, uint64_t *size, scand_error *err)
@@ -131,17 +131,13 @@ static int parse_limit(const char *flag, const char *text, uint64_t least, uint6
     return 0;
 }
 
-/* Returns the position of `text` among the choices, which are written "a|b|c", or a negative code. */
-static int parse_choice(const char *flag, const char *text, const char *choices, scand_error *err)
+static int parse_choice(const struct option_spec *flag, const char *text, uint32_t *out, scand_error *err)
 {
-    const char *choice = choices;
-    for (int position = 0; *choice; position++) {
-        size_t length = strcspn(choice, "|");
-        if (strlen(text) == length && strncmp(text, choice, length) == 0)
-            return position;
-        choice += length + (choice[length] == '|');
-    }
-    return fail(err, SCAND_ERR_INVALID, "%s takes %s, not \"%s\"", flag, choices, text);
+    char list[CHOICES_TEXT_MAX];
+    if (choices_find(flag->choices, text, out))
+        return 0;
+    return fail(err, SCAND_ERR_INVALID, "%s takes %s, not \"%s\"", flag->name,
+                choices_join(flag->choices, "|", list), text);
 }
 
 static int parse_path(const char *flag, const char *text, char path[PATH_MAX], scand_error *err)
@@ -153,116 +149,112 @@ static int parse_path(const char *flag, const char *text, char path[PATH_MAX], s
 
 /* ---- Flags ---- */
 
-enum { LIMIT_FLAGS = QUOTA_COUNT * SCOPE_COUNT, FIRST_LIMIT_FLAG = 256 };
+static const char *level_name(uint32_t level)
+{
+    static const char *const names[] = {[LOG_LEVEL_ERROR] = "error",
+                                        [LOG_LEVEL_WARNING] = "warning",
+                                        [LOG_LEVEL_INFO] = "info",
+                                        [LOG_LEVEL_DEBUG] = "debug"};
+    return level < COUNT_OF(names) ? names[level] : NULL;
+}
 
-static const struct option plain_flags[] = {
-    {"socket", required_argument, NULL, 's'},        {"engine", required_argument, NULL, 'e'},
-    {"gpu", required_argument, NULL, 'g'},           {"threads", required_argument, NULL, 't'},
-    {"hello-timeout", required_argument, NULL, 'H'}, {"cache-dir", required_argument, NULL, 'c'},
-    {"log-level", required_argument, NULL, 'l'},     {"help", no_argument, NULL, 'h'},
-    {"list-gpus", no_argument, NULL, 'L'},           {"version", no_argument, NULL, 'v'},
+static const struct choices level_choices = {level_name, .first = LOG_LEVEL_ERROR};
+
+enum {
+    SOCKET,
+    ENGINE,
+    GPU,
+    THREADS,
+    HELLO_TIMEOUT,
+    CACHE_DIR,
+    LOG_LEVEL,
+    HELP,
+    LIST_GPUS,
+    VERSION,
+    FIRST_LIMIT
 };
 
-/* `flags` starts as zeros, and has room for one more than all. */
-static void list_flags(struct option *flags)
+_Static_assert(FIRST_LIMIT + QUOTA_COUNT * SCOPE_COUNT < OPTIONS_MAX,
+               "the table of flags has room for the limits");
+
+static int apply_limit(const char *flag, const char *value, struct limits *limits, scand_error *err)
 {
-    flags = mempcpy(flags, plain_flags, sizeof plain_flags);
-    for (int i = 0; i < LIMIT_FLAGS; i++) {
-        const char *flag = quotas[i / SCOPE_COUNT].flags[i % SCOPE_COUNT];
-        if (flag)
-            *flags++ = (struct option){flag + strlen("--"), required_argument, NULL, FIRST_LIMIT_FLAG + i};
-    }
+    for (enum quota quota = 0; quota < QUOTA_COUNT; quota++)
+        for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+            if (quotas[quota].flags[scope] == flag)
+                return parse_limit(flag, value, quotas[quota].least, &limits->most[quota][scope], err);
+    return 0;
 }
 
-static int apply_limit(int index, const char *value, struct limits *limits, scand_error *err)
-{
-    int quota = index / SCOPE_COUNT, scope = index % SCOPE_COUNT;
-    return parse_limit(quotas[quota].flags[scope], value, quotas[quota].least, &limits->most[quota][scope],
-                       err);
-}
-
-/* `word` is the argument that the flag was found in. */
-static int apply_flag(int flag, const char *word, const char *value, struct options *options,
+static int apply_flag(const struct option_spec *flags, int index, const char *value, struct options *options,
                       scand_error *err)
 {
-    if (flag >= FIRST_LIMIT_FLAG)
-        return apply_limit(flag - FIRST_LIMIT_FLAG, value, &options->limits, err);
-    int parsed;
-    switch (flag) {
-    case 's':
-        return parse_path("--socket", value, options->socket, err);
-    case 'c':
-        return parse_path("--cache-dir", value, options->cache_dir, err);
-    case 'H':
-        parsed = parse_number("--hello-timeout", value, 1, INT_MAX, err);
-        options->limits.hello_seconds = (unsigned)parsed;
-        return parsed;
-    case 'g':
+    const struct option_spec *flag = &flags[index];
+    switch (index) {
+    case SOCKET:
+        return parse_path(flag->name, value, options->socket, err);
+    case CACHE_DIR:
+        return parse_path(flag->name, value, options->cache_dir, err);
+    case HELLO_TIMEOUT:
+        return parse_number(flag->name, value, 1, INT_MAX, &options->limits.hello_seconds, err);
+    case GPU:
         options->names_gpu = true;
-        return options->gpu = parse_number("--gpu", value, 0, INT_MAX, err);
-    case 't':
-        parsed = parse_number("--threads", value, 1, MAX_THREADS, err);
-        options->threads = (unsigned)parsed;
-        return parsed;
-    case 'e':
-        parsed = parse_choice("--engine", value, "auto|cpu|gpu", err);
-        options->engine = (uint32_t)parsed;
-        return parsed;
-    case 'l':
-        parsed = parse_choice("--log-level", value, "error|warning|info|debug", err);
-        options->log_level = (enum log_level)parsed;
-        return parsed;
-    case 'L':
-        options->action = ACTION_LIST_GPUS;
+        return parse_number(flag->name, value, 0, INT_MAX, (unsigned *)&options->gpu, err);
+    case THREADS:
+        return parse_number(flag->name, value, 1, MAX_THREADS, &options->threads, err);
+    case ENGINE:
+        return parse_choice(flag, value, &options->engine, err);
+    case LOG_LEVEL:
+        return parse_choice(flag, value, &options->log_level, err);
+    case HELP:
+    case LIST_GPUS:
+    case VERSION:
+        options->action = index == HELP ? ACTION_HELP : index == VERSION ? ACTION_VERSION : ACTION_LIST_GPUS;
         return 0;
-    case 'h':
-    case 'v':
-        options->action = flag == 'h' ? ACTION_HELP : ACTION_VERSION;
-        return 0;
-    case ':':
-        return fail(err, SCAND_ERR_INVALID, "%s needs a value", word);
     default:
-        return fail(err, SCAND_ERR_INVALID, "unknown option \"%s\"", word);
+        return apply_limit(flag->name, value, &options->limits, err);
     }
 }
 
-/* getopt_long takes abbreviations, which the next new flag would break. */
-static int check_long_flag(const struct option *flags, const char *word, scand_error *err)
+static int refuse_flag(const struct arguments *arguments, const char *word, scand_error *err)
 {
-    char name[64];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
-    struct suggestion suggestion = {.typed = name};
-    for (; flags->name; flags++) {
-        if (strcmp(flags->name, name) == 0)
-            return flags->has_arg == no_argument && strchr(word, '=')
-                       ? fail(err, SCAND_ERR_INVALID, "--%s takes no value", name)
-                       : 0;
-        suggestion_consider(&suggestion, flags->name);
-    }
-    if (suggestion.nearest)
-        return fail(err, SCAND_ERR_INVALID, "unknown option \"%s\" (did you mean --%s?)", word,
-                    suggestion.nearest);
+    const char *nearest = arguments_suggest(arguments, word, suggestion_consider);
+    if (nearest)
+        return fail(err, SCAND_ERR_INVALID, "unknown option \"%s\" (did you mean --%s?)", word, nearest);
     return fail(err, SCAND_ERR_INVALID, "unknown option \"%s\"", word);
 }
 
-int options_parse(int argc, char **argv, struct options *options, scand_error *err)
+int options_parse(char **words, struct options *options, scand_error *err)
 {
-    struct option flags[COUNT_OF(plain_flags) + LIMIT_FLAGS + 1] = {0};
-    list_flags(flags);
+    struct option_spec flags[OPTIONS_MAX] = {
+        [SOCKET] = {.name = "--socket", .value = "PATH"},
+        [ENGINE] = {"--engine", "auto|cpu|gpu", .choices = &engine_choices},
+        [GPU] = {.name = "--gpu", .value = "N"},
+        [THREADS] = {.name = "--threads", .value = "N"},
+        [HELLO_TIMEOUT] = {.name = "--hello-timeout", .value = "S"},
+        [CACHE_DIR] = {.name = "--cache-dir", .value = "DIR"},
+        [LOG_LEVEL] = {"--log-level", "LEVEL", .choices = &level_choices},
+        [HELP] = {"--help", .letter = 'h'},
+        [LIST_GPUS] = {.name = "--list-gpus"},
+        [VERSION] = {.name = "--version"},
+    };
+    struct option_spec *end = &flags[FIRST_LIMIT];
+    for (enum quota quota = 0; quota < QUOTA_COUNT; quota++)
+        for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+            if (quotas[quota].flags[scope])
+                *end++ = (struct option_spec){quotas[quota].flags[scope], .value = "N"};
+
     set_defaults(options);
-    optind = 1;
-    while (optind < argc) {
-        const char *word = argv[optind];
-        int flag = getopt_long(argc, argv, "+:h", flags, NULL);
-        if (flag == -1)
-            break;
-        int status = word[1] == '-' ? check_long_flag(flags, word, err) : 0;
-        if (status == 0)
-            status = apply_flag(flag, word, optarg, options, err);
-        if (status < 0)
-            return status;
+    /* A later flag overrides an earlier one, since scanctl run puts its own before the user's. */
+    struct arguments arguments = {"scand", flags, words, .is_lenient = true};
+    const char *value;
+    for (int index; (index = arguments_next(&arguments, &value, err)) != ARGUMENTS_END;) {
+        if (index == ARGUMENT_OPERAND)
+            return fail(err, SCAND_ERR_INVALID, "unexpected argument \"%s\"", value);
+        if (index == ARGUMENT_UNKNOWN)
+            return refuse_flag(&arguments, value, err);
+        if (index == ARGUMENT_BAD || apply_flag(flags, index, value, options, err) < 0)
+            return SCAND_ERR_INVALID;
     }
-    if (optind < argc)
-        return fail(err, SCAND_ERR_INVALID, "unexpected argument \"%s\"", argv[optind]);
     return 0;
 }

@@ -18,12 +18,12 @@ struct options {
     bool names_gpu;
     unsigned threads;
     struct limits limits;
-    enum log_level log_level;
+    uint32_t log_level; /* enum log_level */
 };
 
 extern const char options_help[];
 
-/* Every failure is bad usage. */
-int options_parse(int argc, char **argv, struct options *options, scand_error *err);
+/* `words` follow the program's name, up to a NULL. Every failure is bad usage. */
+int options_parse(char **words, struct options *options, scand_error *err);
 
 #endif

@@ -58,13 +58,11 @@ static bool is_first_with_its_choices(const struct option_spec *options, const s
 static void print_choices(const struct option_spec *options)
 {
     const char *gap = "\n";
+    char list[CHOICES_TEXT_MAX];
     for (const struct option_spec *option = options; option->name; option++) {
         if (!option->choices || !is_first_with_its_choices(options, option))
             continue;
-        printf("%s%s is one of:", gap, option->value);
-        for (uint32_t number = option->choices->first; option->choices->name_of(number); number++)
-            printf(" %s", option->choices->name_of(number));
-        putchar('\n');
+        printf("%s%s is one of: %s\n", gap, option->value, choices_join(option->choices, " ", list));
         gap = "";
     }
 }

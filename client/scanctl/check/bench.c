@@ -176,12 +176,12 @@ static void print_json(const struct bench *bench)
     printf("\n  ]\n}\n");
 }
 
-static int scanctl_bench(char **arguments)
+static int scanctl_bench(char **words)
 {
-    const char *given[OPTION_LIMIT] = {0};
+    struct arguments arguments = {"bench", bench_option_specs, .next = words};
+    const char *const *given = arguments.given;
     uint32_t engine = SCAND_ENGINE_AUTO;
-    if (arguments_collect("bench", bench_option_specs, arguments, given) != 0 ||
-        !option_choose(&bench_option_specs[ENGINE], given[ENGINE], &engine))
+    if (!subcommand_parse(&arguments) || !subcommand_choose(&arguments, ENGINE, &engine))
         return EXIT_USAGE;
     struct bench bench = {.mib = DEFAULT_MIB};
     const char *size = given[SIZE];

@@ -105,17 +105,17 @@ static void examine_private_daemon(void)
 static const struct option_spec doctor_option_specs[] = {{"--socket", "PATH", .help = SOCKET_HELP},
                                                          {.name = NULL}};
 
-static int scanctl_doctor(char **arguments)
+static int scanctl_doctor(char **words)
 {
-    const char *path = NULL;
-    if (arguments_collect("doctor", doctor_option_specs, arguments, &path) != 0)
+    struct arguments arguments = {"doctor", doctor_option_specs, .next = words};
+    if (!subcommand_parse(&arguments))
         return EXIT_USAGE;
 
     scand_client *client = NULL;
     const Wire__Status *status;
     scand_error err;
     int verdict;
-    if (status_connect(path, &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
+    if (status_connect(arguments.given[0], &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
         say("a daemon answers: scand ", status->version, NULL);
         int problems = examine_gpu(status);
         problems += examine_limits(status);

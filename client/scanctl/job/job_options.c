@@ -54,6 +54,13 @@ static const char *format_name(uint32_t format)
     return format < COUNT_OF(names) ? names[format] : NULL;
 }
 
+static const char *op_name(uint32_t number)
+{
+    return op_numbered(number) ? op_numbered(number)->name : NULL;
+}
+
+static const struct choices op_choices = {op_name, .otherwise = ", or give your own with --op-file"};
+static const struct choices type_choices = {scand_type_name, .first = SCAND_BOOL};
 static const struct choices format_choices = {format_name, .first = FORMAT_TEXT};
 
 const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
@@ -135,8 +142,7 @@ static int (*const table_setters[OPTION_LIMIT])(struct table_options *, const ch
     [UNIT] = table_options_set_unit,           [RAGGED] = table_options_set_ragged,
     [ENCODING] = table_options_set_encoding,   [MISSING] = table_options_add_missing};
 
-static int take_option(enum option option, const char *value, const char *given[],
-                       struct job_options *options)
+static int take_option(enum option option, const char *value, struct job_options *options)
 {
     const char *name = job_option_specs[option].name;
     if (cuts[option] && options->cut)
@@ -147,7 +153,6 @@ static int take_option(enum option option, const char *value, const char *given[
         options->cut_option = name;
         options->marks = option == SEGMENT_LENGTH || option == KEY_COLUMN ? NULL : value;
     }
-    given[option] = value;
     options->flags |= job_flags[option];
     if (!table_setters[option])
         return 0;
@@ -155,17 +160,12 @@ static int take_option(enum option option, const char *value, const char *given[
     return table_setters[option](&options->table, value);
 }
 
-static bool choose(const char *given[], enum option option, uint32_t *chosen)
-{
-    return option_choose(&job_option_specs[option], given[option], chosen);
-}
-
 static bool is_a(uint32_t type, const char *text, void *value)
 {
     return number_parse(text, strchr(text, 0), type, value, NULL) == 0;
 }
 
-static int interpret_shape(const char *given[], struct job_options *options)
+static int interpret_shape(const char *const *given, struct job_options *options)
 {
     const char *axis = given[AXIS], *length = given[SEGMENT_LENGTH];
     options->flattens = axis && strcmp(axis, "all") == 0;
@@ -182,7 +182,7 @@ static int interpret_shape(const char *given[], struct job_options *options)
     return 0;
 }
 
-static int check_op_file(const char *given[])
+static int check_op_file(const char *const *given)
 {
     static const char *const conflicts[OPTION_LIMIT] = {
         [OP] = "each picks the operator, so give one",
@@ -230,13 +230,18 @@ static int check_output_name(const char *option, const char *path)
     return 0;
 }
 
-static int interpret(const char *given[], struct job_options *options)
+static int interpret(const struct arguments *arguments, struct job_options *options)
 {
+    const char *const *given = arguments->given;
     uint32_t op = SCAND_SUM->number;
-    if (check_op_file(given) != 0 || !choose(given, OP, &op) || !choose(given, ENGINE, &options->engine) ||
-        !choose(given, FORMAT, &options->format) || !choose(given, OUT_FORMAT, &options->out_format) ||
-        !choose(given, TYPE, &options->types.in) || !choose(given, SEGMENTS_TYPE, &options->marks_type) ||
-        !choose(given, ACC_TYPE, &options->types.acc) || !choose(given, OUT_TYPE, &options->types.out))
+    if (check_op_file(given) != 0 || !subcommand_choose(arguments, OP, &op) ||
+        !subcommand_choose(arguments, ENGINE, &options->engine) ||
+        !subcommand_choose(arguments, FORMAT, &options->format) ||
+        !subcommand_choose(arguments, OUT_FORMAT, &options->out_format) ||
+        !subcommand_choose(arguments, TYPE, &options->types.in) ||
+        !subcommand_choose(arguments, SEGMENTS_TYPE, &options->marks_type) ||
+        !subcommand_choose(arguments, ACC_TYPE, &options->types.acc) ||
+        !subcommand_choose(arguments, OUT_TYPE, &options->types.out))
         return EXIT_USAGE;
     if ((!given[OUT_FORMAT] && check_output_name("-o", given[OUTPUT]) != 0) ||
         check_output_name("--totals", given[TOTALS]) != 0)
@@ -245,7 +250,7 @@ static int interpret(const char *given[], struct job_options *options)
     if (given[INIT] && options->op->rules & OP_POSITIONS)
         return complain(EXIT_USAGE, "%s takes no --init, which would have no position", options->op->name);
     options->op_file = given[OP_FILE];
-    options->output = given[OUTPUT];
+    options->output = given[OUTPUT] ? given[OUTPUT] : "-";
     options->totals = given[TOTALS];
     options->init = given[INIT];
     options->socket = given[SOCKET];
@@ -254,20 +259,19 @@ static int interpret(const char *given[], struct job_options *options)
     return interpret_shape(given, options) != 0 ? EXIT_USAGE : check_standard_input(options);
 }
 
-int job_options_parse(uint32_t kind, char **arguments, struct job_options *options)
+int job_options_parse(uint32_t kind, char **words, struct job_options *options)
 {
-    const char *given[OPTION_LIMIT] = {[OUTPUT] = "-"}, *file = NULL;
-    struct arguments parser = {kind == SCAND_SCAN ? "scan" : "reduce", job_option_specs, .next = arguments};
+    struct arguments arguments = {kind == SCAND_SCAN ? "scan" : "reduce", job_option_specs, .next = words};
     *options = (struct job_options){.kind = kind};
-    const char *value;
-    for (int option; (option = arguments_next(&parser, &value)) != ARGUMENTS_END;) {
+    const char *value, *file = NULL;
+    for (int option; (option = subcommand_next_argument(&arguments, &value)) != ARGUMENTS_END;) {
         if (option == ARGUMENT_OPERAND && file)
             return complain(EXIT_USAGE, "'%s' would be a second input; name an output with -o", value);
         if (option == ARGUMENT_OPERAND)
             file = value;
-        else if (option == ARGUMENT_BAD || take_option((enum option)option, value, given, options) != 0)
+        else if (option == ARGUMENT_BAD || take_option((enum option)option, value, options) != 0)
             return EXIT_USAGE;
     }
     options->input = file ? file : "-";
-    return interpret(given, options);
+    return interpret(&arguments, options);
 }

@@ -12,7 +12,6 @@
 #include "client/scanctl/launch/membership.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
-#include "common/suggest.h"
 #include "common/util.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
@@ -24,45 +23,47 @@ struct run {
     char **command;
 };
 
-static const struct option_spec run_option_specs[] = {
-    {"--shared", .help = "the ranks of a job that each run this on a node share the daemons"},
-    {"--socket", "PATH", .help = "where the first daemon listens (default: in a new temporary folder)"},
-    {.name = NULL},
+enum { SHARED, SOCKET, OPTION_LIMIT };
+
+static const struct option_spec run_option_specs[OPTION_LIMIT + 1] = {
+    [SHARED] = {"--shared", .help = "the ranks of a job that each run this on a node share the daemons",
+                .repeats = true},
+    [SOCKET] = {"--socket", "PATH",
+                .help = "where the first daemon listens (default: in a new temporary folder)"},
 };
 
 /* scand would not know that this was meant for us. */
 static bool resembles_shared(const char *word)
 {
-    return *word == '-' &&
-           suggestion_consider(&(struct suggestion){.typed = word + strspn(word, "-")}, "shared");
+    return suggestion_consider(&(struct suggestion){.typed = word + strspn(word, "-")}, "shared");
 }
 
-/* Leaves only scand's options in `arguments`. We listen for it, so --socket is ours. */
-static int split_arguments(char **arguments, struct run *run)
+/* Leaves only scand's options in `words`. We listen for it, so --socket is ours. */
+static int split_arguments(char **words, struct run *run)
 {
-    char **kept = arguments, **at = arguments;
-    for (; *at && strcmp(*at, "--") != 0; at++) {
-        bool is_socket = strcmp(*at, "--socket") == 0 || strncmp(*at, "--socket=", strlen("--socket=")) == 0;
-        if (is_socket && run->socket_path)
-            return complain(EXIT_USAGE, "--socket is given twice; give it once");
-        if (is_socket && strchr(*at, '='))
-            run->socket_path = strchr(*at, '=') + 1;
-        else if (is_socket)
-            run->socket_path = at[1] && strcmp(at[1], "--") != 0 ? *++at : "";
-        else if (strcmp(*at, "--shared") == 0)
-            run->is_shared = true;
-        else if (resembles_shared(*at))
-            return complain(EXIT_USAGE, "run has no option '%s'; did you mean --shared?", *at);
-        else
-            *kept++ = *at;
+    char **kept = words, **end = words;
+    while (*end && strcmp(*end, "--") != 0)
+        end++;
+    run->command = *end ? end + 1 : end;
+    *end = NULL;
+
+    struct arguments arguments = {"run", run_option_specs, .next = words};
+    const char *word;
+    scand_error err;
+    for (int option; (option = arguments_next(&arguments, &word, &err)) != ARGUMENTS_END;) {
+        if (option == ARGUMENT_BAD)
+            return complain(EXIT_USAGE, "%s", err.message);
+        if (option == ARGUMENT_UNKNOWN && resembles_shared(word))
+            return complain(EXIT_USAGE, "run has no option '%s'; did you mean --shared?", word);
+        if (option < 0)
+            *kept++ = (char *)word;
     }
-    if (!at[0] || !at[1])
-        return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
-    if (run->socket_path && !*run->socket_path)
-        return complain(EXIT_USAGE, "--socket needs a value");
-    run->command = at + 1;
-    run->options = (const char *const *)arguments;
     *kept = NULL;
+    if (!*run->command)
+        return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
+    run->options = (const char *const *)words;
+    run->is_shared = arguments.given[SHARED];
+    run->socket_path = arguments.given[SOCKET];
     return 0;
 }
 

@@ -62,10 +62,11 @@ static const struct option_spec status_option_specs[OPTION_LIMIT + 1] = {
     [SOCKET] = {"--socket", "PATH", SOCKET_HELP},
 };
 
-static int scanctl_status(char **arguments)
+static int scanctl_status(char **words)
 {
-    const char *given[OPTION_LIMIT] = {0};
-    if (arguments_collect("status", status_option_specs, arguments, given) != 0)
+    struct arguments arguments = {"status", status_option_specs, .next = words};
+    const char *const *given = arguments.given;
+    if (!subcommand_parse(&arguments))
         return EXIT_USAGE;
     if (given[JSON] && given[PROMETHEUS])
         return complain(EXIT_USAGE, "--json and --prometheus each pick the format; give one");

@@ -3,20 +3,31 @@
 #ifndef SCANCTL_SUBCOMMAND_H
 #define SCANCTL_SUBCOMMAND_H
 
-#include "client/scanctl/support/arguments.h"
+#include "common/cli/arguments.h"
 
 struct subcommand {
     const char *name;
-    int (*run)(char **arguments); /* those after the name, up to a NULL; returns the exit status */
-    const struct option_spec *options;
-    const char *usage;    /* what follows the name */
-    const char *summary;  /* for the list of commands */
-    const char *about;    /* lines, each wrapped when it is printed */
+    int (*run)(char **arguments);      /* those after the name, up to a NULL; returns the exit status */
+    const struct option_spec *options; /* they drive the parser and the help, and that drives completion */
+    const char *usage;                 /* what follows the name */
+    const char *summary;               /* for the list of commands */
+    const char *about;                 /* lines, each wrapped when it is printed */
     const char *examples; /* the tests run them, and check the output where the comment begins "prints" */
 };
 
 #define SOCKET_HELP "the daemon (default: $SCAND_SOCKET, the user's, or the system's)"
 #define SOCKET_OR_PRIVATE_HELP \
     "the daemon (default: $SCAND_SOCKET, the user's, the system's, or a private one)"
+
+/* The functions below give the reason for a refusal on standard error. */
+
+/* As arguments_next, but an unknown option is ARGUMENT_BAD too. */
+int subcommand_next_argument(struct arguments *arguments, const char **value);
+
+/* For a command without operands: fills `given`, or returns false. */
+bool subcommand_parse(struct arguments *arguments);
+
+/* If the option was given, stores the number of the choice that it names, or returns false. */
+bool subcommand_choose(const struct arguments *arguments, int option, uint32_t *chosen);
 
 #endif

@@ -69,14 +69,19 @@ static const struct {
     {"gpu", {"cuda", "device", "nvidia"}},
 };
 
-void consider_with_synonyms(struct suggestion *suggestion, const char *name)
+static bool is_synonym(const char *word, const char *name)
 {
-    suggestion_consider(suggestion, name);
-    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
-        if (strcmp(synonyms[i].name, name) != 0)
-            continue;
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
         for (size_t j = 0; j < COUNT_OF(synonyms[i].words) && synonyms[i].words[j]; j++)
-            if (strcasecmp(synonyms[i].words[j], suggestion->typed) == 0)
-                *suggestion = (struct suggestion){suggestion->typed, .nearest = name};
-    }
+            if (strcmp(synonyms[i].name, name) == 0 && strcasecmp(synonyms[i].words[j], word) == 0)
+                return true;
+    return false;
+}
+
+bool consider_with_synonyms(struct suggestion *suggestion, const char *name)
+{
+    if (!is_synonym(suggestion->typed, name))
+        return suggestion_consider(suggestion, name);
+    *suggestion = (struct suggestion){suggestion->typed, .nearest = name};
+    return true;
 }

@@ -6,6 +6,6 @@
 #include "common/suggest.h"
 
 /* As suggestion_consider, but a synonym of the name is as near as can be. An option's name has no dashes. */
-void consider_with_synonyms(struct suggestion *suggestion, const char *name);
+bool consider_with_synonyms(struct suggestion *suggestion, const char *name);
 
 #endif
