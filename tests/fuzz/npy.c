@@ -25,7 +25,7 @@ static size_t file_size;
 static const struct element record = {
     .size = 16,
     .field_count = 2,
-    .fields = (struct field[]){{SCAND_I32, 0, .path = "id"}, {SCAND_F64, 8, .path = "v"}}};
+    .fields = (struct element_field[]){{SCAND_I32, 0, .path = "id"}, {SCAND_F64, 8, .path = "v"}}};
 
 static int read_header(void *bytes, size_t size, struct layout *layout, struct element **dtype)
 {
@@ -70,7 +70,7 @@ static void check_layout(const struct layout *layout)
     assert(layout->rank <= SCAND_MAX_RANK);
     for (uint32_t i = 0; i < layout->rank; i++)
         assert(!__builtin_mul_overflow(size, layout->extents[i], &size) && size <= INT64_MAX);
-    for (const struct field *field = element->fields; field < element->fields + element->field_count;
+    for (const struct element_field *field = element->fields; field < element->fields + element->field_count;
          field++) {
         assert(field->offset >= end && memchr(field->path, 0, sizeof field->path));
         end = field->offset + (field->type ? type_info(field->type)->size : 0);

@@ -17,7 +17,7 @@
 struct reading {
     struct table table;
     struct text_keys texts;
-    struct array values, keys;
+    struct ndarray values, keys;
     scand_error err;
 };
 
@@ -46,7 +46,7 @@ static void choose_options(const uint8_t *choices, struct table_options *table, 
         (struct text_options){.element = element_of_type(choices[3] & 16 ? choices[3] % TYPE_LIMIT : 0),
                               .empty_is_nan = choices[3] & 32,
                               .type_option = "--type",
-                              .can_skip_gaps = true,
+                              .can_skip_missing = true,
                               .table = table,
                               .spelling = {.ignores_case = choices[0] & 128, .is_verbatim = true}};
 }
@@ -62,10 +62,10 @@ static bool read_text(struct reading *reading, const char *text, const struct te
         return false;
     uint64_t count = layout_count(&layout), rows = reading->table.rows;
     reading->values =
-        (struct array){layout, memset(malloc(layout_size(&layout)), poison, layout_size(&layout))};
+        (struct ndarray){layout, memset(malloc(layout_size(&layout)), poison, layout_size(&layout))};
     if (reading->table.key_column && count) {
         uint64_t *numbers = memset(malloc(count * sizeof *numbers), poison, count * sizeof *numbers);
-        reading->keys = (struct array){layout_vector(&reading->texts.element, rows), numbers};
+        reading->keys = (struct ndarray){layout_vector(&reading->texts.element, rows), numbers};
         if (text_keys_parse(&reading->texts, &reading->table, numbers, count, &reading->err) < 0)
             return false;
         for (uint64_t row = 0; row < rows; row++)
@@ -114,7 +114,7 @@ static void ensure_no_row_is_lost(const struct table *table)
     for (struct cells cells = table->dialect.start; cells_next_row(&cells); rows++)
         headers += cells.line == table->header.line;
     uint64_t below = rows - table->titles - headers;
-    ENSURE(table->titles + headers <= rows && table->rows == below - min_u64(below, table->told->footer));
+    ENSURE(table->titles + headers <= rows && table->rows == below - min_u64(below, table->given->footer));
 }
 
 static void ensure_plain_numbers_are_right(const struct reading *reading)
@@ -124,8 +124,8 @@ static void ensure_plain_numbers_are_right(const struct reading *reading)
     struct cells cells = table->body;
     for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
         while (cells_next(&cells) && cells.column <= table->column_count) {
-            const struct column *column = &table->columns[cells.column - 1];
-            if (!column->place || !cells.cell.is_plain || table_is_gap(table, &cells.cell) ||
+            const struct table_column *column = &table->columns[cells.column - 1];
+            if (!column->place || !cells.cell.is_plain || table_is_missing(table, &cells.cell) ||
                 column->decimal != '.')
                 continue;
             uint64_t index = row * table->values_per_row + column->place - 1;
@@ -143,7 +143,7 @@ static void ensure_returns_are_found(const struct reading *reading)
     for (uint64_t i = 1; !first && i < reading->table.rows; i++)
         for (uint64_t j = 0; j < i && strcmp(key_at(reading, i), key_at(reading, i - 1)) != 0; j++)
             first = strcmp(key_at(reading, i), key_at(reading, j)) == 0 ? i : first;
-    ENSURE(runs_first_return(&reading->keys) == first);
+    ENSURE(runs_first_repeat(&reading->keys) == first);
 }
 
 static void ensure_line_ends_do_not_matter(const struct reading *reading, const char *text)

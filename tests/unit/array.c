@@ -24,7 +24,7 @@ TEST(a_column_major_array_of_any_shape_is_copied_in_row_major_order)
         size_t size = layout_size(&layout), element = layout.element->size, wrong = 0;
         char *from = malloc(size), *to = memset(malloc(size), 0xa5, size);
         test_random_bytes(from, size);
-        array_copy_row_major(&(struct array){layout, from}, to);
+        array_copy_row_major(&(struct ndarray){layout, from}, to);
         for (uint64_t i = 0; i < layout_count(&layout); i++)
             wrong += memcmp(to + i * element, from + column_major_index(&layout, i) * element, element) != 0;
         char shape[SHAPE_TEXT_MAX];

@@ -11,7 +11,7 @@ enum { NO_LAW = -1 };
 /* The first law that the operator breaks. */
 static int broken_law(const char *source)
 {
-    static struct finding finding;
+    static struct law_result result;
     struct user_op *op;
     struct trace trace;
     scand_error err;
@@ -20,8 +20,8 @@ static int broken_law(const char *source)
     trace.random = test_random();
     int broken = NO_LAW, last = op->has_identity ? LAW_RIGHT_IDENTITY : LAW_ASSOCIATIVE;
     for (int law = 0; broken == NO_LAW && law <= last; law++) {
-        laws_try(&trace, law, &finding);
-        broken = finding.is_broken ? law : NO_LAW;
+        laws_try(&trace, law, &result);
+        broken = result.is_broken ? law : NO_LAW;
     }
     trace_close(&trace);
     user_op_destroy(op);

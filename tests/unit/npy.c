@@ -165,7 +165,7 @@ TEST(arrays_of_every_type_and_shape_survive_npy)
         struct output output;
         const char *path = command_write_file("a.npy", "old", 3);
         REQUIRE_OK(output_open(&output, path, FORMAT_BY_NAME, want.element, &err), err);
-        REQUIRE(output_write(&output, &(struct array){want, data}, NULL, &err) == 0 &&
+        REQUIRE(output_write(&output, &(struct ndarray){want, data}, NULL, &err) == 0 &&
                 output_commit(&output, &err) == 0);
         output_close(&output);
 

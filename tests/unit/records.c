@@ -191,7 +191,7 @@ TEST(a_record_s_dtype_has_its_members_and_its_padding)
     }
 }
 
-static void check_round_trip(const char *name, const struct array *array)
+static void check_round_trip(const char *name, const struct ndarray *array)
 {
     const struct element *element = array->layout.element;
     struct output output;
@@ -202,8 +202,8 @@ static void check_round_trip(const char *name, const struct array *array)
     REQUIRE_OK(load_path(path), err);
     REQUIRE(layout_count(&layout) == layout_count(&array->layout));
     for (size_t at = 0; at < layout_size(&layout); at += element->size)
-        for (const struct field *field = element->fields; field < element->fields + element->field_count;
-             field++)
+        for (const struct element_field *field = element->fields;
+             field < element->fields + element->field_count; field++)
             CHECK(memcmp(elements + at + field->offset, (char *)array->data + at + field->offset,
                          scand_type_size(field->type)) == 0,
                   "%s in %s has changed", field->path, name);
@@ -216,13 +216,13 @@ TEST(records_read_back_the_same_from_every_format)
         unsigned char data[6 * ELEMENT_MAX_SIZE];
         test_random_bytes(data, sizeof data);
         for (size_t at = 0; at < (size_t)6 * element->size; at += element->size) {
-            for (const struct field *field = element->fields; field < element->fields + element->field_count;
-                 field++) {
+            for (const struct element_field *field = element->fields;
+                 field < element->fields + element->field_count; field++) {
                 unsigned char *top = data + at + field->offset + scand_type_size(field->type) - 1;
                 *top &= field->type == SCAND_BOOL ? 1 : 0xbf; /* no NaNs, whose bits text does not keep */
             }
         }
-        struct array array = {{.element = element, .rank = 2, .extents = {2, 3}}, data};
+        struct ndarray array = {{.element = element, .rank = 2, .extents = {2, 3}}, data};
         check_round_trip("a.npy", &array);
         check_round_trip("a.txt", &array);
         check_round_trip("a.bin", &array);

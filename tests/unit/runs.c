@@ -24,7 +24,7 @@ TEST(the_first_key_that_returns_is_found_in_every_type)
             key += i == odd_one ? (int64_t)test_random_below(40) - 20 : test_random_below(2) ? step : 0;
             type_convert(SCAND_I64, &key, element->type, keys + i * element->size);
         }
-        uint64_t got = runs_first_return(&(struct array){layout_vector(element, count), keys});
+        uint64_t got = runs_first_repeat(&(struct ndarray){layout_vector(element, count), keys});
         CHECK(got == plain_first_return(keys, count, element->size), "round %d gave %d", round, (int)got);
     }
 }
@@ -33,10 +33,10 @@ TEST(a_late_return_among_many_keys_is_found)
 {
     enum { COUNT = 100000 };
     static uint64_t keys[COUNT];
-    const struct array array = {layout_vector(element_of_type(SCAND_U64), COUNT), keys};
+    const struct ndarray array = {layout_vector(element_of_type(SCAND_U64), COUNT), keys};
     for (uint64_t i = 0; i < COUNT; i++)
         keys[i] = i * 0x9e3779b97f4a7c15;
-    REQUIRE(runs_first_return(&array) == 0);
+    REQUIRE(runs_first_repeat(&array) == 0);
     keys[COUNT - 1] = keys[COUNT - 3];
-    REQUIRE(runs_first_return(&array) == COUNT - 1);
+    REQUIRE(runs_first_repeat(&array) == COUNT - 1);
 }

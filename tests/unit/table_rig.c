@@ -18,24 +18,25 @@ static void parse_options(char *text, struct job_options *options)
     REQUIRE(job_options_parse(SCAND_SCAN, words, options) == 0);
 }
 
-static int read_poisoned(struct input *input, struct array *array, scand_error *err)
+static int read_poisoned(struct input *input, struct ndarray *array, scand_error *err)
 {
     size_t size = layout_size(&input->layout);
-    *array = (struct array){input->layout, memset(malloc(size + 1), 0xa5, size + 1)};
+    *array = (struct ndarray){input->layout, memset(malloc(size + 1), 0xa5, size + 1)};
     int status = input_read(input, array->data, err);
     CHECK(((unsigned char *)array->data)[size] == 0xa5, "it wrote past the end");
     return status;
 }
 
-static void write_rows(FILE *out, const struct array *values, struct array *keys, const bool *gaps)
+static void write_rows(FILE *out, const struct ndarray *values, struct ndarray *keys,
+                       const bool *missing_mask)
 {
     uint64_t *numbers = keys->data, columns = values->layout.rank > 1 ? values->layout.extents[1] : 1;
     for (uint64_t row = 0; numbers && row < values->layout.extents[0]; row++)
         numbers[row] = numbers[row * columns];
     fprintf(out, "%s:\n", scand_type_name(values->layout.element->type));
     CHECK(text_write(out, values, numbers ? keys : NULL), "cannot write");
-    for (uint64_t i = 0; gaps && i < layout_count(&values->layout); i++)
-        if (gaps[i])
+    for (uint64_t i = 0; missing_mask && i < layout_count(&values->layout); i++)
+        if (missing_mask[i])
             fprintf(out, "gap@%" PRIu64 "\n", i);
 }
 
@@ -47,11 +48,11 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
     struct text_options how = {.element = element_of_type(job.types.in),
                                .empty_is_nan = job.flags & SCAND_SKIP_NAN,
                                .type_option = "--type",
-                               .can_skip_gaps = true,
+                               .can_skip_missing = true,
                                .table = &job.table,
                                .spelling = job.spelling};
     struct input input, key_column = {0};
-    struct array values = {0}, keys = {0};
+    struct ndarray values = {0}, keys = {0};
     scand_error err;
     int status = input_open(&input, command_write_file("table", bytes, size), &how, &err);
     if (status == 0 && job.table.key_column) {
@@ -61,9 +62,9 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
     size_t length;
     FILE *out = open_memstream(&text, &length);
     if (status == 0 && read_poisoned(&input, &values, &err) == 0)
-        write_rows(out, &values, &keys, input.gaps);
+        write_rows(out, &values, &keys, input.missing_mask);
     else
-        fprintf(out, "refused: %s%s\n", err.message, input.table.postscript);
+        fprintf(out, "refused: %s%s\n", err.message, input.table.message_tail);
     fclose(out);
     text[length - 1] = 0;
     for (char *at = text; (at = strchr(at, '\n'));)

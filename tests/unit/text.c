@@ -83,7 +83,7 @@ TEST(an_empty_cell_is_nan_when_asked)
     check_list("\t1.0\n2\t\n", options, SCAND_F64, (double[]){NAN, 1, 2, NAN}, 32);
 }
 
-static char *written(const struct array *array, const struct array *keys)
+static char *written(const struct ndarray *array, const struct ndarray *keys)
 {
     char *text;
     size_t length;
@@ -97,11 +97,12 @@ TEST(text_has_a_line_for_each_row_of_the_last_axis_or_each_key)
 {
     int8_t values[] = {1, 2, 3, 4, 5, -6};
     char *rows = written(
-        &(struct array){{.element = element_of_type(SCAND_I8), .rank = 3, .extents = {3, 1, 2}}, values},
+        &(struct ndarray){{.element = element_of_type(SCAND_I8), .rank = 3, .extents = {3, 1, 2}}, values},
         NULL);
     CHECK(strcmp(rows, "1,2\n3,4\n5,-6\n") == 0, "%s", rows);
-    char *pairs = written(&(struct array){layout_vector(element_of_type(SCAND_I8), 2), values},
-                          &(struct array){layout_vector(element_of_type(SCAND_F32), 2), (float[]){0.1F, -7}});
+    char *pairs =
+        written(&(struct ndarray){layout_vector(element_of_type(SCAND_I8), 2), values},
+                &(struct ndarray){layout_vector(element_of_type(SCAND_F32), 2), (float[]){0.1F, -7}});
     CHECK(strcmp(pairs, "0.1,1\n-7,2\n") == 0, "%s", pairs);
     free(rows);
     free(pairs);
@@ -119,7 +120,7 @@ TEST(tables_of_every_type_survive_writing_and_reading)
         unsigned mask = type == SCAND_BOOL ? 1 : type >= SCAND_F16 ? 0xbf : 0xff;
         for (size_t i = 0; i < sizeof values; i++)
             values[i] = test_random() & mask;
-        char *text = written(&(struct array){layout, values}, NULL);
+        char *text = written(&(struct ndarray){layout, values}, NULL);
         check_list(text, (struct text_options){.element = element_of_type(type)}, type, values,
                    layout_size(&layout));
         free(text);

@@ -53,14 +53,14 @@ const char *layout_shape_text(const struct layout *layout, char text[SHAPE_TEXT_
 }
 
 /* A box of elements, and the bytes between them in each of the two orders. */
-struct box {
+struct strided_box {
     uint32_t rank;
     size_t element_size;
     uint64_t extents[SCAND_MAX_RANK];
     int64_t from_strides[SCAND_MAX_RANK], to_strides[SCAND_MAX_RANK];
 };
 
-static void copy_elements(const struct box *box, uint32_t axis, const char *from, char *to)
+static void copy_elements(const struct strided_box *box, uint32_t axis, const char *from, char *to)
 {
     for (uint64_t i = 0; i < box->extents[axis]; i++) {
         if (axis + 1 < box->rank)
@@ -73,7 +73,7 @@ static void copy_elements(const struct box *box, uint32_t axis, const char *from
 }
 
 /* Halves the box until a piece fits in the cache in both orders. */
-static void copy_box(struct box box, const char *from, char *to)
+static void copy_box(struct strided_box box, const char *from, char *to)
 {
     uint64_t count = 1;
     uint32_t longest = 0;
@@ -94,10 +94,10 @@ static void copy_box(struct box box, const char *from, char *to)
              to + (int64_t)half * box.to_strides[longest]);
 }
 
-void array_copy_row_major(const struct array *array, void *to)
+void array_copy_row_major(const struct ndarray *array, void *to)
 {
     struct layout layout = array->layout;
-    struct box box = {.rank = layout.rank, .element_size = layout.element->size};
+    struct strided_box box = {.rank = layout.rank, .element_size = layout.element->size};
     memcpy(box.extents, layout.extents, sizeof box.extents);
     layout_strides(&layout, box.from_strides);
     layout.column_major = false;

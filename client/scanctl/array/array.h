@@ -16,7 +16,7 @@ struct layout {
     bool column_major;
 };
 
-struct array {
+struct ndarray {
     struct layout layout;
     void *data;
 };
@@ -58,7 +58,7 @@ enum { SHAPE_TEXT_MAX = SCAND_MAX_RANK * sizeof "18446744073709551615, " };
 const char *layout_shape_text(const struct layout *layout, char text[SHAPE_TEXT_MAX]);
 
 /* Copies the elements of an array of rank 1 or more, in row-major order. */
-void array_copy_row_major(const struct array *array, void *to);
+void array_copy_row_major(const struct ndarray *array, void *to);
 
 enum file_format { FORMAT_BY_NAME, FORMAT_TEXT, FORMAT_NPY, FORMAT_RAW };
 

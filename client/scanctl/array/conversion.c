@@ -9,9 +9,9 @@
 /* ---- Which number goes where ---- */
 
 /* Case counts only if it has to. */
-static const struct field *find_field(const struct element *element, const char *path)
+static const struct element_field *find_field(const struct element *element, const char *path)
 {
-    const struct field *similar = NULL;
+    const struct element_field *similar = NULL;
     uint32_t similar_count = 0;
     for (uint32_t i = 0; i < element->field_count; i++) {
         if (strcmp(element->fields[i].path, path) == 0)
@@ -23,7 +23,7 @@ static const struct field *find_field(const struct element *element, const char 
 }
 
 /* Whether `field` is in an array that `element` has too, at an index that it lacks. */
-static bool is_past_an_array(const struct element *element, const struct field *field)
+static bool is_past_an_array(const struct element *element, const struct element_field *field)
 {
     const char *bracket = strrchr(field->path, ']');
     if (!bracket)
@@ -40,7 +40,8 @@ static bool is_past_an_array(const struct element *element, const struct field *
 }
 
 /* The file may have more fields, but not a longer array: taking a corner of it is never what was meant. */
-static bool match_by_name(const struct element *from, const struct element *to, const struct field **matches)
+static bool match_by_name(const struct element *from, const struct element *to,
+                          const struct element_field **matches)
 {
     for (uint32_t i = 0; i < to->field_count; i++) {
         matches[i] = find_field(from, to->fields[i].path);
@@ -55,12 +56,12 @@ static bool match_by_name(const struct element *from, const struct element *to, 
 
 /* A name that both have must be in the same place. */
 static bool match_by_position(const struct element *from, const struct element *to,
-                              const struct field **matches)
+                              const struct element_field **matches)
 {
     if (from->field_count != to->field_count)
         return false;
     for (uint32_t i = 0; i < to->field_count; i++) {
-        const struct field *namesake = find_field(from, to->fields[i].path);
+        const struct element_field *namesake = find_field(from, to->fields[i].path);
         matches[i] = &from->fields[i];
         if (namesake && namesake != matches[i])
             return false;
@@ -76,7 +77,7 @@ static bool is_real(uint32_t type)
 static int plan_records(struct conversion *conversion, const struct element *from, scand_error *err)
 {
     const struct element *to = conversion->to;
-    const struct field *matches[ELEMENT_MAX_SIZE];
+    const struct element_field *matches[ELEMENT_MAX_SIZE];
     char texts[2][ELEMENT_TEXT_MAX];
     if (!match_by_name(from, to, matches) && !match_by_position(from, to, matches))
         return fail(err, SCAND_ERR_INVALID, "it holds %s, and the operator takes %s; save %s",
@@ -87,7 +88,8 @@ static int plan_records(struct conversion *conversion, const struct element *fro
         if (!is_real(matches[i]->type))
             return fail(err, SCAND_ERR_INVALID, "its field '%s' is not a real number; save it as %s",
                         matches[i]->path, scand_type_name(to->fields[i].type));
-        conversion->origins[i] = (struct origin){matches[i]->type, matches[i]->offset, matches[i]->path};
+        conversion->sources[i] =
+            (struct field_source){matches[i]->type, matches[i]->offset, matches[i]->path};
     }
     conversion->from_size = from->size;
     return 0;
@@ -113,7 +115,7 @@ static int plan_table(struct conversion *conversion, struct layout *layout, scan
                     "axis is %u long",
                     shape, element_text(to, text), to->field_count);
     for (uint32_t i = 0; i < to->field_count; i++)
-        conversion->origins[i] = (struct origin){from->type, i * from->size, ""};
+        conversion->sources[i] = (struct field_source){from->type, i * from->size, ""};
     conversion->from_size = to->field_count * from->size;
     return 0;
 }
@@ -134,8 +136,8 @@ bool conversion_is_needed(const struct conversion *conversion)
     if (!to)
         return false;
     for (uint32_t i = 0; i < to->field_count; i++)
-        if (conversion->origins[i].type != to->fields[i].type ||
-            conversion->origins[i].offset != to->fields[i].offset)
+        if (conversion->sources[i].type != to->fields[i].type ||
+            conversion->sources[i].offset != to->fields[i].offset)
             return true;
     return conversion->from_size != to->size;
 }
@@ -153,13 +155,13 @@ static bool convert_number(uint32_t from, const void *number, uint32_t to, void 
     return type_info(to)->class == TYPE_FLOAT ? isinf(before) || !isinf(after) : before == after;
 }
 
-static int does_not_fit(const struct origin *origin, const char *record, uint64_t index, uint32_t type,
+static int does_not_fit(const struct field_source *source, const char *record, uint64_t index, uint32_t type,
                         scand_error *err)
 {
     char text[NUMBER_TEXT_MAX + 1];
-    *number_format(origin->type, record + origin->offset, text) = 0;
+    *number_format(source->type, record + source->offset, text) = 0;
     return fail(err, SCAND_ERR_INVALID, "element %" PRIu64 "%s%s: %s does not fit the operator's %s", index,
-                *origin->name ? ", field " : "", origin->name, text, scand_type_name(type));
+                *source->name ? ", field " : "", source->name, text, scand_type_name(type));
 }
 
 int conversion_run(const struct conversion *conversion, const void *from, void *to, uint64_t first,
@@ -170,10 +172,10 @@ int conversion_run(const struct conversion *conversion, const void *from, void *
         const char *record = (const char *)from + i * conversion->from_size;
         char *out = memset((char *)to + i * element->size, 0, element->size);
         for (uint32_t k = 0; k < element->field_count; k++) {
-            const struct origin *origin = &conversion->origins[k];
-            const struct field *field = &element->fields[k];
-            if (!convert_number(origin->type, record + origin->offset, field->type, out + field->offset))
-                return does_not_fit(origin, record, first + i, field->type, err);
+            const struct field_source *source = &conversion->sources[k];
+            const struct element_field *field = &element->fields[k];
+            if (!convert_number(source->type, record + source->offset, field->type, out + field->offset))
+                return does_not_fit(source, record, first + i, field->type, err);
         }
     }
     return 0;

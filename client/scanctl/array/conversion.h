@@ -8,10 +8,10 @@
 struct conversion {
     const struct element *to; /* NULL: there is none */
     uint32_t from_size;       /* the bytes that make one of `to` */
-    struct origin {
+    struct field_source {
         uint32_t type, offset;
         const char *name;        /* in the file, or "" */
-    } origins[ELEMENT_MAX_SIZE]; /* of each field */
+    } sources[ELEMENT_MAX_SIZE]; /* of each field */
 };
 
 /* Makes `layout` an array of `to`. The fields of a record are found by name, or else by position. A plain

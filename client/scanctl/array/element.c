@@ -9,7 +9,7 @@
 const struct element *element_of_type(uint32_t type)
 {
     static struct element elements[TYPE_LIMIT];
-    static struct field fields[TYPE_LIMIT];
+    static struct element_field fields[TYPE_LIMIT];
     if (!type)
         return NULL;
     fields[type].type = type;
@@ -21,7 +21,7 @@ struct element *element_create(uint32_t capacity)
 {
     struct element *element = calloc(1, sizeof *element + capacity * sizeof *element->fields);
     if (element)
-        element->fields = (struct field *)(element + 1);
+        element->fields = (struct element_field *)(element + 1);
     return element;
 }
 

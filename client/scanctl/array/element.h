@@ -5,7 +5,7 @@
 
 #include "common/fold/types.h"
 
-struct field {
+struct element_field {
     uint32_t type; /* 0: in a file, something that is no number of ours */
     uint32_t offset;
     bool big_endian; /* only in a file */
@@ -16,10 +16,10 @@ struct element {
     uint32_t type; /* 0 for a record */
     uint32_t size;
     uint32_t field_count;
-    struct field *fields; /* by offset */
-    const char *texts;    /* if not NULL, a value is a key's text, by its u64 offset in this */
-    bool is_verbatim;     /* such a text is written as it is, even if a spreadsheet would run it */
-    int infinity;         /* if 1 or -1, the largest or the least i64 is written as that infinity */
+    struct element_field *fields; /* by offset */
+    const char *texts;            /* if not NULL, a value is a key's text, by its u64 offset in this */
+    bool is_verbatim;             /* such a text is written as it is, even if a spreadsheet would run it */
+    int infinity;                 /* if 1 or -1, the largest or the least i64 is written as that infinity */
 };
 
 /* NULL for type 0. It lives as long as the process. One thread only. */

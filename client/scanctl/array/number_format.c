@@ -49,14 +49,14 @@ static uint64_t scale_to_odd(uint64_t x, u128 scale)
     return (uint64_t)(product >> 64) | ((uint64_t)product > 1);
 }
 
-struct digits {
+struct decimal_float {
     uint64_t value;
     int exponent; /* of ten */
 };
 
 /* The shortest decimal that rounds to significand * 2^exponent, and of those the nearest; it may end in
  * zeros. At a power of two the float below is `nearer_below`: half as far as the one above. */
-static inline struct digits shortest(uint64_t significand, int exponent, bool nearer_below)
+static inline struct decimal_float shortest(uint64_t significand, int exponent, bool nearer_below)
 {
     /* The unit is the greatest power of ten that is no wider than the interval that rounds to our float.
      * The constants are log10(2), log10(4/3) and log2(10), in fixed point. */
@@ -73,10 +73,10 @@ static inline struct digits shortest(uint64_t significand, int exponent, bool ne
     /* The interval holds at most one multiple of ten units, and at least one of a unit. */
     uint64_t units = exact / 4, tens = high / 40;
     if (units >= 10 && 40 * tens >= low)
-        return (struct digits){tens, unit + 1};
+        return (struct decimal_float){tens, unit + 1};
     bool nearer_up = exact % 4 + units % 2 > 2;
     bool up = 4 * units < low || (nearer_up && 4 * units + 4 <= high);
-    return (struct digits){units + up, unit};
+    return (struct decimal_float){units + up, unit};
 }
 
 /* The eight digits of a value below 10^8, one in each byte and the first in the lowest. It is split in halves
@@ -143,7 +143,7 @@ static char *insert_point(char *text, char *end, int whole)
 }
 
 /* Like Python, we use an exponent below 1e-4 and from 1e16 on. */
-static char *put_digits(char *text, struct digits digits)
+static char *put_digits(char *text, struct decimal_float digits)
 {
     for (; digits.value % 10000 == 0; digits.value /= 10000)
         digits.exponent += 4;

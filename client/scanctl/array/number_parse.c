@@ -11,10 +11,10 @@
 #include "common/fold/types.h"
 #include "common/util.h"
 
-enum verdict { PARSED, NOT_A_NUMBER, NOT_WHOLE, NOT_REAL, TOO_LARGE };
+enum parse_result { PARSED, NOT_A_NUMBER, NOT_WHOLE, NOT_REAL, TOO_LARGE };
 
 /* A real number as it was written: digits * 10^exponent, where `digits` does not end in a zero. */
-struct decimal {
+struct decimal_literal {
     const char *text;
     uint64_t digits;
     int64_t exponent;
@@ -40,7 +40,7 @@ static const char *lex_word(const char *at, const char *end)
     return NULL;
 }
 
-static const char *lex_digits(const char *at, const char *end, struct decimal *number)
+static const char *lex_digits(const char *at, const char *end, struct decimal_literal *number)
 {
     bool any = false, in_fraction = false;
     int64_t zeros = 0; /* held back until another digit follows */
@@ -64,7 +64,7 @@ static const char *lex_digits(const char *at, const char *end, struct decimal *n
     return any ? at : NULL;
 }
 
-static const char *lex_exponent(const char *sign, const char *end, struct decimal *number)
+static const char *lex_exponent(const char *sign, const char *end, struct decimal_literal *number)
 {
     const char *first = skip_sign(sign, end), *at = first;
     int64_t exponent = 0;
@@ -77,9 +77,9 @@ static const char *lex_exponent(const char *sign, const char *end, struct decima
     return at;
 }
 
-static const char *lex_real(const char *text, const char *end, struct decimal *number)
+static const char *lex_real(const char *text, const char *end, struct decimal_literal *number)
 {
-    *number = (struct decimal){.text = text, .negative = text < end && *text == '-'};
+    *number = (struct decimal_literal){.text = text, .negative = text < end && *text == '-'};
     const char *first = skip_sign(text, end), *at = lex_digits(first, end, number);
     if (!at) {
         number->is_word = true;
@@ -89,11 +89,11 @@ static const char *lex_real(const char *text, const char *end, struct decimal *n
 }
 
 /* Takes 1, 2j, 1+2j and Python's (1+2j), but not (1), which to an accountant is negative. */
-static bool lex_complex(const char *text, const char *end, struct decimal parts[2])
+static bool lex_complex(const char *text, const char *end, struct decimal_literal parts[2])
 {
     if (end - text > 2 && *text == '(' && end[-2] == 'j' && end[-1] == ')')
         text++, end--;
-    parts[1] = (struct decimal){.text = "0"};
+    parts[1] = (struct decimal_literal){.text = "0"};
     const char *at = lex_real(text, end, &parts[0]);
     if (!at || at == end)
         return at;
@@ -101,12 +101,12 @@ static bool lex_complex(const char *text, const char *end, struct decimal parts[
         at = lex_real(at, end, &parts[1]);
     } else {
         parts[1] = parts[0];
-        parts[0] = (struct decimal){.text = "0"};
+        parts[0] = (struct decimal_literal){.text = "0"};
     }
     return at && at + 1 == end && *at == 'j';
 }
 
-static enum verdict store_integer(const struct decimal *number, uint32_t type, void *value)
+static enum parse_result store_integer(const struct decimal_literal *number, uint32_t type, void *value)
 {
     uint64_t magnitude = number->digits;
     if (number->is_word || (number->exponent < 0 && (magnitude || number->too_long)))
@@ -145,7 +145,7 @@ bool number_scale(uint64_t digits, int64_t exponent, double *nearest)
     return opposite == *nearest || opposite != (double)opposite;
 }
 
-static double nearest_double(const struct decimal *number)
+static double nearest_double(const struct decimal_literal *number)
 {
     double magnitude;
     if (number->is_word || number->too_long || !number_scale(number->digits, number->exponent, &magnitude))
@@ -165,7 +165,7 @@ static double odd_double(const char *text)
     return f64_to_bits(below) & 1 ? below : above;
 }
 
-static enum verdict store_float(const struct decimal *number, uint32_t type, void *value)
+static enum parse_result store_float(const struct decimal_literal *number, uint32_t type, void *value)
 {
     double x = nearest_double(number);
     bool may_be_a_tie = type != SCAND_F64 && (f64_to_bits(x) & 0xfffffff) == 0;
@@ -176,10 +176,10 @@ static enum verdict store_float(const struct decimal *number, uint32_t type, voi
     return isinf(x) && !number->is_word ? TOO_LARGE : PARSED;
 }
 
-static enum verdict parse(const char *text, const char *end, uint32_t type, void *value)
+static enum parse_result parse(const char *text, const char *end, uint32_t type, void *value)
 {
     const struct type_info *info = type_info(type);
-    struct decimal parts[2];
+    struct decimal_literal parts[2];
     if (info->class != TYPE_COMPLEX) {
         if (lex_real(text, end, parts) != end)
             return lex_complex(text, end, parts) ? NOT_REAL : NOT_A_NUMBER;
@@ -189,8 +189,8 @@ static enum verdict parse(const char *text, const char *end, uint32_t type, void
     if (!lex_complex(text, end, parts))
         return NOT_A_NUMBER;
     uint32_t part_type = type == SCAND_C64 ? SCAND_F32 : SCAND_F64;
-    enum verdict verdict = store_float(&parts[0], part_type, value);
-    return verdict ? verdict : store_float(&parts[1], part_type, (char *)value + info->size / 2);
+    enum parse_result result = store_float(&parts[0], part_type, value);
+    return result ? result : store_float(&parts[1], part_type, (char *)value + info->size / 2);
 }
 
 int number_parse(const char *text, const char *end, uint32_t type, void *value, scand_error *err)
@@ -201,17 +201,17 @@ int number_parse(const char *text, const char *end, uint32_t type, void *value, 
         [NOT_REAL] = "is complex, so it needs c64 or c128 and does not fit ",
         [TOO_LARGE] = "does not fit ",
     };
-    enum verdict verdict = parse(text, end, type, value);
-    if (verdict == PARSED)
+    enum parse_result result = parse(text, end, type, value);
+    if (result == PARSED)
         return 0;
     int shown = (int)min_u64((uint64_t)(end - text), 48);
     return fail(err, SCAND_ERR_INVALID, "'%.*s%s' %s%s", shown, text, text + shown < end ? "..." : "",
-                reasons[verdict], verdict == NOT_A_NUMBER ? "" : scand_type_name(type));
+                reasons[result], result == NOT_A_NUMBER ? "" : scand_type_name(type));
 }
 
 bool number_is_spelt(const char *text, const char *end)
 {
-    struct decimal parts[2];
+    struct decimal_literal parts[2];
     return lex_complex(text, end, parts);
 }
 

@@ -9,13 +9,13 @@
 #include "common/hash.h"
 #include "common/util.h"
 
-static const char *element_at(const struct array *keys, uint64_t index)
+static const char *element_at(const struct ndarray *keys, uint64_t index)
 {
     return (const char *)keys->data + index * keys->layout.element->size;
 }
 
 /* Where the run that starts at `index` ends. */
-static uint64_t run_end(const struct array *keys, uint64_t index)
+static uint64_t run_end(const struct ndarray *keys, uint64_t index)
 {
     uint64_t count = layout_count(&keys->layout), size = keys->layout.element->size;
     const char *at = element_at(keys, index), *end = element_at(keys, count) - size;
@@ -27,7 +27,7 @@ static uint64_t run_end(const struct array *keys, uint64_t index)
 }
 
 /* Keys that only rise, or only fall, never return. Those of text are numbered as they first appear. */
-static bool is_sorted(const struct array *keys, uint64_t *runs)
+static bool is_sorted(const struct ndarray *keys, uint64_t *runs)
 {
     uint32_t type = keys->layout.element->type;
     bool rise = type_info(type)->class != TYPE_COMPLEX, fall = rise;
@@ -44,25 +44,25 @@ static bool is_sorted(const struct array *keys, uint64_t *runs)
 }
 
 /* A set of the first keys of runs. A slot holds an index plus one, below some bits of its key's hash. */
-struct seen {
+struct key_set {
     uint64_t *slots, count;
 };
 
 enum { INDEX_BITS = 44 };
 
-static uint64_t hash_of(const struct array *keys, uint64_t index)
+static uint64_t hash_of(const struct ndarray *keys, uint64_t index)
 {
     uint64_t hash = hash_more(HASH_START, element_at(keys, index), keys->layout.element->size);
     return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
 }
 
-static uint64_t *slot_of(const struct seen *seen, uint64_t hash)
+static uint64_t *slot_of(const struct key_set *seen, uint64_t hash)
 {
     return &seen->slots[(uint64_t)((unsigned __int128)hash * seen->count >> 64)];
 }
 
 /* False if it was there. */
-static bool insert(const struct seen *seen, const struct array *keys, uint64_t index, uint64_t hash)
+static bool insert(const struct key_set *seen, const struct ndarray *keys, uint64_t index, uint64_t hash)
 {
     uint64_t *slot = slot_of(seen, hash), tag = hash << INDEX_BITS;
     for (; *slot; slot = slot + 1 == seen->slots + seen->count ? seen->slots : slot + 1) {
@@ -77,10 +77,10 @@ static bool insert(const struct seen *seen, const struct array *keys, uint64_t i
 }
 
 /* Among the first `runs` runs. They go in batches, so that their slots are fetched from memory together. */
-static uint64_t first_return_among(const struct array *keys, uint64_t runs)
+static uint64_t first_repeat_among(const struct ndarray *keys, uint64_t runs)
 {
     enum { BATCH = 32 };
-    struct seen seen = {.count = runs + runs / 2 + 1};
+    struct key_set seen = {.count = runs + runs / 2 + 1};
     seen.slots = calloc(seen.count, sizeof *seen.slots);
     prefer_huge_pages(seen.slots, seen.count * sizeof *seen.slots);
     uint64_t found = 0, indexes[BATCH], hashes[BATCH];
@@ -97,20 +97,20 @@ static uint64_t first_return_among(const struct array *keys, uint64_t runs)
     return found;
 }
 
-uint64_t runs_first_return(const struct array *keys)
+uint64_t runs_first_repeat(const struct ndarray *keys)
 {
     enum { EARLY_RUNS = 1 << 14 }; /* where keys are not sorted, one mostly returns soon */
     uint64_t runs;
     if (layout_count(&keys->layout) < 3 || is_sorted(keys, &runs))
         return 0;
-    uint64_t found = first_return_among(keys, min_u64(runs, EARLY_RUNS));
-    return found || runs <= EARLY_RUNS ? found : first_return_among(keys, runs);
+    uint64_t found = first_repeat_among(keys, min_u64(runs, EARLY_RUNS));
+    return found || runs <= EARLY_RUNS ? found : first_repeat_among(keys, runs);
 }
 
-void runs_note_return(const struct array *keys, const char *name)
+void runs_note_repeat(const struct ndarray *keys, const char *name)
 {
     const struct element *element = keys->layout.element;
-    uint64_t index = runs_first_return(keys);
+    uint64_t index = runs_first_repeat(keys);
     if (!index)
         return;
     char number[NUMBER_TEXT_MAX + 1];

@@ -6,9 +6,9 @@
 
 /* In a vector of keys, the index of the first that starts a run and has had one before. 0 if there is none,
  * or not the memory to find out. */
-uint64_t runs_first_return(const struct array *keys);
+uint64_t runs_first_repeat(const struct ndarray *keys);
 
 /* Says so on standard error, if there is one. `name` is that of the keys' file. */
-void runs_note_return(const struct array *keys, const char *name);
+void runs_note_repeat(const struct ndarray *keys, const char *name);
 
 #endif

@@ -56,14 +56,14 @@ static int parse_code(const char **at, struct element *element, bool in_record, 
     if (element->field_count == MAX_FIELDS || element->size + size > MAX_SIZE)
         return too_large(err);
     element->fields[element->field_count++] =
-        (struct field){.type = type, .offset = element->size, .big_endian = type && *descr == '>'};
+        (struct element_field){.type = type, .offset = element->size, .big_endian = type && *descr == '>'};
     element->size += (uint32_t)size;
     return 0;
 }
 
 static void prefix_paths(struct element *element, uint32_t first, uint32_t end, const char *prefix)
 {
-    for (struct field *field = &element->fields[first]; field < &element->fields[end]; field++) {
+    for (struct element_field *field = &element->fields[first]; field < &element->fields[end]; field++) {
         char path[2 * sizeof field->path];
         snprintf(path, sizeof path, "%s%s%s", prefix, *field->path && *field->path != '[' ? "." : "",
                  field->path);
@@ -160,11 +160,11 @@ bool dtype_can_describe(const struct element *element)
     return !element->type || type_codes[element->type];
 }
 
-static uint32_t write_value(FILE *file, const struct field *fields, uint32_t count, size_t named);
+static uint32_t write_value(FILE *file, const struct element_field *fields, uint32_t count, size_t named);
 
 /* Its name takes up the paths from `name_start` to `named`. Returns its size. */
-static uint32_t write_member(FILE *file, const struct field *fields, uint32_t count, size_t name_start,
-                             size_t named)
+static uint32_t write_member(FILE *file, const struct element_field *fields, uint32_t count,
+                             size_t name_start, size_t named)
 {
     char shape[2 * sizeof fields->path] = "", *shape_end = shape;
     uint32_t items = 1;
@@ -188,13 +188,13 @@ static void write_padding(FILE *file, uint32_t size)
         fprintf(file, ", ('', '|V%u')", size);
 }
 
-static bool is_in_member(const struct field *field, const struct field *first, size_t named)
+static bool is_in_member(const struct element_field *field, const struct element_field *first, size_t named)
 {
     return strncmp(field->path, first->path, named) == 0 && strchr(".[", field->path[named]);
 }
 
 /* Returns its size. */
-static uint32_t write_value(FILE *file, const struct field *fields, uint32_t count, size_t named)
+static uint32_t write_value(FILE *file, const struct element_field *fields, uint32_t count, size_t named)
 {
     uint32_t size = 0, alignment = type_info(fields->type)->size;
     if (!fields->path[named]) {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/scanctl/array/number.h"
-#include "client/scanctl/check/trial.h"
+#include "client/scanctl/check/workload.h"
 #include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/status/status.h"
 #include "client/scanctl/support/memory.h"
@@ -25,21 +25,21 @@ static const struct option_spec bench_option_specs[OPTION_LIMIT + 1] = {
 };
 
 /* The copy comes first, since the others are shares of it. */
-static const struct row {
+static const struct bench_row {
     const char *name, *label;
-    struct trial trial;
+    struct workload workload;
 } rows[] = {
-    {"copy", "copy", {SCAND_COPY, .shape = TRIAL_WHOLE}},
-    {"scan", "scan", {SCAND_SCAN, .shape = TRIAL_WHOLE}},
-    {"reduce", "reduce", {SCAND_REDUCE, .shape = TRIAL_WHOLE}},
-    {"segmented_scan", "scan, segments of 1000", {SCAND_SCAN, .shape = TRIAL_SEGMENTS}},
-    {"segmented_reduce", "reduce, the same", {SCAND_REDUCE, .shape = TRIAL_SEGMENTS}},
-    {"axis_scan", "scan down 1024 columns", {SCAND_SCAN, .shape = TRIAL_AXIS}},
-    {"round_trip", "16 KiB scan, round trip", {SCAND_SCAN, TRIAL_SMALL, 1}},
-    {"small_jobs", "the same, 64 at a time", {SCAND_SCAN, TRIAL_SMALL, TRIAL_BATCH}},
+    {"copy", "copy", {SCAND_COPY, .shape = WORKLOAD_WHOLE}},
+    {"scan", "scan", {SCAND_SCAN, .shape = WORKLOAD_WHOLE}},
+    {"reduce", "reduce", {SCAND_REDUCE, .shape = WORKLOAD_WHOLE}},
+    {"segmented_scan", "scan, segments of 1000", {SCAND_SCAN, .shape = WORKLOAD_SEGMENTS}},
+    {"segmented_reduce", "reduce, the same", {SCAND_REDUCE, .shape = WORKLOAD_SEGMENTS}},
+    {"axis_scan", "scan down 1024 columns", {SCAND_SCAN, .shape = WORKLOAD_AXIS}},
+    {"round_trip", "16 KiB scan, round trip", {SCAND_SCAN, WORKLOAD_SMALL, 1}},
+    {"small_jobs", "the same, 64 at a time", {SCAND_SCAN, WORKLOAD_SMALL, WORKLOAD_BATCH}},
 };
 
-static const struct column {
+static const struct bench_column {
     uint32_t engine;
     bool on_device;
 } columns[] = {{SCAND_ENGINE_CPU, false}, {SCAND_ENGINE_GPU, false}, {SCAND_ENGINE_GPU, true}};
@@ -49,7 +49,7 @@ struct bench {
     const char *gpu; /* NULL if the daemon has none, or it is not wanted */
     uint64_t mib;
     size_t first, end; /* of the columns */
-    struct trial_result results[COUNT_OF(columns)][COUNT_OF(rows)];
+    struct workload_result results[COUNT_OF(columns)][COUNT_OF(rows)];
 };
 
 static const char *engine_of(size_t column)
@@ -65,14 +65,15 @@ static const char *memory_of(size_t column)
 /* ---- Measuring ---- */
 
 /* A size that was not asked for shrinks until the machine and the daemon's limits have room for it. */
-static int open_testbed(struct bench *bench, bool may_shrink, struct testbed *testbed)
+static int create_buffers(struct bench *bench, bool may_shrink, struct bench_buffers *buffers)
 {
     for (;; bench->mib /= 2) {
         scand_error err = {SCAND_ERR_NO_MEMORY, "this machine has too little memory free"};
         if (bench->mib * MIB <= memory_available() / 3 &&
-            testbed_open(testbed, bench->client, bench->mib * MIB / sizeof(uint32_t), bench->gpu, &err) == 0)
+            bench_buffers_create(buffers, bench->client, bench->mib * MIB / sizeof(uint32_t), bench->gpu,
+                                 &err) == 0)
             return 0;
-        testbed_close(testbed);
+        bench_buffers_destroy(buffers);
         if (!may_shrink || bench->mib == 1 ||
             (err.code != SCAND_ERR_NO_MEMORY && err.code != SCAND_ERR_LIMIT))
             return complain(EXIT_FAILED, "cannot measure with --size %" PRIu64 ": %s", bench->mib,
@@ -80,14 +81,15 @@ static int open_testbed(struct bench *bench, bool may_shrink, struct testbed *te
     }
 }
 
-static int measure_column(struct bench *bench, const struct testbed *testbed, size_t column)
+static int measure_column(struct bench *bench, const struct bench_buffers *buffers, size_t column)
 {
     bool on_device = columns[column].on_device;
     for (size_t row = 0; row < COUNT_OF(rows); row++) {
-        const struct trial *trial = &rows[row].trial;
-        uint32_t engine = trial->kind == SCAND_COPY && !on_device ? SCAND_ENGINE_CPU : columns[column].engine;
+        const struct workload *workload = &rows[row].workload;
+        uint32_t engine =
+            workload->kind == SCAND_COPY && !on_device ? SCAND_ENGINE_CPU : columns[column].engine;
         scand_error err;
-        if (trial_run(trial, testbed, engine, on_device, &bench->results[column][row], &err) < 0)
+        if (workload_run(workload, buffers, engine, on_device, &bench->results[column][row], &err) < 0)
             return complain(EXIT_FAILED, "%s on the %s engine, in %s memory: %s", rows[row].name,
                             engine_of(column), memory_of(column), err.message);
     }
@@ -102,17 +104,17 @@ static int measure(struct bench *bench, uint32_t engine, bool may_shrink)
     bench->first = engine == SCAND_ENGINE_GPU;
     bench->end = bench->gpu ? COUNT_OF(columns) : 1;
 
-    struct testbed testbed = {0};
-    int status = open_testbed(bench, may_shrink, &testbed);
+    struct bench_buffers buffers = {0};
+    int status = create_buffers(bench, may_shrink, &buffers);
     for (size_t column = bench->first; status == 0 && column < bench->end; column++)
-        status = measure_column(bench, &testbed, column);
-    testbed_close(&testbed);
+        status = measure_column(bench, &buffers, column);
+    bench_buffers_destroy(&buffers);
     return status;
 }
 
 /* ---- Printing ---- */
 
-static double gb_per_s(struct trial_result result)
+static double gb_per_s(struct workload_result result)
 {
     return (double)result.bytes / result.ns;
 }
@@ -124,10 +126,10 @@ static double share_of_copy(const struct bench *bench, size_t column, size_t row
 
 static void print_cell(const struct bench *bench, size_t column, size_t row)
 {
-    struct trial_result result = bench->results[column][row];
-    if (rows[row].trial.shape != TRIAL_SMALL)
+    struct workload_result result = bench->results[column][row];
+    if (rows[row].workload.shape != WORKLOAD_SMALL)
         printf("%8.1f GB/s %4.2f", gb_per_s(result), share_of_copy(bench, column, row));
-    else if (rows[row].trial.in_flight == 1)
+    else if (rows[row].workload.in_flight == 1)
         printf("%8.1f us%*s", result.ns / 1e3, column + 1 < bench->end ? 7 : 0, "");
     else
         printf("%8.0f jobs/s%*s", 1e9 / result.ns, column + 1 < bench->end ? 3 : 0, "");
@@ -167,7 +169,7 @@ static void print_json(const struct bench *bench)
     const char *separator = "";
     for (size_t column = bench->first; column < bench->end; column++) {
         for (size_t row = 0; row < COUNT_OF(rows); row++, separator = ",") {
-            struct trial_result result = bench->results[column][row];
+            struct workload_result result = bench->results[column][row];
             printf("%s\n    {\"job\": \"%s\", \"engine\": \"%s\", \"memory\": \"%s\", \"ns\": %.0f, "
                    "\"bytes\": %" PRIu64 "}",
                    separator, rows[row].name, engine_of(column), memory_of(column), result.ns, result.bytes);

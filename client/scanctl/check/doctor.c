@@ -24,7 +24,7 @@ static const struct {
 };
 
 /* Returns the number of problems, like all that examine: 1 if there is advice. */
-static int say(const char *finding, const char *detail, const char *advice)
+static int print_finding(const char *finding, const char *detail, const char *advice)
 {
     printf("%-9s%s", advice ? "problem" : "ok", finding);
     print_text(detail);
@@ -52,13 +52,13 @@ static int examine_gpu(const Wire__Status *status)
     if (!status->why_no_gpu) {
         for (size_t i = 0; i < status->n_engines; i++)
             if (strcmp(status->engines[i]->name, "gpu") == 0)
-                say("the GPU is ", status->engines[i]->description, NULL);
+                print_finding("the GPU is ", status->engines[i]->description, NULL);
         return 0;
     }
     size_t remedy = 0;
     while (!strstr(status->why_no_gpu, gpu_remedies[remedy].words))
         remedy++;
-    return say("no GPU: ", status->why_no_gpu, gpu_remedies[remedy].advice);
+    return print_finding("no GPU: ", status->why_no_gpu, gpu_remedies[remedy].advice);
 }
 
 static bool is_nearly_full(uint64_t used, uint64_t limit)
@@ -80,9 +80,10 @@ static int examine_limits(const Wire__Status *status)
     int problems = 0;
     for (size_t i = 0; i < status->n_quotas; i++)
         if (is_short(status, i))
-            problems += say("at or near the limit on ", status->quotas[i]->name,
-                            "see who holds them with scanctl status, or start scand with a higher limit");
-    return problems ? problems : say("no limit of the daemon's or a user's is near", NULL, NULL);
+            problems +=
+                print_finding("at or near the limit on ", status->quotas[i]->name,
+                              "see who holds them with scanctl status, or start scand with a higher limit");
+    return problems ? problems : print_finding("no limit of the daemon's or a user's is near", NULL, NULL);
 }
 
 /* Only a daemon can tell whether a daemon would get the GPU. */
@@ -93,10 +94,11 @@ static void examine_private_daemon(void)
     const Wire__Status *status;
     if (private_daemon_start(&daemon, NULL, (const char *[]){NULL}, &client) == 0 &&
         status_fetch(client, &status, NULL) == 0) {
-        say("a private daemon starts", NULL, NULL);
+        print_finding("a private daemon starts", NULL, NULL);
         examine_gpu(status);
     } else {
-        say("no private daemon starts", NULL, "put scand beside scanctl or on PATH, and check TMPDIR");
+        print_finding("no private daemon starts", NULL,
+                      "put scand beside scanctl or on PATH, and check TMPDIR");
     }
     scand_disconnect(client);
     private_daemon_stop(&daemon);
@@ -114,22 +116,22 @@ static int scanctl_doctor(char **words)
     scand_client *client = NULL;
     const Wire__Status *status;
     scand_error err;
-    int verdict;
+    int exit_status;
     if (status_connect(arguments.given[0], &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
-        say("a daemon answers: scand ", status->version, NULL);
+        print_finding("a daemon answers: scand ", status->version, NULL);
         int problems = examine_gpu(status);
         problems += examine_limits(status);
-        verdict = problems ? EXIT_FAILED : 0;
+        exit_status = problems ? EXIT_FAILED : 0;
     } else {
-        say("", err.message, connection_advice(&err));
-        verdict = err.code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED;
+        print_finding("", err.message, connection_advice(&err));
+        exit_status = err.code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED;
     }
     scand_disconnect(client);
     if (flush_output() != 0)
         return EXIT_FAILED;
-    if (verdict == EXIT_NO_DAEMON)
+    if (exit_status == EXIT_NO_DAEMON)
         examine_private_daemon();
-    return flush_output() != 0 ? EXIT_FAILED : verdict;
+    return flush_output() != 0 ? EXIT_FAILED : exit_status;
 }
 
 const struct subcommand doctor_command = {

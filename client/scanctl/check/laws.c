@@ -17,7 +17,7 @@ enum {
     MARGIN = 16,
 };
 
-static void fold_stretches(struct trace *trace, struct trial *trial)
+static void fold_stretches(struct trace *trace, struct law_trial *trial)
 {
     struct traced_record index = {0}, loaded;
     for (uint32_t s = 0, at = 0; s < trial->stretch_count; s++) {
@@ -31,7 +31,7 @@ static void fold_stretches(struct trace *trace, struct trial *trial)
     }
 }
 
-static void compute_sides(struct trace *trace, enum law law, struct trial *trial)
+static void compute_sides(struct trace *trace, enum law law, struct law_trial *trial)
 {
     const struct traced_record *a = &trial->stretches[0], *b = a + 1, *c = a + 2;
     struct traced_record *left = &trial->sides[0], *right = &trial->sides[1];
@@ -51,7 +51,7 @@ static void compute_sides(struct trace *trace, enum law law, struct trial *trial
 
 /* ---- Why two sides differ ---- */
 
-enum verdict { EQUAL, ROUNDED, OVERFLOWED, BROKEN };
+enum comparison { EQUAL, ROUNDED, OVERFLOWED, BROKEN };
 
 static long double leaf_value(const struct trace *trace, const struct traced_record *record, uint32_t leaf)
 {
@@ -72,30 +72,31 @@ static long double last_bits(uint32_t type, long double x)
 }
 
 /* Clears the gap of each leaf that moved enough in `again` to explain it. Returns whether any is left. */
-static bool close_gaps(const struct trace *trace, const struct trial *trial, const struct trial *again,
-                       long double *gaps)
+static bool clear_explained(const struct trace *trace, const struct law_trial *trial,
+                            const struct law_trial *again, long double *differences)
 {
     bool any_left = false;
     for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++) {
-        for (int side = 0; side < 2 && gaps[leaf] > 0; side++) {
+        for (int side = 0; side < 2 && differences[leaf] > 0; side++) {
             long double x = leaf_value(trace, &trial->sides[side], leaf);
             long double moved = distance(x, leaf_value(trace, &again->sides[side], leaf));
-            if (gaps[leaf] <= MARGIN * moved + last_bits(trace->op->acc.leaves[leaf].type, x))
-                gaps[leaf] = 0;
+            if (differences[leaf] <= MARGIN * moved + last_bits(trace->op->acc.leaves[leaf].type, x))
+                differences[leaf] = 0;
         }
-        any_left |= gaps[leaf] > 0;
+        any_left |= differences[leaf] > 0;
     }
     return any_left;
 }
 
-static bool rounding_explains(struct trace *trace, enum law law, const struct trial *trial, long double *gaps)
+static bool rounding_explains(struct trace *trace, enum law law, const struct law_trial *trial,
+                              long double *differences)
 {
-    struct trial again = *trial;
+    struct law_trial again = *trial;
     bool any_left = true;
     trace->jitters = true;
     for (int run = 0; any_left && run < JITTERED_RUNS; run++) {
         compute_sides(trace, law, &again);
-        any_left = close_gaps(trace, trial, &again, gaps);
+        any_left = clear_explained(trace, trial, &again, differences);
     }
     trace->jitters = false;
     return !any_left;
@@ -103,36 +104,37 @@ static bool rounding_explains(struct trace *trace, enum law law, const struct tr
 
 /* Small inputs are ordinary ones. If they are sound until the identity joins them, as by a 0 / 0, it is at
  * fault. */
-static bool overflow_excuses(const struct trace *trace, enum law law, enum sample_style style,
-                             const struct trial *trial)
+static bool overflow_explains(const struct trace *trace, enum law law, enum sample_style style,
+                              const struct law_trial *trial)
 {
-    bool excuses = law == LAW_ASSOCIATIVE || style > SAMPLES_SMALL;
+    bool explains = law == LAW_ASSOCIATIVE || style > SAMPLES_SMALL;
     for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++)
-        excuses |= trial->stretches[0].leaves[leaf].overflowed;
-    return excuses;
+        explains |= trial->stretches[0].leaves[leaf].overflowed;
+    return explains;
 }
 
-static enum verdict judge(struct trace *trace, enum law law, enum sample_style style,
-                          const struct trial *trial)
+static enum comparison compare_sides(struct trace *trace, enum law law, enum sample_style style,
+                                     const struct law_trial *trial)
 {
     const struct traced_record *left = &trial->sides[0], *right = &trial->sides[1];
-    long double gaps[USER_OP_MAX_SIZE] = {0};
+    long double differences[USER_OP_MAX_SIZE] = {0};
     bool differs = false, overflowed = false;
     for (uint32_t leaf = 0; leaf < trace->op->acc.leaf_count; leaf++) {
-        gaps[leaf] = distance(leaf_value(trace, left, leaf), leaf_value(trace, right, leaf));
-        if (gaps[leaf] > 0 && (left->leaves[leaf].overflowed || right->leaves[leaf].overflowed) &&
-            overflow_excuses(trace, law, style, trial))
-            overflowed = true, gaps[leaf] = 0;
-        differs |= gaps[leaf] > 0;
+        differences[leaf] = distance(leaf_value(trace, left, leaf), leaf_value(trace, right, leaf));
+        if (differences[leaf] > 0 && (left->leaves[leaf].overflowed || right->leaves[leaf].overflowed) &&
+            overflow_explains(trace, law, style, trial))
+            overflowed = true, differences[leaf] = 0;
+        differs |= differences[leaf] > 0;
     }
-    if (differs && !rounding_explains(trace, law, trial, gaps))
+    if (differs && !rounding_explains(trace, law, trial, differences))
         return BROKEN;
     return overflowed ? OVERFLOWED : differs ? ROUNDED : EQUAL;
 }
 
 /* ---- Trials ---- */
 
-static void draw_trial(struct trace *trace, enum sample_style style, uint32_t longest, struct trial *trial)
+static void draw_trial(struct trace *trace, enum sample_style style, uint32_t longest,
+                       struct law_trial *trial)
 {
     uint32_t count = 0;
     for (uint32_t s = 0; s < trial->stretch_count; s++)
@@ -142,26 +144,26 @@ static void draw_trial(struct trace *trace, enum sample_style style, uint32_t lo
     samples_draw(trace, style, trial->inputs, count);
 }
 
-void laws_try(struct trace *trace, enum law law, struct finding *finding)
+void laws_try(struct trace *trace, enum law law, struct law_result *result)
 {
     const struct routine *routines = trace->op->routines;
     uint64_t steps = routines[USER_LOAD].length + routines[USER_COMBINE].length;
     uint64_t rounds = min_u64(MAX_ROUNDS, max_u64(MIN_ROUNDS, STEPS_PER_STYLE / steps));
-    *finding = (struct finding){.trial.stretch_count = law == LAW_ASSOCIATIVE ? 3 : 1};
+    *result = (struct law_result){.trial.stretch_count = law == LAW_ASSOCIATIVE ? 3 : 1};
     /* Extremes show an identity that is not far enough out. Sums of them are all rounding, and show nothing.
      */
     enum sample_style last = law == LAW_ASSOCIATIVE ? SAMPLES_LARGE : SAMPLES_EXTREME;
     for (enum sample_style style = 0; style <= last; style++) {
         /* Wrapping that spoils the results of small inputs is a fault. */
         trace->notes_wrapping = style >= SAMPLES_NAMED;
-        for (uint64_t round = 0; round < rounds && !finding->is_broken; round++) {
-            draw_trial(trace, style, round < rounds / 2 ? 1 : STRETCH_MAX, &finding->trial);
-            compute_sides(trace, law, &finding->trial);
-            enum verdict verdict = judge(trace, law, style, &finding->trial);
-            finding->trials++;
-            finding->rounded += verdict == ROUNDED;
-            finding->overflowed += verdict == OVERFLOWED;
-            finding->is_broken = verdict == BROKEN;
+        for (uint64_t round = 0; round < rounds && !result->is_broken; round++) {
+            draw_trial(trace, style, round < rounds / 2 ? 1 : STRETCH_MAX, &result->trial);
+            compute_sides(trace, law, &result->trial);
+            enum comparison comparison = compare_sides(trace, law, style, &result->trial);
+            result->trials++;
+            result->rounded += comparison == ROUNDED;
+            result->overflowed += comparison == OVERFLOWED;
+            result->is_broken = comparison == BROKEN;
         }
     }
 }

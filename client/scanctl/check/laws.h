@@ -13,7 +13,7 @@ enum law {
 
 enum { STRETCH_MAX = 4 };
 
-struct trial {
+struct law_trial {
     uint32_t stretch_count, lengths[3];
     int64_t first_index;
     struct traced_record inputs[3 * STRETCH_MAX];
@@ -21,12 +21,12 @@ struct trial {
     struct traced_record sides[2];     /* of the law, which should be equal */
 };
 
-struct finding {
+struct law_result {
     bool is_broken;
     uint32_t trials, rounded, overflowed; /* in all, and those whose sides differed with that excuse */
-    struct trial trial;                   /* the last, so the counterexample if there is one */
+    struct law_trial trial;               /* the last, so the counterexample if there is one */
 };
 
-void laws_try(struct trace *trace, enum law law, struct finding *finding);
+void laws_try(struct trace *trace, enum law law, struct law_result *result);
 
 #endif

@@ -60,7 +60,7 @@ static void print_identity(struct trace *trace)
     puts(trace->op->has_identity ? "" : "none, so an exclusive scan or an empty segment needs --init");
 }
 
-static void print_counterexample(const struct user_op *op, enum law law, const struct trial *trial)
+static void print_counterexample(const struct user_op *op, enum law law, const struct law_trial *trial)
 {
     for (uint32_t s = 0, at = 0; s < trial->stretch_count; at += trial->lengths[s++]) {
         printf("    %c = ", 'a' + s);
@@ -87,19 +87,19 @@ static void print_counterexample(const struct user_op *op, enum law law, const s
 /* Returns whether it held. */
 static bool try_law(struct trace *trace, enum law law)
 {
-    struct finding finding;
-    laws_try(trace, law, &finding);
+    struct law_result result;
+    laws_try(trace, law, &result);
     printf("%-16s", laws[law].name);
-    if (finding.is_broken) {
+    if (result.is_broken) {
         puts("fails:");
-        print_counterexample(trace->op, law, &finding.trial);
+        print_counterexample(trace->op, law, &result.trial);
         return false;
     }
-    printf("held in %u trials", finding.trials);
-    if (finding.rounded)
-        printf(", but for rounding in %u", finding.rounded);
-    if (finding.overflowed)
-        printf("%s overflow in %u", finding.rounded ? " and" : ", but for", finding.overflowed);
+    printf("held in %u trials", result.trials);
+    if (result.rounded)
+        printf(", but for rounding in %u", result.rounded);
+    if (result.overflowed)
+        printf("%s overflow in %u", result.rounded ? " and" : ", but for", result.overflowed);
     putchar('\n');
     return true;
 }

@@ -49,18 +49,19 @@ static long double some_constant(struct trace *trace)
     return 0;
 }
 
-struct range {
+struct type_range {
     long double least, most;
 };
 
-static struct range range_of(uint32_t type)
+static struct type_range range_of(uint32_t type)
 {
     const struct type_info *info = type_info(type);
     if (info->class == TYPE_FLOAT)
-        return type == SCAND_F32 ? (struct range){-FLT_MAX, FLT_MAX} : (struct range){-DBL_MAX, DBL_MAX};
+        return type == SCAND_F32 ? (struct type_range){-FLT_MAX, FLT_MAX}
+                                 : (struct type_range){-DBL_MAX, DBL_MAX};
     long double count = type == SCAND_BOOL ? 2 : ldexpl(1, 8 * (int)info->size);
-    return info->class == TYPE_SIGNED ? (struct range){-count / 2, count / 2 - 1}
-                                      : (struct range){0, count - 1};
+    return info->class == TYPE_SIGNED ? (struct type_range){-count / 2, count / 2 - 1}
+                                      : (struct type_range){0, count - 1};
 }
 
 /* Of either sign, and below 2^most. */
@@ -72,7 +73,7 @@ static long double any_magnitude(struct trace *trace, int least, int most)
 /* `scale` is the same throughout one trial. */
 static long double draw(struct trace *trace, enum sample_style style, uint32_t type, int scale)
 {
-    struct range range = range_of(type);
+    struct type_range range = range_of(type);
     bool is_float = type_info(type)->class == TYPE_FLOAT;
     int top = ilogbl(range.most) + 1;
     if (style == SAMPLES_TIED || type == SCAND_BOOL)
@@ -94,7 +95,7 @@ static long double draw(struct trace *trace, enum sample_style style, uint32_t t
 
 static union scalar scalar_of(long double x, uint32_t type)
 {
-    struct range range = range_of(type);
+    struct type_range range = range_of(type);
     union scalar scalar = {0};
     x = x < range.least ? range.least : x > range.most ? range.most : x;
     if (type_info(type)->class == TYPE_FLOAT)

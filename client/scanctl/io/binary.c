@@ -21,16 +21,16 @@ static bool is_at_end(FILE *file)
 
 static int check_length(const struct input *input, uint64_t found, scand_error *err)
 {
-    uint64_t promised = layout_size(&input->stored);
-    if (found < promised)
+    uint64_t expected = layout_size(&input->stored);
+    if (found < expected)
         return fail(err, SCAND_ERR_INVALID,
                     "the file is cut off: it should have %" PRIu64 " bytes of data, and has %" PRIu64,
-                    promised, found);
-    if (found > promised)
+                    expected, found);
+    if (found > expected)
         return fail(err, SCAND_ERR_INVALID,
                     "the file is too long: more follows the array's %" PRIu64
                     " bytes; save one array to a file",
-                    promised);
+                    expected);
     return 0;
 }
 
@@ -128,12 +128,12 @@ int binary_open(struct input *input, scand_error *err)
 int binary_spool(struct input *input, uint64_t most_bytes, scand_error *err)
 {
     char block[64 * KIB];
-    uint64_t promised = input->length_is_open ? UINT64_MAX : layout_size(&input->stored), size = 0;
+    uint64_t expected = input->length_is_open ? UINT64_MAX : layout_size(&input->stored), size = 0;
     FILE *spool;
-    int status = spool_open(promised, &spool, err);
+    int status = spool_open(expected, &spool, err);
     if (status < 0)
         return status;
-    for (size_t got; status == 0 && size <= promised && (got = fread(block, 1, sizeof block, input->file));) {
+    for (size_t got; status == 0 && size <= expected && (got = fread(block, 1, sizeof block, input->file));) {
         size += got;
         progress_advance(got);
         if (size > most_bytes)
@@ -171,7 +171,7 @@ static inline void swap_bytes(char *at, uint32_t width, uint32_t stride, uint64_
 
 static void swap_big_endian_fields(const struct element *element, char *data, uint64_t count)
 {
-    for (const struct field *field = element->fields; field < element->fields + element->field_count;
+    for (const struct element_field *field = element->fields; field < element->fields + element->field_count;
          field++) {
         if (!field->big_endian)
             continue;
@@ -190,7 +190,7 @@ static void swap_big_endian_fields(const struct element *element, char *data, ui
 
 /* A read that got all it asked for has stopped at `end`. A pipe's length is settled before its last bytes are
  * given out, so that a short input fails before any of its result is written. */
-static int look_past(struct input *input, uint64_t end, scand_error *err)
+static int check_for_end(struct input *input, uint64_t end, scand_error *err)
 {
     if (input->can_seek || (!input->length_is_open && end < layout_size(&input->stored)))
         return 0;
@@ -206,7 +206,8 @@ static int read_stored(struct input *input, uint64_t offset, uint64_t *size, cha
     if (input->can_seek && fseeko(input->file, input->start + (off_t)offset, SEEK_SET) < 0)
         return cannot_read(err);
     uint64_t got = *size ? fread(data, 1, *size, input->file) : 0;
-    int status = got < *size ? take_length(input, offset + got, err) : look_past(input, offset + got, err);
+    int status =
+        got < *size ? take_length(input, offset + got, err) : check_for_end(input, offset + got, err);
     if (ferror(input->file))
         return cannot_read(err);
     if (status < 0)
@@ -256,7 +257,7 @@ int binary_read_whole(struct input *input, void *data, scand_error *err)
     char *ordered = !reorders ? copy : converts ? copy + size : data;
     int status = read_stored(input, 0, &size, copy, err);
     if (status == 0 && reorders)
-        array_copy_row_major(&(struct array){input->stored, copy}, ordered);
+        array_copy_row_major(&(struct ndarray){input->stored, copy}, ordered);
     if (status == 0 && converts)
         status = conversion_run(&input->conversion, ordered, data, 0, layout_count(&input->layout), err);
     free(copy);

@@ -13,37 +13,37 @@
 #include "common/util.h"
 
 /* Appends up to `size` bytes of the file to those held. */
-static int hold(struct input *input, size_t size, scand_error *err)
+static int append_text(struct input *input, size_t size, scand_error *err)
 {
     if (size > MIB && size > memory_available())
         return fail(err, SCAND_ERR_NO_MEMORY,
                     "it is too long for the memory that is free, and text does not stream; split it, or save "
                     "it as .npy");
-    char *held = realloc(input->held, input->held_size + size + 1);
-    if (!held)
-        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory after %zu bytes", input->held_size);
-    input->held = held;
-    prefer_huge_pages(held, input->held_size + size);
-    input->held_size += fread(held + input->held_size, 1, size, input->file);
-    held[input->held_size] = 0;
+    char *text = realloc(input->text, input->text_size + size + 1);
+    if (!text)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory after %zu bytes", input->text_size);
+    input->text = text;
+    prefer_huge_pages(text, input->text_size + size);
+    input->text_size += fread(text + input->text_size, 1, size, input->file);
+    text[input->text_size] = 0;
     return ferror(input->file) ? cannot_read(err) : 0;
 }
 
 /* A little at first, since it may be no text; then the rest of a regular file at once. */
-static int hold_more(struct input *input, scand_error *err)
+static int read_more_text(struct input *input, scand_error *err)
 {
     struct stat file;
-    bool is_sized = input->held_size >= 64 * KIB && fstat(fileno(input->file), &file) == 0 &&
-                    file.st_size > (off_t)input->held_size;
-    return hold(input,
-                is_sized ? (size_t)file.st_size - input->held_size + 1 : max_u64(input->held_size, 64 * KIB),
-                err);
+    bool is_sized = input->text_size >= 64 * KIB && fstat(fileno(input->file), &file) == 0 &&
+                    file.st_size > (off_t)input->text_size;
+    return append_text(
+        input, is_sized ? (size_t)file.st_size - input->text_size + 1 : max_u64(input->text_size, 64 * KIB),
+        err);
 }
 
-static void drop_held(struct input *input)
+static void free_text(struct input *input)
 {
-    free(input->held);
-    input->held = NULL;
+    free(input->text);
+    input->text = NULL;
 }
 
 static void take_as_keys(struct input *input, const struct table *table)
@@ -55,10 +55,10 @@ static void take_as_keys(struct input *input, const struct table *table)
 
 static int measure_text(struct input *input, scand_error *err)
 {
-    const char *other = signature_explain_text(input->held);
+    const char *other = signature_explain_text(input->text);
     if (other)
         return fail(err, SCAND_ERR_INVALID, "it is %s", other);
-    int status = text_measure(&input->table, input->held, &input->options, &input->stored, err);
+    int status = text_measure(&input->table, input->text, &input->options, &input->stored, err);
     if (input->options.keys.are_text)
         take_as_keys(input, &input->table);
     input->whole = input->stored;
@@ -66,13 +66,13 @@ static int measure_text(struct input *input, scand_error *err)
 }
 
 /* Holds the file up to its end, or, unless text may have one, up to a NUL. */
-static int hold_text(struct input *input, bool may_have_nul, scand_error *err)
+static int read_all_text(struct input *input, bool may_have_nul, scand_error *err)
 {
     for (size_t checked = 0; !feof(input->file);) {
-        if (!may_have_nul && memchr(input->held + checked, 0, input->held_size - checked))
+        if (!may_have_nul && memchr(input->text + checked, 0, input->text_size - checked))
             break;
-        checked = input->held_size;
-        if (hold_more(input, err) < 0)
+        checked = input->text_size;
+        if (read_more_text(input, err) < 0)
             return SCAND_ERR_SYSTEM;
     }
     return 0;
@@ -80,19 +80,19 @@ static int hold_text(struct input *input, bool may_have_nul, scand_error *err)
 
 static int open_text(struct input *input, scand_error *err)
 {
-    const struct table_options *told = input->options.table;
-    const char *encoding = told && told->encoding ? told->encoding : encoding_declared(input->held);
-    if (hold_text(input, encoding, err) < 0 ||
-        (encoding && encoding_to_utf8(encoding, &input->held, &input->held_size, err) < 0))
+    const struct table_options *given = input->options.table;
+    const char *encoding = given && given->encoding ? given->encoding : encoding_declared(input->text);
+    if (read_all_text(input, encoding, err) < 0 ||
+        (encoding && encoding_to_utf8(encoding, &input->text, &input->text_size, err) < 0))
         return SCAND_ERR_INVALID;
-    if (strlen(input->held) == input->held_size)
+    if (strlen(input->text) == input->text_size)
         return measure_text(input, err);
     const char *option = input->options.type_option;
     return fail(err, SCAND_ERR_INVALID,
                 "it has a NUL byte, so it is neither .npy nor UTF-8 text; raw data needs a name that ends in "
                 ".bin or .raw%s%s%s%s",
-                told ? ", or --format raw" : "", option ? ", and " : "", option ? option : "",
-                told ? "; text such as UTF-16LE needs --encoding" : "");
+                given ? ", or --format raw" : "", option ? ", and " : "", option ? option : "",
+                given ? "; text such as UTF-16LE needs --encoding" : "");
 }
 
 static int open_any(struct input *input, scand_error *err)
@@ -100,7 +100,7 @@ static int open_any(struct input *input, scand_error *err)
     int status = binary_open(input, err);
     if (status < 0 || input->format != FORMAT_TEXT)
         return status;
-    return hold_more(input, err) < 0 ? SCAND_ERR_SYSTEM : open_text(input, err);
+    return read_more_text(input, err) < 0 ? SCAND_ERR_SYSTEM : open_text(input, err);
 }
 
 int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err)
@@ -141,13 +141,14 @@ unsigned input_copies(const struct input *input)
 static int read_values(struct input *input, void *data, scand_error *err)
 {
     const struct element *element = input->layout.element;
-    bool needs_gaps = input->table.has_missing && input->options.empty_is_nan &&
+    bool needs_mask = input->table.has_missing && input->options.empty_is_nan &&
                       type_info(element->type)->class < TYPE_FLOAT;
-    if (needs_gaps && !(input->gaps = calloc(layout_count(&input->layout), sizeof *input->gaps)))
+    if (needs_mask &&
+        !(input->missing_mask = calloc(layout_count(&input->layout), sizeof *input->missing_mask)))
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its missing values");
-    int status = values_parse(&input->table, element, data, input->gaps, err);
+    int status = values_parse(&input->table, element, data, input->missing_mask, err);
     return status < 0 ? status
-                      : totals_check(&input->table, &(struct array){input->layout, data},
+                      : totals_check(&input->table, &(struct ndarray){input->layout, data},
                                      input->runs_along_rows, err);
 }
 
@@ -161,13 +162,13 @@ int input_read(struct input *input, void *data, scand_error *err)
         status = read_values(input, data, err);
     else
         status = binary_read_whole(input, data, err);
-    drop_held(input);
+    free_text(input);
     return status;
 }
 
 void input_close(struct input *input)
 {
-    drop_held(input);
+    free_text(input);
     text_close(&input->table);
     text_keys_free(&input->keys);
     if (input->file && input->file != stdin)
@@ -175,6 +176,6 @@ void input_close(struct input *input)
     input->file = NULL;
     free(input->dtype);
     input->dtype = NULL;
-    free(input->gaps);
-    input->gaps = NULL;
+    free(input->missing_mask);
+    input->missing_mask = NULL;
 }

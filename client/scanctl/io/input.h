@@ -21,10 +21,10 @@ struct input {
     struct text_options options;
     struct element *dtype; /* what a .npy file holds */
     struct conversion conversion;
-    char *held; /* the whole file, if it took that to learn the layout; a NUL follows */
-    size_t held_size;
+    char *text; /* the whole file, if it took that to learn the layout; a NUL follows */
+    size_t text_size;
     struct table table;    /* of text */
-    bool *gaps;            /* once text is read as integers: which elements are missing; NULL if none */
+    bool *missing_mask;    /* once text is read as integers: which elements are missing; NULL if none */
     bool runs_along_rows;  /* of its table; the caller's to set before reading */
     struct text_keys keys; /* if the elements are those */
     const struct table *table_with_keys; /* its own, or that of the input whose key column this is */

@@ -69,37 +69,37 @@ static int follow_links(const char *path, char out[PATH_MAX])
 
 /* ---- Drafts ---- */
 
-static struct output *volatile named_drafts;
+static struct output *volatile named_temps;
 
-static void remove_drafts(void)
+static void remove_temps(void)
 {
-    for (const struct output *output = named_drafts; output; output = output->next_named)
-        unlink(output->draft);
+    for (const struct output *output = named_temps; output; output = output->next_named)
+        unlink(output->temp);
 }
 
-static int name_draft(struct output *output)
+static int name_temp(struct output *output)
 {
-    before_fatal_signal(TIDY_DRAFTS, remove_drafts);
+    before_fatal_signal(CLEANUP_TEMP_FILES, remove_temps);
     char name[64];
     snprintf(name, sizeof name, ".scanctl-%d-%" PRIx64, getpid(), now_ns());
-    if (beside(output->target, name, output->draft) < 0)
+    if (beside(output->target, name, output->temp) < 0)
         return -1;
-    output->next_named = named_drafts;
-    named_drafts = output;
+    output->next_named = named_temps;
+    named_temps = output;
     return 0;
 }
 
-static void forget_draft(struct output *output)
+static void forget_temp(struct output *output)
 {
-    struct output *volatile *link = &named_drafts;
+    struct output *volatile *link = &named_temps;
     while (*link != output)
         link = &(*link)->next_named;
     *link = output->next_named;
-    *output->draft = 0;
+    *output->temp = 0;
 }
 
 /* `old` describes the file that the draft will replace, or is NULL. */
-static int open_draft(struct output *output, char *path, const struct stat *old)
+static int open_temp(struct output *output, char *path, const struct stat *old)
 {
     char here[PATH_MAX], folder[PATH_MAX + 1];
     if (beside(path, ".", here) < 0 || !realpath(here, folder) || (old && access(path, W_OK) < 0))
@@ -110,8 +110,8 @@ static int open_draft(struct output *output, char *path, const struct stat *old)
 
     mode_t mode = old ? 0600 : 0666;
     int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-    if (fd < 0 && name_draft(output) == 0)
-        fd = open(output->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    if (fd < 0 && name_temp(output) == 0)
+        fd = open(output->temp, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     if (fd >= 0 && old) {
         /* As far as we may. Another group does not inherit the old one's rights. */
         bool same_group =
@@ -121,11 +121,11 @@ static int open_draft(struct output *output, char *path, const struct stat *old)
     return fd;
 }
 
-static int link_draft(struct output *output)
+static int link_temp(struct output *output)
 {
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", fileno(output->file));
-    return name_draft(output) < 0 ? -1 : linkat(AT_FDCWD, self, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW);
+    return name_temp(output) < 0 ? -1 : linkat(AT_FDCWD, self, AT_FDCWD, output->temp, AT_SYMLINK_FOLLOW);
 }
 
 /* ---- Outputs ---- */
@@ -139,8 +139,8 @@ static int open_descriptor(struct output *output, const char *path)
     if (descriptor_named(resolved) >= 0)
         return fcntl(descriptor_named(resolved), F_DUPFD_CLOEXEC, 0);
     if (stat(path, &old) < 0)
-        return errno == ENOENT ? open_draft(output, resolved, NULL) : -1;
-    return S_ISREG(old.st_mode) ? open_draft(output, resolved, &old)
+        return errno == ENOENT ? open_temp(output, resolved, NULL) : -1;
+    return S_ISREG(old.st_mode) ? open_temp(output, resolved, &old)
                                 : open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 }
 
@@ -201,7 +201,8 @@ void output_start_writing(struct output *output)
         progress_stop();
 }
 
-int output_write(struct output *output, const struct array *array, const struct array *keys, scand_error *err)
+int output_write(struct output *output, const struct ndarray *array, const struct ndarray *keys,
+                 scand_error *err)
 {
     uint64_t size = layout_size(&array->layout);
     output_start_writing(output);
@@ -215,17 +216,17 @@ int output_write(struct output *output, const struct array *array, const struct 
 
 int output_commit(struct output *output, scand_error *err)
 {
-    if (*output->target && output->is_precious && fsync(fileno(output->file)) < 0)
+    if (*output->target && output->needs_fsync && fsync(fileno(output->file)) < 0)
         return output_failed(err);
-    if (*output->target && !*output->draft && link_draft(output) < 0)
+    if (*output->target && !*output->temp && link_temp(output) < 0)
         return output_failed(err);
     /* Closed first, since that is when a network file system reports a full disk. */
     int closed = fclose(output->file);
     output->file = NULL;
-    if (closed != 0 || (*output->draft && rename(output->draft, output->target) < 0))
+    if (closed != 0 || (*output->temp && rename(output->temp, output->target) < 0))
         return output_failed(err);
-    if (*output->draft)
-        forget_draft(output);
+    if (*output->temp)
+        forget_temp(output);
     return 0;
 }
 
@@ -234,8 +235,8 @@ void output_close(struct output *output)
     if (output->file)
         fclose(output->file);
     output->file = NULL;
-    if (*output->draft) {
-        unlink(output->draft);
-        forget_draft(output);
+    if (*output->temp) {
+        unlink(output->temp);
+        forget_temp(output);
     }
 }

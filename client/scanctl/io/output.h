@@ -19,10 +19,10 @@ struct output {
     const char *name; /* for messages */
     enum file_format format;
     char target[PATH_MAX]; /* the file to replace, by its canonical name; empty if written directly */
-    bool is_precious;      /* the caller's to set: the new file must be on the disk before the old one goes */
+    bool needs_fsync;      /* the caller's to set: the new file must be on the disk before the old one goes */
 
     FILE *file;
-    char draft[PATH_MAX];      /* the name of the file being written, while it has one */
+    char temp[PATH_MAX];       /* the name of the file being written, while it has one */
     struct output *next_named; /* in the list of drafts that a fatal signal removes */
 };
 
@@ -47,7 +47,7 @@ int output_failed(scand_error *err);
 
 /* Writes the whole array, which only for .npy may be column-major. `keys`, which may be NULL, show only in
  * text. */
-int output_write(struct output *output, const struct array *array, const struct array *keys,
+int output_write(struct output *output, const struct ndarray *array, const struct ndarray *keys,
                  scand_error *err);
 
 int output_commit(struct output *output, scand_error *err);

@@ -6,10 +6,10 @@
 #include "client/scanctl/text/text.h"
 #include "common/util.h"
 
-int sink_open(struct sink *sink, struct output *output, const struct layout *layout, unsigned flags,
+int sink_open(struct output_sink *sink, struct output *output, const struct layout *layout, unsigned flags,
               scand_error *err)
 {
-    *sink = (struct sink){.output = output, .layout = *layout, .flags = flags};
+    *sink = (struct output_sink){.output = output, .layout = *layout, .flags = flags};
     bool is_text = output->format == FORMAT_TEXT;
     bool must_seek = flags & SINK_ANY_ORDER || (flags & SINK_OPEN_LENGTH && output->format == FORMAT_NPY);
     uint64_t size;
@@ -25,7 +25,7 @@ int sink_open(struct sink *sink, struct output *output, const struct layout *lay
 /* ---- To the output. These return false and set errno. ---- */
 
 /* Not until there is a piece to follow it, so that a job that fails at once writes nothing. */
-static bool begin(struct sink *sink)
+static bool begin(struct output_sink *sink)
 {
     FILE *file = sink->output->file;
     output_start_writing(sink->output);
@@ -37,24 +37,24 @@ static bool begin(struct sink *sink)
     return true;
 }
 
-static bool seek_element(const struct sink *sink, uint64_t index)
+static bool seek_element(const struct output_sink *sink, uint64_t index)
 {
     off_t place = sink->data_start + (off_t)(index * sink->layout.element->size);
     return !sink->seeks || fseeko(sink->output->file, place, SEEK_SET) == 0;
 }
 
-static bool deliver(struct sink *sink, uint64_t first, uint64_t count, void *data)
+static bool deliver(struct output_sink *sink, uint64_t first, uint64_t count, void *data)
 {
     FILE *file = sink->output->file;
     if (!sink->has_begun && !begin(sink))
         return false;
     if (sink->output->format == FORMAT_TEXT)
-        return text_write_part(file, &(struct array){sink->layout, data}, first, count);
+        return text_write_part(file, &(struct ndarray){sink->layout, data}, first, count);
     return seek_element(sink, first) && fwrite(data, sink->layout.element->size, count, file) == count;
 }
 
 /* A vector's header has the same size whatever its length. */
-static bool correct_header(struct sink *sink)
+static bool correct_header(struct output_sink *sink)
 {
     FILE *file = sink->output->file;
     return fseeko(file, sink->header_start, SEEK_SET) == 0 && npy_write_header(file, &sink->layout);
@@ -62,7 +62,7 @@ static bool correct_header(struct sink *sink)
 
 /* ---- Pieces ---- */
 
-int sink_put(struct sink *sink, uint64_t first, uint64_t count, void *data, scand_error *err)
+int sink_put(struct output_sink *sink, uint64_t first, uint64_t count, void *data, scand_error *err)
 {
     uint32_t size = sink->layout.element->size;
     if (!sink->spool)
@@ -73,7 +73,7 @@ int sink_put(struct sink *sink, uint64_t first, uint64_t count, void *data, scan
     return 0;
 }
 
-static int empty_spool(struct sink *sink, scand_error *err)
+static int empty_spool(struct output_sink *sink, scand_error *err)
 {
     _Alignas(TYPE_MAX_SIZE) char block[256 * KIB];
     uint32_t size = sink->layout.element->size;
@@ -89,7 +89,7 @@ static int empty_spool(struct sink *sink, scand_error *err)
     return ferror(sink->spool) ? spool_failed(err) : 0;
 }
 
-int sink_finish(struct sink *sink, const struct layout *layout, scand_error *err)
+int sink_finish(struct output_sink *sink, const struct layout *layout, scand_error *err)
 {
     sink->layout = *layout;
     int status = sink->spool ? empty_spool(sink, err) : 0;
@@ -103,7 +103,7 @@ int sink_finish(struct sink *sink, const struct layout *layout, scand_error *err
     return 0;
 }
 
-void sink_close(struct sink *sink)
+void sink_close(struct output_sink *sink)
 {
     if (sink->spool)
         fclose(sink->spool);

@@ -12,7 +12,7 @@ enum {
     SINK_HOLD_BACK = 1 << 3,   /* nothing may reach the output until the end */
 };
 
-struct sink {
+struct output_sink {
     struct output *output;
     struct layout layout;
     unsigned flags;
@@ -22,16 +22,16 @@ struct sink {
 };
 
 /* The layout is row-major. Call sink_close whether or not this succeeds. */
-int sink_open(struct sink *sink, struct output *output, const struct layout *layout, unsigned flags,
+int sink_open(struct output_sink *sink, struct output *output, const struct layout *layout, unsigned flags,
               scand_error *err);
 
 /* `data` holds `count` elements, from the array's element `first` on. */
-int sink_put(struct sink *sink, uint64_t first, uint64_t count, void *data, scand_error *err);
+int sink_put(struct output_sink *sink, uint64_t first, uint64_t count, void *data, scand_error *err);
 
 /* Leaves the output ready to be committed. The layout is the same, unless its length was open. */
-int sink_finish(struct sink *sink, const struct layout *layout, scand_error *err);
+int sink_finish(struct output_sink *sink, const struct layout *layout, scand_error *err);
 
 /* A sink of all zeros is ignored. */
-void sink_close(struct sink *sink);
+void sink_close(struct output_sink *sink);
 
 #endif

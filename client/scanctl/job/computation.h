@@ -16,7 +16,7 @@
 /* The job's arrays. MARKS are offsets, heads or keys, and TOTALS are a reduce's results too. */
 enum role { VALUES, MARKS, SCANNED, TOTALS, RUN_KEYS, ROLE_LIMIT };
 
-struct operand {
+struct job_array {
     struct layout layout; /* with no element if the job does without; a line's one total has an extent of 1 */
     scand_buffer *buffer;
     int64_t strides[SCAND_MAX_RANK];
@@ -26,11 +26,11 @@ struct computation {
     struct job_options options;
     struct operator_file user; /* all zeros with a built-in operator */
     struct input input, marks;
-    struct output scanned, totals;         /* each has a name if it is wanted */
-    struct sink scanned_sink, totals_sink; /* if the job streams */
+    struct output scanned, totals;                /* each has a name if it is wanted */
+    struct output_sink scanned_sink, totals_sink; /* if the job streams */
     struct private_daemon daemon;
     scand_client *client; /* owns the buffers and the job's operator */
-    struct operand operands[ROLE_LIMIT];
+    struct job_array operands[ROLE_LIMIT];
     const struct element *result;
     struct element unbounded; /* the result's, if a minimum or a maximum may have only gaps */
     bool may_overflow;        /* then the job runs twice */
@@ -53,9 +53,9 @@ static inline bool computation_chose_i64(const struct computation *c)
            c->input.layout.element->type == SCAND_I64;
 }
 
-static inline struct array operand_array(const struct operand *operand)
+static inline struct ndarray operand_array(const struct job_array *operand)
 {
-    return (struct array){operand->layout, operand->buffer ? scand_buffer_data(operand->buffer) : NULL};
+    return (struct ndarray){operand->layout, operand->buffer ? scand_buffer_data(operand->buffer) : NULL};
 }
 
 static inline int file_failed(const char *name, const scand_error *err)
@@ -72,7 +72,7 @@ int sources_read(struct computation *c);
 
 /* Says if totals seem to be among the data, if keys differ only in case, and if one comes back in a later
  * run. */
-int sources_note_doubts(struct computation *c);
+int sources_warn(struct computation *c);
 
 /* Once the outputs are open: refuses one that would destroy more than the job's input. */
 int overwrite_check(struct computation *c);
@@ -98,10 +98,10 @@ int operands_fit_runs(struct computation *c, uint64_t count);
 double operands_bytes(const struct computation *c);
 
 /* Once the input is read: makes the job pass over the missing values among integers. */
-int gaps_fill(struct computation *c);
+int missing_fill(struct computation *c);
 
 /* Before the results get their buffers: sets `may_overflow`. */
-int overflow_foresee(struct computation *c);
+int overflow_predict(struct computation *c);
 
 /* After the job: refuses a result that has wrapped in a type that nobody named. */
 int overflow_check(struct computation *c);

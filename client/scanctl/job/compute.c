@@ -83,7 +83,7 @@ static int open_output(struct computation *c, struct output *output, const char 
     uint32_t format = strcmp(path, c->options.output) == 0 ? c->options.out_format : FORMAT_BY_NAME;
     if (output_open(output, path, format, c->result, &err) < 0)
         return file_failed(output->name, &err);
-    output->is_precious = output_is_file(output, c->input.file); /* it could not be computed again */
+    output->needs_fsync = output_is_file(output, c->input.file); /* it could not be computed again */
     return 0;
 }
 
@@ -150,8 +150,8 @@ static int run_job(struct computation *c)
 
 static int write_outputs(struct computation *c)
 {
-    struct array scanned = operand_array(&c->operands[SCANNED]), totals = operand_array(&c->operands[TOTALS]),
-                 keys = operand_array(&c->operands[RUN_KEYS]);
+    struct ndarray scanned = operand_array(&c->operands[SCANNED]),
+                   totals = operand_array(&c->operands[TOTALS]), keys = operand_array(&c->operands[RUN_KEYS]);
     totals.layout = operands_totals_layout(c);
     scand_error err;
     progress_phase("writing", 0);
@@ -200,9 +200,9 @@ static int compute(uint32_t kind, char **arguments)
                                     operands_plan,         find_daemon,
                                     register_operator,     operands_allocate_sources,
                                     sources_read,          NULL};
-    static step *const at_once[] = {gaps_fill,      overflow_foresee,    operands_allocate,
-                                    run_job,        overflow_check,      write_outputs,
-                                    commit_outputs, sources_note_doubts, NULL};
+    static step *const at_once[] = {missing_fill,   overflow_predict, operands_allocate,
+                                    run_job,        overflow_check,   write_outputs,
+                                    commit_outputs, sources_warn,     NULL};
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
     signal(SIGPIPE, SIG_DFL); /* a reader that has had enough is no error to report */

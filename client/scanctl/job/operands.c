@@ -104,7 +104,7 @@ int operands_plan(struct computation *c)
     return check_memory(c);
 }
 
-static scand_array array_for_job(struct operand *operand)
+static scand_array array_for_job(struct job_array *operand)
 {
     if (!operand->layout.element)
         return (scand_array){0};
@@ -134,7 +134,7 @@ static void give_to_job(struct computation *c)
 static int allocate(struct computation *c, enum role first, enum role last)
 {
     scand_error err;
-    for (struct operand *operand = &c->operands[first]; operand <= &c->operands[last]; operand++)
+    for (struct job_array *operand = &c->operands[first]; operand <= &c->operands[last]; operand++)
         if (!operand->buffer && operand->layout.element &&
             scand_buffer_create(c->client, SCAND_HOST, layout_size(&operand->layout), &operand->buffer,
                                 &err) < 0)

@@ -35,7 +35,7 @@ static struct element *element_of(const struct user_type *type)
     element->field_count = type->leaf_count;
     for (uint32_t i = 0; i < type->leaf_count; i++) {
         const struct user_leaf *leaf = &type->leaves[i];
-        element->fields[i] = (struct field){.type = leaf->type, .offset = leaf->offset};
+        element->fields[i] = (struct element_field){.type = leaf->type, .offset = leaf->offset};
         memcpy(element->fields[i].path, leaf->path, sizeof leaf->path);
     }
     return element;

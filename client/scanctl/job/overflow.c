@@ -20,7 +20,7 @@ static int64_t init_of(const struct computation *c)
     return init;
 }
 
-int overflow_foresee(struct computation *c)
+int overflow_predict(struct computation *c)
 {
     if (!computation_chose_i64(c) || (c->job.op != SCAND_SUM && c->job.op != SCAND_PROD))
         return 0;
@@ -42,7 +42,7 @@ static int refuse(const struct computation *c, double estimate)
                     c->input.name, what, estimate);
 }
 
-static int compare(const struct computation *c, const struct operand *results, scand_buffer *estimates)
+static int compare(const struct computation *c, const struct job_array *results, scand_buffer *estimates)
 {
     const int64_t *exact = scand_buffer_data(results->buffer);
     const double *estimate = scand_buffer_data(estimates);

@@ -40,12 +40,12 @@ static int check_each_other(const struct output *scanned, const struct output *t
 
 static bool has_unread_column(const struct table *table, bool keys_are_written)
 {
-    uint64_t filled = table->column_count ? cells_width(table_model_row(table)).filled : 0;
+    uint64_t filled = table->column_count ? cells_width(table_reference_row(table)).filled : 0;
     for (uint64_t i = 0; i < table->column_count; i++)
-        if (!table->columns[i].place && (i < filled || table->told->column_count) &&
+        if (!table->columns[i].place && (i < filled || table->given->column_count) &&
             !(keys_are_written && i + 1 == table->key_column))
             return true;
-    return table->told->is_ragged;
+    return table->given->is_ragged;
 }
 
 /* What the input holds beside the job's elements, or NULL. */
@@ -57,7 +57,7 @@ static const char *rest_of_input(const struct computation *c, const struct outpu
                                                                                               : NULL;
     if (has_unread_column(&input->table, c->job.kind == SCAND_REDUCE && output->format == FORMAT_TEXT))
         return "other columns";
-    return input->table.titles || input->table.told->footer ? "titles or footer" : NULL;
+    return input->table.titles || input->table.given->footer ? "titles or footer" : NULL;
 }
 
 static int check_input(const struct computation *c, const struct output *output)

@@ -14,7 +14,7 @@ static int ask_about_table(const struct input *input, const char *shape)
     char names[COLUMN_LIST_MAX], cutting[ADVICE_MAX] = "";
     if (!*columns_list(table, true, names))
         sprintf(names, "1 to %" PRIu64, table->values_per_row + (table->key_column > 0));
-    if (!table_has_header(table) && !table->told->column_count && !table->key_column)
+    if (!table_has_header(table) && !table->given->column_count && !table->key_column)
         advice_on_cutting(table, cutting);
     return complain(
         EXIT_FAILED,

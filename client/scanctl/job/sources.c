@@ -10,8 +10,8 @@ static int input_failed(const struct input *input, const scand_error *err)
 {
     const struct table *table = &input->table;
     bool shows_other_encoding = input->options.table && input->format == FORMAT_TEXT &&
-                                !(utf8_is_valid(err->message) && utf8_is_valid(table->postscript));
-    return complain(EXIT_FAILED, "%s: %s%s%s", input->name, err->message, table->postscript,
+                                !(utf8_is_valid(err->message) && utf8_is_valid(table->message_tail));
+    return complain(EXIT_FAILED, "%s: %s%s%s", input->name, err->message, table->message_tail,
                     shows_other_encoding ? ". It is not UTF-8, so first give --encoding, such as windows-1252"
                                          : "");
 }
@@ -32,7 +32,7 @@ int sources_open_input(struct computation *c)
     struct text_options text = {.element = element_of_type(c->options.types.in),
                                 .empty_is_nan = c->options.flags & SCAND_SKIP_NAN,
                                 .type_option = "--type",
-                                .can_skip_gaps = true};
+                                .can_skip_missing = true};
     if (c->user.op)
         text = (struct text_options){.element = c->user.elements[USER_IN]};
     text.format = c->options.format;
@@ -92,17 +92,17 @@ int sources_read(struct computation *c)
     return 0;
 }
 
-int sources_note_doubts(struct computation *c)
+int sources_warn(struct computation *c)
 {
     if (c->input.table.totals_line)
         report("note: in %s, line %" PRIu64 " looks like a row of totals, but was read as data; remove such "
                "rows, or give --footer 0 if all are data",
                c->input.name, c->input.table.totals_line);
     text_keys_note_case(&c->marks.keys, c->marks.name);
-    const struct operand *keys = &c->operands[MARKS];
+    const struct job_array *keys = &c->operands[MARKS];
     bool is_one_line =
         layout_squeezed(&keys->layout).rank < 2 || (c->options.table.key_column && !c->job.axis);
     if (c->options.cut == BY_KEYS && is_one_line)
-        runs_note_return(&(struct array){keys->layout, scand_buffer_data(keys->buffer)}, c->marks.name);
+        runs_note_repeat(&(struct ndarray){keys->layout, scand_buffer_data(keys->buffer)}, c->marks.name);
     return 0;
 }

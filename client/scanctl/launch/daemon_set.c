@@ -10,7 +10,7 @@
 #include "client/lib/local_rank.h"
 #include "common/util.h"
 
-struct gpus {
+struct gpu_list {
     char numbers[MAX_DAEMONS][12];
     unsigned count;
 };
@@ -31,7 +31,7 @@ static const char **append_words(const char **to, const char *const *words)
     return to;
 }
 
-static _Noreturn void become_lister(int output, const char *const *options)
+static _Noreturn void exec_lister(int output, const char *const *options)
 {
     const char *arguments[count_words(options) + 2];
     append_words(append_words(arguments, (const char *[]){"--list-gpus", NULL}), options);
@@ -41,14 +41,14 @@ static _Noreturn void become_lister(int output, const char *const *options)
 }
 
 /* Only scand knows CUDA, and what the options allow. If it fails there are none, and the daemon says why. */
-static void list_gpus(const char *const *options, struct gpus *gpus)
+static void list_gpus(const char *const *options, struct gpu_list *gpus)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
     pid_t pid = fork();
     if (pid == 0)
-        become_lister(ends[1], options);
+        exec_lister(ends[1], options);
     close(ends[1]);
     FILE *list = fdopen(ends[0], "r");
     char line[512];
@@ -63,7 +63,7 @@ static void list_gpus(const char *const *options, struct gpus *gpus)
 }
 
 static int launch_for_gpu(struct private_daemon *daemon, const char *socket_path, const char *const *options,
-                          const struct gpus *gpus, unsigned index)
+                          const struct gpu_list *gpus, unsigned index)
 {
     /* Together they pin no more than one would by default. The caller's options come later, and win. */
     char share[24];
@@ -77,7 +77,7 @@ static int launch_for_gpu(struct private_daemon *daemon, const char *socket_path
 
 static int launch_all(struct daemon_set *set, const char *socket_path, const char *const *options)
 {
-    struct gpus gpus = {0};
+    struct gpu_list gpus = {0};
     list_gpus(options, &gpus);
     set->count = 1;
     if (gpus.count == 0)

@@ -12,9 +12,9 @@
 #include "client/scanctl/support/report.h"
 
 /* An attempt fails only if it meets a keeper that is just beginning or ending. */
-enum { MAX_ATTEMPTS = 3000, PAUSE_US = 10000, TRY_AGAIN = -1 };
+enum { MAX_ATTEMPTS = 3000, RETRY_US = 10000, TRY_AGAIN = -1 };
 
-struct meeting {
+struct rendezvous {
     struct sockaddr_un address;
     socklen_t address_size;
     const char *socket_path;
@@ -22,56 +22,58 @@ struct meeting {
 };
 
 /* -1 if the address is taken. */
-static int try_to_listen(const struct meeting *meeting)
+static int try_to_listen(const struct rendezvous *rendezvous)
 {
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (bind(fd, (const struct sockaddr *)&meeting->address, meeting->address_size) == 0 &&
+    if (fd < 0 || (bind(fd, (const struct sockaddr *)&rendezvous->address, rendezvous->address_size) == 0 &&
                    listen(fd, SOMAXCONN) == 0))
         return fd;
     close(fd);
     return -1;
 }
 
-static int attempt(struct membership *membership, const struct meeting *meeting)
+static int try_to_join(struct membership *membership, const struct rendezvous *rendezvous)
 {
     int fd = membership->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return complain(EXIT_NO_DAEMON, "cannot make a socket: %m");
-    int listener = try_to_listen(meeting);
+    int listener = try_to_listen(rendezvous);
     bool is_first = listener >= 0;
-    bool is_connected = connect(fd, (const struct sockaddr *)&meeting->address, meeting->address_size) == 0;
+    bool is_connected =
+        connect(fd, (const struct sockaddr *)&rendezvous->address, rendezvous->address_size) == 0;
     if (is_first && is_connected)
-        keeper_spawn(listener, meeting->socket_path, meeting->options);
+        supervisor_spawn(listener, rendezvous->socket_path, rendezvous->options);
     if (is_first)
         close(listener);
     if (!is_connected)
         return TRY_AGAIN;
     if (!peer_is_this_user(fd))
         return complain(EXIT_NO_DAEMON, "another user holds the address @%s; name this job with SCAND_JOB",
-                        meeting->address.sun_path + 1);
+                        rendezvous->address.sun_path + 1);
 
-    struct greeting *greeting = &membership->greeting;
-    if (TEMP_FAILURE_RETRY(recv(fd, greeting, sizeof *greeting, 0)) != sizeof *greeting)
+    struct startup_reply *reply = &membership->reply;
+    if (TEMP_FAILURE_RETRY(recv(fd, reply, sizeof *reply, 0)) != sizeof *reply)
         return is_first ? complain(EXIT_NO_DAEMON, "the shared scand was ended while it started") : TRY_AGAIN;
-    if (greeting->status != 0 && !is_first)
+    if (reply->status != 0 && !is_first)
         report("the shared scand did not start; the first rank on this node has said why");
-    return greeting->status;
+    return reply->status;
 }
 
 int membership_begin(struct membership *membership, const char *socket_path, const char *const *options)
 {
-    struct meeting meeting = {.address.sun_family = AF_UNIX, .socket_path = socket_path, .options = options};
-    char *name = meeting.address.sun_path + 1;
-    int length = snprintf(name, sizeof meeting.address.sun_path - 1, "scanctl-%u-%016" PRIx64, geteuid(),
+    struct rendezvous rendezvous = {
+        .address.sun_family = AF_UNIX, .socket_path = socket_path, .options = options};
+    char *name = rendezvous.address.sun_path + 1;
+    int length = snprintf(name, sizeof rendezvous.address.sun_path - 1, "scanctl-%u-%016" PRIx64, geteuid(),
                           job_key(socket_path, options));
-    meeting.address_size = (socklen_t)(name + length - (char *)&meeting.address);
+    rendezvous.address_size = (socklen_t)(name + length - (char *)&rendezvous.address);
 
     for (int i = 0; i < MAX_ATTEMPTS; i++) {
-        int status = attempt(membership, &meeting);
+        int status = try_to_join(membership, &rendezvous);
         if (status != TRY_AGAIN)
             return status;
         close(membership->fd);
-        usleep(PAUSE_US);
+        usleep(RETRY_US);
     }
     membership->fd = -1;
     return complain(EXIT_NO_DAEMON, "can neither take nor reach the address @%s, where this job's ranks meet",

@@ -3,11 +3,11 @@
 #ifndef SCANCTL_MEMBERSHIP_H
 #define SCANCTL_MEMBERSHIP_H
 
-#include "client/scanctl/launch/keeper.h"
+#include "client/scanctl/launch/supervisor.h"
 
 struct membership {
     int fd;
-    struct greeting greeting;
+    struct startup_reply reply;
 };
 
 /* Starts the daemons unless they run already, and waits until they answer. Returns 0, or an exit status once

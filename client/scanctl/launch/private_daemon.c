@@ -23,7 +23,8 @@ enum { LISTENER_FD = 3, SECONDS_TO_START = 30, SECONDS_TO_END = 10, START_POLL_M
 
 /* The pause before a restart doubles with each daemon that dies young. A client outwaits the longest. */
 #define SECOND UINT64_C(1000000000)
-static const uint64_t least_pause_ns = SECOND / 10, most_pause_ns = 10 * SECOND, youth_ns = 60 * SECOND;
+static const uint64_t min_backoff_ns = SECOND / 10, max_backoff_ns = 10 * SECOND,
+                      backoff_reset_ns = 60 * SECOND;
 
 /* ---- The socket. These functions return -1 and set errno. ---- */
 
@@ -90,7 +91,7 @@ static void remove_files(const struct private_daemon *daemon)
 }
 
 /* No handler runs on SIGKILL, but the kernel still closes our end of a pipe. */
-static int start_sweeper(struct private_daemon *daemon, int listener)
+static int start_cleaner(struct private_daemon *daemon, int listener)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -112,8 +113,8 @@ static int start_sweeper(struct private_daemon *daemon, int listener)
         close(ends[1]);
         return -1;
     }
-    daemon->sweeper = pid;
-    daemon->lifeline = ends[1];
+    daemon->cleaner = pid;
+    daemon->cleaner_pipe = ends[1];
     return 0;
 }
 
@@ -135,7 +136,7 @@ void exec_scand(const char *const *options)
         execvp("scand", (char **)arguments);
 }
 
-static _Noreturn void become_daemon(pid_t parent, int listener, const char *const *options)
+static _Noreturn void exec_daemon(pid_t parent, int listener, const char *const *options)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -160,7 +161,7 @@ static int spawn(struct private_daemon *daemon)
     daemon->started_ns = now_ns();
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        become_daemon(parent, daemon->listener, (const char *const *)daemon->options);
+        exec_daemon(parent, daemon->listener, (const char *const *)daemon->options);
     daemon->pid = pid < 0 ? 0 : pid;
     return pid < 0 ? -1 : 0;
 }
@@ -172,7 +173,7 @@ static int launch(struct private_daemon *daemon, const char *socket_path)
         rmdir(daemon->folder);
         return EXIT_NO_DAEMON;
     }
-    if (start_sweeper(daemon, daemon->listener) < 0 || spawn(daemon) < 0) {
+    if (start_cleaner(daemon, daemon->listener) < 0 || spawn(daemon) < 0) {
         report("cannot start scand: %m");
         remove_files(daemon);
         return EXIT_NO_DAEMON;
@@ -231,12 +232,12 @@ static bool has_ended(const struct private_daemon *daemon)
     return waitid(P_PID, (id_t)daemon->pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 || ended.si_pid != 0;
 }
 
-static void report_ending(int status, const char *sequel)
+static void report_exit(int status, const char *suffix)
 {
     if (WIFSIGNALED(status))
-        report("the private scand was ended by a signal: %s%s", strsignal(WTERMSIG(status)), sequel);
+        report("the private scand was ended by a signal: %s%s", strsignal(WTERMSIG(status)), suffix);
     else
-        report("the private scand exited with status %d%s", WEXITSTATUS(status), sequel);
+        report("the private scand exited with status %d%s", WEXITSTATUS(status), suffix);
 }
 
 /* ---- Life ---- */
@@ -257,7 +258,7 @@ int private_daemon_launch(struct private_daemon *daemon, const char *socket_path
 
 /* While we hold the socket, a client would not notice that the daemon has failed to start. So we watch it,
  * and a connection that says nothing, which it will close as soon as it serves. */
-static bool comes_up(const struct private_daemon *daemon)
+static bool wait_until_serving(const struct private_daemon *daemon)
 {
     int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (probe < 0)
@@ -276,14 +277,15 @@ int private_daemon_await(struct private_daemon *daemon, scand_client **client)
 {
     scand_error err = {.message = "it has not begun to serve"};
     int status = 0;
-    if ((!daemon->options || comes_up(daemon)) && scand_connect(daemon->address.sun_path, client, &err) == 0)
+    if ((!daemon->options || wait_until_serving(daemon)) &&
+        scand_connect(daemon->address.sun_path, client, &err) == 0)
         return 0;
     stop_supervising(daemon);
     if (!reap(daemon, SECONDS_TO_END, &status))
         return complain(EXIT_NO_DAEMON, "the private scand does not answer: %s", err.message);
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     if (code != EXIT_FAILED && code != EXIT_USAGE) /* with those it has said why */
-        report_ending(status, "");
+        report_exit(status, "");
     return code == EXIT_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
 }
 
@@ -310,9 +312,10 @@ int connect_or_start_daemon(struct private_daemon *daemon, const char *socket_pa
 
 static void plan_restart(struct private_daemon *daemon)
 {
-    uint64_t now = now_ns(), pause = now - daemon->started_ns < youth_ns ? 2 * daemon->pause_ns : 0;
-    daemon->pause_ns = min_u64(max_u64(pause, least_pause_ns), most_pause_ns);
-    daemon->restart_ns = now + daemon->pause_ns;
+    uint64_t now = now_ns(),
+             backoff = now - daemon->started_ns < backoff_reset_ns ? 2 * daemon->backoff_ns : 0;
+    daemon->backoff_ns = min_u64(max_u64(backoff, min_backoff_ns), max_backoff_ns);
+    daemon->restart_ns = now + daemon->backoff_ns;
 }
 
 uint64_t private_daemon_supervise(struct private_daemon *daemon)
@@ -322,9 +325,9 @@ uint64_t private_daemon_supervise(struct private_daemon *daemon)
     int status = 0;
     if (daemon->pid && reap(daemon, 0, &status)) {
         plan_restart(daemon);
-        char sequel[48];
-        snprintf(sequel, sizeof sequel, "; starting another in %g s", (double)daemon->pause_ns / SECOND);
-        report_ending(status, sequel);
+        char suffix[48];
+        snprintf(suffix, sizeof suffix, "; starting another in %g s", (double)daemon->backoff_ns / SECOND);
+        report_exit(status, suffix);
     }
     if (!daemon->pid && now_ns() >= daemon->restart_ns && spawn(daemon) < 0) {
         report("cannot start scand: %m");
@@ -344,9 +347,9 @@ void private_daemon_signal(struct private_daemon *daemon)
 void private_daemon_stop(struct private_daemon *daemon)
 {
     private_daemon_signal(daemon);
-    if (daemon->sweeper) {
-        close(daemon->lifeline);
-        waitpid(daemon->sweeper, NULL, 0);
+    if (daemon->cleaner) {
+        close(daemon->cleaner_pipe);
+        waitpid(daemon->cleaner, NULL, 0);
     }
     if (daemon->pid && !reap(daemon, SECONDS_TO_END, NULL)) {
         kill(daemon->pid, SIGKILL);

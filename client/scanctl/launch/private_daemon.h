@@ -18,11 +18,11 @@ struct private_daemon {
     /* For starting it again. */
     char **options; /* a copy; NULL once it is no longer supervised */
     int listener;   /* open while there are options */
-    uint64_t started_ns, pause_ns, restart_ns;
+    uint64_t started_ns, backoff_ns, restart_ns;
 
     char folder[sizeof(struct sockaddr_un)]; /* empty if the caller named the socket */
-    pid_t sweeper;                           /* removes the socket and the folder once `lifeline` closes */
-    int lifeline;
+    pid_t cleaner; /* removes the socket and the folder once `cleaner_pipe` closes */
+    int cleaner_pipe;
 };
 
 /* Starts scand with these options, up to a NULL, and connects to it. With a NULL `socket_path` it listens in

@@ -16,7 +16,7 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
-struct run {
+struct run_options {
     bool is_shared;
     const char *socket_path;
     const char *const *options; /* scand's */
@@ -39,7 +39,7 @@ static bool resembles_shared(const char *word)
 }
 
 /* Leaves only scand's options in `words`. We listen for it, so --socket is ours. */
-static int split_arguments(char **words, struct run *run)
+static int split_arguments(char **words, struct run_options *run)
 {
     char **kept = words, **end = words;
     while (*end && strcmp(*end, "--") != 0)
@@ -67,7 +67,7 @@ static int split_arguments(char **words, struct run *run)
     return 0;
 }
 
-static _Noreturn void become_command(char **command, const char *socket_path, const sigset_t *mask)
+static _Noreturn void exec_command(char **command, const char *socket_path, const sigset_t *mask)
 {
     sigprocmask(SIG_SETMASK, mask, NULL);
     if (setenv("SCAND_SOCKET", socket_path, 1) == 0)
@@ -96,7 +96,7 @@ static int supervise(char **command, const char *socket_path, struct daemon_set 
     if (pid < 0)
         return complain(EXIT_CANNOT_RUN, "cannot run %s: %m", command[0]);
     if (pid == 0)
-        become_command(command, socket_path, &before);
+        exec_command(command, socket_path, &before);
 
     int status = 0;
     while (waitpid(pid, &status, WNOHANG) == 0) {
@@ -110,7 +110,7 @@ static int supervise(char **command, const char *socket_path, struct daemon_set 
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static int run_private(const struct run *run)
+static int run_private(const struct run_options *run)
 {
     struct daemon_set daemons;
     int status = daemon_set_start(&daemons, run->socket_path, run->options);
@@ -120,19 +120,19 @@ static int run_private(const struct run *run)
     return status;
 }
 
-static int run_shared(const struct run *run)
+static int run_shared(const struct run_options *run)
 {
     struct membership membership;
     int status = membership_begin(&membership, run->socket_path, run->options);
     if (status == 0)
-        status = supervise(run->command, membership.greeting.daemon.sun_path, NULL);
+        status = supervise(run->command, membership.reply.daemon.sun_path, NULL);
     membership_end(&membership);
     return status;
 }
 
 static int scanctl_run(char **arguments)
 {
-    struct run run = {0};
+    struct run_options run = {0};
     int status = split_arguments(arguments, &run);
     if (status != 0)
         return status;

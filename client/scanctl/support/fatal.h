@@ -2,10 +2,10 @@
 #ifndef SCANCTL_FATAL_H
 #define SCANCTL_FATAL_H
 
-enum tidying { TIDY_DRAFTS, TIDY_TERMINAL, TIDYINGS };
+enum cleanup_slot { CLEANUP_TEMP_FILES, CLEANUP_TERMINAL, CLEANUP_SLOTS };
 
-/* `tidy` runs in a signal handler, on any thread, and the signal then takes its course. One that the process
- * was told to ignore stays ignored. */
-void before_fatal_signal(enum tidying tidying, void (*tidy)(void));
+/* `cleanup` runs in a signal handler, on any thread, and the signal then takes its course. One that the
+ * process was told to ignore stays ignored. */
+void before_fatal_signal(enum cleanup_slot slot, void (*cleanup)(void));
 
 #endif

@@ -91,7 +91,7 @@ void progress_start(void)
 {
     if (!isatty(STDERR_FILENO))
         return;
-    before_fatal_signal(TIDY_TERMINAL, stop);
+    before_fatal_signal(CLEANUP_TERMINAL, stop);
     sigset_t all, before; /* it must not take the SIGCHLD that a private daemon's end is awaited by */
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);

@@ -12,13 +12,13 @@
 /* For the first row: names, or below those a row of units or a rule. */
 static const char *suggest_header(struct table *table, uint64_t line)
 {
-    struct table_options told = *table->told;
-    told.has_header = true;
-    told.header = table_has_header(table) ? table->header.line : line, told.header_end = line;
-    if (!retry_with_options(table, &told))
+    struct table_options given = *table->given;
+    given.has_header = true;
+    given.header = table_has_header(table) ? table->header.line : line, given.header_end = line;
+    if (!retry_with_options(table, &given))
         return NULL;
-    char *end = table->postscript + sprintf(table->postscript, "%" PRIu64, told.header);
-    if (told.header == line)
+    char *end = table->message_tail + sprintf(table->message_tail, "%" PRIu64, given.header);
+    if (given.header == line)
         return "; correct it, or if this line is the header, give --header ";
     sprintf(end, "-%" PRIu64, line);
     return "; correct it, or if this line belongs to the header, give --header ";
@@ -27,7 +27,7 @@ static const char *suggest_header(struct table *table, uint64_t line)
 static bool has_chosen_number(const struct table *table, struct cells row)
 {
     while (cells_next(&row) && row.column <= table->column_count)
-        if (table->columns[row.column - 1].place && notation_weigh(&row.cell))
+        if (table->columns[row.column - 1].place && notation_classify(&row.cell))
             return true;
     return false;
 }
@@ -36,17 +36,17 @@ static bool has_chosen_number(const struct table *table, struct cells row)
 static const char *suggest_footer(struct table *table, struct cells row)
 {
     enum { FOOTER_ROWS = 3 };
-    struct table_options told = *table->told;
+    struct table_options given = *table->given;
     uint64_t rows = 1, first_with_number = UINT64_MAX;
-    for (; cells_next_row(&row) && rows <= told.footer + FOOTER_ROWS; rows++)
+    for (; cells_next_row(&row) && rows <= given.footer + FOOTER_ROWS; rows++)
         if (has_chosen_number(table, row))
             first_with_number = min_u64(first_with_number, rows);
-    if (rows > told.footer + FOOTER_ROWS || first_with_number < rows - told.footer)
+    if (rows > given.footer + FOOTER_ROWS || first_with_number < rows - given.footer)
         return NULL;
-    told.has_footer = true, told.footer = rows;
-    if (!retry_with_options(table, &told))
+    given.has_footer = true, given.footer = rows;
+    if (!retry_with_options(table, &given))
         return NULL;
-    sprintf(table->postscript, "%" PRIu64, rows);
+    sprintf(table->message_tail, "%" PRIu64, rows);
     return "; correct it, or leave out the last rows with --footer ";
 }
 
@@ -54,12 +54,12 @@ static const char *suggest_footer(struct table *table, struct cells row)
 
 static const char *suggest_separator(struct table *table, const struct cell *cell)
 {
-    struct table_options told = *table->told;
-    told.has_separator = true;
-    for (const char *candidate = "\t;,|:"; *candidate && !table->told->has_separator; candidate++) {
-        told.separator = *candidate;
-        if (memchr(cell->start, *candidate, cell_size(cell)) && retry_with_options(table, &told)) {
-            stpcpy(table->postscript, *candidate == '\t' ? "tab" : (char[]){'\'', *candidate, '\'', 0});
+    struct table_options given = *table->given;
+    given.has_separator = true;
+    for (const char *candidate = "\t;,|:"; *candidate && !table->given->has_separator; candidate++) {
+        given.separator = *candidate;
+        if (memchr(cell->start, *candidate, cell_size(cell)) && retry_with_options(table, &given)) {
+            stpcpy(table->message_tail, *candidate == '\t' ? "tab" : (char[]){'\'', *candidate, '\'', 0});
             return "; if it holds several cells, give --separator ";
         }
     }
@@ -74,33 +74,33 @@ const char *advice_on_separator(struct table *table, struct cells row)
 }
 
 /* One way to read the marks within numbers. */
-struct reading {
+struct mark_reading {
     const char *words;
     char decimal;
     bool is_uncut;
 };
 
 /* Outside quotes, a comma that still separates marks no decimals: the table would be read just as it was. */
-static bool is_still_cut_at_marks(const struct table *table, const struct table_options *told)
+static bool is_still_cut_at_marks(const struct table *table, const struct table_options *given)
 {
-    return told->decimal == ',' && dialect_find(table->text, told, false, false).start.separator == ',' &&
+    return given->decimal == ',' && dialect_find(table->text, given, false, false).start.separator == ',' &&
            !strchr(table->text, '"');
 }
 
 /* Lists those that work after `lead`, up to one without words. */
-static const char *list_readings(const struct table *table, const char *lead, const struct reading *reading,
-                                 char text[ADVICE_MAX])
+static const char *list_readings(const struct table *table, const char *lead,
+                                 const struct mark_reading *reading, char text[ADVICE_MAX])
 {
     char *end = stpcpy(text, "");
     for (; reading->words; reading++) {
-        struct table_options told = *table->told;
-        if ((reading->is_uncut && told.has_separator) ||
-            (reading->decimal && told.decimal && reading->decimal != told.decimal))
+        struct table_options given = *table->given;
+        if ((reading->is_uncut && given.has_separator) ||
+            (reading->decimal && given.decimal && reading->decimal != given.decimal))
             continue;
         if (reading->decimal)
-            told.decimal = reading->decimal;
-        told.has_separator |= reading->is_uncut;
-        if (!is_still_cut_at_marks(table, &told) && retry_with_options(table, &told))
+            given.decimal = reading->decimal;
+        given.has_separator |= reading->is_uncut;
+        if (!is_still_cut_at_marks(table, &given) && retry_with_options(table, &given))
             end = stpcpy(stpcpy(end, end > text ? ", or " : lead), reading->words);
     }
     return text;
@@ -108,10 +108,10 @@ static const char *list_readings(const struct table *table, const char *lead, co
 
 const char *advice_on_cutting(const struct table *table, char text[ADVICE_MAX])
 {
-    static const struct reading commas[] = {{"--decimal , for decimals", ',', false},
-                                            {"--separator none --decimal . for thousands", '.', true},
-                                            {0}},
-                                spaces[] = {{"--separator none", 0, true}, {0}};
+    static const struct mark_reading commas[] = {{"--decimal , for decimals", ',', false},
+                                                 {"--separator none --decimal . for thousands", '.', true},
+                                                 {0}},
+                                     spaces[] = {{"--separator none", 0, true}, {0}};
     if (table->body.separator == ',')
         return list_readings(table, "; if the commas are part of the numbers, give ", commas, text);
     if (table->body.separator == ' ')
@@ -121,16 +121,16 @@ const char *advice_on_cutting(const struct table *table, char text[ADVICE_MAX])
 
 const char *advice_on_marks(const struct table *table, const struct cell *cell, char text[ADVICE_MAX])
 {
-    static const struct reading comma[] = {{"--decimal , for decimals", ',', false},
-                                           {"--decimal . for thousands", '.', false},
-                                           {0}},
-                                point[] = {{"--decimal . for decimals", '.', false},
-                                           {"--decimal , for thousands", ',', false},
-                                           {0}},
-                                space[] = {{"--separator none", 0, true}, {0}};
-    const struct reading *readings = memchr(cell->start, ',', cell_size(cell))   ? comma
-                                     : memchr(cell->start, '.', cell_size(cell)) ? point
-                                                                                 : space;
+    static const struct mark_reading comma[] = {{"--decimal , for decimals", ',', false},
+                                                {"--decimal . for thousands", '.', false},
+                                                {0}},
+                                     point[] = {{"--decimal . for decimals", '.', false},
+                                                {"--decimal , for thousands", ',', false},
+                                                {0}},
+                                     space[] = {{"--separator none", 0, true}, {0}};
+    const struct mark_reading *readings = memchr(cell->start, ',', cell_size(cell))   ? comma
+                                          : memchr(cell->start, '.', cell_size(cell)) ? point
+                                                                                      : space;
     return list_readings(table, "; to read it as one number, give ", readings, text);
 }
 
@@ -151,7 +151,7 @@ static const char *suggest_bool(struct table *table, const struct cell *cell)
 {
     if (notation_truth(cell) < 0 || !retry_with_type(table, SCAND_BOOL))
         return NULL;
-    sprintf(table->postscript, "%s bool", table->options->type_option);
+    sprintf(table->message_tail, "%s bool", table->options->type_option);
     return "; to read such words as 1 and 0, give ";
 }
 
@@ -159,20 +159,20 @@ static const char *suggest_bool(struct table *table, const struct cell *cell)
 static const char *suggest_missing(struct table *table, const struct cell *cell)
 {
     char mark[UNIT_MAX];
-    struct table_options told = *table->told;
+    struct table_options given = *table->given;
     if (strspn(cell->start, "-.?*/:_#") < cell_size(cell) || cell_size(cell) >= sizeof mark ||
-        !table->options->can_skip_gaps)
+        !table->options->can_skip_missing)
         return NULL;
     size_t count = 0;
-    while (told.missing[count])
+    while (given.missing[count])
         count++;
     if (count == MISSING_MARKS_MAX)
         return NULL;
     cell_copy(cell, mark, sizeof mark);
-    told.missing[count] = mark;
-    if (!retry_with_options(table, &told))
+    given.missing[count] = mark;
+    if (!retry_with_options(table, &given))
         return NULL;
-    sprintf(table->postscript, "'%s'%s", mark, table->options->empty_is_nan ? "" : " --skip-nan");
+    sprintf(table->message_tail, "'%s'%s", mark, table->options->empty_is_nan ? "" : " --skip-nan");
     return "; correct it, or if it marks a missing value, give --missing ";
 }
 
@@ -180,8 +180,8 @@ static const char *suggest_column(struct table *table)
 {
     if (!table_has_header(table))
         return "; choose a column of numbers with --column";
-    return *columns_list(table, true, table->postscript) ? "; choose a column of numbers with --column: "
-                                                         : NULL;
+    return *columns_list(table, true, table->message_tail) ? "; choose a column of numbers with --column: "
+                                                           : NULL;
 }
 
 /* Otherwise 5 kg would be added to 700 that may be grams. Zero is the same in any unit. */
@@ -190,7 +190,7 @@ static bool has_no_bare_number(const struct table *table, uint64_t column)
     struct cells row = table->body;
     for (uint64_t left = footer_start(table); left && cells_next_row(&row); left--) {
         struct cell cell = cells_at(row, column);
-        if (notation_weigh(&cell) && strcspn(cell.start, "123456789") < cell_size(&cell))
+        if (notation_classify(&cell) && strcspn(cell.start, "123456789") < cell_size(&cell))
             return false;
     }
     return true;
@@ -205,16 +205,17 @@ static bool is_multiplier(const char *unit)
 static const char *suggest_unit(struct table *table, const struct cells *cells)
 {
     char unit[UNIT_MAX];
-    struct table_options told = *table->told;
+    struct table_options given = *table->given;
     if (strcspn(cells->cell.start, "0123456789") >= cell_size(&cells->cell) ||
         !notation_find_unit(&cells->cell, unit) || strpbrk(unit, "'\n"))
         return NULL;
-    if (told.unit)
+    if (given.unit)
         return "; its unit is not that of --unit, so convert it";
-    told.unit = unit;
-    if (is_multiplier(unit) || !has_no_bare_number(table, cells->column) || !retry_with_options(table, &told))
+    given.unit = unit;
+    if (is_multiplier(unit) || !has_no_bare_number(table, cells->column) ||
+        !retry_with_options(table, &given))
         return NULL;
-    sprintf(table->postscript, "'%s'", unit);
+    sprintf(table->message_tail, "'%s'", unit);
     return "; correct it, or read it without its unit with --unit ";
 }
 
@@ -227,10 +228,11 @@ static struct cell cell_below(struct cells cells)
 static const char *suggest_for_first_row(struct table *table, const struct cells *cells)
 {
     const struct cell *cell = &cells->cell, below = cell_below(*cells);
-    bool has_header = table_has_header(table), is_text_below = cell_size(&below) && !notation_weigh(&below);
-    bool is_word = !notation_is_attempt(cell) || strspn(cell->start, "-") >= cell_size(cell);
-    bool is_wrong_column = table->told->column_count ? is_text_below && is_word && has_header
-                                                     : is_text_below || (has_header && !cell_size(&below));
+    bool has_header = table_has_header(table),
+         is_text_below = cell_size(&below) && !notation_classify(&below);
+    bool is_word = !notation_is_value_like(cell) || strspn(cell->start, "-") >= cell_size(cell);
+    bool is_wrong_column = table->given->column_count ? is_text_below && is_word && has_header
+                                                      : is_text_below || (has_header && !cell_size(&below));
     const char *advice = is_wrong_column && table->column_count > 1 ? suggest_column(table) : NULL;
     if (!advice && (has_header || is_text_below))
         advice = suggest_unit(table, cells);
@@ -245,9 +247,9 @@ const char *advice_on_cell(struct table *table, const struct cells *cells)
     if (cell_equals(cell, &name))
         return "; remove this second header";
     /* A number that an option on trial has spoilt is that option's failure, and no second fault. */
-    bool may_be_spoilt =
+    bool may_be_misread =
         table->options->retry && is_digit(cell->end[-1]) && is_digit(cell->start[*cell->start == '-']);
-    if (may_be_spoilt)
+    if (may_be_misread)
         return "";
     const char *advice = suggest_bool(table, cell);
     if (!advice && table->options->table)
@@ -257,13 +259,14 @@ const char *advice_on_cell(struct table *table, const struct cells *cells)
         advice = suggest_missing(table, cell);
     if (!advice && is_digit(cell->end[-1]))
         advice = suggest_separator(table, cell);
-    if (!advice && !notation_is_attempt(cell))
+    if (!advice && !notation_is_value_like(cell))
         advice = suggest_footer(table, *cells);
     if (advice)
         return advice;
-    return notation_is_attempt(cell) ? "; write the number alone, like -1234.5, or if the line is no data, "
-                                       "put # and a space before it"
-                                     : "; correct it, or if the line is no data, put # and a space before it";
+    return notation_is_value_like(cell)
+               ? "; write the number alone, like -1234.5, or if the line is no data, "
+                 "put # and a space before it"
+               : "; correct it, or if the line is no data, put # and a space before it";
 }
 
 /* ---- Widths ---- */
@@ -283,24 +286,24 @@ static bool may_have_cut_a_number(const struct table *table, struct cells row)
 
 static const char *suggest_unnamed_column(struct table *table)
 {
-    struct table_options told = *table->told;
-    told.has_header = true, told.header = told.header_end = 0;
-    told.columns[0] = table->postscript, told.column_count = 1, told.key_column = NULL;
+    struct table_options given = *table->given;
+    given.has_header = true, given.header = given.header_end = 0;
+    given.columns[0] = table->message_tail, given.column_count = 1, given.key_column = NULL;
     uint64_t column = 0;
     while (table->columns[column].place != 1)
         column++;
-    sprintf(table->postscript, "%" PRIu64, column + 2);
-    if (retry_with_options(table, &told))
+    sprintf(table->message_tail, "%" PRIu64, column + 2);
+    if (retry_with_options(table, &given))
         return "; if the first column has no name, give --header none and columns by number, such as "
                "--column ";
-    return *table->postscript = 0, NULL;
+    return *table->message_tail = 0, NULL;
 }
 
 static const char *suggest_ragged(struct table *table)
 {
-    struct table_options told = *table->told;
-    told.is_ragged = true;
-    return !table->told->is_ragged && retry_with_options(table, &told)
+    struct table_options given = *table->given;
+    given.is_ragged = true;
+    return !table->given->is_ragged && retry_with_options(table, &given)
                ? "; give every row as many, or if rows differ only after the chosen columns, give --ragged"
                : NULL;
 }
@@ -310,11 +313,11 @@ const char *advice_on_width(struct table *table, uint64_t line, uint64_t width, 
     const struct cells row = table_row_on(table, line);
     bool is_under_header = table_has_header(table) && line == table_first_row(table).line;
     bool is_words = width < other_width && !has_chosen_number(table, row);
-    bool has_cells_in_place = table->told->column_count && !may_have_cut_a_number(table, row);
+    bool has_cells_in_place = table->given->column_count && !may_have_cut_a_number(table, row);
     const char *advice = is_words && is_under_header ? suggest_header(table, line) : NULL;
     if (!advice && is_words)
         advice = suggest_footer(table, row);
-    if (!advice && min_u64(width, other_width) == 1 && *advice_on_cutting(table, table->postscript))
+    if (!advice && min_u64(width, other_width) == 1 && *advice_on_cutting(table, table->message_tail))
         advice = "; give every row as many";
     if (!advice && has_cells_in_place && is_under_header && width == other_width + 1)
         advice = suggest_unnamed_column(table);

@@ -2,7 +2,7 @@
  * is read. An option is named only once it has been tried; see retry.h.
  *
  * Each function returns the end of a message, or "". One that may change the table may go on in its
- * `postscript`. */
+ * `message_tail`. */
 #ifndef SCANCTL_ADVICE_H
 #define SCANCTL_ADVICE_H
 

@@ -4,16 +4,16 @@
 #include "common/error.h"
 #include "common/util.h"
 
-struct row_note {
+struct row_size {
     uint64_t line;
     struct row_width width;
 };
 
-struct survey {
-    struct row_note model, first, narrowest, widest; /* the model is the header, or else the first row */
-    uint64_t first_gap;                              /* the leftmost column in which a value is missing */
-    uint64_t hashed_rows, hashed_line;               /* those that start with #, and the first of them */
-    uint64_t totals_rows;                            /* those that are labelled as totals */
+struct first_pass {
+    struct row_size reference, first, narrowest, widest; /* the model is the header, or else the first row */
+    uint64_t first_missing;                              /* the leftmost column in which a value is missing */
+    uint64_t hashed_rows, hashed_line;                   /* those that start with #, and the first of them */
+    uint64_t totals_rows;                                /* those that are labelled as totals */
 };
 
 /* ---- Refusals ---- */
@@ -25,7 +25,7 @@ static int refuse_cell(struct table *table, const struct cells *cells, scand_err
                 CELL_SHOWN(&cells->cell), advice_on_cell(table, cells));
 }
 
-static int refuse_width(struct table *table, struct row_note row, struct row_note other, scand_error *err)
+static int refuse_width(struct table *table, struct row_size row, struct row_size other, scand_error *err)
 {
     return fail(err, SCAND_ERR_INVALID,
                 "line %" PRIu64 " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64 "%s", row.line,
@@ -37,77 +37,77 @@ static int refuse_width(struct table *table, struct row_note row, struct row_not
 
 /* Rows may differ in the separators at their ends, unless columns were chosen: one cell too many has then
  * more likely pushed the others out of their places. */
-static int check_width(struct table *table, struct survey *survey, struct row_note row, scand_error *err)
+static int check_width(struct table *table, struct first_pass *pass, struct row_size row, scand_error *err)
 {
-    const struct row_note *model = &survey->model, *first = &survey->first;
+    const struct row_size *reference = &pass->reference, *first = &pass->first;
     if (!first->line)
-        survey->first = survey->narrowest = row;
-    if (row.width.all < survey->narrowest.width.all)
-        survey->narrowest = row;
-    if (table->told->is_ragged)
+        pass->first = pass->narrowest = row;
+    if (row.width.all < pass->narrowest.width.all)
+        pass->narrowest = row;
+    if (table->given->is_ragged)
         return 0;
-    if (row.width.filled > survey->widest.width.filled)
-        survey->widest = row;
-    if (!row_width_fits(row.width, model->width))
-        return refuse_width(table, row, *model, err);
-    if (row.width.all != first->width.all && table->told->column_count)
+    if (row.width.filled > pass->widest.width.filled)
+        pass->widest = row;
+    if (!row_width_fits(row.width, reference->width))
+        return refuse_width(table, row, *reference, err);
+    if (row.width.all != first->width.all && table->given->column_count)
         return refuse_width(table, row, *first, err);
     return 0;
 }
 
 /* For any cell but one that is surely a plain number. */
-static int weigh_unusual(struct table *table, struct survey *survey, const struct cells *cells,
-                         const char *row_start, scand_error *err)
+static int classify_unusual(struct table *table, struct first_pass *pass, const struct cells *cells,
+                            const char *row_start, scand_error *err)
 {
     const struct cell *cell = &cells->cell;
-    if (table_is_gap(table, cell)) {
-        survey->first_gap = min_u64(survey->first_gap, cells->column);
+    if (table_is_missing(table, cell)) {
+        pass->first_missing = min_u64(pass->first_missing, cells->column);
         return 0;
     }
-    unsigned evidence = notation_weigh(cell);
+    unsigned evidence = notation_classify(cell);
     table->columns[cells->column - 1].evidence |= (uint8_t)evidence;
-    if (evidence && !table->told->has_separator && !table->told->decimal && dialect_may_cut(cells))
+    if (evidence && !table->given->has_separator && !table->given->decimal && dialect_may_cut(cells))
         return fail(err, SCAND_ERR_INVALID,
                     "line %" PRIu64 ": '%.*s' may be two numbers, but other lines have one%s", cells->line,
                     CELL_SHOWN(cell), advice_on_marks(table, cell, (char[ADVICE_MAX]){0}));
     if (evidence)
         return 0;
     /* In a row of the wrong width, the cell is more likely out of its place than mistyped. */
-    struct row_note row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};
-    return check_width(table, survey, row, err) < 0 ? SCAND_ERR_INVALID : refuse_cell(table, cells, err);
+    struct row_size row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};
+    return check_width(table, pass, row, err) < 0 ? SCAND_ERR_INVALID : refuse_cell(table, cells, err);
 }
 
-static int survey_row(struct table *table, struct survey *survey, struct cells *cells, scand_error *err)
+static int measure_row(struct table *table, struct first_pass *pass, struct cells *cells, scand_error *err)
 {
     const char *start = cells->at;
     uint64_t filled = 0;
-    if (*cells->at == '#' && cells_starts_with_hash(cells, cells->at) && !survey->hashed_rows++)
-        survey->hashed_line = cells->line;
+    if (*cells->at == '#' && cells_starts_with_hash(cells, cells->at) && !pass->hashed_rows++)
+        pass->hashed_line = cells->line;
     while (cells_next(cells)) {
-        if (!filled && !cells->cell.is_plain && footer_is_label(&cells->cell) && !survey->totals_rows++)
+        if (!filled && !cells->cell.is_plain && footer_is_label(&cells->cell) && !pass->totals_rows++)
             table->totals_line = cells->line, table->totals_row = table->rows;
         filled = cell_size(&cells->cell) ? cells->column : filled;
         if (cells->column > table->column_count || table->options->keys.are_text)
             continue;
-        struct column *column = &table->columns[cells->column - 1];
+        struct table_column *column = &table->columns[cells->column - 1];
         if (column->place && cells->cell.is_plain && !cells->cell.missing)
-            column->evidence |= (uint8_t)notation_weigh(&cells->cell);
-        else if (column->place && weigh_unusual(table, survey, cells, start, err) < 0)
+            column->evidence |= (uint8_t)notation_classify(&cells->cell);
+        else if (column->place && classify_unusual(table, pass, cells, start, err) < 0)
             return SCAND_ERR_INVALID;
     }
-    if (filled == survey->first.width.filled && cells->column == survey->first.width.all)
+    if (filled == pass->first.width.filled && cells->column == pass->first.width.all)
         return 0;
-    return check_width(table, survey, (struct row_note){cells->line, {cells->column, filled}}, err);
+    return check_width(table, pass, (struct row_size){cells->line, {cells->column, filled}}, err);
 }
 
-/* In a table of one column, passes over up to `limit` lines that need no more of survey_row than this. */
-static uint64_t survey_plain_lines(struct table *table, struct cells *cells, uint64_t limit)
+/* In a table of one column, passes over up to `limit` lines that need no more of measure_row than this. */
+static uint64_t measure_plain_lines(struct table *table, struct cells *cells, uint64_t limit)
 {
     const char *at = cells->at, *next;
     uint64_t count = 0;
     unsigned evidence = 0;
     for (struct cell cell; count < limit && (next = cell_take_plain_line(at, &cell)); at = next, count++)
-        evidence |= notation_weigh(&cell);
+        evidence |= notation_classify(&cell);
     table->columns->evidence |= (uint8_t)evidence;
     cells->at = at, cells->line_at += count;
     return count;
@@ -115,19 +115,19 @@ static uint64_t survey_plain_lines(struct table *table, struct cells *cells, uin
 
 /* ---- Conclusions ---- */
 
-static void count_values(struct table *table, const struct survey *survey)
+static void count_values(struct table *table, const struct first_pass *pass)
 {
-    uint64_t filled = max_u64(max_u64(survey->widest.width.filled, survey->model.width.filled), 1);
-    table->values_per_row = table->told->column_count;
-    table->has_missing = survey->first_gap != UINT64_MAX;
-    if (table->told->column_count)
+    uint64_t filled = max_u64(max_u64(pass->widest.width.filled, pass->reference.width.filled), 1);
+    table->values_per_row = table->given->column_count;
+    table->has_missing = pass->first_missing != UINT64_MAX;
+    if (table->given->column_count)
         return;
     /* Separators at the end of every row make no column. */
     for (uint64_t i = 0; i < table->column_count; i++) {
         table->columns[i].place = i < filled ? table->columns[i].place : 0;
         table->values_per_row += table->columns[i].place > 0;
     }
-    table->has_missing = survey->first_gap <= filled;
+    table->has_missing = pass->first_missing <= filled;
 }
 
 static void settle_notation(struct table *table)
@@ -136,36 +136,37 @@ static void settle_notation(struct table *table)
     for (uint64_t i = 0; i < table->column_count; i++)
         all |= table->columns[i].evidence;
     unsigned shared = table->rows == 1 ? all : 0; /* the numbers of a list vouch for each other */
-    bool doubts_points = table->dialect.suggests_decimal_commas || all & PROVES_COMMA;
+    bool points_are_ambiguous = table->dialect.suggests_decimal_commas || all & PROVES_COMMA;
     table->is_whole = true;
-    for (struct column *column = table->columns; column < table->columns + table->column_count; column++) {
+    for (struct table_column *column = table->columns; column < table->columns + table->column_count;
+         column++) {
         unsigned evidence =
             column->evidence | (column->evidence & (PROVES_POINT | PROVES_COMMA) ? 0 : shared);
-        column->decimal = table->told->decimal;
+        column->decimal = table->given->decimal;
         if (!column->decimal)
-            column->decimal = notation_decimal(evidence, doubts_points);
+            column->decimal = notation_decimal(evidence, points_are_ambiguous);
         table->is_whole &= notation_is_whole(column->evidence, column->decimal);
     }
 }
 
-static int conclude(struct table *table, const struct survey *survey, scand_error *err)
+static int conclude(struct table *table, const struct first_pass *pass, scand_error *err)
 {
-    if (survey->narrowest.width.all < survey->widest.width.filled)
-        return refuse_width(table, survey->narrowest, survey->widest, err);
-    if (survey->hashed_rows && survey->hashed_rows < table->rows)
-        return comments_refuse(table, table_row_on(table, survey->hashed_line), err);
-    for (uint64_t i = survey->narrowest.width.all;
-         table->rows && table->told->column_count && i < table->column_count; i++)
+    if (pass->narrowest.width.all < pass->widest.width.filled)
+        return refuse_width(table, pass->narrowest, pass->widest, err);
+    if (pass->hashed_rows && pass->hashed_rows < table->rows)
+        return comments_refuse(table, table_row_on(table, pass->hashed_line), err);
+    for (uint64_t i = pass->narrowest.width.all;
+         table->rows && table->given->column_count && i < table->column_count; i++)
         if (table->columns[i].place)
-            return refuse_width(table, survey->narrowest, survey->model, err);
-    if (table->rows && table->key_column > survey->narrowest.width.all)
-        return refuse_width(table, survey->narrowest, survey->model, err);
-    count_values(table, survey);
+            return refuse_width(table, pass->narrowest, pass->reference, err);
+    if (table->rows && table->key_column > pass->narrowest.width.all)
+        return refuse_width(table, pass->narrowest, pass->reference, err);
+    count_values(table, pass);
     if (table->rows && !table->values_per_row)
         return fail(err, SCAND_ERR_INVALID, "it has no column but that of the keys%s",
                     advice_on_separator(table, table_first_row(table)));
     settle_notation(table);
-    if (survey->totals_rows == table->rows || !footer_is_in_doubt(table))
+    if (pass->totals_rows == table->rows || !footer_may_have_totals(table))
         table->totals_line = 0;
     return 0;
 }
@@ -185,22 +186,23 @@ static struct cells row_at(const struct table *table, struct row_start start)
 
 int body_measure(struct table *table, scand_error *err)
 {
-    struct cells cells = table->body, model = table_model_row(table);
+    struct cells cells = table->body, reference = table_reference_row(table);
     if (!table->column_count)
         return table->is_whole = true, 0;
-    struct survey survey = {.model = {model.line, cells_width(model)}, .first_gap = UINT64_MAX};
+    struct first_pass pass = {.reference = {reference.line, cells_width(reference)},
+                              .first_missing = UINT64_MAX};
     struct row_start last = {0}, before = {0};
     for (uint64_t limit = footer_start(table); table->rows < limit && cells_next_row(&cells); table->rows++) {
         before = last, last = (struct row_start){cells.at, cells.line};
         table->blank_lines += table->rows ? cells.blank_lines : 0;
-        if (survey_row(table, &survey, &cells, err) < 0)
+        if (measure_row(table, &pass, &cells, err) < 0)
             return SCAND_ERR_INVALID;
         if (table->column_count == 1 && cells.column == 1 && !cells.cell.missing)
-            table->rows += survey_plain_lines(table, &cells, limit - table->rows - 1);
+            table->rows += measure_plain_lines(table, &cells, limit - table->rows - 1);
     }
     if (before.at) {
         table->last_row = row_at(table, last);
         table->row_before_last = row_at(table, before);
     }
-    return conclude(table, &survey, err) < 0 ? SCAND_ERR_INVALID : footer_check(table, err);
+    return conclude(table, &pass, err) < 0 ? SCAND_ERR_INVALID : footer_check(table, err);
 }

@@ -43,7 +43,7 @@ uint64_t column_number(const struct table *table, const char *typed)
 static bool is_amount(const struct cell *cell)
 {
     char unit[UNIT_MAX];
-    return notation_weigh(cell) || notation_is_missing(cell) || notation_find_unit(cell, unit);
+    return notation_classify(cell) || notation_is_missing(cell) || notation_find_unit(cell, unit);
 }
 
 const char *columns_list(const struct table *table, bool of_values, char text[COLUMN_LIST_MAX])
@@ -105,7 +105,7 @@ static int refuse_missing(struct table *table, const char *typed, scand_error *e
         return fail(err, SCAND_ERR_INVALID,
                     "there is no column '%.60s', and no header was found; give a number from 1 to %" PRIu64,
                     typed, count);
-    columns_list(table, false, table->postscript);
+    columns_list(table, false, table->message_tail);
     bool is_near = find_nearest(table, typed, nearest);
     return fail(err, SCAND_ERR_INVALID, "there is no column '%.80s'%s%.80s%s line %" PRIu64 " has: ", typed,
                 is_near ? " (did you mean '" : "", is_near ? nearest : "", is_near ? "'?);" : ";",
@@ -158,28 +158,28 @@ static int place_all(struct table *table, scand_error *err)
 
 int columns_choose(struct table *table, scand_error *err)
 {
-    const struct table_options *told = table->told;
-    struct cells model = table_model_row(table);
+    const struct table_options *given = table->given;
+    struct cells model = table_reference_row(table);
     if (!model.line)
-        return told->column_count && !number_in(told->columns[0])
+        return given->column_count && !number_in(given->columns[0])
                    ? fail(err, SCAND_ERR_INVALID, "it is empty, so it has no column '%.80s'",
-                          told->columns[0])
+                          given->columns[0])
                    : 0;
     table->column_count = cells_width(model).all;
     if (table->column_count > UINT32_MAX ||
         !(table->columns = calloc(table->column_count, sizeof *table->columns)))
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its %" PRIu64 " columns",
                     table->column_count);
-    if (told->key_column && find_column(table, told->key_column, &table->key_column, err) < 0)
+    if (given->key_column && find_column(table, given->key_column, &table->key_column, err) < 0)
         return SCAND_ERR_INVALID;
-    for (uint32_t i = 0; i < told->column_count; i++) {
+    for (uint32_t i = 0; i < given->column_count; i++) {
         uint64_t column;
-        if (find_column(table, told->columns[i], &column, err) < 0)
+        if (find_column(table, given->columns[i], &column, err) < 0)
             return SCAND_ERR_INVALID;
         if (table->columns[column - 1].place)
             return fail(err, SCAND_ERR_INVALID, "--column names column %" PRIu64 " twice; give it once",
                         column);
         table->columns[column - 1].place = i + 1;
     }
-    return told->column_count ? 0 : place_all(table, err);
+    return given->column_count ? 0 : place_all(table, err);
 }

@@ -9,9 +9,9 @@ static bool is_hashes(const struct cell *cell)
     return cell_size(cell) > 1 && strspn(cell->start, "#") >= cell_size(cell);
 }
 
-static bool could_be_row(const struct table *table, struct row_width model, struct cells line)
+static bool could_be_row(const struct table *table, struct row_width reference, struct cells line)
 {
-    if (!table->told->is_ragged && !row_width_fits(cells_width(line), model))
+    if (!table->given->is_ragged && !row_width_fits(cells_width(line), reference))
         return false;
     if (table->options->keys.are_text)
         return true;
@@ -19,7 +19,7 @@ static bool could_be_row(const struct table *table, struct row_width model, stru
     while (cells_next(&line) && line.column <= table->column_count) {
         if (!table->columns[line.column - 1].place)
             continue;
-        if (!notation_weigh(&line.cell) && !notation_is_missing(&line.cell) && !is_hashes(&line.cell))
+        if (!notation_classify(&line.cell) && !notation_is_missing(&line.cell) && !is_hashes(&line.cell))
             return false;
         has_value |= cell_size(&line.cell) > 0;
     }
@@ -43,33 +43,35 @@ int comments_refuse(const struct table *table, struct cells line, scand_error *e
 
 /* Above a table without a header, comments are the usual preamble, unless all are like its first row. Moves
  * past them, and returns the first if they are in doubt. */
-static struct cells doubt_preamble(const struct table *table, struct row_width model, struct cells *cells)
+static struct cells find_ambiguous_preamble(const struct table *table, struct row_width reference,
+                                            struct cells *cells)
 {
     struct cell label = cells_at(table_first_row(table), 1);
-    bool in_doubt = !table->options->keys.are_text && (table->columns->place || !notation_weigh(&label));
+    bool is_ambiguous =
+        !table->options->keys.are_text && (table->columns->place || !notation_classify(&label));
     struct cells first = {0};
     for (struct cells line; cells_next_comment(cells, &line);) {
         struct cell cell = cells_at(line, 1);
-        in_doubt = in_doubt && cell_size(&cell) > 1 && could_be_row(table, model, line);
+        is_ambiguous = is_ambiguous && cell_size(&cell) > 1 && could_be_row(table, reference, line);
         first = first.line ? first : line;
     }
-    return in_doubt ? first : (struct cells){0};
+    return is_ambiguous ? first : (struct cells){0};
 }
 
 int comments_check(const struct table *table, scand_error *err)
 {
     if (!table->column_count)
         return 0;
-    const struct row_width model = cells_width(table_model_row(table));
+    const struct row_width reference = cells_width(table_reference_row(table));
     struct cells cells = table->body, line = {0};
     if (!table_has_header(table) || table->header.line > cells.line) /* then it is one of those comments */
-        line = doubt_preamble(table, model, &cells);
+        line = find_ambiguous_preamble(table, reference, &cells);
     if (line.line && !table_has_header(table))
         return comments_refuse(table, line, err);
     for (const char *hash = strchr(cells.at, '#'); hash;
          hash = hash < cells.at ? strchr(cells.at, '#') : hash) {
         while (cells_next_comment(&cells, &line))
-            if (line.line > table->told->header_end && could_be_row(table, model, line))
+            if (line.line > table->given->header_end && could_be_row(table, reference, line))
                 return comments_refuse(table, line, err);
         if (!cells_next_row(&cells))
             break;

@@ -44,9 +44,9 @@ static bool is_value(const struct cells *cells)
 {
     const struct cell *cell = &cells->cell;
     char unit[UNIT_MAX];
-    return notation_weigh(cell) || notation_is_missing(cell) ||
+    return notation_classify(cell) || notation_is_missing(cell) ||
            (cells->separator && cells->separator != ' ' && has_comma_or_space(cell) &&
-            notation_is_attempt(cell) && notation_find_unit(cell, unit) && !strpbrk(unit, candidates));
+            notation_is_value_like(cell) && notation_find_unit(cell, unit) && !strpbrk(unit, candidates));
 }
 
 /* Whether the cell shows that its row was cut within quotes, or not cut between them. An inch mark, or a
@@ -71,38 +71,39 @@ struct row_shape {
 static struct row_shape shape_of_row(struct cells *cells, char decimal)
 {
     struct row_shape shape = {.splits_only_numbers = true};
-    bool is_miscut = false;
+    bool is_wrongly_split = false;
     while (cells_next(cells)) {
         const struct cell *cell = &cells->cell;
         bool is_bare = !cell->is_quoted && cell_size(cell);
         if (!shape.has_value && cell_size(cell)) {
             shape.has_value = is_value(cells);
-            is_miscut |= shape.has_value && !decimal && dialect_may_cut(cells);
+            is_wrongly_split |= shape.has_value && !decimal && dialect_may_cut(cells);
         }
         if (!cell->is_plain && !shape.has_decimal_comma && memchr(cell->start, ',', cell_size(cell)))
-            shape.has_decimal_comma = notation_weigh(cell) & PROVES_COMMA;
-        is_miscut |=
+            shape.has_decimal_comma = notation_classify(cell) & PROVES_COMMA;
+        is_wrongly_split |=
             cells->separator == ' ' && cell->unit && cell_is_one_of(cell, (const char *[]){cell->unit, NULL});
         shape.breaks_quotes |= !cell->is_plain && breaks_quotes(cell);
         if (!cells->in_row)
             break;
         shape.splits_only_numbers &= is_bare && is_digit(cells->at[-2]) && is_digit(*cells->at);
-        is_miscut |= is_bare && isspace(cells->separator) && strchr(",;|", cell->end[-1]); /* as in 1, 2 */
+        is_wrongly_split |=
+            is_bare && isspace(cells->separator) && strchr(",;|", cell->end[-1]); /* as in 1, 2 */
     }
-    shape.width = is_miscut ? 0 : cells->column;
+    shape.width = is_wrongly_split ? 0 : cells->column;
     return shape;
 }
 
 /* Of the longest run of like rows with values. */
-struct fit {
+struct separator_fit {
     uint64_t score; /* 2 for each, and for a header just above them; 1 for one that may as well be a title */
     uint64_t width;
     bool splits_only_numbers, has_decimal_comma; /* these two are of all the rows */
 };
 
-static struct fit try_separator(struct cells cells, const struct table_options *options)
+static struct separator_fit try_separator(struct cells cells, const struct table_options *options)
 {
-    struct fit best = {.splits_only_numbers = true};
+    struct separator_fit best = {.splits_only_numbers = true};
     struct row_shape above = {0};
     const char *start = cells.at;
     uint64_t score = 0;
@@ -126,7 +127,7 @@ static struct fit try_separator(struct cells cells, const struct table_options *
     return best;
 }
 
-static struct dialect dialect_of(struct cells start, struct fit fit)
+static struct dialect dialect_of(struct cells start, struct separator_fit fit)
 {
     return (struct dialect){start, fit.width, fit.has_decimal_comma || start.separator == ';'};
 }
@@ -176,7 +177,7 @@ static struct dialect choose(struct cells start, const struct table_options *opt
     prefers_lines = prefers_lines && has_second_row(start);
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         start.separator = candidates[i];
-        struct fit fit = try_separator(start, options);
+        struct separator_fit fit = try_separator(start, options);
         if (fit.score <= best_score || (start.separator == ' ' && prefers_lines) ||
             (start.separator == decimal && decimal == ',' && fit.splits_only_numbers))
             continue;
@@ -186,7 +187,7 @@ static struct dialect choose(struct cells start, const struct table_options *opt
     if (best_score)
         return dialect;
     start.separator = (char)(prefers_lines ? trailing_separator(start) : first_that_cuts(start, decimal));
-    return dialect_of(start, (struct fit){0});
+    return dialect_of(start, (struct separator_fit){0});
 }
 
 /* Passes over Excel's first line "sep=;", and returns its separator, or 0. */

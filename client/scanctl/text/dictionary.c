@@ -16,7 +16,7 @@ enum { OFFSET_BITS = 44, LEAST_SLOT_BITS = 8 };
  * would make a long chain. */
 static bool hash_of(const struct dictionary *dictionary, const char *text, uint64_t *hash)
 {
-    char *normal = utf8_normalize(text, !dictionary->has_case_twins);
+    char *normal = utf8_normalize(text, !dictionary->has_case_variants);
     if (!normal)
         return false;
     *hash = hash_more(HASH_START, normal, strlen(normal));
@@ -125,14 +125,14 @@ bool dictionary_intern(struct dictionary *dictionary, const char *text, uint64_t
     uint64_t *slot = find(dictionary, text, hash, dictionary->ignores_case);
     if (*slot)
         return *offset = offset_in(*slot), true;
-    uint64_t twin = dictionary->has_case_twins ? 0 : *find(dictionary, text, hash, true);
+    uint64_t variant = dictionary->has_case_variants ? 0 : *find(dictionary, text, hash, true);
     if (!append(dictionary, text, offset))
         return false;
     fill(slot, hash, *offset);
-    if (!twin)
+    if (!variant)
         return true;
-    dictionary->has_case_twins = true;
-    dictionary->case_twins[0] = offset_in(twin), dictionary->case_twins[1] = *offset;
+    dictionary->has_case_variants = true;
+    dictionary->case_variants[0] = offset_in(variant), dictionary->case_variants[1] = *offset;
     return rehash(dictionary, dictionary->slot_bits);
 }
 

@@ -14,8 +14,8 @@ struct dictionary {
     size_t size, room;
     uint64_t count;
 
-    bool has_case_twins;
-    uint64_t case_twins[2]; /* the first two texts that differ only in case */
+    bool has_case_variants;
+    uint64_t case_variants[2]; /* the first two texts that differ only in case */
 
     char *last;             /* the last text, normalized, until there is a table */
     unsigned broken_orders; /* see dictionary.c */

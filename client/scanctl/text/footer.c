@@ -7,11 +7,11 @@
 uint64_t footer_start(const struct table *table)
 {
     uint64_t rows = 0;
-    if (!table->told->footer)
+    if (!table->given->footer)
         return UINT64_MAX;
     for (struct cells cells = table->body; cells_next_row(&cells);)
         rows++;
-    return rows - min_u64(rows, table->told->footer);
+    return rows - min_u64(rows, table->given->footer);
 }
 
 static bool is_word_for_totals(const struct cell *word, bool is_alone)
@@ -52,17 +52,17 @@ bool footer_is_label(const struct cell *cell)
 
 int footer_refuse(const struct table *table, const char *why, scand_error *err)
 {
-    uint64_t footer = table->told->footer;
-    return table_ask(table, fail(err, SCAND_ERR_INVALID,
-                                 "line %" PRIu64 " %s; give --footer %" PRIu64 " to leave it out, or %s",
-                                 table->last_row.line, why, footer + 1,
-                                 footer ? "if it is data, remove the rows below it and give --footer 0"
-                                        : "--footer 0 if it is data"));
+    uint64_t footer = table->given->footer;
+    return table_advised(table, fail(err, SCAND_ERR_INVALID,
+                                     "line %" PRIu64 " %s; give --footer %" PRIu64 " to leave it out, or %s",
+                                     table->last_row.line, why, footer + 1,
+                                     footer ? "if it is data, remove the rows below it and give --footer 0"
+                                            : "--footer 0 if it is data"));
 }
 
 int footer_check(const struct table *table, scand_error *err)
 {
-    if (!table->last_row.line || !footer_is_in_doubt(table))
+    if (!table->last_row.line || !footer_may_have_totals(table))
         return 0;
     struct cells first = table_first_row(table), last = table->last_row;
     bool has_label = false, lacks_label = false, has_other_text = false;

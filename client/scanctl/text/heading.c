@@ -11,8 +11,8 @@
 /* The --column options, and then the --key-column. NULL past the last. */
 static const char *typed_column(const struct table *table, uint32_t i)
 {
-    const struct table_options *told = table->told;
-    return i < told->column_count ? told->columns[i] : i == told->column_count ? told->key_column : NULL;
+    const struct table_options *given = table->given;
+    return i < given->column_count ? given->columns[i] : i == given->column_count ? given->key_column : NULL;
 }
 
 /* How many columns were chosen by name; if `row` is not NULL, how many of those it has. */
@@ -28,7 +28,7 @@ static uint32_t count_names(const struct table *table, const struct cells *row)
 /* ---- What a row looks like ---- */
 
 /* The columns that values will be taken from. */
-struct wanted {
+struct wanted_columns {
     uint64_t columns[CHOSEN_COLUMNS_MAX], key;
     uint32_t count; /* 0: all but the key's */
 };
@@ -39,19 +39,20 @@ static uint64_t place_of(const struct table *table, const struct cells *header, 
     return number || !header ? number : column_named(*header, typed, 0);
 }
 
-static struct wanted wanted_under(const struct table *table, const struct cells *header)
+static struct wanted_columns wanted_under(const struct table *table, const struct cells *header)
 {
-    const struct table_options *told = table->told;
-    struct wanted wanted = {.key = told->key_column ? place_of(table, header, told->key_column) : 0};
-    for (uint32_t i = 0; i < told->column_count; i++) {
-        uint64_t place = place_of(table, header, told->columns[i]);
+    const struct table_options *given = table->given;
+    struct wanted_columns wanted = {.key =
+                                        given->key_column ? place_of(table, header, given->key_column) : 0};
+    for (uint32_t i = 0; i < given->column_count; i++) {
+        uint64_t place = place_of(table, header, given->columns[i]);
         if (place && (place <= table->dialect.width || !table->dialect.width)) /* or it is refused later */
             wanted.columns[wanted.count++] = place;
     }
     return wanted;
 }
 
-static bool is_wanted(const struct wanted *wanted, uint64_t column)
+static bool is_wanted(const struct wanted_columns *wanted, uint64_t column)
 {
     for (uint32_t i = 0; i < wanted->count; i++)
         if (wanted->columns[i] == column)
@@ -59,26 +60,28 @@ static bool is_wanted(const struct wanted *wanted, uint64_t column)
     return !wanted->count && column != wanted->key;
 }
 
-struct look {
+struct row_summary {
     struct row_width width;
-    bool has_attempt;                     /* in any column */
+    bool has_value_like;                  /* in any column */
     bool has_number, has_value, has_word; /* in the wanted ones; an attempt counts as a value */
 };
 
-static struct look look_at(struct cells row, const struct wanted *wanted)
+static struct row_summary summarize(struct cells row, const struct wanted_columns *wanted)
 {
-    struct look look = {0};
+    struct row_summary summary = {0};
     while (cells_next(&row)) {
         if (!cell_size(&row.cell))
             continue;
-        bool is_number = notation_weigh(&row.cell), is_attempt = is_number || notation_is_attempt(&row.cell);
-        look.width.filled = row.column;
-        look.has_attempt |= is_attempt;
+        bool is_number = notation_classify(&row.cell),
+             is_value_like = is_number || notation_is_value_like(&row.cell);
+        summary.width.filled = row.column;
+        summary.has_value_like |= is_value_like;
         if (is_wanted(wanted, row.column))
-            look.has_number |= is_number, look.has_value |= is_attempt, look.has_word |= !is_attempt;
+            summary.has_number |= is_number, summary.has_value |= is_value_like,
+                summary.has_word |= !is_value_like;
     }
-    look.width.all = row.column;
-    return look;
+    summary.width.all = row.column;
+    return summary;
 }
 
 /* ---- Settling it ---- */
@@ -101,24 +104,24 @@ static bool lacks_first_name(struct cells header, struct cells row)
 static void take_header(struct table *table, const struct cells *row)
 {
     table->header = *row;
-    start_body_at(table, max_u64(row->line, table->told->header_end) + 1);
+    start_body_at(table, max_u64(row->line, table->given->header_end) + 1);
     table->header.column = lacks_first_name(*row, table_first_row(table));
 }
 
 /* Sorting a file moves its header down among the data, and what is above must not then be lost. */
 static int take_header_if_on_top(struct table *table, const struct cells *header, scand_error *err)
 {
-    struct wanted wanted = wanted_under(table, header);
+    struct wanted_columns wanted = wanted_under(table, header);
     uint64_t data_line = 0, width = cells_width(*header).filled;
     for (struct cells row = table->dialect.start; cells_next_row(&row);) {
         if (row.blank_lines)
             data_line = 0;
         if (row.line == header->line)
             break;
-        struct look look = look_at(row, &wanted);
-        if (!look.width.filled) /* "", which is how a table of one column has a blank row */
+        struct row_summary summary = summarize(row, &wanted);
+        if (!summary.width.filled) /* "", which is how a table of one column has a blank row */
             data_line = 0;
-        if (!data_line && look.has_value && look.width.all >= width)
+        if (!data_line && summary.has_value && summary.width.all >= width)
             data_line = row.line;
     }
     if (data_line)
@@ -130,18 +133,18 @@ static int take_header_if_on_top(struct table *table, const struct cells *header
     return 0;
 }
 
-static int take_told_header(struct table *table, scand_error *err)
+static int take_given_header(struct table *table, scand_error *err)
 {
     struct cells row = table->dialect.start;
-    while (cells_next_row(&row) && row.line <= table->told->header) {
-        if (row.line == table->told->header) {
+    while (cells_next_row(&row) && row.line <= table->given->header) {
+        if (row.line == table->given->header) {
             take_header(table, &row);
             return 0;
         }
     }
     return fail(err, SCAND_ERR_INVALID,
                 "--header: no row starts on line %" PRIu64 "; lines count from 1, blank ones too",
-                table->told->header);
+                table->given->header);
 }
 
 /* The row that has most of the names that were asked for. A title may have one too, so of equals it is the
@@ -149,11 +152,11 @@ static int take_told_header(struct table *table, scand_error *err)
 static struct cells row_with_names(const struct table *table)
 {
     struct cells best = {0};
-    struct wanted wanted;
+    struct wanted_columns wanted;
     uint32_t most = 0;
     for (struct cells row = table->dialect.start; cells_next_row(&row);) {
         uint32_t names = count_names(table, &row);
-        bool is_data = most && names <= most && look_at(row, &wanted).has_number;
+        bool is_data = most && names <= most && summarize(row, &wanted).has_number;
         if (is_data && cells_width(best).all >= table->dialect.width)
             break;
         if (!is_data && names && names >= most) {
@@ -165,14 +168,14 @@ static struct cells row_with_names(const struct table *table)
 }
 
 /* The first row that is surely data, or else the first with a number, or else the second. */
-static struct cells sure_row(const struct table *table, const struct wanted *wanted)
+static struct cells find_data_row(const struct table *table, const struct wanted_columns *wanted)
 {
-    enum { PATIENCE = 200 };
+    enum { MAX_ROWS = 200 };
     struct cells likely = {0}, second = {0}, row = table->dialect.start;
-    for (unsigned count = 1; count <= PATIENCE && cells_next_row(&row); count++) {
-        struct look look = look_at(row, wanted);
-        bool has_room = look.has_number && look.width.all >= table->dialect.width;
-        if (has_room && !look.has_word)
+    for (unsigned count = 1; count <= MAX_ROWS && cells_next_row(&row); count++) {
+        struct row_summary summary = summarize(row, wanted);
+        bool has_room = summary.has_number && summary.width.all >= table->dialect.width;
+        if (has_room && !summary.has_word)
             return row;
         if (has_room && !likely.line)
             likely = row;
@@ -206,36 +209,36 @@ static bool is_qualified_number(struct cells row)
 
 /* Above `data`, the first row of names in the last paragraph that has one: a second may be mistyped data. */
 static struct cells guess_header(const struct table *table, const struct cells *data,
-                                 const struct wanted *wanted)
+                                 const struct wanted_columns *wanted)
 {
     struct cells header = {0};
     struct row_width width = cells_width(*data);
     bool is_open = true;
     for (struct cells row = table->dialect.start; cells_next_row(&row) && row.line < data->line;) {
-        struct look look = look_at(row, wanted);
-        is_open |= row.blank_lines || !look.width.filled;
-        if (is_open && look.has_word && !look.has_attempt && look.width.filled >= width.filled &&
-            look.width.filled <= width.all && !share_a_cell(row, *data) && !is_qualified_number(row))
+        struct row_summary summary = summarize(row, wanted);
+        is_open |= row.blank_lines || !summary.width.filled;
+        if (is_open && summary.has_word && !summary.has_value_like && summary.width.filled >= width.filled &&
+            summary.width.filled <= width.all && !share_a_cell(row, *data) && !is_qualified_number(row))
             header = row, is_open = false;
     }
     return header;
 }
 
 /* In a table without a header. */
-static bool is_title(struct cells row, struct row_width width, const struct wanted *wanted)
+static bool is_title(struct cells row, struct row_width width, const struct wanted_columns *wanted)
 {
-    struct look look = look_at(row, wanted);
-    bool is_misfit = look.width.all < width.filled || look.width.filled > width.all;
+    struct row_summary summary = summarize(row, wanted);
+    bool is_misfit = summary.width.all < width.filled || summary.width.filled > width.all;
     struct cell first = cells_at(row, 1);
-    if (!look.has_value && 2 * look.width.all < width.filled && !notation_is_attempt(&first))
+    if (!summary.has_value && 2 * summary.width.all < width.filled && !notation_is_value_like(&first))
         return true; /* "total 12", above the table of ls -l */
     bool stands_apart = cells_next_row(&row) && row.blank_lines;
-    if (!look.has_attempt)
+    if (!summary.has_value_like)
         return is_misfit || stands_apart;
-    return is_misfit && stands_apart && (look.has_word || !look.has_value);
+    return is_misfit && stands_apart && (summary.has_word || !summary.has_value);
 }
 
-static void pass_titles(struct table *table, const struct cells *data, const struct wanted *wanted)
+static void pass_titles(struct table *table, const struct cells *data, const struct wanted_columns *wanted)
 {
     struct row_width width = cells_width(*data);
     struct cells row = table->dialect.start;
@@ -267,8 +270,8 @@ static bool may_be_names(struct cells first, struct cells second)
     uint64_t width = cells_width(first).filled;
     while (first.column < width && cells_next(&first) && cells_next(&second)) {
         const struct cell *cell = &first.cell;
-        bool is_word = cell_size(cell) && !notation_is_attempt(cell);
-        if (is_word && notation_weigh(&second.cell))
+        bool is_word = cell_size(cell) && !notation_is_value_like(cell);
+        if (is_word && notation_classify(&second.cell))
             return true;
         all_years &= first.column == 1 ? is_word || !cell_size(cell) : is_word || notation_is_year(cell);
         years_below &= !notation_is_year(cell) || notation_is_year(&second.cell);
@@ -278,17 +281,18 @@ static bool may_be_names(struct cells first, struct cells second)
     return (all_years && !years_below) || (counts_up && first.column > 1);
 }
 
-static int check_first_row(const struct table *table, const struct wanted *wanted, scand_error *err)
+static int check_first_row(const struct table *table, const struct wanted_columns *wanted, scand_error *err)
 {
     struct cells first = table_first_row(table), second = first;
-    if (!first.line || look_at(first, wanted).has_word || !cells_next_row(&second) ||
+    if (!first.line || summarize(first, wanted).has_word || !cells_next_row(&second) ||
         !may_be_names(first, second))
         return 0;
-    return table_ask(table, fail(err, SCAND_ERR_INVALID,
-                                 "line %" PRIu64
-                                 " may be a header, though it has numbers; if it is, give --header %" PRIu64
-                                 ", and if it is data, --header none",
-                                 first.line, first.line));
+    return table_advised(table,
+                         fail(err, SCAND_ERR_INVALID,
+                              "line %" PRIu64
+                              " may be a header, though it has numbers; if it is, give --header %" PRIu64
+                              ", and if it is data, --header none",
+                              first.line, first.line));
 }
 
 /* Statistical tables have a row such as (1) (2) (3) below the names, which is no row of negative numbers. */
@@ -300,15 +304,15 @@ static int check_column_numbers(const struct table *table, scand_error *err)
     while (cells_next(&row))
         if (cell_is_one_of(&row.cell, (const char *[]){next, NULL}))
             sprintf(next, "(%u)", ++count + 1);
-    if (count < 2 || table->told->has_header || !table->options->table)
+    if (count < 2 || table->given->has_header || !table->options->table)
         return 0;
     if (table_has_header(table))
         sprintf(header, "%" PRIu64, table->header.line);
-    return table_ask(table, fail(err, SCAND_ERR_INVALID,
-                                 "line %" PRIu64 " may number the columns; if so give --header %" PRIu64
-                                 "-%" PRIu64 ", and if it is data, --header %s",
-                                 row.line, table_has_header(table) ? table->header.line : row.line, row.line,
-                                 header));
+    return table_advised(table, fail(err, SCAND_ERR_INVALID,
+                                     "line %" PRIu64 " may number the columns; if so give --header %" PRIu64
+                                     "-%" PRIu64 ", and if it is data, --header %s",
+                                     row.line, table_has_header(table) ? table->header.line : row.line,
+                                     row.line, header));
 }
 
 /* How many of the row's separators may be marks within numbers. Sets *first to the first such number. */
@@ -317,7 +321,7 @@ static uint64_t count_inner_marks(struct cells row, struct cell *first)
     uint64_t count = 0;
     for (const char *start = NULL; cells_next(&row);) {
         struct cell joined = {.start = start, .end = row.cell.end, .unit = row.cell.unit};
-        if (!start || !notation_weigh(&joined))
+        if (!start || !notation_classify(&joined))
             start = row.cell.start;
         else if (!count++ || start == first->start)
             *first = joined;
@@ -328,7 +332,8 @@ static uint64_t count_inner_marks(struct cells row, struct cell *first)
 /* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But they are more
  * likely that than titles, and the numbers have been cut up. That is asked here unless the lack of an --axis
  * will ask it. */
-static int check_narrow_header(const struct table *table, const struct wanted *wanted, scand_error *err)
+static int check_narrow_header(const struct table *table, const struct wanted_columns *wanted,
+                               scand_error *err)
 {
     struct cells row = table_first_row(table), title = {0};
     for (struct cells above = table->dialect.start; cells_next_row(&above) && above.line < row.line;)
@@ -338,7 +343,7 @@ static int check_narrow_header(const struct table *table, const struct wanted *w
     bool has_chosen = wanted->count || (row.line && names && !cells_next_row(&below));
     for (uint32_t i = 0; i < wanted->count; i++)
         has_chosen &= wanted->columns[i] <= names;
-    if (!has_chosen || row.blank_lines || table->told->has_separator)
+    if (!has_chosen || row.blank_lines || table->given->has_separator)
         return 0;
     struct cell number = {0};
     uint64_t marks = count_inner_marks(row, &number);
@@ -352,15 +357,15 @@ static int check_narrow_header(const struct table *table, const struct wanted *w
 
 static int guess(struct table *table, scand_error *err)
 {
-    struct wanted wanted = wanted_under(table, NULL);
-    struct cells data = sure_row(table, &wanted);
+    struct wanted_columns wanted = wanted_under(table, NULL);
+    struct cells data = find_data_row(table, &wanted);
     if (!data.line)
         return 0;
-    struct cells header = table->told->has_header ? (struct cells){0} : guess_header(table, &data, &wanted);
+    struct cells header = table->given->has_header ? (struct cells){0} : guess_header(table, &data, &wanted);
     if (header.line)
         return take_header_if_on_top(table, &header, err);
     pass_titles(table, &data, &wanted);
-    if (table->told->has_header || !table->options->table)
+    if (table->given->has_header || !table->options->table)
         return 0;
     if (count_names(table, NULL)) {
         take_comment_as_header(table);
@@ -382,7 +387,7 @@ static void find_header_of_keys(struct table *table)
     if (!keys->is_vector || count != keys->count + 1)
         return;
     struct cell name = cells_at(top[0], 1), key = count > 1 ? cells_at(top[1], 1) : name;
-    if (!notation_is_attempt(&name) && (keys->may_have_header || notation_weigh(&key)))
+    if (!notation_is_value_like(&name) && (keys->may_have_header || notation_classify(&key)))
         take_header(table, &top[0]);
 }
 
@@ -393,10 +398,10 @@ int heading_find(struct table *table, scand_error *err)
         find_header_of_keys(table);
         return 0;
     }
-    if (table->told->header)
-        return take_told_header(table, err);
+    if (table->given->header)
+        return take_given_header(table, err);
     struct cells header = {0};
-    if (!table->told->has_header && count_names(table, NULL))
+    if (!table->given->has_header && count_names(table, NULL))
         header = row_with_names(table);
     int status = header.line ? take_header_if_on_top(table, &header, err) : guess(table, err);
     return status < 0 ? status : check_column_numbers(table, err);

@@ -30,9 +30,9 @@ static bool number_of(struct text_keys *keys, const struct cell *cell, uint64_t 
 static int refuse_empty(const struct table *table, const struct cells *cells, scand_error *err)
 {
     char place[PLACE_TEXT_MAX];
-    return fail(err, SCAND_ERR_INVALID, "%s: the key is empty; fill it%s", table_place(table, cells, place),
-                table->options->can_skip_gaps ? ", or give --skip-nan to take that for a key like any other"
-                                              : "");
+    return fail(
+        err, SCAND_ERR_INVALID, "%s: the key is empty; fill it%s", table_place(table, cells, place),
+        table->options->can_skip_missing ? ", or give --skip-nan to take that for a key like any other" : "");
 }
 
 int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t *numbers, uint64_t count,
@@ -62,9 +62,9 @@ int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t 
 void text_keys_note_case(const struct text_keys *keys, const char *name)
 {
     const struct dictionary *dictionary = &keys->dictionary;
-    if (dictionary->has_case_twins)
+    if (dictionary->has_case_variants)
         report("note: in %s, the keys '%.60s' and '%.60s' differ only in case; if they are one, give "
                "--ignore-case",
-               name, dictionary->texts + dictionary->case_twins[0],
-               dictionary->texts + dictionary->case_twins[1]);
+               name, dictionary->texts + dictionary->case_variants[0],
+               dictionary->texts + dictionary->case_variants[1]);
 }

@@ -44,7 +44,7 @@ static char *copy_whole_part(const char **from, const char *end, char decimal, c
 /* ---- Units ---- */
 
 /* Takes one of the words off the cell's start or end, if it is there. */
-static bool peel_word(struct cell *cell, const char *const words[], bool at_end)
+static bool strip_word(struct cell *cell, const char *const words[], bool at_end)
 {
     for (; *words; words++) {
         size_t size = strlen(*words);
@@ -56,13 +56,13 @@ static bool peel_word(struct cell *cell, const char *const words[], bool at_end)
     return false;
 }
 
-static void peel_all(struct cell *cell, const char *const words[])
+static void strip_all(struct cell *cell, const char *const words[])
 {
-    while (peel_word(cell, words, false) || peel_word(cell, words, true))
+    while (strip_word(cell, words, false) || strip_word(cell, words, true))
         continue;
 }
 
-static bool peel_brackets(struct cell *cell)
+static bool strip_brackets(struct cell *cell)
 {
     if (cell_size(cell) < 3 || *cell->start != '(' || cell->end[-1] != ')')
         return false;
@@ -71,10 +71,10 @@ static bool peel_brackets(struct cell *cell)
 }
 
 /* (5) and 5- are negative. Python's (1+2j) is not, nor is the Swiss 5.- for a round amount. */
-static bool peel_accountants_sign(struct cell *cell)
+static bool strip_accountants_sign(struct cell *cell)
 {
     struct cell rest = *cell;
-    if (!(peel_brackets(&rest) || peel_word(&rest, minuses, true)) || !cell_size(&rest) ||
+    if (!(strip_brackets(&rest) || strip_word(&rest, minuses, true)) || !cell_size(&rest) ||
         !is_digit(rest.end[-1]))
         return false;
     *cell = rest;
@@ -88,10 +88,10 @@ static struct cell without_unit(const struct cell *cell, bool *is_negated)
     static const char zero[] = "0";
     const char *const unit[] = {cell->unit, NULL};
     struct cell rest = *cell;
-    bool has_minus = peel_word(&rest, minuses, false), has_brackets = !has_minus && peel_brackets(&rest);
-    if (!peel_word(&rest, unit, false) && !peel_word(&rest, unit, true))
+    bool has_minus = strip_word(&rest, minuses, false), has_brackets = !has_minus && strip_brackets(&rest);
+    if (!strip_word(&rest, unit, false) && !strip_word(&rest, unit, true))
         return *cell;
-    peel_all(&rest, spaces);
+    strip_all(&rest, spaces);
     if (has_minus ? !cell_size(&rest) : cell_size(&rest) == 1 && *rest.start == '-')
         rest.start = zero, rest.end = zero + 1;
     else
@@ -104,7 +104,7 @@ struct cell notation_bare(const struct cell *cell, bool *is_negated)
     *is_negated = false;
     struct cell rest = cell->unit ? without_unit(cell, is_negated) : *cell;
     if (!*is_negated && cell_size(&rest) && !is_digit(rest.end[-1]))
-        *is_negated = peel_accountants_sign(&rest);
+        *is_negated = strip_accountants_sign(&rest);
     return rest;
 }
 
@@ -122,12 +122,12 @@ bool notation_find_unit(const struct cell *cell, char unit[UNIT_MAX])
         before.end++;
     while (after.start > before.end && !is_digit(after.start[-1]))
         after.start--;
-    peel_all(&before, others);
-    peel_all(&after, others);
+    strip_all(&before, others);
+    strip_all(&after, others);
     cell_copy(cell_size(&before) ? &before : &after, unit, UNIT_MAX);
     struct cell trial = *cell;
     trial.unit = unit;
-    return notation_allows_unit(unit) && notation_weigh(&trial);
+    return notation_allows_unit(unit) && notation_classify(&trial);
 }
 
 /* ---- Numbers ---- */
@@ -177,7 +177,7 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
 }
 
 /* What the cell shows if that is the decimal mark; 0 if it is then not a number. */
-static unsigned weigh_as(const struct cell *cell, char decimal)
+static unsigned classify_as(const struct cell *cell, char decimal)
 {
     char room[NOTATION_MAX];
     struct cell number = notation_rewrite(cell, decimal, room);
@@ -186,26 +186,26 @@ static unsigned weigh_as(const struct cell *cell, char decimal)
     return number_is_spelt(number.start, number.end) ? SEEN_NUMBER | SEEN_FLOAT : 0;
 }
 
-unsigned notation_weigh_any(const struct cell *cell)
+unsigned notation_classify_any(const struct cell *cell)
 {
     struct plain_number plain;
     if (plain_number_lex_with(cell->start, ',', &plain) == cell->end)
-        return notation_weigh_plain(cell, &plain, SEEN_COMMA, PROVES_COMMA);
+        return notation_classify_plain(cell, &plain, SEEN_COMMA, PROVES_COMMA);
     unsigned marks = 0;
     struct cell bare = notation_bare(cell, &(bool){0});
     for (const char *at = bare.start; at < bare.end; at++)
         marks |= *at == '.' ? SEEN_POINT : *at == ',' ? SEEN_COMMA : 0;
-    unsigned point = weigh_as(cell, '.'), comma = marks ? weigh_as(cell, ',') : point;
+    unsigned point = classify_as(cell, '.'), comma = marks ? classify_as(cell, ',') : point;
     if (!point && !comma)
         return 0;
     return marks | point | comma | (!comma ? PROVES_POINT : !point ? PROVES_COMMA : 0);
 }
 
-char notation_decimal(unsigned evidence, bool doubts_points)
+char notation_decimal(unsigned evidence, bool points_are_ambiguous)
 {
     if (evidence & (PROVES_POINT | PROVES_COMMA))
         return evidence & PROVES_POINT ? '.' : ',';
-    return evidence & SEEN_COMMA || (evidence & SEEN_POINT && doubts_points) ? 0 : '.';
+    return evidence & SEEN_COMMA || (evidence & SEEN_POINT && points_are_ambiguous) ? 0 : '.';
 }
 
 /* A mark such as -999 stands for -999.0 too. */
@@ -242,7 +242,7 @@ static bool ends_in_amount(const struct cell *cell)
         return false;
     struct cell last = {.start = space + 1, .end = cell->end};
     last.is_plain = plain_number_lex(last.start, &last.plain) == last.end;
-    return notation_weigh(&last) && !notation_is_year(&last);
+    return notation_classify(&last) && !notation_is_year(&last);
 }
 
 bool notation_is_year(const struct cell *cell)
@@ -251,11 +251,11 @@ bool notation_is_year(const struct cell *cell)
            cell->plain.digits <= 2100;
 }
 
-bool notation_is_attempt(const struct cell *cell)
+bool notation_is_value_like(const struct cell *cell)
 {
     if (!cell_size(cell))
         return false;
-    if (notation_weigh(cell) || notation_is_missing(cell) || starts_with_sheet_error(cell->start) ||
+    if (notation_classify(cell) || notation_is_missing(cell) || starts_with_sheet_error(cell->start) ||
         ends_in_amount(cell))
         return true;
     /* Before a name's first digit comes a letter, and not one that is typed for a 0 or a 1. */

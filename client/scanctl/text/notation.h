@@ -18,11 +18,11 @@ enum evidence {
 };
 
 /* 0 if the cell is not a number. */
-unsigned notation_weigh_any(const struct cell *cell);
+unsigned notation_classify_any(const struct cell *cell);
 
 /* For a cell that is this plain number, with a mark whose SEEN_ and PROVES_ are given. */
-static inline unsigned notation_weigh_plain(const struct cell *cell, const struct plain_number *number,
-                                            unsigned seen, unsigned proves)
+static inline unsigned notation_classify_plain(const struct cell *cell, const struct plain_number *number,
+                                               unsigned seen, unsigned proves)
 {
     if (!number->places)
         return SEEN_NUMBER;
@@ -31,15 +31,15 @@ static inline unsigned notation_weigh_plain(const struct cell *cell, const struc
     return SEEN_NUMBER | seen | (may_be_thousands ? 0 : proves);
 }
 
-static inline unsigned notation_weigh(const struct cell *cell)
+static inline unsigned notation_classify(const struct cell *cell)
 {
-    return cell->is_plain ? notation_weigh_plain(cell, &cell->plain, SEEN_POINT, PROVES_POINT)
-                          : notation_weigh_any(cell);
+    return cell->is_plain ? notation_classify_plain(cell, &cell->plain, SEEN_POINT, PROVES_POINT)
+                          : notation_classify_any(cell);
 }
 
 /* The decimal mark that the evidence leaves, or 0 if it allows both. Unless there is reason to doubt it, the
  * point in 1.200 needs no proof. */
-char notation_decimal(unsigned evidence, bool doubts_points);
+char notation_decimal(unsigned evidence, bool points_are_ambiguous);
 
 /* Whether all the numbers that gave the evidence are written as integers. */
 static inline bool notation_is_whole(unsigned evidence, char decimal)
@@ -76,6 +76,6 @@ bool notation_is_year(const struct cell *cell);
 
 /* Whether the cell was meant for a value, however badly, and not for a name: 12 kg, $5, 1O, ca. 2.5, #REF! or
  * NA. */
-bool notation_is_attempt(const struct cell *cell);
+bool notation_is_value_like(const struct cell *cell);
 
 #endif

@@ -20,19 +20,19 @@ static bool is_read(const char *text, const struct text_options *options)
 
 static bool retry(const struct table *table, struct text_options options)
 {
-    struct retry retry = {.depth = options.retry ? options.retry->depth + 1 : 1};
+    struct retry_state retry = {.depth = options.retry ? options.retry->depth + 1 : 1};
     options.retry = &retry;
-    options.empty_is_nan = options.can_skip_gaps; /* for a gap there is advice */
-    bool works = retry.depth <= DEPTH_MAX && (is_read(table->text, &options) || retry.has_way_on);
+    options.empty_is_nan = options.can_skip_missing; /* for a gap there is advice */
+    bool works = retry.depth <= DEPTH_MAX && (is_read(table->text, &options) || retry.has_advice);
     if (works)
-        table_ask(table, 0);
+        table_advised(table, 0);
     return works;
 }
 
-bool retry_with_options(const struct table *table, const struct table_options *told)
+bool retry_with_options(const struct table *table, const struct table_options *given)
 {
     struct text_options options = *table->options;
-    options.table = told;
+    options.table = given;
     return table->options->table && retry(table, options);
 }
 

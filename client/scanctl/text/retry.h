@@ -6,7 +6,7 @@
 #include "client/scanctl/text/table.h"
 
 /* False for a file that such options do not apply to. */
-bool retry_with_options(const struct table *table, const struct table_options *told);
+bool retry_with_options(const struct table *table, const struct table_options *given);
 
 bool retry_with_type(const struct table *table, uint32_t type);
 

@@ -14,7 +14,7 @@
 enum { COLUMN_LIST_MAX = 1024 };
 
 /* What is done with the cells of one column. */
-struct column {
+struct table_column {
     uint32_t place;   /* among the row's values, from 1; 0: it is not read */
     uint8_t evidence; /* enum evidence */
     char decimal;     /* 0: the column does not settle it */
@@ -23,14 +23,15 @@ struct column {
 struct table {
     const char *text;
     const struct text_options *options;
-    const struct table_options *told; /* never NULL */
+    const struct table_options *given; /* never NULL */
     struct dialect dialect;
 
     struct cells header; /* at the start of its row; its line is 0 if there is none */
     struct cells body;   /* before the first row of data */
     uint64_t titles;     /* rows above those */
 
-    struct column *columns; /* owned; one for each cell of the header, or else of the first row of data */
+    struct table_column
+        *columns; /* owned; one for each cell of the header, or else of the first row of data */
     uint64_t column_count;
     uint64_t key_column; /* from 1; 0: none */
 
@@ -41,7 +42,7 @@ struct table {
     bool is_whole;                          /* all numbers are written as integers */
     bool has_missing;                       /* some value is missing */
 
-    char postscript[COLUMN_LIST_MAX]; /* the rest of an error's message, for which that has no room */
+    char message_tail[COLUMN_LIST_MAX]; /* the rest of an error's message, for which that has no room */
 };
 
 static inline bool table_has_header(const struct table *table)
@@ -66,14 +67,14 @@ static inline struct cells table_row_on(const struct table *table, uint64_t line
 }
 
 /* The row that all others must be as wide as. */
-static inline struct cells table_model_row(const struct table *table)
+static inline struct cells table_reference_row(const struct table *table)
 {
     return table_has_header(table) ? table->header : table_first_row(table);
 }
 
 /* Whether the cell holds no value. Where those are passed over, nan is one more mark of them, and no float.
  */
-static inline bool table_is_gap(const struct table *table, const struct cell *cell)
+static inline bool table_is_missing(const struct table *table, const struct cell *cell)
 {
     return notation_is_missing(cell) || (table->options->empty_is_nan && notation_is_nan(cell));
 }
@@ -85,10 +86,10 @@ static inline const char *table_advice(const struct table *table, const char *ad
 }
 
 /* Marks a refusal as one that names a way on, and returns its status. */
-static inline int table_ask(const struct table *table, int status)
+static inline int table_advised(const struct table *table, int status)
 {
     if (table->options->retry)
-        table->options->retry->has_way_on = true;
+        table->options->retry->has_advice = true;
     return status;
 }
 
@@ -123,17 +124,17 @@ enum { PLACE_TEXT_MAX = 128 };
 const char *table_place(const struct table *table, const struct cells *cells, char text[PLACE_TEXT_MAX]);
 
 /* Stores the values as such elements, row by row. A gap that may be passed over is a NaN, or else 0. Unless
- * `gaps` is NULL, it has a place for each element, and those of gaps are set. */
-int values_parse(const struct table *table, const struct element *element, void *data, bool *gaps,
+ * `missing_mask` is NULL, it has a place for each element, and those of gaps are set. */
+int values_parse(const struct table *table, const struct element *element, void *data, bool *missing_mask,
                  scand_error *err);
 
 /* How many rows the body has above a footer that was told; UINT64_MAX if none was. */
 uint64_t footer_start(const struct table *table);
 
 /* Whether totals are looked for: --footer 0 says that all rows are data. */
-static inline bool footer_is_in_doubt(const struct table *table)
+static inline bool footer_may_have_totals(const struct table *table)
 {
-    return table->options->table && (!table->told->has_footer || table->told->footer);
+    return table->options->table && (!table->given->has_footer || table->given->footer);
 }
 
 /* Whether the cell says Total or the like. */
@@ -147,7 +148,7 @@ int footer_refuse(const struct table *table, const char *why, scand_error *err);
 
 /* Refuses totals that the arithmetic shows among these values, which values_parse has stored. A column of
  * them matters only if the job `runs_along_rows`. */
-int totals_check(const struct table *table, const struct array *values, bool runs_along_rows,
+int totals_check(const struct table *table, const struct ndarray *values, bool runs_along_rows,
                  scand_error *err);
 
 #endif

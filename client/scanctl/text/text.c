@@ -11,7 +11,7 @@ static int refuse_fields(const struct table *table, const struct element *elemen
     char text[ELEMENT_TEXT_MAX];
     uint64_t count = table->values_per_row;
     const char *plural = count == 1 ? "" : "s";
-    if (table->told->column_count)
+    if (table->given->column_count)
         return fail(err, SCAND_ERR_INVALID,
                     "--column chose %" PRIu64 " column%s, but the operator takes %s; give one for each field",
                     count, plural, element_text(element, text));
@@ -29,7 +29,7 @@ static int lay_out(const struct table *table, const struct element *element, str
 {
     uint32_t fields = element->field_count;
     uint64_t per_row = table->values_per_row / fields;
-    bool is_list = table->rows <= 1 && fields == 1 && !table->told->column_count && !table->key_column;
+    bool is_list = table->rows <= 1 && fields == 1 && !table->given->column_count && !table->key_column;
     if (table->values_per_row % fields)
         return refuse_fields(table, element, err);
     if (per_row > 1 && !is_list)
@@ -42,16 +42,16 @@ static int lay_out(const struct table *table, const struct element *element, str
 int text_measure(struct table *table, const char *text, const struct text_options *options,
                  struct layout *layout, scand_error *err)
 {
-    static const struct table_options untold, lines = {.has_separator = true};
+    static const struct table_options defaults, lines = {.has_separator = true};
     const struct wanted_keys *keys = &options->keys;
-    const struct table_options *told = options->table                       ? options->table
-                                       : keys->are_text && keys->count == 1 ? &lines
-                                                                            : &untold;
+    const struct table_options *given = options->table                       ? options->table
+                                        : keys->are_text && keys->count == 1 ? &lines
+                                                                             : &defaults;
     *table =
         (struct table){.text = text,
                        .options = options,
-                       .told = told,
-                       .dialect = dialect_find(text, told, keys->are_text && keys->is_vector,
+                       .given = given,
+                       .dialect = dialect_find(text, given, keys->are_text && keys->is_vector,
                                                options->element && options->element->type == SCAND_BOOL)};
     if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || comments_check(table, err) < 0 ||
         body_measure(table, err) < 0)
@@ -85,13 +85,13 @@ void text_report(const struct table *table, const char *name)
                                    : sprintf(end, "; no header");
     unsigned marks = 0;
     for (uint64_t i = 0; i < table->column_count; i++) {
-        const struct column *column = &table->columns[i];
+        const struct table_column *column = &table->columns[i];
         marks |= column->evidence & (column->decimal == ',' ? SEEN_COMMA : 0);
     }
     end = stpcpy(end, marks ? "; decimal commas" : "");
     end = add_count(end, table->titles, "title row");
     end = add_count(end, table->blank_lines, "blank line");
-    add_count(end, table->told->footer, "footer row");
+    add_count(end, table->given->footer, "footer row");
     report("%s: %s", name, text);
 }
 
@@ -101,7 +101,7 @@ int text_parse_element(const char *text, const struct element *element, void *va
     uint32_t count = element->field_count;
     struct cells cells = cells_of(text, count > 1 ? ',' : 0);
     for (bool has_row = cells_next_row(&cells); has_row && cells_next(&cells) && cells.column <= count;) {
-        const struct field *field = &element->fields[cells.column - 1];
+        const struct element_field *field = &element->fields[cells.column - 1];
         if (number_parse(cells.cell.start, cells.cell.end, field->type, (char *)value + field->offset, err) <
             0)
             return SCAND_ERR_INVALID;

@@ -23,9 +23,9 @@ int text_parse_element(const char *text, const struct element *element, void *va
 /* A line for each element of a vector, or else for each row of the last axis. The array is row-major. Unless
  * `keys` is NULL, each line starts with one of them. Returns false, with errno set, if the file takes no
  * more. */
-bool text_write(FILE *file, const struct array *array, const struct array *keys);
+bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *keys);
 
 /* The same for `count` elements from `first` on, which are all that lies at the array's `data`. */
-bool text_write_part(FILE *file, const struct array *array, uint64_t first, uint64_t count);
+bool text_write_part(FILE *file, const struct ndarray *array, uint64_t first, uint64_t count);
 
 #endif

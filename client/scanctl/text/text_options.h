@@ -6,9 +6,9 @@
 #include "client/scanctl/text/table_options.h"
 
 /* A reading that only tries an option, before that is advised. */
-struct retry {
+struct retry_state {
     unsigned depth;
-    bool has_way_on; /* if it was refused */
+    bool has_advice; /* if it was refused */
 };
 
 struct text_options {
@@ -18,12 +18,12 @@ struct text_options {
 
     /* For advice in messages. */
     const char *type_option; /* the option that sets `element` for this file, or NULL */
-    bool can_skip_gaps;      /* with --skip-nan */
+    bool can_skip_missing;   /* with --skip-nan */
 
     const struct table_options *table; /* NULL for a file that they do not apply to */
 
     struct key_spelling spelling;
-    struct retry *retry; /* or NULL */
+    struct retry_state *retry; /* or NULL */
 
     struct wanted_keys {
         bool are_text; /* the cells are keys, and stay text; the rest is then about the input that they cut */

@@ -9,7 +9,7 @@
 /* The most that a key and a value add, unless the key is text. */
 enum { STEP_MAX = (1 + ELEMENT_MAX_SIZE) * (NUMBER_TEXT_MAX + 1) };
 
-struct writer {
+struct text_writer {
     FILE *file;
     bool to_terminal;
     char chunk[128 * KIB];
@@ -18,13 +18,13 @@ struct writer {
 /* Each of these takes the end of what the chunk holds, and returns the new one. */
 
 /* Whether it worked shows in ferror. */
-static char *flush(struct writer *writer, char *end)
+static char *flush(struct text_writer *writer, char *end)
 {
     fwrite(writer->chunk, 1, (size_t)(end - writer->chunk), writer->file);
     return writer->chunk;
 }
 
-static bool is_full(const struct writer *writer, const char *end)
+static bool is_full(const struct text_writer *writer, const char *end)
 {
     return (size_t)(writer->chunk + sizeof writer->chunk - end) < STEP_MAX;
 }
@@ -73,7 +73,7 @@ static bool needs_quotes(const char *text)
 }
 
 /* An apostrophe keeps a spreadsheet from running a formula. A terminal gets no control characters. */
-static char *put_text(struct writer *writer, const char *text, bool is_verbatim, char *end)
+static char *put_text(struct text_writer *writer, const char *text, bool is_verbatim, char *end)
 {
     char *printable = writer->to_terminal ? malloc(4 * strlen(text) + 1) : NULL;
     if (printable)
@@ -93,7 +93,7 @@ static char *put_text(struct writer *writer, const char *text, bool is_verbatim,
     return stpcpy(end, is_quoted ? "\"," : ",");
 }
 
-static char *put_key(struct writer *writer, const struct array *keys, uint64_t row, char *end)
+static char *put_key(struct text_writer *writer, const struct ndarray *keys, uint64_t row, char *end)
 {
     const struct element *element = keys->layout.element;
     if (element->texts)
@@ -102,10 +102,10 @@ static char *put_key(struct writer *writer, const struct array *keys, uint64_t r
     return put_element(element, (const char *)keys->data + row * element->size, end);
 }
 
-static bool write_range(FILE *file, const struct array *array, const struct array *keys, uint64_t first,
+static bool write_range(FILE *file, const struct ndarray *array, const struct ndarray *keys, uint64_t first,
                         uint64_t count)
 {
-    struct writer writer;
+    struct text_writer writer;
     writer.file = file;
     writer.to_terminal = keys && isatty(fileno(file));
     const struct layout *layout = &array->layout;
@@ -131,12 +131,12 @@ static bool write_range(FILE *file, const struct array *array, const struct arra
     return !ferror(file);
 }
 
-bool text_write(FILE *file, const struct array *array, const struct array *keys)
+bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *keys)
 {
     return write_range(file, array, keys, 0, layout_count(&array->layout));
 }
 
-bool text_write_part(FILE *file, const struct array *array, uint64_t first, uint64_t count)
+bool text_write_part(FILE *file, const struct ndarray *array, uint64_t first, uint64_t count)
 {
     return write_range(file, array, NULL, first, count);
 }

@@ -9,12 +9,12 @@ enum { LEAST_TERMS = 3 };
 
 /* ---- Sums ---- */
 
-struct sum {
+struct column_sum {
     long double value, magnitude;
     uint64_t terms, nonzero_terms;
 };
 
-static void add(struct sum *sum, long double term)
+static void add(struct column_sum *sum, long double term)
 {
     sum->terms++;
     if (term != 0 && !isnan(term))
@@ -22,14 +22,14 @@ static void add(struct sum *sum, long double term)
 }
 
 /* Zeros add up to 0, and a lone flag to 1, wherever they are. */
-static bool is_telling(const struct sum *sum)
+static bool is_significant(const struct column_sum *sum)
 {
     return sum->nonzero_terms > 1 || (sum->nonzero_terms && sum->value != 1);
 }
 
 /* Decimals are rounded to their type, and before that for display, each by up to half of `last_place`. That
  * is 0 for integers. A total that is off by more than half a percent is none. */
-static bool adds_up(const struct sum *sum, long double total, double last_place)
+static bool adds_up(const struct column_sum *sum, long double total, double last_place)
 {
     long double excess = fabsl(sum->value - total) - (last_place ? sum->magnitude * 1e-7L : 0);
     return excess <= fabsl(total) / 200 && excess <= (long double)(sum->terms + 1) * last_place / 2 &&
@@ -38,24 +38,24 @@ static bool adds_up(const struct sum *sum, long double total, double last_place)
 
 /* ---- The table's values ---- */
 
-struct grid {
+struct table_values {
     const struct table *table;
-    const struct array *values;
+    const struct ndarray *values;
 };
 
 /* `place` counts among a row's values, from 0. */
-static long double value_at(const struct grid *grid, uint64_t row, uint64_t place)
+static long double value_at(const struct table_values *grid, uint64_t row, uint64_t place)
 {
     const struct element *element = grid->values->layout.element;
     uint64_t index = row * grid->table->values_per_row + place;
-    const struct field *field = element->fields;
+    const struct element_field *field = element->fields;
     if (element->field_count > 1)
         field += index % element->field_count, index /= element->field_count;
     return number_value(field->type,
                         (const char *)grid->values->data + index * element->size + field->offset);
 }
 
-static double last_place_of(const struct column *column, const struct cell *cell)
+static double last_place_of(const struct table_column *column, const struct cell *cell)
 {
     if (notation_is_whole(column->evidence, column->decimal))
         return 0;
@@ -82,7 +82,7 @@ static bool are_of_one_series(const struct cell *a, const struct cell *b)
             break;
     }
     bool differ_in_digits = in_a == a->end && in_b == b->end && !cell_size(a) == !cell_size(b);
-    return differ_in_digits || (notation_weigh(a) && notation_weigh(b));
+    return differ_in_digits || (notation_classify(a) && notation_classify(b));
 }
 
 static bool last_label_stands_out(const struct table *table)
@@ -97,35 +97,36 @@ static bool last_label_stands_out(const struct table *table)
 /* ---- Rows ---- */
 
 /* What one column says of a row. */
-enum verdict { NO_SAY, IS_DATA, IS_TOTAL };
+enum vote { ABSTAINS, IS_DATA, IS_TOTAL };
 
 /* Where it sets *subtotal, that is the first row of totals, and the one in question is not the only one. */
-typedef enum verdict judge(const struct grid *grid, uint64_t place, double last_place, uint64_t *subtotal);
+typedef enum vote voter(const struct table_values *grid, uint64_t place, double last_place,
+                        uint64_t *subtotal);
 
 /* The last row may total all above it, or be the last of several subtotals, or total those. */
-static enum verdict judge_last_row(const struct grid *grid, uint64_t place, double last_place,
-                                   uint64_t *subtotal)
+static enum vote vote_on_last_row(const struct table_values *grid, uint64_t place, double last_place,
+                                  uint64_t *subtotal)
 {
     const uint64_t last = grid->table->rows - 1;
-    struct sum all = {0}, group = {0}, grand = {0};
+    struct column_sum all = {0}, group = {0}, grand = {0};
     uint64_t first_subtotal = 0;
     for (uint64_t row = 0; row < last; row++) {
         long double value = value_at(grid, row, place);
         add(&all, value);
         if (group.nonzero_terms > 1 && adds_up(&group, value, last_place)) {
             first_subtotal = first_subtotal ? first_subtotal : row;
-            group = (struct sum){0};
+            group = (struct column_sum){0};
         } else {
             add(&group, value);
             add(&grand, value);
         }
     }
     long double total = value_at(grid, last, place);
-    if (!is_telling(&all) || isnan(total))
-        return NO_SAY;
+    if (!is_significant(&all) || isnan(total))
+        return ABSTAINS;
     if (adds_up(&all, total, last_place))
         return IS_TOTAL;
-    if ((group.terms < LEAST_TERMS || !is_telling(&group) || !adds_up(&group, total, last_place)) &&
+    if ((group.terms < LEAST_TERMS || !is_significant(&group) || !adds_up(&group, total, last_place)) &&
         (grand.terms < LEAST_TERMS || !adds_up(&grand, total, last_place)))
         return IS_DATA;
     *subtotal = first_subtotal;
@@ -133,29 +134,29 @@ static enum verdict judge_last_row(const struct grid *grid, uint64_t place, doub
 }
 
 /* A row that says Total may total those above it, or if it is the first, all others. */
-static enum verdict judge_labelled_row(const struct grid *grid, uint64_t place, double last_place,
-                                       uint64_t *subtotal)
+static enum vote vote_on_labelled_row(const struct table_values *grid, uint64_t place, double last_place,
+                                      uint64_t *subtotal)
 {
     const uint64_t labelled = grid->table->totals_row;
-    struct sum sum = {0};
+    struct column_sum sum = {0};
     (void)subtotal;
     for (uint64_t row = !labelled; row < (labelled ? labelled : grid->table->rows); row++)
         add(&sum, value_at(grid, row, place));
     long double total = value_at(grid, labelled, place);
     if (!sum.nonzero_terms || isnan(total))
-        return NO_SAY;
+        return ABSTAINS;
     return adds_up(&sum, total, last_place) ? IS_TOTAL : IS_DATA;
 }
 
-static bool columns_find_total(const struct grid *grid, struct cells row, judge *judge_column,
+static bool columns_find_total(const struct table_values *grid, struct cells row, voter *vote,
                                uint64_t *subtotal)
 {
     const struct table *table = grid->table;
     uint64_t votes[IS_TOTAL + 1] = {0};
     while (cells_next(&row) && row.column <= table->column_count) {
-        const struct column *column = &table->columns[row.column - 1];
+        const struct table_column *column = &table->columns[row.column - 1];
         if (column->place)
-            votes[judge_column(grid, column->place - 1, last_place_of(column, &row.cell), subtotal)]++;
+            votes[vote(grid, column->place - 1, last_place_of(column, &row.cell), subtotal)]++;
     }
     return votes[IS_TOTAL] && votes[IS_TOTAL] >= votes[IS_DATA];
 }
@@ -177,15 +178,15 @@ static int refuse_inner_row(uint64_t line, scand_error *err)
                 line);
 }
 
-static int check_rows(const struct grid *grid, scand_error *err)
+static int check_rows(const struct table_values *grid, scand_error *err)
 {
     const struct table *table = grid->table;
     uint64_t subtotal = 0;
     if (table->totals_line &&
-        columns_find_total(grid, table_row_on(table, table->totals_line), judge_labelled_row, &subtotal))
+        columns_find_total(grid, table_row_on(table, table->totals_line), vote_on_labelled_row, &subtotal))
         return refuse_inner_row(table->totals_line, err);
     if (table->rows <= LEAST_TERMS || !last_label_stands_out(table) ||
-        !columns_find_total(grid, table->last_row, judge_last_row, &subtotal))
+        !columns_find_total(grid, table->last_row, vote_on_last_row, &subtotal))
         return 0;
     return subtotal ? refuse_inner_row(line_of_row(table, subtotal), err)
                     : footer_refuse(table, "is the sum of the rows above it", err);
@@ -194,29 +195,29 @@ static int check_rows(const struct grid *grid, scand_error *err)
 /* ---- Columns ---- */
 
 /* `column` counts from 1, and holds each row's last value. */
-static bool totals_every_row(const struct grid *grid, uint64_t column)
+static bool totals_every_row(const struct table_values *grid, uint64_t column)
 {
     const struct table *table = grid->table;
     const uint64_t last = table->values_per_row - 1;
     bool has_evidence = false;
     struct cells cells = table->body;
     for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
-        struct sum sum = {0};
+        struct column_sum sum = {0};
         for (uint64_t place = 0; place < last; place++)
             add(&sum, value_at(grid, row, place));
         struct cell cell = cells_at(cells, column);
-        if (is_telling(&sum) &&
+        if (is_significant(&sum) &&
             !adds_up(&sum, value_at(grid, row, last), last_place_of(&table->columns[column - 1], &cell)))
             return false;
-        has_evidence |= is_telling(&sum);
+        has_evidence |= is_significant(&sum);
     }
     return has_evidence;
 }
 
-static int check_last_column(const struct grid *grid, scand_error *err)
+static int check_last_column(const struct table_values *grid, scand_error *err)
 {
     const struct table *table = grid->table;
-    if (!table_has_header(table) || table->told->column_count || table->values_per_row <= LEAST_TERMS)
+    if (!table_has_header(table) || table->given->column_count || table->values_per_row <= LEAST_TERMS)
         return 0;
     uint64_t column = table->column_count;
     while (!table->columns[column - 1].place)
@@ -231,12 +232,12 @@ static int check_last_column(const struct grid *grid, scand_error *err)
                 CELL_SHOWN(&name));
 }
 
-int totals_check(const struct table *table, const struct array *values, bool runs_along_rows,
+int totals_check(const struct table *table, const struct ndarray *values, bool runs_along_rows,
                  scand_error *err)
 {
-    const struct grid grid = {table, values};
+    const struct table_values grid = {table, values};
     uint32_t type = values->layout.element->type;
-    if (!footer_is_in_doubt(table) || type == SCAND_C64 || type == SCAND_C128)
+    if (!footer_may_have_totals(table) || type == SCAND_C64 || type == SCAND_C128)
         return 0;
     int status = check_rows(&grid, err);
     return status == 0 && runs_along_rows ? check_last_column(&grid, err) : status;

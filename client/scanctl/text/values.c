@@ -6,79 +6,80 @@
 #include "common/error.h"
 
 /* One cell on its way. */
-struct value {
+struct cell_target {
     const struct table *table;
     const struct cells *cells;
-    const struct field *field;
+    const struct element_field *field;
     void *to;
-    bool *is_gap; /* or NULL */
+    bool *is_missing; /* or NULL */
 };
 
-static int refuse(const struct value *value, const char *cause, const char *advice, scand_error *err)
+static int refuse(const struct cell_target *target, const char *cause, const char *advice, scand_error *err)
 {
     char place[PLACE_TEXT_MAX];
-    const char *path = value->field->path;
-    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s%s", table_place(value->table, value->cells, place),
+    const char *path = target->field->path;
+    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s%s", table_place(target->table, target->cells, place),
                 *path ? ", field " : "", path, cause, advice);
 }
 
-static int store_gap(const struct value *value, scand_error *err)
+static int store_missing(const struct cell_target *target, scand_error *err)
 {
-    const struct text_options *options = value->table->options;
-    const struct cell *cell = &value->cells->cell;
-    uint32_t type = value->field->type;
+    const struct text_options *options = target->table->options;
+    const struct cell *cell = &target->cells->cell;
+    uint32_t type = target->field->type;
     char cause[80] = "the cell is empty; fill it";
     if (options->empty_is_nan) {
-        type_convert(SCAND_F64, &(double){type_info(type)->class >= TYPE_FLOAT ? NAN : 0}, type, value->to);
-        if (value->is_gap)
-            *value->is_gap = true;
+        type_convert(SCAND_F64, &(double){type_info(type)->class >= TYPE_FLOAT ? NAN : 0}, type, target->to);
+        if (target->is_missing)
+            *target->is_missing = true;
         return 0;
     }
     if (cell_size(cell))
         snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
-    return refuse(value, cause, options->can_skip_gaps ? ", or pass over it with --skip-nan" : "", err);
+    return refuse(target, cause, options->can_skip_missing ? ", or pass over it with --skip-nan" : "", err);
 }
 
 /* For a cell that is a number, but not, or not surely, with its column's decimal mark. */
-static int refuse_marks(const struct value *value, char decimal, scand_error *err)
+static int refuse_marks(const struct cell_target *target, char decimal, scand_error *err)
 {
-    const struct table *table = value->table;
-    const struct cell *cell = &value->cells->cell;
+    const struct table *table = target->table;
+    const struct cell *cell = &target->cells->cell;
     bool has_comma = memchr(cell->start, ',', cell_size(cell));
     char cause[160];
     if (!decimal) {
         snprintf(cause, sizeof cause, "the %s in '%.*s' may mark decimals or thousands",
                  has_comma ? "comma" : "point", CELL_SHOWN(cell));
-        return refuse(value, cause, advice_on_marks(table, cell, (char[ADVICE_MAX]){0}), err);
+        return refuse(target, cause, advice_on_marks(table, cell, (char[ADVICE_MAX]){0}), err);
     }
     snprintf(cause, sizeof cause, "'%.*s' is not a number with a decimal %s, which %s", CELL_SHOWN(cell),
              decimal == '.' ? "point" : "comma",
-             table->told->decimal ? "--decimal asks for" : "others in its column have; write them all alike");
-    return refuse(value, cause, "", err);
+             table->given->decimal ? "--decimal asks for"
+                                   : "others in its column have; write them all alike");
+    return refuse(target, cause, "", err);
 }
 
 /* For any but a plain number of a common type. */
-static int store_unusual(const struct value *value, char decimal, scand_error *err)
+static int store_unusual(const struct cell_target *target, char decimal, scand_error *err)
 {
-    const struct cell *cell = &value->cells->cell;
+    const struct cell *cell = &target->cells->cell;
     char room[NOTATION_MAX];
     scand_error cause;
     struct plain_number plain;
-    if (table_is_gap(value->table, cell))
-        return store_gap(value, err);
+    if (table_is_missing(target->table, cell))
+        return store_missing(target, err);
     if (decimal == ',' && plain_number_lex_with(cell->start, ',', &plain) == cell->end &&
-        plain_number_store(&plain, value->field->type, value->to))
+        plain_number_store(&plain, target->field->type, target->to))
         return 0;
-    if (!decimal && notation_weigh(cell) & (SEEN_POINT | SEEN_COMMA))
-        return refuse_marks(value, decimal, err);
+    if (!decimal && notation_classify(cell) & (SEEN_POINT | SEEN_COMMA))
+        return refuse_marks(target, decimal, err);
     struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);
-    if (number.is_plain && plain_number_store(&number.plain, value->field->type, value->to))
+    if (number.is_plain && plain_number_store(&number.plain, target->field->type, target->to))
         return 0;
-    if (number_parse(number.start, number.end, value->field->type, value->to, &cause) == 0)
+    if (number_parse(number.start, number.end, target->field->type, target->to, &cause) == 0)
         return 0;
     if (!number_is_spelt(number.start, number.end))
-        return refuse_marks(value, decimal, err);
-    return refuse(value, cause.message, advice_on_type(value->table, (char[ADVICE_MAX]){0}), err);
+        return refuse_marks(target, decimal, err);
+    return refuse(target, cause.message, advice_on_type(target->table, (char[ADVICE_MAX]){0}), err);
 }
 
 /* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */
@@ -95,7 +96,7 @@ static uint64_t store_plain_lines(struct cells *cells, const struct element *ele
     return count;
 }
 
-int values_parse(const struct table *table, const struct element *element, void *data, bool *gaps,
+int values_parse(const struct table *table, const struct element *element, void *data, bool *missing_mask,
                  scand_error *err)
 {
     const uint32_t fields = element->field_count;
@@ -105,9 +106,9 @@ int values_parse(const struct table *table, const struct element *element, void 
         while (cells_next(&cells)) {
             if (cells.column > table->column_count || !table->columns[cells.column - 1].place)
                 continue;
-            const struct column *column = &table->columns[cells.column - 1];
+            const struct table_column *column = &table->columns[cells.column - 1];
             uint32_t index = column->place - 1;
-            const struct field *field = element->fields;
+            const struct element_field *field = element->fields;
             if (fields > 1)
                 field += index % fields, index /= fields;
             char *to = (char *)data + row * row_size + (uint64_t)index * element->size + field->offset;
@@ -115,8 +116,9 @@ int values_parse(const struct table *table, const struct element *element, void 
                 (column->decimal == '.' || !cells.cell.plain.places) &&
                 plain_number_store(&cells.cell.plain, field->type, to))
                 continue;
-            bool *is_gap = gaps ? &gaps[row * per_row + index] : NULL;
-            if (store_unusual(&(struct value){table, &cells, field, to, is_gap}, column->decimal, err) < 0)
+            bool *is_missing = missing_mask ? &missing_mask[row * per_row + index] : NULL;
+            if (store_unusual(&(struct cell_target){table, &cells, field, to, is_missing}, column->decimal,
+                              err) < 0)
                 return SCAND_ERR_INVALID;
         }
         if (table->column_count == 1 && table->columns->decimal == '.' && !cells.cell.missing)

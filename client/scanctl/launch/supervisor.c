@@ -1,4 +1,4 @@
-#include "client/scanctl/launch/keeper.h"
+#include "client/scanctl/launch/supervisor.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -57,12 +57,12 @@ static bool watch(int poller, int fd)
 }
 
 /* Takes in all who wait, and returns how many. */
-static unsigned admit(int poller, int listener, const struct greeting *greeting)
+static unsigned accept_members(int poller, int listener, const struct startup_reply *reply)
 {
     unsigned count = 0;
     for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         if (peer_is_this_user(fd) && watch(poller, fd)) {
-            send(fd, greeting, sizeof *greeting, MSG_NOSIGNAL);
+            send(fd, reply, sizeof *reply, MSG_NOSIGNAL);
             count++;
         } else {
             close(fd);
@@ -77,7 +77,7 @@ static void only_interrupt(int signal)
 }
 
 /* Leaves the last member's connection open, so that it can wait for the daemons to end. */
-static void serve(int poller, int listener, const struct greeting *greeting, struct daemon_set *daemons)
+static void serve(int poller, int listener, const struct startup_reply *reply, struct daemon_set *daemons)
 {
     sigset_t child, unblocked;
     sigemptyset(&child);
@@ -86,7 +86,7 @@ static void serve(int poller, int listener, const struct greeting *greeting, str
     sigdelset(&unblocked, SIGCHLD);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = only_interrupt}, NULL);
 
-    for (unsigned members = admit(poller, listener, greeting); members > 0;) {
+    for (unsigned members = accept_members(poller, listener, reply); members > 0;) {
         uint64_t deadline = daemon_set_supervise(daemons);
         struct timespec left = time_left(deadline);
         struct epoll_event event;
@@ -94,14 +94,14 @@ static void serve(int poller, int listener, const struct greeting *greeting, str
               &unblocked);
         if (epoll_wait(poller, &event, 1, 0) < 1)
             continue;
-        members += admit(poller, listener, greeting);
+        members += accept_members(poller, listener, reply);
         if (event.data.fd != listener && --members > 0)
             close(event.data.fd);
     }
 }
 
 /* The listener closes last. Whoever comes meanwhile is turned away only once the GPUs are free again. */
-static _Noreturn void become_keeper(int listener, const char *socket_path, const char *const *options)
+static _Noreturn void supervisor_main(int listener, const char *socket_path, const char *const *options)
 {
     setsid();
     signal(SIGPIPE, SIG_IGN);
@@ -112,9 +112,9 @@ static _Noreturn void become_keeper(int listener, const char *socket_path, const
         _exit(complain(EXIT_NO_DAEMON, "cannot watch the ranks of this job: %m"));
 
     struct daemon_set daemons;
-    struct greeting greeting = {.status = daemon_set_start(&daemons, socket_path, options)};
-    greeting.daemon = daemons.daemons[0].address;
-    serve(poller, listener, &greeting, &daemons);
+    struct startup_reply reply = {.status = daemon_set_start(&daemons, socket_path, options)};
+    reply.daemon = daemons.daemons[0].address;
+    serve(poller, listener, &reply, &daemons);
     daemon_set_stop(&daemons);
     _exit(0);
 }
@@ -126,13 +126,13 @@ bool peer_is_this_user(int fd)
            peer.uid == geteuid();
 }
 
-void keeper_spawn(int listener, const char *socket_path, const char *const *options)
+void supervisor_spawn(int listener, const char *socket_path, const char *const *options)
 {
     pid_t child = fork(), grandchild = child == 0 ? fork() : child;
     if (grandchild < 0)
         report("cannot start scand: %m");
     if (grandchild == 0)
-        become_keeper(listener, socket_path, options);
+        supervisor_main(listener, socket_path, options);
     if (child == 0)
         _exit(0);
     if (child > 0)

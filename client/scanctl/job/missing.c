@@ -11,7 +11,7 @@
 #define LAST_EXACT 0x1p53 /* up to here a double holds every integer, and beyond it every other one */
 
 /* The magnitudes that are beyond that, in order. */
-struct large {
+struct large_integers {
     uint64_t *magnitudes;
     size_t count;
 };
@@ -21,7 +21,7 @@ static int compare_u64(const void *a, const void *b)
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static long double value_as(const struct array *array, uint64_t index, uint32_t type)
+static long double value_as(const struct ndarray *array, uint64_t index, uint32_t type)
 {
     const struct element *element = array->layout.element;
     _Alignas(TYPE_MAX_SIZE) char value[TYPE_MAX_SIZE];
@@ -30,7 +30,7 @@ static long double value_as(const struct array *array, uint64_t index, uint32_t 
 }
 
 /* A large integer gives way to its rank among those, which keeps its place in the order. */
-static double stand_in(long double value, const struct large *large)
+static double to_ordered_double(long double value, const struct large_integers *large)
 {
     if (fabsl(value) <= LAST_EXACT)
         return (double)value;
@@ -40,10 +40,10 @@ static double stand_in(long double value, const struct large *large)
 }
 
 /* Stores doubles that are in the same order as the integers are in that type. */
-static int convert_keeping_order(const struct array *from, uint32_t type, double *to)
+static int convert_keeping_order(const struct ndarray *from, uint32_t type, double *to)
 {
     const uint64_t count = layout_count(&from->layout);
-    struct large large = {calloc(count, sizeof *large.magnitudes), 0};
+    struct large_integers large = {calloc(count, sizeof *large.magnitudes), 0};
     if (!large.magnitudes)
         return complain(EXIT_FAILED, "out of memory for the order of the input's integers");
     for (uint64_t i = 0; i < count; i++) {
@@ -53,7 +53,7 @@ static int convert_keeping_order(const struct array *from, uint32_t type, double
     }
     qsort(large.magnitudes, large.count, sizeof *large.magnitudes, compare_u64);
     for (uint64_t i = 0; i < count; i++)
-        to[i] = stand_in(value_as(from, i, type), &large);
+        to[i] = to_ordered_double(value_as(from, i, type), &large);
     free(large.magnitudes);
     return 0;
 }
@@ -63,8 +63,8 @@ static int convert_keeping_order(const struct array *from, uint32_t type, double
 /* Gives the job a copy of its input in that type. */
 static int convert_values(struct computation *c, uint32_t type)
 {
-    struct operand old = c->operands[VALUES];
-    const struct array from = operand_array(&old);
+    struct job_array old = c->operands[VALUES];
+    const struct ndarray from = operand_array(&old);
     const struct element *element = element_of_type(type);
     c->operands[VALUES].layout.element = element;
     c->operands[VALUES].buffer = NULL;
@@ -84,7 +84,7 @@ static int convert_values(struct computation *c, uint32_t type)
     return status;
 }
 
-static uint32_t type_with_gaps(const scand_job *job)
+static uint32_t type_for_filling(const scand_job *job)
 {
     if (job->op->rules & OP_OF_TRUTH)
         return SCAND_BOOL;
@@ -93,17 +93,17 @@ static uint32_t type_with_gaps(const scand_job *job)
 }
 
 /* The identity is the reduce of nothing. */
-static int find_filler(const struct computation *c, uint32_t type, void *filler)
+static int find_fill_value(const struct computation *c, uint32_t type, void *fill)
 {
     scand_error err;
     scand_job nothing = {.kind = SCAND_REDUCE,
                          .op = c->job.op,
                          .engine = SCAND_ENGINE_CPU,
                          .rank = 1,
-                         .in = scand_array_at(filler, type),
-                         .out = scand_array_at(filler, type)};
+                         .in = scand_array_at(fill, type),
+                         .out = scand_array_at(fill, type)};
     if (type_info(type)->class >= TYPE_FLOAT)
-        type_convert(SCAND_F64, &(double){NAN}, type, filler);
+        type_convert(SCAND_F64, &(double){NAN}, type, fill);
     else if (scand_run(c->client, &nothing, NULL, &err) < 0)
         return complain(EXIT_FAILED, "%s", err.message);
     return 0;
@@ -120,24 +120,24 @@ static void print_identity_as_infinity(struct computation *c)
     c->result = &c->unbounded;
 }
 
-int gaps_fill(struct computation *c)
+int missing_fill(struct computation *c)
 {
-    if (!c->input.gaps)
+    if (!c->input.missing_mask)
         return 0;
-    _Alignas(TYPE_MAX_SIZE) char filler[TYPE_MAX_SIZE] = {0};
-    const uint32_t type = type_with_gaps(&c->job), size = type_info(type)->size;
-    if (find_filler(c, type, filler) != 0 ||
+    _Alignas(TYPE_MAX_SIZE) char fill[TYPE_MAX_SIZE] = {0};
+    const uint32_t type = type_for_filling(&c->job), size = type_info(type)->size;
+    if (find_fill_value(c, type, fill) != 0 ||
         (type != c->operands[VALUES].layout.element->type && convert_values(c, type) != 0))
         return EXIT_FAILED;
     char *value = scand_buffer_data(c->operands[VALUES].buffer);
-    bool filler_is_a_value = c->options.init;
+    bool fill_is_a_value = c->options.init;
     for (uint64_t i = 0, count = layout_count(&c->input.layout); i < count; i++, value += size) {
-        if (c->input.gaps[i])
-            memcpy(value, filler, size);
+        if (c->input.missing_mask[i])
+            memcpy(value, fill, size);
         else
-            filler_is_a_value |= memcmp(value, filler, size) == 0;
+            fill_is_a_value |= memcmp(value, fill, size) == 0;
     }
-    if ((c->job.op == SCAND_MIN || c->job.op == SCAND_MAX) && computation_chose_i64(c) && !filler_is_a_value)
+    if ((c->job.op == SCAND_MIN || c->job.op == SCAND_MAX) && computation_chose_i64(c) && !fill_is_a_value)
         print_identity_as_infinity(c);
     return 0;
 }
