@@ -7,7 +7,7 @@ enum { WIDTH = 80, HELP_COLUMN = 24 };
 
 static const struct option_spec help_option = {"--help", .help = "print this", .letter = 'h'};
 
-/* Goes on from `column`, which is at or past `indent`, and ends the last line. */
+/* Continues a line at `column`, which is at or past `indent`, and ends with a newline. */
 static void print_wrapped(const char *text, int column, int indent)
 {
     for (bool starts_line = true; *text;) {

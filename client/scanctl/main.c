@@ -64,8 +64,8 @@ static int help(const char *topic)
     return flush_output();
 }
 
-/* A closed standard descriptor gets a stand-in that fails in the same way, or one of our files would take its
- * number, and with it our messages. */
+/* Opens /dev/null in place of a closed standard descriptor, in a mode that still fails. Otherwise one of our
+ * files would take its number, and receive our messages. */
 static void reserve_standard_descriptors(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

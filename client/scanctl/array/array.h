@@ -8,7 +8,7 @@
 
 #include "client/scanctl/array/element.h"
 
-/* All about a packed array but its data. Whoever makes one checks that its size fits in 63 bits. */
+/* The type, shape and order of a dense array. Whoever makes one checks that its size fits in 63 bits. */
 struct layout {
     const struct element *element;
     uint32_t rank; /* 0: one element */
@@ -44,7 +44,7 @@ struct layout layout_squeezed(const struct layout *layout);
 
 struct layout layout_without_axis(const struct layout *layout, uint32_t axis);
 
-/* True also if the two orders come to the same, as for a vector. */
+/* Also true if both orders give the same bytes, as for a vector. */
 bool layout_is_row_major(const struct layout *layout);
 
 bool layout_same_shape(const struct layout *a, const struct layout *b);

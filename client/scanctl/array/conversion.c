@@ -8,7 +8,7 @@
 
 /* ---- Which number goes where ---- */
 
-/* Case counts only if it has to. */
+/* An exact match wins; otherwise a unique match in another letter case. */
 static const struct element_field *find_field(const struct element *element, const char *path)
 {
     const struct element_field *similar = NULL;
@@ -39,7 +39,8 @@ static bool is_past_an_array(const struct element *element, const struct element
     return has_array;
 }
 
-/* The file may have more fields, but not a longer array: taking a corner of it is never what was meant. */
+/* The file may have more fields, but not a longer array, since using only a part of one is surely a
+ * mistake. */
 static bool match_by_name(const struct element *from, const struct element *to,
                           const struct element_field **matches)
 {
@@ -54,7 +55,7 @@ static bool match_by_name(const struct element *from, const struct element *to,
     return true;
 }
 
-/* A name that both have must be in the same place. */
+/* A name that is in both records must have the same position in both. */
 static bool match_by_position(const struct element *from, const struct element *to,
                               const struct element_field **matches)
 {

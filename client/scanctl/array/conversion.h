@@ -1,5 +1,5 @@
-/* From the elements that a binary file has to those that a job takes: which number goes to which field, and
- * whether it fits there. As in text, a float is rounded and an integer must be exact. */
+/* Converts a binary file's elements to those that a job takes: which number goes to which field, and whether
+ * it fits. As in text, a float is rounded and an integer must be exact. */
 #ifndef SCANCTL_CONVERSION_H
 #define SCANCTL_CONVERSION_H
 
@@ -14,8 +14,8 @@ struct conversion {
     } sources[ELEMENT_MAX_SIZE]; /* of each field */
 };
 
-/* Makes `layout` an array of `to`. The fields of a record are found by name, or else by position. A plain
- * array gives its last axes to them, and must then be put in row-major order before it is converted. */
+/* Makes `layout` an array of `to`. The fields of a record are found by name, or else by position. In a plain
+ * array the last axes become the fields, so it must be put in row-major order before it is converted. */
 int conversion_plan(struct conversion *conversion, struct layout *layout, const struct element *to,
                     scand_error *err);
 

@@ -1,12 +1,12 @@
-/* What an array is made of: a list of numbers, each at its offset. A record has any number of them, with
- * names; a plain type is the element with one, and no name. */
+/* The type of an array's elements: a list of numbers, each at its offset. A record's numbers have names; a
+ * plain type has one number, with no name. */
 #ifndef SCANCTL_ELEMENT_H
 #define SCANCTL_ELEMENT_H
 
 #include "common/fold/types.h"
 
 struct element_field {
-    uint32_t type; /* 0: in a file, something that is no number of ours */
+    uint32_t type; /* 0: a field of a file that is not a supported number */
     uint32_t offset;
     bool big_endian; /* only in a file */
     char path[119];  /* such as "pos.x" or "m[1][0]"; any that an operator can have is whole */

@@ -52,10 +52,10 @@ static inline const char *plain_number_lex(const char *text, struct plain_number
 /* The powers of ten that a double holds exactly. */
 extern const double exact_powers_of_ten[23];
 
-/* Stores the double nearest to digits * 10^exponent, if that is quickly found, and says whether it did. */
+/* Stores the double nearest to digits * 10^exponent, if a fast path finds it, and returns whether one did. */
 bool number_scale(uint64_t digits, int64_t exponent, double *nearest);
 
-/* Stores what number_parse would, if that is quickly done, and says whether it did. */
+/* Stores what number_parse would, if a fast path applies, and returns whether one did. */
 static inline bool plain_number_store(const struct plain_number *number, uint32_t type, void *value)
 {
     int64_t digits = (int64_t)number->digits;

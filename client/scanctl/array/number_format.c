@@ -98,7 +98,8 @@ static inline char *put_eight(char *text, uint64_t value, int count)
     return text + count;
 }
 
-/* By branches, which are foreseen, so that the next number need not wait to learn where it goes. */
+/* Counts digits with branches, which are predicted, so that the next number's position does not wait for this
+ * one. */
 static inline char *put_leading(char *text, uint64_t value)
 {
     int count = 1;

@@ -153,8 +153,8 @@ static double nearest_double(const struct decimal_literal *number)
     return number->negative ? -magnitude : magnitude;
 }
 
-/* Of the doubles on either side, the one whose last bit is set. That is never a tie for a narrower type, so
- * rounding it again gives what rounding the text itself would. */
+/* Rounds to odd: of the doubles on either side, returns the one whose last bit is set. That is never a tie
+ * for a narrower type, so a second rounding gives the correctly rounded result. */
 static double odd_double(const char *text)
 {
     fesetround(FE_DOWNWARD);

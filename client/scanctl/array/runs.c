@@ -26,7 +26,7 @@ static uint64_t run_end(const struct ndarray *keys, uint64_t index)
     return (uint64_t)(at - (const char *)keys->data) / size + 1;
 }
 
-/* Keys that only rise, or only fall, never return. Those of text are numbered as they first appear. */
+/* Keys that only rise, or only fall, cannot repeat. Text keys rise, being numbered in order of appearance. */
 static bool is_sorted(const struct ndarray *keys, uint64_t *runs)
 {
     uint32_t type = keys->layout.element->type;
@@ -43,7 +43,8 @@ static bool is_sorted(const struct ndarray *keys, uint64_t *runs)
     return rise || fall;
 }
 
-/* A set of the first keys of runs. A slot holds an index plus one, below some bits of its key's hash. */
+/* A hash set of the first keys of runs. A slot has an index plus one in its low bits, and part of the hash
+ * above. */
 struct key_set {
     uint64_t *slots, count;
 };
@@ -61,7 +62,7 @@ static uint64_t *slot_of(const struct key_set *seen, uint64_t hash)
     return &seen->slots[(uint64_t)((unsigned __int128)hash * seen->count >> 64)];
 }
 
-/* False if it was there. */
+/* Returns false if the key was in the set already. */
 static bool insert(const struct key_set *seen, const struct ndarray *keys, uint64_t index, uint64_t hash)
 {
     uint64_t *slot = slot_of(seen, hash), tag = hash << INDEX_BITS;
@@ -76,7 +77,7 @@ static bool insert(const struct key_set *seen, const struct ndarray *keys, uint6
     return true;
 }
 
-/* Among the first `runs` runs. They go in batches, so that their slots are fetched from memory together. */
+/* Searches the first `runs` runs, in batches, so that their slots are prefetched together. */
 static uint64_t first_repeat_among(const struct ndarray *keys, uint64_t runs)
 {
     enum { BATCH = 32 };
@@ -99,7 +100,7 @@ static uint64_t first_repeat_among(const struct ndarray *keys, uint64_t runs)
 
 uint64_t runs_first_repeat(const struct ndarray *keys)
 {
-    enum { EARLY_RUNS = 1 << 14 }; /* where keys are not sorted, one mostly returns soon */
+    enum { EARLY_RUNS = 1 << 14 }; /* unsorted keys usually repeat early */
     uint64_t runs;
     if (layout_count(&keys->layout) < 3 || is_sorted(keys, &runs))
         return 0;

@@ -41,7 +41,7 @@ const char *signature_explain(const void *first, size_t size)
     return NULL;
 }
 
-/* Not a log whose lines start with [12:00:01], nor a table with objects in its first column. */
+/* It must not match a log whose lines start with [12:00:01], nor a table with objects in its first column. */
 static bool is_json(const char *text)
 {
     static const char blanks[] = " \t\r\n";

@@ -24,7 +24,7 @@ static const struct option_spec bench_option_specs[OPTION_LIMIT + 1] = {
     [SOCKET] = {"--socket", "PATH", .help = SOCKET_OR_PRIVATE_HELP},
 };
 
-/* The copy comes first, since the others are shares of it. */
+/* The copy comes first, since the other rates are shown as fractions of its rate. */
 static const struct bench_row {
     const char *name, *label;
     struct workload workload;
@@ -64,7 +64,7 @@ static const char *memory_of(size_t column)
 
 /* ---- Measuring ---- */
 
-/* A size that was not asked for shrinks until the machine and the daemon's limits have room for it. */
+/* The default size is halved until it fits the machine's memory and the daemon's limits. */
 static int create_buffers(struct bench *bench, bool may_shrink, struct bench_buffers *buffers)
 {
     for (;; bench->mib /= 2) {

@@ -8,7 +8,7 @@
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
 
-/* The first whose words are in the daemon's reason applies. */
+/* The first entry whose words appear in the daemon's reason applies. */
 static const struct {
     const char *words, *advice;
 } gpu_remedies[] = {
@@ -23,7 +23,7 @@ static const struct {
     {"", "as the daemon's user, check nvidia-smi, CUDA_VISIBLE_DEVICES and the access to /dev/nvidia*"},
 };
 
-/* Returns the number of problems, like all that examine: 1 if there is advice. */
+/* Returns the number of problems, as the examine functions do: 1 if there is advice, and otherwise 0. */
 static int print_finding(const char *finding, const char *detail, const char *advice)
 {
     printf("%-9s%s", advice ? "problem" : "ok", finding);

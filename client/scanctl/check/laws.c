@@ -64,14 +64,15 @@ static long double distance(long double a, long double b)
     return a == b || (isnan(a) && isnan(b)) ? 0 : isnan(a - b) ? INFINITY : fabsl(a - b);
 }
 
-/* The operator's constants were rounded too, which no jitter shows. */
+/* A few ulps, for the rounding of the operator's constants, which jitter does not show. */
 static long double last_bits(uint32_t type, long double x)
 {
     long double epsilon = type == SCAND_F32 ? FLT_EPSILON : type == SCAND_F64 ? DBL_EPSILON : 0;
     return isfinite(x) ? 4 * epsilon * fabsl(x) : 0;
 }
 
-/* Clears the gap of each leaf that moved enough in `again` to explain it. Returns whether any is left. */
+/* Clears each difference that the leaf's movement in `again` is large enough to explain. Returns whether any
+ * is left. */
 static bool clear_explained(const struct trace *trace, const struct law_trial *trial,
                             const struct law_trial *again, long double *differences)
 {
@@ -102,7 +103,7 @@ static bool rounding_explains(struct trace *trace, enum law law, const struct la
     return !any_left;
 }
 
-/* Small inputs are ordinary ones. If they are sound until the identity joins them, as by a 0 / 0, it is at
+/* If small inputs overflow only once the identity is combined with them, as by a 0 / 0, the identity is at
  * fault. */
 static bool overflow_explains(const struct trace *trace, enum law law, enum sample_style style,
                               const struct law_trial *trial)
@@ -150,8 +151,8 @@ void laws_try(struct trace *trace, enum law law, struct law_result *result)
     uint64_t steps = routines[USER_LOAD].length + routines[USER_COMBINE].length;
     uint64_t rounds = min_u64(MAX_ROUNDS, max_u64(MIN_ROUNDS, STEPS_PER_STYLE / steps));
     *result = (struct law_result){.trial.stretch_count = law == LAW_ASSOCIATIVE ? 3 : 1};
-    /* Extremes show an identity that is not far enough out. Sums of them are all rounding, and show nothing.
-     */
+    /* Extreme values expose an identity that is not extreme enough. They are useless for associativity, since
+     * rounding dominates their sums. */
     enum sample_style last = law == LAW_ASSOCIATIVE ? SAMPLES_LARGE : SAMPLES_EXTREME;
     for (enum sample_style style = 0; style <= last; style++) {
         /* Wrapping that spoils the results of small inputs is a fault. */

@@ -23,7 +23,7 @@ struct law_trial {
 
 struct law_result {
     bool is_broken;
-    uint32_t trials, rounded, overflowed; /* in all, and those whose sides differed with that excuse */
+    uint32_t trials, rounded, overflowed; /* in all, and those whose sides differed only for that reason */
     struct law_trial trial;               /* the last, so the counterexample if there is one */
 };
 

@@ -24,7 +24,7 @@ static bool asks_for_nan(const struct routine *routine, uint32_t leaf, uint32_t 
     return false;
 }
 
-/* In load, or in combine once load has passed it on. */
+/* Whether load tests the leaf for NaN, or passes it to a combine that does. */
 static bool expects_nan(const struct user_op *op, uint32_t leaf)
 {
     const struct routine *load = &op->routines[USER_LOAD];
@@ -37,7 +37,7 @@ static bool expects_nan(const struct user_op *op, uint32_t leaf)
     return asks_for_nan(load, leaf, op->in.leaf_count);
 }
 
-/* The first finite one from a random place on, or 0. */
+/* One of the operator's finite constants, picked at random, or 0. */
 static long double some_constant(struct trace *trace)
 {
     const struct routine *routine = &trace->op->routines[between(trace, 0, 1) ? USER_LOAD : USER_COMBINE];
@@ -109,7 +109,7 @@ static union scalar scalar_of(long double x, uint32_t type)
 void samples_draw(struct trace *trace, enum sample_style style, struct traced_record *inputs, uint32_t count)
 {
     const struct user_type *in = &trace->op->in;
-    long double tolerance = fabsl(some_constant(trace)); /* if it is one */
+    long double tolerance = fabsl(some_constant(trace)); /* the constant may be a tolerance */
     int scale = tolerance > 0 && tolerance < 1 ? 2 - ilogbl(tolerance) : between(trace, 1, 48);
     for (uint32_t leaf = 0; leaf < in->leaf_count; leaf++) {
         uint32_t type = in->leaves[leaf].type;

@@ -14,7 +14,7 @@ enum sample_style {
     SAMPLES_EXTREME,  /* the ends of the type's range, and anything between */
 };
 
-/* A field is NaN at times if the operator asks whether it is, and never infinite. */
+/* A field is sometimes NaN if the operator tests it for that, and never infinite. */
 void samples_draw(struct trace *trace, enum sample_style style, struct traced_record *inputs, uint32_t count);
 
 #endif

@@ -1,5 +1,5 @@
-/* Runs an operator's functions with the engines' own operations, and notes what would excuse two results for
- * differing: overflow, and how far rounding can move them. */
+/* Interprets an operator with the engines' own operations, and tracks what can make two results differ
+ * harmlessly: overflow and rounding. */
 #ifndef SCANCTL_TRACE_H
 #define SCANCTL_TRACE_H
 
@@ -8,7 +8,7 @@
 
 struct traced {
     union scalar scalar; /* in its promoted type */
-    bool overflowed;     /* it hangs on a result that left its type's range, or on one such as 0 / 0 */
+    bool overflowed;     /* it depends on a result that overflowed, or on one such as 0 / 0 */
 };
 
 struct traced_record {

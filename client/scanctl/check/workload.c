@@ -7,7 +7,7 @@
 
 enum { WARM_UP_NS = 10000000, MEASURING_NS = 60000000, POISON = 0xa5 };
 
-/* ---- The testbed ---- */
+/* ---- Buffers ---- */
 
 static uint64_t outputs_at(const struct bench_buffers *buffers)
 {
@@ -24,7 +24,7 @@ static void *host_at(const struct bench_buffers *buffers, uint64_t offset)
     return (char *)scand_buffer_data(buffers->host) + offset;
 }
 
-/* The bytes keep their place. */
+/* Copies to the same offset in the other buffer. */
 static int copy_range(const struct bench_buffers *buffers, scand_buffer *to, scand_buffer *from, uint64_t at,
                       uint64_t size, scand_error *err)
 {
@@ -65,8 +65,8 @@ void bench_buffers_destroy(struct bench_buffers *buffers)
 
 /* ---- Jobs, and their right answers ---- */
 
-/* The jobs that are in flight together. Between them they see the first inputs as rows of `columns`, and sum
- * down each column, afresh after every `run` rows. */
+/* The jobs that are in flight together. They see the inputs as rows of `columns`, and sum down each column,
+ * restarting after every `run` rows. */
 struct bench_batch {
     scand_job jobs[WORKLOAD_BATCH];
     unsigned job_count;
@@ -174,7 +174,8 @@ int workload_run(const struct workload *workload, const struct bench_buffers *bu
     uint64_t at = outputs_at(buffers), out_size = batch.out_count * sizeof(uint32_t);
     result->bytes = batch.bytes_each;
 
-    /* The first run may compile a kernel or pin the buffer. What counts is written over the poison. */
+    /* The warm-up may compile a kernel or pin the buffer. The output is then poisoned, so that the timed runs
+     * are the ones checked. */
     int status = batch_repeat(&batch, buffers->client, WARM_UP_NS, &result->ns, err);
     memset(host_at(buffers, at), POISON, out_size);
     if (status == 0)

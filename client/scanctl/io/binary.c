@@ -56,7 +56,8 @@ static int take_length(struct input *input, uint64_t size, scand_error *err)
     return input->length_is_open ? set_raw_length(input, size, err) : check_length(input, size, err);
 }
 
-/* The file stands at its data. Only a regular file can tell its length, and one in /proc says 0. */
+/* Call it with the file positioned at the data. Only a regular file knows its length, and one in /proc
+ * reports 0. */
 static int measure(struct input *input, scand_error *err)
 {
     struct stat status;
@@ -188,8 +189,8 @@ static void swap_big_endian_fields(const struct element *element, char *data, ui
     }
 }
 
-/* A read that got all it asked for has stopped at `end`. A pipe's length is settled before its last bytes are
- * given out, so that a short input fails before any of its result is written. */
+/* Checks whether the data ends at `end`, where a full read stopped. This settles a pipe's length before its
+ * last bytes are used, so that a short input fails before any result is written. */
 static int check_for_end(struct input *input, uint64_t end, scand_error *err)
 {
     if (input->can_seek || (!input->length_is_open && end < layout_size(&input->stored)))
@@ -244,7 +245,7 @@ int binary_read_piece(struct input *input, uint64_t first, uint64_t count, void 
                : conversion_run(&input->conversion, scratch, data, first, size / each, err);
 }
 
-/* Reads, reorders and converts, the last of those into `data`. */
+/* Reads, reorders and converts as needed. The last of those steps writes to `data`. */
 int binary_read_whole(struct input *input, void *data, scand_error *err)
 {
     uint64_t size = layout_size(&input->stored);

@@ -1,4 +1,4 @@
-/* The side of an input that is a .npy or raw file: it can be read whole, or in pieces. */
+/* Reading an input that is a .npy or raw file, whole or in pieces. */
 #ifndef SCANCTL_BINARY_H
 #define SCANCTL_BINARY_H
 

@@ -12,7 +12,7 @@
 #include "common/fold/types.h"
 #include "common/util.h"
 
-/* Appends up to `size` bytes of the file to those held. */
+/* Appends up to `size` bytes of the file to the text. */
 static int append_text(struct input *input, size_t size, scand_error *err)
 {
     if (size > MIB && size > memory_available())
@@ -29,7 +29,7 @@ static int append_text(struct input *input, size_t size, scand_error *err)
     return ferror(input->file) ? cannot_read(err) : 0;
 }
 
-/* A little at first, since it may be no text; then the rest of a regular file at once. */
+/* Reads a little at first, since the file may not be text, and then the rest of a regular file at once. */
 static int read_more_text(struct input *input, scand_error *err)
 {
     struct stat file;
@@ -65,7 +65,7 @@ static int measure_text(struct input *input, scand_error *err)
     return status;
 }
 
-/* Holds the file up to its end, or, unless text may have one, up to a NUL. */
+/* Reads to the end of the file, or stops at a NUL unless the encoding allows one. */
 static int read_all_text(struct input *input, bool may_have_nul, scand_error *err)
 {
     for (size_t checked = 0; !feof(input->file);) {
@@ -130,7 +130,7 @@ void input_flatten(struct input *input)
 void input_convert(struct input *input, uint32_t type)
 {
     conversion_plan(&input->conversion, &input->layout, element_of_type(type), NULL);
-    input->options.type_option = NULL; /* it no longer decides */
+    input->options.type_option = NULL; /* --type no longer applies */
 }
 
 unsigned input_copies(const struct input *input)

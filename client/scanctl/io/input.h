@@ -21,12 +21,12 @@ struct input {
     struct text_options options;
     struct element *dtype; /* what a .npy file holds */
     struct conversion conversion;
-    char *text; /* the whole file, if it took that to learn the layout; a NUL follows */
+    char *text; /* the whole of a text file; a NUL follows */
     size_t text_size;
     struct table table;    /* of text */
     bool *missing_mask;    /* once text is read as integers: which elements are missing; NULL if none */
     bool runs_along_rows;  /* of its table; the caller's to set before reading */
-    struct text_keys keys; /* if the elements are those */
+    struct text_keys keys; /* if the elements are text keys */
     const struct table *table_with_keys; /* its own, or that of the input whose key column this is */
 };
 
@@ -40,7 +40,7 @@ void input_open_key_column(struct input *keys, const struct input *table);
 /* Makes it a vector of its elements in row-major order. */
 void input_flatten(struct input *input);
 
-/* Has an input of plain, real numbers read as another type. */
+/* Makes an input of plain, real numbers convert to another type as it is read. */
 void input_convert(struct input *input, uint32_t type);
 
 /* How many times layout_size(&input->stored) bytes input_read will need of its own. */

@@ -1,5 +1,5 @@
-/* A draft has no name (O_TMPFILE) until it is complete, so even SIGKILL leaves nothing behind. Where the file
- * system cannot do that, as on NFS, it has a hidden name from the start. */
+/* The temporary file has no name (O_TMPFILE) until it is complete, so even SIGKILL leaves nothing behind.
+ * Where the file system cannot do that, as on NFS, it has a hidden name from the start. */
 #include "client/scanctl/io/output.h"
 
 #include <errno.h>
@@ -18,13 +18,12 @@
 #include "common/error.h"
 #include "common/util.h"
 
-/* A smaller draft gains no speed from reserved room, and would lose the flush that ext4 gives it on a rename.
- */
+/* A smaller file gains nothing from fallocate, and would lose the flush that ext4 gives it on a rename. */
 enum { LEAST_RESERVED = 8 * MIB };
 
 /* ---- Names. Unless they take `err`, these functions return -1 and set errno. ---- */
 
-/* What `name` means in the folder that holds `path`. `out` may be `path`. */
+/* Resolves `name` relative to the folder that holds `path`. `out` may be `path`. */
 static int beside(const char *path, const char *name, char out[PATH_MAX])
 {
     const char *slash = strrchr(path, '/');
@@ -67,7 +66,7 @@ static int follow_links(const char *path, char out[PATH_MAX])
     return errno = ELOOP, -1;
 }
 
-/* ---- Drafts ---- */
+/* ---- Temporary files ---- */
 
 static struct output *volatile named_temps;
 
@@ -98,7 +97,7 @@ static void forget_temp(struct output *output)
     *output->temp = 0;
 }
 
-/* `old` describes the file that the draft will replace, or is NULL. */
+/* `old` describes the file that the temporary file will replace, or is NULL. */
 static int open_temp(struct output *output, char *path, const struct stat *old)
 {
     char here[PATH_MAX], folder[PATH_MAX + 1];
@@ -113,7 +112,7 @@ static int open_temp(struct output *output, char *path, const struct stat *old)
     if (fd < 0 && name_temp(output) == 0)
         fd = open(output->temp, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     if (fd >= 0 && old) {
-        /* As far as we may. Another group does not inherit the old one's rights. */
+        /* Keeps the owner and group if we may. A different group does not get the old group's rights. */
         bool same_group =
             fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0;
         fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
@@ -163,7 +162,7 @@ int output_open(struct output *output, const char *path, enum file_format format
                    ? fail(err, SCAND_ERR_INVALID,
                           "it is a terminal, which takes only text; name a file with -o")
                    : 0;
-    if (fd >= 0 && errno == EINVAL) /* fdopen's word for a descriptor that is not open for writing */
+    if (fd >= 0 && errno == EINVAL) /* fdopen's error for a descriptor that is not open for writing */
         errno = EBADF;
     int status = output_failed(err);
     if (fd >= 0)

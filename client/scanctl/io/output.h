@@ -1,6 +1,6 @@
-/* Where an array goes. A regular file is written aside and takes its name only when committed, so it appears
- * whole or not at all; a device, a pipe or a descriptor is written directly. As with input, the caller adds
- * the name to messages. */
+/* Where an array goes. A regular file is written to a temporary file and renamed when committed, so it
+ * appears whole or not at all; a device, a pipe or a descriptor is written directly. As with input, the
+ * caller adds the name to messages. */
 #ifndef SCANCTL_OUTPUT_H
 #define SCANCTL_OUTPUT_H
 
@@ -19,11 +19,11 @@ struct output {
     const char *name; /* for messages */
     enum file_format format;
     char target[PATH_MAX]; /* the file to replace, by its canonical name; empty if written directly */
-    bool needs_fsync;      /* the caller's to set: the new file must be on the disk before the old one goes */
+    bool needs_fsync; /* set by the caller: the new file must reach the disk before it replaces the old */
 
     FILE *file;
-    char temp[PATH_MAX];       /* the name of the file being written, while it has one */
-    struct output *next_named; /* in the list of drafts that a fatal signal removes */
+    char temp[PATH_MAX];       /* the temporary file's name, while it has one */
+    struct output *next_named; /* in the list of files that a fatal signal removes */
 };
 
 /* "-" is standard output. Call output_close whether or not this succeeds. */
@@ -38,7 +38,7 @@ bool output_is_file(const struct output *output, FILE *file);
 
 bool output_can_seek(const struct output *output);
 
-/* Promises at least `size` bytes. A disk without room for them may then say so now, and writing is faster. */
+/* Preallocates `size` bytes, so that a full disk fails early and writing is faster. */
 int output_reserve(struct output *output, uint64_t size, scand_error *err);
 
 /* For those who write to `file` themselves: call the first beforehand. The second describes errno. */

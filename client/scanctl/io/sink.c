@@ -24,7 +24,7 @@ int sink_open(struct output_sink *sink, struct output *output, const struct layo
 
 /* ---- To the output. These return false and set errno. ---- */
 
-/* Not until there is a piece to follow it, so that a job that fails at once writes nothing. */
+/* The header waits for the first piece, so that a job that fails at once writes nothing. */
 static bool begin(struct output_sink *sink)
 {
     FILE *file = sink->output->file;

@@ -8,7 +8,7 @@
 enum {
     SINK_ANY_ORDER = 1 << 0,   /* pieces do not come first to last */
     SINK_OPEN_LENGTH = 1 << 1, /* it is a vector whose length is known only at the end */
-    SINK_SURE_LENGTH = 1 << 2, /* its length is more than a header's claim, so its room can be reserved */
+    SINK_SURE_LENGTH = 1 << 2, /* its length is verified, so its space can be reserved */
     SINK_HOLD_BACK = 1 << 3,   /* nothing may reach the output until the end */
 };
 

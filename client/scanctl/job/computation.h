@@ -1,6 +1,6 @@
 /* One run of scanctl scan or reduce. compute.c takes it through its steps; sources.c reads its files;
  * operands.c decides the shapes of the job's arrays, and gives them memory, unless stream.c passes them
- * through in chunks; gaps.c and overflow.c keep the integers of a text exact. A step returns 0, or an exit
+ * through in chunks; missing.c and overflow.c keep the integers of a text exact. A step returns 0, or an exit
  * status once it has said why. */
 #ifndef SCANCTL_COMPUTATION_H
 #define SCANCTL_COMPUTATION_H
@@ -32,7 +32,7 @@ struct computation {
     scand_client *client; /* owns the buffers and the job's operator */
     struct job_array operands[ROLE_LIMIT];
     const struct element *result;
-    struct element unbounded; /* the result's, if a minimum or a maximum may have only gaps */
+    struct element unbounded; /* the result's, if a min or max may see only missing values */
     bool may_overflow;        /* then the job runs twice */
     scand_job job;
     scand_result outcome; /* of a stream, its engine and all its time */
@@ -70,8 +70,7 @@ int sources_measure_input(struct computation *c);
 int sources_open_marks(struct computation *c);
 int sources_read(struct computation *c);
 
-/* Says if totals seem to be among the data, if keys differ only in case, and if one comes back in a later
- * run. */
+/* Warns of totals among the data, of keys that differ only in case, and of a key that starts several runs. */
 int sources_warn(struct computation *c);
 
 /* Once the outputs are open: refuses one that would destroy more than the job's input. */

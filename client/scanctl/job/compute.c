@@ -1,5 +1,5 @@
-/* scanctl scan and reduce: one job, from files to files. What can be refused without a daemon is, and no
- * output changes until all are written. */
+/* scanctl scan and reduce: one job, from files to files. Every check that needs no daemon comes before
+ * connecting, and no output file changes until all are written. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -83,7 +83,7 @@ static int open_output(struct computation *c, struct output *output, const char 
     uint32_t format = strcmp(path, c->options.output) == 0 ? c->options.out_format : FORMAT_BY_NAME;
     if (output_open(output, path, format, c->result, &err) < 0)
         return file_failed(output->name, &err);
-    output->needs_fsync = output_is_file(output, c->input.file); /* it could not be computed again */
+    output->needs_fsync = output_is_file(output, c->input.file); /* the input cannot be recovered */
     return 0;
 }
 
@@ -140,7 +140,7 @@ static int run_job(struct computation *c)
         if (!had_room)
             status = scand_run(c->client, &c->job, &result, &err);
     }
-    if (status == SCAND_ERR_INVALID && c->options.cut == BY_OFFSETS) /* they are all that we did not check */
+    if (status == SCAND_ERR_INVALID && c->options.cut == BY_OFFSETS) /* only the daemon checks offsets */
         return file_failed(c->marks.name, &err);
     if (status < 0)
         return complain(EXIT_FAILED, "%s", err.message);
@@ -174,14 +174,14 @@ static int commit_outputs(struct computation *c)
 
 static int start_progress(struct computation *c)
 {
-    if (strcmp(c->options.input, "-") != 0 || !isatty(STDIN_FILENO)) /* or someone is typing there */
+    if (strcmp(c->options.input, "-") != 0 || !isatty(STDIN_FILENO)) /* unless someone is typing the input */
         progress_start();
     return 0;
 }
 
 typedef int step(struct computation *c);
 
-/* Up to a NULL, or the first that fails. */
+/* Runs the steps up to a NULL, or until one fails. */
 static int take_steps(struct computation *c, step *const *steps)
 {
     int status = 0;
@@ -205,7 +205,7 @@ static int compute(uint32_t kind, char **arguments)
                                     commit_outputs, sources_warn,     NULL};
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
-    signal(SIGPIPE, SIG_DFL); /* a reader that has had enough is no error to report */
+    signal(SIGPIPE, SIG_DFL); /* a reader that quits early is no error to report */
     int status = job_options_parse(kind, arguments, &c.options);
     if (status == 0)
         status = take_steps(&c, opening);

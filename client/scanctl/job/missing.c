@@ -1,6 +1,6 @@
 /* Missing values among integers, which have no NaN for a job to pass over. The input is converted to the
- * accumulator's type, as the job would convert it, and each gap gets a value that changes no result: NaN in a
- * float, and otherwise the operator's identity. */
+ * accumulator's type, as the job would convert it, and each missing value is replaced by one that changes no
+ * result: NaN in a float, and otherwise the operator's identity. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -29,7 +29,7 @@ static long double value_as(const struct ndarray *array, uint64_t index, uint32_
     return number_value(type, value);
 }
 
-/* A large integer gives way to its rank among those, which keeps its place in the order. */
+/* Maps a large integer to a double by its rank among the large ones, which keeps the order. */
 static double to_ordered_double(long double value, const struct large_integers *large)
 {
     if (fabsl(value) <= LAST_EXACT)
@@ -92,7 +92,7 @@ static uint32_t type_for_filling(const scand_job *job)
                                                                                          : job->acc_type;
 }
 
-/* The identity is the reduce of nothing. */
+/* The operator's identity is the result of an empty reduce. */
 static int find_fill_value(const struct computation *c, uint32_t type, void *fill)
 {
     scand_error err;
@@ -109,7 +109,7 @@ static int find_fill_value(const struct computation *c, uint32_t type, void *fil
     return 0;
 }
 
-/* The minimum of nothing but gaps would be printed as the largest i64, which looks like a result. */
+/* The minimum of only missing values would be printed as the largest i64, which looks like a result. */
 static void print_identity_as_infinity(struct computation *c)
 {
     c->unbounded = *c->result;

@@ -44,7 +44,7 @@ static void lay_out_totals(struct computation *c)
     }
 }
 
-/* Never for a job that may have to run again. */
+/* A job that may have to run again must keep its input. */
 static bool works_in_place(const struct computation *c)
 {
     const struct layout *in = &c->operands[VALUES].layout, *out = &c->operands[SCANNED].layout;
@@ -53,7 +53,7 @@ static bool works_in_place(const struct computation *c)
            !c->may_overflow;
 }
 
-/* Not layout_size: a result of a wider type may overflow that. */
+/* It uses a double, since the size of a result of a wider type may overflow layout_size. */
 static double bytes_of(const struct layout *layout)
 {
     return layout->element ? (double)layout_count(layout) * layout->element->size : 0;

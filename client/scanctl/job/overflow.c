@@ -1,5 +1,5 @@
-/* Sums and products wrap in the type that they were given. But nobody gave i64 to the integers of a text, so
- * a result that does not fit it is an error.
+/* Sums and products wrap in a type that the user named. But i64 is only our default for integers in text, so
+ * there a result that does not fit is an error.
  *
  * If the input is large enough for that, the job runs again in f64. A result that has wrapped is off by a
  * multiple of 2^64, which is far more than the estimate's rounding. So only what is written counts, whatever

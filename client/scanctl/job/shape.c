@@ -97,7 +97,7 @@ static int fit_offsets(struct input *offsets)
     return 0;
 }
 
-/* Extents of 1 aside, since text cannot show them, and they leave no doubt about which mark is whose. */
+/* Compares shapes without their extents of 1, which text cannot show and which do not change the order. */
 static bool match(const struct layout *a, const struct layout *b)
 {
     struct layout squeezed[] = {layout_squeezed(a), layout_squeezed(b)};

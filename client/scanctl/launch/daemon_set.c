@@ -40,7 +40,7 @@ static _Noreturn void exec_lister(int output, const char *const *options)
     _exit(EXIT_FAILURE);
 }
 
-/* Only scand knows CUDA, and what the options allow. If it fails there are none, and the daemon says why. */
+/* Asks scand, since only it loads CUDA. If it fails the list is empty, and the daemon will say why. */
 static void list_gpus(const char *const *options, struct gpu_list *gpus)
 {
     int ends[2];
@@ -65,7 +65,7 @@ static void list_gpus(const char *const *options, struct gpu_list *gpus)
 static int launch_for_gpu(struct private_daemon *daemon, const char *socket_path, const char *const *options,
                           const struct gpu_list *gpus, unsigned index)
 {
-    /* Together they pin no more than one would by default. The caller's options come later, and win. */
+    /* The daemons share one default pin limit. The caller's options come later, and override it. */
     char share[24];
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     snprintf(share, sizeof share, "%" PRIu64, memory / 2 / gpus->count);
@@ -94,7 +94,7 @@ static int launch_all(struct daemon_set *set, const char *socket_path, const cha
 
 int daemon_set_start(struct daemon_set *set, const char *socket_path, const char *const *options)
 {
-    int status = launch_all(set, socket_path, options); /* so that they start CUDA at the same time */
+    int status = launch_all(set, socket_path, options); /* all start CUDA in parallel */
     for (unsigned i = 0; status == 0 && i < set->count; i++) {
         scand_client *client = NULL;
         status = private_daemon_await(&set->daemons[i], &client);
@@ -111,7 +111,8 @@ uint64_t daemon_set_supervise(struct daemon_set *set)
     return next;
 }
 
-/* Last first: a sweeper inherits the lifelines of those before it, and the first removes the folder. */
+/* Stops them last to first: each cleaner inherits the pipes of the earlier ones, and the first removes the
+ * folder. */
 void daemon_set_stop(struct daemon_set *set)
 {
     for (unsigned i = 0; i < set->count; i++)

@@ -10,8 +10,8 @@
 #include "common/hash.h"
 #include "common/util.h"
 
-/* Launchers nest, so all that are set count. A Slurm step is a job here, since its end kills what it began.
- */
+/* Launchers nest, so the key includes every variable that is set. Each Slurm step counts as a job, since
+ * Slurm kills a step's processes when it ends. */
 static const char *const job_variables[] = {
     "SLURM_JOB_ID", "SLURM_STEP_ID", "PBS_JOBID",      "LSB_JOBID",
     "FLUX_JOB_ID",  "PALS_APID",     "PMIX_NAMESPACE", "PMIX_SERVER_TMPDIR",

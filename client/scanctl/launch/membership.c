@@ -1,5 +1,6 @@
-/* Ranks meet at an abstract address that is made of their user and their job. Whoever binds it first starts
- * the keeper. The kernel frees it when that ends, so there is no lock, and nothing can go stale. */
+/* Ranks meet at an abstract socket address made from their user and job. The first to bind it starts the
+ * supervisor. The kernel frees the address when the supervisor exits, so no lock or stale file is
+ * involved. */
 #include "client/scanctl/launch/membership.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #include "client/scanctl/launch/job_key.h"
 #include "client/scanctl/support/report.h"
 
-/* An attempt fails only if it meets a keeper that is just beginning or ending. */
+/* An attempt fails only while a supervisor is starting or exiting. */
 enum { MAX_ATTEMPTS = 3000, RETRY_US = 10000, TRY_AGAIN = -1 };
 
 struct rendezvous {

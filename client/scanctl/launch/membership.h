@@ -1,5 +1,5 @@
-/* A claim on the daemons that the ranks of a job share on this node. It ends with this process at the latest.
- */
+/* A rank's reference to the daemons that its job shares on this node. It is released at the latest when the
+ * process exits. */
 #ifndef SCANCTL_MEMBERSHIP_H
 #define SCANCTL_MEMBERSHIP_H
 

@@ -21,7 +21,8 @@
 
 enum { LISTENER_FD = 3, SECONDS_TO_START = 30, SECONDS_TO_END = 10, START_POLL_MS = 10 };
 
-/* The pause before a restart doubles with each daemon that dies young. A client outwaits the longest. */
+/* The backoff before a restart doubles each time a daemon dies soon after it starts. The longest is shorter
+ * than a client's timeout. */
 #define SECOND UINT64_C(1000000000)
 static const uint64_t min_backoff_ns = SECOND / 10, max_backoff_ns = 10 * SECOND,
                       backoff_reset_ns = 60 * SECOND;
@@ -39,7 +40,7 @@ static int set_path(struct sockaddr_un *address, const char *folder, const char 
 static int make_folder_in(struct private_daemon *daemon, const char *parent)
 {
     snprintf(daemon->folder, sizeof daemon->folder, "%s/scanctl-XXXXXX", parent);
-    /* With room for the numbers of its neighbours. */
+    /* The path must leave room for the suffix of another GPU's socket. */
     if (set_path(&daemon->address, daemon->folder, "socket.99") == 0 && mkdtemp(daemon->folder))
         return set_path(&daemon->address, daemon->folder, "socket");
     *daemon->folder = 0;
@@ -90,7 +91,8 @@ static void remove_files(const struct private_daemon *daemon)
     rmdir(daemon->folder);
 }
 
-/* No handler runs on SIGKILL, but the kernel still closes our end of a pipe. */
+/* The cleaner removes our files when a pipe from us closes. That works even after SIGKILL, when no handler
+ * runs. */
 static int start_cleaner(struct private_daemon *daemon, int listener)
 {
     int ends[2];
@@ -149,7 +151,7 @@ static _Noreturn void exec_daemon(pid_t parent, int listener, const char *const 
     char pid[16];
     snprintf(pid, sizeof pid, "%d", getpid());
     unsetenv("LISTEN_FDNAMES");
-    unsetenv("NOTIFY_SOCKET"); /* it does not speak for a service that we are part of */
+    unsetenv("NOTIFY_SOCKET"); /* it must not notify systemd for a service that we run in */
     if (dup2(listener, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
         setenv("LISTEN_FDS", "1", 1) == 0 && setenv("LISTEN_PID", pid, 1) == 0)
         exec_scand(options);
@@ -198,7 +200,7 @@ static char **copy_words(const char *const *words)
     return copy;
 }
 
-/* ---- Endings ---- */
+/* ---- Exits ---- */
 
 /* From now on the daemon's death closes the socket, and fails the connections that wait there. */
 static void stop_supervising(struct private_daemon *daemon)
@@ -240,7 +242,7 @@ static void report_exit(int status, const char *suffix)
         report("the private scand exited with status %d%s", WEXITSTATUS(status), suffix);
 }
 
-/* ---- Life ---- */
+/* ---- Starting, restarting and stopping ---- */
 
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options)
 {
@@ -256,8 +258,8 @@ int private_daemon_launch(struct private_daemon *daemon, const char *socket_path
     return complain(EXIT_NO_DAEMON, "out of memory for scand's options");
 }
 
-/* While we hold the socket, a client would not notice that the daemon has failed to start. So we watch it,
- * and a connection that says nothing, which it will close as soon as it serves. */
+/* While we hold the listener, a client would not notice that the daemon failed to start. So we watch the
+ * process, and poll a half-closed connection, which the daemon closes as soon as it serves. */
 static bool wait_until_serving(const struct private_daemon *daemon)
 {
     int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -284,7 +286,7 @@ int private_daemon_await(struct private_daemon *daemon, scand_client **client)
     if (!reap(daemon, SECONDS_TO_END, &status))
         return complain(EXIT_NO_DAEMON, "the private scand does not answer: %s", err.message);
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-    if (code != EXIT_FAILED && code != EXIT_USAGE) /* with those it has said why */
+    if (code != EXIT_FAILED && code != EXIT_USAGE) /* with these statuses it has said why itself */
         report_exit(status, "");
     return code == EXIT_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
 }

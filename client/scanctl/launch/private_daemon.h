@@ -31,8 +31,8 @@ struct private_daemon {
 int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
                          scand_client **client);
 
-/* Its two halves, for a daemon that is to be supervised: we keep its socket open, so that connections wait
- * while it is down. */
+/* The two halves of private_daemon_start, for a supervised daemon. Its socket stays open, so that connections
+ * wait while it is down. */
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options);
 int private_daemon_await(struct private_daemon *daemon, scand_client **client);
 
@@ -51,7 +51,7 @@ void private_daemon_signal(struct private_daemon *daemon);
 /* A private_daemon of all zeros is ignored. */
 void private_daemon_stop(struct private_daemon *daemon);
 
-/* Becomes the scand that lies beside this program, or on PATH. Returns only on failure. */
+/* Executes the scand that lies beside this program, or else the one on PATH. Returns only on failure. */
 void exec_scand(const char *const *options);
 
 #endif

@@ -32,7 +32,7 @@ static const struct option_spec run_option_specs[OPTION_LIMIT + 1] = {
                 .help = "where the first daemon listens (default: in a new temporary folder)"},
 };
 
-/* scand would not know that this was meant for us. */
+/* Catches a mistyped --shared, for which scand could suggest nothing. */
 static bool resembles_shared(const char *word)
 {
     return suggestion_consider(&(struct suggestion){.typed = word + strspn(word, "-")}, "shared");

@@ -16,9 +16,9 @@
 #include "client/scanctl/launch/daemon_set.h"
 #include "client/scanctl/support/report.h"
 
-/* ---- Leaving the first rank behind ---- */
+/* ---- Detaching from the first rank ---- */
 
-/* A launcher tells by a rank's descriptors that it has ended. Standard error stays, for the daemons' log. */
+/* A launcher waits until a rank's descriptors close. Only standard error stays open, for the daemons' log. */
 static void close_inherited_descriptors(int kept)
 {
     DIR *folder = opendir("/proc/self/fd");
@@ -56,7 +56,7 @@ static bool watch(int poller, int fd)
     return epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}}) == 0;
 }
 
-/* Takes in all who wait, and returns how many. */
+/* Accepts every pending connection, and returns how many. */
 static unsigned accept_members(int poller, int listener, const struct startup_reply *reply)
 {
     unsigned count = 0;
@@ -100,7 +100,7 @@ static void serve(int poller, int listener, const struct startup_reply *reply, s
     }
 }
 
-/* The listener closes last. Whoever comes meanwhile is turned away only once the GPUs are free again. */
+/* The listener closes last, so a rank that comes meanwhile starts new daemons only once the GPUs are free. */
 static _Noreturn void supervisor_main(int listener, const char *socket_path, const char *const *options)
 {
     setsid();

@@ -1,7 +1,8 @@
-/* The process that holds a job's shared daemons. It is no rank's child, so it outlives any one of them.
+/* The supervisor: a process that runs a job's shared daemons. It is no rank's child, so it can outlive any
+ * rank.
  *
- * A member is a connection to its listener. The keeper sends each one a greeting, and ends, with its daemons,
- * when the last has hung up. The kernel hangs up for a member that is killed. */
+ * Each rank is a member while it is connected to the supervisor's listener, and gets one reply. When the last
+ * connection closes, the supervisor stops the daemons and exits. */
 #ifndef SCANCTL_SUPERVISOR_H
 #define SCANCTL_SUPERVISOR_H
 
@@ -13,10 +14,11 @@ struct startup_reply {
     struct sockaddr_un daemon;
 };
 
-/* `listener` is non-blocking, and already has its first member, to whom a failure shows as a hang-up. */
+/* `listener` is non-blocking, and the first member is connected already. That member sees a failure as a
+ * hang-up. */
 void supervisor_spawn(int listener, const char *socket_path, const char *const *options);
 
-/* Both ends ask, since an abstract address has no permissions. */
+/* Both ends check this, since an abstract socket has no permissions. */
 bool peer_is_this_user(int fd);
 
 #endif

@@ -1,4 +1,4 @@
-/* The daemon's status, on standard output. Every string in it may be anyone's text. */
+/* The daemon's status, on standard output. Its strings are untrusted, so they are escaped. */
 #ifndef SCANCTL_STATUS_H
 #define SCANCTL_STATUS_H
 
@@ -18,7 +18,8 @@ void print_quoted(const char *text);
 
 uint64_t latency_job_count(const Wire__Latency *latency);
 
-/* The least bound that so many percent of the jobs kept to. UNLIMITED if none is, or there were no jobs. */
+/* The upper bound of the bucket that holds that percentile. UNLIMITED if it is past the last, or there were
+ * no jobs. */
 uint64_t latency_percentile_ns(const Wire__Latency *latency, unsigned percent);
 
 #endif

@@ -1,4 +1,4 @@
-/* The status for a person. Text stands last on its line, so no width of it can shift a column. */
+/* The status as a table. Free text comes last on its line, so that its width cannot shift a column. */
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -1,4 +1,5 @@
-/* For large allocations that are about to be filled: faulting them in by small pages costs more than that. */
+/* Asks for transparent huge pages, which saves page faults in a large allocation that is about to be
+ * filled. */
 #ifndef SCANCTL_HUGE_PAGES_H
 #define SCANCTL_HUGE_PAGES_H
 

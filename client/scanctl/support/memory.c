@@ -33,8 +33,8 @@ static uint64_t number_in(const char *folder, const char *name, const char *key,
     return isdigit((unsigned char)*value) ? strtoull(value, NULL, 10) * unit : otherwise;
 }
 
-/* The least limit of our group and those above it, in the hierarchy that has this key in /proc/self/cgroup.
- */
+/* The lowest limit of our cgroup and its ancestors, in the hierarchy that has this key in
+ * /proc/self/cgroup. */
 static uint64_t group_limit(const char *root, const char *key, const char *mount, const char *name)
 {
     char group[PATH_MAX], folder[2 * PATH_MAX];

@@ -1,11 +1,12 @@
-/* Asking for shared memory that the machine lacks does not fail: it wakes the OOM killer. So we ask first. */
+/* How much memory is free. Allocating too much shared memory does not fail but wakes the OOM killer, so we
+ * check first. */
 #ifndef SCANCTL_MEMORY_H
 #define SCANCTL_MEMORY_H
 
 #include <stdint.h>
 
-/* The bytes that this process could yet have: what the machine has to spare or, as in a container or a batch
- * job, what it has left of its control group's limit. */
+/* The bytes that this process can still get: the machine's available memory, or what is left of its cgroup's
+ * limit if that is less. */
 uint64_t memory_available(void);
 
 /* The same, with /proc and /sys looked for under `root`. */

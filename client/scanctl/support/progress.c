@@ -46,7 +46,7 @@ static void stop(void)
     progress_wipe();
 }
 
-/* A line that wrapped could not be wiped. */
+/* The columns that the line may use. It must not wrap, since \r returns only within a row. */
 static size_t room(void)
 {
     struct winsize window;
@@ -92,7 +92,7 @@ void progress_start(void)
     if (!isatty(STDERR_FILENO))
         return;
     before_fatal_signal(CLEANUP_TERMINAL, stop);
-    sigset_t all, before; /* it must not take the SIGCHLD that a private daemon's end is awaited by */
+    sigset_t all, before; /* the thread must not receive the SIGCHLD of a private daemon */
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_t thread;

@@ -1,4 +1,4 @@
-/* One line on a terminal that says how long work is going. Any thread may call these, started or not. */
+/* A progress line on the terminal. Any thread may call these functions, even before progress_start. */
 #ifndef SCANCTL_PROGRESS_H
 #define SCANCTL_PROGRESS_H
 
@@ -11,10 +11,10 @@ void progress_start(void);
 void progress_phase(const char *verb, uint64_t bytes);
 void progress_advance(uint64_t bytes);
 
-/* Makes way for a message. Hold flockfile(stderr) until that is written. */
+/* Erases the line before a message. Hold flockfile(stderr) until the message is written. */
 void progress_wipe(void);
 
-/* Wipes the line for good. */
+/* Erases the line, and stops drawing it. */
 void progress_stop(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* A nameless file for bytes that come in one order and are needed in another. */
+/* An unlinked temporary file, for bytes that arrive in one order and are needed in another. */
 #ifndef SCANCTL_SPOOL_H
 #define SCANCTL_SPOOL_H
 

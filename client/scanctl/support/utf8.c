@@ -84,8 +84,8 @@ static char *compose(const char *text, bool folds_case)
     return (char *)composed;
 }
 
-/* Does what Unicode's folding has not: ASCII, which is spared it, and Turkish, in which i pairs with a dotted
- * capital and I with a dotless small letter. */
+/* Folds ASCII, which bypasses utf8proc, and makes a plain i of Turkish's dotted capital I and dotless small
+ * i. */
 static void finish_folding(char *text)
 {
     char *to = text;

@@ -1,4 +1,4 @@
-/* Characters, where bytes will not do. */
+/* Validating, escaping and normalizing UTF-8. */
 #ifndef SCANCTL_UTF8_H
 #define SCANCTL_UTF8_H
 

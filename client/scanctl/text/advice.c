@@ -87,7 +87,7 @@ static bool is_still_cut_at_marks(const struct table *table, const struct table_
            !strchr(table->text, '"');
 }
 
-/* Lists those that work after `lead`, up to one without words. */
+/* Writes `lead` and then the readings that work. The list of readings ends with one that has no words. */
 static const char *list_readings(const struct table *table, const char *lead,
                                  const struct mark_reading *reading, char text[ADVICE_MAX])
 {
@@ -184,7 +184,8 @@ static const char *suggest_column(struct table *table)
                                                            : NULL;
 }
 
-/* Otherwise 5 kg would be added to 700 that may be grams. Zero is the same in any unit. */
+/* A unit is suggested only if all numbers have it, or 5 kg would be added to 700 that may be grams. Zero
+ * needs none. */
 static bool has_no_bare_number(const struct table *table, uint64_t column)
 {
     struct cells row = table->body;
@@ -246,7 +247,7 @@ const char *advice_on_cell(struct table *table, const struct cells *cells)
     const struct cell *cell = &cells->cell, name = cells_at(table->header, cells->column);
     if (cell_equals(cell, &name))
         return "; remove this second header";
-    /* A number that an option on trial has spoilt is that option's failure, and no second fault. */
+    /* If the option on trial made a number unreadable, that option has failed, and no other is tried. */
     bool may_be_misread =
         table->options->retry && is_digit(cell->end[-1]) && is_digit(cell->start[*cell->start == '-']);
     if (may_be_misread)

@@ -1,7 +1,7 @@
 /* Guesses why a table was refused, to name the option that would read it. Nothing here decides how anything
  * is read. An option is named only once it has been tried; see retry.h.
  *
- * Each function returns the end of a message, or "". One that may change the table may go on in its
+ * Each function returns the end of a message, or "". One whose table is not const may continue the message in
  * `message_tail`. */
 #ifndef SCANCTL_ADVICE_H
 #define SCANCTL_ADVICE_H

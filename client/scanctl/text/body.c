@@ -10,10 +10,11 @@ struct row_size {
 };
 
 struct first_pass {
-    struct row_size reference, first, narrowest, widest; /* the model is the header, or else the first row */
-    uint64_t first_missing;                              /* the leftmost column in which a value is missing */
-    uint64_t hashed_rows, hashed_line;                   /* those that start with #, and the first of them */
-    uint64_t totals_rows;                                /* those that are labelled as totals */
+    struct row_size reference, first, narrowest,
+        widest;                        /* the reference is the header, or else the first row */
+    uint64_t first_missing;            /* the leftmost column in which a value is missing */
+    uint64_t hashed_rows, hashed_line; /* those that start with #, and the first of them */
+    uint64_t totals_rows;              /* those that are labelled as totals */
 };
 
 /* ---- Refusals ---- */
@@ -135,7 +136,7 @@ static void settle_notation(struct table *table)
     unsigned all = 0;
     for (uint64_t i = 0; i < table->column_count; i++)
         all |= table->columns[i].evidence;
-    unsigned shared = table->rows == 1 ? all : 0; /* the numbers of a list vouch for each other */
+    unsigned shared = table->rows == 1 ? all : 0; /* in a single row, all cells share their evidence */
     bool points_are_ambiguous = table->dialect.suggests_decimal_commas || all & PROVES_COMMA;
     table->is_whole = true;
     for (struct table_column *column = table->columns; column < table->columns + table->column_count;
@@ -171,7 +172,7 @@ static int conclude(struct table *table, const struct first_pass *pass, scand_er
     return 0;
 }
 
-/* Less to copy for each row than a bookmark. */
+/* A position that is cheaper to save for each row than a `struct cells`. */
 struct row_start {
     const char *at;
     uint64_t line;

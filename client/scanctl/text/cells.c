@@ -124,13 +124,13 @@ static const char *skip_padding(const char *at, char separator)
     return at;
 }
 
-/* Web pages leave these. */
+/* Text that was copied from a web page has these. */
 static bool is_no_break_space(const char *at)
 {
     return at[0] == '\xc2' && at[1] == '\xa0';
 }
 
-/* Joining files leaves these. */
+/* Concatenated files have these in the middle. */
 static bool is_byte_order_mark(const char *at)
 {
     return at[0] == '\xef' && at[1] == '\xbb' && at[2] == '\xbf';
@@ -169,7 +169,7 @@ static const char *cut_bare(struct cells *cells, const char *start)
 {
     const char *end = start;
     const char separator = cells->separator;
-    /* Line ends and tabs are all below the first bound, which most bytes pass at once. */
+    /* Line ends and tabs are all at most '\r', so the first test passes most bytes. */
     while (((unsigned char)*end > '\r' && *end != separator) ||
            (!is_line_end(*end) && !separates(*end, separator)))
         end++;

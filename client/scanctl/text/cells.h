@@ -1,6 +1,6 @@
 /* Cuts text into rows of cells, whatever they hold. Each use of the separator starts a cell, so none is ever
- * lost: "1,,3," has four. Only spaces count once when there are several. A copy of a `struct cells` is a
- * bookmark. */
+ * lost: "1,,3," has four. Only spaces count once when there are several. A `struct cells` is a cursor, and a
+ * copy of it saves the position. */
 #ifndef SCANCTL_CELLS_H
 #define SCANCTL_CELLS_H
 
@@ -11,7 +11,7 @@
 struct cell {
     const char *start, *end; /* without its quotes, and without blanks around it */
     bool is_quoted;
-    bool is_plain; /* whether `plain` is all of it; that is found on the way, to spare a second look */
+    bool is_plain; /* whether `plain` is the whole cell; the tokenizer parses it on the way */
     struct plain_number plain;
 
     /* What else may stand for a number. Cutting keeps these from one cell to the next. */

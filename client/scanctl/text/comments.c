@@ -42,7 +42,7 @@ int comments_refuse(const struct table *table, struct cells line, scand_error *e
 }
 
 /* Above a table without a header, comments are the usual preamble, unless all are like its first row. Moves
- * past them, and returns the first if they are in doubt. */
+ * past them, and returns the first if they may be rows. */
 static struct cells find_ambiguous_preamble(const struct table *table, struct row_width reference,
                                             struct cells *cells)
 {

@@ -10,7 +10,7 @@
 
 enum { SAMPLE_ROWS = 200, SAMPLE_ROWS_AT_LEAST = 8, SAMPLE_BYTES = 1 << 18 };
 
-/* Of equals the first wins: spaces also pad the others, and commas also mark decimals. */
+/* The first wins a tie, since spaces also pad other separators, and commas also mark decimals. */
 static const char candidates[] = {'\t', ';', ',', '|', ' ', 0};
 
 bool dialect_allows(char separator)
@@ -94,7 +94,7 @@ static struct row_shape shape_of_row(struct cells *cells, char decimal)
     return shape;
 }
 
-/* Of the longest run of like rows with values. */
+/* How well a separator fits, judged by the longest run of rows that have values and the same width. */
 struct separator_fit {
     uint64_t score; /* 2 for each, and for a header just above them; 1 for one that may as well be a title */
     uint64_t width;
@@ -138,7 +138,7 @@ static bool has_second_row(struct cells cells)
     return cells_next_row(&cells);
 }
 
-/* For text without numbers. */
+/* For text without numbers: the first candidate that splits one of the first rows. */
 static char first_that_cuts(struct cells start, char decimal)
 {
     for (const char *candidate = candidates; *candidate; candidate++) {
@@ -152,7 +152,8 @@ static char first_that_cuts(struct cells start, char decimal)
     return 0;
 }
 
-/* For lines that are not to be cut: one that only ends them, as a spreadsheet's empty column does. */
+/* For lines that are not to be split: a separator that only ends each line, as after a spreadsheet's empty
+ * column. */
 static char trailing_separator(struct cells start)
 {
     for (const char *candidate = candidates; *candidate != ' '; candidate++) {

@@ -9,7 +9,7 @@ struct dialect {
     struct cells start; /* before the first row, with the separator */
     uint64_t width;     /* the cells in a typical row near the top; 0 if no row there has a number */
 
-    /* Some column has them, or it has the semicolons that spreadsheets then save with. */
+    /* Some column has decimal commas, or the separator is the semicolon that spreadsheets use with them. */
     bool suggests_decimal_commas;
 };
 

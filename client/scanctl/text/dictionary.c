@@ -1,5 +1,5 @@
-/* Texts that come sorted are all new, so there is no table until one is out of order. The table is probed
- * linearly. A slot holds an offset plus one, below some bits of its text's hash. */
+/* Sorted texts are all new, so the hash table is built only once one is out of order. It uses linear probing.
+ * A slot has an offset plus one in its low bits, and part of the hash above. */
 #include "client/scanctl/text/dictionary.h"
 
 #include <stdlib.h>
@@ -12,8 +12,8 @@
 
 enum { OFFSET_BITS = 44, LEAST_SLOT_BITS = 8 };
 
-/* Case twins hash alike, so that they meet. Once two have, there is no more need, and a word's many spellings
- * would make a long chain. */
+/* The hash ignores case until two texts are found that differ only in that. Afterwards it does not, since a
+ * word's many spellings would make a long chain. */
 static bool hash_of(const struct dictionary *dictionary, const char *text, uint64_t *hash)
 {
     char *normal = utf8_normalize(text, !dictionary->has_case_variants);

@@ -1,4 +1,4 @@
-/* Texts, each kept once as it was first spelt. Those that look the same are one; see utf8_normalize. */
+/* Interns strings, each as it was first spelt. Those that normalize alike are one; see utf8_normalize. */
 #ifndef SCANCTL_DICTIONARY_H
 #define SCANCTL_DICTIONARY_H
 

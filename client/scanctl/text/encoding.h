@@ -1,4 +1,5 @@
-/* Text is taken byte for byte, as awk takes it, unless it says or the user says that it needs converting. */
+/* Text is taken byte for byte, as awk takes it, unless a byte-order mark or --encoding asks for
+ * conversion. */
 #ifndef SCANCTL_ENCODING_H
 #define SCANCTL_ENCODING_H
 

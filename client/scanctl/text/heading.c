@@ -63,7 +63,7 @@ static bool is_wanted(const struct wanted_columns *wanted, uint64_t column)
 struct row_summary {
     struct row_width width;
     bool has_value_like;                  /* in any column */
-    bool has_number, has_value, has_word; /* in the wanted ones; an attempt counts as a value */
+    bool has_number, has_value, has_word; /* in the wanted ones; a mistyped number counts as a value */
 };
 
 static struct row_summary summarize(struct cells row, const struct wanted_columns *wanted)
@@ -84,7 +84,7 @@ static struct row_summary summarize(struct cells row, const struct wanted_column
     return summary;
 }
 
-/* ---- Settling it ---- */
+/* ---- Choosing the header ---- */
 
 static void start_body_at(struct table *table, uint64_t line)
 {
@@ -147,8 +147,8 @@ static int take_given_header(struct table *table, scand_error *err)
                 table->given->header);
 }
 
-/* The row that has most of the names that were asked for. A title may have one too, so of equals it is the
- * last above the data. Its line is 0 if none has any. */
+/* The row that has most of the names that were asked for. A title may have one too, so a tie goes to the last
+ * above the data. Its line is 0 if none has any. */
 static struct cells row_with_names(const struct table *table)
 {
     struct cells best = {0};
@@ -204,7 +204,7 @@ static bool is_qualified_number(struct cells row)
         return false;
     cell.start = space + 1;
     return number_is_integer(cell.start, cell.end) &&
-           cell_size(&cell) < 4; /* a longer one is an attempt, or a year */
+           cell_size(&cell) < 4; /* a longer one is value-like already, or a year */
 }
 
 /* Above `data`, the first row of names in the last paragraph that has one: a second may be mistyped data. */
@@ -330,8 +330,8 @@ static uint64_t count_inner_marks(struct cells row, struct cell *first)
 }
 
 /* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But they are more
- * likely that than titles, and the numbers have been cut up. That is asked here unless the lack of an --axis
- * will ask it. */
+ * likely that than titles, and the numbers have been cut up. This reports it, unless the error about a
+ * missing --axis will. */
 static int check_narrow_header(const struct table *table, const struct wanted_columns *wanted,
                                scand_error *err)
 {

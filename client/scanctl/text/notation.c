@@ -81,7 +81,7 @@ static bool strip_accountants_sign(struct cell *cell)
     return true;
 }
 
-/* With the sign that is outside it, as in ($5). An accountant's $ - is zero. */
+/* Strips the unit, and a sign outside it, as in ($5). An accountant's $ - is zero. */
 static struct cell without_unit(const struct cell *cell, bool *is_negated)
 {
     static const char *const spaces[] = {" ", "\u00a0", "\u202f", NULL};
@@ -160,7 +160,7 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
     const char *at = bare.start, *end = bare.end;
     size_t sign = starts_with(at, end, minuses);
     *room = '-';
-    if (!is_negated) /* or else a second sign stays, and spoils it */
+    if (!is_negated) /* a second sign stays, and makes it no number */
         at += sign ? sign : at < end && *at == '+' && at[1] != '-' && at[1] != '+';
     char *to = copy_whole_part(&at, end, decimal, room + (sign || is_negated));
     if (!to)
@@ -258,7 +258,7 @@ bool notation_is_value_like(const struct cell *cell)
     if (notation_classify(cell) || notation_is_missing(cell) || starts_with_sheet_error(cell->start) ||
         ends_in_amount(cell))
         return true;
-    /* Before a name's first digit comes a letter, and not one that is typed for a 0 or a 1. */
+    /* A name has a letter before its first digit. O and l do not count, being common typos for 0 and 1. */
     static const char *const signs[] = {"\u2212", "\u2013", "\u20ac", "\u00a3", "\u00a5", "\u2248", NULL};
     for (const char *at = cell->start; at < cell->end; at++) {
         size_t sign = starts_with(at, cell->end, signs);

@@ -7,7 +7,7 @@
 
 #include "client/scanctl/text/cells.h"
 
-/* What a cell shows, and a column, for which those of its cells are or-ed. */
+/* What a cell shows about its notation. A column's evidence is the OR of its cells'. */
 enum evidence {
     SEEN_NUMBER = 1 << 0,
     SEEN_POINT = 1 << 1,
@@ -17,7 +17,7 @@ enum evidence {
     PROVES_COMMA = 1 << 5,
 };
 
-/* 0 if the cell is not a number. */
+/* Returns the cell's evidence, which is 0 if it is not a number. */
 unsigned notation_classify_any(const struct cell *cell);
 
 /* For a cell that is this plain number, with a mark whose SEEN_ and PROVES_ are given. */

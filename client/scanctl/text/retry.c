@@ -22,7 +22,7 @@ static bool retry(const struct table *table, struct text_options options)
 {
     struct retry_state retry = {.depth = options.retry ? options.retry->depth + 1 : 1};
     options.retry = &retry;
-    options.empty_is_nan = options.can_skip_missing; /* for a gap there is advice */
+    options.empty_is_nan = options.can_skip_missing; /* missing values have advice of their own */
     bool works = retry.depth <= DEPTH_MAX && (is_read(table->text, &options) || retry.has_advice);
     if (works)
         table_advised(table, 0);
@@ -40,6 +40,6 @@ bool retry_with_type(const struct table *table, uint32_t type)
 {
     struct text_options options = *table->options;
     options.element = element_of_type(type);
-    options.type_option = NULL; /* another type in turn would not be a second fault, but this one's failure */
+    options.type_option = NULL; /* if this type fails, no other is tried */
     return table->options->type_option && retry(table, options);
 }

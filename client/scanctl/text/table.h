@@ -1,7 +1,6 @@
-/* A table of text, as far as it has been understood. text.c takes it through the steps, each of which has its
- * file: dialect.c, heading.c, columns.c, comments.c, body.c with footer.c, and at last values.c and totals.c,
- * or keys.c. What they refuse, advice.c may help with.
- */
+/* A table of text, and what is known of it so far. text.c runs the steps, each in its own file: dialect.c,
+ * heading.c, columns.c, comments.c, body.c with footer.c, and then values.c and totals.c, or keys.c. advice.c
+ * adds hints to their errors. */
 #ifndef SCANCTL_TABLE_H
 #define SCANCTL_TABLE_H
 
@@ -42,7 +41,7 @@ struct table {
     bool is_whole;                          /* all numbers are written as integers */
     bool has_missing;                       /* some value is missing */
 
-    char message_tail[COLUMN_LIST_MAX]; /* the rest of an error's message, for which that has no room */
+    char message_tail[COLUMN_LIST_MAX]; /* the end of an error message that is too long for scand_error */
 };
 
 static inline bool table_has_header(const struct table *table)
@@ -72,20 +71,20 @@ static inline struct cells table_reference_row(const struct table *table)
     return table_has_header(table) ? table->header : table_first_row(table);
 }
 
-/* Whether the cell holds no value. Where those are passed over, nan is one more mark of them, and no float.
- */
+/* Whether the cell's value is missing. With --skip-nan that includes nan, so it does not make a column
+ * float. */
 static inline bool table_is_missing(const struct table *table, const struct cell *cell)
 {
     return notation_is_missing(cell) || (table->options->empty_is_nan && notation_is_nan(cell));
 }
 
-/* Advice that names an option for tables, if the file has them. */
+/* Returns the advice, or "" for a file that the options for tables do not apply to. */
 static inline const char *table_advice(const struct table *table, const char *advice)
 {
     return table->options->table ? advice : "";
 }
 
-/* Marks a refusal as one that names a way on, and returns its status. */
+/* Records that this error suggests an option, which a retry counts as success, and returns its status. */
 static inline int table_advised(const struct table *table, int status)
 {
     if (table->options->retry)
@@ -123,12 +122,13 @@ enum { PLACE_TEXT_MAX = 128 };
 /* Returns `text`, holding the current cell's line, and its column if there are several. */
 const char *table_place(const struct table *table, const struct cells *cells, char text[PLACE_TEXT_MAX]);
 
-/* Stores the values as such elements, row by row. A gap that may be passed over is a NaN, or else 0. Unless
- * `missing_mask` is NULL, it has a place for each element, and those of gaps are set. */
+/* Stores the values as such elements, row by row. A missing value that may be skipped is stored as NaN, or as
+ * 0 in an integer. Unless `missing_mask` is NULL, it has a place for each element, and those of missing
+ * values are set. */
 int values_parse(const struct table *table, const struct element *element, void *data, bool *missing_mask,
                  scand_error *err);
 
-/* How many rows the body has above a footer that was told; UINT64_MAX if none was. */
+/* How many rows the body has above the --footer; UINT64_MAX without one. */
 uint64_t footer_start(const struct table *table);
 
 /* Whether totals are looked for: --footer 0 says that all rows are data. */

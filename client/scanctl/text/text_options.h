@@ -5,15 +5,15 @@
 #include "client/scanctl/array/array.h"
 #include "client/scanctl/text/table_options.h"
 
-/* A reading that only tries an option, before that is advised. */
+/* The state of a trial read, which tests an option before an error message suggests it. */
 struct retry_state {
     unsigned depth;
-    bool has_advice; /* if it was refused */
+    bool has_advice; /* it failed, but with an error that suggests an option */
 };
 
 struct text_options {
     const struct element *element; /* NULL: i64 if all are integers, otherwise f64 */
-    bool empty_is_nan;             /* or a gap among integers; otherwise an empty cell is an error */
+    bool empty_is_nan;             /* missing values are skipped; otherwise they are errors */
     enum file_format format;       /* FORMAT_BY_NAME: as the file's name says */
 
     /* For advice in messages. */
@@ -26,7 +26,7 @@ struct text_options {
     struct retry_state *retry; /* or NULL */
 
     struct wanted_keys {
-        bool are_text; /* the cells are keys, and stay text; the rest is then about the input that they cut */
+        bool are_text; /* the cells are text keys; the other members describe the input that they cut */
         bool is_vector, may_have_header;
         uint64_t count;
     } keys;

@@ -17,7 +17,7 @@ struct text_writer {
 
 /* Each of these takes the end of what the chunk holds, and returns the new one. */
 
-/* Whether it worked shows in ferror. */
+/* A failure shows in ferror. */
 static char *flush(struct text_writer *writer, char *end)
 {
     fwrite(writer->chunk, 1, (size_t)(end - writer->chunk), writer->file);
@@ -51,7 +51,7 @@ static bool starts_formula(const char *text)
     return *text && strchr("=+-@", *text) && text[1];
 }
 
-/* A number with a sign is none, but -inf is. */
+/* A signed number is no formula to a spreadsheet, but -inf is one. */
 static bool is_formula(const char *text)
 {
     if (!starts_formula(text))

@@ -1,5 +1,5 @@
-/* Totals that were read as data, known by the arithmetic, whatever the language of their label. Any number
- * may be a sum by chance, so it takes a label that stands out, and at least half of the columns. */
+/* Finds totals among the data by their sums, whatever the language of their label. Any number may be a sum by
+ * chance, so the row must have an unusual label, and at least half of the columns must add up. */
 #include <math.h>
 
 #include "client/scanctl/text/table.h"
@@ -21,7 +21,7 @@ static void add(struct column_sum *sum, long double term)
         sum->value += term, sum->magnitude += fabsl(term), sum->nonzero_terms++;
 }
 
-/* Zeros add up to 0, and a lone flag to 1, wherever they are. */
+/* A sum of zeros, or of a single 1, matches too often by chance to be evidence. */
 static bool is_significant(const struct column_sum *sum)
 {
     return sum->nonzero_terms > 1 || (sum->nonzero_terms && sum->value != 1);
@@ -72,7 +72,7 @@ static const char *skip_digits(const char *at, const char *end)
     return at;
 }
 
-/* As are two numbers, two dates, or Q3 and Q4. */
+/* Whether two labels are alike but for their digits: two numbers, two dates, or Q3 and Q4. */
 static bool are_of_one_series(const struct cell *a, const struct cell *b)
 {
     const char *in_a = a->start, *in_b = b->start;
@@ -99,7 +99,7 @@ static bool last_label_stands_out(const struct table *table)
 /* What one column says of a row. */
 enum vote { ABSTAINS, IS_DATA, IS_TOTAL };
 
-/* Where it sets *subtotal, that is the first row of totals, and the one in question is not the only one. */
+/* It sets *subtotal to the first row of totals, if the row in question is not the only one. */
 typedef enum vote voter(const struct table_values *grid, uint64_t place, double last_place,
                         uint64_t *subtotal);
 

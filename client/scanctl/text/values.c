@@ -5,7 +5,7 @@
 #include "client/scanctl/text/advice.h"
 #include "common/error.h"
 
-/* One cell on its way. */
+/* The current cell, and where its number goes. */
 struct cell_target {
     const struct table *table;
     const struct cells *cells;
