@@ -11,7 +11,7 @@ from conftest import TOP
 import scand
 from scand import _c, _operator
 
-HEADER = TOP / "scand.h"
+HEADER = TOP / "include/scand.h"
 
 
 def compile_claims(claims: dict[str, int]) -> subprocess.CompletedProcess[str]:
