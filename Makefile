@@ -87,7 +87,7 @@ COMMON_OBJECTS := $(call objects,common/*.c common/fold/*.c common/job/*.c)
 OPERATOR_OBJECTS := $(call objects,common/operator/*.c)
 CLI_OBJECTS := $(call objects,common/cli/*.c)
 WIRE_OBJECTS := $(call objects,proto/*.c) $(BUILD)/gen/proto/scand.pb-c.o
-CLIENT_OBJECTS := $(call objects,client/lib/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
+CLIENT_OBJECTS := $(call objects,client/lib/*/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c client/scanctl/*/*.c) $(CLI_OBJECTS)
 GPU_ABSENT := $(call objects,daemon/engine/gpu/absent.c)
 GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/engine/gpu/*.c)) \
@@ -97,11 +97,11 @@ DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECT
 SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(CLI_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
-$(call objects,client/lib/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
+$(call objects,client/lib/*/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
 # On x86, gcc clears and copies structs with an instruction whose start-up is most of a small job's cost.
 SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)
-$(call objects,client/lib/*.c common/job/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
+$(call objects,client/lib/*/*.c common/job/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
 $(call objects,daemon/engine/cpu/*.c): FILE_FLAGS = -ftree-vectorize
 # Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
 $(call objects,daemon/engine/evaluator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \

@@ -1,5 +1,5 @@
 /* Call 1 fails, then call 2, and so on until none is hit: first the driver's calls, and then allocations. */
-#include "client/lib/status.h"
+#include "client/lib/connection/status.h"
 #include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
 

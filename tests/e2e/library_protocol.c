@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "client/lib/staging.h"
+#include "client/lib/blocking/staging.h"
 #include "proto/packet.h"
 #include "proto/scand.pb-c.h"
 #include "tests/e2e/library.h"

@@ -1,7 +1,7 @@
 /* scand_run and the one-line calls, on shared and on ordinary memory. */
 #include <pthread.h>
 
-#include "client/lib/staging.h"
+#include "client/lib/blocking/staging.h"
 #include "tests/e2e/library.h"
 
 #define CHUNK ((size_t)STAGING_CHUNK_BYTES / sizeof(int32_t))

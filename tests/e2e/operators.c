@@ -1,7 +1,7 @@
 /* Registering users' operators: what a client is told, what it is refused, and how long an operator lives. */
 #include "tests/e2e/operators.h"
 
-#include "client/lib/staging.h"
+#include "client/lib/blocking/staging.h"
 
 #define MAP_TYPE "#include <stdint.h>\ntypedef struct { uint32_t a, b; } map;\n"
 #define MAP_COMBINE "map combine(map x, map y) { return (map){x.a * y.a, x.b * y.a + y.b}; }\n"

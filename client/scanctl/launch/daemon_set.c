@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/lib/local_rank.h"
+#include "client/lib/transport/local_rank.h"
 #include "common/util.h"
 
 struct gpu_list {

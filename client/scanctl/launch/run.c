@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/lib/deadline.h"
+#include "client/lib/transport/deadline.h"
 #include "client/scanctl/launch/daemon_set.h"
 #include "client/scanctl/launch/membership.h"
 #include "client/scanctl/support/report.h"

@@ -1,4 +1,4 @@
-#include "client/lib/local_rank.h"
+#include "client/lib/transport/local_rank.h"
 
 #include <ctype.h>
 #include <stdbool.h>

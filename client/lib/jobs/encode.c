@@ -1,11 +1,11 @@
 /* Encodes jobs. It checks only what the wire cannot carry; all else is the daemon's to refuse. Any thread. */
-#include "client/lib/encode.h"
+#include "client/lib/jobs/encode.h"
 
 #include <string.h>
 
-#include "client/lib/buffer.h"
-#include "client/lib/client.h"
-#include "client/lib/operator.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/handles/buffer.h"
+#include "client/lib/handles/operator.h"
 #include "common/error.h"
 #include "common/job/job.h"
 

@@ -1,9 +1,9 @@
-#include "client/lib/registry.h"
+#include "client/lib/handles/registry.h"
 
 #include <search.h>
 
-#include "client/lib/buffer.h"
-#include "client/lib/client.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/handles/buffer.h"
 #include "common/job/job.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -1,11 +1,11 @@
 /* scand_run, and the one-line calls on top of it. Arrays that the daemon cannot see are copied to where it
  * can: a long, plain vector through staging.c's ring, and any other whole. Any thread. */
-#include "client/lib/buffer.h"
-#include "client/lib/client.h"
-#include "client/lib/jobs.h"
-#include "client/lib/packing.h"
-#include "client/lib/staging.h"
-#include "client/lib/survey.h"
+#include "client/lib/blocking/packing.h"
+#include "client/lib/blocking/staging.h"
+#include "client/lib/blocking/survey.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/handles/buffer.h"
+#include "client/lib/jobs/jobs.h"
 #include "common/error.h"
 #include "common/job/job.h"
 

@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "client/lib/channel.h"
-#include "client/lib/dial.h"
+#include "client/lib/transport/channel.h"
+#include "client/lib/transport/dial.h"
 
 struct gpu_name {
     struct gpu_name *earlier;

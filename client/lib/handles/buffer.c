@@ -1,6 +1,6 @@
 /* Buffers. A host buffer's pages are allocated here, so that they are charged to this process and a lack of
  * them is an error now rather than a signal in the daemon later. Any thread. */
-#include "client/lib/buffer.h"
+#include "client/lib/handles/buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,10 +11,10 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "client/lib/client.h"
-#include "client/lib/mapping.h"
-#include "client/lib/recovery.h"
-#include "client/lib/registry.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/connection/recovery.h"
+#include "client/lib/handles/mapping.h"
+#include "client/lib/handles/registry.h"
 #include "common/error.h"
 
 /* ---- Host memory ---- */

@@ -1,4 +1,4 @@
-#include "client/lib/dial.h"
+#include "client/lib/transport/dial.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,10 +8,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/lib/deadline.h"
-#include "client/lib/encode.h"
-#include "client/lib/local_rank.h"
-#include "client/lib/trust.h"
+#include "client/lib/jobs/encode.h"
+#include "client/lib/transport/deadline.h"
+#include "client/lib/transport/local_rank.h"
+#include "client/lib/transport/trust.h"
 #include "common/error.h"
 
 /* A supervisor's socket takes connections while the daemon behind it is still starting CUDA. */

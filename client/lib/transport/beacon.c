@@ -1,4 +1,4 @@
-#include "client/lib/beacon.h"
+#include "client/lib/transport/beacon.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

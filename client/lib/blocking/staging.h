@@ -2,7 +2,7 @@
 #ifndef SCAND_STAGING_H
 #define SCAND_STAGING_H
 
-#include "client/lib/channel.h"
+#include "client/lib/transport/channel.h"
 
 enum {
     /* Large enough to dwarf a job's round trip, and small enough for the ring to stay in the cache. */

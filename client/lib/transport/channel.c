@@ -1,4 +1,4 @@
-#include "client/lib/channel.h"
+#include "client/lib/transport/channel.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/lib/channel_parts.h"
-#include "client/lib/operator.h"
+#include "client/lib/handles/operator.h"
+#include "client/lib/transport/channel_parts.h"
 #include "common/error.h"
 #include "common/spin.h"
 #include "common/util.h"

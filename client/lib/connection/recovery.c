@@ -1,10 +1,10 @@
-#include "client/lib/recovery.h"
+#include "client/lib/connection/recovery.h"
 
 #include <unistd.h>
 
-#include "client/lib/buffer.h"
-#include "client/lib/client.h"
-#include "client/lib/operator.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/handles/buffer.h"
+#include "client/lib/handles/operator.h"
 #include "common/error.h"
 
 /* No daemon is replaced this soon after it spoke, so a busy client is spared a system call for each job. */

@@ -1,16 +1,16 @@
 /* Each chunk is filled, started, and then waited for and drained. Any of the call's threads takes whichever
  * step is ready, so the copies overlap each other and the daemon's work, with helpers or without.
  * Chunks start in order, each from the carry that the one before leaves in the ring's header. */
-#include "client/lib/staging.h"
+#include "client/lib/blocking/staging.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 
-#include "client/lib/buffer.h"
-#include "client/lib/client.h"
-#include "client/lib/jobs.h"
-#include "client/lib/recovery.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/connection/recovery.h"
+#include "client/lib/handles/buffer.h"
+#include "client/lib/jobs/jobs.h"
 #include "common/fold/types.h"
 #include "common/job/job.h"
 

@@ -1,8 +1,8 @@
-#include "client/lib/status.h"
+#include "client/lib/connection/status.h"
 
 #include <unistd.h>
 
-#include "client/lib/client.h"
+#include "client/lib/connection/client.h"
 #include "common/error.h"
 
 enum { PATIENCE_SECONDS = 10 };

@@ -1,4 +1,4 @@
-#include "client/lib/packing.h"
+#include "client/lib/blocking/packing.h"
 
 #include <string.h>
 

@@ -1,12 +1,12 @@
 /* The process's connections, the default one, and what fork does to them. Any thread. */
-#include "client/lib/client.h"
+#include "client/lib/connection/client.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/lib/buffer.h"
-#include "client/lib/operator.h"
-#include "client/lib/registry.h"
+#include "client/lib/handles/buffer.h"
+#include "client/lib/handles/operator.h"
+#include "client/lib/handles/registry.h"
 #include "common/error.h"
 
 static pthread_mutex_t clients_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "client/lib/channel_parts.h"
-#include "client/lib/operator.h"
+#include "client/lib/handles/operator.h"
+#include "client/lib/transport/channel_parts.h"
 #include "common/error.h"
 #include "common/util.h"
 

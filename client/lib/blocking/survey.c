@@ -1,7 +1,7 @@
-#include "client/lib/survey.h"
+#include "client/lib/blocking/survey.h"
 
-#include "client/lib/buffer.h"
-#include "client/lib/operator.h"
+#include "client/lib/handles/buffer.h"
+#include "client/lib/handles/operator.h"
 #include "common/job/job.h"
 #include "common/job/validate.h"
 

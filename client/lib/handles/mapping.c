@@ -1,6 +1,6 @@
 /* scand_buffer_map. The library is built without CUDA, so it declares the little that it needs of the
  * driver's interface, and loads the driver only when asked to map. Any thread. */
-#include "client/lib/mapping.h"
+#include "client/lib/handles/mapping.h"
 
 #include <dlfcn.h>
 #include <endian.h>
@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/lib/buffer.h"
-#include "client/lib/client.h"
-#include "client/lib/recovery.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/connection/recovery.h"
+#include "client/lib/handles/buffer.h"
 #include "common/error.h"
 #include "common/util.h"
 

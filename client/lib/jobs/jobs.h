@@ -2,7 +2,7 @@
 #ifndef SCAND_JOBS_H
 #define SCAND_JOBS_H
 
-#include "client/lib/channel.h"
+#include "client/lib/transport/channel.h"
 
 /* For a job whose arrays all lie in this client's buffers. `series` may be NULL. */
 int job_run_in_buffers(scand_client *client, const scand_job *job, const struct series *series,

@@ -9,9 +9,9 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "client/lib/beacon.h"
-#include "client/lib/deadline.h"
-#include "client/lib/encode.h"
+#include "client/lib/jobs/encode.h"
+#include "client/lib/transport/beacon.h"
+#include "client/lib/transport/deadline.h"
 #include "proto/packet.h"
 
 enum call_kind {

@@ -2,7 +2,7 @@
 #ifndef SCAND_CHANNEL_PARTS_H
 #define SCAND_CHANNEL_PARTS_H
 
-#include "client/lib/channel.h"
+#include "client/lib/transport/channel.h"
 
 static inline bool uses_gpu_memory(const struct call *call)
 {

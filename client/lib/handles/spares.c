@@ -1,8 +1,8 @@
 /* Host buffers on loan. New pages cost far more than a copy, so a client keeps those that are returned: never
  * more of them than were once out together, and none at the cost of a new buffer. Any thread. */
-#include "client/lib/buffer.h"
-#include "client/lib/client.h"
-#include "client/lib/recovery.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/connection/recovery.h"
+#include "client/lib/handles/buffer.h"
 #include "common/error.h"
 
 /* Sizes between these are rounded up to a power of two, so that a buffer serves the next borrower too. */

@@ -1,14 +1,14 @@
 /* Users' operators. Only the daemon reads the source; a handle keeps it, and what the daemon derived from it.
  * Any thread. */
-#include "client/lib/operator.h"
+#include "client/lib/handles/operator.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/lib/client.h"
-#include "client/lib/recovery.h"
-#include "client/lib/registry.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/connection/recovery.h"
+#include "client/lib/handles/registry.h"
 #include "common/error.h"
 #include "common/hash.h"
 

@@ -1,11 +1,11 @@
 /* Submitting, cancelling and reaping. Submit turns jobs away for one reason only, that too many are unreaped,
  * so a caller who is told to reap always has something to reap. Any thread. */
-#include "client/lib/jobs.h"
+#include "client/lib/jobs/jobs.h"
 
 #include <stdlib.h>
 
-#include "client/lib/client.h"
-#include "client/lib/recovery.h"
+#include "client/lib/connection/client.h"
+#include "client/lib/connection/recovery.h"
 #include "common/error.h"
 #include "common/job/job.h"
 
