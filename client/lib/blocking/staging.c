@@ -21,13 +21,13 @@ enum { LINE_GRAIN = 64 }; /* elements; it keeps every part of a slot on a cache 
 
 struct slot {
     enum { SLOT_FREE, SLOT_FILLED, SLOT_BUSY } state;
-    struct call call;
+    struct channel_call call;
 };
 
 struct pipeline {
     scand_client *client;
     const scand_job *job;
-    const struct series *series;
+    const struct cancel_scope *scope;
     const uint8_t *in; /* NULL unless its elements pass through the slots */
     uint8_t *out;      /* likewise */
     size_t in_size, out_size;
@@ -124,7 +124,7 @@ static void start_chunk(struct pipeline *p, uint64_t index)
 
     chunk.slot->state = SLOT_BUSY;
     encode_job(p->client, &job, sizeof job, &chunk.slot->call);
-    chunk.slot->call.series = p->series;
+    chunk.slot->call.scope = p->scope;
     channel_start(&p->client->channel, &chunk.slot->call);
 }
 
@@ -151,7 +151,7 @@ static void fill(struct pipeline *p, struct chunk chunk)
 
 static void drain(struct pipeline *p, struct chunk chunk)
 {
-    struct call *call = &chunk.slot->call;
+    struct channel_call *call = &chunk.slot->call;
     pthread_mutex_unlock(&p->lock);
     int status = channel_finish(&p->client->channel, call, NULL);
     pthread_mutex_lock(&p->lock);
@@ -219,12 +219,12 @@ static size_t start_helpers(struct pipeline *p, pthread_t helpers[STAGING_MAX_HE
     return count;
 }
 
-int staging_run(scand_client *client, const scand_job *job, const struct series *series, size_t in_size,
+int staging_run(scand_client *client, const scand_job *job, const struct cancel_scope *scope, size_t in_size,
                 size_t out_size, scand_result *result)
 {
     struct pipeline p = {.client = client,
                          .job = job,
-                         .series = series,
+                         .scope = scope,
                          .in = job->in.buffer ? NULL : pointer_to(job->in.offset),
                          .out = job->out.buffer ? NULL : pointer_to(job->out.offset),
                          .in_size = in_size,

@@ -16,7 +16,7 @@ enum {
 
 /* `job` is a copy, or passes job_check_divisible. Its arrays have been checked, are not empty, and lie in
  * buffers, but for `in` or a scan's `out`, whose elements have these sizes. Blocks; any thread. */
-int staging_run(scand_client *client, const scand_job *job, const struct series *series, size_t in_size,
+int staging_run(scand_client *client, const scand_job *job, const struct cancel_scope *scope, size_t in_size,
                 size_t out_size, scand_result *result);
 
 #endif

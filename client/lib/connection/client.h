@@ -26,7 +26,7 @@ struct scand_client {
     LIST_ENTRY(scand_client) link;     /* client.c's */
     LIST_HEAD(, scand_buffer) buffers; /* registry.c's */
     LIST_HEAD(, op_handle) ops;        /* operator.c's */
-    SLIST_HEAD(, scand_buffer) spares; /* spares.c's, under the channel's lock */
+    SLIST_HEAD(, scand_buffer) pool;   /* buffer_pool.c's, under the channel's lock */
 };
 
 /* scand_connect, with the `for_status` of a Hello. */

@@ -13,7 +13,7 @@ enum { SURELY_ALIVE_NS = 1000 * 1000 };
 /* A new daemon knows of no failure, and would run a job that is linked to one. An empty job fails. */
 static void break_link(struct channel *channel)
 {
-    struct call call = {.kind = CALL_JOB, .job.message = WIRE__JOB__INIT};
+    struct channel_call call = {.kind = CALL_JOB, .job.message = WIRE__JOB__INIT};
     channel_start(channel, &call);
     channel_finish(channel, &call, NULL);
 }

@@ -107,8 +107,8 @@ static void free_buffer(scand_buffer *buffer)
 
 static int register_buffer(scand_buffer *buffer, uint32_t where, int fd, scand_error *err)
 {
-    struct call *call = buffer->call;
-    *call = (struct call){.kind = CALL_CREATE, .buffer = {WIRE__CREATE_BUFFER__INIT, fd}};
+    struct channel_call *call = buffer->call;
+    *call = (struct channel_call){.kind = CALL_CREATE, .buffer = {WIRE__CREATE_BUFFER__INIT, fd}};
     call->buffer.message.buffer = buffer->name;
     call->buffer.message.where = where;
     call->buffer.message.size = buffer->size;
@@ -165,7 +165,7 @@ static int make_buffer(scand_client *client, uint32_t where, uint64_t size, scan
                              .name = ++client->last_buffer_name,
                              .size = size,
                              .fd = -1,
-                             .call = malloc(sizeof(struct call))};
+                             .call = malloc(sizeof(struct channel_call))};
 
     int status = buffer->call ? create_in_daemon(buffer, where, err)
                               : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
@@ -201,7 +201,7 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
         return status;
     scand_error cause;
     status = try_to_create(client, where, size, out, &cause);
-    if ((status == SCAND_ERR_LIMIT || status == SCAND_ERR_NO_MEMORY) && spares_destroy(client))
+    if ((status == SCAND_ERR_LIMIT || status == SCAND_ERR_NO_MEMORY) && buffer_pool_drain(client))
         status = try_to_create(client, where, size, out, &cause);
     return status < 0 ? fail(err, status, "%s", cause.message) : 0;
 }

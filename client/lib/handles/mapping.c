@@ -177,7 +177,7 @@ release:
 
 static int fetch_export(const scand_buffer *buffer, struct exported *out, scand_error *err)
 {
-    struct call call = {.kind = CALL_EXPORT, .export = {WIRE__EXPORT_BUFFER__INIT, .memory.fd = -1}};
+    struct channel_call call = {.kind = CALL_EXPORT, .export = {WIRE__EXPORT_BUFFER__INIT, .memory.fd = -1}};
     call.export.message.buffer = buffer->name;
     *out = call.export.memory;
     int status = connection_acquire(buffer->client, err);

@@ -108,7 +108,7 @@ static struct op_handle *make_handle(scand_client *client, const char *name, con
     *handle = (struct op_handle){.op.handle = handle,
                                  .client = client,
                                  .creation = WIRE__CREATE_OPERATOR__INIT,
-                                 .call = malloc(sizeof(struct call))};
+                                 .call = malloc(sizeof(struct channel_call))};
     size_t length = strlen(name);
     size = min_u64(size, PACKET_MAX_SOURCE);
     Wire__CreateOperator *creation = &handle->creation;
@@ -135,8 +135,8 @@ static void destroy_in_daemon(struct op_handle *handle)
 
 static int register_op(struct op_handle *handle, scand_error *err)
 {
-    struct call *call = handle->call;
-    *call = (struct call){.kind = CALL_CREATE_OP, .op.handle = handle};
+    struct channel_call *call = handle->call;
+    *call = (struct channel_call){.kind = CALL_CREATE_OP, .op.handle = handle};
     channel_start(&handle->client->channel, call);
     return channel_finish(&handle->client->channel, call, err);
 }

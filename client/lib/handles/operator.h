@@ -13,7 +13,7 @@ struct op_handle {
     scand_op op; /* what the program holds */
     scand_client *client;
     Wire__CreateOperator creation; /* owns the file's name and source; its operator_id is never used twice */
-    struct call *call;             /* made it, and is kept to destroy it, which therefore cannot fail */
+    struct channel_call *call;     /* made it, and is kept to destroy it, which therefore cannot fail */
     bool is_lost;                  /* the present daemon does not have it */
 
     bool has_identity;

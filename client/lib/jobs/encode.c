@@ -115,14 +115,14 @@ static int encode_fields(const scand_client *client, const scand_job *job, struc
     return status < 0 ? status : encode_init(job, to, err);
 }
 
-void encode_job(const scand_client *client, const void *job, size_t job_size, struct call *call)
+void encode_job(const scand_client *client, const void *job, size_t job_size, struct channel_call *call)
 {
     scand_job known;
     call->result = (scand_result){0};
     scand_error *err = &call->result.error;
     int status = job_read(job, job_size, &known, err);
     call->kind = CALL_JOB;
-    call->series = NULL;
+    call->scope = NULL;
     call->result.tag = known.tag;
     call->job.message = (Wire__Job)WIRE__JOB__INIT;
     call->job.uses_gpu_memory = false;

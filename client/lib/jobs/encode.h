@@ -22,11 +22,11 @@ struct encoded_job {
     struct encoded_array arrays[ROLE_COUNT];
 };
 
-struct call;
+struct channel_call;
 
 /* Makes `call` the request for a job of `job_size` bytes, as the caller's compiler laid it out.
  * If the job cannot be put on the wire, the call's result already holds the error. */
-void encode_job(const scand_client *client, const void *job, size_t job_size, struct call *call);
+void encode_job(const scand_client *client, const void *job, size_t job_size, struct channel_call *call);
 
 /* Fills `err` from an error that the daemon sent, and returns its code. */
 int decode_error(const Wire__Error *error, scand_error *err);

@@ -23,12 +23,12 @@ static int fail_lost(const struct channel *channel, scand_error *err)
 
 /* ---- Submitting ---- */
 
-static struct call *take_spare_call(struct channel *channel)
+static struct channel_call *take_free_call(struct channel *channel)
 {
-    struct call *call = TAILQ_FIRST(&channel->spare);
+    struct channel_call *call = TAILQ_FIRST(&channel->free_calls);
     if (!call)
         return malloc(sizeof *call);
-    TAILQ_REMOVE(&channel->spare, call, link);
+    TAILQ_REMOVE(&channel->free_calls, call, link);
     return call;
 }
 
@@ -39,7 +39,7 @@ static int submit(scand_client *client, const char *jobs, int n, size_t job_size
         return fail_lost(channel, err);
     int taken = 0;
     for (; taken < n && channel->unreaped_count < channel->max_in_flight; jobs += job_size) {
-        struct call *call = take_spare_call(channel);
+        struct channel_call *call = take_free_call(channel);
         if (!call)
             return taken ? taken : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a job");
         encode_job(client, jobs, job_size, call);
@@ -100,10 +100,10 @@ static int reap(struct channel *channel, char *results, int max, size_t result_s
         return fail_lost(channel, err);
     int count = 0;
     for (; count < max && channel->reapable_count > 0; count++, results += result_size) {
-        struct call *call = TAILQ_FIRST(&channel->reapable);
+        struct channel_call *call = TAILQ_FIRST(&channel->reapable);
         result_store(&call->result, results, result_size);
         TAILQ_REMOVE(&channel->reapable, call, link);
-        TAILQ_INSERT_HEAD(&channel->spare, call, link);
+        TAILQ_INSERT_HEAD(&channel->free_calls, call, link);
         channel->reapable_count--;
         channel->unreaped_count--;
     }
@@ -132,22 +132,22 @@ int scand_fd(scand_client *client)
     if (status < 0)
         return status;
     channel_lock(&client->channel);
-    status = beacon_open(&client->channel.beacon, client->channel.socket);
+    status = poll_descriptor_open(&client->channel.descriptor, client->channel.socket);
     channel_unlock(&client->channel);
     return status;
 }
 
 /* ---- Both at once ---- */
 
-int job_run_in_buffers(scand_client *client, const scand_job *job, const struct series *series,
+int job_run_in_buffers(scand_client *client, const scand_job *job, const struct cancel_scope *scope,
                        scand_result *result)
 {
     struct channel *channel = &client->channel;
-    struct call call;
+    struct channel_call call;
     call.result = (scand_result){.tag = job->tag};
     if (connection_acquire(client, &call.result.error) == 0) {
         encode_job(client, job, sizeof *job, &call);
-        call.series = series;
+        call.scope = scope;
         channel_start(channel, &call);
         channel_finish(channel, &call, NULL);
         connection_release(client);

@@ -4,8 +4,8 @@
 
 #include "client/lib/transport/channel.h"
 
-/* For a job whose arrays all lie in this client's buffers. `series` may be NULL. */
-int job_run_in_buffers(scand_client *client, const scand_job *job, const struct series *series,
+/* For a job whose arrays all lie in this client's buffers. `scope` may be NULL. */
+int job_run_in_buffers(scand_client *client, const scand_job *job, const struct cancel_scope *scope,
                        scand_result *result);
 
 /* For a job whose failure is in its result, but which the daemon may not have seen fail last: cancels those

@@ -22,7 +22,7 @@ enum {
 
 /* ---- How calls end ---- */
 
-void channel_end_call(struct channel *channel, struct call *call, const scand_error *error)
+void channel_end_call(struct channel *channel, struct channel_call *call, const scand_error *error)
 {
     if (!has_answer(call->kind)) {
         free(call);
@@ -41,7 +41,7 @@ void channel_end_call(struct channel *channel, struct call *call, const scand_er
 
 static void end_all(struct channel *channel, struct calls *calls)
 {
-    for (struct call *call = TAILQ_FIRST(calls), *next; call; call = next) {
+    for (struct channel_call *call = TAILQ_FIRST(calls), *next; call; call = next) {
         next = TAILQ_NEXT(call, link);
         channel_end_call(channel, call, &channel->ending);
     }
@@ -78,7 +78,7 @@ static void take_export(struct packet *packet, const Wire__Export *export, struc
 static bool deliver(struct channel *channel, const Wire__Result *result)
 {
     /* Results come nearly in order, so the search is short. */
-    struct call *call = TAILQ_FIRST(&channel->sent);
+    struct channel_call *call = TAILQ_FIRST(&channel->sent);
     while (call && call->id != result->id)
         call = TAILQ_NEXT(call, link);
     if (!call)
@@ -168,9 +168,10 @@ static bool read_for_all(struct channel *channel, uint64_t deadline)
 
 /* ---- Waiting ---- */
 
-static void update_beacon(struct channel *channel)
+static void update_descriptor(struct channel *channel)
 {
-    beacon_update(&channel->beacon, channel->socket, channel->reapable_count > 0, channel->is_full);
+    poll_descriptor_update(&channel->descriptor, channel->socket, channel->reapable_count > 0,
+                           channel->is_full);
 }
 
 void channel_lock(struct channel *channel)
@@ -180,7 +181,7 @@ void channel_lock(struct channel *channel)
 
 void channel_unlock(struct channel *channel)
 {
-    update_beacon(channel);
+    update_descriptor(channel);
     pthread_mutex_unlock(&channel->lock);
 }
 
@@ -194,7 +195,7 @@ bool channel_wait(struct channel *channel, uint64_t deadline)
     if (!channel->has_reader && !(is_idle && may_sleep))
         return read_for_all(channel, deadline);
 
-    update_beacon(channel);
+    update_descriptor(channel);
     struct timespec until = timespec_of(deadline);
     if (deadline == NO_DEADLINE)
         pthread_cond_wait(&channel->changed, &channel->lock);
@@ -203,7 +204,7 @@ bool channel_wait(struct channel *channel, uint64_t deadline)
     return false;
 }
 
-void channel_start(struct channel *channel, struct call *call)
+void channel_start(struct channel *channel, struct channel_call *call)
 {
     call->is_for_reap = false;
     channel_lock(channel);
@@ -212,7 +213,7 @@ void channel_start(struct channel *channel, struct call *call)
     channel_unlock(channel);
 }
 
-int channel_finish(struct channel *channel, struct call *call, scand_error *err)
+int channel_finish(struct channel *channel, struct channel_call *call, scand_error *err)
 {
     channel_lock(channel);
     while (!call->has_ended)
@@ -223,21 +224,21 @@ int channel_finish(struct channel *channel, struct call *call, scand_error *err)
     return call->result.error.code;
 }
 
-void channel_begin_series(struct channel *channel, struct series *series)
+void channel_begin_scope(struct channel *channel, struct cancel_scope *scope)
 {
     channel_lock(channel);
-    LIST_INSERT_HEAD(&channel->series, series, link);
+    LIST_INSERT_HEAD(&channel->scopes, scope, link);
     channel_unlock(channel);
 }
 
-void channel_end_series(struct channel *channel, struct series *series)
+void channel_end_scope(struct channel *channel, struct cancel_scope *scope)
 {
     channel_lock(channel);
-    LIST_REMOVE(series, link);
+    LIST_REMOVE(scope, link);
     channel_unlock(channel);
 }
 
-void channel_tell(struct channel *channel, struct call *call)
+void channel_tell(struct channel *channel, struct channel_call *call)
 {
     channel_lock(channel);
     /* This may be the program's last call for a long time, so it is worth a wait; but a daemon that has
@@ -283,8 +284,9 @@ int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, 
 {
     int status = 0;
     channel_lock(channel);
-    beacon_unwatch(&channel->beacon, channel->socket);
-    if (dup3(socket, channel->socket, O_CLOEXEC) < 0 || beacon_watch(&channel->beacon, channel->socket) < 0) {
+    poll_descriptor_unwatch(&channel->descriptor, channel->socket);
+    if (dup3(socket, channel->socket, O_CLOEXEC) < 0 ||
+        poll_descriptor_watch(&channel->descriptor, channel->socket) < 0) {
         status = fail(err, SCAND_ERR_SYSTEM, "cannot watch the new connection: %m");
         shutdown(socket, SHUT_RDWR);
     } else {
@@ -314,7 +316,7 @@ void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, s
     TAILQ_INIT(&channel->unsent);
     TAILQ_INIT(&channel->sent);
     TAILQ_INIT(&channel->reapable);
-    TAILQ_INIT(&channel->spare);
+    TAILQ_INIT(&channel->free_calls);
 
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -329,7 +331,7 @@ void channel_disown(struct channel *channel)
     if (channel->socket >= 0)
         close(channel->socket);
     channel->socket = -1;
-    beacon_close(&channel->beacon);
+    poll_descriptor_close(&channel->descriptor);
 }
 
 void channel_close(struct channel *channel)
@@ -338,8 +340,8 @@ void channel_close(struct channel *channel)
     if (channel->socket < 0)
         return; /* disowned: the fork may have caught the lists and the lock in mid-change */
     lose(channel, "it was closed");
-    TAILQ_CONCAT(&channel->spare, &channel->reapable, link);
-    for (struct call *call = TAILQ_FIRST(&channel->spare), *next; call; call = next) {
+    TAILQ_CONCAT(&channel->free_calls, &channel->reapable, link);
+    for (struct channel_call *call = TAILQ_FIRST(&channel->free_calls), *next; call; call = next) {
         next = TAILQ_NEXT(call, link);
         free(call);
     }

@@ -10,8 +10,8 @@
 #include <sys/queue.h>
 
 #include "client/lib/jobs/encode.h"
-#include "client/lib/transport/beacon.h"
 #include "client/lib/transport/deadline.h"
+#include "client/lib/transport/poll_descriptor.h"
 #include "proto/packet.h"
 
 enum call_kind {
@@ -32,18 +32,18 @@ struct exported {
 
 /* A job that is done in several calls, or after a copy. It can be cancelled while none of them is in flight.
  */
-struct series {
-    LIST_ENTRY(series) link;
+struct cancel_scope {
+    LIST_ENTRY(cancel_scope) link;
     uint64_t tag;
     bool is_cancelled;
 };
 
-struct call {
-    TAILQ_ENTRY(call) link;
+struct channel_call {
+    TAILQ_ENTRY(channel_call) link;
     enum call_kind kind;
     uint64_t id;
-    const struct series *series; /* that a job is part of, or NULL */
-    bool is_for_reap;            /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
+    const struct cancel_scope *scope; /* that a job is part of, or NULL */
+    bool is_for_reap; /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
     bool has_ended;
     bool owes_cancel;    /* it has been sent, and the request to cancel it has not */
     scand_result result; /* an error that is here from the start outranks the daemon's */
@@ -65,7 +65,7 @@ struct call {
     };
 };
 
-TAILQ_HEAD(calls, call);
+TAILQ_HEAD(calls, channel_call);
 
 struct channel {
     int socket; /* keeps its number when the channel is reopened, since fork reads it without the lock */
@@ -74,8 +74,8 @@ struct channel {
 
     pthread_mutex_t lock; /* guards all below, and is never held while waiting */
     pthread_cond_t changed;
-    struct calls unsent, sent, reapable, spare;
-    LIST_HEAD(, series) series;
+    struct calls unsent, sent, reapable, free_calls;
+    LIST_HEAD(, cancel_scope) scopes;
     uint32_t max_in_flight;
     uint32_t sent_count, sent_to_gpu_count, reapable_count;
     uint32_t unreaped_count; /* calls for reap, wherever they are */
@@ -85,7 +85,7 @@ struct channel {
     bool has_reader, is_full, is_lost;
     bool is_restoring;  /* from channel_reopen to channel_resume; no job may be submitted */
     scand_error ending; /* once set, why the connection ends; nothing more is sent */
-    struct beacon beacon;
+    struct poll_descriptor descriptor;
 };
 
 /* Takes over a socket whose handshake is done, and a packet from malloc. */
@@ -104,21 +104,21 @@ int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err)
 void channel_disown(struct channel *channel);
 
 /* Sends a call that is not for reap. It must stay where it is until channel_finish has returned. */
-void channel_start(struct channel *channel, struct call *call);
+void channel_start(struct channel *channel, struct channel_call *call);
 
 /* Waits for that call, and returns 0 or its error. */
-int channel_finish(struct channel *channel, struct call *call, scand_error *err);
+int channel_finish(struct channel *channel, struct channel_call *call, scand_error *err);
 
-void channel_begin_series(struct channel *channel, struct series *series);
-void channel_end_series(struct channel *channel, struct series *series);
+void channel_begin_scope(struct channel *channel, struct cancel_scope *scope);
+void channel_end_scope(struct channel *channel, struct cancel_scope *scope);
 
 /* Sends a call that has no answer, waiting a moment at most. */
-void channel_tell(struct channel *channel, struct call *call);
+void channel_tell(struct channel *channel, struct channel_call *call);
 
 /* The steps that those are made of. The rest need the lock. */
 void channel_lock(struct channel *channel);
 void channel_unlock(struct channel *channel);
-void channel_queue(struct channel *channel, struct call *call);
+void channel_queue(struct channel *channel, struct channel_call *call);
 void channel_flush(struct channel *channel);
 
 /* Cancels the jobs with this tag, at the next flush. Returns how many there are. */

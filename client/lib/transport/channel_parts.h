@@ -4,7 +4,7 @@
 
 #include "client/lib/transport/channel.h"
 
-static inline bool uses_gpu_memory(const struct call *call)
+static inline bool uses_gpu_memory(const struct channel_call *call)
 {
     return call->kind == CALL_JOB && call->job.uses_gpu_memory;
 }
@@ -14,14 +14,14 @@ static inline bool has_answer(enum call_kind kind)
     return kind != CALL_DESTROY && kind != CALL_DESTROY_OP;
 }
 
-static inline void settle_cancel(struct channel *channel, struct call *call)
+static inline void settle_cancel(struct channel *channel, struct channel_call *call)
 {
     channel->owed_cancel_count -= call->owes_cancel;
     call->owes_cancel = false;
 }
 
 /* `error` may be NULL. */
-void channel_end_call(struct channel *channel, struct call *call, const scand_error *error);
+void channel_end_call(struct channel *channel, struct channel_call *call, const scand_error *error);
 
 /* The first reason is the cause; later ones are its effects. */
 void channel_note_ending(struct channel *channel, const char *reason);

@@ -13,18 +13,18 @@ static bool is_creation(enum call_kind kind)
 }
 
 /* Like a bad job, it leaves an empty one to fail in its place, and to break any link to it. */
-static void cancel_unsent(struct call *call)
+static void cancel_unsent(struct channel_call *call)
 {
     call->job.message = (Wire__Job)WIRE__JOB__INIT;
     if (!call->result.error.code)
         error_set(&call->result.error, SCAND_ERR_CANCELLED, "the job was cancelled");
 }
 
-void channel_queue(struct channel *channel, struct call *call)
+void channel_queue(struct channel *channel, struct channel_call *call)
 {
     call->id = ++channel->last_id;
     call->has_ended = call->owes_cancel = false;
-    if (call->kind == CALL_JOB && call->series && call->series->is_cancelled)
+    if (call->kind == CALL_JOB && call->scope && call->scope->is_cancelled)
         cancel_unsent(call);
     if (channel->is_lost)
         channel_end_call(channel, call, &channel->ending);
@@ -33,7 +33,7 @@ void channel_queue(struct channel *channel, struct call *call)
     pthread_cond_broadcast(&channel->changed);
 }
 
-struct batch {
+struct outgoing {
     Wire__Request request;
     int fd;
     Wire__Job *jobs[PACKET_MAX_ITEMS];
@@ -41,15 +41,15 @@ struct batch {
 };
 
 /* Makes a packet of the first unsent calls that are of one kind, and returns how many they are. */
-static size_t gather(struct channel *channel, struct batch *batch)
+static size_t gather(struct channel *channel, struct outgoing *packet)
 {
-    Wire__Request *request = &batch->request;
+    Wire__Request *request = &packet->request;
     *request = (Wire__Request)WIRE__REQUEST__INIT;
-    request->jobs = batch->jobs;
-    request->destroy_buffers = request->destroy_operators = batch->destroyed;
-    batch->fd = -1;
+    request->jobs = packet->jobs;
+    request->destroy_buffers = request->destroy_operators = packet->destroyed;
+    packet->fd = -1;
 
-    struct call *call = TAILQ_FIRST(&channel->unsent);
+    struct channel_call *call = TAILQ_FIRST(&channel->unsent);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE moves the head on */
     enum call_kind kind = call->kind;
     size_t limit = is_creation(kind) ? 1 : PACKET_MAX_ITEMS;
@@ -60,11 +60,11 @@ static size_t gather(struct channel *channel, struct batch *batch)
     for (; count < limit && call && call->kind == kind; count++, call = TAILQ_NEXT(call, link)) {
         if (kind == CALL_JOB) {
             call->job.message.id = call->id;
-            batch->jobs[request->n_jobs++] = &call->job.message;
+            packet->jobs[request->n_jobs++] = &call->job.message;
         } else if (kind == CALL_CREATE) {
             call->buffer.message.id = call->id;
             request->create_buffer = &call->buffer.message;
-            batch->fd = call->buffer.fd;
+            packet->fd = call->buffer.fd;
         } else if (kind == CALL_EXPORT) {
             call->export.message.id = call->id;
             request->export_buffer = &call->export.message;
@@ -72,9 +72,9 @@ static size_t gather(struct channel *channel, struct batch *batch)
             request->create_operator = &call->op.handle->creation;
             request->create_operator->id = call->id;
         } else if (kind == CALL_DESTROY_OP) {
-            batch->destroyed[request->n_destroy_operators++] = call->op.id;
+            packet->destroyed[request->n_destroy_operators++] = call->op.id;
         } else {
-            batch->destroyed[request->n_destroy_buffers++] = call->buffer.message.buffer;
+            packet->destroyed[request->n_destroy_buffers++] = call->buffer.message.buffer;
         }
     }
     return count;
@@ -82,7 +82,7 @@ static size_t gather(struct channel *channel, struct batch *batch)
 
 static void mark_sent(struct channel *channel, size_t count)
 {
-    for (struct call *call = TAILQ_FIRST(&channel->unsent), *next; count > 0; count--, call = next) {
+    for (struct channel_call *call = TAILQ_FIRST(&channel->unsent), *next; count > 0; count--, call = next) {
         next = TAILQ_NEXT(call, link);
         TAILQ_REMOVE(&channel->unsent, call, link);
         if (!has_answer(call->kind)) {
@@ -104,7 +104,7 @@ static void stop_sending(struct channel *channel, const scand_error *error)
 
 static void handle_send_error(struct channel *channel, const scand_error *error)
 {
-    struct call *first = TAILQ_FIRST(&channel->unsent);
+    struct channel_call *first = TAILQ_FIRST(&channel->unsent);
     if (is_creation(first->kind) && error->code != SCAND_ERR_LOST) {
         /* Too many descriptors in transit, say. No later call depends on this one. */
         TAILQ_REMOVE(&channel->unsent, first, link);
@@ -118,10 +118,10 @@ static void handle_send_error(struct channel *channel, const scand_error *error)
 /* The latest jobs go first, so that none starts because an earlier one was cancelled. */
 static void send_cancels(struct channel *channel)
 {
-    struct call *calls[PACKET_MAX_ITEMS];
+    struct channel_call *calls[PACKET_MAX_ITEMS];
     uint64_t ids[PACKET_MAX_ITEMS];
     size_t count = 0;
-    for (struct call *call = TAILQ_LAST(&channel->sent, calls); call && count < PACKET_MAX_ITEMS;
+    for (struct channel_call *call = TAILQ_LAST(&channel->sent, calls); call && count < PACKET_MAX_ITEMS;
          call = TAILQ_PREV(call, calls, link)) {
         calls[count] = call;
         ids[count] = call->id;
@@ -139,7 +139,7 @@ static void send_cancels(struct channel *channel)
         settle_cancel(channel, calls[i]);
 }
 
-static bool is_job_with_tag(const struct call *call, uint64_t tag)
+static bool is_job_with_tag(const struct channel_call *call, uint64_t tag)
 {
     return call->kind == CALL_JOB && call->result.tag == tag;
 }
@@ -147,22 +147,22 @@ static bool is_job_with_tag(const struct call *call, uint64_t tag)
 int channel_cancel(struct channel *channel, uint64_t tag)
 {
     int count = 0;
-    for (struct call *call = TAILQ_FIRST(&channel->sent); call; call = TAILQ_NEXT(call, link)) {
+    for (struct channel_call *call = TAILQ_FIRST(&channel->sent); call; call = TAILQ_NEXT(call, link)) {
         if (!is_job_with_tag(call, tag))
             continue;
         channel->owed_cancel_count += !call->owes_cancel;
         call->owes_cancel = true;
-        count += !call->series;
+        count += !call->scope;
     }
-    for (struct call *call = TAILQ_FIRST(&channel->unsent); call; call = TAILQ_NEXT(call, link)) {
+    for (struct channel_call *call = TAILQ_FIRST(&channel->unsent); call; call = TAILQ_NEXT(call, link)) {
         if (!is_job_with_tag(call, tag))
             continue;
         cancel_unsent(call);
-        count += !call->series;
+        count += !call->scope;
     }
-    for (struct series *series = LIST_FIRST(&channel->series); series; series = LIST_NEXT(series, link)) {
-        series->is_cancelled |= series->tag == tag;
-        count += series->tag == tag;
+    for (struct cancel_scope *scope = LIST_FIRST(&channel->scopes); scope; scope = LIST_NEXT(scope, link)) {
+        scope->is_cancelled |= scope->tag == tag;
+        count += scope->tag == tag;
     }
     return count;
 }
@@ -173,12 +173,12 @@ void channel_flush(struct channel *channel)
     while (channel->owed_cancel_count > 0 && !channel->ending.code && !channel->is_full)
         send_cancels(channel);
     while (!TAILQ_EMPTY(&channel->unsent) && !channel->ending.code && !channel->is_full) {
-        struct batch batch;
-        size_t count = gather(channel, &batch);
+        struct outgoing packet;
+        size_t count = gather(channel, &packet);
         if (count == 0)
             return;
         scand_error error;
-        int status = packet_send(channel->socket, &batch.request.base, batch.fd, &error);
+        int status = packet_send(channel->socket, &packet.request.base, packet.fd, &error);
         if (status == PACKET_DONE)
             mark_sent(channel, count);
         else if (status == PACKET_WOULD_BLOCK)

@@ -6,7 +6,7 @@
 #include "common/error.h"
 
 /* Sizes between these are rounded up to a power of two, so that a buffer serves the next borrower too. */
-#define SMALLEST_SPARE (64 * KIB)
+#define SMALLEST_POOLED (64 * KIB)
 #define LARGEST_ROUNDED (8 * MIB)
 
 static bool serves(const scand_buffer *buffer, uint64_t size)
@@ -15,24 +15,24 @@ static bool serves(const scand_buffer *buffer, uint64_t size)
 }
 
 /* Takes the smallest that serves, or else any, for the caller to replace. */
-static scand_buffer *take_spare(scand_client *client, uint64_t size)
+static scand_buffer *take_from_pool(scand_client *client, uint64_t size)
 {
     channel_lock(&client->channel);
-    scand_buffer *best = SLIST_FIRST(&client->spares);
-    for (scand_buffer *other = best; other; other = SLIST_NEXT(other, spare_link))
+    scand_buffer *best = SLIST_FIRST(&client->pool);
+    for (scand_buffer *other = best; other; other = SLIST_NEXT(other, pool_link))
         if (serves(other, size) && (!serves(best, size) || other->size < best->size))
             best = other;
     if (best)
-        SLIST_REMOVE(&client->spares, best, scand_buffer, spare_link);
+        SLIST_REMOVE(&client->pool, best, scand_buffer, pool_link);
     channel_unlock(&client->channel);
     return best;
 }
 
-bool spares_destroy(scand_client *client)
+bool buffer_pool_drain(scand_client *client)
 {
     bool had_any = false;
-    for (scand_buffer *spare; (spare = take_spare(client, 0)); had_any = true)
-        scand_buffer_destroy(spare);
+    for (scand_buffer *pooled; (pooled = take_from_pool(client, 0)); had_any = true)
+        scand_buffer_destroy(pooled);
     return had_any;
 }
 
@@ -42,17 +42,17 @@ int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out,
         return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
     int status = client_resolve(&client, err);
     if (status == 0)
-        status = connection_acquire(client, err); /* only then is it known which spares were lost */
+        status = connection_acquire(client, err); /* only then is it known which of the pool were lost */
     if (status < 0)
         return status;
-    *out = take_spare(client, size);
+    *out = take_from_pool(client, size);
     connection_release(client);
     if (*out && serves(*out, size))
         return 0;
 
     scand_buffer_destroy(*out);
     *out = NULL;
-    uint64_t rounded = SMALLEST_SPARE;
+    uint64_t rounded = SMALLEST_POOLED;
     while (rounded < min_u64(size, LARGEST_ROUNDED))
         rounded *= 2;
     return scand_buffer_create(client, SCAND_HOST, max_u64(size, rounded), out, err);
@@ -66,6 +66,6 @@ void scand_buffer_return(scand_buffer *buffer)
     }
     scand_client *client = buffer->client;
     channel_lock(&client->channel);
-    SLIST_INSERT_HEAD(&client->spares, buffer, spare_link);
+    SLIST_INSERT_HEAD(&client->pool, buffer, pool_link);
     channel_unlock(&client->channel);
 }

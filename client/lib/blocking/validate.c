@@ -1,4 +1,4 @@
-#include "client/lib/blocking/survey.h"
+#include "client/lib/blocking/validate.h"
 
 #include "client/lib/handles/buffer.h"
 #include "client/lib/handles/operator.h"
@@ -12,7 +12,7 @@ static bool is_staged(const scand_client *client, const scand_array *array)
     return buffer ? buffer->client != client && buffer->data : array_is_at_address(array);
 }
 
-bool survey_has_outsiders(const scand_client *client, const scand_job *job)
+bool job_needs_staging(const scand_client *client, const scand_job *job)
 {
     for (enum job_role role = 0; role < ROLE_COUNT; role++)
         if (is_staged(client, job_array(job, role)))
@@ -54,7 +54,7 @@ static void move_to_address(scand_array *array, struct view *view)
     view->end += start;
 }
 
-int survey_operands(const scand_client *client, scand_job *job, struct operand_table *table, scand_error *err)
+int job_validate(const scand_client *client, scand_job *job, struct operand_table *table, scand_error *err)
 {
     if (op_check(job->op, client, err) < 0)
         return SCAND_ERR_INVALID;
