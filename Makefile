@@ -97,7 +97,7 @@ DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECT
 SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(CLI_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
-$(call objects,client/lib/*/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
+$(call objects,client/lib/*/*.c proto/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
 # On x86, gcc clears and copies structs with an instruction whose start-up is most of a small job's cost.
 SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)

@@ -125,3 +125,8 @@ int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct pa
                     size, type->short_name);
     return PACKET_DONE;
 }
+
+int fail_as_told(const Wire__Error *error, scand_error *err)
+{
+    return fail(err, error->code < 0 ? error->code : SCAND_ERR_PROTOCOL, "%s", error->message);
+}

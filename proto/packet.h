@@ -3,10 +3,10 @@
 #ifndef SCAND_PACKET_H
 #define SCAND_PACKET_H
 
-#include <protobuf-c/protobuf-c.h>
 #include <stdalign.h>
 #include <stddef.h>
 
+#include "proto/scand.pb-c.h"
 #include "scand.h"
 
 enum {
@@ -37,5 +37,8 @@ int packet_send(int socket, const ProtobufCMessage *message, int fd, scand_error
  * A descriptor that this process had no room for arrives as -1. */
 int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
                    scand_error *err);
+
+/* Fills `err` from an error that the daemon sent, and returns its code. */
+int fail_as_told(const Wire__Error *error, scand_error *err);
 
 #endif

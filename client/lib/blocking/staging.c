@@ -10,6 +10,7 @@
 #include "client/lib/connection/client.h"
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
+#include "client/lib/jobs/encode.h"
 #include "client/lib/jobs/jobs.h"
 #include "common/fold/types.h"
 #include "common/job/job.h"
@@ -21,7 +22,7 @@ enum { LINE_GRAIN = 64 }; /* elements; it keeps every part of a slot on a cache 
 
 struct slot {
     enum { SLOT_FREE, SLOT_FILLED, SLOT_BUSY } state;
-    struct channel_call call;
+    struct encoded_job job;
 };
 
 struct pipeline {
@@ -123,9 +124,9 @@ static void start_chunk(struct pipeline *p, uint64_t index)
         join_chunk(p, index, chunk.first, &job);
 
     chunk.slot->state = SLOT_BUSY;
-    encode_job(p->client, &job, sizeof job, &chunk.slot->call);
-    chunk.slot->call.scope = p->scope;
-    channel_start(&p->client->channel, &chunk.slot->call);
+    encode_job(p->client, &job, sizeof job, &chunk.slot->job);
+    chunk.slot->job.call.scope = p->scope;
+    channel_start(&p->client->channel, &chunk.slot->job.call);
 }
 
 /* ---- The steps. Each has the lock, and lets go of it to copy or wait ---- */
@@ -151,7 +152,7 @@ static void fill(struct pipeline *p, struct chunk chunk)
 
 static void drain(struct pipeline *p, struct chunk chunk)
 {
-    struct channel_call *call = &chunk.slot->call;
+    struct channel_call *call = &chunk.slot->job.call;
     pthread_mutex_unlock(&p->lock);
     int status = channel_finish(&p->client->channel, call, NULL);
     pthread_mutex_lock(&p->lock);

@@ -9,7 +9,7 @@
 static bool is_staged(const scand_client *client, const scand_array *array)
 {
     const scand_buffer *buffer = array->buffer;
-    return buffer ? buffer->client != client && buffer->data : array_is_at_address(array);
+    return buffer ? buffer->handle.client != client && buffer->data : array_is_at_address(array);
 }
 
 bool job_needs_staging(const scand_client *client, const scand_job *job)

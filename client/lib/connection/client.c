@@ -4,12 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/lib/handles/buffer.h"
-#include "client/lib/handles/operator.h"
-#include "client/lib/handles/registry.h"
 #include "common/error.h"
 
-static pthread_mutex_t clients_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, scand_client) clients;
 
 static pthread_mutex_t default_lock = PTHREAD_MUTEX_INITIALIZER; /* held while it connects */
@@ -22,16 +19,14 @@ const char *scand_version(void)
 
 /* ---- Fork ---- */
 
-static void before_fork(void)
+void process_lock(void)
 {
-    pthread_mutex_lock(&clients_lock);
-    registry_lock();
+    pthread_mutex_lock(&lock);
 }
 
-static void after_fork(void)
+void process_unlock(void)
 {
-    registry_unlock();
-    pthread_mutex_unlock(&clients_lock);
+    pthread_mutex_unlock(&lock);
 }
 
 /* A child that kept the sockets open would hide its parent's death from the daemon. */
@@ -43,14 +38,14 @@ static void after_fork_in_child(void)
     }
     default_client = NULL;
     pthread_mutex_init(&default_lock, NULL); /* fork does not wait for a thread that is connecting */
-    after_fork();
+    process_unlock();
 }
 
 static int watch_status;
 
 static void register_fork_handlers(void)
 {
-    watch_status = pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    watch_status = pthread_atfork(process_lock, process_unlock, after_fork_in_child);
 }
 
 static int watch_forks(scand_error *err)
@@ -58,6 +53,25 @@ static int watch_forks(scand_error *err)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_fork_handlers);
     return watch_status ? fail(err, SCAND_ERR_NO_MEMORY, "out of memory for fork handlers") : 0;
+}
+
+/* ---- Handles ---- */
+
+void client_add_handle(struct client_handle *handle)
+{
+    process_lock();
+    LIST_INSERT_HEAD(&handle->client->handles, handle, link);
+    process_unlock();
+}
+
+void client_free_handle(struct client_handle *handle)
+{
+    process_lock();
+    if (handle->link.le_prev)
+        LIST_REMOVE(handle, link);
+    process_unlock();
+    free(handle->destroy);
+    handle->class->free(handle);
 }
 
 /* ---- Connections ---- */
@@ -98,9 +112,9 @@ int client_open(const char *path, bool for_status, scand_client **out, scand_err
     channel_open(&client->channel, socket, welcome->max_in_flight, packet);
     pthread_mutex_init(&client->reconnecting, NULL);
     pthread_rwlock_init(&client->holders, NULL);
-    pthread_mutex_lock(&clients_lock);
+    process_lock();
     LIST_INSERT_HEAD(&clients, client, link);
-    pthread_mutex_unlock(&clients_lock);
+    process_unlock();
 
     status = client_name_gpu(client, welcome->gpu_name, err);
     if (status < 0)
@@ -119,15 +133,13 @@ void scand_disconnect(scand_client *client)
 {
     if (!client)
         return;
-    pthread_mutex_lock(&clients_lock);
+    process_lock();
     LIST_REMOVE(client, link);
     channel_close(&client->channel);
-    pthread_mutex_unlock(&clients_lock);
+    process_unlock();
 
-    while (!LIST_EMPTY(&client->buffers))
-        buffer_free_locally(LIST_FIRST(&client->buffers));
-    while (!LIST_EMPTY(&client->ops))
-        op_free_locally(LIST_FIRST(&client->ops));
+    while (!LIST_EMPTY(&client->handles))
+        client_free_handle(LIST_FIRST(&client->handles));
     for (struct gpu_name *name = client->gpu_names, *earlier; name; name = earlier) {
         earlier = name->earlier;
         free(name);

@@ -1,4 +1,4 @@
-/* What a scand_client is. */
+/* What a scand_client is: a channel, and the handles that it must register again or free. */
 #ifndef SCAND_CLIENT_H
 #define SCAND_CLIENT_H
 
@@ -6,6 +6,24 @@
 
 #include "client/lib/transport/channel.h"
 #include "client/lib/transport/dial.h"
+
+/* A buffer or an operator, as its connection knows it. */
+struct client_handle {
+    const struct handle_class *class;
+    scand_client *client;
+    uint64_t name;                /* on the wire; never used twice */
+    struct channel_call *destroy; /* made beforehand, so that destroying cannot fail */
+    const char *_Atomic loss;     /* NULL, or why the present daemon does not have it */
+    LIST_ENTRY(client_handle) link;
+};
+
+struct handle_class {
+    const char *noun;
+    enum call_kind destroy_kind;
+    const char *(*restore)(
+        struct client_handle *handle);          /* registers it with a new daemon; returns its `loss` */
+    void (*free)(struct client_handle *handle); /* this process's side */
+};
 
 struct gpu_name {
     struct gpu_name *earlier;
@@ -18,15 +36,14 @@ struct scand_client {
     const char *_Atomic gpu_name; /* NULL without a GPU */
     struct gpu_name *gpu_names;   /* of earlier daemons too, since the program may still point to them */
     bool is_inherited;            /* through fork. Its channel must not be touched, not even the lock */
-    _Atomic uint64_t last_buffer_name, last_op_id;
+    _Atomic uint64_t last_handle_name;
 
     pthread_mutex_t reconnecting; /* recovery.c's */
     pthread_rwlock_t holders;     /* likewise */
 
-    LIST_ENTRY(scand_client) link;     /* client.c's */
-    LIST_HEAD(, scand_buffer) buffers; /* registry.c's */
-    LIST_HEAD(, op_handle) ops;        /* operator.c's */
-    SLIST_HEAD(, scand_buffer) pool;   /* buffer_pool.c's, under the channel's lock */
+    LIST_ENTRY(scand_client) link;      /* under the process's lock */
+    LIST_HEAD(, client_handle) handles; /* likewise */
+    SLIST_HEAD(, scand_buffer) pool;    /* buffer_pool.c's, under the channel's lock */
 };
 
 /* scand_connect, with the `for_status` of a Hello. */
@@ -37,5 +54,16 @@ int client_resolve(scand_client **client, scand_error *err);
 
 /* Notes the GPU's name, or NULL, from a daemon's welcome. */
 int client_name_gpu(scand_client *client, const char *name, scand_error *err);
+
+/* Lists a handle that the daemon has taken. */
+void client_add_handle(struct client_handle *handle);
+
+/* Frees this process's side of a handle, listed or not, without a word to the daemon. */
+void client_free_handle(struct client_handle *handle);
+
+/* Guards what belongs to the whole process. It is held across fork, so that the child finds all that whole.
+ */
+void process_lock(void);
+void process_unlock(void);
 
 #endif

@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include "client/lib/connection/client.h"
-#include "client/lib/handles/buffer.h"
-#include "client/lib/handles/operator.h"
 #include "common/error.h"
 
 /* No daemon is replaced this soon after it spoke, so a busy client is spared a system call for each job. */
@@ -13,17 +11,16 @@ enum { SURELY_ALIVE_NS = 1000 * 1000 };
 /* A new daemon knows of no failure, and would run a job that is linked to one. An empty job fails. */
 static void break_link(struct channel *channel)
 {
-    struct channel_call call = {.kind = CALL_JOB, .job.message = WIRE__JOB__INIT};
+    struct channel_call call = {.kind = CALL_JOB, .job = &(Wire__Job)WIRE__JOB__INIT};
     channel_start(channel, &call);
     channel_finish(channel, &call, NULL);
 }
 
 static int restore(scand_client *client, scand_error *err)
 {
-    for (scand_buffer *buffer = LIST_FIRST(&client->buffers); buffer; buffer = LIST_NEXT(buffer, link))
-        buffer_restore(buffer);
-    for (struct op_handle *handle = LIST_FIRST(&client->ops); handle; handle = LIST_NEXT(handle, link))
-        op_restore(handle);
+    for (struct client_handle *handle = LIST_FIRST(&client->handles); handle;
+         handle = LIST_NEXT(handle, link))
+        handle->loss = handle->class->restore(handle);
     if (client->channel.has_last_job_failed)
         break_link(&client->channel);
     return channel_resume(&client->channel, err);

@@ -57,7 +57,7 @@ int status_fetch(scand_client *client, const Wire__Status **out, scand_error *er
     const Wire__Result *result = reply->n_results == 1 ? reply->results[0] : NULL;
     const Wire__Error *error = result ? result->error : reply->farewell;
     if (error)
-        return decode_error(error, err);
+        return fail_as_told(error, err);
     if (!result || !is_sound(result->status))
         return fail(err, SCAND_ERR_PROTOCOL, "the daemon's status is malformed");
     *out = result->status;

@@ -11,8 +11,8 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "client/lib/connection/client.h"
 #include "client/lib/connection/recovery.h"
+#include "client/lib/handles/buffer_pool.h"
 #include "client/lib/handles/mapping.h"
 #include "client/lib/handles/registry.h"
 #include "common/error.h"
@@ -92,92 +92,73 @@ static int keep_descriptor(int fd)
 
 /* ---- Buffers ---- */
 
-static void free_buffer(scand_buffer *buffer)
+static void free_buffer(struct client_handle *handle)
 {
-    if (buffer->data)
+    scand_buffer *buffer = CONTAINER_OF(handle, scand_buffer, handle);
+    if (buffer->data) {
+        registry_remove(buffer);
         munmap(buffer->data, buffer->size + 1);
+    }
     if (buffer->fd >= 0) {
         close(buffer->fd);
         kept_descriptor_count--;
     }
-    gpu_mapping_destroy(buffer->mapping, buffer->client->is_inherited);
-    free(buffer->call);
+    gpu_mapping_destroy(buffer->mapping, handle->client->is_inherited);
     free(buffer);
 }
 
 static int register_buffer(scand_buffer *buffer, uint32_t where, int fd, scand_error *err)
 {
-    struct channel_call *call = buffer->call;
-    *call = (struct channel_call){.kind = CALL_CREATE, .buffer = {WIRE__CREATE_BUFFER__INIT, fd}};
-    call->buffer.message.buffer = buffer->name;
-    call->buffer.message.where = where;
-    call->buffer.message.size = buffer->size;
-    channel_start(&buffer->client->channel, call);
-    return channel_finish(&buffer->client->channel, call, err);
+    Wire__CreateBuffer creation = WIRE__CREATE_BUFFER__INIT;
+    creation.buffer = buffer->handle.name;
+    creation.where = where;
+    creation.size = buffer->size;
+    struct question question = {WIRE__REQUEST__INIT, &creation.id, .fd = fd};
+    question.request.create_buffer = &creation;
+    return channel_ask(&buffer->handle.client->channel, &question, err);
 }
 
-static int create_in_daemon(scand_buffer *buffer, uint32_t where, scand_error *err)
+static const char *restore_buffer(struct client_handle *handle)
 {
-    if (where != SCAND_HOST)
-        return register_buffer(buffer, where, -1, err);
+    scand_buffer *buffer = CONTAINER_OF(handle, scand_buffer, handle);
+    if (!buffer->data)
+        return "a device buffer ends with its connection";
+    if (buffer->fd < 0)
+        return "this process had too many host buffers to keep a descriptor for it (ulimit -n)";
+    return register_buffer(buffer, SCAND_HOST, buffer->fd, NULL) < 0 ? "the new daemon refused it" : NULL;
+}
+
+static int register_host_buffer(scand_buffer *buffer, scand_error *err)
+{
     int fd = map_host_memory(buffer, err);
     if (fd < 0)
         return fd;
-    int status = register_buffer(buffer, where, fd, err);
+    int status = registry_add(buffer, err);
+    if (status == 0)
+        status = register_buffer(buffer, SCAND_HOST, fd, err);
     buffer->fd = keep_descriptor(fd);
     return status;
-}
-
-static void destroy_in_daemon(scand_buffer *buffer)
-{
-    if (buffer->loss)
-        return;
-    buffer->call->kind = CALL_DESTROY;
-    channel_tell(&buffer->client->channel, buffer->call);
-    buffer->call = NULL; /* now the channel's */
-}
-
-void buffer_restore(scand_buffer *buffer)
-{
-    if (!buffer->data)
-        buffer->loss = "a device buffer ends with its connection";
-    else if (buffer->fd < 0)
-        buffer->loss = "this process had too many host buffers to keep a descriptor for it (ulimit -n)";
-    else if (register_buffer(buffer, SCAND_HOST, buffer->fd, NULL) < 0)
-        buffer->loss = "the new daemon refused it";
-    else
-        buffer->loss = NULL;
-}
-
-int buffer_check_present(const scand_buffer *buffer, const char *name, scand_error *err)
-{
-    const char *loss = buffer->loss;
-    return loss ? fail(err, SCAND_ERR_LOST, "%s: the buffer was lost: %s", name, loss) : 0;
 }
 
 static int make_buffer(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
                        scand_error *err)
 {
+    static const struct handle_class class = {"buffer", CALL_DESTROY_BUFFER, restore_buffer, free_buffer};
     scand_buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
-        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
-    *buffer = (scand_buffer){.client = client,
-                             .name = ++client->last_buffer_name,
-                             .size = size,
-                             .fd = -1,
-                             .call = malloc(sizeof(struct channel_call))};
-
-    int status = buffer->call ? create_in_daemon(buffer, where, err)
-                              : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
-    if (status >= 0 && !registry_add(buffer)) {
-        destroy_in_daemon(buffer);
-        status = fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's handle");
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the buffer's handle");
+    *buffer = (scand_buffer){.size = size, .fd = -1};
+    int status = handle_init(&buffer->handle, &class, client, err);
+    if (status == 0)
+        status =
+            where == SCAND_HOST ? register_host_buffer(buffer, err) : register_buffer(buffer, where, -1, err);
+    if (status < 0) {
+        client_free_handle(&buffer->handle);
+        return status;
     }
-    if (status < 0)
-        free_buffer(buffer);
-    else
-        *out = buffer;
-    return status;
+    client_add_handle(&buffer->handle);
+    *out = buffer;
+    return 0;
 }
 
 static int try_to_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
@@ -206,25 +187,10 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
     return status < 0 ? fail(err, status, "%s", cause.message) : 0;
 }
 
-void buffer_free_locally(scand_buffer *buffer)
-{
-    registry_remove(buffer);
-    free_buffer(buffer);
-}
-
 void scand_buffer_destroy(scand_buffer *buffer)
 {
-    if (!buffer)
-        return;
-    scand_client *client = buffer->client;
-    if (client->is_inherited) {
-        buffer_free_locally(buffer);
-        return;
-    }
-    connection_hold(client);
-    destroy_in_daemon(buffer);
-    buffer_free_locally(buffer);
-    connection_release(client);
+    if (buffer)
+        handle_destroy(&buffer->handle);
 }
 
 void *scand_buffer_data(scand_buffer *buffer)

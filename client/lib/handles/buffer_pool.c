@@ -1,6 +1,7 @@
 /* Host buffers on loan. New pages cost far more than a copy, so a client keeps those that are returned: never
  * more of them than were once out together, and none at the cost of a new buffer. Any thread. */
-#include "client/lib/connection/client.h"
+#include "client/lib/handles/buffer_pool.h"
+
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
 #include "common/error.h"
@@ -11,7 +12,7 @@
 
 static bool serves(const scand_buffer *buffer, uint64_t size)
 {
-    return buffer->size >= size && !buffer->loss;
+    return buffer->size >= size && !buffer->handle.loss;
 }
 
 /* Takes the smallest that serves, or else any, for the caller to replace. */
@@ -60,11 +61,11 @@ int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out,
 
 void scand_buffer_return(scand_buffer *buffer)
 {
-    if (!buffer || buffer->client->is_inherited || !buffer->data) {
+    if (!buffer || buffer->handle.client->is_inherited || !buffer->data) {
         scand_buffer_destroy(buffer);
         return;
     }
-    scand_client *client = buffer->client;
+    scand_client *client = buffer->handle.client;
     channel_lock(&client->channel);
     SLIST_INSERT_HEAD(&client->pool, buffer, pool_link);
     channel_unlock(&client->channel);

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/lib/connection/client.h"
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
 #include "common/error.h"
@@ -84,23 +83,25 @@ static int find_driver(struct cu *cu, scand_error *err)
 
 struct gpu_mapping {
     struct cu cu;
-    struct exported memory; /* its descriptor is closed once it is mapped */
+    int fd; /* from the daemon, and closed once it is mapped */
+    uint64_t size;
+    uint8_t gpu_uuid[16];
     uint64_t address;
 };
 
 /* Returns 1 or 0. Processes number GPUs differently, so only the UUID can tell. */
 static int is_daemons_gpu(const struct gpu_mapping *mapping, int device, scand_error *err)
 {
-    uint8_t uuid[sizeof mapping->memory.gpu_uuid];
+    uint8_t uuid[sizeof mapping->gpu_uuid];
     int status = CU(&mapping->cu, err, DeviceGetUuid, uuid, device);
-    return status < 0 ? status : memcmp(uuid, mapping->memory.gpu_uuid, sizeof uuid) == 0;
+    return status < 0 ? status : memcmp(uuid, mapping->gpu_uuid, sizeof uuid) == 0;
 }
 
 /* As much of the daemon's GPU's UUID as tells it apart in nvidia-smi -L. */
 static uint32_t uuid_start(const struct gpu_mapping *mapping)
 {
     uint32_t start;
-    memcpy(&start, mapping->memory.gpu_uuid, sizeof start);
+    memcpy(&start, mapping->gpu_uuid, sizeof start);
     return be32toh(start);
 }
 
@@ -153,8 +154,8 @@ static int ensure_context(const struct gpu_mapping *mapping, scand_error *err)
 static int map_memory(struct gpu_mapping *mapping, int device, scand_error *err)
 {
     const struct cu *cu = &mapping->cu;
-    uint64_t size = mapping->memory.size, handle, address;
-    int status = CU(cu, err, MemImportFromShareableHandle, &handle, (void *)(intptr_t)mapping->memory.fd,
+    uint64_t size = mapping->size, handle, address;
+    int status = CU(cu, err, MemImportFromShareableHandle, &handle, (void *)(intptr_t)mapping->fd,
                     CU_HANDLE_IS_DESCRIPTOR);
     if (status < 0)
         return status;
@@ -175,23 +176,34 @@ release:
     return status;
 }
 
-static int fetch_export(const scand_buffer *buffer, struct exported *out, scand_error *err)
+static int take_export(void *context, const Wire__Result *result, int *fd, scand_error *err)
 {
-    struct channel_call call = {.kind = CALL_EXPORT, .export = {WIRE__EXPORT_BUFFER__INIT, .memory.fd = -1}};
-    call.export.message.buffer = buffer->name;
-    *out = call.export.memory;
+    struct gpu_mapping *mapping = context;
+    const Wire__Export *export = result->exported;
+    if (!export || export->gpu_uuid.len != sizeof mapping->gpu_uuid)
+        return fail(err, SCAND_ERR_PROTOCOL, "cannot map the buffer: the daemon's export is malformed");
+    if (*fd < 0)
+        return fail(err, SCAND_ERR_SYSTEM, "cannot map the buffer: this process has too many open files");
+    mapping->fd = *fd;
+    *fd = -1;
+    mapping->size = export->size;
+    memcpy(mapping->gpu_uuid, export->gpu_uuid.data, sizeof mapping->gpu_uuid);
+    return 0;
+}
+
+static int fetch_export(const struct client_handle *buffer, struct gpu_mapping *mapping, scand_error *err)
+{
+    Wire__ExportBuffer export = WIRE__EXPORT_BUFFER__INIT;
+    export.buffer = buffer->name;
+    struct question question = {WIRE__REQUEST__INIT, &export.id, -1, take_export, mapping};
+    question.request.export_buffer = &export;
     int status = connection_acquire(buffer->client, err);
     if (status < 0)
         return status;
-    status = buffer_check_present(buffer, "cannot map", err);
-    if (status == 0) {
-        channel_start(&buffer->client->channel, &call);
-        status = channel_finish(&buffer->client->channel, &call, err);
-    }
+    status = handle_check_present(buffer, "cannot map", err);
+    if (status == 0)
+        status = channel_ask(&buffer->client->channel, &question, err);
     connection_release(buffer->client);
-    *out = call.export.memory;
-    if (status == 0 && out->fd < 0)
-        return fail(err, SCAND_ERR_SYSTEM, "cannot map the buffer: this process has too many open files");
     return status;
 }
 
@@ -200,15 +212,16 @@ static int gpu_mapping_create(const scand_buffer *buffer, struct gpu_mapping **o
     struct gpu_mapping *mapping = calloc(1, sizeof *mapping);
     if (!mapping)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a buffer's mapping");
-    int status = fetch_export(buffer, &mapping->memory, err);
+    mapping->fd = -1;
+    int status = fetch_export(&buffer->handle, mapping, err);
     if (status >= 0)
         status = find_driver(&mapping->cu, err);
     if (status >= 0)
         status = ensure_context(mapping, err);
     if (status >= 0)
         status = map_memory(mapping, status, err);
-    if (mapping->memory.fd >= 0)
-        close(mapping->memory.fd);
+    if (mapping->fd >= 0)
+        close(mapping->fd);
     if (status < 0)
         free(mapping);
     else
@@ -219,8 +232,8 @@ static int gpu_mapping_create(const scand_buffer *buffer, struct gpu_mapping **o
 void gpu_mapping_destroy(struct gpu_mapping *mapping, bool is_inherited)
 {
     if (mapping && !is_inherited) {
-        mapping->cu.MemUnmap(mapping->address, mapping->memory.size);
-        mapping->cu.MemAddressFree(mapping->address, mapping->memory.size);
+        mapping->cu.MemUnmap(mapping->address, mapping->size);
+        mapping->cu.MemAddressFree(mapping->address, mapping->size);
     }
     free(mapping);
 }
@@ -229,7 +242,7 @@ int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
 {
     if (!buffer || !out)
         return fail(err, SCAND_ERR_INVALID, "%s is NULL", buffer ? "out" : "buffer");
-    int status = client_resolve(&(scand_client *){buffer->client}, err);
+    int status = client_resolve(&(scand_client *){buffer->handle.client}, err);
     if (status < 0)
         return status;
 

@@ -6,15 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/lib/connection/client.h"
 #include "client/lib/connection/recovery.h"
-#include "client/lib/handles/registry.h"
 #include "common/error.h"
 #include "common/hash.h"
 
 static int fail_for_memory(scand_error *err)
 {
-    return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for an operator's handle");
+    return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the operator's handle");
 }
 
 /* ---- What the daemon derived ---- */
@@ -32,7 +30,7 @@ static bool is_sound(const Wire__Operator *description)
     return true;
 }
 
-int op_describe(struct op_handle *handle, const Wire__Operator *description, scand_error *err)
+static int describe(struct op_handle *handle, const Wire__Operator *description, scand_error *err)
 {
     if (handle->fields)
         return 0; /* from an earlier daemon, and the same source. The program may point to them */
@@ -90,79 +88,73 @@ uint64_t scand_op_fingerprint(const scand_op *op)
 
 /* ---- Handles ---- */
 
-static void free_handle(struct op_handle *handle)
+static void free_op(struct client_handle *handle)
 {
-    free(handle->creation.file_name);
-    free(handle->creation.source.data);
-    free(handle->fields);
-    free(handle->call);
-    free(handle);
+    struct op_handle *op = CONTAINER_OF(handle, struct op_handle, base);
+    free(op->creation.file_name);
+    free(op->creation.source.data);
+    free(op->fields);
+    free(op);
+}
+
+static int take_description(void *context, const Wire__Result *result, int *fd, scand_error *err)
+{
+    (void)fd;
+    struct op_handle *op = context;
+    op->base.loss = NULL; /* the daemon has it, even if it fails here */
+    return describe(op, result->description, err);
+}
+
+static int register_op(struct op_handle *op, scand_error *err)
+{
+    struct question question = {WIRE__REQUEST__INIT, &op->creation.id, -1, take_description, op};
+    question.request.create_operator = &op->creation;
+    return channel_ask(&op->base.client->channel, &question, err);
+}
+
+static const char *restore_op(struct client_handle *handle)
+{
+    struct op_handle *op = CONTAINER_OF(handle, struct op_handle, base);
+    return register_op(op, NULL) < 0 ? "the new daemon refused it" : NULL;
 }
 
 /* Messages show only the end of a long name, and no daemon takes a source that has to be cut. */
-static struct op_handle *make_handle(scand_client *client, const char *name, const char *source, size_t size)
+static int keep_source(struct op_handle *op, const char *name, const char *source, size_t size,
+                       scand_error *err)
 {
-    struct op_handle *handle = malloc(sizeof *handle);
-    if (!handle)
-        return NULL;
-    *handle = (struct op_handle){.op.handle = handle,
-                                 .client = client,
-                                 .creation = WIRE__CREATE_OPERATOR__INIT,
-                                 .call = malloc(sizeof(struct channel_call))};
     size_t length = strlen(name);
     size = min_u64(size, PACKET_MAX_SOURCE);
-    Wire__CreateOperator *creation = &handle->creation;
-    creation->operator_id = ++client->last_op_id;
+    Wire__CreateOperator *creation = &op->creation;
+    creation->operator_id = op->base.name;
     creation->file_name = strdup(name + length - min_u64(length, PACKET_MAX_FILE_NAME));
     creation->source = (ProtobufCBinaryData){size, malloc(size + 1)};
-    if (!handle->call || !creation->file_name || !creation->source.data) {
-        free_handle(handle);
-        return NULL;
-    }
+    if (!creation->file_name || !creation->source.data)
+        return fail_for_memory(err);
     memcpy(creation->source.data, size ? source : "", size);
-    return handle;
-}
-
-static void destroy_in_daemon(struct op_handle *handle)
-{
-    if (handle->is_lost)
-        return;
-    handle->call->kind = CALL_DESTROY_OP;
-    handle->call->op.id = handle->creation.operator_id;
-    channel_tell(&handle->client->channel, handle->call);
-    handle->call = NULL; /* now the channel's */
-}
-
-static int register_op(struct op_handle *handle, scand_error *err)
-{
-    struct channel_call *call = handle->call;
-    *call = (struct channel_call){.kind = CALL_CREATE_OP, .op.handle = handle};
-    channel_start(&handle->client->channel, call);
-    return channel_finish(&handle->client->channel, call, err);
-}
-
-void op_restore(struct op_handle *handle)
-{
-    handle->is_lost = register_op(handle, NULL) < 0;
+    return 0;
 }
 
 static int make_op(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
                    scand_error *err)
 {
-    struct op_handle *handle = make_handle(client, name, source, size);
-    if (!handle)
+    static const struct handle_class class = {"operator", CALL_DESTROY_OP, restore_op, free_op};
+    struct op_handle *op = malloc(sizeof *op);
+    if (!op)
         return fail_for_memory(err);
-    int status = register_op(handle, err);
+    *op = (struct op_handle){.op.handle = op, .creation = WIRE__CREATE_OPERATOR__INIT};
+    int status = handle_init(&op->base, &class, client, err);
+    op->base.loss = "it is not registered yet";
+    if (status == 0)
+        status = keep_source(op, name, source, size, err);
+    if (status == 0)
+        status = register_op(op, err);
     if (status < 0) {
-        if (handle->call->op.is_registered)
-            destroy_in_daemon(handle);
-        free_handle(handle);
+        handle_withdraw(&op->base);
+        client_free_handle(&op->base);
         return status;
     }
-    registry_lock();
-    LIST_INSERT_HEAD(&client->ops, handle, link);
-    registry_unlock();
-    *out = &handle->op;
+    client_add_handle(&op->base);
+    *out = &op->op;
     return 0;
 }
 
@@ -205,32 +197,15 @@ int op_check(const scand_op *op, const scand_client *client, scand_error *err)
     if (op == &op_unknown)
         return fail(err, SCAND_ERR_INVALID,
                     "op: scand_op_named was given a name that no built-in operator has");
-    if (!op || !op->handle || op->handle->client == client)
+    if (!op || !op->handle || op->handle->base.client == client)
         return 0;
-    if (op->handle->client->is_inherited)
+    if (op->handle->base.client->is_inherited)
         return fail(err, SCAND_ERR_INVALID, "op was created before fork: a child needs its own");
     return fail(err, SCAND_ERR_INVALID, "op belongs to another client");
 }
 
-void op_free_locally(struct op_handle *handle)
-{
-    registry_lock();
-    LIST_REMOVE(handle, link);
-    registry_unlock();
-    free_handle(handle);
-}
-
 void scand_op_destroy(scand_op *op)
 {
-    if (!op || !op->handle)
-        return;
-    scand_client *client = op->handle->client;
-    if (client->is_inherited) {
-        op_free_locally(op->handle);
-        return;
-    }
-    connection_hold(client);
-    destroy_in_daemon(op->handle);
-    op_free_locally(op->handle);
-    connection_release(client);
+    if (op && op->handle)
+        handle_destroy(&op->handle->base);
 }

@@ -2,22 +2,10 @@
 
 #include <search.h>
 
-#include "client/lib/connection/client.h"
 #include "client/lib/handles/buffer.h"
 #include "common/job/job.h"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *by_address; /* a balanced tree */
-
-void registry_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void registry_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
+static void *by_address; /* a balanced tree, under the process's lock */
 
 /* Ranges that meet are equal, and a range includes its end. No two buffers meet. */
 static int compare_ranges(const void *left, const void *right)
@@ -28,32 +16,28 @@ static int compare_ranges(const void *left, const void *right)
     return (uintptr_t)b->data + b->size < (uintptr_t)a->data;
 }
 
-bool registry_add(scand_buffer *buffer)
+int registry_add(scand_buffer *buffer, scand_error *err)
 {
-    registry_lock();
-    bool added = !buffer->data || tsearch(buffer, &by_address, compare_ranges);
-    if (added)
-        LIST_INSERT_HEAD(&buffer->client->buffers, buffer, link);
-    registry_unlock();
-    return added;
+    process_lock();
+    bool is_added = tsearch(buffer, &by_address, compare_ranges);
+    process_unlock();
+    return is_added ? 0 : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the buffer's handle");
 }
 
 void registry_remove(scand_buffer *buffer)
 {
-    registry_lock();
-    if (buffer->data)
-        tdelete(buffer, &by_address, compare_ranges);
-    LIST_REMOVE(buffer, link);
-    registry_unlock();
+    process_lock();
+    tdelete(buffer, &by_address, compare_ranges);
+    process_unlock();
 }
 
 scand_array scand_array_at(const void *data, uint32_t type)
 {
     scand_array array = {.offset = (uintptr_t)data, .type = type, .reserved = ARRAY_AT_ADDRESS};
-    registry_lock();
+    process_lock();
     scand_buffer **found = tfind(&(scand_buffer){.data = (uint8_t *)data}, &by_address, compare_ranges);
     if (found)
         array = (scand_array){*found, array.offset - (uintptr_t)(*found)->data, .type = type};
-    registry_unlock();
+    process_unlock();
     return array;
 }

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "client/lib/connection/client.h"
 #include "client/lib/handles/buffer.h"
 #include "client/lib/handles/operator.h"
 #include "common/error.h"
@@ -26,21 +25,21 @@ static int encode_array(const scand_client *client, const char *name, const scan
     if (!buffer)
         return fail(err, SCAND_ERR_INVALID, "%s has %s but no buffer", name,
                     array->type ? "a type" : "an offset");
-    if (buffer->client != client)
+    if (buffer->handle.client != client)
         return fail(err, SCAND_ERR_INVALID, "%s.buffer belongs to another client", name);
-    if (buffer_check_present(buffer, name, err) < 0)
+    if (handle_check_present(&buffer->handle, name, err) < 0)
         return SCAND_ERR_LOST;
 
     Wire__Array *message = &encoded->message;
     *message = (Wire__Array)WIRE__ARRAY__INIT;
-    message->buffer = buffer->name;
+    message->buffer = buffer->handle.name;
     SET(message, offset, array->offset);
     SET(message, type, array->type);
     if (array->strides) {
         message->n_strides = job->message.n_extents;
         message->strides = memcpy(encoded->strides, array->strides, message->n_strides * sizeof(int64_t));
     }
-    job->uses_gpu_memory |= !buffer->data && client->gpu_name;
+    job->call.uses_gpu_memory |= !buffer->data && client->gpu_name;
     return 0;
 }
 
@@ -102,38 +101,31 @@ static int encode_fields(const scand_client *client, const scand_job *job, struc
 {
     if (op_check(job->op, client, err) < 0)
         return SCAND_ERR_INVALID;
-    if (job->op && job->op->handle && job->op->handle->is_lost)
-        return fail(err, SCAND_ERR_LOST, "op: the operator was lost: the new daemon refused it");
+    const struct client_handle *user_op = job->op && job->op->handle ? &job->op->handle->base : NULL;
+    if (user_op && handle_check_present(user_op, "op", err) < 0)
+        return SCAND_ERR_LOST;
     Wire__Job *message = &to->message;
     message->n_extents = job->rank ? job->rank : 1;
     message->extents = memcpy(to->extents, job->extents, sizeof to->extents);
     SET(message, op, job->op ? job->op->number : 0);
-    SET(message, operator_id, job->op && job->op->handle ? job->op->handle->creation.operator_id : 0);
+    SET(message, operator_id, user_op ? user_op->name : 0);
 #define ENCODE_NUMBER(type, name) SET(message, name, job->name);
     JOB_NUMBERS(ENCODE_NUMBER)
     int status = encode_arrays(client, job, to, err);
     return status < 0 ? status : encode_init(job, to, err);
 }
 
-void encode_job(const scand_client *client, const void *job, size_t job_size, struct channel_call *call)
+void encode_job(const scand_client *client, const void *job, size_t job_size, struct encoded_job *to)
 {
     scand_job known;
-    call->result = (scand_result){0};
-    scand_error *err = &call->result.error;
+    to->call = (struct channel_call){.kind = CALL_JOB, .job = &to->message};
+    to->message = (Wire__Job)WIRE__JOB__INIT;
+    scand_error *err = &to->call.result.error;
     int status = job_read(job, job_size, &known, err);
-    call->kind = CALL_JOB;
-    call->scope = NULL;
-    call->result.tag = known.tag;
-    call->job.message = (Wire__Job)WIRE__JOB__INIT;
-    call->job.uses_gpu_memory = false;
+    to->call.result.tag = known.tag;
 
     /* An empty job goes in a bad one's place. The daemon refuses it in its turn, so a job fails in one way
      * only, whoever found the fault. */
-    if (status < 0 || encode_fields(client, &known, &call->job, err) < 0)
-        call->job.message = (Wire__Job)WIRE__JOB__INIT;
-}
-
-int decode_error(const Wire__Error *error, scand_error *err)
-{
-    return fail(err, error->code < 0 ? error->code : SCAND_ERR_PROTOCOL, "%s", error->message);
+    if (status < 0 || encode_fields(client, &known, to, err) < 0)
+        to->message = (Wire__Job)WIRE__JOB__INIT;
 }

@@ -2,11 +2,8 @@
 #ifndef SCAND_ENCODE_H
 #define SCAND_ENCODE_H
 
-#include <stdbool.h>
-
+#include "client/lib/transport/call.h"
 #include "common/job/request.h"
-#include "proto/scand.pb-c.h"
-#include "scand.h"
 
 struct encoded_array {
     Wire__Array message;
@@ -15,20 +12,15 @@ struct encoded_array {
 
 /* The message points into this struct and nowhere else, so it may wait to be sent but must not move. */
 struct encoded_job {
+    struct channel_call call; /* first, so that the channel can free it */
     Wire__Job message;
-    bool uses_gpu_memory;
     uint64_t extents[SCAND_MAX_RANK];
     uint8_t init[ELEMENT_MAX_SIZE];
     struct encoded_array arrays[ROLE_COUNT];
 };
 
-struct channel_call;
-
-/* Makes `call` the request for a job of `job_size` bytes, as the caller's compiler laid it out.
+/* Makes the call for a job of `job_size` bytes, as the caller's compiler laid it out.
  * If the job cannot be put on the wire, the call's result already holds the error. */
-void encode_job(const scand_client *client, const void *job, size_t job_size, struct channel_call *call);
-
-/* Fills `err` from an error that the daemon sent, and returns its code. */
-int decode_error(const Wire__Error *error, scand_error *err);
+void encode_job(const scand_client *client, const void *job, size_t job_size, struct encoded_job *to);
 
 #endif

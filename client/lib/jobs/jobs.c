@@ -6,6 +6,7 @@
 
 #include "client/lib/connection/client.h"
 #include "client/lib/connection/recovery.h"
+#include "client/lib/jobs/encode.h"
 #include "common/error.h"
 #include "common/job/job.h"
 
@@ -23,13 +24,13 @@ static int fail_lost(const struct channel *channel, scand_error *err)
 
 /* ---- Submitting ---- */
 
-static struct channel_call *take_free_call(struct channel *channel)
+static struct encoded_job *take_free_job(struct channel *channel)
 {
     struct channel_call *call = TAILQ_FIRST(&channel->free_calls);
     if (!call)
-        return malloc(sizeof *call);
+        return malloc(sizeof(struct encoded_job));
     TAILQ_REMOVE(&channel->free_calls, call, link);
-    return call;
+    return CONTAINER_OF(call, struct encoded_job, call);
 }
 
 static int submit(scand_client *client, const char *jobs, int n, size_t job_size, scand_error *err)
@@ -39,13 +40,13 @@ static int submit(scand_client *client, const char *jobs, int n, size_t job_size
         return fail_lost(channel, err);
     int taken = 0;
     for (; taken < n && channel->unreaped_count < channel->max_in_flight; jobs += job_size) {
-        struct channel_call *call = take_free_call(channel);
-        if (!call)
+        struct encoded_job *job = take_free_job(channel);
+        if (!job)
             return taken ? taken : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a job");
-        encode_job(client, jobs, job_size, call);
-        call->is_for_reap = true;
+        encode_job(client, jobs, job_size, job);
+        job->call.is_for_reap = true;
         channel->unreaped_count++;
-        channel_queue(channel, call);
+        channel_queue(channel, &job->call);
         if (++taken % PACKET_MAX_ITEMS == 0 && !channel->is_full)
             channel_flush(channel); /* the daemon works on these while we encode the rest */
     }
@@ -143,18 +144,18 @@ int job_run_in_buffers(scand_client *client, const scand_job *job, const struct 
                        scand_result *result)
 {
     struct channel *channel = &client->channel;
-    struct channel_call call;
-    call.result = (scand_result){.tag = job->tag};
-    if (connection_acquire(client, &call.result.error) == 0) {
-        encode_job(client, job, sizeof *job, &call);
-        call.scope = scope;
-        channel_start(channel, &call);
-        channel_finish(channel, &call, NULL);
-        connection_release(client);
-    } else {
+    struct encoded_job encoded;
+    *result = (scand_result){.tag = job->tag};
+    if (connection_acquire(client, &result->error) < 0) {
         channel->has_last_job_failed = true;
+        return result->error.code;
     }
-    *result = call.result;
+    encode_job(client, job, sizeof *job, &encoded);
+    encoded.call.scope = scope;
+    channel_start(channel, &encoded.call);
+    channel_finish(channel, &encoded.call, NULL);
+    connection_release(client);
+    *result = encoded.call.result;
     return result->error.code;
 }
 

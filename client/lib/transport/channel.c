@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/lib/handles/operator.h"
 #include "client/lib/transport/channel_parts.h"
 #include "common/error.h"
 #include "common/spin.h"
@@ -66,15 +64,6 @@ static void lose(struct channel *channel, const char *reason)
 
 /* ---- Receiving ---- */
 
-static void take_export(struct packet *packet, const Wire__Export *export, struct exported *memory)
-{
-    memory->fd = packet->fd;
-    packet->fd = -1;
-    memory->size = export->size;
-    if (export->gpu_uuid.len == sizeof memory->gpu_uuid)
-        memcpy(memory->gpu_uuid, export->gpu_uuid.data, sizeof memory->gpu_uuid);
-}
-
 static bool deliver(struct channel *channel, const Wire__Result *result)
 {
     /* Results come nearly in order, so the search is short. */
@@ -85,21 +74,18 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
         return false;
     TAILQ_REMOVE(&channel->sent, call, link);
     channel->sent_count--;
-    channel->sent_to_gpu_count -= uses_gpu_memory(call);
+    channel->sent_to_gpu_count -= call->uses_gpu_memory;
     settle_cancel(channel, call);
 
     call->result.segments = result->segments;
     call->result.engine_ns = result->engine_ns;
     call->result.engine = result->engine;
-    if (call->kind == CALL_EXPORT && result->exported)
-        take_export(channel->packet, result->exported, &call->export.memory);
-    if (call->kind == CALL_CREATE_OP && !result->error) {
-        call->op.is_registered = true;
-        op_describe(call->op.handle, result->description, &call->result.error);
-    }
+    const struct question *question = call->kind == CALL_QUESTION ? call->question : NULL;
+    if (question && question->take_answer && !result->error)
+        question->take_answer(question->context, result, &channel->packet->fd, &call->result.error);
     scand_error error;
     if (result->error)
-        decode_error(result->error, &error);
+        fail_as_told(result->error, &error);
     channel_end_call(channel, call, result->error ? &error : NULL);
     return true;
 }
@@ -206,7 +192,6 @@ bool channel_wait(struct channel *channel, uint64_t deadline)
 
 void channel_start(struct channel *channel, struct channel_call *call)
 {
-    call->is_for_reap = false;
     channel_lock(channel);
     channel_queue(channel, call);
     channel_flush(channel);
@@ -222,6 +207,13 @@ int channel_finish(struct channel *channel, struct channel_call *call, scand_err
     if (err && call->result.error.code)
         *err = call->result.error;
     return call->result.error.code;
+}
+
+int channel_ask(struct channel *channel, struct question *question, scand_error *err)
+{
+    struct channel_call call = {.kind = CALL_QUESTION, .question = question};
+    channel_start(channel, &call);
+    return channel_finish(channel, &call, err);
 }
 
 void channel_begin_scope(struct channel *channel, struct cancel_scope *scope)

@@ -7,65 +7,11 @@
 #define SCAND_CHANNEL_H
 
 #include <pthread.h>
-#include <sys/queue.h>
 
-#include "client/lib/jobs/encode.h"
+#include "client/lib/transport/call.h"
 #include "client/lib/transport/deadline.h"
 #include "client/lib/transport/poll_descriptor.h"
 #include "proto/packet.h"
-
-enum call_kind {
-    CALL_JOB,
-    CALL_CREATE,
-    CALL_DESTROY, /* has no answer. It comes from malloc, and the channel frees it */
-    CALL_EXPORT,
-    CALL_CREATE_OP,
-    CALL_DESTROY_OP, /* like CALL_DESTROY */
-};
-
-/* A mappable buffer, as the daemon sends it. */
-struct exported {
-    int fd; /* -1 if this process had no room for it */
-    uint64_t size;
-    uint8_t gpu_uuid[16];
-};
-
-/* A job that is done in several calls, or after a copy. It can be cancelled while none of them is in flight.
- */
-struct cancel_scope {
-    LIST_ENTRY(cancel_scope) link;
-    uint64_t tag;
-    bool is_cancelled;
-};
-
-struct channel_call {
-    TAILQ_ENTRY(channel_call) link;
-    enum call_kind kind;
-    uint64_t id;
-    const struct cancel_scope *scope; /* that a job is part of, or NULL */
-    bool is_for_reap; /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
-    bool has_ended;
-    bool owes_cancel;    /* it has been sent, and the request to cancel it has not */
-    scand_result result; /* an error that is here from the start outranks the daemon's */
-    union {
-        struct encoded_job job;
-        struct {
-            Wire__CreateBuffer message; /* a destroy needs only its `buffer` */
-            int fd;
-        } buffer;
-        struct {
-            Wire__ExportBuffer message;
-            struct exported memory;
-        } export;
-        struct {
-            struct op_handle *handle; /* a creation's */
-            bool is_registered;       /* the daemon has it, even if the call then failed here */
-            uint64_t id;              /* a destroy's */
-        } op;
-    };
-};
-
-TAILQ_HEAD(calls, channel_call);
 
 struct channel {
     int socket; /* keeps its number when the channel is reopened, since fork reads it without the lock */
@@ -108,6 +54,9 @@ void channel_start(struct channel *channel, struct channel_call *call);
 
 /* Waits for that call, and returns 0 or its error. */
 int channel_finish(struct channel *channel, struct channel_call *call, scand_error *err);
+
+/* Both, for a question. */
+int channel_ask(struct channel *channel, struct question *question, scand_error *err);
 
 void channel_begin_scope(struct channel *channel, struct cancel_scope *scope);
 void channel_end_scope(struct channel *channel, struct cancel_scope *scope);

@@ -4,14 +4,9 @@
 
 #include "client/lib/transport/channel.h"
 
-static inline bool uses_gpu_memory(const struct channel_call *call)
-{
-    return call->kind == CALL_JOB && call->job.uses_gpu_memory;
-}
-
 static inline bool has_answer(enum call_kind kind)
 {
-    return kind != CALL_DESTROY && kind != CALL_DESTROY_OP;
+    return kind == CALL_JOB || kind == CALL_QUESTION;
 }
 
 static inline void settle_cancel(struct channel *channel, struct channel_call *call)

@@ -2,20 +2,14 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "client/lib/handles/operator.h"
 #include "client/lib/transport/channel_parts.h"
 #include "common/error.h"
 #include "common/util.h"
 
-static bool is_creation(enum call_kind kind)
-{
-    return kind == CALL_CREATE || kind == CALL_EXPORT || kind == CALL_CREATE_OP;
-}
-
 /* Like a bad job, it leaves an empty one to fail in its place, and to break any link to it. */
 static void cancel_unsent(struct channel_call *call)
 {
-    call->job.message = (Wire__Job)WIRE__JOB__INIT;
+    *call->job = (Wire__Job)WIRE__JOB__INIT;
     if (!call->result.error.code)
         error_set(&call->result.error, SCAND_ERR_CANCELLED, "the job was cancelled");
 }
@@ -24,7 +18,7 @@ void channel_queue(struct channel *channel, struct channel_call *call)
 {
     call->id = ++channel->last_id;
     call->has_ended = call->owes_cancel = false;
-    if (call->kind == CALL_JOB && call->scope && call->scope->is_cancelled)
+    if (call->scope && call->scope->is_cancelled)
         cancel_unsent(call);
     if (channel->is_lost)
         channel_end_call(channel, call, &channel->ending);
@@ -52,29 +46,23 @@ static size_t gather(struct channel *channel, struct outgoing *packet)
     struct channel_call *call = TAILQ_FIRST(&channel->unsent);
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE moves the head on */
     enum call_kind kind = call->kind;
-    size_t limit = is_creation(kind) ? 1 : PACKET_MAX_ITEMS;
+    size_t limit = kind == CALL_QUESTION ? 1 : PACKET_MAX_ITEMS;
     if (has_answer(kind))
         limit = min_u64(limit, channel->max_in_flight - channel->sent_count);
 
     size_t count = 0;
     for (; count < limit && call && call->kind == kind; count++, call = TAILQ_NEXT(call, link)) {
         if (kind == CALL_JOB) {
-            call->job.message.id = call->id;
-            packet->jobs[request->n_jobs++] = &call->job.message;
-        } else if (kind == CALL_CREATE) {
-            call->buffer.message.id = call->id;
-            request->create_buffer = &call->buffer.message;
-            packet->fd = call->buffer.fd;
-        } else if (kind == CALL_EXPORT) {
-            call->export.message.id = call->id;
-            request->export_buffer = &call->export.message;
-        } else if (kind == CALL_CREATE_OP) {
-            request->create_operator = &call->op.handle->creation;
-            request->create_operator->id = call->id;
+            call->job->id = call->id;
+            packet->jobs[request->n_jobs++] = call->job;
+        } else if (kind == CALL_QUESTION) {
+            *call->question->id = call->id;
+            *request = call->question->request;
+            packet->fd = call->question->fd;
         } else if (kind == CALL_DESTROY_OP) {
-            packet->destroyed[request->n_destroy_operators++] = call->op.id;
+            packet->destroyed[request->n_destroy_operators++] = call->destroyed;
         } else {
-            packet->destroyed[request->n_destroy_buffers++] = call->buffer.message.buffer;
+            packet->destroyed[request->n_destroy_buffers++] = call->destroyed;
         }
     }
     return count;
@@ -91,7 +79,7 @@ static void mark_sent(struct channel *channel, size_t count)
         }
         TAILQ_INSERT_TAIL(&channel->sent, call, link);
         channel->sent_count++;
-        channel->sent_to_gpu_count += uses_gpu_memory(call);
+        channel->sent_to_gpu_count += call->uses_gpu_memory;
     }
 }
 
@@ -105,7 +93,7 @@ static void stop_sending(struct channel *channel, const scand_error *error)
 static void handle_send_error(struct channel *channel, const scand_error *error)
 {
     struct channel_call *first = TAILQ_FIRST(&channel->unsent);
-    if (is_creation(first->kind) && error->code != SCAND_ERR_LOST) {
+    if (first->kind == CALL_QUESTION && error->code != SCAND_ERR_LOST) {
         /* Too many descriptors in transit, say. No later call depends on this one. */
         TAILQ_REMOVE(&channel->unsent, first, link);
         channel_end_call(channel, first, error);

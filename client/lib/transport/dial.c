@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/lib/jobs/encode.h"
 #include "client/lib/transport/deadline.h"
 #include "client/lib/transport/local_rank.h"
 #include "client/lib/transport/trust.h"
@@ -43,7 +42,7 @@ static int connect_until(int fd, const struct sockaddr_un *address, uint64_t dea
 static int check_welcome(const Wire__Reply *reply, scand_error *err)
 {
     if (reply->farewell)
-        return decode_error(reply->farewell, err);
+        return fail_as_told(reply->farewell, err);
     if (!reply->welcome || reply->welcome->max_in_flight == 0)
         return fail(err, SCAND_ERR_PROTOCOL, "its first packet is no welcome");
     if (reply->welcome->version != PROTOCOL_VERSION)
