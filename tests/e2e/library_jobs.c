@@ -216,6 +216,30 @@ TEST(a_bad_job_is_taken_and_fails_in_its_own_result)
     CHECK_ERROR(err, SCAND_ERR_INVALID, words[0]);
 }
 
+TEST(a_job_that_fails_in_the_library_waits_its_turn_and_holds_up_no_other)
+{
+    scand_result results[4];
+    struct daemon *daemon = daemon_start(NULL);
+    scand_client *client = daemon_connect(daemon);
+    int32_t *x = random_ints(client, 8), *y = random_ints(client, 8), *z = random_ints(client, 8);
+    scand_job jobs[] = {
+        {.tag = 0, .rank = 9}, sum_job(1, x, y, 8), {.tag = 2, .rank = 9}, sum_job(3, x, z, 8)};
+    jobs[1].engine = jobs[3].engine = SCAND_ENGINE_AUTO;
+    int fd = scand_fd(client);
+    daemon_freeze(daemon);
+    CHECK(scand_submit(client, jobs, 4, NULL) == 4 && is_readable(fd, 0), "the first failure is not ready");
+    CHECK(scand_reap(client, results, 4, 0, NULL) == 1 && results[0].tag == 0, "a failure overtook a job");
+    CHECK(scand_cancel(client, 2, NULL) == 1 && !is_readable(fd, 0), "the second failure is not waiting");
+    kill(daemon->pid, SIGCONT);
+
+    for (uint64_t start = now_ns(); !is_running_sum(x, z, 8); usleep(1000))
+        REQUIRE(ms_since(start) < 10000);
+    for (uint64_t tag = 1; tag < 4; tag++) {
+        REQUIRE(scand_reap(client, results, 1, -1, NULL) == 1 && results[0].tag == tag);
+        REQUIRE(results[0].error.code == (tag == 2 ? SCAND_ERR_INVALID : 0));
+    }
+}
+
 TEST(bad_arguments_to_submit_and_reap_are_named)
 {
     scand_error err;

@@ -153,6 +153,37 @@ TEST(a_bad_one_line_call_is_refused_before_it_writes)
     check_scan(client, shared, own_in, own_out, 10);
 }
 
+/* The daemon is frozen, so the library alone can have found each fault. */
+TEST(a_staged_job_gets_the_daemons_checks_before_anything_is_copied)
+{
+    struct daemon *daemon = daemon_start(NULL);
+    scand_client *client = daemon_connect(daemon);
+    scand_array spare = scand_array_of(own_positions), within = scand_array_at(own_positions + 1, 0);
+    const struct {
+        scand_job job;
+        const char *words;
+    } cases[] = {
+        {{.axis = 1}, "no axis 1"},
+        {{.heads = spare, .keys = spare}, "heads and keys: a job's lines are cut in one way"},
+        {{.offsets = scand_array_at(own_positions, SCAND_F64)}, "offsets.type is f64"},
+        {{.kind = SCAND_REDUCE, .totals = spare}, "totals: a reduce takes none"},
+        {{.totals = spare}, "is not the output's type"},
+        {{.keys = scand_array_of(own_out)}, "overlaps keys"},
+        {{.carries = spare, .carry_count = 1, .carry_out = within}, "overlaps carries"},
+    };
+    daemon_freeze(daemon);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        scand_error err = {0};
+        scand_job job = cases[i].job;
+        job.in = scand_array_of(own_in);
+        job.out = scand_array_of(own_out);
+        job.extents[0] = 4;
+        scand_run(client, &job, NULL, &err);
+        CHECK_ERROR(err, SCAND_ERR_INVALID, cases[i].words);
+    }
+    kill(daemon->pid, SIGCONT);
+}
+
 TEST(a_job_on_any_memory_takes_its_flags_init_and_carries_across_chunks)
 {
     if (test_is_simulated())

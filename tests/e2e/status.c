@@ -1,5 +1,6 @@
 /* The daemon's status, and scanctl's status and doctor. */
 #include "tests/e2e/accounts.h"
+#include "tests/e2e/library.h"
 #include "tests/support/command.h"
 
 /* Scripts then name it as $AT. */
@@ -96,6 +97,40 @@ TEST(the_jobs_of_a_client_that_has_left_stay_in_the_status_with_their_latency)
     CHECK(count == 6 && status->engines[0]->jobs == 5 && status->failed_jobs == 1, "jobs are miscounted");
     CHECK(least < latency->sum_ns && latency->sum_ns <= min_u64(most, 6 * elapsed), "a latency is wrong");
     close(watcher.socket);
+}
+
+/* Of the jobs that fail here, only `too_long` gets as far as the daemon. */
+TEST(the_daemon_counts_only_jobs_that_a_user_submitted)
+{
+    skip_unless_on_cpu();
+    struct daemon *daemon = daemon_start(NULL);
+    scand_client *client = daemon_connect(daemon);
+    int32_t *x = random_ints(client, 8), *y = random_ints(client, 8), own[9] = {0};
+    scand_job good = sum_job(0, x, y, 8), linked = good, too_long = sum_job(0, x, y, 9), bad = {.rank = 9};
+    linked.flags = SCAND_LINKED;
+    scand_job jobs[] = {good, bad, linked, linked, good, linked, too_long, bad, bad, good};
+    const int codes[COUNT_OF(jobs)] = {[1] = SCAND_ERR_INVALID, SCAND_ERR_CANCELLED, SCAND_ERR_CANCELLED,
+                                       [6] = SCAND_ERR_INVALID, SCAND_ERR_INVALID,   SCAND_ERR_INVALID};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++)
+        jobs[i].tag = i;
+    REQUIRE(scand_submit(client, jobs, COUNT_OF(jobs), NULL) == COUNT_OF(jobs));
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        scand_result result;
+        REQUIRE(scand_reap(client, &result, 1, -1, NULL) == 1);
+        CHECK(result.tag == i && result.error.code == codes[i], "%zu: %s", i, result.error.message);
+    }
+    REQUIRE(scand_run(client, &bad, NULL, NULL) == SCAND_ERR_INVALID);
+    REQUIRE(scand_scan_array(client, NULL, own, SCAND_I32, own + 1, 0, 8, NULL) == SCAND_ERR_INVALID);
+    REQUIRE(scand_run(client, &linked, NULL, NULL) == SCAND_ERR_CANCELLED);
+    use(daemon);
+    CHECK_SHOWS("scanctl status $AT", 0, "jobs: 5 ended, 1 of them failed\n");
+
+    daemon_signal(daemon, SIGKILL);
+    daemon_restart(daemon);
+    REQUIRE(scand_reconnect(client, NULL) == 0);
+    REQUIRE(scand_run(client, &linked, NULL, NULL) == SCAND_ERR_CANCELLED);
+    REQUIRE(scand_run(client, &good, NULL, NULL) == 0 && scand_run(client, &linked, NULL, NULL) == 0);
+    CHECK_SHOWS("scanctl status $AT", 0, "jobs: 2 ended, 0 of them failed\n");
 }
 
 TEST(only_root_sees_other_users_in_the_status)

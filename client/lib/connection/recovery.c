@@ -8,21 +8,11 @@
 /* No daemon is replaced this soon after it spoke, so a busy client is spared a system call for each job. */
 enum { SURELY_ALIVE_NS = 1000 * 1000 };
 
-/* A new daemon knows of no failure, and would run a job that is linked to one. An empty job fails. */
-static void break_link(struct channel *channel)
-{
-    struct channel_call call = {.kind = CALL_JOB, .job = &(Wire__Job)WIRE__JOB__INIT};
-    channel_start(channel, &call);
-    channel_finish(channel, &call, NULL);
-}
-
 static int restore(scand_client *client, scand_error *err)
 {
     for (struct client_handle *handle = LIST_FIRST(&client->handles); handle;
          handle = LIST_NEXT(handle, link))
         handle->loss = handle->class->restore(handle);
-    if (client->channel.has_last_job_failed)
-        break_link(&client->channel);
     return channel_resume(&client->channel, err);
 }
 

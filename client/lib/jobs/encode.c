@@ -123,9 +123,6 @@ void encode_job(const scand_client *client, const void *job, size_t job_size, st
     scand_error *err = &to->call.result.error;
     int status = job_read(job, job_size, &known, err);
     to->call.result.tag = known.tag;
-
-    /* An empty job goes in a bad one's place. The daemon refuses it in its turn, so a job fails in one way
-     * only, whoever found the fault. */
-    if (status < 0 || encode_fields(client, &known, to, err) < 0)
-        to->message = (Wire__Job)WIRE__JOB__INIT;
+    if (status == 0)
+        encode_fields(client, &known, to, err);
 }

@@ -146,10 +146,8 @@ int job_run_in_buffers(scand_client *client, const scand_job *job, const struct 
     struct channel *channel = &client->channel;
     struct encoded_job encoded;
     *result = (scand_result){.tag = job->tag};
-    if (connection_acquire(client, &result->error) < 0) {
-        channel->has_last_job_failed = true;
-        return result->error.code;
-    }
+    if (connection_acquire(client, &result->error) < 0)
+        return job_refuse(client, result);
     encode_job(client, job, sizeof *job, &encoded);
     encoded.call.scope = scope;
     channel_start(channel, &encoded.call);
@@ -159,9 +157,9 @@ int job_run_in_buffers(scand_client *client, const scand_job *job, const struct 
     return result->error.code;
 }
 
-/* An empty job fails in the daemon too. */
-int job_refuse(scand_client *client, scand_result *result)
+int job_refuse(scand_client *client, const scand_result *result)
 {
-    job_run_in_buffers(client, &(scand_job){0}, NULL, &(scand_result){0});
-    return result->error.code;
+    struct channel_call call = {.kind = CALL_JOB, .result = *result};
+    channel_start(&client->channel, &call);
+    return channel_finish(&client->channel, &call, NULL);
 }

@@ -8,8 +8,8 @@
 int job_run_in_buffers(scand_client *client, const scand_job *job, const struct cancel_scope *scope,
                        scand_result *result);
 
-/* For a job whose failure is in its result, but which the daemon may not have seen fail last: cancels those
- * linked to it. */
-int job_refuse(scand_client *client, scand_result *result);
+/* For a job that has failed already, with this result: gives it its place in the order, which breaks any link
+ * to it. */
+int job_refuse(scand_client *client, const scand_result *result);
 
 #endif

@@ -45,7 +45,7 @@ struct channel_call {
     const struct cancel_scope *scope; /* that a job is part of, or NULL */
     bool uses_gpu_memory;
     bool is_for_reap;    /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
-    scand_result result; /* an error that is here from the start outranks the daemon's */
+    scand_result result; /* a job that has an error here when its turn comes is not sent */
 
     /* The channel's own. */
     uint64_t id;

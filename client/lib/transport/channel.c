@@ -37,6 +37,15 @@ void channel_end_call(struct channel *channel, struct channel_call *call, const 
     }
 }
 
+void channel_end_failed_jobs(struct channel *channel)
+{
+    for (struct channel_call *call; (call = TAILQ_FIRST(&channel->sent)) && has_failed_here(call);) {
+        TAILQ_REMOVE(&channel->sent, call, link);
+        channel_end_call(channel, call, NULL);
+        pthread_cond_broadcast(&channel->changed);
+    }
+}
+
 static void end_all(struct channel *channel, struct calls *calls)
 {
     for (struct channel_call *call = TAILQ_FIRST(calls), *next; call; call = next) {
@@ -70,7 +79,7 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
     struct channel_call *call = TAILQ_FIRST(&channel->sent);
     while (call && call->id != result->id)
         call = TAILQ_NEXT(call, link);
-    if (!call)
+    if (!call || has_failed_here(call))
         return false;
     TAILQ_REMOVE(&channel->sent, call, link);
     channel->sent_count--;
@@ -87,6 +96,7 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
     if (result->error)
         fail_as_told(result->error, &error);
     channel_end_call(channel, call, result->error ? &error : NULL);
+    channel_end_failed_jobs(channel);
     return true;
 }
 
@@ -286,6 +296,7 @@ int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, 
         channel->ending.code = 0;
         channel->is_lost = channel->is_full = false;
         channel->is_restoring = true;
+        channel->is_link_broken = channel->has_last_job_failed;
     }
     channel_unlock(channel);
     return status;

@@ -2,7 +2,11 @@
  *
  * A call goes from `unsent` to `sent` and then ends, exactly once: with the daemon's result or with the
  * connection. Queueing never blocks or fails. What the socket or the daemon has no room for stays in `unsent`
- * for whichever thread comes by next, and every waiting thread reads, so neither end can stall the other. */
+ * for whichever thread comes by next, and every waiting thread reads, so neither end can stall the other.
+ *
+ * A job that fails on this side never reaches the daemon. It keeps its place in `sent`, and ends when all
+ * before it have. The daemon cannot know that a link to it is broken, so a job that is linked to it fails
+ * here too. */
 #ifndef SCAND_CHANNEL_H
 #define SCAND_CHANNEL_H
 
@@ -16,7 +20,6 @@
 struct channel {
     int socket; /* keeps its number when the channel is reopened, since fork reads it without the lock */
     struct packet *packet; /* the reader's */
-    _Atomic bool has_last_job_failed;
 
     pthread_mutex_t lock; /* guards all below, and is never held while waiting */
     pthread_cond_t changed;
@@ -29,8 +32,10 @@ struct channel {
     uint64_t last_id;
     uint64_t heard_ns; /* when the daemon last spoke */
     bool has_reader, is_full, is_lost;
-    bool is_restoring;  /* from channel_reopen to channel_resume; no job may be submitted */
-    scand_error ending; /* once set, why the connection ends; nothing more is sent */
+    bool has_last_job_failed; /* the last to end */
+    bool is_link_broken;      /* the last job to leave `unsent` has failed, and this daemon does not know */
+    bool is_restoring;        /* from channel_reopen to channel_resume; no job may be submitted */
+    scand_error ending;       /* once set, why the connection ends; nothing more is sent */
     struct poll_descriptor descriptor;
 };
 

@@ -6,11 +6,9 @@
 #include "common/error.h"
 #include "common/util.h"
 
-/* Like a bad job, it leaves an empty one to fail in its place, and to break any link to it. */
 static void cancel_unsent(struct channel_call *call)
 {
-    *call->job = (Wire__Job)WIRE__JOB__INIT;
-    if (!call->result.error.code)
+    if (!has_failed_here(call))
         error_set(&call->result.error, SCAND_ERR_CANCELLED, "the job was cancelled");
 }
 
@@ -44,14 +42,14 @@ static size_t gather(struct channel *channel, struct outgoing *packet)
     packet->fd = -1;
 
     struct channel_call *call = TAILQ_FIRST(&channel->unsent);
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE moves the head on */
     enum call_kind kind = call->kind;
     size_t limit = kind == CALL_QUESTION ? 1 : PACKET_MAX_ITEMS;
     if (has_answer(kind))
         limit = min_u64(limit, channel->max_in_flight - channel->sent_count);
 
     size_t count = 0;
-    for (; count < limit && call && call->kind == kind; count++, call = TAILQ_NEXT(call, link)) {
+    for (; count < limit && call && call->kind == kind && !has_failed_here(call);
+         count++, call = TAILQ_NEXT(call, link)) {
         if (kind == CALL_JOB) {
             call->job->id = call->id;
             packet->jobs[request->n_jobs++] = call->job;
@@ -78,9 +76,29 @@ static void mark_sent(struct channel *channel, size_t count)
             continue;
         }
         TAILQ_INSERT_TAIL(&channel->sent, call, link);
+        channel->is_link_broken &= call->kind != CALL_JOB;
         channel->sent_count++;
         channel->sent_to_gpu_count += call->uses_gpu_memory;
     }
+}
+
+/* If the first unsent call is a job that fails on this side, moves it on as if it had been sent. */
+static bool skip_failed_job(struct channel *channel)
+{
+    struct channel_call *call = TAILQ_FIRST(&channel->unsent);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE moves the head on */
+    if (call->kind != CALL_JOB)
+        return false;
+    if (channel->is_link_broken && !has_failed_here(call) && call->job->flags & SCAND_LINKED)
+        error_set(&call->result.error, SCAND_ERR_CANCELLED,
+                  "the job is linked to the one before it, which did not succeed");
+    if (!has_failed_here(call))
+        return false;
+    TAILQ_REMOVE(&channel->unsent, call, link);
+    TAILQ_INSERT_TAIL(&channel->sent, call, link);
+    channel->is_link_broken = true;
+    channel_end_failed_jobs(channel);
+    return true;
 }
 
 /* The calls end only when the reader meets the end of the file: results and a farewell may come first. */
@@ -138,8 +156,10 @@ int channel_cancel(struct channel *channel, uint64_t tag)
     for (struct channel_call *call = TAILQ_FIRST(&channel->sent); call; call = TAILQ_NEXT(call, link)) {
         if (!is_job_with_tag(call, tag))
             continue;
-        channel->owed_cancel_count += !call->owes_cancel;
-        call->owes_cancel = true;
+        if (!call->owes_cancel && !has_failed_here(call)) {
+            call->owes_cancel = true;
+            channel->owed_cancel_count++;
+        }
         count += !call->scope;
     }
     for (struct channel_call *call = TAILQ_FIRST(&channel->unsent); call; call = TAILQ_NEXT(call, link)) {
@@ -161,6 +181,8 @@ void channel_flush(struct channel *channel)
     while (channel->owed_cancel_count > 0 && !channel->ending.code && !channel->is_full)
         send_cancels(channel);
     while (!TAILQ_EMPTY(&channel->unsent) && !channel->ending.code && !channel->is_full) {
+        if (skip_failed_job(channel))
+            continue;
         struct outgoing packet;
         size_t count = gather(channel, &packet);
         if (count == 0)
