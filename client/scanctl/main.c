@@ -4,9 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/scanctl/help.h"
 #include "client/scanctl/support/report.h"
-#include "client/scanctl/support/synonyms.h"
+#include "client/scanctl/support/subcommand.h"
 #include "scand.h"
 
 extern const struct subcommand scan_command, reduce_command, op_command, run_command, status_command,

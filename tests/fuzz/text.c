@@ -34,6 +34,7 @@ static void choose_options(const uint8_t *choices, struct table_options *table, 
         .header = choices[2] & 4 ? choices[2] & 3 : 0,
         .header_end = choices[2] & 4 && choices[2] & 3 ? (choices[2] & 3) + (choices[3] >> 6 & 1) : 0,
         .missing = {choices[3] & 128 ? "-9" : NULL, "#"},
+        .missing_count = choices[3] & 128 ? 2 : 0,
         .unit = units[choices[2] >> 6],
         .has_footer = choices[2] & 32,
         .footer = choices[2] & 32 ? choices[2] >> 3 & 3 : 0};

@@ -2,7 +2,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-#include "client/scanctl/binary/dtype.h"
+#include "client/scanctl/binary/npy.h"
 #include "client/scanctl/io/input.h"
 #include "client/scanctl/io/output.h"
 #include "client/scanctl/job/operator_file.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "client/scanctl/array/number.h"
-#include "client/scanctl/support/huge_pages.h"
+#include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/report.h"
 #include "common/hash.h"
 #include "common/util.h"

@@ -1,11 +1,12 @@
-#include "client/scanctl/binary/dtype.h"
-
+/* NumPy's description of an element, the descr of a .npy header: a code such as '<i4', or a list of members,
+ * each (name, descr) or (name, descr, shape). Padding is a member with no name. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "client/scanctl/binary/literal.h"
+#include "client/scanctl/binary/npy.h"
 #include "common/error.h"
 #include "common/fold/types.h"
 #include "common/util.h"

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "client/scanctl/binary/dtype.h"
 #include "client/scanctl/binary/literal.h"
 #include "client/scanctl/support/report.h"
 #include "common/error.h"

@@ -16,4 +16,13 @@ int npy_read_header(FILE *file, struct layout *layout, struct element **dtype, s
 /* Writes from the magic up to the first element. Returns false, with errno set, on failure. */
 bool npy_write_header(FILE *file, const struct layout *layout);
 
+/* Moves *at past a dtype. The caller frees *out, which is set only on success. */
+int dtype_parse(const char **at, struct element **out, scand_error *err);
+
+/* NumPy has all our types but bf16. */
+bool dtype_can_describe(const struct element *element);
+
+/* A record must have C's layout. Its nested structs and arrays are recovered from the fields' paths. */
+void dtype_write(FILE *file, const struct element *element);
+
 #endif

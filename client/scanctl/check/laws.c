@@ -6,7 +6,6 @@
 #include <float.h>
 
 #include "client/scanctl/array/number.h"
-#include "client/scanctl/check/samples.h"
 #include "common/util.h"
 
 enum {

@@ -29,4 +29,18 @@ struct law_result {
 
 void laws_try(struct trace *trace, enum law law, struct law_result *result);
 
+/* Each style of input finds its own kind of fault. The earlier ones make counterexamples that are easier to
+ * read. */
+enum sample_style {
+    SAMPLES_TIED,     /* 0, 1 and 2 */
+    SAMPLES_SMALL,    /* whole numbers of either sign, on which floats are exact */
+    SAMPLES_FRACTION, /* and those scaled down, so that some lie within any tolerance of each other */
+    SAMPLES_NAMED,    /* the operator's own constants, and their neighbours */
+    SAMPLES_LARGE,    /* of many magnitudes, but floats still have fractions */
+    SAMPLES_EXTREME,  /* the ends of the type's range, and anything between */
+};
+
+/* A field is sometimes NaN if the operator tests it for that, and never infinite. */
+void samples_draw(struct trace *trace, enum sample_style style, struct traced_record *inputs, uint32_t count);
+
 #endif

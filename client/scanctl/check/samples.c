@@ -1,8 +1,8 @@
-#include "client/scanctl/check/samples.h"
-
+/* Random input elements to try an operator on. */
 #include <float.h>
 
 #include "client/scanctl/array/number.h"
+#include "client/scanctl/check/laws.h"
 
 static int between(struct trace *trace, int least, int most)
 {

@@ -5,7 +5,6 @@
 
 #include "client/scanctl/binary/signature.h"
 #include "client/scanctl/io/binary.h"
-#include "client/scanctl/support/huge_pages.h"
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/text/encoding.h"

@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/scanctl/binary/dtype.h"
 #include "client/scanctl/binary/npy.h"
 #include "client/scanctl/support/fatal.h"
 #include "client/scanctl/support/progress.h"

@@ -73,6 +73,12 @@ int sources_read(struct computation *c);
 /* Warns of totals among the data, of keys that differ only in case, and of a key that starts several runs. */
 int sources_warn(struct computation *c);
 
+/* These two may change the layout that an input will be read in. */
+int shape_choose_axis(const struct job_options *options, struct input *input, uint32_t *axis);
+
+/* Call it after shape_choose_axis. Heads and keys then have the input's extents. */
+int shape_fit_marks(const struct job_options *options, const struct input *input, struct input *marks);
+
 /* Once the outputs are open: refuses one that would destroy more than the job's input. */
 int overwrite_check(struct computation *c);
 

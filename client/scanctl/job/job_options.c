@@ -5,6 +5,9 @@
 
 #include "client/scanctl/array/number.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/text/dialect.h"
+#include "client/scanctl/text/encoding.h"
+#include "client/scanctl/text/notation.h"
 #include "common/util.h"
 
 /* In the order of the help. */
@@ -19,7 +22,7 @@ enum option {
     TYPE,
     FORMAT,
     AXIS,
-    COLUMN,
+    COLUMN, /* from here to ENCODING, they are for tables */
     SEPARATOR,
     DECIMAL,
     UNIT,
@@ -135,12 +138,104 @@ static const enum cut_by cuts[OPTION_LIMIT] = {[SEGMENT_LENGTH] = BY_LENGTH,
                                                [HEADS] = BY_HEADS,
                                                [KEYS] = BY_KEYS,
                                                [KEY_COLUMN] = BY_KEYS};
-static int (*const table_setters[OPTION_LIMIT])(struct table_options *, const char *) = {
-    [COLUMN] = table_options_add_column,       [KEY_COLUMN] = table_options_set_key_column,
-    [SEPARATOR] = table_options_set_separator, [DECIMAL] = table_options_set_decimal,
-    [HEADER] = table_options_set_header,       [FOOTER] = table_options_set_footer,
-    [UNIT] = table_options_set_unit,           [RAGGED] = table_options_set_ragged,
-    [ENCODING] = table_options_set_encoding,   [MISSING] = table_options_add_missing};
+
+static bool is_a(uint32_t type, const char *text, void *value)
+{
+    return number_parse(text, strchr(text, 0), type, value, NULL) == 0;
+}
+
+/* Refuses a value that is not valid, and says what is `wanted`. */
+static int check_value(enum option option, const char *value, bool is_valid, const char *wanted)
+{
+    return is_valid ? 0
+                    : complain(EXIT_USAGE, "%s cannot be '%s'; give %s", job_option_specs[option].name, value,
+                               wanted);
+}
+
+/* ---- Tables of text ---- */
+
+static int add_column(const char *value, struct table_options *table)
+{
+    if (table->column_count == CHOSEN_COLUMNS_MAX)
+        return complain(EXIT_USAGE,
+                        "--column may be given %d times at most; without it, all columns are read",
+                        CHOSEN_COLUMNS_MAX);
+    table->columns[table->column_count++] = value;
+    return 0;
+}
+
+static int add_missing(const char *value, struct table_options *table)
+{
+    if (table->missing_count == MISSING_MARKS_MAX)
+        return complain(EXIT_USAGE, "--missing may be given %d times at most", MISSING_MARKS_MAX);
+    table->missing[table->missing_count++] = value;
+    return 0;
+}
+
+static bool parse_separator(const char *value, char *separator)
+{
+    static const struct {
+        const char *name;
+        char separator;
+    } names[] = {{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'},
+                 {"\\t", '\t'},  {"space", ' '},     {"none", 0}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        *separator = names[i].separator;
+        if (strcmp(value, names[i].name) == 0)
+            return true;
+    }
+    *separator = *value;
+    return !value[1] && dialect_allows(*value);
+}
+
+/* "3" or "1-2". */
+static bool parse_lines(const char *value, uint64_t *first, uint64_t *last)
+{
+    const char *dash = strchrnul(value, '-');
+    return number_parse(value, dash, SCAND_U64, first, NULL) == 0 &&
+           is_a(SCAND_U64, *dash ? dash + 1 : value, last) && *first && *first <= *last && *last < UINT64_MAX;
+}
+
+static int take_table_option(enum option option, const char *value, struct table_options *table)
+{
+    switch (option) {
+    case COLUMN:
+        return add_column(value, table);
+    case MISSING:
+        return add_missing(value, table);
+    case SEPARATOR:
+        table->has_separator = true;
+        return check_value(
+            option, value, parse_separator(value, &table->separator),
+            "one character that is no part of a number, such as , or ';', or else tab, space or none");
+    case DECIMAL:
+        table->decimal = *value;
+        return check_value(option, value, !value[1] && strchr(".,", *value),
+                           "the decimal mark, which is . or ,");
+    case HEADER:
+        table->has_header = true;
+        return check_value(option, value,
+                           strcmp(value, "none") == 0 ||
+                               parse_lines(value, &table->header, &table->header_end),
+                           "the header's line, counting from 1, or its lines, such as 1-2, or none");
+    case FOOTER:
+        table->has_footer = true;
+        return check_value(option, value, is_a(SCAND_U64, value, &table->footer),
+                           "how many rows to leave out at the end");
+    case UNIT:
+        table->unit = value;
+        return check_value(option, value, notation_allows_unit(value),
+                           "what stands beside the numbers, such as '$', % or kg");
+    case ENCODING:
+        table->encoding = value;
+        return check_value(option, value, encoding_is_known(value),
+                           "one that iconv -l lists, such as windows-1252");
+    default:
+        return 0;
+    }
+}
+
+/* ---- The whole command line ---- */
 
 static int take_option(enum option option, const char *value, struct job_options *options)
 {
@@ -154,15 +249,10 @@ static int take_option(enum option option, const char *value, struct job_options
         options->marks = option == SEGMENT_LENGTH || option == KEY_COLUMN ? NULL : value;
     }
     options->flags |= job_flags[option];
-    if (!table_setters[option])
+    if ((option < COLUMN || option > ENCODING) && option != KEY_COLUMN)
         return 0;
     options->table_option = name;
-    return table_setters[option](&options->table, value);
-}
-
-static bool is_a(uint32_t type, const char *text, void *value)
-{
-    return number_parse(text, strchr(text, 0), type, value, NULL) == 0;
+    return take_table_option(option, value, &options->table);
 }
 
 static int interpret_shape(const char *const *given, struct job_options *options)
@@ -254,6 +344,8 @@ static int interpret(const struct arguments *arguments, struct job_options *opti
     options->totals = given[TOTALS];
     options->init = given[INIT];
     options->socket = given[SOCKET];
+    options->table.key_column = given[KEY_COLUMN];
+    options->table.is_ragged = given[RAGGED];
     options->verbose = given[VERBOSE];
     options->spelling = (struct key_spelling){given[IGNORE_CASE], given[VERBATIM]};
     return interpret_shape(given, options) != 0 ? EXIT_USAGE : check_standard_input(options);

@@ -4,7 +4,7 @@
 
 #include "client/scanctl/array/array.h"
 #include "client/scanctl/support/subcommand.h"
-#include "client/scanctl/text/table_options.h"
+#include "client/scanctl/text/text_options.h"
 
 enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS };
 

@@ -3,7 +3,7 @@
 #ifndef SCANCTL_OPERATOR_FILE_H
 #define SCANCTL_OPERATOR_FILE_H
 
-#include "client/scanctl/array/element.h"
+#include "client/scanctl/array/array.h"
 #include "common/operator/operator.h"
 
 struct operator_file {

@@ -1,7 +1,7 @@
-#include "client/scanctl/job/shape.h"
-
+/* How a job's files fit together: its axis, and whether a file of offsets, heads or keys suits the input. */
 #include <inttypes.h>
 
+#include "client/scanctl/job/computation.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/text/advice.h"
 #include "common/util.h"

@@ -2,7 +2,6 @@
 #include "client/scanctl/array/runs.h"
 #include "client/scanctl/io/binary.h"
 #include "client/scanctl/job/computation.h"
-#include "client/scanctl/job/shape.h"
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/utf8.h"
 

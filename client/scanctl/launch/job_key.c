@@ -1,5 +1,4 @@
-#include "client/scanctl/launch/job_key.h"
-
+/* Which commands of `scanctl run --shared` belong together. */
 #include <glob.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/scanctl/launch/shared_daemons.h"
 #include "common/hash.h"
 #include "common/util.h"
 

@@ -9,7 +9,7 @@
 
 #include "client/lib/transport/deadline.h"
 #include "client/scanctl/launch/daemon_set.h"
-#include "client/scanctl/launch/membership.h"
+#include "client/scanctl/launch/shared_daemons.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
 #include "common/util.h"

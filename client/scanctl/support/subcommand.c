@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "client/scanctl/support/report.h"
-#include "client/scanctl/support/synonyms.h"
 
 static int refuse_option(const struct arguments *arguments, const char *word)
 {

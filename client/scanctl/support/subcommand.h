@@ -19,6 +19,14 @@ struct subcommand {
 #define SOCKET_OR_PRIVATE_HELP \
     "the daemon (default: $SCAND_SOCKET, the user's, the system's, or a private one)"
 
+/* `commands` ends with a NULL. */
+void help_print_overview(const struct subcommand *const *commands);
+void help_print_command(const struct subcommand *command);
+
+/* As suggestion_consider, but a synonym of the name counts as an exact match. An option's name has no
+ * dashes. */
+bool consider_with_synonyms(struct suggestion *suggestion, const char *name);
+
 /* The functions below give the reason for a refusal on standard error. */
 
 /* As arguments_next, but an unknown option is ARGUMENT_BAD too. */

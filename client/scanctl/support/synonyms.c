@@ -1,8 +1,9 @@
-#include "client/scanctl/support/synonyms.h"
-
+/* What other tools call our commands, options, operators, types and engines. Such a word only leads to a
+ * suggestion. It is never accepted, so that each thing has one spelling. */
 #include <string.h>
 #include <strings.h>
 
+#include "client/scanctl/support/subcommand.h"
 #include "common/util.h"
 
 static const struct {

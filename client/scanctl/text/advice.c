@@ -1,13 +1,55 @@
 #include "client/scanctl/text/advice.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "client/scanctl/text/retry.h"
+#include "client/scanctl/text/text.h"
 #include "common/util.h"
 
-/* Each suggest_ function returns NULL unless its option would help. */
+/* ---- Trial reads ---- */
 
-/* ---- Rows that are no data ---- */
+enum { DEPTH_MAX = 3 };
+
+static bool is_read(const char *text, const struct text_options *options)
+{
+    struct table table;
+    struct layout layout;
+    void *data =
+        text_measure(&table, text, options, &layout, NULL) == 0 ? malloc(layout_size(&layout) + 1) : NULL;
+    bool is_done = data && table.rows && values_parse(&table, layout.element, data, NULL, NULL) == 0;
+    free(data);
+    text_close(&table);
+    return is_done;
+}
+
+/* An option is worth suggesting if the table is then read, or fails with an error that has advice in turn. */
+static bool retry(const struct table *table, struct text_options options)
+{
+    struct retry_state retry = {.depth = options.retry ? options.retry->depth + 1 : 1};
+    options.retry = &retry;
+    options.empty_is_nan = options.can_skip_missing; /* missing values have advice of their own */
+    bool works = retry.depth <= DEPTH_MAX && (is_read(table->text, &options) || retry.has_advice);
+    if (works)
+        table_advised(table, 0);
+    return works;
+}
+
+static bool retry_with_options(const struct table *table, const struct table_options *given)
+{
+    struct text_options options = *table->options;
+    options.table = given;
+    return table->options->table && retry(table, options);
+}
+
+static bool retry_with_type(const struct table *table, uint32_t type)
+{
+    struct text_options options = *table->options;
+    options.element = element_of_type(type);
+    options.type_option = NULL; /* if this type fails, no other is tried */
+    return table->options->type_option && retry(table, options);
+}
+
+/* ---- Rows that are no data. Each suggest_ function returns NULL unless its option would help. ---- */
 
 /* For the first row: names, or below those a row of units or a rule. */
 static const char *suggest_header(struct table *table, uint64_t line)
@@ -161,15 +203,10 @@ static const char *suggest_missing(struct table *table, const struct cell *cell)
     char mark[UNIT_MAX];
     struct table_options given = *table->given;
     if (strspn(cell->start, "-.?*/:_#") < cell_size(cell) || cell_size(cell) >= sizeof mark ||
-        !table->options->can_skip_missing)
-        return NULL;
-    size_t count = 0;
-    while (given.missing[count])
-        count++;
-    if (count == MISSING_MARKS_MAX)
+        !table->options->can_skip_missing || given.missing_count == MISSING_MARKS_MAX)
         return NULL;
     cell_copy(cell, mark, sizeof mark);
-    given.missing[count] = mark;
+    given.missing[given.missing_count++] = mark;
     if (!retry_with_options(table, &given))
         return NULL;
     sprintf(table->message_tail, "'%s'%s", mark, table->options->empty_is_nan ? "" : " --skip-nan");

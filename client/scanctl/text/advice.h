@@ -1,5 +1,5 @@
 /* Guesses why a table was refused, to name the option that would read it. Nothing here decides how anything
- * is read. An option is named only once it has been tried; see retry.h.
+ * is read. An option is named only once it has been tried.
  *
  * Each function returns the end of a message, or "". One whose table is not const may continue the message in
  * `message_tail`. */

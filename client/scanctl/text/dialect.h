@@ -3,7 +3,7 @@
 #define SCANCTL_DIALECT_H
 
 #include "client/scanctl/text/cells.h"
-#include "client/scanctl/text/table_options.h"
+#include "client/scanctl/text/text_options.h"
 
 struct dialect {
     struct cells start; /* before the first row, with the separator */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/scanctl/support/huge_pages.h"
+#include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/utf8.h"
 #include "common/hash.h"
 #include "common/util.h"

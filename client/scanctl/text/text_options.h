@@ -3,7 +3,28 @@
 #define SCANCTL_TEXT_OPTIONS_H
 
 #include "client/scanctl/array/array.h"
-#include "client/scanctl/text/table_options.h"
+
+enum { CHOSEN_COLUMNS_MAX = ELEMENT_MAX_SIZE /* the fields of the largest record */, MISSING_MARKS_MAX = 16 };
+
+/* For keys of text, in a column or in a file of their own. */
+struct key_spelling {
+    bool ignores_case, is_verbatim;
+};
+
+/* All zeros: the text settles everything. */
+struct table_options {
+    const char *columns[CHOSEN_COLUMNS_MAX], *key_column; /* names or numbers, as they were typed */
+    uint32_t column_count, missing_count;
+    const char *missing[MISSING_MARKS_MAX + 1]; /* more marks of a missing value, up to a NULL */
+    bool has_separator, has_header, has_footer;
+    char separator; /* as in struct cells */
+    char decimal;
+    bool is_ragged;              /* rows may differ in width after the chosen columns */
+    const char *encoding, *unit; /* or NULL */
+    uint64_t header;             /* its line; 0: there is none */
+    uint64_t header_end;         /* the last line that belongs to it */
+    uint64_t footer;             /* how many rows at the end are no data */
+};
 
 /* The state of a trial read, which tests an option before an error message suggests it. */
 struct retry_state {

@@ -1,7 +1,8 @@
-#include "client/scanctl/help.h"
-
+/* The help, on standard output. completion/scanctl.bash reads its lists of commands, options and choices. */
 #include <stdio.h>
 #include <string.h>
+
+#include "client/scanctl/support/subcommand.h"
 
 enum { WIDTH = 80, HELP_COLUMN = 24 };
 
