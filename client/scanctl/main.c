@@ -86,5 +86,7 @@ int main(int argc, char **argv)
     if (has_option(argv + 2, "--help") || has_option(argv + 2, "-h"))
         return help(argv[1]);
     const struct subcommand *command = find_command(argv[1]);
-    return command ? command->run(argv + 2) : refuse_command(argv[1]);
+    if (!command)
+        return refuse_command(argv[1]);
+    return command->run(&(struct arguments){command->name, command->options, .next = argv + 2});
 }

@@ -15,7 +15,7 @@ static void parse_options(char *text, struct job_options *options)
     for (char **word = words; *word; word++)
         for (char *at = *word; (at = strchr(at, '_'));)
             *at = ' ';
-    REQUIRE(job_options_parse(SCAND_SCAN, words, options) == 0);
+    REQUIRE(job_options_parse(&(struct arguments){"scan", job_option_specs, .next = words}, options) == 0);
 }
 
 static int read_poisoned(struct input *input, struct ndarray *array, scand_error *err)

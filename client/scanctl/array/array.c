@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/util.h"
-
 const struct element *element_of_type(uint32_t type)
 {
     static struct element elements[TYPE_LIMIT];

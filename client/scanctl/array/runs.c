@@ -1,6 +1,5 @@
 #include "client/scanctl/array/runs.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "client/scanctl/array/number.h"

@@ -1,7 +1,6 @@
 /* NumPy's description of an element, the descr of a .npy header: a code such as '<i4', or a list of members,
  * each (name, descr) or (name, descr, shape). Padding is a member with no name. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 

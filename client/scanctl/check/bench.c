@@ -178,12 +178,11 @@ static void print_json(const struct bench *bench)
     printf("\n  ]\n}\n");
 }
 
-static int scanctl_bench(char **words)
+static int scanctl_bench(struct arguments *arguments)
 {
-    struct arguments arguments = {"bench", bench_option_specs, .next = words};
-    const char *const *given = arguments.given;
+    const char *const *given = arguments->given;
     uint32_t engine = SCAND_ENGINE_AUTO;
-    if (!subcommand_parse(&arguments) || !subcommand_choose(&arguments, ENGINE, &engine))
+    if (!subcommand_parse(arguments) || !subcommand_choose(arguments, ENGINE, &engine))
         return EXIT_USAGE;
     struct bench bench = {.mib = DEFAULT_MIB};
     const char *size = given[SIZE];

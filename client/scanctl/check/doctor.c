@@ -107,17 +107,16 @@ static void examine_private_daemon(void)
 static const struct option_spec doctor_option_specs[] = {{"--socket", "PATH", .help = SOCKET_HELP},
                                                          {.name = NULL}};
 
-static int scanctl_doctor(char **words)
+static int scanctl_doctor(struct arguments *arguments)
 {
-    struct arguments arguments = {"doctor", doctor_option_specs, .next = words};
-    if (!subcommand_parse(&arguments))
+    if (!subcommand_parse(arguments))
         return EXIT_USAGE;
 
     scand_client *client = NULL;
     const Wire__Status *status;
     scand_error err;
     int exit_status;
-    if (status_connect(arguments.given[0], &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
+    if (status_connect(arguments->given[0], &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
         print_finding("a daemon answers: scand ", status->version, NULL);
         int problems = examine_gpu(status);
         problems += examine_limits(status);

@@ -117,19 +117,20 @@ static int check(const struct operator_file *file)
     for (enum law law = 0; !fault && law < (file->op->has_identity ? COUNT_OF(laws) : 1); law++)
         fault = try_law(&trace, law) ? NULL : laws[law].fault;
     trace_close(&trace);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return complain(EXIT_FAILED, "standard output: cannot write: %m");
+    if (flush_output() != 0)
+        return EXIT_FAILED;
     return fault ? complain(EXIT_FAILED, "%s: %s", file->name, fault) : 0;
 }
 
 static const struct option_spec op_option_specs[] = {{.name = NULL}};
 
-static int scanctl_op(char **arguments)
+static int scanctl_op(struct arguments *arguments)
 {
-    if (!arguments[0] || strcmp(arguments[0], "check") != 0)
+    char **words = arguments->next;
+    if (!words[0] || strcmp(words[0], "check") != 0)
         return complain(EXIT_USAGE, "op has one command: scanctl op check FILE");
-    bool only_files = arguments[1] && strcmp(arguments[1], "--") == 0;
-    char **paths = arguments + 1 + only_files;
+    bool only_files = words[1] && strcmp(words[1], "--") == 0;
+    char **paths = words + 1 + only_files;
     if (!paths[0] || paths[1] || (!only_files && paths[0][0] == '-' && paths[0][1]))
         return complain(EXIT_USAGE, "op check takes one operator's file, and no options");
     struct operator_file file;

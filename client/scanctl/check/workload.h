@@ -8,11 +8,7 @@
 #include "scand.h"
 
 /* Small jobs have 16 KiB each, and a batch of them must fit. */
-enum {
-    WORKLOAD_SMALL_COUNT = 4096,
-    WORKLOAD_BATCH = 64,
-    WORKLOAD_LEAST_COUNT = WORKLOAD_SMALL_COUNT * WORKLOAD_BATCH
-};
+enum { WORKLOAD_SMALL_COUNT = 4096, WORKLOAD_BATCH = 64 };
 enum { WORKLOAD_SEGMENT_LENGTH = 1000, WORKLOAD_COLUMNS = 1024 };
 
 /* Each buffer has `count` inputs, room for as many outputs, and the offsets of segments. */

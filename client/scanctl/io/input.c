@@ -39,12 +39,6 @@ static int read_more_text(struct input *input, scand_error *err)
         err);
 }
 
-static void free_text(struct input *input)
-{
-    free(input->text);
-    input->text = NULL;
-}
-
 static void take_as_keys(struct input *input, const struct table *table)
 {
     text_keys_init(&input->keys, &table->options->spelling);
@@ -79,6 +73,8 @@ static int read_all_text(struct input *input, bool may_have_nul, scand_error *er
 
 static int open_text(struct input *input, scand_error *err)
 {
+    if (read_more_text(input, err) < 0)
+        return SCAND_ERR_SYSTEM;
     const struct table_options *given = input->options.table;
     const char *encoding = given && given->encoding ? given->encoding : encoding_declared(input->text);
     if (read_all_text(input, encoding, err) < 0 ||
@@ -94,14 +90,6 @@ static int open_text(struct input *input, scand_error *err)
                 given ? "; text such as UTF-16LE needs --encoding" : "");
 }
 
-static int open_any(struct input *input, scand_error *err)
-{
-    int status = binary_open(input, err);
-    if (status < 0 || input->format != FORMAT_TEXT)
-        return status;
-    return read_more_text(input, err) < 0 ? SCAND_ERR_SYSTEM : open_text(input, err);
-}
-
 int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err)
 {
     bool is_standard = strcmp(path, "-") == 0;
@@ -109,7 +97,9 @@ int input_open(struct input *input, const char *path, const struct text_options 
                             .file = is_standard ? stdin : fopen(path, "re"),
                             .format = format_chosen(options->format, path),
                             .options = *options};
-    int status = input->file ? open_any(input, err) : fail(err, SCAND_ERR_SYSTEM, "cannot open: %m");
+    int status = input->file ? binary_open(input, err) : fail(err, SCAND_ERR_SYSTEM, "cannot open: %m");
+    if (status == 0 && input->format == FORMAT_TEXT)
+        status = open_text(input, err);
     input->layout = input->whole;
     return status;
 }
@@ -161,20 +151,19 @@ int input_read(struct input *input, void *data, scand_error *err)
         status = read_values(input, data, err);
     else
         status = binary_read_whole(input, data, err);
-    free_text(input);
+    free(input->text);
+    input->text = NULL;
     return status;
 }
 
 void input_close(struct input *input)
 {
-    free_text(input);
     text_close(&input->table);
     text_keys_free(&input->keys);
     if (input->file && input->file != stdin)
         fclose(input->file);
-    input->file = NULL;
+    free(input->text);
     free(input->dtype);
-    input->dtype = NULL;
     free(input->missing_mask);
-    input->missing_mask = NULL;
+    *input = (struct input){0};
 }

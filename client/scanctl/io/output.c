@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/scanctl/binary/npy.h"
@@ -37,16 +36,10 @@ static int beside(const char *path, const char *name, char out[PATH_MAX])
 /* The descriptor that the path stands for, or -1. Opening it anew would lose its position. */
 static int descriptor_named(const char *path)
 {
-    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        size_t length = strlen(folders[i]);
-        if (strncmp(path, folders[i], length) != 0)
-            continue;
-        char *end;
-        unsigned long number = strtoul(path + length, &end, 10);
-        if (end > path + length && !*end && number <= INT_MAX)
-            return (int)number;
-    }
+    char digits[10], rest;
+    if (sscanf(path, "/dev/fd/%9[0-9]%c", digits, &rest) == 1 ||
+        sscanf(path, "/proc/self/fd/%9[0-9]%c", digits, &rest) == 1)
+        return (int)strtol(digits, NULL, 10);
     return strcmp(path, "-") == 0 ? STDOUT_FILENO : -1;
 }
 
@@ -193,18 +186,18 @@ int output_reserve(struct output *output, uint64_t size, scand_error *err)
     return errno == ENOSPC || errno == EDQUOT || errno == EFBIG ? output_failed(err) : 0;
 }
 
-void output_start_writing(struct output *output)
+bool output_begin(struct output *output, const struct layout *layout)
 {
     if (isatty(fileno(output->file)))
         progress_stop();
+    return output->format != FORMAT_NPY || npy_write_header(output->file, layout);
 }
 
 int output_write(struct output *output, const struct ndarray *array, const struct ndarray *keys,
                  scand_error *err)
 {
     uint64_t size = layout_size(&array->layout);
-    output_start_writing(output);
-    if (output->format == FORMAT_NPY && !npy_write_header(output->file, &array->layout))
+    if (!output_begin(output, &array->layout))
         return output_failed(err);
     bool written = output->format == FORMAT_TEXT
                        ? text_write(output->file, array, keys)

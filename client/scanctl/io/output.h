@@ -41,8 +41,9 @@ bool output_can_seek(const struct output *output);
 /* Preallocates `size` bytes, so that a full disk fails early and writing is faster. */
 int output_reserve(struct output *output, uint64_t size, scand_error *err);
 
-/* For those who write to `file` themselves: call the first beforehand. The second describes errno. */
-void output_start_writing(struct output *output);
+/* For a caller that writes to `file` itself. The first writes any header, or returns false and sets errno.
+ * The second describes errno. */
+bool output_begin(struct output *output, const struct layout *layout);
 int output_failed(scand_error *err);
 
 /* Writes the whole array, which only for .npy may be column-major. `keys`, which may be NULL, show only in

@@ -28,10 +28,9 @@ int sink_open(struct output_sink *sink, struct output *output, const struct layo
 static bool begin(struct output_sink *sink)
 {
     FILE *file = sink->output->file;
-    output_start_writing(sink->output);
     sink->has_begun = true;
     sink->header_start = ftello(file);
-    if (sink->output->format == FORMAT_NPY && !npy_write_header(file, &sink->layout))
+    if (!output_begin(sink->output, &sink->layout))
         return false;
     sink->data_start = ftello(file);
     return true;

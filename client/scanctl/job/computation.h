@@ -65,9 +65,9 @@ static inline int file_failed(const char *name, const scand_error *err)
 
 int sources_open_input(struct computation *c);
 
-/* These three need the whole input, so they are not for a stream. */
-int sources_measure_input(struct computation *c);
-int sources_open_marks(struct computation *c);
+/* These two need the whole input, so they are not for a stream. The first learns its length, and opens the
+ * marks. */
+int sources_measure(struct computation *c);
 int sources_read(struct computation *c);
 
 /* Warns of totals among the data, of keys that differ only in case, and of a key that starts several runs. */

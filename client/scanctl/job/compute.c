@@ -2,7 +2,6 @@
  * connecting, and no output file changes until all are written. */
 #include <inttypes.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "client/scanctl/job/computation.h"
@@ -11,11 +10,6 @@
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
 #include "common/util.h"
-
-static int open_operator(struct computation *c)
-{
-    return c->options.op_file ? operator_file_open(&c->user, c->options.op_file) : 0;
-}
 
 /* As in NumPy, sums and products of integers are 64 bits wide. 0 leaves the choice to the operator. */
 static uint32_t widened(const scand_op *op, uint32_t in)
@@ -115,8 +109,9 @@ static int register_operator(struct computation *c)
     return 0;
 }
 
-static void report_speed(const struct computation *c, const scand_result *result)
+static void report_speed(const struct computation *c)
 {
+    const scand_result *result = &c->outcome;
     char texts[2][ELEMENT_TEXT_MAX];
     const char *gpu = result->engine == SCAND_ENGINE_GPU ? scand_gpu_name(c->client) : NULL;
     report("%s of %" PRIu64 " %s into %s on the %s engine%s%s%s: %.3f ms, %.3g GB/s read and written",
@@ -172,11 +167,12 @@ static int commit_outputs(struct computation *c)
     return 0;
 }
 
-static int start_progress(struct computation *c)
+static int open_sources(struct computation *c)
 {
     if (strcmp(c->options.input, "-") != 0 || !isatty(STDIN_FILENO)) /* unless someone is typing the input */
         progress_start();
-    return 0;
+    int status = c->options.op_file ? operator_file_open(&c->user, c->options.op_file) : 0;
+    return status == 0 ? sources_open_input(c) : status;
 }
 
 typedef int step(struct computation *c);
@@ -190,25 +186,22 @@ static int take_steps(struct computation *c, step *const *steps)
     return status;
 }
 
-static int compute(uint32_t kind, char **arguments)
+static int compute(struct arguments *arguments)
 {
-    static step *const opening[] = {start_progress, open_operator, sources_open_input, NULL};
     static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
                                       register_operator, stream_run,   commit_outputs, NULL};
-    static step *const reading[] = {sources_measure_input, sources_open_marks,
-                                    describe_job,          open_outputs,
-                                    operands_plan,         find_daemon,
-                                    register_operator,     operands_allocate_sources,
-                                    sources_read,          NULL};
+    static step *const reading[] = {
+        sources_measure,           describe_job, open_outputs, operands_plan, find_daemon, register_operator,
+        operands_allocate_sources, sources_read, NULL};
     static step *const at_once[] = {missing_fill,   overflow_predict, operands_allocate,
                                     run_job,        overflow_check,   write_outputs,
                                     commit_outputs, sources_warn,     NULL};
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
     signal(SIGPIPE, SIG_DFL); /* a reader that quits early is no error to report */
-    int status = job_options_parse(kind, arguments, &c.options);
+    int status = job_options_parse(arguments, &c.options);
     if (status == 0)
-        status = take_steps(&c, opening);
+        status = open_sources(&c);
     bool streams = status == 0 && stream_suits(&c);
     if (status == 0 && !streams)
         status = take_steps(&c, reading);
@@ -216,7 +209,7 @@ static int compute(uint32_t kind, char **arguments)
         status = take_steps(&c, streams ? in_chunks : at_once);
     progress_stop();
     if (status == 0 && c.options.verbose)
-        report_speed(&c, &c.outcome);
+        report_speed(&c);
 
     sink_close(&c.scanned_sink);
     sink_close(&c.totals_sink);
@@ -230,23 +223,13 @@ static int compute(uint32_t kind, char **arguments)
     return status;
 }
 
-static int scanctl_scan(char **arguments)
-{
-    return compute(SCAND_SCAN, arguments);
-}
-
-static int scanctl_reduce(char **arguments)
-{
-    return compute(SCAND_REDUCE, arguments);
-}
-
 #define ABOUT_FILE                                                                                    \
     "FILE is .npy, raw (.bin or .raw, with --type), or text: a row, a column or a table of numbers. " \
     "Without FILE, or with -, standard input is read.\n"
 
 const struct subcommand scan_command = {
     .name = "scan",
-    .run = scanctl_scan,
+    .run = compute,
     .options = job_option_specs,
     .usage = "[FILE] [OPTION]...",
     .summary = "running sums, or the running results of another operator",
@@ -262,7 +245,7 @@ const struct subcommand scan_command = {
 
 const struct subcommand reduce_command = {
     .name = "reduce",
-    .run = scanctl_reduce,
+    .run = compute,
     .options = job_option_specs,
     .usage = "[FILE] [OPTION]...",
     .summary = "the sum, or another operator's result, of an array or of each segment",

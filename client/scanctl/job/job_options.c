@@ -351,12 +351,12 @@ static int interpret(const struct arguments *arguments, struct job_options *opti
     return interpret_shape(given, options) != 0 ? EXIT_USAGE : check_standard_input(options);
 }
 
-int job_options_parse(uint32_t kind, char **words, struct job_options *options)
+int job_options_parse(struct arguments *arguments, struct job_options *options)
 {
-    struct arguments arguments = {kind == SCAND_SCAN ? "scan" : "reduce", job_option_specs, .next = words};
-    *options = (struct job_options){.kind = kind};
+    *options =
+        (struct job_options){.kind = strcmp(arguments->command, "scan") == 0 ? SCAND_SCAN : SCAND_REDUCE};
     const char *value, *file = NULL;
-    for (int option; (option = subcommand_next_argument(&arguments, &value)) != ARGUMENTS_END;) {
+    for (int option; (option = subcommand_next_argument(arguments, &value)) != ARGUMENTS_END;) {
         if (option == ARGUMENT_OPERAND && file)
             return complain(EXIT_USAGE, "'%s' would be a second input; name an output with -o", value);
         if (option == ARGUMENT_OPERAND)
@@ -365,5 +365,5 @@ int job_options_parse(uint32_t kind, char **words, struct job_options *options)
             return EXIT_USAGE;
     }
     options->input = file ? file : "-";
-    return interpret(&arguments, options);
+    return interpret(arguments, options);
 }

@@ -35,6 +35,6 @@ struct job_options {
 extern const struct option_spec job_option_specs[];
 
 /* Returns 0, or EXIT_USAGE once the reason is on standard error. */
-int job_options_parse(uint32_t kind, char **words, struct job_options *options);
+int job_options_parse(struct arguments *arguments, struct job_options *options);
 
 #endif

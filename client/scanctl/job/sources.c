@@ -53,13 +53,10 @@ static int learn_length(struct input *input)
     return 0;
 }
 
-int sources_measure_input(struct computation *c)
+int sources_measure(struct computation *c)
 {
-    return learn_length(&c->input);
-}
-
-int sources_open_marks(struct computation *c)
-{
+    if (learn_length(&c->input) != 0)
+        return EXIT_FAILED;
     const struct job_options *options = &c->options;
     const struct layout *whole = &c->input.whole;
     struct text_options text = {.element = element_of_type(options->marks_type),

@@ -93,7 +93,7 @@ static void remove_files(const struct private_daemon *daemon)
 
 /* The cleaner removes our files when a pipe from us closes. That works even after SIGKILL, when no handler
  * runs. */
-static int start_cleaner(struct private_daemon *daemon, int listener)
+static int start_cleaner(struct private_daemon *daemon)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -104,7 +104,7 @@ static int start_cleaner(struct private_daemon *daemon, int listener)
         sigfillset(&all);
         sigprocmask(SIG_SETMASK, &all, NULL);
         setsid();
-        close(listener);
+        close(daemon->listener);
         close(ends[1]);
         if (read(ends[0], &(char){0}, 1) == 0)
             remove_files(daemon);
@@ -120,14 +120,16 @@ static int start_cleaner(struct private_daemon *daemon, int listener)
     return 0;
 }
 
-void exec_scand(const char *const *options)
+void exec_scand(const char *const *own, const char *const *options)
 {
     size_t count = 0;
     while (options[count])
         count++;
-    const char *arguments[count + 4];
+    const char *arguments[count + 8], **end = arguments + 3;
     memcpy(arguments, (const char *[]){"scand", "--log-level", "warning"}, 3 * sizeof *arguments);
-    memcpy(arguments + 3, options, (count + 1) * sizeof *arguments);
+    while (*own)
+        *end++ = *own++;
+    memcpy(end, options, (count + 1) * sizeof *arguments);
 
     char self[PATH_MAX] = "", sibling[PATH_MAX + sizeof "/scand"];
     if (readlink("/proc/self/exe", self, sizeof self - 1) > 0) {
@@ -138,7 +140,7 @@ void exec_scand(const char *const *options)
         execvp("scand", (char **)arguments);
 }
 
-static _Noreturn void exec_daemon(pid_t parent, int listener, const char *const *options)
+static _Noreturn void exec_daemon(const struct private_daemon *daemon, pid_t parent)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -148,13 +150,14 @@ static _Noreturn void exec_daemon(pid_t parent, int listener, const char *const 
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 
+    const char *own[] = {*daemon->gpu ? "--gpu" : NULL, daemon->gpu, "--pin-limit", daemon->pin_limit, NULL};
     char pid[16];
     snprintf(pid, sizeof pid, "%d", getpid());
     unsetenv("LISTEN_FDNAMES");
     unsetenv("NOTIFY_SOCKET"); /* it must not notify systemd for a service that we run in */
-    if (dup2(listener, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
+    if (dup2(daemon->listener, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
         setenv("LISTEN_FDS", "1", 1) == 0 && setenv("LISTEN_PID", pid, 1) == 0)
-        exec_scand(options);
+        exec_scand(own, daemon->options);
     _exit(complain(EXIT_FAILED, "cannot start scand: %m; it belongs beside scanctl, or on PATH"));
 }
 
@@ -163,41 +166,9 @@ static int spawn(struct private_daemon *daemon)
     daemon->started_ns = now_ns();
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        exec_daemon(parent, daemon->listener, (const char *const *)daemon->options);
+        exec_daemon(daemon, parent);
     daemon->pid = pid < 0 ? 0 : pid;
     return pid < 0 ? -1 : 0;
-}
-
-static int launch(struct private_daemon *daemon, const char *socket_path)
-{
-    if (choose_path(daemon, socket_path) < 0 || listen_at(daemon->listener, &daemon->address) < 0) {
-        report("cannot listen at %s: %m", socket_path ? socket_path : daemon->address.sun_path);
-        rmdir(daemon->folder);
-        return EXIT_NO_DAEMON;
-    }
-    if (start_cleaner(daemon, daemon->listener) < 0 || spawn(daemon) < 0) {
-        report("cannot start scand: %m");
-        remove_files(daemon);
-        return EXIT_NO_DAEMON;
-    }
-    return 0;
-}
-
-/* In one allocation. */
-static char **copy_words(const char *const *words)
-{
-    size_t count = 0, bytes = 0;
-    while (words[count])
-        bytes += strlen(words[count++]) + 1;
-    char **copy = calloc(1, (count + 1) * sizeof *copy + bytes);
-    if (!copy)
-        return NULL;
-    char *text = (char *)(copy + count + 1);
-    for (size_t i = 0; i < count; i++) {
-        copy[i] = text;
-        text = stpcpy(text, words[i]) + 1;
-    }
-    return copy;
 }
 
 /* ---- Exits ---- */
@@ -207,7 +178,6 @@ static void stop_supervising(struct private_daemon *daemon)
 {
     if (daemon->options)
         close(daemon->listener);
-    free(daemon->options);
     daemon->options = NULL;
 }
 
@@ -246,16 +216,22 @@ static void report_exit(int status, const char *suffix)
 
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options)
 {
-    *daemon = (struct private_daemon){0};
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, children would have no status */
     daemon->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (daemon->listener < 0)
         return complain(EXIT_NO_DAEMON, "cannot make a socket: %m");
-    daemon->options = copy_words(options);
-    if (daemon->options)
-        return launch(daemon, socket_path);
-    close(daemon->listener);
-    return complain(EXIT_NO_DAEMON, "out of memory for scand's options");
+    daemon->options = options;
+    if (choose_path(daemon, socket_path) < 0 || listen_at(daemon->listener, &daemon->address) < 0) {
+        report("cannot listen at %s: %m", socket_path ? socket_path : daemon->address.sun_path);
+        rmdir(daemon->folder);
+        return EXIT_NO_DAEMON;
+    }
+    if (start_cleaner(daemon) < 0 || spawn(daemon) < 0) {
+        report("cannot start scand: %m");
+        remove_files(daemon);
+        return EXIT_NO_DAEMON;
+    }
+    return 0;
 }
 
 /* While we hold the listener, a client would not notice that the daemon failed to start. So we watch the

@@ -11,13 +11,14 @@
 #include "scand.h"
 
 struct private_daemon {
+    char gpu[12], pin_limit[24]; /* the caller may set both, as defaults for those options */
     struct sockaddr_un address;
     pid_t pid; /* 0 when it is not running */
     bool is_signalled;
 
     /* For starting it again. */
-    char **options; /* a copy; NULL once it is no longer supervised */
-    int listener;   /* open while there are options */
+    const char *const *options; /* NULL once it is no longer supervised */
+    int listener;               /* open while there are options */
     uint64_t started_ns, backoff_ns, restart_ns;
 
     char folder[sizeof(struct sockaddr_un)]; /* empty if the caller named the socket */
@@ -25,14 +26,14 @@ struct private_daemon {
     int cleaner_pipe;
 };
 
-/* Starts scand with these options, up to a NULL, and connects to it. With a NULL `socket_path` it listens in
- * a new temporary folder. Returns 0, or an exit status once the reason is on standard error. Call
- * private_daemon_stop either way. */
+/* Starts scand with these options, up to a NULL, and connects to it. `daemon` is all zeros. With a NULL
+ * `socket_path` it listens in a new temporary folder. Returns 0, or an exit status once the reason is on
+ * standard error. Call private_daemon_stop either way. */
 int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
                          scand_client **client);
 
 /* The two halves of private_daemon_start, for a supervised daemon. Its socket stays open, so that connections
- * wait while it is down. */
+ * wait while it is down. The options must outlive it. */
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options);
 int private_daemon_await(struct private_daemon *daemon, scand_client **client);
 
@@ -51,7 +52,8 @@ void private_daemon_signal(struct private_daemon *daemon);
 /* A private_daemon of all zeros is ignored. */
 void private_daemon_stop(struct private_daemon *daemon);
 
-/* Executes the scand that lies beside this program, or else the one on PATH. Returns only on failure. */
-void exec_scand(const char *const *options);
+/* Executes the scand that lies beside this program, or else the one on PATH, with up to four words of our own
+ * and then the user's, which override them. Returns only on failure. */
+void exec_scand(const char *const *own, const char *const *options);
 
 #endif

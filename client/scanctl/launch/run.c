@@ -38,19 +38,18 @@ static bool resembles_shared(const char *word)
     return suggestion_consider(&(struct suggestion){.typed = word + strspn(word, "-")}, "shared");
 }
 
-/* Leaves only scand's options in `words`. We listen for it, so --socket is ours. */
-static int split_arguments(char **words, struct run_options *run)
+/* Leaves only scand's options in the arguments. We listen for it, so --socket is ours. */
+static int split_arguments(struct arguments *arguments, struct run_options *run)
 {
-    char **kept = words, **end = words;
+    char **words = arguments->next, **kept = words, **end = words;
     while (*end && strcmp(*end, "--") != 0)
         end++;
     run->command = *end ? end + 1 : end;
     *end = NULL;
 
-    struct arguments arguments = {"run", run_option_specs, .next = words};
     const char *word;
     scand_error err;
-    for (int option; (option = arguments_next(&arguments, &word, &err)) != ARGUMENTS_END;) {
+    for (int option; (option = arguments_next(arguments, &word, &err)) != ARGUMENTS_END;) {
         if (option == ARGUMENT_BAD)
             return complain(EXIT_USAGE, "%s", err.message);
         if (option == ARGUMENT_UNKNOWN && resembles_shared(word))
@@ -62,8 +61,8 @@ static int split_arguments(char **words, struct run_options *run)
     if (!*run->command)
         return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
     run->options = (const char *const *)words;
-    run->is_shared = arguments.given[SHARED];
-    run->socket_path = arguments.given[SOCKET];
+    run->is_shared = arguments->given[SHARED];
+    run->socket_path = arguments->given[SOCKET];
     return 0;
 }
 
@@ -130,7 +129,7 @@ static int run_shared(const struct run_options *run)
     return status;
 }
 
-static int scanctl_run(char **arguments)
+static int scanctl_run(struct arguments *arguments)
 {
     struct run_options run = {0};
     int status = split_arguments(arguments, &run);

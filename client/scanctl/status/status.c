@@ -62,11 +62,10 @@ static const struct option_spec status_option_specs[OPTION_LIMIT + 1] = {
     [SOCKET] = {"--socket", "PATH", SOCKET_HELP},
 };
 
-static int scanctl_status(char **words)
+static int scanctl_status(struct arguments *arguments)
 {
-    struct arguments arguments = {"status", status_option_specs, .next = words};
-    const char *const *given = arguments.given;
-    if (!subcommand_parse(&arguments))
+    const char *const *given = arguments->given;
+    if (!subcommand_parse(arguments))
         return EXIT_USAGE;
     if (given[JSON] && given[PROMETHEUS])
         return complain(EXIT_USAGE, "--json and --prometheus each pick the format; give one");

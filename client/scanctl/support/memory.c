@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util.h"
-
 /* Stores what follows `key` in the first of the file's lines that has it; "" if none does. */
 static void look_up(const char *folder, const char *name, const char *key, char value[PATH_MAX])
 {

@@ -7,7 +7,7 @@
 
 struct subcommand {
     const char *name;
-    int (*run)(char **arguments);      /* those after the name, up to a NULL; returns the exit status */
+    int (*run)(struct arguments *arguments); /* returns the exit status */
     const struct option_spec *options; /* they drive the parser and the help, and that drives completion */
     const char *usage;                 /* what follows the name */
     const char *summary;               /* for the list of commands */

@@ -6,7 +6,6 @@
 #include "client/scanctl/text/advice.h"
 #include "common/error.h"
 #include "common/suggest.h"
-#include "common/util.h"
 
 enum { NAME_MAX_SIZE = 1024 };
 

@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/util.h"
-
 /* The single bytes here and among the marks are Windows' forms, which start no character of UTF-8. */
 static const char *const minuses[] = {"-", "\u2212", "\u2013", "\x96", NULL};
 
