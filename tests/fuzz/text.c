@@ -89,7 +89,8 @@ static char *written(const struct reading *reading)
     char *text;
     size_t size;
     FILE *file = open_memstream(&text, &size);
-    ENSURE(text_write(file, &reading->values, reading->keys.data ? &reading->keys : NULL));
+    ENSURE(text_write(file, &reading->values, reading->keys.data ? &reading->keys : NULL, 0,
+                      layout_count(&reading->values.layout)));
     fclose(file);
     return text;
 }

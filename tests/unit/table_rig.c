@@ -34,7 +34,7 @@ static void write_rows(FILE *out, const struct ndarray *values, struct ndarray *
     for (uint64_t row = 0; numbers && row < values->layout.extents[0]; row++)
         numbers[row] = numbers[row * columns];
     fprintf(out, "%s:\n", scand_type_name(values->layout.element->type));
-    CHECK(text_write(out, values, numbers ? keys : NULL), "cannot write");
+    CHECK(text_write(out, values, numbers ? keys : NULL, 0, layout_count(&values->layout)), "cannot write");
     for (uint64_t i = 0; missing_mask && i < layout_count(&values->layout); i++)
         if (missing_mask[i])
             fprintf(out, "gap@%" PRIu64 "\n", i);

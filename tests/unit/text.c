@@ -88,7 +88,7 @@ static char *written(const struct ndarray *array, const struct ndarray *keys)
     char *text;
     size_t length;
     FILE *file = open_memstream(&text, &length);
-    CHECK(text_write(file, array, keys), "cannot write");
+    CHECK(text_write(file, array, keys, 0, layout_count(&array->layout)), "cannot write");
     fclose(file);
     return text;
 }

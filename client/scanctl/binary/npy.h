@@ -1,4 +1,5 @@
-/* The header of NumPy's .npy format. The elements follow it, packed. */
+/* The header of NumPy's .npy format; the elements follow it, packed. Its dtype is a code such as '<i4', or a
+ * list of members, each (name, dtype) or (name, dtype, shape). Padding is a member with no name. */
 #ifndef SCANCTL_NPY_H
 #define SCANCTL_NPY_H
 
@@ -16,8 +17,8 @@ int npy_read_header(FILE *file, struct layout *layout, struct element **dtype, s
 /* Writes from the magic up to the first element. Returns false, with errno set, on failure. */
 bool npy_write_header(FILE *file, const struct layout *layout);
 
-/* Moves *at past a dtype. The caller frees *out, which is set only on success. */
-int dtype_parse(const char **at, struct element **out, scand_error *err);
+/* The code of each type, without its byte order; NULL if there is none. */
+extern const char *const npy_type_codes[TYPE_LIMIT];
 
 /* NumPy has all our types but bf16. */
 bool dtype_can_describe(const struct element *element);

@@ -193,16 +193,20 @@ bool output_begin(struct output *output, const struct layout *layout)
     return output->format != FORMAT_NPY || npy_write_header(output->file, layout);
 }
 
+bool output_put(struct output *output, const struct ndarray *array, const struct ndarray *keys,
+                uint64_t first, uint64_t count)
+{
+    if (output->format == FORMAT_TEXT)
+        return text_write(output->file, array, keys, first, count);
+    return count == 0 || fwrite(array->data, array->layout.element->size, count, output->file) == count;
+}
+
 int output_write(struct output *output, const struct ndarray *array, const struct ndarray *keys,
                  scand_error *err)
 {
-    uint64_t size = layout_size(&array->layout);
-    if (!output_begin(output, &array->layout))
-        return output_failed(err);
-    bool written = output->format == FORMAT_TEXT
-                       ? text_write(output->file, array, keys)
-                       : size == 0 || fwrite(array->data, 1, size, output->file) == size;
-    return written && fflush(output->file) == 0 ? 0 : output_failed(err);
+    bool is_written = output_begin(output, &array->layout) &&
+                      output_put(output, array, keys, 0, layout_count(&array->layout));
+    return is_written && fflush(output->file) == 0 ? 0 : output_failed(err);
 }
 
 int output_commit(struct output *output, scand_error *err)

@@ -41,9 +41,11 @@ bool output_can_seek(const struct output *output);
 /* Preallocates `size` bytes, so that a full disk fails early and writing is faster. */
 int output_reserve(struct output *output, uint64_t size, scand_error *err);
 
-/* For a caller that writes to `file` itself. The first writes any header, or returns false and sets errno.
- * The second describes errno. */
+/* For writing in pieces: any header, and then elements as text_write takes them. These two return false and
+ * set errno, which output_failed describes. */
 bool output_begin(struct output *output, const struct layout *layout);
+bool output_put(struct output *output, const struct ndarray *array, const struct ndarray *keys,
+                uint64_t first, uint64_t count);
 int output_failed(scand_error *err);
 
 /* Writes the whole array, which only for .npy may be column-major. `keys`, which may be NULL, show only in

@@ -3,7 +3,6 @@
 #include "client/scanctl/binary/npy.h"
 #include "client/scanctl/support/progress.h"
 #include "client/scanctl/support/spool.h"
-#include "client/scanctl/text/text.h"
 #include "common/util.h"
 
 int sink_open(struct output_sink *sink, struct output *output, const struct layout *layout, unsigned flags,
@@ -44,12 +43,8 @@ static bool seek_element(const struct output_sink *sink, uint64_t index)
 
 static bool deliver(struct output_sink *sink, uint64_t first, uint64_t count, void *data)
 {
-    FILE *file = sink->output->file;
-    if (!sink->has_begun && !begin(sink))
-        return false;
-    if (sink->output->format == FORMAT_TEXT)
-        return text_write_part(file, &(struct ndarray){sink->layout, data}, first, count);
-    return seek_element(sink, first) && fwrite(data, sink->layout.element->size, count, file) == count;
+    return (sink->has_begun || begin(sink)) && seek_element(sink, first) &&
+           output_put(sink->output, &(struct ndarray){sink->layout, data}, NULL, first, count);
 }
 
 /* A vector's header has the same size whatever its length. */

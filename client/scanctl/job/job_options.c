@@ -5,9 +5,9 @@
 
 #include "client/scanctl/array/number.h"
 #include "client/scanctl/support/report.h"
-#include "client/scanctl/text/dialect.h"
 #include "client/scanctl/text/encoding.h"
 #include "client/scanctl/text/notation.h"
+#include "client/scanctl/text/table.h"
 #include "common/util.h"
 
 /* In the order of the help. */

@@ -1,11 +1,10 @@
 /* Each separator is tried on the first rows, and the one that makes the longest table of them wins. So a
  * title, a note or a decimal comma that holds another does not mislead. */
-#include "client/scanctl/text/dialect.h"
-
 #include <ctype.h>
 #include <strings.h>
 
 #include "client/scanctl/text/notation.h"
+#include "client/scanctl/text/table.h"
 #include "common/util.h"
 
 enum { SAMPLE_ROWS = 200, SAMPLE_ROWS_AT_LEAST = 8, SAMPLE_BYTES = 1 << 18 };

@@ -20,12 +20,10 @@ void text_report(const struct table *table, const char *name);
 /* One element, as on a command line: its fields, with commas between them. */
 int text_parse_element(const char *text, const struct element *element, void *value, scand_error *err);
 
-/* A line for each element of a vector, or else for each row of the last axis. The array is row-major. Unless
- * `keys` is NULL, each line starts with one of them. Returns false, with errno set, if the file takes no
- * more. */
-bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *keys);
-
-/* The same for `count` elements from `first` on, which are all that lies at the array's `data`. */
-bool text_write_part(FILE *file, const struct ndarray *array, uint64_t first, uint64_t count);
+/* Writes `count` elements from `first` on, which are all that lies at the array's `data`: a line for each
+ * element of a vector, or else for each row of the last axis. The array is row-major. Unless `keys` is NULL,
+ * each line starts with one of them. Returns false, with errno set, if the file takes no more. */
+bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *keys, uint64_t first,
+                uint64_t count);
 
 #endif

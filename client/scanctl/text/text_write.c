@@ -102,8 +102,8 @@ static char *put_key(struct text_writer *writer, const struct ndarray *keys, uin
     return put_element(element, (const char *)keys->data + row * element->size, end);
 }
 
-static bool write_range(FILE *file, const struct ndarray *array, const struct ndarray *keys, uint64_t first,
-                        uint64_t count)
+bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *keys, uint64_t first,
+                uint64_t count)
 {
     struct text_writer writer;
     writer.file = file;
@@ -129,14 +129,4 @@ static bool write_range(FILE *file, const struct ndarray *array, const struct nd
     }
     flush(&writer, end);
     return !ferror(file);
-}
-
-bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *keys)
-{
-    return write_range(file, array, keys, 0, layout_count(&array->layout));
-}
-
-bool text_write_part(FILE *file, const struct ndarray *array, uint64_t first, uint64_t count)
-{
-    return write_range(file, array, NULL, first, count);
 }
