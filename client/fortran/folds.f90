@@ -124,6 +124,9 @@ contains
             do k = OUT_, KEYS_
                 call expect_shape(r%arrays(k), in%extents(:in%rank), r%err)
             end do
+            if (all(r%arrays(IN_:KEYS_)%may_be_assumed_size .eqv. r%arrays(IN_:KEYS_)%is_present)) call refuse(r%err, &
+                'in is of assumed size, or is an empty component or expression, which gfortran passes alike: ' // &
+                'pass a section, or an empty variable')
             if (.not. present(dim)) return
             if (dim < 1 .or. dim > in%rank) call refuse(r%err, 'dim is ' // trim(text([int(dim, int64)])) // &
                 ', but in has rank ' // trim(text([int(in%rank, int64)])))

@@ -8,13 +8,14 @@ module scand_views
     use scand_descriptors
     implicit none
     private
-    public :: packed_view, required, named, address_of, element_count, element_at, is_integer, is_line, line_of, &
-        copy_elements, get_integer, set_integer, get_integers
+    public :: packed_view, untyped_view, required, named, address_of, element_count, element_at, is_integer, is_line, &
+        line_of, copy_elements, get_integer, set_integer, get_integers
 
     type, public :: view
         character(16) :: name = '' ! of the argument
-        character(120) :: fault = '' ! why it cannot be used, to follow the name
+        character(200) :: fault = '' ! why it cannot be used, to follow the name
         logical :: is_present = .false.
+        logical :: may_be_assumed_size = .false. ! though it looks empty
         logical :: is_logical = .false. ! if it is wider than a byte, its type is the integer of that size
         integer(c_int) :: type = 0 ! 0 if scand has no such type
         integer(int64) :: element_size = 0
@@ -24,6 +25,8 @@ module scand_views
     end type
 
     character(*), parameter :: MISSING = 'is not allocated, not associated or not present'
+    character(*), parameter :: MISINDEXED = 'may be a pointer to a component, which gfortran passes wrongly: pass ' // &
+        'the component or a copy. If it was set by a = pack(...) or the like, write allocate (a, source=pack(...))'
 
     ! Where arrays without elements lie.
     integer(int64), target, public :: nowhere = 0
@@ -50,14 +53,32 @@ contains
             v%fault = 'has more than 8 dimensions'
         else if (is_assumed_size(x)) then
             v%fault = 'is of assumed size: pass a section of it'
+        else if (all(shape(x, int64) > 0)) then
+            if (may_point_to_components(x, element_size)) v%fault = MISINDEXED
         end if
         if (v%fault /= '') return
         v%is_present = .true.
+        v%may_be_assumed_size = may_be_assumed_size(x)
         v%rank = rank(x)
         v%extents(:v%rank) = max(shape(x, int64), 0_int64)
         v%element_size = element_size
         v%strides = [(element_size * product(v%extents(:d - 1)), d = 1, SCAND_MAX_RANK)]
         v%address = merge(address_of(x), address_of(nowhere), element_count(v) > 0)
+    end function
+
+    ! What has no type cannot be indexed, so only gfortran's descriptor has its strides.
+    recursive function untyped_view(x) result(v)
+        type(*), intent(in), target :: x(..)
+        type(view) :: v
+        type(gfortran_descriptor) :: d
+        v = packed_view(x, element_size_of(x))
+        d = gfortran_descriptor_of(x)
+        if (element_count(v) == 0) return
+        if (IS_GFORTRAN) then
+            v%strides(:v%rank) = d%dim(:v%rank)%stride * v%element_size
+        else if (.not. is_contiguous(x)) then
+            v%fault = 'must be contiguous'
+        end if
     end function
 
     ! A caller's own optional argument may be absent, though it is passed to one that is not optional.

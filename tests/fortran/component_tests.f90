@@ -7,6 +7,7 @@ module component_tests
     public :: test_components, test_records_in_components, test_allocatables_set_by_functions
 
     integer, parameter :: POISON = -77777
+    logical :: may_be_refused
 
     type, bind(c) :: item
         integer(c_int32_t) :: id, value
@@ -60,7 +61,6 @@ contains
             call try_operands(n)
             call try_cuts(n)
             call try_other_names(n)
-            call try_pointer_from_elsewhere(n)
         end do
         call try_no_particles(particles(0))
         call try_complex_parts()
@@ -173,43 +173,22 @@ contains
         call scand_cumsum(in, out)
     end subroutine
 
-    ! gfortran passes this wrongly to any procedure, and only version 12 leaves a sign that can be trusted.
-    subroutine try_pointer_from_elsewhere(n)
-        integer, intent(in) :: n
-        type(particle), target :: p(n)
-        type(particle) :: want(n)
-        real, pointer :: x(:)
-        if (index(compiler_version(), 'GCC version 12.') /= 1) return
-        p = particles(n)
-        want = p
-        x => p%x
-        call pass_on_pointer(x)
-        call check_same(p, want, 'a refused pointer to a component')
-    end subroutine
-
-    subroutine pass_on_pointer(x)
-        real, pointer, intent(in) :: x(:)
-        real :: y(size(x))
-        y = 1
-        call scand_cumsum(x, stat=stat, errmsg=errmsg)
-        call check_refused('in is a pointer to a component')
-        call scand_cumsum(y(2:), x(2:), stat=stat, errmsg=errmsg)
-        call check_refused('out is a pointer to a component')
-        call scand_scan(y, keys=x, stat=stat, errmsg=errmsg)
-        call check_refused('keys is a pointer to a component')
-    end subroutine
-
+    ! Alone, these cannot be told from x(0:*).
     subroutine try_no_particles(none)
         type(particle), intent(in) :: none(:)
         type(particle) :: p(size(none))
-        real :: total
+        real :: total, empty(size(none))
         integer :: runs
         total = POISON
         runs = POISON
-        call scand_reduce(none%x, total, op='prod')
-        call scand_reduce(none%mass, p%mass, keys=none%cell, run_keys=p%cell, segments=runs)
+        call scand_reduce(none%x, total, op='prod', stat=stat, errmsg=errmsg)
+        call check_refused('an empty component or expression')
+        call scand_reduce(pack([1, 2], size(none) > 0), total, stat=stat, errmsg=errmsg)
+        call check_refused('an empty component or expression')
+        call scand_scan(none%x, empty, op='prod', totals=total)
+        call scand_reduce(empty, p%mass, keys=none%cell, run_keys=p%cell, segments=runs)
         call check(total == 1 .and. runs == 0, 'components of no particles')
-        call scand_reduce(pack([1, 2], size(none) > 0), total)
+        call scand_scan(pack([1, 2], size(none) > 0), empty, totals=total)
         call check(total == 0, 'an empty expression')
     end subroutine
 
@@ -271,6 +250,8 @@ contains
         end do
         tags => p%tag
         call scan_all_but_the_first(tags, least)
+        call check_refused('in may be a pointer to a component')
+        call scand_scan_records(tags(2:), p(2:)%tag, least)
         call check_same(p, want, 'a pointer to records that are components, in place')
         call scand_op_destroy(least)
     end subroutine
@@ -278,18 +259,40 @@ contains
     subroutine scan_all_but_the_first(items, op)
         type(item), pointer, intent(in) :: items(:)
         type(c_ptr), intent(in) :: op
-        call scand_scan_records(items(2:), items(2:), op)
+        call scand_scan_records(items(2:), items(2:), op, stat=stat, errmsg=errmsg)
     end subroutine
 
-    ! Part of their descriptors is whatever lay on the stack, and can look like a component's.
+    ! From gfortran 13 on, their span is whatever lay on the stack. Where that could be a particle's size, they may be
+    ! refused. They are never misread.
     subroutine test_allocatables_set_by_functions()
         integer :: word
         do word = 0, 64
-            call litter_stack(word)
-            call try_reshaped(merge(100000 + 4 * word**3, 100, mod(word, 32) == 8))
-            call litter_stack(word)
-            call try_packed(100)
+            call try_littered(word, word <= storage_size(0) / 8)
         end do
+        call try_littered(-1, .true.)
+        call try_littered(huge(0), .true.)
+    end subroutine
+
+    subroutine try_littered(word, is_rubbish)
+        integer, intent(in) :: word
+        logical, intent(in) :: is_rubbish
+        may_be_refused = .not. is_rubbish .and. index(compiler_version(), 'GCC version 12.') /= 1
+        call litter_stack(word)
+        call try_reshaped(merge(100000 + 4 * mod(word, 65)**3, 100, mod(word, 32) == 8))
+        call litter_stack(word)
+        call try_packed(100)
+        call litter_stack(word)
+        call try_allocated_first(100)
+    end subroutine
+
+    subroutine check_right(is_right, what)
+        logical, intent(in) :: is_right
+        character(*), intent(in) :: what
+        if (may_be_refused .and. stat /= 0) then
+            call check_refused('allocate (a, source=pack(...))')
+        else
+            call check(stat == 0 .and. is_right, what)
+        end if
     end subroutine
 
     subroutine try_reshaped(n)
@@ -297,10 +300,11 @@ contains
         integer, allocatable :: a(:, :)
         integer :: total
         a = reshape(picks(n, -9, 9), [n / 2, 2])
-        call scand_reduce(a, total, stat=stat)
-        call check(stat == 0 .and. total == sum(a), 'a reshaped allocatable')
-        call scand_reduce(a(2:, 2), total, stat=stat)
-        call check(stat == 0 .and. total == sum(a(2:, 2)), 'a section of one')
+        total = POISON
+        call scand_reduce(a, total, stat=stat, errmsg=errmsg)
+        call check_right(total == sum(a), 'a reshaped allocatable')
+        call scand_reduce(a(2:, 2), total, stat=stat, errmsg=errmsg)
+        call check_right(total == sum(a(2:, 2)), 'a section of one')
     end subroutine
 
     subroutine try_packed(n)
@@ -309,8 +313,22 @@ contains
         x = pack(picks(n, -9, 9), .true.)
         keys = pack(picks(n, 1, 2), .true.)
         y = pack(x * 0 + POISON, .true.)
-        call scand_scan(x(::2), y(2::2), keys=keys(::2))
-        call check(all(y(2::2) == running_sums(real(x(::2), real64), keys(::2) /= eoshift(keys(::2), -1))) .and. &
+        call scand_scan(x(::2), y(2::2), keys=keys(::2), stat=stat, errmsg=errmsg)
+        call check_right(all(y(2::2) == running_sums(real(x(::2), real64), keys(::2) /= eoshift(keys(::2), -1))) .and. &
             all(y(::2) == POISON), 'strided sections of packed allocatables')
+    end subroutine
+
+    ! What the message advises, and the function's own result.
+    subroutine try_allocated_first(n)
+        integer, intent(in) :: n
+        integer, allocatable :: x(:), y(:)
+        allocate (x, source=pack(picks(n, -9, 9), .true.))
+        allocate (y(n), source=POISON)
+        call scand_cumsum(pack(x, .true.), y)
+        call scand_cumsum(x)
+        call check(all(x == y), 'arrays that were allocated first')
+        y = pack(picks(n, 1, 1), .true.)
+        call scand_cumsum(y)
+        call check(y(n) == n, 'one that is set again')
     end subroutine
 end module

@@ -30,6 +30,10 @@ contains
         call check(all(best%id == minloc(values, 2) .and. best%value == minval(values, 2)), 'records along a dim')
         call scand_reduce_records(items(2:4, ::2), one, user_op=least)
         call check(one%value == minval(values(2:4, ::2)), 'a section of records')
+        best = item(-7, -7)
+        call scand_reduce_records(transpose(items(5:1:-2, :)), best(::2), dim=1, user_op=least)
+        call check(all(best(::2)%value == minval(values(5:1:-2, :), 2)) .and. all(best(2::2)%id == -7), &
+            'strided records')
         call scand_scan_records(items(:, 1), best, user_op=least, init=item(42, -1))
         call check(all(best%id == 42), 'a record as init')
         call scand_reduce_records(items(:pick(0, 0), :), one, user_op=least)

@@ -5,6 +5,7 @@ program tests
     use component_tests
     use library_tests
     use missing_tests
+    use pointer_tests
     use random_tests
     use refusal_tests
     implicit none
@@ -27,6 +28,7 @@ program tests
     call test_expressions()
     call test_components()
     call test_records_in_components(trim(top))
+    call test_pointers_to_components()
     call test_allocatables_set_by_functions()
     call test_missing_arrays()
     call test_positions()

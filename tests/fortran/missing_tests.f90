@@ -27,23 +27,15 @@ contains
     end subroutine
 
     subroutine try_never_allocated()
-        integer, allocatable :: none(:)
+        integer, allocatable :: none(:), total
         integer, pointer :: shared(:)
         include 'missing.inc'
-        call scand_scan_records(none, y, plus, stat=stat, errmsg=errmsg)
-        call check_missing('in')
-        call scand_scan_records(x, none, plus, stat=stat, errmsg=errmsg)
-        call check_missing('out')
-        call scand_scan_records(x, y, plus, keys=k, totals=none, stat=stat, errmsg=errmsg)
-        call check_missing('totals')
-        call scand_scan_records(x, y, plus, keys=none, stat=stat, errmsg=errmsg)
-        call check_missing('keys')
-        call scand_reduce_records(x, none, plus, keys=k, stat=stat, errmsg=errmsg)
-        call check_missing('out')
-        call scand_reduce_records(x, y, plus, keys=k, run_keys=none, stat=stat, errmsg=errmsg)
-        call check_missing('run_keys')
         call scand_allocate(shared, none, stat=stat, errmsg=errmsg)
         call check_missing('shape')
+        call scand_reduce(x, total, stat=stat, errmsg=errmsg)
+        call check_missing('out')
+        call scand_scan(x, totals=total, stat=stat, errmsg=errmsg)
+        call check_missing('totals')
     end subroutine
 
     ! It keeps the bounds that would be right.
