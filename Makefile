@@ -87,7 +87,9 @@ COMMON_OBJECTS := $(call objects,common/*.c common/fold/*.c common/job/*.c)
 OPERATOR_OBJECTS := $(call objects,common/operator/*.c)
 CLI_OBJECTS := $(call objects,common/cli/*.c)
 WIRE_OBJECTS := $(call objects,proto/*.c) $(BUILD)/gen/proto/scand.pb-c.o
-CLIENT_OBJECTS := $(call objects,client/lib/*/*.c) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
+LIBRARY_OBJECTS := $(call objects,client/lib/*/*.c)
+CLIENT_BASE_OBJECTS := $(COMMON_OBJECTS) $(WIRE_OBJECTS) $(call objects,proto/client/*.c)
+CLIENT_OBJECTS := $(LIBRARY_OBJECTS) $(CLIENT_BASE_OBJECTS)
 SCANCTL_OBJECTS := $(call objects,client/scanctl/*.c client/scanctl/*/*.c) $(CLI_OBJECTS)
 GPU_ABSENT := $(call objects,daemon/engine/gpu/absent.c)
 GPU_OBJECTS := $(if $(HAVE_CUDA),$(filter-out $(GPU_ABSENT),$(call objects,daemon/engine/gpu/*.c)) \
@@ -97,7 +99,7 @@ DAEMON_OBJECTS := $(filter-out %/main.o,$(call objects,daemon/*.c)) $(GPU_OBJECT
 SCAND_OBJECTS := $(BUILD)/obj/daemon/main.o $(DAEMON_OBJECTS) $(CLI_OBJECTS) $(COMMON_OBJECTS) $(WIRE_OBJECTS)
 
 # Generated headers count as the system's, so the compiler leaves them out of its lists of dependencies.
-$(call objects,client/lib/*/*.c proto/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
+$(call objects,client/lib/*/*.c proto/*.c proto/*/*.c daemon/server/*.c tests/e2e/*.c tests/unit/*.c): $(BUILD)/gen/proto/scand.pb-c.h
 # On x86, gcc clears and copies structs with an instruction whose start-up is most of a small job's cost.
 SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)
@@ -118,7 +120,14 @@ $(BUILD)/bin/scand: $(SCAND_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(UV_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
-$(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(CLIENT_OBJECTS) $(OPERATOR_OBJECTS)
+# Joins objects into one that has only the API left global.
+join_api = $(LD) -r -o $(1) $(2) && $(OBJCOPY) --wildcard --keep-global-symbol='scand_*' $(1)
+
+# scanctl sees no more of libscand than any client does, but shares the library's copy of common/ and proto/.
+$(BUILD)/obj/api.o: $(LIBRARY_OBJECTS)
+	@$(call join_api,$@,$^)
+
+$(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(BUILD)/obj/api.o $(CLIENT_BASE_OBJECTS) $(OPERATOR_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(UTF8PROC_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
@@ -129,11 +138,10 @@ $(BUILD)/lib/libscand.so.0: $(CLIENT_OBJECTS) client/lib/libscand.map
 $(BUILD)/lib/libscand.so: $(BUILD)/lib/libscand.so.0
 	@ln -sf $(<F) $@
 
-# One object with only the API left global, so that our inner names cannot clash with a program's.
+# One object, so that our inner names cannot clash with a program's.
 $(BUILD)/lib/libscand.a: $(CLIENT_OBJECTS)
 	$(call say,AR)
-	@$(LD) -r -o $(BUILD)/obj/libscand.o $^ $(filter %.a,$(PROTOBUF_LIBS))
-	@$(OBJCOPY) --wildcard --keep-global-symbol='scand_*' $(BUILD)/obj/libscand.o
+	@$(call join_api,$(BUILD)/obj/libscand.o,$^ $(filter %.a,$(PROTOBUF_LIBS)))
 	@rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/libscand.o
 
 $(BUILD)/include/scand.h: include/scand.h

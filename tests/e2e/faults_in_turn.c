@@ -1,5 +1,5 @@
 /* Call 1 fails, then call 2, and so on until none is hit: first the driver's calls, and then allocations. */
-#include "client/lib/connection/status.h"
+#include "proto/client/status.h"
 #include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
 
@@ -159,7 +159,7 @@ static int offsets(struct scene *scene)
 static int a_status(struct scene *scene)
 {
     const Wire__Status *status;
-    return status_fetch(scene->client, &status, &scene->err);
+    return status_fetch(scene->daemon->socket, &status, &scene->err);
 }
 
 /* Returns the scene's error. */

@@ -91,7 +91,7 @@ int client_name_gpu(scand_client *client, const char *name, scand_error *err)
     return 0;
 }
 
-int client_open(const char *path, bool for_status, scand_client **out, scand_error *err)
+int scand_connect(const char *path, scand_client **out, scand_error *err)
 {
     if (!out)
         return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the client");
@@ -101,7 +101,7 @@ int client_open(const char *path, bool for_status, scand_client **out, scand_err
 
     scand_client *client = calloc(1, sizeof *client);
     struct packet *packet = malloc(sizeof *packet);
-    int socket = client && packet ? dial(path, &client->address, for_status, packet, err)
+    int socket = client && packet ? dial(path, &client->address, false, packet, err)
                                   : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
     if (socket < 0) {
         free(packet);
@@ -122,11 +122,6 @@ int client_open(const char *path, bool for_status, scand_client **out, scand_err
     else
         *out = client;
     return status;
-}
-
-int scand_connect(const char *path, scand_client **out, scand_error *err)
-{
-    return client_open(path, false, out, err);
 }
 
 void scand_disconnect(scand_client *client)

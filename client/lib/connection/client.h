@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "client/lib/transport/channel.h"
-#include "client/lib/transport/dial.h"
+#include "proto/client/dial.h"
 
 /* A buffer or an operator, as its connection knows it. */
 struct client_handle {
@@ -45,9 +45,6 @@ struct scand_client {
     LIST_HEAD(, client_handle) handles; /* likewise */
     SLIST_HEAD(, scand_buffer) pool;    /* buffer_pool.c's, under the channel's lock */
 };
-
-/* scand_connect, with the `for_status` of a Hello. */
-int client_open(const char *path, bool for_status, scand_client **out, scand_error *err);
 
 /* Replaces NULL with the default connection, and refuses a client that this process did not open. */
 int client_resolve(scand_client **client, scand_error *err);

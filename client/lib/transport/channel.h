@@ -13,8 +13,8 @@
 #include <pthread.h>
 
 #include "client/lib/transport/call.h"
-#include "client/lib/transport/deadline.h"
 #include "client/lib/transport/poll_descriptor.h"
+#include "common/deadline.h"
 #include "proto/packet.h"
 
 struct channel {

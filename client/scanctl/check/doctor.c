@@ -93,7 +93,7 @@ static void examine_private_daemon(void)
     scand_client *client = NULL;
     const Wire__Status *status;
     if (private_daemon_start(&daemon, NULL, (const char *[]){NULL}, &client) == 0 &&
-        status_fetch(client, &status, NULL) == 0) {
+        status_fetch(daemon.address.sun_path, &status, NULL) == 0) {
         print_finding("a private daemon starts", NULL, NULL);
         examine_gpu(status);
     } else {
@@ -112,11 +112,10 @@ static int scanctl_doctor(struct arguments *arguments)
     if (!subcommand_parse(arguments))
         return EXIT_USAGE;
 
-    scand_client *client = NULL;
     const Wire__Status *status;
     scand_error err;
     int exit_status;
-    if (status_connect(arguments->given[0], &client, &err) == 0 && status_fetch(client, &status, &err) == 0) {
+    if (status_fetch(arguments->given[0], &status, &err) == 0) {
         print_finding("a daemon answers: scand ", status->version, NULL);
         int problems = examine_gpu(status);
         problems += examine_limits(status);
@@ -125,7 +124,6 @@ static int scanctl_doctor(struct arguments *arguments)
         print_finding("", err.message, connection_advice(&err));
         exit_status = err.code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED;
     }
-    scand_disconnect(client);
     if (flush_output() != 0)
         return EXIT_FAILED;
     if (exit_status == EXIT_NO_DAEMON)

@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/lib/transport/local_rank.h"
 #include "common/util.h"
+#include "proto/client/local_rank.h"
 
 /* Gives each daemon its GPU, and returns how many there are. It asks scand, since only that loads CUDA. If
  * that fails there are none, and the daemon will say why. */

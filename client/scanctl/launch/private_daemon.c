@@ -16,8 +16,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/lib/transport/deadline.h"
 #include "client/scanctl/support/report.h"
+#include "common/deadline.h"
 
 enum { LISTENER_FD = 3, SECONDS_TO_START = 30, SECONDS_TO_END = 10, START_POLL_MS = 10 };
 

@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/lib/transport/deadline.h"
 #include "client/scanctl/launch/daemon_set.h"
 #include "client/scanctl/launch/shared_daemons.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
+#include "common/deadline.h"
 #include "common/util.h"
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };

@@ -21,9 +21,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/lib/transport/deadline.h"
 #include "client/scanctl/launch/daemon_set.h"
 #include "client/scanctl/support/report.h"
+#include "common/deadline.h"
 
 /* ---- Detaching from the first rank ---- */
 

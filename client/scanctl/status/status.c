@@ -73,15 +73,11 @@ static int scanctl_status(struct arguments *arguments)
                                           : given[PROMETHEUS] ? status_print_prometheus
                                                               : status_print_table;
 
-    scand_client *client = NULL;
     const Wire__Status *status;
     scand_error err;
-    int code = status_connect(given[SOCKET], &client, &err);
-    if (code == 0)
-        code = status_fetch(client, &status, &err);
+    int code = status_fetch(given[SOCKET], &status, &err);
     if (code == 0)
         print(status);
-    scand_disconnect(client);
     if (code < 0)
         return complain(code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED, "%s", err.message);
     return flush_output();

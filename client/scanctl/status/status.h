@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "client/lib/connection/status.h"
+#include "proto/client/status.h"
 
 #define UNLIMITED UINT64_MAX
 

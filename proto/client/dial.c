@@ -1,4 +1,4 @@
-#include "client/lib/transport/dial.h"
+#include "proto/client/dial.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -8,10 +8,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/lib/transport/deadline.h"
-#include "client/lib/transport/local_rank.h"
-#include "client/lib/transport/trust.h"
+#include "common/deadline.h"
 #include "common/error.h"
+#include "proto/client/local_rank.h"
+#include "proto/client/trust.h"
 
 /* A supervisor's socket takes connections while the daemon behind it is still starting CUDA. */
 enum { HANDSHAKE_SECONDS = 30 };
@@ -51,6 +51,22 @@ static int check_welcome(const Wire__Reply *reply, scand_error *err)
     return 0;
 }
 
+int dial_exchange(int socket, const Wire__Request *request, struct packet *packet, uint64_t deadline,
+                  scand_error *err)
+{
+    /* A daemon that has hung up already may have said why. */
+    int status = packet_send(socket, &request->base, -1, err);
+    if (status < 0 && status != SCAND_ERR_LOST)
+        return status;
+    for (status = PACKET_WOULD_BLOCK; status == PACKET_WOULD_BLOCK && now_ns() < deadline;) {
+        poll_until(socket, POLLIN, deadline);
+        status = packet_receive(socket, &wire__reply__descriptor, packet, err);
+        if (packet->fd >= 0)
+            close(packet->fd);
+    }
+    return status;
+}
+
 static int shake_hands(int fd, const char *path, bool for_status, struct packet *packet, uint64_t deadline,
                        scand_error *err)
 {
@@ -60,19 +76,10 @@ static int shake_hands(int fd, const char *path, bool for_status, struct packet 
     Wire__Request request = WIRE__REQUEST__INIT;
     request.hello = &hello;
 
-    /* A daemon that has hung up already may have said why. */
     scand_error cause;
-    int status = packet_send(fd, &request.base, -1, &cause);
-    if (status == PACKET_DONE || status == SCAND_ERR_LOST)
-        status = PACKET_WOULD_BLOCK;
-    while (status == PACKET_WOULD_BLOCK) {
-        if (now_ns() >= deadline)
-            return fail_timeout(path, err);
-        poll_until(fd, POLLIN, deadline);
-        status = packet_receive(fd, &wire__reply__descriptor, packet, &cause);
-        if (packet->fd >= 0)
-            close(packet->fd);
-    }
+    int status = dial_exchange(fd, &request, packet, deadline, &cause);
+    if (status == PACKET_WOULD_BLOCK)
+        return fail_timeout(path, err);
     if (status == SCAND_ERR_LOST)
         return fail(err, SCAND_ERR_NO_DAEMON, "no daemon at %s: %s", path, cause.message);
     if (status < 0 || check_welcome((const Wire__Reply *)packet->message, &cause) < 0)

@@ -1,7 +1,7 @@
 /* The kernel names whoever called listen: the daemon, or a supervisor that answers for it, such as systemd.
  * This user and root can read our memory anyway. Any other user must have been given the socket's place by
  * root. That takes the whole path, since anyone can make a folder of their own in /tmp, or a link to one. */
-#include "client/lib/transport/trust.h"
+#include "proto/client/trust.h"
 
 #include <limits.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "client/lib/transport/local_rank.h"
+#include "proto/client/local_rank.h"
 
 #include <ctype.h>
 #include <stdbool.h>

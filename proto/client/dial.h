@@ -6,7 +6,6 @@
 #include <sys/un.h>
 
 #include "proto/packet.h"
-#include "proto/scand.pb-c.h"
 
 /* Returns the socket, and leaves in `packet` a Reply with a sound Welcome. `path` is scand_connect's,
  * and `address` receives where the daemon was found. `for_status` is the Hello's. */
@@ -15,5 +14,10 @@ int dial(const char *path, struct sockaddr_un *address, bool for_status, struct 
 
 /* The same, for a daemon at just that address. */
 int dial_again(const struct sockaddr_un *address, bool for_status, struct packet *packet, scand_error *err);
+
+/* Sends a request, and waits for one Reply. Returns as packet_receive does, once it must or the time is up.
+ */
+int dial_exchange(int socket, const Wire__Request *request, struct packet *packet, uint64_t deadline,
+                  scand_error *err);
 
 #endif

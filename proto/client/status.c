@@ -1,0 +1,58 @@
+#include "proto/client/status.h"
+
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/util.h"
+#include "proto/client/dial.h"
+
+enum { PATIENCE_SECONDS = 10 };
+
+static bool have_amounts(Wire__Holder *const *holders, size_t count, size_t quota_count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (holders[i]->n_used != quota_count)
+            return false;
+    return true;
+}
+
+static bool is_sound(const Wire__Status *status)
+{
+    return status && status->latency->n_counts == status->latency->n_bounds_ns + 1 &&
+           have_amounts(status->users, status->n_users, status->n_quotas) &&
+           have_amounts(status->clients, status->n_clients, status->n_quotas);
+}
+
+static int ask(const char *path, struct packet *packet, scand_error *err)
+{
+    struct sockaddr_un address;
+    int socket = dial(path, &address, true, packet, err);
+    if (socket < 0)
+        return socket;
+    Wire__GetStatus question = WIRE__GET_STATUS__INIT;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.get_status = &question;
+    int status =
+        dial_exchange(socket, &request, packet, now_ns() + (uint64_t)PATIENCE_SECONDS * 1000000000, err);
+    close(socket);
+    if (status == PACKET_WOULD_BLOCK)
+        return fail(err, SCAND_ERR_NO_DAEMON, "the daemon gave no status in %d s", PATIENCE_SECONDS);
+    return status;
+}
+
+int status_fetch(const char *path, const Wire__Status **out, scand_error *err)
+{
+    static struct packet packet;
+    int status = ask(path, &packet, err);
+    if (status < 0)
+        return status;
+    const Wire__Reply *reply = (const Wire__Reply *)packet.message;
+    const Wire__Result *result = reply->n_results == 1 ? reply->results[0] : NULL;
+    const Wire__Error *error = result ? result->error : reply->farewell;
+    if (error)
+        return fail_as_told(error, err);
+    if (!result || !is_sound(result->status))
+        return fail(err, SCAND_ERR_PROTOCOL, "the daemon's status is malformed");
+    *out = result->status;
+    return 0;
+}
