@@ -43,12 +43,20 @@ install: all
 uninstall:
 	@$(call settings,FOLDERS $(FOLDERS) DESTDIR LDCONFIG) packaging/uninstall
 
+# git stash create makes a commit of the files as they stand, if they differ from the last one, and changes nothing.
 dist:
-	@packaging/dist $(BUILD)/scand-$(VERSION).tar.gz
+	@[ -e .git ] || { echo "make dist: only git knows which files are sources, so run this in a clone" >&2 && false; }
+	@mkdir -p $(BUILD)
+	@changed=$$(git stash create); git -c tar.umask=022 archive -9 --prefix=scand-$(VERSION)/ \
+	    -o $(BUILD)/scand-$(VERSION).tar.gz $${changed:-HEAD}
+	@echo "Made $(BUILD)/scand-$(VERSION).tar.gz"
+
+# In a tarball, every file has the time of the commit.
+SOURCE_DATE_EPOCH ?= $(shell [ -e .git ] && git log -1 --format=%ct || stat -c %Y Makefile)
 
 deb: all
-	@command -v dpkg-shlibdeps >/dev/null || { echo "make deb needs the package dpkg-dev." >&2 && false; }
-	@rm -rf $(BUILD)/deb
+	@command -v dh >/dev/null || { echo "make deb needs the package debhelper." >&2 && false; }
+	@rm -rf $(BUILD)/deb && mkdir $(BUILD)/deb && cp -R packaging/debian $(BUILD)/deb
 	@$(MAKE) install DESTDIR=$(BUILD)/deb/debian/scand PREFIX=/usr USERUNITDIR=/usr/lib/systemd/user \
 	    LIBDIR=/usr/lib/$$(dpkg-architecture -q DEB_HOST_MULTIARCH)
-	@packaging/debian/build $(BUILD) $(VERSION)
+	@cd $(BUILD)/deb && SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) debian/build $(VERSION)
