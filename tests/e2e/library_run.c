@@ -215,6 +215,28 @@ TEST(a_job_on_any_memory_takes_its_flags_init_and_carries_across_chunks)
     }
 }
 
+TEST(a_job_in_chunks_may_leave_its_carry_on_the_device)
+{
+    scand_error err;
+    scand_client *client =
+        daemon_connect(daemon_start("--engine", test_engine() == SCAND_ENGINE_CPU ? "cpu" : "auto", NULL));
+    scand_array carry = {0};
+    REQUIRE_OK(scand_buffer_create(client, SCAND_DEVICE, sizeof(scand_carry), &carry.buffer, &err), err);
+    int32_t total = -1;
+    for (size_t i = 0; i <= CHUNK; i++)
+        own_in[i] = 3;
+    scand_job job = {.kind = SCAND_REDUCE,
+                     .in = scand_array_of(own_in),
+                     .out = scand_array_of(&total),
+                     .extents = {CHUNK + 1},
+                     .carry_out = carry};
+    REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+    job.extents[0] = job.carry_count = 1;
+    job.carries = carry;
+    REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+    CHECK(total == 3 * (CHUNK + 2), "the total is %d", total);
+}
+
 TEST(a_copy_job_takes_ordinary_memory_to_the_device_and_back)
 {
     scand_error err;

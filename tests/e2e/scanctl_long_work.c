@@ -8,7 +8,7 @@
 #define FUNCTIONS                                                                                           \
     "stream() { sh -c 'echo $$ >pid; exec scanctl scan --format raw --type i64 \"$@\" 2>err' sh \"$@\"; };" \
     "family() { grep -ls \"^P*Pid:.$(cat pid)$\" /proc/[0-9]*/status; };"                                   \
-    "scand() { grep -l '^Name:.scand$' $(family) | cut -d/ -f3; };"                                         \
+    "scand() { grep -ls '^Name:.scand$' $(family) | cut -d/ -f3; };"                                        \
     "chunks() { head -c 20M /dev/zero; };"                                                                  \
     "swept() { for i in $(seq 500); do [ \"$(ls -A tmp)\" ] || return 0; sleep 0.01; done; false; };"       \
     "mkdir -p d; echo old >d/out.npy; echo old >d/totals;"
@@ -27,7 +27,7 @@ TEST(a_stream_of_2_gib_takes_under_512_mib_with_its_daemon)
 {
     use_private_daemons();
     CHECK_PRINTS(FUNCTIONS
-                 "{ head -c 2G /dev/zero; grep -h VmHWM $(family) >peaks; } |"
+                 "{ head -c 2G /dev/zero; grep -hs VmHWM $(family) >peaks; } |"
                  " stream --init 5 -o /dev/null --out-format raw --totals - && cat err &&"
                  "sum=0; while read -r _ kib _; do sum=$((sum + kib)); done <peaks;"
                  "[ $(wc -l <peaks) -ge 2 ] && [ $sum -gt 8192 ] && [ $sum -lt 524288 ] || cat peaks",

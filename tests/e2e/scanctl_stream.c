@@ -172,6 +172,26 @@ TEST(a_stream_s_bits_do_not_depend_on_how_it_arrives)
         "1 1");
 }
 
+/* Text is read whole, and prints every bit. The weights differ so in size that most additions round. */
+TEST(a_streamed_float_sum_has_the_bits_of_a_single_job_and_never_steps_back)
+{
+    static double weights[2 * CHUNK + 77], sums[COUNT_OF(weights) + 1];
+    use_real_engine();
+    for (size_t i = 0; i < COUNT_OF(weights); i++)
+        weights[i] = i % 3 ? 1 / (1 + (double)test_random_below(1000)) : 1e-12;
+    command_write_file("a.bin", weights, sizeof weights);
+    CHECK_PRINTS("$SCAN a.bin --type f64 --op max --segment-length 1 -o a.txt;"
+                 "for way in --reverse --exclusive ''; do set -- --type f64 --init 0.1 $way;"
+                 " $SCAN $@ a.txt -o whole.bin && cat a.bin | $SCAN $@ --format raw -o sums.bin &&"
+                 " cmp whole.bin sums.bin; done",
+                 "");
+    REQUIRE(command_read_file("sums.bin", (char *)sums, sizeof sums) == sizeof weights);
+    size_t falls = 0;
+    for (size_t i = 1; i < COUNT_OF(weights); i++)
+        falls += sums[i] < sums[i - 1];
+    CHECK(falls == 0 && sums[0] == 0.1 + weights[0], "it falls at %zu elements", falls);
+}
+
 TEST(a_stream_of_text_keeps_its_rows_and_puts_totals_last)
 {
     use_real_engine();

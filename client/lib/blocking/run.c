@@ -127,10 +127,8 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct c
     }
 
     copy_in(&run);
-    status = run.is_chunked
-                 ? staging_run(client, job, scope, operands_view(&run.table, ROLE_IN)->element_size,
-                               operands_view(&run.table, ROLE_OUT)->element_size, result)
-                 : job_run_in_buffers(client, job, scope, result);
+    status = run.is_chunked ? staging_run(client, job, &run.table, scope, result)
+                            : job_run_in_buffers(client, job, scope, result);
     FOR_EACH_ROW(row, &run.table)
         if (status == 0 && role_is_written(row->role))
             move(&run, row, OUT_OF_COPY);

@@ -13,4 +13,9 @@ struct scand_buffer {
     SLIST_ENTRY(scand_buffer) pool_link;
 };
 
+static inline bool buffer_is_on_gpu(const scand_buffer *buffer)
+{
+    return !buffer->data && buffer->handle.client->gpu_name;
+}
+
 #endif

@@ -39,7 +39,7 @@ static int encode_array(const scand_client *client, const char *name, const scan
         message->n_strides = job->message.n_extents;
         message->strides = memcpy(encoded->strides, array->strides, message->n_strides * sizeof(int64_t));
     }
-    job->call.uses_gpu_memory |= !buffer->data && client->gpu_name;
+    job->call.uses_gpu_memory |= buffer_is_on_gpu(buffer);
     return 0;
 }
 
