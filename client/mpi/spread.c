@@ -11,7 +11,7 @@
 #include "common/util.h"
 
 /* It lies in a host buffer. */
-struct scratch {
+struct spread_scratch {
     scand_carry unwanted; /* room for an element of any type */
     scand_carry part, whole;
     scand_carry chain[]; /* the start, then each rank's part, in the order of the scan */
@@ -24,7 +24,7 @@ struct spread {
     scand_result result;
 
     scand_buffer *buffer;
-    struct scratch *scratch;
+    struct spread_scratch *scratch;
     uint64_t first_index; /* of this rank's part */
     uint32_t part_engine; /* 0: the job's own */
 };
