@@ -42,7 +42,8 @@ $(BUILD)/gen/kernel_test_sources.c: tools/embed $(KERNEL_TEST_SOURCES)
 	$(call say,GEN)
 	@tools/embed kernel_sources $(KERNEL_TEST_SOURCES) >$@
 
-GPU_TEST_OBJECTS := $(call objects,daemon/log.c daemon/engine/step.c daemon/limits.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
+GPU_TEST_OBJECTS := $(call objects,daemon/log.c daemon/engine/step.c daemon/limits.c daemon/event_count.c \
+    daemon/thread_pool.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
 
 KERNEL_TEST_OBJECTS := $(call objects,tests/kernels/*.c) $(GPU_TEST_OBJECTS) \
     $(GPU_OBJECTS:%/kernel_sources.o=%/kernel_test_sources.o)

@@ -1,70 +1,87 @@
-/* What an engine must do: run steps, and give them memory. */
+/* What an engine must do: run steps, and give them memory.
+ *
+ * Running never blocks. A turn begins with submit, and is polled until it ends. An engine works in slices,
+ * and a turn may end between two, with the run paused: all that is left of it is then a cursor, and no thread
+ * or resource waits for the next turn. */
 #ifndef SCAND_ENGINE_H
 #define SCAND_ENGINE_H
 
 #include "daemon/engine/evaluator/evaluator.h"
 #include "daemon/engine/step.h"
+#include "daemon/event_count.h"
+#include "daemon/thread_pool.h"
 
-/* A running job's hold on its resource. An engine works in slices of about a millisecond. Between two, if the
- * turn is wanted, it finishes all that it has in flight and yields. */
-struct turn {
-    atomic_bool is_wanted; /* another job waits for the resource, or this one is cancelled */
-    atomic_bool is_shared; /* others have used it lately. If not, longer slices may be worth their while */
+/* A step on its way through an engine. Start from zeros and the step. */
+struct run {
+    const struct step *step;
 
-    /* Returns when the turn comes round again. Meanwhile other threads may run other jobs on the resource.
-     * After a failure, which is a cancellation, the resource is held again too, and the job must end with
-     * that. */
-    int (*yield)(struct turn *turn, scand_error *err);
+    /* Set by examine. */
+    unsigned slots;        /* how many of its resource's a turn takes */
+    const void *batch_key; /* runs with the same can share a turn, and get the bits that they would apart */
+
+    /* Set for each turn. */
+    struct run *next;          /* in its batch. None of a batch may write what another touches */
+    bool is_shared;            /* short jobs may be waiting, or about to, and must not be held up */
+    _Atomic uint64_t pause_at; /* no slice but the turn's first starts after this. Any thread may lower it */
+
+    /* The engine's. */
+    void *cursor;       /* how far it has come; NULL before its first turn and after its last */
+    uint64_t active_at; /* when a poll last found something to do */
+    struct outcome outcome;
 };
 
-enum { BATCH_MAX_JOBS = 1024 };
+enum readiness { RUN_READY, RUN_NEEDS_PREPARING, RUN_NEEDS_COMPILING };
+enum run_state { RUN_DONE, RUN_BUSY, RUN_PAUSED };
+
+enum {
+    BATCH_MAX_JOBS = 1024,
+    MAX_COMPILES = 8, /* at once. One can take a core for a minute, and a gigabyte */
+};
 
 struct kernel_counts {
     uint64_t ready, building;     /* now */
     uint64_t compiled, from_disk; /* so far */
 };
 
-/* Any thread may call these, and all but those named is_, batch_key, count_kernels and due_ns may block. */
+/* For each resource, one thread submits and polls. Any thread may call the rest, and those from `compile` on
+ * may block, but for count_kernels, due_ns and is_broken. */
 struct engine {
     const char *description; /* "NVIDIA H100 80GB HBM3", "16 threads, AVX-512" */
     enum evaluator_isa isa;  /* the CPU engine's: what to make users' evaluators with */
     uint64_t room;           /* the GPU engine's: the bytes that it can spare for device buffers */
 
-    /* Whether run can start at once. If not, prepare must succeed first: it compiles and pins. */
-    bool (*is_ready)(struct engine *engine, const struct step *step);
-    int (*prepare)(struct engine *engine, const struct step *step, scand_error *err);
+    unsigned slots;                /* of each of its resources: turns may overlap while theirs fit */
+    struct event_count *news;      /* signalled when a poll is worth while; NULL if only polling tells */
+    struct thread_pool *compilers; /* where to call compile; NULL if no step needs that */
 
-    /* Optional, for an engine that compiles: the part of prepare that does, and whether it has been done. */
-    bool (*is_compiled)(struct engine *engine, const struct step *step);
+    enum readiness (*examine)(struct engine *engine, struct run *run);
+
+    /* Begins a turn of a run that is ready or prepared, with its batch. Returns what poll does. */
+    int (*submit)(struct engine *engine, struct run *run, scand_error *err);
+
+    /* Returns a run_state, or fails. Unless it is RUN_BUSY, the run's bytes are no longer being touched. A
+     * batch never pauses, succeeds or fails as a whole, and shares out its time. */
+    int (*poll)(struct engine *engine, struct run *run, scand_error *err);
+
+    /* Ends a paused run. */
+    void (*discard)(struct engine *engine, struct run *run);
+
+    /* What examine may ask for: a step's kernels, and then that its buffers be pinned if they can. Both are
+     * NULL if every run is ready. */
     int (*compile)(struct engine *engine, const struct step *step, scand_error *err);
-
-    /* Does the whole job. For each resource, one call at a time has the turn; with a NULL turn it never
-     * yields. However it ends, the job's bytes are no longer being touched when it returns. */
-    int (*run)(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
-               scand_error *err);
-
-    /* Small jobs that are ready, and have the same resource and the same key, can run as one, with the same
-     * bits as apart. NULL is the key of a job that runs alone or is not ready, and an engine that gives no
-     * other needs no run_batch. None of a batch may write what another touches. It does not yield; it
-     * succeeds or fails as a whole; each job's time is its share. */
-    const void *(*batch_key)(struct engine *engine, const struct step *step);
-    int (*run_batch)(struct engine *engine, const struct step *const *steps, size_t count,
-                     struct outcome *outcomes, scand_error *err);
+    int (*prepare)(struct engine *engine, const struct step *step, scand_error *err);
 
     /* Gives a buffer that has its size that many zeros, and frees them. */
     int (*allocate)(struct engine *engine, struct buffer *buffer, scand_error *err);
     void (*free)(struct engine *engine, struct buffer *buffer);
 
-    /* The GPU engine's alone. Opens a new descriptor of a mappable buffer, which the caller closes. */
+    void (*destroy)(struct engine *engine);
+
+    /* ---- The rest is the GPU engine's alone. ---- */
+
+    /* Opens a new descriptor of a mappable buffer, which the caller closes. */
     int (*export)(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
                   scand_error *err);
-
-    /* The GPU engine's alone. */
-    struct kernel_counts (*count_kernels)(struct engine *engine);
-
-    /* The GPU engine's alone. By when the oldest call that is pinning, allocating or releasing memory should
-     * have returned, by now_ns; NO_DEADLINE if there is none. */
-    uint64_t (*due_ns)(struct engine *engine);
 
     /* Lets go of a host buffer that is about to be unmapped. */
     void (*forget)(struct engine *engine, struct buffer *buffer);
@@ -72,10 +89,14 @@ struct engine {
     /* Drops what it keeps for a user's operator, which no job has any more and which is about to be freed. */
     void (*forget_op)(struct engine *engine, const scand_op *op);
 
+    struct kernel_counts (*count_kernels)(struct engine *engine);
+
+    /* By when the oldest call that is pinning, allocating or releasing memory should have returned, by
+     * now_ns; NO_DEADLINE if there is none. */
+    uint64_t (*due_ns)(struct engine *engine);
+
     /* Whether the engine has failed in a way that only a new process mends. */
     bool (*is_broken)(struct engine *engine);
-
-    void (*destroy)(struct engine *engine);
 };
 
 #endif

@@ -1,5 +1,5 @@
 /* A queue's tasks start in order, each once the last that it conflicts with has retired. They then go their
- * own ways, through the chore threads and a lane, and retire in order again. */
+ * own ways, through the thread pools and an executor, and retire in order again. */
 #include "common/error.h"
 #include "daemon/sched/internal.h"
 
@@ -9,49 +9,54 @@ static const scand_error link_broken = {SCAND_ERR_CANCELLED,
 
 /* ---- Where a task goes next ---- */
 
-/* Asks the engine about a job's next step. */
+/* Asks the engine about a job's next step. One that has been prepared stays ready, since pinning may fail. */
 static void examine(struct task *task)
 {
-    struct engine *engine = engine_for(task->queue->scheduler, task->plan->whole.resource);
-    const struct step *step = next_step(task);
-    task->batch_key = task->plan->step_count == 1 ? engine->batch_key(engine, step) : NULL;
-    task->is_ready = task->is_ready || task->batch_key || engine->is_ready(engine, step);
-    task->is_ready = task->is_ready && task->allocated_count == task->plan->temporary_count;
-    task->needs_compiling = !task->is_ready && engine->compile && !engine->is_compiled(engine, step);
+    bool is_prepared = task->run.step && task->readiness == RUN_READY;
+    struct engine *engine = engine_of(task);
+    task->run = (struct run){.step = next_step(task)};
+    enum readiness readiness = engine->examine(engine, &task->run);
+    if (readiness == RUN_READY && task->allocated_count < task->plan->temporary_count)
+        readiness = RUN_NEEDS_PREPARING;
+    task->readiness = is_prepared ? RUN_READY : readiness;
 }
 
 static void enter_flow(struct task *task, struct flow *flow)
 {
     bool was_away = !flow->is_served && TAILQ_EMPTY(&flow->tasks);
     task->flow = flow;
-    TAILQ_INSERT_TAIL(&flow->tasks, task, flow_link);
-    if (was_away && flow->lane)
-        lane_join(flow);
+    if (task->run.cursor) /* a paused job keeps its place */
+        TAILQ_INSERT_HEAD(&flow->tasks, task, flow_link);
+    else
+        TAILQ_INSERT_TAIL(&flow->tasks, task, flow_link);
+    if (was_away && flow->executor)
+        executor_join(flow);
     else if (was_away)
-        chores_join(flow);
+        blocking_join(flow);
+}
+
+static void end_job(struct task *task)
+{
+    if (task->run.cursor)
+        engine_of(task)->discard(engine_of(task), &task->run);
+    task->is_finished = task->allocated_count == 0;
+    if (!task->is_finished)
+        enter_flow(task, &task->queue->blocking);
 }
 
 static void route(struct task *task)
 {
     struct task_queue *queue = task->queue;
-    if (task->work) {
-        enter_flow(task, &queue->chores);
-        return;
-    }
-    if (task->cancellation && next_step(task))
+    if (!task->work && task->cancellation && next_step(task))
         task->error = *task->cancellation;
-    if (!next_step(task)) {
-        task->is_finished = task->allocated_count == 0;
-        if (!task->is_finished)
-            enter_flow(task, &queue->chores);
-        return;
-    }
-    if (!task->is_ready)
-        examine(task);
-    if (task->is_ready)
-        enter_flow(task, &queue->flows[task->plan->whole.resource]);
+    if (!task->work && !next_step(task))
+        end_job(task);
+    else if (task->work || task->readiness == RUN_NEEDS_PREPARING)
+        enter_flow(task, &queue->blocking);
+    else if (task->readiness == RUN_NEEDS_COMPILING)
+        enter_flow(task, &queue->compiles);
     else
-        enter_flow(task, task->needs_compiling ? &queue->compiles : &queue->chores);
+        enter_flow(task, &queue->flows[task->plan->whole.resource]);
 }
 
 /* ---- Starting and retiring ---- */
@@ -82,6 +87,8 @@ static void advance(struct task_queue *queue)
             task->cancellation = &queue->cancellation;
         if (!task->cancellation && task->is_linked && queue->has_last_failed)
             task->cancellation = &link_broken;
+        if (task->readiness != RUN_READY) /* the jobs before it may have done what it needed */
+            examine(task);
         route(task);
         retire_finished(queue);
     }
@@ -93,13 +100,13 @@ void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue)
     *queue = (struct task_queue){.scheduler = scheduler, .inbox = inbox};
     STAILQ_INIT(&queue->added);
     STAILQ_INIT(&queue->tasks);
-    TAILQ_INIT(&queue->chores.tasks);
+    TAILQ_INIT(&queue->blocking.tasks);
     TAILQ_INIT(&queue->compiles.tasks);
-    queue->chores.chores = &scheduler->chores;
-    queue->compiles.chores = &scheduler->compiles;
+    queue->blocking.blocking = &scheduler->blocking;
+    queue->compiles.blocking = &scheduler->compiles;
     for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
         TAILQ_INIT(&queue->flows[i].tasks);
-        queue->flows[i].lane = &scheduler->lanes[i];
+        queue->flows[i].executor = &scheduler->executors[i];
     }
 }
 
@@ -148,22 +155,17 @@ void task_fail(struct task *task, int status, const scand_error *err)
     error_set(&task->error, status, "%s", err->message);
 }
 
-static bool is_broken(struct engine *engine)
-{
-    return engine && engine->is_broken(engine);
-}
-
 void task_return(struct task *task)
 {
     struct scheduler *scheduler = task->queue->scheduler;
-    if (task->error.code && !scheduler->breakage.code &&
-        (is_broken(scheduler->engines.cpu) || is_broken(scheduler->engines.gpu))) {
+    struct engine *gpu = scheduler->engines.gpu;
+    if (task->error.code && !scheduler->breakage.code && gpu && gpu->is_broken(gpu)) {
         scheduler->breakage = task->error;
         owe_wake(task->queue);
     }
     task->is_finished = task->work;
-    if (!task->is_finished && task->is_ready && next_step(task))
-        examine(task); /* only now that it is prepared does it have a key */
+    if (!task->is_finished && !task->run.cursor && next_step(task))
+        examine(task);
     if (!task->is_finished)
         route(task);
     advance(task->queue);
@@ -177,10 +179,10 @@ static void leave_flow(struct task *task)
     task_take(task);
     if (flow->is_served || !TAILQ_EMPTY(&flow->tasks))
         return;
-    if (flow->lane)
-        shares_withdraw(&flow->lane->shares, &flow->share);
+    if (flow->executor)
+        shares_withdraw(&flow->executor->shares, &flow->share);
     else
-        TAILQ_REMOVE(&flow->chores->waiting, flow, link);
+        TAILQ_REMOVE(&flow->blocking->waiting, flow, link);
 }
 
 static void cancel(struct task *task, const scand_error *why)
@@ -188,11 +190,10 @@ static void cancel(struct task *task, const scand_error *why)
     if (task->work || task->is_finished || task->cancellation)
         return;
     task->cancellation = why;
+    task->run.pause_at = 0;
     if (task->flow) {
         leave_flow(task);
         route(task);
-    } else if (task->plan) {
-        lane_interrupt(&task->queue->flows[task->plan->whole.resource]);
     }
 }
 

@@ -1,10 +1,7 @@
 #include <assert.h>
-#include <errno.h>
 #include <stdlib.h>
 
 #include "common/error.h"
-#include "common/spin.h"
-#include "common/util.h"
 #include "daemon/sched/internal.h"
 
 /* ---- The lock ---- */
@@ -24,104 +21,41 @@ void scheduler_unlock(struct scheduler *scheduler)
             scheduler->inboxes[i]->wake(scheduler->inboxes[i]);
 }
 
-void bell_ring(struct bell *bell)
-{
-    bell->rings++;
-    pthread_cond_signal(&bell->sleepers);
-}
-
-void bell_wait(struct bell *bell, struct scheduler *scheduler, uint64_t spin_ns, uint64_t deadline)
-{
-    unsigned rings = bell->rings;
-    scheduler_unlock(scheduler);
-    for (uint64_t spin_end = min_u64(now_ns() + spin_ns, deadline);
-         bell->rings == rings && spin_until(spin_end);)
-        continue;
-    scheduler_lock(scheduler);
-    if (bell->rings != rings || now_ns() >= deadline)
-        return;
-    struct timespec until = timespec_of(deadline);
-    if (deadline == NO_DEADLINE)
-        pthread_cond_wait(&bell->sleepers, &scheduler->lock);
-    else
-        pthread_cond_clockwait(&bell->sleepers, &scheduler->lock, CLOCK_MONOTONIC, &until);
-}
-
-static void bell_ring_for_all(struct bell *bell)
-{
-    bell->rings++;
-    pthread_cond_broadcast(&bell->sleepers);
-}
-
 /* ---- Life ---- */
-
-int scheduler_add_thread(struct scheduler *scheduler, unsigned *count, void *(*serve)(void *), void *argument)
-{
-    if (*count == MAX_THREADS_OF_A_KIND)
-        return EAGAIN;
-    ++*count;
-    scheduler_unlock(scheduler); /* mapping a stack can wait for another thread's pinning */
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, serve, argument);
-    scheduler_lock(scheduler);
-    if (error)
-        --*count;
-    else
-        scheduler->threads[scheduler->thread_count++] = thread;
-    return error;
-}
 
 int scheduler_create(struct engines engines, struct scheduler **out, scand_error *err)
 {
+    enum { MAX_BLOCKING_THREADS = 256 };
     struct scheduler *scheduler = calloc(1, sizeof *scheduler);
     if (!scheduler)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the scheduler");
     scheduler->engines = engines;
-    scheduler->chores.work = scheduler->compiles.work = BELL_INITIALIZER;
-
     /* Adaptive, since the lock is held for far less time than it takes to sleep on it. */
     scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
-        struct lane *lane = &scheduler->lanes[i];
-        lane->scheduler = scheduler;
-        lane->resource = i;
-        lane->work = lane->baton = BELL_INITIALIZER;
-        shares_init(&lane->shares);
-    }
 
-    scheduler_lock(scheduler);
-    int error = chores_open(&scheduler->chores, scheduler, MAX_THREADS_OF_A_KIND);
-    if (!error && engines.gpu)
-        error = chores_open(&scheduler->compiles, scheduler, MAX_COMPILES);
-    for (enum resource i = 0; i < RESOURCE_LIMIT && !error; i++)
+    struct thread_pool *threads = NULL;
+    int status = thread_pool_create("scand-blocking", MAX_BLOCKING_THREADS, 0, &threads, err);
+    blocking_open(&scheduler->blocking, scheduler, threads);
+    blocking_open(&scheduler->compiles, scheduler, engines.gpu ? engines.gpu->compilers : NULL);
+    for (enum resource i = 0; status == 0 && i < RESOURCE_LIMIT; i++)
         if (engine_for(scheduler, i))
-            error = lane_open(&scheduler->lanes[i]);
-    scheduler_unlock(scheduler);
-    if (error) {
+            status = executor_open(&scheduler->executors[i], scheduler, i, err);
+    if (status == 0)
+        *out = scheduler;
+    else
         scheduler_destroy(scheduler);
-        errno = error;
-        return fail(err, SCAND_ERR_SYSTEM, "cannot start a thread: %m");
-    }
-    *out = scheduler;
-    return 0;
+    return status;
 }
 
 void scheduler_destroy(struct scheduler *scheduler)
 {
     if (!scheduler)
         return;
-    scheduler_lock(scheduler);
-    scheduler->is_ending = true;
-    bell_ring_for_all(&scheduler->chores.work);
-    bell_ring_for_all(&scheduler->compiles.work);
-    for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
-        bell_ring_for_all(&scheduler->lanes[i].work);
-        bell_ring_for_all(&scheduler->lanes[i].baton);
-    }
-    scheduler_unlock(scheduler);
-
-    for (unsigned i = 0; i < scheduler->thread_count; i++)
-        pthread_join(scheduler->threads[i], NULL);
+    for (enum resource i = 0; i < RESOURCE_LIMIT; i++)
+        executor_close(&scheduler->executors[i]);
+    blocking_close(&scheduler->compiles);
+    blocking_close(&scheduler->blocking);
+    thread_pool_destroy(scheduler->blocking.threads);
     free(scheduler);
 }
 

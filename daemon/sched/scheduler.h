@@ -1,10 +1,9 @@
-/* Runs tasks off the event loops: jobs on the engines, and chores, which are any other work that may block.
+/* Runs tasks off the event loops: jobs on the engines, and any other work that may block.
  *
  * The tasks of one queue behave as if run one at a time, and are done in the order submitted. Jobs whose
- * bytes do not conflict may run at once, or in one batch. Queues share each resource by time. Chores and
- * pinning get a thread for each queue, so they hold up no other queue. So does compiling, for the first
- * MAX_COMPILES queues; more take turns. A queue belongs to an inbox, whose owner is the one thread that makes
- * every call on either. */
+ * bytes do not conflict may run at once, or in one batch. Queues share each resource by time. What blocks,
+ * compiling too, takes one thread of a pool for each queue, so it holds up no other queue until the pool is
+ * full. A queue belongs to an inbox, whose owner is the one thread that makes every call on either. */
 #ifndef SCAND_SCHEDULER_H
 #define SCAND_SCHEDULER_H
 
@@ -19,9 +18,6 @@ enum {
     GPU_SPIN_NS = 2 * 1000 * 1000, /* while a GPU job, which leaves the cores idle, is what it waits for */
 };
 
-/* At once. One can take a core for a minute, and a gigabyte. */
-enum { MAX_COMPILES = 8 };
-
 struct engines {
     struct engine *cpu;
     struct engine *gpu; /* NULL if there is none */
@@ -32,21 +28,23 @@ struct task {
     uint64_t id;                     /* for scheduler_cancel_jobs */
     struct plan *plan;               /* a job's */
     struct account *account;         /* who pays for its temporaries */
-    void (*work)(struct task *task); /* NULL for a job. A queue has jobs or chores, not both */
+    void (*work)(struct task *task); /* NULL for a job. A queue has jobs or other work, not both */
     void (*done)(struct task *task); /* called once, by scheduler_collect; may free the task and its queue */
     bool is_linked;                  /* it is cancelled if the queue's task before it did not succeed */
 
     /* The scheduler's own. */
-    bool is_ready, needs_compiling, is_finished;
+    bool is_finished;
+    enum readiness readiness; /* of the run */
     uint32_t allocated_count; /* of the plan's temporaries */
     struct task_queue *queue;
-    uint64_t after;        /* it starts once so many of the queue's tasks have retired */
-    const void *batch_key; /* once it is ready */
+    uint64_t after; /* it starts once so many of the queue's tasks have retired */
+    struct run run; /* of its next step, which is NULL until the engine has examined it */
+    int state;      /* of the turn that it leads */
     uint64_t bytes;
     const scand_error *cancellation;
-    struct flow *flow; /* where it waits for a thread, or NULL */
+    struct flow *flow; /* where it waits, or NULL */
     STAILQ_ENTRY(task) link;
-    TAILQ_ENTRY(task) flow_link;
+    TAILQ_ENTRY(task) flow_link; /* in that flow, or among the turns in flight */
 
     uint32_t engine; /* the SCAND_ENGINE_ that it reached, or 0 */
     struct progress progress;
@@ -55,15 +53,17 @@ struct task {
 
 STAILQ_HEAD(task_list, task);
 
-/* Those of a queue's tasks that may start, and need the same kind of thread. One thread at a time has it. */
+/* Those of a queue's tasks that may start, and wait for the same executor or pool. One is served at a time,
+ * or one batch. */
 struct flow {
     TAILQ_HEAD(, task) tasks;
     bool is_served;
-    struct lane *lane; /* NULL: it is for `chores` */
-    struct chores *chores;
-    struct hold *hold;      /* of its job that runs alone, or has yielded */
-    struct share share;     /* in its lane */
-    TAILQ_ENTRY(flow) link; /* among the chores */
+
+    struct executor *executor; /* NULL: it is for `blocking` */
+    struct share share;
+
+    struct blocking *blocking;
+    TAILQ_ENTRY(flow) link;
 };
 
 /* Where finished tasks wait for their owner. Its fields are the scheduler's, which it must outlive. */
@@ -90,7 +90,7 @@ struct task_queue {
     struct task *blocked;   /* the first of them that waits for earlier ones, or NULL */
     uint64_t retired_count;
     bool has_last_failed;
-    struct flow flows[RESOURCE_LIMIT], chores, compiles;
+    struct flow flows[RESOURCE_LIMIT], blocking, compiles;
     scand_error cancellation;
 };
 
@@ -100,7 +100,7 @@ int scheduler_create(struct engines engines, struct scheduler **out, scand_error
 void scheduler_destroy(struct scheduler *scheduler);
 
 /* Any thread may call it. Returns when the oldest turn in progress began, or NO_DEADLINE if there is none,
- * and asks the running jobs to yield. So a turn that is still there at the next call has a stuck engine. */
+ * and asks the running jobs to pause. So a turn that is still there at the next call has a stuck engine. */
 uint64_t scheduler_poke(struct scheduler *scheduler);
 
 /* Any thread, the owner too, may call `wake` when scheduler_collect has something to do. */
@@ -118,8 +118,8 @@ static inline void scheduler_submit(struct task_queue *queue, struct task *task)
     scheduler_start(queue);
 }
 
-/* Fails the submitted jobs that have these ids with SCAND_ERR_CANCELLED. One that is running stops when it
- * next yields, and if it ends first, keeps its own result. */
+/* Fails the submitted jobs that have these ids with SCAND_ERR_CANCELLED. One that is running stops after its
+ * slice, and if it ends first, keeps its own result. */
 void scheduler_cancel_jobs(struct task_queue *queue, const uint64_t *ids, size_t count);
 
 /* The same, with `why`, for every job of the queue and any submitted later. */

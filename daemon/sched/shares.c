@@ -5,6 +5,7 @@
 enum {
     PATIENCE_NS = 250 * 1000,    /* the longest round trip that is waited for */
     CREDIT_NS = 4 * 1000 * 1000, /* how much unused time a client can save up: a few slices */
+    SHORT_VISIT_NS = 10 * 1000 * 1000,
     LATELY_NS = 250 * 1000 * 1000,
 };
 
@@ -12,6 +13,7 @@ void shares_init(struct shares *shares)
 {
     *shares = (struct shares){.clock = CREDIT_NS};
     TAILQ_INIT(&shares->waiting);
+    TAILQ_INIT(&shares->served);
 }
 
 /* Whether a turn of `other` would hold up `share` both unfairly and by much of its round trip. */
@@ -31,11 +33,12 @@ static void insert(struct shares *shares, struct share *share)
         TAILQ_INSERT_HEAD(&shares->waiting, share, link);
 }
 
-/* Time that nobody else wanted is not held against the leader. */
+/* Time that nobody else wanted is not held against the one who had it. */
 static void advance_clock(struct shares *shares, uint64_t now)
 {
-    if (shares->leader && TAILQ_EMPTY(&shares->waiting))
-        shares->clock = max_u64(shares->clock, shares->leader->used + (now - shares->turn_start));
+    const struct share *earliest = TAILQ_FIRST(&shares->served);
+    if (earliest && TAILQ_EMPTY(&shares->waiting))
+        shares->clock = max_u64(shares->clock, earliest->used + (now - earliest->served_at));
 }
 
 static void stop_idling(struct shares *shares, uint64_t now)
@@ -51,8 +54,8 @@ void shares_join(struct shares *shares, struct share *share, uint64_t now)
     advance_clock(shares, now);
     if (shares->expected == share)
         shares->expected = NULL;
-    if (shares->leader || !TAILQ_EMPTY(&shares->waiting))
-        shares->shared_until = now + LATELY_NS;
+    share->has_met_another = !TAILQ_EMPTY(&shares->served) || !TAILQ_EMPTY(&shares->waiting);
+    share->visit_ns = 0;
 
     /* Capped, so that one late return does not end the expecting. */
     uint64_t gap = min_u64(now - share->left_at, 2ULL * PATIENCE_NS);
@@ -86,21 +89,22 @@ struct share *shares_due(struct shares *shares, uint64_t now, uint64_t *retry_at
 
 void shares_serve(struct shares *shares, struct share *share, uint64_t now)
 {
-    if (!shares->leader) {
-        shares->clock = max_u64(shares->clock, TAILQ_FIRST(&shares->waiting)->used);
-        shares->leader = share;
-        shares->turn_start = now;
-    }
+    stop_idling(shares, now);
     TAILQ_REMOVE(&shares->waiting, share, link);
+    TAILQ_INSERT_TAIL(&shares->served, share, link);
+    share->served_at = now;
+    shares->clock = max_u64(shares->clock, min_u64(share->used, TAILQ_FIRST(&shares->served)->used));
 }
 
-bool shares_may_ride(const struct shares *shares, const struct share *share)
+bool shares_may_ride(const struct share *share, const struct share *leader)
 {
-    return !holds_up(share, shares->leader);
+    return !holds_up(share, leader);
 }
 
 static void leave(struct shares *shares, struct share *share, uint64_t now)
 {
+    if (share->has_met_another && share->visit_ns < SHORT_VISIT_NS)
+        shares->shared_until = now + LATELY_NS;
     share->left_at = now;
     share->idle_then = shares->idle_ns;
     if (share->gap_ns < PATIENCE_NS &&
@@ -113,8 +117,9 @@ static void leave(struct shares *shares, struct share *share, uint64_t now)
 void shares_charge(struct shares *shares, struct share *share, uint64_t ns, bool has_more, uint64_t now)
 {
     advance_clock(shares, now);
-    shares->leader = NULL;
+    TAILQ_REMOVE(&shares->served, share, link);
     share->used += ns;
+    share->visit_ns += ns;
     share->turn_ns = ns;
     if (has_more)
         insert(shares, share);

@@ -38,7 +38,6 @@ static void free_on_device(struct record *record)
 static void free_on_host(struct record *record)
 {
     const struct engines *engines = engines_of(record);
-    engines->cpu->forget(engines->cpu, &record->buffer);
     if (engines->gpu)
         engines->gpu->forget(engines->gpu, &record->buffer);
     mapping_destroy(&record->buffer);

@@ -114,7 +114,6 @@ void catalog_release(struct catalog *catalog, const scand_op *op)
         return;
 
     const struct engines *engines = &catalog->engines;
-    engines->cpu->forget_op(engines->cpu, op);
     if (engines->gpu)
         engines->gpu->forget_op(engines->gpu, op);
     free_shared(shared);

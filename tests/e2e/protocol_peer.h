@@ -32,14 +32,6 @@ struct peer_job {
     uint64_t count;
 };
 
-/* Polls until the condition holds, and fails the test if it never does. */
-#define CHECK_SOON(condition, ...)                                     \
-    do {                                                               \
-        for (int tries_ = 0; tries_ < 20000 && !(condition); tries_++) \
-            usleep(1000);                                              \
-        CHECK(condition, __VA_ARGS__);                                 \
-    } while (0)
-
 /* peer_open is peer_connect and then the handshake. */
 void peer_connect(struct peer *peer, const char *path);
 void peer_open(struct peer *peer, const char *path);

@@ -15,6 +15,7 @@
 #include "daemon/server/decode.h"
 #include "tests/fuzz/fixtures.h"
 #include "tests/fuzz/promises.h"
+#include "tests/support/turns.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -105,7 +106,7 @@ static void take_steps(struct plan *plan, bool runs, uint64_t choice)
         promises_check(plan, step);
         struct outcome outcome = imagine_outcome(step, choice);
         if (runs)
-            status = cpu->run(cpu, step, NULL, &outcome, &err);
+            status = run_whole(cpu, step, &outcome, &err);
         if (status == 0)
             status = steps_record(plan, &outcome, &progress, &err);
     }

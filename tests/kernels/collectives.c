@@ -46,7 +46,7 @@ static void probe_open(struct probe *probe, const char *name, const char *op, u3
                err);
     REQUIRE_OK(compiler_compile(compiler, program, &cubin, &err), err);
     REQUIRE_OK(kernel_load(cubin.data, "probe", &probe->kernel, &err), err);
-    REQUIRE_OK(stream_create(&probe->stream, NULL, &err), err);
+    REQUIRE_OK(stream_create(&probe->stream, &err), err);
     REQUIRE_OK(
         CUDA(&err, MemHostAlloc, (void **)&probe->memory, sizeof *probe->memory, CU_MEMHOSTALLOC_DEVICEMAP),
         err);
@@ -67,6 +67,7 @@ static void probe_run(struct probe *probe, u32 blocks, struct probe_job job)
 {
     scand_error err;
     memset(probe->memory->aggregates, 0xee, sizeof probe->memory->aggregates);
+    probe->stream.turn.run = &(struct run){.step = &(struct step){.resource = RESOURCE_DEVICE}};
     job.states = stream_next_states(&probe->stream, blocks);
     job.items = probe->address + offsetof(struct memory, items);
     job.aggregates = probe->address + offsetof(struct memory, aggregates);

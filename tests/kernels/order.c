@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include "common/util.h"
-#include "daemon/engine/gpu/ferry.h"
+#include "daemon/engine/gpu/bounce.h"
 #include "daemon/engine/gpu/gpu.h"
 #include "tests/kernels/serial.h"
+#include "tests/support/turns.h"
 
-#define STAGED_COUNT (9 * MIB / sizeof(u64)) /* more than one slice */
-#define ARRAY_BYTES (41 * MIB)               /* enough for the ferry to use a berth again */
+#define BOUNCED_COUNT (9 * MIB / sizeof(u64)) /* more than one slice */
+#define ARRAY_BYTES (41 * MIB)                /* enough for DMA to use a bounce buffer again */
 enum { TILE_BYTES = 52 * 1024, CARRIES = 3, MAX_SEGMENTS = 1 << 16, BATCH_ROOM = 25000 };
 
 /* One host buffer holds all of a job's arrays. */
@@ -17,7 +18,7 @@ struct arrays {
     u8 in[ARRAY_BYTES], out[ARRAY_BYTES], total[16];
     scand_carry carries[CARRIES], carry_out;
     u64 totals[MAX_SEGMENTS], offsets[MAX_SEGMENTS + 1];
-    u8 heads[STAGED_COUNT];
+    u8 heads[BOUNCED_COUNT];
 };
 
 struct bench {
@@ -26,12 +27,12 @@ struct bench {
     struct arrays *arrays;
     u8 *expected;
 
-    /* Always wanted: in each yield another job uses the stream, on arrays of its own. */
-    struct turn turn;
+    /* With a rival, jobs pause after each slice, and it then uses the stream, on arrays of its own. */
     struct bench *rival;
+    bool is_shared;
     enum resource resource; /* for every job; 0: drawn for each */
     bool is_monotonic;      /* whether lines and segments pass for float sums */
-    unsigned yields;
+    unsigned pauses;
 };
 
 static const struct limits zero_limits;
@@ -96,14 +97,21 @@ static struct operand packed(struct bench *bench, size_t offset, u32 size)
 
 #define PACKED(bench, array, size) packed(bench, offsetof(struct arrays, array), size)
 
+static void let_rival_run(struct bench *bench);
+
 static void run(struct bench *bench, const struct step *step)
 {
     scand_error err;
-    struct outcome outcome;
-    REQUIRE_OK(bench->engine->prepare(bench->engine, step, &err), err);
-    REQUIRE_OK(bench->engine->run(bench->engine, step, bench->rival ? &bench->turn : NULL, &outcome, &err),
-               err);
-    CHECK(outcome.segments == step->segments.count, "it counts %zu segments", (size_t)outcome.segments);
+    struct run run;
+    REQUIRE_OK(run_make(bench->engine, step, &run, &err), err);
+    run.is_shared = bench->is_shared;
+    run.pause_at = bench->rival ? 0 : NO_DEADLINE;
+    int state;
+    while ((state = turn_take(bench->engine, &run, &err)) == RUN_PAUSED)
+        let_rival_run(bench);
+    REQUIRE_OK(state, err);
+    CHECK(run.outcome.segments == step->segments.count, "it counts %zu segments",
+          (size_t)run.outcome.segments);
 }
 
 static enum resource draw_resource(const struct bench *bench)
@@ -282,39 +290,37 @@ TEST(monotonic_folds_keep_their_operands_in_order)
     bench_close(&bench);
 }
 
-/* A job of one slice leaves no relay, so the stream's are spoilt with one of two. */
-static int let_rival_run(struct turn *turn, scand_error *err)
+/* A job of one slice leaves no prefix, so the stream's are spoilt with one of two. */
+static void let_rival_run(struct bench *bench)
 {
-    (void)err;
-    struct bench *bench = CONTAINER_OF(turn, struct bench, turn);
-    if (bench->yields++ == 0)
-        check_job(bench->rival, SCAND_U64, STAGED_COUNT, false);
+    REQUIRE(bench->rival);
+    if (bench->pauses++ == 0)
+        check_job(bench->rival, SCAND_U64, BOUNCED_COUNT, false);
     check_columns(bench->rival, 100, 75, true);
-    return 0;
 }
 
-TEST(staged_slices_follow_each_other_in_order_with_other_jobs_between)
+TEST(bounced_slices_follow_each_other_in_order_with_other_jobs_between)
 {
     struct bench bench, rival;
     bench_open(&bench, &no_pinning);
     bench_map(&rival, bench.engine, &no_pinning);
-    bench.turn = (struct turn){.is_wanted = true, .is_shared = true, .yield = let_rival_run};
+    bench.is_shared = true;
     bench.rival = &rival;
     bench.resource = rival.resource = RESOURCE_BUS;
     for (unsigned writes_scan = 0; writes_scan < 2; writes_scan++) {
-        check_job(&bench, SCAND_U64, STAGED_COUNT, writes_scan);
+        check_job(&bench, SCAND_U64, BOUNCED_COUNT, writes_scan);
         check_job(&bench, SCAND_U64, 100, writes_scan);
     }
-    check_job(&bench, SCAND_F64, STAGED_COUNT, true);
-    check_segments(&bench, CUT_BY_PERIOD, STAGED_COUNT, 700000);
-    check_columns(&bench, STAGED_COUNT / 16, 16, true);
+    check_job(&bench, SCAND_F64, BOUNCED_COUNT, true);
+    check_segments(&bench, CUT_BY_PERIOD, BOUNCED_COUNT, 700000);
+    check_columns(&bench, BOUNCED_COUNT / 16, 16, true);
     CHECK(!bench.buffer.gpu_address, "the buffer was pinned past the budget");
-    CHECK(bench.yields >= 3, "the jobs yielded only %u times", bench.yields);
+    CHECK(bench.pauses >= 3, "the jobs paused only %u times", bench.pauses);
     bench_unmap(&rival);
     bench_close(&bench);
 }
 
-TEST(ferried_slices_follow_each_other_in_order_with_other_jobs_between)
+TEST(dma_slices_follow_each_other_in_order_with_other_jobs_between)
 {
     struct bench bench, rival;
     bench_open(&bench, NULL);
@@ -322,28 +328,27 @@ TEST(ferried_slices_follow_each_other_in_order_with_other_jobs_between)
     bench.resource = rival.resource = RESOURCE_BUS;
     check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64), true); /* the first goes directly */
 
-    /* A job that yields is not timed, so the next tries the ferry too. Directly, it would be one slice. */
-    bench.turn = (struct turn){.is_wanted = true, .yield = let_rival_run};
+    /* Turns so short are not timed, so the next job tries DMA too. Directly, it would be one slice. */
     bench.rival = &rival;
     check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64) - 5, true);
-    CHECK(bench.yields > FERRY_BERTHS, "the job yielded only %u times", bench.yields);
+    CHECK(bench.pauses > DMA_BOUNCES, "the job paused only %u times", bench.pauses);
     bench.rival = NULL;
     check_job(&bench, SCAND_U64, ARRAY_BYTES / sizeof(u64) - 9, true);
     bench_unmap(&rival);
     bench_close(&bench);
 }
 
-/* The first batches go launch by launch, until their kernel has been built in the background. */
-static void check_batch(struct bench *bench, size_t count)
+/* The first batches go launch by launch, until their kernel has been built in the background. The jobs are
+ * split between two, which are in flight at once. */
+static void check_batches(struct bench *bench, size_t count)
 {
     static struct step steps[BATCH_MAX_JOBS];
-    const struct step *table[BATCH_MAX_JOBS];
-    struct outcome outcomes[BATCH_MAX_JOBS];
+    static struct run runs[BATCH_MAX_JOBS];
     struct step whole = step_with_totals(bench, count * BATCH_ROOM);
     scand_error err;
     for (size_t i = 0; i < count; i++) {
         struct step *step = &steps[i];
-        table[i] = memcpy(step, &whole, sizeof whole);
+        *step = whole;
         step->count = step->line_length = test_random_below(i % 8 ? 100 : BATCH_ROOM);
         step->segments.count = 1;
         step->exclusive = test_random() & 1;
@@ -351,10 +356,15 @@ static void check_batch(struct bench *bench, size_t count)
         step->in.offset += i * BATCH_ROOM * sizeof(u64);
         step->out.offset += i * BATCH_ROOM * sizeof(u64);
         step->totals.offset += i * sizeof(u64);
-        REQUIRE_OK(bench->engine->prepare(bench->engine, step, &err), err);
-        REQUIRE(bench->engine->batch_key(bench->engine, step));
+        REQUIRE_OK(run_make(bench->engine, step, &runs[i], &err), err);
+        REQUIRE(runs[i].batch_key && 2 * runs[i].slots <= bench->engine->slots);
+        runs[i].next = i + 2 < count ? &runs[i + 2] : NULL;
     }
-    REQUIRE_OK(bench->engine->run_batch(bench->engine, table, count, outcomes, &err), err);
+    for (int i = 0; i < 2; i++)
+        REQUIRE(bench->engine->submit(bench->engine, &runs[i], &err) == RUN_BUSY);
+    REQUIRE(bench->engine->poll(bench->engine, &runs[1], &err) == RUN_BUSY);
+    for (int i = 0; i < 2; i++)
+        REQUIRE_OK(turn_finish(bench->engine, &runs[i], RUN_BUSY, &err), err);
     for (size_t i = 0; i < count; i++)
         require_segment(bench, &steps[i], i, i * BATCH_ROOM, steps[i].count, 1);
 }
@@ -373,9 +383,9 @@ TEST(each_job_of_a_batch_gets_its_own_result)
 {
     struct bench bench;
     bench_open(&bench, NULL);
-    check_batch(&bench, 9);
+    check_batches(&bench, 18);
     await_kernels(&bench, COMMON_KERNELS + 2); /* the line's, and the batch's */
-    check_batch(&bench, 40);
-    check_batch(&bench, 3);
+    check_batches(&bench, 80);
+    check_batches(&bench, 5);
     bench_close(&bench);
 }

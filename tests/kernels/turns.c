@@ -2,22 +2,16 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "common/error.h"
 #include "common/util.h"
 #include "daemon/engine/gpu/gpu.h"
 #include "tests/support/test.h"
+#include "tests/support/turns.h"
 
 #define VAST (1ULL << 40)
 #define PAGE_BYTES (4 * KIB)
 
-static int cancel(struct turn *turn, scand_error *err)
-{
-    (void)turn;
-    return fail(err, SCAND_ERR_CANCELLED, "cancelled");
-}
-
-/* Scans no elements in that many segments, with a pinned page of zeros for any offsets. The job is cancelled
- * when it first yields. */
+/* Scans no elements in that many segments, with a pinned page of zeros for any offsets. The job is asked
+ * to pause, and has one turn. */
 static int scan_empty_segments(enum cut cut, uint64_t count)
 {
     scand_error err;
@@ -39,11 +33,14 @@ static int scan_empty_segments(enum cut cut, uint64_t count)
         step.marks = (struct operand){&zeros, .layout.stride = 0};
         step.segments.mark_type = SCAND_U64;
     }
-    struct turn turn = {.is_wanted = true, .is_shared = true, .yield = cancel};
-    struct outcome outcome;
-    REQUIRE_OK(engine->prepare(engine, &step, &err), err);
+    struct run run;
+    REQUIRE_OK(run_make(engine, &step, &run, &err), err);
     REQUIRE(zeros.gpu_address);
-    int status = engine->run(engine, &step, &turn, &outcome, &err);
+    run.pause_at = 0;
+    run.is_shared = true;
+    int status = turn_take(engine, &run, &err);
+    if (status == RUN_PAUSED)
+        engine->discard(engine, &run);
 
     engine->forget(engine, &zeros);
     munmap(zeros.data, PAGE_BYTES);
@@ -57,10 +54,10 @@ TEST(empty_lines_without_totals_are_no_work_however_many)
     CHECK(status == 0, "the job ended with %d", status);
 }
 
-TEST(a_job_yields_while_it_checks_broadcast_offsets)
+TEST(a_job_pauses_while_it_checks_broadcast_offsets)
 {
     int status = scan_empty_segments(CUT_BY_OFFSETS, 3);
     CHECK(status == 0, "the short job ended with %d", status);
     status = scan_empty_segments(CUT_BY_OFFSETS, VAST);
-    CHECK(status == SCAND_ERR_CANCELLED, "the long job ended with %d", status);
+    CHECK(status == RUN_PAUSED, "the long job ended with %d", status);
 }

@@ -143,10 +143,10 @@ scand_client *daemon_connect(const struct daemon *daemon)
     return clients[client_count++];
 }
 
-int process_descriptor_count(pid_t pid)
+static int count_entries(pid_t pid, const char *name)
 {
     char path[32];
-    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     DIR *folder = opendir(path);
     if (!folder)
         return -1;
@@ -155,6 +155,16 @@ int process_descriptor_count(pid_t pid)
         count += entry->d_name[0] != '.';
     closedir(folder);
     return count;
+}
+
+int process_descriptor_count(pid_t pid)
+{
+    return count_entries(pid, "fd");
+}
+
+int process_thread_count(pid_t pid)
+{
+    return count_entries(pid, "task");
 }
 
 void daemon_end_test(void)

@@ -33,6 +33,7 @@ const char *daemon_log(const struct daemon *daemon);
 scand_client *daemon_connect(const struct daemon *daemon);
 
 int process_descriptor_count(pid_t pid);
+int process_thread_count(pid_t pid);
 
 /* How many of its mappings have those words in their line of /proc/PID/maps. */
 int process_mapping_count(pid_t pid, const char *words);

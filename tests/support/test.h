@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include "scand.h"
 
@@ -21,6 +22,14 @@
 /* Fails the test, with a message in printf's manner, and goes on. Its value is the condition. */
 #define CHECK(condition, ...) \
     ((condition) ? (test_passed(), true) : (test_failed(__FILE__, __LINE__, __VA_ARGS__), false))
+
+/* Polls until the condition holds, and fails the test if it never does. */
+#define CHECK_SOON(condition, ...)                                     \
+    do {                                                               \
+        for (int tries_ = 0; tries_ < 20000 && !(condition); tries_++) \
+            usleep(1000);                                              \
+        CHECK(condition, __VA_ARGS__);                                 \
+    } while (0)
 
 /* Ends the test if the condition is false. */
 #define REQUIRE(condition) (CHECK(condition, "%s", #condition) ? (void)0 : test_abandon())

@@ -1,5 +1,4 @@
 /* The CPU engine's threads, memory, copies and settings. */
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,6 +6,7 @@
 #include "common/util.h"
 #include "daemon/engine/cpu/cpu.h"
 #include "daemon/engine/cpu/pipeline.h"
+#include "tests/support/daemon.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 
@@ -20,13 +20,7 @@ static uint64_t processor_ns(void)
 /* A thread that has just been joined may still be listed, so only growth means anything. */
 static int count_threads(void)
 {
-    DIR *folder = opendir("/proc/self/task");
-    REQUIRE(folder);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
+    return process_thread_count(getpid());
 }
 
 static void sum_tiles(struct engine *engine, uint64_t tiles)
@@ -40,20 +34,23 @@ static void sum_tiles(struct engine *engine, uint64_t tiles)
     rig_free(&rig);
 }
 
-TEST(threads_start_only_for_a_large_job_and_sleep_after_it)
+TEST(threads_start_only_for_a_large_job_and_sleep_and_then_end_after_it)
 {
+    struct engine *engine = rig_engine(4, NULL);
     usleep(10000);
     int before = count_threads();
-    struct engine *engine = rig_engine(4, NULL);
     sum_tiles(engine, 2ULL * TILES_PER_THREAD - 1);
     CHECK(count_threads() <= before, "a small job started a thread");
-    sum_tiles(engine, 4ULL * TILES_PER_THREAD);
-    CHECK(count_threads() >= before + 3, "a large job started only %d threads", count_threads() - before);
+    for (int i = 0; i < 1000 && count_threads() < before + 3;
+         i++) /* nobody waits for a helper that is late */
+        sum_tiles(engine, 64ULL * TILES_PER_THREAD);
+    CHECK(count_threads() >= before + 3, "large jobs started only %d threads", count_threads() - before);
 
     usleep(20000);
     uint64_t start = processor_ns();
     usleep(100000);
     CHECK(processor_ns() - start < 20000000, "idle threads use the processor");
+    CHECK_SOON(count_threads() <= before, "%d idle threads are left", count_threads() - before);
     sum_tiles(engine, 4ULL * TILES_PER_THREAD);
     engine->destroy(engine);
 }
@@ -96,12 +93,12 @@ TEST(a_copy_moves_its_bytes_and_no_others)
         uint8_t *after = rig_element(&rig.step.in, sizes[i]);
         *after ^= 1;
         struct step copy = {.is_copy = true, .count = sizes[i], .in = rig.step.in, .out = rig.step.out};
-        REQUIRE(engine->run(engine, &copy, NULL, &outcome, NULL) == 0 && outcome.segments == 0);
+        REQUIRE(run_whole(engine, &copy, &outcome, NULL) == 0 && outcome.segments == 0);
         *after ^= 1;
         CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "copy %zu is wrong", i);
 
         copy.out = copy.in;
-        REQUIRE(engine->run(engine, &copy, NULL, &outcome, NULL) == 0);
+        REQUIRE(run_whole(engine, &copy, &outcome, NULL) == 0);
         CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "copy %zu onto itself changed it", i);
         rig_free(&rig);
     }

@@ -169,8 +169,8 @@ struct outcome rig_run(struct rig *rig, struct engine *engine)
     struct outcome outcome;
     scand_error err;
     settle_line_length(&rig->step);
-    REQUIRE(engine->is_ready(engine, &rig->step));
-    REQUIRE_OK(engine->run(engine, &rig->step, NULL, &outcome, &err), err);
+    REQUIRE(engine->examine(engine, &(struct run){.step = &rig->step}) == RUN_READY);
+    REQUIRE_OK(run_whole(engine, &rig->step, &outcome, &err), err);
     return outcome;
 }
 

@@ -2,7 +2,7 @@
 #ifndef SCAND_TESTS_CPU_RIG_H
 #define SCAND_TESTS_CPU_RIG_H
 
-#include "daemon/engine/engine.h"
+#include "tests/support/turns.h"
 
 #define TEST_ON_EACH_ISA(name)         \
     static void name(const char *isa); \

@@ -326,7 +326,7 @@ TEST(the_first_bad_offset_is_named_before_a_scan_writes)
         uint64_t value;
         type_convert(segments->mark_type, clients_offset(&rig.step, at), SCAND_U64, &value);
         fail_at_offset(&rig.step, at, value, &expected);
-        int status = engines[i % 2]->run(engines[i % 2], &rig.step, NULL, &(struct outcome){0}, &err);
+        int status = run_whole(engines[i % 2], &rig.step, NULL, &err);
         bool is_right =
             CHECK(status < 0, "case %zu passed", i) && CHECK_ERROR(err, expected.code, expected.message) &&
             CHECK(memcmp(rig.in.data, rig.in.data + 1, rig.in.size - 1) == 0, "case %zu wrote", i);
@@ -391,7 +391,7 @@ TEST(rewritten_marks_spoil_only_their_own_job)
         pthread_t thread;
         REQUIRE(pthread_create(&thread, NULL, rewrite_marks, &vandal) == 0);
         for (uint64_t end = now_ns() + 30000000; now_ns() < end;) {
-            int status = engine->run(engine, step, NULL, &(struct outcome){0}, NULL);
+            int status = run_whole(engine, step, NULL, NULL);
             CHECK(status == 0 || status == SCAND_ERR_INVALID, "the status is %d", status);
         }
         vandal.stops = true;

@@ -1,49 +1,67 @@
-/* The CPU engine yields its turn in every form of job, and goes on as if it had not. */
+/* The CPU engine pauses in every form of job, and goes on as if it had not. */
 #include <pthread.h>
 #include <string.h>
 
-#include "common/error.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 
-/* ---- A turn that another job takes ---- */
+/* ---- A job that runs in another's pauses ---- */
 
 struct rival {
-    struct turn turn;
     struct engine *engine;
     struct rig job;
-    int job_status;
-    unsigned yields, cancels_at; /* 0: never */
+    unsigned pauses;
     uint64_t away_ns;
 };
 
-static void *run_rival(void *argument)
+/* A turn on a thread of its own, since a paused job must need nothing of the last one's. */
+struct attempt {
+    struct engine *engine;
+    struct run *run;
+    int state;
+};
+
+static void *take_turn(void *argument)
 {
-    struct rival *rival = argument;
-    struct outcome outcome;
-    rival->job_status |= rival->engine->run(rival->engine, &rival->job.step, NULL, &outcome, NULL);
+    struct attempt *attempt = argument;
+    attempt->state = turn_take(attempt->engine, attempt->run, NULL);
     return NULL;
 }
 
-static int yield(struct turn *turn, scand_error *err)
+/* Asks for `most_pauses`, and returns the state after the last. */
+static int run_with_rival(struct rival *rival, const struct step *step, struct run *run, unsigned most_pauses)
 {
-    struct rival *rival = CONTAINER_OF(turn, struct rival, turn);
-    uint64_t start = now_ns();
-    pthread_t thread;
-    REQUIRE(pthread_create(&thread, NULL, run_rival, rival) == 0);
-    pthread_join(thread, NULL);
-    rival->away_ns += now_ns() - start;
-    if (++rival->yields == 3)
-        turn->is_wanted = false;
-    return rival->yields == rival->cancels_at ? fail(err, SCAND_ERR_CANCELLED, "called off") : 0;
+    REQUIRE(run_make(rival->engine, step, run, NULL) == 0);
+    run->pause_at = 0;
+    struct attempt attempt = {rival->engine, run, RUN_PAUSED};
+    for (rival->pauses = 0; attempt.state == RUN_PAUSED && rival->pauses < most_pauses;) {
+        pthread_t thread;
+        if (rival->pauses % 2)
+            REQUIRE(pthread_create(&thread, NULL, take_turn, &attempt) == 0 &&
+                    pthread_join(thread, NULL) == 0);
+        else
+            take_turn(&attempt);
+        rival->pauses += attempt.state == RUN_PAUSED;
+        uint64_t start = now_ns();
+        CHECK(run_whole(rival->engine, &rival->job.step, NULL, NULL) == 0, "the other job failed");
+        rival->away_ns += now_ns() - start;
+    }
+    run->pause_at = NO_DEADLINE;
+    return attempt.state;
+}
+
+static void finish_with_rival(struct rival *rival, const struct step *step, struct run *run)
+{
+    int state = run_with_rival(rival, step, run, 3);
+    REQUIRE((state == RUN_PAUSED ? turn_take(rival->engine, run, NULL) : state) == RUN_DONE && !run->cursor);
 }
 
 /* Its job overwrites the threads' scratch, and the first time has them move to a larger one. */
-static void rival_init(struct rival *rival, unsigned threads, bool is_wanted, unsigned cancels_at)
+static void rival_init(struct rival *rival, unsigned threads)
 {
-    *rival = (struct rival){{is_wanted, .yield = yield}, rig_engine(threads, NULL), .cancels_at = cancels_at};
+    *rival = (struct rival){.engine = rig_engine(threads, NULL)};
     struct step *step = &rival->job.step;
     rig_init_user(&rival->job, RIG_LARGEST, 0);
     step->count = step->line_length = rig_tile_length(&rival->job) * TILES_PER_THREAD * threads;
@@ -56,7 +74,6 @@ static void rival_init(struct rival *rival, unsigned threads, bool is_wanted, un
 
 static void rival_free(struct rival *rival)
 {
-    CHECK(rival->job_status == 0, "the other job failed");
     rig_free(&rival->job);
     rival->engine->destroy(rival->engine);
 }
@@ -99,7 +116,7 @@ static void init_job(struct rig *rig, enum form form)
         elements[i] = (f64)(i64)(i * 0x9e3779b97f4a7c15) / 3e18;
 }
 
-TEST(a_job_that_yields_gets_the_same_bits_and_is_not_charged_for_waiting)
+TEST(a_job_that_pauses_gets_the_same_bits_and_is_not_charged_for_waiting)
 {
     for (enum form form = 0; form < FORMS; form++) {
         struct rig alone, shared;
@@ -108,15 +125,14 @@ TEST(a_job_that_yields_gets_the_same_bits_and_is_not_charged_for_waiting)
         rig_run(&alone, idle);
         for (unsigned threads = 1; threads <= 2; threads++) {
             struct rival rival;
-            struct outcome outcome;
-            scand_error err;
-            rival_init(&rival, threads, true, 0);
+            struct run run;
+            rival_init(&rival, threads);
             init_job(&shared, form);
             uint64_t start = now_ns();
-            REQUIRE_OK(rival.engine->run(rival.engine, &shared.step, &rival.turn, &outcome, &err), err);
-            CHECK(outcome.engine_ns <= now_ns() - start - rival.away_ns, "form %d was charged for waiting",
-                  form);
-            CHECK(rival.yields > 0, "form %d did not yield", form);
+            finish_with_rival(&rival, &shared.step, &run);
+            CHECK(run.outcome.engine_ns <= now_ns() - start - rival.away_ns,
+                  "form %d was charged for waiting", form);
+            CHECK(rival.pauses > 0, "form %d did not pause", form);
             CHECK(rig_has_the_same_bits(&alone, &shared), "form %d on %u threads differs", form, threads);
             rig_free(&shared);
             rival_free(&rival);
@@ -128,22 +144,20 @@ TEST(a_job_that_yields_gets_the_same_bits_and_is_not_charged_for_waiting)
 
 TEST(a_turn_that_nobody_wants_is_kept)
 {
-    struct rival rival;
+    struct engine *engine = rig_engine(2, NULL);
     struct rig rig;
-    rival_init(&rival, 2, false, 1);
     init_job(&rig, WHOLE_STRIPS);
-    CHECK(rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, NULL) == 0 &&
-              rival.yields == 0,
-          "it yielded");
+    CHECK(run_whole(engine, &rig.step, NULL, NULL) == RUN_DONE, "it paused");
     rig_free(&rig);
-    rival_free(&rival);
+    engine->destroy(engine);
 }
 
-TEST(a_copy_yields_and_goes_on)
+TEST(a_copy_pauses_and_goes_on)
 {
     struct rival rival;
     struct rig rig;
-    rival_init(&rival, 2, true, 0);
+    struct run run;
+    rival_init(&rival, 2);
     REQUIRE(rig_init(&rig, "sum", (struct job_types){.in = SCAND_U8}, 96 * MIB + 5));
     rig_place_input(&rig, (struct placing){.shift = 3, .step = 1});
     rig_place_output(&rig, (struct placing){.shift = 3, .step = 1});
@@ -152,15 +166,13 @@ TEST(a_copy_yields_and_goes_on)
         in[i] = (uint8_t)i;
     memset(rig_element(&rig.step.out, 0), 1, rig.step.count);
     rig.step.is_copy = true;
-    REQUIRE(rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, NULL) == 0);
-    CHECK(rival.yields > 0, "it did not yield");
+    finish_with_rival(&rival, &rig.step, &run);
+    CHECK(rival.pauses > 0, "it did not pause");
     CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "the copy is wrong");
 
-    rival.turn.is_wanted = true;
-    rival.cancels_at = rival.yields + 1;
-    CHECK(rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, NULL) ==
-              SCAND_ERR_CANCELLED,
-          "it was not cancelled");
+    REQUIRE(run_with_rival(&rival, &rig.step, &run, 1) == RUN_PAUSED);
+    rival.engine->discard(rival.engine, &run);
+    CHECK(!run.cursor, "it was not discarded");
     rig_free(&rig);
     rival_free(&rival);
 }
@@ -192,21 +204,52 @@ static void init_endless(struct rig *rig, enum endless form)
         step->carry_out = (struct operand){0};
 }
 
-TEST(a_failed_yield_ends_any_job_at_once)
+TEST(any_job_pauses_soon_and_can_then_be_discarded)
 {
     for (unsigned i = 0; i < 2 * ENDLESS_FORMS; i++) {
         struct rival rival;
         struct rig rig;
-        scand_error err = {0};
-        rival_init(&rival, 1 + i % 2, true, 2);
+        struct run run;
+        rival_init(&rival, 1 + i % 2);
         init_endless(&rig, i / 2);
         scand_carry before = rig.extras->carry_out;
-        int status = rival.engine->run(rival.engine, &rig.step, &rival.turn, &(struct outcome){0}, &err);
-        CHECK(status == SCAND_ERR_CANCELLED && rival.yields == 2, "form %u: status %d after %u yields", i / 2,
-              status, rival.yields);
-        CHECK_ERROR(err, SCAND_ERR_CANCELLED, "called off");
+        int state = run_with_rival(&rival, &rig.step, &run, 2);
+        REQUIRE(CHECK(state == RUN_PAUSED && rival.pauses == 2, "form %u: state %d after %u pauses", i / 2,
+                      state, rival.pauses));
+        rival.engine->discard(rival.engine, &run);
+        CHECK(!run.cursor, "it was not discarded");
         CHECK(memcmp(&before, &rig.extras->carry_out, sizeof before) == 0, "it wrote a carry");
         rig_free(&rig);
         rival_free(&rival);
     }
+}
+
+/* ---- Side by side ---- */
+
+TEST(turns_of_one_thread_each_run_side_by_side_and_hold_up_no_poll)
+{
+    enum { JOBS = 3 };
+    struct engine *engine = rig_engine(JOBS, NULL);
+    struct rig rigs[JOBS];
+    struct run runs[JOBS];
+    for (int i = 0; i < JOBS; i++) {
+        init_endless(&rigs[i], TILES);
+        rigs[i].step.count = i + 1 < JOBS ? rigs[i].step.count : 100000;
+        *(f64 *)rig_element(&rigs[i].step.in, 0) = 2;
+        REQUIRE(run_make(engine, &rigs[i].step, &runs[i], NULL) == 0);
+        runs[i].slots = 1;
+        REQUIRE(engine->submit(engine, &runs[i], NULL) == RUN_BUSY);
+    }
+    for (int i = 0; i + 1 < JOBS; i++)
+        REQUIRE(engine->poll(engine, &runs[i], NULL) == RUN_BUSY);
+    REQUIRE(turn_finish(engine, &runs[JOBS - 1], RUN_BUSY, NULL) == RUN_DONE);
+    CHECK(f64_from_bits(rigs[JOBS - 1].extras->total[0]) == 200000, "the short job is wrong");
+    for (int i = 0; i + 1 < JOBS; i++) {
+        runs[i].pause_at = 0;
+        REQUIRE(turn_finish(engine, &runs[i], RUN_BUSY, NULL) == RUN_PAUSED);
+        engine->discard(engine, &runs[i]);
+    }
+    for (int i = 0; i < JOBS; i++)
+        rig_free(&rigs[i]);
+    engine->destroy(engine);
 }

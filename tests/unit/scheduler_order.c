@@ -82,6 +82,7 @@ static void draw_job(struct rig *rig, int q, struct trial *trial)
     job->plan.whole.resource = test_random_below(4) ? RESOURCE_DEVICE : test_random_below(RESOURCE_LIMIT);
     job->key = test_random_below(8) ? &keys[test_random_below(4) == 0] : NULL;
     job->slices = test_random_below(4);
+    job->slots = test_random_below(RIG_SLOTS);
     job->fails = !job->key && test_random_below(4) == 0;
     job->needs_preparing = test_random_below(32) == 0;
     job->task.is_linked = test_random_below(16) == 0;
@@ -137,7 +138,8 @@ TEST(random_jobs_on_all_resources_give_what_they_would_one_after_another)
         for (size_t i = 0; i < trials[q].count; i++)
             batched_count += trials[q].jobs[i].batch_size > 1;
     }
-    CHECK(batched_count > 100 && rig->yield_count > 10, "only %zu jobs batched and %u yields", batched_count,
-          rig->yield_count);
+    CHECK(batched_count > 100 && rig->pause_count > 10 && rig->overlap_count > 10,
+          "only %zu jobs batched, %u paused and %u overlapped", batched_count, rig->pause_count,
+          rig->overlap_count);
     rig_destroy(rig);
 }

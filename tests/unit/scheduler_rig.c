@@ -38,12 +38,6 @@ void rig_write(const struct job *job, uint64_t hash)
 
 /* ---- The engine ---- */
 
-static bool is_compiled(struct engine *engine, const struct step *step)
-{
-    (void)engine;
-    return !job_of(step)->needs_compiling || job_of(step)->is_compiled;
-}
-
 static int compile(struct engine *engine, const struct step *step, scand_error *err)
 {
     (void)engine, (void)err;
@@ -54,9 +48,16 @@ static int compile(struct engine *engine, const struct step *step, scand_error *
     return 0;
 }
 
-static bool is_ready(struct engine *engine, const struct step *step)
+static enum readiness examine(struct engine *engine, struct run *run)
 {
-    return is_compiled(engine, step) && (!job_of(step)->needs_preparing || job_of(step)->is_prepared);
+    const struct job *job = job_of(run->step);
+    if (job->needs_compiling && !job->is_compiled)
+        return RUN_NEEDS_COMPILING;
+    if (job->needs_preparing && !job->is_prepared)
+        return RUN_NEEDS_PREPARING;
+    run->batch_key = job->key;
+    run->slots = job->slots ? job->slots : engine->slots;
+    return RUN_READY;
 }
 
 static int prepare(struct engine *engine, const struct step *step, scand_error *err)
@@ -70,71 +71,76 @@ static int prepare(struct engine *engine, const struct step *step, scand_error *
     return 0;
 }
 
-static const void *batch_key(struct engine *engine, const struct step *step)
+static void start(struct engine *engine, struct job *job)
 {
-    return is_ready(engine, step) ? job_of(step)->key : NULL;
-}
-
-static void take_resource(const struct job *job)
-{
-    job->rig->fault_count += job->rig->holders[job->plan.whole.resource]++ != 0;
-}
-
-static void free_resource(const struct job *job)
-{
-    job->rig->holders[job->plan.whole.resource]--;
-}
-
-static void start(struct job *job)
-{
-    job->rig->fault_count += atomic_exchange(&job->has_started, true) || !is_ready(NULL, job->plan.steps);
+    job->rig->fault_count += atomic_exchange(&job->has_started, true) ||
+                             examine(engine, &(struct run){.step = job->plan.steps}) != RUN_READY;
     job->hash = rig_read(job);
 }
 
-static int run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
-               scand_error *err)
+/* All of a batch read before any writes, and the last writes first, so any conflict among them shows. */
+static int submit(struct engine *engine, struct run *first, scand_error *err)
 {
-    (void)engine, (void)outcome;
-    struct job *job = job_of(step);
-    take_resource(job);
-    start(job);
-    int status = 0;
-    for (unsigned i = 0; status == 0 && (i < job->slices || (job->is_endless && !job->is_let_go)); i++) {
-        usleep(NAP_US);
-        if (job->is_stubborn || !turn->is_wanted)
-            continue;
-        job->rig->yield_count++;
-        free_resource(job);
-        status = turn->yield(turn, err);
-        take_resource(job);
+    (void)err;
+    struct job *leader = job_of(first->step);
+    struct rig *rig = leader->rig;
+    unsigned taken = atomic_fetch_add(&rig->slots_taken[first->step->resource], first->slots);
+    rig->fault_count += taken + first->slots > engine->slots || (first->next && !leader->key);
+    rig->overlap_count += taken > 0;
+    if (first->cursor)
+        return RUN_BUSY;
+    size_t count = 0;
+    for (struct run *run = first; run; run = run->next)
+        count++;
+    for (struct run *run = first; run; run = run->next) {
+        struct job *job = job_of(run->step);
+        rig->fault_count += job->key != leader->key || run->step->resource != first->step->resource;
+        job->batch_size = job->key ? count : 0;
+        run->outcome.segments = job->task.id;
+        start(engine, job);
     }
-    if (status == 0 && job->fails)
-        status = fail(err, SCAND_ERR_GPU, "it was to fail");
-    if (status == 0)
-        rig_write(job, job->hash);
-    free_resource(job);
-    return status;
+    first->cursor = leader;
+    rig->cursor_count++;
+    return RUN_BUSY;
 }
 
-/* All read before any writes, and the last writes first, so any conflict among them shows. */
-static int run_batch(struct engine *engine, const struct step *const *steps, size_t count,
-                     struct outcome *outcomes, scand_error *err)
+static void discard(struct engine *engine, struct run *run)
 {
     (void)engine;
-    struct job *first = job_of(steps[0]);
-    take_resource(first);
-    for (size_t i = 0; i < count; i++) {
-        struct job *job = job_of(steps[i]);
-        job->rig->fault_count +=
-            job->key != first->key || job->plan.whole.resource != first->plan.whole.resource;
-        job->batch_size = count;
-        outcomes[i].segments = job->task.id;
-        start(job);
-    }
-    for (size_t i = count; !first->fails && i-- > 0;)
-        rig_write(job_of(steps[i]), job_of(steps[i])->hash);
-    free_resource(first);
-    return first->fails ? fail(err, SCAND_ERR_GPU, "it was to fail") : 0;
+    job_of(run->step)->rig->cursor_count--;
+    run->cursor = NULL;
+}
+
+static void write_backwards(const struct run *run)
+{
+    if (run->next)
+        write_backwards(run->next);
+    rig_write(job_of(run->step), job_of(run->step)->hash);
+}
+
+static int take_slice(struct job *job, const struct run *run)
+{
+    if (job->slices_done >= job->slices && (!job->is_endless || job->is_let_go))
+        return RUN_DONE;
+    usleep(NAP_US);
+    job->slices_done++;
+    return job->key || job->is_stubborn || now_ns() < run->pause_at ? RUN_BUSY : RUN_PAUSED;
+}
+
+static int poll(struct engine *engine, struct run *run, scand_error *err)
+{
+    struct job *job = job_of(run->step);
+    int state = take_slice(job, run);
+    if (state != RUN_BUSY)
+        job->rig->slots_taken[run->step->resource] -= run->slots;
+    job->rig->pause_count += state == RUN_PAUSED;
+    if (state != RUN_DONE)
+        return state;
+    discard(engine, run);
+    if (job->fails)
+        return fail(err, SCAND_ERR_GPU, "it was to fail");
+    write_backwards(run);
+    return RUN_DONE;
 }
 
 static bool is_broken(struct engine *engine)
@@ -161,14 +167,15 @@ struct rig *rig_create(void)
 {
     struct rig *rig = calloc(1, sizeof *rig);
     REQUIRE(rig);
-    rig->engine = (struct engine){.is_ready = is_ready,
-                                  .prepare = prepare,
-                                  .is_compiled = is_compiled,
+    rig->engine = (struct engine){.slots = RIG_SLOTS,
+                                  .examine = examine,
+                                  .submit = submit,
+                                  .poll = poll,
+                                  .discard = discard,
                                   .compile = compile,
-                                  .run = run,
-                                  .batch_key = batch_key,
-                                  .run_batch = run_batch,
+                                  .prepare = prepare,
                                   .is_broken = is_broken};
+    REQUIRE(thread_pool_create("compile", MAX_COMPILES, 0, &rig->engine.compilers, NULL) == 0);
     sem_init(&rig->has_news, 0, 0);
     REQUIRE(scheduler_create((struct engines){&rig->engine, &rig->engine}, &rig->scheduler, NULL) == 0);
     scheduler_open_inbox(rig->scheduler, &rig->inbox, wake);
@@ -183,6 +190,8 @@ struct rig *rig_create(void)
 void rig_destroy(struct rig *rig)
 {
     scheduler_destroy(rig->scheduler);
+    thread_pool_destroy(rig->engine.compilers);
+    CHECK(rig->cursor_count == 0, "%u cursors were left", rig->cursor_count);
     CHECK(rig->fault_count == 0, "the engine's rules were broken %u times", rig->fault_count);
     CHECK(rig->done_count == rig->job_count, "%ju results of %ju jobs", (uintmax_t)rig->done_count,
           (uintmax_t)rig->job_count);

@@ -6,14 +6,15 @@
 
 #include "daemon/sched/scheduler.h"
 
-enum { RIG_QUEUES = 4, RIG_BUFFERS = 2, RIG_BYTES = 1024 };
+enum { RIG_QUEUES = 4, RIG_BUFFERS = 2, RIG_BYTES = 1024, RIG_SLOTS = 3 };
 
 /* Set up by rig_job. The test may then change the first group of fields, and the plan's resource. */
 struct job {
     const void *key;
-    unsigned slices;  /* it offers to yield after each */
+    unsigned slices;  /* it can pause after each */
     bool is_endless;  /* it has slices until it is cancelled or let go */
-    bool is_stubborn; /* it never yields */
+    bool is_stubborn; /* it never pauses */
+    unsigned slots;   /* 0: all of them */
     bool fails, needs_preparing;
     bool is_slow_to_prepare; /* until it is let go */
     bool needs_compiling;    /* which lasts until then too */
@@ -22,6 +23,7 @@ struct job {
     struct plan plan;
     struct rig *rig;
     atomic_bool is_compiling, is_compiled, is_preparing, is_prepared, has_started, is_let_go;
+    unsigned slices_done;
     uint64_t hash;       /* of what it read */
     size_t batch_size;   /* 0 if it ran alone */
     unsigned done_count; /* how often it has been handed back */
@@ -37,8 +39,8 @@ struct rig {
     uint8_t bytes[RIG_QUEUES][RIG_BUFFERS][RIG_BYTES];
     sem_t has_news;
     uint64_t job_count, done_count;
-    atomic_int holders[RESOURCE_LIMIT];
-    atomic_uint yield_count, fault_count;
+    atomic_uint slots_taken[RESOURCE_LIMIT];
+    atomic_uint pause_count, overlap_count, cursor_count, fault_count;
 };
 
 struct rig *rig_create(void);

@@ -73,7 +73,7 @@ static uint64_t simulate(struct client *clients, size_t count)
         shares_serve(&shares, due, now);
         for (struct share *share = TAILQ_FIRST(&shares.waiting), *next; share; share = next) {
             next = TAILQ_NEXT(share, link);
-            if (served[0]->batches && client_of(share)->batches && shares_may_ride(&shares, share)) {
+            if (served[0]->batches && client_of(share)->batches && shares_may_ride(share, due)) {
                 shares_serve(&shares, share, now);
                 work += next_slice(served[served_count++] = client_of(share));
             }

@@ -17,10 +17,11 @@ static void note(char call)
     calls[strlen(calls)] = call;
 }
 
-static bool is_ready(struct engine *engine, const struct step *step)
+static enum readiness examine(struct engine *engine, struct run *run)
 {
-    (void)engine;
-    return step->op != &op_latest;
+    run->slots = 1;
+    run->batch_key = engine; /* but the steps of one job must not share a batch */
+    return run->step->op == &op_latest ? RUN_NEEDS_PREPARING : RUN_READY;
 }
 
 static int prepare(struct engine *engine, const struct step *step, scand_error *err)
@@ -30,21 +31,15 @@ static int prepare(struct engine *engine, const struct step *step, scand_error *
     return step->op == &op_latest ? 0 : fail(err, SCAND_ERR_GPU, "this step was ready");
 }
 
-static int run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
-               scand_error *err)
+static int submit(struct engine *engine, struct run *run, scand_error *err)
 {
-    (void)engine, (void)turn, (void)err;
+    (void)engine;
+    const struct step *step = run->step;
     job.has_started = true;
     await_flag(&job.is_let_go);
     note(step->out.buffer ? 's' : 'r');
-    *outcome = (struct outcome){.engine_ns = STEP_NS, .segments = step->segments.counts_runs ? runs : 0};
-    return 0;
-}
-
-static const void *batch_key(struct engine *engine, const struct step *step)
-{
-    (void)step;
-    return engine; /* a job of several steps runs alone, whatever its key */
+    run->outcome = (struct outcome){.engine_ns = STEP_NS, .segments = step->segments.counts_runs ? runs : 0};
+    return run->next ? fail(err, SCAND_ERR_GPU, "it is in a batch") : RUN_DONE;
 }
 
 /* A reverse argmin scan by keys, with totals. Its queue may be cancelled during its first step. */
@@ -60,11 +55,9 @@ static void run_job(uint64_t runs_to_find, bool cancels)
     memset(calls, 0, sizeof calls);
 
     struct rig *rig = rig_create();
-    rig->engine = (struct engine){.is_ready = is_ready,
-                                  .prepare = prepare,
-                                  .run = run,
-                                  .batch_key = batch_key,
-                                  .is_broken = rig->engine.is_broken};
+    rig->engine.examine = examine;
+    rig->engine.prepare = prepare;
+    rig->engine.submit = submit;
     rig_job(rig, &job, (struct byte_range){0}, (struct byte_range){0});
     job.task.plan = plan_with(&without_gpu, &request);
     scheduler_submit(rig->queues, &job.task);

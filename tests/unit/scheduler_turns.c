@@ -1,4 +1,4 @@
-/* Batches, yields, links and cancellation, each caught in the act. A scheduler that is wrong here hangs. */
+/* Batches, pauses, links and cancellation, each caught in the act. A scheduler that is wrong here hangs. */
 #include <unistd.h>
 
 #include "common/util.h"
@@ -57,7 +57,7 @@ TEST(a_poke_tells_a_long_job_from_a_stuck_one)
     start_endless(rig, &job, 0, true);
     started = now_ns();
     for (int i = 0; i < 10; i++, usleep(1000))
-        CHECK(scheduler_poke(rig->scheduler) <= started, "a job that never yields seems to be well");
+        CHECK(scheduler_poke(rig->scheduler) <= started, "a job that never pauses seems to be well");
     CHECK(code_of(rig, &job) == 0, "the poke harmed the job");
     CHECK(scheduler_poke(rig->scheduler) == NO_DEADLINE, "a turn is left over");
     rig_destroy(rig);
@@ -107,7 +107,7 @@ TEST(a_job_on_another_resource_overlaps_an_earlier_one_and_is_done_after_it)
     rig_destroy(rig);
 }
 
-/* ---- Yielding ---- */
+/* ---- Preemption ---- */
 
 TEST(a_small_job_gets_by_several_endless_ones_and_a_slow_compile)
 {
@@ -126,6 +126,48 @@ TEST(a_small_job_gets_by_several_endless_ones_and_a_slow_compile)
     }
     REQUIRE(code_of(rig, &endless[0]) == 0 && code_of(rig, &endless[1]) == 0 &&
             code_of(rig, &compiling) == 0);
+    rig_destroy(rig);
+}
+
+TEST(a_thousand_paused_jobs_hold_up_neither_a_small_one_nor_their_own_cancelling)
+{
+    enum { COUNT = 1000 };
+    static struct task_queue queues[COUNT];
+    static struct job jobs[COUNT], small;
+    struct rig *rig = rig_create();
+    for (int i = 0; i < COUNT; i++) {
+        scheduler_open_queue(&rig->inbox, &queues[i]);
+        job_at(rig, &jobs[i], 0, i)->is_endless = true;
+        scheduler_submit(&queues[i], &jobs[i].task);
+        await_flag(&jobs[i].has_started);
+    }
+    submit(rig, 1, job_at(rig, &small, 1, 0));
+    REQUIRE(code_of(rig, &small) == 0);
+    for (int i = 0; i < COUNT; i++) {
+        scheduler_cancel_jobs(&queues[i], &jobs[i].task.id, 1);
+        rig_await_done(rig, &jobs[i]);
+        REQUIRE(jobs[i].task.error.code == SCAND_ERR_CANCELLED);
+    }
+    rig_destroy(rig);
+}
+
+TEST(turns_overlap_while_their_slots_fit_and_a_wide_one_is_not_overtaken)
+{
+    struct rig *rig = rig_create();
+    struct job narrow[2], wide, late;
+    for (int q = 0; q < 2; q++) {
+        job_at(rig, &narrow[q], q, 0)->slots = 1;
+        narrow[q].is_endless = narrow[q].is_stubborn = true;
+        submit(rig, q, &narrow[q]);
+        await_flag(&narrow[q].has_started);
+    }
+    submit(rig, 2, job_at(rig, &wide, 2, 0));
+    job_at(rig, &late, 3, 0)->slots = 1;
+    submit(rig, 3, &late);
+    usleep(10000);
+    CHECK(!wide.has_started && !late.has_started, "a job started out of turn");
+    REQUIRE(code_of(rig, &narrow[0]) == 0 && code_of(rig, &narrow[1]) == 0 && code_of(rig, &late) == 0);
+    REQUIRE(code_of(rig, &wide) == 0 && wide.done_at < late.done_at);
     rig_destroy(rig);
 }
 
@@ -156,7 +198,7 @@ TEST(compiles_past_the_limit_take_turns_and_hold_up_no_other_job)
     rig_destroy(rig);
 }
 
-TEST(a_job_that_has_its_resource_to_itself_is_not_asked_to_yield)
+TEST(a_job_that_has_its_resource_to_itself_is_not_asked_to_pause)
 {
     struct rig *rig = rig_create();
     struct job jobs[2];
@@ -164,7 +206,7 @@ TEST(a_job_that_has_its_resource_to_itself_is_not_asked_to_yield)
         job_at(rig, &jobs[i], 0, i)->slices = 10;
         submit(rig, 0, &jobs[i]);
     }
-    REQUIRE(code_of(rig, &jobs[1]) == 0 && rig->yield_count == 0);
+    REQUIRE(code_of(rig, &jobs[1]) == 0 && rig->pause_count == 0);
     rig_destroy(rig);
 }
 
@@ -183,7 +225,7 @@ TEST(a_job_is_cancelled_behind_a_conflict_and_while_it_waits_for_its_resource)
     cancel(rig, 1, &waiting);
     REQUIRE(code_of(rig, &waiting) == SCAND_ERR_CANCELLED && !waiting.has_started);
 
-    cancel(rig, 0, &running); /* which ends before it yields */
+    cancel(rig, 0, &running); /* which ends before it pauses */
     REQUIRE(code_of(rig, &running) == 0 && code_of(rig, &spared) == 0);
     REQUIRE(code_of(rig, &blocked) == SCAND_ERR_CANCELLED && !blocked.has_started);
     rig_destroy(rig);
@@ -208,16 +250,16 @@ TEST(a_job_is_cancelled_while_it_is_prepared_and_is_done_only_after_that)
     rig_destroy(rig);
 }
 
-TEST(a_job_is_cancelled_after_it_has_yielded_and_while_it_runs)
+TEST(a_job_is_cancelled_after_it_has_paused_and_while_it_runs)
 {
     struct rig *rig = rig_create();
-    struct job yielded, other, running, later;
-    start_endless(rig, &yielded, 0, false);
+    struct job paused, other, running, later;
+    start_endless(rig, &paused, 0, false);
     start_endless(rig, &other, 1, true);
-    cancel(rig, 0, &yielded);
+    cancel(rig, 0, &paused);
+    rig_await_done(rig, &paused); /* without a turn */
     REQUIRE(code_of(rig, &other) == 0);
-    rig_await_done(rig, &yielded);
-    CHECK_ERROR(yielded.task.error, SCAND_ERR_CANCELLED, "was cancelled");
+    CHECK_ERROR(paused.task.error, SCAND_ERR_CANCELLED, "was cancelled");
 
     start_endless(rig, &running, 0, false);
     scheduler_cancel(&rig->queues[0], &(scand_error){SCAND_ERR_LOST, "the client has gone"});

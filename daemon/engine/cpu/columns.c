@@ -6,35 +6,18 @@
  * row of totals for a row of prefixes. The shape alone decides which, so threads cannot change the bits. */
 #include "daemon/engine/cpu/columns.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/util.h"
 #include "daemon/engine/cpu/convert.h"
-#include "daemon/engine/cpu/handoff.h"
 
 enum {
     ENOUGH_STRIPS = 16,
-    NARROWEST_STRIP = 256, /* in columns; memory is slow to give out shorter pieces of rows */
-    WHOLE_VECTORS = 64,    /* in columns; a strip that starts at a multiple leaves vectors where they were */
+    WHOLE_VECTORS = 64, /* in columns; a strip that starts at a multiple leaves vectors where they were */
 };
 
 _Static_assert(SHORTEST_TILE >= NARROWEST_STRIP * BLOCK_ROW_GROUP, "a patch must fit in a tile");
-
-struct columns {
-    const struct pipeline *pipeline;
-    struct shift *shift;
-    uint64_t slab_count;
-    size_t strip_width, patch_rows, patch_slabs;
-    uint64_t strips_per_slab, strip_count, patches_per_strip;
-
-    pthread_mutex_t parking; /* guards the next */
-    struct parked *parked;
-
-    struct handoff handoff;
-    _Alignas(CACHE_LINE) uint8_t prefixes[NARROWEST_STRIP * sizeof((scand_carry *)0)->accumulator];
-};
 
 struct patch {
     struct scratch *scratch;
@@ -234,7 +217,7 @@ static bool run_strip(struct columns *columns, uint64_t strip, uint64_t number, 
         write_totals(pipeline, &patch);
         if (++number == columns->patches_per_strip)
             return true;
-        if (shift_halts(columns->shift) && park(columns, strip, number, block))
+        if (team_halts(columns->team) && park(columns, strip, number, block))
             return false;
     }
 }
@@ -248,7 +231,7 @@ static void run_strips(void *argument, void *own)
         memcpy(scratch->totals, parked->accumulators, parked->size);
         goes_on = run_strip(columns, parked->strip, parked->number, scratch);
     }
-    for (uint64_t strip; goes_on && (strip = shift_take_ticket(columns->shift)) < columns->strip_count;)
+    for (uint64_t strip; goes_on && (strip = team_take_ticket(columns->team)) < columns->strip_count;)
         goes_on = run_strip(columns, strip, 0, scratch);
 }
 
@@ -281,7 +264,7 @@ static void run_patches(void *argument, void *scratch)
     struct columns *columns = argument;
     const struct pipeline *pipeline = columns->pipeline;
     uint64_t per_strip = columns->patches_per_strip;
-    for (uint64_t number; (number = shift_take_ticket(columns->shift)) < columns->strip_count * per_strip;) {
+    for (uint64_t number; (number = team_take_ticket(columns->team)) < columns->strip_count * per_strip;) {
         struct patch patch = patch_at(columns, number / per_strip, number % per_strip, scratch);
         load_patch(pipeline, &patch);
         patch.block.running = patch.scratch->marks;
@@ -297,31 +280,39 @@ static void run_patches(void *argument, void *scratch)
     }
 }
 
-int columns_on_cores(const struct pipeline *pipeline, struct shift *shift)
+/* ---- A job ---- */
+
+/* The prefixes are too large to clear for a small job. */
+void columns_init(struct columns *columns, const struct pipeline *pipeline, struct team *team)
 {
     const struct step *step = pipeline->step;
-    unsigned threads = crew_threads_for(shift->crew, step->count / pipeline->tile_length / TILES_PER_THREAD);
-    struct columns columns; /* too large to clear for a small job */
-    columns.pipeline = pipeline;
-    columns.shift = shift;
-    columns.parked = NULL;
-    columns.slab_count = step->count / step->width / step->line_length;
+    unsigned threads = team->run->slots;
+    columns->pipeline = pipeline;
+    columns->team = team;
+    columns->slab_count = step->count / step->width / step->line_length;
+    columns->parking = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    columns->parked = NULL;
+    handoff_init(&columns->handoff, trade_totals_for_prefixes, columns);
 
-    choose_strips(&columns, NARROWEST_STRIP);
-    bool is_split = columns.strip_count < ENOUGH_STRIPS && columns.patches_per_strip > 1 &&
-                    !(threads == 1 && pipeline->monoid->is_exact);
-    if (!is_split) {
-        uint64_t share = step->width / divide_up(threads, columns.slab_count);
+    choose_strips(columns, NARROWEST_STRIP);
+    columns->is_split = columns->strip_count < ENOUGH_STRIPS && columns->patches_per_strip > 1 &&
+                        !(threads == 1 && pipeline->monoid->is_exact);
+    if (!columns->is_split) {
+        uint64_t share = step->width / divide_up(threads, columns->slab_count);
         size_t widest = pipeline->tile_length / BLOCK_ROW_GROUP / WHOLE_VECTORS * WHOLE_VECTORS;
-        choose_strips(&columns, min_u64(widest, max_u64(share, NARROWEST_STRIP)));
+        choose_strips(columns, min_u64(widest, max_u64(share, NARROWEST_STRIP)));
     }
-    pthread_mutex_init(&columns.parking, NULL);
-    handoff_init(&columns.handoff, trade_totals_for_prefixes, &columns);
-    uint64_t tickets = columns.strip_count * (is_split ? columns.patches_per_strip : 1);
-    int status = shift_run(shift, threads, tickets, is_split ? run_patches : run_strips, &columns);
-    while (columns.parked) /* the job was cancelled */
-        free(unpark(&columns));
-    handoff_destroy(&columns.handoff);
-    pthread_mutex_destroy(&columns.parking);
-    return status;
+}
+
+int columns_advance(struct columns *columns)
+{
+    uint64_t tickets = columns->strip_count * (columns->is_split ? columns->patches_per_strip : 1);
+    return team_run(columns->team, ALL_THREADS, tickets, columns->is_split ? run_patches : run_strips,
+                    columns);
+}
+
+void columns_discard(struct columns *columns)
+{
+    while (columns->parked)
+        free(unpark(columns));
 }

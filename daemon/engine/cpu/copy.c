@@ -9,16 +9,10 @@
 #include <emmintrin.h>
 #endif
 
-enum { PIECE = 512 << 10, FETCHED_AHEAD = 4096 };
-
-struct copy {
-    const uint8_t *in;
-    uint8_t *out;
-    bool bypasses_cache;
-};
+enum { FETCHED_AHEAD = 4096 };
 
 /* memcpy bypasses the cache only in a call that is too long for a piece. */
-static void stream(const uint8_t *in, uint8_t *out, size_t size)
+static void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
 {
     size_t done = 0;
 #ifdef __x86_64__
@@ -38,15 +32,16 @@ static void stream(const uint8_t *in, uint8_t *out, size_t size)
 static void copy_piece(void *argument, void *scratch, uint64_t first, size_t size)
 {
     (void)scratch;
-    const struct copy *copy = argument;
-    if (copy->bypasses_cache)
-        stream(copy->in + first, copy->out + first, size);
-    else
-        memcpy(copy->out + first, copy->in + first, size);
+    const struct step *step = argument;
+    const uint8_t *in = operand_start(&step->in);
+    uint8_t *out = operand_start(&step->out);
+    if (in != out && step->count >= LEAST_BYTES_TO_BYPASS_CACHE)
+        copy_past_cache(in + first, out + first, size);
+    else if (in != out)
+        memcpy(out + first, in + first, size);
 }
 
-int copy_on_cores(const void *in, void *out, uint64_t size, struct shift *shift)
+int copy_advance(const struct step *step, struct team *team)
 {
-    struct copy copy = {in, out, size >= LEAST_BYTES_TO_BYPASS_CACHE};
-    return in == out ? 0 : shift_run_pieces(shift, size / PIECE, size, PIECE, copy_piece, &copy);
+    return team_for(team, ALL_THREADS, step->count, BYTES_PER_THREAD, copy_piece, (void *)step);
 }

@@ -1,10 +1,10 @@
-/* Copies, on as many of a crew's threads as they repay. */
+/* A copy on the cores. */
 #ifndef SCAND_CPU_COPY_H
 #define SCAND_CPU_COPY_H
 
-#include "daemon/engine/cpu/shift.h"
+#include "daemon/engine/cpu/team.h"
 
-/* The two are apart, or else the same. */
-int copy_on_cores(const void *in, void *out, uint64_t size, struct shift *shift);
+/* Returns as team_run. */
+int copy_advance(const struct step *step, struct team *team);
 
 #endif

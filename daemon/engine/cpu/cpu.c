@@ -9,15 +9,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/engine/cpu/copy.h"
-#include "daemon/engine/cpu/fold.h"
-
-struct cpu_engine {
-    struct engine engine;
-    struct crew *crew;
-    struct isa_loops loops;
-    char description[48];
-};
+#include "daemon/engine/cpu/turns.h"
 
 /* ---- Instruction sets ---- */
 
@@ -56,24 +48,6 @@ static int choose_isa(struct isa *chosen, scand_error *err)
     return fail(err, SCAND_ERR_INVALID, "SCAND_CPU_ISA is \"%s\": it must be portable, avx2 or avx512", cap);
 }
 
-/* ---- Jobs ---- */
-
-static int cpu_run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
-                   scand_error *err)
-{
-    struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
-    struct shift shift;
-    shift_start(&shift, cpu->crew, turn, err);
-    *outcome = (struct outcome){0};
-    int status = 0;
-    if (!step->is_copy)
-        status = fold_on_cores(step, cpu->loops, &shift, outcome);
-    else if (step->count > 0)
-        status = copy_on_cores(operand_start(&step->in), operand_start(&step->out), step->count, &shift);
-    outcome->engine_ns = shift_ns(&shift);
-    return status;
-}
-
 /* ---- Device buffers, which here are plain memory ---- */
 
 static int cpu_allocate(struct engine *engine, struct buffer *buffer, scand_error *err)
@@ -100,44 +74,10 @@ static void cpu_free(struct engine *engine, struct buffer *buffer)
 
 /* ---- The engine. It compiles nothing, pins nothing and cannot break. ---- */
 
-static bool cpu_is_ready(struct engine *engine, const struct step *step)
-{
-    (void)engine, (void)step;
-    return true;
-}
-
-static int cpu_prepare(struct engine *engine, const struct step *step, scand_error *err)
-{
-    (void)engine, (void)step, (void)err;
-    return 0;
-}
-
-static const void *cpu_batch_key(struct engine *engine, const struct step *step)
-{
-    (void)engine, (void)step;
-    return NULL;
-}
-
-static void cpu_forget(struct engine *engine, struct buffer *buffer)
-{
-    (void)engine, (void)buffer;
-}
-
-static void cpu_forget_op(struct engine *engine, const scand_op *op)
-{
-    (void)engine, (void)op;
-}
-
-static bool cpu_is_broken(struct engine *engine)
-{
-    (void)engine;
-    return false;
-}
-
 static void cpu_destroy(struct engine *engine)
 {
     struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
-    crew_destroy(cpu->crew);
+    thread_pool_destroy(cpu->threads);
     free(cpu);
 }
 
@@ -150,27 +90,27 @@ int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
     if (status < 0)
         return status;
 
-    struct cpu_engine *cpu = malloc(sizeof *cpu);
-    struct crew *crew = cpu ? crew_create(threads, sizeof(struct scratch)) : NULL;
-    if (!crew) {
+    struct cpu_engine *cpu = calloc(1, sizeof *cpu);
+    if (!cpu)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the CPU engine");
+    if ((status = thread_pool_create("scand-cpu", threads, TEAM_SPIN_NS, &cpu->threads, err)) < 0) {
         free(cpu);
-        return fail(err, SCAND_ERR_NO_MEMORY, "no memory for a CPU engine of %u threads", threads);
+        return status;
     }
-    *cpu = (struct cpu_engine){.crew = crew, .loops = isa.loops};
+    cpu->loops = isa.loops;
     snprintf(cpu->description, sizeof cpu->description, "%u thread%s, %s", threads, threads == 1 ? "" : "s",
              isa.name);
     cpu->engine = (struct engine){
         .description = cpu->description,
         .isa = isa.evaluator,
-        .is_ready = cpu_is_ready,
-        .prepare = cpu_prepare,
-        .run = cpu_run,
-        .batch_key = cpu_batch_key,
+        .slots = threads,
+        .news = &cpu->news,
+        .examine = cpu_examine,
+        .submit = cpu_submit,
+        .poll = cpu_poll,
+        .discard = cpu_discard,
         .allocate = cpu_allocate,
         .free = cpu_free,
-        .forget = cpu_forget,
-        .forget_op = cpu_forget_op,
-        .is_broken = cpu_is_broken,
         .destroy = cpu_destroy,
     };
     *out = &cpu->engine;

@@ -4,7 +4,7 @@
 
 #include "daemon/engine/engine.h"
 
-/* `threads` counts the one that calls run. Results do not depend on it. */
+/* So many threads work at once. Results do not depend on their number. */
 int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err);
 
 #endif

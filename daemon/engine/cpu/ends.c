@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/cpu/crew.h"
 #include "daemon/engine/cpu/loops.h"
 
 /* ---- Marks. A flag is a byte: 1 if a segment ends after that element, or else 0. ---- */

@@ -7,26 +7,18 @@ struct waiter {
     uint64_t number;
     void *tile;
     struct waiter *next;
-    sem_t served;
+    struct event_count served;
 };
 
 void handoff_init(struct handoff *handoff, handoff_step *step, void *job)
 {
-    *handoff = (struct handoff){.step = step, .job = job};
-    sem_init(&handoff->lock, 0, 1);
-}
-
-void handoff_destroy(struct handoff *handoff)
-{
-    sem_destroy(&handoff->lock);
+    *handoff = (struct handoff){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .step = step, .job = job};
 }
 
 void handoff_pass(struct handoff *handoff, uint64_t number, void *tile)
 {
     struct waiter waiter = {.number = number, .tile = tile};
-    sem_init(&waiter.served, 0, 0);
-
-    crew_await(&handoff->lock);
+    pthread_mutex_lock(&handoff->lock);
     struct waiter **link = &handoff->waiters;
     while (*link && (*link)->number < number)
         link = &(*link)->next;
@@ -37,10 +29,9 @@ void handoff_pass(struct handoff *handoff, uint64_t number, void *tile)
         struct waiter *first = handoff->waiters;
         handoff->waiters = first->next;
         handoff->step(handoff->job, first->tile);
-        sem_post(&first->served);
+        event_count_signal(&first->served);
     }
-    sem_post(&handoff->lock);
-
-    crew_await(&waiter.served);
-    sem_destroy(&waiter.served); /* NOLINT(clang-analyzer-core.StackAddressEscape): served means unlinked */
+    pthread_mutex_unlock(&handoff->lock);
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): served means unlinked */
+    event_count_await(&waiter.served, 1, TEAM_SPIN_NS);
 }

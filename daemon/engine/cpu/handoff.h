@@ -4,24 +4,22 @@
 #ifndef SCAND_CPU_HANDOFF_H
 #define SCAND_CPU_HANDOFF_H
 
-#include <semaphore.h>
-#include <stdint.h>
+#include <pthread.h>
 
-#include "daemon/engine/cpu/crew.h"
+#include "daemon/engine/cpu/team.h"
 
 /* Called for one tile at a time, on any of the threads. */
 typedef void handoff_step(void *job, void *tile);
 
 struct handoff {
-    _Alignas(CACHE_LINE) sem_t lock; /* guards the rest */
-    struct waiter *waiters;          /* in the order of their tiles */
-    uint64_t stepped;                /* how many tiles have had their step */
+    _Alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the rest */
+    struct waiter *waiters;                    /* in the order of their tiles */
+    uint64_t stepped;                          /* how many tiles have had their step */
     handoff_step *step;
     void *job;
 };
 
 void handoff_init(struct handoff *handoff, handoff_step *step, void *job);
-void handoff_destroy(struct handoff *handoff);
 
 /* Returns once the step has been taken for all earlier tiles, and then for this one. */
 void handoff_pass(struct handoff *handoff, uint64_t number, void *tile);

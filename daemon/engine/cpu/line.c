@@ -3,18 +3,6 @@
 #include "daemon/engine/cpu/line.h"
 
 #include "daemon/engine/cpu/cuts.h"
-#include "daemon/engine/cpu/handoff.h"
-
-struct line {
-    struct handoff handoff;
-    struct prefix prefix; /* the hand-off's step alone touches these two */
-    bool is_spoiled;
-
-    scand_carry last; /* a scan's last inclusive result; it keeps the rest off the contended cache lines */
-    const struct pipeline *pipeline;
-    struct shift *shift;
-    uint64_t tile_count;
-};
 
 struct trade {
     struct tile tile;
@@ -55,13 +43,13 @@ static void run_tiles(void *argument, void *scratch)
     struct line *line = argument;
     struct trade trade = {.tile.scratch = scratch};
     struct tile *tile = &trade.tile;
-    for (uint64_t number = shift_take_ticket(line->shift), next; number < line->tile_count; number = next) {
+    for (uint64_t number = team_take_ticket(line->team), next; number < line->tile_count; number = next) {
         load(line, number, &trade);
         if (needs_tail(line, number))
             tile_fold_tail(line->pipeline, tile, &trade.tail);
         handoff_pass(&line->handoff, number, &trade);
 
-        next = shift_take_ticket(line->shift); /* now, so that the loops can fetch it during this one */
+        next = team_take_ticket(line->team); /* now, so that the loops can fetch it during this one */
         tile->lead = next - number;
         scand_carry running;
         tile_run(line->pipeline, tile, &trade.before, &running, NULL);
@@ -78,7 +66,7 @@ static void run_alone(void *argument, void *scratch)
     bool needs_tails = !is_scan(line) || !line->pipeline->monoid->is_exact;
     struct trade trade = {.tile.scratch = scratch};
     struct tile *tile = &trade.tile;
-    for (uint64_t number; (number = shift_take_ticket(line->shift)) < line->tile_count;) {
+    for (uint64_t number; (number = team_take_ticket(line->team)) < line->tile_count;) {
         load(line, number, &trade);
         tile->lead = 1;
         tile_run(line->pipeline, tile, &line->prefix, &line->last,
@@ -89,18 +77,17 @@ static void run_alone(void *argument, void *scratch)
     }
 }
 
-int line_on_cores(const struct pipeline *pipeline, struct shift *shift, struct prefix *prefix,
-                  scand_carry *last, bool *is_spoiled)
+void line_init(struct line *line, const struct pipeline *pipeline, struct team *team)
 {
-    struct line line = {
-        .pipeline = pipeline, .shift = shift, .tile_count = cuts_count_tiles(pipeline), .prefix = *prefix};
-    unsigned threads = crew_threads_for(shift->crew, line.tile_count / TILES_PER_THREAD);
-    handoff_init(&line.handoff, trade_tail_for_prefix, &line);
-    int status = shift_run(shift, threads, line.tile_count, threads == 1 ? run_alone : run_tiles, &line);
-    handoff_destroy(&line.handoff);
-    *prefix = line.prefix;
-    if (is_scan(&line))
-        *last = line.last;
-    *is_spoiled = line.is_spoiled;
-    return status;
+    *line = (struct line){.prefix = {.running = pipeline->init, .start = &line->start},
+                          .pipeline = pipeline,
+                          .team = team,
+                          .tile_count = cuts_count_tiles(pipeline)};
+    handoff_init(&line->handoff, trade_tail_for_prefix, line);
+}
+
+int line_advance(struct line *line)
+{
+    unsigned threads = line->team->run->slots;
+    return team_run(line->team, threads, line->tile_count, threads == 1 ? run_alone : run_tiles, line);
 }

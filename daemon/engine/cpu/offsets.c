@@ -4,6 +4,7 @@
  * has the segment's last element. */
 #include "daemon/engine/cpu/offsets.h"
 
+#include "common/error.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/convert.h"
 
@@ -51,59 +52,47 @@ bool offsets_span_the_input(const struct pipeline *pipeline)
 
 enum { CHECKED_TOGETHER = 64 * FEW };
 
-struct check {
-    const struct pipeline *pipeline;
-    atomic_bool has_fallen;
-};
-
 static void check_some(void *argument, void *scratch, uint64_t first, size_t count)
 {
-    struct check *check = argument;
-    const struct end_loops *loops = check->pipeline->end_loops;
-    bool is_mirrored = check->pipeline->step->segments.is_mirrored;
+    struct offset_search *search = argument;
+    const struct end_loops *loops = search->pipeline->end_loops;
+    bool is_mirrored = search->pipeline->step->segments.is_mirrored;
     for (size_t done = 0; done < count; done += FEW) {
         size_t few = min_u64(FEW, count - done);
-        const u64 *offsets = read_few(check->pipeline, scratch, first + done, few + 1);
+        const u64 *offsets = read_few(search->pipeline, scratch, first + done, few + 1);
         if (loops->any_falls(offsets + is_mirrored, offsets + !is_mirrored, few))
-            check->has_fallen = true;
+            search->has_fallen = true;
     }
 }
 
-int offsets_check(const struct pipeline *pipeline, struct shift *shift)
+int offsets_check(struct offset_search *search, struct team *team)
 {
-    struct check check = {.pipeline = pipeline};
-    uint64_t count = pipeline->step->segments.count;
-    int status =
-        shift_run_pieces(shift, count / CHECKED_TOGETHER, count, CHECKED_TOGETHER, check_some, &check);
-    return status == 0 && check.has_fallen ? offsets_diagnose(pipeline, shift) : status;
+    uint64_t count = search->pipeline->step->segments.count;
+    return team_for(team, count / CHECKED_TOGETHER, count, CHECKED_TOGETHER, check_some, search);
 }
-
-struct diagnosis {
-    const struct pipeline *pipeline;
-    uint64_t position, value; /* of the last offset seen */
-    bool is_bad;
-};
 
 static void diagnose_some(void *argument, void *scratch, uint64_t first, size_t count)
 {
     (void)scratch;
-    struct diagnosis *seen = argument;
-    const struct step *step = seen->pipeline->step;
+    struct offset_search *search = argument;
+    const struct step *step = search->pipeline->step;
     uint64_t last = step->segments.count;
-    for (uint64_t position = first; position < first + count && !seen->is_bad; position++) {
-        uint64_t least = position == last ? step->count : seen->value, most = position == 0 ? 0 : step->count;
-        seen->position = position;
-        seen->value = offset_at(seen->pipeline, step->segments.is_mirrored ? last - position : position);
-        seen->is_bad = seen->value < least || seen->value > most;
+    for (uint64_t position = first; position < first + count && !search->is_found; position++) {
+        uint64_t least = position == last ? step->count : search->value;
+        uint64_t most = position == 0 ? 0 : step->count;
+        search->position = position;
+        search->value = offset_at(search->pipeline, step->segments.is_mirrored ? last - position : position);
+        search->is_found = search->value < least || search->value > most;
     }
 }
 
-int offsets_diagnose(const struct pipeline *pipeline, struct shift *shift)
+int offsets_diagnose(struct offset_search *search, struct team *team, scand_error *err)
 {
-    const struct step *step = pipeline->step;
-    struct diagnosis seen = {.pipeline = pipeline};
-    int status = shift_run_pieces(shift, 1, step->segments.count + 1, CHECKED_TOGETHER, diagnose_some, &seen);
-    return status == 0 && seen.is_bad ? fail_at_offset(step, seen.position, seen.value, shift->err) : status;
+    const struct step *step = search->pipeline->step;
+    if (team_for(team, 1, step->segments.count + 1, CHECKED_TOGETHER, diagnose_some, search) == RUN_PAUSED)
+        return RUN_PAUSED;
+    return search->is_found ? fail_at_offset(step, search->position, search->value, err)
+                            : fail(err, SCAND_ERR_INVALID, "offsets: they were changed while the job ran");
 }
 
 /* ---- Tiles ---- */

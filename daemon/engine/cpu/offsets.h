@@ -3,16 +3,23 @@
 #ifndef SCAND_CPU_OFFSETS_H
 #define SCAND_CPU_OFFSETS_H
 
-#include "daemon/engine/cpu/shift.h"
 #include "daemon/engine/cpu/tile.h"
 
 /* Whether the first is 0 and the last is the number of elements. */
 bool offsets_span_the_input(const struct pipeline *pipeline);
 
-/* Both fail at the first that is out of place, unless the client has mended them meanwhile. The first is
- * quick if they are sound; the second is for when they are known not to be. */
-int offsets_check(const struct pipeline *pipeline, struct shift *shift);
-int offsets_diagnose(const struct pipeline *pipeline, struct shift *shift);
+/* Start from zeros and the pipeline. */
+struct offset_search {
+    const struct pipeline *pipeline;
+    atomic_bool has_fallen;   /* one is known to be out of place */
+    uint64_t position, value; /* of the last that was looked at for that */
+    bool is_found;
+};
+
+/* Two passes, which return as team_run. The first is quick, and sets has_fallen. The second is for after
+ * that, and fails at the first offset that is out of place. */
+int offsets_check(struct offset_search *search, struct team *team);
+int offsets_diagnose(struct offset_search *search, struct team *team, scand_error *err);
 
 /* As cuts_find. If no tile is spoiled and each starts in the segment that the last one left off in, then
  * the offsets never fall. */

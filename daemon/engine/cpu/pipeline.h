@@ -7,19 +7,20 @@
 #ifndef SCAND_CPU_PIPELINE_H
 #define SCAND_CPU_PIPELINE_H
 
-#include "daemon/engine/cpu/crew.h"
 #include "daemon/engine/cpu/ends.h"
 #include "daemon/engine/cpu/sequence.h"
+#include "daemon/engine/cpu/team.h"
 #include "daemon/engine/cpu/user.h"
 
 enum {
-    TILE_BYTES = 128 << 10,                 /* in the widest of a job's types */
-    TILES_PER_THREAD = 4,                   /* a thread is woken only if there are this many for it */
+    TILE_BYTES = 128 << 10, /* in the widest of a job's types */
+    TILES_PER_THREAD = 4,   /* a thread is woken only if there are this many for it */
+    BYTES_PER_THREAD = TILES_PER_THREAD * TILE_BYTES,
     LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
     STAGE_BYTES = TILE_BYTES + 1024,        /* a tile has a few more marks, ends or totals */
 };
 
-/* Where a tile waits between steps. It is what the engine's crew gives each thread as its scratch, so it
+/* Where a tile waits between steps. Each thread keeps one from job to job, so it
  * still holds other jobs' bytes. */
 struct scratch {
     uint8_t gathered[STAGE_BYTES]; /* elements on the way in, and then results on the way out */

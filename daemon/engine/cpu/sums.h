@@ -11,7 +11,6 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/cpu/crew.h"
 #include "daemon/engine/cpu/lanes.h"
 #include "daemon/engine/cpu/sum_columns.h"
 #include "daemon/engine/cpu/sum_segments.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/cpu/crew.h"
 #include "daemon/engine/cpu/user_loops.h"
 #include "daemon/engine/evaluator/evaluator.h"
 

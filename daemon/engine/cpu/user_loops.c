@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/cpu/crew.h"
 #include "daemon/engine/evaluator/evaluator.h"
 
 enum {

@@ -13,20 +13,31 @@ bool batch_admits(const struct kernel *line, const struct step *step)
     if (step_needs_bounce(step))
         return false;
     bool may_miss_identity = step->carry_count && step->op->user && !step->op->user->has_identity;
-    /* A batch does not yield, so no job of it may be slow either. One warp folds the carries. */
+    /* A batch cannot pause, so no job of it may be slow either. One warp folds the carries. */
     uint64_t work = (step->count + (uint64_t)step->carry_count * line->shape.threads) * slowness_of(step->op);
     return work <= (uint64_t)GROUP_TILES * line->shape.tile_items && step->segments.cut != CUT_BY_OFFSETS &&
            !step->segments.counts_runs && !may_miss_identity;
 }
 
-int batch_on_gpu(struct stream *stream, const struct kernel *line, const struct kernel *batch,
-                 const struct step *const *steps, size_t count, scand_error *err)
+static size_t count_runs(const struct run *run)
 {
-    struct batch_job table = {.table = STREAM_PARAMS(stream, batch)};
+    size_t count = 1;
+    while ((run = run->next))
+        count++;
+    return count;
+}
+
+/* Without the `batch` kernel, the jobs are launched one after another. */
+static int launch_jobs(struct stream *stream, const struct kernel *batch, const struct run *run, size_t count,
+                       scand_error *err)
+{
+    const struct kernel *line = run->batch_key;
+    size_t first = stream->launched_count % STREAM_BATCHES * BATCH_MAX_JOBS;
+    struct batch_job table = {.table = STREAM_PARAMS(stream, batches) + first * sizeof(struct line_job)};
     int status = 0;
-    for (size_t i = 0; status == 0 && i < count; i++) {
-        struct line_job *job = &stream->params->batch[i];
-        line_job_of_whole(stream, line, steps[i], job);
+    for (size_t i = 0; status == 0 && i < count; i++, run = run->next) {
+        struct line_job *job = &stream->params->batches[first + i];
+        line_job_of_whole(stream, line, run->step, job);
         job->states =
             stream_next_states(stream, (uint32_t)max_u64(1, divide_up(job->count, job->tile_items)));
         job->states.ticket += i * sizeof(u32);
@@ -37,4 +48,28 @@ int batch_on_gpu(struct stream *stream, const struct kernel *line, const struct 
             status = stream_launch(stream, line, job->states.blocks, job, err);
     }
     return batch ? stream_launch(stream, batch, (uint32_t)count * table.job_blocks, &table, err) : status;
+}
+
+int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run *first, scand_error *err)
+{
+    enum { WORTH_A_KERNEL = 3 }; /* jobs, which would otherwise take a launch each */
+    size_t count = count_runs(first);
+    struct kernel_spec spec;
+    step_needs_kernel(first->step, FAMILY_LINE, &spec);
+    spec.family = FAMILY_BATCH;
+    const struct kernel *batch = count >= WORTH_A_KERNEL ? kernel_pool_request(kernels, &spec) : NULL;
+
+    int status = stream_begin_turn(stream, first, false, err);
+    stream_begin_slice(stream);
+    if (status == 0)
+        status = launch_jobs(stream, batch, first, count, err);
+    first->active_at = now_ns();
+    return status < 0 ? status : stream_end_slice(stream, err);
+}
+
+void batch_share_time(struct run *first, uint64_t elapsed_ns)
+{
+    uint64_t share = divide_up(elapsed_ns, count_runs(first));
+    for (struct run *run = first; run; run = run->next)
+        run->outcome = (struct outcome){.engine_ns = share, .segments = run->step->segments.count};
 }

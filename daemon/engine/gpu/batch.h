@@ -1,17 +1,16 @@
 /* Small jobs that share a launch: those that the line kernel does in one tile group, with nothing to bounce
- * buffer or to find out. */
+ * and no need of a status. Their key is that kernel. */
 #ifndef SCAND_GPU_BATCH_H
 #define SCAND_GPU_BATCH_H
 
+#include "daemon/engine/gpu/kernel_pool.h"
 #include "daemon/engine/gpu/stream.h"
 
 /* `line` is the kernel that the step would run on alone. */
 bool batch_admits(const struct kernel *line, const struct step *step);
 
-/* Between stream_start and stream_finish. Without the `batch` kernel, the jobs are launched one after
- * another.
- */
-int batch_on_gpu(struct stream *stream, const struct kernel *line, const struct kernel *batch,
-                 const struct step *const *steps, size_t count, scand_error *err);
+/* Launches a turn of one slice; and, once that has retired, gives each run its outcome. */
+int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run *first, scand_error *err);
+void batch_share_time(struct run *first, uint64_t elapsed_ns);
 
 #endif

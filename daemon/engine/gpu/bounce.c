@@ -3,18 +3,26 @@
 #include <assert.h>
 #include <string.h>
 
-#include "daemon/engine/gpu/driver.h"
-
 enum { ALIGNMENT = 256 };
 
 /* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has no marks, no
  * keys and one total. */
-#define BOUNCE_BYTES (5 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
+#define CPU_BOUNCE_BYTES (5 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
 _Static_assert(STEP_MAX_CARRIES * sizeof(scand_carry) < 3 * BOUNCE_ARRAY_BYTES, "the carries fit");
+
+/* Input and output. Whatever else does not fit is passed through. */
+#define DMA_BOUNCE_BYTES (2 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
 
 bool operand_needs_bounce(const struct operand *operand)
 {
     return operand->buffer && operand->buffer->size > 0 && !operand->buffer->gpu_address;
+}
+
+bool operand_allows_dma(const struct operand *operand, uint32_t element_size)
+{
+    const struct buffer *buffer = operand->buffer;
+    return buffer && buffer->data && buffer->gpu_address && operand->layout.wrap_count == 0 &&
+           operand->layout.stride == element_size;
 }
 
 bool step_needs_bounce(const struct step *step)
@@ -25,28 +33,43 @@ bool step_needs_bounce(const struct step *step)
     return false;
 }
 
-int bounce_reserve(struct bounce *bounce, scand_error *err)
+/* ---- Memory ---- */
+
+int bounce_memory_reserve_pinned(struct bounce_memory *memory, scand_error *err)
 {
-    if (bounce->data)
-        return 0;
-    void *data;
-    CUdeviceptr address;
-    int status = CUDA(err, MemHostAlloc, &data, BOUNCE_BYTES, CU_MEMHOSTALLOC_DEVICEMAP);
-    if (status < 0)
-        return status;
-    status = CUDA(err, MemHostGetDevicePointer, &address, data, 0);
-    if (status == 0)
-        *bounce = (struct bounce){.data = data, .gpu_address = address};
-    else
-        cuda.MemFreeHost(data);
+    int status = memory->pinned ? 0
+                                : CUDA(err, MemHostAlloc, (void **)&memory->pinned,
+                                       CPU_BOUNCES * CPU_BOUNCE_BYTES, CU_MEMHOSTALLOC_DEVICEMAP);
+    if (status == 0 && !memory->pinned_address)
+        status = CUDA(err, MemHostGetDevicePointer, &memory->pinned_address, memory->pinned, 0);
     return status;
 }
 
-void bounce_release(struct bounce *bounce)
+int bounce_memory_reserve_dma(struct bounce_memory *memory)
 {
-    if (bounce->data)
-        cuda.MemFreeHost(bounce->data);
-    *bounce = (struct bounce){0};
+    return memory->dma_address ? 0
+                               : CUDA(NULL, MemAlloc, &memory->dma_address, DMA_BOUNCES * DMA_BOUNCE_BYTES);
+}
+
+void bounce_memory_release(struct bounce_memory *memory)
+{
+    if (memory->pinned)
+        cuda.MemFreeHost(memory->pinned);
+    if (memory->dma_address)
+        cuda.MemFree(memory->dma_address);
+}
+
+void bounce_begin(struct bounce *bounce, const struct bounce_memory *memory, enum bounce_mode mode,
+                  uint64_t slice)
+{
+    bounce->mode = mode;
+    bounce->used = bounce->transfers[TO_BOUNCE].count = bounce->transfers[FROM_BOUNCE].count = 0;
+    if (mode == BOUNCE_BY_CPU) {
+        bounce->data = memory->pinned + slice % CPU_BOUNCES * CPU_BOUNCE_BYTES;
+        bounce->gpu_address = memory->pinned_address + slice % CPU_BOUNCES * CPU_BOUNCE_BYTES;
+    } else {
+        bounce->gpu_address = memory->dma_address + slice % DMA_BOUNCES * DMA_BOUNCE_BYTES;
+    }
 }
 
 /* ---- Copying ---- */
@@ -76,17 +99,15 @@ static uint64_t row_bytes(const struct window *window)
     return (window->end - window->begin) * window->element_size;
 }
 
-enum direction { TO_BOUNCE, FROM_BOUNCE };
-
-static void copy_window(const struct window *window, uint8_t *staged, enum direction direction)
+static void copy_window(const struct window *window, uint8_t *bounced, enum direction direction)
 {
     const struct operand *operand = &window->operand;
     uint32_t size = window->element_size;
-    for (uint64_t at = window->begin, count; at < window->end; at += count, staged += count * size) {
+    for (uint64_t at = window->begin, count; at < window->end; at += count, bounced += count * size) {
         count = min_u64(layout_straight(&operand->layout, at), window->end - at);
         uint64_t offset = operand_offset(operand, at) + window->first_row * (uint64_t)window->pitch;
         for (uint64_t row = 0; row <= window->more_rows; row++, offset += (uint64_t)window->pitch) {
-            uint8_t *home = operand->buffer->data + offset, *packed = staged + row * row_bytes(window);
+            uint8_t *home = operand->buffer->data + offset, *packed = bounced + row * row_bytes(window);
             if (direction == TO_BOUNCE)
                 copy_strided(packed, size, home, operand->layout.stride, count, size);
             else
@@ -95,72 +116,79 @@ static void copy_window(const struct window *window, uint8_t *staged, enum direc
     }
 }
 
+static int dma_window(const struct window *window, CUdeviceptr bounced, enum direction direction,
+                      CUstream stream, scand_error *err)
+{
+    CUdeviceptr home =
+        (uintptr_t)window->operand.buffer->data + operand_offset(&window->operand, window->begin);
+    return direction == TO_BOUNCE ? CUDA(err, MemcpyAsync, bounced, home, row_bytes(window), stream)
+                                  : CUDA(err, MemcpyAsync, home, bounced, row_bytes(window), stream);
+}
+
+int bounce_transfer(struct bounce *bounce, enum direction direction, CUstream stream, scand_error *err)
+{
+    struct transfer_list *transfers = &bounce->transfers[direction];
+    int status = 0;
+    for (const struct transfer *next = transfers->list;
+         status == 0 && next < transfers->list + transfers->count; next++) {
+        if (bounce->mode == BOUNCE_BY_DMA)
+            status = dma_window(&next->window, bounce->gpu_address + next->at, direction, stream, err);
+        else
+            copy_window(&next->window, bounce->data + next->at, direction);
+    }
+    transfers->count = 0;
+    return status;
+}
+
 /* ---- A slice's arrays ---- */
 
-/* Finds the window a place that the GPU can reach. Sets *staged to that place if it is on the bounce buffer.
- */
-static struct rows place(struct bounce *bounce, const struct window *window, uint8_t **staged)
+static bool is_bounced(const struct bounce *bounce, const struct window *window)
+{
+    if (bounce->mode != BOUNCE_BY_DMA)
+        return operand_needs_bounce(&window->operand);
+    return operand_allows_dma(&window->operand, window->element_size) &&
+           bounce->used + ALIGNMENT + row_bytes(window) <= DMA_BOUNCE_BYTES;
+}
+
+/* Finds the window a place that the GPU can reach. */
+static struct rows place(struct bounce *bounce, const struct window *window, enum direction direction)
 {
     const struct operand *operand = &window->operand;
-    *staged = NULL;
     if (!operand->buffer || window->begin >= window->end)
         return (struct rows){0};
-    if (!operand_needs_bounce(operand))
+    if (!is_bounced(bounce, window))
         return (struct rows){.lines = {operand->buffer->gpu_address + operand->offset, operand->layout},
                              .pitch = window->pitch};
 
-    uint64_t start = bounce->used, pitch = row_bytes(window);
+    uint64_t at = bounce->used, pitch = row_bytes(window);
     uint64_t skipped = window->begin * window->element_size + window->first_row * pitch;
-    if (bounce->gpu_address + start == skipped) /* to a kernel, an array at 0 is none */
-        start += ALIGNMENT;
-    bounce->used = start + divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
-    assert(bounce->data && bounce->used <= BOUNCE_BYTES);
-    *staged = bounce->data + start;
-    uint64_t origin = bounce->gpu_address + start - skipped;
-    return (struct rows){.lines = {origin, {.stride = window->element_size}}, .pitch = (int64_t)pitch};
+    if (bounce->gpu_address + at == skipped) /* to a kernel, an array at 0 is none */
+        at += ALIGNMENT;
+    bounce->used = at + divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
+    struct transfer_list *transfers = &bounce->transfers[direction];
+    assert(bounce->mode && bounce->used <= CPU_BOUNCE_BYTES && transfers->count < COUNT_OF(transfers->list));
+    transfers->list[transfers->count++] = (struct transfer){*window, at};
+    /* Rewritten offsets can make a kernel leave gaps, which must not show another client's bytes. */
+    if (window->is_open_ended)
+        memset(bounce->data + at, 0, pitch);
+    return (struct rows){.lines = {bounce->gpu_address + at - skipped, {.stride = window->element_size}},
+                         .pitch = (int64_t)pitch};
 }
 
 struct rows bounce_input(struct bounce *bounce, struct window window)
 {
-    uint8_t *staged;
-    struct rows rows = place(bounce, &window, &staged);
-    if (staged)
-        copy_window(&window, staged, TO_BOUNCE);
-    return rows;
+    return place(bounce, &window, TO_BOUNCE);
 }
 
 struct rows bounce_output(struct bounce *bounce, struct window window)
 {
-    uint8_t *staged;
-    struct rows rows = place(bounce, &window, &staged);
-    if (!staged)
-        return rows;
-    /* Rewritten offsets can make a kernel leave gaps, which must not show another client's bytes. */
-    if (window.is_open_ended)
-        memset(staged, 0, row_bytes(&window));
-    assert(bounce->output_count < COUNT_OF(bounce->outputs));
-    bounce->outputs[bounce->output_count].window = window;
-    bounce->outputs[bounce->output_count++].data = staged;
-    return rows;
+    return place(bounce, &window, FROM_BOUNCE);
 }
 
 void bounce_trim(struct bounce *bounce, uint64_t end)
 {
-    for (size_t i = 0; i < bounce->output_count; i++) {
-        struct window *window = &bounce->outputs[i].window;
-        if (window->is_open_ended)
-            window->end = min_u64(window->end, end);
-    }
-}
-
-void bounce_deliver(struct bounce *bounce)
-{
-    for (size_t i = 0; i < bounce->output_count; i++)
-        copy_window(&bounce->outputs[i].window, bounce->outputs[i].data, FROM_BOUNCE);
-    bounce_abandon(bounce);
-}
-
-void bounce_abandon(struct bounce *bounce)
-{
-    bounce->used = bounce->output_count = 0;
+    struct transfer_list *outputs = &bounce->transfers[FROM_BOUNCE];
+    for (struct transfer *output = outputs->list; output < outputs->list + outputs->count; output++)
+        if (output->window.is_open_ended)
+            output->window.end = min_u64(output->window.end, end);
 }

@@ -1,14 +1,27 @@
-/* A bounce buffer: pinned memory of the daemon's own that stands in, for one slice, for host arrays that are
- * not pinned. Inputs are copied to it before the launch, and outputs from it afterwards. An array that the
- * GPU can reach is passed through, so a job takes the same path, and gives the same bits, either way. */
+/* A bounce buffer: memory of the daemon's own that stands in, for one slice, for a job's host arrays. Inputs
+ * are copied to it before the launch, and outputs from it afterwards, while the GPU works on another. An
+ * array that is not bounced is passed through, so a job takes the same path, and gives the same bits, either
+ * way. */
 #ifndef SCAND_GPU_BOUNCE_H
 #define SCAND_GPU_BOUNCE_H
 
 #include "common/util.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/gpu/driver.h"
 #include "kernels/launch.h"
 
-/* The most that a slice may bounce buffer of one array, give or take its ends. */
+enum bounce_mode {
+    BOUNCE_NOTHING,
+    BOUNCE_BY_CPU, /* arrays that are not pinned, through pinned memory */
+    BOUNCE_BY_DMA, /* pinned vectors, through GPU memory, by the copy engines */
+};
+
+enum {
+    CPU_BOUNCES = 2,
+    DMA_BOUNCES = 5, /* one each for the upload, the kernel and the download, and slack for when one lags */
+};
+
+/* The most that a slice may bounce of one array, give or take its ends. */
 #define BOUNCE_ARRAY_BYTES (8 * MIB)
 
 /* Elements `begin` to `end` - 1 of an operand. Lines that lie side by side have them in each of some rows. */
@@ -21,23 +34,39 @@ struct window {
     bool is_open_ended; /* an output of which the data decides how much is written: see bounce_trim */
 };
 
-/* Starts as zeros. */
+/* For all of a stream's bounce buffers. Starts as zeros. */
+struct bounce_memory {
+    uint8_t *pinned;
+    CUdeviceptr pinned_address, dma_address;
+};
+
+/* Each gets the memory for a mode, unless it has it already. */
+int bounce_memory_reserve_pinned(struct bounce_memory *memory, scand_error *err);
+int bounce_memory_reserve_dma(struct bounce_memory *memory);
+void bounce_memory_release(struct bounce_memory *memory);
+
+enum direction { TO_BOUNCE, FROM_BOUNCE };
+
 struct bounce {
-    uint8_t *data;
+    enum bounce_mode mode;
+    uint8_t *data; /* BOUNCE_BY_CPU */
     uint64_t gpu_address, used;
-    struct {
-        struct window window;
-        uint8_t *data;
-    } outputs[3];
-    size_t output_count;
+    struct transfer_list {
+        size_t count;
+        struct transfer {
+            struct window window;
+            uint64_t at;
+        } list[3];
+    } transfers[2]; /* for each direction, those yet to be made */
 };
 
 bool operand_needs_bounce(const struct operand *operand);
+bool operand_allows_dma(const struct operand *operand, uint32_t element_size);
 bool step_needs_bounce(const struct step *step);
 
-/* Gets the memory, unless it has it already. Needed only if an operand needs a bounce buffer. */
-int bounce_reserve(struct bounce *bounce, scand_error *err);
-void bounce_release(struct bounce *bounce);
+/* Makes an empty one for the stream's slice of that number. */
+void bounce_begin(struct bounce *bounce, const struct bounce_memory *memory, enum bounce_mode mode,
+                  uint64_t slice);
 
 /* Where a kernel reads or writes the window; address 0 for an absent operand. */
 struct rows bounce_input(struct bounce *bounce, struct window window);
@@ -46,10 +75,7 @@ struct rows bounce_output(struct bounce *bounce, struct window window);
 /* Ends the open-ended outputs there. */
 void bounce_trim(struct bounce *bounce, uint64_t end);
 
-/* Copies the outputs to their buffers, once the launch has ended, and empties the bounce buffer. */
-void bounce_deliver(struct bounce *bounce);
-
-/* Empties it after a failure. What it holds may be another client's, so nothing is delivered. */
-void bounce_abandon(struct bounce *bounce);
+/* Makes the transfers in that direction: by the CPU at once, which cannot fail, or by DMA in `stream`. */
+int bounce_transfer(struct bounce *bounce, enum direction direction, CUstream stream, scand_error *err);
 
 #endif

@@ -77,14 +77,15 @@ static uint64_t slice_groups(const struct stream *stream, const struct step *ste
     return min_u64(slice_tiles(stream, step, job), tiles_with_cells) / job->runs;
 }
 
-/* The boxes that stand one below another share this, since they share a relay. */
+/* The boxes that stand one below another share this, since each goes on from the prefixes of the last. */
 static uint64_t box_lines(const struct stream *stream, const struct step *step,
                           const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t lines = job->tile_lines, total_size = bounced_size(&step->totals, step_out_size(step));
-    uint64_t strips = tile_rows(job) >= step->line_length ? slice_tiles(stream, step, job)
-                                                          : min_u64(slice_groups(stream, step, shape, job),
-                                                                    RELAY_WORDS / shape->state_cells / lines);
+    uint64_t strips =
+        tile_rows(job) >= step->line_length
+            ? slice_tiles(stream, step, job)
+            : min_u64(slice_groups(stream, step, shape, job), PREFIX_WORDS / shape->state_cells / lines);
     return min_u64(strips, total_size ? BOUNCE_ARRAY_BYTES / total_size / lines : UINT64_MAX) * lines;
 }
 
@@ -130,10 +131,7 @@ static struct rows with_vectors(struct rows rows, uint32_t size, const struct co
 static int launch_box(struct stream *stream, const struct kernel *kernel, const struct step *step,
                       struct columns_job *job, scand_error *err)
 {
-    struct bounce *bounce;
-    int status = stream_next_slice(stream, &bounce, err);
-    if (status < 0)
-        return status;
+    struct bounce *bounce = stream_bounce(stream);
     job->in = with_vectors(bounce_input(bounce, rows_window(&step->in, step_in_size(step), job)),
                            step_in_size(step), job);
     job->out = with_vectors(bounce_output(bounce, rows_window(&step->out, step_out_size(step), job)),
@@ -146,29 +144,40 @@ static int launch_box(struct stream *stream, const struct kernel *kernel, const 
     uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
     job->strips = (uint32_t)strips;
     job->prefix_in = job->prefix_out;
-    job->prefix_out = stream_relay(
+    job->prefix_out = stream_next_prefix(
         stream, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
     job->states = stream_next_states(stream, (uint32_t)(strips * levels));
     return stream_launch(stream, kernel, job->states.blocks, job, err);
 }
 
-int columns_on_gpu(struct stream *stream, const struct kernel *kernel, const struct step *step,
-                   scand_error *err)
+size_t columns_start(struct columns_cursor *cursor, struct stream *stream, const struct step *step,
+                     const struct kernel *kernel)
 {
-    struct columns_job job = {.line_length = step->line_length,
-                              .first_index = step->first_index,
-                              .index_step = step->index_step,
-                              .exclusive = step->exclusive,
-                              .init = init_of(step)};
-    const struct kernel_shape *shape = &kernel->shape;
-    shape_tiles(step, shape, &job);
-    int status = 0;
-    for (; status == 0 && job.first_line < step->segments.count; job.first_line = job.end_line) {
-        job.end_line = min_u64(step->segments.count, job.first_line + box_lines(stream, step, shape, &job));
-        for (job.first_row = 0; status == 0 && job.first_row < job.line_length; job.first_row = job.end_row) {
-            job.end_row = min_u64(job.line_length, job.first_row + box_rows(stream, step, shape, &job));
-            status = launch_box(stream, kernel, step, &job, err);
-        }
-    }
+    *cursor = (struct columns_cursor){stream,
+                                      step,
+                                      kernel,
+                                      {.line_length = step->line_length,
+                                       .first_index = step->first_index,
+                                       .index_step = step->index_step,
+                                       .exclusive = step->exclusive,
+                                       .init = init_of(step)}};
+    shape_tiles(step, &kernel->shape, &cursor->job);
+    uint64_t lines = tile_rows(&cursor->job) < step->line_length ? step->segments.count : 0;
+    return min_u64(lines * kernel->shape.state_cells, PREFIX_WORDS) * sizeof(u64);
+}
+
+int columns_launch_slice(struct columns_cursor *cursor, scand_error *err)
+{
+    struct stream *stream = cursor->stream;
+    const struct step *step = cursor->step;
+    const struct kernel_shape *shape = &cursor->kernel->shape;
+    struct columns_job *job = &cursor->job;
+    if (job->first_row == 0)
+        job->end_line = min_u64(step->segments.count, job->first_line + box_lines(stream, step, shape, job));
+    job->end_row = min_u64(job->line_length, job->first_row + box_rows(stream, step, shape, job));
+    int status = launch_box(stream, cursor->kernel, step, job, err);
+    job->first_row = job->end_row % job->line_length;
+    if (job->first_row == 0)
+        job->first_line = job->end_line;
     return status;
 }

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "common/error.h"
 #include "common/util.h"
@@ -121,23 +120,4 @@ void device_close(struct device *device)
     if (device->context)
         cuda.DevicePrimaryCtxRelease(device->handle);
     device->context = NULL;
-}
-
-/* ---- Events ---- */
-
-/* Waking from a blocking wait costs 16 us, and spinning costs a core: spin while that would be noticed. */
-int event_wait(CUevent event, scand_error *err)
-{
-    enum { SPIN_NS = 3000000, NAP_US = 50 };
-    CUresult result;
-    for (uint64_t start = now_ns(); (result = cuda.EventQuery(event)) == CUDA_ERROR_NOT_READY;)
-        if (now_ns() - start > SPIN_NS)
-            usleep(NAP_US);
-    return driver_check(result, "cuEventQuery", err);
-}
-
-void event_destroy(CUevent event)
-{
-    if (event)
-        cuda.EventDestroy(event);
 }

@@ -84,7 +84,4 @@ int driver_check(CUresult result, const char *call, scand_error *err);
 /* Whether a call has met one of the errors after which a process cannot use CUDA again. */
 bool driver_is_broken(void);
 
-int event_wait(CUevent event, scand_error *err);
-void event_destroy(CUevent event); /* NULL is ignored */
-
 #endif

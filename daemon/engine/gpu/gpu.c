@@ -1,24 +1,21 @@
 /* The GPU engine's face: each entry makes the context current on its thread, and hands on to a stream, the
- * pool or the pinning. */
+ * kernel pool or the pinning. */
 #include "daemon/engine/gpu/gpu.h"
 
 #include <stdlib.h>
 
 #include "common/error.h"
 #include "daemon/engine/gpu/batch.h"
-#include "daemon/engine/gpu/columns.h"
-#include "daemon/engine/gpu/line.h"
 #include "daemon/engine/gpu/memory.h"
 #include "daemon/engine/gpu/pin.h"
-#include "daemon/engine/gpu/pool.h"
+#include "daemon/engine/gpu/turns.h"
 #include "daemon/engine/gpu/watched_calls.h"
 
 struct gpu {
     struct engine engine;
     struct device device;
-    struct pool *pool;
+    struct kernel_pool *kernels;
     struct stream bus_stream, device_stream;
-    struct ferry ferry;
     CUstream clearing; /* zeroes new buffers */
     struct watched_calls watched_calls;
 };
@@ -43,46 +40,37 @@ static void enter_to_release(struct gpu *gpu)
 
 /* ---- Jobs ---- */
 
-static bool gpu_is_compiled(struct engine *engine, const struct step *step)
+static enum readiness gpu_examine(struct engine *engine, struct run *run)
 {
+    const struct step *step = run->step;
+    const struct kernel *kernels[FAMILY_LIMIT] = {0};
     struct kernel_spec spec;
     for (enum family family = 0; family < FAMILY_LIMIT; family++)
-        if (step_needs_kernel(step, family, &spec) && !pool_find(gpu_of(engine)->pool, &spec))
-            return false;
-    return true;
-}
-
-static bool gpu_is_ready(struct engine *engine, const struct step *step)
-{
+        if (step_needs_kernel(step, family, &spec) &&
+            !(kernels[family] = kernel_pool_find(gpu_of(engine)->kernels, &spec)))
+            return RUN_NEEDS_COMPILING;
+    if (kernels[FAMILY_LINE] && batch_admits(kernels[FAMILY_LINE], step))
+        run->batch_key = kernels[FAMILY_LINE];
+    run->slots = run->batch_key ? 1 : STREAM_BATCHES;
     for (size_t i = 0; i < OPERAND_LIMIT; i++)
         if (pin_is_due(step->operands[i].buffer))
-            return false;
-    return gpu_is_compiled(engine, step);
-}
-
-/* Those that the step does without are NULL. */
-static int get_kernels(struct gpu *gpu, const struct step *step, const struct kernel *kernels[FAMILY_LIMIT],
-                       scand_error *err)
-{
-    int status = enter(gpu, err);
-    struct kernel_spec spec;
-    for (enum family family = 0; family < FAMILY_LIMIT; family++) {
-        kernels[family] = NULL;
-        if (status == 0 && step_needs_kernel(step, family, &spec))
-            status = pool_get(gpu->pool, &spec, &kernels[family], err);
-    }
-    return status;
+            return RUN_NEEDS_PREPARING;
+    return RUN_READY;
 }
 
 static int gpu_compile(struct engine *engine, const struct step *step, scand_error *err)
 {
-    const struct kernel *kernels[FAMILY_LIMIT];
-    return get_kernels(gpu_of(engine), step, kernels, err);
+    int status = 0;
+    struct kernel_spec spec;
+    for (enum family family = 0; status == 0 && family < FAMILY_LIMIT; family++)
+        if (step_needs_kernel(step, family, &spec))
+            status = kernel_pool_build(gpu_of(engine)->kernels, &spec, err);
+    return status;
 }
 
 static int gpu_prepare(struct engine *engine, const struct step *step, scand_error *err)
 {
-    int status = gpu_compile(engine, step, err);
+    int status = enter(gpu_of(engine), err);
     for (size_t i = 0; status == 0 && i < OPERAND_LIMIT; i++) {
         if (!pin_is_due(step->operands[i].buffer))
             continue;
@@ -94,91 +82,24 @@ static int gpu_prepare(struct engine *engine, const struct step *step, scand_err
     return status;
 }
 
-/* The driver tells host from device by the address, and bounce buffers memory that is not pinned by itself.
- */
-static CUdeviceptr unified_address(const struct operand *operand)
+static struct stream *stream_for(struct engine *engine, const struct run *run)
 {
-    const struct buffer *buffer = operand->buffer;
-    return (buffer->data ? (uintptr_t)buffer->data : buffer->gpu_address) + operand->offset;
+    return run->step->resource == RESOURCE_BUS ? &gpu_of(engine)->bus_stream : &gpu_of(engine)->device_stream;
 }
 
-static int run_copy(struct stream *stream, const struct step *step, scand_error *err)
+/* The context stays current for the polls. */
+static int gpu_submit(struct engine *engine, struct run *run, scand_error *err)
 {
-    int status = 0;
-    for (uint64_t at = 0, size; status == 0 && at < step->count; at += size) {
-        struct bounce *unused;
-        status = stream_next_slice(stream, &unused, err);
-        size = min_u64(step->count - at, stream_slice_traffic(stream) / 2);
-        if (status == 0)
-            status = stream_copy(stream, unified_address(&step->out) + at, unified_address(&step->in) + at,
-                                 size, err);
-    }
-    return status;
-}
-
-static struct stream *stream_for(struct gpu *gpu, const struct step *step)
-{
-    return step->resource == RESOURCE_BUS ? &gpu->bus_stream : &gpu->device_stream;
-}
-
-static int gpu_run(struct engine *engine, const struct step *step, struct turn *turn, struct outcome *outcome,
-                   scand_error *err)
-{
-    struct gpu *gpu = gpu_of(engine);
-    struct stream *stream = stream_for(gpu, step);
-    const struct kernel *kernels[FAMILY_LIMIT];
-    *outcome = (struct outcome){.segments = step->segments.count};
-    int status = get_kernels(gpu, step, kernels, err);
-    if (status < 0)
-        return status;
-
-    status = stream_start(stream, step, turn, err);
-    if (status == 0 && step->is_copy)
-        status = run_copy(stream, step, err);
-    else if (status == 0 && step->width)
-        status = columns_on_gpu(stream, kernels[FAMILY_COLUMNS], step, err);
-    else if (status == 0)
-        status =
-            line_on_gpu(stream, kernels[FAMILY_LINE], kernels[FAMILY_OFFSETS], step, &outcome->segments, err);
-    status = stream_finish(stream, status, &outcome->engine_ns, err);
-    outcome->missed_identity = stream->params->device_status.missed_identity;
-    return status;
-}
-
-/* ---- Batches. Their key is the line kernel. ---- */
-
-static const void *gpu_batch_key(struct engine *engine, const struct step *step)
-{
-    struct kernel_spec spec;
-    const struct kernel *line =
-        step_needs_kernel(step, FAMILY_LINE, &spec) ? pool_find(gpu_of(engine)->pool, &spec) : NULL;
-    return line && batch_admits(line, step) ? line : NULL;
-}
-
-static int gpu_run_batch(struct engine *engine, const struct step *const *steps, size_t count,
-                         struct outcome *outcomes, scand_error *err)
-{
-    enum { WORTH_A_KERNEL = 3 }; /* jobs, which would otherwise take a launch each */
-    struct gpu *gpu = gpu_of(engine);
-    struct stream *stream = stream_for(gpu, steps[0]);
-    struct kernel_spec spec;
-    step_needs_kernel(steps[0], FAMILY_LINE, &spec);
-    const struct kernel *line = pool_find(gpu->pool, &spec);
-    spec.family = FAMILY_BATCH;
-    const struct kernel *batch = count >= WORTH_A_KERNEL ? pool_request(gpu->pool, &spec) : NULL;
-    int status = enter(gpu, err);
-    if (status < 0)
-        return status;
-
-    uint64_t elapsed_ns;
-    status = stream_start(stream, steps[0], NULL, err);
+    int status = enter(gpu_of(engine), err);
     if (status == 0)
-        status = batch_on_gpu(stream, line, batch, steps, count, err);
-    status = stream_finish(stream, status, &elapsed_ns, err);
-    for (size_t i = 0; i < count; i++)
-        outcomes[i] =
-            (struct outcome){.engine_ns = divide_up(elapsed_ns, count), .segments = steps[i]->segments.count};
+        return turn_submit(stream_for(engine, run), gpu_of(engine)->kernels, run, err);
+    turn_discard(engine, run);
     return status;
+}
+
+static int gpu_poll(struct engine *engine, struct run *run, scand_error *err)
+{
+    return turn_poll(stream_for(engine, run), run, err);
 }
 
 /* ---- Buffers ---- */
@@ -231,12 +152,12 @@ static uint64_t gpu_due_ns(struct engine *engine)
 static void gpu_forget_op(struct engine *engine, const scand_op *op)
 {
     enter_to_release(gpu_of(engine));
-    pool_forget(gpu_of(engine)->pool, op);
+    kernel_pool_forget(gpu_of(engine)->kernels, op);
 }
 
 static struct kernel_counts gpu_count_kernels(struct engine *engine)
 {
-    return pool_count(gpu_of(engine)->pool);
+    return kernel_pool_count(gpu_of(engine)->kernels);
 }
 
 static bool gpu_is_broken(struct engine *engine)
@@ -249,11 +170,11 @@ static void gpu_destroy(struct engine *engine)
 {
     struct gpu *gpu = gpu_of(engine);
     enter_to_release(gpu);
-    if (gpu->pool)
-        pool_destroy(gpu->pool);
+    thread_pool_destroy(engine->compilers);
+    if (gpu->kernels)
+        kernel_pool_destroy(gpu->kernels);
     stream_destroy(&gpu->bus_stream);
     stream_destroy(&gpu->device_stream);
-    ferry_destroy(&gpu->ferry);
     if (gpu->clearing)
         cuda.StreamDestroy(gpu->clearing);
     device_close(&gpu->device);
@@ -279,13 +200,13 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
     gpu->watched_calls = (struct watched_calls){.lock = PTHREAD_MUTEX_INITIALIZER};
     gpu->engine = (struct engine){.description = gpu->device.name,
                                   .room = room_on(&gpu->device),
-                                  .is_ready = gpu_is_ready,
-                                  .prepare = gpu_prepare,
-                                  .is_compiled = gpu_is_compiled,
+                                  .slots = STREAM_BATCHES,
+                                  .examine = gpu_examine,
+                                  .submit = gpu_submit,
+                                  .poll = gpu_poll,
+                                  .discard = turn_discard,
                                   .compile = gpu_compile,
-                                  .run = gpu_run,
-                                  .batch_key = gpu_batch_key,
-                                  .run_batch = gpu_run_batch,
+                                  .prepare = gpu_prepare,
                                   .allocate = gpu_allocate,
                                   .free = gpu_free,
                                   .export = gpu_export,
@@ -296,15 +217,16 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .is_broken = gpu_is_broken,
                                   .destroy = gpu_destroy};
 
-    status = ferry_create(&gpu->ferry, err);
+    status = stream_create(&gpu->bus_stream, err);
     if (status == 0)
-        status = stream_create(&gpu->bus_stream, &gpu->ferry, err);
-    if (status == 0)
-        status = stream_create(&gpu->device_stream, NULL, err);
+        status = stream_create(&gpu->device_stream, err);
     if (status == 0)
         status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
     if (status == 0)
-        status = pool_create(&gpu->device, settings->cache_dir, &gpu->pool, err);
+        status = thread_pool_create("scand-compile", MAX_COMPILES, 0, &gpu->engine.compilers, err);
+    if (status == 0)
+        status =
+            kernel_pool_create(&gpu->device, settings->cache_dir, gpu->engine.compilers, &gpu->kernels, err);
     if (status == 0)
         *out = &gpu->engine;
     else

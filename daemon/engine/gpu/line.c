@@ -1,19 +1,6 @@
 #include "daemon/engine/gpu/line.h"
 
 #include "daemon/engine/gpu/job.h"
-#include "daemon/engine/gpu/offsets.h"
-
-struct run {
-    struct stream *stream;
-    const struct step *step;
-    const struct kernel *line;
-    struct offsets offsets; /* its kernel is NULL if the step has none */
-
-    /* The slice in hand. Its job's `begin` and `cuts.first` are how far the run has come. */
-    struct line_job job;
-    struct bounce *bounce;
-    bool ends_between_segments;
-};
 
 static uint64_t slice_items(const struct stream *stream, const struct step *step, uint64_t tile_items)
 {
@@ -46,8 +33,9 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
         .first_index = step->first_index,
         .index_step = step->index_step,
         .tile_items = tile_items,
-        .prefetch_tiles =
-            stream->job.crosses_bus ? 0 : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(step) * tile_items)),
+        .prefetch_tiles = step->resource == RESOURCE_BUS
+                              ? 0
+                              : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(step) * tile_items)),
         .exclusive = step->exclusive,
         .init = init_of(step),
         .cuts = {.period = segments->period,
@@ -68,53 +56,51 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
 /* ---- One slice ---- */
 
 /* Settles where the slice ends, and which segments it may end. */
-static int bound_slice(struct run *run, scand_error *err)
+static int bound_slice(struct line_cursor *line, scand_error *err)
 {
-    struct line_job *job = &run->job;
+    struct line_job *job = &line->job;
     struct cuts *cuts = &job->cuts;
     job->origin = job->begin - job->begin % ((uint64_t)GROUP_TILES * job->tile_items);
-    job->end = min_u64(job->count, job->origin + slice_items(run->stream, run->step, job->tile_items));
-    run->ends_between_segments = job->end == job->count;
-    if (run->offsets.kernel)
-        return offsets_bound_slice(&run->offsets, job, &run->ends_between_segments, err);
-    if (run->step->segments.cut == CUT_BY_MARKS)
+    job->end = min_u64(job->count, job->origin + slice_items(line->stream, line->step, job->tile_items));
+    line->ends_between_segments = job->end == job->count;
+    if (line->offsets.kernel)
+        return offsets_bound_slice(&line->offsets, job, &line->ends_between_segments, err);
+    if (line->step->segments.cut == CUT_BY_MARKS)
         cuts->limit = min_u64(cuts->count, cuts->first + (job->end - job->begin));
     else if (job->end == job->count)
         cuts->limit = cuts->count;
-    else if (run->step->segments.cut == CUT_BY_PERIOD)
+    else if (line->step->segments.cut == CUT_BY_PERIOD)
         cuts->limit = (job->end + cuts->phase) / cuts->period;
     return 0;
 }
 
-/* Whether only the GPU can tell how many segments a slice has ended. */
-static bool needs_status(const struct run *run)
+static struct array segment_output(const struct line_cursor *line, const struct operand *operand,
+                                   uint32_t size)
 {
-    return run->offsets.kernel || run->step->segments.counts_runs;
+    struct window window = window_of(operand, size, line->job.cuts.first, line->job.cuts.limit);
+    window.is_open_ended = line_needs_status(line);
+    return bounce_output(stream_bounce(line->stream), window).lines;
 }
 
-static struct array segment_output(const struct run *run, const struct operand *operand, uint32_t size)
+static void place_arrays(struct line_cursor *line)
 {
-    struct window window = window_of(operand, size, run->job.cuts.first, run->job.cuts.limit);
-    window.is_open_ended = needs_status(run);
-    return bounce_output(run->bounce, window).lines;
-}
-
-static void place_arrays(struct run *run)
-{
-    const struct step *step = run->step;
+    const struct step *step = line->step;
     const struct segments *segments = &step->segments;
-    struct line_job *job = &run->job;
-    job->in = bounce_input(run->bounce, window_of(&step->in, step_in_size(step), job->begin, job->end)).lines;
-    job->out =
-        bounce_output(run->bounce, window_of(&step->out, step_out_size(step), job->begin, job->end)).lines;
-    job->totals = segment_output(run, &step->totals, step_out_size(step));
+    struct line_job *job = &line->job;
+    job->in = bounce_input(stream_bounce(line->stream),
+                           window_of(&step->in, step_in_size(step), job->begin, job->end))
+                  .lines;
+    job->out = bounce_output(stream_bounce(line->stream),
+                             window_of(&step->out, step_out_size(step), job->begin, job->end))
+                   .lines;
+    job->totals = segment_output(line, &step->totals, step_out_size(step));
     if (segments->cut != CUT_BY_MARKS)
         return;
     /* The marks on either side tell whether the slice begins or ends with a segment. */
     struct window marks = window_of(&step->marks, mark_size(step), job->begin - (job->begin > 0),
                                     job->end + (job->end < job->count));
-    job->cuts.marks = bounce_input(run->bounce, marks).lines;
-    job->cuts.keys = segment_output(run, &step->run_keys, mark_size(step));
+    job->cuts.marks = bounce_input(stream_bounce(line->stream), marks).lines;
+    job->cuts.keys = segment_output(line, &step->run_keys, mark_size(step));
 }
 
 static struct window carries_window(const struct operand *operand, uint32_t count)
@@ -122,131 +108,117 @@ static struct window carries_window(const struct operand *operand, uint32_t coun
     return window_of(operand, sizeof(scand_carry), 0, count);
 }
 
-/* A whole line's monotonic sum suspends itself after each slice, into a carry that serves as the relay. */
-static void place_suspended_sum(struct run *run, uint64_t previous)
+/* A whole line's monotonic sum suspends itself after each slice, into a carry that serves as the prefix. */
+static void place_suspended_sum(struct line_cursor *line, uint64_t previous)
 {
-    struct line_job *job = &run->job;
-    job->resumes = job->begin > 0 || run->step->resumes;
-    job->suspends = job->end < job->count || run->step->suspends;
+    struct line_job *job = &line->job;
+    job->resumes = job->begin > 0 || line->step->resumes;
+    job->suspends = job->end < job->count || line->step->suspends;
     if (job->begin > 0)
         job->carries = previous;
     if (job->end < job->count)
-        job->carry_out = stream_relay(run->stream, sizeof(struct carry));
+        job->carry_out = stream_next_prefix(line->stream, sizeof(struct carry));
 }
 
-/* The client's carries go at the job's two ends, and the stream's relays between its slices. */
-static void place_carries(struct run *run)
+/* The client's carries go at the job's two ends, and the stream's prefixes between its slices. */
+static void place_carries(struct line_cursor *line)
 {
-    const struct step *step = run->step;
-    struct line_job *job = &run->job;
+    const struct step *step = line->step;
+    struct line_job *job = &line->job;
     uint64_t previous = job->carry_out;
     job->carry_count = job->begin == 0 ? step->carry_count : 0;
-    job->carries = bounce_input(run->bounce, carries_window(&step->carries, job->carry_count)).lines.address;
+    job->carries = bounce_input(stream_bounce(line->stream), carries_window(&step->carries, job->carry_count))
+                       .lines.address;
     job->carry_out =
-        bounce_output(run->bounce, carries_window(&step->carry_out, job->end == job->count)).lines.address;
+        bounce_output(stream_bounce(line->stream), carries_window(&step->carry_out, job->end == job->count))
+            .lines.address;
     job->init.is_given &= job->begin == 0 || step->segments.cut != CUT_NONE;
     if (step_is_monotonic(step) && step->segments.cut == CUT_NONE) {
-        place_suspended_sum(run, previous);
+        place_suspended_sum(line, previous);
         return;
     }
     job->prefix_in = job->prefix_out;
-    job->prefix_out = run->ends_between_segments
+    job->prefix_out = line->ends_between_segments
                           ? 0
-                          : stream_relay(run->stream, sizeof(u64) * run->line->shape.state_cells);
+                          : stream_next_prefix(line->stream, sizeof(u64) * line->kernel->shape.state_cells);
 }
 
-static int launch_slice(struct run *run, scand_error *err)
+static int launch_elements(struct line_cursor *line, scand_error *err)
 {
-    struct line_job *job = &run->job;
+    struct line_job *job = &line->job;
+    int status = bound_slice(line, err);
+    if (status < 0)
+        return status;
+    place_arrays(line);
+    place_carries(line);
     uint64_t places = job->end - job->origin;
-    job->states = stream_next_states(run->stream, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
-    int status = run->offsets.kernel ? offsets_launch(&run->offsets, run->bounce, job, err) : 0;
-    if (status == 0 && (job->begin < job->end || run->step->segments.cut == CUT_NONE))
-        status = stream_launch(run->stream, run->line, job->states.blocks, job, err);
+    job->states = stream_next_states(line->stream, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
+    status = line->offsets.kernel ? offsets_launch(&line->offsets, job, err) : 0;
+    if (status == 0 && (job->begin < job->end || line->step->segments.cut == CUT_NONE))
+        status = stream_launch(line->stream, line->kernel, job->states.blocks, job, err);
     return status;
 }
 
-static int launch_ferried_slice(struct run *run, scand_error *err)
+/* ---- From one slice to the next ---- */
+
+size_t line_start(struct line_cursor *line, struct stream *stream, const struct step *step,
+                  const struct kernel *kernel, const struct kernel *offsets_kernel, bool bounces)
 {
-    struct stream *stream = run->stream;
-    struct line_job *job = &run->job;
-    uint64_t size = step_in_size(run->step), begin = job->begin * size, end = job->end * size, origin;
-    int status = ferry_load(stream->ferry, stream->handle, &run->step->in, begin, end, &origin, err);
-    job->in.address = job->out.address = origin;
-    if (status == 0)
-        status = launch_slice(run, err);
-    return status < 0 ? status
-                      : ferry_unload(stream->ferry, stream->handle, &run->step->out, begin, end, origin, err);
+    *line = (struct line_cursor){stream, step, kernel,
+                                 .job = job_of(stream, step, kernel ? kernel->shape.tile_items : 1),
+                                 .is_done = !kernel && !offsets_kernel};
+    if (offsets_kernel)
+        offsets_start(&line->offsets, stream, step, offsets_kernel, bounces);
+    return kernel ? max_u64(sizeof(struct carry), sizeof(u64) * kernel->shape.state_cells) : 0;
 }
 
-/* Moves on to where the slice ended, waiting for it if that is the only way to know. */
-static int pass_slice(struct run *run, scand_error *err)
+static void pass_slice(struct line_cursor *line, uint64_t segments_ended)
 {
-    struct line_job *job = &run->job;
-    int status = 0;
-    if (run->offsets.kernel)
-        status = offsets_await_verdict(&run->offsets, *job, err);
-    else if (needs_status(run))
-        status = stream_wait(run->stream, err);
-    if (status < 0)
-        return status;
-    bool is_foreseen = run->offsets.kernel ? run->ends_between_segments : !needs_status(run);
+    struct line_job *job = &line->job;
     job->begin = job->end;
-    job->cuts.first = is_foreseen ? job->cuts.limit : run->stream->params->device_status.segments_ended;
-    bounce_trim(run->bounce, job->cuts.first);
+    job->cuts.first = segments_ended;
+    line->is_done = job->begin == job->count && (!line->offsets.kernel || segments_ended == job->cuts.count);
+}
+
+int line_launch_slice(struct line_cursor *line, scand_error *err)
+{
+    if (line->is_done) /* from the start, with nothing to do */
+        return 0;
+    if (line->offsets.unchecked_count || line->offsets.is_rechecking)
+        return offsets_launch_check(&line->offsets, line->job, err);
+    int status = launch_elements(line, err);
+    if (!line_needs_status(line))
+        pass_slice(line, line->job.cuts.limit);
+    return status;
+}
+
+int line_take_status(struct line_cursor *line, struct bounce *bounce, scand_error *err)
+{
+    bool has_passed = !line->is_done;
+    int status = line->offsets.kernel ? offsets_take_status(&line->offsets, &line->job, &has_passed, err) : 0;
+    if (status < 0 || !has_passed)
+        return status;
+    bool is_foreseen = line->offsets.kernel && line->ends_between_segments;
+    pass_slice(line, is_foreseen ? line->job.cuts.limit : line->stream->params->device_status.segments_ended);
+    bounce_trim(bounce, line->job.cuts.first);
     return 0;
 }
 
-static int run_slice(struct run *run, scand_error *err)
+uint64_t line_count_segments(const struct line_cursor *line)
 {
-    int status = stream_next_slice(run->stream, &run->bounce, err);
-    if (status == 0)
-        status = bound_slice(run, err);
-    if (status < 0)
-        return status;
-    place_arrays(run);
-    place_carries(run);
-    status = run->stream->job.is_ferried ? launch_ferried_slice(run, err) : launch_slice(run, err);
-    return status < 0 ? status : pass_slice(run, err);
+    const struct segments *segments = &line->step->segments;
+    return segments->cut != CUT_BY_MARKS ? segments->count : segments->counts_runs ? line->job.cuts.first : 0;
 }
 
-/* ---- All of them ---- */
-
-static bool is_done(const struct run *run)
-{
-    return run->job.begin == run->job.count &&
-           (!run->offsets.kernel || run->job.cuts.first == run->job.cuts.count);
-}
-
-int line_on_gpu(struct stream *stream, const struct kernel *line, const struct kernel *offsets,
-                const struct step *step, uint64_t *runs, scand_error *err)
-{
-    uint32_t tile_items = line ? line->shape.tile_items : 1;
-    struct run run = {.stream = stream,
-                      .step = step,
-                      .line = line,
-                      .offsets = {.stream = stream, .step = step, .kernel = offsets},
-                      .job = job_of(stream, step, tile_items)};
-    int status = offsets ? offsets_start(&run.offsets, &run.job, err) : 0;
-    for (bool has_work = line || offsets; status == 0 && has_work; has_work = !is_done(&run))
-        status = run_slice(&run, err);
-    if (step->segments.cut == CUT_BY_MARKS)
-        *runs = step->segments.counts_runs ? run.job.cuts.first : 0;
-    return status;
-}
-
-void line_job_of_whole(struct stream *stream, const struct kernel *line, const struct step *step,
+void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
                        struct line_job *job)
 {
-    struct run run = {.stream = stream,
-                      .step = step,
-                      .line = line,
-                      .job = job_of(stream, step, line->shape.tile_items),
-                      .ends_between_segments = true};
-    run.job.end = step->count;
-    run.job.cuts.limit = step->segments.count;
-    run.job.prefetch_tiles = 0;
-    place_arrays(&run);
-    place_carries(&run);
-    *job = run.job;
+    struct line_cursor line = {stream, step, kernel, .job = job_of(stream, step, kernel->shape.tile_items),
+                               .ends_between_segments = true};
+    line.job.end = step->count;
+    line.job.cuts.limit = step->segments.count;
+    line.job.prefetch_tiles = 0;
+    place_arrays(&line);
+    place_carries(&line);
+    *job = line.job;
 }

@@ -1,18 +1,50 @@
-/* Runs a step whose lines follow one another, in slices of whole tile groups. Each slice starts from the
- * relay of the one before, which is what the next tile group of a single launch would have started from:
- * slicing changes no bits. */
+/* Launches a step whose lines follow one another, in slices of whole tile groups. Each slice starts from the
+ * prefix that the one before has left, which is what the next tile group of a single launch would have
+ * started from: slicing changes no bits. */
 #ifndef SCAND_GPU_LINE_H
 #define SCAND_GPU_LINE_H
 
-#include "daemon/engine/gpu/stream.h"
+#include "daemon/engine/gpu/offsets.h"
 
-/* Between stream_start and stream_finish. Kernels that the step does not need are NULL. With heads or keys,
- * it sets *runs to their number. */
-int line_on_gpu(struct stream *stream, const struct kernel *line, const struct kernel *offsets,
-                const struct step *step, uint64_t *runs, scand_error *err);
+struct line_cursor {
+    struct stream *stream;
+    const struct step *step;
+    const struct kernel *kernel;
+    struct offsets_cursor offsets; /* its kernel is NULL if the step has none */
 
-/* All but the chain of a job that is one slice, bounce buffers nothing and has no findings. */
-void line_job_of_whole(struct stream *stream, const struct kernel *line, const struct step *step,
+    /* The latest slice. Once that has passed, `begin` and `cuts.first` are where the next one starts. */
+    struct line_job job;
+    bool ends_between_segments;
+    bool is_done;
+};
+
+/* Kernels that the step does not need are NULL. Returns the most bytes that a slice will leave for the next.
+ */
+size_t line_start(struct line_cursor *line, struct stream *stream, const struct step *step,
+                  const struct kernel *kernel, const struct kernel *offsets_kernel, bool bounces);
+
+int line_launch_slice(struct line_cursor *line, scand_error *err);
+
+/* Whether only the GPU can tell where a slice has ended. If so, line_take_status must come before the next.
+ */
+static inline bool line_needs_status(const struct line_cursor *line)
+{
+    return line->offsets.kernel || line->step->segments.counts_runs;
+}
+
+int line_take_status(struct line_cursor *line, struct bounce *bounce, scand_error *err);
+
+/* Not while the stream's device status is still needed. */
+static inline bool line_may_pause(const struct line_cursor *line)
+{
+    return !line->offsets.is_rechecking;
+}
+
+/* As in struct outcome, once it is done. */
+uint64_t line_count_segments(const struct line_cursor *line);
+
+/* All but the tile states of a job that is one slice, bounces nothing and needs no status. */
+void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
                        struct line_job *job);
 
 #endif

@@ -1,5 +1,5 @@
 /* Pinning clients' host buffers, so that kernels reach them directly. A buffer is pinned at its first job on
- * the GPU and stays so. One that is not, for a limit or because the driver refused, is staged instead,
+ * the GPU and stays so. One that is not, for a limit or because the driver refused, is bounced instead,
  * so nothing here can fail a job. Any thread, with the context current. */
 #ifndef SCAND_GPU_PIN_H
 #define SCAND_GPU_PIN_H

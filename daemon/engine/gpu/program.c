@@ -36,14 +36,6 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
     return !step->width && (step->count > 0 || cut == CUT_NONE);
 }
 
-bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b)
-{
-    return a->op == b->op && a->types.in == b->types.in && a->types.acc == b->types.acc &&
-           a->types.out == b->types.out && a->family == b->family && a->cut == b->cut &&
-           a->mark_type == b->mark_type && a->skip_nan == b->skip_nan && a->writes_scan == b->writes_scan &&
-           a->is_monotonic == b->is_monotonic && a->has_init == b->has_init;
-}
-
 static const char *purpose_of(const struct kernel_spec *spec)
 {
     static const char *const cuts[] = {[CUT_BY_PERIOD] = "fold by length",

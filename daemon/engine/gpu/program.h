@@ -4,7 +4,7 @@
 
 #include "daemon/engine/engine.h"
 
-/* No step needs a batch kernel: it is a line kernel's twin, for when jobs come in crowds. */
+/* No step needs a batch kernel: it is a line kernel's twin, for when small jobs are many. */
 enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_BATCH, FAMILY_LIMIT };
 
 /* What is compiled in. All else about a job is an argument, which keeps the pool small. */
@@ -18,6 +18,10 @@ struct kernel_spec {
     bool has_init; /* only where lines are cut, since any element may then have to take it in */
 };
 
+/* Its bytes are its key, but for the padding at the end. */
+enum { KERNEL_KEY_BYTES = sizeof(void *) + 6 * sizeof(uint32_t) + 4 * sizeof(bool) };
+_Static_assert(offsetof(struct kernel_spec, has_init) == KERNEL_KEY_BYTES - 1, "a key has no padding");
+
 struct program {
     const char *kernel; /* the name of its entry point */
     char title[128];    /* for the log */
@@ -26,8 +30,6 @@ struct program {
 
 /* Whether the step needs a kernel of that family, and which. */
 bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec);
-
-bool kernel_spec_equal(const struct kernel_spec *a, const struct kernel_spec *b);
 
 /* No word of a client's goes into the text. */
 int program_write(const struct kernel_spec *spec, struct program *program, scand_error *err);

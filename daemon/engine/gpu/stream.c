@@ -1,31 +1,31 @@
 #include "daemon/engine/gpu/stream.h"
 
-#include <stdlib.h>
-
 #include "daemon/engine/gpu/job.h"
 
 /* Blocks for a job that crosses the bus. With every multiprocessor full, all blocks would load together and
  * then store together; a few fall out of step, and keep both directions busy. */
 enum { BUS_BLOCKS = 10 };
 
-/* Bytes read and written by a slice of a millisecond, or less on the bus. Each slice ends with the GPU idle
- * for a moment, so with nobody to make way for, they are longer. */
+/* Bytes read and written by a slice of a millisecond, or less on the bus. The GPU is part idle as each slice
+ * ends, so with no short job to make way for, they are longer. */
 #define DEVICE_SLICE (3 * GIB)
 #define BUS_SLICE (32 * MIB)
-enum { LONE_SLICE_FACTOR = 16 };
+enum { LONE_SLICE_FACTOR = 8 };
 
 _Static_assert(sizeof(struct carry) == sizeof(scand_carry), "kernels read clients' carries");
 
-int stream_create(struct stream *stream, struct ferry *ferry, scand_error *err)
+int stream_create(struct stream *stream, scand_error *err)
 {
-    *stream = (struct stream){.ferry = ferry};
-    int status = CUDA(err, StreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING);
+    *stream = (struct stream){0};
+    CUstream *streams[] = {&stream->handle, &stream->uploads, &stream->downloads};
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < COUNT_OF(streams); i++)
+        status = CUDA(err, StreamCreate, streams[i], CU_STREAM_NON_BLOCKING);
     if (status == 0)
-        status = CUDA(err, EventCreate, &stream->started, CU_EVENT_DEFAULT);
-    if (status == 0)
-        status = CUDA(err, EventCreate, &stream->ended, CU_EVENT_DEFAULT);
-    for (size_t i = 0; status == 0 && i < STREAM_BOUNCES; i++)
-        status = CUDA(err, EventCreate, &stream->bounce_done[i], CU_EVENT_DISABLE_TIMING);
+        status = CUDA(err, EventCreate, &stream->handover, CU_EVENT_DISABLE_TIMING);
+    for (struct slot *slot = stream->slots; status == 0 && slot < stream->slots + STREAM_SLOTS; slot++)
+        if ((status = CUDA(err, EventCreate, &slot->started, CU_EVENT_DEFAULT)) == 0)
+            status = CUDA(err, EventCreate, &slot->ended, CU_EVENT_DEFAULT);
     if (status == 0)
         status = CUDA(err, MemHostAlloc, (void **)&stream->params, sizeof *stream->params,
                       CU_MEMHOSTALLOC_DEVICEMAP);
@@ -41,189 +41,168 @@ int stream_create(struct stream *stream, struct ferry *ferry, scand_error *err)
     return status;
 }
 
+static void destroy_event(CUevent event)
+{
+    if (event)
+        cuda.EventDestroy(event);
+}
+
 void stream_destroy(struct stream *stream)
 {
-    if (!stream->handle)
-        return;
-    cuda.StreamSynchronize(stream->handle);
-    for (size_t i = 0; i < STREAM_BOUNCES; i++) {
-        bounce_release(&stream->bounces[i]);
-        event_destroy(stream->bounce_done[i]);
+    CUstream streams[] = {stream->handle, stream->uploads, stream->downloads};
+    for (size_t i = 0; i < COUNT_OF(streams) && streams[i]; i++) {
+        cuda.StreamSynchronize(streams[i]);
+        cuda.StreamDestroy(streams[i]);
     }
+    destroy_event(stream->handover);
+    for (size_t i = 0; i < STREAM_SLOTS; i++) {
+        destroy_event(stream->slots[i].started);
+        destroy_event(stream->slots[i].ended);
+    }
+    bounce_memory_release(&stream->bounce_memory);
     if (stream->scratch)
         cuda.MemFree(stream->scratch);
     if (stream->params)
         cuda.MemFreeHost(stream->params);
-    event_destroy(stream->started);
-    event_destroy(stream->ended);
-    cuda.StreamDestroy(stream->handle);
 }
 
-/* ---- Queueing and waiting ---- */
+static struct slot *slot_of(struct stream *stream, uint64_t slice)
+{
+    return &stream->slots[slice % STREAM_SLOTS];
+}
+
+/* ---- Launching ---- */
+
+int stream_begin_turn(struct stream *stream, const struct run *run, bool bounces, scand_error *err)
+{
+    const struct step *step = run->step;
+    /* Turns of one slice would overlap nothing. If the GPU is too full for DMA, there is the other way. */
+    bool uses_dma = !run->is_shared && !bounces && bus_has_choice(step) &&
+                    bus_favours_dma(&stream->bus_rates, step->count * step_in_size(step)) &&
+                    bounce_memory_reserve_dma(&stream->bounce_memory) == 0;
+    stream->turn = (struct stream_turn){run,
+                                        bounces,
+                                        uses_dma,
+                                        step->is_copy ? 1 : slowness_of(step->op),
+                                        stream->launched_count,
+                                        slot_of(stream, stream->launched_count)->started};
+    int status = bounces ? bounce_memory_reserve_pinned(&stream->bounce_memory, err) : 0;
+    return status < 0 ? status : CUDA(err, EventRecord, stream->turn.started, stream->handle);
+}
+
+void stream_begin_slice(struct stream *stream)
+{
+    const struct stream_turn *turn = &stream->turn;
+    enum bounce_mode mode = turn->uses_dma ? BOUNCE_BY_DMA : turn->bounces ? BOUNCE_BY_CPU : BOUNCE_NOTHING;
+    bounce_begin(stream_bounce(stream), &stream->bounce_memory, mode, stream->launched_count);
+}
+
+static bool crosses_bus_directly(const struct stream *stream)
+{
+    return stream->turn.run->step->resource == RESOURCE_BUS && !stream->turn.uses_dma;
+}
+
+uint64_t stream_slice_traffic(const struct stream *stream)
+{
+    const struct stream_turn *turn = &stream->turn;
+    if (turn->uses_dma)
+        return 2 * BOUNCE_ARRAY_BYTES;
+    uint64_t traffic =
+        min_u64(crosses_bus_directly(stream) ? BUS_SLICE : DEVICE_SLICE, DEVICE_SLICE / turn->slowness);
+    return turn->run->is_shared ? traffic : traffic * LONE_SLICE_FACTOR;
+}
+
+uint64_t stream_next_prefix(struct stream *stream, uint64_t size)
+{
+    CUdeviceptr first = STREAM_SCRATCH(stream, prefixes[0]), second = STREAM_SCRATCH(stream, prefixes[1]);
+    stream->prefix = (struct slice_prefix){stream->prefix.address == first ? second : first, size};
+    return stream->prefix.address;
+}
 
 struct tile_states stream_next_states(struct stream *stream, uint32_t tiles)
 {
+    uint64_t most_blocks = crosses_bus_directly(stream) ? BUS_BLOCKS * stream->turn.slowness : tiles;
     return (struct tile_states){.ticket = STREAM_SCRATCH(stream, tickets),
                                 .cells = STREAM_SCRATCH(stream, cells),
                                 .epoch = ++stream->epoch,
                                 .tiles = tiles,
-                                .blocks = stream->job.crosses_bus && !stream->job.is_ferried
-                                              ? (uint32_t)min_u64(tiles, BUS_BLOCKS * stream->job.slowness)
-                                              : tiles};
+                                .blocks = (uint32_t)min_u64(tiles, most_blocks)};
+}
+
+/* A wait holds on to the record before it, so one event serves for all. */
+static int hand_over(struct stream *stream, CUstream from, CUstream to, scand_error *err)
+{
+    int status = CUDA(err, EventRecord, stream->handover, from);
+    return status < 0 ? status : CUDA(err, StreamWaitEvent, to, stream->handover, 0);
 }
 
 int stream_launch(struct stream *stream, const struct kernel *kernel, uint32_t blocks, void *job,
                   scand_error *err)
 {
-    stream->job.is_idle = false;
-    return kernel_launch(kernel, blocks, stream->handle, job, err);
+    int status = bounce_transfer(stream_bounce(stream), TO_BOUNCE, stream->uploads, err);
+    if (status == 0 && stream->turn.uses_dma)
+        status = hand_over(stream, stream->uploads, stream->handle, err);
+    return status < 0 ? status : kernel_launch(kernel, blocks, stream->handle, job, err);
 }
 
-int stream_copy(struct stream *stream, CUdeviceptr to, CUdeviceptr from, uint64_t bytes, scand_error *err)
+int stream_end_slice(struct stream *stream, scand_error *err)
 {
-    stream->job.is_idle = false;
-    return bytes ? CUDA(err, MemcpyAsync, to, from, bytes, stream->handle) : 0;
-}
-
-int stream_wait(struct stream *stream, scand_error *err)
-{
-    if (stream->job.is_idle)
-        return 0;
-    int status = stream->job.takes_ferry ? ferry_join(stream->ferry, stream->handle, err) : 0;
+    struct slot *slot = slot_of(stream, stream->launched_count);
+    bool uses_dma = stream->turn.uses_dma;
+    int status = uses_dma ? hand_over(stream, stream->handle, stream->downloads, err) : 0;
+    if (status == 0 && uses_dma)
+        status = bounce_transfer(&slot->bounce, FROM_BOUNCE, stream->downloads, err);
     if (status == 0)
-        status = CUDA(err, EventRecord, stream->ended, stream->handle);
-    if (status == 0)
-        status = event_wait(stream->ended, err);
-    stream->job.is_idle = status == 0;
+        status = CUDA(err, EventRecord, slot->ended, uses_dma ? stream->downloads : stream->handle);
+    slot->run = stream->turn.run;
+    slot->turn_started = stream->turn.started;
+    stream->launched_count += status == 0;
     return status;
 }
 
-/* ---- A job ---- */
+/* ---- Retiring ---- */
 
-static int start_clock(struct stream *stream, scand_error *err)
+unsigned stream_count_slices(const struct stream *stream, const struct run *run)
 {
-    stream->job.is_idle = false;
-    return CUDA(err, EventRecord, stream->started, stream->handle);
+    unsigned count = 0;
+    for (uint64_t slice = stream->retired_count; slice < stream->launched_count; slice++)
+        count += stream->slots[slice % STREAM_SLOTS].run == run;
+    return count;
 }
 
-int stream_start(struct stream *stream, const struct step *step, struct turn *turn, scand_error *err)
+static bool is_oldest(struct stream *stream, const struct run *run)
 {
-    stream->job = (struct stream_job){.turn = turn,
-                                      .bounces = !step->is_copy && step_needs_bounce(step),
-                                      .crosses_bus = step->resource == RESOURCE_BUS,
-                                      .slowness = step->is_copy ? 1 : slowness_of(step->op)};
-    stream->params->device_status.missed_identity = false;
-    stream->job.cargo = stream->ferry ? ferry_cargo(step) : 0;
-    stream->job.takes_ferry =
-        stream->job.cargo && crossings_favour_ferry(&stream->ferry->crossings, stream->job.cargo);
-
-    int status = 0;
-    for (size_t i = 0; status == 0 && stream->job.bounces && i < STREAM_BOUNCES; i++)
-        status = bounce_reserve(&stream->bounces[i], err);
-    return status < 0 ? status : start_clock(stream, err);
+    return stream->retired_count < stream->launched_count &&
+           slot_of(stream, stream->retired_count)->run == run;
 }
 
-int stream_finish(struct stream *stream, int status, uint64_t *elapsed_ns, scand_error *err)
+int stream_query(struct stream *stream, const struct run *run, struct bounce **bounce, scand_error *err)
 {
+    struct slot *slot = slot_of(stream, stream->retired_count);
+    CUresult result = is_oldest(stream, run) ? cuda.EventQuery(slot->ended) : CUDA_ERROR_NOT_READY;
+    *bounce = result == CUDA_SUCCESS ? &slot->bounce : NULL;
+    return result == CUDA_ERROR_NOT_READY ? 0 : driver_check(result, "cuEventQuery", err);
+}
+
+void stream_retire(struct stream *stream)
+{
+    bounce_transfer(&slot_of(stream, stream->retired_count++)->bounce, FROM_BOUNCE, NULL, NULL);
+}
+
+int stream_time_turn(struct stream *stream, uint64_t *elapsed_ns, scand_error *err)
+{
+    const struct slot *slot = slot_of(stream, stream->retired_count - 1);
     float milliseconds = 0;
-    if (status == 0)
-        status = stream_wait(stream, err);
-    if (status == 0)
-        status = CUDA(err, EventElapsedTime, &milliseconds, stream->started, stream->ended);
-    if (status < 0)
-        CUDA(NULL, StreamSynchronize, stream->handle);
-    if (status < 0 && stream->job.takes_ferry)
-        ferry_halt(stream->ferry);
-    for (size_t i = 1; i <= STREAM_BOUNCES; i++) {
-        struct bounce *bounce = &stream->bounces[(stream->job.slice + i) % STREAM_BOUNCES];
-        if (status == 0)
-            bounce_deliver(bounce);
-        else
-            bounce_abandon(bounce);
-    }
-    *elapsed_ns = stream->job.elapsed_ns + (uint64_t)((double)milliseconds * 1e6);
-    if (status == 0 && stream->job.cargo)
-        crossings_note(&stream->ferry->crossings, stream->job.takes_ferry, stream->job.cargo, *elapsed_ns);
+    int status = CUDA(err, EventElapsedTime, &milliseconds, slot->turn_started, slot->ended);
+    *elapsed_ns = (uint64_t)((double)milliseconds * 1e6);
     return status;
 }
 
-/* ---- Its slices ---- */
-
-static bool is_shared(const struct stream_job *job)
+void stream_halt(struct stream *stream, const struct run *run)
 {
-    return job->turn && job->turn->is_shared;
-}
-
-uint64_t stream_slice_traffic(const struct stream *stream)
-{
-    const struct stream_job *job = &stream->job;
-    if (job->is_ferried)
-        return 2 * FERRY_SLICE_BYTES;
-    uint64_t traffic = min_u64(job->crosses_bus ? BUS_SLICE : DEVICE_SLICE, DEVICE_SLICE / job->slowness);
-    return is_shared(job) ? traffic : traffic * LONE_SLICE_FACTOR;
-}
-
-static uint64_t relay_address(const struct stream *stream)
-{
-    return stream->job.slice % 2 ? STREAM_SCRATCH(stream, relays[1]) : STREAM_SCRATCH(stream, relays[0]);
-}
-
-uint64_t stream_relay(struct stream *stream, uint64_t bytes)
-{
-    stream->job.relay_bytes = bytes;
-    return relay_address(stream);
-}
-
-/* Lets other jobs use the stream. All that this one has left on it is the relay, which waits on the host. */
-static int step_aside(struct stream *stream, scand_error *err)
-{
-    void *relay = malloc(max_u64(stream->job.relay_bytes, 1));
-    if (!relay)
-        return 0; /* the others wait for another slice */
-    stream->job.cargo = 0;
-    int status = stream_copy(stream, (uintptr_t)relay, relay_address(stream), stream->job.relay_bytes, err);
-    status = stream_finish(stream, status, &stream->job.elapsed_ns, err);
-    if (status == 0) {
-        struct stream_job job = stream->job;
-        bool missed_identity = stream->params->device_status.missed_identity;
-        status = job.turn->yield(job.turn, err);
-        stream->job = job;
-        stream->params->device_status.missed_identity = missed_identity;
-    }
-    if (status == 0)
-        status = start_clock(stream, err);
-    if (status == 0)
-        status = stream_copy(stream, relay_address(stream), (uintptr_t)relay, stream->job.relay_bytes, err);
-    int copied = CUDA(status == 0 ? err : NULL, StreamSynchronize, stream->handle);
-    free(relay);
-    return status < 0 ? status : copied;
-}
-
-int stream_next_slice(struct stream *stream, struct bounce **bounce, scand_error *err)
-{
-    struct stream_job *job = &stream->job;
-    size_t last = job->slice % STREAM_BOUNCES, next = (job->slice + 1) % STREAM_BOUNCES;
-    *bounce = &stream->bounces[next];
-
-    /* Slices must not pile up ahead of another's job. A staged one may run while the host fills the next,
-     * and a ferried one waits for its berth. */
-    int status = 0;
-    if (stream->bounces[last].used)
-        status = CUDA(err, EventRecord, stream->bounce_done[last], stream->handle);
-    else if (job->slice > 0 && !job->is_ferried)
-        status = stream_wait(stream, err);
-    if (status == 0 && (*bounce)->used)
-        status = event_wait(stream->bounce_done[next], err);
-    if (status == 0)
-        bounce_deliver(*bounce);
-    if (status == 0 && job->slice > 0 && job->turn && job->turn->is_wanted)
-        status = step_aside(stream, err);
-
-    /* A turn of one slice would overlap nothing. */
-    if (is_shared(job))
-        job->cargo = 0;
-    job->is_ferried = job->takes_ferry && !is_shared(job);
-    job->slice++;
-    job->relay_bytes = 0;
-    return status;
+    CUDA(NULL, StreamSynchronize, stream->uploads);
+    CUDA(NULL, StreamSynchronize, stream->handle);
+    CUDA(NULL, StreamSynchronize, stream->downloads);
+    while (is_oldest(stream, run))
+        stream->retired_count++;
 }

@@ -1,24 +1,25 @@
-/* A stream: a stream, with the scratch memory that its launches share. Jobs on the bus have one and jobs on
- * the device another, so neither waits for the other. One thread at a time, with the context current. */
+/* A CUDA stream, with the scratch memory that its launches share, and a ring of slots for the slices in
+ * flight. Jobs on the bus have one and jobs on the device another, so neither waits for the other. One
+ * thread, with the context current. Only stream_halt and stream_destroy wait for the GPU. */
 #ifndef SCAND_GPU_STREAM_H
 #define SCAND_GPU_STREAM_H
 
 #include <stddef.h>
 
-#include "daemon/engine/gpu/bounce.h"
-#include "daemon/engine/gpu/ferry.h"
+#include "daemon/engine/gpu/bus.h"
 #include "daemon/engine/gpu/kernel.h"
 
-/* While the GPU works on one bounce buffer, the host empties and fills the other. */
-enum { STREAM_BOUNCES = 2 };
-
-/* What one slice can hand on to the next. The columns kernel needs some for each line. */
-enum { RELAY_WORDS = 1 << 17 };
+enum {
+    STREAM_SLOTS = DMA_BOUNCES,
+    STREAM_BATCHES = 2, /* in flight, so that the next is launched while one runs */
+    PREFIX_WORDS =
+        1 << 17, /* that a slice can leave for the next. The columns kernel has some for each line */
+};
 
 /* In GPU memory. */
 struct stream_scratch {
     uint8_t cells[LAUNCH_MAX_CELLS][CELL_BYTES];
-    u64 relays[2][RELAY_WORDS]; /* a slice reads one and writes the other */
+    u64 prefixes[2][PREFIX_WORDS]; /* a slice reads one and writes the other */
     u64 directory[LAUNCH_MAX_TILES + 1];
     u64 bad_offset;
     u32 tickets[BATCH_MAX_JOBS];
@@ -27,63 +28,94 @@ struct stream_scratch {
 /* In pinned memory. */
 struct stream_params {
     struct device_status device_status;
-    struct line_job batch[BATCH_MAX_JOBS];
+    struct line_job batches[STREAM_BATCHES * BATCH_MAX_JOBS];
 };
 
 #define STREAM_SCRATCH(stream, member) ((stream)->scratch + offsetof(struct stream_scratch, member))
 #define STREAM_PARAMS(stream, member) ((stream)->params_address + offsetof(struct stream_params, member))
 
-/* What a stream knows of the job in hand. A job that yields takes it along. */
-struct stream_job {
-    struct turn *turn;
-    bool bounces, crosses_bus, is_idle;
-    bool takes_ferry, is_ferried; /* the job, while it is alone; and the slice in hand */
-    uint64_t cargo;               /* see ferry_cargo; 0 once its time says nothing of the bus */
-    uint64_t slowness;            /* of its operator, beside one that keeps up with memory */
-    uint64_t slice;               /* the number of the one in hand, from 1 */
-    uint64_t relay_bytes;         /* that it leaves for the next */
-    uint64_t elapsed_ns;          /* in earlier turns */
+/* What a stream knows of the turn that is launching slices. */
+struct stream_turn {
+    const struct run *run;
+    bool bounces, uses_dma;
+    uint64_t slowness;    /* of its operator, beside one that keeps up with memory */
+    uint64_t first_slice; /* of the stream's */
+    CUevent started;
+};
+
+/* What the latest slice has left for the next to go on from. */
+struct slice_prefix {
+    CUdeviceptr address;
+    uint64_t size;
+};
+
+struct slot {
+    const struct run *run;
+    CUevent started, ended; /* the first is recorded only for a turn's first slice */
+    CUevent turn_started;
+    struct bounce bounce;
 };
 
 struct stream {
-    CUstream handle;
-    CUevent started, ended;
+    CUstream handle, uploads, downloads; /* the last two are for DMA */
+    CUevent handover;                    /* from one of those to the next */
     CUdeviceptr scratch, params_address;
     struct stream_params *params;
     uint64_t epoch;
-    struct bounce bounces[STREAM_BOUNCES];
-    CUevent bounce_done[STREAM_BOUNCES];
-    struct ferry *ferry; /* may be NULL */
-    struct stream_job job;
+
+    struct slot slots[STREAM_SLOTS];
+    uint64_t launched_count, retired_count;
+    struct bounce_memory bounce_memory;
+    struct bus_rates bus_rates;
+
+    struct stream_turn turn;
+    struct slice_prefix prefix;
 };
 
 /* Whether or not it succeeds, stream_destroy must follow. */
-int stream_create(struct stream *stream, struct ferry *ferry, scand_error *err);
+int stream_create(struct stream *stream, scand_error *err);
 void stream_destroy(struct stream *stream);
 
-/* A job is stream_start, any number of slices, and however those went, stream_finish. */
-int stream_start(struct stream *stream, const struct step *step, struct turn *turn, scand_error *err);
+/* ---- Launching. A turn has one slice or more, and what is queued between begin and end is a slice. ---- */
 
-/* Gives the next slice an empty bounce buffer. If the turn is wanted, other jobs use the stream first. */
-int stream_next_slice(struct stream *stream, struct bounce **bounce, scand_error *err);
+int stream_begin_turn(struct stream *stream, const struct run *run, bool bounces, scand_error *err);
+void stream_begin_slice(struct stream *stream);
+int stream_end_slice(struct stream *stream, scand_error *err);
 
-/* About how many bytes that slice should read and write. */
+/* The slice's. */
+static inline struct bounce *stream_bounce(struct stream *stream)
+{
+    return &stream->slots[stream->launched_count % STREAM_SLOTS].bounce;
+}
+
+/* About how many bytes it should read and write. */
 uint64_t stream_slice_traffic(const struct stream *stream);
 
-/* Where it leaves so many bytes for the next to go on from. */
-uint64_t stream_relay(struct stream *stream, uint64_t bytes);
+/* Where it leaves so many bytes for the next. */
+uint64_t stream_next_prefix(struct stream *stream, uint64_t size);
 
 /* What the stream's next launch needs to link its tiles. */
 struct tile_states stream_next_states(struct stream *stream, uint32_t tiles);
 
 int stream_launch(struct stream *stream, const struct kernel *kernel, uint32_t blocks, void *job,
                   scand_error *err);
-int stream_copy(struct stream *stream, CUdeviceptr to, CUdeviceptr from, uint64_t bytes, scand_error *err);
 
-/* Waits for all that is queued. More may follow. */
-int stream_wait(struct stream *stream, scand_error *err);
+/* ---- Retiring, in the same order ---- */
 
-/* Waits, delivers what is staged and times the job; after a failure, just waits for the GPU to let go. */
-int stream_finish(struct stream *stream, int status, uint64_t *elapsed_ns, scand_error *err);
+/* How many of the slices in flight are the run's. */
+unsigned stream_count_slices(const struct stream *stream, const struct run *run);
+
+/* Sets *bounce to that of the oldest slice, if that is the run's and has ended; or else to NULL. */
+int stream_query(struct stream *stream, const struct run *run, struct bounce **bounce, scand_error *err);
+
+/* Delivers that slice's outputs, and frees its slot. */
+void stream_retire(struct stream *stream);
+
+/* The time of the turn whose last slice has just retired. */
+int stream_time_turn(struct stream *stream, uint64_t *elapsed_ns, scand_error *err);
+
+/* After a failure: waits for the GPU to let go, and drops the run's slices. What their bounce buffers hold
+ * may be another client's, so nothing is delivered. */
+void stream_halt(struct stream *stream, const struct run *run);
 
 #endif

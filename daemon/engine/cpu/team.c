@@ -1,0 +1,118 @@
+#include "daemon/engine/cpu/team.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "common/util.h"
+
+/* ---- Scratch. A thread keeps its own from job to job, and frees it when it ends. ---- */
+
+static pthread_key_t scratch_key;
+
+static void create_scratch_key(void)
+{
+    pthread_key_create(&scratch_key, free);
+}
+
+/* NULL if memory is short. */
+static void *own_scratch(size_t size)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static _Thread_local size_t own_size;
+    pthread_once(&once, create_scratch_key);
+    void *scratch = pthread_getspecific(scratch_key);
+    if (size <= own_size)
+        return scratch;
+    void *larger = aligned_alloc(CACHE_LINE, size);
+    if (!larger || pthread_setspecific(scratch_key, larger) != 0) {
+        free(larger);
+        return NULL;
+    }
+    free(scratch);
+    own_size = size;
+    return larger;
+}
+
+/* ---- Turns and loops ---- */
+
+int team_begin_turn(struct team *team, scand_error *err)
+{
+    team->turn_start = now_ns();
+    team->has_halted = false;
+    team->scratch = own_scratch(team->scratch_size);
+    return team->scratch ? 0
+                         : fail(err, SCAND_ERR_NO_MEMORY,
+                                "no memory for the %zu bytes that each thread needs", team->scratch_size);
+}
+
+static void help(struct work *work)
+{
+    struct team *team = CONTAINER_OF(work, struct team, work);
+    void *scratch = own_scratch(team->scratch_size);
+    if (scratch) /* or the others do its share */
+        team->task(team->argument, scratch);
+    event_count_signal(&team->returns);
+}
+
+int team_run(struct team *team, uint64_t threads, uint64_t ticket_count, team_task *task, void *argument)
+{
+    unsigned helpers = (unsigned)max_u64(1, min_u64(threads, team->run->slots)) - 1;
+    uint32_t returns = event_count_read(&team->returns);
+    team->task = task;
+    team->argument = argument;
+    team->ticket_count = ticket_count;
+    team->work.run = help;
+    if (helpers)
+        thread_pool_add(team->helpers, &team->work, helpers);
+    task(argument, team->scratch);
+    if (helpers)
+        helpers -= thread_pool_withdraw(team->helpers, &team->work);
+    event_count_await(&team->returns, returns + helpers, TEAM_SPIN_NS);
+
+    if (team->has_halted)
+        return RUN_PAUSED;
+    atomic_store_explicit(&team->tickets, 0, memory_order_relaxed);
+    return RUN_DONE;
+}
+
+bool team_halts(struct team *team)
+{
+    enum { SLICE_NS = 1000 * 1000 }; /* the least turn, so that busy clients do more than hand over */
+    uint64_t pause_at = atomic_load_explicit(&team->run->pause_at, memory_order_relaxed);
+    if (pause_at == NO_DEADLINE || now_ns() < max_u64(pause_at, team->turn_start + SLICE_NS))
+        return false;
+    team->has_halted = true;
+    return true;
+}
+
+uint64_t team_take_ticket(struct team *team)
+{
+    if (atomic_load_explicit(&team->tickets, memory_order_relaxed) >= team->ticket_count || team_halts(team))
+        return team->ticket_count;
+    return atomic_fetch_add_explicit(&team->tickets, 1, memory_order_relaxed);
+}
+
+/* ---- Pieces that need nothing of each other ---- */
+
+struct pieces {
+    struct team *team;
+    uint64_t count;
+    size_t length;
+    team_piece *piece;
+    void *argument;
+};
+
+static void run_pieces(void *argument, void *scratch)
+{
+    const struct pieces *pieces = argument;
+    for (uint64_t first; (first = team_take_ticket(pieces->team) * pieces->length) < pieces->count;)
+        pieces->piece(pieces->argument, scratch, first, min_u64(pieces->length, pieces->count - first));
+}
+
+int team_for(struct team *team, uint64_t threads, uint64_t count, size_t length, team_piece *piece,
+             void *argument)
+{
+    struct pieces pieces = {team, count, length, piece, argument};
+    return count ? team_run(team, threads, divide_up(count, length), run_pieces, &pieces) : RUN_DONE;
+}

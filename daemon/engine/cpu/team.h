@@ -1,0 +1,58 @@
+/* A job's threads for one turn: the one that leads it, and helpers from the pool for each parallel loop. A
+ * loop's work is handed out by tickets, each for well under a millisecond. To pause, the tickets stop and the
+ * threads finish those that they hold. The same call in the next turn goes on from there, perhaps on other
+ * threads, so a task keeps nothing in scratch between two calls. */
+#ifndef SCAND_CPU_TEAM_H
+#define SCAND_CPU_TEAM_H
+
+#include "common/util.h"
+#include "daemon/engine/engine.h"
+
+enum {
+    ALL_THREADS = INT32_MAX,
+    TEAM_SPIN_NS = 100 * 1000, /* before one of its threads sleeps */
+};
+
+/* `scratch` belongs to the thread that runs the task, and is aligned to a cache line. */
+typedef void team_task(void *argument, void *scratch);
+
+/* Start from zeros and the first three. */
+struct team {
+    struct thread_pool *helpers;
+    const struct run *run; /* has a slot for each thread */
+    size_t scratch_size;   /* whole cache lines */
+
+    uint64_t turn_start;
+    void *scratch; /* the leader's */
+
+    /* The loop in hand. */
+    team_task *task;
+    void *argument;
+    uint64_t ticket_count;
+    struct work work;
+    struct event_count returns;
+    atomic_bool has_halted;
+    _Alignas(CACHE_LINE) _Atomic uint64_t tickets;
+};
+
+/* The leader calls it first. */
+int team_begin_turn(struct team *team, scand_error *err);
+
+/* Calls `task` here, and on up to `threads` - 1 helpers, and returns RUN_DONE or RUN_PAUSED when all those
+ * calls have. Nobody waits for a helper that is late, so one call must be able to do all the work. */
+int team_run(struct team *team, uint64_t threads, uint64_t ticket_count, team_task *task, void *argument);
+
+/* For a task: the lowest ticket that nobody has had; or, if there is none for now, at least their count. */
+uint64_t team_take_ticket(struct team *team);
+
+/* For a task with a long ticket: whether to put its work by and return. If so, it will be called again. */
+bool team_halts(struct team *team);
+
+/* Work on items from `first` on. */
+typedef void team_piece(void *argument, void *scratch, uint64_t first, size_t count);
+
+/* A parallel for over `count` items, `length` to a piece. On one thread, they come in order. */
+int team_for(struct team *team, uint64_t threads, uint64_t count, size_t length, team_piece *piece,
+             void *argument);
+
+#endif

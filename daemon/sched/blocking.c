@@ -1,0 +1,101 @@
+/* Work that may block, on a thread pool: tasks that are no jobs, and whatever a job needs before a step or
+ * after its last. */
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/sched/internal.h"
+
+/* ---- What a job may need. These run without the lock. ---- */
+
+static enum quota quota_of(const struct plan *plan)
+{
+    return plan->whole.resource == RESOURCE_CORES ? QUOTA_MAPPED : QUOTA_DEVICE;
+}
+
+static int allocate_temporaries(struct task *task, struct engine *engine, scand_error *err)
+{
+    for (; task->allocated_count < task->plan->temporary_count; task->allocated_count++) {
+        struct buffer *buffer = &task->plan->temporaries[task->allocated_count];
+        buffer->account = task->account;
+        scand_error cause;
+        int status = buffer_allocate(buffer, engine, quota_of(task->plan), &cause);
+        if (status < 0)
+            return fail(err, status, "the job needs a temporary array: %s", cause.message);
+    }
+    return 0;
+}
+
+/* Gets a job nearer to its next step, or, after its last, frees its temporaries. */
+static void attend(struct task *task)
+{
+    struct engine *engine = engine_of(task);
+    const struct step *step = next_step(task);
+    if (!step) {
+        while (task->allocated_count > 0)
+            buffer_free(&task->plan->temporaries[--task->allocated_count], engine, quota_of(task->plan));
+        return;
+    }
+    scand_error err = {0};
+    int status;
+    task->engine = engine_number(task->plan);
+    if (task->readiness == RUN_NEEDS_COMPILING) {
+        status = engine->compile(engine, step, &err);
+    } else {
+        status = allocate_temporaries(task, engine, &err);
+        if (status == 0 && engine->prepare)
+            status = engine->prepare(engine, step, &err);
+        task->readiness = RUN_READY;
+    }
+    if (status < 0)
+        task_fail(task, status, &err);
+}
+
+/* ---- Flows ---- */
+
+void blocking_join(struct flow *flow)
+{
+    struct blocking *blocking = flow->blocking;
+    TAILQ_INSERT_TAIL(&blocking->waiting, flow, link);
+    blocking->call_count++;
+    thread_pool_add(blocking->threads, &blocking->work, 1);
+}
+
+static void serve(struct blocking *blocking, struct flow *flow)
+{
+    struct task *task = TAILQ_FIRST(&flow->tasks);
+    TAILQ_REMOVE(&blocking->waiting, flow, link);
+    flow->is_served = true;
+    task_take(task);
+
+    scheduler_unlock(blocking->scheduler);
+    (task->work ? task->work : attend)(task);
+    scheduler_lock(blocking->scheduler);
+
+    task_return(task);
+    flow->is_served = false;
+    if (!TAILQ_EMPTY(&flow->tasks))
+        blocking_join(flow);
+}
+
+/* There may be none: a flow leaves when its last job is cancelled. */
+static void serve_first(struct work *work)
+{
+    struct blocking *blocking = CONTAINER_OF(work, struct blocking, work);
+    scheduler_lock(blocking->scheduler);
+    if (!TAILQ_EMPTY(&blocking->waiting))
+        serve(blocking, TAILQ_FIRST(&blocking->waiting));
+    scheduler_unlock(blocking->scheduler);
+    event_count_signal(&blocking->returns);
+}
+
+void blocking_open(struct blocking *blocking, struct scheduler *scheduler, struct thread_pool *threads)
+{
+    *blocking = (struct blocking){scheduler, threads, .work.run = serve_first};
+    TAILQ_INIT(&blocking->waiting);
+}
+
+void blocking_close(struct blocking *blocking)
+{
+    if (blocking->threads)
+        event_count_await(&blocking->returns,
+                          blocking->call_count - thread_pool_withdraw(blocking->threads, &blocking->work), 0);
+}
