@@ -31,6 +31,10 @@ INLINE part_t part_of(acc_t acc)
 INLINE part_t part_combine(part_t earlier, part_t later)
 {
     if (!later.has_head) {
+#if IS_ARITHMETIC
+        if (sizeof(acc_t) == 8) /* or it would always add, and then select each half: thrice the work */
+            simt_keep_branch();
+#endif
         later.acc = combine(earlier.acc, later.acc);
 #if POSITIONS
         later.origin = earlier.origin;

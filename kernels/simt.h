@@ -64,6 +64,12 @@ SIMT_DEVICE void simt_keep_order(void)
     asm volatile("" ::: "memory");
 }
 
+/* The compiler keeps the branch that this is in, which for a short one means predicated instructions. */
+SIMT_DEVICE void simt_keep_branch(void)
+{
+    asm volatile("");
+}
+
 /* The same bits, but the compiler forgets what it has worked out from them, and so keeps none of it. */
 SIMT_DEVICE unsigned simt_afresh(unsigned bits)
 {

@@ -52,6 +52,10 @@ static inline void simt_sync_warp(unsigned lanes)
     sim->warp_collective(SIM_SYNC, lanes, 0, 0);
 }
 
+static inline void simt_keep_branch(void)
+{
+}
+
 static inline void simt_keep_order(void)
 {
     __asm__ volatile("" ::: "memory");
