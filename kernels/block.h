@@ -1,7 +1,7 @@
 /* The scan of a block's items, where each thread has a run of adjacent ones: two combines for each item, and
  * one warp scan for each thread. THREADS need not be a multiple of the warp's size.
  *
- * Items stay where the includer keeps them, and are visited a pack at a time. It defines THREADS, GROUPS
+ * Items stay where the includer keeps them, and are visited a pack at a time. It defines THREADS, PACKS
  * (for each thread), PACK_ITEMS, and for this thread's own items:
  *
  *     items_t

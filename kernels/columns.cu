@@ -4,86 +4,10 @@
  * lines are longer than a tile, the tiles of a strip stand level below level, and each line has a look-back
  * of its own, like lookback.h's: here a group has as many tiles as a line has runs in one. The host
  * chooses the tile's proportions from the job's shape alone. */
-#include "array.h"
+#include "column_tile.h"
 #include "monotonic.h"
 #include "tile_states.h"
 #include "warp.h"
-
-enum {
-    IN_SIZE = sizeof(in_t),
-    OUT_SIZE = sizeof(out_t),
-    IS_IN_PLACE = !WRITES_SCAN || IN_SIZE == OUT_SIZE,
-    ITEM_BYTES = IS_IN_PLACE ? IN_SIZE : IN_SIZE + OUT_SIZE,
-    THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256 : 64,
-    /* With the two parts that each thread has, four blocks to a multiprocessor of sm_90. */
-    THREAD_BUDGET = 54 * 1024 / THREADS - 2 * sizeof(part_t),
-    TILE_ITEMS = THREADS * ((THREAD_BUDGET / ITEM_BYTES - 1) | 1),
-};
-
-struct SIMT_ALIGNED(128) columns_shared {
-    u8 bytes[TILE_ITEMS * ITEM_BYTES]; /* row after row, of tile_lines elements each */
-    part_t folds[THREADS];             /* for each run: of it and those above it in the tile */
-    part_t held[THREADS];              /* a state for each thread */
-    /* For each line: twice the distance to a state that is no total, plus 1 for a prefix. */
-    u32 nearest[THREADS];
-    u32 tile;
-};
-
-struct tile {
-    u32 number, level;
-    u64 first_line, first_row;
-    u32 lines, rows;
-};
-
-INLINE struct tile tile_numbered(const struct columns_job *job, u32 number)
-{
-    u32 level = number / job->strips, height = job->runs * job->run_rows;
-    u64 first_line = job->first_line + (u64)(number % job->strips) * job->tile_lines;
-    u64 first_row = job->first_row + (u64)level * height;
-    struct tile tile = {number,
-                        level,
-                        first_line,
-                        first_row,
-                        (u32)LEAST(job->end_line - first_line, (u64)job->tile_lines),
-                        (u32)LEAST(job->end_row - first_row, (u64)height)};
-    return tile;
-}
-
-INLINE u8 *outputs_of(struct columns_shared *shared)
-{
-    return shared->bytes + (IS_IN_PLACE ? 0 : TILE_ITEMS * IN_SIZE);
-}
-
-/* ---- Moving. A thread keeps to one piece of the row, a vector or an element, and walks down. ---- */
-
-enum move { FETCH_VECTORS, FETCH_ELEMENTS, DELIVER_VECTORS, DELIVER_ELEMENTS };
-
-INLINE void move_piece(enum move move, u8 *shared, u64 address)
-{
-    if (move == FETCH_VECTORS)
-        simt_copy_start(shared, simt_global(address), VECTOR_BYTES);
-    else if (move == FETCH_ELEMENTS)
-        element_fetch(shared, address, IN_SIZE, __alignof__(in_t));
-    else if (move == DELIVER_VECTORS)
-        simt_copy_word(simt_global(address), shared, VECTOR_BYTES);
-    else
-        *(out_t *)simt_global(address) = *(const out_t *)shared;
-}
-
-INLINE void move_tile(const struct columns_job *job, struct tile tile, const struct rows *rows, u8 *shared,
-                      enum move move)
-{
-    u32 size = move <= FETCH_ELEMENTS ? IN_SIZE : OUT_SIZE;
-    u32 piece_lines = move == FETCH_VECTORS || move == DELIVER_VECTORS ? GREATEST(VECTOR_BYTES / size, 1) : 1;
-    u32 pieces = tile.lines / piece_lines, rows_at_once = GREATEST(THREADS / pieces, 1);
-    for (u32 walker = simt_thread(); walker < pieces * rows_at_once; walker += THREADS) {
-        u32 line = walker % pieces * piece_lines, row = walker / pieces;
-        u64 top = array_address(&rows->lines, tile.first_line + line) + tile.first_row * (u64)rows->pitch;
-        UNROLL_BY(4)
-        for (; row < tile.rows; row += rows_at_once)
-            move_piece(move, shared + (row * job->tile_lines + line) * size, top + row * (u64)rows->pitch);
-    }
-}
 
 /* ---- One run ---- */
 
@@ -92,7 +16,7 @@ struct row_run {
     u32 first_row, end_row;
 };
 
-INLINE struct row_run run_of(const struct columns_job *job, struct tile tile, u32 line, u32 number)
+INLINE struct row_run run_of(const struct columns_job *job, struct column_tile tile, u32 line, u32 number)
 {
     u32 first_row = number * job->run_rows;
     u32 end_row = line < tile.lines ? LEAST(first_row + job->run_rows, tile.rows) : 0;
@@ -105,8 +29,8 @@ INLINE bool is_empty(struct row_run run)
     return run.first_row >= run.end_row;
 }
 
-INLINE part_t run_item(const struct columns_job *job, const struct columns_shared *shared, struct tile tile,
-                       u32 line, u32 row)
+INLINE part_t run_item(const struct columns_job *job, const struct columns_shared *shared,
+                       struct column_tile tile, u32 line, u32 row)
 {
     return load(((const in_t *)shared->bytes)[row * job->tile_lines + line],
                 job->first_index + (tile.first_row + row) * (u64)job->index_step);
@@ -133,7 +57,7 @@ enum pass { ONLY_FOLD, SCAN, SCAN_AND_CLAMP };
 
 /* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
  * spares the next. */
-INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
                       u32 line, u32 first_row, u32 count, struct cursor *cursor, enum pass pass)
 {
     part_t items[BATCH];
@@ -150,7 +74,7 @@ INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shar
 }
 
 /* Scans a run that is not empty, and returns its last result. */
-INLINE part_t run_scan(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+INLINE part_t run_scan(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
                        struct row_run run, struct piece piece, enum pass pass)
 {
     u32 row = run.first_row;
@@ -172,7 +96,7 @@ INLINE part_t run_scan(const struct columns_job *job, struct columns_shared *sha
 }
 
 /* The thread that owns a line's last element writes the total, and so gives it that element's bits. */
-INLINE void run_finish(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+INLINE void run_finish(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
                        struct row_run run, struct piece piece, enum pass pass)
 {
     bool ends_line = tile.first_row + run.end_row == job->line_length;
@@ -195,7 +119,7 @@ INLINE struct piece lone_piece(maybe prefix)
 /* ---- Linking runs. There is a thread for each, and every thread must make these calls. ---- */
 
 /* Leaves in shared->folds the scan of each line's runs, as warp_scan would, and returns this one's own. */
-INLINE part_t fold_runs(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+INLINE part_t fold_runs(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
                         struct row_run run)
 {
     part_t own =
@@ -218,20 +142,20 @@ INLINE u32 tile_slot(const struct columns_job *job, u32 tile, u32 line)
 }
 
 /* A group's last tile has no need to publish its own total, so its slot holds the group's states. */
-INLINE u32 group_slot(const struct columns_job *job, struct tile tile, u32 group, u32 line)
+INLINE u32 group_slot(const struct columns_job *job, struct column_tile tile, u32 group, u32 line)
 {
     u32 level = (group + 1) * job->runs - 1;
     return tile_slot(job, tile.number - (tile.level - level) * job->strips, line);
 }
 
-INLINE bool is_leader(struct tile tile, struct row_run run)
+INLINE bool is_leader(struct column_tile tile, struct row_run run)
 {
     return run.number == 0 && run.line < tile.lines;
 }
 
 /* Gives each line's leader the fold of the tiles above this one in its group. */
-INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                           struct row_run run)
+INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared *shared,
+                           struct column_tile tile, struct row_run run)
 {
     u32 place = tile.level % job->runs;
     if (place == 0)
@@ -251,8 +175,8 @@ INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared 
 }
 
 /* Gives each line's leader the fold of the groups above this one, which is not group 0. */
-INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
-                             struct row_run run)
+INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_shared *shared,
+                             struct column_tile tile, struct row_run run)
 {
     enum { NONE_IN_REACH = 2 * THREADS };
     u32 group = tile.level / job->runs, nearest = NONE_IN_REACH;
@@ -283,7 +207,7 @@ INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_share
 }
 
 /* Finds what each run goes on from. Returns false if the tile has no results, and so no use for that. */
-INLINE bool link_runs(const struct columns_job *job, struct columns_shared *shared, struct tile tile,
+INLINE bool link_runs(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
                       struct row_run run, struct piece *piece)
 {
     part_t own = fold_runs(job, shared, tile, run);
@@ -336,14 +260,9 @@ INLINE bool link_runs(const struct columns_job *job, struct columns_shared *shar
 
 /* ---- A tile ---- */
 
-INLINE void run_tile(const struct columns_job *job, struct columns_shared *shared, struct tile tile)
+INLINE void run_tile(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile)
 {
-    if (job->in.moves_vectors)
-        move_tile(job, tile, &job->in, shared->bytes, FETCH_VECTORS);
-    else
-        move_tile(job, tile, &job->in, shared->bytes, FETCH_ELEMENTS);
-    simt_copies_wait();
-    simt_sync_block();
+    source_load(job, shared, tile);
 
     /* Lines of one run need no linking, and a thread may have several. */
     bool is_linked = job->run_rows < job->line_length;
@@ -358,14 +277,8 @@ INLINE void run_tile(const struct columns_job *job, struct columns_shared *share
 #endif
         for (; run.line < tile.lines; run.line += THREADS)
             run_finish(job, shared, tile, run, piece, WRITES_SCAN ? SCAN : ONLY_FOLD);
-    if (!WRITES_SCAN)
-        return;
-
-    simt_sync_block();
-    if (job->out.moves_vectors)
-        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_VECTORS);
-    else
-        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS);
+    if (WRITES_SCAN)
+        sink_results(job, shared, tile);
 }
 
 INLINE void run_columns(const struct columns_job *job, struct columns_shared *shared)

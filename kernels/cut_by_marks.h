@@ -103,7 +103,7 @@ INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
     UNROLL_BY(1)
     for (u32 number = simt_thread(); number < count; number += THREADS) {
         u32 place = memory->ends[number];
-        total_write(job, results, ends.first_segment + number, place);
+        sink_total(job, results, ends.first_segment + number, place);
         if (cuts->keys.address)
             *(mark_t *)segment_element(&cuts->keys, ends.first_segment + number) = memory->marks[place];
     }

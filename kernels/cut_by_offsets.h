@@ -73,7 +73,7 @@ INLINE void visit_end(enum visit visit, const struct line_job *job, struct cuts_
     if (visit == SET_HEAD)
         simt_set_bits(&memory->heads[(end.last + 1) / 32], 1U << (end.last + 1) % 32);
     else if (end.before != end.last || is_first)
-        total_write(job, results, end.segment, end.last);
+        sink_total(job, results, end.segment, end.last);
 }
 
 INLINE void visit_ends(enum visit visit, const struct line_job *job, struct cuts_memory *memory,

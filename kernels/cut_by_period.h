@@ -33,6 +33,6 @@ INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
     u64 first_end = (ends.first_segment + 1) * period - job->cuts.phase - tile.first;
     UNROLL_BY(1)
     for (u32 number = simt_thread(); number < ends.count; number += THREADS)
-        total_write(job, results, ends.first_segment + number,
-                    (u32)LEAST(first_end + number * period, (u64)tile.end) - 1);
+        sink_total(job, results, ends.first_segment + number,
+                   (u32)LEAST(first_end + number * period, (u64)tile.end) - 1);
 }

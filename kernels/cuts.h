@@ -17,23 +17,12 @@
 #define SCAND_KERNELS_CUTS_H
 
 #include "items.h"
+#include "sink.h"
 
 struct ends {
     u64 first_segment;
     u32 count;
 };
-
-/* Lines of an N-D array are cut by their period alone, so only their totals can have wraps. */
-INLINE void *segment_element(const struct array *array, u64 segment)
-{
-    return BY_OFFSETS || BY_MARKS ? simt_global(array->address + segment * (u64)array->layout.stride)
-                                  : array_element(array, segment);
-}
-
-INLINE void total_write(const struct line_job *job, const struct tile_memory *results, u64 segment, u32 place)
-{
-    *(out_t *)segment_element(&job->totals, segment) = tile_result(results, place);
-}
 
 #if BY_MARKS
 #include "cut_by_marks.h"

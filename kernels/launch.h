@@ -54,7 +54,7 @@ struct device_status {
 
 #define NO_BAD_OFFSET (~0ULL)
 
-/* struct segments of daemon/engine/engine.h, for one slice. */
+/* struct segments of daemon/engine/step.h, for one slice. */
 struct cuts {
     struct array marks, keys;
     u64 period, phase;
@@ -88,7 +88,7 @@ struct line_job {
     u32 tile_items;     /* the line kernel's, for offsets.cu */
     u32 prefetch_tiles; /* how far ahead; 0 for not at all */
     bool exclusive;
-    bool resumes, suspends; /* as in a plan. That is also how a whole line's monotonic sum joins its slices */
+    bool resumes, suspends; /* as in a step. That is also how a whole line's monotonic sum joins its slices */
     struct init init;
     struct array in, out, totals;
     struct cuts cuts;

@@ -1,10 +1,10 @@
 /* The line kernel: scans or reduces a sequence of elements in one pass, whole or cut into segments. Work is
  * split by elements, so the segments' lengths do not matter.
  *
- * A block takes a ticket, loads that tile, folds it, looks back for the fold of the tiles before it, scans it
- * from there and stores it. A segment's total is what that scan leaves at its last element, so to reduce
- * segments is to scan them and store nothing else. Only a whole line's reduce has WRITES_SCAN 0, and not
- * even that if it must be grouped as its scan would be. */
+ * A block takes a ticket, has the source load that tile, folds it, looks back for the fold of the tiles
+ * before it, scans it from there and hands it to the sinks. A segment's total is what that scan leaves at its
+ * last element, so to reduce segments is to scan them and store nothing else. Only a whole line's reduce has
+ * WRITES_SCAN 0, and not even that if it must be grouped as its scan would be. */
 #ifndef SCAND_KERNELS_LINE_H
 #define SCAND_KERNELS_LINE_H
 
@@ -13,6 +13,7 @@
 #include "block.h"
 #include "carry.h"
 #include "lookback.h"
+#include "source.h"
 
 struct line_shared {
     struct tile_memory memory;
@@ -151,7 +152,7 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
 {
     struct span span = tile_span(job, tile);
     items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span));
-    tile_load_finish(&shared->memory, &job->in, span);
+    source_finish(job, &shared->memory, span);
     part_t own = fold_items(items, span);
     struct thread_folds folds = block_scan_threads(&shared->scan, own);
     if (warp_index() == 0)
@@ -172,7 +173,7 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     if (WRITES_SCAN && job->exclusive)
         items_shift(items, prefix);
     if (stores_scan(job))
-        tile_store(&shared->memory, &job->out, span);
+        sink_results(job, &shared->memory, span);
 }
 
 INLINE void run_line(const struct line_job *job, struct line_shared *shared)
@@ -181,11 +182,11 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared)
     for (bool is_first = true;; is_first = false) {
         u32 tile = is_leader ? take_ticket(&job->states) : 0;
         if (is_leader && is_first) {
-            fetch_open(&shared->memory.fetch);
+            source_open(&shared->memory);
             cuts_open(&shared->cuts);
         }
         if (is_leader) {
-            tile_load_start(&shared->memory, &job->in, tile_span(job, tile));
+            source_start(job, &shared->memory, tile_span(job, tile));
             shared->tile = tile;
         }
         cuts_start(job, &shared->cuts, tile);
@@ -194,7 +195,7 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared)
         if (tile >= job->states.tiles)
             return;
         if (simt_thread() == THREADS - WARP_SIZE && job->prefetch_tiles) {
-            prefetch(&job->in, tile_span(job, tile + job->prefetch_tiles), IN_SIZE);
+            source_prefetch(job, tile_span(job, tile + job->prefetch_tiles));
             if (BY_MARKS)
                 prefetch(&job->cuts.marks, tile_span(job, tile + job->prefetch_tiles), MARK_SIZE);
         }

@@ -10,7 +10,8 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/cpu/convert.h"
+#include "daemon/engine/cpu/sink.h"
+#include "daemon/engine/cpu/source.h"
 
 enum {
     ENOUGH_STRIPS = 16,
@@ -61,29 +62,19 @@ static struct patch patch_at(const struct columns *columns, uint64_t strip, uint
     return patch;
 }
 
-static size_t count_of(const struct patch *patch)
+static struct range range_of_patch(const struct step *step, const struct patch *patch)
 {
-    return patch->block.slabs * patch->block.rows * patch->block.width;
+    const struct block *block = &patch->block;
+    size_t count = block->slabs * block->rows * block->width;
+    return (struct range){(patch->slab * step->line_length + patch->row) * step->width + patch->column, count,
+                          block->width == step->width ? count : block->width, step->width};
 }
 
-static uint64_t first_of(const struct step *step, const struct patch *patch)
+/* How many elements must be packed for the loops to reach a patch as it lies. They step from row to row. */
+static size_t reach_of(const struct patch *patch)
 {
-    return (patch->slab * step->line_length + patch->row) * step->width + patch->column;
-}
-
-/* How many of a patch's elements follow each other in the sequence: all, or a row. */
-static size_t run_of(const struct step *step, const struct patch *patch)
-{
-    return patch->block.width == step->width ? count_of(patch) : patch->block.width;
-}
-
-/* Where the loops can reach a patch as it lies, with the bytes from row to row; or else NULL. */
-static void *in_reach(const struct step *step, const struct patch *patch, const struct operand *operand,
-                      const struct sequence *array, int64_t *pitch)
-{
-    *pitch = operand->layout.wraps[0].stride;
-    return sequence_packed(array, first_of(step, patch),
-                           patch->block.slabs > 1 ? count_of(patch) : patch->block.width);
+    return patch->block.slabs > 1 ? patch->block.slabs * patch->block.rows * patch->block.width
+                                  : patch->block.width;
 }
 
 /* ---- One patch ---- */
@@ -101,52 +92,34 @@ static void load_patch(const struct pipeline *pipeline, struct patch *patch)
     const struct step *step = pipeline->step;
     struct scratch *scratch = patch->scratch;
     struct block *block = &patch->block;
-    if (pipeline->elements_are_values)
-        block->in = in_reach(step, patch, &step->in, &pipeline->in, &block->in_pitch);
+    struct range range = range_of_patch(step, patch);
+    block->in = source_direct(pipeline, range.first, reach_of(patch));
+    block->in_pitch = step->in.layout.wraps[0].stride;
     if (block->in)
         return;
-
-    size_t count = count_of(patch), run = run_of(step, patch);
-    uint64_t first = first_of(step, patch);
-    const void *elements = scratch->gathered;
-    if (run == count)
-        elements = sequence_read(&pipeline->in, first, count, scratch->gathered);
-    else
-        for (size_t done = 0; done < count; done += run, first += step->width)
-            sequence_gather(&pipeline->in, first, run, scratch->gathered + done * pipeline->in.size);
     if (pipeline->monoid->lift)
         list_indexes(step, patch, scratch->indexes);
-    block->in =
-        pipeline_prepare(pipeline, scratch, elements, count, &(struct indexes){.each = scratch->indexes});
+    block->in = source_read(pipeline, scratch, range, &(struct indexes){.each = scratch->indexes});
     block->in_pitch = (int64_t)(block->width * pipeline->value_size);
 }
 
 /* Continues the block's accumulators over a loaded patch, and writes a scan's output. */
 static void run_patch(const struct pipeline *pipeline, const struct patch *patch)
 {
-    const struct step *step = pipeline->step;
+    struct range range = range_of_patch(pipeline->step, patch);
     struct block block = patch->block;
-    if (pipeline->out.data && pipeline->results_are_outputs)
-        block.out = in_reach(step, patch, &step->out, &pipeline->out, &block.out_pitch);
-    if (block.out || !pipeline->out.data) {
-        pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
-        return;
+    block.out =
+        pipeline->out.data ? sink_direct(pipeline, &pipeline->out, range.first, reach_of(patch)) : NULL;
+    block.out_pitch = pipeline->step->out.layout.wraps[0].stride;
+    bool needs_sink = pipeline->out.data && !block.out;
+    if (needs_sink) {
+        block.out = stage_after(patch->scratch, block.in);
+        block.out_pitch = (int64_t)(block.width * pipeline->result_size);
     }
-
-    block.out = stage_after(patch->scratch, block.in);
-    block.out_pitch = (int64_t)(block.width * pipeline->result_size);
     pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);
-    struct results results = {block.out, patch->scratch->gathered, count_of(patch), pipeline->loops_out,
-                              false};
-    size_t run = run_of(step, patch);
-    uint64_t first = first_of(step, patch);
-    if (run == results.count) {
-        pipeline_write(pipeline, patch->scratch, results, &pipeline->out, first);
-        return;
-    }
-    const uint8_t *elements = pipeline_finish(pipeline, patch->scratch, results, NULL);
-    for (size_t done = 0; done < results.count; done += run, first += step->width)
-        sequence_scatter(&pipeline->out, first, run, elements + done * pipeline->out.size);
+    struct results results = {block.out, patch->scratch->gathered, range.count, pipeline->loops_out, false};
+    if (needs_sink)
+        sink_write(pipeline, patch->scratch, results, &pipeline->out, range);
 }
 
 /* Readies `count` accumulators for the top of their columns, and returns whether they have values. */
@@ -164,8 +137,8 @@ static void write_totals(const struct pipeline *pipeline, const struct patch *pa
     struct results results = {block->running, patch->scratch->gathered, block->slabs * block->width,
                               pipeline->lowered, false};
     if (pipeline->totals.data && patch->row + block->rows == pipeline->step->line_length)
-        pipeline_write(pipeline, patch->scratch, results, &pipeline->totals,
-                       patch->slab * pipeline->step->width + patch->column);
+        sink_write(pipeline, patch->scratch, results, &pipeline->totals,
+                   range_of(patch->slab * pipeline->step->width + patch->column, results.count));
 }
 
 /* ---- Whole strips ---- */

@@ -24,7 +24,7 @@ static size_t list_marked_ends(const struct pipeline *pipeline, struct tile *til
 {
     const struct segments *segments = &pipeline->step->segments;
     size_t pairs = tile->count - is_last;
-    tile->marks = sequence_read(&pipeline->marks, tile->first, pairs + 1, tile->scratch->marks);
+    tile->marks = sequence_read(&pipeline->marks, range_of(tile->first, pairs + 1), tile->scratch->marks);
     return pipeline->end_loops->list_marks(segments, tile->marks, pipeline->marks.size, pairs,
                                            first_periodic_end(segments, tile), tile->scratch->ends);
 }

@@ -35,7 +35,7 @@ enum { FEW = 1024 };
 static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
                            size_t count)
 {
-    const void *offsets = sequence_read(&pipeline->marks, first, count, scratch->marks);
+    const void *offsets = sequence_read(&pipeline->marks, range_of(first, count), scratch->marks);
     if (pipeline->marks.size == sizeof(u64))
         return offsets;
     convert(pipeline->step->segments.mark_type, offsets, SCAND_U64, scratch->gathered, count);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "daemon/engine/cpu/sink.h"
 
 /* ---- What the line starts from ---- */
 
@@ -78,15 +79,10 @@ static int name_bad_offset(struct passes *passes)
 
 /* ---- What the line comes to ---- */
 
-/* Writes the one total as each of these totals. */
 static void fill_totals(void *argument, void *scratch, uint64_t first, size_t count)
 {
     const struct line *line = argument;
-    const struct pipeline *pipeline = line->pipeline;
-    scand_carry result, spare;
-    pipeline_put_result(pipeline, scratch, &line->last, result.accumulator);
-    struct results results = {result.accumulator, spare.accumulator, 1, pipeline->loops_out, false};
-    sequence_fill(&pipeline->totals, first, count, pipeline_finish(pipeline, scratch, results, NULL));
+    sink_fill_totals(line->pipeline, scratch, &line->last, first, count);
 }
 
 static int write_totals(struct passes *passes)

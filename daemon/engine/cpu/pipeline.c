@@ -4,26 +4,19 @@
 
 #include "common/job/job.h"
 #include "common/util.h"
-#include "daemon/engine/cpu/convert.h"
 
 static size_t size_of(uint32_t type)
 {
     return type_info(type)->size;
 }
 
-/* ---- Choosing the steps ---- */
-
-/* The type from which elements are converted to the accumulator's. */
-static uint32_t source_type(const struct step *step)
-{
-    return step->op->rules & OP_OF_TRUTH ? SCAND_BOOL : step->types.in;
-}
+/* ---- Choosing the stages ---- */
 
 static bool can_use(const struct pipeline *pipeline, const struct vector_loops *vector)
 {
     const struct step *step = pipeline->step;
     struct job_types types = vector->types;
-    bool reads = types.in == types.acc || (types.in == source_type(step) && !pipeline->skips_nan);
+    bool reads = types.in == types.acc || (types.in == element_type(step) && !pipeline->skips_nan);
     bool writes = types.out == types.acc || types.out == step->types.out;
     return vector->fold == step->op->fold && convert_is_copy(step->types.acc, types.acc) && reads && writes;
 }
@@ -50,12 +43,6 @@ static bool loops_read(const struct pipeline *pipeline, uint32_t type)
            (type == pipeline->loops_in && type != pipeline->step->types.acc);
 }
 
-/* Our own bools are 0 or 1 already. */
-static bool is_output(const struct pipeline *pipeline, uint32_t type)
-{
-    return type == pipeline->step->types.out || convert_is_copy(type, pipeline->step->types.out);
-}
-
 static size_t mark_size(const struct step *step)
 {
     return step->marks.buffer ? size_of(step->segments.mark_type) : 0;
@@ -74,7 +61,7 @@ static size_t longest_tile(const struct step *step, size_t accumulator_size, boo
     return TILE_BYTES / size;
 }
 
-static void choose_built_in_steps(struct pipeline *pipeline, const struct vector_loops *vectors)
+static void choose_built_in_stages(struct pipeline *pipeline, const struct vector_loops *vectors)
 {
     const struct step *step = pipeline->step;
     const struct monoid *monoid = monoid_of(step->op->fold, step->types.acc);
@@ -89,11 +76,11 @@ static void choose_built_in_steps(struct pipeline *pipeline, const struct vector
     pipeline->value_size = monoid->lift ? monoid->size : size_of(pipeline->loops_in);
     pipeline->result_size = monoid->lower ? monoid->size : size_of(pipeline->loops_out);
     pipeline->saturates = op_saturates(step->op, step->types.in, step->types.acc);
-    pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, source_type(step));
+    pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, element_type(step));
 }
 
-/* Its load and store are the only steps, and every type stays 0. */
-static void choose_users_steps(struct pipeline *pipeline)
+/* Its load and store are the only stages, and every type stays 0. */
+static void choose_users_stages(struct pipeline *pipeline)
 {
     const scand_op *op = pipeline->step->op;
     struct user_monoid *user = pipeline->user = &pipeline->own_user;
@@ -115,13 +102,13 @@ size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct 
     pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
 
     if (step->op->user)
-        choose_users_steps(pipeline);
+        choose_users_stages(pipeline);
     else
-        choose_built_in_steps(pipeline, isa.vectors);
-    pipeline->elements_are_values = source_type(step) == step->types.in && !pipeline->converts_elements &&
+        choose_built_in_stages(pipeline, isa.vectors);
+    pipeline->elements_are_values = element_type(step) == step->types.in && !pipeline->converts_elements &&
                                     !pipeline->monoid->lift && !pipeline->skips_nan;
     pipeline->results_are_outputs = !pipeline->monoid->lower && !step->segments.rebases_positions &&
-                                    is_output(pipeline, pipeline->loops_out);
+                                    is_output_type(step, pipeline->loops_out);
     return sizeof(struct scratch) + (pipeline->user ? pipeline->user->room_size : 0);
 }
 
@@ -158,71 +145,4 @@ void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratc
         memcpy(result, accumulator, pipeline->result_size);
     else
         convert(pipeline->lowered, accumulator, pipeline->loops_out, result, 1);
-}
-
-/* ---- The way in ---- */
-
-const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *scratch, const void *elements,
-                             size_t count, const struct indexes *indexes)
-{
-    const struct step *step = pipeline->step;
-    const struct monoid *monoid = pipeline->monoid;
-    const void *values = elements;
-    uint32_t type = source_type(step);
-    if (type != step->types.in) {
-        convert(step->types.in, values, type, stage_after(scratch, values), count);
-        values = stage_after(scratch, values);
-    }
-    if (pipeline->converts_elements) {
-        (pipeline->saturates ? saturate : convert)(type, values, pipeline->loops_in,
-                                                   stage_after(scratch, values), count);
-        values = stage_after(scratch, values);
-    }
-    if (monoid->lift) {
-        monoid->lift(context_of(pipeline, scratch), values, stage_after(scratch, values), count, indexes);
-        values = stage_after(scratch, values);
-    }
-    if (pipeline->skips_nan) {
-        scand_carry identity;
-        monoid->identity(context_of(pipeline, scratch), identity.accumulator);
-        if (values == elements) /* which are not ours to change */
-            values = memcpy(stage_after(scratch, values), values, count * pipeline->in.size);
-        fill_where_nan(step->types.in, elements, identity.accumulator, (void *)values, monoid->size, count);
-    }
-    return values;
-}
-
-/* ---- The way out ---- */
-
-void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct results *results)
-{
-    if (results->is_lowered || !pipeline->monoid->lower)
-        return;
-    pipeline->monoid->lower(context_of(pipeline, scratch), results->data, results->spare, results->count);
-    *results = (struct results){results->spare, results->data, results->count, results->type, true};
-}
-
-const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
-                            void *place)
-{
-    if (is_output(pipeline, results.type)) {
-        results.spare = place ? place : results.spare;
-        pipeline_lower(pipeline, scratch, &results);
-        return results.data;
-    }
-    pipeline_lower(pipeline, scratch, &results);
-    place = place ? place : results.spare;
-    convert(results.type, results.data, pipeline->step->types.out, place, results.count);
-    return place;
-}
-
-void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
-                    const struct sequence *array, uint64_t first)
-{
-    if (results.count == 0)
-        return;
-    void *place = sequence_packed(array, first, results.count);
-    const void *elements = pipeline_finish(pipeline, scratch, results, place);
-    if (elements != place)
-        sequence_scatter(array, first, results.count, elements);
 }

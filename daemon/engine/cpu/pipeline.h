@@ -1,12 +1,15 @@
 /* What happens to a job's elements, a cacheful at a time:
  *
- *     elements -> convert, lift, skip NaNs -> values -> the loops -> results -> lower, convert, scatter
+ *     source   gathers elements, converts and lifts them, and skips NaNs, which gives values
+ *     fold     the loops, from values to results
+ *     sink     lowers results, converts and scatters them
  *
- * A step that has nothing to do is left out, so a plain job's loops work straight on the client's arrays.
+ * A stage that has nothing to do is left out, so a plain job's loops work straight on the client's arrays.
  * Any thread. */
 #ifndef SCAND_CPU_PIPELINE_H
 #define SCAND_CPU_PIPELINE_H
 
+#include "daemon/engine/cpu/convert.h"
 #include "daemon/engine/cpu/ends.h"
 #include "daemon/engine/cpu/sequence.h"
 #include "daemon/engine/cpu/team.h"
@@ -20,7 +23,7 @@ enum {
     STAGE_BYTES = TILE_BYTES + 1024,        /* a tile has a few more marks, ends or totals */
 };
 
-/* Where a tile waits between steps. Each thread keeps one from job to job, so it
+/* Where a tile waits between stages. Each thread keeps one from job to job, so it
  * still holds other jobs' bytes. */
 struct scratch {
     uint8_t gathered[STAGE_BYTES]; /* elements on the way in, and then results on the way out */
@@ -65,6 +68,18 @@ static inline struct context context_of(const struct pipeline *pipeline, struct 
     return (struct context){pipeline->user, scratch->room};
 }
 
+/* The type from which elements are converted to the accumulator's. */
+static inline uint32_t element_type(const struct step *step)
+{
+    return step->op->rules & OP_OF_TRUTH ? SCAND_BOOL : step->types.in;
+}
+
+/* Our own bools are 0 or 1 already. */
+static inline bool is_output_type(const struct step *step, uint32_t type)
+{
+    return type == step->types.out || convert_is_copy(type, step->types.out);
+}
+
 /* Folds `later`, if it has a value, into `running`. */
 void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, scand_carry *running,
                      const scand_carry *later);
@@ -73,33 +88,10 @@ void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, s
 void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *carry,
                          void *result);
 
-/* Makes values of packed elements. They are in one of the stages, unless they are the elements themselves. */
-const void *pipeline_prepare(const struct pipeline *pipeline, struct scratch *scratch, const void *elements,
-                             size_t count, const struct indexes *indexes);
-
 /* The stage that `values` are not in. */
 static inline void *stage_after(struct scratch *scratch, const void *values)
 {
     return scratch->stages[values == scratch->stages[0]];
 }
-
-/* Results on their way to the client. Both areas are the thread's own, and both get overwritten. */
-struct results {
-    void *data, *spare;
-    size_t count;
-    uint32_t type; /* once lowered */
-    bool is_lowered;
-};
-
-void pipeline_lower(const struct pipeline *pipeline, struct scratch *scratch, struct results *results);
-
-/* Turns the batch into packed elements of the output's type, and returns them. If there is any such work,
- * the last of it goes straight to `place`, unless that is NULL. */
-const void *pipeline_finish(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
-                            void *place);
-
-/* Finishes the batch as elements of `array`, from `first` on. */
-void pipeline_write(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
-                    const struct sequence *array, uint64_t first);
 
 #endif

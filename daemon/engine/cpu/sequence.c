@@ -28,42 +28,42 @@ void *sequence_packed(const struct sequence *array, uint64_t first, size_t count
     return is_packed ? sequence_at(array, first) : NULL;
 }
 
-/* As much of a range as two strides describe: whole rows of one plane, or else part of a row. */
-struct grid {
+/* As much of a range as two strides describe: whole rows of one matrix, or else part of a row. */
+struct plane {
     uint8_t *data;
     size_t width, rows;
     int64_t pitch;
 };
 
-static struct grid grid_at(const struct sequence *array, uint64_t first, size_t count)
+static struct plane plane_at(const struct sequence *array, uint64_t first, size_t count)
 {
     const struct layout *layout = &array->layout;
     const struct wrap *wraps = layout->wraps;
-    struct grid grid = {sequence_at(array, first), min_u64(count, layout_straight(layout, first)), 1, 0};
-    if (layout->wrap_count > 0 && grid.width == wraps[0].after) {
-        grid.pitch = wraps[0].stride;
-        grid.rows = count / grid.width;
+    struct plane plane = {sequence_at(array, first), min_u64(count, layout_straight(layout, first)), 1, 0};
+    if (layout->wrap_count > 0 && plane.width == wraps[0].after) {
+        plane.pitch = wraps[0].stride;
+        plane.rows = count / plane.width;
         if (layout->wrap_count > 1)
-            grid.rows = min_u64(grid.rows, wraps[1].after - first / grid.width % wraps[1].after);
+            plane.rows = min_u64(plane.rows, wraps[1].after - first / plane.width % wraps[1].after);
     }
-    return grid;
+    return plane;
 }
 
-/* Copies a grid along its rows; or, where those are too short to repay a call, along its columns. */
-static void move_grid(const struct sequence *array, struct grid grid, uint8_t *packed, bool gathers)
+/* Copies a plane along its rows; or, where those are too short to repay a call, along its columns. */
+static void move_plane(const struct sequence *array, struct plane plane, uint8_t *packed, bool gathers)
 {
     enum { SHORT_ROW = 16 };
     int64_t size = (int64_t)array->size;
     struct axis {
         size_t count;
         int64_t stride, packed_stride;
-    } along = {grid.width, array->layout.stride, size},
-      down = {grid.rows, grid.pitch, size * (int64_t)grid.width};
-    bool by_columns = grid.width < SHORT_ROW && grid.width < grid.rows;
+    } along = {plane.width, array->layout.stride, size},
+      down = {plane.rows, plane.pitch, size * (int64_t)plane.width};
+    bool by_columns = plane.width < SHORT_ROW && plane.width < plane.rows;
     struct axis inner = by_columns ? down : along, outer = by_columns ? along : down;
 
     for (int64_t i = 0; i < (int64_t)outer.count; i++) {
-        uint8_t *theirs = grid.data + i * outer.stride, *ours = packed + i * outer.packed_stride;
+        uint8_t *theirs = plane.data + i * outer.stride, *ours = packed + i * outer.packed_stride;
         if (gathers)
             copy_strided(theirs, inner.stride, ours, inner.packed_stride, array->size, inner.count);
         else
@@ -71,23 +71,28 @@ static void move_grid(const struct sequence *array, struct grid grid, uint8_t *p
     }
 }
 
-static void move(const struct sequence *array, uint64_t first, size_t count, uint8_t *packed, bool gathers)
+static void move(const struct sequence *array, struct range range, uint8_t *packed, bool gathers)
 {
-    for (size_t done = 0; done < count;) {
-        struct grid grid = grid_at(array, first + done, count - done);
-        move_grid(array, grid, packed + done * array->size, gathers);
-        done += grid.width * grid.rows;
+    for (size_t done = 0; done < range.count;) {
+        size_t in_run = done % range.run;
+        struct plane plane =
+            plane_at(array, range.first + done / range.run * range.pitch + in_run, range.run - in_run);
+        move_plane(array, plane, packed + done * array->size, gathers);
+        done += plane.width * plane.rows;
     }
 }
 
-void sequence_gather(const struct sequence *array, uint64_t first, size_t count, void *out)
+const void *sequence_read(const struct sequence *array, struct range range, void *spare)
 {
-    move(array, first, count, out, true);
+    const void *packed = range.run == range.count ? sequence_packed(array, range.first, range.count) : NULL;
+    if (!packed)
+        move(array, range, spare, true);
+    return packed ? packed : spare;
 }
 
-void sequence_scatter(const struct sequence *array, uint64_t first, size_t count, const void *in)
+void sequence_write(const struct sequence *array, struct range range, const void *in)
 {
-    move(array, first, count, (void *)in, false);
+    move(array, range, (void *)in, false);
 }
 
 void sequence_fill(const struct sequence *array, uint64_t first, size_t count, const void *element)
@@ -96,13 +101,4 @@ void sequence_fill(const struct sequence *array, uint64_t first, size_t count, c
         run = min_u64(end - at, layout_straight(&array->layout, at));
         copy_strided(element, 0, sequence_at(array, at), array->layout.stride, array->size, run);
     }
-}
-
-const void *sequence_read(const struct sequence *array, uint64_t first, size_t count, void *spare)
-{
-    const void *packed = sequence_packed(array, first, count);
-    if (packed)
-        return packed;
-    sequence_gather(array, first, count, spare);
-    return spare;
 }

@@ -23,15 +23,25 @@ static inline void *sequence_at(const struct sequence *array, uint64_t element)
     return array->data + (int64_t)layout_offset(&array->layout, element);
 }
 
-/* Where a range lies, if it is packed; or else NULL. */
+/* `count` elements from `first` on, in runs of `run` that start `pitch` elements apart. */
+struct range {
+    uint64_t first;
+    size_t count, run;
+    uint64_t pitch;
+};
+
+static inline struct range range_of(uint64_t first, size_t count)
+{
+    return (struct range){first, count, count, 0};
+}
+
+/* Where so many elements lie, if they are packed; or else NULL. */
 void *sequence_packed(const struct sequence *array, uint64_t first, size_t count);
 
-void sequence_gather(const struct sequence *array, uint64_t first, size_t count, void *out);
-void sequence_scatter(const struct sequence *array, uint64_t first, size_t count, const void *in);
-
-void sequence_fill(const struct sequence *array, uint64_t first, size_t count, const void *element);
-
 /* A range, packed: where it lies if possible, or else in `spare`. */
-const void *sequence_read(const struct sequence *array, uint64_t first, size_t count, void *spare);
+const void *sequence_read(const struct sequence *array, struct range range, void *spare);
+
+void sequence_write(const struct sequence *array, struct range range, const void *in);
+void sequence_fill(const struct sequence *array, uint64_t first, size_t count, const void *element);
 
 #endif

@@ -1,7 +1,8 @@
 #include "daemon/engine/cpu/tile.h"
 
 #include "common/util.h"
-#include "daemon/engine/cpu/convert.h"
+#include "daemon/engine/cpu/sink.h"
+#include "daemon/engine/cpu/source.h"
 
 /* Where segments are this long on average, each repays a call of the loops for whole tiles. */
 enum { LONG_SEGMENT = 1024 };
@@ -46,7 +47,7 @@ static struct indexes indexes_of(const struct step *step, const struct tile *til
 static void rebase(const struct pipeline *pipeline, const struct tile *tile, const struct prefix *before,
                    struct results *results, bool are_totals)
 {
-    pipeline_lower(pipeline, tile->scratch, results);
+    sink_lower(pipeline, tile->scratch, results);
     i64 *positions = results->data;
     for (size_t i = 0, j = 0; i < results->count; j++) {
         uint64_t base = index_of(pipeline->step, j ? tile->first + tile->ends[j - 1] : before->segment_first);
@@ -64,8 +65,7 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile)
     if (tile->count == 0)
         return;
     struct indexes indexes = pipeline->monoid->lift ? indexes_of(pipeline->step, tile) : (struct indexes){0};
-    const void *elements = sequence_read(&pipeline->in, tile->first, tile->count, tile->scratch->gathered);
-    tile->values = pipeline_prepare(pipeline, tile->scratch, elements, tile->count, &indexes);
+    tile->values = source_read(pipeline, tile->scratch, range_of(tile->first, tile->count), &indexes);
 }
 
 void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
@@ -92,16 +92,16 @@ void tile_advance(const struct pipeline *pipeline, const struct tile *tile, cons
 /* ---- The loops ---- */
 
 /* Where the loops put a tile's results: in the client's array if they can, or else in scratch. */
-struct sink {
+struct target {
     void *results; /* NULL if none are wanted */
     bool is_direct;
 };
 
-struct pass {
+struct tile_pass {
     const struct pipeline *pipeline;
     const struct tile *tile;
     const scand_carry *start;
-    struct sink out, totals;
+    struct target out, totals;
     const void *upcoming;
     bool is_in_place;
 };
@@ -111,11 +111,11 @@ static bool has_short_segments(const struct tile *tile)
     return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
 }
 
-static struct sink sink_for(const struct pipeline *pipeline, const struct sequence *array, uint64_t first,
-                            size_t count, void *stage)
+static struct target target_for(const struct pipeline *pipeline, const struct sequence *array, uint64_t first,
+                                size_t count, void *stage)
 {
-    void *place = pipeline->results_are_outputs ? sequence_packed(array, first, count) : NULL;
-    return (struct sink){place ? place : stage, place != NULL};
+    void *place = sink_direct(pipeline, array, first, count);
+    return (struct target){place ? place : stage, place != NULL};
 }
 
 /* Where to fetch a range as long as this one that lies `lead` lengths on, if its elements are packed,
@@ -148,7 +148,7 @@ static const void *upcoming_offsets(const struct pipeline *pipeline, const struc
 }
 
 /* Continues `running` over elements that are all in one segment. `total` is as in struct stretch. */
-static void run_stretch(const struct pass *pass, size_t start, size_t end, scand_carry *running,
+static void run_stretch(const struct tile_pass *pass, size_t start, size_t end, scand_carry *running,
                         scand_carry *total)
 {
     const struct pipeline *pipeline = pass->pipeline;
@@ -182,7 +182,7 @@ static void run_stretch(const struct pass *pass, size_t start, size_t end, scand
 }
 
 /* All but the tail. */
-static void run_to_last_end(const struct pass *pass, scand_carry *running)
+static void run_to_last_end(const struct tile_pass *pass, scand_carry *running)
 {
     const struct pipeline *pipeline = pass->pipeline;
     const struct tile *tile = pass->tile;
@@ -212,18 +212,18 @@ static void run_to_last_end(const struct pass *pass, scand_carry *running)
 
 /* ---- Writing ---- */
 
-static void drain(const struct pass *pass, const struct prefix *before, size_t count, bool are_totals)
+static void drain(const struct tile_pass *pass, const struct prefix *before, size_t count, bool are_totals)
 {
     const struct pipeline *pipeline = pass->pipeline;
     const struct tile *tile = pass->tile;
-    const struct sink *sink = are_totals ? &pass->totals : &pass->out;
-    if (!sink->results || sink->is_direct)
+    const struct target *target = are_totals ? &pass->totals : &pass->out;
+    if (!target->results || target->is_direct)
         return;
-    struct results results = {sink->results, tile->scratch->gathered, count, pipeline->loops_out, false};
+    struct results results = {target->results, tile->scratch->gathered, count, pipeline->loops_out, false};
     if (pipeline->step->segments.rebases_positions)
         rebase(pipeline, tile, before, &results, are_totals);
-    pipeline_write(pipeline, tile->scratch, results, are_totals ? &pipeline->totals : &pipeline->out,
-                   are_totals ? before->segment : tile->first);
+    sink_write(pipeline, tile->scratch, results, are_totals ? &pipeline->totals : &pipeline->out,
+               range_of(are_totals ? before->segment : tile->first, count));
 }
 
 static void write_keys(const struct pipeline *pipeline, const struct tile *tile, uint64_t first, size_t count)
@@ -231,7 +231,7 @@ static void write_keys(const struct pipeline *pipeline, const struct tile *tile,
     void *place = sequence_packed(&pipeline->keys, first, count), *stage = tile->scratch->gathered;
     copy_lasts(tile->marks, tile->ends, place ? place : stage, pipeline->keys.size, count);
     if (!place)
-        sequence_scatter(&pipeline->keys, first, count, stage);
+        sequence_write(&pipeline->keys, range_of(first, count), stage);
 }
 
 void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct prefix *before,
@@ -244,17 +244,17 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     struct scratch *scratch = tile->scratch;
     uint64_t room = pipeline->step->segments.count;
     size_t fitting = before->segment < room ? min_u64(tile->end_count, room - before->segment) : 0;
-    struct pass pass = {pipeline, tile, before->start, .upcoming = upcoming_values(pipeline, tile)};
+    struct tile_pass pass = {pipeline, tile, before->start, .upcoming = upcoming_values(pipeline, tile)};
 
     if (pipeline->out.data && tile->count > 0) {
-        struct sink staged = {stage_after(scratch, tile->values), false};
-        pass.out = sink_for(pipeline, &pipeline->out, tile->first, tile->count, staged.results);
+        struct target staged = {stage_after(scratch, tile->values), false};
+        pass.out = target_for(pipeline, &pipeline->out, tile->first, tile->count, staged.results);
         pass.is_in_place = pipeline->out.data == pipeline->in.data;
         if (pass.out.results == tile->values && has_short_segments(tile))
             pass.out = staged;
     }
     if (pipeline->totals.data && fitting == tile->end_count && fitting > 0)
-        pass.totals = sink_for(pipeline, &pipeline->totals, before->segment, fitting, scratch->totals);
+        pass.totals = target_for(pipeline, &pipeline->totals, before->segment, fitting, scratch->totals);
     else if (pipeline->totals.data && fitting > 0)
         pass.totals.results = scratch->totals;
 

@@ -1,0 +1,34 @@
+#include "daemon/engine/cpu/source.h"
+
+#include <string.h>
+
+const void *source_read(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
+                        const struct indexes *indexes)
+{
+    const struct step *step = pipeline->step;
+    const struct monoid *monoid = pipeline->monoid;
+    const void *elements = sequence_read(&pipeline->in, range, scratch->gathered), *values = elements;
+    size_t count = range.count;
+    uint32_t type = element_type(step);
+    if (type != step->types.in) {
+        convert(step->types.in, values, type, stage_after(scratch, values), count);
+        values = stage_after(scratch, values);
+    }
+    if (pipeline->converts_elements) {
+        (pipeline->saturates ? saturate : convert)(type, values, pipeline->loops_in,
+                                                   stage_after(scratch, values), count);
+        values = stage_after(scratch, values);
+    }
+    if (monoid->lift) {
+        monoid->lift(context_of(pipeline, scratch), values, stage_after(scratch, values), count, indexes);
+        values = stage_after(scratch, values);
+    }
+    if (pipeline->skips_nan) {
+        scand_carry identity;
+        monoid->identity(context_of(pipeline, scratch), identity.accumulator);
+        if (values == elements) /* which are not ours to change */
+            values = memcpy(stage_after(scratch, values), values, count * pipeline->in.size);
+        fill_where_nan(step->types.in, elements, identity.accumulator, (void *)values, monoid->size, count);
+    }
+    return values;
+}

@@ -1,0 +1,107 @@
+/* A tile of the columns kernel, and how it comes in and goes out. */
+#ifndef SCAND_KERNELS_COLUMN_TILE_H
+#define SCAND_KERNELS_COLUMN_TILE_H
+
+#include "array.h"
+#include "part.h"
+
+enum {
+    IN_SIZE = sizeof(in_t),
+    OUT_SIZE = sizeof(out_t),
+    IS_IN_PLACE = !WRITES_SCAN || IN_SIZE == OUT_SIZE,
+    ITEM_BYTES = IS_IN_PLACE ? IN_SIZE : IN_SIZE + OUT_SIZE,
+    THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256 : 64,
+    /* With the two parts that each thread has, four blocks to a multiprocessor of sm_90. */
+    THREAD_BUDGET = 54 * 1024 / THREADS - 2 * sizeof(part_t),
+    TILE_ITEMS = THREADS * ((THREAD_BUDGET / ITEM_BYTES - 1) | 1),
+};
+
+struct SIMT_ALIGNED(128) columns_shared {
+    u8 bytes[TILE_ITEMS * ITEM_BYTES]; /* row after row, of tile_lines elements each */
+    part_t folds[THREADS];             /* for each run: of it and those above it in the tile */
+    part_t held[THREADS];              /* a state for each thread */
+    /* For each line: twice the distance to a state that is no total, plus 1 for a prefix. */
+    u32 nearest[THREADS];
+    u32 tile;
+};
+
+struct column_tile {
+    u32 number, level;
+    u64 first_line, first_row;
+    u32 lines, rows;
+};
+
+INLINE struct column_tile tile_numbered(const struct columns_job *job, u32 number)
+{
+    u32 level = number / job->strips, height = job->runs * job->run_rows;
+    u64 first_line = job->first_line + (u64)(number % job->strips) * job->tile_lines;
+    u64 first_row = job->first_row + (u64)level * height;
+    struct column_tile tile = {number,
+                               level,
+                               first_line,
+                               first_row,
+                               (u32)LEAST(job->end_line - first_line, (u64)job->tile_lines),
+                               (u32)LEAST(job->end_row - first_row, (u64)height)};
+    return tile;
+}
+
+INLINE u8 *outputs_of(struct columns_shared *shared)
+{
+    return shared->bytes + (IS_IN_PLACE ? 0 : TILE_ITEMS * IN_SIZE);
+}
+
+/* ---- The source and the sink. A thread keeps to one piece of the row, a vector or an element, and walks
+ * down. ---- */
+
+enum move { FETCH_VECTORS, FETCH_ELEMENTS, DELIVER_VECTORS, DELIVER_ELEMENTS };
+
+INLINE void move_piece(enum move move, u8 *shared, u64 address)
+{
+    if (move == FETCH_VECTORS)
+        simt_copy_start(shared, simt_global(address), VECTOR_BYTES);
+    else if (move == FETCH_ELEMENTS)
+        element_fetch(shared, address, IN_SIZE, __alignof__(in_t));
+    else if (move == DELIVER_VECTORS)
+        simt_copy_word(simt_global(address), shared, VECTOR_BYTES);
+    else
+        *(out_t *)simt_global(address) = *(const out_t *)shared;
+}
+
+INLINE void move_tile(const struct columns_job *job, struct column_tile tile, const struct rows *rows,
+                      u8 *shared, enum move move)
+{
+    u32 size = move <= FETCH_ELEMENTS ? IN_SIZE : OUT_SIZE;
+    u32 piece_lines = move == FETCH_VECTORS || move == DELIVER_VECTORS ? GREATEST(VECTOR_BYTES / size, 1) : 1;
+    u32 pieces = tile.lines / piece_lines, rows_at_once = GREATEST(THREADS / pieces, 1);
+    for (u32 walker = simt_thread(); walker < pieces * rows_at_once; walker += THREADS) {
+        u32 line = walker % pieces * piece_lines, row = walker / pieces;
+        u64 top = array_address(&rows->lines, tile.first_line + line) + tile.first_row * (u64)rows->pitch;
+        UNROLL_BY(4)
+        for (; row < tile.rows; row += rows_at_once)
+            move_piece(move, shared + (row * job->tile_lines + line) * size, top + row * (u64)rows->pitch);
+    }
+}
+
+/* Every thread calls it, and may then read any element. */
+INLINE void source_load(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile)
+{
+    if (job->in.moves_vectors)
+        move_tile(job, tile, &job->in, shared->bytes, FETCH_VECTORS);
+    else
+        move_tile(job, tile, &job->in, shared->bytes, FETCH_ELEMENTS);
+    simt_copies_wait();
+    simt_sync_block();
+}
+
+/* Every thread calls it, once it has written its results. */
+INLINE void sink_results(const struct columns_job *job, struct columns_shared *shared,
+                         struct column_tile tile)
+{
+    simt_sync_block();
+    if (job->out.moves_vectors)
+        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_VECTORS);
+    else
+        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS);
+}
+
+#endif

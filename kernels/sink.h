@@ -1,0 +1,48 @@
+/* The line kernel's sinks: how results get from a tile's slots to the output and the totals. */
+#ifndef SCAND_KERNELS_SINK_H
+#define SCAND_KERNELS_SINK_H
+
+#include "tile.h"
+
+/* Lines of an N-D array are cut by their period alone, so only their totals can have wraps. */
+INLINE void *segment_element(const struct array *array, u64 segment)
+{
+    return BY_OFFSETS || BY_MARKS ? simt_global(array->address + segment * (u64)array->layout.stride)
+                                  : array_element(array, segment);
+}
+
+INLINE void sink_total(const struct line_job *job, const struct tile_memory *results, u64 segment, u32 place)
+{
+    *(out_t *)segment_element(&job->totals, segment) = tile_result(results, place);
+}
+
+/* Every thread calls it, once it has written its slots. Each warp stores its own, and waits for no other.
+ * These are plain stores: behind bulk ones, the look-backs of other blocks would have to queue. */
+INLINE void sink_results(const struct line_job *job, const struct tile_memory *memory, struct span tile)
+{
+    const struct array *out = &job->out;
+    struct span span = warp_span(tile);
+    simt_sync_warp(ALL_LANES);
+    enum { PIECE = WIDEST_ACCESS(OUT_BYTES), PACK_PIECES = OUT_BYTES / PIECE };
+    if (is_vectors(out, span, OUT_SIZE, PIECE)) {
+        u64 base = straight_base(out, span);
+        UNROLL_BY(13)
+        for (u32 i = 0; i < PACKS * PACK_PIECES; i++) {
+            u32 at = ((warp_index() * PACKS * PACK_PIECES + i) * WARP_SIZE + lane_index()) * PIECE;
+            if (at - span.begin * OUT_SIZE < (span.end - span.begin) * OUT_SIZE)
+                simt_copy_word(simt_global(base + at),
+                               memory->bytes + at + at / OUT_BYTES * (SLOT_BYTES - OUT_BYTES), PIECE);
+        }
+    } else if (is_straight(out, span)) {
+        u64 base = straight_base(out, span);
+        UNROLL_BY(4)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            *(out_t *)simt_global(base + i * (u64)out->layout.stride) = tile_result(memory, i);
+    } else {
+        UNROLL_BY(1)
+        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
+            *(out_t *)array_element(out, span.first + i) = tile_result(memory, i);
+    }
+}
+
+#endif
