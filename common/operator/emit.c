@@ -15,24 +15,24 @@ static const char *token(uint32_t type)
 
 /* ---- Types. Each is a flat struct whose members, named by their offsets, cover its padding too. ---- */
 
-struct piece {
+struct emitted_piece {
     uint32_t type, size;
     bool is_padding;
 };
 
 /* The piece at `offset`, where `leaf` is the first leaf that does not start before it. */
-static struct piece piece_at(const struct user_type *type, uint32_t leaf, uint32_t offset)
+static struct emitted_piece piece_at(const struct user_type *type, uint32_t leaf, uint32_t offset)
 {
     uint32_t end = leaf < type->leaf_count ? type->leaves[leaf].offset : type->size;
     uint32_t scalar = offset == end ? type->leaves[leaf].type : padding_type(offset);
-    return (struct piece){scalar, type_info(scalar)->size, offset != end};
+    return (struct emitted_piece){scalar, type_info(scalar)->size, offset != end};
 }
 
 static void emit_type(FILE *out, const struct user_type *type, const char *name)
 {
     fprintf(out, "\ntypedef struct {\n");
     for (uint32_t offset = 0, leaf = 0; offset < type->size;) {
-        struct piece piece = piece_at(type, leaf, offset);
+        struct emitted_piece piece = piece_at(type, leaf, offset);
         fprintf(out, "    %s %s%u;\n", token(piece.type), piece.is_padding ? "pad" : "at", offset);
         offset += piece.size;
         leaf += !piece.is_padding;
@@ -137,7 +137,7 @@ static void emit_result(FILE *out, const struct signature *signature, const stru
 {
     fprintf(out, "    %s result = {", signature->result_name);
     for (uint32_t offset = 0, leaf = 0; offset < signature->result->size;) {
-        struct piece piece = piece_at(signature->result, leaf, offset);
+        struct emitted_piece piece = piece_at(signature->result, leaf, offset);
         fputs(offset ? ", " : "", out);
         if (piece.is_padding)
             fputc('0', out);

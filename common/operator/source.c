@@ -11,8 +11,8 @@
 
 enum { MAX_STEPS = 500000, BYTES_PER_STEP = 32, CHUNK_SIZE = 64 * 1024, SHOWN_NAME_LENGTH = 64 };
 
-struct chunk {
-    struct chunk *next;
+struct source_chunk {
+    struct source_chunk *next;
     size_t used, size;
     char bytes[];
 };
@@ -72,13 +72,13 @@ void *source_allocate(struct source *source, size_t count, size_t size)
 {
     size_t bytes = divide_up(count * size, 8) * 8;
     source_spend(source, bytes / BYTES_PER_STEP);
-    struct chunk *chunk = source->chunks;
+    struct source_chunk *chunk = source->chunks;
     if (!chunk || chunk->size - chunk->used < bytes) {
         size_t room = max_u64(bytes, CHUNK_SIZE);
         chunk = calloc(1, sizeof *chunk + room);
         if (!chunk)
             source_fail_for_memory(source);
-        *chunk = (struct chunk){.next = source->chunks, .size = room};
+        *chunk = (struct source_chunk){.next = source->chunks, .size = room};
         source->chunks = chunk;
     }
     chunk->used += bytes;
@@ -93,7 +93,7 @@ void *source_copy(struct source *source, const void *items, size_t count, size_t
 void source_release(struct source *source)
 {
     while (source->chunks) {
-        struct chunk *chunk = source->chunks;
+        struct source_chunk *chunk = source->chunks;
         source->chunks = chunk->next;
         free(chunk);
     }

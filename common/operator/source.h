@@ -13,7 +13,7 @@ struct source {
     const char *reached; /* where a limit that no one token breaks is reported */
     uint64_t hash_seed;  /* unknown to the client, which therefore cannot make our tables collide */
     uint64_t steps;
-    struct chunk *chunks;
+    struct source_chunk *chunks;
     scand_error error;
     jmp_buf escape;
 };

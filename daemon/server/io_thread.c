@@ -114,7 +114,7 @@ static bool lower_flag(atomic_bool *flag)
 static void *serve(void *argument)
 {
     struct io_thread *io_thread = argument;
-    pthread_setname_np(pthread_self(), "scand-service");
+    pthread_setname_np(pthread_self(), "scand-io");
     uint64_t work_seen = 0;
     while (io_thread->phase == PHASE_SERVING || !LIST_EMPTY(&io_thread->connections)) {
         bool found_work = io_thread->last_work_ns != work_seen;

@@ -17,7 +17,7 @@ struct holder {
 };
 
 /* A message, and all that it points to. */
-struct snapshot {
+struct status_snapshot {
     Wire__Status message;
     Wire__Quota quotas[QUOTA_COUNT], *quota_list[QUOTA_COUNT];
     Wire__Engine engines[2], *engine_list[2];
@@ -46,7 +46,7 @@ static Wire__Holder *describe_holder(struct holder *holder, uid_t uid, const str
     return &holder->message;
 }
 
-static void list_client(struct snapshot *snapshot, const struct client *client)
+static void list_client(struct status_snapshot *snapshot, const struct client *client)
 {
     if (snapshot->message.n_clients == MAX_LISTED_CLIENTS)
         return;
@@ -61,7 +61,7 @@ static void list_client(struct snapshot *snapshot, const struct client *client)
     snapshot->client_list[index] = message;
 }
 
-static void add_user(struct snapshot *snapshot, const struct user *user, bool is_shown)
+static void add_user(struct status_snapshot *snapshot, const struct user *user, bool is_shown)
 {
     uint64_t job_count = 0;
     for (const struct client *client = LIST_FIRST(&user->clients); client; client = LIST_NEXT(client, link)) {
@@ -78,7 +78,7 @@ static void add_user(struct snapshot *snapshot, const struct user *user, bool is
     }
 }
 
-static void add_quotas(struct snapshot *snapshot, const struct account *daemon)
+static void add_quotas(struct status_snapshot *snapshot, const struct account *daemon)
 {
     for (enum quota quota = 0; quota < QUOTA_COUNT; quota++) {
         const uint64_t *most = daemon->limits->most[quota];
@@ -95,7 +95,8 @@ static void add_quotas(struct snapshot *snapshot, const struct account *daemon)
     snapshot->message.quotas = snapshot->quota_list;
 }
 
-static void add_accounts(struct snapshot *snapshot, struct accounts *accounts, const struct client *asker)
+static void add_accounts(struct status_snapshot *snapshot, struct accounts *accounts,
+                         const struct client *asker)
 {
     bool sees_all = client_is_administrator(asker);
     snapshot->message.users = snapshot->user_list;
@@ -110,7 +111,7 @@ static void add_accounts(struct snapshot *snapshot, struct accounts *accounts, c
 
 /* ---- Engines and jobs ---- */
 
-static void list_engine(struct snapshot *snapshot, const char *name, const struct engine *engine,
+static void list_engine(struct status_snapshot *snapshot, const char *name, const struct engine *engine,
                         uint32_t number)
 {
     size_t index = snapshot->message.n_engines++;
@@ -122,7 +123,7 @@ static void list_engine(struct snapshot *snapshot, const char *name, const struc
     message->busy_ns = snapshot->stats.engine_ns[number];
 }
 
-static void add_engines(struct snapshot *snapshot, const struct io_thread *io_thread)
+static void add_engines(struct status_snapshot *snapshot, const struct io_thread *io_thread)
 {
     struct engine *gpu = io_thread->engines.gpu;
     snapshot->message.engines = snapshot->engine_list;
@@ -140,7 +141,7 @@ static void add_engines(struct snapshot *snapshot, const struct io_thread *io_th
     kernels->from_disk = counts.from_disk;
 }
 
-static void add_latency(struct snapshot *snapshot)
+static void add_latency(struct status_snapshot *snapshot)
 {
     for (unsigned i = 0; i < COUNT_OF(snapshot->bounds); i++)
         snapshot->bounds[i] = (uint64_t)FIRST_LATENCY_NS << i;
@@ -159,7 +160,7 @@ static int status_send(struct call *call)
 {
     struct connection *connection = call->connection;
     struct accounts *accounts = connection->io_thread->accounts;
-    struct snapshot *snapshot = calloc(1, sizeof *snapshot);
+    struct status_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return fail(&call->task.error, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a status");
     wire__status__init(&snapshot->message);

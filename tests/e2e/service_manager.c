@@ -145,7 +145,7 @@ static bool is_service(pid_t pid, pid_t thread)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool has_name = read(fd, name, sizeof name - 1) > 0;
     close(fd);
-    return has_name && strcmp(name, "scand-service\n") == 0;
+    return has_name && strcmp(name, "scand-io\n") == 0;
 }
 
 struct frozen {

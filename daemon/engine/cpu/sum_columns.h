@@ -3,7 +3,7 @@
 #define ROW(Type, rows, pitch, r) ((Type *)((char *)(rows) + (int64_t)(r) * (pitch)))
 
 /* What becomes of some rows of a slab. Where these are constants, the loop is specialised. */
-struct rows {
+struct row_group {
     size_t first, count;
     bool is_top; /* `sums` have no values yet */
     bool scans;
@@ -12,7 +12,7 @@ struct rows {
 
 /* A few rows at a time, so that the accumulators are seldom loaded and stored. */
 #define DEFINE_ADD_ROWS(In, T, Out)                                                                         \
-    TARGET ALWAYS_INLINE void add_rows_##In##_##T(const struct block *b, T *sums, struct rows rows)         \
+    TARGET ALWAYS_INLINE void add_rows_##In##_##T(const struct block *b, T *sums, struct row_group rows)    \
     {                                                                                                       \
         const In *in = ROW(In, b->in, b->in_pitch, rows.first);                                             \
         Out *out = rows.scans ? ROW(Out, b->out, b->out_pitch, rows.first) : NULL;                          \
@@ -46,25 +46,27 @@ struct rows {
         }                                                                                                   \
     }
 
-#define DEFINE_COLUMNS_LOOP(In, T)                                                                         \
-    TARGET static void columns_##In##_##T(NO_CONTEXT, const struct block *block)                           \
-    {                                                                                                      \
-        const struct block b = *block;                                                                     \
-        bool nests = ROUNDS(T) && b.own;                                                                   \
-        for (size_t slab = 0; slab < b.slabs; slab++)                                                      \
-            for (size_t r = 0; r < b.rows; r += BLOCK_ROW_GROUP) {                                         \
-                T *sums = nests ? b.own : (T *)b.running + slab * b.width;                                 \
-                size_t first = slab * b.rows + r, count = min_u64(BLOCK_ROW_GROUP, b.rows - r);            \
-                bool is_top = r == 0 && (nests || !b.has_value), is_bottom = nests && r + count == b.rows; \
-                if (is_top || is_bottom || count < BLOCK_ROW_GROUP)                                        \
-                    add_rows_##In##_##T(&b, sums,                                                          \
-                                        (struct rows){first, count, is_top, b.out, nests, is_bottom});     \
-                else if (nests)                                                                            \
-                    add_rows_##In##_##T(                                                                   \
-                        &b, sums, (struct rows){first, BLOCK_ROW_GROUP, .scans = true, .nests = true});    \
-                else if (b.out)                                                                            \
-                    add_rows_##In##_##T(&b, sums, (struct rows){first, BLOCK_ROW_GROUP, .scans = true});   \
-                else                                                                                       \
-                    add_rows_##In##_##T(&b, sums, (struct rows){first, BLOCK_ROW_GROUP, .scans = false});  \
-            }                                                                                              \
+#define DEFINE_COLUMNS_LOOP(In, T)                                                                           \
+    TARGET static void columns_##In##_##T(NO_CONTEXT, const struct block *block)                             \
+    {                                                                                                        \
+        const struct block b = *block;                                                                       \
+        bool nests = ROUNDS(T) && b.own;                                                                     \
+        for (size_t slab = 0; slab < b.slabs; slab++)                                                        \
+            for (size_t r = 0; r < b.rows; r += BLOCK_ROW_GROUP) {                                           \
+                T *sums = nests ? b.own : (T *)b.running + slab * b.width;                                   \
+                size_t first = slab * b.rows + r, count = min_u64(BLOCK_ROW_GROUP, b.rows - r);              \
+                bool is_top = r == 0 && (nests || !b.has_value), is_bottom = nests && r + count == b.rows;   \
+                if (is_top || is_bottom || count < BLOCK_ROW_GROUP)                                          \
+                    add_rows_##In##_##T(&b, sums,                                                            \
+                                        (struct row_group){first, count, is_top, b.out, nests, is_bottom});  \
+                else if (nests)                                                                              \
+                    add_rows_##In##_##T(                                                                     \
+                        &b, sums, (struct row_group){first, BLOCK_ROW_GROUP, .scans = true, .nests = true}); \
+                else if (b.out)                                                                              \
+                    add_rows_##In##_##T(&b, sums,                                                            \
+                                        (struct row_group){first, BLOCK_ROW_GROUP, .scans = true});          \
+                else                                                                                         \
+                    add_rows_##In##_##T(&b, sums,                                                            \
+                                        (struct row_group){first, BLOCK_ROW_GROUP, .scans = false});         \
+            }                                                                                                \
     }

@@ -72,10 +72,10 @@ void evaluator_run(const struct evaluator *evaluator, enum user_function functio
 {
     char *const areas[AREAS] = {(char *)first, (char *)second, result, scratch,
                                 (char *)evaluator->op->routines[function].instructions};
-    const struct program *program = &evaluator->programs[function];
+    const struct lane_program *program = &evaluator->programs[function];
     size_t blocks = blocks_of(count);
 #define ADDRESS(column) (areas[(column).area] + (column).offset)
-    for (const struct step *step = program->steps, *end = step + program->step_count; step < end; step++)
+    for (const struct lane_step *step = program->steps, *end = step + program->step_count; step < end; step++)
         step->loop(ADDRESS(step->result), ADDRESS(step->operands[0]), ADDRESS(step->operands[1]),
                    ADDRESS(step->operands[2]), blocks);
 #undef ADDRESS

@@ -17,13 +17,13 @@ struct column {
     uint32_t area, offset;
 };
 
-struct step {
+struct lane_step {
     lane_loop *loop;
     struct column result, operands[3];
 };
 
-struct program {
-    struct step *steps;
+struct lane_program {
+    struct lane_step *steps;
     uint32_t step_count;
 };
 
@@ -39,7 +39,7 @@ struct evaluator {
     const struct user_op *op;
     const struct lane_loops *loops;
     struct row_layout rows[USER_ROLES];
-    struct program programs[USER_FUNCTIONS];
+    struct lane_program programs[USER_FUNCTIONS];
     size_t scratch_size;
 };
 

@@ -72,12 +72,12 @@ static void place_ends(const struct evaluator *evaluator, enum user_function fun
                 .is_placed = true};
 }
 
-static struct step step_for(const struct evaluator *evaluator, const struct routine *routine, uint32_t i,
-                            const struct placement *placements)
+static struct lane_step step_for(const struct evaluator *evaluator, const struct routine *routine, uint32_t i,
+                                 const struct placement *placements)
 {
     const struct instruction *instruction = &routine->instructions[i];
-    struct step step = {.loop = evaluator->loops->operations[instruction->operation][instruction->type],
-                        .result = placements[i].column};
+    struct lane_step step = {.loop = evaluator->loops->operations[instruction->operation][instruction->type],
+                             .result = placements[i].column};
     uint32_t count = operation_infos[instruction->operation].operand_count;
     struct column immediate = {AREA_IMMEDIATES,
                                (uint32_t)(i * sizeof *instruction + offsetof(struct instruction, immediate))};
@@ -89,7 +89,7 @@ static struct step step_for(const struct evaluator *evaluator, const struct rout
 bool evaluator_write_program(struct evaluator *evaluator, enum user_function function)
 {
     const struct routine *routine = &evaluator->op->routines[function];
-    struct program *program = &evaluator->programs[function];
+    struct lane_program *program = &evaluator->programs[function];
     program->steps = calloc(routine->length + routine->result_count, sizeof *program->steps);
     struct placement *placements = program->steps ? calloc(routine->length, sizeof *placements) : NULL;
     if (!placements)
@@ -111,7 +111,7 @@ bool evaluator_write_program(struct evaluator *evaluator, enum user_function fun
         uint32_t type = routine->instructions[routine->results[i]].result_type;
         if (from.area != to.area || from.offset != to.offset)
             program->steps[program->step_count++] =
-                (struct step){evaluator->loops->operations[DO_copy][type], to, {from, from, from}};
+                (struct lane_step){evaluator->loops->operations[DO_copy][type], to, {from, from, from}};
     }
     free(placements);
 

@@ -99,7 +99,7 @@ static uint64_t row_bytes(const struct window *window)
     return (window->end - window->begin) * window->element_size;
 }
 
-static void copy_window(const struct window *window, uint8_t *bounced, enum direction direction)
+static void copy_window(const struct window *window, uint8_t *bounced, enum bounce_direction direction)
 {
     const struct operand *operand = &window->operand;
     uint32_t size = window->element_size;
@@ -116,7 +116,7 @@ static void copy_window(const struct window *window, uint8_t *bounced, enum dire
     }
 }
 
-static int dma_window(const struct window *window, CUdeviceptr bounced, enum direction direction,
+static int dma_window(const struct window *window, CUdeviceptr bounced, enum bounce_direction direction,
                       CUstream stream, scand_error *err)
 {
     CUdeviceptr home =
@@ -125,7 +125,7 @@ static int dma_window(const struct window *window, CUdeviceptr bounced, enum dir
                                   : CUDA(err, MemcpyAsync, home, bounced, row_bytes(window), stream);
 }
 
-int bounce_transfer(struct bounce *bounce, enum direction direction, CUstream stream, scand_error *err)
+int bounce_transfer(struct bounce *bounce, enum bounce_direction direction, CUstream stream, scand_error *err)
 {
     struct transfer_list *transfers = &bounce->transfers[direction];
     int status = 0;
@@ -151,7 +151,7 @@ static bool is_bounced(const struct bounce *bounce, const struct window *window)
 }
 
 /* Finds the window a place that the GPU can reach. */
-static struct rows place(struct bounce *bounce, const struct window *window, enum direction direction)
+static struct rows place(struct bounce *bounce, const struct window *window, enum bounce_direction direction)
 {
     const struct operand *operand = &window->operand;
     if (!operand->buffer || window->begin >= window->end)

@@ -45,7 +45,7 @@ int bounce_memory_reserve_pinned(struct bounce_memory *memory, scand_error *err)
 int bounce_memory_reserve_dma(struct bounce_memory *memory);
 void bounce_memory_release(struct bounce_memory *memory);
 
-enum direction { TO_BOUNCE, FROM_BOUNCE };
+enum bounce_direction { TO_BOUNCE, FROM_BOUNCE };
 
 struct bounce {
     enum bounce_mode mode;
@@ -76,6 +76,7 @@ struct rows bounce_output(struct bounce *bounce, struct window window);
 void bounce_trim(struct bounce *bounce, uint64_t end);
 
 /* Makes the transfers in that direction: by the CPU at once, which cannot fail, or by DMA in `stream`. */
-int bounce_transfer(struct bounce *bounce, enum direction direction, CUstream stream, scand_error *err);
+int bounce_transfer(struct bounce *bounce, enum bounce_direction direction, CUstream stream,
+                    scand_error *err);
 
 #endif

@@ -23,7 +23,7 @@ int stream_create(struct stream *stream, scand_error *err)
         status = CUDA(err, StreamCreate, streams[i], CU_STREAM_NON_BLOCKING);
     if (status == 0)
         status = CUDA(err, EventCreate, &stream->handover, CU_EVENT_DISABLE_TIMING);
-    for (struct slot *slot = stream->slots; status == 0 && slot < stream->slots + STREAM_SLOTS; slot++)
+    for (struct stream_slot *slot = stream->slots; status == 0 && slot < stream->slots + STREAM_SLOTS; slot++)
         if ((status = CUDA(err, EventCreate, &slot->started, CU_EVENT_DEFAULT)) == 0)
             status = CUDA(err, EventCreate, &slot->ended, CU_EVENT_DEFAULT);
     if (status == 0)
@@ -66,7 +66,7 @@ void stream_destroy(struct stream *stream)
         cuda.MemFreeHost(stream->params);
 }
 
-static struct slot *slot_of(struct stream *stream, uint64_t slice)
+static struct stream_slot *slot_of(struct stream *stream, uint64_t slice)
 {
     return &stream->slots[slice % STREAM_SLOTS];
 }
@@ -147,7 +147,7 @@ int stream_launch(struct stream *stream, const struct kernel *kernel, uint32_t b
 
 int stream_end_slice(struct stream *stream, scand_error *err)
 {
-    struct slot *slot = slot_of(stream, stream->launched_count);
+    struct stream_slot *slot = slot_of(stream, stream->launched_count);
     bool uses_dma = stream->turn.uses_dma;
     int status = uses_dma ? hand_over(stream, stream->handle, stream->downloads, err) : 0;
     if (status == 0 && uses_dma)
@@ -178,7 +178,7 @@ static bool is_oldest(struct stream *stream, const struct run *run)
 
 int stream_query(struct stream *stream, const struct run *run, struct bounce **bounce, scand_error *err)
 {
-    struct slot *slot = slot_of(stream, stream->retired_count);
+    struct stream_slot *slot = slot_of(stream, stream->retired_count);
     CUresult result = is_oldest(stream, run) ? cuda.EventQuery(slot->ended) : CUDA_ERROR_NOT_READY;
     *bounce = result == CUDA_SUCCESS ? &slot->bounce : NULL;
     return result == CUDA_ERROR_NOT_READY ? 0 : driver_check(result, "cuEventQuery", err);
@@ -191,7 +191,7 @@ void stream_retire(struct stream *stream)
 
 int stream_time_turn(struct stream *stream, uint64_t *elapsed_ns, scand_error *err)
 {
-    const struct slot *slot = slot_of(stream, stream->retired_count - 1);
+    const struct stream_slot *slot = slot_of(stream, stream->retired_count - 1);
     float milliseconds = 0;
     int status = CUDA(err, EventElapsedTime, &milliseconds, slot->turn_started, slot->ended);
     *elapsed_ns = (uint64_t)((double)milliseconds * 1e6);

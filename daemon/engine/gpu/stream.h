@@ -49,7 +49,7 @@ struct slice_prefix {
     uint64_t size;
 };
 
-struct slot {
+struct stream_slot {
     const struct run *run;
     CUevent started, ended; /* the first is recorded only for a turn's first slice */
     CUevent turn_started;
@@ -63,7 +63,7 @@ struct stream {
     struct stream_params *params;
     uint64_t epoch;
 
-    struct slot slots[STREAM_SLOTS];
+    struct stream_slot slots[STREAM_SLOTS];
     uint64_t launched_count, retired_count;
     struct bounce_memory bounce_memory;
     struct bus_rates bus_rates;
