@@ -62,7 +62,9 @@ $(BUILD)/tests/nvrtc: $(call objects,tests/nvrtc/*.c) $(GPU_TEST_OBJECTS) $(GPU_
 SIMULATOR := $(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libnvrtc.so.13
 
 $(call objects,tests/sim/*.c) $(BUILD)/gen/sim_sources.o $(SIMULATOR): private SANITIZERS =
-$(call objects,tests/sim/nvrtc.c): FILE_FLAGS = -DSIM_CC='"$(CC)"'
+# ThreadSanitizer excludes the other two, and cannot follow a kernel's fibers, so it sees only the host's side.
+KERNEL_SANITIZERS := $(if $(filter thread,$(SANITIZE)),,-fsanitize=address,undefined)
+$(call objects,tests/sim/nvrtc.c): FILE_FLAGS = -DSIM_CC='"$(CC) $(KERNEL_SANITIZERS)"'
 
 $(BUILD)/gen/sim_sources.c: tools/embed tests/sim/simt.h tests/sim/machine.h
 	$(call say,GEN)
@@ -81,7 +83,8 @@ SANITIZED_OBJECTS := $(patsubst %,$(BUILD)/obj/daemon/%/%.o,engine/gpu sched ser
 sanitized = $(filter-out $(SANITIZED_OBJECTS),$(1)) \
     $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/sanitized/%,$(filter $(SANITIZED_OBJECTS),$(1)))
 
-$(BUILD)/obj/sanitized/%.o $(SIMULATED_PROGRAMS): private SANITIZERS = -fsanitize=address,undefined $(SANITIZER_FLAGS)
+$(BUILD)/obj/sanitized/%.o $(SIMULATED_PROGRAMS): private SANITIZERS = \
+    $(or $(KERNEL_SANITIZERS),-fsanitize=thread) $(SANITIZER_FLAGS)
 $(BUILD)/obj/sanitized/daemon/engine/gpu/compiler.o: FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
 
 $(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/gen/proto/scand.pb-c.h

@@ -94,7 +94,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *c
      * would repeat, and no libraries to search: the process that loads the kernel has them. */
     bool compiled =
         run_shell(prog, SIM_CC " -std=c11 -Og -g1 -pipe -shared -fPIC -fno-strict-aliasing -ffp-contract=off "
-                               "-fsanitize=address,undefined -fno-sanitize-recover=all "
+                               "-fno-sanitize-recover=all "
                                "-fno-sanitize=null,nonnull-attribute,object-size,pointer-overflow "
                                "-Werror=implicit-function-declaration -nostdlib -I. "
                                "-o kernel.so program.c -lgcc 2>log");
