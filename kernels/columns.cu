@@ -45,14 +45,6 @@ INLINE void run_write(const struct columns_job *job, struct columns_shared *shar
 
 enum { BATCH = sizeof(part_t) <= 16 ? 6 : 1 };
 
-#if !IS_MONOTONIC
-struct cursor {
-    part_t result;
-};
-#define cursor_step(cursor, item, may_clamp) \
-    ((void)(may_clamp), (cursor)->result = combine((cursor)->result, item))
-#endif
-
 enum pass { ONLY_FOLD, SCAN, SCAN_AND_CLAMP };
 
 /* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
@@ -270,11 +262,9 @@ INLINE void run_tile(const struct columns_job *job, struct columns_shared *share
     struct row_run run = run_of(job, tile, simt_thread() % job->tile_lines, simt_thread() / job->tile_lines);
     if (is_linked && !link_runs(job, shared, tile, run, &piece))
         return;
-#if IS_MONOTONIC
-    if (simt_ballot(ALL_LANES, piece.clamps))
+    if (IS_MONOTONIC && simt_ballot(ALL_LANES, piece_clamps(piece)))
         run_finish(job, shared, tile, run, piece, SCAN_AND_CLAMP);
     else
-#endif
         for (; run.line < tile.lines; run.line += THREADS)
             run_finish(job, shared, tile, run, piece, WRITES_SCAN ? SCAN : ONLY_FOLD);
     if (WRITES_SCAN)

@@ -77,6 +77,15 @@ INLINE void cursor_step(struct cursor *cursor, part_t item, bool may_clamp)
     acc_t own = part_acc(cursor->running), sum = combine(cursor->base, own);
     cursor->result = part_of(may_clamp ? piece_clamp(&cursor->piece, own, sum) : sum);
 }
+
+#define piece_clamps(piece) (piece).clamps
+#else
+struct cursor {
+    part_t result;
+};
+#define cursor_step(cursor, item, may_clamp) \
+    ((void)(may_clamp), (cursor)->result = combine((cursor)->result, item))
+#define piece_clamps(piece) false
 #endif
 
 #endif
