@@ -175,16 +175,14 @@ static void drive(struct executor *executor, uint32_t seen, uint64_t retry_at)
             set_state(task, engine->submit(engine, &task->run, &err), &err);
 
     for (uint64_t now = 0; now < retry_at;) {
-        bool has_one_ended = false;
         uint64_t active_at = 0;
         for (struct task *task = TAILQ_FIRST(&executor->turns); task; task = TAILQ_NEXT(task, flow_link)) {
             if (task->state == RUN_BUSY)
                 set_state(task, engine->poll(engine, &task->run, &err), &err);
-            has_one_ended |= task->state != RUN_BUSY;
+            if (task->state != RUN_BUSY) /* at once, since the next poll may compute for a while */
+                return;
             active_at = max_u64(active_at, task->run.active_at);
         }
-        if (has_one_ended)
-            return;
         if (engine->news || TAILQ_EMPTY(&executor->turns)) {
             event_count_wait(executor->news, seen, SPIN_NS, retry_at);
             return;
