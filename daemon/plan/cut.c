@@ -1,8 +1,7 @@
-#include "daemon/plan/cut.h"
-
 #include <string.h>
 
 #include "common/util.h"
+#include "daemon/plan/passes.h"
 
 /* Sets the bits of a mark that count: all of a key's, and those that make a head other than zero. */
 static void set_mask(uint64_t mask[2], uint32_t type, bool is_head)

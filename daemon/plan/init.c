@@ -1,9 +1,7 @@
-#include "daemon/plan/init.h"
-
 #include <string.h>
 
 #include "common/error.h"
-#include "daemon/plan/user.h"
+#include "daemon/plan/passes.h"
 
 static int convert_number(const struct request *request, uint32_t acc, void *init, scand_error *err)
 {

@@ -5,13 +5,8 @@
 #include "common/error.h"
 #include "common/job/job.h"
 #include "common/job/validate.h"
-#include "daemon/plan/cut.h"
-#include "daemon/plan/init.h"
-#include "daemon/plan/reverse.h"
-#include "daemon/plan/route.h"
+#include "daemon/plan/passes.h"
 #include "daemon/plan/steps.h"
-#include "daemon/plan/user.h"
-#include "daemon/plan/walk.h"
 
 _Static_assert((int)JOB_MAX_CARRIES <= (int)STEP_MAX_CARRIES, "an engine takes the carries of any job");
 

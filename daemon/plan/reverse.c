@@ -1,6 +1,4 @@
-#include "daemon/plan/reverse.h"
-
-#include "daemon/plan/cut.h"
+#include "daemon/plan/passes.h"
 
 void reverse_operand(struct operand *operand, uint64_t count)
 {

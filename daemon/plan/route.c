@@ -1,10 +1,10 @@
-#include "daemon/plan/route.h"
-
+/* Which engine runs a job. The choice rests on the request and the daemon's settings, never on load or
+ * timing, because the engines' last bits may differ and a request must give the same bits each time. */
 #include <inttypes.h>
 
 #include "common/error.h"
-#include "common/job/view.h"
 #include "common/util.h"
+#include "daemon/plan/passes.h"
 
 /* ---- What a job moves ---- */
 

@@ -5,9 +5,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/plan/cut.h"
-#include "daemon/plan/reverse.h"
-#include "daemon/plan/user.h"
+#include "daemon/plan/passes.h"
 
 /* What a plan of several steps has on the heap. */
 struct lists {

@@ -1,6 +1,5 @@
-#include "daemon/plan/user.h"
-
 #include "common/error.h"
+#include "daemon/plan/passes.h"
 
 _Static_assert((int)USER_OP_MAX_SIZE == (int)ELEMENT_MAX_SIZE, "clients make room for any element");
 

@@ -1,6 +1,8 @@
-#include "daemon/plan/walk.h"
-
+/* The order in which a job's lines are visited, and so which of a step's two forms it takes. Lines are
+ * independent, so any order is right; this looks for the one that keeps memory in sequence. */
 #include <string.h>
+
+#include "daemon/plan/passes.h"
 
 /* One other than the axis. It is moved, flipped and merged in all arrays alike. */
 struct dimension {
