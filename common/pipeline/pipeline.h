@@ -9,6 +9,8 @@
 #include "common/pipeline/chunks.h"
 
 enum pipeline_stage { STAGE_READ, STAGE_RUN, STAGE_WRITE, STAGE_COUNT };
+
+/* Deep enough for each thread to have a chunk, and the daemon some more. */
 enum { PIPELINE_MAX_DEPTH = 6, PIPELINE_MAX_HELPERS = 2 };
 
 struct chunk_pipeline {

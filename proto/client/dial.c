@@ -39,8 +39,10 @@ static int connect_until(int fd, const struct sockaddr_un *address, uint64_t dea
     return fail_timeout(address->sun_path, err);
 }
 
-static int check_welcome(const Wire__Reply *reply, scand_error *err)
+static int take_welcome(struct dialer *dialer, scand_error *err)
 {
+    const Wire__Reply *reply = (const Wire__Reply *)dialer->packet.message;
+    dialer->welcome = reply->welcome;
     if (reply->farewell)
         return fail_as_told(reply->farewell, err);
     if (!reply->welcome || reply->welcome->max_in_flight == 0)
@@ -67,38 +69,38 @@ int dial_exchange(int socket, const Wire__Request *request, struct packet *packe
     return status;
 }
 
-static int shake_hands(int fd, const char *path, bool for_status, struct packet *packet, uint64_t deadline,
-                       scand_error *err)
+static int shake_hands(struct dialer *dialer, int fd, uint64_t deadline, scand_error *err)
 {
+    const char *path = dialer->address.sun_path;
     Wire__Hello hello = WIRE__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
-    hello.has_for_status = hello.for_status = for_status;
+    hello.has_for_status = hello.for_status = dialer->for_status;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.hello = &hello;
 
     scand_error cause;
-    int status = dial_exchange(fd, &request, packet, deadline, &cause);
+    int status = dial_exchange(fd, &request, &dialer->packet, deadline, &cause);
     if (status == PACKET_WOULD_BLOCK)
         return fail_timeout(path, err);
     if (status == SCAND_ERR_LOST)
         return fail(err, SCAND_ERR_NO_DAEMON, "no daemon at %s: %s", path, cause.message);
-    if (status < 0 || check_welcome((const Wire__Reply *)packet->message, &cause) < 0)
+    if (status < 0 || take_welcome(dialer, &cause) < 0)
         return fail(err, cause.code, "cannot use the daemon at %s: %s", path, cause.message);
     return 0;
 }
 
-int dial_again(const struct sockaddr_un *address, bool for_status, struct packet *packet, scand_error *err)
+int dial_again(struct dialer *dialer, scand_error *err)
 {
-    const char *path = address->sun_path;
+    const char *path = dialer->address.sun_path;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket for %s: %m", path);
     uint64_t deadline = now_ns() + (uint64_t)HANDSHAKE_SECONDS * 1000000000;
-    int status = connect_until(fd, address, deadline, err);
+    int status = connect_until(fd, &dialer->address, deadline, err);
     if (status == 0)
         status = trust_check(fd, path, err);
     if (status == 0)
-        status = shake_hands(fd, path, for_status, packet, deadline, err);
+        status = shake_hands(dialer, fd, deadline, err);
     if (status == 0)
         return fd;
     close(fd);
@@ -106,9 +108,9 @@ int dial_again(const struct sockaddr_un *address, bool for_status, struct packet
 }
 
 /* A relative path is made absolute where that fits, so that it still holds after chdir. */
-static int dial_path(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
-                     scand_error *err)
+static int dial_path(struct dialer *dialer, const char *path, scand_error *err)
 {
+    struct sockaddr_un *address = &dialer->address;
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     size_t length = strlen(path);
     if (length == 0 || length >= sizeof address->sun_path)
@@ -120,15 +122,14 @@ static int dial_path(const char *path, struct sockaddr_un *address, bool for_sta
         *end++ = '/';
     }
     memcpy(end, path, length + 1);
-    return dial_again(address, for_status, packet, err);
+    return dial_again(dialer, err);
 }
 
-static int dial_by_rank(const char *first, struct sockaddr_un *address, bool for_status,
-                        struct packet *packet, scand_error *err)
+static int dial_by_rank(struct dialer *dialer, const char *first, scand_error *err)
 {
     char path[PATH_MAX];
     socket_for_local_rank(first, path);
-    return dial_path(path, address, for_status, packet, err);
+    return dial_path(dialer, path, err);
 }
 
 /* A set-user-ID program must not hand its memory to a daemon of its caller's choosing. */
@@ -138,25 +139,24 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-int dial(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
-         scand_error *err)
+int dial(struct dialer *dialer, const char *path, scand_error *err)
 {
     if (path)
-        return dial_path(path, address, for_status, packet, err);
+        return dial_path(dialer, path, err);
     path = variable("SCAND_SOCKET");
     const char *runtime_folder = variable("XDG_RUNTIME_DIR");
     if (path || !runtime_folder)
-        return dial_by_rank(path ? path : system_socket, address, for_status, packet, err);
+        return dial_by_rank(dialer, path ? path : system_socket, err);
 
     char user_socket[PATH_MAX];
     snprintf(user_socket, sizeof user_socket, "%s/scand/scand.sock", runtime_folder);
     scand_error user, system;
-    int fd = dial_by_rank(user_socket, address, for_status, packet, &user);
+    int fd = dial_by_rank(dialer, user_socket, &user);
     if (fd >= 0)
         return fd;
     /* No daemon can listen at a path that is too long, either. */
     if (fd != SCAND_ERR_NO_DAEMON && fd != SCAND_ERR_INVALID)
         return fail(err, fd, "%s", user.message);
-    fd = dial_by_rank(system_socket, address, for_status, packet, &system);
+    fd = dial_by_rank(dialer, system_socket, &system);
     return fd >= 0 ? fd : fail(err, fd, "%s; %s", system.message, user.message);
 }

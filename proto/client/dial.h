@@ -7,13 +7,18 @@
 
 #include "proto/packet.h"
 
-/* Returns the socket, and leaves in `packet` a Reply with a sound Welcome. `path` is scand_connect's,
- * and `address` receives where the daemon was found. `for_status` is the Hello's. */
-int dial(const char *path, struct sockaddr_un *address, bool for_status, struct packet *packet,
-         scand_error *err);
+struct dialer {
+    bool for_status;              /* the Hello's */
+    struct sockaddr_un address;   /* where the daemon was found */
+    const Wire__Welcome *welcome; /* a sound one, until the packet is used again */
+    struct packet packet;
+};
 
-/* The same, for a daemon at just that address. */
-int dial_again(const struct sockaddr_un *address, bool for_status, struct packet *packet, scand_error *err);
+/* Returns the socket. `path` is scand_connect's. */
+int dial(struct dialer *dialer, const char *path, scand_error *err);
+
+/* The same, for a daemon at just the address that was found. */
+int dial_again(struct dialer *dialer, scand_error *err);
 
 /* Sends a request, and waits for one Reply. Returns as packet_receive does, once it must or the time is up.
  */

@@ -23,17 +23,16 @@ static bool is_sound(const Wire__Status *status)
            have_amounts(status->clients, status->n_clients, status->n_quotas);
 }
 
-static int ask(const char *path, struct packet *packet, scand_error *err)
+static int ask(struct dialer *dialer, const char *path, scand_error *err)
 {
-    struct sockaddr_un address;
-    int socket = dial(path, &address, true, packet, err);
+    int socket = dial(dialer, path, err);
     if (socket < 0)
         return socket;
     Wire__GetStatus question = WIRE__GET_STATUS__INIT;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.get_status = &question;
-    int status =
-        dial_exchange(socket, &request, packet, now_ns() + (uint64_t)PATIENCE_SECONDS * 1000000000, err);
+    int status = dial_exchange(socket, &request, &dialer->packet,
+                               now_ns() + (uint64_t)PATIENCE_SECONDS * 1000000000, err);
     close(socket);
     if (status == PACKET_WOULD_BLOCK)
         return fail(err, SCAND_ERR_NO_DAEMON, "the daemon gave no status in %d s", PATIENCE_SECONDS);
@@ -42,11 +41,12 @@ static int ask(const char *path, struct packet *packet, scand_error *err)
 
 int status_fetch(const char *path, const Wire__Status **out, scand_error *err)
 {
-    static struct packet packet;
-    int status = ask(path, &packet, err);
+    static struct dialer dialer;
+    dialer.for_status = true;
+    int status = ask(&dialer, path, err);
     if (status < 0)
         return status;
-    const Wire__Reply *reply = (const Wire__Reply *)packet.message;
+    const Wire__Reply *reply = (const Wire__Reply *)dialer.packet.message;
     const Wire__Result *result = reply->n_results == 1 ? reply->results[0] : NULL;
     const Wire__Error *error = result ? result->error : reply->farewell;
     if (error)

@@ -192,7 +192,7 @@ TEST(jobs_share_packets_and_keep_to_the_daemons_limit)
     child_join(child);
 }
 
-enum { CHUNKS = 2 * STAGING_DEPTH + 1 };
+enum { CHUNKS = 2 * PIPELINE_MAX_DEPTH + 1 };
 
 static void choose_the_gpu(void)
 {
@@ -200,7 +200,7 @@ static void choose_the_gpu(void)
     int jobs = 0, buffers = 0;
     for (const Wire__Request *request; (request = next_request());) {
         if (request->create_buffer) {
-            CHECK(request->create_buffer->size < (STAGING_DEPTH + 1ULL) * STAGING_CHUNK_BYTES,
+            CHECK(request->create_buffer->size < (PIPELINE_MAX_DEPTH + 1ULL) * STAGING_CHUNK_BYTES,
                   "the ring's size");
             succeed(request->create_buffer->id);
             buffers++;

@@ -3,7 +3,6 @@
 #include "client/lib/blocking/packing.h"
 #include "client/lib/blocking/staging.h"
 #include "client/lib/blocking/validate.h"
-#include "client/lib/connection/client.h"
 #include "client/lib/handles/buffer.h"
 #include "client/lib/jobs/jobs.h"
 #include "common/error.h"

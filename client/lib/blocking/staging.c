@@ -31,7 +31,7 @@ struct staging {
     struct staged_vector in, out;
     uint64_t slot_bytes;
     scand_buffer *ring;
-    struct encoded_job slots[STAGING_DEPTH];
+    struct encoded_job slots[PIPELINE_MAX_DEPTH];
 
     /* These belong to the stage that runs. */
     scand_job job;
@@ -49,7 +49,7 @@ static struct staging *staging_of(struct chunk_pipeline *pipeline)
 static uint64_t offset_in_ring(const struct staging *s, const struct staged_vector *vector,
                                const struct job_chunk *chunk)
 {
-    return SLOTS_OFFSET + chunk->number % STAGING_DEPTH * s->slot_bytes + vector->offset;
+    return SLOTS_OFFSET + chunk->number % PIPELINE_MAX_DEPTH * s->slot_bytes + vector->offset;
 }
 
 static int fill(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
@@ -65,7 +65,7 @@ static int fill(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 static int collect(struct staging *s, uint64_t count)
 {
     while (s->collected_count < count) {
-        struct channel_call *call = &s->slots[s->collected_count++ % STAGING_DEPTH].call;
+        struct channel_call *call = &s->slots[s->collected_count++ % PIPELINE_MAX_DEPTH].call;
         if (channel_finish(&s->client->channel, call, s->result.error.code ? NULL : &s->result.error) == 0) {
             s->result.segments = call->result.segments;
             s->job.engine = s->result.engine = call->result.engine;
@@ -88,7 +88,8 @@ static void place(const struct staging *s, const struct staged_vector *vector, c
 static int start(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 {
     struct staging *s = staging_of(pipeline);
-    uint64_t awaited = chunk->number < STAGING_DEPTH ? chunk->number > 0 : chunk->number - STAGING_DEPTH + 1;
+    uint64_t awaited =
+        chunk->number < PIPELINE_MAX_DEPTH ? chunk->number > 0 : chunk->number - PIPELINE_MAX_DEPTH + 1;
     if (collect(s, awaited) < 0)
         return s->result.error.code;
 
@@ -96,7 +97,7 @@ static int start(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
     chunk_shape_job(&pipeline->plan, chunk, s->ring, &job);
     place(s, &s->in, chunk, &job.in);
     place(s, &s->out, chunk, &job.out);
-    struct encoded_job *slot = &s->slots[s->started_count++ % STAGING_DEPTH];
+    struct encoded_job *slot = &s->slots[s->started_count++ % PIPELINE_MAX_DEPTH];
     encode_job(s->client, &job, sizeof job, slot);
     slot->call.scope = s->scope;
     channel_start(&s->client->channel, &slot->call);
@@ -106,7 +107,8 @@ static int start(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 static int drain(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 {
     struct staging *s = staging_of(pipeline);
-    int status = channel_finish(&s->client->channel, &s->slots[chunk->number % STAGING_DEPTH].call, NULL);
+    int status =
+        channel_finish(&s->client->channel, &s->slots[chunk->number % PIPELINE_MAX_DEPTH].call, NULL);
     if (status == 0 && s->out.memory)
         memcpy(s->out.memory + chunk->first * s->out.element_size,
                s->ring->data + offset_in_ring(s, &s->out, chunk), chunk->length * s->out.element_size);
@@ -142,7 +144,7 @@ static uint64_t lay_out(struct staging *s, const struct operand_table *table)
 
 static unsigned helpers_for(uint64_t chunk_count)
 {
-    uint64_t wanted = min_u64(chunk_count / STAGING_CHUNKS_PER_HELPER, STAGING_MAX_HELPERS);
+    uint64_t wanted = min_u64(chunk_count / STAGING_CHUNKS_PER_HELPER, PIPELINE_MAX_HELPERS);
     cpu_set_t cores;
     if (wanted > 0 && sched_getaffinity(0, sizeof cores, &cores) == 0)
         wanted = min_u64(wanted, (uint64_t)CPU_COUNT(&cores) - 1);
@@ -158,7 +160,7 @@ int staging_run(scand_client *client, const scand_job *job, const struct operand
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
-    struct staging s = {.pipeline = {.depth = STAGING_DEPTH,
+    struct staging s = {.pipeline = {.depth = PIPELINE_MAX_DEPTH,
                                      .stages = {{fill, false}, {start, true}, {drain, false}},
                                      .blocked_signals = &blocked},
                         .client = client,
@@ -169,7 +171,7 @@ int staging_run(scand_client *client, const scand_job *job, const struct operand
     if (job->engine == SCAND_ENGINE_AUTO && job->carry_out.buffer && buffer_is_on_gpu(job->carry_out.buffer))
         s.job.engine = SCAND_ENGINE_GPU;
     uint64_t chunk_count = lay_out(&s, table);
-    uint64_t ring_bytes = SLOTS_OFFSET + min_u64(chunk_count, STAGING_DEPTH) * s.slot_bytes;
+    uint64_t ring_bytes = SLOTS_OFFSET + min_u64(chunk_count, PIPELINE_MAX_DEPTH) * s.slot_bytes;
     if (scand_buffer_borrow(client, ring_bytes, &s.ring, &result->error) < 0)
         return job_refuse(client, result);
 

@@ -9,10 +9,8 @@
 enum {
     /* Large enough to dwarf a job's round trip, and small enough for the ring to stay in the cache. */
     STAGING_CHUNK_BYTES = 2 << 20,
-    STAGING_DEPTH = PIPELINE_MAX_DEPTH, /* a chunk for each thread to copy, and some for the daemon */
 
     /* One core copies more slowly than the daemon scans, so a long array gets threads that help. */
-    STAGING_MAX_HELPERS = PIPELINE_MAX_HELPERS,
     STAGING_CHUNKS_PER_HELPER = 4,
 };
 

@@ -55,14 +55,7 @@ static int watch_forks(scand_error *err)
     return watch_status ? fail(err, SCAND_ERR_NO_MEMORY, "out of memory for fork handlers") : 0;
 }
 
-/* ---- Handles ---- */
-
-void client_add_handle(struct client_handle *handle)
-{
-    process_lock();
-    LIST_INSERT_HEAD(&handle->client->handles, handle, link);
-    process_unlock();
-}
+/* ---- Connections ---- */
 
 void client_free_handle(struct client_handle *handle)
 {
@@ -71,10 +64,9 @@ void client_free_handle(struct client_handle *handle)
         LIST_REMOVE(handle, link);
     process_unlock();
     free(handle->destroy);
-    handle->class->free(handle);
+    handle->class->release(handle);
+    free(handle);
 }
-
-/* ---- Connections ---- */
 
 int client_name_gpu(scand_client *client, const char *name, scand_error *err)
 {
@@ -100,16 +92,15 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
         return status;
 
     scand_client *client = calloc(1, sizeof *client);
-    struct packet *packet = malloc(sizeof *packet);
-    int socket = client && packet ? dial(path, &client->address, false, packet, err)
-                                  : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    if (!client)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    int socket = dial(&client->dialer, path, err);
     if (socket < 0) {
-        free(packet);
         free(client);
         return socket;
     }
-    const Wire__Welcome *welcome = ((const Wire__Reply *)packet->message)->welcome;
-    channel_open(&client->channel, socket, welcome->max_in_flight, packet);
+    const Wire__Welcome *welcome = client->dialer.welcome;
+    channel_open(&client->channel, socket, welcome->max_in_flight, &client->dialer.packet);
     pthread_mutex_init(&client->reconnecting, NULL);
     pthread_rwlock_init(&client->holders, NULL);
     process_lock();

@@ -7,7 +7,7 @@
 #include "client/lib/transport/channel.h"
 #include "proto/client/dial.h"
 
-/* A buffer or an operator, as its connection knows it. */
+/* A buffer or an operator, as its connection knows it. It is the first member of either. */
 struct client_handle {
     const struct handle_class *class;
     scand_client *client;
@@ -19,10 +19,11 @@ struct client_handle {
 
 struct handle_class {
     const char *noun;
+    size_t size;
     enum call_kind destroy_kind;
     const char *(*restore)(
-        struct client_handle *handle);          /* registers it with a new daemon; returns its `loss` */
-    void (*free)(struct client_handle *handle); /* this process's side */
+        struct client_handle *handle);             /* registers it with a new daemon; returns its `loss` */
+    void (*release)(struct client_handle *handle); /* what it owns in this process */
 };
 
 struct gpu_name {
@@ -32,7 +33,7 @@ struct gpu_name {
 
 struct scand_client {
     struct channel channel;
-    struct sockaddr_un address;
+    struct dialer dialer;
     const char *_Atomic gpu_name; /* NULL without a GPU */
     struct gpu_name *gpu_names;   /* of earlier daemons too, since the program may still point to them */
     bool is_inherited;            /* through fork. Its channel must not be touched, not even the lock */
@@ -51,9 +52,6 @@ int client_resolve(scand_client **client, scand_error *err);
 
 /* Notes the GPU's name, or NULL, from a daemon's welcome. */
 int client_name_gpu(scand_client *client, const char *name, scand_error *err);
-
-/* Lists a handle that the daemon has taken. */
-void client_add_handle(struct client_handle *handle);
 
 /* Frees this process's side of a handle, listed or not, without a word to the daemon. */
 void client_free_handle(struct client_handle *handle);

@@ -26,10 +26,10 @@ static int replace(scand_client *client, scand_error *err)
     if (unreaped > 0)
         return fail(err, SCAND_ERR_LOST, "reap every result before connecting again (%u left)", unreaped);
 
-    int socket = dial_again(&client->address, false, channel->packet, err);
+    int socket = dial_again(&client->dialer, err);
     if (socket < 0)
         return socket;
-    const Wire__Welcome *welcome = ((const Wire__Reply *)channel->packet->message)->welcome;
+    const Wire__Welcome *welcome = client->dialer.welcome;
     pthread_rwlock_wrlock(&client->holders);
     int status = client_name_gpu(client, welcome->gpu_name, err);
     if (status == 0)
@@ -65,11 +65,14 @@ void connection_release(scand_client *client)
     pthread_rwlock_unlock(&client->holders);
 }
 
-int connection_acquire(scand_client *client, scand_error *err)
+int connection_acquire(scand_client **client, scand_error *err)
 {
+    int status = client_resolve(client, err);
+    if (status < 0)
+        return status;
     scand_error loss, obstacle;
-    if (channel_check(&client->channel, SURELY_ALIVE_NS, &loss) < 0 && reconnect(client, &obstacle) < 0)
+    if (channel_check(&(*client)->channel, SURELY_ALIVE_NS, &loss) < 0 && reconnect(*client, &obstacle) < 0)
         return fail(err, SCAND_ERR_LOST, "%s; %s", loss.message, obstacle.message);
-    connection_hold(client);
+    connection_hold(*client);
     return 0;
 }

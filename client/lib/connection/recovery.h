@@ -9,9 +9,9 @@
 
 #include "scand.h"
 
-/* Holds the connection, having first replaced it if it was lost. On failure nothing is held.
- * The thread must not hold it already. */
-int connection_acquire(scand_client *client, scand_error *err);
+/* Resolves the client and holds its connection, having first replaced it if it was lost. On failure nothing
+ * is held. The thread must not hold it already. */
+int connection_acquire(scand_client **client, scand_error *err);
 
 /* Holds it as it is, lost or not. */
 void connection_hold(scand_client *client);

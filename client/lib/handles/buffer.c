@@ -11,10 +11,6 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "client/lib/connection/recovery.h"
-#include "client/lib/handles/buffer_pool.h"
-#include "client/lib/handles/mapping.h"
-#include "client/lib/handles/registry.h"
 #include "common/error.h"
 
 /* ---- Host memory ---- */
@@ -92,9 +88,9 @@ static int keep_descriptor(int fd)
 
 /* ---- Buffers ---- */
 
-static void free_buffer(struct client_handle *handle)
+static void release_buffer(struct client_handle *handle)
 {
-    scand_buffer *buffer = CONTAINER_OF(handle, scand_buffer, handle);
+    scand_buffer *buffer = (scand_buffer *)handle;
     if (buffer->data) {
         registry_remove(buffer);
         munmap(buffer->data, buffer->size + 1);
@@ -104,7 +100,6 @@ static void free_buffer(struct client_handle *handle)
         kept_descriptor_count--;
     }
     gpu_mapping_destroy(buffer->mapping, handle->client->is_inherited);
-    free(buffer);
 }
 
 static int register_buffer(scand_buffer *buffer, uint32_t where, int fd, scand_error *err)
@@ -120,7 +115,7 @@ static int register_buffer(scand_buffer *buffer, uint32_t where, int fd, scand_e
 
 static const char *restore_buffer(struct client_handle *handle)
 {
-    scand_buffer *buffer = CONTAINER_OF(handle, scand_buffer, handle);
+    scand_buffer *buffer = (scand_buffer *)handle;
     if (!buffer->data)
         return "a device buffer ends with its connection";
     if (buffer->fd < 0)
@@ -143,32 +138,20 @@ static int register_host_buffer(scand_buffer *buffer, scand_error *err)
 static int make_buffer(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
                        scand_error *err)
 {
-    static const struct handle_class class = {"buffer", CALL_DESTROY_BUFFER, restore_buffer, free_buffer};
-    scand_buffer *buffer = malloc(sizeof *buffer);
-    if (!buffer)
-        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the buffer's handle");
-    *buffer = (scand_buffer){.size = size, .fd = -1};
-    int status = handle_init(&buffer->handle, &class, client, err);
-    if (status == 0)
-        status =
-            where == SCAND_HOST ? register_host_buffer(buffer, err) : register_buffer(buffer, where, -1, err);
-    if (status < 0) {
-        client_free_handle(&buffer->handle);
-        return status;
-    }
-    client_add_handle(&buffer->handle);
-    *out = buffer;
-    return 0;
-}
-
-static int try_to_create(scand_client *client, uint32_t where, uint64_t size, scand_buffer **out,
-                         scand_error *err)
-{
-    int status = connection_acquire(client, err);
+    static const struct handle_class class = {"buffer", sizeof **out, CALL_DESTROY_BUFFER, restore_buffer,
+                                              release_buffer};
+    struct client_handle *handle;
+    int status = handle_begin(&class, client, &handle, err);
     if (status < 0)
         return status;
-    status = make_buffer(client, where, size, out, err);
-    connection_release(client);
+    scand_buffer *buffer = (scand_buffer *)handle;
+    buffer->size = size;
+    buffer->fd = -1;
+    status =
+        where == SCAND_HOST ? register_host_buffer(buffer, err) : register_buffer(buffer, where, -1, err);
+    if (status >= 0)
+        *out = buffer;
+    handle_finish(handle, status);
     return status;
 }
 
@@ -181,9 +164,9 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
     if (status < 0)
         return status;
     scand_error cause;
-    status = try_to_create(client, where, size, out, &cause);
+    status = make_buffer(client, where, size, out, &cause);
     if ((status == SCAND_ERR_LIMIT || status == SCAND_ERR_NO_MEMORY) && buffer_pool_drain(client))
-        status = try_to_create(client, where, size, out, &cause);
+        status = make_buffer(client, where, size, out, &cause);
     return status < 0 ? fail(err, status, "%s", cause.message) : 0;
 }
 

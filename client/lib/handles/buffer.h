@@ -18,4 +18,13 @@ static inline bool buffer_is_on_gpu(const scand_buffer *buffer)
     return !buffer->data && buffer->handle.client->gpu_name;
 }
 
+int registry_add(scand_buffer *buffer, scand_error *err);
+void registry_remove(scand_buffer *buffer); /* it need not have been added */
+
+/* Destroys the buffers that the client keeps for borrowers, and says whether there were any. */
+bool buffer_pool_drain(scand_client *client);
+
+/* NULL is ignored. The child of a fork has no use of CUDA, so an inherited one is only forgotten. */
+void gpu_mapping_destroy(struct gpu_mapping *mapping, bool is_inherited);
+
 #endif

@@ -1,7 +1,5 @@
 /* Host buffers on loan. New pages cost far more than a copy, so a client keeps those that are returned: never
  * more of them than were once out together, and none at the cost of a new buffer. Any thread. */
-#include "client/lib/handles/buffer_pool.h"
-
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
 #include "common/error.h"
@@ -41,9 +39,7 @@ int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out,
 {
     if (!out)
         return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the buffer");
-    int status = client_resolve(&client, err);
-    if (status == 0)
-        status = connection_acquire(client, err); /* only then is it known which of the pool were lost */
+    int status = connection_acquire(&client, err); /* only then is it known which of the pool were lost */
     if (status < 0)
         return status;
     *out = take_from_pool(client, size);

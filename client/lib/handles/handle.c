@@ -4,25 +4,44 @@
 
 #include "client/lib/connection/recovery.h"
 
-int handle_init(struct client_handle *handle, const struct handle_class *class, scand_client *client,
-                scand_error *err)
+int handle_begin(const struct handle_class *class, scand_client *client, struct client_handle **out,
+                 scand_error *err)
 {
-    *handle = (struct client_handle){.class = class,
-                                     .client = client,
-                                     .name = ++client->last_handle_name,
-                                     .destroy = malloc(sizeof *handle->destroy)};
-    if (!handle->destroy)
+    int status = connection_acquire(&client, err);
+    if (status < 0)
+        return status;
+    struct channel_call *destroy = malloc(sizeof *destroy);
+    if (!destroy || !(*out = calloc(1, class->size))) {
+        free(destroy);
+        connection_release(client);
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the %s's handle", class->noun);
-    *handle->destroy = (struct channel_call){.kind = class->destroy_kind, .destroyed = handle->name};
+    }
+    **out = (struct client_handle){class, client, ++client->last_handle_name, destroy, .loss = "it is new"};
+    *destroy = (struct channel_call){.kind = class->destroy_kind, .destroyed = (*out)->name};
     return 0;
 }
 
-void handle_withdraw(struct client_handle *handle)
+static void destroy_both_sides(struct client_handle *handle)
 {
-    if (handle->loss)
-        return;
-    channel_tell(&handle->client->channel, handle->destroy);
-    handle->destroy = NULL; /* now the channel's */
+    if (!handle->loss) {
+        channel_tell(&handle->client->channel, handle->destroy);
+        handle->destroy = NULL; /* now the channel's */
+    }
+    client_free_handle(handle);
+}
+
+void handle_finish(struct client_handle *handle, int status)
+{
+    scand_client *client = handle->client;
+    if (status < 0) {
+        destroy_both_sides(handle);
+    } else {
+        handle->loss = NULL;
+        process_lock();
+        LIST_INSERT_HEAD(&client->handles, handle, link);
+        process_unlock();
+    }
+    connection_release(client);
 }
 
 void handle_destroy(struct client_handle *handle)
@@ -33,7 +52,6 @@ void handle_destroy(struct client_handle *handle)
         return;
     }
     connection_hold(client);
-    handle_withdraw(handle);
-    client_free_handle(handle);
+    destroy_both_sides(handle);
     connection_release(client);
 }

@@ -1,16 +1,18 @@
-/* The life that buffers and operators share. The connection must be held, but for handle_destroy. */
+/* The life that buffers and operators share. Any thread. */
 #ifndef SCAND_CLIENT_HANDLE_H
 #define SCAND_CLIENT_HANDLE_H
 
 #include "client/lib/connection/client.h"
 #include "common/error.h"
 
-/* Gives it a name on the wire. Even if this fails, the handle is fit for client_free_handle. */
-int handle_init(struct client_handle *handle, const struct handle_class *class, scand_client *client,
-                scand_error *err);
+/* Holds the client's connection, and makes a handle of zeros with a name on the wire. Unless this fails,
+ * handle_finish must follow. */
+int handle_begin(const struct handle_class *class, scand_client *client, struct client_handle **out,
+                 scand_error *err);
 
-/* Has the daemon destroy its side, if it has one. */
-void handle_withdraw(struct client_handle *handle);
+/* Keeps the handle, or destroys it if `status` is negative, and lets go of the connection.
+ */
+void handle_finish(struct client_handle *handle, int status);
 
 /* Destroys both sides, or in the child of a fork just this process's. */
 void handle_destroy(struct client_handle *handle);

@@ -1,7 +1,5 @@
 /* scand_buffer_map. The library is built without CUDA, so it declares the little that it needs of the
  * driver's interface, and loads the driver only when asked to map. Any thread. */
-#include "client/lib/handles/mapping.h"
-
 #include <dlfcn.h>
 #include <endian.h>
 #include <inttypes.h>
@@ -191,13 +189,13 @@ static int take_export(void *context, const Wire__Result *result, int *fd, scand
     return 0;
 }
 
-static int fetch_export(const struct client_handle *buffer, struct gpu_mapping *mapping, scand_error *err)
+static int fetch_export(struct client_handle *buffer, struct gpu_mapping *mapping, scand_error *err)
 {
     Wire__ExportBuffer export = WIRE__EXPORT_BUFFER__INIT;
     export.buffer = buffer->name;
     struct question question = {WIRE__REQUEST__INIT, &export.id, -1, take_export, mapping};
     question.request.export_buffer = &export;
-    int status = connection_acquire(buffer->client, err);
+    int status = connection_acquire(&buffer->client, err);
     if (status < 0)
         return status;
     status = handle_check_present(buffer, "cannot map", err);
@@ -207,7 +205,7 @@ static int fetch_export(const struct client_handle *buffer, struct gpu_mapping *
     return status;
 }
 
-static int gpu_mapping_create(const scand_buffer *buffer, struct gpu_mapping **out, scand_error *err)
+static int gpu_mapping_create(scand_buffer *buffer, struct gpu_mapping **out, scand_error *err)
 {
     struct gpu_mapping *mapping = calloc(1, sizeof *mapping);
     if (!mapping)
@@ -242,7 +240,7 @@ int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
 {
     if (!buffer || !out)
         return fail(err, SCAND_ERR_INVALID, "%s is NULL", buffer ? "out" : "buffer");
-    int status = client_resolve(&(scand_client *){buffer->handle.client}, err);
+    int status = client_resolve(&buffer->handle.client, err);
     if (status < 0)
         return status;
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/lib/connection/recovery.h"
 #include "common/error.h"
 #include "common/hash.h"
 
@@ -88,13 +87,12 @@ uint64_t scand_op_fingerprint(const scand_op *op)
 
 /* ---- Handles ---- */
 
-static void free_op(struct client_handle *handle)
+static void release_op(struct client_handle *handle)
 {
-    struct op_handle *op = CONTAINER_OF(handle, struct op_handle, base);
+    struct op_handle *op = (struct op_handle *)handle;
     free(op->creation.file_name);
     free(op->creation.source.data);
     free(op->fields);
-    free(op);
 }
 
 static int take_description(void *context, const Wire__Result *result, int *fd, scand_error *err)
@@ -114,8 +112,7 @@ static int register_op(struct op_handle *op, scand_error *err)
 
 static const char *restore_op(struct client_handle *handle)
 {
-    struct op_handle *op = CONTAINER_OF(handle, struct op_handle, base);
-    return register_op(op, NULL) < 0 ? "the new daemon refused it" : NULL;
+    return register_op((struct op_handle *)handle, NULL) < 0 ? "the new daemon refused it" : NULL;
 }
 
 /* Messages show only the end of a long name, and no daemon takes a source that has to be cut. */
@@ -125,36 +122,13 @@ static int keep_source(struct op_handle *op, const char *name, const char *sourc
     size_t length = strlen(name);
     size = min_u64(size, PACKET_MAX_SOURCE);
     Wire__CreateOperator *creation = &op->creation;
+    wire__create_operator__init(creation);
     creation->operator_id = op->base.name;
     creation->file_name = strdup(name + length - min_u64(length, PACKET_MAX_FILE_NAME));
     creation->source = (ProtobufCBinaryData){size, malloc(size + 1)};
     if (!creation->file_name || !creation->source.data)
         return fail_for_memory(err);
     memcpy(creation->source.data, size ? source : "", size);
-    return 0;
-}
-
-static int make_op(scand_client *client, const char *name, const char *source, size_t size, scand_op **out,
-                   scand_error *err)
-{
-    static const struct handle_class class = {"operator", CALL_DESTROY_OP, restore_op, free_op};
-    struct op_handle *op = malloc(sizeof *op);
-    if (!op)
-        return fail_for_memory(err);
-    *op = (struct op_handle){.op.handle = op, .creation = WIRE__CREATE_OPERATOR__INIT};
-    int status = handle_init(&op->base, &class, client, err);
-    op->base.loss = "it is not registered yet";
-    if (status == 0)
-        status = keep_source(op, name, source, size, err);
-    if (status == 0)
-        status = register_op(op, err);
-    if (status < 0) {
-        handle_withdraw(&op->base);
-        client_free_handle(&op->base);
-        return status;
-    }
-    client_add_handle(&op->base);
-    *out = &op->op;
     return 0;
 }
 
@@ -165,13 +139,20 @@ int scand_op_create(scand_client *client, const char *name, const char *source, 
         return fail(err, SCAND_ERR_INVALID, "out is NULL: there is nowhere to put the operator");
     if (!source && size > 0)
         return fail(err, SCAND_ERR_INVALID, "source is NULL");
-    int status = client_resolve(&client, err);
-    if (status == 0)
-        status = connection_acquire(client, err);
+    static const struct handle_class class = {"operator", sizeof(struct op_handle), CALL_DESTROY_OP,
+                                              restore_op, release_op};
+    struct client_handle *handle;
+    int status = handle_begin(&class, client, &handle, err);
     if (status < 0)
         return status;
-    status = make_op(client, name ? name : "operator", source, size, out, err);
-    connection_release(client);
+    struct op_handle *op = (struct op_handle *)handle;
+    op->op.handle = op;
+    status = keep_source(op, name ? name : "operator", source, size, err);
+    if (status == 0)
+        status = register_op(op, err);
+    if (status == 0)
+        *out = &op->op;
+    handle_finish(handle, status);
     return status;
 }
 

@@ -8,8 +8,8 @@
 enum { OP_ROLES = SCAND_OP_OUTPUT + 1 };
 
 struct op_handle {
-    scand_op op; /* what the program holds */
     struct client_handle base;
+    scand_op op;                   /* what the program holds */
     Wire__CreateOperator creation; /* owns the file's name and source */
 
     bool has_identity;

@@ -1,5 +1,4 @@
-#include "client/lib/handles/registry.h"
-
+/* The process's host buffers by address, for scand_array_at. Any thread. */
 #include <search.h>
 
 #include "client/lib/handles/buffer.h"

@@ -146,7 +146,7 @@ int job_run_in_buffers(scand_client *client, const scand_job *job, const struct 
     struct channel *channel = &client->channel;
     struct encoded_job encoded;
     *result = (scand_result){.tag = job->tag};
-    if (connection_acquire(client, &result->error) < 0)
+    if (connection_acquire(&client, &result->error) < 0)
         return job_refuse(client, result);
     encode_job(client, job, sizeof *job, &encoded);
     encoded.call.scope = scope;

@@ -339,7 +339,6 @@ void channel_disown(struct channel *channel)
 
 void channel_close(struct channel *channel)
 {
-    free(channel->packet);
     if (channel->socket < 0)
         return; /* disowned: the fork may have caught the lists and the lock in mid-change */
     lose(channel, "it was closed");

@@ -39,7 +39,7 @@ struct channel {
     struct poll_descriptor descriptor;
 };
 
-/* Takes over a socket whose handshake is done, and a packet from malloc. */
+/* Takes over a socket whose handshake is done, and borrows a packet. */
 void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, struct packet *packet);
 void channel_close(struct channel *channel);
 
