@@ -16,6 +16,9 @@ enum { ARRAY_AT_ADDRESS = 1 };
  * in the wider of its two vectors, which is a whole number of either engine's largest pieces. */
 enum { JOB_RESUMES = 1 << 16, JOB_SUSPENDS = 1 << 17, CHUNK_GRAIN_BYTES = 13 << 17 };
 
+/* One thread folds a job's carries, while the others wait. */
+enum { JOB_MAX_CARRIES = 1 << 16 };
+
 static inline bool array_is_at_address(const scand_array *array)
 {
     return !array->buffer && array->reserved == ARRAY_AT_ADDRESS;

@@ -6,9 +6,6 @@
 
 #include "common/job/operands.h"
 
-/* One thread folds a job's carries, while the others wait. */
-enum { JOB_MAX_CARRIES = 1 << 16 };
-
 /* Fills `table` if it succeeds. `user_types` is read only if the request has a user's operator. */
 int request_validate(const struct request *request, const struct element_type *user_types,
                      struct operand_table *table, scand_error *err);

@@ -7,6 +7,7 @@
 #define SCAND_ENGINE_STEP_H
 
 #include "common/fold/types.h"
+#include "common/job/job.h"
 #include "common/job/layout.h"
 #include "common/operator/operator.h"
 #include "daemon/engine/buffer.h"
@@ -57,9 +58,6 @@ struct segments {
 
 /* What a job mostly waits for. The three differ a hundredfold in speed, so each has its own queue. */
 enum resource { RESOURCE_CORES, RESOURCE_BUS, RESOURCE_DEVICE, RESOURCE_LIMIT };
-
-/* One thread folds a job's carries, while the others wait. */
-enum { STEP_MAX_CARRIES = 1 << 16 };
 
 /* Those that a step only reads come first. */
 enum operand_number {

@@ -8,8 +8,6 @@
 #include "daemon/plan/passes.h"
 #include "daemon/plan/steps.h"
 
-_Static_assert((int)JOB_MAX_CARRIES <= (int)STEP_MAX_CARRIES, "an engine takes the carries of any job");
-
 static void find_footprint(const struct operand_table *table, struct footprint *footprint)
 {
     FOR_EACH_ROW(row, table) {

@@ -102,7 +102,7 @@ static uint64_t most_carries_on_gpu(const struct step *step)
     enum { MOST_COST = 1 << 26 };
     return step->carry_count && step->op->user
                ? MOST_COST / max_u64(step->op->user->routines[USER_COMBINE].cost, 1)
-               : STEP_MAX_CARRIES;
+               : JOB_MAX_CARRIES;
 }
 
 int route_step(uint32_t engine, const struct plan_settings *settings, struct step *step, scand_error *err)

@@ -166,7 +166,7 @@ static void check_one_after_another(const struct step *step)
     if (segments->cut == CUT_BY_MARKS && !segments->counts_runs)
         assert(!step->totals.buffer && !step->run_keys.buffer);
     if (step->carry_count > 0)
-        assert(step->carries.buffer && step->carry_count <= STEP_MAX_CARRIES && segments->cut == CUT_NONE);
+        assert(step->carries.buffer && step->carry_count <= JOB_MAX_CARRIES && segments->cut == CUT_NONE);
 }
 
 void promises_check(const struct plan *plan, const struct step *step)

@@ -8,7 +8,7 @@ enum { ALIGNMENT = 256 };
 /* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has no marks, no
  * keys and one total. */
 #define CPU_BOUNCE_BYTES (5 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
-_Static_assert(STEP_MAX_CARRIES * sizeof(scand_carry) < 3 * BOUNCE_ARRAY_BYTES, "the carries fit");
+_Static_assert(JOB_MAX_CARRIES * sizeof(scand_carry) < 3 * BOUNCE_ARRAY_BYTES, "the carries fit");
 
 /* Input and output. Whatever else does not fit is passed through. */
 #define DMA_BOUNCE_BYTES (2 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
