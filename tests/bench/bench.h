@@ -30,7 +30,7 @@ extern const char *gpu_name; /* NULL if there is none */
 /* The builds of rival.cu that are there, up to a NULL. */
 extern const struct rival *rivals[];
 
-/* ---- station.c: daemons ---- */
+/* ---- fixture.c: daemons ---- */
 
 struct own_daemon {
     pid_t pid;
@@ -42,20 +42,20 @@ struct own_daemon daemon_start(const char *engine, unsigned threads, const char 
 void daemon_stop(struct own_daemon *daemon);
 
 /* A connection and one host buffer of at least HOST_BYTES. If its daemon has ended, the next call that
- * returns the station starts another, and both fields change. */
-struct station {
+ * returns the fixture starts another, and both fields change. */
+struct fixture {
     scand_client *client;
     uint8_t *memory;
 };
 
 #define HOST_BYTES (768 * MIB)
-#define GPU_STATION_BYTES (2 * GIB)
+#define GPU_FIXTURE_BYTES (2 * GIB)
 
-/* The default connection. With a GPU, its buffer has GPU_STATION_BYTES. */
-struct station *station_default(void);
+/* The default connection. With a GPU, its buffer has GPU_FIXTURE_BYTES. */
+struct fixture *fixture_default(void);
 
 /* A daemon of our own, with the CPU engine on so many threads. */
-struct station *station_with_threads(unsigned threads);
+struct fixture *fixture_with_threads(unsigned threads);
 
 /* ---- threads.c: work on all cores ---- */
 
@@ -205,8 +205,8 @@ struct request {
 /* Runs a struct request and returns the engine's time. */
 uint64_t request_run(void *argument);
 
-/* The task on host arrays in the station's buffer: inputs at its start, outputs right after. */
-struct timing measure_host_task(struct station *station, const struct task *task, uint32_t engine);
+/* The task on host arrays in the fixture's buffer: inputs at its start, outputs right after. */
+struct timing measure_host_task(struct fixture *fixture, const struct task *task, uint32_t engine);
 
 /* ---- table.c: the results ---- */
 
@@ -246,7 +246,7 @@ struct figure {
 
 void print_figure(const struct figure *figure);
 void print_skipped(const char *name, const char *reason);
-void print_tally(void);
+void print_summary(void);
 
 /* ---- shell.c: whole commands, and their files ---- */
 

@@ -3,7 +3,7 @@
  * are checked by one more run on fresh input. */
 #include <inttypes.h>
 
-#include "tests/bench/crowd.h"
+#include "tests/bench/workers.h"
 
 /* Device buffers are filled and read through a host buffer of at most this size. */
 #define WINDOW_BYTES (64 * MIB)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/bench/crowd.h"
+#include "tests/bench/workers.h"
 
 const struct rival_context *rival_context(void)
 {
@@ -20,19 +20,19 @@ double gpu_bytes_used(void)
     return gpu_name && rival_context() ? (double)rival_context()->bytes_used() : 0;
 }
 
-static void measure_crowd(struct role role, struct context_figures *figures)
+static void measure_workers(struct role role, struct context_figures *figures)
 {
-    struct crowd crowd = {0};
+    struct worker_set set = {0};
     double bytes_before = gpu_bytes_used();
-    crowd_add(&crowd, MAX_WORKERS, role);
-    figures->start_ns = crowd_open(&crowd);
+    workers_add(&set, MAX_WORKERS, role);
+    figures->start_ns = workers_open(&set);
     figures->bytes_each = (gpu_bytes_used() - bytes_before) / MAX_WORKERS;
-    figures->rate = crowd_work(&crowd, EVERYONE, 400 * MILLISECOND);
-    for (unsigned i = 0; i < crowd.count; i++)
-        crowd.workers[i].role.depth = DEEP;
-    figures->deep_rate = crowd_work(&crowd, EVERYONE, 400 * MILLISECOND);
-    crowd_end(&crowd);
-    if (crowd.has_failed)
+    figures->rate = workers_work(&set, EVERYONE, 400 * MILLISECOND);
+    for (unsigned i = 0; i < set.count; i++)
+        set.workers[i].role.depth = DEEP;
+    figures->deep_rate = workers_work(&set, EVERYONE, 400 * MILLISECOND);
+    workers_end(&set);
+    if (set.has_failed)
         figures->absence = "failed";
 }
 
@@ -60,11 +60,11 @@ static bool succeeds(const char *folder, const char *script)
 static bool starts_server(struct role role)
 {
     unsigned faults = fault_count;
-    struct crowd first = {0};
-    crowd_add(&first, 1, role);
-    crowd_open(&first);
+    struct worker_set first = {0};
+    workers_add(&first, 1, role);
+    workers_open(&first);
     bool has_server = succeeds(role.mps_folder, "echo get_server_list | " MPS_CONTROL " | grep '^[0-9]'");
-    crowd_end(&first);
+    workers_end(&first);
     return has_server && fault_count == faults;
 }
 
@@ -85,7 +85,7 @@ static void measure_under_mps(struct role role, struct context_figures *figures)
     else if (!succeeds(role.mps_folder, MPS_CONTROL " -d") || !starts_server(role))
         figures->absence = "did not start";
     else
-        measure_crowd(role, figures);
+        measure_workers(role, figures);
     pclose(janitor);
 }
 
@@ -104,6 +104,6 @@ const struct context_figures *context_figures(bool under_mps)
     else if (!rival_context())
         figures->absence = "not built";
     else
-        (under_mps ? measure_under_mps : measure_crowd)(role, figures);
+        (under_mps ? measure_under_mps : measure_workers)(role, figures);
     return figures;
 }

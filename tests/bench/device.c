@@ -1,5 +1,5 @@
 /* Rows on the GPU: jobs in device memory beside CUB or PyTorch, and a host job beside the bus at its best.
- * The default station's buffer carries every input up and every output down. */
+ * The default fixture's buffer carries every input up and every output down. */
 #include <stdio.h>
 #include <string.h>
 
@@ -8,7 +8,7 @@
 /* From so many elements on, what the client waits beyond the engine's time has a limit. */
 enum { LARGE = 1 << 28 };
 
-/* Each of GPU_STATION_BYTES. */
+/* Each of GPU_FIXTURE_BYTES. */
 static uint8_t *host;
 static scand_buffer *our_in, *our_out;
 static uint8_t *rival_in, *rival_out;
@@ -25,8 +25,8 @@ static uint64_t run_device_copy(void *unused)
 
 static void prepare_rival(void)
 {
-    rival_in = rivals[0]->allocate(GPU_STATION_BYTES);
-    rival_out = rivals[0]->allocate(GPU_STATION_BYTES);
+    rival_in = rivals[0]->allocate(GPU_FIXTURE_BYTES);
+    rival_out = rivals[0]->allocate(GPU_FIXTURE_BYTES);
 
     task_fill_values(&(struct task){.in_type = SCAND_I64, .count = GIB / 8}, host);
     rivals[0]->copy(rival_in, host, GIB);
@@ -40,18 +40,18 @@ static void prepare_rival(void)
 /* Called before each row, since the one before may have cost us the daemon. */
 static void prepare(void)
 {
-    const struct station *station = station_default();
-    if (host == station->memory)
+    const struct fixture *fixture = fixture_default();
+    if (host == fixture->memory)
         return;
-    client = station->client;
-    host = station->memory;
+    client = fixture->client;
+    host = fixture->memory;
     loaded = (struct task){0};
 
     scand_error err;
-    if (scand_buffer_create(client, SCAND_DEVICE, GPU_STATION_BYTES, &our_in, &err) < 0 ||
-        scand_buffer_create(client, SCAND_DEVICE, GPU_STATION_BYTES, &our_out, &err) < 0)
+    if (scand_buffer_create(client, SCAND_DEVICE, GPU_FIXTURE_BYTES, &our_in, &err) < 0 ||
+        scand_buffer_create(client, SCAND_DEVICE, GPU_FIXTURE_BYTES, &our_out, &err) < 0)
         die("%s", err.message);
-    rivals[0]->pin(host, GPU_STATION_BYTES);
+    rivals[0]->pin(host, GPU_FIXTURE_BYTES);
     if (!rival_in)
         prepare_rival();
 }
@@ -279,9 +279,9 @@ static void measure_cub_least(uint64_t count, struct row *row)
     for (const struct rival **rival = rivals; *rival; rival++) {
         for (int is_wide = 0; is_wide <= 1; is_wide++) {
             struct attempt attempt = {*rival, {.wide_count = is_wide, rival_in, rival_out, count}};
-            (*rival)->fill(rival_out, POISON, GPU_STATION_BYTES);
+            (*rival)->fill(rival_out, POISON, GPU_FIXTURE_BYTES);
             row_offer_rival(row, label_of(*rival), measure_briefly(run_least, &attempt).ns);
-            rivals[0]->copy(host, rival_out, GPU_STATION_BYTES);
+            rivals[0]->copy(host, rival_out, GPU_FIXTURE_BYTES);
             record_check(&least_items, host, count, label_of(*rival));
         }
     }
@@ -289,7 +289,7 @@ static void measure_cub_least(uint64_t count, struct row *row)
 
 static void bench_operator_row(const char *name, const struct record *record, double share)
 {
-    const uint64_t size = GPU_STATION_BYTES, count = size / record->size;
+    const uint64_t size = GPU_FIXTURE_BYTES, count = size / record->size;
     prepare();
     struct row row = {name, .copy_ns = 2 * (double)size / copy_bytes_per_ns,
                       .target = for_this_gpu((struct target){.share = share})};
@@ -346,7 +346,7 @@ void bench_bus(const char *name)
     loaded = (struct task){0}; /* the trips go through `rival_in` */
     struct row row = {name, "scan 1 GiB i32, host buffer", .target.speed_up = 0.9};
     struct task task = {SCAND_SCAN, SUM, SCAND_I32, SCAND_I32, .count = GIB / 4};
-    row.ours_ns = measure_host_task(station_default(), &task, SCAND_ENGINE_GPU).ns;
+    row.ours_ns = measure_host_task(fixture_default(), &task, SCAND_ENGINE_GPU).ns;
 
     printf("     GB/s each way: ours %.1f", GIB / row.ours_ns);
     for (enum bus_way way = 0; way < BUS_WAY_LIMIT; way++) {

@@ -13,9 +13,9 @@ struct arrays {
     unsigned threads;
 };
 
-static struct arrays arrays_of(const struct station *station)
+static struct arrays arrays_of(const struct fixture *fixture)
 {
-    return (struct arrays){.in = (uint32_t *)station->memory, .out = (uint32_t *)(station->memory + SIZE)};
+    return (struct arrays){.in = (uint32_t *)fixture->memory, .out = (uint32_t *)(fixture->memory + SIZE)};
 }
 
 static uint64_t run_memcpy(void *argument)
@@ -26,15 +26,15 @@ static uint64_t run_memcpy(void *argument)
 
 static void bench_cores_row(const char *name, unsigned threads, uint32_t type, double target)
 {
-    struct station *station = station_with_threads(threads);
+    struct fixture *fixture = fixture_with_threads(threads);
     struct row row = {name, .rival = "memcpy", .target.share = target};
     snprintf(row.job, sizeof row.job, "cpu scan 2^26 %s, %u thread%s", scand_type_name(type), threads,
              threads == 1 ? "" : "s");
-    row.ours_ns = measure_host_task(station, &(struct task){SCAND_SCAN, SUM, type, type, .count = COUNT},
+    row.ours_ns = measure_host_task(fixture, &(struct task){SCAND_SCAN, SUM, type, type, .count = COUNT},
                                     SCAND_ENGINE_CPU)
                       .ns;
 
-    struct arrays arrays = arrays_of(station);
+    struct arrays arrays = arrays_of(fixture);
     arrays.threads = threads;
     poison(arrays.out, SIZE);
     row.copy_ns = row.rival_ns = measure(run_memcpy, &arrays).ns;
@@ -93,7 +93,7 @@ static void bench_one_line_row(const char *name, const char *memory, struct arra
 
 void bench_one_line(const char *name)
 {
-    bench_one_line_row(name, "scand_alloc", arrays_of(station_default()), 4);
+    bench_one_line_row(name, "scand_alloc", arrays_of(fixture_default()), 4);
     struct arrays own = {.in = malloc(SIZE), .out = malloc(SIZE)};
     if (!own.in || !own.out)
         die("out of memory");
@@ -111,9 +111,9 @@ static void bench_auto_row(const char *job, enum operation operation, uint32_t t
     printf("     %-14s %6" PRIu64 " %s", job, size / (size < MIB ? KIB : MIB), size < MIB ? "KiB" : "MiB");
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         printf(" %10.1f",
-               measure_host_task(station_with_threads(threads[i]), &task, SCAND_ENGINE_CPU).wall_ns / 1e3);
+               measure_host_task(fixture_with_threads(threads[i]), &task, SCAND_ENGINE_CPU).wall_ns / 1e3);
     if (gpu_name)
-        printf(" %10.1f\n", measure_host_task(station_default(), &task, SCAND_ENGINE_GPU).wall_ns / 1e3);
+        printf(" %10.1f\n", measure_host_task(fixture_default(), &task, SCAND_ENGINE_GPU).wall_ns / 1e3);
     else
         printf(" %10s\n", "skipped");
 }

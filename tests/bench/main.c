@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tests/bench/crowd.h"
+#include "tests/bench/workers.h"
 
 static const struct {
     const char *name;
@@ -162,7 +162,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (!has_choice || chosen[i])
             benches[i].run(benches[i].name);
-    print_tally();
+    print_summary();
     if (fault_count)
         printf("FAULTS: %u.", fault_count);
     else

@@ -93,12 +93,12 @@ uint64_t request_run(void *argument)
     return result.engine_ns;
 }
 
-struct timing measure_host_task(struct station *station, const struct task *task, uint32_t engine)
+struct timing measure_host_task(struct fixture *fixture, const struct task *task, uint32_t engine)
 {
     struct places places = task_places(task);
-    uint8_t *in = station->memory, *out = in + places.in_size;
+    uint8_t *in = fixture->memory, *out = in + places.in_size;
     struct request request = {
-        station->client, .job = task_job(task, scand_array_at(in, SCAND_U8), scand_array_at(out, SCAND_U8))};
+        fixture->client, .job = task_job(task, scand_array_at(in, SCAND_U8), scand_array_at(out, SCAND_U8))};
     request.job.engine = engine;
 
     task_fill_values(task, in);

@@ -145,10 +145,10 @@ static uint64_t run_plain_loop(void *argument)
 
 void bench_cpu_operator(const char *name)
 {
-    const struct station *station = station_with_threads(1);
+    const struct fixture *fixture = fixture_with_threads(1);
     struct row row = {name, "cpu scan 2^24 least.c, 1 thread", "plain loop", .target.speed_up = 0.25};
-    struct host_scan scan = host_scan_in(station->memory, &least_items, 1 << 24);
-    struct request request = request_for(&scan, station->client, SCAND_ENGINE_CPU);
+    struct host_scan scan = host_scan_in(fixture->memory, &least_items, 1 << 24);
+    struct request request = request_for(&scan, fixture->client, SCAND_ENGINE_CPU);
     row.ours_ns = measure(request_run, &request).ns;
     record_check(scan.record, scan.out, scan.count, "scand");
     scand_op_destroy((scand_op *)request.job.op);
@@ -164,18 +164,18 @@ static void bench_first_results(const char *name, const char *cache, const char 
 {
     struct own_daemon daemon = daemon_start("gpu", core_count(), cache);
     scand_error err;
-    struct station station = {daemon.client, scand_alloc(daemon.client, MIB, &err)};
-    if (!station.memory)
+    struct fixture fixture = {daemon.client, scand_alloc(daemon.client, MIB, &err)};
+    if (!fixture.memory)
         die("%s", err.message);
     const uint32_t warmed_types[] = {SCAND_I32, SCAND_I64, SCAND_F32, SCAND_F64};
     for (size_t i = 0; i < COUNT_OF(warmed_types); i++)
-        measure_host_task(&station,
+        measure_host_task(&fixture,
                           &(struct task){SCAND_SCAN, SUM, warmed_types[i], warmed_types[i], .count = 16},
                           SCAND_ENGINE_GPU);
 
     const struct record *const records[] = {&least_items, &matrices};
     for (size_t i = 0; i < COUNT_OF(records); i++) {
-        struct host_scan scan = host_scan_in(station.memory, records[i], 4096);
+        struct host_scan scan = host_scan_in(fixture.memory, records[i], 4096);
         uint64_t start = now_ns();
         struct request request = request_for(&scan, daemon.client, SCAND_ENGINE_GPU);
         request_run(&request);

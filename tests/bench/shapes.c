@@ -42,7 +42,7 @@ DEFINE_LOOP(run_f64_loop, double)
 static void measure_loops(const struct task *task, struct row *row)
 {
     struct places places = task_places(task);
-    uint8_t *in = station_with_threads(1)->memory, *out = in + places.in_size;
+    uint8_t *in = fixture_with_threads(1)->memory, *out = in + places.in_size;
     struct segments segments = {task->kind, task_lines(task).count, (int64_t *)(in + places.marks_at),
                                 (float *)in, (float *)out};
     task_fill_values(task, in);
@@ -72,7 +72,7 @@ static void bench_shape(const char *name, const struct row_spec *spec)
     for (size_t i = 0; i < COUNT_OF(threads); i++) {
         snprintf(row.job, sizeof row.job, "%s %s, %u thread%s", task_kind_name(&task), spec->job, threads[i],
                  threads[i] == 1 ? "" : "s");
-        row.ours_ns = measure_host_task(station_with_threads(threads[i]), &task, SCAND_ENGINE_CPU).ns;
+        row.ours_ns = measure_host_task(fixture_with_threads(threads[i]), &task, SCAND_ENGINE_CPU).ns;
         print_row(&row);
     }
 }

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tests/bench/crowd.h"
+#include "tests/bench/workers.h"
 
 static struct role client(uint32_t where, uint64_t size, unsigned depth)
 {
@@ -54,14 +54,14 @@ static double time_to_start(uint32_t engine, double *bytes_each)
     role.engine = engine;
     double times[STARTS + 1] = {0}; /* the first may wait for the daemon's kernels */
     for (unsigned i = 0, faults = fault_count; i <= STARTS && fault_count == faults; i++) {
-        struct crowd crowd = {0};
+        struct worker_set set = {0};
         double bytes_before = gpu_bytes_used();
-        crowd_add(&crowd, MAX_WORKERS, role);
-        times[i] = crowd_open(&crowd);
+        workers_add(&set, MAX_WORKERS, role);
+        times[i] = workers_open(&set);
         double each = (gpu_bytes_used() - bytes_before) / MAX_WORKERS;
         if (i > 0 && each > *bytes_each)
             *bytes_each = each;
-        crowd_end(&crowd);
+        workers_end(&set);
     }
     return percentile(times + 1, STARTS, 50);
 }
@@ -89,12 +89,12 @@ void bench_start(const char *name)
 
 static double round_trip_us(struct role role)
 {
-    struct crowd crowd = {0};
-    crowd_add(&crowd, 1, role);
-    crowd_open(&crowd);
-    crowd_work(&crowd, EVERYONE, 200 * MILLISECOND);
-    crowd_end(&crowd);
-    return crowd.workers[0].report.median_ns / 1e3;
+    struct worker_set set = {0};
+    workers_add(&set, 1, role);
+    workers_open(&set);
+    workers_work(&set, EVERYONE, 200 * MILLISECOND);
+    workers_end(&set);
+    return set.workers[0].report.median_ns / 1e3;
 }
 
 static void bench_round_trip_row(const char *name, uint32_t engine, double socket_us, double allowance)
@@ -119,12 +119,12 @@ static struct figure rate_of_many(const char *name, unsigned depth, double targe
 {
     struct figure figure = {name, .unit = "k/s", .at_least = on_gpu(target)};
     snprintf(figure.job, sizeof figure.job, "16 clients, 16 KiB device, %u in flight", depth);
-    struct crowd crowd = {0};
-    crowd_add(&crowd, MAX_WORKERS, client(SCAND_DEVICE, SMALL_JOB, depth));
-    crowd_open(&crowd);
-    crowd_work(&crowd, EVERYONE, 1500 * MILLISECOND); /* the batches' kernel may have to be compiled */
-    figure.value = crowd_work(&crowd, EVERYONE, 500 * MILLISECOND) / 1e3;
-    crowd_end(&crowd);
+    struct worker_set set = {0};
+    workers_add(&set, MAX_WORKERS, client(SCAND_DEVICE, SMALL_JOB, depth));
+    workers_open(&set);
+    workers_work(&set, EVERYONE, 1500 * MILLISECOND); /* the batches' kernel may have to be compiled */
+    figure.value = workers_work(&set, EVERYONE, 500 * MILLISECOND) / 1e3;
+    workers_end(&set);
     return figure;
 }
 
@@ -146,26 +146,26 @@ void bench_many_deep(const char *name)
 
 void bench_beside_large(const char *name)
 {
-    struct crowd crowd = {0};
-    crowd_add(&crowd, 1, client(SCAND_HOST, 8 * GIB, 2));
+    struct worker_set set = {0};
+    workers_add(&set, 1, client(SCAND_HOST, 8 * GIB, 2));
     static const uint32_t places[] = {SCAND_HOST, SCAND_DEVICE};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         /* Without a pause, most jobs would fall in the small client's own turn and wait for nothing. */
         struct role small = client(places[i], SMALL_JOB, 1);
         small.pause_ns = MILLISECOND / 2;
-        crowd_add(&crowd, 1, small);
+        workers_add(&set, 1, small);
     }
-    crowd_open(&crowd);
-    for (unsigned i = 1; i < crowd.count; i++) {
-        const struct worker_process *large = &crowd.workers[0], *small = &crowd.workers[i];
-        crowd_work(&crowd, 1 | 1 << i, 800 * MILLISECOND);
+    workers_open(&set);
+    for (unsigned i = 1; i < set.count; i++) {
+        const struct worker_process *large = &set.workers[0], *small = &set.workers[i];
+        workers_work(&set, 1 | 1 << i, 800 * MILLISECOND);
         struct figure figure = {name, .unit = "us", small->report.worst_ns / 1e3, .at_most = on_gpu(2000)};
         snprintf(figure.job, sizeof figure.job, "99%% of 16 KiB %s, beside %.2g GiB",
                  place_name(small->role.where), (double)large->role.size / GIB);
         snprintf(figure.note, sizeof figure.note, "median %.1f; the large one scans %.1f GB/s",
                  small->report.median_ns / 1e3, large->report.rate * (double)large->role.size / 1e9);
-        if (i + 1 == crowd.count)
-            crowd_end(&crowd);
+        if (i + 1 == set.count)
+            workers_end(&set);
         print_figure(&figure);
     }
 }
@@ -181,21 +181,21 @@ static void bench_fairness_in(const char *name, uint32_t where)
     const unsigned pairs[][2] = {
         {SMALL, OTHER_SMALL}, {LARGE, OTHER_LARGE}, {SMALL, LARGE}, {BLOCKING, LARGE}};
 
-    struct crowd crowd = {0};
+    struct worker_set set = {0};
     for (size_t i = 0; i < COUNT_OF(roles); i++)
-        crowd_add(&crowd, 1, roles[i]);
-    crowd_open(&crowd);
+        workers_add(&set, 1, roles[i]);
+    workers_open(&set);
     double alone[COUNT_OF(roles)];
     for (unsigned i = SMALL; i <= BLOCKING; i++)
-        alone[i] = crowd_work(&crowd, 1 << i, 200 * MILLISECOND);
+        alone[i] = workers_work(&set, 1 << i, 200 * MILLISECOND);
     alone[OTHER_SMALL] = alone[SMALL];
     alone[OTHER_LARGE] = alone[LARGE];
 
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         unsigned a = pairs[i][0], b = pairs[i][1];
-        crowd_work(&crowd, 1 << a | 1 << b, 400 * MILLISECOND);
-        double a_keeps = 100 * ratio(crowd.workers[a].report.rate, alone[a]);
-        double b_keeps = 100 * ratio(crowd.workers[b].report.rate, alone[b]);
+        workers_work(&set, 1 << a | 1 << b, 400 * MILLISECOND);
+        double a_keeps = 100 * ratio(set.workers[a].report.rate, alone[a]);
+        double b_keeps = 100 * ratio(set.workers[b].report.rate, alone[b]);
         struct figure figure = {name, .unit = "%", a_keeps < b_keeps ? a_keeps : b_keeps,
                                 .at_least = a == BLOCKING ? 0 : on_gpu(40)};
         snprintf(figure.job, sizeof figure.job, "%s, %u x %u MiB against %u x %u MiB", place_name(where),
@@ -204,7 +204,7 @@ static void bench_fairness_in(const char *name, uint32_t where)
         snprintf(figure.note, sizeof figure.note, "they keep %.0f%% of %.1f/s and %.0f%% of %.1f/s", a_keeps,
                  alone[a], b_keeps, alone[b]);
         if (i + 1 == COUNT_OF(pairs))
-            crowd_end(&crowd);
+            workers_end(&set);
         print_figure(&figure);
     }
 }

@@ -11,7 +11,7 @@ enum { WAIT_LIMIT_US = 50 };
 enum verdict { NO_TARGET, MET, SKIPPED, MISSED, FAILED, VERDICT_LIMIT };
 
 static const char *const verdict_names[VERDICT_LIMIT] = {"no target", "met", "skipped", "MISSED", "FAILED"};
-static unsigned tally[VERDICT_LIMIT];
+static unsigned verdict_counts[VERDICT_LIMIT];
 static FILE *csv;
 
 /* ---- Verdicts ---- */
@@ -72,7 +72,7 @@ static void conclude(struct judgement *judgement)
     if (fault_count != faults_shown)
         *judgement = (struct judgement){.verdict = FAILED};
     faults_shown = fault_count;
-    tally[judgement->verdict]++;
+    verdict_counts[judgement->verdict]++;
     printf("  %s\n", *judgement->text ? judgement->text : verdict_names[judgement->verdict]);
 }
 
@@ -189,8 +189,8 @@ void print_skipped(const char *name, const char *reason)
     write_entry(&(struct entry){name, .note = reason}, &judgement);
 }
 
-void print_tally(void)
+void print_summary(void)
 {
-    printf("\nLines with targets: %u met, %u missed, %u skipped, %u failed.\n", tally[MET], tally[MISSED],
-           tally[SKIPPED], tally[FAILED]);
+    printf("\nLines with targets: %u met, %u missed, %u skipped, %u failed.\n", verdict_counts[MET],
+           verdict_counts[MISSED], verdict_counts[SKIPPED], verdict_counts[FAILED]);
 }

@@ -1,4 +1,4 @@
-/* A process of a crowd: the timing that all roles share, and the rivals' roles. */
+/* A worker process: the timing that all roles share, and the rivals' roles. */
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "tests/bench/crowd.h"
+#include "tests/bench/workers.h"
 
 /* ---- A context of its own ---- */
 

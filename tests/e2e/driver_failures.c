@@ -27,7 +27,7 @@ static int check_sum(scand_client *client, uint32_t engine, scand_error *err)
     return status;
 }
 
-TEST(a_buffer_that_cannot_be_pinned_is_staged)
+TEST(a_buffer_that_cannot_be_pinned_is_bounced)
 {
     scand_error err;
     struct daemon *daemon = start_failing("cuMemHostRegister:2");

@@ -126,8 +126,8 @@ enum { SECRET = 0x5ec2e75a };
 
 static int32_t *filled_ints(scand_client *client, int32_t value)
 {
-    int32_t *x = random_ints(client, STAGED_COUNT);
-    for (size_t i = 0; i < STAGED_COUNT; i++)
+    int32_t *x = random_ints(client, BOUNCED_COUNT);
+    for (size_t i = 0; i < BOUNCED_COUNT; i++)
         x[i] = value;
     return x;
 }
@@ -135,7 +135,7 @@ static int32_t *filled_ints(scand_client *client, int32_t value)
 static size_t count_of(int32_t value, const int32_t *x)
 {
     size_t count = 0;
-    for (size_t i = 0; i < STAGED_COUNT; i++)
+    for (size_t i = 0; i < BOUNCED_COUNT; i++)
         count += x[i] == value;
     return count;
 }
@@ -143,7 +143,7 @@ static size_t count_of(int32_t value, const int32_t *x)
 static void copy(scand_client *client, scand_array from, scand_array to)
 {
     scand_error err;
-    scand_job job = {.kind = SCAND_COPY, .in = from, .out = to, .extents = {STAGED_COUNT}};
+    scand_job job = {.kind = SCAND_COPY, .in = from, .out = to, .extents = {BOUNCED_COUNT}};
     REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
 }
 
@@ -151,7 +151,7 @@ static scand_array device_ints(scand_client *client, uint32_t where)
 {
     scand_error err;
     scand_array array = {.type = SCAND_I32};
-    REQUIRE_OK(scand_buffer_create(client, where, STAGED_COUNT * sizeof(int32_t), &array.buffer, &err), err);
+    REQUIRE_OK(scand_buffer_create(client, where, BOUNCED_COUNT * sizeof(int32_t), &array.buffer, &err), err);
     return array;
 }
 
@@ -168,15 +168,15 @@ TEST(a_device_buffer_never_shows_its_last_owners_bytes)
 
         int32_t *seen = filled_ints(next, -1);
         copy(next, device_ints(next, where), scand_array_at(seen, SCAND_I32));
-        CHECK(count_of(0, seen) == STAGED_COUNT, "a new buffer is not all zeros");
+        CHECK(count_of(0, seen) == BOUNCED_COUNT, "a new buffer is not all zeros");
     }
 }
 
-/* Each job leaves some of its output unwritten, where the stage still holds the job before. */
-TEST(a_stage_never_shows_its_last_users_bytes)
+/* Each job leaves some of its output unwritten, where the bounce buffer still holds the job before. */
+TEST(a_bounce_buffer_never_shows_its_last_users_bytes)
 {
     if (test_engine() != SCAND_ENGINE_GPU)
-        test_skip("only the GPU engine has stages");
+        test_skip("only the GPU engine has bounce buffers");
     struct patient patient = patient_start(NULL);
     scand_client *owner = daemon_connect(patient.daemon), *next = daemon_connect(patient.daemon);
     scand_job secret = sum_job(0, filled_ints(owner, SECRET), filled_ints(owner, 0), 8 * COUNT);

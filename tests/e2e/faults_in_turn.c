@@ -69,9 +69,9 @@ static int a_pinned_job(struct scene *scene)
     return sum_pieces(scene, NULL, 1, COUNT, try_random_ints(scene, 2 * COUNT));
 }
 
-static int a_staged_job(struct scene *scene)
+static int a_bounced_job(struct scene *scene)
 {
-    return sum_pieces(scene, NULL, 1, COUNT, try_random_ints(scene, STAGED_COUNT));
+    return sum_pieces(scene, NULL, 1, COUNT, try_random_ints(scene, BOUNCED_COUNT));
 }
 
 /* One job pins the buffer, so that the others are all ready at once. */
@@ -245,7 +245,7 @@ TEST(any_call_of_the_driver_may_fail)
     require_simulator();
     warm_the_cache(offsets);
     fail_each_call_of("gpu", FAULT_IN_DRIVER,
-                      (scene_function *[]){a_pinned_job, a_staged_job, a_device_buffer, a_mappable_buffer,
+                      (scene_function *[]){a_pinned_job, a_bounced_job, a_device_buffer, a_mappable_buffer,
                                            an_export, offsets, a_batch, NULL});
 }
 
@@ -262,8 +262,8 @@ TEST(any_allocation_for_the_gpu_engine_may_fail)
     require_simulator();
     warm_the_cache(an_operator);
     fail_each_call_of("gpu", FAULT_IN_ALLOCATION,
-                      (scene_function *[]){a_batch, a_staged_job, a_device_buffer, a_mappable_buffer, offsets,
-                                           an_operator, NULL});
+                      (scene_function *[]){a_batch, a_bounced_job, a_device_buffer, a_mappable_buffer,
+                                           offsets, an_operator, NULL});
 }
 
 static void check_exited_with_1(const struct patient *patient, int status, const char *words)

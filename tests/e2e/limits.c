@@ -175,7 +175,7 @@ TEST(a_mappable_buffer_is_charged_its_whole_granules)
     check_accounts_are_clear(daemon);
 }
 
-TEST(a_buffer_past_a_pin_limit_is_staged)
+TEST(a_buffer_past_a_pin_limit_is_bounced)
 {
     if (test_engine() != SCAND_ENGINE_GPU)
         test_skip("only the GPU engine pins");

@@ -6,7 +6,7 @@
 #include "tests/e2e/operators.h"
 
 enum form { LINE, ROWS, COLUMNS, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS, FORMS };
-enum memory { PINNED, STAGED, DEVICE, MEMORIES };
+enum memory { PINNED, BOUNCED, DEVICE, MEMORIES };
 enum { MAX_SIZE = 128, MAX_CARRIES = 3 };
 
 /* What decides a GPU kernel. Several trials are drawn from one, since a kernel takes long to compile. */
@@ -46,7 +46,7 @@ static bool one_in(uint64_t chances)
     return test_random_below(chances) == 0;
 }
 
-/* Past several tiles anywhere; on a real GPU, past a staged slice. */
+/* Past several tiles anywhere; on a real GPU, past a bounced slice. */
 static uint64_t most_array_bytes(void)
 {
     return test_is_simulated() ? 192 * KIB : test_engine() == SCAND_ENGINE_GPU ? 20 * MIB : 2 * MIB;
@@ -63,7 +63,7 @@ static void arena_open(void)
     scand_error err;
     for (enum memory memory = 0; memory < MEMORIES; memory++)
         REQUIRE_OK(scand_buffer_create(arena.client, memory == DEVICE ? SCAND_DEVICE : SCAND_HOST,
-                                       arena.size + (memory == STAGED), &arena.buffers[memory], &err),
+                                       arena.size + (memory == BOUNCED), &arena.buffers[memory], &err),
                    err);
     arena.want = malloc(arena.size);
     REQUIRE(arena.want);

@@ -6,8 +6,8 @@
 #include "tests/e2e/library.h"
 #include "tests/sim/faults.h"
 
-/* A patient stages a host buffer of so many int32_t, since it is past the limit for pinning. */
-enum { STAGED_COUNT = 70000 };
+/* So many int32_t are past a patient's limit for pinning, and go through its bounce buffers. */
+enum { BOUNCED_COUNT = 70000 };
 
 struct patient {
     struct daemon *daemon;

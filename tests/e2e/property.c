@@ -5,7 +5,7 @@
 
 /* The simulator takes a second to compile a kernel, so it draws from these alone. A form costs one kernel,
  * but BY_OFFSETS two, and ALONG_AXIS two beside that of BY_LENGTH. Between them they have every operator and
- * every ratio of sizes. The first few serve for the long and the staged trials too. */
+ * every ratio of sizes. The first few serve for the long and the bounced trials too. */
 static const struct mix chosen_mixes[] = {
     {EVERY_FORM, .job = {.op = REF_SUM, .in = SCAND_I64}, .mark_size = 8},
     {EVERY_FORM, .job = {.op = REF_ARGMAX, .in = SCAND_F32}, .mark_size = 1},
@@ -159,7 +159,7 @@ TEST(every_operator_is_right_past_a_tile_with_every_cut_direction_and_default_ty
     }
 }
 
-/* Long enough for every level of either engine's nesting: several threads, or more than a convoy. */
+/* Long enough for every level of either engine's nesting: several threads, or more than a tile group. */
 TEST(long_float_sums_never_move_against_their_input)
 {
     struct rig rig = rig_create(daemon_shared(), 96 * MIB);

@@ -71,7 +71,7 @@ enum joint {
 
 enum { MAX_PIECES = 5, MAX_SEGMENTS = 1 << 22 };
 
-/* How much of its widest array the GPU engine stages at a time. */
+/* How much of its widest array the GPU engine moves through a bounce buffer at a time. */
 #define SLICE_BYTES ((uint64_t)8 << 20)
 
 struct trial {

@@ -20,7 +20,7 @@ struct walk {
 };
 
 /* A line or a segment, as far as it has been judged. */
-struct tally {
+struct running_fold {
     struct reference fold;
     uint64_t done, length; /* elements */
 
@@ -118,45 +118,46 @@ static uint64_t count_segments(struct walk *walk)
 
 /* ---- Outputs ---- */
 
-static void add_element(struct tally *tally, const void *element, uint64_t index)
+static void add_element(struct running_fold *running, const void *element, uint64_t index)
 {
-    const struct reference_job *job = &tally->fold.job;
-    reference_add(&tally->fold, element, index);
-    tally->done++;
+    const struct reference_job *job = &running->fold.job;
+    reference_add(&running->fold, element, index);
+    running->done++;
     if (job->op != REF_SUM || value_type_is_integer(job->acc))
         return;
     struct value x = value_convert(value_read(element, job->in), job->acc);
     bool is_skipped = job->skip_nan && (isnan(x.re) || isnan(x.im));
     for (int i = 0; i < 2 && !is_skipped; i++) {
-        tally->may_rise[i] |= (i ? x.im : x.re) > 0;
-        tally->may_fall[i] |= (i ? x.im : x.re) < 0;
+        running->may_rise[i] |= (i ? x.im : x.re) > 0;
+        running->may_fall[i] |= (i ? x.im : x.re) < 0;
     }
 }
 
 /* A float sum never moves against its input. A NaN may be converted to any number, and bool has no order. */
-static void judge_step(const struct walk *walk, enum role role, uint64_t position, struct tally *tally)
+static void judge_step(const struct walk *walk, enum role role, uint64_t position,
+                       struct running_fold *running)
 {
     const struct trial *trial = walk->trial;
-    struct value now = value_read(after(walk, role, position), trial->job.out), last = tally->last;
-    if (trial->job.out == SCAND_BOOL || isnan(tally->fold.value.re) || isnan(tally->fold.value.im))
+    struct value now = value_read(after(walk, role, position), trial->job.out), last = running->last;
+    if (trial->job.out == SCAND_BOOL || isnan(running->fold.value.re) || isnan(running->fold.value.im))
         return;
-    for (int i = 0; i < 2 && tally->has_last; i++) {
+    for (int i = 0; i < 2 && running->has_last; i++) {
         long double from = i ? last.im : last.re, to = i ? now.im : now.re;
-        if ((to > from && !tally->may_rise[i]) || (to < from && !tally->may_fall[i]))
+        if ((to > from && !running->may_rise[i]) || (to < from && !running->may_fall[i]))
             trial_fail(trial, walk->rig,
                        "%s[%" PRIu64 "] of line %" PRIu64 " moves against the input: from %s to %s",
                        role_names[role], position, walk->number, value_text(last).text, value_text(now).text);
     }
-    *tally = (struct tally){tally->fold, tally->done, tally->length, now, .has_last = true};
-    if (role == OUT && tally->done > 0 && tally->done < tally->length)
+    *running = (struct running_fold){running->fold, running->done, running->length, now, .has_last = true};
+    if (role == OUT && running->done > 0 && running->done < running->length)
         *walk->hash = hash_more(*walk->hash, after(walk, role, position), trial->views[role].size);
 }
 
 static void judge_output(const struct walk *walk, enum role role, uint64_t position, struct stretch stretch,
-                         struct tally *tally)
+                         struct running_fold *running)
 {
     const struct trial *trial = walk->trial;
-    const struct reference *fold = &tally->fold;
+    const struct reference *fold = &running->fold;
     const uint8_t *found = after(walk, role, position);
     if (!reference_accepts(fold, found, trial->data >= DATA_ROUNDING))
         trial_fail(trial, walk->rig,
@@ -167,7 +168,7 @@ static void judge_output(const struct walk *walk, enum role role, uint64_t posit
                    memcmp(found, before(walk, role, position), trial->views[role].size) ? "" : " (as before)",
                    value_text(reference_result(fold)).text, stretch.slot, stretch.start, stretch.end);
     if (trial_sums_floats(trial) && trial->kind == SCAND_SCAN)
-        judge_step(walk, role, position, tally);
+        judge_step(walk, role, position, running);
     put_back(walk, role, position);
 }
 
@@ -203,7 +204,7 @@ static void judge_run_key(const struct walk *walk, struct stretch run)
 
 /* For argmin and argmax, the stretch's first element has `first_index`. */
 static void judge_stretch(const struct walk *walk, struct stretch stretch, uint64_t first_index,
-                          struct tally *tally)
+                          struct running_fold *running)
 {
     const struct trial *trial = walk->trial;
     bool exclusive = trial->flags & SCAND_EXCLUSIVE, inclusive = trial->kind == SCAND_SCAN && !exclusive;
@@ -213,13 +214,13 @@ static void judge_stretch(const struct walk *walk, struct stretch stretch, uint6
     for (uint64_t step = 0; step < stretch.end - stretch.start; step++) {
         uint64_t i = position_scanned(trial, stretch, step);
         if (exclusive)
-            judge_output(walk, OUT, i, stretch, tally);
-        add_element(tally, before(walk, IN, i), first_index + i - stretch.start);
+            judge_output(walk, OUT, i, stretch, running);
+        add_element(running, before(walk, IN, i), first_index + i - stretch.start);
         if (inclusive)
-            judge_output(walk, OUT, i, stretch, tally);
+            judge_output(walk, OUT, i, stretch, running);
     }
     if (trial_has(trial, TOTALS))
-        judge_output(walk, TOTALS, stretch.slot, stretch, tally);
+        judge_output(walk, TOTALS, stretch.slot, stretch, running);
     if (trial_has(trial, RUN_KEYS))
         judge_run_key(walk, stretch);
 }
@@ -227,10 +228,10 @@ static void judge_stretch(const struct walk *walk, struct stretch stretch, uint6
 static void judge_pieces(const struct walk *walk, const struct reference *fresh)
 {
     const struct trial *trial = walk->trial;
-    struct tally tally = {*fresh, .length = trial->length};
+    struct running_fold running = {*fresh, .length = trial->length};
     for (unsigned i = 0; i < trial->pieces; i++) {
         uint64_t start = piece_start(trial, i), end = start + trial->seams[i + 1] - trial->seams[i];
-        judge_stretch(walk, (struct stretch){start, end, i}, trial->first_index + start, &tally);
+        judge_stretch(walk, (struct stretch){start, end, i}, trial->first_index + start, &running);
         if (trial->joint == JOINT_GATHERED || i == 0)
             put_back(walk, CARRIES, i);
     }
@@ -239,8 +240,8 @@ static void judge_pieces(const struct walk *walk, const struct reference *fresh)
 static void judge_segments(const struct walk *walk, const struct reference *fresh)
 {
     for (struct stretch segment = NO_SEGMENT_YET; next_segment(walk, &segment);) {
-        struct tally tally = {*fresh, .length = segment.end - segment.start};
-        judge_stretch(walk, segment, walk->trial->first_index, &tally);
+        struct running_fold running = {*fresh, .length = segment.end - segment.start};
+        judge_stretch(walk, segment, walk->trial->first_index, &running);
     }
 }
 

@@ -23,7 +23,7 @@ static const struct shape {
     {"an f64 line", SCAND_F64, UNCUT, 1},
     {"f32 segments by offsets", SCAND_F32, BY_OFFSETS, 1},
     {"a few f32 columns", SCAND_F32, UNCUT, 3},
-    /* The simulator is too slow to stage these too. */
+    /* The simulator is too slow to bounce these too. */
     {"an f32 line", SCAND_F32, UNCUT, 1},
     {"f32 segments by length", SCAND_F32, BY_LENGTH, 1},
     {"f32 segments by heads", SCAND_F32, BY_HEADS, 1},
@@ -229,19 +229,19 @@ TEST(a_float_scan_gives_the_same_bits_at_every_alignment)
     }
 }
 
-TEST(a_float_scan_gives_the_same_bits_pinned_staged_and_on_the_device)
+TEST(a_float_scan_gives_the_same_bits_pinned_bounced_and_on_the_device)
 {
     if (test_engine() == SCAND_ENGINE_CPU)
         test_skip("only the GPU engine pins");
-    /* Staged, this is more than one slice. */
+    /* Bounced, this is more than one slice. */
     uint64_t size = test_is_simulated() ? 9 * MIB : 26 * MIB;
     struct place pinned = place_create(daemon_shared(), SCAND_HOST, size);
-    struct place staged = place_create(daemon_start("--pin-limit", "0", NULL), SCAND_HOST, size);
+    struct place bounced = place_create(daemon_start("--pin-limit", "0", NULL), SCAND_HOST, size);
     struct place device = place_create(daemon_shared(), SCAND_DEVICE, size);
     size_t count = test_is_simulated() ? FEW_SHAPES : COUNT_OF(shapes);
     for (const struct shape *shape = shapes; shape < shapes + count; shape++) {
         struct sample sample = sample_create(shape, &pinned);
-        gives_same_bits(&sample, &staged, 0, 0);
+        gives_same_bits(&sample, &bounced, 0, 0);
         gives_same_bits(&sample, &device, 0, 0);
         sample_destroy(&sample);
     }

@@ -37,14 +37,14 @@ static void put_in(struct trial *trial, enum place data, enum place marks, enum 
     trial->views[TOTALS].place = trial->views[RUN_KEYS].place = totals;
 }
 
-static const struct daemon *staging_daemon(void)
+static const struct daemon *bouncing_daemon(void)
 {
     if (test_engine() == SCAND_ENGINE_CPU)
-        test_skip("only the GPU engine stages");
+        test_skip("only the GPU engine has bounce buffers");
     return daemon_start("--pin-limit", "0", NULL);
 }
 
-/* ---- Empty segments. There are more of their offsets than a stage holds. ---- */
+/* ---- Empty segments. There are more of their offsets than a bounce buffer holds. ---- */
 
 static void cut_with_many_empties(struct trial *trial)
 {
@@ -83,9 +83,9 @@ TEST(millions_of_empty_segments_may_lie_in_the_middle_of_a_tile)
     check_many_empties(daemon_shared());
 }
 
-TEST(millions_of_empty_segments_may_be_staged)
+TEST(millions_of_empty_segments_may_be_bounced)
 {
-    check_many_empties(staging_daemon());
+    check_many_empties(bouncing_daemon());
 }
 
 /* ---- Slices ---- */
@@ -113,7 +113,7 @@ static void cut_around_slices(struct trial *trial)
 
 TEST(segments_and_runs_may_span_slices)
 {
-    struct rig rig = rig_create(staging_daemon(), 8 * SLICE_BYTES);
+    struct rig rig = rig_create(bouncing_daemon(), 8 * SLICE_BYTES);
     for (uint64_t i = 0; i < by_engine(0, 3, 12); i++) {
         unsigned form = (unsigned[]){BY_OFFSETS, BY_MARKS, BY_LENGTH}[i % 3];
         struct trial trial =
@@ -135,7 +135,7 @@ TEST(columns_may_span_slices)
     /* Slabs, rows and columns. A slice ends inside a thin slab, a wide one, one of many, and a row. */
     static const uint64_t shapes[][3] = {
         {1, SLICE_LENGTH / 3 + 1001, 3}, {1, 300, 4099}, {37, 1001, 33}, {1, 2, SLICE_LENGTH + 1001}};
-    struct rig rig = rig_create(staging_daemon(), 8 * SLICE_BYTES);
+    struct rig rig = rig_create(bouncing_daemon(), 8 * SLICE_BYTES);
     for (uint64_t i = 0; i < by_engine(0, 1, 4) * COUNT_OF(shapes); i++) {
         uint64_t round = i / COUNT_OF(shapes);
         struct trial trial =
@@ -230,9 +230,9 @@ TEST(the_first_bad_offset_is_named_and_the_scan_is_not_written)
     check_refusals(daemon_shared());
 }
 
-TEST(the_first_bad_offset_is_named_when_offsets_are_staged)
+TEST(the_first_bad_offset_is_named_when_offsets_are_bounced)
 {
-    check_refusals(staging_daemon());
+    check_refusals(bouncing_daemon());
 }
 
 /* ---- A client that rewrites its offsets or marks during a job ---- */
@@ -329,9 +329,9 @@ TEST(a_client_that_rewrites_its_offsets_or_keys_spoils_only_its_own_result)
     check_meddling(daemon_shared(), BY_MARKS);
 }
 
-TEST(a_client_that_rewrites_staged_offsets_or_keys_spoils_only_its_own_result)
+TEST(a_client_that_rewrites_bounced_offsets_or_keys_spoils_only_its_own_result)
 {
-    const struct daemon *daemon = staging_daemon();
+    const struct daemon *daemon = bouncing_daemon();
     check_meddling(daemon, BY_OFFSETS);
     check_meddling(daemon, BY_MARKS);
 }

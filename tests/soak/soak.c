@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "tests/e2e/library.h"
-#include "tests/soak/tenant.h"
+#include "tests/soak/client.h"
 
 enum { CLIENTS = 32, KILL_EVERY_US = 50 * 1000, SETTLE_MS = 10 * 1000, STOP_SECONDS = 120 };
 
@@ -69,7 +69,7 @@ static pid_t start_client(const struct daemon *daemon, struct board *board)
     unsigned seed = (unsigned)test_random();
     pid_t pid = child_fork();
     if (pid == 0)
-        tenant_run(daemon->socket, board, seed);
+        client_run(daemon->socket, board, seed);
     return pid;
 }
 

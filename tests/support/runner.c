@@ -30,7 +30,7 @@ static unsigned timeout;
 /* In memory that all the processes share. */
 static struct board {
     atomic_size_t next_test;
-    atomic_uint tally[TEST_VERDICT_LIMIT];
+    atomic_uint verdict_counts[TEST_VERDICT_LIMIT];
     struct worker {
         pid_t pid;
         const struct test *test; /* NULL between tests */
@@ -83,7 +83,7 @@ static _Noreturn void work(struct worker *worker)
     for (size_t i; (i = board->next_test++) < test_count;) {
         worker->test = &tests[i];
         alarm(timeout);
-        board->tally[test_run(worker->test)]++;
+        board->verdict_counts[test_run(worker->test)]++;
         worker->test = NULL;
     }
     alarm(timeout);
@@ -117,7 +117,7 @@ static void judge_end(const struct worker *worker, int status)
         printf("FAIL  %s: still running after %u s\n", name, timeout);
     else
         printf("FAIL  %s: %s\n", name, strsignal(WTERMSIG(status)));
-    board->tally[TEST_FAILED]++;
+    board->verdict_counts[TEST_FAILED]++;
 }
 
 static void run_all(size_t jobs)
@@ -172,7 +172,7 @@ int main(int argc, char **argv)
     }
     select_tests(argv + 1);
     run_all(setting("SCAND_TEST_JOBS", default_jobs(), MAX_JOBS));
-    printf("%u passed, %u failed, %u skipped\n", board->tally[TEST_PASSED], board->tally[TEST_FAILED],
-           board->tally[TEST_SKIPPED]);
-    return board->tally[TEST_FAILED] > 0;
+    printf("%u passed, %u failed, %u skipped\n", board->verdict_counts[TEST_PASSED],
+           board->verdict_counts[TEST_FAILED], board->verdict_counts[TEST_SKIPPED]);
+    return board->verdict_counts[TEST_FAILED] > 0;
 }

@@ -1,6 +1,6 @@
 /* One client process of the soak test. */
-#ifndef SCAND_TEST_TENANT_H
-#define SCAND_TEST_TENANT_H
+#ifndef SCAND_TEST_CLIENT_H
+#define SCAND_TEST_CLIENT_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -13,6 +13,6 @@ struct board {
 };
 
 /* Runs and checks jobs until it is told to stop. Exits with 0, or says what was wrong and exits with 1. */
-_Noreturn void tenant_run(const char *socket, struct board *board, unsigned seed);
+_Noreturn void client_run(const char *socket, struct board *board, unsigned seed);
 
 #endif

@@ -1,5 +1,5 @@
 /* Each round draws a few jobs on one input, submits them at once, and checks each against a plain loop. */
-#include "tests/soak/tenant.h"
+#include "tests/soak/client.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ static scand_client *client;
 static const scand_op *ops[FOLDS];
 static scand_error err;
 
-struct errand {
+struct trial {
     enum route route;
     enum fold fold;
     scand_job job;
@@ -82,23 +82,23 @@ static uint32_t *draw_input(uint32_t count)
     return x;
 }
 
-static struct errand draw_errand(uint64_t tag, const uint32_t *x, uint32_t count)
+static struct trial draw_trial(uint64_t tag, const uint32_t *x, uint32_t count)
 {
-    struct errand errand = {.route = below(ROUTES), .fold = below(FOLDS)};
-    errand.y = scand_alloc(client, count * sizeof *x, &err);
-    require(errand.y, "no output");
-    memset(errand.y, 0xa5, count * sizeof *x);
+    struct trial trial = {.route = below(ROUTES), .fold = below(FOLDS)};
+    trial.y = scand_alloc(client, count * sizeof *x, &err);
+    require(trial.y, "no output");
+    memset(trial.y, 0xa5, count * sizeof *x);
     bool is_reduce = below(3) == 0;
-    errand.job = (scand_job){.tag = tag,
-                             .op = ops[errand.fold],
-                             .kind = is_reduce ? SCAND_REDUCE : SCAND_SCAN,
-                             .flags = !is_reduce && below(2) ? SCAND_EXCLUSIVE : 0,
-                             .segment_length = below(2) ? 1 + below(count) : 0,
-                             .in = scand_array_at(x, SCAND_U32),
-                             .out = scand_array_at(errand.y, SCAND_U32),
-                             .extents = {count},
-                             .engine = test_engine()};
-    return errand;
+    trial.job = (scand_job){.tag = tag,
+                            .op = ops[trial.fold],
+                            .kind = is_reduce ? SCAND_REDUCE : SCAND_SCAN,
+                            .flags = !is_reduce && below(2) ? SCAND_EXCLUSIVE : 0,
+                            .segment_length = below(2) ? 1 + below(count) : 0,
+                            .in = scand_array_at(x, SCAND_U32),
+                            .out = scand_array_at(trial.y, SCAND_U32),
+                            .extents = {count},
+                            .engine = test_engine()};
+    return trial;
 }
 
 /* The buffer is destroyed while its jobs are in flight. */
@@ -121,30 +121,30 @@ static int submit_by_device(const scand_job *job)
     return 3;
 }
 
-static void start(struct errand *errand)
+static void start(struct trial *trial)
 {
-    if (errand->route == BY_DEVICE) {
-        errand->result_count = submit_by_device(&errand->job);
+    if (trial->route == BY_DEVICE) {
+        trial->result_count = submit_by_device(&trial->job);
         return;
     }
-    errand->result_count = scand_submit(client, &errand->job, 1, &err);
-    require(errand->result_count == 1, "a job was not taken");
-    if (errand->route == CANCELLED)
-        scand_cancel(client, errand->job.tag, &err);
+    trial->result_count = scand_submit(client, &trial->job, 1, &err);
+    require(trial->result_count == 1, "a job was not taken");
+    if (trial->route == CANCELLED)
+        scand_cancel(client, trial->job.tag, &err);
 }
 
 /* Returns whether there was an output to check. */
-static bool finish(const struct errand *errand, const uint32_t *x)
+static bool finish(const struct trial *trial, const uint32_t *x)
 {
-    for (int i = 0; i < errand->result_count; i++) {
+    for (int i = 0; i < trial->result_count; i++) {
         scand_result result;
         require(scand_reap(client, &result, 1, PATIENCE_MS, &err) == 1, "a result was lost");
-        require(result.tag == errand->job.tag, "a result came out of turn");
-        if (errand->route == CANCELLED && result.error.code == SCAND_ERR_CANCELLED)
+        require(result.tag == trial->job.tag, "a result came out of turn");
+        if (trial->route == CANCELLED && result.error.code == SCAND_ERR_CANCELLED)
             return false;
         require(result.error.code == 0, result.error.message);
     }
-    require(is_right(errand->fold, &errand->job, x, errand->y), "a wrong result");
+    require(is_right(trial->fold, &trial->job, x, trial->y), "a wrong result");
     return true;
 }
 
@@ -160,24 +160,24 @@ static void run_on_own_memory(const uint32_t *x, uint32_t count)
 
 static uint64_t run_round(void)
 {
-    struct errand errands[MAX_JOBS];
+    struct trial trials[MAX_JOBS];
     uint32_t count = draw_length(), job_count = 1 + below(MAX_JOBS);
     uint32_t *x = draw_input(count);
     for (uint32_t i = 0; i < job_count; i++)
-        errands[i] = draw_errand(i + 1, x, count);
+        trials[i] = draw_trial(i + 1, x, count);
     for (uint32_t i = 0; i < job_count; i++)
-        start(&errands[i]);
+        start(&trials[i]);
     run_on_own_memory(x, count);
     uint64_t checked_count = 1;
     for (uint32_t i = 0; i < job_count; i++) {
-        checked_count += finish(&errands[i], x);
-        scand_free(errands[i].y);
+        checked_count += finish(&trials[i], x);
+        scand_free(trials[i].y);
     }
     scand_free(x);
     return checked_count;
 }
 
-void tenant_run(const char *socket, struct board *board, unsigned seed)
+void client_run(const char *socket, struct board *board, unsigned seed)
 {
     scand_op *last_odd;
     srandom(seed);

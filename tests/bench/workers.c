@@ -1,5 +1,5 @@
-/* Starting workers, ordering them about, and ending them. */
-#include "tests/bench/crowd.h"
+/* Starts a set of worker processes, gives them orders, and ends them. */
+#include "tests/bench/workers.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -10,22 +10,22 @@
 
 enum { DEADLINE_SECONDS = 20 };
 
-static void dismiss(struct crowd *crowd)
+static void dismiss(struct worker_set *set)
 {
-    for (unsigned i = 0; i < crowd->count; i++) {
-        close(crowd->workers[i].socket);
-        waitpid(crowd->workers[i].pid, NULL, 0);
+    for (unsigned i = 0; i < set->count; i++) {
+        close(set->workers[i].socket);
+        waitpid(set->workers[i].pid, NULL, 0);
     }
 }
 
-static void give_up(struct crowd *crowd)
+static void give_up(struct worker_set *set)
 {
-    crowd->has_failed = true;
-    for (unsigned i = 0; i < crowd->count; i++) {
-        kill(crowd->workers[i].pid, SIGKILL);
-        crowd->workers[i].report = (struct report){0};
+    set->has_failed = true;
+    for (unsigned i = 0; i < set->count; i++) {
+        kill(set->workers[i].pid, SIGKILL);
+        set->workers[i].report = (struct report){0};
     }
-    dismiss(crowd);
+    dismiss(set);
 }
 
 static bool hear(struct worker_process *worker, uint64_t given_ns, struct report *report)
@@ -42,19 +42,19 @@ static bool hear(struct worker_process *worker, uint64_t given_ns, struct report
     return false;
 }
 
-static void command(struct crowd *crowd, unsigned who, enum verb verb, uint64_t duration_ns)
+static void command(struct worker_set *set, unsigned who, enum verb verb, uint64_t duration_ns)
 {
     struct order order = {verb, .given_ns = now_ns(), .duration_ns = duration_ns};
-    for (unsigned i = 0; i < crowd->count && !crowd->has_failed; i++) {
-        order.role = crowd->workers[i].role;
+    for (unsigned i = 0; i < set->count && !set->has_failed; i++) {
+        order.role = set->workers[i].role;
         if (who >> i & 1)
-            send(crowd->workers[i].socket, &order, sizeof order, MSG_NOSIGNAL);
+            send(set->workers[i].socket, &order, sizeof order, MSG_NOSIGNAL);
     }
-    for (unsigned i = 0; i < crowd->count && !crowd->has_failed; i++) {
-        struct worker_process *worker = &crowd->workers[i];
+    for (unsigned i = 0; i < set->count && !set->has_failed; i++) {
+        struct worker_process *worker = &set->workers[i];
         struct report *report = verb == OPEN || verb == WORK ? &worker->report : &(struct report){0};
         if (who >> i & 1 && !hear(worker, order.given_ns, report))
-            give_up(crowd);
+            give_up(set);
     }
 }
 
@@ -76,36 +76,36 @@ static struct worker_process spawn(struct role role)
     return worker;
 }
 
-void crowd_add(struct crowd *crowd, unsigned count, struct role role)
+void workers_add(struct worker_set *set, unsigned count, struct role role)
 {
     while (count-- > 0)
-        crowd->workers[crowd->count++] = spawn(role);
+        set->workers[set->count++] = spawn(role);
 }
 
-double crowd_open(struct crowd *crowd)
+double workers_open(struct worker_set *set)
 {
-    command(crowd, EVERYONE, REST, 0); /* an answer shows that the process is up */
-    command(crowd, EVERYONE, OPEN, 0);
+    command(set, EVERYONE, REST, 0); /* an answer shows that the process is up */
+    command(set, EVERYONE, OPEN, 0);
     double slowest = 0;
-    for (unsigned i = 0; i < crowd->count; i++)
-        if (crowd->workers[i].report.done_ns > slowest)
-            slowest = crowd->workers[i].report.done_ns;
+    for (unsigned i = 0; i < set->count; i++)
+        if (set->workers[i].report.done_ns > slowest)
+            slowest = set->workers[i].report.done_ns;
     return slowest;
 }
 
-double crowd_work(struct crowd *crowd, unsigned who, uint64_t duration_ns)
+double workers_work(struct worker_set *set, unsigned who, uint64_t duration_ns)
 {
-    command(crowd, who, WORK, duration_ns);
-    command(crowd, who, REST, 0);
+    command(set, who, WORK, duration_ns);
+    command(set, who, REST, 0);
     double rate = 0;
-    for (unsigned i = 0; i < crowd->count; i++)
-        rate += who >> i & 1 ? crowd->workers[i].report.rate : 0;
+    for (unsigned i = 0; i < set->count; i++)
+        rate += who >> i & 1 ? set->workers[i].report.rate : 0;
     return rate;
 }
 
-void crowd_end(struct crowd *crowd)
+void workers_end(struct worker_set *set)
 {
-    command(crowd, EVERYONE, CHECK, 0);
-    if (!crowd->has_failed)
-        dismiss(crowd);
+    command(set, EVERYONE, CHECK, 0);
+    if (!set->has_failed)
+        dismiss(set);
 }

@@ -53,30 +53,30 @@ static bool answers(scand_client *client)
 }
 
 /* An old connection stays open: the rival may have pinned its memory. */
-static struct station *made_ready(struct station *station, const char *engine, unsigned threads,
+static struct fixture *made_ready(struct fixture *fixture, const char *engine, unsigned threads,
                                   uint64_t size)
 {
-    if (station->memory && !answers(station->client)) {
+    if (fixture->memory && !answers(fixture->client)) {
         printf("     the daemon has ended; starting another\n");
-        *station = (struct station){.client = daemon_start(engine, threads, NULL).client};
+        *fixture = (struct fixture){.client = daemon_start(engine, threads, NULL).client};
     }
     scand_error err;
-    if (!station->memory && !(station->memory = scand_alloc(station->client, size, &err)))
+    if (!fixture->memory && !(fixture->memory = scand_alloc(fixture->client, size, &err)))
         die("%s", err.message);
-    return station;
+    return fixture;
 }
 
-struct station *station_default(void)
+struct fixture *fixture_default(void)
 {
-    static struct station station;
-    return made_ready(&station, "auto", core_count(), gpu_name ? GPU_STATION_BYTES : HOST_BYTES);
+    static struct fixture fixture;
+    return made_ready(&fixture, "auto", core_count(), gpu_name ? GPU_FIXTURE_BYTES : HOST_BYTES);
 }
 
-struct station *station_with_threads(unsigned threads)
+struct fixture *fixture_with_threads(unsigned threads)
 {
-    static struct station stations[CPU_SETSIZE + 1];
-    struct station *station = &stations[threads];
-    if (!station->client)
-        station->client = daemon_start("cpu", threads, NULL).client;
-    return made_ready(station, "cpu", threads, HOST_BYTES);
+    static struct fixture fixtures[CPU_SETSIZE + 1];
+    struct fixture *fixture = &fixtures[threads];
+    if (!fixture->client)
+        fixture->client = daemon_start("cpu", threads, NULL).client;
+    return made_ready(fixture, "cpu", threads, HOST_BYTES);
 }

@@ -1,7 +1,8 @@
 /* Rows of many processes. Each is this program again, as a worker that plays one role and takes orders on its
- * standard input. Every order has a deadline, past which the whole crowd is killed and its row has failed. */
-#ifndef SCAND_BENCH_CROWD_H
-#define SCAND_BENCH_CROWD_H
+ * standard input. Every order has a deadline, past which all the workers are killed and their row has failed.
+ */
+#ifndef SCAND_BENCH_WORKERS_H
+#define SCAND_BENCH_WORKERS_H
 
 #include <sys/types.h>
 
@@ -63,10 +64,10 @@ extern const struct actor client_actor;
 
 _Noreturn void worker_main(void);
 
-/* ---- crowd.c ---- */
+/* ---- workers.c ---- */
 
 /* Once it has failed, calls on it do nothing, and its reports are zeros. */
-struct crowd {
+struct worker_set {
     unsigned count;
     bool has_failed;
     struct worker_process {
@@ -79,15 +80,15 @@ struct crowd {
 
 #define EVERYONE (~0u)
 
-void crowd_add(struct crowd *crowd, unsigned count, struct role role);
+void workers_add(struct worker_set *set, unsigned count, struct role role);
 
 /* Opens all the workers at once. Returns how long the slowest took to its first result. */
-double crowd_open(struct crowd *crowd);
+double workers_open(struct worker_set *set);
 
 /* Runs the workers whose bits are set in `who`. Returns their jobs a second, in all. */
-double crowd_work(struct crowd *crowd, unsigned who, uint64_t duration_ns);
+double workers_work(struct worker_set *set, unsigned who, uint64_t duration_ns);
 
-void crowd_end(struct crowd *crowd);
+void workers_end(struct worker_set *set);
 
 /* ---- contexts.c: processes with their own CUDA contexts ---- */
 
