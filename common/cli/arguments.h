@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "common/suggest.h"
+#include "common/cli/suggest.h"
 #include "scand.h"
 
 /* The names that a value may have. They are numbered from `first` until name_of gives NULL. */

@@ -1,5 +1,5 @@
 .PHONY: fuzz-text
-FUZZ_TEXT := $(call fuzz_objects,tests/fuzz/text.c common/error.c common/suggest.c common/fold/types.c $(patsubst %,client/scanctl/%.c, \
+FUZZ_TEXT := $(call fuzz_objects,tests/fuzz/text.c common/error.c common/cli/suggest.c common/fold/types.c $(patsubst %,client/scanctl/%.c, \
     array/* text/* $(addprefix support/,fatal progress report utf8)))
 
 $(FUZZ)/text: $(FUZZ_TEXT)

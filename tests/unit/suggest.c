@@ -1,7 +1,7 @@
 /* Suggestions for mistyped names. */
 #include <string.h>
 
-#include "common/suggest.h"
+#include "common/cli/suggest.h"
 #include "common/util.h"
 #include "tests/support/test.h"
 

@@ -4,8 +4,8 @@
 
 #include "client/scanctl/support/utf8.h"
 #include "client/scanctl/text/advice.h"
+#include "common/cli/suggest.h"
 #include "common/error.h"
-#include "common/suggest.h"
 
 enum { NAME_MAX_SIZE = 1024 };
 

@@ -1,4 +1,4 @@
-#include "common/suggest.h"
+#include "common/cli/suggest.h"
 
 #include <ctype.h>
 #include <limits.h>
