@@ -9,6 +9,40 @@
 #include "common/error.h"
 #include "common/util.h"
 
+/* ---- Stats ---- */
+
+/* For a counter's only writer, who needs no locked instruction. */
+static void counter_add(_Atomic uint64_t *counter, uint64_t amount)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
+                          memory_order_relaxed);
+}
+
+void stats_add(struct stats *sum, const struct stats *part)
+{
+    for (size_t i = 0; i < COUNT_OF(sum->jobs); i++) {
+        counter_add(&sum->jobs[i], part->jobs[i]);
+        counter_add(&sum->engine_ns[i], part->engine_ns[i]);
+    }
+    counter_add(&sum->failures, part->failures);
+    counter_add(&sum->latency_ns, part->latency_ns);
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        counter_add(&sum->latencies[i], part->latencies[i]);
+}
+
+void client_count_job(struct client *client, const struct task *job, uint64_t latency_ns)
+{
+    struct stats *stats = &client->stats;
+    unsigned bucket = 0;
+    while (bucket < LATENCY_BUCKETS - 1 && latency_ns > (uint64_t)FIRST_LATENCY_NS << bucket)
+        bucket++;
+    counter_add(&stats->jobs[job->engine], 1);
+    counter_add(&stats->engine_ns[job->engine], job->progress.outcome.engine_ns);
+    counter_add(&stats->failures, job->error.code != 0);
+    counter_add(&stats->latency_ns, latency_ns);
+    counter_add(&stats->latencies[bucket], 1);
+}
+
 /* ---- Jobs ---- */
 
 /* Users are charged for jobs in batches of credits, since every I/O thread writes to their accounts. A
@@ -103,6 +137,14 @@ static int join_user(struct accounts *accounts, struct client *client, scand_err
     return status;
 }
 
+bool client_is_administrator(const struct client *client)
+{
+    return client->uid == 0 || client->uid == geteuid();
+}
+
+/* So many administrators past a limit may still ask for the status, to see who has the connections. */
+enum { MAX_STATUS_ONLY = 16 };
+
 int accounts_enter(struct accounts *accounts, struct client *client, int socket, scand_error *err)
 {
     struct ucred peer;
@@ -112,6 +154,9 @@ int accounts_enter(struct accounts *accounts, struct client *client, int socket,
     read_name(client);
     pthread_mutex_lock(&accounts->lock);
     int status = join_user(accounts, client, err);
+    client->is_status_only = status == SCAND_ERR_LIMIT && client_is_administrator(client) &&
+                             accounts->status_only_count < MAX_STATUS_ONLY;
+    accounts->status_only_count += client->is_status_only;
     pthread_mutex_unlock(&accounts->lock);
     return status;
 }
@@ -119,33 +164,12 @@ int accounts_enter(struct accounts *accounts, struct client *client, int socket,
 void accounts_leave(struct accounts *accounts, struct client *client)
 {
     pthread_mutex_lock(&accounts->lock);
-    account_refund(&client->account, QUOTA_CONNECTIONS, 1);
-    stats_add(&accounts->departed, &client->stats);
-    LIST_REMOVE(client, link);
-    forget_if_absent(client->user);
+    accounts->status_only_count -= client->is_status_only;
+    if (client->user) {
+        account_refund(&client->account, QUOTA_CONNECTIONS, 1);
+        stats_add(&accounts->departed, &client->stats);
+        LIST_REMOVE(client, link);
+        forget_if_absent(client->user);
+    }
     pthread_mutex_unlock(&accounts->lock);
-}
-
-/* ---- Status-only connections ---- */
-
-enum { MAX_STATUS_ONLY = 16 };
-
-bool client_is_administrator(const struct client *client)
-{
-    return client->uid == 0 || client->uid == geteuid();
-}
-
-bool accounts_admit_for_status(struct accounts *accounts, const struct client *client)
-{
-    if (!client_is_administrator(client))
-        return false;
-    if (accounts->status_only_count++ < MAX_STATUS_ONLY)
-        return true;
-    accounts_release_for_status(accounts);
-    return false;
-}
-
-void accounts_release_for_status(struct accounts *accounts)
-{
-    accounts->status_only_count--;
 }

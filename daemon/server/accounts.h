@@ -7,8 +7,19 @@
 #include <sys/queue.h>
 #include <sys/types.h>
 
-#include "daemon/limits.h"
-#include "daemon/server/stats.h"
+#include "daemon/sched/scheduler.h"
+
+/* Bucket i has the latencies of up to FIRST_LATENCY_NS << i that no earlier one has; the last, all others. */
+enum { LATENCY_BUCKETS = 23, FIRST_LATENCY_NS = 4000 };
+
+/* Counts of the jobs that have ended. Any thread may read them while one writes them. */
+struct stats {
+    _Atomic uint64_t jobs[SCAND_ENGINE_GPU + 1]; /* by the engine that they reached; 0 is none */
+    _Atomic uint64_t engine_ns[SCAND_ENGINE_GPU + 1];
+    _Atomic uint64_t failures, latency_ns, latencies[LATENCY_BUCKETS];
+};
+
+void stats_add(struct stats *sum, const struct stats *part);
 
 struct user {
     uid_t uid;
@@ -19,8 +30,9 @@ struct user {
 
 /* A connection's entry. Its I/O thread makes every call on it. */
 struct client {
-    struct user *user;
-    uint64_t number; /* no other of this daemon's has had it */
+    struct user *user;   /* NULL if it was turned away */
+    bool is_status_only; /* it was turned away, but may ask for the status */
+    uint64_t number;     /* no other of this daemon's has had it */
     pid_t pid;
     uid_t uid;
     char name[16]; /* the process's own choice, so any bytes */
@@ -34,10 +46,10 @@ struct client {
 struct accounts {
     struct account account;
     uint64_t start_ns;
-    atomic_uint status_only_count;
 
     pthread_mutex_t lock;
     LIST_HEAD(, user) users; /* those with a client */
+    unsigned status_only_count;
     uint64_t last_number;
     struct stats departed;
 };
@@ -45,7 +57,8 @@ struct accounts {
 /* `limits` must outlive it. Once every client has left it needs no cleaning up. */
 void accounts_init(struct accounts *accounts, const struct limits *limits);
 
-/* Enters the process at the other end of the socket, and charges it for the connection. */
+/* Enters the process at the other end of the socket, and charges it for the connection. Even if that fails,
+ * accounts_leave must follow. */
 int accounts_enter(struct accounts *accounts, struct client *client, int socket, scand_error *err);
 
 /* All else that it was charged for must have been refunded. */
@@ -54,12 +67,10 @@ void accounts_leave(struct accounts *accounts, struct client *client);
 /* Root and the daemon's user, who may see everyone in the status. */
 bool client_is_administrator(const struct client *client);
 
-/* Whether a client that a limit has kept out may still ask for the status. A few administrators may, so that
- * they can see who has the connections. */
-bool accounts_admit_for_status(struct accounts *accounts, const struct client *client);
-void accounts_release_for_status(struct accounts *accounts);
-
 int client_begin_job(struct client *client, scand_error *err);
 void client_end_job(struct client *client);
+
+/* Adds a job's result to the stats, even if client_begin_job refused it. */
+void client_count_job(struct client *client, const struct task *job, uint64_t latency_ns);
 
 #endif

@@ -1,9 +1,7 @@
-#include "daemon/server/buffers.h"
-
+/* A connection's buffers, and the memory behind them. */
 #include <inttypes.h>
 
-#include "common/error.h"
-#include "common/util.h"
+#include "daemon/server/call.h"
 #include "daemon/server/mapping.h"
 
 struct record {
@@ -17,82 +15,74 @@ static struct record *record_of(struct handle *handle)
     return CONTAINER_OF(handle, struct record, handle);
 }
 
-static const struct engines *engines_of(const struct record *record)
-{
-    return &CONTAINER_OF(record->handle.table, struct buffer_table, handles)->engines;
-}
+/* ---- Blocking work ---- */
 
-/* ---- Memory; as blocking work ---- */
-
-static struct engine *device_engine(const struct record *record)
+static struct engine *device_engine(const struct engines *engines)
 {
-    const struct engines *engines = engines_of(record);
     return engines->gpu ? engines->gpu : engines->cpu;
 }
 
-static void free_on_device(struct record *record)
+static int fill_buffer(struct call *creation, scand_error *err)
 {
-    buffer_free(&record->buffer, device_engine(record), QUOTA_DEVICE);
-}
-
-static void free_on_host(struct record *record)
-{
-    const struct engines *engines = engines_of(record);
-    if (engines->gpu)
-        engines->gpu->forget(engines->gpu, &record->buffer);
-    mapping_destroy(&record->buffer);
-}
-
-/* Blocking work runs in order, so what a client has just destroyed is refunded before this is charged. */
-int buffer_fill(struct handle *handle, int fd, scand_error *err)
-{
-    struct record *record = record_of(handle);
-    int status = account_charge(handle->table->account, QUOTA_BUFFERS, 1, err);
-    if (status < 0)
-        return status;
-    status = record->is_host ? mapping_create(fd, &record->buffer, err)
-                             : buffer_allocate(&record->buffer, device_engine(record), QUOTA_DEVICE, err);
-    handle->is_filled = status >= 0;
-    if (status < 0)
-        account_refund(handle->table->account, QUOTA_BUFFERS, 1);
-    return status;
+    struct record *record = record_of(creation->handle);
+    if (record->is_host)
+        return mapping_create(creation->fd, &record->buffer, err);
+    return buffer_allocate(&record->buffer, device_engine(&creation->connection->io_thread->engines),
+                           QUOTA_DEVICE, err);
 }
 
 static void empty_buffer(struct handle *handle)
 {
     struct record *record = record_of(handle);
-    (record->is_host ? free_on_host : free_on_device)(record);
-    account_refund(handle->table->account, QUOTA_BUFFERS, 1);
+    const struct engines *engines = &handle->table->connection->io_thread->engines;
+    if (record->is_host) {
+        if (engines->gpu)
+            engines->gpu->forget(engines->gpu, &record->buffer);
+        mapping_destroy(&record->buffer);
+    } else {
+        buffer_free(&record->buffer, device_engine(engines), QUOTA_DEVICE);
+    }
 }
 
-/* ---- The table ---- */
+const struct handle_kind buffer_kind = {"a buffer", sizeof(struct record), QUOTA_BUFFERS, fill_buffer,
+                                        empty_buffer};
 
-struct buffer_table buffer_table_make(struct engines engines, struct account *account,
-                                      struct task_queue *blocking)
-{
-    static const struct handle_kind kind = {"a buffer", sizeof(struct record), empty_buffer};
-    return (struct buffer_table){{.kind = &kind, .account = account, .blocking = blocking}, engines};
-}
+/* ---- The I/O thread ---- */
 
-int buffer_table_add(struct buffer_table *table, uint64_t id, uint32_t where, uint64_t size,
-                     struct handle **out, scand_error *err)
+static int check_creation(const Wire__CreateBuffer *creation, int fd, scand_error *err)
 {
+    uint32_t where = creation->where;
+    if (decode_check_fields(&creation->base, err) < 0)
+        return SCAND_ERR_PROTOCOL;
+    if (where == SCAND_HOST && fd < 0)
+        return fail(err, SCAND_ERR_INVALID,
+                    "a host buffer came without a descriptor: "
+                    "none was sent, or the daemon has too many open");
+    if (where != SCAND_HOST && fd >= 0)
+        return fail(err, SCAND_ERR_INVALID, "a device buffer takes no descriptor");
     if (where != SCAND_HOST && where != SCAND_DEVICE && where != SCAND_MAPPABLE)
         return fail(err, SCAND_ERR_INVALID, "a buffer's `where` is %" PRIu32 ": neither host nor device",
                     where);
-    int status = handle_add(&table->handles, id, out, err);
-    if (status < 0)
-        return status;
-    struct record *record = record_of(*out);
-    record->is_host = where == SCAND_HOST;
-    record->buffer = (struct buffer){
-        .size = size, .is_mappable = where == SCAND_MAPPABLE, .account = table->handles.account};
     return 0;
 }
 
-struct buffer *buffer_table_find(struct buffer_table *table, uint64_t id)
+void buffer_creation_accept(struct call *call, const Wire__CreateBuffer *creation, int fd)
 {
-    struct handle *handle = handle_find(&table->handles, id);
+    call->fd = fd;
+    if (check_creation(creation, fd, &call->task.error) == 0 &&
+        handle_add(&call->connection->buffers, creation->buffer, call) == 0) {
+        struct record *record = record_of(call->handle);
+        record->is_host = creation->where == SCAND_HOST;
+        record->buffer = (struct buffer){.size = creation->size,
+                                         .is_mappable = creation->where == SCAND_MAPPABLE,
+                                         .account = &call->connection->client.account};
+    }
+    handle_fill(call);
+}
+
+struct buffer *buffer_find(struct handle_table *table, uint64_t id)
+{
+    struct handle *handle = handle_find(table, id);
     return handle ? &record_of(handle)->buffer : NULL;
 }
 

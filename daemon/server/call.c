@@ -51,6 +51,14 @@ int call_create(struct connection *connection, uint64_t id, struct call **out, s
     return 0;
 }
 
+void call_submit_blocking(struct call *call, void (*work)(struct task *), void (*done)(struct task *))
+{
+    call->task.work = work;
+    call->task.done = done;
+    call->connection->creation_count++;
+    scheduler_submit(&call->connection->blocking, &call->task);
+}
+
 void call_finish(struct call *call)
 {
     while (call->held.count > 0)

@@ -17,8 +17,10 @@ struct call {
     struct connection *connection;
     struct task task; /* has the request's id */
     struct held_buffers held;
-    struct handle *handle;       /* of what it creates, or of a job's operator; or NULL */
-    int fd;                      /* a new buffer's, or -1 */
+    struct handle *handle; /* of what it creates, or of a job's operator; or NULL */
+    int fd;                /* a new buffer's, or -1 */
+    char *file;            /* a new operator's source and then its name, until they are parsed */
+    size_t source_size;
     Wire__Operator *description; /* a new operator's, from malloc */
     struct export_call export;
 
@@ -35,7 +37,10 @@ struct call {
 
 int call_create(struct connection *connection, uint64_t id, struct call **out, scand_error *err);
 
-/* Lets go of what it holds, and has it answered. */
+/* Queues its blocking work. It counts among the connection's creations until the caller takes it off. */
+void call_submit_blocking(struct call *call, void (*work)(struct task *), void (*done)(struct task *));
+
+/* Releases what it holds, and queues its Result. */
 void call_finish(struct call *call);
 
 /* Keeps an answered call's memory for another, up to a point. calls_free_spares frees what was kept. */
@@ -47,7 +52,7 @@ static inline bool is_sent_alone(const struct call *call)
     return call->send_alone && !call->task.error.code;
 }
 
-/* ---- jobs.c, creations.c, exports.c and status.c. Each sets a new call on its way to an answer. ---- */
+/* ---- jobs.c, buffers.c, operators.c, exports.c and status.c. Each *_accept starts a new call. ---- */
 
 /* The job starts at the queue's next scheduler_start. */
 void job_accept(struct call *call, const Wire__Job *job);
@@ -58,7 +63,23 @@ void operator_creation_accept(struct call *call, const Wire__CreateOperator *cre
 void export_accept(struct call *call, const Wire__ExportBuffer *request);
 void status_accept(struct call *call, const Wire__GetStatus *request);
 
-/* Any call may be given to it, once it is answered or never will be. */
+/* Gives the job a reference to an operator, which keeps `*op` alive. */
+int operator_find(struct call *job, uint64_t id, const scand_op **op, scand_error *err);
+
+/* Releases an export's buffer and descriptor, once it is answered or never will be. It ignores other calls.
+ */
 void export_end(struct call *call);
+
+/* ---- replies.c: the packets that the daemon sends. Each function returns as packet_send does. ---- */
+
+int reply_with_welcome(const struct connection *connection, scand_error *err);
+
+/* Answers the first calls in the outbox, as many as one packet takes, and counts them. */
+int reply_with_results(const struct connection *connection, size_t *count);
+
+/* Answers a call with a packet of its own, and `fd` unless that is -1. A failure becomes the call's error. */
+int reply_alone(struct call *call, Wire__Result *result, int fd);
+
+int reply_with_farewell(int socket, scand_error *why);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/engine/evaluator/evaluator.h"
 
 struct shared_op {
     scand_op op;
@@ -15,37 +14,14 @@ struct shared_op {
     size_t references; /* under the catalog's lock */
 };
 
-/* ---- Which operators are equal ---- */
-
-static int compare_numbers(uint32_t a, uint32_t b)
-{
-    return (a > b) - (a < b);
-}
-
-static int compare_types(const struct user_type *a, const struct user_type *b)
-{
-    int order = compare_numbers(a->size, b->size);
-    order = order ? order : compare_numbers(a->alignment, b->alignment);
-    order = order ? order : compare_numbers(a->leaf_count, b->leaf_count);
-    for (uint32_t i = 0; !order && i < a->leaf_count; i++) {
-        order = compare_numbers(a->leaves[i].type, b->leaves[i].type);
-        order = order ? order : compare_numbers(a->leaves[i].offset, b->leaves[i].offset);
-    }
-    return order;
-}
-
+/* The text spells out the layout of the types too. But a file without an identity has the text of one whose
+ * identity is zeros. */
 static int compare_shared(const void *left, const void *right)
 {
     const struct user_op *a = ((const struct shared_op *)left)->user,
                          *b = ((const struct shared_op *)right)->user;
-    /* A file without an identity has the code of one whose identity is zeros. */
-    int order = compare_numbers(a->has_identity, b->has_identity);
-    for (enum user_role role = 0; !order && role < USER_ROLES; role++)
-        order = compare_types(user_op_type(a, role), user_op_type(b, role));
-    return order ? order : strcmp(a->text, b->text);
+    return a->has_identity != b->has_identity ? a->has_identity - b->has_identity : strcmp(a->text, b->text);
 }
-
-/* ---- Shared operators ---- */
 
 static void erase_paths(const struct user_op *user)
 {
@@ -63,30 +39,20 @@ static void free_shared(struct shared_op *shared)
     free(shared);
 }
 
-static int make_shared(struct user_op *user, enum evaluator_isa isa, struct shared_op **out, scand_error *err)
+int catalog_acquire(struct catalog *catalog, struct user_op *user, const scand_op **out, scand_error *err)
 {
-    struct shared_op *shared = calloc(1, sizeof *shared);
-    int status = shared ? evaluator_create(user, isa, &shared->evaluator, err)
-                        : fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
+    /* It is made before the search, perhaps in vain, so that nobody waits for the lock meanwhile. */
+    struct shared_op *made = calloc(1, sizeof *made);
+    int status = made ? evaluator_create(user, catalog->engines.cpu->isa, &made->evaluator, err)
+                      : fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
     if (status < 0) {
         user_op_destroy(user);
-        free(shared);
+        free(made);
         return status;
     }
     erase_paths(user);
-    shared->user = user;
-    shared->op = (scand_op){.name = "a user's operator", .user = user, .evaluator = shared->evaluator};
-    *out = shared;
-    return 0;
-}
-
-int catalog_acquire(struct catalog *catalog, struct user_op *user, const scand_op **out, scand_error *err)
-{
-    /* Made before the search, and perhaps in vain, so that nobody waits for the lock meanwhile. */
-    struct shared_op *made;
-    int status = make_shared(user, catalog->engines.cpu->isa, &made, err);
-    if (status < 0)
-        return status;
+    made->user = user;
+    made->op = (scand_op){.name = "a user's operator", .user = user, .evaluator = made->evaluator};
 
     pthread_mutex_lock(&catalog->lock);
     struct shared_op **node = tsearch(made, &catalog->tree, compare_shared), *shared = node ? *node : NULL;

@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/log.h"
-#include "daemon/server/replies.h"
+#include "daemon/server/call.h"
 
 /* So that a client that floods its socket leaves the loop to the others in between. One with nothing in
  * flight has seldom sent a second packet, and looking for it would cost a system call. */
@@ -30,10 +30,7 @@ static void free_connection(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);
     log_debug("process %d has left", connection->client.pid);
-    if (connection->client.user)
-        accounts_leave(connection->io_thread->accounts, &connection->client);
-    if (connection->is_status_only)
-        accounts_release_for_status(connection->io_thread->accounts);
+    accounts_leave(connection->io_thread->accounts, &connection->client);
     LIST_REMOVE(connection, link);
     connection->io_thread->load--;
     free(connection);
@@ -42,8 +39,8 @@ static void free_connection(struct task *task)
 static void on_poll_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
-    handle_remove_all(&connection->buffers.handles);
-    handle_remove_all(&connection->operators.handles);
+    handle_remove_all(&connection->buffers);
+    handle_remove_all(&connection->operators);
     connection->closing = (struct task){.work = close_descriptors, .done = free_connection};
     scheduler_submit(&connection->blocking, &connection->closing);
 }
@@ -203,9 +200,7 @@ static void admit(struct connection *connection)
         log_debug("process %d of user %u has connected", client->pid, client->uid);
     } else {
         log_debug("turning process %d away: %s", client->pid, connection->farewell.message);
-        connection->is_status_only = connection->farewell.code == SCAND_ERR_LIMIT &&
-                                     accounts_admit_for_status(io_thread->accounts, client);
-        if (!connection->is_status_only)
+        if (!client->is_status_only)
             connection->state = CONNECTION_DRAINING;
     }
 
@@ -240,9 +235,8 @@ int connection_create(struct io_thread *io_thread, int socket, scand_error *err)
     connection->poll.data = connection;
     scheduler_open_queue(&io_thread->inbox, &connection->jobs);
     scheduler_open_queue(&io_thread->inbox, &connection->blocking);
-    struct account *account = &connection->client.account;
-    connection->buffers = buffer_table_make(io_thread->engines, account, &connection->blocking);
-    connection->operators = operator_table_make(io_thread->catalog, account, &connection->blocking);
+    connection->buffers = (struct handle_table){&buffer_kind, .connection = connection};
+    connection->operators = (struct handle_table){&operator_kind, .connection = connection};
     STAILQ_INIT(&connection->outbox);
     LIST_INSERT_HEAD(&io_thread->connections, connection, link);
     admit(connection);

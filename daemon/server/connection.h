@@ -6,16 +6,15 @@
 #ifndef SCAND_CONNECTION_H
 #define SCAND_CONNECTION_H
 
-#include "daemon/server/buffers.h"
+#include "common/error.h"
+#include "common/util.h"
+#include "daemon/server/handles.h"
 #include "daemon/server/io_thread.h"
-#include "daemon/server/operators.h"
 
 /* A connection is not read while it is past its max_in_flight, or has so many creations: each may hold one of
  * the daemon's descriptors, or an operator's source. One that keeps to the first can always be heard to
  * cancel. */
 enum { MAX_CREATIONS = 16 };
-
-struct call;
 
 enum connection_state {
     CONNECTION_NEW,      /* has yet to say hello */
@@ -29,9 +28,8 @@ struct connection {
     struct io_thread *io_thread;
     enum connection_state state;
     int socket;
-    int stray_fd;         /* came with a packet that had no use for it, or -1 */
-    struct client client; /* without a user if it was turned away */
-    bool is_status_only;  /* was turned away, but may ask for the status */
+    int stray_fd; /* came with a packet that had no use for it, or -1 */
+    struct client client;
     uint32_t max_in_flight;
     uint64_t hello_deadline; /* in its loop's time */
     uv_poll_t poll;
@@ -39,8 +37,7 @@ struct connection {
 
     /* Two queues, so that jobs do not wait for buffers to be made or freed, nor the reverse. */
     struct task_queue jobs, blocking;
-    struct buffer_table buffers;
-    struct operator_table operators;
+    struct handle_table buffers, operators;
 
     size_t call_count;          /* accepted and not answered */
     size_t creation_count;      /* accepted and not finished; and exports not answered */

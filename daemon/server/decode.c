@@ -12,13 +12,13 @@ int decode_check_fields(const ProtobufCMessage *message, scand_error *err)
                 message->unknown_fields[0].tag, message->descriptor->short_name, SCAND_VERSION);
 }
 
-static int decode_array(const char *name, const Wire__Array *array, struct buffer_table *table,
+static int decode_array(const char *name, const Wire__Array *array, struct handle_table *table,
                         struct request_array *out, struct held_buffers *held, scand_error *err)
 {
     int status = decode_check_fields(&array->base, err);
     if (status < 0)
         return status;
-    struct buffer *buffer = buffer_table_find(table, array->buffer);
+    struct buffer *buffer = buffer_find(table, array->buffer);
     if (!buffer)
         return fail(err, SCAND_ERR_INVALID, "%s: this connection has no buffer %" PRIu64, name,
                     array->buffer);
@@ -32,7 +32,7 @@ static int decode_array(const char *name, const Wire__Array *array, struct buffe
     return 0;
 }
 
-int decode_job(const Wire__Job *job, struct buffer_table *table, struct request *request,
+int decode_job(const Wire__Job *job, struct handle_table *table, struct request *request,
                struct held_buffers *held, scand_error *err)
 {
     *request = (struct request){.op = job->op,

@@ -3,7 +3,7 @@
 #define SCAND_DECODE_H
 
 #include "daemon/plan/plan.h"
-#include "daemon/server/buffers.h"
+#include "daemon/server/handles.h"
 #include "proto/scand.pb-c.h"
 
 /* The references that a request holds until it has finished. */
@@ -16,7 +16,7 @@ struct held_buffers {
 int decode_check_fields(const ProtobufCMessage *message, scand_error *err);
 
 /* `request` points into `job`. Whether or not it succeeds, the caller must release what it adds to `held`. */
-int decode_job(const Wire__Job *job, struct buffer_table *table, struct request *request,
+int decode_job(const Wire__Job *job, struct handle_table *table, struct request *request,
                struct held_buffers *held, scand_error *err);
 
 #endif

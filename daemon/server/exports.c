@@ -9,7 +9,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/replies.h"
+#include "daemon/server/call.h"
 
 enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_COST = 512 /* bytes of a socket's buffer */ };
 
@@ -36,7 +36,7 @@ static int find_mappable(struct call *call, const Wire__ExportBuffer *request, s
     if (!io_thread->engines.gpu)
         return fail(err, SCAND_ERR_NO_GPU, "cannot map the buffer: the daemon has no GPU: %s",
                     io_thread->settings.why_no_gpu);
-    struct buffer *buffer = buffer_table_find(&call->connection->buffers, request->buffer);
+    struct buffer *buffer = buffer_find(&call->connection->buffers, request->buffer);
     if (!buffer)
         return fail(err, SCAND_ERR_INVALID, "this connection has no buffer %" PRIu64, request->buffer);
     if (!buffer->is_mappable) {
@@ -80,13 +80,10 @@ static int export_send(struct call *call)
 
 void export_accept(struct call *call, const Wire__ExportBuffer *request)
 {
-    call->task.work = export_buffer;
-    call->task.done = on_export_done;
     call->send_alone = export_send;
     call->export = (struct export_call){.is_asked = true, .memory.fd = -1};
     find_mappable(call, request, &call->task.error);
-    call->connection->creation_count++;
-    scheduler_submit(&call->connection->blocking, &call->task);
+    call_submit_blocking(call, export_buffer, on_export_done);
 }
 
 void export_end(struct call *call)

@@ -1,11 +1,9 @@
-#include "daemon/server/handles.h"
-
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "common/error.h"
-#include "common/util.h"
+#include "daemon/server/call.h"
 
 static int compare_ids(const void *left, const void *right)
 {
@@ -24,8 +22,11 @@ static struct handle *look_up(struct handle_table *table, uint64_t id)
 static void empty_handle(struct task *task)
 {
     struct handle *handle = CONTAINER_OF(task, struct handle, disposal);
-    if (handle->is_filled)
-        handle->table->kind->empty(handle);
+    const struct handle_table *table = handle->table;
+    if (!handle->is_filled)
+        return;
+    table->kind->empty(handle);
+    account_refund(&table->connection->client.account, table->kind->quota, 1);
 }
 
 static void free_handle(struct task *task)
@@ -38,7 +39,7 @@ void handle_release(struct handle *handle)
     if (!handle || --handle->references > 0)
         return;
     handle->disposal = (struct task){.work = empty_handle, .done = free_handle};
-    scheduler_submit(handle->table->blocking, &handle->disposal);
+    scheduler_submit(&handle->table->connection->blocking, &handle->disposal);
 }
 
 struct handle *handle_find(struct handle_table *table, uint64_t id)
@@ -52,8 +53,9 @@ struct handle *handle_find(struct handle_table *table, uint64_t id)
 
 /* ---- Ids ---- */
 
-int handle_add(struct handle_table *table, uint64_t id, struct handle **out, scand_error *err)
+int handle_add(struct handle_table *table, uint64_t id, struct call *creation)
 {
+    scand_error *err = &creation->task.error;
     const char *noun = table->kind->noun;
     if (id == 0)
         return fail(err, SCAND_ERR_INVALID, "%s's id cannot be 0", noun);
@@ -67,16 +69,8 @@ int handle_add(struct handle_table *table, uint64_t id, struct handle **out, sca
         free(handle);
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for %s", noun);
     }
-    *out = handle;
+    creation->handle = handle;
     return 0;
-}
-
-void handle_settle(struct handle *handle)
-{
-    handle->is_usable = handle->is_filled;
-    /* The client may have destroyed it meanwhile, and given its id to another. */
-    if (!handle->is_filled && look_up(handle->table, handle->id) == handle)
-        handle_remove(handle->table, handle->id);
 }
 
 bool handle_remove(struct handle_table *table, uint64_t id)
@@ -98,4 +92,46 @@ void handle_remove_all(struct handle_table *table)
 {
     tdestroy(table->tree, release_node);
     table->tree = NULL;
+}
+
+/* ---- Filling. Blocking work runs in order, so what a client has just destroyed is refunded first. ---- */
+
+static int charge_and_fill(struct call *creation, scand_error *err)
+{
+    const struct handle_kind *kind = creation->handle->table->kind;
+    struct account *account = &creation->connection->client.account;
+    int status = account_charge(account, kind->quota, 1, err);
+    if (status == 0 && (status = kind->fill(creation, err)) < 0)
+        account_refund(account, kind->quota, 1);
+    creation->handle->is_filled = status >= 0;
+    return status;
+}
+
+/* Even a refused creation comes here, since closing its descriptor may free gigabytes. */
+static void fill_handle(struct task *task)
+{
+    struct call *creation = CONTAINER_OF(task, struct call, task);
+    scand_error err;
+    if (creation->handle && charge_and_fill(creation, &err) < 0)
+        task->error = err;
+    if (creation->fd >= 0)
+        close(creation->fd);
+    free(creation->file);
+}
+
+static void on_filled(struct task *task)
+{
+    struct call *creation = CONTAINER_OF(task, struct call, task);
+    struct handle *handle = creation->handle;
+    if (handle && handle->is_filled)
+        handle->is_usable = true;
+    else if (handle && look_up(handle->table, handle->id) == handle) /* the client may have reused its id */
+        handle_remove(handle->table, handle->id);
+    creation->connection->creation_count--;
+    call_finish(creation);
+}
+
+void handle_fill(struct call *creation)
+{
+    call_submit_blocking(creation, fill_handle, on_filled);
 }

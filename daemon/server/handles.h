@@ -1,10 +1,12 @@
 /* Things that a client has numbered: buffers and operators. The id holds a reference, and so does each call
- * that uses the thing, so a client cannot take it from under an engine. The last reference empties it in a
- * piece of blocking work. Its I/O thread only. */
+ * that uses the thing, so a client cannot take it from under an engine. Filling one, and emptying it after
+ * its last reference, are blocking work. All else is for its I/O thread. */
 #ifndef SCAND_HANDLES_H
 #define SCAND_HANDLES_H
 
 #include "daemon/sched/scheduler.h"
+
+struct call;
 
 /* The first member of what it stands for. */
 struct handle {
@@ -19,22 +21,25 @@ struct handle {
 struct handle_kind {
     const char *noun; /* with its article */
     size_t size;
-    void (*empty)(struct handle *handle); /* as blocking work, and only if it was filled */
+    enum quota quota; /* each one that is filled counts as 1 */
+    int (*fill)(struct call *creation, scand_error *err);
+    void (*empty)(struct handle *handle);
 };
 
-/* One connection's handles of one kind. It must outlive the work that it submits. */
+extern const struct handle_kind buffer_kind, operator_kind;
+
+/* One connection's handles of one kind. */
 struct handle_table {
     const struct handle_kind *kind;
-    struct account *account;
-    struct task_queue *blocking;
+    struct connection *connection;
     void *tree; /* tsearch's: no choice of ids can make it slow */
 };
 
-/* Takes the id for a thing of zeros, which has yet to be filled, and gives the caller a reference. */
-int handle_add(struct handle_table *table, uint64_t id, struct handle **out, scand_error *err);
+/* Takes the id for a thing of zeros, and gives the call a reference to it. A failure is the call's error. */
+int handle_add(struct handle_table *table, uint64_t id, struct call *creation);
 
-/* Ends what handle_add began: jobs may now use the thing, or, if it was not filled, its id is free. */
-void handle_settle(struct handle *handle);
+/* Fills the call's handle, if it has one, and finishes the call. If filling fails, the id is free again. */
+void handle_fill(struct call *creation);
 
 /* Gives the caller a reference; NULL if nothing that jobs may use has that id. */
 struct handle *handle_find(struct handle_table *table, uint64_t id);
@@ -45,5 +50,9 @@ void handle_release(struct handle *handle);
 /* Frees the id. Returns whether it was in use. */
 bool handle_remove(struct handle_table *table, uint64_t id);
 void handle_remove_all(struct handle_table *table);
+
+/* handle_find and handle_release, for callers that know only the buffer. */
+struct buffer *buffer_find(struct handle_table *table, uint64_t id);
+void buffer_release(struct buffer *buffer);
 
 #endif

@@ -14,7 +14,7 @@ static void on_job_done(struct task *task)
     connection->io_thread->gpu_job_count -= is_gpu_job(call);
     if (call->is_charged)
         client_end_job(&connection->client);
-    stats_job(&connection->client.stats, task, connection->io_thread->event_ns - call->start_ns);
+    client_count_job(&connection->client, task, connection->io_thread->event_ns - call->start_ns);
     if (task->plan)
         plan_destroy(task->plan);
     call_finish(call);
@@ -28,8 +28,7 @@ void job_accept(struct call *call, const Wire__Job *job)
     call->start_ns = connection->io_thread->event_ns;
     call->is_charged = client_begin_job(&connection->client, &refusal) == 0;
     if (!call->is_charged || decode_job(job, &connection->buffers, &request, &call->held, &refusal) < 0 ||
-        (job->operator_id && operator_table_find(&connection->operators, job->operator_id, &call->handle,
-                                                 &request.user_op, &refusal) < 0) ||
+        (job->operator_id && operator_find(call, job->operator_id, &request.user_op, &refusal) < 0) ||
         plan_make(&request, &connection->io_thread->settings, &call->plan, &refusal) < 0)
         call->task.error = refusal;
     else

@@ -1,20 +1,15 @@
-#include "daemon/server/operators.h"
-
+/* A connection's operators. Each is parsed, described to its client, and holds one of the catalog's. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/error.h"
-#include "common/util.h"
-#include "daemon/server/description.h"
-#include "proto/packet.h"
+#include "daemon/server/call.h"
+#include "daemon/server/catalog.h"
 
 _Static_assert((int)USER_OP_MAX_SOURCE < (int)PACKET_MAX_SOURCE, "a source that was cut must be refused");
 
 struct registration {
     struct handle handle;
-    char *file; /* the source and then the file's name, until they are parsed */
-    size_t source_size;
     const scand_op *op;
 };
 
@@ -23,92 +18,111 @@ static struct registration *registration_of(struct handle *handle)
     return CONTAINER_OF(handle, struct registration, handle);
 }
 
-static struct catalog *catalog_of(const struct handle *handle)
-{
-    return CONTAINER_OF(handle->table, struct operator_table, handles)->catalog;
-}
-
-static int fail_for_memory(scand_error *err)
-{
-    return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
-}
-
 /* ---- Blocking work ---- */
 
-static int make_op(struct registration *registration, Wire__Operator **description, scand_error *err)
+struct description {
+    Wire__Operator message; /* first, so that its address is the block's */
+    Wire__Type types[USER_ROLES], *type_pointers[USER_ROLES];
+    Wire__Field *field_pointers[USER_ROLES][USER_OP_MAX_SIZE];
+    struct field {
+        Wire__Field message;
+        char path[USER_OP_MAX_PATH + 1];
+    } fields[];
+};
+
+static Wire__Field *describe_leaf(const struct user_leaf *leaf, struct field *field)
+{
+    wire__field__init(&field->message);
+    field->message.path = memcpy(field->path, leaf->path, sizeof field->path);
+    field->message.type = leaf->type;
+    field->message.offset = leaf->offset;
+    return &field->message;
+}
+
+/* One block, which keeps no pointer into `op`. NULL if there is no memory. */
+static Wire__Operator *describe(const struct user_op *op)
+{
+    size_t field_count = op->in.leaf_count + op->acc.leaf_count + op->out.leaf_count;
+    struct description *description = malloc(sizeof *description + field_count * sizeof(struct field));
+    if (!description)
+        return NULL;
+    wire__operator__init(&description->message);
+    description->message.has_identity = op->has_identity;
+    description->message.n_types = USER_ROLES;
+    description->message.types = description->type_pointers;
+
+    struct field *field = description->fields;
+    for (enum user_role role = 0; role < USER_ROLES; role++) {
+        const struct user_type *from = user_op_type(op, role);
+        Wire__Type *type = description->type_pointers[role] = &description->types[role];
+        wire__type__init(type);
+        type->size = from->size;
+        type->alignment = from->alignment;
+        type->n_fields = from->leaf_count;
+        type->fields = description->field_pointers[role];
+        for (uint32_t i = 0; i < from->leaf_count; i++)
+            type->fields[i] = describe_leaf(&from->leaves[i], field++);
+    }
+    return &description->message;
+}
+
+static int fill_operator(struct call *creation, scand_error *err)
 {
     struct user_op *user;
-    size_t size = registration->source_size;
-    int status = user_op_create(registration->file + size, registration->file, size, &user, err);
+    int status = user_op_create(creation->file + creation->source_size, creation->file, creation->source_size,
+                                &user, err);
     if (status < 0)
         return status;
 
-    /* From this very file, since the catalog's operator may have come from another client's. */
-    Wire__Operator *made = description_create(user);
-    if (!made) {
+    /* The client is told its own names, which the catalog does not keep. */
+    Wire__Operator *description = describe(user);
+    if (!description) {
         user_op_destroy(user);
-        return fail_for_memory(err);
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
     }
-    status = catalog_acquire(catalog_of(&registration->handle), user, &registration->op, err);
+    status = catalog_acquire(creation->connection->io_thread->catalog, user,
+                             &registration_of(creation->handle)->op, err);
     if (status < 0)
-        free(made);
+        free(description);
     else
-        *description = made;
-    return status;
-}
-
-int operator_fill(struct handle *handle, Wire__Operator **description, scand_error *err)
-{
-    struct registration *registration = registration_of(handle);
-    int status = account_charge(handle->table->account, QUOTA_OPERATORS, 1, err);
-    if (status == 0 && (status = make_op(registration, description, err)) < 0)
-        account_refund(handle->table->account, QUOTA_OPERATORS, 1);
-    handle->is_filled = status >= 0;
-    free(registration->file);
-    registration->file = NULL;
+        creation->description = description;
     return status;
 }
 
 static void empty_operator(struct handle *handle)
 {
-    catalog_release(catalog_of(handle), registration_of(handle)->op);
-    account_refund(handle->table->account, QUOTA_OPERATORS, 1);
+    catalog_release(handle->table->connection->io_thread->catalog, registration_of(handle)->op);
 }
 
-/* ---- The table ---- */
+const struct handle_kind operator_kind = {"an operator", sizeof(struct registration), QUOTA_OPERATORS,
+                                          fill_operator, empty_operator};
 
-struct operator_table operator_table_make(struct catalog *catalog, struct account *account,
-                                          struct task_queue *blocking)
-{
-    static const struct handle_kind kind = {"an operator", sizeof(struct registration), empty_operator};
-    return (struct operator_table){{.kind = &kind, .account = account, .blocking = blocking}, catalog};
-}
+/* ---- The I/O thread ---- */
 
-int operator_table_add(struct operator_table *table, const Wire__CreateOperator *creation,
-                       struct handle **out, scand_error *err)
+/* The packet does not last until the file is parsed. */
+static int copy_file(struct call *call, const Wire__CreateOperator *creation, scand_error *err)
 {
-    size_t size = creation->source.len, name_size = strlen(creation->file_name) + 1;
-    char *file = malloc(size + name_size);
-    if (!file)
-        return fail_for_memory(err);
-    int status = handle_add(&table->handles, creation->operator_id, out, err);
-    if (status < 0) {
-        free(file);
-        return status;
-    }
+    size_t size = call->source_size = creation->source.len, name_size = strlen(creation->file_name) + 1;
+    if (!(call->file = malloc(size + name_size)))
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
     if (size > 0)
-        memcpy(file, creation->source.data, size);
-    memcpy(file + size, creation->file_name, name_size);
-    registration_of(*out)->file = file;
-    registration_of(*out)->source_size = size;
+        memcpy(call->file, creation->source.data, size);
+    memcpy(call->file + size, creation->file_name, name_size);
     return 0;
 }
 
-int operator_table_find(struct operator_table *table, uint64_t id, struct handle **out, const scand_op **op,
-                        scand_error *err)
+void operator_creation_accept(struct call *call, const Wire__CreateOperator *creation)
 {
-    if (!(*out = handle_find(&table->handles, id)))
+    if (decode_check_fields(&creation->base, &call->task.error) == 0 &&
+        copy_file(call, creation, &call->task.error) == 0)
+        handle_add(&call->connection->operators, creation->operator_id, call);
+    handle_fill(call);
+}
+
+int operator_find(struct call *job, uint64_t id, const scand_op **op, scand_error *err)
+{
+    if (!(job->handle = handle_find(&job->connection->operators, id)))
         return fail(err, SCAND_ERR_INVALID, "op: this connection has no operator %" PRIu64, id);
-    *op = registration_of(*out)->op;
+    *op = registration_of(job->handle)->op;
     return 0;
 }

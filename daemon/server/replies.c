@@ -1,4 +1,4 @@
-#include "daemon/server/replies.h"
+#include "daemon/server/call.h"
 
 int reply_with_welcome(const struct connection *connection, scand_error *err)
 {

@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/replies.h"
+#include "daemon/server/call.h"
 
 static int greet(struct connection *connection, const Wire__Hello *hello, scand_error *err)
 {
@@ -36,7 +36,8 @@ static int check_packet(const struct connection *connection, const Wire__Request
                     items, PACKET_MAX_ITEMS);
     bool asks_for_work =
         items > 0 || request->create_buffer || request->create_operator || request->export_buffer;
-    if (connection->is_status_only && (asks_for_work || (request->hello && !request->hello->for_status)))
+    if (connection->client.is_status_only &&
+        (asks_for_work || (request->hello && !request->hello->for_status)))
         return fail(err, connection->farewell.code, "%s", connection->farewell.message);
     if (!asks_for_work && !request->hello && !request->get_status)
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
@@ -80,13 +81,13 @@ int request_accept(struct connection *connection, const Wire__Request *request, 
     if (status >= 0)
         status = accept_jobs(connection, request->jobs, request->n_jobs, err);
     if (status >= 0)
-        status = destroy(&connection->buffers.handles, "buffer", request->destroy_buffers,
-                         request->n_destroy_buffers, err);
+        status = destroy(&connection->buffers, "buffer", request->destroy_buffers, request->n_destroy_buffers,
+                         err);
     if (status >= 0 && request->create_operator &&
         (status = call_create(connection, request->create_operator->id, &call, err)) == 0)
         operator_creation_accept(call, request->create_operator);
     if (status >= 0)
-        status = destroy(&connection->operators.handles, "operator", request->destroy_operators,
+        status = destroy(&connection->operators, "operator", request->destroy_operators,
                          request->n_destroy_operators, err);
     if (status >= 0 && request->n_cancel_jobs > 0)
         scheduler_cancel_jobs(&connection->jobs, request->cancel_jobs, request->n_cancel_jobs);

@@ -5,7 +5,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
-#include "daemon/server/replies.h"
+#include "daemon/server/call.h"
 
 /* So that a status fits in a packet. */
 enum { MAX_LISTED_USERS = 128, MAX_LISTED_CLIENTS = 512 };

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/server/buffers.h"
+#include "daemon/server/handles.h"
 
 static struct buffer buffers[BUFFER_LIMIT] = {
     [BUFFER_INPUT] = {.size = 8192},      [BUFFER_OUTPUT] = {.size = 8195},
@@ -82,7 +82,7 @@ const scand_op *fixture_operator(uint64_t id)
 }
 
 /* In place of the daemon's, whose buffers are mappings that AddressSanitizer knows no bounds of. */
-struct buffer *buffer_table_find(struct buffer_table *table, uint64_t id)
+struct buffer *buffer_find(struct handle_table *table, uint64_t id)
 {
     (void)table;
     return id > 0 && id < BUFFER_LIMIT ? &buffers[id] : NULL;
