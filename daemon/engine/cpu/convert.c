@@ -3,6 +3,11 @@
 #include <string.h>
 
 #include "common/fold/types.h"
+#include "common/util.h"
+
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
 
 /* ---- Conversions ---- */
 
@@ -111,6 +116,24 @@ void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stri
         for (int64_t i = 0; i < n; i++)
             memcpy((char *)out + i * out_stride, (const char *)in + i * in_stride, size);
     }
+}
+
+void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
+{
+    enum { FETCHED_AHEAD = 4096 };
+    size_t done = 0;
+#ifdef __x86_64__
+    done = min_u64(size, -(uintptr_t)out % CACHE_LINE);
+    memcpy(out, in, done);
+    for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
+        __builtin_prefetch(in + done + FETCHED_AHEAD, 0, 2);
+#pragma GCC unroll 4
+        for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
+            _mm_stream_si128((void *)(out + done + i), _mm_loadu_si128((const void *)(in + done + i)));
+    }
+    _mm_sfence();
+#endif
+    memcpy(out + done, in + done, size - done);
 }
 
 #define LASTS_CASE(T)                                                                                        \

@@ -1,8 +1,5 @@
 #include "daemon/engine/cpu/cuts.h"
 
-#include "common/util.h"
-#include "daemon/engine/cpu/offsets.h"
-
 /* The first end that the period puts in a tile, or past it. */
 static uint64_t first_periodic_end(const struct segments *segments, const struct tile *tile)
 {

@@ -5,11 +5,6 @@
 #include "common/job/job.h"
 #include "common/util.h"
 
-static size_t size_of(uint32_t type)
-{
-    return type_info(type)->size;
-}
-
 /* ---- Choosing the stages ---- */
 
 static bool can_use(const struct pipeline *pipeline, const struct vector_loops *vector)
@@ -43,11 +38,6 @@ static bool loops_read(const struct pipeline *pipeline, uint32_t type)
            (type == pipeline->loops_in && type != pipeline->step->types.acc);
 }
 
-static size_t mark_size(const struct step *step)
-{
-    return step->marks.buffer ? size_of(step->segments.mark_type) : 0;
-}
-
 _Static_assert(CHUNK_GRAIN_BYTES % TILE_BYTES == 0, "a chunk is whole tiles");
 
 /* A tile has room for the widest of all that it may have one of for each element. */
@@ -57,7 +47,7 @@ static size_t longest_tile(const struct step *step, size_t accumulator_size, boo
     if (step->segments.cut != CUT_NONE || may_lift)
         size = max_u64(size, sizeof(uint64_t));
     if (step->segments.cut == CUT_BY_MARKS)
-        size = max_u64(size, size_of(step->segments.mark_type));
+        size = max_u64(size, scand_type_size(step->segments.mark_type));
     return TILE_BYTES / size;
 }
 
@@ -73,8 +63,8 @@ static void choose_built_in_stages(struct pipeline *pipeline, const struct vecto
     pipeline->loops_out = pipeline->lowered = step->op->rules & OP_POSITIONS ? SCAND_I64 : step->types.acc;
     if (vectors)
         use_vectors(pipeline, vectors);
-    pipeline->value_size = monoid->lift ? monoid->size : size_of(pipeline->loops_in);
-    pipeline->result_size = monoid->lower ? monoid->size : size_of(pipeline->loops_out);
+    pipeline->value_size = monoid->lift ? monoid->size : scand_type_size(pipeline->loops_in);
+    pipeline->result_size = monoid->lower ? monoid->size : scand_type_size(pipeline->loops_out);
     pipeline->saturates = op_saturates(step->op, step->types.in, step->types.acc);
     pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, element_type(step));
 }
@@ -97,8 +87,8 @@ size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct 
     sequence_init(&pipeline->in, &step->in, step_in_size(step));
     sequence_init(&pipeline->out, &step->out, step_out_size(step));
     sequence_init(&pipeline->totals, &step->totals, step_out_size(step));
-    sequence_init(&pipeline->marks, &step->marks, mark_size(step));
-    sequence_init(&pipeline->keys, &step->run_keys, mark_size(step));
+    sequence_init(&pipeline->marks, &step->marks, step_element_size(step, OPERAND_MARKS));
+    sequence_init(&pipeline->keys, &step->run_keys, step_element_size(step, OPERAND_RUN_KEYS));
     pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
 
     if (step->op->user)

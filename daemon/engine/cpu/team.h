@@ -19,8 +19,8 @@ typedef void team_task(void *argument, void *scratch);
 /* Start from zeros and the first three. */
 struct team {
     struct thread_pool *helpers;
-    const struct run *run; /* has a slot for each thread */
-    size_t scratch_size;   /* whole cache lines */
+    struct run *run;     /* has a slot for each thread */
+    size_t scratch_size; /* whole cache lines */
 
     uint64_t turn_start;
     void *scratch; /* the leader's */

@@ -3,7 +3,7 @@
  * A *row* holds one record in each lane, as a column for each leaf, so every operation is one vector loop.
  * Rows and scratch are the caller's, aligned to ROW_ALIGNMENT. An evaluator never changes, so threads may
  * share it, each with its own scratch. Nothing here fails or allocates after evaluator_create.
- * daemon/engine/cpu/sweep.c builds scans on it. */
+ * daemon/engine/cpu/user_loops.c builds scans on it. */
 #ifndef SCAND_OPERATOR_EVALUATOR_H
 #define SCAND_OPERATOR_EVALUATOR_H
 

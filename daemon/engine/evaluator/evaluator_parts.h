@@ -1,14 +1,32 @@
 /* What the evaluator's files share.
  *
+ *     lane_loops.h       the inner loops, compiled once for each instruction set
  *     evaluator_rows.c   how records lie in a row, and moving them in and out
  *     evaluator_steps.c  from a routine to vector loops, with a column for each value
  *     evaluator.c        making one, and running it */
 #ifndef SCAND_OPERATOR_EVALUATOR_PARTS_H
 #define SCAND_OPERATOR_EVALUATOR_PARTS_H
 
+#include "common/operator/operations.h"
 #include "common/util.h"
 #include "daemon/engine/evaluator/evaluator.h"
-#include "daemon/engine/evaluator/lanes.h"
+
+/* One operation on columns, in whole blocks of lanes. */
+typedef void lane_loop(void *result, const void *a, const void *b, const void *c, size_t blocks);
+
+typedef void lane_gather(void *column, const char *records, ptrdiff_t stride, size_t count);
+typedef void lane_scatter(const void *column, char *records, ptrdiff_t stride, size_t count);
+
+/* What moves between a record and columns: a leaf, by its SCAND_ type, or two adjacent leaves of 4 bytes. */
+enum { MOVE_PAIR = TYPE_LIMIT, MOVE_LIMIT };
+
+struct lane_loops {
+    lane_loop *operations[OPERATION_LIMIT][TYPE_LIMIT]; /* a constant's `a` is one union scalar */
+    lane_gather *gathers[MOVE_LIMIT];
+    lane_scatter *scatters[MOVE_LIMIT];
+};
+
+extern const struct lane_loops portable_lane_loops, avx2_lane_loops, avx512_lane_loops;
 
 /* Where a column lies. An immediate is no column, but lies among the routine's instructions. */
 enum area { AREA_FIRST, AREA_SECOND, AREA_RESULT, AREA_SCRATCH, AREA_IMMEDIATES, AREAS };

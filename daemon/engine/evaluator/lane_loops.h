@@ -1,6 +1,6 @@
-/* The loops of lanes.h, written for the compiler to vectorise. A file defines TARGET, the attribute of their
+/* A struct lane_loops, written for the compiler to vectorise. A file defines TARGET, the attribute of their
  * instruction set, and LOOPS, the name of their table, and then includes this one. */
-#include "daemon/engine/evaluator/lanes.h"
+#include "daemon/engine/evaluator/evaluator_parts.h"
 
 /* A block's length is a constant, so that the compiler leaves no scalar remainder. */
 #define FOR_EACH_LANE(lane, blocks)                                          \

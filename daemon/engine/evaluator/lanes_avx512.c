@@ -1,4 +1,4 @@
-#include "daemon/engine/evaluator/lanes.h"
+#include "daemon/engine/evaluator/evaluator_parts.h"
 
 #ifdef __x86_64__
 #define TARGET __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw,fma")))
