@@ -1,8 +1,9 @@
-/* Deadlines, in the time of now_ns. Unlike timeouts they do not start again after a signal. */
+/* Waiting for a deadline, in the time of now_ns. Unlike a timeout, it does not start again after a signal. */
 #ifndef SCAND_DEADLINE_H
 #define SCAND_DEADLINE_H
 
 #include <poll.h>
+#include <stdbool.h>
 
 #include "common/util.h"
 
@@ -17,5 +18,9 @@ static inline void poll_until(int fd, short events, uint64_t deadline)
     struct timespec left = time_left(deadline);
     ppoll(&(struct pollfd){.fd = fd, .events = events}, 1, deadline == NO_DEADLINE ? NULL : &left, NULL);
 }
+
+/* Offers the core to any thread that needs it, such as the one that is waited for. False if the caller should
+ * sleep instead: the deadline has passed, or this thread has lately lost its core to a busy one. */
+bool spin_until(uint64_t deadline);
 
 #endif

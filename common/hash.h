@@ -1,5 +1,4 @@
-/* FNV-1a: it tells things apart and notices damage, but is no defence against someone who seeks a collision.
- */
+/* FNV-1a. It tells things apart and notices damage, but does not resist a search for collisions. */
 #ifndef SCAND_HASH_H
 #define SCAND_HASH_H
 

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/spin.h"
+#include "common/deadline.h"
 #include "common/util.h"
 
 enum { HAS_SLEEPERS = 1 };

@@ -34,14 +34,6 @@ const char *scand_type_name(uint32_t type)
     return type_info(type) ? type_table[type].name : NULL;
 }
 
-uint32_t type_named(const char *name)
-{
-    for (uint32_t type = 1; type < TYPE_LIMIT; type++)
-        if (strcmp(type_table[type].name, name) == 0)
-            return type;
-    return 0;
-}
-
 bool type_converts(uint32_t from, uint32_t to)
 {
     return type_table[from].class != TYPE_COMPLEX || type_table[to].class == TYPE_COMPLEX || to == SCAND_BOOL;
@@ -107,23 +99,19 @@ const scand_op *scand_op_named(const char *name)
     return &op_unknown;
 }
 
-#define CLAMP_CASE(T, NAME, Wide)                                    \
-    case SCAND_##NAME:                                               \
-        memcpy(out, (T[]){T##_clamp_##Wide((Wide)bits)}, sizeof(T)); \
+#define CLAMP_CASE(T, NAME, unused)                                                                \
+    case SCAND_##NAME:                                                                             \
+        memcpy(out, (T[]){is_signed ? T##_clamp_i64((i64)bits) : T##_clamp_u64(bits)}, sizeof(T)); \
         break;
 
 static void saturate(uint32_t from, const void *value, uint32_t to, void *out)
 {
+    bool is_signed = type_table[from].class == TYPE_SIGNED;
     u64 bits = 0;
     type_convert(from, value, SCAND_U64, &bits);
-    if (type_table[from].class == TYPE_SIGNED)
-        switch (to) {
-            INTEGER_TYPES(CLAMP_CASE, i64)
-        }
-    else
-        switch (to) {
-            INTEGER_TYPES(CLAMP_CASE, u64)
-        }
+    switch (to) {
+        INTEGER_TYPES(CLAMP_CASE, )
+    }
 }
 
 #define PRODUCT_CASE(T, NAME, unused)                  \

@@ -21,9 +21,6 @@ struct type_info {
 /* NULL if there is no such type. */
 const struct type_info *type_info(uint32_t type);
 
-/* 0 if there is no such type. */
-uint32_t type_named(const char *name);
-
 /* Whether a job may convert one to the other: a complex becomes only a complex or a bool. */
 bool type_converts(uint32_t from, uint32_t to);
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/deadline.h"
 #include "common/error.h"
-#include "common/spin.h"
 #include "common/util.h"
 #include "daemon/log.h"
 #include "daemon/server/call.h"

@@ -7,7 +7,6 @@
 
 #include "client/lib/transport/channel_parts.h"
 #include "common/error.h"
-#include "common/spin.h"
 #include "common/util.h"
 
 /* Waking from poll costs more than a small job does, so the reader first spins for about as long as one
