@@ -1,9 +1,8 @@
-#include "common/operator/emit.h"
-
+/* Writes an operator as kernel source. It prints only our own tables and numbers, never a client's word. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/operator/operations.h"
+#include "common/operator/parser.h"
 
 /* Kernels call a function from dozens of unrolled places, so inlining a costly one takes NVRTC seconds. */
 enum { MOST_INLINE_COST = 64, MOST_EXPANDED_COST = 1000 };

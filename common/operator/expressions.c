@@ -53,7 +53,8 @@ static struct value parse_nested(struct parser *p, struct value (*parse)(struct 
 
 /* ---- Constants ---- */
 
-int64_t parse_known_integer(struct parser *p, const char *role)
+/* An integer that is known without running the operator, perhaps from variables. */
+static int64_t parse_known_integer(struct parser *p, const char *role)
 {
     struct value value = variable_read(p, parse_nested(p, parse_conditional));
     if (!ctype_is_integer(value.type) || !graph_is_constant(&p->graph, value.leaves[0]))
@@ -78,7 +79,7 @@ int64_t parse_integer_constant(struct parser *p, const char *role)
 }
 
 /* After the opening bracket. */
-uint32_t parse_index(struct parser *p, const struct ctype *array)
+static uint32_t parse_index(struct parser *p, const struct ctype *array)
 {
     const struct token *start = p->token;
     if (array->kind != CTYPE_ARRAY)
@@ -141,14 +142,25 @@ static struct value parse_primary(struct parser *p)
     return value;
 }
 
-static struct value part_of(struct value whole, const struct ctype *type, uint32_t first_leaf)
+bool parse_selector(struct parser *p, struct value *value)
 {
-    whole.type = type;
-    if (whole.variable)
-        whole.first_leaf += first_leaf;
-    else
-        whole.leaves += first_leaf;
-    return whole;
+    uint32_t first_leaf;
+    if (parser_accept(p, ".")) {
+        const struct member *member = ctype_member(p, value->type, parser_expect_name(p));
+        value->type = member->type;
+        value->is_const |= member->is_const;
+        first_leaf = member->first_leaf;
+    } else if (parser_accept(p, "[")) {
+        uint32_t index = parse_index(p, value->type);
+        value->type = value->type->element;
+        first_leaf = index * value->type->leaf_count;
+    } else {
+        return false;
+    }
+    value->first_leaf += first_leaf;
+    if (value->leaves)
+        value->leaves += first_leaf;
+    return true;
 }
 
 /* ++ and -- */
@@ -162,20 +174,13 @@ static struct value parse_postfixes(struct parser *p, struct value value)
 {
     for (;;) {
         const struct token *token = p->token;
-        if (parser_accept(p, ".")) {
-            const struct member *member = ctype_member(p, value.type, parser_expect_name(p));
-            value = part_of(value, member->type, member->first_leaf);
-            value.is_const |= member->is_const;
-        } else if (parser_accept(p, "[")) {
-            uint32_t index = parse_index(p, value.type);
-            value = part_of(value, value.type->element, index * value.type->element->leaf_count);
-        } else if (parser_accept(p, "++") || parser_accept(p, "--")) {
+        if (parser_accept(p, "++") || parser_accept(p, "--")) {
             struct value before = variable_read(p, value);
             step(p, token, value);
             value = before;
         } else if (token_is(token, "->")) {
             parser_refuse_pointer(p, token);
-        } else {
+        } else if (!parse_selector(p, &value)) {
             return value;
         }
     }

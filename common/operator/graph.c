@@ -89,11 +89,6 @@ static bool gives_truth(const struct graph *graph, enum operation operation, nod
     }
 }
 
-static uint8_t operand_type(const struct graph *graph, enum operation operation, node a, node b)
-{
-    return graph->nodes[operation == DO_select ? b : a].result_type;
-}
-
 /* The result, if no new operation is needed for it; otherwise 0. */
 static node simplify(struct graph *graph, enum operation operation, node a, node b, node c)
 {
@@ -117,7 +112,7 @@ static node simplify(struct graph *graph, enum operation operation, node a, node
 
 static node share_operation(struct graph *graph, enum operation operation, node a, node b, node c)
 {
-    uint8_t type = operand_type(graph, operation, a, b);
+    uint8_t type = graph->nodes[operation == DO_select ? b : a].result_type;
     return share(graph,
                  (struct instruction){.operation = (uint8_t)operation,
                                       .type = type,

@@ -3,34 +3,19 @@
 #include "common/operator/parser.h"
 #include "common/util.h"
 
-struct part {
-    const struct ctype *type;
-    uint32_t first_leaf;
-};
-
-static struct part parse_designators(struct parser *p, const struct ctype *whole)
+/* The part that the next item is for: the one that it designates, or else the largest at `leaf`. */
+static struct value parse_part(struct parser *p, const struct ctype *whole, uint32_t leaf)
 {
-    struct part part = {whole, 0};
-    for (;;) {
-        if (parser_accept(p, ".")) {
-            const struct member *member = ctype_member(p, part.type, parser_expect_name(p));
-            part = (struct part){member->type, part.first_leaf + member->first_leaf};
-        } else if (parser_accept(p, "[")) {
-            uint32_t index = parse_index(p, part.type);
-            part.type = part.type->element;
-            part.first_leaf += index * part.type->leaf_count;
-        } else {
-            parser_expect(p, "=");
-            return part;
-        }
+    struct value part = {.type = whole};
+    if (parse_selector(p, &part)) {
+        while (parse_selector(p, &part))
+            continue;
+        parser_expect(p, "=");
+        return part;
     }
-}
-
-static struct part part_at(struct parser *p, const struct ctype *whole, uint32_t leaf)
-{
     if (leaf == whole->leaf_count)
         REFUSE(p, p->token, "%.32s has no room for this value: remove it", whole->name);
-    struct part part = {whole, leaf};
+    part.first_leaf = leaf;
     while (!part.type->scalar && (part.type == whole || leaf > 0))
         part.type = ctype_part(part.type, &leaf);
     return part;
@@ -54,8 +39,7 @@ static uint32_t parse_braced(struct parser *p, const struct ctype *type, node *l
     memset(leaves, 0, type->leaf_count * sizeof *leaves);
     uint32_t next = 0, end = 0;
     while (!token_is(p->token, "}")) {
-        bool is_designated = token_is(p->token, ".") || token_is(p->token, "[");
-        struct part part = is_designated ? parse_designators(p, type) : part_at(p, type, next);
+        struct value part = parse_part(p, type, next);
         next = part.first_leaf;
         if (parser_accept(p, "{")) {
             parse_braced(p, part.type, leaves + next);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "common/error.h"
-#include "common/operator/emit.h"
 #include "common/operator/parser.h"
 #include "common/util.h"
 

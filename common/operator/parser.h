@@ -193,11 +193,10 @@ const struct ctype *parse_type_name(struct parser *p);
 /* expressions.c */
 struct value parse_expression(struct parser *p);
 struct value parse_assignment(struct parser *p);
-/* An integer that is known without running the operator; `role` is what it is for. Saturates. */
-int64_t parse_known_integer(struct parser *p, const char *role);
-/* The same, without the help of variables, as C demands in a type. */
+/* An integer constant expression, as C demands in a type. `role` is what it is for. It saturates. */
 int64_t parse_integer_constant(struct parser *p, const char *role);
-uint32_t parse_index(struct parser *p, const struct ctype *array);
+/* If a ".member" or an "[index]" comes next, narrows `value` to that part and returns true. */
+bool parse_selector(struct parser *p, struct value *value);
 
 /* initialisers.c */
 struct value parse_initialiser(struct parser *p, const struct ctype *type);
@@ -217,5 +216,9 @@ void library_declare(struct parser *p);
 uint32_t library_parameter_count(const struct builtin *builtin);
 struct value library_call(struct parser *p, const struct token *name, const struct builtin *builtin,
                           const struct value *arguments);
+
+/* ---- emit.c: the text of struct user_op, from malloc; NULL if memory ran out ---- */
+
+char *user_op_emit(const struct user_op *op);
 
 #endif

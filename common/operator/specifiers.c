@@ -41,8 +41,6 @@ static const struct token *parse_tag(struct parser *p)
     return token_is(p->token, "{") ? NULL : parser_expect_name(p);
 }
 
-static const char untagged[] = "a struct";
-
 static struct ctype *parse_struct(struct parser *p, const struct token *keyword)
 {
     const struct token *tag = parse_tag(p);
@@ -54,7 +52,7 @@ static struct ctype *parse_struct(struct parser *p, const struct token *keyword)
             REFUSE(p, tag, "'%.*s' is an enum: write enum, or choose another name", SHOWN(tag));
     } else {
         structure = ALLOCATE(p, struct ctype, 1);
-        *structure = (struct ctype){.kind = CTYPE_STRUCT, .name = tag ? tag->word->text : untagged};
+        *structure = (struct ctype){.kind = CTYPE_STRUCT, .name = tag ? tag->word->text : "a struct"};
         if (tag)
             scope_declare(p, tag, SPACE_TAGS, SYMBOL_TYPE)->structure = structure;
     }
