@@ -14,17 +14,16 @@ static int check(struct group *group, int code, const char *call)
 }
 
 /* MPI's own waits spin, on cores that the daemon needs for the ranks that are being waited for. */
-static int finish(struct group *group, int code, MPI_Request *request, const char *call)
+static int finish(struct group *group, int code, const char *call)
 {
     for (int is_done = 0; code == MPI_SUCCESS; sched_yield())
-        if ((code = MPI_Test(request, &is_done, MPI_STATUS_IGNORE)) != MPI_SUCCESS || is_done)
+        if ((code = MPI_Test(&group->request, &is_done, MPI_STATUS_IGNORE)) != MPI_SUCCESS || is_done)
             break;
     return check(group, code, call);
 }
 
 /* Starts one of MPI's non-blocking collectives, and waits for it. */
-#define COLLECTIVE(group, request, call, ...) \
-    finish(group, call(__VA_ARGS__, (group)->comm, request), request, #call)
+#define COLLECTIVE(group, call, ...) finish(group, call(__VA_ARGS__, (group)->comm, &(group)->request), #call)
 
 int group_open(struct group *group, MPI_Comm comm)
 {
@@ -48,9 +47,8 @@ int group_open(struct group *group, MPI_Comm comm)
 
 int group_agree(struct group *group)
 {
-    MPI_Request request;
     int own = group->error.code ? group->rank : group->size, failed;
-    if (COLLECTIVE(group, &request, MPI_Iallreduce, &own, &failed, 1, MPI_INT, MPI_MIN) < 0)
+    if (COLLECTIVE(group, MPI_Iallreduce, &own, &failed, 1, MPI_INT, MPI_MIN) < 0)
         return SCAND_ERR_SYSTEM;
     if (failed == group->size)
         return 0;
@@ -62,21 +60,17 @@ int group_agree(struct group *group)
 
 int group_broadcast(struct group *group, int root, void *data, size_t size)
 {
-    MPI_Request request;
-    return COLLECTIVE(group, &request, MPI_Ibcast, data, (int)size, MPI_BYTE, root);
+    return COLLECTIVE(group, MPI_Ibcast, data, (int)size, MPI_BYTE, root);
 }
 
 int group_count_before(struct group *group, uint64_t count, uint64_t *before)
 {
-    MPI_Request request;
-    int status = COLLECTIVE(group, &request, MPI_Iscan, &count, before, 1, MPI_UINT64_T, MPI_SUM);
+    int status = COLLECTIVE(group, MPI_Iscan, &count, before, 1, MPI_UINT64_T, MPI_SUM);
     *before -= count;
     return status;
 }
 
 int group_gather(struct group *group, const scand_carry *own, scand_carry *all)
 {
-    MPI_Request request;
-    return COLLECTIVE(group, &request, MPI_Iallgather, own, sizeof *own, MPI_BYTE, all, sizeof *own,
-                      MPI_BYTE);
+    return COLLECTIVE(group, MPI_Iallgather, own, sizeof *own, MPI_BYTE, all, sizeof *own, MPI_BYTE);
 }

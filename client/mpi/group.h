@@ -9,7 +9,8 @@
 struct group {
     MPI_Comm comm;
     int rank, size;
-    scand_error error; /* this rank's, until group_agree makes it everyone's */
+    MPI_Request request; /* of the collective under way */
+    scand_error error;   /* this rank's, until group_agree makes it everyone's */
 };
 
 /* Fails only for what all ranks can see by themselves. */
@@ -25,5 +26,9 @@ int group_count_before(struct group *group, uint64_t count, uint64_t *before);
 
 /* Every rank's carry, in rank order. */
 int group_gather(struct group *group, const scand_carry *own, scand_carry *all);
+
+/* Notes an error if this rank's job or start differs from rank 0's. A rank that has failed may lack a start.
+ */
+int group_compare_terms(struct group *group, const scand_job *job, const scand_carry *start);
 
 #endif

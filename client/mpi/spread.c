@@ -5,12 +5,11 @@
 #include <string.h>
 
 #include "client/mpi/group.h"
-#include "client/mpi/terms.h"
 #include "common/error.h"
 #include "common/job/job.h"
 #include "common/util.h"
 
-/* It lies in a host buffer. */
+/* The carries of a call, in a host buffer. */
 struct spread_scratch {
     scand_carry unwanted; /* room for an element of any type */
     scand_carry part, whole;
@@ -36,7 +35,7 @@ static scand_array in_scratch(const struct spread *s, const void *place, uint32_
     return (scand_array){s->buffer, (uint64_t)((const char *)place - (char *)s->scratch), .type = type};
 }
 
-/* A job that has no elements and writes nothing of use, for the others to start from. */
+/* The template of every other job. It has no elements, and its output is discarded. */
 static scand_job empty_job(const struct spread *s, uint32_t kind)
 {
     return (scand_job){.tag = s->job.tag,
@@ -105,8 +104,7 @@ static void reduce_part(struct spread *s)
         s->part_engine = s->result.engine;
 }
 
-/* Its totals are not yet the whole array's. They are there for the daemon to check against the other arrays.
- */
+/* The totals that it writes are provisional. They are given so that the daemon checks them for overlap. */
 static void scan_part(struct spread *s, int place)
 {
     scand_job job = part_job(s, SCAND_SCAN);
@@ -191,19 +189,14 @@ static void prepare(struct spread *s)
 static int reduce_parts(struct spread *s)
 {
     struct group *group = &s->group;
-    struct terms own = {0};
+    uint64_t before = 0;
     if (!group->error.code)
         prepare(s);
-    if (s->scratch)
-        own = terms_of(&s->job, &s->scratch->chain[0]);
-
-    struct terms of_rank_0 = own;
-    uint64_t before = 0;
-    if (group_broadcast(group, 0, &of_rank_0, sizeof of_rank_0) < 0 ||
+    if (group_compare_terms(group, &s->job, s->scratch ? s->scratch->chain : NULL) < 0 ||
         group_count_before(group, s->job.extents[0], &before) < 0)
         return SCAND_ERR_SYSTEM;
     s->first_index = s->job.first_index + before;
-    if (!group->error.code && terms_compare(&own, &of_rank_0, &group->error) == 0 && s->job.extents[0] > 0)
+    if (!group->error.code && s->job.extents[0] > 0)
         reduce_part(s);
     return group_agree(group);
 }
@@ -221,7 +214,8 @@ static int scan_parts(struct spread *s)
     return 0;
 }
 
-/* One rank's fold is everyone's, since engines may round apart. A scan's is that of its last result. */
+/* All ranks take one rank's total, since their engines may round differently. In a scan it is the last
+ * result. */
 static int share_whole(struct spread *s)
 {
     struct group *group = &s->group;

@@ -1,12 +1,30 @@
-#include "client/mpi/terms.h"
-
+/* What the ranks of a call must agree on. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/mpi/group.h"
 #include "common/error.h"
 #include "common/job/job.h"
 
-struct terms terms_of(const scand_job *job, const scand_carry *start)
+enum term {
+    TERM_KIND,
+    TERM_OP,
+    TERM_FLAGS,
+    TERM_IN_TYPE,
+    TERM_OUT_TYPE,
+    TERM_ACC_TYPE,
+    TERM_FIRST_INDEX,
+    TERM_HAS_TOTALS,
+    TERM_HAS_CARRY_OUT,
+    TERM_LIMIT
+};
+
+struct terms {
+    uint64_t values[TERM_LIMIT];
+    scand_carry start; /* the fold of `init` and `carries` */
+};
+
+static struct terms terms_of(const scand_job *job, const scand_carry *start)
 {
     return (struct terms){{[TERM_KIND] = job->kind,
                            [TERM_OP] = scand_op_fingerprint(job->op),
@@ -47,12 +65,15 @@ static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_err
     }
 }
 
-int terms_compare(const struct terms *own, const struct terms *of_rank_0, scand_error *err)
+int group_compare_terms(struct group *group, const scand_job *job, const scand_carry *start)
 {
-    for (enum term term = 0; term < TERM_LIMIT; term++)
-        if (own->values[term] != of_rank_0->values[term])
-            return fail_to_agree(term, own->values[term], of_rank_0->values[term], err);
-    if (memcmp(&own->start, &of_rank_0->start, sizeof own->start) != 0)
-        return fail(err, SCAND_ERR_INVALID, "init or carries have another value here than on rank 0");
+    struct terms own = start ? terms_of(job, start) : (struct terms){0}, of_rank_0 = own;
+    if (group_broadcast(group, 0, &of_rank_0, sizeof of_rank_0) < 0)
+        return SCAND_ERR_SYSTEM;
+    for (enum term term = 0; term < TERM_LIMIT && !group->error.code; term++)
+        if (own.values[term] != of_rank_0.values[term])
+            fail_to_agree(term, own.values[term], of_rank_0.values[term], &group->error);
+    if (!group->error.code && memcmp(&own.start, &of_rank_0.start, sizeof own.start) != 0)
+        error_set(&group->error, SCAND_ERR_INVALID, "init or carries have another value here than on rank 0");
     return 0;
 }
