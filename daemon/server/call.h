@@ -7,12 +7,6 @@
 #include "daemon/server/connection.h"
 #include "daemon/server/decode.h"
 
-struct export_call {
-    bool is_asked;
-    struct buffer *buffer; /* held until the Result is sent; NULL if the export was refused */
-    struct buffer_export memory;
-};
-
 struct call {
     struct connection *connection;
     struct task task; /* has the request's id */
@@ -22,7 +16,8 @@ struct call {
     char *file;            /* a new operator's source and then its name, until they are parsed */
     size_t source_size;
     Wire__Operator *description; /* a new operator's, from malloc */
-    struct export_call export;
+    struct buffer *exported;     /* an export's, held until the Result is sent; or NULL */
+    struct buffer_export export;
 
     /* Set if its success takes a packet to itself. If that cannot be sent, the call gets an error. */
     int (*send_alone)(struct call *call);

@@ -18,7 +18,7 @@ static void export_buffer(struct task *task)
     struct call *call = CONTAINER_OF(task, struct call, task);
     struct engine *gpu = call->connection->io_thread->engines.gpu;
     scand_error err;
-    if (call->export.buffer && gpu->export(gpu, call->export.buffer, &call->export.memory, &err) < 0)
+    if (!task->error.code && gpu->export(gpu, call->exported, &call->export, &err) < 0)
         task->error = err;
 }
 
@@ -36,14 +36,11 @@ static int find_mappable(struct call *call, const Wire__ExportBuffer *request, s
     if (!io_thread->engines.gpu)
         return fail(err, SCAND_ERR_NO_GPU, "cannot map the buffer: the daemon has no GPU: %s",
                     io_thread->settings.why_no_gpu);
-    struct buffer *buffer = buffer_find(&call->connection->buffers, request->buffer);
+    struct buffer *buffer = call->exported = buffer_find(&call->connection->buffers, request->buffer);
     if (!buffer)
         return fail(err, SCAND_ERR_INVALID, "this connection has no buffer %" PRIu64, request->buffer);
-    if (!buffer->is_mappable) {
-        buffer_release(buffer);
+    if (!buffer->is_mappable)
         return fail(err, SCAND_ERR_INVALID, "cannot map the buffer: it was not created as SCAND_MAPPABLE");
-    }
-    call->export.buffer = buffer;
     return 0;
 }
 
@@ -64,16 +61,15 @@ static int check_unread(struct connection *connection, scand_error *err)
 static int export_send(struct call *call)
 {
     struct connection *connection = call->connection;
-    struct buffer_export *memory = &call->export.memory;
     Wire__Export export = WIRE__EXPORT__INIT;
-    export.size = memory->size;
-    export.gpu_uuid = (ProtobufCBinaryData){sizeof memory->gpu_uuid, memory->gpu_uuid};
+    export.size = call->export.size;
+    export.gpu_uuid = (ProtobufCBinaryData){sizeof call->export.gpu_uuid, call->export.gpu_uuid};
     Wire__Result result = WIRE__RESULT__INIT;
     result.exported = &export;
 
     int status = check_unread(connection, &call->task.error);
     if (status == 0)
-        status = reply_alone(call, &result, memory->fd);
+        status = reply_alone(call, &result, call->export.fd);
     connection->unread_exports += status == PACKET_DONE;
     return status;
 }
@@ -81,19 +77,19 @@ static int export_send(struct call *call)
 void export_accept(struct call *call, const Wire__ExportBuffer *request)
 {
     call->send_alone = export_send;
-    call->export = (struct export_call){.is_asked = true, .memory.fd = -1};
+    call->export.fd = -1;
     find_mappable(call, request, &call->task.error);
     call_submit_blocking(call, export_buffer, on_export_done);
 }
 
 void export_end(struct call *call)
 {
-    if (!call->export.is_asked)
+    if (call->send_alone != export_send)
         return;
-    /* In this order, the close cannot be what frees the memory, which takes a while. */
-    if (call->export.memory.fd >= 0)
-        close(call->export.memory.fd);
-    if (call->export.buffer)
-        buffer_release(call->export.buffer);
+    /* Freeing the memory is slow, so the descriptor must not be the last reference to it. */
+    if (call->export.fd >= 0)
+        close(call->export.fd);
+    if (call->exported)
+        buffer_release(call->exported);
     call->connection->creation_count--;
 }

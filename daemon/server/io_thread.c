@@ -161,11 +161,6 @@ int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, sc
     return fail(err, SCAND_ERR_SYSTEM, "cannot start a thread: %s", strerror(error));
 }
 
-void io_thread_join(struct io_thread *io_thread)
-{
-    pthread_join(io_thread->thread, NULL);
-}
-
 void io_thread_close(struct io_thread *io_thread)
 {
     uv_close((uv_handle_t *)&io_thread->alarm, NULL);

@@ -63,7 +63,7 @@ struct io_thread {
     struct packet packet;
 };
 
-/* Start from zeros. If it succeeds, io_thread_join and then io_thread_close must follow. */
+/* Start from zeros. If it succeeds, io_thread_close must follow. */
 int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, scand_error *err);
 
 /* Takes a new client's socket, whatever happens. Only before io_thread_stop. */
@@ -75,8 +75,7 @@ bool io_thread_poke(struct io_thread *io_thread);
 /* Moves it on to a later phase. It ends with its last connection. */
 void io_thread_stop(struct io_thread *io_thread, enum phase phase, const scand_error *reason);
 
-/* The scheduler's threads use the I/O thread, and it uses them: destroy the scheduler between these two. */
-void io_thread_join(struct io_thread *io_thread);
+/* First join `thread`, and then destroy the scheduler, whose threads use the rest. */
 void io_thread_close(struct io_thread *io_thread);
 
 #endif

@@ -52,5 +52,4 @@ void notifier_close(struct notifier *notifier)
 {
     if (notifier->fd >= 0)
         close(notifier->fd);
-    notifier->fd = -1;
 }

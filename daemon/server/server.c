@@ -276,7 +276,7 @@ static void finish(struct server *server)
 {
     for (unsigned i = 0; i < server->io_thread_count; i++) {
         io_thread_stop(&server->io_threads[i], PHASE_ABANDONING, &server->reason); /* after a failed start */
-        io_thread_join(&server->io_threads[i]);
+        pthread_join(server->io_threads[i].thread, NULL);
     }
     scheduler_destroy(server->scheduler);
     for (unsigned i = 0; i < server->io_thread_count; i++)
