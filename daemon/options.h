@@ -3,11 +3,9 @@
 #define SCAND_OPTIONS_H
 
 #include <limits.h>
-#include <stdbool.h>
 
 #include "daemon/limits.h"
 #include "daemon/log.h"
-#include "scand.h"
 
 struct options {
     enum { ACTION_SERVE, ACTION_LIST_GPUS, ACTION_HELP, ACTION_VERSION } action;

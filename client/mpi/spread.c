@@ -7,7 +7,6 @@
 #include "client/mpi/group.h"
 #include "common/error.h"
 #include "common/job/job.h"
-#include "common/util.h"
 
 /* The carries of a call, in a host buffer. */
 struct spread_scratch {

@@ -2,8 +2,6 @@
 #ifndef SCAND_ARGUMENTS_H
 #define SCAND_ARGUMENTS_H
 
-#include <stdbool.h>
-
 #include "common/cli/suggest.h"
 #include "scand.h"
 

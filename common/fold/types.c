@@ -1,7 +1,6 @@
 #include "common/fold/types.h"
 
 #include <stdalign.h>
-#include <string.h>
 
 #include "common/error.h"
 #include "common/util.h"

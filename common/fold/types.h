@@ -2,8 +2,6 @@
 #ifndef SCAND_TYPES_H
 #define SCAND_TYPES_H
 
-#include <stdbool.h>
-
 #include "common/fold/folds.h"
 #include "scand.h"
 

@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 #define SCALAR(NAME, T)                                                \
     [SCAND_##NAME] = {.kind = CTYPE_SCALAR,                            \

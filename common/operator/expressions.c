@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 enum { PRECEDENCES = 10 };
 

@@ -1,7 +1,6 @@
 /* Functions and calls. A file is read in two passes: first its declarations, skipping the bodies, and then
  * each body, after those of the functions that it calls. */
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 /* ---- Declarations ---- */
 

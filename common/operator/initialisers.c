@@ -1,7 +1,6 @@
 /* Initialisers. Since an object is a row of leaves, C's rules for designators and omitted braces come down to
  * one: an item without a designator is for the largest part that starts at the next leaf. */
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 /* The part that the next item is for: the one that it designates, or else the largest at `leaf`. */
 static struct value parse_part(struct parser *p, const struct ctype *whole, uint32_t leaf)

@@ -3,7 +3,6 @@
 #include <float.h>
 
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 /* clang-format off */
 static const struct {

@@ -6,7 +6,6 @@
 
 #include "common/error.h"
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 static void *keep(struct parser *p, const void *items, size_t count, size_t size)
 {

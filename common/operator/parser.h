@@ -8,6 +8,7 @@
 
 #include "common/operator/graph.h"
 #include "common/operator/lexer.h"
+#include "common/util.h"
 
 enum { MAX_PARAMETERS = 127, MAX_CELLS = 16384 };
 

@@ -1,6 +1,5 @@
 /* How types are written: specifiers, the bodies of structs and enums, and declarators. */
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 /* ---- Structs and enums ---- */
 

@@ -1,6 +1,5 @@
 /* C's conversions, promotions and arithmetic, as operations of the graph. */
 #include "common/operator/parser.h"
-#include "common/util.h"
 
 struct value value_of_node(struct parser *p, const struct token *at, uint32_t type, node n)
 {

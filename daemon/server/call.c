@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/error.h"
-
 enum { MAX_SPARE_CALLS = 4096 };
 
 static struct call *take_spare(struct io_thread *io_thread)

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/error.h"
-#include "common/util.h"
 #include "daemon/log.h"
 #include "daemon/server/call.h"
 

@@ -7,8 +7,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/error.h"
-#include "common/util.h"
 #include "daemon/server/call.h"
 
 enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_COST = 512 /* bytes of a socket's buffer */ };

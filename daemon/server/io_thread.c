@@ -4,8 +4,6 @@
 #include <string.h>
 
 #include "common/deadline.h"
-#include "common/error.h"
-#include "common/util.h"
 #include "daemon/log.h"
 #include "daemon/server/call.h"
 

@@ -4,11 +4,9 @@
 #ifndef SCAND_IO_THREAD_H
 #define SCAND_IO_THREAD_H
 
-#include <pthread.h>
 #include <uv.h>
 
 #include "daemon/plan/plan.h"
-#include "daemon/sched/scheduler.h"
 #include "daemon/server/accounts.h"
 #include "proto/packet.h"
 

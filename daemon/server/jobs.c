@@ -1,5 +1,4 @@
 /* A job's call: charged, decoded, planned and queued; and at its end, counted. */
-#include "common/util.h"
 #include "daemon/server/call.h"
 
 static bool is_gpu_job(const struct call *call)

@@ -2,8 +2,6 @@
  * connection. Its I/O thread. */
 #include <inttypes.h>
 
-#include "common/error.h"
-#include "common/util.h"
 #include "daemon/server/call.h"
 
 static int greet(struct connection *connection, const Wire__Hello *hello, scand_error *err)

@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/error.h"
-#include "common/util.h"
 #include "daemon/server/call.h"
 
 /* So that a status fits in a packet. */

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util.h"
 #include "daemon/engine/cpu/sink.h"
 #include "daemon/engine/cpu/source.h"
 

@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 
 #include "common/error.h"
-#include "common/util.h"
 #include "daemon/engine/cpu/columns.h"
 #include "daemon/engine/cpu/line.h"
 

@@ -5,8 +5,6 @@
 #include "daemon/engine/cpu/cuts.h"
 
 #include "common/error.h"
-#include "common/util.h"
-#include "daemon/engine/cpu/convert.h"
 
 /* As the client wrote it, widened with its sign. */
 static uint64_t offset_at(const struct pipeline *pipeline, uint64_t j)

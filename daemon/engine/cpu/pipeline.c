@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/job/job.h"
-#include "common/util.h"
 
 /* ---- Choosing the stages ---- */
 

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "common/error.h"
-#include "common/util.h"
 
 /* ---- Scratch. A thread keeps its own from job to job, and frees it when it ends. ---- */
 

@@ -1,6 +1,5 @@
 #include "daemon/engine/cpu/tile.h"
 
-#include "common/util.h"
 #include "daemon/engine/cpu/sink.h"
 #include "daemon/engine/cpu/source.h"
 
