@@ -217,18 +217,19 @@ int connection_refuse(int socket, scand_error *why)
     return why->code;
 }
 
-int connection_create(struct io_thread *io_thread, int socket, scand_error *err)
+void connection_open(struct connection *connection)
 {
-    struct connection *connection = calloc(1, sizeof *connection);
-    int status = connection ? uv_poll_init(&io_thread->loop, &connection->poll, socket) : UV_ENOMEM;
-    if (status < 0 || !connection) {
+    struct io_thread *io_thread = connection->io_thread;
+    int error = uv_poll_init(&io_thread->loop, &connection->poll, connection->socket);
+    if (error) {
+        error_set(&connection->farewell, error == UV_ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_SYSTEM,
+                  "the daemon cannot take a connection: %s", uv_strerror(error));
+        log_warning("%s", connection->farewell.message);
+        connection_refuse(connection->socket, &connection->farewell);
+        io_thread->load--;
         free(connection);
-        error_set(err, status == UV_ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_SYSTEM,
-                  "the daemon cannot take a connection: %s", uv_strerror(status));
-        return connection_refuse(socket, err);
+        return;
     }
-    connection->io_thread = io_thread;
-    connection->socket = socket;
     connection->stray_fd = -1;
     connection->poll.data = connection;
     scheduler_open_queue(&io_thread->inbox, &connection->jobs);
@@ -239,7 +240,6 @@ int connection_create(struct io_thread *io_thread, int socket, scand_error *err)
     LIST_INSERT_HEAD(&io_thread->connections, connection, link);
     admit(connection);
     proceed(connection);
-    return 0;
 }
 
 void connection_drain(struct connection *connection, const scand_error *why)

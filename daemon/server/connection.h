@@ -49,10 +49,12 @@ struct connection {
     struct task closing;
     LIST_ENTRY(connection) link;
     SLIST_ENTRY(connection) news_link;
+    STAILQ_ENTRY(connection) arrival_link;
 };
 
-/* Takes the socket, whatever happens. The connection frees itself, and only within scheduler_collect. */
-int connection_create(struct io_thread *io_thread, int socket, scand_error *err);
+/* Starts one that has only its I/O thread and socket. It frees itself: here if it cannot start, and otherwise
+ * within scheduler_collect. */
+void connection_open(struct connection *connection);
 
 /* Closes a socket that cannot be made a connection, once its client has been told why. Any thread. Returns
  * the code. */

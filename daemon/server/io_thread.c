@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/deadline.h"
-#include "daemon/log.h"
 #include "daemon/server/call.h"
 
 /* ---- From other threads ---- */
@@ -25,15 +24,16 @@ static void wake_for_tasks(struct inbox *inbox)
 
 int io_thread_admit(struct io_thread *io_thread, int socket, scand_error *err)
 {
-    struct arrival *arrival = malloc(sizeof *arrival);
-    if (!arrival) {
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection) {
         error_set(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a connection");
         return connection_refuse(socket, err);
     }
-    arrival->socket = socket;
+    connection->io_thread = io_thread;
+    connection->socket = socket;
     io_thread->load++;
     pthread_mutex_lock(&io_thread->lock);
-    STAILQ_INSERT_TAIL(&io_thread->arrivals, arrival, link);
+    STAILQ_INSERT_TAIL(&io_thread->arrivals, connection, arrival_link);
     pthread_mutex_unlock(&io_thread->lock);
     raise_flag(io_thread, &io_thread->has_orders);
     return 0;
@@ -75,20 +75,15 @@ static void obey_orders(struct io_thread *io_thread)
 {
     io_thread->is_poked = false;
     pthread_mutex_lock(&io_thread->lock);
-    struct arrival *arrival = STAILQ_FIRST(&io_thread->arrivals);
+    struct connection *arrival = STAILQ_FIRST(&io_thread->arrivals);
     STAILQ_INIT(&io_thread->arrivals);
     enum phase phase = io_thread->ordered_phase;
     scand_error reason = io_thread->reason;
     pthread_mutex_unlock(&io_thread->lock);
 
-    for (struct arrival *next; arrival; arrival = next) {
-        scand_error err;
-        next = STAILQ_NEXT(arrival, link);
-        if (connection_create(io_thread, arrival->socket, &err) < 0) {
-            log_warning("%s", err.message);
-            io_thread->load--;
-        }
-        free(arrival);
+    for (struct connection *next; arrival; arrival = next) {
+        next = STAILQ_NEXT(arrival, arrival_link);
+        connection_open(arrival);
     }
     if (phase > io_thread->phase)
         enter_phase(io_thread, phase, &reason);
@@ -159,11 +154,22 @@ int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, sc
     return fail(err, SCAND_ERR_SYSTEM, "cannot start a thread: %s", strerror(error));
 }
 
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+void loop_close(uv_loop_t *loop)
+{
+    uv_walk(loop, close_handle, NULL);
+    uv_run(loop, UV_RUN_DEFAULT);
+    uv_loop_close(loop);
+}
+
 void io_thread_close(struct io_thread *io_thread)
 {
-    uv_close((uv_handle_t *)&io_thread->alarm, NULL);
-    uv_close((uv_handle_t *)&io_thread->hello_timer, NULL);
-    uv_run(&io_thread->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&io_thread->loop);
+    loop_close(&io_thread->loop);
     calls_free_spares(io_thread);
 }

@@ -19,11 +19,6 @@ enum phase {
     PHASE_STUCK,      /* an engine never came back */
 };
 
-struct arrival {
-    int socket;
-    STAILQ_ENTRY(arrival) link;
-};
-
 struct io_thread {
     /* Set before io_thread_start. */
     struct engines engines;
@@ -39,7 +34,7 @@ struct io_thread {
 
     /* What other threads have left for it. */
     pthread_mutex_t lock;
-    STAILQ_HEAD(arrivals, arrival) arrivals;
+    STAILQ_HEAD(, connection) arrivals;
     enum phase ordered_phase;
     scand_error reason; /* for stopping; clients are told it */
     atomic_bool has_orders, has_finished_tasks, may_be_asleep, is_poked;
@@ -75,5 +70,8 @@ void io_thread_stop(struct io_thread *io_thread, enum phase phase, const scand_e
 
 /* First join `thread`, and then destroy the scheduler, whose threads use the rest. */
 void io_thread_close(struct io_thread *io_thread);
+
+/* Closes a loop and all its handles. */
+void loop_close(uv_loop_t *loop);
 
 #endif

@@ -264,13 +264,6 @@ static int start_watching(struct server *server, scand_error *err)
     return error ? fail(err, SCAND_ERR_SYSTEM, "cannot start the event loop: %s", uv_strerror(error)) : 0;
 }
 
-static void close_handle(uv_handle_t *handle, void *unused)
-{
-    (void)unused;
-    if (!uv_is_closing(handle))
-        uv_close(handle, NULL);
-}
-
 static void finish(struct server *server)
 {
     for (unsigned i = 0; i < server->io_thread_count; i++) {
@@ -280,9 +273,7 @@ static void finish(struct server *server)
     scheduler_destroy(server->scheduler);
     for (unsigned i = 0; i < server->io_thread_count; i++)
         io_thread_close(&server->io_threads[i]);
-    uv_walk(&server->loop, close_handle, NULL);
-    uv_run(&server->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&server->loop);
+    loop_close(&server->loop);
     if (server->signal_fd >= 0)
         close(server->signal_fd);
     notifier_close(&server->notifier);
