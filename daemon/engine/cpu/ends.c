@@ -1,6 +1,4 @@
-/* Plain C that the compiler vectorises, once for each instruction set. */
-#include "daemon/engine/cpu/ends.h"
-
+/* The loops of struct end_loops, in plain C that the compiler vectorises for each instruction set. */
 #include <pthread.h>
 #include <string.h>
 

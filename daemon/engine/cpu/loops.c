@@ -119,22 +119,19 @@ OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void 
         running->has_value = 1;                                                        \
     }
 
-#define LOOPS_OF(m, fold)                                      \
-    {                                                          \
-        fold, m##_scan, m##_segments, m##_columns, NULL, false \
-    }
-
-#define DEFINE_MONOID(m, exact, fold)                                      \
-    static const struct monoid m##_monoid = {.size = sizeof(m##_acc),      \
-                                             .is_exact = exact,            \
-                                             .identity = m##_put_identity, \
-                                             .loops = LOOPS_OF(m, fold)};
+/* A monoid that runs on the loops of `m`, with any other fields. */
+#define DEFINE_MONOID(name, m, fold, ...)                                  \
+    static const struct monoid name##_monoid = {                           \
+        .size = sizeof(m##_acc),                                           \
+        .identity = m##_put_identity,                                      \
+        .loops = {fold, m##_scan, m##_segments, m##_columns, NULL, false}, \
+        __VA_ARGS__};
 
 /* ---- Integers: exact, and the compiler vectorises their folds ---- */
 
 #define DEFINE_EXACT(T, NAME, f)                    \
     DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
-    DEFINE_MONOID(f##_##T, true, f##_##T##_fold)
+    DEFINE_MONOID(f##_##T, f##_##T, f##_##T##_fold, .is_exact = true)
 
 INTEGER_TYPES(DEFINE_EXACT, sum)
 INTEGER_TYPES(DEFINE_EXACT, prod)
@@ -169,7 +166,7 @@ POSITION_TYPES(DEFINE_EXACT, latest)
 #define DEFINE_ROUNDING(T, NAME, f)                 \
     DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
     DEFINE_QUARTERED_FOLD(f##_##T)                  \
-    DEFINE_MONOID(f##_##T, false, f##_##T##_fold_quarters)
+    DEFINE_MONOID(f##_##T, f##_##T, f##_##T##_fold_quarters, .is_exact = false)
 
 FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
 
@@ -241,24 +238,20 @@ DEFINE_SERIAL_LOOPS(prod_c128, prod_c128_combine)
 DEFINE_QUARTERED_FOLD(prod_f64)
 DEFINE_QUARTERED_FOLD(prod_c128)
 
-#define DEFINE_PRODUCT_MONOID(T, NAME, m)                                                    \
-    static void prod_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,     \
-                                    const struct indexes *indexes)                           \
-    {                                                                                        \
-        (void)indexes;                                                                       \
-        for (size_t i = 0; i < count; i++)                                                   \
-            ((m##_acc *)out)[i] = prod_##T##_lift(((const T *)in)[i], 0);                    \
-    }                                                                                        \
-    static void prod_##T##_lower_all(NO_CONTEXT, const void *in, void *out, size_t count)    \
-    {                                                                                        \
-        for (size_t i = 0; i < count; i++)                                                   \
-            ((T *)out)[i] = prod_##T##_lower(((const m##_acc *)in)[i]);                      \
-    }                                                                                        \
-    static const struct monoid prod_##T##_monoid = {.size = sizeof(m##_acc),                 \
-                                                    .identity = m##_put_identity,            \
-                                                    .loops = LOOPS_OF(m, m##_fold_quarters), \
-                                                    .lift = prod_##T##_lift_all,             \
-                                                    .lower = prod_##T##_lower_all};
+#define DEFINE_PRODUCT_MONOID(T, NAME, m)                                                 \
+    static void prod_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,  \
+                                    const struct indexes *indexes)                        \
+    {                                                                                     \
+        (void)indexes;                                                                    \
+        for (size_t i = 0; i < count; i++)                                                \
+            ((m##_acc *)out)[i] = prod_##T##_lift(((const T *)in)[i], 0);                 \
+    }                                                                                     \
+    static void prod_##T##_lower_all(NO_CONTEXT, const void *in, void *out, size_t count) \
+    {                                                                                     \
+        for (size_t i = 0; i < count; i++)                                                \
+            ((T *)out)[i] = prod_##T##_lower(((const m##_acc *)in)[i]);                   \
+    }                                                                                     \
+    DEFINE_MONOID(prod_##T, m, m##_fold_quarters, .lift = prod_##T##_lift_all, .lower = prod_##T##_lower_all)
 
 FLOAT_TYPES(DEFINE_PRODUCT_MONOID, prod_f64)
 COMPLEX_TYPES(DEFINE_PRODUCT_MONOID, prod_c128)
@@ -274,7 +267,7 @@ COMPLEX_TYPES(DEFINE_PRODUCT_MONOID, prod_c128)
 #define DEFINE_EXTREME(f, T, beats)                     \
     DEFINE_STEP(f##_##T, WIDEN(T, a) beats WIDEN(T, b)) \
     DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_step)        \
-    DEFINE_MONOID(f##_##T, true, f##_##T##_fold)
+    DEFINE_MONOID(f##_##T, f##_##T, f##_##T##_fold, .is_exact = true)
 #define DEFINE_EXTREMES(T, NAME, unused) DEFINE_EXTREME(min, T, <) DEFINE_EXTREME(max, T, >)
 
 FLOAT_TYPES(DEFINE_EXTREMES, )
@@ -289,25 +282,21 @@ static void lower_positions(NO_CONTEXT, const void *in, void *out, size_t count)
         ((i64 *)out)[i] = argmin_u64_lower(((const ranked *)in)[i]);
 }
 
-#define DEFINE_POSITIONS(T, NAME, f)                                                               \
-    static void f##_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,            \
-                                   const struct indexes *indexes)                                  \
-    {                                                                                              \
-        const uint64_t *each = indexes->each;                                                      \
-        uint64_t index = indexes->first, step = (uint64_t)indexes->step;                           \
-        if (each)                                                                                  \
-            for (size_t i = 0; i < count; i++)                                                     \
-                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], each[i]);                  \
-        else                                                                                       \
-            for (size_t i = 0; i < count; i++, index += step)                                      \
-                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                    \
-    }                                                                                              \
-    static const struct monoid f##_##T##_monoid = {.size = sizeof(ranked),                         \
-                                                   .is_exact = true,                               \
-                                                   .identity = argmin_u64_put_identity,            \
-                                                   .loops = LOOPS_OF(argmin_u64, argmin_u64_fold), \
-                                                   .lift = f##_##T##_lift_all,                     \
-                                                   .lower = lower_positions};
+#define DEFINE_POSITIONS(T, NAME, f)                                                                  \
+    static void f##_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,               \
+                                   const struct indexes *indexes)                                     \
+    {                                                                                                 \
+        const uint64_t *each = indexes->each;                                                         \
+        uint64_t index = indexes->first, step = (uint64_t)indexes->step;                              \
+        if (each)                                                                                     \
+            for (size_t i = 0; i < count; i++)                                                        \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], each[i]);                     \
+        else                                                                                          \
+            for (size_t i = 0; i < count; i++, index += step)                                         \
+                ((ranked *)out)[i] = f##_##T##_lift(((const T *)in)[i], index);                       \
+    }                                                                                                 \
+    DEFINE_MONOID(f##_##T, argmin_u64, argmin_u64_fold, .is_exact = true, .lift = f##_##T##_lift_all, \
+                  .lower = lower_positions)
 
 REAL_TYPES(DEFINE_POSITIONS, argmin)
 REAL_TYPES(DEFINE_POSITIONS, argmax)

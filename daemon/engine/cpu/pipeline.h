@@ -10,7 +10,6 @@
 #define SCAND_CPU_PIPELINE_H
 
 #include "daemon/engine/cpu/convert.h"
-#include "daemon/engine/cpu/ends.h"
 #include "daemon/engine/cpu/sequence.h"
 #include "daemon/engine/cpu/team.h"
 #include "daemon/engine/cpu/user.h"
@@ -51,12 +50,6 @@ struct pipeline {
     scand_carry init; /* it may have no value */
 
     struct user_monoid own_user;
-};
-
-/* What an instruction set has to offer. */
-struct isa_loops {
-    const struct vector_loops *vectors; /* may be NULL */
-    const struct end_loops *ends;
 };
 
 /* The second finishes what the first begins, with a scratch of the size that the first returns. */

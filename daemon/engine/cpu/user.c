@@ -4,7 +4,6 @@
 
 #include "common/util.h"
 #include "daemon/engine/cpu/user_loops.h"
-#include "daemon/engine/evaluator/evaluator.h"
 
 /* ---- The room: the loops' part, and then ours ---- */
 

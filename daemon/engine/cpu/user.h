@@ -2,9 +2,8 @@
 #ifndef SCAND_CPU_USER_H
 #define SCAND_CPU_USER_H
 
-#include <stdatomic.h>
-
 #include "daemon/engine/cpu/loops.h"
+#include "daemon/engine/evaluator/evaluator.h"
 
 /* One job's. */
 struct user_monoid {

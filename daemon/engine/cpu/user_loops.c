@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/evaluator/evaluator.h"
 
 enum {
     SHORTEST_RUN = 32,  /* for which another block of lanes repays the longer scan of their totals */
@@ -74,12 +73,6 @@ static void scatter(const struct lanes *lanes, const void *row, void *records, i
     evaluator_scatter(lanes->evaluator, USER_ACC, row, records, apart, count);
 }
 
-static void combine(const struct lanes *lanes, void *result, const void *earlier, const void *later,
-                    uint32_t count)
-{
-    evaluator_run(lanes->evaluator, USER_COMBINE, result, earlier, later, count, lanes->context.room);
-}
-
 static uint8_t *row_of(const struct records *records, size_t r)
 {
     return records->data + (int64_t)r * records->stride;
@@ -104,7 +97,7 @@ static void advance(struct lanes *lanes, const void *earlier, const void *later,
                     uint32_t count)
 {
     void *combined = lanes->spare;
-    combine(lanes, combined, earlier, later, count);
+    evaluator_run(lanes->evaluator, USER_COMBINE, combined, earlier, later, count, lanes->context.room);
     if (afresh) {
         evaluator_select(lanes->evaluator, lanes->running, afresh, later, combined, count);
     } else {
