@@ -1,9 +1,5 @@
-/* What the evaluator's files share.
- *
- *     lane_loops.h       the inner loops, compiled once for each instruction set
- *     evaluator_rows.c   how records lie in a row, and moving them in and out
- *     evaluator_steps.c  from a routine to vector loops, with a column for each value
- *     evaluator.c        making one, and running it */
+/* What the evaluator's files share: lane_loops.h has its inner loops, compiled once for each instruction set,
+ * and evaluator_steps.c turns a routine into a list of those. */
 #ifndef SCAND_OPERATOR_EVALUATOR_PARTS_H
 #define SCAND_OPERATOR_EVALUATOR_PARTS_H
 
@@ -79,9 +75,6 @@ static inline size_t blocks_of(uint32_t count)
 {
     return divide_up(count, LANE_BLOCK);
 }
-
-/* `row` starts as zeros. */
-void evaluator_lay_out_row(struct row_layout *row, const struct user_type *type);
 
 /* Needs the rows laid out. False if memory ran out. */
 bool evaluator_write_program(struct evaluator *evaluator, enum user_function function);
