@@ -1,6 +1,6 @@
 """scand.cumsum beside numpy.cumsum, on float64: the least time of several turns each.
 
-Usage: scanctl run -- python benchmark.py
+Usage: scanctl run -- python tests/bench/cumsum.py
 """
 
 import timeit
@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-
 import scand
 
 TURNS = {10**3: 5000, 10**6: 100, 10**8: 4}
@@ -24,7 +23,9 @@ def measure(count: int, turns: int) -> dict[str, float]:
         "scand, out=": partial(scand.cumsum, a, out=out),
         "scand, shared": partial(scand.cumsum, shared, out=shared_out),
     }
-    times = [[timeit.timeit(call, number=1) for call in calls.values()] for _ in range(turns)]
+    times = [
+        [timeit.timeit(call, number=1) for call in calls.values()] for _ in range(turns)
+    ]
     wanted = np.cumsum(a)
     assert np.array_equal(out, wanted) and np.array_equal(shared_out, wanted)
     return dict(zip(calls, np.min(times, axis=0)))
@@ -32,5 +33,8 @@ def measure(count: int, turns: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     for count, turns in TURNS.items():
-        times = "; ".join(f"{name} {1e6 * time:,.0f} us" for name, time in measure(count, turns).items())
+        times = "; ".join(
+            f"{name} {1e6 * time:,.0f} us"
+            for name, time in measure(count, turns).items()
+        )
         print(f"{count:.0e} elements: {times}")
