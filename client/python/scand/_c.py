@@ -35,7 +35,6 @@ DTYPES: dict[int, np.dtype[Any]] = {
         ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"),
     )
 }
-TYPES = {dtype: number for number, dtype in DTYPES.items()}
 
 # ---- Structs ----
 

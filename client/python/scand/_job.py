@@ -162,9 +162,7 @@ class Job(Generic[Host_co, Device_co]):
             self.waiter.release()
         if self.future is None:
             return
-        with contextlib.suppress(
-            BaseException
-        ):  # Such as a callback's SystemExit: other jobs need this thread.
+        with contextlib.suppress(BaseException):  # Other jobs need this thread, even after a SystemExit.
             if self.future.set_running_or_notify_cancel():
                 try:
                     value = self.outcome()

@@ -35,7 +35,7 @@ class Buffer:
             raise OutOfMemoryError(f"an array of {size} bytes is larger than any memory")
         handle = ctypes.c_void_p()
         _c.check(_c.buffer_create, None, where, size, handle)
-        self.handle, self.size = handle.value or 0, size
+        self.handle = handle.value or 0
         own_handles.add(self.handle)
 
     @property
