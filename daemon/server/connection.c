@@ -101,22 +101,16 @@ static void free_answered(struct connection *connection, size_t count)
     }
 }
 
-static int send_alone(struct connection *connection)
+/* Sends one packet, and frees the calls that it answers. Returns as packet_send does. */
+static int write_packet(struct connection *connection)
 {
-    struct call *call = STAILQ_FIRST(&connection->outbox);
-    int status = call->send_alone(call);
-    if (status == PACKET_DONE)
-        free_answered(connection, 1);
-    return status < 0 ? PACKET_DONE : status; /* its error goes next */
-}
-
-static int send_results(struct connection *connection)
-{
-    size_t count;
-    int status = reply_with_results(connection, &count);
+    struct call *first = STAILQ_FIRST(&connection->outbox);
+    bool is_alone = is_sent_alone(first);
+    size_t count = 1;
+    int status = is_alone ? first->send_alone(first) : reply_with_results(connection, &count);
     if (status == PACKET_DONE)
         free_answered(connection, count);
-    return status;
+    return is_alone && status < 0 ? PACKET_DONE : status; /* the call's error goes in the next packet */
 }
 
 /* Returns whether something is left that the socket has no room for. */
@@ -124,8 +118,7 @@ static bool write_packets(struct connection *connection)
 {
     int status = PACKET_DONE;
     while (status == PACKET_DONE && !STAILQ_EMPTY(&connection->outbox))
-        status = is_sent_alone(STAILQ_FIRST(&connection->outbox)) ? send_alone(connection)
-                                                                  : send_results(connection);
+        status = write_packet(connection);
     if (connection->state == CONNECTION_DRAINING && connection->call_count == 0 &&
         (status = reply_with_farewell(connection->socket, &connection->farewell)) == PACKET_DONE)
         mark_gone(connection);
