@@ -2,7 +2,6 @@
 #ifndef SCAND_CPU_COLUMNS_H
 #define SCAND_CPU_COLUMNS_H
 
-#include "daemon/engine/cpu/handoff.h"
 #include "daemon/engine/cpu/pipeline.h"
 
 enum { NARROWEST_STRIP = 256 }; /* in columns; memory is slow to give out shorter pieces of rows */

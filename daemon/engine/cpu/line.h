@@ -5,7 +5,6 @@
 #define SCAND_CPU_LINE_H
 
 #include "daemon/engine/cpu/cuts.h"
-#include "daemon/engine/cpu/handoff.h"
 
 struct line {
     struct handoff handoff;

@@ -73,12 +73,25 @@ enum { FETCHED_AHEAD = 4096 };
         T##_keep(total, T##_settle(sum));                                                            \
     }
 
-/* A scan under way. Integers add everything to `own`. `latest` is the last result as it was stored, down to a
- * NaN's payload. */
-#define DEFINE_CURSOR(T) struct T##_cursor { T start, earlier, own, latest; };
-DEFINE_CURSOR(u32)
-DEFINE_CURSOR(u64)
-DEFINE_CURSOR(f64)
+/* A cursor is a scan under way. Integers add everything to `own`. `latest` is the last result as it was stored,
+ * down to a NaN's payload. */
+#define DEFINE_RUNNING_SUM(T)                                \
+    struct T##_cursor { T start, earlier, own, latest; };    \
+    static inline T T##_kept(const scand_carry *running)     \
+    {                                                        \
+        T sum = T##_zero;                                    \
+        if (running->has_value)                              \
+            memcpy(&sum, running->accumulator, sizeof sum);  \
+        return sum;                                          \
+    }                                                        \
+    static inline void T##_keep(scand_carry *running, T sum) \
+    {                                                        \
+        running->has_value = 1;                              \
+        memcpy(running->accumulator, &sum, sizeof sum);      \
+    }
+DEFINE_RUNNING_SUM(u32)
+DEFINE_RUNNING_SUM(u64)
+DEFINE_RUNNING_SUM(f64)
 
 /* Scans whole steps. */
 #define DEFINE_SCAN_STEPS(In, T, Out)                                                                    \
@@ -151,23 +164,6 @@ DEFINE_CURSOR(f64)
         if (ROUNDS(T) && span->total)                                                        \
             T##_keep(span->total, T##_settle(at.own));                                       \
     }
-
-#define DEFINE_RUNNING_SUM(T)                                \
-    static inline T T##_kept(const scand_carry *running)     \
-    {                                                        \
-        T sum = T##_zero;                                    \
-        if (running->has_value)                              \
-            memcpy(&sum, running->accumulator, sizeof sum);  \
-        return sum;                                          \
-    }                                                        \
-    static inline void T##_keep(scand_carry *running, T sum) \
-    {                                                        \
-        running->has_value = 1;                              \
-        memcpy(running->accumulator, &sum, sizeof sum);      \
-    }
-DEFINE_RUNNING_SUM(u32)
-DEFINE_RUNNING_SUM(u64)
-DEFINE_RUNNING_SUM(f64)
 
 #define SUMS(X)                      \
     X(b8,  BOOL, u32, U32, u32, U32) \

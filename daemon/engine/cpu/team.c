@@ -1,6 +1,5 @@
 #include "daemon/engine/cpu/team.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "common/error.h"
@@ -114,4 +113,41 @@ int team_for(struct team *team, uint64_t threads, uint64_t count, size_t length,
 {
     struct pieces pieces = {team, count, length, piece, argument};
     return count ? team_run(team, threads, divide_up(count, length), run_pieces, &pieces) : RUN_DONE;
+}
+
+/* ---- The hand-off. The thread with the tile that all were waiting for also takes the steps of the tiles
+ * queued behind it, so a thread that falls asleep while it waits holds up nobody. ---- */
+
+/* It lives on its thread's stack. */
+struct waiter {
+    uint64_t number;
+    void *tile;
+    struct waiter *next;
+    struct event_count served;
+};
+
+void handoff_init(struct handoff *handoff, handoff_step *step, void *job)
+{
+    *handoff = (struct handoff){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .step = step, .job = job};
+}
+
+void handoff_pass(struct handoff *handoff, uint64_t number, void *tile)
+{
+    struct waiter waiter = {.number = number, .tile = tile};
+    pthread_mutex_lock(&handoff->lock);
+    struct waiter **link = &handoff->waiters;
+    while (*link && (*link)->number < number)
+        link = &(*link)->next;
+    waiter.next = *link;
+    *link = &waiter;
+
+    for (; handoff->waiters && handoff->waiters->number == handoff->stepped; handoff->stepped++) {
+        struct waiter *first = handoff->waiters;
+        handoff->waiters = first->next;
+        handoff->step(handoff->job, first->tile);
+        event_count_signal(&first->served);
+    }
+    pthread_mutex_unlock(&handoff->lock);
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): served means unlinked */
+    event_count_await(&waiter.served, 1, TEAM_SPIN_NS);
 }

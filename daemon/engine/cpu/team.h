@@ -5,6 +5,8 @@
 #ifndef SCAND_CPU_TEAM_H
 #define SCAND_CPU_TEAM_H
 
+#include <pthread.h>
+
 #include "common/util.h"
 #include "daemon/engine/engine.h"
 
@@ -54,5 +56,25 @@ typedef void team_piece(void *argument, void *scratch, uint64_t first, size_t co
 /* A parallel for over `count` items, `length` to a piece. On one thread, they come in order. */
 int team_for(struct team *team, uint64_t threads, uint64_t count, size_t length, team_piece *piece,
              void *argument);
+
+/* ---- The hand-off. Threads work on numbered tiles at once, but for one step that is taken in the tiles'
+ * order: trading a total for a prefix. So a prefix is always the left-to-right fold of the totals before it,
+ * and the number of threads cannot change the bits. ---- */
+
+/* Called for one tile at a time, on any of the threads. */
+typedef void handoff_step(void *job, void *tile);
+
+struct handoff {
+    _Alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the rest */
+    struct waiter *waiters;                    /* in the order of their tiles */
+    uint64_t stepped;                          /* how many tiles have had their step */
+    handoff_step *step;
+    void *job;
+};
+
+void handoff_init(struct handoff *handoff, handoff_step *step, void *job);
+
+/* Returns once the step has been taken for all earlier tiles, and then for this one. */
+void handoff_pass(struct handoff *handoff, uint64_t number, void *tile);
 
 #endif
