@@ -188,10 +188,10 @@ static void open_source(struct source *source, const char *text, size_t size)
     source->hash_seed = hash_mix(now_ns(), (uintptr_t)copy);
 }
 
-static int compile(struct parser *p, const char *source, size_t size, struct user_op *op)
+static int compile(struct parser *p, const char *source, size_t size, struct user_op *op, scand_error *err)
 {
     if (setjmp(p->source.escape))
-        return p->source.error.code;
+        return fail(err, p->source.error.code, "%s", p->source.error.message);
     open_source(&p->source, size ? source : "", size);
     parse_file(p);
     build(p, op);
@@ -202,24 +202,19 @@ int user_op_create(const char *file_name, const char *source, size_t size, struc
                    scand_error *err)
 {
     struct parser *p = calloc(1, sizeof *p);
-    struct user_op *op = calloc(1, sizeof *op);
-    int status;
-    if (!p || !op) {
-        status = fail(err, SCAND_ERR_NO_MEMORY, "out of memory for an operator");
-        goto done;
+    struct user_op *op = p ? calloc(1, sizeof *op) : NULL;
+    if (!op) {
+        free(p);
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for an operator");
     }
     p->source.file_name = file_name;
-    status = compile(p, source, size, op);
+    int status = compile(p, source, size, op, err);
     source_release(&p->source);
-    if (status < 0) {
-        error_set(err, status, "%s", p->source.error.message);
-        goto done;
-    }
-    *out = op;
-    op = NULL; /* now the caller's */
-done:
-    user_op_destroy(op);
     free(p);
+    if (status < 0)
+        user_op_destroy(op);
+    else
+        *out = op;
     return status;
 }
 
