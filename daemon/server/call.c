@@ -4,20 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SPARE_CALLS = 4096 };
+enum { MAX_POOLED_CALLS = 4096 };
 
-static struct call *take_spare(struct io_thread *io_thread)
+static struct call *take_pooled(struct io_thread *io_thread)
 {
-    struct call *call = STAILQ_FIRST(&io_thread->spare_calls);
-    STAILQ_REMOVE_HEAD(&io_thread->spare_calls, link);
-    io_thread->spare_call_count--;
+    struct call *call = STAILQ_FIRST(&io_thread->call_pool);
+    STAILQ_REMOVE_HEAD(&io_thread->call_pool, link);
+    io_thread->pooled_count--;
     return call;
 }
 
-void calls_free_spares(struct io_thread *io_thread)
+void call_pool_free(struct io_thread *io_thread)
 {
-    while (io_thread->spare_call_count > 0)
-        free(take_spare(io_thread));
+    while (io_thread->pooled_count > 0)
+        free(take_pooled(io_thread));
 }
 
 void call_destroy(struct call *call)
@@ -26,18 +26,18 @@ void call_destroy(struct call *call)
     call->connection->call_count--;
     export_end(call);
     free(call->description);
-    if (io_thread->spare_call_count == MAX_SPARE_CALLS) {
+    if (io_thread->pooled_count == MAX_POOLED_CALLS) {
         free(call);
         return;
     }
-    STAILQ_INSERT_HEAD(&io_thread->spare_calls, call, link);
-    io_thread->spare_call_count++;
+    STAILQ_INSERT_HEAD(&io_thread->call_pool, call, link);
+    io_thread->pooled_count++;
 }
 
 int call_create(struct connection *connection, uint64_t id, struct call **out, scand_error *err)
 {
     struct io_thread *io_thread = connection->io_thread;
-    struct call *call = io_thread->spare_call_count ? take_spare(io_thread) : malloc(sizeof *call);
+    struct call *call = io_thread->pooled_count ? take_pooled(io_thread) : malloc(sizeof *call);
     if (!call)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for request %" PRIu64, id);
     memset(call, 0, offsetof(struct call, plan));

@@ -38,9 +38,9 @@ void call_submit_blocking(struct call *call, void (*work)(struct task *), void (
 /* Releases what it holds, and queues its Result. */
 void call_finish(struct call *call);
 
-/* Keeps an answered call's memory for another, up to a point. calls_free_spares frees what was kept. */
+/* Keeps an answered call's memory for another, up to a point. call_pool_free frees what was kept. */
 void call_destroy(struct call *call);
-void calls_free_spares(struct io_thread *io_thread);
+void call_pool_free(struct io_thread *io_thread);
 
 static inline bool is_sent_alone(const struct call *call)
 {

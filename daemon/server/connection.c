@@ -160,7 +160,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     connection->io_thread->last_work_ns = now_ns();
 }
 
-static void dismiss_the_silent(uv_timer_t *timer)
+static void on_hello_timeout(uv_timer_t *timer)
 {
     struct io_thread *io_thread = CONTAINER_OF(timer, struct io_thread, hello_timer);
     scand_error why;
@@ -179,7 +179,7 @@ static void dismiss_the_silent(uv_timer_t *timer)
         proceed(connection);
     }
     if (next != NO_DEADLINE)
-        uv_timer_start(timer, dismiss_the_silent, next - now, 0);
+        uv_timer_start(timer, on_hello_timeout, next - now, 0);
 }
 
 /* One that is past a limit gets nothing but its farewell, which a status-only connection may put off. */
@@ -196,11 +196,11 @@ static void admit(struct connection *connection)
     }
 
     const struct limits *limits = io_thread->accounts->account.limits;
-    uint64_t patience_ms = (uint64_t)limits->hello_seconds * 1000;
+    uint64_t timeout_ms = (uint64_t)limits->hello_seconds * 1000;
     connection->max_in_flight = (uint32_t)min_u64(limits->most[QUOTA_JOBS][SCOPE_CLIENT], INT32_MAX);
-    connection->hello_deadline = uv_now(&io_thread->loop) + patience_ms;
+    connection->hello_deadline = uv_now(&io_thread->loop) + timeout_ms;
     if (!uv_is_active((uv_handle_t *)&io_thread->hello_timer))
-        uv_timer_start(&io_thread->hello_timer, dismiss_the_silent, patience_ms, 0);
+        uv_timer_start(&io_thread->hello_timer, on_hello_timeout, timeout_ms, 0);
 }
 
 int connection_refuse(int socket, scand_error *why)
@@ -252,17 +252,17 @@ void connection_answer(struct call *call)
 {
     struct connection *connection = call->connection;
     STAILQ_INSERT_TAIL(&connection->outbox, call, link);
-    if (!connection->has_news)
-        SLIST_INSERT_HEAD(&connection->io_thread->with_news, connection, news_link);
-    connection->has_news = true;
+    if (!connection->needs_flush)
+        SLIST_INSERT_HEAD(&connection->io_thread->to_flush, connection, flush_link);
+    connection->needs_flush = true;
 }
 
 void connections_flush(struct io_thread *io_thread)
 {
-    while (!SLIST_EMPTY(&io_thread->with_news)) {
-        struct connection *connection = SLIST_FIRST(&io_thread->with_news);
-        SLIST_REMOVE_HEAD(&io_thread->with_news, news_link);
-        connection->has_news = false;
+    while (!SLIST_EMPTY(&io_thread->to_flush)) {
+        struct connection *connection = SLIST_FIRST(&io_thread->to_flush);
+        SLIST_REMOVE_HEAD(&io_thread->to_flush, flush_link);
+        connection->needs_flush = false;
         proceed(connection);
     }
 }

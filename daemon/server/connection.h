@@ -43,12 +43,12 @@ struct connection {
     size_t creation_count;      /* accepted and not finished; and exports not answered */
     size_t unread_exports;      /* at most */
     STAILQ_HEAD(, call) outbox; /* finished and not answered */
-    bool has_news;
+    bool needs_flush;
     scand_error farewell;
 
     struct task closing;
     LIST_ENTRY(connection) link;
-    SLIST_ENTRY(connection) news_link;
+    SLIST_ENTRY(connection) flush_link;
     STAILQ_ENTRY(connection) arrival_link;
 };
 

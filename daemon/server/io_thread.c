@@ -13,7 +13,7 @@ static void raise_flag(struct io_thread *io_thread, atomic_bool *flag)
 {
     *flag = true;
     if (io_thread->may_be_asleep)
-        uv_async_send(&io_thread->alarm);
+        uv_async_send(&io_thread->wakeup);
 }
 
 static void wake_for_tasks(struct inbox *inbox)
@@ -135,13 +135,13 @@ int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, sc
 {
     io_thread->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     STAILQ_INIT(&io_thread->arrivals);
-    STAILQ_INIT(&io_thread->spare_calls);
+    STAILQ_INIT(&io_thread->call_pool);
     scheduler_open_inbox(scheduler, &io_thread->inbox, wake_for_tasks);
 
     int error = uv_loop_init(&io_thread->loop);
     if (error)
         return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
-    error = uv_async_init(&io_thread->loop, &io_thread->alarm, NULL);
+    error = uv_async_init(&io_thread->loop, &io_thread->wakeup, NULL);
     if (error) {
         uv_loop_close(&io_thread->loop);
         return fail(err, SCAND_ERR_SYSTEM, "cannot start an event loop: %s", uv_strerror(error));
@@ -171,5 +171,5 @@ void loop_close(uv_loop_t *loop)
 void io_thread_close(struct io_thread *io_thread)
 {
     loop_close(&io_thread->loop);
-    calls_free_spares(io_thread);
+    call_pool_free(io_thread);
 }

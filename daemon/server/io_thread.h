@@ -38,7 +38,7 @@ struct io_thread {
     enum phase ordered_phase;
     scand_error reason; /* for stopping; clients are told it */
     atomic_bool has_orders, has_finished_tasks, may_be_asleep, is_poked;
-    uv_async_t alarm; /* needed only to end a sleep */
+    uv_async_t wakeup; /* needed only to end a sleep */
 
     /* Its own thread's. */
     pthread_t thread;
@@ -46,13 +46,13 @@ struct io_thread {
     struct inbox inbox;
     enum phase phase;
     LIST_HEAD(, connection) connections;
-    SLIST_HEAD(, connection) with_news; /* those that have had a call finish since the last flush */
-    size_t gpu_job_count;               /* accepted and not finished */
+    SLIST_HEAD(, connection) to_flush; /* those that have had a call finish since the last flush */
+    size_t gpu_job_count;              /* accepted and not finished */
     uint64_t last_work_ns;
     uint64_t event_ns;      /* when jobs were last read or collected, which spares each a look at the clock */
     uv_timer_t hello_timer; /* runs while a connection may have yet to say hello */
-    STAILQ_HEAD(, call) spare_calls; /* the latest first, since it is still in the cache */
-    size_t spare_call_count;
+    STAILQ_HEAD(, call) call_pool; /* the latest first, since it is still in the cache */
+    size_t pooled_count;
     struct packet packet;
 };
 

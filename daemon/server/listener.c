@@ -12,7 +12,7 @@
 
 #include "common/error.h"
 
-enum { INHERITED_FD = 3, LOCK_PATIENCE_MS = 500 };
+enum { INHERITED_FD = 3, LOCK_TIMEOUT_MS = 500 };
 
 /* ---- A supervisor's socket ---- */
 
@@ -55,11 +55,11 @@ static int new_socket(void)
 }
 
 /* Between its bind and its listen a daemon's socket looks stale, so daemons that start together take turns.
- * Anyone can hold such a lock for ever, hence the patience. Returns the descriptor that holds it, or -1. */
+ * Anyone can hold such a lock for ever, hence the timeout. Returns the descriptor that holds it, or -1. */
 static int lock_folder(const char *folder)
 {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (int ms = 0; ms < LOCK_PATIENCE_MS && fd >= 0; ms++) {
+    for (int ms = 0; ms < LOCK_TIMEOUT_MS && fd >= 0; ms++) {
         if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
             break;
         usleep(1000);

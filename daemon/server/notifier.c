@@ -34,9 +34,9 @@ int notifier_open(struct notifier *notifier, scand_error *err)
     notifier->watchdog_ms = watchdog_ms();
 
     /* A busy manager is worth a short wait, since readiness is announced only once. */
-    struct timeval patience = {.tv_sec = 1};
+    struct timeval timeout = {.tv_sec = 1};
     notifier->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (notifier->fd < 0 || setsockopt(notifier->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0)
+    if (notifier->fd < 0 || setsockopt(notifier->fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket for the service manager: %m");
     return 0;
 }

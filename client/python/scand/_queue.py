@@ -45,7 +45,7 @@ class Queue:
         self._running_tag = 0  # of the job that is with scand_run
         self._is_served = False
         self._server_ident = 0
-        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._results = (_c.Result * REAP_BATCH)()
         self._result = self._results[0]
 
@@ -128,7 +128,7 @@ class Queue:
     def _abandon(self, job: AnyJob) -> None:
         job.is_abandoned = True
         self._cancel(job.struct.tag)
-        self._ring()
+        self._wake_server()
         deadline = time.monotonic() + CANCEL_PATIENCE_S
         while self._is_listed(job) and time.monotonic() < deadline:
             time.sleep(CANCEL_POLL_S)
@@ -154,7 +154,7 @@ class Queue:
                 if self._unsent or job.outsiders or not self._send(job):
                     self._unsent.append(job)
         finally:
-            self._ring()
+            self._wake_server()
 
     def _send(self, job: AnyJob) -> bool:
         """Needs the lock. Fails if libscand has no room, or the daemon has gone."""
@@ -168,8 +168,8 @@ class Queue:
 
     # ---- The serving thread ----
 
-    def _ring(self) -> None:
-        self._bell.put(None)
+    def _wake_server(self) -> None:
+        self._wakeups.put(None)
         if not self._is_served and _c.start_thread(self._serve):
             self._is_served = True
 
@@ -183,7 +183,7 @@ class Queue:
                 return
             self._server_ident = threading.get_ident()
         while True:
-            self._bell.get()
+            self._wakeups.get()
             while self._sent or self._unsent:
                 self._step()
 

@@ -112,7 +112,7 @@ static void run_patch(const struct pipeline *pipeline, const struct patch *patch
     block.out_pitch = pipeline->step->out.layout.wraps[0].stride;
     bool needs_sink = pipeline->out.data && !block.out;
     if (needs_sink) {
-        block.out = stage_after(patch->scratch, block.in);
+        block.out = other_buffer(patch->scratch, block.in);
         block.out_pitch = (int64_t)(block.width * pipeline->result_size);
     }
     pipeline->loops->columns(context_of(pipeline, patch->scratch), &block);

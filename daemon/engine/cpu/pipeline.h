@@ -19,17 +19,17 @@ enum {
     TILES_PER_THREAD = 4,   /* a thread is woken only if there are this many for it */
     BYTES_PER_THREAD = TILES_PER_THREAD * TILE_BYTES,
     LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
-    STAGE_BYTES = TILE_BYTES + 1024,        /* a tile has a few more marks, ends or totals */
+    SCRATCH_BYTES = TILE_BYTES + 1024,      /* a tile has a few more marks, ends or totals */
 };
 
 /* Where a tile waits between stages. Each thread keeps one from job to job, so it
  * still holds other jobs' bytes. */
 struct scratch {
-    uint8_t gathered[STAGE_BYTES]; /* elements on the way in, and then results on the way out */
-    uint8_t stages[2][STAGE_BYTES];
-    uint8_t totals[STAGE_BYTES], marks[STAGE_BYTES];
-    uint64_t indexes[STAGE_BYTES / sizeof(uint64_t)];
-    uint32_t ends[STAGE_BYTES / sizeof(uint64_t)];
+    uint8_t gathered[SCRATCH_BYTES]; /* elements on the way in, and then results on the way out */
+    uint8_t buffers[2][SCRATCH_BYTES];
+    uint8_t totals[SCRATCH_BYTES], marks[SCRATCH_BYTES];
+    uint64_t indexes[SCRATCH_BYTES / sizeof(uint64_t)];
+    uint32_t ends[SCRATCH_BYTES / sizeof(uint64_t)];
     _Alignas(CACHE_LINE) uint8_t room[]; /* a context's */
 };
 
@@ -81,10 +81,10 @@ void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, s
 void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *carry,
                          void *result);
 
-/* The stage that `values` are not in. */
-static inline void *stage_after(struct scratch *scratch, const void *values)
+/* The buffer that `values` are not in. */
+static inline void *other_buffer(struct scratch *scratch, const void *values)
 {
-    return scratch->stages[values == scratch->stages[0]];
+    return scratch->buffers[values == scratch->buffers[0]];
 }
 
 #endif

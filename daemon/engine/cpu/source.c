@@ -11,23 +11,23 @@ const void *source_read(const struct pipeline *pipeline, struct scratch *scratch
     size_t count = range.count;
     uint32_t type = element_type(step);
     if (type != step->types.in) {
-        convert(step->types.in, values, type, stage_after(scratch, values), count);
-        values = stage_after(scratch, values);
+        convert(step->types.in, values, type, other_buffer(scratch, values), count);
+        values = other_buffer(scratch, values);
     }
     if (pipeline->converts_elements) {
         (pipeline->saturates ? saturate : convert)(type, values, pipeline->loops_in,
-                                                   stage_after(scratch, values), count);
-        values = stage_after(scratch, values);
+                                                   other_buffer(scratch, values), count);
+        values = other_buffer(scratch, values);
     }
     if (monoid->lift) {
-        monoid->lift(context_of(pipeline, scratch), values, stage_after(scratch, values), count, indexes);
-        values = stage_after(scratch, values);
+        monoid->lift(context_of(pipeline, scratch), values, other_buffer(scratch, values), count, indexes);
+        values = other_buffer(scratch, values);
     }
     if (pipeline->skips_nan) {
         scand_carry identity;
         monoid->identity(context_of(pipeline, scratch), identity.accumulator);
         if (values == elements) /* which are not ours to change */
-            values = memcpy(stage_after(scratch, values), values, count * pipeline->in.size);
+            values = memcpy(other_buffer(scratch, values), values, count * pipeline->in.size);
         fill_where_nan(step->types.in, elements, identity.accumulator, (void *)values, monoid->size, count);
     }
     return values;

@@ -111,10 +111,10 @@ static bool has_short_segments(const struct tile *tile)
 }
 
 static struct target target_for(const struct pipeline *pipeline, const struct sequence *array, uint64_t first,
-                                size_t count, void *stage)
+                                size_t count, void *buffer)
 {
     void *place = sink_direct(pipeline, array, first, count);
-    return (struct target){place ? place : stage, place != NULL};
+    return (struct target){place ? place : buffer, place != NULL};
 }
 
 /* Where to fetch a range as long as this one that lies `lead` lengths on, if its elements are packed,
@@ -227,10 +227,10 @@ static void drain(const struct tile_pass *pass, const struct prefix *before, siz
 
 static void write_keys(const struct pipeline *pipeline, const struct tile *tile, uint64_t first, size_t count)
 {
-    void *place = sequence_packed(&pipeline->keys, first, count), *stage = tile->scratch->gathered;
-    copy_lasts(tile->marks, tile->ends, place ? place : stage, pipeline->keys.size, count);
+    void *place = sequence_packed(&pipeline->keys, first, count), *buffer = tile->scratch->gathered;
+    copy_lasts(tile->marks, tile->ends, place ? place : buffer, pipeline->keys.size, count);
     if (!place)
-        sequence_write(&pipeline->keys, range_of(first, count), stage);
+        sequence_write(&pipeline->keys, range_of(first, count), buffer);
 }
 
 void tile_run(const struct pipeline *pipeline, const struct tile *tile, const struct prefix *before,
@@ -246,11 +246,11 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     struct tile_pass pass = {pipeline, tile, before->start, .upcoming = upcoming_values(pipeline, tile)};
 
     if (pipeline->out.data && tile->count > 0) {
-        struct target staged = {stage_after(scratch, tile->values), false};
-        pass.out = target_for(pipeline, &pipeline->out, tile->first, tile->count, staged.results);
+        struct target buffered = {other_buffer(scratch, tile->values), false};
+        pass.out = target_for(pipeline, &pipeline->out, tile->first, tile->count, buffered.results);
         pass.is_in_place = pipeline->out.data == pipeline->in.data;
         if (pass.out.results == tile->values && has_short_segments(tile))
-            pass.out = staged;
+            pass.out = buffered;
     }
     if (pipeline->totals.data && fitting == tile->end_count && fitting > 0)
         pass.totals = target_for(pipeline, &pipeline->totals, before->segment, fitting, scratch->totals);
