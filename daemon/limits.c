@@ -48,7 +48,7 @@ void limits_settle(struct limits *limits, uint64_t gpu_room)
                 limits->most[quota][scope] = limits->most[quota][scope + 1];
 }
 
-/* One that is no tighter than the next above leaves the refusal to that, whose flag is the one to raise. */
+/* A limit that is no tighter than its parent's is ignored, so that a refusal names the flag to raise. */
 static uint64_t limit_of(const struct account *account, enum quota quota)
 {
     const uint64_t *most = &account->limits->most[quota][account->scope];

@@ -29,7 +29,7 @@ struct quota_info {
     const char *name; /* in a status */
     const char *unit; /* in a refusal */
     bool is_bytes;
-    uint64_t least;                 /* that a limit may be */
+    uint64_t least;                 /* the smallest limit allowed */
     const char *flags[SCOPE_COUNT]; /* NULL where there is no such limit */
 };
 

@@ -31,7 +31,7 @@ void log_set_level(enum log_level level)
     threshold = level;
 }
 
-/* Whether a line may be written. If so, `note` gets what its reader should know about the others. */
+/* Whether a line may be written. If so, `note` gets a remark on the lines that were or will be dropped. */
 static bool draw_ration(struct log_ration *ration, enum log_level level, char note[MAX_NOTE])
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -75,7 +75,7 @@ static const struct option_spec *find_option(const struct option_spec *options, 
     return NULL;
 }
 
-/* Such a word is no value: in -o $name --reverse, the shell has dropped an empty one. */
+/* A long option is not taken as a value: in -o $name --reverse, the shell has dropped an empty one. */
 static bool is_long_option(const struct option_spec *options, const char *word)
 {
     return strncmp(word, "--", 2) == 0 && find_by_name(options, word + 2);

@@ -7,10 +7,10 @@
 
 #include "common/util.h"
 
-enum { LONGEST = 64, KEYS_PER_SLIP = 3, MOST_SLIPS = 3, SHORTEST_START = 3 };
+enum { LONGEST = 64, KEYS_PER_TYPO = 3, MOST_TYPOS = 3, SHORTEST_START = 3 };
 
-/* The start of a name ranks behind one slip, and ahead of two. */
-enum { SLIP_COST = 2, START_COST = 3 };
+/* A prefix of a name ranks behind one typo, and ahead of two. */
+enum { TYPO_COST = 2, START_COST = 3 };
 
 static bool same(char a, char b)
 {
@@ -18,22 +18,22 @@ static bool same(char a, char b)
 }
 
 /* The fewest insertions, deletions, changes and swaps of neighbours that turn one word into the other. */
-static size_t count_slips(const char *a, size_t a_length, const char *b, size_t b_length)
+static size_t count_typos(const char *a, size_t a_length, const char *b, size_t b_length)
 {
-    unsigned char slips[LONGEST + 1][LONGEST + 1]; /* between the first i keys of a, and j of b */
+    unsigned char typos[LONGEST + 1][LONGEST + 1]; /* between the first i keys of a, and j of b */
     for (size_t i = 0; i <= a_length; i++) {
         for (size_t j = 0; j <= b_length; j++) {
             size_t least = i + j;
             if (i && j) {
-                least = min_u64(slips[i - 1][j], slips[i][j - 1]) + 1;
-                least = min_u64(least, slips[i - 1][j - 1] + (size_t)!same(a[i - 1], b[j - 1]));
+                least = min_u64(typos[i - 1][j], typos[i][j - 1]) + 1;
+                least = min_u64(least, typos[i - 1][j - 1] + (size_t)!same(a[i - 1], b[j - 1]));
             }
             if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
-                least = min_u64(least, slips[i - 2][j - 2] + 1U);
-            slips[i][j] = (unsigned char)least;
+                least = min_u64(least, typos[i - 2][j - 2] + 1U);
+            typos[i][j] = (unsigned char)least;
         }
     }
-    return slips[a_length][b_length];
+    return typos[a_length][b_length];
 }
 
 /* UINT_MAX if the name is not near. */
@@ -45,10 +45,10 @@ static unsigned cost_of(const char *typed, const char *name)
     size_t longer = max_u64(typed_length, name_length);
     if (longer > LONGEST)
         return cost;
-    size_t slips = count_slips(typed, typed_length, name, name_length);
-    if (slips > min_u64(longer / KEYS_PER_SLIP, MOST_SLIPS))
+    size_t typos = count_typos(typed, typed_length, name, name_length);
+    if (typos > min_u64(longer / KEYS_PER_TYPO, MOST_TYPOS))
         return cost;
-    return (unsigned)min_u64(cost, slips * SLIP_COST);
+    return (unsigned)min_u64(cost, typos * TYPO_COST);
 }
 
 bool suggestion_consider(struct suggestion *suggestion, const char *name)

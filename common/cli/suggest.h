@@ -12,7 +12,7 @@
 struct suggestion {
     const char *typed;
     const char *nearest; /* NULL while no name is near; of equals, the first */
-    unsigned cost;       /* of the slips between the two */
+    unsigned cost;       /* of the typos between the two */
 };
 
 /* A name is near if few keys were missed, added or swapped, or if the word is its start. Letter case does not

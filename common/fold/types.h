@@ -52,10 +52,10 @@ const scand_op *op_numbered(uint32_t number);
 /* The daemon's own, with no number or name that a client could use: each position is its own result. */
 extern const scand_op op_latest;
 
-/* What scand_op_named gives for a name that is none. The library refuses it. */
+/* What scand_op_named gives for an unknown name. The library refuses it. */
 extern const scand_op op_unknown;
 
-/* Whether it is a sum that rounds. A user's operator has no accumulator type, so never is. */
+/* Whether it is a sum that rounds. A user's operator never is, having no accumulator type. */
 static inline bool op_sums_floats(const scand_op *op, uint32_t acc)
 {
     return op->fold == FOLD_sum && acc >= SCAND_F16;

@@ -46,8 +46,8 @@ void client_count_job(struct client *client, const struct task *job, uint64_t la
 /* ---- Jobs ---- */
 
 /* Users are charged for jobs in batches of credits, since every I/O thread writes to their accounts. A
- * connection's first batch is free, so it can always make progress. Its own limit is kept by not reading from
- * it. */
+ * connection's first batch is free, so it can always make progress. The connection's own limit is enforced by
+ * not reading from it. */
 enum { CREDIT_BATCH = 16 };
 
 int client_begin_job(struct client *client, scand_error *err)
@@ -81,7 +81,7 @@ void accounts_init(struct accounts *accounts, const struct limits *limits)
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-/* It stays empty if /proc hides the process. */
+/* The name stays empty if /proc hides the process. */
 static void read_name(struct client *client)
 {
     char path[32];

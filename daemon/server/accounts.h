@@ -1,5 +1,5 @@
-/* Who is connected, what each holds, and how their jobs have gone. Only coming, going and reading the whole
- * take the lock: a job touches its own client's entry, and seldom anything that threads share. */
+/* Who is connected, what each holds, and how their jobs have gone. Only entering, leaving and the status take
+ * the lock: a job touches its own client's entry, and seldom anything that threads share. */
 #ifndef SCAND_ACCOUNTS_H
 #define SCAND_ACCOUNTS_H
 
@@ -32,7 +32,7 @@ struct user {
 struct client {
     struct user *user;   /* NULL if it was turned away */
     bool is_status_only; /* it was turned away, but may ask for the status */
-    uint64_t number;     /* no other of this daemon's has had it */
+    uint64_t number;     /* unique for the life of the daemon */
     pid_t pid;
     uid_t uid;
     char name[16]; /* the process's own choice, so any bytes */

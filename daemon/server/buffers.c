@@ -38,7 +38,7 @@ static int check_memfd(int fd, uint64_t size, uint64_t *allocated, scand_error *
     if (!(seals & F_SEAL_SHRINK))
         return fail(err, SCAND_ERR_INVALID, "a host buffer's memfd must be sealed with F_SEAL_SHRINK");
 
-    /* Only now that it cannot shrink is the size worth reading. */
+    /* The size is read only now, when it can no longer shrink. */
     struct stat file;
     struct statfs filesystem;
     if (fstat(fd, &file) < 0 || fstatfs(fd, &filesystem) < 0)
@@ -52,8 +52,8 @@ static int check_memfd(int fd, uint64_t size, uint64_t *allocated, scand_error *
     return 0;
 }
 
-/* Whoever first touches a hole pays for its page, and that must not be the daemon. The limits come first, or
- * the client would be told to allocate what it may not map. */
+/* Whoever first touches a hole pays for its page, and that must not be the daemon. Limits are checked first,
+ * or the client would be told to allocate what it may not map. */
 static int check_holes(const struct buffer *buffer, uint64_t allocated, scand_error *err)
 {
     int status = account_check(buffer->account, QUOTA_MAPPED, buffer->size, err);

@@ -1,6 +1,6 @@
 /* A call is a request that gets a Result, from its packet until that is sent: a job, the creation of a buffer
- * or an operator, an export or a status. A fault in one fails that call alone. Its I/O thread, but for
- * the blocking work. */
+ * or an operator, an export or a status. A fault in one fails that call alone. All but its blocking work runs
+ * on its I/O thread. */
 #ifndef SCAND_CALL_H
 #define SCAND_CALL_H
 
@@ -38,7 +38,7 @@ void call_submit_blocking(struct call *call, void (*work)(struct task *), void (
 /* Releases what it holds, and queues its Result. */
 void call_finish(struct call *call);
 
-/* Keeps an answered call's memory for another, up to a point. call_pool_free frees what was kept. */
+/* Returns an answered call to its I/O thread's pool, or frees it if that is full. */
 void call_destroy(struct call *call);
 void call_pool_free(struct io_thread *io_thread);
 

@@ -1,4 +1,4 @@
-/* The users' operators that any connection has, equal ones as one object, so that they share kernels.
+/* The users' operators that any connection has, with one object for equal ones, so that they share kernels.
  * It keeps no client's names. Any thread, but not an I/O thread: these calls may block. */
 #ifndef SCAND_CATALOG_H
 #define SCAND_CATALOG_H

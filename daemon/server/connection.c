@@ -6,8 +6,8 @@
 #include "daemon/log.h"
 #include "daemon/server/call.h"
 
-/* So that a client that floods its socket leaves the loop to the others in between. One with nothing in
- * flight has seldom sent a second packet, and looking for it would cost a system call. */
+/* Reads are limited, so that a client that floods its socket cannot starve the others. A client with nothing
+ * in flight has seldom sent a second packet, and looking for it would cost a system call. */
 enum { PACKETS_PER_TURN = 8, PACKETS_TO_DRAIN = 1024 };
 
 static void on_poll(uv_poll_t *poll, int status, int events);
@@ -78,7 +78,7 @@ static void read_packets(struct connection *connection, int limit)
             return;
         if (status == PACKET_DONE)
             status = request_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
-        /* Only a packet that fails leaves one, and none is read after that. */
+        /* Only a packet that fails leaves a descriptor, and no more are read after it. */
         connection->stray_fd = packet->fd;
 
         if (status == SCAND_ERR_LOST) {
@@ -129,7 +129,7 @@ static bool write_packets(struct connection *connection)
 
 /* ---- Events ---- */
 
-/* Ends every event: sends what can be sent, and then waits for whatever the state calls for. */
+/* Every event ends here. It sends what it can, and polls for what the state needs. */
 static void proceed(struct connection *connection)
 {
     bool is_blocked = connection->state < CONNECTION_GONE && write_packets(connection);
@@ -171,7 +171,7 @@ static void on_hello_timeout(uv_timer_t *timer)
          connection = LIST_NEXT(connection, link)) {
         if (connection->state != CONNECTION_NEW)
             continue;
-        read_packets(connection, 1); /* it may be the daemon that was held up */
+        read_packets(connection, 1); /* the hello may be there, if the daemon itself was slow */
         if (connection->state == CONNECTION_NEW && connection->hello_deadline <= now)
             mark_draining(connection, &why);
         if (connection->state == CONNECTION_NEW)
@@ -182,7 +182,7 @@ static void on_hello_timeout(uv_timer_t *timer)
         uv_timer_start(timer, on_hello_timeout, next - now, 0);
 }
 
-/* One that is past a limit gets nothing but its farewell, which a status-only connection may put off. */
+/* A client that is past a limit gets only its farewell, unless it may ask for the status first. */
 static void admit(struct connection *connection)
 {
     struct io_thread *io_thread = connection->io_thread;

@@ -1,5 +1,5 @@
-/* One client. connection.c moves its packets and sees it to its end; requests.c does what they ask, and
- * replies.c words the answers.
+/* One client. connection.c reads, writes and closes its socket, requests.c does what its packets ask, and
+ * replies.c encodes the answers.
  *
  * Every call that is accepted gets one Result, unless the client has gone. The socket is closed last, so a
  * client that sees it closed knows that the daemon has let go of its memory. Its I/O thread only. */
@@ -11,9 +11,8 @@
 #include "daemon/server/handles.h"
 #include "daemon/server/io_thread.h"
 
-/* A connection is not read while it is past its max_in_flight, or has so many creations: each may hold one of
- * the daemon's descriptors, or an operator's source. One that keeps to the first can always be heard to
- * cancel. */
+/* A connection is not read while it is past its max_in_flight, or has this many creations, each of which may
+ * hold a descriptor or an operator's source. A client within its max_in_flight can always cancel. */
 enum { MAX_CREATIONS = 16 };
 
 enum connection_state {
@@ -41,7 +40,7 @@ struct connection {
 
     size_t call_count;          /* accepted and not answered */
     size_t creation_count;      /* accepted and not finished; and exports not answered */
-    size_t unread_exports;      /* at most */
+    size_t unread_exports;      /* an upper bound */
     STAILQ_HEAD(, call) outbox; /* finished and not answered */
     bool needs_flush;
     scand_error farewell;

@@ -1,7 +1,7 @@
 /* Mappable buffers, on their way to a client as descriptors.
  *
  * Until the client reads it, a descriptor counts against the daemon's own limit, and past that limit nobody
- * would get one. So each connection may have only a few unread. Its I/O thread, but for the blocking work. */
+ * would get one. So each connection may have only a few unread. */
 #include <inttypes.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>

@@ -8,7 +8,7 @@
 
 /* ---- From other threads ---- */
 
-/* This and `serve` each set their flag before they read the other's, so one of them sees both. */
+/* This and `serve` each set their own flag before they read the other's, so no wake-up is lost. */
 static void raise_flag(struct io_thread *io_thread, atomic_bool *flag)
 {
     *flag = true;

@@ -55,7 +55,7 @@ static int new_socket(void)
 }
 
 /* Between its bind and its listen a daemon's socket looks stale, so daemons that start together take turns.
- * Anyone can hold such a lock for ever, hence the timeout. Returns the descriptor that holds it, or -1. */
+ * The wait has a timeout, since anyone can hold the lock for ever. Returns its descriptor, or -1. */
 static int lock_folder(const char *folder)
 {
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

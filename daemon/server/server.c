@@ -60,7 +60,7 @@ static void resume_accepting(uv_timer_t *timer)
     uv_poll_start(&server->listener_poll, UV_READABLE, on_connection);
 }
 
-/* Out of descriptors, the listener stays readable, and the loop would spin on it. */
+/* When descriptors run out the listener stays readable, and the loop would spin on it. */
 static void pause_accepting(struct server *server, const scand_error *why)
 {
     if (!server->is_accept_failing)

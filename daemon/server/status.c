@@ -5,7 +5,7 @@
 
 #include "daemon/server/call.h"
 
-/* So that a status fits in a packet. */
+/* A status must fit in one packet. */
 enum { MAX_LISTED_USERS = 128, MAX_LISTED_CLIENTS = 512 };
 
 struct holder {
@@ -31,7 +31,7 @@ struct status_snapshot {
 
 /* ---- Users and clients; under the lock of the accounts ---- */
 
-/* Accounts have jobs only in batches of credits, so their true number is given apart. */
+/* Accounts have jobs only in batches of credits, so the true count is passed separately. */
 static Wire__Holder *describe_holder(struct holder *holder, uid_t uid, const struct account *account,
                                      uint64_t job_count)
 {

@@ -74,7 +74,7 @@ class Mapping:
 
 
 class DeviceBuffer(Buffer):
-    """Once it has been exported, kernels of which we know nothing may be at work on it."""
+    """Once it has been exported, this process's own kernels may be at work on it."""
 
     _mapping: Mapping | None = None
 

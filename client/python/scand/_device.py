@@ -61,7 +61,7 @@ class DeviceArray:
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if _c.gpu_name(None) is None:
-            # No other exception is safe from hasattr.
+            # hasattr would let any other exception through.
             raise AttributeError("the daemon has no GPU, or is gone, so this array cannot be opened")
         address = usable_buffer("the array", self).export()
         return {

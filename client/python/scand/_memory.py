@@ -87,7 +87,7 @@ def locate(array: NDArray[Any], element_type: int = 0) -> tuple[_c.Array, int]:
 def zeros(shape: ShapeLike, dtype: DTypeLike = float, order: Literal["C", "F"] = "C") -> NDArray[Any]:
     """Like numpy.zeros, in memory shared with the daemon, where jobs read and write it without a copy.
 
-    The memory lasts as long as any view of it, or any job on it. It is dear to make, so reuse it.
+    The memory lasts as long as any view of it, or any job on it. It is slow to allocate, so reuse it.
     The child of a fork shares it with its parent.
     """
     extents, element, size = layout(shape, dtype)

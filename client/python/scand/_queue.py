@@ -174,7 +174,7 @@ class Queue:
             self._is_served = True
 
     def _has_no_server(self) -> bool:
-        """So it may be while Python exits, and then callers serve themselves."""
+        """There may be none while Python exits, and callers then do its work."""
         return not self._is_served or sys.is_finalizing()
 
     def _serve(self) -> None:

@@ -150,7 +150,7 @@ struct parked {
     uint8_t accumulators[];
 };
 
-/* Without memory it returns false, and the thread works on. */
+/* Returns false if memory is short, and the thread then keeps the strip. */
 static bool park(struct columns *columns, uint64_t strip, uint64_t number, const struct block *block)
 {
     size_t size = block->slabs * block->width * columns->pipeline->monoid->size;
@@ -254,7 +254,7 @@ static void run_patches(void *argument, void *scratch)
 
 /* ---- A job ---- */
 
-/* The prefixes are too large to clear for a small job. */
+/* Fields are set one by one, since clearing the prefixes would slow a small job. */
 void columns_init(struct columns *columns, const struct pipeline *pipeline, struct team *team)
 {
     const struct step *step = pipeline->step;

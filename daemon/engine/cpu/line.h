@@ -1,6 +1,5 @@
 /* A scan or a reduce of lines that come one after another, as a list of passes: from its init and carries to
- * its totals. Each pass is at most one parallel loop, so a paused job is the number of its pass and a ticket.
- */
+ * its totals. Each pass is at most one parallel loop, so a paused job is a pass's number and a ticket. */
 #ifndef SCAND_CPU_LINE_H
 #define SCAND_CPU_LINE_H
 

@@ -11,7 +11,7 @@
 /* What a user's operator needs to run. The built-in loops ignore it. */
 struct context {
     struct user_monoid *user;
-    void *room; /* nobody else's during the call */
+    void *room; /* workspace, private to the call */
 };
 #define NO_CONTEXT __attribute__((unused)) struct context context
 
@@ -23,8 +23,7 @@ struct stretch {
     bool exclusive;     /* if there is nothing to go on from, out[0] is left for the caller to write */
     scand_carry *total; /* NULL, or without a value, to receive that of `in`: see scan_folds_too */
 
-    /* Float sums are nested, which makes them monotonic: a result is start + (running + the span's own sum).
-     */
+    /* Float sums are nested, to be monotonic: a result is start + (running + the span's own sum). */
     const scand_carry *start;
 
     /* Hints, which change no result. */
@@ -78,8 +77,7 @@ struct loops {
 
     /* A float sum's other fold: the span's own sum, grouped as scan groups it. `total` has no value yet. */
     void (*fold_nested)(struct context context, const void *in, size_t count, scand_carry *total);
-    bool scan_folds_too; /* whether scan heeds span.total, and gives it what fold_nested, or else fold, would
-                          */
+    bool scan_folds_too; /* whether scan fills span.total, as fold_nested or else fold would */
 };
 
 /* The index of value i is each[i], or without that first + i * step. */

@@ -21,7 +21,7 @@
 enum { STEP = 4 };
 #define EACH_VECTOR(k) _Pragma("GCC unroll 4") for (size_t k = 0; k < STEP; k++)
 
-/* A fold of floats is too slow to keep memory busy without asking for the next page. */
+/* A fold of floats is too slow to keep memory busy without prefetching the next page. */
 enum { FETCHED_AHEAD = 4096 };
 
 /* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. */

@@ -48,7 +48,7 @@ static void help(struct work *work)
 {
     struct team *team = CONTAINER_OF(work, struct team, work);
     void *scratch = own_scratch(team->scratch_size);
-    if (scratch) /* or the others do its share */
+    if (scratch) /* without it, the other threads do its share */
         team->task(team->argument, scratch);
     event_count_signal(&team->returns);
 }
@@ -76,7 +76,7 @@ int team_run(struct team *team, uint64_t threads, uint64_t ticket_count, team_ta
 
 bool team_halts(struct team *team)
 {
-    enum { SLICE_NS = 1000 * 1000 }; /* the least turn, so that busy clients do more than hand over */
+    enum { SLICE_NS = 1000 * 1000 }; /* the shortest turn, or busy clients would only preempt each other */
     uint64_t pause_at = atomic_load_explicit(&team->run->pause_at, memory_order_relaxed);
     if (pause_at == NO_DEADLINE || now_ns() < max_u64(pause_at, team->turn_start + SLICE_NS))
         return false;

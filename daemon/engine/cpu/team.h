@@ -27,7 +27,7 @@ struct team {
     uint64_t turn_start;
     void *scratch; /* the leader's */
 
-    /* The loop in hand. */
+    /* The current loop. */
     team_task *task;
     void *argument;
     uint64_t ticket_count;
@@ -47,7 +47,7 @@ int team_run(struct team *team, uint64_t threads, uint64_t ticket_count, team_ta
 /* For a task: the lowest ticket that nobody has had; or, if there is none for now, at least their count. */
 uint64_t team_take_ticket(struct team *team);
 
-/* For a task with a long ticket: whether to put its work by and return. If so, it will be called again. */
+/* For a task with a long ticket: whether to save its place and return. If so, it will be called again. */
 bool team_halts(struct team *team);
 
 /* Work on items from `first` on. */

@@ -3,7 +3,7 @@
 #include "daemon/engine/cpu/sink.h"
 #include "daemon/engine/cpu/source.h"
 
-/* Where segments are this long on average, each repays a call of the loops for whole tiles. */
+/* Segments this long on average are each worth a call of the scan or fold loop. */
 enum { LONG_SEGMENT = 1024 };
 
 static size_t tail_start(const struct tile *tile)

@@ -29,8 +29,7 @@ struct tile {
 struct prefix {
     uint64_t segment, segment_first;
     scand_carry running;
-    const scand_carry
-        *start; /* of a whole line's nested sum, which `running` then leaves out; else no value */
+    const scand_carry *start; /* a nested sum's init and carries, which `running` leaves out */
 };
 
 /* Sets tile->values, which are good until the tile is run or its scratch is used for another. */

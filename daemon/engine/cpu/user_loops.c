@@ -115,7 +115,7 @@ ALWAYS_INLINE void fetch(const uint8_t *bytes, size_t size)
 
 /* ---- A line for each lane ---- */
 
-/* Pieces of rows are too short for the hardware to foresee. */
+/* Pieces of rows are too short for the hardware prefetcher. */
 ALWAYS_INLINE void fetch_ahead(const struct lanes *lanes, const struct records *records, size_t r,
                                uint32_t count)
 {
@@ -165,7 +165,7 @@ struct runs {
     uint32_t count;
 };
 
-/* Runs are of odd length, so that the lanes do not crowd into a few sets of the cache. */
+/* Runs are of odd length, so that the lanes do not map to the same few cache sets. */
 static struct runs runs_of(size_t elements)
 {
     size_t blocks = min_u64(LANES / LANE_BLOCK, max_u64(1, elements / LANE_BLOCK / SHORTEST_RUN));
@@ -207,7 +207,7 @@ static const int32_t *heads_of_row(const struct lanes *lanes, size_t r)
     return lanes->heads->row_has_any[r] ? lanes->heads->flags[r] : NULL;
 }
 
-/* The hardware cannot foresee so many strides, so each row asks for its share of a packed line. */
+/* The hardware prefetcher cannot follow so many strides, so each row fetches its share of a packed line. */
 ALWAYS_INLINE void fetch_share(const struct lanes *lanes, struct runs runs, const uint8_t *line, size_t r)
 {
     size_t share = runs.count * lanes->record_size;
