@@ -1,9 +1,8 @@
-#include "daemon/server/listener.h"
-
+/* The listening socket: one that a supervisor handed over, or one of our own making. A file is removed only
+ * if it is a socket that nobody listens on, or the very one that we made. */
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "daemon/server/server.h"
 
 enum { INHERITED_FD = 3, LOCK_TIMEOUT_MS = 500 };
 

@@ -1,4 +1,5 @@
-#include "daemon/engine/cpu/cuts.h"
+/* Finds where a tile lies, and where segments end in it. */
+#include "daemon/engine/cpu/tile.h"
 
 /* The first end that the period puts in a tile, or past it. */
 static uint64_t first_periodic_end(const struct segments *segments, const struct tile *tile)

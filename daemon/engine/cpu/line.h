@@ -3,7 +3,7 @@
 #ifndef SCAND_CPU_LINE_H
 #define SCAND_CPU_LINE_H
 
-#include "daemon/engine/cpu/cuts.h"
+#include "daemon/engine/cpu/tile.h"
 
 struct line {
     struct handoff handoff;

@@ -2,7 +2,7 @@
  * the place offset[j + 1] + j. A tile is tile_length places, so a million empty segments are shared out
  * just as a million elements are. An end that would be a tile's first place goes to the tile before, which
  * has the segment's last element. */
-#include "daemon/engine/cpu/cuts.h"
+#include "daemon/engine/cpu/tile.h"
 
 #include "common/error.h"
 
