@@ -7,8 +7,8 @@
 
 #define REFUSE(at, ...) source_fail(source, SCAND_ERR_INVALID, at, __VA_ARGS__)
 
-static const char keywords[] = "_Alignof _Bool char const double else enum float if inline int long return "
-                               "short signed sizeof static struct typedef unsigned void";
+static const char specifiers[] =
+    "_Bool char const double enum float inline int long short signed static struct typedef unsigned void";
 
 static const struct {
     const char *words, *refusal;
@@ -36,7 +36,7 @@ struct word *lexer_word(struct lexer *lexer, const char *text, size_t length)
         if (strncmp((*link)->text, text, length) == 0 && (*link)->text[length] == 0)
             return *link;
     *link = source_allocate(lexer->source, 1, sizeof **link + length + 1);
-    (*link)->kind = is_word_character(*text) ? TOKEN_NAME : TOKEN_PUNCTUATOR;
+    (*link)->kind = is_word_character(*text) ? TOKEN_NAME : TOKEN_SYNTAX;
     memcpy((*link)->text, text, length);
     return *link;
 }
@@ -160,7 +160,8 @@ static void read_word(struct lexer *lexer, struct token *token)
 const struct token *lexer_run(struct lexer *lexer, struct source *source)
 {
     lexer->source = source;
-    reserve_words(lexer, keywords, TOKEN_KEYWORD, NULL);
+    reserve_words(lexer, specifiers, TOKEN_SPECIFIER, NULL);
+    reserve_words(lexer, "_Alignof else if return sizeof", TOKEN_SYNTAX, NULL);
     for (size_t i = 0; i < COUNT_OF(refused_words); i++)
         reserve_words(lexer, refused_words[i].words, TOKEN_REFUSED, refused_words[i].refusal);
 

@@ -6,7 +6,8 @@
 #include "common/operator/operations.h"
 #include "common/operator/source.h"
 
-enum token_kind { TOKEN_END, TOKEN_NAME, TOKEN_KEYWORD, TOKEN_PUNCTUATOR, TOKEN_NUMBER, TOKEN_REFUSED };
+/* A specifier is a keyword that can begin a type. The other keywords, and punctuators, are syntax. */
+enum token_kind { TOKEN_END, TOKEN_NAME, TOKEN_SPECIFIER, TOKEN_SYNTAX, TOKEN_NUMBER, TOKEN_REFUSED };
 enum name_space { SPACE_ORDINARY, SPACE_TAGS, NAME_SPACES };
 
 /* There is one for each spelling, so they compare by address. */

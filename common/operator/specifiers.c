@@ -136,13 +136,7 @@ static const struct symbol *find_typedef(const struct token *token)
 
 bool starts_type(const struct token *token)
 {
-    static const char *const others[] = {"if", "else", "return", "sizeof", "_Alignof"};
-    if (token->kind != TOKEN_KEYWORD)
-        return find_typedef(token);
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (token_is(token, others[i]))
-            return false;
-    return true;
+    return token->kind == TOKEN_SPECIFIER || find_typedef(token);
 }
 
 struct declared parse_specifiers(struct parser *p)
@@ -150,7 +144,7 @@ struct declared parse_specifiers(struct parser *p)
     const struct token *start = p->token;
     struct declared declared = {0};
     unsigned counts[BASIC_WORDS] = {0}, basics = 0, others = 0;
-    while (starts_type(p->token) && (p->token->kind == TOKEN_KEYWORD || basics + others == 0)) {
+    while (starts_type(p->token) && (p->token->kind == TOKEN_SPECIFIER || basics + others == 0)) {
         const struct token *token = parser_take(p);
         const struct symbol *named = find_typedef(token);
         for (unsigned word = 0; word < BASIC_WORDS; word++) {
