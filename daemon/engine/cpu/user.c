@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/cpu/user_loops.h"
 
 /* ---- The room: the loops' part, and then ours ---- */
 

@@ -18,4 +18,43 @@ struct user_monoid {
 /* Its tiles have at most `longest_tile` elements, and fewer if the operator is slow. */
 void user_monoid_init(struct user_monoid *user, const scand_op *op, size_t longest_tile);
 
+/* ---- user_loops.c: folds and scans of records. Each lane takes a line of its own, or else a run of one long
+ * line. No identity is ever folded in, and records may have any alignment. ---- */
+
+/* Accumulators, `stride` bytes apart along a line. Where there are several lines, those are `apart`. */
+struct records {
+    uint8_t *data; /* NULL: there are none */
+    int64_t stride, apart;
+};
+
+/* Either output may be exactly the input. An exclusive result that has no value is the identity. */
+struct user_lines {
+    struct records in, inclusive, exclusive;
+    size_t length; /* of a line: 1 or more, and at most a tile */
+};
+
+/* Continues each of `running`, which need not have values, over one of `lines` lines, in order. */
+void user_loop_across(struct context context, const struct user_lines *scan, size_t lines,
+                      struct records running, bool has_value);
+
+struct lone_line {
+    /* Segment j starts at element bounds[j] - bounds[0]. Without any, the line is one segment. */
+    const uint32_t *bounds;
+    size_t segment_count;
+    const void *init; /* what each segment starts from, or NULL */
+
+    /* Optional results, for the last segment: the fold of its elements alone, and its last inclusive result,
+     * which only a scan with an output gives. The second may be `init`. */
+    void *total, *last;
+
+    const void *upcoming; /* NULL, or a hint as in struct stretch */
+};
+
+/* How it groups operands depends on the length and the bounds alone. */
+void user_loop_along(struct context context, const struct user_lines *scan, const struct lone_line *line);
+
+/* How much of a context's room these use, from its start, in whole cache lines. The evaluator's scratch comes
+ * first. */
+size_t user_loops_room_size(const struct user_monoid *user);
+
 #endif

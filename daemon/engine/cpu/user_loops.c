@@ -1,6 +1,6 @@
 /* Row r holds element r of every lane. A lone line is gone over twice: once to fold each lane's run, and
  * then, when those totals have been scanned into prefixes, to write the results. */
-#include "daemon/engine/cpu/user_loops.h"
+#include "daemon/engine/cpu/user.h"
 
 #include <string.h>
 
