@@ -27,8 +27,7 @@ int group_count_before(struct group *group, uint64_t count, uint64_t *before);
 /* Every rank's carry, in rank order. */
 int group_gather(struct group *group, const scand_carry *own, scand_carry *all);
 
-/* Notes an error if this rank's job or start differs from rank 0's. A rank that has failed may lack a start.
- */
+/* Notes an error if the job or its start differs from rank 0's. A rank that has failed may lack a start. */
 int group_compare_terms(struct group *group, const scand_job *job, const scand_carry *start);
 
 #endif

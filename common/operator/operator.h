@@ -31,8 +31,7 @@ struct user_type {
 enum user_role { USER_IN, USER_ACC, USER_OUT, USER_ROLES };
 enum user_function { USER_COMBINE, USER_IDENTITY, USER_LOAD, USER_STORE, USER_FUNCTIONS };
 
-/* A function with its calls inlined and its branches made into selections; see operations.h.
- */
+/* A function with its calls inlined and its branches made into selections; see operations.h. */
 struct routine {
     uint32_t length, result_count;
     struct instruction *instructions;

@@ -61,8 +61,7 @@ void status_accept(struct call *call, const Wire__GetStatus *request);
 /* Gives the job a reference to an operator, which keeps `*op` alive. */
 int operator_find(struct call *job, uint64_t id, const scand_op **op, scand_error *err);
 
-/* Releases an export's buffer and descriptor, once it is answered or never will be. It ignores other calls.
- */
+/* Releases an export's buffer and descriptor, once it is answered or never will be. Others are ignored. */
 void export_end(struct call *call);
 
 /* ---- replies.c: the packets that the daemon sends. Each function returns as packet_send does. ---- */

@@ -19,8 +19,7 @@ bool convert_is_copy(uint32_t from, uint32_t to);
 void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stride, size_t size,
                   size_t count);
 
-/* A memcpy that bypasses the cache, which the C library does only for far longer copies than a thread takes.
- */
+/* A memcpy that bypasses the cache, which the C library's does only for much longer copies. */
 void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size);
 
 /* Copies the element before each of `ends`, none of which is 0. */

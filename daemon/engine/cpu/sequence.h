@@ -1,6 +1,5 @@
 /* A client's array as a sequence of elements, which moves to and from packed memory a range at a time.
- * The layout decides only whether elements are copied, so it cannot change a result. Any thread.
- */
+ * The layout decides only whether elements are copied, so it cannot change a result. Any thread. */
 #ifndef SCAND_CPU_SEQUENCE_H
 #define SCAND_CPU_SEQUENCE_H
 
