@@ -104,4 +104,10 @@ INLINE void sink_results(const struct columns_job *job, struct columns_shared *s
         move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS);
 }
 
+INLINE void sink_total(const struct columns_job *job, u64 line, part_t total)
+{
+    if (job->totals.address)
+        *(out_t *)array_element(&job->totals, line) = store(total);
+}
+
 #endif

@@ -95,8 +95,8 @@ INLINE void run_finish(const struct columns_job *job, struct columns_shared *sha
     if (is_empty(run) || !(WRITES_SCAN || ends_line))
         return;
     part_t total = run_scan(job, shared, tile, run, piece, pass);
-    if (ends_line && job->totals.address)
-        *(out_t *)array_element(&job->totals, tile.first_line + run.line) = store(total);
+    if (ends_line)
+        sink_total(job, tile.first_line + run.line, total);
 }
 
 /* One that has no next piece to agree with. */

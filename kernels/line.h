@@ -101,8 +101,7 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
 
 INLINE void finish_line(const struct line_job *job, maybe total)
 {
-    if (job->totals.address)
-        *(out_t *)simt_global(job->totals.address) = part_store(total.value);
+    sink_line_total(job, total.value);
     if (job->carry_out && !job->suspends)
         carry_write(job->carry_out, total.has_value, &total.value, sizeof total.value);
 }

@@ -2,6 +2,7 @@
 #ifndef SCAND_KERNELS_SINK_H
 #define SCAND_KERNELS_SINK_H
 
+#include "part.h"
 #include "tile.h"
 
 /* Lines of an N-D array are cut by their period alone, so only their totals can have wraps. */
@@ -14,6 +15,13 @@ INLINE void *segment_element(const struct array *array, u64 segment)
 INLINE void sink_total(const struct line_job *job, const struct tile_memory *results, u64 segment, u32 place)
 {
     *(out_t *)segment_element(&job->totals, segment) = tile_result(results, place);
+}
+
+/* That of a line that is not cut. */
+INLINE void sink_line_total(const struct line_job *job, part_t total)
+{
+    if (job->totals.address)
+        *(out_t *)simt_global(job->totals.address) = part_store(total);
 }
 
 /* Every thread calls it, once it has written its slots. Each warp stores its own, and waits for no other.
