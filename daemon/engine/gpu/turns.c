@@ -147,7 +147,7 @@ static int retire_slices(struct stream *stream, struct run *run, scand_error *er
 
 /* ---- Turns ---- */
 
-static int begin_turn(struct stream *stream, struct run *run, scand_error *err)
+static int resume_cursor(struct stream *stream, struct run *run, scand_error *err)
 {
     struct gpu_cursor *cursor = run->cursor;
     cursor->turn_begin = cursor->form == FORM_LINE ? cursor->line.job.begin : 0;
@@ -160,7 +160,7 @@ static int begin_turn(struct stream *stream, struct run *run, scand_error *err)
     return status < 0 ? status : launch_slices(stream, run, err);
 }
 
-static int end_turn(struct stream *stream, struct run *run, uint64_t elapsed_ns, scand_error *err)
+static int settle_cursor(struct stream *stream, struct run *run, uint64_t elapsed_ns, scand_error *err)
 {
     const struct step *step = run->step;
     struct gpu_cursor *cursor = run->cursor;
@@ -195,7 +195,7 @@ int turn_submit(struct stream *stream, struct kernel_pool *kernels, struct run *
 {
     int status = run->cursor || run->batch_key ? 0 : create_cursor(stream, kernels, run, err);
     if (status == 0)
-        status = run->batch_key ? batch_launch(stream, kernels, run, err) : begin_turn(stream, run, err);
+        status = run->batch_key ? batch_launch(stream, kernels, run, err) : resume_cursor(stream, run, err);
     return conclude(stream, run, status < 0 ? status : RUN_BUSY);
 }
 
@@ -213,6 +213,6 @@ int turn_poll(struct stream *stream, struct run *run, scand_error *err)
     if (state == 0 && run->batch_key)
         batch_share_time(run, elapsed_ns);
     else if (state == 0)
-        state = end_turn(stream, run, elapsed_ns, err);
+        state = settle_cursor(stream, run, elapsed_ns, err);
     return conclude(stream, run, state);
 }
