@@ -34,6 +34,8 @@ static uint32_t default_acc(const struct reference_job *job)
         return SCAND_BOOL;
     if (finds_position(job->op))
         return job->in;
+    if (job->op == REF_COUNT && !value_type_is_integer(job->out))
+        return value_type_is_complex(job->out) ? SCAND_C128 : SCAND_F64;
     bool widens = job->op == REF_SUM || job->op == REF_PROD || job->op == REF_LOGSUMEXP;
     bool converts_last = value_types[job->in].class == VALUE_FLOAT && job->out != SCAND_BOOL;
     if (!widens || (value_type_is_integer(job->out) && !converts_last))

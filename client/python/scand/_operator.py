@@ -38,6 +38,8 @@ class Builtin(NamedTuple):
             return given
         if self.name in ("any", "all"):
             return _c.DTYPES[_c.BOOL]
+        if self.name == "count" and output.kind in "fc":
+            return np.promote_types(output, np.float64)
         if self.name in ("sum", "prod", "logsumexp"):
             if output.kind == "c":
                 return _c.DTYPES[_c.C128]

@@ -229,3 +229,11 @@ def test_an_out_of_the_other_sign_keeps_every_digit(
     a = rng.integers(2**53, 2**56, 50, given)
     got = scand.scan(a, op=op, out=np.full(50, 99, wanted))
     assert got.tolist() == list(itertools.accumulate(a.tolist(), fold))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.complex64])
+def test_a_count_into_a_narrow_float_does_not_stop(dtype: Any) -> None:
+    ones = np.ones(10_000)
+    expected = np.arange(1, len(ones) + 1).astype(dtype)
+    assert np.array_equal(scand.scan(ones, op="count", dtype=dtype), expected)
+    assert scand.reduce(ones, op="count", dtype=dtype, init=2**14) == dtype(2**14 + len(ones))
