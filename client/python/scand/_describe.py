@@ -49,6 +49,7 @@ def element_of(name: str, dtype: Any) -> Element:
         raise InvalidTypeError(
             f"{name}: {native} is none of bool, an integer, float16 to float64, complex64 and complex128"
             + ("; records need a scand.Operator" if native.names else "")
+            + ("; convert it first, as with np.asarray(a, np.int64)" if native.kind == "O" else "")
         )
     return ELEMENTS[native]
 

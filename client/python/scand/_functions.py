@@ -100,6 +100,7 @@ def scan(
     skip_nan        Count a NaN as the operator's identity.
     dtype           The result's type: by default that of `out`, or else what NumPy would give.
     acc_dtype       The type to compute in: by default the result's, but double for sums and products of floats.
+                    As in NumPy, an integer `out` alone narrows nothing until the results are stored, and wrap.
     engine          "auto", "cpu" or "gpu"
     out             The array to fill and return. It may be `a`, or overlap it.
 
