@@ -1,0 +1,165 @@
+#include "daemon/engine/cpu/turns.h"
+
+#include <stdlib.h>
+
+#include "common/error.h"
+#include "daemon/engine/cpu/columns.h"
+#include "daemon/engine/cpu/line.h"
+
+struct cpu_cursor {
+    struct team team;
+    struct pipeline pipeline; /* a copy has none */
+    bool has_started;
+    scand_error err;
+
+    /* For a turn that the pool leads. */
+    struct work work;
+    struct event_count *news;
+    bool is_in_pool;
+    atomic_int state;
+
+    union {
+        struct line line;
+        struct columns columns;
+    };
+};
+
+static struct cpu_engine *cpu_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct cpu_engine, engine);
+}
+
+/* The bytes that a plain operator would get through in the same time. An offset counts as an element. */
+static uint64_t weight_of(const struct step *step, const struct pipeline *pipeline)
+{
+    if (step->is_copy)
+        return step->count;
+    uint64_t ends = step->segments.cut == CUT_BY_OFFSETS ? step->segments.count : 0;
+    return (step->count + ends) * (TILE_BYTES / pipeline->tile_length);
+}
+
+enum readiness cpu_examine(struct engine *engine, struct run *run)
+{
+    struct pipeline pipeline;
+    if (!run->step->is_copy)
+        pipeline_init(&pipeline, run->step, cpu_of(engine)->loops);
+    run->slots =
+        (unsigned)max_u64(1, min_u64(weight_of(run->step, &pipeline) / BYTES_PER_THREAD, engine->slots));
+    return RUN_READY;
+}
+
+/* ---- Leading a turn ---- */
+
+static void copy_piece(void *argument, void *scratch, uint64_t first, size_t size)
+{
+    (void)scratch;
+    const struct step *step = argument;
+    const uint8_t *in = operand_start(&step->in);
+    uint8_t *out = operand_start(&step->out);
+    if (in != out && step->count >= LEAST_BYTES_TO_BYPASS_CACHE)
+        copy_past_cache(in + first, out + first, size);
+    else if (in != out)
+        memcpy(out + first, in + first, size);
+}
+
+static int advance_fold(struct cpu_cursor *cursor, struct outcome *outcome, scand_error *err)
+{
+    struct pipeline *pipeline = &cursor->pipeline;
+    const struct step *step = pipeline->step;
+    if (!cursor->has_started) {
+        cursor->has_started = true;
+        outcome->segments = step->segments.count;
+        pipeline_read_init(pipeline, cursor->team.scratch);
+        if (step->width)
+            columns_init(&cursor->columns, pipeline, &cursor->team);
+        else
+            line_init(&cursor->line, pipeline, &cursor->team);
+    }
+    int state = step->width ? columns_advance(&cursor->columns) : line_advance(&cursor->line, outcome, err);
+    outcome->missed_identity = pipeline->user && pipeline->user->missed_identity;
+    return state;
+}
+
+static int lead(struct cpu_cursor *cursor)
+{
+    struct run *run = cursor->team.run;
+    const struct step *step = run->step;
+    int state = team_begin_turn(&cursor->team, &cursor->err);
+    if (state == 0)
+        state = step->is_copy ? team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD,
+                                         copy_piece, (void *)step)
+                              : advance_fold(cursor, &run->outcome, &cursor->err);
+    run->outcome.engine_ns += now_ns() - cursor->team.turn_start;
+    return state;
+}
+
+static void lead_in_pool(struct work *work)
+{
+    struct cpu_cursor *cursor = CONTAINER_OF(work, struct cpu_cursor, work);
+    struct event_count *news = cursor->news;
+    cursor->state = lead(cursor); /* the poller may free the cursor once it sees this */
+    event_count_signal(news);
+}
+
+/* ---- Submitting and polling ---- */
+
+static int create_cursor(struct cpu_engine *cpu, struct run *run, scand_error *err)
+{
+    struct cpu_cursor *cursor = aligned_alloc(_Alignof(struct cpu_cursor), sizeof *cursor);
+    if (!cursor)
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's cursor");
+    size_t scratch_size =
+        run->step->is_copy ? CACHE_LINE : pipeline_init(&cursor->pipeline, run->step, cpu->loops);
+    cursor->team = (struct team){cpu->threads, run, .scratch_size = scratch_size};
+    cursor->has_started = cursor->is_in_pool = false;
+    cursor->work = (struct work){.run = lead_in_pool};
+    cursor->news = &cpu->news;
+    run->cursor = cursor;
+    return 0;
+}
+
+int cpu_submit(struct engine *engine, struct run *run, scand_error *err)
+{
+    int status = run->cursor ? 0 : create_cursor(cpu_of(engine), run, err);
+    cpu_of(engine)->turn_count += status == 0;
+    return status < 0 ? status : RUN_BUSY;
+}
+
+void cpu_discard(struct engine *engine, struct run *run)
+{
+    (void)engine;
+    struct cpu_cursor *cursor = run->cursor;
+    if (cursor->has_started && run->step->width)
+        columns_discard(&cursor->columns);
+    free(cursor);
+    run->cursor = NULL;
+}
+
+static bool repays_a_thread(const struct cpu_engine *cpu, const struct cpu_cursor *cursor)
+{
+    enum { HANDOVER_BYTES = 32 << 10 }; /* so many take as long to fold as to hand to another thread */
+    const struct run *run = cursor->team.run;
+    return (run->is_shared || cpu->turn_count > 1) && run->slots < cpu->engine.slots &&
+           weight_of(run->step, &cursor->pipeline) > HANDOVER_BYTES;
+}
+
+int cpu_poll(struct engine *engine, struct run *run, scand_error *err)
+{
+    struct cpu_engine *cpu = cpu_of(engine);
+    struct cpu_cursor *cursor = run->cursor;
+    if (!cursor->is_in_pool && repays_a_thread(cpu, cursor)) {
+        cursor->is_in_pool = true;
+        cursor->state = RUN_BUSY;
+        thread_pool_add(cpu->threads, &cursor->work, 1);
+    }
+    int state = cursor->is_in_pool ? cursor->state : lead(cursor);
+    if (state == RUN_BUSY)
+        return state;
+    cursor->is_in_pool = false;
+    cpu->turn_count--;
+    if (state < 0)
+        error_set(err, state, "%s", cursor->err.message);
+    if (state != RUN_PAUSED)
+        cpu_discard(engine, run);
+    return state;
+}
