@@ -51,7 +51,7 @@ TEST(scanctl_reduces_segments_into_any_format)
     CHECK_PRINTS("$REDUCE v --keys k -o r.npy; grep -ao '(.*)' r.npy; $SCAN r.npy", "(2,) 6 15");
     CHECK_PRINTS("$REDUCE v --segment-length 9 -o r.npy; grep -ao '(.*)' r.npy", "(1,)");
     CHECK_PRINTS("$REDUCE v --keys k -o r.bin; $SCAN r.bin --type i64", "6 15");
-    CHECK_PRINTS("$SCAN v --keys k -o k; cat k", "1 3 6 4 9");
+    CHECK_PRINTS("$SCAN v --keys k -o r; cat r", "1 3 6 4 9");
     CHECK_PRINTS(": >none; for cut in --heads --keys; do $REDUCE $cut none; done; $REDUCE --segment-length 3",
                  "");
     CHECK_PRINTS("echo 0 >o; $REDUCE --offsets o; echo 0 0 0 >o; $REDUCE --offsets o --op prod", "1 1");

@@ -107,6 +107,9 @@ TEST(scanctl_refuses_a_column_of_totals_only_along_the_rows)
     CHECK_PRINTS("$REDUCE t --axis 0", "6 7 5 18");
     CHECK_PRINTS("$REDUCE t --axis 1 --column 1 --column 2 --column 3", "7 11");
     CHECK_PRINTS("$REDUCE t --axis 1 --footer 0; echo 1,1,1,1 >>t; $REDUCE t --axis 1", "14 22 14 22 4");
+    CHECK_REFUSES("printf 'a,b,Total\\n1,2,3\\n4,5,9\\n' | $REDUCE --axis 1", 1, "column 'Total' is the sum");
+    CHECK_PRINTS("printf 'a,b,Mean\\n1,3,2\\n' | $REDUCE 2>notes; cut -d, -f2 notes",
+                 "6  'Mean' looks like a column of totals");
 }
 
 TEST(scanctl_refuses_a_comment_among_keys)

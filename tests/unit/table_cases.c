@@ -1,4 +1,8 @@
 /* Tables that show one thing each: how they are read, or what their refusal says. */
+#include <stdio.h>
+#include <string.h>
+
+#include "common/util.h"
 #include "tests/unit/table_rig.h"
 
 TEST(the_separator_is_the_one_that_makes_a_table)
@@ -219,6 +223,75 @@ TEST(a_comment_that_could_be_a_row_is_refused)
         {"#####\n# title\n#####\n1\n#\n# 5\n2\n", "", "i64: 1 2"},
         {"# rate,50\n1,2\n3,4\n", "--column 2", "i64: 2 4"},
         {"# of orders,day\n4,Mo\n5,Di\n", "--column #_of_orders", "i64: 4 5"});
+}
+
+TEST(a_spreadsheet_s_error_is_never_a_comment_in_any_language)
+{
+    static const char *const errors[] = {"#ZAHL!",
+                                         "#BEZUG!",
+                                         "#NOM?",
+                                         "#VALEUR!",
+                                         "#¡DIV/0!",
+                                         "#N/D",
+                                         "#N/B",
+                                         "#ЗНАЧ!",
+                                         "#YOK",
+                                         "#HIÁNYZIK",
+                                         "#N/A Invalid Security"};
+    static const struct table_case places[] = {{"v\n1\n%s\n3\n", "", "!line 3"},
+                                               {"v\n1\n%s\n", "--skip-nan", "!line 3"},
+                                               {"%s\n1\n3\n", "", "!line 1"},
+                                               {"# v\n%s\n3\n", "", "!line 2"},
+                                               {"v,k\n1,a\n%s,b\n3,c\n", "--column v", "!line 3"},
+                                               {"%s,a\n1,b\n", "--column 1", "!line 1"},
+                                               {"a,%s\nb,1\n", "--column 2", "!line 1"},
+                                               {"k,v\na,1\n#b,%s\nc,3\n", "--column v", "!line 3"}};
+    for (size_t i = 0; i < COUNT_OF(errors); i++) {
+        for (size_t j = 0; j < COUNT_OF(places); j++) {
+            char text[128];
+            const char *hole = strchr(places[j].text, '%');
+            sprintf(text, "%.*s%s%s", (int)(hole - places[j].text), places[j].text, errors[i], hole + 2);
+            CHECK_CASES({text, places[j].options, places[j].want});
+        }
+    }
+    CHECK_CASES({"v\n1\n#Error\n", "", "!line 3: '#Error' may hide a number"},
+                {"k,v\na,1\n#b,\nc,3\n", "--column v", "!line 3 may be a comment or a row"},
+                {"k,v\na,1\n#b,-\nc,3\n", "--column v", "!line 3 may be a comment or a row"},
+                {"1\n#N/D\n#YOK\n", "--skip-nan --missing #N/D --missing #YOK", "i64: 1 0 0 gap@1 gap@2"},
+                {"k,v\n#BEZUG!,1\n#NV,2\nb,3\n", "--column v", "i64: 1 2 3"});
+}
+
+TEST(comments_that_could_be_no_row_stay_comments)
+{
+    CHECK_CASES({"v\n1\n# a note\n#a note\n## NOTE\n# N/D\n3\n", "", "i64: 1 3"},
+                {"#x\n1\n3\n", "", "i64: 1 3"}, {"#Time\n1\n3\n", "", "i64: 1 3"},
+                {"#TIME\n1\n3\n", "--column time", "i64: 1 3"},
+                {"#TIME VALUE\n1 2\n3 4\n", "--column 1", "i64: 1 3"},
+                {"#DATA\n1 2\n#second block\n3 4\n#END\n", "", "i64: 1,2 3,4"});
+}
+
+TEST(a_formula_is_not_taken_for_a_header)
+{
+    CHECK_CASES({"=B1*2\n1\n3\n", "", "!line 1: '=B1*2' is not a number"}, {"=PI()\n1\n", "", "!line 1"},
+                {"+B1\n1\n", "", "!line 1"}, {"@SUM(B1:B9)\n1\n", "", "!line 1"},
+                {"a,=B2\nb,1\n", "--column 2", "!line 1"}, {"=B1*2\n1\n3\n", "--header 1", "i64: 1 3"},
+                {"@time,+/-,a=b\n1,2,3\n", "", "i64: 1 2 3"}, {"== Rain ==\n\n1\n", "", "i64: 1"});
+}
+
+TEST(a_lone_line_that_may_be_one_number_is_not_cut)
+{
+    CHECK_CASES({"1,234.50\n", "", "!line 1: '1,234.50' may be one number; if so give --separator none"},
+                {"1.234,50", "", "!may be one number"}, {"1 234,50", "", "!may be one number"},
+                {"1 234.50", "", "!may be one number"}, {"-1,234,567", "", "!may be one number"},
+                {"1,5", "", "!may be one number"}, {"$1,234.50", "--unit $", "!may be one number"},
+                {"1,234.50", "--header none", "!may be one number"},
+                {"Sales\n\n1,234.50\n# net\nby me\n", "--footer 1", "!line 3: '1,234.50' may be one number"},
+                {"1,234.50", "--separator none", "f64: 1234.5"},
+                {"1,234.50", "--separator ,", "f64: 1 234.5"}, {"sep=,\n1,234.50", "", "f64: 1 234.5"},
+                {"a,b\n1,234.50", "", "f64: 1 234.5"}, {"1,234.50", "--column 2", "f64: 234.5"},
+                {"1,234.50", "--key-column 1", "f64: 1,234.5"}, {"1,5", "--decimal ,", "f64: 1.5"},
+                {"1, 234", "", "i64: 1 234"}, {"1,2,3", "", "i64: 1 2 3"},
+                {"100 200 300", "", "i64: 100 200 300"});
 }
 
 TEST(rows_of_another_width_and_footers_are_refused)

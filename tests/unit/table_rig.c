@@ -55,13 +55,16 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
     struct ndarray values = {0}, keys = {0};
     scand_error err;
     int status = input_open(&input, command_write_file("table", bytes, size), &how, &err);
-    if (status == 0 && job.table.key_column) {
+    if (status == 0 && job.table.key_column)
         input_open_key_column(&key_column, &input);
+    input.runs_along_rows = job.axis == 1;
+    if (status == 0)
+        status = read_poisoned(&input, &values, &err);
+    if (status == 0 && job.table.key_column)
         status = read_poisoned(&key_column, &keys, &err);
-    }
     size_t length;
     FILE *out = open_memstream(&text, &length);
-    if (status == 0 && read_poisoned(&input, &values, &err) == 0)
+    if (status == 0)
         write_rows(out, &values, &keys, input.missing_mask);
     else
         fprintf(out, "refused: %s%s\n", err.message, input.table.message_tail);

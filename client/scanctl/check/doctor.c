@@ -92,7 +92,7 @@ static void examine_private_daemon(void)
     struct private_daemon daemon = {0};
     scand_client *client = NULL;
     const Wire__Status *status;
-    if (private_daemon_start(&daemon, NULL, (const char *[]){NULL}, &client) == 0 &&
+    if (private_daemon_start(&daemon, (const char *[]){NULL}, &client) == 0 &&
         status_fetch(daemon.address.sun_path, &status, NULL) == 0) {
         print_finding("a private daemon starts", NULL, NULL);
         examine_gpu(status);

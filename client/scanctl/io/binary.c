@@ -226,7 +226,9 @@ bool binary_is_in_order(const struct input *input)
 
 unsigned binary_copies(const struct input *input)
 {
-    return 0U + !binary_is_in_order(input) + conversion_is_needed(&input->conversion);
+    return input->format == FORMAT_TEXT
+               ? 0
+               : 0U + !binary_is_in_order(input) + conversion_is_needed(&input->conversion);
 }
 
 uint32_t binary_stored_size(const struct input *input)

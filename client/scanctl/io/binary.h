@@ -8,8 +8,10 @@
  * of it has been consumed. A file of a well-known kind that is neither is refused by name. */
 int binary_open(struct input *input, scand_error *err);
 
-/* As input_copies and input_read. The length must be known. */
+/* How many times layout_size(&input->stored) bytes input_read will need of its own; none for text. */
 unsigned binary_copies(const struct input *input);
+
+/* As input_read. The length must be known. */
 int binary_read_whole(struct input *input, void *data, scand_error *err);
 
 /* Moves the rest of the input to a spool, after which it can seek and its length is known. */

@@ -104,9 +104,11 @@ int input_open(struct input *input, const char *path, const struct text_options 
     return status;
 }
 
-void input_open_key_column(struct input *keys, const struct input *table)
+void input_open_key_column(struct input *keys, struct input *table)
 {
-    *keys = (struct input){.name = table->name, .format = FORMAT_TEXT, .stored = table->whole};
+    *keys = (struct input){
+        .name = table->name, .format = FORMAT_TEXT, .stored = table->whole, .text = table->text};
+    table->text = NULL;
     take_as_keys(keys, &table->table);
     keys->layout = keys->whole = keys->stored;
 }
@@ -120,11 +122,6 @@ void input_convert(struct input *input, uint32_t type)
 {
     conversion_plan(&input->conversion, &input->layout, element_of_type(type), NULL);
     input->options.type_option = NULL; /* --type no longer applies */
-}
-
-unsigned input_copies(const struct input *input)
-{
-    return input->format == FORMAT_TEXT ? 0 : binary_copies(input);
 }
 
 static int read_values(struct input *input, void *data, scand_error *err)

@@ -34,17 +34,15 @@ struct input {
  * whether or not this succeeds. */
 int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err);
 
-/* The key column of a table, as an input with a key for each of its elements. Read it before the table. */
-void input_open_key_column(struct input *keys, const struct input *table);
+/* The key column of a table, as an input with a key for each of its elements. It takes over the text, so
+ * read it after the table. */
+void input_open_key_column(struct input *keys, struct input *table);
 
 /* Makes it a vector of its elements in row-major order. */
 void input_flatten(struct input *input);
 
 /* Makes an input of plain, real numbers convert to another type as it is read. */
 void input_convert(struct input *input, uint32_t type);
-
-/* How many times layout_size(&input->stored) bytes input_read will need of its own. */
-unsigned input_copies(const struct input *input);
 
 /* Stores layout_size bytes, in this machine's byte order. Once only. */
 int input_read(struct input *input, void *data, scand_error *err);

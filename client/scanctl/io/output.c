@@ -167,10 +167,11 @@ bool output_stat(const struct output *output, struct stat *file)
     return (*output->target ? stat(output->target, file) : fstat(fileno(output->file), file)) == 0;
 }
 
-bool output_is_file(const struct output *output, FILE *file)
+bool output_is_file(const struct output *output, const char *path)
 {
     struct stat ours, theirs;
-    return output_stat(output, &ours) && fstat(fileno(file), &theirs) == 0 && is_same_file(&ours, &theirs);
+    return path && (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &theirs) : stat(path, &theirs)) == 0 &&
+           output_stat(output, &ours) && is_same_file(&ours, &theirs);
 }
 
 bool output_can_seek(const struct output *output)

@@ -33,8 +33,8 @@ int output_open(struct output *output, const char *path, enum file_format format
 /* Describes the file that it writes into, or will replace. False if there is none yet. */
 bool output_stat(const struct output *output, struct stat *file);
 
-/* Whether that is this open file. */
-bool output_is_file(const struct output *output, FILE *file);
+/* Whether that is the file that is read from `path`, which may be "-", or NULL for none. */
+bool output_is_file(const struct output *output, const char *path);
 
 bool output_can_seek(const struct output *output);
 

@@ -7,7 +7,6 @@
 #include "client/scanctl/job/computation.h"
 #include "client/scanctl/job/stream.h"
 #include "client/scanctl/support/progress.h"
-#include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
 #include "common/util.h"
 
@@ -77,7 +76,7 @@ static int open_output(struct computation *c, struct output *output, const char 
     uint32_t format = strcmp(path, c->options.output) == 0 ? c->options.out_format : FORMAT_BY_NAME;
     if (output_open(output, path, format, c->result, &err) < 0)
         return file_failed(output->name, &err);
-    output->needs_fsync = output_is_file(output, c->input.file); /* the input cannot be recovered */
+    output->needs_fsync = output_is_file(output, c->options.input); /* the input cannot be recovered */
     return 0;
 }
 

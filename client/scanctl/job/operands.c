@@ -1,6 +1,6 @@
+#include "client/scanctl/io/binary.h"
 #include "client/scanctl/job/computation.h"
 #include "client/scanctl/support/memory.h"
-#include "client/scanctl/support/report.h"
 #include "common/util.h"
 
 /* Room for a run at every element could take many times the input's memory. With more runs than this, the job
@@ -70,8 +70,8 @@ double operands_bytes(const struct computation *c)
 static int check_memory(const struct computation *c)
 {
     double needed = operands_bytes(c) - (works_in_place(c) ? bytes_of(&c->operands[SCANNED].layout) : 0);
-    needed += input_copies(&c->input) * bytes_of(&c->input.stored);
-    needed += input_copies(&c->marks) * bytes_of(&c->marks.stored);
+    needed += binary_copies(&c->input) * bytes_of(&c->input.stored);
+    needed += binary_copies(&c->marks) * bytes_of(&c->marks.stored);
     double available = needed < (double)MIB ? needed : (double)memory_available();
     if (needed <= available)
         return 0;

@@ -1,16 +1,9 @@
 /* An output may replace the input, of which it is the result. It may not destroy what the job does not write
- * back, such as a table's other columns, nor the other output. */
+ * back, such as a table's header or other columns, nor the job's other files. */
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "client/scanctl/job/computation.h"
-
-/* Describes the regular file whose contents the output destroys, if there is one. */
-static bool overwrites(const struct output *output, struct stat *file)
-{
-    return output->name && output_stat(output, file) && S_ISREG(file->st_mode) &&
-           (*output->target || !(fcntl(fileno(output->file), F_GETFL) & O_APPEND));
-}
 
 static int check_each_other(const struct output *scanned, const struct output *totals)
 {
@@ -57,13 +50,25 @@ static const char *rest_of_input(const struct computation *c, const struct outpu
                                                                                               : NULL;
     if (has_unread_column(&input->table, c->job.kind == SCAND_REDUCE && output->format == FORMAT_TEXT))
         return "other columns";
-    return input->table.titles || input->table.given->footer ? "titles or footer" : NULL;
+    if (input->table.titles || input->table.given->footer)
+        return "titles or footer";
+    struct cells cells = input->table.dialect.start;
+    while (cells_next_row(&cells) && !cells.comment)
+        continue;
+    return table_has_header(&input->table) ? "header" : cells.comment ? "comments" : NULL;
 }
 
-static int check_input(const struct computation *c, const struct output *output)
+static int check_sources(const struct computation *c, const struct output *output)
 {
     struct stat file;
-    if (!overwrites(output, &file) || !output_is_file(output, c->input.file))
+    if (!output->name || !output_stat(output, &file) || !S_ISREG(file.st_mode) ||
+        (!*output->target && fcntl(fileno(output->file), F_GETFL) & O_APPEND))
+        return 0; /* it destroys nothing */
+    bool is_operator = output_is_file(output, c->options.op_file);
+    if (is_operator || output_is_file(output, c->options.marks))
+        return complain(EXIT_FAILED, "%s: it is the file of %s, which would be lost; write to another file",
+                        output->name, is_operator ? "--op-file" : c->options.cut_option);
+    if (!output_is_file(output, c->options.input))
         return 0;
     if (!*output->target && file.st_size == 0)
         return complain(EXIT_FAILED,
@@ -79,6 +84,6 @@ int overwrite_check(struct computation *c)
 {
     int status = check_each_other(&c->scanned, &c->totals);
     if (status == 0)
-        status = check_input(c, &c->scanned);
-    return status == 0 ? check_input(c, &c->totals) : status;
+        status = check_sources(c, &c->scanned);
+    return status == 0 ? check_sources(c, &c->totals) : status;
 }

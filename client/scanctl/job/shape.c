@@ -2,28 +2,27 @@
 #include <inttypes.h>
 
 #include "client/scanctl/job/computation.h"
-#include "client/scanctl/support/report.h"
 #include "client/scanctl/text/advice.h"
 #include "common/util.h"
 
 /* ---- The axis ---- */
 
-static int ask_about_table(const struct input *input, const char *shape)
+static int ask_about_table(struct input *input, const char *shape)
 {
-    const struct table *table = &input->table;
-    char names[COLUMN_LIST_MAX], cutting[ADVICE_MAX] = "";
+    struct table *table = &input->table;
+    char names[COLUMN_LIST_MAX];
     if (!*columns_list(table, true, names))
         sprintf(names, "1 to %" PRIu64, table->values_per_row + (table->key_column > 0));
     if (!table_has_header(table) && !table->given->column_count && !table->key_column)
-        advice_on_cutting(table, cutting);
+        advice_on_cutting(table);
     return complain(
         EXIT_FAILED,
         "%s: it is a table of shape %s; give --axis 0 (down the columns), --axis 1 (along the rows), "
         "--axis all, or one --column (%s)%s",
-        input->name, shape, names, cutting);
+        input->name, shape, names, table->message_tail);
 }
 
-static int ask_for_axis(const struct input *input)
+static int ask_for_axis(struct input *input)
 {
     char shape[SHAPE_TEXT_MAX], text[ELEMENT_TEXT_MAX];
     const struct element *element = input->layout.element;

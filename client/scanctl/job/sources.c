@@ -80,21 +80,23 @@ int sources_read(struct computation *c)
     scand_error err;
     c->input.runs_along_rows =
         c->job.axis + 1 == c->input.layout.rank && c->input.layout.element->field_count == 1;
-    /* The marks come first, while the input still has the text of a key column. */
-    if (c->marks.name && input_read(&c->marks, scand_buffer_data(c->operands[MARKS].buffer), &err) < 0)
-        return input_failed(&c->marks, &err);
     if (input_read(&c->input, scand_buffer_data(c->operands[VALUES].buffer), &err) < 0)
         return input_failed(&c->input, &err);
+    if (c->marks.name && input_read(&c->marks, scand_buffer_data(c->operands[MARKS].buffer), &err) < 0)
+        return input_failed(&c->marks, &err);
     return 0;
 }
 
 int sources_warn(struct computation *c)
 {
-    if (c->input.table.totals_line)
-        report("note: in %s, line %" PRIu64 " looks like a row of totals, but was read as data; remove such "
-               "rows, or give --footer 0 if all are data",
-               c->input.name, c->input.table.totals_line);
-    text_keys_note_case(&c->marks.keys, c->marks.name);
+    if (*c->input.table.totals_suspect)
+        report("note: in %s, %s of totals, but was read as data; remove it, or give --footer 0 if it is data",
+               c->input.name, c->input.table.totals_suspect);
+    const struct dictionary *known = &c->marks.keys.dictionary;
+    if (known->has_case_variants)
+        report("note: in %s, the keys '%.60s' and '%.60s' differ only in case; if they are one, give "
+               "--ignore-case",
+               c->marks.name, known->texts + known->case_variants[0], known->texts + known->case_variants[1]);
     const struct job_array *keys = &c->operands[MARKS];
     bool is_one_line =
         layout_squeezed(&keys->layout).rank < 2 || (c->options.table.key_column && !c->job.axis);

@@ -61,7 +61,7 @@ bool stream_suits(const struct computation *c)
 /* As after 1<>FILE, where results would overwrite what has yet to be read. */
 static bool writes_into_input(const struct computation *c, const struct output *output)
 {
-    return output->name && !*output->target && c->input.can_seek && output_is_file(output, c->input.file);
+    return output->name && !*output->target && c->input.can_seek && output_is_file(output, c->options.input);
 }
 
 int stream_prepare(struct computation *c)

@@ -267,10 +267,9 @@ int private_daemon_await(struct private_daemon *daemon, scand_client **client)
     return code == EXIT_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
 }
 
-int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
-                         scand_client **client)
+int private_daemon_start(struct private_daemon *daemon, const char *const *options, scand_client **client)
 {
-    int status = private_daemon_launch(daemon, socket_path, options);
+    int status = private_daemon_launch(daemon, NULL, options);
     stop_supervising(daemon);
     return status != 0 ? status : private_daemon_await(daemon, client);
 }
@@ -285,7 +284,7 @@ int connect_or_start_daemon(struct private_daemon *daemon, const char *socket_pa
     bool is_named = socket_path || (from_environment && *from_environment);
     if (is_named || err.code != SCAND_ERR_NO_DAEMON)
         return complain(EXIT_NO_DAEMON, "%s", err.message);
-    return private_daemon_start(daemon, NULL, (const char *[]){"--engine", engine, NULL}, client);
+    return private_daemon_start(daemon, (const char *[]){"--engine", engine, NULL}, client);
 }
 
 static void plan_restart(struct private_daemon *daemon)

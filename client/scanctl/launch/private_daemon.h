@@ -26,14 +26,13 @@ struct private_daemon {
     int cleaner_pipe;
 };
 
-/* Starts scand with these options, up to a NULL, and connects to it. `daemon` is all zeros. With a NULL
- * `socket_path` it listens in a new temporary folder. Returns 0, or an exit status once the reason is on
- * standard error. Call private_daemon_stop either way. */
-int private_daemon_start(struct private_daemon *daemon, const char *socket_path, const char *const *options,
-                         scand_client **client);
+/* Starts scand with these options, up to a NULL, and connects to it. `daemon` is all zeros. It listens in a
+ * new temporary folder. Returns 0, or an exit status once the reason is on standard error. Call
+ * private_daemon_stop either way. */
+int private_daemon_start(struct private_daemon *daemon, const char *const *options, scand_client **client);
 
 /* The two halves of private_daemon_start, for a supervised daemon. Its socket stays open, so that connections
- * wait while it is down. The options must outlive it. */
+ * wait while it is down. It listens at `socket_path`, unless that is NULL. The options must outlive it. */
 int private_daemon_launch(struct private_daemon *daemon, const char *socket_path, const char *const *options);
 int private_daemon_await(struct private_daemon *daemon, scand_client **client);
 

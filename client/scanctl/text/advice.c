@@ -49,21 +49,25 @@ static bool retry_with_type(const struct table *table, uint32_t type)
     return table->options->type_option && retry(table, options);
 }
 
-/* ---- Rows that are no data. Each suggest_ function returns NULL unless its option would help. ---- */
+/* Continues the error's message, and is true. Each suggest_ function does this only if its option would help.
+ */
+#define advise(table, ...) (sprintf(strchr((table)->message_tail, 0), __VA_ARGS__) > 0)
+
+/* ---- Rows that are no data ---- */
 
 /* For the first row: names, or below those a row of units or a rule. */
-static const char *suggest_header(struct table *table, uint64_t line)
+static bool suggest_header(struct table *table, uint64_t line)
 {
     struct table_options given = *table->given;
     given.has_header = true;
     given.header = table_has_header(table) ? table->header.line : line, given.header_end = line;
     if (!retry_with_options(table, &given))
-        return NULL;
-    char *end = table->message_tail + sprintf(table->message_tail, "%" PRIu64, given.header);
+        return false;
     if (given.header == line)
-        return "; correct it, or if this line is the header, give --header ";
-    sprintf(end, "-%" PRIu64, line);
-    return "; correct it, or if this line belongs to the header, give --header ";
+        return advise(table, "; correct it, or if this line is the header, give --header %" PRIu64, line);
+    return advise(table,
+                  "; correct it, or if this line belongs to the header, give --header %" PRIu64 "-%" PRIu64,
+                  given.header, line);
 }
 
 static bool has_chosen_number(const struct table *table, struct cells row)
@@ -75,7 +79,7 @@ static bool has_chosen_number(const struct table *table, struct cells row)
 }
 
 /* Only for the last few rows, and never so that a number below this row is lost. */
-static const char *suggest_footer(struct table *table, struct cells row)
+static bool suggest_footer(struct table *table, struct cells row)
 {
     enum { FOOTER_ROWS = 3 };
     struct table_options given = *table->given;
@@ -84,35 +88,25 @@ static const char *suggest_footer(struct table *table, struct cells row)
         if (has_chosen_number(table, row))
             first_with_number = min_u64(first_with_number, rows);
     if (rows > given.footer + FOOTER_ROWS || first_with_number < rows - given.footer)
-        return NULL;
+        return false;
     given.has_footer = true, given.footer = rows;
-    if (!retry_with_options(table, &given))
-        return NULL;
-    sprintf(table->message_tail, "%" PRIu64, rows);
-    return "; correct it, or leave out the last rows with --footer ";
+    return retry_with_options(table, &given) &&
+           advise(table, "; correct it, or leave out the last rows with --footer %" PRIu64, rows);
 }
 
 /* ---- Separators and marks ---- */
 
-static const char *suggest_separator(struct table *table, const struct cell *cell)
+bool advice_on_separator(struct table *table, struct cell cell)
 {
     struct table_options given = *table->given;
     given.has_separator = true;
     for (const char *candidate = "\t;,|:"; *candidate && !table->given->has_separator; candidate++) {
         given.separator = *candidate;
-        if (memchr(cell->start, *candidate, cell_size(cell)) && retry_with_options(table, &given)) {
-            stpcpy(table->message_tail, *candidate == '\t' ? "tab" : (char[]){'\'', *candidate, '\'', 0});
-            return "; if it holds several cells, give --separator ";
-        }
+        if (cell_has(&cell, *candidate) && retry_with_options(table, &given))
+            return advise(table, "; if it holds several cells, give --separator %s",
+                          *candidate == '\t' ? "tab" : (char[]){'\'', *candidate, '\'', 0});
     }
-    return NULL;
-}
-
-const char *advice_on_separator(struct table *table, struct cells row)
-{
-    struct cell cell = cells_at(row, 1);
-    const char *advice = suggest_separator(table, &cell);
-    return advice ? advice : "";
+    return false;
 }
 
 /* One way to read the marks within numbers. */
@@ -130,10 +124,9 @@ static bool is_still_cut_at_marks(const struct table *table, const struct table_
 }
 
 /* Writes `lead` and then the readings that work. The list of readings ends with one that has no words. */
-static const char *list_readings(const struct table *table, const char *lead,
-                                 const struct mark_reading *reading, char text[ADVICE_MAX])
+static bool list_readings(struct table *table, const char *lead, const struct mark_reading *reading)
 {
-    char *end = stpcpy(text, "");
+    bool has_any = false;
     for (; reading->words; reading++) {
         struct table_options given = *table->given;
         if ((reading->is_uncut && given.has_separator) ||
@@ -143,25 +136,24 @@ static const char *list_readings(const struct table *table, const char *lead,
             given.decimal = reading->decimal;
         given.has_separator |= reading->is_uncut;
         if (!is_still_cut_at_marks(table, &given) && retry_with_options(table, &given))
-            end = stpcpy(stpcpy(end, end > text ? ", or " : lead), reading->words);
+            has_any = advise(table, "%s%s", has_any ? ", or " : lead, reading->words);
     }
-    return text;
+    return has_any;
 }
 
-const char *advice_on_cutting(const struct table *table, char text[ADVICE_MAX])
+bool advice_on_cutting(struct table *table)
 {
     static const struct mark_reading commas[] = {{"--decimal , for decimals", ',', false},
                                                  {"--separator none --decimal . for thousands", '.', true},
                                                  {0}},
                                      spaces[] = {{"--separator none", 0, true}, {0}};
     if (table->body.separator == ',')
-        return list_readings(table, "; if the commas are part of the numbers, give ", commas, text);
-    if (table->body.separator == ' ')
-        return list_readings(table, "; if the spaces are part of the cells, give ", spaces, text);
-    return *text = 0, text;
+        return list_readings(table, "; if the commas are part of the numbers, give ", commas);
+    return table->body.separator == ' ' &&
+           list_readings(table, "; if the spaces are part of the cells, give ", spaces);
 }
 
-const char *advice_on_marks(const struct table *table, const struct cell *cell, char text[ADVICE_MAX])
+bool advice_on_marks(struct table *table, const struct cell *cell)
 {
     static const struct mark_reading comma[] = {{"--decimal , for decimals", ',', false},
                                                 {"--decimal . for thousands", '.', false},
@@ -170,55 +162,50 @@ const char *advice_on_marks(const struct table *table, const struct cell *cell, 
                                                 {"--decimal , for thousands", ',', false},
                                                 {0}},
                                      space[] = {{"--separator none", 0, true}, {0}};
-    const struct mark_reading *readings = memchr(cell->start, ',', cell_size(cell))   ? comma
-                                          : memchr(cell->start, '.', cell_size(cell)) ? point
-                                                                                      : space;
-    return list_readings(table, "; to read it as one number, give ", readings, text);
+    return list_readings(table, "; to read it as one number, give ",
+                         cell_has(cell, ',')   ? comma
+                         : cell_has(cell, '.') ? point
+                                               : space);
 }
 
 /* ---- Cells ---- */
 
-const char *advice_on_type(const struct table *table, char text[ADVICE_MAX])
+bool advice_on_type(struct table *table)
 {
     static const uint32_t widest[] = {SCAND_I64, SCAND_U64, SCAND_F64, SCAND_C128};
-    *text = 0;
-    for (size_t i = 0; i < COUNT_OF(widest) && !*text; i++)
+    for (size_t i = 0; i < COUNT_OF(widest); i++)
         if (retry_with_type(table, widest[i]))
-            sprintf(text, "; choose another type, such as %s %s", table->options->type_option,
-                    scand_type_name(widest[i]));
-    return text;
+            return advise(table, "; choose another type, such as %s %s", table->options->type_option,
+                          scand_type_name(widest[i]));
+    return false;
 }
 
-static const char *suggest_bool(struct table *table, const struct cell *cell)
+static bool suggest_bool(struct table *table, const struct cell *cell)
 {
-    if (notation_truth(cell) < 0 || !retry_with_type(table, SCAND_BOOL))
-        return NULL;
-    sprintf(table->message_tail, "%s bool", table->options->type_option);
-    return "; to read such words as 1 and 0, give ";
+    return notation_truth(cell) >= 0 && retry_with_type(table, SCAND_BOOL) &&
+           advise(table, "; to read such words as 1 and 0, give %s bool", table->options->type_option);
 }
 
 /* For a cell of only punctuation, such as - or ***. */
-static const char *suggest_missing(struct table *table, const struct cell *cell)
+static bool suggest_missing(struct table *table, const struct cell *cell)
 {
     char mark[UNIT_MAX];
     struct table_options given = *table->given;
     if (strspn(cell->start, "-.?*/:_#") < cell_size(cell) || cell_size(cell) >= sizeof mark ||
         !table->options->can_skip_missing || given.missing_count == MISSING_MARKS_MAX)
-        return NULL;
+        return false;
     cell_copy(cell, mark, sizeof mark);
     given.missing[given.missing_count++] = mark;
-    if (!retry_with_options(table, &given))
-        return NULL;
-    sprintf(table->message_tail, "'%s'%s", mark, table->options->empty_is_nan ? "" : " --skip-nan");
-    return "; correct it, or if it marks a missing value, give --missing ";
+    return retry_with_options(table, &given) &&
+           advise(table, "; correct it, or if it marks a missing value, give --missing '%s'%s", mark,
+                  table->options->empty_is_nan ? "" : " --skip-nan");
 }
 
-static const char *suggest_column(struct table *table)
+static bool suggest_column(struct table *table)
 {
-    if (!table_has_header(table))
-        return "; choose a column of numbers with --column";
-    return *columns_list(table, true, table->message_tail) ? "; choose a column of numbers with --column: "
-                                                           : NULL;
+    char names[COLUMN_LIST_MAX];
+    return (*columns_list(table, true, names) || !table_has_header(table)) &&
+           advise(table, "; choose a column of numbers with --column%s%s", *names ? ": " : "", names);
 }
 
 /* A unit is suggested only if all numbers have it, or 5 kg would be added to 700 that may be grams. Zero
@@ -226,7 +213,7 @@ static const char *suggest_column(struct table *table)
 static bool has_no_bare_number(const struct table *table, uint64_t column)
 {
     struct cells row = table->body;
-    for (uint64_t left = footer_start(table); left && cells_next_row(&row); left--) {
+    for (uint64_t left = body_row_limit(table); left && cells_next_row(&row); left--) {
         struct cell cell = cells_at(row, column);
         if (notation_classify(&cell) && strcspn(cell.start, "123456789") < cell_size(&cell))
             return false;
@@ -240,21 +227,18 @@ static bool is_multiplier(const char *unit)
     return !unit[1] ? strchr("kKMGTB", *unit) != NULL : strcmp(unit, "bn") == 0;
 }
 
-static const char *suggest_unit(struct table *table, const struct cells *cells)
+static bool suggest_unit(struct table *table, const struct cells *cells)
 {
     char unit[UNIT_MAX];
     struct table_options given = *table->given;
-    if (strcspn(cells->cell.start, "0123456789") >= cell_size(&cells->cell) ||
-        !notation_find_unit(&cells->cell, unit) || strpbrk(unit, "'\n"))
-        return NULL;
+    if (!notation_has_digit(&cells->cell) || !notation_find_unit(&cells->cell, unit) || strpbrk(unit, "'\n"))
+        return false;
     if (given.unit)
-        return "; its unit is not that of --unit, so convert it";
+        return advise(table, "; its unit is not that of --unit, so convert it");
     given.unit = unit;
-    if (is_multiplier(unit) || !has_no_bare_number(table, cells->column) ||
-        !retry_with_options(table, &given))
-        return NULL;
-    sprintf(table->message_tail, "'%s'", unit);
-    return "; correct it, or read it without its unit with --unit ";
+    return !is_multiplier(unit) && has_no_bare_number(table, cells->column) &&
+           retry_with_options(table, &given) &&
+           advise(table, "; correct it, or read it without its unit with --unit '%s'", unit);
 }
 
 static struct cell cell_below(struct cells cells)
@@ -263,7 +247,7 @@ static struct cell cell_below(struct cells cells)
     return cells_next_row(&cells) ? cells_at(cells, column) : (struct cell){0};
 }
 
-static const char *suggest_for_first_row(struct table *table, const struct cells *cells)
+static bool suggest_for_first_row(struct table *table, const struct cells *cells)
 {
     const struct cell *cell = &cells->cell, below = cell_below(*cells);
     bool has_header = table_has_header(table),
@@ -271,40 +255,26 @@ static const char *suggest_for_first_row(struct table *table, const struct cells
     bool is_word = !notation_is_value_like(cell) || strspn(cell->start, "-") >= cell_size(cell);
     bool is_wrong_column = table->given->column_count ? is_text_below && is_word && has_header
                                                       : is_text_below || (has_header && !cell_size(&below));
-    const char *advice = is_wrong_column && table->column_count > 1 ? suggest_column(table) : NULL;
-    if (!advice && (has_header || is_text_below))
-        advice = suggest_unit(table, cells);
-    if (!advice && (!has_header || is_word) && !starts_with_sheet_error(cell->start))
-        advice = suggest_header(table, cells->line);
-    return advice;
+    return (is_wrong_column && table->column_count > 1 && suggest_column(table)) ||
+           ((has_header || is_text_below) && suggest_unit(table, cells)) ||
+           ((!has_header || is_word) && !sheet_error_size(cell->start) && suggest_header(table, cells->line));
 }
 
-const char *advice_on_cell(struct table *table, const struct cells *cells)
+bool advice_on_cell(struct table *table, const struct cells *cells)
 {
     const struct cell *cell = &cells->cell, name = cells_at(table->header, cells->column);
     if (cell_equals(cell, &name))
-        return "; remove this second header";
+        return advise(table, "; remove this second header");
     /* If the option on trial made a number unreadable, that option has failed, and no other is tried. */
-    bool may_be_misread =
-        table->options->retry && is_digit(cell->end[-1]) && is_digit(cell->start[*cell->start == '-']);
-    if (may_be_misread)
-        return "";
-    const char *advice = suggest_bool(table, cell);
-    if (!advice && table->options->table)
-        advice = cells->line == table_first_row(table).line ? suggest_for_first_row(table, cells)
-                                                            : suggest_unit(table, cells);
-    if (!advice)
-        advice = suggest_missing(table, cell);
-    if (!advice && is_digit(cell->end[-1]))
-        advice = suggest_separator(table, cell);
-    if (!advice && !notation_is_value_like(cell))
-        advice = suggest_footer(table, *cells);
-    if (advice)
-        return advice;
-    return notation_is_value_like(cell)
-               ? "; write the number alone, like -1234.5, or if the line is no data, "
-                 "put # and a space before it"
-               : "; correct it, or if the line is no data, put # and a space before it";
+    if (table->options->retry && is_digit(cell->end[-1]) && is_digit(cell->start[*cell->start == '-']))
+        return false;
+    bool is_first = cells->line == table_first_row(table).line, is_value_like = notation_is_value_like(cell);
+    return suggest_bool(table, cell) ||
+           (table->options->table && (is_first ? suggest_for_first_row : suggest_unit)(table, cells)) ||
+           suggest_missing(table, cell) || (is_digit(cell->end[-1]) && advice_on_separator(table, *cell)) ||
+           (!is_value_like && suggest_footer(table, *cells)) ||
+           advise(table, "; %s, or if the line is no data, put # and a space before it",
+                  is_value_like ? "write the number alone, like -1234.5" : "correct it");
 }
 
 /* ---- Widths ---- */
@@ -312,9 +282,7 @@ const char *advice_on_cell(struct table *table, const struct cells *cells)
 /* As in Rome,2,750: the row's last cells are then not the ones that are too many. */
 static bool may_have_cut_a_number(const struct table *table, struct cells row)
 {
-    uint64_t last_chosen = table->column_count;
-    while (last_chosen && !table->columns[last_chosen - 1].place)
-        last_chosen--;
+    const uint64_t last_chosen = columns_last(table);
     while (row.separator == ',' && cells_next(&row) && row.in_row && row.column <= last_chosen)
         if (row.cell.end + 1 == row.at && cell_size(&row.cell) && is_digit(row.cell.end[-1]) &&
             is_digit(*row.at))
@@ -322,47 +290,43 @@ static bool may_have_cut_a_number(const struct table *table, struct cells row)
     return false;
 }
 
-static const char *suggest_unnamed_column(struct table *table)
+static bool suggest_unnamed_column(struct table *table)
 {
     struct table_options given = *table->given;
     given.has_header = true, given.header = given.header_end = 0;
-    given.columns[0] = table->message_tail, given.column_count = 1, given.key_column = NULL;
+    char number[24];
+    given.columns[0] = number, given.column_count = 1, given.key_column = NULL;
     uint64_t column = 0;
     while (table->columns[column].place != 1)
         column++;
-    sprintf(table->message_tail, "%" PRIu64, column + 2);
-    if (retry_with_options(table, &given))
-        return "; if the first column has no name, give --header none and columns by number, such as "
-               "--column ";
-    return *table->message_tail = 0, NULL;
+    sprintf(number, "%" PRIu64, column + 2);
+    return retry_with_options(table, &given) && advise(table,
+                                                       "; if the first column has no name, give --header "
+                                                       "none and columns by number, such as --column %s",
+                                                       number);
 }
 
-static const char *suggest_ragged(struct table *table)
+static bool suggest_ragged(struct table *table)
 {
     struct table_options given = *table->given;
     given.is_ragged = true;
-    return !table->given->is_ragged && retry_with_options(table, &given)
-               ? "; give every row as many, or if rows differ only after the chosen columns, give --ragged"
-               : NULL;
+    return !table->given->is_ragged && retry_with_options(table, &given) &&
+           advise(table, ", or if rows differ only after the chosen columns, give --ragged");
 }
 
-const char *advice_on_width(struct table *table, uint64_t line, uint64_t width, uint64_t other_width)
+bool advice_on_width(struct table *table, uint64_t line, uint64_t width, uint64_t other_width)
 {
     const struct cells row = table_row_on(table, line);
     bool is_under_header = table_has_header(table) && line == table_first_row(table).line;
-    bool is_words = width < other_width && !has_chosen_number(table, row);
-    bool has_cells_in_place = table->given->column_count && !may_have_cut_a_number(table, row);
-    const char *advice = is_words && is_under_header ? suggest_header(table, line) : NULL;
-    if (!advice && is_words)
-        advice = suggest_footer(table, row);
-    if (!advice && min_u64(width, other_width) == 1 && *advice_on_cutting(table, table->message_tail))
-        advice = "; give every row as many";
-    if (!advice && has_cells_in_place && is_under_header && width == other_width + 1)
-        advice = suggest_unnamed_column(table);
-    if (!advice && has_cells_in_place)
-        advice = suggest_ragged(table);
-    if (advice)
-        return advice;
-    return width > other_width ? "; give every row as many, and quote any cell that holds the separator"
-                               : "; give every row as many";
+    if (width < other_width && !has_chosen_number(table, row) &&
+        ((is_under_header && suggest_header(table, line)) || suggest_footer(table, row)))
+        return true;
+    stpcpy(table->message_tail, "; give every row as many");
+    if (min_u64(width, other_width) == 1 && advice_on_cutting(table))
+        return true;
+    if (table->given->column_count && !may_have_cut_a_number(table, row) &&
+        ((is_under_header && width == other_width + 1 && suggest_unnamed_column(table)) ||
+         suggest_ragged(table)))
+        return true;
+    return width > other_width && advise(table, ", and quote any cell that holds the separator");
 }

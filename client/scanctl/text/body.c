@@ -1,7 +1,6 @@
 /* The first pass over the rows of data: it counts them, checks their widths, and gathers what each column
  * shows of how its numbers are written. */
 #include "client/scanctl/text/advice.h"
-#include "common/error.h"
 #include "common/util.h"
 
 struct row_size {
@@ -14,27 +13,16 @@ struct first_pass {
         widest;                        /* the reference is the header, or else the first row */
     uint64_t first_missing;            /* the leftmost column in which a value is missing */
     uint64_t hashed_rows, hashed_line; /* those that start with #, and the first of them */
-    uint64_t totals_rows;              /* those that are labelled as totals */
 };
 
-/* ---- Refusals ---- */
-
-static int refuse_cell(struct table *table, const struct cells *cells, scand_error *err)
-{
-    char place[PLACE_TEXT_MAX];
-    return fail(err, SCAND_ERR_INVALID, "%s: '%.*s' is not a number%s", table_place(table, cells, place),
-                CELL_SHOWN(&cells->cell), advice_on_cell(table, cells));
-}
+/* ---- Rows ---- */
 
 static int refuse_width(struct table *table, struct row_size row, struct row_size other, scand_error *err)
 {
-    return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64 " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64 "%s", row.line,
-                row.width.all, row.width.all == 1 ? "" : "s", other.line, other.width.all,
-                advice_on_width(table, row.line, row.width.all, other.width.all));
+    advice_on_width(table, row.line, row.width.all, other.width.all);
+    return refuse_line(err, row.line, " has %" PRIu64 " cell%s, but line %" PRIu64 " has %" PRIu64,
+                       row.width.all, row.width.all == 1 ? "" : "s", other.line, other.width.all);
 }
-
-/* ---- Rows ---- */
 
 /* Rows may differ in the separators at their ends, unless columns were chosen: one cell too many has then
  * more likely pushed the others out of their places. */
@@ -67,15 +55,21 @@ static int classify_unusual(struct table *table, struct first_pass *pass, const 
     }
     unsigned evidence = notation_classify(cell);
     table->columns[cells->column - 1].evidence |= (uint8_t)evidence;
-    if (evidence && !table->given->has_separator && !table->given->decimal && dialect_may_cut(cells))
-        return fail(err, SCAND_ERR_INVALID,
-                    "line %" PRIu64 ": '%.*s' may be two numbers, but other lines have one%s", cells->line,
-                    CELL_SHOWN(cell), advice_on_marks(table, cell, (char[ADVICE_MAX]){0}));
+    if (evidence && !table->given->has_separator && !table->given->decimal && dialect_may_cut(cells)) {
+        advice_on_marks(table, cell);
+        return refuse_line(err, cells->line, ": '%.*s' may be two numbers, but other lines have one",
+                           CELL_SHOWN(cell));
+    }
     if (evidence)
         return 0;
     /* In a row of the wrong width, the cell is more likely out of its place than mistyped. */
     struct row_size row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};
-    return check_width(table, pass, row, err) < 0 ? SCAND_ERR_INVALID : refuse_cell(table, cells, err);
+    if (check_width(table, pass, row, err) < 0)
+        return SCAND_ERR_INVALID;
+    char place[PLACE_TEXT_MAX];
+    advice_on_cell(table, cells);
+    return fail(err, SCAND_ERR_INVALID, "%s: '%.*s' is not a number", table_place(table, cells, place),
+                CELL_SHOWN(cell));
 }
 
 static int measure_row(struct table *table, struct first_pass *pass, struct cells *cells, scand_error *err)
@@ -85,15 +79,16 @@ static int measure_row(struct table *table, struct first_pass *pass, struct cell
     if (*cells->at == '#' && cells_starts_with_hash(cells, cells->at) && !pass->hashed_rows++)
         pass->hashed_line = cells->line;
     while (cells_next(cells)) {
-        if (!filled && !cells->cell.is_plain && footer_is_label(&cells->cell) && !pass->totals_rows++)
-            table->totals_line = cells->line, table->totals_row = table->rows;
         filled = cell_size(&cells->cell) ? cells->column : filled;
         if (cells->column > table->column_count || table->options->keys.are_text)
             continue;
         struct table_column *column = &table->columns[cells->column - 1];
-        if (column->place && cells->cell.is_plain && !cells->cell.missing)
+        if (!column->place)
+            table->may_mark_totals =
+                table->may_mark_totals || !cell_size(&cells->cell) || label_says_total(&cells->cell);
+        else if (cells->cell.is_plain && !cells->cell.missing)
             column->evidence |= (uint8_t)notation_classify(&cells->cell);
-        else if (column->place && classify_unusual(table, pass, cells, start, err) < 0)
+        else if (classify_unusual(table, pass, cells, start, err) < 0)
             return SCAND_ERR_INVALID;
     }
     if (filled == pass->first.width.filled && cells->column == pass->first.width.all)
@@ -156,19 +151,15 @@ static int conclude(struct table *table, const struct first_pass *pass, scand_er
         return refuse_width(table, pass->narrowest, pass->widest, err);
     if (pass->hashed_rows && pass->hashed_rows < table->rows)
         return comments_refuse(table, table_row_on(table, pass->hashed_line), err);
-    for (uint64_t i = pass->narrowest.width.all;
-         table->rows && table->given->column_count && i < table->column_count; i++)
-        if (table->columns[i].place)
-            return refuse_width(table, pass->narrowest, pass->reference, err);
-    if (table->rows && table->key_column > pass->narrowest.width.all)
+    uint64_t needed = max_u64(table->given->column_count ? columns_last(table) : 0, table->key_column);
+    if (table->rows && needed > pass->narrowest.width.all)
         return refuse_width(table, pass->narrowest, pass->reference, err);
     count_values(table, pass);
-    if (table->rows && !table->values_per_row)
-        return fail(err, SCAND_ERR_INVALID, "it has no column but that of the keys%s",
-                    advice_on_separator(table, table_first_row(table)));
+    if (table->rows && !table->values_per_row) {
+        advice_on_separator(table, cells_at(table_first_row(table), 1));
+        return fail(err, SCAND_ERR_INVALID, "it has no column but that of the keys");
+    }
     settle_notation(table);
-    if (pass->totals_rows == table->rows || !footer_may_have_totals(table))
-        table->totals_line = 0;
     return 0;
 }
 
@@ -178,11 +169,14 @@ struct row_start {
     uint64_t line;
 };
 
-static struct cells row_at(const struct table *table, struct row_start start)
+uint64_t body_row_limit(const struct table *table)
 {
-    struct cells row = cells_row_at(start.at, start.line, table->body.separator);
-    row.cell = table->body.cell;
-    return row;
+    uint64_t rows = 0;
+    if (!table->given->footer)
+        return UINT64_MAX;
+    for (struct cells cells = table->body; cells_next_row(&cells);)
+        rows++;
+    return rows - min_u64(rows, table->given->footer);
 }
 
 int body_measure(struct table *table, scand_error *err)
@@ -193,7 +187,8 @@ int body_measure(struct table *table, scand_error *err)
     struct first_pass pass = {.reference = {reference.line, cells_width(reference)},
                               .first_missing = UINT64_MAX};
     struct row_start last = {0}, before = {0};
-    for (uint64_t limit = footer_start(table); table->rows < limit && cells_next_row(&cells); table->rows++) {
+    for (uint64_t limit = body_row_limit(table); table->rows < limit && cells_next_row(&cells);
+         table->rows++) {
         before = last, last = (struct row_start){cells.at, cells.line};
         table->blank_lines += table->rows ? cells.blank_lines : 0;
         if (measure_row(table, &pass, &cells, err) < 0)
@@ -202,8 +197,8 @@ int body_measure(struct table *table, scand_error *err)
             table->rows += measure_plain_lines(table, &cells, limit - table->rows - 1);
     }
     if (before.at) {
-        table->last_row = row_at(table, last);
-        table->row_before_last = row_at(table, before);
+        table->last_row = cells_row_at(last.at, last.line, cells.separator);
+        table->row_before_last = cells_row_at(before.at, before.line, cells.separator);
     }
-    return conclude(table, &pass, err) < 0 ? SCAND_ERR_INVALID : footer_check(table, err);
+    return conclude(table, &pass, err);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "client/scanctl/text/notation.h"
 #include "common/util.h"
 
 static bool is_line_end(char c)
@@ -31,22 +32,26 @@ static const char *line_end_after(const char *at)
 
 /* ---- Rows ---- */
 
-bool starts_with_sheet_error(const char *text)
+size_t sheet_error_size(const char *text)
 {
-    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",   "#NAME?", "#NUM!",
-                                         "#NULL!", "#SPILL!", "#CALC!",  "#ERROR!", "#WERT!", "#NV"};
-    for (size_t i = 0; i < COUNT_OF(errors); i++)
-        if (strncmp(text, errors[i], strlen(errors[i])) == 0)
-            return true;
-    return false;
+    if (*text != '#' || (isascii(text[1]) && !isupper(text[1])))
+        return 0;
+    size_t size = 1;
+    while (!strchr(" \t\r\n,;|\"", text[size]))
+        if (islower((unsigned char)text[size++]))
+            return 0;
+    return size > 2 ? size : 0;
 }
 
+/* Without punctuation, as in Turkish's #YOK, an error looks like the comment #TIME; comments.c decides. */
 bool cells_starts_with_hash(const struct cells *cells, const char *at)
 {
-    if (*at != '#' || starts_with_sheet_error(at))
+    if (*at != '#')
         return false;
-    struct cell first = {.start = at, .end = at + strcspn(at, (char[]){'\r', '\n', cells->separator, 0})};
-    return !cells->cell.missing || !cell_is_one_of(&first, cells->cell.missing);
+    size_t error = sheet_error_size(at), size = strcspn(at, (char[]){'\r', '\n', cells->separator, 0});
+    return !(error && strcspn(at, "!?/\r\n") < error) &&
+           !notation_is_missing(
+               &(struct cell){.start = at, .end = at + size, .missing = cells->cell.missing});
 }
 
 /* "# 5,6" and "#note" are comments. "#1001,5" may well be a row, and "#,name" a header. */

@@ -120,6 +120,11 @@ static inline size_t cell_size(const struct cell *cell)
     return (size_t)(cell->end - cell->start);
 }
 
+static inline bool cell_has(const struct cell *cell, char c)
+{
+    return memchr(cell->start, c, cell_size(cell));
+}
+
 /* Whether they are written alike, the quotes around them aside. */
 static inline bool cell_equals(const struct cell *a, const struct cell *b)
 {
@@ -142,7 +147,8 @@ bool cell_is_one_of(const struct cell *cell, const char *const words[]);
 /* Whether the line at `at` starts with a # that is not that of a value, such as #N/A. */
 bool cells_starts_with_hash(const struct cells *cells, const char *at);
 
-/* Whether the text starts with a spreadsheet's error, such as #DIV/0!. */
-bool starts_with_sheet_error(const char *text);
+/* In every language, a spreadsheet's error is # and a word in capitals, such as #DIV/0! or #N/D. Returns the
+ * size of the one that the text starts with, or 0. */
+size_t sheet_error_size(const char *text);
 
 #endif

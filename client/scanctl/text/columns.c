@@ -5,7 +5,6 @@
 #include "client/scanctl/support/utf8.h"
 #include "client/scanctl/text/advice.h"
 #include "common/cli/suggest.h"
-#include "common/error.h"
 
 enum { NAME_MAX_SIZE = 1024 };
 
@@ -95,11 +94,13 @@ static int refuse_missing(struct table *table, const char *typed, scand_error *e
 {
     char nearest[NAME_MAX_SIZE];
     uint64_t count = table->column_count;
-    if (!table_has_header(table) && number_in(typed))
+    if (!table_has_header(table) && number_in(typed)) {
+        if (count == 1)
+            advice_on_separator(table, cells_at(table_first_row(table), 1));
         return fail(err, SCAND_ERR_INVALID,
-                    "there is no column %.40s: line %" PRIu64 " has %" PRIu64 " cell%s%s", typed,
-                    table_first_row(table).line, count, count == 1 ? "" : "s",
-                    count == 1 ? advice_on_separator(table, table_first_row(table)) : "");
+                    "there is no column %.40s: line %" PRIu64 " has %" PRIu64 " cell%s", typed,
+                    table_first_row(table).line, count, count == 1 ? "" : "s");
+    }
     if (!table_has_header(table))
         return fail(err, SCAND_ERR_INVALID,
                     "there is no column '%.60s', and no header was found; give a number from 1 to %" PRIu64,
@@ -122,10 +123,10 @@ static int find_column(struct table *table, const char *typed, uint64_t *column,
                     "' for the first, or '#%" PRIu64 "' for the one of that name",
                     number, number, named);
     if (!number && again)
-        return fail(err, SCAND_ERR_INVALID,
-                    "line %" PRIu64 ": columns %" PRIu64 " and %" PRIu64
-                    " are both named '%.80s'; choose one by its number",
-                    table->header.line, named, again, typed);
+        return refuse_line(err, table->header.line,
+                           ": columns %" PRIu64 " and %" PRIu64
+                           " are both named '%.80s'; choose one by its number",
+                           named, again, typed);
     *column = number ? number : named;
     return *column ? 0 : refuse_missing(table, typed, err);
 }
@@ -139,10 +140,11 @@ static int check_field_order(const struct table *table, scand_error *err)
         const char *name = element->fields[i].path;
         uint64_t column = column_named(table->header, name, 0);
         if (column && table->columns[column - 1].place && table->columns[column - 1].place != i + 1)
-            return fail(err, SCAND_ERR_INVALID,
-                        "line %" PRIu64 ": '%.80s' is column %" PRIu64
-                        ", but the operator's field %u; give a --column for each field, in their order",
-                        table->header.line, name, column, i + 1);
+            return refuse_line(
+                err, table->header.line,
+                ": '%.80s' is column %" PRIu64
+                ", but the operator's field %u; give a --column for each field, in their order",
+                name, column, i + 1);
     }
     return 0;
 }

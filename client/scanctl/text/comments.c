@@ -1,27 +1,30 @@
-/* A line that starts with # is a comment, but "# of orders,4" is also a row, and ######## is what a
- * spreadsheet shows for a number that is too wide. Within a table, a line that can be read in both ways is
- * refused. */
+/* A line that starts with # is a comment, but "# of orders,4" is also a row, and a spreadsheet shows #YOK or
+ * ######## in place of a number. Within a table, a line that can be read in both ways is refused. */
 #include "client/scanctl/text/table.h"
-#include "common/error.h"
 
-static bool is_hashes(const struct cell *cell)
+/* An error, or any one word that is joined to a #. */
+static bool may_hide_number(const struct cell *cell)
 {
-    return cell_size(cell) > 1 && strspn(cell->start, "#") >= cell_size(cell);
+    return cell_size(cell) > 1 && *cell->start == '#' &&
+           (strcspn(cell->start, " \t\r\n") >= cell_size(cell) || sheet_error_size(cell->start));
 }
 
+/* After "# ", it takes a value to make a row. After "#b", a gap or a mistyped value will do. */
 static bool could_be_row(const struct table *table, struct row_width reference, struct cells line)
 {
     if (!table->given->is_ragged && !row_width_fits(cells_width(line), reference))
         return false;
     if (table->options->keys.are_text)
         return true;
-    bool has_value = false;
+    bool is_joined = !strchr(" \t\r\n", line.at[1]), has_value = false;
     while (cells_next(&line) && line.column <= table->column_count) {
+        const struct cell *cell = &line.cell;
         if (!table->columns[line.column - 1].place)
             continue;
-        if (!notation_classify(&line.cell) && !notation_is_missing(&line.cell) && !is_hashes(&line.cell))
+        if (!notation_classify(cell) && !notation_is_missing(cell) && !may_hide_number(cell) &&
+            !(is_joined && line.column > 1 && notation_is_value_like(cell)))
             return false;
-        has_value |= cell_size(&line.cell) > 0;
+        has_value |= is_joined || cell_size(cell);
     }
     return has_value;
 }
@@ -29,33 +32,34 @@ static bool could_be_row(const struct table *table, struct row_width reference, 
 int comments_refuse(const struct table *table, struct cells line, scand_error *err)
 {
     struct cell first = cells_at(line, 1);
-    if (is_hashes(&first) && table->columns->place)
-        return fail(err, SCAND_ERR_INVALID,
-                    "line %" PRIu64
-                    ": '%.*s' may hide a number that was too wide for its column in a spreadsheet; "
-                    "widen that and save it again, or remove the line",
-                    line.line, CELL_SHOWN(&first));
-    return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64
-                " may be a comment or a row; remove it, or if it is a row, quote its first cell",
-                line.line);
+    if (table->columns->place && !table->options->keys.are_text)
+        return refuse_line(err, line.line,
+                           ": '%.*s' may hide a number that a spreadsheet could not compute, or fit "
+                           "in its column; correct it, or if it is a comment, start it with # and a space",
+                           CELL_SHOWN(&first));
+    return refuse_line(err, line.line,
+                       " may be a comment or a row; remove it, or if it is a row, quote its first cell");
 }
 
-/* Above a table without a header, comments are the usual preamble, unless all are like its first row. Moves
- * past them, and returns the first if they may be rows. */
+/* Above a table without a header, comments are the usual preamble, unless all are like its first row, or one
+ * starts with an error. Moves past them, and returns the first that may be a row. */
 static struct cells find_ambiguous_preamble(const struct table *table, struct row_width reference,
                                             struct cells *cells)
 {
-    struct cell label = cells_at(table_first_row(table), 1);
-    bool is_ambiguous =
-        !table->options->keys.are_text && (table->columns->place || !notation_classify(&label));
-    struct cells first = {0};
+    const struct cells row = table_first_row(table);
+    const struct cell label = cells_at(row, 1);
+    bool all_are_rows = true;
+    struct cells first = {0}, error = {0};
     for (struct cells line; cells_next_comment(cells, &line);) {
         struct cell cell = cells_at(line, 1);
-        is_ambiguous = is_ambiguous && cell_size(&cell) > 1 && could_be_row(table, reference, line);
+        bool is_row =
+            !table->options->keys.are_text && cell_size(&cell) > 1 && could_be_row(table, reference, line);
+        if (is_row && !error.line && sheet_error_size(cell.start) && !heading_may_be_names(line, row))
+            error = line;
+        all_are_rows &= is_row && (table->columns->place ? cell.start[1] == '#' : !notation_classify(&label));
         first = first.line ? first : line;
     }
-    return is_ambiguous ? first : (struct cells){0};
+    return all_are_rows ? first : error;
 }
 
 int comments_check(const struct table *table, scand_error *err)

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "client/scanctl/text/notation.h"
 #include "client/scanctl/text/table.h"
 #include "common/util.h"
 
@@ -18,16 +17,9 @@ bool dialect_allows(char separator)
            (ispunct((unsigned char)separator) && !strchr("\"#+-.", separator));
 }
 
-const char *dialect_separator_name(char separator)
-{
-    static const char *const names[128] = {
-        [','] = "commas", [';'] = "semicolons", ['\t'] = "tabs", [' '] = "spaces", ['|'] = "bars"};
-    return names[separator & 127];
-}
-
 static bool has_comma_or_space(const struct cell *cell)
 {
-    return memchr(cell->start, ',', cell_size(cell)) || memchr(cell->start, ' ', cell_size(cell));
+    return cell_has(cell, ',') || cell_has(cell, ' ');
 }
 
 bool dialect_may_cut(const struct cells *cells)
@@ -78,7 +70,7 @@ static struct row_shape shape_of_row(struct cells *cells, char decimal)
             shape.has_value = is_value(cells);
             is_wrongly_split |= shape.has_value && !decimal && dialect_may_cut(cells);
         }
-        if (!cell->is_plain && !shape.has_decimal_comma && memchr(cell->start, ',', cell_size(cell)))
+        if (!cell->is_plain && !shape.has_decimal_comma && cell_has(cell, ','))
             shape.has_decimal_comma = notation_classify(cell) & PROVES_COMMA;
         is_wrongly_split |=
             cells->separator == ' ' && cell->unit && cell_is_one_of(cell, (const char *[]){cell->unit, NULL});

@@ -3,9 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "client/scanctl/text/notation.h"
 #include "client/scanctl/text/table.h"
-#include "common/error.h"
 #include "common/util.h"
 
 /* The --column options, and then the --key-column. NULL past the last. */
@@ -125,10 +123,10 @@ static int take_header_if_on_top(struct table *table, const struct cells *header
             data_line = row.line;
     }
     if (data_line)
-        return fail(err, SCAND_ERR_INVALID,
-                    "line %" PRIu64 " looks like data, but the header is below it, on line %" PRIu64
-                    "; move the header to the top, or put # and a space before what is no data%s",
-                    data_line, header->line, table_advice(table, ", or give --header with its line"));
+        return refuse_line(err, data_line,
+                           " looks like data, but the header is below it, on line %" PRIu64
+                           "; move the header to the top, or put # and a space before what is no data%s",
+                           header->line, table->options->table ? ", or give --header with its line" : "");
     take_header(table, header);
     return 0;
 }
@@ -263,8 +261,7 @@ static void take_comment_as_header(struct table *table)
 
 /* ---- Headers that look like data ---- */
 
-/* As in "id,7" over "1,5", "land,2023,2024" over "Peru,5,6", and pandas' ",0,1" over "0,5,6". */
-static bool may_be_names(struct cells first, struct cells second)
+bool heading_may_be_names(struct cells first, struct cells second)
 {
     bool all_years = true, years_below = true, counts_up = true;
     uint64_t width = cells_width(first).filled;
@@ -285,14 +282,13 @@ static int check_first_row(const struct table *table, const struct wanted_column
 {
     struct cells first = table_first_row(table), second = first;
     if (!first.line || summarize(first, wanted).has_word || !cells_next_row(&second) ||
-        !may_be_names(first, second))
+        !heading_may_be_names(first, second))
         return 0;
-    return table_advised(table,
-                         fail(err, SCAND_ERR_INVALID,
-                              "line %" PRIu64
-                              " may be a header, though it has numbers; if it is, give --header %" PRIu64
-                              ", and if it is data, --header none",
-                              first.line, first.line));
+    return table_advised(
+        table, refuse_line(err, first.line,
+                           " may be a header, though it has numbers; if it is, give --header %" PRIu64
+                           ", and if it is data, --header none",
+                           first.line));
 }
 
 /* Statistical tables have a row such as (1) (2) (3) below the names, which is no row of negative numbers. */
@@ -308,51 +304,11 @@ static int check_column_numbers(const struct table *table, scand_error *err)
         return 0;
     if (table_has_header(table))
         sprintf(header, "%" PRIu64, table->header.line);
-    return table_advised(table, fail(err, SCAND_ERR_INVALID,
-                                     "line %" PRIu64 " may number the columns; if so give --header %" PRIu64
-                                     "-%" PRIu64 ", and if it is data, --header %s",
-                                     row.line, table_has_header(table) ? table->header.line : row.line,
-                                     row.line, header));
-}
-
-/* How many of the row's separators may be marks within numbers. Sets *first to the first such number. */
-static uint64_t count_inner_marks(struct cells row, struct cell *first)
-{
-    uint64_t count = 0;
-    for (const char *start = NULL; cells_next(&row);) {
-        struct cell joined = {.start = start, .end = row.cell.end, .unit = row.cell.unit};
-        if (!start || !notation_classify(&joined))
-            start = row.cell.start;
-        else if (!count++ || start == first->start)
-            *first = joined;
-    }
-    return count;
-}
-
-/* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But they are more
- * likely that than titles, and the numbers have been cut up. This reports it, unless the error about a
- * missing --axis will. */
-static int check_narrow_header(const struct table *table, const struct wanted_columns *wanted,
-                               scand_error *err)
-{
-    struct cells row = table_first_row(table), title = {0};
-    for (struct cells above = table->dialect.start; cells_next_row(&above) && above.line < row.line;)
-        title = above;
-    uint64_t names = cells_width(title).filled;
-    struct cells below = row;
-    bool has_chosen = wanted->count || (row.line && names && !cells_next_row(&below));
-    for (uint32_t i = 0; i < wanted->count; i++)
-        has_chosen &= wanted->columns[i] <= names;
-    if (!has_chosen || row.blank_lines || table->given->has_separator)
-        return 0;
-    struct cell number = {0};
-    uint64_t marks = count_inner_marks(row, &number);
-    if (!marks || names + marks < cells_width(row).filled)
-        return 0;
-    return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64 ": '%.*s' may be one number; if so %s, and if not, give --separator %s",
-                row.line, CELL_SHOWN(&number), names > 1 ? "quote it" : "give --separator none",
-                row.separator == ',' ? "," : "space");
+    return table_advised(table, refuse_line(err, row.line,
+                                            " may number the columns; if so give --header %" PRIu64
+                                            "-%" PRIu64 ", and if it is data, --header %s",
+                                            table_has_header(table) ? table->header.line : row.line, row.line,
+                                            header));
 }
 
 static int guess(struct table *table, scand_error *err)
@@ -367,12 +323,10 @@ static int guess(struct table *table, scand_error *err)
     pass_titles(table, &data, &wanted);
     if (table->given->has_header || !table->options->table)
         return 0;
-    if (count_names(table, NULL)) {
-        take_comment_as_header(table);
-        return 0;
-    }
-    return check_first_row(table, &wanted, err) < 0 ? SCAND_ERR_INVALID
-                                                    : check_narrow_header(table, &wanted, err);
+    if (!count_names(table, NULL))
+        return check_first_row(table, &wanted, err);
+    take_comment_as_header(table);
+    return 0;
 }
 
 /* Any word may be a key, so only their count can show a header, and only if there is reason to expect one. */
@@ -405,4 +359,47 @@ int heading_find(struct table *table, scand_error *err)
         header = row_with_names(table);
     int status = header.line ? take_header_if_on_top(table, &header, err) : guess(table, err);
     return status < 0 ? status : check_column_numbers(table, err);
+}
+
+/* How many of the row's separators may be marks within numbers. Sets *first to the first such number. */
+static uint64_t count_inner_marks(struct cells row, struct cell *first)
+{
+    uint64_t count = 0;
+    for (const char *start = NULL; cells_next(&row);) {
+        struct cell joined = {.start = start, .end = row.cell.end, .unit = row.cell.unit};
+        if (!start || !notation_classify(&joined))
+            start = row.cell.start;
+        else if (!count++ || start == first->start)
+            *first = joined;
+    }
+    return count;
+}
+
+/* "Menge" over "1,5", and "city,people" over "Rome,2,750", are too narrow for headers. But they are more
+ * likely that than titles, and the numbers have been cut up. So may a lone 1,234.50 have been. This reports
+ * it, unless the error about a missing --axis will. */
+int heading_check_cuts(const struct table *table, scand_error *err)
+{
+    const struct table_options *given = table->options->table;
+    const struct element *element = table->options->element;
+    if (!given || given->has_separator || table->dialect.start.line_at > 1 /* sep= */ ||
+        table_has_header(table))
+        return 0;
+    struct cells row = table_first_row(table), title = {0}, below = row;
+    for (struct cells above = table->dialect.start; cells_next_row(&above) && above.line < row.line;)
+        title = above;
+    uint64_t names = row.blank_lines || given->has_header ? 0 : cells_width(title).filled, rows = 1;
+    while (row.line && rows <= given->footer + 1 && cells_next_row(&below))
+        rows++;
+    if (!row.line || (given->column_count ? columns_last(table) > names : rows > given->footer + 1))
+        return 0;
+    if (!names && !table->key_column && !(element && element->field_count > 1))
+        names = strcspn(row.at, ",.") < strcspn(row.at, "\r\n"); /* 100 200 is a list */
+    struct cell number = {0};
+    uint64_t marks = count_inner_marks(row, &number);
+    if (!marks || names + marks < cells_width(row).filled)
+        return 0;
+    return refuse_line(err, row.line, ": '%.*s' may be one number; if so %s, and if not, give --separator %s",
+                       CELL_SHOWN(&number), names > 1 ? "quote it" : "give --separator none",
+                       row.separator == ',' ? "," : "space");
 }

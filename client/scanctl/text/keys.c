@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "client/scanctl/support/report.h"
-
 void text_keys_init(struct text_keys *keys, const struct key_spelling *spelling)
 {
     *keys = (struct text_keys){*element_of_type(SCAND_U64), {.ignores_case = spelling->ignores_case}};
@@ -13,7 +11,6 @@ void text_keys_init(struct text_keys *keys, const struct key_spelling *spelling)
 void text_keys_free(struct text_keys *keys)
 {
     dictionary_free(&keys->dictionary);
-    keys->element.texts = NULL;
 }
 
 static bool number_of(struct text_keys *keys, const struct cell *cell, uint64_t *number)
@@ -57,14 +54,4 @@ int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t 
         }
     }
     return 0;
-}
-
-void text_keys_note_case(const struct text_keys *keys, const char *name)
-{
-    const struct dictionary *dictionary = &keys->dictionary;
-    if (dictionary->has_case_variants)
-        report("note: in %s, the keys '%.60s' and '%.60s' differ only in case; if they are one, give "
-               "--ignore-case",
-               name, dictionary->texts + dictionary->case_variants[0],
-               dictionary->texts + dictionary->case_variants[1]);
 }

@@ -19,7 +19,4 @@ void text_keys_free(struct text_keys *keys);
 int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t *numbers, uint64_t count,
                     scand_error *err);
 
-/* Says on standard error if two differ only in case. `name` is that of their file. */
-void text_keys_note_case(const struct text_keys *keys, const char *name);
-
 #endif

@@ -150,7 +150,7 @@ struct cell notation_rewrite(const struct cell *cell, char decimal, char room[NO
 {
     const struct cell no_number = {.start = cell->start, .end = cell->start};
     if (cell_size(cell) >= NOTATION_MAX)
-        return decimal == '.' || !memchr(cell->start, '.', cell_size(cell)) ? *cell : no_number;
+        return decimal == '.' || !cell_has(cell, '.') ? *cell : no_number;
     if (cell->takes_truths && notation_truth(cell) >= 0)
         return rewritten(room, stpcpy(room, notation_truth(cell) ? "1" : "0"));
     bool is_negated;
@@ -243,6 +243,13 @@ static bool ends_in_amount(const struct cell *cell)
     return notation_classify(&last) && !notation_is_year(&last);
 }
 
+/* =B1, +B1 and @SUM(B1:B9) are; the names @time and +/-, and a rule of ====, are not. */
+static bool is_formula(const struct cell *cell)
+{
+    return strchr("=+-@", *cell->start) && cell->start[1] != *cell->start &&
+           (*cell->start == '=' || notation_has_digit(cell));
+}
+
 bool notation_is_year(const struct cell *cell)
 {
     return cell->is_plain && cell_size(cell) == 4 && !cell->plain.places && cell->plain.digits >= 1900 &&
@@ -253,8 +260,8 @@ bool notation_is_value_like(const struct cell *cell)
 {
     if (!cell_size(cell))
         return false;
-    if (notation_classify(cell) || notation_is_missing(cell) || starts_with_sheet_error(cell->start) ||
-        ends_in_amount(cell))
+    if (notation_classify(cell) || notation_is_missing(cell) || sheet_error_size(cell->start) ||
+        ends_in_amount(cell) || is_formula(cell))
         return true;
     /* A name has a letter before its first digit. O and l do not count, being common typos for 0 and 1. */
     static const char *const signs[] = {"\u2212", "\u2013", "\u20ac", "\u00a3", "\u00a5", "\u2248", NULL};

@@ -72,10 +72,15 @@ bool notation_is_missing(const struct cell *cell);
 
 bool notation_is_nan(const struct cell *cell);
 
+static inline bool notation_has_digit(const struct cell *cell)
+{
+    return strcspn(cell->start, "0123456789") < cell_size(cell);
+}
+
 bool notation_is_year(const struct cell *cell);
 
-/* Whether the cell was meant for a value, however badly, and not for a name: 12 kg, $5, 1O, ca. 2.5, #REF! or
- * NA. */
+/* Whether the cell was meant for a value, however badly, and not for a name: 12 kg, $5, 1O, ca. 2.5, #REF!,
+ * =B1 or NA. */
 bool notation_is_value_like(const struct cell *cell);
 
 #endif

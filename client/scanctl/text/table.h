@@ -1,5 +1,5 @@
 /* A table of text, and what is known of it so far. text.c runs the steps, each in its own file: dialect.c,
- * heading.c, columns.c, comments.c, body.c with footer.c, and then values.c and totals.c, or keys.c. advice.c
+ * heading.c, columns.c, comments.c, body.c, and then values.c and totals.c with labels.c, or keys.c. advice.c
  * adds hints to their errors. */
 #ifndef SCANCTL_TABLE_H
 #define SCANCTL_TABLE_H
@@ -9,6 +9,7 @@
 #include "client/scanctl/text/cells.h"
 #include "client/scanctl/text/notation.h"
 #include "client/scanctl/text/text_options.h"
+#include "common/error.h"
 
 enum { COLUMN_LIST_MAX = 1024 };
 
@@ -44,13 +45,13 @@ struct table {
     uint64_t key_column; /* from 1; 0: none */
 
     uint64_t rows, values_per_row, blank_lines;
-    uint64_t totals_line,
-        totals_row; /* of the first row of data that is labelled as totals, unless all are; or line 0 */
+    bool may_mark_totals;    /* some cell that is not read is empty, or says Total */
+    char totals_suspect[80]; /* a row or column that says Total but is no sum, for a note; or "" */
     struct cells last_row, row_before_last; /* if there are several columns */
     bool is_whole;                          /* all numbers are written as integers */
     bool has_missing;                       /* some value is missing */
 
-    char message_tail[COLUMN_LIST_MAX]; /* the end of an error message that is too long for scand_error */
+    char message_tail[2 * COLUMN_LIST_MAX]; /* an error's advice, which may be too long for scand_error */
 };
 
 static inline bool table_has_header(const struct table *table)
@@ -80,6 +81,15 @@ static inline struct cells table_reference_row(const struct table *table)
     return table_has_header(table) ? table->header : table_first_row(table);
 }
 
+/* The last column that is read, from 1. */
+static inline uint64_t columns_last(const struct table *table)
+{
+    uint64_t column = table->column_count;
+    while (column && !table->columns[column - 1].place)
+        column--;
+    return column;
+}
+
 /* Whether the cell's value is missing. With --skip-nan that includes nan, so it does not make a column
  * float. */
 static inline bool table_is_missing(const struct table *table, const struct cell *cell)
@@ -87,11 +97,9 @@ static inline bool table_is_missing(const struct table *table, const struct cell
     return notation_is_missing(cell) || (table->options->empty_is_nan && notation_is_nan(cell));
 }
 
-/* Returns the advice, or "" for a file that the options for tables do not apply to. */
-static inline const char *table_advice(const struct table *table, const char *advice)
-{
-    return table->options->table ? advice : "";
-}
+/* An error whose message starts with the number of a line. */
+#define refuse_line(err, line, format, ...) \
+    fail(err, SCAND_ERR_INVALID, "line %" PRIu64 format, line, ##__VA_ARGS__)
 
 /* Records that this error suggests an option, which a retry counts as success, and returns its status. */
 static inline int table_advised(const struct table *table, int status)
@@ -112,11 +120,11 @@ bool dialect_allows(char separator);
  * otherwise those separate, so it is not one number. */
 bool dialect_may_cut(const struct cells *cells);
 
-/* For messages: "commas", "tabs" and so on. NULL for one that has no name. */
-const char *dialect_separator_name(char separator);
-
 /* Sets `header`, `body` and `titles`. */
 int heading_find(struct table *table, scand_error *err);
+
+/* As in "id,7" over "1,5", "land,2023,2024" over "Peru,5,6", and pandas' ",0,1" over "0,5,6". */
+bool heading_may_be_names(struct cells first, struct cells second);
 
 /* Sets the columns and their places, and `key_column`. */
 int columns_choose(struct table *table, scand_error *err);
@@ -137,6 +145,9 @@ int comments_check(const struct table *table, scand_error *err);
 /* For a line that starts with #, and may be either. */
 int comments_refuse(const struct table *table, struct cells line, scand_error *err);
 
+/* Refuses a first row that may have been cut at the marks within its numbers. */
+int heading_check_cuts(const struct table *table, scand_error *err);
+
 /* Looks at every row, and sets all the rest. */
 int body_measure(struct table *table, scand_error *err);
 
@@ -148,30 +159,28 @@ const char *table_place(const struct table *table, const struct cells *cells, ch
 /* Stores the values as such elements, row by row. A missing value that may be skipped is stored as NaN, or as
  * 0 in an integer. Unless `missing_mask` is NULL, it has a place for each element, and those of missing
  * values are set. */
-int values_parse(const struct table *table, const struct element *element, void *data, bool *missing_mask,
+int values_parse(struct table *table, const struct element *element, void *data, bool *missing_mask,
                  scand_error *err);
 
 /* How many rows the body has above the --footer; UINT64_MAX without one. */
-uint64_t footer_start(const struct table *table);
-
-/* Whether totals are looked for: --footer 0 says that all rows are data. */
-static inline bool footer_may_have_totals(const struct table *table)
-{
-    return table->options->table && (!table->given->has_footer || table->given->footer);
-}
+uint64_t body_row_limit(const struct table *table);
 
 /* Whether the cell says Total or the like. */
-bool footer_is_label(const struct cell *cell);
+bool label_says_total(const struct cell *cell);
 
-/* Refuses a last row of data whose label suggests totals. */
-int footer_check(const struct table *table, scand_error *err);
+/* Whether two labels are alike but for their digits: two numbers, two dates, or Q3 and Q4. */
+bool labels_are_of_one_series(const struct cell *a, const struct cell *b);
 
-/* `why` follows the number of the last row's line. */
-int footer_refuse(const struct table *table, const char *why, scand_error *err);
+/* How the labels of a row, which are the cells that are not read, differ from another row's. */
+struct label_change {
+    bool says_total, leaves_series; /* the second only of the last row */
+    bool is_gone, first_is_gone;    /* and no new one takes its place */
+};
 
-/* Refuses totals that the arithmetic shows among these values, which values_parse has stored. A column of
- * them matters only if the job `runs_along_rows`. */
-int totals_check(const struct table *table, const struct ndarray *values, bool runs_along_rows,
-                 scand_error *err);
+struct label_change labels_compare(const struct table *table, struct cells row, struct cells other);
+
+/* Refuses totals among these values, which values_parse has stored, and sets `totals_suspect`. A column of
+ * totals matters only if the job `runs_along_rows`. */
+int totals_check(struct table *table, const struct ndarray *values, bool runs_along_rows, scand_error *err);
 
 #endif

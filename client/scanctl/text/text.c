@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #include "client/scanctl/support/report.h"
-#include "client/scanctl/text/notation.h"
-#include "common/error.h"
 
 static int refuse_fields(const struct table *table, const struct element *element, scand_error *err)
 {
@@ -15,11 +13,10 @@ static int refuse_fields(const struct table *table, const struct element *elemen
         return fail(err, SCAND_ERR_INVALID,
                     "--column chose %" PRIu64 " column%s, but the operator takes %s; give one for each field",
                     count, plural, element_text(element, text));
-    return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64 " has %" PRIu64
-                " cell%s, but the operator takes %s; give each row %u, or a --column for each field",
-                table->rows ? table_first_row(table).line : table->header.line, count, plural,
-                element_text(element, text), element->field_count);
+    return refuse_line(err, (table->rows ? table_first_row(table) : table->header).line,
+                       " has %" PRIu64
+                       " cell%s, but the operator takes %s; give each row %u, or a --column for each field",
+                       count, plural, element_text(element, text), element->field_count);
 }
 
 /* A single row is a vector only if it is a bare list of numbers. Chosen columns and records keep an axis of
@@ -54,7 +51,7 @@ int text_measure(struct table *table, const char *text, const struct text_option
                        .dialect = dialect_find(text, given, keys->are_text && keys->is_vector,
                                                options->element && options->element->type == SCAND_BOOL)};
     if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || comments_check(table, err) < 0 ||
-        body_measure(table, err) < 0)
+        heading_check_cuts(table, err) < 0 || body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
     const struct element *guess = element_of_type(table->is_whole ? SCAND_I64 : SCAND_F64);
     return lay_out(table, options->element ? options->element : guess, layout, err);
@@ -74,21 +71,21 @@ static char *add_count(char *end, uint64_t count, const char *what)
 
 void text_report(const struct table *table, const char *name)
 {
+    static const char *const names[128] = {
+        [','] = "commas", [';'] = "semicolons", ['\t'] = "tabs", [' '] = "spaces", ['|'] = "bars"};
     char text[512], separator = table->body.separator, *end = text;
     end += sprintf(end, "%" PRIu64 " row%s of %" PRIu64 " value%s", table->rows, table->rows == 1 ? "" : "s",
                    table->values_per_row, table->values_per_row == 1 ? "" : "s");
-    if (dialect_separator_name(separator))
-        end += sprintf(end, "; separated by %s", dialect_separator_name(separator));
+    if (names[separator & 127])
+        end += sprintf(end, "; separated by %s", names[separator & 127]);
     else if (separator)
         end += sprintf(end, "; separated by '%c'", separator);
     end += table_has_header(table) ? sprintf(end, "; header on line %" PRIu64, table->header.line)
                                    : sprintf(end, "; no header");
-    unsigned marks = 0;
-    for (uint64_t i = 0; i < table->column_count; i++) {
-        const struct table_column *column = &table->columns[i];
-        marks |= column->evidence & (column->decimal == ',' ? SEEN_COMMA : 0);
-    }
-    end = stpcpy(end, marks ? "; decimal commas" : "");
+    bool has_commas = false;
+    for (uint64_t i = 0; i < table->column_count; i++)
+        has_commas |= table->columns[i].evidence & SEEN_COMMA && table->columns[i].decimal == ',';
+    end = stpcpy(end, has_commas ? "; decimal commas" : "");
     end = add_count(end, table->titles, "title row");
     end = add_count(end, table->blank_lines, "blank line");
     add_count(end, table->given->footer, "footer row");

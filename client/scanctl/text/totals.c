@@ -1,20 +1,20 @@
-/* Finds totals among the data by their sums, whatever the language of their label. Any number may be a sum by
- * chance, so the row must have an unusual label, and at least half of the columns must add up. */
+/* Finds totals among the data, which would count twice. Any number may be a sum by chance, so the row or
+ * column must also have an unusual label, in whatever language. */
 #include <math.h>
+#include <stdio.h>
 
 #include "client/scanctl/text/table.h"
-#include "common/error.h"
 
 enum { LEAST_TERMS = 3 };
 
 /* ---- Sums ---- */
 
-struct column_sum {
+struct partial_sum {
     long double value, magnitude;
     uint64_t terms, nonzero_terms;
 };
 
-static void add(struct column_sum *sum, long double term)
+static void add(struct partial_sum *sum, long double term)
 {
     sum->terms++;
     if (term != 0 && !isnan(term))
@@ -22,37 +22,20 @@ static void add(struct column_sum *sum, long double term)
 }
 
 /* A sum of zeros, or of a single 1, matches too often by chance to be evidence. */
-static bool is_significant(const struct column_sum *sum)
+static bool is_significant(const struct partial_sum *sum)
 {
     return sum->nonzero_terms > 1 || (sum->nonzero_terms && sum->value != 1);
 }
 
-/* Decimals are rounded to their type, and before that for display, each by up to half of `last_place`. That
- * is 0 for integers. A total that is off by more than half a percent is none. */
-static bool adds_up(const struct column_sum *sum, long double total, double last_place)
+/* Decimals are rounded to their type, and before that for display: the total to `last_place`, which is 0 for
+ * integers, and the terms to that or to tenths. A total that is off by more than a tenth of itself is none.
+ */
+static bool adds_up(const struct partial_sum *sum, long double total, double last_place)
 {
     long double excess = fabsl(sum->value - total) - (last_place ? sum->magnitude * 1e-7L : 0);
-    return excess <= fabsl(total) / 200 && excess <= (long double)(sum->terms + 1) * last_place / 2 &&
-           sum->nonzero_terms && isfinite(total);
-}
-
-/* ---- The table's values ---- */
-
-struct table_values {
-    const struct table *table;
-    const struct ndarray *values;
-};
-
-/* `place` counts among a row's values, from 0. */
-static long double value_at(const struct table_values *grid, uint64_t row, uint64_t place)
-{
-    const struct element *element = grid->values->layout.element;
-    uint64_t index = row * grid->table->values_per_row + place;
-    const struct element_field *field = element->fields;
-    if (element->field_count > 1)
-        field += index % element->field_count, index /= element->field_count;
-    return number_value(field->type,
-                        (const char *)grid->values->data + index * element->size + field->offset);
+    return excess <= fabsl(total) / 10 &&
+           excess <= (last_place + (double)sum->terms * fmin(last_place, 0.1)) / 2 && sum->nonzero_terms &&
+           isfinite(total);
 }
 
 static double last_place_of(const struct table_column *column, const struct cell *cell)
@@ -63,182 +46,213 @@ static double last_place_of(const struct table_column *column, const struct cell
     return mark ? pow(10, -(double)strspn(mark + 1, "0123456789")) : 1;
 }
 
-/* ---- Labels ---- */
+/* ---- Columns vote on a row of totals, and rows on a column ---- */
 
-static const char *skip_digits(const char *at, const char *end)
+/* A row or a column that may hold totals. */
+struct suspect {
+    const struct table *table;
+    const struct ndarray *values;
+    struct cells row;
+    uint64_t column;    /* from 1; 0 for a row */
+    uint64_t at, count; /* its place, from 0, among the rows or the columns that are read */
+    bool says_total;
+    bool needs_two_terms; /* a note may be missing from a row that repeats a value */
+    uint64_t from;        /* where its terms start; if it is the first, they are all the others */
+    uint64_t subtotal;    /* a vote sets this to the first total before it, if that is found by its sum */
+};
+
+/* The values of one column or row, which crosses the suspect at a number that was rounded to `last_place`. */
+struct voter {
+    const struct ndarray *values;
+    uint64_t first, stride;
+    double last_place;
+};
+
+static long double value_at(const struct voter *voter, uint64_t place)
 {
-    while (at < end && is_digit(*at))
-        at++;
-    return at;
+    const struct element *element = voter->values->layout.element;
+    uint64_t index = voter->first + place * voter->stride;
+    const struct element_field *field = element->fields;
+    if (element->field_count > 1)
+        field += index % element->field_count, index /= element->field_count;
+    return number_value(field->type,
+                        (const char *)voter->values->data + index * element->size + field->offset);
 }
 
-/* Whether two labels are alike but for their digits: two numbers, two dates, or Q3 and Q4. */
-static bool are_of_one_series(const struct cell *a, const struct cell *b)
-{
-    const char *in_a = a->start, *in_b = b->start;
-    for (;; in_a++, in_b++) {
-        in_a = skip_digits(in_a, a->end), in_b = skip_digits(in_b, b->end);
-        if (in_a == a->end || in_b == b->end || *in_a != *in_b)
-            break;
-    }
-    bool differ_in_digits = in_a == a->end && in_b == b->end && !cell_size(a) == !cell_size(b);
-    return differ_in_digits || (notation_classify(a) && notation_classify(b));
-}
-
-static bool last_label_stands_out(const struct table *table)
-{
-    struct cells last = table->last_row, before = table->row_before_last;
-    while (cells_next(&last) && cells_next(&before) && last.column <= table->column_count)
-        if (!table->columns[last.column - 1].place && !are_of_one_series(&last.cell, &before.cell))
-            return true;
-    return false;
-}
-
-/* ---- Rows ---- */
-
-/* What one column says of a row. */
 enum vote { ABSTAINS, IS_DATA, IS_TOTAL };
 
-/* It sets *subtotal to the first row of totals, if the row in question is not the only one. */
-typedef enum vote voter(const struct table_values *grid, uint64_t place, double last_place,
-                        uint64_t *subtotal);
-
-/* The last row may total all above it, or be the last of several subtotals, or total those. */
-static enum vote vote_on_last_row(const struct table_values *grid, uint64_t place, double last_place,
-                                  uint64_t *subtotal)
+/* The last may also be the last of several subtotals, or total those, whatever their labels. */
+static bool ends_subtotals(const struct voter *voter, struct suspect *suspect, long double total)
 {
-    const uint64_t last = grid->table->rows - 1;
-    struct column_sum all = {0}, group = {0}, grand = {0};
-    uint64_t first_subtotal = 0;
-    for (uint64_t row = 0; row < last; row++) {
-        long double value = value_at(grid, row, place);
-        add(&all, value);
-        if (group.nonzero_terms > 1 && adds_up(&group, value, last_place)) {
-            first_subtotal = first_subtotal ? first_subtotal : row;
-            group = (struct column_sum){0};
+    struct partial_sum group = {0}, grand = {0};
+    uint64_t first = 0;
+    for (uint64_t i = 0; i < suspect->at; i++) {
+        long double value = value_at(voter, i);
+        if (group.nonzero_terms > 1 && adds_up(&group, value, voter->last_place)) {
+            first = first ? first : i;
+            group = (struct partial_sum){0};
         } else {
             add(&group, value);
             add(&grand, value);
         }
     }
-    long double total = value_at(grid, last, place);
-    if (!is_significant(&all) || isnan(total))
-        return ABSTAINS;
-    if (adds_up(&all, total, last_place))
-        return IS_TOTAL;
-    if ((group.terms < LEAST_TERMS || !is_significant(&group) || !adds_up(&group, total, last_place)) &&
-        (grand.terms < LEAST_TERMS || !adds_up(&grand, total, last_place)))
-        return IS_DATA;
-    *subtotal = first_subtotal;
-    return IS_TOTAL;
+    if ((group.terms < LEAST_TERMS || !is_significant(&group) ||
+         !adds_up(&group, total, voter->last_place)) &&
+        (grand.terms < LEAST_TERMS || !adds_up(&grand, total, voter->last_place)))
+        return false;
+    suspect->subtotal = first;
+    return true;
 }
 
-/* A row that says Total may total those above it, or if it is the first, all others. */
-static enum vote vote_on_labelled_row(const struct table_values *grid, uint64_t place, double last_place,
-                                      uint64_t *subtotal)
+static enum vote vote(struct suspect *suspect, uint64_t first, uint64_t stride, double last_place)
 {
-    const uint64_t labelled = grid->table->totals_row;
-    struct column_sum sum = {0};
-    (void)subtotal;
-    for (uint64_t row = !labelled; row < (labelled ? labelled : grid->table->rows); row++)
-        add(&sum, value_at(grid, row, place));
-    long double total = value_at(grid, labelled, place);
-    if (!sum.nonzero_terms || isnan(total))
+    const struct voter *voter = &(struct voter){suspect->values, first, stride, last_place};
+    struct partial_sum sum = {0};
+    for (uint64_t i = suspect->at ? suspect->from : 1; i < (suspect->at ? suspect->at : suspect->count); i++)
+        add(&sum, value_at(voter, i));
+    long double total = value_at(voter, suspect->at);
+    if (!(suspect->says_total ? sum.nonzero_terms : is_significant(&sum)) || isnan(total) ||
+        (suspect->needs_two_terms && sum.terms < 2))
         return ABSTAINS;
-    return adds_up(&sum, total, last_place) ? IS_TOTAL : IS_DATA;
+    bool is_last = suspect->at + 1 == suspect->count;
+    return adds_up(&sum, total, last_place) || (is_last && ends_subtotals(voter, suspect, total)) ? IS_TOTAL
+                                                                                                  : IS_DATA;
 }
 
-static bool columns_find_total(const struct table_values *grid, struct cells row, voter *vote,
-                               uint64_t *subtotal)
+/* Half of the votes decide, but a column that does not say Total needs them all. */
+static enum vote take_votes(struct suspect *suspect)
 {
-    const struct table *table = grid->table;
+    const struct table *table = suspect->table;
+    const uint64_t width = table->values_per_row;
     uint64_t votes[IS_TOTAL + 1] = {0};
-    while (cells_next(&row) && row.column <= table->column_count) {
+    for (struct cells row = suspect->row; cells_next(&row) && row.column <= table->column_count;) {
         const struct table_column *column = &table->columns[row.column - 1];
         if (column->place)
-            votes[vote(grid, column->place - 1, last_place_of(column, &row.cell), subtotal)]++;
+            votes[vote(suspect, column->place - 1, width, last_place_of(column, &row.cell))]++;
     }
-    return votes[IS_TOTAL] && votes[IS_TOTAL] >= votes[IS_DATA];
+    struct cells row = table->body;
+    for (uint64_t i = 0; suspect->column && i < table->rows && cells_next_row(&row); i++) {
+        struct cell cell = cells_at(row, suspect->column);
+        double last_place = last_place_of(&table->columns[suspect->column - 1], &cell);
+        votes[vote(suspect, i * width, 1, last_place)]++;
+        if (votes[IS_DATA] && !suspect->says_total)
+            return IS_DATA;
+    }
+    return votes[IS_DATA] > votes[IS_TOTAL] ? IS_DATA : votes[IS_TOTAL] ? IS_TOTAL : ABSTAINS;
 }
 
-static uint64_t line_of_row(const struct table *table, uint64_t row)
+/* Suspects with labels of one kind. Each may total what lies between it and the one before. */
+struct suspect_series {
+    uint64_t from, verdicts[IS_TOTAL + 1];
+};
+
+/* Among many that are data, some would add up by chance. */
+static bool is_total_in(struct suspect_series *series, struct suspect suspect)
+{
+    suspect.from = series->from, series->from = suspect.at + 1;
+    enum vote verdict = take_votes(&suspect);
+    series->verdicts[verdict]++;
+    return verdict == IS_TOTAL && series->verdicts[IS_TOTAL] >= series->verdicts[IS_DATA];
+}
+
+/* ---- Rows ---- */
+
+/* From 0. */
+static struct cells row_numbered(const struct table *table, uint64_t row)
 {
     struct cells cells = table->body;
     for (uint64_t i = 0; i <= row; i++)
         cells_next_row(&cells);
-    return cells.line;
+    return cells;
 }
 
 static int refuse_inner_row(uint64_t line, scand_error *err)
 {
-    return fail(err, SCAND_ERR_INVALID,
-                "line %" PRIu64
-                " is the sum of other rows, which would count twice; remove all rows of totals, or give "
-                "--footer 0 if it is data",
-                line);
+    return refuse_line(
+        err, line,
+        " is the sum of other rows, which would count twice; remove all rows of totals, or give "
+        "--footer 0 if it is data");
 }
 
-static int check_rows(const struct table_values *grid, scand_error *err)
+static int check_inner_rows(struct table *table, const struct ndarray *values, scand_error *err)
 {
-    const struct table *table = grid->table;
-    uint64_t subtotal = 0;
-    if (table->totals_line &&
-        columns_find_total(grid, table_row_on(table, table->totals_line), vote_on_labelled_row, &subtotal))
-        return refuse_inner_row(table->totals_line, err);
-    if (table->rows <= LEAST_TERMS || !last_label_stands_out(table) ||
-        !columns_find_total(grid, table->last_row, vote_on_last_row, &subtotal))
+    struct suspect_series unlabelled = {0}, labelled = {0};
+    struct suspect suspect = {table, values, .row = table->body, .count = table->rows};
+    struct cells neighbour = row_numbered(table, 1);
+    for (; suspect.at + 1 < suspect.count && cells_next_row(&suspect.row); suspect.at++) {
+        struct label_change label = labels_compare(table, suspect.row, neighbour);
+        neighbour = suspect.row, suspect.says_total = label.says_total;
+        suspect.needs_two_terms = !label.says_total && !label.first_is_gone;
+        if (label.says_total && !*table->totals_suspect)
+            sprintf(table->totals_suspect, "line %" PRIu64 " looks like a row", suspect.row.line);
+        if ((label.says_total || label.is_gone) &&
+            is_total_in(label.says_total ? &labelled : &unlabelled, suspect))
+            return refuse_inner_row(suspect.row.line, err);
+    }
+    return 0;
+}
+
+/* Subtotals come first, since --footer would leave them in. */
+static int check_last_row(const struct table *table, const struct ndarray *values, scand_error *err)
+{
+    struct suspect last = {table, values, table->last_row, .at = table->rows - 1, .count = table->rows};
+    bool is_sum = last.at >= LEAST_TERMS &&
+                  labels_compare(table, last.row, table->row_before_last).leaves_series &&
+                  take_votes(&last) == IS_TOTAL;
+    if (is_sum && last.subtotal)
+        return refuse_inner_row(row_numbered(table, last.subtotal).line, err);
+    const struct label_change label = labels_compare(table, last.row, table_first_row(table));
+    bool looks_so = label.says_total || (label.first_is_gone && last.at > 1);
+    uint64_t footer = table->given->footer;
+    if (!is_sum && !looks_so)
         return 0;
-    return subtotal ? refuse_inner_row(line_of_row(table, subtotal), err)
-                    : footer_refuse(table, "is the sum of the rows above it", err);
+    return refuse_line(
+        err, last.row.line, " %s; give --footer %" PRIu64 " to leave it out, or %s",
+        looks_so ? "looks like a row of totals" : "is the sum of the rows above it", footer + 1,
+        footer ? "if it is data, remove the rows below it and give --footer 0" : "--footer 0 if it is data");
 }
 
 /* ---- Columns ---- */
 
-/* `column` counts from 1, and holds each row's last value. */
-static bool totals_every_row(const struct table_values *grid, uint64_t column)
+static int check_columns(struct table *table, const struct ndarray *values, scand_error *err)
 {
-    const struct table *table = grid->table;
-    const uint64_t last = table->values_per_row - 1;
-    bool has_evidence = false;
-    struct cells cells = table->body;
-    for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
-        struct column_sum sum = {0};
-        for (uint64_t place = 0; place < last; place++)
-            add(&sum, value_at(grid, row, place));
-        struct cell cell = cells_at(cells, column);
-        if (is_significant(&sum) &&
-            !adds_up(&sum, value_at(grid, row, last), last_place_of(&table->columns[column - 1], &cell)))
-            return false;
-        has_evidence |= is_significant(&sum);
+    struct suspect_series labelled = {0};
+    struct cell neighbour = cells_at(table->header, table->key_column == 1 || table->key_column == 2 ? 3 : 2);
+    for (struct cells header = table->header; cells_next(&header);) {
+        const struct cell *name = &header.cell;
+        uint32_t place = table->columns[header.column - 1].place;
+        if (!place)
+            continue;
+        struct suspect suspect = {table,
+                                  values,
+                                  .column = header.column,
+                                  .at = place - 1,
+                                  .count = table->values_per_row,
+                                  .says_total = label_says_total(name) && !label_says_total(&neighbour)};
+        bool is_odd_end = suspect.count > LEAST_TERMS && (place == 1 || place == suspect.count) &&
+                          !labels_are_of_one_series(name, &neighbour);
+        if ((suspect.says_total && is_total_in(&labelled, suspect)) ||
+            (is_odd_end && take_votes(&suspect) == IS_TOTAL))
+            return fail(err, SCAND_ERR_INVALID,
+                        "column '%.*s' is the sum of the others, which would count twice; choose those with "
+                        "--column, or give --footer 0 if it is data",
+                        CELL_SHOWN(name));
+        if (suspect.says_total && !*table->totals_suspect)
+            sprintf(table->totals_suspect, "'%.*s' looks like a column", CELL_SHOWN(name));
+        neighbour = *name;
     }
-    return has_evidence;
+    return 0;
 }
 
-static int check_last_column(const struct table_values *grid, scand_error *err)
+int totals_check(struct table *table, const struct ndarray *values, bool runs_along_rows, scand_error *err)
 {
-    const struct table *table = grid->table;
-    if (!table_has_header(table) || table->given->column_count || table->values_per_row <= LEAST_TERMS)
+    const struct table_options *given = table->options->table;
+    if (!given || (given->has_footer && !given->footer))
         return 0;
-    uint64_t column = table->column_count;
-    while (!table->columns[column - 1].place)
-        column--;
-    struct cell name = cells_at(table->header, column), before = cells_at(table->header, column - 1);
-    if (are_of_one_series(&name, &before) || !totals_every_row(grid, column))
-        return 0;
-    return fail(err, SCAND_ERR_INVALID,
-                "column '%.*s' is the sum of the others, which would count twice; choose those with "
-                "--column, or give "
-                "--footer 0 if it is data",
-                CELL_SHOWN(&name));
-}
-
-int totals_check(const struct table *table, const struct ndarray *values, bool runs_along_rows,
-                 scand_error *err)
-{
-    const struct table_values grid = {table, values};
-    uint32_t type = values->layout.element->type;
-    if (!footer_may_have_totals(table) || type == SCAND_C64 || type == SCAND_C128)
-        return 0;
-    int status = check_rows(&grid, err);
-    return status == 0 && runs_along_rows ? check_last_column(&grid, err) : status;
+    if ((table->may_mark_totals && check_inner_rows(table, values, err) < 0) ||
+        (table->last_row.line && check_last_row(table, values, err) < 0))
+        return SCAND_ERR_INVALID;
+    return runs_along_rows && !given->column_count && table->values_per_row > 1
+               ? check_columns(table, values, err)
+               : 0;
 }

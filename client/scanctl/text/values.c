@@ -3,23 +3,22 @@
 #include <stdio.h>
 
 #include "client/scanctl/text/advice.h"
-#include "common/error.h"
 
 /* The current cell, and where its number goes. */
 struct cell_target {
-    const struct table *table;
+    struct table *table;
     const struct cells *cells;
     const struct element_field *field;
     void *to;
     bool *is_missing; /* or NULL */
 };
 
-static int refuse(const struct cell_target *target, const char *cause, const char *advice, scand_error *err)
+static int refuse(const struct cell_target *target, const char *cause, scand_error *err)
 {
     char place[PLACE_TEXT_MAX];
     const char *path = target->field->path;
-    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s%s", table_place(target->table, target->cells, place),
-                *path ? ", field " : "", path, cause, advice);
+    return fail(err, SCAND_ERR_INVALID, "%s%s%s: %s", table_place(target->table, target->cells, place),
+                *path ? ", field " : "", path, cause);
 }
 
 static int store_missing(const struct cell_target *target, scand_error *err)
@@ -36,26 +35,28 @@ static int store_missing(const struct cell_target *target, scand_error *err)
     }
     if (cell_size(cell))
         snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
-    return refuse(target, cause, options->can_skip_missing ? ", or pass over it with --skip-nan" : "", err);
+    if (options->can_skip_missing)
+        stpcpy(target->table->message_tail, ", or pass over it with --skip-nan");
+    return refuse(target, cause, err);
 }
 
 /* For a cell that is a number, but not, or not surely, with its column's decimal mark. */
 static int refuse_marks(const struct cell_target *target, char decimal, scand_error *err)
 {
-    const struct table *table = target->table;
+    struct table *table = target->table;
     const struct cell *cell = &target->cells->cell;
-    bool has_comma = memchr(cell->start, ',', cell_size(cell));
     char cause[160];
     if (!decimal) {
         snprintf(cause, sizeof cause, "the %s in '%.*s' may mark decimals or thousands",
-                 has_comma ? "comma" : "point", CELL_SHOWN(cell));
-        return refuse(target, cause, advice_on_marks(table, cell, (char[ADVICE_MAX]){0}), err);
+                 cell_has(cell, ',') ? "comma" : "point", CELL_SHOWN(cell));
+        advice_on_marks(table, cell);
+        return refuse(target, cause, err);
     }
     snprintf(cause, sizeof cause, "'%.*s' is not a number with a decimal %s, which %s", CELL_SHOWN(cell),
              decimal == '.' ? "point" : "comma",
              table->given->decimal ? "--decimal asks for"
                                    : "others in its column have; write them all alike");
-    return refuse(target, cause, "", err);
+    return refuse(target, cause, err);
 }
 
 /* For any but a plain number of a common type. */
@@ -79,7 +80,8 @@ static int store_unusual(const struct cell_target *target, char decimal, scand_e
         return 0;
     if (!number_is_spelt(number.start, number.end))
         return refuse_marks(target, decimal, err);
-    return refuse(target, cause.message, advice_on_type(target->table, (char[ADVICE_MAX]){0}), err);
+    advice_on_type(target->table);
+    return refuse(target, cause.message, err);
 }
 
 /* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */
@@ -96,7 +98,7 @@ static uint64_t store_plain_lines(struct cells *cells, const struct element *ele
     return count;
 }
 
-int values_parse(const struct table *table, const struct element *element, void *data, bool *missing_mask,
+int values_parse(struct table *table, const struct element *element, void *data, bool *missing_mask,
                  scand_error *err)
 {
     const uint32_t fields = element->field_count;
