@@ -16,7 +16,7 @@ CCCL_HEADERS = $(patsubst %/cub/version.cuh,%,$(shell find $(CCCL) -path '*/incl
 RIVALS := $(if $(NVCC),$(patsubst %,$(BUILD)/tests/rival-%.so,toolkit recent context))
 RIVAL_HEADERS := tests/bench/rival.h tests/bench/must.cuh
 
-BUILD_RIVAL = $(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -I. -shared -cudart static \
+BUILD_RIVAL = $(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -I. -Iinclude -shared -cudart static \
     -Xcompiler -fPIC,-fvisibility=hidden -Xlinker --exclude-libs=ALL,--strip-all -o $@ $<
 
 $(BUILD)/tests/bench: $(call objects,tests/bench/*.c) $(BUILD)/lib/libscand.a
