@@ -123,12 +123,12 @@ FLOAT_TYPES(DEFINE_NEUTRAL, )
 COMPLEX_TYPES(DEFINE_NEUTRAL, )
 
 /* `sum` is a prefix + `own`, in a piece whose own sum comes to `total`. This makes it `end` there, and keeps it
- * from passing `end` on either side of that. So it is still monotonic in `own`. */
+ * from passing `end` on either side of that. So it is still monotonic in `own`. A -0 keeps its sign. */
 #define DEFINE_CLAMP(T, NAME, unused)                                                      \
     INLINE T sum_##T##_clamp(T sum, T own, T total, T end)                                 \
     {                                                                                      \
         WIDE(T) s = WIDEN(T, sum), o = WIDEN(T, own), t = WIDEN(T, total), e = WIDEN(T, end); \
-        return (o == t) | ((o > t) & (s < e)) | ((o < t) & (s > e)) ? end : sum;           \
+        return ((o == t) & (s != e)) | ((o > t) & (s < e)) | ((o < t) & (s > e)) ? end : sum; \
     }
 #define DEFINE_COMPLEX_CLAMP(T, Part)                                                      \
     INLINE T sum_##T##_clamp(T sum, T own, T total, T end)                                 \

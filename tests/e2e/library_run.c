@@ -1,4 +1,5 @@
 /* scand_run and the one-line calls, on shared and on ordinary memory. */
+#include <math.h>
 #include <pthread.h>
 
 #include "client/lib/blocking/staging.h"
@@ -372,4 +373,14 @@ TEST(a_returned_buffer_is_lent_again_if_it_is_large_enough)
     REQUIRE_OK(scand_buffer_borrow(client, 100, &again, &err), err);
     CHECK(again == second, "a small borrower took the large buffer");
     CHECK(scand_buffer_borrow(client, UINT64_MAX, &large, &err) == SCAND_ERR_NO_MEMORY, "%s", err.message);
+}
+
+TEST(a_running_sum_keeps_the_sign_of_a_leading_zero)
+{
+    double x[] = {-0.0, -0.0, 0.0, 3, -3}, want[] = {-0.0, -0.0, 0.0, 3, 0.0}, y[] = {7, 7, 7, 7, 7};
+    scand_job job = {
+        .in = scand_array_of(x), .out = scand_array_of(y), .extents = {COUNT_OF(x)}, .engine = test_engine()};
+    REQUIRE(scand_run(daemon_connect(daemon_shared()), &job, NULL, NULL) == 0);
+    for (size_t i = 0; i < COUNT_OF(x); i++)
+        CHECK(y[i] == want[i] && !signbit(y[i]) == !signbit(want[i]), "result %zu is %g", i, y[i]);
 }
