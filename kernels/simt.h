@@ -77,6 +77,15 @@ SIMT_DEVICE unsigned simt_afresh(unsigned bits)
     return bits;
 }
 
+/* The same number, but the compiler forgets that it is narrow. That of CUDA 13.0 would compute in 8 bits, and
+ * can then compare them with whatever else is in their register. It costs no instruction. */
+SIMT_DEVICE int simt_opaque(int number)
+{
+    asm("" : "+r"(number));
+    return number;
+}
+#define OPAQUE simt_opaque
+
 SIMT_DEVICE unsigned simt_shuffle(unsigned lanes, unsigned word, unsigned lane)
 {
     return __shfl_sync(lanes, word, lane);

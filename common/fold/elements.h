@@ -20,6 +20,10 @@
 #endif
 #endif
 
+#ifndef OPAQUE /* see kernels/simt.h */
+#define OPAQUE(x) (x)
+#endif
+
 #define JOIN_(a, b) a##b
 #define JOIN(a, b) JOIN_(a, b)
 

@@ -104,7 +104,8 @@ static void emit_input(FILE *out, const struct signature *signature, enum user_f
         return;
     }
     const struct user_leaf *leaf = &signature->parameter->leaves[number % leaf_count];
-    fprintf(out, "%s.at%u%s", number < leaf_count ? signature->first : signature->second, leaf->offset,
+    fprintf(out, "%s(%s.at%u)%s", promoted_type(leaf->type) != leaf->type ? "OPAQUE" : "",
+            number < leaf_count ? signature->first : signature->second, leaf->offset,
             leaf->type == SCAND_BOOL ? " != 0" : "");
 }
 
@@ -126,10 +127,13 @@ static void emit_constant(FILE *out, const struct instruction *constant)
 static void emit_operation(FILE *out, const struct instruction *instruction)
 {
     const struct operation_info *info = &operation_infos[instruction->operation];
-    fprintf(out, "do_%s_%s(", info->name, token(instruction->type));
+    enum operation operation = instruction->operation;
+    bool narrows =
+        operation == DO_to_i8 || operation == DO_to_u8 || operation == DO_to_i16 || operation == DO_to_u16;
+    fprintf(out, "%sdo_%s_%s(", narrows ? "OPAQUE(" : "", info->name, token(instruction->type));
     for (uint32_t i = 0; i < info->operand_count; i++)
         fprintf(out, i ? ", v%u" : "v%u", instruction->operands[i]);
-    fputc(')', out);
+    fputs(narrows ? "))" : ")", out);
 }
 
 static void emit_result(FILE *out, const struct signature *signature, const struct routine *routine)

@@ -184,6 +184,29 @@ TEST(a_job_that_does_not_suit_its_operator_is_refused)
     CHECK(memcmp(before, scand_buffer_data(good.in.buffer), sizeof before) == 0, "a refused job wrote");
 }
 
+/* NVRTC 13.0 gets this wrong for 254 if it is left to compute in bytes. */
+TEST(arithmetic_on_bytes_wraps_for_every_value)
+{
+    enum { COUNT = 2 * 256 };
+    scand_client *client = daemon_connect(daemon_shared());
+    scand_op *op = op_from(client, "int combine(int a, int b) { return a; }\n"
+                                   "int load(uint8_t x) { if (!x++) x %= 7; x++; return x ? 1 : 2; }\n"
+                                   "uint8_t store(int a) { return a; }");
+    uint8_t x[COUNT], y[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        x[i] = (uint8_t)(i + i / 256);
+    memset(y, 0xa5, sizeof y);
+    scand_job job = {.op = op,
+                     .in = scand_array_of(x),
+                     .out = scand_array_of(y),
+                     .extents = {COUNT},
+                     .segment_length = 1,
+                     .engine = test_engine()};
+    REQUIRE(scand_run(client, &job, NULL, NULL) == 0);
+    for (size_t i = 0; i < COUNT; i++)
+        CHECK(y[i] == (x[i] == 254 ? 2 : 1), "%d gives %d", x[i], y[i]);
+}
+
 TEST(a_job_fails_if_its_data_turns_out_to_need_an_identity)
 {
     scand_client *client = daemon_connect(daemon_shared());
