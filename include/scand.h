@@ -237,6 +237,13 @@ scand_array scand_array_at(const void *data, uint32_t type) SCAND_NOT_READ_(1);
 #define scand_array_of(data) \
     scand_array_at((data) + 0, SCAND_TYPE_OF(data)) /* without + 0, clang warns of outputs too */
 
+/* One of the fields of an operator's struct, as an array of its own. Its type is the field's, so may be 0.
+ * A stride of 0 gives every element the same value. `index` and `length` are as in a job, for this array. */
+typedef struct {
+    scand_array array, index;
+    uint64_t length;
+} scand_field_array;
+
 /* Where one job left off, for another with the same operator and accumulator to go on from.
  * All zeros is a carry without a value. */
 typedef struct {
@@ -247,7 +254,11 @@ typedef struct {
 enum {
     SCAND_SCAN = 0,
     SCAND_REDUCE = 1, /* `out` has one element for each line or segment */
-    SCAND_COPY = 2,   /* packed elements from `in` to `out`, of one type; u8 by default */
+    SCAND_COPY =
+        2, /* from `in` to `out`, converted, or through an operator's load and store; u8 by default */
+    SCAND_SELECT = 3, /* the elements that `mask` or the operator's keep chooses, in order. 1-D */
+    SCAND_REPEAT =
+        4, /* as a copy, but element j of `in`, or without one j, fills segment j of `offsets`. 1-D */
 };
 
 /* No flag is also a kind or an engine, so one in the wrong field is refused. */
@@ -264,17 +275,18 @@ enum {
     SCAND_ENGINE_GPU = 2,
 };
 
-enum { SCAND_MAX_RANK = 8 };
+enum { SCAND_MAX_RANK = 8, SCAND_MAX_FIELDS = 16 };
 
 /* Start from zeros: every field's zero is its default, and later versions add fields at the end.
- * What `strides` and `init` point to is read during the submit.
+ * What `strides`, `init` and the lists of fields point to is read during the submit.
  *
  * A job works on each line along `axis`. `in`, a scan's `out`, `heads` and `keys` have the shape in
  * `extents`. A reduce's `out`, `totals` and `run_keys` have it too, but along the axis one element for each
- * segment: just one, whose stride is ignored, if lines are not cut. */
+ * segment: just one, whose stride is ignored, if lines are not cut. A repeat's `out` has the shape in
+ * `extents`, and its `in` an element for each segment. */
 typedef struct {
     uint64_t tag;       /* yours; it returns in the result, and names the job to scand_cancel */
-    const scand_op *op; /* NULL: sum */
+    const scand_op *op; /* NULL: sum; or none, in a copy, a select or a repeat */
     scand_array in;     /* needs a type, unless the operator is your own */
     scand_array out;    /* may be exactly `in`. Its type defaults to the input's, or to the operator's own */
     scand_array totals; /* optional, for a scan: what an inclusive one writes last in each line or segment */
@@ -282,7 +294,7 @@ typedef struct {
     uint64_t extents[SCAND_MAX_RANK]; /* the number of elements in each dimension, and then zeros */
     uint32_t rank, axis;              /* a 1-D job may leave both 0 */
 
-    uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE or SCAND_COPY */
+    uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE, SCAND_COPY, SCAND_SELECT or SCAND_REPEAT */
     uint32_t flags;    /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED */
     uint32_t acc_type; /* defaults to the output's type, or f64 to sum or multiply floats */
     uint32_t engine;   /* SCAND_ENGINE_ */
@@ -295,7 +307,7 @@ typedef struct {
     uint32_t carry_count;  /* how many scand_carry lie at `carries` */
     scand_array carries;   /* folded in order, after `init`. Packed; their type is ignored */
     scand_array carry_out; /* optional: receives this job's carry. It may be one of `carries` */
-    uint64_t first_index;  /* the position that argmin, argmax and `load` give to element 0 */
+    uint64_t first_index;  /* the position that argmin, argmax, `load` and a select give to element 0 */
 
     /* At most one of these four cuts lines into segments, each of which starts afresh from `init`. */
     uint64_t segment_length; /* every so many elements; the last may be short. 1-D */
@@ -307,12 +319,37 @@ typedef struct {
      * that is too few the job fails, and its result has the number needed. Such totals are 1-D. */
     uint64_t segment_count;
     scand_array run_keys; /* optional, with `keys` and a reduce or `totals`: receives each segment's key */
+
+    /* Optional, to gather and to scatter: element i of `in` or `out` lies at index[i] along the axis, where
+     * the array has `length` elements. An index is 1-D, of 32 or 64 bits; a value outside the array fails the
+     * job. */
+    scand_array in_index, out_index;
+    uint64_t in_length, out_length;
+
+    /* Optional, in place of `in` or `out`: an array for each field in the operator's scand_layout. */
+    const scand_field_array *in_fields, *out_fields;
+    uint32_t in_field_count, out_field_count;
+
+    /* For a copy, select or repeat without an operator: elements are so many bytes, up to 128, and have no
+     * type. */
+    uint64_t record_size;
+
+    /* A select's. It needs only the outputs that you want, and `in` only for `out`, `others` or keep. If one
+     * has too little room the job fails, and its result has the number kept. */
+    scand_array mask;   /* an element is kept if this is not zero. Without it, the operator's keep decides */
+    scand_array others; /* the elements that are not kept */
+    scand_array positions;  /* of those that are: integers of 32 or 64 bits */
+    scand_array kept_count; /* one such integer */
+    uint64_t room;          /* the number of elements in `out` and `positions` */
+    uint64_t others_room;
 } scand_job;
 
 /* Later versions add fields at the end. */
 typedef struct {
     uint64_t tag;
-    uint64_t segments;  /* lines or segments; 0 for a copy, or a scan by heads or keys without totals */
+    /* Lines or segments; of a select, the elements kept. 0 for a copy, or a scan by heads or keys without
+     * totals. */
+    uint64_t segments;
     uint64_t engine_ns; /* how long the engine worked on it */
     uint32_t engine;    /* SCAND_ENGINE_CPU or SCAND_ENGINE_GPU; 0 if the job reached neither */
     uint32_t reserved;  /* 0 */

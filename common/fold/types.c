@@ -166,7 +166,7 @@ static int check_known(const char *field, uint32_t type, scand_error *err)
     return type < TYPE_LIMIT ? 0 : fail(err, SCAND_ERR_INVALID, "%s: there is no type %u", field, type);
 }
 
-static int check_converts(uint32_t from, uint32_t to, scand_error *err)
+int type_check_converts(uint32_t from, uint32_t to, scand_error *err)
 {
     if (type_converts(from, to))
         return 0;
@@ -192,9 +192,9 @@ int job_types_resolve(const scand_op *op, struct job_types *types, scand_error *
     if (!(accumulators_of_fold[op->fold] >> types->acc & 1))
         return fail(err, SCAND_ERR_INVALID, "the operator %s is not defined on %s", op->name,
                     type_table[types->acc].name);
-    if (check_converts(op->rules & OP_OF_TRUTH ? SCAND_BOOL : types->in, types->acc, err) < 0)
+    if (type_check_converts(op->rules & OP_OF_TRUTH ? SCAND_BOOL : types->in, types->acc, err) < 0)
         return SCAND_ERR_INVALID;
-    return check_converts(op->rules & OP_POSITIONS ? SCAND_I64 : types->acc, types->out, err);
+    return type_check_converts(op->rules & OP_POSITIONS ? SCAND_I64 : types->acc, types->out, err);
 }
 
 int user_type_check(const char *field, uint32_t given, uint32_t sole_type, uint32_t size, scand_error *err)

@@ -22,6 +22,8 @@ const struct type_info *type_info(uint32_t type);
 /* Whether a job may convert one to the other: a complex becomes only a complex or a bool. */
 bool type_converts(uint32_t from, uint32_t to);
 
+int type_check_converts(uint32_t from, uint32_t to, scand_error *err);
+
 /* Converts one value, at any alignment. The pair must be one that type_converts allows. */
 void type_convert(uint32_t from, const void *value, uint32_t to, void *out);
 

@@ -34,6 +34,12 @@ static inline bool array_is_given(const scand_array *array)
     return array->buffer || array_is_at_address(array);
 }
 
+static inline const char *job_kind_name(uint32_t kind)
+{
+    static const char *const names[] = {"scan", "reduce", "copy", "select", "repeat"};
+    return names[kind];
+}
+
 /* `size` is that of a caller's scand_job or scand_result, and `name` stands for it in the message. */
 int check_struct_size(const char *name, size_t size, scand_error *err);
 

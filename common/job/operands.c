@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdalign.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/error.h"
@@ -9,48 +10,79 @@
 
 /* ---- Types ---- */
 
-static int take_number(const char *field, uint32_t type, struct element_type *element, scand_error *err)
+int check_index_type(const char *name, uint32_t type, scand_error *err)
+{
+    if (type == SCAND_I32 || type == SCAND_I64 || type == SCAND_U32 || type == SCAND_U64)
+        return 0;
+    return fail(err, SCAND_ERR_INVALID, "%s.type is %s, but must be i32, i64, u32 or u64", name,
+                type_info(type) ? type_info(type)->name : "unknown");
+}
+
+static int take_number(const char *name, uint32_t type, struct element_type *element, scand_error *err)
 {
     const struct type_info *info = type_info(type);
     if (type == 0)
-        return fail(err, SCAND_ERR_INVALID, "%s is 0, but it has no default", field);
+        return fail(err, SCAND_ERR_INVALID, "%s.type is 0, but it has no default", name);
     if (!info)
-        return fail(err, SCAND_ERR_INVALID, "%s: there is no type %u", field, type);
-    *element = (struct element_type){info->size, info->alignment, type};
+        return fail(err, SCAND_ERR_INVALID, "%s.type: there is no type %u", name, type);
+    *element = (struct element_type){info->size, info->alignment, .number = type};
     return 0;
 }
 
-static int find_element(const struct request *request, const struct element_type *user_types,
-                        const struct job_types *types, enum job_role role, struct element_type *element,
-                        scand_error *err)
+/* What a job's elements are, where they are not of the table's types. */
+static int find_record(const struct request *request, const struct element_type *user_types,
+                       const struct operand_row *row, struct element_type *element, scand_error *err)
 {
-    enum type_rule rule = role_rules[role].type;
-    const char *field = role_rules[role].type_name;
-    uint32_t named = request->arrays[role].type;
+    const char *name = row->view.name;
+    uint32_t named = request_operand(request, row->role, row->field)->type;
+    if (!request->user_op) {
+        *element = (struct element_type){(uint32_t)request->record_size, .alignment = 1};
+        return named ? fail(err, SCAND_ERR_INVALID, "%s.type must be 0, since there is a record_size", name)
+                     : 0;
+    }
+    bool is_input = role_rules[row->role].type == AS_INPUT || request->kind == SCAND_SELECT;
+    *element = user_types[is_input ? SCAND_OP_INPUT : SCAND_OP_OUTPUT];
+    uint32_t count = request_field_count(request, row->role);
+    if (count && count != element->field_count)
+        return fail(err, SCAND_ERR_INVALID, "%s_field_count is %u, but the operator's %s has %u field%s",
+                    role_rules[row->role].name, count, is_input ? "input" : "output", element->field_count,
+                    element->field_count == 1 ? "" : "s");
+    if (count)
+        take_number(name, element->field_types[row->field], element, NULL);
+    if (named == 0 || named == element->number)
+        return 0;
+    char field[32];
+    snprintf(field, sizeof field, "%s.type", name);
+    return user_type_check(field, named, element->number, element->size, err);
+}
+
+static int find_element(const struct request *request, const struct element_type *user_types,
+                        const struct job_types *types, const struct operand_row *row,
+                        struct element_type *element, scand_error *err)
+{
+    enum type_rule rule = role_rules[row->role].type;
+    const struct request_array *array = request_operand(request, row->role, row->field);
+    const char *name = row->view.name;
     if (rule == A_CARRY) {
-        *element = (struct element_type){sizeof(scand_carry), alignof(scand_carry), 0};
-        return request->arrays[role].stride_count
-                   ? fail(err, SCAND_ERR_INVALID, "strides: carries are packed")
-                   : 0;
+        *element = (struct element_type){sizeof(scand_carry), .alignment = alignof(scand_carry)};
+        return array->stride_count ? fail(err, SCAND_ERR_INVALID, "strides: carries are packed") : 0;
     }
-    if (request->user_op && (rule == AS_INPUT || rule == AS_OUTPUT)) {
-        *element = user_types[rule == AS_INPUT ? SCAND_OP_INPUT : SCAND_OP_OUTPUT];
-        return user_type_check(field, named, element->number, element->size, err);
-    }
+    if ((request->user_op || request->record_size) && (rule == AS_INPUT || rule == AS_OUTPUT))
+        return find_record(request, user_types, row, element, err);
 
     uint32_t type = rule == AS_INPUT    ? types->in
                     : rule == AS_OUTPUT ? types->out
                     : rule == AS_KEYS   ? request->keys.type
-                                        : named;
-    if (take_number(field, type, element, err) < 0)
+                                        : array->type;
+    if (take_number(name, type, element, err) < 0)
         return SCAND_ERR_INVALID;
-    if (named && named != type)
-        return fail(err, SCAND_ERR_INVALID, "%s %u is not the %s type, %s", field, named,
-                    rule == AS_KEYS ? "keys'" : "output's", type_info(type)->name);
-    if (rule == AN_INDEX && (type_info(type)->class > TYPE_SIGNED || element->size < sizeof(uint32_t)))
-        return fail(err, SCAND_ERR_INVALID, "%s is %s, but must be i32, i64, u32 or u64", field,
+    if (array->type && array->type != type)
+        return fail(err, SCAND_ERR_INVALID, "%s.type %u is not the %s type, %s", name, array->type,
+                    rule == AS_KEYS                 ? "keys'"
+                    : request->kind == SCAND_SELECT ? "input's"
+                                                    : "output's",
                     type_info(type)->name);
-    return 0;
+    return rule == AN_INDEX ? check_index_type(name, type, err) : 0;
 }
 
 /* ---- Shapes ---- */
@@ -71,19 +103,45 @@ static int measure(const struct request *request, struct operand_table *table, s
     return 0;
 }
 
-static void find_shape(const struct request *request, const struct operand_table *table, enum shape_rule rule,
-                       struct shape *shape)
+uint64_t operands_extent(const struct request *request, const struct operand_table *table, enum job_role role)
 {
-    if (rule == EACH_RESULT)
-        rule = request->kind == SCAND_REDUCE ? EACH_TOTAL : EACH_ELEMENT;
-    if (rule == EACH_ELEMENT || rule == EACH_TOTAL)
-        *shape = table->shape;
-    if (rule == EACH_TOTAL)
-        shape->extents[request->axis] = table->totals_per_line;
-    else if (rule == EACH_BOUND)
-        *shape = (struct shape){1, {request->segment_count + 1}};
-    else if (rule != EACH_ELEMENT)
-        *shape = (struct shape){1, {rule == EACH_CARRY ? request->carry_count : 1}};
+    uint64_t elements = request->extents[request->axis];
+    switch (role_rules[role].shape) {
+    case EACH_ELEMENT:
+        return elements;
+    case EACH_TOTAL:
+        return table->totals_per_line;
+    case EACH_SOURCE:
+        return request->kind == SCAND_REPEAT ? table->totals_per_line : elements;
+    case EACH_RESULT:
+        return request->kind == SCAND_REDUCE   ? table->totals_per_line
+               : request->kind == SCAND_SELECT ? request->room
+                                               : elements;
+    case EACH_KEPT:
+        return request->room;
+    case EACH_OTHER:
+        return request->others_room;
+    case EACH_BOUND:
+        return request->segment_count + 1;
+    case EACH_CARRY:
+        return request->carry_count;
+    case JUST_ONE:
+        break;
+    }
+    return 1;
+}
+
+static void find_shape(const struct request *request, const struct operand_table *table,
+                       struct operand_row *row)
+{
+    uint64_t extent = row->is_indexed ? request_length(request, row->role, row->field)
+                                      : operands_extent(request, table, row->role);
+    if (role_is_index(row->role) || role_rules[row->role].shape > EACH_RESULT) {
+        row->view.shape = (struct shape){1, {extent}};
+    } else {
+        row->view.shape = table->shape;
+        row->view.shape.extents[request->axis] = extent;
+    }
 }
 
 static int check_limits(const struct request *request, const struct operand_table *table, scand_error *err)
@@ -92,6 +150,10 @@ static int check_limits(const struct request *request, const struct operand_tabl
     if (most > JOB_MAX_ELEMENTS)
         return fail(err, SCAND_ERR_LIMIT, "extents: %" PRIu64 " %s are past the limit of 2^40", most,
                     table->count ? "elements" : "lines");
+    FOR_EACH_ROW(row, table)
+        if (row->is_indexed && row->view.shape.extents[request->axis] > JOB_MAX_ELEMENTS)
+            return fail(err, SCAND_ERR_LIMIT, "%s: a length of %" PRIu64 " is past the limit of 2^40",
+                        row->view.name, row->view.shape.extents[request->axis]);
     if (request->first_index > INT64_MAX - table->count)
         return fail(err, SCAND_ERR_INVALID, "first_index %" PRIu64 " makes positions overflow an i64",
                     request->first_index);
@@ -129,7 +191,7 @@ static int place(const struct request_array *array, struct element_type element,
     return array->is_staged ? 0 : view_check_aligned(view, element.alignment, err);
 }
 
-/* Whether each element of an output replaces the very element of another array that it is made from. */
+/* Whether each element of an output replaces one of another array that has been read by then. */
 static bool works_in_place(const struct request *request, const struct operand_table *table,
                            const struct operand_row *output, const struct operand_row *other)
 {
@@ -138,9 +200,9 @@ static bool works_in_place(const struct request *request, const struct operand_t
         return written->offset >= read->offset && (written->offset - read->offset) % sizeof(scand_carry) == 0;
 
     /* Unless an array cuts it, a reduce has its input's shape only if each element is a segment. */
-    bool is_elementwise = request->kind != SCAND_REDUCE || table->cut == ROLE_COUNT;
-    return output->role == ROLE_OUT && other->role == ROLE_IN && is_elementwise &&
-           view_is_same(written, read);
+    bool is_in_order = !output->is_indexed && !other->is_indexed &&
+                       (request->kind == SCAND_SCAN || table->cut == ROLE_COUNT);
+    return output->role == ROLE_OUT && other->role == ROLE_IN && is_in_order && view_is_same(written, read);
 }
 
 static int check_overlaps(const struct request *request, const struct operand_table *table, scand_error *err)
@@ -150,12 +212,30 @@ static int check_overlaps(const struct request *request, const struct operand_ta
             continue;
         if (view_check_apart_from_itself(&output->view, err) < 0)
             return SCAND_ERR_INVALID;
-        for (const struct operand_row *other = table->rows; other < output; other++)
-            if (!works_in_place(request, table, output, other) &&
+        FOR_EACH_ROW(other, table)
+            if ((other < output || !role_is_written(other->role)) &&
+                !works_in_place(request, table, output, other) &&
                 view_check_apart(&output->view, &other->view, err) < 0)
                 return SCAND_ERR_INVALID;
     }
     return 0;
+}
+
+static int add_row(const struct request *request, const struct element_type *user_types, enum job_role role,
+                   uint32_t field, struct operand_table *table, scand_error *err)
+{
+    const struct request_array *array = request_operand(request, role, field);
+    struct operand_row *row = &table->rows[table->row_count++];
+    struct element_type element;
+    row->role = role;
+    row->field = field;
+    row->is_indexed =
+        (role == ROLE_IN || role == ROLE_OUT) && request_operand(request, role + 1, field)->buffer;
+    row->view.name = role_name(role, request_field_count(request, role), field);
+    find_shape(request, table, row);
+    if (find_element(request, user_types, &table->types, row, &element, err) < 0)
+        return SCAND_ERR_INVALID;
+    return place(array, element, &row->view, err);
 }
 
 int operands_make(const struct request *request, const struct element_type *user_types,
@@ -164,18 +244,11 @@ int operands_make(const struct request *request, const struct element_type *user
     if (measure(request, table, err) < 0)
         return SCAND_ERR_INVALID;
     table->row_count = 0;
-    for (enum job_role role = 0; role < ROLE_COUNT; role++) {
-        if (!request->arrays[role].buffer)
-            continue;
-        struct operand_row *row = &table->rows[table->row_count++];
-        struct element_type element;
-        row->role = role;
-        row->view.name = role_rules[role].name;
-        find_shape(request, table, role_rules[role].shape, &row->view.shape);
-        if (find_element(request, user_types, &table->types, role, &element, err) < 0 ||
-            place(&request->arrays[role], element, &row->view, err) < 0)
-            return SCAND_ERR_INVALID;
-    }
+    for (enum job_role role = 0; role < ROLE_COUNT; role++)
+        for (uint32_t field = 0; field == 0 || field < request_field_count(request, role); field++)
+            if (request_operand(request, role, field)->buffer &&
+                add_row(request, user_types, role, field, table, err) < 0)
+                return SCAND_ERR_INVALID;
     int status = check_limits(request, table, err);
     return status < 0 ? status : check_overlaps(request, table, err);
 }

@@ -12,27 +12,31 @@
 struct element_type {
     uint32_t size, alignment;
     uint32_t number; /* its type, if it is just one number; otherwise 0 */
+    uint32_t field_count;
+    uint8_t field_types[SCAND_MAX_FIELDS]; /* of the first so many */
 };
 
 struct operand_row {
     enum job_role role;
+    uint32_t field;
+    bool is_indexed; /* if so, the view has its `length` along the axis */
     struct view view;
 };
 
 struct operand_table {
-    struct job_types types; /* zeros with a user's operator */
+    struct job_types types; /* zeros with a user's operator, or with records */
     enum job_role cut;      /* of the array that cuts the lines, or ROLE_COUNT */
-    struct shape shape;     /* the input's */
+    struct shape shape;     /* the job's extents */
     uint64_t count, line_count;
     uint64_t totals_per_line; /* by heads or keys, how many there is room for */
     size_t row_count;
-    struct operand_row rows[ROLE_COUNT]; /* in the order of their roles */
+    struct operand_row rows[JOB_MAX_ARRAYS]; /* in the order of their roles, and then of their fields */
 };
 
 #define FOR_EACH_ROW(row, table) \
     for (const struct operand_row *row = (table)->rows; row < (table)->rows + (table)->row_count; row++)
 
-/* The view of an array that the job has. */
+/* The view of an array that the job has; of the first, if there is one for each field. */
 static inline const struct view *operands_view(const struct operand_table *table, enum job_role role)
 {
     const struct operand_row *row = table->rows;
@@ -40,6 +44,13 @@ static inline const struct view *operands_view(const struct operand_table *table
         row++;
     return &row->view;
 }
+
+/* How many elements an array of that role has along the axis, or picks there by its index. */
+uint64_t operands_extent(const struct request *request, const struct operand_table *table,
+                         enum job_role role);
+
+/* For the array of that name. */
+int check_index_type(const char *name, uint32_t type, scand_error *err);
 
 /* The second half of request_validate, for a table that has its types and its cut. */
 int operands_make(const struct request *request, const struct element_type *user_types,

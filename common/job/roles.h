@@ -10,7 +10,10 @@
 enum shape_rule {
     EACH_ELEMENT, /* the job's extents */
     EACH_TOTAL,   /* the same, but along the axis one for each segment */
-    EACH_RESULT,  /* EACH_TOTAL in a reduce, and otherwise EACH_ELEMENT */
+    EACH_SOURCE,  /* EACH_TOTAL in a repeat, and otherwise EACH_ELEMENT */
+    EACH_RESULT,  /* EACH_TOTAL in a reduce, EACH_KEPT in a select, and otherwise EACH_ELEMENT */
+    EACH_KEPT,    /* room */
+    EACH_OTHER,   /* others_room */
     EACH_BOUND,   /* segment_count + 1 */
     EACH_CARRY,   /* carry_count */
     JUST_ONE,
@@ -29,40 +32,47 @@ enum type_rule {
 enum {
     FOR_SCAN = 1 << SCAND_SCAN,
     FOR_FOLDS = FOR_SCAN | 1 << SCAND_REDUCE,
+    FOR_SELECT = 1 << SCAND_SELECT,
+    FOR_REPEAT = 1 << SCAND_REPEAT,
+    FOR_ALL = FOR_FOLDS | 1 << SCAND_COPY | FOR_SELECT | FOR_REPEAT,
     FOR_PIECES = 1 << 15,
-    FOR_ALL = FOR_FOLDS | 1 << SCAND_COPY | FOR_PIECES,
 };
 
 enum {
     IS_READ = 0,
     IS_WRITTEN = 1 << 0,
-    IS_REQUIRED = 1 << 1,
-    CUTS_LINES = 1 << 2,
-    JOINS_JOBS = 1 << 3,
+    CUTS_LINES = 1 << 1,
+    JOINS_JOBS = 1 << 2,
+    INDEXES = 1 << 3, /* the role before it. It has that one's extent along the axis, and no other */
 };
 
-/* X(role, field of scand_job, field on the wire, shape, type, kinds, traits). Those that are read come first.
- */
+/* X(role, field of scand_job, field on the wire, shape, type, kinds, traits). */
 /* clang-format off */
-#define JOB_ROLES(X)                                                                                          \
-    X(IN,        in,        input,     EACH_ELEMENT, AS_INPUT,   FOR_ALL,                IS_READ | IS_REQUIRED)    \
-    X(OFFSETS,   offsets,   offsets,   EACH_BOUND,   AN_INDEX,   FOR_FOLDS,              IS_READ | CUTS_LINES)     \
-    X(HEADS,     heads,     heads,     EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES)     \
-    X(KEYS,      keys,      keys,      EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES)     \
-    X(CARRIES,   carries,   carries,   EACH_CARRY,   A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_READ | JOINS_JOBS)     \
-    X(OUT,       out,       output,    EACH_RESULT,  AS_OUTPUT,  FOR_ALL,                IS_WRITTEN | IS_REQUIRED) \
-    X(TOTALS,    totals,    totals,    EACH_TOTAL,   AS_OUTPUT,  FOR_SCAN | FOR_PIECES,  IS_WRITTEN)               \
-    X(RUN_KEYS,  run_keys,  run_keys,  EACH_TOTAL,   AS_KEYS,    FOR_FOLDS,              IS_WRITTEN)               \
-    X(CARRY_OUT, carry_out, carry_out, JUST_ONE,     A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_WRITTEN | JOINS_JOBS)
+#define JOB_ROLES(X)                                                                                              \
+    X(IN,         in,         input,        EACH_SOURCE,  AS_INPUT,   FOR_ALL | FOR_PIECES,   IS_READ)              \
+    X(IN_INDEX,   in_index,   input_index,  EACH_SOURCE,  AN_INDEX,   FOR_ALL,                IS_READ | INDEXES)    \
+    X(OFFSETS,    offsets,    offsets,      EACH_BOUND,   AN_INDEX,   FOR_FOLDS | FOR_REPEAT, IS_READ | CUTS_LINES) \
+    X(HEADS,      heads,      heads,        EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES) \
+    X(KEYS,       keys,       keys,         EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES) \
+    X(MASK,       mask,       mask,         EACH_ELEMENT, ANY_NUMBER, FOR_SELECT,             IS_READ)              \
+    X(CARRIES,    carries,    carries,      EACH_CARRY,   A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_READ | JOINS_JOBS) \
+    X(OUT,        out,        output,       EACH_RESULT,  AS_OUTPUT,  FOR_ALL | FOR_PIECES,   IS_WRITTEN)           \
+    X(OUT_INDEX,  out_index,  output_index, EACH_RESULT,  AN_INDEX,   FOR_ALL,                IS_READ | INDEXES)    \
+    X(TOTALS,     totals,     totals,       EACH_TOTAL,   AS_OUTPUT,  FOR_SCAN | FOR_PIECES,  IS_WRITTEN)           \
+    X(RUN_KEYS,   run_keys,   run_keys,     EACH_TOTAL,   AS_KEYS,    FOR_FOLDS,              IS_WRITTEN)           \
+    X(OTHERS,     others,     others,       EACH_OTHER,   AS_OUTPUT,  FOR_SELECT,             IS_WRITTEN)           \
+    X(POSITIONS,  positions,  positions,    EACH_KEPT,    AN_INDEX,   FOR_SELECT,             IS_WRITTEN)           \
+    X(KEPT_COUNT, kept_count, kept_count,   JUST_ONE,     AN_INDEX,   FOR_SELECT,             IS_WRITTEN)           \
+    X(CARRY_OUT,  carry_out,  carry_out,    JUST_ONE,     A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_WRITTEN | JOINS_JOBS)
 /* clang-format on */
 
 #define ROLE_ENUMERATOR(role, ...) ROLE_##role,
 enum job_role { JOB_ROLES(ROLE_ENUMERATOR) ROLE_COUNT };
 
-#define ROLE_RULES(role, field, wire, ...) {#field, #field ".type", offsetof(scand_job, field), __VA_ARGS__},
+#define ROLE_RULES(role, field, wire, ...) {#field, offsetof(scand_job, field), __VA_ARGS__},
 static const struct role_rules {
-    const char *name, *type_name; /* for messages */
-    size_t offset;                /* in scand_job */
+    const char *name; /* for messages */
+    size_t offset;    /* in scand_job */
     enum shape_rule shape;
     enum type_rule type;
     unsigned kinds, traits;
@@ -73,7 +83,30 @@ static inline bool role_is_written(enum job_role role)
     return role_rules[role].traits & IS_WRITTEN;
 }
 
-/* Like strchr, it leaves to the caller whether the job may be changed. */
+/* ---- Fields. A job's input may be an array for each of them, each with an index of its own, and so may its
+ * output. An array is then known by its role and its field's number, which is otherwise 0. ---- */
+
+enum job_side { SIDE_IN, SIDE_OUT, SIDE_COUNT };
+
+enum { JOB_MAX_ARRAYS = ROLE_COUNT + SIDE_COUNT * 2 * (SCAND_MAX_FIELDS - 1) };
+
+/* SIDE_COUNT for a role that has no fields. */
+static inline enum job_side role_side(enum job_role role)
+{
+    return role <= ROLE_IN_INDEX                        ? SIDE_IN
+           : role == ROLE_OUT || role == ROLE_OUT_INDEX ? SIDE_OUT
+                                                        : SIDE_COUNT;
+}
+
+static inline bool role_is_index(enum job_role role)
+{
+    return role_rules[role].traits & INDEXES;
+}
+
+/* As in "in_fields[2].index". That of a named array, unless `has_fields`. */
+const char *role_name(enum job_role role, bool has_fields, uint32_t field);
+
+/* The job's named array. Like strchr, it leaves to the caller whether the job may be changed. */
 static inline scand_array *job_array(const scand_job *job, enum job_role role)
 {
     return (scand_array *)(void *)((char *)job + role_rules[role].offset);

@@ -1,9 +1,11 @@
 #include "common/job/validate.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/error.h"
 #include "common/job/job.h"
+#include "common/util.h"
 
 /* ---- Every kind of job ---- */
 
@@ -11,7 +13,7 @@ static int check_choices(const struct request *request, scand_error *err)
 {
     uint32_t unknown_flags = request->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN |
                                                           SCAND_LINKED | JOB_RESUMES | JOB_SUSPENDS);
-    if (request->kind > SCAND_COPY)
+    if (request->kind > SCAND_REPEAT)
         return fail(err, SCAND_ERR_INVALID, "kind: there is no kind of job %u", request->kind);
     if (!op_numbered(request->op))
         return fail(err, SCAND_ERR_INVALID, "op: there is no operator %u", request->op);
@@ -35,9 +37,32 @@ static int check_axis(const struct request *request, scand_error *err)
 
 static int fail_for_kind(const struct request *request, const char *field, scand_error *err)
 {
-    static const char *const kinds[] = {"scan", "reduce", "copy"};
-    return fail(err, SCAND_ERR_INVALID, "%s: a %s takes none%s", field, kinds[request->kind],
-                request->kind == SCAND_REDUCE ? "; its result goes to out" : "");
+    bool is_totals = request->kind == SCAND_REDUCE && strcmp(field, "totals") == 0;
+    return fail(err, SCAND_ERR_INVALID, "%s: a %s takes none%s", field, job_kind_name(request->kind),
+                is_totals ? "; its result goes to out" : "");
+}
+
+/* The input or the output: one array or one for each field, and an index and a length only together. */
+static int check_side(const struct request *request, enum job_role role, scand_error *err)
+{
+    const char *name = role_rules[role].name;
+    uint32_t count = request_field_count(request, role);
+    bool is_optional = request->kind == SCAND_SELECT || (request->kind == SCAND_REPEAT && role == ROLE_IN);
+    uint64_t length = role == ROLE_IN ? request->in_length : request->out_length;
+    if (count && (request->arrays[role].buffer || request->arrays[role + 1].buffer || length))
+        return fail(err, SCAND_ERR_INVALID, "%s_fields take the place of %s, its index and its length", name,
+                    name);
+    if (count && !request->user_op)
+        return fail(err, SCAND_ERR_INVALID, "%s_fields: only an operator of your own has fields", name);
+    for (uint32_t field = 0; field == 0 || field < count; field++) {
+        bool has_index = request_operand(request, role + 1, field)->buffer;
+        if (!request_operand(request, role, field)->buffer && (count || has_index || !is_optional))
+            return fail(err, SCAND_ERR_INVALID, "%s is missing", role_name(role, count, field));
+        if (!has_index && request_length(request, role, field))
+            return fail(err, SCAND_ERR_INVALID, "%s has a length, but %s is missing",
+                        role_name(role, count, field), role_name(role + 1, count, field));
+    }
+    return 0;
 }
 
 /* The fields that cut the lines, and that join the job to others; or NULL. */
@@ -51,10 +76,12 @@ static int check_roles(const struct request *request, struct traits *traits, enu
     traits->cutting = request->segment_length ? "segment_length" : NULL;
     traits->joining = request->carry_count ? "carries" : request->first_index ? "first_index" : NULL;
     *cut = ROLE_COUNT;
+    if (check_side(request, ROLE_IN, err) < 0 || check_side(request, ROLE_OUT, err) < 0)
+        return SCAND_ERR_INVALID;
+    if (request->kind != SCAND_SELECT && (request->room || request->others_room))
+        return fail_for_kind(request, request->room ? "room" : "others_room", err);
     for (enum job_role role = 0; role < ROLE_COUNT; role++) {
         const struct role_rules *rules = &role_rules[role];
-        if (!request->arrays[role].buffer && rules->traits & IS_REQUIRED)
-            return fail(err, SCAND_ERR_INVALID, "%s is missing", rules->name);
         if (!request->arrays[role].buffer)
             continue;
         if (!(rules->kinds >> request->kind & 1))
@@ -72,25 +99,92 @@ static int check_roles(const struct request *request, struct traits *traits, enu
     return 0;
 }
 
-/* ---- Copies ---- */
+/* ---- Copies, selects and repeats, which fold nothing ---- */
 
-static int check_copy(const struct request *request, struct traits traits, struct job_types *types,
-                      scand_error *err)
+static const char *field_of_folds(const struct request *request)
 {
-    const char *field = request->op || request->user_op            ? "op"
-                        : request->flags & ~(uint32_t)SCAND_LINKED ? "flags"
-                        : request->acc_type                        ? "acc_type"
-                        : request->has_init                        ? "init"
-                        : request->segment_count                   ? "segment_count"
-                        : traits.cutting                           ? traits.cutting
-                                                                   : traits.joining;
+    bool is_repeat = request->kind == SCAND_REPEAT;
+    return request->op                                ? "op"
+           : request->flags & ~(uint32_t)SCAND_LINKED ? "flags"
+           : request->acc_type                        ? "acc_type"
+           : request->has_init                        ? "init"
+           : request->segment_count && !is_repeat     ? "segment_count"
+           : request->segment_length                  ? "segment_length"
+           : request->carry_count                     ? "carries"
+           : request->first_index && is_repeat        ? "first_index"
+                                                      : NULL;
+}
+
+/* Integers of the array's type, if the job has it, must be able to count so far. */
+static int check_holds(const char *name, uint32_t type, uint64_t most, scand_error *err)
+{
+    if (most <= (type == SCAND_I32 ? INT32_MAX : type == SCAND_U32 ? UINT32_MAX : UINT64_MAX))
+        return 0;
+    return fail(err, SCAND_ERR_INVALID, "%s.type is %s, which cannot hold %" PRIu64, name,
+                type_info(type)->name, most);
+}
+
+static int check_select(const struct request *request, scand_error *err)
+{
+    uint64_t count = request->extents[0], most_room = max_u64(request->room, request->others_room);
+    if (!request->mask.buffer && !request->user_op)
+        return fail(err, SCAND_ERR_INVALID, "mask is missing: a select needs one, or an operator with keep");
+    if (!request_has(request, ROLE_IN) &&
+        (!request->mask.buffer || request_has(request, ROLE_OUT) || request->others.buffer))
+        return fail(err, SCAND_ERR_INVALID, "in is missing");
+    if (most_room > JOB_MAX_ELEMENTS)
+        return fail(err, SCAND_ERR_LIMIT, "room for %" PRIu64 " is past the limit of 2^40", most_room);
+    if (count && check_holds("positions", request->positions.type, request->first_index + count - 1, err) < 0)
+        return SCAND_ERR_INVALID;
+    return check_holds("kept_count", request->kept_count.type, count, err);
+}
+
+static int check_repeat(const struct request *request, scand_error *err)
+{
+    if (!request->offsets.buffer)
+        return fail(err, SCAND_ERR_INVALID, "offsets is missing: a repeat needs them");
+    if (request->segment_count > JOB_MAX_ELEMENTS)
+        return fail(err, SCAND_ERR_LIMIT, "segment_count %" PRIu64 " is past the limit of 2^40",
+                    request->segment_count);
+    if (request_has(request, ROLE_IN))
+        return 0;
+    if (request->user_op || request->record_size)
+        return fail(err, SCAND_ERR_INVALID, "in is missing");
+    if (request->out.type && check_index_type("out", request->out.type, err) < 0)
+        return SCAND_ERR_INVALID;
+    return check_holds("out", request->out.type, request->segment_count - (request->segment_count > 0), err);
+}
+
+static int resolve_move_types(const struct request *request, struct job_types *types, scand_error *err)
+{
+    if (request->record_size > ELEMENT_MAX_SIZE)
+        return fail(err, SCAND_ERR_LIMIT, "record_size %" PRIu64 " is past the limit of %d",
+                    request->record_size, ELEMENT_MAX_SIZE);
+    if (request->record_size && request->user_op)
+        return fail(err, SCAND_ERR_INVALID, "record_size must be 0, since the operator has its own types");
+    if (request->record_size || request->user_op)
+        return 0;
+    uint32_t by_default = request->kind == SCAND_COPY ? SCAND_U8 : 0;
+    types->in = !request->in.buffer ? SCAND_I64 : request->in.type ? request->in.type : by_default;
+    types->out = request->out.type && request->kind != SCAND_SELECT ? request->out.type : types->in;
+    if (!request->in.type && request->out.type && request->kind == SCAND_COPY && types->out != types->in)
+        return fail(err, SCAND_ERR_INVALID, "in.type is 0, but a copy that converts must be told it");
+    return type_info(types->in) && type_info(types->out) ? type_check_converts(types->in, types->out, err)
+                                                         : 0;
+}
+
+static int check_move(const struct request *request, struct job_types *types, scand_error *err)
+{
+    const char *field = field_of_folds(request);
     if (field)
         return fail_for_kind(request, field, err);
-    types->in = types->out = request->in.type ? request->in.type : SCAND_U8;
-    if (type_info(types->in) && request->out.type && request->out.type != types->in)
-        return fail(err, SCAND_ERR_INVALID, "out.type: a copy of %s cannot convert to another type",
-                    type_info(types->in)->name);
-    return 0;
+    if (request->kind != SCAND_COPY && request->rank > 1)
+        return fail(err, SCAND_ERR_INVALID, "rank: a %s is 1-D, and this has %zu dimensions",
+                    job_kind_name(request->kind), request->rank);
+    int status = request->kind == SCAND_SELECT   ? check_select(request, err)
+                 : request->kind == SCAND_REPEAT ? check_repeat(request, err)
+                                                 : 0;
+    return status < 0 ? status : resolve_move_types(request, types, err);
 }
 
 /* ---- Scans and reductions ---- */
@@ -167,6 +261,8 @@ static int check_fold(const struct request *request, const struct element_type *
 {
     if (request->kind == SCAND_REDUCE && request->flags & SCAND_EXCLUSIVE)
         return fail(err, SCAND_ERR_INVALID, "flags: a reduce cannot be exclusive");
+    if (request->record_size)
+        return fail_for_kind(request, "record_size", err);
     if (!request->user_op)
         *types = (struct job_types){request->in.type, request->acc_type, request->out.type};
     int status = request->user_op ? check_user_op(request, &user_types[SCAND_OP_ACCUMULATOR], err)
@@ -186,7 +282,7 @@ int request_validate(const struct request *request, const struct element_type *u
         check_axis(request, err) < 0)
         return SCAND_ERR_INVALID;
     table->types = (struct job_types){0};
-    int status = request->kind == SCAND_COPY ? check_copy(request, traits, &table->types, err)
-                                             : check_fold(request, user_types, traits, &table->types, err);
+    int status = request_folds(request) ? check_fold(request, user_types, traits, &table->types, err)
+                                        : check_move(request, &table->types, err);
     return status < 0 ? status : operands_make(request, user_types, table, err);
 }

@@ -165,6 +165,7 @@ static void build(struct parser *p, struct user_op *op)
     op->acc = describe(p, combine, acc);
     op->in = load ? describe(p, load, load->parameters[0].type) : describe(p, combine, acc);
     op->out = store ? describe(p, store, store->result) : describe(p, combine, acc);
+    op->has_combine = combine;
     op->has_identity = functions[USER_IDENTITY];
     op->load_takes_index = load && load->parameter_count == 2;
     keep_routines(p, functions, op);

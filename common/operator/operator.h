@@ -41,7 +41,7 @@ struct routine {
 
 struct user_op {
     struct user_type in, acc, out;
-    bool has_identity, load_takes_index;
+    bool has_combine, has_identity, has_keep, load_takes_index;
 
     /* Where the file defines none, identity gives zeros, and load and store copy. In an operator that
      * computes with floats, store also makes every NaN the same one. */

@@ -10,22 +10,86 @@ _Static_assert(offsetof(struct step, carry_out) == offsetof(struct step, operand
 
 uint32_t step_element_size(const struct step *step, enum operand_number number)
 {
-    if (step->is_copy)
+    if (step->kind == STEP_BYTES)
         return 1;
-    if (number == OPERAND_MARKS || number == OPERAND_RUN_KEYS)
+    switch (number) {
+    case OPERAND_IN:
+        return step_in_size(step);
+    case OPERAND_MARKS:
+    case OPERAND_RUN_KEYS:
         return (uint32_t)scand_type_size(step->segments.mark_type);
-    if (number == OPERAND_CARRIES || number == OPERAND_CARRY_OUT)
+    case OPERAND_CARRIES:
+    case OPERAND_CARRY_OUT:
         return sizeof(scand_carry);
-    return number == OPERAND_IN ? step_in_size(step) : step_out_size(step);
+    case OPERAND_POSITIONS:
+        return (uint32_t)scand_type_size(step->position_type);
+    case OPERAND_KEPT_COUNT:
+        return (uint32_t)scand_type_size(step->kept_count_type);
+    default:
+        return step_out_size(step);
+    }
 }
 
 uint64_t step_element_count(const struct step *step, enum operand_number number)
 {
-    if (number == OPERAND_MARKS && step->segments.cut == CUT_BY_OFFSETS)
-        return step->segments.count + 1;
-    if (number == OPERAND_TOTALS || number == OPERAND_RUN_KEYS)
+    switch (number) {
+    case OPERAND_IN:
+        return step->kind == STEP_REPEAT ? step->segments.count : step->count;
+    case OPERAND_MARKS:
+        return step->segments.cut == CUT_BY_OFFSETS ? step->segments.count + 1 : step->count;
+    case OPERAND_CARRIES:
+        return step->carry_count;
+    case OPERAND_OUT:
+        return step->kind == STEP_SELECT ? step->segments.count : step->count;
+    case OPERAND_OTHERS:
+        return step->others_room;
+    case OPERAND_KEPT_COUNT:
+    case OPERAND_CARRY_OUT:
+        return 1;
+    default:
         return step->segments.count;
-    return number == OPERAND_CARRIES ? step->carry_count : number == OPERAND_CARRY_OUT ? 1 : step->count;
+    }
+}
+
+size_t step_list_arrays(const struct step *step, struct step_array list[JOB_MAX_ARRAYS])
+{
+    struct step_array *next = list;
+    for (enum operand_number number = 0; number < OPERAND_LIMIT; number++) {
+        const struct operand *operand = &step->operands[number];
+        bool is_written = number >= OPERAND_OUT;
+        if (operand->buffer && !operand->fields)
+            *next++ =
+                (struct step_array){operand, number, step_element_size(step, number), is_written, false};
+        for (uint32_t i = 0; i < operand->field_count; i++) {
+            const struct field *field = &operand->fields[i];
+            *next++ =
+                (struct step_array){&field->array, number, field->size, is_written, field->index.buffer};
+            if (field->index.buffer)
+                *next++ = (struct step_array){&field->index, number, type_info(field->index_type)->size,
+                                              false, false};
+        }
+    }
+    return (size_t)(next - list);
+}
+
+int fail_at_index(const struct field *field, uint64_t element, uint64_t value, scand_error *err)
+{
+    bool is_negative = type_info(field->index_type)->class == TYPE_SIGNED && (int64_t)value < 0;
+    int64_t bytes = (int64_t)(operand_offset(&field->index, element) - field->index_offset);
+    return fail(err, SCAND_ERR_INVALID,
+                "%s[%" PRId64 "] is %s%" PRIu64 ", but the array has %" PRIu64 " element%s along the axis",
+                field->index_name, field->index_pitch ? bytes / field->index_pitch : 0,
+                is_negative ? "-" : "", is_negative ? 0 - value : value, field->length,
+                field->length == 1 ? "" : "s");
+}
+
+int fail_for_pinning(const struct buffer *buffer, scand_error *err)
+{
+    return fail(
+        err, SCAND_ERR_LIMIT,
+        "an indexed array lies in a host buffer of %" PRIu64
+        " bytes that cannot be pinned (see --pin-limit): copy it to a device buffer, or use the cpu engine",
+        buffer->size);
 }
 
 int fail_at_offset(const struct step *step, uint64_t position, uint64_t value, scand_error *err)

@@ -9,6 +9,7 @@
 #include "common/fold/types.h"
 #include "common/job/job.h"
 #include "common/job/layout.h"
+#include "common/job/roles.h"
 #include "common/operator/operator.h"
 #include "daemon/engine/buffer.h"
 
@@ -17,6 +18,25 @@ struct operand {
     struct buffer *buffer; /* NULL: the job has no such array */
     uint64_t offset;       /* bytes to the first element scanned */
     struct layout layout;
+
+    /* If there are any, these say where the elements are, and `buffer` only that there is such an array. The
+     * input has them, and one of `out` and `totals`. */
+    uint32_t field_count;
+    struct field *fields;
+};
+
+/* `size` bytes of each element, from byte `at` on, that lie in an array of their own: one of an operator's
+ * fields, or the whole of an element that has an index. Element i's are where `array` puts them, plus
+ * `index_stride` times element i of `index`, which must first be found to be below `length`. */
+struct field {
+    struct operand array,
+        index; /* the second is optional. Both have the layout of the sequence, and no fields */
+    uint32_t at, size, index_type;
+    uint64_t length;
+    int64_t index_stride;
+    const char *index_name; /* for messages, as are the next two */
+    uint64_t index_offset;  /* of the client's first entry, in its buffer */
+    int64_t index_pitch;    /* from one of those to the next */
 };
 
 /* Where an element lies in the buffer, in bytes. */
@@ -67,8 +87,30 @@ enum operand_number {
     OPERAND_OUT,
     OPERAND_TOTALS,
     OPERAND_RUN_KEYS,
+    OPERAND_OTHERS,
+    OPERAND_POSITIONS,
+    OPERAND_KEPT_COUNT,
     OPERAND_CARRY_OUT,
     OPERAND_LIMIT,
+};
+
+/* Steps of the last four kinds fold nothing. Their elements go through `op`'s load and store if it is a
+ * user's, unless they are selected; or else are converted between `types`, unless there is a record_size. */
+enum step_kind {
+    STEP_FOLD,
+    STEP_BYTES, /* `count` bytes from `in` to `out`; no other field counts */
+
+    /* One sequence, whatever its `width`. Element i is at position i / max(width, 1) % line_length. */
+    STEP_COPY,
+
+    /* It has `marks` as a mask, of whose bits those in later_mask count, or else the operator's keep; and
+     * `in` only if it needs it. Those of its outputs that it has are written as far as they have room:
+     * segments.count for `out` and `positions`. `out` may be exactly `in`. It is not cut. */
+    STEP_SELECT,
+
+    /* A copy that is cut by offsets, whose `in` has an element for each segment. Without `in`, that element
+     * is the segment's number, as an i64. */
+    STEP_REPEAT,
 };
 
 /* A job of any shape comes in one of two forms.
@@ -97,14 +139,18 @@ struct step {
             struct operand out;     /* a scan's results; a reduce has none */
             struct operand totals;  /* a reduce's results, or a scan's: the bits of each last inclusive one */
             struct operand run_keys; /* optional, with counts_runs: the mark of each segment's last element */
+            struct operand others, positions, kept_count; /* a select's */
             struct operand carry_out; /* written whole, and only once `carries` has been read */
         };
     };
-    bool is_copy; /* `count` bytes from `in` to `out`; no other field counts */
+    enum step_kind kind;
 
-    const scand_op *op;
+    const scand_op *op;     /* a built-in one is to be ignored, unless the step folds */
     struct job_types types; /* zeros with a user's operator, whose load, combine and store do it all */
     bool exclusive, skip_nan;
+    uint32_t record_size, record_alignment; /* of elements that move as they are. `types` are then zeros */
+    uint32_t position_type, kept_count_type;
+    uint64_t others_room;
 
     uint64_t count;              /* of elements, in all lines */
     uint64_t line_length, width; /* line_length is 0 only if count is */
@@ -124,7 +170,7 @@ struct step {
  */
 static inline bool step_is_monotonic(const struct step *step)
 {
-    return !step->is_copy && op_sums_floats(step->op, step->types.acc) &&
+    return step->kind == STEP_FOLD && op_sums_floats(step->op, step->types.acc) &&
            (step->out.buffer || step->carry_out.buffer || step->resumes);
 }
 
@@ -132,19 +178,40 @@ static inline bool step_is_monotonic(const struct step *step)
 uint32_t step_element_size(const struct step *step, enum operand_number number);
 uint64_t step_element_count(const struct step *step, enum operand_number number);
 
+/* One that a step touches: an operand without fields, a field, or a field's index. */
+struct step_array {
+    const struct operand *operand;
+    enum operand_number number;
+    uint32_t size; /* of an element */
+    bool is_written, is_indexed;
+};
+
+/* Returns how many there are. */
+size_t step_list_arrays(const struct step *step, struct step_array list[JOB_MAX_ARRAYS]);
+
+static inline bool step_has_fields(const struct step *step)
+{
+    return step->in.fields || step->out.fields || step->totals.fields;
+}
+
 static inline uint32_t step_in_size(const struct step *step)
 {
-    return step->op->user ? step->op->user->in.size : type_info(step->types.in)->size;
+    return step->record_size ? step->record_size
+           : step->op->user  ? step->op->user->in.size
+                             : type_info(step->types.in)->size;
 }
 
 static inline uint32_t step_out_size(const struct step *step)
 {
-    return step->op->user ? step->op->user->out.size : type_info(step->types.out)->size;
+    return step->record_size ? step->record_size
+           : step->op->user  ? step->op->user->out.size
+                             : type_info(step->types.out)->size;
 }
 
 struct outcome {
     uint64_t engine_ns;
-    uint64_t segments; /* the step's segments.count; BY_MARKS, the number of runs, or 0 if not counted */
+    uint64_t segments; /* the step's segments.count; BY_MARKS, the number of runs, or 0 if not counted; of a
+                          select, the number kept */
 
     /* For an operator that has no identity: whether a result needed one, and was given zeros' instead. That
      * can be the total of an empty segment, or a result that carries were to give a value and did not. A step
@@ -156,5 +223,13 @@ struct outcome {
  * outside those, or less than the one before. First, and `position`, are in the client's order, even if the
  * offsets are mirrored. `value` is widened with its sign. Returns the code. */
 int fail_at_offset(const struct step *step, uint64_t position, uint64_t value, scand_error *err);
+
+/* For an engine to report that a field's index has `value`, widened with its sign, for that element of an
+ * operand. The engine may stop there, and should name the lowest such element that it has met. Returns the
+ * code. */
+int fail_at_index(const struct field *field, uint64_t element, uint64_t value, scand_error *err);
+
+/* For an indexed array that the GPU cannot reach. Returns the code. */
+int fail_for_pinning(const struct buffer *buffer, scand_error *err);
 
 #endif

@@ -3,8 +3,7 @@
 #include "common/util.h"
 #include "daemon/plan/passes.h"
 
-/* Sets the bits of a mark that count: all of a key's, and those that make a head other than zero. */
-static void set_mask(uint64_t mask[2], uint32_t type, bool is_head)
+void cut_mask_bits(uint64_t mask[2], uint32_t type, bool is_head)
 {
     const struct type_info *info = type_info(type);
     uint8_t *bytes = memset(mask, 0xff, info->size);
@@ -19,9 +18,9 @@ static void cut_by_marks(const struct request *request, struct segments *segment
     segments->cut = CUT_BY_MARKS;
     segments->counts_runs = request_has_totals(request);
     segments->count = segments->counts_runs ? request->segment_count : 0;
-    set_mask(segments->later_mask, segments->mark_type, request->heads.buffer);
+    cut_mask_bits(segments->later_mask, segments->mark_type, request->heads.buffer);
     if (request->keys.buffer)
-        set_mask(segments->earlier_mask, segments->mark_type, false);
+        cut_mask_bits(segments->earlier_mask, segments->mark_type, false);
 }
 
 void cut_step(const struct request *request, const struct operand_table *table, struct step *step)

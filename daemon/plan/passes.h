@@ -5,6 +5,20 @@
 #include "common/job/operands.h"
 #include "daemon/plan/plan.h"
 
+/* ---- fields.c ---- */
+
+/* Gives the operands of the plan's whole step their fields, if they need any, with all but their layouts. */
+int fields_make(const struct request *request, const struct operand_table *table, struct plan *plan,
+                scand_error *err);
+
+/* What an array of a job is to an engine: its operand, or one of that's fields, or the field's index. */
+struct operand *fields_operand_of(struct step *step, const struct operand_row *row, uint32_t kind);
+
+/* ---- move.c ---- */
+
+/* The passes from here on, for a copy, a select or a repeat. */
+void move_step(const struct request *request, const struct operand_table *table, struct step *step);
+
 /* ---- init.c ---- */
 
 /* Turns the client's init into an accumulator. The step must have its operator and types. */
@@ -19,6 +33,9 @@ void walk_lay_out(const struct request *request, const struct operand_table *tab
 
 /* Fills in step->segments: the sequence is cut between lines, and in whichever way the request asks. */
 void cut_step(const struct request *request, const struct operand_table *table, struct step *step);
+
+/* Sets the bits of a mark that count: all of a key's, and those that make a head other than zero. */
+void cut_mask_bits(uint64_t mask[2], uint32_t type, bool is_head);
 
 /* Whether the results are positions, and a segment may start at another position than its line does. */
 bool cut_shifts_positions(const struct step *step);
@@ -43,6 +60,9 @@ static inline uint32_t user_sole_type(const struct user_type *type)
 
 /* For request_validate. */
 void user_describe(const struct user_op *op, struct element_type types[USER_ROLES]);
+
+/* Refuses a request whose operator lacks what its kind needs. */
+int user_check_functions(const struct request *request, scand_error *err);
 
 /* Refuses a step, of any operator, that is sure to need an identity that it lacks. */
 int user_check_identity(const struct step *step, scand_error *err);

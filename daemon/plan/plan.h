@@ -22,16 +22,17 @@ struct byte_range {
 /* All that a job may touch: a range for each array that is not empty. Those that it only reads come first. */
 struct footprint {
     uint32_t count, read_count;
-    struct byte_range ranges[OPERAND_LIMIT];
+    struct byte_range ranges[JOB_MAX_ARRAYS];
 };
 
 /* A job as a list of steps, which one engine takes in order. It points into itself, so it cannot be moved. */
 struct plan {
-    struct footprint footprint;
     uint32_t step_count, temporary_count;
     struct step *steps;
     struct buffer *temporaries; /* each has its size; whoever runs the plan allocates it */
+    struct field *fields;       /* from malloc: those of `whole` */
     struct step whole;          /* what the job asks for, and nearly always its only step */
+    struct footprint footprint; /* last, since its ranges are not cleared */
 };
 
 /* The request's buffers are struct buffer. The plan keeps no pointer into it. If this succeeds, plan_destroy

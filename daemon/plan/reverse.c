@@ -1,6 +1,18 @@
 #include "daemon/plan/passes.h"
 
-void reverse_operand(struct operand *operand, uint64_t count)
+typedef void reversal(struct operand *operand, uint64_t count);
+
+static void reverse_arrays(reversal *reverse, struct operand *operand, uint64_t count)
+{
+    if (!operand->fields)
+        reverse(operand, count);
+    for (uint32_t i = 0; i < operand->field_count; i++) {
+        reverse(&operand->fields[i].array, count);
+        reverse(&operand->fields[i].index, count);
+    }
+}
+
+static void reverse_elements(struct operand *operand, uint64_t count)
 {
     if (!operand->buffer || count < 2)
         return;
@@ -9,6 +21,11 @@ void reverse_operand(struct operand *operand, uint64_t count)
     layout->stride = -layout->stride;
     for (uint32_t i = 0; i < layout->wrap_count; i++)
         layout->wraps[i].stride = -layout->wraps[i].stride;
+}
+
+void reverse_operand(struct operand *operand, uint64_t count)
+{
+    reverse_arrays(reverse_elements, operand, count);
 }
 
 /* Side by side, the rows of each slab are reversed, and the lines keep their order. */
@@ -52,8 +69,8 @@ static void reverse_sequence(struct step *step)
 void reverse_step(struct step *step)
 {
     if (step->width) {
-        reverse_rows(&step->in, step->line_length);
-        reverse_rows(&step->out, step->line_length);
+        reverse_arrays(reverse_rows, &step->in, step->line_length);
+        reverse_arrays(reverse_rows, &step->out, step->line_length);
     } else {
         reverse_sequence(step);
     }

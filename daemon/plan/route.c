@@ -1,5 +1,6 @@
 /* Which engine runs a job. The choice rests on the request and the daemon's settings, never on load or
- * timing, because the engines' last bits may differ and a request must give the same bits each time. */
+ * timing, because the engines' last bits may differ and a request must give the same bits each time. Only a
+ * daemon that prefers the GPU makes an exception, for an indexed array that it cannot pin. */
 #include <inttypes.h>
 
 #include "common/error.h"
@@ -11,33 +12,48 @@
 struct traffic {
     bool uses_gpu_memory;
     bool streams_host_memory; /* more than a single total, or carries */
-    double read, written;     /* bytes */
+    bool indexes_host_memory;
+    const struct buffer *unreachable; /* one that is indexed, and so cannot go through bounce buffers */
+    double read, written;             /* bytes */
     double bus_read, bus_written;
 };
 
 /* Across the bus, an array with gaps or wraps is taken to cost this many packed ones. A guess. */
 enum { SCATTER_PENALTY = 8 };
 
+static bool can_be_pinned(const struct buffer *buffer)
+{
+    return !buffer->data || buffer->gpu_address ||
+           account_check(buffer->account, QUOTA_PINNED, buffer->size, NULL) == 0;
+}
+
+static void add_traffic(struct traffic *traffic, const struct step_array *array, uint64_t count)
+{
+    const struct operand *operand = array->operand;
+    bool is_stream = array->number <= OPERAND_MARKS || array->number == OPERAND_OUT ||
+                     (array->number > OPERAND_OUT && count > 1);
+    traffic->uses_gpu_memory |= !operand->buffer->data;
+    traffic->streams_host_memory |= operand->buffer->data && is_stream;
+    traffic->indexes_host_memory |= operand->buffer->data && array->is_indexed;
+    if (array->is_indexed && !can_be_pinned(operand->buffer))
+        traffic->unreachable = operand->buffer;
+    bool is_packed = operand->layout.wrap_count == 0 && magnitude(operand->layout.stride) == array->size;
+    double bytes = (double)(count * array->size);
+    *(array->is_written ? &traffic->written : &traffic->read) += bytes;
+    *(array->is_written ? &traffic->bus_written : &traffic->bus_read) +=
+        is_packed ? bytes : bytes * SCATTER_PENALTY;
+}
+
 static struct traffic traffic_of(const struct step *step)
 {
     struct traffic traffic = {0};
-    for (enum operand_number i = 0; i < OPERAND_LIMIT; i++) {
-        /* A monotonic reduce must round as the scan of its elements would, so it goes where that would. */
-        bool stands_in = i == OPERAND_OUT && !step->out.buffer && step_is_monotonic(step);
-        const struct operand *operand = stands_in ? &step->in : &step->operands[i];
-        if (!operand->buffer)
-            continue;
-        uint64_t count = step_element_count(step, i), size = step_element_size(step, i);
-        bool is_output = i >= OPERAND_OUT;
-        bool is_stream = i <= OPERAND_MARKS || i == OPERAND_OUT || (is_output && count > 1);
-        traffic.uses_gpu_memory |= !operand->buffer->data;
-        traffic.streams_host_memory |= operand->buffer->data && is_stream;
-        bool is_packed = operand->layout.wrap_count == 0 && magnitude(operand->layout.stride) == size;
-        double bytes = (double)(count * size);
-        *(is_output ? &traffic.written : &traffic.read) += bytes;
-        *(is_output ? &traffic.bus_written : &traffic.bus_read) +=
-            is_packed ? bytes : bytes * SCATTER_PENALTY;
-    }
+    struct step_array arrays[JOB_MAX_ARRAYS];
+    for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++)
+        add_traffic(&traffic, &arrays[i], step_element_count(step, arrays[i].number));
+    /* A monotonic reduce must round as the scan of its elements would, so it goes where that would. */
+    if (!step->out.buffer && step_is_monotonic(step))
+        add_traffic(&traffic, &(struct step_array){&step->in, OPERAND_OUT, step_out_size(step), true, false},
+                    step->count);
     return traffic;
 }
 
@@ -54,7 +70,7 @@ static double ns_per_record_on_one_core(const struct step *step)
     const double moving = 1.2, per_addition = 0.05;
     const struct routine *routines = step->op->user->routines;
     double cost = routines[USER_LOAD].cost + routines[USER_COMBINE].cost;
-    if (step->out.buffer)
+    if (step->kind == STEP_FOLD && step->out.buffer)
         cost += routines[USER_COMBINE].cost + routines[USER_STORE].cost;
     return moving + cost * per_addition;
 }
@@ -63,6 +79,8 @@ static double ns_per_element_on_one_core(const struct step *step)
 {
     if (step->op->user)
         return ns_per_record_on_one_core(step);
+    if (step->kind != STEP_FOLD)
+        return 0.3;
     enum fold fold = step->op->fold;
     bool is_integer = type_info(step->types.acc)->class <= TYPE_SIGNED && !(step->op->rules & OP_POSITIONS);
     return fold == FOLD_logsumexp ? 60 : fold == FOLD_sum || is_integer ? 0.3 : 1.5;
@@ -93,7 +111,8 @@ static double gpu_ns(const struct traffic *traffic)
 
 static bool repays_the_trip(const struct step *step, const struct traffic *traffic, unsigned cpu_threads)
 {
-    return !step->is_copy && gpu_ns(traffic) < cpu_ns(step, traffic, cpu_threads);
+    return step->kind != STEP_BYTES && !traffic->indexes_host_memory &&
+           gpu_ns(traffic) < cpu_ns(step, traffic, cpu_threads);
 }
 
 /* One thread of the GPU folds a job's carries, without yielding. This keeps it to about a second. */
@@ -121,7 +140,9 @@ int route_step(uint32_t engine, const struct plan_settings *settings, struct ste
                     "carry_count is %" PRIu32 ", but with so costly an operator the GPU takes %" PRIu64
                     " at most: fold them in several jobs, or on the cpu engine",
                     step->carry_count, most_carries_on_gpu(step));
-    if (engine == SCAND_ENGINE_AUTO && !settings->why_no_gpu && !on_gpu && fits_gpu)
+    if (on_gpu && traffic.unreachable)
+        return fail_for_pinning(traffic.unreachable, err);
+    if (engine == SCAND_ENGINE_AUTO && !settings->why_no_gpu && !on_gpu && fits_gpu && !traffic.unreachable)
         on_gpu = settings->prefers_gpu || repays_the_trip(step, &traffic, settings->cpu_threads);
     step->resource = !on_gpu ? RESOURCE_CORES : traffic.streams_host_memory ? RESOURCE_BUS : RESOURCE_DEVICE;
     return 0;

@@ -2,22 +2,38 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/plan/passes.h"
 
+enum { MOST_STEPS = 3 };
+
 /* What a plan of several steps has on the heap. */
 struct lists {
-    struct step steps[3];
+    struct step steps[MOST_STEPS];
     struct buffer temporaries[1];
+    struct field fields[]; /* for each step, as many as the whole has */
 };
+
+static uint32_t count_fields(const struct step *step)
+{
+    return step->in.field_count + step->out.field_count + step->totals.field_count;
+}
 
 /* It begins as a copy of the whole job. */
 static struct step *add_step(struct plan *plan)
 {
+    struct lists *lists = (struct lists *)(void *)plan->steps;
+    struct field *fields = lists->fields + (size_t)plan->step_count * count_fields(&plan->whole);
     struct step *step = &plan->steps[plan->step_count++];
     *step = plan->whole;
+    for (struct operand *operand = step->operands; operand < step->operands + OPERAND_LIMIT; operand++) {
+        if (operand->fields)
+            operand->fields = memcpy(fields, operand->fields, operand->field_count * sizeof *fields);
+        fields += operand->field_count;
+    }
     return step;
 }
 
@@ -88,7 +104,7 @@ static void rebase_positions_last(struct plan *plan)
         as_forward_reduce(add_step(plan));
 
     struct step *scan = without_totals(add_step(plan));
-    if (!holds_positions(whole->types.out, whole->line_length)) {
+    if (whole->out.fields || !holds_positions(whole->types.out, whole->line_length)) {
         scan->out = add_temporary(plan, whole->count, sizeof(int64_t));
         scan->types.out = SCAND_I64;
     }
@@ -108,13 +124,30 @@ int steps_divide(struct plan *plan, scand_error *err)
     const struct step *whole = &plan->whole;
     if (whole->index_step != -1 || !(cut_shifts_positions(whole) || whole->segments.counts_runs))
         return 0;
-    struct lists *lists = malloc(sizeof *lists);
+    struct lists *lists = malloc(sizeof *lists + sizeof(struct field) * MOST_STEPS * count_fields(whole));
     if (!lists)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's steps");
     plan->step_count = 0;
     plan->steps = lists->steps;
     plan->temporaries = lists->temporaries;
     (cut_shifts_positions(whole) ? rebase_positions_last : count_runs_first)(plan);
+    return 0;
+}
+
+static int check_room(const struct step *whole, uint64_t found, scand_error *err)
+{
+    bool is_select = whole->kind == STEP_SELECT;
+    if (whole->segments.counts_runs && found > whole->segments.count)
+        return fail(err, SCAND_ERR_INVALID,
+                    "segment_count: the output has room for %" PRIu64 ", but there are %" PRIu64 " segments",
+                    whole->segments.count, found);
+    if (is_select && (whole->out.buffer || whole->positions.buffer) && found > whole->segments.count)
+        return fail(err, SCAND_ERR_INVALID, "room is %" PRIu64 ", but the number kept is %" PRIu64,
+                    whole->segments.count, found);
+    if (is_select && whole->others.buffer && whole->count - found > whole->others_room)
+        return fail(err, SCAND_ERR_INVALID,
+                    "others_room is %" PRIu64 ", but the number of others is %" PRIu64, whole->others_room,
+                    whole->count - found);
     return 0;
 }
 
@@ -126,10 +159,8 @@ int steps_record(struct plan *plan, const struct outcome *outcome, struct progre
     /* A step that does not count the runs reports none. */
     progress->outcome.segments = max_u64(progress->outcome.segments, outcome->segments);
     struct step *next = ++progress->steps_done < plan->step_count ? &plan->steps[progress->steps_done] : NULL;
-    if (whole->segments.counts_runs && outcome->segments > whole->segments.count)
-        return fail(err, SCAND_ERR_INVALID,
-                    "segment_count: the output has room for %" PRIu64 ", but there are %" PRIu64 " segments",
-                    whole->segments.count, outcome->segments);
+    if (check_room(whole, outcome->segments, err) < 0)
+        return SCAND_ERR_INVALID;
     if (next && next->segments.counts_runs)
         place_runs_backwards(next, outcome->segments);
     return outcome->missed_identity ? user_fail_for_identity(whole, err) : 0;

@@ -15,7 +15,7 @@ struct progress {
 };
 
 /* Adds the outcome of a step that succeeded, and tells the next what it needs of it. Fails if it found more
- * runs than the job has room for, or missed an identity. */
+ * runs or elements than the job has room for, or missed an identity. */
 int steps_record(struct plan *plan, const struct outcome *outcome, struct progress *progress,
                  scand_error *err);
 

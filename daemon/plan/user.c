@@ -7,8 +7,27 @@ void user_describe(const struct user_op *op, struct element_type types[USER_ROLE
 {
     for (enum user_role role = 0; role < USER_ROLES; role++) {
         const struct user_type *type = user_op_type(op, role);
-        types[role] = (struct element_type){type->size, type->alignment, user_sole_type(type)};
+        types[role] = (struct element_type){type->size, type->alignment, user_sole_type(type),
+                                            .field_count = type->leaf_count};
+        for (uint32_t i = 0; i < type->leaf_count && i < SCAND_MAX_FIELDS; i++)
+            types[role].field_types[i] = (uint8_t)type->leaves[i].type;
     }
+}
+
+int user_check_functions(const struct request *request, scand_error *err)
+{
+    const struct user_op *op = request->user_op ? request->user_op->user : NULL;
+    if (op && request_folds(request) && !op->has_combine)
+        return fail(err, SCAND_ERR_INVALID,
+                    "op: a %s needs a function 'combine': write one such as int combine(int a, int b)",
+                    job_kind_name(request->kind));
+    if (op && request->kind == SCAND_SELECT && op->has_keep == !!request->mask.buffer)
+        return fail(
+            err, SCAND_ERR_INVALID,
+            op->has_keep
+                ? "mask: a select has a mask or an operator with a function 'keep', not both"
+                : "op: a select without a mask needs a function 'keep': write one such as bool keep(int x)");
+    return 0;
 }
 
 static int fail_for_identity(const char *needy, scand_error *err)

@@ -7,21 +7,30 @@
 /* One other than the axis. It is moved, flipped and merged in all arrays alike. */
 struct dimension {
     uint64_t extent;
-    int64_t strides[OPERAND_LIMIT];
+    unsigned members; /* a bit for each of the job's that it was merged from */
+    uint32_t number;  /* of the fastest of those */
+    bool is_flipped;
 };
 
 struct walk {
-    const struct view *views[OPERAND_LIMIT]; /* one that the job lacks has no buffer */
-    uint32_t axis;
-    uint64_t offsets[OPERAND_LIMIT];
+    const struct request *request;
+    const struct operand_table *table;
     bool is_side_by_side; /* if so, dimensions[0] is the width */
     uint32_t rank;
     struct dimension dimensions[SCAND_MAX_RANK - 1]; /* the fastest first; no extent is below 2 */
+    unsigned flipped;                                /* a bit for each of the job's */
 };
 
-static int64_t axis_stride(const struct walk *walk, enum operand_number array)
+/* An index, like the carries, is 1-D in any job. */
+static int64_t stride_in(const struct operand_row *row, const struct dimension *dimension)
 {
-    return walk->views[array]->strides[walk->axis];
+    int64_t stride = row->view.shape.rank > 1 ? row->view.strides[dimension->number] : 0;
+    return dimension->is_flipped ? -stride : stride;
+}
+
+static int64_t axis_stride(const struct walk *walk, const struct operand_row *row)
+{
+    return row->view.strides[row->view.shape.rank > 1 ? walk->request->axis : 0];
 }
 
 /* Whether a step of `next` lands where one more step of `stride` would, after `extent` of them. */
@@ -32,66 +41,35 @@ static bool continues(uint64_t extent, int64_t stride, int64_t next)
 
 /* ---- Ordering the dimensions ---- */
 
-/* What each array of a job is to an engine. A switch, so that the compiler asks about a new role. */
-static enum operand_number operand_of(enum job_role role, uint32_t kind)
+static void gather(struct walk *walk)
 {
-    switch (role) {
-    case ROLE_OFFSETS:
-    case ROLE_HEADS:
-    case ROLE_KEYS:
-        return OPERAND_MARKS;
-    case ROLE_CARRIES:
-        return OPERAND_CARRIES;
-    case ROLE_OUT:
-        return kind == SCAND_REDUCE ? OPERAND_TOTALS : OPERAND_OUT;
-    case ROLE_TOTALS:
-        return OPERAND_TOTALS;
-    case ROLE_RUN_KEYS:
-        return OPERAND_RUN_KEYS;
-    case ROLE_CARRY_OUT:
-        return OPERAND_CARRY_OUT;
-    case ROLE_IN:
-    case ROLE_COUNT:
-        break;
-    }
-    return OPERAND_IN;
+    const struct shape *shape = &walk->table->shape;
+    for (uint32_t d = shape->rank; d-- > 0 && walk->table->line_count > 0;)
+        if (d != walk->request->axis && shape->extents[d] != 1)
+            walk->dimensions[walk->rank++] = (struct dimension){shape->extents[d], 1U << d, .number = d};
 }
 
-static void gather(struct walk *walk, const struct operand_table *table, uint32_t kind)
-{
-    static const struct view absent;
-    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
-        walk->views[array] = &absent;
-    FOR_EACH_ROW(row, table) {
-        enum operand_number array = operand_of(row->role, kind);
-        walk->views[array] = &row->view;
-        walk->offsets[array] = row->view.offset;
-    }
-    for (uint32_t d = table->shape.rank; d-- > 0 && table->line_count > 0;) {
-        if (d == walk->axis || table->shape.extents[d] == 1)
-            continue;
-        struct dimension *dimension = &walk->dimensions[walk->rank++];
-        dimension->extent = table->shape.extents[d];
-        for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
-            dimension->strides[array] = walk->views[array]->strides[d];
-    }
-}
-
-/* The array whose order is followed: the input, unless a broadcast leaves it without one. */
-static enum operand_number leader_of(const struct walk *walk)
+static bool is_broadcast(const struct walk *walk, const struct operand_row *row)
 {
     for (uint32_t d = 0; d < walk->rank; d++)
-        if (walk->dimensions[d].strides[OPERAND_IN] == 0)
-            return view_has_bytes(walk->views[OPERAND_OUT]) ? OPERAND_OUT : OPERAND_TOTALS;
-    return OPERAND_IN;
+        if (stride_in(row, &walk->dimensions[d]) == 0)
+            return true;
+    return false;
+}
+
+/* The array whose order is followed: the first input or output that has one. */
+static const struct operand_row *leader_of(const struct walk *walk)
+{
+    FOR_EACH_ROW(row, walk->table)
+        if (role_rules[row->role].type <= AS_OUTPUT && !is_broadcast(walk, row))
+            return row;
+    return walk->table->rows;
 }
 
 static void flip(struct walk *walk, struct dimension *dimension)
 {
-    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++) {
-        walk->offsets[array] += (dimension->extent - 1) * (uint64_t)dimension->strides[array];
-        dimension->strides[array] = -dimension->strides[array];
-    }
+    walk->flipped ^= dimension->members;
+    dimension->is_flipped = !dimension->is_flipped;
 }
 
 static void move_forward(struct walk *walk, uint32_t from, uint32_t to)
@@ -101,22 +79,24 @@ static void move_forward(struct walk *walk, uint32_t from, uint32_t to)
     walk->dimensions[to] = moved;
 }
 
-static void sort(struct walk *walk, enum operand_number leader)
+static void sort(struct walk *walk, const struct operand_row *leader)
 {
     for (uint32_t d = 0; d < walk->rank; d++) {
-        if (walk->dimensions[d].strides[leader] < 0)
+        if (stride_in(leader, &walk->dimensions[d]) < 0)
             flip(walk, &walk->dimensions[d]);
         uint32_t place = d;
-        while (place > 0 && walk->dimensions[place - 1].strides[leader] > walk->dimensions[d].strides[leader])
+        while (place > 0 &&
+               stride_in(leader, &walk->dimensions[place - 1]) > stride_in(leader, &walk->dimensions[d]))
             place--;
         move_forward(walk, d, place);
     }
 }
 
-static bool continues_in_all(const struct dimension *inner, const struct dimension *outer)
+static bool continues_in_all(const struct walk *walk, const struct dimension *inner,
+                             const struct dimension *outer)
 {
-    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
-        if (!continues(inner->extent, inner->strides[array], outer->strides[array]))
+    FOR_EACH_ROW(row, walk->table)
+        if (!continues(inner->extent, stride_in(row, inner), stride_in(row, outer)))
             return false;
     return true;
 }
@@ -125,21 +105,23 @@ static void merge(struct walk *walk)
 {
     uint32_t kept = 0;
     for (uint32_t d = 0; d < walk->rank; d++) {
-        if (kept > 0 && continues_in_all(&walk->dimensions[kept - 1], &walk->dimensions[d]))
+        if (kept > 0 && continues_in_all(walk, &walk->dimensions[kept - 1], &walk->dimensions[d])) {
             walk->dimensions[kept - 1].extent *= walk->dimensions[d].extent;
-        else
+            walk->dimensions[kept - 1].members |= walk->dimensions[d].members;
+        } else {
             walk->dimensions[kept++] = walk->dimensions[d];
+        }
     }
     walk->rank = kept;
 }
 
 /* If the array's lines lie closer to each other than their elements do, makes the closest way the width. */
-static bool find_width(struct walk *walk, enum operand_number array)
+static bool find_width(struct walk *walk, const struct operand_row *row)
 {
     uint32_t closest = walk->rank;
-    uint64_t least = magnitude(axis_stride(walk, array));
+    uint64_t least = magnitude(axis_stride(walk, row));
     for (uint32_t d = 0; d < walk->rank; d++) {
-        uint64_t stride = magnitude(walk->dimensions[d].strides[array]);
+        uint64_t stride = magnitude(stride_in(row, &walk->dimensions[d]));
         if (stride != 0 && stride < least) {
             least = stride;
             closest = d;
@@ -151,13 +133,24 @@ static bool find_width(struct walk *walk, enum operand_number array)
     return true;
 }
 
+static bool lies_side_by_side(struct walk *walk)
+{
+    const struct request *request = walk->request;
+    if (walk->table->cut < ROLE_COUNT || request->extents[request->axis] < 2)
+        return false;
+    FOR_EACH_ROW(row, walk->table)
+        if ((row->role == ROLE_IN || (row->role == ROLE_OUT && request->kind != SCAND_REDUCE)) &&
+            find_width(walk, row))
+            return true;
+    return false;
+}
+
 static void order(struct walk *walk)
 {
-    enum operand_number leader = leader_of(walk);
+    const struct operand_row *leader = leader_of(walk);
     sort(walk, leader);
     merge(walk);
-    walk->is_side_by_side = !walk->views[OPERAND_MARKS]->buffer &&
-                            (find_width(walk, OPERAND_IN) || find_width(walk, OPERAND_OUT));
+    walk->is_side_by_side = lies_side_by_side(walk);
 
     /* Lines that run down through memory join up if they also follow each other downwards. */
     if (!walk->is_side_by_side && axis_stride(walk, leader) < 0)
@@ -193,42 +186,52 @@ static void add_or_lengthen_wheel(struct odometer *odometer, uint64_t extent, in
         add_wheel(odometer, extent, stride);
 }
 
-static void lay_out(const struct walk *walk, enum operand_number array, struct operand *operand)
+/* Where the array's first element lies. */
+static uint64_t find_offset(const struct walk *walk, const struct operand_row *row)
 {
-    const struct view *view = walk->views[array];
-    if (!view->buffer)
-        return;
-    *operand = (struct operand){view->buffer, walk->offsets[array], {.stride = view->element_size}};
-    if (!view_has_bytes(view))
+    uint64_t offset = row->view.offset;
+    for (uint32_t d = 0; walk->flipped >> d && row->view.shape.rank > 1; d++)
+        if (walk->flipped >> d & 1)
+            offset += (row->view.shape.extents[d] - 1) * (uint64_t)row->view.strides[d];
+    return offset;
+}
+
+static void lay_out(const struct walk *walk, const struct operand_row *row, struct operand *operand)
+{
+    uint64_t extent = operands_extent(walk->request, walk->table, row->role);
+    *operand =
+        (struct operand){row->view.buffer, find_offset(walk, row), .layout.stride = row->view.element_size};
+    if (extent == 0 || walk->table->line_count == 0)
         return;
 
+    /* Only a fold goes by rows, and needs a wheel for them and for slabs where one stride would do. */
+    bool has_rows = walk->is_side_by_side && request_folds(walk->request);
     struct odometer odometer = {.layout = &operand->layout};
     const struct dimension *next = walk->dimensions, *end = next + walk->rank;
     if (walk->is_side_by_side) {
-        add_wheel(&odometer, next->extent, next->strides[array]);
+        add_wheel(&odometer, next->extent, stride_in(row, next));
         next++;
     }
-    uint32_t axis = view->shape.rank > 1 ? walk->axis : 0; /* carries are 1-D in any job */
-    if (view->shape.extents[axis] > 1)
-        add_wheel(&odometer, view->shape.extents[axis], view->strides[axis]);
-    /* Slabs have a wheel of their own, even if there is just one. */
-    if (walk->is_side_by_side)
+    if (extent > 1)
+        (has_rows ? add_wheel : add_or_lengthen_wheel)(&odometer, extent,
+                                                       row->is_indexed ? 0 : axis_stride(walk, row));
+    if (has_rows)
         add_wheel(&odometer, 1,
-                  next < end ? next->strides[array] : (int64_t)(odometer.extent * (uint64_t)odometer.stride));
+                  next < end ? stride_in(row, next) : (int64_t)(odometer.extent * (uint64_t)odometer.stride));
     for (; next < end; next++)
-        add_or_lengthen_wheel(&odometer, next->extent, next->strides[array]);
+        add_or_lengthen_wheel(&odometer, next->extent, stride_in(row, next));
 }
 
 void walk_lay_out(const struct request *request, const struct operand_table *table, struct step *step)
 {
-    struct walk walk = {.axis = request->axis};
-    gather(&walk, table, request->kind);
+    struct walk walk = {.request = request, .table = table};
+    gather(&walk);
     order(&walk);
 
     step->count = table->count;
-    step->line_length = table->count ? table->shape.extents[walk.axis] : 0;
+    step->line_length = table->count ? table->shape.extents[request->axis] : 0;
     step->width = walk.is_side_by_side ? walk.dimensions[0].extent : 0;
-    for (enum operand_number array = 0; array < OPERAND_LIMIT; array++)
-        if (array != OPERAND_CARRIES || step->carry_count)
-            lay_out(&walk, array, &step->operands[array]);
+    FOR_EACH_ROW(row, table)
+        if (row->role != ROLE_CARRIES || step->carry_count)
+            lay_out(&walk, row, fields_operand_of(step, row, request->kind));
 }

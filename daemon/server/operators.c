@@ -24,13 +24,13 @@ struct description {
     Wire__Operator message; /* first, so that its address is the block's */
     Wire__Type types[USER_ROLES], *type_pointers[USER_ROLES];
     Wire__Field *field_pointers[USER_ROLES][USER_OP_MAX_SIZE];
-    struct field {
+    struct described_field {
         Wire__Field message;
         char path[USER_OP_MAX_PATH + 1];
     } fields[];
 };
 
-static Wire__Field *describe_leaf(const struct user_leaf *leaf, struct field *field)
+static Wire__Field *describe_leaf(const struct user_leaf *leaf, struct described_field *field)
 {
     wire__field__init(&field->message);
     field->message.path = memcpy(field->path, leaf->path, sizeof field->path);
@@ -43,7 +43,8 @@ static Wire__Field *describe_leaf(const struct user_leaf *leaf, struct field *fi
 static Wire__Operator *describe(const struct user_op *op)
 {
     size_t field_count = op->in.leaf_count + op->acc.leaf_count + op->out.leaf_count;
-    struct description *description = malloc(sizeof *description + field_count * sizeof(struct field));
+    struct description *description =
+        malloc(sizeof *description + field_count * sizeof(struct described_field));
     if (!description)
         return NULL;
     wire__operator__init(&description->message);
@@ -51,7 +52,7 @@ static Wire__Operator *describe(const struct user_op *op)
     description->message.n_types = USER_ROLES;
     description->message.types = description->type_pointers;
 
-    struct field *field = description->fields;
+    struct described_field *field = description->fields;
     for (enum user_role role = 0; role < USER_ROLES; role++) {
         const struct user_type *from = user_op_type(op, role);
         Wire__Type *type = description->type_pointers[role] = &description->types[role];

@@ -83,7 +83,7 @@ static bool is_small_host_job(const struct step *step)
         if (elements.count > MOST_ELEMENTS_RUN || (elements.operand.buffer && !elements.operand.buffer->data))
             return false;
     }
-    return step->is_copy || step->segments.count <= MOST_ELEMENTS_RUN;
+    return step->kind == STEP_BYTES || step->segments.count <= MOST_ELEMENTS_RUN;
 }
 
 /* What an engine might report. */

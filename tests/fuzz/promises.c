@@ -31,7 +31,7 @@ static struct elements packed(struct operand operand, uint64_t count, uint32_t s
 struct elements elements_of(const struct step *step, enum role role)
 {
     const struct segments *segments = &step->segments;
-    if (step->is_copy)
+    if (step->kind == STEP_BYTES)
         return packed(role == IN    ? step->in
                       : role == OUT ? step->out
                                     : (struct operand){0},
@@ -173,7 +173,7 @@ void promises_check(const struct plan *plan, const struct step *step)
 {
     assert(step->resource < RESOURCE_LIMIT);
     check_arrays(plan, step);
-    if (step->is_copy)
+    if (step->kind == STEP_BYTES)
         return;
     assert(step->count == 0 || (step->line_length > 0 && step->count % step->line_length == 0));
     assert(step->index_step == 1 || (step->index_step == -1 && !step->segments.rebases_positions));

@@ -92,7 +92,7 @@ TEST(a_copy_moves_its_bytes_and_no_others)
         test_random_bytes(rig_element(&rig.step.in, 0), sizes[i]);
         uint8_t *after = rig_element(&rig.step.in, sizes[i]);
         *after ^= 1;
-        struct step copy = {.is_copy = true, .count = sizes[i], .in = rig.step.in, .out = rig.step.out};
+        struct step copy = {.kind = STEP_BYTES, .count = sizes[i], .in = rig.step.in, .out = rig.step.out};
         REQUIRE(run_whole(engine, &copy, &outcome, NULL) == 0 && outcome.segments == 0);
         *after ^= 1;
         CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "copy %zu is wrong", i);

@@ -49,10 +49,11 @@ static void add_extras(struct rig *rig)
     rig->step.segments.count = 1;
     poisoned_buffer(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
-    rig->step.totals = (struct operand){&rig->small, offsetof(struct extras, total), {.stride = 0}};
-    rig->step.carry_out = (struct operand){&rig->small, offsetof(struct extras, carry_out), {.stride = 0}};
-    rig->step.carries =
-        (struct operand){&rig->small, offsetof(struct extras, carries), {.stride = sizeof(scand_carry)}};
+    rig->step.totals = (struct operand){&rig->small, offsetof(struct extras, total), .layout = {.stride = 0}};
+    rig->step.carry_out =
+        (struct operand){&rig->small, offsetof(struct extras, carry_out), .layout = {.stride = 0}};
+    rig->step.carries = (struct operand){&rig->small, offsetof(struct extras, carries),
+                                         .layout = {.stride = sizeof(scand_carry)}};
 }
 
 bool rig_init(struct rig *rig, const char *op, struct job_types types, uint64_t count)
@@ -84,7 +85,7 @@ static struct operand place(struct buffer *buffer, const struct type_info *info,
                             struct placing placing)
 {
     int64_t stride = placing.step * info->size + (placing.has_gaps && placing.step > 0 ? info->alignment : 0);
-    struct operand operand = {buffer, PAGE + placing.shift * info->alignment, {.stride = stride}};
+    struct operand operand = {buffer, PAGE + placing.shift * info->alignment, .layout = {.stride = stride}};
     uint64_t extent = info->size;
     for (uint32_t k = 0;; k++) {
         bool wraps = k < COUNT_OF(placing.wraps) && placing.wraps[k];

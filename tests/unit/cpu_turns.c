@@ -165,7 +165,7 @@ TEST(a_copy_pauses_and_goes_on)
     for (uint64_t i = 0; i < rig.step.count; i += 61)
         in[i] = (uint8_t)i;
     memset(rig_element(&rig.step.out, 0), 1, rig.step.count);
-    rig.step.is_copy = true;
+    rig.step.kind = STEP_BYTES;
     finish_with_rival(&rival, &rig.step, &run);
     CHECK(rival.pauses > 0, "it did not pause");
     CHECK(memcmp(rig.in.data, rig.out.data, rig.in.size) == 0, "the copy is wrong");

@@ -200,10 +200,12 @@ void rig_destroy(struct rig *rig)
 
 void rig_job(struct rig *rig, struct job *job, struct byte_range read, struct byte_range written)
 {
-    *job = (struct job){
-        .task = {.id = ++rig->job_count, .plan = &job->plan, .done = on_done},
-        .plan = {{2, 1, {read, written}}, 1, .steps = &job->plan.whole, .whole.resource = RESOURCE_DEVICE},
-        .rig = rig};
+    *job = (struct job){.task = {.id = ++rig->job_count, .plan = &job->plan, .done = on_done},
+                        .plan = {.footprint = {2, 1, {read, written}},
+                                 .step_count = 1,
+                                 .steps = &job->plan.whole,
+                                 .whole.resource = RESOURCE_DEVICE},
+                        .rig = rig};
 }
 
 void rig_await_done(struct rig *rig, const struct job *job)

@@ -63,8 +63,8 @@ int job_validate(const scand_client *client, scand_job *job, struct operand_tabl
     make_request(client, job, &request);
     for (uint32_t role = 0; request.user_op && role < OP_ROLES; role++) {
         const scand_layout *layout = scand_op_layout(job->op, role);
-        user_types[role] = (struct element_type){layout->size, layout->alignment,
-                                                 layout->field_count == 1 ? layout->fields[0].type : 0};
+        user_types[role] = (struct element_type){
+            layout->size, layout->alignment, .number = layout->field_count == 1 ? layout->fields[0].type : 0};
     }
     int status = request_validate(&request, user_types, table, err);
     for (size_t i = 0; status == 0 && i < table->row_count; i++)

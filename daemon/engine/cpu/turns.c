@@ -32,7 +32,7 @@ static struct cpu_engine *cpu_of(struct engine *engine)
 /* The bytes that a plain operator would get through in the same time. An offset counts as an element. */
 static uint64_t weight_of(const struct step *step, const struct pipeline *pipeline)
 {
-    if (step->is_copy)
+    if (step->kind == STEP_BYTES)
         return step->count;
     uint64_t ends = step->segments.cut == CUT_BY_OFFSETS ? step->segments.count : 0;
     return (step->count + ends) * (TILE_BYTES / pipeline->tile_length);
@@ -41,7 +41,7 @@ static uint64_t weight_of(const struct step *step, const struct pipeline *pipeli
 enum readiness cpu_examine(struct engine *engine, struct run *run)
 {
     struct pipeline pipeline;
-    if (!run->step->is_copy)
+    if (run->step->kind != STEP_BYTES)
         pipeline_init(&pipeline, run->step, cpu_of(engine)->loops);
     run->slots =
         (unsigned)max_u64(1, min_u64(weight_of(run->step, &pipeline) / BYTES_PER_THREAD, engine->slots));
@@ -86,9 +86,9 @@ static int lead(struct cpu_cursor *cursor)
     const struct step *step = run->step;
     int state = team_begin_turn(&cursor->team, &cursor->err);
     if (state == 0)
-        state = step->is_copy ? team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD,
-                                         copy_piece, (void *)step)
-                              : advance_fold(cursor, &run->outcome, &cursor->err);
+        state = step->kind == STEP_BYTES ? team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD,
+                                                    copy_piece, (void *)step)
+                                         : advance_fold(cursor, &run->outcome, &cursor->err);
     run->outcome.engine_ns += now_ns() - cursor->team.turn_start;
     return state;
 }
@@ -109,7 +109,7 @@ static int create_cursor(struct cpu_engine *cpu, struct run *run, scand_error *e
     if (!cursor)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's cursor");
     size_t scratch_size =
-        run->step->is_copy ? CACHE_LINE : pipeline_init(&cursor->pipeline, run->step, cpu->loops);
+        run->step->kind == STEP_BYTES ? CACHE_LINE : pipeline_init(&cursor->pipeline, run->step, cpu->loops);
     cursor->team = (struct team){cpu->threads, run, .scratch_size = scratch_size};
     cursor->has_started = cursor->is_in_pool = false;
     cursor->work = (struct work){.run = lead_in_pool};

@@ -27,8 +27,9 @@ bool operand_allows_dma(const struct operand *operand, uint32_t element_size)
 
 bool step_needs_bounce(const struct step *step)
 {
-    for (size_t i = 0; i < OPERAND_LIMIT; i++)
-        if (operand_needs_bounce(&step->operands[i]))
+    struct step_array arrays[JOB_MAX_ARRAYS];
+    for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++)
+        if (operand_needs_bounce(arrays[i].operand))
             return true;
     return false;
 }

@@ -19,7 +19,7 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
 {
     enum cut cut = step->segments.cut;
     *spec = (struct kernel_spec){.op = step->op, .types = step->types, .family = family};
-    if (step->is_copy || family == FAMILY_BATCH)
+    if (step->kind == STEP_BYTES || family == FAMILY_BATCH)
         return false;
     if (family == FAMILY_OFFSETS) /* which also writes the totals of lines of no length */
         return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && step->count == 0 && step->totals.buffer);

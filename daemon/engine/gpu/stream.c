@@ -83,7 +83,7 @@ int stream_begin_turn(struct stream *stream, const struct run *run, bool bounces
     stream->turn = (struct stream_turn){run,
                                         bounces,
                                         uses_dma,
-                                        step->is_copy ? 1 : slowness_of(step->op),
+                                        step->kind == STEP_BYTES ? 1 : slowness_of(step->op),
                                         stream->launched_count,
                                         slot_of(stream, stream->launched_count)->started};
     int status = bounces ? bounce_memory_reserve_pinned(&stream->bounce_memory, err) : 0;

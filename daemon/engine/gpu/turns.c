@@ -76,8 +76,8 @@ static int create_cursor(struct stream *stream, struct kernel_pool *kernels, str
     const struct step *step = run->step;
     struct gpu_cursor *cursor = run->cursor = calloc(1, sizeof *cursor);
     if (cursor) {
-        cursor->form = step->is_copy ? FORM_COPY : step->width ? FORM_COLUMNS : FORM_LINE;
-        cursor->bounces = !step->is_copy && step_needs_bounce(step);
+        cursor->form = step->kind == STEP_BYTES ? FORM_COPY : step->width ? FORM_COLUMNS : FORM_LINE;
+        cursor->bounces = step->kind != STEP_BYTES && step_needs_bounce(step);
         size_t prefix_size = 0;
         if (cursor->form == FORM_COLUMNS)
             prefix_size =
