@@ -91,8 +91,8 @@ static void emit_definitions(FILE *out, const struct user_op *op)
 
 struct signature {
     const char *result_name, *head;
-    const struct user_type *result, *parameter;
-    const char *first, *second; /* the parameters' names */
+    const struct user_type *result, *parameter; /* the first is NULL for a plain bool */
+    const char *first, *second;                 /* the parameters' names */
 };
 
 static void emit_input(FILE *out, const struct signature *signature, enum user_function function,
@@ -138,6 +138,10 @@ static void emit_operation(FILE *out, const struct instruction *instruction)
 
 static void emit_result(FILE *out, const struct signature *signature, const struct routine *routine)
 {
+    if (!signature->result) {
+        fprintf(out, "    return v%u != 0;\n", routine->results[0]);
+        return;
+    }
     fprintf(out, "    %s result = {", signature->result_name);
     for (uint32_t offset = 0, leaf = 0; offset < signature->result->size;) {
         struct emitted_piece piece = piece_at(signature->result, leaf, offset);
@@ -159,6 +163,7 @@ static void emit_function(FILE *out, const struct user_op *op, enum user_functio
         [USER_IDENTITY] = {"acc_t", "identity(void)", &op->acc, &op->acc, NULL, NULL},
         [USER_LOAD] = {"acc_t", "load(in_t x, u64 index)", &op->acc, &op->in, "x", "index"},
         [USER_STORE] = {"out_t", "store(acc_t acc)", &op->out, &op->acc, "acc", NULL},
+        [USER_KEEP] = {"bool", "keep(in_t x)", NULL, &op->in, "x", NULL},
     };
     const struct signature *signature = &signatures[function];
     const struct routine *routine = &op->routines[function];
@@ -195,8 +200,11 @@ char *user_op_emit(const struct user_op *op)
     emit_type(out, &op->acc, "acc_t");
     emit_type(out, &op->out, "out_t");
     emit_definitions(out, op);
+    if (!op->has_combine) /* which sets the text apart from that of a file whose combine does the same */
+        fputs("\n/* This combine only stands in. */", out);
     for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
-        emit_function(out, op, function);
+        if (function != USER_KEEP || op->has_keep)
+            emit_function(out, op, function);
     bool has_failed = ferror(out);
     if (fclose(out) != 0 || has_failed) {
         free(text);

@@ -1,4 +1,4 @@
-/* From a parsed file to an operator: finds the four functions, checks their types, and keeps what outlives
+/* From a parsed file to an operator: finds the five functions, checks their types, and keeps what outlives
  * the parser. */
 #include "common/operator/operator.h"
 
@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/operator/parser.h"
 
-static void *keep(struct parser *p, const void *items, size_t count, size_t size)
+static void *copy_out(struct parser *p, const void *items, size_t count, size_t size)
 {
     void *copy = malloc(max_u64(count, 1) * size);
     if (!copy)
@@ -15,11 +15,16 @@ static void *keep(struct parser *p, const void *items, size_t count, size_t size
     return memcpy(copy, items, count * size);
 }
 
-/* ---- The four functions ---- */
+/* ---- The five functions ---- */
+
+static const struct symbol *find_symbol(struct parser *p, const char *name)
+{
+    return lexer_word(&p->lexer, name, strlen(name))->symbols[SPACE_ORDINARY];
+}
 
 static const struct function *find_function(struct parser *p, const char *name)
 {
-    const struct symbol *symbol = lexer_word(&p->lexer, name, strlen(name))->symbols[SPACE_ORDINARY];
+    const struct symbol *symbol = find_symbol(p, name);
     if (symbol && !(symbol->function && symbol->function->body))
         REFUSE(p, symbol->declared_at,
                "'%s' has a meaning in an operator: define it as a function, or choose another name", name);
@@ -31,35 +36,70 @@ static bool takes(const struct function *function, uint32_t position, const stru
     return position < function->parameter_count && function->parameters[position].type == type;
 }
 
-static void check_types(struct parser *p, const struct function *const *functions)
+/* The first function that has a say in it, which gives the accumulator's type; or else NULL. */
+static const struct function *find_accumulator(const struct function *const *functions,
+                                               const struct ctype **acc)
+{
+    static const enum user_function order[] = {USER_COMBINE, USER_LOAD, USER_STORE, USER_KEEP};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        const struct function *function = functions[order[i]];
+        if (!function)
+            continue;
+        bool returns_it = order[i] < USER_STORE || function->parameter_count == 0;
+        *acc = returns_it ? function->result : function->parameters[0].type;
+        return function;
+    }
+    return NULL;
+}
+
+static void check_types(struct parser *p, const struct function *const *functions, const struct ctype *acc)
 {
     const struct function *combine = functions[USER_COMBINE], *identity = functions[USER_IDENTITY],
                           *load = functions[USER_LOAD], *store = functions[USER_STORE];
-    if (!combine)
-        source_fail(&p->source, SCAND_ERR_INVALID, p->source.text,
-                    "the file has no function 'combine': write one such as int combine(int a, int b)");
-    const struct ctype *acc = combine->result;
     const char *name = acc->name;
-    if (combine->parameter_count != 2 || !takes(combine, 0, acc) || !takes(combine, 1, acc))
+    if (combine && (combine->parameter_count != 2 || !takes(combine, 0, acc) || !takes(combine, 1, acc)))
         REFUSE(p, combine->name,
                "combine takes two of what it returns: write %.32s combine(%.32s a, %.32s b)", name, name,
                name);
     if (identity && (identity->result != acc || identity->parameter_count != 0))
         REFUSE(p, identity->name,
-               "identity takes nothing, and returns what combine does: write %.32s identity(void)", name);
+               "identity takes nothing, and returns an accumulator: write %.32s identity(void)", name);
     if (load &&
         (load->result != acc || load->parameter_count != 1U + takes(load, 1, &ctype_scalars[SCAND_I64])))
         REFUSE(p, load->name,
-               "load returns what combine does: write %.32s load(T x) or %.32s load(T x, int64_t index)",
+               "load takes an element, and returns an accumulator: write %.32s load(T x) or "
+               "%.32s load(T x, int64_t index)",
                name, name);
     if (store && (store->parameter_count != 1 || !takes(store, 0, acc)))
-        REFUSE(p, store->name, "store takes what combine returns: write T store(%.32s a)", name);
+        REFUSE(p, store->name, "store takes one accumulator: write T store(%.32s a)", name);
 }
 
+/* Files with a combine are older than keep, so there the name may be anything else's, such as a helper's. */
+static const struct function *find_keep(struct parser *p, bool has_combine)
+{
+    if (!has_combine)
+        return find_function(p, "keep");
+    const struct symbol *symbol = find_symbol(p, "keep");
+    return symbol && symbol->function && symbol->function->body ? symbol->function : NULL;
+}
+
+static const struct function *check_keep(struct parser *p, const struct function *keep,
+                                         const struct ctype *in, bool has_combine)
+{
+    if (!keep ||
+        (keep->result == &ctype_scalars[SCAND_BOOL] && keep->parameter_count == 1 && takes(keep, 0, in)))
+        return keep;
+    if (!has_combine)
+        REFUSE(p, keep->name, "keep takes an input element, and returns a bool: write bool keep(%.32s x)",
+               in->name);
+    return NULL;
+}
+
+/* No job runs keep together with the others. */
 static void check_total(struct parser *p, const struct function *const *functions)
 {
     uint32_t total = 0;
-    for (int i = 0; i < USER_FUNCTIONS; i++)
+    for (int i = 0; i < USER_KEEP; i++)
         if (functions[i] && (total += functions[i]->written) > USER_OP_MAX_OPERATIONS)
             REFUSE_LIMIT(p, functions[i]->name,
                          "combine, identity, load and store together have more than %d operations once their "
@@ -70,12 +110,14 @@ static void check_total(struct parser *p, const struct function *const *function
 /* What stands in for a function that the file does not define. */
 static struct routine default_routine(struct parser *p, enum user_function which, const struct ctype *acc)
 {
+    const struct ctype *result = which == USER_KEEP ? &ctype_scalars[SCAND_BOOL] : acc;
     node leaves[USER_OP_MAX_SIZE];
     graph_start(&p->graph, &p->source);
-    for (uint32_t i = 0; i < acc->leaf_count; i++)
-        leaves[i] = which == USER_IDENTITY ? graph_constant(&p->graph, acc->leaves[i].type, (union scalar){0})
-                                           : graph_input(&p->graph, acc->leaves[i].type, i);
-    return graph_extract(&p->graph, leaves, acc->leaf_count);
+    for (uint32_t i = 0; i < result->leaf_count; i++)
+        leaves[i] = which == USER_IDENTITY || which == USER_KEEP
+                        ? graph_constant(&p->graph, result->leaves[i].type, (union scalar){0})
+                        : graph_input(&p->graph, result->leaves[i].type, i);
+    return graph_extract(&p->graph, leaves, result->leaf_count);
 }
 
 static bool computes_floats(const struct routine *routine)
@@ -111,23 +153,23 @@ static struct routine settle_nans(struct parser *p, const struct routine *store,
     return graph_extract(graph, results, store->result_count);
 }
 
-static void keep_routine(struct parser *p, struct routine routine, struct routine *kept)
+static void save_routine(struct parser *p, struct routine routine, struct routine *kept)
 {
     *kept = routine;
     kept->instructions = NULL; /* so that a failure frees nothing of the parser's */
     kept->results = NULL;
-    kept->instructions = keep(p, routine.instructions, routine.length, sizeof *routine.instructions);
-    kept->results = keep(p, routine.results, routine.result_count, sizeof *routine.results);
+    kept->instructions = copy_out(p, routine.instructions, routine.length, sizeof *routine.instructions);
+    kept->results = copy_out(p, routine.results, routine.result_count, sizeof *routine.results);
 }
 
-static void keep_routines(struct parser *p, const struct function *const *functions, struct user_op *op)
+static void save_routines(struct parser *p, const struct function *const *functions, const struct ctype *acc,
+                          struct user_op *op)
 {
-    const struct ctype *acc = functions[USER_COMBINE]->result;
     bool makes_nans = false;
-    for (enum user_function i = 0; i < USER_FUNCTIONS; i++) { /* store comes last */
+    for (enum user_function i = 0; i < USER_FUNCTIONS; i++) { /* only keep comes after store */
         struct routine routine = functions[i] ? functions[i]->routine : default_routine(p, i, acc);
         makes_nans |= computes_floats(&routine);
-        keep_routine(p, i == USER_STORE && makes_nans ? settle_nans(p, &routine, acc) : routine,
+        save_routine(p, i == USER_STORE && makes_nans ? settle_nans(p, &routine, acc) : routine,
                      &op->routines[i]);
     }
 }
@@ -147,28 +189,37 @@ static struct user_type describe(struct parser *p, const struct function *user, 
         memcpy(leaves[i].path, dotted + 1, sizeof leaves->path);
     }
     return (struct user_type){type->size, type->alignment, type->leaf_count,
-                              keep(p, leaves, type->leaf_count, sizeof *leaves)};
+                              copy_out(p, leaves, type->leaf_count, sizeof *leaves)};
 }
 
 static void build(struct parser *p, struct user_op *op)
 {
-    static const char *const names[USER_FUNCTIONS] = {"combine", "identity", "load", "store"};
+    static const char *const names[USER_KEEP] = {"combine", "identity", "load", "store"};
     const struct function *functions[USER_FUNCTIONS];
-    for (int i = 0; i < USER_FUNCTIONS; i++)
+    for (int i = 0; i < USER_KEEP; i++)
         functions[i] = find_function(p, names[i]);
-    check_types(p, functions);
-    check_total(p, functions);
-
     const struct function *combine = functions[USER_COMBINE], *load = functions[USER_LOAD],
                           *store = functions[USER_STORE];
-    const struct ctype *acc = combine->result;
-    op->acc = describe(p, combine, acc);
-    op->in = load ? describe(p, load, load->parameters[0].type) : describe(p, combine, acc);
-    op->out = store ? describe(p, store, store->result) : describe(p, combine, acc);
+    functions[USER_KEEP] = find_keep(p, combine);
+    const struct ctype *acc;
+    const struct function *first = find_accumulator(functions, &acc);
+    if (!first)
+        source_fail(&p->source, SCAND_ERR_INVALID, p->source.text,
+                    "the file has no function 'combine', 'load', 'store' or 'keep': write one such as "
+                    "int combine(int a, int b) to scan, or bool keep(int x) to select");
+    check_types(p, functions, acc);
+    const struct ctype *in = load ? load->parameters[0].type : acc;
+    functions[USER_KEEP] = check_keep(p, functions[USER_KEEP], in, combine);
+    check_total(p, functions);
+
+    op->acc = describe(p, first, acc);
+    op->in = describe(p, load ? load : first, in);
+    op->out = store ? describe(p, store, store->result) : describe(p, first, acc);
     op->has_combine = combine;
     op->has_identity = functions[USER_IDENTITY];
+    op->has_keep = functions[USER_KEEP];
     op->load_takes_index = load && load->parameter_count == 2;
-    keep_routines(p, functions, op);
+    save_routines(p, functions, acc, op);
     op->text = user_op_emit(op);
     if (!op->text)
         source_fail_for_memory(&p->source);

@@ -29,7 +29,7 @@ struct user_type {
 };
 
 enum user_role { USER_IN, USER_ACC, USER_OUT, USER_ROLES };
-enum user_function { USER_COMBINE, USER_IDENTITY, USER_LOAD, USER_STORE, USER_FUNCTIONS };
+enum user_function { USER_COMBINE, USER_IDENTITY, USER_LOAD, USER_STORE, USER_KEEP, USER_FUNCTIONS };
 
 /* A function with its calls inlined and its branches made into selections; see operations.h. */
 struct routine {
@@ -43,13 +43,14 @@ struct user_op {
     struct user_type in, acc, out;
     bool has_combine, has_identity, has_keep, load_takes_index;
 
-    /* Where the file defines none, identity gives zeros, and load and store copy. In an operator that
-     * computes with floats, store also makes every NaN the same one. */
+    /* Where the file defines none, combine gives its first argument, identity zeros and keep false, and load
+     * and store copy. In an operator that computes with floats, store also makes every NaN the same one. */
     struct routine routines[USER_FUNCTIONS];
 
     /* The operator as C11 and CUDA C at once, to stand in place of kernels/builtin.h. It holds nothing of the
      * client's wording, so it is also the canonical form: files that differ only in names, comments, spacing,
-     * dead code or their division into helpers have the same text, and can share kernels. */
+     * dead code or their division into helpers have the same text, and can share kernels. It defines keep
+     * only if the file does. */
     char *text;
 };
 
@@ -64,6 +65,11 @@ void user_op_destroy(struct user_op *op);
 static inline const struct user_type *user_op_type(const struct user_op *op, enum user_role role)
 {
     return role == USER_IN ? &op->in : role == USER_ACC ? &op->acc : &op->out;
+}
+
+static inline enum user_role user_parameter_role(enum user_function function)
+{
+    return function == USER_LOAD || function == USER_KEEP ? USER_IN : USER_ACC;
 }
 
 #endif

@@ -170,7 +170,7 @@ TEST(a_job_that_does_not_suit_its_operator_is_refused)
     REFUSED("init_type is u64", job.init = before, job.init_type = SCAND_U64);
     REFUSED("init: cannot convert c64", job.op = adding, job.init = before, job.init_type = SCAND_C64);
     REFUSED("have its load turn a NaN", job.flags = SCAND_SKIP_NAN);
-    REFUSED("op: a copy takes none", job.kind = SCAND_COPY);
+    REFUSED("a scan needs a function 'combine'", job.op = op_from(client, "int load(int x) { return x; }"));
     REFUSED("in.offset 2 is not aligned to its type's 4 bytes", job.in.offset = 2);
     REFUSED("out reaches outside its buffer", job.out.offset += 4);
     REFUSED("overlaps in", job.out.offset -= 4);

@@ -52,6 +52,20 @@ static void compare(const struct user_op *op, const struct evaluator *evaluator,
     free(second);
 }
 
+static void compare_keep(const struct user_op *op, const struct evaluator *evaluator, const uint8_t *record)
+{
+    _Alignas(ROW_ALIGNMENT) int32_t truths[LANES];
+    uint8_t one;
+    void *scratch = new_row(evaluator_scratch_size(evaluator)),
+         *row = new_row(evaluator_row_size(evaluator, USER_IN));
+    evaluator_gather(evaluator, USER_IN, row, record, 0, 1);
+    evaluator_run(evaluator, USER_KEEP, truths, row, NULL, 1, scratch);
+    evaluator_run_one(evaluator, USER_KEEP, &one, record, NULL, scratch);
+    assert(one <= 1 && (truths[0] == one || strstr(op->text, "copysign") || strstr(op->text, "signbit")));
+    free(scratch);
+    free(row);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     scand_error err;
@@ -69,8 +83,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         record[i] = (uint8_t)(bytes[i % size] * 37);
     struct evaluator *evaluator;
     assert(evaluator_create(op, EVALUATOR_PORTABLE, &evaluator, &err) == 0);
-    for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
+    for (enum user_function function = 0; function < USER_KEEP; function++)
         compare(op, evaluator, function, record);
+    compare_keep(op, evaluator, record);
     evaluator_destroy(evaluator);
     user_op_destroy(op);
     return 0;

@@ -62,6 +62,47 @@ TEST(meaning_changes_the_text)
     REQUIRE(!have_same_text(base, "float combine(float a, float b) { return a; }"));
 }
 
+TEST(types_come_from_the_functions_that_there_are)
+{
+    static const struct {
+        const char *file;
+        uint32_t in, acc, out;
+        bool has_keep;
+    } cases[] = {
+        {"bool keep(short x) { return x; }", SCAND_I16, SCAND_I16, SCAND_I16, true},
+        {"float load(int x) { return x; }", SCAND_I32, SCAND_F32, SCAND_F32, false},
+        {"float store(int x) { return x; }", SCAND_I32, SCAND_I32, SCAND_F32, false},
+        {"float load(int x) { return x; } long store(float x) { return x; } bool keep(int x) { return x; }",
+         SCAND_I32, SCAND_F32, SCAND_I64, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct user_op *op = rig_parse(cases[i].file);
+        CHECK(op->in.leaves->type == cases[i].in && op->acc.leaves->type == cases[i].acc &&
+                  op->out.leaves->type == cases[i].out && op->has_keep == cases[i].has_keep &&
+                  !op->has_combine && strstr(op->text, "acc_t combine(") &&
+                  !strstr(op->text, "bool keep(in_t x)") == !op->has_keep,
+              "%s", cases[i].file);
+        user_op_destroy(op);
+    }
+}
+
+TEST(beside_combine_another_keep_is_a_mere_name)
+{
+    const char *plain = "int combine(int a, int b) { return a + 1; }";
+    REQUIRE(have_same_text(plain, "enum { keep = 1 }; int combine(int a, int b) { return a + keep; }"));
+    REQUIRE(have_same_text(plain, "int keep(int x) { return x + 1; }"
+                                  "int combine(int a, int b) { return keep(a); }"));
+    REQUIRE(
+        have_same_text(plain, "bool keep(long x) { return x; } int combine(int a, int b) { return a + 1; }"));
+    REQUIRE(
+        !have_same_text(plain, "bool keep(int x) { return 0; } int combine(int a, int b) { return a + 1; }"));
+}
+
+TEST(a_stand_in_for_combine_is_not_a_combine)
+{
+    REQUIRE(!have_same_text("int load(int x) { return x; }", "int combine(int a, int b) { return a; }"));
+}
+
 static uint32_t operations_of(const char *file)
 {
     struct user_op *op = rig_parse(file);
@@ -118,6 +159,30 @@ static struct evaluator *evaluator_of(const struct user_op *op)
     struct evaluator *evaluator;
     REQUIRE_OK(evaluator_create(op, EVALUATOR_AVX512, &evaluator, &err), err);
     return evaluator;
+}
+
+TEST(keep_gives_a_truth_in_each_lane)
+{
+    struct {
+        int16_t id;
+        double x;
+    } all[LANES];
+    _Alignas(ROW_ALIGNMENT) char row[sizeof all], scratch[4 * sizeof all];
+    _Alignas(ROW_ALIGNMENT) int32_t truths[LANES];
+    for (int i = 0; i < LANES; i++) {
+        all[i].id = (int16_t)test_random_below(8);
+        all[i].x = (double)test_random_below(8);
+    }
+    struct user_op *op =
+        rig_parse("typedef struct { short id; double x; } r; bool keep(r a) { return a.x > 3 ? a.id : 0; }");
+    struct evaluator *evaluator = evaluator_of(op);
+    REQUIRE(evaluator_scratch_size(evaluator) <= sizeof scratch);
+    evaluator_gather(evaluator, USER_IN, row, all, sizeof *all, LANES);
+    evaluator_run(evaluator, USER_KEEP, truths, row, NULL, LANES, scratch);
+    for (int i = 0; i < LANES; i++)
+        CHECK(truths[i] == (all[i].x > 3 && all[i].id), "lane %d", i);
+    evaluator_destroy(evaluator);
+    user_op_destroy(op);
 }
 
 TEST(a_long_chain_reuses_its_columns)

@@ -11,6 +11,13 @@
 /* The ` in each file marks where the error must point, and is not passed on. */
 static const char *const refusals[][2] = {
     {"`", "no function 'combine'"},
+    {"`int identity(void) { return 0; }", "or 'keep'"},
+    {"int `keep(int x) { return x; }", "write bool keep(int32_t x)"},
+    {"bool `keep(void) { return 1; }", "write bool keep("},
+    {"int load(float x) { return x; } bool `keep(int x) { return x; }", "write bool keep(float x)"},
+    {"int load(float x) { return x; } int `store(float x) { return x; }", "store(int32_t a)"},
+    {"int `load(void) { return 1; }", "load(T x)"},
+    {"int `store(void) { return 1; }", "store(int32_t a)"},
     {BODY("    `while (a) {}"), "no loops"},
     {BODY("`for (;;);"), "no loops"},
     {BODY("`goto end;"), "no jumps"},

@@ -207,7 +207,7 @@ static void check_operator(const char *file, const struct user_op *op,
     }
     trial.file = file;
     trial.op = op;
-    for (trial.function = 0; trial.function < USER_FUNCTIONS; trial.function++)
+    for (trial.function = 0; trial.function < USER_KEEP; trial.function++)
         for (int round = 0; round < (trial.function == USER_COMBINE ? 4 : 1); round++)
             REQUIRE(check_function(&trial, reference, emitted));
 }

@@ -112,9 +112,15 @@ static int check(const struct operator_file *file)
     print_type("input", &file->op->in);
     print_type("accumulator", &file->op->acc);
     print_type("output", &file->op->out);
-    print_identity(&trace);
+    if (file->op->has_keep)
+        printf("%-16s%s\n", "keep", "defined, so it can select");
+    if (file->op->has_combine)
+        print_identity(&trace);
+    else
+        printf("%-16s%s\n", "combine", "none, so it cannot scan or reduce, and has no laws to try");
     const char *fault = NULL;
-    for (enum law law = 0; !fault && law < (file->op->has_identity ? COUNT_OF(laws) : 1); law++)
+    size_t law_count = !file->op->has_combine ? 0 : file->op->has_identity ? COUNT_OF(laws) : 1;
+    for (enum law law = 0; !fault && law < law_count; law++)
         fault = try_law(&trace, law) ? NULL : laws[law].fault;
     trace_close(&trace);
     if (flush_output() != 0)

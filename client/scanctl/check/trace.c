@@ -99,7 +99,7 @@ void trace_run(struct trace *trace, enum user_function function, struct traced_r
                const struct traced_record *first, const struct traced_record *second)
 {
     const struct routine *routine = &trace->op->routines[function];
-    uint32_t first_count = (function == USER_LOAD ? trace->op->in : trace->op->acc).leaf_count;
+    uint32_t first_count = user_op_type(trace->op, user_parameter_role(function))->leaf_count;
     for (uint32_t i = 0; i < routine->length; i++) {
         const struct instruction *step = &routine->instructions[i];
         uint32_t leaf = step->immediate.u32;

@@ -232,7 +232,7 @@ static size_t affordable_tile(const struct user_op *op)
 {
     enum { COST_OF_A_TILE = 1 << 21 };
     uint64_t cost = 1;
-    for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
+    for (enum user_function function = 0; function < USER_KEEP; function++)
         cost += op->routines[function].cost;
     return max_u64(SHORTEST_TILE, COST_OF_A_TILE / cost);
 }

@@ -100,6 +100,8 @@ static const struct lane_loops *choose_loops(enum evaluator_isa isa)
 int evaluator_create(const struct user_op *op, enum evaluator_isa isa, struct evaluator **out,
                      scand_error *err)
 {
+    static struct user_leaf truth_leaf = {.type = SCAND_BOOL};
+    static const struct user_type truth = {.size = 1, .alignment = 1, .leaf_count = 1, .leaves = &truth_leaf};
     struct evaluator *evaluator = calloc(1, sizeof *evaluator);
     if (!evaluator)
         goto no_memory;
@@ -107,6 +109,7 @@ int evaluator_create(const struct user_op *op, enum evaluator_isa isa, struct ev
     evaluator->loops = choose_loops(isa);
     for (enum user_role role = 0; role < USER_ROLES; role++)
         lay_out_row(&evaluator->rows[role], user_op_type(op, role));
+    lay_out_row(&evaluator->rows[ROW_OF_TRUTHS], &truth);
     for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
         if (!evaluator_write_program(evaluator, function))
             goto no_memory;

@@ -38,8 +38,9 @@ void evaluator_scatter(const struct evaluator *evaluator, enum user_role role, c
                        ptrdiff_t stride, uint32_t count);
 
 /* result = function(first, second) in each of `count` lanes. All three are rows, and the result overlaps
- * neither argument, except that load's `second` is an int64_t[LANES] of indices. An argument that the
- * function lacks may be NULL, as may the indices unless op->load_takes_index. */
+ * neither argument, except that load's `second` is an int64_t[LANES] of indices, and keep's result an
+ * int32_t[LANES] of 0 or 1. An argument that the function lacks may be NULL, as may the indices unless
+ * op->load_takes_index. */
 void evaluator_run(const struct evaluator *evaluator, enum user_function function, void *result,
                    const void *first, const void *second, uint32_t count, void *scratch);
 

@@ -49,21 +49,23 @@ struct row_layout {
     uint8_t moves[USER_OP_MAX_SIZE];    /* 0 for the second leaf of a pair */
 };
 
+/* Rows go by their roles, and then comes that of keep's result. */
+enum { ROW_OF_TRUTHS = USER_ROLES, ROW_KINDS };
+
 struct evaluator {
     const struct user_op *op;
     const struct lane_loops *loops;
-    struct row_layout rows[USER_ROLES];
+    struct row_layout rows[ROW_KINDS];
     struct lane_program programs[USER_FUNCTIONS];
     size_t scratch_size;
 };
 
 static const struct {
-    enum user_role parameter, result;
+    uint32_t parameter, result;
 } roles[USER_FUNCTIONS] = {
-    [USER_COMBINE] = {USER_ACC, USER_ACC},
-    [USER_IDENTITY] = {USER_ACC, USER_ACC},
-    [USER_LOAD] = {USER_IN, USER_ACC},
-    [USER_STORE] = {USER_ACC, USER_OUT},
+    [USER_COMBINE] = {USER_ACC, USER_ACC},  [USER_IDENTITY] = {USER_ACC, USER_ACC},
+    [USER_LOAD] = {USER_IN, USER_ACC},      [USER_STORE] = {USER_ACC, USER_OUT},
+    [USER_KEEP] = {USER_IN, ROW_OF_TRUTHS},
 };
 
 static inline uint32_t column_size(uint32_t type)

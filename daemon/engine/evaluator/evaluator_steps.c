@@ -54,7 +54,7 @@ static void place_ends(const struct evaluator *evaluator, enum user_function fun
 {
     const struct routine *routine = &evaluator->op->routines[function];
     const struct row_layout *parameter = &evaluator->rows[roles[function].parameter];
-    uint32_t leaf_count = user_op_type(evaluator->op, roles[function].parameter)->leaf_count;
+    uint32_t leaf_count = parameter->type->leaf_count;
     for (uint32_t i = 0; i < routine->length; i++) {
         const struct instruction *instruction = &routine->instructions[i];
         uint32_t number = instruction->immediate.u32;
