@@ -4,6 +4,7 @@
 
 #include "common/fold/types.h"
 #include "common/util.h"
+#include "daemon/engine/cpu/loops.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -69,6 +70,19 @@ bool convert_is_copy(uint32_t from, uint32_t to)
 
 /* ---- Moves ---- */
 
+/* Calls `loop`, with a last argument that is a constant for the common sizes, which do not repay a call of
+ * memcpy. */
+#define WITH_SIZE(size, loop, ...)          \
+    ((size) == 1    ? loop(__VA_ARGS__, 1)  \
+     : (size) == 2  ? loop(__VA_ARGS__, 2)  \
+     : (size) == 4  ? loop(__VA_ARGS__, 4)  \
+     : (size) == 8  ? loop(__VA_ARGS__, 8)  \
+     : (size) == 12 ? loop(__VA_ARGS__, 12) \
+     : (size) == 16 ? loop(__VA_ARGS__, 16) \
+     : (size) == 24 ? loop(__VA_ARGS__, 24) \
+     : (size) == 32 ? loop(__VA_ARGS__, 32) \
+                    : loop(__VA_ARGS__, size))
+
 /* Steps are in elements. Where they are constants, the compiler can vectorise the loop. */
 #define COPY_EACH(in_step, out_step)    \
     for (int64_t i = 0; i < count; i++) \
@@ -95,6 +109,13 @@ DEFINE_COPY(u16)
 DEFINE_COPY(u32)
 DEFINE_COPY(u64)
 
+ALWAYS_INLINE void copy_each(const uint8_t *in, int64_t in_stride, uint8_t *out, int64_t out_stride,
+                             int64_t count, size_t size)
+{
+    for (int64_t i = 0; i < count; i++)
+        memcpy(out + i * out_stride, in + i * in_stride, size);
+}
+
 void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stride, size_t size, size_t count)
 {
     int64_t n = (int64_t)count, in_step = in_stride / (int64_t)size, out_step = out_stride / (int64_t)size;
@@ -113,9 +134,48 @@ void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stri
         copy_u64(in, in_step, out, out_step, n);
         break;
     default:
-        for (int64_t i = 0; i < n; i++)
-            memcpy((char *)out + i * out_stride, (const char *)in + i * in_stride, size);
+        WITH_SIZE(size, copy_each, in, in_stride, out, out_stride, n);
     }
+}
+
+ALWAYS_INLINE uint64_t read_once(const volatile void *entry, size_t size)
+{
+    return size == sizeof(u32) ? *(const volatile u32 *)entry : *(const volatile u64 *)entry;
+}
+
+ALWAYS_INLINE size_t look_up_each(struct lookup *lookup, uint8_t *theirs, int64_t their_stride, uint8_t *ours,
+                                  int64_t our_stride, size_t count, size_t size)
+{
+    const struct lookup own = *lookup;
+    for (int64_t i = 0; i < (int64_t)count; i++) {
+        uint64_t entry = read_once(own.entries + i * own.entry_stride, own.entry_size);
+        if (entry >= own.limit) {
+            lookup->refused = entry;
+            return (size_t)i;
+        }
+        uint8_t *their = theirs + (i * their_stride + (int64_t)entry * own.stride),
+                *our = ours + i * our_stride;
+        memcpy(own.gathers ? our : their, own.gathers ? their : our, size);
+    }
+    return count;
+}
+
+size_t copy_indexed(struct lookup *lookup, uint8_t *theirs, int64_t their_stride, uint8_t *ours,
+                    int64_t our_stride, size_t size, size_t count)
+{
+    if (lookup->entry_stride != 0)
+        return WITH_SIZE(size, look_up_each, lookup, theirs, their_stride, ours, our_stride, count);
+
+    /* A whole row has one entry. */
+    uint64_t entry = lookup->refused = read_once(lookup->entries, lookup->entry_size);
+    if (entry >= lookup->limit)
+        return 0;
+    theirs += (int64_t)entry * lookup->stride;
+    if (lookup->gathers)
+        copy_strided(theirs, their_stride, ours, our_stride, size, count);
+    else
+        copy_strided(ours, our_stride, theirs, their_stride, size, count);
+    return count;
 }
 
 void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
@@ -136,21 +196,58 @@ void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
     memcpy(out + done, in + done, size - done);
 }
 
-#define LASTS_CASE(T)                                                                                        \
-    case sizeof(T):                                                                                          \
-        for (size_t i = 0; i < count; i++)                                                                   \
-            memcpy((char *)out + i * sizeof(T), (const char *)in + (ends[i] - 1ULL) * sizeof(T), sizeof(T)); \
-        break;
+ALWAYS_INLINE void copy_each_last(const uint8_t *in, const uint32_t *ends, uint8_t *out, size_t count,
+                                  size_t size)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        memcpy(out + i * size, in + (ends[i] - 1ULL) * size, size);
+}
 
 void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count)
 {
-    switch (size) {
-        LASTS_CASE(u8)
-        LASTS_CASE(u16)
-        LASTS_CASE(u32)
-        LASTS_CASE(u64)
-        LASTS_CASE(c128)
+    WITH_SIZE(size, copy_each_last, in, ends, out, count);
+}
+
+/* Every segment gets a first burst, which the next overwrites, so short ones have no branch to mispredict. */
+#define DEFINE_REPEAT(T)                                                                                    \
+    static void repeat_##T(const unaligned_##T *in, const uint32_t *ends, unaligned_##T *out, size_t count) \
+    {                                                                                                       \
+        typedef T half_burst __attribute__((vector_size(REPEAT_OVERRUN / 2), aligned(1), may_alias));       \
+        for (size_t j = 0, at = 0; j < count; j++) {                                                        \
+            half_burst copies = (half_burst){0} + in[j];                                                    \
+            size_t end = ends[j];                                                                           \
+            do                                                                                              \
+                ((half_burst *)(out + at))[0] = ((half_burst *)(out + at))[1] = copies;                     \
+            while ((at += REPEAT_OVERRUN / sizeof(T)) < end);                                               \
+            at = end;                                                                                       \
+        }                                                                                                   \
     }
+DEFINE_REPEAT(u8)
+DEFINE_REPEAT(u16)
+DEFINE_REPEAT(u32)
+DEFINE_REPEAT(u64)
+
+ALWAYS_INLINE void repeat_each(const uint8_t *restrict in, const uint32_t *ends, uint8_t *restrict out,
+                               size_t count, size_t size)
+{
+    for (size_t j = 0, at = 0; j < count; j++)
+        for (; at < ends[j]; at++)
+            memcpy(out + at * size, in + j * size, size);
+}
+
+void copy_repeating(const void *in, const uint32_t *ends, void *out, size_t size, size_t count)
+{
+    if (size == sizeof(u8))
+        repeat_u8(in, ends, out, count);
+    else if (size == sizeof(u16))
+        repeat_u16(in, ends, out, count);
+    else if (size == sizeof(u32))
+        repeat_u32(in, ends, out, count);
+    else if (size == sizeof(u64))
+        repeat_u64(in, ends, out, count);
+    else
+        WITH_SIZE(size, repeat_each, in, ends, out, count);
 }
 
 #define FILL_CASE(T, NAME, unused)                            \

@@ -19,11 +19,31 @@ bool convert_is_copy(uint32_t from, uint32_t to);
 void copy_strided(const void *in, int64_t in_stride, void *out, int64_t out_stride, size_t size,
                   size_t count);
 
+/* How an index moves elements: each by `stride` bytes times its entry, which is unsigned. */
+struct lookup {
+    const uint8_t *entries;
+    int64_t entry_stride, stride;
+    size_t entry_size;
+    uint64_t limit;
+    bool gathers;     /* from their array to ours, or else the other way */
+    uint64_t refused; /* receives the entry that was not below the limit */
+};
+
+/* A copy_strided with an index on their side, which stops at an entry that it refuses. Returns how many it
+ * has copied. Another process may be writing the entries. */
+size_t copy_indexed(struct lookup *lookup, uint8_t *theirs, int64_t their_stride, uint8_t *ours,
+                    int64_t our_stride, size_t size, size_t count);
+
 /* A memcpy that bypasses the cache, which the C library's does only for much longer copies. */
 void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size);
 
 /* Copies the element before each of `ends`, none of which is 0. */
 void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
+
+/* Writes element j from end j - 1, or the start, up to end j. It may write up to REPEAT_OVERRUN bytes more.
+ */
+enum { REPEAT_OVERRUN = 32 };
+void copy_repeating(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
 
 /* Wherever `tested`, of `type`, holds a NaN, puts `filler` in `out`, whose elements have `size` bytes. */
 void fill_where_nan(uint32_t type, const void *tested, const void *filler, void *out, size_t size,

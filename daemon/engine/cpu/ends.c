@@ -60,6 +60,8 @@ static inline size_t group_number(const u8 *flags)
     return *(const unaligned_u64 *)flags * 0x0102040810204080 >> 56;
 }
 
+static pthread_once_t tabulated = PTHREAD_ONCE_INIT;
+
 static void tabulate_groups(void)
 {
     for (unsigned bits = 0; bits < 1 << GROUP; bits++) {
@@ -98,7 +100,6 @@ ALWAYS_INLINE size_t list_marks(const struct segments *segments, const u8 *marks
                                 uint64_t periodic, u32 *ends)
 {
     enum { FETCHED_AHEAD = 2048 };
-    static pthread_once_t tabulated = PTHREAD_ONCE_INIT;
     pthread_once(&tabulated, tabulate_groups);
     const struct masks masks = {{segments->earlier_mask[0], segments->earlier_mask[1]},
                                 {segments->later_mask[0], segments->later_mask[1]}};
@@ -115,6 +116,40 @@ ALWAYS_INLINE size_t list_marks(const struct segments *segments, const u8 *marks
             flags[periodic - first - 1] = 1;
         next = list_stretch(flags, (u32)first, next);
     }
+    return (size_t)(next - ends);
+}
+
+/* ---- A select's mask ---- */
+
+#define FLAG_EACH(T)                   \
+    for (size_t i = 0; i < count; i++) \
+    flags[i] = (((const unaligned_##T *)marks)[i] & (T)low) != 0
+
+ALWAYS_INLINE void flag_mask(const uint64_t bits[2], const void *marks, size_t size, size_t count,
+                             u8 *restrict flags)
+{
+    const unaligned_u64 *pairs = marks;
+    u64 low = bits[0], high = bits[1];
+    if (size == sizeof(u8))
+        FLAG_EACH(u8);
+    else if (size == sizeof(u16))
+        FLAG_EACH(u16);
+    else if (size == sizeof(u32))
+        FLAG_EACH(u32);
+    else if (size == sizeof(u64))
+        FLAG_EACH(u64);
+    else
+        for (size_t i = 0; i < count; i++)
+            flags[i] = ((pairs[2 * i] & low) | (pairs[2 * i + 1] & high)) != 0;
+}
+
+ALWAYS_INLINE size_t list_flags(u8 *flags, size_t count, u32 *ends)
+{
+    pthread_once(&tabulated, tabulate_groups);
+    memset(flags + count, 0, STRETCH);
+    u32 *next = ends;
+    for (size_t first = 0; first < count; first += STRETCH)
+        next = list_stretch(flags + first, (u32)first, next);
     return (size_t)(next - ends);
 }
 
@@ -155,22 +190,32 @@ ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
 
 /* ---- Each instruction set's ---- */
 
-#define DEFINE_END_LOOPS(isa, TARGET)                                                                      \
-    TARGET static size_t isa##_list_marks(const struct segments *segments, const void *marks, size_t size, \
-                                          size_t count, uint64_t periodic, u32 *ends)                      \
-    {                                                                                                      \
-        return list_marks(segments, marks, size, count, periodic, ends);                                   \
-    }                                                                                                      \
-    TARGET static bool isa##_list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends,      \
-                                          size_t count)                                                    \
-    {                                                                                                      \
-        return list_offsets(offsets, flip, bias, ends, count);                                             \
-    }                                                                                                      \
-    TARGET static bool isa##_any_falls(const u64 *lower, const u64 *upper, size_t count)                   \
-    {                                                                                                      \
-        return any_falls(lower, upper, count);                                                             \
-    }                                                                                                      \
-    const struct end_loops isa##_end_loops = {isa##_list_marks, isa##_list_offsets, isa##_any_falls};
+#define DEFINE_END_LOOPS(isa, TARGET)                                                                        \
+    TARGET static size_t isa##_list_marks(const struct segments *segments, const void *marks, size_t size,   \
+                                          size_t count, uint64_t periodic, u32 *ends)                        \
+    {                                                                                                        \
+        return list_marks(segments, marks, size, count, periodic, ends);                                     \
+    }                                                                                                        \
+    TARGET static void isa##_flag_mask(const uint64_t bits[2], const void *marks, size_t size, size_t count, \
+                                       u8 *restrict flags)                                                   \
+    {                                                                                                        \
+        flag_mask(bits, marks, size, count, flags);                                                          \
+    }                                                                                                        \
+    TARGET static size_t isa##_list_flags(u8 *flags, size_t count, u32 *ends)                                \
+    {                                                                                                        \
+        return list_flags(flags, count, ends);                                                               \
+    }                                                                                                        \
+    TARGET static bool isa##_list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends,        \
+                                          size_t count)                                                      \
+    {                                                                                                        \
+        return list_offsets(offsets, flip, bias, ends, count);                                               \
+    }                                                                                                        \
+    TARGET static bool isa##_any_falls(const u64 *lower, const u64 *upper, size_t count)                     \
+    {                                                                                                        \
+        return any_falls(lower, upper, count);                                                               \
+    }                                                                                                        \
+    const struct end_loops isa##_end_loops = {isa##_list_marks, isa##_flag_mask, isa##_list_flags,           \
+                                              isa##_list_offsets, isa##_any_falls};
 
 DEFINE_END_LOOPS(portable, )
 #ifdef __x86_64__

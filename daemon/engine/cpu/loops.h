@@ -120,6 +120,13 @@ struct end_loops {
     size_t (*list_marks)(const struct segments *segments, const void *marks, size_t size, size_t count,
                          uint64_t periodic, u32 *ends);
 
+    /* Makes each of `count` flags 1 if that mark has any of `bits`, or else 0. */
+    void (*flag_mask)(const uint64_t bits[2], const void *marks, size_t size, size_t count, u8 *flags);
+
+    /* Lists the end of each element whose flag is 1, and returns how many. It may write 8 ends more, and
+     * clears 64 flags past the last. */
+    size_t (*list_flags)(u8 *flags, size_t count, u32 *ends);
+
     /* Makes each end (offset ^ flip) + bias. Returns false unless they are all below 2^31 and never fall. */
     bool (*list_offsets)(const u64 *offsets, u64 flip, u64 bias, u32 *ends, size_t count);
 

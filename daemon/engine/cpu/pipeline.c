@@ -43,9 +43,9 @@ _Static_assert(CHUNK_GRAIN_BYTES % TILE_BYTES == 0, "a chunk is whole tiles");
 static size_t longest_tile(const struct step *step, size_t accumulator_size, bool may_lift)
 {
     size_t size = max_u64(accumulator_size, max_u64(step_in_size(step), step_out_size(step)));
-    if (step->segments.cut != CUT_NONE || may_lift)
+    if (step->segments.cut != CUT_NONE || may_lift || step->kind == STEP_SELECT)
         size = max_u64(size, sizeof(uint64_t));
-    if (step->segments.cut == CUT_BY_MARKS)
+    if (step->segments.cut == CUT_BY_MARKS || step->kind == STEP_SELECT)
         size = max_u64(size, scand_type_size(step->segments.mark_type));
     return TILE_BYTES / size;
 }
@@ -73,31 +73,44 @@ static void choose_users_stages(struct pipeline *pipeline)
 {
     const scand_op *op = pipeline->step->op;
     struct user_monoid *user = pipeline->user = &pipeline->own_user;
-    user_monoid_init(user, op, longest_tile(pipeline->step, op->user->acc.size, true));
+    user_monoid_init(user, pipeline->step, longest_tile(pipeline->step, op->user->acc.size, true));
     pipeline->monoid = &user->monoid;
     pipeline->tile_length = user->tile_length;
     pipeline->loops = &user->monoid.loops;
     pipeline->value_size = pipeline->result_size = user->monoid.size;
 }
 
-size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct isa_loops isa)
+/* Where no stage has work to do, the loops reach the client's arrays themselves. */
+static void find_shortcuts(struct pipeline *pipeline)
 {
-    *pipeline = (struct pipeline){.step = step, .end_loops = isa.ends, .is_nested = step_is_monotonic(step)};
-    sequence_init(&pipeline->in, &step->in, step_in_size(step));
-    sequence_init(&pipeline->out, &step->out, step_out_size(step));
-    sequence_init(&pipeline->totals, &step->totals, step_out_size(step));
-    sequence_init(&pipeline->marks, &step->marks, step_element_size(step, OPERAND_MARKS));
-    sequence_init(&pipeline->keys, &step->run_keys, step_element_size(step, OPERAND_RUN_KEYS));
-    pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
-
-    if (step->op->user)
-        choose_users_stages(pipeline);
-    else
-        choose_built_in_stages(pipeline, isa.vectors);
+    const struct step *step = pipeline->step;
     pipeline->elements_are_values = element_type(step) == step->types.in && !pipeline->converts_elements &&
                                     !pipeline->monoid->lift && !pipeline->skips_nan;
     pipeline->results_are_outputs = !pipeline->monoid->lower && !step->segments.rebases_positions &&
                                     is_output_type(step, pipeline->loops_out);
+}
+
+size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct isa_loops isa)
+{
+    *pipeline = (struct pipeline){.step = step,
+                                  .bad_index.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .end_loops = isa.ends,
+                                  .is_nested = step_is_monotonic(step)};
+    sequence_init(&pipeline->in, &step->in, step_in_size(step), &pipeline->bad_index);
+    sequence_init(&pipeline->out, &step->out, step_out_size(step), &pipeline->bad_index);
+    sequence_init(&pipeline->totals, &step->totals, step_out_size(step), &pipeline->bad_index);
+    sequence_init(&pipeline->marks, &step->marks, step_element_size(step, OPERAND_MARKS), NULL);
+    sequence_init(&pipeline->keys, &step->run_keys, step_element_size(step, OPERAND_RUN_KEYS), NULL);
+    pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
+
+    if (step->op->user)
+        choose_users_stages(pipeline);
+    else if (step->kind == STEP_FOLD)
+        choose_built_in_stages(pipeline, isa.vectors);
+    else
+        pipeline->tile_length = longest_tile(step, 0, false);
+    if (step->kind == STEP_FOLD)
+        find_shortcuts(pipeline);
     return sizeof(struct scratch) + (pipeline->user ? pipeline->user->room_size : 0);
 }
 

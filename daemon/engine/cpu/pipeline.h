@@ -5,7 +5,7 @@
  *     sink     lowers results, converts and scatters them
  *
  * A stage that has nothing to do is left out, so a plain job's loops work straight on the client's arrays.
- * Any thread. */
+ * A copy, a select or a repeat has the arrays and a tile's length, and no monoid but a user's. Any thread. */
 #ifndef SCAND_CPU_PIPELINE_H
 #define SCAND_CPU_PIPELINE_H
 
@@ -39,6 +39,7 @@ struct pipeline {
     struct user_monoid *user; /* NULL with a built-in operator */
     size_t tile_length;       /* in elements; from the types, the operator and the shape alone */
     struct sequence in, out, totals, marks, keys;
+    struct bad_index bad_index;
 
     const struct end_loops *end_loops;
     const struct loops *loops;

@@ -5,12 +5,14 @@
 #include "common/util.h"
 #include "daemon/engine/cpu/convert.h"
 
-void sequence_init(struct sequence *array, const struct operand *operand, size_t size)
+void sequence_init(struct sequence *array, const struct operand *operand, size_t size,
+                   struct bad_index *bad_index)
 {
     array->data = NULL;
     if (!operand->buffer)
         return;
-    *array = (struct sequence){operand_start(operand), size, operand->layout};
+    *array = (struct sequence){operand_start(operand), size,     operand->layout, operand->fields,
+                               operand->field_count,   bad_index};
 
     /* Rows that follow on from each other are one row. */
     struct layout *layout = &array->layout;
@@ -27,6 +29,8 @@ void *sequence_packed(const struct sequence *array, uint64_t first, size_t count
         array->layout.stride == (int64_t)array->size && layout_straight(&array->layout, first) >= count;
     return is_packed ? sequence_at(array, first) : NULL;
 }
+
+/* ---- Moving one array, be it the whole or a field ---- */
 
 /* As much of a range as two strides describe: whole rows of one matrix, or else part of a row. */
 struct plane {
@@ -49,56 +53,173 @@ static struct plane plane_at(const struct sequence *array, uint64_t first, size_
     return plane;
 }
 
-/* Copies a plane along its rows; or, where those are too short to repay a call, along its columns. */
-static void move_plane(const struct sequence *array, struct plane plane, uint8_t *packed, bool gathers)
-{
-    enum { SHORT_ROW = 16 };
-    int64_t size = (int64_t)array->size;
-    struct axis {
-        size_t count;
-        int64_t stride, packed_stride;
-    } along = {plane.width, array->layout.stride, size},
-      down = {plane.rows, plane.pitch, size * (int64_t)plane.width};
-    bool by_columns = plane.width < SHORT_ROW && plane.width < plane.rows;
-    struct axis inner = by_columns ? down : along, outer = by_columns ? along : down;
+/* Between their array and our memory. */
+struct transfer {
+    const struct sequence *array;
+    int64_t our_stride;
+    bool gathers;
 
-    for (int64_t i = 0; i < (int64_t)outer.count; i++) {
-        uint8_t *theirs = plane.data + i * outer.stride, *ours = packed + i * outer.packed_stride;
-        if (gathers)
-            copy_strided(theirs, inner.stride, ours, inner.packed_stride, array->size, inner.count);
-        else
-            copy_strided(ours, inner.packed_stride, theirs, inner.stride, array->size, inner.count);
+    const struct field *field; /* NULL, unless the array has an index */
+    const struct sequence *index;
+};
+
+/* Where an element and its index lie, and its number. An axis has the steps from one to the next. */
+struct position {
+    uint8_t *theirs, *ours;
+    const uint8_t *index;
+    uint64_t element;
+};
+
+struct axis {
+    size_t count;
+    int64_t their_stride, our_stride, index_stride;
+    uint64_t elements;
+};
+
+static struct position position_after(struct position position, const struct axis *axis, size_t steps)
+{
+    int64_t n = (int64_t)steps;
+    return (struct position){position.theirs + n * axis->their_stride, position.ours + n * axis->our_stride,
+                             position.index + n * axis->index_stride,
+                             position.element + steps * axis->elements};
+}
+
+static void move_plain(const struct transfer *transfer, struct position at, const struct axis *axis)
+{
+    size_t size = transfer->array->size;
+    if (transfer->gathers)
+        copy_strided(at.theirs, axis->their_stride, at.ours, axis->our_stride, size, axis->count);
+    else
+        copy_strided(at.ours, axis->our_stride, at.theirs, axis->their_stride, size, axis->count);
+}
+
+static void note_bad_index(struct bad_index *bad, const struct field *field, uint64_t element, uint64_t value)
+{
+    pthread_mutex_lock(&bad->lock);
+    if (!bad->field || element < bad->element || (element == bad->element && field < bad->field)) {
+        bad->field = field;
+        bad->element = element;
+        bad->value = field->index_type == SCAND_I32 ? (uint64_t)(i32)value : value;
+    }
+    pthread_mutex_unlock(&bad->lock);
+}
+
+static void move_indexed(const struct transfer *transfer, struct position at, const struct axis *axis)
+{
+    const struct field *field = transfer->field;
+    struct lookup lookup = {
+        .entry_stride = axis->index_stride,
+        .entry_size = transfer->index->size,
+        .limit = field->index_type == SCAND_I32 ? min_u64(field->length, 1ULL << 31) : field->length,
+        .stride = field->index_stride,
+        .gathers = transfer->gathers,
+    };
+    for (size_t done = 0; done < axis->count; done++) {
+        struct position next = position_after(at, axis, done);
+        lookup.entries = next.index;
+        done += copy_indexed(&lookup, next.theirs, axis->their_stride, next.ours, axis->our_stride,
+                             field->size, axis->count - done);
+        if (done == axis->count)
+            break;
+        next = position_after(at, axis, done);
+        note_bad_index(transfer->array->bad_index, field, next.element, lookup.refused);
+        if (transfer->gathers)
+            memset(next.ours, 0, field->size);
     }
 }
 
-static void move(const struct sequence *array, struct range range, uint8_t *packed, bool gathers)
+/* Moves a plane along its rows; or, where those are too short to repay a call, along its columns. Returns how
+ * many elements it had. */
+static size_t move_plane(const struct transfer *transfer, uint64_t first, size_t count, uint8_t *ours)
+{
+    enum { SHORT_ROW = 16 };
+    const struct sequence *array = transfer->array, *index = transfer->field ? transfer->index : array;
+    struct plane plane = plane_at(array, first, count),
+                 entries = transfer->field ? plane_at(index, first, count) : plane;
+    size_t width = min_u64(plane.width, entries.width),
+           rows = plane.width == entries.width ? min_u64(plane.rows, entries.rows) : 1;
+    struct axis along = {width, array->layout.stride, transfer->our_stride, index->layout.stride, 1},
+                down = {rows, plane.pitch, transfer->our_stride * (int64_t)width, entries.pitch, width};
+    bool by_columns = width < SHORT_ROW && width < rows;
+    const struct axis *inner = by_columns ? &down : &along, *outer = by_columns ? &along : &down;
+
+    struct position corner = {plane.data, ours, entries.data, first};
+    for (size_t i = 0; i < outer->count; i++)
+        (transfer->field ? move_indexed : move_plain)(transfer, position_after(corner, outer, i), inner);
+    return width * rows;
+}
+
+static void move_range(const struct transfer *transfer, struct range range, uint8_t *ours)
 {
     for (size_t done = 0; done < range.count;) {
         size_t in_run = done % range.run;
-        struct plane plane =
-            plane_at(array, range.first + done / range.run * range.pitch + in_run, range.run - in_run);
-        move_plane(array, plane, packed + done * array->size, gathers);
-        done += plane.width * plane.rows;
+        done += move_plane(transfer, range.first + done / range.run * range.pitch + in_run,
+                           range.run - in_run, ours + (int64_t)done * transfer->our_stride);
     }
 }
+
+/* ---- Fields ---- */
+
+static void move_field(const struct sequence *whole, const struct field *field, struct range range,
+                       uint8_t *ours, size_t our_stride, bool gathers)
+{
+    struct sequence array, index;
+    struct transfer transfer = {&array, (int64_t)our_stride, gathers, field->index.buffer ? field : NULL,
+                                &index};
+    sequence_init(&array, &field->array, field->size, whole->bad_index);
+    sequence_init(&index, &field->index, scand_type_size(field->index_type), NULL);
+    move_range(&transfer, range, ours);
+}
+
+static void move(const struct sequence *array, struct range range, uint8_t *ours, size_t our_stride,
+                 bool gathers)
+{
+    if (!array->fields)
+        move_range(&(struct transfer){array, (int64_t)our_stride, .gathers = gathers}, range, ours);
+    for (uint32_t i = 0; i < array->field_count; i++)
+        move_field(array, &array->fields[i], range, ours + array->fields[i].at, our_stride, gathers);
+}
+
+static bool has_padding(const struct sequence *array)
+{
+    size_t covered = 0;
+    for (uint32_t i = 0; i < array->field_count; i++)
+        covered += array->fields[i].size;
+    return array->fields && covered < array->size;
+}
+
+/* ---- Reading and writing ---- */
 
 const void *sequence_read(const struct sequence *array, struct range range, void *spare)
 {
     const void *packed = range.run == range.count ? sequence_packed(array, range.first, range.count) : NULL;
-    if (!packed)
-        move(array, range, spare, true);
-    return packed ? packed : spare;
+    if (packed)
+        return packed;
+    if (has_padding(array))
+        memset(spare, 0, range.count * array->size);
+    move(array, range, spare, array->size, true);
+    return spare;
+}
+
+const void *sequence_read_field(const struct sequence *array, uint32_t number, struct range range,
+                                void *spare)
+{
+    const struct field *field = &array->fields[number];
+    if (field->index.buffer) {
+        move_field(array, field, range, spare, field->size, true);
+        return spare;
+    }
+    struct sequence alone;
+    sequence_init(&alone, &field->array, field->size, NULL);
+    return sequence_read(&alone, range, spare);
 }
 
 void sequence_write(const struct sequence *array, struct range range, const void *in)
 {
-    move(array, range, (void *)in, false);
+    move(array, range, (void *)in, array->size, false);
 }
 
 void sequence_fill(const struct sequence *array, uint64_t first, size_t count, const void *element)
 {
-    for (uint64_t at = first, end = first + count, run; at < end; at += run) {
-        run = min_u64(end - at, layout_straight(&array->layout, at));
-        copy_strided(element, 0, sequence_at(array, at), array->layout.stride, array->size, run);
-    }
+    move(array, range_of(first, count), (void *)element, 0, false);
 }

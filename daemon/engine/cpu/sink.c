@@ -35,6 +35,18 @@ void sink_write(const struct pipeline *pipeline, struct scratch *scratch, struct
         sequence_write(array, range, elements);
 }
 
+void sink_copy(const struct pipeline *pipeline, const struct sequence *array, uint64_t first, size_t count,
+               const void *elements)
+{
+    void *place = sequence_packed(array, first, count);
+    if (place == elements)
+        return;
+    if (place && pipeline->bypasses_cache)
+        copy_past_cache(elements, place, count * array->size);
+    else
+        sequence_write(array, range_of(first, count), elements);
+}
+
 void sink_fill_totals(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *fold,
                       uint64_t first, size_t count)
 {

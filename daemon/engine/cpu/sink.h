@@ -25,6 +25,10 @@ void sink_lower(const struct pipeline *pipeline, struct scratch *scratch, struct
 void sink_write(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
                 const struct sequence *array, struct range range);
 
+/* Writes elements that are already the array's. They lie elsewhere, or exactly where they are to go. */
+void sink_copy(const struct pipeline *pipeline, const struct sequence *array, uint64_t first, size_t count,
+               const void *elements);
+
 /* Writes one fold, or the identity if it has no value, as each of these totals. */
 void sink_fill_totals(const struct pipeline *pipeline, struct scratch *scratch, const scand_carry *fold,
                       uint64_t first, size_t count);

@@ -2,9 +2,62 @@
 
 #include <string.h>
 
+/* ---- Positions along the axis ---- */
+
+uint64_t source_index(const struct step *step, uint64_t element)
+{
+    uint64_t row = step->width ? element / step->width : element;
+    uint64_t position = row < step->line_length ? row : row % step->line_length;
+    return step->first_index + position * (uint64_t)step->index_step;
+}
+
+struct indexes source_indexes(const struct step *step, struct scratch *scratch, uint64_t first, size_t count)
+{
+    uint64_t width = max_u64(step->width, 1), column = first % width,
+             position = first / width % step->line_length;
+    if (width == 1 && count <= step->line_length - position)
+        return (struct indexes){.first = source_index(step, first), .step = step->index_step};
+    for (size_t i = 0; i < count; i++) {
+        scratch->indexes[i] = step->first_index + position * (uint64_t)step->index_step;
+        if (++column < width)
+            continue;
+        column = 0;
+        position = position + 1 < step->line_length ? position + 1 : 0;
+    }
+    return (struct indexes){.each = scratch->indexes};
+}
+
+/* ---- Elements and values ---- */
+
+static bool has_leaves_apart(const struct pipeline *pipeline)
+{
+    return pipeline->in.field_count > 1 && pipeline->user;
+}
+
+void source_read_inputs(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
+                        struct user_inputs *inputs)
+{
+    const struct sequence *in = &pipeline->in;
+    inputs->records = has_leaves_apart(pipeline) ? NULL : sequence_read(in, range, scratch->gathered);
+    for (uint32_t i = 0; !inputs->records && i < in->field_count; i++)
+        inputs->leaves[i] =
+            sequence_read_field(in, i, range, scratch->gathered + in->fields[i].at * range.count);
+}
+
+static const void *load_leaves(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
+                               const struct indexes *indexes)
+{
+    struct user_inputs inputs;
+    source_read_inputs(pipeline, scratch, range, &inputs);
+    user_load(context_of(pipeline, scratch), &inputs, USER_ACC, scratch->buffers[0], range.count, indexes);
+    return scratch->buffers[0];
+}
+
 const void *source_read(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
                         const struct indexes *indexes)
 {
+    if (has_leaves_apart(pipeline))
+        return load_leaves(pipeline, scratch, range, indexes);
     const struct step *step = pipeline->step;
     const struct monoid *monoid = pipeline->monoid;
     const void *elements = sequence_read(&pipeline->in, range, scratch->gathered), *values = elements;

@@ -23,25 +23,6 @@ static void *result_at(const struct pipeline *pipeline, void *results, size_t i)
 
 /* ---- Positions ---- */
 
-static uint64_t index_of(const struct step *step, uint64_t element)
-{
-    uint64_t position = element < step->line_length ? element : element % step->line_length;
-    return step->first_index + position * (uint64_t)step->index_step;
-}
-
-static struct indexes indexes_of(const struct step *step, const struct tile *tile)
-{
-    struct indexes indexes = {.first = index_of(step, tile->first), .step = step->index_step};
-    uint64_t position = tile->first % step->line_length;
-    if (tile->count <= step->line_length - position)
-        return indexes;
-    for (size_t i = 0; i < tile->count; i++) {
-        tile->scratch->indexes[i] = step->first_index + position * (uint64_t)step->index_step;
-        position = position + 1 < step->line_length ? position + 1 : 0;
-    }
-    return (struct indexes){.each = tile->scratch->indexes};
-}
-
 /* Makes positions count from their segment's start. There is one for each element, or else for each end. */
 static void rebase(const struct pipeline *pipeline, const struct tile *tile, const struct prefix *before,
                    struct results *results, bool are_totals)
@@ -49,7 +30,8 @@ static void rebase(const struct pipeline *pipeline, const struct tile *tile, con
     sink_lower(pipeline, tile->scratch, results);
     i64 *positions = results->data;
     for (size_t i = 0, j = 0; i < results->count; j++) {
-        uint64_t base = index_of(pipeline->step, j ? tile->first + tile->ends[j - 1] : before->segment_first);
+        uint64_t base =
+            source_index(pipeline->step, j ? tile->first + tile->ends[j - 1] : before->segment_first);
         size_t end = are_totals ? j + 1 : j < tile->end_count ? tile->ends[j] : tile->count;
         for (; i < end; i++)
             positions[i] = positions[i] < 0 ? positions[i] : (i64)((u64)positions[i] - base);
@@ -63,7 +45,9 @@ void tile_load(const struct pipeline *pipeline, struct tile *tile)
     tile->values = tile->scratch->gathered;
     if (tile->count == 0)
         return;
-    struct indexes indexes = pipeline->monoid->lift ? indexes_of(pipeline->step, tile) : (struct indexes){0};
+    struct indexes indexes = pipeline->monoid->lift
+                                 ? source_indexes(pipeline->step, tile->scratch, tile->first, tile->count)
+                                 : (struct indexes){0};
     tile->values = source_read(pipeline, tile->scratch, range_of(tile->first, tile->count), &indexes);
 }
 

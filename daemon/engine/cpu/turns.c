@@ -5,10 +5,11 @@
 #include "common/error.h"
 #include "daemon/engine/cpu/columns.h"
 #include "daemon/engine/cpu/line.h"
+#include "daemon/engine/cpu/move.h"
 
 struct cpu_cursor {
     struct team team;
-    struct pipeline pipeline; /* a copy has none */
+    struct pipeline pipeline; /* STEP_BYTES has none */
     bool has_started;
     scand_error err;
 
@@ -21,6 +22,7 @@ struct cpu_cursor {
     union {
         struct line line;
         struct columns columns;
+        struct move move;
     };
 };
 
@@ -80,15 +82,30 @@ static int advance_fold(struct cpu_cursor *cursor, struct outcome *outcome, scan
     return state;
 }
 
+static int advance_move(struct cpu_cursor *cursor, struct outcome *outcome, scand_error *err)
+{
+    if (!cursor->has_started)
+        move_init(&cursor->move, &cursor->pipeline, &cursor->team);
+    cursor->has_started = true;
+    return move_advance(&cursor->move, outcome, err);
+}
+
+static int advance(struct cpu_cursor *cursor, struct outcome *outcome, scand_error *err)
+{
+    const struct step *step = cursor->team.run->step;
+    if (step->kind == STEP_BYTES)
+        return team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD, copy_piece, (void *)step);
+    int state = (step->kind == STEP_FOLD ? advance_fold : advance_move)(cursor, outcome, err);
+    const struct bad_index *bad = &cursor->pipeline.bad_index;
+    return state == RUN_DONE && bad->field ? fail_at_index(bad->field, bad->element, bad->value, err) : state;
+}
+
 static int lead(struct cpu_cursor *cursor)
 {
     struct run *run = cursor->team.run;
-    const struct step *step = run->step;
     int state = team_begin_turn(&cursor->team, &cursor->err);
     if (state == 0)
-        state = step->kind == STEP_BYTES ? team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD,
-                                                    copy_piece, (void *)step)
-                                         : advance_fold(cursor, &run->outcome, &cursor->err);
+        state = advance(cursor, &run->outcome, &cursor->err);
     run->outcome.engine_ns += now_ns() - cursor->team.turn_start;
     return state;
 }
@@ -129,7 +146,7 @@ void cpu_discard(struct engine *engine, struct run *run)
 {
     (void)engine;
     struct cpu_cursor *cursor = run->cursor;
-    if (cursor->has_started && run->step->width)
+    if (cursor->has_started && run->step->kind == STEP_FOLD && run->step->width)
         columns_discard(&cursor->columns);
     free(cursor);
     run->cursor = NULL;

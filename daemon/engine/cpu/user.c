@@ -177,40 +177,90 @@ static void columns(struct context context, const struct block *block)
         }
 }
 
-/* ---- Load and store ---- */
+/* ---- Load, store and keep ---- */
 
-static void map(struct context context, enum user_function function, enum user_role from, const uint8_t *in,
-                enum user_role to, uint8_t *out, size_t count, const struct indexes *indexes)
+static void *row_for(struct context context, enum user_role role)
+{
+    uint8_t *row = our_room(context);
+    for (enum user_role earlier = 0; earlier < role; earlier++)
+        row += evaluator_row_size(context.user->evaluator, earlier);
+    return row;
+}
+
+static void gather_records(struct context context, enum user_role role, void *row, const uint8_t *records,
+                           size_t first, uint32_t lanes)
+{
+    size_t size = user_op_type(context.user->op, role)->size;
+    evaluator_gather(context.user->evaluator, role, row, records + first * size, (ptrdiff_t)size, lanes);
+}
+
+static void scatter_records(struct context context, enum user_role role, const void *row, uint8_t *records,
+                            size_t first, uint32_t lanes)
+{
+    size_t size = user_op_type(context.user->op, role)->size;
+    evaluator_scatter(context.user->evaluator, role, row, records + first * size, (ptrdiff_t)size, lanes);
+}
+
+static void list_indexes(const struct indexes *indexes, size_t first, uint32_t lanes, uint64_t *row)
+{
+    if (indexes->each)
+        memcpy(row, indexes->each + first, lanes * sizeof *row);
+    else
+        for (size_t i = 0, index = indexes->first + first * (uint64_t)indexes->step; i < lanes;
+             i++, index += (uint64_t)indexes->step)
+            row[i] = index;
+}
+
+void user_load(struct context context, const struct user_inputs *in, enum user_role role, void *out,
+               size_t count, const struct indexes *indexes)
 {
     const struct evaluator *evaluator = context.user->evaluator;
-    size_t in_size = user_op_type(context.user->op, from)->size;
-    size_t out_size = user_op_type(context.user->op, to)->size;
-    uint8_t *arguments = our_room(context), *results = arguments + evaluator_row_size(evaluator, from);
+    void *inputs = row_for(context, USER_IN), *loaded = row_for(context, USER_ACC),
+         *results = row_for(context, role);
     _Alignas(ROW_ALIGNMENT) uint64_t row_of_indexes[LANES] = {0};
     for (size_t first = 0; first < count; first += LANES) {
         uint32_t lanes = (uint32_t)min_u64(LANES, count - first);
-        if (indexes && indexes->each)
-            memcpy(row_of_indexes, indexes->each + first, lanes * sizeof *row_of_indexes);
-        else if (indexes)
-            for (size_t i = 0, index = indexes->first + first * (uint64_t)indexes->step; i < lanes;
-                 i++, index += (uint64_t)indexes->step)
-                row_of_indexes[i] = index;
-        evaluator_gather(evaluator, from, arguments, in + first * in_size, (ptrdiff_t)in_size, lanes);
-        evaluator_run(evaluator, function, results, arguments, row_of_indexes, lanes, context.room);
-        evaluator_scatter(evaluator, to, results, out + first * out_size, (ptrdiff_t)out_size, lanes);
+        if (context.user->op->load_takes_index)
+            list_indexes(indexes, first, lanes, row_of_indexes);
+        if (in->records)
+            gather_records(context, USER_IN, inputs, in->records, first, lanes);
+        else
+            evaluator_gather_leaves(evaluator, inputs, in->leaves, first, lanes);
+        evaluator_run(evaluator, USER_LOAD, loaded, inputs, row_of_indexes, lanes, context.room);
+        if (role == USER_OUT)
+            evaluator_run(evaluator, USER_STORE, results, loaded, NULL, lanes, context.room);
+        scatter_records(context, role, results, out, first, lanes);
     }
 }
 
 static void load(struct context context, const void *in, void *out, size_t count,
                  const struct indexes *indexes)
 {
-    map(context, USER_LOAD, USER_IN, in, USER_ACC, out, count,
-        context.user->op->load_takes_index ? indexes : NULL);
+    user_load(context, &(struct user_inputs){.records = in}, USER_ACC, out, count, indexes);
 }
 
 static void store(struct context context, const void *in, void *out, size_t count)
 {
-    map(context, USER_STORE, USER_ACC, in, USER_OUT, out, count, NULL);
+    void *accumulators = row_for(context, USER_ACC), *results = row_for(context, USER_OUT);
+    for (size_t first = 0; first < count; first += LANES) {
+        uint32_t lanes = (uint32_t)min_u64(LANES, count - first);
+        gather_records(context, USER_ACC, accumulators, in, first, lanes);
+        evaluator_run(context.user->evaluator, USER_STORE, results, accumulators, NULL, lanes, context.room);
+        scatter_records(context, USER_OUT, results, out, first, lanes);
+    }
+}
+
+void user_keep(struct context context, const void *records, u8 *flags, size_t count)
+{
+    void *inputs = row_for(context, USER_IN);
+    _Alignas(ROW_ALIGNMENT) int32_t truths[LANES];
+    for (size_t first = 0; first < count; first += LANES) {
+        uint32_t lanes = (uint32_t)min_u64(LANES, count - first);
+        gather_records(context, USER_IN, inputs, records, first, lanes);
+        evaluator_run(context.user->evaluator, USER_KEEP, truths, inputs, NULL, lanes, context.room);
+        for (uint32_t i = 0; i < lanes; i++)
+            flags[first + i] = (u8)truths[i];
+    }
 }
 
 /* Whether the function leaves a record's fields as they are, and where they are. */
@@ -228,17 +278,18 @@ static bool does_nothing(const scand_op *op, enum user_function function, const 
 /* ---- The monoid ---- */
 
 /* A job can halt only between tiles, so one should take well under a millisecond. */
-static size_t affordable_tile(const struct user_op *op)
+static size_t affordable_tile(const struct user_op *op, bool selects)
 {
     enum { COST_OF_A_TILE = 1 << 21 };
     uint64_t cost = 1;
-    for (enum user_function function = 0; function < USER_KEEP; function++)
-        cost += op->routines[function].cost;
+    for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
+        cost += (function == USER_KEEP) == selects ? op->routines[function].cost : 0;
     return max_u64(SHORTEST_TILE, COST_OF_A_TILE / cost);
 }
 
-void user_monoid_init(struct user_monoid *user, const scand_op *op, size_t longest_tile)
+void user_monoid_init(struct user_monoid *user, const struct step *step, size_t longest_tile)
 {
+    const scand_op *op = step->op;
     *user = (struct user_monoid){
         .monoid = {.size = op->user->acc.size,
                    .identity = put_identity,
@@ -247,7 +298,7 @@ void user_monoid_init(struct user_monoid *user, const scand_op *op, size_t longe
                    .lower = does_nothing(op, USER_STORE, &op->user->out) ? NULL : store},
         .op = op->user,
         .evaluator = op->evaluator,
-        .tile_length = min_u64(longest_tile, affordable_tile(op->user)),
+        .tile_length = min_u64(longest_tile, affordable_tile(op->user, step->kind == STEP_SELECT)),
     };
     user->room_size = user_loops_room_size(user) + our_room_size(user);
 }

@@ -16,7 +16,21 @@ struct user_monoid {
 };
 
 /* Its tiles have at most `longest_tile` elements, and fewer if the operator is slow. */
-void user_monoid_init(struct user_monoid *user, const scand_op *op, size_t longest_tile);
+void user_monoid_init(struct user_monoid *user, const struct step *step, size_t longest_tile);
+
+/* Input elements: packed records, or else a packed array for each leaf. */
+struct user_inputs {
+    const void *records;
+    const void *leaves[SCAND_MAX_FIELDS];
+};
+
+/* Takes each element as far as `role`: through load to an accumulator, or also through store to an output.
+ * `out` may be exactly the input. */
+void user_load(struct context context, const struct user_inputs *in, enum user_role role, void *out,
+               size_t count, const struct indexes *indexes);
+
+/* Makes each flag what keep says of that record. */
+void user_keep(struct context context, const void *records, u8 *flags, size_t count);
 
 /* ---- user_loops.c: folds and scans of records. Each lane takes a line of its own, or else a run of one long
  * line. No identity is ever folded in, and records may have any alignment. ---- */

@@ -42,6 +42,17 @@ void evaluator_gather(const struct evaluator *evaluator, enum user_role role, vo
                 stride, count);
 }
 
+void evaluator_gather_leaves(const struct evaluator *evaluator, void *row, const void *const *leaves,
+                             size_t first, uint32_t count)
+{
+    const struct row_layout *layout = &evaluator->rows[USER_IN];
+    for (uint32_t i = 0; i < layout->type->leaf_count; i++) {
+        uint32_t type = layout->type->leaves[i].type, size = type_info(type)->size;
+        evaluator->loops->gathers[type]((char *)row + layout->columns[i],
+                                        (const char *)leaves[i] + first * size, size, count);
+    }
+}
+
 /* Each gap between leaves is written as zeros of the widths that alignment leaves. */
 static void scatter_padding(const struct evaluator *evaluator, const struct user_type *type, char *records,
                             ptrdiff_t stride, uint32_t count)

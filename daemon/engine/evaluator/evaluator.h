@@ -37,6 +37,10 @@ void evaluator_gather(const struct evaluator *evaluator, enum user_role role, vo
 void evaluator_scatter(const struct evaluator *evaluator, enum user_role role, const void *row, void *records,
                        ptrdiff_t stride, uint32_t count);
 
+/* Gathers a row of inputs, from element `first` on, out of a packed array for each leaf. */
+void evaluator_gather_leaves(const struct evaluator *evaluator, void *row, const void *const *leaves,
+                             size_t first, uint32_t count);
+
 /* result = function(first, second) in each of `count` lanes. All three are rows, and the result overlaps
  * neither argument, except that load's `second` is an int64_t[LANES] of indices, and keep's result an
  * int32_t[LANES] of 0 or 1. An argument that the function lacks may be NULL, as may the indices unless
