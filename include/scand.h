@@ -1,4 +1,5 @@
-/* libscand: scans and reductions, computed by the scand daemon on a GPU or on the CPU.
+/* libscand: scans, reductions, and the selects, repeats, gathers and scatters that follow them, computed by
+ * the scand daemon on a GPU or on the CPU.
  *
  *     int32_t *x = scand_alloc(NULL, n * sizeof *x, NULL);
  *     ...
@@ -237,8 +238,9 @@ scand_array scand_array_at(const void *data, uint32_t type) SCAND_NOT_READ_(1);
 #define scand_array_of(data) \
     scand_array_at((data) + 0, SCAND_TYPE_OF(data)) /* without + 0, clang warns of outputs too */
 
-/* One of the fields of an operator's struct, as an array of its own. Its type is the field's, so may be 0.
- * A stride of 0 gives every element the same value. `index` and `length` are as in a job, for this array. */
+/* One field of an operator's struct, as an array of its own. It has the field's type, so `array.type` may be
+ * 0. An input with a stride of 0 gives every element the same value. `index` and `length` are optional, and
+ * are to this array what a job's `in_index` and `in_length` are to `in`. */
 typedef struct {
     scand_array array, index;
     uint64_t length;
@@ -254,11 +256,9 @@ typedef struct {
 enum {
     SCAND_SCAN = 0,
     SCAND_REDUCE = 1, /* `out` has one element for each line or segment */
-    SCAND_COPY =
-        2, /* from `in` to `out`, converted, or through an operator's load and store; u8 by default */
+    SCAND_COPY = 2,   /* `in` to `out`, converted or through an operator's load and store; u8 by default */
     SCAND_SELECT = 3, /* the elements that `mask` or the operator's keep chooses, in order. 1-D */
-    SCAND_REPEAT =
-        4, /* as a copy, but element j of `in`, or without one j, fills segment j of `offsets`. 1-D */
+    SCAND_REPEAT = 4, /* like a copy, but in[j], or without `in` j, fills segment j of `offsets`. 1-D */
 };
 
 /* No flag is also a kind or an engine, so one in the wrong field is refused. */
@@ -280,14 +280,14 @@ enum { SCAND_MAX_RANK = 8, SCAND_MAX_FIELDS = 16 };
 /* Start from zeros: every field's zero is its default, and later versions add fields at the end.
  * What `strides`, `init` and the lists of fields point to is read during the submit.
  *
- * A job works on each line along `axis`. `in`, a scan's `out`, `heads` and `keys` have the shape in
- * `extents`. A reduce's `out`, `totals` and `run_keys` have it too, but along the axis one element for each
- * segment: just one, whose stride is ignored, if lines are not cut. A repeat's `out` has the shape in
- * `extents`, and its `in` an element for each segment. */
+ * A job works on each line along `axis`. Its arrays have the shape in `extents`, but for these. Along the
+ * axis, a reduce's `out`, `totals`, `run_keys` and a repeat's `in` have one element for each segment: just
+ * one, whose stride is ignored, if lines are not cut. An indexed array has its length there, and a select's
+ * outputs their room. */
 typedef struct {
     uint64_t tag;       /* yours; it returns in the result, and names the job to scand_cancel */
     const scand_op *op; /* NULL: sum; or none, in a copy, a select or a repeat */
-    scand_array in;     /* needs a type, unless the operator is your own */
+    scand_array in;     /* needs a type, unless there is an operator of your own or a record_size */
     scand_array out;    /* may be exactly `in`. Its type defaults to the input's, or to the operator's own */
     scand_array totals; /* optional, for a scan: what an inclusive one writes last in each line or segment */
 
@@ -320,28 +320,31 @@ typedef struct {
     uint64_t segment_count;
     scand_array run_keys; /* optional, with `keys` and a reduce or `totals`: receives each segment's key */
 
-    /* Optional, to gather and to scatter: element i of `in` or `out` lies at index[i] along the axis, where
-     * the array has `length` elements. An index is 1-D, of 32 or 64 bits; a value outside the array fails the
-     * job. */
+    /* Optional, to gather and to scatter in any job: element i along the axis is in[in_index[i]], and result
+     * i goes to out[out_index[i]]. An index is 1-D in a job of any rank, so it has one stride, and holds
+     * integers of 32 or 64 bits. One that is negative, or not below the length, fails the job. Where
+     * `out_index` repeats, any of those results may stay. An indexed job cannot work in place. */
     scand_array in_index, out_index;
-    uint64_t in_length, out_length;
+    uint64_t in_length, out_length; /* of an indexed `in` and `out`, along the axis */
 
-    /* Optional, in place of `in` or `out`: an array for each field in the operator's scand_layout. */
+    /* Optional, in place of `in` or `out` with its index and length: an array for each field in the
+     * operator's scand_layout, in that order. Up to SCAND_MAX_FIELDS. */
     const scand_field_array *in_fields, *out_fields;
     uint32_t in_field_count, out_field_count;
 
-    /* For a copy, select or repeat without an operator: elements are so many bytes, up to 128, and have no
-     * type. */
+    /* Optional, for a copy, select or repeat without an operator: elements are records of so many bytes, up
+     * to 128, which move as they are. They have no type, and need no alignment. */
     uint64_t record_size;
 
-    /* A select's. It needs only the outputs that you want, and `in` only for `out`, `others` or keep. If one
-     * has too little room the job fails, and its result has the number kept. */
-    scand_array mask;   /* an element is kept if this is not zero. Without it, the operator's keep decides */
-    scand_array others; /* the elements that are not kept */
-    scand_array positions;  /* of those that are: integers of 32 or 64 bits */
-    scand_array kept_count; /* one such integer */
-    uint64_t room;          /* the number of elements in `out` and `positions` */
-    uint64_t others_room;
+    /* A select's. Give it just the outputs that you want, and `in` only for `out`, `others` or keep. They
+     * stay as they were past what it writes. If one has too little room the job fails, but its result and
+     * `kept_count` still have the number kept. To work in place, give room for every element. */
+    scand_array mask;       /* not zero where an element is kept. Without it, keep decides */
+    scand_array others;     /* receives the elements that are not kept, in order */
+    scand_array positions;  /* receives those of the kept: integers of 32 or 64 bits */
+    scand_array kept_count; /* receives one such integer */
+    uint64_t room;          /* elements in `out` and in `positions` */
+    uint64_t others_room;   /* elements in `others` */
 } scand_job;
 
 /* Later versions add fields at the end. */
@@ -385,7 +388,8 @@ static inline int scand_reap(scand_client *client, scand_result *results, int ma
  * `result` may be NULL.
  *
  * Its arrays may lie in any memory, but what is outside this client's buffers is copied on its way: a long,
- * plain vector in chunks, with the help of threads that end with the call, and anything else whole. */
+ * plain vector in chunks, with the help of threads that end with the call, and anything else whole. That
+ * goes for an indexed array too, however few of its elements the job touches. */
 static inline int scand_run(scand_client *client, const scand_job *job, scand_result *result,
                             scand_error *err)
 {
@@ -415,6 +419,43 @@ int scand_reduce_array(scand_client *client, const scand_op *op, const void *in,
 /* out[i] = in[0] + ... + in[i], in the types that the two pointers have. */
 #define scand_cumsum(in, out, count, err) \
     scand_scan_array(NULL, NULL, in, SCAND_TYPE_OF(in), out, SCAND_TYPE_OF(out), count, err)
+
+/* The next four move elements of `size` bytes, up to 128, as they are, from the `in_count` at `in` to the
+ * `out_count` at `out`. An index or offsets hold integers of 32 or 64 bits, and a value that is out of range
+ * fails the call. */
+
+/* Writes the in[i] whose mask[i] is not zero to the start of `out`, in order, and returns how many they are,
+ * or a negative code. It fails if they are more than `out_count`. `out` may be `in`, with the same count. */
+int64_t scand_compress_array(scand_client *client, const void *in, uint64_t in_count, const void *mask,
+                             uint32_t mask_type, void *out, uint64_t out_count, size_t size,
+                             scand_error *err);
+
+/* out[i] = in[index[i]], for each i below `out_count`. */
+int scand_gather_array(scand_client *client, const void *in, uint64_t in_count, const void *index,
+                       uint32_t index_type, void *out, uint64_t out_count, size_t size, scand_error *err);
+
+/* out[index[i]] = in[i], for each i below `in_count`. The rest of `out` stays as it was. */
+int scand_scatter_array(scand_client *client, const void *in, uint64_t in_count, const void *index,
+                        uint32_t index_type, void *out, uint64_t out_count, size_t size, scand_error *err);
+
+/* out[k] = in[i], for each k from offsets[i] up to offsets[i + 1]. There are `in_count` + 1 offsets, from 0
+ * to `out_count`: a 0, and then the running sum of how often each element is wanted. */
+int scand_repeat_array(scand_client *client, const void *in, uint64_t in_count, const void *offsets,
+                       uint32_t offsets_type, void *out, uint64_t out_count, size_t size, scand_error *err);
+
+/* The same four, with the types and the size that the pointers have. They compile only if `in` and `out`
+ * point to one type, which may be a struct. */
+#define scand_compress(in, in_count, mask, out, out_count, err) \
+    SCAND_MOVE_(scand_compress_array, in, in_count, mask, out, out_count, err)
+#define scand_gather(in, in_count, index, out, out_count, err) \
+    SCAND_MOVE_(scand_gather_array, in, in_count, index, out, out_count, err)
+#define scand_scatter(in, in_count, index, out, out_count, err) \
+    SCAND_MOVE_(scand_scatter_array, in, in_count, index, out, out_count, err)
+#define scand_repeat(in, in_count, offsets, out, out_count, err) \
+    SCAND_MOVE_(scand_repeat_array, in, in_count, offsets, out, out_count, err)
+
+#define SCAND_MOVE_(call, in, in_count, by, out, out_count, err) \
+    call(NULL, in, in_count, by, SCAND_TYPE_OF(by), out, out_count, SCAND_SIZE_OF_BOTH_(in, out), err)
 
 #ifdef __cplusplus
 }
@@ -456,14 +497,27 @@ uint32_t scand_type_of_(const Complex<double> *, decltype(Complex<double>().imag
 {
     return SCAND_C128;
 }
+template <class Element> struct scand_bytes_of_ {
+    static_assert(__is_trivially_copyable(Element), "scand moves elements as bytes");
+    char bytes[sizeof(Element)];
+};
+template <class Element> scand_bytes_of_<Element> scand_in_and_out_of_one_type_(const Element *, Element *);
 }
 #define SCAND_TYPE_OF(pointer) scand_type_of_(pointer)
+#define SCAND_SIZE_OF_BOTH_(in, out) sizeof(scand_in_and_out_of_one_type_(in, out))
 #else
 /* clang-format off */
 #define SCAND_ASSOCIATION_(c_type, type) c_type: (type),
 #define SCAND_TYPE_OF(pointer)                                            \
     ((uint32_t)_Generic(*(pointer), SCAND_EACH_C_TYPE_(SCAND_ASSOCIATION_) \
         float _Complex: SCAND_C64, double _Complex: SCAND_C128, _Bool: SCAND_BOOL))
+/* Only pointers to one type can be subtracted. GNU C would give void a size of 1. */
+#define SCAND_SIZE_OF_BOTH_(in, out)                                               \
+    (sizeof *(out) * sizeof(struct {                                               \
+        _Static_assert(sizeof((in) - (out)) && _Generic((out) + 0, void *: 0, default: 1), \
+                       "in and out must point to one type, which is not void");    \
+        char one;                                                                  \
+    }))
 /* clang-format on */
 #endif
 

@@ -21,9 +21,20 @@ void result_store(const scand_result *result, void *to, size_t size)
     memset((char *)to + known, 0, size - known);
 }
 
+static int check_list(const scand_job *job, enum job_side side, scand_error *err)
+{
+    const char *name = role_rules[side_role(side)].name;
+    uint32_t count = job_field_count(job, side_role(side));
+    if (!count != !job_fields(job, side))
+        return fail(err, SCAND_ERR_INVALID, "%s_field_count is %u, but %s_fields is %s", name, count, name,
+                    count ? "NULL" : "set");
+    return check_field_count(side, count, err);
+}
+
 int job_read(const void *job, size_t size, scand_job *known, scand_error *err)
 {
-    *known = (scand_job){0};
+    if (!job || size < sizeof *known)
+        *known = (scand_job){0};
     if (!job)
         return fail(err, SCAND_ERR_INVALID, "job is NULL");
     memcpy(known, job, min_u64(size, sizeof *known));
@@ -39,7 +50,20 @@ int job_read(const void *job, size_t size, scand_job *known, scand_error *err)
         if (known->extents[d] != 0)
             return fail(err, SCAND_ERR_INVALID,
                         "rank is %u, but extents[%u] is set: give the number of dimensions", known->rank, d);
-    return 0;
+    return check_list(known, SIDE_IN, err) < 0 ? SCAND_ERR_INVALID : check_list(known, SIDE_OUT, err);
+}
+
+/* The first that is set of the numbers and lists that go with moving elements; or NULL. */
+static const char *field_of_moves(const scand_job *job)
+{
+    return job->in_field_count    ? "in_fields"
+           : job->out_field_count ? "out_fields"
+           : job->in_length       ? "in_length"
+           : job->out_length      ? "out_length"
+           : job->record_size     ? "record_size"
+           : job->room            ? "room"
+           : job->others_room     ? "others_room"
+                                  : NULL;
 }
 
 int job_check_divisible(const scand_job *job, const char *user, scand_error *err)
@@ -60,5 +84,6 @@ int job_check_divisible(const scand_job *job, const char *user, scand_error *err
         if (array_is_given(job_array(job, role)) && !(role_rules[role].kinds & FOR_PIECES))
             return fail(err, SCAND_ERR_INVALID, "%s: %s %s", role_rules[role].name, user,
                         role_rules[role].traits & CUTS_LINES ? "cannot be cut into segments" : "takes none");
-    return 0;
+    const char *field = field_of_moves(job);
+    return field ? fail(err, SCAND_ERR_INVALID, "%s: %s takes none", field, user) : 0;
 }

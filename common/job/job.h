@@ -50,7 +50,7 @@ void result_store(const scand_result *result, void *to, size_t size);
 int job_read(const void *job, size_t size, scand_job *known, scand_error *err);
 
 /* Refuses all but what can be done in pieces that carries join: a scan or a reduce of one line that is not
- * cut. `user` is for the message, as in "a job across ranks". */
+ * cut, from one array to one, without an index. `user` is for the message, as in "a job across ranks". */
 int job_check_divisible(const scand_job *job, const char *user, scand_error *err);
 
 #endif

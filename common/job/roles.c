@@ -1,5 +1,7 @@
 #include "common/job/roles.h"
 
+#include "common/error.h"
+
 _Static_assert(SCAND_MAX_FIELDS == 16, "each field has a name");
 
 /* clang-format off */
@@ -15,4 +17,12 @@ const char *role_name(enum job_role role, bool has_fields, uint32_t field)
         {NAMES("in_fields", ".array"), NAMES("in_fields", ".index")},
         {NAMES("out_fields", ".array"), NAMES("out_fields", ".index")}};
     return has_fields ? names[role_side(role)][role_is_index(role)][field] : role_rules[role].name;
+}
+
+int check_field_count(enum job_side side, size_t count, scand_error *err)
+{
+    if (count <= SCAND_MAX_FIELDS)
+        return 0;
+    return fail(err, SCAND_ERR_INVALID, "%s_field_count is %zu: the limit is %d",
+                role_rules[side_role(side)].name, count, SCAND_MAX_FIELDS);
 }

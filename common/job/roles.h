@@ -88,7 +88,10 @@ static inline bool role_is_written(enum job_role role)
 
 enum job_side { SIDE_IN, SIDE_OUT, SIDE_COUNT };
 
-enum { JOB_MAX_ARRAYS = ROLE_COUNT + SIDE_COUNT * 2 * (SCAND_MAX_FIELDS - 1) };
+enum {
+    JOB_MAX_ARRAYS = ROLE_COUNT + SIDE_COUNT * 2 * (SCAND_MAX_FIELDS - 1),
+    JOB_MAX_NAMED = JOB_MAX_ARRAYS + SIDE_COUNT * 2, /* until it is checked, it may have `in` and its list */
+};
 
 /* SIDE_COUNT for a role that has no fields. */
 static inline enum job_side role_side(enum job_role role)
@@ -111,5 +114,41 @@ static inline scand_array *job_array(const scand_job *job, enum job_role role)
 {
     return (scand_array *)(void *)((char *)job + role_rules[role].offset);
 }
+
+/* Of a role's list; 0 if it has just its named array, or none. */
+static inline uint32_t job_field_count(const scand_job *job, enum job_role role)
+{
+    enum job_side side = role_side(role);
+    return side == SIDE_IN ? job->in_field_count : side == SIDE_OUT ? job->out_field_count : 0;
+}
+
+static inline const scand_field_array *job_fields(const scand_job *job, enum job_side side)
+{
+    return side == SIDE_IN ? job->in_fields : job->out_fields;
+}
+
+/* A field's array if the role has a list, and otherwise the named one. As in job_array, const is cast away.
+ */
+static inline scand_array *job_operand(const scand_job *job, enum job_role role, uint32_t field)
+{
+    if (!job_field_count(job, role))
+        return job_array(job, role);
+    scand_field_array *member = (scand_field_array *)&job_fields(job, role_side(role))[field];
+    return role_is_index(role) ? &member->index : &member->array;
+}
+
+static inline enum job_role side_role(enum job_side side)
+{
+    return side == SIDE_IN ? ROLE_IN : ROLE_OUT;
+}
+
+/* How many entries an array's strides have, in a job of that rank. */
+static inline size_t role_rank(enum job_role role, size_t rank)
+{
+    return role_is_index(role) ? 1 : rank;
+}
+
+/* For a list that is about to be read. */
+int check_field_count(enum job_side side, size_t count, scand_error *err);
 
 #endif

@@ -57,9 +57,9 @@ void chunk_shape_job(const struct chunk_plan *plan, const struct job_chunk *chun
     job->axis = 0;
     memset(job->extents, 0, sizeof job->extents);
     job->extents[0] = chunk->length;
-    if (job->kind == SCAND_COPY)
-        return;
-    if (plan->cuts_lines) {
+    if (job->kind == SCAND_COPY) {
+        job->first_index += job->op ? chunk->first : 0; /* for its load */
+    } else if (plan->cuts_lines) {
         join_piece(plan, chunk, carries, job);
     } else if (!job->segment_length) {
         job->rank = 2;

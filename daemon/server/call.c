@@ -40,7 +40,7 @@ int call_create(struct connection *connection, uint64_t id, struct call **out, s
     struct call *call = io_thread->pooled_count ? take_pooled(io_thread) : malloc(sizeof *call);
     if (!call)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for request %" PRIu64, id);
-    memset(call, 0, offsetof(struct call, plan));
+    memset(call, 0, offsetof(struct call, held.buffers));
     call->task.id = id;
     call->connection = connection;
     call->fd = -1;

@@ -9,8 +9,7 @@
 
 struct call {
     struct connection *connection;
-    struct task task; /* has the request's id */
-    struct held_buffers held;
+    struct task task;      /* has the request's id */
     struct handle *handle; /* of what it creates, or of a job's operator; or NULL */
     int fd;                /* a new buffer's, or -1 */
     char *file;            /* a new operator's source and then its name, until they are parsed */
@@ -25,7 +24,10 @@ struct call {
     uint64_t start_ns; /* a job's */
     bool is_charged;   /* a job that the limits let in */
     STAILQ_ENTRY(call) link;
-    struct plan plan; /* a job's. Last, so that it is left for plan_make to clear */
+
+    /* A job's. They are large and last, and call_create clears no more of them than the first one's count. */
+    struct held_buffers held;
+    struct plan plan;
 };
 
 /* ---- call.c ---- */

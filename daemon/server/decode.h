@@ -9,14 +9,15 @@
 /* The references that a request holds until it has finished. */
 struct held_buffers {
     size_t count;
-    struct buffer *buffers[ROLE_COUNT];
+    struct buffer *buffers[JOB_MAX_NAMED];
 };
 
 /* Fails if the message itself, leaving aside those nested in it, has a field that this daemon lacks. */
 int decode_check_fields(const ProtobufCMessage *message, scand_error *err);
 
-/* `request` points into `job`. Whether or not it succeeds, the caller must release what it adds to `held`. */
+/* `request` points into `job` and `fields`. Whether or not it succeeds, the caller must release what it adds
+ * to `held`. */
 int decode_job(const Wire__Job *job, struct handle_table *table, struct request *request,
-               struct held_buffers *held, scand_error *err);
+               struct request_fields *fields, struct held_buffers *held, scand_error *err);
 
 #endif

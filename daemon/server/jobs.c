@@ -23,10 +23,12 @@ void job_accept(struct call *call, const Wire__Job *job)
 {
     struct connection *connection = call->connection;
     struct request request;
+    struct request_fields fields;
     scand_error refusal;
     call->start_ns = connection->io_thread->event_ns;
     call->is_charged = client_begin_job(&connection->client, &refusal) == 0;
-    if (!call->is_charged || decode_job(job, &connection->buffers, &request, &call->held, &refusal) < 0 ||
+    if (!call->is_charged ||
+        decode_job(job, &connection->buffers, &request, &fields, &call->held, &refusal) < 0 ||
         (job->operator_id && operator_find(call, job->operator_id, &request.user_op, &refusal) < 0) ||
         plan_make(&request, &connection->io_thread->settings, &call->plan, &refusal) < 0)
         call->task.error = refusal;

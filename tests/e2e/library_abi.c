@@ -52,6 +52,8 @@ TEST(constants_keep_their_values)
     CONSTANT(SCAND_SCAN, 0);
     CONSTANT(SCAND_REDUCE, 1);
     CONSTANT(SCAND_COPY, 2);
+    CONSTANT(SCAND_SELECT, 3);
+    CONSTANT(SCAND_REPEAT, 4);
     CONSTANT(SCAND_EXCLUSIVE, 256);
     CONSTANT(SCAND_REVERSE, 512);
     CONSTANT(SCAND_SKIP_NAN, 1024);
@@ -60,6 +62,7 @@ TEST(constants_keep_their_values)
     CONSTANT(SCAND_ENGINE_CPU, 1);
     CONSTANT(SCAND_ENGINE_GPU, 2);
     CONSTANT(SCAND_MAX_RANK, 8);
+    CONSTANT(SCAND_MAX_FIELDS, 16);
 }
 
 TEST(structs_keep_their_layouts)
@@ -90,6 +93,11 @@ TEST(structs_keep_their_layouts)
     FIELD(scand_array, type, 24, 4);
     FIELD(scand_array, reserved, 28, 4);
 
+    FROZEN(scand_field_array, 72);
+    FIELD(scand_field_array, array, 0, 32);
+    FIELD(scand_field_array, index, 32, 32);
+    FIELD(scand_field_array, length, 64, 8);
+
     FROZEN(scand_carry, 136);
     FIELD(scand_carry, has_value, 0, 8);
     FIELD(scand_carry, accumulator, 8, 128);
@@ -119,6 +127,22 @@ TEST(structs_keep_their_layouts)
     FIELD(scand_job, keys, 360, 32);
     FIELD(scand_job, segment_count, 392, 8);
     FIELD(scand_job, run_keys, 400, 32);
+    GROWING(scand_job, 688);
+    FIELD(scand_job, in_index, 432, 32);
+    FIELD(scand_job, out_index, 464, 32);
+    FIELD(scand_job, in_length, 496, 8);
+    FIELD(scand_job, out_length, 504, 8);
+    FIELD(scand_job, in_fields, 512, 8);
+    FIELD(scand_job, out_fields, 520, 8);
+    FIELD(scand_job, in_field_count, 528, 4);
+    FIELD(scand_job, out_field_count, 532, 4);
+    FIELD(scand_job, record_size, 536, 8);
+    FIELD(scand_job, mask, 544, 32);
+    FIELD(scand_job, others, 576, 32);
+    FIELD(scand_job, positions, 608, 32);
+    FIELD(scand_job, kept_count, 640, 32);
+    FIELD(scand_job, room, 672, 8);
+    FIELD(scand_job, others_room, 680, 8);
 
     GROWING(scand_result, 288);
     FIELD(scand_result, tag, 0, 8);
@@ -171,5 +195,15 @@ TEST(functions_keep_their_types_and_versions)
              uint32_t, uint64_t, scand_error *);
     FUNCTION(int, scand_reduce_array, scand_client *, const scand_op *, const void *, uint32_t, void *,
              uint32_t, uint64_t, scand_error *);
+
+    node = "SCAND_0.2";
+    FUNCTION(int64_t, scand_compress_array, scand_client *, const void *, uint64_t, const void *, uint32_t,
+             void *, uint64_t, size_t, scand_error *);
+    FUNCTION(int, scand_gather_array, scand_client *, const void *, uint64_t, const void *, uint32_t, void *,
+             uint64_t, size_t, scand_error *);
+    FUNCTION(int, scand_scatter_array, scand_client *, const void *, uint64_t, const void *, uint32_t, void *,
+             uint64_t, size_t, scand_error *);
+    FUNCTION(int, scand_repeat_array, scand_client *, const void *, uint64_t, const void *, uint32_t, void *,
+             uint64_t, size_t, scand_error *);
     dlclose(library);
 }

@@ -1,7 +1,7 @@
 /* A bad job gets an error that names the cause, writes nothing, and leaves the connection as it was. */
 #include "common/fold/types.h"
 #include "common/job/job.h"
-#include "tests/e2e/library.h"
+#include "tests/e2e/operators.h"
 
 enum { COUNT = 16, BUFFER_BYTES = 4096, OUT = 1024, SPARE = 2048, MARKS = 3072 };
 
@@ -153,8 +153,6 @@ TEST(fields_that_do_not_go_together_are_refused)
     REFUSED(INVALID, "is not the output's type", job.totals = at(&setup, SPARE), job.totals.type = SCAND_U8);
     REFUSED(INVALID, "carries is missing", job.carry_count = 1);
     REFUSED(INVALID, "flags: a copy takes none", job.kind = SCAND_COPY, job.flags = SCAND_REVERSE);
-    REFUSED(INVALID, "a copy of i32 cannot convert", job.kind = SCAND_COPY, job.out.type = SCAND_F32);
-    REFUSED(INVALID, "must be packed", job.kind = SCAND_COPY, job.in.strides = STRIDE(8));
 }
 
 TEST(a_bad_shape_or_view_is_refused)
@@ -182,7 +180,6 @@ TEST(a_bad_shape_or_view_is_refused)
     REFUSED(INVALID, "totals overlaps itself", MATRIX(4, 4), job.totals = at(&setup, SPARE),
             job.totals.strides = STRIDE(4, 0));
     REFUSED(INVALID, "overlaps in", MATRIX(4, 4), job.out.offset = 0, job.out.strides = STRIDE(4, 16));
-    REFUSED(INVALID, "must be packed", MATRIX(4, 4), job.kind = SCAND_COPY, job.in.strides = STRIDE(4, 16));
 }
 
 TEST(segments_that_are_asked_for_wrongly_are_refused)
@@ -236,6 +233,158 @@ TEST(only_one_plain_line_is_continued)
             job.carry_out = at(&setup, SPARE));
     REFUSED(INVALID, "first_index: only one plain line can be continued, not one cut by heads",
             job.heads = typed(&setup, MARKS, SCAND_U8), job.first_index = 1);
+}
+
+#define COPY job.kind = SCAND_COPY
+#define SELECT job.kind = SCAND_SELECT, job.mask = typed(&setup, MARKS, SCAND_U8), job.room = COUNT
+#define REPEAT job.kind = SCAND_REPEAT, job.offsets = typed(&setup, MARKS, SCAND_I32), job.segment_count = 4
+#define NONE ((scand_array){0})
+
+static const uint64_t too_many = ((uint64_t)1 << 40) + 1;
+
+TEST(a_move_is_refused_what_only_a_fold_takes_and_a_fold_likewise)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array spare = typed(&setup, SPARE, SCAND_I32);
+    REFUSED(INVALID, "op: a copy takes none", COPY, job.op = SCAND_MAX);
+    REFUSED(INVALID, "flags: a select takes none", SELECT, job.flags = SCAND_REVERSE);
+    REFUSED(INVALID, "acc_type: a repeat takes none", REPEAT, job.acc_type = SCAND_I32);
+    REFUSED(INVALID, "init: a select takes none", SELECT, job.init = &(int32_t){0});
+    REFUSED(INVALID, "segment_count: a select takes none", SELECT, job.segment_count = 1);
+    REFUSED(INVALID, "segment_length: a copy takes none", COPY, job.segment_length = 2);
+    REFUSED(INVALID, "carries: a copy takes none", COPY, job.carry_count = 1);
+    REFUSED(INVALID, "first_index: a repeat takes none", REPEAT, job.first_index = 1);
+    REFUSED(INVALID, "offsets: a select takes none", SELECT, job.offsets = spare);
+    REFUSED(INVALID, "totals: a repeat takes none", REPEAT, job.totals = spare);
+    REFUSED(INVALID, "mask: a scan takes none", job.mask = spare);
+    REFUSED(INVALID, "others: a copy takes none", COPY, job.others = spare);
+    REFUSED(INVALID, "positions: a repeat takes none", REPEAT, job.positions = spare);
+    REFUSED(INVALID, "kept_count: a scan takes none", job.kept_count = spare);
+    REFUSED(INVALID, "room: a scan takes none", job.room = 1);
+    REFUSED(INVALID, "others_room: a copy takes none", COPY, job.others_room = 1);
+    REFUSED(INVALID, "record_size: a scan takes none", job.record_size = 4);
+}
+
+TEST(elements_that_cannot_be_moved_so_are_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    scand_op *op = op_from(setup.client, "int combine(int a, int b) { return a + b; }");
+    REFUSED(INVALID, "cannot convert c64 to f64", COPY, job.in.type = SCAND_C64, job.out.type = SCAND_F64);
+    REFUSED(INVALID, "a copy that converts must be told it", COPY, job.in.type = 0, job.out.type = SCAND_F32);
+    REFUSED(INVALID, "in.type is 0", SELECT, job.in.type = 0);
+    REFUSED(INVALID, "in.type is 0", REPEAT, job.in.type = 0);
+    REFUSED(INVALID, "is not the input's type, i32", SELECT, job.out.type = SCAND_F32);
+    REFUSED(INVALID, "in.type must be 0, since there is a record_size", COPY, job.record_size = 4);
+    REFUSED(LIMIT, "record_size 129 is past the limit of 128", COPY, job.record_size = 129);
+    REFUSED(INVALID, "record_size must be 0, since the operator", COPY, job.record_size = 4, job.op = op);
+    REFUSED(INVALID, "out (bytes 1024 to 3072) overlaps in", COPY, job.in.type = 0, job.record_size = 128);
+}
+
+TEST(a_bad_select_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array spare = typed(&setup, SPARE, SCAND_I32);
+    scand_op *sum = op_from(setup.client, "int combine(int a, int b) { return a + b; }");
+    scand_op *odd = op_from(setup.client, "bool keep(int x) { return x & 1; }");
+    REFUSED(INVALID, "mask is missing", SELECT, job.mask = NONE);
+    REFUSED(INVALID, "needs a function 'keep'", SELECT, job.mask = NONE, job.op = sum);
+    REFUSED(INVALID, "a mask or an operator with a function 'keep', not both", SELECT, job.op = odd);
+    REFUSED(INVALID, "a scan needs a function 'combine'", job.op = odd);
+    REFUSED(INVALID, "in is missing", SELECT, job.in = NONE);
+    REFUSED(INVALID, "in is missing", SELECT, job.in = job.out = NONE, job.others = spare);
+    REFUSED(INVALID, "in is missing", SELECT, job.in = job.out = job.mask = NONE, job.op = odd);
+    REFUSED(INVALID, "rank: a select is 1-D", SELECT, MATRIX(4, 4));
+    REFUSED(INVALID, "mask.type is 0", SELECT, job.mask.type = 0);
+    REFUSED(INVALID, "mask reaches outside", SELECT, job.mask.offset = 4081);
+    REFUSED(INVALID, "out reaches outside", SELECT, job.room = 769);
+    REFUSED(INVALID, "others reaches outside", SELECT, job.others = spare, job.others_room = 513);
+    REFUSED(LIMIT, "room for 1099511627777", SELECT, job.room = too_many);
+    REFUSED(LIMIT, "room for 1099511627777", SELECT, job.others_room = too_many);
+    REFUSED(INVALID, "positions.type is f32", SELECT, job.positions = typed(&setup, SPARE, SCAND_F32));
+    REFUSED(INVALID, "kept_count.type is u8", SELECT, job.kept_count = typed(&setup, SPARE, SCAND_U8));
+    REFUSED(INVALID, "positions.type is i32, which cannot hold 2147483648", SELECT, job.positions = spare,
+            job.first_index = INT32_MAX - 14);
+    REFUSED(INVALID, "kept_count.type is i32, which cannot hold 2147483648", SELECT, job.kept_count = spare,
+            job.extents[0] = (uint64_t)1 << 31);
+    REFUSED(INVALID, "overlaps mask", SELECT, job.mask.offset = OUT);
+    REFUSED(INVALID, "overlaps in", SELECT, job.out.offset = 0, job.room = COUNT - 1);
+    REFUSED(INVALID, "overlaps in", SELECT, job.others = at(&setup, 0), job.others_room = COUNT);
+    REFUSED(INVALID, "overlaps positions", SELECT, job.positions = job.kept_count = spare);
+}
+
+TEST(a_bad_repeat_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    REFUSED(INVALID, "offsets is missing", REPEAT, job.offsets = NONE);
+    REFUSED(INVALID, "out is missing", REPEAT, job.out = NONE);
+    REFUSED(INVALID, "in is missing", REPEAT, job.in = NONE, job.record_size = 4);
+    REFUSED(INVALID, "rank: a repeat is 1-D", REPEAT, MATRIX(4, 4));
+    REFUSED(LIMIT, "segment_count 1099511627777", REPEAT, job.segment_count = too_many);
+    REFUSED(INVALID, "in reaches outside", REPEAT, job.in.offset = 4084);
+    REFUSED(INVALID, "out.type is f32, but must be", REPEAT, job.in = NONE, job.out.type = SCAND_F32);
+    REFUSED(INVALID, "out.type is u32, which cannot hold 4294967296", REPEAT, job.in = NONE,
+            job.out.type = SCAND_U32, job.segment_count = ((uint64_t)1 << 32) + 1);
+    REFUSED(INVALID, "overlaps in", REPEAT, job.segment_count = COUNT, job.out.offset = 0);
+}
+
+TEST(a_bad_index_array_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array index = typed(&setup, MARKS, SCAND_I32);
+    REFUSED(INVALID, "in has a length, but in_index is missing", job.in_length = COUNT);
+    REFUSED(INVALID, "out has a length, but out_index is missing", job.out_length = COUNT);
+    REFUSED(INVALID, "out is missing", SELECT, job.out = NONE, job.out_index = index);
+    REFUSED(INVALID, "in_index.type is 0", job.in_index = at(&setup, MARKS));
+    REFUSED(INVALID, "out_index.type is u16, but must be", job.out_index = typed(&setup, MARKS, SCAND_U16));
+    REFUSED(INVALID, "in reaches outside", job.in_index = index, job.in_length = 1025);
+    REFUSED(INVALID, "out reaches outside", job.out_index = index, job.out_length = 769);
+    REFUSED(INVALID, "in_index reaches outside", job.in_index = typed(&setup, 4036, SCAND_I32));
+    REFUSED(INVALID, "in_index reaches outside its buffer: it ends at byte 4276", MATRIX(4, 4),
+            job.in_index = index, job.in_index.strides = STRIDE(400));
+    REFUSED(INVALID, "in_index.offset 3074 is not aligned",
+            job.in_index = typed(&setup, MARKS + 2, SCAND_I32));
+    REFUSED(LIMIT, "in: a length of 1099511627777", job.in_index = index, job.in_length = too_many,
+            job.in.strides = STRIDE(0));
+    REFUSED(INVALID, "overlaps in (", job.in_index = index, job.in_length = COUNT, job.out.offset = 0);
+    REFUSED(INVALID, "overlaps in (", job.out_index = index, job.out_length = COUNT, job.out.offset = 0);
+    REFUSED(INVALID, "overlaps out_index", job.out_index = typed(&setup, OUT, SCAND_I32), job.out_length = 1);
+}
+
+/* The fields of an input and of an output. */
+#define FIELDS(side, ...)                                                                                  \
+    job.op = op, job.side = NONE, job.in.type = 0, job.side##_fields = (scand_field_array[]){__VA_ARGS__}, \
+    job.side##_field_count = COUNT_OF(((scand_field_array[]){__VA_ARGS__}))
+
+TEST(a_bad_list_of_fields_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    scand_op *op = op_from(setup.client, "typedef struct { int n; float x; } pair;\n"
+                                         "pair combine(pair a, pair b) { return a.n < b.n ? a : b; }");
+    const scand_array first = at(&setup, SPARE), second = at(&setup, SPARE + 512);
+    const scand_array index = typed(&setup, MARKS, SCAND_I64);
+    const scand_field_array n = {.array = first}, x = {.array = second};
+    REFUSED(INVALID, "in_field_count is 2, but in_fields is NULL", FIELDS(in, n, x), job.in_fields = NULL);
+    REFUSED(INVALID, "out_field_count is 0, but out_fields is set", job.out_fields = &n);
+    REFUSED(INVALID, "out_field_count is 17: the limit is 16", FIELDS(out, n, x), job.out_field_count = 17);
+    REFUSED(INVALID, "in_field_count is 1, but the operator's input has 2 fields", FIELDS(in, n));
+    REFUSED(INVALID, "out_field_count is 3, but the operator's output has 2", FIELDS(out, n, x, x));
+    REFUSED(INVALID, "in_fields: only an operator of your own", FIELDS(in, n, x), job.op = NULL);
+    REFUSED(INVALID, "in_fields take the place of in", FIELDS(in, n, x), job.in = first);
+    REFUSED(INVALID, "in_fields take the place of in", FIELDS(in, n, x), job.in_index = index);
+    REFUSED(INVALID, "out_fields take the place of out", FIELDS(out, n, x), job.out_length = 1);
+    REFUSED(INVALID, "in_fields[1].array is missing", FIELDS(in, n, {.index = index}));
+    REFUSED(INVALID, "in_fields[1].index has a type but no buffer",
+            FIELDS(in, n, {second, .index.type = SCAND_I32}));
+    REFUSED(INVALID, "out_fields[0].array has a length, but out_fields[0].index is missing",
+            FIELDS(out, {first, .length = 3}, x));
+    REFUSED(INVALID, "in_fields[1].array.type", FIELDS(in, n, {.array = typed(&setup, SPARE, SCAND_I32)}));
+    REFUSED(INVALID, "in_fields[1].array reaches outside", FIELDS(in, n, {second, index, 385}));
+    REFUSED(INVALID, "in_fields[0].index reaches outside its buffer: it ends at byte 4280", MATRIX(4, 4),
+            FIELDS(in, {first, {setup.buffer, MARKS, STRIDE(400), SCAND_I64, 0}, 1}, x));
+    REFUSED(INVALID, "in_fields[0].array.offset 2 is not aligned", FIELDS(in, {.array = at(&setup, 2)}, x));
+    REFUSED(INVALID, "overlaps out_fields[0].array", FIELDS(out, n, n));
+    REFUSED(INVALID, "out_fields[1].array overlaps itself",
+            FIELDS(out, n, {.array = {setup.buffer, OUT, STRIDE(0), 0, 0}}));
 }
 
 TEST(a_job_for_the_gpu_is_refused_by_a_daemon_without_one)

@@ -137,10 +137,11 @@ static void try_job(const Wire__Job *job, bool may_run)
     const struct plan_settings *settings = &daemons[job->id % COUNT_OF(daemons)];
 
     struct request request;
+    struct request_fields fields;
     struct held_buffers held = {0};
     struct plan plan;
     scand_error err = {0};
-    int status = decode_job(job, NULL, &request, &held, &err);
+    int status = decode_job(job, NULL, &request, &fields, &held, &err);
     request.user_op = fixture_operator(job->operator_id);
     /* Without a GPU there is no such memory. */
     for (size_t i = 0; i < held.count; i++)

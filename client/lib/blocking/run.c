@@ -1,5 +1,7 @@
-/* scand_run, and the one-line calls on top of it. Arrays that the daemon cannot see are copied to where it
- * can: a long, plain vector through staging.c's ring, and any other whole. Any thread. */
+/* scand_run. Arrays that the daemon cannot see are copied to where it can: a long, plain vector through
+ * staging.c's ring, and any other whole. Any thread. */
+#include <string.h>
+
 #include "client/lib/blocking/packing.h"
 #include "client/lib/blocking/staging.h"
 #include "client/lib/blocking/validate.h"
@@ -15,25 +17,48 @@ enum { COPY_ALIGNMENT = 256 };
 
 struct staged_array {
     bool is_made;
+    bool is_shared;  /* with an earlier row, which fills it if it is read */
     uint64_t offset; /* in the buffer */
     struct packing packing;
 };
 
 struct staged_run {
     scand_job *job;
-    struct operand_table table;
     bool is_chunked;
-    struct staged_array copies[ROLE_COUNT];
     uint64_t size;
     scand_buffer *buffer;
+
+    /* These are too large to clear. */
+    scand_field_array lists[SIDE_COUNT][SCAND_MAX_FIELDS]; /* the job's, for the caller's must not change */
+    struct operand_table table;
+    struct staged_array copies[JOB_MAX_ARRAYS]; /* one for each row */
 };
+
+static const scand_field_array *copy_list(const scand_field_array *list, uint32_t count,
+                                          scand_field_array *copy)
+{
+    return count ? memcpy(copy, list, count * sizeof *list) : NULL;
+}
+
+static void begin_run(struct staged_run *run, scand_job *job)
+{
+    memset(run, 0, offsetof(struct staged_run, lists));
+    run->job = job;
+    job->in_fields = copy_list(job->in_fields, job->in_field_count, run->lists[SIDE_IN]);
+    job->out_fields = copy_list(job->out_fields, job->out_field_count, run->lists[SIDE_OUT]);
+}
+
+static struct staged_array *copy_of(struct staged_run *run, const struct operand_row *row)
+{
+    return &run->copies[row - run->table.rows];
+}
 
 /* ---- Which way each array goes ---- */
 
+/* In a job that can go in chunks, whether each chunk has a piece of this array. */
 static bool is_vector(const scand_job *job, enum job_role role)
 {
-    enum shape_rule shape = role_rules[role].shape;
-    return shape == EACH_ELEMENT || (shape == EACH_RESULT && job->kind != SCAND_REDUCE);
+    return role == ROLE_IN || (role == ROLE_OUT && job->kind != SCAND_REDUCE);
 }
 
 static bool goes_in_chunks(const struct staged_run *run)
@@ -48,31 +73,36 @@ static bool goes_in_chunks(const struct staged_run *run)
         is_long |= view->buffer == ADDRESS_SPACE && view->end - view->begin > STAGING_CHUNK_BYTES;
     }
     scand_job fold = *run->job;
-    fold.kind = fold.kind == SCAND_COPY ? SCAND_SCAN : fold.kind;
+    if (fold.kind == SCAND_COPY) { /* which divides wherever a scan would, whatever its elements */
+        fold.kind = SCAND_SCAN;
+        fold.record_size = 0;
+    }
     return is_long && job_check_divisible(&fold, "", NULL) == 0;
 }
 
-static const struct staged_array *copy_of_the_same(const struct staged_run *run,
-                                                   const struct operand_row *row)
+static const struct staged_array *copy_of_the_same(struct staged_run *run, const struct operand_row *row)
 {
     for (const struct operand_row *other = run->table.rows; other < row; other++)
-        if (run->copies[other->role].is_made && view_is_same(&row->view, &other->view))
-            return &run->copies[other->role];
+        if (copy_of(run, other)->is_made && view_is_same(&row->view, &other->view))
+            return copy_of(run, other);
     return NULL;
 }
 
 static int place_copies(struct staged_run *run, scand_error *err)
 {
     FOR_EACH_ROW(row, &run->table) {
-        if (row->view.buffer != ADDRESS_SPACE || (run->is_chunked && is_vector(run->job, row->role)))
+        struct staged_array *copy = copy_of(run, row);
+        copy->is_made =
+            row->view.buffer == ADDRESS_SPACE && !(run->is_chunked && is_vector(run->job, row->role));
+        if (!copy->is_made)
             continue;
-        struct staged_array *copy = &run->copies[row->role];
         const struct staged_array *same = copy_of_the_same(run, row);
         if (same) {
             *copy = *same;
+            copy->is_shared = true;
             continue;
         }
-        copy->is_made = true;
+        copy->is_shared = false;
         copy->offset = divide_up(run->size, COPY_ALIGNMENT) * COPY_ALIGNMENT;
         if (!packing_plan(&row->view, &copy->packing) || copy->offset + copy->packing.size > INT64_MAX)
             return fail(err, SCAND_ERR_NO_MEMORY, "%s has more bytes than any memory", row->view.name);
@@ -83,37 +113,64 @@ static int place_copies(struct staged_run *run, scand_error *err)
 
 /* ---- There and back ---- */
 
-static void move(const struct staged_run *run, const struct operand_row *row, enum direction direction)
+/* Such an output is copied both ways, since nothing says which of its bytes the job has written: an indexed
+ * one, and a select's count, which some failures write. */
+static bool may_be_left_alone(const struct operand_row *row)
 {
-    const struct staged_array *copy = &run->copies[row->role];
-    if (copy->is_made)
-        packing_move(&copy->packing, pointer_to(row->view.begin), run->buffer->data + copy->offset,
-                     direction);
-}
-
-/* Totals of runs may not fill their room, and what they leave must stay as it was. */
-static bool is_partly_written(const struct staged_run *run, enum job_role role)
-{
-    return !is_vector(run->job, role) && (run->table.cut == ROLE_HEADS || run->table.cut == ROLE_KEYS);
+    return row->is_indexed || row->role == ROLE_KEPT_COUNT;
 }
 
 static void copy_in(struct staged_run *run)
 {
     FOR_EACH_ROW(row, &run->table) {
-        const struct staged_array *copy = &run->copies[row->role];
-        scand_array *array = job_array(run->job, row->role);
-        if (!role_is_written(row->role) || is_partly_written(run, row->role))
-            move(run, row, INTO_COPY);
-        if (copy->is_made)
-            *array = (scand_array){run->buffer, copy->offset + copy->packing.first,
-                                   array->strides ? copy->packing.strides : NULL, .type = array->type};
+        const struct staged_array *copy = copy_of(run, row);
+        if (!copy->is_made)
+            continue;
+        if (!copy->is_shared && (!role_is_written(row->role) || may_be_left_alone(row)))
+            packing_move(&copy->packing, pointer_to(row->view.begin), run->buffer->data + copy->offset,
+                         INTO_COPY);
+        scand_array *array = job_operand(run->job, row->role, row->field);
+        *array = (scand_array){run->buffer, copy->offset + copy->packing.first,
+                               array->strides ? copy->packing.strides : NULL, .type = array->type};
+    }
+}
+
+/* What a job that succeeded has written of an output. A select, and totals of runs, are 1-D and fill their
+ * room only as far as the result says. */
+static struct view written_part(const struct staged_run *run, const struct operand_row *row,
+                                uint64_t segments)
+{
+    bool has_runs = run->table.cut == ROLE_HEADS || run->table.cut == ROLE_KEYS;
+    bool has_room = run->job->kind == SCAND_SELECT || (has_runs && !is_vector(run->job, row->role));
+    struct view part = row->view;
+    if (has_room && !may_be_left_alone(row)) {
+        uint64_t count = row->role == ROLE_OTHERS ? run->table.count - segments : segments;
+        part.shape.extents[0] = min_u64(part.shape.extents[0], count);
+        view_lay_out(&part, row->view.strides, NULL);
+    }
+    return part;
+}
+
+static void copy_out(struct staged_run *run, const scand_result *result)
+{
+    FOR_EACH_ROW(row, &run->table) {
+        const struct staged_array *copy = copy_of(run, row);
+        if (!copy->is_made || !role_is_written(row->role) ||
+            (result->error.code && row->role != ROLE_KEPT_COUNT))
+            continue;
+        struct view part = written_part(run, row, result->segments);
+        struct packing packing;
+        packing_plan(&part, &packing);
+        uint64_t offset = copy->offset + copy->packing.first - packing.first;
+        packing_move(&packing, pointer_to(part.begin), run->buffer->data + offset, OUT_OF_COPY);
     }
 }
 
 static void run_with_copies(scand_client *client, scand_job *job, const struct cancel_scope *scope,
                             scand_result *result)
 {
-    struct staged_run run = {.job = job};
+    struct staged_run run;
+    begin_run(&run, job);
     int status = job_validate(client, job, &run.table, &result->error);
     run.is_chunked = status == 0 && goes_in_chunks(&run);
     if (status == 0)
@@ -126,11 +183,11 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct c
     }
 
     copy_in(&run);
-    status = run.is_chunked ? staging_run(client, job, &run.table, scope, result)
-                            : job_run_in_buffers(client, job, scope, result);
-    FOR_EACH_ROW(row, &run.table)
-        if (status == 0 && role_is_written(row->role))
-            move(&run, row, OUT_OF_COPY);
+    if (run.is_chunked)
+        staging_run(client, job, &run.table, scope, result);
+    else
+        job_run_in_buffers(client, job, scope, result);
+    copy_out(&run, result);
 
     if (run.size > LARGEST_KEPT)
         scand_buffer_destroy(run.buffer);
@@ -138,7 +195,7 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct c
         scand_buffer_return(run.buffer);
 }
 
-/* ---- The calls ---- */
+/* ---- The call ---- */
 
 static void run_job(scand_client *client, const scand_job *job, size_t job_size, scand_result *result)
 {
@@ -172,25 +229,4 @@ int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size,
     if (err && outcome.error.code)
         *err = outcome.error;
     return outcome.error.code;
-}
-
-static int run_on_vector(scand_client *client, uint32_t kind, const scand_op *op, scand_array in,
-                         scand_array out, uint64_t count, scand_error *err)
-{
-    scand_job job = {.kind = kind, .op = op, .in = in, .out = out, .extents = {count}};
-    return scand_run(client, &job, NULL, err);
-}
-
-int scand_scan_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
-                     uint32_t out_type, uint64_t count, scand_error *err)
-{
-    return run_on_vector(client, SCAND_SCAN, op, scand_array_at(in, in_type), scand_array_at(out, out_type),
-                         count, err);
-}
-
-int scand_reduce_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type, void *out,
-                       uint32_t out_type, uint64_t count, scand_error *err)
-{
-    return run_on_vector(client, SCAND_REDUCE, op, scand_array_at(in, in_type), scand_array_at(out, out_type),
-                         count, err);
 }

@@ -15,33 +15,56 @@ static bool is_staged(const scand_client *client, const scand_array *array)
 bool job_needs_staging(const scand_client *client, const scand_job *job)
 {
     for (enum job_role role = 0; role < ROLE_COUNT; role++)
-        if (is_staged(client, job_array(job, role)))
-            return true;
+        for (uint32_t field = 0; field == 0 || field < job_field_count(job, role); field++)
+            if (is_staged(client, job_operand(job, role, field)))
+                return true;
     return false;
 }
 
-static void make_request(const scand_client *client, const scand_job *job, struct request *request)
+static struct request_array describe_array(const scand_client *client, const scand_array *array, size_t rank)
+{
+    if (!array_is_given(array))
+        return (struct request_array){0};
+    return (struct request_array){.buffer = array->buffer ? array->buffer : ADDRESS_SPACE,
+                                  .buffer_size = scand_buffer_size(array->buffer),
+                                  .offset = array->offset,
+                                  .type = array->type,
+                                  .is_staged = is_staged(client, array),
+                                  .stride_count = array->strides ? rank : 0,
+                                  .strides = array->strides};
+}
+
+static void make_request(const scand_client *client, const scand_job *job, struct request *request,
+                         struct request_fields *fields)
 {
     *request = (struct request){.op = job->op ? job->op->number : 0,
                                 .user_op = job->op && job->op->handle ? job->op : NULL,
                                 .rank = job->rank ? job->rank : 1,
                                 .extents = job->extents,
-                                .has_init = job->init};
+                                .has_init = job->init,
+                                .field_counts = {job->in_field_count, job->out_field_count},
+                                .fields = fields};
 #define COPY_NUMBER(type, name) request->name = job->name;
     JOB_NUMBERS(COPY_NUMBER)
 
-    for (enum job_role role = 0; role < ROLE_COUNT; role++) {
-        const scand_array *array = job_array(job, role);
-        if (array_is_given(array))
-            request->arrays[role] =
-                (struct request_array){.buffer = array->buffer ? array->buffer : ADDRESS_SPACE,
-                                       .buffer_size = scand_buffer_size(array->buffer),
-                                       .offset = array->offset,
-                                       .type = array->type,
-                                       .is_staged = is_staged(client, array),
-                                       .stride_count = array->strides ? request->rank : 0,
-                                       .strides = array->strides};
+    for (enum job_role role = 0; role < ROLE_COUNT; role++)
+        request->arrays[role] = describe_array(client, job_array(job, role), role_rank(role, request->rank));
+    for (enum job_side side = 0; side < SIDE_COUNT; side++) {
+        const scand_field_array *list = job_fields(job, side);
+        for (uint32_t i = 0; i < request->field_counts[side]; i++)
+            fields->lists[side][i] =
+                (struct request_field){describe_array(client, &list[i].array, request->rank),
+                                       describe_array(client, &list[i].index, 1), list[i].length};
     }
+}
+
+static struct element_type describe_type(const scand_layout *layout)
+{
+    struct element_type type = {layout->size, layout->alignment, .field_count = layout->field_count};
+    type.number = layout->field_count == 1 ? layout->fields[0].type : 0;
+    for (uint32_t i = 0; i < layout->field_count && i < SCAND_MAX_FIELDS; i++)
+        type.field_types[i] = (uint8_t)layout->fields[i].type;
+    return type;
 }
 
 static void move_to_address(scand_array *array, struct view *view)
@@ -59,16 +82,14 @@ int job_validate(const scand_client *client, scand_job *job, struct operand_tabl
     if (op_check(job->op, client, err) < 0)
         return SCAND_ERR_INVALID;
     struct request request;
+    struct request_fields fields;
     struct element_type user_types[OP_ROLES];
-    make_request(client, job, &request);
-    for (uint32_t role = 0; request.user_op && role < OP_ROLES; role++) {
-        const scand_layout *layout = scand_op_layout(job->op, role);
-        user_types[role] = (struct element_type){
-            layout->size, layout->alignment, .number = layout->field_count == 1 ? layout->fields[0].type : 0};
-    }
+    make_request(client, job, &request, &fields);
+    for (uint32_t role = 0; request.user_op && role < OP_ROLES; role++)
+        user_types[role] = describe_type(scand_op_layout(job->op, role));
     int status = request_validate(&request, user_types, table, err);
-    for (size_t i = 0; status == 0 && i < table->row_count; i++)
-        if (request.arrays[table->rows[i].role].is_staged)
-            move_to_address(job_array(job, table->rows[i].role), &table->rows[i].view);
+    for (struct operand_row *row = table->rows; status == 0 && row < table->rows + table->row_count; row++)
+        if (request_operand(&request, row->role, row->field)->is_staged)
+            move_to_address(job_operand(job, row->role, row->field), &row->view);
     return status;
 }

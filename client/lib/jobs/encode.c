@@ -1,6 +1,7 @@
 /* Encodes jobs. It checks only what the wire cannot carry; all else is the daemon's to refuse. Any thread. */
 #include "client/lib/jobs/encode.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "client/lib/handles/buffer.h"
@@ -12,8 +13,38 @@
 #define SET(message, field, value) \
     ((message)->field = (value), (message)->has_##field = (message)->field != 0)
 
-static int encode_array(const scand_client *client, const char *name, const scand_array *array,
-                        struct encoded_job *job, struct encoded_array *encoded, scand_error *err)
+_Static_assert((int)JOB_MAX_NAMED <= (int)PACKET_MAX_ARRAYS, "any job fits in a packet");
+
+/* What few jobs need. It is not cleared. */
+struct annex {
+    Wire__FieldArray *lists[SIDE_COUNT][SCAND_MAX_FIELDS];
+    Wire__FieldArray fields[SIDE_COUNT][SCAND_MAX_FIELDS];
+    struct encoded_array arrays[JOB_MAX_NAMED - ENCODED_ARRAYS];
+};
+
+static struct annex *annex_of(struct encoded_job *job, scand_error *err)
+{
+    if (!job->call.annex && !(job->call.annex = malloc(sizeof(struct annex))))
+        error_set(err, SCAND_ERR_NO_MEMORY, "out of memory for a job");
+    return job->call.annex;
+}
+
+static struct encoded_array *add_array(struct encoded_job *job, scand_error *err)
+{
+    uint32_t number = job->call.array_count++;
+    if (number < ENCODED_ARRAYS)
+        return &job->arrays[number];
+    struct annex *annex = annex_of(job, err);
+    return annex ? &annex->arrays[number - ENCODED_ARRAYS] : NULL;
+}
+
+static bool is_absent(const scand_array *array)
+{
+    return !array->buffer && !array->offset && !array->type && !array->reserved;
+}
+
+static int check_array(const scand_client *client, const char *name, const scand_array *array,
+                       scand_error *err)
 {
     const scand_buffer *buffer = array->buffer;
     if (array_is_at_address(array))
@@ -27,37 +58,82 @@ static int encode_array(const scand_client *client, const char *name, const scan
                     array->type ? "a type" : "an offset");
     if (buffer->handle.client != client)
         return fail(err, SCAND_ERR_INVALID, "%s.buffer belongs to another client", name);
-    if (handle_check_present(&buffer->handle, name, err) < 0)
-        return SCAND_ERR_LOST;
+    return handle_check_present(&buffer->handle, name, err) < 0 ? SCAND_ERR_LOST : 0;
+}
 
-    Wire__Array *message = &encoded->message;
+static int encode_array(const scand_client *client, const char *name, enum job_role role,
+                        const scand_array *array, struct encoded_job *job, Wire__Array **out,
+                        scand_error *err)
+{
+    int status = check_array(client, name, array, err);
+    if (status < 0)
+        return status;
+    struct encoded_array *encoded = add_array(job, err);
+    if (!encoded)
+        return SCAND_ERR_NO_MEMORY;
+
+    Wire__Array *message = *out = &encoded->message;
     *message = (Wire__Array)WIRE__ARRAY__INIT;
-    message->buffer = buffer->handle.name;
+    message->buffer = array->buffer->handle.name;
     SET(message, offset, array->offset);
     SET(message, type, array->type);
     if (array->strides) {
-        message->n_strides = job->message.n_extents;
+        message->n_strides = role_rank(role, job->message.n_extents);
         message->strides = memcpy(encoded->strides, array->strides, message->n_strides * sizeof(int64_t));
     }
-    job->call.uses_gpu_memory |= buffer_is_on_gpu(buffer);
+    job->call.uses_gpu_memory |= buffer_is_on_gpu(array->buffer);
     return 0;
+}
+
+static int encode_field(const scand_client *client, enum job_role role, uint32_t number,
+                        const scand_field_array *field, struct encoded_job *job, Wire__FieldArray *message,
+                        scand_error *err)
+{
+    const char *name = role_name(role, true, number);
+    *message = (Wire__FieldArray)WIRE__FIELD_ARRAY__INIT;
+    SET(message, length, field->length);
+    if (is_absent(&field->array))
+        return fail(err, SCAND_ERR_INVALID, "%s is missing", name);
+    int status = encode_array(client, name, role, &field->array, job, &message->array, err);
+    if (status < 0 || is_absent(&field->index))
+        return status;
+    return encode_array(client, role_name(role + 1, true, number), role + 1, &field->index, job,
+                        &message->index, err);
+}
+
+static int encode_list(const scand_client *client, const scand_job *job, enum job_side side,
+                       struct encoded_job *to, Wire__FieldArray ***list, size_t *count, scand_error *err)
+{
+    enum job_role role = side_role(side);
+    int status = 0;
+    for (uint32_t i = 0; status == 0 && i < job_field_count(job, role); i++) {
+        struct annex *annex = annex_of(to, err);
+        if (!annex)
+            return SCAND_ERR_NO_MEMORY;
+        *list = annex->lists[side];
+        (*list)[(*count)++] = &annex->fields[side][i];
+        status = encode_field(client, role, i, &job_fields(job, side)[i], to, &annex->fields[side][i], err);
+    }
+    return status;
 }
 
 static int encode_arrays(const scand_client *client, const scand_job *job, struct encoded_job *to,
                          scand_error *err)
 {
 #define WIRE_ARRAY(role, field, wire, ...) offsetof(Wire__Job, wire),
-    static const size_t fields[ROLE_COUNT] = {JOB_ROLES(WIRE_ARRAY)};
-    for (enum job_role role = 0; role < ROLE_COUNT; role++) {
-        const scand_array *array = job_array(job, role);
-        if (!array->buffer && !array->offset && !array->type && !array->reserved)
-            continue;
-        int status = encode_array(client, role_rules[role].name, array, to, &to->arrays[role], err);
-        if (status < 0)
-            return status;
-        *(Wire__Array **)(void *)((char *)&to->message + fields[role]) = &to->arrays[role].message;
-    }
-    return 0;
+    static const size_t places[ROLE_COUNT] = {JOB_ROLES(WIRE_ARRAY)};
+    Wire__Job *message = &to->message;
+    int status = 0;
+    for (enum job_role role = 0; status == 0 && role < ROLE_COUNT; role++)
+        if (!is_absent(job_array(job, role)))
+            status = encode_array(client, role_rules[role].name, role, job_array(job, role), to,
+                                  (Wire__Array **)(void *)((char *)message + places[role]), err);
+    if (status == 0)
+        status = encode_list(client, job, SIDE_IN, to, &message->input_fields, &message->n_input_fields, err);
+    if (status == 0)
+        status =
+            encode_list(client, job, SIDE_OUT, to, &message->output_fields, &message->n_output_fields, err);
+    return status;
 }
 
 /* The size of what `init` points to, or a negative code. */
@@ -96,8 +172,8 @@ static int encode_init(const scand_job *job, struct encoded_job *to, scand_error
     return 0;
 }
 
-static int encode_fields(const scand_client *client, const scand_job *job, struct encoded_job *to,
-                         scand_error *err)
+static int encode_message(const scand_client *client, const scand_job *job, struct encoded_job *to,
+                          scand_error *err)
 {
     if (op_check(job->op, client, err) < 0)
         return SCAND_ERR_INVALID;
@@ -124,5 +200,5 @@ void encode_job(const scand_client *client, const void *job, size_t job_size, st
     int status = job_read(job, job_size, &known, err);
     to->call.result.tag = known.tag;
     if (status == 0)
-        encode_fields(client, &known, to, err);
+        encode_message(client, &known, to, err);
 }

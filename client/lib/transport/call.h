@@ -43,6 +43,8 @@ struct channel_call {
         uint64_t destroyed; /* the name of a buffer or an operator */
     };
     const struct cancel_scope *scope; /* that a job is part of, or NULL */
+    void *annex;                      /* more of a job's message, or NULL. The channel frees it at the end */
+    uint32_t array_count;             /* in that message */
     bool uses_gpu_memory;
     bool is_for_reap;    /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
     scand_result result; /* a job that has an error here when its turn comes is not sent */

@@ -27,6 +27,8 @@ void channel_end_call(struct channel *channel, struct channel_call *call, const 
     }
     if (error && !call->result.error.code)
         call->result.error = *error;
+    if (call->annex)
+        free(call->annex);
     call->has_ended = true;
     if (call->kind == CALL_JOB)
         channel->has_last_job_failed = call->result.error.code != 0;

@@ -47,9 +47,11 @@ static size_t gather(struct channel *channel, struct outgoing *packet)
     if (has_answer(kind))
         limit = min_u64(limit, channel->max_in_flight - channel->sent_count);
 
-    size_t count = 0;
+    size_t count = 0, array_count = 0;
     for (; count < limit && call && call->kind == kind && !has_failed_here(call);
          count++, call = TAILQ_NEXT(call, link)) {
+        if ((array_count += call->array_count) > PACKET_MAX_ARRAYS)
+            break;
         if (kind == CALL_JOB) {
             call->job->id = call->id;
             packet->jobs[request->n_jobs++] = call->job;
