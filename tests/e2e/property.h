@@ -39,6 +39,7 @@ struct view {
     uint32_t type;
     unsigned size, alignment; /* of an element; 0 if the trial has no such array */
     uint64_t length;
+    bool is_flat, may_repeat; /* for trial_lay_out_views: it is 1-D in any trial; its strides may be 0 */
 
     uint64_t offset;
     int64_t strides[SCAND_MAX_RANK];
@@ -136,6 +137,9 @@ static inline uint64_t piece_start(const struct trial *trial, unsigned piece)
 
 /* ---- Drawing ---- */
 
+/* From 1 to `limit`, and as likely to have one number of digits as another. */
+uint64_t draw_scale(uint64_t limit);
+
 struct mix mix_draw(void);
 
 /* The size of an element of the widest array that a trial of this mix may have. */
@@ -158,6 +162,9 @@ void trial_recut(struct trial *trial, uint64_t segments);
 /* Draws each view's offset and strides, within `room` bytes, which must be enough for packed arrays. */
 void trial_lay_out(struct trial *trial, uint64_t room);
 
+/* The same for views that are no role's, each by itself. False if even packed ones need more room. */
+bool trial_lay_out_views(struct trial *trial, struct view *const *views, size_t count, uint64_t room);
+
 /* One line of a view. */
 struct line {
     uint64_t offset;
@@ -166,6 +173,7 @@ struct line {
 
 /* Lines are counted in row-major order. */
 struct line trial_line(const struct trial *trial, enum role role, uint64_t number);
+struct line view_line(const struct trial *trial, const struct view *view, uint64_t number);
 
 static inline uint64_t line_at(struct line line, uint64_t position)
 {
@@ -197,6 +205,13 @@ struct rig rig_create(const struct daemon *daemon, uint64_t room);
 /* What a place holds, as of the last trial_fetch if it is the device. */
 uint8_t *rig_bytes(const struct rig *rig, enum place place);
 
+/* Gives some places the start of the image, and brings the device's bytes back. A bit for each place. */
+void rig_load(const struct rig *rig, unsigned places, uint64_t size);
+void rig_fetch(const struct rig *rig, unsigned places, uint64_t size);
+
+/* The array that starts at `offset` in a view's place, and has its strides. */
+scand_array rig_array(const struct rig *rig, const struct view *view, uint64_t offset, uint32_t type);
+
 /* Sets up, loads, runs, fetches and judges. If it fails, prints the whole trial and ends the test. */
 void trial_run(struct trial *trial, const struct rig *rig);
 
@@ -222,6 +237,9 @@ void trial_check_other_bytes(const struct trial *trial, const struct rig *rig);
 /* Prints the trial and ends the test (property_report.c). */
 __attribute__((format(printf, 3, 4))) _Noreturn void
 trial_fail(const struct trial *trial, const struct rig *rig, const char *format, ...);
+
+void trial_print_shape(const struct trial *trial);
+void view_print(const struct trial *trial, const struct view *view, const char *name);
 
 extern const char *const role_names[ROLE_LIMIT], *const place_names[PLACE_LIMIT];
 

@@ -11,8 +11,7 @@ static uint32_t draw_type(void)
     return SCAND_BOOL + (uint32_t)test_random_below(SCAND_C128);
 }
 
-/* From 1 to `limit`, and as likely to have one number of digits as another. */
-static uint64_t draw_scale(uint64_t limit)
+uint64_t draw_scale(uint64_t limit)
 {
     limit = max_u64(limit, 1);
     return 1 + test_random_below(limit >> test_random_below(64 - (uint64_t)__builtin_clzll(limit)));

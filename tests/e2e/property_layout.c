@@ -142,6 +142,7 @@ static void place_carries(struct trial *trial)
     struct view *carries = &trial->views[CARRIES];
     carries->offset = round_up(trial->size, MARGIN) + 8 * test_random_below(4);
     carries->strides[0] = carries->size;
+    carries->omits_strides = true;
     trial->size = carries->offset + carries->length * carries->size + MARGIN;
 }
 
@@ -163,9 +164,38 @@ void trial_lay_out(struct trial *trial, uint64_t room)
     } while (trial->size > room);
 }
 
+static void place_view(struct layout *layout, struct view *view)
+{
+    struct trial line = {.rank = 1, .size = layout->trial->size};
+    struct layout flat = {.trial = &line, .odds = layout->odds};
+    struct record record = {0};
+    record_add(&record, view);
+    place_records(view->is_flat ? &flat : layout, &record, view->may_repeat ? ~0U : 0);
+    layout->trial->size = max_u64(layout->trial->size, line.size);
+}
+
+bool trial_lay_out_views(struct trial *trial, struct view *const *views, size_t count, uint64_t room)
+{
+    struct layout layout = {.trial = trial, .odds = one_in(4) ? NEVER : 4};
+    draw_order(trial, layout.order);
+    for (;; layout.odds = layout.odds < 64 ? 4 * layout.odds : NEVER) {
+        trial->size = 0;
+        for (size_t i = 0; i < count; i++)
+            place_view(&layout, views[i]);
+        if (trial->size <= room || layout.odds == NEVER)
+            return trial->size <= room;
+    }
+}
+
 struct line trial_line(const struct trial *trial, enum role role, uint64_t number)
 {
-    const struct view *view = &trial->views[role];
+    return view_line(trial, &trial->views[role], number);
+}
+
+struct line view_line(const struct trial *trial, const struct view *view, uint64_t number)
+{
+    if (view->is_flat)
+        return (struct line){view->offset, view->strides[0]};
     struct line line = {view->offset, view->strides[trial->axis]};
     for (unsigned i = trial->rank; number > 0 && i-- > 0;) {
         if (i == trial->axis)

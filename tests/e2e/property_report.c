@@ -34,7 +34,7 @@ static void print_job(const struct trial *trial)
         printf("  first index %" PRIu64 "\n", trial->first_index);
 }
 
-static void print_shape(const struct trial *trial)
+void trial_print_shape(const struct trial *trial)
 {
     printf("  axis %u", trial->axis);
     print_numbers(" of extents", trial->extents, trial->rank);
@@ -53,13 +53,13 @@ static void print_shape(const struct trial *trial)
                       trial->seams, trial->pieces + 1);
 }
 
-static void print_view(const struct trial *trial, enum role role)
+void view_print(const struct trial *trial, const struct view *view, const char *name)
 {
-    const struct view *view = &trial->views[role];
-    printf("  %-8s %" PRIu64 " %s in %s at %" PRIu64, role_names[role], view->length,
-           view->type ? value_types[view->type].name : "carries", place_names[view->place], view->offset);
+    printf("  %-8s %" PRIu64 " %s of %u bytes in %s at %" PRIu64, name, view->length,
+           view->type ? value_types[view->type].name : "records", view->size, place_names[view->place],
+           view->offset);
     print_numbers(view->omits_strides ? ", default strides" : ", strides", (const uint64_t *)view->strides,
-                  trial->rank);
+                  view->is_flat ? 1 : trial->rank);
 }
 
 static void print_data(const struct trial *trial, const struct rig *rig)
@@ -82,10 +82,10 @@ void trial_fail(const struct trial *trial, const struct rig *rig, const char *fo
     va_end(arguments);
 
     print_job(trial);
-    print_shape(trial);
+    trial_print_shape(trial);
     for (enum role role = 0; role < ROLE_LIMIT; role++)
         if (trial_has(trial, role))
-            print_view(trial, role);
+            view_print(trial, &trial->views[role], role_names[role]);
     print_data(trial, rig);
     test_failed(__FILE__, __LINE__, "%s", message);
     test_abandon();

@@ -25,12 +25,26 @@ uint8_t *rig_bytes(const struct rig *rig, enum place place)
     return scand_buffer_data(place == DEVICE ? rig->mirror : rig->buffers[place]);
 }
 
+scand_array rig_array(const struct rig *rig, const struct view *view, uint64_t offset, uint32_t type)
+{
+    scand_array array = view->place == ORDINARY
+                            ? scand_array_at(rig->ordinary + offset, type)
+                            : (scand_array){rig->buffers[view->place], offset, .type = type};
+    array.strides = view->omits_strides ? NULL : view->strides;
+    return array;
+}
+
+static unsigned places_of(const struct trial *trial)
+{
+    unsigned places = 0;
+    for (enum role role = 0; role < ROLE_LIMIT; role++)
+        places |= (unsigned)trial_has(trial, role) << trial->views[role].place;
+    return places;
+}
+
 bool trial_uses(const struct trial *trial, enum place place)
 {
-    for (enum role role = 0; role < ROLE_LIMIT; role++)
-        if (trial_has(trial, role) && trial->views[role].place == place)
-            return true;
-    return false;
+    return places_of(trial) >> place & 1;
 }
 
 static void copy(const struct rig *rig, scand_buffer *to, scand_buffer *from, uint64_t size)
@@ -40,13 +54,19 @@ static void copy(const struct rig *rig, scand_buffer *to, scand_buffer *from, ui
     REQUIRE_OK(scand_run(rig->client, &job, NULL, &err), err);
 }
 
-static void load_image(const struct trial *trial, const struct rig *rig, uint64_t size)
+void rig_load(const struct rig *rig, unsigned places, uint64_t size)
 {
     for (enum place place = 0; place < PLACE_LIMIT; place++)
-        if (trial_uses(trial, place))
+        if (places >> place & 1)
             memcpy(rig_bytes(rig, place), rig->image, size);
-    if (trial_uses(trial, DEVICE))
+    if (places >> DEVICE & 1)
         copy(rig, rig->buffers[DEVICE], rig->mirror, size);
+}
+
+void rig_fetch(const struct rig *rig, unsigned places, uint64_t size)
+{
+    if (places >> DEVICE & 1)
+        copy(rig, rig->mirror, rig->buffers[DEVICE], size);
 }
 
 void trial_set_up(struct trial *trial, const struct rig *rig)
@@ -60,13 +80,12 @@ void trial_set_up(struct trial *trial, const struct rig *rig)
 
 void trial_load(const struct trial *trial, const struct rig *rig)
 {
-    load_image(trial, rig, trial->size);
+    rig_load(rig, places_of(trial), trial->size);
 }
 
 void trial_fetch(const struct trial *trial, const struct rig *rig)
 {
-    if (trial_uses(trial, DEVICE))
-        copy(rig, rig->mirror, rig->buffers[DEVICE], trial->size);
+    rig_fetch(rig, places_of(trial), trial->size);
 }
 
 /* ---- Jobs ---- */
@@ -85,15 +104,9 @@ scand_job mix_job(const struct mix *mix)
 static scand_array array_at(const struct trial *trial, const struct rig *rig, enum role role,
                             uint64_t position, uint32_t type)
 {
-    const struct view *view = &trial->views[role];
     if (!trial_has(trial, role))
         return (scand_array){0};
-    uint64_t offset = line_at(trial_line(trial, role, 0), position);
-    scand_array array = view->place == ORDINARY
-                            ? scand_array_at(rig->ordinary + offset, type)
-                            : (scand_array){rig->buffers[view->place], offset, .type = type};
-    array.strides = view->omits_strides || role == CARRIES ? NULL : view->strides;
-    return array;
+    return rig_array(rig, &trial->views[role], line_at(trial_line(trial, role, 0), position), type);
 }
 
 static void describe_segments(const struct trial *trial, const struct rig *rig, scand_job *job)
@@ -199,7 +212,7 @@ static void make_own_carries(const struct trial *trial, const struct rig *rig)
     scand_result result = run_pieces(trial, rig, jobs);
     if (result.error.code != 0)
         trial_fail(trial, rig, "%s", result.error.message);
-    load_image(trial, rig, trial->views[CARRIES].offset);
+    rig_load(rig, places_of(trial), trial->views[CARRIES].offset);
 }
 
 static uint64_t run_and_judge(const struct trial *trial, const struct rig *rig)
