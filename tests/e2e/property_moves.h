@@ -9,6 +9,10 @@
 
 enum { MAX_RECORD = 128 };
 
+/* How an input or an output is given. Only a struct can be split, and each of its arrays may have an index.
+ */
+enum access { DIRECT, INDEXED, SPLIT };
+
 /* All that decides which kernels the GPU engine must compile for a move. */
 struct recipe {
     uint32_t kind; /* SCAND_SCAN stands for a reduce too */
@@ -20,8 +24,8 @@ struct recipe {
     uint8_t in_fields[SCAND_MAX_FIELDS + 1]; /* a user's structs: types of integer, up to a 0 */
     uint8_t out_fields[SCAND_MAX_FIELDS + 1];
 
-    unsigned mark_size;     /* of a mask, heads or keys. A select without one goes by keep */
-    bool gathers, scatters; /* whether the input, and the output, has an index or an array for each field */
+    unsigned mark_size; /* of a mask, heads or keys. A select without one goes by keep */
+    enum access in, out;
     bool has_init;
 };
 
@@ -144,7 +148,9 @@ static inline uint64_t move_offset(const struct move *move, enum slot slot, uint
 
 /* ---- Drawing ---- */
 
-/* The recipes for engines that must compile them. */
+/* The recipes for engines that must compile them. The first few move elements or `or` them, so the bits of a
+ * result tell whose it is. */
+enum { TRACEABLE_RECIPES = 5 };
 extern const struct recipe chosen_recipes[];
 extern const size_t chosen_recipe_count;
 
@@ -166,7 +172,7 @@ void move_write_data(struct move *move, uint8_t *image);
 
 /* An integer that is out of range for an index of an array of `length` elements, in a type of `size` bytes.
  */
-uint64_t wild_index(uint64_t length, unsigned size, uint64_t random);
+uint64_t wild_index(uint64_t length, unsigned size);
 
 /* ---- Running ---- */
 

@@ -156,14 +156,14 @@ static void fit_room(struct move *move, const uint8_t *image, bool may_lack)
 
 /* ---- Faults ---- */
 
-uint64_t wild_index(uint64_t length, unsigned size, uint64_t random)
+uint64_t wild_index(uint64_t length, unsigned size)
 {
     uint64_t sign = (uint64_t)1 << (8 * size - 1);
     /* The last would be in range if it lost its upper bits, by itself or when multiplied by a stride. */
     const uint64_t values[] = {
-        length, length,   length + 1,    UINT64_MAX,
-        sign,   sign - 1, random | sign, sign >> (1 + (random >> 8) % (4 * size - 1)) | length};
-    return values[random % COUNT_OF(values)];
+        length, length,   length + 1,           UINT64_MAX,
+        sign,   sign - 1, test_random() | sign, sign >> test_random_below(4 * size) | length};
+    return values[test_random_below(COUNT_OF(values))];
 }
 
 static uint64_t draw_position(uint64_t count)
@@ -175,7 +175,7 @@ static void spoil_offsets(const struct move *move, uint8_t *image)
 {
     const struct trial *trial = &move->trial;
     uint64_t position = draw_position(trial->segments + 1);
-    uint64_t wild = wild_index(trial->length + 1, move->views[SLOT_MARKS].size, test_random());
+    uint64_t wild = wild_index(trial->length + 1, move->views[SLOT_MARKS].size);
     write_integer(move, image, SLOT_MARKS, position,
                   position > 0 && one_in(2) ? trial->bounds[position - 1] - 1 : wild);
 }
@@ -187,7 +187,7 @@ static void spoil_index(struct move *move, uint8_t *image, enum slot slot)
         array->length = 0;
     for (uint64_t left = draw_scale(3); left > 0; left--)
         write_integer(move, image, slot, draw_position(index->length),
-                      wild_index(array->length, index->size, test_random()));
+                      wild_index(array->length, index->size));
 }
 
 /* In one of the indices, or else in the offsets, if there are any. */

@@ -9,27 +9,26 @@ enum { MANY_EMPTIES = 100000 };
 
 #define PADDED .in_fields = {SCAND_U8, SCAND_I64, SCAND_I16}, .out_fields = {SCAND_U32, SCAND_U8, SCAND_U16}
 #define NARROW .in_fields = {SCAND_I8, SCAND_U16}, .out_fields = {SCAND_U16, SCAND_U64}
-#define BOTH_WAYS .gathers = true, .scatters = true
+#define BOTH_INDEXED .in = INDEXED, .out = INDEXED
 
-/* The first five move or `or` whole elements, so tests of sharing can tell whose bytes a result has. */
 const struct recipe chosen_recipes[] = {
     {SCAND_SELECT, .job = {.in = SCAND_I32, .out = SCAND_I32}, .mark_size = 1},
     {SCAND_REPEAT, .job = {.in = SCAND_F64, .out = SCAND_F64}},
-    {SCAND_COPY, .record_size = 12, .alignment = 4, BOTH_WAYS},
-    {SCAND_SELECT, .record_size = 7, .alignment = 1, .mark_size = 4, BOTH_WAYS},
-    {SCAND_SCAN, BY_OFFSETS, {REF_OR, .in = SCAND_U64, .out = SCAND_U64}, BOTH_WAYS},
+    {SCAND_COPY, .record_size = 12, .alignment = 4, BOTH_INDEXED},
+    {SCAND_SELECT, .record_size = 7, .alignment = 1, .mark_size = 4, BOTH_INDEXED},
+    {SCAND_SCAN, BY_OFFSETS, {REF_OR, .in = SCAND_U64, .out = SCAND_U64}, BOTH_INDEXED},
 
     {SCAND_COPY, .job = {.in = SCAND_F64, .out = SCAND_I16}},
-    {SCAND_COPY, PADDED, .gathers = true},
-    {SCAND_SELECT, PADDED, .gathers = true},
+    {SCAND_COPY, PADDED, .in = SPLIT},
+    {SCAND_SELECT, PADDED, .in = SPLIT},
     {SCAND_SELECT, .record_size = MAX_RECORD, .alignment = 16, .mark_size = 1},
     {SCAND_REPEAT, .job.out = SCAND_I32},
-    {SCAND_REPEAT, NARROW, BOTH_WAYS},
-    {SCAND_SCAN, LINE_SCAN, PADDED, BOTH_WAYS, .has_init = true},
-    {SCAND_SCAN, LINE_REDUCE, NARROW, BOTH_WAYS},
-    {SCAND_SCAN, BY_LENGTH, {REF_SUM, .in = SCAND_F32, .out = SCAND_F32}, BOTH_WAYS},
-    {SCAND_SCAN, ALONG_AXIS, {REF_SUM, .in = SCAND_F32, .out = SCAND_F32}, BOTH_WAYS},
-    {SCAND_SCAN, BY_MARKS, {REF_ARGMIN, .in = SCAND_I16, .out = SCAND_I64}, .mark_size = 2, BOTH_WAYS},
+    {SCAND_REPEAT, NARROW, .in = SPLIT, .out = SPLIT},
+    {SCAND_SCAN, LINE_SCAN, PADDED, .in = SPLIT, .out = SPLIT, .has_init = true},
+    {SCAND_SCAN, LINE_REDUCE, NARROW, .in = INDEXED, .out = SPLIT},
+    {SCAND_SCAN, BY_LENGTH, {REF_SUM, .in = SCAND_F32, .out = SCAND_F32}, BOTH_INDEXED},
+    {SCAND_SCAN, ALONG_AXIS, {REF_SUM, .in = SCAND_F32, .out = SCAND_F32}, BOTH_INDEXED},
+    {SCAND_SCAN, BY_MARKS, {REF_ARGMIN, .in = SCAND_I16, .out = SCAND_I64}, .mark_size = 2, BOTH_INDEXED},
 };
 
 const size_t chosen_recipe_count = COUNT_OF(chosen_recipes);
@@ -71,9 +70,11 @@ static void draw_elements(struct recipe *recipe)
     if (one_in(3)) {
         draw_fields(recipe->in_fields);
         draw_fields(recipe->out_fields);
+        recipe->in = recipe->in == INDEXED && !one_in(4) ? SPLIT : recipe->in;
+        recipe->out = recipe->out == INDEXED && !one_in(4) ? SPLIT : recipe->out;
     } else if (recipe->kind == SCAND_REPEAT && one_in(4)) {
         recipe->job.out = draw_index_type();
-        recipe->gathers = false;
+        recipe->in = DIRECT;
     } else if (recipe->kind != SCAND_SCAN && one_in(2)) {
         recipe->alignment = 1U << test_random_below(5);
         recipe->record_size = recipe->alignment * (unsigned)draw_scale(MAX_RECORD / recipe->alignment);
@@ -87,9 +88,9 @@ struct recipe recipe_draw(void)
     static const uint32_t kinds[] = {SCAND_SCAN, SCAND_SCAN, SCAND_COPY, SCAND_SELECT, SCAND_REPEAT};
     struct recipe recipe = {.kind = kinds[test_random_below(COUNT_OF(kinds))]};
     do {
-        recipe.gathers = one_in(2);
-        recipe.scatters = one_in(2);
-    } while (recipe.kind == SCAND_SCAN && !recipe.gathers && !recipe.scatters);
+        recipe.in = one_in(2) ? DIRECT : INDEXED;
+        recipe.out = one_in(2) ? DIRECT : INDEXED;
+    } while (recipe.kind == SCAND_SCAN && recipe.in == DIRECT && recipe.out == DIRECT);
     draw_elements(&recipe);
     if (recipe.kind == SCAND_SCAN) {
         recipe.form = 1U << test_random_below((uint64_t)__builtin_popcount(EVERY_FORM));
@@ -189,9 +190,9 @@ static bool is_a_word(const struct view *view)
 static void draw_side(struct move *move, enum slot first, uint64_t length)
 {
     struct side *side = first == SLOT_IN ? &move->in : &move->out;
-    bool is_indirect = first == SLOT_IN ? move->recipe.gathers : move->recipe.scatters;
+    enum access access = first == SLOT_IN ? move->recipe.in : move->recipe.out;
     unsigned count = side->element.field_count;
-    side->is_split = count == 1 ? one_in(2) : count > 1 && is_indirect && !one_in(4);
+    side->is_split = access == SPLIT || (count == 1 && one_in(2));
     move->views[first] = whole_view_of(side, length);
     for (unsigned i = 0; side->is_split && i < count; i++)
         move->views[first + i] = view_of(side->element.fields[i].type, length);
@@ -200,7 +201,7 @@ static void draw_side(struct move *move, enum slot first, uint64_t length)
     move->collides |= first == SLOT_OUT && is_a_word(&move->views[first]) && one_in(6);
     for (enum slot slot = first; slot < first + SCAND_MAX_FIELDS && move_has(move, slot); slot++) {
         move->views[slot].may_repeat = first == SLOT_IN;
-        if (is_indirect && (!move_has(move, first + 1) || one_in(3)))
+        if (access == INDEXED || (access == SPLIT && one_in(3)))
             draw_index(move, slot);
     }
 }
@@ -217,7 +218,7 @@ static void draw_select(struct move *move)
     struct view *views = move->views;
     uint64_t count = move->room = move->trial.length;
     bool is_narrow = move->trial.first_index + count <= INT32_MAX;
-    if (recipe->scatters || !one_in(3))
+    if (recipe->out != DIRECT || !one_in(3))
         draw_side(move, SLOT_OUT, count);
     if (one_in(2))
         views[SLOT_OTHERS] = whole_view_of(&move->in, count);
@@ -229,7 +230,7 @@ static void draw_select(struct move *move)
         views[SLOT_MARKS] = view_of(draw_type(), count);
     views[SLOT_MARKS].may_repeat = true;
     if (!recipe->mark_size || move_has(move, SLOT_OUT) || move_has(move, SLOT_OTHERS) ||
-        (!recipe->gathers && one_in(2)))
+        (recipe->in == DIRECT && one_in(2)))
         draw_side(move, SLOT_IN, count);
 }
 

@@ -15,6 +15,7 @@ struct judge {
     const struct rig *rig;
     uint8_t *claims;
     uint64_t line;
+    bool may_be_unwritten;
 };
 
 /* ---- Reading the image ---- */
@@ -101,7 +102,9 @@ static void expect_bytes(struct judge *judge, enum slot slot, uint64_t position,
     if (!move_has(move, slot))
         return;
     uint64_t offset = locate(move, judge->rig->image, slot, judge->line, position);
-    if (is_same(move, slot, wanted, rig_bytes(judge->rig, view->place) + offset))
+    const uint8_t *found = rig_bytes(judge->rig, view->place) + offset;
+    if (is_same(move, slot, wanted, found) ||
+        (judge->may_be_unwritten && memcmp(found, judge->rig->image + offset, view->size) == 0))
         memset(judge->claims + offset, 1 + (int)view->place, view->size);
     else if (!move->collides || !move_indexes(move, slot))
         fail_at(judge, slot, position, wanted, offset);
@@ -147,15 +150,16 @@ static void check_other_bytes(const struct judge *judge)
 
 /* ---- Copies, selects and repeats. Like folds, each returns the result's `segments`. ---- */
 
-static void transform(const struct judge *judge, uint64_t position, uint8_t *result)
+/* The input's element at `source`, as it is written at `position`. */
+static void transform(const struct judge *judge, uint64_t source, uint64_t position, uint8_t *result)
 {
     const struct move *move = judge->move;
     uint8_t element[MAX_RECORD];
     if (!move_has(move, SLOT_IN)) {
-        value_write(value_of_bits(position, move->out.type), result);
+        value_write(value_of_bits(source, move->out.type), result);
         return;
     }
-    read_input(move, judge->rig->image, judge->line, position, element);
+    read_input(move, judge->rig->image, judge->line, source, element);
     if (move->op)
         affine_store(&move->out.element,
                      affine_load(&move->in.element, element, move->trial.first_index + position), result);
@@ -170,7 +174,7 @@ static uint64_t expect_copy(struct judge *judge)
     uint8_t result[MAX_RECORD];
     for (judge->line = 0; judge->line < judge->move->trial.lines; judge->line++) {
         for (uint64_t i = 0; i < judge->move->trial.length; i++) {
-            transform(judge, i, result);
+            transform(judge, i, i, result);
             expect_output(judge, i, result);
         }
     }
@@ -209,11 +213,10 @@ static uint64_t expect_repeat(struct judge *judge)
 {
     uint8_t result[MAX_RECORD];
     for (uint64_t segment = 0, i = 0; segment < judge->move->trial.segments; segment++) {
-        uint64_t end = offset_at(judge, segment + 1);
-        if (i < end)
-            transform(judge, segment, result);
-        for (; i < end; i++)
+        for (uint64_t end = offset_at(judge, segment + 1); i < end; i++) {
+            transform(judge, segment, i, result);
             expect_output(judge, i, result);
+        }
     }
     return judge->move->trial.segments;
 }
@@ -402,6 +405,9 @@ static void check_results(struct judge *judge, const scand_result *result)
     bool is_short = error->code == SCAND_ERR_INVALID && strstr(error->message, "room");
     if (error->code != 0 && !is_short)
         move_fail(move, "%d %s", error->code, error->message);
+    /* A job that fails is not copied back to ordinary memory, and a reverse one counts its runs first. */
+    judge->may_be_unwritten =
+        is_short && (move_places(move) >> ORDINARY & 1 || move->trial.flags & SCAND_REVERSE);
     uint64_t segments = expect[move->trial.kind](judge);
     if (result->segments != segments || is_short != lacks_room(move, segments))
         move_fail(move, "the result should count %" PRIu64 ", and has %" PRIu64 " and: %d %s", segments,
