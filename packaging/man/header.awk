@@ -126,8 +126,8 @@ FNR == 1 {
 { read_declaration() }
 
 /^(typedef )?(struct|enum) .*\{$|^enum \{$/ { print_members(); next }
-/^#(if|else|endif|include)|^#define [A-Z_]*_H$|^extern |^}|(scand|SCAND)_[A-Za-z_]*_\(/ { next }
 /^#define [a-z_]*\(/ { gather(substr($0, 1, index($0, ")"))); next }
+/^#(if|else|endif|include)|^#define [A-Z_]*_H$|^extern |^}|(scand|SCAND)_[A-Za-z_]*_\(/ { next }
 { gather($0) }
 
 END { flush(); end_page() }

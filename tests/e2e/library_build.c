@@ -54,6 +54,39 @@ TEST(every_function_and_constant_of_the_header_is_pinned)
                      "sed -n 's/^ *CONSTANT(\\([A-Z0-9_]*\\),.*/\\1/p' tests/e2e/library_abi.c", "");
 }
 
+static bool compiles(const char *compiler, const char *declarations)
+{
+    char command[512];
+    snprintf(command, sizeof command,
+             "echo '#include <scand.h>\n%s; int f(long *index) { return scand_gather(in, 1, index, out, 1, "
+             "0); }' | "
+             "%s -fsyntax-only -Iinclude - 2>/dev/null",
+             declarations, compiler);
+    return system(command) == 0;
+}
+
+TEST(a_one_line_move_compiles_only_between_pointers_to_one_type)
+{
+    const char *right[] = {"const double *in; double out[3]", "struct s { char c[9]; } in[2], *out"};
+    const char *wrong[] = {"float *in; int *out", "void *in, *out", "void *in; char *out",
+                           "struct a { int x; } *in; struct b { int x; } *out"};
+    for (size_t i = 0; i < COUNT_OF(right); i++)
+        CHECK(compiles("cc -std=c11 -pedantic -Wall -Wextra -Werror -x c", right[i]), "%s", right[i]);
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        CHECK(!compiles("cc -w -x c", wrong[i]), "%s", wrong[i]);
+
+    if (system("command -v c++ >/dev/null") != 0)
+        test_skip("there is no C++ compiler");
+    for (size_t i = 0; i < COUNT_OF(right); i++)
+        CHECK(compiles("c++ -std=c++11 -pedantic -Wall -Wextra -Werror -x c++", right[i]), "%s", right[i]);
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        CHECK(!compiles("c++ -w -x c++", wrong[i]), "%s", wrong[i]);
+    CHECK(!compiles("c++ -w -x c++", "struct a { int x; } *out; struct b : a { int y; } *in"),
+          "a derived class");
+    CHECK(!compiles("c++ -w -x c++", "struct a { a(const a &); } *in, *out"),
+          "a class that is more than its bytes");
+}
+
 TEST(the_shared_library_needs_no_cuda_libuv_or_libm)
 {
     char needed[TEXT_SIZE];

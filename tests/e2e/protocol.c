@@ -175,6 +175,34 @@ TEST(an_unknown_field_in_a_job_or_a_creation_fails_that_request)
     end_with_the_connection_alive();
 }
 
+TEST(a_list_of_fields_that_is_too_long_or_names_what_is_unknown_fails_that_job)
+{
+    begin();
+    peer_open(&peer, server->socket);
+    struct peer_buffer buffer = peer_buffer_create(&peer, 1, 100);
+    struct peer_job job;
+    peer_job_init(&job, 7, 1, 100);
+    Wire__Array stranger = job.array;
+    stranger.buffer = 404;
+    Wire__FieldArray field = WIRE__FIELD_ARRAY__INIT, *list[SCAND_MAX_FIELDS + 1];
+    field.array = field.index = &job.array;
+    Wire__FieldArray last = field;
+    for (size_t i = 0; i < COUNT_OF(list); i++)
+        list[i] = i == SCAND_MAX_FIELDS - 1 ? &last : &field;
+    job.job.input_fields = job.job.output_fields = list;
+    job.job.n_input_fields = SCAND_MAX_FIELDS;
+    job.job.n_output_fields = SCAND_MAX_FIELDS + 1;
+    check_job_fails(&job, SCAND_ERR_INVALID, "out_field_count is 17: the limit is 16");
+    job.job.n_output_fields = SCAND_MAX_FIELDS;
+    check_job_fails(&job, SCAND_ERR_INVALID, "in_fields take the place of in");
+    last.index = &stranger;
+    check_job_fails(&job, SCAND_ERR_INVALID, "in_fields[15].index: this connection has no buffer 404");
+    add_unknown_field(&last.base);
+    check_job_fails(&job, SCAND_ERR_PROTOCOL, "unknown field 99 in FieldArray");
+    peer_buffer_check(&buffer, 0);
+    end_with_the_connection_alive();
+}
+
 TEST(an_unfit_descriptor_is_refused_and_closed_and_its_name_stays_free)
 {
     begin();

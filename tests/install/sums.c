@@ -1,6 +1,7 @@
 /* A user's program, in what C11 and C++11 have in common. It uses the header's macros, which only a use
  * compiles. */
 #include <scand.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,6 +13,10 @@ typedef std::complex<float> pair;
 #else
 typedef float _Complex pair;
 #endif
+
+struct point {
+    int x, y;
+};
 
 int main(void)
 {
@@ -48,6 +53,10 @@ int main(void)
         highest = sum > highest ? sum : highest;
         wrong += sums[i] != sum;
     }
+
+    static const bool keep[] = {false, true, true};
+    struct point given[] = {{1, 2}, {3, 4}, {5, 6}}, kept[3];
+    wrong += scand_compress(given, 3, keep, kept, 3, &err) != 2 || kept[0].x != 3 || kept[1].y != 6;
     printf("%s, with scand %s\n", wrong || greatest != highest ? "wrong" : "right", scand_version());
     return 0;
 }
