@@ -35,13 +35,13 @@ $(BUILD)/lib/libscand-mpi.so: $(BUILD)/lib/libscand-mpi.so.0
 $(BUILD)/include/scand_mpi.h: include/scand_mpi.h
 	@mkdir -p $(@D) && cp $< $@
 
-$(BUILD)/examples/particles: examples/mpi/particles.c
+$(BUILD)/examples/mpi-particles: examples/mpi/particles.c
 $(BUILD)/tests/mpi: $(wildcard tests/mpi/*.[ch])
 $(BUILD)/tests/mpi: private WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
-$(BUILD)/examples/particles $(BUILD)/tests/mpi: $(BUILD)/lib/libscand-mpi.so
+$(BUILD)/examples/mpi-particles $(BUILD)/tests/mpi: $(BUILD)/lib/libscand-mpi.so
 	@$(MPI_BUILD) -lscand-mpi -lscand -Wl,-rpath,'$$ORIGIN/../lib'
 
-test-mpi: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/tests/mpi $(BUILD)/examples/particles
+test-mpi: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/tests/mpi $(BUILD)/examples/mpi-particles
 	tests/mpi/run $(BUILD) "$(MPIEXEC)" $(RANKS) $(ONLY)
 else
 mpi:

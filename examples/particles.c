@@ -1,0 +1,155 @@
+/* Particles wander in a box. Those that leave it are dropped, and now and then one splits in two. A step is
+ * four jobs: a copy through an operator, a select, a scan and a repeat. The particles cross to the GPU once
+ * and come back once; in between, this program sees only how many there are.
+ *
+ *     scanctl run -- ./particles [COUNT] [cpu]
+ *
+ * With "cpu" the same jobs run on the CPU engine, in host buffers, and give the same particles.
+ */
+#include <scand.h>
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { STEPS = 40, DEFAULT_COUNT = 4000000, MAX_COUNT = 1000000000 };
+
+/* The same type, for this program and for its operators. */
+typedef struct {
+    float x, y, z, vx, vy, vz;
+    uint64_t dice;
+} particle;
+
+#define PARTICLE "typedef struct { float x, y, z, vx, vy, vz; uint64_t dice; } particle;\n"
+
+/* The index enters the dice, so the two halves of a split particle go their own ways. */
+static const char move_source[] = PARTICLE
+    "float kicked(float v, uint16_t roll) { return 0.5f * v + (roll - 32767.5f) / 1048576; }\n"
+    "particle load(particle p, int64_t index)\n"
+    "{\n"
+    "    uint64_t dice = ((p.dice ^ p.dice >> 32) + index + 1) * 0x9e3779b97f4a7c15;\n"
+    "    float vx = kicked(p.vx, dice >> 8), vy = kicked(p.vy, dice >> 24), vz = kicked(p.vz, dice >> 40);\n"
+    "    return (particle){p.x + vx, p.y + vy, p.z + vz, vx, vy, vz, dice};\n"
+    "}\n";
+
+static const char inside_source[] =
+    PARTICLE "bool keep(particle p) { return fabsf(p.x) < 1 && fabsf(p.y) < 1 && fabsf(p.z) < 1; }\n";
+
+/* One in 64 splits. */
+static const char offspring_source[] = PARTICLE "uint32_t load(particle p) { return p.dice >> 58 ? 1 : 2; }\n"
+                                                "uint32_t combine(uint32_t a, uint32_t b) { return a + b; }\n"
+                                                "uint32_t identity(void) { return 0; }\n";
+
+static uint32_t where = SCAND_DEVICE, engine = SCAND_ENGINE_AUTO;
+static scand_op *move, *inside, *offspring;
+static scand_error err;
+
+static void require(bool condition, const char *message)
+{
+    if (!condition) {
+        fprintf(stderr, "particles: %s\n", message);
+        exit(EXIT_FAILURE);
+    }
+}
+
+static scand_op *compile(const char *name, const char *source)
+{
+    scand_op *op;
+    require(scand_op_create(NULL, name, source, strlen(source), &op, &err) == 0, err.message);
+    return op;
+}
+
+static scand_array zeros(uint64_t size, uint32_t type)
+{
+    scand_array array = {.type = type};
+    require(scand_buffer_create(NULL, where, size, &array.buffer, &err) == 0, err.message);
+    return array;
+}
+
+/* Returns how many elements a select kept. */
+static uint64_t run(scand_job job)
+{
+    scand_result result;
+    job.engine = engine;
+    require(scand_run(NULL, &job, &result, &err) == 0, err.message);
+    return result.segments;
+}
+
+static void copy(scand_array to, scand_array from, uint64_t count)
+{
+    run((scand_job){.kind = SCAND_COPY, .in = from, .out = to, .extents = {count * sizeof(particle)}});
+}
+
+/* Returns how many particles `all` has afterwards. The other two arrays are scratch. */
+static uint64_t step(scand_array all, uint64_t count, scand_array kept, scand_array offsets)
+{
+    run((scand_job){.kind = SCAND_COPY, .op = move, .in = all, .out = all, .extents = {count}});
+    count = run((scand_job){
+        .kind = SCAND_SELECT, .op = inside, .in = all, .out = kept, .extents = {count}, .room = count});
+
+    /* The first offset stays 0. Each of the others is where a particle's offspring end. */
+    uint32_t total = 0;
+    scand_array ends = {offsets.buffer, .offset = sizeof total};
+    run((scand_job){
+        .op = offspring, .in = kept, .out = ends, .totals = scand_array_of(&total), .extents = {count}});
+    run((scand_job){.kind = SCAND_REPEAT,
+                    .record_size = sizeof(particle),
+                    .in = kept,
+                    .offsets = offsets,
+                    .segment_count = count,
+                    .out = all,
+                    .extents = {total}});
+    return total;
+}
+
+static double seconds(void)
+{
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && strcmp(argv[argc - 1], "cpu") == 0) {
+        where = SCAND_HOST;
+        engine = SCAND_ENGINE_CPU;
+        argc--;
+    }
+    char *end = "";
+    uint64_t count = argc > 1 ? strtoull(argv[1], &end, 10) : DEFAULT_COUNT;
+    require(argc <= 2 && !*end && count >= 1 && count <= MAX_COUNT,
+            "give a count from 1 to 1000000000, \"cpu\", both or neither");
+
+    move = compile("move", move_source);
+    inside = compile("inside", inside_source);
+    offspring = compile("offspring", offspring_source);
+
+    /* A job that outgrew this room would fail, and say so. */
+    uint64_t room = 2 * count + 100;
+    scand_array all = zeros(room * sizeof(particle), 0), kept = zeros(room * sizeof(particle), 0);
+    scand_array offsets = zeros((room + 1) * sizeof(uint32_t), SCAND_U32);
+    particle *particles = scand_alloc(NULL, room * sizeof *particles, &err);
+    require(particles, err.message);
+
+    /* They start at rest, in a line across the box. */
+    for (uint64_t i = 0; i < count; i++)
+        particles[i] = (particle){.x = (float)(2 * i + 1) / (float)count - 1, .dice = i << 32};
+    copy(all, scand_array_at(particles, 0), count);
+
+    count = step(all, count, kept, offsets); /* not timed, since it may compile the kernels */
+    double start = seconds();
+    for (int i = 0; i < STEPS; i++)
+        count = step(all, count, kept, offsets);
+    double taken = seconds() - start;
+
+    copy(scand_array_at(particles, 0), all, count);
+    double inertia = 0;
+    for (const particle *p = particles; p < particles + count; p++)
+        inertia += p->y * p->y + p->z * p->z;
+    printf("%zu particles, whose moment of inertia is %.9g\n", (size_t)count, inertia);
+    printf("%d steps took %.6f s\n", STEPS, taken);
+    return EXIT_SUCCESS;
+}
