@@ -112,6 +112,7 @@ struct lines {
 
 /* Good until the next call for a task of another count. */
 struct lines task_lines(const struct task *task);
+struct lines power_law_lines(uint64_t elements);
 
 /* A task has one region of inputs and one of outputs. These are bytes. */
 struct places {
@@ -225,8 +226,8 @@ struct row {
     struct target target;
 };
 
-/* Makes this the row's rival, if it is the fastest so far. */
-void row_offer_rival(struct row *row, const char *rival, double ns);
+/* Makes this the row's rival, if it is the fastest so far, and returns whether it is. */
+bool row_offer_rival(struct row *row, const char *rival, double ns);
 
 void print_heading(void);
 
@@ -263,6 +264,9 @@ uint64_t shell_time(const char *command);
 /* ---- python.c: PyTorch and NumPy ---- */
 
 enum library { PYTORCH, NUMPY };
+
+/* Importing takes seconds, which this lets pass while other rows run. */
+void library_start(enum library library);
 
 /* Names the library as the row's rival, or says there that it is missing. */
 bool library_is_there(enum library library, struct row *row);
@@ -307,5 +311,8 @@ void bench_npy(const char *name);
 void bench_text(const char *name);
 void bench_brief_command(const char *name);
 void bench_growth(const char *name);
+void bench_device_moves(const char *name);
+void bench_cpu_moves(const char *name);
+void bench_examples(const char *name);
 
 #endif

@@ -4,7 +4,7 @@
 # make chart              keeps the last run's figures, bench.csv in the build, as docs/performance.csv and .svg
 #
 # The rival is built against the toolkit's CUB and, where pip can fetch them, against the latest headers.
-# PyTorch and NumPy are those of `python3`; a row whose rival is missing says so.
+# PyTorch and NumPy are those of `python3`, and cuSPARSE the toolkit's; a row whose rival is missing says so.
 # The F rows keep 2 GiB of files in $TMPDIR, or else in the build.
 # RIVAL_ARCH is the GPU to build it for; later ones compile its PTX.
 
@@ -13,7 +13,8 @@
 RIVAL_ARCH ?= sm_90
 CCCL := $(DEPS)/cccl
 CCCL_HEADERS = $(patsubst %/cub/version.cuh,%,$(shell find $(CCCL) -path '*/include/*' -path '*/cub/version.cuh'))
-RIVALS := $(if $(NVCC),$(patsubst %,$(BUILD)/tests/rival-%.so,toolkit recent context))
+RIVALS := $(if $(NVCC),$(patsubst %,$(BUILD)/tests/rival-%.so,toolkit recent context \
+    $(if $(wildcard $(CUDA_HOME)/include/cusparse.h),sparse)))
 RIVAL_HEADERS := tests/bench/rival.h tests/bench/must.cuh
 
 BUILD_RIVAL = $(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -I. -Iinclude -shared -cudart static \
@@ -31,6 +32,10 @@ $(BUILD)/tests/rival-context.so: tests/bench/context.cu $(RIVAL_HEADERS)
 	$(call say,NVCC)
 	@$(BUILD_RIVAL)
 
+$(BUILD)/tests/rival-sparse.so: tests/bench/sparse.cu $(RIVAL_HEADERS)
+	$(call say,NVCC)
+	@$(BUILD_RIVAL) -lcusparse -Xlinker -rpath=$(abspath $(CUDA_HOME))/lib64
+
 $(BUILD)/tests/rival-recent.so: tests/bench/rival.cu $(RIVAL_HEADERS) | $(CCCL)
 	$(call say,NVCC)
 	@$(if $(wildcard $(CCCL)),$(BUILD_RIVAL) -I$(CCCL_HEADERS),echo "  skipped: no recent CUB headers")
@@ -40,7 +45,7 @@ $(CCCL):
 	@python3 -m pip install --quiet --no-deps --retries 1 --target $@ nvidia-cuda-cccl >$@.log 2>&1 || \
 	    echo "pip cannot fetch nvidia-cuda-cccl (see $@.log): the toolkit's CUB is the only rival."
 
-bench-programs: all $(BUILD)/tests/bench $(RIVALS)
+bench-programs: all $(EXAMPLES) $(BUILD)/tests/bench $(RIVALS)
 
 bench: bench-programs
 	$(BUILD)/bin/scanctl run -- $(BUILD)/tests/bench $(ROWS)

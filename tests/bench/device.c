@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tests/bench/bench.h"
+#include "tests/bench/device.h"
 
 /* From so many elements on, what the client waits beyond the engine's time has a limit. */
 enum { LARGE = 1 << 28 };
@@ -37,12 +37,21 @@ static void prepare_rival(void)
     printf("     the GPU copies 1 GiB at %.0f GB/s, read plus written\n", copy_bytes_per_ns);
 }
 
+/* When scanctl run restarts its daemon, the host buffer lives on and device buffers do not. */
+static bool has_device_buffers(void)
+{
+    scand_job job = {.kind = SCAND_COPY, .in.buffer = our_in, .out.buffer = our_out, .extents = {1}};
+    return scand_run(client, &job, NULL, NULL) == 0;
+}
+
 /* Called before each row, since the one before may have cost us the daemon. */
 static void prepare(void)
 {
     const struct fixture *fixture = fixture_default();
-    if (host == fixture->memory)
+    if (host == fixture->memory && has_device_buffers())
         return;
+    if (host != fixture->memory)
+        rivals[0]->pin(fixture->memory, GPU_FIXTURE_BYTES);
     client = fixture->client;
     host = fixture->memory;
     loaded = (struct task){0};
@@ -51,12 +60,19 @@ static void prepare(void)
     if (scand_buffer_create(client, SCAND_DEVICE, GPU_FIXTURE_BYTES, &our_in, &err) < 0 ||
         scand_buffer_create(client, SCAND_DEVICE, GPU_FIXTURE_BYTES, &our_out, &err) < 0)
         die("%s", err.message);
-    rivals[0]->pin(host, GPU_FIXTURE_BYTES);
     if (!rival_in)
         prepare_rival();
 }
 
-static bool is_skipped(const char *name)
+struct device_memory device_borrow(void)
+{
+    prepare();
+    loaded = (struct task){0};
+    return (struct device_memory){client,   host,      {.buffer = our_in}, {.buffer = our_out},
+                                  rival_in, rival_out, copy_bytes_per_ns};
+}
+
+bool device_is_skipped(const char *name)
 {
     if (gpu_name && rivals[0])
         return false;
@@ -126,7 +142,7 @@ static uint64_t run_attempt(void *argument)
     return attempt->rival->sum(&attempt->sum);
 }
 
-static const char *label_of(const struct rival *rival)
+const char *cub_label(const struct rival *rival)
 {
     static char label[24];
     snprintf(label, sizeof label, "CUB %d.%d", rival->cub_version / 100000, rival->cub_version / 100 % 1000);
@@ -146,7 +162,7 @@ static void measure_attempt(const struct rival *rival, bool wide_count, const st
         attempt.sum.keys = (int32_t *)(rival_in + places.marks_at);
         attempt.sum.run_keys = (int32_t *)(rival_out + places.run_keys_at);
     }
-    const char *label = label_of(rival);
+    const char *label = cub_label(rival);
 
     rival->fill(rival_out, POISON, places.out_size);
     row_offer_rival(row, label, measure_briefly(run_attempt, &attempt).ns);
@@ -168,18 +184,18 @@ static void measure_cub(const struct task *task, struct row *row)
 }
 
 /* An H200 has faster memory behind the same cores: a share is harder, but we must lead. */
-static struct target for_this_gpu(struct target target)
+struct target device_target(struct target on_h100)
 {
-    if (target.share != 0 && strstr(gpu_name, "H200"))
-        return (struct target){.share = target.share - 0.07, .speed_up = 1};
-    return target;
+    if (on_h100.share != 0 && strstr(gpu_name, "H200"))
+        return (struct target){.share = on_h100.share - 0.07, .speed_up = 1};
+    return on_h100;
 }
 
 static void bench_device_row(const struct row_spec *spec)
 {
     const struct task *task = &spec->task;
     prepare();
-    struct row row = {spec->name, .target = for_this_gpu(spec->target)};
+    struct row row = {spec->name, .target = device_target(spec->target)};
     snprintf(row.job, sizeof row.job, "%s %s", task_kind_name(task), spec->job);
     row.copy_ns = (double)task_places(task).moved / copy_bytes_per_ns;
 
@@ -196,7 +212,7 @@ static void bench_device_row(const struct row_spec *spec)
 
 void bench_device(const char *name)
 {
-    if (is_skipped(name))
+    if (device_is_skipped(name))
         return;
     for (const struct row_spec *spec = row_specs; spec->name; spec++)
         if (strcmp(spec->name, name) == 0)
@@ -262,7 +278,7 @@ void bench_device_and_bits(const char *name)
                             count_same_reruns(scan_by_scand),
                             .may_be_zero = true,
                             .at_least = RERUNS};
-    snprintf(figure.note, sizeof figure.note, "%s: %u", label_of(rivals[0]), count_same_reruns(scan_by_cub));
+    snprintf(figure.note, sizeof figure.note, "%s: %u", cub_label(rivals[0]), count_same_reruns(scan_by_cub));
     print_figure(&figure);
 }
 
@@ -280,9 +296,9 @@ static void measure_cub_least(uint64_t count, struct row *row)
         for (int is_wide = 0; is_wide <= 1; is_wide++) {
             struct attempt attempt = {*rival, {.wide_count = is_wide, rival_in, rival_out, count}};
             (*rival)->fill(rival_out, POISON, GPU_FIXTURE_BYTES);
-            row_offer_rival(row, label_of(*rival), measure_briefly(run_least, &attempt).ns);
+            row_offer_rival(row, cub_label(*rival), measure_briefly(run_least, &attempt).ns);
             rivals[0]->copy(host, rival_out, GPU_FIXTURE_BYTES);
-            record_check(&least_items, host, count, label_of(*rival));
+            record_check(&least_items, host, count, cub_label(*rival));
         }
     }
 }
@@ -292,7 +308,7 @@ static void bench_operator_row(const char *name, const struct record *record, do
     const uint64_t size = GPU_FIXTURE_BYTES, count = size / record->size;
     prepare();
     struct row row = {name, .copy_ns = 2 * (double)size / copy_bytes_per_ns,
-                      .target = for_this_gpu((struct target){.share = share})};
+                      .target = device_target((struct target){.share = share})};
     snprintf(row.job, sizeof row.job, "scan 2^%d %s", __builtin_ctzll(count), record->file);
     loaded = (struct task){0};
     record_fill(record, host, count);
@@ -324,7 +340,7 @@ static void bench_operator_row(const char *name, const struct record *record, do
 
 void bench_gpu_operators(const char *name)
 {
-    if (is_skipped(name))
+    if (device_is_skipped(name))
         return;
     bench_operator_row(name, &least_items, 0.90);
     bench_operator_row(name, &matrices, 0.80);
@@ -340,7 +356,7 @@ static uint64_t run_trip(void *trip)
 void bench_bus(const char *name)
 {
     static const char *const ways[BUS_WAY_LIMIT] = {"two copies", "chunks", "small kernel", "large kernel"};
-    if (is_skipped(name))
+    if (device_is_skipped(name))
         return;
     prepare();
     loaded = (struct task){0}; /* the trips go through `rival_in` */

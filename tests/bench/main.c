@@ -44,6 +44,13 @@ static const struct {
     {"F2", bench_text},
     {"F3", bench_brief_command},
     {"F4", bench_growth},
+    {"G1", bench_device_moves},
+    {"G2", bench_device_moves},
+    {"G3", bench_device_moves},
+    {"G4", bench_device_moves},
+    {"G5", bench_device_moves},
+    {"G6", bench_cpu_moves},
+    {"examples", bench_examples},
     {"auto", bench_auto},
 };
 
@@ -158,6 +165,7 @@ int main(int argc, char **argv)
     load_rivals();
     printf("Medians. Share: of the copy rate. Wait: the client's time less the engine's.\n");
     printf("B and C sum f32. B cuts 2^28 into segments of the length shown, and Bcpu 2^26.\n");
+    printf("G has about 2^28 elements of 4 bytes, and G6 2^26. We repeat by offsets, rivals by counts.\n");
     print_heading();
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (!has_choice || chosen[i])

@@ -10,18 +10,20 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "tests/bench/bench.h"
+#include "tests/bench/moves.h"
 
 #define SCRIPT "tests/bench/rival.py"
 
-/* The shared file is COUNT inputs, then room for as many outputs. The script has it at SHARED_FD. */
-enum { COUNT = 1 << 26, SIZE = COUNT * sizeof(float), SHARED_FD = 3 };
+/* The shared file is a region of inputs and one of outputs. Only the pages in use take memory. */
+#define REGION_BYTES GPU_FIXTURE_BYTES
+
+enum { SHARED_FD = 3 };
 
 struct script {
     const char *name, *module;
-    bool was_started;
+    bool was_started, has_greeted;
     FILE *answers; /* its socket, on which we also ask; NULL if the script is not running */
-    uint8_t *shared;
+    uint8_t *in, *out;
     char label[24];
 };
 
@@ -30,21 +32,20 @@ static struct script scripts[] = {
     [NUMPY] = {"NumPy", .module = "numpy"},
 };
 
-static int share_input(struct script *script)
+static int share_file(struct script *script)
 {
     int fd = memfd_create("bench", MFD_CLOEXEC);
-    if (fd < 0 || ftruncate(fd, (off_t)2 * SIZE) < 0 ||
-        (script->shared = mmap(NULL, (size_t)2 * SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd,
-                               0)) == MAP_FAILED)
+    if (fd < 0 || ftruncate(fd, 2 * REGION_BYTES) < 0 ||
+        (script->in = mmap(NULL, 2 * REGION_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) == MAP_FAILED)
         die("cannot share memory with %s: %m", script->name);
-    task_fill_values(&(struct task){.in_type = SCAND_F32, .count = COUNT}, script->shared);
+    script->out = script->in + REGION_BYTES;
     return fd;
 }
 
 /* The script ends when its socket closes. Returns an errno value. */
 static int spawn(struct script *script)
 {
-    int shared = share_input(script), ends[2];
+    int shared = share_file(script), ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ||
         !(script->answers = fdopen(ends[0], "r")))
         die("cannot make a socket for %s: %m", script->name);
@@ -68,17 +69,26 @@ static void stop(struct script *script)
     script->answers = NULL;
 }
 
-static void start(struct script *script)
+void library_start(enum library library)
 {
-    char version[16], greeting[256] = "the script did not start; run this from the repository's root\n";
+    struct script *script = &scripts[library];
+    if (script->was_started)
+        return;
     script->was_started = true;
     snprintf(script->label, sizeof script->label, "no %s", script->name);
-
     int error = spawn(script);
     if (error) {
-        snprintf(greeting, sizeof greeting, "cannot run python3: %s\n", strerror(error));
-    } else if (fgets(greeting, sizeof greeting, script->answers) &&
-               sscanf(greeting, "ready %15[0-9.]", version) == 1) {
+        printf("     %s is left out: cannot run python3: %s\n", script->name, strerror(error));
+        stop(script);
+    }
+}
+
+static void await_greeting(struct script *script)
+{
+    char version[16], greeting[256] = "the script did not start; run this from the repository's root\n";
+    script->has_greeted = true;
+    if (fgets(greeting, sizeof greeting, script->answers) &&
+        sscanf(greeting, "ready %15[0-9.]", version) == 1) {
         snprintf(script->label, sizeof script->label, "%s %s", script->name, version);
         return;
     }
@@ -118,8 +128,9 @@ static void load(struct script *script, const struct task *task)
 bool library_is_there(enum library library, struct row *row)
 {
     struct script *script = &scripts[library];
-    if (!script->was_started)
-        start(script);
+    library_start(library);
+    if (script->answers && !script->has_greeted)
+        await_greeting(script);
     snprintf(row->rival, sizeof row->rival, "%s", script->label);
     return script->answers;
 }
@@ -136,9 +147,36 @@ void measure_library(enum library library, const struct task *task, struct row *
     if (!library_is_there(library, row))
         return;
     struct script *script = &scripts[library];
-    poison(script->shared + SIZE, task_places(task).out_size);
+    task_fill_values(task, script->in);
+    poison(script->out, task_places(task).out_size);
     load(script, task);
     row->rival_ns = measure_briefly(run_script, script).ns;
     ask(script, "store\n");
-    task_check(task, script->shared + SIZE, script->name, ROUGHLY);
+    task_check(task, script->out, script->name, ROUGHLY);
+}
+
+/* Returns how many ways the library has. */
+static uint64_t load_move(struct script *script, const struct move *move)
+{
+    char request[128];
+    snprintf(request, sizeof request, "move %s %" PRIu64 " %u %" PRIu64 " %" PRIu64 "\n", move->kind->name,
+             move->count, move->words, move->input_at[1], move->out_size);
+    return ask(script, request);
+}
+
+/* Only a way that is the fastest so far is checked. */
+void measure_library_move(enum library library, const struct move *move, struct row *row)
+{
+    if (!library_is_there(library, row))
+        return;
+    struct script *script = &scripts[library];
+    move_fill(move, script->in);
+    for (uint64_t ways = load_move(script, move); ways > 0; ways--) {
+        poison(script->out, move->out_size);
+        ask(script, "next\n");
+        if (row_offer_rival(row, script->label, measure_briefly(run_script, script).ns)) {
+            ask(script, "store\n");
+            move_check(move, script->out, script->name, SUMMED_IN_F32);
+        }
+    }
 }

@@ -1,6 +1,8 @@
+#include <cub/device/device_partition.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_select.cuh>
 #include <cub/version.cuh>
 
 #define HAS_SEGMENTED_SCAN (CUB_VERSION >= 300300)
@@ -17,24 +19,6 @@
 
 namespace
 {
-
-/* The events are on the default stream, so they also enclose the work of every other. */
-template <class Work> uint64_t timed(Work work)
-{
-    static cudaEvent_t start, end;
-    if (!start) {
-        MUST(cudaEventCreate(&start));
-        MUST(cudaEventCreate(&end));
-    }
-    MUST(cudaEventRecord(start));
-    work();
-    MUST(cudaEventRecord(end));
-    MUST(cudaEventSynchronize(end));
-    MUST(cudaGetLastError());
-    float ms;
-    MUST(cudaEventElapsedTime(&ms, start, end));
-    return uint64_t(ms * 1e6);
-}
 
 void *allocate(uint64_t size)
 {
@@ -185,6 +169,46 @@ uint64_t least(rival_sum *job)
     return job->wide_count ? scan_items<int64_t>(job) : scan_items<int32_t>(job);
 }
 
+/* Likewise aligned, so that a record is two loads. */
+struct alignas(16) record {
+    uint32_t words[8];
+};
+
+struct top_bit_is_clear {
+    __device__ bool operator()(uint32_t x) const
+    {
+        return x < 0x80000000;
+    }
+};
+
+cudaError_t select_with(void *storage, size_t &size, const rival_select *job, int32_t *kept)
+{
+    uint32_t *in = (uint32_t *)job->in, *out = (uint32_t *)job->out;
+    uint8_t *mask = (uint8_t *)job->mask;
+    int64_t count = job->count;
+    if (!mask)
+        return cub::DeviceSelect::If(storage, size, in, out, kept, count, top_bit_is_clear{});
+    if (job->has_records)
+        return cub::DeviceSelect::Flagged(storage, size, (record *)in, mask, (record *)out, kept, count);
+    if (!job->partitions)
+        return cub::DeviceSelect::Flagged(storage, size, in, mask, out, kept, count);
+    if (job->wide_count)
+        return cub::DevicePartition::Flagged(storage, size, in, mask, out, kept, count);
+    return cub::DevicePartition::Flagged(storage, size, in, mask, out, kept, int32_t(count));
+}
+
+uint64_t select_some(rival_select *job)
+{
+    static int32_t *device_kept = (int32_t *)allocate(sizeof *device_kept);
+    fill(device_kept, 0, sizeof *device_kept);
+    uint64_t ns = timed_with_storage(
+        [&](void *storage, size_t &size) { return select_with(storage, size, job, device_kept); });
+    int32_t kept;
+    MUST(cudaMemcpy(&kept, device_kept, sizeof kept, cudaMemcpyDeviceToHost));
+    job->kept = kept;
+    return ns;
+}
+
 /* ---- The bus ---- */
 
 __global__ void copy_vectors(uint4 *to, const uint4 *from, size_t count)
@@ -235,5 +259,5 @@ uint64_t trip(rival_trip *trip)
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const rival rival_interface = {
-    CUB_VERSION, HAS_SEGMENTED_SCAN, allocate, pin, fill, copy, sum, least, trip,
+    CUB_VERSION, HAS_SEGMENTED_SCAN, allocate, pin, fill, copy, sum, least, select_some, trip,
 };

@@ -20,6 +20,16 @@ struct rival_sum {
     int32_t *keys, *run_keys;
 };
 
+/* Elements are u32, or records of 32 bytes. */
+struct rival_select {
+    const void *in;
+    const uint8_t *mask; /* NULL: keeps the u32 below 2^31 */
+    void *out;
+    uint64_t count, kept;
+    bool has_records;
+    bool partitions, wide_count; /* the others fill `out` from its end backwards */
+};
+
 enum bus_way { BUS_TWO_COPIES, BUS_CHUNKS, BUS_SMALL_KERNEL, BUS_LARGE_KERNEL, BUS_WAY_LIMIT };
 
 /* Takes `size` bytes from pinned `in` to pinned `out` through the GPU, using both directions at once.
@@ -41,7 +51,22 @@ struct rival {
     uint64_t (*copy)(void *to, const void *from, uint64_t size);
     uint64_t (*sum)(struct rival_sum *job);
     uint64_t (*least)(struct rival_sum *job); /* scans with examples/operators/least.c; ignores the type */
+    uint64_t (*select)(struct rival_select *job);
     uint64_t (*trip)(struct rival_trip *trip);
+};
+
+/* sparse.cu. y = A x in f64, for a square CSR matrix with offsets and columns of i32. */
+struct rival_product {
+    uint64_t rows, entries;
+    void *offsets, *columns, *values, *x, *y;
+};
+
+enum { SPARSE_ALGORITHMS = 2 };
+
+struct rival_sparse {
+    /* Preprocesses for CUSPARSE_SPMV_CSR_ALG1 or 2, and tries it. Returns NULL, or why that failed. */
+    const char *(*prepare)(const struct rival_product *product, unsigned algorithm);
+    uint64_t (*multiply)(void);
 };
 
 /* context.cu. The first call makes the process's context. */

@@ -1,5 +1,5 @@
 /* The jobs in device memory, with their targets on an H100. The CPU engine borrows their shapes. */
-#include "tests/bench/bench.h"
+#include "tests/bench/moves.h"
 
 #define SUMS(kind, in, out, elements) SCAND_##kind, SUM, SCAND_##in, SCAND_##out, .count = (elements)
 #define SEGMENTS(kind, by, each) SUMS(kind, F32, F32, 1 << 28), .cut = BY_##by, .length = (each)
@@ -53,5 +53,32 @@ const struct row_spec row_specs[] = {
     {"C2", "2^22x16, axis 0", {ALONG(REDUCE, 0, 1 << 22, 16)}, {0.70, 0}},
     {"C2", "16x2^22, axis 0", {ALONG(REDUCE, 0, 16, 1 << 22)}, {0.70, 0}},
     {"C2", "64x1024x1024, axis 1", {ALONG(REDUCE, 1, 64, 1024, 1024)}, {0.70, 0}},
+    {0},
+};
+
+/* After the kind come its detail and the words in an element. */
+const struct move_spec move_specs[] = {
+    {"G1", "select u32 by a test, 1%", &select_by_test, 1, 1, {0.92, 0}},
+    {"G1", "select u32 by a test, 50%", &select_by_test, 50, 1, {0.92, 0}},
+    {"G1", "select u32 by a test, 99%", &select_by_test, 99, 1, {0.92, 0}},
+    {"G1", "select u32 by a mask, 1%", &select_by_mask, 1, 1, {0.92, 0}},
+    {"G1", "select u32 by a mask, 50%", &select_by_mask, 50, 1, {0.92, 0}},
+    {"G1", "select u32 by a mask, 99%", &select_by_mask, 99, 1, {0.92, 0}},
+
+    {"G2", "select 32-byte records, 1%", &select_by_mask, 1, 8, {0.85, 0}},
+    {"G2", "select 32-byte records, 50%", &select_by_mask, 50, 8, {0.85, 0}},
+    {"G2", "select 32-byte records, 99%", &select_by_mask, 99, 8, {0.85, 0}},
+    {"G2", "partition u32, 50%", &partition_by_mask, 50, 1, {0.85, 0}},
+
+    {"G3", "repeat u32, 0 to 2 times", &repeat_by_offsets, ZERO_TO_TWO, 1, {0.75, 1}},
+    {"G3", "repeat u32, 4 times", &repeat_by_offsets, 4, 1, {0.75, 1}},
+    {"G3", "repeat u32, 1000 times", &repeat_by_offsets, 1000, 1, {0.75, 1}},
+    {"G3", "repeat u32, power law", &repeat_by_offsets, POWER_LAW, 1, {0.75, 1}},
+
+    {"G4", "dot product of f32", &dot_product, .target = {0.95, 0}},
+    {"G4", "h = a*h + b, axis 1", &recurrence, .target = {0.80, 0}},
+
+    {"G5", "CSR f64, 27-point stencil", &sparse_product, STENCIL, .target = {0, 0.9}},
+    {"G5", "CSR f64, power-law rows", &sparse_product, POWER_LAW, .target = {0, 0.9}},
     {0},
 };

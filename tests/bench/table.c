@@ -129,12 +129,13 @@ void print_heading(void)
            "share", "speed-up", "wait us", "target");
 }
 
-void row_offer_rival(struct row *row, const char *rival, double ns)
+bool row_offer_rival(struct row *row, const char *rival, double ns)
 {
-    if (row->rival_ns == 0 || ns < row->rival_ns) {
-        snprintf(row->rival, sizeof row->rival, "%s", rival);
-        row->rival_ns = ns;
-    }
+    if (row->rival_ns != 0 && ns >= row->rival_ns)
+        return false;
+    snprintf(row->rival, sizeof row->rival, "%s", rival);
+    row->rival_ns = ns;
+    return true;
 }
 
 /* A column that is empty for 0. */

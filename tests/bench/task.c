@@ -16,7 +16,7 @@ static uint64_t power_law_length(uint64_t segment)
 }
 
 /* Drawing them is serial, so the last are kept. */
-static struct lines power_law_lines(uint64_t elements)
+struct lines power_law_lines(uint64_t elements)
 {
     static int64_t *offsets;
     static uint64_t count;
