@@ -50,7 +50,7 @@ static void draw_init(struct move *move)
 
 static void write_distinct_index(const struct move *move, uint8_t *image, enum slot slot, uint64_t length)
 {
-    uint32_t *unused = malloc((length + 1) * sizeof *unused);
+    uint32_t *unused = calloc(length + 1, sizeof *unused);
     REQUIRE(unused);
     for (uint64_t i = 0; i < length; i++)
         unused[i] = (uint32_t)i;
@@ -162,7 +162,7 @@ uint64_t wild_index(uint64_t length, unsigned size)
     /* The last would be in range if it lost its upper bits, by itself or when multiplied by a stride. */
     const uint64_t values[] = {
         length, length,   length + 1,           UINT64_MAX,
-        sign,   sign - 1, test_random() | sign, sign >> test_random_below(4 * size) | length};
+        sign,   sign - 1, test_random() | sign, sign >> test_random_below((uint64_t)4 * size) | length};
     return values[test_random_below(COUNT_OF(values))];
 }
 

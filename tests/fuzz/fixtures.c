@@ -26,6 +26,12 @@ static const char *const sources[OPERATOR_LIMIT] = {
                          "acc identity(void) { return (acc){1, 0}; }\n"
                          "out store(acc s) { return (out){{s.a, s.b > 0, 7}}; }\n",
     [OPERATOR_NO_IDENTITY] = "int combine(int a, int b) { return b ? b : a; }\n",
+    [OPERATOR_KEEP] = "typedef struct { char a; int b; } in;\n"
+                      "_Bool keep(in x) { return x.a < x.b % 99; }\n",
+    [OPERATOR_MOST_FIELDS] = "typedef struct { char x[16]; } acc;\n"
+                             "acc combine(acc l, acc r) { return r.x[0] ? r : l; }\n",
+    [OPERATOR_TOO_MANY_FIELDS] = "typedef struct { char x[17]; } acc;\n"
+                                 "acc combine(acc l, acc r) { return r.x[0] ? r : l; }\n",
 };
 static scand_op operators[OPERATOR_LIMIT];
 

@@ -17,7 +17,14 @@ enum {
     BUFFER_LIMIT,
 };
 
-enum { OPERATOR_RECORDS = 1, OPERATOR_NO_IDENTITY, OPERATOR_LIMIT };
+enum {
+    OPERATOR_RECORDS = 1, /* from a float to three shorts */
+    OPERATOR_NO_IDENTITY,
+    OPERATOR_KEEP,        /* of a char and an int. It has no combine */
+    OPERATOR_MOST_FIELDS, /* of so many chars */
+    OPERATOR_TOO_MANY_FIELDS,
+    OPERATOR_LIMIT,
+};
 
 /* 0, 0, 0, 0, 1, 1, 2, 3, 4, 5, 6, 7, 9 ...: empty segments, then ever longer ones. */
 static inline uint64_t nth_offset(uint64_t j)

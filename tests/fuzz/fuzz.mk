@@ -14,7 +14,7 @@ FUZZ_SHARED := $(call fuzz_objects,common/error.c common/fold/types.c common/ope
     daemon/engine/evaluator/*.c)
 FUZZ_PACKET := $(call fuzz_objects,$(patsubst %,tests/fuzz/%.c,packet fixtures mutate promises) proto/packet.c \
     common/job/*.c daemon/server/decode.c common/deadline.c daemon/event_count.c daemon/thread_pool.c \
-    daemon/engine/step.c daemon/plan/*.c daemon/engine/cpu/*.c)
+    daemon/limits.c daemon/engine/step.c daemon/plan/*.c daemon/engine/cpu/*.c)
 
 # The targets run only the operators' portable loops, so the others need only link.
 $(FUZZ)/daemon/engine/evaluator/lanes_avx%.o: FUZZ_FLAGS = -O0

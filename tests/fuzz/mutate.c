@@ -49,13 +49,38 @@ static void change_bytes(ProtobufCBinaryData *bytes, unsigned *seed)
 
 static void change_field(ProtobufCMessage *message, unsigned *seed);
 
-static void change_message(ProtobufCMessage **message, const ProtobufCMessageDescriptor *type, unsigned *seed)
+/* With its first field, which is required: an array's buffer, or a field's array. */
+static ProtobufCMessage *create_message(const ProtobufCMessageDescriptor *type, unsigned *seed)
+{
+    ProtobufCMessage *message = malloc(type->sizeof_message);
+    protobuf_c_message_init(type, message);
+    void *first = (char *)message + type->fields[0].offset;
+    if (type->fields[0].type == PROTOBUF_C_TYPE_MESSAGE)
+        *(ProtobufCMessage **)first = create_message(type->fields[0].descriptor, seed);
+    else
+        change_number(first, sizeof(uint32_t), seed);
+    return message;
+}
+
+/* A list of fields. */
+static void change_messages(ProtobufCMessage ***list, size_t *count, const ProtobufCMessageDescriptor *type,
+                            unsigned *seed)
+{
+    if (*count == 0 || below(8, seed) == 0) {
+        *list = realloc(*list, (*count + 1) * sizeof(ProtobufCMessage *));
+        (*list)[(*count)++] = create_message(type, seed);
+    } else if (below(8, seed) == 0) {
+        protobuf_c_message_free_unpacked((*list)[--*count], NULL);
+    } else {
+        change_field((*list)[below((unsigned)*count, seed)], seed);
+    }
+}
+
+static void change_message(ProtobufCMessage **message, const ProtobufCFieldDescriptor *field, unsigned *seed)
 {
     if (!*message) {
-        *message = malloc(type->sizeof_message);
-        protobuf_c_message_init(type, *message);
-        change_number((char *)*message + type->fields[0].offset, sizeof(uint32_t), seed); /* its buffer */
-    } else if (below(8, seed) == 0) {
+        *message = create_message(field->descriptor, seed);
+    } else if (field->label == PROTOBUF_C_LABEL_OPTIONAL && below(8, seed) == 0) {
         protobuf_c_message_free_unpacked(*message, NULL);
         *message = NULL;
         return;
@@ -68,10 +93,12 @@ static void change_field(ProtobufCMessage *message, unsigned *seed)
     const ProtobufCMessageDescriptor *type = message->descriptor;
     const ProtobufCFieldDescriptor *field = &type->fields[below(type->n_fields, seed)];
     void *value = (char *)message + field->offset, *quantifier = (char *)message + field->quantifier_offset;
-    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+    if (field->label == PROTOBUF_C_LABEL_REPEATED && field->type == PROTOBUF_C_TYPE_MESSAGE)
+        change_messages(value, quantifier, field->descriptor, seed);
+    else if (field->label == PROTOBUF_C_LABEL_REPEATED)
         change_list(value, quantifier, seed);
     else if (field->type == PROTOBUF_C_TYPE_MESSAGE)
-        change_message(value, field->descriptor, seed);
+        change_message(value, field, seed);
     else if (field->type == PROTOBUF_C_TYPE_BYTES)
         change_bytes(value, seed);
     else

@@ -51,44 +51,61 @@ static void close_footprint(const struct footprint *footprint)
         ASAN_POISON_MEMORY_REGION(r->buffer->data + r->begin / 8 * 8, r->end - r->begin / 8 * 8);
 }
 
-__attribute__((no_sanitize("coverage"))) static void restore(struct elements elements)
+static uint64_t read_index(const struct field *field, uint64_t element)
 {
-    const struct operand *operand = &elements.operand;
-    for (uint64_t i = 0, run; i < elements.count; i += run) {
-        run = operand->layout.stride == elements.size ? layout_straight(&operand->layout, i) : 1;
-        run = min_u64(run, elements.count - i);
-        uint64_t offset = operand_offset(operand, i);
-        memcpy(operand->buffer->data + offset, fixture_original(operand->buffer) + offset,
-               run * elements.size);
+    int64_t value;
+    type_convert(field->index_type, field->index.buffer->data + operand_offset(&field->index, element),
+                 SCAND_I64, &value);
+    return (uint64_t)value;
+}
+
+/* Of an indexed array, only the elements that its index names. */
+__attribute__((no_sanitize("coverage"))) static void restore(const struct elements *array)
+{
+    const struct operand *operand = &array->operand;
+    bool is_packed = !array->indexed && operand->layout.stride == array->size;
+    for (uint64_t i = 0, run; i < array->count; i += run) {
+        run = min_u64(is_packed ? layout_straight(&operand->layout, i) : 1, array->count - i);
+        uint64_t index = array->indexed ? read_index(array->indexed, i) : 0,
+                 offset = elements_offset(array, i, index);
+        if (!array->indexed || index < array->indexed->length)
+            memcpy(operand->buffer->data + offset, fixture_original(operand->buffer) + offset,
+                   run * array->size);
     }
 }
 
-/* Flips some bits in one mark, or flips them back, so that offsets can be wrong in any one place. */
-static void flip_mark(const struct step *step, uint64_t choice)
+/* Flips some bits in one mark or one entry of an index, or flips them back, so that any one can be wrong. */
+static void flip_bits(const struct elements *arrays, size_t count, uint64_t choice)
 {
-    struct elements marks = elements_of(step, MARKS);
-    if (marks.count == 0)
-        return;
+    const struct elements *array = &arrays[(choice >> 11) % count];
+    for (size_t tries = count; array->count == 0 || !(array->is_index || array->number == OPERAND_MARKS);
+         tries--) {
+        if (tries == 0)
+            return;
+        array = &arrays[tries - 1];
+    }
     uint64_t offset =
-        operand_offset(&marks.operand, (choice >> 16) % marks.count) + (choice >> 8) % marks.size;
-    marks.operand.buffer->data[offset] = fixture_original(marks.operand.buffer)[offset] ^= (uint8_t)choice;
+        operand_offset(&array->operand, (choice >> 16) % array->count) + (choice >> 8) % array->size;
+    array->operand.buffer->data[offset] = fixture_original(array->operand.buffer)[offset] ^= (uint8_t)choice;
 }
 
 /* ---- Jobs. What a packet has no field for is chosen by the bits of the job's id. ---- */
 
 static bool is_small_host_job(const struct step *step)
 {
-    for (enum role role = IN; role < ROLE_LIMIT; role++) {
-        struct elements elements = elements_of(step, role);
-        if (elements.count > MOST_ELEMENTS_RUN || (elements.operand.buffer && !elements.operand.buffer->data))
+    struct step_array arrays[JOB_MAX_ARRAYS];
+    for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++)
+        if (step_element_count(step, arrays[i].number) > MOST_ELEMENTS_RUN ||
+            !arrays[i].operand->buffer->data)
             return false;
-    }
     return step->kind == STEP_BYTES || step->segments.count <= MOST_ELEMENTS_RUN;
 }
 
 /* What an engine might report. */
 static struct outcome imagine_outcome(const struct step *step, uint64_t choice)
 {
+    if (step->kind == STEP_SELECT)
+        return (struct outcome){.segments = choice % (step->count + 1)};
     if (step->segments.cut != CUT_BY_MARKS)
         return (struct outcome){.segments = step->segments.count};
     return (struct outcome){.segments =
@@ -118,12 +135,15 @@ static void run_on_cpu(struct plan *plan, uint64_t choice)
 {
     for (uint32_t i = 0; i < plan->temporary_count; i++)
         assert(cpu->allocate(cpu, &plan->temporaries[i], NULL) == 0);
+    static struct elements arrays[JOB_MAX_ARRAYS];
+    size_t count = elements_list(&plan->whole, arrays);
     open_footprint(&plan->footprint);
-    flip_mark(&plan->whole, choice);
+    flip_bits(arrays, count, choice);
     take_steps(plan, true, choice);
-    for (enum role role = OUT; role < ROLE_LIMIT; role++)
-        restore(elements_of(&plan->whole, role));
-    flip_mark(&plan->whole, choice);
+    for (size_t i = 0; i < count; i++)
+        if (arrays[i].is_written)
+            restore(&arrays[i]);
+    flip_bits(arrays, count, choice);
     close_footprint(&plan->footprint);
     for (uint32_t i = 0; i < plan->temporary_count; i++)
         cpu->free(cpu, &plan->temporaries[i]);

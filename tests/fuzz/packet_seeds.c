@@ -1,5 +1,5 @@
 /* Writes the packet target's first inputs into a folder: a job of each form, with each kind of operator, as a
- * scan and as a reduce, in both directions. */
+ * scan and as a reduce, in both directions; and copies, selects and repeats. */
 #include <err.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -21,6 +21,17 @@
 #define STRIDES(...) LIST(strides, int64_t, __VA_ARGS__)
 #define SMALL .input = ARRAY(INPUT), .output = ARRAY(OUTPUT)
 #define LARGE .input = ARRAY(LARGE), .output = ARRAY(LARGE, SET(offset, MIB / 2))
+
+#define INDEX_32 ARRAY(OFFSETS_32, SET(type, SCAND_I32))
+#define INDEX_64 ARRAY(OFFSETS_64, SET(type, SCAND_U64))
+#define GATHERED .input_index = INDEX_32, SET(in_length, nth_offset(80))
+#define SCATTERED .output_index = INDEX_64, SET(out_length, nth_offset(80))
+#define FIELD(...)                                                                    \
+    &(Wire__FieldArray)                                                               \
+    {                                                                                 \
+        PROTOBUF_C_MESSAGE_INIT(&wire__field_array__descriptor), .array = __VA_ARGS__ \
+    }
+#define INDEXED_FIELD(array) FIELD(array, .index = INDEX_32, SET(length, nth_offset(80)))
 
 struct operation {
     uint32_t number, type;
@@ -55,6 +66,84 @@ static void write_variants(Wire__Job job, struct operation operation)
             write_seed(job);
 }
 
+static void write_moves(void)
+{
+    Wire__Array *mask = ARRAY(RUNS, SET(type, SCAND_F16));
+    const Wire__Job forms[] = {
+        {SET(kind, SCAND_COPY), SMALL, EXTENTS(300)},
+        {SET(kind, SCAND_COPY), SMALL, EXTENTS(80), GATHERED, SCATTERED},
+        {SET(kind, SCAND_COPY), LARGE, EXTENTS(2, 80, 3), SET(axis, 1), GATHERED},
+        {SET(kind, SCAND_COPY), .input = ARRAY(INPUT, SET(offset, 4096), STRIDES(-256, 0, 16)),
+         .output = ARRAY(OUTPUT), EXTENTS(4, 3, 5)},
+        {SET(kind, SCAND_SELECT), SMALL, EXTENTS(300), .mask = mask, SET(room, 300), .others = ARRAY(SPARE),
+         SET(others_room, 200), .positions = ARRAY(LARGE, SET(type, SCAND_I64), SET(offset, 8)),
+         .kept_count = ARRAY(LARGE, SET(type, SCAND_U32))},
+        {SET(kind, SCAND_SELECT), SMALL, EXTENTS(80), .mask = mask, SET(room, 80), GATHERED, SCATTERED},
+        {SET(kind, SCAND_SELECT), .input = ARRAY(LARGE), .output = ARRAY(LARGE), EXTENTS(32000), .mask = mask,
+         SET(room, 32000)},
+        {SET(kind, SCAND_SELECT), SMALL, EXTENTS(300), SET(room, 200)},
+        {SET(kind, SCAND_REPEAT), SMALL, EXTENTS(nth_offset(32)), SET(segment_count, 32), .offsets = INDEX_32,
+         GATHERED, SCATTERED},
+        {SET(kind, SCAND_REPEAT), LARGE, EXTENTS(nth_offset(740)), SET(segment_count, 740),
+         .offsets = INDEX_64},
+    };
+    for (size_t form = 0; form < COUNT_OF(forms); form++) {
+        Wire__Job job = forms[form];
+        job.has_operator_id = job.has_record_size = job.input->has_type = job.output->has_type = true;
+        for (job.operator_id = OPERATOR_RECORDS; job.operator_id <= OPERATOR_KEEP; job.operator_id++)
+            write_seed(job);
+        job.operator_id = 0;
+        job.record_size = 12;
+        write_seed(job);
+        job.record_size = 0;
+        job.input->type = SCAND_F32;
+        job.output->type = job.kind == SCAND_SELECT ? 0 : SCAND_I16;
+        write_seed(job);
+    }
+    write_seed((Wire__Job){SET(kind, SCAND_SELECT), EXTENTS(300), .mask = mask});
+    write_seed((Wire__Job){SET(kind, SCAND_REPEAT), .output = ARRAY(OUTPUT), EXTENTS(nth_offset(40)),
+                           SET(segment_count, 40), .offsets = INDEX_32});
+    write_seed((Wire__Job){.input = ARRAY(INPUT), .output = ARRAY(GPU), EXTENTS(9), SET(kind, SCAND_COPY)});
+}
+
+/* Each kind of job, with an array for each field. Those that an operator cannot do are refused. */
+static void write_each_kind(Wire__Job job)
+{
+    Wire__Array *offsets = INDEX_32;
+    job.has_kind = true;
+    for (job.kind = SCAND_SCAN; job.kind <= SCAND_REPEAT; job.kind++) {
+        job.has_room = job.kind == SCAND_SELECT;
+        job.has_segment_count = job.kind == SCAND_REPEAT;
+        job.room = job.extents[0];
+        job.segment_count = 32;
+        job.offsets = job.kind == SCAND_REPEAT ? offsets : NULL;
+        write_seed(job);
+    }
+}
+
+static void write_fields(void)
+{
+    Wire__FieldArray *pair[] = {FIELD(ARRAY(INPUT, STRIDES(0))), INDEXED_FIELD(ARRAY(INPUT))},
+                     *others[] = {INDEXED_FIELD(ARRAY(OUTPUT)), FIELD(ARRAY(SPARE))},
+                     *shorts[] = {others[0], others[1], FIELD(ARRAY(LARGE))};
+    write_each_kind((Wire__Job){SET(operator_id, OPERATOR_KEEP), EXTENTS(nth_offset(32)), .n_input_fields = 2,
+                                .input_fields = pair, .n_output_fields = 2, .output_fields = others});
+    write_each_kind((Wire__Job){SET(operator_id, OPERATOR_RECORDS), EXTENTS(nth_offset(32), 3),
+                                .input = ARRAY(INPUT), .n_output_fields = 3, .output_fields = shorts});
+
+    Wire__Array arrays[SCAND_MAX_FIELDS], *index = INDEX_32;
+    Wire__FieldArray fields[SCAND_MAX_FIELDS], *in[SCAND_MAX_FIELDS], *out[SCAND_MAX_FIELDS];
+    for (size_t i = 0; i < SCAND_MAX_FIELDS; i++) {
+        arrays[i] = *ARRAY(LARGE, SET(offset, i * KIB));
+        fields[i] = *FIELD(&arrays[i], .index = index, SET(length, KIB));
+        in[i] = pair[1];
+        out[i] = &fields[i];
+    }
+    write_each_kind((Wire__Job){SET(operator_id, OPERATOR_MOST_FIELDS), EXTENTS(nth_offset(32)),
+                                .n_input_fields = SCAND_MAX_FIELDS, .input_fields = in,
+                                .n_output_fields = SCAND_MAX_FIELDS, .output_fields = out});
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2)
@@ -85,6 +174,9 @@ int main(int argc, char **argv)
         {.input = ARRAY(INPUT, SET(offset, 4096), STRIDES(-256, 0, 16)),
          .output = ARRAY(OUTPUT, STRIDES(8, 64, 512)),
          EXTENTS(4, 3, 5)},
+        {SMALL, EXTENTS(80), GATHERED, SCATTERED},
+        {LARGE, EXTENTS(80, 5), GATHERED, SCATTERED},
+        {SMALL, EXTENTS(80), SET(segment_count, 40), .heads = keys, GATHERED, SCATTERED},
         {LARGE, EXTENTS(34000)},
         {LARGE, EXTENTS(11000, 3)},
         {LARGE, EXTENTS(34000), SET(segment_count, 4000), .keys = heads},
@@ -100,7 +192,7 @@ int main(int argc, char **argv)
     for (size_t form = 0; form < COUNT_OF(forms); form++)
         for (size_t i = 0; i < COUNT_OF(operations); i++)
             write_variants(forms[form], operations[i]);
-    write_seed((Wire__Job){SMALL, EXTENTS(5000), SET(kind, SCAND_COPY)});
-    write_seed((Wire__Job){.input = ARRAY(INPUT), .output = ARRAY(GPU), EXTENTS(9), SET(kind, SCAND_COPY)});
+    write_moves();
+    write_fields();
     return 0;
 }

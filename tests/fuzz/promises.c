@@ -5,53 +5,106 @@
 
 #include "common/util.h"
 
-static struct elements numbers(struct operand operand, uint64_t count, uint32_t type)
+/* ---- What the arrays hold, worked out without the help of step.c ---- */
+
+static struct elements numbers(uint64_t count, uint32_t type)
 {
-    if (!operand.buffer)
-        return (struct elements){0};
     assert(type_info(type));
-    return (struct elements){operand, count, type_info(type)->size, type_info(type)->alignment};
+    return (struct elements){.count = count, type_info(type)->size, type_info(type)->alignment};
 }
 
-static struct elements values(const struct step *step, struct operand operand, uint64_t count,
-                              enum user_role role)
+static struct elements values(const struct step *step, uint64_t count, enum user_role role)
 {
-    if (!step->op->user || !operand.buffer)
-        return numbers(operand, count, role == USER_IN ? step->types.in : step->types.out);
+    if (step->record_size)
+        return (struct elements){.count = count, step->record_size, step->record_alignment};
+    if (!step->op->user)
+        return numbers(count, role == USER_IN ? step->types.in : step->types.out);
     const struct user_type *type = user_op_type(step->op->user, role);
-    return (struct elements){operand, count, type->size, type->alignment};
+    return (struct elements){.count = count, type->size, type->alignment};
 }
 
-static struct elements packed(struct operand operand, uint64_t count, uint32_t size, uint32_t alignment)
-{
-    operand.layout = (struct layout){.stride = size};
-    return (struct elements){operand, operand.buffer ? count : 0, size, alignment};
-}
-
-struct elements elements_of(const struct step *step, enum role role)
+static struct elements whole_elements(const struct step *step, enum operand_number number)
 {
     const struct segments *segments = &step->segments;
     if (step->kind == STEP_BYTES)
-        return packed(role == IN    ? step->in
-                      : role == OUT ? step->out
-                                    : (struct operand){0},
-                      step->count, 1, 1);
-    switch (role) {
-    case IN:
-        return values(step, step->in, step->count, USER_IN);
-    case MARKS:
-        return numbers(step->marks, segments->cut == CUT_BY_OFFSETS ? segments->count + 1 : step->count,
+        return numbers(step->count, SCAND_U8);
+    switch (number) {
+    case OPERAND_IN:
+        return values(step, step->kind == STEP_REPEAT ? segments->count : step->count, USER_IN);
+    case OPERAND_MARKS:
+        return numbers(segments->cut == CUT_BY_OFFSETS ? segments->count + 1 : step->count,
                        segments->mark_type);
-    case CARRIES:
-        return packed(step->carries, step->carry_count, sizeof(scand_carry), _Alignof(scand_carry));
-    case OUT:
-        return values(step, step->out, step->count, USER_OUT);
-    case TOTALS:
-        return values(step, step->totals, segments->count, USER_OUT);
-    case KEYS:
-        return numbers(step->run_keys, segments->count, segments->mark_type);
+    case OPERAND_OUT:
+        return values(step, step->kind == STEP_SELECT ? segments->count : step->count, USER_OUT);
+    case OPERAND_TOTALS:
+        return values(step, segments->count, USER_OUT);
+    case OPERAND_RUN_KEYS:
+        return numbers(segments->count, segments->mark_type);
+    case OPERAND_OTHERS:
+        return values(step, step->others_room, USER_IN);
+    case OPERAND_POSITIONS:
+        return numbers(segments->count, step->position_type);
+    case OPERAND_KEPT_COUNT:
+        return numbers(1, step->kept_count_type);
     default:
-        return packed(step->carry_out, 1, sizeof(scand_carry), _Alignof(scand_carry));
+        return (struct elements){.count = number == OPERAND_CARRIES ? step->carry_count : 1,
+                                 sizeof(scand_carry),
+                                 _Alignof(scand_carry)};
+    }
+}
+
+static struct elements *list_fields(const struct elements *whole, struct elements *next)
+{
+    const struct operand *operand = &whole->operand;
+    uint32_t end = 0;
+    for (const struct field *field = operand->fields; field < operand->fields + operand->field_count;
+         field++) {
+        assert(field->at >= end && field->at + field->size <= whole->size);
+        end = field->at + field->size;
+        *next = *whole;
+        next->operand = field->array;
+        next->indexed = field->index.buffer ? field : NULL;
+        if (field->size < whole->size) /* it is one number */
+            next->size = next->alignment = field->size;
+        if (!next++->indexed)
+            continue;
+        *next = numbers(whole->count, field->index_type);
+        next->operand = field->index;
+        next->number = whole->number;
+        next++->is_index = true;
+    }
+    return next;
+}
+
+size_t elements_list(const struct step *step, struct elements list[JOB_MAX_ARRAYS])
+{
+    struct elements *next = list;
+    for (enum operand_number number = 0; number < OPERAND_LIMIT; number++) {
+        if (!step->operands[number].buffer)
+            continue;
+        struct elements whole = whole_elements(step, number);
+        whole.operand = step->operands[number];
+        whole.number = number;
+        whole.is_written = number >= OPERAND_OUT;
+        if (step->kind == STEP_BYTES || number == OPERAND_CARRIES)
+            whole.operand.layout = (struct layout){.stride = whole.size};
+        if (whole.operand.fields)
+            next = list_fields(&whole, next);
+        else
+            *next++ = whole;
+    }
+    return (size_t)(next - list);
+}
+
+/* The engines pin and bounce by that list. */
+static void check_listing(const struct step *step, const struct elements *list, size_t count)
+{
+    struct step_array arrays[JOB_MAX_ARRAYS];
+    assert(step_list_arrays(step, arrays) == count);
+    for (size_t i = 0; i < count; i++) {
+        assert(arrays[i].operand->buffer == list[i].operand.buffer && arrays[i].size == list[i].size);
+        assert(arrays[i].is_written == list[i].is_written && arrays[i].is_indexed == !!list[i].indexed);
+        assert(step_element_count(step, arrays[i].number) == list[i].count);
     }
 }
 
@@ -61,13 +114,13 @@ enum { AT_EACH_END = 16, AT_BOTH_ENDS = 2 * AT_EACH_END };
 
 struct span {
     struct byte_range bytes;
-    enum role role;
+    const struct elements *array;
     uint64_t element;
 };
 
 static bool is_in_footprint(const struct footprint *footprint, const struct span *span)
 {
-    for (uint32_t i = span->role >= OUT ? footprint->read_count : 0; i < footprint->count; i++) {
+    for (uint32_t i = span->array->is_written ? footprint->read_count : 0; i < footprint->count; i++) {
         const struct byte_range *range = &footprint->ranges[i];
         if (range->buffer == span->bytes.buffer && range->begin <= span->bytes.begin &&
             span->bytes.end <= range->end)
@@ -84,31 +137,38 @@ static bool is_in_temporary(const struct plan *plan, const struct span *span)
     return false;
 }
 
-static size_t take_spans(const struct plan *plan, const struct step *step, enum role role, struct span *spans)
+/* An index is taken to be each of its limits in turn. */
+static size_t take_spans(const struct plan *plan, const struct elements *array, struct span *spans)
 {
-    struct elements elements = elements_of(step, role);
-    const struct layout *layout = &elements.operand.layout;
-    assert(layout->wrap_count <= LAYOUT_MAX_WRAPS);
-    size_t count = min_u64(elements.count, AT_BOTH_ENDS);
+    assert(array->operand.layout.wrap_count <= LAYOUT_MAX_WRAPS);
+    uint64_t length = array->indexed ? array->indexed->length : 1;
+    size_t count = length ? min_u64(array->count, AT_BOTH_ENDS) : 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t element = i < AT_EACH_END ? i : elements.count - (count - i),
-                 begin = operand_offset(&elements.operand, element);
-        spans[i] = (struct span){{elements.operand.buffer, begin, begin + elements.size}, role, element};
-        assert(begin % elements.alignment == 0 && begin < spans[i].bytes.end);
+        uint64_t element = i < AT_EACH_END ? i : array->count - (count - i),
+                 begin = elements_offset(array, element, (count - i) % 2 * (length - 1));
+        spans[i] = (struct span){{array->operand.buffer, begin, begin + array->size}, array, element};
+        assert(begin % array->alignment == 0 && begin < spans[i].bytes.end);
         assert(is_in_footprint(&plan->footprint, &spans[i]) || is_in_temporary(plan, &spans[i]));
     }
     return count;
 }
 
-/* `a` comes before `b` in the order of roles. A reduce works in place if each element is a segment. */
+/* `a` comes before `b` in the order of operands. A reduce works in place if each element is a segment. */
 static bool may_overlap(const struct step *step, const struct span *a, const struct span *b)
 {
-    if (a->role == CARRIES)
-        return b->role == CARRY_OUT;
-    bool is_elementwise = b->role == OUT || (b->role == TOTALS && !step->marks.buffer && !step->out.buffer &&
-                                             step->segments.count == step->count);
-    return a->role == IN && is_elementwise && a->element == b->element && a->bytes.begin == b->bytes.begin &&
-           a->bytes.end == b->bytes.end;
+    const struct elements *first = a->array, *second = b->array;
+    if (first->is_index || second->is_index)
+        return false;
+    if (first->indexed || second->indexed)
+        return first == second;
+    if (first->number == OPERAND_CARRIES)
+        return second->number == OPERAND_CARRY_OUT;
+    bool is_elementwise = second->number == OPERAND_OUT
+                              ? step->kind != STEP_REPEAT
+                              : second->number == OPERAND_TOTALS && !step->marks.buffer &&
+                                    !step->out.buffer && step->segments.count == step->count;
+    return first->number == OPERAND_IN && is_elementwise && a->element == b->element &&
+           a->bytes.begin == b->bytes.begin && a->bytes.end == b->bytes.end;
 }
 
 /* The fuzzer learns nothing from these comparisons, and there are thousands. */
@@ -116,9 +176,10 @@ __attribute__((no_sanitize("coverage"))) static void check_apart(const struct st
                                                                  const struct span *spans, size_t count)
 {
     for (const struct span *b = spans; b < spans + count; b++)
-        for (const struct span *a = spans; b->role >= OUT && a < b; a++)
-            assert(a->bytes.buffer != b->bytes.buffer || a->bytes.end <= b->bytes.begin ||
-                   b->bytes.end <= a->bytes.begin || may_overlap(step, a, b));
+        for (const struct span *a = spans; b->array->number >= OPERAND_OUT && a < b; a++)
+            assert(!(a->array->is_written || b->array->is_written) || a->bytes.buffer != b->bytes.buffer ||
+                   a->bytes.end <= b->bytes.begin || b->bytes.end <= a->bytes.begin ||
+                   may_overlap(step, a, b));
 }
 
 static void check_arrays(const struct plan *plan, const struct step *step)
@@ -130,10 +191,12 @@ static void check_arrays(const struct plan *plan, const struct step *step)
         assert(range->begin < range->end && range->end <= range->buffer->size);
         assert(range->buffer->data || step->resource != RESOURCE_CORES);
     }
-    struct span spans[ROLE_LIMIT * AT_BOTH_ENDS];
-    size_t count = 0;
-    for (enum role role = IN; role < ROLE_LIMIT; role++)
-        count += take_spans(plan, step, role, spans + count);
+    static struct elements arrays[JOB_MAX_ARRAYS];
+    static struct span spans[JOB_MAX_ARRAYS * AT_BOTH_ENDS];
+    size_t array_count = elements_list(step, arrays), count = 0;
+    check_listing(step, arrays, array_count);
+    for (size_t i = 0; i < array_count; i++)
+        count += take_spans(plan, &arrays[i], spans + count);
     check_apart(step, spans, count);
 }
 
@@ -145,13 +208,11 @@ static void check_side_by_side(const struct step *step)
     assert(step->carry_count == 0 && !step->carry_out.buffer);
     assert(step->segments.count == step->count / step->line_length &&
            step->segments.count % step->width == 0);
-    const struct operand *operands[] = {&step->in, &step->out, &step->totals};
-    for (size_t i = 0; i < COUNT_OF(operands); i++) {
-        const struct layout *layout = &operands[i]->layout;
-        if (!operands[i]->buffer)
-            continue;
+    static struct elements arrays[JOB_MAX_ARRAYS];
+    for (size_t i = 0, count = elements_list(step, arrays); i < count; i++) {
+        const struct layout *layout = &arrays[i].operand.layout;
         assert(layout->wrap_count >= 1 && layout->wraps[0].after == step->width);
-        if (operands[i] != &step->totals)
+        if (arrays[i].number != OPERAND_TOTALS)
             assert(layout->wrap_count >= 2 && layout->wraps[1].after == step->line_length);
     }
 }
@@ -169,6 +230,28 @@ static void check_one_after_another(const struct step *step)
         assert(step->carries.buffer && step->carry_count <= JOB_MAX_CARRIES && segments->cut == CUT_NONE);
 }
 
+/* ---- Steps that fold nothing ---- */
+
+static void check_move(const struct step *step)
+{
+    const struct user_op *user = step->op->user;
+    assert(!step->carries.buffer && !step->carry_out.buffer && !step->totals.buffer &&
+           !step->run_keys.buffer);
+    assert(step->index_step == 1 &&
+           step->segments.cut == (step->kind == STEP_REPEAT ? CUT_BY_OFFSETS : CUT_NONE));
+    if (step->record_size)
+        assert(step->record_size <= USER_OP_MAX_SIZE && step->record_size % step->record_alignment == 0 &&
+               !step->types.in && !step->types.out);
+    if (step->kind == STEP_SELECT) {
+        assert(step->record_size && (step->marks.buffer ? !user : user && user->has_keep));
+        assert(step->in.buffer || (step->marks.buffer && !step->out.buffer && !step->others.buffer));
+        return;
+    }
+    assert(step->out.buffer && !step->others.buffer && !step->positions.buffer && !step->kept_count.buffer);
+    assert(!!step->marks.buffer == (step->kind == STEP_REPEAT));
+    assert(step->in.buffer || (step->kind == STEP_REPEAT && step->types.in == SCAND_I64));
+}
+
 void promises_check(const struct plan *plan, const struct step *step)
 {
     assert(step->resource < RESOURCE_LIMIT);
@@ -177,7 +260,11 @@ void promises_check(const struct plan *plan, const struct step *step)
         return;
     assert(step->count == 0 || (step->line_length > 0 && step->count % step->line_length == 0));
     assert(step->index_step == 1 || (step->index_step == -1 && !step->segments.rebases_positions));
-    if (step->width)
+    assert(!step->marks.fields && !(step->out.fields && step->totals.fields));
+    assert(step->kind != STEP_FOLD || !step->op->user || step->op->user->has_combine);
+    if (step->kind != STEP_FOLD)
+        check_move(step);
+    else if (step->width)
         check_side_by_side(step);
     else
         check_one_after_another(step);
