@@ -1,4 +1,5 @@
 /* The programs in examples/, on the engine under test. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,4 +66,91 @@ TEST(the_summed_area_example_sums_every_rectangle_from_the_corner)
     CHECK_PRINTS("printf '\\1\\2\\3\\4\\5\\6' | $EXAMPLE 3 2", "1,3,6 5,12,21");
     CHECK_REFUSES("$EXAMPLE 131 76 <image", 1, "one byte for each pixel");
     CHECK_REFUSES("$EXAMPLE 4097 1 <image", 1, "from 1 to 4096");
+}
+
+/* ---- The two that keep their arrays on the device ---- */
+
+/* Runs $EXAMPLE, which must print `count`, then a figure within `tolerance` of `want`, then its time. */
+static void check_outcome(const char *arguments, size_t count, double want, double tolerance)
+{
+    char script[64];
+    snprintf(script, sizeof script, "$EXAMPLE %s", arguments);
+    const struct command *command = command_run(script);
+    const char *figure = strstr(command->out, " is ");
+    CHECK(command->status == 0 && strtoull(command->out, NULL, 10) == count && figure &&
+              fabs(strtod(figure + 4, NULL) - want) <= tolerance * want && strstr(figure, " took "),
+          "%s printed \"%s%s\", not %zu and %.9g", script, command->out, command->err, count, want);
+}
+
+struct particle {
+    float place[3], speed[3];
+    uint64_t dice;
+};
+
+/* One step, a particle at a time. Returns how many there are in `to`. */
+static size_t step_particles(const struct particle *from, size_t count, struct particle *to)
+{
+    size_t made = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct particle p = from[i];
+        bool is_inside = true;
+        p.dice = ((p.dice ^ p.dice >> 32) + i + 1) * 0x9e3779b97f4a7c15;
+        for (int d = 0; d < 3; d++) {
+            p.speed[d] = p.speed[d] / 2 + ((float)(p.dice >> (8 + 16 * d) & 0xffff) - 32767.5F) * 0x1p-20F;
+            p.place[d] += p.speed[d];
+            is_inside &= -1 < p.place[d] && p.place[d] < 1;
+        }
+        if (is_inside)
+            to[made++] = p;
+        if (is_inside && p.dice < UINT64_C(1) << 58)
+            to[made++] = p;
+    }
+    return made;
+}
+
+TEST(the_particles_example_moves_drops_and_splits_as_a_plain_loop_does)
+{
+    enum { COUNT = 3000, STEPS = 41 };
+    static struct particle particles[2][3 * COUNT];
+    size_t count = COUNT;
+    for (size_t i = 0; i < COUNT; i++)
+        particles[0][i] = (struct particle){{(float)(2 * i + 1) / COUNT - 1}, .dice = (uint64_t)i << 32};
+    for (int step = 0; step < STEPS; step++)
+        count = step_particles(particles[step % 2], count, particles[1 - step % 2]);
+    double inertia = 0;
+    for (size_t i = 0; i < count; i++) {
+        const float *place = particles[STEPS % 2][i].place;
+        inertia += place[1] * place[1] + place[2] * place[2];
+    }
+    use_example("examples/particles");
+    check_outcome("3000", count, inertia, 1e-8);
+    check_outcome("3000 cpu", count, inertia, 1e-8);
+    CHECK_REFUSES("$EXAMPLE 3k", 1, "give a count");
+}
+
+/* The sum of the solution, by Gauss-Seidel on a grid with a border of zeros. */
+static double relax_cube(void)
+{
+    enum { SIDE = 9, SWEEPS = 400 };
+    static double u[SIDE + 2][SIDE + 2][SIDE + 2];
+    double total = 0;
+    for (int i = 0; i < SWEEPS * SIDE * SIDE * SIDE; i++) {
+        int x = i % SIDE, y = i / SIDE % SIDE, z = i / SIDE / SIDE % SIDE;
+        double *centre = &u[z + 1][y + 1][x + 1], before = *centre, around = -before;
+        for (int k = 0; k < 27; k++)
+            around += u[z + k / 9][y + k / 3 % 3][x + k % 3];
+        *centre = (1 + around) / 26;
+        total += *centre - before;
+    }
+    return total;
+}
+
+TEST(the_conjugate_gradients_example_finds_what_relaxation_does)
+{
+    double sum = relax_cube();
+    use_example("examples/conjugate_gradients");
+    check_outcome("9", 729, sum, 1e-7);
+    check_outcome("9 cpu", 729, sum, 1e-7);
+    check_outcome("1 cpu", 1, 1.0 / 26, 1e-7);
+    CHECK_REFUSES("$EXAMPLE 401", 1, "give a side");
 }
