@@ -15,6 +15,7 @@ line of standard input gets a line with a number:
     file FOLDER                     NumPy sums its in.npy into out.npy; the time again
 """
 
+import ctypes
 import importlib
 import math
 import mmap
@@ -41,6 +42,13 @@ class Move:
     out_count: int
 
 
+def keep_freed_memory() -> None:
+    """Spares NumPy's new arrays the page faults that our outputs do not have."""
+    trim_threshold, mmap_max = -1, -4  # glibc's numbers for them
+    ctypes.CDLL(None).mallopt(trim_threshold, -1)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
 class NumPy:
     """Works on copies in its own memory, for which it asks for huge pages."""
 
@@ -62,6 +70,7 @@ class NumPy:
 
     def ways(self, move: Move) -> list[Way]:
         a, b = move.first, move.second
+        keep_freed_memory()
         match move.name:
             case "select_by_test":
                 return self.selects(a, lambda: [a >= 0])
