@@ -15,7 +15,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { DEFAULT_SIDE = 96, MAX_SIDE = 400, ITERATIONS_PER_WAIT = 10, MAX_ITERATIONS = 10000 };
+enum { DEFAULT_SIDE = 80, MAX_SIDE = 400, ITERATIONS_PER_WAIT = 10, MAX_ITERATIONS = 10000 };
 
 static const char dot_source[] = "typedef struct { double a, b; } pair;\n"
                                  "double load(pair p) { return p.a * p.b; }\n"
