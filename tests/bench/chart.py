@@ -14,14 +14,12 @@ COLUMNS = [
     {
         "Whole arrays": ("A1", "A2", "A3", "A4"),
         "Along an axis of f32": ("C1", "C2"),
-        "Several input arrays": ("G4", "G5"),
+        "Your own operator": ("D1",),
+        "An array for each field": ("G4", "G5"),
     },
     {
-        "Your own operator": ("D1",),
         "f32 in segments, by length": ("B1", "B2"),
         "f32 in runs of equal keys": ("B3",),
-    },
-    {
         "Selects, by how much is kept": ("G1", "G2"),
         "Repeats": ("G3",),
     },
