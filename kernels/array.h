@@ -7,6 +7,10 @@
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define GREATEST(a, b) ((a) > (b) ? (a) : (b))
 
+typedef struct SIMT_ALIGNED(VECTOR_BYTES) {
+    u32 parts[VECTOR_BYTES / sizeof(u32)];
+} vector_word;
+
 /* Out of line: it divides, and most arrays do without it. */
 OUT_OF_LINE u64 wrapped_offset(const struct layout *layout, u64 element)
 {

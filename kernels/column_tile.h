@@ -2,7 +2,7 @@
 #ifndef SCAND_KERNELS_COLUMN_TILE_H
 #define SCAND_KERNELS_COLUMN_TILE_H
 
-#include "array.h"
+#include "fields.h"
 #include "part.h"
 
 enum {
@@ -67,6 +67,11 @@ INLINE void move_piece(enum move move, u8 *shared, u64 address)
         *(out_t *)simt_global(address) = *(const out_t *)shared;
 }
 
+INLINE u64 row_address(const struct rows *rows, u64 line, u64 row)
+{
+    return array_address(&rows->lines, line) + row * (u64)rows->pitch;
+}
+
 INLINE void move_tile(const struct columns_job *job, struct column_tile tile, const struct rows *rows,
                       u8 *shared, enum move move)
 {
@@ -75,17 +80,46 @@ INLINE void move_tile(const struct columns_job *job, struct column_tile tile, co
     u32 pieces = tile.lines / piece_lines, rows_at_once = GREATEST(THREADS / pieces, 1);
     for (u32 walker = simt_thread(); walker < pieces * rows_at_once; walker += THREADS) {
         u32 line = walker % pieces * piece_lines, row = walker / pieces;
-        u64 top = array_address(&rows->lines, tile.first_line + line) + tile.first_row * (u64)rows->pitch;
+        u64 top = row_address(rows, tile.first_line + line, tile.first_row);
         UNROLL_BY(4)
         for (; row < tile.rows; row += rows_at_once)
             move_piece(move, shared + (row * job->tile_lines + line) * size, top + row * (u64)rows->pitch);
     }
 }
 
+INLINE void move_fields(const struct columns_job *job, struct column_tile tile, struct fields_form form,
+                        const struct field_array *fields, u8 *shared)
+{
+    u32 rows_at_once = GREATEST(THREADS / tile.lines, 1);
+    UNROLL_BY(1)
+    for (u32 walker = simt_thread(); walker < tile.lines * LEAST(rows_at_once, tile.rows);
+         walker += THREADS) {
+        u32 line = walker % tile.lines, row = walker / tile.lines;
+        UNROLL_BY(1)
+        for (const struct field_array *field = fields; field < fields + form.count; field++) {
+            struct field_walk walk = {
+                shared + (row * job->tile_lines + line) * form.size,
+                rows_at_once * job->tile_lines * form.size,
+                (tile.rows - row + rows_at_once - 1) / rows_at_once,
+                row_address(&field->array, tile.first_line + line, tile.first_row + row),
+                row_address(&field->index, 0, tile.first_row + row),
+                field->array.pitch * rows_at_once,
+                field->index.pitch * rows_at_once,
+                tile.first_row + row,
+                rows_at_once,
+                0};
+            field_move(form, field, &walk, TILE_ITEMS / THREADS);
+        }
+    }
+}
+
 /* Every thread calls it, and may then read any element. */
 INLINE void source_load(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile)
 {
-    if (job->in.moves_vectors)
+    struct fields_form form = {GATHER, IN_FIELDS, IN_SIZE, __alignof__(in_t)};
+    if (IN_FIELDS)
+        move_fields(job, tile, form, INPUT_FIELDS(job), shared->bytes);
+    else if (job->in.moves_vectors)
         move_tile(job, tile, &job->in, shared->bytes, FETCH_VECTORS);
     else
         move_tile(job, tile, &job->in, shared->bytes, FETCH_ELEMENTS);
@@ -97,8 +131,11 @@ INLINE void source_load(const struct columns_job *job, struct columns_shared *sh
 INLINE void sink_results(const struct columns_job *job, struct columns_shared *shared,
                          struct column_tile tile)
 {
+    struct fields_form form = {SCATTER, OUT_FIELDS, OUT_SIZE, __alignof__(out_t)};
     simt_sync_block();
-    if (job->out.moves_vectors)
+    if (OUT_FIELDS)
+        move_fields(job, tile, form, OUTPUT_FIELDS(job), outputs_of(shared));
+    else if (job->out.moves_vectors)
         move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_VECTORS);
     else
         move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS);
@@ -107,7 +144,7 @@ INLINE void sink_results(const struct columns_job *job, struct columns_shared *s
 INLINE void sink_total(const struct columns_job *job, u64 line, part_t total)
 {
     if (job->totals.address)
-        *(out_t *)array_element(&job->totals, line) = store(total);
+        total_store(OUTPUT_FIELDS(job), array_element(&job->totals, line), line, store(total));
 }
 
 #endif

@@ -271,8 +271,14 @@ INLINE void run_tile(const struct columns_job *job, struct columns_shared *share
         sink_results(job, shared, tile);
 }
 
-INLINE void run_columns(const struct columns_job *job, struct columns_shared *shared)
+struct columns_argument {
+    struct columns_job job;
+    FIELD_LIST
+};
+
+INLINE void run_columns(const struct columns_argument *argument, struct columns_shared *shared)
 {
+    const struct columns_job *job = &argument->job;
     for (;;) {
         if (simt_thread() == 0)
             shared->tile = take_ticket(&job->states);
@@ -287,4 +293,5 @@ INLINE void run_columns(const struct columns_job *job, struct columns_shared *sh
     }
 }
 
-SIMT_KERNEL(columns, run_columns, struct columns_job, struct columns_shared, THREADS, TILE_ITEMS, STATE_CELLS)
+SIMT_KERNEL(columns, run_columns, struct columns_argument, struct columns_shared, THREADS, TILE_ITEMS,
+            STATE_CELLS)

@@ -47,16 +47,22 @@ struct init {
 
 /* What only the data can tell the host. It is in the host's memory. */
 struct device_status {
-    u64 segments_ended; /* by the end of the slice */
-    bool has_bad_offset, missed_identity;
+    u64 segments_ended; /* by the end of the slice; or the elements that a select has kept */
+    bool has_bad_offset, has_bad_index, missed_identity;
     bool has_dense_tile; /* of segments, too many for their tile to check */
 };
 
 #define NO_BAD_OFFSET (~0ULL)
+#define NO_BAD_INDEX (~0ULL)
 
 /* struct segments of daemon/engine/step.h, for one slice. */
 struct cuts {
-    struct array marks, keys;
+    struct array marks;
+    union {
+        struct array keys;
+        struct array
+            positions; /* a select's. Each element that it keeps counts here as a segment that ends */
+    };
     u64 period, phase;
     u64 earlier_mask[2], later_mask[2];
     u64 count;
@@ -83,14 +89,26 @@ struct line_job {
     u64 count, line_length;
     u64 first_index;
     i64 index_step;
-    u64 carries, carry_out;
+    u64 carries;
+    union {
+        u64 carry_out;
+        u64 kept_count; /* a select's last slice has it */
+    };
+    union {
+        u64 width;       /* a copy's */
+        u64 others_room; /* a select's */
+    };
     u32 carry_count;
     u32 tile_items;     /* the line kernel's, for offsets.cu */
     u32 prefetch_tiles; /* how far ahead; 0 for not at all */
-    bool exclusive;
+    bool exclusive, has_wide_positions, has_wide_count;
     bool resumes, suspends; /* as in a step. That is also how a whole line's monotonic sum joins its slices */
     struct init init;
-    struct array in, out, totals;
+    struct array in, out;
+    union {
+        struct array totals;
+        struct array others; /* a select's */
+    };
     struct cuts cuts;
 };
 
@@ -105,6 +123,19 @@ struct rows {
     struct array lines; /* at row 0 */
     i64 pitch;          /* bytes to the next row */
     bool moves_vectors; /* whether each row of each tile is whole, aligned vectors */
+};
+
+/* struct field of daemon/engine/step.h, for one slice. A list of them follows the job in a kernel's argument:
+ * those of the output or the totals, and then those of the input. Such an operand's own address only says
+ * that the slice has it. */
+struct field_array {
+    struct rows array, index; /* the second is optional. Only lines that lie side by side use the pitch */
+    u64 limit;                /* of an index's bits, which a negative one's are past */
+    i64 index_stride;
+    u64 bad_index; /* a u64: the lowest element, or row, that has one; or NO_BAD_INDEX */
+    u64 device_status;
+    u32 at, size;
+    bool has_wide_index;
 };
 
 /* One slice for columns.cu: a box of whole tile groups, unless it is at an edge. A tile has `tile_lines`

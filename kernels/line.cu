@@ -1,4 +1,14 @@
 /* The line kernel on one job, which is its argument. */
 #include "line.h"
 
-SIMT_KERNEL(line, run_line, struct line_job, struct line_shared, THREADS, TILE_ITEMS, STATE_CELLS)
+struct line_argument {
+    struct line_job job;
+    FIELD_LIST
+};
+
+INLINE void run_argument(const struct line_argument *argument, struct line_shared *shared)
+{
+    run_line(&argument->job, shared);
+}
+
+SIMT_KERNEL(line, run_argument, struct line_argument, struct line_shared, THREADS, TILE_ITEMS, STATE_CELLS)

@@ -1,179 +1,26 @@
-/* The line kernel: scans or reduces a sequence of elements in one pass, whole or cut into segments. Work is
- * split by elements, so the segments' lengths do not matter.
+/* The line kernel: takes a sequence of elements from a source to its sinks in one pass. A block takes a
+ * ticket, has the source load that tile, and does with it what the kind of step says. Each kind defines a
+ * struct line_shared that has `memory` and `tile`, and, in the order that they are called:
  *
- * A block takes a ticket, has the source load that tile, folds it, looks back for the fold of the tiles
- * before it, scans it from there and hands it to the sinks. A segment's total is what that scan leaves at its
- * last element, so to reduce segments is to scan them and store nothing else. Only a whole line's reduce has
- * WRITES_SCAN 0, and not even that if it must be grouped as its scan would be. */
+ *     tile_open        once for a block, by one thread
+ *     tile_start       by every thread, before a barrier; only thread 0 knows the tile yet
+ *     tile_prefetch    by one thread, for a tile that some block will soon want
+ *     run_tile         by every thread */
 #ifndef SCAND_KERNELS_LINE_H
 #define SCAND_KERNELS_LINE_H
 
-#include "cuts.h"
-
-#include "block.h"
-#include "carry.h"
-#include "lookback.h"
 #include "source.h"
+#include "tile_states.h"
 
-struct line_shared {
-    struct tile_memory memory;
-    struct cuts_memory cuts;
-    struct block_scan scan;
-    u32 tile;
-
-    /* The first warp leaves these for the others. */
-    bool has_results;
-    struct piece piece; /* the tile, if it has results */
-    struct ends ends;
-};
-
-INLINE bool is_last(const struct line_job *job, u32 tile)
-{
-    return tile == job->states.tiles - 1;
-}
-
-INLINE bool stores_scan(const struct line_job *job)
-{
-    return WRITES_SCAN && (!(IS_CUT || IS_MONOTONIC) || job->out.address);
-}
-
-/* What the next slice starts from, and what the host must know to give it a place for its totals. */
-INLINE void hand_on(const struct line_job *job, struct origin origin, struct prefixes found, part_t total)
-{
-#if BY_MARKS
-    ((struct device_status *)simt_global(job->cuts.device_status))->segments_ended =
-        job->cuts.first + found.before_tile.value.ends + total.ends;
-    found.after_tile.ends = 0;
+#if FOLDS_ELEMENTS
+#include "fold_tile.h"
+#elif SELECTS
+#include "select_tile.h"
+#elif REPEATS
+#include "repeat_tile.h"
 #else
-    (void)total;
+#include "copy_tile.h"
 #endif
-#if IS_MONOTONIC && !IS_CUT
-    struct suspended_sum sum = {origin.start.has_value ? origin.start.value : neutral(), found.after_tile};
-    if (job->suspends)
-        carry_write(job->carry_out, true, &sum, sizeof sum);
-#else
-    (void)origin;
-#endif
-    if (job->prefix_out)
-        *(part_t *)simt_global(job->prefix_out) = found.after_tile;
-}
-
-/* Finds out whether the tile has results, and if so what they go on from. The first warp calls it. */
-INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u32 tile, items_t items)
-{
-    part_t total = block_aggregate(&shared->scan);
-    struct ends ends = {0, 0};
-    if (IS_CUT && job->totals.address)
-        ends = cuts_ends(job, &shared->cuts, tile_span(job, tile), total);
-    bool has_results = stores_scan(job) || ends.count || (!IS_CUT && is_last(job, tile));
-
-    struct origin origin = origin_of(job, tile);
-    if (!IS_CUT && tile == 0 && !origin.start.has_value && job->begin == 0 &&
-        (job->count ? job->exclusive : job->totals.address != 0))
-        take_identity(job);
-    struct link link = {tile, IS_MONOTONIC ? total : extend(origin.start, total), has_results, IS_CUT,
-                        origin.groups};
-    if (BY_MARKS && job->cuts.counts_runs) {
-        link.heads_suffice = false;
-        link.needs_prefix |= is_last(job, tile);
-    } else if (IS_CUT && simt_ballot(ALL_LANES, is_head(items, 0)) & 1) {
-        link.needs_prefix = false;
-    }
-    struct prefixes found = look_back(&job->states, link);
-    if (lane_index() > 0)
-        return;
-
-#if BY_MARKS
-    ends.first_segment += found.before_tile.value.ends;
-#endif
-    shared->has_results = has_results && !cuts_are_bad(&shared->cuts);
-#if IS_MONOTONIC
-    shared->piece =
-        piece_of(join(origin.start, found.before_tile), total, extend(origin.start, found.after_tile));
-#else
-    shared->piece.prefix =
-        origin.start.has_value ? origin.start : found.before_tile; /* only tile 0 has one */
-#endif
-    shared->ends = ends;
-    if (is_last(job, tile))
-        hand_on(job, origin, found, total);
-}
-
-INLINE void finish_line(const struct line_job *job, maybe total)
-{
-    sink_line_total(job, total.value);
-    if (job->carry_out && !job->suspends)
-        carry_write(job->carry_out, total.has_value, &total.value, sizeof total.value);
-}
-
-/* These two are a thread's passes over its items, before the look-back and after. The second returns the
- * thread's prefix. */
-#if IS_MONOTONIC
-/* Every total counts, so garbage must stay out of them, unless a head shuts it out. */
-INLINE part_t fold_items(items_t items, struct span span)
-{
-    if (BY_OFFSETS || BY_MARKS || span.end == TILE_ITEMS)
-        return thread_fold(items);
-    u32 count = LEAST(span.end - LEAST(span.end, thread_place()), (u32)THREAD_ITEMS);
-    return thread_scan_until(items, just(part_of(neutral())), count).value;
-}
-
-INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct span span, part_t own,
-                        struct thread_folds folds)
-{
-    const struct piece *tile = &shared->piece;
-    if (!IS_CUT && is_last(items.job, shared->tile) && simt_thread() == 0)
-        finish_line(items.job, span.end ? just(part_of(tile->end)) : tile->prefix);
-    maybe prefix = folds.before.has_value ? just(piece_result(tile, folds.before.value)) : tile->prefix;
-    struct piece piece = items_piece(prefix, own, piece_result(tile, folds.after));
-    thread_scan_monotonic(items_afresh(items), cursor_start(piece, part_has_head(own)));
-    return prefix;
-}
-#else
-#define fold_items(items, span) thread_fold(items)
-
-/* The thread that owns a whole line's last element writes the total, and so gives it that element's bits. */
-INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct span span, part_t own,
-                        struct thread_folds folds)
-{
-    (void)own;
-    maybe prefix = join(shared->piece.prefix, folds.before);
-    if (!IS_CUT && is_last(items.job, shared->tile) &&
-        simt_thread() == (span.end ? (span.end - 1) / THREAD_ITEMS : 0))
-        finish_line(items.job, thread_scan_until(items, prefix, span.end - thread_place()));
-    if (WRITES_SCAN)
-        thread_scan(items_afresh(items), prefix, false);
-    return prefix;
-}
-#endif
-
-INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32 tile)
-{
-    struct span span = tile_span(job, tile);
-    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span));
-    source_finish(job, &shared->memory, span);
-    part_t own = fold_items(items, span);
-    struct thread_folds folds = block_scan_threads(&shared->scan, own);
-    if (warp_index() == 0)
-        link_tile(job, shared, tile, items);
-    if (job->totals.address)
-        cuts_note(&shared->cuts, items, folds.before);
-    simt_sync_block();
-    if (!shared->has_results)
-        return;
-
-    maybe prefix = scan_items(shared, items, span, own, folds);
-    if (IS_CUT && shared->ends.count) {
-        simt_sync_block();
-        cuts_totals(job, &shared->cuts, &shared->memory, span, shared->ends);
-        if (stores_scan(job))
-            simt_sync_block();
-    }
-    if (WRITES_SCAN && job->exclusive)
-        items_shift(items, prefix);
-    if (stores_scan(job))
-        sink_results(job, &shared->memory, span);
-}
 
 INLINE void run_line(const struct line_job *job, struct line_shared *shared)
 {
@@ -182,22 +29,19 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared)
         u32 tile = is_leader ? take_ticket(&job->states) : 0;
         if (is_leader && is_first) {
             source_open(&shared->memory);
-            cuts_open(&shared->cuts);
+            tile_open(shared);
         }
         if (is_leader) {
             source_start(job, &shared->memory, tile_span(job, tile));
             shared->tile = tile;
         }
-        cuts_start(job, &shared->cuts, tile);
+        tile_start(job, shared, tile);
         simt_sync_block();
         tile = shared->tile;
         if (tile >= job->states.tiles)
             return;
-        if (simt_thread() == THREADS - WARP_SIZE && job->prefetch_tiles) {
-            source_prefetch(job, tile_span(job, tile + job->prefetch_tiles));
-            if (BY_MARKS)
-                prefetch(&job->cuts.marks, tile_span(job, tile + job->prefetch_tiles), MARK_SIZE);
-        }
+        if (simt_thread() == THREADS - WARP_SIZE && job->prefetch_tiles)
+            tile_prefetch(job, tile + job->prefetch_tiles);
         run_tile(job, shared, tile);
         if (!blocks_repeat(&job->states))
             return;

@@ -14,9 +14,15 @@ INLINE void find_tile(const struct line_job *job, u32 tile)
         ((struct device_status *)simt_global(cuts->device_status))->segments_ended = ended;
 }
 
+struct offsets_argument {
+    struct line_job job;
+    FIELD_LIST
+};
+
 /* The first blocks find tiles, and any others check segments. */
-INLINE void run_offsets(const struct line_job *job, u8 *unused)
+INLINE void run_offsets(const struct offsets_argument *argument, u8 *unused)
 {
+    const struct line_job *job = &argument->job;
     (void)unused;
     u32 finders = job->cuts.directory ? job->states.tiles / THREADS + 1 : 0;
     u32 tile = simt_block() * THREADS + simt_thread();
@@ -30,4 +36,4 @@ INLINE void run_offsets(const struct line_job *job, u8 *unused)
         check_segments(job, first, (u32)LEAST(job->cuts.limit - first, (u64)BLOCK_SEGMENTS));
 }
 
-SIMT_KERNEL(offsets, run_offsets, struct line_job, u8, THREADS, BLOCK_SEGMENTS, 0)
+SIMT_KERNEL(offsets, run_offsets, struct offsets_argument, u8, THREADS, BLOCK_SEGMENTS, 0)

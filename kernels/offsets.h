@@ -3,7 +3,7 @@
 #ifndef SCAND_KERNELS_OFFSETS_H
 #define SCAND_KERNELS_OFFSETS_H
 
-#include "array.h"
+#include "fields.h"
 #include "part.h"
 
 enum { THREAD_SEGMENTS = 7, BLOCK_SEGMENTS = THREADS * THREAD_SEGMENTS };
@@ -56,7 +56,8 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
     } else if (earlier == later && job->totals.address) {
         if (!job->init.is_given)
             take_identity(job);
-        *(out_t *)array_element(&job->totals, segment) = part_store(start_from(&job->init).value);
+        total_store(OUTPUT_FIELDS(job), array_element(&job->totals, segment), segment,
+                    part_store(start_from(&job->init).value));
     }
 }
 

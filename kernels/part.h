@@ -8,14 +8,19 @@
 
 #include "launch.h"
 
-#if IS_CUT
+#if SELECTS
+typedef u32 part_t; /* how many are kept */
+#define part_of(acc) 0
+#define part_combine(earlier, later) ((earlier) + (later))
+#define part_has_head(part) false
+#elif IS_CUT
 typedef struct {
     acc_t acc;
 #if POSITIONS
-    u64 origin; /* what to take off positions in the last segment */
+    u64 origin;   /* what to take off positions in the last segment */
 #endif
 #if BY_MARKS
-    u32 ends; /* how many segments end in the stretch */
+    u32 ends;     /* how many segments end in the stretch */
 #endif
     u32 has_head; /* flags are whole words here: NVRTC would move the padding after a bool byte by byte */
 } part_t;

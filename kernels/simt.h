@@ -147,6 +147,17 @@ SIMT_DEVICE void *simt_global(unsigned long long address)
     return pointer;
 }
 
+/* A u64 or a u32 that a client may be rewriting. The compiler cannot read it again in place of keeping it. */
+SIMT_DEVICE unsigned long long simt_read_once(const void *number, bool is_wide)
+{
+    unsigned long long value;
+    if (is_wide)
+        asm volatile("ld.global.u64 %0, [%1];" : "=l"(value) : "l"(number));
+    else
+        asm volatile("ld.global.u32 %0, [%1];" : "=l"(value) : "l"(number));
+    return value;
+}
+
 /* Returns the counter and steps it, from `last` back to 0. */
 SIMT_DEVICE unsigned simt_take_ticket(unsigned *counter, unsigned last)
 {

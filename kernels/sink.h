@@ -14,25 +14,29 @@ INLINE void *segment_element(const struct array *array, u64 segment)
 
 INLINE void sink_total(const struct line_job *job, const struct tile_memory *results, u64 segment, u32 place)
 {
-    *(out_t *)segment_element(&job->totals, segment) = tile_result(results, place);
+    total_store(OUTPUT_FIELDS(job), segment_element(&job->totals, segment), segment,
+                tile_result(results, place));
 }
 
 /* That of a line that is not cut. */
 INLINE void sink_line_total(const struct line_job *job, part_t total)
 {
     if (job->totals.address)
-        *(out_t *)simt_global(job->totals.address) = part_store(total);
+        total_store(OUTPUT_FIELDS(job), simt_global(job->totals.address), 0, part_store(total));
 }
 
 /* Every thread calls it, once it has written its slots. Each warp stores its own, and waits for no other.
  * These are plain stores: behind bulk ones, the look-backs of other blocks would have to queue. */
-INLINE void sink_results(const struct line_job *job, const struct tile_memory *memory, struct span tile)
+INLINE void sink_results(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
     const struct array *out = &job->out;
     struct span span = warp_span(tile);
     simt_sync_warp(ALL_LANES);
     enum { PIECE = WIDEST_ACCESS(OUT_BYTES), PACK_PIECES = OUT_BYTES / PIECE };
-    if (is_vectors(out, span, OUT_SIZE, PIECE)) {
+    if (OUT_FIELDS) {
+        struct fields_form form = {SCATTER, OUT_FIELDS, OUT_SIZE, __alignof__(out_t)};
+        fields_move_span(form, OUTPUT_FIELDS(job), memory, span);
+    } else if (is_vectors(out, span, OUT_SIZE, PIECE)) {
         u64 base = straight_base(out, span);
         UNROLL_BY(13)
         for (u32 i = 0; i < PACKS * PACK_PIECES; i++) {

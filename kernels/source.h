@@ -4,27 +4,59 @@
 
 #include "tile.h"
 
+/* Whether it is one array, in order, which can come in bulk. */
+enum { HAS_PLAIN_INPUT = HAS_INPUT && !IN_FIELDS };
+
+INLINE struct fields_form input_form(enum way way)
+{
+    struct fields_form form = {way, IN_FIELDS, IN_SIZE, __alignof__(in_t)};
+    return form;
+}
+
 /* One thread calls it, once for a block. */
 INLINE void source_open(struct tile_memory *memory)
 {
-    fetch_open(&memory->fetch);
+    if (HAS_PLAIN_INPUT)
+        fetch_open(&memory->fetch);
 }
 
 /* One thread calls it for a tile that some block will soon want. */
-INLINE void source_prefetch(const struct line_job *job, struct span tile)
+INLINE void source_prefetch(const struct line_job *job, u32 number)
 {
-    prefetch(&job->in, tile, IN_SIZE);
+    struct span tile = tile_span(job, number);
+    if (HAS_PLAIN_INPUT)
+        prefetch(&job->in, tile, IN_SIZE);
+    UNROLL_BY(1)
+    for (const struct field_array *field = INPUT_FIELDS(job); field < INPUT_FIELDS(job) + IN_FIELDS;
+         field++) {
+        if (field->index.lines.address)
+            prefetch(&field->index.lines, tile, field->has_wide_index ? sizeof(u64) : sizeof(u32));
+        else
+            prefetch(&field->array.lines, tile, field->size);
+    }
 }
 
-/* One thread calls it, as early as it can. A block barrier and source_finish must follow. */
+/* One thread calls it, as early as it can. A block barrier and the next two must follow. */
 INLINE void source_start(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
-    fetch_start(&memory->fetch, memory->bytes, &job->in, tile, IN_SIZE);
+    if (HAS_PLAIN_INPUT)
+        fetch_start(&memory->fetch, memory->bytes, &job->in, tile, IN_SIZE);
+}
+
+/* Every thread calls it, before whatever can be done while the elements are on their way. */
+INLINE void source_gather(const struct line_job *job, struct tile_memory *memory, struct span tile)
+{
+    fields_move_span(input_form(GATHER), INPUT_FIELDS(job), memory, warp_span(tile));
 }
 
 /* Every thread calls it, and may then read its slots. */
 INLINE void source_finish(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
+    if (!HAS_PLAIN_INPUT) {
+        simt_copies_wait();
+        simt_sync_warp(ALL_LANES);
+        return;
+    }
     fetch_finish(&memory->fetch, memory->bytes, &job->in, tile, IN_SIZE, __alignof__(in_t));
     if (sizeof(in_pack) == SLOT_BYTES)
         return;

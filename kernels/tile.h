@@ -8,15 +8,15 @@
 #ifndef SCAND_KERNELS_TILE_H
 #define SCAND_KERNELS_TILE_H
 
-#include "array.h"
+#include "fields.h"
 
 #if BY_MARKS
 typedef MARK mark_t;
 #define MARK_SIZE sizeof(mark_t)
-#define CUT_BYTES (MARK_SIZE + sizeof(u16)) /* of struct cuts_memory, for each element */
+#define CUT_BYTES (MARK_SIZE + sizeof(u16)) /* of shared memory beside the slots, for each element */
 #else
 #define MARK_SIZE 0
-#define CUT_BYTES 0
+#define CUT_BYTES (REPEATS ? sizeof(u16) : 0)
 #endif
 
 /* The widest access, up to a vector, that so many bytes are a multiple of. */
@@ -38,7 +38,8 @@ enum {
 
     PACKS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + PACK_ITEMS * CUT_BYTES),
     MAX_CUT_ITEMS = 63, /* one word has a bit for each of a thread's items, and for the one after */
-    PACKS = ((IS_CUT ? LEAST(PACKS_THAT_FIT, MAX_CUT_ITEMS / PACK_ITEMS) : PACKS_THAT_FIT) - 1) | 1,
+    PACKS =
+        ((IS_CUT || SELECTS ? LEAST(PACKS_THAT_FIT, MAX_CUT_ITEMS / PACK_ITEMS) : PACKS_THAT_FIT) - 1) | 1,
 
     THREAD_ITEMS = PACKS * PACK_ITEMS,
     WARP_ITEMS = 32 * THREAD_ITEMS,
@@ -77,6 +78,11 @@ INLINE struct span tile_span(const struct line_job *job, u32 tile)
     return span;
 }
 
+INLINE bool is_last(const struct line_job *job, u32 tile)
+{
+    return tile == job->states.tiles - 1;
+}
+
 INLINE u32 thread_place(void)
 {
     return simt_thread() * THREAD_ITEMS;
@@ -88,11 +94,64 @@ INLINE u8 *thread_slot(struct tile_memory *memory, u32 pack)
     return memory->bytes + (simt_thread() * PACKS + pack) * SLOT_BYTES;
 }
 
+/* Where the element of that place lies, be it an input or a result, among slots of which it fills `bytes`. */
+INLINE u32 slot_offset(u32 place, u32 bytes)
+{
+    return place * (bytes / PACK_ITEMS) + place / PACK_ITEMS * (SLOT_BYTES - bytes);
+}
+
 /* Any thread's. */
 INLINE out_t tile_result(const struct tile_memory *memory, u32 place)
 {
-    u32 gap = SLOT_BYTES - OUT_BYTES;
-    return *(const out_t *)(memory->bytes + place * OUT_SIZE + place / PACK_ITEMS * gap);
+    return *(const out_t *)(memory->bytes + slot_offset(place, OUT_BYTES));
+}
+
+/* ---- Slots and fields. A warp moves its own, and lanes take turns. ---- */
+
+/* From one of a lane's slots to the next. */
+enum { LANE_STEP = WARP_SIZE / PACK_ITEMS * SLOT_BYTES };
+
+INLINE u32 lane_share(u32 count)
+{
+    return (count + WARP_SIZE - 1 - lane_index()) / WARP_SIZE;
+}
+
+INLINE bool has_short_rows(const struct array *array)
+{
+    return array->layout.wrap_count && array->layout.wraps[0].after < WARP_SIZE;
+}
+
+/* A row at a time, where the arrays have rows that a warp can fill. */
+INLINE void field_move_span(struct fields_form form, const struct field_array *field,
+                            struct tile_memory *memory, struct span span)
+{
+    const struct array *array = &field->array.lines, *index = &field->index.lines;
+    bool goes_singly = has_short_rows(array) || has_short_rows(index);
+    UNROLL_BY(1)
+    for (u32 at = span.begin, count; at < span.end; at += count) {
+        u64 first = span.first + at;
+        u64 straight = goes_singly ? WARP_SIZE
+                                   : LEAST(layout_straight(&array->layout, first),
+                                           layout_straight(&index->layout, first));
+        count = (u32)LEAST(straight, (u64)(span.end - at));
+        if (lane_index() >= count)
+            continue;
+        u8 *slot = memory->bytes + slot_offset(at + lane_index(), form.size * PACK_ITEMS);
+        struct field_walk walk =
+            walk_from(field, first + lane_index(), WARP_SIZE, slot, LANE_STEP, lane_share(count));
+        if (count <= WARP_SIZE)
+            field_move(form, field, &walk, 1);
+        else
+            field_move(form, field, &walk, THREAD_ITEMS);
+    }
+}
+
+INLINE void fields_move_span(struct fields_form form, const struct field_array *fields,
+                             struct tile_memory *memory, struct span span)
+{
+    UNROLL_BY(1)
+    for (const struct field_array *field = fields; field < fields + form.count; field++)
+        field_move_span(form, field, memory, span);
 }
 
 #endif

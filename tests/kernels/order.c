@@ -81,8 +81,8 @@ static struct running draw_start(struct bench *bench, struct step *step, u32 siz
     step->carry_count = test_random() & 1 ? CARRIES : 0;
     for (scand_carry *carry = bench->arrays->carries; carry < bench->arrays->carries + step->carry_count;
          carry++) {
-        step->carries =
-            (struct operand){&bench->buffer, offsetof(struct arrays, carries), {.stride = sizeof *carry}};
+        step->carries = (struct operand){&bench->buffer, offsetof(struct arrays, carries),
+                                         .layout.stride = sizeof *carry};
         random_maps(carry->accumulator, 1, size);
         if ((carry->has_value = test_random_below(4)))
             running_add(&running, carry->accumulator, size);
@@ -92,7 +92,7 @@ static struct running draw_start(struct bench *bench, struct step *step, u32 siz
 
 static struct operand packed(struct bench *bench, size_t offset, u32 size)
 {
-    return (struct operand){&bench->buffer, offset, {.stride = size}};
+    return (struct operand){&bench->buffer, offset, .layout.stride = size};
 }
 
 #define PACKED(bench, array, size) packed(bench, offsetof(struct arrays, array), size)

@@ -14,7 +14,7 @@ static void check_compiles(int architecture, struct kernel_spec spec)
     struct compiler *compiler;
     struct program program;
     struct bytes cubin = {0};
-    if (!spec.op->user)
+    if (!spec.op->user && spec.kind == STEP_FOLD)
         REQUIRE_OK(job_types_resolve(spec.op, &spec.types, &err), err);
     spec.is_monotonic = spec.writes_scan && op_sums_floats(spec.op, spec.types.acc);
     REQUIRE_OK(compiler_create(13000, architecture, &compiler, &err), err);
@@ -67,4 +67,42 @@ TEST(every_family_compiles_from_sm_75_on)
     check_each_family(
         90, (struct kernel_spec){
                 .op = SCAND_ARGMIN, .types = {.in = SCAND_U8}, .mark_type = SCAND_I64, .writes_scan = true});
+}
+
+TEST(moves_and_fields_compile_from_sm_75_on)
+{
+    const struct job_types sums = {SCAND_F32, SCAND_F64, SCAND_F32};
+    const struct kernel_spec specs[] = {
+        {.kind = STEP_SELECT,
+         .record_size = 4,
+         .record_alignment = 4,
+         .mark_type = SCAND_BOOL,
+         .family = FAMILY_BATCH},
+        {.kind = STEP_SELECT,
+         .record_size = 48,
+         .record_alignment = 16,
+         .mark_type = SCAND_C128,
+         .in_fields = 3,
+         .out_fields = 1},
+        {.kind = STEP_REPEAT,
+         .record_size = 3,
+         .record_alignment = 1,
+         .cut = CUT_BY_OFFSETS,
+         .in_fields = 1,
+         .writes_scan = true},
+        {.kind = STEP_REPEAT,
+         .types = {SCAND_I64, .out = SCAND_U32},
+         .cut = CUT_BY_OFFSETS,
+         .lacks_input = true,
+         .writes_scan = true},
+        {.kind = STEP_COPY, .types = {SCAND_F16, .out = SCAND_C64}, .out_fields = 1, .writes_scan = true},
+        {.types = sums, .cut = CUT_BY_OFFSETS, .in_fields = 1, .total_fields = 1, .writes_scan = true},
+        {.types = sums, .family = FAMILY_OFFSETS, .total_fields = 1},
+        {.types = sums, .family = FAMILY_COLUMNS, .in_fields = 1, .out_fields = 1, .writes_scan = true},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(specs); i++) {
+        struct kernel_spec spec = specs[i / 2];
+        spec.op = SCAND_SUM;
+        check_compiles(i % 2 ? 90 : 75, spec);
+    }
 }

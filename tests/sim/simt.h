@@ -113,6 +113,11 @@ static inline void *simt_global(unsigned long long address)
     return (void *)(uintptr_t)address;
 }
 
+static inline unsigned long long simt_read_once(const void *number, bool is_wide)
+{
+    return is_wide ? *(const volatile unsigned long long *)number : *(const volatile unsigned *)number;
+}
+
 static inline unsigned simt_take_ticket(unsigned *counter, unsigned last)
 {
     unsigned ticket = *counter;

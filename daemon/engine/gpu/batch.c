@@ -10,7 +10,7 @@ _Static_assert(BATCH_MAX_JOBS <= LAUNCH_MAX_TILES / GROUP_TILES, "the jobs' tile
 
 bool batch_admits(const struct kernel *line, const struct step *step)
 {
-    if (step_needs_bounce(step))
+    if (step_has_fields(step) || step_needs_bounce(step))
         return false;
     bool may_miss_identity = step->carry_count && step->op->user && !step->op->user->has_identity;
     /* A batch cannot pause, so no job of it may be slow either. One warp folds the carries. */
@@ -27,12 +27,18 @@ static size_t count_runs(const struct run *run)
     return count;
 }
 
+/* In the stream's tables, of its slice of that number. */
+static size_t first_entry(uint64_t slice)
+{
+    return slice % STREAM_BATCHES * BATCH_MAX_JOBS;
+}
+
 /* Without the `batch` kernel, the jobs are launched one after another. */
 static int launch_jobs(struct stream *stream, const struct kernel *batch, const struct run *run, size_t count,
                        scand_error *err)
 {
     const struct kernel *line = run->batch_key;
-    size_t first = stream->launched_count % STREAM_BATCHES * BATCH_MAX_JOBS;
+    size_t first = first_entry(stream->launched_count);
     struct batch_job table = {.table = STREAM_PARAMS(stream, batches) + first * sizeof(struct line_job)};
     int status = 0;
     for (size_t i = 0; status == 0 && i < count; i++, run = run->next) {
@@ -40,14 +46,17 @@ static int launch_jobs(struct stream *stream, const struct kernel *batch, const 
         line_job_of_whole(stream, line, run->step, job);
         job->states =
             stream_next_states(stream, (uint32_t)max_u64(1, divide_up(job->count, job->tile_items)));
+        job->cuts.device_status =
+            STREAM_PARAMS(stream, batch_statuses) + (first + i) * sizeof(struct device_status);
         job->states.ticket += i * sizeof(u32);
         job->states.cells += i * GROUP_TILES * line->shape.state_cells * CELL_BYTES;
         job->states.blocks = (uint32_t)min_u64(job->states.blocks, divide_up(MOST_BLOCKS, count));
         table.job_blocks = (uint32_t)max_u64(table.job_blocks, job->states.blocks);
         if (!batch)
-            status = stream_launch(stream, line, job->states.blocks, job, err);
+            status = stream_launch(stream, line, job->states.blocks, job, sizeof *job, err);
     }
-    return batch ? stream_launch(stream, batch, (uint32_t)count * table.job_blocks, &table, err) : status;
+    return batch ? stream_launch(stream, batch, (uint32_t)count * table.job_blocks, &table, sizeof table, err)
+                 : status;
 }
 
 int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run *first, scand_error *err)
@@ -67,9 +76,15 @@ int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run 
     return status < 0 ? status : stream_end_slice(stream, err);
 }
 
-void batch_share_time(struct run *first, uint64_t elapsed_ns)
+void batch_settle(const struct stream *stream, struct run *first, uint64_t elapsed_ns)
 {
     uint64_t share = divide_up(elapsed_ns, count_runs(first));
-    for (struct run *run = first; run; run = run->next)
-        run->outcome = (struct outcome){.engine_ns = share, .segments = run->step->segments.count};
+    const struct device_status *found =
+        &stream->params->batch_statuses[first_entry(stream->retired_count - 1)];
+    for (struct run *run = first; run; run = run->next, found++) {
+        const struct step *step = run->step;
+        run->outcome = (struct outcome){.engine_ns = share,
+                                        .segments = step->kind == STEP_SELECT ? found->segments_ended
+                                                                              : step->segments.count};
+    }
 }

@@ -11,6 +11,6 @@ bool batch_admits(const struct kernel *line, const struct step *step);
 
 /* Launches a turn of one slice; and, once that has retired, gives each run its outcome. */
 int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run *first, scand_error *err);
-void batch_share_time(struct run *first, uint64_t elapsed_ns);
+void batch_settle(const struct stream *stream, struct run *first, uint64_t elapsed_ns);
 
 #endif

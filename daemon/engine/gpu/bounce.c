@@ -3,11 +3,13 @@
 #include <assert.h>
 #include <string.h>
 
+#include "common/error.h"
+
 enum { ALIGNMENT = 256 };
 
-/* Input, output, marks, totals and keys, each with a page for its ends. A job with carries has no marks, no
- * keys and one total. */
-#define CPU_BOUNCE_BYTES (5 * (BOUNCE_ARRAY_BYTES + 4 * KIB))
+/* Input, output, marks, totals and keys, each with room for its fields' ends. A job with carries has no
+ * marks, no keys and one total. */
+#define CPU_BOUNCE_BYTES (5 * (BOUNCE_ARRAY_BYTES + 20 * KIB))
 _Static_assert(JOB_MAX_CARRIES * sizeof(scand_carry) < 3 * BOUNCE_ARRAY_BYTES, "the carries fit");
 
 /* Input and output. Whatever else does not fit is passed through. */
@@ -64,6 +66,7 @@ void bounce_begin(struct bounce *bounce, const struct bounce_memory *memory, enu
                   uint64_t slice)
 {
     bounce->mode = mode;
+    bounce->has_overflowed = false;
     bounce->used = bounce->transfers[TO_BOUNCE].count = bounce->transfers[FROM_BOUNCE].count = 0;
     if (mode == BOUNCE_BY_CPU) {
         bounce->data = memory->pinned + slice % CPU_BOUNCES * CPU_BOUNCE_BYTES;
@@ -129,6 +132,10 @@ static int dma_window(const struct window *window, CUdeviceptr bounced, enum bou
 int bounce_transfer(struct bounce *bounce, enum bounce_direction direction, CUstream stream, scand_error *err)
 {
     struct transfer_list *transfers = &bounce->transfers[direction];
+    if (bounce->has_overflowed)
+        return fail(err, SCAND_ERR_LIMIT,
+                    "the job's indices are too many for a bounce buffer, and cannot be pinned (see "
+                    "--pin-limit): copy them to a device buffer, or use the cpu engine");
     int status = 0;
     for (const struct transfer *next = transfers->list;
          status == 0 && next < transfers->list + transfers->count; next++) {
@@ -167,10 +174,11 @@ static struct rows place(struct bounce *bounce, const struct window *window, enu
         at += ALIGNMENT;
     bounce->used = at + divide_up((window->more_rows + 1) * pitch, ALIGNMENT) * ALIGNMENT;
     struct transfer_list *transfers = &bounce->transfers[direction];
-    assert(bounce->mode && bounce->used <= CPU_BOUNCE_BYTES && transfers->count < COUNT_OF(transfers->list));
+    assert(bounce->mode && transfers->count < COUNT_OF(transfers->list));
+    bounce->has_overflowed = bounce->used > CPU_BOUNCE_BYTES;
     transfers->list[transfers->count++] = (struct transfer){*window, at};
     /* Rewritten offsets can make a kernel leave gaps, which must not show another client's bytes. */
-    if (window->is_open_ended)
+    if (window->ending != ENDS_AS_GIVEN && !bounce->has_overflowed)
         memset(bounce->data + at, 0, pitch);
     return (struct rows){.lines = {bounce->gpu_address + at - skipped, {.stride = window->element_size}},
                          .pitch = (int64_t)pitch};
@@ -186,10 +194,10 @@ struct rows bounce_output(struct bounce *bounce, struct window window)
     return place(bounce, &window, FROM_BOUNCE);
 }
 
-void bounce_trim(struct bounce *bounce, uint64_t end)
+void bounce_trim(struct bounce *bounce, enum window_ending ending, uint64_t end)
 {
     struct transfer_list *outputs = &bounce->transfers[FROM_BOUNCE];
     for (struct transfer *output = outputs->list; output < outputs->list + outputs->count; output++)
-        if (output->window.is_open_ended)
+        if (output->window.ending == ending)
             output->window.end = min_u64(output->window.end, end);
 }

@@ -24,6 +24,9 @@ enum {
 /* The most that a slice may bounce of one array, give or take its ends. */
 #define BOUNCE_ARRAY_BYTES (8 * MIB)
 
+/* Of an output, the data may decide how much is written: see bounce_trim. */
+enum window_ending { ENDS_AS_GIVEN, ENDS_WITH_SEGMENTS, ENDS_WITH_OTHERS };
+
 /* Elements `begin` to `end` - 1 of an operand. Lines that lie side by side have them in each of some rows. */
 struct window {
     struct operand operand;
@@ -31,7 +34,8 @@ struct window {
     uint64_t begin, end;
     uint64_t first_row, more_rows;
     int64_t pitch;
-    bool is_open_ended; /* an output of which the data decides how much is written: see bounce_trim */
+    bool has_rows;
+    enum window_ending ending;
 };
 
 /* For all of a stream's bounce buffers. Starts as zeros. */
@@ -51,12 +55,13 @@ struct bounce {
     enum bounce_mode mode;
     uint8_t *data; /* BOUNCE_BY_CPU */
     uint64_t gpu_address, used;
+    bool has_overflowed; /* which only the indices of many tiny fields can make it do */
     struct transfer_list {
         size_t count;
         struct transfer {
             struct window window;
             uint64_t at;
-        } list[3];
+        } list[JOB_MAX_ARRAYS];
     } transfers[2]; /* for each direction, those yet to be made */
 };
 
@@ -72,10 +77,10 @@ void bounce_begin(struct bounce *bounce, const struct bounce_memory *memory, enu
 struct rows bounce_input(struct bounce *bounce, struct window window);
 struct rows bounce_output(struct bounce *bounce, struct window window);
 
-/* Ends the open-ended outputs there. */
-void bounce_trim(struct bounce *bounce, uint64_t end);
+/* Ends there the outputs that have that ending. */
+void bounce_trim(struct bounce *bounce, enum window_ending ending, uint64_t end);
 
-/* Makes the transfers in that direction: by the CPU at once, which cannot fail, or by DMA in `stream`. */
+/* Makes the transfers in that direction: by the CPU at once, or by DMA in `stream`. */
 int bounce_transfer(struct bounce *bounce, enum bounce_direction direction, CUstream stream,
                     scand_error *err);
 

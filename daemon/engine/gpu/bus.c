@@ -7,7 +7,7 @@
 
 bool bus_has_choice(const struct step *step)
 {
-    if (step->kind == STEP_BYTES || step->width || step->marks.buffer ||
+    if (step->kind != STEP_FOLD || step_has_fields(step) || step->width || step->marks.buffer ||
         (step->totals.buffer && step->segments.cut != CUT_NONE))
         return false;
     uint32_t size = step_in_size(step);

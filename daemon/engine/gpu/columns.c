@@ -1,5 +1,6 @@
 #include "daemon/engine/gpu/columns.h"
 
+#include "daemon/engine/gpu/fields.h"
 #include "daemon/engine/gpu/job.h"
 
 enum {
@@ -64,7 +65,7 @@ static uint64_t slice_tiles(const struct stream *stream, const struct step *step
 {
     uint64_t widest =
         max_u64(bounced_size(&step->in, step_in_size(step)), bounced_size(&step->out, step_out_size(step)));
-    uint64_t items = min_u64(stream_slice_traffic(stream) / element_traffic(step),
+    uint64_t items = min_u64(stream_slice_traffic(stream) / element_cost(step),
                              widest ? BOUNCE_ARRAY_BYTES / widest : UINT64_MAX);
     return max_u64(items / (job->tile_lines * tile_rows(job)), job->runs);
 }
@@ -97,19 +98,13 @@ static uint64_t box_rows(const struct stream *stream, const struct step *step,
     return max_u64(slice_groups(stream, step, shape, job) / strips, 1) * job->runs * tile_rows(job);
 }
 
-/* The box's part of `in` or `out`, whose second dimension is the axis. */
+/* The box's part of `in` or `out`. */
 static struct window rows_window(const struct operand *operand, uint32_t size, const struct columns_job *job)
 {
     struct window window = window_of(operand, size, job->first_line, job->end_line);
-    if (!operand->buffer)
-        return window;
-    struct layout *layout = &window.operand.layout;
+    window.has_rows = true;
     window.first_row = job->first_row;
     window.more_rows = job->end_row - job->first_row - 1;
-    window.pitch = layout->wraps[0].stride;
-    layout->wraps[0].stride = layout->wraps[1].stride;
-    layout->wrap_count--;
-    memmove(&layout->wraps[1], &layout->wraps[2], (layout->wrap_count - 1) * sizeof *layout->wraps);
     return window;
 }
 
@@ -131,14 +126,16 @@ static struct rows with_vectors(struct rows rows, uint32_t size, const struct co
 static int launch_box(struct stream *stream, const struct kernel *kernel, const struct step *step,
                       struct columns_job *job, scand_error *err)
 {
-    struct bounce *bounce = stream_bounce(stream);
-    job->in = with_vectors(bounce_input(bounce, rows_window(&step->in, step_in_size(step), job)),
+    job->in = with_vectors(fields_place(stream, rows_window(&step->in, step_in_size(step), job), TO_BOUNCE),
                            step_in_size(step), job);
-    job->out = with_vectors(bounce_output(bounce, rows_window(&step->out, step_out_size(step), job)),
-                            step_out_size(step), job);
+    job->out =
+        with_vectors(fields_place(stream, rows_window(&step->out, step_out_size(step), job), FROM_BOUNCE),
+                     step_out_size(step), job);
     uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
     job->totals =
-        bounce_output(bounce, window_of(&step->totals, step_out_size(step), job->first_line, end_line)).lines;
+        fields_place(stream, window_of(&step->totals, step_out_size(step), job->first_line, end_line),
+                     FROM_BOUNCE)
+            .lines;
 
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
     uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
@@ -147,7 +144,7 @@ static int launch_box(struct stream *stream, const struct kernel *kernel, const 
     job->prefix_out = stream_next_prefix(
         stream, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
     job->states = stream_next_states(stream, (uint32_t)(strips * levels));
-    return stream_launch(stream, kernel, job->states.blocks, job, err);
+    return stream_launch(stream, kernel, job->states.blocks, job, sizeof *job, err);
 }
 
 size_t columns_start(struct columns_cursor *cursor, struct stream *stream, const struct step *step,

@@ -52,8 +52,9 @@ static enum readiness gpu_examine(struct engine *engine, struct run *run)
     if (kernels[FAMILY_LINE] && batch_admits(kernels[FAMILY_LINE], step))
         run->batch_key = kernels[FAMILY_LINE];
     run->slots = run->batch_key ? 1 : STREAM_BATCHES;
-    for (size_t i = 0; i < OPERAND_LIMIT; i++)
-        if (pin_is_due(step->operands[i].buffer))
+    struct step_array arrays[JOB_MAX_ARRAYS];
+    for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++)
+        if (pin_is_due(arrays[i].operand->buffer))
             return RUN_NEEDS_PREPARING;
     return RUN_READY;
 }
@@ -68,17 +69,25 @@ static int gpu_compile(struct engine *engine, const struct step *step, scand_err
     return status;
 }
 
+static void pin_if_due(struct gpu *gpu, struct buffer *buffer)
+{
+    if (!pin_is_due(buffer))
+        return;
+    struct watched_call watched_call;
+    watched_call_begin(&gpu->watched_calls, &watched_call, buffer->size);
+    pin_buffer(buffer);
+    watched_call_end(&watched_call);
+}
+
+/* Indexed arrays come first within the limit, since the rest can be bounced. */
 static int gpu_prepare(struct engine *engine, const struct step *step, scand_error *err)
 {
+    struct step_array arrays[JOB_MAX_ARRAYS];
+    size_t count = step_list_arrays(step, arrays);
     int status = enter(gpu_of(engine), err);
-    for (size_t i = 0; status == 0 && i < OPERAND_LIMIT; i++) {
-        if (!pin_is_due(step->operands[i].buffer))
-            continue;
-        struct watched_call watched_call;
-        watched_call_begin(&gpu_of(engine)->watched_calls, &watched_call, step->operands[i].buffer->size);
-        pin_buffer(step->operands[i].buffer);
-        watched_call_end(&watched_call);
-    }
+    for (size_t i = 0; status == 0 && i < 2 * count; i++)
+        if (arrays[i % count].is_indexed == (i < count))
+            pin_if_due(gpu_of(engine), arrays[i % count].operand->buffer);
     return status;
 }
 

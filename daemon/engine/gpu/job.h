@@ -29,11 +29,23 @@ static inline uint64_t slowness_of(const scand_op *op)
     return max_u64(1, operations / FREE_OPERATIONS);
 }
 
-/* The bytes read and written for each element. */
+/* The bytes that stream in and out for each element. */
 static inline uint64_t element_traffic(const struct step *step)
 {
     return step_in_size(step) + (step->out.buffer ? step_out_size(step) : 0) +
-           (step->segments.cut == CUT_BY_MARKS ? mark_size(step) : 0);
+           (step->segments.cut != CUT_BY_OFFSETS ? mark_size(step) : 0);
+}
+
+/* The same, for how long it takes: an index may fetch a whole sector for each element, and more to write one.
+ */
+static inline uint64_t element_cost(const struct step *step)
+{
+    enum { INDEX_COST = 64 };
+    uint64_t cost = element_traffic(step);
+    for (const struct operand *operand = step->operands; operand <= &step->totals; operand++)
+        for (uint32_t i = 0; i < operand->field_count; i++)
+            cost += operand->fields[i].index.buffer ? INDEX_COST : 0;
+    return cost;
 }
 
 static inline struct window window_of(const struct operand *operand, uint32_t size, uint64_t begin,
@@ -42,10 +54,37 @@ static inline struct window window_of(const struct operand *operand, uint32_t si
     return (struct window){.operand = *operand, .element_size = size, .begin = begin, .end = end};
 }
 
-/* The size of an operand's elements if they take room on a bounce buffer, and otherwise 0. */
+/* The room that each of an operand's elements takes on a bounce buffer. */
 static inline uint64_t bounced_size(const struct operand *operand, uint32_t size)
 {
-    return operand_needs_bounce(operand) ? size : 0;
+    uint64_t bytes = !operand->fields && operand_needs_bounce(operand) ? size : 0;
+    for (uint32_t i = 0; i < operand->field_count; i++) {
+        const struct field *field = &operand->fields[i];
+        bytes += operand_needs_bounce(&field->array) ? field->size : 0;
+        bytes += operand_needs_bounce(&field->index) ? scand_type_size(field->index_type) : 0;
+    }
+    return bytes;
+}
+
+/* The line kernel takes a copy's elements as one sequence, whatever its width. */
+static inline bool step_has_columns(const struct step *step)
+{
+    return step->kind == STEP_FOLD && step->width;
+}
+
+/* One element, wherever it lies, widened with its sign. Without such an operand it is 0. */
+static inline int operand_read_integer(const struct operand *operand, uint32_t type, uint64_t element,
+                                       uint64_t *value, scand_error *err)
+{
+    const struct buffer *buffer = operand->buffer;
+    uint64_t at = operand_offset(operand, element), bits = 0;
+    int status = 0;
+    if (buffer && buffer->data)
+        memcpy(&bits, buffer->data + at, scand_type_size(type));
+    else if (buffer)
+        status = CUDA(err, MemcpyDtoH, &bits, buffer->gpu_address + at, scand_type_size(type));
+    *value = type == SCAND_I32 ? (uint64_t)(int32_t)bits : bits;
+    return status;
 }
 
 #endif

@@ -1,18 +1,24 @@
 #include "daemon/engine/gpu/line.h"
 
+#include "daemon/engine/gpu/fields.h"
 #include "daemon/engine/gpu/job.h"
+
+/* The most that an element takes of one array on a bounce buffer. Any may end a segment, or be kept. */
+static uint64_t widest_bounced(const struct step *step)
+{
+    uint64_t widest = 0;
+    for (enum operand_number i = 0; i < OPERAND_KEPT_COUNT; i++) {
+        bool is_by_segments = i == OPERAND_TOTALS || i == OPERAND_MARKS;
+        if (i == OPERAND_CARRIES || (is_by_segments && step->segments.cut == CUT_BY_OFFSETS))
+            continue;
+        widest = max_u64(widest, bounced_size(&step->operands[i], step_element_size(step, i)));
+    }
+    return widest;
+}
 
 static uint64_t slice_items(const struct stream *stream, const struct step *step, uint64_t tile_items)
 {
-    const struct segments *segments = &step->segments;
-    uint64_t widest =
-        max_u64(bounced_size(&step->in, step_in_size(step)), bounced_size(&step->out, step_out_size(step)));
-    if (segments->cut == CUT_BY_PERIOD || segments->cut == CUT_BY_MARKS) /* every element may end one */
-        widest = max_u64(widest, bounced_size(&step->totals, step_out_size(step)));
-    if (segments->cut == CUT_BY_MARKS)
-        widest = max_u64(widest, max_u64(bounced_size(&step->marks, mark_size(step)),
-                                         bounced_size(&step->run_keys, mark_size(step))));
-    uint64_t items = stream_slice_traffic(stream) / element_traffic(step);
+    uint64_t widest = widest_bounced(step), items = stream_slice_traffic(stream) / element_cost(step);
     if (widest)
         items = min_u64(items, BOUNCE_ARRAY_BYTES / widest);
     uint64_t groups = min_u64(items / tile_items, LAUNCH_MAX_TILES) / GROUP_TILES;
@@ -36,7 +42,10 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
         .prefetch_tiles = step->resource == RESOURCE_BUS
                               ? 0
                               : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(step) * tile_items)),
+        .width = max_u64(step->width, 1),
         .exclusive = step->exclusive,
+        .has_wide_positions = step->position_type == SCAND_I64 || step->position_type == SCAND_U64,
+        .has_wide_count = step->kept_count_type == SCAND_I64 || step->kept_count_type == SCAND_U64,
         .init = init_of(step),
         .cuts = {.period = segments->period,
                  .phase = segments->phase,
@@ -65,7 +74,7 @@ static int bound_slice(struct line_cursor *line, scand_error *err)
     line->ends_between_segments = job->end == job->count;
     if (line->offsets.kernel)
         return offsets_bound_slice(&line->offsets, job, &line->ends_between_segments, err);
-    if (line->step->segments.cut == CUT_BY_MARKS)
+    if (line->step->segments.cut == CUT_BY_MARKS || line->step->kind == STEP_SELECT)
         cuts->limit = min_u64(cuts->count, cuts->first + (job->end - job->begin));
     else if (job->end == job->count)
         cuts->limit = cuts->count;
@@ -74,33 +83,74 @@ static int bound_slice(struct line_cursor *line, scand_error *err)
     return 0;
 }
 
-static struct array segment_output(const struct line_cursor *line, const struct operand *operand,
-                                   uint32_t size)
-{
-    struct window window = window_of(operand, size, line->job.cuts.first, line->job.cuts.limit);
-    window.is_open_ended = line_needs_status(line);
-    return bounce_output(stream_bounce(line->stream), window).lines;
-}
-
-static void place_arrays(struct line_cursor *line)
+static struct window slice_window(const struct line_cursor *line, enum operand_number number)
 {
     const struct step *step = line->step;
-    const struct segments *segments = &step->segments;
+    return window_of(&step->operands[number], step_element_size(step, number), line->job.begin,
+                     line->job.end);
+}
+
+static struct window segments_window(const struct line_cursor *line, enum operand_number number)
+{
+    struct window window = slice_window(line, number);
+    window.begin = line->job.cuts.first;
+    window.end = line->job.cuts.limit;
+    window.ending = number >= OPERAND_OUT && line_needs_status(line) ? ENDS_WITH_SEGMENTS : ENDS_AS_GIVEN;
+    return window;
+}
+
+static struct array input(struct line_cursor *line, struct window window)
+{
+    return fields_place(line->stream, window, TO_BOUNCE).lines;
+}
+
+static struct array output(struct line_cursor *line, struct window window)
+{
+    return fields_place(line->stream, window, FROM_BOUNCE).lines;
+}
+
+static void place_fold(struct line_cursor *line)
+{
     struct line_job *job = &line->job;
-    job->in = bounce_input(stream_bounce(line->stream),
-                           window_of(&step->in, step_in_size(step), job->begin, job->end))
-                  .lines;
-    job->out = bounce_output(stream_bounce(line->stream),
-                             window_of(&step->out, step_out_size(step), job->begin, job->end))
-                   .lines;
-    job->totals = segment_output(line, &step->totals, step_out_size(step));
-    if (segments->cut != CUT_BY_MARKS)
+    job->in = input(line, slice_window(line, OPERAND_IN));
+    job->out = output(line, slice_window(line, OPERAND_OUT));
+    if (line->step->totals.buffer)
+        job->totals = output(line, segments_window(line, OPERAND_TOTALS));
+    if (line->step->segments.cut != CUT_BY_MARKS)
         return;
     /* The marks on either side tell whether the slice begins or ends with a segment. */
-    struct window marks = window_of(&step->marks, mark_size(step), job->begin - (job->begin > 0),
-                                    job->end + (job->end < job->count));
-    job->cuts.marks = bounce_input(stream_bounce(line->stream), marks).lines;
-    job->cuts.keys = segment_output(line, &step->run_keys, mark_size(step));
+    struct window marks = slice_window(line, OPERAND_MARKS);
+    marks.begin -= job->begin > 0;
+    marks.end += job->end < job->count;
+    job->cuts.marks = input(line, marks);
+    job->cuts.keys = output(line, segments_window(line, OPERAND_RUN_KEYS));
+}
+
+static void place_select(struct line_cursor *line)
+{
+    struct line_job *job = &line->job;
+    struct window others = slice_window(line, OPERAND_OTHERS), count = slice_window(line, OPERAND_KEPT_COUNT);
+    others.begin -= job->cuts.first;
+    others.end = min_u64(others.end - job->cuts.first, line->step->others_room);
+    others.ending = ENDS_WITH_OTHERS;
+    count.begin = 0;
+    count.end = job->end == job->count;
+    job->in = input(line, slice_window(line, OPERAND_IN));
+    job->cuts.marks = input(line, slice_window(line, OPERAND_MARKS));
+    job->out = output(line, segments_window(line, OPERAND_OUT));
+    job->cuts.positions = output(line, segments_window(line, OPERAND_POSITIONS));
+    job->others = output(line, others);
+    job->others_room = others.end;
+    job->kept_count = output(line, count).address;
+}
+
+static void place_copy(struct line_cursor *line)
+{
+    if (line->step->kind == STEP_REPEAT)
+        fields_place_gathered(line->stream, segments_window(line, OPERAND_IN));
+    else
+        line->job.in = input(line, slice_window(line, OPERAND_IN));
+    line->job.out = output(line, slice_window(line, OPERAND_OUT));
 }
 
 static struct window carries_window(const struct operand *operand, uint32_t count)
@@ -143,6 +193,14 @@ static void place_carries(struct line_cursor *line)
                           : stream_next_prefix(line->stream, sizeof(u64) * line->kernel->shape.state_cells);
 }
 
+static void place_arrays(struct line_cursor *line)
+{
+    enum step_kind kind = line->step->kind;
+    (kind == STEP_FOLD ? place_fold : kind == STEP_SELECT ? place_select : place_copy)(line);
+    if (kind == STEP_FOLD)
+        place_carries(line);
+}
+
 static int launch_elements(struct line_cursor *line, scand_error *err)
 {
     struct line_job *job = &line->job;
@@ -150,12 +208,11 @@ static int launch_elements(struct line_cursor *line, scand_error *err)
     if (status < 0)
         return status;
     place_arrays(line);
-    place_carries(line);
     uint64_t places = job->end - job->origin;
     job->states = stream_next_states(line->stream, (uint32_t)max_u64(1, divide_up(places, job->tile_items)));
     status = line->offsets.kernel ? offsets_launch(&line->offsets, job, err) : 0;
     if (status == 0 && (job->begin < job->end || line->step->segments.cut == CUT_NONE))
-        status = stream_launch(line->stream, line->kernel, job->states.blocks, job, err);
+        status = stream_launch(line->stream, line->kernel, job->states.blocks, job, sizeof *job, err);
     return status;
 }
 
@@ -200,14 +257,17 @@ int line_take_status(struct line_cursor *line, struct bounce *bounce, scand_erro
         return status;
     bool is_foreseen = line->offsets.kernel && line->ends_between_segments;
     pass_slice(line, is_foreseen ? line->job.cuts.limit : line->stream->params->device_status.segments_ended);
-    bounce_trim(bounce, line->job.cuts.first);
+    bounce_trim(bounce, ENDS_WITH_SEGMENTS, line->job.cuts.first);
+    bounce_trim(bounce, ENDS_WITH_OTHERS, line->job.end - line->job.cuts.first);
     return 0;
 }
 
 uint64_t line_count_segments(const struct line_cursor *line)
 {
     const struct segments *segments = &line->step->segments;
-    return segments->cut != CUT_BY_MARKS ? segments->count : segments->counts_runs ? line->job.cuts.first : 0;
+    if (segments->counts_runs || line->step->kind == STEP_SELECT)
+        return line->job.cuts.first;
+    return segments->cut == CUT_BY_MARKS ? 0 : segments->count;
 }
 
 void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
@@ -219,6 +279,5 @@ void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const
     line.job.cuts.limit = step->segments.count;
     line.job.prefetch_tiles = 0;
     place_arrays(&line);
-    place_carries(&line);
     *job = line.job;
 }

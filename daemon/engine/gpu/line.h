@@ -29,7 +29,7 @@ int line_launch_slice(struct line_cursor *line, scand_error *err);
  */
 static inline bool line_needs_status(const struct line_cursor *line)
 {
-    return line->offsets.kernel || line->step->segments.counts_runs;
+    return line->offsets.kernel || line->step->segments.counts_runs || line->step->kind == STEP_SELECT;
 }
 
 int line_take_status(struct line_cursor *line, struct bounce *bounce, scand_error *err);
@@ -43,7 +43,7 @@ static inline bool line_may_pause(const struct line_cursor *line)
 /* As in struct outcome, once it is done. */
 uint64_t line_count_segments(const struct line_cursor *line);
 
-/* All but the tile states of a job that is one slice, bounces nothing and needs no status. */
+/* All but the tile states of a job that is one slice, has no fields and bounces nothing. */
 void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
                        struct line_job *job);
 

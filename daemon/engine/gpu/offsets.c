@@ -7,20 +7,7 @@ enum { MAX_BLOCKS = 1 << 16 };
 /* As the client wrote it, widened with its sign. Lines of no length have no offsets, and so get 0. */
 static int read_offset(const struct step *step, uint64_t number, uint64_t *value, scand_error *err)
 {
-    const struct segments *segments = &step->segments;
-    const struct buffer *buffer = step->marks.buffer;
-    uint64_t at = operand_offset(&step->marks, number), bits = 0;
-    *value = 0;
-    if (!buffer)
-        return 0;
-    size_t size = type_info(segments->mark_type)->size;
-    int status = 0;
-    if (buffer->data)
-        memcpy(&bits, buffer->data + at, size);
-    else
-        status = CUDA(err, MemcpyDtoH, &bits, buffer->gpu_address + at, size);
-    type_convert(segments->mark_type, &bits, SCAND_U64, value);
-    return status;
+    return operand_read_integer(&step->marks, step->segments.mark_type, number, value, err);
 }
 
 /* Without windows one launch checks all the offsets. Their buffer bounds its time, unless they are one value
@@ -36,7 +23,7 @@ static bool needs_windows(const struct step *step)
 /* How many of the segments that are left the next window has. */
 static uint64_t window_size(const struct offsets_cursor *offsets, uint64_t left)
 {
-    uint64_t most = BOUNCE_ARRAY_BYTES / max_u64(step_out_size(offsets->step), sizeof(uint64_t));
+    uint64_t most = BOUNCE_ARRAY_BYTES / offsets->segment_bytes;
     return offsets->has_windows ? min_u64(left, most) : left;
 }
 
@@ -45,6 +32,9 @@ void offsets_start(struct offsets_cursor *offsets, struct stream *stream, const 
 {
     uint64_t count = step->segments.count;
     *offsets = (struct offsets_cursor){stream, step, kernel, .has_windows = bounces || needs_windows(step)};
+    uint64_t beside = step->kind == STEP_REPEAT ? bounced_size(&step->in, step_in_size(step))
+                                                : bounced_size(&step->totals, step_out_size(step));
+    offsets->segment_bytes = max_u64(beside, max_u64(step_out_size(step), sizeof(uint64_t)));
     if (window_size(offsets, count) < count) /* or the first slice will see them all */
         offsets->unchecked_count = count;
 }
@@ -62,6 +52,9 @@ int offsets_bound_slice(const struct offsets_cursor *offsets, struct line_job *j
 {
     struct cuts *cuts = &job->cuts;
     cuts->limit = cuts->first + window_size(offsets, cuts->count - cuts->first);
+    /* The offsets have been rewritten since they were checked, and leave these places without an element. */
+    if (offsets->step->kind == STEP_REPEAT && cuts->count > 0 && cuts->first == cuts->count)
+        return fail_at_offset(offsets->step, cuts->count, job->begin, err);
     if (cuts->limit == cuts->count)
         return cuts->count ? 0 : check_lone_offset(offsets->step, err);
     uint64_t offset;
@@ -84,7 +77,7 @@ static int launch_pass(struct offsets_cursor *offsets, struct line_job *job, sca
         blocks += min_u64((cuts->limit - cuts->first) / shape->tile_items + 1, MAX_BLOCKS);
         offsets->are_done = !offsets->has_windows;
     }
-    return stream_launch(offsets->stream, offsets->kernel, (uint32_t)blocks, job, err);
+    return stream_launch(offsets->stream, offsets->kernel, (uint32_t)blocks, job, sizeof *job, err);
 }
 
 static int forget_bad_offset(struct stream *stream, scand_error *err)
@@ -105,8 +98,9 @@ int offsets_launch(struct offsets_cursor *offsets, struct line_job *job, scand_e
                                window_of(&step->marks, mark_size(step), cuts->first, cuts->limit + 1))
                       .lines;
     cuts->directory = job->begin < job->end ? STREAM_SCRATCH(stream, directory) : 0;
+    bool may_overwrite_input = step->kind == STEP_FOLD && step->out.buffer;
     cuts->checks_by_tile =
-        !offsets->are_done && cuts->directory && !step->out.buffer && !offsets->has_windows;
+        !offsets->are_done && cuts->directory && !may_overwrite_input && !offsets->has_windows;
     stream->params->device_status.has_dense_tile = false;
     int status = stream->params->device_status.has_bad_offset ? forget_bad_offset(stream, err) : 0;
     return status < 0 ? status : launch_pass(offsets, job, err);

@@ -11,6 +11,7 @@ struct offsets_cursor {
     const struct step *step;
     const struct kernel *kernel;
     bool has_windows;
+    uint64_t segment_bytes;   /* the most that a segment takes of one array on a bounce buffer */
     uint64_t unchecked_count; /* of segments. Until it is 0, each slice only checks a window of them */
     bool is_rechecking;       /* the last slice's tiles left a doubt, which the next only settles */
     bool are_done;            /* all are checked, and all empty segments have their totals */

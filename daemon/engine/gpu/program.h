@@ -13,13 +13,17 @@ struct kernel_spec {
     struct job_types types;
     enum family family;
     enum cut cut;
-    uint32_t mark_type; /* with CUT_BY_MARKS, the first type of that size and alignment */
+    uint32_t mark_type; /* of heads, keys or a mask: the first type of that size and alignment */
+    uint8_t kind;       /* enum step_kind */
+    uint8_t record_size, record_alignment;
+    uint8_t in_fields, out_fields, total_fields; /* how many arrays each is gathered from, or scattered to */
+    bool lacks_input;
     bool skip_nan, writes_scan, is_monotonic;
     bool has_init; /* only where lines are cut, since any element may then have to take it in */
 };
 
 /* Its bytes are its key, but for the padding at the end. */
-enum { KERNEL_KEY_BYTES = sizeof(void *) + 6 * sizeof(uint32_t) + 4 * sizeof(bool) };
+enum { KERNEL_KEY_BYTES = sizeof(void *) + 6 * sizeof(uint32_t) + 6 * sizeof(uint8_t) + 5 * sizeof(bool) };
 _Static_assert(offsetof(struct kernel_spec, has_init) == KERNEL_KEY_BYTES - 1, "a key has no padding");
 
 struct program {

@@ -30,8 +30,9 @@ int stream_create(struct stream *stream, scand_error *err)
         status = CUDA(err, MemHostAlloc, (void **)&stream->params, sizeof *stream->params,
                       CU_MEMHOSTALLOC_DEVICEMAP);
     if (status == 0) {
-        /* So that the first job with offsets resets the scratch's bad_offset, for which 0 is a position. */
-        stream->params->device_status = (struct device_status){.has_bad_offset = true};
+        /* So that the first jobs to need them reset the scratch's bad_offset and bad_indices, for which 0 is
+         * a position. */
+        stream->params->device_status = (struct device_status){.has_bad_offset = true, .has_bad_index = true};
         status = CUDA(err, MemHostGetDevicePointer, &stream->params_address, stream->params, 0);
     }
     if (status == 0)
@@ -83,6 +84,7 @@ int stream_begin_turn(struct stream *stream, const struct run *run, bool bounces
     stream->turn = (struct stream_turn){run,
                                         bounces,
                                         uses_dma,
+                                        step_has_fields(step) || step->kind == STEP_REPEAT,
                                         step->kind == STEP_BYTES ? 1 : slowness_of(step->op),
                                         stream->launched_count,
                                         slot_of(stream, stream->launched_count)->started};
@@ -137,8 +139,10 @@ static int hand_over(struct stream *stream, CUstream from, CUstream to, scand_er
 }
 
 int stream_launch(struct stream *stream, const struct kernel *kernel, uint32_t blocks, void *job,
-                  scand_error *err)
+                  size_t job_size, scand_error *err)
 {
+    if (stream->turn.has_fields)
+        job = memcpy((char *)&stream->argument + sizeof stream->argument.room - job_size, job, job_size);
     int status = bounce_transfer(stream_bounce(stream), TO_BOUNCE, stream->uploads, err);
     if (status == 0 && stream->turn.uses_dma)
         status = hand_over(stream, stream->uploads, stream->handle, err);

@@ -12,6 +12,7 @@
 enum {
     STREAM_SLOTS = DMA_BOUNCES,
     STREAM_BATCHES = 2, /* in flight, so that the next is launched while one runs */
+    STREAM_FIELDS = SIDE_COUNT * SCAND_MAX_FIELDS,
     PREFIX_WORDS =
         1 << 17, /* that a slice can leave for the next. The columns kernel has some for each line */
 };
@@ -21,7 +22,7 @@ struct stream_scratch {
     uint8_t cells[LAUNCH_MAX_CELLS][CELL_BYTES];
     u64 prefixes[2][PREFIX_WORDS]; /* a slice reads one and writes the other */
     u64 directory[LAUNCH_MAX_TILES + 1];
-    u64 bad_offset;
+    u64 bad_offset, bad_indices[STREAM_FIELDS];
     u32 tickets[BATCH_MAX_JOBS];
 };
 
@@ -29,6 +30,7 @@ struct stream_scratch {
 struct stream_params {
     struct device_status device_status;
     struct line_job batches[STREAM_BATCHES * BATCH_MAX_JOBS];
+    struct device_status batch_statuses[STREAM_BATCHES * BATCH_MAX_JOBS];
 };
 
 #define STREAM_SCRATCH(stream, member) ((stream)->scratch + offsetof(struct stream_scratch, member))
@@ -37,7 +39,7 @@ struct stream_params {
 /* What a stream knows of the turn that is launching slices. */
 struct stream_turn {
     const struct run *run;
-    bool bounces, uses_dma;
+    bool bounces, uses_dma, has_fields;
     uint64_t slowness;    /* of its operator, beside one that keeps up with memory */
     uint64_t first_slice; /* of the stream's */
     CUevent started;
@@ -70,6 +72,15 @@ struct stream {
 
     struct stream_turn turn;
     struct slice_prefix prefix;
+
+    /* A kernel's argument, if the turn has fields. Its job ends where they begin. */
+    struct {
+        union {
+            struct line_job line;
+            struct columns_job columns;
+        } room;
+        struct field_array fields[STREAM_FIELDS];
+    } argument;
 };
 
 /* Whether or not it succeeds, stream_destroy must follow. */
@@ -98,7 +109,7 @@ uint64_t stream_next_prefix(struct stream *stream, uint64_t size);
 struct tile_states stream_next_states(struct stream *stream, uint32_t tiles);
 
 int stream_launch(struct stream *stream, const struct kernel *kernel, uint32_t blocks, void *job,
-                  scand_error *err);
+                  size_t job_size, scand_error *err);
 
 /* ---- Retiring, in the same order ---- */
 

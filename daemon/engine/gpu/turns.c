@@ -5,10 +5,12 @@
 #include "common/error.h"
 #include "daemon/engine/gpu/batch.h"
 #include "daemon/engine/gpu/columns.h"
+#include "daemon/engine/gpu/fields.h"
+#include "daemon/engine/gpu/job.h"
 #include "daemon/engine/gpu/line.h"
 
 struct gpu_cursor {
-    enum { FORM_COPY, FORM_COLUMNS, FORM_LINE } form;
+    enum { FORM_BYTES, FORM_COLUMNS, FORM_LINE } form;
     union {
         uint64_t copied;
         struct columns_cursor columns;
@@ -29,7 +31,7 @@ static CUdeviceptr unified_address(const struct operand *operand, uint64_t at)
     return (buffer->data ? (uintptr_t)buffer->data : buffer->gpu_address) + operand->offset + at;
 }
 
-static int copy_slice(struct stream *stream, const struct step *step, uint64_t *copied, scand_error *err)
+static int copy_bytes(struct stream *stream, const struct step *step, uint64_t *copied, scand_error *err)
 {
     uint64_t at = *copied, size = min_u64(step->count - at, stream_slice_traffic(stream) / 2);
     *copied += size;
@@ -42,7 +44,7 @@ static int launch_slice(struct stream *stream, const struct run *run, scand_erro
 {
     struct gpu_cursor *cursor = run->cursor;
     stream_begin_slice(stream);
-    int status = cursor->form == FORM_COPY      ? copy_slice(stream, run->step, &cursor->copied, err)
+    int status = cursor->form == FORM_BYTES     ? copy_bytes(stream, run->step, &cursor->copied, err)
                  : cursor->form == FORM_COLUMNS ? columns_launch_slice(&cursor->columns, err)
                                                 : line_launch_slice(&cursor->line, err);
     return status < 0 ? status : stream_end_slice(stream, err);
@@ -51,7 +53,7 @@ static int launch_slice(struct stream *stream, const struct run *run, scand_erro
 static bool has_slices_left(const struct run *run)
 {
     const struct gpu_cursor *cursor = run->cursor;
-    return cursor->form == FORM_COPY      ? cursor->copied < run->step->count
+    return cursor->form == FORM_BYTES     ? cursor->copied < run->step->count
            : cursor->form == FORM_COLUMNS ? cursor->columns.job.first_line < run->step->segments.count
                                           : !cursor->line.is_done;
 }
@@ -74,9 +76,13 @@ static int create_cursor(struct stream *stream, struct kernel_pool *kernels, str
                          scand_error *err)
 {
     const struct step *step = run->step;
+    if (fields_check_reach(step, err) < 0)
+        return SCAND_ERR_LIMIT;
     struct gpu_cursor *cursor = run->cursor = calloc(1, sizeof *cursor);
     if (cursor) {
-        cursor->form = step->kind == STEP_BYTES ? FORM_COPY : step->width ? FORM_COLUMNS : FORM_LINE;
+        cursor->form = step->kind == STEP_BYTES ? FORM_BYTES
+                       : step_has_columns(step) ? FORM_COLUMNS
+                                                : FORM_LINE;
         cursor->bounces = step->kind != STEP_BYTES && step_needs_bounce(step);
         size_t prefix_size = 0;
         if (cursor->form == FORM_COLUMNS)
@@ -139,6 +145,8 @@ static int retire_slices(struct stream *stream, struct run *run, scand_error *er
     while ((status = stream_query(stream, run, &bounce, err)) == 0 && bounce) {
         if (needs_status(cursor) && (status = line_take_status(&cursor->line, bounce, err)) < 0)
             break;
+        if (step_has_fields(run->step) && (status = fields_take_status(stream, run->step, err)) < 0)
+            break;
         stream_retire(stream);
         run->active_at = now_ns();
     }
@@ -154,6 +162,8 @@ static int resume_cursor(struct stream *stream, struct run *run, scand_error *er
     stream->params->device_status.missed_identity = false;
     stream->prefix = cursor->prefix;
     int status = stream_begin_turn(stream, run, cursor->bounces, err);
+    if (status == 0 && step_has_fields(run->step))
+        status = fields_begin_turn(stream, err);
     if (status == 0 && cursor->prefix.size)
         status = CUDA(err, MemcpyAsync, cursor->prefix.address, (uintptr_t)cursor->saved_prefix,
                       cursor->prefix.size, stream->handle);
@@ -211,7 +221,7 @@ int turn_poll(struct stream *stream, struct run *run, scand_error *err)
     if (state == 0)
         state = stream_time_turn(stream, &elapsed_ns, err);
     if (state == 0 && run->batch_key)
-        batch_share_time(run, elapsed_ns);
+        batch_settle(stream, run, elapsed_ns);
     else if (state == 0)
         state = settle_cursor(stream, run, elapsed_ns, err);
     return conclude(stream, run, state);
