@@ -14,11 +14,12 @@ module scand_c_api
     integer(c_int), parameter, public :: SCAND_OP_INPUT = 0, SCAND_OP_ACCUMULATOR = 1, SCAND_OP_OUTPUT = 2
     integer(c_int), parameter, public :: SCAND_HOST = 0, SCAND_DEVICE = 16, SCAND_MAPPABLE = 17
     ! Fortran could not tell C's SCAND_SCAN from the subroutine scand_scan.
-    integer(c_int), parameter, public :: SCAND_KIND_SCAN = 0, SCAND_KIND_REDUCE = 1, SCAND_KIND_COPY = 2
+    integer(c_int), parameter, public :: SCAND_KIND_SCAN = 0, SCAND_KIND_REDUCE = 1, SCAND_KIND_COPY = 2, &
+        SCAND_KIND_SELECT = 3, SCAND_KIND_REPEAT = 4
     integer(c_int), parameter, public :: SCAND_EXCLUSIVE = 2**8, SCAND_REVERSE = 2**9, SCAND_SKIP_NAN = 2**10, &
         SCAND_LINKED = 2**11
     integer(c_int), parameter, public :: SCAND_ENGINE_AUTO = 0, SCAND_ENGINE_CPU = 1, SCAND_ENGINE_GPU = 2
-    integer(c_int), parameter, public :: SCAND_MAX_RANK = 8
+    integer(c_int), parameter, public :: SCAND_MAX_RANK = 8, SCAND_MAX_FIELDS = 16
 
     type, bind(c), public :: scand_error
         integer(c_int32_t) :: code = 0
@@ -42,6 +43,11 @@ module scand_c_api
         integer(c_int32_t) :: type = 0, reserved = 0
     end type
 
+    type, bind(c), public :: scand_field_array
+        type(scand_array) :: array = scand_array(), index = scand_array()
+        integer(c_int64_t) :: length = 0
+    end type
+
     type, bind(c), public :: scand_carry
         integer(c_int64_t) :: has_value = 0, accumulator(16) = 0
     end type
@@ -58,7 +64,14 @@ module scand_c_api
         integer(c_int64_t) :: first_index = 0, segment_length = 0
         type(scand_array) :: offsets = scand_array(), heads = scand_array(), keys = scand_array()
         integer(c_int64_t) :: segment_count = 0
-        type(scand_array) :: run_keys = scand_array()
+        type(scand_array) :: run_keys = scand_array(), in_index = scand_array(), out_index = scand_array()
+        integer(c_int64_t) :: in_length = 0, out_length = 0
+        type(c_ptr) :: in_fields = c_null_ptr, out_fields = c_null_ptr
+        integer(c_int32_t) :: in_field_count = 0, out_field_count = 0
+        integer(c_int64_t) :: record_size = 0
+        type(scand_array) :: mask = scand_array(), others = scand_array(), positions = scand_array(), &
+            kept_count = scand_array()
+        integer(c_int64_t) :: room = 0, others_room = 0
     end type
 
     type, bind(c), public :: scand_result
@@ -74,7 +87,7 @@ module scand_c_api
     public :: scand_buffer_create, scand_buffer_data, scand_buffer_map, scand_buffer_size, scand_buffer_destroy, &
         scand_buffer_borrow, scand_buffer_return, scand_alloc, scand_free
     public :: scand_array_at, scand_submit, scand_reap, scand_run, scand_cancel, scand_fd, scand_scan_array, &
-        scand_reduce_array
+        scand_reduce_array, scand_compress_array, scand_gather_array, scand_scatter_array, scand_repeat_array
 
     interface
         subroutine scand_disconnect(client) bind(c)
@@ -115,6 +128,46 @@ module scand_c_api
             type(c_ptr), value :: client, op, in, out
             integer(c_int32_t), value :: in_type, out_type
             integer(c_int64_t), value :: count
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int64_t) function scand_compress_array(client, in, in_count, mask, mask_type, out, &
+                out_count, size, err) bind(c)
+            import
+            type(c_ptr), value :: client, in, mask, out
+            integer(c_int64_t), value :: in_count, out_count
+            integer(c_int32_t), value :: mask_type
+            integer(c_size_t), value :: size
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int) function scand_gather_array(client, in, in_count, index, index_type, out, &
+                out_count, size, err) bind(c)
+            import
+            type(c_ptr), value :: client, in, index, out
+            integer(c_int64_t), value :: in_count, out_count
+            integer(c_int32_t), value :: index_type
+            integer(c_size_t), value :: size
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int) function scand_scatter_array(client, in, in_count, index, index_type, out, &
+                out_count, size, err) bind(c)
+            import
+            type(c_ptr), value :: client, in, index, out
+            integer(c_int64_t), value :: in_count, out_count
+            integer(c_int32_t), value :: index_type
+            integer(c_size_t), value :: size
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int) function scand_repeat_array(client, in, in_count, offsets, offsets_type, out, &
+                out_count, size, err) bind(c)
+            import
+            type(c_ptr), value :: client, in, offsets, out
+            integer(c_int64_t), value :: in_count, out_count
+            integer(c_int32_t), value :: offsets_type
+            integer(c_size_t), value :: size
             type(scand_error), intent(inout), optional :: err
         end function
 

@@ -2,21 +2,18 @@
 ! libscand trusts a job's extents, so every shape and element size is checked here.
 module scand_folds
     use, intrinsic :: iso_c_binding
-    use, intrinsic :: iso_fortran_env, only: int8, int64
+    use, intrinsic :: iso_fortran_env, only: int64
     use scand_c_api
     use scand_calls
     use scand_views
     use scand_typed
+    use scand_fields
     implicit none
     private
     public :: fold
 
     ! A call's arrays. The first four have one shape. A reduce's `out` is its totals.
     integer, parameter :: IN_ = 1, OUT_ = 2, HEADS_ = 3, KEYS_ = 4, TOTALS_ = 5, RUN_KEYS_ = 6, OFFSETS_ = 7, INIT_ = 8
-
-    type :: bytes
-        integer(int8), allocatable :: at(:)
-    end type
 
     ! A call on its way to being a job, with all that the job points to.
     type :: request
@@ -26,19 +23,21 @@ module scand_folds
         type(bytes) :: copies(KEYS_) ! of sections that are no line, when they must be
         integer(int64), allocatable :: offsets(:) ! from 0
         integer(int64) :: strides(SCAND_MAX_RANK, OFFSETS_) ! row-major
+        type(field_list) :: in_fields, out_fields ! if there are any, `arrays` has only their shape
         type(scand_job) :: job
         type(scand_error) :: err
     end type
 
 contains
 
-    ! Every scan and reduce comes here. A scan without `out` is in place.
-    recursive subroutine fold(caller, kind, in, out, totals, dim, op, exclusive, reverse, init, segment_length, &
-            offsets, heads, keys, run_keys, segments, skip_nan, acc_type, user_op, engine, client, stat, errmsg)
+    ! Every scan and reduce comes here, and a copy through an operator. A scan without `out` is in place. `ins` and
+    ! `outs`, the arrays of an operator's fields, take the place of `in` and `out`.
+    recursive subroutine fold(caller, kind, in, out, ins, outs, totals, dim, op, exclusive, reverse, init, &
+            segment_length, offsets, heads, keys, run_keys, segments, skip_nan, acc_type, user_op, engine, client, &
+            stat, errmsg)
         character(*), intent(in) :: caller
         integer(c_int), intent(in) :: kind
-        type(view), intent(in) :: in
-        type(view), intent(in), optional :: out, totals, offsets, heads, keys, run_keys
+        type(view), intent(in), optional :: in, out, ins(:), outs(:), totals, offsets, heads, keys, run_keys
         class(*), intent(in), target, optional :: init, segment_length
         class(*), intent(inout), target, optional :: segments
         integer, intent(in), optional :: dim
@@ -64,6 +63,7 @@ contains
         length = named('segment_length', view_of_scalar(segment_length), r%err)
         count = named('segments', view_of_scalar(segments), r%err)
         if (r%err%code == 0) call take_operator(r, op, user_op)
+        if (r%err%code == 0 .and. present(ins)) call take_field_lists(r, ins, outs)
         if (r%err%code == 0) call take_lines(r, dim)
         if (r%err%code == 0) call take_segments(r, length)
         if (r%err%code == 0) call check_totals(r)
@@ -85,8 +85,7 @@ contains
 
     recursive subroutine take_operands(r, in, out, totals)
         type(request), intent(inout) :: r
-        type(view), intent(in) :: in
-        type(view), intent(in), optional :: out, totals
+        type(view), intent(in), optional :: in, out, totals
         r%arrays(IN_) = named('in', in, r%err)
         if (r%job%kind == SCAND_KIND_REDUCE) then
             r%arrays(TOTALS_) = named('out', out, r%err)
@@ -115,35 +114,28 @@ contains
         end if
     end subroutine
 
+    recursive subroutine take_field_lists(r, ins, outs)
+        type(request), intent(inout) :: r
+        type(view), intent(in) :: ins(:), outs(:)
+        r%arrays(IN_) = take_fields(r%in_fields, 'in', ins, r%job%op, SCAND_OP_INPUT, r%err)
+        r%arrays(merge(TOTALS_, OUT_, r%job%kind == SCAND_KIND_REDUCE)) = &
+            take_fields(r%out_fields, 'out', outs, r%job%op, SCAND_OP_OUTPUT, r%err)
+    end subroutine
+
     recursive subroutine take_lines(r, dim)
         type(request), intent(inout) :: r
         integer, intent(in), optional :: dim
         integer :: k
         associate (in => r%arrays(IN_))
-            if (in%rank == 0) call refuse(r%err, 'in must be an array')
+            if (in%rank == 0) call refuse(r%err, trim(in%name) // ' must be an array')
             do k = OUT_, KEYS_
                 call expect_shape(r%arrays(k), in%extents(:in%rank), r%err)
             end do
-            if (all(r%arrays(IN_:KEYS_)%may_be_assumed_size .eqv. r%arrays(IN_:KEYS_)%is_present)) call refuse(r%err, &
-                'in is of assumed size, or is an empty component or expression, which gfortran passes alike: ' // &
-                'pass a section, or an empty variable')
+            call expect_known_size(r%arrays(IN_:KEYS_), r%err)
             if (.not. present(dim)) return
-            if (dim < 1 .or. dim > in%rank) call refuse(r%err, 'dim is ' // trim(text([int(dim, int64)])) // &
-                ', but in has rank ' // trim(text([int(in%rank, int64)])))
+            call expect_dim(in, dim, r%err)
             r%dim = dim
         end associate
-    end subroutine
-
-    recursive subroutine expect_shape(v, extents, err)
-        type(view), intent(in) :: v
-        integer(int64), intent(in) :: extents(:)
-        type(scand_error), intent(inout) :: err
-        if (.not. v%is_present) return
-        if (v%rank == size(extents)) then
-            if (all(v%extents(:v%rank) == extents)) return
-        end if
-        call refuse(err, trim(v%name) // ' has the shape [' // trim(text(v%extents(:v%rank))) // &
-            '], but needs [' // trim(text(extents)) // ']')
     end subroutine
 
     recursive subroutine take_segments(r, length)
@@ -168,6 +160,7 @@ contains
     recursive subroutine take_offsets(r)
         type(request), intent(inout), target :: r
         integer(int64) :: k, last, past
+        if (element_count(r%arrays(OFFSETS_)) == 0) call refuse(r%err, 'offsets must be one integer or more')
         call get_integers(r%arrays(OFFSETS_), r%offsets, r%err)
         if (r%err%code /= 0) return
         last = size(r%offsets, kind=int64)
@@ -227,15 +220,6 @@ contains
         call expect_integer(r%arrays(TOTALS_), longest, r%err)
     end subroutine
 
-    recursive subroutine expect_integer(v, largest, err)
-        type(view), intent(in) :: v
-        integer(int64), intent(in) :: largest
-        type(scand_error), intent(inout) :: err
-        if (element_count(v) == 0) return
-        if (is_integer(v) .and. shiftr(largest, int(8 * min(v%element_size, 8_int64)) - 1) == 0) return
-        call refuse(err, trim(v%name) // ' must be of an integer kind that holds ' // trim(text([largest])))
-    end subroutine
-
     recursive subroutine take_types(r)
         type(request), intent(inout) :: r
         integer(c_int), parameter :: ROLES(*) = [SCAND_OP_INPUT, SCAND_OP_OUTPUT, SCAND_OP_OUTPUT, SCAND_OP_ACCUMULATOR]
@@ -277,8 +261,7 @@ contains
         type(scand_error), intent(inout) :: err
         type(scand_layout), pointer :: layout
         call c_f_pointer(scand_op_layout(op, role), layout)
-        if (v%type /= 0 .and. layout%type /= 0 .and. &
-            .not. (is_integer(v) .and. layout%type == v%type + SCAND_U8 - SCAND_I8)) return
+        if (v%type /= 0 .and. layout%type /= 0 .and. .not. stands_for_unsigned(v, layout%type)) return
         v%type = layout%type
         if (v%element_size /= layout%size) call refuse(err, trim(v%name) // ' has elements of ' // &
             trim(text([v%element_size])) // " bytes, but the operator's have " // trim(text([int(layout%size, int64)])))
@@ -297,49 +280,39 @@ contains
             do k = IN_, KEYS_
                 call make_line(r%arrays(k), r%copies(k)%at, r%err)
             end do
+            call make_field_lines(r%in_fields, r%err)
+            if (r%job%kind /= SCAND_KIND_REDUCE) call make_field_lines(r%out_fields, r%err)
         end if
         if (r%err%code /= 0) return
         call fill_job(r)
         if (scand_run(client_or_default(client), r%job, result, r%err) < 0) return
         if (r%gives_positions) call count_from_1(r%arrays(OUT_), element_count(out))
         if (allocated(r%copies(OUT_)%at)) call copy_elements(out, r%arrays(OUT_))
+        call return_fields(r%out_fields)
         if (r%gives_positions) call count_from_1(totals, min(result%segments, element_count(totals)))
         if (r%gives_subscripts) call spread_subscripts(totals, in%extents(:in%rank))
     end subroutine
 
-    recursive subroutine make_line(v, copy, err)
-        type(view), intent(inout) :: v
-        integer(int8), allocatable, intent(inout), target :: copy(:)
-        type(scand_error), intent(inout) :: err
-        type(view) :: line
-        integer :: stat
-        line = line_of(v)
-        if (.not. is_line(v)) then
-            allocate (copy(element_count(v) * v%element_size), stat=stat)
-            if (stat /= 0) call refuse(err, 'no memory for a copy of ' // trim(v%name), SCAND_ERR_NO_MEMORY)
-            if (stat /= 0) return
-            line%address = transfer(c_loc(copy), line%address)
-            line%strides(1) = v%element_size
-            call copy_elements(line, v)
-        end if
-        v = line
-    end subroutine
-
     recursive subroutine fill_job(r)
         type(request), intent(inout), target :: r
+        integer :: k
         associate (job => r%job, in => r%arrays(IN_), totals => r%arrays(TOTALS_))
             job%rank = int(in%rank, c_int)
             job%extents(:in%rank) = in%extents(in%rank:1:-1)
             job%axis = int(in%rank - max(r%dim, 1), c_int)
-            ! A job's totals keep the dimension that Fortran's lose.
-            if (r%dim > 0 .and. totals%rank < in%rank) totals%strides(r%dim:) = eoshift(totals%strides(r%dim:), -1)
+            call keep_dim(totals, r%dim, in%rank)
+            do k = 1, r%out_fields%count
+                call keep_dim(r%out_fields%arrays(k), r%dim, in%rank)
+            end do
             job%in = array_for(r, IN_)
-            if (job%kind == SCAND_KIND_SCAN) then
+            if (job%kind /= SCAND_KIND_REDUCE) then
                 job%out = array_for(r, OUT_)
                 job%totals = array_for(r, TOTALS_)
             else
                 job%out = array_for(r, TOTALS_)
             end if
+            call list_fields(r%in_fields, job%rank, job%in, job%in_fields, job%in_field_count)
+            call list_fields(r%out_fields, job%rank, job%out, job%out_fields, job%out_field_count)
             job%heads = array_for(r, HEADS_)
             job%keys = array_for(r, KEYS_)
             job%run_keys = array_for(r, RUN_KEYS_)
@@ -349,14 +322,18 @@ contains
         end associate
     end subroutine
 
+    ! A job's totals keep the dimension that Fortran's lose.
+    pure recursive subroutine keep_dim(v, dim, rank)
+        type(view), intent(inout) :: v
+        integer, intent(in) :: dim, rank
+        if (dim > 0 .and. v%rank < rank) v%strides(dim:) = eoshift(v%strides(dim:), -1)
+    end subroutine
+
     recursive function array_for(r, k) result(array)
         type(request), intent(inout), target :: r
         integer, intent(in) :: k
         type(scand_array) :: array
-        if (.not. r%arrays(k)%is_present) return
-        r%strides(:r%job%rank, k) = r%arrays(k)%strides(r%job%rank:1:-1)
-        array = scand_array_at(element_at(r%arrays(k), 0_int64), r%arrays(k)%type)
-        array%strides = c_loc(r%strides(1, k))
+        array = job_array(r%arrays(k), r%job%rank, r%strides(:, k))
     end function
 
     ! C's position of nothing, -1, so becomes maxloc's.

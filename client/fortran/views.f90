@@ -8,8 +8,9 @@ module scand_views
     use scand_descriptors
     implicit none
     private
-    public :: packed_view, untyped_view, required, named, address_of, element_count, element_at, is_integer, is_line, &
-        line_of, copy_elements, get_integer, set_integer, get_integers
+    public :: packed_view, untyped_view, required, named, address_of, element_count, element_at, is_integer, &
+        stands_for_unsigned, copy_elements, make_line, job_array, get_integer, set_integer, get_integers, &
+        expect_shape, expect_dim, expect_known_size, expect_integer
 
     type, public :: view
         character(16) :: name = '' ! of the argument
@@ -22,6 +23,10 @@ module scand_views
         integer(c_intptr_t) :: address = 0
         integer :: rank = 0
         integer(int64) :: extents(SCAND_MAX_RANK) = 1, strides(SCAND_MAX_RANK) = 0 ! strides count bytes
+    end type
+
+    type, public :: bytes
+        integer(int8), allocatable :: at(:)
     end type
 
     character(*), parameter :: MISSING = 'is not allocated, not associated or not present'
@@ -132,6 +137,13 @@ contains
         is_integer = v%type >= SCAND_I8 .and. v%type <= SCAND_I64 .and. .not. v%is_logical
     end function
 
+    ! Fortran has no unsigned integers, so its own take their place.
+    pure recursive logical function stands_for_unsigned(v, type)
+        type(view), intent(in) :: v
+        integer(c_int), intent(in) :: type
+        stands_for_unsigned = is_integer(v) .and. type == v%type + SCAND_U8 - SCAND_I8
+    end function
+
     ! All the elements as a vector, which is right only if is_line.
     pure recursive function line_of(v) result(line)
         type(view), intent(in) :: v
@@ -165,6 +177,37 @@ contains
         end do
     end subroutine
 
+    ! Makes `v` a vector: of the elements in `copy`, unless is_line.
+    recursive subroutine make_line(v, copy, err)
+        type(view), intent(inout) :: v
+        integer(int8), allocatable, intent(inout), target :: copy(:)
+        type(scand_error), intent(inout) :: err
+        type(view) :: line
+        integer :: stat
+        line = line_of(v)
+        if (.not. is_line(v)) then
+            allocate (copy(element_count(v) * v%element_size), stat=stat)
+            if (stat /= 0) call refuse(err, 'no memory for a copy of ' // trim(v%name), SCAND_ERR_NO_MEMORY)
+            if (stat /= 0) return
+            line%address = transfer(c_loc(copy), line%address)
+            line%strides(1) = v%element_size
+            call copy_elements(line, v)
+        end if
+        v = line
+    end subroutine
+
+    ! The array of a job of that rank. It points to `strides`.
+    recursive function job_array(v, rank, strides) result(array)
+        type(view), intent(in) :: v
+        integer(c_int32_t), intent(in) :: rank
+        integer(int64), intent(inout), target :: strides(:)
+        type(scand_array) :: array
+        if (.not. v%is_present) return
+        strides(:rank) = v%strides(rank:1:-1)
+        array = scand_array_at(element_at(v, 0_int64), v%type)
+        array%strides = c_loc(strides(1))
+    end function
+
     recursive integer(int64) function get_integer(v, k) result(value)
         type(view), intent(in) :: v
         integer(int64), intent(in) :: k
@@ -195,21 +238,72 @@ contains
         end select
     end subroutine
 
-    ! The values of an argument that must be one integer, or a vector of one or more.
-    recursive subroutine get_integers(v, values, err)
+    ! The values of an argument that must be one integer or a vector of them, and then `spare` places more.
+    recursive subroutine get_integers(v, values, err, spare)
         type(view), intent(in) :: v
         integer(int64), allocatable, intent(out) :: values(:)
         type(scand_error), intent(inout) :: err
-        integer(int64) :: k
+        integer, intent(in), optional :: spare
+        integer(int32), pointer :: i32(:)
+        integer(int64), pointer :: i64(:)
+        integer(int64) :: k, n
         integer :: stat
-        if (.not. is_integer(v) .or. v%rank > 1 .or. element_count(v) == 0) &
-            call refuse(err, trim(v%name) // ' must be a vector of integers')
+        if (.not. is_integer(v) .or. v%rank > 1) call refuse(err, trim(v%name) // ' must be a vector of integers')
         if (err%code /= 0) return
-        allocate (values(element_count(v)), stat=stat)
-        if (stat /= 0) call refuse(err, 'no memory for a copy of ' // trim(v%name), SCAND_ERR_NO_MEMORY)
-        if (stat /= 0) return
-        do k = 1, size(values, kind=int64)
-            values(k) = get_integer(v, k - 1)
-        end do
+        n = element_count(v)
+        k = 0
+        if (present(spare)) k = spare
+        allocate (values(n + k), stat=stat)
+        if (stat /= 0) then
+            call refuse(err, 'no memory for a copy of ' // trim(v%name), SCAND_ERR_NO_MEMORY)
+        else if (v%type == SCAND_I32 .and. v%strides(1) == 4) then
+            call c_f_pointer(element_at(v, 0_int64), i32, [n])
+            values(:n) = i32
+        else if (v%type == SCAND_I64 .and. v%strides(1) == 8) then
+            call c_f_pointer(element_at(v, 0_int64), i64, [n])
+            values(:n) = i64
+        else
+            do k = 1, n
+                values(k) = get_integer(v, k - 1)
+            end do
+        end if
+    end subroutine
+
+    recursive subroutine expect_shape(v, extents, err)
+        type(view), intent(in) :: v
+        integer(int64), intent(in) :: extents(:)
+        type(scand_error), intent(inout) :: err
+        if (.not. v%is_present) return
+        if (v%rank == size(extents)) then
+            if (all(v%extents(:v%rank) == extents)) return
+        end if
+        call refuse(err, trim(v%name) // ' has the shape [' // trim(text(v%extents(:v%rank))) // &
+            '], but needs [' // trim(text(extents)) // ']')
+    end subroutine
+
+    recursive subroutine expect_dim(v, dim, err)
+        type(view), intent(in) :: v
+        integer, intent(in) :: dim
+        type(scand_error), intent(inout) :: err
+        if (dim < 1 .or. dim > v%rank) call refuse(err, 'dim is ' // trim(text([int(dim, int64)])) // ', but ' // &
+            trim(v%name) // ' has rank ' // trim(text([int(v%rank, int64)])))
+    end subroutine
+
+    ! For arrays that are empty if any of them is. The first is named.
+    recursive subroutine expect_known_size(arrays, err)
+        type(view), intent(in) :: arrays(:)
+        type(scand_error), intent(inout) :: err
+        if (all(arrays%may_be_assumed_size .eqv. arrays%is_present)) call refuse(err, trim(arrays(1)%name) // &
+            ' is of assumed size, or is an empty component or expression, which gfortran passes alike: ' // &
+            'pass a section, or an empty variable')
+    end subroutine
+
+    recursive subroutine expect_integer(v, largest, err)
+        type(view), intent(in) :: v
+        integer(int64), intent(in) :: largest
+        type(scand_error), intent(inout) :: err
+        if (element_count(v) == 0) return
+        if (is_integer(v) .and. shiftr(largest, int(8 * min(v%element_size, 8_int64)) - 1) == 0) return
+        call refuse(err, trim(v%name) // ' must be of an integer kind that holds ' // trim(text([largest])))
     end subroutine
 end module

@@ -32,5 +32,13 @@ contains
         call check_refused('offsets ')
         call scand_scan(y, totals=vector, segment_length=2, stat=stat, errmsg=errmsg)
         call check_refused('totals ')
+        call scand_copy(vector, vector, stat=stat, errmsg=errmsg)
+        call check_refused('in is of assumed size')
+        call scand_gather(y, vector, vector, stat=stat, errmsg=errmsg)
+        call check_refused(' is of assumed size')
+        call scand_repeat(vector, vector, vector, stat=stat, errmsg=errmsg)
+        call check_refused('in is of assumed size')
+        call scand_find(vector, y(2:), y(1), stat=stat, errmsg=errmsg)
+        call check_refused('mask is of assumed size')
     end subroutine
 end program

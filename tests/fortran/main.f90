@@ -4,7 +4,9 @@ program tests
     use array_tests
     use component_tests
     use library_tests
+    use field_tests
     use missing_tests
+    use move_tests
     use pointer_tests
     use random_tests
     use refusal_tests
@@ -39,6 +41,13 @@ program tests
     call test_allocation_refusals()
     call test_users_operators(trim(top))
     call test_jobs()
+    call test_selects()
+    call test_gathers_and_scatters()
+    call test_repeats_and_copies()
+    call test_moves_of_records()
+    call test_move_refusals()
+    call test_fields()
+    call test_field_refusals()
     if (failure_count > 0) error stop 'some checks failed'
     print '(a, i0, a)', 'ok ', check_count, ' checks'
 end program
