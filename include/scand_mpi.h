@@ -27,7 +27,8 @@ extern "C" {
 int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
                         scand_result *result, size_t result_size, scand_error *err);
 
-/* scand_run on the whole array. The job is a 1-D scan or reduce without segments, and not linked.
+/* scand_run on the whole array. The job is a 1-D scan or reduce without segments, an index or lists of
+ * fields, and not linked.
  *
  * `in`, a scan's `out`, `extents` and `engine` are this rank's own. With no elements, those arrays need only
  * their types. All else speaks of the whole array, and must be the same on every rank: the operator (a user's
