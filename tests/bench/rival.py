@@ -20,9 +20,11 @@ import importlib
 import math
 import mmap
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -241,4 +243,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # The benchmark may end without having needed us.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    with suppress(ConnectionResetError):
+        main()
