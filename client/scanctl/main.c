@@ -8,12 +8,13 @@
 #include "client/scanctl/support/subcommand.h"
 #include "scand.h"
 
-extern const struct subcommand scan_command, reduce_command, op_command, run_command, status_command,
-    bench_command, doctor_command;
+extern const struct subcommand scan_command, reduce_command, select_command, take_command, repeat_command,
+    op_command, run_command, status_command, bench_command, doctor_command;
 
 static const struct subcommand *const commands[] = {
-    &scan_command,   &reduce_command, &op_command,     &run_command,
-    &status_command, &bench_command,  &doctor_command, NULL};
+    &scan_command, &reduce_command, &select_command, &take_command,  &repeat_command,
+    &op_command,   &run_command,    &status_command, &bench_command, &doctor_command,
+    NULL};
 
 static bool has_option(char **arguments, const char *option)
 {

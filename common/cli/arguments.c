@@ -41,7 +41,7 @@ const char *choices_join(const struct choices *choices, const char *separator, c
 
 bool option_is_for(const struct option_spec *option, const char *command)
 {
-    return !option->only_for || strcmp(option->only_for, command) == 0;
+    return !option->only_for || strstr(option->only_for, command);
 }
 
 static const char *undashed(const char *word)

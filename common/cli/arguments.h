@@ -28,7 +28,7 @@ struct option_spec {
     const char *value; /* as the help calls it; NULL if there is none. FILE, PATH and a|b get completed */
     const char *help;  /* wrapped when it is printed */
     const struct choices *choices;
-    const char *only_for; /* the one command that takes it, if several share the table */
+    const char *only_for; /* if commands share the table, those that take it, as in "scan and reduce" */
     const char *heading;  /* starts a new group in the help */
     char letter;          /* its short form */
     bool repeats;         /* it may be given more than once */

@@ -16,10 +16,13 @@ TEST(every_way_to_ask_gives_a_commands_own_help)
     CHECK_PRINTS("for c in " COMMANDS
                  "; do scanctl help $c >a; scanctl $c --help | cmp - a; scanctl $c -h | cmp - a;"
                  "grep -q '^Examples:' a && sed -n '1s/^Usage: scanctl \\([a-z]*\\).*/\\1/p' a; done",
-                 "scan reduce op run status bench doctor");
+                 "scan reduce select take repeat op run status bench doctor");
     CHECK_PRINTS("scanctl help >a; scanctl -h | cmp - a; scanctl --help | cmp - a", "");
     CHECK_PRINTS(
         "scanctl reduce -h | grep -c -e --exclusive -e --totals; scanctl scan -h | grep -c '^  --totals'",
+        "0 1");
+    CHECK_PRINTS(
+        "scanctl take -h | grep -c -e --op -e ^OP -e ^Segments; scanctl take -h | grep -c '^T is one of'",
         "0 1");
 }
 
@@ -29,6 +32,7 @@ static const char example_setting[] =
     "seq 4 | scanctl scan --out-type f32 -o samples.bin\n"
     "printf '1 2\\n3 4\\n' | scanctl scan --axis 0 -o image.npy\n"
     "printf 'month,amount\\nMay,3\\nMay,4\\n' >sales.csv\n"
+    "echo 'bool keep(double x) { return x > 0; }' >positive.c\n"
     "cp '" SOURCE_FOLDER "/examples/operators/moving_average.c' .\n"
     "printf '#!/bin/sh\\ntest -S \"$SCAND_SOCKET\"\\n' >solver\n"
     "printf '#!/bin/sh\\nshift 2; \"$@\"\\n' >mpirun\n"
@@ -79,6 +83,8 @@ TEST(a_mistyped_name_gets_a_suggestion)
     static const char *const cases[][2] = {
         {"scanctl scna", "mean scan?"},
         {"scanctl cumsum", "mean scan?"},
+        {"scanctl filter", "mean select?"},
+        {"scanctl take --indices i", "mean --index?"},
         {"scanctl help staus", "mean status?"},
         {"scanctl version", "mean --version?"},
         {"scanctl data.txt", "start with one, such as scan"},
@@ -127,13 +133,17 @@ static const char *completing(const char *typed, const char *taker)
 TEST(bash_completes_commands_options_values_and_files)
 {
     static const char *const cases[][2] = {
-        {"scanctl s", "scanctl scan status"},
+        {"scanctl s", "scanctl scan select status"},
         {"scanctl --v", "scanctl --version"},
         {"scanctl help d", "scanctl help doctor"},
         {"scanctl op ", "scanctl op check"},
         {"scanctl op check dat", "scanctl op check data.csv"},
         {"scanctl scan --ex", "scanctl scan --exclusive"},
         {"scanctl reduce --ex", "scanctl reduce --ex"},
+        {"scanctl select --m", "scanctl select --mask --mask-type --missing"},
+        {"scanctl select --mask-type b", "scanctl select --mask-type bf16 bool"},
+        {"scanctl take --index dat", "scanctl take --index data.csv"},
+        {"scanctl repeat --of", "scanctl repeat --offsets"},
         {"scanctl scan --op arg", "scanctl scan --op argmax argmin"},
         {"scanctl scan --op=log", "scanctl scan --op=logsumexp"},
         {"scanctl scan --out-type f", "scanctl scan --out-type f16 f32 f64"},

@@ -3,23 +3,6 @@
 
 #include "common/util.h"
 
-/* Takes the array's dtype, order and shape as Python writes them. */
-static void write_npy(const char *name, const char *descr, bool fortran, const char *shape, const void *data,
-                      size_t size)
-{
-    enum { HEADER = 128 };
-    char dictionary[HEADER], *file = malloc(HEADER + 1 + size);
-    snprintf(dictionary, sizeof dictionary, "{'descr': '%s', 'fortran_order': %s, 'shape': %s, }", descr,
-             fortran ? "True" : "False", shape);
-    sprintf(file, "\x93NUMPY%c%c%c%c%-117.117s\n", 1, 0, HEADER - 10, 0, dictionary);
-    memcpy(file + HEADER, data, size);
-    command_write_file(name, file, HEADER + size);
-    free(file);
-}
-
-#define WRITE_NPY(name, descr, fortran, shape, type, ...) \
-    write_npy(name, descr, fortran, shape, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
-
 static void check_file(const char *name, const int64_t *want, size_t count)
 {
     int64_t *got = malloc((count + 1) * sizeof *got);

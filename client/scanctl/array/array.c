@@ -15,11 +15,14 @@ const struct element *element_of_type(uint32_t type)
     return &elements[type];
 }
 
-struct element *element_create(uint32_t capacity)
+struct element *element_create(uint32_t capacity, const char *descr)
 {
-    struct element *element = calloc(1, sizeof *element + capacity * sizeof *element->fields);
-    if (element)
-        element->fields = (struct element_field *)(element + 1);
+    size_t descr_size = descr ? strlen(descr) + 1 : 0;
+    struct element *element = calloc(1, sizeof *element + capacity * sizeof *element->fields + descr_size);
+    if (!element)
+        return NULL;
+    element->fields = (struct element_field *)(element + 1);
+    element->descr = descr ? memcpy(element->fields + capacity, descr, descr_size) : NULL;
     return element;
 }
 

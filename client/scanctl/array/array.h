@@ -22,16 +22,22 @@ struct element {
     uint32_t size;
     uint32_t field_count;
     struct element_field *fields; /* by offset */
-    const char *texts;            /* if not NULL, a value is a key's text, by its u64 offset in this */
-    bool is_verbatim;             /* such a text is written as it is, even if a spreadsheet would run it */
-    int infinity;                 /* if 1 or -1, the largest or the least i64 is written as that infinity */
+    const char *texts; /* if not NULL, a value is a key's or a cell's text, by its u64 offset in this */
+    char separator;    /* to write between such cells */
+    bool is_verbatim;  /* such a text is written as it is, even if a spreadsheet would run it */
+    int infinity;      /* if 1 or -1, the largest or the least i64 is written as that infinity */
+    char *descr;       /* of a record from a .npy file: its dtype, with the numbers little-endian */
 };
+
+/* Marks the offset of a text that is written without more quotes or an apostrophe. */
+#define TEXT_AS_IS (UINT64_C(1) << 63)
 
 /* NULL for type 0. It lives as long as the process. One thread only. */
 const struct element *element_of_type(uint32_t type);
 
-/* An empty one with room for `capacity` fields, for the caller to fill and free. NULL if out of memory. */
-struct element *element_create(uint32_t capacity);
+/* An empty one with room for `capacity` fields and a copy of `descr`, which may be NULL, for the caller to
+ * fill and free. NULL if out of memory. */
+struct element *element_create(uint32_t capacity, const char *descr);
 
 enum { ELEMENT_TEXT_MAX = 64 };
 

@@ -23,7 +23,8 @@ extern const char *const npy_type_codes[TYPE_LIMIT];
 /* NumPy has all our types but bf16. */
 bool dtype_can_describe(const struct element *element);
 
-/* A record must have C's layout. Its nested structs and arrays are recovered from the fields' paths. */
+/* A record without a `descr` must have C's layout. Its nested structs and arrays are recovered from the
+ * fields' paths. */
 void dtype_write(FILE *file, const struct element *element);
 
 #endif

@@ -114,6 +114,8 @@ static int parse_code(const char **at, struct element *element, bool in_record, 
     element->fields[element->field_count++] =
         (struct element_field){.type = type, .offset = element->size, .big_endian = type && *descr == '>'};
     element->size += (uint32_t)size;
+    if (element->descr && type && *descr == '>') /* its bytes are swapped as they are read */
+        element->descr[*at - 1 - strlen(descr) - element->descr] = '<';
     return 0;
 }
 
@@ -194,14 +196,19 @@ static int parse_descr(const char **at, struct element *element, int depth, scan
 static int parse_dtype(const char **at, struct element **out, scand_error *err)
 {
     const char *ahead = *at;
-    struct element *element = element_create(take(&ahead, "[") ? MAX_FIELDS : 1);
+    struct element *element =
+        take(&ahead, "[") ? element_create(MAX_FIELDS, ahead - 1) : element_create(1, NULL);
     if (!element)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory");
-    int status = parse_descr(at, element, 0, err);
+    const char *end = element->descr ? element->descr : *at;
+    int status = parse_descr(&end, element, 0, err);
     if (status < 0) {
         free(element);
         return status;
     }
+    *at = element->descr ? ahead - 1 + (end - element->descr) : end;
+    if (element->descr)
+        element->descr[end - element->descr] = 0;
     if (element->field_count == 1 && !*element->fields->path)
         element->type = element->fields->type;
     *out = element;

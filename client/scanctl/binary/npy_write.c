@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "client/scanctl/support/utf8.h"
 #include "common/util.h"
 
 enum { DATA_ALIGNMENT = 64 };
@@ -79,29 +80,46 @@ static uint32_t write_value(FILE *file, const struct element_field *fields, uint
 
 void dtype_write(FILE *file, const struct element *element)
 {
-    write_value(file, element->fields, element->field_count, 0);
+    if (element->descr)
+        fputs(element->descr, file);
+    else
+        write_value(file, element->fields, element->field_count, 0);
+}
+
+/* Version 1 is in Latin-1, and has 16 bits for its length; 2 has 32, and 3 is in UTF-8 too. */
+static int choose_version(const char *text, size_t size)
+{
+    for (const char *at = text; *at; at++)
+        if (*at & 0x80)
+            return utf8_is_valid(text) ? 3 : 2;
+    return size < UINT16_MAX - 2 * DATA_ALIGNMENT ? 1 : 2;
+}
+
+static bool write_padded(FILE *file, const char *text, size_t size)
+{
+    int version = choose_version(text, strlen(text));
+    size_t length_size = version == 1 ? 2 : 4, preamble = NPY_MAGIC_SIZE + 2 + length_size;
+    size_t padded = ((preamble + size + 1) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - preamble;
+    return fprintf(file, "%s%c%c", NPY_MAGIC, version, 0) > 0 && fwrite(&padded, length_size, 1, file) == 1 &&
+           fprintf(file, "%-*s\n", (int)padded - 1, text) > 0;
 }
 
 bool npy_write_header(FILE *file, const struct layout *layout)
 {
-    enum { PREAMBLE = NPY_MAGIC_SIZE + 4 };
-    char text[UINT16_MAX - 2 * DATA_ALIGNMENT] = ""; /* the longest dtype takes 40 KB */
-    char shape[SHAPE_TEXT_MAX];
-    FILE *header = fmemopen(text, sizeof text, "w");
+    char shape[SHAPE_TEXT_MAX], *text = NULL;
+    size_t size;
+    FILE *header = open_memstream(&text, &size);
     if (!header)
         return false;
     fputs("{'descr': ", header);
     dtype_write(header, layout->element);
     fprintf(header, ", 'fortran_order': %s, 'shape': %s, }", layout->column_major ? "True" : "False",
             layout_shape_text(layout, shape));
-    if (fclose(header) != 0)
-        return false;
 
     /* As in NumPy, there is room for the slowest extent to grow to 21 digits. */
     uint64_t slowest = layout->rank ? layout->extents[layout->column_major ? layout->rank - 1 : 0] : 0;
     int spare = layout->rank ? 21 - snprintf(NULL, 0, "%" PRIu64, slowest) : 0;
-    int padded =
-        ((PREAMBLE + (int)strlen(text) + spare + 1) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - PREAMBLE;
-    return fprintf(file, "%s%c%c%c%c%-*s\n", NPY_MAGIC, 1, 0, padded % 256, padded / 256, padded - 1, text) >
-           0;
+    bool is_written = fclose(header) == 0 && write_padded(file, text, size + (size_t)spare);
+    free(text);
+    return is_written;
 }

@@ -75,6 +75,11 @@ static int choose_npy_element(struct input *input, scand_error *err)
     uint32_t type = input->dtype->type;
     if (text_is_for_operator(options))
         return conversion_plan(&input->conversion, &input->whole, options->element, err);
+    if (!type && options->is_moved && !options->element)
+        return 0;
+    if (!type && options->is_moved)
+        return fail(err, SCAND_ERR_INVALID, "it is a structured array: leave out %s, which does not convert",
+                    options->type_option);
     if (!type)
         return fail(
             err, SCAND_ERR_INVALID,

@@ -124,39 +124,93 @@ void input_convert(struct input *input, uint32_t type)
     input->options.type_option = NULL; /* --type no longer applies */
 }
 
-static int read_values(struct input *input, void *data, scand_error *err)
+bool input_pass_through(struct input *input, bool with_header)
 {
-    const struct element *element = input->layout.element;
+    struct layout *layout = &input->layout;
+    input->numbers = *layout;
+    bool is_text = input->format == FORMAT_TEXT;
+    if (is_text ? !input->options.stays_text : !input->conversion.to)
+        return false;
+    if (layout->element->field_count > 1 && (is_text || input->stored.element->type))
+        layout->extents[layout->rank++] = layout->element->field_count;
+    if (is_text) {
+        cell_texts_init(&input->cells, &input->table, with_header);
+        layout->element = &input->cells.element;
+        layout->extents[0] += input->cells.has_header;
+        return input->options.element;
+    }
+    if (input->whole.rank == 1)
+        *layout = input->stored;
+    layout->element = input->stored.element;
+    layout->column_major = false;
+    input->for_operator = input->conversion;
+    input->conversion.to = NULL;
+    return conversion_is_needed(&input->for_operator);
+}
+
+static int read_values(struct input *input, const struct layout *layout, void *data, scand_error *err)
+{
+    const struct element *element = layout->element;
     bool needs_mask = input->table.has_missing && input->options.empty_is_nan &&
                       type_info(element->type)->class < TYPE_FLOAT;
     if (needs_mask &&
         !(input->missing_mask = calloc(layout_count(&input->layout), sizeof *input->missing_mask)))
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its missing values");
     int status = values_parse(&input->table, element, data, input->missing_mask, err);
-    return status < 0 ? status
-                      : totals_check(&input->table, &(struct ndarray){input->layout, data},
-                                     input->runs_along_rows, err);
+    return status < 0
+               ? status
+               : totals_check(&input->table, &(struct ndarray){*layout, data}, input->runs_along_rows, err);
 }
 
-int input_read(struct input *input, void *data, scand_error *err)
+/* Cells that are rewritten must first be read as any numbers would be. Their offsets then take the same room.
+ */
+static int read_cells(struct input *input, void *data, void *tested, scand_error *err)
+{
+    if ((tested || cell_texts_are_rewritten(&input->table)) &&
+        read_values(input, &input->numbers, tested ? tested : data, err) < 0)
+        return SCAND_ERR_INVALID;
+    return cell_texts_store(&input->cells, &input->table, data, err);
+}
+
+int input_read_and_convert(struct input *input, void *data, void *tested, scand_error *err)
 {
     int status;
     if (input->table_with_keys)
         status =
             text_keys_parse(&input->keys, input->table_with_keys, data, layout_count(&input->layout), err);
+    else if (input->layout.element == &input->cells.element)
+        status = read_cells(input, data, tested, err);
     else if (input->format == FORMAT_TEXT)
-        status = read_values(input, data, err);
+        status = read_values(input, &input->layout, data, err);
     else
         status = binary_read_whole(input, data, err);
-    free(input->text);
-    input->text = NULL;
+    if (status == 0 && tested && input->format != FORMAT_TEXT)
+        status = conversion_run(&input->for_operator, data, tested, 0, layout_count(&input->numbers), err);
+    if (!input->keeps_text) {
+        free(input->text);
+        input->text = NULL;
+    }
     return status;
+}
+
+int input_read(struct input *input, void *data, scand_error *err)
+{
+    return input_read_and_convert(input, data, NULL, err);
+}
+
+const char *input_place(const struct input *input, uint64_t position, char text[PLACE_TEXT_MAX])
+{
+    if (input->format == FORMAT_TEXT)
+        return table_place_of_value(&input->table, position, text);
+    sprintf(text, "element %" PRIu64, position);
+    return text;
 }
 
 void input_close(struct input *input)
 {
     text_close(&input->table);
     text_keys_free(&input->keys);
+    cell_texts_free(&input->cells);
     if (input->file && input->file != stdin)
         fclose(input->file);
     free(input->text);

@@ -4,6 +4,7 @@
 #define SCANCTL_INPUT_H
 
 #include "client/scanctl/array/conversion.h"
+#include "client/scanctl/text/cell_texts.h"
 #include "client/scanctl/text/keys.h"
 #include "client/scanctl/text/text.h"
 
@@ -28,6 +29,12 @@ struct input {
     bool runs_along_rows;  /* of its table; the caller's to set before reading */
     struct text_keys keys; /* if the elements are text keys */
     const struct table *table_with_keys; /* its own, or that of the input whose key column this is */
+    bool keeps_text;                     /* after reading, for input_place; the caller's to set */
+
+    /* After input_pass_through. */
+    struct cell_texts cells;        /* the elements, if text stays text */
+    struct layout numbers;          /* the layout from before */
+    struct conversion for_operator; /* from a binary file's elements to those */
 };
 
 /* "-" is standard input. An operator's element is the layout's, whatever the file holds. Call input_close
@@ -44,8 +51,19 @@ void input_flatten(struct input *input);
 /* Makes an input of plain, real numbers convert to another type as it is read. */
 void input_convert(struct input *input, uint32_t type);
 
+/* Makes it give the file's own elements, and not their conversion for an operator, which must be a vector.
+ * Text that stays text gives its cells, and a header that is wanted as one more row. Returns whether the
+ * operator's elements now differ from these. */
+bool input_pass_through(struct input *input, bool with_header);
+
 /* Stores layout_size bytes, in this machine's byte order. Once only. */
 int input_read(struct input *input, void *data, scand_error *err);
+
+/* The same, and if input_pass_through said that they differ, stores the operator's elements in `tested`. */
+int input_read_and_convert(struct input *input, void *data, void *tested, scand_error *err);
+
+/* Returns `text`, holding where an element is in the file, such as "line 3" or "element 2". */
+const char *input_place(const struct input *input, uint64_t position, char text[PLACE_TEXT_MAX]);
 
 void input_close(struct input *input);
 

@@ -140,14 +140,34 @@ int output_failed(scand_error *err)
     return fail(err, SCAND_ERR_SYSTEM, "cannot write: %m");
 }
 
+static int check_element(enum file_format format, const struct element *element, scand_error *err)
+{
+    if (format == FORMAT_NPY && !dtype_can_describe(element))
+        return fail(err, SCAND_ERR_INVALID,
+                    ".npy has no %s; write a .bin file, or in a scan or a reduce give --out-type f32",
+                    scand_type_name(element->type));
+    if (format != FORMAT_TEXT)
+        return 0;
+    if (!element->field_count || element->field_count > ELEMENT_MAX_SIZE)
+        return fail(err, SCAND_ERR_INVALID,
+                    "text takes records of 1 to %d fields, and these have %u; write a .npy file with -o",
+                    ELEMENT_MAX_SIZE, element->field_count);
+    for (const struct element_field *field = element->fields; field < element->fields + element->field_count;
+         field++)
+        if (!field->type)
+            return fail(err, SCAND_ERR_INVALID,
+                        "the field '%s' is not a number that can be printed; write a .npy file with -o",
+                        field->path);
+    return 0;
+}
+
 int output_open(struct output *output, const char *path, enum file_format format,
                 const struct element *element, scand_error *err)
 {
     *output = (struct output){.name = strcmp(path, "-") == 0 ? "standard output" : path,
                               .format = format_chosen(format, path)};
-    if (output->format == FORMAT_NPY && !dtype_can_describe(element))
-        return fail(err, SCAND_ERR_INVALID, ".npy has no %s; write a .bin file, or give --out-type f32",
-                    scand_type_name(element->type));
+    if (check_element(output->format, element, err) < 0)
+        return SCAND_ERR_INVALID;
     int fd = open_descriptor(output, path);
     if (fd >= 0 && (output->file = fdopen(fd, "w")))
         return output->format != FORMAT_TEXT && isatty(fd)
@@ -199,7 +219,8 @@ bool output_put(struct output *output, const struct ndarray *array, const struct
 {
     if (output->format == FORMAT_TEXT)
         return text_write(output->file, array, keys, first, count);
-    return count == 0 || fwrite(array->data, array->layout.element->size, count, output->file) == count;
+    size_t size = count * array->layout.element->size;
+    return size == 0 || fwrite(array->data, 1, size, output->file) == size;
 }
 
 int output_write(struct output *output, const struct ndarray *array, const struct ndarray *keys,

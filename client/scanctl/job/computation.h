@@ -1,7 +1,8 @@
-/* One run of scanctl scan or reduce. compute.c takes it through its steps; sources.c reads its files;
- * operands.c decides the shapes of the job's arrays, and gives them memory, unless stream.c passes them
- * through in chunks; missing.c and overflow.c keep the integers of a text exact. A step returns 0, or an exit
- * status once it has said why. */
+/* One run of scanctl scan, reduce, select, take or repeat. compute.c takes it through its steps; sources.c
+ * reads its files; operands.c decides the shapes of the job's arrays, and gives them memory, unless stream.c
+ * passes them through in chunks; missing.c and overflow.c keep the integers of a text exact. move.c has the
+ * steps of the last three commands, and choice.c checks their marks. A step returns 0, or an exit status once
+ * it has said why. */
 #ifndef SCANCTL_COMPUTATION_H
 #define SCANCTL_COMPUTATION_H
 
@@ -13,8 +14,9 @@
 #include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/support/report.h"
 
-/* The job's arrays. MARKS are offsets, heads or keys, and TOTALS are a reduce's results too. */
-enum role { VALUES, MARKS, SCANNED, TOTALS, RUN_KEYS, ROLE_LIMIT };
+/* The job's arrays. MARKS are offsets, heads, keys, a mask, an index, or what an operator's keep tests.
+ * SCANNED are a move's results too, and TOTALS a reduce's. A move gathers its results by POSITIONS. */
+enum role { VALUES, MARKS, SCANNED, POSITIONS, TOTALS, RUN_KEYS, ROLE_LIMIT };
 
 struct job_array {
     struct layout layout; /* with no element if the job does without; a line's one total has an extent of 1 */
@@ -35,7 +37,8 @@ struct computation {
     struct element unbounded; /* the result's, if a min or max may see only missing values */
     bool may_overflow;        /* then the job runs twice */
     scand_job job;
-    scand_result outcome; /* of a stream, its engine and all its time */
+    scand_result outcome;   /* of a stream, its engine and all its time */
+    uint64_t length, moved; /* of a move's input and result along the axis, without a header */
     char init[ELEMENT_MAX_SIZE];
 };
 
@@ -76,8 +79,26 @@ int sources_warn(struct computation *c);
 /* These two may change the layout that an input will be read in. */
 int shape_choose_axis(const struct job_options *options, struct input *input, uint32_t *axis);
 
+/* Makes offsets or an index a vector of integers that a job takes. `what` names them. */
+int shape_fit_integers(struct input *marks, const char *what);
+
+/* Compares shapes without their extents of 1, which text cannot show and which do not change the order. */
+bool shapes_match(const struct layout *a, const struct layout *b);
+
 /* Call it after shape_choose_axis. Heads and keys then have the input's extents. */
 int shape_fit_marks(const struct job_options *options, const struct input *input, struct input *marks);
+
+/* Call it after shape_choose_axis, in place of shape_fit_marks. Sets `length`. */
+int choice_fit(struct computation *c);
+
+/* Once they are read: refuses a bad index or bad offsets, and otherwise sets `moved` from them. */
+int choice_check(struct computation *c);
+
+/* Makes the job, in place of describe_job. */
+int move_describe(struct computation *c);
+
+/* Once the sources are read: learns the result's size, gives it a buffer, and runs the jobs that fill it. */
+int move_run(struct computation *c);
 
 /* Once the outputs are open: refuses one that would destroy more than the job's input. */
 int overwrite_check(struct computation *c);
@@ -92,6 +113,9 @@ int operands_plan(struct computation *c);
 
 /* Gives buffers to the input and the marks, unless they have them. */
 int operands_allocate_sources(struct computation *c);
+
+/* Gives buffers to a move's result and positions, which are laid out, unless they are too large. */
+int operands_allocate_moved(struct computation *c);
 
 /* Gives buffers to the rest, and the job its arrays. */
 int operands_allocate(struct computation *c);

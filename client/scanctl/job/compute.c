@@ -1,5 +1,5 @@
-/* scanctl scan and reduce: one job, from files to files. Every check that needs no daemon comes before
- * connecting, and no output file changes until all are written. */
+/* scanctl scan, reduce, select, take and repeat: one job, from files to files. Every check that needs no
+ * daemon comes before connecting, and no output file changes until all are written. */
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
@@ -82,7 +82,7 @@ static int open_output(struct computation *c, struct output *output, const char 
 
 static int open_outputs(struct computation *c)
 {
-    bool is_scan = c->job.kind == SCAND_SCAN;
+    bool is_scan = c->options.kind != SCAND_REDUCE; /* or a move */
     if (open_output(c, &c->scanned, is_scan ? c->options.output : NULL) != 0 ||
         open_output(c, &c->totals, is_scan ? c->options.totals : c->options.output) != 0)
         return EXIT_FAILED;
@@ -111,14 +111,20 @@ static int register_operator(struct computation *c)
 static void report_speed(const struct computation *c)
 {
     const scand_result *result = &c->outcome;
-    char texts[2][ELEMENT_TEXT_MAX];
+    char texts[2][ELEMENT_TEXT_MAX], work[4 * ELEMENT_TEXT_MAX], rate[64] = "";
+    if (job_options_move(&c->options)) { /* it need not read all of its input, so it has no rate */
+        sprintf(work, "%" PRIu64 " into %" PRIu64, c->length, c->moved);
+    } else {
+        sprintf(work, "%" PRIu64 " %s into %s", layout_count(&c->input.layout),
+                element_text(c->input.layout.element, texts[0]), element_text(c->result, texts[1]));
+        sprintf(rate, ", %.3g GB/s read and written",
+                operands_bytes(c) / (double)max_u64(result->engine_ns, 1));
+    }
     const char *gpu = result->engine == SCAND_ENGINE_GPU ? scand_gpu_name(c->client) : NULL;
-    report("%s of %" PRIu64 " %s into %s on the %s engine%s%s%s: %.3f ms, %.3g GB/s read and written",
-           c->user.op ? c->user.name : c->job.op->name, layout_count(&c->input.layout),
-           element_text(c->input.layout.element, texts[0]), element_text(c->result, texts[1]),
+    const char *op = c->job.op ? c->job.op->name : c->options.command;
+    report("%s of %s on the %s engine%s%s%s: %.3f ms%s", c->user.op ? c->user.name : op, work,
            result->engine == SCAND_ENGINE_GPU ? "gpu" : "cpu", gpu ? ", " : "", gpu ? gpu : "",
-           c->daemon.pid ? ", in a private daemon" : "", (double)result->engine_ns / 1e6,
-           operands_bytes(c) / (double)max_u64(result->engine_ns, 1));
+           c->daemon.pid ? ", in a private daemon" : "", (double)result->engine_ns / 1e6, rate);
 }
 
 static int run_job(struct computation *c)
@@ -166,12 +172,26 @@ static int commit_outputs(struct computation *c)
     return 0;
 }
 
+static int open_operator(struct computation *c)
+{
+    if (operator_file_open(&c->user, c->options.op_file) != 0)
+        return EXIT_FAILED;
+    if (c->options.kind == SCAND_SELECT && !c->user.op->has_keep)
+        return complain(EXIT_FAILED, "%s: select needs a test, such as bool keep(double x) { return x > 0; }",
+                        c->user.name);
+    if (c->options.kind != SCAND_SELECT && !c->user.op->has_combine)
+        return complain(EXIT_FAILED, "%s: %s needs a function combine, and it defines none", c->user.name,
+                        c->options.command);
+    return 0;
+}
+
 static int open_sources(struct computation *c)
 {
-    if (strcmp(c->options.input, "-") != 0 || !isatty(STDIN_FILENO)) /* unless someone is typing the input */
+    const char *first = c->options.input ? c->options.input : c->options.marks;
+    if (strcmp(first, "-") != 0 || !isatty(STDIN_FILENO)) /* unless someone is typing it */
         progress_start();
-    int status = c->options.op_file ? operator_file_open(&c->user, c->options.op_file) : 0;
-    return status == 0 ? sources_open_input(c) : status;
+    int status = c->options.op_file ? open_operator(c) : 0;
+    return status == 0 && c->options.input ? sources_open_input(c) : status;
 }
 
 typedef int step(struct computation *c);
@@ -185,7 +205,7 @@ static int take_steps(struct computation *c, step *const *steps)
     return status;
 }
 
-static int compute(struct arguments *arguments)
+static int fold(struct computation *c)
 {
     static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
                                       register_operator, stream_run,   commit_outputs, NULL};
@@ -195,17 +215,40 @@ static int compute(struct arguments *arguments)
     static step *const at_once[] = {missing_fill,   overflow_predict, operands_allocate,
                                     run_job,        overflow_check,   write_outputs,
                                     commit_outputs, sources_warn,     NULL};
+    if (stream_suits(c))
+        return take_steps(c, in_chunks);
+    int status = take_steps(c, reading);
+    return status == 0 ? take_steps(c, at_once) : status;
+}
+
+static int move(struct computation *c)
+{
+    static step *const steps[] = {sources_measure,
+                                  move_describe,
+                                  open_outputs,
+                                  operands_plan,
+                                  find_daemon,
+                                  register_operator,
+                                  operands_allocate_sources,
+                                  sources_read,
+                                  move_run,
+                                  write_outputs,
+                                  commit_outputs,
+                                  sources_warn,
+                                  NULL};
+    return take_steps(c, steps);
+}
+
+static int compute(struct arguments *arguments)
+{
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
     signal(SIGPIPE, SIG_DFL); /* a reader that quits early is no error to report */
     int status = job_options_parse(arguments, &c.options);
     if (status == 0)
         status = open_sources(&c);
-    bool streams = status == 0 && stream_suits(&c);
-    if (status == 0 && !streams)
-        status = take_steps(&c, reading);
     if (status == 0)
-        status = take_steps(&c, streams ? in_chunks : at_once);
+        status = job_options_move(&c.options) ? move(&c) : fold(&c);
     progress_stop();
     if (status == 0 && c.options.verbose)
         report_speed(&c);
@@ -257,3 +300,44 @@ const struct subcommand reduce_command = {
                 "scanctl reduce sales.csv --key-column month --column amount\n"
                 "scanctl reduce image.npy --axis all\n"
                 "scanctl reduce values.npy --offsets indptr.npy   # the row sums of a CSR matrix\n"};
+
+#define ABOUT_MOVES                                                                                       \
+    "Whole rows of a table or an array move together, unless --axis says otherwise. From text to text, "  \
+    "cells may hold anything, and are printed as they came, under the header.\n"                          \
+    "FILE is .npy, raw (.bin or .raw, with --type), or text. Without FILE, or with -, standard input is " \
+    "read.\n"
+
+const struct subcommand select_command = {
+    .name = "select",
+    .run = compute,
+    .options = job_option_specs,
+    .usage = "[FILE] --mask FILE | --op-file FILE [OPTION]...",
+    .summary = "the elements or rows that a mask or a test keeps, or their positions",
+    .about = "Prints the elements that a mask keeps, or those for which an operator's keep holds, in "
+             "order.\n" ABOUT_MOVES,
+    .examples = "echo 0 1 0 1 >mask; seq 5 8 | scanctl select --mask mask   # prints 6 8\n"
+                "echo 0 1 0 1 | scanctl select --mask - --positions         # prints 1 3\n"
+                "scanctl select values.npy --op-file positive.c -o kept.npy\n"};
+
+const struct subcommand take_command = {
+    .name = "take",
+    .run = compute,
+    .options = job_option_specs,
+    .usage = "[FILE] --index FILE [OPTION]...",
+    .summary = "the elements or rows at the positions that an index lists",
+    .about = "Prints the element at each position that the index lists. Positions count from 0, and may come "
+             "in any order and more than once.\n" ABOUT_MOVES,
+    .examples = "echo 2 0 0 | scanctl take values.npy --index - -o taken.npy\n"
+                "echo 1 0 | scanctl take sales.csv --index -\n"
+                "echo 1 0 | scanctl take image.npy --index - --axis 1   # columns\n"};
+
+const struct subcommand repeat_command = {
+    .name = "repeat",
+    .run = compute,
+    .options = job_option_specs,
+    .usage = "[FILE] --offsets FILE [OPTION]...",
+    .summary = "each element or row, as many times as its segment is long",
+    .about = "Prints each element throughout its segment of the result, so there is one offset more than "
+             "there are elements. An equal pair leaves an element out.\n" ABOUT_MOVES,
+    .examples = "echo 0 2 2 3 >ends; seq 7 9 | scanctl repeat --offsets ends   # prints 7 7 9\n"
+                "echo 0 3 4 | scanctl repeat sales.csv --offsets -\n"};

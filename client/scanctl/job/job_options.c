@@ -12,8 +12,13 @@
 
 /* In the order of the help. */
 enum option {
+    MASK,
+    MASK_TYPE,
+    INDEX,
+    INDEX_TYPE,
     OP,
     OP_FILE,
+    POSITIONS,
     INIT,
     EXCLUSIVE,
     REVERSE,
@@ -66,15 +71,32 @@ static const struct choices op_choices = {op_name, .otherwise = ", or give your 
 static const struct choices type_choices = {scand_type_name, .first = SCAND_BOOL};
 static const struct choices format_choices = {format_name, .first = FORMAT_TEXT};
 
+#define SCAN_AND_REDUCE "scan and reduce"
+
 const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
-    [OP] = {"--op", "OP", "the operator (default: sum)", .choices = &op_choices},
+    [MASK] = {"--mask", "FILE", "keep the elements for which this has true, or a number that is not zero",
+              .only_for = "select"},
+    [MASK_TYPE] = {"--mask-type", "T", "how to read that FILE, if it is text or raw",
+                   .choices = &type_choices, .only_for = "select"},
+    [INDEX] = {"--index", "FILE", "the positions to take, counting from 0", .only_for = "take"},
+    [INDEX_TYPE] = {"--index-type", "T", "how to read that FILE, if it is raw", .choices = &type_choices,
+                    .only_for = "take"},
+    [OP] = {"--op", "OP", "the operator (default: sum)", .choices = &op_choices, .only_for = SCAN_AND_REDUCE},
     [OP_FILE] = {"--op-file", "FILE",
-                 "your own operator, in C, which sets the types; a record is a table's row"},
-    [INIT] = {"--init", "VALUE", "fold this in first; a record is written 42,42"},
+                 "your own operator, in C, which sets the types; a record is a table's row",
+                 .only_for = "scan, reduce and select"},
+    [POSITIONS] =
+        {"--positions",
+         .help = "print where the kept elements are, counting from 0; with --mask, FILE may be left out",
+         .only_for = "select"},
+    [INIT] = {"--init", "VALUE", "fold this in first; a record is written 42,42",
+              .only_for = SCAN_AND_REDUCE},
     [EXCLUSIVE] = {"--exclusive", .help = "leave each element out of its own result", .only_for = "scan"},
-    [REVERSE] = {"--reverse", .help = "go from the last element to the first"},
-    [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs, empty cells and other missing values"},
-    [ACC_TYPE] = {"--acc-type", "T", "the type to accumulate in", .choices = &type_choices},
+    [REVERSE] = {"--reverse", .help = "go from the last element to the first", .only_for = SCAN_AND_REDUCE},
+    [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs, empty cells and other missing values",
+                  .only_for = SCAN_AND_REDUCE},
+    [ACC_TYPE] = {"--acc-type", "T", "the type to accumulate in", .choices = &type_choices,
+                  .only_for = SCAN_AND_REDUCE},
 
     [TYPE] = {"--type", "T",
               "how to read text or raw input (default for text: i64 if all are integers, otherwise f64)",
@@ -108,22 +130,29 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [OUT_FORMAT] = {"--out-format", "FORMAT", "the output's format, whatever its name",
                     .choices = &format_choices},
     [OUT_TYPE] = {"--out-type", "T", "the result's type (by default, sum and prod widen integers to 64 bits)",
-                  .choices = &type_choices},
+                  .choices = &type_choices, .only_for = SCAN_AND_REDUCE},
     [VERBATIM] = {"--verbatim",
-                  .help = "write keys as they came, even those that a spreadsheet would run as formulas"},
+                  .help =
+                      "write text cells as they came, even those that a spreadsheet would run as formulas"},
     [TOTALS] = {"--totals", "FILE", "write each line's or segment's total too; - prints them after the scan",
                 .only_for = "scan"},
 
-    [SEGMENT_LENGTH] = {"--segment-length", "L", "cut every L elements",
-                        .heading = "Segments, each of which starts afresh"},
-    [OFFSETS] = {"--offsets", "FILE", "cut at these positions, which rise from 0 to the number of elements"},
-    [HEADS] = {"--heads", "FILE", "cut wherever this array, of the input's shape, is not zero"},
+    [SEGMENT_LENGTH] = {"--segment-length", "L", "start afresh every L elements", .heading = "Segments",
+                        .only_for = SCAN_AND_REDUCE},
+    [OFFSETS] = {"--offsets", "FILE",
+                 "the bounds of the segments, which rise from 0 to the number of elements in them all",
+                 .only_for = "scan, reduce and repeat"},
+    [HEADS] = {"--heads", "FILE", "start afresh wherever this array, of the input's shape, is not zero",
+               .only_for = SCAN_AND_REDUCE},
     [KEYS] = {"--keys", "FILE",
-              "cut wherever this array, of the input's shape, changes; reduce prints key,value"},
-    [KEY_COLUMN] = {"--key-column", "NAME", "the same, with the keys in this column of the input's table"},
+              "start afresh wherever this array, of the input's shape, changes; reduce prints key,value",
+              .only_for = SCAN_AND_REDUCE},
+    [KEY_COLUMN] = {"--key-column", "NAME", "the same, with the keys in this column of the input's table",
+                    .only_for = SCAN_AND_REDUCE},
     [SEGMENTS_TYPE] = {"--segments-type", "T", "how to read such a FILE, if it is text or raw",
-                       .choices = &type_choices},
-    [IGNORE_CASE] = {"--ignore-case", .help = "keys that differ only in case are one, spelt as at first"},
+                       .choices = &type_choices, .only_for = "scan, reduce and repeat"},
+    [IGNORE_CASE] = {"--ignore-case", .help = "keys that differ only in case are one, spelt as at first",
+                     .only_for = SCAN_AND_REDUCE},
 
     [ENGINE] = {"--engine", "ENGINE", "where the job runs (default: auto)", .choices = &engine_choices,
                 .heading = "The daemon"},
@@ -133,11 +162,23 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
 
 static const uint32_t job_flags[OPTION_LIMIT] = {
     [EXCLUSIVE] = SCAND_EXCLUSIVE, [REVERSE] = SCAND_REVERSE, [SKIP_NAN] = SCAND_SKIP_NAN};
-static const enum cut_by cuts[OPTION_LIMIT] = {[SEGMENT_LENGTH] = BY_LENGTH,
-                                               [OFFSETS] = BY_OFFSETS,
-                                               [HEADS] = BY_HEADS,
-                                               [KEYS] = BY_KEYS,
-                                               [KEY_COLUMN] = BY_KEYS};
+static const enum cut_by cuts[OPTION_LIMIT] = {
+    [SEGMENT_LENGTH] = BY_LENGTH, [OFFSETS] = BY_OFFSETS, [HEADS] = BY_HEADS, [KEYS] = BY_KEYS,
+    [KEY_COLUMN] = BY_KEYS,       [MASK] = BY_MASK,       [INDEX] = BY_INDEX};
+
+static const struct job_command {
+    const char *name;
+    uint32_t kind;
+    enum option marks_type;
+    const char *needs; /* or NULL */
+} job_commands[] = {
+    {"scan", SCAND_SCAN, SEGMENTS_TYPE, NULL},
+    {"reduce", SCAND_REDUCE, SEGMENTS_TYPE, NULL},
+    {"select", SCAND_SELECT, MASK_TYPE, "--mask FILE, or an --op-file that defines keep"},
+    {"take", SCAND_COPY, INDEX_TYPE, "--index FILE, with the positions to take"},
+    {"repeat", SCAND_REPEAT, SEGMENTS_TYPE,
+     "--offsets FILE, with where each element's copies start, and then where the last end"},
+};
 
 static bool is_a(uint32_t type, const char *text, void *value)
 {
@@ -272,11 +313,30 @@ static int interpret_shape(const char *const *given, struct job_options *options
     return 0;
 }
 
+static int check_select(const char *const *given, const struct job_options *options)
+{
+    if (given[MASK_TYPE] && !given[MASK])
+        return complain(EXIT_USAGE, "--mask-type is for the file of --mask");
+    if (given[OP_FILE] && options->axis)
+        return complain(
+            EXIT_USAGE,
+            "--axis %d does not go with --op-file, which tests rows, or with --axis all each element",
+            options->axis);
+    for (enum option option = TYPE; !options->input && option <= ENCODING; option++)
+        if (given[option] && !(option == AXIS && options->flattens))
+            return complain(
+                EXIT_USAGE,
+                "%s is for the input, and not for the mask; leave it out, or name the input, which may be -",
+                job_option_specs[option].name);
+    return 0;
+}
+
 static int check_op_file(const char *const *given)
 {
     static const char *const conflicts[OPTION_LIMIT] = {
+        [MASK] = "each says what to keep, so give one",
         [OP] = "each picks the operator, so give one",
-        [TYPE] = "the input's type is what load takes, or else combine",
+        [TYPE] = "the input's type is what load takes, or else combine or keep",
         [ACC_TYPE] = "the accumulator's type is what combine returns",
         [OUT_TYPE] = "the result's type is what store returns, or else combine",
         [SKIP_NAN] = "have load return the identity for a NaN",
@@ -320,16 +380,19 @@ static int check_output_name(const char *option, const char *path)
     return 0;
 }
 
-static int interpret(const struct arguments *arguments, struct job_options *options)
+static int interpret(const struct arguments *arguments, const struct job_command *command,
+                     struct job_options *options)
 {
     const char *const *given = arguments->given;
     uint32_t op = SCAND_SUM->number;
+    if (command->needs && !options->marks && !given[OP_FILE])
+        return complain(EXIT_USAGE, "%s needs %s", command->name, command->needs);
     if (check_op_file(given) != 0 || !subcommand_choose(arguments, OP, &op) ||
         !subcommand_choose(arguments, ENGINE, &options->engine) ||
         !subcommand_choose(arguments, FORMAT, &options->format) ||
         !subcommand_choose(arguments, OUT_FORMAT, &options->out_format) ||
         !subcommand_choose(arguments, TYPE, &options->types.in) ||
-        !subcommand_choose(arguments, SEGMENTS_TYPE, &options->marks_type) ||
+        !subcommand_choose(arguments, (int)command->marks_type, &options->marks_type) ||
         !subcommand_choose(arguments, ACC_TYPE, &options->types.acc) ||
         !subcommand_choose(arguments, OUT_TYPE, &options->types.out))
         return EXIT_USAGE;
@@ -348,13 +411,20 @@ static int interpret(const struct arguments *arguments, struct job_options *opti
     options->table.is_ragged = given[RAGGED];
     options->verbose = given[VERBOSE];
     options->spelling = (struct key_spelling){given[IGNORE_CASE], given[VERBATIM]};
-    return interpret_shape(given, options) != 0 ? EXIT_USAGE : check_standard_input(options);
+    options->wants_positions = given[POSITIONS];
+    options->marks_type_option = job_option_specs[command->marks_type].name;
+    if (interpret_shape(given, options) != 0 ||
+        (options->kind == SCAND_SELECT && check_select(given, options) != 0))
+        return EXIT_USAGE;
+    return check_standard_input(options);
 }
 
 int job_options_parse(struct arguments *arguments, struct job_options *options)
 {
-    *options =
-        (struct job_options){.kind = strcmp(arguments->command, "scan") == 0 ? SCAND_SCAN : SCAND_REDUCE};
+    const struct job_command *command = job_commands;
+    while (strcmp(command->name, arguments->command) != 0)
+        command++;
+    *options = (struct job_options){.command = command->name, .kind = command->kind};
     const char *value, *file = NULL;
     for (int option; (option = subcommand_next_argument(arguments, &value)) != ARGUMENTS_END;) {
         if (option == ARGUMENT_OPERAND && file)
@@ -364,6 +434,6 @@ int job_options_parse(struct arguments *arguments, struct job_options *options)
         else if (option == ARGUMENT_BAD || take_option((enum option)option, value, options) != 0)
             return EXIT_USAGE;
     }
-    options->input = file ? file : "-";
-    return interpret(arguments, options);
+    options->input = file || (arguments->given[MASK] && arguments->given[POSITIONS]) ? file : "-";
+    return interpret(arguments, command, options);
 }

@@ -27,7 +27,7 @@ static void lay_out_totals(struct computation *c)
 {
     uint64_t count = layout_count(&c->input.layout);
     switch (c->options.cut) {
-    case BY_NOTHING:
+    default:
         c->operands[TOTALS].layout = layout_for(c, &c->totals);
         c->operands[TOTALS].layout.extents[c->job.axis] = 1;
         break;
@@ -53,10 +53,18 @@ static bool works_in_place(const struct computation *c)
            !c->may_overflow;
 }
 
-/* It uses a double, since the size of a result of a wider type may overflow layout_size. */
+/* It uses a double, since the size of a result may overflow layout_size. */
 static double bytes_of(const struct layout *layout)
 {
-    return layout->element ? (double)layout_count(layout) * layout->element->size : 0;
+    double bytes = layout->element ? layout->element->size : 0;
+    for (uint32_t i = 0; i < layout->rank; i++)
+        bytes *= (double)layout->extents[i];
+    return bytes;
+}
+
+static double bytes_available(double needed)
+{
+    return needed < (double)MIB ? needed : (double)memory_available();
 }
 
 double operands_bytes(const struct computation *c)
@@ -72,14 +80,15 @@ static int check_memory(const struct computation *c)
     double needed = operands_bytes(c) - (works_in_place(c) ? bytes_of(&c->operands[SCANNED].layout) : 0);
     needed += binary_copies(&c->input) * bytes_of(&c->input.stored);
     needed += binary_copies(&c->marks) * bytes_of(&c->marks.stored);
-    double available = needed < (double)MIB ? needed : (double)memory_available();
+    double available = bytes_available(needed);
     if (needed <= available)
         return 0;
-    return complain(
-        EXIT_FAILED,
-        "%s: the job needs %.1f GiB of memory, and %.1f is free; split the input. Only a binary vector, "
-        "or the last axis of a C-order array, streams, and not by offsets, heads or keys",
-        c->input.name, needed / (double)GIB, available / (double)GIB);
+    return complain(EXIT_FAILED, "%s: the job needs %.1f GiB of memory, and %.1f is free; split the input%s",
+                    c->input.name, needed / (double)GIB, available / (double)GIB,
+                    job_options_move(&c->options)
+                        ? ""
+                        : ". Only a binary vector, "
+                          "or the last axis of a C-order array, streams, and not by offsets, heads or keys");
 }
 
 void operands_lay_out(struct computation *c)
@@ -100,7 +109,8 @@ struct layout operands_totals_layout(const struct computation *c)
 
 int operands_plan(struct computation *c)
 {
-    operands_lay_out(c);
+    if (!job_options_move(&c->options))
+        operands_lay_out(c);
     return check_memory(c);
 }
 
@@ -145,6 +155,19 @@ static int allocate(struct computation *c, enum role first, enum role last)
 int operands_allocate_sources(struct computation *c)
 {
     return allocate(c, VALUES, MARKS);
+}
+
+int operands_allocate_moved(struct computation *c)
+{
+    double needed = bytes_of(&c->operands[SCANNED].layout) + bytes_of(&c->operands[POSITIONS].layout),
+           available = bytes_available(needed);
+    if (needed <= available)
+        return allocate(c, SCANNED, POSITIONS);
+    return complain(EXIT_FAILED,
+                    "%s: it makes a result of length %" PRIu64
+                    ", which needs %.1f GiB of memory, and %.1f is free",
+                    c->marks.name ? c->marks.name : c->user.name, c->moved, needed / (double)GIB,
+                    available / (double)GIB);
 }
 
 int operands_allocate(struct computation *c)

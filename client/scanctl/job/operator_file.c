@@ -27,7 +27,7 @@ static int read_source(struct operator_file *file, FILE *stream, scand_error *er
 
 static struct element *element_of(const struct user_type *type)
 {
-    struct element *element = element_create(type->leaf_count);
+    struct element *element = element_create(type->leaf_count, NULL);
     if (!element)
         return NULL;
     element->type = *type->leaves->path ? 0 : type->leaves->type;

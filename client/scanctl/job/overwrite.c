@@ -45,6 +45,8 @@ static bool has_unread_column(const struct table *table, bool keys_are_written)
 static const char *rest_of_input(const struct computation *c, const struct output *output)
 {
     const struct input *input = &c->input;
+    if (c->options.wants_positions)
+        return "values";
     if (input->format != FORMAT_TEXT)
         return input->dtype && input->dtype->field_count > input->layout.element->field_count ? "other fields"
                                                                                               : NULL;
@@ -55,7 +57,9 @@ static const char *rest_of_input(const struct computation *c, const struct outpu
     struct cells cells = input->table.dialect.start;
     while (cells_next_row(&cells) && !cells.comment)
         continue;
-    return table_has_header(&input->table) ? "header" : cells.comment ? "comments" : NULL;
+    bool writes_header =
+        input->cells.has_header && input->table.given->header_end <= input->table.header.line;
+    return table_has_header(&input->table) && !writes_header ? "header" : cells.comment ? "comments" : NULL;
 }
 
 static int check_sources(const struct computation *c, const struct output *output)

@@ -56,7 +56,8 @@ int shape_choose_axis(const struct job_options *options, struct input *input, ui
     if (options->flattens)
         input_flatten(input);
     int rank = (int)max_u64(input->layout.rank, 1);
-    if (rank > 1 && needs_a_vector(options))
+    bool folds_lines = rank > 1 && !job_options_move(options);
+    if (folds_lines && needs_a_vector(options))
         return complain(EXIT_FAILED,
                         "%s: its shape is %s, and %s%s needs one dimension; %s--axis all flattens it",
                         input->name, layout_shape_text(&input->layout, shape), needs_a_vector(options),
@@ -64,7 +65,7 @@ int shape_choose_axis(const struct job_options *options, struct input *input, ui
                         input->format == FORMAT_TEXT && input->layout.element->field_count == 1
                             ? "choose one --column, or "
                             : "");
-    if (rank > 1 && !options->has_axis)
+    if (folds_lines && !options->has_axis)
         return ask_for_axis(input);
     if (options->axis < -rank || options->axis >= rank)
         return complain(
@@ -76,28 +77,24 @@ int shape_choose_axis(const struct job_options *options, struct input *input, ui
 
 /* ---- Offsets, heads and keys ---- */
 
-static int fit_offsets(struct input *offsets)
+int shape_fit_integers(struct input *marks, const char *what)
 {
     char shape[SHAPE_TEXT_MAX];
-    uint32_t type = offsets->layout.element->type;
-    bool is_text = offsets->format == FORMAT_TEXT;
-    if (layout_squeezed(&offsets->layout).rank > 1)
-        return complain(EXIT_FAILED, "%s: its shape is %s; offsets are one row or one column", offsets->name,
-                        layout_shape_text(&offsets->layout, shape));
-    if (layout_count(&offsets->layout) == 0)
-        return complain(EXIT_FAILED, "%s: it is empty; offsets run from 0 to the number of elements",
-                        offsets->name);
+    uint32_t type = marks->layout.element->type;
+    bool is_text = marks->format == FORMAT_TEXT;
+    if (layout_squeezed(&marks->layout).rank > 1)
+        return complain(EXIT_FAILED, "%s: its shape is %s; %s are one row or one column", marks->name,
+                        layout_shape_text(&marks->layout, shape), what);
     if (!is_text && (type == SCAND_BOOL || type_info(type)->class >= TYPE_FLOAT))
-        return complain(EXIT_FAILED, "%s: it holds %s; save offsets as integers", offsets->name,
-                        scand_type_name(type));
-    input_flatten(offsets);
+        return complain(EXIT_FAILED, "%s: it holds %s; save %s as integers", marks->name,
+                        scand_type_name(type), what);
+    input_flatten(marks);
     if (is_text || scand_type_size(type) < sizeof(int32_t))
-        input_convert(offsets, SCAND_I64);
+        input_convert(marks, SCAND_I64);
     return 0;
 }
 
-/* Compares shapes without their extents of 1, which text cannot show and which do not change the order. */
-static bool match(const struct layout *a, const struct layout *b)
+bool shapes_match(const struct layout *a, const struct layout *b)
 {
     struct layout squeezed[] = {layout_squeezed(a), layout_squeezed(b)};
     return layout_same_shape(&squeezed[0], &squeezed[1]);
@@ -105,10 +102,13 @@ static bool match(const struct layout *a, const struct layout *b)
 
 int shape_fit_marks(const struct job_options *options, const struct input *input, struct input *marks)
 {
+    if (options->cut == BY_OFFSETS && layout_count(&marks->layout) == 0)
+        return complain(EXIT_FAILED, "%s: it is empty; offsets run from 0 to the number of elements",
+                        marks->name);
     if (options->cut == BY_OFFSETS)
-        return fit_offsets(marks);
+        return shape_fit_integers(marks, "offsets");
     char shapes[2][SHAPE_TEXT_MAX];
-    if (!match(&marks->stored, &input->whole) && !match(&marks->stored, &input->layout))
+    if (!shapes_match(&marks->stored, &input->whole) && !shapes_match(&marks->stored, &input->layout))
         return complain(EXIT_FAILED,
                         "%s: its shape is %s, but that of %s is %s; %s takes one for each element%s",
                         marks->name, layout_shape_text(&marks->stored, shapes[0]), input->name,

@@ -1,4 +1,4 @@
-/* The steps that open and read a job's files: its input, and its offsets, heads or keys. */
+/* The steps that open and read a job's files: its input, and its marks. */
 #include "client/scanctl/array/runs.h"
 #include "client/scanctl/io/binary.h"
 #include "client/scanctl/job/computation.h"
@@ -26,14 +26,26 @@ static int open_file(const struct computation *c, struct input *input, const cha
     return 0;
 }
 
+/* Positions leave the input unread, so it may hold anything, unless an operator tests it. */
+static bool stays_text(const struct job_options *options)
+{
+    if (!job_options_move(options) || options->types.in)
+        return false;
+    return options->wants_positions ? !options->op_file
+                                    : format_chosen(options->out_format, options->output) == FORMAT_TEXT;
+}
+
 int sources_open_input(struct computation *c)
 {
+    const bool moves = job_options_move(&c->options);
     struct text_options text = {.element = element_of_type(c->options.types.in),
                                 .empty_is_nan = c->options.flags & SCAND_SKIP_NAN,
                                 .type_option = "--type",
-                                .can_skip_missing = true};
+                                .can_skip_missing = !moves};
     if (c->user.op)
         text = (struct text_options){.element = c->user.elements[USER_IN]};
+    text.is_moved = moves && !(c->options.wants_positions && c->user.op);
+    text.stays_text = stays_text(&c->options);
     text.format = c->options.format;
     text.table = &c->options.table;
     text.spelling = c->options.spelling;
@@ -60,7 +72,8 @@ int sources_measure(struct computation *c)
     const struct job_options *options = &c->options;
     const struct layout *whole = &c->input.whole;
     struct text_options text = {.element = element_of_type(options->marks_type),
-                                .type_option = "--segments-type",
+                                .takes_truths = options->cut == BY_MASK,
+                                .type_option = options->marks_type_option,
                                 .spelling = options->spelling,
                                 .keys = {.are_text = options->cut == BY_KEYS && !options->marks_type,
                                          .count = layout_count(whole),
@@ -68,21 +81,24 @@ int sources_measure(struct computation *c)
                                          .may_have_header = table_has_header(&c->input.table)}};
     if (options->table.key_column)
         input_open_key_column(&c->marks, &c->input);
-    else if (!options->marks)
-        return 0;
-    else if (open_file(c, &c->marks, options->marks, &text) != 0 || learn_length(&c->marks) != 0)
+    else if (options->marks &&
+             (open_file(c, &c->marks, options->marks, &text) != 0 || learn_length(&c->marks) != 0))
         return EXIT_FAILED;
-    return shape_fit_marks(options, &c->input, &c->marks);
+    if (job_options_move(options))
+        return choice_fit(c);
+    return c->marks.name ? shape_fit_marks(options, &c->input, &c->marks) : 0;
 }
 
 int sources_read(struct computation *c)
 {
     scand_error err;
-    c->input.runs_along_rows =
-        c->job.axis + 1 == c->input.layout.rank && c->input.layout.element->field_count == 1;
-    if (input_read(&c->input, scand_buffer_data(c->operands[VALUES].buffer), &err) < 0)
+    void *values = operand_array(&c->operands[VALUES]).data, *marks = operand_array(&c->operands[MARKS]).data;
+    c->input.runs_along_rows = !job_options_move(&c->options) && c->job.axis + 1 == c->input.layout.rank &&
+                               c->input.layout.element->field_count == 1;
+    if (c->operands[VALUES].buffer &&
+        input_read_and_convert(&c->input, values, c->marks.name ? NULL : marks, &err) < 0)
         return input_failed(&c->input, &err);
-    if (c->marks.name && input_read(&c->marks, scand_buffer_data(c->operands[MARKS].buffer), &err) < 0)
+    if (c->marks.name && input_read(&c->marks, marks, &err) < 0)
         return input_failed(&c->marks, &err);
     return 0;
 }

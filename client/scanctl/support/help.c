@@ -41,27 +41,32 @@ static void print_options(const struct subcommand *command)
 {
     printf("\nOptions:\n");
     print_option(&help_option);
+    const char *heading = NULL; /* it waits for one of this command's options */
     for (const struct option_spec *option = command->options; option->name; option++) {
-        if (option->heading)
-            printf("\n%s:\n", option->heading);
-        if (option_is_for(option, command->name))
-            print_option(option);
+        heading = option->heading ? option->heading : heading;
+        if (!option_is_for(option, command->name))
+            continue;
+        if (heading)
+            printf("\n%s:\n", heading);
+        heading = NULL;
+        print_option(option);
     }
 }
 
-static bool is_first_with_its_choices(const struct option_spec *options, const struct option_spec *option)
+static bool is_first_with_its_choices(const struct subcommand *command, const struct option_spec *option)
 {
-    while (options->choices != option->choices)
-        options++;
-    return options == option;
+    const struct option_spec *first = command->options;
+    while (first <= option && (first->choices != option->choices || !option_is_for(first, command->name)))
+        first++;
+    return first == option;
 }
 
-static void print_choices(const struct option_spec *options)
+static void print_choices(const struct subcommand *command)
 {
     const char *gap = "\n";
     char list[CHOICES_TEXT_MAX];
-    for (const struct option_spec *option = options; option->name; option++) {
-        if (!option->choices || !is_first_with_its_choices(options, option))
+    for (const struct option_spec *option = command->options; option->name; option++) {
+        if (!option->choices || !is_first_with_its_choices(command, option))
             continue;
         printf("%s%s is one of: %s\n", gap, option->value, choices_join(option->choices, " ", list));
         gap = "";
@@ -80,7 +85,7 @@ void help_print_command(const struct subcommand *command)
     printf("Usage: scanctl %s %s\n", command->name, command->usage);
     print_wrapped(command->about, 0, 0);
     print_options(command);
-    print_choices(command->options);
+    print_choices(command);
     print_examples(command->examples);
 }
 

@@ -11,6 +11,9 @@ static const struct {
 } synonyms[] = {
     {"scan", {"cumsum", "cumprod", "cummax", "cummin", "accumulate", "prefix", "prefix-sum"}},
     {"reduce", {"sum", "total", "fold", "aggregate", "min", "max", "count"}},
+    {"select", {"filter", "compress", "where", "compact", "copy_if", "nonzero", "flatnonzero"}},
+    {"take", {"gather", "permute", "reorder"}},
+    {"repeat", {"expand", "replicate"}},
     {"op", {"check", "operator"}},
     {"run", {"exec", "start", "launch"}},
     {"status", {"info", "stats", "ps", "top"}},
@@ -19,6 +22,8 @@ static const struct {
 
     {"op", {"func", "function"}},
     {"init", {"initial", "start", "seed"}},
+    {"mask", {"flags", "stencil", "condition"}},
+    {"index", {"indices", "indexes"}},
     {"axis", {"dim", "dimension"}},
     {"type", {"in-type", "input-type"}},
     {"out-type", {"output-type"}},

@@ -44,6 +44,13 @@ static int check_width(struct table *table, struct first_pass *pass, struct row_
     return 0;
 }
 
+/* As where files were concatenated. */
+static bool repeats_header(const struct table *table, const struct cells *cells)
+{
+    const struct cell name = cells_at(table->header, cells->column);
+    return cell_equals(&cells->cell, &name);
+}
+
 /* For any cell but one that is surely a plain number. */
 static int classify_unusual(struct table *table, struct first_pass *pass, const struct cells *cells,
                             const char *row_start, scand_error *err)
@@ -62,6 +69,9 @@ static int classify_unusual(struct table *table, struct first_pass *pass, const 
     }
     if (evidence)
         return 0;
+    struct table_column *column = &table->columns[cells->column - 1];
+    if (text_takes_any_cell(table->options) && (column->is_text || !repeats_header(table, cells)))
+        return column->is_text = true, 0;
     /* In a row of the wrong width, the cell is more likely out of its place than mistyped. */
     struct row_size row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};
     if (check_width(table, pass, row, err) < 0)

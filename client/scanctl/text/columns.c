@@ -76,6 +76,15 @@ const char *table_place(const struct table *table, const struct cells *cells, ch
     return text;
 }
 
+const char *table_place_of_value(const struct table *table, uint64_t position, char text[PLACE_TEXT_MAX])
+{
+    struct cells cells = table->body;
+    for (uint64_t row = 0; row <= position / table->values_per_row; row++)
+        cells_next_row(&cells);
+    cells.column = position % table->values_per_row + 1;
+    return table_place(table, &cells, text);
+}
+
 /* ---- Choosing ---- */
 
 static bool find_nearest(const struct table *table, const char *typed, char nearest[NAME_MAX_SIZE])
@@ -171,6 +180,9 @@ int columns_choose(struct table *table, scand_error *err)
         !(table->columns = calloc(table->column_count, sizeof *table->columns)))
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its %" PRIu64 " columns",
                     table->column_count);
+    for (struct cells row = table_first_row(table); /* comments.c asks before body.c has seen the rest */
+         text_takes_any_cell(table->options) && row.column < table->column_count && cells_next(&row);)
+        table->columns[row.column - 1].is_text = cell_is_text(&row.cell);
     if (given->key_column && find_column(table, given->key_column, &table->key_column, err) < 0)
         return SCAND_ERR_INVALID;
     for (uint32_t i = 0; i < given->column_count; i++) {

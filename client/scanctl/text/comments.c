@@ -19,7 +19,9 @@ static bool could_be_row(const struct table *table, struct row_width reference, 
     bool is_joined = !strchr(" \t\r\n", line.at[1]), has_value = false;
     while (cells_next(&line) && line.column <= table->column_count) {
         const struct cell *cell = &line.cell;
-        if (!table->columns[line.column - 1].place)
+        const struct table_column *column = &table->columns[line.column - 1];
+        has_value |= column->place && column->is_text;
+        if (!column_has_numbers(column))
             continue;
         if (!notation_classify(cell) && !notation_is_missing(cell) && !may_hide_number(cell) &&
             !(is_joined && line.column > 1 && notation_is_value_like(cell)))
@@ -32,7 +34,7 @@ static bool could_be_row(const struct table *table, struct row_width reference, 
 int comments_refuse(const struct table *table, struct cells line, scand_error *err)
 {
     struct cell first = cells_at(line, 1);
-    if (table->columns->place && !table->options->keys.are_text)
+    if (column_has_numbers(table->columns) && !table->options->keys.are_text)
         return refuse_line(err, line.line,
                            ": '%.*s' may hide a number that a spreadsheet could not compute, or fit "
                            "in its column; correct it, or if it is a comment, start it with # and a space",
@@ -56,7 +58,8 @@ static struct cells find_ambiguous_preamble(const struct table *table, struct ro
             !table->options->keys.are_text && cell_size(&cell) > 1 && could_be_row(table, reference, line);
         if (is_row && !error.line && sheet_error_size(cell.start) && !heading_may_be_names(line, row))
             error = line;
-        all_are_rows &= is_row && (table->columns->place ? cell.start[1] == '#' : !notation_classify(&label));
+        all_are_rows &= is_row && (column_has_numbers(table->columns) ? cell.start[1] == '#'
+                                                                      : !notation_classify(&label));
         first = first.line ? first : line;
     }
     return all_are_rows ? first : error;

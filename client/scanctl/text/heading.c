@@ -311,6 +311,54 @@ static int check_column_numbers(const struct table *table, scand_error *err)
                                             header));
 }
 
+/* ---- Tables whose cells may hold anything ---- */
+
+/* Whether the row has a cell that is no number; with `above_number`, one that has a number below it. */
+static bool has_text(struct cells row, bool above_number)
+{
+    struct cells below = row;
+    for (bool has_below = cells_next_row(&below); cells_next(&row);) {
+        bool is_above_number = has_below && cells_next(&below) && notation_classify(&below.cell);
+        if (cell_is_text(&row.cell) && (is_above_number || !above_number))
+            return true;
+    }
+    return false;
+}
+
+static bool may_be_heading(const struct table *table, struct cells first)
+{
+    const struct row_summary summary = summarize(first, &(struct wanted_columns){0});
+    struct cells second = first;
+    if (table_has_header(table)) {
+        bool is_rule = strspn(first.at, "-=:|+,; \t") >= strcspn(first.at, "\r\n");
+        return !summary.has_number &&
+               (has_text(first, true) || is_rule || !(summary.has_value_like || count_names(table, NULL)));
+    }
+    return has_text(first, true) ||
+           (has_text(first, false) && (!summary.has_number || table->titles ||
+                                       (cells_next_row(&second) && heading_may_be_names(first, second))));
+}
+
+/* No later error would show that a row of names or units was taken for data. */
+static int check_first_row_of_text(const struct table *table, scand_error *err)
+{
+    struct cells first = table_first_row(table), top = table->dialect.start;
+    const uint64_t header = table->header.line;
+    if (!first.line || !may_be_heading(table, first))
+        return 0;
+    if (header && (count_names(table, NULL) || has_text(first, true)))
+        return table_advised(table, refuse_line(err, first.line,
+                                                " may belong to the header; if so give --header %" PRIu64
+                                                "-%" PRIu64 ", and if it is data, --header %" PRIu64,
+                                                header, first.line, header));
+    cells_next_row(&top);
+    return table_advised(
+        table,
+        refuse_line(
+            err, header ? header : top.line,
+            " may be a header or a row of text; give --header with the header's line, or --header none"));
+}
+
 static int guess(struct table *table, scand_error *err)
 {
     struct wanted_columns wanted = wanted_under(table, NULL);
@@ -320,7 +368,9 @@ static int guess(struct table *table, scand_error *err)
     struct cells header = table->given->has_header ? (struct cells){0} : guess_header(table, &data, &wanted);
     if (header.line)
         return take_header_if_on_top(table, &header, err);
-    pass_titles(table, &data, &wanted);
+    bool is_all_data = table->given->has_header && text_takes_any_cell(table->options); /* --header none */
+    if (!is_all_data)
+        pass_titles(table, &data, &wanted);
     if (table->given->has_header || !table->options->table)
         return 0;
     if (!count_names(table, NULL))
@@ -358,6 +408,8 @@ int heading_find(struct table *table, scand_error *err)
     if (!table->given->has_header && count_names(table, NULL))
         header = row_with_names(table);
     int status = header.line ? take_header_if_on_top(table, &header, err) : guess(table, err);
+    if (status == 0 && text_takes_any_cell(table->options) && !table->given->has_header)
+        status = check_first_row_of_text(table, err);
     return status < 0 ? status : check_column_numbers(table, err);
 }
 

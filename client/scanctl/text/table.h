@@ -1,6 +1,6 @@
 /* A table of text, and what is known of it so far. text.c runs the steps, each in its own file: dialect.c,
- * heading.c, columns.c, comments.c, body.c, and then values.c and totals.c with labels.c, or keys.c. advice.c
- * adds hints to their errors. */
+ * heading.c, columns.c, comments.c, body.c, and then values.c and totals.c with labels.c, or keys.c or
+ * cell_texts.c. advice.c adds hints to their errors. */
 #ifndef SCANCTL_TABLE_H
 #define SCANCTL_TABLE_H
 
@@ -27,7 +27,13 @@ struct table_column {
     uint32_t place;   /* among the row's values, from 1; 0: it is not read */
     uint8_t evidence; /* enum evidence */
     char decimal;     /* 0: the column does not settle it */
+    bool is_text;     /* some cell is no number, where that is allowed */
 };
+
+static inline bool column_has_numbers(const struct table_column *column)
+{
+    return column->place && !column->is_text;
+}
 
 struct table {
     const char *text;
@@ -97,6 +103,12 @@ static inline bool table_is_missing(const struct table *table, const struct cell
     return notation_is_missing(cell) || (table->options->empty_is_nan && notation_is_nan(cell));
 }
 
+/* Whether the cell is neither a number nor a missing one. */
+static inline bool cell_is_text(const struct cell *cell)
+{
+    return !notation_classify(cell) && !notation_is_missing(cell);
+}
+
 /* An error whose message starts with the number of a line. */
 #define refuse_line(err, line, format, ...) \
     fail(err, SCAND_ERR_INVALID, "line %" PRIu64 format, line, ##__VA_ARGS__)
@@ -156,9 +168,12 @@ enum { PLACE_TEXT_MAX = 128 };
 /* Returns `text`, holding the current cell's line, and its column if there are several. */
 const char *table_place(const struct table *table, const struct cells *cells, char text[PLACE_TEXT_MAX]);
 
+/* The same, of the value at a position in row-major order. Every column must have been read. */
+const char *table_place_of_value(const struct table *table, uint64_t position, char text[PLACE_TEXT_MAX]);
+
 /* Stores the values as such elements, row by row. A missing value that may be skipped is stored as NaN, or as
  * 0 in an integer. Unless `missing_mask` is NULL, it has a place for each element, and those of missing
- * values are set. */
+ * values are set. Columns of text are passed over. */
 int values_parse(struct table *table, const struct element *element, void *data, bool *missing_mask,
                  scand_error *err);
 

@@ -19,6 +19,14 @@ static int refuse_fields(const struct table *table, const struct element *elemen
                        count, plural, element_text(element, text), element->field_count);
 }
 
+static bool has_header_or_text(const struct table *table)
+{
+    for (uint64_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].is_text)
+            return true;
+    return table_has_header(table);
+}
+
 /* A single row is a vector only if it is a bare list of numbers. Chosen columns and records keep an axis of
  * their own, so that they are never taken for one by mistake. */
 static int lay_out(const struct table *table, const struct element *element, struct layout *layout,
@@ -26,7 +34,8 @@ static int lay_out(const struct table *table, const struct element *element, str
 {
     uint32_t fields = element->field_count;
     uint64_t per_row = table->values_per_row / fields;
-    bool is_list = table->rows <= 1 && fields == 1 && !table->given->column_count && !table->key_column;
+    bool is_list = table->rows <= 1 && fields == 1 && !table->given->column_count && !table->key_column &&
+                   !(table->options->is_moved && has_header_or_text(table));
     if (table->values_per_row % fields)
         return refuse_fields(table, element, err);
     if (per_row > 1 && !is_list)
@@ -44,16 +53,18 @@ int text_measure(struct table *table, const char *text, const struct text_option
     const struct table_options *given = options->table                       ? options->table
                                         : keys->are_text && keys->count == 1 ? &lines
                                                                              : &defaults;
-    *table =
-        (struct table){.text = text,
-                       .options = options,
-                       .given = given,
-                       .dialect = dialect_find(text, given, keys->are_text && keys->is_vector,
-                                               options->element && options->element->type == SCAND_BOOL)};
+    *table = (struct table){.text = text,
+                            .options = options,
+                            .given = given,
+                            .dialect =
+                                dialect_find(text, given, keys->are_text && keys->is_vector,
+                                             options->takes_truths ||
+                                                 (options->element && options->element->type == SCAND_BOOL))};
     if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || comments_check(table, err) < 0 ||
         heading_check_cuts(table, err) < 0 || body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
-    const struct element *guess = element_of_type(table->is_whole ? SCAND_I64 : SCAND_F64);
+    const struct element *guess =
+        element_of_type(table->is_whole && !options->stays_text ? SCAND_I64 : SCAND_F64);
     return lay_out(table, options->element ? options->element : guess, layout, err);
 }
 

@@ -36,6 +36,10 @@ struct text_options {
     const struct element *element; /* NULL: i64 if all are integers, otherwise f64 */
     bool empty_is_nan;             /* missing values are skipped; otherwise they are errors */
     enum file_format format;       /* FORMAT_BY_NAME: as the file's name says */
+    bool takes_truths;             /* TRUE and FALSE are numbers, as they always are for bool */
+    bool
+        is_moved; /* nothing is computed from the elements, so they may be any records, and must not change */
+    bool stays_text; /* and they are written as text, so each cell's text is what moves */
 
     /* For advice in messages. */
     const char *type_option; /* the option that sets `element` for this file, or NULL */
@@ -52,6 +56,12 @@ struct text_options {
         uint64_t count;
     } keys;
 };
+
+/* Whether a cell may hold anything, or nothing. */
+static inline bool text_takes_any_cell(const struct text_options *options)
+{
+    return options->stays_text && !options->element;
+}
 
 /* Whether the element is an operator's, and so neither the file's nor the user's to choose. */
 static inline bool text_is_for_operator(const struct text_options *options)

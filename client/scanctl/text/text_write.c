@@ -73,32 +73,46 @@ static bool needs_quotes(const char *text)
 }
 
 /* An apostrophe keeps a spreadsheet from running a formula. A terminal gets no control characters. */
-static char *put_text(struct text_writer *writer, const char *text, bool is_verbatim, char *end)
+static char *put_text(struct text_writer *writer, const struct element *element, uint64_t value, char *end)
 {
+    const char *text = element->texts + (value & ~TEXT_AS_IS),
+               separator = (char)(element->separator ? element->separator : ',');
+    const bool is_as_is = value & TEXT_AS_IS;
     char *printable = writer->to_terminal ? malloc(4 * strlen(text) + 1) : NULL;
     if (printable)
         utf8_make_printable(text, printable);
     const char *at = printable ? printable : text;
-    bool is_quoted = needs_quotes(at);
+    bool is_quoted = !is_as_is && (needs_quotes(at) || (*at && strchr(at, separator)));
     end = stpcpy(end, is_quoted ? "\"" : "");
-    end = stpcpy(end, !is_verbatim && is_formula(at) ? "'" : "");
+    end = stpcpy(end, !is_as_is && !element->is_verbatim && is_formula(at) ? "'" : "");
     for (; *at; at++) {
-        if (*at == '"')
+        if (*at == '"' && is_quoted)
             *end++ = '"';
         *end++ = *at;
         if (is_full(writer, end))
             end = flush(writer, end);
     }
     free(printable);
-    return stpcpy(end, is_quoted ? "\"," : ",");
+    end = stpcpy(end, is_quoted ? "\"" : "");
+    *end = separator;
+    return end + 1;
+}
+
+/* In its new place, a cell must not be read back as a blank or as the start of a comment. */
+static char *put_cell(struct text_writer *writer, const struct element *element, uint64_t value,
+                      uint64_t column, uint64_t columns, char *end)
+{
+    const char first = element->texts[value & ~TEXT_AS_IS];
+    if (!first && (columns == 1 || element->separator == ' '))
+        end = stpcpy(end, "\"\"");
+    return put_text(writer, element, first == '#' && column == 0 ? value & ~TEXT_AS_IS : value, end);
 }
 
 static char *put_key(struct text_writer *writer, const struct ndarray *keys, uint64_t row, char *end)
 {
     const struct element *element = keys->layout.element;
     if (element->texts)
-        return put_text(writer, element->texts + ((const uint64_t *)keys->data)[row], element->is_verbatim,
-                        end);
+        return put_text(writer, element, ((const uint64_t *)keys->data)[row], end);
     return put_element(element, (const char *)keys->data + row * element->size, end);
 }
 
@@ -107,7 +121,7 @@ bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *k
 {
     struct text_writer writer;
     writer.file = file;
-    writer.to_terminal = keys && isatty(fileno(file));
+    writer.to_terminal = (keys || array->layout.element->texts) && isatty(fileno(file));
     const struct layout *layout = &array->layout;
     const struct element *element = layout->element;
     uint64_t columns = layout->rank > 1 ? layout->extents[layout->rank - 1] : 1;
@@ -116,7 +130,9 @@ bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *k
         if (keys && column == 0)
             end = put_key(&writer, keys, row, end);
         const char *value = (const char *)array->data + i * element->size;
-        end = element->infinity ? put_unbounded(element, value, end) : put_element(element, value, end);
+        end = element->texts      ? put_cell(&writer, element, *(const uint64_t *)value, column, columns, end)
+              : element->infinity ? put_unbounded(element, value, end)
+                                  : put_element(element, value, end);
         if (++column == columns) {
             end[-1] = '\n';
             row++, column = 0;

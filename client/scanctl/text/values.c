@@ -1,6 +1,7 @@
 /* The second pass over the rows of data: it stores their numbers. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "client/scanctl/text/advice.h"
 
@@ -27,7 +28,7 @@ static int store_missing(const struct cell_target *target, scand_error *err)
     const struct cell *cell = &target->cells->cell;
     uint32_t type = target->field->type;
     char cause[80] = "the cell is empty; fill it";
-    if (options->empty_is_nan) {
+    if (options->empty_is_nan || text_takes_any_cell(options)) {
         type_convert(SCAND_F64, &(double){type_info(type)->class >= TYPE_FLOAT ? NAN : 0}, type, target->to);
         if (target->is_missing)
             *target->is_missing = true;
@@ -84,6 +85,25 @@ static int store_unusual(const struct cell_target *target, char decimal, scand_e
     return refuse(target, cause.message, err);
 }
 
+/* One fraction makes floats of all the numbers, and a float may not hold a long integer, such as an id. */
+static int check_integer_is_kept(const struct cell_target *target, char decimal, scand_error *err)
+{
+    char room[NOTATION_MAX], cause[200];
+    const struct cell *cell = &target->cells->cell;
+    const uint32_t type = target->field->type;
+    if (cell_size(cell) < strlen("16777217") || type_info(type)->class != TYPE_FLOAT)
+        return 0;
+    struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);
+    if (!number_is_integer(number.start, number.end) ||
+        strtold(number.start, NULL) == number_value(type, target->to))
+        return 0;
+    snprintf(cause, sizeof cause, "'%.*s' would be rounded to %s; write text, which keeps it%s",
+             CELL_SHOWN(cell), scand_type_name(type),
+             target->table->options->type_option ? ", or choose a --column of integers, or give --type f64"
+                                                 : "");
+    return refuse(target, cause, err);
+}
+
 /* In a table of one column, stores up to `limit` lines, for as long as they are plain numbers. */
 static uint64_t store_plain_lines(struct cells *cells, const struct element *element, char *to,
                                   uint64_t limit)
@@ -103,10 +123,13 @@ int values_parse(struct table *table, const struct element *element, void *data,
 {
     const uint32_t fields = element->field_count;
     const uint64_t per_row = table->values_per_row / fields, row_size = per_row * element->size;
+    const struct text_options *options = table->options;
+    const bool keeps_integers = options->is_moved && !options->stays_text && element->type != SCAND_I64 &&
+                                (!options->element || text_is_for_operator(options));
     struct cells cells = table->body;
     for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
         while (cells_next(&cells)) {
-            if (cells.column > table->column_count || !table->columns[cells.column - 1].place)
+            if (cells.column > table->column_count || !column_has_numbers(&table->columns[cells.column - 1]))
                 continue;
             const struct table_column *column = &table->columns[cells.column - 1];
             uint32_t index = column->place - 1;
@@ -114,16 +137,18 @@ int values_parse(struct table *table, const struct element *element, void *data,
             if (fields > 1)
                 field += index % fields, index /= fields;
             char *to = (char *)data + row * row_size + (uint64_t)index * element->size + field->offset;
-            if (cells.cell.is_plain && !cells.cell.missing &&
+            if (cells.cell.is_plain && !cells.cell.missing && !keeps_integers &&
                 (column->decimal == '.' || !cells.cell.plain.places) &&
                 plain_number_store(&cells.cell.plain, field->type, to))
                 continue;
             bool *is_missing = missing_mask ? &missing_mask[row * per_row + index] : NULL;
-            if (store_unusual(&(struct cell_target){table, &cells, field, to, is_missing}, column->decimal,
-                              err) < 0)
+            const struct cell_target target = {table, &cells, field, to, is_missing};
+            if (store_unusual(&target, column->decimal, err) < 0 ||
+                (keeps_integers && check_integer_is_kept(&target, column->decimal, err) < 0))
                 return SCAND_ERR_INVALID;
         }
-        if (table->column_count == 1 && table->columns->decimal == '.' && !cells.cell.missing)
+        if (table->column_count == 1 && table->columns->decimal == '.' && !cells.cell.missing &&
+            !keeps_integers)
             row += store_plain_lines(&cells, element, (char *)data + (row + 1) * row_size,
                                      table->rows - row - 1);
     }
