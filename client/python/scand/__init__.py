@@ -1,17 +1,20 @@
-"""Scans and reductions of NumPy arrays, computed by the scand daemon on a GPU or on the CPU.
+"""Scans, reductions and moves of NumPy arrays, computed by the scand daemon on a GPU or on the CPU.
 
     scand.cumsum(x, axis=1)
     scand.reduce(x, op=np.maximum, keys=ids)
+    scand.compress(is_alive, particles)
 
 It needs a daemon: start `scand`, or run the program as `scanctl run -- python ...`.
 """
 
 from . import _c
-from ._device import DeviceArray, device_empty, gpu_name, to_device
+from ._calls import submit
+from ._device import DeviceArray, device_empty, device_zeros, gpu_name, to_device
 from ._errors import (
     AxisError,
     Error,
     GPUError,
+    InvalidIndexError,
     InvalidTypeError,
     InvalidValueError,
     LimitError,
@@ -19,8 +22,10 @@ from ._errors import (
     NoDaemonError,
     OutOfMemoryError,
 )
-from ._functions import cumsum, reduce, reduce_by_key, scan, scan_with_totals, submit
+from ._functions import cumsum, reduce, reduce_by_key, scan, scan_with_totals
 from ._memory import array, empty, is_shared, zeros
+from ._moves import compress, copy, flatnonzero, partition, put, repeat, select, take
+from ._operands import Indexed
 from ._operator import Operator
 
 __version__: str = _c.version().decode()
@@ -30,6 +35,8 @@ __all__ = [
     "DeviceArray",
     "Error",
     "GPUError",
+    "Indexed",
+    "InvalidIndexError",
     "InvalidTypeError",
     "InvalidValueError",
     "LimitError",
@@ -38,16 +45,25 @@ __all__ = [
     "Operator",
     "OutOfMemoryError",
     "array",
+    "compress",
+    "copy",
     "cumsum",
     "device_empty",
+    "device_zeros",
     "empty",
+    "flatnonzero",
     "gpu_name",
     "is_shared",
+    "partition",
+    "put",
     "reduce",
     "reduce_by_key",
+    "repeat",
     "scan",
     "scan_with_totals",
+    "select",
     "submit",
+    "take",
     "to_device",
     "zeros",
 ]

@@ -23,10 +23,10 @@ ERR_NO_GPU, ERR_GPU, ERR_UNTRUSTED = -8, -9, -11
 BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128 = range(1, 16)
 OP_INPUT, OP_ACCUMULATOR, OP_OUTPUT = range(3)
 HOST, MAPPABLE = 0, 17
-SCAN, REDUCE, COPY = range(3)
+SCAN, REDUCE, COPY, SELECT, REPEAT = range(5)
 EXCLUSIVE, REVERSE, SKIP_NAN = 1 << 8, 1 << 9, 1 << 10
 ENGINE_AUTO, ENGINE_CPU, ENGINE_GPU = range(3)
-MAX_RANK = 8
+MAX_RANK, MAX_FIELDS = 8, 16
 
 DTYPES: dict[int, np.dtype[Any]] = {
     number: np.dtype(code)
@@ -70,6 +70,10 @@ class Array(ctypes.Structure):
     )
 
 
+class FieldArray(ctypes.Structure):
+    _fields_ = (("array", Array), ("index", Array), ("length", c_uint64))
+
+
 class Job(ctypes.Structure):
     _fields_ = (
         ("tag", c_uint64),
@@ -96,6 +100,21 @@ class Job(ctypes.Structure):
         ("keys", Array),
         ("segment_count", c_uint64),
         ("run_keys", Array),
+        ("in_index", Array),
+        ("out_index", Array),
+        ("in_length", c_uint64),
+        ("out_length", c_uint64),
+        ("in_fields", POINTER(FieldArray)),
+        ("out_fields", POINTER(FieldArray)),
+        ("in_field_count", c_uint32),
+        ("out_field_count", c_uint32),
+        ("record_size", c_uint64),
+        ("mask", Array),
+        ("others", Array),
+        ("positions", Array),
+        ("kept_count", Array),
+        ("room", c_uint64),
+        ("others_room", c_uint64),
     )
 
 
@@ -177,6 +196,9 @@ _EXCEPTIONS = {
 # A signal may go to any thread, and then wakes nobody, so the main thread looks for one this often.
 SIGNAL_POLL_MS = 50
 
+# A call that blocks replaces a lost connection without a word, so this comes before each. The queue sets it.
+notice_loss: Callable[[], None]
+
 
 def exception(error: Error) -> _errors.Error:
     message = error.message.decode(errors="replace")
@@ -196,6 +218,7 @@ def interruptibly(function: Callable[[], T]) -> T:
 
     An interrupted call goes on, and its result is then dropped, so that must own what the call made.
     """
+    notice_loss()  # noqa: F821
     if threading.current_thread() is not threading.main_thread():
         return function()
     results: list[T] = []

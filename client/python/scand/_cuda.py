@@ -74,24 +74,22 @@ class Mapping:
 
 
 class DeviceBuffer(Buffer):
-    """Once it has been exported, this process's own kernels may be at work on it."""
+    """Once it has been mapped, this process's own kernels may be at work on it."""
 
     _mapping: Mapping | None = None
 
     def __init__(self, size: int) -> None:
         super().__init__(_c.MAPPABLE, size)
 
-    def export(self) -> int:
+    def map(self) -> int:
         """Its address for this process's kernels."""
         if self._mapping is None:
             self._mapping = _c.interruptibly(lambda: Mapping(self))
         return self._mapping.address
 
-    def take_back(self) -> None:
-        """Waits for those kernels."""
-        status = self._mapping.synchronize() if self._mapping else 0
-        if status:
-            raise GPUError(f"this process's own work on the GPU failed, with CUDA error {status}")
+    def synchronize(self) -> int:
+        """Waits for those kernels. Returns 0 or CUDA's error."""
+        return self._mapping.synchronize() if self._mapping else 0
 
     def __del__(self) -> None:
         if self._mapping and not self.is_inherited:

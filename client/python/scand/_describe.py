@@ -1,77 +1,54 @@
-"""From a call's arguments to a job. What the daemon checks is left to it, unless sizing a result needs it."""
+"""From the arguments of a scan or a reduction to a job.
+
+What the daemon checks is left to it, unless sizing a result needs it.
+"""
 
 from __future__ import annotations
 
 import functools
 import math
-import operator
-from typing import Any, Literal, NamedTuple, SupportsIndex, Union
+from typing import Any, SupportsIndex, Union
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from . import _c, _device
-from ._coerce import as_array
+from . import _c
+from ._builder import Builder, Engine, check_place, struct_of
 from ._device import DeviceArray
-from ._errors import AxisError, InvalidTypeError, InvalidValueError
-from ._job import AnyJob, Job, clashes
-from ._operator import Builtin, Operator, OperatorLike, builtin, check_converts, convert, typed
+from ._errors import InvalidTypeError, InvalidValueError
+from ._job import FILLS, WRITES, Element
+from ._operands import (
+    ELEMENTS,
+    Array,
+    Fields,
+    Indexed,
+    Input,
+    Side,
+    Source,
+    Target,
+    array_of,
+    element_of,
+    is_on_device,
+    source_of,
+    target_of,
+)
+from ._operator import Builtin, Operator, OperatorLike, builtin, convert
+from ._views import Shape, axis_of, integer, with_extent
 
-Array = Union[NDArray[Any], DeviceArray]
-Input = Union[ArrayLike, DeviceArray]
-Engine = Literal["auto", "cpu", "gpu"]
-Shape = tuple[int, ...]
 Axes = Union[SupportsIndex, tuple[SupportsIndex, ...], None]
 
-ENGINES = {"auto": _c.ENGINE_AUTO, "cpu": _c.ENGINE_CPU, "gpu": _c.ENGINE_GPU}
 
+class Description(Builder):
+    """A scan or a reduction in the making. The constructor gives it all but its outputs."""
 
-class Element(NamedTuple):
-    """A type, as NumPy and a job name it. Under a user's operator a job names none."""
-
-    dtype: np.dtype[Any]
-    number: int = 0
-
-
-ELEMENTS = {dtype: Element(dtype, number) for number, dtype in _c.DTYPES.items()}
-
-
-def element_of(name: str, dtype: Any) -> Element:
-    try:
-        return ELEMENTS[dtype]
-    except (KeyError, TypeError):
-        pass
-    try:
-        native = np.dtype(dtype).newbyteorder("=")
-    except TypeError as failure:
-        raise InvalidTypeError(f"{name}: {failure}") from None
-    if native not in ELEMENTS:
-        raise InvalidTypeError(
-            f"{name}: {native} is none of bool, an integer, float16 to float64, complex64 and complex128"
-            + ("; records need a scand.Operator" if native.names else "")
-            + ("; convert it first, as with np.asarray(a, np.int64)" if native.kind == "O" else "")
-        )
-    return ELEMENTS[native]
-
-
-def integer(name: str, value: Any) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise InvalidTypeError(f"{name} must be an integer, not {value!r}") from None
-
-
-def operand(name: str, a: object) -> Array:
-    return a if type(a) is np.ndarray or isinstance(a, DeviceArray) else as_array(name, a)
-
-
-class Description:
-    """A job in the making. The constructor gives it all but its outputs."""
+    out: Side | None = None
+    segment_count: int | None = None  # if lines are cut; by heads or keys, the most there can be
+    runs: tuple[str, Array] | None = None  # "heads" or "keys", and those
 
     def __init__(
         self,
         kind: int,
-        a: Input,
+        a: Source,
         axis: Axes,
         /,
         *,
@@ -87,25 +64,27 @@ class Description:
         offsets: Input | None = None,
         heads: Input | None = None,
         keys: Input | None = None,
-        out: Array | None = None,
+        out: Target | None = None,
         **unknown: object,
     ) -> None:
         if unknown:
             raise InvalidTypeError(f"there is no option {next(iter(unknown))!r}: see help(scand.scan)")
-        self.a = operand("a", typed(a, op.input_dtype) if isinstance(op, Operator) else a)
-        self.out = out if out is None else self._check_out(out)
-        self.inputs: dict[str, NDArray[Any]] = {}  # those on the host
-        self.segment_count: int | None = None  # if lines are cut; by heads or keys, the most there can be
-        self.is_cut_into_runs = False
+        user_op = op if isinstance(op, Operator) else None
+        if user_op is None and (type(a) is np.ndarray or isinstance(a, DeviceArray)):
+            self.a: Side = a
+        else:
+            self.a = source_of("a", a, user_op.input_dtype if user_op else None)
+        Builder.__init__(self, kind, engine, is_on_device(self.a))
+        if out is not None:
+            self.out = target_of("out", out, user_op.output_dtype if user_op else None)
+            check_place(self.out, self.is_on_device)
+            self.expect(self.out, may_work_in_place=kind == _c.SCAN)
 
         self._lay_out(kind, axis)
-        struct = self.job.struct
-        struct.flags = (
-            _c.EXCLUSIVE * bool(exclusive) | _c.REVERSE * bool(reverse) | _c.SKIP_NAN * bool(skip_nan)
-        )
-        if not isinstance(engine, str) or engine not in ENGINES:
-            raise InvalidValueError(f"engine: {engine!r} is none of {', '.join(ENGINES)}")
-        struct.engine = ENGINES[engine]
+        if exclusive or reverse or skip_nan:
+            self.job.struct.flags = (
+                _c.EXCLUSIVE * bool(exclusive) | _c.REVERSE * bool(reverse) | _c.SKIP_NAN * bool(skip_nan)
+            )
         if not (segment_length is None and offsets is None and heads is None and keys is None):
             self._cut(segment_length=segment_length, offsets=offsets, heads=heads, keys=keys)
         if isinstance(op, Operator):
@@ -116,39 +95,29 @@ class Description:
     # ---- Shapes ----
 
     def _lay_out(self, kind: int, axis: Axes) -> None:
-        """Sets `shape` and `axis`: those of `a` once the `line_rank` axes along which it works are merged."""
-        axes = self._axes(kind, axis)
-        first = axes[0] if axes else 0
-        if axes and axes[-1] - first >= len(axes):
-            if isinstance(self.a, DeviceArray):
-                raise InvalidValueError(f"axis: those of a device array must be adjacent, unlike {axis}")
-            self.a = np.moveaxis(self.a, axes, range(first, first + len(axes)))
-        shape, end = self.a.shape, first + len(axes)
-        self.shape: Shape = (*shape[:first], math.prod(shape[first:end]), *shape[end:])
-        self.axis, self.line_rank = first, len(axes)
-
-        if len(axes) == 1 and len(shape) <= _c.MAX_RANK:
-            groups, job_axis = None, first
-        elif len(self.shape) == 1:  # Its other arrays may have any rank.
-            groups, job_axis = [slice(None)], 0
-        elif len(self.shape) > _c.MAX_RANK:
-            groups, job_axis = [slice(first), slice(first, end), slice(end, None)], 1
+        """Sets `shape` and `line`: a's shape once `line_rank` axes are merged into one, and which that is."""
+        shape = self.a.shape
+        if axis is None:
+            self.shape: Shape = (math.prod(shape),)
+            self.line, self.line_rank = 0, len(shape)
         else:
-            groups, job_axis = [slice(d, d + 1) for d in range(len(shape))], first
-            groups[first:end] = [slice(first, end)]
-        self.job: AnyJob = Job(kind, shape, groups)
-        self.job.struct.axis = job_axis
+            axes = self._axes(kind, axis)
+            first = axes[0] if axes else 0
+            if axes and axes[-1] - first >= len(axes):
+                a = self.packed(self.a, self.a.dtype) if isinstance(self.a, (Indexed, Fields)) else self.a
+                later = [d for d in range(first, len(shape)) if d not in axes]
+                self.a = a.transpose([*range(first), *axes, *later])
+            shape, end = self.a.shape, first + len(axes)
+            self.shape = (*shape[:first], math.prod(shape[first:end]), *shape[end:])
+            self.line, self.line_rank = first, len(axes)
+        self.lay_out(self.shape, self.line)
 
     def _axes(self, kind: int, axis: Axes) -> list[int]:
-        rank = self.a.ndim
-        if axis is None:
-            return list(range(rank))
-        axes = []
-        for given in axis if isinstance(axis, tuple) and kind == _c.REDUCE else (axis,):
-            number = integer("axis", given)
-            if not -(rank or 1) <= number < (rank or 1):
-                raise AxisError(f"axis {number} is out of bounds for array of dimension {rank}")
-            axes.append(number % (rank or 1))
+        rank = len(self.a.shape)
+        axes = [
+            axis_of(given, rank)
+            for given in (axis if isinstance(axis, tuple) and kind == _c.REDUCE else (axis,))
+        ]
         if len(set(axes)) < len(axes):
             raise InvalidValueError(f"axis: {axis} names one twice")
         return sorted(axes) if rank else []
@@ -161,11 +130,11 @@ class Description:
         if self.line_rank != 1 and len(self.shape) > 1:
             raise InvalidValueError(f"{name}: lines along a tuple of axes cannot be cut")
         if name in ("heads", "keys"):
-            self._cut_into_runs(name, operand(name, ways[name]))
+            self._cut_into_runs(name, array_of(name, ways[name]))
         elif len(self.shape) > 1:
             raise InvalidValueError(f"{name}: only a vector can be cut so, and a has the shape {self.shape}")
         elif name == "offsets":
-            self._cut_at_offsets(operand(name, ways[name]))
+            self._cut_at_offsets(array_of(name, ways[name]))
         else:
             length = integer(name, ways[name])
             if length < 1:
@@ -180,19 +149,18 @@ class Description:
             )
         if offsets.dtype.kind not in "iu":
             raise InvalidTypeError(f"offsets must be integers, not {offsets.dtype}")
-        is_narrow = offsets.dtype.itemsize < 4 and isinstance(offsets, np.ndarray)
-        self._add_input("offsets", offsets, element_of("offsets", np.int32 if is_narrow else offsets.dtype))
+        self.add_integers("offsets", offsets)
         self.segment_count = self.job.struct.segment_count = offsets.size - 1
 
     def _cut_into_runs(self, name: str, marks: Array) -> None:
         if marks.shape not in (self.a.shape, self.shape):
             raise InvalidValueError(f"{name} has the shape {marks.shape}, and a has {self.a.shape}")
         if name == "keys" and marks.dtype.kind in "mM":  # Only their bits count.
-            self.marks = Element(marks.dtype.newbyteorder("="), _c.I64)
+            self.marks = Element(marks.dtype.newbyteorder("="), marks.dtype.alignment, _c.I64)
         else:
             self.marks = element_of(name, marks.dtype)
-        self._add_input(name, marks, self.marks)
-        self.segment_count, self.is_cut_into_runs = self.shape[self.axis], True
+        self.add(name, marks, self.extents, self.marks)
+        self.segment_count, self.runs = self.shape[self.line], (name, marks)
 
     # ---- Types ----
 
@@ -212,13 +180,13 @@ class Description:
         accumulator = found.default_accumulator(given.dtype, self.output.dtype)
         if acc_dtype is not None or self.output.dtype.kind in "biu":  # Floats are left to the daemon.
             named = accumulator if acc_dtype is None else acc_dtype
-            accumulator, self.job.struct.acc_type = element_of("acc_dtype", named)
+            accumulator, _, self.job.struct.acc_type, _ = element_of("acc_dtype", named)
         if self.out is not None:
             is_real = element_of("out", self.out.dtype).dtype.kind != "c"
             if is_real and self.output.dtype.kind == "c":
                 raise InvalidTypeError(f"out has {self.out.dtype}, which cannot hold {self.output.dtype}")
         self.job.struct.op = found.handle
-        self._add_input("in", self.a, given)
+        self.add_side("in", self.a, self.a.shape, self.shape[self.line], given)
         if found.gives_positions:
             if init is not None:
                 raise InvalidValueError(f"init: {found.name} takes none")
@@ -227,7 +195,7 @@ class Description:
             self._start_from(convert("init", init, accumulator))
 
     def _check_holds_positions(self) -> None:
-        length = self.shape[self.axis]
+        length = self.shape[self.line]
         last = min(self.job.struct.segment_length or length, length) - 1
         for dtype in (self.output.dtype, *(() if self.out is None else (self.out.dtype,))):
             if dtype.kind not in "iu" or np.iinfo(dtype).max < last:
@@ -242,92 +210,70 @@ class Description:
     def _use_operator(self, op: Operator, dtype: Any, acc_dtype: Any, init: Any) -> None:
         if dtype is not None or acc_dtype is not None:
             raise InvalidValueError("an Operator gives the job its types, so leave out dtype and acc_dtype")
-        check_converts("a", self.a.dtype, op.input_dtype)
-        if self.out is not None:
-            check_converts("out", op.output_dtype, self.out.dtype)
-        registration = op._registered()
-        self.job.struct.op = registration.handle
-        self.job.kept.append(registration)
-        self.output = Element(op.output_dtype)
-        self._add_input("in", self.a, Element(op.input_dtype))
+        self.use(op)
+        self.output = struct_of(op.output_dtype)
+        self.add_side("in", self.a, self.a.shape, self.shape[self.line], struct_of(op.input_dtype))
         if init is not None:
             self._start_from(convert("init", init, op.acc_dtype))
 
-    # ---- Arrays ----
+    # ---- Outputs ----
 
-    def _check_out(self, out: Array) -> Array:
-        is_on_device = isinstance(self.a, DeviceArray)
-        if not isinstance(out, DeviceArray if is_on_device else np.ndarray):
-            wanted = "a DeviceArray, as a is" if is_on_device else "an ndarray, as a is on the host"
-            raise InvalidTypeError(f"out must be {wanted}, not {type(out).__name__}")
-        if isinstance(out, np.ndarray) and not out.flags.writeable:
-            raise InvalidValueError("out is read-only")
-        return out
-
-    def _add(self, field: str, array: Array, element: Element, copy: bool = False) -> None:
-        if isinstance(array, np.ndarray):
-            self.job.add_array(field, array, element.dtype, element.number, copy)
-        elif array.dtype == element.dtype:
-            _device.add_to(self.job, field, array, element.number)
-        else:
-            raise InvalidTypeError(
-                f"{field}: the job needs {element.dtype}, not a device array of {array.dtype}"
-            )
-
-    def _add_input(self, field: str, array: Array, element: Element) -> None:
-        self._add(field, array, element)
-        if isinstance(array, np.ndarray):
-            self.inputs[field] = array
-
-    def _add_output(self, field: str, element: Element, shape: Shape, given: Array | None = None) -> Array:
-        """Without a given array, it makes one where `a` lies."""
+    def _output(self, shape: Shape, dtype: np.dtype[Any], given: Side | None) -> Any:
+        """Without a given one, it makes one where `a` lies."""
         if given is not None:
             if given.shape != shape:
                 raise InvalidValueError(f"out has the shape {given.shape}, and the result has {shape}")
-            output = given
-        elif isinstance(self.a, DeviceArray):
-            output = _device.device_empty(shape, element.dtype)
-        elif len(shape) > 1 and shape == self.a.shape and self.job.groups is None:
-            output = np.empty_like(self.a, element.dtype)  # in a's order, so that both are walked alike
-        else:
-            output = np.empty(shape, element.dtype)
+            return given
+        if self.is_on_device:
+            return self.new_array(shape, dtype)
+        if len(shape) > 1 and shape == self.a.shape == self.extents and isinstance(self.a, np.ndarray):
+            return np.empty_like(self.a, dtype)  # in a's order, so that both are walked alike
+        return np.empty(shape, dtype)
 
-        seen: Array = output if given is None else operand("out", output)
-        must_be_copied = False
-        if isinstance(seen, np.ndarray):
-            if len(shape) < len(self.shape):  # To the job a line's total keeps its axes.
-                seen = seen[(*(slice(None),) * self.axis, *(None,) * self.line_rank, ...)]
-            if given is not None:
-                is_scan = self.job.struct.kind == _c.SCAN
-                must_be_copied = any(
-                    clashes(seen, x, is_scan and name == "in") for name, x in self.inputs.items()
-                )
-        self._add(field, seen, element, must_be_copied)
+    def add_scan(self) -> Any:
+        output = self._output(self.shape, self.output.dtype, self.out)
+        self.add_side("out", output, self.shape, self.shape[self.line], self.output, WRITES)
         return output
 
-    def add_scan(self) -> Array:
-        return self._add_output("out", self.output, self.shape, self.out)
+    def add_scan_with_initial(self) -> Any:
+        """An exclusive scan, and each line's total after it."""
+        length, lines = self.shape[self.line], (slice(None),) * self.line
+        output = self._output(with_extent(self.shape, self.line, length + 1), self.output.dtype, self.out)
+        if isinstance(output, Indexed):
+            raise InvalidTypeError("out cannot be indexed with include_initial")
+        self.job.struct.flags |= _c.EXCLUSIVE
+        scan, totals = output[(*lines, slice(length))], output[(*lines, slice(length, None))]
+        self.add_side("out", scan, self.shape, length, self.output, WRITES)
+        self.add("totals", totals, with_extent(self.extents, self.axis, 1), self.output, WRITES)
+        return output
 
-    def add_totals(self, field: str, given: Array | None = None) -> Array:
+    def add_totals(self, field: str) -> Any:
         """One for each line or segment. For runs, `trim` gives those that were written."""
-        if self.segment_count is None:
-            return self._add_output(
-                field, self.output, self.shape[: self.axis] + self.shape[self.axis + 1 :], given
-            )
-        if len(self.shape) > 1:
+        given, length, use = self.out if field == "out" else None, self.segment_count, WRITES
+        if length is None:
+            shape, length = with_extent(self.shape, self.line), 1
+        elif len(self.shape) > 1:
             raise InvalidValueError(
                 f"only a vector has totals by heads or keys, and a has the shape {self.shape}"
             )
-        if self.is_cut_into_runs:
-            if given is not None and given.ndim == 1:
-                self.segment_count = given.size
-            self.job.struct.segment_count, self.job.runs_field = self.segment_count, field
-            for name in self.inputs.keys() & {"heads", "keys"}:
-                self.job.count_runs = functools.partial(_most_runs, name, self.inputs[name])
-        return self._add_output(field, self.output, (self.segment_count,), given)
+        else:
+            if self.runs:
+                length = given.shape[0] if given is not None and len(given.shape) == 1 else length
+                self.job.struct.segment_count, use = length, FILLS
+                if isinstance(self.runs[1], np.ndarray):
+                    self.job.room = "segment_count", functools.partial(_most_runs, self.runs[0], self.runs[1])
+            shape = (length,)
+        output = self._output(shape, self.output.dtype, given)
+        if field == "out":
+            self.add_side(field, output, shape, length, self.output, use)
+        else:
+            self.add(field, output, with_extent(self.extents, self.axis, length), self.output, use)
+        return output
 
     def add_run_keys(self) -> Array:
-        return self._add_output("run_keys", self.marks, (self.job.struct.segment_count,))
+        keys = self.new_array((self.job.struct.segment_count,), self.marks.dtype)
+        self.add("run_keys", keys, keys.shape, self.marks, FILLS)
+        return keys
 
 
 def _most_runs(name: str, marks: NDArray[Any]) -> int:
@@ -336,12 +282,3 @@ def _most_runs(name: str, marks: NDArray[Any]) -> int:
     parts = (marks.real, marks.imag) if marks.dtype.kind == "c" else (marks,)
     keys = (part.reshape(-1).view(f"u{part.itemsize}") for part in parts)  # They are compared bit for bit.
     return sum(int(np.count_nonzero(bits[1:] != bits[:-1])) for bits in keys) + 1
-
-
-def trim(totals: Array, count: int, is_ours: bool = True) -> Array:
-    """The first `count` of the totals of runs, for which there was room to spare."""
-    if count == totals.size:
-        return totals
-    if isinstance(totals, DeviceArray):
-        return _device.head_of(totals, count)
-    return totals[:count].copy() if is_ours else totals[:count]

@@ -22,6 +22,10 @@ class InvalidTypeError(Error, TypeError):
     """An argument, or its elements, have a type that scand does not take."""
 
 
+class InvalidIndexError(InvalidValueError, IndexError):
+    """An index lies outside its array."""
+
+
 class AxisError(InvalidValueError, NumPyAxisError):
     """There is no such axis. Code written for NumPy catches this too."""
 

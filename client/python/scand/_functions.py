@@ -1,36 +1,24 @@
-"""Scans and reductions. Each function describes its job, which is then run, or submitted."""
+"""Scans and reductions."""
 
 from __future__ import annotations
 
-import functools
-import inspect
-from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, Callable, Protocol, SupportsIndex, TypedDict, TypeVar, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from . import _c, _queue
-from ._describe import Array, Axes, Description, Engine, Input, element_of, trim
+from . import _c
+from ._builder import Engine
+from ._calls import runs
+from ._describe import Axes, Description
 from ._device import DeviceArray
 from ._errors import InvalidTypeError
-from ._job import Device_co, Host_co, Job
+from ._job import Job
+from ._operands import Array, Input, Source, Target, element_of, trim
 from ._operator import OperatorLike
 
 if TYPE_CHECKING:
-    from typing_extensions import Concatenate, ParamSpec, Unpack
-
-    P = ParamSpec("P")
-    Host = TypeVar("Host")
-    Device = TypeVar("Device")
-
-    class Function(Protocol[P, Host_co, Device_co]):
-        """Its results lie where `a` does."""
-
-        @overload
-        def __call__(self, a: DeviceArray, *args: P.args, **kwargs: P.kwargs) -> Device_co: ...
-        @overload
-        def __call__(self, a: ArrayLike, *args: P.args, **kwargs: P.kwargs) -> Host_co: ...
+    from typing_extensions import Unpack
 
 
 class Options(TypedDict, total=False):
@@ -41,7 +29,7 @@ class Options(TypedDict, total=False):
     dtype: DTypeLike | None
     acc_dtype: DTypeLike | None
     engine: Engine
-    out: Array | None
+    out: Target | None
 
 
 class ReduceOptions(Options, total=False):
@@ -55,40 +43,31 @@ class ScanOptions(ReduceOptions, total=False):
     exclusive: bool
 
 
-_describers: dict[object, Callable[..., Job[Any, Any]]] = {}
-
-
-def _runs(describe: Callable[Concatenate[Input, P], Job[Host, Device]]) -> Function[P, Host, Device]:
-    @functools.wraps(describe)
-    def function(*args: Any, **kwargs: Any) -> Any:
-        return _queue.run(describe(*args, **kwargs))
-
-    _describers[function] = describe
-    function.__dict__["__signature__"] = inspect.signature(describe).replace(
-        return_annotation=inspect.Signature.empty
-    )
-    return function
-
-
-@_runs
+@runs
 def cumsum(
-    a: Input, axis: SupportsIndex | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+    a: Source,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: Target | None = None,
+    *,
+    include_initial: bool = False,
 ) -> Job[NDArray[Any], DeviceArray]:
     """Like numpy.cumsum. Floats are summed in double precision, and rounded once.
 
     As there, an integer `dtype` is also the type to sum in, so it truncates each float first.
+    With `include_initial`, as in numpy.cumulative_sum, each line starts with a 0 and is one longer.
     """
     sums_in_dtype = dtype is not None and element_of("dtype", dtype).dtype.kind in "biu"
     description = Description(
         _c.SCAN, a, axis, dtype=dtype, acc_dtype=dtype if sums_in_dtype else None, out=out
     )
-    output = description.add_scan()
-    return description.job.yielding(lambda _: output)
+    output = description.add_scan_with_initial() if include_initial else description.add_scan()
+    return description.job.yielding(lambda _: output if out is None else out)
 
 
-@_runs
+@runs
 def scan(
-    a: Input, axis: SupportsIndex | None = None, **options: Unpack[ScanOptions]
+    a: Source, axis: SupportsIndex | None = None, **options: Unpack[ScanOptions]
 ) -> Job[NDArray[Any], DeviceArray]:
     """The running results of `op` along an axis of `a`, or over all of it, flattened, if there is no axis.
 
@@ -110,25 +89,28 @@ def scan(
     offsets         At these positions in a vector, from 0 up to its length.
     heads           Wherever this array, of a's shape, is not zero.
     keys            Wherever this array, of a's shape, changes.
+
+    `a` and `out` may be `Indexed`. For an Operator's struct each may also be a dict with an array for each
+    field, or a tuple of them in order. The fields of `a` are broadcast, so a scalar is a parameter.
     """
     description = Description(_c.SCAN, a, axis, **options)
-    output = description.add_scan()
+    output = _given_or(options, description.add_scan())
     return description.job.yielding(lambda _: output)
 
 
-@_runs
+@runs
 def scan_with_totals(
-    a: Input, axis: SupportsIndex | None = None, **options: Unpack[ScanOptions]
+    a: Source, axis: SupportsIndex | None = None, **options: Unpack[ScanOptions]
 ) -> Job[tuple[NDArray[Any], Any], tuple[DeviceArray, DeviceArray]]:
     """What `scan` returns, and each line's or segment's total, shaped as by `reduce`, from one job."""
     description = Description(_c.SCAN, a, axis, **options)
-    output, totals = description.add_scan(), description.add_totals("totals")
-    finish = trim if description.is_cut_into_runs else _as_scalar
+    output, totals = _given_or(options, description.add_scan()), description.add_totals("totals")
+    finish = trim if description.runs else _as_scalar
     return description.job.yielding(lambda count: (output, finish(totals, count)))
 
 
-@_runs
-def reduce(a: Input, axis: Axes = None, **options: Unpack[ReduceOptions]) -> Job[Any, DeviceArray]:
+@runs
+def reduce(a: Source, axis: Axes = None, **options: Unpack[ReduceOptions]) -> Job[Any, DeviceArray]:
     """The result of `op` on each line along an axis of `a` or a tuple of them, or else on all of it.
 
     The options are those of `scan`, but for `exclusive`. With segments the result is a vector, with an
@@ -136,47 +118,29 @@ def reduce(a: Input, axis: Axes = None, **options: Unpack[ReduceOptions]) -> Job
     By heads or keys, `out` may be longer than it need be, and the part that was filled is returned.
     """
     description = Description(_c.REDUCE, a, axis, **options)
-    totals, is_ours = description.add_totals("out", description.out), description.out is None
-    if description.is_cut_into_runs:
+    totals, is_ours = _given_or(options, description.add_totals("out")), description.out is None
+    if description.runs:
         return description.job.yielding(lambda count: trim(totals, count, is_ours))
     return description.job.yielding(lambda count: _as_scalar(totals, count) if is_ours else totals)
 
 
-@_runs
+@runs
 def reduce_by_key(
-    a: Input, keys: Input, **options: Unpack[Options]
+    a: Source, keys: Input, **options: Unpack[Options]
 ) -> Job[tuple[NDArray[Any], NDArray[Any]], tuple[DeviceArray, DeviceArray]]:
     """The key of each run of equal `keys`, and what `reduce(a, keys=keys)` returns."""
     if keys is None:
         raise InvalidTypeError("keys must be an array, not None")
     description = Description(_c.REDUCE, a, None, keys=keys, **options)
-    totals, is_ours = description.add_totals("out", description.out), description.out is None
+    totals, is_ours = _given_or(options, description.add_totals("out")), description.out is None
     run_keys = description.add_run_keys()
     return description.job.yielding(lambda count: (trim(run_keys, count), trim(totals, count, is_ours)))
 
 
+def _given_or(options: Options, output: Array) -> Any:
+    """The caller gets back `out` itself, whatever the job made of it."""
+    return output if options.get("out") is None else options["out"]
+
+
 def _as_scalar(totals: Array, _count: int) -> Any:
     return totals[()] if isinstance(totals, np.ndarray) and totals.ndim == 0 else totals
-
-
-@overload
-def submit(
-    function: Function[P, Any, Device], /, a: DeviceArray, *args: P.args, **kwargs: P.kwargs
-) -> Future[Device]: ...
-@overload
-def submit(
-    function: Function[P, Host, Any], /, a: ArrayLike, *args: P.args, **kwargs: P.kwargs
-) -> Future[Host]: ...
-def submit(function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-    """Starts `function(*args, **kwargs)`, a scan or reduction of this package's, and returns its future.
-
-    Jobs run in order, so one may read what the last wrote; leave their arrays alone until they are done.
-    `cancel` stops a job even once it has started, and `concurrent.futures.wait` then tells when the daemon
-    has let go of its arrays. Callbacks run on a thread of scand's, which must not wait for another future.
-    """
-    if not callable(function) or function not in _describers:
-        names = ", ".join(describe.__name__ for describe in _describers.values())
-        raise InvalidTypeError(
-            f"the first argument must be one of scand's {names}, not {type(function).__name__}"
-        )
-    return _queue.submit(_describers[function](*args, **kwargs))

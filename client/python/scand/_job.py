@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import math
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -19,13 +18,38 @@ from numpy.typing import NDArray
 
 from . import _c
 from ._coerce import check_digits
-from ._memory import Buffer, HostBuffer, locate, own_handles
+from ._errors import InvalidIndexError
+from ._memory import HostBuffer, locate, own_handles
+from ._views import Shape, broadcast_strides, packed_strides, restride
 
 Host_co = TypeVar("Host_co", covariant=True)
 Device_co = TypeVar("Device_co", covariant=True)
 
-OUTPUTS = ("out", "totals", "run_keys")
 SCRATCH_BYTES, SCRATCH_ALIGNMENT = 2 << 20, 64
+
+# What a job does with an array. It FILLS as many elements as it finds runs, or keeps; it UPDATES any of them.
+READS, WRITES, FILLS, UPDATES = range(4)
+
+
+class Element(NamedTuple):
+    """A type, as NumPy and a job name it. A job names none for records, or under a user's operator."""
+
+    dtype: np.dtype[Any]
+    alignment: int
+    number: int = 0
+    word: int = 0  # the size of the pieces in which a long record moves, along one more dimension
+
+
+class Operand:
+    """One of a job's arrays: where the struct names it, and the shape and type in which the daemon sees it."""
+
+    __slots__ = ("element", "name", "place", "shape", "use")
+
+    def __init__(self, name: str, place: _c.Array, shape: Shape, element: Element, use: int = READS) -> None:
+        self.name, self.place, self.shape, self.element, self.use = name, place, shape, element, use
+
+    def set_strides(self, strides: Sequence[int]) -> None:
+        self.place.strides = _c.Strides(*strides, *[self.element.word] * bool(self.element.word))
 
 
 class Scratch(HostBuffer):
@@ -36,75 +60,65 @@ class Scratch(HostBuffer):
         self.bytes = memoryview((ctypes.c_char * SCRATCH_BYTES).from_address(_c.buffer_data(self.handle)))
 
 
-class Outsider(NamedTuple):
-    field: str
-    array: NDArray[Any]
-    dtype: np.dtype[Any]  # as the daemon must see it
-    element_type: int
-    must_be_copied: bool
+# An operand, its array, whether that must be copied, and the strides of a copy that is not packed.
+Outsider = tuple[Operand, NDArray[Any], bool, "Shape | None"]
 
 
 class Job(Generic[Host_co, Device_co]):
-    """Keeps alive all that the daemon may touch. Its value is a Host, or a Device if its input is there.
-
-    `groups` says which of an array's dimensions merge into each of the job's, if they are not the same.
-    """
+    """Keeps alive all that the daemon may touch. Its value is a Host, or a Device if its input is there."""
 
     future: Future[Any] | None = None  # of `submit`'s caller
     waiter: threading.Lock | None = None  # held, for a blocked caller to wait on
     failure: Exception | None = None
     is_abandoned = has_ended = False
-    runs_field = ""  # the output, if any, that has room for at least an element for each run
-    count_runs: Callable[[], int] | None = None
+    before: tuple[AnyJob, ...] = ()  # jobs that make temporary arrays for this one
+    indices: tuple[tuple[str, str], ...] = ()  # the daemon's name for each, and the caller's
+    room: tuple[str, Callable[[], int]] | None = None  # a field of the struct, and the most that it need be
     segment_count = 0  # as the daemon found it
     outside_bytes = 0
+    _value: Callable[[int], Any] | None = None
 
-    def __init__(self, kind: int, shape: tuple[int, ...], groups: Sequence[slice] | None = None) -> None:
-        self.struct = struct = _c.Job()
-        extents = shape if groups is None else [math.prod(shape[group]) for group in groups]
-        struct.kind, struct.rank = kind, len(extents)
-        struct.extents[: len(extents)] = extents
-        self.groups = groups
+    def __init__(self, kind: int) -> None:
+        self.struct = _c.Job()
+        self.struct.kind = kind
         self.kept: list[object] = []
         self.outsiders: list[Outsider] = []
-        self._value: Callable[[int], Any] = lambda _: None
-        self._stand_ins: list[tuple[str, NDArray[Any], NDArray[Any]]] = []  # field, copy, output
+        self._stand_ins: list[tuple[int, NDArray[Any], NDArray[Any]]] = []  # use, copy, output
 
     # ---- Describing ----
 
     def yielding(self, value: Callable[[int], object]) -> Job[Any, Any]:
-        """`value` makes what the caller gets, given the number of segments."""
+        """`value` makes what the caller gets, given the number of segments or of elements kept."""
         self._value = value
         return self
 
-    def add_buffer(self, field: str, buffer: Buffer, element_type: int, offset: int = 0) -> None:
-        place = getattr(self.struct, field)
-        place.buffer, place.offset, place.type = buffer.handle, offset, element_type
-        self.kept.append(buffer)
+    def add_array(self, operand: Operand, array: NDArray[Any], must_be_copied: bool = False) -> None:
+        if array.base is not None and not must_be_copied and self._point_at(operand, array, only_shared=True):
+            return
+        size, strides = array.size, None
+        if array.base is not None and 0 in array.strides and operand.use == READS and size:
+            distinct = _distinct(array)  # A broadcast array is copied without its repeats, if it can be.
+            strides = packed_strides(distinct.shape, operand.element.dtype.itemsize)
+            strides = broadcast_strides(operand.name, distinct.shape, strides, array.shape)
+            strides = restride(array.shape, strides, operand.shape)
+            size = size if strides is None else distinct.size
+        self.outsiders.append((operand, array, must_be_copied, strides))
+        self.outside_bytes += size * operand.element.dtype.itemsize + SCRATCH_ALIGNMENT
 
-    def add_array(
-        self, field: str, array: NDArray[Any], dtype: np.dtype[Any], element_type: int, copy: bool = False
-    ) -> None:
-        may_be_shared = array.base is not None and not copy
-        if not (may_be_shared and self._point_at(field, array, dtype, element_type, only_shared=True)):
-            self.outsiders.append(Outsider(field, array, dtype, element_type, copy))
-            self.outside_bytes += array.size * dtype.itemsize + SCRATCH_ALIGNMENT
-
-    def _point_at(
-        self, field: str, array: NDArray[Any], dtype: np.dtype[Any], element_type: int, only_shared: bool
-    ) -> bool:
+    def _point_at(self, operand: Operand, array: NDArray[Any], only_shared: bool) -> bool:
         """Has the job use the array itself, if libscand can."""
-        place, address = locate(array, element_type)
-        if array.dtype != dtype or address % dtype.alignment:
+        dtype, alignment, number, _ = operand.element
+        found, address = locate(array)
+        if array.dtype != dtype or address % alignment or (only_shared and found.buffer not in own_handles):
             return False
-        if only_shared and place.buffer not in own_handles:
-            return False
+        place = operand.place
         if not array.flags.c_contiguous:
-            strides = merge_strides(array, self.groups or [slice(d, d + 1) for d in range(array.ndim)])
-            if strides is None or any(stride % dtype.alignment for stride in strides):
+            strides = restride(array.shape, array.strides, operand.shape)
+            if strides is None or any(s % alignment for n, s in zip(operand.shape, strides) if n > 1):
                 return False
-            place.strides = _c.Strides(*strides)
-        setattr(self.struct, field, place)
+            operand.set_strides(strides)
+        place.buffer, place.offset, place.type = found.buffer, found.offset, number
+        place.reserved = found.reserved
         self.kept.append(array)
         return True
 
@@ -113,41 +127,54 @@ class Job(Generic[Host_co, Device_co]):
     def stage_in(self, scratch: Scratch) -> None:
         """Puts a copy in each outsider's place, which makes the job fit to submit."""
         offset = 0
-        for field, array, dtype, element_type, _ in self.outsiders:
-            copy: NDArray[Any] = np.ndarray(array.shape, dtype, scratch.bytes, offset)
-            self._stand_in(field, copy, array)
-            self.add_buffer(field, scratch, element_type, offset)
+        self.kept.append(scratch)
+        for operand, array, _, strides in self.outsiders:
+            if strides:
+                array = _distinct(array)
+                operand.set_strides(strides)
+            place, element = operand.place, operand.element
+            copy: NDArray[Any] = np.ndarray(array.shape, element.dtype, scratch.bytes, offset)
+            self._stand_in(operand, copy, array)
+            place.buffer, place.offset, place.type = scratch.handle, offset, element.number
             offset += -(-copy.nbytes // SCRATCH_ALIGNMENT) * SCRATCH_ALIGNMENT
 
     def leave_to_library(self) -> None:
         """Readies the job for scand_run, which copies the outsiders itself once they are in a form it takes."""
         self._stand_ins.clear()
-        if self.count_runs:  # It copies all the room that totals have, which may be far more than they need.
-            self.struct.segment_count = min(self.struct.segment_count, self.count_runs())
-        for field, array, dtype, element_type, must_be_copied in self.outsiders:
-            if must_be_copied or not self._point_at(field, array, dtype, element_type, only_shared=False):
-                copy = np.empty(array.shape, dtype)
-                self._stand_in(field, copy, array)
-                self._point_at(field, copy, dtype, element_type, only_shared=False)
+        if self.room:  # It copies all the room that an output has, which may be far more than it needs.
+            field, count = self.room
+            setattr(self.struct, field, min(getattr(self.struct, field), count()))
+        for operand, array, must_be_copied, strides in self.outsiders:
+            if must_be_copied or not self._point_at(operand, array, only_shared=False):
+                original = _distinct(array) if strides else array
+                copy = np.empty(original.shape, operand.element.dtype)
+                self._stand_in(operand, copy, original)
+                self._point_at(operand, np.broadcast_to(copy, array.shape), only_shared=False)
 
-    def _stand_in(self, field: str, copy: NDArray[Any], array: NDArray[Any]) -> None:
-        if field in OUTPUTS:
-            self._stand_ins.append((field, copy, array))
-        else:
+    def _stand_in(self, operand: Operand, copy: NDArray[Any], array: NDArray[Any]) -> None:
+        if operand.use != READS:
+            self._stand_ins.append((operand.use, copy, array))
+        if operand.use in (READS, UPDATES):
             copy[...] = array
             if copy.dtype != array.dtype:  # To NumPy, int64 to float64 is a safe cast.
-                check_digits("a" if field == "in" else field, array, copy)
+                check_digits(operand.name, array, copy)
 
     def end(self, result: _c.Result) -> None:
         if result.error.code:
-            self.failure = _c.exception(result.error)
+            self.failure = self._reworded(_c.exception(result.error))
             return
-        self.segment_count = result.segments
-        for field, copy, array in self._stand_ins:
-            if field == self.runs_field:
-                array[: result.segments] = copy[: result.segments]
+        count = self.segment_count = result.segments
+        for use, copy, array in self._stand_ins:
+            if use == FILLS:
+                array[:count] = copy[:count]
             else:
                 array[...] = copy
+
+    def _reworded(self, failure: Exception) -> Exception:
+        for theirs, ours in self.indices:
+            if str(failure).startswith(f"{theirs}["):
+                return InvalidIndexError(ours + str(failure).removeprefix(theirs))
+        return failure
 
     # ---- Afterwards ----
 
@@ -172,8 +199,10 @@ class Job(Generic[Host_co, Device_co]):
                     self.future.set_result(value)
 
     def outcome(self) -> Any:
+        for earlier in self.before:
+            earlier.outcome()
         if self.failure is None:
-            return self._value(self.segment_count)
+            return self._value and self._value(self.segment_count)
         try:
             raise self.failure
         finally:
@@ -183,26 +212,5 @@ class Job(Generic[Host_co, Device_co]):
 AnyJob = Job[Any, Any]
 
 
-def merge_strides(array: NDArray[Any], groups: Sequence[slice]) -> list[int] | None:
-    """The stride of each group of dimensions, or None if one has no single stride."""
-    merged = []
-    for group in groups:
-        steps = [step for step in zip(array.shape[group], array.strides[group]) if step[0] > 1]
-        if any(outer != extent * inner for (_, outer), (extent, inner) in zip(steps, steps[1:])):
-            return None
-        merged.append(steps[-1][1] if steps else 0)
-    return merged
-
-
-def clashes(output: NDArray[Any], other: NDArray[Any], may_be_same: bool) -> bool:
-    """Whether the daemon might refuse an output for overlapping another array."""
-    if output is other or not np.may_share_memory(output, other):
-        return output is other and not may_be_same
-    distance = other.ctypes.data - output.ctypes.data
-    if distance == 0:
-        return not may_be_same or any(
-            getattr(output, part) != getattr(other, part) for part in ("shape", "strides", "itemsize")
-        )
-    # Two fields of one array, or two columns, keep to different parts of a common period.
-    period = math.gcd(*(s for a in (output, other) for n, s in zip(a.shape, a.strides) if n > 1))
-    return not period or not output.itemsize <= distance % period <= period - other.itemsize
+def _distinct(array: NDArray[Any]) -> NDArray[Any]:
+    return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]

@@ -78,10 +78,10 @@ def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtyp
     return extents + element.shape, element.base, math.prod(extents) * element.itemsize
 
 
-def locate(array: NDArray[Any], element_type: int = 0) -> tuple[_c.Array, int]:
+def locate(array: NDArray[Any]) -> tuple[_c.Array, int]:
     """Where the array starts, to libscand and as an address."""
     address = array.ctypes.data
-    return _c.array_at(address, element_type), address
+    return _c.array_at(address, 0), address
 
 
 def zeros(shape: ShapeLike, dtype: DTypeLike = float, order: Literal["C", "F"] = "C") -> NDArray[Any]:

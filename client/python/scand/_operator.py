@@ -195,10 +195,10 @@ OperatorLike = Union[Name, str, np.ufunc, Operator]
 # ---- What an operator takes ----
 
 
-def typed(a: Any, dtype: np.dtype[Any]) -> Any:
+def typed(name: str, a: Any, dtype: np.dtype[Any]) -> Any:
     """Gives Python's numbers, tuples and lists the operator's type. What has a type of its own keeps it."""
     is_plain = isinstance(a, (int, float, tuple, list, range)) and not isinstance(a, np.generic)
-    return convert("a", a, dtype) if is_plain else a
+    return convert(name, a, dtype) if is_plain else a
 
 
 def convert(name: str, a: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -244,10 +244,12 @@ def _holds(converted: NDArray[Any], numbers: NDArray[Any]) -> bool:
     return all(isinstance(x, Complex) for x in numbers[differs]) and not np.isinf(converted[differs]).any()
 
 
+def converts_safely(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
+    return source == target or (_field_names(source) == _field_names(target) and np.can_cast(source, target))
+
+
 def check_converts(name: str, source: np.dtype[Any], target: np.dtype[Any]) -> None:
-    if source != target and not (
-        _field_names(source) == _field_names(target) and np.can_cast(source, target)
-    ):
+    if not converts_safely(source, target):
         raise InvalidTypeError(
             f"{name}: the operator would need {source} to become {target}, which is not safe"
         )

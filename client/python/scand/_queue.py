@@ -22,7 +22,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
 
-from . import _c
+from . import _blocks, _c
 from ._errors import Error, LostError
 from ._job import SCRATCH_BYTES, AnyJob, Scratch
 
@@ -53,6 +53,8 @@ class Queue:
 
     def run(self, job: AnyJob) -> Any:
         scratch = self._admit()
+        for earlier in job.before:
+            self.run(earlier)
         job.struct.tag = next(_tags)
         try:
             if not self._attend(job, scratch):
@@ -69,6 +71,7 @@ class Queue:
         future = job.future = Future()
         future.add_done_callback(lambda done: self._cancel(tag) if done.cancelled() else None)
         try:
+            self._enqueue_earlier(job)
             self._unresolved.add(tag)
             self._enqueue(job)
             while self._has_no_server() and not job.has_ended:
@@ -84,6 +87,18 @@ class Queue:
         awaited = self._unresolved.copy()
         while awaited := awaited & self._unresolved:
             time.sleep(EXIT_POLL_S)
+
+    def notice_loss(self) -> None:
+        """Keeps new device arrays out of slabs that went with a daemon. A job in flight notices by itself."""
+        if _blocks.shelves:
+            with self._lock:
+                is_lost = self._is_idle_and_lost()
+            if is_lost:
+                _blocks.shelves.clear()
+
+    def _is_idle_and_lost(self) -> bool:
+        """Needs the lock. With no job sent there is no result to reap, or to overwrite."""
+        return not self._sent and _c.reap_at_once(None, self._results, 1, _c.RESULT_SIZE, 0, None) < 0
 
     def _admit(self) -> Scratch:
         """Refuses a call that would deadlock. Connects too, so that no later step of a caller's blocks."""
@@ -148,6 +163,13 @@ class Queue:
         with self._lock:
             return job in self._sent or job in self._unsent
 
+    def _enqueue_earlier(self, job: AnyJob) -> None:
+        """Nobody waits for them. Their failure is the job's."""
+        for earlier in job.before:
+            self._enqueue_earlier(earlier)
+            earlier.struct.tag = next(_tags)
+            self._enqueue(earlier)
+
     def _enqueue(self, job: AnyJob) -> None:
         try:
             with self._lock:
@@ -158,7 +180,7 @@ class Queue:
 
     def _send(self, job: AnyJob) -> bool:
         """Needs the lock. Fails if libscand has no room, or the daemon has gone."""
-        if not self._sent and _c.reap_at_once(None, _c.Result(), 1, _c.RESULT_SIZE, 0, None) < 0:
+        if self._is_idle_and_lost():
             return False
         self._sent.append(job)
         if _c.submit(None, job.struct, 1, _c.JOB_SIZE, None) == 1:
@@ -220,6 +242,7 @@ class Queue:
             self._running_tag = job.struct.tag
             if not job.is_unwanted:
                 job.leave_to_library()
+                self.notice_loss()
                 _c.run(None, job.struct, _c.JOB_SIZE, self._results, _c.RESULT_SIZE, None)
                 self._end(job, self._result)
         except Exception as failure:  # noqa: BLE001
@@ -235,6 +258,7 @@ class Queue:
             job.end(result)
         if isinstance(job.failure, LostError):
             self._scratch = None  # It may not have been carried over to the next daemon.
+            _blocks.shelves.clear()
 
     def _fail_unsent_after(self, job: AnyJob) -> list[AnyJob]:
         """If the daemon is gone, so that no job runs on the output of one that never finished."""
@@ -255,4 +279,5 @@ def _can_be_sent(job: AnyJob) -> bool:
 _queue = Queue()
 os.register_at_fork(after_in_child=lambda: Queue.__init__(_queue))
 atexit.register(_queue.finish)
+_c.notice_loss = _queue.notice_loss
 run, submit = _queue.run, _queue.submit

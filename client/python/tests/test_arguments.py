@@ -25,7 +25,13 @@ def test_array_likes(a: Any) -> None:
 
 
 def test_cumsum_has_numpys_parameters() -> None:
-    assert list(inspect.signature(scand.cumsum).parameters) == ["a", "axis", "dtype", "out"]
+    assert list(inspect.signature(scand.cumsum).parameters) == [
+        "a",
+        "axis",
+        "dtype",
+        "out",
+        "include_initial",
+    ]
     assert_same(scand.cumsum(a=M, axis=np.int8(1)), np.cumsum(M, 1))
     assert pickle.loads(pickle.dumps(scand.cumsum)) is scand.cumsum
 
@@ -146,8 +152,6 @@ def test_other_refusals() -> None:
         scand.reduce(M, (1, -1))
     with pytest.raises(scand.InvalidValueError, match="tuple of axes"):
         scand.reduce(np.zeros((2, 3, 4)), (0, 2), keys=np.zeros((2, 3, 4)))
-    with pytest.raises(scand.InvalidValueError, match="adjacent"):
-        scand.reduce(scand.device_empty((2, 3, 4)), (0, 2))
     with pytest.raises(scand.InvalidTypeError, match="no option 'axis'"):
         scand.reduce_by_key(X, X, axis=0)
     with pytest.raises(scand.InvalidTypeError, match="one of scand's cumsum, scan"):

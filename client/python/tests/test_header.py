@@ -23,8 +23,8 @@ def compile_claims(claims: dict[str, int]) -> subprocess.CompletedProcess[str]:
 def test_constants_and_layouts() -> None:
     ours = ("JOB_SIZE", "RESULT_SIZE", "SIGNAL_POLL_MS")
     claims = {f"SCAND_{name}": n for name, n in vars(_c).items() if type(n) is int and name not in ours}
-    for struct in (_c.Error, _c.Field, _c.Layout, _c.Array, _c.Job, _c.Result):
-        name = f"scand_{struct.__name__.lower()}"
+    for struct in (_c.Error, _c.Field, _c.Layout, _c.Array, _c.FieldArray, _c.Job, _c.Result):
+        name = "scand" + re.sub("([A-Z])", r"_\1", struct.__name__).lower()
         claims[f"sizeof({name})"] = ctypes.sizeof(struct)
         for field, _ in struct._fields_:
             claims[f"offsetof({name}, {field})"] = getattr(struct, field).offset

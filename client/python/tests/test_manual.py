@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 from conftest import TOP
+from test_fields import DOT, RECURRENCE
 
 import scand
 
@@ -29,13 +30,33 @@ PORTED = {
     'reduce(x, op="argmax")': 2,
     "reduce(x, offsets=o)": [3, 0, 6],
     "reduce_by_key(x, k)": [[7, 2, 7], [4, 4, 1]],
+    "reduce((a, b), op=dot)": 11,
+    'scan({"a": a, "b": b}, op=step)': [(3, 1), (3, 3), (12, 13), (12, 15)],
+    "compress(mask, x)": [3, 1],
+    "select(x, op)": [3, 4],
+    "select(x, op, out=x)": [3, 4],
+    "partition(x, mask)": [[3, 1], [1, 4]],
+    "flatnonzero(mask)": [0, 3],
+    "take(x, index)": [4, 3, 1, 1],
+    "put(y, index, x)": [1, 1, 3, 4],
+    "Indexed(x, index)": [4, 3, 1, 1],
+    "copy(x, op=op)": [-3, -1, -4, -1],
+    "reduce_by_key(ones, x)": [[3, 1, 4, 1], [1, 1, 1, 1]],
+    'reduce(x, op="max", keys=x)': [3, 1, 4, 1],
+    "repeat(x, counts)": [1, 1, 4],
 }
 
 
 def test_the_calls_to_port_to() -> None:
-    calls = re.findall(r"\| `([^`]+\))` \|$", (TOP / "docs/porting.md").read_text(), re.MULTILINE)
+    calls = re.findall(r"`([^`]+\))` \|$", (TOP / "docs/porting.md").read_text(), re.MULTILINE)
     assert calls == list(PORTED)
+    op = scand.Operator("bool keep(long x) { return x > 2; } long load(long x) { return -x; }")
+    names = {"axis": 0, "k": [7, 7, 2, 7], "o": [0, 1, 1, 4], "b": [1, 2, 1, 2], "ones": [1] * 4}
+    names.update(mask=[1, 0, 0, 1], index=[2, 0, 3, 1], counts=[0, 2, 1, 0])
+    names.update(op=op, dot=scand.Operator(DOT), step=scand.Operator(RECURRENCE))
     for call, wanted in PORTED.items():
-        x = np.array([3, 1, 4, 1])
-        names = {"x": x, "a": x.reshape(2, 2), "axis": 0, "k": [7, 7, 2, 7], "o": [0, 1, 1, 4]}
-        assert np.array_equal(eval(call, dict(vars(scand)), names), wanted), call
+        x, y = np.array([3, 1, 4, 1]), np.zeros(4, int)
+        names.update(x=x, y=y, a=x.reshape(2, 2) if "axis" in call else x)
+        got = eval(call, dict(vars(scand)), names)
+        got = y if got is None else scand.copy(got) if isinstance(got, scand.Indexed) else got
+        assert np.asarray(got).tolist() == wanted, call

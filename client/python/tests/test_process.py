@@ -65,7 +65,7 @@ def test_an_interrupted_job_keeps_its_memory_until_the_daemon_lets_go(
 def test_ctrl_c_ends_any_other_wait(daemon: Daemon) -> None:
     before = shared_buffer_count()
     with daemon.paused():
-        for call in (lambda: scand.empty(1), lambda: scand.device_empty(1), lambda: scand.Operator(ADD)):
+        for call in (lambda: scand.empty(1), lambda: scand.device_empty(LONG), lambda: scand.Operator(ADD)):
             with interrupted():
                 call()
     wait_until(lambda: gc.collect() >= 0 and shared_buffer_count() <= before, "what was made is freed")

@@ -20,7 +20,13 @@ assert_type(scand.reduce_by_key(host, host), tuple[NDArray[Any], NDArray[Any]])
 assert_type(scand.scan_with_totals(device), tuple[DeviceArray, DeviceArray])
 assert_type(scand.submit(scand.scan, host, reverse=True), Future[NDArray[Any]])
 assert_type(scand.submit(scand.cumsum, device, out=device), Future[DeviceArray])
+assert_type(scand.take(device, [0]), DeviceArray)
+assert_type(scand.partition(host, host), tuple[NDArray[Any], NDArray[Any]])
+assert_type(scand.reduce({"x": 1, "y": scand.Indexed(device, [0])}), Any)
+assert_type(scand.submit(scand.repeat, device[1:], 2), Future[DeviceArray])
+assert_type(scand.submit(scand.compress, [True], device), Future[Any])
 
+scand.put(host, [0])  # type: ignore[call-arg]
 scand.scan(host, engine="fast")  # type: ignore[call-overload]
 scand.reduce(host, exclusive=True)  # type: ignore[call-overload]
 scand.submit(scand.scan, host, revers=True)  # type: ignore[call-overload]

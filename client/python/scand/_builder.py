@@ -1,0 +1,330 @@
+"""Gives a job its arrays. One that the daemon cannot take as it lies is copied by a job that runs before."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _c
+from ._device import DeviceArray, device_empty, usable_block
+from ._errors import InvalidTypeError, InvalidValueError, LimitError
+from ._job import READS, UPDATES, WRITES, AnyJob, Element, Job, Operand
+from ._operands import (
+    ARRAYS,
+    ELEMENTS,
+    Array,
+    Fields,
+    Indexed,
+    Part,
+    Side,
+    arrays_of,
+    broadcast,
+    element_of,
+    is_on_device,
+    leaves,
+    parts_of,
+)
+from ._operator import Operator, converts_safely
+from ._views import Shape, View, around, broadcast_strides, may_overlap, merged, restride, with_extent
+
+Engine = Literal["auto", "cpu", "gpu"]
+
+ENGINES = {"auto": _c.ENGINE_AUTO, "cpu": _c.ENGINE_CPU, "gpu": _c.ENGINE_GPU}
+LARGEST_RECORD = 128
+
+
+class Builder:
+    """A job in the making. Call `expect` and `lay_out` before any array is added."""
+
+    outs: Sequence[Array] = ()  # the caller's own, which an input may overlap
+    may_work_in_place = False
+    may_pack = True  # unless this is the job that would
+    input_name = "a"
+
+    def __init__(self, kind: int, engine: Engine, is_on_device: bool) -> None:
+        """`is_on_device` says where new outputs lie."""
+        self.job: AnyJob = Job(kind)
+        self.is_on_device = is_on_device
+        if engine != "auto":
+            if not isinstance(engine, str) or engine not in ENGINES:
+                raise InvalidValueError(f"engine: {engine!r} is none of {', '.join(ENGINES)}")
+            self.job.struct.engine = ENGINES[engine]
+
+    def expect(self, out: Side, may_work_in_place: bool) -> None:
+        if isinstance(out, ARRAYS):
+            self.outs, self.may_work_in_place = (out,), may_work_in_place
+            return
+        self.outs = arrays_of(out)
+        self.may_work_in_place = may_work_in_place and not any(isinstance(p, Indexed) for p in parts_of(out))
+        for a, b in itertools.combinations(self.outs, 2):  # The daemon might see only their copies.
+            if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b):
+                raise InvalidValueError("out: two of its fields overlap")
+
+    def lay_out(self, shape: Shape, axis: int = 0, record: Element | None = None) -> None:
+        """Sets `extents` and `axis`, with dimensions merged if there are too many."""
+        struct = self.job.struct
+        words = (record.dtype.itemsize // record.word,) if record and record.word else ()
+        if record:
+            struct.record_size = record.word or record.dtype.itemsize
+        if len(shape) + len(words) > _c.MAX_RANK:
+            shape, axis = around(shape, axis), 1
+        self.extents, self.axis = shape, axis
+        struct.rank, struct.axis = len(shape) + len(words), axis
+        struct.extents[: struct.rank] = shape + words
+
+    def use(self, op: Operator) -> None:
+        registration = op._registered()
+        self.job.struct.op = registration.handle
+        self.job.kept.append(registration)
+
+    def new_array(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        return new_array(shape, dtype, self.is_on_device)
+
+    # ---- One array ----
+
+    def add(self, field: str, array: Array, shape: Shape, element: Element, use: int = READS) -> None:
+        """To the job it has this shape."""
+        self._add(Operand(field, getattr(self.job.struct, field), shape, element, use), array)
+
+    def add_integers(self, field: str, array: Array) -> None:
+        self._add_integers(field, getattr(self.job.struct, field), array)
+
+    def _add_integers(self, name: str, place: _c.Array, array: Array) -> None:
+        element = element_of(name, np.int32 if array.itemsize < 4 else array.dtype)
+        if isinstance(array, DeviceArray) and array.dtype != element.dtype:
+            array = self.packed(array, element.dtype)
+        self._add(Operand(name, place, (array.size,), element), array)
+
+    def _add(self, operand: Operand, array: Array, may_be_out: bool = False) -> None:
+        must_be_copied = False
+        for out in self.outs if operand.use == READS else ():
+            must_be_copied |= _clash(array, out, may_be_out and self.may_work_in_place)
+        if isinstance(array, np.ndarray):
+            if operand.use != READS and self.job.struct.record_size:
+                must_be_copied = array.base is not None and _has_gaps(array.dtype)
+            self.job.add_array(operand, array, must_be_copied)
+        elif array.dtype != operand.element.dtype:
+            raise InvalidTypeError(
+                f"{operand.name}: the job needs {operand.element.dtype}, not a device array of {array.dtype}"
+            )
+        elif must_be_copied or not self._point_at(operand, array):
+            if operand.use != READS:
+                raise InvalidValueError(
+                    f"{operand.name}: a job cannot write a device array that is not aligned to its type, or "
+                    f"has no strides for the shape {operand.shape}: assign to it afterwards"
+                )
+            if not self.may_pack:
+                raise LimitError(f"a copy has {_c.MAX_RANK} dimensions at most, unlike that of {array!r}")
+            self._point_at(operand, self.packed(array, array.dtype))
+
+    def _point_at(self, operand: Operand, array: Any) -> bool:
+        view: View = array._view
+        is_packed = view.strides == (view.itemsize,)  # the usual case, which is spared the arithmetic
+        strides = () if is_packed else restride(view.shape, view.strides, operand.shape)
+        if strides is None or math.gcd(view.start, *strides) % operand.element.alignment:
+            return False
+        block, place = usable_block(operand.name, array), operand.place
+        block.take_back()
+        place.buffer, place.offset = block.buffer.handle, block.offset + view.start
+        place.type = operand.element.number
+        if strides:
+            operand.set_strides(strides)
+        self.job.kept.append(block)
+        return True
+
+    def packed(self, side: Side, dtype: np.dtype[Any]) -> Array:
+        copy, jobs = temporary(side, dtype)
+        self.job.before += jobs
+        return copy
+
+    # ---- The input and the output ----
+
+    def add_side(
+        self, field: str, side: Side, whole: Shape, length: int, element: Element, use: int = READS
+    ) -> None:
+        """`field` is "in" or "out". Broadcast to `whole`, the side has `length` elements along the axis."""
+        struct, name = self.job.struct, self.input_name if use == READS else "out"
+        shape = (
+            self.extents
+            if length == self.extents[self.axis]
+            else with_extent(self.extents, self.axis, length)
+        )
+        if isinstance(side, ARRAYS) and side.shape == whole:
+            self._add(Operand(name, getattr(struct, field), shape, element, use), side, True)
+        elif not isinstance(side, Fields):
+            operand, index = Operand(name, getattr(struct, field), shape, element, use), f"{field}_index"
+            length = self._add_part(operand, side, whole, getattr(struct, index), (index, "index"))
+            setattr(struct, f"{field}_length", length)
+        elif len(side.parts) <= _c.MAX_FIELDS:
+            self._add_fields(field, side, whole, shape, use)
+        elif use == READS:
+            self.add_side(field, self.packed(side, side.dtype), whole, length, element)
+        else:
+            raise LimitError(f"out: {len(side.parts)} fields are past the limit of {_c.MAX_FIELDS}")
+
+    def _add_fields(self, field: str, fields: Fields, whole: Shape, shape: Shape, use: int) -> None:
+        entries = (_c.FieldArray * len(fields.parts))()
+        setattr(self.job.struct, f"{field}_fields", entries)
+        setattr(self.job.struct, f"{field}_field_count", len(entries))
+        for k, (entry, (name, part, dtype)) in enumerate(zip(entries, fields.parts)):
+            operand = Operand(name, entry.array, shape, ELEMENTS[dtype], use)
+            names = f"{field}_fields[{k}].index", f"{name}.index"
+            entry.length = self._add_part(operand, part, whole, entry.index, names)
+
+    def _add_part(
+        self, operand: Operand, part: Part, whole: Shape, index: _c.Array, names: tuple[str, str]
+    ) -> int:
+        """Returns the length of an array that the job indexes, or else 0."""
+        if isinstance(part, Indexed):
+            lengths = around(with_extent(part.array.shape, part.axis, part.index.size), part.axis)
+            if part.shape == whole and lengths == around(operand.shape, self.axis):
+                length = part.array.shape[part.axis]
+                operand.shape = with_extent(operand.shape, self.axis, length)
+                operand.use = READS if operand.use == READS else UPDATES
+                self._add(operand, part.array)
+                self._add_integers(names[1], index, part.index)
+                self.job.indices += (names,)
+                return length
+            if operand.use != READS:
+                raise InvalidValueError(f"{operand.name} can be indexed only along the axis of the job")
+            part = self.packed(part, part.dtype)
+        if part.shape != whole:
+            broadcast(operand.name, part, whole)  # for its check
+            if self.is_on_device and isinstance(part, np.ndarray):  # Each use would cross the bus.
+                part = self._uploaded(operand, part)
+        self._add(operand, broadcast(operand.name, part, whole), True)
+        return 0
+
+    def _uploaded(self, operand: Operand, array: Array) -> Array:
+        """It is converted on the host, where a loss of digits is noticed."""
+        dtype = operand.element.dtype
+        copy, builder = device_empty(array.shape, dtype), Builder(_c.COPY, "auto", True)
+        record = record_of(operand.name, dtype)
+        builder.input_name = operand.name
+        builder.lay_out((array.size,), record=record)
+        builder.add_side("in", array, array.shape, array.size, record)
+        builder.add_side("out", copy, array.shape, array.size, record, WRITES)
+        self.job.before += (builder.job,)
+        return copy
+
+
+def check_place(out: Side, on_device: bool) -> None:
+    for array in arrays_of(out):
+        if isinstance(array, DeviceArray) != on_device:
+            wanted = "a DeviceArray, as a is" if on_device else "an ndarray, as a is on the host"
+            raise InvalidTypeError(f"out must be {wanted}, not {type(array).__name__}")
+
+
+def new_array(shape: Shape, dtype: np.dtype[Any], on_device: bool) -> Array:
+    return device_empty(shape, dtype) if on_device else np.empty(shape, dtype)
+
+
+def _view_of(array: Array) -> View:
+    if isinstance(array, DeviceArray):
+        return array._view
+    return View(array.ctypes.data, array.shape, array.strides, array.itemsize)
+
+
+def _clash(array: Array, out: Array, may_be_same: bool) -> bool:
+    """Whether the daemon might refuse an output for overlapping an input."""
+    if array is out:
+        return not may_be_same
+    if isinstance(array, DeviceArray) or isinstance(out, DeviceArray):
+        if getattr(array, "_block", None) is not getattr(out, "_block", None):
+            return False
+    elif not np.may_share_memory(array, out):
+        return False
+    read, written = _view_of(array), _view_of(out)
+    return not may_be_same if read == written else may_overlap(read, written)
+
+
+def _has_gaps(dtype: np.dtype[Any]) -> bool:
+    """In a view such as a[["x", "z"]] they hold other fields, which writing whole records would spoil."""
+    members = [dtype[name] for name in dtype.names or ()]
+    is_filled = not members or sum(member.itemsize for member in members) == dtype.itemsize
+    return not is_filled or any(_has_gaps(member.base) for member in members)
+
+
+# ---- Copies ----
+
+
+def record_of(name: str, dtype: np.dtype[Any]) -> Element:
+    """Elements that move as bytes, whatever they mean."""
+    if dtype.hasobject or not dtype.itemsize:
+        raise InvalidTypeError(
+            f"{name}: only plain data of a fixed size can be moved, which {dtype} is not: "
+            "convert it first, as with np.asarray(a, np.int64)"
+        )
+    return Element(dtype, 1, word=math.gcd(dtype.itemsize, 16) if dtype.itemsize > LARGEST_RECORD else 0)
+
+
+def struct_of(dtype: np.dtype[Any]) -> Element:
+    """One of an operator's types."""
+    return Element(dtype, dtype.alignment)
+
+
+def is_alike(a: np.dtype[Any], b: np.dtype[Any]) -> bool:
+    """But for the order of their bytes."""
+    return a == b or a.newbyteorder("=") == b.newbyteorder("=")
+
+
+def _elements(source: Side, target: Side) -> tuple[Element, Element]:
+    """The daemon converts numbers. All else is records to it, which NumPy may convert on the host."""
+    given, wanted = source.dtype, target.dtype
+    if given.kind in "biufc" and wanted.kind in "biufc" and not is_alike(given, wanted):
+        return element_of("a", given), element_of("out", wanted)
+    record = record_of("a", given)
+    if not converts_safely(given, wanted):
+        raise InvalidTypeError(f"{given} cannot safely become {wanted}: convert it yourself, or by fields")
+    record = record if is_on_device(source) else record_of("out", wanted)
+    return record, record
+
+
+def _walk(name: str, source: Side, target: Side, may_merge: bool) -> tuple[Shape, int]:
+    """A copy's dimensions, and its axis, along which lies any index."""
+    parts, shape = parts_of(target) + parts_of(source), target.shape
+    for part in parts:
+        if isinstance(part, Indexed) and part.shape == shape:
+            return with_extent(part.array.shape, part.axis, part.index.size), part.axis
+    arrays = [part for part in parts if not isinstance(part, Indexed)]
+    if len(shape) < 2 or not may_merge or len(arrays) < len(parts):
+        return shape or (1,), 0
+    return merged(shape, [broadcast_strides(name, a.shape, a.strides, shape) for a in arrays]), 0
+
+
+def copy_job(
+    source: Side,
+    target: Side,
+    op: Operator | None = None,
+    engine: Engine = "auto",
+    is_new: bool = False,
+    name: str = "a",
+) -> AnyJob:
+    """The source is broadcast to the target, which `is_new` if it is packed and nothing else can overlap it."""
+    builder, shape = Builder(_c.COPY, engine, is_on_device(target)), target.shape
+    builder.input_name = name
+    if not is_new:
+        builder.expect(target, may_work_in_place=True)
+    read, written = (
+        (struct_of(op.input_dtype), struct_of(op.output_dtype)) if op else _elements(source, target)
+    )
+    is_plain = not (op or read.number)
+    builder.may_pack = not (is_new and is_plain and isinstance(source, DeviceArray) and source.shape == shape)
+    if op:
+        builder.use(op)
+    builder.lay_out(*_walk(name, source, target, may_merge=not op), record=read if is_plain else None)
+    length = builder.extents[builder.axis]
+    builder.add_side("in", source, shape, length, read)
+    builder.add_side("out", target, shape, length, written, WRITES)
+    return builder.job
+
+
+def temporary(side: Side, dtype: np.dtype[Any]) -> tuple[Array, tuple[AnyJob, ...]]:
+    """A packed array where the side lies, and the jobs that copy that into it."""
+    copy = new_array(side.shape, dtype, is_on_device(side))
+    targets = [part for _, part, _ in leaves("", copy, dtype)] if isinstance(side, Fields) else [copy]
+    return copy, tuple(copy_job(part, target, is_new=True) for part, target in zip(parts_of(side), targets))
