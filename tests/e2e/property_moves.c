@@ -66,7 +66,7 @@ TEST(long_random_moves_match_the_reference)
 {
     struct stage stage = stage_create(daemon_shared(), 12 * SLICE_BYTES);
     const struct menu *menu = menu_draw(daemon_shared(), 0);
-    run_long_moves(menu, &stage, 33 * (52 * KIB), by_engine(menu->count, 6, menu->count));
+    run_long_moves(menu, &stage, 33 * (52 * KIB), menu->count);
     run_long_moves(menu, &stage, SLICE_BYTES, by_engine(2, 0, 6));
 }
 
@@ -82,7 +82,7 @@ TEST(random_moves_match_the_reference_when_nothing_may_be_pinned)
     stage.places = ON_HOST;
     stage.indexed_places = ON_DEVICE;
     run_moves(menu, &stage, by_engine(0, 150, 300));
-    run_long_moves(menu, &stage, SLICE_BYTES, by_engine(0, 2, menu->count));
+    run_long_moves(menu, &stage, SLICE_BYTES, by_engine(0, 4, menu->count));
 }
 
 TEST(random_moves_with_arrays_in_ordinary_memory_match_the_reference)

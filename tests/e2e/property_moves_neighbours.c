@@ -108,17 +108,21 @@ static scand_result pester(const struct stage *stage, const struct stage *neighb
 
 TEST(long_moves_are_right_when_small_jobs_preempt_them)
 {
-    /* Where they have a thread to themselves, small jobs preempt nothing. */
-    const struct daemon *daemon =
-        test_engine() == SCAND_ENGINE_CPU ? daemon_start("--threads", "1", NULL) : daemon_shared();
+    /* With a thread to themselves, small jobs preempt nothing. A job on the GPU pauses between slices, and
+     * bounced ones are the shortest. */
+    const struct daemon *daemon = test_engine() == SCAND_ENGINE_CPU ? daemon_start("--threads", "1", NULL)
+                                  : test_is_simulated()             ? daemon_start("--pin-limit", "0", NULL)
+                                                                    : daemon_shared();
     struct stage stage = stage_create(daemon, 16 * SLICE_BYTES), neighbour = stage_create(daemon, 0);
     struct small_select *select = scand_alloc(neighbour.rig.client, sizeof *select, NULL);
     REQUIRE(select);
     recipes_compile(daemon, chosen_recipes, TRACEABLE_RECIPES);
-    stage.places = stage.indexed_places = ON_HOST;
+    stage.places = ON_HOST;
+    stage.indexed_places = test_is_simulated() ? ON_DEVICE : ON_HOST;
     for (const struct recipe *recipe = chosen_recipes; recipe < chosen_recipes + TRACEABLE_RECIPES;
          recipe++) {
-        struct move move = long_move_draw(recipe, &stage, by_engine(3 * MIB, MIB, 4 * SLICE_BYTES));
+        struct move move =
+            long_move_draw(recipe, &stage, by_engine(3 * MIB, 2 * SLICE_BYTES + MIB, 4 * SLICE_BYTES));
         struct move_job storage;
         submit(&stage, prepare(&move, &stage, &storage));
         scand_result result = pester(&stage, &neighbour, select);
