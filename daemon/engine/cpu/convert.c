@@ -144,27 +144,41 @@ ALWAYS_INLINE uint64_t read_once(const volatile void *entry, size_t size)
 }
 
 ALWAYS_INLINE size_t look_up_each(struct lookup *lookup, uint8_t *theirs, int64_t their_stride, uint8_t *ours,
-                                  int64_t our_stride, size_t count, size_t size)
+                                  int64_t our_stride, size_t count, bool gathers, size_t entry_size,
+                                  size_t size)
 {
     const struct lookup own = *lookup;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < (int64_t)count; i++) {
-        uint64_t entry = read_once(own.entries + i * own.entry_stride, own.entry_size);
+        uint64_t entry = read_once(own.entries + i * own.entry_stride, entry_size);
         if (entry >= own.limit) {
             lookup->refused = entry;
             return (size_t)i;
         }
         uint8_t *their = theirs + (i * their_stride + (int64_t)entry * own.stride),
                 *our = ours + i * our_stride;
-        memcpy(own.gathers ? our : their, own.gathers ? their : our, size);
+        memcpy(gathers ? our : their, gathers ? their : our, size);
     }
     return count;
+}
+
+/* The shorter the loop, the more of its cache misses overlap, so the usual gather has one without choices. */
+ALWAYS_INLINE size_t look_up(struct lookup *lookup, uint8_t *theirs, int64_t their_stride, uint8_t *ours,
+                             int64_t our_stride, size_t count, size_t size)
+{
+    if (!lookup->gathers || their_stride != 0 || our_stride != (int64_t)size)
+        return look_up_each(lookup, theirs, their_stride, ours, our_stride, count, lookup->gathers,
+                            lookup->entry_size, size);
+    return lookup->entry_size == sizeof(u32)
+               ? look_up_each(lookup, theirs, 0, ours, (int64_t)size, count, true, sizeof(u32), size)
+               : look_up_each(lookup, theirs, 0, ours, (int64_t)size, count, true, sizeof(u64), size);
 }
 
 size_t copy_indexed(struct lookup *lookup, uint8_t *theirs, int64_t their_stride, uint8_t *ours,
                     int64_t our_stride, size_t size, size_t count)
 {
     if (lookup->entry_stride != 0)
-        return WITH_SIZE(size, look_up_each, lookup, theirs, their_stride, ours, our_stride, count);
+        return WITH_SIZE(size, look_up, lookup, theirs, their_stride, ours, our_stride, count);
 
     /* A whole row has one entry. */
     uint64_t entry = lookup->refused = read_once(lookup->entries, lookup->entry_size);

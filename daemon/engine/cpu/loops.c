@@ -219,14 +219,37 @@ FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
         }                                                                                                 \
     }
 
-#define DEFINE_FLOAT_SUM(T, NAME, unused)                                                                    \
-    DEFINE_ALL_BUT_SCAN(sum_##T, sum_##T##_combine)                                                          \
-    DEFINE_QUARTERED_FOLD(sum_##T)                                                                           \
-    DEFINE_NESTED_LOOPS(sum_##T, T)                                                                          \
-    static const struct monoid sum_##T##_monoid = {.size = sizeof(T),                                        \
-                                                   .identity = sum_##T##_put_identity,                       \
-                                                   .loops = {sum_##T##_fold_quarters, sum_##T##_scan_nested, \
-                                                             sum_##T##_segments, sum_##T##_columns_nested,   \
+/* Sums commute, so theirs keeps one for each place in four short vectors, which the compiler then uses. */
+#define DEFINE_PLACED_FOLD(m)                                                                            \
+    static void m##_fold_places(struct context context, const void *values, size_t count,                \
+                                scand_carry *running)                                                    \
+    {                                                                                                    \
+        enum { WIDTH = 16 / sizeof(m##_acc), PLACES = 4 * WIDTH };                                       \
+        const m##_acc *in = values, *end = in + (count - count % PLACES);                                \
+        if (in < end) {                                                                                  \
+            m##_acc places[PLACES];                                                                      \
+            memcpy(places, in, sizeof places);                                                           \
+            while ((in += PLACES) < end)                                                                 \
+                for (size_t k = 0; k < WIDTH; k++) {                                                     \
+                    places[k] = m##_combine(places[k], in[k]);                                           \
+                    places[k + WIDTH] = m##_combine(places[k + WIDTH], in[k + WIDTH]);                   \
+                    places[k + 2UL * WIDTH] = m##_combine(places[k + 2UL * WIDTH], in[k + 2UL * WIDTH]); \
+                    places[k + 3UL * WIDTH] = m##_combine(places[k + 3UL * WIDTH], in[k + 3UL * WIDTH]); \
+                }                                                                                        \
+            m##_fold(context, places, PLACES, running);                                                  \
+        }                                                                                                \
+        if (count % PLACES > 0)                                                                          \
+            m##_fold(context, end, count % PLACES, running);                                             \
+    }
+
+#define DEFINE_FLOAT_SUM(T, NAME, unused)                                                                  \
+    DEFINE_ALL_BUT_SCAN(sum_##T, sum_##T##_combine)                                                        \
+    DEFINE_PLACED_FOLD(sum_##T)                                                                            \
+    DEFINE_NESTED_LOOPS(sum_##T, T)                                                                        \
+    static const struct monoid sum_##T##_monoid = {.size = sizeof(T),                                      \
+                                                   .identity = sum_##T##_put_identity,                     \
+                                                   .loops = {sum_##T##_fold_places, sum_##T##_scan_nested, \
+                                                             sum_##T##_segments, sum_##T##_columns_nested, \
                                                              sum_##T##_fold_nested, true}};
 
 FLOAT_TYPES(DEFINE_FLOAT_SUM, )

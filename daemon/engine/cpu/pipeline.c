@@ -68,15 +68,28 @@ static void choose_built_in_stages(struct pipeline *pipeline, const struct vecto
     pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, element_type(step));
 }
 
+static const struct loops *plain_sum_loops(uint32_t type, const struct vector_loops *vector)
+{
+    for (; vector && vector->types.acc; vector++)
+        if (vector->fold == FOLD_sum && vector->types.in == vector->types.acc &&
+            convert_is_copy(type, vector->types.acc))
+            return &vector->loops;
+    return &monoid_of(FOLD_sum, type)->loops;
+}
+
 /* Its load and store are the only stages, and every type stays 0. */
-static void choose_users_stages(struct pipeline *pipeline)
+static void choose_users_stages(struct pipeline *pipeline, const struct vector_loops *vectors)
 {
     const scand_op *op = pipeline->step->op;
     struct user_monoid *user = pipeline->user = &pipeline->own_user;
     user_monoid_init(user, pipeline->step, longest_tile(pipeline->step, op->user->acc.size, true));
     pipeline->monoid = &user->monoid;
     pipeline->tile_length = user->tile_length;
-    pipeline->loops = &user->monoid.loops;
+
+    /* A reduce that only adds what load gives, as a dot product does, has faster loops than the evaluator's.
+     */
+    uint32_t sum_type = pipeline->step->out.buffer || pipeline->step->width ? 0 : user_sum_type(op->user);
+    pipeline->loops = sum_type ? plain_sum_loops(sum_type, vectors) : &user->monoid.loops;
     pipeline->value_size = pipeline->result_size = user->monoid.size;
 }
 
@@ -104,7 +117,7 @@ size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct 
     pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
 
     if (step->op->user)
-        choose_users_stages(pipeline);
+        choose_users_stages(pipeline, isa.vectors);
     else if (step->kind == STEP_FOLD)
         choose_built_in_stages(pipeline, isa.vectors);
     else

@@ -39,9 +39,11 @@ void source_read_inputs(const struct pipeline *pipeline, struct scratch *scratch
 {
     const struct sequence *in = &pipeline->in;
     inputs->records = has_leaves_apart(pipeline) ? NULL : sequence_read(in, range, scratch->gathered);
-    for (uint32_t i = 0; !inputs->records && i < in->field_count; i++)
+    for (uint32_t i = 0; !inputs->records && i < in->field_count; i++) {
         inputs->leaves[i] =
             sequence_read_field(in, i, range, scratch->gathered + in->fields[i].at * range.count);
+        inputs->leaf_sizes[i] = in->fields[i].size;
+    }
 }
 
 static const void *load_leaves(const struct pipeline *pipeline, struct scratch *scratch, struct range range,

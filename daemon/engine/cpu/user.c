@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "common/operator/operations.h"
 #include "common/util.h"
 
 /* ---- The room: the loops' part, and then ours ---- */
 
 static uint8_t *our_room(struct context context)
 {
-    return (uint8_t *)context.room + user_loops_room_size(context.user);
+    return (uint8_t *)context.room + context.user->row_offsets[0];
 }
 
 /* A tile of accumulators, or else a row of each role. */
@@ -181,16 +182,23 @@ static void columns(struct context context, const struct block *block)
 
 static void *row_for(struct context context, enum user_role role)
 {
-    uint8_t *row = our_room(context);
-    for (enum user_role earlier = 0; earlier < role; earlier++)
-        row += evaluator_row_size(context.user->evaluator, earlier);
-    return row;
+    return (uint8_t *)context.room + context.user->row_offsets[role];
+}
+
+/* The evaluator visits memory in bursts, between which the hardware prefetcher stops. */
+ALWAYS_INLINE void fetch_next_row(const uint8_t *array, size_t first, size_t size)
+{
+    enum { FETCHED_AHEAD = 2048 };
+    for (size_t at = (first + LANES) * size, end = at + LANES * size; at < end; at += CACHE_LINE)
+        __builtin_prefetch(array + at + FETCHED_AHEAD);
 }
 
 static void gather_records(struct context context, enum user_role role, void *row, const uint8_t *records,
                            size_t first, uint32_t lanes)
 {
     size_t size = user_op_type(context.user->op, role)->size;
+    if (role == USER_IN)
+        fetch_next_row(records, first, size);
     evaluator_gather(context.user->evaluator, role, row, records + first * size, (ptrdiff_t)size, lanes);
 }
 
@@ -198,6 +206,8 @@ static void scatter_records(struct context context, enum user_role role, const v
                             size_t first, uint32_t lanes)
 {
     size_t size = user_op_type(context.user->op, role)->size;
+    if (role == USER_OUT)
+        fetch_next_row(records, first, size);
     evaluator_scatter(context.user->evaluator, role, row, records + first * size, (ptrdiff_t)size, lanes);
 }
 
@@ -211,25 +221,38 @@ static void list_indexes(const struct indexes *indexes, size_t first, uint32_t l
             row[i] = index;
 }
 
+static void load_row(struct context context, const struct user_inputs *in, size_t first, uint32_t lanes,
+                     const uint64_t *indexes, void *loaded)
+{
+    const struct evaluator *evaluator = context.user->evaluator;
+    void *inputs = row_for(context, USER_IN);
+    if (in->records) {
+        gather_records(context, USER_IN, inputs, in->records, first, lanes);
+        evaluator_run(evaluator, USER_LOAD, loaded, inputs, indexes, lanes, context.room);
+        return;
+    }
+    for (uint32_t i = 0; i < context.user->op->in.leaf_count; i++)
+        fetch_next_row(in->leaves[i], first, in->leaf_sizes[i]);
+    evaluator_load_leaves(evaluator, loaded, in->leaves, first, indexes, lanes, inputs, context.room);
+}
+
 void user_load(struct context context, const struct user_inputs *in, enum user_role role, void *out,
                size_t count, const struct indexes *indexes)
 {
-    const struct evaluator *evaluator = context.user->evaluator;
-    void *inputs = row_for(context, USER_IN), *loaded = row_for(context, USER_ACC),
-         *results = row_for(context, role);
+    const struct user_type *acc = &context.user->op->acc;
+    void *loaded = row_for(context, USER_ACC), *results = row_for(context, role);
+    bool are_rows = role == USER_ACC && acc->leaf_count == 1 && acc->size >= sizeof(u32); /* of one column */
     _Alignas(ROW_ALIGNMENT) uint64_t row_of_indexes[LANES] = {0};
     for (size_t first = 0; first < count; first += LANES) {
         uint32_t lanes = (uint32_t)min_u64(LANES, count - first);
         if (context.user->op->load_takes_index)
             list_indexes(indexes, first, lanes, row_of_indexes);
-        if (in->records)
-            gather_records(context, USER_IN, inputs, in->records, first, lanes);
-        else
-            evaluator_gather_leaves(evaluator, inputs, in->leaves, first, lanes);
-        evaluator_run(evaluator, USER_LOAD, loaded, inputs, row_of_indexes, lanes, context.room);
+        load_row(context, in, first, lanes, row_of_indexes,
+                 are_rows ? (uint8_t *)out + first * acc->size : loaded);
         if (role == USER_OUT)
-            evaluator_run(evaluator, USER_STORE, results, loaded, NULL, lanes, context.room);
-        scatter_records(context, role, results, out, first, lanes);
+            evaluator_run(context.user->evaluator, USER_STORE, results, loaded, NULL, lanes, context.room);
+        if (!are_rows)
+            scatter_records(context, role, results, out, first, lanes);
     }
 }
 
@@ -277,6 +300,19 @@ static bool does_nothing(const scand_op *op, enum user_function function, const 
 
 /* ---- The monoid ---- */
 
+uint32_t user_sum_type(const struct user_op *op)
+{
+    const struct routine *combine = &op->routines[USER_COMBINE], *identity = &op->routines[USER_IDENTITY];
+    const struct instruction *sum = &combine->instructions[combine->results[0]],
+                             *zero = &identity->instructions[identity->results[0]];
+    uint32_t type = op->acc.leaves->type;
+    bool adds = combine->length == 3 && sum->operation == DO_add && sum->type == type &&
+                combine->instructions[0].operation == DO_input &&
+                combine->instructions[1].operation == DO_input && sum->operands[0] != sum->operands[1];
+    bool starts_at_zero = op->has_identity && zero->operation == DO_constant && zero->immediate.u64 == 0;
+    return op->acc.leaf_count == 1 && adds && starts_at_zero ? type : 0;
+}
+
 /* A job can halt only between tiles, so one should take well under a millisecond. */
 static size_t affordable_tile(const struct user_op *op, bool selects)
 {
@@ -300,5 +336,10 @@ void user_monoid_init(struct user_monoid *user, const struct step *step, size_t 
         .evaluator = op->evaluator,
         .tile_length = min_u64(longest_tile, affordable_tile(op->user, step->kind == STEP_SELECT)),
     };
-    user->room_size = user_loops_room_size(user) + our_room_size(user);
+    size_t offset = user_loops_room_size(user);
+    user->room_size = offset + our_room_size(user);
+    for (enum user_role role = 0; role < USER_ROLES; role++) {
+        user->row_offsets[role] = offset;
+        offset += evaluator_row_size(op->evaluator, role);
+    }
 }

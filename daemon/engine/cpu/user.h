@@ -10,22 +10,27 @@ struct user_monoid {
     struct monoid monoid;
     const struct user_op *op;
     const struct evaluator *evaluator;
-    size_t tile_length;          /* the most elements that a call of the loops may have */
-    size_t room_size;            /* what a context's room must hold, in whole cache lines */
-    atomic_bool missed_identity; /* the identity was asked for, and the operator has none */
+    size_t tile_length;             /* the most elements that a call of the loops may have */
+    size_t room_size;               /* what a context's room must hold, in whole cache lines */
+    size_t row_offsets[USER_ROLES]; /* in the room, past the loops' part */
+    atomic_bool missed_identity;    /* the identity was asked for, and the operator has none */
 };
 
 /* Its tiles have at most `longest_tile` elements, and fewer if the operator is slow. */
 void user_monoid_init(struct user_monoid *user, const struct step *step, size_t longest_tile);
 
+/* The accumulator's type, if it is one number, and combine and identity are those of a sum; or else 0. */
+uint32_t user_sum_type(const struct user_op *op);
+
 /* Input elements: packed records, or else a packed array for each leaf. */
 struct user_inputs {
     const void *records;
     const void *leaves[SCAND_MAX_FIELDS];
+    uint32_t leaf_sizes[SCAND_MAX_FIELDS];
 };
 
 /* Takes each element as far as `role`: through load to an accumulator, or also through store to an output.
- * `out` may be exactly the input. */
+ * `out` is a scratch buffer, with room for a whole last block of lanes. */
 void user_load(struct context context, const struct user_inputs *in, enum user_role role, void *out,
                size_t count, const struct indexes *indexes);
 

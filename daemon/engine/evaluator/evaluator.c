@@ -14,12 +14,13 @@ static void lay_out_row(struct row_layout *row, const struct user_type *type)
     row->type = type;
     for (uint32_t i = 0; i < type->leaf_count; i++) {
         uint32_t size = type_info(leaves[i].type)->size;
+        row->sizes[i] = (uint8_t)size;
         row->columns[i] = row->size;
         row->size += column_size(leaves[i].type);
         bytes += size;
-        if (i > 0 && size == 4 && leaves[i].offset == leaves[i - 1].offset + 4 &&
-            row->moves[i - 1] == leaves[i - 1].type && type_info(leaves[i - 1].type)->size == 4)
-            row->moves[i - 1] = MOVE_PAIR;
+        if (i > 0 && size >= 4 && leaves[i].offset == leaves[i - 1].offset + size &&
+            row->moves[i - 1] == leaves[i - 1].type && type_info(leaves[i - 1].type)->size == size)
+            row->moves[i - 1] = size == 4 ? MOVE_PAIR : MOVE_WIDE_PAIR;
         else
             row->moves[i] = (uint8_t)leaves[i].type;
     }
@@ -40,17 +41,6 @@ void evaluator_gather(const struct evaluator *evaluator, enum user_role role, vo
             evaluator->loops->gathers[layout->moves[i]](
                 (char *)row + layout->columns[i], (const char *)records + layout->type->leaves[i].offset,
                 stride, count);
-}
-
-void evaluator_gather_leaves(const struct evaluator *evaluator, void *row, const void *const *leaves,
-                             size_t first, uint32_t count)
-{
-    const struct row_layout *layout = &evaluator->rows[USER_IN];
-    for (uint32_t i = 0; i < layout->type->leaf_count; i++) {
-        uint32_t type = layout->type->leaves[i].type, size = type_info(type)->size;
-        evaluator->loops->gathers[type]((char *)row + layout->columns[i],
-                                        (const char *)leaves[i] + first * size, size, count);
-    }
 }
 
 /* Each gap between leaves is written as zeros of the widths that alignment leaves. */
@@ -108,6 +98,15 @@ static const struct lane_loops *choose_loops(enum evaluator_isa isa)
     return &portable_lane_loops;
 }
 
+static bool divides_integers(const struct routine *routine)
+{
+    for (const struct instruction *i = routine->instructions; i < routine->instructions + routine->length;
+         i++)
+        if ((i->operation == DO_div || i->operation == DO_rem) && type_info(i->type)->class != TYPE_FLOAT)
+            return true;
+    return false;
+}
+
 int evaluator_create(const struct user_op *op, enum evaluator_isa isa, struct evaluator **out,
                      scand_error *err)
 {
@@ -122,8 +121,11 @@ int evaluator_create(const struct user_op *op, enum evaluator_isa isa, struct ev
         lay_out_row(&evaluator->rows[role], user_op_type(op, role));
     lay_out_row(&evaluator->rows[ROW_OF_TRUTHS], &truth);
     for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
-        if (!evaluator_write_program(evaluator, function))
+        if (!evaluator_write_program(evaluator, function, false, &evaluator->programs[function]))
             goto no_memory;
+    if (!evaluator_write_program(evaluator, USER_LOAD, true, &evaluator->load_of_leaves))
+        goto no_memory;
+    evaluator->load_divides = divides_integers(&op->routines[USER_LOAD]);
     *out = evaluator;
     return 0;
 no_memory:
@@ -137,6 +139,7 @@ void evaluator_destroy(struct evaluator *evaluator)
         return;
     for (int i = 0; i < USER_FUNCTIONS; i++)
         free(evaluator->programs[i].steps);
+    free(evaluator->load_of_leaves.steps);
     free(evaluator);
 }
 
@@ -160,18 +163,44 @@ bool evaluator_only_copies(const struct evaluator *evaluator, enum user_function
 
 /* ---- Running ---- */
 
-void evaluator_run(const struct evaluator *evaluator, enum user_function function, void *result,
-                   const void *first, const void *second, uint32_t count, void *scratch)
+static void run_program(const struct lane_program *program, char *const *areas, uint32_t count)
 {
-    char *const areas[AREAS] = {(char *)first, (char *)second, result, scratch,
-                                (char *)evaluator->op->routines[function].instructions};
-    const struct lane_program *program = &evaluator->programs[function];
     size_t blocks = blocks_of(count);
 #define ADDRESS(column) (areas[(column).area] + (column).offset)
     for (const struct lane_step *step = program->steps, *end = step + program->step_count; step < end; step++)
         step->loop(ADDRESS(step->result), ADDRESS(step->operands[0]), ADDRESS(step->operands[1]),
                    ADDRESS(step->operands[2]), blocks);
 #undef ADDRESS
+}
+
+void evaluator_run(const struct evaluator *evaluator, enum user_function function, void *result,
+                   const void *first, const void *second, uint32_t count, void *scratch)
+{
+    char *const areas[] = {(char *)first, (char *)second, result, scratch,
+                           (char *)evaluator->op->routines[function].instructions};
+    run_program(&evaluator->programs[function], areas, count);
+}
+
+void evaluator_load_leaves(const struct evaluator *evaluator, void *result,
+                           const void *const leaves[SCAND_MAX_FIELDS], size_t first, const void *indices,
+                           uint32_t count, void *row, void *scratch)
+{
+    const struct row_layout *layout = &evaluator->rows[USER_IN];
+    char *areas[AREA_LEAVES + SCAND_MAX_FIELDS];
+    areas[AREA_SECOND] = (char *)indices;
+    areas[AREA_RESULT] = result;
+    areas[AREA_SCRATCH] = scratch;
+    areas[AREA_IMMEDIATES] = (char *)evaluator->op->routines[USER_LOAD].instructions;
+    bool may_stay = count % LANE_BLOCK == 0 && !evaluator->load_divides;
+    for (uint32_t i = 0; i < layout->type->leaf_count; i++) {
+        uint32_t type = layout->type->leaves[i].type, size = layout->sizes[i];
+        char *array = (char *)leaves[i] + first * size;
+        bool stays = may_stay && size >= sizeof(u32); /* such an array is a column already */
+        areas[AREA_LEAVES + i] = stays ? array : (char *)row + layout->columns[i];
+        if (!stays)
+            evaluator->loops->gathers[type](areas[AREA_LEAVES + i], array, size, count);
+    }
+    run_program(&evaluator->load_of_leaves, areas, count);
 }
 
 static union scalar read_input(const struct evaluator *evaluator, enum user_function function,

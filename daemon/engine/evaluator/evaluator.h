@@ -37,16 +37,18 @@ void evaluator_gather(const struct evaluator *evaluator, enum user_role role, vo
 void evaluator_scatter(const struct evaluator *evaluator, enum user_role role, const void *row, void *records,
                        ptrdiff_t stride, uint32_t count);
 
-/* Gathers a row of inputs, from element `first` on, out of a packed array for each leaf. */
-void evaluator_gather_leaves(const struct evaluator *evaluator, void *row, const void *const *leaves,
-                             size_t first, uint32_t count);
-
 /* result = function(first, second) in each of `count` lanes. All three are rows, and the result overlaps
  * neither argument, except that load's `second` is an int64_t[LANES] of indices, and keep's result an
  * int32_t[LANES] of 0 or 1. An argument that the function lacks may be NULL, as may the indices unless
  * op->load_takes_index. */
 void evaluator_run(const struct evaluator *evaluator, enum user_function function, void *result,
                    const void *first, const void *second, uint32_t count, void *scratch);
+
+/* Runs load on elements that come as a packed array for each leaf, from element `first` on. It may use `row`,
+ * which is one of inputs. Another process may be writing the arrays. */
+void evaluator_load_leaves(const struct evaluator *evaluator, void *result,
+                           const void *const leaves[SCAND_MAX_FIELDS], size_t first, const void *indices,
+                           uint32_t count, void *row, void *scratch);
 
 /* result = conditions[lane] ? yes : no, for rows of accumulators: how a segment starts afresh in some lanes.
  * The result overlaps neither. */

@@ -13,8 +13,9 @@ typedef void lane_loop(void *result, const void *a, const void *b, const void *c
 typedef void lane_gather(void *column, const char *records, ptrdiff_t stride, size_t count);
 typedef void lane_scatter(const void *column, char *records, ptrdiff_t stride, size_t count);
 
-/* What moves between a record and columns: a leaf, by its SCAND_ type, or two adjacent leaves of 4 bytes. */
-enum { MOVE_PAIR = TYPE_LIMIT, MOVE_LIMIT };
+/* What moves between a record and columns: a leaf, by its SCAND_ type, or two adjacent leaves of 4 bytes
+ * or 8. */
+enum { MOVE_PAIR = TYPE_LIMIT, MOVE_WIDE_PAIR, MOVE_LIMIT };
 
 struct lane_loops {
     lane_loop *operations[OPERATION_LIMIT][TYPE_LIMIT]; /* a constant's `a` is one union scalar */
@@ -24,8 +25,9 @@ struct lane_loops {
 
 extern const struct lane_loops portable_lane_loops, avx2_lane_loops, avx512_lane_loops;
 
-/* Where a column lies. An immediate is no column, but lies among the routine's instructions. */
-enum area { AREA_FIRST, AREA_SECOND, AREA_RESULT, AREA_SCRATCH, AREA_IMMEDIATES, AREAS };
+/* Where a column lies. An immediate is no column, but lies among the routine's instructions. An input's leaf
+ * that comes apart from the others is an area of its own. */
+enum area { AREA_FIRST, AREA_SECOND, AREA_RESULT, AREA_SCRATCH, AREA_IMMEDIATES, AREA_LEAVES };
 
 struct column {
     uint32_t area, offset;
@@ -46,6 +48,7 @@ struct row_layout {
     uint32_t size;
     bool has_padding;
     uint32_t columns[USER_OP_MAX_SIZE]; /* each leaf's offset in a row */
+    uint8_t sizes[USER_OP_MAX_SIZE];    /* of each in a record */
     uint8_t moves[USER_OP_MAX_SIZE];    /* 0 for the second leaf of a pair */
 };
 
@@ -56,7 +59,8 @@ struct evaluator {
     const struct user_op *op;
     const struct lane_loops *loops;
     struct row_layout rows[ROW_KINDS];
-    struct lane_program programs[USER_FUNCTIONS];
+    struct lane_program programs[USER_FUNCTIONS], load_of_leaves;
+    bool load_divides; /* a loop may read a divisor again after testing it, so it must not be a client's */
     size_t scratch_size;
 };
 
@@ -79,6 +83,7 @@ static inline size_t blocks_of(uint32_t count)
 }
 
 /* Needs the rows laid out. False if memory ran out. */
-bool evaluator_write_program(struct evaluator *evaluator, enum user_function function);
+bool evaluator_write_program(struct evaluator *evaluator, enum user_function function, bool has_leaves_apart,
+                             struct lane_program *program);
 
 #endif

@@ -49,7 +49,7 @@ static void release_operands(struct allocator *allocator, const struct routine *
 }
 
 /* Inputs are read where they lie, and results are computed where they belong. */
-static void place_ends(const struct evaluator *evaluator, enum user_function function,
+static void place_ends(const struct evaluator *evaluator, enum user_function function, bool has_leaves_apart,
                        struct placement *placements)
 {
     const struct routine *routine = &evaluator->op->routines[function];
@@ -58,7 +58,9 @@ static void place_ends(const struct evaluator *evaluator, enum user_function fun
     for (uint32_t i = 0; i < routine->length; i++) {
         const struct instruction *instruction = &routine->instructions[i];
         uint32_t number = instruction->immediate.u32;
-        if (instruction->operation == DO_input)
+        if (instruction->operation == DO_input && has_leaves_apart && number < leaf_count)
+            placements[i] = (struct placement){.column = {AREA_LEAVES + number, 0}, .is_placed = true};
+        else if (instruction->operation == DO_input)
             placements[i] = (struct placement){.column = {number < leaf_count ? AREA_FIRST : AREA_SECOND,
                                                           parameter->columns[number % leaf_count]},
                                                .is_placed = true};
@@ -86,15 +88,15 @@ static struct lane_step step_for(const struct evaluator *evaluator, const struct
     return step;
 }
 
-bool evaluator_write_program(struct evaluator *evaluator, enum user_function function)
+bool evaluator_write_program(struct evaluator *evaluator, enum user_function function, bool has_leaves_apart,
+                             struct lane_program *program)
 {
     const struct routine *routine = &evaluator->op->routines[function];
-    struct lane_program *program = &evaluator->programs[function];
     program->steps = calloc(routine->length + routine->result_count, sizeof *program->steps);
     struct placement *placements = program->steps ? calloc(routine->length, sizeof *placements) : NULL;
     if (!placements)
         return false;
-    place_ends(evaluator, function, placements);
+    place_ends(evaluator, function, has_leaves_apart, placements);
 
     struct allocator allocator = {0};
     for (uint32_t i = 0; i < routine->length; i++) {

@@ -38,59 +38,77 @@ DEFINE_FILL(u64)
 
 /* ---- Moves ---- */
 
+/* With a constant stride, packed records move as vectors. */
+#define FOR_EACH_RECORD(T, statement)                                                      \
+    if (stride == sizeof(T))                                                               \
+        for (size_t lane = 0; lane < count; lane++) {                                      \
+            unaligned_##T *record = (unaligned_##T *)records + lane;                       \
+            statement;                                                                     \
+        }                                                                                  \
+    else                                                                                   \
+        _Pragma("GCC unroll 4") for (size_t lane = 0; lane < count; lane++)                \
+        {                                                                                  \
+            unaligned_##T *record = (unaligned_##T *)(records + (ptrdiff_t)lane * stride); \
+            statement;                                                                     \
+        }
+
 #define DEFINE_MOVES(T, Held, held)                                                                       \
+    typedef T unaligned_##T __attribute__((aligned(1)));                                                  \
     static TARGET void gather_##T(void *restrict column, const char *restrict records, ptrdiff_t stride,  \
                                   size_t count)                                                           \
     {                                                                                                     \
-        _Pragma("GCC unroll 4") for (size_t lane = 0; lane < count; lane++)                               \
-        {                                                                                                 \
-            T x;                                                                                          \
-            memcpy(&x, records + (ptrdiff_t)lane * stride, sizeof x);                                     \
-            ((Held *)column)[lane] = (held);                                                              \
-        }                                                                                                 \
+        FOR_EACH_RECORD(T, ((Held *)column)[lane] = (held))                                               \
     }                                                                                                     \
     static TARGET void scatter_##T(const void *restrict column, char *restrict records, ptrdiff_t stride, \
                                    size_t count)                                                          \
     {                                                                                                     \
-        _Pragma("GCC unroll 4") for (size_t lane = 0; lane < count; lane++)                               \
-        {                                                                                                 \
-            T x = (T)((const Held *)column)[lane];                                                        \
-            memcpy(records + (ptrdiff_t)lane * stride, &x, sizeof x);                                     \
-        }                                                                                                 \
+        FOR_EACH_RECORD(T, *record = (T)((const Held *)column)[lane])                                     \
     }
-DEFINE_MOVES(b8, i32, x != 0)
-DEFINE_MOVES(i8, i32, x)
-DEFINE_MOVES(u8, i32, x)
-DEFINE_MOVES(i16, i32, x)
-DEFINE_MOVES(u16, i32, x)
-DEFINE_MOVES(u32, u32, x)
-DEFINE_MOVES(u64, u64, x)
+DEFINE_MOVES(b8, i32, *record != 0)
+DEFINE_MOVES(i8, i32, *record)
+DEFINE_MOVES(u8, i32, *record)
+DEFINE_MOVES(i16, i32, *record)
+DEFINE_MOVES(u16, i32, *record)
+DEFINE_MOVES(u32, u32, *record)
+DEFINE_MOVES(u64, u64, *record)
 
-/* A pair crosses the stride as one word, and vectors do the rest. */
-static TARGET void gather_pair(void *columns, const char *records, ptrdiff_t stride, size_t count)
-{
-    _Alignas(ROW_ALIGNMENT) u32 pairs[LANES][2];
-    size_t blocks = (count + LANE_BLOCK - 1) / LANE_BLOCK;
-    gather_u64(pairs, records, stride, count);
-    if (count % LANE_BLOCK)
-        memset(pairs + count, 0, (blocks * LANE_BLOCK - count) * sizeof *pairs);
-    FOR_EACH_LANE(lane, blocks)
-    {
-        ((u32 *)columns)[lane] = pairs[lane][0];
-        ((u32 *)columns)[LANES + lane] = pairs[lane][1];
+/* A pair crosses the stride as one piece, unless it is packed already, and vectors do the rest. */
+#define DEFINE_PAIR_MOVES(T)                                                                    \
+    static TARGET void gather_##T##_pair(void *restrict columns, const char *restrict records,  \
+                                         ptrdiff_t stride, size_t count)                        \
+    {                                                                                           \
+        _Alignas(ROW_ALIGNMENT) T spare[LANES][2];                                              \
+        const unaligned_##T *pairs = (const unaligned_##T *)records;                            \
+        size_t blocks = (count + LANE_BLOCK - 1) / LANE_BLOCK;                                  \
+        if (stride != sizeof *spare || count % LANE_BLOCK) {                                    \
+            _Pragma("GCC unroll 4") for (size_t lane = 0; lane < count; lane++)                 \
+                memcpy(spare[lane], records + (ptrdiff_t)lane * stride, sizeof *spare);         \
+            if (count % LANE_BLOCK)                                                             \
+                memset(spare + count, 0, (blocks * LANE_BLOCK - count) * sizeof *spare);        \
+            pairs = (T *)spare;                                                                 \
+        }                                                                                       \
+        FOR_EACH_LANE(lane, blocks)                                                             \
+        {                                                                                       \
+            ((T *)columns)[lane] = pairs[2 * lane];                                             \
+            ((T *)columns)[LANES + lane] = pairs[2 * lane + 1];                                 \
+        }                                                                                       \
+    }                                                                                           \
+    static TARGET void scatter_##T##_pair(const void *restrict columns, char *restrict records, \
+                                          ptrdiff_t stride, size_t count)                       \
+    {                                                                                           \
+        _Alignas(ROW_ALIGNMENT) T spare[LANES][2];                                              \
+        bool is_packed = stride == sizeof *spare && count % LANE_BLOCK == 0;                    \
+        unaligned_##T *pairs = is_packed ? (unaligned_##T *)records : (T *)spare;               \
+        FOR_EACH_LANE(lane, (count + LANE_BLOCK - 1) / LANE_BLOCK)                              \
+        {                                                                                       \
+            pairs[2 * lane] = ((const T *)columns)[lane];                                       \
+            pairs[2 * lane + 1] = ((const T *)columns)[LANES + lane];                           \
+        }                                                                                       \
+        _Pragma("GCC unroll 4") for (size_t lane = is_packed ? count : 0; lane < count; lane++) \
+            memcpy(records + (ptrdiff_t)lane * stride, spare[lane], sizeof *spare);             \
     }
-}
-
-static TARGET void scatter_pair(const void *columns, char *records, ptrdiff_t stride, size_t count)
-{
-    _Alignas(ROW_ALIGNMENT) u32 pairs[LANES][2];
-    FOR_EACH_LANE(lane, (count + LANE_BLOCK - 1) / LANE_BLOCK)
-    {
-        pairs[lane][0] = ((const u32 *)columns)[lane];
-        pairs[lane][1] = ((const u32 *)columns)[LANES + lane];
-    }
-    scatter_u64(pairs, records, stride, count);
-}
+DEFINE_PAIR_MOVES(u32)
+DEFINE_PAIR_MOVES(u64)
 
 /* clang-format off */
 #define LOOP_ENTRY(name, T, ...) [DO_##name][TYPE_OF_##T] = name##_##T##_loop,
@@ -99,7 +117,8 @@ static TARGET void scatter_pair(const void *columns, char *records, ptrdiff_t st
     [SCAND_I64] = verb##_u64, [SCAND_U64] = verb##_u64, [SCAND_F64] = verb##_u64
 #define MOVE_ENTRIES(verb)                                                          \
     [SCAND_BOOL] = verb##_b8, [SCAND_I8] = verb##_i8,   [SCAND_U8] = verb##_u8,     \
-    [SCAND_I16] = verb##_i16, [SCAND_U16] = verb##_u16, [MOVE_PAIR] = verb##_pair, WIDE_ENTRIES(verb)
+    [SCAND_I16] = verb##_i16, [SCAND_U16] = verb##_u16, WIDE_ENTRIES(verb),           \
+    [MOVE_PAIR] = verb##_u32_pair, [MOVE_WIDE_PAIR] = verb##_u64_pair
 
 const struct lane_loops LOOPS = {
     .operations = {[DO_constant] = {WIDE_ENTRIES(fill)}, DEFINITIONS(LOOP_ENTRY)},
