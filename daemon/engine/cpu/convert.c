@@ -223,45 +223,45 @@ void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, si
     WITH_SIZE(size, copy_each_last, in, ends, out, count);
 }
 
-/* Every segment gets a first burst, which the next overwrites, so short ones have no branch to mispredict. */
-#define DEFINE_REPEAT(T)                                                                                    \
-    static void repeat_##T(const unaligned_##T *in, const uint32_t *ends, unaligned_##T *out, size_t count) \
-    {                                                                                                       \
-        typedef T half_burst __attribute__((vector_size(REPEAT_OVERRUN / 2), aligned(1), may_alias));       \
-        for (size_t j = 0, at = 0; j < count; j++) {                                                        \
-            half_burst copies = (half_burst){0} + in[j];                                                    \
-            size_t end = ends[j];                                                                           \
-            do                                                                                              \
-                ((half_burst *)(out + at))[0] = ((half_burst *)(out + at))[1] = copies;                     \
-            while ((at += REPEAT_OVERRUN / sizeof(T)) < end);                                               \
-            at = end;                                                                                       \
-        }                                                                                                   \
+/* Every segment gets a first burst, which later ones overwrite, so short ones have no branch to mispredict.
+ * Returns how many it has done, since it must stop short of the last end. */
+#define DEFINE_BURSTS(T)                                                                                   \
+    static size_t repeat_##T(const unaligned_##T *in, const uint32_t *ends, unaligned_##T *out,            \
+                             size_t count)                                                                 \
+    {                                                                                                      \
+        typedef T half_burst __attribute__((vector_size(16), aligned(1), may_alias));                      \
+        enum { BURST = 2 * sizeof(half_burst) / sizeof(T) };                                               \
+        size_t j = 0;                                                                                      \
+        for (size_t at = 0, last = ends[count - 1], end; (end = ends[j]) + BURST <= last; j++, at = end) { \
+            half_burst copies = (half_burst){0} + in[j];                                                   \
+            do                                                                                             \
+                ((half_burst *)(out + at))[0] = ((half_burst *)(out + at))[1] = copies;                    \
+            while ((at += BURST) < end);                                                                   \
+        }                                                                                                  \
+        return j;                                                                                          \
     }
-DEFINE_REPEAT(u8)
-DEFINE_REPEAT(u16)
-DEFINE_REPEAT(u32)
-DEFINE_REPEAT(u64)
+DEFINE_BURSTS(u8)
+DEFINE_BURSTS(u16)
+DEFINE_BURSTS(u32)
+DEFINE_BURSTS(u64)
 
 ALWAYS_INLINE void repeat_each(const uint8_t *restrict in, const uint32_t *ends, uint8_t *restrict out,
-                               size_t count, size_t size)
+                               size_t j, size_t count, size_t size)
 {
-    for (size_t j = 0, at = 0; j < count; j++)
-        for (; at < ends[j]; at++)
+    for (size_t at = j ? ends[j - 1] : 0; j < count; j++)
+        for (size_t end = ends[j]; at < end; at++)
             memcpy(out + at * size, in + j * size, size);
 }
 
-void copy_repeating(const void *in, const uint32_t *ends, void *out, size_t size, size_t count)
+void copy_repeating(const void *restrict in, const uint32_t *ends, void *restrict out, size_t size,
+                    size_t count)
 {
-    if (size == sizeof(u8))
-        repeat_u8(in, ends, out, count);
-    else if (size == sizeof(u16))
-        repeat_u16(in, ends, out, count);
-    else if (size == sizeof(u32))
-        repeat_u32(in, ends, out, count);
-    else if (size == sizeof(u64))
-        repeat_u64(in, ends, out, count);
-    else
-        WITH_SIZE(size, repeat_each, in, ends, out, count);
+    size_t done = size == sizeof(u8)    ? repeat_u8(in, ends, out, count)
+                  : size == sizeof(u16) ? repeat_u16(in, ends, out, count)
+                  : size == sizeof(u32) ? repeat_u32(in, ends, out, count)
+                  : size == sizeof(u64) ? repeat_u64(in, ends, out, count)
+                                        : 0;
+    WITH_SIZE(size, repeat_each, in, ends, out, done, count);
 }
 
 #define FILL_CASE(T, NAME, unused)                            \

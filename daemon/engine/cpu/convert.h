@@ -40,9 +40,7 @@ void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size);
 /* Copies the element before each of `ends`, none of which is 0. */
 void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
 
-/* Writes element j from end j - 1, or the start, up to end j. It may write up to REPEAT_OVERRUN bytes more.
- */
-enum { REPEAT_OVERRUN = 32 };
+/* Writes element j from end j - 1, or the start, up to end j. There is at least one. */
 void copy_repeating(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
 
 /* Wherever `tested`, of `type`, holds a NaN, puts `filler` in `out`, whose elements have `size` bytes. */

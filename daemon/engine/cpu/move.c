@@ -5,8 +5,6 @@
 #include "daemon/engine/cpu/sink.h"
 #include "daemon/engine/cpu/source.h"
 
-_Static_assert(REPEAT_OVERRUN <= SCRATCH_BYTES - TILE_BYTES, "a repeat stays within the scratch");
-
 /* Takes elements through the operator, or the conversion, to the output. They are not in the second buffer.
  */
 static void deliver(const struct pipeline *pipeline, struct scratch *scratch, const struct user_inputs *in,
@@ -56,9 +54,14 @@ static bool repeat_tile(const struct pipeline *pipeline, const struct tile *tile
         return false;
     if (segments == 0)
         return true;
-    copy_repeating(read_repeated(pipeline, scratch, tile->segment, segments), scratch->ends,
-                   scratch->buffers[0], step_in_size(pipeline->step), segments);
-    if (tile->count > 0)
+    const void *elements = read_repeated(pipeline, scratch, tile->segment, segments);
+    if (tile->count == 0)
+        return true;
+    void *place =
+        pipeline->step->record_size ? sequence_packed(&pipeline->out, tile->first, tile->count) : NULL;
+    copy_repeating(elements, scratch->ends, place ? place : scratch->buffers[0], step_in_size(pipeline->step),
+                   segments);
+    if (!place)
         deliver(pipeline, scratch, &(struct user_inputs){.records = scratch->buffers[0]}, tile->first,
                 tile->count);
     return true;

@@ -1,8 +1,10 @@
-/* A select, in one pass over memory. A thread flags a tile's elements, packs those that are kept and the
- * others in its scratch, trades their number for that of all kept before, and writes them out.
+/* A select, in one pass over memory. A thread flags a tile's elements, lists those that are kept, trades
+ * their number for that of all kept before, and copies them out.
  *
  * That is safe in place: a tile writes nothing past its own end, and only after the hand-off, by which time
- * it and all earlier tiles have been read. */
+ * it and all earlier tiles have copies of their elements. */
+#include <string.h>
+
 #include "daemon/engine/cpu/move.h"
 #include "daemon/engine/cpu/sink.h"
 
@@ -31,14 +33,15 @@ static void flag(const struct pipeline *pipeline, struct scratch *scratch, struc
         user_keep(context_of(pipeline, scratch), elements, flags, range.count);
 }
 
-/* Lists the flagged elements in the scratch's ends, and returns how many there are. */
-static size_t pack(const struct pipeline *pipeline, struct scratch *scratch, u8 *flags, size_t count,
-                   const void *elements, void *packed)
+static const void *read_elements(const struct pipeline *pipeline, struct scratch *scratch, struct range range)
 {
-    size_t flagged = pipeline->end_loops->list_flags(flags, count, scratch->ends);
-    if (packed)
-        copy_lasts(elements, scratch->ends, packed, pipeline->in.size, flagged);
-    return flagged;
+    if (!pipeline->in.data)
+        return NULL;
+    const void *elements = sequence_read(&pipeline->in, range, scratch->gathered);
+    bool may_be_overwritten =
+        elements != scratch->gathered && (pipeline->out.fields || pipeline->out.data == pipeline->in.data);
+    return may_be_overwritten ? memcpy(scratch->gathered, elements, range.count * pipeline->in.size)
+                              : elements;
 }
 
 static void invert(u8 *flags, size_t count)
@@ -61,11 +64,21 @@ static const void *list_positions(const struct move *move, struct scratch *scrat
     return scratch->indexes;
 }
 
-static void write_what_fits(const struct pipeline *pipeline, const struct sequence *array, uint64_t room,
-                            uint64_t first, size_t count, const void *elements)
+static size_t count_fitting(const struct sequence *array, uint64_t room, uint64_t first, size_t count)
 {
-    if (array->data && first < room && count > 0)
-        sink_copy(pipeline, array, first, min_u64(count, room - first), elements);
+    return array->data && first < room ? min_u64(count, room - first) : 0;
+}
+
+/* Writes the first `count` of the elements that the scratch's ends list. */
+static void write_listed(const struct sequence *array, struct scratch *scratch, const void *elements,
+                         uint64_t first, size_t count)
+{
+    if (count == 0)
+        return;
+    void *place = sequence_packed(array, first, count);
+    copy_lasts(elements, scratch->ends, place ? place : scratch->buffers[0], array->size, count);
+    if (!place)
+        sequence_write(array, range_of(first, count), scratch->buffers[0]);
 }
 
 static void select_tile(void *argument, void *own, uint64_t first, size_t count)
@@ -73,26 +86,26 @@ static void select_tile(void *argument, void *own, uint64_t first, size_t count)
     struct move *move = argument;
     struct scratch *scratch = own;
     const struct pipeline *pipeline = move->pipeline;
-    struct range range = range_of(first, count);
-    const void *elements = pipeline->in.data ? sequence_read(&pipeline->in, range, scratch->gathered) : NULL;
-    u8 *flags = scratch->totals, *kept = scratch->buffers[0], *others = scratch->buffers[1];
-    flag(pipeline, scratch, range, elements, flags);
-    if (move->others.data) {
-        invert(flags, count);
-        pack(pipeline, scratch, flags, count, elements, others);
-        invert(flags, count);
-    }
-    struct choice choice = {
-        .kept = pack(pipeline, scratch, flags, count, elements, pipeline->out.data ? kept : NULL)};
+    const void *elements = read_elements(pipeline, scratch, range_of(first, count));
+    u8 *flags = scratch->totals;
+    flag(pipeline, scratch, range_of(first, count), elements, flags);
+    struct choice choice = {.kept = pipeline->end_loops->list_flags(flags, count, scratch->ends)};
     handoff_pass(&move->handoff, first / pipeline->tile_length, &choice);
 
     uint64_t room = pipeline->step->segments.count, before = choice.kept_before;
-    write_what_fits(pipeline, &pipeline->out, room, before, choice.kept, kept);
-    write_what_fits(pipeline, &move->others, pipeline->step->others_room, first - before, count - choice.kept,
-                    others);
-    if (move->positions.data)
-        write_what_fits(pipeline, &move->positions, room, before, choice.kept,
-                        list_positions(move, scratch, first, choice.kept));
+    write_listed(&pipeline->out, scratch, elements, before,
+                 count_fitting(&pipeline->out, room, before, choice.kept));
+    size_t positions = count_fitting(&move->positions, room, before, choice.kept);
+    if (positions > 0)
+        sink_copy(pipeline, &move->positions, before, positions,
+                  list_positions(move, scratch, first, positions));
+    size_t others =
+        count_fitting(&move->others, pipeline->step->others_room, first - before, count - choice.kept);
+    if (others > 0) {
+        invert(flags, count);
+        pipeline->end_loops->list_flags(flags, count, scratch->ends);
+        write_listed(&move->others, scratch, elements, first - before, others);
+    }
 }
 
 void select_init(struct move *move)

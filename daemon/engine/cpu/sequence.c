@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/job/view.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/convert.h"
 
@@ -129,18 +128,11 @@ static void move_indexed(const struct transfer *transfer, struct position at, co
     }
 }
 
-/* Rows may be too short to repay a call, or their array may be transposed. */
-static bool goes_by_columns(const struct axis *along, const struct axis *down)
-{
-    enum { SHORT_ROW = 16, SHORT_COLUMN = 4 };
-    uint64_t stride = magnitude(along->their_stride), pitch = magnitude(down->their_stride);
-    return (along->count < SHORT_ROW && along->count < down->count) ||
-           (down->count >= SHORT_COLUMN && pitch > 0 && pitch < CACHE_LINE && stride > CACHE_LINE);
-}
-
-/* Moves a plane along its rows, or along its columns. Returns how many elements it had. */
+/* Moves a plane along its rows; or, where those are too short to repay a call, along its columns. Returns how
+ * many elements it had. */
 static size_t move_plane(const struct transfer *transfer, uint64_t first, size_t count, uint8_t *ours)
 {
+    enum { SHORT_ROW = 16 };
     const struct sequence *array = transfer->array, *index = transfer->field ? transfer->index : array;
     struct plane plane = plane_at(array, first, count),
                  entries = transfer->field ? plane_at(index, first, count) : plane;
@@ -148,7 +140,7 @@ static size_t move_plane(const struct transfer *transfer, uint64_t first, size_t
            rows = plane.width == entries.width ? min_u64(plane.rows, entries.rows) : 1;
     struct axis along = {width, array->layout.stride, transfer->our_stride, index->layout.stride, 1},
                 down = {rows, plane.pitch, transfer->our_stride * (int64_t)width, entries.pitch, width};
-    bool by_columns = goes_by_columns(&along, &down);
+    bool by_columns = width < SHORT_ROW && width < rows;
     const struct axis *inner = by_columns ? &down : &along, *outer = by_columns ? &along : &down;
 
     struct position corner = {plane.data, ours, entries.data, first};
