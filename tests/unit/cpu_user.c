@@ -5,6 +5,7 @@
 #include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
+#include "tests/unit/operator_rig.h"
 
 static bool check_a_random_line(struct engine *engine, enum rig_operator which, uint64_t tiles, uint64_t more)
 {
@@ -41,6 +42,52 @@ TEST(a_users_operator_is_right_across_tiles_and_threads)
                             test_random_below(3) - 1);
     for (size_t i = 0; i < COUNT_OF(engines); i++)
         engines[i]->destroy(engines[i]);
+}
+
+/* The first three run on the built-in sum's loops, and the others only look as if they could. */
+TEST_ON_EACH_ISA(a_users_sum_is_reduced_as_it_is_written)
+{
+    static const char *const files[] = {
+        "int combine(int a, int b) { return a + b; } int identity(void) { return 0; }",
+        "float load(signed char x) { return x % 2; } float combine(float a, float b) { return b + a; }"
+        "float identity(void) { return 0; }",
+        "double load(short x) { return x % 2 ? x : -0.0; } double combine(double a, double b) { return a + "
+        "b; }"
+        "double identity(void) { return 0; }",
+        "short combine(short a, short b) { return a + b; } short identity(void) { return 0; }",
+        "long combine(long a, long b) { return a + b + 1; } long identity(void) { return -1; }",
+        "long combine(long a, long b) { return a + b; }",
+        "double load(short x) { return x; } double combine(double a, double b) { return a + b; }"
+        "double identity(void) { return -0.0; }",
+    };
+    struct engine *engine = rig_engine(2, isa);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct evaluator *evaluator;
+        struct user_op *user = rig_parse(files[i]);
+        REQUIRE(evaluator_create(user, engine->isa, &evaluator, NULL) == 0);
+        CHECK(!user_sum_type(user) == (i >= 3), "%s", files[i]);
+
+        enum { SEGMENTS = 5000 };
+        struct rig rig;
+        struct step *step = &rig.step;
+        rig_init_user(&rig, RIG_WIDENED, 0);
+        step->op = &(scand_op){.name = files[i], .user = user, .evaluator = evaluator};
+        step->segments = (struct segments){CUT_BY_OFFSETS, 1, .mark_type = SCAND_U64, .count = SEGMENTS};
+        step->marks = rig_place(&rig.marks, SCAND_U64, SEGMENTS + 1, PACKED);
+        for (uint64_t j = 0; j <= SEGMENTS; j++) {
+            step->count += j == 0 ? 0 : test_random_below(j % 1000 ? 12 : 50000);
+            *(u64 *)rig_element(&step->marks, j) = step->count;
+        }
+        step->carry_out = (struct operand){0};
+        step->totals = rig_place_results(&rig, &rig.totals, SEGMENTS, PACKED);
+        rig_place_input(&rig, PACKED);
+        rig_fill(&rig);
+        rig_check(&rig, engine);
+        rig_free(&rig);
+        evaluator_destroy(evaluator);
+        user_op_destroy(user);
+    }
+    engine->destroy(engine);
 }
 
 struct shape {

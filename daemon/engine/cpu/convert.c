@@ -70,6 +70,8 @@ bool convert_is_copy(uint32_t from, uint32_t to)
 
 /* ---- Moves ---- */
 
+enum { FETCHED_AHEAD = 4096 }; /* bytes; the hardware prefetcher stops at the end of each page */
+
 /* Calls `loop`, with a last argument that is a constant for the common sizes, which do not repay a call of
  * memcpy. */
 #define WITH_SIZE(size, loop, ...)          \
@@ -194,7 +196,6 @@ size_t copy_indexed(struct lookup *lookup, uint8_t *theirs, int64_t their_stride
 
 void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
 {
-    enum { FETCHED_AHEAD = 4096 };
     size_t done = 0;
 #ifdef __x86_64__
     done = min_u64(size, -(uintptr_t)out % CACHE_LINE);
@@ -213,8 +214,18 @@ void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
 ALWAYS_INLINE void copy_each_last(const uint8_t *in, const uint32_t *ends, uint8_t *out, size_t count,
                                   size_t size)
 {
+    size_t i = 0, together = divide_up(CACHE_LINE, size);
+    bool is_dense =
+        count > 0 && ends[count - 1] / 4 < count; /* or else most of what it fetched would be wasted */
+    for (; is_dense && count - i >= together; i += together) {
+        __builtin_prefetch(in + (size_t)ends[i] * size + FETCHED_AHEAD, 0, 2);
+        __builtin_prefetch(out + i * size + FETCHED_AHEAD, 1);
+#pragma GCC unroll 8
+        for (size_t k = i; k < i + together; k++)
+            memcpy(out + k * size, in + (ends[k] - 1ULL) * size, size);
+    }
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
+    for (; i < count; i++)
         memcpy(out + i * size, in + (ends[i] - 1ULL) * size, size);
 }
 
@@ -234,9 +245,10 @@ void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, si
         size_t j = 0;                                                                                      \
         for (size_t at = 0, last = ends[count - 1], end; (end = ends[j]) + BURST <= last; j++, at = end) { \
             half_burst copies = (half_burst){0} + in[j];                                                   \
-            do                                                                                             \
+            do {                                                                                           \
+                __builtin_prefetch((char *)(out + at) + FETCHED_AHEAD, 1);                                 \
                 ((half_burst *)(out + at))[0] = ((half_burst *)(out + at))[1] = copies;                    \
-            while ((at += BURST) < end);                                                                   \
+            } while ((at += BURST) < end);                                                                 \
         }                                                                                                  \
         return j;                                                                                          \
     }
