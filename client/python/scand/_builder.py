@@ -125,7 +125,7 @@ class Builder:
         view: View = array._view
         is_packed = view.strides == (view.itemsize,)  # the usual case, which is spared the arithmetic
         strides = () if is_packed else restride(view.shape, view.strides, operand.shape)
-        if strides is None or math.gcd(view.start, *strides) % operand.element.alignment:
+        if strides is None or not _is_aligned(array, operand.element):
             return False
         block, place = usable_block(operand.name, array), operand.place
         block.take_back()
@@ -195,21 +195,10 @@ class Builder:
         if part.shape != whole:
             broadcast(operand.name, part, whole)  # for its check
             if self.is_on_device and isinstance(part, np.ndarray):  # Each use would cross the bus.
-                part = self._uploaded(operand, part)
+                host, part = part, device_empty(part.shape, operand.element.dtype)
+                self.job.before += (copy_job(host, part, is_new=True, is_exact=True, name=operand.name),)
         self._add(operand, broadcast(operand.name, part, whole), True)
         return 0
-
-    def _uploaded(self, operand: Operand, array: Array) -> Array:
-        """It is converted on the host, where a loss of digits is noticed."""
-        dtype = operand.element.dtype
-        copy, builder = device_empty(array.shape, dtype), Builder(_c.COPY, "auto", True)
-        record = record_of(operand.name, dtype)
-        builder.input_name = operand.name
-        builder.lay_out((array.size,), record=record)
-        builder.add_side("in", array, array.shape, array.size, record)
-        builder.add_side("out", copy, array.shape, array.size, record, WRITES)
-        self.job.before += (builder.job,)
-        return copy
 
 
 def check_place(out: Side, on_device: bool) -> None:
@@ -242,6 +231,13 @@ def _clash(array: Array, out: Array, may_be_same: bool) -> bool:
     return not may_be_same if read == written else may_overlap(read, written)
 
 
+def _is_aligned(array: Array, element: Element) -> bool:
+    """An array on the host need not be, since it can be staged."""
+    return (
+        isinstance(array, np.ndarray) or not math.gcd(array._view.start, *array.strides) % element.alignment
+    )
+
+
 def _has_gaps(dtype: np.dtype[Any]) -> bool:
     """In a view such as a[["x", "z"]] they hold other fields, which writing whole records would spoil."""
     members = [dtype[name] for name in dtype.names or ()]
@@ -272,15 +268,15 @@ def is_alike(a: np.dtype[Any], b: np.dtype[Any]) -> bool:
     return a == b or a.newbyteorder("=") == b.newbyteorder("=")
 
 
-def _elements(source: Side, target: Side) -> tuple[Element, Element]:
+def _elements(name: str, source: Side, target: Side, is_exact: bool) -> tuple[Element, Element]:
     """The daemon converts numbers. All else is records to it, which NumPy may convert on the host."""
     given, wanted = source.dtype, target.dtype
-    if given.kind in "biufc" and wanted.kind in "biufc" and not is_alike(given, wanted):
-        return element_of("a", given), element_of("out", wanted)
-    record = record_of("a", given)
+    if given.kind in "biufc" and wanted.kind in "biufc" and not (is_exact or is_alike(given, wanted)):
+        return element_of(name, given), element_of("out", wanted)
+    record = record_of(name, given)
     if not converts_safely(given, wanted):
-        raise InvalidTypeError(f"{given} cannot safely become {wanted}: convert it yourself, or by fields")
-    record = record if is_on_device(source) else record_of("out", wanted)
+        raise InvalidTypeError(f"{name}: {given} cannot safely become {wanted}: convert it yourself")
+    record = record_of("out", wanted) if is_on_device(target) or not is_on_device(source) else record
     return record, record
 
 
@@ -301,21 +297,29 @@ def copy_job(
     target: Side,
     op: Operator | None = None,
     engine: Engine = "auto",
+    *,
     is_new: bool = False,
+    is_exact: bool = False,
     name: str = "a",
 ) -> AnyJob:
-    """The source is broadcast to the target, which `is_new` if it is packed and nothing else can overlap it."""
+    """Broadcasts the source to the target, which `is_new` if it is the job's own, and nothing can overlap it.
+
+    A copy that `is_exact` converts only on the host, where a loss of digits is noticed.
+    """
     builder, shape = Builder(_c.COPY, engine, is_on_device(target)), target.shape
     builder.input_name = name
     if not is_new:
         builder.expect(target, may_work_in_place=True)
-    read, written = (
-        (struct_of(op.input_dtype), struct_of(op.output_dtype)) if op else _elements(source, target)
-    )
-    is_plain = not (op or read.number)
-    builder.may_pack = not (is_new and is_plain and isinstance(source, DeviceArray) and source.shape == shape)
     if op:
         builder.use(op)
+        read, written = struct_of(op.input_dtype), struct_of(op.output_dtype)
+    else:
+        read, written = _elements(name, source, target, is_exact)
+    if read.number and not all(_is_aligned(array, written) for array in builder.outs):
+        source = builder.packed(source, target.dtype)  # Records need no alignment.
+        read = written = record_of("out", target.dtype)
+    is_plain = not (op or read.number)
+    builder.may_pack = not (is_new and is_plain and isinstance(source, DeviceArray) and source.shape == shape)
     builder.lay_out(*_walk(name, source, target, may_merge=not op), record=read if is_plain else None)
     length = builder.extents[builder.axis]
     builder.add_side("in", source, shape, length, read)
@@ -326,5 +330,9 @@ def copy_job(
 def temporary(side: Side, dtype: np.dtype[Any]) -> tuple[Array, tuple[AnyJob, ...]]:
     """A packed array where the side lies, and the jobs that copy that into it."""
     copy = new_array(side.shape, dtype, is_on_device(side))
-    targets = [part for _, part, _ in leaves("", copy, dtype)] if isinstance(side, Fields) else [copy]
-    return copy, tuple(copy_job(part, target, is_new=True) for part, target in zip(parts_of(side), targets))
+    if not isinstance(side, Fields):
+        return copy, (copy_job(side, copy, is_new=True),)
+    return copy, tuple(
+        copy_job(part, target, is_new=True, is_exact=True, name=name)
+        for (name, part, _), (_, target, _) in zip(side.parts, leaves("", copy, dtype))
+    )

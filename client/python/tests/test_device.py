@@ -92,7 +92,7 @@ def test_fields_are_views(align: bool) -> None:
     dtype = np.dtype([("flag", "?"), ("at", [("x", "f8"), ("y", "i2")]), ("v", "f4", (2,))], align=align)
     host, device = np.zeros(5, dtype), scand.device_zeros(5, dtype)
     for a in (host, device):
-        a["at"]["x"] = np.arange(5.0)
+        a["at"]["x"] = np.arange(5)
         a["v"][1:, 1] = 3
         a[4] = (True, (7, 8), [9, 10])
         a["at"]["y"][::2] = [1, 2, 3]

@@ -160,5 +160,7 @@ def test_refusals() -> None:
     ]:
         with pytest.raises(scand.Error, match=words):
             scand.scan(a, **{"op": dot, **options})
+    with pytest.raises(scand.InvalidValueError, match="lose digits"):  # The fields are first packed.
+        scand.reduce((1, np.full((2, 2, 2), 2**60 + 1)), (0, 2), op=dot)
     with pytest.raises(scand.InvalidValueError, match="keep"):
         scand.select((x, x), dot)
