@@ -511,13 +511,13 @@ template <class Element> scand_bytes_of_<Element> scand_in_and_out_of_one_type_(
 #define SCAND_TYPE_OF(pointer)                                            \
     ((uint32_t)_Generic(*(pointer), SCAND_EACH_C_TYPE_(SCAND_ASSOCIATION_) \
         float _Complex: SCAND_C64, double _Complex: SCAND_C128, _Bool: SCAND_BOOL))
-#define SCAND_SIZE_OF_BOTH_(in, out)                                                      \
-    (sizeof *(out) * sizeof(struct {                                                      \
+#define SCAND_SIZE_OF_BOTH_(in, out)                                                       \
+    sizeof(struct {                                                                        \
         _Static_assert(sizeof((in) - (out)) && /* which takes only pointers to one type */ \
-                           _Generic((out) + 0, void *: 0, default: 1),                    \
-                       "in and out must point to one type, which is not void");           \
-        char one;                                                                         \
-    }))
+                           _Generic((out) + 0, void *: 0, default: 1),                     \
+                       "in and out must point to one type, which is not void");            \
+        char bytes[sizeof *(out)];                                                         \
+    })
 /* clang-format on */
 #endif
 
