@@ -307,7 +307,7 @@ TEST(a_select_with_too_little_room_gives_the_number_kept_and_other_failures_give
     REQUIRE(scand_run(client, &job, NULL, NULL) == SCAND_ERR_CANCELLED && kept_count == -1);
 }
 
-enum { LONG = 2 * STAGING_CHUNK_BYTES / sizeof(int32_t) + 77 };
+enum { LONG = STAGING_CHUNK_BYTES / sizeof(int32_t) * 2 + 77 };
 static int32_t long_in[LONG], long_out[LONG + 1];
 
 TEST(a_copy_in_chunks_converts_moves_records_and_counts_positions_on)
