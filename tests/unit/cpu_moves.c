@@ -41,9 +41,7 @@ static struct operand poisoned(struct mover *m, uint64_t count, size_t size)
 {
     REQUIRE(m->buffer_count < MOST_ARRAYS);
     struct buffer *buffer = &m->buffers[m->buffer_count++];
-    buffer->size = MARGIN + count * size + MARGIN;
-    REQUIRE(buffer->data = malloc(buffer->size));
-    memset(buffer->data, POISON, buffer->size);
+    rig_poison(buffer, MARGIN + count * size + MARGIN);
     return (struct operand){buffer, MARGIN, .layout.stride = (int64_t)size};
 }
 
@@ -102,7 +100,7 @@ static uint32_t random_record_size(void)
 /* Often enough for every thread. */
 static uint64_t random_count(uint32_t size)
 {
-    return test_random_below(test_random_below(3) ? (THREADS + 1) * BYTES_PER_THREAD / max_u64(size, 8)
+    return test_random_below(test_random_below(3) ? (THREADS + 1ULL) * BYTES_PER_THREAD / max_u64(size, 8)
                                                   : 200);
 }
 

@@ -37,7 +37,7 @@ struct engine *rig_engine(unsigned threads, const char *isa)
     return engine;
 }
 
-static void poisoned_buffer(struct buffer *buffer, uint64_t size)
+void rig_poison(struct buffer *buffer, uint64_t size)
 {
     void *data;
     REQUIRE(posix_memalign(&data, PAGE, size) == 0);
@@ -47,7 +47,7 @@ static void poisoned_buffer(struct buffer *buffer, uint64_t size)
 static void add_extras(struct rig *rig)
 {
     rig->step.segments.count = 1;
-    poisoned_buffer(&rig->small, sizeof(struct extras));
+    rig_poison(&rig->small, sizeof(struct extras));
     rig->extras = (struct extras *)rig->small.data;
     rig->step.totals = (struct operand){&rig->small, offsetof(struct extras, total), .layout = {.stride = 0}};
     rig->step.carry_out =
@@ -100,7 +100,7 @@ static struct operand place(struct buffer *buffer, const struct type_info *info,
         count = divide_up(count, steps);
     }
     free(buffer->data);
-    poisoned_buffer(buffer, PAGE + placing.shift * info->alignment + extent + PAGE);
+    rig_poison(buffer, PAGE + placing.shift * info->alignment + extent + PAGE);
     return operand;
 }
 

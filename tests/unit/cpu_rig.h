@@ -67,6 +67,9 @@ enum rig_operator {
 const scand_op *rig_user_op(enum rig_operator which);
 void rig_init_user(struct rig *rig, enum rig_operator which, uint64_t count);
 
+/* Allocates the buffer's data, for the caller to free. */
+void rig_poison(struct buffer *buffer, uint64_t size);
+
 /* Each makes an array, with poison in, around and between its elements. A job with no output is a reduce. */
 struct operand rig_place(struct buffer *buffer, uint32_t type, uint64_t count, struct placing placing);
 struct operand rig_place_results(const struct rig *rig, struct buffer *buffer, uint64_t count,

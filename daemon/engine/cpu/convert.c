@@ -72,8 +72,7 @@ bool convert_is_copy(uint32_t from, uint32_t to)
 
 enum { FETCHED_AHEAD = 4096 }; /* bytes; the hardware prefetcher stops at the end of each page */
 
-/* Calls `loop`, with a last argument that is a constant for the common sizes, which do not repay a call of
- * memcpy. */
+/* Calls `loop` with the size last, as a constant if it is a common one, so that its memcpy is inlined. */
 #define WITH_SIZE(size, loop, ...)          \
     ((size) == 1    ? loop(__VA_ARGS__, 1)  \
      : (size) == 2  ? loop(__VA_ARGS__, 2)  \
@@ -214,9 +213,9 @@ void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
 ALWAYS_INLINE void copy_each_last(const uint8_t *in, const uint32_t *ends, uint8_t *out, size_t count,
                                   size_t size)
 {
+    /* Among sparse elements, most of what was fetched ahead would be wasted. */
+    bool is_dense = count > 0 && ends[count - 1] / 4 < count;
     size_t i = 0, together = divide_up(CACHE_LINE, size);
-    bool is_dense =
-        count > 0 && ends[count - 1] / 4 < count; /* or else most of what it fetched would be wasted */
     for (; is_dense && count - i >= together; i += together) {
         __builtin_prefetch(in + (size_t)ends[i] * size + FETCHED_AHEAD, 0, 2);
         __builtin_prefetch(out + i * size + FETCHED_AHEAD, 1);

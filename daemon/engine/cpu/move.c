@@ -5,8 +5,7 @@
 #include "daemon/engine/cpu/sink.h"
 #include "daemon/engine/cpu/source.h"
 
-/* Takes elements through the operator, or the conversion, to the output. They are not in the second buffer.
- */
+/* Takes elements through the operator or the conversion, by way of the second buffer, to the output. */
 static void deliver(const struct pipeline *pipeline, struct scratch *scratch, const struct user_inputs *in,
                     uint64_t first, size_t count)
 {

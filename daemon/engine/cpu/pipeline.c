@@ -43,7 +43,7 @@ _Static_assert(CHUNK_GRAIN_BYTES % TILE_BYTES == 0, "a chunk is whole tiles");
 static size_t longest_tile(const struct step *step, size_t accumulator_size, bool may_lift)
 {
     size_t size = max_u64(accumulator_size, max_u64(step_in_size(step), step_out_size(step)));
-    if (step->segments.cut != CUT_NONE || may_lift || step->kind == STEP_SELECT)
+    if (step->segments.cut != CUT_NONE || may_lift || step->kind != STEP_FOLD)
         size = max_u64(size, sizeof(uint64_t));
     if (step->segments.cut == CUT_BY_MARKS || step->kind == STEP_SELECT)
         size = max_u64(size, scand_type_size(step->segments.mark_type));

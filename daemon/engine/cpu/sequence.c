@@ -144,8 +144,12 @@ static size_t move_plane(const struct transfer *transfer, uint64_t first, size_t
     const struct axis *inner = by_columns ? &down : &along, *outer = by_columns ? &along : &down;
 
     struct position corner = {plane.data, ours, entries.data, first};
-    for (size_t i = 0; i < outer->count; i++)
-        (transfer->field ? move_indexed : move_plain)(transfer, position_after(corner, outer, i), inner);
+    if (transfer->field)
+        for (size_t i = 0; i < outer->count; i++)
+            move_indexed(transfer, position_after(corner, outer, i), inner);
+    else
+        for (size_t i = 0; i < outer->count; i++)
+            move_plain(transfer, position_after(corner, outer, i), inner);
     return width * rows;
 }
 
@@ -163,7 +167,7 @@ static void move_range(const struct transfer *transfer, struct range range, uint
 static void move_field(const struct sequence *whole, const struct field *field, struct range range,
                        uint8_t *ours, size_t our_stride, bool gathers)
 {
-    struct sequence array, index;
+    struct sequence array = {0}, index = {0};
     struct transfer transfer = {&array, (int64_t)our_stride, gathers, field->index.buffer ? field : NULL,
                                 &index};
     sequence_init(&array, &field->array, field->size, whole->bad_index);
@@ -174,18 +178,22 @@ static void move_field(const struct sequence *whole, const struct field *field, 
 static void move(const struct sequence *array, struct range range, uint8_t *ours, size_t our_stride,
                  bool gathers)
 {
-    if (!array->fields)
+    if (!array->fields) {
         move_range(&(struct transfer){array, (int64_t)our_stride, .gathers = gathers}, range, ours);
+        return;
+    }
     for (uint32_t i = 0; i < array->field_count; i++)
         move_field(array, &array->fields[i], range, ours + array->fields[i].at, our_stride, gathers);
 }
 
 static bool has_padding(const struct sequence *array)
 {
+    if (!array->fields)
+        return false;
     size_t covered = 0;
     for (uint32_t i = 0; i < array->field_count; i++)
         covered += array->fields[i].size;
-    return array->fields && covered < array->size;
+    return covered < array->size;
 }
 
 /* ---- Reading and writing ---- */
@@ -209,7 +217,7 @@ const void *sequence_read_field(const struct sequence *array, uint32_t number, s
         move_field(array, field, range, spare, field->size, true);
         return spare;
     }
-    struct sequence alone;
+    struct sequence alone = {0};
     sequence_init(&alone, &field->array, field->size, NULL);
     return sequence_read(&alone, range, spare);
 }
