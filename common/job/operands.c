@@ -238,17 +238,27 @@ static int add_row(const struct request *request, const struct element_type *use
     return place(array, element, &row->view, err);
 }
 
+static int add_rows(const struct request *request, const struct element_type *user_types, enum job_role role,
+                    struct operand_table *table, scand_error *err)
+{
+    for (uint32_t field = 0; field == 0 || field < request_field_count(request, role); field++)
+        if (request_operand(request, role, field)->buffer &&
+            add_row(request, user_types, role, field, table, err) < 0)
+            return SCAND_ERR_INVALID;
+    return 0;
+}
+
 int operands_make(const struct request *request, const struct element_type *user_types,
                   struct operand_table *table, scand_error *err)
 {
     if (measure(request, table, err) < 0)
         return SCAND_ERR_INVALID;
     table->row_count = 0;
+    bool has_lists = request->field_counts[SIDE_IN] || request->field_counts[SIDE_OUT];
     for (enum job_role role = 0; role < ROLE_COUNT; role++)
-        for (uint32_t field = 0; field == 0 || field < request_field_count(request, role); field++)
-            if (request_operand(request, role, field)->buffer &&
-                add_row(request, user_types, role, field, table, err) < 0)
-                return SCAND_ERR_INVALID;
+        if ((has_lists || request->arrays[role].buffer) &&
+            add_rows(request, user_types, role, table, err) < 0)
+            return SCAND_ERR_INVALID;
     int status = check_limits(request, table, err);
     return status < 0 ? status : check_overlaps(request, table, err);
 }

@@ -191,6 +191,29 @@ static int encode_message(const scand_client *client, const scand_job *job, stru
     return status < 0 ? status : encode_init(job, to, err);
 }
 
+static bool is_set(const Wire__Job *message, const ProtobufCFieldDescriptor *field)
+{
+    const char *base = (const char *)message;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+        return *(const size_t *)(const void *)(base + field->quantifier_offset);
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+        return *(void *const *)(const void *)(base + field->offset);
+    return field->label == PROTOBUF_C_LABEL_REQUIRED ||
+           *(const protobuf_c_boolean *)(const void *)(base + field->quantifier_offset);
+}
+
+/* protobuf-c visits every field that a descriptor lists, twice, which would be most of a small job's cost
+ * here. So the message gets one that ends at the last field that is set. */
+static void shorten_descriptor(struct encoded_job *job)
+{
+    unsigned count = wire__job__descriptor.n_fields;
+    while (!is_set(&job->message, &wire__job__descriptor.fields[count - 1]))
+        count--;
+    job->descriptor = wire__job__descriptor;
+    job->descriptor.n_fields = count;
+    job->message.base.descriptor = &job->descriptor;
+}
+
 void encode_job(const scand_client *client, const void *job, size_t job_size, struct encoded_job *to)
 {
     scand_job known;
@@ -199,6 +222,6 @@ void encode_job(const scand_client *client, const void *job, size_t job_size, st
     scand_error *err = &to->call.result.error;
     int status = job_read(job, job_size, &known, err);
     to->call.result.tag = known.tag;
-    if (status == 0)
-        encode_message(client, &known, to, err);
+    if (status == 0 && encode_message(client, &known, to, err) == 0)
+        shorten_descriptor(to);
 }

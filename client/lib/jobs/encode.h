@@ -17,6 +17,7 @@ enum { ENCODED_ARRAYS = 8 }; /* as many as a valid job can have, unless it has l
 struct encoded_job {
     struct channel_call call; /* first, so that the channel can free it */
     Wire__Job message;
+    ProtobufCMessageDescriptor descriptor;
     uint64_t extents[SCAND_MAX_RANK];
     uint8_t init[ELEMENT_MAX_SIZE];
     struct encoded_array arrays[ENCODED_ARRAYS];
