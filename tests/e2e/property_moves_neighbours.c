@@ -189,7 +189,8 @@ static void meddle(const struct move *move, const struct rig *rig, enum slot slo
     uint64_t limit = slot != SLOT_MARKS                 ? view[-SCAND_MAX_FIELDS].length
                      : move->trial.kind == SCAND_SELECT ? 2
                                                         : move->trial.length + 1;
-    uint64_t first = test_random_below(view->length), end = first + draw_scale(view->length - first);
+    uint64_t first = one_in(2) ? 0 : test_random_below(view->length);
+    uint64_t end = one_in(2) ? view->length : first + draw_scale(view->length - first);
     enum { ZEROS, IN_RANGE, WILD, STYLES } style = test_random_below(STYLES);
     for (uint64_t i = first; i < end; i++) {
         uint64_t value = style == ZEROS      ? 0
@@ -237,15 +238,15 @@ struct meddling {
 };
 
 /* The neighbour runs the same kernels, so it leaves its bytes wherever the meddler's job might pick them up.
- */
+ * One of those runs beside it, and one just after. */
 static void run_beside_neighbour(struct meddling *meddling, const struct move *move, const scand_job *job,
                                  const scand_result *honest)
 {
     struct move next_door = move_draw(&move->recipe, move->trial.length / 4, &meddling->neighbour);
     next_door.set_bits = NEIGHBOURS_BIT;
-    for (uint64_t i = 0; i < by_engine(8, 2, 20); i++)
-        submit(&meddling->stage, job);
+    submit(&meddling->stage, job);
     move_run(&next_door, &meddling->neighbour);
+    submit(&meddling->stage, job);
 
     scand_result result;
     while (scand_reap(meddling->stage.rig.client, &result, 1, -1, NULL) == 1) {
@@ -265,7 +266,7 @@ static void check_meddling(struct meddling *meddling, struct move *move, enum sl
     move_judge(move, rig, &honest);
 
     meddler_start(move, rig, slot);
-    for (int i = 0; i < 2; i++) {
+    for (uint64_t i = 0; i < by_engine(8, 4, 8); i++) {
         run_beside_neighbour(meddling, move, job, &honest);
         rig_fetch(rig, move_places(move), move->trial.size);
         check_no_neighbours_bytes(move, rig, SLOT_OUT);
