@@ -132,8 +132,9 @@ TEST(long_moves_are_right_when_small_jobs_preempt_them)
 
 TEST(long_moves_can_be_cancelled_and_run_again)
 {
-    enum { JOBS = 200 };
+    enum { JOBS = 1000 };
     struct stage stage = stage_create(daemon_shared(), 8 * SLICE_BYTES);
+    stage.places = ON_HOST; /* on the device, they could all end before the cancel */
     recipes_compile(daemon_shared(), chosen_recipes, TRACEABLE_RECIPES);
     for (const struct recipe *recipe = chosen_recipes; recipe < chosen_recipes + TRACEABLE_RECIPES;
          recipe++) {
