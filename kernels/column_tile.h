@@ -9,7 +9,10 @@ enum {
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = sizeof(out_t),
     IS_IN_PLACE = !WRITES_SCAN || IN_SIZE == OUT_SIZE,
-    ITEM_BYTES = IS_IN_PLACE ? IN_SIZE : IN_SIZE + OUT_SIZE,
+    OUT_AT = HAS_PLANES    ? RESULT_PLANE
+             : IS_IN_PLACE ? 0
+                           : IN_SIZE,
+    ITEM_BYTES = OUT_AT == IN_SIZE ? IN_SIZE + OUT_SIZE : IN_SIZE,
     THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256 : 64,
     /* With the two parts that each thread has, four blocks to a multiprocessor of sm_90. */
     THREAD_BUDGET = 54 * 1024 / THREADS - 2 * sizeof(part_t),
@@ -47,7 +50,19 @@ INLINE struct column_tile tile_numbered(const struct columns_job *job, u32 numbe
 
 INLINE u8 *outputs_of(struct columns_shared *shared)
 {
-    return shared->bytes + (IS_IN_PLACE ? 0 : TILE_ITEMS * IN_SIZE);
+    return shared->bytes + TILE_ITEMS * OUT_AT;
+}
+
+INLINE in_t input_at(const struct columns_shared *shared, u32 place)
+{
+#if HAS_PLANES
+#define READ_PLANE(offset, T) element.at##offset = ((const T *)(shared->bytes + (offset)*TILE_ITEMS))[place];
+    in_t element = {0};
+    EACH_IN_FIELD(READ_PLANE)
+    return element;
+#else
+    return ((const in_t *)shared->bytes)[place];
+#endif
 }
 
 /* ---- The source and the sink. A thread keeps to one piece of the row, a vector or an element, and walks
@@ -73,9 +88,8 @@ INLINE u64 row_address(const struct rows *rows, u64 line, u64 row)
 }
 
 INLINE void move_tile(const struct columns_job *job, struct column_tile tile, const struct rows *rows,
-                      u8 *shared, enum move move)
+                      u8 *shared, enum move move, u32 size)
 {
-    u32 size = move <= FETCH_ELEMENTS ? IN_SIZE : OUT_SIZE;
     u32 piece_lines = move == FETCH_VECTORS || move == DELIVER_VECTORS ? GREATEST(VECTOR_BYTES / size, 1) : 1;
     u32 pieces = tile.lines / piece_lines, rows_at_once = GREATEST(THREADS / pieces, 1);
     for (u32 walker = simt_thread(); walker < pieces * rows_at_once; walker += THREADS) {
@@ -87,42 +101,63 @@ INLINE void move_tile(const struct columns_job *job, struct column_tile tile, co
     }
 }
 
-INLINE void move_fields(const struct columns_job *job, struct column_tile tile, struct fields_form form,
-                        const struct field_array *fields, u8 *shared)
+/* The tile has that field's bytes at `shared`, and then every `size`. */
+INLINE void move_field(const struct columns_job *job, struct column_tile tile, struct fields_form form,
+                       const struct field_array *field, u8 *shared, u32 size)
 {
     u32 rows_at_once = GREATEST(THREADS / tile.lines, 1);
     UNROLL_BY(1)
     for (u32 walker = simt_thread(); walker < tile.lines * LEAST(rows_at_once, tile.rows);
          walker += THREADS) {
         u32 line = walker % tile.lines, row = walker / tile.lines;
-        UNROLL_BY(1)
-        for (const struct field_array *field = fields; field < fields + form.count; field++) {
-            struct field_walk walk = {
-                shared + (row * job->tile_lines + line) * form.size,
-                rows_at_once * job->tile_lines * form.size,
-                (tile.rows - row + rows_at_once - 1) / rows_at_once,
-                row_address(&field->array, tile.first_line + line, tile.first_row + row),
-                row_address(&field->index, 0, tile.first_row + row),
-                field->array.pitch * rows_at_once,
-                field->index.pitch * rows_at_once,
-                tile.first_row + row,
-                rows_at_once,
-                0};
-            field_move(form, field, &walk, TILE_ITEMS / THREADS);
-        }
+        struct field_walk walk = {shared + (row * job->tile_lines + line) * size,
+                                  rows_at_once * job->tile_lines * size,
+                                  (tile.rows - row + rows_at_once - 1) / rows_at_once,
+                                  row_address(&field->array, tile.first_line + line, tile.first_row + row),
+                                  row_address(&field->index, 0, tile.first_row + row),
+                                  field->array.pitch * rows_at_once,
+                                  field->index.pitch * rows_at_once,
+                                  tile.first_row + row,
+                                  rows_at_once,
+                                  0};
+        field_move(form, field, &walk, TILE_ITEMS / THREADS);
     }
+}
+
+INLINE void gather_fields(const struct columns_job *job, struct columns_shared *shared,
+                          struct column_tile tile)
+{
+    struct fields_form form = INPUT_FORM(GATHER);
+    UNROLL_BY(1)
+    for (const struct field_array *field = INPUT_FIELDS(job); field < INPUT_FIELDS(job) + IN_FIELDS;
+         field++) {
+        u8 *plane = shared->bytes + field->at * TILE_ITEMS;
+        if (field->array.moves_vectors)
+            move_tile(job, tile, &field->array, plane, FETCH_VECTORS, field->size);
+        else
+            move_field(job, tile, form, field, plane, field->size);
+    }
+}
+
+INLINE void scatter_fields(const struct columns_job *job, struct columns_shared *shared,
+                           struct column_tile tile)
+{
+    struct fields_form form = OUTPUT_FORM(out_t);
+    UNROLL_BY(1)
+    for (const struct field_array *field = OUTPUT_FIELDS(job); field < OUTPUT_FIELDS(job) + OUT_FIELDS;
+         field++)
+        move_field(job, tile, form, field, outputs_of(shared) + field->at, OUT_SIZE);
 }
 
 /* Every thread calls it, and may then read any element. */
 INLINE void source_load(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile)
 {
-    struct fields_form form = {GATHER, IN_FIELDS, IN_SIZE, __alignof__(in_t)};
     if (IN_FIELDS)
-        move_fields(job, tile, form, INPUT_FIELDS(job), shared->bytes);
+        gather_fields(job, shared, tile);
     else if (job->in.moves_vectors)
-        move_tile(job, tile, &job->in, shared->bytes, FETCH_VECTORS);
+        move_tile(job, tile, &job->in, shared->bytes, FETCH_VECTORS, IN_SIZE);
     else
-        move_tile(job, tile, &job->in, shared->bytes, FETCH_ELEMENTS);
+        move_tile(job, tile, &job->in, shared->bytes, FETCH_ELEMENTS, IN_SIZE);
     simt_copies_wait();
     simt_sync_block();
 }
@@ -131,14 +166,13 @@ INLINE void source_load(const struct columns_job *job, struct columns_shared *sh
 INLINE void sink_results(const struct columns_job *job, struct columns_shared *shared,
                          struct column_tile tile)
 {
-    struct fields_form form = {SCATTER, OUT_FIELDS, OUT_SIZE, __alignof__(out_t)};
     simt_sync_block();
     if (OUT_FIELDS)
-        move_fields(job, tile, form, OUTPUT_FIELDS(job), outputs_of(shared));
+        scatter_fields(job, shared, tile);
     else if (job->out.moves_vectors)
-        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_VECTORS);
+        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_VECTORS, OUT_SIZE);
     else
-        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS);
+        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS, OUT_SIZE);
 }
 
 INLINE void sink_total(const struct columns_job *job, u64 line, part_t total)

@@ -32,7 +32,7 @@ INLINE bool is_empty(struct row_run run)
 INLINE part_t run_item(const struct columns_job *job, const struct columns_shared *shared,
                        struct column_tile tile, u32 line, u32 row)
 {
-    return load(((const in_t *)shared->bytes)[row * job->tile_lines + line],
+    return load(input_at(shared, row * job->tile_lines + line),
                 job->first_index + (tile.first_row + row) * (u64)job->index_step);
 }
 

@@ -79,14 +79,21 @@ INLINE void prefetch(const struct array *array, struct span tile, u32 size)
         simt_bulk_prefetch(array_element(array, tile.first + tile.begin), (tile.end - tile.begin) * size);
 }
 
+/* Returns false at once if the tile is not coming in bulk. */
+INLINE bool fetch_await_bulk(struct fetch *fetch)
+{
+    if (!fetch->is_in_bulk)
+        return false;
+    simt_bulk_load_wait(&fetch->arrival, fetch->bulk_loads - 1);
+    return true;
+}
+
 /* Every thread calls it. Each warp then has its own part. */
 INLINE void fetch_finish(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
                          u32 size, u32 alignment)
 {
-    if (fetch->is_in_bulk) {
-        simt_bulk_load_wait(&fetch->arrival, fetch->bulk_loads - 1);
+    if (fetch_await_bulk(fetch))
         return;
-    }
     struct span span = warp_span(tile);
     if (is_straight(array, span)) {
         u64 base = straight_base(array, span);

@@ -93,7 +93,7 @@ INLINE part_t item_part(items_t items, u32 item, in_t element)
 
 INLINE void items_read(items_t items, u32 pack, part_t *values)
 {
-    in_pack in = *(const in_pack *)thread_slot(items.memory, pack);
+    in_pack in = thread_input(items.memory, pack);
     UNROLL
     for (u32 i = 0; i < PACK_ITEMS; i++)
         values[i] = item_part(items, pack * PACK_ITEMS + i, in.elements[i]);

@@ -16,7 +16,7 @@ INLINE void map_to_output(const struct line_job *job, struct tile_memory *memory
 {
     UNROLL_BY(1)
     for (u32 pack = 0; pack < PACKS && !RECORD_SIZE; pack++) {
-        in_pack in = *(const in_pack *)thread_slot(memory, pack);
+        in_pack in = thread_input(memory, pack);
         out_pack out;
         UNROLL
         for (u32 i = 0; i < PACK_ITEMS; i++)

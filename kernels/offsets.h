@@ -61,6 +61,12 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
     }
 }
 
+/* The greatest bits that a good offset of 32 can have. */
+INLINE u32 most_narrow_offset(const struct line_job *job)
+{
+    return (u32)LEAST(job->count, (u64)(job->cuts.has_signed_offsets ? ~0U >> 1 : ~0U));
+}
+
 /* The mask of a thread's segments that need a closer look, for offsets of type T. Tiny segments leave time
  * for only a few instructions each. */
 #define DEFINE_FAST_CHECK(T)                                                                            \
@@ -87,12 +93,10 @@ INLINE void check_segments(const struct line_job *job, u64 first, u32 count)
     const struct cuts *cuts = &job->cuts;
     if (simt_thread() >= count)
         return;
-    u64 most_narrow = cuts->has_signed_offsets ? ~0U >> 1 : ~0U;
     u32 suspects = (1U << THREAD_SEGMENTS) - 1;
     if (cuts->marks.address)
-        suspects = cuts->has_wide_offsets
-                       ? fast_check_u64(cuts, first, count, job->count)
-                       : fast_check_u32(cuts, first, count, (u32)LEAST(job->count, most_narrow));
+        suspects = cuts->has_wide_offsets ? fast_check_u64(cuts, first, count, job->count)
+                                          : fast_check_u32(cuts, first, count, most_narrow_offset(job));
     for (; suspects; suspects &= suspects - 1) {
         u32 number = simt_thread() + simt_lowest_bit(suspects) * THREADS;
         if (number >= count)

@@ -9,8 +9,9 @@ typedef struct SIMT_ALIGNED(WIDEST_ACCESS(PACK_ITEMS * 2)) {
 
 struct line_shared {
     struct tile_memory memory;
-    number_pack packs[THREADS * PACKS]; /* for each place, its segment less `first` */
-    u64 first, limit;                   /* of the segments that may have a place in the tile */
+    number_pack packs[THREADS * PACKS];    /* for each place, its segment less `first` */
+    u64 first, limit;                      /* of the segments that may have a place in the tile */
+    u32 warp_numbers[THREADS / WARP_SIZE]; /* the greatest in each */
     u32 tile;
     bool are_bad;
 };
@@ -58,38 +59,48 @@ INLINE void tile_start(const struct line_job *job, struct line_shared *shared, u
     shared->limit = ends_sequence ? cuts->limit : LEAST((directory[1] >> 1) + 1, cuts->limit);
 }
 
-/* Warps do not wait for each other's numbers, so a segment also writes at the first place of each. */
-INLINE void number_segment(u16 *numbers, struct span tile, u16 number, u64 begin, u64 end)
-{
-    u32 place = places_before(begin, tile.first), end_place = places_before(end, tile.first);
-    UNROLL_BY(1)
-    for (; place < end_place; place += WARP_ITEMS - place % WARP_ITEMS)
-        numbers[place] = number;
-}
+/* For offsets of type T; returns whether any of this thread's may be bad. Tiny segments leave time for only a
+ * few instructions each. The first segment's number is there already, and the others begin near the tile. */
+#define DEFINE_NUMBERING(T)                                                                            \
+    INLINE bool number_by_##T(const struct cuts *cuts, struct line_shared *shared, u32 origin, T most) \
+    {                                                                                                  \
+        enum { BATCH = 48 / sizeof(T) }; /* loads in flight together, twice over */                    \
+        u64 step = (u64)cuts->marks.layout.stride;                                                     \
+        u64 at = cuts->marks.address + (shared->first + simt_thread()) * step;                         \
+        u32 count = (u32)(shared->limit - shared->first);                                              \
+        bool has_doubts = false;                                                                       \
+        UNROLL_BY(1)                                                                                   \
+        for (u32 base = simt_thread(); base < count; base += BATCH * THREADS) {                        \
+            T begins[BATCH] = {0}, ends[BATCH] = {0};                                                  \
+            UNROLL                                                                                     \
+            for (u32 i = 0; i < BATCH; i++, at += THREADS * step) {                                    \
+                if (base + i * THREADS < count) {                                                      \
+                    begins[i] = *(const T *)simt_global(at);                                           \
+                    ends[i] = *(const T *)simt_global(at + step);                                      \
+                }                                                                                      \
+            }                                                                                          \
+            UNROLL                                                                                     \
+            for (u32 i = 0; i < BATCH; i++) {                                                          \
+                u32 place = (u32)begins[i] - origin;                                                   \
+                has_doubts |= (begins[i] > ends[i]) | (ends[i] > most);                                \
+                if (begins[i] < ends[i] && place < TILE_ITEMS && base + i > 0)                         \
+                    ((u16 *)shared->packs)[place] = (u16)(base + i * THREADS);                         \
+            }                                                                                          \
+        }                                                                                              \
+        return has_doubts;                                                                             \
+    }
+DEFINE_NUMBERING(u32)
+DEFINE_NUMBERING(u64)
 
 /* It checks the offsets on the way, which saves a pass over them. */
 INLINE void number_segments(const struct line_job *job, struct line_shared *shared, struct span tile)
 {
-    enum { BATCH = 6 }; /* loads in flight together */
+    const struct cuts *cuts = &job->cuts;
+    bool has_doubts = cuts->has_wide_offsets
+                          ? number_by_u64(cuts, shared, (u32)tile.first, job->count)
+                          : number_by_u32(cuts, shared, (u32)tile.first, most_narrow_offset(job));
     u64 first = shared->first;
     u32 count = (u32)(shared->limit - first);
-    bool has_doubts = false;
-    UNROLL_BY(1)
-    for (u32 base = simt_thread(); base < count; base += BATCH * THREADS) {
-        u64 begins[BATCH], ends[BATCH];
-        UNROLL
-        for (u32 i = 0; i < BATCH; i++) {
-            u64 segment = first + LEAST(base + i * THREADS, count - 1);
-            begins[i] = offset_written(&job->cuts, segment);
-            ends[i] = offset_written(&job->cuts, segment + 1);
-        }
-        UNROLL
-        for (u32 i = 0, number = base; i < BATCH; i++, number += THREADS) {
-            has_doubts |= (begins[i] > ends[i]) | (ends[i] > job->count);
-            if (number < count)
-                number_segment((u16 *)shared->packs, tile, (u16)number, begins[i], ends[i]);
-        }
-    }
     UNROLL_BY(1)
     for (u32 number = simt_thread(); has_doubts && number < count; number += THREADS)
         check_segment(job, first + number);
@@ -99,7 +110,7 @@ INLINE void number_segments(const struct line_job *job, struct line_shared *shar
         check_segment(job, shared->limit - 1);
 }
 
-/* Numbers rise, so each place wants the greatest so far in its warp. */
+/* Numbers rise, so each place wants the greatest so far. Every thread must call it. */
 INLINE void inherit_numbers(struct line_shared *shared)
 {
     number_pack *packs = shared->packs + simt_thread() * PACKS;
@@ -111,9 +122,13 @@ INLINE void inherit_numbers(struct line_shared *shared)
         for (u32 i = 0; i < PACK_ITEMS; i++)
             own = GREATEST(own, (u32)some.numbers[i]);
     }
-    u32 earlier = simt_ballot(ALL_LANES, own != 0) & ((1U << lane_index()) - 1);
-    u32 number = simt_shuffle(ALL_LANES, own, simt_highest_bit(earlier | 1));
-    number = earlier ? number : 0;
+    u32 owners = simt_ballot(ALL_LANES, own != 0), earlier = owners & ((1U << lane_index()) - 1);
+    u32 nearest = simt_shuffle(ALL_LANES, own, simt_highest_bit(earlier | 1)), number = earlier ? nearest : 0;
+    if (lane_index() == simt_highest_bit(owners | 1))
+        shared->warp_numbers[warp_index()] = own;
+    simt_sync_block();
+    for (u32 warp = 0; warp < warp_index(); warp++)
+        number = GREATEST(number, shared->warp_numbers[warp]);
     UNROLL
     for (u32 pack = 0; pack < PACKS; pack++) {
         number_pack some = packs[pack];
@@ -126,31 +141,26 @@ INLINE void inherit_numbers(struct line_shared *shared)
 }
 
 /* Without an input, the element is the segment's number. */
-INLINE void take_segment(const struct line_job *job, struct line_shared *shared, u32 place, u64 segment)
+INLINE void put_number(struct line_shared *shared, u32 place, u64 segment)
 {
-    u8 *slot = shared->memory.bytes + slot_offset(place, IN_BYTES);
-    if (HAS_INPUT)
-        fields_move_one(input_form(GATHER), INPUT_FIELDS(job), segment, slot);
-    else
-        *(u64 *)slot = segment;
+    *(u64 *)(shared->memory.bytes + slot_offset(place, IN_BYTES)) = segment;
 }
 
 INLINE void gather_by_numbers(const struct line_job *job, struct line_shared *shared, struct span span)
 {
-    const u16 *numbers = (u16 *)shared->packs;
+    const u16 *numbers = (const u16 *)shared->packs;
+    struct fields_form form = input_form(GATHER_NUMBERED);
     u32 place = span.begin + lane_index();
     UNROLL_BY(1)
-    for (const struct field_array *field = INPUT_FIELDS(job);
-         field < INPUT_FIELDS(job) + IN_FIELDS && place < span.end; field++) {
-        struct field_walk walk =
-            walk_from(field, shared->first, 1, shared->memory.bytes + slot_offset(place, IN_BYTES), LANE_STEP,
-                      lane_share(span.end - span.begin));
+    for (u32 i = 0; i < IN_FIELDS && place < span.end; i++) {
+        struct field_walk walk = lane_walk(form, &INPUT_FIELDS(job)[i], &shared->memory, shared->first, 1,
+                                           place, lane_share(span.end - span.begin));
         walk.numbers = numbers + place;
-        field_move(input_form(GATHER_NUMBERED), field, &walk, THREAD_ITEMS);
+        field_move(form, &INPUT_FIELDS(job)[i], &walk, THREAD_ITEMS);
     }
     UNROLL_BY(4)
     for (; !HAS_INPUT && place < span.end; place += WARP_SIZE)
-        take_segment(job, shared, place, shared->first + numbers[place]);
+        put_number(shared, place, shared->first + numbers[place]);
 }
 
 /* Each place looks its segment up, so that no run of empty ones can hold up a tile. The host checks them. */
@@ -159,9 +169,17 @@ INLINE void gather_by_search(const struct line_job *job, struct line_shared *sha
     if (simt_thread() == 0)
         ((struct device_status *)simt_global(job->cuts.device_status))->has_dense_tile = true;
     UNROLL_BY(1)
-    for (u32 place = span.begin + lane_index(); place < span.end; place += WARP_SIZE)
-        take_segment(job, shared, place,
-                     segment_holding(job, shared->first, shared->limit - 1, span.first + place));
+    for (u32 place = span.begin + lane_index(); place < span.end; place += WARP_SIZE) {
+        u64 segment = segment_holding(job, shared->first, shared->limit - 1, span.first + place);
+        if (!HAS_INPUT)
+            put_number(shared, place, segment);
+        UNROLL_BY(1)
+        for (u32 i = 0; i < IN_FIELDS; i++) {
+            struct field_walk walk =
+                lane_walk(input_form(GATHER), &INPUT_FIELDS(job)[i], &shared->memory, segment, 0, place, 1);
+            field_move(input_form(GATHER), &INPUT_FIELDS(job)[i], &walk, 1);
+        }
+    }
 }
 
 INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32 tile)

@@ -25,12 +25,6 @@ struct choices {
     u32 low, high; /* as in items_t */
 };
 
-/* Left to itself, the compiler would test the bit twice, and take three instructions over it for a ballot. */
-INLINE bool is_chosen(struct choices choices, u32 row)
-{
-    return OPAQUE((i32)((row < 32 ? choices.low : choices.high) & 1U << row % 32)) != 0;
-}
-
 /* ---- Choosing ---- */
 
 #if BY_MASK
@@ -101,7 +95,10 @@ struct target {
 
 INLINE struct target target_in(const struct array *array, u64 first, u64 limit)
 {
-    struct target target = {array->address + first * (u64)array->layout.stride, array->layout.stride,
+    u64 address = array->address + first * (u64)array->layout.stride;
+    /* Or the compiler would work that out again for each element. */
+    struct target target = {(u64)simt_afresh((u32)(address >> 32)) << 32 | simt_afresh((u32)address),
+                            array->layout.stride,
                             array->address && first < limit ? (u32)LEAST(limit - first, (u64)WARP_ITEMS) : 0};
     return target;
 }
@@ -116,8 +113,9 @@ INLINE u32 rank_in_row(u32 row_choices, u32 column)
     return simt_count_bits(row_choices & ((1U << column) - 1));
 }
 
-/* To the target, or else to the start of `words` themselves: none moves past one that is yet to be read. */
-INLINE void pack_words(WORD *words, struct choices choices, const struct target *target)
+/* Packs the chosen elements at the start of `words`, where none moves past one that is yet to be read. The
+ * rest go straight to `others`, unless that is NULL. */
+INLINE void pack_words(WORD *words, struct choices choices, const struct target *others)
 {
     enum { BATCH = 4, STEPS = THREAD_ITEMS * WORDS, UNROLLED = STEPS <= 64 ? 16 : 1 };
     u32 count = 0;
@@ -127,18 +125,18 @@ INLINE void pack_words(WORD *words, struct choices choices, const struct target 
         UNROLL
         for (u32 i = 0; i < BATCH; i++)
             held[i] = words[LEAST(first + i, STEPS - 1) * WARP_SIZE + lane_index()];
-        if (!target)
-            simt_sync_warp(ALL_LANES);
+        simt_sync_warp(ALL_LANES);
         UNROLL
         for (u32 i = 0, step = first; i < BATCH && step < STEPS; i++, step++) {
-            u32 row_choices = simt_ballot(ALL_LANES, is_chosen(choices, step / WORDS));
-            u32 in_row = step % WORDS * WARP_SIZE + lane_index(), column = in_row / WORDS;
-            u32 rank = count + rank_in_row(row_choices, column);
-            bool moves = WORDS == 1 ? is_chosen(choices, step) : row_choices >> column & 1;
-            if (moves && !target)
+            u32 row = step / WORDS, in_row = step % WORDS * WARP_SIZE + lane_index(), column = in_row / WORDS;
+            u32 row_choices = simt_ballot_bits(row < 32 ? choices.low : choices.high, 1U << row % 32);
+            u32 rank = count + rank_in_row(row_choices, column), other_rank = row * WARP_SIZE + column - rank;
+            bool is_kept = row_choices & 1U << column;
+            if (is_kept)
                 words[rank * WORDS + in_row % WORDS] = held[i];
-            else if (moves && rank < target->room)
-                *target_word(*target, rank, in_row % WORDS) = held[i];
+            WORD *other = others ? target_word(*others, other_rank, in_row % WORDS) : 0;
+            if (others && !is_kept & (other_rank < others->room))
+                *other = held[i];
             count += step % WORDS == WORDS - 1 ? simt_count_bits(row_choices) : 0;
         }
     }
@@ -147,13 +145,19 @@ INLINE void pack_words(WORD *words, struct choices choices, const struct target 
 /* Stores what has been packed, in whole cache lines where the target has no gaps. */
 INLINE void store_words(const WORD *words, u32 count, struct target target)
 {
+    enum { BATCH = sizeof(WORD) < VECTOR_BYTES ? 8 : 4, LAST = WARP_ITEMS * WORDS - 1 };
     u32 skew = (u32)(target.address / sizeof(WORD) % WARP_SIZE), end = LEAST(count, target.room) * WORDS;
-    u32 i = (lane_index() - skew) % WARP_SIZE;
-    if (lane_index() >= skew && i < end)
-        *target_word(target, i / WORDS, i % WORDS) = words[i];
-    UNROLL_BY(4)
-    for (i = lane_index() + WARP_SIZE - skew; i < end; i += WARP_SIZE)
-        *target_word(target, i / WORDS, i % WORDS) = words[i];
+    UNROLL_BY(1)
+    for (u32 first = 0; first < end + skew; first += BATCH * WARP_SIZE) {
+        WORD held[BATCH];
+        UNROLL
+        for (u32 i = 0, word = first + lane_index() - skew; i < BATCH; i++, word += WARP_SIZE)
+            held[i] = words[LEAST(word, (u32)LAST)];
+        UNROLL
+        for (u32 i = 0, word = first + lane_index() - skew; i < BATCH; i++, word += WARP_SIZE)
+            if (word < end)
+                *target_word(target, word / WORDS, word % WORDS) = held[i];
+    }
 }
 
 INLINE void store_number(void *place, u64 number, bool is_wide)
@@ -181,7 +185,7 @@ INLINE void store_kept(const struct line_job *job, struct tile_memory *memory, s
                        u32 count)
 {
     struct target target = target_in(&job->out, first, job->cuts.limit);
-    struct fields_form form = {SCATTER, OUT_FIELDS, IN_SIZE, sizeof(WORD)};
+    struct fields_form form = OUTPUT_FORM(in_t);
     struct span packed = {first - span.begin, span.begin, span.begin + LEAST(count, target.room)};
     simt_sync_warp(ALL_LANES);
     if (OUT_FIELDS)
@@ -249,10 +253,13 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     u64 first = shared->kept_before;
     for (u32 warp = 0; warp < warp_index(); warp++)
         first += shared->warp_counts[warp];
-    struct target others = target_in(&job->others, span.first + span.begin - first, job->others_room);
+    u64 first_other = span.first + span.begin - first,
+        other_count = GREATEST(span.end, span.begin) - span.begin - count;
+    struct target others =
+        target_in(&job->others, first_other, LEAST(job->others_room, first_other + other_count));
     if (HAS_INPUT && others.room)
-        pack_words(words, choices_of(~chosen & lane_rows(span)), &others);
-    if (stores_kept && !packs_early)
+        pack_words(words, choices_of(chosen), &others);
+    else if (stores_kept && !packs_early)
         pack_words(words, choices_of(chosen), 0);
     if (stores_kept)
         store_kept(job, memory, span, first, count);

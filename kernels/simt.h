@@ -96,6 +96,18 @@ SIMT_DEVICE unsigned simt_ballot(unsigned lanes, bool vote)
     return __ballot_sync(lanes, vote);
 }
 
+/* A ballot of the whole warp on whether `bits` has any of `mask`. The compiler would take three instructions
+ * over the test. */
+SIMT_DEVICE unsigned simt_ballot_bits(unsigned bits, unsigned mask)
+{
+    unsigned votes;
+    asm volatile("{ .reg .pred has; .reg .b32 both; and.b32 both, %1, %2; setp.ne.u32 has, both, 0;"
+                 "vote.sync.ballot.b32 %0, has, 0xffffffff; }"
+                 : "=r"(votes)
+                 : "r"(bits), "r"(mask));
+    return votes;
+}
+
 /* ---- Bits ---- */
 
 SIMT_DEVICE unsigned simt_count_bits(unsigned long long bits)

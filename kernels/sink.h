@@ -34,7 +34,7 @@ INLINE void sink_results(const struct line_job *job, struct tile_memory *memory,
     simt_sync_warp(ALL_LANES);
     enum { PIECE = WIDEST_ACCESS(OUT_BYTES), PACK_PIECES = OUT_BYTES / PIECE };
     if (OUT_FIELDS) {
-        struct fields_form form = {SCATTER, OUT_FIELDS, OUT_SIZE, __alignof__(out_t)};
+        struct fields_form form = OUTPUT_FORM(out_t);
         fields_move_span(form, OUTPUT_FIELDS(job), memory, span);
     } else if (is_vectors(out, span, OUT_SIZE, PIECE)) {
         u64 base = straight_base(out, span);
@@ -43,7 +43,7 @@ INLINE void sink_results(const struct line_job *job, struct tile_memory *memory,
             u32 at = ((warp_index() * PACKS * PACK_PIECES + i) * WARP_SIZE + lane_index()) * PIECE;
             if (at - span.begin * OUT_SIZE < (span.end - span.begin) * OUT_SIZE)
                 simt_copy_word(simt_global(base + at),
-                               memory->bytes + at + at / OUT_BYTES * (SLOT_BYTES - OUT_BYTES), PIECE);
+                               SLOTS(memory) + at + at / OUT_BYTES * (SLOT_BYTES - OUT_BYTES), PIECE);
         }
     } else if (is_straight(out, span)) {
         u64 base = straight_base(out, span);

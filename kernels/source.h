@@ -4,20 +4,23 @@
 
 #include "tile.h"
 
-/* Whether it is one array, in order, which can come in bulk. */
-enum { HAS_PLAIN_INPUT = HAS_INPUT && !IN_FIELDS };
+enum {
+    HAS_PLAIN_INPUT = HAS_INPUT && !IN_FIELDS,
+    FETCHED_PLANES = HAS_PLANES && !REPEATS ? IN_FIELDS : 0, /* that may come in bulk */
+};
 
 INLINE struct fields_form input_form(enum way way)
 {
-    struct fields_form form = {way, IN_FIELDS, IN_SIZE, __alignof__(in_t)};
+    struct fields_form form = INPUT_FORM(way);
     return form;
 }
 
 /* One thread calls it, once for a block. */
 INLINE void source_open(struct tile_memory *memory)
 {
-    if (HAS_PLAIN_INPUT)
-        fetch_open(&memory->fetch);
+    UNROLL
+    for (u32 i = 0; i < HAS_PLAIN_INPUT + FETCHED_PLANES; i++)
+        fetch_open(&memory->fetches[i]);
 }
 
 /* One thread calls it for a tile that some block will soon want. */
@@ -40,24 +43,37 @@ INLINE void source_prefetch(const struct line_job *job, u32 number)
 INLINE void source_start(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
     if (HAS_PLAIN_INPUT)
-        fetch_start(&memory->fetch, memory->bytes, &job->in, tile, IN_SIZE);
+        fetch_start(memory->fetches, memory->bytes, &job->in, tile, IN_SIZE);
+    UNROLL_BY(1)
+    for (u32 i = 0; i < FETCHED_PLANES; i++) {
+        const struct field_array *field = &INPUT_FIELDS(job)[i];
+        memory->fetches[i].is_in_bulk = false;
+        if (!field->index.lines.address)
+            fetch_start(&memory->fetches[i], memory->bytes + field->at * TILE_ITEMS, &field->array.lines,
+                        tile, field->size);
+    }
 }
 
-/* Every thread calls it, before whatever can be done while the elements are on their way. */
+/* Every thread calls it, for the fields that are not on their way in bulk. */
 INLINE void source_gather(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
-    fields_move_span(input_form(GATHER), INPUT_FIELDS(job), memory, warp_span(tile));
+    UNROLL_BY(1)
+    for (u32 i = 0; i < IN_FIELDS; i++)
+        if (!FETCHED_PLANES || !memory->fetches[i].is_in_bulk)
+            field_move_span(input_form(GATHER), &INPUT_FIELDS(job)[i], memory, warp_span(tile));
 }
 
-/* Every thread calls it, and may then read its slots. */
+/* Every thread calls it, and may then read its input. */
 INLINE void source_finish(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
+    UNROLL
+    for (u32 i = 0; i < FETCHED_PLANES; i++)
+        fetch_await_bulk(&memory->fetches[i]);
     if (!HAS_PLAIN_INPUT) {
-        simt_copies_wait();
         simt_sync_warp(ALL_LANES);
         return;
     }
-    fetch_finish(&memory->fetch, memory->bytes, &job->in, tile, IN_SIZE, __alignof__(in_t));
+    fetch_finish(memory->fetches, memory->bytes, &job->in, tile, IN_SIZE, __alignof__(in_t));
     if (sizeof(in_pack) == SLOT_BYTES)
         return;
 

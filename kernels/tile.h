@@ -4,7 +4,8 @@
  * pack is 16 bytes of the job's widest type (of a record, a few times that, or just one), and has one slot
  * for its input and then its output. Each thread owns an odd number of adjacent slots: its elements are in
  * order, and no two threads meet in a bank. The geometry follows from the types alone; an address decides
- * only how the tile is moved, so alignment cannot change a result's bits. */
+ * only how the tile is moved, so alignment cannot change a result's bits. An input of fields has planes (see
+ * fields.h), and the slots are then just the plane of the results. */
 #ifndef SCAND_KERNELS_TILE_H
 #define SCAND_KERNELS_TILE_H
 
@@ -34,12 +35,16 @@ enum {
     IN_BYTES = PACK_ITEMS * IN_SIZE,
     OUT_BYTES = PACK_ITEMS * OUT_SIZE,
     SLOT_ALIGNMENT = GREATEST(WIDEST_ACCESS(IN_BYTES), WIDEST_ACCESS(OUT_BYTES)),
-    SLOT_BYTES = (GREATEST(IN_BYTES, OUT_BYTES) + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT,
+    SLOT_BYTES = HAS_PLANES
+                     ? OUT_BYTES
+                     : (GREATEST(IN_BYTES, OUT_BYTES) + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT,
+    PACK_BYTES = HAS_PLANES ? PACK_ITEMS * PLANES_SIZE : SLOT_BYTES,
 
-    PACKS_THAT_FIT = TILE_BUDGET / THREADS / (SLOT_BYTES + PACK_ITEMS * CUT_BYTES),
+    PACKS_THAT_FIT = GREATEST(TILE_BUDGET / THREADS / (PACK_BYTES + PACK_ITEMS * CUT_BYTES), 1),
     MAX_CUT_ITEMS = 63, /* one word has a bit for each of a thread's items, and for the one after */
+    MOST_PACKS = IS_CUT || SELECTS ? LEAST(PACKS_THAT_FIT, MAX_CUT_ITEMS / PACK_ITEMS) : PACKS_THAT_FIT,
     PACKS =
-        ((IS_CUT || SELECTS ? LEAST(PACKS_THAT_FIT, MAX_CUT_ITEMS / PACK_ITEMS) : PACKS_THAT_FIT) - 1) | 1,
+        SELECTS ? MOST_PACKS : (MOST_PACKS - 1) | 1, /* a select's lanes take turns, so any number will do */
 
     THREAD_ITEMS = PACKS * PACK_ITEMS,
     WARP_ITEMS = 32 * THREAD_ITEMS,
@@ -60,8 +65,8 @@ typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)sizeof(out_t) * PACK_ITEMS)) {
 /* In shared memory. Outside a short tile's span lies garbage, perhaps another client's. It is scanned like
  * the rest, so it must come after every result, or before a head. */
 struct SIMT_ALIGNED(128) tile_memory {
-    u8 bytes[THREADS * PACKS * SLOT_BYTES];
-    struct fetch fetch;
+    u8 bytes[THREADS * PACKS * PACK_BYTES];
+    struct fetch fetches[HAS_PLANES ? IN_FIELDS : 1];
 };
 
 INLINE u32 places_before(u64 element, u64 first)
@@ -88,10 +93,35 @@ INLINE u32 thread_place(void)
     return simt_thread() * THREAD_ITEMS;
 }
 
+#define SLOTS(memory) ((memory)->bytes + RESULT_PLANE * TILE_ITEMS)
+
 /* The slot of this thread's pack of that number. */
 INLINE u8 *thread_slot(struct tile_memory *memory, u32 pack)
 {
-    return memory->bytes + (simt_thread() * PACKS + pack) * SLOT_BYTES;
+    return SLOTS(memory) + (simt_thread() * PACKS + pack) * SLOT_BYTES;
+}
+
+/* This thread's input of that number. */
+INLINE in_pack thread_input(struct tile_memory *memory, u32 pack)
+{
+#if HAS_PLANES
+#define READ_PLANE(offset, T)                                                                          \
+    {                                                                                                  \
+        typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)sizeof(T) * PACK_ITEMS)) {                      \
+            T numbers[PACK_ITEMS];                                                                     \
+        } plane_pack;                                                                                  \
+        plane_pack some =                                                                              \
+            ((const plane_pack *)(memory->bytes + (offset)*TILE_ITEMS))[simt_thread() * PACKS + pack]; \
+        UNROLL                                                                                         \
+        for (u32 i = 0; i < PACK_ITEMS; i++)                                                           \
+            in.elements[i].at##offset = some.numbers[i];                                               \
+    }
+    in_pack in = {{{0}}};
+    EACH_IN_FIELD(READ_PLANE)
+    return in;
+#else
+    return *(const in_pack *)thread_slot(memory, pack);
+#endif
 }
 
 /* Where the element of that place lies, be it an input or a result, among slots of which it fills `bytes`. */
@@ -103,13 +133,21 @@ INLINE u32 slot_offset(u32 place, u32 bytes)
 /* Any thread's. */
 INLINE out_t tile_result(const struct tile_memory *memory, u32 place)
 {
-    return *(const out_t *)(memory->bytes + slot_offset(place, OUT_BYTES));
+    return *(const out_t *)(SLOTS(memory) + slot_offset(place, OUT_BYTES));
 }
 
 /* ---- Slots and fields. A warp moves its own, and lanes take turns. ---- */
 
-/* From one of a lane's slots to the next. */
-enum { LANE_STEP = WARP_SIZE / PACK_ITEMS * SLOT_BYTES };
+/* A walk of this lane's, from the element that lies in that place. */
+INLINE struct field_walk lane_walk(struct fields_form form, const struct field_array *field,
+                                   struct tile_memory *memory, u64 element, u32 step, u32 place, u32 count)
+{
+    bool is_in_plane = HAS_PLANES && form.way != SCATTER;
+    u8 *bytes = is_in_plane ? memory->bytes + field->at * TILE_ITEMS + place * field->size
+                            : SLOTS(memory) + slot_offset(place, form.size * PACK_ITEMS) + field->at;
+    u32 tile_step = is_in_plane ? WARP_SIZE * field->size : WARP_SIZE / PACK_ITEMS * SLOT_BYTES;
+    return walk_from(field, element, step, bytes, tile_step, count);
+}
 
 INLINE u32 lane_share(u32 count)
 {
@@ -136,13 +174,9 @@ INLINE void field_move_span(struct fields_form form, const struct field_array *f
         count = (u32)LEAST(straight, (u64)(span.end - at));
         if (lane_index() >= count)
             continue;
-        u8 *slot = memory->bytes + slot_offset(at + lane_index(), form.size * PACK_ITEMS);
-        struct field_walk walk =
-            walk_from(field, first + lane_index(), WARP_SIZE, slot, LANE_STEP, lane_share(count));
-        if (count <= WARP_SIZE)
-            field_move(form, field, &walk, 1);
-        else
-            field_move(form, field, &walk, THREAD_ITEMS);
+        struct field_walk walk = lane_walk(form, field, memory, first + lane_index(), WARP_SIZE,
+                                           at + lane_index(), lane_share(count));
+        field_move(form, field, &walk, THREAD_ITEMS);
     }
 }
 

@@ -53,11 +53,12 @@ static void complete_select(const struct request *request, struct step *step)
         return;
     step->segments.mark_type = request->mask.type;
     cut_mask_bits(step->segments.later_mask, request->mask.type, true);
-    step->op = SCAND_SUM; /* it gave no more than the elements' type */
     if (!step->out.buffer && !step->others.buffer) {
         step->in = (struct operand){0};
         step->record_size = step->record_alignment = 1;
     }
+    if (!step_has_fields(step)) /* it gave no more than the elements' size */
+        step->op = SCAND_SUM;
 }
 
 void move_step(const struct request *request, const struct operand_table *table, struct step *step)

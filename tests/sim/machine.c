@@ -13,7 +13,7 @@ enum {
     LANES = 32,
     MAX_THREADS = 1024,
     MAX_RESIDENT = 12,
-    MAX_ARRIVALS = 2,
+    MAX_ARRIVALS = 17,
     STACK_BYTES = 256 * 1024,
     POLLS_OF_A_SPIN = 4 * LANES, /* by one warp, with no news in between */
     TURNS_OF_A_HANG = 20000000,

@@ -76,6 +76,11 @@ static inline unsigned simt_ballot(unsigned lanes, bool vote)
     return sim->warp_collective(SIM_BALLOT, lanes, vote, 0);
 }
 
+static inline unsigned simt_ballot_bits(unsigned bits, unsigned mask)
+{
+    return simt_ballot(0xffffffff, bits & mask);
+}
+
 static inline unsigned simt_count_bits(unsigned long long bits)
 {
     return (unsigned)__builtin_popcountll(bits);

@@ -131,6 +131,10 @@ static int launch_box(struct stream *stream, const struct kernel *kernel, const 
     job->out =
         with_vectors(fields_place(stream, rows_window(&step->out, step_out_size(step), job), FROM_BOUNCE),
                      step_out_size(step), job);
+    struct field_array *fields = fields_of_input(stream);
+    for (uint32_t i = 0; i < step->in.field_count; i++)
+        if (!step->in.fields[i].index.buffer)
+            fields[i].array = with_vectors(fields[i].array, fields[i].size, job);
     uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
     job->totals =
         fields_place(stream, window_of(&step->totals, step_out_size(step), job->first_line, end_line),

@@ -33,7 +33,7 @@ struct compiler {
     /* nvrtcVersion does not tell one build from another; the library's file does. */
     char build[PATH_MAX + 64];
     char architecture[32];
-    const char *options[4];
+    const char *options[5];
     int option_count;
     const char *source_names[MAX_SOURCES], *source_texts[MAX_SOURCES];
     int source_count;
@@ -95,6 +95,7 @@ static int configure(struct compiler *compiler, int architecture, scand_error *e
     compiler->options[compiler->option_count++] = compiler->architecture;
     compiler->options[compiler->option_count++] = "--fmad=false"; /* as on the CPU */
     compiler->options[compiler->option_count++] = "--modify-stack-limit=false";
+    compiler->options[compiler->option_count++] = "--disable-warnings"; /* they would crowd out an error */
     if (version >= 12090) /* its own cache would start the driver, and duplicate ours */
         compiler->options[compiler->option_count++] = "--no-cache";
 

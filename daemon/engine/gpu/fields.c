@@ -72,12 +72,17 @@ static void place_field(struct stream *stream, const struct field *field, size_t
         .has_wide_index = scand_type_size(field->index_type) == sizeof(u64)};
 }
 
+struct field_array *fields_of_input(struct stream *stream)
+{
+    return stream->argument.fields + output_of(stream->turn.run->step)->field_count;
+}
+
 struct rows fields_place(struct stream *stream, struct window window, enum bounce_direction direction)
 {
     const struct operand *operand = &window.operand;
     if (!operand->fields)
         return place_array(stream, window, direction);
-    size_t first = direction == TO_BOUNCE ? output_of(stream->turn.run->step)->field_count : 0;
+    size_t first = direction == TO_BOUNCE ? (size_t)(fields_of_input(stream) - stream->argument.fields) : 0;
     for (uint32_t i = 0; i < operand->field_count; i++)
         place_field(stream, &operand->fields[i], first + i, window, direction);
     return (struct rows){.lines.address = window.begin < window.end};

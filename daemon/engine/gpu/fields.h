@@ -14,7 +14,10 @@ int fields_begin_turn(struct stream *stream, scand_error *err);
 /* As bounce_input and bounce_output, for an operand that may have fields. Those go in the stream's list. */
 struct rows fields_place(struct stream *stream, struct window window, enum bounce_direction direction);
 
-/* The same for a repeat's input, which its kernel takes as fields in any case. */
+/* Where in that list the input's begin. */
+struct field_array *fields_of_input(struct stream *stream);
+
+/* fields_place for a repeat's input, which its kernel takes as fields in any case. */
 void fields_place_gathered(struct stream *stream, struct window window);
 
 /* Once a slice has ended: fails if an index is bad. */

@@ -118,7 +118,21 @@ static void write_users(FILE *text, const struct kernel_spec *spec, struct progr
     const struct user_op *op = spec->op->user;
     snprintf(program->title, sizeof program->title, "a user's %s of %u bytes in %u to %u", purpose_of(spec),
              op->in.size, op->acc.size, op->out.size);
-    fputs(op->text, text);
+    fputs("#define EACH_IN_FIELD(X)", text);
+    for (uint32_t i = 0; spec->in_fields > 1 && i < spec->in_fields; i++)
+        fprintf(text, " X(%u, %s)", op->in.leaves[i].offset, type_info(op->in.leaves[i].type)->token);
+    fprintf(text, "\n%s", op->text);
+}
+
+/* Every size that a field of the operator's has is a bit. A kernel needs no code for others. */
+static uint32_t field_sizes(const struct user_op *op)
+{
+    uint32_t sizes = 0;
+    for (uint32_t i = 0; op && i < op->in.leaf_count; i++)
+        sizes |= type_info(op->in.leaves[i].type)->size;
+    for (uint32_t i = 0; op && i < op->out.leaf_count; i++)
+        sizes |= type_info(op->out.leaves[i].type)->size;
+    return sizes;
 }
 
 static void write_sources_and_sinks(FILE *text, const struct kernel_spec *spec)
@@ -134,11 +148,12 @@ static void write_sources_and_sinks(FILE *text, const struct kernel_spec *spec)
             "#define HAS_INPUT %d\n"
             "#define IN_FIELDS %d\n"
             "#define OUT_FIELDS %d\n"
-            "#define TOTAL_FIELDS %d\n",
+            "#define TOTAL_FIELDS %d\n"
+            "#define FIELD_SIZES %u\n",
             spec->kind == STEP_FOLD, spec->kind == STEP_SELECT, spec->kind == STEP_SELECT && spec->mark_type,
             spec->kind == STEP_REPEAT, spec->record_size,
             words[__builtin_ctz(spec->record_alignment | VECTOR_BYTES)], !spec->lacks_input, spec->in_fields,
-            spec->out_fields, spec->total_fields);
+            spec->out_fields, spec->total_fields, field_sizes(spec->op->user));
 }
 
 int program_write(const struct kernel_spec *spec, struct program *program, scand_error *err)
