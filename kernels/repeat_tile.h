@@ -34,7 +34,9 @@ INLINE void tile_prefetch(const struct line_job *job, u32 tile)
     if (tile >= job->states.tiles)
         return;
     const u64 *directory = (const u64 *)simt_global(job->cuts.directory) + tile;
-    u64 first = directory[0] >> 1, limit = LEAST(directory[1] >> 1, first + 2 * TILE_ITEMS);
+    u64 first = directory[0] >> 1, limit = directory[1] >> 1;
+    if (limit - first > TILE_ITEMS / 2) /* so many would be evicted before their time */
+        return;
     prefetch_range(&job->cuts.marks, first, limit, job->cuts.has_wide_offsets ? sizeof(u64) : sizeof(u32));
     UNROLL_BY(1)
     for (const struct field_array *field = INPUT_FIELDS(job); field < INPUT_FIELDS(job) + IN_FIELDS; field++)

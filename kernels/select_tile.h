@@ -29,11 +29,12 @@ struct choices {
 
 #if BY_MASK
 typedef MARK mask_t;
+enum { MASK_SIZE = sizeof(mask_t) };
 
 INLINE void tile_prefetch(const struct line_job *job, u32 tile)
 {
     source_prefetch(job, tile);
-    prefetch(&job->cuts.marks, tile_span(job, tile), sizeof(mask_t));
+    prefetch(&job->cuts.marks, tile_span(job, tile), MASK_SIZE);
 }
 
 INLINE bool is_set(const struct cuts *cuts, mask_t mask)
@@ -48,15 +49,10 @@ INLINE bool is_set(const struct cuts *cuts, mask_t mask)
 
 #define keeps(job, element, mask) is_set(&(job)->cuts, *(const mask_t *)simt_global(mask))
 #else
+enum { MASK_SIZE = 0 };
 #define tile_prefetch source_prefetch
 #define keeps(job, element, mask) keep(element)
 #endif
-
-/* Those of the lane's elements that are in the span. */
-INLINE u64 lane_rows(struct span span)
-{
-    return span.begin < span.end ? (1ULL << lane_share(span.end - span.begin)) - 1 : 0;
-}
 
 INLINE struct choices choices_of(u64 bits)
 {
@@ -69,17 +65,18 @@ INLINE u64 choose(const struct line_job *job, const struct tile_memory *memory, 
     const in_t *elements = (const in_t *)memory->bytes + span.begin + lane_index();
     u64 stride = (u64)job->cuts.marks.layout.stride;
     u64 mask = job->cuts.marks.address + (span.first + span.begin + lane_index()) * stride, bits = 0;
+    u32 rows = span.begin < span.end ? lane_share(span.end - span.begin) : 0;
     (void)elements;
-    if (span.begin + WARP_ITEMS == span.end) {
+    if (span.begin + WARP_ITEMS == span.end && (!BY_MASK || stride == MASK_SIZE)) {
         u32 halves[2] = {0, 0};
         UNROLL
-        for (u32 row = 0; row < THREAD_ITEMS; row++, mask += WARP_SIZE * stride)
-            if (keeps(job, elements[row * WARP_SIZE], mask))
+        for (u32 row = 0; row < THREAD_ITEMS; row++)
+            if (keeps(job, elements[row * WARP_SIZE], mask + row * WARP_SIZE * MASK_SIZE))
                 halves[row / 32] |= 1U << row % 32;
         return (u64)halves[1] << 32 | halves[0];
     }
-    UNROLL_BY(1)
-    for (u32 row = 0; lane_rows(span) >> row; row++, mask += WARP_SIZE * stride)
+    UNROLL_BY(8)
+    for (u32 row = 0; row < rows; row++, mask += WARP_SIZE * stride)
         bits |= (u64)keeps(job, elements[row * WARP_SIZE], mask) << row;
     return bits;
 }
@@ -196,13 +193,19 @@ INLINE void store_kept(const struct line_job *job, struct tile_memory *memory, s
 
 /* ---- A tile ---- */
 
+INLINE u32 count_of_warps(const struct line_shared *shared, u32 warps)
+{
+    u32 count = 0;
+    UNROLL
+    for (u32 warp = 0; warp < WARPS; warp++)
+        count += warp < warps ? shared->warp_counts[warp] : 0;
+    return count;
+}
+
 /* The first warp calls it. */
 INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u32 tile)
 {
-    struct link link = {tile, 0, true, false, nothing()};
-    UNROLL
-    for (u32 warp = 0; warp < WARPS; warp++)
-        link.total += shared->warp_counts[warp];
+    struct link link = {tile, count_of_warps(shared, WARPS), true, false, nothing()};
     struct prefixes found = look_back(&job->states, link);
     if (lane_index() > 0)
         return;
@@ -243,16 +246,17 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     /* Packing overwrites the others. Where nobody wants them, it fills the wait for the look-back. */
     WORD *words = (WORD *)memory->bytes + span.begin * WORDS;
     bool stores_kept = HAS_INPUT && job->out.address;
-    bool packs_early = stores_kept && warp_index() > 0 && !job->others.address;
+    bool ends_group = tile % GROUP_TILES == GROUP_TILES - 1; /* so that many wait for its look-back */
+    bool packs_early = stores_kept && !job->others.address && !(warp_index() == 0 && ends_group);
+    if (simt_thread() == 0 && !ends_group)
+        state_publish(&job->states, tile, STATE_TOTAL, count_of_warps(shared, WARPS));
     if (packs_early)
         pack_words(words, choices_of(chosen), 0);
     if (warp_index() == 0)
         link_tile(job, shared, tile);
     simt_sync_block();
 
-    u64 first = shared->kept_before;
-    for (u32 warp = 0; warp < warp_index(); warp++)
-        first += shared->warp_counts[warp];
+    u64 first = shared->kept_before + count_of_warps(shared, warp_index());
     u64 first_other = span.first + span.begin - first,
         other_count = GREATEST(span.end, span.begin) - span.begin - count;
     struct target others =

@@ -6,7 +6,8 @@
 
 enum {
     HAS_PLAIN_INPUT = HAS_INPUT && !IN_FIELDS,
-    FETCHED_PLANES = HAS_PLANES && !REPEATS ? IN_FIELDS : 0, /* that may come in bulk */
+    FETCHED_PLANES = HAS_PLANES && !REPEATS ? IN_FIELDS : 0,    /* that may come in bulk */
+    PREFETCHED_FIELDS = WRITES_SCAN || SELECTS ? IN_FIELDS : 0, /* a reduce's tiles wait for no other */
 };
 
 INLINE struct fields_form input_form(enum way way)
@@ -30,7 +31,7 @@ INLINE void source_prefetch(const struct line_job *job, u32 number)
     if (HAS_PLAIN_INPUT)
         prefetch(&job->in, tile, IN_SIZE);
     UNROLL_BY(1)
-    for (const struct field_array *field = INPUT_FIELDS(job); field < INPUT_FIELDS(job) + IN_FIELDS;
+    for (const struct field_array *field = INPUT_FIELDS(job); field < INPUT_FIELDS(job) + PREFETCHED_FIELDS;
          field++) {
         if (field->index.lines.address)
             prefetch(&field->index.lines, tile, field->has_wide_index ? sizeof(u64) : sizeof(u32));

@@ -25,7 +25,8 @@ typedef MARK mark_t;
 
 enum {
     THREADS = 256,
-    TILE_BUDGET = 52 * 1024, /* four blocks to a multiprocessor of sm_90; one fits sm_75 */
+    /* Four blocks to a multiprocessor of sm_90, beside what else they share; one fits sm_75. */
+    TILE_BUDGET = (REPEATS ? 54 : 52) * 1024,
 
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = WRITES_SCAN ? sizeof(out_t) : sizeof(in_t),
