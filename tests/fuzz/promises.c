@@ -243,7 +243,7 @@ static void check_move(const struct step *step)
         assert(step->record_size <= USER_OP_MAX_SIZE && step->record_size % step->record_alignment == 0 &&
                !step->types.in && !step->types.out);
     if (step->kind == STEP_SELECT) {
-        assert(step->record_size && (step->marks.buffer ? !user : user && user->has_keep));
+        assert(step->record_size && !step->marks.buffer == (user && user->has_keep));
         assert(step->in.buffer || (step->marks.buffer && !step->out.buffer && !step->others.buffer));
         return;
     }
