@@ -1,6 +1,6 @@
 /* Moving elements whose fields lie in arrays of their own, or that have an index. The host defines how many
  * such arrays there are: IN_FIELDS, and OUT_FIELDS or TOTAL_FIELDS. With just one, it has the whole element.
- * It also defines FIELD_SIZES.
+ * FIELD_SIZES has each size of field that the operator has, as a bit.
  *
  * The client can rewrite an index at any moment, so each value is read once, and checked before it is used.
  */
@@ -116,6 +116,21 @@ INLINE void flight_move(enum way way, const struct field_walk *walk, u32 first, 
     }
 }
 
+/* An index may repeat, and the element that stays must be whole, though it takes several stores. So a thread
+ * locks its place. If another is writing that very place, that one's may as well stay. */
+INLINE void scatter_whole(const struct field_array *field, const struct field_walk *walk, u32 k, u64 address,
+                          u32 size, u32 word)
+{
+    u64 *lock = (u64 *)simt_global(field->locks) + address / size % SCATTER_LOCKS, holder;
+    do {
+        holder = simt_try_lock(lock, address);
+        if (holder == 0) {
+            flight_move(SCATTER, walk, k, 1, &address, size, word);
+            simt_unlock(lock);
+        }
+    } while (holder != 0 && holder != address);
+}
+
 /* Goes on from `done` elements, if the walk is as long as a flight, and returns how many are done then. It
  * stops before a flight that has a bad index. The last may overlap the one before, which does no harm. */
 INLINE u32 walk_in_flights(enum way way, const struct field_array *field, const struct field_walk *walk,
@@ -135,7 +150,10 @@ INLINE u32 walk_in_flights(enum way way, const struct field_array *field, const 
         } else {
             break;
         }
-        flight_move(way, walk, first, count, addresses, size, word);
+        if (way == SCATTER && size > word)
+            scatter_whole(field, walk, first, addresses[0], size, word);
+        else
+            flight_move(way, walk, first, count, addresses, size, word);
         done = first + count;
     }
     return done;
@@ -161,7 +179,7 @@ INLINE u32 walk_in_words(enum way way, const struct field_array *field, const st
         done = 0;
     if (longest > SHORT_FLIGHT && size == word && word <= sizeof(u64))
         done = walk_in_flights(way, field, walk, done, longest, size, word);
-    if (most >= SHORT_FLIGHT)
+    if (most >= SHORT_FLIGHT && !(way == SCATTER && size > word))
         done = walk_in_flights(way, field, walk, done, SHORT_FLIGHT, size, word);
     return walk_in_flights(way, field, walk, done, 1, size, word);
 }

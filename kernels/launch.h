@@ -15,6 +15,7 @@ enum {
     GROUP_TILES = 32,           /* see lookback.h */
     LAUNCH_MAX_CELLS = 1 << 21,
     CELL_BYTES = 16,
+    SCATTER_LOCKS = 1 << 19, /* a few for each thread that a GPU runs at once */
     ACC_MAX_WORDS = 16,
     VECTOR_BYTES = 16,
 };
@@ -134,6 +135,7 @@ struct field_array {
     i64 index_stride;
     u64 bad_index; /* a u64: the lowest element, or row, that has one; or NO_BAD_INDEX */
     u64 device_status;
+    u64 locks; /* SCATTER_LOCKS of u64, which each launch leaves at 0 */
     u32 at, size;
     bool has_wide_index;
 };

@@ -170,6 +170,22 @@ SIMT_DEVICE unsigned long long simt_read_once(const void *number, bool is_wide)
     return value;
 }
 
+/* Takes a lock that is 0 for `holder`, which is not. Returns what the lock was. */
+SIMT_DEVICE unsigned long long simt_try_lock(unsigned long long *lock, unsigned long long holder)
+{
+    unsigned long long was;
+    asm volatile("atom.acquire.gpu.global.cas.b64 %0, [%1], 0, %2;"
+                 : "=l"(was)
+                 : "l"(lock), "l"(holder)
+                 : "memory");
+    return was;
+}
+
+SIMT_DEVICE void simt_unlock(unsigned long long *lock)
+{
+    asm volatile("st.release.gpu.global.b64 [%0], %1;" : : "l"(lock), "l"(0ULL) : "memory");
+}
+
 /* Returns the counter and steps it, from `last` back to 0. */
 SIMT_DEVICE unsigned simt_take_ticket(unsigned *counter, unsigned last)
 {

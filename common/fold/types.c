@@ -10,18 +10,13 @@
 #define TYPE_ROW(T, NAME, class) \
     [SCAND_##NAME] = {SCAND_##NAME == SCAND_BOOL ? "bool" : #T, #T, sizeof(T), alignof(T), class},
 /* clang-format off */
-static const struct type_info type_table[TYPE_LIMIT] = {
+const struct type_info type_table[TYPE_LIMIT] = {
     UNSIGNED_TYPES(TYPE_ROW, TYPE_UNSIGNED)
     SIGNED_TYPES(TYPE_ROW, TYPE_SIGNED)
     FLOAT_TYPES(TYPE_ROW, TYPE_FLOAT)
     COMPLEX_TYPES(TYPE_ROW, TYPE_COMPLEX)
 };
 /* clang-format on */
-
-const struct type_info *type_info(uint32_t type)
-{
-    return type > 0 && type < TYPE_LIMIT ? &type_table[type] : NULL;
-}
 
 size_t scand_type_size(uint32_t type)
 {

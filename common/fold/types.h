@@ -16,8 +16,13 @@ struct type_info {
     enum type_class class;
 };
 
+extern const struct type_info type_table[TYPE_LIMIT];
+
 /* NULL if there is no such type. */
-const struct type_info *type_info(uint32_t type);
+static inline const struct type_info *type_info(uint32_t type)
+{
+    return type > 0 && type < TYPE_LIMIT ? &type_table[type] : NULL;
+}
 
 /* Whether a job may convert one to the other: a complex becomes only a complex or a bool. */
 bool type_converts(uint32_t from, uint32_t to);

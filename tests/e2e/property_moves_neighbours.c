@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "tests/e2e/library.h"
 #include "tests/e2e/property_moves.h"
 
 static void submit(const struct stage *stage, const scand_job *job)
@@ -306,4 +307,32 @@ TEST(a_client_that_rewrites_a_bounced_index_mask_or_offsets_spoils_only_its_own_
     if (test_engine() == SCAND_ENGINE_CPU)
         test_skip("only the GPU engine has bounce buffers");
     check_meddlers(daemon_start("--pin-limit", "0", NULL), ON_DEVICE);
+}
+
+TEST(an_element_that_stays_where_an_index_repeats_is_whole)
+{
+    enum { WORDS = 13, PLACES = 3000 };
+    size_t count = test_is_simulated() ? 20000 : 2000000;
+    scand_client *client = daemon_connect(daemon_shared());
+    int32_t *in = random_ints(client, count * WORDS), *index = random_ints(client, count),
+            *out = random_ints(client, (size_t)PLACES * WORDS);
+    for (size_t i = 0; i < count; i++) {
+        in[i * WORDS] = (int32_t)i;
+        index[i] = (int32_t)(i < PLACES ? i : test_random_below(1 + test_random_below(PLACES)));
+    }
+    scand_job job = {.kind = SCAND_COPY,
+                     .in = scand_array_at(in, 0),
+                     .out = scand_array_at(out, 0),
+                     .out_index = scand_array_of(index),
+                     .out_length = PLACES,
+                     .record_size = WORDS * sizeof *in,
+                     .extents = {count},
+                     .engine = test_engine()};
+    scand_error err;
+    REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+    for (size_t place = 0; place < PLACES; place++) {
+        size_t from = (size_t)out[place * WORDS];
+        REQUIRE(from < count && (size_t)index[from] == place);
+        REQUIRE(memcmp(out + place * WORDS, in + from * WORDS, job.record_size) == 0);
+    }
 }

@@ -123,6 +123,24 @@ static inline unsigned long long simt_read_once(const void *number, bool is_wide
     return is_wide ? *(const volatile unsigned long long *)number : *(const volatile unsigned *)number;
 }
 
+static inline unsigned long long simt_try_lock(unsigned long long *lock, unsigned long long holder)
+{
+    unsigned long long was = *lock;
+    if (was == 0) {
+        *lock = holder;
+        sim->publish();
+    } else {
+        sim->poll();
+    }
+    return was;
+}
+
+static inline void simt_unlock(unsigned long long *lock)
+{
+    *lock = 0;
+    sim->publish();
+}
+
 static inline unsigned simt_take_ticket(unsigned *counter, unsigned last)
 {
     unsigned ticket = *counter;

@@ -40,13 +40,24 @@ static uint64_t weight_of(const struct step *step, const struct pipeline *pipeli
     return (step->count + ends) * (TILE_BYTES / pipeline->tile_length);
 }
 
+/* Where an output's index repeats, two threads would mix the words of their elements. */
+static bool needs_one_writer(const struct step *step)
+{
+    if (step->out.field_count + step->totals.field_count != 1)
+        return false;
+    uint32_t alignment = step->record_size ? step->record_alignment
+                         : step->op->user  ? step->op->user->out.alignment
+                                           : type_info(step->types.out)->alignment;
+    return step_out_size(step) > min_u64(alignment, sizeof(uint64_t));
+}
+
 enum readiness cpu_examine(struct engine *engine, struct run *run)
 {
     struct pipeline pipeline;
     if (run->step->kind != STEP_BYTES)
         pipeline_init(&pipeline, run->step, cpu_of(engine)->loops);
-    run->slots =
-        (unsigned)max_u64(1, min_u64(weight_of(run->step, &pipeline) / BYTES_PER_THREAD, engine->slots));
+    uint64_t most = needs_one_writer(run->step) ? 1 : engine->slots;
+    run->slots = (unsigned)max_u64(1, min_u64(weight_of(run->step, &pipeline) / BYTES_PER_THREAD, most));
     return RUN_READY;
 }
 

@@ -67,6 +67,7 @@ static void place_field(struct stream *stream, const struct field *field, size_t
         .index_stride = field->index_stride,
         .bad_index = STREAM_SCRATCH(stream, bad_indices) + number * sizeof(u64),
         .device_status = STREAM_PARAMS(stream, device_status),
+        .locks = STREAM_SCRATCH(stream, locks),
         .at = field->at,
         .size = field->size,
         .has_wide_index = scand_type_size(field->index_type) == sizeof(u64)};

@@ -23,6 +23,7 @@ struct stream_scratch {
     u64 prefixes[2][PREFIX_WORDS]; /* a slice reads one and writes the other */
     u64 directory[LAUNCH_MAX_TILES + 1];
     u64 bad_offset, bad_indices[STREAM_FIELDS];
+    u64 locks[SCATTER_LOCKS];
     u32 tickets[BATCH_MAX_JOBS];
 };
 
