@@ -309,28 +309,32 @@ TEST(a_client_that_rewrites_a_bounced_index_mask_or_offsets_spoils_only_its_own_
     check_meddlers(daemon_start("--pin-limit", "0", NULL), ON_DEVICE);
 }
 
+/* Neighbouring stretches, of a CPU tile each, go through the same places in opposite directions, so that
+ * their threads meet. One place is wanted by all. */
 TEST(an_element_that_stays_where_an_index_repeats_is_whole)
 {
-    enum { WORDS = 13, PLACES = 3000 };
-    size_t count = test_is_simulated() ? 20000 : 2000000;
+    enum { WORDS = 32, STRETCH = 1024 };
+    size_t places = STRETCH * (test_is_simulated() ? 4 : 500), count = 2 * places;
     scand_client *client = daemon_connect(daemon_shared());
     int32_t *in = random_ints(client, count * WORDS), *index = random_ints(client, count),
-            *out = random_ints(client, (size_t)PLACES * WORDS);
+            *out = random_ints(client, places * WORDS);
     for (size_t i = 0; i < count; i++) {
+        size_t step = i % (2 * STRETCH),
+               place = i / (2 * STRETCH) * STRETCH + min_u64(step, 2 * STRETCH - 1 - step);
         in[i * WORDS] = (int32_t)i;
-        index[i] = (int32_t)(i < PLACES ? i : test_random_below(1 + test_random_below(PLACES)));
+        index[i] = step % 64 == 0 && step < STRETCH ? 0 : (int32_t)place;
     }
     scand_job job = {.kind = SCAND_COPY,
                      .in = scand_array_at(in, 0),
                      .out = scand_array_at(out, 0),
                      .out_index = scand_array_of(index),
-                     .out_length = PLACES,
+                     .out_length = places,
                      .record_size = WORDS * sizeof *in,
                      .extents = {count},
                      .engine = test_engine()};
     scand_error err;
     REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
-    for (size_t place = 0; place < PLACES; place++) {
+    for (size_t place = 0; place < places; place++) {
         size_t from = (size_t)out[place * WORDS];
         REQUIRE(from < count && (size_t)index[from] == place);
         REQUIRE(memcmp(out + place * WORDS, in + from * WORDS, job.record_size) == 0);
