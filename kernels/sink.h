@@ -29,14 +29,16 @@ INLINE void sink_line_total(const struct line_job *job, part_t total)
  * These are plain stores: behind bulk ones, the look-backs of other blocks would have to queue. */
 INLINE void sink_results(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
-    const struct array *out = &job->out;
     struct span span = warp_span(tile);
     simt_sync_warp(ALL_LANES);
-    enum { PIECE = WIDEST_ACCESS(OUT_BYTES), PACK_PIECES = OUT_BYTES / PIECE };
     if (OUT_FIELDS) {
         struct fields_form form = OUTPUT_FORM(out_t);
         fields_move_span(form, OUTPUT_FIELDS(job), memory, span);
-    } else if (is_vectors(out, span, OUT_SIZE, PIECE)) {
+        return;
+    }
+    const struct array *out = &job->out;
+    enum { PIECE = WIDEST_ACCESS(OUT_BYTES), PACK_PIECES = OUT_BYTES / PIECE };
+    if (is_vectors(out, span, OUT_SIZE, PIECE)) {
         u64 base = straight_base(out, span);
         UNROLL_BY(13)
         for (u32 i = 0; i < PACKS * PACK_PIECES; i++) {

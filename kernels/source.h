@@ -5,7 +5,7 @@
 #include "tile.h"
 
 enum {
-    HAS_PLAIN_INPUT = HAS_INPUT && !IN_FIELDS,
+    HAS_PLAIN_INPUT = IN_FIELDS > 0 ? 0 : HAS_INPUT,
     FETCHED_PLANES = HAS_PLANES && !REPEATS ? IN_FIELDS : 0,    /* that may come in bulk */
     PREFETCHED_FIELDS = WRITES_SCAN || SELECTS ? IN_FIELDS : 0, /* a reduce's tiles wait for no other */
 };

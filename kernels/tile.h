@@ -67,7 +67,7 @@ typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)sizeof(out_t) * PACK_ITEMS)) {
  * the rest, so it must come after every result, or before a head. */
 struct SIMT_ALIGNED(128) tile_memory {
     u8 bytes[THREADS * PACKS * PACK_BYTES];
-    struct fetch fetches[HAS_PLANES ? IN_FIELDS : 1];
+    struct fetch fetches[1 + HAS_PLANES * (IN_FIELDS - 1)];
 };
 
 INLINE u32 places_before(u64 element, u64 first)

@@ -57,7 +57,7 @@ size_t step_list_arrays(const struct step *step, struct step_array list[JOB_MAX_
     for (enum operand_number number = 0; number < OPERAND_LIMIT; number++) {
         const struct operand *operand = &step->operands[number];
         bool is_written = number >= OPERAND_OUT;
-        if (operand->buffer && !operand->fields)
+        if (operand->buffer && operand->field_count == 0)
             *next++ =
                 (struct step_array){operand, number, step_element_size(step, number), is_written, false};
         for (uint32_t i = 0; i < operand->field_count; i++) {

@@ -313,14 +313,13 @@ TEST(a_client_that_rewrites_a_bounced_index_mask_or_offsets_spoils_only_its_own_
  * their threads meet. One place is wanted by all. */
 TEST(an_element_that_stays_where_an_index_repeats_is_whole)
 {
-    enum { WORDS = 32, STRETCH = 1024 };
-    size_t places = STRETCH * (test_is_simulated() ? 4 : 500), count = 2 * places;
+    enum { WORDS = 32, STRETCH = 1024, PAIR = 2 * STRETCH };
+    size_t places = (size_t)STRETCH * (test_is_simulated() ? 4 : 500), count = 2 * places;
     scand_client *client = daemon_connect(daemon_shared());
     int32_t *in = random_ints(client, count * WORDS), *index = random_ints(client, count),
             *out = random_ints(client, places * WORDS);
     for (size_t i = 0; i < count; i++) {
-        size_t step = i % (2 * STRETCH),
-               place = i / (2 * STRETCH) * STRETCH + min_u64(step, 2 * STRETCH - 1 - step);
+        size_t step = i % PAIR, place = i / PAIR * STRETCH + min_u64(step, PAIR - 1 - step);
         in[i * WORDS] = (int32_t)i;
         index[i] = step % 64 == 0 && step < STRETCH ? 0 : (int32_t)place;
     }

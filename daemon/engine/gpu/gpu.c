@@ -85,9 +85,10 @@ static int gpu_prepare(struct engine *engine, const struct step *step, scand_err
     struct step_array arrays[JOB_MAX_ARRAYS];
     size_t count = step_list_arrays(step, arrays);
     int status = enter(gpu_of(engine), err);
-    for (size_t i = 0; status == 0 && i < 2 * count; i++)
-        if (arrays[i % count].is_indexed == (i < count))
-            pin_if_due(gpu_of(engine), arrays[i % count].operand->buffer);
+    for (int are_indexed = 1; status == 0 && are_indexed >= 0; are_indexed--)
+        for (size_t i = 0; i < count; i++)
+            if (arrays[i].is_indexed == are_indexed)
+                pin_if_due(gpu_of(engine), arrays[i].operand->buffer);
     return status;
 }
 

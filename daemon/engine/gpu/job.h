@@ -57,7 +57,9 @@ static inline struct window window_of(const struct operand *operand, uint32_t si
 /* The room that each of an operand's elements takes on a bounce buffer. */
 static inline uint64_t bounced_size(const struct operand *operand, uint32_t size)
 {
-    uint64_t bytes = !operand->fields && operand_needs_bounce(operand) ? size : 0;
+    if (!operand->fields)
+        return operand_needs_bounce(operand) ? size : 0;
+    uint64_t bytes = 0;
     for (uint32_t i = 0; i < operand->field_count; i++) {
         const struct field *field = &operand->fields[i];
         bytes += operand_needs_bounce(&field->array) ? field->size : 0;
