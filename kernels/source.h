@@ -4,11 +4,15 @@
 
 #include "tile.h"
 
-enum {
-    HAS_PLAIN_INPUT = IN_FIELDS > 0 ? 0 : HAS_INPUT,
-    FETCHED_PLANES = HAS_PLANES && !REPEATS ? IN_FIELDS : 0,    /* that may come in bulk */
-    PREFETCHED_FIELDS = WRITES_SCAN || SELECTS ? IN_FIELDS : 0, /* a reduce's tiles wait for no other */
-};
+#define HAS_PLAIN_INPUT (HAS_INPUT && IN_FIELDS == 0)
+
+/* How many fields may come in bulk, and how many are prefetched. A reduce's tiles wait for no other. */
+#if HAS_PLANES && !REPEATS
+#define FETCHED_PLANES IN_FIELDS
+#else
+#define FETCHED_PLANES 0
+#endif
+#define PREFETCHED_FIELDS ((WRITES_SCAN | SELECTS) * IN_FIELDS)
 
 INLINE struct fields_form input_form(enum way way)
 {

@@ -77,7 +77,8 @@ static int find_element(const struct request *request, const struct element_type
     if (take_number(name, type, element, err) < 0)
         return SCAND_ERR_INVALID;
     if (array->type && array->type != type)
-        return fail(err, SCAND_ERR_INVALID, "%s.type %u is not the %s type, %s", name, array->type,
+        return fail(err, SCAND_ERR_INVALID, "%s.type %s is not the %s type, %s", name,
+                    type_info(array->type) ? type_info(array->type)->name : "unknown",
                     rule == AS_KEYS                 ? "keys'"
                     : request->kind == SCAND_SELECT ? "input's"
                                                     : "output's",

@@ -162,7 +162,8 @@ int view_check_apart(const struct view *a, const struct view *b, scand_error *er
         b->end <= a->begin || interleave(a, b))
         return 0;
     return fail(err, SCAND_ERR_INVALID,
-                "%s (bytes %" PRIu64 " to %" PRIu64 ") overlaps %s (bytes %" PRIu64 " to %" PRIu64 ")",
+                "%s (bytes %" PRIu64 " to %" PRIu64 ") overlaps %s (bytes %" PRIu64 " to %" PRIu64
+                "): give it memory of its own",
                 a->name, a->begin, a->end, b->name, b->begin, b->end);
 }
 

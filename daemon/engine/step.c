@@ -77,10 +77,10 @@ int fail_at_index(const struct field *field, uint64_t element, uint64_t value, s
     bool is_negative = type_info(field->index_type)->class == TYPE_SIGNED && (int64_t)value < 0;
     int64_t bytes = (int64_t)(operand_offset(&field->index, element) - field->index_offset);
     return fail(err, SCAND_ERR_INVALID,
-                "%s[%" PRId64 "] is %s%" PRIu64 ", but the array has %" PRIu64 " element%s along the axis",
+                "%s[%" PRId64 "] is %s%" PRIu64 ", but the array has %" PRIu64 " element%s along the axis%s",
                 field->index_name, field->index_pitch ? bytes / field->index_pitch : 0,
                 is_negative ? "-" : "", is_negative ? 0 - value : value, field->length,
-                field->length == 1 ? "" : "s");
+                field->length == 1 ? "" : "s", field->length ? "" : ": its length is 0");
 }
 
 int fail_for_pinning(const struct buffer *buffer, scand_error *err)
