@@ -182,13 +182,14 @@ INLINE void store_kept(const struct line_job *job, struct tile_memory *memory, s
                        u32 count)
 {
     struct target target = target_in(&job->out, first, job->cuts.limit);
+    simt_sync_warp(ALL_LANES);
+    if (!OUT_FIELDS) {
+        store_words((const WORD *)memory->bytes + span.begin * WORDS, count, target);
+        return;
+    }
     struct fields_form form = OUTPUT_FORM(in_t);
     struct span packed = {first - span.begin, span.begin, span.begin + LEAST(count, target.room)};
-    simt_sync_warp(ALL_LANES);
-    if (OUT_FIELDS)
-        fields_move_span(form, OUTPUT_FIELDS(job), memory, packed);
-    else
-        store_words((const WORD *)memory->bytes + span.begin * WORDS, count, target);
+    fields_move_span(form, OUTPUT_FIELDS(job), memory, packed);
 }
 
 /* ---- A tile ---- */

@@ -25,9 +25,9 @@ mpi: $(BUILD)/lib/libscand-mpi.so $(BUILD)/include/scand_mpi.h
 $(BUILD)/gen/mpi-command: FORCE
 	@mkdir -p $(@D) && echo '$(MPI_COMMAND)' | cmp -s - $@ || echo '$(MPI_COMMAND)' >$@
 
-$(BUILD)/lib/libscand-mpi.so.0: $(wildcard client/mpi/*) common/error.c common/job/job.c \
+$(BUILD)/lib/libscand-mpi.so.0: $(wildcard client/mpi/*) common/error.c common/job/job.c common/job/roles.c \
     $(wildcard common/job/*.h) include/scand.h $(BUILD)/gen/mpi-command $(BUILD)/lib/libscand.so
-	@$(MPI_BUILD) -fPIC -shared -Wl,-soname,$(@F),--version-script=client/mpi/libscand-mpi.map,-rpath,'$$ORIGIN' -lscand
+	@$(MPI_BUILD) -fPIC -shared -Wl,-soname,$(@F),--version-script=client/mpi/libscand-mpi.map,--no-undefined,-rpath,'$$ORIGIN' -lscand
 
 $(BUILD)/lib/libscand-mpi.so: $(BUILD)/lib/libscand-mpi.so.0
 	@ln -sf $(<F) $@
