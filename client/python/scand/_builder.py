@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _c
+from ._coerce import FOR_OBJECTS
 from ._device import DeviceArray, device_empty, usable_block
 from ._errors import InvalidTypeError, InvalidValueError, LimitError
 from ._job import READS, UPDATES, WRITES, AnyJob, Element, Job, Operand
@@ -60,9 +61,6 @@ class Builder:
             return
         self.outs = arrays_of(out)
         self.may_work_in_place = may_work_in_place and not any(isinstance(p, Indexed) for p in parts_of(out))
-        for a, b in itertools.combinations(self.outs, 2):  # The daemon might see only their copies.
-            if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b):
-                raise InvalidValueError("out: two of its fields overlap")
 
     def lay_out(self, shape: Shape, axis: int = 0, record: Element | None = None) -> None:
         """Sets `extents` and `axis`, with dimensions merged if there are too many."""
@@ -104,12 +102,13 @@ class Builder:
         for out in self.outs if operand.use == READS else ():
             must_be_copied |= _clash(array, out, may_be_out and self.may_work_in_place)
         if isinstance(array, np.ndarray):
-            if operand.use != READS and self.job.struct.record_size:
-                must_be_copied = array.base is not None and _has_gaps(array.dtype)
+            if operand.use != READS and array.dtype.names:
+                must_be_copied = _may_hide_fields(array)
             self.job.add_array(operand, array, must_be_copied)
         elif array.dtype != operand.element.dtype:
             raise InvalidTypeError(
                 f"{operand.name}: the job needs {operand.element.dtype}, not a device array of {array.dtype}"
+                + ": use astype" * (operand.use == READS)
             )
         elif must_be_copied or not self._point_at(operand, array):
             if operand.use != READS:
@@ -188,6 +187,8 @@ class Builder:
                 self._add(operand, part.array)
                 self._add_integers(names[1], index, part.index)
                 self.job.indices += (names,)
+                if 0 in with_extent(part.array.shape, part.axis):  # Empty rows would leave the index unread.
+                    self.packed(Indexed(np.broadcast_to(False, length), part.index), np.dtype(bool))
                 return length
             if operand.use != READS:
                 raise InvalidValueError(f"{operand.name} can be indexed only along the axis of the job")
@@ -238,8 +239,18 @@ def _is_aligned(array: Array, element: Element) -> bool:
     )
 
 
+def _may_hide_fields(array: NDArray[Any]) -> bool:
+    """The gaps in a view such as a[["x", "z"]] hold other fields, which writing whole records would spoil.
+
+    Those in the very type that the memory was made for are padding. A device array has no other kind.
+    """
+    owner: Any = array
+    while getattr(owner, "base", None) is not None:
+        owner = owner.base
+    return getattr(owner, "dtype", None) is not array.dtype and _has_gaps(array.dtype)
+
+
 def _has_gaps(dtype: np.dtype[Any]) -> bool:
-    """In a view such as a[["x", "z"]] they hold other fields, which writing whole records would spoil."""
     members = [dtype[name] for name in dtype.names or ()]
     is_filled = not members or sum(member.itemsize for member in members) == dtype.itemsize
     return not is_filled or any(_has_gaps(member.base) for member in members)
@@ -252,8 +263,8 @@ def record_of(name: str, dtype: np.dtype[Any]) -> Element:
     """Elements that move as bytes, whatever they mean."""
     if dtype.hasobject or not dtype.itemsize:
         raise InvalidTypeError(
-            f"{name}: only plain data of a fixed size can be moved, which {dtype} is not: "
-            "convert it first, as with np.asarray(a, np.int64)"
+            f"{name}: only plain data of a fixed size can be moved, which {dtype} is not"
+            + FOR_OBJECTS * dtype.hasobject
         )
     return Element(dtype, 1, word=math.gcd(dtype.itemsize, 16) if dtype.itemsize > LARGEST_RECORD else 0)
 
@@ -274,6 +285,10 @@ def _elements(name: str, source: Side, target: Side, is_exact: bool) -> tuple[El
     if given.kind in "biufc" and wanted.kind in "biufc" and not (is_exact or is_alike(given, wanted)):
         return element_of(name, given), element_of("out", wanted)
     record = record_of(name, given)
+    if given != wanted and not is_exact and is_on_device(source) and is_on_device(target):
+        raise InvalidTypeError(
+            f"{name}: the device converts only numbers, not {given} to {wanted}: use .numpy().astype"
+        )
     if not converts_safely(given, wanted):
         raise InvalidTypeError(f"{name}: {given} cannot safely become {wanted}: convert it yourself")
     record = record_of("out", wanted) if is_on_device(target) or not is_on_device(source) else record
@@ -290,6 +305,20 @@ def _walk(name: str, source: Side, target: Side, may_merge: bool) -> tuple[Shape
     if len(shape) < 2 or not may_merge or len(arrays) < len(parts):
         return shape or (1,), 0
     return merged(shape, [broadcast_strides(name, a.shape, a.strides, shape) for a in arrays]), 0
+
+
+def _one_for_each_place(builder: Builder, source: Side, target: Indexed) -> Indexed:
+    """A long record moves in words, so where the index repeats, all its entries must bring the same one."""
+    index, axis = target.index, target.axis
+    winners = Indexed(builder.new_array((target.array.shape[axis],), np.dtype(np.int64)), index)
+    builder.job.before += (copy_job(np.arange(index.size).reshape(index.shape), winners, is_new=True),)
+    if isinstance(source, ARRAYS) and index.ndim == 1:
+        rows = broadcast(builder.input_name, source, target.shape)
+    else:
+        rows = new_array(target.shape, source.dtype, is_on_device(source))
+        builder.job.before += (copy_job(source, rows, is_new=True, name=builder.input_name),)
+        rows = rows.reshape(with_extent(target.array.shape, axis, index.size))
+    return Indexed(rows, builder.packed(winners, winners.dtype), axis)
 
 
 def copy_job(
@@ -318,6 +347,8 @@ def copy_job(
     if read.number and not all(_is_aligned(array, written) for array in builder.outs):
         source = builder.packed(source, target.dtype)  # Records need no alignment.
         read = written = record_of("out", target.dtype)
+    if written.word and isinstance(target, Indexed):
+        source = _one_for_each_place(builder, source, target)
     is_plain = not (op or read.number)
     builder.may_pack = not (is_new and is_plain and isinstance(source, DeviceArray) and source.shape == shape)
     builder.lay_out(*_walk(name, source, target, may_merge=not op), record=read if is_plain else None)

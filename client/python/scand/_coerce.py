@@ -19,6 +19,10 @@ from ._errors import InvalidTypeError, InvalidValueError
 
 SCALARS = (int, float, complex, np.generic)
 FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, array.array)
+FOR_OBJECTS = (
+    ": convert it first, numbers as with np.asarray(a, np.int64), dates with np.asarray(a, 'M8[ns]'), "
+    "and strings with np.asarray(a, str), or as keys with pandas.factorize"
+)
 
 
 def as_array(name: str, a: object, dtype: DTypeLike | None = None) -> NDArray[Any]:

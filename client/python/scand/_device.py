@@ -140,7 +140,7 @@ class DeviceArray:
     def astype(self, dtype: DTypeLike) -> DeviceArray:
         """A packed copy on the device, converted."""
         copy = device_empty(self.shape, dtype)
-        _jobs().assign(copy, self)
+        _jobs().assign(copy, self, name="astype")
         return copy
 
     def numpy(self) -> NDArray[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _c
-from ._coerce import as_array
+from ._coerce import FOR_OBJECTS, as_array
 from ._errors import InvalidTypeError, InvalidValueError, OutOfMemoryError
 
 ShapeLike = Union[SupportsIndex, Sequence[SupportsIndex]]
@@ -48,10 +48,11 @@ class Buffer:
 
 
 class HostBuffer(Buffer):
-    """The base of every array in it, so it lasts as long as they do."""
+    """The base of every array in it, so it lasts as long as they do. `dtype` is that of the first."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, dtype: np.dtype[Any] | None = None) -> None:
         super().__init__(_c.HOST, size)
+        self.dtype = dtype
         address = _c.buffer_data(self.handle)
         self.__array_interface__ = {
             "version": 3,
@@ -74,6 +75,7 @@ def layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[tuple[int, ...], np.dtyp
     if element.hasobject or element.itemsize == 0:
         raise InvalidTypeError(
             f"dtype: only plain data of a fixed size can be shared, which {element} is not"
+            + FOR_OBJECTS * element.hasobject
         )
     return extents + element.shape, element.base, math.prod(extents) * element.itemsize
 
@@ -93,7 +95,7 @@ def zeros(shape: ShapeLike, dtype: DTypeLike = float, order: Literal["C", "F"] =
     extents, element, size = layout(shape, dtype)
     if order not in ("C", "F"):
         raise InvalidValueError(f"order: {order!r} is neither 'C' nor 'F'")
-    memory = np.asarray(_c.interruptibly(lambda: HostBuffer(size)))
+    memory = np.asarray(_c.interruptibly(lambda: HostBuffer(size, element)))
     return np.ndarray(extents, element, memory, order=order)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -24,7 +25,7 @@ from ._builder import (
 from ._calls import runs, runs_anywhere
 from ._coerce import as_array
 from ._describe import Description
-from ._device import DeviceArray
+from ._device import DeviceArray, device_zeros
 from ._errors import InvalidIndexError, InvalidTypeError, InvalidValueError, LimitError
 from ._job import FILLS, WRITES, AnyJob, Element, Job
 from ._memory import layout
@@ -32,6 +33,7 @@ from ._operands import (
     ARRAYS,
     ELEMENTS,
     Array,
+    Fields,
     Indexed,
     Input,
     Side,
@@ -42,6 +44,8 @@ from ._operands import (
     element_of,
     integers_of,
     is_on_device,
+    leaves,
+    own_dtype,
     size_of,
     source_of,
     target_of,
@@ -133,13 +137,18 @@ def put(
     A negative index is an error, after which `a` may be partly written. If one repeats, any of its values stays.
     """
     target = target_of("a", Indexed(a, index, axis))
-    return copy_job(_values(values, target.dtype), target, engine=engine, name="values")
+    return copy_job(_values(values, target), target, engine=engine, name="values")
 
 
-def _values(values: Any, dtype: np.dtype[Any]) -> Side:
-    """As in NumPy's assignments, Python's own values take the array's type."""
+def _values(values: Any, target: Side) -> Side:
+    """As in NumPy's assignments, scalars and lists must fit the target's type, and leading 1s are dropped."""
+    if isinstance(values, np.generic) and values.dtype.kind in "iuf" and target.dtype.kind in "iu":
+        values = values.item()
     is_plain = isinstance(values, (int, float, complex, str, bytes, tuple, list, range))
-    return as_array("values", values, dtype) if is_plain else source_of("values", values)
+    source = as_array("values", values, target.dtype) if is_plain else source_of("values", values)
+    while isinstance(source, ARRAYS) and source.ndim > len(target.shape) and len(source) == 1:
+        source = source[0, ...]
+    return source
 
 
 # ---- Selects ----
@@ -176,17 +185,43 @@ class Selection(Builder):
         return output
 
 
-def _chosen(a: Source, keep: Input | Operator) -> tuple[Side, Array | Operator]:
+def _mask(given: object) -> Array:
+    if callable(given) or isinstance(given, (str, Operator)):
+        raise InvalidTypeError(
+            f"a mask is an array, such as a > 2, not a {type(given).__name__}; "
+            'select also takes a test in C, such as scand.Operator("bool keep(double x) { return x > 2; }")'
+        )
+    return array_of("mask", given)
+
+
+def _tested(a: Source, op: Operator, engine: Engine) -> tuple[Side, Array | Operator]:
+    """A select writes what it reads. So if `a` must be converted for `keep`, a mask moves its own elements."""
+    source = source_of("a", a, op.input_dtype)
+    dtype = own_dtype(a, op.input_dtype)
+    if dtype == op.input_dtype:
+        return source, op
+    mask = (device_zeros if is_on_device(source) else np.zeros)(size_of(source), bool)
+    mask[_queue.run(_positions(source, op, engine))] = True
+    source = source_of("a", a, dtype if dtype.names else None)
+    if isinstance(source, Fields):
+        source, jobs = temporary(source, dtype)
+        for job in jobs:
+            _queue.run(job)
+    return source, mask
+
+
+def _chosen(a: Source, keep: Input | Operator, engine: Engine) -> tuple[Side, Array | Operator]:
     if isinstance(keep, Operator):
-        return source_of("a", a, keep.input_dtype), keep
-    source, mask = source_of("a", a), array_of("mask", keep)
+        return _tested(a, keep, engine)
+    source, mask = source_of("a", a), _mask(keep)
     if mask.shape not in (source.shape, (size_of(source),)):
         raise InvalidValueError(f"mask has the shape {mask.shape}, and a has {source.shape}")
     return source, mask
 
 
 def _room(source: Side, keep: Array | Operator, out: object) -> Side:
-    target = target_of("out", out, keep.input_dtype if isinstance(keep, Operator) else None)
+    dtype = source.dtype if isinstance(out, (Mapping, tuple)) else None
+    target = target_of("out", out, keep.input_dtype if isinstance(keep, Operator) else dtype)
     if len(target.shape) != 1:
         raise InvalidValueError(f"out must be a vector, not of shape {target.shape}")
     if not isinstance(keep, Operator) and not is_alike(target.dtype, source.dtype):
@@ -196,6 +231,8 @@ def _room(source: Side, keep: Array | Operator, out: object) -> Side:
 
 def _select(source: Side, keep: Array | Operator, out: object, engine: Engine) -> AnyJob:
     target = None if out is None else _room(source, keep, out)
+    if not isinstance(keep, Operator) and isinstance(target, Fields):
+        return _select_fields(source, keep, target, engine).yielding(lambda n: trim(out, n, is_ours=False))
     if not isinstance(keep, Operator) and record_of("a", source.dtype).word:
         return _take_rows(source, flatnonzero(keep, engine=engine), None, out, engine)
     selection = Selection(source, keep, engine, target)
@@ -205,6 +242,17 @@ def _select(source: Side, keep: Array | Operator, out: object, engine: Engine) -
     selection.job.struct.room = target.shape[0]
     selection.add_side("out", target, target.shape, target.shape[0], selection.element, FILLS)
     return selection.job.yielding(lambda count: trim(out, count, is_ours=False))
+
+
+def _select_fields(source: Side, mask: Array, target: Fields, engine: Engine) -> AnyJob:
+    """Without an operator each field is a job. They read copies, since one may write what the next needs."""
+    (records, before), (marks, more) = temporary(source, source.dtype), temporary(mask, mask.dtype)
+    *others, job = (
+        _select(field, marks, part, engine)
+        for (_, field, _), (_, part, _) in zip(leaves("a", records, records.dtype), target.parts)
+    )
+    job.before = (*before, *more, *others, *job.before)
+    return job
 
 
 def _take_rows(source: Side, positions: Array, axis: int | None, out: object, engine: Engine) -> AnyJob:
@@ -222,7 +270,7 @@ def select(
     `keep` is an Operator with a function `keep`, or a mask of a's shape, which is zero for the others.
     `out` may be `a`, or longer than it need be, and the part that was filled is returned.
     """
-    return _select(*_chosen(a, keep), out, engine)
+    return _select(*_chosen(a, keep, engine), out, engine)
 
 
 @runs
@@ -230,7 +278,7 @@ def partition(
     a: Source, keep: Input | Operator, *, engine: Engine = "auto"
 ) -> Job[tuple[NDArray[Any], NDArray[Any]], tuple[DeviceArray, DeviceArray]]:
     """What `select` returns, and the other elements, also in order."""
-    source, chooser = _chosen(a, keep)
+    source, chooser = _chosen(a, keep, engine)
     if not isinstance(chooser, Operator) and record_of("a", source.dtype).word:
         raise LimitError(f"a partition's elements have {LARGEST_RECORD} bytes at most: use compress twice")
     selection = Selection(source, chooser, engine)
@@ -247,9 +295,11 @@ def flatnonzero(
     """Like numpy.flatnonzero. With `op`, the positions of the elements for which its `keep` holds."""
     if op is not None and not isinstance(op, Operator):
         raise InvalidTypeError(f"op must be a scand.Operator, not {op!r}")
-    selection = (
-        Selection(*_chosen(mask, op), engine) if op else Selection(None, array_of("mask", mask), engine)
-    )
+    return _positions(source_of("a", mask, op.input_dtype) if op else None, op or _mask(mask), engine)
+
+
+def _positions(source: Side | None, keep: Array | Operator, engine: Engine) -> AnyJob:
+    selection = Selection(source, keep, engine)
     positions = selection.add_new("positions", POSITION)
     return selection.job.yielding(lambda count: trim(positions, count))
 
@@ -264,7 +314,7 @@ def compress(
     engine: Engine = "auto",
 ) -> AnyJob:
     """Like numpy.compress. Without an axis the mask may also have a's shape. `out` is as in `select`."""
-    marks, source = array_of("mask", mask), array_of("a", a)
+    marks, source = _mask(mask), array_of("a", a)
     along = None if axis is None else axis_of(axis, source.ndim)
     if marks.ndim != 1 and (along is not None or marks.shape != source.shape):
         raise InvalidValueError(f"mask must be a vector, not of shape {marks.shape}")
@@ -357,26 +407,32 @@ def _check_total(total: int) -> int:
 # ---- What a device array's subscripts do ----
 
 
-def assign(target: Array, values: Any, is_new: bool = False) -> None:
-    _queue.run(copy_job(_values(values, target.dtype), target, is_new=is_new, name="values"))
+def assign(target: Array, values: Any, is_new: bool = False, name: str = "values") -> None:
+    _queue.run(copy_job(_values(values, target), target, is_new=is_new, name=name))
 
 
-def _mask_of(a: DeviceArray, key: Any) -> Array | None:
-    mask = array_of("index", key)
-    if not a.ndim or (mask.dtype.kind == "b" and mask.shape not in (a.shape, a.shape[:1])):
-        raise InvalidIndexError(f"an index of shape {mask.shape} does not fit an array of shape {a.shape}")
-    return mask if mask.dtype.kind == "b" else None
+def _rows(a: DeviceArray, key: Any) -> tuple[DeviceArray, Array]:
+    """The index or the mask, and `a` with the dimensions that a mask covers made one, which may copy it."""
+    index = array_of("index", key) if len(key) else integers_of("index", key, "biu")
+    if index.dtype.kind in "SU":
+        raise InvalidTypeError(
+            f"a device array gives one field at a time, not {key!r}: an operator takes a dict of them"
+        )
+    is_mask = index.dtype.kind == "b"
+    if not a.ndim or (is_mask and index.shape != a.shape[: index.ndim]):
+        raise InvalidIndexError(f"an index of shape {index.shape} does not fit an array of shape {a.shape}")
+    if not is_mask:
+        return a, index
+    return a.reshape(index.size, *a.shape[index.ndim :]), index.reshape(index.size)
 
 
 def get_items(a: DeviceArray, key: Any) -> Any:
-    mask = _mask_of(a, key)
-    return take(a, key) if mask is None else compress(mask, a, 0 if mask.ndim == 1 else None)
+    rows, index = _rows(a, key)
+    return compress(index, rows, 0) if index.dtype.kind == "b" else take(rows, index)
 
 
 def set_items(a: DeviceArray, key: Any, values: Any) -> None:
-    mask = _mask_of(a, key)
-    if mask is not None and mask.ndim > 1:
-        if restride(a.shape, a.strides, (a.size,)) is None:
-            raise InvalidValueError("a view that cannot be flattened takes a mask only for its first axis")
-        a = a.reshape(a.size)
-    put(a, key if mask is None else flatnonzero(mask), values)
+    rows, index = _rows(a, key)
+    put(rows, flatnonzero(index) if index.dtype.kind == "b" else index, values)
+    if rows._block is not a._block:
+        assign(a, rows.reshape(a.shape))

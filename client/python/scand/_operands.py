@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any, SupportsIndex, Union
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _c
-from ._coerce import as_array
+from ._coerce import FOR_OBJECTS, as_array
 from ._device import DeviceArray
 from ._errors import InvalidTypeError, InvalidValueError
 from ._job import Element
@@ -37,7 +38,7 @@ def element_of(name: str, dtype: Any) -> Element:
         raise InvalidTypeError(
             f"{name}: {native} is none of bool, an integer, float16 to float64, complex64 and complex128"
             + ("; records need a scand.Operator" if native.names else "")
-            + ("; convert it first, as with np.asarray(a, np.int64)" if native.kind == "O" else "")
+            + FOR_OBJECTS * (native.kind == "O")
         )
     return ELEMENTS[native]
 
@@ -107,6 +108,10 @@ class Fields:
         if not agree:
             listed = ", ".join(f"{name} has {shape}" for name, shape in shapes.items())
             raise InvalidValueError(f"the fields' shapes do not go together: {listed}")
+        # The daemon might see only their copies.
+        for a, b in itertools.combinations(arrays_of(self) if is_output else (), 2):
+            if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.shares_memory(a, b):
+                raise InvalidValueError(f"{name}: two of its fields overlap")
 
 
 Side = Union[Array, Indexed, Fields]
@@ -152,7 +157,7 @@ def target_of(name: str, out: object, dtype: np.dtype[Any] | None = None) -> Sid
         return Fields(name, out, dtype, is_output=True)
     target = _writeable(name, out)
     if dtype is not None:
-        check_converts(name, dtype, target.dtype)
+        check_converts(name, target.dtype, dtype, is_output=True)
     return target
 
 
@@ -189,7 +194,7 @@ def _split(name: str, given: Any, dtype: np.dtype[Any], is_output: bool) -> Iter
             yield from _split(f"{name}[{member!r}]", value, dtype[member], is_output)
     elif is_output:
         part = _writeable(name, given)
-        check_converts(name, dtype.base, part.dtype)
+        check_converts(name, part.dtype, dtype.base, is_output=True)
         yield from leaves(name, part, dtype)
     else:
         yield from leaves(name, _field_source(name, given, dtype.base), dtype)
@@ -209,6 +214,17 @@ def _members(name: str, given: Any, dtype: np.dtype[Any], names: tuple[str, ...]
                 f"{name}: a tuple of tuples could be records or fields: give a list of records, or a dict"
             )
     return list(given)
+
+
+def own_dtype(a: Any, dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type of `a`, which an operator reads as `dtype`. A scalar field and a list of records have none."""
+    if dtype.names and isinstance(a, (Mapping, tuple)):
+        members = []
+        for name, given in zip(dtype.names, _members("a", a, dtype, dtype.names)):
+            base, shape = dtype[name].base, dtype[name].shape
+            members.append((name, base if np.isscalar(given) else own_dtype(given, base), shape))
+        return np.dtype(members, align=True)
+    return dtype if dtype.names and isinstance(a, list) else source_of("a", a).dtype.newbyteorder("=")
 
 
 def _field_source(name: str, given: Any, dtype: np.dtype[Any]) -> Part:

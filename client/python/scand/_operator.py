@@ -248,7 +248,14 @@ def converts_safely(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
     return source == target or (_field_names(source) == _field_names(target) and np.can_cast(source, target))
 
 
-def check_converts(name: str, source: np.dtype[Any], target: np.dtype[Any]) -> None:
+def check_converts(name: str, given: np.dtype[Any], own: np.dtype[Any], is_output: bool = False) -> None:
+    """`own` is the operator's type."""
+    if own.names and given.names != own.names:
+        raise InvalidTypeError(
+            f"{name}: the operator's fields are {', '.join(own.names)}, not {', '.join(given.names or ['none'])}"
+            ": give records with just those, in that order, or a dict with an array or a column for each"
+        )
+    source, target = (own, given) if is_output else (given, own)
     if not converts_safely(source, target):
         raise InvalidTypeError(
             f"{name}: the operator would need {source} to become {target}, which is not safe"

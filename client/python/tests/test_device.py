@@ -102,14 +102,25 @@ def test_fields_are_views(align: bool) -> None:
     assert_same(device[:0]["v"], host[:0]["v"])
 
 
-def test_arrays_as_subscripts(rng: np.random.Generator) -> None:
-    host = rng.integers(0, 9, (5, 4))
-    device = scand.to_device(host)
-    for key in ([3, 0], np.int8([[1], [2]]), host[:, 0] > 3, host > 3, []):
+@pytest.mark.parametrize("columns", [4, 2, 0])
+def test_arrays_as_subscripts(columns: int, rng: np.random.Generator) -> None:
+    whole = rng.integers(0, 9, (5, 4, 3))
+    on_device = scand.to_device(whole)
+    host, device = whole[:, :columns], on_device[:, :columns]
+    for key in ([3, 0], np.int8([[1], [2]]), whole[:, 0, 0] > 3, host[..., 0] > 3, host > 3, []):
         for given in (key, scand.to_device(key)) if len(key) else (key,):
             assert_same(device[given], host[key])
             host[key] = device[given] = rng.integers(0, 9, host[key].shape)
-            assert_same(device, host)
+            assert_same(on_device, whole)
+
+
+def test_assignments_are_numpys() -> None:
+    a = scand.device_zeros(3, "i1")
+    a[...], a[[1]], a[2] = np.ones((1, 1, 3)), [[5]], np.float32(-7.5)
+    for value in (300, np.int64(300), np.uint8(200), np.float64(300), np.float32("nan"), [np.int64(300)]):
+        with pytest.raises(scand.InvalidValueError, match=r"values: .*(bounds|NaN)"):
+            a[:1] = value
+    assert_same(a, np.int8([1, 5, -7]))
 
 
 def test_one_element_is_a_number() -> None:
@@ -134,6 +145,8 @@ def test_bad_subscripts_are_named() -> None:
         (TypeError, "takes integers, slices", lambda: a[0.5]),
         (TypeError, "takes integers, slices", lambda: a[True]),
         (TypeError, "takes integers, slices", lambda: a[:, [0]]),
+        (TypeError, "one field at a time", lambda: scand.device_zeros(2, "u1,f8")[["f0", "f1"]]),
+        (TypeError, "astype: .* only numbers", lambda: scand.device_zeros(2, "M8[s]").astype("M8[ms]")),
         (TypeError, "no length", lambda: len(a[0, 0])),
         (TypeError, "one element", lambda: float(a)),
         (ValueError, "zero", lambda: a[::0]),

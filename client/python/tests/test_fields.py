@@ -4,6 +4,7 @@ import itertools
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import HAS_GPU, LONG, SEED, assert_same
 from test_moves import call, check, on_device, output, placed, random_axis, random_shape
@@ -132,6 +133,57 @@ def test_nested_structs_and_arrays(make: Any, length: int, rng: np.random.Genera
     assert_same(got, wanted)
 
 
+GAPPED = """
+    typedef struct { int32_t id; double x; } point;
+    point load(point p) { p.x += 1; return p; }
+    point combine(point p, point q) { return q; }
+    bool keep(point p) { return p.id > 0; }"""
+
+
+@pytest.mark.parametrize("make", [np.array, scand.array])
+@pytest.mark.parametrize("size", [4, LONG])
+def test_an_operator_leaves_the_fields_in_the_gaps_of_out(make: Any, size: int) -> None:
+    op, n = scand.Operator(GAPPED), np.arange(size)
+    a = make(np.zeros(size, [("id", "i4"), ("cell", "i4"), ("x", "f8")]))
+    some = a[["id", "x"]]
+    for function, options, x in [
+        (scand.copy, {"op": op, "out": some}, n + 1),
+        (scand.scan, {"op": op, "out": some}, n + 1),
+        (scand.reduce, {"op": op, "out": some, "segment_length": 1}, n + 1),
+        (scand.reduce, {"op": op, "out": some, "keys": n}, n + 1),
+        (scand.copy, {"op": op, "out": scand.Indexed(some, n[::-1])}, n[::-1] + 1),
+        (scand.select, {"keep": op, "out": some}, np.minimum(n + 1, size - 1)),
+    ]:
+        a["id"], a["cell"], a["x"] = n, n + 7, n
+        function(some, **options)
+        assert np.array_equal(a["cell"], n + 7)
+        assert np.array_equal(a["x"], x)
+
+
+def test_mere_padding_costs_no_copy() -> None:
+    op = scand.Operator(GAPPED)
+    a = scand.zeros(4, op.input_dtype)[1:]
+    assert not scand.copy.__wrapped__(a, op=op, out=a).outsiders  # type: ignore[attr-defined]
+
+
+def test_keep_chooses_among_the_inputs_own_elements() -> None:
+    for c_type, a in [("double", np.array([3, 1])), ("float", [1234567.891, 1]), ("int", np.uint8([3, 1]))]:
+        op, own = scand.Operator(f"bool keep({c_type} x) {{ return x > 2; }}"), np.array(a)
+        assert_same(scand.select(a, op), own[:1])
+        assert_same(scand.select(a, op, out=np.zeros_like(own)), own[:1])
+        assert_same(scand.submit(scand.partition, a, op).result(30)[1], own[1:])
+
+    op, records = scand.Operator(GAPPED), np.array([(0, 5), (1, 6)], [("id", "u1"), ("x", "i8")])
+    assert_same(scand.select(records, op), records[1:])
+    assert_same(scand.select(scand.Indexed(records, [1, 0, 1]), op), records[[1, 1]])
+    fields = {name: records[name].copy() for name in ("id", "x")}
+    kept, filled = scand.partition(fields, op)[0], scand.select(fields, op, out=fields)
+    for name in fields:
+        assert_same(kept[name], records[name][1:])
+        assert_same(filled[name], records[name][1:])
+    assert scand.select((scand.to_device([0, 1], "i4"), [5, 6]), op)["x"].numpy().tolist() == [6]
+
+
 def test_tuples_that_were_arrays_or_records_still_are() -> None:
     add = scand.Operator("long combine(long a, long b) { return a + b; }")
     for op, a in itertools.product(("sum", add), ((1, 2), ([1], [2]), (np.array([1]), np.array([2])))):
@@ -141,11 +193,21 @@ def test_tuples_that_were_arrays_or_records_still_are() -> None:
     assert scand.scan([(2, 3), (4, 5)], op=step).tolist() == [(2, 3), (8, 17)]
 
 
+def test_what_loads_index_counts_in_a_copy() -> None:
+    op, a = scand.Operator("long load(long x, int64_t i) { return i; }"), np.zeros((2, 2), int)
+    assert scand.copy(a, op=op).tolist() == [[0, 0], [1, 1]]
+    assert scand.copy(scand.Indexed(a, [1, 1], 1), op=op).tolist() == [[0, 1], [0, 1]]
+    assert scand.copy(scand.Indexed(a[0], a), op=op).tolist() == [[0, 1], [2, 3]]
+    assert scand.copy(scand.Indexed(a[0], [1, 1]), op=op, out=a).tolist() == [[0, 0], [1, 1]]
+
+
 def test_refusals() -> None:
     dot, step, x = scand.Operator(DOT), scand.Operator(RECURRENCE), np.arange(3)
     for words, a, options in [
         ("fields are x, y, not x, z", {"x": x, "z": x}, {}),
         ("fields are x, y, not a tuple of 3", (x, x, x), {}),
+        ("fields are x, y, not none: .* a dict", pd.DataFrame({"x": x, "y": x}), {}),
+        ("fields are x, y, not y, x: .* a dict", np.zeros(3, [("y", "f8"), ("x", "f8")]), {}),
         ("records or fields", ((1, 2), (3, 4)), {}),
         (r"a\['x'\] has \(3,\), a\['y'\] has \(2,\)", (x, x[:2]), {}),
         (r"a\['y'\]: .*not safe", (x, x * 1j), {}),

@@ -269,6 +269,27 @@ def test_a_view_of_some_fields_leaves_the_others(make: Any, size: int) -> None:
     assert a[:3].tolist() == [(0, 1, 0), (7, 1, 8), (1, 1, 1)]
 
 
+@pytest.mark.parametrize("make", [np.array, scand.array, scand.to_device])
+@pytest.mark.parametrize("shape", [(4000,), (40, 100)])
+def test_a_long_record_stays_whole_where_an_index_repeats(make: Any, shape: Any, rng: Rng) -> None:
+    values, index = np.zeros(shape, "(513,)i4,"), rng.integers(0, 3, shape)
+    values["f0"] = np.arange(index.size).reshape(*shape, 1)
+    a, source = make(np.zeros(3, values.dtype)), make(values)
+    for _ in range(10):
+        scand.put(a, index, source)
+        words = scand.copy(a, out=np.empty(3, values.dtype))["f0"]
+        assert (words == words[:, :1]).all()
+        assert index.ravel()[words[:, 0]].tolist() == [0, 1, 2]
+
+
+def test_the_advice_for_objects_works() -> None:
+    dates = pd.Series(pd.to_datetime(["2020-01-01", "2021-01-01"], utc=True))
+    for column, dtype, words in [(pd.Series(["a", "bc"]), str, "str"), (dates, "M8[ns]", r"'M8\[ns\]'")]:
+        with pytest.raises(scand.InvalidTypeError, match=rf"np.asarray\(a, {words}\)"):
+            scand.take(column, [1])
+        assert_same(scand.take(np.asarray(column, dtype), [1]), np.asarray(column, dtype)[1:])
+
+
 def test_a_job_reads_what_the_last_wrote(daemon: Daemon) -> None:
     m, index, device = np.zeros((2, 3), int), np.zeros(2, "i1"), scand.device_empty((2, 3), int)
     narrow = scand.device_empty(2, "i1")
@@ -294,6 +315,10 @@ REFUSALS = [
     (IndexError, r"^index\[2\] is 4,", lambda f: f(scand.put, X.copy(), np.int8([0, 1, 4]), 0)),
     (IndexError, r"^index\[0\] is 0, but the array has 0", lambda f: f(scand.take, [], [0])),
     (IndexError, r"^index\[0\] is 9,", lambda f: f(scand.cumsum, scand.Indexed([X, X], [9]))),
+    (IndexError, r"^index\[0\] is 7, but the array has 3", lambda f: f(scand.take, np.zeros((3, 0)), [7])),
+    (IndexError, r"^index\[1\] is 3,", lambda f: f(scand.put, scand.device_empty((0, 3)), [2, 3], 0, 1)),
+    (TypeError, "such as a > 2, not a function", lambda f: f(scand.select, X, lambda v: v > 2)),
+    (TypeError, "such as a > 2, not a str", lambda f: f(scand.compress, "x > 2", X)),
     (IndexError, r"mask\[4\] is set", lambda f: f(scand.compress, [0, 0, 0, 0, 1], X)),
     (IndexError, "axis 1 is out of bounds", lambda f: f(scand.take, X, [0], 1)),
     (TypeError, "not bool: compress takes a mask", lambda f: f(scand.take, X, X > 1)),

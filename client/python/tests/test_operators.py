@@ -82,7 +82,7 @@ def test_refusals(least: scand.Operator, tmp_path: Path) -> None:
     with pytest.raises(scand.InvalidTypeError, match="from_file"):
         scand.Operator(path)
     for dtype in ([("value", "i4"), ("id", "i4")], [("id", "i8"), ("value", "i8")], "i8"):
-        with pytest.raises(scand.InvalidTypeError, match="not safe"):
+        with pytest.raises(scand.InvalidTypeError, match="not safe|fields are id, value, not"):
             scand.scan(np.zeros(2, dtype), op=least)
     with pytest.raises(scand.InvalidValueError, match="leave out dtype"):
         scand.scan([(1, 2)], op=least, dtype=ITEM)
