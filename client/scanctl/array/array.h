@@ -23,6 +23,7 @@ struct element {
     uint32_t field_count;
     struct element_field *fields; /* by offset */
     const char *texts; /* if not NULL, a value is a key's or a cell's text, by its u64 offset in this */
+    const char *lead;  /* if not NULL, what to write before the first cell: the # of a header */
     char separator;    /* to write between such cells */
     bool is_verbatim;  /* such a text is written as it is, even if a spreadsheet would run it */
     int infinity;      /* if 1 or -1, the largest or the least i64 is written as that infinity */

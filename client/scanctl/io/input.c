@@ -135,6 +135,8 @@ bool input_pass_through(struct input *input, bool with_header)
         layout->extents[layout->rank++] = layout->element->field_count;
     if (is_text) {
         cell_texts_init(&input->cells, &input->table, with_header);
+        if (input->table.given->moves_whole_rows)
+            layout->rank = 2, layout->extents[1] = input->cells.width;
         layout->element = &input->cells.element;
         layout->extents[0] += input->cells.has_header;
         return input->options.element;
@@ -162,12 +164,9 @@ static int read_values(struct input *input, const struct layout *layout, void *d
                : totals_check(&input->table, &(struct ndarray){*layout, data}, input->runs_along_rows, err);
 }
 
-/* Cells that are rewritten must first be read as any numbers would be. Their offsets then take the same room.
- */
 static int read_cells(struct input *input, void *data, void *tested, scand_error *err)
 {
-    if ((tested || cell_texts_are_rewritten(&input->table)) &&
-        read_values(input, &input->numbers, tested ? tested : data, err) < 0)
+    if (tested && read_values(input, &input->numbers, tested, err) < 0)
         return SCAND_ERR_INVALID;
     return cell_texts_store(&input->cells, &input->table, data, err);
 }

@@ -79,7 +79,7 @@ static int fit_operator(const struct input *input)
         EXIT_FAILED,
         "%s: its shape is %s, but keep tests one %s for each row; %sgive --axis all to test each by itself",
         input->name, layout_shape_text(&input->layout, shape), element_text(input->layout.element, text),
-        input->format == FORMAT_TEXT ? "choose with --column, or " : "");
+        input->format == FORMAT_TEXT ? "choose with --column or --test-column, or " : "");
 }
 
 int choice_fit(struct computation *c)

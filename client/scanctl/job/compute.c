@@ -317,7 +317,8 @@ const struct subcommand select_command = {
              "order.\n" ABOUT_MOVES,
     .examples = "echo 0 1 0 1 >mask; seq 5 8 | scanctl select --mask mask   # prints 6 8\n"
                 "echo 0 1 0 1 | scanctl select --mask - --positions         # prints 1 3\n"
-                "scanctl select values.npy --op-file positive.c -o kept.npy\n"};
+                "scanctl select values.npy --op-file positive.c -o kept.npy\n"
+                "scanctl select sales.csv --op-file positive.c --test-column amount\n"};
 
 const struct subcommand take_command = {
     .name = "take",

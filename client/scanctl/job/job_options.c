@@ -28,6 +28,7 @@ enum option {
     FORMAT,
     AXIS,
     COLUMN, /* from here to ENCODING, they are for tables */
+    TEST_COLUMN,
     SEPARATOR,
     DECIMAL,
     UNIT,
@@ -111,6 +112,9 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [COLUMN] = {"--column", "NAME",
                 "read this column, by its name in the header or its number from 1; may be repeated",
                 .heading = "Tables of text", .repeats = true},
+    [TEST_COLUMN] = {"--test-column", "NAME",
+                     "give this column to the keep of --op-file, and print whole rows; may be repeated",
+                     .only_for = "select", .repeats = true},
     [SEPARATOR] = {"--separator", "C",
                    "what is between cells: a character, tab, space or none (default: as the text shows)"},
     [DECIMAL] = {"--decimal", "C", "the decimal mark, . or , (default: as each column shows)"},
@@ -241,6 +245,7 @@ static int take_table_option(enum option option, const char *value, struct table
 {
     switch (option) {
     case COLUMN:
+    case TEST_COLUMN:
         return add_column(value, table);
     case MISSING:
         return add_missing(value, table);
@@ -290,6 +295,8 @@ static int take_option(enum option option, const char *value, struct job_options
         options->marks = option == SEGMENT_LENGTH || option == KEY_COLUMN ? NULL : value;
     }
     options->flags |= job_flags[option];
+    if (option == TYPE || option == DECIMAL || option == UNIT || option == MISSING)
+        options->number_option = name;
     if ((option < COLUMN || option > ENCODING) && option != KEY_COLUMN)
         return 0;
     options->table_option = name;
@@ -317,6 +324,14 @@ static int check_select(const char *const *given, const struct job_options *opti
 {
     if (given[MASK_TYPE] && !given[MASK])
         return complain(EXIT_USAGE, "--mask-type is for the file of --mask");
+    if (given[TEST_COLUMN] && !given[OP_FILE])
+        return complain(EXIT_USAGE, "--test-column is for the keep of --op-file");
+    if (given[TEST_COLUMN] && (given[COLUMN] || options->flattens))
+        return complain(EXIT_USAGE, "--test-column keeps whole rows, so it takes no --column or --axis all");
+    if (given[TEST_COLUMN] && !given[POSITIONS] &&
+        format_chosen(options->out_format, options->output) != FORMAT_TEXT)
+        return complain(EXIT_USAGE,
+                        "--test-column writes rows as text; for a binary file, take the --positions");
     if (given[OP_FILE] && options->axis)
         return complain(
             EXIT_USAGE,
@@ -409,6 +424,7 @@ static int interpret(const struct arguments *arguments, const struct job_command
     options->socket = given[SOCKET];
     options->table.key_column = given[KEY_COLUMN];
     options->table.is_ragged = given[RAGGED];
+    options->table.moves_whole_rows = given[TEST_COLUMN];
     options->verbose = given[VERBOSE];
     options->spelling = (struct key_spelling){given[IGNORE_CASE], given[VERBATIM]};
     options->wants_positions = given[POSITIONS];

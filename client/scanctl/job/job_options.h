@@ -23,7 +23,8 @@ struct job_options {
     bool verbose, wants_positions;
 
     struct table_options table;
-    const char *table_option; /* the name of one of those that was given */
+    const char *table_option;  /* the name of one of those that was given */
+    const char *number_option; /* and of one that says how to read numbers */
 
     bool flattens, has_axis; /* --axis all, and --axis K */
     int32_t axis;            /* negative counts from the end */

@@ -41,6 +41,17 @@ static bool has_unread_column(const struct table *table, bool keys_are_written)
     return table->given->is_ragged;
 }
 
+static bool has_comment_beside_header(const struct table *table)
+{
+    struct cells cells = table->dialect.start;
+    do {
+        while (cells_next_comment(&cells, NULL))
+            if (cells.comment_line != table->header.line)
+                return true;
+    } while (cells_next_row(&cells));
+    return false;
+}
+
 /* What the input holds beside the job's elements, or NULL. */
 static const char *rest_of_input(const struct computation *c, const struct output *output)
 {
@@ -50,16 +61,33 @@ static const char *rest_of_input(const struct computation *c, const struct outpu
     if (input->format != FORMAT_TEXT)
         return input->dtype && input->dtype->field_count > input->layout.element->field_count ? "other fields"
                                                                                               : NULL;
-    if (has_unread_column(&input->table, c->job.kind == SCAND_REDUCE && output->format == FORMAT_TEXT))
+    if (!input->table.given->moves_whole_rows &&
+        has_unread_column(&input->table, c->job.kind == SCAND_REDUCE && output->format == FORMAT_TEXT))
         return "other columns";
     if (input->table.titles || input->table.given->footer)
         return "titles or footer";
-    struct cells cells = input->table.dialect.start;
-    while (cells_next_row(&cells) && !cells.comment)
-        continue;
     bool writes_header =
         input->cells.has_header && input->table.given->header_end <= input->table.header.line;
-    return table_has_header(&input->table) && !writes_header ? "header" : cells.comment ? "comments" : NULL;
+    if (table_has_header(&input->table) && !writes_header)
+        return "header";
+    return has_comment_beside_header(&input->table) ? "comments" : NULL;
+}
+
+/* A command that fails leaves an index empty or short, and nothing in it shows that. */
+static int check_marks_are_whole(const struct computation *c, const struct output *output)
+{
+    struct stat file;
+    const char *path = c->options.marks;
+    if (!path || !job_options_move(&c->options))
+        return 0;
+    bool is_file = (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0 &&
+                   S_ISREG(file.st_mode);
+    if (is_file && layout_count(&c->marks.layout))
+        return 0;
+    return complain(EXIT_FAILED,
+                    "%s: it is the input, and %s %s, so a command that failed may cost it its rows; write to "
+                    "another file",
+                    output->name, c->options.cut_option, is_file ? "is empty" : "comes from a pipe");
 }
 
 static int check_sources(const struct computation *c, const struct output *output)
@@ -81,7 +109,7 @@ static int check_sources(const struct computation *c, const struct output *outpu
     const char *rest = rest_of_input(c, output);
     return rest ? complain(EXIT_FAILED, "%s: it is the input, and would lose its %s; write to another file",
                            output->name, rest)
-                : 0;
+                : check_marks_are_whole(c, output);
 }
 
 int overwrite_check(struct computation *c)

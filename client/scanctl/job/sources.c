@@ -19,7 +19,14 @@ static int open_file(const struct computation *c, struct input *input, const cha
                      const struct text_options *options)
 {
     scand_error err;
-    if (input_open(input, path, options, &err) < 0)
+    int status = input_open(input, path, options, &err);
+    if (input->table.text && options->stays_text && c->options.number_option && !c->user.op)
+        return complain(
+            EXIT_FAILED,
+            "%s says how to read numbers, but from text to text the cells move as they are; leave it "
+            "out, or write a binary file",
+            c->options.number_option);
+    if (status < 0)
         return input_failed(input, &err);
     if (c->options.verbose && input->format == FORMAT_TEXT)
         text_report(&input->table, input->name);
@@ -29,7 +36,7 @@ static int open_file(const struct computation *c, struct input *input, const cha
 /* Positions leave the input unread, so it may hold anything, unless an operator tests it. */
 static bool stays_text(const struct job_options *options)
 {
-    if (!job_options_move(options) || options->types.in)
+    if (!job_options_move(options))
         return false;
     return options->wants_positions ? !options->op_file
                                     : format_chosen(options->out_format, options->output) == FORMAT_TEXT;
@@ -46,6 +53,7 @@ int sources_open_input(struct computation *c)
         text = (struct text_options){.element = c->user.elements[USER_IN]};
     text.is_moved = moves && !(c->options.wants_positions && c->user.op);
     text.stays_text = stays_text(&c->options);
+    text.is_only_tested = moves && c->user.op && (text.stays_text || c->options.wants_positions);
     text.format = c->options.format;
     text.table = &c->options.table;
     text.spelling = c->options.spelling;

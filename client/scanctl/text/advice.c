@@ -38,6 +38,8 @@ static bool retry_with_options(const struct table *table, const struct table_opt
 {
     struct text_options options = *table->options;
     options.table = given;
+    if (text_takes_any_cell(&options) && (given->decimal || given->unit)) /* they would be refused */
+        return false;
     return table->options->table && retry(table, options);
 }
 
@@ -141,16 +143,18 @@ static bool list_readings(struct table *table, const char *lead, const struct ma
     return has_any;
 }
 
+static const struct mark_reading uncut[] = {{"--separator none", 0, true}, {0}};
+
 bool advice_on_cutting(struct table *table)
 {
     static const struct mark_reading commas[] = {{"--decimal , for decimals", ',', false},
                                                  {"--separator none --decimal . for thousands", '.', true},
-                                                 {0}},
-                                     spaces[] = {{"--separator none", 0, true}, {0}};
+                                                 {0}};
     if (table->body.separator == ',')
-        return list_readings(table, "; if the commas are part of the numbers, give ", commas);
+        return list_readings(table, "; if the commas are part of the numbers, give ",
+                             text_takes_any_cell(table->options) ? uncut : commas);
     return table->body.separator == ' ' &&
-           list_readings(table, "; if the spaces are part of the cells, give ", spaces);
+           list_readings(table, "; if the spaces are part of the cells, give ", uncut);
 }
 
 bool advice_on_marks(struct table *table, const struct cell *cell)
@@ -160,12 +164,12 @@ bool advice_on_marks(struct table *table, const struct cell *cell)
                                                 {0}},
                                      point[] = {{"--decimal . for decimals", '.', false},
                                                 {"--decimal , for thousands", ',', false},
-                                                {0}},
-                                     space[] = {{"--separator none", 0, true}, {0}};
+                                                {0}};
     return list_readings(table, "; to read it as one number, give ",
-                         cell_has(cell, ',')   ? comma
-                         : cell_has(cell, '.') ? point
-                                               : space);
+                         text_takes_any_cell(table->options) ? uncut
+                         : cell_has(cell, ',')               ? comma
+                         : cell_has(cell, '.')               ? point
+                                                             : uncut);
 }
 
 /* ---- Cells ---- */
@@ -265,6 +269,8 @@ bool advice_on_cell(struct table *table, const struct cells *cells)
     const struct cell *cell = &cells->cell, name = cells_at(table->header, cells->column);
     if (cell_equals(cell, &name))
         return advise(table, "; remove this second header");
+    if (table->options->takes_truths)
+        return advise(table, "; " MASK_RULE);
     /* If the option on trial made a number unreadable, that option has failed, and no other is tried. */
     if (table->options->retry && is_digit(cell->end[-1]) && is_digit(cell->start[*cell->start == '-']))
         return false;

@@ -5,11 +5,17 @@
 
 void cell_texts_init(struct cell_texts *cells, const struct table *table, bool with_header)
 {
-    *cells = (struct cell_texts){*element_of_type(SCAND_U64), .has_header = with_header &&
-                                                                            table_has_header(table) &&
-                                                                            !table->given->column_count};
+    const struct table_options *given = table->given;
+    const char *header = table->header.at;
+    *cells =
+        (struct cell_texts){*element_of_type(SCAND_U64),
+                            .has_header = with_header && table_has_header(table) &&
+                                          (!given->column_count || given->moves_whole_rows),
+                            .width = given->moves_whole_rows ? table->column_count : table->values_per_row};
     cells->element.is_verbatim = table->options->spelling.is_verbatim;
-    cells->element.separator = (char)(cell_texts_are_rewritten(table) ? ',' : table->body.separator);
+    cells->element.separator = table->body.separator;
+    if (cells->has_header && header > table->text && header[-1] == '#')
+        cells->element.lead = *header == ' ' ? "# " : "#";
 }
 
 void cell_texts_free(struct cell_texts *cells)
@@ -40,36 +46,29 @@ static bool may_have_formula(const struct cell *cell)
     return false;
 }
 
-/* Appends the current cell's text at `*end`, and returns its number. */
-static uint64_t store_cell(const struct cell_texts *cells, const struct table *table, const struct cells *row,
-                           char **end)
+/* Appends the cell's text at `*end`, and returns its number. */
+static uint64_t store_cell(const struct cell_texts *cells, struct cell cell, char **end)
 {
-    const struct table_column *column = &table->columns[row->column - 1];
     const uint64_t offset = (uint64_t)(*end - cells->texts);
-    const bool is_rewritten = cell_texts_are_rewritten(table);
-    char room[NOTATION_MAX];
-    struct cell text = row->cell;
-    if (is_rewritten && row->line != table->header.line && !column->is_text && !notation_is_missing(&text)) {
-        text = notation_rewrite(&row->cell, column->decimal == ',' ? ',' : '.', room);
-    } else if (!is_rewritten && (cells->element.is_verbatim || !may_have_formula(&text))) {
-        text = as_it_came(text);
-    } else {
-        *end = cell_copy(&text, *end, cell_size(&text) + 1) + 1;
-        return may_have_formula(&text) || strpbrk(cells->texts + offset, ",\"\n") ? offset
-                                                                                  : offset | TEXT_AS_IS;
+    if (!cells->element.is_verbatim && may_have_formula(&cell)) {
+        *end = cell_copy(&cell, *end, cell_size(&cell) + 1) + 1;
+        return offset;
     }
-    *end = stpcpy(mempcpy(*end, text.start, cell_size(&text)), "") + 1;
+    cell = as_it_came(cell);
+    *end = stpcpy(mempcpy(*end, cell.start, cell_size(&cell)), "") + 1;
     return offset | TEXT_AS_IS;
 }
 
 static uint64_t *store_row(const struct cell_texts *cells, const struct table *table, struct cells *row,
                            uint64_t *numbers, char **end)
 {
-    memset(numbers, 0, table->values_per_row * sizeof *numbers); /* a header may lack a name */
-    while (cells_next(row))
-        if (row->column <= table->column_count && table->columns[row->column - 1].place)
-            numbers[table->columns[row->column - 1].place - 1] = store_cell(cells, table, row, end);
-    return numbers + table->values_per_row;
+    memset(numbers, 0, cells->width * sizeof *numbers); /* a header may lack a name */
+    while (cells_next(row) && row->column <= table->column_count) {
+        uint64_t place = table->given->moves_whole_rows ? row->column : table->columns[row->column - 1].place;
+        if (place)
+            numbers[place - 1] = store_cell(cells, row->cell, end);
+    }
+    return numbers + cells->width;
 }
 
 int cell_texts_store(struct cell_texts *cells, const struct table *table, uint64_t *numbers, scand_error *err)

@@ -71,7 +71,8 @@ int comments_check(const struct table *table, scand_error *err)
         return 0;
     const struct row_width reference = cells_width(table_reference_row(table));
     struct cells cells = table->body, line = {0};
-    if (!table_has_header(table) || table->header.line > cells.line) /* then it is one of those comments */
+    bool header_is_comment = table->header.line > cells.line;
+    if (!table_has_header(table) || (header_is_comment && !table->given->header))
         line = find_ambiguous_preamble(table, reference, &cells);
     if (line.line && !table_has_header(table))
         return comments_refuse(table, line, err);

@@ -85,11 +85,18 @@ static struct row_shape shape_of_row(struct cells *cells, char decimal)
     return shape;
 }
 
+/* Rows that a separator cuts into as many cells, and more than one, whatever those hold. */
+struct even_rows {
+    unsigned first, end;
+    bool starts_with_value;
+};
+
 /* How well a separator fits, judged by the longest run of rows that have values and the same width. */
 struct separator_fit {
     uint64_t score; /* 2 for each, and for a header just above them; 1 for one that may as well be a title */
     uint64_t width;
     bool splits_only_numbers, has_decimal_comma; /* these two are of all the rows */
+    struct even_rows even;                       /* the longest run of them */
 };
 
 static struct separator_fit try_separator(struct cells cells, const struct table_options *options)
@@ -97,12 +104,18 @@ static struct separator_fit try_separator(struct cells cells, const struct table
     struct separator_fit best = {.splits_only_numbers = true};
     struct row_shape above = {0};
     const char *start = cells.at;
+    struct even_rows even = {0};
     uint64_t score = 0;
     for (unsigned row = 0; row < SAMPLE_ROWS && cells_next_row(&cells); row++) {
         struct row_shape shape = shape_of_row(&cells, options->decimal);
         best.splits_only_numbers &= shape.splits_only_numbers;
         best.has_decimal_comma |= shape.has_decimal_comma;
         bool is_alike = options->is_ragged ? shape.width && above.width : shape.width == above.width;
+        if (!is_alike || even.end != row)
+            even = (struct even_rows){row, row, shape.has_value};
+        even.end += shape.width > 1 && !shape.breaks_quotes;
+        if (even.end - even.first > best.even.end - best.even.first)
+            best.even = even;
         if (!is_alike || !shape.has_value)
             score = 0;
         else if (!above.has_value && cells.blank_lines)
@@ -120,7 +133,8 @@ static struct separator_fit try_separator(struct cells cells, const struct table
 
 static struct dialect dialect_of(struct cells start, struct separator_fit fit)
 {
-    return (struct dialect){start, fit.width, fit.has_decimal_comma || start.separator == ';'};
+    return (struct dialect){start, fit.width,
+                            .suggests_decimal_commas = fit.has_decimal_comma || start.separator == ';'};
 }
 
 static bool has_second_row(struct cells cells)
@@ -129,18 +143,19 @@ static bool has_second_row(struct cells cells)
     return cells_next_row(&cells);
 }
 
-/* For text without numbers: the first candidate that splits one of the first rows. */
-static char first_that_cuts(struct cells start, char decimal)
+/* For text without numbers: the index of the first candidate that splits one of the first rows. */
+static size_t first_that_cuts(struct cells start, char decimal)
 {
-    for (const char *candidate = candidates; *candidate; candidate++) {
+    size_t i = 0;
+    for (; candidates[i]; i++) {
         struct cells cells = start;
-        cells.separator = *candidate;
-        for (unsigned row = 0; *candidate != decimal && row < SAMPLE_ROWS_AT_LEAST && cells_next_row(&cells);
-             row++)
+        cells.separator = candidates[i];
+        for (unsigned row = 0;
+             candidates[i] != decimal && row < SAMPLE_ROWS_AT_LEAST && cells_next_row(&cells); row++)
             if (cells_width(cells).all > 1)
-                return *candidate;
+                return i;
     }
-    return 0;
+    return i;
 }
 
 /* For lines that are not to be split: a separator that only ends each line, as after a spreadsheet's empty
@@ -161,25 +176,51 @@ static char trailing_separator(struct cells start)
     return 0;
 }
 
+/* The wrong separator may cut numbers out of text, as spaces do in "Ann,555 1234", while the right one finds
+ * none. So the choice gives way to one that cuts its rows evenly and more, unless it has a header of its own.
+ * Spaces, which any text has, give way to one that cuts their header and first row alike. */
+static struct dialect reconsider(struct cells start, const struct separator_fit fits[], size_t chosen)
+{
+    char rival = 0;
+    for (size_t i = 0; candidates[chosen] && candidates[i] != ' '; i++) {
+        const struct even_rows ours = fits[chosen].even, theirs = fits[i].even;
+        if (!ours.end || theirs.first > ours.first || (i > chosen && fits[i].score))
+            continue;
+        const bool has_header = fits[chosen].score && !ours.starts_with_value,
+                   is_spaces = candidates[chosen] == ' ',
+                   is_longer = theirs.end >= ours.end && theirs.end - theirs.first > ours.end - ours.first;
+        if (has_header ? is_spaces && theirs.end >= ours.first + 2 : is_longer)
+            chosen = i, rival = 0;
+        else if (is_spaces && theirs.end == ours.end &&
+                 !(candidates[i] == '\t' && fits[chosen].splits_only_numbers))
+            rival = candidates[i]; /* but among bare numbers, tabs and spaces are alike */
+    }
+    start.separator = candidates[chosen];
+    struct dialect dialect = dialect_of(start, fits[chosen]);
+    dialect.rival = rival;
+    return dialect;
+}
+
 static struct dialect choose(struct cells start, const struct table_options *options, bool prefers_lines)
 {
     const char decimal = options->decimal;
-    struct dialect dialect = {.start = start};
-    uint64_t best_score = 0;
+    struct separator_fit fits[COUNT_OF(candidates)] = {0};
+    size_t best = 0;
     prefers_lines = prefers_lines && has_second_row(start);
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         start.separator = candidates[i];
         struct separator_fit fit = try_separator(start, options);
-        if (fit.score <= best_score || (start.separator == ' ' && prefers_lines) ||
+        if ((start.separator == ' ' && prefers_lines) ||
             (start.separator == decimal && decimal == ',' && fit.splits_only_numbers))
             continue;
-        best_score = fit.score;
-        dialect = dialect_of(start, fit);
+        fits[i] = fit;
+        best = fit.score > fits[best].score ? i : best;
     }
-    if (best_score)
-        return dialect;
-    start.separator = (char)(prefers_lines ? trailing_separator(start) : first_that_cuts(start, decimal));
-    return dialect_of(start, (struct separator_fit){0});
+    if (!fits[best].score && prefers_lines) {
+        start.separator = trailing_separator(start);
+        return dialect_of(start, (struct separator_fit){0});
+    }
+    return reconsider(start, fits, fits[best].score ? best : first_that_cuts(start, decimal));
 }
 
 /* Passes over Excel's first line "sep=;", and returns its separator, or 0. */

@@ -131,10 +131,22 @@ static int take_header_if_on_top(struct table *table, const struct cells *header
     return 0;
 }
 
+/* The comment that the cursor passed last, as a row. The # may belong to the first name, as in "# of orders".
+ */
+static struct cells comment_as_row(const struct table *table, const struct cells *cells)
+{
+    struct cells bare = cells_row_at(cells->comment, cells->comment_line, cells->separator), hashed = bare;
+    hashed.at--;
+    return count_names(table, &hashed) > count_names(table, &bare) ? hashed : bare;
+}
+
 static int take_given_header(struct table *table, scand_error *err)
 {
-    struct cells row = table->dialect.start;
-    while (cells_next_row(&row) && row.line <= table->given->header) {
+    for (struct cells cells = table->dialect.start; cells.line_at <= table->given->header;) {
+        bool is_comment = cells_next_comment(&cells, NULL);
+        if (!is_comment && !cells_next_row(&cells))
+            break;
+        const struct cells row = is_comment ? comment_as_row(table, &cells) : cells;
         if (row.line == table->given->header) {
             take_header(table, &row);
             return 0;
@@ -245,18 +257,20 @@ static void pass_titles(struct table *table, const struct cells *data, const str
     start_body_at(table, row.line);
 }
 
-/* NumPy and others write the names as a comment above the data. */
+/* NumPy and others write the names as a comment above the data. Unless a name was asked for, it takes words
+ * with the table's separator between them, since any note has spaces. */
 static void take_comment_as_header(struct table *table)
 {
     struct cells row = table_first_row(table);
     if (!row.line || !row.comment)
         return;
-    /* The # may also belong to the first name, as in "# of orders". */
-    for (int hash = 0; hash <= 1 && !table_has_header(table); hash++) {
-        struct cells header = cells_row_at(row.comment - hash, row.comment_line, row.separator);
-        if (count_names(table, &header) && cells_width(header).filled == cells_width(row).filled)
-            table->header = header;
-    }
+    const struct cells header = comment_as_row(table, &row);
+    const struct row_summary summary = summarize(header, &(struct wanted_columns){0});
+    bool has_names = count_names(table, NULL)
+                         ? count_names(table, &header)
+                         : row.separator != ' ' && summary.width.filled > 1 && !summary.has_value_like;
+    if (has_names && summary.width.filled == cells_width(row).filled)
+        table->header = header;
 }
 
 /* ---- Headers that look like data ---- */
@@ -359,12 +373,24 @@ static int check_first_row_of_text(const struct table *table, scand_error *err)
             " may be a header or a row of text; give --header with the header's line, or --header none"));
 }
 
+/* A mask of yes and no has no header, and no one line of it is at fault. */
+static int refuse_words(const struct table *table, struct cells row, scand_error *err)
+{
+    while (cells_next(&row) && !cell_is_text(&row.cell))
+        continue;
+    return fail(err, SCAND_ERR_INVALID, "it has words, such as '%.*s'; %s", CELL_SHOWN(&row.cell),
+                table->options->takes_truths ? MASK_RULE : "write numbers in their place");
+}
+
 static int guess(struct table *table, scand_error *err)
 {
     struct wanted_columns wanted = wanted_under(table, NULL);
     struct cells data = find_data_row(table, &wanted);
     if (!data.line)
         return 0;
+    const struct row_summary summary = summarize(data, &wanted);
+    if (!table->options->table && summary.has_word && !summary.has_value)
+        return refuse_words(table, data, err);
     struct cells header = table->given->has_header ? (struct cells){0} : guess_header(table, &data, &wanted);
     if (header.line)
         return take_header_if_on_top(table, &header, err);
@@ -373,9 +399,10 @@ static int guess(struct table *table, scand_error *err)
         pass_titles(table, &data, &wanted);
     if (table->given->has_header || !table->options->table)
         return 0;
-    if (!count_names(table, NULL))
-        return check_first_row(table, &wanted, err);
-    take_comment_as_header(table);
+    if (!count_names(table, NULL) && check_first_row(table, &wanted, err) < 0)
+        return SCAND_ERR_INVALID;
+    if (count_names(table, NULL) || table->options->is_moved)
+        take_comment_as_header(table);
     return 0;
 }
 

@@ -20,6 +20,8 @@ struct dialect {
 
     /* Some column has decimal commas, or the separator is the semicolon that spreadsheets use with them. */
     bool suggests_decimal_commas;
+
+    char rival; /* a separator that fits just as well as the spaces that were chosen, or 0 */
 };
 
 /* What is done with the cells of one column. */

@@ -45,6 +45,19 @@ static int lay_out(const struct table *table, const struct element *element, str
     return 0;
 }
 
+static int check_separator(const struct table *table, scand_error *err)
+{
+    const char rival = table->dialect.rival;
+    if (!rival || !table->options->table)
+        return 0;
+    const char *name = rival == '\t' ? "tab" : (char[]){'\'', rival, '\'', 0};
+    return fail(
+        err, SCAND_ERR_INVALID,
+        "its cells may be separated by %s or by spaces, and no header shows which; give --separator %s "
+        "or --separator space",
+        name, name);
+}
+
 int text_measure(struct table *table, const char *text, const struct text_options *options,
                  struct layout *layout, scand_error *err)
 {
@@ -60,8 +73,8 @@ int text_measure(struct table *table, const char *text, const struct text_option
                                 dialect_find(text, given, keys->are_text && keys->is_vector,
                                              options->takes_truths ||
                                                  (options->element && options->element->type == SCAND_BOOL))};
-    if (heading_find(table, err) < 0 || columns_choose(table, err) < 0 || comments_check(table, err) < 0 ||
-        heading_check_cuts(table, err) < 0 || body_measure(table, err) < 0)
+    if (check_separator(table, err) < 0 || heading_find(table, err) < 0 || columns_choose(table, err) < 0 ||
+        comments_check(table, err) < 0 || heading_check_cuts(table, err) < 0 || body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
     const struct element *guess =
         element_of_type(table->is_whole && !options->stays_text ? SCAND_I64 : SCAND_F64);

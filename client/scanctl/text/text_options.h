@@ -20,6 +20,7 @@ struct table_options {
     char separator; /* as in struct cells */
     char decimal;
     bool is_ragged;              /* rows may differ in width after the chosen columns */
+    bool moves_whole_rows;       /* the chosen columns are only those that an operator tests */
     const char *encoding, *unit; /* or NULL */
     uint64_t header;             /* its line; 0: there is none */
     uint64_t header_end;         /* the last line that belongs to it */
@@ -36,7 +37,8 @@ struct text_options {
     const struct element *element; /* NULL: i64 if all are integers, otherwise f64 */
     bool empty_is_nan;             /* missing values are skipped; otherwise they are errors */
     enum file_format format;       /* FORMAT_BY_NAME: as the file's name says */
-    bool takes_truths;             /* TRUE and FALSE are numbers, as they always are for bool */
+    bool takes_truths;             /* it is a mask: TRUE and FALSE are numbers, as they always are for bool */
+    bool is_only_tested;           /* by an operator's keep, to which a missing float is NaN */
     bool
         is_moved; /* nothing is computed from the elements, so they may be any records, and must not change */
     bool stays_text; /* and they are written as text, so each cell's text is what moves */
@@ -56,6 +58,8 @@ struct text_options {
         uint64_t count;
     } keys;
 };
+
+#define MASK_RULE "a mask holds true and false, or numbers such as 1 and 0"
 
 /* Whether a cell may hold anything, or nothing. */
 static inline bool text_takes_any_cell(const struct text_options *options)

@@ -125,7 +125,7 @@ bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *k
     const struct layout *layout = &array->layout;
     const struct element *element = layout->element;
     uint64_t columns = layout->rank > 1 ? layout->extents[layout->rank - 1] : 1;
-    char *end = writer.chunk;
+    char *end = stpcpy(writer.chunk, element->lead && count && !first ? element->lead : "");
     for (uint64_t i = 0, row = 0, column = first ? first % columns : 0; i < count; i++) {
         if (keys && column == 0)
             end = put_key(&writer, keys, row, end);

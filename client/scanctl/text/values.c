@@ -28,8 +28,9 @@ static int store_missing(const struct cell_target *target, scand_error *err)
     const struct cell *cell = &target->cells->cell;
     uint32_t type = target->field->type;
     char cause[80] = "the cell is empty; fill it";
-    if (options->empty_is_nan || text_takes_any_cell(options)) {
-        type_convert(SCAND_F64, &(double){type_info(type)->class >= TYPE_FLOAT ? NAN : 0}, type, target->to);
+    const bool has_nan = type_info(type)->class >= TYPE_FLOAT;
+    if (options->empty_is_nan || (options->is_only_tested && has_nan)) {
+        type_convert(SCAND_F64, &(double){has_nan ? NAN : 0}, type, target->to);
         if (target->is_missing)
             *target->is_missing = true;
         return 0;
@@ -38,6 +39,8 @@ static int store_missing(const struct cell_target *target, scand_error *err)
         snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
     if (options->can_skip_missing)
         stpcpy(target->table->message_tail, ", or pass over it with --skip-nan");
+    if (options->is_only_tested)
+        stpcpy(target->table->message_tail, ", or have keep take it as a double, which is then NaN");
     return refuse(target, cause, err);
 }
 
