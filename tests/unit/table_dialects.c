@@ -113,13 +113,29 @@ static void put_heading(const struct saving *saving, const struct plan *plan)
         end_row(saving);
 }
 
+/* Such a row would be refused as a total. */
+static bool sums_rows_above(const long *values, unsigned row)
+{
+    for (unsigned first = 0; first < row; first++) {
+        long sum = 0;
+        for (unsigned last = first; last < row; last++)
+            if ((sum += values[last]) == values[row])
+                return true;
+    }
+    return false;
+}
+
 /* Writes to `want` what the rows should read back as. */
 static void put_rows(const struct saving *saving, const struct plan *plan, FILE *want)
 {
     unsigned large_row = (unsigned)test_random_below(plan->rows);
+    long values[MAX_ROWS];
     fputs(plan->is_whole ? "i64:" : "f64:", want);
     for (unsigned row = 0; row < plan->rows; row++) {
-        long value = draw_hundredths(plan->is_whole, row == large_row);
+        do
+            values[row] = draw_hundredths(plan->is_whole, row == large_row);
+        while (sums_rows_above(values, row));
+        long value = values[row];
         const char *const *key = keys[test_random_below(COUNT_OF(keys))];
         while (!plan->has_header && row == 1 && *key[0] == '0') /* below a word, that suggests a header */
             key = keys[test_random_below(COUNT_OF(keys))];
