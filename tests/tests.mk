@@ -110,7 +110,7 @@ $(BUILD)/sim/tests/kernels: $(call sanitized,$(KERNEL_TEST_OBJECTS))
 # Compiled kernels are cached inside the build, not in the user's home.
 RUN = XDG_CACHE_HOME="$(abspath $(BUILD))/cache"
 RUN_SIMULATED = $(RUN) SCAND_TEST_ENGINE=sim LD_LIBRARY_PATH="$(abspath $(BUILD))/sim" \
-    ASAN_OPTIONS=detect_stack_use_after_return=0
+    ASAN_OPTIONS=detect_stack_use_after_return=0 TSAN_OPTIONS=suppressions="$(CURDIR)/tests/sim/races.supp"
 
 test-programs: all $(EXAMPLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
 simulated-programs: all $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATED_PROGRAMS) $(SIMULATOR)

@@ -41,12 +41,7 @@ static inline bool faults_strike(struct faults *faults, enum fault_kind kind, co
 {
     if (!faults || faults->countdown[kind]-- != 1)
         return false;
-    /* By hand: ThreadSanitizer watches libc's copies, but cannot see that the test orders two strikes. */
-    volatile char *name = faults->failed_call;
-    size_t length = 0;
-    for (; call[length] && length < sizeof faults->failed_call - 1; length++)
-        name[length] = call[length];
-    name[length] = 0;
+    snprintf(faults->failed_call, sizeof faults->failed_call, "%s", call);
     return true;
 }
 
