@@ -77,6 +77,7 @@ static void cpu_destroy(struct engine *engine)
 {
     struct cpu_engine *cpu = CONTAINER_OF(engine, struct cpu_engine, engine);
     thread_pool_destroy(cpu->threads);
+    free(cpu->spare_cursor);
     free(cpu);
 }
 

@@ -40,6 +40,13 @@ static uint64_t weight_of(const struct step *step, const struct pipeline *pipeli
     return (step->count + ends) * (TILE_BYTES / pipeline->tile_length);
 }
 
+/* Whatever its elements weigh. To find that out would take much of a small job's time. */
+static bool is_surely_small(const struct step *step)
+{
+    return step->kind != STEP_BYTES && !step->op->user &&
+           step->count + step->segments.count < 2 * BYTES_PER_THREAD / ELEMENT_MAX_SIZE;
+}
+
 /* Where an output's index repeats, two threads would mix the words of their elements. */
 static bool needs_one_writer(const struct step *step)
 {
@@ -54,6 +61,9 @@ static bool needs_one_writer(const struct step *step)
 enum readiness cpu_examine(struct engine *engine, struct run *run)
 {
     struct pipeline pipeline;
+    run->slots = 1;
+    if (is_surely_small(run->step))
+        return RUN_READY;
     if (run->step->kind != STEP_BYTES)
         pipeline_init(&pipeline, run->step, cpu_of(engine)->loops);
     uint64_t most = needs_one_writer(run->step) ? 1 : engine->slots;
@@ -133,7 +143,9 @@ static void lead_in_pool(struct work *work)
 
 static int create_cursor(struct cpu_engine *cpu, struct run *run, scand_error *err)
 {
-    struct cpu_cursor *cursor = aligned_alloc(_Alignof(struct cpu_cursor), sizeof *cursor);
+    struct cpu_cursor *cursor = atomic_exchange(&cpu->spare_cursor, NULL);
+    if (!cursor)
+        cursor = aligned_alloc(_Alignof(struct cpu_cursor), sizeof *cursor);
     if (!cursor)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's cursor");
     size_t scratch_size =
@@ -155,11 +167,10 @@ int cpu_submit(struct engine *engine, struct run *run, scand_error *err)
 
 void cpu_discard(struct engine *engine, struct run *run)
 {
-    (void)engine;
     struct cpu_cursor *cursor = run->cursor;
     if (cursor->has_started && run->step->kind == STEP_FOLD && run->step->width)
         columns_discard(&cursor->columns);
-    free(cursor);
+    free(atomic_exchange(&cpu_of(engine)->spare_cursor, cursor));
     run->cursor = NULL;
 }
 

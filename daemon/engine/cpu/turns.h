@@ -7,6 +7,7 @@
 
 struct cpu_engine {
     struct engine engine;
+    struct cpu_cursor *_Atomic spare_cursor; /* an aligned allocation is slow beside a small job */
     struct isa_loops loops;
     struct thread_pool *threads;
     struct event_count news;
