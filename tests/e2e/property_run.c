@@ -140,6 +140,8 @@ static scand_job bare_job(const struct trial *trial, const struct rig *rig, unsi
         job.extents[0] = trial->seams[piece + 1] - trial->seams[piece];
     }
     job.first_index = trial->first_index + start;
+    if (job.extents[0] == 0) /* a stride past the last element may lie outside the buffer */
+        start = 0;
     job.in = array_at(trial, rig, IN, start, job.in.type);
     if (trial->kind == SCAND_SCAN) {
         job.out = array_at(trial, rig, OUT, start, job.out.type);
