@@ -90,8 +90,9 @@ int fields_make(const struct request *request, const struct operand_table *table
         if (role_is_index(row->role)) {
             add_index(request, row, &operand->fields[row->field]);
         } else if (is_field(request, row)) {
-            if (operand->field_count++ == 0)
-                *operand = (struct operand){row->view.buffer, .field_count = 1, .fields = next};
+            if (!operand->fields)
+                *operand = (struct operand){row->view.buffer, .fields = next};
+            operand->field_count++;
             *next++ = field_of(request, row);
         }
     }

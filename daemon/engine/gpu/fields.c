@@ -83,7 +83,7 @@ struct rows fields_place(struct stream *stream, struct window window, enum bounc
     const struct operand *operand = &window.operand;
     if (!operand->fields)
         return place_array(stream, window, direction);
-    size_t first = direction == TO_BOUNCE ? (size_t)(fields_of_input(stream) - stream->argument.fields) : 0;
+    size_t first = direction == TO_BOUNCE ? output_of(stream->turn.run->step)->field_count : 0;
     for (uint32_t i = 0; i < operand->field_count; i++)
         place_field(stream, &operand->fields[i], first + i, window, direction);
     return (struct rows){.lines.address = window.begin < window.end};

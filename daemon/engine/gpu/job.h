@@ -80,12 +80,15 @@ static inline int operand_read_integer(const struct operand *operand, uint32_t t
 {
     const struct buffer *buffer = operand->buffer;
     uint64_t at = operand_offset(operand, element), bits = 0;
+    *value = 0;
+    if (!buffer)
+        return 0;
     int status = 0;
-    if (buffer && buffer->data)
+    if (buffer->data)
         memcpy(&bits, buffer->data + at, scand_type_size(type));
-    else if (buffer)
+    else
         status = CUDA(err, MemcpyDtoH, &bits, buffer->gpu_address + at, scand_type_size(type));
-    *value = type == SCAND_I32 ? (uint64_t)(int32_t)bits : bits;
+    type_convert(type, &bits, SCAND_U64, value);
     return status;
 }
 

@@ -44,8 +44,8 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
                               : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(step) * tile_items)),
         .width = max_u64(step->width, 1),
         .exclusive = step->exclusive,
-        .has_wide_positions = step->position_type == SCAND_I64 || step->position_type == SCAND_U64,
-        .has_wide_count = step->kept_count_type == SCAND_I64 || step->kept_count_type == SCAND_U64,
+        .has_wide_positions = scand_type_size(step->position_type) == sizeof(uint64_t),
+        .has_wide_count = scand_type_size(step->kept_count_type) == sizeof(uint64_t),
         .init = init_of(step),
         .cuts = {.period = segments->period,
                  .phase = segments->phase,
@@ -195,10 +195,14 @@ static void place_carries(struct line_cursor *line)
 
 static void place_arrays(struct line_cursor *line)
 {
-    enum step_kind kind = line->step->kind;
-    (kind == STEP_FOLD ? place_fold : kind == STEP_SELECT ? place_select : place_copy)(line);
-    if (kind == STEP_FOLD)
+    if (line->step->kind == STEP_FOLD) {
+        place_fold(line);
         place_carries(line);
+    } else if (line->step->kind == STEP_SELECT) {
+        place_select(line);
+    } else {
+        place_copy(line);
+    }
 }
 
 static int launch_elements(struct line_cursor *line, scand_error *err)
