@@ -39,7 +39,7 @@ static long double round_short(long double x, const struct value_type *type)
 {
     if (!isfinite(x))
         return x;
-    long double last_place = ldexp(1, leading_exponent(x, type) - (type->digits - 1));
+    long double last_place = ldexpl(1, leading_exponent(x, type) - (type->digits - 1));
     x = rintl(x / last_place) * last_place;
     return fabsl(x) >= ldexp(1, type->max_exponent) ? copysignl(INFINITY, x) : x;
 }
