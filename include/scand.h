@@ -112,6 +112,7 @@ const char *scand_op_name(const scand_op *op);
 #define SCAND_ARGMIN scand_op_named("argmin")
 #define SCAND_ARGMAX scand_op_named("argmax")
 #define SCAND_LOGSUMEXP scand_op_named("logsumexp")
+#define SCAND_MEAN scand_op_named("mean")
 
 /* ---- Connections ---- */
 
@@ -259,6 +260,7 @@ enum {
     SCAND_COPY = 2,   /* `in` to `out`, converted or through an operator's load and store; u8 by default */
     SCAND_SELECT = 3, /* the elements that `mask` or the operator's keep chooses, in order. 1-D */
     SCAND_REPEAT = 4, /* like a copy, but in[j], or without `in` j, fills segment j of `offsets`. 1-D */
+    SCAND_GROUP = 5,  /* sorts `groups`, stably, into `order` and `group_offsets`; no `in` or `out`. 1-D */
 };
 
 /* No flag is also a kind or an engine, so one in the wrong field is refused. */
@@ -281,9 +283,10 @@ enum { SCAND_MAX_RANK = 8, SCAND_MAX_FIELDS = 16 };
  * What `strides`, `init` and the lists of fields point to is read during the submit.
  *
  * A job works on each line along `axis`. Its arrays have the shape in `extents`, but for these. Along the
- * axis, a reduce's `out`, `totals`, `run_keys` and a repeat's `in` have one element for each segment: just
- * one, whose stride is ignored, if lines are not cut. An indexed array has its length there, and a select's
- * outputs their room. */
+ * axis, a reduce's `out`, `totals`, `inits` and a repeat's `in` have one element for each segment: just one,
+ * whose stride is ignored, if lines are not cut. An indexed array has its length there, and a select's
+ * outputs their room. `offsets`, `groups`, `run_keys` and an index are 1-D in a job of any rank: each has one
+ * stride, and serves every line. */
 typedef struct {
     uint64_t tag;       /* yours; it returns in the result, and names the job to scand_cancel */
     const scand_op *op; /* NULL: sum; or none, in a copy, a select or a repeat */
@@ -294,7 +297,7 @@ typedef struct {
     uint64_t extents[SCAND_MAX_RANK]; /* the number of elements in each dimension, and then zeros */
     uint32_t rank, axis;              /* a 1-D job may leave both 0 */
 
-    uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE, SCAND_COPY, SCAND_SELECT or SCAND_REPEAT */
+    uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE, SCAND_COPY, SCAND_SELECT, SCAND_REPEAT or SCAND_GROUP */
     uint32_t flags;    /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED */
     uint32_t acc_type; /* defaults to the output's type, or f64 to sum or multiply floats */
     uint32_t engine;   /* SCAND_ENGINE_ */
@@ -309,20 +312,20 @@ typedef struct {
     scand_array carry_out; /* optional: receives this job's carry. It may be one of `carries` */
     uint64_t first_index;  /* the position that argmin, argmax, `load` and a select give to element 0 */
 
-    /* At most one of these four cuts lines into segments, each of which starts afresh from `init`. */
-    uint64_t segment_length; /* every so many elements; the last may be short. 1-D */
-    scand_array offsets;     /* segment_count + 1 integers of 32 or 64 bits, from 0 up to extents[0]. 1-D */
+    /* At most one of these four, or `groups`, cuts lines into segments. Each starts afresh from `init`. */
+    uint64_t segment_length; /* every so many elements; the last may be short */
+    scand_array offsets;     /* segment_count + 1 integers of 32 or 64 bits, from 0 up to the line's length */
     scand_array heads;       /* an element whose head is not zero starts a segment */
     scand_array keys;        /* a segment is a run of adjacent keys with the same bits */
 
-    /* With `offsets`, the number of segments. With `heads` or `keys`, how many totals there is room for: if
-     * that is too few the job fails, and its result has the number needed. Such totals are 1-D. */
+    /* With `offsets` or `groups`, the number of segments in a line. With `heads` or `keys`, how many totals
+     * and inits a line has room for: if that is too few the job fails, and its result has the number needed.
+     * All lines must then have the same heads or keys, by strides of 0 in the other dimensions. */
     uint64_t segment_count;
     scand_array run_keys; /* optional, with `keys` and a reduce or `totals`: receives each segment's key */
 
     /* Optional, to gather and to scatter in any job: element i along the axis is in[in_index[i]], and result
-     * i goes to out[out_index[i]]. An index is 1-D in a job of any rank, so it has one stride, and holds
-     * integers of 32 or 64 bits. One that is negative, or not below the length, fails the job. Where
+     * i goes to out[out_index[i]]. An index holds integers of 32 or 64 bits. One that is negative, or not below the length, fails the job. Where
      * `out_index` repeats, any of those results may stay. An indexed job cannot work in place. */
     scand_array in_index, out_index;
     uint64_t in_length, out_length; /* of an indexed `in` and `out`, along the axis */
@@ -345,13 +348,27 @@ typedef struct {
     scand_array kept_count; /* receives one such integer */
     uint64_t room;          /* elements in `out` and in `positions` */
     uint64_t others_room;   /* elements in `others` */
+
+    /* A fifth way to cut lines: an integer of any type for each place along the axis, in any order. Segment j
+     * is the elements whose group is j, in their order. One that is negative, or not below segment_count,
+     * fails the job. A scan's results stay at their elements' places, and positions count in the whole line.
+     * A reduce by SCAND_COUNT needs no `in`, and then gives the groups' sizes. */
+    scand_array groups;
+
+    /* A group job's outputs, each optional: integers of 32 or 64 bits. Group j is the elements order[k], for k
+     * from group_offsets[j] up to group_offsets[j + 1]. */
+    scand_array order, group_offsets;
+
+    /* Optional, in place of `init`: one for each line or segment. They need a type, unless they are the
+     * accumulators of an operator of your own. They may be exactly `totals`, or a reduce's `out`. */
+    scand_array inits;
 } scand_job;
 
 /* Later versions add fields at the end. */
 typedef struct {
     uint64_t tag;
-    /* Lines or segments; of a select, the elements kept. 0 for a copy, or a scan by heads or keys without
-     * totals. */
+    /* Lines, or if they are cut the segments of each; of a select, the elements kept. 0 for a copy, or a scan
+     * by heads or keys without totals or inits. */
     uint64_t segments;
     uint64_t engine_ns; /* how long the engine worked on it */
     uint32_t engine;    /* SCAND_ENGINE_CPU or SCAND_ENGINE_GPU; 0 if the job reached neither */

@@ -19,6 +19,7 @@ enum operator_rule {
     OP_POSITIONS = 1 << 3, /* compares in the accumulator's type, by default the input's; yields an index */
     OP_FLOAT_OUT = 1 << 4, /* integer input gives f64 by default */
     OP_SATURATES = 1 << 5, /* an integer that does not fit the accumulator must not wrap past the others */
+    OP_NO_INIT = 1 << 6,   /* its accumulator holds more than a value */
 };
 
 /* clang-format off */
@@ -36,8 +37,8 @@ enum operator_rule {
     X("any",        7, bit_or,    SCAND_BOOL, OP_IN_BOOL)             \
     X("all",        8, bit_and,   SCAND_BOOL, OP_IN_BOOL)             \
     X("count",      9, sum,       SCAND_I64,  OP_OF_TRUTH)            \
-    X("argmin",    10, argmin,    SCAND_I64,  OP_POSITIONS)           \
-    X("argmax",    11, argmax,    SCAND_I64,  OP_POSITIONS)           \
+    X("argmin",    10, argmin,    SCAND_I64,  OP_POSITIONS | OP_NO_INIT) \
+    X("argmax",    11, argmax,    SCAND_I64,  OP_POSITIONS | OP_NO_INIT) \
     X("logsumexp", 12, logsumexp, 0,          OP_WIDENS | OP_FLOAT_OUT)
 
 /* X(fold, the list of its accumulator types) */

@@ -16,6 +16,8 @@ enum { ARRAY_AT_ADDRESS = 1 };
  * in the wider of its two vectors, which is a whole number of either engine's largest pieces. */
 enum { JOB_RESUMES = 1 << 16, JOB_SUSPENDS = 1 << 17, CHUNK_GRAIN_BYTES = 13 << 17 };
 
+#define JOB_MAX_GROUPS ((uint64_t)1 << 31)
+
 /* One thread folds a job's carries, while the others wait. */
 enum { JOB_MAX_CARRIES = 1 << 16 };
 
@@ -36,7 +38,7 @@ static inline bool array_is_given(const scand_array *array)
 
 static inline const char *job_kind_name(uint32_t kind)
 {
-    static const char *const names[] = {"scan", "reduce", "copy", "select", "repeat"};
+    static const char *const names[] = {"scan", "reduce", "copy", "select", "repeat", "group job"};
     return names[kind];
 }
 

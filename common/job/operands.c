@@ -41,7 +41,9 @@ static int find_record(const struct request *request, const struct element_type 
                      : 0;
     }
     bool is_input = role_rules[row->role].type == AS_INPUT || request->kind == SCAND_SELECT;
-    *element = user_types[is_input ? SCAND_OP_INPUT : SCAND_OP_OUTPUT];
+    *element = user_types[row->role == ROLE_INITS ? SCAND_OP_ACCUMULATOR
+                          : is_input              ? SCAND_OP_INPUT
+                                                  : SCAND_OP_OUTPUT];
     uint32_t count = request_field_count(request, row->role);
     if (count && count != element->field_count)
         return fail(err, SCAND_ERR_INVALID, "%s_field_count is %u, but the operator's %s has %u field%s",
@@ -67,7 +69,7 @@ static int find_element(const struct request *request, const struct element_type
         *element = (struct element_type){sizeof(scand_carry), .alignment = alignof(scand_carry)};
         return array->stride_count ? fail(err, SCAND_ERR_INVALID, "strides: carries are packed") : 0;
     }
-    if ((request->user_op || request->record_size) && (rule == AS_INPUT || rule == AS_OUTPUT))
+    if ((request->user_op || request->record_size) && (rule == AS_INPUT || rule == AS_OUTPUT || rule == AN_INIT))
         return find_record(request, user_types, row, element, err);
 
     uint32_t type = rule == AS_INPUT    ? types->in
@@ -83,6 +85,11 @@ static int find_element(const struct request *request, const struct element_type
                     : request->kind == SCAND_SELECT ? "input's"
                                                     : "output's",
                     type_info(type)->name);
+    if (rule == AN_INTEGER && type_info(type)->class >= TYPE_FLOAT)
+        return fail(err, SCAND_ERR_INVALID, "%s.type is %s, but must be an integer", name, type_info(type)->name);
+    if (rule == AN_INIT && !type_converts(type, types->acc))
+        return fail(err, SCAND_ERR_INVALID, "%s: cannot convert %s to the accumulator's type, %s", name,
+                    type_info(type)->name, type_info(types->acc)->name);
     return rule == AN_INDEX ? check_index_type(name, type, err) : 0;
 }
 
@@ -109,8 +116,10 @@ uint64_t operands_extent(const struct request *request, const struct operand_tab
     uint64_t elements = request->extents[request->axis];
     switch (role_rules[role].shape) {
     case EACH_ELEMENT:
+    case EACH_PLACE:
         return elements;
     case EACH_TOTAL:
+    case EACH_RUN:
         return table->totals_per_line;
     case EACH_SOURCE:
         return request->kind == SCAND_REPEAT ? table->totals_per_line : elements;
@@ -137,7 +146,7 @@ static void find_shape(const struct request *request, const struct operand_table
 {
     uint64_t extent = row->is_indexed ? request_length(request, row->role, row->field)
                                       : operands_extent(request, table, row->role);
-    if (role_is_index(row->role) || role_rules[row->role].shape > EACH_RESULT) {
+    if (role_is_vector(row->role)) {
         row->view.shape = (struct shape){1, {extent}};
     } else {
         row->view.shape = table->shape;
@@ -151,6 +160,9 @@ static int check_limits(const struct request *request, const struct operand_tabl
     if (most > JOB_MAX_ELEMENTS)
         return fail(err, SCAND_ERR_LIMIT, "extents: %" PRIu64 " %s are past the limit of 2^40", most,
                     table->count ? "elements" : "lines");
+    if (table->line_count > 1 && table->totals_per_line > JOB_MAX_ELEMENTS / table->line_count)
+        return fail(err, SCAND_ERR_LIMIT, "%" PRIu64 " lines of %" PRIu64 " segments are past the limit of 2^40",
+                    table->line_count, table->totals_per_line);
     FOR_EACH_ROW(row, table)
         if (row->is_indexed && row->view.shape.extents[request->axis] > JOB_MAX_ELEMENTS)
             return fail(err, SCAND_ERR_LIMIT, "%s: a length of %" PRIu64 " is past the limit of 2^40",
@@ -199,6 +211,9 @@ static bool works_in_place(const struct request *request, const struct operand_t
     const struct view *written = &output->view, *read = &other->view;
     if (output->role == ROLE_CARRY_OUT && other->role == ROLE_CARRIES)
         return written->offset >= read->offset && (written->offset - read->offset) % sizeof(scand_carry) == 0;
+
+    if (other->role == ROLE_INITS) /* which are copied first */
+        return output->role == (request->kind == SCAND_REDUCE ? ROLE_OUT : ROLE_TOTALS) && view_is_same(written, read);
 
     /* Unless an array cuts it, a reduce has its input's shape only if each element is a segment. */
     bool is_in_order = !output->is_indexed && !other->is_indexed &&

@@ -45,6 +45,12 @@ static inline const struct view *operands_view(const struct operand_table *table
     return &row->view;
 }
 
+/* Whether a line may have other than one segment. */
+static inline bool operands_are_cut(const struct operand_table *table)
+{
+    return table->cut < ROLE_COUNT || table->totals_per_line != 1;
+}
+
 /* How many elements an array of that role has along the axis, or picks there by its index. */
 uint64_t operands_extent(const struct request *request, const struct operand_table *table,
                          enum job_role role);

@@ -114,4 +114,10 @@ static inline bool request_has_totals(const struct request *request)
     return request->kind == SCAND_REDUCE || request->totals.buffer;
 }
 
+/* Whether its segments must be numbered, to find their places in an array. */
+static inline bool request_numbers_segments(const struct request *request)
+{
+    return request_has_totals(request) || request->inits.buffer;
+}
+
 #endif

@@ -12,6 +12,8 @@ enum shape_rule {
     EACH_TOTAL,   /* the same, but along the axis one for each segment */
     EACH_SOURCE,  /* EACH_TOTAL in a repeat, and otherwise EACH_ELEMENT */
     EACH_RESULT,  /* EACH_TOTAL in a reduce, EACH_KEPT in a select, and otherwise EACH_ELEMENT */
+    EACH_PLACE,   /* the extent along the axis. From here on they are 1-D in any job */
+    EACH_RUN,     /* segment_count */
     EACH_KEPT,    /* room */
     EACH_OTHER,   /* others_room */
     EACH_BOUND,   /* segment_count + 1 */
@@ -23,8 +25,10 @@ enum type_rule {
     AS_INPUT,
     AS_OUTPUT,
     AS_KEYS,
+    AN_INIT,    /* a user's accumulator, or else as the next */
     ANY_NUMBER, /* of the type that the array names */
-    AN_INDEX,   /* likewise, but an integer of 32 or 64 bits */
+    AN_INTEGER, /* likewise, but no float */
+    AN_INDEX,   /* likewise, but of 32 or 64 bits */
     A_CARRY,    /* the array's type is ignored */
 };
 
@@ -34,7 +38,8 @@ enum {
     FOR_FOLDS = FOR_SCAN | 1 << SCAND_REDUCE,
     FOR_SELECT = 1 << SCAND_SELECT,
     FOR_REPEAT = 1 << SCAND_REPEAT,
-    FOR_ALL = FOR_FOLDS | 1 << SCAND_COPY | FOR_SELECT | FOR_REPEAT,
+    FOR_GROUP = 1 << SCAND_GROUP,
+    FOR_ALL = FOR_FOLDS | 1 << SCAND_COPY | FOR_SELECT | FOR_REPEAT, /* that have elements */
     FOR_PIECES = 1 << 15,
 };
 
@@ -48,22 +53,26 @@ enum {
 
 /* X(role, field of scand_job, field on the wire, shape, type, kinds, traits). */
 /* clang-format off */
-#define JOB_ROLES(X)                                                                                              \
-    X(IN,         in,         input,        EACH_SOURCE,  AS_INPUT,   FOR_ALL | FOR_PIECES,   IS_READ)              \
-    X(IN_INDEX,   in_index,   input_index,  EACH_SOURCE,  AN_INDEX,   FOR_ALL,                IS_READ | INDEXES)    \
-    X(OFFSETS,    offsets,    offsets,      EACH_BOUND,   AN_INDEX,   FOR_FOLDS | FOR_REPEAT, IS_READ | CUTS_LINES) \
-    X(HEADS,      heads,      heads,        EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES) \
-    X(KEYS,       keys,       keys,         EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES) \
-    X(MASK,       mask,       mask,         EACH_ELEMENT, ANY_NUMBER, FOR_SELECT,             IS_READ)              \
-    X(CARRIES,    carries,    carries,      EACH_CARRY,   A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_READ | JOINS_JOBS) \
-    X(OUT,        out,        output,       EACH_RESULT,  AS_OUTPUT,  FOR_ALL | FOR_PIECES,   IS_WRITTEN)           \
-    X(OUT_INDEX,  out_index,  output_index, EACH_RESULT,  AN_INDEX,   FOR_ALL,                IS_READ | INDEXES)    \
-    X(TOTALS,     totals,     totals,       EACH_TOTAL,   AS_OUTPUT,  FOR_SCAN | FOR_PIECES,  IS_WRITTEN)           \
-    X(RUN_KEYS,   run_keys,   run_keys,     EACH_TOTAL,   AS_KEYS,    FOR_FOLDS,              IS_WRITTEN)           \
-    X(OTHERS,     others,     others,       EACH_OTHER,   AS_OUTPUT,  FOR_SELECT,             IS_WRITTEN)           \
-    X(POSITIONS,  positions,  positions,    EACH_KEPT,    AN_INDEX,   FOR_SELECT,             IS_WRITTEN)           \
-    X(KEPT_COUNT, kept_count, kept_count,   JUST_ONE,     AN_INDEX,   FOR_SELECT,             IS_WRITTEN)           \
-    X(CARRY_OUT,  carry_out,  carry_out,    JUST_ONE,     A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_WRITTEN | JOINS_JOBS)
+#define JOB_ROLES(X)                                                                                                          \
+    X(IN,            in,            input,         EACH_SOURCE,  AS_INPUT,   FOR_ALL | FOR_PIECES,   IS_READ)                 \
+    X(IN_INDEX,      in_index,      input_index,   EACH_SOURCE,  AN_INDEX,   FOR_ALL,                IS_READ | INDEXES)       \
+    X(OFFSETS,       offsets,       offsets,       EACH_BOUND,   AN_INDEX,   FOR_FOLDS | FOR_REPEAT, IS_READ | CUTS_LINES)    \
+    X(HEADS,         heads,         heads,         EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES)    \
+    X(KEYS,          keys,          keys,          EACH_ELEMENT, ANY_NUMBER, FOR_FOLDS,              IS_READ | CUTS_LINES)    \
+    X(GROUPS,        groups,        groups,        EACH_PLACE,   AN_INTEGER, FOR_FOLDS | FOR_GROUP,  IS_READ | CUTS_LINES)    \
+    X(MASK,          mask,          mask,          EACH_ELEMENT, ANY_NUMBER, FOR_SELECT,             IS_READ)                 \
+    X(INITS,         inits,         inits,         EACH_TOTAL,   AN_INIT,    FOR_FOLDS,              IS_READ)                 \
+    X(CARRIES,       carries,       carries,       EACH_CARRY,   A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_READ | JOINS_JOBS)    \
+    X(OUT,           out,           output,        EACH_RESULT,  AS_OUTPUT,  FOR_ALL | FOR_PIECES,   IS_WRITTEN)              \
+    X(OUT_INDEX,     out_index,     output_index,  EACH_RESULT,  AN_INDEX,   FOR_ALL,                IS_READ | INDEXES)       \
+    X(TOTALS,        totals,        totals,        EACH_TOTAL,   AS_OUTPUT,  FOR_SCAN | FOR_PIECES,  IS_WRITTEN)              \
+    X(RUN_KEYS,      run_keys,      run_keys,      EACH_RUN,     AS_KEYS,    FOR_FOLDS,              IS_WRITTEN)              \
+    X(OTHERS,        others,        others,        EACH_OTHER,   AS_OUTPUT,  FOR_SELECT,             IS_WRITTEN)              \
+    X(POSITIONS,     positions,     positions,     EACH_KEPT,    AN_INDEX,   FOR_SELECT,             IS_WRITTEN)              \
+    X(KEPT_COUNT,    kept_count,    kept_count,    JUST_ONE,     AN_INDEX,   FOR_SELECT,             IS_WRITTEN)              \
+    X(ORDER,         order,         order,         EACH_PLACE,   AN_INDEX,   FOR_GROUP,              IS_WRITTEN)              \
+    X(GROUP_OFFSETS, group_offsets, group_offsets, EACH_BOUND,   AN_INDEX,   FOR_GROUP,              IS_WRITTEN)              \
+    X(CARRY_OUT,     carry_out,     carry_out,     JUST_ONE,     A_CARRY,    FOR_FOLDS | FOR_PIECES, IS_WRITTEN | JOINS_JOBS)
 /* clang-format on */
 
 #define ROLE_ENUMERATOR(role, ...) ROLE_##role,
@@ -142,10 +151,16 @@ static inline enum job_role side_role(enum job_side side)
     return side == SIDE_IN ? ROLE_IN : ROLE_OUT;
 }
 
+/* Whether it is 1-D in a job of any rank. */
+static inline bool role_is_vector(enum job_role role)
+{
+    return role_is_index(role) || role_rules[role].shape >= EACH_PLACE;
+}
+
 /* How many entries an array's strides have, in a job of that rank. */
 static inline size_t role_rank(enum job_role role, size_t rank)
 {
-    return role_is_index(role) ? 1 : rank;
+    return role_is_vector(role) ? 1 : rank;
 }
 
 /* For a list that is about to be read. */

@@ -13,7 +13,7 @@ static int check_choices(const struct request *request, scand_error *err)
 {
     uint32_t unknown_flags = request->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN |
                                                           SCAND_LINKED | JOB_RESUMES | JOB_SUSPENDS);
-    if (request->kind > SCAND_REPEAT)
+    if (request->kind > SCAND_GROUP)
         return fail(err, SCAND_ERR_INVALID, "kind: there is no kind of job %u", request->kind);
     if (!op_numbered(request->op))
         return fail(err, SCAND_ERR_INVALID, "op: there is no operator %u", request->op);
@@ -42,12 +42,23 @@ static int fail_for_kind(const struct request *request, const char *field, scand
                 is_totals ? "; its result goes to out" : "");
 }
 
+/* Whether it may be a count of each group's elements. */
+static bool counts_by_groups(const struct request *request)
+{
+    return request->kind == SCAND_REDUCE && request->groups.buffer && request_op(request)->rules & OP_OF_TRUTH;
+}
+
+static bool is_optional(const struct request *request, enum job_role role)
+{
+    return request->kind == SCAND_SELECT || request->kind == SCAND_GROUP ||
+           (role == ROLE_IN && (request->kind == SCAND_REPEAT || counts_by_groups(request)));
+}
+
 /* The input or the output: one array or one for each field, and an index and a length only together. */
 static int check_side(const struct request *request, enum job_role role, scand_error *err)
 {
     const char *name = role_rules[role].name;
     uint32_t count = request_field_count(request, role);
-    bool is_optional = request->kind == SCAND_SELECT || (request->kind == SCAND_REPEAT && role == ROLE_IN);
     uint64_t length = role == ROLE_IN ? request->in_length : request->out_length;
     if (count && (request->arrays[role].buffer || request->arrays[role + 1].buffer || length))
         return fail(err, SCAND_ERR_INVALID, "%s_fields take the place of %s, its index and its length", name,
@@ -56,7 +67,7 @@ static int check_side(const struct request *request, enum job_role role, scand_e
         return fail(err, SCAND_ERR_INVALID, "%s_fields: only an operator of your own has fields", name);
     for (uint32_t field = 0; field == 0 || field < count; field++) {
         bool has_index = request_operand(request, role + 1, field)->buffer;
-        if (!request_operand(request, role, field)->buffer && (count || has_index || !is_optional))
+        if (!request_operand(request, role, field)->buffer && (count || has_index || !is_optional(request, role)))
             return fail(err, SCAND_ERR_INVALID, "%s is missing", role_name(role, count, field));
         if (!has_index && request_length(request, role, field))
             return fail(err, SCAND_ERR_INVALID, "%s has a length, but %s is missing",
@@ -99,19 +110,19 @@ static int check_roles(const struct request *request, struct traits *traits, enu
     return 0;
 }
 
-/* ---- Copies, selects and repeats, which fold nothing ---- */
+/* ---- Copies, selects, repeats and group jobs, which fold nothing ---- */
 
 static const char *field_of_folds(const struct request *request)
 {
-    bool is_repeat = request->kind == SCAND_REPEAT;
+    bool has_segments = request->kind == SCAND_REPEAT || request->kind == SCAND_GROUP;
     return request->op                                ? "op"
            : request->flags & ~(uint32_t)SCAND_LINKED ? "flags"
            : request->acc_type                        ? "acc_type"
            : request->has_init                        ? "init"
-           : request->segment_count && !is_repeat     ? "segment_count"
+           : request->segment_count && !has_segments     ? "segment_count"
            : request->segment_length                  ? "segment_length"
            : request->carry_count                     ? "carries"
-           : request->first_index && is_repeat        ? "first_index"
+           : request->first_index && has_segments        ? "first_index"
                                                       : NULL;
 }
 
@@ -155,6 +166,20 @@ static int check_repeat(const struct request *request, scand_error *err)
     return check_holds("out", request->out.type, request->segment_count - (request->segment_count > 0), err);
 }
 
+static int check_group(const struct request *request, scand_error *err)
+{
+    uint64_t count = request->extents[0];
+    if (request->user_op || request->record_size)
+        return fail_for_kind(request, request->user_op ? "op" : "record_size", err);
+    if (!request->groups.buffer)
+        return fail(err, SCAND_ERR_INVALID, "groups is missing");
+    if (!request->order.buffer && !request->group_offsets.buffer)
+        return fail(err, SCAND_ERR_INVALID, "order and group_offsets are missing: a group job needs one");
+    if (check_holds("order", request->order.type, count - (count > 0), err) < 0)
+        return SCAND_ERR_INVALID;
+    return check_holds("group_offsets", request->group_offsets.type, count, err);
+}
+
 static int resolve_move_types(const struct request *request, struct job_types *types, scand_error *err)
 {
     if (request->record_size > ELEMENT_MAX_SIZE)
@@ -181,6 +206,8 @@ static int check_move(const struct request *request, struct job_types *types, sc
     if (request->kind != SCAND_COPY && request->rank > 1)
         return fail(err, SCAND_ERR_INVALID, "rank: a %s is 1-D, and this has %zu dimensions",
                     job_kind_name(request->kind), request->rank);
+    if (request->kind == SCAND_GROUP)
+        return check_group(request, err);
     int status = request->kind == SCAND_SELECT   ? check_select(request, err)
                  : request->kind == SCAND_REPEAT ? check_repeat(request, err)
                                                  : 0;
@@ -202,7 +229,7 @@ static int check_user_op(const struct request *request, const struct element_typ
 static int check_cut(const struct request *request, const char *cut, scand_error *err)
 {
     if (request->segment_count && (!cut || request->segment_length))
-        return fail(err, SCAND_ERR_INVALID, "segment_count is %" PRIu64 ", but needs offsets, heads or keys",
+        return fail(err, SCAND_ERR_INVALID, "segment_count is %" PRIu64 ", but needs offsets, heads, keys or groups",
                     request->segment_count);
     if (request->segment_count > JOB_MAX_ELEMENTS)
         return fail(err, SCAND_ERR_LIMIT, "segment_count %" PRIu64 " is past the limit of 2^40",
@@ -210,15 +237,17 @@ static int check_cut(const struct request *request, const char *cut, scand_error
     if (request->run_keys.buffer && !(request->keys.buffer && request_has_totals(request)))
         return fail(err, SCAND_ERR_INVALID,
                     "run_keys: only a job by keys, with a reduce or totals, has them");
-    if (!cut || request->rank == 1)
-        return 0;
-    if (request->segment_length || request->offsets.buffer)
-        return fail(err, SCAND_ERR_INVALID, "%s: only a 1-D job takes it, and this has %zu dimensions", cut,
-                    request->rank);
-    if (request_has_totals(request))
-        return fail(err, SCAND_ERR_INVALID,
-                    "%s: only a 1-D job can be reduced or have totals by them, and this has %zu dimensions",
-                    cut, request->rank);
+    return 0;
+}
+
+static int check_inits(const struct request *request, struct traits traits, scand_error *err)
+{
+    const scand_op *op = request_op(request);
+    if (op->rules & OP_NO_INIT && (request->has_init || request->inits.buffer))
+        return fail(err, SCAND_ERR_INVALID, "%s: %s takes none", request->has_init ? "init" : "inits", op->name);
+    if (request->inits.buffer && (request->has_init || traits.joining))
+        return fail(err, SCAND_ERR_INVALID, "inits and %s: a job has one or the other",
+                    request->has_init ? "init" : traits.joining);
     return 0;
 }
 
@@ -264,14 +293,30 @@ static int check_fold(const struct request *request, const struct element_type *
     if (request->record_size)
         return fail_for_kind(request, "record_size", err);
     if (!request->user_op)
-        *types = (struct job_types){request->in.type, request->acc_type, request->out.type};
+        *types = (struct job_types){request->in.buffer ? request->in.type : SCAND_U8, request->acc_type, request->out.type};
     int status = request->user_op ? check_user_op(request, &user_types[SCAND_OP_ACCUMULATOR], err)
                                   : job_types_resolve(request_op(request), types, err);
     if (status == 0)
         status = check_cut(request, traits.cutting, err);
     if (status == 0)
+        status = check_inits(request, traits, err);
+    if (status == 0)
         status = check_carries(request, traits, err);
     return status < 0 ? status : check_chunk(request, types, err);
+}
+
+/* Otherwise the lines could have different numbers of runs. */
+static int check_marks_are_shared(const struct request *request, const struct operand_table *table, scand_error *err)
+{
+    if ((table->cut != ROLE_HEADS && table->cut != ROLE_KEYS) || !request_numbers_segments(request) || table->count == 0)
+        return 0;
+    const struct view *marks = operands_view(table, table->cut);
+    for (uint32_t d = 0; d < request->rank; d++)
+        if (d != request->axis && request->extents[d] > 1 && marks->strides[d] != 0)
+            return fail(err, SCAND_ERR_INVALID,
+                        "%s: for a reduce, totals or inits all lines must have the same, but their stride in "
+                        "dimension %u is not 0", marks->name, d);
+    return 0;
 }
 
 int request_validate(const struct request *request, const struct element_type *user_types,
@@ -281,8 +326,13 @@ int request_validate(const struct request *request, const struct element_type *u
     if (check_choices(request, err) < 0 || check_roles(request, &traits, &table->cut, err) < 0 ||
         check_axis(request, err) < 0)
         return SCAND_ERR_INVALID;
+    if (request->groups.buffer && request->segment_count > JOB_MAX_GROUPS)
+        return fail(err, SCAND_ERR_LIMIT, "segment_count: %" PRIu64 " groups are past the limit of 2^31",
+                    request->segment_count);
     table->types = (struct job_types){0};
     int status = request_folds(request) ? check_fold(request, user_types, traits, &table->types, err)
                                         : check_move(request, &table->types, err);
-    return status < 0 ? status : operands_make(request, user_types, table, err);
+    if (status == 0)
+        status = operands_make(request, user_types, table, err);
+    return status < 0 ? status : check_marks_are_shared(request, table, err);
 }

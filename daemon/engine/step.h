@@ -45,7 +45,7 @@ static inline uint64_t operand_offset(const struct operand *operand, uint64_t el
     return operand->offset + layout_offset(&operand->layout, element);
 }
 
-enum cut { CUT_NONE, CUT_BY_PERIOD, CUT_BY_OFFSETS, CUT_BY_MARKS };
+enum cut { CUT_NONE, CUT_BY_PERIOD, CUT_BY_OFFSETS, CUT_BY_MARKS, CUT_BY_GROUPS };
 
 /* Where the sequence of elements is cut into segments. All is counted in the order of the scan. */
 struct segments {
@@ -71,6 +71,17 @@ struct segments {
     uint64_t count;
     bool counts_runs; /* BY_MARKS: whether anyone wants their number. Without it there are no totals */
 
+    /* Side by side and BY_MARKS: the marks are unsigned keys that a step of the daemon's own has made, and each
+     * is its segment's number, below `per_line`. Only then can such lines have totals or starts. */
+    bool are_numbered;
+    uint64_t per_line; /* segments; BY_GROUPS, groups */
+
+    /* BY_GROUPS: `marks` has an integer key for each element, which must first be found to be below `per_line`.
+     * Its digit is key >> digit_shift & digit_mask, which is then below `digit_count`. The sequence is cut into
+     * chunks of `period` elements, of which there is at least one. A table has `count` entries: for each digit,
+     * one for each chunk. */
+    uint32_t digit_shift, digit_mask, digit_count;
+
     /* Whether OP_POSITIONS results that are not negative have the index of their segment's first element
      * taken off, before they are converted to the output's type. Only with an index_step of 1. */
     bool rebases_positions;
@@ -84,6 +95,7 @@ enum operand_number {
     OPERAND_IN,
     OPERAND_MARKS,
     OPERAND_CARRIES,
+    OPERAND_STARTS,
     OPERAND_OUT,
     OPERAND_TOTALS,
     OPERAND_RUN_KEYS,
@@ -94,10 +106,10 @@ enum operand_number {
     OPERAND_LIMIT,
 };
 
-/* Steps of the last four kinds fold nothing. Their elements go through `op`'s load and store if it is a
+/* Steps of the four kinds after the first fold nothing. Their elements go through `op`'s load and store if it is a
  * user's, unless they are selected; or else are converted between `types`, unless there is a record_size. */
 enum step_kind {
-    STEP_FOLD,
+    STEP_FOLD,  /* without `in`, which takes a built-in operator and no width, each element is 1 */
     STEP_BYTES, /* `count` bytes from `in` to `out`; no other field counts */
 
     /* One sequence, whatever its `width`. Element i is at position i / max(width, 1) % line_length. */
@@ -111,6 +123,30 @@ enum step_kind {
     /* A copy that is cut by offsets, whose `in` has an element for each segment. Without `in`, that element
      * is the segment's number, as an i64. */
     STEP_REPEAT,
+
+    /* The rest make up a counting sort. They are cut BY_GROUPS and have no width. Their arrays have no wraps and
+     * no fields, and on the GPU lie in its memory. The client may rewrite the keys between any two of them. */
+
+    /* `totals` is a table of accumulators: the fold of each chunk's elements that have each digit, in order, or
+     * the identity. The operator is built in, and its accumulator is a number. `in` is as in a fold. It fails at
+     * the lowest key that is out of range. */
+    STEP_TALLY,
+
+    /* Moves each element to the next free place for its digit and chunk, the first of which is the u64 in the
+     * table `starts`. The records of `in` go to `out`, or without `in` the elements' numbers do, and the keys to
+     * `run_keys` as u32. Either output may be absent. */
+    STEP_SPLIT,
+
+    STEP_MERGE,  /* undoes that: each element of `out` comes from its place in `in` */
+    STEP_BOUNDS, /* total j, of record_size bytes, is how many of the sorted u32 keys are below j */
+    STEP_GROUP,  /* a whole group job, which no engine is given: `positions` is its order, `totals` its offsets */
+};
+
+enum {
+    CHUNK_GRAIN = 3 << 12, /* a chunk is a multiple of so many elements, and so whole tiles of the GPU's */
+    MAX_SPLIT_SIZE = 16,   /* of a record that is split or merged */
+    GPU_DIGIT_BITS = 8,    /* the most in a split or a merge */
+    CPU_DIGIT_BITS = 11,
 };
 
 /* A job of any shape comes in one of two forms.
@@ -119,9 +155,10 @@ enum step_kind {
  * position i % line_length of its line. Total j is that of segment j.
  *
  * Side by side (width 2 or more). The sequence is slabs of line_length rows of `width` elements, and each
- * column of a slab is a line. Nothing is cut, there are no carries, and count is not 0. In `in` and `out`,
- * wraps[0].after is `width` and wraps[1].after is line_length, even where one stride would do; in `totals`,
- * which has a row for each slab, wraps[0].after is `width`. segments.count is the number of lines.
+ * column of a slab is a line. There are no carries, count is not 0, and lines are cut BY_MARKS or not at all. In
+ * `in`, `out` and `marks`, wraps[0].after is `width` and wraps[1].after is line_length, even where one stride
+ * would do. In `totals`, wraps[0].after is `width`: it has a row for each slab, or for each segment of each slab,
+ * and an empty segment's is left alone. segments.count is the number of lines.
  *
  * The element at position p becomes lift(x converted to types.acc, first_index + p * index_step): see
  * common/fold/folds.h. A line or segment starts from init and then each carry that has a value, or from
@@ -136,6 +173,9 @@ struct step {
             struct operand in;
             struct operand marks;   /* see struct segments */
             struct operand carries; /* scand_carry, packed. Only a single line that is not cut has any */
+            /* In place of init, one for each total: a packed temporary of types.acc, yet to be lifted, or of a
+             * user's accumulators. One after another, such a step is cut BY_PERIOD or BY_OFFSETS. */
+            struct operand starts;
             struct operand out;     /* a scan's results; a reduce has none */
             struct operand totals;  /* a reduce's results, or a scan's: the bits of each last inclusive one */
             struct operand run_keys; /* optional, with counts_runs: the mark of each segment's last element */
@@ -149,7 +189,7 @@ struct step {
     struct job_types types; /* zeros with a user's operator, whose load, combine and store do it all */
     bool exclusive, skip_nan;
     uint32_t record_size, record_alignment; /* of elements that move as they are. `types` are then zeros */
-    uint32_t position_type, kept_count_type;
+    uint32_t position_type, kept_count_type, start_type;
     uint64_t others_room;
 
     uint64_t count;              /* of elements, in all lines */
@@ -157,6 +197,7 @@ struct step {
     struct segments segments;
     uint64_t first_index;
     int64_t index_step; /* 1, or -1 in reverse */
+    bool index_is_position; /* an element is lifted with its value of in.fields[0].index, in place of all that */
 
     bool has_init;
     uint64_t init[USER_OP_MAX_SIZE / sizeof(uint64_t)]; /* an accumulator */
@@ -172,6 +213,11 @@ static inline bool step_is_monotonic(const struct step *step)
 {
     return step->kind == STEP_FOLD && op_sums_floats(step->op, step->types.acc) &&
            (step->out.buffer || step->carry_out.buffer || step->resumes);
+}
+
+static inline uint64_t step_chunk_count(const struct step *step)
+{
+    return step->count ? (step->count - 1) / step->segments.period + 1 : 1;
 }
 
 /* The bytes in one element of an operand that the step has, and how many elements it has room for. */
@@ -210,8 +256,7 @@ static inline uint32_t step_out_size(const struct step *step)
 
 struct outcome {
     uint64_t engine_ns;
-    uint64_t segments; /* the step's segments.count; BY_MARKS, the number of runs, or 0 if not counted; of a
-                          select, the number kept */
+    uint64_t segments; /* the number of runs, if they are counted, or of the elements that a select kept */
 
     /* For an operator that has no identity: whether a result needed one, and was given zeros' instead. That
      * can be the total of an empty segment, or a result that carries were to give a value and did not. A step
@@ -228,6 +273,9 @@ int fail_at_offset(const struct step *step, uint64_t position, uint64_t value, s
  * operand. The engine may stop there, and should name the lowest such element that it has met. Returns the
  * code. */
 int fail_at_index(const struct field *field, uint64_t element, uint64_t value, scand_error *err);
+
+/* The same for a tally's key. */
+int fail_at_key(const struct step *step, uint64_t element, uint64_t value, scand_error *err);
 
 /* For an indexed array that the GPU cannot reach. Returns the code. */
 int fail_for_pinning(const struct buffer *buffer, scand_error *err);

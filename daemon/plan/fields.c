@@ -11,20 +11,25 @@ static struct operand *whole_operand_of(struct step *step, enum job_role role, u
     case ROLE_OFFSETS:
     case ROLE_HEADS:
     case ROLE_KEYS:
+    case ROLE_GROUPS:
     case ROLE_MASK:
         return &step->marks;
     case ROLE_CARRIES:
         return &step->carries;
+    case ROLE_INITS:
+        return &step->starts;
     case ROLE_OUT:
     case ROLE_OUT_INDEX:
         return kind == SCAND_REDUCE ? &step->totals : &step->out;
     case ROLE_TOTALS:
+    case ROLE_GROUP_OFFSETS:
         return &step->totals;
     case ROLE_RUN_KEYS:
         return &step->run_keys;
     case ROLE_OTHERS:
         return &step->others;
     case ROLE_POSITIONS:
+    case ROLE_ORDER:
         return &step->positions;
     case ROLE_KEPT_COUNT:
         return &step->kept_count;
@@ -45,6 +50,16 @@ struct operand *fields_operand_of(struct step *step, const struct operand_row *r
         return operand;
     struct field *field = &operand->fields[row->field];
     return role_is_index(row->role) ? &field->index : &field->array;
+}
+
+void fields_change_arrays(array_change *change, struct operand *operand, uint64_t argument)
+{
+    if (!operand->fields)
+        change(operand, argument);
+    for (uint32_t i = 0; i < operand->field_count; i++) {
+        change(&operand->fields[i].array, argument);
+        change(&operand->fields[i].index, argument);
+    }
 }
 
 static bool is_field(const struct request *request, const struct operand_row *row)

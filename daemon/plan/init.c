@@ -41,8 +41,6 @@ int init_step(const struct request *request, struct step *step, scand_error *err
     step->has_init = request->has_init;
     if (!request->has_init)
         return 0;
-    if (step->op->rules & OP_POSITIONS)
-        return fail(err, SCAND_ERR_INVALID, "init: %s takes none", step->op->name);
     const struct user_op *user = step->op->user;
     if (user && !(request->init_type && user_sole_type(&user->acc)))
         return copy_record(request, &user->acc, (uint8_t *)step->init, err);

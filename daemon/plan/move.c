@@ -1,4 +1,4 @@
-/* Steps that only move elements: copies, selects and repeats. */
+/* Steps that only move elements: copies, selects, repeats and group jobs. */
 #include "common/util.h"
 #include "daemon/plan/passes.h"
 
@@ -32,7 +32,7 @@ static bool is_packed(const struct operand *operand, uint32_t size)
     return !operand->fields && operand->layout.wrap_count == 0 && operand->layout.stride == size;
 }
 
-static void copy_bytes_if_able(struct step *step)
+void move_bytes_if_able(struct step *step)
 {
     if (!step->record_size || !is_packed(&step->in, step->record_size) ||
         !is_packed(&step->out, step->record_size))
@@ -61,6 +61,16 @@ static void complete_select(const struct request *request, struct step *step)
         step->op = SCAND_SUM;
 }
 
+void group_step(const struct request *request, const struct operand_table *table, struct step *step)
+{
+    step->kind = STEP_GROUP;
+    step->position_type = request->order.type;
+    step->types = (struct job_types){SCAND_U8, SCAND_U64, request->group_offsets.type ? request->group_offsets.type : SCAND_U64};
+    walk_lay_out(request, table, step);
+    step->segments = (struct segments){CUT_BY_GROUPS, .period = 1, .mark_type = request->groups.type,
+                                       .count = request->segment_count + 1, .per_line = request->segment_count};
+}
+
 void move_step(const struct request *request, const struct operand_table *table, struct step *step)
 {
     step->kind = request->kind == SCAND_COPY     ? STEP_COPY
@@ -73,7 +83,7 @@ void move_step(const struct request *request, const struct operand_table *table,
         step->types = (struct job_types){0};
     }
     if (step->kind == STEP_COPY)
-        copy_bytes_if_able(step);
+        move_bytes_if_able(step);
     else if (step->kind == STEP_SELECT)
         complete_select(request, step);
     else

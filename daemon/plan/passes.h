@@ -14,10 +14,20 @@ int fields_make(const struct request *request, const struct operand_table *table
 /* What an array of a job is to an engine: its operand, or one of that's fields, or the field's index. */
 struct operand *fields_operand_of(struct step *step, const struct operand_row *row, uint32_t kind);
 
+/* Calls `change` for an operand, or for each of its fields and their indices. Some may be absent. */
+typedef void array_change(struct operand *array, uint64_t argument);
+void fields_change_arrays(array_change *change, struct operand *operand, uint64_t argument);
+
 /* ---- move.c ---- */
 
 /* The passes from here on, for a copy, a select or a repeat. */
 void move_step(const struct request *request, const struct operand_table *table, struct step *step);
+
+/* The same for a group job. */
+void group_step(const struct request *request, const struct operand_table *table, struct step *step);
+
+/* Makes a copy of packed records one of bytes. */
+void move_bytes_if_able(struct step *step);
 
 /* ---- init.c ---- */
 
@@ -28,6 +38,9 @@ int init_step(const struct request *request, struct step *step, scand_error *err
 
 /* Sets the step's count, line_length, width and every operand, for a job that runs forwards. */
 void walk_lay_out(const struct request *request, const struct operand_table *table, struct step *step);
+
+/* Leaves the arrays of a step without a width no more wraps than they need. */
+void walk_merge_step(struct step *step);
 
 /* ---- cut.c ---- */
 
@@ -46,7 +59,7 @@ bool cut_shifts_positions(const struct step *step);
 void reverse_operand(struct operand *operand, uint64_t count);
 
 /* Doing it twice changes nothing. The step's count must not be 0. Totals and keys by marks stay as they are,
- * since the last of them is known only once they have been counted: see steps.h. */
+ * since the last of them is known only once they have been counted: see backwards.c. */
 void reverse_step(struct step *step);
 
 /* ---- user.c: a user's operator gives the job its types, and may have no identity ---- */
@@ -74,5 +87,8 @@ int user_fail_for_identity(const struct step *step, scand_error *err);
 
 /* Sets step->resource, given the SCAND_ENGINE_ value that the client asked for. */
 int route_step(uint32_t engine, const struct plan_settings *settings, struct step *step, scand_error *err);
+
+/* That of one of the steps of a job whose own is `whole`. */
+enum resource route_part(enum resource whole, const struct step *step);
 
 #endif

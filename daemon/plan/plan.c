@@ -31,21 +31,22 @@ static bool runs_backwards(const struct request *request, const struct step *ste
            (request->kind == SCAND_SCAN || !step->op->commutes || step_is_monotonic(step));
 }
 
-static int plan_fold(const struct request *request, const struct operand_table *table, struct step *step,
+static int plan_fold(const struct request *request, const struct operand_table *table, struct plan *plan,
                      scand_error *err)
 {
+    struct step *step = &plan->whole;
     if (init_step(request, step, err) < 0)
         return SCAND_ERR_INVALID;
 
     step->exclusive = request->flags & SCAND_EXCLUSIVE;
     step->skip_nan = request->flags & SCAND_SKIP_NAN && type_info(step->types.in)->class >= TYPE_FLOAT;
+    step->start_type = request->inits.type;
     step->carry_count = request->carry_count;
     step->resumes = request->flags & JOB_RESUMES;
     step->suspends = request->flags & JOB_SUSPENDS;
     walk_lay_out(request, table, step);
     cut_step(request, table, step);
-    if (runs_backwards(request, step))
-        reverse_step(step);
+    plan->runs_backwards = runs_backwards(request, step);
     return user_check_identity(step, err);
 }
 
@@ -59,9 +60,14 @@ static int plan_whole(const struct request *request, const struct operand_table 
     step->index_step = 1;
     int status = fields_make(request, table, plan, err);
     if (status == 0 && request_folds(request))
-        status = plan_fold(request, table, step, err);
+        status = plan_fold(request, table, plan, err);
     else if (status == 0)
-        move_step(request, table, step);
+        (request->kind == SCAND_GROUP ? group_step : move_step)(request, table, step);
+    plan->line_count = table->line_count;
+    if (!operands_are_cut(table) && !request->segment_length)
+        plan->segment_count = request_folds(request) ? table->line_count : 0;
+    else if (table->cut != ROLE_HEADS && table->cut != ROLE_KEYS)
+        plan->segment_count = table->totals_per_line;
     if (step->kind != STEP_BYTES || step->count > 0) /* a copy onto itself touches nothing */
         find_footprint(table, &plan->footprint);
     return status;
@@ -93,7 +99,6 @@ int plan_make(const struct request *request, const struct plan_settings *setting
 
 void plan_destroy(struct plan *plan)
 {
-    if (plan->steps != &plan->whole)
-        free(plan->steps);
+    free(plan->draft);
     free(plan->fields);
 }

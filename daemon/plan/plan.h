@@ -29,9 +29,13 @@ struct footprint {
 struct plan {
     uint32_t step_count, temporary_count;
     struct step *steps;
-    struct buffer *temporaries; /* each has its size; whoever runs the plan allocates it */
+    struct buffer *temporaries; /* each has its size; whoever runs the plan allocates it. Both lists may grow */
     struct field *fields;       /* from malloc: those of `whole` */
-    struct step whole;          /* what the job asks for, and nearly always its only step */
+    struct draft *draft;  /* from malloc: the two lists, unless `whole` is the only step */
+    uint64_t line_count;
+    uint64_t segment_count; /* for the result, unless a step must count them */
+    bool runs_backwards;
+    struct step whole;          /* what the job asks for, and mostly its only step */
     struct footprint footprint; /* last, since its ranges are not cleared */
 };
 

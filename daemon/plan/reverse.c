@@ -1,17 +1,5 @@
 #include "daemon/plan/passes.h"
 
-typedef void reversal(struct operand *operand, uint64_t count);
-
-static void reverse_arrays(reversal *reverse, struct operand *operand, uint64_t count)
-{
-    if (!operand->fields)
-        reverse(operand, count);
-    for (uint32_t i = 0; i < operand->field_count; i++) {
-        reverse(&operand->fields[i].array, count);
-        reverse(&operand->fields[i].index, count);
-    }
-}
-
 static void reverse_elements(struct operand *operand, uint64_t count)
 {
     if (!operand->buffer || count < 2)
@@ -25,7 +13,7 @@ static void reverse_elements(struct operand *operand, uint64_t count)
 
 void reverse_operand(struct operand *operand, uint64_t count)
 {
-    reverse_arrays(reverse_elements, operand, count);
+    fields_change_arrays(reverse_elements, operand, count);
 }
 
 /* Side by side, the rows of each slab are reversed, and the lines keep their order. */
@@ -57,6 +45,7 @@ static void reverse_sequence(struct step *step)
         return;
     }
     reverse_operand(&step->totals, segments->count);
+    reverse_operand(&step->starts, segments->count);
     if (segments->cut == CUT_BY_OFFSETS) {
         reverse_operand(&step->marks, segments->count + 1);
         segments->is_mirrored = !segments->is_mirrored;
@@ -69,8 +58,10 @@ static void reverse_sequence(struct step *step)
 void reverse_step(struct step *step)
 {
     if (step->width) {
-        reverse_arrays(reverse_rows, &step->in, step->line_length);
-        reverse_arrays(reverse_rows, &step->out, step->line_length);
+        fields_change_arrays(reverse_rows, &step->in, step->line_length);
+        fields_change_arrays(reverse_rows, &step->out, step->line_length);
+        reverse_rows(&step->marks, step->line_length);
+        swap_masks(&step->segments);
     } else {
         reverse_sequence(step);
     }

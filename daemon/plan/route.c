@@ -31,7 +31,7 @@ static void add_traffic(struct traffic *traffic, const struct step_array *array,
 {
     const struct operand *operand = array->operand;
     bool is_stream = array->number <= OPERAND_MARKS || array->number == OPERAND_OUT ||
-                     (array->number > OPERAND_OUT && count > 1);
+                     (array->number > OPERAND_CARRIES && count > 1);
     traffic->uses_gpu_memory |= !operand->buffer->data;
     traffic->streams_host_memory |= operand->buffer->data && is_stream;
     traffic->indexes_host_memory |= operand->buffer->data && array->is_indexed;
@@ -111,7 +111,7 @@ static double gpu_ns(const struct traffic *traffic)
 
 static bool repays_the_trip(const struct step *step, const struct traffic *traffic, unsigned cpu_threads)
 {
-    return step->kind != STEP_BYTES && !traffic->indexes_host_memory &&
+    return step->kind != STEP_BYTES && step->segments.cut != CUT_BY_GROUPS && !traffic->indexes_host_memory &&
            gpu_ns(traffic) < cpu_ns(step, traffic, cpu_threads);
 }
 
@@ -146,4 +146,9 @@ int route_step(uint32_t engine, const struct plan_settings *settings, struct ste
         on_gpu = settings->prefers_gpu || repays_the_trip(step, &traffic, settings->cpu_threads);
     step->resource = !on_gpu ? RESOURCE_CORES : traffic.streams_host_memory ? RESOURCE_BUS : RESOURCE_DEVICE;
     return 0;
+}
+
+enum resource route_part(enum resource whole, const struct step *step)
+{
+    return whole == RESOURCE_BUS && !traffic_of(step).streams_host_memory ? RESOURCE_DEVICE : whole;
 }

@@ -2,6 +2,7 @@
  * independent, so any order is right; this looks for the one that keeps memory in sequence. */
 #include <string.h>
 
+#include "common/util.h"
 #include "daemon/plan/passes.h"
 
 /* One other than the axis. It is moved, flipped and merged in all arrays alike. */
@@ -133,10 +134,17 @@ static bool find_width(struct walk *walk, const struct operand_row *row)
     return true;
 }
 
+/* Side by side, the totals of all segments are first written as if they were empty, which takes a value. */
+static bool may_lack_a_total(const struct request *request)
+{
+    bool has_start = !request->user_op || request->user_op->user->has_identity || request->has_init || request->inits.buffer;
+    return !has_start && request_has_totals(request) && (request->offsets.buffer || request->groups.buffer);
+}
+
 static bool lies_side_by_side(struct walk *walk)
 {
     const struct request *request = walk->request;
-    if (walk->table->cut < ROLE_COUNT || request->extents[request->axis] < 2)
+    if (request->extents[request->axis] < 2 || may_lack_a_total(request))
         return false;
     FOR_EACH_ROW(row, walk->table)
         if ((row->role == ROLE_IN || (row->role == ROLE_OUT && request->kind != SCAND_REDUCE)) &&
@@ -204,18 +212,25 @@ static void lay_out(const struct walk *walk, const struct operand_row *row, stru
     if (extent == 0 || walk->table->line_count == 0)
         return;
 
-    /* Only a fold goes by rows, and needs a wheel for them and for slabs where one stride would do. */
-    bool has_rows = walk->is_side_by_side && request_folds(walk->request);
+    if (role_is_vector(row->role) && !role_is_index(row->role)) {
+        operand->layout.stride = extent > 1 ? row->view.strides[0] : operand->layout.stride;
+        return;
+    }
+
+    /* A fold by rows has a wheel for the axis and one for the slabs, even where one stride would do. So have lines
+     * that are cut, for the planner to work on. */
+    bool is_cut = operands_are_cut(walk->table) && walk->rank > 0;
+    bool keeps_axis = request_folds(walk->request) && (walk->is_side_by_side || is_cut);
     struct odometer odometer = {.layout = &operand->layout};
     const struct dimension *next = walk->dimensions, *end = next + walk->rank;
     if (walk->is_side_by_side) {
         add_wheel(&odometer, next->extent, stride_in(row, next));
         next++;
     }
-    if (extent > 1)
-        (has_rows ? add_wheel : add_or_lengthen_wheel)(&odometer, extent,
+    if (extent > 1 || is_cut)
+        (keeps_axis ? add_wheel : add_or_lengthen_wheel)(&odometer, extent,
                                                        row->is_indexed ? 0 : axis_stride(walk, row));
-    if (has_rows)
+    if (keeps_axis)
         add_wheel(&odometer, 1,
                   next < end ? stride_in(row, next) : (int64_t)(odometer.extent * (uint64_t)odometer.stride));
     for (; next < end; next++)
@@ -234,4 +249,26 @@ void walk_lay_out(const struct request *request, const struct operand_table *tab
     FOR_EACH_ROW(row, table)
         if (row->role != ROLE_CARRIES || step->carry_count)
             lay_out(&walk, row, fields_operand_of(step, row, request->kind));
+}
+
+static void merge_wheels(struct operand *operand, uint64_t count)
+{
+    if (operand->layout.wrap_count == 0)
+        return;
+    const struct layout wheels = operand->layout;
+    struct odometer odometer = {.layout = &operand->layout};
+    operand->layout.wrap_count = 0;
+    for (uint32_t i = 0; i <= wheels.wrap_count; i++) {
+        uint64_t extent = i < wheels.wrap_count ? wheels.wraps[i].after : count;
+        if (extent > 1)
+            add_or_lengthen_wheel(&odometer, extent, i ? wheels.wraps[i - 1].stride : wheels.stride);
+        count /= max_u64(extent, 1);
+    }
+}
+
+void walk_merge_step(struct step *step)
+{
+    for (enum operand_number number = 0; number < OPERAND_LIMIT && !step->width; number++)
+        if (step->operands[number].buffer)
+            fields_change_arrays(merge_wheels, &step->operands[number], step_element_count(step, number));
 }

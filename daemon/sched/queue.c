@@ -56,7 +56,7 @@ static void route(struct task *task)
     else if (task->readiness == RUN_NEEDS_COMPILING)
         enter_flow(task, &queue->compiles);
     else
-        enter_flow(task, &queue->flows[task->plan->whole.resource]);
+        enter_flow(task, &queue->flows[next_step(task)->resource]);
 }
 
 /* ---- Starting and retiring ---- */

@@ -68,7 +68,7 @@ TEST(columns_go_side_by_side_as_wide_as_they_merge)
     REQUIRE(plan_of(&request).width == 3);
 }
 
-TEST(neither_a_broadcast_nor_marks_go_side_by_side)
+TEST(marks_go_side_by_side_but_a_broadcast_does_not)
 {
     struct request request = SCAN_OF(SCAND_I32, 2, 2, 3, 5);
     SET_STRIDES(request.in, 0, 0, 4);
@@ -78,7 +78,7 @@ TEST(neither_a_broadcast_nor_marks_go_side_by_side)
     request = SCAN_OF(SCAND_I32, 0, 7, 3);
     request.heads = host_array(2, SCAND_BOOL);
     step = plan_of(&request);
-    REQUIRE(step.width == 0 && step.segments.cut == CUT_BY_MARKS && step.segments.period == 7);
+    REQUIRE(step.width == 3 && step.segments.cut == CUT_BY_MARKS && step.segments.count == 3);
 }
 
 TEST(single_lines_and_single_elements_take_the_simplest_cut)

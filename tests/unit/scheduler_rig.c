@@ -204,7 +204,7 @@ void rig_job(struct rig *rig, struct job *job, struct byte_range read, struct by
                         .plan = {.footprint = {2, 1, {read, written}},
                                  .step_count = 1,
                                  .steps = &job->plan.whole,
-                                 .whole.resource = RESOURCE_DEVICE},
+                                 .whole = {.resource = RESOURCE_DEVICE, .kind = STEP_SELECT}},
                         .rig = rig};
 }
 
