@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/scanctl/launch/daemon_set.h"
+#include "client/scanctl/launch/mps.h"
 #include "client/scanctl/launch/shared_daemons.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
@@ -17,17 +18,18 @@
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
 struct run_options {
-    bool is_shared;
+    bool is_shared, has_mps;
     const char *socket_path;
     const char *const *options; /* scand's */
     char **command;
 };
 
-enum { SHARED, SOCKET, OPTION_LIMIT };
+enum { SHARED, MPS, SOCKET, OPTION_LIMIT };
 
 static const struct option_spec run_option_specs[OPTION_LIMIT + 1] = {
     [SHARED] = {"--shared", .help = "the ranks of a job that each run this on a node share the daemons",
                 .repeats = true},
+    [MPS] = {"--mps", .help = "with an MPS server of its own, for programs that have CUDA contexts too"},
     [SOCKET] = {"--socket", "PATH",
                 .help = "where the first daemon listens (default: in a new temporary folder)"},
 };
@@ -62,6 +64,9 @@ static int split_arguments(struct arguments *arguments, struct run_options *run)
         return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
     run->options = (const char *const *)words;
     run->is_shared = arguments->given[SHARED];
+    run->has_mps = arguments->given[MPS];
+    if (run->has_mps && run->is_shared)
+        return complain(EXIT_USAGE, "--mps does not go with --shared");
     run->socket_path = arguments->given[SOCKET];
     return 0;
 }
@@ -119,6 +124,19 @@ static int run_private(const struct run_options *run)
     return status;
 }
 
+static int run_under_mps(const struct run_options *run)
+{
+    char folder[] = "/tmp/scanctl-XXXXXX";
+    if (!mkdtemp(folder) || rmdir(folder) < 0)
+        return complain(EXIT_NO_DAEMON, "cannot make a folder for MPS: %m");
+    FILE *mps = mps_start(folder);
+    if (!mps)
+        return EXIT_NO_DAEMON;
+    int status = run_private(run);
+    pclose(mps);
+    return status;
+}
+
 static int run_shared(const struct run_options *run)
 {
     struct membership membership;
@@ -136,7 +154,7 @@ static int scanctl_run(struct arguments *arguments)
     if (status != 0)
         return status;
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, the command would have no status */
-    return run.is_shared ? run_shared(&run) : run_private(&run);
+    return run.is_shared ? run_shared(&run) : run.has_mps ? run_under_mps(&run) : run_private(&run);
 }
 
 const struct subcommand run_command = {

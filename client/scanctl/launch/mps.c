@@ -1,0 +1,42 @@
+#include "client/scanctl/launch/mps.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "client/scanctl/support/report.h"
+
+/* Waits for the end of its input. MPS gives clients that outlive the job 5 s, and is given 10 s itself. */
+static const char janitor_script[] =
+    "trap '' HUP INT QUIT TERM USR1 USR2; exec >/dev/null 2>&1; cat; folder=$CUDA_MPS_PIPE_DIRECTORY;"
+    "read -r pid <\"$folder\"/nvidia-cuda-mps-control.pid;"
+    "echo quit -t 5 | timeout -s KILL 10 nvidia-cuda-mps-control;"
+    "for _ in $(seq 200); do grep -q '^State:.[^Z]' \"/proc/${pid:-0}/status\" || break; sleep 0.05; done;"
+    "rm -rf \"$folder\"";
+
+/* The control daemon must not hold the job's output, or die of a request for a checkpoint. */
+static const char start_script[] =
+    "trap '' USR1 USR2; log=$CUDA_MPS_LOG_DIRECTORY/start.log;"
+    "nvidia-cuda-mps-control -d </dev/null >\"$log\" 2>&1 || { head -n 1 \"$log\" >&2; exit 1; }";
+
+FILE *mps_start(const char *folder)
+{
+    FILE *janitor = NULL;
+    if (mkdir(folder, 0700) < 0 || setenv("CUDA_MPS_PIPE_DIRECTORY", folder, 1) < 0 ||
+        setenv("CUDA_MPS_LOG_DIRECTORY", folder, 1) < 0 ||
+        !(janitor = popen(janitor_script, "we"))) { /* NOLINT(cert-env33-c): the scripts are constants */
+        report("cannot start MPS in %s: %m", folder);
+    } else if (system(start_script) != 0) { /* NOLINT(cert-env33-c) */
+        report("cannot start MPS: nvidia-cuda-mps-control, which comes with the driver, failed");
+        pclose(janitor);
+        return NULL;
+    }
+    mps_join(folder);
+    return janitor;
+}
+
+/* The server has applied CUDA_VISIBLE_DEVICES already, and numbers those GPUs from 0. */
+void mps_join(const char *folder)
+{
+    setenv("CUDA_MPS_PIPE_DIRECTORY", folder, 1);
+    unsetenv("CUDA_VISIBLE_DEVICES");
+}
