@@ -15,7 +15,7 @@ module scand_c_api
     integer(c_int), parameter, public :: SCAND_HOST = 0, SCAND_DEVICE = 16, SCAND_MAPPABLE = 17
     ! Fortran could not tell C's SCAND_SCAN from the subroutine scand_scan.
     integer(c_int), parameter, public :: SCAND_KIND_SCAN = 0, SCAND_KIND_REDUCE = 1, SCAND_KIND_COPY = 2, &
-        SCAND_KIND_SELECT = 3, SCAND_KIND_REPEAT = 4
+        SCAND_KIND_SELECT = 3, SCAND_KIND_REPEAT = 4, SCAND_KIND_GROUP = 5
     integer(c_int), parameter, public :: SCAND_EXCLUSIVE = 2**8, SCAND_REVERSE = 2**9, SCAND_SKIP_NAN = 2**10, &
         SCAND_LINKED = 2**11
     integer(c_int), parameter, public :: SCAND_ENGINE_AUTO = 0, SCAND_ENGINE_CPU = 1, SCAND_ENGINE_GPU = 2
@@ -72,6 +72,8 @@ module scand_c_api
         type(scand_array) :: mask = scand_array(), others = scand_array(), positions = scand_array(), &
             kept_count = scand_array()
         integer(c_int64_t) :: room = 0, others_room = 0
+        type(scand_array) :: groups = scand_array(), order = scand_array(), group_offsets = scand_array(), &
+            inits = scand_array()
     end type
 
     type, bind(c), public :: scand_result

@@ -23,7 +23,7 @@ ERR_NO_GPU, ERR_GPU, ERR_UNTRUSTED = -8, -9, -11
 BOOL, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, C64, C128 = range(1, 16)
 OP_INPUT, OP_ACCUMULATOR, OP_OUTPUT = range(3)
 HOST, MAPPABLE = 0, 17
-SCAN, REDUCE, COPY, SELECT, REPEAT = range(5)
+SCAN, REDUCE, COPY, SELECT, REPEAT, GROUP = range(6)
 EXCLUSIVE, REVERSE, SKIP_NAN = 1 << 8, 1 << 9, 1 << 10
 ENGINE_AUTO, ENGINE_CPU, ENGINE_GPU = range(3)
 MAX_RANK, MAX_FIELDS = 8, 16
@@ -115,6 +115,10 @@ class Job(ctypes.Structure):
         ("kept_count", Array),
         ("room", c_uint64),
         ("others_room", c_uint64),
+        ("groups", Array),
+        ("order", Array),
+        ("group_offsets", Array),
+        ("inits", Array),
     )
 
 
