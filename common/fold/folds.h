@@ -2,11 +2,11 @@
  *
  * An operator is a fold, plus rules for its types. For a fold `f` and each accumulator type T that it takes:
  *
- *     f_T_acc                      what is accumulated: T itself, except for positions and float products
- *     f_T_lift(T x, index)         an element, already converted to T, as an accumulator
- *     f_T_combine(a, b)            associative; `a` is the earlier
- *     f_T_identity()               the result of folding nothing. It need not be neutral, bit for bit
- *     f_T_lower(acc)               the result, still to be converted: a T, or an i64 position */
+ *     f_T_acc                      what is accumulated: T itself, except for positions, means and float
+ * products f_T_lift(T x, index)         an element, already converted to T, as an accumulator f_T_combine(a,
+ * b)            associative; `a` is the earlier f_T_identity()               the result of folding nothing.
+ * It need not be neutral, bit for bit f_T_lower(acc)               the result, still to be converted: a T, or
+ * an i64 position */
 #ifndef SCAND_FOLDS_H
 #define SCAND_FOLDS_H
 
@@ -39,7 +39,8 @@ enum operator_rule {
     X("count",      9, sum,       SCAND_I64,  OP_OF_TRUTH)            \
     X("argmin",    10, argmin,    SCAND_I64,  OP_POSITIONS | OP_NO_INIT) \
     X("argmax",    11, argmax,    SCAND_I64,  OP_POSITIONS | OP_NO_INIT) \
-    X("logsumexp", 12, logsumexp, 0,          OP_WIDENS | OP_FLOAT_OUT)
+    X("logsumexp", 12, logsumexp, 0,          OP_WIDENS | OP_FLOAT_OUT) \
+    X("mean",      13, mean,      0,          OP_FLOAT_OUT | OP_NO_INIT)
 
 /* X(fold, the list of its accumulator types) */
 #define FOLDS(X)              \
@@ -53,7 +54,9 @@ enum operator_rule {
     X(argmin,    REAL_TYPES)    \
     X(argmax,    REAL_TYPES)    \
     X(logsumexp, FLOAT_TYPES)   \
+    X(mean,      INEXACT_TYPES) \
     X(latest,    POSITION_TYPES)
+#define INEXACT_TYPES(X, argument) FLOAT_TYPES(X, argument) COMPLEX_TYPES(X, argument)
 #define POSITION_TYPES(X, argument) X(i64, I64, argument)
 
 /* A fold whose accumulator is the value itself. `combined` is an expression in a and b. */
@@ -201,6 +204,33 @@ DEFINE_SCALED(c128)
     INLINE T prod_##T##_lower(scaled_##M acc) { return CONVERT(M, T, scaled_##M##_value(acc)); }
 FLOAT_TYPES(DEFINE_PRODUCT, f64)
 COMPLEX_TYPES(DEFINE_PRODUCT, c128)
+
+/* ---- Means. The count is an f64, so that the pair adds as one vector. The mean of nothing is 0 / 0. ---- */
+
+INLINE f64 f64_over(f64 x, f64 count) { return f64_settle(x / count); }
+INLINE c128 c128_over(c128 x, f64 count) { return c128_make(f64_over(x.re, count), f64_over(x.im, count)); }
+
+#define DEFINE_COUNTED(M)                                                                    \
+    typedef struct { M sum; f64 count; } counted_##M;                                        \
+    INLINE counted_##M counted_##M##_make(M sum, f64 count) { counted_##M x = {sum, count}; return x; }
+DEFINE_COUNTED(f64)
+DEFINE_COUNTED(c128)
+
+#define DEFINE_MEAN(T, NAME, M)                                                                      \
+    typedef counted_##M mean_##T##_acc;                                                              \
+    INLINE counted_##M mean_##T##_lift(T x, u64 index)                                               \
+    {                                                                                                \
+        (void)index;                                                                                 \
+        return counted_##M##_make(CONVERT(T, M, x), 1);                                              \
+    }                                                                                                \
+    INLINE counted_##M mean_##T##_combine(counted_##M a, counted_##M b)                              \
+    {                                                                                                \
+        return counted_##M##_make(sum_##M##_combine(a.sum, b.sum), a.count + b.count);               \
+    }                                                                                                \
+    INLINE counted_##M mean_##T##_identity(void) { return counted_##M##_make(sum_##M##_neutral(), 0); } \
+    INLINE T mean_##T##_lower(counted_##M acc) { return CONVERT(M, T, M##_over(acc.sum, acc.count)); }
+FLOAT_TYPES(DEFINE_MEAN, f64)
+COMPLEX_TYPES(DEFINE_MEAN, c128)
 
 /* ---- argmin and argmax. Lifting gives each element a rank, and the least (rank, index) wins. ---- */
 

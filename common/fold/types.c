@@ -146,6 +146,8 @@ static uint32_t default_acc(const scand_op *op, uint32_t in, uint32_t out)
         return in;
     if (op->rules & OP_OF_TRUTH && type_table[out].class >= TYPE_FLOAT) /* a narrow one would stop counting */
         return type_table[out].class == TYPE_COMPLEX ? SCAND_C128 : SCAND_F64;
+    if (op->fold == FOLD_mean) /* whatever the output is */
+        return type_table[in].class == TYPE_COMPLEX ? SCAND_C128 : SCAND_F64;
     if (!(op->rules & OP_WIDENS))
         return out;
     /* Floats that became integers one by one would each lose their fraction. */

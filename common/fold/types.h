@@ -74,7 +74,7 @@ static inline bool op_saturates(const scand_op *op, uint32_t from, uint32_t acc)
     return op->rules & OP_SATURATES && from != acc && from < SCAND_F16 && acc < SCAND_F16;
 }
 
-/* Makes the accumulator that holds one value, for a built-in operator without OP_POSITIONS. `out` has room
+/* Makes the accumulator that holds one value, for a built-in operator without OP_NO_INIT. `out` has room
  * for any. The pair of types must be one that type_converts allows. */
 void op_lift(const scand_op *op, uint32_t from, const void *value, uint32_t acc, void *out);
 

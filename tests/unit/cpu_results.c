@@ -18,7 +18,7 @@ static void draw_start(struct rig *rig)
 {
     struct step *step = &rig->step;
     bool has_positions = step->op->rules & OP_POSITIONS;
-    step->has_init = !has_positions && test_random_below(2);
+    step->has_init = !(step->op->rules & OP_NO_INIT) && test_random_below(2);
     rig_draw_accumulator(rig, step->init);
     step->carry_count = test_random_below(2) ? 0 : (uint32_t)test_random_below(4);
     for (uint32_t i = 0; i < step->carry_count; i++) {
@@ -173,6 +173,23 @@ TEST_ON_EACH_ISA(no_identity_is_folded_in)
         rig_check(&rig, engine);
         rig_free(&rig);
     }
+    engine->destroy(engine);
+}
+
+TEST(a_mean_counts_what_it_does_not_skip_and_is_nan_of_nothing)
+{
+    struct engine *engine = rig_engine(2, NULL);
+    struct rig rig;
+    init_long_scan(&rig, "mean", (struct job_types){.in = SCAND_F32}, 2ULL * TILES_PER_THREAD);
+    rig.step.skip_nan = true;
+    for (uint64_t i = 0; i < rig.step.count; i++)
+        *(f32 *)rig_element(&rig.step.in, i) = i % 2 ? (f32)i : NAN;
+    rig_run(&rig, engine);
+    const f32 *means = rig_element(&rig.step.out, 0);
+    bool is_right = CHECK(isnan(means[0]), "the mean of nothing is %g", (double)means[0]);
+    for (uint64_t i = 1, odd = 1; i < rig.step.count && is_right; odd += ++i % 2) /* n odd numbers make n^2 */
+        is_right = CHECK(means[i] == (f32)odd, "mean %d is %g", (int)i, (double)means[i]);
+    rig_free(&rig);
     engine->destroy(engine);
 }
 

@@ -195,7 +195,8 @@ static double draw_tame(const struct step *step)
 void rig_draw(const struct rig *rig, uint32_t type, void *element)
 {
     const struct step *step = &rig->step;
-    bool rounds = is_inexact(step->types.acc) && (step->op->fold == FOLD_sum || step->op->fold == FOLD_prod);
+    enum fold fold = step->op->fold;
+    bool rounds = is_inexact(step->types.acc) && (fold == FOLD_sum || fold == FOLD_prod || fold == FOLD_mean);
     double value;
     if (is_inexact(type) && step->skip_nan && test_random_below(8) == 0) {
         value = NAN;
@@ -216,7 +217,10 @@ void rig_draw_accumulator(const struct rig *rig, void *accumulator)
 {
     c128 value;
     rig_draw(rig, rig->step.types.acc, &value);
-    op_lift(rig->step.op, rig->step.types.acc, &value, rig->step.types.acc, accumulator);
+    if (rig->step.op->fold == FOLD_mean) /* a sum and a count */
+        memcpy(accumulator, (f64[]){5, 3, 2}, sizeof(counted_c128));
+    else
+        op_lift(rig->step.op, rig->step.types.acc, &value, rig->step.types.acc, accumulator);
 }
 
 void rig_fill(struct rig *rig)
@@ -275,7 +279,7 @@ void rig_init_at_random(struct rig *rig)
 void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing totals)
 {
     struct step *step = &rig->step;
-    step->has_init = !(step->op->rules & OP_POSITIONS) && test_random_below(2);
+    step->has_init = !(step->op->rules & OP_NO_INIT) && test_random_below(2);
     if (step->op->user)
         test_random_bytes(step->init, sizeof step->init);
     else

@@ -151,7 +151,7 @@ static int init_size(const scand_job *job, scand_error *err)
     struct job_types types = {.in = job->in.type, .acc = job->acc_type, .out = job->out.type};
     if (job_types_resolve(op, &types, err) < 0)
         return SCAND_ERR_INVALID;
-    if (op->rules & OP_POSITIONS)
+    if (op->rules & OP_NO_INIT)
         return fail(err, SCAND_ERR_INVALID, "init: %s takes none", op->name);
     /* The caller may well have the output's type in mind, so reading another would be a guess. */
     if (types.acc != job->acc_type && types.acc != types.out)

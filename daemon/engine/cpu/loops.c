@@ -255,29 +255,32 @@ FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
 FLOAT_TYPES(DEFINE_FLOAT_SUM, )
 COMPLEX_TYPES(DEFINE_FLOAT_SUM, )
 
-/* Once lifted, a product is one fold on all real types, and one on both complex ones. */
-DEFINE_SERIAL_LOOPS(prod_f64, prod_f64_combine)
-DEFINE_SERIAL_LOOPS(prod_c128, prod_c128_combine)
-DEFINE_QUARTERED_FOLD(prod_f64)
-DEFINE_QUARTERED_FOLD(prod_c128)
+/* Once lifted, a product or a mean is one fold on all real types, and one on both complex ones. */
+#define DEFINE_SHARED_LOOPS(m) DEFINE_SERIAL_LOOPS(m, m##_combine) DEFINE_QUARTERED_FOLD(m)
+DEFINE_SHARED_LOOPS(prod_f64)
+DEFINE_SHARED_LOOPS(prod_c128)
+DEFINE_SHARED_LOOPS(mean_f64)
+DEFINE_SHARED_LOOPS(mean_c128)
 
-#define DEFINE_PRODUCT_MONOID(T, NAME, m)                                                 \
-    static void prod_##T##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,  \
-                                    const struct indexes *indexes)                        \
-    {                                                                                     \
-        (void)indexes;                                                                    \
-        for (size_t i = 0; i < count; i++)                                                \
-            ((m##_acc *)out)[i] = prod_##T##_lift(((const T *)in)[i], 0);                 \
-    }                                                                                     \
-    static void prod_##T##_lower_all(NO_CONTEXT, const void *in, void *out, size_t count) \
-    {                                                                                     \
-        for (size_t i = 0; i < count; i++)                                                \
-            ((T *)out)[i] = prod_##T##_lower(((const m##_acc *)in)[i]);                   \
-    }                                                                                     \
-    DEFINE_MONOID(prod_##T, m, m##_fold_quarters, .lift = prod_##T##_lift_all, .lower = prod_##T##_lower_all)
+#define DEFINE_LIFTED(own, T, m)                                                     \
+    static void own##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,  \
+                               const struct indexes *indexes)                        \
+    {                                                                                \
+        (void)indexes;                                                               \
+        for (size_t i = 0; i < count; i++)                                           \
+            ((m##_acc *)out)[i] = own##_lift(((const T *)in)[i], 0);                 \
+    }                                                                                \
+    static void own##_lower_all(NO_CONTEXT, const void *in, void *out, size_t count) \
+    {                                                                                \
+        for (size_t i = 0; i < count; i++)                                           \
+            ((T *)out)[i] = own##_lower(((const m##_acc *)in)[i]);                   \
+    }                                                                                \
+    DEFINE_MONOID(own, m, m##_fold_quarters, .lift = own##_lift_all, .lower = own##_lower_all)
+#define DEFINE_PRODUCT_AND_MEAN(T, NAME, M) \
+    DEFINE_LIFTED(prod_##T, T, prod_##M) DEFINE_LIFTED(mean_##T, T, mean_##M)
 
-FLOAT_TYPES(DEFINE_PRODUCT_MONOID, prod_f64)
-COMPLEX_TYPES(DEFINE_PRODUCT_MONOID, prod_c128)
+FLOAT_TYPES(DEFINE_PRODUCT_AND_MEAN, f64)
+COMPLEX_TYPES(DEFINE_PRODUCT_AND_MEAN, c128)
 
 /* ---- Folds that choose. The leader seldom changes, so a branch that is easy to predict settles most steps,
  * and leaves ties and NaNs to combine. ---- */
