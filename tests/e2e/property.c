@@ -32,74 +32,15 @@ static const struct mix chosen_mixes[] = {
     {LINE_REDUCE, .job = {.op = REF_LOGSUMEXP, .in = SCAND_BF16}},
 };
 
-enum { FEW_MIXES = 5, MAX_MIXES = 3000, CONNECTIONS = 12 };
+enum { FEW_MIXES = 5 };
 
-/* Mixes of one form each. */
-struct menu {
-    struct mix mixes[MAX_MIXES];
-    size_t count;
-};
-
-/* The first `chosen` mixes, and `drawn` more. Good until the next call. */
+/* The first `chosen` mixes, and `drawn` more. */
 static const struct menu *menu_draw(size_t chosen, size_t drawn)
 {
-    static struct menu menu;
-    menu.count = 0;
-    for (const struct mix *mix = chosen_mixes; mix < chosen_mixes + chosen; mix++)
-        for (unsigned form = 1; form < EVERY_FORM; form *= 2)
-            if (mix->forms & form)
-                menu.mixes[menu.count++] = (struct mix){form, mix->job, .mark_size = mix->mark_size};
-    while (drawn-- > 0 && menu.count < MAX_MIXES)
-        menu.mixes[menu.count++] = mix_draw();
-    return &menu;
-}
-
-/* A daemon compiles for several connections at once. These jobs have no data, so some of them fail. */
-static void compile_ahead(const struct daemon *daemon, const struct menu *menu)
-{
-    enum { COUNT = 500, TRIES_ALONG_AXIS = 8 };
-    struct rig rigs[CONNECTIONS];
-    for (size_t i = 0; i < CONNECTIONS; i++)
-        rigs[i] = rig_create(daemon, MIB);
-    scand_result result;
-    for (size_t i = 0; i < menu->count; i++) {
-        const struct rig *rig = &rigs[i % CONNECTIONS];
-        for (int tries = menu->mixes[i].forms == ALONG_AXIS ? TRIES_ALONG_AXIS : 1; tries > 0; tries--) {
-            struct trial trial = trial_draw(&menu->mixes[i], COUNT);
-            trial_set_up(&trial, rig);
-            scand_job job = trial_job(&trial, rig);
-            while (scand_submit(rig->client, &job, 1, NULL) == 0)
-                scand_reap(rig->client, &result, 1, -1, NULL);
-        }
-    }
-    for (size_t i = 0; i < CONNECTIONS; i++)
-        while (scand_reap(rigs[i].client, &result, 1, -1, NULL) == 1)
-            CHECK(result.error.code == 0 || result.error.code == SCAND_ERR_INVALID, "%s",
-                  result.error.message);
-}
-
-/* Most trials are short, so that there can be many. In bytes of the widest array. */
-static uint64_t draw_size_limit(void)
-{
-    if (one_in(16))
-        return by_engine(MIB, 512 * KIB, 4 * MIB);
-    return by_engine(16 * KIB, 128 * KIB, 160 * KIB);
-}
-
-static void run_trials(const struct daemon *daemon, const struct menu *menu, size_t trials)
-{
-    if (test_engine() != SCAND_ENGINE_CPU)
-        compile_ahead(daemon, menu);
-    struct rig rig = rig_create(daemon, 32 * MIB);
-    for (size_t i = 0; trials > 0; i++) {
-        const struct mix *mix = &menu->mixes[i % menu->count];
-        /* There is less to vary in a single line. */
-        if (i >= menu->count && mix->forms & (LINE_SCAN | LINE_REDUCE) && !one_in(3))
-            continue;
-        struct trial trial = trial_draw(mix, length_draw(mix, draw_size_limit() / mix_widest(mix)));
-        trial_run(&trial, &rig);
-        trials--;
-    }
+    struct menu *menu = menu_of(chosen_mixes, chosen);
+    while (drawn-- > 0 && menu->count < MAX_MIXES)
+        menu->mixes[menu->count++] = mix_draw(EVERY_FORM);
+    return menu;
 }
 
 /* Lengths beside one or two slices of the widest array. */
@@ -120,7 +61,7 @@ static void run_long_trials(const struct daemon *daemon, size_t trials)
 TEST(random_jobs_match_the_reference)
 {
     const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 100));
-    run_trials(daemon_shared(), menu, by_engine(4500, 800, 1500));
+    menu_run(menu, daemon_shared(), by_engine(4500, 800, 1500));
 }
 
 /* The CPU engine's tiles are the longer. */
@@ -148,8 +89,7 @@ TEST(every_operator_is_right_past_a_tile_with_every_cut_direction_and_default_ty
             }
         }
     }
-    if (test_engine() != SCAND_ENGINE_CPU)
-        compile_ahead(daemon_shared(), &menu);
+    menu_compile(&menu, daemon_shared());
     struct rig rig = rig_create(daemon_shared(), 32 * MIB);
     for (struct mix *mix = menu.mixes; mix < menu.mixes + menu.count; mix++) {
         for (mix->direction = FORWARDS; mix->direction <= BACKWARDS; mix->direction++) {
@@ -186,7 +126,7 @@ TEST(random_jobs_match_the_reference_when_nothing_may_be_pinned)
     if (test_engine() == SCAND_ENGINE_CPU)
         test_skip("only the GPU engine pins");
     struct daemon *daemon = daemon_start("--pin-limit", "0", NULL);
-    run_trials(daemon, menu_draw(FEW_MIXES, 0), by_engine(0, 300, 400));
+    menu_run(menu_draw(FEW_MIXES, 0), daemon, by_engine(0, 300, 400));
     run_long_trials(daemon, by_engine(0, 2, 12));
 }
 

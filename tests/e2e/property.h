@@ -13,21 +13,29 @@ enum form {
     LINE_REDUCE = 1 << 1,
     BY_LENGTH = 1 << 2, /* these and the next may be scans or reduces */
     BY_OFFSETS = 1 << 3,
-    BY_MARKS = 1 << 4,   /* heads or keys, perhaps along an axis */
-    ALONG_AXIS = 1 << 5, /* many lines, not cut */
-    EVERY_FORM = (1 << 6) - 1,
+    BY_MARKS = 1 << 4,         /* heads or keys, perhaps along an axis */
+    ALONG_AXIS = 1 << 5,       /* many lines, not cut */
+    EVERY_FORM = (1 << 6) - 1, /* but those that follow */
+    BY_GROUPS = 1 << 6,
+    GROUP_SIZES = 1 << 7, /* a count without an input */
+    GROUP_JOB = 1 << 8,
+    FORM_COUNT = 9,
+    WITH_GROUPS = BY_GROUPS | GROUP_SIZES | GROUP_JOB,
+    WITH_CUTS = BY_LENGTH | BY_OFFSETS | BY_MARKS,
 };
 
 /* All that decides which kernels the GPU engine must compile for a trial. */
 struct mix {
     unsigned forms;           /* a trial has one of these */
     struct reference_job job; /* as asked: 0 for a type's default */
-    unsigned mark_size;       /* of heads and keys */
+    unsigned mark_size;       /* of heads, keys and groups */
     enum { EITHER_WAY, FORWARDS, BACKWARDS } direction;
+    bool shares_cut;     /* among many lines */
+    uint32_t inits_type; /* 0 if there are none */
 };
 
-/* The arrays of a job. A reduce writes TOTALS. */
-enum role { IN, OUT, MARKS, TOTALS, RUN_KEYS, CARRIES, ROLE_LIMIT };
+/* The arrays of a job. A reduce writes TOTALS. A group job's order is OUT, and its offsets TOTALS. */
+enum role { IN, OUT, MARKS, TOTALS, RUN_KEYS, INITS, CARRIES, ROLE_LIMIT };
 
 /* ORDINARY memory is no buffer. Trials are drawn without it. */
 enum place { HOST_A, HOST_B, DEVICE, ORDINARY, PLACE_LIMIT };
@@ -39,7 +47,9 @@ struct view {
     uint32_t type;
     unsigned size, alignment; /* of an element; 0 if the trial has no such array */
     uint64_t length;
-    bool is_flat, may_repeat; /* for trial_lay_out_views: it is 1-D in any trial; its strides may be 0 */
+    bool is_flat;    /* it is 1-D in any trial */
+    bool is_shared;  /* by all lines, through strides of 0 */
+    bool may_repeat; /* its strides may be 0; for those two, and for trial_lay_out_views */
 
     uint64_t offset;
     int64_t strides[SCAND_MAX_RANK];
@@ -62,7 +72,9 @@ enum data {
     DATA_PLATEAUS, /* terms that round, between zeros at which a sum must stand still */
 };
 
-enum cut { UNCUT, CUT_LENGTH, CUT_OFFSETS, CUT_HEADS, CUT_KEYS };
+enum cut { UNCUT, CUT_LENGTH, CUT_OFFSETS, CUT_HEADS, CUT_KEYS, CUT_GROUPS };
+
+enum key_law { KEYS_UNIFORM, KEYS_SKEWED, KEYS_ALL_IN_ONE, KEYS_SORTED, KEYS_FEW, KEY_LAW_LIMIT };
 
 enum joint {
     JOINT_NONE,    /* one job */
@@ -70,7 +82,10 @@ enum joint {
     JOINT_GATHERED /* each piece's own carry is made first; then each folds all those before it */
 };
 
-enum { MAX_PIECES = 5, MAX_SEGMENTS = 1 << 22 };
+/* Of the pieces in which the engines sort by groups, at the least. */
+enum { CHUNK_LENGTH = 12288 };
+
+enum { MAX_PIECES = 5, MAX_SEGMENTS = 1 << 22, MAX_GROUPED = 1 << 24 };
 
 /* How much of its widest array the GPU engine moves through a bounce buffer at a time. */
 #define SLICE_BYTES ((uint64_t)8 << 20)
@@ -93,7 +108,11 @@ struct trial {
     enum cut cut;
     uint64_t segment_length;
     uint64_t segments;
-    uint64_t *bounds; /* segments + 1 of them, counted through all lines. The next trial drawn reuses them */
+    /* segments + 1 of them, counted through all lines unless those share their cut. The next trial drawn
+     * reuses them, and the next two. */
+    uint64_t *bounds;
+    const uint32_t *keys, *order; /* of groups, whose bounds are then places in the order */
+    enum key_law key_law;
 
     enum joint joint;
     unsigned pieces;
@@ -124,6 +143,24 @@ static inline bool trial_has_runs(const struct trial *trial)
     return trial->cut == CUT_HEADS || trial->cut == CUT_KEYS;
 }
 
+/* Whether runs are counted, and may lack room. */
+static inline bool trial_counts_runs(const struct trial *trial)
+{
+    return trial_has_runs(trial) && (trial_has(trial, TOTALS) || trial_has(trial, INITS));
+}
+
+/* How many lines the bounds are counted through. */
+static inline uint64_t trial_bounded_lines(const struct trial *trial)
+{
+    return trial->mix.shares_cut ? 1 : trial->lines;
+}
+
+/* The position in its line of the element that lies at `place` among the bounds. */
+static inline uint64_t trial_position(const struct trial *trial, uint64_t place)
+{
+    return trial->order ? trial->order[place] : place;
+}
+
 static inline bool trial_sums_floats(const struct trial *trial)
 {
     return trial->job.op == REF_SUM && !value_type_is_integer(trial->job.acc);
@@ -140,7 +177,11 @@ static inline uint64_t piece_start(const struct trial *trial, unsigned piece)
 /* From 1 to `limit`, and as likely to have one number of digits as another. */
 uint64_t draw_scale(uint64_t limit);
 
-struct mix mix_draw(void);
+/* Of one of the forms. */
+struct mix mix_draw(unsigned forms);
+
+/* Gives it inits of some type, if its operator takes any. */
+void mix_draw_inits(struct mix *mix);
 
 /* The size of an element of the widest array that a trial of this mix may have. */
 unsigned mix_widest(const struct mix *mix);
@@ -156,6 +197,13 @@ struct trial trial_draw(const struct mix *mix, uint64_t count);
  * whatever its `bounds` now are. Totals have just enough room. */
 void trial_reshape(struct trial *trial, unsigned rank, unsigned axis, const uint64_t *extents);
 void trial_recut(struct trial *trial, uint64_t segments);
+
+/* Gives a trial by groups so many, and keys to match (property_keys.c). Without groups, no key is right. */
+void trial_regroup(struct trial *trial, uint64_t groups, enum key_law law);
+uint64_t groups_draw(const struct trial *trial);
+
+/* A key that is no group's, as a number of the keys' type. False if that type has none. */
+bool trial_draw_bad_key(const struct trial *trial, uint64_t *key);
 
 /* ---- Laying out ---- */
 
@@ -223,6 +271,25 @@ void trial_fetch(const struct trial *trial, const struct rig *rig);
 
 scand_job mix_job(const struct mix *mix);
 bool trial_uses(const struct trial *trial, enum place place);
+
+/* ---- Many trials (property_menu.c) ---- */
+
+enum { MAX_MIXES = 3000 };
+
+/* Mixes of one form each. */
+struct menu {
+    struct mix mixes[MAX_MIXES];
+    size_t count;
+};
+
+/* A mix for each form of each of these. Good until the next call. */
+struct menu *menu_of(const struct mix *mixes, size_t count);
+
+/* Has a daemon compile the mixes' kernels, several at once. */
+void menu_compile(const struct menu *menu, const struct daemon *daemon);
+
+/* Compiles, and then runs trials of each mix in turn. Most are short. */
+void menu_run(const struct menu *menu, const struct daemon *daemon, size_t trials);
 
 /* ---- Judging ---- */
 

@@ -200,9 +200,20 @@ uint64_t trial_choose_data(struct trial *trial)
 {
     const int digits = value_types[trial->job.acc].digits;
     trial->data = draw_data(&trial->job);
+    /* See draw_init. */
+    if (trial->data == DATA_FAR_FACTORS && trial->mix.inits_type && trial->mix.inits_type != trial->job.acc)
+        trial->data = DATA_EXACT_FACTORS;
     if (trial->data >= DATA_ROUNDING)
         return (uint64_t)4 << (digits / 2);
     return counts_in_floats(&trial->job) ? (uint64_t)1 << (digits - 1) : UINT64_MAX;
+}
+
+static struct value draw_start(struct source source, uint32_t type)
+{
+    source.rarity = 1;
+    return counts_in_floats(&source.trial->job)
+               ? make(test_random_below(100), 0, type)
+               : draw_value(&source, test_random_below(source.trial->length + 1), type);
 }
 
 static void draw_init(struct trial *trial)
@@ -213,11 +224,18 @@ static void draw_init(struct trial *trial)
     bool is_converted = value_converts(type, job->acc) && trial->data != DATA_FAR_FACTORS && one_in(2);
     trial->init_type = type = is_converted ? type : job->acc;
     trial->names_init_type = is_converted || (job->acc != trial->mix.job.acc && job->acc != job->out);
+    value_write(draw_start(source_draw(trial), type), trial->init);
+}
+
+static void write_inits(const struct trial *trial, uint8_t *image)
+{
+    const struct view *inits = &trial->views[INITS];
     struct source source = source_draw(trial);
-    source.rarity = 1;
-    value_write(counts_in_floats(job) ? make(test_random_below(100), 0, type)
-                                      : draw_value(&source, test_random_below(trial->length + 1), type),
-                trial->init);
+    for (uint64_t number = 0; number < trial->lines; number++) {
+        struct line line = trial_line(trial, INITS, number);
+        for (uint64_t i = 0; i < inits->length; i++)
+            value_write(draw_start(source, inits->type), image + line_at(line, i));
+    }
 }
 
 /* False if this trial could not be judged with one. Infinities, NaN and zeros act alike in any order, but not
@@ -284,6 +302,13 @@ static void write_offsets(const struct trial *trial, uint8_t *image)
         memcpy(image + line_at(line, i), &trial->bounds[i], trial->views[MARKS].size);
 }
 
+static void write_groups(const struct trial *trial, uint8_t *image)
+{
+    struct line line = trial_line(trial, MARKS, 0);
+    for (uint64_t i = 0; i < trial->length; i++)
+        memcpy(image + line_at(line, i), &(uint64_t){trial->keys[i]}, trial->views[MARKS].size);
+}
+
 static void flip_a_bit(uint8_t *mark, const struct view *marks)
 {
     /* The top bit of a part is a float's sign. */
@@ -331,7 +356,7 @@ static void write_marks(const struct trial *trial, uint8_t *image)
     const struct view *marks = &trial->views[MARKS];
     const uint64_t *bound = trial->bounds + one_in(2);
     uint8_t mark[16] = {0};
-    for (uint64_t number = 0; number < trial->lines; number++) {
+    for (uint64_t number = 0; number < trial_bounded_lines(trial); number++) {
         struct line line = trial_line(trial, MARKS, number);
         for (uint64_t i = 0; i < trial->length; i++) {
             bool starts = *bound == number * trial->length + i;
@@ -348,9 +373,14 @@ static void write_marks(const struct trial *trial, uint8_t *image)
 void trial_write_data(struct trial *trial, uint8_t *image)
 {
     draw_init(trial);
-    write_input(trial, image);
+    if (trial_has(trial, IN))
+        write_input(trial, image);
+    if (trial_has(trial, INITS))
+        write_inits(trial, image);
     if (trial->cut == CUT_OFFSETS)
         write_offsets(trial, image);
+    else if (trial->cut == CUT_GROUPS)
+        write_groups(trial, image);
     else if (trial_has_runs(trial))
         write_marks(trial, image);
 }

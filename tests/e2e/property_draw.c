@@ -27,28 +27,44 @@ static uint64_t beside(uint64_t edge)
 static unsigned draw_form(unsigned forms)
 {
     for (;;) {
-        unsigned form = forms & 1U << test_random_below((uint64_t)__builtin_popcount(EVERY_FORM));
+        unsigned form = forms & 1U << test_random_below(FORM_COUNT);
         if (form)
             return form;
     }
 }
 
-struct mix mix_draw(void)
+struct mix mix_draw(unsigned forms)
 {
     /* Sums have the most paths of their own. */
     enum reference_op op = one_in(4) ? REF_SUM : (enum reference_op)test_random_below(REF_OP_LIMIT);
     for (;;) {
-        struct mix mix = {.forms = draw_form(EVERY_FORM), .job.op = op};
-        mix.mark_size = value_types[draw_type()].size;
+        struct mix mix = {.forms = draw_form(forms), .job.op = op};
+        mix.mark_size = mix.forms & WITH_GROUPS ? 1U << test_random_below(4) : value_types[draw_type()].size;
         mix.job.in = draw_type();
+        if (mix.forms & (GROUP_SIZES | GROUP_JOB))
+            mix.job = (struct reference_job){REF_COUNT, .in = SCAND_U8};
         mix.job.acc = one_in(3) ? draw_type() : 0;
         mix.job.out = one_in(2) ? draw_type() : 0;
         mix.job.skip_nan = one_in(value_type_is_integer(mix.job.in) ? 16 : 3);
         struct reference_job job = mix.job;
         /* No bound on rounding says whether a result is zero. */
-        if (reference_resolve(&job) && !(op == REF_LOGSUMEXP && job.out == SCAND_BOOL))
+        if (reference_resolve(&job) && !(job.op == REF_LOGSUMEXP && job.out == SCAND_BOOL))
             return mix;
     }
+}
+
+static bool finds_positions(enum reference_op op)
+{
+    return op == REF_ARGMIN || op == REF_ARGMAX;
+}
+
+void mix_draw_inits(struct mix *mix)
+{
+    struct reference_job job = mix->job;
+    reference_resolve(&job);
+    uint32_t type = one_in(2) ? job.out : draw_type();
+    if (reference_takes_init(job.op) && mix->forms != GROUP_JOB)
+        mix->inits_type = value_converts(type, job.acc) ? type : job.acc;
 }
 
 unsigned mix_widest(const struct mix *mix)
@@ -56,7 +72,7 @@ unsigned mix_widest(const struct mix *mix)
     struct reference_job job = mix->job;
     reference_resolve(&job);
     uint64_t out_size = mix->forms == LINE_REDUCE ? 0 : value_types[job.out].size;
-    uint64_t mark_size = mix->forms & BY_MARKS ? mix->mark_size : 0;
+    uint64_t mark_size = mix->forms & (BY_MARKS | WITH_GROUPS) ? mix->mark_size : 0;
     return (unsigned)max_u64(value_types[job.in].size, max_u64(out_size, mark_size));
 }
 
@@ -73,7 +89,8 @@ static uint64_t draw_unit(const struct mix *mix, uint64_t limit)
                                   BLOCK_THREADS * vector,
                                   BLOCK_THREADS * thread,
                                   BLOCK_THREADS * thread,
-                                  (uint64_t)1 << test_random_below(20),
+                                  mix->forms & WITH_GROUPS ? CHUNK_LENGTH
+                                                           : (uint64_t)1 << test_random_below(20),
                                   (uint64_t)1 << test_random_below(10)};
         uint64_t unit = units[test_random_below(COUNT_OF(units))];
         if (unit <= max_u64(limit, 1))
@@ -129,9 +146,10 @@ static void draw_shape(struct trial *trial, unsigned rank, uint64_t count, uint6
     set_shape(trial, rank, axis, extents);
 }
 
-static unsigned draw_rank(unsigned form)
+static unsigned draw_rank(const struct mix *mix)
 {
-    if (form != ALONG_AXIS && !(form == BY_MARKS && one_in(3)))
+    if (!mix->shares_cut && mix->forms != ALONG_AXIS &&
+        !(mix->forms == BY_MARKS && !mix->inits_type && one_in(3)))
         return 1;
     return 2 + (unsigned)test_random_below(one_in(2) ? 2 : SCAND_MAX_RANK - 1);
 }
@@ -178,9 +196,10 @@ static void mirror_bounds(struct trial *trial, uint64_t count)
 static void draw_bounds(struct trial *trial)
 {
     static uint64_t bounds[MAX_SEGMENTS + 1];
-    const uint64_t count = trial->lines * trial->length;
+    const uint64_t count = trial_bounded_lines(trial) * trial->length;
     const bool has_empties = trial->cut == CUT_OFFSETS && !one_in(3);
-    uint64_t segments = 0, empties_left = has_empties ? draw_scale(count + 30000) : 0;
+    uint64_t segments = 0,
+             empties_left = has_empties ? draw_scale(count + 30000 / max_u64(trial->lines, 1)) : 0;
     uint64_t next_change = 0;
     struct spread spread = {0};
 
@@ -217,6 +236,8 @@ static void draw_segments(struct trial *trial, unsigned form)
     } else if (form == BY_OFFSETS || form == BY_MARKS) {
         trial->cut = form == BY_OFFSETS ? CUT_OFFSETS : one_in(2) ? CUT_HEADS : CUT_KEYS;
         draw_bounds(trial);
+    } else if (form & WITH_GROUPS) {
+        trial->cut = CUT_GROUPS;
     }
 }
 
@@ -248,14 +269,20 @@ static struct view view_of(uint32_t type)
         .type = type, .size = value_types[type].size, .alignment = value_types[type].alignment};
 }
 
+static uint32_t draw_index_type(void)
+{
+    static const uint32_t types[] = {SCAND_I32, SCAND_U32, SCAND_I64, SCAND_U64};
+    return types[test_random_below(COUNT_OF(types))];
+}
+
 static uint32_t draw_mark_type(const struct trial *trial)
 {
-    static const uint32_t offset_types[] = {SCAND_I32, SCAND_U32, SCAND_I64, SCAND_U64};
     if (trial->cut == CUT_OFFSETS)
-        return offset_types[test_random_below(COUNT_OF(offset_types))];
+        return draw_index_type();
     for (;;) {
         uint32_t type = draw_type();
-        if (value_types[type].size == trial->mix.mark_size)
+        if (value_types[type].size == trial->mix.mark_size &&
+            (trial->cut != CUT_GROUPS || value_type_is_integer(type)))
             return type;
     }
 }
@@ -265,30 +292,56 @@ static void fit_views(struct trial *trial)
     struct view *views = trial->views;
     views[IN].length = views[OUT].length = trial->length;
     views[MARKS].length = trial->cut == CUT_OFFSETS ? trial->segments + 1 : trial->length;
-    views[TOTALS].length = views[RUN_KEYS].length = trial->cut == UNCUT ? trial->pieces : trial->segments;
+    views[INITS].length = views[RUN_KEYS].length = trial->cut == UNCUT ? trial->pieces : trial->segments;
+    views[TOTALS].length = views[INITS].length + (trial->kind == SCAND_GROUP);
     views[CARRIES].length = trial->pieces;
+}
+
+static void draw_outputs(struct trial *trial, bool may_have_totals)
+{
+    struct view *views = trial->views;
+    if (trial->kind == SCAND_GROUP) {
+        uint64_t outputs = 1 + test_random_below(3);
+        views[OUT] = view_of(outputs & 1 ? draw_index_type() : 0);
+        views[TOTALS] = view_of(outputs & 2 ? draw_index_type() : 0);
+        return;
+    }
+    if (trial->kind == SCAND_SCAN)
+        views[OUT] = view_of(trial->job.out);
+    if (trial->kind == SCAND_REDUCE || (may_have_totals && !one_in(3)))
+        views[TOTALS] = view_of(trial->job.out);
+}
+
+static void draw_marks(struct trial *trial)
+{
+    struct view *marks = &trial->views[MARKS];
+    *marks = view_of(draw_mark_type(trial));
+    if (trial->cut == CUT_KEYS && trial_has(trial, TOTALS) && !one_in(3))
+        trial->views[RUN_KEYS] = *marks;
+    trial->views[RUN_KEYS].is_flat = true;
+    marks->is_flat = !trial_has_runs(trial);
+    marks->is_shared = trial_has_runs(trial) && trial->mix.shares_cut;
 }
 
 static void draw_views(struct trial *trial, bool may_have_totals)
 {
     struct view *views = trial->views;
-    views[IN] = view_of(trial->job.in);
-    if (trial->kind == SCAND_SCAN)
-        views[OUT] = view_of(trial->job.out);
-    if (trial->kind == SCAND_REDUCE || (may_have_totals && !one_in(3)))
-        views[TOTALS] = view_of(trial->job.out);
-    if (trial->bounds)
-        views[MARKS] = view_of(draw_mark_type(trial));
-    if (trial->cut == CUT_KEYS && trial_has(trial, TOTALS) && !one_in(3))
-        views[RUN_KEYS] = views[MARKS];
+    if (!(trial->mix.forms & (GROUP_SIZES | GROUP_JOB)))
+        views[IN] = view_of(trial->job.in);
+    views[INITS] = view_of(trial->mix.inits_type);
+    draw_outputs(trial, may_have_totals);
+    if (trial->cut >= CUT_OFFSETS)
+        draw_marks(trial);
     if (trial->joint != JOINT_NONE)
         views[CARRIES] = (struct view){.size = sizeof(scand_carry), .alignment = 8};
     fit_views(trial);
 
+    if (trial->cut == CUT_GROUPS)
+        trial_regroup(trial, groups_draw(trial), (enum key_law)test_random_below(KEY_LAW_LIMIT));
     if (trial_has_runs(trial) && one_in(2)) {
         uint64_t runs = trial->segments;
-        views[TOTALS].length = views[RUN_KEYS].length =
-            runs && one_in(3) ? runs - draw_scale(runs) : runs + draw_scale(1000);
+        views[TOTALS].length = views[RUN_KEYS].length = views[INITS].length =
+            runs && one_in(3) ? runs - draw_scale(runs) : runs + draw_scale(1000 / max_u64(trial->lines, 1));
     }
     enum place usual = one_in(2) ? HOST_A : DEVICE;
     for (enum role role = 0; role < ROLE_LIMIT; role++)
@@ -297,9 +350,14 @@ static void draw_views(struct trial *trial, bool may_have_totals)
 
 /* ---- The whole ---- */
 
-static bool finds_positions(const struct trial *trial)
+static uint32_t draw_kind(unsigned form, bool may_have_totals)
 {
-    return trial->job.op == REF_ARGMIN || trial->job.op == REF_ARGMAX;
+    if (form == GROUP_JOB)
+        return SCAND_GROUP;
+    if (form & (LINE_REDUCE | GROUP_SIZES))
+        return SCAND_REDUCE;
+    return form != LINE_SCAN && may_have_totals && one_in(form == BY_GROUPS ? 2 : 3) ? SCAND_REDUCE
+                                                                                     : SCAND_SCAN;
 }
 
 struct trial trial_draw(const struct mix *mix, uint64_t count)
@@ -307,20 +365,19 @@ struct trial trial_draw(const struct mix *mix, uint64_t count)
     struct trial trial = {.mix = *mix, .job = mix->job, .pieces = 1};
     REQUIRE(reference_resolve(&trial.job));
     const unsigned form = trial.mix.forms = draw_form(mix->forms);
-    const bool is_one_line = form == LINE_SCAN || form == LINE_REDUCE;
+    const bool may_be_joined = form & (LINE_SCAN | LINE_REDUCE) && !mix->inits_type;
 
     uint64_t longest = trial_choose_data(&trial);
-    draw_shape(&trial, draw_rank(form), count, longest);
-    bool may_have_totals = form != BY_MARKS || trial.rank == 1;
-    bool reduces = is_one_line ? form == LINE_REDUCE : may_have_totals && one_in(3);
-    trial.kind = reduces ? SCAND_REDUCE : SCAND_SCAN;
-    trial.flags |= !reduces && one_in(3) ? SCAND_EXCLUSIVE : 0;
+    draw_shape(&trial, draw_rank(&trial.mix), count, longest);
+    bool may_have_totals = form != BY_MARKS || trial.rank == 1 || mix->shares_cut;
+    trial.kind = draw_kind(form, may_have_totals);
+    trial.flags |= trial.kind == SCAND_SCAN && one_in(3) ? SCAND_EXCLUSIVE : 0;
     bool reverses = mix->direction == EITHER_WAY ? one_in(3) : mix->direction == BACKWARDS;
-    trial.flags |= reverses ? SCAND_REVERSE : 0;
-    trial.has_init = !finds_positions(&trial) && one_in(3);
-    if (is_one_line && finds_positions(&trial) && one_in(2))
+    trial.flags |= reverses && form != GROUP_JOB ? SCAND_REVERSE : 0;
+    trial.has_init = reference_takes_init(trial.job.op) && form != GROUP_JOB && !mix->inits_type && one_in(3);
+    if (may_be_joined && finds_positions(trial.job.op) && one_in(2))
         trial.first_index = ((uint64_t)1 << test_random_below(41)) - test_random_below(2);
-    if (is_one_line && one_in(4))
+    if (may_be_joined && one_in(4))
         draw_pieces(&trial);
     draw_segments(&trial, form);
     draw_views(&trial, may_have_totals);

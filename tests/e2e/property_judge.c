@@ -29,7 +29,8 @@ struct running_fold {
     bool has_last, may_rise[2], may_fall[2];
 };
 
-/* A segment, a piece or a whole line: elements `start` to `end`, whose total is number `slot`. */
+/* A segment, a piece or a whole line: the elements at places `start` to `end`, whose total is number `slot`.
+ */
 struct stretch {
     uint64_t start, end, slot;
 };
@@ -91,6 +92,7 @@ static bool next_segment(const struct walk *walk, struct stretch *segment)
         segment->end += min_u64(trial->segment_length, trial->length - start);
         return start < trial->length;
     case CUT_OFFSETS:
+    case CUT_GROUPS:
         segment->end = trial->bounds[min_u64(slot + 1, trial->segments)];
         return slot < trial->segments;
     default:
@@ -107,7 +109,7 @@ static uint64_t count_segments(struct walk *walk)
     const struct trial *trial = walk->trial;
     if (!trial_has_runs(trial))
         return trial->cut == UNCUT ? trial->lines : trial->segments;
-    if (!trial_has(trial, TOTALS))
+    if (!trial_counts_runs(trial) || trial->lines == 0)
         return 0;
     struct stretch run = NO_SEGMENT_YET;
     walk_to(walk, 0);
@@ -174,7 +176,8 @@ static void judge_output(const struct walk *walk, enum role role, uint64_t posit
 
 static uint64_t position_scanned(const struct trial *trial, struct stretch stretch, uint64_t step)
 {
-    return trial->flags & SCAND_REVERSE ? stretch.end - 1 - step : stretch.start + step;
+    return trial_position(trial,
+                          trial->flags & SCAND_REVERSE ? stretch.end - 1 - step : stretch.start + step);
 }
 
 static void judge_total_bits(const struct walk *walk, struct stretch stretch)
@@ -202,7 +205,7 @@ static void judge_run_key(const struct walk *walk, struct stretch run)
     put_back(walk, RUN_KEYS, run.slot);
 }
 
-/* For argmin and argmax, the stretch's first element has `first_index`. */
+/* For argmin and argmax, the stretch's first element has `first_index`, unless it is a group. */
 static void judge_stretch(const struct walk *walk, struct stretch stretch, uint64_t first_index,
                           struct running_fold *running)
 {
@@ -215,13 +218,14 @@ static void judge_stretch(const struct walk *walk, struct stretch stretch, uint6
         uint64_t i = position_scanned(trial, stretch, step);
         if (exclusive)
             judge_output(walk, OUT, i, stretch, running);
-        add_element(running, before(walk, IN, i), first_index + i - stretch.start);
+        add_element(running, trial_has(trial, IN) ? before(walk, IN, i) : &(uint8_t){1},
+                    trial->cut == CUT_GROUPS ? i : first_index + i - stretch.start);
         if (inclusive)
             judge_output(walk, OUT, i, stretch, running);
     }
     if (trial_has(trial, TOTALS))
         judge_output(walk, TOTALS, stretch.slot, stretch, running);
-    if (trial_has(trial, RUN_KEYS))
+    if (trial_has(trial, RUN_KEYS) && walk->number == 0)
         judge_run_key(walk, stretch);
 }
 
@@ -241,6 +245,9 @@ static void judge_segments(const struct walk *walk, const struct reference *fres
 {
     for (struct stretch segment = NO_SEGMENT_YET; next_segment(walk, &segment);) {
         struct running_fold running = {*fresh, .length = segment.end - segment.start};
+        if (trial_has(walk->trial, INITS))
+            reference_add_init(&running.fold,
+                               value_read(before(walk, INITS, segment.slot), walk->trial->views[INITS].type));
         judge_stretch(walk, segment, walk->trial->first_index, &running);
     }
 }
@@ -248,7 +255,9 @@ static void judge_segments(const struct walk *walk, const struct reference *fres
 static void judge_lines(struct walk *walk)
 {
     const struct trial *trial = walk->trial;
-    struct reference fresh = {.job = trial->job};
+    struct reference fresh = {.job = trial->job,
+                              .zeros_vary = trial->cut == CUT_GROUPS && trial->kind == SCAND_REDUCE &&
+                                            trial_sums_floats(trial)};
     if (trial->has_init)
         reference_add_init(&fresh, value_read(trial->init, trial->init_type));
     for (uint64_t number = 0; number < trial->lines; number++) {
@@ -258,6 +267,25 @@ static void judge_lines(struct walk *walk)
         else
             judge_pieces(walk, &fresh);
     }
+}
+
+static void judge_integer(const struct walk *walk, enum role role, uint64_t position, uint64_t wanted)
+{
+    struct value found = value_read(after(walk, role, position), walk->trial->views[role].type);
+    if (found.re != wanted)
+        trial_fail(walk->trial, walk->rig, "%s[%" PRIu64 "] is %s, not %" PRIu64,
+                   role == OUT ? "order" : "group_offsets", position, value_text(found).text, wanted);
+    put_back(walk, role, position);
+}
+
+static void judge_group_job(struct walk *walk)
+{
+    const struct trial *trial = walk->trial;
+    walk_to(walk, 0);
+    for (uint64_t i = 0; trial_has(trial, TOTALS) && i <= trial->segments; i++)
+        judge_integer(walk, TOTALS, i, trial->bounds[i]);
+    for (uint64_t i = 0; trial_has(trial, OUT) && i < trial->length; i++)
+        judge_integer(walk, OUT, i, trial->order[i]);
 }
 
 static void judge_lack_of_room(const struct trial *trial, const struct rig *rig, const scand_result *result)
@@ -286,6 +314,8 @@ uint64_t trial_judge(const struct trial *trial, const struct rig *rig, const sca
                    segments, result->segments, result->engine, result->error.message);
     if (lacks_room)
         judge_lack_of_room(trial, rig, result);
+    else if (trial->kind == SCAND_GROUP)
+        judge_group_job(&walk);
     else
         judge_lines(&walk);
     trial_check_other_bytes(trial, rig);

@@ -99,13 +99,33 @@ static void place_records(struct layout *layout, const struct record *record, un
     }
 }
 
-static void place_alone(struct layout *layout, enum role role, unsigned may_repeat)
+static void place_view(struct layout *layout, struct view *view, bool may_repeat)
 {
+    struct trial *trial = layout->trial, line = {.rank = 1, .size = trial->size};
+    struct layout flat = {.trial = &line, .odds = layout->odds};
     struct record record = {0};
-    if (!trial_has(layout->trial, role))
-        return;
-    record_add(&record, &layout->trial->views[role]);
-    place_records(layout, &record, may_repeat);
+    record_add(&record, view);
+    place_records(view->is_flat || view->is_shared ? &flat : layout, &record, may_repeat ? ~0U : 0);
+    trial->size = max_u64(trial->size, line.size);
+    if (view->is_shared) {
+        int64_t stride = view->strides[0];
+        view->strides[0] = 0;
+        view->strides[trial->axis] = stride;
+        view->omits_strides = false;
+    }
+}
+
+static void place_alone(struct layout *layout, enum role role, bool may_repeat)
+{
+    if (trial_has(layout->trial, role))
+        place_view(layout, &layout->trial->views[role], may_repeat);
+}
+
+static void place_on(struct view *view, const struct view *other)
+{
+    view->offset = other->offset;
+    view->omits_strides = other->omits_strides;
+    memcpy(view->strides, other->strides, sizeof other->strides);
 }
 
 /* The input, and the arrays of its shape, which may share its records or be the input itself. */
@@ -113,28 +133,40 @@ static void place_elements(struct layout *layout, bool in_place)
 {
     struct trial *trial = layout->trial;
     struct view *in = &trial->views[IN], *out = &trial->views[OUT];
-    bool holds_out = trial_has(trial, OUT) && !in_place && one_in(3 * layout->odds);
-    bool holds_marks = trial_has_runs(trial) && one_in(2 * layout->odds);
+    struct view *marks = &trial->views[MARKS];
+    bool holds_out = trial_has(trial, IN) && trial_has(trial, OUT) && !in_place && one_in(3 * layout->odds);
+    bool holds_marks = trial_has_runs(trial) && !marks->is_shared && one_in(2 * layout->odds);
 
     struct record record = {.alignment = in_place ? out->alignment : 1};
-    record_add(&record, in);
+    if (trial_has(trial, IN))
+        record_add(&record, in);
     if (holds_out)
         record_add(&record, out);
     if (holds_marks)
-        record_add(&record, &trial->views[MARKS]);
+        record_add(&record, marks);
 
     /* The exact data is spread thin so as to stay exact; one element all along a line would not be. */
     bool is_thin = trial->data >= DATA_EXACT_TERMS && trial->data <= DATA_FAR_FACTORS;
-    place_records(layout, &record, in_place || holds_out ? 0 : ~((unsigned)is_thin << trial->axis));
-    if (in_place) {
-        out->offset = in->offset;
-        out->omits_strides = in->omits_strides;
-        memcpy(out->strides, in->strides, sizeof in->strides);
-    } else if (!holds_out) {
-        place_alone(layout, OUT, 0);
-    }
+    if (record.field_count)
+        place_records(layout, &record, in_place || holds_out ? 0 : ~((unsigned)is_thin << trial->axis));
+    if (in_place)
+        place_on(out, in);
+    else if (!holds_out)
+        place_alone(layout, OUT, false);
     if (!holds_marks)
-        place_alone(layout, MARKS, trial_has_runs(trial) ? ~0U : 0);
+        place_alone(layout, MARKS, trial_has_runs(trial) || marks->may_repeat);
+}
+
+static void place_totals(struct layout *layout)
+{
+    struct view *totals = &layout->trial->views[TOTALS], *inits = &layout->trial->views[INITS];
+    place_alone(layout, TOTALS, false);
+    place_alone(layout, RUN_KEYS, false);
+    if (inits->size && inits->size == totals->size && inits->alignment <= totals->alignment &&
+        inits->place == totals->place && one_in(2))
+        place_on(inits, totals);
+    else
+        place_alone(layout, INITS, true);
 }
 
 static void place_carries(struct trial *trial)
@@ -149,7 +181,7 @@ static void place_carries(struct trial *trial)
 void trial_lay_out(struct trial *trial, uint64_t room)
 {
     const struct view *in = &trial->views[IN], *out = &trial->views[OUT];
-    bool in_place = in->size == out->size && in->place == out->place && one_in(2);
+    bool in_place = in->size && in->size == out->size && in->place == out->place && one_in(2);
     struct layout layout = {.trial = trial, .odds = trial->is_plain ? NEVER : 2};
     draw_order(trial, layout.order);
     do {
@@ -158,20 +190,9 @@ void trial_lay_out(struct trial *trial, uint64_t room)
         layout.odds *= 2;
         trial->size = 0;
         place_elements(&layout, in_place);
-        place_alone(&layout, TOTALS, 0);
-        place_alone(&layout, RUN_KEYS, 0);
+        place_totals(&layout);
         place_carries(trial);
     } while (trial->size > room);
-}
-
-static void place_view(struct layout *layout, struct view *view)
-{
-    struct trial line = {.rank = 1, .size = layout->trial->size};
-    struct layout flat = {.trial = &line, .odds = layout->odds};
-    struct record record = {0};
-    record_add(&record, view);
-    place_records(view->is_flat ? &flat : layout, &record, view->may_repeat ? ~0U : 0);
-    layout->trial->size = max_u64(layout->trial->size, line.size);
 }
 
 bool trial_lay_out_views(struct trial *trial, struct view *const *views, size_t count, uint64_t room)
@@ -181,7 +202,7 @@ bool trial_lay_out_views(struct trial *trial, struct view *const *views, size_t 
     for (;; layout.odds = layout.odds < 64 ? 4 * layout.odds : NEVER) {
         trial->size = 0;
         for (size_t i = 0; i < count; i++)
-            place_view(&layout, views[i]);
+            place_view(&layout, views[i], views[i]->may_repeat);
         if (trial->size <= room || layout.odds == NEVER)
             return trial->size <= room;
     }

@@ -24,9 +24,9 @@ struct recipe {
     uint8_t in_fields[SCAND_MAX_FIELDS + 1]; /* a user's structs: types of integer, up to a 0 */
     uint8_t out_fields[SCAND_MAX_FIELDS + 1];
 
-    unsigned mark_size; /* of a mask, heads or keys. A select without one goes by keep */
+    unsigned mark_size; /* of a mask, heads, keys or groups. A select without one goes by keep */
     enum access in, out;
-    bool has_init;
+    bool has_init, has_inits, shares_cut;
 };
 
 /* ---- Users' operators (property_moves_operator.c) ---- */
@@ -68,7 +68,8 @@ enum slot {
     SLOT_IN_INDEX = SCAND_MAX_FIELDS,
     SLOT_OUT = 2 * SCAND_MAX_FIELDS,
     SLOT_OUT_INDEX = 3 * SCAND_MAX_FIELDS,
-    SLOT_MARKS = 4 * SCAND_MAX_FIELDS, /* a mask, offsets, heads or keys */
+    SLOT_MARKS = 4 * SCAND_MAX_FIELDS, /* a mask, offsets, heads, keys or groups */
+    SLOT_INITS,
     SLOT_TOTALS,
     SLOT_RUN_KEYS,
     SLOT_OTHERS,
@@ -127,7 +128,7 @@ static inline bool slot_is_index(enum slot slot)
 
 static inline bool slot_is_written(enum slot slot)
 {
-    return slot >= SLOT_OUT && !slot_is_index(slot) && slot != SLOT_MARKS;
+    return slot >= SLOT_OUT && !slot_is_index(slot) && slot != SLOT_MARKS && slot != SLOT_INITS;
 }
 
 static inline bool move_indexes(const struct move *move, enum slot slot)
@@ -148,6 +149,10 @@ static inline uint64_t move_offset(const struct move *move, enum slot slot, uint
 
 /* ---- Drawing ---- */
 
+#define PADDED .in_fields = {SCAND_U8, SCAND_I64, SCAND_I16}, .out_fields = {SCAND_U32, SCAND_U8, SCAND_U16}
+#define NARROW .in_fields = {SCAND_I8, SCAND_U16}, .out_fields = {SCAND_U16, SCAND_U64}
+#define BOTH_INDEXED .in = INDEXED, .out = INDEXED
+
 /* The recipes for engines that must compile them. The first few move elements or `or` them, so the bits of a
  * result tell whose it is. */
 enum { TRACEABLE_RECIPES = 5 };
@@ -155,6 +160,9 @@ extern const struct recipe chosen_recipes[];
 extern const size_t chosen_recipe_count;
 
 struct recipe recipe_draw(void);
+
+/* A fold that the daemon does in several steps: by groups, or with a cut that many lines share. */
+struct recipe recipe_draw_by_steps(unsigned forms);
 
 /* The size of the widest element that it may have, and a length near an edge of at most about so many bytes.
  */

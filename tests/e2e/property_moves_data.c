@@ -46,6 +46,15 @@ static void draw_init(struct move *move)
         value_write(value_of_real(test_random_below(100), move->trial.job.acc), move->init);
 }
 
+static void write_inits(const struct move *move, uint8_t *image)
+{
+    const struct view *inits = &move->views[SLOT_INITS];
+    for (uint64_t line = 0; line < move->trial.lines; line++)
+        for (uint64_t i = 0; i < inits->length; i++)
+            value_write(value_of_real(test_random_below(100), inits->type),
+                        image + move_offset(move, SLOT_INITS, line, i));
+}
+
 /* ---- Indices ---- */
 
 static void write_distinct_index(const struct move *move, uint8_t *image, enum slot slot, uint64_t length)
@@ -197,7 +206,8 @@ static void plant_fault(struct move *move, uint8_t *image)
     size_t count = 0;
     for (enum slot slot = 0; slot <= SLOT_MARKS; slot++)
         if (move_has(move, slot) && move->views[slot].length > 0 &&
-            (slot == SLOT_MARKS ? move->trial.cut == CUT_OFFSETS : slot_is_index(slot)))
+            (slot == SLOT_MARKS ? move->trial.cut == CUT_OFFSETS && move->trial.lines > 0
+                                : slot_is_index(slot)))
             slots[count++] = slot;
     if (count == 0)
         return;
@@ -220,6 +230,8 @@ void move_write_data(struct move *move, uint8_t *image)
         write_numbers(move, image);
     if (move->recipe.has_init)
         draw_init(move);
+    if (move->views[SLOT_INITS].type)
+        write_inits(move, image);
     if (move_has(move, SLOT_CARRY))
         memset(element_of(move, image, SLOT_CARRY, 0), 0, sizeof(scand_carry));
 
@@ -228,6 +240,8 @@ void move_write_data(struct move *move, uint8_t *image)
             write_index(move, image, slot);
     for (uint64_t i = 0; trial->cut == CUT_OFFSETS && i <= trial->segments; i++)
         write_integer(move, image, SLOT_MARKS, i, trial->bounds[i]);
+    for (uint64_t i = 0; trial->cut == CUT_GROUPS && i < trial->length; i++)
+        write_integer(move, image, SLOT_MARKS, i, trial->keys[i]);
     if (trial_has_runs(trial))
         write_runs(move, image);
 

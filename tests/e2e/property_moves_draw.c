@@ -7,10 +7,6 @@ enum { MANY_EMPTIES = 100000 };
 
 /* ---- Recipes ---- */
 
-#define PADDED .in_fields = {SCAND_U8, SCAND_I64, SCAND_I16}, .out_fields = {SCAND_U32, SCAND_U8, SCAND_U16}
-#define NARROW .in_fields = {SCAND_I8, SCAND_U16}, .out_fields = {SCAND_U16, SCAND_U64}
-#define BOTH_INDEXED .in = INDEXED, .out = INDEXED
-
 const struct recipe chosen_recipes[] = {
     {SCAND_SELECT, .job = {.in = SCAND_I32, .out = SCAND_I32}, .mark_size = 1},
     {SCAND_REPEAT, .job = {.in = SCAND_F64, .out = SCAND_F64}},
@@ -101,6 +97,18 @@ struct recipe recipe_draw(void)
     return recipe;
 }
 
+struct recipe recipe_draw_by_steps(unsigned forms)
+{
+    struct recipe recipe = {SCAND_SCAN, mix_draw(forms).forms, .in = one_in(2) ? DIRECT : INDEXED};
+    recipe.out = one_in(2) ? DIRECT : INDEXED;
+    draw_elements(&recipe);
+    recipe.mark_size = recipe.form & (BY_MARKS | BY_GROUPS) ? 1U << test_random_below(4) : 0;
+    recipe.has_inits = recipe.job.op != REF_ARGMIN && one_in(3);
+    recipe.has_init = recipe.job.op != REF_ARGMIN && !recipe.has_inits && one_in(3);
+    recipe.shares_cut = (recipe.form != BY_GROUPS && !recipe.has_inits) || one_in(3);
+    return recipe;
+}
+
 static struct side side_of(const struct recipe *recipe, const uint8_t *fields, uint32_t type)
 {
     if (*fields)
@@ -132,7 +140,9 @@ static struct mix mix_of(const struct recipe *recipe)
                                  : recipe->kind == SCAND_REPEAT ? BY_OFFSETS
                                                                 : recipe->form,
                         .job = {REF_OR, .in = SCAND_U8 + (widest > 1) + (widest > 2) + (widest > 4)},
-                        .mark_size = recipe->mark_size};
+                        .mark_size = recipe->mark_size,
+                        .shares_cut = recipe->shares_cut,
+                        .inits_type = recipe->has_inits ? SCAND_U8 : 0};
 }
 
 uint64_t recipe_draw_length(const struct recipe *recipe, uint64_t bytes)
@@ -265,6 +275,11 @@ static void draw_fold(struct move *move)
     draw_side(move, SLOT_OUT, trial->kind == SCAND_SCAN ? trial->length : move->room);
     if (trial->kind == SCAND_SCAN && trial_has(trial, TOTALS))
         move->views[SLOT_TOTALS] = whole_view_of(&move->out, move->room);
+    if (move->recipe.has_inits)
+        move->views[SLOT_INITS] =
+            move->recipe.job.in
+                ? view_of(trial->job.acc, move->room)
+                : (struct view){.size = sizeof(struct affine), .alignment = 8, .length = move->room};
     if (trial->joint != JOINT_NONE) {
         move->seam = trial->seams[1];
         move->views[SLOT_CARRY] = (struct view){.size = sizeof(scand_carry), .alignment = 8, .length = 1};
@@ -345,7 +360,8 @@ static void draw_trial(struct move *move, uint64_t count)
     } else if (recipe->job.in) {
         REQUIRE(reference_resolve(&trial->job));
     }
-    if ((recipe->kind == SCAND_COPY || mix.forms & (LINE_SCAN | LINE_REDUCE)) && one_in(2))
+    if ((recipe->kind == SCAND_COPY || mix.forms & (LINE_SCAN | LINE_REDUCE)) && !recipe->has_inits &&
+        one_in(2))
         trial->first_index = draw_scale((uint64_t)1 << 40);
 }
 

@@ -228,17 +228,21 @@ struct fold {
     struct affine users;
 };
 
-static struct fold fold_start(const struct move *move)
+static struct fold fold_start(const struct judge *judge, uint64_t segment)
 {
+    const struct move *move = judge->move;
     struct fold fold = {.built_in.job = move->trial.job, .users = AFFINE_IDENTITY};
-    if (move->recipe.has_init && move->op)
-        fold.users = (struct affine){move->init[0], move->init[1]};
-    else if (move->recipe.has_init)
-        reference_add_init(&fold.built_in, value_read(move->init, move->trial.job.acc));
+    const void *init = move->recipe.has_init ? move->init : NULL;
+    if (move_has(move, SLOT_INITS) && segment < move->room)
+        init = judge->rig->image + move_offset(move, SLOT_INITS, judge->line, segment);
+    if (init && move->op)
+        memcpy(&fold.users, init, sizeof fold.users);
+    else if (init)
+        reference_add_init(&fold.built_in, value_read(init, move->trial.job.acc));
     return fold;
 }
 
-/* A user's load counts from the line's start, and argmin from the segment's. */
+/* A user's load counts from the line's start, and argmin from the segment's unless that is a group. */
 static void fold_add(const struct judge *judge, struct fold *fold, uint64_t start, uint64_t position)
 {
     const struct move *move = judge->move;
@@ -248,7 +252,7 @@ static void fold_add(const struct judge *judge, struct fold *fold, uint64_t star
     if (move->op)
         fold->users = affine_combine(fold->users, affine_load(&move->in.element, element, index));
     else
-        reference_add(&fold->built_in, element, index - start);
+        reference_add(&fold->built_in, element, move->trial.cut == CUT_GROUPS ? index : index - start);
 }
 
 static const uint8_t *fold_result(const struct move *move, const struct fold *fold, uint8_t *result)
@@ -264,10 +268,10 @@ static void expect_segment(struct judge *judge, uint64_t segment, uint64_t start
 {
     const struct move *move = judge->move;
     const struct trial *trial = &move->trial;
-    struct fold fold = fold_start(move);
+    struct fold fold = fold_start(judge, segment);
     uint8_t result[MAX_RECORD];
     for (uint64_t done = 0; done < end - start; done++) {
-        uint64_t i = trial->flags & SCAND_REVERSE ? end - 1 - done : start + done;
+        uint64_t i = trial_position(trial, trial->flags & SCAND_REVERSE ? end - 1 - done : start + done);
         if (trial->flags & SCAND_EXCLUSIVE)
             expect_output(judge, i, fold_result(move, &fold, result));
         fold_add(judge, &fold, start, i);
@@ -300,6 +304,8 @@ static uint64_t find_end(const struct judge *judge, uint64_t segment, uint64_t s
     const struct trial *trial = &judge->move->trial;
     if (trial->cut == CUT_OFFSETS)
         return offset_at(judge, segment + 1);
+    if (trial->cut == CUT_GROUPS)
+        return trial->bounds[segment + 1];
     if (!trial_has_runs(trial))
         return start +
                min_u64(trial->length - start, trial->cut == UNCUT ? UINT64_MAX : trial->segment_length);
@@ -311,16 +317,19 @@ static uint64_t find_end(const struct judge *judge, uint64_t segment, uint64_t s
 static uint64_t expect_fold(struct judge *judge)
 {
     const struct trial *trial = &judge->move->trial;
-    uint64_t least = trial->cut == UNCUT ? 1 : trial->cut == CUT_OFFSETS ? trial->segments : 0, total = 0;
+    bool is_counted = trial->cut == CUT_OFFSETS || trial->cut == CUT_GROUPS;
+    uint64_t least = trial->cut == UNCUT ? 1 : is_counted ? trial->segments : 0, segment = 0;
     for (judge->line = 0; judge->line < trial->lines; judge->line++) {
-        for (uint64_t segment = 0, start = 0, end; start < trial->length || segment < least; start = end) {
+        segment = 0;
+        for (uint64_t start = 0, end; start < trial->length || segment < least; start = end) {
             end = find_end(judge, segment, start);
             expect_segment(judge, segment++, start, end);
-            total++;
         }
     }
     excuse(judge, SLOT_CARRY);
-    return trial_has_runs(trial) && !trial_has(trial, TOTALS) ? 0 : total;
+    if (trial_has_runs(trial))
+        return trial_counts_runs(trial) ? segment : 0;
+    return trial->cut == UNCUT ? trial->lines : trial->segments;
 }
 
 /* ---- Faults ---- */
@@ -405,9 +414,10 @@ static void check_results(struct judge *judge, const scand_result *result)
     bool is_short = error->code == SCAND_ERR_INVALID && strstr(error->message, "room");
     if (error->code != 0 && !is_short)
         move_fail(move, "%d %s", error->code, error->message);
-    /* A job that fails is not copied back to ordinary memory, and a reverse one counts its runs first. */
-    judge->may_be_unwritten =
-        is_short && (move_places(move) >> ORDINARY & 1 || move->trial.flags & SCAND_REVERSE);
+    /* A job that fails is not copied back to ordinary memory, and one of several steps counts its runs first.
+     */
+    bool has_steps = move->trial.flags & SCAND_REVERSE || move->recipe.shares_cut || move->recipe.has_inits;
+    judge->may_be_unwritten = is_short && (move_places(move) >> ORDINARY & 1 || has_steps);
     uint64_t segments = expect[move->trial.kind](judge);
     if (result->segments != segments || is_short != lacks_room(move, segments))
         move_fail(move, "the result should count %" PRIu64 ", and has %" PRIu64 " and: %d %s", segments,

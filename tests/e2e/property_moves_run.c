@@ -68,15 +68,17 @@ static void describe_segments(const struct piece *piece, scand_job *job)
 {
     const struct move *move = piece->move;
     enum cut cut = move->trial.cut;
-    *(cut == CUT_OFFSETS ? &job->offsets
-      : cut == CUT_HEADS ? &job->heads
-                         : &job->keys) = array_at(piece, SLOT_MARKS, 0);
+    *(cut == CUT_OFFSETS  ? &job->offsets
+      : cut == CUT_HEADS  ? &job->heads
+      : cut == CUT_GROUPS ? &job->groups
+                          : &job->keys) = array_at(piece, SLOT_MARKS, 0);
     job->segment_length = move->trial.segment_length;
     job->totals = array_at(piece, SLOT_TOTALS, 0);
     job->run_keys = array_at(piece, SLOT_RUN_KEYS, 0);
-    if (cut == CUT_OFFSETS)
+    job->inits = array_at(piece, SLOT_INITS, 0);
+    if (cut == CUT_OFFSETS || cut == CUT_GROUPS)
         job->segment_count = move->trial.segments;
-    else if (trial_has_runs(&move->trial) && trial_has(&move->trial, TOTALS))
+    else if (trial_counts_runs(&move->trial))
         job->segment_count = move->room;
 }
 
@@ -222,8 +224,8 @@ void recipes_compile(const struct daemon *daemon, const struct recipe *recipes, 
 
 const char *move_array_name(const struct move *move, enum slot slot)
 {
-    static const char *const names[] = {"marks",     "totals",     "run_keys", "others",
-                                        "positions", "kept_count", "carry"};
+    static const char *const names[] = {"marks",  "inits",     "totals",     "run_keys",
+                                        "others", "positions", "kept_count", "carry"};
     static char name[32];
     if (slot >= SLOT_MARKS)
         return names[slot - SLOT_MARKS];

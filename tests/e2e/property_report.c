@@ -7,7 +7,7 @@
 
 enum { SHOWN = 12 };
 
-const char *const role_names[] = {"in", "out", "marks", "totals", "run_keys", "carries"};
+const char *const role_names[] = {"in", "out", "marks", "totals", "run_keys", "inits", "carries"};
 const char *const place_names[] = {"host buffer A", "host buffer B", "the device buffer", "ordinary memory"};
 
 static void print_numbers(const char *label, const uint64_t *numbers, uint64_t count)
@@ -23,7 +23,10 @@ static void print_job(const struct trial *trial)
     const struct reference_job *job = &trial->job;
     printf("%s%s%s%s %s of %s, in %s%s, into %s%s\n", trial->flags & SCAND_EXCLUSIVE ? "exclusive " : "",
            trial->flags & SCAND_REVERSE ? "reverse " : "", job->skip_nan ? "skip-nan " : "",
-           reference_op_names[job->op], trial->kind == SCAND_SCAN ? "scan" : "reduce",
+           reference_op_names[job->op],
+           trial->kind == SCAND_SCAN    ? "scan"
+           : trial->kind == SCAND_GROUP ? "group job"
+                                        : "reduce",
            value_types[job->in].name, value_types[job->acc].name, trial->mix.job.acc ? "" : " (default)",
            value_types[job->out].name, trial->mix.job.out ? "" : " (default)");
     if (trial->has_init)
@@ -40,7 +43,13 @@ void trial_print_shape(const struct trial *trial)
     print_numbers(" of extents", trial->extents, trial->rank);
     if (trial->cut == CUT_LENGTH)
         printf("  segments of length %" PRIu64 "\n", trial->segment_length);
-    if (trial->bounds) {
+    if (trial->cut == CUT_GROUPS) {
+        static const char *const laws[] = {"uniform", "skewed", "all in one", "sorted", "few"};
+        printf("  %" PRIu64 " groups, %s:", trial->segments, laws[trial->key_law]);
+        for (uint64_t i = 0; i < trial->length && i < SHOWN; i++)
+            printf(" %u", trial->keys[i]);
+        printf(trial->length > SHOWN ? " ...\n" : "\n");
+    } else if (trial->bounds) {
         printf("  %" PRIu64 " segments by %s", trial->segments,
                trial->cut == CUT_OFFSETS ? "offsets"
                : trial->cut == CUT_HEADS ? "heads"
@@ -86,7 +95,8 @@ void trial_fail(const struct trial *trial, const struct rig *rig, const char *fo
     for (enum role role = 0; role < ROLE_LIMIT; role++)
         if (trial_has(trial, role))
             view_print(trial, &trial->views[role], role_names[role]);
-    print_data(trial, rig);
+    if (trial_has(trial, IN))
+        print_data(trial, rig);
     test_failed(__FILE__, __LINE__, "%s", message);
     test_abandon();
 }

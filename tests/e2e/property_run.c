@@ -119,9 +119,23 @@ static void describe_segments(const struct trial *trial, const struct rig *rig, 
         job->heads = marks;
     else if (trial->cut == CUT_KEYS)
         job->keys = marks;
-    if (trial->cut == CUT_OFFSETS || (trial_has_runs(trial) && trial_has(trial, TOTALS)))
-        job->segment_count = trial->views[TOTALS].length;
+    else if (trial->cut == CUT_GROUPS)
+        job->groups = marks;
+    if (trial->cut == CUT_OFFSETS || trial->cut == CUT_GROUPS || trial_counts_runs(trial))
+        job->segment_count = trial->views[INITS].length;
     job->run_keys = array_at(trial, rig, RUN_KEYS, 0, 0);
+    job->inits = array_at(trial, rig, INITS, 0, trial->views[INITS].type);
+}
+
+static scand_job group_job(const struct trial *trial, const struct rig *rig)
+{
+    scand_job job = {.kind = SCAND_GROUP,
+                     .engine = test_engine(),
+                     .extents = {trial->length},
+                     .order = array_at(trial, rig, OUT, 0, trial->views[OUT].type),
+                     .group_offsets = array_at(trial, rig, TOTALS, 0, trial->views[TOTALS].type)};
+    describe_segments(trial, rig, &job);
+    return job;
 }
 
 /* A piece as a job of its own, without init or carries. */
@@ -155,7 +169,7 @@ static scand_job bare_job(const struct trial *trial, const struct rig *rig, unsi
 
 static scand_job piece_job(const struct trial *trial, const struct rig *rig, unsigned piece)
 {
-    scand_job job = bare_job(trial, rig, piece);
+    scand_job job = trial->kind == SCAND_GROUP ? group_job(trial, rig) : bare_job(trial, rig, piece);
     if (trial->has_init && (piece == 0 || trial->joint == JOINT_GATHERED)) {
         job.init = trial->init;
         job.init_type = trial->names_init_type ? trial->init_type : 0;

@@ -12,6 +12,11 @@ static bool finds_position(enum reference_op op)
     return op == REF_ARGMIN || op == REF_ARGMAX;
 }
 
+bool reference_takes_init(enum reference_op op)
+{
+    return !finds_position(op);
+}
+
 /* ---- Types ---- */
 
 static uint32_t default_out(const struct reference_job *job)
@@ -232,7 +237,7 @@ bool reference_accepts(const struct reference *fold, const void *bytes, bool rou
     if (value_is_at(reference_result(fold), bytes))
         return true;
     /* In a complex product, even an exact one, the order of the factors decides the signs of zeros. */
-    bool zeros_vary = fold->job.op == REF_PROD && value_type_is_complex(fold->job.acc);
+    bool zeros_vary = fold->zeros_vary || (fold->job.op == REF_PROD && value_type_is_complex(fold->job.acc));
     if (!(rounds || zeros_vary) || !fold->has_value)
         return false;
 

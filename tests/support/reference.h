@@ -88,9 +88,12 @@ struct reference_job {
 /* Gives `acc` and `out` their defaults where they are 0. False if no such job can be computed. */
 bool reference_resolve(struct reference_job *job);
 
-/* The fold of one line or segment so far. Start with all but `job`, which is resolved, as zeros. */
+bool reference_takes_init(enum reference_op op);
+
+/* The fold of one line or segment so far. Start with `job`, which is resolved, and zeros. */
 struct reference {
     struct reference_job job;
+    bool zeros_vary; /* may be set, to accept a zero of either sign */
     bool has_value;
     struct value value;
     uint64_t position; /* argmin and argmax: of `value` */
