@@ -261,9 +261,9 @@ bool shell_finds(const char *program);
 /* A command that fails is a fault. */
 uint64_t shell_time(const char *command);
 
-/* ---- python.c: PyTorch and NumPy ---- */
+/* ---- python.c: PyTorch, NumPy and pandas ---- */
 
-enum library { PYTORCH, NUMPY };
+enum library { PYTORCH, NUMPY, PANDAS };
 
 /* Importing takes seconds, which this lets pass while other rows run. */
 void library_start(enum library library);
@@ -313,6 +313,10 @@ void bench_brief_command(const char *name);
 void bench_growth(const char *name);
 void bench_device_moves(const char *name);
 void bench_cpu_moves(const char *name);
+void bench_skewed_groups(const char *name);
+void bench_group_bits(const char *name);
+void bench_group_growth(const char *name);
+void bench_cpu_groups(const char *name);
 void bench_examples(const char *name);
 
 #endif

@@ -4,7 +4,7 @@
 # make chart              keeps the last run's figures, bench.csv in the build, as docs/performance.csv and .svg
 #
 # The rival is built against the toolkit's CUB and, where pip can fetch them, against the latest headers.
-# PyTorch and NumPy are those of `python3`, and cuSPARSE the toolkit's; a row whose rival is missing says so.
+# PyTorch, NumPy and pandas are those of `python3`, and cuSPARSE the toolkit's; a row whose rival is missing says so.
 # The F rows keep 2 GiB of files in $TMPDIR, or else in the build.
 # RIVAL_ARCH is the GPU to build it for; later ones compile its PTX.
 

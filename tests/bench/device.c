@@ -223,13 +223,17 @@ void bench_device(const char *name)
 
 enum { RERUNS = 19 };
 
-/* Of both signs and many magnitudes, so that their sums are rounded even in f64. */
-static void fill_unevenly(const struct part *part)
+static void fill_part_unevenly(const struct part *part)
 {
     for (uint64_t i = part->begin; i < part->end; i++) {
         uint64_t x = random_at(i);
         ((float *)part->context)[i] = (float)(int32_t)(x >> 32) * (float)(1U << x % 32);
     }
+}
+
+void fill_unevenly(void *floats, uint64_t count)
+{
+    in_parts(core_count(), count, fill_part_unevenly, floats);
 }
 
 static void scan_by_scand(uint8_t *result)
@@ -269,7 +273,7 @@ void bench_device_and_bits(const char *name)
         return;
     prepare();
     loaded = (struct task){0};
-    in_parts(core_count(), LARGE, fill_unevenly, host);
+    fill_unevenly(host, LARGE);
     copy_range(our_in, host_buffer(), 0, GIB);
     rivals[0]->copy(rival_in, host, GIB);
     struct figure figure = {name,

@@ -21,6 +21,9 @@ bool device_is_skipped(const char *name);
 
 struct target device_target(struct target on_h100);
 
+/* With f32 of both signs and many magnitudes, so that their sums are rounded even in f64. */
+void fill_unevenly(void *floats, uint64_t count);
+
 /* Good until the next call. */
 const char *cub_label(const struct rival *rival);
 

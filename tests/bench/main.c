@@ -50,6 +50,18 @@ static const struct {
     {"G4", bench_device_moves},
     {"G5", bench_device_moves},
     {"G6", bench_cpu_moves},
+    {"H1", bench_device_moves},
+    {"H1skew", bench_skewed_groups},
+    {"H2", bench_device_moves},
+    {"H2skew", bench_skewed_groups},
+    {"H3", bench_device_moves},
+    {"H3skew", bench_skewed_groups},
+    {"H3bits", bench_group_bits},
+    {"H4", bench_cpu_groups},
+    {"H5", bench_device_moves},
+    {"H5skew", bench_skewed_groups},
+    {"H6", bench_device_moves},
+    {"H7", bench_group_growth},
     {"examples", bench_examples},
     {"auto", bench_auto},
 };
@@ -166,6 +178,7 @@ int main(int argc, char **argv)
     printf("Medians. Share: of the copy rate. Wait: the client's time less the engine's.\n");
     printf("B and C sum f32. B cuts 2^28 into segments of the length shown, and Bcpu 2^26.\n");
     printf("G has about 2^28 elements of 4 bytes, and G6 2^26. We repeat by offsets, rivals by counts.\n");
+    printf("H has 2^28 elements and u32 keys on the device. H6 cuts 16384x16384 f32 about every 32.\n");
     print_heading();
     for (size_t i = 0; i < COUNT_OF(benches); i++)
         if (!has_choice || chosen[i])

@@ -57,13 +57,17 @@ void move_check_kept(const struct move *move, uint64_t kept, const char *who)
         fault("%s kept %" PRIu64 " elements, not %" PRIu64, who, kept, move->total);
 }
 
-static scand_job job_between(const struct move *move, scand_array in, scand_array out)
+scand_job move_job(const struct move *move, scand_array in, scand_array out)
 {
     scand_array inputs[MOVE_MAX_INPUTS];
     for (unsigned i = 0; i < MOVE_MAX_INPUTS; i++)
         inputs[i] = (scand_array){in.buffer, .offset = in.offset + move->input_at[i]};
     scand_job job = move->kind->job(move, inputs);
-    job.out = (scand_array){out.buffer, .offset = out.offset};
+    scand_array *first = job.kind == SCAND_GROUP ? &job.order : &job.out;
+    *first = (scand_array){out.buffer, .offset = out.offset, .type = first->type};
+    if (job.kind == SCAND_GROUP)
+        job.group_offsets = (scand_array){out.buffer, .offset = out.offset + move->count * sizeof(uint32_t),
+                                          .type = SCAND_U32};
     if (job.others_room)
         job.others = (scand_array){out.buffer, .offset = out.offset + job.room * sizeof(uint32_t)};
     return job;
@@ -79,8 +83,8 @@ struct timing move_measure(const struct move *move, scand_client *client, uint32
         fault("%s", err.message);
         return (struct timing){0};
     }
-    struct request request = {client, .job = job_between(move, in, out)};
-    request.job.op = op;
+    struct request request = {client, .job = move_job(move, in, out)};
+    request.job.op = op ? op : request.job.op;
     request.job.engine = engine;
     struct timing timing = measure_briefly(request_run, &request);
     scand_op_destroy(op);
@@ -91,21 +95,25 @@ struct timing move_measure(const struct move *move, scand_client *client, uint32
 
 /* ---- On one thread of the CPU ---- */
 
-static void bench_cpu_move(const char *name, const struct move_spec *spec)
+void move_measure_on_cpu(const struct move *move, struct row *row)
 {
     const struct fixture *fixture = fixture_with_threads(1);
+    uint8_t *in = fixture->memory, *out = in + move->in_size;
+    move_fill(move, in);
+    poison(out, move->out_size);
+    row->ours_ns =
+        move_measure(move, fixture->client, SCAND_ENGINE_CPU, scand_array_at(in, 0), scand_array_at(out, 0))
+            .ns;
+    if (row->ours_ns != 0)
+        move_check(move, out, "scand", NO_LATITUDE);
+}
+
+static void bench_cpu_move(const char *name, const struct move_spec *spec)
+{
     struct move move = move_create(spec, CPU_SIZE);
     struct row row = {name, .target.speed_up = 1};
     snprintf(row.job, sizeof row.job, "cpu %s", spec->job);
-
-    uint8_t *in = fixture->memory, *out = in + move.in_size;
-    move_fill(&move, in);
-    poison(out, move.out_size);
-    row.ours_ns =
-        move_measure(&move, fixture->client, SCAND_ENGINE_CPU, scand_array_at(in, 0), scand_array_at(out, 0))
-            .ns;
-    if (row.ours_ns != 0)
-        move_check(&move, out, "scand", NO_LATITUDE);
+    move_measure_on_cpu(&move, &row);
     measure_library_move(NUMPY, &move, &row);
     print_row(&row);
     move_destroy(&move);
@@ -114,6 +122,6 @@ static void bench_cpu_move(const char *name, const struct move_spec *spec)
 void bench_cpu_moves(const char *name)
 {
     for (const struct move_spec *spec = move_specs; spec->name; spec++)
-        if (spec->kind != &sparse_product)
+        if (spec->name[0] == 'G' && spec->kind != &sparse_product)
             bench_cpu_move(name, spec);
 }

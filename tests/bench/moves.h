@@ -1,16 +1,21 @@
-/* The G rows' work: selects, repeats, and folds of several arrays, all called moves here. Like a task, a move
- * has one region of inputs and one of outputs, and its inputs are a hash of their position. */
+/* The G and H rows' work: selects, repeats, groups, and folds of several arrays, all called moves here. Like
+ * a task, a move has one region of inputs and one of outputs, and its inputs are a hash of their position. */
 #ifndef SCAND_BENCH_MOVES_H
 #define SCAND_BENCH_MOVES_H
 
 #include "tests/bench/bench.h"
 
+enum { DEVICE_MOVE_SIZE = 1 << 28 };
 enum { MOVE_MAX_INPUTS = 4, ZERO_TO_TWO = -1, STENCIL = -2 };
+
+enum key_law { UNIFORM, ZIPF, ALL_IN_ONE };
 
 struct move {
     const struct move_kind *kind;
-    int32_t detail; /* the percentage kept; or each segment's length, POWER_LAW, ZERO_TO_TWO or STENCIL */
-    uint32_t words; /* of 32 bits, in an element of a select or a repeat */
+    int32_t detail; /* the percentage kept; or each segment's length, POWER_LAW, ZERO_TO_TWO or STENCIL; or
+                       how many groups; or an axis */
+    uint32_t words; /* of 32 bits, in an element of a select or a repeat, or in a group's key and value */
+    enum key_law law;
 
     /* Set by the kind's lay_out. Sizes and places are bytes. */
     uint64_t count;               /* of input elements; of a matrix, its rows */
@@ -25,7 +30,12 @@ struct move {
 };
 
 /* How a rival's results may differ from ours. */
-enum latitude { NO_LATITUDE, SUMMED_IN_F32, OTHERS_REVERSED };
+enum latitude {
+    NO_LATITUDE,
+    SUMMED_IN_F32,
+    AS_CUB_DOES, /* a partition's others are reversed, counts are u32, a sort has no offsets, and sums are in
+                    f32 */
+};
 
 /* The context of a kind's fill and check. */
 struct move_pass {
@@ -45,7 +55,7 @@ struct move_kind {
     /* For some of the move's `count`. */
     void (*fill)(const struct part *part), (*check)(const struct part *part);
 
-    /* The job but for `op` and `out`. It is good until the next call. */
+    /* The job but for its source's operator, and where its outputs lie. It is good until the next call. */
     scand_job (*job)(const struct move *move, const scand_array inputs[]);
 };
 
@@ -58,6 +68,29 @@ extern const struct move_kind dot_product, recurrence, sparse_product;
 
 enum { RECURRENCE_STEPS = 4096, RECURRENCE_WIDTH = 1024 };
 enum { CSR_VALUES, CSR_COLUMNS, CSR_OFFSETS, CSR_VECTOR };
+
+/* groups.c. The inputs are floats, or for a group job the numbers that CUB sorts, and then the keys. A count
+ * has only those. A group job writes its order and then its offsets. */
+extern const struct move_kind group_count, group_sort, group_sum, group_scan;
+
+static inline uint64_t group_keys_at(const struct move *move)
+{
+    return move->input_at[move->input_count - 1];
+}
+
+/* cut_lines.c: a square of f32 */
+extern const struct move_kind columns_by_heads, lines_by_offsets;
+
+/* In (0, 1]. Their sums are exact in f64. */
+static inline double fraction_at(uint64_t i)
+{
+    return (double)((random_at(i) >> 40) + 1) * 0x1p-24;
+}
+
+static inline bool is_near(double found, double exact, double tolerance)
+{
+    return found >= exact * (1 - tolerance) && found <= exact * (1 + tolerance);
+}
 
 /* ---- moves.c ---- */
 
@@ -77,6 +110,16 @@ void move_check_kept(const struct move *move, uint64_t kept, const char *who);
 /* Times the job for regions that start at `in` and `out`. */
 struct timing move_measure(const struct move *move, scand_client *client, uint32_t engine, scand_array in,
                            scand_array out);
+
+/* The job for such regions, but for its operator if that has a source. */
+scand_job move_job(const struct move *move, scand_array in, scand_array out);
+
+/* Each fills, times and checks, and gives the row our figures. The first takes one thread. */
+void move_measure_on_cpu(const struct move *move, struct row *row);
+void move_measure_on_device(const struct move *move, struct row *row); /* device_moves.c */
+
+/* After that, gives the row the time of the move's rival, if it has one. */
+void move_measure_device_rival(const struct move *move, struct row *row);
 
 /* ---- python.c ---- */
 

@@ -1,5 +1,5 @@
-/* PyTorch and NumPy as rivals. Each has a process of rival.py, started on first use, which shares a file with
- * us: we fill it, poison it and check it, as we do for every other side. */
+/* PyTorch, NumPy and pandas as rivals. Each has a process of rival.py, started on first use, which shares a
+ * file with us: we fill it, poison it and check it, as we do for every other side. */
 #include <inttypes.h>
 #include <limits.h>
 #include <spawn.h>
@@ -30,6 +30,7 @@ struct script {
 static struct script scripts[] = {
     [PYTORCH] = {"PyTorch", .module = "torch"},
     [NUMPY] = {"NumPy", .module = "numpy"},
+    [PANDAS] = {"pandas", .module = "pandas"},
 };
 
 static int share_file(struct script *script)

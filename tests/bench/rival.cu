@@ -1,4 +1,6 @@
+#include <cub/device/device_histogram.cuh>
 #include <cub/device/device_partition.cuh>
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
@@ -209,6 +211,34 @@ uint64_t select_some(rival_select *job)
     return ns;
 }
 
+/* ---- Groups ---- */
+
+__global__ void add_atomically(float *sums, const uint32_t *keys, const float *values, size_t count)
+{
+    for (size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
+        atomicAdd(sums + keys[i], values[i]);
+}
+
+uint64_t group(rival_groups *job)
+{
+    const uint32_t *keys = (const uint32_t *)job->keys;
+    uint32_t *out = (uint32_t *)job->out;
+    int count = int(job->count);
+    if (job->way == ATOMIC_SUMS)
+        return timed([&] {
+            MUST(cudaMemsetAsync(out, 0, job->groups * sizeof(float)));
+            add_atomically<<<4096, 256>>>((float *)out, keys, (const float *)job->values, count);
+        });
+    return timed_with_storage([&](void *storage, size_t &size) {
+        if (job->way == HISTOGRAM)
+            return cub::DeviceHistogram::HistogramEven(storage, size, keys, out, int(job->groups + 1), 0U,
+                                                       job->groups, count);
+        return cub::DeviceRadixSort::SortPairs(storage, size, keys, out + count,
+                                               (const uint32_t *)job->values, out, count, 0,
+                                               __builtin_ctz(job->groups));
+    });
+}
+
 /* ---- The bus ---- */
 
 __global__ void copy_vectors(uint4 *to, const uint4 *from, size_t count)
@@ -259,5 +289,5 @@ uint64_t trip(rival_trip *trip)
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) const rival rival_interface = {
-    CUB_VERSION, HAS_SEGMENTED_SCAN, allocate, pin, fill, copy, sum, least, select_some, trip,
+    CUB_VERSION, HAS_SEGMENTED_SCAN, allocate, pin, fill, copy, sum, least, select_some, group, trip,
 };

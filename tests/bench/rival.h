@@ -30,6 +30,21 @@ struct rival_select {
     bool partitions, wide_count; /* the others fill `out` from its end backwards */
 };
 
+enum rival_grouping {
+    HISTOGRAM,   /* `out` gets counts of u32 */
+    PAIR_SORT,   /* on just the keys' bits. The values are u32; `out` gets them, and then the keys */
+    ATOMIC_SUMS, /* of f32 */
+};
+
+/* The keys are u32, and the groups a power of two. */
+struct rival_groups {
+    enum rival_grouping way;
+    const void *keys, *values;
+    void *out;
+    uint64_t count;
+    uint32_t groups;
+};
+
 enum bus_way { BUS_TWO_COPIES, BUS_CHUNKS, BUS_SMALL_KERNEL, BUS_LARGE_KERNEL, BUS_WAY_LIMIT };
 
 /* Takes `size` bytes from pinned `in` to pinned `out` through the GPU, using both directions at once.
@@ -52,6 +67,7 @@ struct rival {
     uint64_t (*sum)(struct rival_sum *job);
     uint64_t (*least)(struct rival_sum *job); /* scans with examples/operators/least.c; ignores the type */
     uint64_t (*select)(struct rival_select *job);
+    uint64_t (*group)(struct rival_groups *job);
     uint64_t (*trip)(struct rival_trip *trip);
 };
 

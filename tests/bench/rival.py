@@ -1,6 +1,6 @@
-"""PyTorch, on the GPU, and NumPy, on one thread: rivals for the benchmark.
+"""PyTorch, on the GPU, and NumPy and pandas, on one thread: the benchmark's rivals.
 
-Usage: rival.py torch|numpy
+Usage: rival.py torch|numpy|pandas
 
 Descriptor 3 is a shared file: inputs in its first half, and outputs in its second.
 The first line printed is "ready VERSION", or the reason why not. After that, each
@@ -30,6 +30,7 @@ from functools import cached_property, partial
 from typing import Any
 
 SHARED_FD = 3
+ITEM_SIZES = {"bool_": 1, "int32": 4, "float32": 4, "int64": 8, "float64": 8}
 RECURRENCE_SHAPE = (-1, 4096, 1024)
 
 # Given room for the output, which it may ignore, it returns the output in pieces.
@@ -40,7 +41,7 @@ Way = Callable[[Any], list[Any]]
 class Move:
     name: str
     first: Any
-    second: Any  # a mask, offsets or more floats; None in a select by a test
+    second: Any  # a mask, offsets, keys or more floats; None in a select by a test
     out_count: int
 
 
@@ -85,6 +86,8 @@ class NumPy:
                 return [lambda _: [a.repeat(counts)]]
             case "dot":
                 return [lambda _: [a.dot(b)]]
+            case "group_sum":
+                return [lambda _: [self.module.bincount(b, a, move.out_count)]]
         return [partial(self.recur, a, b)]
 
     def selects(self, a: Any, masks: Callable[[], list[Any]]) -> list[Way]:
@@ -109,6 +112,23 @@ class NumPy:
             self.module.multiply(decay, before, after)
             self.module.add(after, added, after)
         return [out]
+
+
+class Pandas(NumPy):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pandas = importlib.import_module("pandas")
+
+    def ways(self, move: Move) -> list[Way]:
+        """Keys that are a category's codes need no hashing."""
+        keep_freed_memory()
+        values, keys = self.pandas.Series(move.first), move.second
+        codes = self.pandas.Categorical.from_codes(keys, range(keys.max() + 1))
+
+        def scan(by: Any, sort: bool, _: Any) -> list[Any]:
+            return [values.groupby(by, sort=sort, observed=False).cumsum().to_numpy()]
+
+        return [partial(scan, keys, False), partial(scan, codes, True)]
 
 
 class PyTorch:
@@ -159,7 +179,7 @@ class Server:
         self.pieces: list[Any] = []
 
     def shared(self, at: int, count: int, dtype: str) -> Any:
-        end = at + count * (1 if dtype == "bool_" else 4)
+        end = at + count * ITEM_SIZES[dtype]
         kind = getattr(self.module, dtype)
         return self.module.frombuffer(self.file[at:end], dtype=kind)
 
@@ -176,6 +196,10 @@ class Server:
         return self.next()
 
     def move(self, name: str, count: int, words: int, second_at: int, size: int) -> int:
+        if name.startswith("group_"):
+            values = self.take(0, count, "float64")
+            move = Move(name, values, self.take(second_at, count, "int64"), size // 8)
+            return self.offer(move, "float64")
         dtype = "int32" if words else "float32"
         first = self.take(0, count * max(words, 1), dtype)
         move = Move(
@@ -185,6 +209,9 @@ class Server:
             move.second = self.take(second_at, count + 1, dtype)
         elif second_at:
             move.second = self.take(second_at, count, "bool_" if words else dtype)
+        return self.offer(move, dtype)
+
+    def offer(self, move: Move, dtype: str) -> int:
         self.ways = self.library.ways(move)
         self.shared_out = self.shared(len(self.file) // 2, move.out_count, dtype)
         return len(self.ways)
@@ -230,14 +257,21 @@ def cumsum_file(numpy: Any, folder: str) -> None:
     numpy.save(f"{folder}/out.npy", numpy.cumsum(numpy.load(f"{folder}/in.npy")))
 
 
+LIBRARIES: dict[str, Callable[[], NumPy | PyTorch]] = {
+    "torch": PyTorch,
+    "numpy": NumPy,
+    "pandas": Pandas,
+}
+
+
 def main() -> None:
     try:
-        library = PyTorch() if sys.argv[1] == "torch" else NumPy()
+        library = LIBRARIES[sys.argv[1]]()
     except ImportError as error:
         print(error)
         return
     server = Server(library)
-    print("ready", library.module.__version__, flush=True)
+    print("ready", sys.modules[sys.argv[1]].__version__, flush=True)
     for line in sys.stdin:
         print(server.answer(line), flush=True)
 

@@ -80,5 +80,24 @@ const struct move_spec move_specs[] = {
 
     {"G5", "CSR f64, 27-point stencil", &sparse_product, STENCIL, .target = {0, 0.9}},
     {"G5", "CSR f64, power-law rows", &sparse_product, POWER_LAW, .target = {0, 0.9}},
+
+    {"H1", "count by 2^8 groups", &group_count, 1 << 8, 1, {0.85, 0}},
+    {"H1", "count by 2^12 groups", &group_count, 1 << 12, 1, {0.60, 0}},
+    {"H1", "count by 2^16 groups", &group_count, 1 << 16, 1, {0.12, 0}},
+
+    {"H2", "group job, 2^8 groups", &group_sort, 1 << 8, 1, {0, 1}},
+    {"H2", "group job, 2^16 groups", &group_sort, 1 << 16, 1, {0, 1}},
+    {"H2", "group job, 2^20 groups", &group_sort, 1 << 20, 1, {0, 1}},
+
+    {"H3", "f32 sums by 2^8 groups", &group_sum, 1 << 8, 1, {0.25, 0}},
+    {"H3", "f32 sums by 2^16 groups", &group_sum, 1 << 16, 1, {0.12, 0}},
+    {"H3", "f32 sums by 2^20 groups", &group_sum, 1 << 20, 1, {0.10, 0}},
+
+    {"H5", "f32 scan by 2^8 groups", &group_scan, 1 << 8, .words = 1},
+    {"H5", "f32 scan by 2^16 groups", &group_scan, 1 << 16, .words = 1},
+
+    {"H6", "scan by heads, axis 0", &columns_by_heads, .detail = 0},
+    {"H6", "reduce by offsets, axis 0", &lines_by_offsets, .detail = 0},
+    {"H6", "reduce by offsets, axis 1", &lines_by_offsets, .detail = 1},
     {0},
 };

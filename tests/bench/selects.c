@@ -73,8 +73,8 @@ static void check_partition(const struct part *part)
     for (uint64_t i = part->begin; i < part->end; i++) {
         bool kept = is_kept(move, i);
         uint64_t others = i - at;
-        uint64_t places[] = {
-            pass->latitude == OTHERS_REVERSED ? move->count - 1 - others : move->total + others, at};
+        uint64_t places[] = {pass->latitude == AS_CUB_DOES ? move->count - 1 - others : move->total + others,
+                             at};
         mistakes += ((const uint32_t *)pass->region)[places[kept]] != word_at(move, i, 0, kept);
         at += kept;
     }
