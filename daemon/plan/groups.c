@@ -156,6 +156,8 @@ static void add_sort(struct plan *plan, struct sort *sort, struct step *fold)
         count_digits(plan, &split);
         add_split(plan, sort, fold, &split, pass);
     }
+    if (!fold->totals.buffer && fold->kind == STEP_GROUP)
+        return; /* nobody wants the offsets */
     if (sort->pass_count > 1) {
         find_bounds(plan, fold);
     } else { /* a digit is a group, which begins with its first chunk */
