@@ -127,6 +127,45 @@ TEST(a_jobs_temporary_is_charged_while_it_runs)
     check_accounts_are_clear(daemon);
 }
 
+/* The groups are the even and the odd places, and every element is 1. */
+static int scan_by_groups(scand_client *client, scand_buffer *buffer, uint64_t count, uint64_t groups,
+                          scand_error *err)
+{
+    uint8_t *in = scand_buffer_data(buffer), *keys = in + count, *out = keys + count;
+    for (uint64_t i = 0; i < count; i++)
+        in[i] = 1, keys[i] = i % 2, out[i] = 0xee;
+    scand_job job = {.engine = test_engine(),
+                     .in = {.buffer = buffer, .type = SCAND_U8},
+                     .groups = {.buffer = buffer, .offset = count, .type = SCAND_U8},
+                     .out = {.buffer = buffer, .offset = 2 * count},
+                     .extents = {count},
+                     .segment_count = groups};
+    int status = scand_run(client, &job, NULL, err);
+    for (uint64_t i = 0; i < count; i++)
+        REQUIRE(out[i] == (status < 0 ? 0xee : (uint8_t)(i / 2 + 1)));
+    return status;
+}
+
+TEST(a_job_by_groups_that_cannot_have_its_temporaries_names_the_limit)
+{
+    const char *flag = test_engine() == SCAND_ENGINE_CPU ? "--client-map-limit" : "--client-device-limit";
+    struct daemon *daemon = daemon_start(flag, "2M", NULL);
+    scand_client *client;
+    scand_buffer *buffer;
+    scand_error err;
+    REQUIRE_OK(scand_connect(daemon->socket, &client, &err), err);
+    REQUIRE_OK(scand_buffer_create(client, SCAND_HOST, MIB, &buffer, &err), err);
+    const uint64_t too_large[][2] = {{MIB / 3, 5000}, {100, 1ULL << 31}};
+    for (size_t i = 0; i < 2 * COUNT_OF(too_large); i++) {
+        CHECK(scan_by_groups(client, buffer, too_large[i / 2][0], too_large[i / 2][1], &err) < 0,
+              "job %zu was allowed", i);
+        CHECK_ERROR(err, SCAND_ERR_LIMIT, flag);
+        REQUIRE_OK(scan_by_groups(client, buffer, 32 * KIB, 5000, &err), err);
+    }
+    scand_disconnect(client);
+    check_accounts_are_clear(daemon);
+}
+
 TEST(memory_that_the_machine_lacks_fails_one_request)
 {
     struct daemon *daemon = daemon_start("--device-limit", "none", NULL);

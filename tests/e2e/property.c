@@ -27,6 +27,7 @@ static const struct mix chosen_mixes[] = {
     {LINE_SCAN, .job = {.op = REF_OR, .in = SCAND_I16}},
     {LINE_SCAN, .job = {.op = REF_ANY, .in = SCAND_C128}},
     {LINE_SCAN, .job = {.op = REF_COUNT, .in = SCAND_BOOL}},
+    {LINE_SCAN, .job = {.op = REF_MEAN, .in = SCAND_F32, .skip_nan = true}},
     {LINE_REDUCE, .job = {.op = REF_AND, .in = SCAND_U32}},
     {LINE_REDUCE, .job = {.op = REF_ALL, .in = SCAND_U16}},
     {LINE_REDUCE, .job = {.op = REF_LOGSUMEXP, .in = SCAND_BF16}},

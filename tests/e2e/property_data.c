@@ -175,7 +175,8 @@ static struct source source_draw(const struct trial *trial)
 
 static enum data draw_data(const struct reference_job *job)
 {
-    bool is_arithmetic = job->op == REF_SUM || job->op == REF_PROD || job->op == REF_LOGSUMEXP;
+    bool is_arithmetic =
+        job->op == REF_SUM || job->op == REF_PROD || job->op == REF_LOGSUMEXP || job->op == REF_MEAN;
     if (value_type_is_integer(job->acc) || !is_arithmetic) {
         static const enum data best[REF_OP_LIMIT] = {
             [REF_SUM] = DATA_BITS,   [REF_PROD] = DATA_ODD,    [REF_MIN] = DATA_RAMP,

@@ -51,6 +51,7 @@ TEST(random_groups_are_folded_in_any_types_by_any_operator)
         {BY_GROUPS, .job = {REF_SUM, .in = SCAND_C128}, .mark_size = 8},
         {BY_GROUPS, .job = {REF_SUM, .in = SCAND_U8, .out = SCAND_I32}, .mark_size = 1},
         {BY_GROUPS, .job = {REF_MIN, .in = SCAND_F64, .out = SCAND_BF16, .skip_nan = true}, .mark_size = 4},
+        {BY_GROUPS, .job = {REF_MEAN, .in = SCAND_I32}, .mark_size = 4},
         {BY_GROUPS, .job = {REF_AND, .in = SCAND_U16}, .mark_size = 4},
     };
     if (test_is_simulated())

@@ -85,6 +85,24 @@ TEST(small_selects_that_clients_submit_at_once_each_get_their_own_count)
 
 /* ---- Long moves ---- */
 
+struct recipes {
+    const struct recipe *begin;
+    size_t count;
+};
+
+static const struct recipes traceable = {chosen_recipes, TRACEABLE_RECIPES};
+
+/* One line's elements are tallied or sorted, and many lines' are reached through the order. */
+static const struct recipes by_groups = {
+    (const struct recipe[]){
+        {SCAND_SCAN, BY_GROUPS, {REF_OR, .in = SCAND_U64, .out = SCAND_U64}, .mark_size = 4},
+        {SCAND_SCAN,
+         BY_GROUPS,
+         {REF_OR, .in = SCAND_U64, .out = SCAND_U64},
+         .mark_size = 4,
+         .shares_cut = true}},
+    2};
+
 static struct move long_move_draw(const struct recipe *recipe, const struct stage *stage, uint64_t bytes)
 {
     for (;;) {
@@ -107,7 +125,7 @@ static scand_result pester(const struct stage *stage, const struct stage *neighb
     return result;
 }
 
-TEST(long_moves_are_right_when_small_jobs_preempt_them)
+static void check_preemption(struct recipes recipes)
 {
     /* With a thread to themselves, small jobs preempt nothing. A job on the GPU pauses between slices, and
      * bounced ones are the shortest. */
@@ -117,11 +135,10 @@ TEST(long_moves_are_right_when_small_jobs_preempt_them)
     struct stage stage = stage_create(daemon, 16 * SLICE_BYTES), neighbour = stage_create(daemon, 0);
     struct small_select *select = scand_alloc(neighbour.rig.client, sizeof *select, NULL);
     REQUIRE(select);
-    recipes_compile(daemon, chosen_recipes, TRACEABLE_RECIPES);
+    recipes_compile(daemon, recipes.begin, recipes.count);
     stage.places = ON_HOST;
     stage.indexed_places = test_is_simulated() ? ON_DEVICE : ON_HOST;
-    for (const struct recipe *recipe = chosen_recipes; recipe < chosen_recipes + TRACEABLE_RECIPES;
-         recipe++) {
+    for (const struct recipe *recipe = recipes.begin; recipe < recipes.begin + recipes.count; recipe++) {
         struct move move =
             long_move_draw(recipe, &stage, by_engine(3 * MIB, 2 * SLICE_BYTES + MIB, 4 * SLICE_BYTES));
         struct move_job storage;
@@ -131,14 +148,23 @@ TEST(long_moves_are_right_when_small_jobs_preempt_them)
     }
 }
 
-TEST(long_moves_can_be_cancelled_and_run_again)
+TEST(long_moves_are_right_when_small_jobs_preempt_them)
+{
+    check_preemption(traceable);
+}
+
+TEST(long_folds_by_groups_are_right_when_small_jobs_preempt_them)
+{
+    check_preemption(by_groups);
+}
+
+static void check_cancellation(struct recipes recipes)
 {
     enum { JOBS = 1000 };
     struct stage stage = stage_create(daemon_shared(), 8 * SLICE_BYTES);
     stage.places = ON_HOST; /* on the device, they could all end before the cancel */
-    recipes_compile(daemon_shared(), chosen_recipes, TRACEABLE_RECIPES);
-    for (const struct recipe *recipe = chosen_recipes; recipe < chosen_recipes + TRACEABLE_RECIPES;
-         recipe++) {
+    recipes_compile(daemon_shared(), recipes.begin, recipes.count);
+    for (const struct recipe *recipe = recipes.begin; recipe < recipes.begin + recipes.count; recipe++) {
         struct move move = long_move_draw(recipe, &stage, by_engine(2 * MIB, 256 * KIB, SLICE_BYTES));
         struct move_job storage;
         const scand_job *job = prepare(&move, &stage, &storage);
@@ -161,7 +187,17 @@ TEST(long_moves_can_be_cancelled_and_run_again)
     }
 }
 
-/* ---- A client that rewrites its indices, mask or offsets during a job ---- */
+TEST(long_moves_can_be_cancelled_and_run_again)
+{
+    check_cancellation(traceable);
+}
+
+TEST(long_folds_by_groups_can_be_cancelled_and_run_again)
+{
+    check_cancellation(by_groups);
+}
+
+/* ---- A client that rewrites its indices, mask, offsets or groups during a job ---- */
 
 /* Set in every byte of the neighbour's elements, and in none of the meddler's. */
 enum { NEIGHBOURS_BIT = 0x80 };
@@ -190,6 +226,7 @@ static void meddle(const struct move *move, const struct rig *rig, enum slot slo
     const struct view *view = &move->views[slot];
     uint64_t limit = slot != SLOT_MARKS                 ? view[-SCAND_MAX_FIELDS].length
                      : move->trial.kind == SCAND_SELECT ? 2
+                     : move->trial.cut == CUT_GROUPS    ? move->trial.segments
                                                         : move->trial.length + 1;
     uint64_t first = one_in(2) ? 0 : test_random_below(view->length);
     uint64_t end = one_in(2) ? view->length : first + draw_scale(view->length - first);
@@ -280,16 +317,17 @@ static void check_meddling(struct meddling *meddling, struct move *move, enum sl
     move_check_other_bytes(move, rig);
 }
 
-static void check_meddlers(const struct daemon *daemon, unsigned indexed_places)
+static void check_meddlers(const struct daemon *daemon, unsigned indexed_places, struct recipes recipes,
+                           size_t rounds)
 {
     static const enum slot slots[] = {SLOT_MARKS, SLOT_IN_INDEX, SLOT_OUT_INDEX};
     struct meddling meddling = {stage_create(daemon, 16 * MIB), stage_create(daemon, 16 * MIB), 0};
     meddling.stage.places = meddling.neighbour.places = ON_HOST;
     meddling.stage.indexed_places = meddling.neighbour.indexed_places = indexed_places;
-    recipes_compile(daemon, chosen_recipes, TRACEABLE_RECIPES);
-    for (size_t i = 0; i < TRACEABLE_RECIPES * COUNT_OF(slots) * by_engine(2, 1, 2); i++) {
-        const struct recipe *recipe = &chosen_recipes[i % TRACEABLE_RECIPES];
-        enum slot slot = slots[i / TRACEABLE_RECIPES % COUNT_OF(slots)];
+    recipes_compile(daemon, recipes.begin, recipes.count);
+    for (size_t i = 0; i < recipes.count * COUNT_OF(slots) * rounds; i++) {
+        const struct recipe *recipe = &recipes.begin[i % recipes.count];
+        enum slot slot = slots[i / recipes.count % COUNT_OF(slots)];
         struct move move = long_move_draw(recipe, &meddling.stage, by_engine(400 * KIB, 100 * KIB, MIB));
         if (move_has(&move, slot) && move.views[slot].length > 0)
             check_meddling(&meddling, &move, slot);
@@ -299,14 +337,19 @@ static void check_meddlers(const struct daemon *daemon, unsigned indexed_places)
 
 TEST(a_client_that_rewrites_its_index_mask_or_offsets_spoils_only_its_own_result)
 {
-    check_meddlers(daemon_shared(), IN_BUFFERS);
+    check_meddlers(daemon_shared(), IN_BUFFERS, traceable, by_engine(2, 1, 2));
+}
+
+TEST(a_client_that_rewrites_its_groups_sees_none_of_its_neighbours_bytes)
+{
+    check_meddlers(daemon_shared(), IN_BUFFERS, by_groups, by_engine(8, 2, 12));
 }
 
 TEST(a_client_that_rewrites_a_bounced_index_mask_or_offsets_spoils_only_its_own_result)
 {
     if (test_engine() == SCAND_ENGINE_CPU)
         test_skip("only the GPU engine has bounce buffers");
-    check_meddlers(daemon_start("--pin-limit", "0", NULL), ON_DEVICE);
+    check_meddlers(daemon_start("--pin-limit", "0", NULL), ON_DEVICE, traceable, by_engine(2, 1, 2));
 }
 
 /* Neighbouring stretches, of a CPU tile each, go through the same places in opposite directions, so that

@@ -200,11 +200,20 @@ TEST(segments_that_are_asked_for_wrongly_are_refused)
             job.run_keys = spare);
     REFUSED(INVALID, "is not the keys' type, i32", job.kind = SCAND_REDUCE, job.keys = marks,
             job.run_keys = typed(&setup, SPARE, SCAND_U32));
-    REFUSED(INVALID, "segment_length: only a 1-D job", MATRIX(4, 4), job.segment_length = 2);
-    REFUSED(INVALID, "offsets: only a 1-D job", MATRIX(4, 4), job.offsets = marks);
-    REFUSED(INVALID, "heads: only a 1-D job can be reduced", MATRIX(4, 4), job.heads = marks,
-            job.kind = SCAND_REDUCE);
-    REFUSED(INVALID, "keys: only a 1-D job", MATRIX(4, 4), job.keys = marks, job.totals = spare);
+    REFUSED(
+        INVALID,
+        "heads: for a reduce, totals or inits all lines must have the same, but their stride in dimension 1",
+        MATRIX(4, 4), job.heads = marks, job.kind = SCAND_REDUCE);
+    REFUSED(INVALID, "keys: for a reduce, totals or inits all lines", MATRIX(4, 4), job.keys = marks,
+            job.totals = spare);
+    REFUSED(INVALID, "keys: for a reduce, totals or inits all lines", MATRIX(4, 4), job.keys = marks,
+            job.inits = marks);
+    REFUSED(INVALID, "offsets reaches outside its buffer: it ends at byte 4276", MATRIX(4, 4),
+            job.offsets = marks, job.offsets.strides = STRIDE(400), job.segment_count = 3);
+    REFUSED(INVALID, "totals reaches outside its buffer: it ends at byte 4100", MATRIX(4, 4),
+            job.segment_length = 2, job.totals = at(&setup, 4068));
+    REFUSED(LIMIT, "1073741824 lines of 1025 segments are past the limit of 2^40", MATRIX(0, 1 << 30),
+            job.offsets = marks, job.offsets.strides = STRIDE(0), job.segment_count = 1025);
     REFUSED(INVALID, "keys: a copy takes none", job.kind = SCAND_COPY, job.keys = marks);
 }
 
@@ -325,6 +334,94 @@ TEST(a_bad_repeat_is_refused)
     REFUSED(INVALID, "out.type is u32, which cannot hold 4294967296", REPEAT, job.in = NONE,
             job.out.type = SCAND_U32, job.segment_count = ((uint64_t)1 << 32) + 1);
     REFUSED(INVALID, "overlaps in", REPEAT, job.segment_count = COUNT, job.out.offset = 0);
+}
+
+#define BY_GROUPS job.groups = typed(&setup, MARKS, SCAND_I16), job.segment_count = 4
+#define GROUP \
+    job.kind = SCAND_GROUP, BY_GROUPS, job.in = job.out = NONE, job.order = typed(&setup, OUT, SCAND_I32)
+
+TEST(groups_that_are_asked_for_wrongly_are_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array spare = typed(&setup, SPARE, SCAND_I32);
+    REFUSED(INVALID, "groups.type is 0", BY_GROUPS, job.groups.type = 0);
+    REFUSED(INVALID, "groups.type is f32, but must be an integer", BY_GROUPS, job.groups.type = SCAND_F32);
+    REFUSED(INVALID, "groups reaches outside", BY_GROUPS, job.groups.offset = 4066);
+    REFUSED(INVALID, "groups.offset 3073 is not aligned", BY_GROUPS, job.groups.offset++);
+    REFUSED(INVALID, "overlaps groups", BY_GROUPS, job.groups.offset = OUT);
+    REFUSED(INVALID, "keys and groups: a job's lines are cut in one way", BY_GROUPS, job.keys = spare);
+    REFUSED(INVALID, "segment_length and groups", BY_GROUPS, job.segment_length = 2);
+    REFUSED(INVALID, "run_keys: only a job by keys", BY_GROUPS, job.kind = SCAND_REDUCE,
+            job.run_keys = spare);
+    REFUSED(INVALID, "carry_out: only one plain line can be continued, not one cut by groups", BY_GROUPS,
+            job.carry_out = spare);
+    REFUSED(INVALID, "first_index: only one plain line", BY_GROUPS, job.first_index = 1);
+    REFUSED(LIMIT, "2147483649 groups are past the limit of 2^31", BY_GROUPS,
+            job.segment_count = (1ULL << 31) + 1);
+    REFUSED(INVALID, "out reaches outside", BY_GROUPS, job.kind = SCAND_REDUCE, job.segment_count = 769);
+    REFUSED(INVALID, "overlaps in", BY_GROUPS, job.kind = SCAND_REDUCE, job.segment_count = COUNT,
+            job.out.offset = 0);
+    REFUSED(INVALID, "in is missing", BY_GROUPS, job.kind = SCAND_REDUCE, job.in = NONE);
+    REFUSED(INVALID, "in is missing", BY_GROUPS, job.op = SCAND_COUNT, job.in = NONE);
+    REFUSED(INVALID, "in is missing", job.kind = SCAND_REDUCE, job.op = SCAND_COUNT, job.in = NONE);
+    REFUSED(INVALID, "groups: a copy takes none", COPY, job.groups = spare);
+    REFUSED(INVALID, "order: a scan takes none", BY_GROUPS, job.order = spare);
+    REFUSED(INVALID, "group_offsets: a select takes none", SELECT, job.group_offsets = spare);
+}
+
+TEST(a_bad_group_job_is_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array spare = typed(&setup, SPARE, SCAND_I32);
+    scand_op *op = op_from(setup.client, "int combine(int a, int b) { return a + b; }");
+    REFUSED(INVALID, "groups is missing", GROUP, job.groups = NONE);
+    REFUSED(INVALID, "order and group_offsets are missing", GROUP, job.order = NONE);
+    REFUSED(INVALID, "in: a group job takes none", GROUP, job.in = spare);
+    REFUSED(INVALID, "out: a group job takes none", GROUP, job.out = spare);
+    REFUSED(INVALID, "offsets: a group job takes none", GROUP, job.offsets = spare);
+    REFUSED(INVALID, "op: a group job takes none", GROUP, job.op = SCAND_MAX);
+    REFUSED(INVALID, "op: a group job takes none", GROUP, job.op = op);
+    REFUSED(INVALID, "record_size: a group job takes none", GROUP, job.record_size = 4);
+    REFUSED(INVALID, "flags: a group job takes none", GROUP, job.flags = SCAND_REVERSE);
+    REFUSED(INVALID, "first_index: a group job takes none", GROUP, job.first_index = 1);
+    REFUSED(INVALID, "rank: a group job is 1-D", GROUP, MATRIX(4, 4));
+    REFUSED(LIMIT, "groups are past the limit of 2^31", GROUP, job.segment_count = too_many);
+    REFUSED(INVALID, "order.type is 0", GROUP, job.order.type = 0);
+    REFUSED(INVALID, "order.type is u16, but must be", GROUP, job.order.type = SCAND_U16);
+    REFUSED(INVALID, "group_offsets.type is f64, but must be", GROUP,
+            job.group_offsets = typed(&setup, SPARE, SCAND_F64));
+    REFUSED(INVALID, "order.type is i32, which cannot hold 2147483648", GROUP,
+            job.extents[0] = (1ULL << 31) + 1);
+    REFUSED(INVALID, "group_offsets.type is i32, which cannot hold 2147483648", GROUP,
+            job.group_offsets = spare, job.extents[0] = 1ULL << 31);
+    REFUSED(INVALID, "order reaches outside", GROUP, job.order.offset = 4036);
+    REFUSED(INVALID, "group_offsets reaches outside its buffer: it ends at byte 4100", GROUP,
+            job.group_offsets = spare, job.segment_count = 512);
+    REFUSED(INVALID, "overlaps groups", GROUP, job.groups = job.order);
+    REFUSED(INVALID, "overlaps order", GROUP, job.group_offsets = job.order);
+}
+
+TEST(bad_inits_are_refused)
+{
+    struct setup setup = setup_create(daemon_shared(), test_engine());
+    const scand_array spare = typed(&setup, SPARE, SCAND_I32), marks = at(&setup, MARKS);
+    scand_op *op = op_from(setup.client, "int combine(int a, int b) { return a + b; }");
+    REFUSED(INVALID, "inits.type is 0", job.inits = marks);
+    REFUSED(INVALID, "inits: cannot convert c64 to the accumulator's type, i32",
+            job.inits = typed(&setup, SPARE, SCAND_C64));
+    REFUSED(INVALID, "inits.type", job.op = op, job.inits = typed(&setup, SPARE, SCAND_F32));
+    REFUSED(INVALID, "inits: argmax takes none", job.op = SCAND_ARGMAX, job.inits = spare);
+    REFUSED(INVALID, "inits: mean takes none", job.op = SCAND_MEAN, job.inits = spare);
+    REFUSED(INVALID, "init: mean takes none", job.op = SCAND_MEAN, job.init = &(double){0},
+            job.init_type = SCAND_F64);
+    REFUSED(INVALID, "inits and init: a job has one or the other", job.inits = spare,
+            job.init = &(int32_t){0});
+    REFUSED(INVALID, "inits and carry_out", job.inits = spare, job.carry_out = marks);
+    REFUSED(INVALID, "inits and first_index", job.inits = spare, job.first_index = 1);
+    REFUSED(INVALID, "inits: a copy takes none", COPY, job.inits = spare);
+    REFUSED(INVALID, "inits reaches outside", MATRIX(4, 4), job.inits = typed(&setup, 4084, SCAND_I32));
+    REFUSED(INVALID, "overlaps inits", job.segment_length = 1, job.inits = typed(&setup, OUT, SCAND_I32));
+    REFUSED(INVALID, "overlaps inits", MATRIX(4, 4), job.inits = spare, job.totals = at(&setup, SPARE + 4));
 }
 
 TEST(a_bad_index_array_is_refused)

@@ -1,8 +1,10 @@
 /* The bits of a float result depend on the data and the engine, and on nothing else. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "common/hash.h"
 #include "common/util.h"
 #include "tests/support/daemon.h"
 #include "tests/support/test.h"
@@ -246,6 +248,114 @@ TEST(a_float_scan_gives_the_same_bits_pinned_bounced_and_on_the_device)
         sample_destroy(&sample);
     }
 }
+
+/* ---- By groups: f64 of many sizes, in groups that are few enough to be tallied, and too many ---- */
+
+enum { FEW_GROUPS = 200, MANY_GROUPS = 70000 };
+
+static const struct by_groups {
+    uint32_t kind, groups;
+} jobs_by_groups[] = {{SCAND_REDUCE, FEW_GROUPS},
+                      {SCAND_SCAN, FEW_GROUPS},
+                      {SCAND_REDUCE, MANY_GROUPS},
+                      {SCAND_SCAN, MANY_GROUPS}};
+
+static uint64_t count_by_groups(const struct place *place)
+{
+    return scand_buffer_size(place->in) / sizeof(double);
+}
+
+/* The same every time. Half the elements are in three groups, so some are long however many there are. */
+static void load_groups(const struct place *place, uint32_t groups)
+{
+    double *x = scand_buffer_data(place->in_mirror);
+    uint32_t *keys = scand_buffer_data(place->marks_mirror);
+    unsigned short state[3] = {1, 2, 3};
+    for (uint64_t i = 0; i < count_by_groups(place); i++) {
+        x[i] = ldexp(erand48(state) - 0.5, (int)(nrand48(state) % 30));
+        keys[i] = (uint32_t)nrand48(state) % (i % 2 ? groups : 3);
+    }
+    copy(place->client, place->in, place->in_mirror);
+    copy(place->client, place->marks, place->marks_mirror);
+}
+
+/* Returns a hash of the output, which the place then has. */
+static uint64_t sum_by_groups(const struct place *place, const struct by_groups *job)
+{
+    uint64_t count = count_by_groups(place),
+             size = (job->kind == SCAND_SCAN ? count : job->groups) * sizeof(double);
+    void *out = memset(scand_buffer_data(place->out_mirror), 0xff, size);
+    copy(place->client, place->out, place->out_mirror);
+    run(place->client, (scand_job){.kind = job->kind,
+                                   .in = {.buffer = place->in, .type = SCAND_F64},
+                                   .out.buffer = place->out,
+                                   .groups = {.buffer = place->marks, .type = SCAND_U32},
+                                   .segment_count = job->groups,
+                                   .extents = {count}});
+    copy(place->client, place->out_mirror, place->out);
+    return hash_more(HASH_START, out, size);
+}
+
+/* As in check_is_sensitive. */
+static void check_groups_are_sensitive(const struct place *place, const struct by_groups *job)
+{
+    static double serial[MANY_GROUPS];
+    const double *x = scand_buffer_data(place->in_mirror), *out = scand_buffer_data(place->out_mirror);
+    const uint32_t *keys = scand_buffer_data(place->marks_mirror);
+    uint64_t far = 0, different = 0, count = count_by_groups(place);
+    memset(serial, 0, sizeof serial);
+    for (uint64_t i = 0; i < count + job->groups; i++) {
+        double wanted = i < count ? (serial[keys[i]] += x[i]) : serial[i - count];
+        if ((i < count) != (job->kind == SCAND_SCAN))
+            continue;
+        double found = out[i < count ? i : i - count];
+        far += !(fabs(found - wanted) < 0.01);
+        different += found != wanted;
+    }
+    CHECK(far == 0 && different > 0,
+          "kind %u, %u groups: %" PRIu64 " outputs are far from a serial sum's, and %" PRIu64 " differ",
+          job->kind, job->groups, far, different);
+}
+
+static void check_groups_alike(const struct place *first, const struct place *others, size_t count,
+                               int reruns)
+{
+    for (const struct by_groups *job = jobs_by_groups; job < jobs_by_groups + COUNT_OF(jobs_by_groups);
+         job++) {
+        load_groups(first, job->groups);
+        uint64_t wanted = sum_by_groups(first, job);
+        check_groups_are_sensitive(first, job);
+        for (const struct place *other = others; other < others + count; other++) {
+            load_groups(other, job->groups);
+            for (int i = 0; i < reruns; i++)
+                if (!CHECK(sum_by_groups(other, job) == wanted,
+                           "kind %u, %u groups: run %d in place %td gives other bits", job->kind, job->groups,
+                           i, other - others))
+                    break;
+        }
+    }
+}
+
+TEST(float_sums_by_groups_give_the_same_bits_on_every_run)
+{
+    uint64_t size = test_engine() == SCAND_ENGINE_CPU || test_is_simulated() ? 600 * KIB : 8 * MIB;
+    struct place host = place_create(daemon_shared(), SCAND_HOST, size);
+    struct place device = place_create(daemon_shared(), SCAND_DEVICE, size);
+    check_groups_alike(&host, &device, 1, test_is_simulated() ? 1 : 100);
+}
+
+TEST(float_sums_by_groups_give_the_same_bits_on_any_number_of_threads)
+{
+    if (test_engine() != SCAND_ENGINE_CPU)
+        test_skip("the run on the CPU engine covers it");
+    const char *const threads[] = {"1", "2", "7"};
+    struct place places[COUNT_OF(threads)];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        places[i] = place_create(daemon_start("--threads", threads[i], NULL), SCAND_HOST, 8 * MIB);
+    check_groups_alike(places, places + 1, COUNT_OF(places) - 1, 2);
+}
+
+/* ---- Other ways to the same sums ---- */
 
 /* scand_run takes ordinary memory in chunks. */
 TEST(a_float_scan_gives_the_same_bits_in_ordinary_and_in_shared_memory)

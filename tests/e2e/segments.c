@@ -12,7 +12,7 @@
 /* An i64 sum: any element that is missed or taken twice shows. */
 static struct trial sum_draw(unsigned form, uint64_t count)
 {
-    const struct mix mix = {form, {.op = REF_SUM, .in = SCAND_I64}, .mark_size = 8};
+    const struct mix mix = {form, {.op = REF_SUM, .in = SCAND_I64}, .mark_size = form & WITH_GROUPS ? 4 : 8};
     for (;;) {
         struct trial trial = trial_draw(&mix, count);
         trial.data = DATA_BITS;
@@ -235,7 +235,7 @@ TEST(the_first_bad_offset_is_named_when_offsets_are_bounced)
     check_refusals(bouncing_daemon());
 }
 
-/* ---- A client that rewrites its offsets or marks during a job ---- */
+/* ---- A client that rewrites its offsets, marks or groups during a job ---- */
 
 struct meddler {
     const struct trial *trial;
@@ -256,6 +256,13 @@ static void meddler_pause(struct meddler *meddler)
     nanosleep(&(struct timespec){.tv_nsec = (long)(meddler_random(meddler) % (uint64_t)longest_ns)}, NULL);
 }
 
+static uint64_t draw_mark(const struct trial *trial, uint64_t position, uint64_t random)
+{
+    if (trial->cut == CUT_GROUPS) /* mostly another group, since a bad key ends the job at once */
+        return random % 4096 ? (random >> 12) % trial->segments : random >> 12;
+    return trial->cut == CUT_OFFSETS ? wild_offset(trial, position, random) : random % 3;
+}
+
 /* Spoils a range and mends it again, so that offsets which were right when checked are wrong when used. */
 static void *meddle(void *argument)
 {
@@ -267,8 +274,7 @@ static void *meddle(void *argument)
         uint64_t first = meddler_random(meddler) % marks->length;
         uint64_t end = first + 1 + meddler_random(meddler) % (marks->length - first);
         for (uint64_t i = first; i < end; i++) {
-            uint64_t random = meddler_random(meddler);
-            uint64_t value = trial->cut == CUT_OFFSETS ? wild_offset(trial, i, random) : random % 3;
+            uint64_t value = draw_mark(trial, i, meddler_random(meddler));
             memcpy(mark_in(trial, bytes, i), &value, marks->size);
         }
         meddler_pause(meddler);
@@ -327,6 +333,11 @@ TEST(a_client_that_rewrites_its_offsets_or_keys_spoils_only_its_own_result)
 {
     check_meddling(daemon_shared(), BY_OFFSETS);
     check_meddling(daemon_shared(), BY_MARKS);
+}
+
+TEST(a_client_that_rewrites_its_groups_spoils_only_its_own_result)
+{
+    check_meddling(daemon_shared(), BY_GROUPS | GROUP_JOB);
 }
 
 TEST(a_client_that_rewrites_bounced_offsets_or_keys_spoils_only_its_own_result)

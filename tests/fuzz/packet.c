@@ -20,7 +20,7 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-enum { MOST_ELEMENTS_RUN = 40000, MOST_JOBS_RUN = 2, MOST_STEPS = 3 };
+enum { MOST_ELEMENTS_RUN = 40000, MOST_JOBS_RUN = 2 };
 
 static struct engine *cpu;
 static int sockets[2];
@@ -98,7 +98,8 @@ static bool is_small_host_job(const struct step *step)
         if (step_element_count(step, arrays[i].number) > MOST_ELEMENTS_RUN ||
             !arrays[i].operand->buffer->data)
             return false;
-    return step->kind == STEP_BYTES || step->segments.count <= MOST_ELEMENTS_RUN;
+    return step->kind == STEP_BYTES ||
+           max_u64(step->segments.count, step->segments.per_line) <= MOST_ELEMENTS_RUN;
 }
 
 /* What an engine might report. */
@@ -112,16 +113,19 @@ static struct outcome imagine_outcome(const struct step *step, uint64_t choice)
                                 step->segments.counts_runs && step->count ? 1 + choice % step->count : 0};
 }
 
+/* Recording a step may add more of them, and a temporary. */
 static void take_steps(struct plan *plan, bool runs, uint64_t choice)
 {
     struct progress progress = {0};
     scand_error err = {0};
+    uint32_t allocated = 0;
     int status = 0;
-    assert(plan->step_count <= MOST_STEPS);
     while (status == 0 && progress.steps_done < plan->step_count) {
         const struct step *step = &plan->steps[progress.steps_done];
         promises_check(plan, step);
         struct outcome outcome = imagine_outcome(step, choice);
+        for (; runs && allocated < plan->temporary_count; allocated++)
+            assert(cpu->allocate(cpu, &plan->temporaries[allocated], NULL) == 0);
         if (runs)
             status = run_whole(cpu, step, &outcome, &err);
         if (status == 0)
@@ -129,14 +133,29 @@ static void take_steps(struct plan *plan, bool runs, uint64_t choice)
     }
     if (status != 0)
         check_refusal(status, &err);
+    while (allocated > 0)
+        cpu->free(cpu, &plan->temporaries[--allocated]);
+}
+
+/* The job's own arrays. All its lines share their offsets and the keys of their runs. */
+static size_t list_job(const struct plan *plan, struct elements *arrays)
+{
+    const struct segments *segments = &plan->whole.segments;
+    size_t count = elements_list(&plan->whole, arrays);
+    for (struct elements *array = arrays; array < arrays + count; array++) {
+        if (array->number == OPERAND_RUN_KEYS)
+            array->count = segments->per_line;
+        if (array->number == OPERAND_MARKS && segments->cut == CUT_BY_OFFSETS &&
+            plan->whole.kind == STEP_FOLD)
+            array->count = segments->per_line + 1;
+    }
+    return count;
 }
 
 static void run_on_cpu(struct plan *plan, uint64_t choice)
 {
-    for (uint32_t i = 0; i < plan->temporary_count; i++)
-        assert(cpu->allocate(cpu, &plan->temporaries[i], NULL) == 0);
     static struct elements arrays[JOB_MAX_ARRAYS];
-    size_t count = elements_list(&plan->whole, arrays);
+    size_t count = list_job(plan, arrays);
     open_footprint(&plan->footprint);
     flip_bits(arrays, count, choice);
     take_steps(plan, true, choice);
@@ -145,8 +164,6 @@ static void run_on_cpu(struct plan *plan, uint64_t choice)
             restore(&arrays[i]);
     flip_bits(arrays, count, choice);
     close_footprint(&plan->footprint);
-    for (uint32_t i = 0; i < plan->temporary_count; i++)
-        cpu->free(cpu, &plan->temporaries[i]);
 }
 
 static void try_job(const Wire__Job *job, bool may_run)

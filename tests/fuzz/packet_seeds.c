@@ -1,5 +1,5 @@
 /* Writes the packet target's first inputs into a folder: a job of each form, with each kind of operator, as a
- * scan and as a reduce, in both directions; and copies, selects and repeats. */
+ * scan and as a reduce, in both directions; and copies, selects, repeats and group jobs. */
 #include <err.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -26,6 +26,8 @@
 #define INDEX_64 ARRAY(OFFSETS_64, SET(type, SCAND_U64))
 #define GATHERED .input_index = INDEX_32, SET(in_length, nth_offset(80))
 #define SCATTERED .output_index = INDEX_64, SET(out_length, nth_offset(80))
+#define GROUPS(count) \
+    .groups = ARRAY(LARGE, SET(type, SCAND_U8), SET(offset, MIB - 40000)), SET(segment_count, count)
 #define FIELD(...)                                                                    \
     &(Wire__FieldArray)                                                               \
     {                                                                                 \
@@ -61,6 +63,8 @@ static void write_variants(Wire__Job job, struct operation operation)
     job.op = operation.number;
     job.operator_id = operation.user;
     job.input->type = operation.type;
+    if (job.inits)
+        job.inits->has_type = true, job.inits->type = operation.type;
     for (job.kind = SCAND_SCAN; job.kind <= SCAND_REDUCE; job.kind++, job.totals = NULL)
         for (job.flags = 0; job.flags <= SCAND_REVERSE; job.flags += SCAND_REVERSE)
             write_seed(job);
@@ -104,6 +108,23 @@ static void write_moves(void)
     write_seed((Wire__Job){SET(kind, SCAND_REPEAT), .output = ARRAY(OUTPUT), EXTENTS(nth_offset(40)),
                            SET(segment_count, 40), .offsets = INDEX_32});
     write_seed((Wire__Job){.input = ARRAY(INPUT), .output = ARRAY(GPU), EXTENTS(9), SET(kind, SCAND_COPY)});
+}
+
+static void write_groups(void)
+{
+    Wire__Array *order = ARRAY(LARGE, SET(type, SCAND_U32)),
+                *offsets = ARRAY(LARGE, SET(type, SCAND_I64), SET(offset, MIB / 2));
+    write_seed((Wire__Job){SET(kind, SCAND_GROUP), EXTENTS(300), GROUPS(256), .order = order,
+                           .group_offsets = offsets});
+    write_seed((Wire__Job){SET(kind, SCAND_GROUP), EXTENTS(30000), GROUPS(3000), .order = order});
+    write_seed((Wire__Job){SET(kind, SCAND_GROUP), EXTENTS(300), GROUPS(3000), .group_offsets = offsets});
+    write_seed((Wire__Job){SET(kind, SCAND_GROUP), EXTENTS(1ULL << 33), SET(segment_count, 1ULL << 31),
+                           .groups = ARRAY(GPU, SET(type, SCAND_I32)),
+                           .order = ARRAY(GPU, SET(type, SCAND_I64), SET(offset, GIB << 15))});
+    write_seed(
+        (Wire__Job){SET(kind, SCAND_REDUCE), SET(op, 9), EXTENTS(300), GROUPS(256), .output = ARRAY(OUTPUT)});
+    write_seed((Wire__Job){SET(kind, SCAND_REDUCE), SET(op, 9), EXTENTS(300, 3), GROUPS(256),
+                           .output = ARRAY(OUTPUT)});
 }
 
 /* Each kind of job, with an array for each field. Those that an operator cannot do are refused. */
@@ -153,6 +174,7 @@ int main(int argc, char **argv)
 
     Wire__Array *totals = ARRAY(SPARE), *keys = ARRAY(RUNS, SET(type, SCAND_I16)),
                 *heads = ARRAY(RUNS, SET(type, SCAND_BOOL));
+    Wire__Array *inits = ARRAY(INPUT);
     const Wire__Job forms[] = {
         {SMALL, EXTENTS(300), .totals = totals},
         {SMALL, EXTENTS(0), .totals = totals},
@@ -182,6 +204,22 @@ int main(int argc, char **argv)
         {LARGE, EXTENTS(34000), SET(segment_count, 4000), .keys = heads},
         {LARGE, EXTENTS(nth_offset(740)), SET(segment_count, 740),
          .offsets = ARRAY(OFFSETS_64, SET(type, SCAND_U64))},
+        {SMALL, EXTENTS(300), GROUPS(256), .totals = totals},
+        {SMALL, EXTENTS(80), GROUPS(256), GATHERED, SCATTERED},
+        {.input = ARRAY(INPUT), .output = ARRAY(INPUT), EXTENTS(30, 5), GROUPS(300)},
+        {LARGE, EXTENTS(30000), GROUPS(3000)},
+        {LARGE, EXTENTS(2, 50), SET(axis, 1), GROUPS(256), .inits = inits},
+        {SMALL, EXTENTS(5, 40), SET(axis, 1), .totals = totals, .inits = inits},
+        {SMALL, EXTENTS(40, 5), SET(segment_length, 7), .totals = totals},
+        {SMALL, EXTENTS(5, 40), SET(axis, 1), SET(segment_length, 7), .inits = inits},
+        {SMALL, EXTENTS(nth_offset(20), 5), SET(segment_count, 20), .offsets = INDEX_32, .totals = totals,
+         .inits = inits},
+        {SMALL, EXTENTS(5, nth_offset(20)), SET(axis, 1), SET(segment_count, 20), .offsets = INDEX_32},
+        {SMALL, EXTENTS(90, 5), SET(segment_count, 30),
+         .keys = ARRAY(RUNS, SET(type, SCAND_I16), STRIDES(2, 0)), .totals = totals,
+         .run_keys = ARRAY(LARGE)},
+        {SMALL, EXTENTS(5, 90), SET(axis, 1), SET(segment_count, 60),
+         .heads = ARRAY(RUNS, SET(type, SCAND_U8), STRIDES(0, 1)), .inits = inits},
         {.input = ARRAY(GPU), .output = ARRAY(GPU, SET(offset, GIB << 15)), EXTENTS(1 << 20, 1 << 19)},
     };
     enum { SUM = 0, MAX = 3, ARGMIN = 10 };
@@ -193,6 +231,7 @@ int main(int argc, char **argv)
         for (size_t i = 0; i < COUNT_OF(operations); i++)
             write_variants(forms[form], operations[i]);
     write_moves();
+    write_groups();
     write_fields();
     return 0;
 }

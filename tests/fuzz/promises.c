@@ -23,6 +23,20 @@ static struct elements values(const struct step *step, uint64_t count, enum user
     return (struct elements){.count = count, type->size, type->alignment};
 }
 
+static uint64_t count_totals(const struct step *step)
+{
+    const struct segments *segments = &step->segments;
+    return step->width && segments->cut != CUT_NONE ? segments->count * segments->per_line : segments->count;
+}
+
+static uint64_t count_marks(const struct step *step)
+{
+    const struct segments *segments = &step->segments;
+    if (segments->cut == CUT_BY_OFFSETS)
+        return (step->width ? segments->per_line : segments->count) + 1;
+    return segments->cut == CUT_BY_GROUPS ? step->line_length : step->count;
+}
+
 static struct elements whole_elements(const struct step *step, enum operand_number number)
 {
     const struct segments *segments = &step->segments;
@@ -32,18 +46,21 @@ static struct elements whole_elements(const struct step *step, enum operand_numb
     case OPERAND_IN:
         return values(step, step->kind == STEP_REPEAT ? segments->count : step->count, USER_IN);
     case OPERAND_MARKS:
-        return numbers(segments->cut == CUT_BY_OFFSETS ? segments->count + 1 : step->count,
-                       segments->mark_type);
+        return numbers(count_marks(step), segments->mark_type);
+    case OPERAND_STARTS:
+        return step->op->user ? values(step, count_totals(step), USER_ACC)
+                              : numbers(count_totals(step), step->start_type);
     case OPERAND_OUT:
         return values(step, step->kind == STEP_SELECT ? segments->count : step->count, USER_OUT);
     case OPERAND_TOTALS:
-        return values(step, segments->count, USER_OUT);
+        return values(step, count_totals(step), USER_OUT);
     case OPERAND_RUN_KEYS:
-        return numbers(segments->count, segments->mark_type);
+        return step->kind == STEP_SPLIT ? numbers(step->count, SCAND_U32)
+                                        : numbers(segments->count, segments->mark_type);
     case OPERAND_OTHERS:
         return values(step, step->others_room, USER_IN);
     case OPERAND_POSITIONS:
-        return numbers(segments->count, step->position_type);
+        return numbers(step->kind == STEP_GROUP ? step->count : segments->count, step->position_type);
     case OPERAND_KEPT_COUNT:
         return numbers(1, step->kept_count_type);
     default:
@@ -129,12 +146,23 @@ static bool is_in_footprint(const struct footprint *footprint, const struct span
     return false;
 }
 
-static bool is_in_temporary(const struct plan *plan, const struct span *span)
+static bool is_temporary(const struct plan *plan, const struct buffer *buffer)
 {
     for (uint32_t i = 0; i < plan->temporary_count; i++)
-        if (span->bytes.buffer == &plan->temporaries[i])
-            return span->bytes.end <= plan->temporaries[i].size;
+        if (buffer == &plan->temporaries[i])
+            return true;
     return false;
+}
+
+static bool is_in_temporary(const struct plan *plan, const struct span *span)
+{
+    return is_temporary(plan, span->bytes.buffer) && span->bytes.end <= span->bytes.buffer->size;
+}
+
+/* Whether the plan itself has put its elements in the order of their groups. */
+static bool is_ordered(const struct plan *plan, const struct elements *array)
+{
+    return array->indexed && is_temporary(plan, array->indexed->index.buffer);
 }
 
 /* An index is taken to be each of its limits in turn. */
@@ -154,32 +182,36 @@ static size_t take_spans(const struct plan *plan, const struct elements *array, 
 }
 
 /* `a` comes before `b` in the order of operands. A reduce works in place if each element is a segment. */
-static bool may_overlap(const struct step *step, const struct span *a, const struct span *b)
+static bool may_overlap(const struct plan *plan, const struct step *step, const struct span *a,
+                        const struct span *b)
 {
     const struct elements *first = a->array, *second = b->array;
     if (first->is_index || second->is_index)
         return false;
     if (first->indexed || second->indexed)
-        return first == second;
+        return first == second ||
+               (is_ordered(plan, first) && is_ordered(plan, second) && first->number == OPERAND_IN &&
+                first->operand.offset == second->operand.offset);
     if (first->number == OPERAND_CARRIES)
         return second->number == OPERAND_CARRY_OUT;
     bool is_elementwise = second->number == OPERAND_OUT
-                              ? step->kind != STEP_REPEAT
-                              : second->number == OPERAND_TOTALS && !step->marks.buffer &&
-                                    !step->out.buffer && step->segments.count == step->count;
+                              ? step->kind < STEP_REPEAT
+                              : second->number == OPERAND_TOTALS &&
+                                    plan->whole.segments.cut <= CUT_BY_PERIOD && !step->out.buffer &&
+                                    count_totals(step) == step->count;
     return first->number == OPERAND_IN && is_elementwise && a->element == b->element &&
            a->bytes.begin == b->bytes.begin && a->bytes.end == b->bytes.end;
 }
 
 /* The fuzzer learns nothing from these comparisons, and there are thousands. */
-__attribute__((no_sanitize("coverage"))) static void check_apart(const struct step *step,
-                                                                 const struct span *spans, size_t count)
+__attribute__((no_sanitize("coverage"))) static void
+check_apart(const struct plan *plan, const struct step *step, const struct span *spans, size_t count)
 {
     for (const struct span *b = spans; b < spans + count; b++)
         for (const struct span *a = spans; b->array->number >= OPERAND_OUT && a < b; a++)
             assert(!(a->array->is_written || b->array->is_written) || a->bytes.buffer != b->bytes.buffer ||
                    a->bytes.end <= b->bytes.begin || b->bytes.end <= a->bytes.begin ||
-                   may_overlap(step, a, b));
+                   may_overlap(plan, step, a, b));
 }
 
 static void check_arrays(const struct plan *plan, const struct step *step)
@@ -197,20 +229,25 @@ static void check_arrays(const struct plan *plan, const struct step *step)
     check_listing(step, arrays, array_count);
     for (size_t i = 0; i < array_count; i++)
         count += take_spans(plan, &arrays[i], spans + count);
-    check_apart(step, spans, count);
+    check_apart(plan, step, spans, count);
 }
 
 /* ---- The two forms ---- */
 
-static void check_side_by_side(const struct step *step)
+static void check_side_by_side(const struct plan *plan, const struct step *step)
 {
-    assert(step->width >= 2 && step->count > 0 && step->segments.cut == CUT_NONE);
+    assert(step->width >= 2 && step->count > 0 && step->in.buffer && !step->run_keys.buffer);
+    assert(step->segments.cut == (step->marks.buffer ? CUT_BY_MARKS : CUT_NONE));
+    if (step->marks.buffer && (step->totals.buffer || step->starts.buffer))
+        assert(step->segments.are_numbered && is_temporary(plan, step->marks.buffer));
     assert(step->carry_count == 0 && !step->carry_out.buffer);
     assert(step->segments.count == step->count / step->line_length &&
            step->segments.count % step->width == 0);
     static struct elements arrays[JOB_MAX_ARRAYS];
     for (size_t i = 0, count = elements_list(step, arrays); i < count; i++) {
         const struct layout *layout = &arrays[i].operand.layout;
+        if (arrays[i].number == OPERAND_STARTS)
+            continue;
         assert(layout->wrap_count >= 1 && layout->wraps[0].after == step->width);
         if (arrays[i].number != OPERAND_TOTALS)
             assert(layout->wrap_count >= 2 && layout->wraps[1].after == step->line_length);
@@ -226,8 +263,64 @@ static void check_one_after_another(const struct step *step)
         assert(step->marks.buffer);
     if (segments->cut == CUT_BY_MARKS && !segments->counts_runs)
         assert(!step->totals.buffer && !step->run_keys.buffer);
+    if (step->starts.buffer)
+        assert(segments->cut == CUT_BY_PERIOD || segments->cut == CUT_BY_OFFSETS);
     if (step->carry_count > 0)
         assert(step->carries.buffer && step->carry_count <= JOB_MAX_CARRIES && segments->cut == CUT_NONE);
+}
+
+static void check_fold(const struct plan *plan, const struct step *step)
+{
+    const struct user_op *user = step->op->user;
+    assert(step->segments.cut != CUT_BY_GROUPS && (!user || (user->has_combine && step->in.buffer)));
+    assert(!step->index_is_position || step->in.fields[0].index.buffer);
+    if (step->starts.buffer)
+        assert(is_temporary(plan, step->starts.buffer) && !step->has_init &&
+               (user || step->start_type == step->types.acc));
+    if (step->width)
+        check_side_by_side(plan, step);
+    else
+        check_one_after_another(step);
+}
+
+/* ---- The steps of a counting sort ---- */
+
+static void check_digits(const struct step *step)
+{
+    const struct segments *segments = &step->segments;
+    uint64_t highest = (max_u64(segments->per_line, 1) - 1) >> segments->digit_shift;
+    assert(segments->period > 0 && segments->period % CHUNK_GRAIN == 0);
+    assert(min_u64(highest, segments->digit_mask) < segments->digit_count);
+    assert(segments->count == segments->digit_count * max_u64(divide_up(step->count, segments->period), 1));
+    if (step->kind == STEP_TALLY) {
+        assert(step->totals.buffer && !step->op->user && !(step->op->rules & OP_NO_INIT));
+        return;
+    }
+    assert(segments->digit_count <=
+           1U << (step->resource == RESOURCE_CORES ? CPU_DIGIT_BITS : GPU_DIGIT_BITS));
+    assert(step->starts.buffer && step->record_size > 0 && step->record_size <= MAX_SPLIT_SIZE);
+    assert(step->kind == STEP_SPLIT || (step->in.buffer && step->out.buffer && !step->run_keys.buffer));
+}
+
+static void check_sorting(const struct step *step)
+{
+    assert(step->kind != STEP_GROUP && step->segments.cut == CUT_BY_GROUPS && step->width == 0 &&
+           step->marks.buffer);
+    for (const struct operand *operand = step->operands; operand < step->operands + OPERAND_LIMIT; operand++)
+        if (operand->buffer)
+            assert(!operand->fields && operand->layout.wrap_count == 0);
+    if (step->kind == STEP_BOUNDS)
+        assert(step->segments.mark_type == SCAND_U32 && step->segments.count == step->segments.per_line + 1);
+    else
+        check_digits(step);
+}
+
+/* Temporaries have no memory yet, or the CPU engine's. */
+static void check_reach(const struct plan *plan, const struct step *step)
+{
+    for (const struct operand *operand = step->operands; operand < step->operands + OPERAND_LIMIT; operand++)
+        assert(step->resource == RESOURCE_CORES || !operand->buffer || !operand->buffer->data ||
+               is_temporary(plan, operand->buffer));
 }
 
 /* ---- Steps that fold nothing ---- */
@@ -261,11 +354,12 @@ void promises_check(const struct plan *plan, const struct step *step)
     assert(step->count == 0 || (step->line_length > 0 && step->count % step->line_length == 0));
     assert(step->index_step == 1 || (step->index_step == -1 && !step->segments.rebases_positions));
     assert(!step->marks.fields && !(step->out.fields && step->totals.fields));
-    assert(step->kind != STEP_FOLD || !step->op->user || step->op->user->has_combine);
-    if (step->kind != STEP_FOLD)
+    if (step->kind == STEP_FOLD) {
+        check_fold(plan, step);
+    } else if (step->kind < STEP_TALLY) {
         check_move(step);
-    else if (step->width)
-        check_side_by_side(step);
-    else
-        check_one_after_another(step);
+    } else {
+        check_sorting(step);
+        check_reach(plan, step);
+    }
 }

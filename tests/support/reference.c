@@ -4,8 +4,8 @@
 
 #define NO_POSITION UINT64_MAX
 
-const char *const reference_op_names[] = {"sum", "prod", "min",   "max",    "and",    "or",       "xor",
-                                          "any", "all",  "count", "argmin", "argmax", "logsumexp"};
+const char *const reference_op_names[] = {"sum", "prod", "min",   "max",    "and",    "or",        "xor",
+                                          "any", "all",  "count", "argmin", "argmax", "logsumexp", "mean"};
 
 static bool finds_position(enum reference_op op)
 {
@@ -14,7 +14,7 @@ static bool finds_position(enum reference_op op)
 
 bool reference_takes_init(enum reference_op op)
 {
-    return !finds_position(op);
+    return !finds_position(op) && op != REF_MEAN;
 }
 
 /* ---- Types ---- */
@@ -25,7 +25,8 @@ static uint32_t default_out(const struct reference_job *job)
         return SCAND_BOOL;
     if (job->op == REF_COUNT || finds_position(job->op))
         return SCAND_I64;
-    return job->op == REF_LOGSUMEXP && value_type_is_integer(job->in) ? SCAND_F64 : job->in;
+    return (job->op == REF_LOGSUMEXP || job->op == REF_MEAN) && value_type_is_integer(job->in) ? SCAND_F64
+                                                                                               : job->in;
 }
 
 static bool is_short_float(uint32_t type)
@@ -41,6 +42,8 @@ static uint32_t default_acc(const struct reference_job *job)
         return job->in;
     if (job->op == REF_COUNT && !value_type_is_integer(job->out))
         return value_type_is_complex(job->out) ? SCAND_C128 : SCAND_F64;
+    if (job->op == REF_MEAN)
+        return value_type_is_complex(job->in) ? SCAND_C128 : SCAND_F64;
     bool widens = job->op == REF_SUM || job->op == REF_PROD || job->op == REF_LOGSUMEXP;
     bool converts_last = value_types[job->in].class == VALUE_FLOAT && job->out != SCAND_BOOL;
     if (!widens || (value_type_is_integer(job->out) && !converts_last))
@@ -66,6 +69,8 @@ static bool accumulates_in(enum reference_op op, uint32_t type)
         return type == SCAND_BOOL;
     case REF_LOGSUMEXP:
         return value_types[type].class == VALUE_FLOAT;
+    case REF_MEAN:
+        return !value_type_is_integer(type);
     default:
         return !value_type_is_complex(type);
     }
@@ -194,6 +199,8 @@ void reference_add(struct reference *fold, const void *element, uint64_t positio
     bool skipped = job->skip_nan && (isnan(x.re) || isnan(x.im));
     x = accumulator_of(job, job->op == REF_COUNT ? value_convert(x, SCAND_BOOL) : x);
 
+    if (skipped && job->op == REF_MEAN)
+        return;
     if (!finds_position(job->op)) {
         add_term(fold, skipped ? identity(job) : x);
     } else if (!skipped && takes_the_lead(fold, x.re, position)) {
@@ -203,10 +210,22 @@ void reference_add(struct reference *fold, const void *element, uint64_t positio
     }
 }
 
+/* Of terms whose sum is `by` more than the fold's. The division rounds to f64. */
+static struct value mean_of(const struct reference *fold, long double by)
+{
+    uint32_t type = value_type_is_complex(fold->job.acc) ? SCAND_C128 : SCAND_F64;
+    struct value sum = fold->value;
+    double re = (double)(by != 0 ? sum.re + by : sum.re), im = (double)(by != 0 ? sum.im + by : sum.im);
+    struct value mean = {type, re / (double)fold->terms, type == SCAND_C128 ? im / (double)fold->terms : 0};
+    return value_convert(value_convert(mean, fold->job.acc), fold->job.out);
+}
+
 struct value reference_result(const struct reference *fold)
 {
     if (finds_position(fold->job.op))
         return value_of_bits(fold->has_value ? fold->position : NO_POSITION, fold->job.out);
+    if (fold->job.op == REF_MEAN)
+        return mean_of(fold, 0);
     struct value value = fold->has_value ? fold->value : identity(&fold->job);
     if (fold->job.op == REF_PROD) /* which may have left the accumulator's range */
         value = value_convert(value, fold->job.acc);
@@ -223,8 +242,8 @@ static long double rounding_bound(const struct reference *fold)
 {
     long double partial =
         fold->magnitude + (fold->job.op == REF_LOGSUMEXP ? log((double)fold->terms) + 4 : 0);
-    return 2 * (long double)(fold->terms - 1) * partial /
-           (long double)(1ULL << value_types[fold->job.acc].digits);
+    int digits = value_types[fold->job.op == REF_MEAN ? SCAND_F64 : fold->job.acc].digits;
+    return 2 * (long double)(fold->terms - 1) * partial / (long double)(1ULL << digits);
 }
 
 static bool is_between(long double x, long double low, long double high)
@@ -247,5 +266,7 @@ bool reference_accepts(const struct reference *fold, const void *bytes, bool rou
                  found = value_read(bytes, fold->job.out);
     struct value low = value_convert((struct value){x.type, x.re - bound, x.im - bound}, fold->job.out);
     struct value high = value_convert((struct value){x.type, x.re + bound, x.im + bound}, fold->job.out);
+    if (fold->job.op == REF_MEAN)
+        low = mean_of(fold, -bound), high = mean_of(fold, bound);
     return is_between(found.re, low.re, high.re) && is_between(found.im, low.im, high.im);
 }

@@ -74,6 +74,7 @@ enum reference_op {
     REF_ARGMIN,
     REF_ARGMAX,
     REF_LOGSUMEXP,
+    REF_MEAN,
     REF_OP_LIMIT
 };
 
@@ -107,7 +108,8 @@ void reference_add(struct reference *fold, const void *element, uint64_t positio
 /* The result so far, in the output's type. */
 struct value reference_result(const struct reference *fold);
 
-/* Whether `bytes` hold it. With `rounds`, a float sum or logsumexp may be off by what rounding explains. */
+/* Whether `bytes` hold it. With `rounds`, a float sum, mean or logsumexp may be off by what rounding
+ * explains. */
 bool reference_accepts(const struct reference *fold, const void *bytes, bool rounds);
 
 #endif

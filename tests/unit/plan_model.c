@@ -64,16 +64,34 @@ static bool wraps_after(const struct operand *operand, uint32_t wrap, uint64_t a
            (wrap < operand->layout.wrap_count && operand->layout.wraps[wrap].after == after);
 }
 
+static bool marks_differ(const struct step *step, uint64_t earlier, uint64_t later)
+{
+    const struct segments *segments = &step->segments;
+    return segments->cut == CUT_BY_MARKS && (*element(&step->marks, earlier) & segments->earlier_mask[0]) !=
+                                                (*element(&step->marks, later) & segments->later_mask[0]);
+}
+
+static void run_column(const struct step *step, uint64_t j)
+{
+    uint64_t width = step->width, top = j / width * width * step->line_length + j % width;
+    for (uint64_t first = 0, row = 1; row <= step->line_length; row++)
+        if (row == step->line_length || marks_differ(step, top + (row - 1) * width, top + row * width)) {
+            run_segment(step, j, top + first * width, width, row - first);
+            first = row;
+        }
+}
+
 static void run_side_by_side(const struct step *step)
 {
-    REQUIRE(step->width >= 2 && step->count > 0 && step->segments.cut == CUT_NONE);
+    REQUIRE(step->width >= 2 && step->count > 0);
+    REQUIRE(step->segments.cut == CUT_NONE || (step->segments.cut == CUT_BY_MARKS && !step->totals.buffer));
     REQUIRE(step->segments.count * step->line_length == step->count);
-    REQUIRE(wraps_after(&step->in, 0, step->width) && wraps_after(&step->in, 1, step->line_length));
-    REQUIRE(wraps_after(&step->out, 0, step->width) && wraps_after(&step->out, 1, step->line_length));
+    for (enum operand_number number = 0; number <= OPERAND_OUT; number++)
+        REQUIRE(wraps_after(&step->operands[number], 0, step->width) &&
+                wraps_after(&step->operands[number], 1, step->line_length));
     REQUIRE(wraps_after(&step->totals, 0, step->width));
     for (uint64_t j = 0; j < step->segments.count; j++)
-        run_segment(step, j, j / step->width * step->width * step->line_length + j % step->width, step->width,
-                    step->line_length);
+        run_column(step, j);
 }
 
 static uint64_t offset_at(const struct step *step, uint64_t j)
@@ -85,9 +103,7 @@ static uint64_t offset_at(const struct step *step, uint64_t j)
 static bool starts_segment(const struct step *step, uint64_t i)
 {
     const struct segments *segments = &step->segments;
-    return (i + segments->phase) % segments->period == 0 ||
-           (segments->cut == CUT_BY_MARKS && (*element(&step->marks, i - 1) & segments->earlier_mask[0]) !=
-                                                 (*element(&step->marks, i) & segments->later_mask[0]));
+    return (i + segments->phase) % segments->period == 0 || marks_differ(step, i - 1, i);
 }
 
 static uint64_t run_cut_sequence(const struct step *step)

@@ -1,4 +1,5 @@
-/* An engine that is no more than daemon/engine/engine.h read aloud, for sum, argmin and latest on i64. */
+/* An engine that is no more than daemon/engine/engine.h read aloud, for sum, argmin and latest on i64. It
+ * knows no groups, starts or numbered marks. */
 #ifndef SCAND_TEST_PLAN_MODEL_H
 #define SCAND_TEST_PLAN_MODEL_H
 
