@@ -9,13 +9,15 @@
 #define UNROLL SIMT_PRAGMA(unroll)
 #define UNROLL_BY(times) SIMT_PRAGMA(unroll(times))
 
-/* How many blocks should fit a multiprocessor's registers. Wide accumulators leave room for fewer. */
-#define SIMT_BLOCKS(threads) ((threads) > 256 ? 1 : sizeof(acc_t) <= 16 ? 4 : sizeof(acc_t) <= 32 ? 3 : 2)
+/* How many blocks should fit a multiprocessor's registers. Wide accumulators, and more than a quarter of
+ * sm_90's shared memory, leave room for fewer. */
+#define SIMT_BLOCKS(threads, Shared) \
+    ((threads) > 256 ? 1 : sizeof(acc_t) > 32 ? 2 : sizeof(acc_t) > 16 || sizeof(Shared) > 56 * 1024 ? 3 : 4)
 
 /* Defines the kernel `name`, which calls body(const Job *, Shared *), and the kernel_shape that the host
  * reads to launch it. */
 #define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items, state_cells)                        \
-    extern "C" __global__ void __launch_bounds__(threads, SIMT_BLOCKS(threads))                       \
+    extern "C" __global__ void __launch_bounds__(threads, SIMT_BLOCKS(threads, Shared))               \
         name(const __grid_constant__ Job job)                                                         \
     {                                                                                                 \
         extern __shared__ __align__(128) unsigned char shared[];                                      \
@@ -108,6 +110,17 @@ SIMT_DEVICE unsigned simt_ballot_bits(unsigned bits, unsigned mask)
     return votes;
 }
 
+/* The lanes of the whole warp whose `bits` agree with this one's in the one bit of `mask`. */
+SIMT_DEVICE unsigned simt_match_bit(unsigned bits, unsigned mask)
+{
+    unsigned lanes;
+    asm volatile("{ .reg .pred has; and.b32 %0, %1, %2; setp.ne.u32 has, %0, 0;"
+                 "vote.sync.ballot.b32 %0, has, 0xffffffff; @!has not.b32 %0, %0; }"
+                 : "=&r"(lanes)
+                 : "r"(bits), "r"(mask));
+    return lanes;
+}
+
 /* ---- Bits ---- */
 
 SIMT_DEVICE unsigned simt_count_bits(unsigned long long bits)
@@ -115,7 +128,17 @@ SIMT_DEVICE unsigned simt_count_bits(unsigned long long bits)
     return __popcll(bits);
 }
 
-/* For these two, `bits` must not be 0. */
+SIMT_DEVICE unsigned simt_count_lanes(unsigned lanes)
+{
+    return __popc(lanes);
+}
+
+/* For these three, `bits` must not be 0. */
+SIMT_DEVICE unsigned simt_last_lane(unsigned bits)
+{
+    return 31 - __clz(bits);
+}
+
 SIMT_DEVICE unsigned simt_highest_bit(unsigned long long bits)
 {
     return 63 - __clzll(bits);
@@ -136,6 +159,23 @@ SIMT_DEVICE void simt_set_bits(unsigned *word, unsigned bits)
 SIMT_DEVICE void simt_lower_shared(unsigned *word, unsigned to)
 {
     atomicMin(word, to);
+}
+
+/* These three return what the word was. */
+SIMT_DEVICE unsigned simt_add(unsigned *word, unsigned term)
+{
+    return atomicAdd(word, term);
+}
+
+SIMT_DEVICE unsigned simt_swap_if(unsigned *word, unsigned expected, unsigned to)
+{
+    return atomicCAS(word, expected, to);
+}
+
+SIMT_DEVICE unsigned long long simt_swap_wide_if(unsigned long long *word, unsigned long long expected,
+                                                 unsigned long long to)
+{
+    return atomicCAS(word, expected, to);
 }
 
 SIMT_DEVICE unsigned simt_shared_address(const void *pointer)

@@ -81,6 +81,15 @@ static inline unsigned simt_ballot_bits(unsigned bits, unsigned mask)
     return simt_ballot(0xffffffff, bits & mask);
 }
 
+static inline unsigned simt_match_bit(unsigned bits, unsigned mask)
+{
+    unsigned votes = simt_ballot_bits(bits, mask);
+    return bits & mask ? votes : ~votes;
+}
+
+#define simt_count_lanes simt_count_bits
+#define simt_last_lane simt_highest_bit
+
 static inline unsigned simt_count_bits(unsigned long long bits)
 {
     return (unsigned)__builtin_popcountll(bits);
@@ -104,6 +113,22 @@ static inline void simt_set_bits(unsigned *word, unsigned bits)
 static inline void simt_lower_shared(unsigned *word, unsigned to)
 {
     *word = to < *word ? to : *word;
+}
+
+static inline unsigned simt_add(unsigned *word, unsigned term)
+{
+    return (*word += term) - term;
+}
+
+static inline unsigned simt_swap_if(unsigned *word, unsigned expected, unsigned to)
+{
+    return __sync_val_compare_and_swap(word, expected, to);
+}
+
+static inline unsigned long long simt_swap_wide_if(unsigned long long *word, unsigned long long expected,
+                                                   unsigned long long to)
+{
+    return __sync_val_compare_and_swap(word, expected, to);
 }
 
 static inline unsigned long long simt_lower(unsigned long long *word, unsigned long long to)
