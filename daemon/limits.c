@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/error.h"
+#include "common/util.h"
 
 #define FLAGS(word) "--client-" word "-limit", "--user-" word "-limit", "--" word "-limit"
 
@@ -33,8 +34,21 @@ struct limits limits_default(void)
                 [QUOTA_OPERATORS] = {256, 8192, 32768},
                 [QUOTA_JOBS] = {1024, 1 << 19, 1 << 20},
             },
+        .percent = {[QUOTA_MAPPED] = {99, 99}, [QUOTA_PINNED] = {99, 99}, [QUOTA_DEVICE] = {99, 99}},
         .hello_seconds = 30,
     };
+}
+
+void limits_set_number(struct limits *limits, enum quota quota, enum scope scope, uint64_t most)
+{
+    limits->most[quota][scope] = most;
+    limits->percent[quota][scope] = 0;
+}
+
+void limits_set_percent(struct limits *limits, enum quota quota, enum scope scope, uint8_t percent)
+{
+    limits->most[quota][scope] = UNSETTLED;
+    limits->percent[quota][scope] = percent;
 }
 
 void limits_settle(struct limits *limits, uint64_t gpu_room)
@@ -48,6 +62,21 @@ void limits_settle(struct limits *limits, uint64_t gpu_room)
                 limits->most[quota][scope] = limits->most[quota][scope + 1];
 }
 
+static uint64_t part_of(uint64_t whole, uint8_t percent)
+{
+    return whole == NO_LIMIT ? whole : whole / 100 * percent + whole % 100 * percent / 100;
+}
+
+uint64_t limits_ceiling(const struct limits *limits, enum quota quota, enum scope scope)
+{
+    uint8_t percent = limits->percent[quota][scope];
+    return percent ? part_of(limits_ceiling(limits, quota, scope + 1), percent) : limits->most[quota][scope];
+}
+
+/* ---- Accounts ---- */
+
+static const char *const holders[SCOPE_COUNT] = {"this connection", "this user", "the daemon"};
+
 /* A limit that is no tighter than its parent's is ignored, so that a refusal names the flag to raise. */
 static uint64_t limit_of(const struct account *account, enum quota quota)
 {
@@ -58,7 +87,6 @@ static uint64_t limit_of(const struct account *account, enum quota quota)
 static int check_one(const struct account *account, enum quota quota, uint64_t used, uint64_t amount,
                      scand_error *err)
 {
-    static const char *const holders[SCOPE_COUNT] = {"this connection", "this user", "the daemon"};
     uint64_t limit = limit_of(account, quota);
     if (limit == NO_LIMIT || amount <= limit - used)
         return 0;
@@ -68,12 +96,36 @@ static int check_one(const struct account *account, enum quota quota, uint64_t u
                 amount);
 }
 
+/* Checks the percentages, from the widest down. Sets *room to how much more the account could take. */
+static int check_parts(const struct account *account, enum quota quota, uint64_t amount, uint64_t *room,
+                       scand_error *err)
+{
+    *room = NO_LIMIT;
+    if (!account)
+        return 0;
+    int status = check_parts(account->parent, quota, amount, room, err);
+    uint8_t percent = account->limits->percent[quota][account->scope];
+    uint64_t used = account->used[quota], limit = limit_of(account, quota);
+    if (percent && *room != NO_LIMIT)
+        limit = part_of(*room + used, percent);
+    if (limit != NO_LIMIT)
+        *room = min_u64(*room, limit - min_u64(used, limit));
+    if (status < 0 || !percent || amount <= *room)
+        return status;
+    return fail(err, SCAND_ERR_LIMIT,
+                "scand's %s is %u%% of what the others leave, or %" PRIu64 " %s, and %s has %" PRIu64
+                ": there is no room for %" PRIu64 " more",
+                quotas[quota].flags[account->scope], percent, limit, quotas[quota].unit,
+                holders[account->scope], used, amount);
+}
+
 int account_check(const struct account *account, enum quota quota, uint64_t amount, scand_error *err)
 {
     int status = 0;
-    for (; account && status == 0; account = account->parent)
-        status = check_one(account, quota, account->used[quota], amount, err);
-    return status;
+    for (const struct account *payer = account; payer && status == 0; payer = payer->parent)
+        status = check_one(payer, quota, payer->used[quota], amount, err);
+    uint64_t room;
+    return status < 0 ? status : check_parts(account, quota, amount, &room, err);
 }
 
 static int charge_one(struct account *account, enum quota quota, uint64_t amount, scand_error *err)
@@ -93,16 +145,14 @@ static void refund_below(struct account *account, const struct account *end, enu
         account->used[quota] -= amount;
 }
 
+/* Numbers hold exactly. Two charges at once may each be allowed the same part of what is left. */
 int account_charge(struct account *account, enum quota quota, uint64_t amount, scand_error *err)
 {
-    for (struct account *payer = account; payer; payer = payer->parent) {
-        int status = charge_one(payer, quota, amount, err);
-        if (status < 0) {
+    int status = account_check(account, quota, amount, err);
+    for (struct account *payer = account; payer && status == 0; payer = payer->parent)
+        if ((status = charge_one(payer, quota, amount, err)) < 0)
             refund_below(account, payer, quota, amount);
-            return status;
-        }
-    }
-    return 0;
+    return status;
 }
 
 void account_refund(struct account *account, enum quota quota, uint64_t amount)

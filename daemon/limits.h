@@ -37,6 +37,11 @@ extern const struct quota_info quotas[QUOTA_COUNT];
 
 struct limits {
     uint64_t most[QUOTA_COUNT][SCOPE_COUNT];
+
+    /* Unless it is 0, a user or a connection may have only so much of what the others leave of the wider
+     * limit. No fixed number would do: whatever the others hold, something must stay for the next. */
+    uint8_t percent[QUOTA_COUNT][SCOPE_COUNT];
+
     unsigned hello_seconds;
 };
 
@@ -50,6 +55,13 @@ struct limits limits_default(void);
 
 /* `gpu_room` is the GPU engine's `room`, or 0 if there is none. */
 void limits_settle(struct limits *limits, uint64_t gpu_room);
+
+/* These replace whatever the limit was. A percentage is for a user or a connection. */
+void limits_set_number(struct limits *limits, enum quota quota, enum scope scope, uint64_t most);
+void limits_set_percent(struct limits *limits, enum quota quota, enum scope scope, uint8_t percent);
+
+/* What a holder may have if no other has any. */
+uint64_t limits_ceiling(const struct limits *limits, enum quota quota, enum scope scope);
 
 struct account {
     const struct limits *limits;

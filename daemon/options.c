@@ -37,10 +37,10 @@ const char options_help[] =
     "\n"
     "Limits. Each takes a number such as 4096, 512M or 8G, or none. As written it is for all\n"
     "clients together; --user-map-limit is for each user, --client-map-limit for each\n"
-    "connection, and so on. Defaults for all, a user and a connection; where one is left out,\n"
-    "it is the limit before it:\n"
+    "connection, and so on. Those on bytes also take a part of what the others leave, such as\n"
+    "50%, and default to 99%. Defaults for all, a user and a connection:\n"
     "  --connection-limit  4096, 1024\n"
-    "  --map-limit         bytes of host buffers: physical memory\n"
+    "  --map-limit         bytes of host buffers and operators: physical memory\n"
     "  --pin-limit         those pinned for the GPU, past which they are staged: half of that\n"
     "  --device-limit      bytes of device buffers: the GPU's memory less 1G\n"
     "  --buffer-limit      48K, 32K, 16K\n"
@@ -176,12 +176,30 @@ enum {
 _Static_assert(FIRST_LIMIT + QUOTA_COUNT * SCOPE_COUNT < OPTIONS_MAX,
                "the table of flags has room for the limits");
 
+static int set_limit(struct limits *limits, enum quota quota, enum scope scope, const char *text,
+                     scand_error *err)
+{
+    const char *flag = quotas[quota].flags[scope];
+    uint64_t value;
+    const char *end = parse_digits(text, &value);
+    if (end && strcmp(end, "%") == 0 && quotas[quota].is_bytes && scope != SCOPE_DAEMON) {
+        if (value < 1 || value > 100)
+            return fail(err, SCAND_ERR_INVALID, "%s takes from 1%% to 100%%, not %s", flag, text);
+        limits_set_percent(limits, quota, scope, (uint8_t)value);
+        return 0;
+    }
+    int status = parse_limit(flag, text, quotas[quota].least, &value, err);
+    if (status == 0)
+        limits_set_number(limits, quota, scope, value);
+    return status;
+}
+
 static int apply_limit(const char *flag, const char *value, struct limits *limits, scand_error *err)
 {
     for (enum quota quota = 0; quota < QUOTA_COUNT; quota++)
         for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
             if (quotas[quota].flags[scope] == flag)
-                return parse_limit(flag, value, quotas[quota].least, &limits->most[quota][scope], err);
+                return set_limit(limits, quota, scope, value, err);
     return 0;
 }
 

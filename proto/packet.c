@@ -8,22 +8,23 @@
 
 #include "common/error.h"
 
-/* Room for two, so that a sender of several is noticed. The kernel closes those that do not fit. */
-union descriptors {
+/* Room for all that can come. The kernel would close those that did not fit, on the thread that receives. */
+union control {
     struct cmsghdr header;
-    char space[CMSG_SPACE(2 * sizeof(int))];
+    char space[CMSG_SPACE(sizeof((struct descriptors *)0)->fds)];
 };
 
-static int send_bytes(int socket, struct iovec bytes, int fd, scand_error *err)
+int packet_send_bytes(int socket, struct iovec bytes, const int *fds, size_t fd_count, scand_error *err)
 {
-    union descriptors control = {.space = {0}};
+    union control control;
     struct msghdr header = {.msg_iov = &bytes, .msg_iovlen = 1};
-    if (fd >= 0) {
-        control.header = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-        header.msg_control = &control;
-        header.msg_controllen = CMSG_SPACE(sizeof fd);
+    if (fd_count > 0) {
+        size_t size = fd_count * sizeof *fds;
+        header.msg_control = memset(&control, 0, CMSG_SPACE(size));
+        header.msg_controllen = CMSG_SPACE(size);
+        control.header =
+            (struct cmsghdr){.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), fds, size);
     }
     while (sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
         if (errno == EAGAIN)
@@ -49,7 +50,7 @@ int packet_send(int socket, const ProtobufCMessage *message, int fd, scand_error
     if (!bytes)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a packet of %zu bytes", size);
     protobuf_c_message_pack(message, bytes);
-    int status = send_bytes(socket, (struct iovec){bytes, size}, fd, err);
+    int status = packet_send_bytes(socket, (struct iovec){bytes, size}, &fd, fd >= 0, err);
     if (bytes != small)
         free(bytes);
     return status;
@@ -72,32 +73,26 @@ static void arena_keep(void *context, void *memory)
     (void)memory;
 }
 
-/* Keeps the first descriptor, and returns how many there were. */
-static size_t take_descriptors(struct msghdr *header, struct packet *packet)
+static void take_descriptors(struct msghdr *header, struct packet *packet, struct descriptors *surplus)
 {
     const struct cmsghdr *control = CMSG_FIRSTHDR(header);
     if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
-        return 0;
+        return;
     size_t count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-    for (size_t i = 0; i < count; i++) {
-        int fd;
-        memcpy(&fd, CMSG_DATA(control) + i * sizeof fd, sizeof fd);
-        if (i == 0)
-            packet->fd = fd;
-        else
-            close(fd);
-    }
-    return count;
+    for (size_t i = 0; i < count; i++)
+        memcpy(i ? &surplus->fds[surplus->count++] : &packet->fd, CMSG_DATA(control) + i * sizeof(int),
+               sizeof(int));
 }
 
-int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
-                   scand_error *err)
+int packet_receive_keeping(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
+                           struct descriptors *surplus, scand_error *err)
 {
     packet->message = NULL;
     packet->fd = -1;
     packet->arena_used = 0;
+    surplus->count = 0;
 
-    union descriptors control;
+    union control control;
     struct iovec bytes = {packet->bytes, sizeof packet->bytes};
     struct msghdr header = {
         .msg_iov = &bytes, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
@@ -110,7 +105,8 @@ int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct pa
             return fail(err, SCAND_ERR_SYSTEM, "cannot receive a packet: %m");
     }
 
-    if (take_descriptors(&header, packet) > 1)
+    take_descriptors(&header, packet, surplus);
+    if (surplus->count > 0)
         return fail(err, SCAND_ERR_PROTOCOL, "a packet may carry one descriptor, not several");
     if (size == 0)
         return fail(err, SCAND_ERR_LOST, "the other end closed the connection");
@@ -124,6 +120,16 @@ int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct pa
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: its %zd bytes are no %s of bounded size",
                     size, type->short_name);
     return PACKET_DONE;
+}
+
+int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
+                   scand_error *err)
+{
+    struct descriptors surplus;
+    int status = packet_receive_keeping(socket, type, packet, &surplus, err);
+    for (size_t i = 0; i < surplus.count; i++)
+        close(surplus.fds[i]);
+    return status;
 }
 
 int fail_as_told(const Wire__Error *error, scand_error *err)

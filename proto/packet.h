@@ -5,6 +5,7 @@
 
 #include <stdalign.h>
 #include <stddef.h>
+#include <sys/uio.h>
 
 #include "proto/scand.pb-c.h"
 #include "scand.h"
@@ -30,14 +31,27 @@ struct packet {
     alignas(max_align_t) uint8_t arena[4 * PACKET_MAX_BYTES];
 };
 
+struct descriptors {
+    size_t count;
+    int fds[253]; /* as many as Linux lets a packet carry */
+};
+
 /* Sends `message` and, unless it is -1, a copy of `fd`. SCAND_ERR_LOST: the peer has gone. */
 int packet_send(int socket, const ProtobufCMessage *message, int fd, scand_error *err);
+
+/* The same for any bytes, and as many descriptors as `struct descriptors` holds. */
+int packet_send_bytes(int socket, struct iovec bytes, const int *fds, size_t fd_count, scand_error *err);
 
 /* Receives one message of the given type. SCAND_ERR_LOST: the peer has gone, and all it sent has been read.
  * SCAND_ERR_PROTOCOL: the packet is too long, malformed or has several descriptors.
  * A descriptor that this process had no room for arrives as -1. */
 int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
                    scand_error *err);
+
+/* The same, but it closes nothing, since a close can block: the descriptors after the first go to `surplus`.
+ */
+int packet_receive_keeping(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
+                           struct descriptors *surplus, scand_error *err);
 
 /* Fills `err` from an error that the daemon sent, and returns its code. */
 int fail_as_told(const Wire__Error *error, scand_error *err);

@@ -270,6 +270,17 @@ int user_op_create(const char *file_name, const char *source, size_t size, struc
     return status;
 }
 
+size_t user_op_footprint(const struct user_op *op)
+{
+    size_t bytes = sizeof *op + strlen(op->text) + 1;
+    for (enum user_role role = 0; role < USER_ROLES; role++)
+        bytes += user_op_type(op, role)->leaf_count * sizeof(struct user_leaf);
+    for (const struct routine *routine = op->routines; routine < op->routines + USER_FUNCTIONS; routine++)
+        bytes += routine->length * sizeof *routine->instructions +
+                 routine->result_count * sizeof *routine->results;
+    return bytes;
+}
+
 void user_op_destroy(struct user_op *op)
 {
     if (!op)

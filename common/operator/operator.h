@@ -59,6 +59,9 @@ struct user_op {
 int user_op_create(const char *file_name, const char *source, size_t size, struct user_op **out,
                    scand_error *err);
 
+/* The bytes of memory that it takes. */
+size_t user_op_footprint(const struct user_op *op);
+
 /* NULL is ignored. */
 void user_op_destroy(struct user_op *op);
 

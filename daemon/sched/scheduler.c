@@ -1,4 +1,5 @@
 #include <assert.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "common/error.h"
@@ -25,7 +26,6 @@ void scheduler_unlock(struct scheduler *scheduler)
 
 int scheduler_create(struct engines engines, struct scheduler **out, scand_error *err)
 {
-    enum { MAX_BLOCKING_THREADS = 256 };
     struct scheduler *scheduler = calloc(1, sizeof *scheduler);
     if (!scheduler)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the scheduler");
@@ -33,8 +33,10 @@ int scheduler_create(struct engines engines, struct scheduler **out, scand_error
     /* Adaptive, since the lock is held for far less time than it takes to sleep on it. */
     scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
+    /* A queue takes one thread at a time, so the limits on connections bound this pool. Any tighter bound
+     * would let one client's blocked threads hold up another's. */
     struct thread_pool *threads = NULL;
-    int status = thread_pool_create("scand-blocking", MAX_BLOCKING_THREADS, 0, &threads, err);
+    int status = thread_pool_create("scand-blocking", UINT_MAX, 0, &threads, err);
     blocking_open(&scheduler->blocking, scheduler, threads);
     blocking_open(&scheduler->compiles, scheduler, engines.gpu ? engines.gpu->compilers : NULL);
     for (enum resource i = 0; status == 0 && i < RESOURCE_LIMIT; i++)

@@ -5,6 +5,7 @@
 
 #include "daemon/log.h"
 #include "daemon/server/call.h"
+#include "daemon/server/strays.h"
 
 /* Reads are limited, so that a client that floods its socket cannot starve the others. A client with nothing
  * in flight has seldom sent a second packet, and looking for it would cost a system call. */
@@ -14,13 +15,13 @@ static void on_poll(uv_poll_t *poll, int status, int events);
 
 /* ---- Ending ---- */
 
-/* Blocking work: either close may drop the last reference to a large memfd, such as one in a packet never
- * read. */
+/* Blocking work: closing the socket closes the descriptors in the packets never read, and any of those may be
+ * a large memfd or a lingering socket. The connection stays charged meanwhile, which bounds the threads held.
+ */
 static void close_descriptors(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);
-    if (connection->stray_fd >= 0)
-        close(connection->stray_fd);
+    strays_close(&connection->strays);
     close(connection->socket);
 }
 
@@ -73,13 +74,15 @@ static void read_packets(struct connection *connection, int limit)
     struct packet *packet = &connection->io_thread->packet;
     for (int i = 0; i < limit && may_read(connection); i++) {
         scand_error err;
-        int status = packet_receive(connection->socket, &wire__request__descriptor, packet, &err);
+        int status = packet_receive_keeping(connection->socket, &wire__request__descriptor, packet,
+                                            &connection->strays, &err);
         if (status == PACKET_WOULD_BLOCK)
             return;
         if (status == PACKET_DONE)
             status = request_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
-        /* Only a packet that fails leaves a descriptor, and no more are read after it. */
-        connection->stray_fd = packet->fd;
+        /* Only a packet that fails leaves descriptors, and no more are read after it. */
+        if (packet->fd >= 0)
+            connection->strays.fds[connection->strays.count++] = packet->fd;
 
         if (status == SCAND_ERR_LOST) {
             mark_gone(connection);
@@ -223,7 +226,6 @@ void connection_open(struct connection *connection)
         free(connection);
         return;
     }
-    connection->stray_fd = -1;
     connection->poll.data = connection;
     scheduler_open_queue(&io_thread->inbox, &connection->jobs);
     scheduler_open_queue(&io_thread->inbox, &connection->blocking);

@@ -27,7 +27,6 @@ struct connection {
     struct io_thread *io_thread;
     enum connection_state state;
     int socket;
-    int stray_fd; /* came with a packet that had no use for it, or -1 */
     struct client client;
     uint32_t max_in_flight;
     uint64_t hello_deadline; /* in its loop's time */
@@ -45,6 +44,7 @@ struct connection {
     bool needs_flush;
     scand_error farewell;
 
+    struct descriptors strays; /* came with a packet that had no use for them */
     struct task closing;
     LIST_ENTRY(connection) link;
     SLIST_ENTRY(connection) flush_link;

@@ -11,6 +11,7 @@ _Static_assert((int)USER_OP_MAX_SOURCE < (int)PACKET_MAX_SOURCE, "a source that 
 struct registration {
     struct handle handle;
     const scand_op *op;
+    uint64_t bytes; /* charged in full even if the operator is shared, since the others may leave */
 };
 
 static struct registration *registration_of(struct handle *handle)
@@ -67,6 +68,23 @@ static Wire__Operator *describe(const struct user_op *op)
     return &description->message;
 }
 
+/* Takes `user`, whatever happens. */
+static int acquire_and_charge(struct registration *registration, struct user_op *user, scand_error *err)
+{
+    struct connection *connection = registration->handle.table->connection;
+    int status = catalog_acquire(connection->io_thread->catalog, user, &registration->op, err);
+    if (status < 0)
+        return status;
+    const scand_op *op = registration->op;
+    registration->bytes = user_op_footprint(op->user) + evaluator_footprint(op->evaluator);
+    scand_error cause;
+    status = account_charge(&connection->client.account, QUOTA_MAPPED, registration->bytes, &cause);
+    if (status == 0)
+        return 0;
+    catalog_release(connection->io_thread->catalog, op);
+    return fail(err, status, "the operator takes memory: %s", cause.message);
+}
+
 static int fill_operator(struct call *creation, scand_error *err)
 {
     struct user_op *user;
@@ -81,8 +99,7 @@ static int fill_operator(struct call *creation, scand_error *err)
         user_op_destroy(user);
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for an operator");
     }
-    status = catalog_acquire(creation->connection->io_thread->catalog, user,
-                             &registration_of(creation->handle)->op, err);
+    status = acquire_and_charge(registration_of(creation->handle), user, err);
     if (status < 0)
         free(description);
     else
@@ -92,7 +109,9 @@ static int fill_operator(struct call *creation, scand_error *err)
 
 static void empty_operator(struct handle *handle)
 {
-    catalog_release(handle->table->connection->io_thread->catalog, registration_of(handle)->op);
+    struct connection *connection = handle->table->connection;
+    catalog_release(connection->io_thread->catalog, registration_of(handle)->op);
+    account_refund(&connection->client.account, QUOTA_MAPPED, registration_of(handle)->bytes);
 }
 
 const struct handle_kind operator_kind = {"an operator", sizeof(struct registration), QUOTA_OPERATORS,

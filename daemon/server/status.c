@@ -79,15 +79,14 @@ static void add_user(struct status_snapshot *snapshot, const struct user *user, 
 static void add_quotas(struct status_snapshot *snapshot, const struct account *daemon)
 {
     for (enum quota quota = 0; quota < QUOTA_COUNT; quota++) {
-        const uint64_t *most = daemon->limits->most[quota];
         Wire__Quota *message = snapshot->quota_list[quota] = &snapshot->quotas[quota];
         wire__quota__init(message);
         message->name = (char *)quotas[quota].name;
         message->is_bytes = quotas[quota].is_bytes;
         message->used = quota == QUOTA_JOBS ? snapshot->job_count : daemon->used[quota];
-        message->limit = most[SCOPE_DAEMON];
-        message->user_limit = most[SCOPE_USER];
-        message->client_limit = most[SCOPE_CLIENT];
+        message->limit = limits_ceiling(daemon->limits, quota, SCOPE_DAEMON);
+        message->user_limit = limits_ceiling(daemon->limits, quota, SCOPE_USER);
+        message->client_limit = limits_ceiling(daemon->limits, quota, SCOPE_CLIENT);
     }
     snapshot->message.n_quotas = QUOTA_COUNT;
     snapshot->message.quotas = snapshot->quota_list;

@@ -68,7 +68,8 @@ TEST(buffers_and_their_bytes_are_limited_for_a_connection_a_user_and_the_daemon)
 
 TEST(a_buffer_that_fails_is_not_charged)
 {
-    struct daemon *daemon = daemon_start("--user-device-limit", "1M", "--client-map-limit", "1M", NULL);
+    struct daemon *daemon = daemon_start("--user-device-limit", "1M", "--client-device-limit", "none",
+                                         "--client-map-limit", "1M", NULL);
     struct peer peer;
     peer_open(&peer, daemon->socket);
     scand_error err = create(&peer, 1, SCAND_DEVICE, MIB + 1);
@@ -180,7 +181,7 @@ TEST(memory_that_the_machine_lacks_fails_one_request)
     close(peer.socket);
 }
 
-TEST(every_limit_has_a_default_and_those_on_bytes_follow_the_wider_one)
+TEST(every_limit_has_a_default_and_those_on_bytes_are_nearly_all_of_the_wider_one)
 {
     struct peer peer;
     peer_open(&peer, daemon_start("--map-limit", "8T", "--user-pin-limit", "1M", NULL)->socket);
@@ -188,9 +189,9 @@ TEST(every_limit_has_a_default_and_those_on_bytes_follow_the_wider_one)
     for (size_t i = 0; i < status->n_quotas; i++) {
         const Wire__Quota *quota = status->quotas[i];
         CHECK(quota->limit < UINT64_MAX / 2 && quota->user_limit <= quota->limit, "%s", quota->name);
-        uint64_t wanted = strcmp(quota->name, "pinned_bytes") == 0 ? MIB : quota->limit;
-        CHECK(!quota->is_bytes || (quota->user_limit == wanted && quota->client_limit == wanted), "%s",
-              quota->name);
+        uint64_t wanted = strcmp(quota->name, "pinned_bytes") == 0 ? MIB : quota->limit * 99 / 100;
+        CHECK(!quota->is_bytes || (quota->user_limit == wanted && quota->client_limit == wanted * 99 / 100),
+              "%s", quota->name);
     }
     scand_error err = create(&peer, 1, SCAND_DEVICE, UINT64_MAX / 2);
     CHECK_ERROR(err, SCAND_ERR_LIMIT,
@@ -342,11 +343,14 @@ TEST(a_connection_that_never_says_hello_is_closed_and_an_idle_one_is_not)
     check_accounts_are_clear(daemon);
 }
 
-TEST(a_limit_is_a_number_or_none)
+TEST(a_limit_is_a_number_a_percentage_or_none)
 {
-    CHECK_PRINTS("scand --user-map-limit none --buffer-limit 4K --version", "scand " SCAND_VERSION);
+    CHECK_PRINTS("scand --user-map-limit none --buffer-limit 4K --user-pin-limit 50% --version",
+                 "scand " SCAND_VERSION);
     CHECK_REFUSES("scand --client-buffer-limit -1 --version", 2,
                   "--client-buffer-limit takes none, or a number");
+    CHECK_REFUSES("scand --client-map-limit 101% --version", 2, "--client-map-limit takes from 1% to 100%");
+    CHECK_REFUSES("scand --map-limit 50% --version", 2, "--map-limit takes none, or a number");
     CHECK_REFUSES("scand --client-job-limit 0 --version", 2, "--client-job-limit must be at least 1");
     CHECK_REFUSES("scand --client-connection-limit 1 --version", 2, "unknown option");
     CHECK_REFUSES("scand --hello-timeout 0 --version", 2, "--hello-timeout takes a number from 1");

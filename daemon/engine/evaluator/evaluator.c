@@ -143,6 +143,14 @@ void evaluator_destroy(struct evaluator *evaluator)
     free(evaluator);
 }
 
+size_t evaluator_footprint(const struct evaluator *evaluator)
+{
+    size_t steps = evaluator->load_of_leaves.step_count;
+    for (int i = 0; i < USER_FUNCTIONS; i++)
+        steps += evaluator->programs[i].step_count;
+    return sizeof *evaluator + steps * sizeof(struct lane_step);
+}
+
 size_t evaluator_scratch_size(const struct evaluator *evaluator)
 {
     return evaluator->scratch_size;

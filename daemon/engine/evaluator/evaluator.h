@@ -25,6 +25,9 @@ int evaluator_create(const struct user_op *op, enum evaluator_isa isa, struct ev
                      scand_error *err);
 void evaluator_destroy(struct evaluator *evaluator);
 
+/* The bytes of memory that it takes, beside its operator's. */
+size_t evaluator_footprint(const struct evaluator *evaluator);
+
 /* In bytes, and multiples of ROW_ALIGNMENT. */
 size_t evaluator_scratch_size(const struct evaluator *evaluator);
 size_t evaluator_row_size(const struct evaluator *evaluator, enum user_role role);

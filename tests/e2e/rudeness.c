@@ -1,0 +1,81 @@
+#include "tests/e2e/rudeness.h"
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "common/util.h"
+#include "tests/support/test.h"
+
+struct lingerer lingerer_create(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr *name = (struct sockaddr *)&address;
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0),
+        fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int small = 4096;
+    REQUIRE(listener >= 0 && fd >= 0);
+    REQUIRE(setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &small, sizeof small) == 0 &&
+            setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &small, sizeof small) == 0);
+    REQUIRE(bind(listener, name, sizeof address) == 0 && listen(listener, 1) == 0 &&
+            getsockname(listener, name, &(socklen_t){sizeof address}) == 0 &&
+            connect(fd, name, sizeof address) == 0);
+    int reader = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    close(listener);
+    static const char unread[65536];
+    while (send(fd, unread, sizeof unread, MSG_DONTWAIT) > 0)
+        continue;
+    REQUIRE(reader >= 0 &&
+            setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 60}, sizeof(struct linger)) == 0);
+    return (struct lingerer){fd, reader};
+}
+
+void peer_send_descriptors(struct peer *peer, const int *fds, size_t count)
+{
+    Wire__CreateBuffer creation = WIRE__CREATE_BUFFER__INIT;
+    creation.buffer = creation.size = 1;
+    creation.where = SCAND_HOST;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.create_buffer = &creation;
+    uint8_t bytes[64];
+    struct iovec packed = {bytes, wire__request__pack(&request, bytes)};
+    scand_error err;
+    REQUIRE_OK(packet_send_bytes(peer->socket, packed, fds, count, &err), err);
+}
+
+/* combine calls a helper so many times, and that has 50 such statements. */
+static const char *nested_source(const char *statement, int calls, unsigned number)
+{
+    static char text[4096];
+    char *end = text + sprintf(text, "double h(double x, double b) {");
+    for (int i = 0; i < 50; i++)
+        end += sprintf(end, "%s", statement);
+    end += sprintf(end, "return x;}\ndouble combine(double a, double b) { a += b + %u;", number);
+    for (int i = 0; i < calls; i++)
+        end += sprintf(end, "a=h(a,b);");
+    sprintf(end, "return a;}\n");
+    return text;
+}
+
+const char *costly_source(void)
+{
+    return nested_source("x=pow(x,0.9999);", 150, 0);
+}
+
+const char *bulky_source(unsigned number)
+{
+    return nested_source("x=x*b;", 190, number);
+}
+
+uint64_t take_all_memory(scand_client *client)
+{
+    uint64_t taken = 0;
+    scand_buffer *buffer;
+    for (uint64_t size = 64 * GIB; size >= 4096;) {
+        if (scand_buffer_create(client, SCAND_DEVICE, size, &buffer, NULL) == 0)
+            taken += size;
+        else
+            size /= 2;
+    }
+    return taken;
+}

@@ -1,0 +1,26 @@
+/* Things that a legal client may do, and that must harm no other. The soak test does them too. */
+#ifndef SCAND_TEST_RUDENESS_H
+#define SCAND_TEST_RUDENESS_H
+
+#include "tests/e2e/protocol_peer.h"
+
+/* A loopback socket whose last close waits, for up to a minute, until `reader` is closed. */
+struct lingerer {
+    int fd, reader;
+};
+
+struct lingerer lingerer_create(void);
+
+/* Asks for a host buffer, with these descriptors, and waits for no answer. */
+void peer_send_descriptors(struct peer *peer, const int *fds, size_t count);
+
+/* An operator on doubles that calls pow 7,500 times. Good until the next call of either. */
+const char *costly_source(void);
+
+/* 2 KB that become 9,500 operations, and differ for each number. */
+const char *bulky_source(unsigned number);
+
+/* Makes device buffers until not even a page is to be had, and returns their bytes. */
+uint64_t take_all_memory(scand_client *client);
+
+#endif
