@@ -325,8 +325,9 @@ typedef struct {
     scand_array run_keys; /* optional, with `keys` and a reduce or `totals`: receives each segment's key */
 
     /* Optional, to gather and to scatter in any job: element i along the axis is in[in_index[i]], and result
-     * i goes to out[out_index[i]]. An index holds integers of 32 or 64 bits. One that is negative, or not below the length, fails the job. Where
-     * `out_index` repeats, any of those results may stay. An indexed job cannot work in place. */
+     * i goes to out[out_index[i]]. An index holds integers of 32 or 64 bits. One that is negative, or not
+     * below the length, fails the job. Where `out_index` repeats, any of those results may stay. An indexed
+     * job cannot work in place. */
     scand_array in_index, out_index;
     uint64_t in_length, out_length; /* of an indexed `in` and `out`, along the axis */
 
@@ -355,8 +356,8 @@ typedef struct {
      * A reduce by SCAND_COUNT needs no `in`, and then gives the groups' sizes. */
     scand_array groups;
 
-    /* A group job's outputs, each optional: integers of 32 or 64 bits. Group j is the elements order[k], for k
-     * from group_offsets[j] up to group_offsets[j + 1]. */
+    /* A group job's outputs, each optional: integers of 32 or 64 bits. Group j is the elements order[k], for
+     * k from group_offsets[j] up to group_offsets[j + 1]. */
     scand_array order, group_offsets;
 
     /* Optional, in place of `init`: one for each line or segment. They need a type, unless they are the
@@ -473,6 +474,42 @@ int scand_repeat_array(scand_client *client, const void *in, uint64_t in_count, 
 
 #define SCAND_MOVE_(call, in, in_count, by, out, out_count, err) \
     call(NULL, in, in_count, by, SCAND_TYPE_OF(by), out, out_count, SCAND_SIZE_OF_BOTH_(in, out), err)
+
+/* The next three take `count` integers at `groups`, in any order. One that is negative, or not below
+ * `group_count`, fails the call. */
+
+/* out[i] is the fold of those in[k], up to in[i], that are in the same group as it. `out` may be `in`. */
+int scand_scan_by_group_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type,
+                              const void *groups, uint32_t groups_type, uint64_t count, void *out,
+                              uint32_t out_type, uint64_t group_count, scand_error *err);
+
+/* out[j] is the fold of the in[i] whose group is j, for each j below `group_count`. With SCAND_COUNT, `in`
+ * and its type may be NULL and 0, and `out` then receives the groups' sizes. */
+int scand_reduce_by_group_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type,
+                                const void *groups, uint32_t groups_type, uint64_t count, void *out,
+                                uint32_t out_type, uint64_t group_count, scand_error *err);
+
+/* A stable sort. It writes `count` positions and `group_count` + 1 offsets, integers of 32 or 64 bits: group
+ * j is the elements order[k], for k from offsets[j] up to offsets[j + 1]. */
+int scand_group_array(scand_client *client, const void *groups, uint32_t groups_type, uint64_t count,
+                      void *order, uint32_t order_type, void *offsets, uint32_t offsets_type,
+                      uint64_t group_count, scand_error *err);
+
+/* Each group's running sum, sum and size, and the sort, in the types that the pointers have. */
+#define scand_cumsum_by_group(in, groups, count, out, group_count, err)                                     \
+    scand_scan_by_group_array(NULL, NULL, SCAND_TYPED_(in), SCAND_TYPED_(groups), count, SCAND_TYPED_(out), \
+                              group_count, err)
+#define scand_sum_by_group(in, groups, count, out, group_count, err)                       \
+    scand_reduce_by_group_array(NULL, NULL, SCAND_TYPED_(in), SCAND_TYPED_(groups), count, \
+                                SCAND_TYPED_(out), group_count, err)
+#define scand_bincount(groups, count, out, group_count, err)                                                \
+    scand_reduce_by_group_array(NULL, SCAND_COUNT, NULL, 0, SCAND_TYPED_(groups), count, SCAND_TYPED_(out), \
+                                group_count, err)
+#define scand_group(groups, count, order, offsets, group_count, err)                                 \
+    scand_group_array(NULL, SCAND_TYPED_(groups), count, SCAND_TYPED_(order), SCAND_TYPED_(offsets), \
+                      group_count, err)
+
+#define SCAND_TYPED_(pointer) pointer, SCAND_TYPE_OF(pointer)
 
 #ifdef __cplusplus
 }

@@ -89,7 +89,8 @@ module scand_c_api
     public :: scand_buffer_create, scand_buffer_data, scand_buffer_map, scand_buffer_size, scand_buffer_destroy, &
         scand_buffer_borrow, scand_buffer_return, scand_alloc, scand_free
     public :: scand_array_at, scand_submit, scand_reap, scand_run, scand_cancel, scand_fd, scand_scan_array, &
-        scand_reduce_array, scand_compress_array, scand_gather_array, scand_scatter_array, scand_repeat_array
+        scand_reduce_array, scand_compress_array, scand_gather_array, scand_scatter_array, scand_repeat_array, &
+        scand_scan_by_group_array, scand_reduce_by_group_array, scand_group_array
 
     interface
         subroutine scand_disconnect(client) bind(c)
@@ -170,6 +171,33 @@ module scand_c_api
             integer(c_int64_t), value :: in_count, out_count
             integer(c_int32_t), value :: offsets_type
             integer(c_size_t), value :: size
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int) function scand_scan_by_group_array(client, op, in, in_type, groups, groups_type, count, &
+                out, out_type, group_count, err) bind(c)
+            import
+            type(c_ptr), value :: client, op, in, groups, out
+            integer(c_int32_t), value :: in_type, groups_type, out_type
+            integer(c_int64_t), value :: count, group_count
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int) function scand_reduce_by_group_array(client, op, in, in_type, groups, groups_type, count, &
+                out, out_type, group_count, err) bind(c)
+            import
+            type(c_ptr), value :: client, op, in, groups, out
+            integer(c_int32_t), value :: in_type, groups_type, out_type
+            integer(c_int64_t), value :: count, group_count
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int) function scand_group_array(client, groups, groups_type, count, order, order_type, &
+                offsets, offsets_type, group_count, err) bind(c)
+            import
+            type(c_ptr), value :: client, groups, order, offsets
+            integer(c_int32_t), value :: groups_type, order_type, offsets_type
+            integer(c_int64_t), value :: count, group_count
             type(scand_error), intent(inout), optional :: err
         end function
 

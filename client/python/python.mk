@@ -9,7 +9,7 @@ PYTHON ?= python3
 
 test-python: $(addprefix $(BUILD)/,bin/scand bin/scanctl lib/libscand.so) \
     $(if $(HAVE_CUDA),$(SIMULATOR) $(filter $(BUILD)/sim/bin/%,$(SIMULATED_PROGRAMS)))
-	@python=$$(tools/python-with "$(PYTHON)" numpy pytest pandas polars pyarrow) && for word in $(or $(ONLY),''); do \
+	@python=$$(tools/python-with "$(PYTHON)" numpy pytest pandas polars pyarrow scipy) && for word in $(or $(ONLY),''); do \
 	    $(RUN) PYTHONDONTWRITEBYTECODE=1 PATH="$(abspath $(BUILD))/bin:$$PATH" \
 	    LD_LIBRARY_PATH="$(abspath $(BUILD))/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
 	    "$$python" -m pytest -q client/python -k "$$word" || exit; done

@@ -32,7 +32,7 @@ in_struct {
 !/^#/ {
     for (; match($0, /SCAND_[A-Z0-9_]+ =/); $0 = substr($0, RSTART + RLENGTH)) {
         name = renamed = substr($0, RSTART, RLENGTH - 2)
-        if (name ~ /^SCAND_(SCAN|REDUCE|COPY|SELECT|REPEAT)$/)
+        if (name ~ /^SCAND_(SCAN|REDUCE|COPY|SELECT|REPEAT|GROUP)$/)
             sub(/_/, "_KIND_", renamed)
         both(name, name, renamed)
     }

@@ -76,3 +76,40 @@ int scand_repeat_array(scand_client *client, const void *in, uint64_t in_count, 
                      .segment_count = in_count};
     return move_records(client, &job, in, out, size, NULL, err);
 }
+
+static int run_by_groups(scand_client *client, scand_job *job, const void *groups, uint32_t groups_type,
+                         uint64_t count, uint64_t group_count, scand_error *err)
+{
+    job->groups = scand_array_at(groups, groups_type);
+    job->extents[0] = count;
+    job->segment_count = group_count;
+    return scand_run(client, job, NULL, err);
+}
+
+int scand_scan_by_group_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type,
+                              const void *groups, uint32_t groups_type, uint64_t count, void *out,
+                              uint32_t out_type, uint64_t group_count, scand_error *err)
+{
+    scand_job job = {.op = op, .in = scand_array_at(in, in_type), .out = scand_array_at(out, out_type)};
+    return run_by_groups(client, &job, groups, groups_type, count, group_count, err);
+}
+
+int scand_reduce_by_group_array(scand_client *client, const scand_op *op, const void *in, uint32_t in_type,
+                                const void *groups, uint32_t groups_type, uint64_t count, void *out,
+                                uint32_t out_type, uint64_t group_count, scand_error *err)
+{
+    scand_job job = {.kind = SCAND_REDUCE, .op = op, .out = scand_array_at(out, out_type)};
+    if (in || in_type || op != SCAND_COUNT)
+        job.in = scand_array_at(in, in_type);
+    return run_by_groups(client, &job, groups, groups_type, count, group_count, err);
+}
+
+int scand_group_array(scand_client *client, const void *groups, uint32_t groups_type, uint64_t count,
+                      void *order, uint32_t order_type, void *offsets, uint32_t offsets_type,
+                      uint64_t group_count, scand_error *err)
+{
+    scand_job job = {.kind = SCAND_GROUP,
+                     .order = scand_array_at(order, order_type),
+                     .group_offsets = scand_array_at(offsets, offsets_type)};
+    return run_by_groups(client, &job, groups, groups_type, count, group_count, err);
+}

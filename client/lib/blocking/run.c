@@ -113,11 +113,19 @@ static int place_copies(struct staged_run *run, scand_error *err)
 
 /* ---- There and back ---- */
 
-/* Such an output is copied both ways, since nothing says which of its bytes the job has written: an indexed
- * one, and a select's count, which some failures write. */
-static bool may_be_left_alone(const struct operand_row *row)
+/* Whether an output has room that the job fills only as far as its result says. */
+static bool has_room(const struct staged_run *run, const struct operand_row *row)
 {
-    return row->is_indexed || row->role == ROLE_KEPT_COUNT;
+    bool has_runs = run->table.cut == ROLE_HEADS || run->table.cut == ROLE_KEYS;
+    return run->job->kind == SCAND_SELECT || (has_runs && !is_vector(run->job, row->role));
+}
+
+/* Such an output is copied both ways, since the job need not write all of it, or just its start: an indexed
+ * one, one with room in each of many lines, and a select's count, which some failures write. */
+static bool may_be_left_alone(const struct staged_run *run, const struct operand_row *row)
+{
+    return row->is_indexed || (has_room(run, row) && row->view.shape.rank > 1) ||
+           row->role == ROLE_KEPT_COUNT;
 }
 
 static void copy_in(struct staged_run *run)
@@ -126,7 +134,7 @@ static void copy_in(struct staged_run *run)
         const struct staged_array *copy = copy_of(run, row);
         if (!copy->is_made)
             continue;
-        if (!copy->is_shared && (!role_is_written(row->role) || may_be_left_alone(row)))
+        if (!copy->is_shared && (!role_is_written(row->role) || may_be_left_alone(run, row)))
             packing_move(&copy->packing, pointer_to(row->view.begin), run->buffer->data + copy->offset,
                          INTO_COPY);
         scand_array *array = job_operand(run->job, row->role, row->field);
@@ -135,15 +143,12 @@ static void copy_in(struct staged_run *run)
     }
 }
 
-/* What a job that succeeded has written of an output. A select, and totals of runs, are 1-D and fill their
- * room only as far as the result says. */
+/* What is copied back of an output, after a job that succeeded. */
 static struct view written_part(const struct staged_run *run, const struct operand_row *row,
                                 uint64_t segments)
 {
-    bool has_runs = run->table.cut == ROLE_HEADS || run->table.cut == ROLE_KEYS;
-    bool has_room = run->job->kind == SCAND_SELECT || (has_runs && !is_vector(run->job, row->role));
     struct view part = row->view;
-    if (has_room && !may_be_left_alone(row)) {
+    if (has_room(run, row) && !may_be_left_alone(run, row)) {
         uint64_t count = row->role == ROLE_OTHERS ? run->table.count - segments : segments;
         part.shape.extents[0] = min_u64(part.shape.extents[0], count);
         view_lay_out(&part, row->view.strides, NULL);

@@ -148,7 +148,8 @@ static int init_size(const scand_job *job, scand_error *err)
         return (int)record->size;
 
     const scand_op *op = job->op ? job->op : SCAND_SUM;
-    struct job_types types = {.in = job->in.type, .acc = job->acc_type, .out = job->out.type};
+    uint32_t in_type = is_absent(&job->in) ? SCAND_U8 : job->in.type; /* a count by groups needs no input */
+    struct job_types types = {.in = in_type, .acc = job->acc_type, .out = job->out.type};
     if (job_types_resolve(op, &types, err) < 0)
         return SCAND_ERR_INVALID;
     if (op->rules & OP_NO_INIT)
