@@ -33,14 +33,76 @@ static struct placing draw_placing(bool is_input, uint64_t width, uint64_t rows)
     return placing;
 }
 
-static bool check_a_random_job(struct engine *engine, struct shape shape)
+enum marking { UNCUT, NUMBERED, SHARED, OWN, MARKINGS };
+
+/* Segments are `usual` rows long on average, or all exactly so. Some numbers are passed over. */
+static void number_rows(struct rig *rig, struct shape shape, uint64_t usual)
+{
+    struct segments *segments = &rig->step.segments;
+    bool is_even = test_random_below(3) == 0;
+    uint64_t number = test_random_below(2);
+    for (uint64_t row = 0; row < shape.rows; row++) {
+        number += (is_even ? row % usual : test_random_below(usual)) ? 0 : 1 + (test_random_below(4) == 0);
+        for (uint64_t slab = 0; slab < shape.slabs; slab++)
+            type_convert(SCAND_U64, &number, segments->mark_type,
+                         rig_element(&rig->step.marks, (slab * shape.rows + row) * shape.width));
+    }
+    segments->are_numbered = true;
+    segments->per_line = number + 1 + test_random_below(2);
+}
+
+/* Keys, or heads seen from either side. */
+static void draw_marks(struct rig *rig, struct shape shape, uint64_t usual)
+{
+    struct segments *segments = &rig->step.segments;
+    size_t size = scand_type_size(segments->mark_type);
+    uint64_t way = test_random_below(3);
+    memset(way == 0 ? segments->earlier_mask : segments->later_mask, way == 2 ? 0xff : 0, size);
+    for (uint64_t i = 0; i < rig->step.count; i += rig->step.marks.layout.stride ? 1 : shape.width) {
+        uint8_t *mark = memset(rig_element(&rig->step.marks, i), 0, size);
+        if (way == 2 && i >= shape.width)
+            memcpy(mark, rig_element(&rig->step.marks, i - shape.width), size);
+        if (test_random_below(usual) == 0)
+            mark[test_random_below(size)] ^= 1 << test_random_below(8);
+    }
+}
+
+static void cut(struct rig *rig, struct shape shape, enum marking marking, uint64_t usual)
+{
+    static const uint32_t types[] = {SCAND_U32, SCAND_U64, SCAND_U8, SCAND_I16, SCAND_C128};
+    struct segments *segments = &rig->step.segments;
+    if (marking == UNCUT)
+        return;
+    *segments =
+        (struct segments){CUT_BY_MARKS, shape.rows, .count = segments->count,
+                          .mark_type = types[test_random_below(marking == NUMBERED ? 2 : COUNT_OF(types))]};
+    memset(segments->earlier_mask, 0xff, scand_type_size(segments->mark_type));
+    memset(segments->later_mask, 0xff, scand_type_size(segments->mark_type));
+    struct placing placing = draw_placing(false, shape.width, shape.rows);
+    placing.step = marking == OWN ? placing.step : 0;
+    rig->step.marks = rig_place(&rig->marks, segments->mark_type, rig->step.count, placing);
+    (marking == NUMBERED ? number_rows : draw_marks)(rig, shape, usual);
+}
+
+static bool check_a_random_job(struct engine *engine, struct shape shape, enum marking marking)
 {
     struct rig rig;
+    struct step *step = &rig.step;
     rig_init_at_random(&rig);
     set_shape(&rig, shape);
+    cut(&rig, shape, marking, 1 + (test_random_below(shape.rows) >> test_random_below(4) * 3));
     rig_place_input(&rig, draw_placing(true, shape.width, shape.rows));
     rig_draw_the_rest(&rig, draw_placing(false, shape.width, shape.rows),
                       draw_placing(false, shape.width, 0));
+    step->segments.rebases_positions =
+        marking != UNCUT && step->op->rules & OP_POSITIONS && step->index_step == 1;
+    if (marking <= NUMBERED)
+        rig_maybe_give_starts(&rig, 1);
+    else
+        step->totals = (struct operand){0};
+    if (!step->out.buffer && !step->totals.buffer)
+        rig_place_output(&rig, draw_placing(false, shape.width, shape.rows));
+    rig_maybe_change_input(&rig, draw_placing(false, shape.width, shape.rows));
     bool is_right = rig_check(&rig, engine);
     rig_free(&rig);
     return is_right;
@@ -49,9 +111,11 @@ static bool check_a_random_job(struct engine *engine, struct shape shape)
 TEST_ON_EACH_ISA(columns_are_right_in_small_jobs)
 {
     struct engine *engine = rig_engine(1, isa);
-    for (int i = 0; i < 1000; i++)
-        if (!check_a_random_job(engine, (struct shape){1 + test_random_below(3), 1 + test_random_below(13),
-                                                       2 + test_random_below(35)}))
+    for (unsigned i = 0; i < 2000; i++)
+        if (!check_a_random_job(engine,
+                                (struct shape){1 + test_random_below(3), 1 + test_random_below(13),
+                                               2 + test_random_below(35)},
+                                i % MARKINGS))
             break;
     engine->destroy(engine);
 }
@@ -59,8 +123,8 @@ TEST_ON_EACH_ISA(columns_are_right_in_small_jobs)
 TEST_ON_EACH_ISA(columns_are_right_across_patches_and_threads)
 {
     struct engine *engines[ENGINES] = {rig_engine(1, isa), rig_engine(3, isa)};
-    for (size_t i = 0; i < 2 * COUNT_OF(large_shapes); i++)
-        check_a_random_job(engines[i % 2], large_shapes[i / 2]);
+    for (size_t i = 0; i < MARKINGS * COUNT_OF(large_shapes); i++)
+        check_a_random_job(engines[test_random_below(3) > 0], large_shapes[i / MARKINGS], i % MARKINGS);
     for (size_t i = 0; i < ENGINES; i++)
         engines[i]->destroy(engines[i]);
 }
@@ -117,6 +181,52 @@ TEST_ON_EACH_ISA(bits_of_columns_do_not_depend_on_threads_or_layout)
         rig_run(&b, many);
         CHECK(rig_has_the_same_bits(&a, &b), "case %zu differs", i);
         CHECK(i % 2 == 0 || totals_are_the_last_rows(&a.step), "case %zu has other totals", i);
+        rig_free(&a);
+        rig_free(&b);
+    }
+    one->destroy(one);
+    many->destroy(many);
+}
+
+/* A step up is far smaller than the rounding of the sum so far. */
+static void init_cut_sum(struct rig *rig, struct shape shape, enum marking marking, bool has_nans)
+{
+    init_plain(rig, "sum", shape, true);
+    rig->step.totals = (struct operand){0};
+    rig_fill_roughly(rig, has_nans ? rig->step.count / 2 : 0);
+    rig->step.segments = (struct segments){CUT_BY_MARKS, shape.rows, .mark_type = SCAND_U8,
+                                           .later_mask = {0xff}, .count = rig->step.segments.count};
+    rig->step.marks = rig_place(&rig->marks, SCAND_U8, rig->step.count,
+                                (struct placing){.step = marking == OWN, .wraps = {shape.width, shape.rows}});
+    for (uint64_t i = 0; i < rig->step.count; i++) {
+        f64 *element = rig_element(&rig->step.in, i);
+        *element = i % 5 ? fabs(*element) * 0x1p-50 : fabs(*element);
+        *(u8 *)rig_element(&rig->step.marks, i) =
+            (marking == OWN ? i : i / shape.width) % (shape.rows / 3 | 1) == 6;
+    }
+}
+
+static bool rises_within_segments(const struct step *step)
+{
+    for (uint64_t i = step->width; i < step->count; i++)
+        if (i / step->width % step->line_length && !*(u8 *)rig_element(&step->marks, i) &&
+            *(f64 *)rig_element(&step->out, i) < *(f64 *)rig_element(&step->out, i - step->width))
+            return false;
+    return true;
+}
+
+TEST_ON_EACH_ISA(sums_of_cut_columns_are_monotonic_with_the_same_bits_on_any_threads)
+{
+    struct engine *one = rig_engine(1, isa), *many = rig_engine(3, isa);
+    for (size_t i = 0; i < 8; i++) {
+        struct rig a, b;
+        bool has_nans = test_random_below(2);
+        init_cut_sum(&a, large_shapes[i / 2], i % 2 ? OWN : SHARED, has_nans);
+        init_cut_sum(&b, large_shapes[i / 2], i % 2 ? OWN : SHARED, has_nans);
+        rig_run(&a, one);
+        rig_run(&b, many);
+        CHECK(rig_has_the_same_bits(&a, &b), "case %zu differs", i);
+        CHECK(rises_within_segments(&a.step), "case %zu falls", i);
         rig_free(&a);
         rig_free(&b);
     }

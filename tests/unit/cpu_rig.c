@@ -79,6 +79,8 @@ void rig_free(struct rig *rig)
     free(rig->marks.data);
     free(rig->totals.data);
     free(rig->keys.data);
+    free(rig->starts.data);
+    free(rig->index.data);
 }
 
 static struct operand place(struct buffer *buffer, const struct type_info *info, uint64_t count,
@@ -297,7 +299,54 @@ void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing total
     else if (test_random_below(3))
         rig_place_output(rig, out);
     if (!step->out.buffer || test_random_below(3))
-        step->totals = rig_place_results(rig, &rig->totals, step->segments.count, totals);
+        step->totals = rig_place_results(rig, &rig->totals, step_element_count(step, OPERAND_TOTALS), totals);
+}
+
+void rig_maybe_give_starts(struct rig *rig, int64_t direction)
+{
+    struct step *step = &rig->step;
+    if (step->op->rules & OP_NO_INIT || test_random_below(3))
+        return;
+    uint64_t count = step_element_count(step, OPERAND_STARTS);
+    struct placing placing = {.step = direction};
+    step->has_init = false;
+    step->start_type = step->types.acc;
+    step->starts = step->op->user ? place_role(step, USER_ACC, &rig->starts, count, placing)
+                                  : rig_place(&rig->starts, step->start_type, count, placing);
+    for (uint64_t j = 0; j < count; j++) {
+        uint8_t *start = rig_element(&step->starts, j);
+        if (step->op->user)
+            test_random_bytes(start, step->op->user->acc.size);
+        else
+            rig_draw(rig, step->start_type, start);
+        if (step->start_type == SCAND_BOOL)
+            *start = *start != 0;
+    }
+}
+
+void rig_maybe_change_input(struct rig *rig, struct placing placing)
+{
+    struct step *step = &rig->step;
+    bool is_exact_in_ones = !step->op->user && (step->count < 64 || !is_inexact(step->types.acc));
+    if (step->out.buffer == &rig->in || step->count == 0 || test_random_below(4))
+        return;
+    if (is_exact_in_ones && !step->width && test_random_below(2)) {
+        step->in = (struct operand){0};
+        return;
+    }
+    rig_place_input(rig, PACKED);
+    rig_fill(rig);
+    rig->field = (struct field){.array = {&rig->in, step->in.offset, .layout.stride = 0},
+                                rig_place(&rig->index, SCAND_U32, step->count, placing),
+                                .size = step_in_size(step),
+                                SCAND_U32,
+                                step->count,
+                                step_in_size(step)};
+    for (uint64_t i = 0; i < step->count; i++)
+        *(u32 *)rig_element(&rig->field.index, i) = (u32)test_random_below(step->count);
+    step->in = (struct operand){&rig->in, .field_count = 1, .fields = &rig->field};
+    step->index_is_position = true;
+    step->segments.rebases_positions = false;
 }
 
 /* ---- Comparing ---- */

@@ -39,7 +39,8 @@ struct extras {
 struct rig {
     struct step step;
     struct buffer in, out, small;
-    struct buffer marks, totals, keys; /* for a test to place, if it wants them */
+    struct buffer marks, totals, keys, starts, index; /* for a test to place, if it wants them */
+    struct field field;
     struct extras *extras;
 };
 
@@ -105,5 +106,11 @@ bool rig_check(struct rig *rig, struct engine *engine);
  * input's place, with an output placed as `out` if there is one. */
 void rig_init_at_random(struct rig *rig);
 void rig_draw_the_rest(struct rig *rig, struct placing out, struct placing totals);
+
+/* Each may change such a job, once all else is drawn: to have a start for each total, packed forwards or
+ * backwards; or to have no input, or one whose index is its position. The index is laid out as `placing`
+ * says. */
+void rig_maybe_give_starts(struct rig *rig, int64_t direction);
+void rig_maybe_change_input(struct rig *rig, struct placing placing);
 
 #endif

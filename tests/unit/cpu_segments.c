@@ -58,6 +58,7 @@ static void cut_by_offsets(struct rig *rig, uint64_t longest)
     uint64_t count = rig->step.count,
              segments = count * 6 / (longest + 1) + test_random_below(3) + (count > 0);
     place_offsets(rig, segments);
+    rig->step.line_length = count % 3 ? count : count / 3;
     for (uint64_t j = 0, offset = 0; j <= segments; j++, offset += draw_length(longest))
         set_offset(rig, j, j < segments ? min_u64(offset, count) : count);
 }
@@ -118,6 +119,9 @@ static bool check_a_random_job(struct engine *engine, enum cut way, uint64_t cou
     rig.step.count = count;
     cut(&rig, way, longest);
     draw_the_rest(&rig);
+    if (way != CUT_BY_MARKS)
+        rig_maybe_give_starts(&rig, test_random_below(2) ? 1 : -1);
+    rig_maybe_change_input(&rig, usually_packed(false));
     bool is_right = rig_check(&rig, engine);
     rig_free(&rig);
     return is_right;

@@ -85,13 +85,27 @@ static void append_accumulator(const struct step *step, scand_carry *running, co
 
 static uint64_t index_of(const struct step *step, uint64_t i)
 {
+    if (step->index_is_position)
+        return *(const u32 *)rig_element(&step->in.fields->index, i);
     uint64_t position = step->line_length ? i / (step->width ? step->width : 1) % step->line_length : 0;
     return step->first_index + position * (uint64_t)step->index_step;
 }
 
+static const void *element_at(const struct step *step, uint64_t i)
+{
+    static c128 one;
+    const struct field *field = step->in.fields;
+    if (field)
+        return (const char *)rig_element(&field->array, i) + field->index_stride * (int64_t)index_of(step, i);
+    if (step->in.buffer)
+        return rig_element(&step->in, i);
+    type_convert(SCAND_I32, &(i32){1}, step->types.in, &one);
+    return &one;
+}
+
 static void append_element(const struct step *step, scand_carry *running, uint64_t i)
 {
-    const void *element = rig_element(&step->in, i);
+    const void *element = element_at(step, i);
     if (step->op->user) {
         scand_carry loaded;
         call(step, USER_LOAD, loaded.accumulator, element, &(uint64_t){index_of(step, i)});
@@ -138,6 +152,10 @@ static void run_segment(const struct step *step, uint64_t j, uint64_t first, uin
     scand_carry running = {0};
     if (step->has_init)
         append_accumulator(step, &running, step->init);
+    if (step->starts.buffer && step->op->user)
+        append_record(step, &running, rig_element(&step->starts, j));
+    else if (step->starts.buffer)
+        serial_of(step)->append(&running, rig_element(&step->starts, j), 0, NULL);
     for (uint32_t i = 0; i < step->carry_count; i++) {
         const scand_carry *carry = rig_element(&step->carries, i);
         if (carry->has_value)
@@ -149,7 +167,7 @@ static void run_segment(const struct step *step, uint64_t j, uint64_t first, uin
         if (step->out.buffer)
             put_result(step, step->exclusive ? &before : &running, first, rig_element(&step->out, i));
     }
-    if (step->totals.buffer && j < segments->count)
+    if (step->totals.buffer && j < step_element_count(step, OPERAND_TOTALS))
         put_result(step, &running, first, rig_element(&step->totals, j));
     if (step->run_keys.buffer && j < segments->count)
         memcpy(rig_element(&step->run_keys, j), rig_element(&step->marks, first + count - 1),
@@ -165,18 +183,41 @@ static uint64_t offset_at(const struct step *step, uint64_t j)
     return step->segments.is_mirrored ? step->count - offset : offset;
 }
 
-static bool starts_a_segment(const struct step *step, uint64_t i)
+static bool marks_differ(const struct step *step, uint64_t above, uint64_t i)
 {
     const struct segments *segments = &step->segments;
     uint64_t earlier[2] = {0}, later[2] = {0};
     if (segments->cut == CUT_BY_MARKS) {
-        memcpy(earlier, rig_element(&step->marks, i - 1), scand_type_size(segments->mark_type));
+        memcpy(earlier, rig_element(&step->marks, above), scand_type_size(segments->mark_type));
         memcpy(later, rig_element(&step->marks, i), scand_type_size(segments->mark_type));
     }
     for (size_t k = 0; k < 2; k++)
         if ((earlier[k] & segments->earlier_mask[k]) != (later[k] & segments->later_mask[k]))
             return true;
-    return (i + segments->phase) % segments->period == 0;
+    return false;
+}
+
+static bool starts_a_segment(const struct step *step, uint64_t i)
+{
+    return marks_differ(step, i - 1, i) || (i + step->segments.phase) % step->segments.period == 0;
+}
+
+static void run_column(const struct step *step, uint64_t slab, uint64_t column)
+{
+    const struct segments *segments = &step->segments;
+    uint64_t width = step->width, top = slab * step->line_length * width + column;
+    for (uint64_t first = 0, end = 1; end <= step->line_length; end++) {
+        if (end < step->line_length && !marks_differ(step, top + (end - 1) * width, top + end * width))
+            continue;
+        uint64_t row = slab;
+        if (segments->are_numbered) {
+            type_convert(segments->mark_type, rig_element(&step->marks, top + first * width), SCAND_U64,
+                         &row);
+            row += slab * segments->per_line;
+        }
+        run_segment(step, row * width + column, top + first * width, end - first, width);
+        first = end;
+    }
 }
 
 struct outcome rig_run_serially(const struct step *step)
@@ -186,7 +227,7 @@ struct outcome rig_run_serially(const struct step *step)
     missed_identity = false;
     if (width) {
         for (; j < segments->count; j++)
-            run_segment(step, j, j / width * width * step->line_length + j % width, step->line_length, width);
+            run_column(step, j / width, j % width);
     } else if (segments->cut == CUT_BY_OFFSETS) {
         for (; j < segments->count; j++)
             run_segment(step, j, offset_at(step, j), offset_at(step, j + 1) - offset_at(step, j), 1);
@@ -200,6 +241,5 @@ struct outcome rig_run_serially(const struct step *step)
                 first = end;
             }
     }
-    return (struct outcome){.segments = segments->cut == CUT_BY_MARKS && !segments->counts_runs ? 0 : j,
-                            .missed_identity = missed_identity};
+    return (struct outcome){.segments = segments->counts_runs ? j : 0, .missed_identity = missed_identity};
 }

@@ -2,20 +2,18 @@
 #ifndef SCAND_CPU_COLUMNS_H
 #define SCAND_CPU_COLUMNS_H
 
-#include "daemon/engine/cpu/pipeline.h"
+#include "daemon/engine/cpu/patch.h"
 
 enum { NARROWEST_STRIP = 256 }; /* in columns; memory is slow to give out shorter pieces of rows */
 
 struct columns {
     const struct pipeline *pipeline;
     struct team *team;
+    const struct patch_passes *passes;
     uint64_t slab_count;
     size_t strip_width, patch_rows, patch_slabs;
     uint64_t strips_per_slab, strip_count, patches_per_strip;
     bool is_split;
-
-    pthread_mutex_t parking; /* guards the next */
-    struct parked *parked;
 
     struct handoff handoff;
     _Alignas(CACHE_LINE) uint8_t prefixes[NARROWEST_STRIP * sizeof((scand_carry *)0)->accumulator];
@@ -25,8 +23,5 @@ void columns_init(struct columns *columns, const struct pipeline *pipeline, stru
 
 /* Returns as team_run. */
 int columns_advance(struct columns *columns);
-
-/* For a job that is paused and will not go on. */
-void columns_discard(struct columns *columns);
 
 #endif

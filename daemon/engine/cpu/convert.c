@@ -275,6 +275,19 @@ void copy_repeating(const void *restrict in, const uint32_t *ends, void *restric
     WITH_SIZE(size, repeat_each, in, ends, out, done, count);
 }
 
+ALWAYS_INLINE void fill_each(const uint8_t *flags, const uint8_t *filler, uint8_t *out, size_t count,
+                             size_t size)
+{
+    for (size_t i = 0; i < count; i++)
+        if (flags[i])
+            memcpy(out + i * size, filler, size);
+}
+
+void fill_where_flagged(const uint8_t *flags, const void *filler, void *out, size_t size, size_t count)
+{
+    WITH_SIZE(size, fill_each, flags, filler, out, count);
+}
+
 #define FILL_CASE(T, NAME, unused)                            \
     case SCAND_##NAME:                                        \
         for (size_t i = 0; i < count; i++)                    \

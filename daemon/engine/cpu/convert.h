@@ -43,6 +43,9 @@ void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, si
 /* Writes element j from end j - 1, or the start, up to end j. There is at least one. */
 void copy_repeating(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
 
+/* Wherever a flag is set, puts `filler` in `out`, whose elements have `size` bytes. */
+void fill_where_flagged(const uint8_t *flags, const void *filler, void *out, size_t size, size_t count);
+
 /* Wherever `tested`, of `type`, holds a NaN, puts `filler` in `out`, whose elements have `size` bytes. */
 void fill_where_nan(uint32_t type, const void *tested, const void *filler, void *out, size_t size,
                     size_t count);

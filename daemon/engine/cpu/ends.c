@@ -11,41 +11,47 @@ struct masks {
     u64 earlier[2], later[2];
 };
 
-#define DEFINE_FLAGGING(T)                                                                        \
-    typedef T unaligned_##T __attribute__((aligned(1), may_alias));                               \
-    ALWAYS_INLINE void flag_##T(const struct masks *masks, const void *first, u8 *restrict flags, \
-                                size_t count)                                                     \
-    {                                                                                             \
-        const unaligned_##T *marks = first;                                                       \
-        for (size_t i = 0; i < count; i++)                                                        \
-            flags[i] = (marks[i] & (T)masks->earlier[0]) != (marks[i + 1] & (T)masks->later[0]);  \
+static inline struct masks masks_of(const struct segments *segments)
+{
+    return (struct masks){{segments->earlier_mask[0], segments->earlier_mask[1]},
+                          {segments->later_mask[0], segments->later_mask[1]}};
+}
+
+#define DEFINE_FLAGGING(T)                                                                              \
+    typedef T unaligned_##T __attribute__((aligned(1), may_alias));                                     \
+    ALWAYS_INLINE void flag_##T(const struct masks *masks, const void *first, size_t distance,          \
+                                u8 *restrict flags, size_t count)                                       \
+    {                                                                                                   \
+        const unaligned_##T *marks = first;                                                             \
+        for (size_t i = 0; i < count; i++)                                                              \
+            flags[i] = (marks[i] & (T)masks->earlier[0]) != (marks[i + distance] & (T)masks->later[0]); \
     }
 DEFINE_FLAGGING(u8)
 DEFINE_FLAGGING(u16)
 DEFINE_FLAGGING(u32)
 DEFINE_FLAGGING(u64)
 
-ALWAYS_INLINE void flag_pairs(const struct masks *masks, const unaligned_u64 *marks, u8 *restrict flags,
-                              size_t count)
+ALWAYS_INLINE void flag_pairs(const struct masks *masks, const unaligned_u64 *marks, size_t distance,
+                              u8 *restrict flags, size_t count)
 {
     for (size_t i = 0; i < count; i++, marks += 2)
-        flags[i] = (marks[0] & masks->earlier[0]) != (marks[2] & masks->later[0]) ||
-                   (marks[1] & masks->earlier[1]) != (marks[3] & masks->later[1]);
+        flags[i] = (marks[0] & masks->earlier[0]) != (marks[2 * distance] & masks->later[0]) ||
+                   (marks[1] & masks->earlier[1]) != (marks[2 * distance + 1] & masks->later[1]);
 }
 
-ALWAYS_INLINE void flag_changes(const struct masks *masks, const void *marks, size_t size, u8 *flags,
-                                size_t count)
+ALWAYS_INLINE void flag_changes(const struct masks *masks, const void *marks, size_t size, size_t distance,
+                                u8 *flags, size_t count)
 {
     if (size == sizeof(u8))
-        flag_u8(masks, marks, flags, count);
+        flag_u8(masks, marks, distance, flags, count);
     else if (size == sizeof(u16))
-        flag_u16(masks, marks, flags, count);
+        flag_u16(masks, marks, distance, flags, count);
     else if (size == sizeof(u32))
-        flag_u32(masks, marks, flags, count);
+        flag_u32(masks, marks, distance, flags, count);
     else if (size == sizeof(u64))
-        flag_u64(masks, marks, flags, count);
+        flag_u64(masks, marks, distance, flags, count);
     else
-        flag_pairs(masks, marks, flags, count);
+        flag_pairs(masks, marks, distance, flags, count);
 }
 
 /* Flags are listed eight at a time, from a table, so that there is no branch to mispredict. */
@@ -101,17 +107,16 @@ ALWAYS_INLINE size_t list_marks(const struct segments *segments, const u8 *marks
 {
     enum { FETCHED_AHEAD = 2048 };
     pthread_once(&tabulated, tabulate_groups);
-    const struct masks masks = {{segments->earlier_mask[0], segments->earlier_mask[1]},
-                                {segments->later_mask[0], segments->later_mask[1]}};
+    const struct masks masks = masks_of(segments);
     u32 *next = ends;
     for (size_t first = 0; first < count; first += STRETCH, marks += STRETCH * size) {
         _Alignas(CACHE_LINE) u8 flags[STRETCH];
         for (size_t i = 0; i < STRETCH * size; i += CACHE_LINE)
             __builtin_prefetch(marks + FETCHED_AHEAD + i, 0, 2);
         if (count - first >= STRETCH)
-            flag_changes(&masks, marks, size, flags, STRETCH);
+            flag_changes(&masks, marks, size, 1, flags, STRETCH);
         else
-            flag_changes(&masks, marks, size, memset(flags, 0, STRETCH), count - first);
+            flag_changes(&masks, marks, size, 1, memset(flags, 0, STRETCH), count - first);
         for (; periodic <= min_u64(first + STRETCH, count); periodic += segments->period)
             flags[periodic - first - 1] = 1;
         next = list_stretch(flags, (u32)first, next);
@@ -188,6 +193,29 @@ ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
     return any >> 63;
 }
 
+/* ---- Keys. There are at most 2^31 groups, so a negative key is too large. ---- */
+
+#define LIST_EACH_DIGIT(T)                               \
+    for (size_t i = 0; i < count; i++) {                 \
+        u64 key = ((const T *)keys)[i];                  \
+        u32 low = (u32)key, digit = low >> shift & mask; \
+        upper_bits |= (u32)(key >> 32);                  \
+        largest = low > largest ? low : largest;         \
+        digits[i] = digit < last ? digit : last;         \
+    }
+
+ALWAYS_INLINE bool list_digits(const struct segments *segments, const void *keys, size_t size, size_t count,
+                               u32 *restrict digits)
+{
+    u32 shift = segments->digit_shift, mask = segments->digit_mask, last = segments->digit_count - 1;
+    u32 largest = 0, upper_bits = 0;
+    if (size == sizeof(u32))
+        LIST_EACH_DIGIT(u32)
+    else
+        LIST_EACH_DIGIT(u64)
+    return !upper_bits && largest < segments->per_line;
+}
+
 /* ---- Each instruction set's ---- */
 
 #define DEFINE_END_LOOPS(isa, TARGET)                                                                        \
@@ -214,8 +242,20 @@ ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
     {                                                                                                        \
         return any_falls(lower, upper, count);                                                               \
     }                                                                                                        \
-    const struct end_loops isa##_end_loops = {isa##_list_marks, isa##_flag_mask, isa##_list_flags,           \
-                                              isa##_list_offsets, isa##_any_falls};
+    TARGET static void isa##_flag_marks(const struct segments *segments, const void *marks, size_t size,     \
+                                        size_t distance, size_t count, u8 *restrict flags)                   \
+    {                                                                                                        \
+        const struct masks masks = masks_of(segments);                                                       \
+        flag_changes(&masks, marks, size, distance, flags, count);                                           \
+    }                                                                                                        \
+    TARGET static bool isa##_list_digits(const struct segments *segments, const void *keys, size_t size,     \
+                                         size_t count, u32 *restrict digits)                                 \
+    {                                                                                                        \
+        return list_digits(segments, keys, size, count, digits);                                             \
+    }                                                                                                        \
+    const struct end_loops isa##_end_loops = {isa##_list_marks, isa##_flag_marks,   isa##_flag_mask,         \
+                                              isa##_list_flags, isa##_list_offsets, isa##_any_falls,         \
+                                              isa##_list_digits};
 
 DEFINE_END_LOOPS(portable, )
 #ifdef __x86_64__

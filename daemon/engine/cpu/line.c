@@ -152,10 +152,18 @@ static int name_bad_offset(struct line *line)
 
 /* ---- What the line comes to ---- */
 
-static void fill_totals(void *argument, void *scratch, uint64_t first, size_t count)
+static void fill_totals(void *argument, void *own, uint64_t first, size_t count)
 {
+    struct scratch *scratch = own;
     const struct line *line = argument;
-    sink_fill_totals(line->pipeline, scratch, &line->last, first, count);
+    const struct pipeline *pipeline = line->pipeline;
+    if (pipeline->starts.data) {
+        struct results results = {scratch->totals, scratch->gathered, count, pipeline->lowered, false};
+        pipeline_read_starts(pipeline, scratch, first, count, results.data);
+        sink_write(pipeline, scratch, results, &pipeline->totals, range_of(first, count));
+    } else {
+        sink_fill_totals(pipeline, scratch, &line->last, first, count);
+    }
 }
 
 static int write_totals(struct line *line)
@@ -199,11 +207,12 @@ static int write_carry(struct line *line)
 
 void line_init(struct line *line, const struct pipeline *pipeline, struct team *team)
 {
-    *line = (struct line){.prefix = {.running = pipeline->init, .start = &line->start},
-                          .pipeline = pipeline,
-                          .team = team,
-                          .tile_count = cuts_count_tiles(pipeline),
-                          .search.pipeline = pipeline};
+    *line = (struct line){
+        .prefix = {.running = pipeline_start_of(pipeline, team->scratch, 0), .start = &line->start},
+        .pipeline = pipeline,
+        .team = team,
+        .tile_count = cuts_count_tiles(pipeline),
+        .search.pipeline = pipeline};
     handoff_init(&line->handoff, trade_tail_for_prefix, line);
 }
 
@@ -217,8 +226,7 @@ int line_advance(struct line *line, struct outcome *outcome, scand_error *err)
         if (state != RUN_DONE)
             return state;
     }
-    const struct segments *segments = &line->pipeline->step->segments;
-    if (segments->cut == CUT_BY_MARKS)
-        outcome->segments = segments->counts_runs ? line->prefix.segment : 0;
+    if (line->pipeline->step->segments.counts_runs)
+        outcome->segments = line->prefix.segment;
     return RUN_DONE;
 }

@@ -23,7 +23,7 @@ struct line {
 
 void line_init(struct line *line, const struct pipeline *pipeline, struct team *team);
 
-/* Returns RUN_DONE or RUN_PAUSED, or fails. By heads or keys, it sets the outcome's segments. */
+/* Returns RUN_DONE or RUN_PAUSED, or fails. If runs are counted, it sets the outcome's segments. */
 int line_advance(struct line *line, struct outcome *outcome, scand_error *err);
 
 #endif

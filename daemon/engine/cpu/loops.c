@@ -68,6 +68,37 @@
             }                                                                                       \
     }
 
+#define DEFINE_ROW_PAIRS_LOOP(m)                                                         \
+    static void m##_combine_rows(NO_CONTEXT, const struct row_pairs *pairs)              \
+    {                                                                                    \
+        const struct row_pairs p = *pairs;                                               \
+        for (size_t first = 0; first < p.rows * p.width; first += p.width) {             \
+            const m##_acc *earlier = (const m##_acc *)p.earlier + (p.scans ? first : 0); \
+            INDEPENDENT for (size_t i = 0; i < p.width; i++)                             \
+            {                                                                            \
+                m##_acc later = ((const m##_acc *)p.later)[first + i],                   \
+                        both = m##_combine(earlier[i], later);                           \
+                ((m##_acc *)p.out)[first + i] = p.afresh[first + i] ? later : both;      \
+            }                                                                            \
+        }                                                                                \
+    }
+
+#define DEFINE_TALLY_LOOP(m, step)                                            \
+    static void m##_tally(const struct tally *tally)                          \
+    {                                                                         \
+        const struct tally t = *tally;                                        \
+        const m##_acc *in = t.in;                                             \
+        size_t i = 0;                                                         \
+        for (; i + TALLY_COPIES <= t.count; i += TALLY_COPIES)                \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < TALLY_COPIES; k++) \
+            {                                                                 \
+                m##_acc *entry = (m##_acc *)t.tables[k] + t.digits[i + k];    \
+                *entry = step(*entry, in[i + k]);                             \
+            }                                                                 \
+        for (m##_acc *table = t.tables[0]; i < t.count; i++)                  \
+            table[t.digits[i]] = step(table[t.digits[i]], in[i]);             \
+    }
+
 /* The top row, where there is no init. Its results are `filler`, or without one the row itself. */
 OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void *filler, size_t size,
                            size_t width)
@@ -98,7 +129,9 @@ OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void 
         running->has_value = 1;                                                              \
     }                                                                                        \
     DEFINE_SEGMENTS_LOOP(m, step)                                                            \
-    DEFINE_COLUMNS_LOOP(m)
+    DEFINE_COLUMNS_LOOP(m)                                                                   \
+    DEFINE_ROW_PAIRS_LOOP(m)                                                                 \
+    DEFINE_TALLY_LOOP(m, step)
 
 #define DEFINE_SERIAL_LOOPS(m, step)                                                   \
     DEFINE_ALL_BUT_SCAN(m, step)                                                       \
@@ -125,6 +158,8 @@ OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void 
         .size = sizeof(m##_acc),                                           \
         .identity = m##_put_identity,                                      \
         .loops = {fold, m##_scan, m##_segments, m##_columns, NULL, false}, \
+        .combine_rows = m##_combine_rows,                                  \
+        .tally = m##_tally,                                                \
         __VA_ARGS__};
 
 /* ---- Integers: exact, and the compiler vectorises their folds ---- */
@@ -250,7 +285,9 @@ FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
                                                    .identity = sum_##T##_put_identity,                     \
                                                    .loops = {sum_##T##_fold_places, sum_##T##_scan_nested, \
                                                              sum_##T##_segments, sum_##T##_columns_nested, \
-                                                             sum_##T##_fold_nested, true}};
+                                                             sum_##T##_fold_nested, true},                 \
+                                                   .combine_rows = sum_##T##_combine_rows,                 \
+                                                   .tally = sum_##T##_tally};
 
 FLOAT_TYPES(DEFINE_FLOAT_SUM, )
 COMPLEX_TYPES(DEFINE_FLOAT_SUM, )

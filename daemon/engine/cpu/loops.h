@@ -60,6 +60,26 @@ struct block {
     bool is_strip; /* its shape may depend on the number of threads, so each column must be folded in order */
 };
 
+/* Packed rows, taken in order: out[i] is later[i] where afresh[i], and elsewhere earlier[i] combined with it.
+ */
+struct row_pairs {
+    const void *earlier, *later;
+    void *out; /* may be exactly `later`, or if there is one row, `earlier` */
+    const u8 *afresh;
+    size_t rows, width;
+    bool scans; /* whether `earlier` moves down too, a row above `out`. Otherwise one row serves for all */
+};
+
+/* Values that are each folded into the entry of a table that their digit names. The table has up to
+ * TALLY_COPIES copies, which take turns, so that a popular digit seldom waits for its own last store. */
+enum { TALLY_COPIES = 4 };
+struct tally {
+    const void *in;
+    const u32 *digits;
+    size_t count;
+    void *tables[TALLY_COPIES]; /* some may be the same */
+};
+
 /* A strip that is cut into blocks at multiples of this many rows has the same bits, down to a NaN's. */
 enum { BLOCK_ROW_GROUP = 4 };
 
@@ -93,6 +113,8 @@ struct monoid {
     bool is_exact;                                               /* every grouping gives the same bits */
     void (*identity)(struct context context, void *accumulator); /* only to be called if it is needed */
     struct loops loops;                                          /* from accumulators to accumulators */
+    void (*combine_rows)(struct context context, const struct row_pairs *pairs);
+    void (*tally)(const struct tally *tally); /* a user's operator has none */
 
     /* From values to accumulators, and from those to results. NULL where the three are the same thing. */
     void (*lift)(struct context context, const void *in, void *out, size_t count,
@@ -113,12 +135,18 @@ struct vector_loops {
 /* Each list ends in zeros. Loops that do more of the converting come first. x86-64 only. */
 extern const struct vector_loops avx2_loops[], avx512_loops[];
 
-/* Loops over marks and offsets, which find where segments end. They are half the work on short segments. */
+/* Loops over marks and offsets, which find where segments end, and over keys. They are half the work on short
+ * segments. */
 struct end_loops {
     /* Compares count + 1 marks of `size` bytes, and returns how many ends lie between them. The period puts
      * its first at `periodic`. It may write 8 ends more. */
     size_t (*list_marks)(const struct segments *segments, const void *marks, size_t size, size_t count,
                          uint64_t periodic, u32 *ends);
+
+    /* Makes each of `count` flags 1 if a segment ends between that mark and the one `distance` on, or else 0.
+     */
+    void (*flag_marks)(const struct segments *segments, const void *marks, size_t size, size_t distance,
+                       size_t count, u8 *flags);
 
     /* Makes each of `count` flags 1 if that mark has any of `bits`, or else 0. */
     void (*flag_mask)(const uint64_t bits[2], const void *marks, size_t size, size_t count, u8 *flags);
@@ -132,6 +160,11 @@ struct end_loops {
 
     /* Whether any of `upper` is negative, or less than its `lower`, which is not negative. */
     bool (*any_falls)(const u64 *lower, const u64 *upper, size_t count);
+
+    /* Lists the digits of keys of 4 or 8 bytes, which are below digit_count whatever the keys are. Returns
+     * whether those are all in range. */
+    bool (*list_digits)(const struct segments *segments, const void *keys, size_t size, size_t count,
+                        u32 *digits);
 };
 
 extern const struct end_loops portable_end_loops, avx2_end_loops; /* the second is x86-64 only */

@@ -14,7 +14,7 @@ static void deliver(const struct pipeline *pipeline, struct scratch *scratch, co
     if (pipeline->user) {
         struct indexes indexes = {0};
         if (pipeline->user->op->load_takes_index)
-            indexes = source_indexes(step, scratch, first, count);
+            indexes = source_indexes(step, scratch, range_of(first, count));
         user_load(context_of(pipeline, scratch), in, USER_OUT, scratch->buffers[1], count, &indexes);
     } else if (!step->record_size) {
         convert(step->types.in, in->records, step->types.out, scratch->buffers[1], count);
@@ -112,6 +112,6 @@ int move_advance(struct move *move, struct outcome *outcome, scand_error *err)
                 : step->kind == STEP_REPEAT ? advance_repeat(move, err)
                                             : team_for(move->team, ALL_THREADS, step->count,
                                                        pipeline->tile_length, copy_tile, (void *)pipeline);
-    outcome->segments = step->kind == STEP_SELECT ? move->kept : step->segments.count;
+    outcome->segments = move->kept;
     return state;
 }

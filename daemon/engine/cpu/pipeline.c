@@ -60,7 +60,7 @@ static void choose_built_in_stages(struct pipeline *pipeline, const struct vecto
     pipeline->loops = &monoid->loops;
     pipeline->loops_in = step->types.acc;
     pipeline->loops_out = pipeline->lowered = step->op->rules & OP_POSITIONS ? SCAND_I64 : step->types.acc;
-    if (vectors)
+    if (vectors && step->kind == STEP_FOLD && !columns_have_own_marks(step))
         use_vectors(pipeline, vectors);
     pipeline->value_size = monoid->lift ? monoid->size : scand_type_size(pipeline->loops_in);
     pipeline->result_size = monoid->lower ? monoid->size : scand_type_size(pipeline->loops_out);
@@ -114,11 +114,16 @@ size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct 
     sequence_init(&pipeline->totals, &step->totals, step_out_size(step), &pipeline->bad_index);
     sequence_init(&pipeline->marks, &step->marks, step_element_size(step, OPERAND_MARKS), NULL);
     sequence_init(&pipeline->keys, &step->run_keys, step_element_size(step, OPERAND_RUN_KEYS), NULL);
+    sequence_init(&pipeline->starts, &step->starts, step_element_size(step, OPERAND_STARTS), NULL);
+    if (step_folds(step) && !step->in.buffer && !step->op->user) {
+        type_convert(SCAND_U8, &(u8){1}, step->types.in, &pipeline->one);
+        pipeline->in = (struct sequence){(uint8_t *)&pipeline->one, .size = step_in_size(step)};
+    }
     pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
 
     if (step->op->user)
         choose_users_stages(pipeline, isa.vectors);
-    else if (step->kind == STEP_FOLD)
+    else if (step_folds(step))
         choose_built_in_stages(pipeline, isa.vectors);
     else
         pipeline->tile_length = longest_tile(step, 0, false);
@@ -134,7 +139,39 @@ void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch)
     pipeline_append(pipeline, scratch, &pipeline->init, &init);
 }
 
+bool pipeline_read_starts(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
+                          size_t count, void *accumulators)
+{
+    const struct sequence *starts = &pipeline->starts;
+    size_t size = pipeline->monoid->size;
+    if (!starts->data) {
+        if (pipeline->init.has_value)
+            copy_strided(pipeline->init.accumulator, 0, accumulators, (int64_t)size, size, count);
+        return pipeline->init.has_value;
+    }
+    const uint8_t *start = sequence_at(starts, first);
+    int64_t stride = starts->layout.stride;
+    struct context context = context_of(pipeline, scratch);
+    if (pipeline->user)
+        user_copy(context, start, stride, accumulators, count);
+    else if (!pipeline->monoid->lift)
+        copy_strided(start, stride, accumulators, (int64_t)size, size, count);
+    else
+        for (size_t i = 0; i < count; i++, start += stride)
+            pipeline->monoid->lift(context, start, (uint8_t *)accumulators + i * size, 1,
+                                   &(struct indexes){0});
+    return true;
+}
+
 /* ---- Single values ---- */
+
+scand_carry pipeline_start_of(const struct pipeline *pipeline, struct scratch *scratch, uint64_t segment)
+{
+    scand_carry start = pipeline->init;
+    if (pipeline->starts.data && segment < pipeline->step->segments.count)
+        start.has_value = pipeline_read_starts(pipeline, scratch, segment, 1, start.accumulator);
+    return start;
+}
 
 void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, scand_carry *running,
                      const scand_carry *later)

@@ -5,7 +5,7 @@
  *     sink     lowers results, converts and scatters them
  *
  * A stage that has nothing to do is left out, so a plain job's loops work straight on the client's arrays.
- * A copy, a select or a repeat has the arrays and a tile's length, and no monoid but a user's. Any thread. */
+ * A step that folds nothing has the arrays and a tile's length, and no monoid but a user's. Any thread. */
 #ifndef SCAND_CPU_PIPELINE_H
 #define SCAND_CPU_PIPELINE_H
 
@@ -19,7 +19,8 @@ enum {
     TILES_PER_THREAD = 4,   /* a thread is woken only if there are this many for it */
     BYTES_PER_THREAD = TILES_PER_THREAD * TILE_BYTES,
     LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
-    SCRATCH_BYTES = TILE_BYTES + 1024,      /* a tile has a few more marks, ends or totals */
+    SCRATCH_BYTES =
+        TILE_BYTES * 5 / 4 + 1024, /* a patch has one more row, and a tile a few more marks or ends */
 };
 
 /* Where a tile waits between stages. Each thread keeps one from job to job, so it
@@ -27,10 +28,10 @@ enum {
 struct scratch {
     uint8_t gathered[SCRATCH_BYTES]; /* elements on the way in, and then results on the way out */
     uint8_t buffers[2][SCRATCH_BYTES];
-    uint8_t totals[SCRATCH_BYTES], marks[SCRATCH_BYTES];
+    uint8_t totals[SCRATCH_BYTES], marks[SCRATCH_BYTES], prefixes[SCRATCH_BYTES];
     uint64_t indexes[SCRATCH_BYTES / sizeof(uint64_t)];
     uint32_t ends[SCRATCH_BYTES / sizeof(uint64_t)];
-    _Alignas(CACHE_LINE) uint8_t room[]; /* a context's */
+    _Alignas(CACHE_LINE) uint8_t room[]; /* a context's, or a chunk's table */
 };
 
 struct pipeline {
@@ -38,7 +39,7 @@ struct pipeline {
     const struct monoid *monoid;
     struct user_monoid *user; /* NULL with a built-in operator */
     size_t tile_length;       /* in elements; from the types, the operator and the shape alone */
-    struct sequence in, out, totals, marks, keys;
+    struct sequence in, out, totals, marks, keys, starts;
     struct bad_index bad_index;
 
     const struct end_loops *end_loops;
@@ -49,6 +50,7 @@ struct pipeline {
     bool converts_elements, saturates, elements_are_values, results_are_outputs;
     bool skips_nan, bypasses_cache, is_nested;
     scand_carry init; /* it may have no value */
+    c128 one;         /* the elements of a fold without `in` */
 
     struct user_monoid own_user;
 };
@@ -68,11 +70,29 @@ static inline uint32_t element_type(const struct step *step)
     return step->op->rules & OP_OF_TRUTH ? SCAND_BOOL : step->types.in;
 }
 
+static inline bool step_folds(const struct step *step)
+{
+    return step->kind == STEP_FOLD || step->kind == STEP_TALLY;
+}
+
+/* Whether lines lie side by side, and are not all cut in the same rows. */
+static inline bool columns_have_own_marks(const struct step *step)
+{
+    return step->width && step->segments.cut == CUT_BY_MARKS && step->marks.layout.stride != 0;
+}
+
 /* Our own bools are 0 or 1 already. */
 static inline bool is_output_type(const struct step *step, uint32_t type)
 {
     return type == step->types.out || convert_is_copy(type, step->types.out);
 }
+
+/* Writes what so many totals start from, from that one on, and returns whether there is anything. */
+bool pipeline_read_starts(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
+                          size_t count, void *accumulators);
+
+/* The same for one. Past the last, it has no value. */
+scand_carry pipeline_start_of(const struct pipeline *pipeline, struct scratch *scratch, uint64_t segment);
 
 /* Folds `later`, if it has a value, into `running`. */
 void pipeline_append(const struct pipeline *pipeline, struct scratch *scratch, scand_carry *running,

@@ -22,6 +22,12 @@ struct results {
 /* The first thing that sink_write does, for a caller that has more to do after it. */
 void sink_lower(const struct pipeline *pipeline, struct scratch *scratch, struct results *results);
 
+/* Makes a lowered position count from its segment's start, unless it says that there is none. */
+static inline i64 sink_rebase(i64 position, uint64_t base)
+{
+    return position < 0 ? position : (i64)((u64)position - base);
+}
+
 void sink_write(const struct pipeline *pipeline, struct scratch *scratch, struct results results,
                 const struct sequence *array, struct range range);
 

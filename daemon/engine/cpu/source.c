@@ -11,17 +11,29 @@ uint64_t source_index(const struct step *step, uint64_t element)
     return step->first_index + position * (uint64_t)step->index_step;
 }
 
-struct indexes source_indexes(const struct step *step, struct scratch *scratch, uint64_t first, size_t count)
+static struct indexes read_indexes(const struct field *field, struct scratch *scratch, struct range range)
 {
-    uint64_t width = max_u64(step->width, 1), column = first % width,
-             position = first / width % step->line_length;
-    if (width == 1 && count <= step->line_length - position)
-        return (struct indexes){.first = source_index(step, first), .step = step->index_step};
-    for (size_t i = 0; i < count; i++) {
+    struct sequence index;
+    sequence_init(&index, &field->index, scand_type_size(field->index_type), NULL);
+    convert(field->index_type, sequence_read(&index, range, scratch->gathered), SCAND_U64, scratch->indexes,
+            range.count);
+    return (struct indexes){.each = scratch->indexes};
+}
+
+struct indexes source_indexes(const struct step *step, struct scratch *scratch, struct range range)
+{
+    if (step->index_is_position)
+        return read_indexes(step->in.fields, scratch, range);
+    uint64_t width = max_u64(step->width, 1), position = range.first / width % step->line_length;
+    if (width == 1 && range.count <= step->line_length - position)
+        return (struct indexes){.first = source_index(step, range.first), .step = step->index_step};
+    uint64_t column = range.first % width, leftmost = range.run < range.count ? column : 0,
+             end = range.run < range.count ? column + range.run : width;
+    for (size_t i = 0; i < range.count; i++) {
         scratch->indexes[i] = step->first_index + position * (uint64_t)step->index_step;
-        if (++column < width)
+        if (++column < end)
             continue;
-        column = 0;
+        column = leftmost;
         position = position + 1 < step->line_length ? position + 1 : 0;
     }
     return (struct indexes){.each = scratch->indexes};
@@ -46,6 +58,11 @@ void source_read_inputs(const struct pipeline *pipeline, struct scratch *scratch
     }
 }
 
+static bool takes_indexes(const struct pipeline *pipeline)
+{
+    return pipeline->user ? pipeline->user->op->load_takes_index : pipeline->step->op->rules & OP_POSITIONS;
+}
+
 static const void *load_leaves(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
                                const struct indexes *indexes)
 {
@@ -55,12 +72,13 @@ static const void *load_leaves(const struct pipeline *pipeline, struct scratch *
     return scratch->buffers[0];
 }
 
-const void *source_read(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
-                        const struct indexes *indexes)
+const void *source_read(const struct pipeline *pipeline, struct scratch *scratch, struct range range)
 {
-    if (has_leaves_apart(pipeline))
-        return load_leaves(pipeline, scratch, range, indexes);
     const struct step *step = pipeline->step;
+    struct indexes indexes =
+        takes_indexes(pipeline) ? source_indexes(step, scratch, range) : (struct indexes){0};
+    if (has_leaves_apart(pipeline))
+        return load_leaves(pipeline, scratch, range, &indexes);
     const struct monoid *monoid = pipeline->monoid;
     const void *elements = sequence_read(&pipeline->in, range, scratch->gathered), *values = elements;
     size_t count = range.count;
@@ -75,7 +93,7 @@ const void *source_read(const struct pipeline *pipeline, struct scratch *scratch
         values = other_buffer(scratch, values);
     }
     if (monoid->lift) {
-        monoid->lift(context_of(pipeline, scratch), values, other_buffer(scratch, values), count, indexes);
+        monoid->lift(context_of(pipeline, scratch), values, other_buffer(scratch, values), count, &indexes);
         values = other_buffer(scratch, values);
     }
     if (pipeline->skips_nan) {

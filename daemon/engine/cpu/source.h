@@ -11,15 +11,14 @@ static inline const void *source_direct(const struct pipeline *pipeline, uint64_
 }
 
 /* The range's values, packed: where they lie, or in the scratch. */
-const void *source_read(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
-                        const struct indexes *indexes);
+const void *source_read(const struct pipeline *pipeline, struct scratch *scratch, struct range range);
 
 /* For a user's operator: the range's elements, which stay apart if they come as an array for each field. */
 void source_read_inputs(const struct pipeline *pipeline, struct scratch *scratch, struct range range,
                         struct user_inputs *inputs);
 
-/* What `lift` is told of an element, and of `count` from `first` on, which may take the scratch's indexes. */
+/* What `lift` is told of an element, and of a range, which may take the scratch's indexes. */
 uint64_t source_index(const struct step *step, uint64_t element);
-struct indexes source_indexes(const struct step *step, struct scratch *scratch, uint64_t first, size_t count);
+struct indexes source_indexes(const struct step *step, struct scratch *scratch, struct range range);
 
 #endif

@@ -1,6 +1,7 @@
 #include "daemon/engine/cpu/team.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/error.h"
 
@@ -38,6 +39,7 @@ int team_begin_turn(struct team *team, scand_error *err)
 {
     team->turn_start = now_ns();
     team->has_halted = false;
+    team->parking = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     team->scratch = own_scratch(team->scratch_size);
     return team->scratch ? 0
                          : fail(err, SCAND_ERR_NO_MEMORY,
@@ -74,7 +76,7 @@ int team_run(struct team *team, uint64_t threads, uint64_t ticket_count, team_ta
     return RUN_DONE;
 }
 
-bool team_halts(struct team *team)
+static bool team_halts(struct team *team)
 {
     enum { SLICE_NS = 1000 * 1000 }; /* the shortest turn, or busy clients would only preempt each other */
     uint64_t pause_at = atomic_load_explicit(&team->run->pause_at, memory_order_relaxed);
@@ -89,6 +91,54 @@ uint64_t team_take_ticket(struct team *team)
     if (atomic_load_explicit(&team->tickets, memory_order_relaxed) >= team->ticket_count || team_halts(team))
         return team->ticket_count;
     return atomic_fetch_add_explicit(&team->tickets, 1, memory_order_relaxed);
+}
+
+/* ---- Long tickets ---- */
+
+struct parked {
+    struct parked *next;
+    struct place place;
+    size_t size;
+    uint8_t state[];
+};
+
+static struct parked *unpark(struct team *team)
+{
+    pthread_mutex_lock(&team->parking);
+    struct parked *parked = team->parked;
+    if (parked)
+        team->parked = parked->next;
+    pthread_mutex_unlock(&team->parking);
+    return parked;
+}
+
+bool team_take_place(struct team *team, struct place *place, void *state)
+{
+    struct parked *parked = unpark(team);
+    *place = parked ? parked->place : (struct place){.ticket = team_take_ticket(team)};
+    if (parked)
+        memcpy(state, parked->state, parked->size);
+    free(parked);
+    return place->ticket < team->ticket_count;
+}
+
+bool team_parks(struct team *team, struct place place, const void *state, size_t size)
+{
+    struct parked *parked = team_halts(team) ? malloc(sizeof *parked + size) : NULL;
+    if (!parked) /* if memory is short, the thread keeps its ticket */
+        return false;
+    pthread_mutex_lock(&team->parking);
+    *parked = (struct parked){team->parked, place, size};
+    memcpy(parked->state, state, size);
+    team->parked = parked;
+    pthread_mutex_unlock(&team->parking);
+    return true;
+}
+
+void team_discard(struct team *team)
+{
+    while (team->parked)
+        free(unpark(team));
 }
 
 /* ---- Pieces that need nothing of each other ---- */

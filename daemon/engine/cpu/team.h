@@ -34,6 +34,8 @@ struct team {
     struct work work;
     struct event_count returns;
     atomic_bool has_halted;
+    pthread_mutex_t parking; /* guards the next */
+    struct parked *parked;
     _Alignas(CACHE_LINE) _Atomic uint64_t tickets;
 };
 
@@ -47,8 +49,21 @@ int team_run(struct team *team, uint64_t threads, uint64_t ticket_count, team_ta
 /* For a task: the lowest ticket that nobody has had; or, if there is none for now, at least their count. */
 uint64_t team_take_ticket(struct team *team);
 
-/* For a task with a long ticket: whether to save its place and return. If so, it will be called again. */
-bool team_halts(struct team *team);
+/* A ticket may be far longer than a turn. A thread that must halt then parks it, for any other to go on with.
+ */
+struct place {
+    uint64_t ticket, position; /* the second is 0 at first */
+};
+
+/* Takes a parked ticket, whose bytes go back to `state`, or else a new one. False if there is none for now.
+ */
+bool team_take_place(struct team *team, struct place *place, void *state);
+
+/* Whether the task must return now. If so, its place and its state have been saved. */
+bool team_parks(struct team *team, struct place place, const void *state, size_t size);
+
+/* For a job that is paused and will not go on. */
+void team_discard(struct team *team);
 
 /* Work on items from `first` on. */
 typedef void team_piece(void *argument, void *scratch, uint64_t first, size_t count);

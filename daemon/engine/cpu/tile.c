@@ -34,7 +34,7 @@ static void rebase(const struct pipeline *pipeline, const struct tile *tile, con
             source_index(pipeline->step, j ? tile->first + tile->ends[j - 1] : before->segment_first);
         size_t end = are_totals ? j + 1 : j < tile->end_count ? tile->ends[j] : tile->count;
         for (; i < end; i++)
-            positions[i] = positions[i] < 0 ? positions[i] : (i64)((u64)positions[i] - base);
+            positions[i] = sink_rebase(positions[i], base);
     }
 }
 
@@ -42,13 +42,8 @@ static void rebase(const struct pipeline *pipeline, const struct tile *tile, con
 
 void tile_load(const struct pipeline *pipeline, struct tile *tile)
 {
-    tile->values = tile->scratch->gathered;
-    if (tile->count == 0)
-        return;
-    struct indexes indexes = pipeline->monoid->lift
-                                 ? source_indexes(pipeline->step, tile->scratch, tile->first, tile->count)
-                                 : (struct indexes){0};
-    tile->values = source_read(pipeline, tile->scratch, range_of(tile->first, tile->count), &indexes);
+    tile->values = tile->count ? source_read(pipeline, tile->scratch, range_of(tile->first, tile->count))
+                               : tile->scratch->gathered;
 }
 
 void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
@@ -67,7 +62,7 @@ void tile_advance(const struct pipeline *pipeline, const struct tile *tile, cons
     if (tile->end_count > 0) {
         prefix->segment += tile->end_count;
         prefix->segment_first = tile->first + tail_start(tile);
-        prefix->running = pipeline->init;
+        prefix->running = pipeline_start_of(pipeline, tile->scratch, prefix->segment);
     }
     pipeline_append(pipeline, tile->scratch, &prefix->running, tail);
 }
@@ -165,17 +160,17 @@ static void run_stretch(const struct tile_pass *pass, size_t start, size_t end, 
 }
 
 /* All but the tail. */
-static void run_to_last_end(const struct tile_pass *pass, scand_carry *running)
+static void run_to_last_end(const struct tile_pass *pass, uint64_t segment, scand_carry *running)
 {
     const struct pipeline *pipeline = pass->pipeline;
     const struct tile *tile = pass->tile;
     void *totals = pass->totals.results;
-    size_t singly = has_short_segments(tile) ? 1 : tile->end_count;
+    size_t singly = has_short_segments(tile) && !pipeline->starts.data ? 1 : tile->end_count;
     for (size_t j = 0; j < singly; j++) {
         run_stretch(pass, j ? tile->ends[j - 1] : 0, tile->ends[j], running, NULL);
         if (totals)
             pipeline_put_result(pipeline, tile->scratch, running, result_at(pipeline, totals, j));
-        *running = pipeline->init;
+        *running = pipeline_start_of(pipeline, tile->scratch, segment + j + 1);
     }
     if (singly < tile->end_count) {
         struct segment_list list = {
@@ -243,7 +238,7 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
 
     *running = before->running;
     if (pass.out.results || pass.totals.results)
-        run_to_last_end(&pass, running);
+        run_to_last_end(&pass, before->segment, running);
     if (pass.out.results)
         run_stretch(&pass, tail_start(tile), tile->count, running, tail);
 

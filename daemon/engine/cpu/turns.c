@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "daemon/engine/cpu/columns.h"
+#include "daemon/engine/cpu/groups.h"
 #include "daemon/engine/cpu/line.h"
 #include "daemon/engine/cpu/move.h"
 
@@ -23,6 +24,7 @@ struct cpu_cursor {
         struct line line;
         struct columns columns;
         struct move move;
+        struct groups groups;
     };
 };
 
@@ -36,7 +38,8 @@ static uint64_t weight_of(const struct step *step, const struct pipeline *pipeli
 {
     if (step->kind == STEP_BYTES)
         return step->count;
-    uint64_t ends = step->segments.cut == CUT_BY_OFFSETS ? step->segments.count : 0;
+    uint64_t ends =
+        step->segments.cut == CUT_BY_OFFSETS || step->kind == STEP_BOUNDS ? step->segments.count : 0;
     return (step->count + ends) * (TILE_BYTES / pipeline->tile_length);
 }
 
@@ -91,7 +94,6 @@ static int advance_fold(struct cpu_cursor *cursor, struct outcome *outcome, scan
     const struct step *step = pipeline->step;
     if (!cursor->has_started) {
         cursor->has_started = true;
-        outcome->segments = step->segments.count;
         pipeline_read_init(pipeline, cursor->team.scratch);
         if (step->width)
             columns_init(&cursor->columns, pipeline, &cursor->team);
@@ -111,12 +113,22 @@ static int advance_move(struct cpu_cursor *cursor, struct outcome *outcome, scan
     return move_advance(&cursor->move, outcome, err);
 }
 
+static int advance_groups(struct cpu_cursor *cursor, scand_error *err)
+{
+    if (!cursor->has_started)
+        groups_init(&cursor->groups, &cursor->pipeline, &cursor->team);
+    cursor->has_started = true;
+    return groups_advance(&cursor->groups, err);
+}
+
 static int advance(struct cpu_cursor *cursor, struct outcome *outcome, scand_error *err)
 {
     const struct step *step = cursor->team.run->step;
     if (step->kind == STEP_BYTES)
         return team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD, copy_piece, (void *)step);
-    int state = (step->kind == STEP_FOLD ? advance_fold : advance_move)(cursor, outcome, err);
+    int state = step->segments.cut == CUT_BY_GROUPS ? advance_groups(cursor, err)
+                : step->kind == STEP_FOLD           ? advance_fold(cursor, outcome, err)
+                                                    : advance_move(cursor, outcome, err);
     const struct bad_index *bad = &cursor->pipeline.bad_index;
     return state == RUN_DONE && bad->field ? fail_at_index(bad->field, bad->element, bad->value, err) : state;
 }
@@ -150,6 +162,8 @@ static int create_cursor(struct cpu_engine *cpu, struct run *run, scand_error *e
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's cursor");
     size_t scratch_size =
         run->step->kind == STEP_BYTES ? CACHE_LINE : pipeline_init(&cursor->pipeline, run->step, cpu->loops);
+    if (run->step->segments.cut == CUT_BY_GROUPS)
+        scratch_size += groups_room_size(&cursor->pipeline);
     cursor->team = (struct team){cpu->threads, run, .scratch_size = scratch_size};
     cursor->has_started = cursor->is_in_pool = false;
     cursor->work = (struct work){.run = lead_in_pool};
@@ -168,8 +182,7 @@ int cpu_submit(struct engine *engine, struct run *run, scand_error *err)
 void cpu_discard(struct engine *engine, struct run *run)
 {
     struct cpu_cursor *cursor = run->cursor;
-    if (cursor->has_started && run->step->kind == STEP_FOLD && run->step->width)
-        columns_discard(&cursor->columns);
+    team_discard(&cursor->team);
     free(atomic_exchange(&cpu_of(engine)->spare_cursor, cursor));
     run->cursor = NULL;
 }

@@ -273,6 +273,16 @@ static void store(struct context context, const void *in, void *out, size_t coun
     }
 }
 
+void user_copy(struct context context, const uint8_t *in, int64_t stride, void *out, size_t count)
+{
+    void *row = row_for(context, USER_ACC);
+    for (size_t first = 0; first < count; first += LANES) {
+        uint32_t lanes = (uint32_t)min_u64(LANES, count - first);
+        evaluator_gather(context.user->evaluator, USER_ACC, row, in + (int64_t)first * stride, stride, lanes);
+        scatter_records(context, USER_ACC, row, out, first, lanes);
+    }
+}
+
 void user_keep(struct context context, const void *records, u8 *flags, size_t count)
 {
     void *inputs = row_for(context, USER_IN);
@@ -330,6 +340,7 @@ void user_monoid_init(struct user_monoid *user, const struct step *step, size_t 
         .monoid = {.size = op->user->acc.size,
                    .identity = put_identity,
                    .loops = {fold, scan, segments, columns, .scan_folds_too = true},
+                   .combine_rows = user_combine_rows,
                    .lift = does_nothing(op, USER_LOAD, &op->user->in) ? NULL : load,
                    .lower = does_nothing(op, USER_STORE, &op->user->out) ? NULL : store},
         .op = op->user,

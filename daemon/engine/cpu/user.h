@@ -34,6 +34,9 @@ struct user_inputs {
 void user_load(struct context context, const struct user_inputs *in, enum user_role role, void *out,
                size_t count, const struct indexes *indexes);
 
+/* Packs a client's accumulators, with zeros for padding, and bools that are 0 or 1. */
+void user_copy(struct context context, const uint8_t *in, int64_t stride, void *out, size_t count);
+
 /* Makes each flag what keep says of that record. */
 void user_keep(struct context context, const void *records, u8 *flags, size_t count);
 
@@ -55,6 +58,8 @@ struct user_lines {
 /* Continues each of `running`, which need not have values, over one of `lines` lines, in order. */
 void user_loop_across(struct context context, const struct user_lines *scan, size_t lines,
                       struct records running, bool has_value);
+
+void user_combine_rows(struct context context, const struct row_pairs *pairs);
 
 struct lone_line {
     /* Segment j starts at element bounds[j] - bounds[0]. Without any, the line is one segment. */

@@ -157,6 +157,25 @@ void user_loop_across(struct context context, const struct user_lines *scan, siz
     }
 }
 
+void user_combine_rows(struct context context, const struct row_pairs *pairs)
+{
+    struct lanes lanes = lanes_in(context);
+    int64_t size = (int64_t)lanes.record_size;
+    _Alignas(ROW_ALIGNMENT) int32_t afresh[LANES] = {0};
+    for (size_t first = 0; first < pairs->width; first += LANES) {
+        uint32_t count = (uint32_t)min_u64(LANES, pairs->width - first);
+        void *earlier = pairs->scans ? lanes.running : lanes.before;
+        gather(&lanes, earlier, (const uint8_t *)pairs->earlier + first * lanes.record_size, size, count);
+        for (size_t at = first; at < pairs->rows * pairs->width; at += pairs->width) {
+            for (uint32_t lane = 0; lane < count; lane++)
+                afresh[lane] = pairs->afresh[at + lane];
+            gather(&lanes, lanes.inputs, (const uint8_t *)pairs->later + at * lanes.record_size, size, count);
+            advance(&lanes, earlier, lanes.inputs, afresh, count);
+            scatter(&lanes, lanes.running, (uint8_t *)pairs->out + at * lanes.record_size, size, count);
+        }
+    }
+}
+
 /* ---- A run for each lane ---- */
 
 struct runs {
