@@ -29,6 +29,14 @@ INLINE void *array_element(const struct array *array, u64 element)
     return simt_global(array_address(array, element));
 }
 
+INLINE void *vector_element(struct vector vector, u64 element)
+{
+    return simt_global(vector.address + element * (u64)vector.stride);
+}
+
+/* The widest access, up to a vector, that so many bytes are a multiple of. */
+#define WIDEST_ACCESS(bytes) LEAST((bytes) & -(bytes), VECTOR_BYTES)
+
 /* Starts to copy an element to shared memory, in words as wide as its alignment. simt_copies_wait ends it. */
 INLINE void element_fetch(u8 *shared, u64 address, u32 size, u32 alignment)
 {

@@ -29,8 +29,13 @@ INLINE acc_t clamp_sum(acc_t sum, acc_t own, acc_t total, acc_t end)
 }
 #endif
 
+typedef ACC start_t;
+#define lift_start(x) OF_FOLD(lift)(x, 0)
+
 INLINE acc_t load(in_t x, u64 index)
 {
+    if (!HAS_INPUT)
+        return OF_FOLD(lift)(CONVERT(u8, ACC, 1), index);
     if (SKIP_NAN && IS_NAN(IN, x))
         return identity();
 #if SATURATES

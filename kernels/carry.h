@@ -8,7 +8,7 @@
 INLINE maybe carries_fold(const struct line_job *job)
 {
     const struct carry *carries = (const struct carry *)simt_global(job->carries);
-    maybe start = start_from(&job->init);
+    maybe start = start_from(&job->init, 0);
     UNROLL_BY(1)
     for (u32 i = 0; i < job->carry_count; i++) {
         part_t value;

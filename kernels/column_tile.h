@@ -16,7 +16,9 @@ enum {
     THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256 : 64,
     /* With the two parts that each thread has, four blocks to a multiprocessor of sm_90. */
     THREAD_BUDGET = 54 * 1024 / THREADS - 2 * sizeof(part_t),
-    TILE_ITEMS = THREADS * ((THREAD_BUDGET / ITEM_BYTES - 1) | 1),
+    MAX_CUT_ROWS = 63, /* one word has a bit for each row of a run, and for the one after */
+    THREAD_ITEMS = IS_CUT ? LEAST(THREAD_BUDGET / ITEM_BYTES, MAX_CUT_ROWS) : THREAD_BUDGET / ITEM_BYTES,
+    TILE_ITEMS = THREADS * ((THREAD_ITEMS - 1) | 1),
 };
 
 struct SIMT_ALIGNED(128) columns_shared {
@@ -149,8 +151,9 @@ INLINE void scatter_fields(const struct columns_job *job, struct columns_shared 
         move_field(job, tile, form, field, outputs_of(shared) + field->at, OUT_SIZE);
 }
 
-/* Every thread calls it, and may then read any element. */
-INLINE void source_load(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile)
+/* Every thread calls these two, and may then read any element. */
+INLINE void source_start(const struct columns_job *job, struct columns_shared *shared,
+                         struct column_tile tile)
 {
     if (IN_FIELDS)
         gather_fields(job, shared, tile);
@@ -158,6 +161,10 @@ INLINE void source_load(const struct columns_job *job, struct columns_shared *sh
         move_tile(job, tile, &job->in, shared->bytes, FETCH_VECTORS, IN_SIZE);
     else
         move_tile(job, tile, &job->in, shared->bytes, FETCH_ELEMENTS, IN_SIZE);
+}
+
+INLINE void source_finish(void)
+{
     simt_copies_wait();
     simt_sync_block();
 }
@@ -173,12 +180,6 @@ INLINE void sink_results(const struct columns_job *job, struct columns_shared *s
         move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_VECTORS, OUT_SIZE);
     else
         move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS, OUT_SIZE);
-}
-
-INLINE void sink_total(const struct columns_job *job, u64 line, part_t total)
-{
-    if (job->totals.address)
-        total_store(OUTPUT_FIELDS(job), array_element(&job->totals, line), line, store(total));
 }
 
 #endif

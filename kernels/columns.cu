@@ -4,109 +4,9 @@
  * lines are longer than a tile, the tiles of a strip stand level below level, and each line has a look-back
  * of its own, like lookback.h's: here a group has as many tiles as a line has runs in one. The host
  * chooses the tile's proportions from the job's shape alone. */
-#include "column_tile.h"
-#include "monotonic.h"
+#include "column_run.h"
 #include "tile_states.h"
 #include "warp.h"
-
-/* ---- One run ---- */
-
-struct row_run {
-    u32 line, number; /* within the tile, and within that line */
-    u32 first_row, end_row;
-};
-
-INLINE struct row_run run_of(const struct columns_job *job, struct column_tile tile, u32 line, u32 number)
-{
-    u32 first_row = number * job->run_rows;
-    u32 end_row = line < tile.lines ? LEAST(first_row + job->run_rows, tile.rows) : 0;
-    struct row_run run = {line, number, first_row, end_row};
-    return run;
-}
-
-INLINE bool is_empty(struct row_run run)
-{
-    return run.first_row >= run.end_row;
-}
-
-INLINE part_t run_item(const struct columns_job *job, const struct columns_shared *shared,
-                       struct column_tile tile, u32 line, u32 row)
-{
-    return load(input_at(shared, row * job->tile_lines + line),
-                job->first_index + (tile.first_row + row) * (u64)job->index_step);
-}
-
-INLINE void run_write(const struct columns_job *job, struct columns_shared *shared, u32 line, u32 row,
-                      part_t value)
-{
-    simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
-    ((out_t *)outputs_of(shared))[row * job->tile_lines + line] = store(value);
-}
-
-enum { BATCH = sizeof(part_t) <= 16 ? 6 : 1 };
-
-enum pass { ONLY_FOLD, SCAN, SCAN_AND_CLAMP };
-
-/* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
- * spares the next. */
-INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
-                      u32 line, u32 first_row, u32 count, struct cursor *cursor, enum pass pass)
-{
-    part_t items[BATCH];
-    UNROLL
-    for (u32 i = 0; i < count; i++)
-        items[i] = run_item(job, shared, tile, line, first_row + i);
-    UNROLL
-    for (u32 i = 0; i < count; i++) {
-        part_t before = cursor->result;
-        cursor_step(cursor, items[i], pass == SCAN_AND_CLAMP);
-        if (pass != ONLY_FOLD)
-            run_write(job, shared, line, first_row + i, job->exclusive ? before : cursor->result);
-    }
-}
-
-/* Scans a run that is not empty, and returns its last result. */
-INLINE part_t run_scan(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
-                       struct row_run run, struct piece piece, enum pass pass)
-{
-    u32 row = run.first_row;
-#if IS_MONOTONIC
-    struct cursor cursor = cursor_start(piece, false);
-#else
-    struct cursor cursor = {extend(piece.prefix, run_item(job, shared, tile, run.line, row))};
-    if (pass != ONLY_FOLD)
-        run_write(job, shared, run.line, row, job->exclusive ? piece.prefix.value : cursor.result);
-    row++;
-#endif
-    UNROLL_BY(1)
-    for (; row + BATCH <= run.end_row; row += BATCH)
-        rows_scan(job, shared, tile, run.line, row, BATCH, &cursor, pass);
-    UNROLL_BY(1)
-    for (; row < run.end_row; row++)
-        rows_scan(job, shared, tile, run.line, row, 1, &cursor, pass);
-    return cursor.result;
-}
-
-/* The thread that owns a line's last element writes the total, and so gives it that element's bits. */
-INLINE void run_finish(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
-                       struct row_run run, struct piece piece, enum pass pass)
-{
-    bool ends_line = tile.first_row + run.end_row == job->line_length;
-    if (is_empty(run) || !(WRITES_SCAN || ends_line))
-        return;
-    part_t total = run_scan(job, shared, tile, run, piece, pass);
-    if (ends_line)
-        sink_total(job, tile.first_line + run.line, total);
-}
-
-/* One that has no next piece to agree with. */
-INLINE struct piece lone_piece(maybe prefix)
-{
-    struct piece piece;
-    memset(&piece, 0, sizeof piece);
-    piece.prefix = prefix;
-    return piece;
-}
 
 /* ---- Linking runs. There is a thread for each, and every thread must make these calls. ---- */
 
@@ -115,14 +15,14 @@ INLINE part_t fold_runs(const struct columns_job *job, struct columns_shared *sh
                         struct row_run run)
 {
     part_t own =
-        is_empty(run) ? identity() : run_scan(job, shared, tile, run, lone_piece(nothing()), ONLY_FOLD);
+        is_empty(run) ? nothing().value : run_scan(job, shared, tile, run, lone_piece(nothing()), ONLY_FOLD);
     part_t fold = shared->folds[simt_thread()] = own;
     simt_sync_block();
     for (u32 half = 1; half < job->runs; half *= 2) {
         u32 last_of_lower = (run.number & ~(half - 1)) - 1;
         if (run.number & half)
             shared->folds[simt_thread()] = fold =
-                combine(shared->folds[last_of_lower * job->tile_lines + run.line], fold);
+                part_combine(shared->folds[last_of_lower * job->tile_lines + run.line], fold);
         simt_sync_block();
     }
     return own;
@@ -162,7 +62,7 @@ INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared 
     part_t fold = shared->held[run.line];
     UNROLL_BY(4)
     for (u32 i = 1; i < place; i++)
-        fold = combine(fold, shared->held[i * job->tile_lines + run.line]);
+        fold = part_combine(fold, shared->held[i * job->tile_lines + run.line]);
     return just(fold);
 }
 
@@ -189,12 +89,12 @@ INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_share
             nearest = shared->nearest[run.line];
     }
     if (!is_leader(tile, run))
-        return identity();
+        return nothing().value;
 
     const part_t *held = shared->held + run.line;
     part_t prefix = held[nearest / 2 * job->tile_lines];
     for (u32 distance = nearest / 2; distance > 0; distance--)
-        prefix = combine(prefix, held[(distance - 1) * job->tile_lines]);
+        prefix = part_combine(prefix, held[(distance - 1) * job->tile_lines]);
     return prefix;
 }
 
@@ -205,7 +105,8 @@ INLINE bool link_runs(const struct columns_job *job, struct columns_shared *shar
     part_t own = fold_runs(job, shared, tile, run);
     u32 slot = tile_slot(job, tile.number, run.line);
     bool is_lowest = tile.first_row + tile.rows == job->end_row;
-    bool has_results = WRITES_SCAN || (is_lowest && job->end_row == job->line_length);
+    bool has_results = WRITES_SCAN || (IS_CUT ? simt_sync_block_any(has_total(job, tile, run))
+                                              : is_lowest && job->end_row == job->line_length);
     bool ends_group = (tile.level + 1) % job->runs == 0, in_first_group = tile.level < job->runs;
     bool publishes = is_leader(tile, run) && !is_lowest;
     part_t total = shared->folds[(job->runs - 1) * job->tile_lines + run.line];
@@ -214,7 +115,7 @@ INLINE bool link_runs(const struct columns_job *job, struct columns_shared *shar
     if (!has_results && !ends_group)
         return false;
 
-    maybe in_group = fold_of_group(job, shared, tile, run), earlier = start_from(&job->init);
+    maybe in_group = fold_of_group(job, shared, tile, run), earlier = line_start(job, tile, run);
     total = extend(in_group, total);
     if (publishes && ends_group && !in_first_group)
         state_publish(&job->states, slot, STATE_TOTAL, total);
@@ -254,19 +155,26 @@ INLINE bool link_runs(const struct columns_job *job, struct columns_shared *shar
 
 INLINE void run_tile(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile)
 {
-    source_load(job, shared, tile);
+    source_start(job, shared, tile);
+    struct row_run run = run_of(job, tile, simt_thread() % job->tile_lines, simt_thread() / job->tile_lines);
+    source_finish();
 
     /* Lines of one run need no linking, and a thread may have several. */
     bool is_linked = job->run_rows < job->line_length;
-    struct piece piece = lone_piece(start_from(&job->init));
-    struct row_run run = run_of(job, tile, simt_thread() % job->tile_lines, simt_thread() / job->tile_lines);
+    struct piece piece = lone_piece(line_start(job, tile, run));
     if (is_linked && !link_runs(job, shared, tile, run, &piece))
         return;
-    if (IS_MONOTONIC && simt_ballot(ALL_LANES, piece_clamps(piece)))
+    if (IS_MONOTONIC && simt_ballot(ALL_LANES, piece_clamps(piece))) {
         run_finish(job, shared, tile, run, piece, SCAN_AND_CLAMP);
-    else
-        for (; run.line < tile.lines; run.line += THREADS)
-            run_finish(job, shared, tile, run, piece, WRITES_SCAN ? SCAN : ONLY_FOLD);
+    } else {
+        for (;;) {
+            run_finish(job, shared, tile, run, piece, SCAN);
+            if (run.line + THREADS >= tile.lines)
+                break;
+            run = run_of(job, tile, run.line + THREADS, 0);
+            piece = lone_piece(line_start(job, tile, run));
+        }
+    }
     if (WRITES_SCAN)
         sink_results(job, shared, tile);
 }

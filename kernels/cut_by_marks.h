@@ -23,19 +23,6 @@ INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u
         fetch_start(&memory->fetch, (u8 *)memory->marks, &job->cuts.marks, tile_span(job, tile), MARK_SIZE);
 }
 
-INLINE bool are_parted(const struct cuts *cuts, mark_t earlier, mark_t later)
-{
-    enum { WORDS = (MARK_SIZE + 3) / 4 };
-    u32 a[WORDS] = {0}, b[WORDS] = {0}, differences = 0;
-    memcpy(a, &earlier, sizeof earlier);
-    memcpy(b, &later, sizeof later);
-    UNROLL
-    for (u32 i = 0; i < WORDS; i++)
-        differences |= (a[i] & (u32)(cuts->earlier_mask[i / 2] >> i % 2 * 32)) ^
-                       (b[i] & (u32)(cuts->later_mask[i / 2] >> i % 2 * 32));
-    return differences != 0;
-}
-
 INLINE u64 heads_by_marks(const struct cuts *cuts, const struct cuts_memory *memory)
 {
     const mark_t *marks = memory->marks + thread_place();
@@ -46,12 +33,13 @@ INLINE u64 heads_by_marks(const struct cuts *cuts, const struct cuts_memory *mem
         mark_pack later = ((const mark_pack *)marks)[pack];
         UNROLL
         for (u32 i = 0; i < PACK_ITEMS; i++) {
-            if (are_parted(cuts, earlier, later.elements[i]))
+            if (are_parted(cuts->earlier_mask, cuts->later_mask, earlier, later.elements[i]))
                 heads |= 1ULL << (pack * PACK_ITEMS + i);
             earlier = later.elements[i];
         }
     }
-    return heads | (u64)are_parted(cuts, earlier, marks[THREAD_ITEMS]) << THREAD_ITEMS;
+    return heads | (u64)are_parted(cuts->earlier_mask, cuts->later_mask, earlier, marks[THREAD_ITEMS])
+                       << THREAD_ITEMS;
 }
 
 INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)

@@ -1,6 +1,4 @@
 /* Segments by offsets. offsets.cu has found which end in each tile, and for a scan it has checked them. */
-#include "offsets.h"
-
 struct cuts_memory {
     u32 heads[TILE_ITEMS / 32 + 3]; /* a bit for each place, and slack for reading three words at once */
     u64 first, count;               /* of the segments that end in the tile */

@@ -4,6 +4,8 @@
 
 #include "tile.h"
 
+#include "offsets.h"
+
 /* Bit i of a mask speaks of a thread's item i, and bit THREAD_ITEMS of the item after its last. */
 #define ITEM_BITS (~0ULL >> (64 - LEAST(THREAD_ITEMS, 64)))
 
@@ -11,7 +13,7 @@ typedef struct {
     const struct line_job *job;
     struct tile_memory *memory;
     u32 low_heads, high_heads; /* the compiler takes four instructions to test a bit of a u64 */
-    u64 position;              /* of the first item, in its line */
+    u64 first, position;       /* of the first item: in the sequence, and in its line */
     u64 line_starts;           /* where positions begin again */
 } items_t;
 
@@ -48,16 +50,26 @@ INLINE items_t thread_items(const struct line_job *job, struct tile_memory *memo
                             u64 heads)
 {
     u64 first = tile.first + thread_place();
-    items_t items = {job, memory, (u32)heads, (u32)(heads >> 32), first, 0};
-    if (IS_CUT && !BY_OFFSETS) {
+    items_t items = {job, memory, (u32)heads, (u32)(heads >> 32), first, first, 0};
+    if (IS_CUT && (!BY_OFFSETS || HAS_LINES)) {
         items.position = first % job->line_length;
         items.line_starts = every_so_many(first, job->line_length);
     }
     return items_afresh(items);
 }
 
+/* The garbage past the sequence's end counts as its last element. */
+INLINE u64 item_element(items_t items, u32 item)
+{
+    return LEAST(items.first + item, items.job->count - 1);
+}
+
 INLINE u64 item_index(items_t items, u32 item)
 {
+    const struct field_array *input = INPUT_FIELDS(items.job);
+    if (INDEX_IS_POSITION)
+        return simt_read_once(array_element(&input->index.lines, item_element(items, item)),
+                              input->has_wide_index);
     u64 starts = IS_CUT ? items.line_starts & ((2ULL << item) - 1) : 0;
     u64 position = starts ? item - simt_highest_bit(starts) : items.position + item;
     return items.job->first_index + position * (u64)items.job->index_step;
@@ -74,12 +86,27 @@ INLINE u64 ends_of(items_t items)
     return ((u64)items.high_heads << 32 | items.low_heads) >> 1 & ITEM_BITS;
 }
 
+OUT_OF_LINE u64 segment_of(const struct line_job *job, u64 element)
+{
+    const struct cuts *cuts = &job->cuts;
+    if (!BY_OFFSETS)
+        return (element + cuts->phase) / cuts->period;
+    const u64 *directory = (const u64 *)simt_global(cuts->directory) + (element - job->origin) / TILE_ITEMS;
+    return LEAST(segment_holding(job, directory[0] >> 1, directory[1] >> 1, element), cuts->count - 1);
+}
+
+/* Of an item that is a head, as far as its start depends on it. */
+INLINE u64 item_segment(items_t items, u32 item)
+{
+    return HAS_STARTS ? segment_of(items.job, item_element(items, item)) : 0;
+}
+
 INLINE part_t item_part(items_t items, u32 item, in_t element)
 {
     part_t part = part_of(load(element, item_index(items, item)));
 #if IS_CUT
     if (HAS_INIT && is_head(items, item))
-        part.acc = combine(init_value(&items.job->init), part.acc);
+        part.acc = combine(init_value(&items.job->init, item_segment(items, item)), part.acc);
     part.has_head = is_head(items, item);
 #if POSITIONS
     part.origin = items.job->cuts.rebases_positions ? item_index(items, item) : 0;
@@ -112,14 +139,17 @@ INLINE void items_write(items_t items, u32 pack, const part_t *values)
 /* Turns the inclusive results of a scan that went on from `start` into exclusive ones. */
 INLINE void items_shift(items_t items, maybe start)
 {
-    out_t before = part_store(start.value), at_head = part_store(start_from(&items.job->init).value);
+    out_t before = part_store(start.value), at_head = part_store(start_from(&items.job->init, 0).value);
     UNROLL_BY(1)
     for (u32 pack = 0; pack < PACKS; pack++) {
         out_pack out = *(const out_pack *)thread_slot(items.memory, pack);
         UNROLL
         for (u32 i = 0; i < PACK_ITEMS; i++) {
             out_t own = out.elements[i];
-            out.elements[i] = is_head(items, pack * PACK_ITEMS + i) ? at_head : before;
+            u32 item = pack * PACK_ITEMS + i;
+            if (HAS_STARTS && is_head(items, item))
+                at_head = part_store(start_from(&items.job->init, item_segment(items, item)).value);
+            out.elements[i] = is_head(items, item) ? at_head : before;
             before = own;
         }
         *(out_pack *)thread_slot(items.memory, pack) = out;

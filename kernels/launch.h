@@ -41,9 +41,16 @@ struct array {
     struct layout layout;
 };
 
+/* An array without wraps. */
+struct vector {
+    u64 address;
+    i64 stride;
+};
+
 struct init {
     bool is_given;
     u64 words[ACC_MAX_WORDS];
+    struct vector starts; /* in their place, if the kernel HAS_STARTS */
 };
 
 /* What only the data can tell the host. It is in the host's memory. */
@@ -152,10 +159,25 @@ struct columns_job {
         prefix_out; /* for each line, an acc_t: of the rows above the box, and those with its own */
     u64 first_index;
     i64 index_step;
-    bool exclusive;
+    bool exclusive, rebases_positions;
     struct init init;
-    struct rows in, out;
-    struct array totals;
+    struct rows in, out, marks;
+    struct rows totals; /* with a row for each segment, unless they have fields */
+    u64 width, per_line;
+    u64 earlier_mask[2], later_mask[2];
+};
+
+/* One slice of a step of a counting sort, for tally.cu, split.cu and bounds.cu. */
+struct groups_job {
+    struct vector keys, in, out, sorted_keys;
+    struct vector table; /* the step's totals or starts */
+    u64 count, chunk_length, chunk_count;
+    u64 first, limit; /* of the slice's chunks, or its bounds */
+    u64 bad_key;      /* a u64: the lowest element that has one, or NO_BAD_INDEX */
+    u64 device_status;
+    u32 group_count, digit_shift, digit_mask, digit_count;
+    u32 windows,
+        copies; /* a tally's: how many blocks share a chunk's digits, and how many cells each digit has */
 };
 
 #endif

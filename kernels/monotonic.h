@@ -84,7 +84,7 @@ struct cursor {
     part_t result;
 };
 #define cursor_step(cursor, item, may_clamp) \
-    ((void)(may_clamp), (cursor)->result = combine((cursor)->result, item))
+    ((void)(may_clamp), (cursor)->result = part_combine((cursor)->result, item))
 #define piece_clamps(piece) false
 #endif
 

@@ -57,7 +57,7 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
         if (!job->init.is_given)
             take_identity(job);
         total_store(OUTPUT_FIELDS(job), array_element(&job->totals, segment), segment,
-                    part_store(start_from(&job->init).value));
+                    part_store(start_from(&job->init, segment).value));
     }
 }
 

@@ -6,7 +6,7 @@
 #ifndef SCAND_KERNELS_PART_H
 #define SCAND_KERNELS_PART_H
 
-#include "launch.h"
+#include "array.h"
 
 #if SELECTS
 typedef u32 part_t; /* how many are kept */
@@ -97,8 +97,16 @@ INLINE maybe join(maybe earlier, maybe later)
     return later.has_value ? just(extend(earlier, later.value)) : earlier;
 }
 
-INLINE acc_t init_value(const struct init *init)
+#ifndef lift_start
+typedef acc_t start_t;
+#define lift_start(x) (x)
+#endif
+
+/* That of the line or segment whose total has this number. */
+INLINE acc_t init_value(const struct init *init, u64 total)
 {
+    if (HAS_STARTS)
+        return lift_start(*(const start_t *)vector_element(init->starts, total));
     acc_t value;
     memcpy(&value, init->words, sizeof value);
     return value;
@@ -112,9 +120,9 @@ INLINE void take_identity(const struct line_job *job)
 }
 
 /* What a line or a segment starts from. Stored, it is the total of an empty one. */
-INLINE maybe start_from(const struct init *init)
+INLINE maybe start_from(const struct init *init, u64 total)
 {
-    return init->is_given ? just(part_of(init_value(init))) : nothing();
+    return init->is_given ? just(part_of(init_value(init, total))) : nothing();
 }
 
 #endif

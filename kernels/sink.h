@@ -5,11 +5,12 @@
 #include "part.h"
 #include "tile.h"
 
-/* Lines of an N-D array are cut by their period alone, so only their totals can have wraps. */
+/* Only the totals of several lines can have wraps. */
 INLINE void *segment_element(const struct array *array, u64 segment)
 {
-    return BY_OFFSETS || BY_MARKS ? simt_global(array->address + segment * (u64)array->layout.stride)
-                                  : array_element(array, segment);
+    return (BY_OFFSETS && !HAS_LINES) || BY_MARKS
+               ? simt_global(array->address + segment * (u64)array->layout.stride)
+               : array_element(array, segment);
 }
 
 INLINE void sink_total(const struct line_job *job, const struct tile_memory *results, u64 segment, u32 place)

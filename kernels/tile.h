@@ -12,16 +12,13 @@
 #include "fields.h"
 
 #if BY_MARKS
-typedef MARK mark_t;
+#include "marks.h"
 #define MARK_SIZE sizeof(mark_t)
 #define CUT_BYTES (MARK_SIZE + sizeof(u16)) /* of shared memory beside the slots, for each element */
 #else
 #define MARK_SIZE 0
 #define CUT_BYTES (REPEATS ? sizeof(u16) : 0)
 #endif
-
-/* The widest access, up to a vector, that so many bytes are a multiple of. */
-#define WIDEST_ACCESS(bytes) LEAST((bytes) & -(bytes), VECTOR_BYTES)
 
 enum {
     THREADS = 256,

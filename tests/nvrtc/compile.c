@@ -50,7 +50,7 @@ static void check_each_family(int architecture, struct kernel_spec spec)
         check_compiles(architecture, spec);
     }
     spec.cut = CUT_NONE;
-    for (spec.family = FAMILY_OFFSETS; spec.family < FAMILY_LIMIT; spec.family++)
+    for (spec.family = FAMILY_OFFSETS; spec.family <= FAMILY_BATCH; spec.family++)
         check_compiles(architecture, spec);
 }
 

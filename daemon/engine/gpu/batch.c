@@ -81,10 +81,7 @@ void batch_settle(const struct stream *stream, struct run *first, uint64_t elaps
     uint64_t share = divide_up(elapsed_ns, count_runs(first));
     const struct device_status *found =
         &stream->params->batch_statuses[first_entry(stream->retired_count - 1)];
-    for (struct run *run = first; run; run = run->next, found++) {
-        const struct step *step = run->step;
-        run->outcome = (struct outcome){.engine_ns = share,
-                                        .segments = step->kind == STEP_SELECT ? found->segments_ended
-                                                                              : step->segments.count};
-    }
+    for (struct run *run = first; run; run = run->next, found++)
+        run->outcome = (struct outcome){
+            .engine_ns = share, .segments = run->step->kind == STEP_SELECT ? found->segments_ended : 0};
 }

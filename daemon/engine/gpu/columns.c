@@ -65,6 +65,7 @@ static uint64_t slice_tiles(const struct stream *stream, const struct step *step
 {
     uint64_t widest =
         max_u64(bounced_size(&step->in, step_in_size(step)), bounced_size(&step->out, step_out_size(step)));
+    widest = max_u64(widest, bounced_size(&step->marks, mark_size(step)));
     uint64_t items = min_u64(stream_slice_traffic(stream) / element_cost(step),
                              widest ? BOUNCE_ARRAY_BYTES / widest : UINT64_MAX);
     return max_u64(items / (job->tile_lines * tile_rows(job)), job->runs);
@@ -108,6 +109,25 @@ static struct window rows_window(const struct operand *operand, uint32_t size, c
     return window;
 }
 
+/* The marks on either side tell whether the box begins or ends with a segment. */
+static struct window marks_window(const struct step *step, const struct columns_job *job)
+{
+    struct window window = rows_window(&step->marks, mark_size(step), job);
+    window.first_row -= job->first_row > 0;
+    window.more_rows += (uint64_t)(job->first_row > 0) + (job->end_row < job->line_length);
+    return window;
+}
+
+/* Those of segments lie in the GPU's memory, and any box may have some. */
+static struct window totals_window(const struct step *step, const struct columns_job *job)
+{
+    bool has_totals = step->segments.are_numbered || job->end_row == job->line_length;
+    struct window window =
+        window_of(&step->totals, step_out_size(step), job->first_line, has_totals ? job->end_line : 0);
+    window.has_rows = step->segments.are_numbered && !step->totals.fields;
+    return window;
+}
+
 static struct rows with_vectors(struct rows rows, uint32_t size, const struct columns_job *job)
 {
     struct layout *layout = &rows.lines.layout;
@@ -135,18 +155,17 @@ static int launch_box(struct stream *stream, const struct kernel *kernel, const 
     for (uint32_t i = 0; i < step->in.field_count; i++)
         if (!step->in.fields[i].index.buffer)
             fields[i].array = with_vectors(fields[i].array, fields[i].size, job);
-    uint64_t end_line = job->end_row == job->line_length ? job->end_line : 0;
-    job->totals =
-        fields_place(stream, window_of(&step->totals, step_out_size(step), job->first_line, end_line),
-                     FROM_BOUNCE)
-            .lines;
+    job->marks = fields_place(stream, marks_window(step, job), TO_BOUNCE);
+    job->totals = fields_place(stream, totals_window(step, job), FROM_BOUNCE);
 
     uint64_t strips = divide_up(job->end_line - job->first_line, job->tile_lines);
     uint64_t levels = divide_up(job->end_row - job->first_row, tile_rows(job));
     job->strips = (uint32_t)strips;
     job->prefix_in = job->prefix_out;
-    job->prefix_out = stream_next_prefix(
-        stream, end_line ? 0 : (job->end_line - job->first_line) * kernel->shape.state_cells * sizeof(u64));
+    job->prefix_out = stream_next_prefix(stream, job->end_row == job->line_length
+                                                     ? 0
+                                                     : (job->end_line - job->first_line) *
+                                                           kernel->shape.state_cells * sizeof(u64));
     job->states = stream_next_states(stream, (uint32_t)(strips * levels));
     return stream_launch(stream, kernel, job->states.blocks, job, sizeof *job, err);
 }
@@ -154,6 +173,7 @@ static int launch_box(struct stream *stream, const struct kernel *kernel, const 
 size_t columns_start(struct columns_cursor *cursor, struct stream *stream, const struct step *step,
                      const struct kernel *kernel)
 {
+    const struct segments *segments = &step->segments;
     *cursor = (struct columns_cursor){stream,
                                       step,
                                       kernel,
@@ -161,7 +181,12 @@ size_t columns_start(struct columns_cursor *cursor, struct stream *stream, const
                                        .first_index = step->first_index,
                                        .index_step = step->index_step,
                                        .exclusive = step->exclusive,
-                                       .init = init_of(step)}};
+                                       .rebases_positions = segments->rebases_positions,
+                                       .init = init_of(step),
+                                       .width = step->width,
+                                       .per_line = segments->per_line,
+                                       .earlier_mask = {segments->earlier_mask[0], segments->earlier_mask[1]},
+                                       .later_mask = {segments->later_mask[0], segments->later_mask[1]}}};
     shape_tiles(step, &kernel->shape, &cursor->job);
     uint64_t lines = tile_rows(&cursor->job) < step->line_length ? step->segments.count : 0;
     return min_u64(lines * kernel->shape.state_cells, PREFIX_WORDS) * sizeof(u64);

@@ -8,7 +8,7 @@
  */
 int fields_check_reach(const struct step *step, scand_error *err);
 
-/* For each turn of a step that has fields. */
+/* For each turn of a step that has fields, or keys to check. */
 int fields_begin_turn(struct stream *stream, scand_error *err);
 
 /* As bounce_input and bounce_output, for an operand that may have fields. Those go in the stream's list. */

@@ -6,9 +6,17 @@
 
 #include "daemon/engine/gpu/bounce.h"
 
+/* For an operand that lies in the GPU's memory, if it is there at all. */
+static inline struct vector vector_of(const struct operand *operand)
+{
+    return (struct vector){operand->buffer ? operand->buffer->gpu_address + operand->offset : 0,
+                           operand->layout.stride};
+}
+
 static inline struct init init_of(const struct step *step)
 {
-    struct init init = {.is_given = step->has_init};
+    struct init init = {.is_given = step->has_init || step->starts.buffer,
+                        .starts = vector_of(&step->starts)};
     memcpy(init.words, step->init, sizeof init.words);
     return init;
 }

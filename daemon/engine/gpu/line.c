@@ -266,14 +266,6 @@ int line_take_status(struct line_cursor *line, struct bounce *bounce, scand_erro
     return 0;
 }
 
-uint64_t line_count_segments(const struct line_cursor *line)
-{
-    const struct segments *segments = &line->step->segments;
-    if (segments->counts_runs || line->step->kind == STEP_SELECT)
-        return line->job.cuts.first;
-    return segments->cut == CUT_BY_MARKS ? 0 : segments->count;
-}
-
 void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
                        struct line_job *job)
 {

@@ -40,9 +40,6 @@ static inline bool line_may_pause(const struct line_cursor *line)
     return !line->offsets.is_rechecking;
 }
 
-/* As in struct outcome, once it is done. */
-uint64_t line_count_segments(const struct line_cursor *line);
-
 /* All but the tile states of a job that is one slice, has no fields and bounces nothing. */
 void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
                        struct line_job *job);

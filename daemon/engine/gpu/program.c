@@ -21,7 +21,6 @@ static void specify_move(const struct step *step, struct kernel_spec *spec)
     spec->kind = (uint8_t)step->kind;
     spec->record_size = (uint8_t)step->record_size;
     spec->record_alignment = (uint8_t)step->record_alignment;
-    spec->lacks_input = !step->in.buffer;
     spec->writes_scan = step->kind != STEP_SELECT;
     spec->cut = step->segments.cut;
     if (step->kind == STEP_SELECT && step->marks.buffer)
@@ -30,20 +29,40 @@ static void specify_move(const struct step *step, struct kernel_spec *spec)
         spec->in_fields = 1;
 }
 
+static struct kernel_spec specify_groups(const struct step *step)
+{
+    return (struct kernel_spec){.op = step->op,
+                                .types = step->types,
+                                .family = FAMILY_GROUPS,
+                                .mark_type = step->segments.mark_type,
+                                .kind = (uint8_t)step->kind,
+                                .record_size = (uint8_t)step->record_size,
+                                .record_alignment = (uint8_t)step->record_alignment,
+                                .lacks_input = !step->in.buffer,
+                                .skip_nan = step->skip_nan};
+}
+
 bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec)
 {
     enum cut cut = step->segments.cut;
-    if (step->kind == STEP_BYTES || family == FAMILY_BATCH)
+    if (step->kind == STEP_BYTES || family == FAMILY_BATCH ||
+        (family == FAMILY_GROUPS) != (cut == CUT_BY_GROUPS))
         return false;
+    if (family == FAMILY_GROUPS) {
+        *spec = specify_groups(step);
+        return true;
+    }
     *spec = (struct kernel_spec){.op = step->op,
                                  .types = step->types,
                                  .family = family,
-                                 .total_fields = (uint8_t)step->totals.field_count};
+                                 .total_fields = (uint8_t)step->totals.field_count,
+                                 .has_starts = step->starts.buffer};
     if (family == FAMILY_OFFSETS && step->kind == STEP_REPEAT) /* with no totals to write, any will do */
         *spec = (struct kernel_spec){SCAND_SUM, {SCAND_I32, SCAND_I32, SCAND_I32}, .family = family};
     if (family == FAMILY_OFFSETS) /* which also writes the totals of lines of no length */
         return cut == CUT_BY_OFFSETS || (cut == CUT_BY_PERIOD && step->count == 0 && step->totals.buffer);
 
+    spec->lacks_input = !step->in.buffer;
     spec->in_fields = (uint8_t)step->in.field_count;
     spec->out_fields = (uint8_t)step->out.field_count;
     if (step->kind != STEP_FOLD) {
@@ -53,17 +72,22 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
     spec->skip_nan = step->skip_nan;
     spec->is_monotonic = step_is_monotonic(step);
     spec->writes_scan = step->out.buffer || spec->is_monotonic;
+    spec->index_is_position = step->index_is_position;
+    spec->cut = cut;
+    spec->has_init = cut != CUT_NONE && (step->has_init || step->starts.buffer);
+    spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(step->segments.mark_type) : 0;
     if (family == FAMILY_COLUMNS)
         return step->width;
-    spec->cut = cut;
-    spec->has_init = cut != CUT_NONE && step->has_init;
-    spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(step->segments.mark_type) : 0;
+    spec->has_lines = cut == CUT_BY_OFFSETS && step->line_length < step->count;
     spec->writes_scan |= cut != CUT_NONE;
     return !step->width && (step->count > 0 || cut == CUT_NONE);
 }
 
 static const char *purpose_of(const struct kernel_spec *spec)
 {
+    static const char *const kinds[] = {
+        [STEP_COPY] = "copy",   [STEP_SELECT] = "select", [STEP_REPEAT] = "repeat", [STEP_TALLY] = "tally",
+        [STEP_SPLIT] = "split", [STEP_MERGE] = "merge",   [STEP_BOUNDS] = "bounds"};
     static const char *const cuts[] = {[CUT_BY_PERIOD] = "fold by length",
                                        [CUT_BY_OFFSETS] = "fold by offsets",
                                        [CUT_BY_MARKS] = "fold by heads or keys"};
@@ -72,7 +96,7 @@ static const char *purpose_of(const struct kernel_spec *spec)
     if (spec->family == FAMILY_BATCH)
         return "batch";
     if (spec->kind != STEP_FOLD)
-        return spec->kind == STEP_COPY ? "copy" : spec->kind == STEP_SELECT ? "select" : "repeat";
+        return kinds[spec->kind];
     if (spec->family == FAMILY_COLUMNS)
         return spec->writes_scan ? "column scan" : "column reduce";
     return spec->cut != CUT_NONE ? cuts[spec->cut] : spec->writes_scan ? "scan" : "reduce";
@@ -93,10 +117,12 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
             "#define IS_ARITHMETIC %d\n"
             "#define OF_TRUTH %d\n"
             "#define SATURATES %d\n"
+            "#define ADDS %d\n"
             "#include \"builtin.h\"\n",
             spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
             !!(spec->op->rules & OP_WIDENS), !!(spec->op->rules & OP_OF_TRUTH),
-            op_saturates(spec->op, spec->types.in, spec->types.acc));
+            op_saturates(spec->op, spec->types.in, spec->types.acc),
+            spec->op->fold == FOLD_sum && spec->types.acc != SCAND_BOOL);
 }
 
 static void write_plain(FILE *text, const struct kernel_spec *spec, struct program *program)
@@ -143,6 +169,7 @@ static void write_sources_and_sinks(FILE *text, const struct kernel_spec *spec)
             "#define SELECTS %d\n"
             "#define BY_MASK %d\n"
             "#define REPEATS %d\n"
+            "#define MERGES %d\n"
             "#define RECORD_SIZE %d\n"
             "#define WORD %s\n"
             "#define HAS_INPUT %d\n"
@@ -151,17 +178,25 @@ static void write_sources_and_sinks(FILE *text, const struct kernel_spec *spec)
             "#define TOTAL_FIELDS %d\n"
             "#define FIELD_SIZES %u\n",
             spec->kind == STEP_FOLD, spec->kind == STEP_SELECT, spec->kind == STEP_SELECT && spec->mark_type,
-            spec->kind == STEP_REPEAT, spec->record_size,
+            spec->kind == STEP_REPEAT, spec->kind == STEP_MERGE, spec->record_size,
             words[__builtin_ctz(spec->record_alignment | VECTOR_BYTES)], !spec->lacks_input, spec->in_fields,
             spec->out_fields, spec->total_fields, field_sizes(spec->op->user));
 }
 
+/* Also that of its source file. */
+static const char *kernel_name(const struct kernel_spec *spec)
+{
+    static const char *const families[] = {"line", "offsets", "columns", "batch"};
+    return spec->family != FAMILY_GROUPS ? families[spec->family]
+           : spec->kind == STEP_MERGE    ? "split"
+                                         : purpose_of(spec);
+}
+
 int program_write(const struct kernel_spec *spec, struct program *program, scand_error *err)
 {
-    static const char *const families[FAMILY_LIMIT] = {"line", "offsets", "columns", "batch"};
     const struct user_op *user = spec->op->user;
     size_t size;
-    *program = (struct program){.kernel = families[spec->family]};
+    *program = (struct program){.kernel = kernel_name(spec)};
     FILE *text = open_memstream(&program->text, &size);
     if (text) {
         write_sources_and_sinks(text, spec);
@@ -172,14 +207,21 @@ int program_write(const struct kernel_spec *spec, struct program *program, scand
                 "#define IS_MONOTONIC %d\n"
                 "#define IS_CUT %d\n"
                 "#define HAS_INIT %d\n"
+                "#define HAS_STARTS %d\n"
+                "#define HAS_LINES %d\n"
+                "#define INDEX_IS_POSITION %d\n"
                 "#define BY_OFFSETS %d\n"
                 "#define BY_MARKS %d\n"
                 "#define MARK %s\n"
                 "#include \"simt.h\"\n",
                 !!(spec->op->rules & OP_POSITIONS), !user || user->has_identity, spec->writes_scan,
-                spec->is_monotonic, spec->cut != CUT_NONE, spec->has_init, spec->cut == CUT_BY_OFFSETS,
-                spec->cut == CUT_BY_MARKS, spec->mark_type ? type_info(spec->mark_type)->token : "void");
-        (user ? write_users : spec->kind == STEP_FOLD ? write_builtin : write_plain)(text, spec, program);
+                spec->is_monotonic, spec->cut != CUT_NONE, spec->has_init, spec->has_starts, spec->has_lines,
+                spec->index_is_position, spec->cut == CUT_BY_OFFSETS,
+                spec->cut == CUT_BY_MARKS && spec->family != FAMILY_COLUMNS,
+                spec->mark_type ? type_info(spec->mark_type)->token : "u8");
+        (user                                                  ? write_users
+         : spec->kind == STEP_FOLD || spec->kind == STEP_TALLY ? write_builtin
+                                                               : write_plain)(text, spec, program);
         fprintf(text, "#include \"%s.cu\"\n", program->kernel);
     }
     if (text && !(ferror(text) | fclose(text)))

@@ -5,7 +5,7 @@
 #include "daemon/engine/engine.h"
 
 /* No step needs a batch kernel: it is a line kernel's twin, for when small jobs are many. */
-enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_BATCH, FAMILY_LIMIT };
+enum family { FAMILY_LINE, FAMILY_OFFSETS, FAMILY_COLUMNS, FAMILY_BATCH, FAMILY_GROUPS, FAMILY_LIMIT };
 
 /* What is compiled in. All else about a job is an argument, which keeps the pool small. */
 struct kernel_spec {
@@ -13,17 +13,20 @@ struct kernel_spec {
     struct job_types types;
     enum family family;
     enum cut cut;
-    uint32_t mark_type; /* of heads, keys or a mask: the first type of that size and alignment */
+    uint32_t mark_type; /* of heads, keys or a mask: the first type of that size and alignment. Groups have
+                           their own */
     uint8_t kind;       /* enum step_kind */
     uint8_t record_size, record_alignment;
     uint8_t in_fields, out_fields, total_fields; /* how many arrays each is gathered from, or scattered to */
     bool lacks_input;
     bool skip_nan, writes_scan, is_monotonic;
-    bool has_init; /* only where lines are cut, since any element may then have to take it in */
+    bool has_starts, index_is_position;
+    bool has_lines; /* whether offsets cut several */
+    bool has_init;  /* only where lines are cut, since any element may then have to take it in */
 };
 
 /* Its bytes are its key, but for the padding at the end. */
-enum { KERNEL_KEY_BYTES = sizeof(void *) + 6 * sizeof(uint32_t) + 6 * sizeof(uint8_t) + 5 * sizeof(bool) };
+enum { KERNEL_KEY_BYTES = sizeof(void *) + 6 * sizeof(uint32_t) + 6 * sizeof(uint8_t) + 8 * sizeof(bool) };
 _Static_assert(offsetof(struct kernel_spec, has_init) == KERNEL_KEY_BYTES - 1, "a key has no padding");
 
 struct program {

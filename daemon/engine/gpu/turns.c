@@ -6,14 +6,16 @@
 #include "daemon/engine/gpu/batch.h"
 #include "daemon/engine/gpu/columns.h"
 #include "daemon/engine/gpu/fields.h"
+#include "daemon/engine/gpu/groups.h"
 #include "daemon/engine/gpu/job.h"
 #include "daemon/engine/gpu/line.h"
 
 struct gpu_cursor {
-    enum { FORM_BYTES, FORM_COLUMNS, FORM_LINE } form;
+    enum { FORM_BYTES, FORM_COLUMNS, FORM_GROUPS, FORM_LINE } form;
     union {
         uint64_t copied;
         struct columns_cursor columns;
+        struct groups_cursor groups;
         struct line_cursor line;
     };
     bool bounces;        /* as the job began: a buffer may be pinned meanwhile */
@@ -22,7 +24,7 @@ struct gpu_cursor {
     void *saved_prefix;
 };
 
-/* ---- The three forms ---- */
+/* ---- The four forms ---- */
 
 /* The driver tells host from device by the address, and bounces memory that is not pinned by itself. */
 static CUdeviceptr unified_address(const struct operand *operand, uint64_t at)
@@ -46,6 +48,7 @@ static int launch_slice(struct stream *stream, const struct run *run, scand_erro
     stream_begin_slice(stream);
     int status = cursor->form == FORM_BYTES     ? copy_bytes(stream, run->step, &cursor->copied, err)
                  : cursor->form == FORM_COLUMNS ? columns_launch_slice(&cursor->columns, err)
+                 : cursor->form == FORM_GROUPS  ? groups_launch_slice(&cursor->groups, err)
                                                 : line_launch_slice(&cursor->line, err);
     return status < 0 ? status : stream_end_slice(stream, err);
 }
@@ -55,6 +58,7 @@ static bool has_slices_left(const struct run *run)
     const struct gpu_cursor *cursor = run->cursor;
     return cursor->form == FORM_BYTES     ? cursor->copied < run->step->count
            : cursor->form == FORM_COLUMNS ? cursor->columns.job.first_line < run->step->segments.count
+           : cursor->form == FORM_GROUPS  ? cursor->groups.job.limit < cursor->groups.end
                                           : !cursor->line.is_done;
 }
 
@@ -80,14 +84,17 @@ static int create_cursor(struct stream *stream, struct kernel_pool *kernels, str
         return SCAND_ERR_LIMIT;
     struct gpu_cursor *cursor = run->cursor = calloc(1, sizeof *cursor);
     if (cursor) {
-        cursor->form = step->kind == STEP_BYTES ? FORM_BYTES
-                       : step_has_columns(step) ? FORM_COLUMNS
-                                                : FORM_LINE;
+        cursor->form = step->kind == STEP_BYTES              ? FORM_BYTES
+                       : step_has_columns(step)              ? FORM_COLUMNS
+                       : step->segments.cut == CUT_BY_GROUPS ? FORM_GROUPS
+                                                             : FORM_LINE;
         cursor->bounces = step->kind != STEP_BYTES && step_needs_bounce(step);
         size_t prefix_size = 0;
         if (cursor->form == FORM_COLUMNS)
             prefix_size =
                 columns_start(&cursor->columns, stream, step, kernel_for(kernels, step, FAMILY_COLUMNS));
+        else if (cursor->form == FORM_GROUPS)
+            groups_start(&cursor->groups, stream, step, kernel_for(kernels, step, FAMILY_GROUPS));
         else if (cursor->form == FORM_LINE)
             prefix_size = line_start(&cursor->line, stream, step, kernel_for(kernels, step, FAMILY_LINE),
                                      kernel_for(kernels, step, FAMILY_OFFSETS), cursor->bounces);
@@ -147,6 +154,8 @@ static int retire_slices(struct stream *stream, struct run *run, scand_error *er
             break;
         if (step_has_fields(run->step) && (status = fields_take_status(stream, run->step, err)) < 0)
             break;
+        if (run->step->kind == STEP_TALLY && (status = groups_take_status(&cursor->groups, err)) < 0)
+            break;
         stream_retire(stream);
         run->active_at = now_ns();
     }
@@ -162,7 +171,7 @@ static int resume_cursor(struct stream *stream, struct run *run, scand_error *er
     stream->params->device_status.missed_identity = false;
     stream->prefix = cursor->prefix;
     int status = stream_begin_turn(stream, run, cursor->bounces, err);
-    if (status == 0 && step_has_fields(run->step))
+    if (status == 0 && (step_has_fields(run->step) || run->step->kind == STEP_TALLY))
         status = fields_begin_turn(stream, err);
     if (status == 0 && cursor->prefix.size)
         status = CUDA(err, MemcpyAsync, cursor->prefix.address, (uintptr_t)cursor->saved_prefix,
@@ -176,8 +185,7 @@ static int settle_cursor(struct stream *stream, struct run *run, uint64_t elapse
     struct gpu_cursor *cursor = run->cursor;
     run->outcome.engine_ns += elapsed_ns;
     run->outcome.missed_identity |= stream->params->device_status.missed_identity;
-    run->outcome.segments =
-        cursor->form == FORM_LINE ? line_count_segments(&cursor->line) : step->segments.count;
+    run->outcome.segments = cursor->form == FORM_LINE ? cursor->line.job.cuts.first : 0;
     if (!run->is_shared && bus_has_choice(step))
         bus_note(&stream->bus_rates, stream->turn.uses_dma,
                  (cursor->line.job.begin - cursor->turn_begin) * step_in_size(step), elapsed_ns);
