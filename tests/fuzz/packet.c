@@ -156,6 +156,7 @@ static void run_on_cpu(struct plan *plan, uint64_t choice)
 {
     static struct elements arrays[JOB_MAX_ARRAYS];
     size_t count = list_job(plan, arrays);
+    assert(count > 0);
     open_footprint(&plan->footprint);
     flip_bits(arrays, count, choice);
     take_steps(plan, true, choice);

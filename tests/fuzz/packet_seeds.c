@@ -142,6 +142,23 @@ static void write_each_kind(Wire__Job job)
     }
 }
 
+/* All that adds steps: the most groups, for many lines, in reverse, with totals and inits, on the GPU. */
+static void write_longest_plans(Wire__Job job)
+{
+    job.groups = ARRAY(RUNS, SET(type, SCAND_U8));
+    job.totals = ARRAY(GPU);
+    job.inits = ARRAY(INPUT, STRIDES(0, 0));
+    job.has_flags = job.has_segment_count = job.has_axis = true;
+    job.flags = SCAND_REVERSE;
+    job.segment_count = 1ULL << 31;
+    job.n_extents = 2;
+    job.extents = (uint64_t[]){2, 2};
+    for (size_t i = 0; i < job.n_output_fields; i++)
+        job.output_fields[i]->length = KIB / 2;
+    for (job.axis = 0; job.axis < 2; job.axis++)
+        write_seed(job);
+}
+
 static void write_fields(void)
 {
     Wire__FieldArray *pair[] = {FIELD(ARRAY(INPUT, STRIDES(0))), INDEXED_FIELD(ARRAY(INPUT))},
@@ -160,9 +177,11 @@ static void write_fields(void)
         in[i] = pair[1];
         out[i] = &fields[i];
     }
-    write_each_kind((Wire__Job){SET(operator_id, OPERATOR_MOST_FIELDS), EXTENTS(nth_offset(32)),
-                                .n_input_fields = SCAND_MAX_FIELDS, .input_fields = in,
-                                .n_output_fields = SCAND_MAX_FIELDS, .output_fields = out});
+    Wire__Job most = {SET(operator_id, OPERATOR_MOST_FIELDS), EXTENTS(nth_offset(32)),
+                      .n_input_fields = SCAND_MAX_FIELDS,     .input_fields = in,
+                      .n_output_fields = SCAND_MAX_FIELDS,    .output_fields = out};
+    write_each_kind(most);
+    write_longest_plans(most);
 }
 
 int main(int argc, char **argv)

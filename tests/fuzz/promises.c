@@ -246,7 +246,7 @@ static void check_side_by_side(const struct plan *plan, const struct step *step)
     static struct elements arrays[JOB_MAX_ARRAYS];
     for (size_t i = 0, count = elements_list(step, arrays); i < count; i++) {
         const struct layout *layout = &arrays[i].operand.layout;
-        if (arrays[i].number == OPERAND_STARTS)
+        if (arrays[i].number == OPERAND_STARTS || arrays[i].count == 0)
             continue;
         assert(layout->wrap_count >= 1 && layout->wraps[0].after == step->width);
         if (arrays[i].number != OPERAND_TOTALS)
