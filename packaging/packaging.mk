@@ -2,8 +2,9 @@
 # make uninstall      removes what that put there
 # make dist           the sources, as a tarball under BUILD
 # make deb            Debian packages under BUILD; DEBFULLNAME and DEBEMAIL name their maintainer
+# make wheel          a manylinux wheel under BUILD; PYTHON names the interpreter
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist deb wheel
 
 VERSION := $(shell sed -n 's/^.define SCAND_VERSION "\(.*\)"$$/\1/p' include/scand.h)
 
@@ -37,7 +38,11 @@ $(BUILD)/man/man3/libscand-mpi.3: $(BUILD)/bin/scand $(BUILD)/bin/scanctl includ
 	@echo "  MAN $(BUILD)/man"
 	@packaging/man/build $(BUILD)/bin $(BUILD)/man $(VERSION)
 
-install: all
+$(BUILD)/NOTICES: packaging/notices $(DEPS)/deps.mk
+	$(call say,GEN)
+	@packaging/notices $(UV_LIBS) $(PROTOBUF_LIBS) $(UTF8PROC_LIBS) >$@
+
+install: all $(BUILD)/NOTICES
 	@$(call settings,FOLDERS $(FOLDERS) DESTDIR LDCONFIG BUILD VERSION STATIC_LIBS) packaging/install
 
 uninstall:
@@ -54,9 +59,17 @@ dist:
 # In a tarball, every file has the time of the commit.
 SOURCE_DATE_EPOCH ?= $(shell [ -e .git ] && git log -1 --format=%ct || stat -c %Y Makefile)
 
-deb: all
+deb: all $(BUILD)/NOTICES
 	@command -v dh >/dev/null || { echo "make deb needs the package debhelper." >&2 && false; }
 	@rm -rf $(BUILD)/deb && mkdir $(BUILD)/deb && cp -R packaging/debian $(BUILD)/deb
 	@$(MAKE) install DESTDIR=$(BUILD)/deb/debian/scand PREFIX=/usr USERUNITDIR=/usr/lib/systemd/user \
 	    LIBDIR=/usr/lib/$$(dpkg-architecture -q DEB_HOST_MULTIARCH)
 	@cd $(BUILD)/deb && SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) debian/build $(VERSION)
+
+# pip's wheel claims nothing but this machine. auditwheel gives it the oldest glibc that its symbols allow.
+wheel:
+	@rm -rf $(BUILD)/wheel $(BUILD)/scand-*.whl
+	@python=$$(tools/python-with "$(PYTHON)" pip auditwheel) && \
+	    "$$python" -m pip install --quiet --disable-pip-version-check --target $(BUILD)/wheel/tools patchelf && \
+	    "$$python" -m pip wheel --quiet --disable-pip-version-check --no-deps -w $(BUILD)/wheel ./client/python && \
+	    PATH="$(abspath $(BUILD))/wheel/tools/bin:$$PATH" "$$python" -m auditwheel repair -w $(BUILD) $(BUILD)/wheel/*.whl

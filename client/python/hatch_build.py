@@ -10,6 +10,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LIBRARY = "build/lib/libscand.so.0"
+NOTICES = "build/NOTICES"
 PROGRAMS = ("build/bin/scand", "build/bin/scanctl")
 
 
@@ -23,10 +24,12 @@ class MakeHook(BuildHookInterface):
         top = here.parents[1]
         # A make that is running us must not pass on its own targets' settings.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-        subprocess.run(["make", "BUILD=build", LIBRARY, *PROGRAMS], cwd=top, env=environment, check=True)
+        targets = (LIBRARY, NOTICES, *PROGRAMS)
+        subprocess.run(["make", "BUILD=build", *targets], cwd=top, env=environment, check=True)
 
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data["shared_scripts"] = {str(top / program): Path(program).name for program in PROGRAMS}
         if version != "editable":  # That finds the library where make left it.
-            build_data["force_include"][str(top / LIBRARY)] = f"scand/{Path(LIBRARY).name}"
+            for file in (LIBRARY, NOTICES):
+                build_data["force_include"][str(top / file)] = f"scand/{Path(file).name}"

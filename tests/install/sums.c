@@ -18,8 +18,10 @@ struct point {
     int x, y;
 };
 
-int main(void)
+/* Given an argument, it stays until its input ends. */
+int main(int argc, char **argv)
 {
+    (void)argv;
     static short values[COUNT];
     static long long sums[COUNT];
     for (int i = 0; i < COUNT; i++) {
@@ -58,5 +60,6 @@ int main(void)
     struct point given[] = {{1, 2}, {3, 4}, {5, 6}}, kept[3];
     wrong += scand_compress(given, 3, keep, kept, 3, &err) != 2 || kept[0].x != 3 || kept[1].y != 6;
     printf("%s, with scand %s\n", wrong || greatest != highest ? "wrong" : "right", scand_version());
-    return 0;
+    fflush(stdout);
+    return argc > 1 && getchar() != EOF;
 }

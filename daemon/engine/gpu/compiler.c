@@ -10,6 +10,7 @@
 
 #include "common/error.h"
 #include "common/util.h"
+#include "daemon/engine/gpu/nvrtc_paths.h"
 #include "daemon/engine/gpu/sources.h"
 
 /* 12.3 is the first with 16-byte atomic loads and stores. */
@@ -39,13 +40,15 @@ struct compiler {
     int source_count;
 };
 
-/* A library of that name on the loader's path, or else in the toolkit of this build. Never closed. */
+/* The first of that name that loads. Never closed. */
 static void *open_library(const char *name)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/lib64/%s", CUDA_HOME, name);
-    void *library = dlopen(name, RTLD_NOW);
-    return library ? library : dlopen(path, RTLD_NOW);
+    void *library = NULL;
+    glob_t paths = nvrtc_paths(name, CUDA_HOME);
+    for (size_t i = 0; !library && i < paths.gl_pathc; i++)
+        library = dlopen(paths.gl_pathv[i], RTLD_NOW);
+    globfree(&paths);
+    return library;
 }
 
 static int load_nvrtc(struct compiler *compiler, int driver_version, scand_error *err)
@@ -58,10 +61,9 @@ static int load_nvrtc(struct compiler *compiler, int driver_version, scand_error
         library = open_library(name);
     }
     if (!library)
-        return fail(
-            err, SCAND_ERR_NO_GPU,
-            "cannot find libnvrtc.so.%d: install the CUDA Toolkit, or add its folder to LD_LIBRARY_PATH",
-            newest);
+        return fail(err, SCAND_ERR_NO_GPU,
+                    "cannot find libnvrtc.so.%d: pip install 'scand[cu%d]', or install the CUDA Toolkit",
+                    newest, newest);
 
 #define NVRTC_LOAD(name)                                                               \
     if (!(compiler->name = (__typeof__(compiler->name))dlsym(library, "nvrtc" #name))) \
