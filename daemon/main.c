@@ -17,6 +17,8 @@ static void prepare_process(void)
 {
     server_block_signals();
     signal(SIGPIPE, SIG_IGN); /* whoever reads the log may go away */
+    signal(SIGUSR1, SIG_IGN); /* Slurm may ask every process of a job for a checkpoint */
+    signal(SIGUSR2, SIG_IGN);
 
     /* Were one of these closed, a client's socket could take its number, and receive the log. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
 #include "scand.h"
@@ -78,6 +79,8 @@ int main(int argc, char **argv)
     reserve_standard_descriptors();
     if (argc < 2)
         return complain(EXIT_USAGE, "give a command, such as scan or reduce; see scanctl --help");
+    if (strcmp(argv[1], "supervise") == 0)
+        return supervise(argv + 2);
     if (has_option(argv + 1, "--version")) {
         puts("scanctl " SCAND_VERSION);
         return flush_output();

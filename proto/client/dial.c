@@ -1,10 +1,12 @@
 #include "proto/client/dial.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -89,7 +91,7 @@ static int shake_hands(struct dialer *dialer, int fd, uint64_t deadline, scand_e
     return 0;
 }
 
-int dial_again(struct dialer *dialer, scand_error *err)
+static int dial_address(struct dialer *dialer, scand_error *err)
 {
     const char *path = dialer->address.sun_path;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
@@ -122,7 +124,7 @@ static int dial_path(struct dialer *dialer, const char *path, scand_error *err)
         *end++ = '/';
     }
     memcpy(end, path, length + 1);
-    return dial_again(dialer, err);
+    return dial_address(dialer, err);
 }
 
 static int dial_by_rank(struct dialer *dialer, const char *first, scand_error *err)
@@ -139,14 +141,11 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-int dial(struct dialer *dialer, const char *path, scand_error *err)
+static int dial_service(struct dialer *dialer, scand_error *err)
 {
-    if (path)
-        return dial_path(dialer, path, err);
-    path = variable("SCAND_SOCKET");
     const char *runtime_folder = variable("XDG_RUNTIME_DIR");
-    if (path || !runtime_folder)
-        return dial_by_rank(dialer, path ? path : system_socket, err);
+    if (!runtime_folder)
+        return dial_by_rank(dialer, system_socket, err);
 
     char user_socket[PATH_MAX];
     snprintf(user_socket, sizeof user_socket, "%s/scand/scand.sock", runtime_folder);
@@ -159,4 +158,43 @@ int dial(struct dialer *dialer, const char *path, scand_error *err)
         return fail(err, fd, "%s", user.message);
     fd = dial_by_rank(dialer, system_socket, &system);
     return fd >= 0 ? fd : fail(err, fd, "%s; %s", system.message, user.message);
+}
+
+static int autostart(struct dialer *dialer, scand_error *err)
+{
+    unsigned count;
+    char gpu[12], pin_limit[24];
+    snprintf(gpu, sizeof gpu, "%u", gpu_for_local_rank(&count));
+    snprintf(pin_limit, sizeof pin_limit, "%" PRIu64, pin_limit_among(count));
+    struct launch launch = {LAUNCH_AUTOSTART, .only_joins = dialer->only_joins,
+                            .options = (const char *[]){"--gpu", gpu, "--pin-limit", pin_limit, NULL}};
+    dialer->is_autostarted = true;
+    membership_end(&dialer->membership, false);
+    int status = membership_begin(&dialer->membership, &launch, err);
+    if (status == 0 && (status = dial_path(dialer, dialer->membership.reply.socket_path, err)) < 0)
+        membership_end(&dialer->membership, false);
+    return status;
+}
+
+int dial(struct dialer *dialer, const char *path, scand_error *err)
+{
+    if (path)
+        return dial_path(dialer, path, err);
+    if ((path = variable("SCAND_SOCKET")))
+        return dial_by_rank(dialer, path, err);
+    scand_error service, own;
+    int fd = dial_service(dialer, &service);
+    const char *setting = variable("SCAND_AUTOSTART");
+    if (fd != SCAND_ERR_NO_DAEMON || getauxval(AT_SECURE) || (setting && strcmp(setting, "0") == 0))
+        return fd >= 0 ? fd : fail(err, fd, "%s", service.message);
+    fd = autostart(dialer, &own);
+    if (fd < 0 && dialer->only_joins)
+        return fail(err, fd, "%s; %s", service.message, own.message);
+    return fd >= 0 ? fd : fail(err, fd, "no daemon answers, and none could be started: %s", own.message);
+}
+
+int dial_again(struct dialer *dialer, scand_error *err)
+{
+    int fd = dial_address(dialer, err);
+    return fd == SCAND_ERR_NO_DAEMON && dialer->is_autostarted ? autostart(dialer, err) : fd;
 }

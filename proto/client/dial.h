@@ -5,10 +5,14 @@
 #include <stdbool.h>
 #include <sys/un.h>
 
+#include "proto/client/launch.h"
 #include "proto/packet.h"
 
 struct dialer {
-    bool for_status;              /* the Hello's */
+    bool for_status; /* the Hello's */
+    bool only_joins; /* uses a daemon that another process has started, but starts none */
+    bool is_autostarted;
+    struct membership membership; /* keeps such a daemon running, until the dialer's owner ends it */
     struct sockaddr_un address;   /* where the daemon was found */
     const Wire__Welcome *welcome; /* a sound one, until the packet is used again */
     struct packet packet;
@@ -17,7 +21,7 @@ struct dialer {
 /* Returns the socket. `path` is scand_connect's. */
 int dial(struct dialer *dialer, const char *path, scand_error *err);
 
-/* The same, for a daemon at just the address that was found. */
+/* The same, for a daemon at just the address that was found, or a successor to one that was autostarted. */
 int dial_again(struct dialer *dialer, scand_error *err);
 
 /* Sends a request, and waits for one Reply. Returns as packet_receive does, once it must or the time is up.

@@ -1,10 +1,13 @@
 #include "proto/client/local_rank.h"
 
 #include <ctype.h>
+#include <glob.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/util.h"
 
@@ -47,4 +50,31 @@ void socket_for_local_rank(const char *first, char path[PATH_MAX])
     while (count <= rank && has_nth_socket(first, count))
         count++;
     nth_socket(first, rank % count, path);
+}
+
+uint64_t gpu_device_mask(void)
+{
+    uint64_t mask = 0;
+    glob_t devices;
+    if (glob("/dev/nvidia[0-9]*", GLOB_NOSORT, NULL, &devices) != 0)
+        return 0;
+    for (char **device = devices.gl_pathv; *device; device++)
+        if (access(*device, R_OK | W_OK) == 0)
+            mask |= UINT64_C(1) << strtoul(*device + strlen("/dev/nvidia"), NULL, 10) % 64;
+    globfree(&devices);
+    return mask;
+}
+
+unsigned gpu_for_local_rank(unsigned *count)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    *count = visible ? 1 : (unsigned)max_u64((uint64_t)__builtin_popcountll(gpu_device_mask()), 1);
+    for (; visible && *visible; visible++)
+        *count += visible[0] == ',' && isalnum((unsigned char)visible[1]);
+    return (unsigned)(local_rank() % *count);
+}
+
+uint64_t pin_limit_among(unsigned count)
+{
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2 / count;
 }

@@ -4,11 +4,21 @@
 #define SCAND_LOCAL_RANK_H
 
 #include <limits.h>
+#include <stdint.h>
 
 /* The path of daemon `index`, given that of the first. */
 void nth_socket(const char *first, unsigned long index, char path[PATH_MAX]);
 
 /* The path of this process's daemon: its rank on this node, modulo the number of daemons. */
 void socket_for_local_rank(const char *first, char path[PATH_MAX]);
+
+/* Bit N is set if this process may open /dev/nvidiaN. */
+uint64_t gpu_device_mask(void);
+
+/* This process's GPU by the same rule, and how many there are. CUDA is too slow to ask. */
+unsigned gpu_for_local_rank(unsigned *count);
+
+/* A --pin-limit with which so many daemons together pin no more than one would by default. */
+uint64_t pin_limit_among(unsigned count);
 
 #endif

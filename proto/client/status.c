@@ -42,8 +42,9 @@ static int ask(struct dialer *dialer, const char *path, scand_error *err)
 int status_fetch(const char *path, const Wire__Status **out, scand_error *err)
 {
     static struct dialer dialer;
-    dialer.for_status = true;
+    dialer.for_status = dialer.only_joins = true;
     int status = ask(&dialer, path, err);
+    membership_end(&dialer.membership, false);
     if (status < 0)
         return status;
     const Wire__Reply *reply = (const Wire__Reply *)dialer.packet.message;

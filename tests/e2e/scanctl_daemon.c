@@ -124,6 +124,56 @@ TEST(run_replaces_a_dead_daemon_while_connections_wait)
                  "6 10 --log-level warning --engine cpu --threads 1 2");
 }
 
+TEST(run_replaces_a_hung_daemon_whose_clients_get_errors)
+{
+    run_once();
+    CHECK_PRINTS(MAKE_SPY "SCAND_WATCHDOG=2 spy/" RUN "-- sh -c '"
+                          "{ head -c 40M /dev/zero; kill -STOP $(cat pid); head -c 40M /dev/zero; } |"
+                          " scanctl reduce --format raw --type i32; echo $?; seq 3 | scanctl reduce' 2>log;"
+                          "grep -q 'no sign of life for 2 s' log",
+                 "1 6");
+    CHECK_REFUSES("SCAND_WATCHDOG=soon " RUN "-- true", 3, "SCAND_WATCHDOG");
+}
+
+/* Sets $job to scanctl run and all that is below it. */
+#define FIND_JOB                                                                                      \
+    "below() { echo $1; for p in $(cat /proc/$1/task/*/children); do below $p; done; } 2>/dev/null; " \
+    "job=$(below $!);"
+
+TEST(a_job_that_is_suspended_for_longer_than_the_watchdog_keeps_its_daemon)
+{
+    run_once();
+    CHECK_PRINTS("mkfifo up go; SCAND_WATCHDOG=4 " RUN
+                 "-- sh -c 'echo >up; read _ <go; seq 3 | scanctl reduce' &"
+                 "read _ <up;" FIND_JOB "kill -STOP $job; sleep 4.5; kill -CONT $job; echo >go; wait",
+                 "6");
+}
+
+TEST(a_request_for_a_checkpoint_reaches_the_command_once_and_spares_the_daemon)
+{
+    run_once();
+    /* scanctl passes signals on in order, so a second USR would have come by the time that ALRM does. */
+    static const char command[] =
+        "trap 'echo 1 >>heard' USR1; trap 'echo 2 >>heard' USR2; trap 'over=1' ALRM;"
+        "echo >up;"
+        "until [ $over ]; do sleep 0.01; done 2>/dev/null; seq 3 | scanctl reduce";
+    command_write_file("command", command, sizeof command - 1);
+    CHECK_PRINTS("mkfifo up; for whom in job run; do : >heard; " RUN "-- sh command & read _ <up;" FIND_JOB
+                 "run=$!; eval targets=\\$$whom; for k in 1 2; do kill -USR$k $targets 2>/dev/null; " AWAIT(
+                     "grep -q $k heard") "done; kill -ALRM $run; wait; cat heard; done",
+                 "6 1 2 6 1 2");
+}
+
+TEST(the_folder_of_a_supervisor_that_was_killed_goes_when_another_starts)
+{
+    run_once();
+    CHECK_PRINTS(MAKE_SPY
+                 "spy/" RUN "-- sh -c 'kill -9 $(cut -d \" \" -f 4 /proc/$(cat pid)/stat)';"
+                 "touch -d '1 hour ago' tmp/*; ls tmp | wc -l;" AWAIT(RUN "-- true; [ -z \"$(ls tmp)\" ]") RUN
+                 "-- sh -c 'touch -d \"1 hour ago\" tmp/*; " RUN "-- true; seq 3 | scanctl reduce'",
+                 "1 6");
+}
+
 TEST(run_pauses_longer_for_each_daemon_that_dies_young_and_still_ends_with_its_command)
 {
     run_once();

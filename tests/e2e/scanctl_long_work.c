@@ -7,7 +7,8 @@
 /* `stream ARGUMENTS` is a scan of raw input with a private daemon, which leaves its process id in a file. */
 #define FUNCTIONS                                                                                           \
     "stream() { sh -c 'echo $$ >pid; exec scanctl scan --format raw --type i64 \"$@\" 2>err' sh \"$@\"; };" \
-    "family() { grep -ls \"^P*Pid:.$(cat pid)$\" /proc/[0-9]*/status; };"                                   \
+    "below() { echo /proc/$1/status; for p in $(cat /proc/$1/task/*/children); do below $p; done; };"       \
+    "family() { below $(cat pid); };"                                                                       \
     "scand() { grep -ls '^Name:.scand$' $(family) | cut -d/ -f3; };"                                        \
     "chunks() { head -c 20M /dev/zero; };"                                                                  \
     "swept() { for i in $(seq 500); do [ \"$(ls -A tmp)\" ] || return 0; sleep 0.01; done; false; };"       \

@@ -13,6 +13,7 @@ static void mock_mps(void)
                                  "if [ \"$1\" = -d ]; then\n"
                                  "    echo \"start $CUDA_VISIBLE_DEVICES\" >>\"$NOTES/events\"\n"
                                  "    echo \"$CUDA_MPS_PIPE_DIRECTORY\" >\"$NOTES/folder\"\n"
+                                 "    : >\"$CUDA_MPS_PIPE_DIRECTORY/control\"\n"
                                  "    sleep 60 & echo $! | tee \"$NOTES/pid\" >\"$pid_file\"\n"
                                  "else\n"
                                  "    read -r order _; echo \"$order\" >>\"$NOTES/events\"\n"
@@ -53,4 +54,27 @@ TEST(the_command_does_not_run_without_the_mps_that_was_asked_for)
                  "printf '#!/bin/sh\\necho no luck; exit 1' >nvidia-cuda-mps-control;" RUN
                  "-- echo ran 2>log; echo $?; grep -c -e 'no luck' -e 'cannot start MPS' log; ls -A tmp",
                  "3 2");
+}
+
+TEST(ranks_that_share_daemons_share_one_mps_server)
+{
+    mock_mps();
+    CHECK_PRINTS(WITH_MOCK "mkfifo go; export SCAND_JOB=$PWD;" RUN "--shared -- "
+                           "sh -c 'echo $CUDA_MPS_PIPE_DIRECTORY >first;"
+                           "echo >up; read _ <go' & " AWAIT("[ -s up ]") RUN
+                 "--shared -- sh -c '"
+                 "echo $CUDA_MPS_PIPE_DIRECTORY >second'; echo >go; wait; cat events;"
+                 "cmp folder first && cmp folder second && " NOTHING_IS_LEFT,
+                 "start  quit");
+}
+
+TEST(the_doctor_explains_mps_and_exclusive_process_mode)
+{
+    mock_mps();
+    CHECK_PRINTS(WITH_MOCK
+                 "printf '#!/bin/sh\\necho $MODE' >nvidia-smi; chmod +x nvidia-smi;"
+                 "export CUDA_MPS_PIPE_DIRECTORY=$PWD/none; for MODE in Default Exclusive_Process; do"
+                 " export MODE; for how in '' --mps; do scanctl run $how --engine cpu -- scanctl doctor |"
+                 " grep -o -e 'MPS is o[nf]*' -e '^problem.*exclusive-process'; done; done",
+                 "MPS is off MPS is on problem  a GPU is in exclusive-process MPS is on");
 }

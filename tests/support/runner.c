@@ -163,6 +163,7 @@ int main(int argc, char **argv)
             printf("%s %s\n", tests[i].file, tests[i].name);
         return 0;
     }
+    setenv("SCAND_AUTOSTART", "0", 1); /* its own tests turn it on again, in folders of their own */
     setvbuf(stdout, NULL, _IOLBF, 0);
     timeout = setting("SCAND_TEST_TIMEOUT", DEFAULT_TIMEOUT, 1000000);
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -191,7 +191,7 @@ static int scanctl_bench(struct arguments *arguments)
         return complain(EXIT_USAGE, "--size cannot be '%s'; give a whole number of MiB, from 1 to %d", size,
                         MOST_MIB);
 
-    struct private_daemon daemon = {0};
+    struct membership daemon = {0};
     int status =
         connect_or_start_daemon(&daemon, given[SOCKET], engine_choices.name_of(engine), &bench.client);
     if (status == 0)
@@ -199,7 +199,7 @@ static int scanctl_bench(struct arguments *arguments)
     if (status == 0)
         (given[JSON] ? print_json : print_table)(&bench);
     scand_disconnect(bench.client);
-    private_daemon_stop(&daemon);
+    membership_end(&daemon, true);
     return status != 0 ? status : flush_output();
 }
 

@@ -1,8 +1,13 @@
 /* scanctl doctor: whether a daemon answers, whether it has a GPU and room, and what to do if not. */
 #include <errno.h>
+#include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "client/scanctl/launch/folder.h"
 #include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/status/status.h"
 #include "client/scanctl/support/report.h"
@@ -16,7 +21,7 @@ static const struct {
     {"built without", "install the CUDA Toolkit, and build scand again with CUDA_HOME naming it"},
     {"no NVIDIA driver", "install the NVIDIA driver, or give this container the GPU; nvidia-smi must work"},
     {"NVIDIA driver", "update the NVIDIA driver to one for CUDA 12 or later"},
-    {"nvrtc", "put the lib64 folder of a CUDA Toolkit, 12.3 or later, on scand's LD_LIBRARY_PATH"},
+    {"nvrtc", "pip install 'scand[cu13]' or 'scand[cu12]', or name NVRTC's folder in SCAND_NVRTC_PATH"},
     {"NVRTC", "install a CUDA Toolkit of 12.3 or later"},
     {"CUDA sees", "check scand's --gpu and CUDA_VISIBLE_DEVICES against scand --list-gpus"},
     {"needs sm_", "choose a newer GPU with scand's --gpu"},
@@ -61,6 +66,39 @@ static int examine_gpu(const Wire__Status *status)
     return print_finding("no GPU: ", status->why_no_gpu, gpu_remedies[remedy].advice);
 }
 
+/* ---- How the daemon shares the GPU with a program that has a CUDA context of its own ---- */
+
+static bool has_mps(void)
+{
+    const char *folder = getenv("CUDA_MPS_PIPE_DIRECTORY");
+    char control[PATH_MAX];
+    snprintf(control, sizeof control, "%s/control", folder && *folder ? folder : "/tmp/nvidia-mps");
+    return access(control, F_OK) == 0;
+}
+
+/* It asks nvidia-smi, since a daemon that started CUDA to find out would have taken the GPU. */
+static int examine_sharing(void)
+{
+    /* NOLINTNEXTLINE(cert-env33-c): the command is a constant */
+    FILE *modes = popen("timeout 10 nvidia-smi --query-gpu=compute_mode --format=csv,noheader 2>&1", "re");
+    bool is_exclusive = false;
+    for (char line[256]; modes && fgets(line, sizeof line, modes);)
+        is_exclusive |= strstr(line, "Exclusive") != NULL;
+    if (!modes || pclose(modes) != 0)
+        return 0;
+    if (has_mps())
+        return print_finding("MPS is on: programs' own kernels run side by side with the daemon's", NULL,
+                             NULL);
+    if (is_exclusive)
+        return print_finding("a GPU is in exclusive-process mode: only the daemon or a program can use it, ",
+                             "whichever starts CUDA first",
+                             "if the program uses CUDA too, run it under scanctl run --mps --");
+    return print_finding("MPS is off: the GPU switches between the daemon and a program that uses CUDA too. ",
+                         "That is slow for small jobs, and scanctl run --mps avoids it", NULL);
+}
+
+/* ---- Limits and logs ---- */
+
 static bool is_nearly_full(uint64_t used, uint64_t limit)
 {
     return limit != UNLIMITED && used >= limit - limit / 10;
@@ -86,22 +124,47 @@ static int examine_limits(const Wire__Status *status)
     return problems ? problems : print_finding("no limit of the daemon's or a user's is near", NULL, NULL);
 }
 
+/* The logs of the daemons that this user's programs have started, each with its last line. */
+static void list_logs(void)
+{
+    char pattern[PATH_MAX], last[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/scand-*/log", launch_parent_folder());
+    last_log_path(last);
+    glob_t logs = {0};
+    glob(pattern, 0, NULL, &logs);
+    for (size_t i = 0; i <= logs.gl_pathc; i++) {
+        const char *path = i < logs.gl_pathc ? logs.gl_pathv[i] : last;
+        struct stat file;
+        FILE *log = lstat(path, &file) == 0 && file.st_uid == geteuid() ? fopen(path, "re") : NULL;
+        if (!log)
+            continue;
+        print_finding(path == last ? "an earlier daemon left the log " : "a running daemon logs to ", path,
+                      NULL);
+        char line[1024] = "";
+        while (fgets(line, sizeof line, log))
+            line[strcspn(line, "\n")] = 0;
+        fclose(log);
+        if (*line)
+            printf("  last   "), print_text(line), putchar('\n');
+    }
+    globfree(&logs);
+}
+
 /* Only a daemon can tell whether a daemon would get the GPU. */
 static void examine_private_daemon(void)
 {
-    struct private_daemon daemon = {0};
-    scand_client *client = NULL;
+    struct membership daemon = {0};
     const Wire__Status *status;
-    if (private_daemon_start(&daemon, (const char *[]){NULL}, &client) == 0 &&
-        status_fetch(daemon.address.sun_path, &status, NULL) == 0) {
+    if (private_daemon_start(&daemon, &(struct launch){LAUNCH_ONCE, .options = (const char *[]){NULL}}) ==
+            0 &&
+        status_fetch(daemon.reply.socket_path, &status, NULL) == 0) {
         print_finding("a private daemon starts", NULL, NULL);
         examine_gpu(status);
     } else {
         print_finding("no private daemon starts", NULL,
                       "put scand beside scanctl or on PATH, and check TMPDIR");
     }
-    scand_disconnect(client);
-    private_daemon_stop(&daemon);
+    membership_end(&daemon, true);
 }
 
 static const struct option_spec doctor_option_specs[] = {{"--socket", "PATH", .help = SOCKET_HELP},
@@ -112,18 +175,29 @@ static int scanctl_doctor(struct arguments *arguments)
     if (!subcommand_parse(arguments))
         return EXIT_USAGE;
 
+    const char *path = arguments->given[0], *variable = getenv("SCAND_SOCKET");
+    bool is_named = path || (variable && *variable);
     const Wire__Status *status;
     scand_error err;
-    int exit_status;
-    if (status_fetch(arguments->given[0], &status, &err) == 0) {
+    scand_client *client = NULL;
+    int exit_status, code = status_fetch(path, &status, &err);
+    if (code == SCAND_ERR_NO_DAEMON && !is_named && scand_connect(NULL, &client, &err) == 0) {
+        print_finding("no daemon was running, and a program starts its own", NULL, NULL);
+        code = status_fetch(NULL, &status, &err);
+    }
+    if (code == 0) {
         print_finding("a daemon answers: scand ", status->version, NULL);
-        int problems = examine_gpu(status);
+        int problems = examine_sharing();
+        problems += examine_gpu(status);
         problems += examine_limits(status);
         exit_status = problems ? EXIT_FAILED : 0;
     } else {
         print_finding("", err.message, connection_advice(&err));
         exit_status = err.code == SCAND_ERR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILED;
     }
+    if (!is_named)
+        list_logs();
+    scand_disconnect(client);
     if (flush_output() != 0)
         return EXIT_FAILED;
     if (exit_status == EXIT_NO_DAEMON)
@@ -137,8 +211,9 @@ const struct subcommand doctor_command = {
     .options = doctor_option_specs,
     .usage = "[OPTION]...",
     .summary = "why the GPU or the daemon is not being used, and what to do",
-    .about =
-        "Checks that a daemon answers, that it has a GPU, and that no limit is near, and says what to do "
-        "if not. It exits with 1 if it finds a problem, and with 3 if no daemon answers.\n",
+    .about = "Checks that a daemon answers or can be started, that it has a GPU and can share it with "
+             "programs' own "
+             "CUDA contexts, and that no limit is near, and says what to do "
+             "if not. It exits with 1 if it finds a problem, and with 3 if no daemon answers.\n",
     .examples = "scanctl doctor\n"
                 "scanctl run -- scanctl doctor                # would a private daemon get the GPU?\n"};

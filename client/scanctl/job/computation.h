@@ -30,7 +30,7 @@ struct computation {
     struct input input, marks;
     struct output scanned, totals;                /* each has a name if it is wanted */
     struct output_sink scanned_sink, totals_sink; /* if the job streams */
-    struct private_daemon daemon;
+    struct membership daemon;
     scand_client *client; /* owns the buffers and the job's operator */
     struct job_array operands[ROLE_LIMIT];
     const struct element *result;

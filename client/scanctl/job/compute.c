@@ -124,7 +124,7 @@ static void report_speed(const struct computation *c)
     const char *op = c->job.op ? c->job.op->name : c->options.command;
     report("%s of %s on the %s engine%s%s%s: %.3f ms%s", c->user.op ? c->user.name : op, work,
            result->engine == SCAND_ENGINE_GPU ? "gpu" : "cpu", gpu ? ", " : "", gpu ? gpu : "",
-           c->daemon.pid ? ", in a private daemon" : "", (double)result->engine_ns / 1e6, rate);
+           c->daemon.is_held ? ", in a private daemon" : "", (double)result->engine_ns / 1e6, rate);
 }
 
 static int run_job(struct computation *c)
@@ -261,7 +261,7 @@ static int compute(struct arguments *arguments)
     input_close(&c.marks);
     operator_file_close(&c.user);
     scand_disconnect(c.client);
-    private_daemon_stop(&c.daemon);
+    membership_end(&c.daemon, true);
     return status;
 }
 

@@ -1,9 +1,8 @@
 #include "client/scanctl/launch/mps.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
-#include "client/scanctl/support/report.h"
+#include "common/error.h"
 
 /* Waits for the end of its input. MPS gives clients that outlive the job 5 s, and is given 10 s itself. */
 static const char janitor_script[] =
@@ -18,20 +17,15 @@ static const char start_script[] =
     "trap '' USR1 USR2; log=$CUDA_MPS_LOG_DIRECTORY/start.log;"
     "nvidia-cuda-mps-control -d </dev/null >\"$log\" 2>&1 || { head -n 1 \"$log\" >&2; exit 1; }";
 
-FILE *mps_start(const char *folder)
+int mps_start(const char *folder, FILE **janitor, scand_error *err)
 {
-    FILE *janitor = NULL;
-    if (mkdir(folder, 0700) < 0 || setenv("CUDA_MPS_PIPE_DIRECTORY", folder, 1) < 0 ||
-        setenv("CUDA_MPS_LOG_DIRECTORY", folder, 1) < 0 ||
-        !(janitor = popen(janitor_script, "we"))) { /* NOLINT(cert-env33-c): the scripts are constants */
-        report("cannot start MPS in %s: %m", folder);
-    } else if (system(start_script) != 0) { /* NOLINT(cert-env33-c) */
-        report("cannot start MPS: nvidia-cuda-mps-control, which comes with the driver, failed");
-        pclose(janitor);
-        return NULL;
-    }
+    if (setenv("CUDA_MPS_PIPE_DIRECTORY", folder, 1) < 0 || setenv("CUDA_MPS_LOG_DIRECTORY", folder, 1) < 0 ||
+        !(*janitor = popen(janitor_script, "we"))) /* NOLINT(cert-env33-c): the scripts are constants */
+        return fail(err, SCAND_ERR_SYSTEM, "cannot start MPS: %m");
+    if (system(start_script) != 0) /* NOLINT(cert-env33-c) */
+        return fail(err, SCAND_ERR_SYSTEM, "cannot start MPS: the driver's nvidia-cuda-mps-control failed");
     mps_join(folder);
-    return janitor;
+    return 0;
 }
 
 /* The server has applied CUDA_VISIBLE_DEVICES already, and numbers those GPUs from 0. */

@@ -4,10 +4,11 @@
 
 #include <stdio.h>
 
-/* Starts the control daemon in a new `folder`, and joins it. That starts the server for its first client.
- * pclose of the result, or the death of this process, ends both and removes the folder. Returns NULL once the
- * reason is on standard error. */
-FILE *mps_start(const char *folder);
+#include "scand.h"
+
+/* Starts the control daemon in `folder`, and joins it. That starts the server for its first client. pclose of
+ * `janitor`, or the death of this process, ends both and removes the folder. */
+int mps_start(const char *folder, FILE **janitor, scand_error *err);
 
 /* Makes the programs that this process starts from now on clients of that server. */
 void mps_join(const char *folder);

@@ -4,25 +4,17 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/scanctl/launch/daemon_set.h"
 #include "client/scanctl/launch/mps.h"
-#include "client/scanctl/launch/shared_daemons.h"
+#include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
-#include "common/deadline.h"
 #include "common/util.h"
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
-
-struct run_options {
-    bool is_shared, has_mps;
-    const char *socket_path;
-    const char *const *options; /* scand's */
-    char **command;
-};
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128, WITNESS_NS = 100000000 };
 
 enum { SHARED, MPS, SOCKET, OPTION_LIMIT };
 
@@ -41,12 +33,12 @@ static bool resembles_shared(const char *word)
 }
 
 /* Leaves only scand's options in the arguments. We listen for it, so --socket is ours. */
-static int split_arguments(struct arguments *arguments, struct run_options *run)
+static int split_arguments(struct arguments *arguments, struct launch *launch, char ***command)
 {
     char **words = arguments->next, **kept = words, **end = words;
     while (*end && strcmp(*end, "--") != 0)
         end++;
-    run->command = *end ? end + 1 : end;
+    *command = *end ? end + 1 : end;
     *end = NULL;
 
     const char *word;
@@ -60,14 +52,10 @@ static int split_arguments(struct arguments *arguments, struct run_options *run)
             *kept++ = (char *)word;
     }
     *kept = NULL;
-    if (!*run->command)
+    if (!**command)
         return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
-    run->options = (const char *const *)words;
-    run->is_shared = arguments->given[SHARED];
-    run->has_mps = arguments->given[MPS];
-    if (run->has_mps && run->is_shared)
-        return complain(EXIT_USAGE, "--mps does not go with --shared");
-    run->socket_path = arguments->given[SOCKET];
+    *launch = (struct launch){arguments->given[SHARED] ? LAUNCH_SHARED : LAUNCH_RUN, arguments->given[SOCKET],
+                              (const char *const *)words, .has_mps = arguments->given[MPS]};
     return 0;
 }
 
@@ -80,81 +68,74 @@ static _Noreturn void exec_command(char **command, const char *socket_path, cons
     _exit(complain(status, "cannot run %s: %m", command[0]));
 }
 
-/* A key pressed at the terminal signals the whole group, and the command should not hear it twice. */
-static bool came_from_keyboard(const siginfo_t *info)
+/* The terminal and Slurm may signal the command as well as us, and it must not hear them twice. A child that
+ * nobody would signal by name is the witness: given a signal's number, it says whether it got that too. */
+static int start_witness(const struct membership *daemons, pid_t *pid)
 {
-    return info->si_code == SI_KERNEL && (info->si_signo == SIGINT || info->si_signo == SIGQUIT);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (*pid = fork()) < 0)
+        return -1;
+    close(ends[*pid != 0]);
+    if (*pid)
+        return ends[0];
+    close(daemons->fd);
+    prctl(PR_SET_NAME, "witness");
+    strncpy(program_invocation_name, "witness", strlen(program_invocation_name));
+    for (int number; recv(ends[1], &number, sizeof number, 0) > 0;) {
+        sigset_t signal = {0};
+        sigaddset(&signal, number);
+        bool got_it = sigtimedwait(&signal, NULL, &(struct timespec){.tv_nsec = WITNESS_NS}) > 0;
+        send(ends[1], &got_it, sizeof got_it, MSG_NOSIGNAL);
+    }
+    _exit(0);
 }
 
-/* `daemons` is NULL if they are not our children. */
-static int supervise(char **command, const char *socket_path, struct daemon_set *daemons)
+static bool has_reached(pid_t command, int witness, int signal)
+{
+    bool got_it = false;
+    if (send(witness, &signal, sizeof signal, MSG_NOSIGNAL) > 0)
+        recv(witness, &got_it, sizeof got_it, 0);
+    return got_it && getpgid(command) == getpgrp();
+}
+
+static int run_command_under(const struct membership *daemons, char **command)
 {
     static const int signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-    sigset_t awaited, before;
-    sigemptyset(&awaited);
+    sigset_t awaited = {0}, before;
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaddset(&awaited, signals[i]);
     sigprocmask(SIG_BLOCK, &awaited, &before);
 
-    pid_t pid = fork();
-    if (pid < 0)
+    pid_t witness_pid, pid;
+    int witness = start_witness(daemons, &witness_pid), status = 0;
+    if (witness < 0 || (pid = fork()) < 0)
         return complain(EXIT_CANNOT_RUN, "cannot run %s: %m", command[0]);
     if (pid == 0)
-        exec_command(command, socket_path, &before);
-
-    int status = 0;
+        exec_command(command, daemons->reply.socket_path, &before);
     while (waitpid(pid, &status, WNOHANG) == 0) {
-        uint64_t deadline = daemons ? daemon_set_supervise(daemons) : NO_DEADLINE;
-        struct timespec left = time_left(deadline);
-        siginfo_t info;
-        if (sigtimedwait(&awaited, &info, deadline == NO_DEADLINE ? NULL : &left) > 0 &&
-            info.si_signo != SIGCHLD && !came_from_keyboard(&info))
-            kill(pid, info.si_signo);
+        int signal = sigwaitinfo(&awaited, NULL);
+        if (signal > 0 && signal != SIGCHLD && !has_reached(pid, witness, signal))
+            kill(pid, signal);
     }
+    kill(witness_pid, SIGKILL);
+    waitpid(witness_pid, NULL, 0);
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-static int run_private(const struct run_options *run)
-{
-    struct daemon_set daemons;
-    int status = daemon_set_start(&daemons, run->socket_path, run->options);
-    if (status == 0)
-        status = supervise(run->command, daemons.daemons[0].address.sun_path, &daemons);
-    daemon_set_stop(&daemons);
-    return status;
-}
-
-static int run_under_mps(const struct run_options *run)
-{
-    char folder[] = "/tmp/scanctl-XXXXXX";
-    if (!mkdtemp(folder) || rmdir(folder) < 0)
-        return complain(EXIT_NO_DAEMON, "cannot make a folder for MPS: %m");
-    FILE *mps = mps_start(folder);
-    if (!mps)
-        return EXIT_NO_DAEMON;
-    int status = run_private(run);
-    pclose(mps);
-    return status;
-}
-
-static int run_shared(const struct run_options *run)
-{
-    struct membership membership;
-    int status = membership_begin(&membership, run->socket_path, run->options);
-    if (status == 0)
-        status = supervise(run->command, membership.reply.daemon.sun_path, NULL);
-    membership_end(&membership);
-    return status;
 }
 
 static int scanctl_run(struct arguments *arguments)
 {
-    struct run_options run = {0};
-    int status = split_arguments(arguments, &run);
-    if (status != 0)
-        return status;
+    struct launch launch;
+    struct membership daemons;
+    char **command;
+    int status = split_arguments(arguments, &launch, &command);
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, the command would have no status */
-    return run.is_shared ? run_shared(&run) : run.has_mps ? run_under_mps(&run) : run_private(&run);
+    if (status != 0 || (status = private_daemon_start(&daemons, &launch)) != 0)
+        return status;
+    if (launch.has_mps)
+        mps_join(daemons.reply.folder);
+    status = run_command_under(&daemons, command);
+    membership_end(&daemons, true);
+    return status;
 }
 
 const struct subcommand run_command = {

@@ -1,0 +1,137 @@
+#include "client/scanctl/launch/daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/scanctl/support/report.h"
+#include "common/util.h"
+
+enum { LISTENER_FD = 3 };
+
+/* The backoff doubles each time a daemon dies young. The longest is shorter than a client's timeout. */
+static const uint64_t min_backoff_ns = SECOND / 10, max_backoff_ns = 10 * SECOND, young_ns = 60 * SECOND;
+
+/* Replaces a socket that nobody listens on. Returns the descriptor, or -1 and sets errno. */
+static int bind_to(const char *path, int type)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    memcpy(address.sun_path, path, SOCKET_PATH_MAX);
+    struct stat file;
+    int fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (lstat(path, &file) == 0 && S_ISSOCK(file.st_mode) &&
+        connect(fd, (struct sockaddr *)&address, sizeof address) < 0 && errno == ECONNREFUSED)
+        unlink(path);
+    mode_t mask = umask(0177);
+    int status = fd < 0 ? fd : bind(fd, (struct sockaddr *)&address, sizeof address);
+    umask(mask);
+    return status < 0 ? -1 : fd;
+}
+
+int daemon_listen(struct daemon *daemon, scand_error *err)
+{
+    daemon->listener = bind_to(daemon->socket_path, SOCK_SEQPACKET);
+    if (daemon->listener >= 0 && listen(daemon->listener, SOMAXCONN) == 0 &&
+        (daemon->notifications = bind_to(daemon->notify_path, SOCK_DGRAM)) >= 0)
+        return 0;
+    error_set(err, SCAND_ERR_SYSTEM, "cannot listen at %s: %m", daemon->socket_path);
+    if (daemon->listener < 0)
+        *daemon->socket_path = 0;
+    return SCAND_ERR_SYSTEM;
+}
+
+void daemon_exec(const struct daemon *daemon, const char *last_option)
+{
+    size_t count = 0;
+    while (daemon->options[count])
+        count++;
+    const char *own[] = {"scand",     "--log-level", "warning",        "--gpu",
+                         daemon->gpu, "--pin-limit", daemon->pin_limit};
+    const char *arguments[COUNT_OF(own) + count + 2];
+    const char **end = mempcpy(arguments, own, (*daemon->gpu ? COUNT_OF(own) : 3) * sizeof *own);
+    end = mempcpy(end, daemon->options, count * sizeof *own); /* which override ours */
+    end[0] = last_option, end[1] = NULL;
+
+    char self[PATH_MAX] = "", sibling[PATH_MAX + sizeof "/scand"];
+    if (readlink("/proc/self/exe", self, sizeof self - 1) > 0) {
+        snprintf(sibling, sizeof sibling, "%s/scand", dirname(self));
+        execv(sibling, (char **)arguments);
+    }
+    if (errno == ENOENT)
+        execvp("scand", (char **)arguments);
+}
+
+static int set_number(const char *variable, uint64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    return setenv(variable, text, 1);
+}
+
+static void start(struct daemon *daemon, uint64_t now)
+{
+    daemon->started_ns = daemon->heard_ns = now;
+    daemon->is_ready = false;
+    pid_t parent = getpid(), pid = fork();
+    daemon->pid = pid < 0 ? 0 : pid;
+    if (pid != 0)
+        return;
+    sigset_t checkpoints; /* scand ignores them, but only once it runs */
+    sigemptyset(&checkpoints);
+    sigaddset(&checkpoints, SIGUSR1);
+    sigaddset(&checkpoints, SIGUSR2);
+    sigprocmask(SIG_SETMASK, &checkpoints, NULL);
+    unsetenv("WATCHDOG_PID");
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
+        dup2(daemon->listener, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
+        set_number("LISTEN_FDS", 1) == 0 && set_number("LISTEN_PID", (uint64_t)getpid()) == 0 &&
+        set_number("WATCHDOG_USEC", daemon->watchdog_ns / 1000) == 0 &&
+        setenv("NOTIFY_SOCKET", daemon->notify_path, 1) == 0)
+        daemon_exec(daemon, NULL);
+    _exit(complain(EXIT_FAILED, "cannot start scand: %m; it belongs beside scanctl, or on PATH"));
+}
+
+/* Its first message says that it is ready, and any other that it is alive. */
+static void watch(struct daemon *daemon, uint64_t now)
+{
+    uint64_t patience = max_u64(daemon->watchdog_ns, daemon->is_ready ? 0 : young_ns);
+    if (daemon->watchdog_ns && now - daemon->heard_ns > patience) {
+        report("scand has given no sign of life for %" PRIu64 " s, and is killed", patience / SECOND);
+        kill(daemon->pid, SIGKILL);
+        daemon->heard_ns = now;
+    }
+}
+
+int daemon_tend(struct daemon *daemon, uint64_t now, scand_error *end)
+{
+    while (recv(daemon->notifications, &(char){0}, 1, 0) > 0)
+        daemon->is_ready = true, daemon->heard_ns = now;
+    if (!daemon->pid && now >= daemon->restart_ns)
+        start(daemon, now);
+    if (!daemon->pid)
+        return -1;
+    int status;
+    if (waitpid(daemon->pid, &status, WNOHANG) <= 0) {
+        watch(daemon, now);
+        return -1;
+    }
+    daemon->pid = 0;
+    uint64_t backoff = now - daemon->started_ns < young_ns ? 2 * daemon->backoff_ns : 0;
+    daemon->backoff_ns = min_u64(max_u64(backoff, min_backoff_ns), max_backoff_ns);
+    daemon->restart_ns = now + daemon->backoff_ns;
+    if (WIFSIGNALED(status))
+        error_set(end, SCAND_ERR_NO_DAEMON, "scand was ended by a signal: %s", strsignal(WTERMSIG(status)));
+    else
+        error_set(end, SCAND_ERR_NO_DAEMON, "scand exited with status %d", WEXITSTATUS(status));
+    return status;
+}

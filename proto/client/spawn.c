@@ -1,0 +1,98 @@
+#include "proto/client/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Unlike dladdr's answer, this is absolute, and is there in a static program too. */
+static void find_own_file(char path[PATH_MAX])
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    for (char line[PATH_MAX], *rest; maps && !*path && fgets(line, sizeof line, maps);)
+        if (strtoul(line, &rest, 16) <= (size_t)find_own_file &&
+            (size_t)find_own_file < strtoul(rest + 1, &rest, 16))
+            sscanf(rest, "%*[^/]%4095[^\n]", path);
+    if (maps)
+        fclose(maps);
+}
+
+/* A wheel's library is in lib/python3.N/site-packages/scand. Anybody could make a bin in /tmp. */
+void find_scanctl(char path[PATH_MAX])
+{
+    enum { MAX_LEVELS = 5 };
+    char folder[PATH_MAX] = "", *slash;
+    find_own_file(folder);
+    for (int level = 0; level < MAX_LEVELS && (slash = strrchr(folder, '/')); level++) {
+        *slash = 0;
+        struct stat file;
+        if (stat(folder, &file) < 0 || file.st_mode & S_ISVTX)
+            break;
+        if (snprintf(path, PATH_MAX, "%s/bin/scanctl", folder) < PATH_MAX && access(path, X_OK) == 0)
+            return;
+    }
+    snprintf(path, PATH_MAX, "scanctl");
+}
+
+struct spawn {
+    const char *program, *const *arguments;
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    pid_t pid;
+    int error;
+};
+
+static int run(void *argument)
+{
+    struct spawn *spawn = argument;
+    spawn->error = posix_spawnp(&spawn->pid, spawn->program, &spawn->files, &spawn->attributes,
+                                (char **)spawn->arguments, environ);
+    return 0;
+}
+
+/* glibc's other name for clone, which ThreadSanitizer does not mistake for a fork. */
+extern __typeof__(clone) __clone; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+/* A go-between starts it, and exits. That copies no page tables and runs no fork handlers, and since it has
+ * no exit signal, the program's own wait does not see it either. */
+static void run_detached(struct spawn *spawn)
+{
+    _Alignas(16) char stack[16384];
+    pid_t pid = __clone(run, stack + sizeof stack, CLONE_VM | CLONE_VFORK, spawn);
+    if (pid < 0)
+        spawn->error = errno;
+    else
+        waitpid(pid, NULL, (int)__WCLONE);
+}
+
+int spawn_session(const char *program, const char *const *arguments, int input, bool shares_stderr,
+                  pid_t *child)
+{
+    struct spawn spawn = {.program = program, .arguments = arguments};
+    sigset_t all, before;
+    sigfillset(&all);
+    posix_spawnattr_init(&spawn.attributes);
+    posix_spawnattr_setflags(&spawn.attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigdefault(&spawn.attributes, &all);
+    posix_spawn_file_actions_init(&spawn.files);
+    spawn.error = posix_spawn_file_actions_adddup2(&spawn.files, input, STDIN_FILENO);
+    for (int fd = STDOUT_FILENO; !spawn.error && fd <= (shares_stderr ? STDOUT_FILENO : STDERR_FILENO); fd++)
+        spawn.error = posix_spawn_file_actions_addopen(&spawn.files, fd, "/dev/null", O_WRONLY, 0);
+
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (!spawn.error && child)
+        run(&spawn), *child = spawn.pid;
+    else if (!spawn.error)
+        run_detached(&spawn);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    posix_spawn_file_actions_destroy(&spawn.files);
+    posix_spawnattr_destroy(&spawn.attributes);
+    return spawn.error;
+}
