@@ -2,6 +2,7 @@
 
     scand.cumsum(x, axis=1)
     scand.reduce(x, op=np.maximum, keys=ids)
+    scand.reduce(mass, groups=cell)
     scand.compress(is_alive, particles)
 
 It needs a daemon: start `scand`, or run the program as `scanctl run -- python ...`.
@@ -23,6 +24,7 @@ from ._errors import (
     OutOfMemoryError,
 )
 from ._functions import cumsum, reduce, reduce_by_key, scan, scan_with_totals
+from ._groups import bincount, group
 from ._memory import array, empty, is_shared, zeros
 from ._moves import compress, copy, flatnonzero, partition, put, repeat, select, take
 from ._operands import Indexed
@@ -45,6 +47,7 @@ __all__ = [
     "Operator",
     "OutOfMemoryError",
     "array",
+    "bincount",
     "compress",
     "copy",
     "cumsum",
@@ -53,6 +56,7 @@ __all__ = [
     "empty",
     "flatnonzero",
     "gpu_name",
+    "group",
     "is_shared",
     "partition",
     "put",

@@ -13,7 +13,7 @@ from . import _c
 from ._coerce import FOR_OBJECTS
 from ._device import DeviceArray, device_empty, usable_block
 from ._errors import InvalidTypeError, InvalidValueError, LimitError
-from ._job import READS, UPDATES, WRITES, AnyJob, Element, Job, Operand
+from ._job import READS, UPDATES, WRITES, AnyJob, Element, Job, Operand, without_repeats
 from ._operands import (
     ARRAYS,
     ELEMENTS,
@@ -30,7 +30,17 @@ from ._operands import (
     parts_of,
 )
 from ._operator import Operator, converts_safely
-from ._views import Shape, View, around, broadcast_strides, may_overlap, merged, restride, with_extent
+from ._views import (
+    Shape,
+    View,
+    around,
+    broadcast_strides,
+    may_overlap,
+    merged,
+    packed_strides,
+    restride,
+    with_extent,
+)
 
 Engine = Literal["auto", "cpu", "gpu"]
 
@@ -44,6 +54,7 @@ class Builder:
     outs: Sequence[Array] = ()  # the caller's own, which an input may overlap
     may_work_in_place = False
     may_pack = True  # unless this is the job that would
+    may_lose_room = False  # so that a packed array needs its strides spelt out
     input_name = "a"
 
     def __init__(self, kind: int, engine: Engine, is_on_device: bool) -> None:
@@ -84,9 +95,11 @@ class Builder:
 
     # ---- One array ----
 
-    def add(self, field: str, array: Array, shape: Shape, element: Element, use: int = READS) -> None:
-        """To the job it has this shape."""
-        self._add(Operand(field, getattr(self.job.struct, field), shape, element, use), array)
+    def add(
+        self, field: str, array: Array, shape: Shape, element: Element, use: int = READS, name: str = ""
+    ) -> None:
+        """To the job it has this shape. `name` is the caller's for it, if that is not the field's."""
+        self._add(Operand(name or field, getattr(self.job.struct, field), shape, element, use), array)
 
     def add_integers(self, field: str, array: Array) -> None:
         self._add_integers(field, getattr(self.job.struct, field), array)
@@ -104,6 +117,8 @@ class Builder:
         if isinstance(array, np.ndarray):
             if operand.use != READS and array.dtype.names:
                 must_be_copied = _may_hide_fields(array)
+            if self.may_lose_room:
+                operand.set_strides(packed_strides(operand.shape, operand.element.dtype.itemsize))
             self.job.add_array(operand, array, must_be_copied)
         elif array.dtype != operand.element.dtype:
             raise InvalidTypeError(
@@ -118,7 +133,8 @@ class Builder:
                 )
             if not self.may_pack:
                 raise LimitError(f"a copy has {_c.MAX_RANK} dimensions at most, unlike that of {array!r}")
-            self._point_at(operand, self.packed(array, array.dtype))
+            copy = self.packed(without_repeats(array) if array.shape == operand.shape else array, array.dtype)
+            self._point_at(operand, broadcast(operand.name, copy, array.shape))
 
     def _point_at(self, operand: Operand, array: Any) -> bool:
         view: View = array._view

@@ -12,10 +12,10 @@ from typing import Any, SupportsIndex, Union
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _c
+from . import _c, _queue
 from ._builder import Builder, Engine, check_place, struct_of
 from ._device import DeviceArray
-from ._errors import InvalidTypeError, InvalidValueError
+from ._errors import InvalidTypeError, InvalidValueError, LimitError
 from ._job import FILLS, WRITES, Element
 from ._operands import (
     ELEMENTS,
@@ -27,15 +27,19 @@ from ._operands import (
     Source,
     Target,
     array_of,
+    broadcast,
     element_of,
+    integers_of,
     is_on_device,
     source_of,
     target_of,
 )
-from ._operator import Builtin, Operator, OperatorLike, builtin, convert
+from ._operator import Builtin, Operator, OperatorLike, builtin, check_converts, convert
 from ._views import Shape, axis_of, integer, with_extent
 
 Axes = Union[SupportsIndex, tuple[SupportsIndex, ...], None]
+
+MOST_GROUPS = 1 << 31
 
 
 class Description(Builder):
@@ -44,6 +48,7 @@ class Description(Builder):
     out: Side | None = None
     segment_count: int | None = None  # if lines are cut; by heads or keys, the most there can be
     runs: tuple[str, Array] | None = None  # "heads" or "keys", and those
+    init_room = 1 << 62  # the most runs that `init` has values for
 
     def __init__(
         self,
@@ -64,6 +69,8 @@ class Description(Builder):
         offsets: Input | None = None,
         heads: Input | None = None,
         keys: Input | None = None,
+        groups: Input | None = None,
+        group_count: SupportsIndex | None = None,
         out: Target | None = None,
         **unknown: object,
     ) -> None:
@@ -85,8 +92,17 @@ class Description(Builder):
             self.job.struct.flags = (
                 _c.EXCLUSIVE * bool(exclusive) | _c.REVERSE * bool(reverse) | _c.SKIP_NAN * bool(skip_nan)
             )
-        if not (segment_length is None and offsets is None and heads is None and keys is None):
-            self._cut(segment_length=segment_length, offsets=offsets, heads=heads, keys=keys)
+        if groups is None and group_count is not None:
+            raise InvalidValueError("group_count needs groups")
+        if not (segment_length is offsets is heads is keys is groups is None):
+            self._cut(
+                group_count,
+                segment_length=segment_length,
+                offsets=offsets,
+                heads=heads,
+                keys=keys,
+                groups=groups,
+            )
         if isinstance(op, Operator):
             self._use_operator(op, dtype, acc_dtype, init)
         else:
@@ -122,7 +138,7 @@ class Description(Builder):
             raise InvalidValueError(f"axis: {axis} names one twice")
         return sorted(axes) if rank else []
 
-    def _cut(self, **ways: Any) -> None:
+    def _cut(self, group_count: SupportsIndex | None, **ways: Any) -> None:
         given = [name for name, value in ways.items() if value is not None]
         if len(given) > 1:
             raise InvalidValueError(f"{given[0]} and {given[1]}: lines are cut in one way at most")
@@ -131,8 +147,8 @@ class Description(Builder):
             raise InvalidValueError(f"{name}: lines along a tuple of axes cannot be cut")
         if name in ("heads", "keys"):
             self._cut_into_runs(name, array_of(name, ways[name]))
-        elif len(self.shape) > 1:
-            raise InvalidValueError(f"{name}: only a vector can be cut so, and a has the shape {self.shape}")
+        elif name == "groups":
+            self._cut_into_groups(integers_of(name, ways[name], "biu"), group_count)
         elif name == "offsets":
             self._cut_at_offsets(array_of(name, ways[name]))
         else:
@@ -140,7 +156,7 @@ class Description(Builder):
             if length < 1:
                 raise InvalidValueError(f"segment_length must be 1 or more, not {length}")
             self.job.struct.segment_length = min(length, 1 << 62)
-            self.segment_count = -(-self.shape[0] // length)
+            self.segment_count = -(-self.shape[self.line] // length)
 
     def _cut_at_offsets(self, offsets: Array) -> None:
         if offsets.ndim != 1 or offsets.size == 0:
@@ -153,14 +169,44 @@ class Description(Builder):
         self.segment_count = self.job.struct.segment_count = offsets.size - 1
 
     def _cut_into_runs(self, name: str, marks: Array) -> None:
-        if marks.shape not in (self.a.shape, self.shape):
-            raise InvalidValueError(f"{name} has the shape {marks.shape}, and a has {self.a.shape}")
+        self._check_marks(name, marks, self.a.shape, self.shape)
         if name == "keys" and marks.dtype.kind in "mM":  # Only their bits count.
             self.marks = Element(marks.dtype.newbyteorder("="), marks.dtype.alignment, _c.I64)
         else:
             self.marks = element_of(name, marks.dtype)
-        self.add(name, marks, self.extents, self.marks)
         self.segment_count, self.runs = self.shape[self.line], (name, marks)
+        if marks.ndim == 1 < len(self.shape):  # Every line has the same.
+            marks = broadcast(name, marks[(..., *[None] * (len(self.extents) - self.axis - 1))], self.extents)
+            self.may_lose_room, self.job.fill_axis = True, self.line
+        self.add(name, marks, self.extents, self.marks)
+
+    def _cut_into_groups(self, groups: Array, count: SupportsIndex | None) -> None:
+        self._check_marks("groups", groups, *[self.a.shape] * (len(self.shape) == 1))
+        self.segment_count = count_groups("group_count", count, groups)
+        add_groups(self, "groups", groups, self.segment_count)
+
+    def _check_marks(self, name: str, marks: Array, *other_shapes: Shape) -> None:
+        length = self.shape[self.line]
+        if marks.shape not in ((length,), *other_shapes):
+            raise InvalidValueError(
+                f"{name} has the shape {marks.shape}, and a has {self.a.shape}: a line needs {length}"
+            )
+
+    def _make_room_for_runs(self, room: int) -> None:
+        """Has the job number its runs, which it can only if all lines have the same."""
+        assert self.runs
+        name, marks = self.runs
+        if marks.ndim > 1 and len(self.shape) > 1:
+            raise InvalidValueError(
+                f"{name} must be one vector for all lines, not of shape {marks.shape}, "
+                "to give each run a total or an init"
+            )
+        self.job.struct.segment_count = min(room, self.init_room)
+        if isinstance(marks, np.ndarray):
+            self.job.room = "segment_count", functools.partial(_most_runs, name, marks)
+
+    def _shape_of_totals(self, count: int | None) -> Shape:
+        return with_extent(self.shape, self.line, *[] if count is None else [count])
 
     # ---- Types ----
 
@@ -188,11 +234,11 @@ class Description(Builder):
         self.job.struct.op = found.handle
         self.add_side("in", self.a, self.a.shape, self.shape[self.line], given)
         if found.gives_positions:
-            if init is not None:
-                raise InvalidValueError(f"init: {found.name} takes none")
             self._check_holds_positions()
-        elif init is not None:
-            self._start_from(convert("init", init, accumulator))
+        if init is not None:
+            if not found.takes_init:
+                raise InvalidValueError(f"init: {found.name} takes none")
+            self._start_from(init, ELEMENTS[accumulator])
 
     def _check_holds_positions(self) -> None:
         length = self.shape[self.line]
@@ -201,12 +247,6 @@ class Description(Builder):
             if dtype.kind not in "iu" or np.iinfo(dtype).max < last:
                 raise InvalidTypeError(f"positions need an integer type that holds {last}, not {dtype}")
 
-    def _start_from(self, value: NDArray[Any]) -> None:
-        if value.ndim:
-            raise InvalidValueError(f"init must be one {value.dtype}, not an array of shape {value.shape}")
-        self.job.struct.init = value.tobytes()
-        self.job.struct.init_type = 0 if value.dtype.names else ELEMENTS[value.dtype].number
-
     def _use_operator(self, op: Operator, dtype: Any, acc_dtype: Any, init: Any) -> None:
         if dtype is not None or acc_dtype is not None:
             raise InvalidValueError("an Operator gives the job its types, so leave out dtype and acc_dtype")
@@ -214,7 +254,39 @@ class Description(Builder):
         self.output = struct_of(op.output_dtype)
         self.add_side("in", self.a, self.a.shape, self.shape[self.line], struct_of(op.input_dtype))
         if init is not None:
-            self._start_from(convert("init", init, op.acc_dtype))
+            self._start_from(init, struct_of(op.acc_dtype))
+
+    # ---- init ----
+
+    def _start_from(self, init: Any, accumulator: Element) -> None:
+        """A scalar or a list is judged by its values, and an array by its type."""
+        dtype = accumulator.dtype
+        if isinstance(init, DeviceArray) or (isinstance(init, np.ndarray) and init.ndim):
+            values = array_of("init", init)
+            if dtype.kind not in "fc" or values.dtype.kind != dtype.kind:  # A float may be rounded.
+                check_converts("init", values.dtype, dtype)
+            if isinstance(values, DeviceArray) and accumulator.number:
+                accumulator = element_of("init", values.dtype)  # The daemon converts it.
+            self._start_each_from(values, accumulator)
+        elif (value := convert("init", init, dtype)).ndim:
+            self._start_each_from(value, accumulator)
+        else:
+            self.job.struct.init = value.tobytes()
+            self.job.struct.init_type = 0 if dtype.names else ELEMENTS[dtype].number
+
+    def _start_each_from(self, values: Array, element: Element) -> None:
+        count = self.segment_count
+        if self.runs:
+            along = self.line - len(self.shape)
+            if -along <= values.ndim and values.shape[along] != 1:
+                self.init_room = count = self.segment_count = values.shape[along]
+            else:
+                self.init_room = self.shape[self.line]
+            self._make_room_for_runs(self.init_room)
+        shape = with_extent(self.extents, self.axis, 1 if count is None else count)
+        self.add(
+            "inits", broadcast("init", values, self._shape_of_totals(count)), shape, element, name="init"
+        )
 
     # ---- Outputs ----
 
@@ -249,20 +321,13 @@ class Description(Builder):
 
     def add_totals(self, field: str) -> Any:
         """One for each line or segment. For runs, `trim` gives those that were written."""
-        given, length, use = self.out if field == "out" else None, self.segment_count, WRITES
-        if length is None:
-            shape, length = with_extent(self.shape, self.line), 1
-        elif len(self.shape) > 1:
-            raise InvalidValueError(
-                f"only a vector has totals by heads or keys, and a has the shape {self.shape}"
-            )
-        else:
-            if self.runs:
-                length = given.shape[0] if given is not None and len(given.shape) == 1 else length
-                self.job.struct.segment_count, use = length, FILLS
-                if isinstance(self.runs[1], np.ndarray):
-                    self.job.room = "segment_count", functools.partial(_most_runs, self.runs[0], self.runs[1])
-            shape = (length,)
+        given, count, use = self.out if field == "out" else None, self.segment_count, WRITES
+        if self.runs and count is not None:
+            if given is not None and len(given.shape) == len(self.shape):
+                count = given.shape[self.line]
+            self._make_room_for_runs(count)
+            use = FILLS
+        shape, length = self._shape_of_totals(count), 1 if count is None else count
         output = self._output(shape, self.output.dtype, given)
         if field == "out":
             self.add_side(field, output, shape, length, self.output, use)
@@ -274,6 +339,32 @@ class Description(Builder):
         keys = self.new_array((self.job.struct.segment_count,), self.marks.dtype)
         self.add("run_keys", keys, keys.shape, self.marks, FILLS)
         return keys
+
+
+def count_groups(name: str, given: SupportsIndex | None, keys: Array) -> int:
+    """By default the largest key and one, which takes a job to find, since an earlier one may write the keys."""
+    if given is not None:
+        count = integer(name, given)
+        if count < 0:
+            raise InvalidValueError(f"{name} is {count}, which is negative")
+    elif keys.size:
+        search = Description(_c.REDUCE, keys, None, op="max")
+        search.is_on_device = False
+        largest = search.add_totals("out")
+        _queue.run(search.job)
+        count = max(int(largest) + 1, 0)
+    else:
+        count = 0
+    if count > MOST_GROUPS:
+        cause = f"a key of {count - 1} is" if given is None else f"{name}: {count} groups are"
+        raise LimitError(f"{cause} past the limit of 2^31 groups: pandas.factorize numbers keys from 0")
+    return count
+
+
+def add_groups(builder: Builder, name: str, keys: Array, count: int) -> None:
+    builder.add("groups", keys, (keys.size,), element_of(name, keys.dtype), name=name)
+    builder.job.struct.segment_count = count
+    builder.job.indices += (("groups", name),)
 
 
 def _most_runs(name: str, marks: NDArray[Any]) -> int:

@@ -20,7 +20,7 @@ from . import _c
 from ._coerce import check_digits
 from ._errors import InvalidIndexError
 from ._memory import HostBuffer, locate, own_handles
-from ._views import Shape, broadcast_strides, packed_strides, restride
+from ._views import Shape, broadcast_strides, packed_strides, restride, up_to
 
 Host_co = TypeVar("Host_co", covariant=True)
 Device_co = TypeVar("Device_co", covariant=True)
@@ -72,8 +72,9 @@ class Job(Generic[Host_co, Device_co]):
     failure: Exception | None = None
     is_abandoned = has_ended = False
     before: tuple[AnyJob, ...] = ()  # jobs that make temporary arrays for this one
-    indices: tuple[tuple[str, str], ...] = ()  # the daemon's name for each, and the caller's
+    indices: tuple[tuple[str, str], ...] = ()  # the daemon's name for each, or for groups, and the caller's
     room: tuple[str, Callable[[], int]] | None = None  # a field of the struct, and the most that it need be
+    fill_axis = 0  # of the outputs that it FILLS, but for those that are vectors
     segment_count = 0  # as the daemon found it
     outside_bytes = 0
     _value: Callable[[int], Any] | None = None
@@ -97,7 +98,9 @@ class Job(Generic[Host_co, Device_co]):
             return
         size, strides = array.size, None
         if array.base is not None and 0 in array.strides and operand.use == READS and size:
-            distinct = _distinct(array)  # A broadcast array is copied without its repeats, if it can be.
+            distinct = without_repeats(
+                array
+            )  # A broadcast array is copied without its repeats, if it can be.
             strides = packed_strides(distinct.shape, operand.element.dtype.itemsize)
             strides = broadcast_strides(operand.name, distinct.shape, strides, array.shape)
             strides = restride(array.shape, strides, operand.shape)
@@ -130,7 +133,7 @@ class Job(Generic[Host_co, Device_co]):
         self.kept.append(scratch)
         for operand, array, _, strides in self.outsiders:
             if strides:
-                array = _distinct(array)
+                array = without_repeats(array)
                 operand.set_strides(strides)
             place, element = operand.place, operand.element
             copy: NDArray[Any] = np.ndarray(array.shape, element.dtype, scratch.bytes, offset)
@@ -146,7 +149,7 @@ class Job(Generic[Host_co, Device_co]):
             setattr(self.struct, field, min(getattr(self.struct, field), count()))
         for operand, array, must_be_copied, strides in self.outsiders:
             if must_be_copied or not self._point_at(operand, array, only_shared=False):
-                original = _distinct(array) if strides else array
+                original = without_repeats(array) if strides else array
                 copy = np.empty(original.shape, operand.element.dtype)
                 self._stand_in(operand, copy, original)
                 self._point_at(operand, np.broadcast_to(copy, array.shape), only_shared=False)
@@ -166,14 +169,16 @@ class Job(Generic[Host_co, Device_co]):
         count = self.segment_count = result.segments
         for use, copy, array in self._stand_ins:
             if use == FILLS:
-                array[:count] = copy[:count]
+                filled = up_to(count, self.fill_axis if array.ndim > 1 else 0)
+                array[filled] = copy[filled]
             else:
                 array[...] = copy
 
     def _reworded(self, failure: Exception) -> Exception:
         for theirs, ours in self.indices:
             if str(failure).startswith(f"{theirs}["):
-                return InvalidIndexError(ours + str(failure).removeprefix(theirs))
+                kind = type(failure) if theirs == "groups" else InvalidIndexError
+                return kind(ours + str(failure).removeprefix(theirs))
         return failure
 
     # ---- Afterwards ----
@@ -212,5 +217,6 @@ class Job(Generic[Host_co, Device_co]):
 AnyJob = Job[Any, Any]
 
 
-def _distinct(array: NDArray[Any]) -> NDArray[Any]:
+def without_repeats(array: Any) -> Any:
+    """The array that this one is a broadcast of."""
     return array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]

@@ -16,7 +16,7 @@ from ._device import DeviceArray
 from ._errors import InvalidTypeError, InvalidValueError
 from ._job import Element
 from ._operator import check_converts, convert, converts_safely, typed
-from ._views import Shape, axis_of, broadcast_strides, with_extent
+from ._views import Shape, axis_of, broadcast_strides, up_to, with_extent
 
 Array = Union[NDArray[Any], DeviceArray]
 Input = Union[ArrayLike, DeviceArray]
@@ -170,17 +170,18 @@ def _writeable(name: str, out: object) -> Part:
     return out if isinstance(out, Indexed) else array_of(name, out)
 
 
-def trim(filled: Any, count: int, is_ours: bool = True) -> Any:
+def trim(filled: Any, count: int, is_ours: bool = True, axis: int = 0) -> Any:
     """The first `count` elements of an output that had room to spare."""
     if isinstance(filled, Mapping):
-        return {name: trim(field, count, is_ours) for name, field in filled.items()}
+        return {name: trim(field, count, is_ours, axis) for name, field in filled.items()}
     if isinstance(filled, tuple):
-        return tuple(trim(field, count, is_ours) for field in filled)
-    if count == filled.shape[0]:
+        return tuple(trim(field, count, is_ours, axis) for field in filled)
+    if count == filled.shape[axis]:
         return filled
     if isinstance(filled, Indexed):
-        return Indexed(filled.array, filled.index[:count])
-    return filled[:count].copy() if is_ours and isinstance(filled, np.ndarray) else filled[:count]
+        return Indexed(filled.array, filled.index[:count], filled.axis)
+    part = filled[up_to(count, axis)]
+    return part.copy() if is_ours and isinstance(part, np.ndarray) else part
 
 
 # ---- Taking a struct apart ----

@@ -17,8 +17,9 @@ from ._coerce import as_array, check_digits, coerce
 from ._errors import InvalidTypeError, InvalidValueError
 
 Name = Literal[
-    "sum", "prod", "min", "max", "and", "or", "xor", "any", "all", "count", "argmin", "argmax", "logsumexp"
-]
+    "sum", "prod", "min", "max", "and", "or", "xor", "any", "all", "count", "argmin", "argmax", "logsumexp",
+    "mean",
+]  # fmt: skip
 LARGEST_SOURCE = 64 * 1024
 
 
@@ -32,6 +33,10 @@ class Builtin(NamedTuple):
     def gives_positions(self) -> bool:
         return self.name in ("argmin", "argmax")
 
+    @property
+    def takes_init(self) -> bool:
+        return not self.gives_positions and self.name != "mean"
+
     def default_accumulator(self, given: np.dtype[Any], output: np.dtype[Any]) -> np.dtype[Any]:
         """That of docs/semantics.md, which `init` must fit."""
         if self.gives_positions:
@@ -40,6 +45,8 @@ class Builtin(NamedTuple):
             return _c.DTYPES[_c.BOOL]
         if self.name == "count" and output.kind in "fc":
             return np.promote_types(output, np.float64)
+        if self.name == "mean":
+            return _c.DTYPES[_c.C128 if given.kind == "c" else _c.F64]
         if self.name in ("sum", "prod", "logsumexp"):
             if output.kind == "c":
                 return _c.DTYPES[_c.C128]
@@ -49,7 +56,7 @@ class Builtin(NamedTuple):
 
     def common_accumulator(self, given: np.dtype[Any], out: np.dtype[Any]) -> np.dtype[Any]:
         """For an `out` of integers or bools, which loses what it cannot hold at the end, not at each step."""
-        if given.kind in "fc":
+        if given.kind in "fc" or self.name == "mean":
             return np.promote_types(given, np.float64)
         common = np.promote_types(given, out)
         if common.kind != "f":
@@ -71,7 +78,7 @@ class Builtin(NamedTuple):
             return given
         if self.name in ("sum", "prod"):
             return _c.DTYPES[_c.U64 if given.kind == "u" else _c.I64]
-        return _c.DTYPES[_c.F64] if self.name == "logsumexp" else given
+        return _c.DTYPES[_c.F64] if self.name in ("logsumexp", "mean") else given
 
 
 _ROWS: tuple[tuple[Name, np.ufunc | None, int], ...] = (
@@ -88,6 +95,7 @@ _ROWS: tuple[tuple[Name, np.ufunc | None, int], ...] = (
     ("argmin", None, _c.I64),
     ("argmax", None, _c.I64),
     ("logsumexp", np.logaddexp, 0),
+    ("mean", None, 0),
 )
 _BUILTINS = [
     Builtin(name, _c.op_named(name.encode()), ufunc, _c.DTYPES.get(out)) for name, ufunc, out in _ROWS

@@ -47,6 +47,11 @@ def with_extent(shape: Shape, axis: int, *extents: int) -> Shape:
     return (*shape[:axis], *extents, *shape[axis + 1 :])
 
 
+def up_to(count: int, axis: int) -> tuple[slice, ...]:
+    """The subscript for so many elements along an axis."""
+    return (*[slice(None)] * axis, slice(count))
+
+
 def around(shape: Shape, axis: int) -> Shape:
     """Three dimensions, of which the axis is the second."""
     return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])

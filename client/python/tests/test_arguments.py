@@ -31,6 +31,8 @@ def test_cumsum_has_numpys_parameters() -> None:
         "dtype",
         "out",
         "include_initial",
+        "groups",
+        "group_count",
     ]
     assert_same(scand.cumsum(a=M, axis=np.int8(1)), np.cumsum(M, 1))
     assert pickle.loads(pickle.dumps(scand.cumsum)) is scand.cumsum
@@ -114,7 +116,7 @@ REFUSALS = [
         {"op": "argmin", "dtype": int, "out": np.empty(257, "u1")},
     ),
     (TypeError, "no option 'kind'", X, {"kind": 1}),
-    (ValueError, "init must be one", X, {"init": [1, 2]}),
+    (ValueError, r"init has the shape \(2,\), which does not broadcast to \(\)", X, {"init": [1, 2]}),
     (TypeError, "init: <U1", X, {"init": "1"}),
     (ValueError, "init: argmax takes none", X, {"op": "argmax", "init": 0}),
     (TypeError, "out must be an ndarray", X, {"out": [0] * 6}),
@@ -122,7 +124,6 @@ REFUSALS = [
     (ValueError, "read-only", X, {"out": np.broadcast_to(0, 6)}),
     (ValueError, "1 or more, not 0", X, {"segment_length": 0}),
     (TypeError, "segment_length must be an integer", X, {"segment_length": 2.5}),
-    (ValueError, "only a vector", M, {"axis": 0, "segment_length": 2}),
     (ValueError, "offsets", X, {"offsets": [0, 4, 2, 6]}),
     (ValueError, "offsets", X, {"offsets": [0, 7]}),
     (ValueError, "offsets must be a vector", X, {"offsets": []}),
@@ -146,14 +147,14 @@ def test_other_refusals() -> None:
         scand.cumsum(X, 1)
     with pytest.raises(scand.InvalidValueError, match="exclusive"):
         scand.reduce(X, exclusive=True)
-    with pytest.raises(scand.InvalidValueError, match="only a vector has totals"):
+    with pytest.raises(scand.InvalidValueError, match="keys must be one vector for all lines"):
         scand.reduce(M, 0, keys=M)
     with pytest.raises(scand.InvalidValueError, match="twice"):
         scand.reduce(M, (1, -1))
     with pytest.raises(scand.InvalidValueError, match="tuple of axes"):
         scand.reduce(np.zeros((2, 3, 4)), (0, 2), keys=np.zeros((2, 3, 4)))
-    with pytest.raises(scand.InvalidTypeError, match="no option 'axis'"):
-        scand.reduce_by_key(X, X, axis=0)
+    with pytest.raises(scand.InvalidTypeError, match="no option 'revers'"):
+        scand.reduce_by_key(X, X, revers=True)
     with pytest.raises(scand.InvalidTypeError, match="one of scand's cumsum, scan"):
         scand.submit(X)
 

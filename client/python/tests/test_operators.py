@@ -86,7 +86,7 @@ def test_refusals(least: scand.Operator, tmp_path: Path) -> None:
             scand.scan(np.zeros(2, dtype), op=least)
     with pytest.raises(scand.InvalidValueError, match="leave out dtype"):
         scand.scan([(1, 2)], op=least, dtype=ITEM)
-    with pytest.raises(scand.InvalidValueError, match="init must be one"):
+    with pytest.raises(scand.InvalidValueError, match="init has the shape"):
         scand.scan([(1, 2)], op=least, init=[(1, 2)])
     with pytest.raises(scand.InvalidTypeError, match="a record is a tuple of id, value"):
         scand.scan([[1, 2]], op=least)
