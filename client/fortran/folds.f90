@@ -8,20 +8,25 @@ module scand_folds
     use scand_views
     use scand_typed
     use scand_fields
+    use scand_groups
+    use scand_init_arrays
     implicit none
     private
     public :: fold
 
-    ! A call's arrays. The first four have one shape. A reduce's `out` is its totals.
-    integer, parameter :: IN_ = 1, OUT_ = 2, HEADS_ = 3, KEYS_ = 4, TOTALS_ = 5, RUN_KEYS_ = 6, OFFSETS_ = 7, INIT_ = 8
+    ! A call's arrays. The first four have one shape, and so do the next two. A reduce's `out` is its totals.
+    ! From RUN_KEYS_ on, the job has them as vectors.
+    integer, parameter :: IN_ = 1, OUT_ = 2, HEADS_ = 3, KEYS_ = 4, TOTALS_ = 5, INITS_ = 6, RUN_KEYS_ = 7, &
+        OFFSETS_ = 8, GROUPS_ = 9, INIT_ = 10
 
     ! A call on its way to being a job, with all that the job points to.
     type :: request
         type(view) :: arrays(INIT_)
         integer :: dim = 0 ! 0: all the elements are one line
         logical :: is_users_op = .false., gives_positions = .false., gives_subscripts = .false.
+        logical :: shares_marks = .false. ! one vector of heads or keys serves many lines
         type(bytes) :: copies(KEYS_) ! of sections that are no line, when they must be
-        integer(int64), allocatable :: offsets(:) ! from 0
+        integer(int64), allocatable :: offsets(:), groups(:) ! from 0
         integer(int64) :: strides(SCAND_MAX_RANK, OFFSETS_) ! row-major
         type(field_list) :: in_fields, out_fields ! if there are any, `arrays` has only their shape
         type(scand_job) :: job
@@ -33,11 +38,11 @@ contains
     ! Every scan and reduce comes here, and a copy through an operator. A scan without `out` is in place. `ins` and
     ! `outs`, the arrays of an operator's fields, take the place of `in` and `out`.
     recursive subroutine fold(caller, kind, in, out, ins, outs, totals, dim, op, exclusive, reverse, init, &
-            segment_length, offsets, heads, keys, run_keys, segments, skip_nan, acc_type, user_op, engine, client, &
-            stat, errmsg)
+            segment_length, offsets, heads, keys, groups, run_keys, segments, skip_nan, acc_type, user_op, engine, &
+            client, stat, errmsg)
         character(*), intent(in) :: caller
         integer(c_int), intent(in) :: kind
-        type(view), intent(in), optional :: in, out, ins(:), outs(:), totals, offsets, heads, keys, run_keys
+        type(view), intent(in), optional :: in, out, ins(:), outs(:), totals, offsets, heads, keys, groups, run_keys
         class(*), intent(in), target, optional :: init, segment_length
         class(*), intent(inout), target, optional :: segments
         integer, intent(in), optional :: dim
@@ -48,7 +53,7 @@ contains
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
         type(request), target :: r
-        type(view) :: length, count
+        type(view) :: length, count, one_init, inits
         type(scand_result) :: result
         r%job%kind = kind
         r%job%flags = flag(exclusive, SCAND_EXCLUSIVE) + flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN)
@@ -59,7 +64,10 @@ contains
         r%arrays(HEADS_) = named('heads', heads, r%err)
         r%arrays(KEYS_) = named('keys', keys, r%err)
         r%arrays(RUN_KEYS_) = named('run_keys', run_keys, r%err)
-        r%arrays(INIT_) = named('init', view_of_scalar(init), r%err)
+        r%arrays(GROUPS_) = named('groups', groups, r%err)
+        call view_init(init, one_init, inits)
+        r%arrays(INIT_) = named('init', one_init, r%err)
+        r%arrays(INITS_) = named('init', inits, r%err)
         length = named('segment_length', view_of_scalar(segment_length), r%err)
         count = named('segments', view_of_scalar(segments), r%err)
         if (r%err%code == 0) call take_operator(r, op, user_op)
@@ -67,6 +75,7 @@ contains
         if (r%err%code == 0) call take_lines(r, dim)
         if (r%err%code == 0) call take_segments(r, length)
         if (r%err%code == 0) call check_totals(r)
+        if (r%err%code == 0 .and. present(groups)) call cut_into_groups(r)
         if (r%err%code == 0) call check_integers(r, count)
         if (r%err%code == 0) call take_types(r)
         if (r%err%code == 0) then
@@ -128,24 +137,46 @@ contains
         integer :: k
         associate (in => r%arrays(IN_))
             if (in%rank == 0) call refuse(r%err, trim(in%name) // ' must be an array')
+            if (present(dim)) call expect_dim(in, dim, r%err)
+            if (r%err%code /= 0) return
+            if (present(dim)) r%dim = dim
             do k = OUT_, KEYS_
+                if (k /= OUT_ .and. r%arrays(k)%rank == 1 .and. has_many_lines(r)) call share_marks(r, r%arrays(k))
                 call expect_shape(r%arrays(k), in%extents(:in%rank), r%err)
             end do
             call expect_known_size(r%arrays(IN_:KEYS_), r%err)
-            if (.not. present(dim)) return
-            call expect_dim(in, dim, r%err)
-            r%dim = dim
         end associate
+    end subroutine
+
+    pure recursive logical function has_many_lines(r)
+        type(request), intent(in) :: r
+        has_many_lines = r%dim > 0 .and. r%arrays(IN_)%rank > 1
+    end function
+
+    pure recursive integer(int64) function line_length(r)
+        type(request), intent(in) :: r
+        line_length = element_count(r%arrays(IN_))
+        if (r%dim > 0) line_length = r%arrays(IN_)%extents(r%dim)
+    end function
+
+    ! Spreads a vector of heads or keys over all the lines.
+    recursive subroutine share_marks(r, marks)
+        type(request), intent(inout) :: r
+        type(view), intent(inout) :: marks
+        integer :: d
+        call expect_shape(marks, [line_length(r)], r%err)
+        marks%rank = r%arrays(IN_)%rank
+        marks%extents = r%arrays(IN_)%extents
+        marks%strides = merge(marks%strides(1), 0_int64, [(d == r%dim, d = 1, SCAND_MAX_RANK)])
+        marks%may_be_assumed_size = r%arrays(IN_)%may_be_assumed_size
+        r%shares_marks = .true.
     end subroutine
 
     recursive subroutine take_segments(r, length)
         type(request), intent(inout), target :: r
         type(view), intent(in) :: length
-        if (count([length%is_present, r%arrays([OFFSETS_, HEADS_, KEYS_])%is_present]) > 1) &
-            call refuse(r%err, 'give only one of segment_length, offsets, heads and keys')
-        if (r%dim > 0 .and. r%arrays(IN_)%rank > 1 .and. (length%is_present .or. r%arrays(OFFSETS_)%is_present .or. &
-                (is_marked(r) .and. r%arrays(TOTALS_)%is_present))) &
-            call refuse(r%err, 'along a dim, segments can only be scanned, by heads or keys and without totals')
+        if (count([length%is_present, r%arrays([OFFSETS_, HEADS_, KEYS_, GROUPS_])%is_present]) > 1) &
+            call refuse(r%err, 'give only one of segment_length, offsets, heads, keys and groups')
         if (r%arrays(OFFSETS_)%is_present) call take_offsets(r)
         if (.not. length%is_present) return
         if (is_integer(length)) r%job%segment_length = get_integer(length, 0_int64)
@@ -164,9 +195,10 @@ contains
         call get_integers(r%arrays(OFFSETS_), r%offsets, r%err)
         if (r%err%code /= 0) return
         last = size(r%offsets, kind=int64)
-        past = element_count(r%arrays(IN_)) + 1
+        past = line_length(r) + 1
         if (r%offsets(1) /= 1 .or. r%offsets(last) /= past) &
-            call refuse(r%err, 'offsets must run from 1 to size(in) + 1, which is ' // &
+            call refuse(r%err, 'offsets must run from 1 to ' // &
+                trim(merge('size(in, dim)', 'size(in)     ', has_many_lines(r))) // ' + 1, which is ' // &
                 trim(text([past])) // ', but their ends are ' // trim(text([r%offsets(1), r%offsets(last)])))
         do k = 2, last
             if (r%offsets(k) >= r%offsets(k - 1)) cycle
@@ -180,28 +212,67 @@ contains
         r%job%segment_count = last - 1
     end subroutine
 
+    ! The totals and the inits have one shape. If no other argument says how many segments there are, that does.
     recursive subroutine check_totals(r)
         type(request), intent(inout) :: r
+        type(view) :: each
         associate (in => r%arrays(IN_), totals => r%arrays(TOTALS_), length => r%job%segment_length, &
-                n => element_count(r%arrays(IN_)))
+                n => line_length(r))
             if (r%arrays(RUN_KEYS_)%is_present .and. .not. (r%arrays(KEYS_)%is_present .and. totals%is_present)) &
                 call refuse(r%err, 'run_keys needs keys, and a reduce or totals')
-            if (.not. totals%is_present) return
-            if (is_marked(r)) then
-                if (totals%rank /= 1) &
-                    call refuse(r%err, trim(totals%name) // ' must be a vector, with room for each segment')
-                call expect_shape(r%arrays(RUN_KEYS_), totals%extents(:1), r%err)
-                r%job%segment_count = totals%extents(1)
+            each = r%arrays(merge(TOTALS_, INITS_, totals%is_present))
+            if (.not. each%is_present) return
+            if (is_marked(r) .or. r%arrays(GROUPS_)%is_present) then
+                call take_room(r, each)
             else if (r%arrays(OFFSETS_)%is_present) then
-                call expect_shape(totals, [r%job%segment_count], r%err)
+                call expect_shape(each, shape_for_segments(r, r%job%segment_count), r%err)
             else if (length > 0) then
-                call expect_shape(totals, [n / length + min(1_int64, mod(n, length))], r%err)
+                call expect_shape(each, shape_for_segments(r, n / length + min(1_int64, mod(n, length))), r%err)
             else if (r%dim > 0) then
-                call expect_shape(totals, [in%extents(:r%dim - 1), in%extents(r%dim + 1:in%rank)], r%err)
+                call expect_shape(each, [in%extents(:r%dim - 1), in%extents(r%dim + 1:in%rank)], r%err)
             else
                 r%gives_subscripts = r%gives_positions .and. totals%rank > 0
-                call expect_shape(totals, pack([int(in%rank, int64)], r%gives_subscripts), r%err)
+                call expect_shape(each, pack([int(in%rank, int64)], r%gives_subscripts), r%err)
             end if
+            call expect_shape(r%arrays(INITS_), each%extents(:each%rank), r%err)
+        end associate
+    end subroutine
+
+    recursive subroutine take_room(r, each)
+        type(request), intent(inout) :: r
+        type(view), intent(in) :: each
+        if (has_many_lines(r) .and. is_marked(r) .and. .not. r%shares_marks) call refuse(r%err, &
+            'along a dim, heads or keys must be one vector for all lines, to give each run a total or an init')
+        if (each%rank /= 1 .and. .not. has_many_lines(r)) &
+            call refuse(r%err, trim(each%name) // ' must be a vector, with room for each segment')
+        r%job%segment_count = each%extents(max(r%dim, 1))
+        call expect_shape(each, shape_for_segments(r, r%job%segment_count), r%err)
+        call expect_shape(r%arrays(RUN_KEYS_), [r%job%segment_count], r%err)
+    end subroutine
+
+    ! That of an array with so many elements for each line.
+    pure recursive function shape_for_segments(r, count) result(extents)
+        type(request), intent(in) :: r
+        integer(int64), intent(in) :: count
+        integer(int64) :: extents(merge(r%arrays(IN_)%rank, 1, r%dim > 0))
+        extents = r%arrays(IN_)%extents(:size(extents))
+        extents(max(r%dim, 1)) = count
+    end function
+
+    ! A scan with neither totals nor inits has as many as its largest group needs.
+    recursive subroutine cut_into_groups(r)
+        type(request), intent(inout), target :: r
+        logical :: is_counted
+        associate (in => r%arrays(IN_), groups => r%arrays(GROUPS_))
+            if (r%dim > 0 .or. groups%rank == 1) then
+                call expect_shape(groups, [line_length(r)], r%err)
+            else
+                call expect_shape(groups, in%extents(:in%rank), r%err)
+            end if
+            is_counted = any(r%arrays([TOTALS_, INITS_])%is_present)
+            if (.not. is_counted) r%job%segment_count = MOST_GROUPS
+            call take_groups(groups, r%groups, r%job, r%err)
+            if (r%err%code == 0 .and. .not. is_counted) r%job%segment_count = max(0_int64, maxval(r%groups) + 1)
         end associate
     end subroutine
 
@@ -209,21 +280,19 @@ contains
     recursive subroutine check_integers(r, count)
         type(request), intent(inout) :: r
         type(view), intent(in) :: count
-        integer(int64) :: longest
         call expect_integer(count, element_count(r%arrays(IN_)), r%err)
         if (count%is_present .and. .not. (is_marked(r) .and. r%arrays(TOTALS_)%is_present)) &
             call refuse(r%err, 'segments needs heads or keys, and a reduce or totals')
         if (.not. r%gives_positions) return
-        longest = element_count(r%arrays(IN_))
-        if (r%dim > 0) longest = r%arrays(IN_)%extents(r%dim)
-        call expect_integer(r%arrays(OUT_), longest, r%err)
-        call expect_integer(r%arrays(TOTALS_), longest, r%err)
+        call expect_integer(r%arrays(OUT_), line_length(r), r%err)
+        call expect_integer(r%arrays(TOTALS_), line_length(r), r%err)
     end subroutine
 
     recursive subroutine take_types(r)
         type(request), intent(inout) :: r
-        integer(c_int), parameter :: ROLES(*) = [SCAND_OP_INPUT, SCAND_OP_OUTPUT, SCAND_OP_OUTPUT, SCAND_OP_ACCUMULATOR]
-        integer, parameter :: OPERANDS(*) = [IN_, OUT_, TOTALS_, INIT_]
+        integer(c_int), parameter :: ROLES(*) = [SCAND_OP_INPUT, SCAND_OP_OUTPUT, SCAND_OP_OUTPUT, &
+            SCAND_OP_ACCUMULATOR, SCAND_OP_ACCUMULATOR]
+        integer, parameter :: OPERANDS(*) = [IN_, OUT_, TOTALS_, INIT_, INITS_]
         integer :: k
         do k = IN_, INIT_
             associate (v => r%arrays(k))
@@ -286,11 +355,15 @@ contains
         if (r%err%code /= 0) return
         call fill_job(r)
         if (scand_run(client_or_default(client), r%job, result, r%err) < 0) return
-        if (r%gives_positions) call count_from_1(r%arrays(OUT_), element_count(out))
+        if (r%gives_positions) call count_from_1(r%arrays(OUT_))
         if (allocated(r%copies(OUT_)%at)) call copy_elements(out, r%arrays(OUT_))
         call return_fields(r%out_fields)
-        if (r%gives_positions) call count_from_1(totals, min(result%segments, element_count(totals)))
-        if (r%gives_subscripts) call spread_subscripts(totals, in%extents(:in%rank))
+        if (is_marked(r)) totals%extents(max(r%dim, 1)) = result%segments
+        if (r%gives_subscripts) then
+            call spread_subscripts(totals, in%extents(:in%rank))
+        else if (r%gives_positions) then
+            call count_from_1(totals)
+        end if
     end subroutine
 
     recursive subroutine fill_job(r)
@@ -301,6 +374,7 @@ contains
             job%extents(:in%rank) = in%extents(in%rank:1:-1)
             job%axis = int(in%rank - max(r%dim, 1), c_int)
             call keep_dim(totals, r%dim, in%rank)
+            call keep_dim(r%arrays(INITS_), r%dim, in%rank)
             do k = 1, r%out_fields%count
                 call keep_dim(r%out_fields%arrays(k), r%dim, in%rank)
             end do
@@ -315,6 +389,7 @@ contains
             call list_fields(r%out_fields, job%rank, job%out, job%out_fields, job%out_field_count)
             job%heads = array_for(r, HEADS_)
             job%keys = array_for(r, KEYS_)
+            job%inits = array_for(r, INITS_)
             job%run_keys = array_for(r, RUN_KEYS_)
             job%offsets = array_for(r, OFFSETS_)
             if (r%arrays(INIT_)%is_present) job%init = element_at(r%arrays(INIT_), 0_int64)
@@ -333,25 +408,15 @@ contains
         type(request), intent(inout), target :: r
         integer, intent(in) :: k
         type(scand_array) :: array
-        array = job_array(r%arrays(k), r%job%rank, r%strides(:, k))
+        array = job_array(r%arrays(k), merge(1_c_int32_t, r%job%rank, k >= RUN_KEYS_), r%strides(:, k))
     end function
 
-    ! C's position of nothing, -1, so becomes maxloc's.
-    recursive subroutine count_from_1(v, count)
-        type(view), intent(in) :: v
-        integer(int64), intent(in) :: count
-        integer(int64) :: k
-        do k = 0, count - 1
-            call set_integer(v, k, get_integer(v, k) + 1)
-        end do
-    end subroutine
-
-    ! Turns the first element of `v`, a position in array element order, into subscripts.
+    ! Turns the first element of `v`, C's position in array element order, into subscripts.
     recursive subroutine spread_subscripts(v, extents)
         type(view), intent(in) :: v
         integer(int64), intent(in) :: extents(:)
         integer(int64) :: position, d
-        position = get_integer(v, 0_int64)
+        position = get_integer(v, 0_int64) + 1
         do d = 1, size(extents)
             if (position > 0) then
                 call set_integer(v, d - 1, mod((position - 1) / product(extents(:d - 1)), extents(d)) + 1)

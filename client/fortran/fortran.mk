@@ -8,7 +8,7 @@ HAVE_FORTRAN := $(and $(GFORTRAN),$(shell \
 
 # In the order in which they use each other.
 FORTRAN_MODULES := $(patsubst %,client/fortran/%.f90,c_api calls descriptors views) $(BUILD)/gen/fortran/typed.f90 \
-    $(patsubst %,client/fortran/%.f90,fields folds moves memory) $(BUILD)/gen/fortran/generics.f90 \
+    $(patsubst %,client/fortran/%.f90,fields groups inits folds moves memory) $(BUILD)/gen/fortran/generics.f90 \
     client/fortran/scand.f90
 # What depends on the compiler.
 FORTRAN_BUILD := $(BUILD)/fortran

@@ -2,5 +2,6 @@
 module scand
     use scand_c_api
     use scand_generics
+    use scand_init_arrays, only: scand_each
     implicit none
 end module

@@ -9,8 +9,8 @@ module scand_views
     implicit none
     private
     public :: packed_view, untyped_view, required, named, address_of, element_count, element_at, is_integer, &
-        stands_for_unsigned, copy_elements, make_line, job_array, get_integer, set_integer, get_integers, &
-        expect_shape, expect_dim, expect_known_size, expect_integer
+        stands_for_unsigned, line_of, copy_elements, make_line, job_array, get_integer, set_integer, get_integers, &
+        count_from_1, expect_shape, expect_dim, expect_known_size, expect_integer
 
     type, public :: view
         character(16) :: name = '' ! of the argument
@@ -267,6 +267,15 @@ contains
                 values(k) = get_integer(v, k - 1)
             end do
         end if
+    end subroutine
+
+    ! For positions. C's position of nothing, -1, so becomes maxloc's.
+    recursive subroutine count_from_1(v)
+        type(view), intent(in) :: v
+        integer(int64) :: k
+        do k = 0, element_count(v) - 1
+            call set_integer(v, k, get_integer(v, k) + 1)
+        end do
     end subroutine
 
     recursive subroutine expect_shape(v, extents, err)

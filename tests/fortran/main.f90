@@ -5,6 +5,7 @@ program tests
     use component_tests
     use library_tests
     use field_tests
+    use group_tests
     use missing_tests
     use move_tests
     use pointer_tests
@@ -48,6 +49,10 @@ program tests
     call test_move_refusals()
     call test_fields()
     call test_field_refusals()
+    call test_groups()
+    call test_cuts_along_a_dim()
+    call test_groups_with_operators(trim(top))
+    call test_group_refusals()
     if (failure_count > 0) error stop 'some checks failed'
     print '(a, i0, a)', 'ok ', check_count, ' checks'
 end program

@@ -67,7 +67,7 @@ contains
         call scand_reduce(v, y, segment_length=1, keys=v, stat=stat, errmsg=errmsg)
         call check_refused('only one of')
         call scand_reduce(a, y, dim=1, segment_length=1, stat=stat, errmsg=errmsg)
-        call check_refused('along a dim')
+        call check_refused('out has the shape')
         call scand_reduce(a, y, dim=1, keys=a, stat=stat, errmsg=errmsg)
         call check_refused('along a dim')
         call scand_reduce(v, y(:2), offsets=[0, 5, 12], stat=stat, errmsg=errmsg)
