@@ -49,4 +49,12 @@ static inline void write_npy(const char *name, const char *descr, bool fortran, 
 #define WRITE_NPY(name, descr, fortran, shape, type, ...) \
     write_npy(name, descr, fortran, shape, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
 
+static inline void check_file(const char *name, const int64_t *want, size_t count)
+{
+    int64_t *got = malloc((count + 1) * sizeof *got);
+    size_t size = command_read_file(name, got, (count + 1) * sizeof *got);
+    CHECK(size == count * sizeof *got && memcmp(got, want, size) == 0, "%s is wrong", name);
+    free(got);
+}
+
 #endif

@@ -99,7 +99,7 @@ TEST(a_mistyped_name_gets_a_suggestion)
         {"scanctl scan --op add", "mean sum?"},
         {"scanctl scan --op MAX", "mean max?"},
         {"scanctl scan --op argmni", "mean argmin?"},
-        {"scanctl scan --op median", "'median'; choose one of"},
+        {"scanctl scan --op variance", "'variance'; choose one of"},
         {"scanctl scan --type float32", "mean f32?"},
         {"scanctl scan --out-type f8", "mean f64?"},
         {"scanctl scan --engine cuda", "mean gpu?"},

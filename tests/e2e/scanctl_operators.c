@@ -76,7 +76,7 @@ TEST(scanctl_refuses_what_conflicts_with_an_operator_s_file)
     use_shared_daemon();
     use_examples();
     CHECK_REFUSES(
-        "for o in '--op min' --skip-nan '--type i32' '--acc-type i32' '--out-type i32'; do"
+        "for o in '--op min' '--type i32' '--acc-type i32' '--out-type i32'; do"
         " $SCAN --op-file least.c $o 2>&1 | grep -q -- \"${o% *} does not go with\" || exit 9; done;"
         "$SCAN --op-file least.c --op sum",
         2, "each picks the operator");

@@ -83,10 +83,11 @@ TEST(scanctl_does_not_cut_a_table_of_words_where_it_finds_numbers)
 TEST(scanctl_keeps_whole_rows_by_a_test_of_some_columns)
 {
     use_real_engine();
-    CHECK_REFUSES("printf 'name,age,id\\nAnn,31,007\\nBo,,1\\nCy,4.5e1,2\\n' >t; echo 'bool keep(int x) { "
-                  "return x >= 18; }' >op.c;"
-                  "$SELECT t --op-file op.c --test-column age -o t",
-                  1, "line 3, column 'age': the cell is empty; fill it, or have keep take it as a double");
+    CHECK_REFUSES(
+        "printf 'name,age,id\\nAnn,31,007\\nBo,,1\\nCy,4.5e1,2\\n' >t; echo 'bool keep(int x) { "
+        "return x >= 18; }' >op.c;"
+        "$SELECT t --op-file op.c --test-column age -o t",
+        1, "line 3, column 'age': the cell is empty; fill it, or have the operator take it as a double");
     CHECK_PRINTS("sed -i s/int/double/ op.c; $SELECT t --op-file op.c --column age --positions", "0 2");
     CHECK_REFUSES("$SELECT t --op-file op.c --column age -o r.npy", 1, "the cell is empty");
     CHECK_PRINTS("echo 'typedef struct { int id; float age; } T; bool keep(T x) { return x.id == 1 && x.age "

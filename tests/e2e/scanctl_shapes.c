@@ -3,14 +3,6 @@
 
 #include "common/util.h"
 
-static void check_file(const char *name, const int64_t *want, size_t count)
-{
-    int64_t *got = malloc((count + 1) * sizeof *got);
-    size_t size = command_read_file(name, got, (count + 1) * sizeof *got);
-    CHECK(size == count * sizeof *got && memcmp(got, want, size) == 0, "%s is wrong", name);
-    free(got);
-}
-
 /* ---- Segments ---- */
 
 TEST(scanctl_cuts_segments_in_four_ways)
@@ -190,9 +182,9 @@ TEST(scanctl_refuses_shapes_that_do_not_fit_naming_the_file)
     CHECK_REFUSES("$SCAN t --axis 2", 1,
                   "t: its shape is (2, 3), so there is no axis 2; --axis takes -2 to 1");
     CHECK_REFUSES("$SCAN v --axis -2", 1, "v: its shape is (6,), so there is no axis -2");
-    CHECK_REFUSES("$SCAN t --axis 0 --segment-length 2", 1, "--segment-length needs one dimension");
-    CHECK_REFUSES("$REDUCE t --axis 0 --keys t", 1, "a reduce by --keys needs one dimension");
-    CHECK_REFUSES("$SCAN t --axis 0 --heads t --totals -", 1, "--totals with --heads needs one dimension");
+    CHECK_REFUSES("$REDUCE u --axis 0 --keys u", 1, "--keys takes a vector of 3 for all lines");
+    CHECK_REFUSES("$SCAN t --axis 0 --heads t --totals -", 1, "--heads takes a vector of 2 for all lines");
+    CHECK_REFUSES("printf '1 2\\n3 4' | $SCAN t --axis 0 --keys -", 1, "its shape is (2, 2)");
     CHECK_REFUSES("$SCAN v --keys w", 1, "w: its shape is (5,), but that of v is (6,)");
     CHECK_REFUSES("$SCAN t --axis 0 --heads v", 1, "v: its shape is (6,), but that of t is (2, 3)");
     CHECK_REFUSES("$SCAN t --axis all --keys u", 1, "u: its shape is (3, 2), but that of t is (2, 3)");

@@ -62,8 +62,8 @@ TEST(scanctl_notes_once_that_runs_are_not_groups)
     write_sales();
     CHECK_PRINTS(
         "$REDUCE t --column n --key-column day 2>notes; cat notes",
-        "Mo,1 Di,2 Mo,4 scanctl: note: in t, the key 'Mo' comes back in a later run; runs are not groups, "
-        "so sort by key first to have each key once");
+        "Mo,1 Di,2 Mo,4 scanctl: note: in t, the key 'Mo' comes back in a later run; to have each key once, "
+        "give --group-column in place of --key-column");
     CHECK_PRINTS("echo 7 3 7 3 | $SCAN --segment-length 1 -o k.npy; seq 4 | $SCAN --keys k.npy 2>&1 | grep "
                  "-c \"key '7'\"",
                  "1");
@@ -140,7 +140,6 @@ TEST(scanctl_says_which_option_a_table_needs)
                   "--key-column k --op-file op.c",
                   1, "the key is empty; fill it\n");
     CHECK_REFUSES("printf '1,2,3\\n4,5,6\\n' | $SCAN", 1, "or one --column (1 to 3)\n");
-    CHECK_REFUSES("$REDUCE t --column n --column price --key-column city", 1, "choose one --column");
     CHECK_REFUSES("seq 3 | $SCAN -o a.npy; $SCAN a.npy --column 1", 1, "--column is for tables of text");
     CHECK_REFUSES("$SCAN t --key-column city --keys t", 2, "--key-column and --keys both");
     CHECK_REFUSES("$SCAN t --separator ab", 2, "--separator cannot be 'ab'");

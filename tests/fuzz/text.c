@@ -8,6 +8,7 @@
 #include "client/scanctl/array/runs.h"
 #include "client/scanctl/text/encoding.h"
 #include "client/scanctl/text/keys.h"
+#include "client/scanctl/text/rewrite.h"
 #include "client/scanctl/text/text.h"
 #include "common/util.h"
 
@@ -26,7 +27,8 @@ static void choose_options(const uint8_t *choices, struct table_options *table, 
     static const char *const columns[] = {NULL, NULL, "1", "2", "a", "b", "#3", "2024"};
     static const char *const units[] = {NULL, NULL, "$", "Fr."};
     *table = (struct table_options){
-        .key_column = columns[choices[0] & 7],
+        .keys = {columns[choices[0] & 7]},
+        .key_count = columns[choices[0] & 7] != NULL,
         .has_separator = choices[1] & 4,
         .separator = ",;\t "[choices[1] & 3],
         .decimal = "\0\0.,"[choices[1] >> 3 & 3],
@@ -58,19 +60,17 @@ static bool read_text(struct reading *reading, const char *text, const struct te
 {
     struct layout layout;
     *reading = (struct reading){0};
-    text_keys_init(&reading->texts, &options->spelling);
     if (text_measure(&reading->table, text, options, &layout, &reading->err) < 0)
         return false;
+    text_keys_init(&reading->texts, &reading->table);
     uint64_t count = layout_count(&layout), rows = reading->table.rows;
     reading->values =
         (struct ndarray){layout, memset(malloc(layout_size(&layout)), poison, layout_size(&layout))};
-    if (reading->table.key_column && count) {
-        uint64_t *numbers = memset(malloc(count * sizeof *numbers), poison, count * sizeof *numbers);
+    if (reading->table.last_key && count) {
+        uint64_t *numbers = memset(malloc(rows * sizeof *numbers), poison, rows * sizeof *numbers);
         reading->keys = (struct ndarray){layout_vector(&reading->texts.element, rows), numbers};
-        if (text_keys_parse(&reading->texts, &reading->table, numbers, count, &reading->err) < 0)
+        if (text_keys_parse(&reading->texts, &reading->table, numbers, rows, &reading->err) < 0)
             return false;
-        for (uint64_t row = 0; row < rows; row++)
-            numbers[row] = numbers[row * (count / rows)];
     }
     return values_parse(&reading->table, layout.element, reading->values.data, NULL, &reading->err) == 0 &&
            totals_check(&reading->table, &reading->values, true, &reading->err) == 0;
@@ -97,7 +97,7 @@ static char *written(const struct reading *reading)
 
 static const char *key_at(const struct reading *reading, uint64_t row)
 {
-    return reading->texts.element.texts + ((const uint64_t *)reading->keys.data)[row];
+    return reading->texts.fields->texts + ((const uint64_t *)reading->keys.data)[row];
 }
 
 static void ensure_same(const struct reading *a, const struct reading *b)
@@ -164,7 +164,8 @@ static void ensure_line_ends_do_not_matter(const struct reading *reading, const 
 
 static void ensure_it_reads_back(const struct reading *reading)
 {
-    struct table_options plain = {.key_column = reading->keys.data ? "1" : NULL,
+    struct table_options plain = {.keys = {"1"},
+                                  .key_count = reading->keys.data != NULL,
                                   .has_separator = true,
                                   .separator = ',',
                                   .decimal = '.', /* a key such as 2,5 would cast doubt on it */
@@ -184,6 +185,37 @@ static void ensure_it_reads_back(const struct reading *reading)
     free(text);
 }
 
+/* Each row of data must gain its own number, in one column. */
+static void ensure_appended_cells_line_up(const struct reading *reading)
+{
+    struct table table = reading->table;
+    struct table_options given = *table.given;
+    if (given.is_ragged || !table.body.separator || strchr(table.text, '"')) /* stray quotes may pair anew */
+        return;
+    given.appended[given.appended_count++] = "new", table.given = &given;
+    int64_t *numbers = malloc((table.rows + 1) * sizeof *numbers);
+    for (uint64_t row = 0; row < table.rows; row++)
+        numbers[row] = (int64_t)row;
+    char *text;
+    size_t size;
+    FILE *file = open_memstream(&text, &size);
+    ENSURE(rewrite_table(file, &table,
+                         &(struct ndarray){layout_vector(element_of_type(SCAND_I64), table.rows), numbers}));
+    fclose(file);
+    struct cells before = table.body;
+    const char *line = text;
+    for (uint64_t row = 0, at = 1; row < table.rows && cells_next_row(&before); row++) {
+        for (; at < before.line; at++) {
+            line += strcspn(line, "\r\n");
+            line += 1 + (line[0] == '\r' && line[1] == '\n');
+        }
+        const struct cell cell = cells_at(cells_row_at(line, at, before.separator), table.width + 1);
+        ENSURE(cell.is_plain && cell.plain.digits == row);
+    }
+    free(text);
+    free(numbers);
+}
+
 static void try_as_table(const uint8_t *choices, const char *text)
 {
     struct table_options table;
@@ -195,6 +227,7 @@ static void try_as_table(const uint8_t *choices, const char *text)
         ensure_plain_numbers_are_right(&reading);
         ensure_line_ends_do_not_matter(&reading, text);
         ensure_it_reads_back(&reading);
+        ensure_appended_cells_line_up(&reading);
         if (reading.keys.data)
             ensure_returns_are_found(&reading);
     } else {
@@ -208,15 +241,15 @@ static void try_as_keys(const uint8_t *choices, const char *text)
     const struct text_options options = {.keys = {true, choices[0] & 1, choices[0] & 2, choices[1] & 7}};
     struct reading reading = {0};
     struct layout layout;
-    text_keys_init(&reading.texts, &options.spelling);
     if (text_measure(&reading.table, text, &options, &layout, NULL) == 0) {
+        text_keys_init(&reading.texts, &reading.table);
         uint64_t count = layout_count(&layout),
                  *numbers = reading.keys.data = malloc(count * sizeof *numbers);
         memset(numbers, 0xff, count * sizeof *numbers);
         ensure_no_row_is_lost(&reading.table);
         if (text_keys_parse(&reading.texts, &reading.table, numbers, count, NULL) == 0)
             for (uint64_t i = 0; i < count; i++)
-                ENSURE(numbers[i] < reading.texts.dictionary.size);
+                ENSURE(numbers[i] < reading.texts.dictionaries->size);
     }
     forget(&reading);
 }

@@ -27,14 +27,12 @@ static int read_poisoned(struct input *input, struct ndarray *array, scand_error
     return status;
 }
 
-static void write_rows(FILE *out, const struct ndarray *values, struct ndarray *keys,
+static void write_rows(FILE *out, const struct ndarray *values, const struct ndarray *keys,
                        const bool *missing_mask)
 {
-    uint64_t *numbers = keys->data, columns = values->layout.rank > 1 ? values->layout.extents[1] : 1;
-    for (uint64_t row = 0; numbers && row < values->layout.extents[0]; row++)
-        numbers[row] = numbers[row * columns];
     fprintf(out, "%s:\n", scand_type_name(values->layout.element->type));
-    CHECK(text_write(out, values, numbers ? keys : NULL, 0, layout_count(&values->layout)), "cannot write");
+    CHECK(text_write(out, values, keys->data ? keys : NULL, 0, layout_count(&values->layout)),
+          "cannot write");
     for (uint64_t i = 0; missing_mask && i < layout_count(&values->layout); i++)
         if (missing_mask[i])
             fprintf(out, "gap@%" PRIu64 "\n", i);
@@ -55,12 +53,12 @@ char *table_read_back(const char *bytes, size_t size, const char *options)
     struct ndarray values = {0}, keys = {0};
     scand_error err;
     int status = input_open(&input, command_write_file("table", bytes, size), &how, &err);
-    if (status == 0 && job.table.key_column)
-        input_open_key_column(&key_column, &input);
+    if (status == 0 && job.table.key_count)
+        input_open_key_column(&key_column, &input, false);
     input.runs_along_rows = job.axis == 1;
     if (status == 0)
         status = read_poisoned(&input, &values, &err);
-    if (status == 0 && job.table.key_column)
+    if (status == 0 && job.table.key_count)
         status = read_poisoned(&key_column, &keys, &err);
     size_t length;
     FILE *out = open_memstream(&text, &length);

@@ -62,6 +62,14 @@ struct layout layout_without_axis(const struct layout *layout, uint32_t axis)
     return rest;
 }
 
+struct layout layout_with_axis_first(const struct layout *layout, uint32_t axis)
+{
+    struct layout moved = *layout;
+    memcpy(moved.extents + 1, layout->extents, axis * sizeof *moved.extents);
+    moved.extents[0] = layout->extents[axis];
+    return moved;
+}
+
 bool layout_is_row_major(const struct layout *layout)
 {
     return !layout->column_major || layout_squeezed(layout).rank < 2 || layout_count(layout) == 0;

@@ -11,8 +11,9 @@
 struct element_field {
     uint32_t type; /* 0: a field of a file that is not a supported number */
     uint32_t offset;
-    bool big_endian; /* only in a file */
-    char path[119];  /* such as "pos.x" or "m[1][0]"; any that an operator can have is whole */
+    bool big_endian;   /* only in a file */
+    char path[119];    /* such as "pos.x" or "m[1][0]"; any that an operator can have is whole */
+    const char *texts; /* if not NULL, a value is a key's or a cell's text, by its u64 offset in this */
 };
 
 /* The type of an array's elements: a list of numbers, each at its offset. A record's numbers have names; a
@@ -22,12 +23,11 @@ struct element {
     uint32_t size;
     uint32_t field_count;
     struct element_field *fields; /* by offset */
-    const char *texts; /* if not NULL, a value is a key's or a cell's text, by its u64 offset in this */
-    const char *lead;  /* if not NULL, what to write before the first cell: the # of a header */
-    char separator;    /* to write between such cells */
-    bool is_verbatim;  /* such a text is written as it is, even if a spreadsheet would run it */
-    int infinity;      /* if 1 or -1, the largest or the least i64 is written as that infinity */
-    char *descr;       /* of a record from a .npy file: its dtype, with the numbers little-endian */
+    const char *lead;             /* if not NULL, what to write before the first cell: the # of a header */
+    char separator;               /* to write between cells of text */
+    bool is_verbatim;             /* a text is written as it is, even if a spreadsheet would run it */
+    int infinity;                 /* if 1 or -1, the largest or the least i64 is written as that infinity */
+    char *descr; /* of a record from a .npy file: its dtype, with the numbers little-endian */
 };
 
 /* Marks the offset of a text that is written without more quotes or an apostrophe. */
@@ -80,6 +80,9 @@ static inline uint64_t layout_size(const struct layout *layout)
 struct layout layout_squeezed(const struct layout *layout);
 
 struct layout layout_without_axis(const struct layout *layout, uint32_t axis);
+
+/* The same extents, with that axis moved to the front. */
+struct layout layout_with_axis_first(const struct layout *layout, uint32_t axis);
 
 /* Also true if both orders give the same bytes, as for a vector. */
 bool layout_is_row_major(const struct layout *layout);

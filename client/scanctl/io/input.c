@@ -8,6 +8,7 @@
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/text/encoding.h"
+#include "client/scanctl/text/rewrite.h"
 #include "common/fold/types.h"
 #include "common/util.h"
 
@@ -41,9 +42,31 @@ static int read_more_text(struct input *input, scand_error *err)
 
 static void take_as_keys(struct input *input, const struct table *table)
 {
-    text_keys_init(&input->keys, &table->options->spelling);
+    text_keys_init(&input->keys, table);
     input->table_with_keys = table;
     input->stored.element = &input->keys.element;
+}
+
+/* Keys that are no table of the input's shape may be one for each place along its axis. But a row of
+ * numbers is not one key. */
+static bool measure_as_line(struct input *input)
+{
+    struct text_options options = input->options;
+    struct table table;
+    struct layout layout;
+    struct cells row = table_first_row(&input->table);
+    if (input->table.rows > 1 && cells_next(&row) && row.cell.is_plain && row.in_row)
+        return false;
+    options.keys.is_vector = true, options.keys.count = options.keys.line_length;
+    if (text_measure(&table, input->text, &options, &layout, NULL) < 0 ||
+        layout_count(&layout) != options.keys.count) {
+        text_close(&table);
+        return false;
+    }
+    text_close(&input->table);
+    input->options = options, input->table = table, input->stored = layout;
+    input->table.options = &input->options;
+    return true;
 }
 
 static int measure_text(struct input *input, scand_error *err)
@@ -52,7 +75,11 @@ static int measure_text(struct input *input, scand_error *err)
     if (other)
         return fail(err, SCAND_ERR_INVALID, "it is %s", other);
     int status = text_measure(&input->table, input->text, &input->options, &input->stored, err);
-    if (input->options.keys.are_text)
+    const struct wanted_keys *keys = &input->options.keys;
+    if (keys->are_text && !keys->is_vector && (status < 0 || layout_count(&input->stored) != keys->count) &&
+        measure_as_line(input))
+        status = 0;
+    if (keys->are_text)
         take_as_keys(input, &input->table);
     input->whole = input->stored;
     return status;
@@ -77,6 +104,7 @@ static int open_text(struct input *input, scand_error *err)
         return SCAND_ERR_SYSTEM;
     const struct table_options *given = input->options.table;
     const char *encoding = given && given->encoding ? given->encoding : encoding_declared(input->text);
+    input->was_converted = encoding;
     if (read_all_text(input, encoding, err) < 0 ||
         (encoding && encoding_to_utf8(encoding, &input->text, &input->text_size, err) < 0))
         return SCAND_ERR_INVALID;
@@ -104,10 +132,13 @@ int input_open(struct input *input, const char *path, const struct text_options 
     return status;
 }
 
-void input_open_key_column(struct input *keys, struct input *table)
+void input_open_key_column(struct input *keys, struct input *table, bool for_each_element)
 {
-    *keys = (struct input){
-        .name = table->name, .format = FORMAT_TEXT, .stored = table->whole, .text = table->text};
+    *keys = (struct input){.name = table->name,
+                           .format = FORMAT_TEXT,
+                           .stored = for_each_element ? table->whole : layout_vector(NULL, table->table.rows),
+                           .text = table->text,
+                           .keeps_text = table->keeps_text};
     table->text = NULL;
     take_as_keys(keys, &table->table);
     keys->layout = keys->whole = keys->stored;
@@ -173,12 +204,14 @@ static int read_cells(struct input *input, void *data, void *tested, scand_error
 
 int input_read_and_convert(struct input *input, void *data, void *tested, scand_error *err)
 {
-    int status;
+    int status = 0;
     if (input->table_with_keys)
         status =
             text_keys_parse(&input->keys, input->table_with_keys, data, layout_count(&input->layout), err);
     else if (input->layout.element == &input->cells.element)
         status = read_cells(input, data, tested, err);
+    else if (input->format == FORMAT_TEXT && input->table.given->fills)
+        rewrite_number_cells(&input->table, data);
     else if (input->format == FORMAT_TEXT)
         status = read_values(input, &input->layout, data, err);
     else

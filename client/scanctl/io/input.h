@@ -24,12 +24,13 @@ struct input {
     struct conversion conversion;
     char *text; /* the whole of a text file; a NUL follows */
     size_t text_size;
+    bool was_converted;    /* from another encoding */
     struct table table;    /* of text */
     bool *missing_mask;    /* once text is read as integers: which elements are missing; NULL if none */
     bool runs_along_rows;  /* of its table; the caller's to set before reading */
     struct text_keys keys; /* if the elements are text keys */
     const struct table *table_with_keys; /* its own, or that of the input whose key column this is */
-    bool keeps_text;                     /* after reading, for input_place; the caller's to set */
+    bool keeps_text;                     /* after reading; the caller's to set */
 
     /* After input_pass_through. */
     struct cell_texts cells;        /* the elements, if text stays text */
@@ -41,9 +42,9 @@ struct input {
  * whether or not this succeeds. */
 int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err);
 
-/* The key column of a table, as an input with a key for each of its elements. It takes over the text, so
- * read it after the table. */
-void input_open_key_column(struct input *keys, struct input *table);
+/* A table's columns of keys, as an input with a key for each of its rows or elements. It takes over the text,
+ * so read it after the table. */
+void input_open_key_column(struct input *keys, struct input *table, bool for_each_element);
 
 /* Makes it a vector of its elements in row-major order. */
 void input_flatten(struct input *input);

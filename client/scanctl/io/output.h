@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "client/scanctl/array/array.h"
+#include "client/scanctl/text/table.h"
 
 static inline bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -52,6 +52,10 @@ int output_failed(scand_error *err);
  * text. */
 int output_write(struct output *output, const struct ndarray *array, const struct ndarray *keys,
                  scand_error *err);
+
+/* Writes the table that the array was computed from, with that in it; see rewrite.h. */
+int output_write_table(struct output *output, const struct table *table, const struct ndarray *array,
+                       scand_error *err);
 
 int output_commit(struct output *output, scand_error *err);
 

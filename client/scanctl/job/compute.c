@@ -8,6 +8,7 @@
 #include "client/scanctl/job/stream.h"
 #include "client/scanctl/support/progress.h"
 #include "client/scanctl/support/subcommand.h"
+#include "client/scanctl/text/rewrite.h"
 #include "common/util.h"
 
 /* As in NumPy, sums and products of integers are 64 bits wide. 0 leaves the choice to the operator. */
@@ -22,6 +23,7 @@ static uint32_t widened(const scand_op *op, uint32_t in)
 static int parse_init(struct computation *c, const struct element *accumulator, const char *advice)
 {
     scand_error err;
+    c->accumulator = accumulator;
     if (c->options.init && text_parse_element(c->options.init, accumulator, c->init, &err) < 0)
         return complain(EXIT_USAGE, "--init %s; it takes the accumulator's type, %s", err.message, advice);
     return 0;
@@ -44,9 +46,11 @@ static int take_built_in_types(struct computation *c)
 
 static int take_users_types(struct computation *c)
 {
-    if (c->options.flags & SCAND_EXCLUSIVE && !c->options.init && !c->user.op->has_identity)
+    if (c->options.flags & SCAND_EXCLUSIVE && !c->options.init && !c->options.inits &&
+        !c->user.op->has_identity)
         return complain(EXIT_FAILED, "%s: --exclusive needs a first value; give --init, or define identity()",
                         c->user.name);
+    c->job.flags &= ~(uint32_t)SCAND_SKIP_NAN; /* it only makes NaNs of missing values */
     c->result = c->user.elements[USER_OUT];
     return parse_init(c, c->user.elements[USER_ACC], "which is what combine returns");
 }
@@ -65,6 +69,17 @@ static int describe_job(struct computation *c)
                          .segment_length = options->segment_length};
     memcpy(c->job.extents, c->input.layout.extents, c->job.rank * sizeof *c->job.extents);
     return c->user.op ? take_users_types(c) : take_built_in_types(c);
+}
+
+static int check_rewriting(struct computation *c)
+{
+    scand_error err;
+    const struct table *table = &c->input.table;
+    if (!table_is_rewritten(&c->options.table))
+        return 0;
+    const uint64_t per_row = table->values_per_row / c->input.layout.element->field_count;
+    return rewrite_check(table, per_row * c->result->field_count, &err) < 0 ? file_failed(c->input.name, &err)
+                                                                            : 0;
 }
 
 static int open_output(struct computation *c, struct output *output, const char *path)
@@ -133,11 +148,15 @@ static int run_job(struct computation *c)
     scand_error err;
     progress_phase("computing", 0);
     int status = scand_run(c->client, &c->job, &result, &err);
-    if (computation_counts_runs(c)) {
-        bool had_room = result.segments <= c->job.segment_count;
-        if (operands_fit_runs(c, result.segments) != 0)
+    if (computation_counts_runs(c) && (status == 0 || result.segments > c->segments)) {
+        bool is_done = true;
+        if (c->inits.name && result.segments != c->segments)
+            return complain(EXIT_FAILED,
+                            "%s: --inits takes one for each of %" PRIu64 " segments, and it has %" PRIu64,
+                            c->inits.name, result.segments, c->segments);
+        if (c->totals.name && operands_fit_runs(c, result.segments, &is_done) != 0)
             return EXIT_FAILED;
-        if (!had_room)
+        if (!is_done)
             status = scand_run(c->client, &c->job, &result, &err);
     }
     if (status == SCAND_ERR_INVALID && c->options.cut == BY_OFFSETS) /* only the daemon checks offsets */
@@ -155,7 +174,9 @@ static int write_outputs(struct computation *c)
     totals.layout = operands_totals_layout(c);
     scand_error err;
     progress_phase("writing", 0);
-    if (c->scanned.name && output_write(&c->scanned, &scanned, NULL, &err) < 0)
+    if (c->scanned.name && (table_is_rewritten(&c->options.table)
+                                ? output_write_table(&c->scanned, &c->input.table, &scanned, &err)
+                                : output_write(&c->scanned, &scanned, NULL, &err)) < 0)
         return file_failed(c->scanned.name, &err);
     if (c->totals.name && output_write(&c->totals, &totals, keys.layout.element ? &keys : NULL, &err) < 0)
         return file_failed(c->totals.name, &err);
@@ -209,12 +230,23 @@ static int fold(struct computation *c)
 {
     static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
                                       register_operator, stream_run,   commit_outputs, NULL};
-    static step *const reading[] = {
-        sources_measure,           describe_job, open_outputs, operands_plan, find_daemon, register_operator,
-        operands_allocate_sources, sources_read, NULL};
-    static step *const at_once[] = {missing_fill,   overflow_predict, operands_allocate,
-                                    run_job,        overflow_check,   write_outputs,
-                                    commit_outputs, sources_warn,     NULL};
+    static step *const reading[] = {sources_measure,
+                                    describe_job,
+                                    check_rewriting,
+                                    inits_open,
+                                    open_outputs,
+                                    operands_plan,
+                                    find_daemon,
+                                    register_operator,
+                                    operands_allocate_sources,
+                                    sources_read,
+                                    inits_read_keys,
+                                    groups_number,
+                                    inits_read,
+                                    NULL};
+    static step *const at_once[] = {
+        missing_fill,   overflow_predict, operands_allocate, groups_list_keys, run_job,
+        overflow_check, write_outputs,    commit_outputs,    sources_warn,     NULL};
     if (stream_suits(c))
         return take_steps(c, in_chunks);
     int status = take_steps(c, reading);
@@ -259,6 +291,7 @@ static int compute(struct arguments *arguments)
     output_close(&c.totals);
     input_close(&c.input);
     input_close(&c.marks);
+    input_close(&c.inits);
     operator_file_close(&c.user);
     scand_disconnect(c.client);
     membership_end(&c.daemon, true);
@@ -282,6 +315,8 @@ const struct subcommand scan_command = {
                 "seq 6 | scanctl scan --segment-length 3      # prints 1 3 6 4 9 15\n"
                 "scanctl scan values.npy -o sums.npy\n"
                 "scanctl scan sales.csv --column amount\n"
+                "scanctl scan sales.csv --column amount --group-column month --append so_far\n"
+                "scanctl scan sales.csv --fill --column amount\n"
                 "scanctl scan image.npy --axis 0 -o columns.npy\n"
                 "scanctl scan prices.txt --op-file moving_average.c\n"};
 
@@ -297,7 +332,7 @@ const struct subcommand reduce_command = {
                 "echo 3 9 4 | scanctl reduce --op argmax      # prints 1\n"
                 "seq 6 | scanctl reduce --segment-length 2    # prints 3 7 11\n"
                 "scanctl reduce samples.bin --type f32 --op max\n"
-                "scanctl reduce sales.csv --key-column month --column amount\n"
+                "scanctl reduce sales.csv --group-column month --column amount\n"
                 "scanctl reduce image.npy --axis all\n"
                 "scanctl reduce values.npy --offsets indptr.npy   # the row sums of a CSR matrix\n"};
 

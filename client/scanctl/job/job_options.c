@@ -19,7 +19,9 @@ enum option {
     OP,
     OP_FILE,
     POSITIONS,
+    FILL,
     INIT,
+    INITS,
     EXCLUSIVE,
     REVERSE,
     SKIP_NAN,
@@ -40,6 +42,7 @@ enum option {
     OUTPUT,
     OUT_FORMAT,
     OUT_TYPE,
+    APPEND,
     VERBATIM,
     TOTALS,
     SEGMENT_LENGTH,
@@ -47,6 +50,8 @@ enum option {
     HEADS,
     KEYS,
     KEY_COLUMN,
+    GROUPS,
+    GROUP_COLUMN,
     SEGMENTS_TYPE,
     IGNORE_CASE,
     ENGINE,
@@ -90,8 +95,12 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
         {"--positions",
          .help = "print where the kept elements are, counting from 0; with --mask, FILE may be left out",
          .only_for = "select"},
+    [FILL] = {"--fill", .help = "print the table, with each missing value replaced by the last one above it",
+              .only_for = "scan"},
     [INIT] = {"--init", "VALUE", "fold this in first; a record is written 42,42",
               .only_for = SCAN_AND_REDUCE},
+    [INITS] = {"--inits", "FILE", "the same, with one for each line or segment; for groups, key,value lines",
+               .only_for = SCAN_AND_REDUCE},
     [EXCLUSIVE] = {"--exclusive", .help = "leave each element out of its own result", .only_for = "scan"},
     [REVERSE] = {"--reverse", .help = "go from the last element to the first", .only_for = SCAN_AND_REDUCE},
     [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs, empty cells and other missing values",
@@ -135,6 +144,9 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
                     .choices = &format_choices},
     [OUT_TYPE] = {"--out-type", "T", "the result's type (by default, sum and prod widen integers to 64 bits)",
                   .choices = &type_choices, .only_for = SCAN_AND_REDUCE},
+    [APPEND] = {"--append", "NAME",
+                "print the table as it came, with the result as a new column; give one for each",
+                .only_for = "scan", .repeats = true},
     [VERBATIM] = {"--verbatim",
                   .help =
                       "write text cells as they came, even those that a spreadsheet would run as formulas"},
@@ -146,13 +158,17 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [OFFSETS] = {"--offsets", "FILE",
                  "the bounds of the segments, which rise from 0 to the number of elements in them all",
                  .only_for = "scan, reduce and repeat"},
-    [HEADS] = {"--heads", "FILE", "start afresh wherever this array, of the input's shape, is not zero",
+    [HEADS] = {"--heads", "FILE", "start afresh wherever this array is not zero",
                .only_for = SCAN_AND_REDUCE},
-    [KEYS] = {"--keys", "FILE",
-              "start afresh wherever this array, of the input's shape, changes; reduce prints key,value",
+    [KEYS] = {"--keys", "FILE", "start afresh wherever this array changes; reduce prints key,value",
               .only_for = SCAN_AND_REDUCE},
     [KEY_COLUMN] = {"--key-column", "NAME", "the same, with the keys in this column of the input's table",
                     .only_for = SCAN_AND_REDUCE},
+    [GROUPS] = {"--groups", "FILE",
+                "take all elements with the same key together, in any order; reduce prints key,value",
+                .only_for = SCAN_AND_REDUCE},
+    [GROUP_COLUMN] = {"--group-column", "NAME", "the same, with the keys in this column; may be repeated",
+                      .only_for = SCAN_AND_REDUCE, .repeats = true},
     [SEGMENTS_TYPE] = {"--segments-type", "T", "how to read such a FILE, if it is text or raw",
                        .choices = &type_choices, .only_for = "scan, reduce and repeat"},
     [IGNORE_CASE] = {"--ignore-case", .help = "keys that differ only in case are one, spelt as at first",
@@ -166,9 +182,15 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
 
 static const uint32_t job_flags[OPTION_LIMIT] = {
     [EXCLUSIVE] = SCAND_EXCLUSIVE, [REVERSE] = SCAND_REVERSE, [SKIP_NAN] = SCAND_SKIP_NAN};
-static const enum cut_by cuts[OPTION_LIMIT] = {
-    [SEGMENT_LENGTH] = BY_LENGTH, [OFFSETS] = BY_OFFSETS, [HEADS] = BY_HEADS, [KEYS] = BY_KEYS,
-    [KEY_COLUMN] = BY_KEYS,       [MASK] = BY_MASK,       [INDEX] = BY_INDEX};
+static const enum cut_by cuts[OPTION_LIMIT] = {[SEGMENT_LENGTH] = BY_LENGTH,
+                                               [OFFSETS] = BY_OFFSETS,
+                                               [HEADS] = BY_HEADS,
+                                               [KEYS] = BY_KEYS,
+                                               [KEY_COLUMN] = BY_KEYS,
+                                               [GROUPS] = BY_GROUPS,
+                                               [GROUP_COLUMN] = BY_GROUPS,
+                                               [MASK] = BY_MASK,
+                                               [INDEX] = BY_INDEX};
 
 static const struct job_command {
     const char *name;
@@ -199,21 +221,13 @@ static int check_value(enum option option, const char *value, bool is_valid, con
 
 /* ---- Tables of text ---- */
 
-static int add_column(const char *value, struct table_options *table)
+static int add_to_list(enum option option, const char *value, const char **list, uint32_t *count,
+                       uint32_t limit)
 {
-    if (table->column_count == CHOSEN_COLUMNS_MAX)
-        return complain(EXIT_USAGE,
-                        "--column may be given %d times at most; without it, all columns are read",
-                        CHOSEN_COLUMNS_MAX);
-    table->columns[table->column_count++] = value;
-    return 0;
-}
-
-static int add_missing(const char *value, struct table_options *table)
-{
-    if (table->missing_count == MISSING_MARKS_MAX)
-        return complain(EXIT_USAGE, "--missing may be given %d times at most", MISSING_MARKS_MAX);
-    table->missing[table->missing_count++] = value;
+    if (*count == limit)
+        return complain(EXIT_USAGE, "%s may be given %u times at most%s", job_option_specs[option].name,
+                        limit, option == COLUMN ? "; without it, all columns are read" : "");
+    list[(*count)++] = value;
     return 0;
 }
 
@@ -246,9 +260,14 @@ static int take_table_option(enum option option, const char *value, struct table
     switch (option) {
     case COLUMN:
     case TEST_COLUMN:
-        return add_column(value, table);
+        return add_to_list(option, value, table->columns, &table->column_count, CHOSEN_COLUMNS_MAX);
+    case KEY_COLUMN:
+    case GROUP_COLUMN:
+        return add_to_list(option, value, table->keys, &table->key_count, KEY_COLUMNS_MAX);
+    case APPEND:
+        return add_to_list(option, value, table->appended, &table->appended_count, CHOSEN_COLUMNS_MAX);
     case MISSING:
-        return add_missing(value, table);
+        return add_to_list(option, value, table->missing, &table->missing_count, MISSING_MARKS_MAX);
     case SEPARATOR:
         table->has_separator = true;
         return check_value(
@@ -286,18 +305,19 @@ static int take_table_option(enum option option, const char *value, struct table
 static int take_option(enum option option, const char *value, struct job_options *options)
 {
     const char *name = job_option_specs[option].name;
-    if (cuts[option] && options->cut)
+    const bool names_keys = option == KEY_COLUMN || option == GROUP_COLUMN;
+    if (cuts[option] && options->cut && options->cut_option != name)
         return complain(EXIT_USAGE, "%s and %s both cut the input into segments; give one",
                         options->cut_option, name);
     if (cuts[option]) {
         options->cut = cuts[option];
         options->cut_option = name;
-        options->marks = option == SEGMENT_LENGTH || option == KEY_COLUMN ? NULL : value;
+        options->marks = option == SEGMENT_LENGTH || names_keys ? NULL : value;
     }
     options->flags |= job_flags[option];
     if (option == TYPE || option == DECIMAL || option == UNIT || option == MISSING)
         options->number_option = name;
-    if ((option < COLUMN || option > ENCODING) && option != KEY_COLUMN)
+    if ((option < COLUMN || option > ENCODING) && !names_keys && option != APPEND && option != FILL)
         return 0;
     options->table_option = name;
     return take_table_option(option, value, &options->table);
@@ -316,7 +336,8 @@ static int interpret_shape(const char *const *given, struct job_options *options
     if (given[RAGGED] && !given[COLUMN])
         return complain(EXIT_USAGE, "--ragged is for the cells after a --column; choose one");
     if (given[SEGMENTS_TYPE] && !options->marks)
-        return complain(EXIT_USAGE, "--segments-type is for the file of --offsets, --heads or --keys");
+        return complain(EXIT_USAGE,
+                        "--segments-type is for the file of --offsets, --heads, --keys or --groups");
     return 0;
 }
 
@@ -346,20 +367,55 @@ static int check_select(const char *const *given, const struct job_options *opti
     return 0;
 }
 
+/* `reasons` has one for each option that does not go with `other`. */
+static int check_conflicts(const char *const *given, enum option other,
+                           const char *const reasons[OPTION_LIMIT])
+{
+    for (enum option option = 0; given[other] && option < OPTION_LIMIT; option++)
+        if (given[option] && reasons[option])
+            return complain(EXIT_USAGE, "%s does not go with %s: %s", job_option_specs[option].name,
+                            job_option_specs[other].name, reasons[option]);
+    return 0;
+}
+
 static int check_op_file(const char *const *given)
 {
-    static const char *const conflicts[OPTION_LIMIT] = {
+    static const char *const reasons[OPTION_LIMIT] = {
         [MASK] = "each says what to keep, so give one",
         [OP] = "each picks the operator, so give one",
         [TYPE] = "the input's type is what load takes, or else combine or keep",
         [ACC_TYPE] = "the accumulator's type is what combine returns",
         [OUT_TYPE] = "the result's type is what store returns, or else combine",
-        [SKIP_NAN] = "have load return the identity for a NaN",
     };
-    for (enum option option = 0; given[OP_FILE] && option < OPTION_LIMIT; option++)
-        if (given[option] && conflicts[option])
-            return complain(EXIT_USAGE, "%s does not go with --op-file: %s", job_option_specs[option].name,
-                            conflicts[option]);
+    return check_conflicts(given, OP_FILE, reasons);
+}
+
+static int check_rewriting(const char *const *given, const struct job_options *options)
+{
+    static const char copies[] = "that copies cells as they are, and computes nothing";
+    static const char *const with_fill[OPTION_LIMIT] = {
+        [OP] = copies,        [OP_FILE] = copies, [INIT] = copies,     [INITS] = copies,
+        [EXCLUSIVE] = copies, [TYPE] = copies,    [ACC_TYPE] = copies, [OUT_TYPE] = copies,
+        [DECIMAL] = copies,   [UNIT] = copies,    [TOTALS] = copies,   [AXIS] = "that fills columns"};
+    static const char *const with_append[OPTION_LIMIT] = {[RAGGED] =
+                                                              "the new cells would not be in one column"};
+    if (check_conflicts(given, FILL, with_fill) != 0 || check_conflicts(given, APPEND, with_append) != 0)
+        return EXIT_USAGE;
+    if (table_is_rewritten(&options->table) &&
+        format_chosen(options->out_format, options->output) != FORMAT_TEXT)
+        return complain(EXIT_USAGE, "%s writes a table of text; name another output, such as a .csv file",
+                        given[FILL] ? "--fill" : "--append");
+    return 0;
+}
+
+static int check_inits(const char *const *given, const struct job_options *options)
+{
+    if ((given[INIT] || given[INITS]) && options->op->rules & OP_NO_INIT)
+        return complain(EXIT_USAGE, "%s takes no %s, which would have no %s", options->op->name,
+                        given[INIT] ? "--init" : "--inits",
+                        options->op->rules & OP_POSITIONS ? "position" : "weight");
+    if (given[INIT] && given[INITS] && options->cut != BY_GROUPS)
+        return complain(EXIT_USAGE, "--init and --inits both say what to fold in first; give one");
     return 0;
 }
 
@@ -367,7 +423,8 @@ static int check_standard_input(const struct job_options *options)
 {
     const char *const files[][2] = {{options->input, "the input"},
                                     {options->marks, options->cut_option},
-                                    {options->op_file, "--op-file"}};
+                                    {options->op_file, "--op-file"},
+                                    {options->inits, "--inits"}};
     const char *reader = NULL;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         if (!files[i][0] || strcmp(files[i][0], "-") != 0)
@@ -399,7 +456,7 @@ static int interpret(const struct arguments *arguments, const struct job_command
                      struct job_options *options)
 {
     const char *const *given = arguments->given;
-    uint32_t op = SCAND_SUM->number;
+    uint32_t op = (given[FILL] ? SCAND_MAX : SCAND_SUM)->number; /* see rewrite_number_cells */
     if (command->needs && !options->marks && !given[OP_FILE])
         return complain(EXIT_USAGE, "%s needs %s", command->name, command->needs);
     if (check_op_file(given) != 0 || !subcommand_choose(arguments, OP, &op) ||
@@ -415,21 +472,21 @@ static int interpret(const struct arguments *arguments, const struct job_command
         check_output_name("--totals", given[TOTALS]) != 0)
         return EXIT_USAGE;
     options->op = op_numbered(op);
-    if (given[INIT] && options->op->rules & OP_POSITIONS)
-        return complain(EXIT_USAGE, "%s takes no --init, which would have no position", options->op->name);
     options->op_file = given[OP_FILE];
     options->output = given[OUTPUT] ? given[OUTPUT] : "-";
     options->totals = given[TOTALS];
     options->init = given[INIT];
+    options->inits = given[INITS];
     options->socket = given[SOCKET];
-    options->table.key_column = given[KEY_COLUMN];
+    options->table.fills = !given[FILL] ? FILL_NOT : given[REVERSE] ? FILL_FROM_BELOW : FILL_FROM_ABOVE;
     options->table.is_ragged = given[RAGGED];
     options->table.moves_whole_rows = given[TEST_COLUMN];
     options->verbose = given[VERBOSE];
     options->spelling = (struct key_spelling){given[IGNORE_CASE], given[VERBATIM]};
     options->wants_positions = given[POSITIONS];
     options->marks_type_option = job_option_specs[command->marks_type].name;
-    if (interpret_shape(given, options) != 0 ||
+    if (interpret_shape(given, options) != 0 || check_inits(given, options) != 0 ||
+        check_rewriting(given, options) != 0 ||
         (options->kind == SCAND_SELECT && check_select(given, options) != 0))
         return EXIT_USAGE;
     return check_standard_input(options);

@@ -8,7 +8,7 @@
 #include "client/scanctl/text/text_options.h"
 
 /* What cuts the input into segments, or chooses among its elements. */
-enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS, BY_MASK, BY_INDEX };
+enum cut_by { BY_NOTHING, BY_LENGTH, BY_OFFSETS, BY_HEADS, BY_KEYS, BY_GROUPS, BY_MASK, BY_INDEX };
 
 /* Strings point into the arguments. What was not given is 0, except that `input` and `output` are "-".
  * The positions of a mask need no input. */
@@ -18,7 +18,7 @@ struct job_options {
     const scand_op *op;           /* built in; sum if there is an op_file, which overrides it */
     const char *op_file;
     struct job_types types;
-    const char *input, *output, *totals, *init, *socket;
+    const char *input, *output, *totals, *init, *inits, *socket;
     uint32_t format, out_format; /* enum file_format, of the input and of the output */
     bool verbose, wants_positions;
 
@@ -32,7 +32,7 @@ struct job_options {
     enum cut_by cut;
     const char *cut_option; /* its name, such as "--keys" */
     uint64_t segment_length;
-    const char *marks; /* the file of offsets, heads, keys, the mask or the index */
+    const char *marks; /* the file of offsets, heads, keys, groups, the mask or the index */
     uint32_t marks_type;
     const char *marks_type_option;
     struct key_spelling spelling;

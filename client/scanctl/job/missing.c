@@ -130,14 +130,15 @@ int missing_fill(struct computation *c)
         (type != c->operands[VALUES].layout.element->type && convert_values(c, type) != 0))
         return EXIT_FAILED;
     char *value = scand_buffer_data(c->operands[VALUES].buffer);
-    bool fill_is_a_value = c->options.init;
+    bool fill_is_a_value = c->options.init || c->options.inits;
     for (uint64_t i = 0, count = layout_count(&c->input.layout); i < count; i++, value += size) {
         if (c->input.missing_mask[i])
             memcpy(value, fill, size);
         else
             fill_is_a_value |= memcmp(value, fill, size) == 0;
     }
-    if ((c->job.op == SCAND_MIN || c->job.op == SCAND_MAX) && computation_chose_i64(c) && !fill_is_a_value)
+    if ((c->job.op == SCAND_MIN || c->job.op == SCAND_MAX) && computation_chose(c, SCAND_I64) &&
+        !fill_is_a_value)
         print_identity_as_infinity(c);
     return 0;
 }

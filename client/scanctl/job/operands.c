@@ -16,32 +16,39 @@ static struct layout layout_for(const struct computation *c, const struct output
     return layout;
 }
 
-static void lay_out_segments(struct computation *c, uint64_t count)
+static uint64_t segment_count(const struct computation *c)
 {
-    c->operands[TOTALS].layout = layout_vector(c->result, count);
-    if (c->options.cut == BY_KEYS && c->job.kind == SCAND_REDUCE && c->totals.format == FORMAT_TEXT)
-        c->operands[RUN_KEYS].layout = layout_vector(c->marks.layout.element, count);
+    switch (c->options.cut) {
+    case BY_NOTHING:
+        return 1;
+    case BY_LENGTH:
+        return divide_up(computation_line_length(c), c->options.segment_length);
+    case BY_OFFSETS:
+        return layout_count(&c->marks.layout) - 1;
+    default:
+        return c->segments;
+    }
+}
+
+struct layout operands_for_each_segment(const struct computation *c, const struct element *element)
+{
+    struct layout layout = c->input.layout;
+    layout.element = element, layout.column_major = false;
+    layout.rank = layout.rank || !c->options.cut ? layout.rank : 1;
+    layout.extents[c->job.axis] = segment_count(c);
+    return layout;
 }
 
 static void lay_out_totals(struct computation *c)
 {
-    uint64_t count = layout_count(&c->input.layout);
-    switch (c->options.cut) {
-    default:
-        c->operands[TOTALS].layout = layout_for(c, &c->totals);
-        c->operands[TOTALS].layout.extents[c->job.axis] = 1;
-        break;
-    case BY_LENGTH:
-        lay_out_segments(c, divide_up(count, c->options.segment_length));
-        break;
-    case BY_OFFSETS:
-        lay_out_segments(c, layout_count(&c->marks.layout) - 1);
-        break;
-    case BY_HEADS:
-    case BY_KEYS:
-        lay_out_segments(c, min_u64(count, RUNS_AT_FIRST));
-        break;
-    }
+    struct job_array *totals = &c->operands[TOTALS];
+    totals->layout = operands_for_each_segment(c, c->result);
+    totals->layout.column_major = layout_for(c, &c->totals).column_major;
+    totals->is_by_key =
+        c->totals.format == FORMAT_TEXT &&
+        (c->options.cut == BY_GROUPS || (c->options.cut == BY_KEYS && c->job.kind == SCAND_REDUCE));
+    if (totals->is_by_key || c->options.cut == BY_GROUPS)
+        c->operands[RUN_KEYS].layout = layout_vector(c->marks.layout.element, c->segments);
 }
 
 /* A job that may have to run again must keep its input. */
@@ -85,16 +92,28 @@ static int check_memory(const struct computation *c)
         return 0;
     return complain(EXIT_FAILED, "%s: the job needs %.1f GiB of memory, and %.1f is free; split the input%s",
                     c->input.name, needed / (double)GIB, available / (double)GIB,
-                    job_options_move(&c->options)
-                        ? ""
-                        : ". Only a binary vector, "
-                          "or the last axis of a C-order array, streams, and not by offsets, heads or keys");
+                    job_options_move(&c->options) ? ""
+                                                  : ". Only a binary vector, "
+                                                    "or the last axis of a C-order array, streams, and not "
+                                                    "with --inits, offsets, heads, keys or groups");
 }
 
 void operands_lay_out(struct computation *c)
 {
     c->operands[VALUES].layout = c->input.layout;
     c->operands[MARKS].layout = c->marks.layout;
+    if (c->options.cut == BY_GROUPS) {
+        c->operands[MARKS].layout.extents[0] += computation_init_keys(c);
+        c->operands[GROUPS].layout =
+            layout_vector(element_of_type(SCAND_U32), c->operands[MARKS].layout.extents[0]);
+    }
+    if (computation_counts_runs(c) && !c->inits.name)
+        c->segments = min_u64(computation_line_length(c), RUNS_AT_FIRST);
+    if (c->inits.name) {
+        c->operands[INITS].layout = operands_for_each_segment(c, c->accumulator);
+        c->operands[INITS].layout.column_major = c->inits.layout.column_major;
+        c->operands[INITS].is_by_key = c->options.cut == BY_GROUPS;
+    }
     if (c->scanned.name)
         c->operands[SCANNED].layout = layout_for(c, &c->scanned);
     if (c->totals.name)
@@ -104,6 +123,8 @@ void operands_lay_out(struct computation *c)
 struct layout operands_totals_layout(const struct computation *c)
 {
     const struct layout *layout = &c->operands[TOTALS].layout;
+    if (c->operands[TOTALS].is_by_key)
+        return layout_with_axis_first(layout, c->job.axis);
     return c->options.cut == BY_NOTHING ? layout_without_axis(layout, c->job.axis) : *layout;
 }
 
@@ -114,31 +135,54 @@ int operands_plan(struct computation *c)
     return check_memory(c);
 }
 
-static scand_array array_for_job(struct job_array *operand)
+static scand_array array_for_job(struct computation *c, enum role role)
 {
+    struct job_array *operand = &c->operands[role];
     if (!operand->layout.element)
         return (scand_array){0};
-    layout_strides(&operand->layout, operand->strides);
+    const uint32_t moved = operand->is_by_key ? c->job.axis : 0;
+    const struct layout layout = layout_with_axis_first(&operand->layout, moved);
+    int64_t *strides = operand->strides;
+    layout_strides(&layout, strides);
+    const int64_t first = strides[0];
+    memmove(strides, strides + 1, moved * sizeof *strides);
+    strides[moved] = first;
     return (scand_array){.buffer = operand->buffer,
-                         .strides = layout_is_row_major(&operand->layout) ? NULL : operand->strides,
-                         .type = operand->layout.element->type};
+                         .strides = layout_is_row_major(&layout) && !moved ? NULL : strides,
+                         .type = layout.element->type};
+}
+
+/* One vector serves all lines, by strides of 0. */
+static scand_array heads_or_keys_for_job(struct computation *c)
+{
+    struct job_array *marks = &c->operands[MARKS];
+    scand_array array = array_for_job(c, MARKS);
+    if (marks->layout.rank < c->job.rank) {
+        memset(marks->strides, 0, sizeof marks->strides);
+        marks->strides[c->job.axis] = marks->layout.element->size;
+        array.strides = marks->strides;
+    }
+    return array;
 }
 
 static void give_to_job(struct computation *c)
 {
     scand_job *job = &c->job;
-    scand_array *marks[] = {[BY_OFFSETS] = &job->offsets, [BY_HEADS] = &job->heads, [BY_KEYS] = &job->keys};
-    job->in = array_for_job(&c->operands[VALUES]);
-    job->out = array_for_job(&c->operands[job->kind == SCAND_SCAN ? SCANNED : TOTALS]);
-    job->run_keys = array_for_job(&c->operands[RUN_KEYS]);
+    const enum cut_by cut = c->options.cut;
+    job->in = array_for_job(c, VALUES);
+    job->out = array_for_job(c, job->kind == SCAND_SCAN ? SCANNED : TOTALS);
+    job->groups = array_for_job(c, GROUPS);
+    job->inits = array_for_job(c, INITS);
     if (job->kind == SCAND_SCAN)
-        job->totals = array_for_job(&c->operands[TOTALS]);
-    if (c->marks.name)
-        *marks[c->options.cut] = array_for_job(&c->operands[MARKS]);
-    if (c->options.cut == BY_OFFSETS)
-        job->segment_count = layout_count(&c->marks.layout) - 1;
-    if (computation_counts_runs(c))
-        job->segment_count = layout_count(&c->operands[TOTALS].layout);
+        job->totals = array_for_job(c, TOTALS);
+    if (cut == BY_OFFSETS)
+        job->offsets = array_for_job(c, MARKS);
+    if (cut == BY_HEADS || cut == BY_KEYS)
+        *(cut == BY_HEADS ? &job->heads : &job->keys) = heads_or_keys_for_job(c);
+    if (cut == BY_KEYS)
+        job->run_keys = array_for_job(c, RUN_KEYS);
+    if (cut == BY_OFFSETS || cut == BY_GROUPS || computation_counts_runs(c))
+        job->segment_count = segment_count(c);
 }
 
 static int allocate(struct computation *c, enum role first, enum role last)
@@ -155,6 +199,11 @@ static int allocate(struct computation *c, enum role first, enum role last)
 int operands_allocate_sources(struct computation *c)
 {
     return allocate(c, VALUES, MARKS);
+}
+
+int operands_allocate_one(struct computation *c, enum role role)
+{
+    return allocate(c, role, role);
 }
 
 int operands_allocate_moved(struct computation *c)
@@ -180,10 +229,23 @@ int operands_allocate(struct computation *c)
     return 0;
 }
 
-int operands_fit_runs(struct computation *c, uint64_t count)
+/* Spare room leaves gaps among the totals, unless the axis has the longest stride. */
+static bool have_no_gaps(const struct job_array *totals, uint32_t axis)
 {
-    lay_out_segments(c, count);
-    if (count <= c->job.segment_count)
+    const struct layout *layout = &totals->layout;
+    bool has_gaps = false;
+    for (uint32_t i = 0; i < layout->rank; i++)
+        has_gaps |= i != axis && (i < axis) != layout->column_major && layout->extents[i] > 1;
+    return totals->is_by_key || !has_gaps;
+}
+
+int operands_fit_runs(struct computation *c, uint64_t count, bool *is_done)
+{
+    *is_done =
+        count == c->segments || (count < c->segments && have_no_gaps(&c->operands[TOTALS], c->job.axis));
+    c->segments = count;
+    lay_out_totals(c);
+    if (*is_done)
         return 0;
     for (enum role role = TOTALS; role <= RUN_KEYS; role++) {
         scand_buffer_destroy(c->operands[role].buffer);

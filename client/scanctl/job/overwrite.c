@@ -36,7 +36,7 @@ static bool has_unread_column(const struct table *table, bool keys_are_written)
     uint64_t filled = table->column_count ? cells_width(table_reference_row(table)).filled : 0;
     for (uint64_t i = 0; i < table->column_count; i++)
         if (!table->columns[i].place && (i < filled || table->given->column_count) &&
-            !(keys_are_written && i + 1 == table->key_column))
+            !(keys_are_written && table->columns[i].key))
             return true;
     return table->given->is_ragged;
 }
@@ -61,6 +61,8 @@ static const char *rest_of_input(const struct computation *c, const struct outpu
     if (input->format != FORMAT_TEXT)
         return input->dtype && input->dtype->field_count > input->layout.element->field_count ? "other fields"
                                                                                               : NULL;
+    if (output == &c->scanned && table_is_rewritten(input->table.given))
+        return input->was_converted ? "encoding" : NULL;
     if (!input->table.given->moves_whole_rows &&
         has_unread_column(&input->table, c->job.kind == SCAND_REDUCE && output->format == FORMAT_TEXT))
         return "other columns";
@@ -96,10 +98,13 @@ static int check_sources(const struct computation *c, const struct output *outpu
     if (!output->name || !output_stat(output, &file) || !S_ISREG(file.st_mode) ||
         (!*output->target && fcntl(fileno(output->file), F_GETFL) & O_APPEND))
         return 0; /* it destroys nothing */
-    bool is_operator = output_is_file(output, c->options.op_file);
-    if (is_operator || output_is_file(output, c->options.marks))
+    const char *option = output_is_file(output, c->options.op_file) ? "--op-file"
+                         : output_is_file(output, c->options.inits) ? "--inits"
+                         : output_is_file(output, c->options.marks) ? c->options.cut_option
+                                                                    : NULL;
+    if (option)
         return complain(EXIT_FAILED, "%s: it is the file of %s, which would be lost; write to another file",
-                        output->name, is_operator ? "--op-file" : c->options.cut_option);
+                        output->name, option);
     if (!output_is_file(output, c->options.input))
         return 0;
     if (!*output->target && file.st_size == 0)

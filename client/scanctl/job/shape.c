@@ -12,8 +12,8 @@ static int ask_about_table(struct input *input, const char *shape)
     struct table *table = &input->table;
     char names[COLUMN_LIST_MAX];
     if (!*columns_list(table, true, names))
-        sprintf(names, "1 to %" PRIu64, table->values_per_row + (table->key_column > 0));
-    if (!table_has_header(table) && !table->given->column_count && !table->key_column)
+        sprintf(names, "1 to %" PRIu64, table->values_per_row);
+    if (!table_has_header(table) && !table->given->column_count)
         advice_on_cutting(table);
     return complain(
         EXIT_FAILED,
@@ -40,16 +40,6 @@ static int ask_for_axis(struct input *input)
                     input->name, shape, input->layout.rank - 1);
 }
 
-/* What the options ask for that only a vector can give, or NULL. */
-static const char *needs_a_vector(const struct job_options *options)
-{
-    if (options->cut == BY_LENGTH || options->cut == BY_OFFSETS)
-        return "";
-    if (options->cut != BY_NOTHING && options->kind == SCAND_REDUCE)
-        return "a reduce by ";
-    return options->cut != BY_NOTHING && options->totals ? "--totals with " : NULL;
-}
-
 int shape_choose_axis(const struct job_options *options, struct input *input, uint32_t *axis)
 {
     char shape[SHAPE_TEXT_MAX];
@@ -57,15 +47,8 @@ int shape_choose_axis(const struct job_options *options, struct input *input, ui
         input_flatten(input);
     int rank = (int)max_u64(input->layout.rank, 1);
     bool folds_lines = rank > 1 && !job_options_move(options);
-    if (folds_lines && needs_a_vector(options))
-        return complain(EXIT_FAILED,
-                        "%s: its shape is %s, and %s%s needs one dimension; %s--axis all flattens it",
-                        input->name, layout_shape_text(&input->layout, shape), needs_a_vector(options),
-                        options->cut_option,
-                        input->format == FORMAT_TEXT && input->layout.element->field_count == 1
-                            ? "choose one --column, or "
-                            : "");
-    if (folds_lines && !options->has_axis)
+    bool is_about_rows = options->table.key_count || table_is_rewritten(&options->table);
+    if (folds_lines && !options->has_axis && !is_about_rows)
         return ask_for_axis(input);
     if (options->axis < -rank || options->axis >= rank)
         return complain(
@@ -100,24 +83,44 @@ bool shapes_match(const struct layout *a, const struct layout *b)
     return layout_same_shape(&squeezed[0], &squeezed[1]);
 }
 
-int shape_fit_marks(const struct job_options *options, const struct input *input, struct input *marks)
+static int refuse_shape(const struct computation *c, bool is_for_each_element)
 {
-    if (options->cut == BY_OFFSETS && layout_count(&marks->layout) == 0)
+    const struct input *input = &c->input, *marks = &c->marks;
+    const uint64_t length = computation_line_length(c);
+    char shapes[2][SHAPE_TEXT_MAX], rule[160] = "one for each element";
+    if (input->layout.rank > 1)
+        sprintf(rule, "%sa vector of %" PRIu64 " for all lines along axis %u",
+                is_for_each_element ? "one for each element, or " : "", length, c->job.axis);
+    return complain(EXIT_FAILED, "%s: its shape is %s, but that of %s is %s; %s takes %s%s", marks->name,
+                    layout_shape_text(&marks->stored, shapes[0]), input->name,
+                    layout_shape_text(&input->whole, shapes[1]), c->options.cut_option, rule,
+                    marks->format == FORMAT_TEXT && marks->table.rows > length
+                        ? "; if it has a header or a title, put # and a space before each such line"
+                        : "");
+}
+
+int shape_fit_marks(struct computation *c)
+{
+    const struct input *input = &c->input;
+    struct input *marks = &c->marks;
+    if (c->options.cut == BY_OFFSETS && layout_count(&marks->layout) == 0)
         return complain(EXIT_FAILED, "%s: it is empty; offsets run from 0 to the number of elements",
                         marks->name);
-    if (options->cut == BY_OFFSETS)
+    if (c->options.cut == BY_OFFSETS)
         return shape_fit_integers(marks, "offsets");
-    char shapes[2][SHAPE_TEXT_MAX];
-    if (!shapes_match(&marks->stored, &input->whole) && !shapes_match(&marks->stored, &input->layout))
-        return complain(EXIT_FAILED,
-                        "%s: its shape is %s, but that of %s is %s; %s takes one for each element%s",
-                        marks->name, layout_shape_text(&marks->stored, shapes[0]), input->name,
-                        layout_shape_text(&input->whole, shapes[1]), options->cut_option,
-                        marks->format == FORMAT_TEXT && marks->table.rows > layout_count(&input->whole)
-                            ? "; if it has a header or a title, put # and a space before each such line"
-                            : "");
-    if (options->flattens)
+    const struct layout line = layout_vector(NULL, computation_line_length(c));
+    const bool may_be_own = computation_allows_own_cuts(c),
+               suits_all = shapes_match(&marks->stored, &input->whole);
+    if (shapes_match(&marks->stored, &line) || (suits_all && c->options.flattens)) {
         input_flatten(marks);
+        return 0;
+    }
+    if (c->options.table.key_count && !may_be_own)
+        return complain(EXIT_FAILED,
+                        "%s: %s has a key for each row, so the job runs down the columns; leave out --axis",
+                        input->name, c->options.cut_option);
+    if (!suits_all || !may_be_own)
+        return refuse_shape(c, may_be_own);
     marks->layout.rank = input->layout.rank;
     memcpy(marks->layout.extents, input->layout.extents, sizeof marks->layout.extents);
     return 0;

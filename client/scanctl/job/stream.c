@@ -46,7 +46,8 @@ bool stream_suits(const struct computation *c)
 {
     const struct input *input = &c->input;
     if (input->format == FORMAT_TEXT || element_count(input) == 0 || !binary_is_in_order(input) ||
-        !layout_is_row_major(&input->layout))
+        !layout_is_row_major(&input->layout) || c->options.inits ||
+        (c->options.cut && input->layout.rank > 1))
         return false;
     for (uint32_t axis = c->job.axis + 1; axis < input->layout.rank; axis++)
         if (input->layout.extents[axis] > 1)

@@ -28,7 +28,8 @@ static const struct {
     {"type", {"in-type", "input-type"}},
     {"out-type", {"output-type"}},
     {"column", {"field", "c", "f"}},
-    {"key-column", {"by", "group-by", "groupby"}},
+    {"group-column", {"by", "group-by", "groupby"}},
+    {"fill", {"ffill", "forward-fill", "fillna", "locf"}},
     {"separator", {"delimiter", "delim", "d"}},
     {"header", {"skip", "skiprows", "skip-rows", "skip-lines"}},
     {"footer", {"skipfooter", "skip-footer"}},
@@ -52,6 +53,7 @@ static const struct {
     {"count", {"count_nonzero", "nnz"}},
     {"argmin", {"idxmin", "minloc"}},
     {"argmax", {"idxmax", "maxloc"}},
+    {"mean", {"average", "avg"}},
     {"logsumexp", {"logaddexp", "logcumsumexp", "lse"}},
 
     /* NumPy's i4 and f8 count bytes. */

@@ -44,7 +44,7 @@ void utf8_make_printable(const char *text, char *out)
 
 /* ---- Texts that look the same. Each function that returns one returns it from malloc, or NULL. ---- */
 
-static bool is_ascii(const char *text)
+bool utf8_is_ascii(const char *text)
 {
     while (*text && isascii(*text))
         text++;
@@ -110,7 +110,7 @@ static void trim(char *text)
 
 char *utf8_normalize(const char *text, bool folds_case)
 {
-    char *normal = is_ascii(text) ? strdup(text) : compose(text, folds_case);
+    char *normal = utf8_is_ascii(text) ? strdup(text) : compose(text, folds_case);
     if (normal)
         trim(normal);
     if (normal && folds_case)

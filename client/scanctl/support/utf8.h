@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 bool utf8_is_valid(const char *text);
+bool utf8_is_ascii(const char *text);
 
 /* Spells what is not printable as \xNN. `out` has room for four bytes for each of the text's, and a 0. */
 void utf8_make_printable(const char *text, char *out);

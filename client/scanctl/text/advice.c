@@ -301,7 +301,7 @@ static bool suggest_unnamed_column(struct table *table)
     struct table_options given = *table->given;
     given.has_header = true, given.header = given.header_end = 0;
     char number[24];
-    given.columns[0] = number, given.column_count = 1, given.key_column = NULL;
+    given.columns[0] = number, given.column_count = 1, given.key_count = 0;
     uint64_t column = 0;
     while (table->columns[column].place != 1)
         column++;

@@ -124,6 +124,7 @@ static uint64_t measure_plain_lines(struct table *table, struct cells *cells, ui
 static void count_values(struct table *table, const struct first_pass *pass)
 {
     uint64_t filled = max_u64(max_u64(pass->widest.width.filled, pass->reference.width.filled), 1);
+    table->width = max_u64(filled, table->given->column_count ? columns_last(table) : 0);
     table->values_per_row = table->given->column_count;
     table->has_missing = pass->first_missing != UINT64_MAX;
     if (table->given->column_count)
@@ -161,7 +162,7 @@ static int conclude(struct table *table, const struct first_pass *pass, scand_er
         return refuse_width(table, pass->narrowest, pass->widest, err);
     if (pass->hashed_rows && pass->hashed_rows < table->rows)
         return comments_refuse(table, table_row_on(table, pass->hashed_line), err);
-    uint64_t needed = max_u64(table->given->column_count ? columns_last(table) : 0, table->key_column);
+    uint64_t needed = max_u64(table->given->column_count ? columns_last(table) : 0, table->last_key);
     if (table->rows && needed > pass->narrowest.width.all)
         return refuse_width(table, pass->narrowest, pass->reference, err);
     count_values(table, pass);

@@ -1,7 +1,8 @@
 #include "client/scanctl/text/cell_texts.h"
 
-#include <ctype.h>
 #include <stdlib.h>
+
+#include "client/scanctl/text/writer.h"
 
 void cell_texts_init(struct cell_texts *cells, const struct table *table, bool with_header)
 {
@@ -12,6 +13,8 @@ void cell_texts_init(struct cell_texts *cells, const struct table *table, bool w
                             .has_header = with_header && table_has_header(table) &&
                                           (!given->column_count || given->moves_whole_rows),
                             .width = given->moves_whole_rows ? table->column_count : table->values_per_row};
+    cells->field.type = SCAND_U64;
+    cells->element.fields = &cells->field;
     cells->element.is_verbatim = table->options->spelling.is_verbatim;
     cells->element.separator = table->body.separator;
     if (cells->has_header && header > table->text && header[-1] == '#')
@@ -23,38 +26,15 @@ void cell_texts_free(struct cell_texts *cells)
     free(cells->texts);
 }
 
-/* With its quotes, and the blanks within them. */
-static struct cell as_it_came(struct cell cell)
-{
-    while (cell.is_quoted && *--cell.start != '"')
-        continue;
-    while (cell.is_quoted && *cell.end++ != '"')
-        continue;
-    return cell;
-}
-
-/* Whether the writer must look for a formula in it. A sign without a letter, as in -5%, starts none. */
-static bool may_have_formula(const struct cell *cell)
-{
-    if (cell->is_plain || !cell_size(cell))
-        return false;
-    if (strchr("=@", *cell->start) || cell_has(cell, ';') || cell_has(cell, '\t'))
-        return true;
-    for (const char *at = cell->start; at < cell->end && strchr("+-", *cell->start); at++)
-        if (isalpha((unsigned char)*at))
-            return !notation_classify(cell);
-    return false;
-}
-
 /* Appends the cell's text at `*end`, and returns its number. */
 static uint64_t store_cell(const struct cell_texts *cells, struct cell cell, char **end)
 {
     const uint64_t offset = (uint64_t)(*end - cells->texts);
-    if (!cells->element.is_verbatim && may_have_formula(&cell)) {
+    if (!cells->element.is_verbatim && cell_has_formula(&cell)) {
         *end = cell_copy(&cell, *end, cell_size(&cell) + 1) + 1;
         return offset;
     }
-    cell = as_it_came(cell);
+    cell = cell_as_it_came(cell);
     *end = stpcpy(mempcpy(*end, cell.start, cell_size(&cell)), "") + 1;
     return offset | TEXT_AS_IS;
 }
@@ -75,7 +55,7 @@ int cell_texts_store(struct cell_texts *cells, const struct table *table, uint64
 {
     /* The first text is empty. No other is longer than it came, and its NUL takes the place of a separator.
      */
-    if (!(cells->element.texts = cells->texts = calloc(strlen(table->text) + 2, 1)))
+    if (!(cells->field.texts = cells->texts = calloc(strlen(table->text) + 2, 1)))
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its cells");
     char *end = cells->texts + 1;
     struct cells row = table->header;

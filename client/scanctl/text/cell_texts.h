@@ -7,7 +7,8 @@
 
 struct cell_texts {
     struct element element;
-    char *texts;     /* the element's, each with its NUL */
+    struct element_field field;
+    char *texts;     /* the field's, each with its NUL */
     bool has_header; /* as the first row */
     uint64_t width;  /* the cells that move of each row */
 };

@@ -131,6 +131,16 @@ static inline bool cell_equals(const struct cell *a, const struct cell *b)
     return cell_size(a) == cell_size(b) && memcmp(a->start, b->start, cell_size(a)) == 0;
 }
 
+/* With its quotes, and the blanks within them. */
+static inline struct cell cell_as_it_came(struct cell cell)
+{
+    while (cell.is_quoted && *--cell.start != '"')
+        continue;
+    while (cell.is_quoted && *cell.end++ != '"')
+        continue;
+    return cell;
+}
+
 /* Stores its text, with doubled quotes undone and \n for each line end, and a NUL, whose place it returns.
  * What does not fit in `room` bytes is left out. */
 char *cell_copy(const struct cell *cell, char *text, size_t room);

@@ -1,10 +1,11 @@
-/* From --column and --key-column to places in a row. */
+/* From --column, --key-column and --group-column to places in a row. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "client/scanctl/support/utf8.h"
 #include "client/scanctl/text/advice.h"
 #include "common/cli/suggest.h"
+#include "common/util.h"
 
 enum { NAME_MAX_SIZE = 1024 };
 
@@ -52,7 +53,7 @@ const char *columns_list(const struct table *table, bool of_values, char text[CO
     while (header.column < count && cells_next(&header)) {
         while (row.column < header.column && cells_next(&row))
             continue;
-        if (of_values && row.line && (header.column == table->key_column || !is_amount(&row.cell)))
+        if (of_values && row.line && (table->columns[header.column - 1].key || !is_amount(&row.cell)))
             continue;
         end = stpcpy(end, end > text ? ", " : "");
         if ((size_t)(end - text) + cell_size(&header.cell) + 48 > COLUMN_LIST_MAX) {
@@ -162,8 +163,23 @@ static int place_all(struct table *table, scand_error *err)
 {
     uint32_t place = 0;
     for (uint64_t i = 0; i < table->column_count; i++)
-        table->columns[i].place = i + 1 == table->key_column ? 0 : ++place;
+        table->columns[i].place = table->columns[i].key ? 0 : ++place;
     return check_field_order(table, err);
+}
+
+static int place_keys(struct table *table, scand_error *err)
+{
+    for (uint32_t i = 0; i < table->given->key_count; i++) {
+        uint64_t column;
+        if (find_column(table, table->given->keys[i], &column, err) < 0)
+            return SCAND_ERR_INVALID;
+        if (table->columns[column - 1].key)
+            return fail(err, SCAND_ERR_INVALID, "--group-column names column %" PRIu64 " twice; give it once",
+                        column);
+        table->columns[column - 1].key = (uint8_t)(i + 1);
+        table->last_key = max_u64(table->last_key, column);
+    }
+    return 0;
 }
 
 int columns_choose(struct table *table, scand_error *err)
@@ -183,7 +199,7 @@ int columns_choose(struct table *table, scand_error *err)
     for (struct cells row = table_first_row(table); /* comments.c asks before body.c has seen the rest */
          text_takes_any_cell(table->options) && row.column < table->column_count && cells_next(&row);)
         table->columns[row.column - 1].is_text = cell_is_text(&row.cell);
-    if (given->key_column && find_column(table, given->key_column, &table->key_column, err) < 0)
+    if (place_keys(table, err) < 0)
         return SCAND_ERR_INVALID;
     for (uint32_t i = 0; i < given->column_count; i++) {
         uint64_t column;

@@ -6,11 +6,13 @@
 #include "client/scanctl/text/table.h"
 #include "common/util.h"
 
-/* The --column options, and then the --key-column. NULL past the last. */
+/* The --column options, and then the columns of keys. NULL past the last. */
 static const char *typed_column(const struct table *table, uint32_t i)
 {
     const struct table_options *given = table->given;
-    return i < given->column_count ? given->columns[i] : i == given->column_count ? given->key_column : NULL;
+    if (i < given->column_count)
+        return given->columns[i];
+    return i - given->column_count < given->key_count ? given->keys[i - given->column_count] : NULL;
 }
 
 /* How many columns were chosen by name; if `row` is not NULL, how many of those it has. */
@@ -27,8 +29,9 @@ static uint32_t count_names(const struct table *table, const struct cells *row)
 
 /* The columns that values will be taken from. */
 struct wanted_columns {
-    uint64_t columns[CHOSEN_COLUMNS_MAX], key;
-    uint32_t count; /* 0: all but the key's */
+    uint64_t columns[CHOSEN_COLUMNS_MAX], keys[KEY_COLUMNS_MAX];
+    uint32_t count; /* 0: all but the keys' */
+    uint32_t key_count;
 };
 
 static uint64_t place_of(const struct table *table, const struct cells *header, const char *typed)
@@ -40,8 +43,9 @@ static uint64_t place_of(const struct table *table, const struct cells *header, 
 static struct wanted_columns wanted_under(const struct table *table, const struct cells *header)
 {
     const struct table_options *given = table->given;
-    struct wanted_columns wanted = {.key =
-                                        given->key_column ? place_of(table, header, given->key_column) : 0};
+    struct wanted_columns wanted = {.key_count = given->key_count};
+    for (uint32_t i = 0; i < given->key_count; i++)
+        wanted.keys[i] = place_of(table, header, given->keys[i]);
     for (uint32_t i = 0; i < given->column_count; i++) {
         uint64_t place = place_of(table, header, given->columns[i]);
         if (place && (place <= table->dialect.width || !table->dialect.width)) /* or it is refused later */
@@ -50,12 +54,18 @@ static struct wanted_columns wanted_under(const struct table *table, const struc
     return wanted;
 }
 
+static bool is_among(uint64_t column, const uint64_t *columns, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (columns[i] == column)
+            return true;
+    return false;
+}
+
 static bool is_wanted(const struct wanted_columns *wanted, uint64_t column)
 {
-    for (uint32_t i = 0; i < wanted->count; i++)
-        if (wanted->columns[i] == column)
-            return true;
-    return !wanted->count && column != wanted->key;
+    return wanted->count ? is_among(column, wanted->columns, wanted->count)
+                         : !is_among(column, wanted->keys, wanted->key_count);
 }
 
 struct row_summary {
@@ -401,7 +411,7 @@ static int guess(struct table *table, scand_error *err)
         return 0;
     if (!count_names(table, NULL) && check_first_row(table, &wanted, err) < 0)
         return SCAND_ERR_INVALID;
-    if (count_names(table, NULL) || table->options->is_moved)
+    if (count_names(table, NULL) || table->options->is_moved || table_is_rewritten(table->given))
         take_comment_as_header(table);
     return 0;
 }
@@ -472,7 +482,7 @@ int heading_check_cuts(const struct table *table, scand_error *err)
         rows++;
     if (!row.line || (given->column_count ? columns_last(table) > names : rows > given->footer + 1))
         return 0;
-    if (!names && !table->key_column && !(element && element->field_count > 1))
+    if (!names && !table->last_key && !(element && element->field_count > 1))
         names = strcspn(row.at, ",.") < strcspn(row.at, "\r\n"); /* 100 200 is a list */
     struct cell number = {0};
     uint64_t marks = count_inner_marks(row, &number);

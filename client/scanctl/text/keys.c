@@ -2,26 +2,39 @@
 
 #include <stdlib.h>
 
-void text_keys_init(struct text_keys *keys, const struct key_spelling *spelling)
+void text_keys_init(struct text_keys *keys, const struct table *table)
 {
-    *keys = (struct text_keys){*element_of_type(SCAND_U64), {.ignores_case = spelling->ignores_case}};
-    keys->element.is_verbatim = spelling->is_verbatim;
+    const struct key_spelling *spelling = &table->options->spelling;
+    const uint32_t count = table->given->key_count ? table->given->key_count : 1;
+    *keys = (struct text_keys){.element = {count == 1 ? SCAND_U64 : 0, count * (uint32_t)sizeof(uint64_t),
+                                           count, keys->fields, .is_verbatim = spelling->is_verbatim}};
+    for (uint32_t i = 0; i < count; i++) {
+        keys->fields[i] = (struct element_field){SCAND_U64, i * (uint32_t)sizeof(uint64_t), .texts = ""};
+        keys->dictionaries[i].ignores_case = spelling->ignores_case;
+    }
 }
 
 void text_keys_free(struct text_keys *keys)
 {
-    dictionary_free(&keys->dictionary);
+    for (uint32_t i = 0; i < keys->element.field_count; i++)
+        dictionary_free(&keys->dictionaries[i]);
 }
 
-static bool number_of(struct text_keys *keys, const struct cell *cell, uint64_t *number)
+static bool number_of(struct text_keys *keys, uint32_t field, const struct cell *cell, uint64_t *number)
 {
     char *text = malloc(cell_size(cell) + 1);
     if (text)
         cell_copy(cell, text, cell_size(cell) + 1);
-    bool has_number = text && dictionary_intern(&keys->dictionary, text, number);
-    keys->element.texts = keys->dictionary.texts;
+    bool has_number = text && dictionary_intern(&keys->dictionaries[field], text, number);
+    keys->fields[field].texts = keys->dictionaries[field].texts;
     free(text);
     return has_number;
+}
+
+/* As --skip-nan allows in the input, and so in what a reduce of it has written. */
+static bool may_be_empty(const struct text_options *options)
+{
+    return options->empty_is_nan || options->operator_takes_nan || options->implied;
 }
 
 static int refuse_empty(const struct table *table, const struct cells *cells, scand_error *err)
@@ -32,25 +45,39 @@ static int refuse_empty(const struct table *table, const struct cells *cells, sc
         table->options->can_skip_missing ? ", or give --skip-nan to take that for a key like any other" : "");
 }
 
+/* Most keys are the one before, and need no looking up. */
+struct last_key {
+    struct cell cells[KEY_COLUMNS_MAX];
+    uint64_t numbers[KEY_COLUMNS_MAX];
+};
+
+static int take_cell(struct text_keys *keys, const struct table *table, const struct cells *cells,
+                     uint32_t field, struct last_key *key, scand_error *err)
+{
+    const struct cell *cell = &cells->cell, *last = &key->cells[field];
+    if (!cell_size(cell) && !may_be_empty(table->options))
+        return refuse_empty(table, cells, err);
+    if (last->start && last->is_quoted == cell->is_quoted && cell_equals(last, cell))
+        return 0;
+    key->cells[field] = *cell;
+    return number_of(keys, field, cell, &key->numbers[field])
+               ? 0
+               : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its keys");
+}
+
 int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t *numbers, uint64_t count,
                     scand_error *err)
 {
-    const uint64_t each = table->key_column && count ? count / table->rows : 1;
+    const uint64_t last_key = table->last_key, copies = last_key && count ? count / table->rows : 1;
     struct cells cells = table->body;
-    struct cell last = {0}; /* most keys are the one before, and need no looking up */
-    for (uint64_t row = 0, number = 0; row < table->rows && cells_next_row(&cells); row++) {
-        while (cells_next(&cells)) {
-            if (table->key_column ? cells.column != table->key_column : cells.column > table->values_per_row)
-                continue;
-            if (!cell_size(&cells.cell) && !table->options->empty_is_nan)
-                return refuse_empty(table, &cells, err);
-            bool repeats =
-                last.start && last.is_quoted == cells.cell.is_quoted && cell_equals(&last, &cells.cell);
-            if (!repeats && !number_of(keys, &cells.cell, &number))
-                return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its keys");
-            for (uint64_t i = 0; i < each; i++)
-                *numbers++ = number;
-            last = cells.cell;
+    struct last_key key = {0};
+    for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
+        while (cells.column < (last_key ? last_key : table->values_per_row) && cells_next(&cells)) {
+            const uint32_t place = last_key ? table->columns[cells.column - 1].key : 1;
+            if (place && take_cell(keys, table, &cells, place - 1, &key, err) < 0)
+                return SCAND_ERR_INVALID;
+            for (uint64_t i = 0; i < copies && cells.column >= last_key; i++)
+                numbers = mempcpy(numbers, key.numbers, keys->element.size);
         }
     }
     return 0;

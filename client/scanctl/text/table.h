@@ -1,6 +1,6 @@
 /* A table of text, and what is known of it so far. text.c runs the steps, each in its own file: dialect.c,
  * heading.c, columns.c, comments.c, body.c, and then values.c and totals.c with labels.c, or keys.c or
- * cell_texts.c. advice.c adds hints to their errors. */
+ * cell_texts.c. advice.c adds hints to their errors, and rewrite.c writes the table back. */
 #ifndef SCANCTL_TABLE_H
 #define SCANCTL_TABLE_H
 
@@ -30,6 +30,7 @@ struct table_column {
     uint8_t evidence; /* enum evidence */
     char decimal;     /* 0: the column does not settle it */
     bool is_text;     /* some cell is no number, where that is allowed */
+    uint8_t key;      /* its place among the row's keys, from 1; or 0 */
 };
 
 static inline bool column_has_numbers(const struct table_column *column)
@@ -50,7 +51,8 @@ struct table {
     struct table_column
         *columns; /* owned; one for each cell of the header, or else of the first row of data */
     uint64_t column_count;
-    uint64_t key_column; /* from 1; 0: none */
+    uint64_t last_key; /* the last column with keys, from 1; 0: none */
+    uint64_t width;    /* without the columns that separators at the ends of the rows make */
 
     uint64_t rows, values_per_row, blank_lines;
     bool may_mark_totals;    /* some cell that is not read is empty, or says Total */
@@ -140,7 +142,7 @@ int heading_find(struct table *table, scand_error *err);
 /* As in "id,7" over "1,5", "land,2023,2024" over "Peru,5,6", and pandas' ",0,1" over "0,5,6". */
 bool heading_may_be_names(struct cells first, struct cells second);
 
-/* Sets the columns and their places, and `key_column`. */
+/* Sets the columns and their places, and `last_key`. */
 int columns_choose(struct table *table, scand_error *err);
 
 /* The place, from 1, that a --column stands for whatever the header says. 0 if it is a name. */

@@ -34,7 +34,8 @@ static int lay_out(const struct table *table, const struct element *element, str
 {
     uint32_t fields = element->field_count;
     uint64_t per_row = table->values_per_row / fields;
-    bool is_list = table->rows <= 1 && fields == 1 && !table->given->column_count && !table->key_column &&
+    bool is_list = table->rows <= 1 && fields == 1 && !table->given->column_count && !table->last_key &&
+                   !table_is_rewritten(table->given) &&
                    !(table->options->is_moved && has_header_or_text(table));
     if (table->values_per_row % fields)
         return refuse_fields(table, element, err);
@@ -64,6 +65,7 @@ int text_measure(struct table *table, const char *text, const struct text_option
     static const struct table_options defaults, lines = {.has_separator = true};
     const struct wanted_keys *keys = &options->keys;
     const struct table_options *given = options->table                       ? options->table
+                                        : options->implied                   ? options->implied
                                         : keys->are_text && keys->count == 1 ? &lines
                                                                              : &defaults;
     *table = (struct table){.text = text,
@@ -77,7 +79,7 @@ int text_measure(struct table *table, const char *text, const struct text_option
         comments_check(table, err) < 0 || heading_check_cuts(table, err) < 0 || body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
     const struct element *guess =
-        element_of_type(table->is_whole && !options->stays_text ? SCAND_I64 : SCAND_F64);
+        element_of_type(given->fills || (table->is_whole && !options->stays_text) ? SCAND_I64 : SCAND_F64);
     return lay_out(table, options->element ? options->element : guess, layout, err);
 }
 

@@ -22,7 +22,8 @@ int text_parse_element(const char *text, const struct element *element, void *va
 
 /* Writes `count` elements from `first` on, which are all that lies at the array's `data`: a line for each
  * element of a vector, or else for each row of the last axis. The array is row-major. Unless `keys` is NULL,
- * each line starts with one of them. Returns false, with errno set, if the file takes no more. */
+ * the array is whole, and each place on its first axis has a line, which starts with a key. Returns false,
+ * with errno set, if the file takes no more. */
 bool text_write(FILE *file, const struct ndarray *array, const struct ndarray *keys, uint64_t first,
                 uint64_t count);
 

@@ -217,7 +217,10 @@ static int check_last_row(const struct table *table, const struct ndarray *value
 static int check_columns(struct table *table, const struct ndarray *values, scand_error *err)
 {
     struct suspect_series labelled = {0};
-    struct cell neighbour = cells_at(table->header, table->key_column == 1 || table->key_column == 2 ? 3 : 2);
+    uint64_t second = 0;
+    while (table->columns[second].place != 2)
+        second++;
+    struct cell neighbour = cells_at(table->header, second + 1);
     for (struct cells header = table->header; cells_next(&header);) {
         const struct cell *name = &header.cell;
         uint32_t place = table->columns[header.column - 1].place;

@@ -29,7 +29,7 @@ static int store_missing(const struct cell_target *target, scand_error *err)
     uint32_t type = target->field->type;
     char cause[80] = "the cell is empty; fill it";
     const bool has_nan = type_info(type)->class >= TYPE_FLOAT;
-    if (options->empty_is_nan || (options->is_only_tested && has_nan)) {
+    if (options->empty_is_nan || (options->operator_takes_nan && has_nan)) {
         type_convert(SCAND_F64, &(double){has_nan ? NAN : 0}, type, target->to);
         if (target->is_missing)
             *target->is_missing = true;
@@ -39,8 +39,11 @@ static int store_missing(const struct cell_target *target, scand_error *err)
         snprintf(cause, sizeof cause, "'%.*s' is a missing value; fill it", CELL_SHOWN(cell));
     if (options->can_skip_missing)
         stpcpy(target->table->message_tail, ", or pass over it with --skip-nan");
-    if (options->is_only_tested)
-        stpcpy(target->table->message_tail, ", or have keep take it as a double, which is then NaN");
+    if (options->operator_takes_nan)
+        stpcpy(target->table->message_tail, ", or have the operator take it as a double, which is then NaN");
+    else if (options->table && text_is_for_operator(options) && has_nan && !options->is_moved)
+        stpcpy(target->table->message_tail,
+               " (scanctl scan --fill can), or with --skip-nan give it to the operator as NaN");
     return refuse(target, cause, err);
 }
 
