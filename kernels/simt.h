@@ -305,6 +305,13 @@ typedef unsigned long long simt_arrival; /* in shared memory; counts off the loa
 #if __CUDA_ARCH__ >= 900
 #define SIMT_HAS_BULK_COPY 1
 
+/* From sm_120 on, a copy to a cluster's memory is a call into the driver. The other form needs PTX 8.6. */
+#if __CUDA_ARCH__ >= 1200
+#define SIMT_BULK_TARGET "shared::cta"
+#else
+#define SIMT_BULK_TARGET "shared::cluster"
+#endif
+
 /* One thread calls it, once; a block barrier must come before another thread waits. */
 SIMT_DEVICE void simt_arrival_init(simt_arrival *arrival)
 {
@@ -317,12 +324,12 @@ SIMT_DEVICE void simt_arrival_init(simt_arrival *arrival)
 /* One thread calls it, and not again until all have waited for this load. */
 SIMT_DEVICE void simt_bulk_load(simt_arrival *arrival, void *shared, const void *global, unsigned bytes)
 {
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %3;"
-                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, [%0];"
-                 :
-                 : "r"(simt_shared_address(arrival)), "r"(simt_shared_address(shared)), "l"(global),
-                   "r"(bytes)
-                 : "memory");
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %3;"
+        "cp.async.bulk." SIMT_BULK_TARGET ".global.mbarrier::complete_tx::bytes [%1], [%2], %3, [%0];"
+        :
+        : "r"(simt_shared_address(arrival)), "r"(simt_shared_address(shared)), "l"(global), "r"(bytes)
+        : "memory");
 }
 
 /* Waits for the arrival's load of this number, counted from 0. */

@@ -7,9 +7,16 @@
     "t combine(t a, t b) { return (t){.x = a.x + b.x, .y = a.y + b.y, .z = a.z + b.z + a.x * b.y}; }"
 #define ZEROS "t identity(void) { return (t){0}; }"
 
+/* Calls that give the operator a short tile, and that the tests need seldom wait for. */
+#define CALLS                                                                          \
+    "double f(double x) { return exp(-exp(-exp(-exp(-exp(-exp(-exp(-exp(-x)))))))); }" \
+    "double g(double x) { return f(f(f(f(f(f(f(f(x)))))))); }"                         \
+    "t identity(void) { return (t){.x = g(g(g(g(1)))) > 9}; }"
+
 static const char *const files[RIG_OPERATORS] = {
     [RIG_THREE_BYTES] = "typedef struct { unsigned char x, y, z; } t;" TRIANGULAR,
     [RIG_EIGHT_BYTES] = "typedef struct { unsigned x; unsigned short y, z; } t;" TRIANGULAR ZEROS,
+    [RIG_COSTLY] = "typedef struct { unsigned x; unsigned short y, z; } t;" TRIANGULAR CALLS,
     [RIG_PADDED] =
         "typedef struct { unsigned char z; unsigned long x; unsigned short y; } t;" TRIANGULAR ZEROS,
     [RIG_LARGEST] = "typedef struct { unsigned long x, y, unused[13], z; } t;" TRIANGULAR,

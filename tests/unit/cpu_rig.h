@@ -55,6 +55,7 @@ void rig_free(struct rig *rig);
 enum rig_operator {
     RIG_THREE_BYTES,
     RIG_EIGHT_BYTES,
+    RIG_COSTLY, /* has tiles of under a hundred elements */
     RIG_PADDED,
     RIG_LARGEST,
     RIG_INDEXED,

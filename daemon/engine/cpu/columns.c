@@ -15,7 +15,7 @@ enum {
     WHOLE_VECTORS = 64, /* in columns; a strip that starts at a multiple leaves vectors where they were */
 };
 
-_Static_assert(SHORTEST_TILE >= NARROWEST_STRIP * BLOCK_ROW_GROUP, "a patch must fit in a tile");
+_Static_assert(SHORT_TILE >= NARROWEST_STRIP * BLOCK_ROW_GROUP, "a patch must fit in a tile");
 
 /* ---- Shapes ---- */
 
@@ -24,10 +24,12 @@ static void choose_strips(struct columns *columns, size_t widest)
 {
     const struct step *step = columns->pipeline->step;
     size_t tile_length = columns->pipeline->tile_length;
-    uint64_t even = divide_up(step->width, divide_up(step->width, widest));
-    columns->strip_width = min_u64(step->width, divide_up(even, WHOLE_VECTORS) * WHOLE_VECTORS);
+    bool is_short = tile_length < SHORT_TILE; /* so it is a user's, whose loops ask for no multiples */
+    size_t vector = is_short ? 1 : WHOLE_VECTORS, group = is_short ? 1 : BLOCK_ROW_GROUP;
+    uint64_t even = divide_up(step->width, divide_up(step->width, min_u64(widest, tile_length)));
+    columns->strip_width = min_u64(step->width, divide_up(even, vector) * vector);
     columns->strips_per_slab = divide_up(step->width, columns->strip_width);
-    columns->patch_rows = tile_length / columns->strip_width / BLOCK_ROW_GROUP * BLOCK_ROW_GROUP;
+    columns->patch_rows = tile_length / columns->strip_width / group * group;
     columns->patches_per_strip = divide_up(step->line_length, columns->patch_rows);
     columns->patch_slabs =
         columns->strips_per_slab > 1 ? 1 : max_u64(1, columns->patch_rows / step->line_length);
@@ -136,7 +138,7 @@ void columns_init(struct columns *columns, const struct pipeline *pipeline, stru
     columns->is_split = columns->strip_count < ENOUGH_STRIPS && columns->patches_per_strip > 1 &&
                         !(threads == 1 && pipeline->monoid->is_exact) &&
                         !(has_own_marks && step->segments.rebases_positions);
-    if (!columns->is_split) {
+    if (!columns->is_split && pipeline->tile_length >= SHORT_TILE) {
         /* Segments start in any row, so where a patch ends could change a NaN's bits: see BLOCK_ROW_GROUP. */
         unsigned takers =
             step->segments.cut == CUT_NONE || pipeline->monoid->is_exact ? threads : ENOUGH_STRIPS;

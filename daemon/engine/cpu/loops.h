@@ -83,8 +83,9 @@ struct tally {
 /* A strip that is cut into blocks at multiples of this many rows has the same bits, down to a NaN's. */
 enum { BLOCK_ROW_GROUP = 4 };
 
-/* In elements: such a group of rows of the narrowest strip. */
-enum { SHORTEST_TILE = 1024 };
+/* In elements: such a group of rows of the narrowest strip. Only a costly operator of a user's has a shorter
+ * tile. */
+enum { SHORT_TILE = 1024 };
 
 /* How these group operands depends on counts and bounds alone. */
 struct loops {

@@ -323,14 +323,20 @@ uint32_t user_sum_type(const struct user_op *op)
     return op->acc.leaf_count == 1 && adds && starts_at_zero ? type : 0;
 }
 
-/* A job can halt only between tiles, so one should take well under a millisecond. */
-static size_t affordable_tile(const struct user_op *op, bool selects)
+/* A job can halt only between tiles, so one should take about a millisecond at most. A short one fills few
+ * lanes (user_loops.c), which saves only the time of calls. */
+static size_t affordable_tile(const scand_op *op, bool selects)
 {
     enum { COST_OF_A_TILE = 1 << 21 };
-    uint64_t cost = 1;
-    for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
-        cost += (function == USER_KEEP) == selects ? op->routines[function].cost : 0;
-    return max_u64(SHORTEST_TILE, COST_OF_A_TILE / cost);
+    uint64_t cost = 1, call_cost = 1;
+    for (enum user_function function = 0; function < USER_FUNCTIONS; function++) {
+        if ((function == USER_KEEP) != selects)
+            continue;
+        cost += op->user->routines[function].cost;
+        call_cost += evaluator_call_cost(op->evaluator, function);
+    }
+    uint64_t for_calls = COST_OF_A_TILE / call_cost;
+    return for_calls < SHORT_TILE ? max_u64(1, for_calls) : max_u64(SHORT_TILE, COST_OF_A_TILE / cost);
 }
 
 void user_monoid_init(struct user_monoid *user, const struct step *step, size_t longest_tile)
@@ -345,7 +351,7 @@ void user_monoid_init(struct user_monoid *user, const struct step *step, size_t 
                    .lower = does_nothing(op, USER_STORE, &op->user->out) ? NULL : store},
         .op = op->user,
         .evaluator = op->evaluator,
-        .tile_length = min_u64(longest_tile, affordable_tile(op->user, step->kind == STEP_SELECT)),
+        .tile_length = min_u64(longest_tile, affordable_tile(op, step->kind == STEP_SELECT)),
     };
     size_t offset = user_loops_room_size(user);
     user->room_size = offset + our_room_size(user);

@@ -185,10 +185,11 @@ struct runs {
 };
 
 /* Runs are of odd length, so that the lanes do not map to the same few cache sets. */
-static struct runs runs_of(size_t elements)
+static struct runs runs_of(size_t elements, size_t tile_length)
 {
     size_t blocks = min_u64(LANES / LANE_BLOCK, max_u64(1, elements / LANE_BLOCK / SHORTEST_RUN));
-    size_t length = divide_up(elements, blocks * LANE_BLOCK) | 1, count = divide_up(elements, length);
+    size_t lanes = min_u64(blocks * LANE_BLOCK, divide_up(tile_length, SHORTEST_RUN));
+    size_t length = divide_up(elements, lanes) | 1, count = divide_up(elements, length);
     return (struct runs){length, elements - (count - 1) * length, (uint32_t)count};
 }
 
@@ -315,7 +316,7 @@ static void scan_runs(struct lanes *lanes, const struct user_lines *scan, struct
 void user_loop_along(struct context context, const struct user_lines *scan, const struct lone_line *line)
 {
     struct lanes lanes = lanes_in(context);
-    struct runs runs = runs_of(scan->length);
+    struct runs runs = runs_of(scan->length, context.user->tile_length);
     const uint8_t *last_total = lanes.totals + (runs.count - 1) * lanes.record_size;
     mark_heads(lanes.heads, runs, line, scan->length);
     fold_runs(&lanes, scan, runs, line->upcoming);

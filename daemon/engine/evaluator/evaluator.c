@@ -79,7 +79,7 @@ void evaluator_select(const struct evaluator *evaluator, void *result, const int
         uint32_t offset = layout->columns[i];
         evaluator->loops->operations[DO_select][promoted_type(layout->type->leaves[i].type)](
             (char *)result + offset, conditions, (const char *)yes + offset, (const char *)no + offset,
-            blocks_of(count));
+            count);
     }
 }
 
@@ -107,6 +107,19 @@ static bool divides_integers(const struct routine *routine)
     return false;
 }
 
+/* A looping one takes a turn for each bit of the exponents' difference, and the data may be chosen for that.
+ */
+static uint32_t cost_of_calls(const struct routine *routine)
+{
+    uint32_t sum = 0;
+    for (const struct instruction *i = routine->instructions; i < routine->instructions + routine->length;
+         i++) {
+        uint32_t cost = operation_infos[i->operation].cost;
+        sum += cost == COST_LOOPING ? 10 * cost : cost == COST_APPROXIMATE ? cost : 0;
+    }
+    return sum;
+}
+
 int evaluator_create(const struct user_op *op, enum evaluator_isa isa, struct evaluator **out,
                      scand_error *err)
 {
@@ -125,6 +138,8 @@ int evaluator_create(const struct user_op *op, enum evaluator_isa isa, struct ev
             goto no_memory;
     if (!evaluator_write_program(evaluator, USER_LOAD, true, &evaluator->load_of_leaves))
         goto no_memory;
+    for (enum user_function function = 0; function < USER_FUNCTIONS; function++)
+        evaluator->call_costs[function] = cost_of_calls(&op->routines[function]);
     evaluator->load_divides = divides_integers(&op->routines[USER_LOAD]);
     *out = evaluator;
     return 0;
@@ -151,6 +166,11 @@ size_t evaluator_footprint(const struct evaluator *evaluator)
     return sizeof *evaluator + steps * sizeof(struct lane_step);
 }
 
+uint32_t evaluator_call_cost(const struct evaluator *evaluator, enum user_function function)
+{
+    return evaluator->call_costs[function];
+}
+
 size_t evaluator_scratch_size(const struct evaluator *evaluator)
 {
     return evaluator->scratch_size;
@@ -173,11 +193,10 @@ bool evaluator_only_copies(const struct evaluator *evaluator, enum user_function
 
 static void run_program(const struct lane_program *program, char *const *areas, uint32_t count)
 {
-    size_t blocks = blocks_of(count);
 #define ADDRESS(column) (areas[(column).area] + (column).offset)
     for (const struct lane_step *step = program->steps, *end = step + program->step_count; step < end; step++)
         step->loop(ADDRESS(step->result), ADDRESS(step->operands[0]), ADDRESS(step->operands[1]),
-                   ADDRESS(step->operands[2]), blocks);
+                   ADDRESS(step->operands[2]), count);
 #undef ADDRESS
 }
 

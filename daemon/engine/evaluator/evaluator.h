@@ -28,6 +28,10 @@ void evaluator_destroy(struct evaluator *evaluator);
 /* The bytes of memory that it takes, beside its operator's. */
 size_t evaluator_footprint(const struct evaluator *evaluator);
 
+/* The cost of a function's calls of the C library. Each lane pays that, where a block's lanes share the rest.
+ */
+uint32_t evaluator_call_cost(const struct evaluator *evaluator, enum user_function function);
+
 /* In bytes, and multiples of ROW_ALIGNMENT. */
 size_t evaluator_scratch_size(const struct evaluator *evaluator);
 size_t evaluator_row_size(const struct evaluator *evaluator, enum user_role role);

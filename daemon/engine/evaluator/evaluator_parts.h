@@ -7,8 +7,8 @@
 #include "common/util.h"
 #include "daemon/engine/evaluator/evaluator.h"
 
-/* One operation on columns, in whole blocks of lanes. */
-typedef void lane_loop(void *result, const void *a, const void *b, const void *c, size_t blocks);
+/* One operation on columns, in `count` lanes and perhaps the rest of their last block. */
+typedef void lane_loop(void *result, const void *a, const void *b, const void *c, size_t count);
 
 typedef void lane_gather(void *column, const char *records, ptrdiff_t stride, size_t count);
 typedef void lane_scatter(const void *column, char *records, ptrdiff_t stride, size_t count);
@@ -62,6 +62,7 @@ struct evaluator {
     struct lane_program programs[USER_FUNCTIONS], load_of_leaves;
     bool load_divides; /* a loop may read a divisor again after testing it, so it must not be a client's */
     size_t scratch_size;
+    uint32_t call_costs[USER_FUNCTIONS];
 };
 
 static const struct {
@@ -75,11 +76,6 @@ static const struct {
 static inline uint32_t column_size(uint32_t type)
 {
     return LANES * type_info(promoted_type(type))->size;
-}
-
-static inline size_t blocks_of(uint32_t count)
-{
-    return divide_up(count, LANE_BLOCK);
 }
 
 /* Needs the rows laid out. False if memory ran out. */

@@ -3,32 +3,42 @@
 #include "daemon/engine/evaluator/evaluator_parts.h"
 
 /* A block's length is a constant, so that the compiler leaves no scalar remainder. */
-#define FOR_EACH_LANE(lane, blocks)                                          \
-    for (size_t first = 0; first < (blocks)*LANE_BLOCK; first += LANE_BLOCK) \
+#define FOR_EACH_LANE(lane, count)                               \
+    for (size_t first = 0; first < (count); first += LANE_BLOCK) \
     _Pragma("GCC unroll 4") for (size_t offset = 0, lane = first; offset < LANE_BLOCK; offset++, lane++)
 
 /* ---- Operations ---- */
 
-#define DEFINE_LOOP(name, T, Result, First, expression)                                                 \
-    static TARGET void name##_##T##_loop(void *restrict result, const void *restrict x,                 \
-                                         const void *restrict y, const void *restrict z, size_t blocks) \
-    {                                                                                                   \
-        FOR_EACH_LANE(lane, blocks)                                                                     \
-        {                                                                                               \
-            First a = ((const First *)x)[lane];                                                         \
-            __attribute__((unused)) T b = ((const T *)y)[lane], c = ((const T *)z)[lane];               \
-            ((Result *)result)[lane] = (expression);                                                    \
-        }                                                                                               \
+#define COST_ENTRY(name, operands, cost, ...) COST_OF_##name = COST_##cost,
+enum { OPERATIONS(COST_ENTRY) };
+
+#define DO_LANE(T, Result, First, expression)                                         \
+    {                                                                                 \
+        First a = ((const First *)x)[lane];                                           \
+        __attribute__((unused)) T b = ((const T *)y)[lane], c = ((const T *)z)[lane]; \
+        ((Result *)result)[lane] = (expression);                                      \
+    }
+
+/* Calls of the C library come one at a time, so none is made for a lane past the count. */
+#define DEFINE_LOOP(name, T, Result, First, expression)                                                \
+    static TARGET void name##_##T##_loop(void *restrict result, const void *restrict x,                \
+                                         const void *restrict y, const void *restrict z, size_t count) \
+    {                                                                                                  \
+        if ((int)COST_OF_##name >= COST_LOOPING)                                                       \
+            for (size_t lane = 0; lane < count; lane++)                                                \
+                DO_LANE(T, Result, First, expression)                                                  \
+        else                                                                                           \
+            FOR_EACH_LANE(lane, count) DO_LANE(T, Result, First, expression)                           \
     }
 DEFINITIONS(DEFINE_LOOP)
 
 #define DEFINE_FILL(T)                                                                            \
     static TARGET void fill_##T(void *result, const void *constant, const void *y, const void *z, \
-                                size_t blocks)                                                    \
+                                size_t count)                                                     \
     {                                                                                             \
         (void)y, (void)z;                                                                         \
         T value = ((const union scalar *)constant)->T;                                            \
-        FOR_EACH_LANE(lane, blocks)                                                               \
+        FOR_EACH_LANE(lane, count)                                                                \
         {                                                                                         \
             ((T *)result)[lane] = value;                                                          \
         }                                                                                         \
@@ -87,7 +97,7 @@ DEFINE_MOVES(u64, u64, *record)
                 memset(spare + count, 0, (blocks * LANE_BLOCK - count) * sizeof *spare);        \
             pairs = (T *)spare;                                                                 \
         }                                                                                       \
-        FOR_EACH_LANE(lane, blocks)                                                             \
+        FOR_EACH_LANE(lane, count)                                                              \
         {                                                                                       \
             ((T *)columns)[lane] = pairs[2 * lane];                                             \
             ((T *)columns)[LANES + lane] = pairs[2 * lane + 1];                                 \
@@ -99,7 +109,7 @@ DEFINE_MOVES(u64, u64, *record)
         _Alignas(ROW_ALIGNMENT) T spare[LANES][2];                                              \
         bool is_packed = stride == sizeof *spare && count % LANE_BLOCK == 0;                    \
         unaligned_##T *pairs = is_packed ? (unaligned_##T *)records : (T *)spare;               \
-        FOR_EACH_LANE(lane, (count + LANE_BLOCK - 1) / LANE_BLOCK)                              \
+        FOR_EACH_LANE(lane, count)                                                              \
         {                                                                                       \
             pairs[2 * lane] = ((const T *)columns)[lane];                                       \
             pairs[2 * lane + 1] = ((const T *)columns)[LANES + lane];                           \
