@@ -99,6 +99,19 @@ static void collect_tasks(struct io_thread *io_thread)
     io_thread->last_work_ns = now_ns();
 }
 
+/* Longer than a pool's threads stay idle, so that the last trim finds their memory too. */
+enum { TRIM_MS = 1000 * THREAD_POOL_IDLE_SECONDS + 500 };
+
+static void on_trim(uv_timer_t *timer)
+{
+    struct io_thread *io_thread = CONTAINER_OF(timer, struct io_thread, trim_timer);
+    call_pool_free(io_thread);
+    io_thread->wants_trim = true;
+    uv_async_send(io_thread->report);
+    if (now_ns() - io_thread->last_work_ns >= TRIM_MS * 1000000ULL)
+        uv_timer_stop(timer);
+}
+
 static bool lower_flag(atomic_bool *flag)
 {
     return *flag && atomic_exchange(flag, false);
@@ -114,6 +127,8 @@ static void *serve(void *argument)
         bool spins =
             found_work || spin_until(work_seen + (io_thread->gpu_job_count > 0 ? GPU_SPIN_NS : SPIN_NS));
         work_seen = io_thread->last_work_ns;
+        if (found_work && !uv_is_active((uv_handle_t *)&io_thread->trim_timer))
+            uv_timer_start(&io_thread->trim_timer, on_trim, TRIM_MS, TRIM_MS);
 
         io_thread->may_be_asleep = !spins;
         bool has_flags = io_thread->has_finished_tasks || io_thread->has_orders;
@@ -147,6 +162,7 @@ int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, sc
         return fail(err, SCAND_ERR_SYSTEM, "cannot start an event loop: %s", uv_strerror(error));
     }
     uv_timer_init(&io_thread->loop, &io_thread->hello_timer);
+    uv_timer_init(&io_thread->loop, &io_thread->trim_timer);
     error = pthread_create(&io_thread->thread, NULL, serve, io_thread);
     if (!error)
         return 0;

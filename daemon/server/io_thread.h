@@ -25,12 +25,13 @@ struct io_thread {
     struct plan_settings settings;
     struct catalog *catalog;
     struct accounts *accounts;
-    uv_async_t *report; /* sent when it finds an engine broken, and when it ends */
+    uv_async_t *report; /* sent when it finds an engine broken, when it wants a trim, and when it ends */
 
     /* For any thread to read. */
     atomic_uint load; /* connections, those on their way too */
     const scand_error *_Atomic breakage;
     atomic_bool has_ended;
+    atomic_bool wants_trim; /* its work may have left free memory in the heap. The reader lowers it */
 
     /* What other threads have left for it. */
     pthread_mutex_t lock;
@@ -51,6 +52,7 @@ struct io_thread {
     uint64_t last_work_ns;
     uint64_t event_ns;      /* when jobs were last read or collected, so that each need not read the clock */
     uv_timer_t hello_timer; /* runs while a connection may have yet to say hello */
+    uv_timer_t trim_timer;  /* runs from any work until a whole period has had none */
     STAILQ_HEAD(, call) call_pool; /* the latest first, since it is still in the cache */
     size_t pooled_count;
     struct packet packet;

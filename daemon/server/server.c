@@ -3,6 +3,7 @@
 #include "daemon/server/server.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -204,9 +205,10 @@ void server_block_signals(void)
 static void on_report(uv_async_t *reports)
 {
     struct server *server = reports->loop->data;
-    bool have_all_ended = true;
+    bool have_all_ended = true, wants_trim = false;
     for (unsigned i = 0; i < server->io_thread_count; i++) {
         have_all_ended &= server->io_threads[i].has_ended;
+        wants_trim |= atomic_exchange(&server->io_threads[i].wants_trim, false);
         const scand_error *breakage = server->io_threads[i].breakage;
         if (!breakage || server->is_broken)
             continue;
@@ -214,6 +216,8 @@ static void on_report(uv_async_t *reports)
         error_set(&server->reason, breakage->code, "the daemon must be restarted: %s", breakage->message);
         enter_phase(server, PHASE_CANCELLING);
     }
+    if (wants_trim) /* here, since it takes long after a burst */
+        malloc_trim(0);
     if (have_all_ended)
         uv_stop(&server->loop);
 }
@@ -288,6 +292,10 @@ int server_run(struct listener *listener, struct engines engines, const struct p
         free(server);
         return fail(err, SCAND_ERR_SYSTEM, "cannot make an event loop: %s", uv_strerror(error));
     }
+    /* Left alone, these rise with the largest block freed, until each thread's heap keeps 64 MiB at its end,
+     * where malloc_trim does not reach. */
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, MIB);
     accounts_init(&server->accounts, limits);
     server->engines = engines;
     server->listener = listener;

@@ -1,6 +1,7 @@
 /* With default settings, nothing that one legal client does stops another. */
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #include "tests/e2e/accounts.h"
 #include "tests/e2e/rudeness.h"
@@ -124,4 +125,95 @@ TEST(an_operators_memory_is_charged_and_refunded)
     scand_disconnect(client);
     CHECK_SOON(peer_sees_used(&watcher, "mapped_bytes") == 0, "they are still charged");
     close(watcher.socket);
+}
+
+TEST(the_daemons_memory_returns_after_a_burst_of_operators_and_jobs)
+{
+    skip_unless_on_cpu();
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+    test_skip("a sanitizer keeps freed memory");
+#endif
+    enum { FLOODS = 8, SPARE_KIB = 12 << 10 };
+    struct daemon *daemon = daemon_start(NULL);
+    scand_client *client, *stayer = daemon_connect(daemon);
+    long usual = process_resident_kib(daemon->pid);
+    scand_error err;
+    REQUIRE_OK(scand_connect(daemon->socket, &client, &err), err);
+    REQUIRE(load_bulky_operators(client, 48, &err) == 48);
+    struct peer peers[FLOODS];
+    for (int i = 0; i < FLOODS; i++) {
+        peer_open(&peers[i], daemon->socket);
+        peer_flood(&peers[i]);
+    }
+    scand_op *late; /* it lies above the rest in the heap */
+    REQUIRE_OK(scand_op_create(stayer, "late.c", costly_source(), strlen(costly_source()), &late, &err), err);
+    REQUIRE(process_resident_kib(daemon->pid) > usual + 4L * SPARE_KIB);
+
+    scand_disconnect(client);
+    for (int i = 0; i < FLOODS; i++)
+        close(peers[i].socket);
+    CHECK_SOON(process_resident_kib(daemon->pid) < usual + SPARE_KIB, "the daemon has kept %ld KiB",
+               process_resident_kib(daemon->pid) - usual);
+}
+
+/* ---- Time. It is the daemon's own use of the processor that is measured, which no other load changes. ----
+ */
+
+static uint64_t processor_ms(const struct daemon *daemon)
+{
+    clockid_t clock;
+    struct timespec time;
+    REQUIRE(clock_getcpuclockid(daemon->pid, &clock) == 0 && clock_gettime(clock, &time) == 0);
+    return (uint64_t)time.tv_sec * 1000 + (uint64_t)time.tv_nsec / 1000000;
+}
+
+/* Returns how long the daemon worked on a neighbour's small job, and then on this one's cancelling. */
+static uint64_t ms_to_make_way(const struct daemon *daemon, scand_client *client, const scand_job *job,
+                               scand_client *neighbour)
+{
+    int32_t *x = random_ints(neighbour, 1000), *y = random_ints(neighbour, 1000);
+    scand_job small = sum_job(0, x, y, 1000);
+    uint64_t start = processor_ms(daemon);
+    REQUIRE(scand_submit(client, job, 1, NULL) == 1);
+    CHECK_SOON(processor_ms(daemon) > start + 5, "the job does not start");
+
+    scand_result result;
+    start = processor_ms(daemon);
+    REQUIRE(scand_run(neighbour, &small, &result, NULL) == 0 && scand_cancel(client, job->tag, NULL) == 1);
+    REQUIRE(scand_reap(client, &result, 1, -1, NULL) == 1);
+    uint64_t ms = processor_ms(daemon) - start;
+    CHECK_ERROR(result.error, SCAND_ERR_CANCELLED, "cancelled");
+    REQUIRE(is_running_sum(x, y, 1000));
+    return ms;
+}
+
+TEST(a_costly_operator_soon_makes_way_for_a_neighbour_and_for_its_own_cancelling)
+{
+    skip_unless_on_cpu();
+    enum { SIDE = 1024, COUNT = SIDE * SIDE, TRIES = 5 };
+    struct daemon *daemon = daemon_start("--threads", "1", NULL);
+    scand_client *client = daemon_connect(daemon), *neighbour = daemon_connect(daemon);
+    scand_op *op;
+    scand_error err;
+    REQUIRE_OK(scand_op_create(client, "costly.c", costly_source(), strlen(costly_source()), &op, &err), err);
+    double *x = scand_alloc(client, 2 * sizeof *x * COUNT, &err);
+    REQUIRE(x);
+    for (int i = 0; i < COUNT; i++)
+        x[i] = 1.1;
+    const scand_job shapes[] = {{.extents = {COUNT}},
+                                {.extents = {COUNT}, .segment_length = 3},
+                                {.extents = {COUNT}, .kind = SCAND_REDUCE},
+                                {.rank = 2, .extents = {SIDE, SIDE}},
+                                {.rank = 2, .extents = {COUNT / 2, 2}}};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        scand_job job = shapes[i];
+        job.tag = 1;
+        job.op = op;
+        job.in = scand_array_at(x, 0);
+        job.out = scand_array_at(x + COUNT, 0);
+        uint64_t least = UINT64_MAX; /* the daemon also works while this process waits for a core */
+        for (int try = 0; try < TRIES && least >= 40; try++)
+            least = min_u64(least, ms_to_make_way(daemon, client, &job, neighbour));
+        CHECK(least < 40, "shape %zu took %ju ms to make way", i, (uintmax_t)least);
+    }
 }

@@ -188,6 +188,16 @@ bool daemon_stop_shared(void)
     return !shared.pid || stop(&shared);
 }
 
+long process_resident_kib(pid_t pid)
+{
+    char path[64], line[128];
+    snprintf(path, sizeof path, "/proc/%d/statm", pid);
+    FILE *file = fopen(path, "re");
+    REQUIRE(file && fgets(line, sizeof line, file) && strchr(line, ' '));
+    fclose(file);
+    return strtol(strchr(line, ' '), NULL, 10) * (sysconf(_SC_PAGESIZE) / 1024);
+}
+
 int process_mapping_count(pid_t pid, const char *words)
 {
     char path[32], line[512];

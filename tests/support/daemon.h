@@ -34,6 +34,7 @@ scand_client *daemon_connect(const struct daemon *daemon);
 
 int process_descriptor_count(pid_t pid);
 int process_thread_count(pid_t pid);
+long process_resident_kib(pid_t pid);
 
 /* How many of its mappings have those words in their line of /proc/PID/maps. */
 int process_mapping_count(pid_t pid, const char *words);
