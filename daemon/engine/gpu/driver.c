@@ -7,35 +7,92 @@
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/engine/gpu/gpu.h"
+#include "daemon/log.h"
 
 enum { OLDEST_ARCHITECTURE = 75 };
 
 struct driver cuda;
 static atomic_bool broken;
 
-/* By number, since older toolkits lack names for some. */
+/* ---- Errors ---- */
+
+/* Those after which a process cannot use CUDA again. By number, since older toolkits lack names for some. */
 static bool is_sticky(int result)
 {
     return result == 226 || result == 700 || result == 702 || result == 710 ||
            (result >= 714 && result <= 719) || result == 721 || result == 810 || result == 911;
 }
 
+/* Other errors, such as ECC's, may or may not spoil the context. Only giving it some work tells. */
+static struct probe {
+    CUcontext context;
+    CUstream stream;
+    _Atomic CUdeviceptr byte; /* 0 while there is no probe */
+} probe;
+
+static bool context_works(void)
+{
+    CUdeviceptr byte = probe.byte;
+    CUresult result = byte ? cuda.CtxSetCurrent(probe.context) : CUDA_SUCCESS;
+    if (byte && result == CUDA_SUCCESS)
+        result = cuda.MemsetD8Async(byte, 0, 1, probe.stream);
+    if (byte && result == CUDA_SUCCESS)
+        result = cuda.StreamSynchronize(probe.stream);
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static int probe_open(CUcontext context, scand_error *err)
+{
+    CUdeviceptr byte;
+    probe.context = context;
+    int status = CUDA(err, StreamCreate, &probe.stream, CU_STREAM_NON_BLOCKING);
+    if (status == 0 && (status = CUDA(err, MemAlloc, &byte, 1)) == 0)
+        probe.byte = byte;
+    return status;
+}
+
+static void probe_close(void)
+{
+    CUdeviceptr byte = atomic_exchange(&probe.byte, 0);
+    if (byte)
+        cuda.MemFree(byte);
+    if (probe.stream)
+        cuda.StreamDestroy(probe.stream);
+    probe.stream = NULL;
+}
+
+static bool is_hardware_fault(int result)
+{
+    return result == CUDA_ERROR_ECC_UNCORRECTABLE || result == CUDA_ERROR_NVLINK_UNCORRECTABLE ||
+           result == CUDA_ERROR_UNKNOWN;
+}
+
 int driver_check(CUresult result, const char *call, scand_error *err)
 {
     if (result == CUDA_SUCCESS)
         return 0;
-    if (is_sticky((int)result))
-        broken = true;
     const char *text = NULL;
     cuda.GetErrorString(result, &text);
-    int code = result == CUDA_ERROR_OUT_OF_MEMORY ? SCAND_ERR_NO_MEMORY : SCAND_ERR_GPU;
-    return fail(err, code, "%s: %s (CUDA error %d)", call, text ? text : "no description", (int)result);
+    scand_error cause;
+    error_set(&cause, result == CUDA_ERROR_OUT_OF_MEMORY ? SCAND_ERR_NO_MEMORY : SCAND_ERR_GPU,
+              "%s: %s (CUDA error %d)", call, text ? text : "no description", (int)result);
+    if (!broken && cause.code == SCAND_ERR_GPU) {
+        if (is_sticky((int)result) || !context_works()) {
+            log_error("%s, and the GPU's context no longer works", cause.message);
+            broken = true;
+        } else if (is_hardware_fault((int)result) && probe.byte) {
+            log_warning("%s, but the GPU's context still works", cause.message);
+        }
+    }
+    return fail(err, cause.code, "%s", cause.message);
 }
 
 bool driver_is_broken(void)
 {
     return broken;
 }
+
+/* ---- The driver and the device ---- */
 
 static int driver_load(scand_error *err)
 {
@@ -109,7 +166,7 @@ int device_open(int ordinal, struct device *device, scand_error *err)
     scand_error cause;
     if (driver_load(&cause) == 0 && device_find(ordinal, device, &cause) == 0 &&
         CUDA(&cause, DevicePrimaryCtxRetain, &device->context, device->handle) == 0 &&
-        CUDA(&cause, CtxSetCurrent, device->context) == 0)
+        CUDA(&cause, CtxSetCurrent, device->context) == 0 && probe_open(device->context, &cause) == 0)
         return 0;
     device_close(device);
     return fail(err, SCAND_ERR_NO_GPU, "%s", cause.message);
@@ -117,6 +174,7 @@ int device_open(int ordinal, struct device *device, scand_error *err)
 
 void device_close(struct device *device)
 {
+    probe_close();
     if (device->context)
         cuda.DevicePrimaryCtxRelease(device->handle);
     device->context = NULL;
