@@ -29,15 +29,13 @@ struct trial {
     int result_count;
 };
 
-static void require(bool condition, const char *what)
+void client_fail(const char *what)
 {
-    if (condition)
-        return;
     fprintf(stderr, "client %d: %s%s%s\n", getpid(), what, err.code ? ": " : "", err.message);
     _exit(1);
 }
 
-static uint32_t below(uint32_t limit)
+uint32_t below(uint32_t limit)
 {
     return (uint32_t)random() % limit;
 }
@@ -168,7 +166,8 @@ static uint64_t run_round(void)
     for (uint32_t i = 0; i < job_count; i++)
         start(&trials[i]);
     run_on_own_memory(x, count);
-    uint64_t checked_count = 1;
+    move_run(client, x, count);
+    uint64_t checked_count = 2;
     for (uint32_t i = 0; i < job_count; i++) {
         checked_count += finish(&trials[i], x);
         scand_free(trials[i].y);

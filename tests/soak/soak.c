@@ -1,5 +1,5 @@
-/* Many clients, killed at random, for $SOAK_SECONDS. The first third fills the daemon's pools and caches;
- * what it holds once idle must then stay level. */
+/* Many clients, some rude and some killed at random, for $SOAK_SECONDS. The first third fills the daemon's
+ * pools and caches; what it holds once idle must then stay level. */
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/mman.h>
@@ -34,12 +34,7 @@ static struct usage measure(pid_t pid)
     for (; fgets(line, sizeof line, file); usage.mappings++)
         usage.client_mappings += strstr(line, "memfd:scand") != NULL;
     fclose(file);
-    file = open_proc(pid, "status");
-    while (fgets(line, sizeof line, file))
-        if (strncmp(line, "VmRSS:", 6) == 0)
-            usage.resident_kib = strtol(line + 6, NULL, 10);
-    fclose(file);
-    REQUIRE(usage.resident_kib > 0);
+    usage.resident_kib = process_resident_kib(pid);
     return usage;
 }
 
@@ -64,13 +59,38 @@ static struct usage settle(pid_t pid, struct usage limit)
     return usage;
 }
 
-static pid_t start_client(const struct daemon *daemon, struct board *board)
+static pid_t start(void (*run)(const char *, struct board *, unsigned), const struct daemon *daemon,
+                   struct board *board, unsigned argument)
 {
-    unsigned seed = (unsigned)test_random();
     pid_t pid = child_fork();
     if (pid == 0)
-        client_run(daemon->socket, board, seed);
+        run(daemon->socket, board, argument);
     return pid;
+}
+
+static pid_t start_client(const struct daemon *daemon, struct board *board)
+{
+    return start(client_run, daemon, board, (unsigned)test_random());
+}
+
+/* No more than so long was the wait of that part of the polite client's jobs. */
+static double wait_ms(const struct board *board, uint64_t count, double part)
+{
+    size_t steps = 0;
+    for (uint64_t seen = 0; (double)seen < part * (double)count; steps++)
+        seen += board->waits[steps];
+    return (double)steps * WAIT_STEP_NS / 1e6;
+}
+
+static void report_waits(const struct board *board)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < WAIT_STEPS; i++)
+        count += board->waits[i];
+    CHECK(count > 0, "the polite client ended no job");
+    printf("a polite client's %" PRIu64 " jobs: median %.2f ms, 99th percentile %.2f ms, longest %.2f ms%s\n",
+           count, wait_ms(board, count, 0.5), wait_ms(board, count, 0.99), wait_ms(board, count, 1),
+           board->waits[WAIT_STEPS - 1] ? " or more" : "");
 }
 
 /* One that found a fault has exited before its turn to be killed. */
@@ -86,11 +106,14 @@ static bool kill_client(pid_t pid)
 /* Half of the clients are never killed, so that a lost result cannot die with the one who waits for it. */
 static void run_clients(const struct daemon *daemon, struct board *board, uint64_t ms)
 {
-    pid_t clients[CLIENTS];
-    *board = (struct board){0};
+    pid_t clients[CLIENTS + RUDE_KINDS + 1];
+    memset(board, 0, sizeof *board);
     alarm((unsigned)(ms / 1000) + STOP_SECONDS);
     for (int i = 0; i < CLIENTS; i++)
         clients[i] = start_client(daemon, board);
+    for (unsigned kind = 0; kind < RUDE_KINDS; kind++)
+        clients[CLIENTS + kind] = start(rude_client_run, daemon, board, kind);
+    clients[CLIENTS + RUDE_KINDS] = start(polite_client_run, daemon, board, 0);
     int kills = 0;
     bool is_well = true;
     for (uint64_t start_ns = now_ns(); is_well && ms_since(start_ns) < ms; kills++) {
@@ -100,10 +123,11 @@ static void run_clients(const struct daemon *daemon, struct board *board, uint64
         *victim = start_client(daemon, board);
     }
     board->must_stop = true;
-    for (int i = 0; i < CLIENTS; i++)
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
         child_join(clients[i]);
-    printf("%" PRIu64 " results were checked, and %d clients killed\n", (uint64_t)board->checked_count,
-           kills);
+    printf("%" PRIu64 " results were checked, %d clients killed, and %" PRIu64 " rude things done\n",
+           (uint64_t)board->checked_count, kills, (uint64_t)board->rude_count);
+    report_waits(board);
     CHECK(board->checked_count > 0, "no job ended");
 }
 

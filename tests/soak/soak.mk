@@ -3,7 +3,8 @@
 .PHONY: soak
 SOAK_SECONDS ?= 300
 
-$(BUILD)/tests/soak: $(call objects,tests/soak/*.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
+$(BUILD)/tests/soak: $(call objects,tests/soak/*.c tests/e2e/rudeness.c tests/e2e/protocol_peer.c) \
+    $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(TEST_LIBS)
 

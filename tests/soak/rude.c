@@ -1,0 +1,160 @@
+/* Clients that take all that they legally can, and the polite one whose waits show what that costs the rest.
+ */
+#include <pthread.h>
+#include <string.h>
+
+#include "tests/e2e/library.h"
+#include "tests/e2e/rudeness.h"
+#include "tests/soak/client.h"
+
+enum { HOLD_US = 300 * 1000, PATIENCE_MS = 60 * 1000 };
+
+static scand_error err;
+
+static scand_client *connect_to(const char *socket)
+{
+    scand_client *client;
+    require(scand_connect(socket, &client, &err) == 0, err.message);
+    return client;
+}
+
+static scand_op *load(scand_client *client, const char *source)
+{
+    scand_op *op;
+    require(scand_op_create(client, "rude.c", source, strlen(source), &op, &err) == 0, err.message);
+    return op;
+}
+
+/* ---- Rude ones ---- */
+
+/* It folds one element 2^40 times. */
+static void start_endless_job(scand_client *client, const scand_op *op, uint32_t engine)
+{
+    double *x = scand_alloc(client, 2 * sizeof *x, &err);
+    require(x, err.message);
+    *x = 1.1;
+    scand_job job = {.tag = 1,
+                     .op = op,
+                     .kind = SCAND_REDUCE,
+                     .engine = engine,
+                     .in = scand_array_of(x),
+                     .out = scand_array_of(x + 1),
+                     .extents = {1ULL << 40}};
+    job.in.strides = (int64_t[]){0};
+    require(scand_submit(client, &job, 1, &err) == 1, "an endless job was not taken");
+}
+
+static void cancel_and_leave(scand_client *client)
+{
+    scand_result result;
+    scand_cancel(client, 1, &err);
+    require(scand_reap(client, &result, 1, PATIENCE_MS, &err) == 1, "an endless job was not cancelled");
+    require(result.error.code == SCAND_ERR_CANCELLED, result.error.message);
+    scand_disconnect(client);
+}
+
+static void run_a_costly_operator(const char *socket)
+{
+    scand_client *client = connect_to(socket);
+    start_endless_job(client, load(client, costly_source()), SCAND_ENGINE_CPU);
+    usleep(HOLD_US);
+    cancel_and_leave(client);
+}
+
+static void run_many_long_jobs(const char *socket)
+{
+    scand_client *clients[8];
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        start_endless_job(clients[i] = connect_to(socket), NULL,
+                          test_is_simulated() ? SCAND_ENGINE_CPU : test_engine());
+    usleep(HOLD_US);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        cancel_and_leave(clients[i]);
+}
+
+static void hoard_operators(const char *socket)
+{
+    scand_client *client = connect_to(socket);
+    for (int i = 0; i < 32; i++)
+        load(client, bulky_source(below(1000000)));
+    usleep(HOLD_US);
+    scand_disconnect(client);
+}
+
+static void hoard_memory(const char *socket)
+{
+    scand_client *client = connect_to(socket);
+    take_all_memory(client);
+    usleep(HOLD_US);
+    scand_disconnect(client);
+}
+
+static void *close_own_copy(void *lingerer)
+{
+    close(((struct lingerer *)lingerer)->fd);
+    return NULL;
+}
+
+/* Now and then the daemon closes first, and it is this side that lingers. */
+static void send_lingering_sockets(const char *socket)
+{
+    enum { COUNT = 32 };
+    static struct peer peers[COUNT];
+    struct lingerer lingerers[COUNT];
+    pthread_t closers[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        peer_open(&peers[i], socket);
+        lingerers[i] = lingerer_create();
+        peer_send_descriptors(&peers[i], (int[]){lingerers[i].fd, STDERR_FILENO}, 1 + below(2));
+        require(pthread_create(&closers[i], NULL, close_own_copy, &lingerers[i]) == 0, "no thread");
+    }
+    usleep(HOLD_US);
+    for (int i = 0; i < COUNT; i++) {
+        close(lingerers[i].reader);
+        close(peers[i].socket);
+        pthread_join(closers[i], NULL);
+    }
+}
+
+static void flood_and_never_read(const char *socket)
+{
+    struct peer peer;
+    peer_open(&peer, socket);
+    peer_flood(&peer);
+    usleep(HOLD_US);
+    close(peer.socket);
+}
+
+static void (*const acts[RUDE_KINDS])(const char *socket) = {run_a_costly_operator,  run_many_long_jobs,
+                                                             hoard_operators,        hoard_memory,
+                                                             send_lingering_sockets, flood_and_never_read};
+
+void rude_client_run(const char *socket, struct board *board, unsigned kind)
+{
+    for (; !board->must_stop; board->rude_count++) {
+        acts[kind](socket);
+        usleep(below(HOLD_US));
+    }
+    child_exit();
+}
+
+/* ---- The polite one ---- */
+
+void polite_client_run(const char *socket, struct board *board, unsigned unused)
+{
+    (void)unused;
+    enum { COUNT = 1000, PAUSE_US = 2000 };
+    scand_client *client = connect_to(socket);
+    int32_t *x = random_ints(client, COUNT), *y = random_ints(client, COUNT);
+    scand_job job = sum_job(0, x, y, COUNT);
+    require(scand_run(client, &job, NULL, &err) == 0, err.message); /* which may wait for its kernel */
+    while (!board->must_stop) {
+        usleep(PAUSE_US);
+        x[0]++;
+        uint64_t start = now_ns();
+        require(scand_run(client, &job, NULL, &err) == 0, err.message);
+        board->waits[min_u64((now_ns() - start) / WAIT_STEP_NS, WAIT_STEPS - 1)]++;
+        require(is_running_sum(x, y, COUNT), "a wrong result of the polite client's");
+    }
+    child_exit();
+}
