@@ -54,6 +54,7 @@ TEST(constants_keep_their_values)
     CONSTANT(SCAND_COPY, 2);
     CONSTANT(SCAND_SELECT, 3);
     CONSTANT(SCAND_REPEAT, 4);
+    CONSTANT(SCAND_GROUP, 5);
     CONSTANT(SCAND_EXCLUSIVE, 256);
     CONSTANT(SCAND_REVERSE, 512);
     CONSTANT(SCAND_SKIP_NAN, 1024);
@@ -127,7 +128,7 @@ TEST(structs_keep_their_layouts)
     FIELD(scand_job, keys, 360, 32);
     FIELD(scand_job, segment_count, 392, 8);
     FIELD(scand_job, run_keys, 400, 32);
-    GROWING(scand_job, 688);
+    GROWING(scand_job, 816);
     FIELD(scand_job, in_index, 432, 32);
     FIELD(scand_job, out_index, 464, 32);
     FIELD(scand_job, in_length, 496, 8);
@@ -143,6 +144,10 @@ TEST(structs_keep_their_layouts)
     FIELD(scand_job, kept_count, 640, 32);
     FIELD(scand_job, room, 672, 8);
     FIELD(scand_job, others_room, 680, 8);
+    FIELD(scand_job, groups, 688, 32);
+    FIELD(scand_job, order, 720, 32);
+    FIELD(scand_job, group_offsets, 752, 32);
+    FIELD(scand_job, inits, 784, 32);
 
     GROWING(scand_result, 288);
     FIELD(scand_result, tag, 0, 8);
@@ -205,5 +210,11 @@ TEST(functions_keep_their_types_and_versions)
              uint64_t, size_t, scand_error *);
     FUNCTION(int, scand_repeat_array, scand_client *, const void *, uint64_t, const void *, uint32_t, void *,
              uint64_t, size_t, scand_error *);
+    FUNCTION(int, scand_scan_by_group_array, scand_client *, const scand_op *, const void *, uint32_t,
+             const void *, uint32_t, uint64_t, void *, uint32_t, uint64_t, scand_error *);
+    FUNCTION(int, scand_reduce_by_group_array, scand_client *, const scand_op *, const void *, uint32_t,
+             const void *, uint32_t, uint64_t, void *, uint32_t, uint64_t, scand_error *);
+    FUNCTION(int, scand_group_array, scand_client *, const void *, uint32_t, uint64_t, void *, uint32_t,
+             void *, uint32_t, uint64_t, scand_error *);
     dlclose(library);
 }
