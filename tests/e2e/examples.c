@@ -70,8 +70,9 @@ TEST(the_summed_area_example_sums_every_rectangle_from_the_corner)
 
 /* ---- The two that keep their arrays on the device ---- */
 
-/* Runs $EXAMPLE, which must print `count`, then a figure within `tolerance` of `want`, then its time. */
-static void check_outcome(const char *arguments, size_t count, double want, double tolerance)
+/* Runs $EXAMPLE, which must print `count`, then a figure within `tolerance` of `want`, then its time. Returns
+ * all that it printed. */
+static const char *check_outcome(const char *arguments, size_t count, double want, double tolerance)
 {
     char script[64];
     snprintf(script, sizeof script, "$EXAMPLE %s", arguments);
@@ -80,11 +81,12 @@ static void check_outcome(const char *arguments, size_t count, double want, doub
     CHECK(command->status == 0 && strtoull(command->out, NULL, 10) == count && figure &&
               fabs(strtod(figure + 4, NULL) - want) <= tolerance * want && strstr(figure, " took "),
           "%s printed \"%s%s\", not %zu and %.9g", script, command->out, command->err, count, want);
+    return command->out;
 }
 
 struct particle {
-    float place[3], speed[3];
-    uint64_t dice;
+    float place[3], speed[3], mass;
+    uint32_t dice;
 };
 
 /* One step, a particle at a time. Returns how many there are in `to`. */
@@ -94,37 +96,45 @@ static size_t step_particles(const struct particle *from, size_t count, struct p
     for (size_t i = 0; i < count; i++) {
         struct particle p = from[i];
         bool is_inside = true;
-        p.dice = ((p.dice ^ p.dice >> 32) + i + 1) * 0x9e3779b97f4a7c15;
+        uint64_t dice = (p.dice + i + 1) * 0x9e3779b97f4a7c15;
+        p.dice = (uint32_t)(dice >> 32);
         for (int d = 0; d < 3; d++) {
-            p.speed[d] = p.speed[d] / 2 + ((float)(p.dice >> (8 + 16 * d) & 0xffff) - 32767.5F) * 0x1p-20F;
+            p.speed[d] = p.speed[d] / 2 + ((float)(dice >> (8 + 16 * d) & 0xffff) - 32767.5F) * 0x1p-20F;
             p.place[d] += p.speed[d];
             is_inside &= -1 < p.place[d] && p.place[d] < 1;
         }
         if (is_inside)
             to[made++] = p;
-        if (is_inside && p.dice < UINT64_C(1) << 58)
+        if (is_inside && p.dice < 1U << 26)
             to[made++] = p;
     }
     return made;
 }
 
-TEST(the_particles_example_moves_drops_and_splits_as_a_plain_loop_does)
+TEST(the_particles_example_moves_drops_splits_and_bins_as_a_plain_loop_does)
 {
     enum { COUNT = 3000, STEPS = 41 };
     static struct particle particles[2][3 * COUNT];
     size_t count = COUNT;
     for (size_t i = 0; i < COUNT; i++)
-        particles[0][i] = (struct particle){{(float)(2 * i + 1) / COUNT - 1}, .dice = (uint64_t)i << 32};
+        particles[0][i] = (struct particle){
+            {(float)(2 * i + 1) / COUNT - 1}, .mass = (float)(1 + i % 8) / 4, .dice = (uint32_t)i};
     for (int step = 0; step < STEPS; step++)
         count = step_particles(particles[step % 2], count, particles[1 - step % 2]);
-    double inertia = 0;
+    double inertia = 0, masses[8][8][8] = {0}, heaviest = 0;
     for (size_t i = 0; i < count; i++) {
         const float *place = particles[STEPS % 2][i].place;
         inertia += place[1] * place[1] + place[2] * place[2];
+        double *cell = &masses[4 + (int)floorf(4 * place[0])][4 + (int)floorf(4 * place[1])]
+                              [4 + (int)floorf(4 * place[2])];
+        *cell += particles[STEPS % 2][i].mass;
+        heaviest = fmax(heaviest, *cell);
     }
+    char last_line[64];
+    snprintf(last_line, sizeof last_line, "the heaviest of 512 cells weighs %.2f", heaviest);
     use_example("examples/particles");
-    check_outcome("3000", count, inertia, 1e-8);
-    check_outcome("3000 cpu", count, inertia, 1e-8);
+    CHECK(strstr(check_outcome("3000", count, inertia, 1e-8), last_line), "wanted %s", last_line);
+    CHECK(strstr(check_outcome("3000 cpu", count, inertia, 1e-8), last_line), "wanted %s", last_line);
     CHECK_REFUSES("$EXAMPLE 3k", 1, "give a count");
 }
 
