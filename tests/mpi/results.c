@@ -349,6 +349,26 @@ TEST(a_stream_of_spread_arrays_goes_on_from_its_carry)
     }
 }
 
+/* Rank r has r elements, so a mean of the ranks' means would be wrong. */
+TEST(a_mean_weighs_each_rank_by_its_elements)
+{
+    scand_error err;
+    int32_t x[MAX_RANKS];
+    double means[MAX_RANKS] = {0}, total = 0, reduced = 0;
+    int before = rank * (rank - 1) / 2, length = ranks * (ranks - 1) / 2;
+    for (int i = 0; i < rank; i++)
+        x[i] = 1 + before + i;
+    CHECK_OK(scand_mpi_scan_array(MPI_COMM_WORLD, NULL, SCAND_MEAN, 0, x, SCAND_I32, means, 0, (uint64_t)rank,
+                                  &total, &err),
+             err);
+    CHECK_OK(scand_mpi_reduce_array(MPI_COMM_WORLD, NULL, SCAND_MEAN, 0, x, SCAND_I32, &reduced, 0,
+                                    (uint64_t)rank, &err),
+             err);
+    for (int i = 0; i < rank; i++)
+        CHECK(means[i] == (1 + x[i]) / 2.0, "the mean of 1 to %d is not %g", x[i], means[i]);
+    CHECK(total == (1 + length) / 2.0 && reduced == total, "the whole mean is %g and %g", total, reduced);
+}
+
 TEST(the_order_is_that_of_the_communicator)
 {
     scand_error err;
