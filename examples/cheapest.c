@@ -1,6 +1,6 @@
 /* Finds the cheapest offer for each product, with an operator of our own over a struct of our own.
  *
- *     scanctl run -- ./cheapest examples/operators/least.c
+ *     ./cheapest examples/operators/least.c
  */
 #include <scand.h>
 

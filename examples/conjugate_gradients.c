@@ -3,7 +3,7 @@
  * The arrays cross to the GPU once and the solution comes back once. Even the scalars stay there, so fifty
  * jobs are in flight before this program waits to see the residual.
  *
- *     scanctl run -- ./conjugate_gradients [SIDE] [cpu]
+ *     ./conjugate_gradients [SIDE] [cpu]
  *
  * With "cpu" the same jobs run on the CPU engine, in host buffers.
  */

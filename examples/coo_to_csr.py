@@ -1,6 +1,6 @@
 """Turns a sparse matrix from COO into CSR on the device, and checks that against SciPy.
 
-scanctl run -- python coo_to_csr.py
+python coo_to_csr.py
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 /* Sums the rows of a sparse matrix. In CSR form the rows lie one after another in an array of values, and an
  * array of offsets says where each starts: that is a reduce by offsets, and one job does it for all the rows.
  *
- *     scanctl run -- ./csr_row_sums
+ *     ./csr_row_sums
  */
 #include <scand.h>
 

@@ -1,6 +1,6 @@
 /* Several processes scan through one daemon, and check what they get against a plain loop.
  *
- *     scanctl run -- ./demo
+ *     ./demo
  */
 #include <scand.h>
 

@@ -3,7 +3,7 @@
  * and come back once; in between, this program sees only how many there are. At the end three more jobs
  * bin them by cell and sum each cell's mass, and a plain loop checks that.
  *
- *     scanctl run -- ./particles [COUNT] [cpu]
+ *     ./particles [COUNT] [cpu]
  *
  * With "cpu" the same jobs run on the CPU engine, in host buffers, and give the same particles.
  */

@@ -1,6 +1,6 @@
 ! Builds a sparse matrix's row pointers from its rows' lengths, and then finds each row's sum and largest entry.
 !
-!     gfortran scand.f90 sparse_rows.f90 -lscand && scanctl run -- ./a.out
+!     gfortran scand.f90 sparse_rows.f90 -lscand && ./a.out
 program sparse_rows
     use, intrinsic :: iso_fortran_env, only: real64
     use scand

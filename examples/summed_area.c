@@ -2,7 +2,7 @@
  * it, so that any rectangle's sum takes four look-ups. That is a scan along the rows and then one down the
  * columns. The image comes on standard input, a byte for each pixel, row by row.
  *
- *     printf '\1\2\3\4\5\6' | scanctl run -- ./summed_area 3 2
+ *     printf '\1\2\3\4\5\6' | ./summed_area 3 2
  */
 #include <scand.h>
 

@@ -2,7 +2,7 @@
  * them in a daemon's buffer, the daemon scans the marks into places, and another of ours fills those places.
  *
  *     nvcc -Ibuild/include examples/zero_copy.cu build/lib/libscand.a -o zero_copy
- *     scanctl run -- ./zero_copy
+ *     ./zero_copy
  */
 #include <scand.h>
 

@@ -2,7 +2,7 @@
  * rank marks those of its own that stay, and one exclusive scan of all the marks gives each its place in the
  * file.
  *
- *     scanctl run -- mpirun -n 4 ./particles inside.bin
+ *     mpirun -n 4 ./particles inside.bin
  */
 #include <scand_mpi.h>
 

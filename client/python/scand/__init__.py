@@ -5,7 +5,7 @@
     scand.reduce(mass, groups=cell)
     scand.compress(is_alive, particles)
 
-It needs a daemon: start `scand`, or run the program as `scanctl run -- python ...`.
+The work is done by a daemon, which the first call starts if none is running.
 """
 
 from . import _c

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _errors
+from . import _errors, _nvrtc
 
 T = TypeVar("T")
 
@@ -153,6 +153,7 @@ def _find_library() -> str:
 
 
 _path = _find_library()
+_nvrtc.announce_wheels()
 # A thread that lets go of the GIL may wait milliseconds to get it back, so only calls that block do.
 _blocking, _prompt = ctypes.CDLL(_path), ctypes.PyDLL(_path)
 

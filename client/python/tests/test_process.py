@@ -229,3 +229,17 @@ def test_calls_work_while_python_exits(before: str) -> None:
         threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()
     """
     assert run_python(program).splitlines() == [f"3 {LONG} 4"] * 2
+
+
+def test_the_daemon_is_told_of_nvrtc_in_another_environment(tmp_path: Path) -> None:
+    folder = tmp_path / "nvidia/cu13/lib"
+    folder.mkdir(parents=True)
+    (folder / "libnvrtc.so.13").touch()
+    program = f"""
+        import os, sys
+        os.environ.pop("SCAND_NVRTC_PATH", None)
+        sys.path.insert(0, {str(tmp_path)!r})
+        scand._nvrtc.announce_wheels()
+        print(os.environ["SCAND_NVRTC_PATH"].split(":")[0])
+    """
+    assert run_python(program).strip() == str(folder)
