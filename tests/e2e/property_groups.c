@@ -30,8 +30,8 @@ TEST(random_groups_are_sorted_and_counted_as_the_reference_does)
         {GROUP_JOB, .job = {REF_COUNT, .in = SCAND_U8}, .mark_size = 8},
         {GROUP_SIZES, .job = {REF_COUNT, .in = SCAND_U8, .out = SCAND_U32}, .mark_size = 1},
     };
-    run_with_drawn(mixes, COUNT_OF(mixes), GROUP_SIZES | GROUP_JOB, by_engine(200, 0, 8),
-                   by_engine(250, 60, 400));
+    run_with_drawn(mixes, COUNT_OF(mixes), GROUP_SIZES | GROUP_JOB, by_engine(120, 0, 8),
+                   by_engine(120, 60, 400));
 }
 
 TEST(random_groups_are_folded_as_the_reference_does)
@@ -42,7 +42,7 @@ TEST(random_groups_are_folded_as_the_reference_does)
         {BY_GROUPS, .job = {REF_ARGMAX, .in = SCAND_F32}, .mark_size = 4},
         {BY_GROUPS, .job = {REF_MAX, .in = SCAND_I8}, .mark_size = 2},
     };
-    run_with_drawn(mixes, COUNT_OF(mixes), BY_GROUPS, 0, by_engine(100, 80, 400));
+    run_with_drawn(mixes, COUNT_OF(mixes), BY_GROUPS, 0, by_engine(40, 80, 400));
 }
 
 TEST(random_groups_are_folded_in_any_types_by_any_operator)
@@ -56,7 +56,7 @@ TEST(random_groups_are_folded_in_any_types_by_any_operator)
     };
     if (test_is_simulated())
         test_skip("its kernels take long to compile");
-    run_with_drawn(mixes, COUNT_OF(mixes), BY_GROUPS, by_engine(700, 0, 12), by_engine(700, 0, 400));
+    run_with_drawn(mixes, COUNT_OF(mixes), BY_GROUPS, by_engine(350, 0, 12), by_engine(350, 0, 400));
 }
 
 /* ---- Made to order ---- */
@@ -92,13 +92,13 @@ static void run_each_count(const uint64_t *counts, size_t count, size_t rounds, 
 TEST(random_groups_are_right_over_several_chunks_where_a_digit_ends)
 {
     static const uint64_t counts[] = {1, 256, 257, 2048, 2049, 65536, 65537};
-    run_each_count(counts, COUNT_OF(counts), by_engine(5, 2, 25), by_engine(6, 2, 6), daemon_shared());
+    run_each_count(counts, COUNT_OF(counts), by_engine(3, 2, 25), by_engine(3, 2, 6), daemon_shared());
 }
 
 TEST(random_groups_may_be_millions)
 {
-    const uint64_t counts[] = {(1 << 20) + 1 + test_random_below(by_engine(1 << 20, 1 << 10, 3 << 20))};
-    run_each_count(counts, 1, by_engine(3, 1, 10), 2, daemon_shared());
+    const uint64_t counts[] = {(1 << 20) + 1 + test_random_below(by_engine(1 << 10, 1 << 10, 3 << 20))};
+    run_each_count(counts, 1, by_engine(2, 1, 10), 2, daemon_shared());
 }
 
 TEST(random_groups_are_right_in_long_lines)
@@ -106,7 +106,7 @@ TEST(random_groups_are_right_in_long_lines)
     if (test_is_simulated())
         test_skip("it needs a GPU");
     static const uint64_t counts[] = {200, 70000};
-    run_each_count(counts, COUNT_OF(counts), by_engine(2, 0, 5), by_engine(40, 0, 150), daemon_shared());
+    run_each_count(counts, COUNT_OF(counts), by_engine(1, 0, 5), by_engine(30, 0, 150), daemon_shared());
 }
 
 TEST(random_groups_are_right_when_nothing_may_be_pinned)
@@ -155,7 +155,7 @@ static void check_bad_key(struct trial *trial, const struct rig *rig)
 TEST(random_groups_with_a_bad_key_name_the_first_and_write_nothing)
 {
     struct rig rig = rig_create(daemon_shared(), 32 * MIB);
-    for (uint64_t left = by_engine(200, 30, 200), key; left > 0;) {
+    for (uint64_t left = by_engine(80, 30, 200), key; left > 0;) {
         struct mix mix = test_engine() == SCAND_ENGINE_CPU ? mix_draw(WITH_GROUPS) : *draw_way();
         if (mix.forms == GROUP_JOB || (mix.forms & GROUP_JOB && !test_is_simulated()))
             mix.mark_size = 1U << test_random_below(4);

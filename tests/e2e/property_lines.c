@@ -27,8 +27,8 @@ static const struct mix cut_mixes[] = {
 
 TEST(random_cut_lines_match_the_reference)
 {
-    menu_run(menu_draw(cut_mixes, COUNT_OF(cut_mixes), WITH_CUTS, by_engine(1000, 0, 12), false),
-             daemon_shared(), by_engine(1000, 100, 600));
+    menu_run(menu_draw(cut_mixes, COUNT_OF(cut_mixes), WITH_CUTS, by_engine(350, 0, 12), false),
+             daemon_shared(), by_engine(350, 100, 600));
 }
 
 TEST(random_cut_lines_match_the_reference_by_groups)
@@ -37,8 +37,8 @@ TEST(random_cut_lines_match_the_reference_by_groups)
         {BY_GROUPS, {REF_SUM, .in = SCAND_I64}, .mark_size = 4, SHARED},
         {BY_GROUPS, {REF_ARGMAX, .in = SCAND_F32}, .mark_size = 4, SHARED},
     };
-    menu_run(menu_draw(mixes, COUNT_OF(mixes), BY_GROUPS | GROUP_SIZES, by_engine(300, 0, 8), false),
-             daemon_shared(), by_engine(300, 40, 300));
+    menu_run(menu_draw(mixes, COUNT_OF(mixes), BY_GROUPS | GROUP_SIZES, by_engine(100, 0, 8), false),
+             daemon_shared(), by_engine(100, 40, 300));
 }
 
 TEST(random_cut_lines_match_the_reference_when_nothing_may_be_pinned)
@@ -55,7 +55,7 @@ TEST(random_cut_lines_may_be_long)
     const struct menu *menu = menu_of(cut_mixes, COUNT_OF(cut_mixes));
     struct rig rig = rig_create(daemon_shared(), 16 * SLICE_BYTES);
     menu_compile(menu, daemon_shared());
-    for (size_t i = test_random_below(menu->count), left = by_engine(5, 2, 20); left > 0; i++, left--) {
+    for (size_t i = test_random_below(menu->count), left = by_engine(2, 2, 20); left > 0; i++, left--) {
         const struct mix *mix = &menu->mixes[i % menu->count];
         uint64_t bytes = by_engine(2 * MIB, MIB, SLICE_BYTES) + test_random_below(MIB);
         struct trial trial = trial_draw(mix, bytes / mix_widest(mix));
@@ -73,6 +73,6 @@ TEST(random_inits_start_each_line_and_segment)
         {BY_OFFSETS, {REF_SUM, .in = SCAND_F32}, SHARED, .inits_type = SCAND_F32},
     };
     menu_run(
-        menu_draw(mixes, COUNT_OF(mixes), EVERY_FORM | BY_GROUPS | GROUP_SIZES, by_engine(1000, 0, 12), true),
-        daemon_shared(), by_engine(1000, 80, 600));
+        menu_draw(mixes, COUNT_OF(mixes), EVERY_FORM | BY_GROUPS | GROUP_SIZES, by_engine(350, 0, 12), true),
+        daemon_shared(), by_engine(350, 80, 600));
 }

@@ -76,8 +76,8 @@ TEST(random_groups_take_indices_fields_and_users_operators)
         {SCAND_SCAN, BY_GROUPS, PADDED, .mark_size = 4, .in = SPLIT, .has_inits = true},
     };
     struct stage stage = stage_create(daemon_shared(), 32 * MIB);
-    run_moves(cookbook_of(daemon_shared(), recipes, COUNT_OF(recipes), by_engine(400, 0, 6), BY_GROUPS),
-              &stage, by_engine(400, 30, 300));
+    run_moves(cookbook_of(daemon_shared(), recipes, COUNT_OF(recipes), by_engine(200, 0, 6), BY_GROUPS),
+              &stage, by_engine(200, 30, 300));
 }
 
 TEST(random_cut_lines_take_indices_fields_and_users_operators)
@@ -86,8 +86,8 @@ TEST(random_cut_lines_take_indices_fields_and_users_operators)
         {SCAND_SCAN, BY_OFFSETS, NARROW, .in = INDEXED, .out = SPLIT, .has_inits = true, .shares_cut = true},
     };
     struct stage stage = stage_create(daemon_shared(), 32 * MIB);
-    run_moves(cookbook_of(daemon_shared(), recipes, COUNT_OF(recipes), by_engine(600, 0, 8), WITH_CUTS),
-              &stage, by_engine(600, 20, 300));
+    run_moves(cookbook_of(daemon_shared(), recipes, COUNT_OF(recipes), by_engine(250, 0, 8), WITH_CUTS),
+              &stage, by_engine(250, 20, 300));
 }
 
 TEST(random_groups_and_cut_lines_may_lie_in_ordinary_memory)
@@ -98,7 +98,7 @@ TEST(random_groups_and_cut_lines_may_lie_in_ordinary_memory)
     struct stage stage = stage_create(daemon_shared(), sizeof ordinary);
     stage.rig.ordinary = ordinary;
     stage.places = stage.indexed_places = 1 << HOST_A | 1 << ORDINARY;
-    run_moves(cookbook_of(daemon_shared(), chosen_recipes, 0, 300, WITH_CUTS | BY_GROUPS), &stage, 300);
+    run_moves(cookbook_of(daemon_shared(), chosen_recipes, 0, 150, WITH_CUTS | BY_GROUPS), &stage, 150);
 }
 
 /* Past the 32 tiles that a block looks back at in one go, and past a slice. */

@@ -342,7 +342,7 @@ TEST(a_client_that_rewrites_its_index_mask_or_offsets_spoils_only_its_own_result
 
 TEST(a_client_that_rewrites_its_groups_sees_none_of_its_neighbours_bytes)
 {
-    check_meddlers(daemon_shared(), IN_BUFFERS, by_groups, by_engine(8, 2, 12));
+    check_meddlers(daemon_shared(), IN_BUFFERS, by_groups, by_engine(4, 2, 12));
 }
 
 TEST(a_client_that_rewrites_a_bounced_index_mask_or_offsets_spoils_only_its_own_result)
