@@ -54,7 +54,7 @@ enum {
     SCAND_ERR_NO_GPU = -8,     /* the job asked for a GPU, and the daemon has none */
     SCAND_ERR_GPU = -9,        /* the GPU's driver or compiler failed */
     SCAND_ERR_CANCELLED = -10, /* by scand_cancel or a link; a job's output may be partly written */
-    SCAND_ERR_UNTRUSTED = -11, /* the daemon is another user's, at a path where anyone could have put it */
+    SCAND_ERR_UNTRUSTED = -11, /* the daemon is another user's: at an unsafe path, or asked to take a loan */
 };
 
 typedef struct {
@@ -202,7 +202,8 @@ void *scand_buffer_data(scand_buffer *buffer);
 /* Maps a SCAND_MAPPABLE buffer into the calling thread's current CUDA context, which must be on the daemon's
  * GPU. A thread without one is given that GPU's primary context, and keeps it. Stores the device pointer,
  * which is the same each time and good until the buffer is destroyed. Blocks.
- * Let your kernels finish before you submit a job on their bytes, and before you destroy the buffer. */
+ * Let your kernels finish before you submit a job on their bytes, or use scand_enqueue; and let them finish
+ * before you destroy the buffer. */
 int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err);
 
 uint64_t scand_buffer_size(const scand_buffer *buffer);
@@ -218,6 +219,25 @@ void scand_buffer_return(scand_buffer *buffer);
 /* The data of a new host buffer, or NULL. Release it with scand_free, which ignores NULL. Blocks. */
 void *scand_alloc(scand_client *client, size_t size, scand_error *err);
 void scand_free(void *data);
+
+/* ---- Your own GPU memory (docs/cuda.md) ---- */
+
+/* Lends the daemon the allocation from cudaMalloc that holds the `size` bytes at `data`, and stores its
+ * buffer and the offset of `data` in that. Only a daemon of your own user takes it. Blocks, unless the client
+ * has that buffer already, as it always has for mapped memory.
+ *
+ * Each success needs one scand_buffer_destroy. The last for a loan waits until the buffer's jobs have ended
+ * and the daemon has let go, as scand_disconnect does. Free the memory only after that. */
+int scand_buffer_lend(scand_client *client, const void *data, uint64_t size, scand_buffer **out,
+                      uint64_t *offset, scand_error *err);
+
+/* In place of cudaMalloc, for any user's daemon: the device pointer of a new SCAND_MAPPABLE buffer, or NULL.
+ * Release it with scand_free, which first waits for the context's kernels, as cudaFree does. Blocks. */
+void *scand_device_alloc(scand_client *client, size_t size, scand_error *err);
+
+/* Those two on the default connection, in the form that PyTorch's CUDAPluggableAllocator takes. */
+void *scand_torch_alloc(size_t size, int device, void *stream);
+void scand_torch_free(void *data, size_t size, int device, void *stream);
 
 /* ---- Jobs ---- */
 
@@ -377,8 +397,10 @@ typedef struct {
     scand_error error;  /* code 0: the job succeeded */
 } scand_result;
 
-/* The three calls below are these, given the sizes of the structs that the caller was compiled with. */
+/* The four calls below are these, given the sizes of the structs that the caller was compiled with. */
 int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_t job_size, scand_error *err);
+int scand_enqueue_sized(scand_client *client, const scand_job *job, size_t job_size, void *stream,
+                        scand_error *err);
 int scand_reap_sized(scand_client *client, scand_result *results, int max, size_t result_size, int timeout_ms,
                      scand_error *err);
 int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size, scand_result *result,
@@ -394,6 +416,18 @@ static inline int scand_submit(scand_client *client, const scand_job *jobs, int 
     return scand_submit_sized(client, jobs, n, sizeof *jobs, err);
 }
 
+/* Submits one job in a CUDA stream of the thread's context, as if it were a kernel: it starts when the stream
+ * gets there, and the stream goes on when it has ended. NULL is the legacy default stream. Jobs still start
+ * in the order of their connection, whatever their streams. It waits for the daemon only on first use and to
+ * reconnect.
+ *
+ * Returns 0, and the job yields one result to reap; or a negative code, and nothing is enqueued. If the job
+ * fails later or the daemon dies, the stream goes on all the same, so look at the result. */
+static inline int scand_enqueue(scand_client *client, const scand_job *job, void *stream, scand_error *err)
+{
+    return scand_enqueue_sized(client, job, sizeof *job, stream, err);
+}
+
 /* Stores up to `max` results and returns how many, or a negative code; a job's own failure is in its result.
  * Waits up to `timeout_ms` for the first: 0 polls, and -1 waits for as long as a job is in flight. */
 static inline int scand_reap(scand_client *client, scand_result *results, int max, int timeout_ms,
@@ -407,7 +441,10 @@ static inline int scand_reap(scand_client *client, scand_result *results, int ma
  *
  * Its arrays may lie in any memory, but what is outside this client's buffers is copied on its way: a long,
  * plain vector in chunks, with the help of threads that end with the call, and anything else whole. That
- * goes for an indexed array too, however few of its elements the job touches. */
+ * goes for an indexed array too, however few of its elements the job touches.
+ *
+ * GPU memory is not copied but lent, as by scand_buffer_lend, until the call returns. Like cudaMemcpy, the
+ * call then first waits for the default stream. */
 static inline int scand_run(scand_client *client, const scand_job *job, scand_result *result,
                             scand_error *err)
 {

@@ -88,6 +88,7 @@ module scand_c_api
         scand_op_has_identity, scand_op_fingerprint
     public :: scand_buffer_create, scand_buffer_data, scand_buffer_map, scand_buffer_size, scand_buffer_destroy, &
         scand_buffer_borrow, scand_buffer_return, scand_alloc, scand_free
+    public :: scand_buffer_lend, scand_device_alloc, scand_enqueue
     public :: scand_array_at, scand_submit, scand_reap, scand_run, scand_cancel, scand_fd, scand_scan_array, &
         scand_reduce_array, scand_compress_array, scand_gather_array, scand_scatter_array, scand_repeat_array, &
         scand_scan_by_group_array, scand_reduce_by_group_array, scand_group_array
@@ -269,6 +270,22 @@ module scand_c_api
             type(scand_error), intent(inout), optional :: err
         end function
 
+        integer(c_int) function scand_buffer_lend(client, data, size, out, offset, err) bind(c)
+            import
+            type(c_ptr), value :: client, data
+            integer(c_int64_t), value :: size
+            type(c_ptr), intent(inout) :: out
+            integer(c_int64_t), intent(inout) :: offset
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        type(c_ptr) function scand_device_alloc(client, size, err) bind(c)
+            import
+            type(c_ptr), value :: client
+            integer(c_size_t), value :: size
+            type(scand_error), intent(inout), optional :: err
+        end function
+
         type(scand_array) function scand_array_at(data, type) bind(c)
             import
             type(c_ptr), value :: data
@@ -343,6 +360,14 @@ module scand_c_api
             type(c_ptr), value :: client
             type(scand_job), intent(in) :: jobs(*)
             integer(c_int), value :: n
+            integer(c_size_t), value :: job_size
+            type(scand_error), intent(inout), optional :: err
+        end function
+
+        integer(c_int) function scand_enqueue_sized(client, job, job_size, stream, err) bind(c)
+            import
+            type(c_ptr), value :: client, stream
+            type(scand_job), intent(in) :: job
             integer(c_size_t), value :: job_size
             type(scand_error), intent(inout), optional :: err
         end function
@@ -456,6 +481,13 @@ contains
         type(scand_job), intent(in), contiguous :: jobs(:)
         type(scand_error), intent(inout), optional :: err
         scand_submit = scand_submit_sized(client, jobs, size(jobs, kind=c_int), storage_size(jobs, c_size_t) / 8, err)
+    end function
+
+    recursive integer(c_int) function scand_enqueue(client, job, stream, err)
+        type(c_ptr), intent(in) :: client, stream
+        type(scand_job), intent(in) :: job
+        type(scand_error), intent(inout), optional :: err
+        scand_enqueue = scand_enqueue_sized(client, job, storage_size(job, c_size_t) / 8, stream, err)
     end function
 
     recursive integer(c_int) function scand_reap(client, results, timeout_ms, err)

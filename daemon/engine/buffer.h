@@ -9,6 +9,7 @@ struct buffer {
     uint8_t *data; /* the daemon's mapping, aligned to a page, even for size 0; NULL for GPU memory */
 
     bool is_mappable; /* a device buffer that the client may map; set before it is allocated */
+    bool is_lent;     /* a device buffer that is the client's own memory */
 
     struct account *account; /* who pays for it, and for pinning it; NULL is nobody */
 
@@ -23,6 +24,11 @@ struct buffer_export {
     int fd;
     uint64_t size; /* of the allocation, which may exceed the buffer's */
     uint8_t gpu_uuid[16];
+};
+
+/* What the daemon needs to map a client's allocation. */
+struct buffer_loan {
+    uint8_t ipc_handle[64], gpu_uuid[16];
 };
 
 struct engine;

@@ -83,6 +83,10 @@ struct engine {
     int (*export)(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
                   scand_error *err);
 
+    /* Gives a lent buffer that has its size a client's allocation, until `free`. Nothing is charged. */
+    int (*import)(struct engine *engine, struct buffer *buffer, const struct buffer_loan *loan,
+                  scand_error *err);
+
     /* Lets go of a host buffer that is about to be unmapped. */
     void (*forget)(struct engine *engine, struct buffer *buffer);
 

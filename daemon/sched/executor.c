@@ -3,6 +3,7 @@
  * waits at the head of its flow like any other. */
 #include <string.h>
 
+#include "common/deadline.h"
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/sched/internal.h"
@@ -165,8 +166,17 @@ static void set_state(struct task *task, int state, const scand_error *err)
         record(task_of(run), state, err);
 }
 
+/* With nothing to do but watch gates, a spin before each nap would take a core for as long as they stay shut.
+ */
+static void rest_between_looks(struct executor *executor, uint32_t seen, uint64_t look_at)
+{
+    uint64_t now = now_ns();
+    if (now < look_at || !spin_until(NO_DEADLINE))
+        event_count_wait(executor->news, seen, 0, max_u64(look_at, now + NAP_NS));
+}
+
 /* Returns once a turn has ended, there is news since `seen`, or it is time to retry. */
-static void drive(struct executor *executor, uint32_t seen, uint64_t retry_at)
+static void drive(struct executor *executor, uint32_t seen, uint64_t retry_at, bool is_watching)
 {
     struct engine *engine = executor->engine;
     scand_error err;
@@ -184,7 +194,10 @@ static void drive(struct executor *executor, uint32_t seen, uint64_t retry_at)
             active_at = max_u64(active_at, task->run.active_at);
         }
         if (engine->news || TAILQ_EMPTY(&executor->turns)) {
-            event_count_wait(executor->news, seen, SPIN_NS, retry_at);
+            if (is_watching && TAILQ_EMPTY(&executor->turns) && now_ns() > executor->idle_at)
+                rest_between_looks(executor, seen, retry_at);
+            else
+                event_count_wait(executor->news, seen, SPIN_NS, retry_at);
             return;
         }
         uint32_t latest = event_count_read(executor->news);
@@ -202,6 +215,7 @@ static void end_turn(struct executor *executor, struct task *leader, uint64_t no
 {
     TAILQ_REMOVE(&executor->turns, leader, flow_link);
     executor->free_slots += leader->run.slots;
+    executor->idle_at = now + SPIN_NS;
     uint64_t bytes = 0, start = leader->queue->flows[executor->resource].share.served_at;
     for (struct run *run = &leader->run; run; run = run->next)
         bytes += task_of(run)->bytes + 1;
@@ -235,10 +249,10 @@ static void *execute(void *argument)
             if (task->state != RUN_BUSY)
                 end_turn(executor, task, now_ns());
         }
-        uint64_t retry_at = begin_turns(executor);
+        uint64_t look_at = gates_watch(executor), retry_at = begin_turns(executor);
         uint32_t seen = event_count_read(executor->news);
         scheduler_unlock(executor->scheduler);
-        drive(executor, seen, retry_at);
+        drive(executor, seen, min_u64(look_at, retry_at), look_at < retry_at);
         scheduler_lock(executor->scheduler);
     }
     scheduler_unlock(executor->scheduler);

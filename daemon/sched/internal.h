@@ -2,6 +2,7 @@
  *
  *     scheduler.c  the lock, and handing tasks back to the owner
  *     queue.c      when a task may start, where it goes next, and cancelling
+ *     gates.c      jobs that wait for a client's stream
  *     executor.c   running jobs on a resource: turns, preemption and batches
  *     blocking.c   running whatever may block
  *
@@ -23,6 +24,8 @@ struct executor {
 
     TAILQ_HEAD(, task) turns; /* the tasks that lead those in flight. Only its thread changes this */
     unsigned free_slots;
+    uint64_t idle_at;              /* when it last had a turn, plus SPIN_NS */
+    LIST_HEAD(, task_queue) gated; /* the latest first */
 
     struct event_count *news, own_news; /* the first is the engine's, if that has one */
     bool is_ending;
@@ -81,6 +84,9 @@ void scheduler_unlock(struct scheduler *scheduler);
 
 /* ---- queue.c ---- */
 
+/* Starts the tasks that may start, and retires those that have finished. */
+void queue_advance(struct task_queue *queue);
+
 /* Takes a task out of its flow, for a thread to work on. */
 void task_take(struct task *task);
 
@@ -89,6 +95,14 @@ void task_return(struct task *task);
 
 /* Notes a failure of the engine's. Needs no lock, but a task that was taken. */
 void task_fail(struct task *task, int status, const scand_error *err);
+
+/* ---- gates.c ---- */
+
+/* Whether a queue's next task must still wait for its stream. If so, an executor watches for it. */
+bool gate_holds(struct task *task);
+
+/* Advances the queues whose streams have arrived, and returns when to look again. */
+uint64_t gates_watch(struct executor *executor);
 
 /* ---- executor.c and blocking.c. Opening and closing need no lock, and closing waits for the threads. ----
  */

@@ -39,6 +39,7 @@ static void end_job(struct task *task)
 {
     if (task->run.cursor)
         engine_of(task)->discard(engine_of(task), &task->run);
+    gate_release(task->ticket);
     task->is_finished = task->allocated_count == 0;
     if (!task->is_finished)
         enter_flow(task, &task->queue->blocking);
@@ -78,15 +79,17 @@ static void retire_finished(struct task_queue *queue)
     }
 }
 
-static void advance(struct task_queue *queue)
+void queue_advance(struct task_queue *queue)
 {
     retire_finished(queue);
     for (struct task *task; (task = queue->blocked) && task->after <= queue->retired_count;) {
-        queue->blocked = STAILQ_NEXT(task, link);
         if (!task->cancellation && queue->cancellation.code)
             task->cancellation = &queue->cancellation;
         if (!task->cancellation && task->is_linked && queue->has_last_failed)
             task->cancellation = &link_broken;
+        if (task->ticket.gate && gate_holds(task))
+            return;
+        queue->blocked = STAILQ_NEXT(task, link);
         if (task->readiness != RUN_READY) /* the jobs before it may have done what it needed */
             examine(task);
         route(task);
@@ -138,7 +141,7 @@ void scheduler_start(struct task_queue *queue)
     if (!queue->blocked)
         queue->blocked = STAILQ_FIRST(&queue->added);
     STAILQ_CONCAT(&queue->tasks, &queue->added);
-    advance(queue);
+    queue_advance(queue);
     scheduler_unlock(queue->scheduler);
 }
 
@@ -168,7 +171,7 @@ void task_return(struct task *task)
         examine(task);
     if (!task->is_finished)
         route(task);
-    advance(task->queue);
+    queue_advance(task->queue);
 }
 
 /* ---- Cancelling ---- */
@@ -204,7 +207,7 @@ void scheduler_cancel_jobs(struct task_queue *queue, const uint64_t *ids, size_t
         for (size_t i = 0; i < count; i++)
             if (task->id == ids[i])
                 cancel(task, &cancelled);
-    advance(queue);
+    queue_advance(queue);
     scheduler_unlock(queue->scheduler);
 }
 
@@ -214,6 +217,6 @@ void scheduler_cancel(struct task_queue *queue, const scand_error *why)
     queue->cancellation = *why;
     for (struct task *task = STAILQ_FIRST(&queue->tasks); task; task = STAILQ_NEXT(task, link))
         cancel(task, &queue->cancellation);
-    advance(queue);
+    queue_advance(queue);
     scheduler_unlock(queue->scheduler);
 }

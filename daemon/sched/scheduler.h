@@ -7,6 +7,7 @@
 #ifndef SCAND_SCHEDULER_H
 #define SCAND_SCHEDULER_H
 
+#include "common/gate.h"
 #include "daemon/engine/engine.h"
 #include "daemon/plan/steps.h"
 #include "daemon/sched/claims.h"
@@ -31,6 +32,7 @@ struct task {
     void (*work)(struct task *task); /* NULL for a job. A queue has jobs or other work, not both */
     void (*done)(struct task *task); /* called once, by scheduler_collect; may free the task and its queue */
     bool is_linked;                  /* it is cancelled if the queue's task before it did not succeed */
+    struct gate_ticket ticket;       /* a job's, if it is in a client's stream */
 
     /* The scheduler's own. */
     bool is_finished;
@@ -90,6 +92,9 @@ struct task_queue {
     struct task *blocked;   /* the first of them that waits for earlier ones, or NULL */
     uint64_t retired_count;
     bool has_last_failed;
+    bool is_gated; /* `blocked` waits for nothing but its stream */
+    uint64_t gated_at;
+    LIST_ENTRY(task_queue) gated_link;
     struct flow flows[RESOURCE_LIMIT], blocking, compiles;
     scand_error cancellation;
 };

@@ -56,6 +56,7 @@ void job_accept(struct call *call, const Wire__Job *job);
 
 /* Takes the descriptor, which may be -1. */
 void buffer_creation_accept(struct call *call, const Wire__CreateBuffer *creation, int fd);
+void buffer_recall_accept(struct call *call, const Wire__RecallBuffer *recall);
 void operator_creation_accept(struct call *call, const Wire__CreateOperator *creation);
 void export_accept(struct call *call, const Wire__ExportBuffer *request);
 void status_accept(struct call *call, const Wire__GetStatus *request);

@@ -9,7 +9,7 @@
 /* The references that a request holds until it has finished. */
 struct held_buffers {
     size_t count;
-    struct buffer *buffers[JOB_MAX_NAMED];
+    struct buffer *buffers[JOB_MAX_NAMED + 1]; /* and a gate's */
 };
 
 /* Fails if the message itself, leaving aside those nested in it, has a field that this daemon lacks. */

@@ -31,7 +31,10 @@ static void empty_handle(struct task *task)
 
 static void free_handle(struct task *task)
 {
-    free(CONTAINER_OF(task, struct handle, disposal));
+    struct handle *handle = CONTAINER_OF(task, struct handle, disposal);
+    if (handle->recall)
+        call_finish(handle->recall);
+    free(handle);
 }
 
 void handle_release(struct handle *handle)
@@ -73,12 +76,13 @@ int handle_add(struct handle_table *table, uint64_t id, struct call *creation)
     return 0;
 }
 
-bool handle_remove(struct handle_table *table, uint64_t id)
+bool handle_remove(struct handle_table *table, uint64_t id, struct call *recall)
 {
     struct handle *handle = look_up(table, id);
     if (!handle)
         return false;
     tdelete(&id, &table->tree, compare_ids);
+    handle->recall = recall;
     handle_release(handle);
     return true;
 }
@@ -126,7 +130,7 @@ static void on_filled(struct task *task)
     if (handle && handle->is_filled)
         handle->is_usable = true;
     else if (handle && look_up(handle->table, handle->id) == handle) /* the client may have reused its id */
-        handle_remove(handle->table, handle->id);
+        handle_remove(handle->table, handle->id, NULL);
     creation->connection->creation_count--;
     call_finish(creation);
 }

@@ -16,6 +16,7 @@ struct handle {
     bool is_filled; /* set by the blocking work that fills it */
     bool is_usable;
     struct task disposal;
+    struct call *recall; /* finishes after that; or NULL */
 };
 
 struct handle_kind {
@@ -47,8 +48,9 @@ struct handle *handle_find(struct handle_table *table, uint64_t id);
 /* NULL is ignored. */
 void handle_release(struct handle *handle);
 
-/* Frees the id. Returns whether it was in use. */
-bool handle_remove(struct handle_table *table, uint64_t id);
+/* Frees the id. Returns whether it was in use; if so `recall`, unless NULL, finishes once the thing is gone.
+ */
+bool handle_remove(struct handle_table *table, uint64_t id, struct call *recall);
 void handle_remove_all(struct handle_table *table);
 
 /* handle_find and handle_release, for callers that know only the buffer. */

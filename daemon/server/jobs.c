@@ -1,4 +1,6 @@
 /* A job's call: charged, decoded, planned and queued; and at its end, counted. */
+#include <inttypes.h>
+
 #include "daemon/server/call.h"
 
 static bool is_gpu_job(const struct call *call)
@@ -19,6 +21,23 @@ static void on_job_done(struct task *task)
     call_finish(call);
 }
 
+static int find_gate(struct call *call, const Wire__Gate *gate, scand_error *err)
+{
+    if (decode_check_fields(&gate->base, err) < 0)
+        return SCAND_ERR_PROTOCOL;
+    struct buffer *buffer = buffer_find(&call->connection->buffers, gate->buffer);
+    if (buffer)
+        call->held.buffers[call->held.count++] = buffer;
+    if (!buffer || !buffer->data || gate->offset % sizeof(struct gate) != 0 ||
+        gate->offset / sizeof(struct gate) >= buffer->size / sizeof(struct gate))
+        return fail(err, SCAND_ERR_INVALID,
+                    "gate: there is none at byte %" PRIu64 " of buffer %" PRIu64
+                    ": each takes %zu bytes of a host buffer, at a multiple of that",
+                    gate->offset, gate->buffer, sizeof(struct gate));
+    call->task.ticket = (struct gate_ticket){(void *)(buffer->data + gate->offset), gate->number};
+    return 0;
+}
+
 void job_accept(struct call *call, const Wire__Job *job)
 {
     struct connection *connection = call->connection;
@@ -27,7 +46,7 @@ void job_accept(struct call *call, const Wire__Job *job)
     scand_error refusal;
     call->start_ns = connection->io_thread->event_ns;
     call->is_charged = client_begin_job(&connection->client, &refusal) == 0;
-    if (!call->is_charged ||
+    if ((job->gate && find_gate(call, job->gate, &refusal) < 0) || !call->is_charged ||
         decode_job(job, &connection->buffers, &request, &fields, &call->held, &refusal) < 0 ||
         (job->operator_id && operator_find(call, job->operator_id, &request.user_op, &refusal) < 0) ||
         plan_make(&request, &connection->io_thread->settings, &call->plan, &refusal) < 0)

@@ -32,8 +32,8 @@ static int check_packet(const struct connection *connection, const Wire__Request
     if (items > PACKET_MAX_ITEMS)
         return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or things to destroy; the limit is %d",
                     items, PACKET_MAX_ITEMS);
-    bool asks_for_work =
-        items > 0 || request->create_buffer || request->create_operator || request->export_buffer;
+    bool asks_for_work = items > 0 || request->create_buffer || request->create_operator ||
+                         request->export_buffer || request->recall_buffer;
     if (connection->client.is_status_only &&
         (asks_for_work || (request->hello && !request->hello->for_status)))
         return fail(err, connection->farewell.code, "%s", connection->farewell.message);
@@ -48,7 +48,7 @@ static int destroy(struct handle_table *table, const char *noun, const uint64_t 
                    scand_error *err)
 {
     for (size_t i = 0; i < count; i++)
-        if (!handle_remove(table, ids[i]))
+        if (!handle_remove(table, ids[i], NULL))
             return fail(err, SCAND_ERR_PROTOCOL, "this connection has no %s %" PRIu64 " to destroy", noun,
                         ids[i]);
     return 0;
@@ -95,5 +95,8 @@ int request_accept(struct connection *connection, const Wire__Request *request, 
     if (status >= 0 && request->get_status &&
         (status = call_create(connection, request->get_status->id, &call, err)) == 0)
         status_accept(call, request->get_status);
+    if (status >= 0 && request->recall_buffer &&
+        (status = call_create(connection, request->recall_buffer->id, &call, err)) == 0)
+        buffer_recall_accept(call, request->recall_buffer);
     return status;
 }

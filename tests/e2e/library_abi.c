@@ -216,5 +216,11 @@ TEST(functions_keep_their_types_and_versions)
              const void *, uint32_t, uint64_t, void *, uint32_t, uint64_t, scand_error *);
     FUNCTION(int, scand_group_array, scand_client *, const void *, uint32_t, uint64_t, void *, uint32_t,
              void *, uint32_t, uint64_t, scand_error *);
+    FUNCTION(int, scand_buffer_lend, scand_client *, const void *, uint64_t, scand_buffer **, uint64_t *,
+             scand_error *);
+    FUNCTION(void *, scand_device_alloc, scand_client *, size_t, scand_error *);
+    FUNCTION(void *, scand_torch_alloc, size_t, int, void *);
+    FUNCTION(void, scand_torch_free, void *, size_t, int, void *);
+    FUNCTION(int, scand_enqueue_sized, scand_client *, const scand_job *, size_t, void *, scand_error *);
     dlclose(library);
 }

@@ -1,78 +1,17 @@
 /* Device buffers mapped into the client's own CUDA context, on the real driver or the simulated one. */
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "tests/e2e/library.h"
+#include "tests/e2e/own_context.h"
+#include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
 #include "tests/support/command.h"
 
 enum { COUNT = 30011, SIZE = COUNT * sizeof(int32_t), GRANULE = 2 << 20 };
 
-static void *driver(const char *name, int version)
-{
-    void *library = dlopen("libcuda.so.1", RTLD_NOW), *function = NULL;
-    REQUIRE(library);
-    int (*find)(const char *, void **, int, uint64_t, void *) = dlsym(library, "cuGetProcAddress_v2");
-    REQUIRE(find && find(name, &function, version, 0, NULL) == 0 && function);
-    return function;
-}
-
-static void set_context(void *context)
-{
-    REQUIRE(((int (*)(void *))driver("cuCtxSetCurrent", 4000))(context) == 0);
-}
-
-static void make_context(void)
-{
-    void *context;
-    REQUIRE(((int (*)(unsigned))driver("cuInit", 2000))(0) == 0);
-    REQUIRE(((int (*)(void **, int))driver("cuDevicePrimaryCtxRetain", 7000))(&context, 0) == 0);
-    set_context(context);
-}
-
-/* By this process's own context, in either direction. */
-static void own_copy(void *to, const void *from, size_t size)
-{
-    void *stream;
-    REQUIRE(((int (*)(void **, unsigned))driver("cuStreamCreate", 2000))(&stream, 1) == 0);
-    int (*copy)(void *, const void *, size_t, void *) = driver("cuMemcpyAsync", 4000);
-    REQUIRE(copy(to, from, size, stream) == 0);
-    REQUIRE(((int (*)(void *))driver("cuStreamSynchronize", 2000))(stream) == 0);
-    REQUIRE(((int (*)(void *))driver("cuStreamDestroy", 4000))(stream) == 0);
-}
-
-/* A real driver keeps descriptors and threads for good, which would spoil the later tests of this process. */
-static void in_child(void (*test)(struct daemon *), struct daemon *daemon)
-{
-    test_folder(); /* so that this process removes it */
-    pid_t child = child_fork();
-    if (child == 0) {
-        test(daemon);
-        child_exit();
-    }
-    child_join(child);
-}
-
-#define GPU_TEST(name, where)                  \
-    static void name##_(struct daemon *);      \
-    TEST(name)                                 \
-    {                                          \
-        if (test_engine() != SCAND_ENGINE_GPU) \
-            test_skip("it needs a GPU");       \
-        in_child(name##_, where);              \
-    }                                          \
-    static void name##_(struct daemon *it)
-
-static void needs_simulator(void)
-{
-    if (!test_is_simulated())
-        test_skip("it needs the simulator");
-}
-
 static struct daemon *simulated_daemon(void)
 {
-    needs_simulator();
+    require_simulator();
     return daemon_shared();
 }
 
@@ -237,7 +176,7 @@ GPU_TEST(a_failure_to_map_names_its_cause_and_leaves_nothing, simulated_daemon()
 
 TEST(a_daemon_that_cannot_make_or_export_mappable_memory_says_why_and_keeps_none)
 {
-    needs_simulator();
+    require_simulator();
     const char *const calls[] = {"cuMemSetAccess", "cuMemExportToShareableHandle"};
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         char failure[64];

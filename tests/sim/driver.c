@@ -10,13 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
 #include "common/util.h"
 #include "daemon/engine/gpu/driver.h"
 #include "tests/sim/intercept.h"
 #include "tests/sim/machine.h"
+#include "tests/sim/program.h"
 #include "tests/sim/shareable.h"
 
 enum { DEFAULT_SHARED_BYTES = 48 * 1024, MAX_SHARED_BYTES = 64 * 1024 /* as on sm_75 */ };
@@ -45,7 +45,6 @@ struct work {
 struct CUstream_st {
     struct work *first, **last;
     uint64_t queued_count, done_count;
-    LIST_ENTRY(CUstream_st) link;
 };
 
 struct CUmod_st {
@@ -57,7 +56,6 @@ struct CUmod_st {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* streams, events and the machine */
-static LIST_HEAD(, CUstream_st) streams;
 static _Thread_local CUcontext current;
 static CUresult injected_failure;
 
@@ -160,6 +158,11 @@ static CUresult CtxSetCurrent(CUcontext context)
     return CUDA_SUCCESS;
 }
 
+CUcontext current_context(void)
+{
+    return current;
+}
+
 static CUresult CtxGetCurrent(CUcontext *context)
 {
     *context = current;
@@ -238,9 +241,6 @@ static CUresult StreamCreate(CUstream *stream, unsigned flags)
     if (!(*stream = calloc(1, sizeof **stream)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     (*stream)->last = &(*stream)->first;
-    pthread_mutex_lock(&lock);
-    LIST_INSERT_HEAD(&streams, *stream, link);
-    pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
 
@@ -256,21 +256,7 @@ static CUresult StreamSynchronize(CUstream stream)
 static CUresult StreamDestroy(CUstream stream)
 {
     StreamSynchronize(stream);
-    pthread_mutex_lock(&lock);
-    LIST_REMOVE(stream, link);
-    pthread_mutex_unlock(&lock);
     free(stream);
-    return CUDA_SUCCESS;
-}
-
-static CUresult CtxSynchronize(void)
-{
-    NEEDS_CONTEXT();
-    pthread_mutex_lock(&lock);
-    for (CUstream stream = LIST_FIRST(&streams); stream; stream = LIST_NEXT(stream, link))
-        while (stream->first)
-            do_next(stream);
-    pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
 
@@ -458,7 +444,7 @@ static CUresult always_fail(void)
 CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *symbolStatus)
 {
-    (void)flags, (void)symbolStatus;
+    (void)symbolStatus;
     *pfn = NULL;
 #define OFFER(name, version)                                       \
     if (strcmp(symbol, "cu" #name) == 0 && cudaVersion == version) \
@@ -466,9 +452,13 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cu
     DRIVER_FUNCTIONS(OFFER)
     OFFER(CtxGetDevice, 2000) /* these are for clients */
     OFFER(CtxGetCurrent, 4000)
-    OFFER(CtxSynchronize, 2000)
     OFFER(MemImportFromShareableHandle, 10020)
-    *pfn = intercept(symbol, *pfn);
+    bool is_daemon = flags == CU_GET_PROC_ADDRESS_LEGACY_STREAM; /* programs ask with no flag */
+    void *own = program_memory_function(symbol, cudaVersion);
+    if (is_daemon)
+        *pfn = intercept(symbol, *pfn);
+    else if (own || (own = program_stream_function(symbol, cudaVersion)))
+        *pfn = own;
 
     const char *failure = getenv("SCAND_SIM_FAIL");
     size_t length = strlen(symbol);

@@ -7,11 +7,11 @@
 #include "daemon/engine/gpu/driver.h"
 #include "tests/sim/faults.h"
 
-/* The driver's functions take only integers and pointers, eleven at most, so one signature passes on any. */
+/* The driver's functions take only integers, pointers and an IPC handle, so one signature passes on any. */
 #define PARAMETERS                                                                                      \
     size_t a, size_t b, size_t c, size_t d, size_t e, size_t f, size_t g, size_t h, size_t i, size_t j, \
-        size_t k
-#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k
+        size_t k, size_t l, size_t m, size_t n
+#define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m, n
 typedef CUresult any_function(PARAMETERS);
 
 static const struct rule {
@@ -27,6 +27,8 @@ static const struct rule {
     {"cuMemAddressFree", -1, true},
     {"cuMemMap", 1, false},
     {"cuMemUnmap", -1, true},
+    {"cuIpcOpenMemHandle", 1, false},
+    {"cuIpcCloseMemHandle", -1, true},
     {"cuMemHostRegister", 1, false},
     {"cuMemHostUnregister", -1, true},
     {"cuMemFreeHost", 0, true},

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/util.h"
+#include "tests/sim/program.h"
 
 #define GRANULE (2 * MIB)
 #define LARGEST (4 * GIB)
@@ -107,11 +108,13 @@ CUresult MemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAll
 
 CUresult MemUnmap(CUdeviceptr address, size_t size)
 {
+    program_note_mapping(address, 0);
     return valid_if(reserve(address, size) != MAP_FAILED);
 }
 
 CUresult MemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count)
 {
+    program_note_mapping(address, size);
     return valid_if(count == 1 && is_our_device(access->location) &&
                     access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE &&
                     mprotect((void *)address, size, PROT_READ | PROT_WRITE) == 0);

@@ -1,7 +1,8 @@
 /* scand_run. Arrays that the daemon cannot see are copied to where it can: a long, plain vector through
- * staging.c's ring, and any other whole. Any thread. */
+ * staging.c's ring, and any other whole. GPU memory is lent instead. Any thread. */
 #include <string.h>
 
+#include "client/lib/blocking/lending.h"
 #include "client/lib/blocking/packing.h"
 #include "client/lib/blocking/staging.h"
 #include "client/lib/blocking/validate.h"
@@ -31,6 +32,7 @@ struct staged_run {
     /* These are too large to clear. */
     scand_field_array lists[SIDE_COUNT][SCAND_MAX_FIELDS]; /* the job's, for the caller's must not change */
     struct operand_table table;
+    struct job_loans loans;
     struct staged_array copies[JOB_MAX_ARRAYS]; /* one for each row */
 };
 
@@ -44,6 +46,7 @@ static void begin_run(struct staged_run *run, scand_job *job)
 {
     memset(run, 0, offsetof(struct staged_run, lists));
     run->job = job;
+    run->loans.count = 0;
     job->in_fields = copy_list(job->in_fields, job->in_field_count, run->lists[SIDE_IN]);
     job->out_fields = copy_list(job->out_fields, job->out_field_count, run->lists[SIDE_OUT]);
 }
@@ -177,6 +180,8 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct c
     struct staged_run run;
     begin_run(&run, job);
     int status = job_validate(client, job, &run.table, &result->error);
+    if (status == 0)
+        status = job_lend(client, job, &run.table, &run.loans, &result->error);
     run.is_chunked = status == 0 && goes_in_chunks(&run);
     if (status == 0)
         status = place_copies(&run, &result->error);
@@ -184,6 +189,7 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct c
         status = scand_buffer_borrow(client, run.size, &run.buffer, &result->error);
     if (status < 0) {
         job_refuse(client, result);
+        job_recall(&run.loans);
         return;
     }
 
@@ -193,6 +199,7 @@ static void run_with_copies(scand_client *client, scand_job *job, const struct c
     else
         job_run_in_buffers(client, job, scope, result);
     copy_out(&run, result);
+    job_recall(&run.loans);
 
     if (run.size > LARGEST_KEPT)
         scand_buffer_destroy(run.buffer);

@@ -64,7 +64,8 @@ void client_free_handle(struct client_handle *handle)
         LIST_REMOVE(handle, link);
     process_unlock();
     free(handle->destroy);
-    handle->class->release(handle);
+    if (handle->class->release)
+        handle->class->release(handle);
     free(handle);
 }
 
@@ -119,6 +120,10 @@ void scand_disconnect(scand_client *client)
 {
     if (!client)
         return;
+    for (struct client_handle *handle = LIST_FIRST(&client->handles); handle;
+         handle = LIST_NEXT(handle, link))
+        if (handle->before_disconnect)
+            handle->before_disconnect(handle);
     process_lock();
     LIST_REMOVE(client, link);
     channel_close(&client->channel);

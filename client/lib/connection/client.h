@@ -15,6 +15,9 @@ struct client_handle {
     struct channel_call *destroy; /* made beforehand, so that destroying cannot fail */
     const char *_Atomic loss;     /* NULL, or why the present daemon does not have it */
     LIST_ENTRY(client_handle) link;
+
+    /* Optional. scand_disconnect calls it while the channel is still open, unless that is inherited. */
+    void (*before_disconnect)(struct client_handle *handle);
 };
 
 struct handle_class {
@@ -23,7 +26,7 @@ struct handle_class {
     enum call_kind destroy_kind;
     const char *(*restore)(
         struct client_handle *handle);             /* registers it with a new daemon; returns its `loss` */
-    void (*release)(struct client_handle *handle); /* what it owns in this process */
+    void (*release)(struct client_handle *handle); /* what it owns in this process, if anything */
 };
 
 struct gpu_name {
@@ -45,6 +48,8 @@ struct scand_client {
     LIST_ENTRY(scand_client) link;      /* under the process's lock */
     LIST_HEAD(, client_handle) handles; /* likewise */
     SLIST_HEAD(, scand_buffer) pool;    /* buffer_pool.c's, under the channel's lock */
+    void *loans;                        /* loan.c's, likewise */
+    struct gates *_Atomic gates;        /* NULL until a job is enqueued in a stream */
 };
 
 /* Replaces NULL with the default connection, and refuses a client that this process did not open. */

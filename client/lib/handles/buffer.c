@@ -91,10 +91,10 @@ static int keep_descriptor(int fd)
 static void release_buffer(struct client_handle *handle)
 {
     scand_buffer *buffer = (scand_buffer *)handle;
-    if (buffer->data) {
+    if (buffer->address)
         registry_remove(buffer);
+    if (buffer->data)
         munmap(buffer->data, buffer->size + 1);
-    }
     if (buffer->fd >= 0) {
         close(buffer->fd);
         kept_descriptor_count--;
@@ -102,12 +102,13 @@ static void release_buffer(struct client_handle *handle)
     gpu_mapping_destroy(buffer->mapping, handle->client->is_inherited);
 }
 
-static int register_buffer(scand_buffer *buffer, uint32_t where, int fd, scand_error *err)
+int buffer_register(scand_buffer *buffer, uint32_t where, int fd, Wire__Loan *loan, scand_error *err)
 {
     Wire__CreateBuffer creation = WIRE__CREATE_BUFFER__INIT;
     creation.buffer = buffer->handle.name;
     creation.where = where;
     creation.size = buffer->size;
+    creation.loan = loan;
     struct question question = {WIRE__REQUEST__INIT, &creation.id, .fd = fd};
     question.request.create_buffer = &creation;
     return channel_ask(&buffer->handle.client->channel, &question, err);
@@ -120,7 +121,8 @@ static const char *restore_buffer(struct client_handle *handle)
         return "a device buffer ends with its connection";
     if (buffer->fd < 0)
         return "this process had too many host buffers to keep a descriptor for it (ulimit -n)";
-    return register_buffer(buffer, SCAND_HOST, buffer->fd, NULL) < 0 ? "the new daemon refused it" : NULL;
+    return buffer_register(buffer, SCAND_HOST, buffer->fd, NULL, NULL) < 0 ? "the new daemon refused it"
+                                                                           : NULL;
 }
 
 static int register_host_buffer(scand_buffer *buffer, scand_error *err)
@@ -128,9 +130,9 @@ static int register_host_buffer(scand_buffer *buffer, scand_error *err)
     int fd = map_host_memory(buffer, err);
     if (fd < 0)
         return fd;
-    int status = registry_add(buffer, err);
+    int status = registry_add(buffer, (uintptr_t)buffer->data, err);
     if (status == 0)
-        status = register_buffer(buffer, SCAND_HOST, fd, err);
+        status = buffer_register(buffer, SCAND_HOST, fd, NULL, err);
     buffer->fd = keep_descriptor(fd);
     return status;
 }
@@ -147,8 +149,8 @@ static int make_buffer(scand_client *client, uint32_t where, uint64_t size, scan
     scand_buffer *buffer = (scand_buffer *)handle;
     buffer->size = size;
     buffer->fd = -1;
-    status =
-        where == SCAND_HOST ? register_host_buffer(buffer, err) : register_buffer(buffer, where, -1, err);
+    status = where == SCAND_HOST ? register_host_buffer(buffer, err)
+                                 : buffer_register(buffer, where, -1, NULL, err);
     if (status >= 0)
         *out = buffer;
     handle_finish(handle, status);
@@ -172,7 +174,9 @@ int scand_buffer_create(scand_client *client, uint32_t where, uint64_t size, sca
 
 void scand_buffer_destroy(scand_buffer *buffer)
 {
-    if (buffer)
+    if (buffer && buffer_is_lent(buffer) && !buffer->handle.client->is_inherited)
+        loan_destroy(buffer);
+    else if (buffer && !buffer_drop_extra_share(buffer))
         handle_destroy(&buffer->handle);
 }
 
@@ -190,11 +194,4 @@ void *scand_alloc(scand_client *client, size_t size, scand_error *err)
 {
     scand_buffer *buffer;
     return scand_buffer_create(client, SCAND_HOST, size, &buffer, err) < 0 ? NULL : buffer->data;
-}
-
-void scand_free(void *data)
-{
-    scand_array array = scand_array_at(data, 0);
-    if (array.offset == 0)
-        scand_buffer_destroy(array.buffer);
 }

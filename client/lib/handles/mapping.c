@@ -1,6 +1,4 @@
-/* scand_buffer_map. The library is built without CUDA, so it declares the little that it needs of the
- * driver's interface, and loads the driver only when asked to map. Any thread. */
-#include <dlfcn.h>
+/* scand_buffer_map. Any thread. */
 #include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,75 +7,14 @@
 
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
+#include "client/lib/handles/driver.h"
 #include "common/error.h"
 #include "common/util.h"
 
-/* ---- The driver ---- */
+enum { CU_HANDLE_IS_DESCRIPTOR = 1, CU_LOCATION_IS_DEVICE = 1, CU_READ_AND_WRITE = 3 };
 
-enum {
-    CU_ERROR_OUT_OF_MEMORY = 2,
-    CU_HANDLE_IS_DESCRIPTOR = 1,
-    CU_LOCATION_IS_DEVICE = 1,
-    CU_READ_AND_WRITE = 3,
-};
-
-struct cu_access {
-    int location_type, device, flags;
-};
-
-/* X(name less "cu", the version that has this signature, parameters) */
-#define CU_FUNCTIONS(X)                                                                                   \
-    X(GetErrorString, 6000, (int error, const char **text))                                               \
-    X(Init, 2000, (unsigned flags))                                                                       \
-    X(DeviceGetCount, 2000, (int *count))                                                                 \
-    X(DeviceGet, 2000, (int *device, int ordinal))                                                        \
-    X(DevicePrimaryCtxRetain, 7000, (void **context, int device))                                         \
-    X(CtxSetCurrent, 4000, (void *context))                                                               \
-    X(CtxGetDevice, 2000, (int *device))                                                                  \
-    X(DeviceGetUuid, 11040, (uint8_t * uuid, int device))                                                 \
-    X(MemImportFromShareableHandle, 10020, (uint64_t * handle, void *fd, int type))                       \
-    X(MemRelease, 10020, (uint64_t handle))                                                               \
-    X(MemAddressReserve, 10020, (uint64_t * address, size_t size, size_t align, uint64_t hint, uint64_t)) \
-    X(MemAddressFree, 10020, (uint64_t address, size_t size))                                             \
-    X(MemMap, 10020, (uint64_t address, size_t size, size_t offset, uint64_t handle, uint64_t))           \
-    X(MemUnmap, 10020, (uint64_t address, size_t size))                                                   \
-    X(MemSetAccess, 10020, (uint64_t address, size_t size, const struct cu_access *, size_t count))
-
-#define CU_MEMBER(name, version, parameters)                       \
-    int(*name) parameters; /* NOLINT: they bring their parentheses \
-                            */
-struct cu {
-    CU_FUNCTIONS(CU_MEMBER)
-};
-
-#define CU(cu, err, name, ...) check(cu, (cu)->name(__VA_ARGS__), "cu" #name, err)
-
-static int check(const struct cu *cu, int result, const char *call, scand_error *err)
-{
-    if (result == 0)
-        return 0;
-    const char *text = NULL;
-    cu->GetErrorString(result, &text);
-    return fail(err, result == CU_ERROR_OUT_OF_MEMORY ? SCAND_ERR_NO_MEMORY : SCAND_ERR_GPU,
-                "cannot map the buffer: %s: %s (CUDA error %d)", call, text ? text : "no description",
-                result);
-}
-
-static int find_driver(struct cu *cu, scand_error *err)
-{
-    void *library = dlopen("libcuda.so.1", RTLD_NOW); /* never closed: a mapping needs it */
-    if (!library)
-        return fail(err, SCAND_ERR_GPU, "cannot map the buffer: cannot load the NVIDIA driver: %s",
-                    dlerror());
-    int (*find)(const char *, void *, int, uint64_t, void *) = dlsym(library, "cuGetProcAddress_v2");
-#define CU_FIND(name, version, parameters)                                        \
-    if (!find || find("cu" #name, &cu->name, version, 0, NULL) != 0 || !cu->name) \
-        return fail(err, SCAND_ERR_GPU, "the NVIDIA driver lacks cu" #name ", or is older than CUDA 12");
-    CU_FUNCTIONS(CU_FIND)
-    return 0;
-}
-
-/* ---- Mappings ---- */
+/* Addresses after a mapping that stay unused, so that its end is no other buffer's start. */
+#define MARGIN (2 * MIB)
 
 struct gpu_mapping {
     struct cu cu;
@@ -85,6 +22,7 @@ struct gpu_mapping {
     uint64_t size;
     uint8_t gpu_uuid[16];
     uint64_t address;
+    void *context;
 };
 
 /* Returns 1 or 0. Processes number GPUs differently, so only the UUID can tell. */
@@ -157,18 +95,19 @@ static int map_memory(struct gpu_mapping *mapping, int device, scand_error *err)
                     CU_HANDLE_IS_DESCRIPTOR);
     if (status < 0)
         return status;
-    if ((status = CU(cu, err, MemAddressReserve, &address, size, 0, 0, 0)) < 0)
+    if ((status = CU(cu, err, MemAddressReserve, &address, size + MARGIN, 0, 0, 0)) < 0)
         goto release;
     if ((status = CU(cu, err, MemMap, address, size, 0, handle, 0)) < 0)
         goto free_address;
     struct cu_access access = {CU_LOCATION_IS_DEVICE, device, CU_READ_AND_WRITE};
     if ((status = CU(cu, err, MemSetAccess, address, size, &access, 1)) == 0) {
         mapping->address = address;
+        cu->CtxGetCurrent(&mapping->context);
         goto release; /* the mapping keeps the memory alive */
     }
     cu->MemUnmap(address, size);
 free_address:
-    cu->MemAddressFree(address, size);
+    cu->MemAddressFree(address, size + MARGIN);
 release:
     cu->MemRelease(handle);
     return status;
@@ -213,7 +152,7 @@ static int gpu_mapping_create(scand_buffer *buffer, struct gpu_mapping **out, sc
     mapping->fd = -1;
     int status = fetch_export(&buffer->handle, mapping, err);
     if (status >= 0)
-        status = find_driver(&mapping->cu, err);
+        status = cu_load(&mapping->cu, err);
     if (status >= 0)
         status = ensure_context(mapping, err);
     if (status >= 0)
@@ -231,9 +170,16 @@ void gpu_mapping_destroy(struct gpu_mapping *mapping, bool is_inherited)
 {
     if (mapping && !is_inherited) {
         mapping->cu.MemUnmap(mapping->address, mapping->size);
-        mapping->cu.MemAddressFree(mapping->address, mapping->size);
+        mapping->cu.MemAddressFree(mapping->address, mapping->size + MARGIN);
     }
     free(mapping);
+}
+
+void gpu_mapping_synchronize(const struct gpu_mapping *mapping)
+{
+    void *previous = cu_enter(&mapping->cu, mapping->context);
+    mapping->cu.CtxSynchronize();
+    mapping->cu.CtxSetCurrent(previous);
 }
 
 int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
@@ -251,6 +197,7 @@ int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
     struct gpu_mapping *first = NULL; /* another thread may have been quicker */
     if (!atomic_compare_exchange_strong(&buffer->mapping, &first, mapping) && first != mapping)
         gpu_mapping_destroy(mapping, false);
-    *out = (void *)(uintptr_t)buffer->mapping->address;
-    return 0;
+    if ((status = registry_add(buffer, buffer->mapping->address, err)) == 0)
+        *out = (void *)(uintptr_t)buffer->mapping->address;
+    return status;
 }

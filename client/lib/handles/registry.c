@@ -1,4 +1,4 @@
-/* The process's host buffers by address, for scand_array_at. Any thread. */
+/* The process's host buffers and mapped buffers, by address. Any thread. */
 #include <search.h>
 
 #include "client/lib/handles/buffer.h"
@@ -10,14 +10,14 @@ static void *by_address; /* a balanced tree, under the process's lock */
 static int compare_ranges(const void *left, const void *right)
 {
     const scand_buffer *a = left, *b = right;
-    if ((uintptr_t)a->data + a->size < (uintptr_t)b->data)
-        return -1;
-    return (uintptr_t)b->data + b->size < (uintptr_t)a->data;
+    return a->address + a->size < b->address ? -1 : b->address + b->size < a->address;
 }
 
-int registry_add(scand_buffer *buffer, scand_error *err)
+int registry_add(scand_buffer *buffer, uint64_t address, scand_error *err)
 {
     process_lock();
+    if (!buffer->address)
+        buffer->address = address;
     bool is_added = tsearch(buffer, &by_address, compare_ranges);
     process_unlock();
     return is_added ? 0 : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the buffer's handle");
@@ -30,13 +30,27 @@ void registry_remove(scand_buffer *buffer)
     process_unlock();
 }
 
+static scand_buffer *find(uint64_t address)
+{
+    scand_buffer **node = tfind(&(scand_buffer){.address = address}, &by_address, compare_ranges);
+    return node ? *node : NULL;
+}
+
+scand_buffer *registry_find(uint64_t address)
+{
+    process_lock();
+    scand_buffer *found = find(address);
+    process_unlock();
+    return found;
+}
+
 scand_array scand_array_at(const void *data, uint32_t type)
 {
     scand_array array = {.offset = (uintptr_t)data, .type = type, .reserved = ARRAY_AT_ADDRESS};
     process_lock();
-    scand_buffer **found = tfind(&(scand_buffer){.data = (uint8_t *)data}, &by_address, compare_ranges);
-    if (found)
-        array = (scand_array){*found, array.offset - (uintptr_t)(*found)->data, .type = type};
+    scand_buffer *found = find(array.offset);
+    if (found && found->data)
+        array = (scand_array){found, array.offset - found->address, .type = type};
     process_unlock();
     return array;
 }

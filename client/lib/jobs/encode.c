@@ -226,3 +226,13 @@ void encode_job(const scand_client *client, const void *job, size_t job_size, st
     if (status == 0 && encode_message(client, &known, to, err) == 0)
         shorten_descriptor(to);
 }
+
+void encode_gate(struct encoded_job *job, uint64_t buffer, uint64_t offset)
+{
+    job->gate = (Wire__Gate)WIRE__GATE__INIT;
+    job->gate.buffer = buffer;
+    job->gate.offset = offset;
+    job->gate.number = job->call.ticket.number;
+    job->message.gate = &job->gate;
+    shorten_descriptor(job);
+}

@@ -18,6 +18,7 @@ struct encoded_job {
     struct channel_call call; /* first, so that the channel can free it */
     Wire__Job message;
     ProtobufCMessageDescriptor descriptor;
+    Wire__Gate gate;
     uint64_t extents[SCAND_MAX_RANK];
     uint8_t init[ELEMENT_MAX_SIZE];
     struct encoded_array arrays[ENCODED_ARRAYS];
@@ -26,5 +27,8 @@ struct encoded_job {
 /* Makes the call for a job of `job_size` bytes, as the caller's compiler laid it out. It must then be queued.
  * If the job cannot be put on the wire, the call's result already holds the error. */
 void encode_job(const scand_client *client, const void *job, size_t job_size, struct encoded_job *to);
+
+/* Adds the gate of the call's ticket, which lies at that offset in the buffer of that name. */
+void encode_gate(struct encoded_job *job, uint64_t buffer, uint64_t offset);
 
 #endif

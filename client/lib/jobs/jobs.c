@@ -24,7 +24,7 @@ static int fail_lost(const struct channel *channel, scand_error *err)
 
 /* ---- Submitting ---- */
 
-static struct encoded_job *take_free_job(struct channel *channel)
+struct encoded_job *job_take_free(struct channel *channel)
 {
     struct channel_call *call = TAILQ_FIRST(&channel->free_calls);
     if (!call)
@@ -40,7 +40,7 @@ static int submit(scand_client *client, const char *jobs, int n, size_t job_size
         return fail_lost(channel, err);
     int taken = 0;
     for (; taken < n && channel->unreaped_count < channel->max_in_flight; jobs += job_size) {
-        struct encoded_job *job = take_free_job(channel);
+        struct encoded_job *job = job_take_free(channel);
         if (!job)
             return taken ? taken : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a job");
         encode_job(client, jobs, job_size, job);

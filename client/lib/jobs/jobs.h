@@ -1,4 +1,4 @@
-/* Running one job and waiting for it. Any thread. Both return the result's error code. */
+/* Running one job and waiting for it. Any thread. An int is the result's error code. */
 #ifndef SCAND_JOBS_H
 #define SCAND_JOBS_H
 
@@ -11,5 +11,8 @@ int job_run_in_buffers(scand_client *client, const scand_job *job, const struct 
 /* For a job that has failed already, with this result: gives it its place in the order, which breaks any link
  * to it. */
 int job_refuse(scand_client *client, const scand_result *result);
+
+/* Room for a job that will be reaped, from malloc; or NULL. Needs the channel's lock. */
+struct encoded_job *job_take_free(struct channel *channel);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
+#include "common/gate.h"
 #include "proto/scand.pb-c.h"
 #include "scand.h"
 
@@ -45,6 +46,7 @@ struct channel_call {
     const struct cancel_scope *scope; /* that a job is part of, or NULL */
     void *annex;                      /* more of a job's message, or NULL. The channel frees it at the end */
     uint32_t array_count;             /* in that message */
+    struct gate_ticket ticket;        /* of a job in a stream, which is released by the end at the latest */
     bool uses_gpu_memory;
     bool is_for_reap;    /* from malloc, and it ends in `reapable`. Any other has a waiting thread */
     scand_result result; /* a job that has an error here when its turn comes is not sent */

@@ -17,6 +17,8 @@ enum {
     TELL_PATIENCE_NS = 50 * 1000 * 1000,
 };
 
+#define HANG_UP_PATIENCE_NS UINT64_C(30000000000)
+
 /* ---- How calls end ---- */
 
 void channel_end_call(struct channel *channel, struct channel_call *call, const scand_error *error)
@@ -29,6 +31,8 @@ void channel_end_call(struct channel *channel, struct channel_call *call, const 
         call->result.error = *error;
     if (call->annex)
         free(call->annex);
+    gate_release(call->ticket);
+    channel->gated_count -= call->ticket.gate != NULL;
     call->has_ended = true;
     if (call->kind == CALL_JOB)
         channel->has_last_job_failed = call->result.error.code != 0;
@@ -281,6 +285,18 @@ int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err)
     int status = report_loss(channel, err);
     channel_unlock(channel);
     return status;
+}
+
+/* The daemon closes its end last of all. One that is stuck must not keep the program for ever. */
+void channel_hang_up(struct channel *channel)
+{
+    uint64_t deadline = now_ns() + HANG_UP_PATIENCE_NS;
+    shutdown(channel->socket, SHUT_WR);
+    while (!has_hung_up(channel->socket) && now_ns() < deadline)
+        poll_until(channel->socket, 0, deadline);
+    channel_lock(channel);
+    lose(channel, "it was closed");
+    channel_unlock(channel);
 }
 
 int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, scand_error *err)

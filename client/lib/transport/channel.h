@@ -28,6 +28,7 @@ struct channel {
     uint32_t max_in_flight;
     uint32_t sent_count, sent_to_gpu_count, reapable_count;
     uint32_t unreaped_count; /* calls for reap, wherever they are */
+    uint32_t gated_count;    /* calls with a ticket that have not ended */
     uint32_t owed_cancel_count;
     uint64_t last_id;
     uint64_t heard_ns; /* when the daemon last spoke */
@@ -50,6 +51,9 @@ int channel_resume(struct channel *channel, scand_error *err);
 
 /* Fails if the connection is lost. Looks for a hang-up too, unless the daemon spoke within `recent_ns`. */
 int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err);
+
+/* Ends the connection, and with it every call, once the daemon has let go of all that it had from us. */
+void channel_hang_up(struct channel *channel);
 
 /* For the child of a fork: closes its copies of the descriptors, and leaves the connection to the parent. */
 void channel_disown(struct channel *channel);

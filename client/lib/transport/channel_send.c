@@ -16,6 +16,7 @@ void channel_queue(struct channel *channel, struct channel_call *call)
 {
     call->id = ++channel->last_id;
     call->has_ended = call->owes_cancel = false;
+    channel->gated_count += call->ticket.gate != NULL;
     if (call->scope && call->scope->is_cancelled)
         cancel_unsent(call);
     if (channel->is_lost)

@@ -34,6 +34,9 @@
     X(MemUnmap, 10020)                    \
     X(MemSetAccess, 10020)                \
     X(MemExportToShareableHandle, 10020)  \
+    X(IpcOpenMemHandle, 11000)            \
+    X(IpcCloseMemHandle, 4010)            \
+    X(MemGetAddressRange, 3020)           \
     X(MemHostAlloc, 2020)                 \
     X(MemFreeHost, 2000)                  \
     X(MemHostRegister, 6050)              \

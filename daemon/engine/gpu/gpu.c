@@ -152,6 +152,19 @@ static int gpu_export(struct engine *engine, const struct buffer *buffer, struct
     return status < 0 ? status : memory_export(&gpu_of(engine)->device, buffer, out, err);
 }
 
+static int gpu_import(struct engine *engine, struct buffer *buffer, const struct buffer_loan *loan,
+                      scand_error *err)
+{
+    struct gpu *gpu = gpu_of(engine);
+    struct watched_call watched_call;
+    watched_call_begin(&gpu->watched_calls, &watched_call, min_u64(buffer->size, gpu->device.memory));
+    int status = enter(gpu, err);
+    if (status == 0)
+        status = memory_import(&gpu->device, buffer, loan, err);
+    watched_call_end(&watched_call);
+    return status;
+}
+
 static uint64_t gpu_due_ns(struct engine *engine)
 {
     return watched_calls_due_ns(&gpu_of(engine)->watched_calls);
@@ -220,6 +233,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .allocate = gpu_allocate,
                                   .free = gpu_free,
                                   .export = gpu_export,
+                                  .import = gpu_import,
                                   .count_kernels = gpu_count_kernels,
                                   .due_ns = gpu_due_ns,
                                   .forget = gpu_forget,

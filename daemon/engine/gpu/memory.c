@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/error.h"
 #include "common/util.h"
@@ -94,6 +95,8 @@ void memory_free(struct buffer *buffer)
         CUDA(NULL, MemUnmap, buffer->gpu_address, buffer->gpu_size);
         CUDA(NULL, MemAddressFree, buffer->gpu_address, buffer->gpu_size);
         CUDA(NULL, MemRelease, buffer->gpu_handle);
+    } else if (buffer->is_lent) {
+        CUDA(NULL, IpcCloseMemHandle, buffer->gpu_address);
     } else {
         CUDA(NULL, MemFree, buffer->gpu_address);
     }
@@ -114,4 +117,47 @@ int memory_export(const struct device *device, const struct buffer *buffer, stru
     out->fd = fd;
     out->size = buffer->gpu_size;
     return 0;
+}
+
+/* The driver would open memory on a peer GPU too, and jobs would then crawl. */
+static int check_gpu(const struct device *device, const struct buffer_loan *loan, scand_error *err)
+{
+    uint8_t own[sizeof loan->gpu_uuid];
+    int status = CUDA(err, DeviceGetUuid, (CUuuid *)own, device->handle);
+    if (status < 0 || memcmp(own, loan->gpu_uuid, sizeof own) == 0)
+        return status;
+    return fail(
+        err, SCAND_ERR_INVALID,
+        "the memory is on another GPU than the daemon's, whose UUID starts %02x%02x%02x%02x (nvidia-smi "
+        "-L): allocate it there, or connect to the daemon of its own GPU",
+        own[0], own[1], own[2], own[3]);
+}
+
+int memory_import(const struct device *device, struct buffer *buffer, const struct buffer_loan *loan,
+                  scand_error *err)
+{
+    int status = check_gpu(device, loan, err);
+    if (status < 0)
+        return status;
+    CUipcMemHandle handle;
+    _Static_assert(sizeof handle == sizeof loan->ipc_handle, "an IPC handle");
+    memcpy(&handle, loan->ipc_handle, sizeof handle);
+    CUdeviceptr address, base;
+    scand_error cause;
+    if ((status = CUDA(&cause, IpcOpenMemHandle, &address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)) < 0)
+        return fail(err, status,
+                    "the daemon cannot open the memory's IPC handle: %s. Lend what is still allocated, from "
+                    "the daemon's container, or use scand_device_alloc",
+                    cause.message);
+
+    buffer->gpu_address = address;
+    size_t size;
+    status = CUDA(err, MemGetAddressRange, &base, &size, address);
+    if (status == 0 && buffer->size > base + size - address)
+        status = fail(err, SCAND_ERR_INVALID,
+                      "%" PRIu64 " bytes were lent, but the allocation has only %llu: lend no more than that",
+                      buffer->size, base + size - address);
+    if (status < 0)
+        memory_free(buffer);
+    return status;
 }

@@ -11,5 +11,7 @@ void memory_free(struct buffer *buffer);
 
 int memory_export(const struct device *device, const struct buffer *buffer, struct buffer_export *out,
                   scand_error *err);
+int memory_import(const struct device *device, struct buffer *buffer, const struct buffer_loan *loan,
+                  scand_error *err);
 
 #endif
