@@ -279,6 +279,9 @@ static uint32_t draw_mark_type(const struct trial *trial)
 {
     if (trial->cut == CUT_OFFSETS)
         return draw_index_type();
+    if (trial->cut == CUT_GROUPS && test_is_simulated()) /* each type has kernels of its own */
+        return (uint32_t[]){
+            [1] = SCAND_U8, [2] = SCAND_I16, [4] = SCAND_I32, [8] = SCAND_U64}[trial->mix.mark_size];
     for (;;) {
         uint32_t type = draw_type();
         if (value_types[type].size == trial->mix.mark_size &&
@@ -303,7 +306,7 @@ static void draw_outputs(struct trial *trial, bool may_have_totals)
     if (trial->kind == SCAND_GROUP) {
         uint64_t outputs = 1 + test_random_below(3);
         views[OUT] = view_of(outputs & 1 ? draw_index_type() : 0);
-        views[TOTALS] = view_of(outputs & 2 ? draw_index_type() : 0);
+        views[TOTALS] = view_of(!(outputs & 2) ? 0 : test_is_simulated() ? SCAND_I32 : draw_index_type());
         return;
     }
     if (trial->kind == SCAND_SCAN)

@@ -69,6 +69,15 @@ TEST(every_family_compiles_from_sm_75_on)
                 .op = SCAND_ARGMIN, .types = {.in = SCAND_U8}, .mark_type = SCAND_I64, .writes_scan = true});
 }
 
+static void check_oldest_and_newest(const struct kernel_spec *specs, size_t count)
+{
+    for (size_t i = 0; i < 2 * count; i++) {
+        struct kernel_spec spec = specs[i / 2];
+        spec.op = spec.op ? spec.op : SCAND_SUM;
+        check_compiles(i % 2 ? 90 : 75, spec);
+    }
+}
+
 TEST(moves_and_fields_compile_from_sm_75_on)
 {
     const struct job_types sums = {SCAND_F32, SCAND_F64, SCAND_F32};
@@ -100,9 +109,56 @@ TEST(moves_and_fields_compile_from_sm_75_on)
         {.types = sums, .family = FAMILY_OFFSETS, .total_fields = 1},
         {.types = sums, .family = FAMILY_COLUMNS, .in_fields = 1, .out_fields = 1, .writes_scan = true},
     };
-    for (size_t i = 0; i < 2 * COUNT_OF(specs); i++) {
-        struct kernel_spec spec = specs[i / 2];
-        spec.op = SCAND_SUM;
-        check_compiles(i % 2 ? 90 : 75, spec);
-    }
+    check_oldest_and_newest(specs, COUNT_OF(specs));
+}
+
+#define GROUPS(step, key) .family = FAMILY_GROUPS, .kind = STEP_##step, .mark_type = SCAND_##key
+#define RECORDS(size, alignment) .record_size = (size), .record_alignment = (alignment)
+
+TEST(the_steps_of_a_counting_sort_compile_from_sm_75_on)
+{
+    const struct kernel_spec specs[] = {
+        {SCAND_COUNT, {SCAND_U8, SCAND_U64, SCAND_U64}, GROUPS(TALLY, U32), .lacks_input = true},
+        {SCAND_SUM, {SCAND_I16, SCAND_I64, SCAND_I64}, GROUPS(TALLY, I8)},
+        {SCAND_MIN, {SCAND_F16, SCAND_F16, SCAND_F16}, GROUPS(TALLY, I64), .skip_nan = true},
+        {GROUPS(SPLIT, I32), RECORDS(4, 4), .lacks_input = true},
+        {GROUPS(SPLIT, U64), RECORDS(16, 8)},
+        {GROUPS(MERGE, U16), RECORDS(3, 1)},
+        {GROUPS(BOUNDS, U32), RECORDS(8, 8), .lacks_input = true},
+    };
+    check_oldest_and_newest(specs, COUNT_OF(specs));
+}
+
+TEST(cut_columns_and_starts_compile_from_sm_75_on)
+{
+    const struct job_types sums = {SCAND_F32, SCAND_F64, SCAND_F32};
+    const struct kernel_spec specs[] = {
+        {.types = sums,
+         .family = FAMILY_COLUMNS,
+         .cut = CUT_BY_MARKS,
+         .mark_type = SCAND_U32,
+         .writes_scan = true,
+         .has_starts = true,
+         .has_init = true},
+        {SCAND_ARGMAX,
+         {.in = SCAND_I16},
+         FAMILY_COLUMNS,
+         CUT_BY_MARKS,
+         SCAND_U32,
+         .in_fields = 1,
+         .index_is_position = true},
+        {.types = sums,
+         .cut = CUT_BY_OFFSETS,
+         .writes_scan = true,
+         .has_starts = true,
+         .has_init = true,
+         .has_lines = true},
+        {.types = sums, .family = FAMILY_OFFSETS, .has_starts = true},
+        {.types = {SCAND_U8, SCAND_U64, SCAND_U64},
+         .cut = CUT_BY_MARKS,
+         .mark_type = SCAND_U8,
+         .writes_scan = true,
+         .lacks_input = true},
+    };
+    check_oldest_and_newest(specs, COUNT_OF(specs));
 }
