@@ -100,6 +100,8 @@ TEST(scanctl_fills_gaps_with_the_text_of_the_last_cell)
     check_rewritten("k,x\na,\nb,2\nc,\nd,3\ne,NA\n", "--fill --column x --reverse --append y",
                     "k,x,y\na,,2\nb,2,2\nc,,3\nd,3,3\ne,NA,NA\n");
     check_rewritten("1\nNA\n\"\"\n4\n", "--fill", "1\n1\n1\n4\n");
+    check_rewritten("1,,3,NA,5\n", "--fill", "1,1,3,3,5\n");
+    check_rewritten("x,y,z\n1,,3\n", "--fill", "x,y,z\n1,,3\n");
     CHECK_REFUSES("printf 'x\\n1\\n\\n3\\n' | $SCAN --fill", 1, "it has blank lines");
     CHECK_REFUSES("$SCAN t --fill --op max", 2, "--op does not go with --fill");
 }

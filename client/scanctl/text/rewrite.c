@@ -165,17 +165,22 @@ static void replace_cell(struct rewriter *r, const struct cell *old, const struc
 
 /* ---- Results ---- */
 
-/* The cell whose text belongs at that place among a row's values: its own, unless it is a gap with a filler.
- */
-static struct cell filler_of(const struct rewriter *r, struct cells row, uint64_t index, uint32_t place)
+/* Sets *filler to the cell whose text belongs at that place among a row's values, if there is one. */
+static bool find_filler(const struct rewriter *r, uint64_t index, uint32_t place, struct cell *filler)
 {
     const struct table *table = r->table;
     const int64_t number = ((const int64_t *)r->results->data)[index * table->values_per_row + place - 1];
     if (number != GAP)
-        return cells_at(cells_row_at(table->text + llabs(number), 0, row.separator), 1);
-    while (cells_next(&row) && table->columns[row.column - 1].place != place)
-        continue;
-    return row.cell;
+        *filler = cells_at(cells_row_at(table->text + llabs(number), 0, table->body.separator), 1);
+    return number != GAP;
+}
+
+static void put_filled(struct rewriter *r, struct cells row, uint64_t index, uint32_t place)
+{
+    if (!find_filler(r, index, place, &row.cell))
+        while (cells_next(&row) && r->table->columns[row.column - 1].place != place)
+            continue;
+    put_cell(r, &row.cell);
 }
 
 static void put_result(struct rewriter *r, uint64_t index, uint32_t column)
@@ -206,14 +211,12 @@ static void append_cells(struct rewriter *r, const struct cells *row, uint64_t i
     const struct table_options *given = r->table->given;
     for (uint32_t i = 0; i < given->appended_count; i++) {
         put_bytes(r, &r->writer.separator, 1);
-        if (index == HEADER) {
+        if (index == HEADER)
             r->end = writer_put_text(&r->writer, given->appended[i], false, r->end);
-        } else if (given->fills) {
-            const struct cell filler = filler_of(r, *row, index, i + 1);
-            put_cell(r, &filler);
-        } else {
+        else if (given->fills)
+            put_filled(r, *row, index, i + 1);
+        else
             put_result(r, index, i);
-        }
     }
 }
 
@@ -227,12 +230,11 @@ static void rewrite_row(struct rewriter *r, struct cells *cells, uint64_t index)
         const struct cell *cell = &cells->cell;
         const uint32_t place =
             fills && cells->column <= table->column_count ? table->columns[cells->column - 1].place : 0;
-        if (place && is_gap(cell)) {
-            const struct cell filler = filler_of(r, row, index, place);
+        struct cell filler;
+        if (place && is_gap(cell) && find_filler(r, index, place, &filler))
             replace_cell(r, cell, &filler);
-        } else if (must_be_respelt(r, cell)) {
+        else if (must_be_respelt(r, cell))
             replace_cell(r, cell, cell);
-        }
         if (cells->column == table->width && index != NO_DATA) {
             copy_up_to(r, cell_as_it_came(*cell).end);
             append_cells(r, &row, index);

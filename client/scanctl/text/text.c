@@ -35,8 +35,8 @@ static int lay_out(const struct table *table, const struct element *element, str
     uint32_t fields = element->field_count;
     uint64_t per_row = table->values_per_row / fields;
     bool is_list = table->rows <= 1 && fields == 1 && !table->given->column_count && !table->last_key &&
-                   !table_is_rewritten(table->given) &&
-                   !(table->options->is_moved && has_header_or_text(table));
+                   !table->given->appended_count &&
+                   !((table->options->is_moved || table->given->fills) && has_header_or_text(table));
     if (table->values_per_row % fields)
         return refuse_fields(table, element, err);
     if (per_row > 1 && !is_list)
