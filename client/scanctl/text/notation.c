@@ -125,7 +125,7 @@ bool notation_find_unit(const struct cell *cell, char unit[UNIT_MAX])
     cell_copy(cell_size(&before) ? &before : &after, unit, UNIT_MAX);
     struct cell trial = *cell;
     trial.unit = unit;
-    return notation_allows_unit(unit) && notation_classify(&trial);
+    return notation_allows_unit(unit) && !strchr(unit, '\n') && notation_classify(&trial);
 }
 
 /* ---- Numbers ---- */

@@ -77,10 +77,9 @@ static char mark_shown(const struct table_column *column)
 static char decimal_mark(const struct table *table, uint32_t place)
 {
     char mark = table->given->decimal;
-    for (const struct table_column *column = table->columns; column < table->columns + table->column_count;
-         column++)
-        if (mark_shown(column) && (!mark || column->place == place))
-            mark = mark_shown(column);
+    for (uint64_t i = 0; i < table->column_count; i++)
+        if (mark_shown(&table->columns[i]) && (!mark || table->columns[i].place == place))
+            mark = mark_shown(&table->columns[i]);
     return (char)(mark ? mark : table->dialect.suggests_decimal_commas ? ',' : '.');
 }
 
