@@ -61,6 +61,8 @@ static int cpu_allocate(struct engine *engine, struct buffer *buffer, scand_erro
     void *data = mmap(NULL, max_u64(size, 1), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         return fail(err, SCAND_ERR_NO_MEMORY, "cannot allocate a buffer of %" PRIu64 " bytes: %m", size);
+    /* A temporary is new to each job, and small pages would take longer to fault in than the job to run. */
+    madvise(data, size, MADV_HUGEPAGE);
     buffer->data = data;
     return 0;
 }
