@@ -71,15 +71,16 @@ struct segments {
     uint64_t count;
     bool counts_runs; /* BY_MARKS: whether anyone wants their number. Without it there are no totals */
 
-    /* Side by side and BY_MARKS: the marks are unsigned keys that a step of the daemon's own has made, and each
-     * is its segment's number, below `per_line`. Only then can such lines have totals or starts. */
+    /* Side by side and BY_MARKS: the marks are unsigned keys that a step of the daemon's own has made, and
+     * each is its segment's number, below `per_line`, for all lines. Only then can such lines have totals or
+     * starts. */
     bool are_numbered;
     uint64_t per_line; /* segments; BY_GROUPS, groups */
 
-    /* BY_GROUPS: `marks` has an integer key for each element, which must first be found to be below `per_line`.
-     * Its digit is key >> digit_shift & digit_mask, which is then below `digit_count`. The sequence is cut into
-     * chunks of `period` elements, of which there is at least one. A table has `count` entries: for each digit,
-     * one for each chunk. */
+    /* BY_GROUPS: `marks` has an integer key for each element, which must first be found to be below
+     * `per_line`. Its digit is key >> digit_shift & digit_mask, which is then below `digit_count`. The
+     * sequence is cut into chunks of `period` elements, of which there is at least one. A table has `count`
+     * entries: for each digit, one for each chunk. */
     uint32_t digit_shift, digit_mask, digit_count;
 
     /* Whether OP_POSITIONS results that are not negative have the index of their segment's first element
@@ -106,8 +107,9 @@ enum operand_number {
     OPERAND_LIMIT,
 };
 
-/* Steps of the four kinds after the first fold nothing. Their elements go through `op`'s load and store if it is a
- * user's, unless they are selected; or else are converted between `types`, unless there is a record_size. */
+/* Steps of the four kinds after the first fold nothing. Their elements go through `op`'s load and store if it
+ * is a user's, unless they are selected; or else are converted between `types`, unless there is a
+ * record_size. */
 enum step_kind {
     STEP_FOLD,  /* without `in`, which takes a built-in operator and no width, each element is 1 */
     STEP_BYTES, /* `count` bytes from `in` to `out`; no other field counts */
@@ -124,22 +126,26 @@ enum step_kind {
      * is the segment's number, as an i64. */
     STEP_REPEAT,
 
-    /* The rest make up a counting sort. They are cut BY_GROUPS and have no width. Their arrays have no wraps and
-     * no fields, and on the GPU lie in its memory. The client may rewrite the keys between any two of them. */
+    /* The rest make up a counting sort. They are cut BY_GROUPS and have no width. Their arrays have no wraps
+     * and no fields, and on the GPU lie in its memory. The client may rewrite the keys between any two of
+     * them. */
 
-    /* `totals` is a table of accumulators: the fold of each chunk's elements that have each digit, in order, or
-     * the identity. The operator is built in, and its accumulator is a number. `in` is as in a fold. It fails at
-     * the lowest key that is out of range. */
+    /* `totals` is a table of accumulators: the fold of each chunk's elements that have each digit, in an
+     * order that they alone decide, or the identity. The operator is built in, and its accumulator is a
+     * number. `in` is as in a fold. It fails at the lowest key that is out of range. On the CPU the table may
+     * have a wrap, so that each chunk's entries are packed, and with more digits than a split can have they
+     * must be. */
     STEP_TALLY,
 
     /* Moves each element to the next free place for its digit and chunk, the first of which is the u64 in the
-     * table `starts`. The records of `in` go to `out`, or without `in` the elements' numbers do, and the keys to
-     * `run_keys` as u32. Either output may be absent. */
+     * table `starts`. The records of `in` go to `out`, or without `in` the elements' numbers do, and the keys
+     * to `run_keys` as packed u32. Either output may be absent. */
     STEP_SPLIT,
 
     STEP_MERGE,  /* undoes that: each element of `out` comes from its place in `in` */
     STEP_BOUNDS, /* total j, of record_size bytes, is how many of the sorted u32 keys are below j */
-    STEP_GROUP,  /* a whole group job, which no engine is given: `positions` is its order, `totals` its offsets */
+    STEP_GROUP, /* a whole group job, which no engine is given: `positions` is its order, `totals` its offsets
+                 */
 };
 
 enum {
@@ -155,10 +161,10 @@ enum {
  * position i % line_length of its line. Total j is that of segment j.
  *
  * Side by side (width 2 or more). The sequence is slabs of line_length rows of `width` elements, and each
- * column of a slab is a line. There are no carries, count is not 0, and lines are cut BY_MARKS or not at all. In
- * `in`, `out` and `marks`, wraps[0].after is `width` and wraps[1].after is line_length, even where one stride
- * would do. In `totals`, wraps[0].after is `width`: it has a row for each slab, or for each segment of each slab,
- * and an empty segment's is left alone. segments.count is the number of lines.
+ * column of a slab is a line. There are no carries, count is not 0, and lines are cut BY_MARKS or not at all.
+ * In `in`, `out` and `marks`, wraps[0].after is `width` and wraps[1].after is line_length, even where one
+ * stride would do. In `totals`, wraps[0].after is `width`: it has a row for each slab, or for each segment of
+ * each slab, and an empty segment's is left alone. segments.count is the number of lines.
  *
  * The element at position p becomes lift(x converted to types.acc, first_index + p * index_step): see
  * common/fold/folds.h. A line or segment starts from init and then each carry that has a value, or from
@@ -173,11 +179,11 @@ struct step {
             struct operand in;
             struct operand marks;   /* see struct segments */
             struct operand carries; /* scand_carry, packed. Only a single line that is not cut has any */
-            /* In place of init, one for each total: a packed temporary of types.acc, yet to be lifted, or of a
-             * user's accumulators. One after another, such a step is cut BY_PERIOD or BY_OFFSETS. */
+            /* In place of init, one for each total: a packed temporary of types.acc, yet to be lifted, or of
+             * a user's accumulators. One after another, such a step is cut BY_PERIOD or BY_OFFSETS. */
             struct operand starts;
-            struct operand out;     /* a scan's results; a reduce has none */
-            struct operand totals;  /* a reduce's results, or a scan's: the bits of each last inclusive one */
+            struct operand out;    /* a scan's results; a reduce has none */
+            struct operand totals; /* a reduce's results, or a scan's: the bits of each last inclusive one */
             struct operand run_keys; /* optional, with counts_runs: the mark of each segment's last element */
             struct operand others, positions, kept_count; /* a select's */
             struct operand carry_out; /* written whole, and only once `carries` has been read */
@@ -196,8 +202,9 @@ struct step {
     uint64_t line_length, width; /* line_length is 0 only if count is */
     struct segments segments;
     uint64_t first_index;
-    int64_t index_step; /* 1, or -1 in reverse */
-    bool index_is_position; /* an element is lifted with its value of in.fields[0].index, in place of all that */
+    int64_t index_step;     /* 1, or -1 in reverse */
+    bool index_is_position; /* an element is lifted with its value of in.fields[0].index, in place of all that
+                             */
 
     bool has_init;
     uint64_t init[USER_OP_MAX_SIZE / sizeof(uint64_t)]; /* an accumulator */

@@ -1,15 +1,29 @@
-/* Groups, by a stable counting sort. For each digit of the keys, the lowest first, it tallies the digits of each
- * chunk, scans that table, and splits the elements to their places. A fold by groups is then one by offsets.
- * Where the groups are few, a tally of the elements themselves leaves only the chunks to be folded. */
+/* Groups, by a stable counting sort. For each digit of the keys, the lowest first, it tallies the digits of
+ * each chunk, scans that table, and splits the elements to their places. A fold by groups is then one by
+ * offsets. Where the groups are few, a tally of the elements themselves leaves only the chunks to be folded.
+ */
 #include "common/util.h"
 #include "daemon/plan/draft.h"
 
 enum {
     MOST_PASSES = 4,
-    ELEMENTS_PER_ENTRY = 32, /* of a table, at the least */
+    ELEMENTS_PER_ENTRY = 32, /* of a GPU's table, at the least */
     ENOUGH_CHUNKS = 2048,    /* to keep a GPU busy, so that more elements make longer ones */
     MOST_GRAINS = 4,
 };
+
+/* The CPU gives a chunk to one thread, and would have them long, but for wanting enough to go round. */
+static uint64_t count_grains(const struct step *fold, uint64_t digits)
+{
+    enum { FEWEST_PER_ENTRY = 8, MOST_PER_ENTRY = 512, ENOUGH_FOR_THREADS = 32 };
+    uint64_t count = fold->line_length;
+    if (fold->resource == RESOURCE_CORES)
+        return divide_up(
+            max_u64(digits * FEWEST_PER_ENTRY, min_u64(digits * MOST_PER_ENTRY, count / ENOUGH_FOR_THREADS)),
+            CHUNK_GRAIN);
+    return max_u64(divide_up(digits * ELEMENTS_PER_ENTRY, CHUNK_GRAIN),
+                   min_u64(count / CHUNK_GRAIN / ENOUGH_CHUNKS, MOST_GRAINS));
+}
 
 /* A step over the fold's keys, for one of their digits. */
 static struct step step_by_digit(enum step_kind kind, const struct step *fold, uint32_t shift, uint32_t bits)
@@ -17,11 +31,15 @@ static struct step step_by_digit(enum step_kind kind, const struct step *fold, u
     struct step step = draft_line(kind, fold->line_length, (struct job_types){0});
     uint64_t groups = fold->segments.per_line, mask = (1ULL << bits) - 1;
     uint64_t digits = min_u64((max_u64(groups, 1) - 1) >> shift, mask) + 1;
-    uint64_t grains = max_u64(divide_up(digits * ELEMENTS_PER_ENTRY, CHUNK_GRAIN),
-                              min_u64(step.count / CHUNK_GRAIN / ENOUGH_CHUNKS, MOST_GRAINS));
+    uint64_t grains = count_grains(fold, digits);
     step.marks = fold->marks;
-    step.segments = (struct segments){CUT_BY_GROUPS, .period = grains * CHUNK_GRAIN, .mark_type = fold->segments.mark_type,
-                                      .per_line = groups, .digit_shift = shift, .digit_mask = (uint32_t)mask, .digit_count = (uint32_t)digits};
+    step.segments = (struct segments){CUT_BY_GROUPS,
+                                      .period = grains * CHUNK_GRAIN,
+                                      .mark_type = fold->segments.mark_type,
+                                      .per_line = groups,
+                                      .digit_shift = shift,
+                                      .digit_mask = (uint32_t)mask,
+                                      .digit_count = (uint32_t)digits};
     step.segments.count = digits * step_chunk_count(&step);
     return step;
 }
@@ -42,17 +60,22 @@ static bool suits_atomics(const struct step *fold)
     bool is_counting = fold->op->rules & OP_OF_TRUTH;
     enum fold kind = fold->op->fold;
     return (kind == FOLD_sum ? acc->class <= TYPE_SIGNED : kind != FOLD_bit_xor) &&
-           fold->segments.per_line * (is_counting ? sizeof(uint32_t) : max_u64(acc->size, sizeof(uint32_t))) <= MOST_TABLE_BYTES;
+           fold->segments.per_line *
+                   (is_counting ? sizeof(uint32_t) : max_u64(acc->size, sizeof(uint32_t))) <=
+               MOST_TABLE_BYTES;
 }
 
 static bool can_tally(const struct plan *plan, const struct step *fold)
 {
-    enum { MOST_GROUPS = 1 << 16 };
+    enum { MOST_GROUPS = 1 << 16 }; /* but the CPU takes a table that is no larger than a sort */
     enum fold kind = fold->op->fold;
-    bool folds_numbers = !fold->op->user && (kind == FOLD_sum || kind == FOLD_min || kind == FOLD_max ||
-                                             kind == FOLD_bit_and || kind == FOLD_bit_or || kind == FOLD_bit_xor);
-    return folds_numbers && !fold->out.buffer && plan->line_count == 1 && fold->segments.per_line - 1 < MOST_GROUPS &&
-           (plan->whole.resource == RESOURCE_CORES || suits_atomics(fold));
+    bool folds_numbers =
+        !fold->op->user && (kind == FOLD_sum || kind == FOLD_min || kind == FOLD_max ||
+                            kind == FOLD_bit_and || kind == FOLD_bit_or || kind == FOLD_bit_xor);
+    uint64_t groups = fold->segments.per_line;
+    bool has_room = plan->whole.resource == RESOURCE_CORES ? groups <= max_u64(MOST_GROUPS, 2 * fold->count)
+                                                           : groups <= MOST_GROUPS && suits_atomics(fold);
+    return folds_numbers && !fold->out.buffer && plan->line_count == 1 && groups > 0 && has_room;
 }
 
 static void tally_first(struct plan *plan, struct step *fold)
@@ -63,6 +86,11 @@ static void tally_first(struct plan *plan, struct step *fold)
     tally.skip_nan = fold->skip_nan;
     tally.in = fold->in;
     tally.totals = draft_temporary(plan, tally.segments.count, step_out_size(&tally));
+    if (plan->whole.resource == RESOURCE_CORES) {
+        int64_t size = step_out_size(&tally);
+        tally.totals.layout =
+            (struct layout){size * tally.segments.digit_count, 1, {{step_chunk_count(&tally), size}}};
+    }
     draft_add(plan, &tally);
 
     fold->op = fold->op->fold == FOLD_sum ? SCAND_SUM : fold->op;
@@ -72,7 +100,8 @@ static void tally_first(struct plan *plan, struct step *fold)
     fold->marks = (struct operand){0};
     fold->count = tally.segments.count;
     fold->line_length = step_chunk_count(&tally);
-    fold->segments = (struct segments){CUT_BY_PERIOD, .period = fold->line_length, .count = fold->segments.count, .per_line = 1};
+    fold->segments = (struct segments){CUT_BY_PERIOD, .period = fold->line_length,
+                                       .count = fold->segments.count, .per_line = 1};
 }
 
 /* ---- Sorting ---- */
@@ -113,19 +142,24 @@ static void count_digits(struct plan *plan, struct step *split)
 }
 
 /* Leaves the fold cut by the split's keys. */
-static void add_split(struct plan *plan, struct sort *sort, struct step *fold, struct step *split, uint32_t pass)
+static void add_split(struct plan *plan, struct sort *sort, struct step *fold, struct step *split,
+                      uint32_t pass)
 {
     bool is_last = pass + 1 == sort->pass_count;
     if (sort->size) {
         split->record_size = sort->size;
         split->record_alignment = sort->alignment;
         split->in = sort->records;
-        split->out = sort->records = is_last && sort->destination.buffer ? sort->destination : take_spare(plan, sort, split->count, sort->size);
+        split->out = sort->records = is_last && sort->destination.buffer
+                                         ? sort->destination
+                                         : take_spare(plan, sort, split->count, sort->size);
     } else {
         split->record_size = split->record_alignment = 1;
     }
     if (sort->pass_count > 1) {
-        sort->keys[pass] = pass >= 2 && !sort->will_merge ? sort->keys[pass - 2] : draft_temporary(plan, split->count, sizeof(uint32_t));
+        sort->keys[pass] = pass >= 2 && !sort->will_merge
+                               ? sort->keys[pass - 2]
+                               : draft_temporary(plan, split->count, sizeof(uint32_t));
         fold->marks = split->run_keys = sort->keys[pass];
         fold->segments.mark_type = SCAND_U32;
     }
@@ -174,10 +208,13 @@ void groups_add_job(struct plan *plan)
     stage_operand(plan, &job, OPERAND_MARKS);
     stage_operand(plan, &job, OPERAND_POSITIONS);
     uint32_t size = job.positions.buffer ? step_element_size(&job, OPERAND_POSITIONS) : 0;
-    add_sort(plan, &(struct sort){.size = size, .alignment = size, .destination = job.positions, .widest = size}, &job);
+    add_sort(plan,
+             &(struct sort){.size = size, .alignment = size, .destination = job.positions, .widest = size},
+             &job);
     if (!job.totals.buffer)
         return;
-    struct step copy = draft_line(STEP_COPY, job.segments.count, (struct job_types){job.segments.mark_type, 0, job.types.out});
+    struct step copy = draft_line(STEP_COPY, job.segments.count,
+                                  (struct job_types){job.segments.mark_type, 0, job.types.out});
     copy.in = job.marks;
     copy.out = job.totals;
     draft_add(plan, &copy);
@@ -189,7 +226,8 @@ static void merge_results(struct plan *plan, struct sort *sort, struct step *fol
 {
     uint32_t size = step_out_size(fold);
     struct operand home = fold->out;
-    struct operand from = fold->out = size == sort->size ? fold->in : take_spare(plan, sort, fold->count, size);
+    struct operand from = fold->out =
+        size == sort->size ? fold->in : take_spare(plan, sort, fold->count, size);
     struct step merges[MOST_PASSES];
     for (uint32_t pass = sort->pass_count; pass-- > 0;) {
         struct step *merge = &merges[pass];
@@ -207,7 +245,8 @@ static void merge_results(struct plan *plan, struct sort *sort, struct step *fol
 
 static void sort_elements(struct plan *plan, struct step *fold)
 {
-    struct sort sort = {fold->in, fold->in.buffer ? step_in_size(fold) : 0, stage_alignment(fold, OPERAND_IN), .will_merge = fold->out.buffer};
+    struct sort sort = {fold->in, fold->in.buffer ? step_in_size(fold) : 0, stage_alignment(fold, OPERAND_IN),
+                        .will_merge = fold->out.buffer};
     sort.widest = (uint32_t)max_u64(sort.size, sort.will_merge ? step_out_size(fold) : 0);
     add_sort(plan, &sort, fold);
     fold->in = sort.records;
@@ -217,7 +256,8 @@ static void sort_elements(struct plan *plan, struct step *fold)
 
 /* ---- Anything else stays where it is, and is reached through the order. ---- */
 
-static void index_by(struct plan *plan, struct step *fold, enum operand_number number, const struct sort *order)
+static void index_by(struct plan *plan, struct step *fold, enum operand_number number,
+                     const struct sort *order)
 {
     struct operand *operand = &fold->operands[number];
     if (!operand->buffer)
@@ -252,7 +292,8 @@ static void sort_positions(struct plan *plan, struct step *fold)
 static bool has_small_elements(const struct plan *plan, const struct step *fold)
 {
     return plan->line_count == 1 && !fold->in.fields && !fold->out.fields && !uses_positions(fold->op) &&
-           step_in_size(fold) <= MAX_SPLIT_SIZE && (!fold->out.buffer || step_out_size(fold) <= MAX_SPLIT_SIZE);
+           step_in_size(fold) <= MAX_SPLIT_SIZE &&
+           (!fold->out.buffer || step_out_size(fold) <= MAX_SPLIT_SIZE);
 }
 
 void groups_simplify(struct plan *plan, struct step *fold)
@@ -260,5 +301,7 @@ void groups_simplify(struct plan *plan, struct step *fold)
     stage_operand(plan, fold, OPERAND_MARKS);
     stage_operand(plan, fold, OPERAND_IN);
     stage_operand(plan, fold, OPERAND_OUT);
-    (can_tally(plan, fold) ? tally_first : has_small_elements(plan, fold) ? sort_elements : sort_positions)(plan, fold);
+    (can_tally(plan, fold)            ? tally_first
+     : has_small_elements(plan, fold) ? sort_elements
+                                      : sort_positions)(plan, fold);
 }

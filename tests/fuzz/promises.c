@@ -308,7 +308,9 @@ static void check_sorting(const struct step *step)
            step->marks.buffer);
     for (const struct operand *operand = step->operands; operand < step->operands + OPERAND_LIMIT; operand++)
         if (operand->buffer)
-            assert(!operand->fields && operand->layout.wrap_count == 0);
+            assert(!operand->fields && operand->layout.wrap_count <=
+                                           (step->kind == STEP_TALLY && step->resource == RESOURCE_CORES &&
+                                            operand == &step->totals));
     if (step->kind == STEP_BOUNDS)
         assert(step->segments.mark_type == SCAND_U32 && step->segments.count == step->segments.per_line + 1);
     else

@@ -72,18 +72,6 @@ bool convert_is_copy(uint32_t from, uint32_t to)
 
 enum { FETCHED_AHEAD = 4096 }; /* bytes; the hardware prefetcher stops at the end of each page */
 
-/* Calls `loop` with the size last, as a constant if it is a common one, so that its memcpy is inlined. */
-#define WITH_SIZE(size, loop, ...)          \
-    ((size) == 1    ? loop(__VA_ARGS__, 1)  \
-     : (size) == 2  ? loop(__VA_ARGS__, 2)  \
-     : (size) == 4  ? loop(__VA_ARGS__, 4)  \
-     : (size) == 8  ? loop(__VA_ARGS__, 8)  \
-     : (size) == 12 ? loop(__VA_ARGS__, 12) \
-     : (size) == 16 ? loop(__VA_ARGS__, 16) \
-     : (size) == 24 ? loop(__VA_ARGS__, 24) \
-     : (size) == 32 ? loop(__VA_ARGS__, 32) \
-                    : loop(__VA_ARGS__, size))
-
 /* Steps are in elements. Where they are constants, the compiler can vectorise the loop. */
 #define COPY_EACH(in_step, out_step)    \
     for (int64_t i = 0; i < count; i++) \

@@ -6,6 +6,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Calls `loop` with the size last, as a constant if it is a common one, so that its memcpy is inlined. */
+#define WITH_SIZE(size, loop, ...)          \
+    ((size) == 1    ? loop(__VA_ARGS__, 1)  \
+     : (size) == 2  ? loop(__VA_ARGS__, 2)  \
+     : (size) == 4  ? loop(__VA_ARGS__, 4)  \
+     : (size) == 8  ? loop(__VA_ARGS__, 8)  \
+     : (size) == 12 ? loop(__VA_ARGS__, 12) \
+     : (size) == 16 ? loop(__VA_ARGS__, 16) \
+     : (size) == 24 ? loop(__VA_ARGS__, 24) \
+     : (size) == 32 ? loop(__VA_ARGS__, 32) \
+                    : loop(__VA_ARGS__, size))
+
 /* Between packed arrays. From bool to bool, it turns every true byte into 1. */
 void convert(uint32_t from, const void *in, uint32_t to, void *out, size_t count);
 

@@ -1,6 +1,6 @@
 /* A thread takes a chunk, and keeps a table with an entry for each digit in its scratch's room: a tally's
- * accumulators, or else the next free places. It goes through the chunk in batches that stay in the nearest
- * cache.
+ * accumulators, or else the next free places. A tally of many digits works in the step's own table instead.
+ * It goes through the chunk in batches that stay in the nearest cache.
  *
  * The client may be rewriting its keys, so a digit is always clamped to the table, and a place checked
  * against the array. A sort of such keys is wrong, and stays inside its arrays. */
@@ -14,7 +14,7 @@ enum { BATCH = 1024, BATCHES_PER_HALT = 16 };
 
 struct batch {
     struct scratch *scratch;
-    uint64_t first;
+    uint64_t chunk, first;
     size_t count;
     const void *keys; /* packed */
     uint32_t key_type;
@@ -23,11 +23,12 @@ struct batch {
 };
 
 /* Keys of under 32 bits are widened. */
-static struct batch read_batch(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
-                               size_t count)
+static struct batch read_batch(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk,
+                               uint64_t first, size_t count)
 {
     const struct segments *segments = &pipeline->step->segments;
     struct batch batch = {scratch,
+                          chunk,
                           first,
                           count,
                           sequence_read(&pipeline->marks, range_of(first, count), scratch->marks),
@@ -43,41 +44,47 @@ static struct batch read_batch(const struct pipeline *pipeline, struct scratch *
     return batch;
 }
 
-/* A chunk's entry for digit 0, in a table of all the chunks, and the bytes to that for the next digit. */
-static void *entries_of(const struct pipeline *pipeline, const struct sequence *table, uint64_t chunk,
-                        int64_t *stride)
+/* The bytes from a chunk's entry for one digit to that for the next, in a table of all the chunks. */
+static int64_t digit_stride(const struct pipeline *pipeline, const struct sequence *table)
 {
-    *stride = table->layout.stride * (int64_t)step_chunk_count(pipeline->step);
-    return sequence_at(table, chunk);
+    return (int64_t)layout_offset(&table->layout, step_chunk_count(pipeline->step));
+}
+
+/* Where the elements of a later batch lie, to be fetched meanwhile. A hint may lie past the array's end. */
+static const uint8_t *upcoming(const struct sequence *array, const struct batch *batch)
+{
+    return array->data + (int64_t)(batch->first + 2UL * BATCH) * array->layout.stride;
 }
 
 /* ---- Tallies ---- */
 
-/* An odd number of cache lines, so that a digit's copies do not look alike to the processor. */
-static size_t copy_size(const struct pipeline *pipeline)
+static bool has_private_table(const struct pipeline *pipeline)
 {
-    return (divide_up(pipeline->step->segments.digit_count * pipeline->monoid->size, CACHE_LINE) | 1) *
-           CACHE_LINE;
+    return pipeline->step->segments.digit_count <= 1 << CPU_DIGIT_BITS;
 }
 
-/* Taking turns changes the order, which shows only in which NaN a min or a max keeps. */
-static size_t count_copies(const struct pipeline *pipeline)
+static uint8_t *tally_table(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk)
 {
-    enum { SMALL_TABLE = 16 << 10 };
-    const struct step *step = pipeline->step;
-    if (pipeline->monoid->is_exact && type_info(step->types.acc)->class >= TYPE_FLOAT)
-        return 1;
-    return copy_size(pipeline) <= SMALL_TABLE ? TALLY_COPIES : TALLY_COPIES / 2;
+    return has_private_table(pipeline) ? scratch->room : sequence_at(&pipeline->totals, chunk);
 }
 
-static void begin_tally(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk)
+static void clear_entries(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk,
+                          uint64_t first, size_t count)
 {
-    (void)chunk;
     scand_carry identity;
     size_t size = pipeline->monoid->size;
+    uint8_t *entries = tally_table(pipeline, scratch, chunk) + first * size;
     pipeline->monoid->identity(context_of(pipeline, scratch), identity.accumulator);
-    copy_strided(identity.accumulator, 0, scratch->room, (int64_t)size, size,
-                 groups_room_size(pipeline) / size);
+    copy_strided(identity.accumulator, 0, entries, (int64_t)size, size, count);
+}
+
+/* The winner of a vote of three, and the first of a few other samples that differs from it. */
+static void guess_popular(const struct batch *batch, u32 popular[2])
+{
+    const u32 *digits = batch->digits;
+    popular[0] = popular[1] = digits[0] == digits[batch->count - 1] ? digits[0] : digits[batch->count / 2];
+    for (size_t i = 0; i < min_u64(batch->count, 8) && popular[1] == popular[0]; i++)
+        popular[1] = digits[i];
 }
 
 static void note_bad_key(struct groups *groups, const struct batch *batch)
@@ -103,58 +110,64 @@ static void tally_batch(struct groups *groups, const struct batch *batch)
     if (batch->has_bad_key)
         note_bad_key(groups, batch);
     struct tally tally = {source_read(pipeline, batch->scratch, range_of(batch->first, batch->count)),
-                          batch->digits, .count = batch->count};
-    for (size_t k = 0, last = count_copies(pipeline) - 1, size = copy_size(pipeline); k < TALLY_COPIES; k++)
-        tally.tables[k] = batch->scratch->room + (k & last) * size;
+                          batch->digits,
+                          batch->count,
+                          tally_table(pipeline, batch->scratch, batch->chunk),
+                          .upcoming = {upcoming(&pipeline->marks, batch), upcoming(&pipeline->in, batch)},
+                          .upcoming_sizes = {pipeline->marks.size, (size_t)pipeline->in.layout.stride}};
+    guess_popular(batch, tally.popular);
     pipeline->monoid->tally(&tally);
 }
 
 static void end_tally(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk)
 {
     size_t size = pipeline->monoid->size, digits = pipeline->step->segments.digit_count;
-    struct block others = {.in = scratch->room + copy_size(pipeline),
-                           .in_pitch = (int64_t)copy_size(pipeline),
-                           .slabs = 1,
-                           .rows = count_copies(pipeline) - 1,
-                           .width = digits,
-                           .running = scratch->room,
-                           .has_value = true};
-    if (others.rows > 0)
-        pipeline->monoid->loops.columns(context_of(pipeline, scratch), &others);
-    int64_t stride;
-    void *entries = entries_of(pipeline, &pipeline->totals, chunk, &stride);
-    copy_strided(scratch->room, (int64_t)size, entries, stride, size, digits);
+    if (has_private_table(pipeline))
+        copy_strided(scratch->room, (int64_t)size, sequence_at(&pipeline->totals, chunk),
+                     digit_stride(pipeline, &pipeline->totals), size, digits);
 }
 
 /* ---- Splits and merges ---- */
 
-static void begin_places(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk)
+static void read_entries(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk,
+                         uint64_t first, size_t count)
 {
-    int64_t stride;
-    const void *entries = entries_of(pipeline, &pipeline->starts, chunk, &stride);
-    copy_strided(entries, stride, scratch->room, sizeof(u64), sizeof(u64),
-                 pipeline->step->segments.digit_count);
+    int64_t stride = digit_stride(pipeline, &pipeline->starts);
+    copy_strided((const uint8_t *)sequence_at(&pipeline->starts, chunk) + (int64_t)first * stride, stride,
+                 scratch->room + first * sizeof(u64), sizeof(u64), sizeof(u64), count);
 }
 
-static void take_places(const struct batch *batch)
-{
-    uint64_t *restrict next = (uint64_t *)(void *)batch->scratch->room, *restrict places =
-                                                                            batch->scratch->indexes;
-    for (size_t i = 0, count = batch->count; i < count; i++)
-        places[i] = next[batch->digits[i]]++;
-}
+/* A batch's records, on their way to or from their places among the sorted ones. */
+struct journey {
+    uint8_t *records, *sorted;
+    int64_t stride, sorted_stride;
+    const u32 *keys; /* NULL, unless they go too */
+    u32 *sorted_keys;
+};
 
-/* Moves the batch's elements, which are `stride` apart, to or from their places in `sorted`. */
-static void move_elements(const struct pipeline *pipeline, const struct batch *batch,
-                          const struct sequence *sorted, const void *elements, int64_t stride)
+/* There are too many streams for the hardware prefetcher, so each place asks for its digit's next cache line.
+ */
+ALWAYS_INLINE void travel(const struct pipeline *pipeline, const struct batch *batch, struct journey j,
+                          bool is_back, size_t size)
 {
-    struct lookup lookup = {(const uint8_t *)batch->scratch->indexes,
-                            sizeof(u64),
-                            sorted->layout.stride,
-                            sizeof(u64),
-                            pipeline->step->count,
-                            .gathers = pipeline->step->kind == STEP_MERGE};
-    copy_indexed(&lookup, sorted->data, 0, (uint8_t *)elements, stride, sorted->size, batch->count);
+    uint64_t *next = (uint64_t *)(void *)batch->scratch->room, limit = pipeline->step->count;
+    const uint8_t *upcoming_keys = upcoming(&pipeline->marks, batch);
+    const u32 *digits = batch->digits;
+    for (size_t i = 0, count = batch->count, key_size = pipeline->marks.size; i < count;
+         i++, j.records += j.stride) {
+        uint64_t place = next[digits[i]]++;
+        if (place >= limit)
+            continue;
+        uint8_t *sorted = j.sorted + (int64_t)place * j.sorted_stride;
+        __builtin_prefetch(upcoming_keys + i * key_size, 0, 2);
+        __builtin_prefetch(j.records + BATCH * j.stride, 0, 2);
+        __builtin_prefetch(sorted + CACHE_LINE, 0, 2);
+        memcpy(is_back ? j.records : sorted, is_back ? sorted : j.records, size);
+        if (j.keys) {
+            __builtin_prefetch(j.sorted_keys + place + CACHE_LINE / sizeof(u32), 0, 2);
+            j.sorted_keys[place] = j.keys[i];
+        }
+    }
 }
 
 static const void *list_numbers(const struct batch *batch, size_t size)
@@ -174,67 +187,77 @@ static const void *narrow_keys(const struct batch *batch)
 {
     if (scand_type_size(batch->key_type) == sizeof(u32))
         return batch->keys;
-    convert(batch->key_type, batch->keys, SCAND_U32, batch->scratch->gathered, batch->count);
-    return batch->scratch->gathered;
+    convert(batch->key_type, batch->keys, SCAND_U32, batch->scratch->buffers[0], batch->count);
+    return batch->scratch->buffers[0];
 }
 
 static void split_batch(struct groups *groups, const struct batch *batch)
 {
     const struct pipeline *pipeline = groups->pipeline;
-    const struct sequence *in = &pipeline->in, *out = &pipeline->out;
-    take_places(batch);
-    if (out->data && in->data)
-        move_elements(pipeline, batch, out, sequence_at(in, batch->first), in->layout.stride);
-    else if (out->data)
-        move_elements(pipeline, batch, out, list_numbers(batch, out->size), (int64_t)out->size);
-    if (pipeline->keys.data)
-        move_elements(pipeline, batch, &pipeline->keys, narrow_keys(batch), sizeof(u32));
+    const struct sequence *in = &pipeline->in, *out = pipeline->out.data ? &pipeline->out : &pipeline->keys;
+    struct journey journey = {
+        .sorted = out->data, .stride = (int64_t)out->size, .sorted_stride = out->layout.stride};
+    if (out == &pipeline->keys) {
+        journey.records = (uint8_t *)narrow_keys(batch);
+    } else {
+        journey.records =
+            in->data ? sequence_at(in, batch->first) : (uint8_t *)list_numbers(batch, out->size);
+        journey.stride = in->data ? in->layout.stride : journey.stride;
+        journey.keys = pipeline->keys.data ? narrow_keys(batch) : NULL;
+        journey.sorted_keys = (u32 *)(void *)pipeline->keys.data;
+    }
+    WITH_SIZE(out->size, travel, pipeline, batch, journey, false);
 }
 
 static void merge_batch(struct groups *groups, const struct batch *batch)
 {
     const struct pipeline *pipeline = groups->pipeline;
-    take_places(batch);
-    move_elements(pipeline, batch, &pipeline->in, sequence_at(&pipeline->out, batch->first),
-                  pipeline->out.layout.stride);
+    const struct sequence *in = &pipeline->in, *out = &pipeline->out;
+    struct journey journey = {sequence_at(out, batch->first), in->data, out->layout.stride,
+                              .sorted_stride = in->layout.stride};
+    WITH_SIZE(out->size, travel, pipeline, batch, journey, true);
 }
 
 /* ---- Chunks ---- */
 
 static const struct {
-    void (*begin)(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk);
+    void (*begin)(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk, uint64_t first,
+                  size_t count);
     void (*run)(struct groups *groups, const struct batch *batch);
     void (*end)(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk);
 } chunk_passes[] = {
-    [STEP_TALLY] = {begin_tally, tally_batch, end_tally},
-    [STEP_SPLIT] = {begin_places, split_batch, NULL},
-    [STEP_MERGE] = {begin_places, merge_batch, NULL},
+    [STEP_TALLY] = {clear_entries, tally_batch, end_tally},
+    [STEP_SPLIT] = {read_entries, split_batch, NULL},
+    [STEP_MERGE] = {read_entries, merge_batch, NULL},
 };
 
 size_t groups_room_size(const struct pipeline *pipeline)
 {
-    const struct step *step = pipeline->step;
-    return step->kind == STEP_TALLY
-               ? count_copies(pipeline) * copy_size(pipeline)
-               : divide_up(step->segments.digit_count * sizeof(u64), CACHE_LINE) * CACHE_LINE;
+    size_t size = pipeline->step->kind == STEP_TALLY ? pipeline->monoid->size : sizeof(u64);
+    return has_private_table(pipeline)
+               ? divide_up(pipeline->step->segments.digit_count * size, CACHE_LINE) * CACHE_LINE
+               : 0;
 }
 
-/* Returns false if it has parked the rest. */
+/* Its positions are its table's entries, and then its elements. Returns false if it has parked the rest. */
 static bool run_chunk(struct groups *groups, struct place place, struct scratch *scratch)
 {
     const struct pipeline *pipeline = groups->pipeline;
     const struct step *step = pipeline->step;
-    uint64_t first = place.ticket * step->segments.period,
-             length = min_u64(step->segments.period, step->count - first);
-    if (place.position == 0)
-        chunk_passes[step->kind].begin(pipeline, scratch, place.ticket);
-    for (size_t done = 0; place.position < length; done++, place.position += BATCH) {
-        if (done >= BATCHES_PER_HALT && done % BATCHES_PER_HALT == 0 &&
+    uint64_t entries = step->segments.digit_count, first = place.ticket * step->segments.period,
+             end = entries + min_u64(step->segments.period, step->count - first);
+    for (size_t done = 1, count; place.position < end; done++, place.position += count) {
+        if (done % BATCHES_PER_HALT == 0 &&
             team_parks(groups->team, place, scratch->room, groups_room_size(pipeline)))
             return false;
-        struct batch batch =
-            read_batch(pipeline, scratch, first + place.position, min_u64(BATCH, length - place.position));
-        chunk_passes[step->kind].run(groups, &batch);
+        count = min_u64(BATCH, (place.position < entries ? entries : end) - place.position);
+        if (place.position < entries) {
+            chunk_passes[step->kind].begin(pipeline, scratch, place.ticket, place.position, count);
+        } else {
+            struct batch batch =
+                read_batch(pipeline, scratch, place.ticket, first + place.position - entries, count);
+            chunk_passes[step->kind].run(groups, &batch);
+        }
     }
     if (chunk_passes[step->kind].end)
         chunk_passes[step->kind].end(pipeline, scratch, place.ticket);

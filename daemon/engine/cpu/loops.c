@@ -8,32 +8,33 @@
 #define CARRIED(m) (((struct m##_carried *)running->accumulator)->value)
 
 /* `m` names a monoid, as in sum_f32, and `step(a, b)` is its combine. */
-#define DEFINE_SEGMENTS_LOOP(m, step)                                                           \
-    static void m##_segments(NO_CONTEXT, const struct segment_list *list)                       \
-    {                                                                                           \
-        const scand_carry *running = list->init;                                                \
-        const m##_acc *in = list->in, start = running->has_value ? CARRIED(m) : m##_identity(); \
-        m##_acc *out = list->out, *totals = list->totals;                                       \
-        const uint32_t *bounds = list->bounds;                                                  \
-        bool has_init = running->has_value, exclusive = list->exclusive;                        \
-        for (size_t j = 0, count = list->count, i = bounds[0]; j < count; j++) {                \
-            size_t end = bounds[j + 1];                                                         \
-            m##_acc acc = start;                                                                \
-            if (!has_init && i < end) {                                                         \
-                acc = in[i];                                                                    \
-                if (out)                                                                        \
-                    out[i] = exclusive ? start : acc;                                           \
-                i++;                                                                            \
-            }                                                                                   \
-            for (; i < end; i++) {                                                              \
-                m##_acc before = acc;                                                           \
-                acc = step(acc, in[i]);                                                         \
-                if (out)                                                                        \
-                    out[i] = exclusive ? before : acc;                                          \
-            }                                                                                   \
-            if (totals)                                                                         \
-                totals[j] = acc;                                                                \
-        }                                                                                       \
+#define DEFINE_SEGMENTS_LOOP(m, step)                                              \
+    static void m##_segments(NO_CONTEXT, const struct segment_list *list)          \
+    {                                                                              \
+        const scand_carry *running = list->init;                                   \
+        const m##_acc *in = list->in, *starts = list->starts,                      \
+                      init = running->has_value ? CARRIED(m) : m##_identity();     \
+        m##_acc *out = list->out, *totals = list->totals;                          \
+        const uint32_t *bounds = list->bounds;                                     \
+        bool has_init = running->has_value || starts, exclusive = list->exclusive; \
+        for (size_t j = 0, count = list->count, i = bounds[0]; j < count; j++) {   \
+            size_t end = bounds[j + 1];                                            \
+            m##_acc acc = starts ? starts[j] : init;                               \
+            if (!has_init && i < end) {                                            \
+                acc = in[i];                                                       \
+                if (out)                                                           \
+                    out[i] = exclusive ? init : acc;                               \
+                i++;                                                               \
+            }                                                                      \
+            for (; i < end; i++) {                                                 \
+                m##_acc before = acc;                                              \
+                acc = step(acc, in[i]);                                            \
+                if (out)                                                           \
+                    out[i] = exclusive ? before : acc;                             \
+            }                                                                      \
+            if (totals)                                                            \
+                totals[j] = acc;                                                   \
+        }                                                                          \
     }
 
 /* Columns have nothing to do with each other, even in place. */
@@ -83,21 +84,43 @@
         }                                                                                \
     }
 
-#define DEFINE_TALLY_LOOP(m, step)                                            \
-    static void m##_tally(const struct tally *tally)                          \
-    {                                                                         \
-        const struct tally t = *tally;                                        \
-        const m##_acc *in = t.in;                                             \
-        size_t i = 0;                                                         \
-        for (; i + TALLY_COPIES <= t.count; i += TALLY_COPIES)                \
-            _Pragma("GCC unroll 4") for (size_t k = 0; k < TALLY_COPIES; k++) \
-            {                                                                 \
-                m##_acc *entry = (m##_acc *)t.tables[k] + t.digits[i + k];    \
-                *entry = step(*entry, in[i + k]);                             \
-            }                                                                 \
-        for (m##_acc *table = t.tables[0]; i < t.count; i++)                  \
-            table[t.digits[i]] = step(table[t.digits[i]], in[i]);             \
+enum { SPARE_ENTRIES = 4 };
+
+#define DEFINE_TALLY_LOOP(m, step)                                                            \
+    static void m##_tally(const struct tally *tally)                                          \
+    {                                                                                         \
+        const struct tally t = *tally;                                                        \
+        const m##_acc *in = t.in;                                                             \
+        m##_acc *table = t.table, spares[2][SPARE_ENTRIES];                                   \
+        for (size_t k = 0; k < SPARE_ENTRIES; k++)                                            \
+            spares[0][k] = spares[1][k] = m##_identity();                                     \
+        size_t i = 0;                                                                         \
+        for (; i + SPARE_ENTRIES <= t.count; i += SPARE_ENTRIES) {                            \
+            __builtin_prefetch(t.upcoming[0] + i * t.upcoming_sizes[0], 0, 2);                \
+            __builtin_prefetch(t.upcoming[1] + i * t.upcoming_sizes[1], 0, 2);                \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < SPARE_ENTRIES; k++)                \
+            {                                                                                 \
+                u32 digit = t.digits[i + k];                                                  \
+                m##_acc *entry = choose(digit == t.popular[0], spares[0] + k, table + digit); \
+                entry = choose(digit == t.popular[1], spares[1] + k, entry);                  \
+                *entry = step(*entry, in[i + k]);                                             \
+            }                                                                                 \
+        }                                                                                     \
+        for (; i < t.count; i++)                                                              \
+            table[t.digits[i]] = step(table[t.digits[i]], in[i]);                             \
+        for (size_t p = 0; p < 2; p++)                                                        \
+            for (size_t k = 0; k < SPARE_ENTRIES; k++)                                        \
+                table[t.popular[p]] = step(table[t.popular[p]], spares[p][k]);                \
     }
+
+/* Without a branch: the compiler has to have both ready. */
+ALWAYS_INLINE void *choose(bool condition, void *yes, void *no)
+{
+    __asm__("" : "+r"(yes), "+r"(no));
+    void *chosen = condition ? yes : no;
+    __asm__("" : "+r"(chosen));
+    return chosen;
+}
 
 /* The top row, where there is no init. Its results are `filler`, or without one the row itself. */
 OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void *filler, size_t size,

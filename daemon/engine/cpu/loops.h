@@ -39,6 +39,8 @@ struct segment_list {
     const uint32_t *bounds; /* segment j is from in[bounds[j]] up to in[bounds[j + 1]], and may be empty */
     size_t count;           /* of segments */
     const scand_carry *init;
+    const void *starts; /* NULL, or in its place an accumulator for each segment: only a built-in monoid's own
+                           loops */
     bool exclusive;
 
     /* Hints: the first as in struct stretch, and the second a word for each segment. */
@@ -70,14 +72,19 @@ struct row_pairs {
     bool scans; /* whether `earlier` moves down too, a row above `out`. Otherwise one row serves for all */
 };
 
-/* Values that are each folded into the entry of a table that their digit names. The table has up to
- * TALLY_COPIES copies, which take turns, so that a popular digit seldom waits for its own last store. */
-enum { TALLY_COPIES = 4 };
+/* Values that are each folded into the entry of a table that their digit names. Those of a popular digit
+ * would wait for each other's stores, so they take turns at a few spare entries, which join the table's at
+ * the end. */
 struct tally {
     const void *in;
     const u32 *digits;
     size_t count;
-    void *tables[TALLY_COPIES]; /* some may be the same */
+    void *table;
+    u32 popular[2]; /* any of the digits */
+
+    /* Hints: the next batch's keys and elements, to be fetched meanwhile, and the bytes in one of each. */
+    const uint8_t *upcoming[2];
+    size_t upcoming_sizes[2];
 };
 
 /* A strip that is cut into blocks at multiples of this many rows has the same bits, down to a NaN's. */

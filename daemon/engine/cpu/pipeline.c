@@ -30,6 +30,15 @@ static void use_vectors(struct pipeline *pipeline, const struct vector_loops *ve
     }
 }
 
+/* The vector loops take no marks, and a start only for each call. */
+static bool suits_vectors(const struct step *step)
+{
+    enum { WORTH_A_CALL = 32 };
+    bool has_many_starts =
+        step->starts.buffer && !step->width && step->count / WORTH_A_CALL < step->segments.count;
+    return step->kind == STEP_FOLD && !columns_have_own_marks(step) && !has_many_starts;
+}
+
 /* Loops that convert take any byte as a bool; the others need 0 or 1. */
 static bool loops_read(const struct pipeline *pipeline, uint32_t type)
 {
@@ -60,7 +69,7 @@ static void choose_built_in_stages(struct pipeline *pipeline, const struct vecto
     pipeline->loops = &monoid->loops;
     pipeline->loops_in = step->types.acc;
     pipeline->loops_out = pipeline->lowered = step->op->rules & OP_POSITIONS ? SCAND_I64 : step->types.acc;
-    if (vectors && step->kind == STEP_FOLD && !columns_have_own_marks(step))
+    if (vectors && suits_vectors(step))
         use_vectors(pipeline, vectors);
     pipeline->value_size = monoid->lift ? monoid->size : scand_type_size(pipeline->loops_in);
     pipeline->result_size = monoid->lower ? monoid->size : scand_type_size(pipeline->loops_out);

@@ -165,7 +165,11 @@ static void run_to_last_end(const struct tile_pass *pass, uint64_t segment, scan
     const struct pipeline *pipeline = pass->pipeline;
     const struct tile *tile = pass->tile;
     void *totals = pass->totals.results;
-    size_t singly = has_short_segments(tile) && !pipeline->starts.data ? 1 : tile->end_count;
+    bool takes_starts = !pipeline->user && pipeline->loops == &pipeline->monoid->loops;
+    bool has_room = segment + tile->end_count <= pipeline->step->segments.count; /* offsets may be changing */
+    size_t singly = has_short_segments(tile) && (!pipeline->starts.data || (takes_starts && has_room))
+                        ? 1
+                        : tile->end_count;
     for (size_t j = 0; j < singly; j++) {
         run_stretch(pass, j ? tile->ends[j - 1] : 0, tile->ends[j], running, NULL);
         if (totals)
@@ -184,6 +188,11 @@ static void run_to_last_end(const struct tile_pass *pass, uint64_t segment, scan
             .upcoming = pass->upcoming,
             .upcoming_offsets = upcoming_offsets(pipeline, tile),
         };
+        if (pipeline->starts.data) {
+            pipeline_read_starts(pipeline, tile->scratch, segment + 1, list.count, tile->scratch->prefixes);
+            list.starts = tile->scratch->prefixes;
+            *running = pipeline_start_of(pipeline, tile->scratch, segment + tile->end_count);
+        }
         pipeline->loops->segments(context_of(pipeline, tile->scratch), &list);
     }
 }

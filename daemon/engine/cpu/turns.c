@@ -38,8 +38,9 @@ static uint64_t weight_of(const struct step *step, const struct pipeline *pipeli
 {
     if (step->kind == STEP_BYTES)
         return step->count;
-    uint64_t ends =
-        step->segments.cut == CUT_BY_OFFSETS || step->kind == STEP_BOUNDS ? step->segments.count : 0;
+    uint64_t ends = step->segments.cut == CUT_BY_OFFSETS || step->segments.cut == CUT_BY_GROUPS
+                        ? step->segments.count
+                        : 0;
     return (step->count + ends) * (TILE_BYTES / pipeline->tile_length);
 }
 
