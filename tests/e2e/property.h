@@ -149,6 +149,15 @@ static inline bool trial_counts_runs(const struct trial *trial)
     return trial_has_runs(trial) && (trial_has(trial, TOTALS) || trial_has(trial, INITS));
 }
 
+/* How many lines an array takes room for, which it does even if some extent is 0. */
+static inline uint64_t trial_spanned_lines(const struct trial *trial)
+{
+    uint64_t lines = 1;
+    for (unsigned i = 0; i < trial->rank; i++)
+        lines *= i == trial->axis || trial->extents[i] == 0 ? 1 : trial->extents[i];
+    return lines;
+}
+
 /* How many lines the bounds are counted through. */
 static inline uint64_t trial_bounded_lines(const struct trial *trial)
 {

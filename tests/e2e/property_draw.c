@@ -199,7 +199,7 @@ static void draw_bounds(struct trial *trial)
     const uint64_t count = trial_bounded_lines(trial) * trial->length;
     const bool has_empties = trial->cut == CUT_OFFSETS && !one_in(3);
     uint64_t segments = 0,
-             empties_left = has_empties ? draw_scale(count + 30000 / max_u64(trial->lines, 1)) : 0;
+             empties_left = has_empties ? draw_scale(count + 30000 / trial_spanned_lines(trial)) : 0;
     uint64_t next_change = 0;
     struct spread spread = {0};
 
@@ -344,7 +344,8 @@ static void draw_views(struct trial *trial, bool may_have_totals)
     if (trial_has_runs(trial) && one_in(2)) {
         uint64_t runs = trial->segments;
         views[TOTALS].length = views[RUN_KEYS].length = views[INITS].length =
-            runs && one_in(3) ? runs - draw_scale(runs) : runs + draw_scale(1000 / max_u64(trial->lines, 1));
+            runs && one_in(3) ? runs - draw_scale(runs)
+                              : runs + draw_scale(1000 / trial_spanned_lines(trial));
     }
     enum place usual = one_in(2) ? HOST_A : DEVICE;
     for (enum role role = 0; role < ROLE_LIMIT; role++)

@@ -17,7 +17,7 @@ uint64_t groups_draw(const struct trial *trial)
 {
     /* Where an engine's digits end, and its tables. */
     static const uint64_t edges[] = {1, 256, 2048, 16384, 32768, 65536};
-    uint64_t lines = max_u64(trial->lines, 1),
+    uint64_t lines = trial_spanned_lines(trial),
              most = (edges[COUNT_OF(edges) - 1] + 1) / lines + trial->length;
     if (trial->length == 0 && one_in(2))
         return 0;
