@@ -137,14 +137,25 @@ static bool find_width(struct walk *walk, const struct operand_row *row)
 /* Side by side, the totals of all segments are first written as if they were empty, which takes a value. */
 static bool may_lack_a_total(const struct request *request)
 {
-    bool has_start = !request->user_op || request->user_op->user->has_identity || request->has_init || request->inits.buffer;
+    bool has_start = !request->user_op || request->user_op->user->has_identity || request->has_init ||
+                     request->inits.buffer;
     return !has_start && request_has_totals(request) && (request->offsets.buffer || request->groups.buffer);
+}
+
+/* The CPU runs a user's operator a row at a time on lines that are cut, which costs more than to read a few
+ * apart. */
+static bool is_too_narrow(const struct walk *walk)
+{
+    enum { NARROWEST = 8 };
+    const struct buffer *buffer = walk->table->rows->view.buffer;
+    return walk->request->user_op && operands_are_cut(walk->table) && walk->table->line_count < NARROWEST &&
+           walk->request->engine != SCAND_ENGINE_GPU && buffer->data;
 }
 
 static bool lies_side_by_side(struct walk *walk)
 {
     const struct request *request = walk->request;
-    if (request->extents[request->axis] < 2 || may_lack_a_total(request))
+    if (request->extents[request->axis] < 2 || may_lack_a_total(request) || is_too_narrow(walk))
         return false;
     FOR_EACH_ROW(row, walk->table)
         if ((row->role == ROLE_IN || (row->role == ROLE_OUT && request->kind != SCAND_REDUCE)) &&
@@ -217,8 +228,8 @@ static void lay_out(const struct walk *walk, const struct operand_row *row, stru
         return;
     }
 
-    /* A fold by rows has a wheel for the axis and one for the slabs, even where one stride would do. So have lines
-     * that are cut, for the planner to work on. */
+    /* A fold by rows has a wheel for the axis and one for the slabs, even where one stride would do. So have
+     * lines that are cut, for the planner to work on. */
     bool is_cut = operands_are_cut(walk->table) && walk->rank > 0;
     bool keeps_axis = request_folds(walk->request) && (walk->is_side_by_side || is_cut);
     struct odometer odometer = {.layout = &operand->layout};
@@ -229,7 +240,7 @@ static void lay_out(const struct walk *walk, const struct operand_row *row, stru
     }
     if (extent > 1 || is_cut)
         (keeps_axis ? add_wheel : add_or_lengthen_wheel)(&odometer, extent,
-                                                       row->is_indexed ? 0 : axis_stride(walk, row));
+                                                         row->is_indexed ? 0 : axis_stride(walk, row));
     if (keeps_axis)
         add_wheel(&odometer, 1,
                   next < end ? stride_in(row, next) : (int64_t)(odometer.extent * (uint64_t)odometer.stride));
