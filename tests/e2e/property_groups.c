@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "tests/e2e/operators.h"
 #include "tests/e2e/property.h"
 
 /* One of each way to the result: a tally, elements that are sorted, positions that are, and no elements. */
@@ -166,5 +167,48 @@ TEST(random_groups_with_a_bad_key_name_the_first_and_write_nothing)
             continue;
         check_bad_key(&trial, &rig);
         left--;
+    }
+}
+
+/* ---- Keys and operators that no mix has ---- */
+
+TEST(any_true_bool_is_in_group_1)
+{
+    uint8_t keys[] = {0, 1, 2, 0, 255, 128};
+    uint32_t order[COUNT_OF(keys)], offsets[4];
+    scand_job job = {.kind = SCAND_GROUP,
+                     .engine = test_engine(),
+                     .groups = scand_array_at(keys, SCAND_BOOL),
+                     .segment_count = 3,
+                     .order = scand_array_of(order),
+                     .group_offsets = scand_array_of(offsets),
+                     .extents = {COUNT_OF(keys)}};
+    scand_error err;
+    REQUIRE_OK(scand_run(daemon_connect(daemon_shared()), &job, NULL, &err), err);
+    REQUIRE(memcmp(order, (uint32_t[]){0, 3, 1, 2, 4, 5}, sizeof order) == 0);
+    REQUIRE(memcmp(offsets, (uint32_t[]){0, 2, 6, 6}, sizeof offsets) == 0);
+}
+
+TEST(without_an_identity_only_the_total_of_an_empty_group_fails)
+{
+    int32_t x[] = {1, 2, 3, 4, 5, 6}, keys[] = {1, 0, 1}, y[COUNT_OF(x)];
+    scand_client *client = daemon_connect(daemon_shared());
+    scand_job job = {.op = op_from(client, "int combine(int a, int b) { return a; }"),
+                     .engine = test_engine(),
+                     .in = scand_array_of(x),
+                     .out = scand_array_of(y),
+                     .groups = scand_array_of(keys)};
+    scand_error err;
+    for (uint64_t width = 1; width <= 2; width++) {
+        job.rank = 2, job.extents[0] = 3, job.extents[1] = width;
+        job.kind = SCAND_SCAN, job.segment_count = 3;
+        REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+        REQUIRE(y[0] == x[0] && y[width] == x[width] && y[3 * width - 1] == x[width - 1]);
+        job.kind = SCAND_REDUCE;
+        REQUIRE(scand_run(client, &job, NULL, &err) < 0);
+        CHECK_ERROR(err, SCAND_ERR_INVALID, "needs an init or an identity");
+        job.segment_count = 2;
+        REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+        REQUIRE(y[0] == x[width] && y[2 * width - 1] == x[width - 1]);
     }
 }

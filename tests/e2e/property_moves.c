@@ -74,6 +74,7 @@ TEST(random_groups_take_indices_fields_and_users_operators)
     static const struct recipe recipes[] = {
         {SCAND_SCAN, BY_GROUPS, {REF_OR, .in = SCAND_U64, .out = SCAND_U64}, .mark_size = 4, BOTH_INDEXED},
         {SCAND_SCAN, BY_GROUPS, PADDED, .mark_size = 4, .in = SPLIT, .has_inits = true},
+        {SCAND_SCAN, BY_GROUPS, NARROW, .mark_size = 4, .ignores_index = true},
     };
     struct stage stage = stage_create(daemon_shared(), 32 * MIB);
     run_moves(cookbook_of(daemon_shared(), recipes, COUNT_OF(recipes), by_engine(200, 0, 6), BY_GROUPS),

@@ -27,6 +27,7 @@ struct recipe {
     unsigned mark_size; /* of a mask, heads, keys or groups. A select without one goes by keep */
     enum access in, out;
     bool has_init, has_inits, shares_cut;
+    bool ignores_index; /* a user's load does, so that small elements can be sorted by their groups */
 };
 
 /* ---- Users' operators (property_moves_operator.c) ---- */

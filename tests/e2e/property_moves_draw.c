@@ -105,6 +105,7 @@ struct recipe recipe_draw_by_steps(unsigned forms)
     recipe.mark_size = recipe.form & (BY_MARKS | BY_GROUPS) ? 1U << test_random_below(4) : 0;
     recipe.has_inits = recipe.job.op != REF_ARGMIN && one_in(3);
     recipe.has_init = recipe.job.op != REF_ARGMIN && !recipe.has_inits && one_in(3);
+    recipe.ignores_index = one_in(2);
     recipe.shares_cut = (recipe.form != BY_GROUPS && !recipe.has_inits) || one_in(3);
     return recipe;
 }

@@ -250,7 +250,8 @@ static void fold_add(const struct judge *judge, struct fold *fold, uint64_t star
     uint64_t index = move->trial.first_index + position;
     read_input(move, judge->rig->image, judge->line, position, element);
     if (move->op)
-        fold->users = affine_combine(fold->users, affine_load(&move->in.element, element, index));
+        fold->users = affine_combine(
+            fold->users, affine_load(&move->in.element, element, move->recipe.ignores_index ? 0 : index));
     else
         reference_add(&fold->built_in, element, move->trial.cut == CUT_GROUPS ? index : index - start);
 }

@@ -70,10 +70,14 @@ static void write_keep(FILE *file, const uint8_t *in)
     fputs(" & 1; }\n", file);
 }
 
-static void write_load_and_store(FILE *file, const uint8_t *in, const uint8_t *out)
+static void write_load_and_store(FILE *file, const struct recipe *recipe)
 {
+    const uint8_t *in = recipe->in_fields, *out = recipe->out_fields;
     write_type(file, out, "O");
-    fputs("typedef struct { uint64_t a, b; } A;\nA load(I x, int64_t index) { uint64_t h = index", file);
+    fputs("typedef struct { uint64_t a, b; } A;\n", file);
+    fputs(recipe->ignores_index ? "A load(I x) { uint64_t h = 0"
+                                : "A load(I x, int64_t index) { uint64_t h = index",
+          file);
     for (unsigned i = 0; in[i]; i++)
         write_field(file, "; h = h * 1000003 + (uint64_t)", in, i);
     fputs("; return (A){h | 1, h}; }\nO store(A acc) { O x", file);
@@ -93,7 +97,7 @@ scand_op *recipe_create_operator(const struct recipe *recipe, scand_client *clie
     if (recipe->kind == SCAND_SELECT && !recipe->mark_size)
         write_keep(file, recipe->in_fields);
     else
-        write_load_and_store(file, recipe->in_fields, recipe->out_fields);
+        write_load_and_store(file, recipe);
     if (recipe->kind == SCAND_SCAN)
         fputs("A combine(A p, A q) { return (A){p.a * q.a, p.b * q.a + q.b}; }\n"
               "A identity(void) { return (A){1, 0}; }\n",
