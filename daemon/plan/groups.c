@@ -49,6 +49,20 @@ static uint32_t key_bits(const struct step *fold)
     return 64 - (uint32_t)__builtin_clzll((max_u64(fold->segments.per_line, 2) - 1));
 }
 
+/* A true bool may be any byte but 0, so those keys are converted. */
+static void stage_keys(struct plan *plan, struct step *fold)
+{
+    if (fold->segments.mark_type != SCAND_BOOL) {
+        stage_operand(plan, fold, OPERAND_MARKS);
+        return;
+    }
+    struct step copy = draft_line(STEP_COPY, fold->line_length, (struct job_types){SCAND_BOOL, 0, SCAND_U8});
+    copy.in = fold->marks;
+    copy.out = fold->marks = draft_temporary(plan, copy.count, sizeof(uint8_t));
+    fold->segments.mark_type = SCAND_U8;
+    draft_add(plan, &copy);
+}
+
 /* ---- Straight to the totals ---- */
 
 /* The GPU's threads fold into a table in any order, by atomics. Those that cannot add or soon find nothing to
@@ -73,9 +87,10 @@ static bool can_tally(const struct plan *plan, const struct step *fold)
         !fold->op->user && (kind == FOLD_sum || kind == FOLD_min || kind == FOLD_max ||
                             kind == FOLD_bit_and || kind == FOLD_bit_or || kind == FOLD_bit_xor);
     uint64_t groups = fold->segments.per_line;
-    bool has_room = plan->whole.resource == RESOURCE_CORES ? groups <= max_u64(MOST_GROUPS, 2 * fold->count)
-                                                           : groups <= MOST_GROUPS && suits_atomics(fold);
-    return folds_numbers && !fold->out.buffer && plan->line_count == 1 && groups > 0 && has_room;
+    if (!folds_numbers || fold->out.buffer || plan->line_count != 1 || groups == 0)
+        return false;
+    return plan->whole.resource == RESOURCE_CORES ? groups <= max_u64(MOST_GROUPS, 2 * fold->count)
+                                                  : groups <= MOST_GROUPS && suits_atomics(fold);
 }
 
 static void tally_first(struct plan *plan, struct step *fold)
@@ -205,7 +220,7 @@ static void add_sort(struct plan *plan, struct sort *sort, struct step *fold)
 void groups_add_job(struct plan *plan)
 {
     struct step job = plan->whole;
-    stage_operand(plan, &job, OPERAND_MARKS);
+    stage_keys(plan, &job);
     stage_operand(plan, &job, OPERAND_POSITIONS);
     uint32_t size = job.positions.buffer ? step_element_size(&job, OPERAND_POSITIONS) : 0;
     add_sort(plan,
@@ -298,7 +313,7 @@ static bool has_small_elements(const struct plan *plan, const struct step *fold)
 
 void groups_simplify(struct plan *plan, struct step *fold)
 {
-    stage_operand(plan, fold, OPERAND_MARKS);
+    stage_keys(plan, fold);
     stage_operand(plan, fold, OPERAND_IN);
     stage_operand(plan, fold, OPERAND_OUT);
     (can_tally(plan, fold)            ? tally_first
