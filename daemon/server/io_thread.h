@@ -16,6 +16,7 @@ enum phase {
     PHASE_FINISHING,  /* the jobs that were accepted still run */
     PHASE_CANCELLING, /* they are cancelled */
     PHASE_ABANDONING, /* Results that nobody reads are dropped */
+    PHASE_OVERDUE,    /* something is blocked; only an engine is waited for */
     PHASE_STUCK,      /* an engine never came back */
 };
 

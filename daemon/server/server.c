@@ -25,7 +25,7 @@ enum {
 };
 
 static const uint64_t phase_ms[] = {
-    [PHASE_FINISHING] = 10000, [PHASE_CANCELLING] = 1000, [PHASE_ABANDONING] = 30000};
+    [PHASE_FINISHING] = 10000, [PHASE_CANCELLING] = 1000, [PHASE_ABANDONING] = 1000, [PHASE_OVERDUE] = 29000};
 
 struct server {
     uv_loop_t loop;
@@ -141,10 +141,27 @@ static void announce_readiness(struct server *server)
 
 static void on_phase_over(uv_timer_t *timer);
 
+static bool is_an_engine_busy(struct server *server)
+{
+    struct engine *gpu = server->engines.gpu;
+    return scheduler_poke(server->scheduler) != NO_DEADLINE || (gpu && gpu->due_ns(gpu) != NO_DEADLINE);
+}
+
+/* A client can make a close last for as long as it likes, and others may be waiting for the next daemon. */
+static _Noreturn void exit_without_clients(const struct server *server)
+{
+    log_warning("a client's descriptor or compile is not done with; exiting without it");
+    if (server->is_broken)
+        log_error("%s", server->reason.message);
+    _exit(server->is_broken ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 static void enter_phase(struct server *server, enum phase phase)
 {
     if (phase <= server->phase)
         return;
+    if (phase == PHASE_OVERDUE && !is_an_engine_busy(server))
+        exit_without_clients(server);
     if (phase == PHASE_STUCK) {
         log_error("an engine has not come back from its work; exiting without it");
         _exit(EXIT_FAILURE);

@@ -55,6 +55,25 @@ TEST(descriptors_whose_close_blocks_hold_up_nobody_else)
     peer_check_recovered(daemon, usual);
 }
 
+TEST(a_close_that_blocks_does_not_keep_the_daemon_from_stopping)
+{
+    skip_unless_on_cpu();
+    struct daemon *daemon = daemon_start(NULL);
+    struct peer peer;
+    peer_open(&peer, daemon->socket);
+    daemon_freeze(daemon);
+    struct lingerer lingerer = lingerer_create();
+    peer_send_descriptors(&peer, &lingerer.fd, 1);
+    close(lingerer.fd);
+    kill(daemon->pid, SIGINT); /* the second signal spares the wait for jobs */
+    kill(daemon->pid, SIGTERM);
+    int status = daemon_signal(daemon, SIGCONT);
+    CHECK(status == 0 && strstr(daemon_log(daemon), "exiting without it"), "it ended with status %#x: %s",
+          (unsigned)status, daemon_log(daemon));
+    close(lingerer.reader);
+    close(peer.socket);
+}
+
 /* ---- Memory ---- */
 
 TEST(a_lone_connection_can_have_nearly_all_memory_and_yet_leaves_room_for_the_next)
