@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "common/error.h"
@@ -42,6 +43,13 @@ static int start_gpu(const struct options *options, struct engine **out, scand_e
     return gpu_engine_create(&settings, out, err);
 }
 
+/* CUDA's error 100 says that this process was given none of the machine's GPUs, which is no fault. */
+static bool has_gpu_in_vain(const scand_error *why)
+{
+    return gpu_count() > 0 ||
+           (access("/dev/nvidiactl", F_OK) == 0 && !strstr(why->message, "CUDA error 100"));
+}
+
 static int serve(const struct options *options, struct listener *listener, scand_error *err)
 {
     struct engines engines = {0};
@@ -54,6 +62,8 @@ static int serve(const struct options *options, struct listener *listener, scand
         log_info("owns GPU %d: %s", options->gpu, engines.gpu->description);
     else if (settings.prefers_gpu)
         return fail(err, SCAND_ERR_NO_GPU, "--engine gpu, but there is no GPU: %s", no_gpu.message);
+    else if (options->engine != SCAND_ENGINE_CPU && has_gpu_in_vain(&no_gpu))
+        log_warning("no GPU: %s; this machine has one, but jobs will run on the CPU", no_gpu.message);
     else
         log_info("no GPU: %s", no_gpu.message);
 

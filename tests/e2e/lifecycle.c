@@ -179,7 +179,7 @@ TEST(the_log_says_which_gpu_it_owns_or_why_it_has_none)
 
 TEST(without_its_gpu_auto_goes_on_and_gpu_fails)
 {
-    check_logs(START_AND_STOP("--gpu 9999 --cache-dir '' --pin-limit 1G"), "scand: no GPU: ");
+    check_logs(START_AND_STOP("--gpu 9999 --cache-dir '' --pin-limit 1G"), " no GPU: ");
     CHECK_REFUSES("scand --engine gpu --gpu 9999 --cache-dir '' --socket socket", 1, "there is no GPU: ");
     CHECK_PRINTS("test ! -e socket", "");
 }

@@ -251,5 +251,6 @@ TEST(the_doctor_finds_nothing_wrong_with_a_daemon_that_has_its_gpu)
     if (test_engine() != SCAND_ENGINE_GPU)
         test_skip("it needs the GPU engine");
     use(daemon_shared());
-    CHECK_SHOWS("scanctl doctor $AT", 0, "ok       the GPU is ");
+    CHECK_SHOWS("scanctl doctor $AT", 0, "ok       the GPU is ", "ok       a job on the CPU gives",
+                "ok       a job on the GPU gives");
 }

@@ -20,8 +20,12 @@ static void check_compiles(int architecture, struct kernel_spec spec)
     REQUIRE_OK(compiler_create(13000, architecture, &compiler, &err), err);
     REQUIRE_OK(program_write(&spec, &program, &err), err);
     if (CHECK(compiler_compile(compiler, program.text, &cubin, &err) == 0, "%s: %s", program.title,
-              err.message))
+              err.message)) {
         CHECK(memcmp(cubin.data, "\177ELF", 4) == 0, "%s: the result is no cubin", program.title);
+        static const char call[] = "__cuda_syscall";
+        CHECK(!memmem(cubin.data, cubin.size, call, strlen(call)), "%s: on sm_%d it calls the driver",
+              program.title, architecture);
+    }
     free(program.text);
     free(cubin.data);
     compiler_destroy(compiler);
@@ -76,6 +80,32 @@ static void check_oldest_and_newest(const struct kernel_spec *specs, size_t coun
         spec.op = spec.op ? spec.op : SCAND_SUM;
         check_compiles(i % 2 ? 90 : 75, spec);
     }
+}
+
+TEST(a_scan_compiles_for_every_architecture_from_sm_75_and_calls_no_driver)
+{
+    scand_error err;
+    struct compiler *compiler;
+    REQUIRE_OK(compiler_create(13000, 75, &compiler, &err), err);
+    int count = 0;
+    for (int architecture = 75; architecture < 1000; architecture++) {
+        if (!compiler_knows(compiler, architecture))
+            continue;
+        count++;
+        check_compiles(architecture, (struct kernel_spec){.op = SCAND_SUM,
+                                                          .types = {.in = SCAND_F16, .out = SCAND_BF16},
+                                                          .writes_scan = true});
+    }
+    CHECK(count >= 6, "NVRTC knows only %d architectures", count);
+    compiler_destroy(compiler);
+}
+
+TEST(an_nvrtc_that_does_not_know_the_gpu_is_refused)
+{
+    scand_error err = {0};
+    struct compiler *compiler;
+    REQUIRE(compiler_create(13000, 999, &compiler, &err) < 0);
+    CHECK_ERROR(err, SCAND_ERR_NO_GPU, "cannot compile for this GPU, which is sm_999");
 }
 
 TEST(moves_and_fields_compile_from_sm_75_on)

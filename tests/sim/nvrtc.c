@@ -58,6 +58,19 @@ nvrtcResult nvrtcVersion(int *major, int *minor)
     return NVRTC_SUCCESS;
 }
 
+nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs)
+{
+    *numArchs = 2;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs)
+{
+    supportedArchs[0] = 75;
+    supportedArchs[1] = 90;
+    return NVRTC_SUCCESS;
+}
+
 const char *nvrtcGetErrorString(nvrtcResult result)
 {
     return result == NVRTC_ERROR_COMPILATION ? "the C compiler failed" : "the simulated NVRTC failed";

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/scanctl/check/trial.h"
 #include "client/scanctl/launch/folder.h"
 #include "client/scanctl/launch/private_daemon.h"
 #include "client/scanctl/status/status.h"
@@ -22,6 +23,8 @@ static const struct {
     {"no NVIDIA driver", "install the NVIDIA driver, or give this container the GPU; nvidia-smi must work"},
     {"NVIDIA driver", "update the NVIDIA driver to one for CUDA 12 or later"},
     {"nvrtc", "pip install 'scand[cu13]' or 'scand[cu12]', or name NVRTC's folder in SCAND_NVRTC_PATH"},
+    {"compile for this GPU",
+     "install an NVRTC that is as new as the GPU, and no newer than its driver's CUDA"},
     {"NVRTC", "install a CUDA Toolkit of 12.3 or later"},
     {"CUDA sees", "check scand's --gpu and CUDA_VISIBLE_DEVICES against scand --list-gpus"},
     {"needs sm_", "choose a newer GPU with scand's --gpu"},
@@ -64,6 +67,29 @@ static int examine_gpu(const Wire__Status *status)
     while (!strstr(status->why_no_gpu, gpu_remedies[remedy].words))
         remedy++;
     return print_finding("no GPU: ", status->why_no_gpu, gpu_remedies[remedy].advice);
+}
+
+static int examine_engines(const char *path, const Wire__Status *status)
+{
+    scand_client *client;
+    scand_error err = {0};
+    if (scand_connect(path, &client, &err) < 0)
+        return print_finding("no job can be tried: ", err.message, connection_advice(&err));
+    int problems = 0;
+    for (uint32_t engine = SCAND_ENGINE_CPU;
+         engine <= (status->why_no_gpu ? SCAND_ENGINE_CPU : SCAND_ENGINE_GPU); engine++) {
+        const char *name = engine == SCAND_ENGINE_CPU ? "CPU" : "GPU";
+        bool is_right = trial_run(client, engine, &err) == 0;
+        char finding[64];
+        snprintf(finding, sizeof finding, "a job on the %s %s", name,
+                 is_right ? "gives the right result" : "fails: ");
+        const char *advice = err.code == SCAND_ERR_LIMIT
+                                 ? "start scand with a higher limit"
+                                 : "read the daemon's log, and check nvidia-smi -q for errors";
+        problems += print_finding(finding, is_right ? NULL : err.message, is_right ? NULL : advice);
+    }
+    scand_disconnect(client);
+    return problems;
 }
 
 /* ---- How the daemon shares the GPU with a program that has a CUDA context of its own ---- */
@@ -160,6 +186,7 @@ static void examine_private_daemon(void)
         status_fetch(daemon.reply.socket_path, &status, NULL) == 0) {
         print_finding("a private daemon starts", NULL, NULL);
         examine_gpu(status);
+        examine_engines(daemon.reply.socket_path, status);
     } else {
         print_finding("no private daemon starts", NULL,
                       "put scand beside scanctl or on PATH, and check TMPDIR");
@@ -190,6 +217,7 @@ static int scanctl_doctor(struct arguments *arguments)
         int problems = examine_sharing();
         problems += examine_gpu(status);
         problems += examine_limits(status);
+        problems += examine_engines(path, status);
         exit_status = problems ? EXIT_FAILED : 0;
     } else {
         print_finding("", err.message, connection_advice(&err));
@@ -211,9 +239,9 @@ const struct subcommand doctor_command = {
     .options = doctor_option_specs,
     .usage = "[OPTION]...",
     .summary = "why the GPU or the daemon is not being used, and what to do",
-    .about = "Checks that a daemon answers or can be started, that it has a GPU and can share it with "
-             "programs' own "
-             "CUDA contexts, and that no limit is near, and says what to do "
-             "if not. It exits with 1 if it finds a problem, and with 3 if no daemon answers.\n",
+    .about =
+        "Checks that a daemon answers or can be started, that it has a GPU and can share it with programs' "
+        "own CUDA contexts, that no limit is near and that a job on each engine is right, and says what to "
+        "do if not. It exits with 1 if it finds a problem, and with 3 if no daemon answers.\n",
     .examples = "scanctl doctor\n"
                 "scanctl run -- scanctl doctor                # would a private daemon get the GPU?\n"};

@@ -16,15 +16,17 @@
 /* 12.3 is the first with 16-byte atomic loads and stores. */
 enum { OLDEST_VERSION = 12030, NEWEST_MAJOR = 13, MAX_SOURCES = 64 };
 
-#define NVRTC_FUNCTIONS(X) \
-    X(Version)             \
-    X(GetErrorString)      \
-    X(CreateProgram)       \
-    X(DestroyProgram)      \
-    X(CompileProgram)      \
-    X(GetProgramLogSize)   \
-    X(GetProgramLog)       \
-    X(GetCUBINSize)        \
+#define NVRTC_FUNCTIONS(X)  \
+    X(Version)              \
+    X(GetErrorString)       \
+    X(GetNumSupportedArchs) \
+    X(GetSupportedArchs)    \
+    X(CreateProgram)        \
+    X(DestroyProgram)       \
+    X(CompileProgram)       \
+    X(GetProgramLogSize)    \
+    X(GetProgramLog)        \
+    X(GetCUBINSize)         \
     X(GetCUBIN)
 
 struct compiler {
@@ -51,25 +53,24 @@ static void *open_library(const char *name)
     return library;
 }
 
-static int load_nvrtc(struct compiler *compiler, int driver_version, scand_error *err)
+static int load_functions(struct compiler *compiler, void *library, scand_error *err)
 {
-    void *library = NULL;
-    int newest = driver_version / 1000 < NEWEST_MAJOR ? driver_version / 1000 : NEWEST_MAJOR;
-    for (int major = newest; !library && major >= OLDEST_VERSION / 1000; major--) {
-        char name[32];
-        snprintf(name, sizeof name, "libnvrtc.so.%d", major);
-        library = open_library(name);
-    }
-    if (!library)
-        return fail(err, SCAND_ERR_NO_GPU,
-                    "cannot find libnvrtc.so.%d: pip install 'scand[cu%d]', or install the CUDA Toolkit",
-                    newest, newest);
-
 #define NVRTC_LOAD(name)                                                               \
     if (!(compiler->name = (__typeof__(compiler->name))dlsym(library, "nvrtc" #name))) \
         return fail(err, SCAND_ERR_NO_GPU, "NVRTC lacks nvrtc" #name);
     NVRTC_FUNCTIONS(NVRTC_LOAD)
     return 0;
+}
+
+bool compiler_knows(const struct compiler *compiler, int architecture)
+{
+    int count = 0, known[64];
+    if (compiler->GetNumSupportedArchs(&count) != NVRTC_SUCCESS || count > (int)COUNT_OF(known) ||
+        compiler->GetSupportedArchs(known) != NVRTC_SUCCESS)
+        return false;
+    while (count > 0 && known[count - 1] != architecture)
+        count--;
+    return count > 0;
 }
 
 static int configure(struct compiler *compiler, int architecture, scand_error *err)
@@ -80,6 +81,10 @@ static int configure(struct compiler *compiler, int architecture, scand_error *e
     if (version < OLDEST_VERSION)
         return fail(err, SCAND_ERR_NO_GPU, "NVRTC is version %d.%d, and scand needs 12.3 or later", major,
                     minor);
+
+    if (!compiler_knows(compiler, architecture))
+        return fail(err, SCAND_ERR_NO_GPU, "NVRTC %d.%d cannot compile for this GPU, which is sm_%d", major,
+                    minor, architecture);
 
     /* NVRTC opens this by its bare name, which works from any folder once it is loaded. */
     char builtins[64];
@@ -93,6 +98,7 @@ static int configure(struct compiler *compiler, int architecture, scand_error *e
     snprintf(compiler->build, sizeof compiler->build, "%d %s %lld %lld", version, library.dli_fname,
              (long long)file.st_size, (long long)file.st_mtime);
 
+    compiler->option_count = compiler->source_count = 0;
     snprintf(compiler->architecture, sizeof compiler->architecture, "-arch=sm_%d", architecture);
     compiler->options[compiler->option_count++] = compiler->architecture;
     compiler->options[compiler->option_count++] = "--fmad=false"; /* as on the CPU */
@@ -110,14 +116,35 @@ static int configure(struct compiler *compiler, int architecture, scand_error *e
     return 0;
 }
 
+/* Takes the first that will do. If none does, the error says what is wrong with the last that was found. */
+static int choose(struct compiler *compiler, int driver_version, int architecture, scand_error *err)
+{
+    int newest = driver_version / 1000 < NEWEST_MAJOR ? driver_version / 1000 : NEWEST_MAJOR;
+    scand_error why;
+    error_set(&why, SCAND_ERR_NO_GPU,
+              "cannot find libnvrtc.so.%d: pip install 'scand[cu%d]', or install the CUDA Toolkit", newest,
+              newest);
+    bool is_found = false;
+    for (int major = newest; !is_found && major >= OLDEST_VERSION / 1000; major--) {
+        char name[32];
+        snprintf(name, sizeof name, "libnvrtc.so.%d", major);
+        glob_t paths = nvrtc_paths(name, CUDA_HOME);
+        for (size_t i = 0; !is_found && i < paths.gl_pathc; i++) {
+            void *library = dlopen(paths.gl_pathv[i], RTLD_NOW);
+            is_found = library && load_functions(compiler, library, &why) == 0 &&
+                       configure(compiler, architecture, &why) == 0;
+        }
+        globfree(&paths);
+    }
+    return is_found ? 0 : fail(err, why.code, "%s", why.message);
+}
+
 int compiler_create(int driver_version, int architecture, struct compiler **out, scand_error *err)
 {
     struct compiler *compiler = calloc(1, sizeof *compiler);
     if (!compiler)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the compiler");
-    int status = load_nvrtc(compiler, driver_version, err);
-    if (status == 0)
-        status = configure(compiler, architecture, err);
+    int status = choose(compiler, driver_version, architecture, err);
     if (status == 0)
         *out = compiler;
     else

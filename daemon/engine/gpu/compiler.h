@@ -2,6 +2,7 @@
 #ifndef SCAND_GPU_COMPILER_H
 #define SCAND_GPU_COMPILER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "scand.h"
@@ -13,9 +14,13 @@ struct bytes {
 
 struct compiler;
 
-/* Opens the newest NVRTC whose code that driver can load; 13000 is CUDA 13.0. */
+/* Opens the newest NVRTC that knows the architecture, and whose code that driver can load; 13000 is
+ * CUDA 13.0. */
 int compiler_create(int driver_version, int architecture, struct compiler **out, scand_error *err);
 void compiler_destroy(struct compiler *compiler);
+
+/* 90 is sm_90. */
+bool compiler_knows(const struct compiler *compiler, int architecture);
 
 /* Makes a cubin of `program`, which may include the files of kernel_sources. */
 int compiler_compile(const struct compiler *compiler, const char *program, struct bytes *cubin,
