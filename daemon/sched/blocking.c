@@ -65,15 +65,29 @@ static void serve(struct blocking *blocking, struct flow *flow)
     TAILQ_REMOVE(&blocking->waiting, flow, link);
     flow->is_served = true;
     task_take(task);
+    if (flow->thread_count)
+        ++*flow->thread_count;
 
     scheduler_unlock(blocking->scheduler);
     (task->work ? task->work : attend)(task);
     scheduler_lock(blocking->scheduler);
 
+    if (flow->thread_count)
+        --*flow->thread_count;
     task_return(task);
     flow->is_served = false;
     if (!TAILQ_EMPTY(&flow->tasks))
         blocking_join(flow);
+}
+
+/* The first of those whose users have the fewest threads. */
+static struct flow *flow_due(const struct blocking *blocking)
+{
+    struct flow *due = TAILQ_FIRST(&blocking->waiting);
+    for (struct flow *flow = due; flow && due->thread_count && *due->thread_count;
+         flow = TAILQ_NEXT(flow, link))
+        due = *flow->thread_count < *due->thread_count ? flow : due;
+    return due;
 }
 
 /* There may be none: a flow leaves when its last job is cancelled. */
@@ -82,7 +96,7 @@ static void serve_first(struct work *work)
     struct blocking *blocking = CONTAINER_OF(work, struct blocking, work);
     scheduler_lock(blocking->scheduler);
     if (!TAILQ_EMPTY(&blocking->waiting))
-        serve(blocking, TAILQ_FIRST(&blocking->waiting));
+        serve(blocking, flow_due(blocking));
     scheduler_unlock(blocking->scheduler);
     event_count_signal(&blocking->returns);
 }

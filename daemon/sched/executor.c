@@ -88,9 +88,9 @@ static struct task *gather(struct executor *executor, struct flow *leader, uint6
     struct batch batch = {first->batch_key, &first, first->batch_key ? BATCH_MAX_JOBS : 1,
                           batch_bytes[executor->resource]};
     add_to_batch(&batch, leader, now);
-    for (struct share *share = TAILQ_FIRST(&executor->shares.waiting), *next; share && batch.jobs_left;
+    for (struct share *share = shares_first(&executor->shares), *next; share && batch.jobs_left;
          share = next) {
-        next = TAILQ_NEXT(share, link);
+        next = shares_next(share);
         struct flow *flow = flow_of_share(share);
         if (TAILQ_FIRST(&flow->tasks)->run.batch_key == batch.key && shares_may_ride(share, &leader->share))
             add_to_batch(&batch, flow, now);
@@ -115,7 +115,7 @@ static void begin_turn(struct executor *executor, struct flow *flow, unsigned sl
     struct task *task = gather(executor, flow, now);
     struct run *run = &task->run;
     uint64_t shared_until = executor->shares.shared_until;
-    bool do_others_wait = !TAILQ_EMPTY(&executor->shares.waiting);
+    bool do_others_wait = shares_first(&executor->shares);
     /* A newcomer's turn is short, or a short job could wait for a long turn of each of a burst. */
     run->is_shared = now < shared_until || (do_others_wait && flow->share.visit_ns == 0);
     if (do_others_wait)
@@ -132,7 +132,7 @@ static void begin_turn(struct executor *executor, struct flow *flow, unsigned sl
 static uint64_t begin_turns(struct executor *executor)
 {
     uint64_t now = now_ns(), retry_at;
-    for (struct share *first; (first = TAILQ_FIRST(&executor->shares.waiting));) {
+    for (struct share *first; (first = shares_first(&executor->shares));) {
         struct flow *flow = flow_of_share(first);
         unsigned slots = slots_wanted(flow);
         if (slots > executor->free_slots)

@@ -97,7 +97,14 @@ void queue_advance(struct task_queue *queue)
     }
 }
 
-void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue)
+void scheduler_open_tenant(struct tenant *tenant, uint64_t id)
+{
+    tenant->compile_count = 0;
+    for (enum resource i = 0; i < RESOURCE_LIMIT; i++)
+        user_share_init(&tenant->shares[i], id);
+}
+
+void scheduler_open_queue(struct inbox *inbox, struct tenant *tenant, struct task_queue *queue)
 {
     struct scheduler *scheduler = inbox->scheduler;
     *queue = (struct task_queue){.scheduler = scheduler, .inbox = inbox};
@@ -107,9 +114,11 @@ void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue)
     TAILQ_INIT(&queue->compiles.tasks);
     queue->blocking.blocking = &scheduler->blocking;
     queue->compiles.blocking = &scheduler->compiles;
+    queue->compiles.thread_count = tenant ? &tenant->compile_count : NULL;
     for (enum resource i = 0; i < RESOURCE_LIMIT; i++) {
         TAILQ_INIT(&queue->flows[i].tasks);
         queue->flows[i].executor = &scheduler->executors[i];
+        queue->flows[i].share.user = tenant ? &tenant->shares[i] : NULL;
     }
 }
 
@@ -162,8 +171,10 @@ void task_return(struct task *task)
 {
     struct scheduler *scheduler = task->queue->scheduler;
     struct engine *gpu = scheduler->engines.gpu;
-    if (task->error.code && !scheduler->breakage.code && gpu && gpu->is_broken(gpu)) {
-        scheduler->breakage = task->error;
+    if (!scheduler->breakage.code && gpu && gpu->is_broken(gpu)) {
+        /* Not every call of the driver's is a job's. */
+        static const scand_error spoilt = {SCAND_ERR_GPU, "the GPU's context no longer works"};
+        scheduler->breakage = task->error.code == SCAND_ERR_GPU ? task->error : spoilt;
         owe_wake(task->queue);
     }
     task->is_finished = task->work;

@@ -1,9 +1,10 @@
 /* Runs tasks off the event loops: jobs on the engines, and any other work that may block.
  *
  * The tasks of one queue behave as if run one at a time, and are done in the order submitted. Jobs whose
- * bytes do not conflict may run at once, or in one batch. Queues share each resource by time. What blocks,
- * compiling too, takes one thread of a pool for each queue, so it holds up no other queue until the pool is
- * full. A queue belongs to an inbox, whose owner is the one thread that makes every call on either. */
+ * bytes do not conflict may run at once, or in one batch. Users share each resource by time, and so do each
+ * one's queues. What blocks takes a thread for each queue, so it holds up no other; but compiles are few, and
+ * users take turns at them. A queue belongs to an inbox, whose owner is the one thread that makes every call
+ * on either. */
 #ifndef SCAND_SCHEDULER_H
 #define SCAND_SCHEDULER_H
 
@@ -65,7 +66,15 @@ struct flow {
     struct share share;
 
     struct blocking *blocking;
+    unsigned
+        *thread_count; /* how many of the pool's threads its user has; NULL if there are enough for all */
     TAILQ_ENTRY(flow) link;
+};
+
+/* One user's part of each resource. Its fields are the scheduler's, and it needs no cleaning up. */
+struct tenant {
+    struct user_share shares[RESOURCE_LIMIT];
+    unsigned compile_count;
 };
 
 /* Where finished tasks wait for their owner. Its fields are the scheduler's, which it must outlive. */
@@ -111,7 +120,10 @@ uint64_t scheduler_poke(struct scheduler *scheduler);
 /* Any thread, the owner too, may call `wake` when scheduler_collect has something to do. */
 void scheduler_open_inbox(struct scheduler *scheduler, struct inbox *inbox,
                           void (*wake)(struct inbox *inbox));
-void scheduler_open_queue(struct inbox *inbox, struct task_queue *queue);
+
+/* A tenant has an id that no other has, and outlives its queues' tasks. A queue without jobs needs none. */
+void scheduler_open_tenant(struct tenant *tenant, uint64_t id);
+void scheduler_open_queue(struct inbox *inbox, struct tenant *tenant, struct task_queue *queue);
 
 /* Submits tasks in two moves, so that many cost one lock and can share a batch. */
 void scheduler_add(struct task_queue *queue, struct task *task);

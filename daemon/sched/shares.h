@@ -1,4 +1,5 @@
-/* Whose turn it is at one resource: that of the client who has used it least.
+/* Whose turn it is at one resource: that of the user who has used it least, and of that user's clients, the
+ * one who has used it least. So more connections get a user no more time.
  *
  * A client with one small job in flight is away during each round trip, and would get one job for each slice
  * of a neighbour's. So the resource stays idle for a moment while such a client is expected back, and that
@@ -12,23 +13,35 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-/* One client's. It is away, waiting or served. Start from zeros; one that is away may be freed. */
+/* One client's. It is away, waiting or served. Start from zeros and `user`; one that is away may be freed. */
 struct share {
-    uint64_t used;               /* on the resource's clock */
+    struct user_share *user;
+    uint64_t used;               /* on its user's clock */
     uint64_t served_at, turn_ns; /* when its last turn began, and how long it took */
     uint64_t visit_ns;           /* of all its turns since it joined */
     bool has_met_another;        /* as it joined */
     uint64_t gap_ns;             /* how long it tends to be away */
     uint64_t left_at, idle_then; /* when it went away, and the resource's idle_ns by then */
-    TAILQ_ENTRY(share) link;
+    TAILQ_ENTRY(share) link;     /* among its user's waiting or served */
+    TAILQ_ENTRY(share) served_link;
 };
 
 TAILQ_HEAD(share_list, share);
 
-struct shares {
+/* One user's. It may be freed once all its clients are away. */
+struct user_share {
+    uint64_t id;
+    uint64_t used;             /* on the resource's clock */
+    uint64_t clock;            /* the use of a client of this user's who has had just its due */
     struct share_list waiting; /* the least used first */
     struct share_list served;  /* the earliest first */
-    uint64_t clock;            /* the use of a client who has had just its due */
+    TAILQ_ENTRY(user_share) link;
+};
+
+struct shares {
+    TAILQ_HEAD(user_share_list, user_share) waiting; /* users with a waiting client; the least used first */
+    struct share_list served;                        /* of all users; the earliest first */
+    uint64_t clock;                                  /* the use of a user who has had just their due */
 
     /* Until then, short jobs are taken to keep coming while others run, since one has lately. A client with a
      * backlog does not count: it gains more from long turns than it loses by waiting for them. */
@@ -36,10 +49,18 @@ struct shares {
 
     const struct share *expected; /* only ever compared; NULL if nobody is */
     struct share expected_copy;
-    uint64_t idle_ns, idle_since; /* spent on expecting clients; idle_since is 0 unless that is so now */
+    struct user_share expected_user; /* the copy's: only an id and a use */
+    uint64_t idle_ns, idle_since;    /* spent on expecting clients; idle_since is 0 unless that is so now */
 };
 
 void shares_init(struct shares *shares);
+
+/* No two users of a resource have the same id. */
+void user_share_init(struct user_share *user, uint64_t id);
+
+/* The waiting clients, from the one who is owed most; NULL after the last. */
+struct share *shares_first(const struct shares *shares);
+struct share *shares_next(const struct share *share);
 
 /* From away to waiting, and back without a turn. */
 void shares_join(struct shares *shares, struct share *share, uint64_t now);

@@ -108,6 +108,7 @@ static struct user *user_for(struct accounts *accounts, uid_t uid)
         user = LIST_NEXT(user, link);
     if (!user && (user = malloc(sizeof *user))) {
         *user = (struct user){.uid = uid, .account = account_within(&accounts->account, SCOPE_USER)};
+        scheduler_open_tenant(&user->tenant, uid);
         LIST_INSERT_HEAD(&accounts->users, user, link);
     }
     return user;

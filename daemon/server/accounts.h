@@ -24,6 +24,7 @@ void stats_add(struct stats *sum, const struct stats *part);
 struct user {
     uid_t uid;
     struct account account;
+    struct tenant tenant;
     LIST_HEAD(, client) clients;
     LIST_ENTRY(user) link;
 };

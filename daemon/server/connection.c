@@ -227,13 +227,14 @@ void connection_open(struct connection *connection)
         return;
     }
     connection->poll.data = connection;
-    scheduler_open_queue(&io_thread->inbox, &connection->jobs);
-    scheduler_open_queue(&io_thread->inbox, &connection->blocking);
     connection->buffers = (struct handle_table){&buffer_kind, .connection = connection};
     connection->operators = (struct handle_table){&operator_kind, .connection = connection};
     STAILQ_INIT(&connection->outbox);
     LIST_INSERT_HEAD(&io_thread->connections, connection, link);
     admit(connection);
+    struct user *user = connection->client.user;
+    scheduler_open_queue(&io_thread->inbox, user ? &user->tenant : NULL, &connection->jobs);
+    scheduler_open_queue(&io_thread->inbox, NULL, &connection->blocking);
     proceed(connection);
 }
 

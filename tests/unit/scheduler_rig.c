@@ -179,8 +179,9 @@ struct rig *rig_create(void)
     sem_init(&rig->has_news, 0, 0);
     REQUIRE(scheduler_create((struct engines){&rig->engine, &rig->engine}, &rig->scheduler, NULL) == 0);
     scheduler_open_inbox(rig->scheduler, &rig->inbox, wake);
+    scheduler_open_tenant(&rig->tenant, 0);
     for (int q = 0; q < RIG_QUEUES; q++) {
-        scheduler_open_queue(&rig->inbox, &rig->queues[q]);
+        scheduler_open_queue(&rig->inbox, &rig->tenant, &rig->queues[q]);
         for (int b = 0; b < RIG_BUFFERS; b++)
             rig->buffers[q][b].data = rig->bytes[q][b];
     }

@@ -34,6 +34,7 @@ struct rig {
     struct engine engine;
     struct scheduler *scheduler;
     struct inbox inbox;
+    struct tenant tenant;
     struct task_queue queues[RIG_QUEUES];
     struct buffer buffers[RIG_QUEUES][RIG_BUFFERS];
     uint8_t bytes[RIG_QUEUES][RIG_BUFFERS][RIG_BYTES];

@@ -6,15 +6,17 @@
 #define US 1000UL
 #define MS (1000 * US)
 
-enum { LAUNCH_NS = 15 * US, SLICE_NS = MS, RUN_NS = 400 * MS };
+enum { LAUNCH_NS = 15 * US, SLICE_NS = MS, RUN_NS = 400 * MS, USERS = 3 };
 
 struct client {
     uint64_t work_ns; /* of all that it submits at once */
     uint64_t gap_ns;  /* between the last result and the next jobs; 0 if it always has more waiting */
     bool batches;
+    unsigned user;
 
     struct share share;
     uint64_t returns_at, left_ns, done_ns;
+    uint64_t joined_at, longest_wait_ns; /* for the first turn of a visit */
 };
 
 static struct client *client_of(struct share *share)
@@ -32,6 +34,7 @@ static uint64_t admit(struct shares *shares, struct client *clients, size_t coun
         if (next->returns_at > now)
             return next->returns_at;
         shares_join(shares, &next->share, next->returns_at);
+        next->joined_at = next->returns_at;
         next->returns_at = NO_DEADLINE;
     }
 }
@@ -58,8 +61,13 @@ static uint64_t simulate(struct client *clients, size_t count)
     struct shares shares;
     shares_init(&shares);
     const uint64_t start = 1000 * MS;
-    for (size_t i = 0; i < count; i++)
+    static struct user_share users[USERS];
+    for (unsigned i = 0; i < USERS; i++)
+        user_share_init(&users[i], i);
+    for (size_t i = 0; i < count; i++) {
+        clients[i].share.user = &users[clients[i].user];
         clients[i].returns_at += start;
+    }
     for (uint64_t now = start; now < start + RUN_NS;) {
         uint64_t retry_at, next_return = admit(&shares, clients, count, now);
         struct share *due = shares_due(&shares, now, &retry_at);
@@ -70,9 +78,11 @@ static uint64_t simulate(struct client *clients, size_t count)
         struct client *served[16] = {client_of(due)};
         size_t served_count = 1;
         uint64_t work = next_slice(served[0]);
+        if (due->visit_ns == 0)
+            served[0]->longest_wait_ns = max_u64(served[0]->longest_wait_ns, now - served[0]->joined_at);
         shares_serve(&shares, due, now);
-        for (struct share *share = TAILQ_FIRST(&shares.waiting), *next; share; share = next) {
-            next = TAILQ_NEXT(share, link);
+        for (struct share *share = shares_first(&shares), *next; share; share = next) {
+            next = shares_next(share);
             if (served[0]->batches && client_of(share)->batches && shares_may_ride(share, due)) {
                 shares_serve(&shares, share, now);
                 work += next_slice(served[served_count++] = client_of(share));
@@ -108,14 +118,16 @@ TEST(each_of_two_busy_clients_keeps_two_fifths_of_its_rate_whatever_their_jobs)
         {.work_ns = 130 * MS, .gap_ns = 100 * US},
         {.work_ns = 130 * MS},
     };
-    for (size_t a = 0; a < COUNT_OF(kinds); a++) {
+    for (size_t i = 0; i < 2 * COUNT_OF(kinds); i++) {
+        size_t a = i / 2;
         for (size_t b = a; b < COUNT_OF(kinds); b++) {
             struct client pair[] = {kinds[a], kinds[b]};
+            pair[1].user = i % 2;
             simulate(pair, 2);
             double first = part_of_lone_rate(kinds[a], &pair[0]),
                    second = part_of_lone_rate(kinds[b], &pair[1]);
-            CHECK(first >= 0.42 && second >= 0.42, "kinds %zu and %zu keep %.2f and %.2f", a, b, first,
-                  second);
+            CHECK(first >= 0.42 && second >= 0.42, "kinds %zu and %zu of %zu users keep %.2f and %.2f", a, b,
+                  1 + i % 2, first, second);
         }
     }
 }
@@ -139,8 +151,36 @@ TEST(a_client_that_seldom_comes_is_not_waited_for)
 
 TEST(time_that_nobody_else_wanted_is_not_paid_back)
 {
-    struct client pair[] = {{.work_ns = 100 * MS}, {.work_ns = 100 * MS, .returns_at = RUN_NS / 2}};
-    simulate(pair, 2);
-    double late = (double)pair[1].done_ns / RUN_NS;
-    CHECK(late > 0.23 && late < 0.27, "the latecomer had %.2f of the time", late);
+    for (unsigned user = 0; user < 2; user++) {
+        struct client pair[] = {{.work_ns = 100 * MS},
+                                {.work_ns = 100 * MS, .user = user, .returns_at = RUN_NS / 2}};
+        simulate(pair, 2);
+        double late = (double)pair[1].done_ns / RUN_NS;
+        CHECK(late > 0.23 && late < 0.27, "the latecomer had %.2f of the time", late);
+    }
+}
+
+TEST(users_get_equal_time_however_many_clients_they_have_and_so_do_each_ones_clients)
+{
+    static const unsigned counts[USERS] = {1, 3, 12};
+    struct client clients[16];
+    size_t count = 0;
+    for (unsigned user = 0; user < USERS; user++)
+        for (unsigned i = 0; i < counts[user]; i++)
+            clients[count++] = (struct client){.work_ns = (100 + test_random_below(200)) * US, .user = user};
+    simulate(clients, count);
+    for (size_t i = 0; i < count; i++) {
+        double part = (double)clients[i].done_ns / RUN_NS * USERS * counts[clients[i].user];
+        CHECK(part > 0.8 && part < 1.05, "client %zu had %.2f of its due", i, part);
+    }
+}
+
+TEST(a_users_crowd_of_clients_holds_up_another_user_for_only_a_few_slices)
+{
+    static struct client clients[300];
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        clients[i] = (struct client){.work_ns = 100 * MS, .returns_at = 10 * MS};
+    clients[0] = (struct client){.work_ns = 5 * US, .gap_ns = 2 * MS, .user = 1};
+    simulate(clients, COUNT_OF(clients));
+    CHECK(clients[0].longest_wait_ns < 6 * MS, "it waited %.1f ms", clients[0].longest_wait_ns / 1e6);
 }

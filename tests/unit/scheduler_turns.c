@@ -136,7 +136,7 @@ TEST(a_thousand_paused_jobs_hold_up_neither_a_small_one_nor_their_own_cancelling
     static struct job jobs[COUNT], small;
     struct rig *rig = rig_create();
     for (int i = 0; i < COUNT; i++) {
-        scheduler_open_queue(&rig->inbox, &queues[i]);
+        scheduler_open_queue(&rig->inbox, &rig->tenant, &queues[i]);
         job_at(rig, &jobs[i], 0, i)->is_endless = true;
         scheduler_submit(&queues[i], &jobs[i].task);
         await_flag(&jobs[i].has_started);
@@ -178,7 +178,7 @@ TEST(compiles_past_the_limit_take_turns_and_hold_up_no_other_job)
     struct task_queue queues[COUNT];
     struct job jobs[COUNT], *next = &jobs[MAX_COMPILES], *last = next + 1, small;
     for (int i = 0; i < COUNT; i++) {
-        scheduler_open_queue(&rig->inbox, &queues[i]);
+        scheduler_open_queue(&rig->inbox, &rig->tenant, &queues[i]);
         job_at(rig, &jobs[i], 0, i)->needs_compiling = true;
         jobs[i].needs_preparing = true;
         scheduler_submit(&queues[i], &jobs[i].task);
@@ -195,6 +195,31 @@ TEST(compiles_past_the_limit_take_turns_and_hold_up_no_other_job)
     CHECK(code_of(rig, last) == SCAND_ERR_CANCELLED, "one that waits is not cancelled at once");
     for (int i = 0; i < COUNT - 1; i++)
         CHECK(code_of(rig, &jobs[i]) == 0 && jobs[i].is_prepared, "job %d was not seen through", i);
+    rig_destroy(rig);
+}
+
+TEST(the_next_compile_is_that_of_the_user_who_has_the_fewest)
+{
+    enum { COUNT = 2 * MAX_COMPILES + 1, LAST = COUNT - 1 };
+    static struct task_queue queues[COUNT];
+    static struct job jobs[COUNT];
+    struct rig *rig = rig_create();
+    struct tenant other;
+    scheduler_open_tenant(&other, 1);
+    for (int i = 0; i < COUNT; i++) {
+        scheduler_open_queue(&rig->inbox, i == LAST ? &other : &rig->tenant, &queues[i]);
+        job_at(rig, &jobs[i], 0, i)->needs_compiling = true;
+        scheduler_submit(&queues[i], &jobs[i].task);
+        if (i < MAX_COMPILES)
+            await_flag(&jobs[i].is_compiling);
+    }
+    jobs[0].is_let_go = true;
+    CHECK_SOON(jobs[LAST].is_compiling || jobs[MAX_COMPILES].is_compiling, "no compile followed");
+    CHECK(jobs[LAST].is_compiling, "the other user waits behind all of the first one's compiles");
+    for (int i = 0; i < COUNT; i++)
+        jobs[i].is_let_go = true;
+    for (int i = 0; i < COUNT; i++)
+        REQUIRE(code_of(rig, &jobs[i]) == 0);
     rig_destroy(rig);
 }
 
