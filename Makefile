@@ -133,7 +133,7 @@ $(BUILD)/bin/scanctl: $(SCANCTL_OBJECTS) $(BUILD)/obj/api.o $(CLIENT_BASE_OBJECT
 
 $(BUILD)/lib/libscand.so.0: $(CLIENT_OBJECTS) client/lib/libscand.map
 	$(call say,LD)
-	@$(LINK) -shared -Wl,-soname,$(@F),--version-script=client/lib/libscand.map $(PROTOBUF_LIBS) -pthread -ldl
+	@$(LINK) -shared -Wl,-soname,$(@F),--version-script=client/lib/libscand.map,-z,nodelete $(PROTOBUF_LIBS) -pthread -ldl
 
 $(BUILD)/lib/libscand.so: $(BUILD)/lib/libscand.so.0
 	@ln -sf $(<F) $@

@@ -212,7 +212,8 @@ uint64_t scand_buffer_size(const scand_buffer *buffer);
 void scand_buffer_destroy(scand_buffer *buffer);
 
 /* For brief work: a host buffer of at least `size` bytes, with any contents. Once it is returned the client
- * keeps it for the next borrower, which saves making one. Returning NULL is ignored. */
+ * keeps it for the next borrower, which saves making one; but one of over 1 MiB for only 2 s. Returning NULL
+ * is ignored. */
 int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out, scand_error *err);
 void scand_buffer_return(scand_buffer *buffer);
 

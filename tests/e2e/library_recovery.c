@@ -142,35 +142,47 @@ TEST(a_link_to_a_lost_job_stays_broken)
     REQUIRE_OK(scand_run(lucky, &jobs[2], NULL, &err), err);
 }
 
-static void outgrow_the_descriptor_limit(scand_client *client, int32_t **x, size_t count)
+enum { SOFT_LIMIT = 64, HARD_LIMIT = 256 };
+
+/* In a child, since a hard limit cannot be raised again. */
+static void outgrow_the_descriptor_limits(struct daemon *daemon)
 {
-    struct rlimit usual;
-    REQUIRE(getrlimit(RLIMIT_NOFILE, &usual) == 0);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){count / 2, usual.rlim_max});
-    for (size_t i = 0; i < count; i++)
-        x[i] = scand_alloc(client, 8 * sizeof **x, NULL);
-    setrlimit(RLIMIT_NOFILE, &usual);
+    int32_t *x[HARD_LIMIT], y[8];
+    scand_error err = {0};
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){SOFT_LIMIT, HARD_LIMIT});
+    scand_client *client = daemon_connect(daemon);
+    for (size_t i = 0; i < HARD_LIMIT; i++)
+        x[i] = random_ints(client, 8);
+    struct rlimit after;
+    CHECK(getrlimit(RLIMIT_NOFILE, &after) == 0 && after.rlim_cur == SOFT_LIMIT,
+          "the program's limit has changed");
+    int spare = dup(STDIN_FILENO);
+    CHECK(spare >= 0 && spare < SOFT_LIMIT / 2, "the buffers have taken the program's descriptors");
+
+    raise(SIGSTOP); /* for the daemon to be replaced */
+    for (size_t i = 0; i < HARD_LIMIT - SOFT_LIMIT; i++)
+        if (!CHECK(scand_scan_array(client, NULL, x[i], SCAND_I32, y, 0, 8, &err) == 0 &&
+                       is_running_sum(x[i], y, 8),
+                   "buffer %zu: %s", i, err.message))
+            break;
+    x[HARD_LIMIT - 1][0] = 7;
+    scand_scan_array(client, NULL, x[HARD_LIMIT - 1], SCAND_I32, y, 0, 8, &err);
+    CHECK_ERROR(err, SCAND_ERR_LOST, "ulimit -Hn");
+    CHECK(x[HARD_LIMIT - 1][0] == 7, "a lost buffer has lost its bytes");
+    child_exit();
 }
 
-TEST(host_buffers_may_outnumber_descriptors_but_then_some_are_lost)
+TEST(host_buffers_outlive_a_restart_up_to_the_hard_limit_on_descriptors_and_leave_the_program_its_own)
 {
     require_cpu_engine();
-    enum { BUFFERS = 128 };
-    int32_t *x[BUFFERS];
-    scand_error err;
     struct daemon *daemon = daemon_start(NULL);
-    scand_client *client = daemon_connect(daemon);
-    int32_t *y = random_ints(client, 8);
-    outgrow_the_descriptor_limit(client, x, BUFFERS);
-    REQUIRE(x[0] && x[BUFFERS - 1]);
-    x[0][0] = x[BUFFERS - 1][0] = 7;
-
+    pid_t child = child_fork();
+    if (child == 0)
+        outgrow_the_descriptor_limits(daemon);
+    waitpid(child, NULL, WUNTRACED);
     replace_daemon(daemon);
-    REQUIRE_OK(scand_scan_array(client, NULL, x[0], SCAND_I32, y, 0, 8, &err), err);
-    REQUIRE(is_running_sum(x[0], y, 8));
-    REQUIRE(scand_scan_array(client, NULL, x[BUFFERS - 1], SCAND_I32, y, 0, 8, &err) < 0);
-    CHECK_ERROR(err, SCAND_ERR_LOST, "ulimit -n");
-    REQUIRE(x[BUFFERS - 1][0] == 7);
+    kill(child, SIGCONT);
+    child_join(child);
 }
 
 TEST(the_default_connection_returns_to_its_socket_from_any_folder)

@@ -104,6 +104,7 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
     channel_open(&client->channel, socket, welcome->max_in_flight, &client->dialer.packet);
     pthread_mutex_init(&client->reconnecting, NULL);
     pthread_rwlock_init(&client->holders, NULL);
+    sem_init(&client->is_closing, 0, 0);
     process_lock();
     LIST_INSERT_HEAD(&clients, client, link);
     process_unlock();
@@ -116,10 +117,22 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
     return status;
 }
 
+static void stop_trimmer(scand_client *client)
+{
+    channel_lock(&client->channel);
+    bool has_one = client->trimmer_state != TRIMMER_NONE;
+    channel_unlock(&client->channel);
+    sem_post(&client->is_closing);
+    if (has_one)
+        pthread_join(client->trimmer, NULL);
+}
+
 void scand_disconnect(scand_client *client)
 {
     if (!client)
         return;
+    if (!client->is_inherited)
+        stop_trimmer(client);
     for (struct client_handle *handle = LIST_FIRST(&client->handles); handle;
          handle = LIST_NEXT(handle, link))
         if (handle->before_disconnect)

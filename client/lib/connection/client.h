@@ -2,6 +2,7 @@
 #ifndef SCAND_CLIENT_H
 #define SCAND_CLIENT_H
 
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "client/lib/transport/channel.h"
@@ -48,8 +49,13 @@ struct scand_client {
     LIST_ENTRY(scand_client) link;      /* under the process's lock */
     LIST_HEAD(, client_handle) handles; /* likewise */
     SLIST_HEAD(, scand_buffer) pool;    /* buffer_pool.c's, under the channel's lock */
-    void *loans;                        /* loan.c's, likewise */
-    struct gates *_Atomic gates;        /* NULL until a job is enqueued in a stream */
+
+    /* Likewise: a thread that destroys pooled buffers that have lain idle, for as long as there are any. */
+    enum { TRIMMER_NONE, TRIMMER_RUNNING, TRIMMER_ENDED } trimmer_state;
+    pthread_t trimmer;
+    sem_t is_closing;            /* ends it at once */
+    void *loans;                 /* loan.c's, likewise */
+    struct gates *_Atomic gates; /* NULL until a job is enqueued in a stream */
 };
 
 /* Replaces NULL with the default connection, and refuses a client that this process did not open. */

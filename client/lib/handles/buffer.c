@@ -73,17 +73,34 @@ static int map_host_memory(scand_buffer *buffer, scand_error *err)
 
 static _Atomic uint64_t kept_descriptor_count;
 
+/* A copy with a number past the soft limit, which is raised for that moment; or -1. It stays good, and takes
+ * none of the numbers that the program can have. */
+static int copy_past_the_limit(int fd)
+{
+    int copy = -1;
+    struct rlimit limit;
+    process_lock();
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0) {
+        copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    process_unlock();
+    return copy;
+}
+
 /* Only its descriptor can show the same pages to another daemon. But the program needs descriptors too, and
- * may have any number of buffers, so past a quarter of its limit this closes `fd` and returns -1. */
+ * may have any number of buffers, so they get only a quarter of its own. Takes `fd`, and may return -1. */
 static int keep_descriptor(int fd)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     if (++kept_descriptor_count <= limit.rlim_cur / 4)
         return fd;
-    kept_descriptor_count--;
+    int copy = copy_past_the_limit(fd);
     close(fd);
-    return -1;
+    kept_descriptor_count -= copy < 0;
+    return copy;
 }
 
 /* ---- Buffers ---- */
@@ -120,7 +137,7 @@ static const char *restore_buffer(struct client_handle *handle)
     if (!buffer->data)
         return "a device buffer ends with its connection";
     if (buffer->fd < 0)
-        return "this process had too many host buffers to keep a descriptor for it (ulimit -n)";
+        return "this process had too many host buffers to keep a descriptor for it (ulimit -Hn)";
     return buffer_register(buffer, SCAND_HOST, buffer->fd, NULL, NULL) < 0 ? "the new daemon refused it"
                                                                            : NULL;
 }

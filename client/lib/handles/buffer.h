@@ -12,6 +12,7 @@ struct scand_buffer {
     struct gpu_mapping *_Atomic mapping; /* NULL until scand_buffer_map */
     uint64_t address;                    /* of `data` or of that mapping, once it is in the registry */
     _Atomic uint64_t extra_shares;       /* from scand_buffer_lend: so many destroys will leave it be */
+    uint64_t pooled_ns;                  /* when it was last returned */
     SLIST_ENTRY(scand_buffer) pool_link;
 };
 

@@ -1,5 +1,9 @@
 /* Host buffers on loan. New pages cost far more than a copy, so a client keeps those that are returned: never
- * more of them than were once out together, and none at the cost of a new buffer. Any thread. */
+ * more of them than were once out together, none at the cost of a new buffer, and no large one for long. Any
+ * thread. */
+#include <signal.h>
+#include <time.h>
+
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
 #include "common/error.h"
@@ -7,6 +11,10 @@
 /* Sizes between these are rounded up to a power of two, so that a buffer serves the next borrower too. */
 #define SMALLEST_POOLED (64 * KIB)
 #define LARGEST_ROUNDED (8 * MIB)
+
+/* A larger buffer is destroyed once it has lain idle for so long. */
+#define LARGEST_KEPT_IDLE MIB
+#define IDLE_NS 2000000000ULL
 
 static bool serves(const scand_buffer *buffer, uint64_t size)
 {
@@ -34,6 +42,56 @@ bool buffer_pool_drain(scand_client *client)
         scand_buffer_destroy(pooled);
     return had_any;
 }
+
+/* ---- The trimmer. A program that has gone on to other work makes no call in which to do this. ---- */
+
+/* Takes a large buffer that has been idle for long enough. If there is no large one at all, the trimmer ends.
+ */
+static scand_buffer *take_stale(scand_client *client, bool *has_ended)
+{
+    channel_lock(&client->channel);
+    scand_buffer *oldest = NULL;
+    for (scand_buffer *buffer = SLIST_FIRST(&client->pool); buffer; buffer = SLIST_NEXT(buffer, pool_link))
+        oldest = buffer->size > LARGEST_KEPT_IDLE ? buffer : oldest;
+    bool is_stale = oldest && now_ns() - oldest->pooled_ns >= IDLE_NS;
+    if (is_stale)
+        SLIST_REMOVE(&client->pool, oldest, scand_buffer, pool_link);
+    if ((*has_ended = !oldest))
+        client->trimmer_state = TRIMMER_ENDED;
+    channel_unlock(&client->channel);
+    return is_stale ? oldest : NULL;
+}
+
+static void *trim(void *argument)
+{
+    scand_client *client = argument;
+    for (bool has_ended = false; !has_ended;) {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until.tv_sec++;
+        if (sem_timedwait(&client->is_closing, &until) == 0)
+            break;
+        for (scand_buffer *stale; (stale = take_stale(client, &has_ended));)
+            scand_buffer_destroy(stale);
+    }
+    return NULL;
+}
+
+/* Under the channel's lock, which one that has ended no longer needs. It takes none of the program's signals.
+ * If it cannot start, the next return tries again. */
+static void start_trimmer(scand_client *client)
+{
+    if (client->trimmer_state == TRIMMER_ENDED)
+        pthread_join(client->trimmer, NULL);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    client->trimmer_state =
+        pthread_create(&client->trimmer, NULL, trim, client) ? TRIMMER_NONE : TRIMMER_RUNNING;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* ---- Loans ---- */
 
 int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out, scand_error *err)
 {
@@ -64,5 +122,10 @@ void scand_buffer_return(scand_buffer *buffer)
     scand_client *client = buffer->handle.client;
     channel_lock(&client->channel);
     SLIST_INSERT_HEAD(&client->pool, buffer, pool_link);
+    if (buffer->size > LARGEST_KEPT_IDLE) {
+        buffer->pooled_ns = now_ns();
+        if (client->trimmer_state != TRIMMER_RUNNING)
+            start_trimmer(client);
+    }
     channel_unlock(&client->channel);
 }
