@@ -54,16 +54,44 @@ static int check_memfd(int fd, uint64_t size, uint64_t *allocated, scand_error *
     return 0;
 }
 
+/* Whether [begin, end), which reads as zeros, lacks pages. Seeking cannot tell a hole from a page that is
+ * allocated and unwritten, but only a hole makes the file grow when it is allocated. That is then undone. */
+static bool lacks_pages(int fd, off_t begin, off_t end)
+{
+    for (off_t size; begin < end; begin += size) {
+        size = (off_t)min_u64((uint64_t)(end - begin), POPULATE_STEP);
+        struct stat before, after;
+        if (fstat(fd, &before) == 0 && fallocate(fd, FALLOC_FL_KEEP_SIZE, begin, size) == 0 &&
+            fstat(fd, &after) == 0 && after.st_blocks <= before.st_blocks)
+            continue;
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, begin, size);
+        return true;
+    }
+    return false;
+}
+
+/* The count of the file's blocks does not say where they are. */
+static bool has_holes(int fd, uint64_t size)
+{
+    bool is_found = false;
+    off_t position = lseek(fd, 0, SEEK_CUR), begin, end = 0; /* the position is the client's too */
+    while (!is_found && (begin = lseek(fd, end, SEEK_HOLE)) >= 0 && (uint64_t)begin < size) {
+        end = (off_t)min_u64((uint64_t)lseek(fd, begin, SEEK_DATA), size); /* -1 if no data follows */
+        is_found = lacks_pages(fd, begin, end);
+    }
+    lseek(fd, position, SEEK_SET);
+    return is_found;
+}
+
 /* Whoever first touches a hole pays for its page, and that must not be the daemon. Limits are checked first,
  * or the client would be told to allocate what it may not map. */
-static int check_holes(const struct buffer *buffer, uint64_t allocated, scand_error *err)
+static int check_holes(int fd, const struct buffer *buffer, uint64_t allocated, scand_error *err)
 {
     int status = account_check(buffer->account, QUOTA_MAPPED, buffer->size, err);
-    if (status == 0 && allocated < buffer->size / 2)
+    if (status == 0 && (allocated < buffer->size || has_holes(fd, buffer->size)))
         return fail(err, SCAND_ERR_INVALID,
-                    "a host buffer's memfd is mostly holes: %" PRIu64 " of its %" PRIu64
-                    " bytes are allocated; fallocate it first",
-                    allocated, buffer->size);
+                    "a host buffer's memfd has holes in its first %" PRIu64 " bytes: fallocate them first",
+                    buffer->size);
     return status;
 }
 
@@ -101,7 +129,7 @@ static int mapping_create(int fd, struct buffer *buffer, scand_error *err)
     uint64_t allocated;
     int status = check_memfd(fd, buffer->size, &allocated, err);
     if (status == 0)
-        status = check_holes(buffer, allocated, err);
+        status = check_holes(fd, buffer, allocated, err);
     if (status == 0)
         status = account_charge(buffer->account, QUOTA_MAPPED, buffer->size, err);
     if (status < 0)
@@ -115,8 +143,7 @@ static int mapping_create(int fd, struct buffer *buffer, scand_error *err)
                     buffer->size);
     }
     buffer->data = data;
-    if (allocated >= buffer->size)
-        status = populate(buffer, err);
+    status = populate(buffer, err);
     if (status < 0)
         mapping_destroy(buffer);
     return status;

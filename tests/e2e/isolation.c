@@ -117,6 +117,36 @@ TEST(a_users_connections_together_leave_room_for_other_users)
     close(other.socket);
 }
 
+/* The file has blocks enough, but some are past the buffer, or even past its own end. */
+TEST(a_hole_anywhere_in_a_buffer_is_refused_and_the_daemon_has_paid_for_no_page)
+{
+    skip_unless_on_cpu();
+    const off_t size = 10 * MIB, page = sysconf(_SC_PAGESIZE);
+    struct peer peer;
+    peer_open(&peer, daemon_shared()->socket);
+    for (int round = 0; round < 8; round++) {
+        int fd = peer_memfd(round % 2 ? size : 2 * size, size, F_SEAL_SHRINK);
+        off_t hole = round < 2 ? size - page : (off_t)test_random_below(size / page) * page;
+        off_t written = (off_t)test_random_below(size);
+        struct stat before, after;
+        char byte = 0;
+        REQUIRE(fallocate(fd, FALLOC_FL_KEEP_SIZE, size, size) == 0 && pwrite(fd, "x", 1, written) == 1);
+        scand_error err = peer_create(&peer, 1, SCAND_HOST, size, dup(fd));
+        CHECK(err.code == 0, "%s", err.message);
+        peer_destroy(&peer, 1);
+
+        REQUIRE(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, hole, page) == 0 &&
+                fstat(fd, &before) == 0);
+        err = peer_create(&peer, 1, SCAND_HOST, size, dup(fd));
+        CHECK_ERROR(err, SCAND_ERR_INVALID, "holes");
+        REQUIRE(fstat(fd, &after) == 0 && pread(fd, &byte, 1, written) == 1);
+        CHECK(after.st_blocks <= before.st_blocks, "the file has grown");
+        CHECK(byte == 'x' || written / page == hole / page, "the file has lost its data");
+        close(fd);
+    }
+    close(peer.socket);
+}
+
 /* Returns how many were taken. */
 static unsigned load_bulky_operators(scand_client *client, unsigned most, scand_error *err)
 {
@@ -173,6 +203,29 @@ TEST(the_daemons_memory_returns_after_a_burst_of_operators_and_jobs)
         close(peers[i].socket);
     CHECK_SOON(process_resident_kib(daemon->pid) < usual + SPARE_KIB, "the daemon has kept %ld KiB",
                process_resident_kib(daemon->pid) - usual);
+}
+
+TEST(an_idle_client_lets_go_of_its_large_staging_buffers_and_of_the_thread_that_does_that)
+{
+    skip_unless_on_cpu();
+    enum { SIDE = 1024, COUNT = SIDE * SIDE };
+    struct daemon *daemon = daemon_start(NULL);
+    scand_client *client = daemon_connect(daemon);
+    struct peer watcher;
+    peer_open(&watcher, daemon->socket);
+    static int32_t x[COUNT], y[COUNT];
+    test_random_bytes(x, sizeof x);
+    scand_error err;
+    REQUIRE_OK(scand_scan_array(client, NULL, x, SCAND_I32, y, 0, COUNT, &err), err);
+    REQUIRE(process_mapping_count(getpid(), "memfd:scand") > 0);
+    int mappings = process_mapping_count(getpid(), "memfd:scand"), threads = process_thread_count(getpid());
+
+    CHECK_SOON(peer_sees_used(&watcher, "mapped_bytes") == 0, "the daemon still maps them");
+    CHECK_SOON(process_mapping_count(getpid(), "memfd:scand") < mappings, "the client still maps them");
+    CHECK_SOON(process_thread_count(getpid()) < threads, "the thread stays");
+    REQUIRE_OK(scand_scan_array(client, NULL, y, SCAND_I32, x, 0, COUNT, &err), err);
+    REQUIRE(is_running_sum(y, x, COUNT));
+    close(watcher.socket);
 }
 
 /* ---- Time. It is the daemon's own use of the processor that is measured, which no other load changes. ----
