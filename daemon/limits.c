@@ -36,6 +36,7 @@ struct limits limits_default(void)
             },
         .percent = {[QUOTA_MAPPED] = {99, 99}, [QUOTA_PINNED] = {99, 99}, [QUOTA_DEVICE] = {99, 99}},
         .hello_seconds = 30,
+        .compile = {.seconds = 60, .bytes = GIB},
     };
 }
 

@@ -35,6 +35,12 @@ struct quota_info {
 
 extern const struct quota_info quotas[QUOTA_COUNT];
 
+/* What one compile of a kernel may take. */
+struct compile_limits {
+    unsigned seconds; /* of a core */
+    uint64_t bytes;
+};
+
 struct limits {
     uint64_t most[QUOTA_COUNT][SCOPE_COUNT];
 
@@ -43,6 +49,7 @@ struct limits {
     uint8_t percent[QUOTA_COUNT][SCOPE_COUNT];
 
     unsigned hello_seconds;
+    struct compile_limits compile;
 };
 
 static inline uint64_t physical_memory(void)

@@ -39,7 +39,8 @@ static int start_gpu(const struct options *options, struct engine **out, scand_e
     if (options->engine == SCAND_ENGINE_CPU)
         return fail(err, SCAND_ERR_NO_GPU, "scand was started with --engine cpu");
     struct gpu_settings settings = {.ordinal = options->gpu,
-                                    .cache_dir = *options->cache_dir ? options->cache_dir : NULL};
+                                    .cache_dir = *options->cache_dir ? options->cache_dir : NULL,
+                                    .compile_limits = &options->limits.compile};
     return gpu_engine_create(&settings, out, err);
 }
 
@@ -94,6 +95,8 @@ static int list_gpus(const struct options *options)
 
 int main(int argc, char **argv)
 {
+    if (argc > 0 && strcmp(argv[0], GPU_COMPILE_NAME) == 0)
+        gpu_compile_main();
     struct options options;
     scand_error err;
     if (options_parse(argv + (argc > 0), &options, &err) < 0) {

@@ -47,6 +47,8 @@ const char options_help[] =
     "  --operator-limit    32K, 8K, 256\n"
     "  --job-limit         jobs in flight: 1M, 512K, 1024\n"
     "  --hello-timeout S   seconds that a new connection has to speak. Default: 30\n"
+    "  --compile-time S    seconds of a core that compiling one kernel may take. Default: 60\n"
+    "  --compile-memory N  bytes that it may take. Default: 1G\n"
     "\n"
     "Examples:\n"
     "  scand                                        # serve until Ctrl-C\n"
@@ -165,6 +167,8 @@ enum {
     GPU,
     THREADS,
     HELLO_TIMEOUT,
+    COMPILE_TIME,
+    COMPILE_MEMORY,
     CACHE_DIR,
     LOG_LEVEL,
     HELP,
@@ -214,6 +218,10 @@ static int apply_flag(const struct option_spec *flags, int index, const char *va
         return parse_path(flag->name, value, options->cache_dir, err);
     case HELLO_TIMEOUT:
         return parse_number(flag->name, value, 1, INT_MAX, &options->limits.hello_seconds, err);
+    case COMPILE_TIME:
+        return parse_number(flag->name, value, 1, INT_MAX, &options->limits.compile.seconds, err);
+    case COMPILE_MEMORY:
+        return parse_limit(flag->name, value, 1, &options->limits.compile.bytes, err);
     case GPU:
         options->names_gpu = true;
         return parse_number(flag->name, value, 0, INT_MAX, (unsigned *)&options->gpu, err);
@@ -249,6 +257,8 @@ int options_parse(char **words, struct options *options, scand_error *err)
         [GPU] = {.name = "--gpu", .value = "N"},
         [THREADS] = {.name = "--threads", .value = "N"},
         [HELLO_TIMEOUT] = {.name = "--hello-timeout", .value = "S"},
+        [COMPILE_TIME] = {.name = "--compile-time", .value = "S"},
+        [COMPILE_MEMORY] = {.name = "--compile-memory", .value = "N"},
         [CACHE_DIR] = {.name = "--cache-dir", .value = "DIR"},
         [LOG_LEVEL] = {"--log-level", "LEVEL", .choices = &level_choices},
         [HELP] = {"--help", .letter = 'h'},

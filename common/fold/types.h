@@ -49,6 +49,7 @@ struct scand_op {
      * object. */
     const struct user_op *user;
     const struct evaluator *evaluator;
+    _Atomic uint64_t *kernel_bytes; /* where the GPU engine adds up its kernels; may be NULL */
 
     struct op_handle *handle; /* In the library, a user's operator has this, and zeros for all else. */
 };

@@ -64,6 +64,10 @@ void status_accept(struct call *call, const Wire__GetStatus *request);
 /* Gives the job a reference to an operator, which keeps `*op` alive. */
 int operator_find(struct call *job, uint64_t id, const scand_op **op, scand_error *err);
 
+/* Charges for the kernels that the job's operator has gained. Their size is known only once they are built,
+ * so a lack of room fails the next GPU job. */
+int operator_charge_kernels(struct call *job, scand_error *err);
+
 /* Releases an export's buffer and descriptor, once it is answered or never will be. Others are ignored. */
 void export_end(struct call *call);
 

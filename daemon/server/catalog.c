@@ -11,6 +11,7 @@ struct shared_op {
     scand_op op;
     struct user_op *user;
     struct evaluator *evaluator;
+    _Atomic uint64_t kernel_bytes;
     size_t references; /* under the catalog's lock */
 };
 
@@ -52,7 +53,10 @@ int catalog_acquire(struct catalog *catalog, struct user_op *user, const scand_o
     }
     erase_paths(user);
     made->user = user;
-    made->op = (scand_op){.name = "a user's operator", .user = user, .evaluator = made->evaluator};
+    made->op = (scand_op){.name = "a user's operator",
+                          .user = user,
+                          .evaluator = made->evaluator,
+                          .kernel_bytes = &made->kernel_bytes};
 
     pthread_mutex_lock(&catalog->lock);
     struct shared_op **node = tsearch(made, &catalog->tree, compare_shared), *shared = node ? *node : NULL;

@@ -13,6 +13,8 @@ static void on_job_done(struct task *task)
     struct call *call = CONTAINER_OF(task, struct call, task);
     struct connection *connection = call->connection;
     connection->io_thread->gpu_job_count -= is_gpu_job(call);
+    if (call->handle && is_gpu_job(call))
+        operator_charge_kernels(call, NULL);
     if (call->is_charged)
         client_end_job(&connection->client);
     client_count_job(&connection->client, task, connection->io_thread->event_ns - call->start_ns);
@@ -53,6 +55,8 @@ void job_accept(struct call *call, const Wire__Job *job)
         call->task.error = refusal;
     else
         call->task.plan = &call->plan;
+    if (call->handle && is_gpu_job(call))
+        operator_charge_kernels(call, &call->task.error);
     call->task.account = &connection->client.account;
     call->task.done = on_job_done;
     call->task.is_linked = job->flags & SCAND_LINKED;

@@ -11,7 +11,9 @@ _Static_assert((int)USER_OP_MAX_SOURCE < (int)PACKET_MAX_SOURCE, "a source that 
 struct registration {
     struct handle handle;
     const scand_op *op;
-    uint64_t bytes; /* charged in full even if the operator is shared, since the others may leave */
+
+    /* Charged in full even if the operator is shared, since the others may leave. */
+    uint64_t bytes, kernel_bytes;
 };
 
 static struct registration *registration_of(struct handle *handle)
@@ -112,6 +114,7 @@ static void empty_operator(struct handle *handle)
     struct connection *connection = handle->table->connection;
     catalog_release(connection->io_thread->catalog, registration_of(handle)->op);
     account_refund(&connection->client.account, QUOTA_MAPPED, registration_of(handle)->bytes);
+    account_refund(&connection->client.account, QUOTA_DEVICE, registration_of(handle)->kernel_bytes);
 }
 
 const struct handle_kind operator_kind = {"an operator", sizeof(struct registration), QUOTA_OPERATORS,
@@ -144,5 +147,16 @@ int operator_find(struct call *job, uint64_t id, const scand_op **op, scand_erro
     if (!(job->handle = handle_find(&job->connection->operators, id)))
         return fail(err, SCAND_ERR_INVALID, "op: this connection has no operator %" PRIu64, id);
     *op = registration_of(job->handle)->op;
+    return 0;
+}
+
+int operator_charge_kernels(struct call *job, scand_error *err)
+{
+    struct registration *registration = registration_of(job->handle);
+    uint64_t unpaid = *registration->op->kernel_bytes - registration->kernel_bytes;
+    scand_error cause;
+    if (unpaid > 0 && account_charge(&job->connection->client.account, QUOTA_DEVICE, unpaid, &cause) < 0)
+        return fail(err, cause.code, "the operator's kernels take GPU memory: %s", cause.message);
+    registration->kernel_bytes += unpaid;
     return 0;
 }

@@ -103,6 +103,8 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options)
 {
     (void)numOptions, (void)options;
+    while (getenv("SCAND_SIM_ENDLESS_COMPILE")) /* the C compiler's time is another process's */
+        continue;
     /* Compiling takes far longer than running. Hence -Og, none of the checks of pointers that ASan or a fault
      * would repeat, and no libraries to search: the process that loads the kernel has them. */
     bool compiled =

@@ -10,6 +10,11 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
     return fail(err, SCAND_ERR_NO_GPU, "this scand was built without the CUDA Toolkit");
 }
 
+void gpu_compile_main(void)
+{
+    _exit(1);
+}
+
 int gpu_count(void)
 {
     return 0;

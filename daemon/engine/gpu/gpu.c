@@ -249,8 +249,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
     if (status == 0)
         status = thread_pool_create("scand-compile", MAX_COMPILES, 0, &gpu->engine.compilers, err);
     if (status == 0)
-        status =
-            kernel_pool_create(&gpu->device, settings->cache_dir, gpu->engine.compilers, &gpu->kernels, err);
+        status = kernel_pool_create(&gpu->device, settings, gpu->engine.compilers, &gpu->kernels, err);
     if (status == 0)
         *out = &gpu->engine;
     else

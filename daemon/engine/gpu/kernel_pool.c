@@ -8,6 +8,7 @@
 #include "common/hash.h"
 #include "common/util.h"
 #include "daemon/engine/gpu/cache.h"
+#include "daemon/engine/gpu/compile_process.h"
 #include "daemon/log.h"
 
 #define CACHE_MAX_BYTES (128 * MIB) /* about a thousand kernels */
@@ -32,6 +33,8 @@ LIST_HEAD(entry_list, pool_entry);
 struct kernel_pool {
     CUcontext context;
     struct compiler *compiler;
+    struct compile_target target;
+    const struct compile_limits *limits; /* may be NULL */
     struct cache cache;
     _Atomic uint64_t compiled_count, from_disk_count;
     struct thread_pool *compilers;
@@ -56,11 +59,14 @@ static int build(struct kernel_pool *pool, const struct kernel_spec *spec, struc
         status = compiler_key(pool->compiler, program.text, &key, err);
     bool was_cached = status == 0 && cache_get(&pool->cache, key, &cubin);
     if (status == 0 && !was_cached)
-        status = compiler_compile(pool->compiler, program.text, &cubin, err);
+        status = pool->limits ? compile_in_child(pool->target, pool->limits, program.text, &cubin, err)
+                              : compiler_compile(pool->compiler, program.text, &cubin, err);
     if (status == 0)
         status = kernel_load(cubin.data, program.kernel, kernel, err);
     if (status == 0 && !was_cached)
         cache_put(&pool->cache, key, cubin);
+    if (status == 0 && spec->op->kernel_bytes)
+        *spec->op->kernel_bytes += cubin.size;
     if (status == 0)
         atomic_fetch_add(was_cached ? &pool->from_disk_count : &pool->compiled_count, 1);
     if (status == 0)
@@ -202,13 +208,15 @@ static void request_common_kernels(struct kernel_pool *pool)
     }
 }
 
-int kernel_pool_create(const struct device *device, const char *cache_dir, struct thread_pool *compilers,
-                       struct kernel_pool **out, scand_error *err)
+int kernel_pool_create(const struct device *device, const struct gpu_settings *settings,
+                       struct thread_pool *compilers, struct kernel_pool **out, scand_error *err)
 {
     struct kernel_pool *pool = malloc(sizeof *pool);
     if (!pool)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the kernel pool");
     *pool = (struct kernel_pool){.context = device->context,
+                                 .target = {device->driver_version, device->architecture},
+                                 .limits = settings->compile_limits,
                                  .compilers = compilers,
                                  .background.run = build_a_request,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -218,7 +226,7 @@ int kernel_pool_create(const struct device *device, const char *cache_dir, struc
         free(pool);
         return status;
     }
-    pool->cache = cache_open(cache_dir, CACHE_MAX_BYTES);
+    pool->cache = cache_open(settings->cache_dir, CACHE_MAX_BYTES);
     request_common_kernels(pool);
     *out = pool;
     return 0;

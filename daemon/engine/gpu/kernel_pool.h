@@ -3,6 +3,7 @@
 #ifndef SCAND_GPU_KERNEL_POOL_H
 #define SCAND_GPU_KERNEL_POOL_H
 
+#include "daemon/engine/gpu/gpu.h"
 #include "daemon/engine/gpu/kernel.h"
 #include "daemon/engine/gpu/program.h"
 
@@ -10,8 +11,8 @@ struct kernel_pool;
 
 /* Starts on the most common kernels in the background, which takes one of the compilers at a time. Those must
  * be destroyed first. */
-int kernel_pool_create(const struct device *device, const char *cache_dir, struct thread_pool *compilers,
-                       struct kernel_pool **out, scand_error *err);
+int kernel_pool_create(const struct device *device, const struct gpu_settings *settings,
+                       struct thread_pool *compilers, struct kernel_pool **out, scand_error *err);
 void kernel_pool_destroy(struct kernel_pool *pool);
 
 /* NULL unless it is ready. Never waits for a build. */
