@@ -104,7 +104,8 @@ $(call objects,client/lib/*/*.c proto/*.c proto/*/*.c daemon/server/*.c tests/e2
 SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)
 $(call objects,client/lib/*/*.c common/job/*.c $(patsubst %,daemon/%/*.c,server plan sched)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
-$(call objects,daemon/engine/cpu/*.c): FILE_FLAGS = -ftree-vectorize
+# Nobody reads the floating-point flags, for whose sake a choice between two floats would be a branch.
+$(call objects,daemon/engine/cpu/*.c): FILE_FLAGS = -ftree-vectorize -fno-trapping-math
 # Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
 $(call objects,daemon/engine/evaluator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \
     -fno-strict-aliasing -fno-math-errno -fno-trapping-math
