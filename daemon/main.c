@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "common/error.h"
+#include "common/util.h"
 #include "daemon/engine/cpu/cpu.h"
 #include "daemon/engine/gpu/gpu.h"
 #include "daemon/options.h"
@@ -34,16 +35,6 @@ static void prepare_process(void)
     }
 }
 
-static int start_gpu(const struct options *options, struct engine **out, scand_error *err)
-{
-    if (options->engine == SCAND_ENGINE_CPU)
-        return fail(err, SCAND_ERR_NO_GPU, "scand was started with --engine cpu");
-    struct gpu_settings settings = {.ordinal = options->gpu,
-                                    .cache_dir = *options->cache_dir ? options->cache_dir : NULL,
-                                    .compile_limits = &options->limits.compile};
-    return gpu_engine_create(&settings, out, err);
-}
-
 /* CUDA's error 100 says that this process was given none of the machine's GPUs, which is no fault. */
 static bool has_gpu_in_vain(const scand_error *why)
 {
@@ -51,35 +42,55 @@ static bool has_gpu_in_vain(const scand_error *why)
            (access("/dev/nvidiactl", F_OK) == 0 && !strstr(why->message, "CUDA error 100"));
 }
 
+struct own_gpu {
+    struct gpu_starter starter;
+    const struct options *options;
+    struct engine *engine; /* NULL until it has started */
+};
+
+static int start_gpu(struct gpu_starter *starter, struct engine **out, scand_error *err)
+{
+    struct own_gpu *gpu = CONTAINER_OF(starter, struct own_gpu, starter);
+    const struct options *options = gpu->options;
+    struct gpu_settings settings = {.ordinal = options->gpu,
+                                    .cache_dir = *options->cache_dir ? options->cache_dir : NULL,
+                                    .compile_limits = &options->limits.compile};
+    int status = options->engine == SCAND_ENGINE_CPU
+                     ? fail(err, SCAND_ERR_NO_GPU, "scand was started with --engine cpu")
+                     : gpu_engine_create(&settings, &gpu->engine, err);
+    *out = gpu->engine;
+    if (status >= 0)
+        log_info("owns GPU %d: %s", options->gpu, gpu->engine->description);
+    else if (options->engine == SCAND_ENGINE_AUTO && has_gpu_in_vain(err))
+        log_warning("no GPU: %s; this machine has one, but jobs will run on the CPU", err->message);
+    else if (options->engine != SCAND_ENGINE_GPU)
+        log_info("no GPU: %s", err->message);
+    return status;
+}
+
 static int serve(const struct options *options, struct listener *listener, scand_error *err)
 {
-    struct engines engines = {0};
-    scand_error no_gpu;
-    bool has_gpu = start_gpu(options, &engines.gpu, &no_gpu) >= 0;
-    struct plan_settings settings = {.why_no_gpu = has_gpu ? NULL : no_gpu.message,
+    struct own_gpu gpu = {{start_gpu}, .options = options};
+    bool is_lazy = options->is_gpu_lazy && options->engine == SCAND_ENGINE_AUTO;
+    scand_error no_gpu = {.message = "CUDA is not started until a job or a buffer needs it"};
+    if (!is_lazy && start_gpu(&gpu.starter, &gpu.engine, &no_gpu) < 0 && options->engine == SCAND_ENGINE_GPU)
+        return fail(err, SCAND_ERR_NO_GPU, "--engine gpu, but there is no GPU: %s", no_gpu.message);
+    struct engines engines = {.gpu = gpu.engine};
+    struct plan_settings settings = {.why_no_gpu = gpu.engine ? NULL : no_gpu.message,
                                      .prefers_gpu = options->engine == SCAND_ENGINE_GPU,
                                      .cpu_threads = options->threads};
-    if (has_gpu)
-        log_info("owns GPU %d: %s", options->gpu, engines.gpu->description);
-    else if (settings.prefers_gpu)
-        return fail(err, SCAND_ERR_NO_GPU, "--engine gpu, but there is no GPU: %s", no_gpu.message);
-    else if (options->engine != SCAND_ENGINE_CPU && has_gpu_in_vain(&no_gpu))
-        log_warning("no GPU: %s; this machine has one, but jobs will run on the CPU", no_gpu.message);
-    else
-        log_info("no GPU: %s", no_gpu.message);
 
     int status = cpu_engine_create(options->threads, &engines.cpu, err);
     if (status >= 0) {
         const char *path = listener->address.sun_path;
         log_info("CPU engine: %s", engines.cpu->description);
         log_info("listening at %s", *path ? path : "an abstract address");
-        struct limits limits = options->limits;
-        limits_settle(&limits, has_gpu ? engines.gpu->room : 0);
-        status = server_run(listener, engines, &settings, &limits, err);
+        status =
+            server_run(listener, engines, &settings, &options->limits, is_lazy ? &gpu.starter : NULL, err);
         engines.cpu->destroy(engines.cpu);
     }
-    if (has_gpu)
-        engines.gpu->destroy(engines.gpu);
+    if (gpu.engine)
+        gpu.engine->destroy(gpu.engine);
     return status;
 }
 

@@ -24,6 +24,7 @@ const char options_help[] =
     "  --engine auto      use the GPU, if there is one, for the jobs that gain by it (default)\n"
     "  --engine cpu       never load CUDA\n"
     "  --engine gpu       prefer the GPU for every job, and fail to start without one\n"
+    "  --lazy-gpu         with --engine auto, start CUDA only when a job or a buffer needs it\n"
     "  --gpu N            which GPU to own, as CUDA counts them. Default: 0\n"
     "  --threads N        threads of the CPU engine. Default: one for each CPU it may use\n"
     "  --cache-dir DIR    where compiled kernels are kept; '' keeps none.\n"
@@ -164,6 +165,7 @@ static const struct choices level_choices = {level_name, .first = LOG_LEVEL_ERRO
 enum {
     SOCKET,
     ENGINE,
+    LAZY_GPU,
     GPU,
     THREADS,
     HELLO_TIMEOUT,
@@ -225,6 +227,9 @@ static int apply_flag(const struct option_spec *flags, int index, const char *va
     case GPU:
         options->names_gpu = true;
         return parse_number(flag->name, value, 0, INT_MAX, (unsigned *)&options->gpu, err);
+    case LAZY_GPU:
+        options->is_gpu_lazy = true;
+        return 0;
     case THREADS:
         return parse_number(flag->name, value, 1, MAX_THREADS, &options->threads, err);
     case ENGINE:
@@ -254,6 +259,7 @@ int options_parse(char **words, struct options *options, scand_error *err)
     struct option_spec flags[OPTIONS_MAX] = {
         [SOCKET] = {.name = "--socket", .value = "PATH"},
         [ENGINE] = {"--engine", "auto|cpu|gpu", .choices = &engine_choices},
+        [LAZY_GPU] = {.name = "--lazy-gpu"},
         [GPU] = {.name = "--gpu", .value = "N"},
         [THREADS] = {.name = "--threads", .value = "N"},
         [HELLO_TIMEOUT] = {.name = "--hello-timeout", .value = "S"},

@@ -13,7 +13,7 @@ struct options {
     char cache_dir[PATH_MAX]; /* empty: none */
     uint32_t engine;          /* SCAND_ENGINE_ */
     int gpu;
-    bool names_gpu;
+    bool names_gpu, is_gpu_lazy;
     unsigned threads;
     struct limits limits;
     uint32_t log_level; /* enum log_level */

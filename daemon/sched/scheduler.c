@@ -24,6 +24,19 @@ void scheduler_unlock(struct scheduler *scheduler)
 
 /* ---- Life ---- */
 
+int scheduler_add_gpu(struct scheduler *scheduler, struct engine *gpu, scand_error *err)
+{
+    int status = 0;
+    scheduler_lock(scheduler);
+    scheduler->engines.gpu = gpu;
+    scheduler->compiles.threads = gpu->compilers;
+    for (enum resource i = 0; status == 0 && i < RESOURCE_LIMIT; i++)
+        if (i != RESOURCE_CORES)
+            status = executor_open(&scheduler->executors[i], scheduler, i, err);
+    scheduler_unlock(scheduler);
+    return status;
+}
+
 int scheduler_create(struct engines engines, struct scheduler **out, scand_error *err)
 {
     struct scheduler *scheduler = calloc(1, sizeof *scheduler);
@@ -38,10 +51,11 @@ int scheduler_create(struct engines engines, struct scheduler **out, scand_error
     struct thread_pool *threads = NULL;
     int status = thread_pool_create("scand-blocking", UINT_MAX, 0, &threads, err);
     blocking_open(&scheduler->blocking, scheduler, threads);
-    blocking_open(&scheduler->compiles, scheduler, engines.gpu ? engines.gpu->compilers : NULL);
-    for (enum resource i = 0; status == 0 && i < RESOURCE_LIMIT; i++)
-        if (engine_for(scheduler, i))
-            status = executor_open(&scheduler->executors[i], scheduler, i, err);
+    blocking_open(&scheduler->compiles, scheduler, NULL);
+    if (status == 0)
+        status = executor_open(&scheduler->executors[RESOURCE_CORES], scheduler, RESOURCE_CORES, err);
+    if (status == 0 && engines.gpu)
+        status = scheduler_add_gpu(scheduler, engines.gpu, err);
     if (status == 0)
         *out = scheduler;
     else

@@ -22,7 +22,7 @@ enum {
 
 struct engines {
     struct engine *cpu;
-    struct engine *gpu; /* NULL if there is none */
+    struct engine *_Atomic gpu; /* NULL if there is none, or none yet */
 };
 
 /* Start from zeros. It is the scheduler's from its submission until `done` is called. */
@@ -109,6 +109,9 @@ struct task_queue {
 };
 
 int scheduler_create(struct engines engines, struct scheduler **out, scand_error *err);
+
+/* Gives a GPU to one that had none. Any thread, but only once, and before any job for it. */
+int scheduler_add_gpu(struct scheduler *scheduler, struct engine *gpu, scand_error *err);
 
 /* Every task must be done. NULL is ignored. */
 void scheduler_destroy(struct scheduler *scheduler);

@@ -57,10 +57,15 @@ void call_submit_blocking(struct call *call, void (*work)(struct task *), void (
     scheduler_submit(&call->connection->blocking, &call->task);
 }
 
-void call_finish(struct call *call)
+void call_release(struct call *call)
 {
     while (call->held.count > 0)
         buffer_release(call->held.buffers[--call->held.count]);
     handle_release(call->handle);
+}
+
+void call_finish(struct call *call)
+{
+    call_release(call);
     connection_answer(call);
 }

@@ -37,7 +37,8 @@ int call_create(struct connection *connection, uint64_t id, struct call **out, s
 /* Queues its blocking work. It counts among the connection's creations until the caller takes it off. */
 void call_submit_blocking(struct call *call, void (*work)(struct task *), void (*done)(struct task *));
 
-/* Releases what it holds, and queues its Result. */
+/* Both release what it holds, and the second queues its Result. */
+void call_release(struct call *call);
 void call_finish(struct call *call);
 
 /* Returns an answered call to its I/O thread's pool, or frees it if that is full. */
@@ -53,6 +54,9 @@ static inline bool is_sent_alone(const struct call *call)
 
 /* The job starts at the queue's next scheduler_start. */
 void job_accept(struct call *call, const Wire__Job *job);
+
+/* Whether it would, if the daemon had one. */
+bool job_would_use_gpu(struct connection *connection, const Wire__Job *job);
 
 /* Takes the descriptor, which may be -1. */
 void buffer_creation_accept(struct call *call, const Wire__CreateBuffer *creation, int fd);

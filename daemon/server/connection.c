@@ -5,6 +5,7 @@
 
 #include "daemon/log.h"
 #include "daemon/server/call.h"
+#include "daemon/server/lazy_gpu.h"
 #include "daemon/server/strays.h"
 
 /* Reads are limited, so that a client that floods its socket cannot starve the others. A client with nothing
@@ -65,8 +66,22 @@ static void mark_draining(struct connection *connection, const scand_error *why)
 
 static bool may_read(const struct connection *connection)
 {
-    return connection->state < CONNECTION_DRAINING && connection->call_count <= connection->max_in_flight &&
-           connection->creation_count < MAX_CREATIONS;
+    return connection->state < CONNECTION_DRAINING && !connection->is_waiting &&
+           connection->call_count <= connection->max_in_flight && connection->creation_count < MAX_CREATIONS;
+}
+
+static void end_packet(struct connection *connection, int status, int fd, const scand_error *err)
+{
+    /* Only a packet that fails leaves descriptors, and no more are read after it. */
+    if (fd >= 0)
+        connection->strays.fds[connection->strays.count++] = fd;
+
+    if (status == SCAND_ERR_LOST) {
+        mark_gone(connection);
+    } else if (status < 0) {
+        log_debug("closing the connection of process %d: %s", connection->client.pid, err->message);
+        mark_draining(connection, err);
+    }
 }
 
 static void read_packets(struct connection *connection, int limit)
@@ -79,17 +94,8 @@ static void read_packets(struct connection *connection, int limit)
         if (status == PACKET_WOULD_BLOCK)
             return;
         if (status == PACKET_DONE)
-            status = request_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
-        /* Only a packet that fails leaves descriptors, and no more are read after it. */
-        if (packet->fd >= 0)
-            connection->strays.fds[connection->strays.count++] = packet->fd;
-
-        if (status == SCAND_ERR_LOST) {
-            mark_gone(connection);
-        } else if (status < 0) {
-            log_debug("closing the connection of process %d: %s", connection->client.pid, err.message);
-            mark_draining(connection, &err);
-        }
+            status = lazy_gpu_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
+        end_packet(connection, status, packet->fd, &err);
     }
 }
 
@@ -242,6 +248,16 @@ void connection_drain(struct connection *connection, const scand_error *why)
 {
     read_packets(connection, PACKETS_TO_DRAIN);
     mark_draining(connection, why);
+    proceed(connection);
+}
+
+void connection_resume(struct connection *connection, const Wire__Request *request, int fd)
+{
+    scand_error err;
+    connection->is_waiting = false;
+    connection->call_count--;
+    int status = connection->state < CONNECTION_GONE ? request_accept(connection, request, &fd, &err) : 0;
+    end_packet(connection, status, fd, &err);
     proceed(connection);
 }
 

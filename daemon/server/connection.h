@@ -42,6 +42,7 @@ struct connection {
     size_t unread_exports;      /* an upper bound */
     STAILQ_HEAD(, call) outbox; /* finished and not answered */
     bool needs_flush;
+    bool is_waiting; /* for a lazy GPU to start */
     scand_error farewell;
 
     struct descriptors strays; /* came with a packet that had no use for them */
@@ -61,6 +62,9 @@ int connection_refuse(int socket, scand_error *why);
 
 /* Accepts what the client has sent so far, and no more; answers that, and says farewell. */
 void connection_drain(struct connection *connection, const scand_error *why);
+
+/* Accepts the request that waited for the GPU, and its descriptor, and reads on. */
+void connection_resume(struct connection *connection, const Wire__Request *request, int fd);
 
 /* Cancels its jobs, and drops their Results. */
 void connection_abandon(struct connection *connection);

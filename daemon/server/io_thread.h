@@ -24,6 +24,7 @@ struct io_thread {
     /* Set before io_thread_start. */
     struct engines engines;
     struct plan_settings settings;
+    struct lazy_gpu *lazy_gpu; /* NULL once those two have the last word on the GPU */
     struct catalog *catalog;
     struct accounts *accounts;
     uv_async_t *report; /* sent when it finds an engine broken, when it wants a trim, and when it ends */

@@ -40,18 +40,43 @@ static int find_gate(struct call *call, const Wire__Gate *gate, scand_error *err
     return 0;
 }
 
+static int plan_job(struct call *call, const Wire__Job *job, const struct plan_settings *settings,
+                    scand_error *err)
+{
+    struct request request;
+    struct request_fields fields;
+    int status = decode_job(job, &call->connection->buffers, &request, &fields, &call->held, err);
+    if (status >= 0 && job->operator_id)
+        status = operator_find(call, job->operator_id, &request.user_op, err);
+    return status < 0 ? status : plan_make(&request, settings, &call->plan, err);
+}
+
+bool job_would_use_gpu(struct connection *connection, const Wire__Job *job)
+{
+    struct plan_settings settings = connection->io_thread->settings;
+    settings.why_no_gpu = NULL;
+    struct call *trial;
+    if (job->engine == SCAND_ENGINE_GPU || call_create(connection, job->id, &trial, NULL) < 0)
+        return true;
+    scand_error refusal;
+    bool would = false;
+    if (plan_job(trial, job, &settings, &refusal) >= 0) {
+        would = trial->plan.whole.resource != RESOURCE_CORES;
+        plan_destroy(&trial->plan);
+    }
+    call_release(trial);
+    call_destroy(trial);
+    return would;
+}
+
 void job_accept(struct call *call, const Wire__Job *job)
 {
     struct connection *connection = call->connection;
-    struct request request;
-    struct request_fields fields;
     scand_error refusal;
     call->start_ns = connection->io_thread->event_ns;
     call->is_charged = client_begin_job(&connection->client, &refusal) == 0;
     if ((job->gate && find_gate(call, job->gate, &refusal) < 0) || !call->is_charged ||
-        decode_job(job, &connection->buffers, &request, &fields, &call->held, &refusal) < 0 ||
-        (job->operator_id && operator_find(call, job->operator_id, &request.user_op, &refusal) < 0) ||
-        plan_make(&request, &connection->io_thread->settings, &call->plan, &refusal) < 0)
+        plan_job(call, job, &connection->io_thread->settings, &refusal) < 0)
         call->task.error = refusal;
     else
         call->task.plan = &call->plan;

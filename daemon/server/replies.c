@@ -7,6 +7,7 @@ int reply_with_welcome(const struct connection *connection, scand_error *err)
     welcome.version = PROTOCOL_VERSION;
     welcome.max_in_flight = connection->max_in_flight;
     welcome.gpu_name = gpu ? (char *)gpu->description : NULL;
+    welcome.has_is_gpu_lazy = welcome.is_gpu_lazy = connection->io_thread->lazy_gpu != NULL;
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.welcome = &welcome;
     /* As the first packet on this socket, it finds room. */

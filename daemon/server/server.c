@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "daemon/log.h"
 #include "daemon/server/catalog.h"
 #include "daemon/server/io_thread.h"
+#include "daemon/server/lazy_gpu.h"
 #include "daemon/server/notifier.h"
 
 enum {
@@ -35,6 +37,10 @@ struct server {
     struct accounts accounts;
     struct io_thread io_threads[MAX_INBOXES];
     unsigned io_thread_count;
+
+    struct limits given_limits, limits;
+    struct gpu_starter *gpu_starter; /* NULL unless the GPU is lazy */
+    struct lazy_gpu lazy_gpu;
 
     struct listener *listener;
     int signal_fd;
@@ -241,6 +247,23 @@ static void on_report(uv_async_t *reports)
 
 /* ---- Life ---- */
 
+/* On a pool's thread. Nothing has been charged to the limit on device buffers, which only a status reads. */
+static struct engine *start_lazy_gpu(struct lazy_gpu *lazy, scand_error *why_none)
+{
+    struct server *server = CONTAINER_OF(lazy, struct server, lazy_gpu);
+    struct engine *gpu;
+    if (server->gpu_starter->start(server->gpu_starter, &gpu, why_none) < 0 ||
+        scheduler_add_gpu(server->scheduler, gpu, why_none) < 0)
+        return NULL;
+    server->engines.gpu = server->catalog.engines.gpu = gpu;
+    limits_settle(&server->given_limits, gpu->room);
+    pthread_mutex_lock(&server->accounts.lock);
+    memcpy(server->limits.most[QUOTA_DEVICE], server->given_limits.most[QUOTA_DEVICE],
+           sizeof server->limits.most[QUOTA_DEVICE]);
+    pthread_mutex_unlock(&server->accounts.lock);
+    return gpu;
+}
+
 /* Returns a libuv error. */
 static int watch(struct server *server, uv_poll_t *poll, int fd, uv_poll_cb callback)
 {
@@ -257,6 +280,7 @@ static int start_io_threads(struct server *server, const struct plan_settings *s
         struct io_thread *io_thread = &server->io_threads[server->io_thread_count];
         io_thread->engines = server->engines;
         io_thread->settings = *settings;
+        io_thread->lazy_gpu = server->gpu_starter ? &server->lazy_gpu : NULL;
         io_thread->catalog = &server->catalog;
         io_thread->accounts = &server->accounts;
         io_thread->report = &server->reports;
@@ -301,7 +325,7 @@ static void finish(struct server *server)
 }
 
 int server_run(struct listener *listener, struct engines engines, const struct plan_settings *settings,
-               const struct limits *limits, scand_error *err)
+               const struct limits *limits, struct gpu_starter *lazy, scand_error *err)
 {
     struct server *server = calloc(1, sizeof *server);
     int error = server ? uv_loop_init(&server->loop) : UV_ENOMEM;
@@ -313,7 +337,11 @@ int server_run(struct listener *listener, struct engines engines, const struct p
      * where malloc_trim does not reach. */
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
     mallopt(M_TRIM_THRESHOLD, MIB);
-    accounts_init(&server->accounts, limits);
+    server->given_limits = server->limits = *limits;
+    limits_settle(&server->limits, engines.gpu ? engines.gpu->room : 0);
+    accounts_init(&server->accounts, &server->limits);
+    server->gpu_starter = lazy;
+    server->lazy_gpu = (struct lazy_gpu){start_lazy_gpu, .lock = PTHREAD_MUTEX_INITIALIZER};
     server->engines = engines;
     server->listener = listener;
     server->signal_fd = -1;

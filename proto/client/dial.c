@@ -77,6 +77,7 @@ static int shake_hands(struct dialer *dialer, int fd, uint64_t deadline, scand_e
     Wire__Hello hello = WIRE__HELLO__INIT;
     hello.version = PROTOCOL_VERSION;
     hello.has_for_status = hello.for_status = dialer->for_status;
+    hello.has_starts_gpu = hello.starts_gpu = dialer->starts_gpu;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.hello = &hello;
 
@@ -167,7 +168,8 @@ static int autostart(struct dialer *dialer, scand_error *err)
     snprintf(gpu, sizeof gpu, "%u", gpu_for_local_rank(&count));
     snprintf(pin_limit, sizeof pin_limit, "%" PRIu64, pin_limit_among(count));
     struct launch launch = {LAUNCH_AUTOSTART, .only_joins = dialer->only_joins,
-                            .options = (const char *[]){"--gpu", gpu, "--pin-limit", pin_limit, NULL}};
+                            .options =
+                                (const char *[]){"--lazy-gpu", "--gpu", gpu, "--pin-limit", pin_limit, NULL}};
     dialer->is_autostarted = true;
     membership_end(&dialer->membership, false);
     int status = membership_begin(&dialer->membership, &launch, err);

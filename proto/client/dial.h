@@ -9,8 +9,8 @@
 #include "proto/packet.h"
 
 struct dialer {
-    bool for_status; /* the Hello's */
-    bool only_joins; /* uses a daemon that another process has started, but starts none */
+    bool for_status, starts_gpu; /* the Hello's */
+    bool only_joins;             /* uses a daemon that another process has started, but starts none */
     bool is_autostarted;
     struct membership membership; /* keeps such a daemon running, until the dialer's owner ends it */
     struct sockaddr_un address;   /* where the daemon was found */

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/error.h"
 
@@ -35,6 +36,7 @@ static void after_fork_in_child(void)
     for (scand_client *client = LIST_FIRST(&clients); client; client = LIST_NEXT(client, link)) {
         client->is_inherited = true;
         channel_disown(&client->channel);
+        membership_end(&client->dialer.membership, false);
     }
     default_client = NULL;
     pthread_mutex_init(&default_lock, NULL); /* fork does not wait for a thread that is connecting */
@@ -69,19 +71,42 @@ void client_free_handle(struct client_handle *handle)
     free(handle);
 }
 
-int client_name_gpu(scand_client *client, const char *name, scand_error *err)
+int client_name_gpu(scand_client *client, const Wire__Welcome *welcome, scand_error *err)
 {
+    const char *name = welcome->gpu_name;
+    struct gpu_name *latest = name ? malloc(sizeof *latest + strlen(name) + 1) : NULL;
+    if (name && !latest)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    process_lock();
     if (name && (!client->gpu_names || strcmp(client->gpu_names->text, name) != 0)) {
-        size_t size = strlen(name) + 1;
-        struct gpu_name *latest = malloc(sizeof *latest + size);
-        if (!latest)
-            return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
-        memcpy(latest->text, name, size);
+        memcpy(latest->text, name, strlen(name) + 1);
         latest->earlier = client->gpu_names;
         client->gpu_names = latest;
+        latest = NULL;
     }
     client->gpu_name = name ? client->gpu_names->text : NULL;
+    client->is_gpu_lazy = welcome->is_gpu_lazy;
+    process_unlock();
+    free(latest);
     return 0;
+}
+
+/* It asks on a connection of its own, since only a welcome names the GPU. */
+int client_settle_gpu(scand_client *client, scand_error *err)
+{
+    if (!client->is_gpu_lazy)
+        return 0;
+    struct dialer *dialer = calloc(1, sizeof *dialer);
+    if (!dialer)
+        return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    dialer->for_status = dialer->starts_gpu = true;
+    dialer->address = client->dialer.address;
+    int socket = dial_again(dialer, err);
+    int status = socket < 0 ? socket : client_name_gpu(client, dialer->welcome, err);
+    if (socket >= 0)
+        close(socket);
+    free(dialer);
+    return status;
 }
 
 int scand_connect(const char *path, scand_client **out, scand_error *err)
@@ -109,7 +134,7 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
     LIST_INSERT_HEAD(&clients, client, link);
     process_unlock();
 
-    status = client_name_gpu(client, welcome->gpu_name, err);
+    status = client_name_gpu(client, welcome, err);
     if (status < 0)
         scand_disconnect(client);
     else
@@ -140,6 +165,7 @@ void scand_disconnect(scand_client *client)
     process_lock();
     LIST_REMOVE(client, link);
     channel_close(&client->channel);
+    membership_end(&client->dialer.membership, false);
     process_unlock();
 
     while (!LIST_EMPTY(&client->handles))
@@ -186,5 +212,5 @@ int client_resolve(scand_client **client, scand_error *err)
 
 const char *scand_gpu_name(scand_client *client)
 {
-    return client_resolve(&client, NULL) < 0 ? NULL : client->gpu_name;
+    return client_resolve(&client, NULL) < 0 || client_settle_gpu(client, NULL) < 0 ? NULL : client->gpu_name;
 }

@@ -39,6 +39,7 @@ struct scand_client {
     struct channel channel;
     struct dialer dialer;
     const char *_Atomic gpu_name; /* NULL without a GPU */
+    _Atomic bool is_gpu_lazy;     /* so that name is not known yet */
     struct gpu_name *gpu_names;   /* of earlier daemons too, since the program may still point to them */
     bool is_inherited;            /* through fork. Its channel must not be touched, not even the lock */
     _Atomic uint64_t last_handle_name;
@@ -62,7 +63,10 @@ struct scand_client {
 int client_resolve(scand_client **client, scand_error *err);
 
 /* Notes the GPU's name, or NULL, from a daemon's welcome. */
-int client_name_gpu(scand_client *client, const char *name, scand_error *err);
+int client_name_gpu(scand_client *client, const Wire__Welcome *welcome, scand_error *err);
+
+/* Has a daemon whose GPU is lazy start it, and notes its name. */
+int client_settle_gpu(scand_client *client, scand_error *err);
 
 /* Frees this process's side of a handle, listed or not, without a word to the daemon. */
 void client_free_handle(struct client_handle *handle);

@@ -31,7 +31,7 @@ static int replace(scand_client *client, scand_error *err)
         return socket;
     const Wire__Welcome *welcome = client->dialer.welcome;
     pthread_rwlock_wrlock(&client->holders);
-    int status = client_name_gpu(client, welcome->gpu_name, err);
+    int status = client_name_gpu(client, welcome, err);
     if (status == 0)
         status = channel_reopen(channel, socket, welcome->max_in_flight, err);
     close(socket);

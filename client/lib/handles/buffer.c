@@ -121,6 +121,10 @@ static void release_buffer(struct client_handle *handle)
 
 int buffer_register(scand_buffer *buffer, uint32_t where, int fd, Wire__Loan *loan, scand_error *err)
 {
+    int status =
+        where == SCAND_HOST ? 0 : client_settle_gpu(buffer->handle.client, err); /* for buffer_is_on_gpu */
+    if (status < 0)
+        return status;
     Wire__CreateBuffer creation = WIRE__CREATE_BUFFER__INIT;
     creation.buffer = buffer->handle.name;
     creation.where = where;

@@ -55,6 +55,11 @@ static const char *connection_advice(const scand_error *err)
     return "start scand, name its socket in SCAND_SOCKET, or run your program under scanctl run --";
 }
 
+static bool is_gpu_lazy(const Wire__Status *status)
+{
+    return status->why_no_gpu && strstr(status->why_no_gpu, "CUDA is not started");
+}
+
 static int examine_gpu(const Wire__Status *status)
 {
     if (!status->why_no_gpu) {
@@ -212,10 +217,16 @@ static int scanctl_doctor(struct arguments *arguments)
         print_finding("no daemon was running, and a program starts its own", NULL, NULL);
         code = status_fetch(NULL, &status, &err);
     }
+    int problems = code == 0 ? examine_sharing() : 0;
+    /* In exclusive-process mode, starting CUDA could take the GPU from a program. */
+    if (code == 0 && is_gpu_lazy(status) && !problems &&
+        (client || scand_connect(path, &client, &err) == 0)) {
+        scand_gpu_name(client);
+        code = status_fetch(path, &status, &err);
+    }
     if (code == 0) {
         print_finding("a daemon answers: scand ", status->version, NULL);
-        int problems = examine_sharing();
-        problems += examine_gpu(status);
+        problems += is_gpu_lazy(status) ? print_finding("", status->why_no_gpu, NULL) : examine_gpu(status);
         problems += examine_limits(status);
         problems += examine_engines(path, status);
         exit_status = problems ? EXIT_FAILED : 0;
