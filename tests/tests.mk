@@ -10,7 +10,7 @@
 # make test-nvrtc     compiles the kernels with the real NVRTC, which needs no GPU
 # make test-install   installs in every way, and uses the result; tests/install/run says what it needs
 # make fuzz           the libFuzzer targets in tests/fuzz, each for FUZZ_SECONDS; needs clang
-# make soak           32 clients with checked results and random kills, for SOAK_SECONDS
+# make soak           32 clients with checked results and random kills, beside rude ones, for SOAK_SECONDS
 #
 # ONLY='word...' runs the tests whose names hold one of the words, each of which must match some test.
 # tests/support/runner.c has more settings.

@@ -59,7 +59,8 @@ static void arena_open(void)
     char limit[32];
     arena.size = 10 * most_array_bytes();
     snprintf(limit, sizeof limit, "%" PRIu64, arena.size);
-    arena.client = daemon_connect(daemon_start("--pin-limit", limit, "--threads", "3", NULL));
+    arena.client = daemon_connect(daemon_start("--pin-limit", limit, "--user-pin-limit", "none",
+                                               "--client-pin-limit", "none", "--threads", "3", NULL));
     scand_error err;
     for (enum memory memory = 0; memory < MEMORIES; memory++)
         REQUIRE_OK(scand_buffer_create(arena.client, memory == DEVICE ? SCAND_DEVICE : SCAND_HOST,

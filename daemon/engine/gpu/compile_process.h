@@ -3,8 +3,8 @@
 #ifndef SCAND_GPU_COMPILE_PROCESS_H
 #define SCAND_GPU_COMPILE_PROCESS_H
 
+#include "daemon/engine/engine.h"
 #include "daemon/engine/gpu/compiler.h"
-#include "daemon/limits.h"
 
 /* What compiler_create is to be given there. */
 struct compile_target {
