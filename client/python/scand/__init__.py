@@ -25,10 +25,12 @@ from ._errors import (
 )
 from ._functions import cumsum, reduce, reduce_by_key, scan, scan_with_totals
 from ._groups import bincount, group
+from ._libraries import cupy_allocator, torch_allocator
 from ._memory import array, empty, is_shared, zeros
 from ._moves import compress, copy, flatnonzero, partition, put, repeat, select, take
 from ._operands import Indexed
 from ._operator import Operator
+from ._queue import synchronize
 
 __version__: str = _c.version().decode()
 
@@ -51,6 +53,7 @@ __all__ = [
     "compress",
     "copy",
     "cumsum",
+    "cupy_allocator",
     "device_empty",
     "device_zeros",
     "empty",
@@ -67,8 +70,10 @@ __all__ = [
     "scan_with_totals",
     "select",
     "submit",
+    "synchronize",
     "take",
     "to_device",
+    "torch_allocator",
     "zeros",
 ]
 

@@ -9,10 +9,15 @@ from __future__ import annotations
 
 import os
 import weakref
+from typing import TYPE_CHECKING
 
 from . import _c
-from ._cuda import DeviceBuffer
-from ._errors import GPUError
+from ._cuda import LEGACY_STREAM, DeviceBuffer, Stream
+from ._errors import InvalidValueError
+from ._libraries import libraries_in_use
+
+if TYPE_CHECKING:
+    from ._job import AnyJob
 
 SLAB_BYTES = 2 << 20
 SMALLEST_BLOCK = 256  # the alignment that CUDA's own allocations have
@@ -62,16 +67,31 @@ class Block:
         self.buffer, self.offset, self._is_exported = buffer, offset, False
         self._free_list = buffer.free if isinstance(buffer, Slab) else None
 
+    def _check_owner(self, name: str) -> None:
+        if self.buffer.is_inherited:
+            raise InvalidValueError(f"{name} is a device array from before fork: a child needs its own")
+
     def export(self) -> int:
         """Its address for those kernels."""
+        self._check_owner("the array")
+        address = self.buffer.map().address + self.offset
         self._is_exported = True
-        return self.buffer.map() + self.offset
+        return address
 
-    def take_back(self) -> None:
-        """Waits for them."""
-        status = self.buffer.synchronize() if self._is_exported else 0
-        if status:
-            raise GPUError(f"this process's own work on the GPU failed, with CUDA error {status}")
+    @property
+    def device(self) -> int:
+        self._check_owner("the array")
+        return self.buffer.map().device
+
+    def hand_to(self, job: AnyJob, name: str) -> tuple[int, int]:
+        """Returns the buffer's handle, and the block's offset in it."""
+        self._check_owner(name)
+        job.kept.append(self)
+        if self._is_exported:
+            device = self.device
+            handles = (0, *(library.current_stream(device) for library in libraries_in_use()))
+            job.streams |= {Stream(device, handle or LEGACY_STREAM) for handle in handles}
+        return self.buffer.handle, self.offset
 
     def __del__(self) -> None:
         if self._free_list is not None and not self.buffer.is_inherited:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from . import _c
 from ._coerce import FOR_OBJECTS
-from ._device import DeviceArray, device_empty, usable_block
+from ._device import DeviceArray, device_empty
 from ._errors import InvalidTypeError, InvalidValueError, LimitError
 from ._job import READS, UPDATES, WRITES, AnyJob, Element, Job, Operand, without_repeats
+from ._lent import LentBlock
 from ._operands import (
     ARRAYS,
     ELEMENTS,
@@ -142,13 +143,12 @@ class Builder:
         strides = () if is_packed else restride(view.shape, view.strides, operand.shape)
         if strides is None or not _is_aligned(array, operand.element):
             return False
-        block, place = usable_block(operand.name, array), operand.place
-        block.take_back()
-        place.buffer, place.offset = block.buffer.handle, block.offset + view.start
+        place = operand.place
+        place.buffer, offset = array._block.hand_to(self.job, operand.name)
+        place.offset = offset + view.start
         place.type = operand.element.number
         if strides:
             operand.set_strides(strides)
-        self.job.kept.append(block)
         return True
 
     def packed(self, side: Side, dtype: np.dtype[Any]) -> Array:
@@ -231,7 +231,8 @@ def new_array(shape: Shape, dtype: np.dtype[Any], on_device: bool) -> Array:
 
 def _view_of(array: Array) -> View:
     if isinstance(array, DeviceArray):
-        return array._view
+        view, block = array._view, array._block
+        return view._replace(start=block.address + view.start) if isinstance(block, LentBlock) else view
     return View(array.ctypes.data, array.shape, array.strides, array.itemsize)
 
 
@@ -240,7 +241,8 @@ def _clash(array: Array, out: Array, may_be_same: bool) -> bool:
     if array is out:
         return not may_be_same
     if isinstance(array, DeviceArray) or isinstance(out, DeviceArray):
-        if getattr(array, "_block", None) is not getattr(out, "_block", None):
+        one, other = getattr(array, "_block", None), getattr(out, "_block", None)
+        if one is not other and not (isinstance(one, LentBlock) and isinstance(other, LentBlock)):
             return False
     elif not np.may_share_memory(array, out):
         return False
@@ -251,7 +253,8 @@ def _clash(array: Array, out: Array, may_be_same: bool) -> bool:
 def _is_aligned(array: Array, element: Element) -> bool:
     """An array on the host need not be, since it can be staged."""
     return (
-        isinstance(array, np.ndarray) or not math.gcd(array._view.start, *array.strides) % element.alignment
+        isinstance(array, np.ndarray)
+        or not math.gcd(_view_of(array).start, *array.strides) % element.alignment
     )
 
 
@@ -298,7 +301,9 @@ def is_alike(a: np.dtype[Any], b: np.dtype[Any]) -> bool:
 def _elements(name: str, source: Side, target: Side, is_exact: bool) -> tuple[Element, Element]:
     """The daemon converts numbers. All else is records to it, which NumPy may convert on the host."""
     given, wanted = source.dtype, target.dtype
-    if given.kind in "biufc" and wanted.kind in "biufc" and not (is_exact or is_alike(given, wanted)):
+    if all(dtype.kind in "biufc" or dtype == _c.BFLOAT16 for dtype in (given, wanted)) and not (
+        is_exact or is_alike(given, wanted)
+    ):
         return element_of(name, given), element_of("out", wanted)
     record = record_of(name, given)
     if given != wanted and not is_exact and is_on_device(source) and is_on_device(target):

@@ -35,6 +35,8 @@ DTYPES: dict[int, np.dtype[Any]] = {
         ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"),
     )
 }
+# NumPy has no such type. No number converts to this one on the host, so none can do so wrongly.
+BFLOAT16 = DTYPES[BF16] = np.dtype([("bfloat16", "V2")])
 
 # ---- Structs ----
 
@@ -152,10 +154,10 @@ def _find_library() -> str:
     raise ImportError(f"cannot load libscand; run make, or install the wheel: {'; '.join(failures)}")
 
 
-_path = _find_library()
+LIBRARY_PATH = _find_library()
 _nvrtc.announce_wheels()
 # A thread that lets go of the GIL may wait milliseconds to get it back, so only calls that block do.
-_blocking, _prompt = ctypes.CDLL(_path), ctypes.PyDLL(_path)
+_blocking, _prompt = ctypes.CDLL(LIBRARY_PATH), ctypes.PyDLL(LIBRARY_PATH)
 
 
 def _declare(library: ctypes.CDLL, name: str, result: Any, *parameters: Any) -> Any:
@@ -178,8 +180,14 @@ buffer_create = _declare(_blocking, "buffer_create", c_int, _client, c_uint32, c
 buffer_data = _declare(_prompt, "buffer_data", c_void_p, _handle)
 buffer_map = _declare(_blocking, "buffer_map", c_int, _handle, _out, _err)
 buffer_destroy = _declare(_blocking, "buffer_destroy", None, _handle)
+buffer_lend = _declare(
+    _blocking, "buffer_lend", c_int, _client, c_void_p, c_uint64, _out, POINTER(c_uint64), _err
+)
+device_alloc = _declare(_blocking, "device_alloc", c_void_p, _client, c_size_t, _err)
+free = _declare(_blocking, "free", None, c_void_p)
 array_at = _declare(_prompt, "array_at", Array, c_void_p, c_uint32)
 submit = _declare(_prompt, "submit_sized", c_int, _client, _job, c_int, c_size_t, _err)
+enqueue = _declare(_blocking, "enqueue_sized", c_int, _client, _job, c_size_t, c_void_p, _err)
 reap = _declare(_blocking, "reap_sized", c_int, _client, _results, c_int, c_size_t, c_int, _err)
 reap_at_once = _declare(_prompt, "reap_sized", c_int, _client, _results, c_int, c_size_t, c_int, _err)
 run = _declare(_blocking, "run_sized", c_int, _client, _job, c_size_t, _results, c_size_t, _err)

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from . import _queue
 from ._device import DeviceArray
 from ._errors import InvalidTypeError
+from ._foreign import PLAIN, Call
 from ._job import AnyJob, Device_co, Host_co, Job
-from ._operands import Composite
+from ._operands import Composite, CudaArray
 
 if TYPE_CHECKING:
     from typing_extensions import Concatenate, ParamSpec
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
         @overload
         def __call__(self, a: DeviceArray, *args: P.args, **kwargs: P.kwargs) -> Device_co: ...
+        @overload
+        def __call__(self, a: CudaArray, *args: P.args, **kwargs: P.kwargs) -> Any: ...
         @overload
         def __call__(self, a: ArrayLike, *args: P.args, **kwargs: P.kwargs) -> Host_co: ...
         @overload
@@ -42,11 +45,19 @@ _describers: dict[object, Callable[..., AnyJob]] = {}
 
 
 def _public(describe: Callable[..., AnyJob]) -> Any:
+    names = list(inspect.signature(describe).parameters)
+
+    @functools.wraps(describe)
+    def describe_any(*args: Any, **kwargs: Any) -> AnyJob:
+        if PLAIN.issuperset(map(type, args)) and (not kwargs or PLAIN.issuperset(map(type, kwargs.values()))):
+            return describe(*args, **kwargs)
+        return Call().describe(describe, names, args, kwargs)
+
     @functools.wraps(describe)
     def function(*args: Any, **kwargs: Any) -> Any:
-        return _queue.run(describe(*args, **kwargs))
+        return _queue.run(describe_any(*args, **kwargs))
 
-    _describers[function] = describe
+    _describers[function] = describe_any
     function.__dict__["__signature__"] = inspect.signature(describe).replace(
         return_annotation=inspect.Signature.empty
     )
@@ -67,6 +78,10 @@ def runs_anywhere(describe: Callable[P, AnyJob]) -> Procedure[P]:
 def submit(
     function: Function[P, Any, Device], /, a: DeviceArray, *args: P.args, **kwargs: P.kwargs
 ) -> Future[Device]: ...
+@overload
+def submit(
+    function: Function[P, Any, Any], /, a: CudaArray, *args: P.args, **kwargs: P.kwargs
+) -> Future[Any]: ...
 @overload
 def submit(
     function: Function[P, Host, Any], /, a: ArrayLike, *args: P.args, **kwargs: P.kwargs

@@ -218,12 +218,13 @@ class Description(Builder):
             self.output = element_of("out", self.out.dtype)
             # As in NumPy, what an integer `out` cannot hold is lost at the end, not at each step.
             if acc_dtype is None and found.output is None and self.output.dtype.kind in "biu":
-                acc_dtype = found.common_accumulator(given.dtype, self.output.dtype)
+                acc_dtype = found.common_accumulator(_known(given.dtype), self.output.dtype)
                 if init is None and acc_dtype != self.output.dtype:
                     init = found.identity_within(self.output.dtype, acc_dtype)
         else:
-            self.output = ELEMENTS[found.default_output(given.dtype)]
-        accumulator = found.default_accumulator(given.dtype, self.output.dtype)
+            output = found.default_output(_known(given.dtype))
+            self.output = given if output == _known(given.dtype) else ELEMENTS[output]
+        accumulator = found.default_accumulator(_known(given.dtype), _known(self.output.dtype))
         if acc_dtype is not None or self.output.dtype.kind in "biu":  # Floats are left to the daemon.
             named = accumulator if acc_dtype is None else acc_dtype
             accumulator, _, self.job.struct.acc_type, _ = element_of("acc_dtype", named)
@@ -238,7 +239,7 @@ class Description(Builder):
         if init is not None:
             if not found.takes_init:
                 raise InvalidValueError(f"init: {found.name} takes none")
-            self._start_from(init, ELEMENTS[accumulator])
+            self._start_from(init, ELEMENTS[_known(accumulator)])
 
     def _check_holds_positions(self) -> None:
         length = self.shape[self.line]
@@ -263,8 +264,8 @@ class Description(Builder):
         dtype = accumulator.dtype
         if isinstance(init, DeviceArray) or (isinstance(init, np.ndarray) and init.ndim):
             values = array_of("init", init)
-            if dtype.kind not in "fc" or values.dtype.kind != dtype.kind:  # A float may be rounded.
-                check_converts("init", values.dtype, dtype)
+            if dtype.kind not in "fc" or _known(values.dtype).kind != dtype.kind:  # A float may be rounded.
+                check_converts("init", _known(values.dtype), dtype)
             if isinstance(values, DeviceArray) and accumulator.number:
                 accumulator = element_of("init", values.dtype)  # The daemon converts it.
             self._start_each_from(values, accumulator)
@@ -339,6 +340,11 @@ class Description(Builder):
         keys = self.new_array((self.job.struct.segment_count,), self.marks.dtype)
         self.add("run_keys", keys, keys.shape, self.marks, FILLS)
         return keys
+
+
+def _known(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type whose rules NumPy knows, and which holds all its values."""
+    return _c.DTYPES[_c.F32] if dtype.names and dtype == _c.BFLOAT16 else dtype
 
 
 def count_groups(name: str, given: SupportsIndex | None, keys: Array) -> int:

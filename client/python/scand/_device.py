@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _blocks, _c
+from . import _blocks, _c, _dlpack, _lent
 from ._coerce import as_array
 from ._errors import InvalidTypeError, InvalidValueError
 from ._memory import ShapeLike, layout
@@ -31,13 +31,13 @@ class DeviceArray:
     `device_empty`, `to_device` and jobs on device arrays make them. As in NumPy, integers, slices and the
     names of fields give views, and an array of indices or of bools gives a copy. All can be assigned to.
 
-    `torch.as_tensor(a, device="cuda")` and `cupy.asarray(a)` open one without a copy. From then on a job on
-    it first waits for all the kernels that this process has launched on that GPU.
+    `torch.from_dlpack(a)` and `cupy.asarray(a)` open one without a copy. From then on a job on it first waits
+    for the default stream, and for PyTorch's and CuPy's current ones.
     """
 
     __slots__ = ("__weakref__", "_block", "_dtype", "_view")
 
-    def __init__(self, block: _blocks.Block, view: View, dtype: np.dtype[Any]) -> None:
+    def __init__(self, block: _blocks.Block | _lent.LentBlock, view: View, dtype: np.dtype[Any]) -> None:
         self._block, self._view, self._dtype = block, view, dtype
 
     @property
@@ -177,7 +177,7 @@ class DeviceArray:
         if _c.gpu_name(None) is None:
             # hasattr would let any other exception through.
             raise AttributeError("the daemon has no GPU, or is gone, so this array cannot be opened")
-        address = usable_block("the array", self).export() + self._view.start
+        address = self._block.export() + self._view.start
         is_packed = not self.size or restride(self.shape, self.strides, (self.size,)) == (self.itemsize,)
         return {
             "version": 3,
@@ -187,6 +187,28 @@ class DeviceArray:
             "data": (address if self.size else 0, False),
             "strides": None if is_packed or self.size == 1 else self.strides,
         }
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        if _c.gpu_name(None) is None:
+            raise BufferError("the daemon has no GPU, or is gone, so this array cannot be opened")
+        return _dlpack.CUDA, self._block.device
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """No stream need wait: a job on a device array has ended when its call returns."""
+        device = self.__dlpack_device__()
+        if dl_device not in (None, device):
+            raise BufferError(f"the array is on GPU {device[1]}, and moves only by .numpy()")
+        if copy:
+            return self.copy().__dlpack__()
+        view = self._view._replace(start=self._block.export() + self._view.start)
+        return _dlpack.make(view, self._dtype, device[1], self._block)
 
     # Python's own answer would take no account of the elements.
     def __eq__(self, other: object) -> NoReturn:
@@ -205,18 +227,12 @@ def _is_array(key: object) -> bool:
     return isinstance(key, (list, range)) or getattr(key, "shape", ()) != ()
 
 
-def usable_block(name: str, array: DeviceArray) -> _blocks.Block:
-    if array._block.buffer.is_inherited:
-        raise InvalidValueError(f"{name} is a device array from before fork: a child needs its own")
-    return array._block
-
-
 def device_empty(shape: ShapeLike, dtype: DTypeLike = float) -> DeviceArray:
     """Like numpy.empty, on the daemon's GPU."""
     extents, element, size = layout(shape, dtype)
     view = View(0, extents, packed_strides(extents, element.itemsize), element.itemsize)
     return DeviceArray(
-        _blocks.allocate(size), view, element if element.isbuiltin else element.newbyteorder("=")
+        _lent.allocate(size), view, element if element.isbuiltin else element.newbyteorder("=")
     )
 
 
@@ -229,6 +245,12 @@ def device_zeros(shape: ShapeLike, dtype: DTypeLike = float) -> DeviceArray:
 
 def to_device(a: ArrayLike, dtype: DTypeLike | None = None) -> DeviceArray:
     """A copy of `a` on the daemon's GPU."""
+    from ._foreign import adopt  # Its module needs this one.
+
+    source = adopt("a", a)
+    if source is not a:
+        converted: DeviceArray = source.astype(source.dtype if dtype is None else dtype)
+        return converted
     source = as_array("a", a, dtype)
     copy = device_empty(source.shape, source.dtype)
     copy[...] = source

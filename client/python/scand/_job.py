@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from . import _c
 from ._coerce import check_digits
+from ._cuda import Stream
 from ._errors import InvalidIndexError
 from ._memory import HostBuffer, locate, own_handles
 from ._views import Shape, broadcast_strides, packed_strides, restride, up_to
@@ -76,7 +77,9 @@ class Job(Generic[Host_co, Device_co]):
     room: tuple[str, Callable[[], int]] | None = None  # a field of the struct, and the most that it need be
     fill_axis = 0  # of the outputs that it FILLS, but for those that are vectors
     segment_count = 0  # as the daemon found it
-    outside_bytes = 0
+    outside_bytes = lent_bytes = 0
+    streams: frozenset[Stream] = frozenset()  # whose work so far must come first
+    is_in_stream = False  # and so nobody waits for it
     _value: Callable[[int], Any] | None = None
 
     def __init__(self, kind: int) -> None:
@@ -124,6 +127,10 @@ class Job(Generic[Host_co, Device_co]):
         place.reserved = found.reserved
         self.kept.append(array)
         return True
+
+    def await_streams(self) -> None:
+        for stream in self.streams:
+            stream.synchronize()
 
     # ---- At its turn: one of these two, unless it has no outsiders, and then `end` ----
 

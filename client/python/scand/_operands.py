@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, SupportsIndex, Union
+from typing import Any, Protocol, SupportsIndex, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,15 +14,27 @@ from . import _c
 from ._coerce import FOR_OBJECTS, as_array
 from ._device import DeviceArray
 from ._errors import InvalidTypeError, InvalidValueError
+from ._foreign import adopt
 from ._job import Element
 from ._operator import check_converts, convert, converts_safely, typed
 from ._views import Shape, axis_of, broadcast_strides, up_to, with_extent
 
+
+class CudaArray(Protocol):
+    """Another library's."""
+
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
+    @property
+    def device(self) -> Any: ...
+
+
 Array = Union[NDArray[Any], DeviceArray]
-Input = Union[ArrayLike, DeviceArray]
+Input = Union[ArrayLike, DeviceArray, CudaArray]
 ARRAYS = (np.ndarray, DeviceArray)
 
 ELEMENTS = {dtype: Element(dtype, dtype.alignment, number) for number, dtype in _c.DTYPES.items()}
+ELEMENTS[_c.BFLOAT16] = Element(_c.BFLOAT16, 2, _c.BF16)
 
 
 def element_of(name: str, dtype: Any) -> Element:
@@ -52,7 +64,8 @@ def array_of(name: str, a: object) -> Array:
         raise InvalidTypeError(
             f"{name}: only the struct of a scand.Operator can have an array for each field"
         )
-    return as_array(name, a)
+    adopted = adopt(name, a)
+    return adopted if isinstance(adopted, DeviceArray) else as_array(name, a)
 
 
 def integers_of(name: str, a: object, kinds: str = "iu") -> Array:
@@ -79,8 +92,8 @@ class Indexed:
     """
 
     def __init__(self, array: Input, index: Input, axis: SupportsIndex = 0) -> None:
-        self._given = array
-        found = array_of("a", array)
+        self._given = adopt("a", array)
+        found = array_of("a", self._given)
         self.array = found if found.ndim else found[None]
         self.index, self.axis = integers_of("index", index), axis_of(axis, found.ndim)
         self.shape = with_extent(self.array.shape, self.axis, *self.index.shape)
@@ -117,7 +130,7 @@ class Fields:
 Side = Union[Array, Indexed, Fields]
 Composite = Union[Indexed, Mapping[str, Any], tuple[Any, ...]]
 Source = Union[Input, Composite]
-Target = Union[Array, Composite]
+Target = Union[Array, CudaArray, Composite]
 
 
 def parts_of(side: Side) -> list[Part]:
@@ -165,7 +178,11 @@ def _writeable(name: str, out: object) -> Part:
     array = out._given if isinstance(out, Indexed) else out
     if not isinstance(array, ARRAYS):  # Results would go to a copy of it.
         raise InvalidTypeError(f"{name} must be an ndarray or a DeviceArray, not {type(array).__name__}")
-    if isinstance(array, np.ndarray) and not array.flags.writeable:
+    if (
+        getattr(array._block, "is_read_only", False)
+        if isinstance(array, DeviceArray)
+        else not array.flags.writeable
+    ):
         raise InvalidValueError(f"{name} is read-only")
     return out if isinstance(out, Indexed) else array_of(name, out)
 

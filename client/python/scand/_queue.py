@@ -4,6 +4,9 @@ A brief wait is done by the caller, for whom waking a second thread would cost m
 is done by one serving thread: it reaps results, feeds the daemon what libscand had no room for, runs the
 jobs whose arrays must be copied, and resolves futures.
 
+A job on PyTorch's or CuPy's arrays goes in their current stream, and nobody waits for it, if nothing in its
+data can fail it or size its result. Should it fail all the same, a later call raises that.
+
 Ctrl-C may strike the main thread between any two steps. So a job is listed before it is submitted and
 unlisted after its result, and the serving thread drops any that turns out not to be in flight. While a job
 is listed its arrays live, and nothing else is staged in the scratch buffer.
@@ -22,14 +25,19 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any
 
+import numpy as np
+
 from . import _blocks, _c
 from ._errors import Error, LostError
 from ._job import SCRATCH_BYTES, AnyJob, Scratch
+from ._lent import Loan
 
 REAP_BATCH = 256
 # An interrupted caller waits this long for the daemon to let go of its arrays.
 CANCEL_PATIENCE_S = 0.25
 CANCEL_POLL_S = EXIT_POLL_S = 0.001
+# Jobs in streams keep their arrays from being used again, so a caller may run only this far ahead of the GPU.
+MOST_IN_STREAMS, MOST_LENT_BYTES = 64, 1 << 30
 
 _tags = itertools.count(1)
 
@@ -41,6 +49,8 @@ class Queue:
         self._sent: deque[AnyJob] = deque()
         self._unsent: deque[AnyJob] = deque()  # all later than those sent
         self._unresolved: set[int] = set()  # the tags of futures whose callbacks have yet to end
+        self._in_streams: set[int] = set()  # likewise, of jobs whose loans have
+        self._late_failure: Exception | None = None  # the first of theirs that nobody has been told of
         self._scratch: Scratch | None = None
         self._running_tag = 0  # of the job that is with scand_run
         self._is_served = False
@@ -57,12 +67,17 @@ class Queue:
             self.run(earlier)
         job.struct.tag = next(_tags)
         try:
+            if job.streams and self._put_in_stream(job):
+                return job.outcome()
+            job.await_streams()
             if not self._attend(job, scratch):
                 self._await(job)
         except BaseException:
             self._drop_locks()
             self._abandon(job)
             raise
+        if self._late_failure:  # This job may have read what that one did not write.
+            self._raise_late_failure()
         return job.outcome()
 
     def submit(self, job: AnyJob) -> Future[Any]:
@@ -72,6 +87,7 @@ class Queue:
         future.add_done_callback(lambda done: self._cancel(tag) if done.cancelled() else None)
         try:
             self._enqueue_earlier(job)
+            job.await_streams()
             self._unresolved.add(tag)
             self._enqueue(job)
             while self._has_no_server() and not job.has_ended:
@@ -87,6 +103,18 @@ class Queue:
         awaited = self._unresolved.copy()
         while awaited := awaited & self._unresolved:
             time.sleep(EXIT_POLL_S)
+        self.synchronize()
+
+    def synchronize(self) -> None:
+        awaited = self._in_streams.copy()
+        while awaited := awaited & self._in_streams:
+            time.sleep(EXIT_POLL_S)
+        self._raise_late_failure()
+
+    def _raise_late_failure(self) -> None:
+        failure, self._late_failure = self._late_failure, None
+        if failure:
+            raise type(failure)(f"an earlier job in a stream failed, so its results are wrong: {failure}")
 
     def notice_loss(self) -> None:
         """Keeps new device arrays out of slabs that went with a daemon. A job in flight notices by itself."""
@@ -104,9 +132,32 @@ class Queue:
         """Refuses a call that would deadlock. Connects too, so that no later step of a caller's blocks."""
         if self._turn._is_owned() or self._lock._is_owned():  # type: ignore[attr-defined]
             raise Error("a signal handler or a finalizer cannot start a job in the midst of another")
+        if self._late_failure:
+            self._raise_late_failure()
         scratch = self._scratch or _c.interruptibly(Scratch)
         self._scratch = scratch
         return scratch
+
+    def _put_in_stream(self, job: AnyJob) -> bool:
+        """Fails if the job must be waited for. That way also says what is wrong with one that is refused."""
+        if not _needs_no_wait(job) or threading.get_ident() == self._server_ident or sys.is_finalizing():
+            return False
+        (stream,) = job.streams
+        self._wake_server()  # first, since nobody else would ever reap it
+        with self._lock:
+            lent_bytes = sum(sent.lent_bytes for sent in list(self._sent))
+            is_ahead = len(self._sent) >= MOST_IN_STREAMS or lent_bytes >= MOST_LENT_BYTES
+            if is_ahead or self._unsent or not self._is_served or self._is_idle_and_lost():
+                return False
+            job.is_in_stream = True
+            self._sent.append(job)
+            self._in_streams.add(job.struct.tag)
+            if stream.within(lambda: _c.enqueue(None, job.struct, _c.JOB_SIZE, stream.handle, None)) < 0:
+                self._in_streams.discard(job.struct.tag)
+                self._sent.pop()
+                job.is_in_stream = False
+        self._wake_server()
+        return job.is_in_stream
 
     def _attend(self, job: AnyJob, scratch: Scratch) -> bool:
         """Sees a job through on this thread, if it has the connection to itself."""
@@ -168,6 +219,7 @@ class Queue:
         for earlier in job.before:
             self._enqueue_earlier(earlier)
             earlier.struct.tag = next(_tags)
+            earlier.await_streams()
             self._enqueue(earlier)
 
     def _enqueue(self, job: AnyJob) -> None:
@@ -219,6 +271,9 @@ class Queue:
         for job in ended:
             job.announce()
             self._unresolved.discard(job.struct.tag)
+            if job.is_in_stream:
+                job.kept.clear()
+                self._in_streams.discard(job.struct.tag)
 
     def _reap(self, listed: int) -> list[AnyJob]:
         count = _c.reap(None, self._results, REAP_BATCH, _c.RESULT_SIZE, -1, None)
@@ -259,6 +314,8 @@ class Queue:
         if isinstance(job.failure, LostError):
             self._scratch = None  # It may not have been carried over to the next daemon.
             _blocks.shelves.clear()
+        if job.is_in_stream and not job.is_unwanted:
+            self._late_failure = self._late_failure or job.failure
 
     def _fail_unsent_after(self, job: AnyJob) -> list[AnyJob]:
         """If the daemon is gone, so that no job runs on the output of one that never finished."""
@@ -272,6 +329,21 @@ class Queue:
         return failed
 
 
+def _needs_no_wait(job: AnyJob) -> bool:
+    struct = job.struct
+    has_runs = struct.heads.buffer or struct.keys.buffer
+    counts_runs = has_runs and (struct.kind == _c.REDUCE or struct.totals.buffer or struct.inits.buffer)
+    checks_data = job.indices or struct.offsets.buffer or struct.groups.buffer
+    if counts_runs or checks_data or struct.kind == _c.SELECT or struct.engine == _c.ENGINE_CPU:
+        return False
+    return (
+        len(job.streams) == 1
+        and not job.outsiders
+        and not any(isinstance(kept, (np.ndarray, _blocks.Block)) for kept in job.kept)
+        and all(kept.block.library for kept in job.kept if isinstance(kept, Loan))
+    )
+
+
 def _can_be_sent(job: AnyJob) -> bool:
     return not job.outsiders and not job.is_unwanted
 
@@ -281,3 +353,8 @@ os.register_at_fork(after_in_child=lambda: Queue.__init__(_queue))
 atexit.register(_queue.finish)
 _c.notice_loss = _queue.notice_loss
 run, submit = _queue.run, _queue.submit
+
+
+def synchronize() -> None:
+    """Waits for the jobs in PyTorch's and CuPy's streams, and raises the first failure that no call has."""
+    _queue.synchronize()

@@ -207,7 +207,7 @@ def test_without_a_gpu_nothing_is_exported() -> None:
         _ = scand.device_empty(1).__cuda_array_interface__
 
 
-# The simulated driver does queued work only once it is waited for, so a missing wait shows every time.
+# The copies are held back for a moment, so that a missing wait shows.
 DRIVER_AS_CONSUMER = """
     import ctypes, threading
     from ctypes import byref, c_size_t, c_uint64, c_void_p
@@ -245,8 +245,10 @@ DRIVER_AS_CONSUMER = """
     cu("cuStreamCreate", 2000, byref(stream), 1)
     written, read = np.arange(1000, dtype="i4"), np.zeros(1000, "i4")
 
-    cu("cuMemcpyAsync", 4000, address, c_void_p(written.ctypes.data), c_size_t(4000), stream)
+    cu("cuLaunchHostFunc", 10000, None, ctypes.CDLL(None).usleep, c_void_p(200_000))
+    cu("cuMemcpyAsync", 4000, address, c_void_p(written.ctypes.data), c_size_t(4000), None)
     on_another_thread(lambda: print(np.array_equal(arrays[0].numpy(), written)))
+    cu("cuLaunchHostFunc", 10000, stream, ctypes.CDLL(None).usleep, c_void_p(200_000))
     cu("cuMemcpyAsync", 4000, c_void_p(read.ctypes.data), address, c_size_t(4000), stream)
     on_another_thread(arrays.clear)
     print(np.array_equal(read, written), current_context() == context.value)
@@ -256,7 +258,7 @@ DRIVER_AS_CONSUMER = """
 """
 
 
-def test_a_job_and_an_unmapping_wait_for_the_consumer() -> None:
+def test_a_job_waits_for_the_default_stream_and_an_unmapping_for_all() -> None:
     if HAS_GPU:
         printed = run_python(DRIVER_AS_CONSUMER)
     else:
@@ -307,7 +309,7 @@ FRAMEWORK_AS_CONSUMER = """
     with side_stream():  # Far more work than a job's latency, and nobody waits for it.
         for _ in range(300):
             t += 1
-    scand.cumsum(a, out=a)
+        scand.cumsum(a, out=a)
     wanted = np.cumsum(values + 300)
     assert np.array_equal(fetched(t), wanted)
 
