@@ -1,5 +1,6 @@
-/* Gathers the multiples of 3 or 5 without a byte of the arrays leaving the GPU. One kernel of ours marks
- * them in a daemon's buffer, the daemon scans the marks into places, and another of ours fills those places.
+/* Gathers the multiples of 3 or 5 without a byte of the arrays leaving the GPU, and without a wait. In one
+ * stream, a kernel of ours marks them, the daemon scans the marks into places, and another fills those
+ * places.
  *
  *     nvcc -Ibuild/include examples/zero_copy.cu build/lib/libscand.a -o zero_copy
  *     ./zero_copy
@@ -56,36 +57,36 @@ static void check(const int *gathered)
 
 int main()
 {
-    must(cudaSetDevice(0)); /* the daemon's GPU; this gives the thread its context */
-    int *gathered;
+    int *marks, *gathered;
+    cudaStream_t stream;
+    must(cudaMalloc(&marks, COUNT * sizeof(int)));
     must(cudaMalloc(&gathered, COUNT * sizeof(int)));
-    must(cudaMemset(gathered, 0xff, COUNT * sizeof(int)));
+    must(cudaStreamCreate(&stream));
+    must(cudaMemsetAsync(gathered, 0xff, COUNT * sizeof(int), stream));
 
     scand_error err;
-    scand_buffer *buffer;
-    void *shared;
-    must(scand_buffer_create(NULL, SCAND_MAPPABLE, COUNT * sizeof(int), &buffer, &err) == 0, err.message);
-    must(scand_buffer_map(buffer, &shared, &err) == 0, err.message);
-
-    mark<<<BLOCKS, THREADS>>>((int *)shared);
-    must(cudaGetLastError());
-    must(cudaDeviceSynchronize()); /* the daemon knows nothing of our streams */
-
     scand_job job = {};
-    job.flags = SCAND_EXCLUSIVE;
-    job.in.buffer = buffer;
+    must(scand_buffer_lend(NULL, marks, COUNT * sizeof(int), &job.in.buffer, &job.in.offset, &err) == 0,
+         err.message);
     job.in.type = SCAND_I32;
     job.out = job.in;
     job.extents[0] = COUNT;
-    must(scand_run(NULL, &job, NULL, &err) == 0, err.message);
+    job.flags = SCAND_EXCLUSIVE;
 
-    /* The result has come, so the scan is complete, and any stream may read it. */
-    gather<<<BLOCKS, THREADS>>>((const int *)shared, gathered);
+    mark<<<BLOCKS, THREADS, 0, stream>>>(marks);
+    must(scand_enqueue(NULL, &job, stream, &err) == 0, err.message);
+    gather<<<BLOCKS, THREADS, 0, stream>>>(marks, gathered);
     must(cudaGetLastError());
-    must(cudaDeviceSynchronize()); /* destroying the buffer unmaps it */
-    scand_buffer_destroy(buffer);
 
+    /* The stream goes on even if the job fails, so its result must be looked at. */
+    scand_result result;
+    must(scand_reap(NULL, &result, 1, -1, &err) == 1, err.message);
+    must(result.error.code == 0, result.error.message);
+    must(cudaStreamSynchronize(stream));
     check(gathered);
+
+    scand_buffer_destroy(job.in.buffer); /* before the memory is freed */
+    must(cudaFree(marks));
     must(cudaFree(gathered));
     return EXIT_SUCCESS;
 }

@@ -317,6 +317,8 @@ void bench_skewed_groups(const char *name);
 void bench_group_bits(const char *name);
 void bench_group_growth(const char *name);
 void bench_cpu_groups(const char *name);
+void bench_handover(const char *name);
+void bench_tensor(const char *name);
 void bench_examples(const char *name);
 
 #endif

@@ -40,12 +40,16 @@ $(BUILD)/tests/rival-recent.so: tests/bench/rival.cu $(RIVAL_HEADERS) | $(CCCL)
 	$(call say,NVCC)
 	@$(if $(wildcard $(CCCL)),$(BUILD_RIVAL) -I$(CCCL_HEADERS),echo "  skipped: no recent CUB headers")
 
+$(BUILD)/tests/handover: tests/bench/handover.cu $(BUILD)/lib/libscand.a
+	$(call say,NVCC)
+	@$(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -Iinclude -o $@ $^ $(filter -l%,$(PROTOBUF_LIBS))
+
 $(CCCL):
 	$(call say,PIP)
 	@python3 -m pip install --quiet --no-deps --retries 1 --target $@ nvidia-cuda-cccl >$@.log 2>&1 || \
 	    echo "pip cannot fetch nvidia-cuda-cccl (see $@.log): the toolkit's CUB is the only rival."
 
-bench-programs: all $(EXAMPLES) $(BUILD)/tests/bench $(RIVALS)
+bench-programs: all $(EXAMPLES) $(BUILD)/tests/bench $(RIVALS) $(if $(NVCC),$(BUILD)/tests/handover)
 
 bench: bench-programs
 	$(BUILD)/bin/scanctl run -- $(BUILD)/tests/bench $(ROWS)

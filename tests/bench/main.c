@@ -62,6 +62,9 @@ static const struct {
     {"H5skew", bench_skewed_groups},
     {"H6", bench_device_moves},
     {"H7", bench_group_growth},
+    {"J1", bench_handover},
+    {"J2", bench_handover},
+    {"J3", bench_tensor},
     {"examples", bench_examples},
     {"auto", bench_auto},
 };

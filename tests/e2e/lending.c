@@ -376,3 +376,26 @@ TEST(lending_harms_nobody_else_if_the_lender_frees_or_is_killed_at_any_stage)
         CHECK(is_running_sum(x, y, COUNT), "another client's sums are wrong after round %d", round);
     }
 }
+
+/* ---- Exclusive-process mode ---- */
+
+TEST(a_daemon_warns_before_it_takes_a_gpu_in_exclusive_process_mode)
+{
+    require_simulator();
+    static const char warning[] = "in exclusive-process mode: scand is about to take it";
+    CHECK(!strstr(daemon_log(daemon_shared()), warning), "it warns in the default mode");
+    setenv("SCAND_SIM_EXCLUSIVE", "1", 1);
+    setenv("SCAND_SIM_FAIL", "cuDevicePrimaryCtxRetain:46", 1);
+    struct daemon *daemon = daemon_start("--engine", "auto", NULL);
+    unsetenv("SCAND_SIM_FAIL");
+    unsetenv("SCAND_SIM_EXCLUSIVE");
+
+    scand_client *client = daemon_connect(daemon);
+    int32_t *x = random_ints(client, COUNT);
+    scand_job job = sum_job(0, x, x, COUNT);
+    scand_error err;
+    scand_run(client, &job, NULL, &err);
+    CHECK_ERROR(err, SCAND_ERR_NO_GPU,
+                "may be taken. To share it with a program that uses CUDA, use scanctl run --mps");
+    CHECK(strstr(daemon_log(daemon), warning), "there is no warning:\n%s", daemon_log(daemon));
+}

@@ -3,7 +3,8 @@
  * Device memory comes from malloc, so AddressSanitizer guards it, and starts as garbage. A stream's work is
  * done only when someone waits for it, so reading a result too early shows. SCAND_SIM_FAIL=cuName:code makes
  * every call of that function fail, and SCAND_SIM_UUID makes the GPU another.
- * SCAND_SIM_GPUS=N pretends to have N, and obeys CUDA_VISIBLE_DEVICES. */
+ * SCAND_SIM_GPUS=N pretends to have N, and obeys CUDA_VISIBLE_DEVICES.
+ * SCAND_SIM_EXCLUSIVE has it report exclusive-process mode. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -132,6 +133,10 @@ static CUresult DeviceGetUuid(CUuuid *uuid, CUdevice device)
 static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     (void)device;
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE && getenv("SCAND_SIM_EXCLUSIVE")) {
+        *value = CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
+        return CUDA_SUCCESS;
+    }
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
              : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
                  ? 2

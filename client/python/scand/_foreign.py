@@ -83,6 +83,7 @@ class Call:
 
     def __init__(self) -> None:
         self._lead: DeviceArray | None = None  # the first device array, whose kind new results have
+        self._is_foreign = False
         self._originals: dict[int, tuple[object, object]] = {}  # by the id of what stands for each
 
     def _take(self, name: str, given: Any) -> Any:
@@ -91,14 +92,15 @@ class Call:
             found = (
                 members if PLAIN.issuperset(map(type, members)) else [self._take(name, m) for m in members]
             )
-            if all(new is old for new, old in zip(found, members)):
-                return given
-            taken: Any = dict(zip(given, found)) if isinstance(given, Mapping) else tuple(found)
+            taken: Any = given
+            if any(new is not old for new, old in zip(found, members)):
+                taken = dict(zip(given, found)) if isinstance(given, Mapping) else tuple(found)
         else:
             taken = adopt(name, plain_dtype(given))
         array = getattr(taken, "array", taken)  # of an Indexed
-        if self._lead is None and isinstance(array, DeviceArray):
-            self._lead = array
+        if isinstance(array, DeviceArray):
+            self._lead = array if self._lead is None else self._lead
+            self._is_foreign |= isinstance(array._block, LentBlock)
         self._originals[id(taken)] = taken, given
         return taken
 
@@ -111,7 +113,9 @@ class Call:
     ) -> AnyJob:
         taken = [self._take(names[k] if k < len(names) else "argument", a) for k, a in enumerate(args)]
         options = {name: self._take(name, a) for name, a in kwargs.items()}
-        block = None if self._lead is None else self._lead._block
+        if self._lead is None or not self._is_foreign:
+            return describer(*taken, **options)
+        block = self._lead._block
         outer, _lent.call.lead = _lent.call.lead, block if isinstance(block, LentBlock) else _lent.call.lead
         try:
             job = describer(*taken, **options)

@@ -160,13 +160,38 @@ bool gpu_describe(int ordinal, char *name, size_t size)
            snprintf(name, size, "%s", device.name) >= 0;
 }
 
+/* Under MPS the server is the one process, and serves any number. */
+static bool is_exclusive(const struct device *device)
+{
+    enum { MPS_ENABLED = 133 }; /* since CUDA 12.3 */
+    int mode = 0, has_mps = 0;
+    cuda.DeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device->handle);
+    if (mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS)
+        cuda.DeviceGetAttribute(&has_mps, (CUdevice_attribute)MPS_ENABLED, device->handle);
+    return mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS && !has_mps;
+}
+
+static int retain_context(struct device *device, scand_error *err)
+{
+    static const char advice[] = "To share it with a program that uses CUDA, use scanctl run --mps";
+    if (!is_exclusive(device))
+        return CUDA(err, DevicePrimaryCtxRetain, &device->context, device->handle);
+    log_warning("%s is in exclusive-process mode: scand is about to take it from every other process. %s",
+                device->name, advice);
+    scand_error cause;
+    int status = CUDA(&cause, DevicePrimaryCtxRetain, &device->context, device->handle);
+    return status == 0 ? 0
+                       : fail(err, status, "%s; the GPU is in exclusive-process mode, and may be taken. %s",
+                              cause.message, advice);
+}
+
 int device_open(int ordinal, struct device *device, scand_error *err)
 {
     *device = (struct device){0};
     scand_error cause;
     if (driver_load(&cause) == 0 && device_find(ordinal, device, &cause) == 0 &&
-        CUDA(&cause, DevicePrimaryCtxRetain, &device->context, device->handle) == 0 &&
-        CUDA(&cause, CtxSetCurrent, device->context) == 0 && probe_open(device->context, &cause) == 0)
+        retain_context(device, &cause) == 0 && CUDA(&cause, CtxSetCurrent, device->context) == 0 &&
+        probe_open(device->context, &cause) == 0)
         return 0;
     device_close(device);
     return fail(err, SCAND_ERR_NO_GPU, "%s", cause.message);
