@@ -10,7 +10,7 @@
 
 #include "daemon/engine/cpu/source.h"
 
-enum { BATCH = 1024, BATCHES_PER_HALT = 16 };
+enum { BATCH = 1024, BATCHES_PER_HALT = 16, TOGETHER = CACHE_LINE / sizeof(u64) /* keys to a prefetch */ };
 
 struct batch {
     struct scratch *scratch;
@@ -63,6 +63,14 @@ static bool has_private_table(const struct pipeline *pipeline)
     return pipeline->step->segments.digit_count <= 1 << CPU_DIGIT_BITS;
 }
 
+/* Every sort begins with such counts. */
+static bool only_counts(const struct pipeline *pipeline)
+{
+    const struct step *step = pipeline->step;
+    return !step->in.buffer && step->op->fold == FOLD_sum && convert_is_copy(step->types.acc, SCAND_U64) &&
+           has_private_table(pipeline);
+}
+
 static uint8_t *tally_table(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk)
 {
     return has_private_table(pipeline) ? scratch->room : sequence_at(&pipeline->totals, chunk);
@@ -76,6 +84,8 @@ static void clear_entries(const struct pipeline *pipeline, struct scratch *scrat
     uint8_t *entries = tally_table(pipeline, scratch, chunk) + first * size;
     pipeline->monoid->identity(context_of(pipeline, scratch), identity.accumulator);
     copy_strided(identity.accumulator, 0, entries, (int64_t)size, size, count);
+    if (only_counts(pipeline))
+        memset(entries + pipeline->step->segments.digit_count * size, 0, count * size);
 }
 
 /* The winner of a vote of three, and the first of a few other samples that differs from it. */
@@ -104,11 +114,33 @@ static void note_bad_key(struct groups *groups, const struct batch *batch)
     pthread_mutex_unlock(&groups->lock);
 }
 
+/* The odd elements go to a second table, so that a popular digit waits for half as many stores. */
+static void count_digits(const struct pipeline *pipeline, const struct batch *batch)
+{
+    u64 *counts = (u64 *)(void *)batch->scratch->room,
+        *odd_counts = counts + pipeline->step->segments.digit_count;
+    const uint8_t *keys = upcoming(&pipeline->marks, batch);
+    const u32 *digits = batch->digits;
+    size_t i = 0, count = batch->count;
+    for (size_t key_size = pipeline->marks.size; i + TOGETHER <= count; i += TOGETHER) {
+        __builtin_prefetch(keys + i * key_size, 0, 2);
+#pragma GCC unroll 8
+        for (size_t k = 0; k < TOGETHER; k++)
+            (k % 2 ? odd_counts : counts)[digits[i + k]]++;
+    }
+    for (; i < count; i++)
+        counts[digits[i]]++;
+}
+
 static void tally_batch(struct groups *groups, const struct batch *batch)
 {
     const struct pipeline *pipeline = groups->pipeline;
     if (batch->has_bad_key)
         note_bad_key(groups, batch);
+    if (only_counts(pipeline)) {
+        count_digits(pipeline, batch);
+        return;
+    }
     struct tally tally = {source_read(pipeline, batch->scratch, range_of(batch->first, batch->count)),
                           batch->digits,
                           batch->count,
@@ -122,6 +154,9 @@ static void tally_batch(struct groups *groups, const struct batch *batch)
 static void end_tally(const struct pipeline *pipeline, struct scratch *scratch, uint64_t chunk)
 {
     size_t size = pipeline->monoid->size, digits = pipeline->step->segments.digit_count;
+    u64 *counts = (u64 *)(void *)scratch->room;
+    for (size_t digit = 0, end = only_counts(pipeline) ? digits : 0; digit < end; digit++)
+        counts[digit] += counts[digits + digit];
     if (has_private_table(pipeline))
         copy_strided(scratch->room, (int64_t)size, sequence_at(&pipeline->totals, chunk),
                      digit_stride(pipeline, &pipeline->totals), size, digits);
@@ -153,19 +188,23 @@ ALWAYS_INLINE void travel(const struct pipeline *pipeline, const struct batch *b
     uint64_t *next = (uint64_t *)(void *)batch->scratch->room, limit = pipeline->step->count;
     const uint8_t *upcoming_keys = upcoming(&pipeline->marks, batch);
     const u32 *digits = batch->digits;
-    for (size_t i = 0, count = batch->count, key_size = pipeline->marks.size; i < count;
-         i++, j.records += j.stride) {
-        uint64_t place = next[digits[i]]++;
-        if (place >= limit)
-            continue;
-        uint8_t *sorted = j.sorted + (int64_t)place * j.sorted_stride;
-        __builtin_prefetch(upcoming_keys + i * key_size, 0, 2);
-        __builtin_prefetch(j.records + BATCH * j.stride, 0, 2);
-        __builtin_prefetch(sorted + CACHE_LINE, 0, 2);
-        memcpy(is_back ? j.records : sorted, is_back ? sorted : j.records, size);
-        if (j.keys) {
-            __builtin_prefetch(j.sorted_keys + place + CACHE_LINE / sizeof(u32), 0, 2);
-            j.sorted_keys[place] = j.keys[i];
+    size_t key_size = pipeline->marks.size, count = batch->count;
+    for (size_t first = 0; first < count; first += TOGETHER) {
+        __builtin_prefetch(upcoming_keys + first * key_size, 0, 2);
+        for (size_t at = 0; at < TOGETHER * size; at += CACHE_LINE)
+            __builtin_prefetch(j.records + BATCH * j.stride + at, 0, 2);
+#pragma GCC unroll 8
+        for (size_t k = 0; k < TOGETHER; k++, j.records += j.stride) {
+            uint64_t place = first + k < count ? next[digits[first + k]]++ : limit;
+            if (place >= limit)
+                continue;
+            uint8_t *sorted = j.sorted + (int64_t)place * j.sorted_stride;
+            __builtin_prefetch(sorted + CACHE_LINE, 0, 2);
+            memcpy(is_back ? j.records : sorted, is_back ? sorted : j.records, size);
+            if (j.keys) {
+                __builtin_prefetch(j.sorted_keys + place + CACHE_LINE / sizeof(u32), 0, 2);
+                j.sorted_keys[place] = j.keys[first + k];
+            }
         }
     }
 }
@@ -233,7 +272,9 @@ static const struct {
 
 size_t groups_room_size(const struct pipeline *pipeline)
 {
-    size_t size = pipeline->step->kind == STEP_TALLY ? pipeline->monoid->size : sizeof(u64);
+    size_t size = pipeline->step->kind == STEP_TALLY
+                      ? pipeline->monoid->size * (only_counts(pipeline) ? 2 : 1)
+                      : sizeof(u64);
     return has_private_table(pipeline)
                ? divide_up(pipeline->step->segments.digit_count * size, CACHE_LINE) * CACHE_LINE
                : 0;
