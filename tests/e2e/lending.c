@@ -6,7 +6,8 @@
 #include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
 
-enum { COUNT = 30011, SIZE = COUNT * sizeof(int32_t) };
+#define COUNT ((size_t)30011)
+#define SIZE (COUNT * sizeof(int32_t))
 
 static int cumsum(scand_client *client, const int32_t *x, int32_t *y, size_t count, scand_error *err)
 {
@@ -70,7 +71,8 @@ GPU_TEST(lending_in_a_call_waits_for_the_default_stream, daemon_shared())
     int32_t *x = random_ints(client, COUNT), *y = random_ints(client, COUNT);
     int32_t *source = own_ints(x, COUNT), *in = own_ints(y, COUNT);
     REQUIRE_OK(cumsum(client, in, in, COUNT, &err), err); /* which compiles */
-    stream_hold(NULL, &(stream_hold_ms){200});
+    stream_hold_ms hold = 200;
+    stream_hold(NULL, &hold);
     stream_copy(NULL, in, source, SIZE);
     REQUIRE_OK(cumsum(client, in, y, COUNT, &err), err);
     CHECK(is_running_sum(x, y, COUNT), "the job did not wait for the copy");
@@ -276,7 +278,8 @@ static void check_allocator(scand_client *client, const struct daemon *daemon)
     CHECK_UNLENDABLE(daemon_connect(daemon), device, SIZE, SCAND_ERR_INVALID, "of another client");
 
     void *stream = own_stream(), *kept = own_alloc(SIZE);
-    stream_hold(stream, &(stream_hold_ms){50});
+    stream_hold_ms hold = 50;
+    stream_hold(stream, &hold);
     stream_copy(stream, kept, device + COUNT, SIZE);
     scand_free(device);
     CHECK(stream_is_idle(stream) && holds_sums(client, x, kept, COUNT),

@@ -109,7 +109,7 @@ GPU_TEST(jobs_in_two_streams_use_every_gate_again, daemon_shared())
     struct scene scene;
     set_scene(&scene, daemon_connect(it));
     void *streams[] = {scene.stream, own_stream()};
-    int32_t *numbers = random_ints(scene.client, 2 * SHORT);
+    int32_t *numbers = random_ints(scene.client, (size_t)2 * SHORT);
     uint32_t wanted[2][SHORT];
     memcpy(wanted, numbers, sizeof wanted);
     for (int round = 0; round < ROUNDS; round++) {
@@ -146,8 +146,8 @@ GPU_TEST(a_job_that_fails_or_is_cancelled_releases_its_stream, daemon_shared())
     REQUIRE(scand_submit(scene.client, &(scand_job){.rank = 99}, 1, NULL) == 1);
     enqueue(&scene, &linked); /* which the daemon never hears of */
     stream_await(scene.stream);
-    REQUIRE(reap_one(scene.client).code == SCAND_ERR_INVALID &&
-            reap_one(scene.client).code == SCAND_ERR_CANCELLED);
+    REQUIRE(reap_one(scene.client).code == SCAND_ERR_INVALID);
+    REQUIRE(reap_one(scene.client).code == SCAND_ERR_CANCELLED);
 
     hold(&scene);
     enqueue(&scene, &scene.job);
@@ -221,7 +221,8 @@ GPU_TEST(a_job_that_cannot_go_in_a_stream_is_refused_at_once, daemon_start("--cl
     enqueue_round(&scene);
     check_refusal(&scene, &scene.job, SCAND_ERR_LIMIT, "2 results are yet to be reaped");
     check_round(&scene);
-    REQUIRE(reap_one(scene.client).code == 0 && reap_one(scene.client).code == 0);
+    REQUIRE(reap_one(scene.client).code == 0);
+    REQUIRE(reap_one(scene.client).code == 0);
     DRIVE("cuStreamBeginCapture", 10010, scene.stream, 2 /* relaxed */);
     check_refusal(&scene, &scene.job, SCAND_ERR_INVALID, "being captured");
 }

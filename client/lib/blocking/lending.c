@@ -1,5 +1,6 @@
 #include "client/lib/blocking/lending.h"
 
+#include "client/lib/handles/buffer.h"
 #include "client/lib/handles/driver.h"
 #include "common/error.h"
 #include "common/job/job.h"
@@ -8,7 +9,7 @@
 static int await_default_stream(const struct cu *cu, void *context, scand_error *err)
 {
     void *previous = cu_enter(cu, context);
-    int status = context || previous ? CU(cu, err, StreamSynchronize, NULL) : 0;
+    int status = CU(cu, err, StreamSynchronize, NULL);
     cu->CtxSetCurrent(previous);
     return status;
 }
@@ -37,9 +38,9 @@ int job_lend(scand_client *client, scand_job *job, struct operand_table *table, 
 {
     const struct cu *cu = cu_if_loaded();
     void *context = NULL;
-    int status = 0;
-    for (struct operand_row *row = table->rows; cu && status == 0 && row < table->rows + table->row_count;
-         row++) {
+    if (!cu)
+        return 0;
+    for (struct operand_row *row = table->rows; row < table->rows + table->row_count; row++) {
         struct view *view = &row->view;
         if (view->buffer != ADDRESS_SPACE || !view_has_bytes(view))
             continue;
@@ -47,10 +48,13 @@ int job_lend(scand_client *client, scand_job *job, struct operand_table *table, 
         struct cu_pointer pointer = cu_describe(cu, view->offset);
         if (!pointer.is_on_gpu)
             continue;
-        context = pointer.context ? pointer.context : context;
-        status = lend_view(client, view, job_operand(job, row->role, row->field), loans, err);
+        int status = lend_view(client, view, job_operand(job, row->role, row->field), loans, err);
+        if (status < 0)
+            return status;
+        const struct gpu_mapping *mapping = loans->buffers[loans->count - 1]->mapping;
+        context = mapping ? gpu_mapping_context(mapping) : pointer.context;
     }
-    return status < 0 || loans->count == 0 ? status : await_default_stream(cu, context, err);
+    return loans->count ? await_default_stream(cu, context, err) : 0;
 }
 
 void job_recall(struct job_loans *loans)

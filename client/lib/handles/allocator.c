@@ -1,6 +1,7 @@
 /* GPU memory that any daemon can work on, since it is the daemon's own: a mappable buffer, mapped. Any
  * thread. */
 #include "client/lib/handles/buffer.h"
+#include "client/lib/handles/driver.h"
 
 void *scand_device_alloc(scand_client *client, size_t size, scand_error *err)
 {
@@ -12,13 +13,21 @@ void *scand_device_alloc(scand_client *client, size_t size, scand_error *err)
     return data;
 }
 
+static void await_context(void *context)
+{
+    const struct cu *cu = cu_if_loaded();
+    void *previous = cu_enter(cu, context);
+    cu->CtxSynchronize();
+    cu->CtxSetCurrent(previous);
+}
+
 void scand_free(void *data)
 {
     scand_buffer *buffer = registry_find((uintptr_t)data);
     if (!buffer || buffer->address != (uintptr_t)data)
         return;
     if (!buffer->data && !buffer->handle.client->is_inherited)
-        gpu_mapping_synchronize(buffer->mapping);
+        await_context(gpu_mapping_context(buffer->mapping));
     scand_buffer_destroy(buffer);
 }
 

@@ -48,7 +48,7 @@ bool buffer_pool_drain(scand_client *client);
 /* NULL is ignored. The child of a fork has no use of CUDA, so an inherited one is only forgotten. */
 void gpu_mapping_destroy(struct gpu_mapping *mapping, bool is_inherited);
 
-/* Waits for all the work in its context. */
-void gpu_mapping_synchronize(const struct gpu_mapping *mapping);
+/* The one that it was made in, which the driver does not record. */
+void *gpu_mapping_context(const struct gpu_mapping *mapping);
 
 #endif

@@ -120,7 +120,7 @@ void loan_destroy(scand_buffer *buffer)
 static int export_allocation(const struct cu *cu, const struct cu_pointer *pointer, struct loan *loan,
                              scand_error *err)
 {
-    int device;
+    int device = 0;
     void *previous = cu_enter(cu, pointer->context);
     int status = CU(cu, err, IpcGetMemHandle, loan->ipc_handle, pointer->start);
     cu->CtxSetCurrent(previous);

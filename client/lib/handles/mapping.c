@@ -175,11 +175,9 @@ void gpu_mapping_destroy(struct gpu_mapping *mapping, bool is_inherited)
     free(mapping);
 }
 
-void gpu_mapping_synchronize(const struct gpu_mapping *mapping)
+void *gpu_mapping_context(const struct gpu_mapping *mapping)
 {
-    void *previous = cu_enter(&mapping->cu, mapping->context);
-    mapping->cu.CtxSynchronize();
-    mapping->cu.CtxSetCurrent(previous);
+    return mapping->context;
 }
 
 int scand_buffer_map(scand_buffer *buffer, void **out, scand_error *err)
