@@ -82,7 +82,7 @@ TEST(a_lone_connection_can_have_nearly_all_memory_and_yet_leaves_room_for_the_ne
     const uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     struct daemon *daemon = daemon_start(NULL);
     scand_client *greedy = daemon_connect(daemon);
-    uint64_t taken = take_all_memory(greedy);
+    uint64_t taken = take_all_memory(greedy, NULL);
     CHECK(taken > memory / 100 * 97, "it got only %ju of %ju bytes", (uintmax_t)taken, (uintmax_t)memory);
     scand_error err;
     REQUIRE(!scand_alloc(greedy, MIB, &err));
@@ -96,7 +96,7 @@ TEST(a_connection_leaves_room_whatever_the_others_already_hold)
     struct daemon *daemon = daemon_start("--map-limit", "1G", NULL);
     scand_buffer *buffer;
     REQUIRE(scand_buffer_create(daemon_connect(daemon), SCAND_DEVICE, GIB / 2, &buffer, NULL) == 0);
-    REQUIRE(take_all_memory(daemon_connect(daemon)) > GIB / 100 * 48);
+    REQUIRE(take_all_memory(daemon_connect(daemon), NULL) > GIB / 100 * 48);
     peer_check_served(daemon->socket);
 }
 
@@ -107,7 +107,7 @@ TEST(a_users_connections_together_leave_room_for_other_users)
     struct daemon *daemon = daemon_start("--map-limit", "1G", "--user-map-limit", "75%", NULL);
     uint64_t taken = 0;
     for (int i = 0; i < 8; i++)
-        taken += take_all_memory(daemon_connect(daemon));
+        taken += take_all_memory(daemon_connect(daemon), NULL);
     CHECK(taken <= GIB / 4 * 3 && taken > GIB / 4 * 3 - MIB, "the user has %ju bytes", (uintmax_t)taken);
     struct peer other;
     peer_as(BOB, peer_open, &other, daemon);

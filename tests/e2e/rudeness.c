@@ -67,15 +67,18 @@ const char *bulky_source(unsigned number)
     return nested_source("x=x*b;", 190, number);
 }
 
-uint64_t take_all_memory(scand_client *client)
+uint64_t take_all_memory(scand_client *client, scand_buffer *kept[MOST_TAKEN + 1])
 {
-    uint64_t taken = 0;
-    scand_buffer *buffer;
-    for (uint64_t size = 64 * GIB; size >= 4096;) {
-        if (scand_buffer_create(client, SCAND_DEVICE, size, &buffer, NULL) == 0)
+    scand_buffer *own[MOST_TAKEN + 1], **buffers = kept ? kept : own;
+    uint64_t taken = 0, count = 0;
+    for (uint64_t size = 64 * GIB; size >= 4096 && count < MOST_TAKEN;) {
+        if (scand_buffer_create(client, SCAND_DEVICE, size, &buffers[count], NULL) == 0) {
             taken += size;
-        else
+            count++;
+        } else {
             size /= 2;
+        }
     }
+    buffers[count] = NULL;
     return taken;
 }

@@ -20,7 +20,9 @@ const char *costly_source(void);
 /* 2 KB that become 9,500 operations, and differ for each number. */
 const char *bulky_source(unsigned number);
 
-/* Makes device buffers until not even a page is to be had, and returns their bytes. */
-uint64_t take_all_memory(scand_client *client);
+/* Makes device buffers until not even a page is to be had, and returns their bytes. Unless `kept` is NULL, it
+ * gets the buffers and then a NULL. */
+enum { MOST_TAKEN = 256 };
+uint64_t take_all_memory(scand_client *client, scand_buffer *kept[MOST_TAKEN + 1]);
 
 #endif

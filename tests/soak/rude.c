@@ -81,12 +81,16 @@ static void hoard_operators(const char *socket)
     scand_disconnect(client);
 }
 
+/* On one connection: a new one could take 99% of what the last had yet to give back, and leave too little. */
 static void hoard_memory(const char *socket)
 {
-    scand_client *client = connect_to(socket);
-    take_all_memory(client);
+    static scand_client *client;
+    client = client ? client : connect_to(socket);
+    scand_buffer *buffers[MOST_TAKEN + 1];
+    take_all_memory(client, buffers);
     usleep(HOLD_US);
-    scand_disconnect(client);
+    for (scand_buffer **buffer = buffers; *buffer; buffer++)
+        scand_buffer_destroy(*buffer);
 }
 
 static void *close_own_copy(void *lingerer)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "tests/e2e/library.h"
 #include "tests/soak/client.h"
@@ -59,10 +60,14 @@ static struct usage settle(pid_t pid, struct usage limit)
     return usage;
 }
 
+/* There are more clients than cores. The rest are niced, so that the polite one's waits are the daemon's
+ * doing, and not that of their loops. */
 static pid_t start(void (*run)(const char *, struct board *, unsigned), const struct daemon *daemon,
                    struct board *board, unsigned argument)
 {
     pid_t pid = child_fork();
+    if (pid == 0 && run != polite_client_run)
+        setpriority(PRIO_PROCESS, 0, 15);
     if (pid == 0)
         run(daemon->socket, board, argument);
     return pid;
@@ -139,7 +144,9 @@ TEST(clients_that_come_and_die_get_right_results_and_leave_nothing)
     struct board *board =
         mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     REQUIRE(board != MAP_FAILED);
-    struct daemon *daemon = daemon_start(NULL);
+    /* What a hoarder leaves of the simulator's small GPU is too little for so many. */
+    struct daemon *daemon =
+        test_is_simulated() ? daemon_start("--client-device-limit", "80%", NULL) : daemon_start(NULL);
 
     /* A GPU's driver may open more files as it warms up. */
     int descriptors = test_engine() == SCAND_ENGINE_CPU ? process_descriptor_count(daemon->pid) : INT_MAX;
