@@ -175,7 +175,7 @@ TEST(random_groups_with_a_bad_key_name_the_first_and_write_nothing)
 TEST(any_true_bool_is_in_group_1)
 {
     uint8_t keys[] = {0, 1, 2, 0, 255, 128};
-    uint32_t order[COUNT_OF(keys)], offsets[4];
+    uint32_t order[COUNT_OF(keys)] = {9}, offsets[4] = {9};
     scand_job job = {.kind = SCAND_GROUP,
                      .engine = test_engine(),
                      .groups = scand_array_at(keys, SCAND_BOOL),
@@ -191,7 +191,7 @@ TEST(any_true_bool_is_in_group_1)
 
 TEST(without_an_identity_only_the_total_of_an_empty_group_fails)
 {
-    int32_t x[] = {1, 2, 3, 4, 5, 6}, keys[] = {1, 0, 1}, y[COUNT_OF(x)];
+    int32_t x[] = {1, 2, 3, 4, 5, 6}, keys[] = {1, 0, 1}, y[COUNT_OF(x)] = {0};
     scand_client *client = daemon_connect(daemon_shared());
     scand_job job = {.op = op_from(client, "int combine(int a, int b) { return a; }"),
                      .engine = test_engine(),
