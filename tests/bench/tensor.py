@@ -1,6 +1,7 @@
-"""scand.cumsum beside torch.cumsum, down the columns of a CUDA tensor. Prints two medians, in nanoseconds.
+"""scand.cumsum beside torch.cumsum, down the columns of a square CUDA tensor.
 
-Each is a whole call and the wait for its result. Usage: python tests/bench/tensor.py SIDE
+For each side it prints two medians, in nanoseconds, of a whole call and the wait for its result.
+Usage: python tests/bench/tensor.py SIDE...
 """
 
 import importlib
@@ -30,8 +31,8 @@ def measure(cumsum: Any, tensor: Any, wanted: Any) -> float:
 
 
 if __name__ == "__main__":
-    side = int(sys.argv[1])
-    # Whole numbers keep the sums exact.
-    numbers = torch.randint(0, 99, (side, side), device="cuda")
-    tensor, wanted = numbers.float(), numbers.cumsum(0).float()
-    print(*(measure(library.cumsum, tensor, wanted) for library in (scand, torch)))
+    for side in map(int, sys.argv[1:]):
+        # Whole numbers keep the sums exact.
+        numbers = torch.randint(0, 99, (side, side), device="cuda")
+        tensor, wanted = numbers.float(), numbers.cumsum(0).float()
+        print(*(measure(library.cumsum, tensor, wanted) for library in (scand, torch)))
