@@ -34,7 +34,7 @@ void folder_destroy(const char *folder)
     struct stat file;
     if (lstat(log, &file) == 0 && file.st_size > 0)
         rename(log, last_log);
-    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 /* A folder in use is locked, unless it is only just made. */
