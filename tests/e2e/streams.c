@@ -4,6 +4,7 @@
 #include "common/gate.h"
 #include "tests/e2e/own_context.h"
 #include "tests/e2e/protocol_peer.h"
+#include "tests/support/command.h"
 
 enum { COUNT = 3001, SIZE = COUNT * sizeof(int32_t) };
 
@@ -180,19 +181,26 @@ GPU_TEST(a_killed_daemon_leaves_no_stream_waiting_and_the_next_gets_the_loans, N
     daemon_end_test();
 }
 
+static long watcher_count(void)
+{
+    char command[64];
+    snprintf(command, sizeof command, "cat /proc/%d/task/*/comm | grep -c scand-streams", getpid());
+    return strtol(command_run(command)->out, NULL, 10);
+}
+
 GPU_TEST(a_disconnect_releases_streams_and_ends_their_thread, daemon_shared())
 {
     scand_client *client;
     REQUIRE(scand_connect(it->socket, &client, NULL) == 0);
     struct scene scene;
     set_scene(&scene, client);
+    CHECK_SOON(watcher_count() == 1, "there is no thread to begin with");
     scene.hold = 100;
     stream_hold(scene.stream, &scene.hold);
     enqueue_round(&scene);
     scand_disconnect(client);
     CHECK(stream_is_idle(scene.stream), "the stream has yet to get past a gate that is gone");
-    if (test_is_simulated())
-        CHECK_SOON(process_thread_count(getpid()) == 1, "a thread is left");
+    CHECK_SOON(watcher_count() == 0, "a thread is left");
 }
 
 static void check_refusal(const struct scene *scene, const scand_job *job, int code, const char *words)

@@ -50,6 +50,8 @@ static void await_word(_Atomic uint32_t *word, uint32_t value)
 {
     while (!gate_word_reaches(*word, value))
         usleep(50);
+    pthread_mutex_lock(&lock); /* which shows ThreadSanitizer the order */
+    pthread_mutex_unlock(&lock);
 }
 
 static void *run_stream(void *argument)
