@@ -77,7 +77,7 @@ static void count_signal(int signal)
 
 static void look_for_disturbance(void)
 {
-    int ends[2];
+    int ends[2] = {-1, -1};
     CHECK(pipe2(ends, O_NONBLOCK) == 0 && chdir(test_folder()) == 0, "%m");
     signal(SIGCHLD, count_signal);
     umask(0777);
@@ -111,7 +111,7 @@ TEST(autostart_does_not_disturb_the_program_and_leaves_nothing)
 static void start_many(void)
 {
     enum { COUNT = 64 };
-    int start[2], done[2], end[2];
+    int start[2] = {-1, -1}, done[2] = {-1, -1}, end[2] = {-1, -1};
     CHECK(pipe(start) == 0 && pipe(done) == 0 && pipe(end) == 0, "%m");
     pid_t children[COUNT];
     for (int i = 0; i < COUNT; i++) {
