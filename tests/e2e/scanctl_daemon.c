@@ -135,6 +135,14 @@ TEST(run_replaces_a_hung_daemon_whose_clients_get_errors)
     CHECK_REFUSES("SCAND_WATCHDOG=soon " RUN "-- true", 3, "SCAND_WATCHDOG");
 }
 
+TEST(a_daemon_whose_folder_is_cleaned_away_is_not_taken_for_hung)
+{
+    run_once();
+    CHECK_PRINTS("SCAND_WATCHDOG=2 " RUN "--log-level error --socket s --"
+                 " sh -c 'rm -r tmp/*; sleep 4; seq 3 | scanctl reduce'",
+                 "6");
+}
+
 /* Sets $job to scanctl run and all that is below it. */
 #define FIND_JOB                                                                                      \
     "below() { echo $1; for p in $(cat /proc/$1/task/*/children); do below $p; done; } 2>/dev/null; " \

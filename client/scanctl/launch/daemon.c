@@ -101,11 +101,12 @@ static void start(struct daemon *daemon, uint64_t now)
     _exit(complain(EXIT_FAILED, "cannot start scand: %m; it belongs beside scanctl, or on PATH"));
 }
 
-/* Its first message says that it is ready, and any other that it is alive. */
+/* Its first message says that it is ready, and any other that it is alive. If a cleaner of /tmp has taken
+ * the socket for those, silence means nothing. */
 static void watch(struct daemon *daemon, uint64_t now)
 {
     uint64_t patience = max_u64(daemon->watchdog_ns, daemon->is_ready ? 0 : young_ns);
-    if (daemon->watchdog_ns && now - daemon->heard_ns > patience) {
+    if (daemon->watchdog_ns && now - daemon->heard_ns > patience && access(daemon->notify_path, F_OK) == 0) {
         report("scand has given no sign of life for %" PRIu64 " s, and is killed", patience / SECOND);
         kill(daemon->pid, SIGKILL);
         daemon->heard_ns = now;
