@@ -75,6 +75,7 @@ struct account {
     enum scope scope;
     struct account *parent; /* NULL for the daemon's */
     _Atomic uint64_t used[QUOTA_COUNT];
+    _Atomic uint64_t serial; /* unlike its address, never another's; 0 until it leaves a spare */
 };
 
 /* Charges the account and all those above it, or none of them. The refusal names the flag. */

@@ -22,6 +22,7 @@ int buffer_allocate(struct buffer *buffer, struct engine *engine, enum quota quo
     int status = account_charge(buffer->account, quota, buffer->size, err);
     if (status < 0)
         return status;
+    spares_drop(engine);
     status = engine->allocate(engine, buffer, err);
     if (status >= 0) {
         struct surcharge surcharge = surcharge_of(buffer, quota);

@@ -7,6 +7,7 @@
 #define SCAND_ENGINE_H
 
 #include "daemon/engine/evaluator/evaluator.h"
+#include "daemon/engine/spares.h"
 #include "daemon/engine/step.h"
 #include "daemon/event_count.h"
 #include "daemon/thread_pool.h"
@@ -53,6 +54,8 @@ struct engine {
     unsigned slots;                /* of each of its resources: turns may overlap while theirs fit */
     struct event_count *news;      /* signalled when a poll is worth while; NULL if only polling tells */
     struct thread_pool *compilers; /* where to call compile; NULL if no step needs that */
+
+    struct spares spares;
 
     enum readiness (*examine)(struct engine *engine, struct run *run);
 

@@ -17,7 +17,7 @@ static int allocate_temporaries(struct task *task, struct engine *engine, scand_
         struct buffer *buffer = &task->plan->temporaries[task->allocated_count];
         buffer->account = task->account;
         scand_error cause;
-        int status = buffer_allocate(buffer, engine, quota_of(task->plan), &cause);
+        int status = spares_take(engine, buffer, quota_of(task->plan), &cause);
         if (status < 0)
             return fail(err, status, "the job needs a temporary array: %s", cause.message);
     }
@@ -31,7 +31,8 @@ static void attend(struct task *task)
     const struct step *step = next_step(task);
     if (!step) {
         while (task->allocated_count > 0)
-            buffer_free(&task->plan->temporaries[--task->allocated_count], engine, quota_of(task->plan));
+            spares_leave(engine, &task->plan->temporaries[--task->allocated_count], quota_of(task->plan),
+                         task->queue->scheduler->blocking.threads);
         return;
     }
     scand_error err = {0};

@@ -71,6 +71,9 @@ void scheduler_destroy(struct scheduler *scheduler)
         executor_close(&scheduler->executors[i]);
     blocking_close(&scheduler->compiles);
     blocking_close(&scheduler->blocking);
+    for (enum resource i = 0; i < RESOURCE_LIMIT; i++)
+        if (engine_for(scheduler, i))
+            spares_drop(engine_for(scheduler, i));
     thread_pool_destroy(scheduler->blocking.threads);
     free(scheduler);
 }
