@@ -1,5 +1,6 @@
 /* Random operator files, on the engine under test, against what gcc makes of them. */
 #include "tests/e2e/operators.h"
+#include "tests/e2e/property.h"
 
 enum { PAIRS = 300, COUNT = 2 * PAIRS, MAX_SIZE = 128 };
 
@@ -55,7 +56,7 @@ static bool pairs_agree(scand_client *client, const scand_op *op, const struct c
 TEST(an_engine_evaluates_random_operator_files_as_gcc_does)
 {
     char *files[40];
-    size_t count = test_is_simulated() ? 4 : COUNT_OF(files);
+    size_t count = test_is_simulated() ? 4 : thinned(COUNT_OF(files));
     for (size_t i = 0; i < count; i++)
         files[i] = random_operator();
     const struct compiled_operator *oracles = compile_operators(files, count, NULL);

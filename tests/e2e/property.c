@@ -48,7 +48,7 @@ static const struct menu *menu_draw(size_t chosen, size_t drawn)
 static void run_long_trials(const struct daemon *daemon, size_t trials)
 {
     struct rig rig = rig_create(daemon, 12 * SLICE_BYTES);
-    while (trials-- > 0) {
+    for (trials = thinned(trials); trials > 0; trials--) {
         const struct mix *mix = &chosen_mixes[test_random_below(FEW_MIXES)];
         uint64_t bytes = SLICE_BYTES * (1 + test_random_below(by_engine(1, 1, 2)));
         /* A slice is whole tiles, and a tile an odd number of 4 KiB. */
@@ -61,7 +61,7 @@ static void run_long_trials(const struct daemon *daemon, size_t trials)
 
 TEST(random_jobs_match_the_reference)
 {
-    const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 100));
+    const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), thinned(by_engine(MAX_MIXES, 0, 100)));
     menu_run(menu, daemon_shared(), by_engine(4500, 800, 1500));
 }
 
@@ -90,6 +90,8 @@ TEST(every_operator_is_right_past_a_tile_with_every_cut_direction_and_default_ty
             }
         }
     }
+    for (size_t kept = thinned(menu.count); menu.count > kept; menu.count--)
+        menu.mixes[test_random_below(menu.count)] = menu.mixes[menu.count - 1];
     menu_compile(&menu, daemon_shared());
     struct rig rig = rig_create(daemon_shared(), 32 * MIB);
     for (struct mix *mix = menu.mixes; mix < menu.mixes + menu.count; mix++) {
@@ -106,7 +108,7 @@ TEST(long_float_sums_never_move_against_their_input)
     struct rig rig = rig_create(daemon_shared(), 96 * MIB);
     for (unsigned form = 1; form < EVERY_FORM; form *= 2) {
         struct mix mix = {form, {REF_SUM, .in = SCAND_F32}, .mark_size = 4};
-        for (uint64_t left = form == LINE_REDUCE ? 0 : by_engine(3, 1, 6); left > 0;) {
+        for (uint64_t left = form == LINE_REDUCE ? 0 : thinned(by_engine(3, 1, 6)); left > 0;) {
             mix.job.in = test_is_simulated() || one_in(2) ? SCAND_F32 : SCAND_F64;
             struct trial trial = trial_draw(&mix, (4 * MIB + test_random_below(MIB)) / mix_widest(&mix));
             if (trial.kind != SCAND_SCAN || trial.data != DATA_PLATEAUS)

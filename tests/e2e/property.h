@@ -4,6 +4,8 @@
 #ifndef SCAND_TEST_PROPERTY_H
 #define SCAND_TEST_PROPERTY_H
 
+#include <stdlib.h>
+
 #include "tests/support/daemon.h"
 #include "tests/support/reference.h"
 #include "tests/support/test.h"
@@ -131,6 +133,13 @@ static inline bool one_in(uint64_t n)
 static inline uint64_t by_engine(uint64_t cpu, uint64_t simulator, uint64_t gpu)
 {
     return test_engine() == SCAND_ENGINE_CPU ? cpu : test_is_simulated() ? simulator : gpu;
+}
+
+/* How many of so many kernels, or long jobs, to draw. tests/long would rather have several seeds on a GPU
+ * than one. */
+static inline uint64_t thinned(uint64_t count)
+{
+    return getenv("SCAND_TEST_THIN") ? (count + 4) / 5 : count;
 }
 
 static inline bool trial_has(const struct trial *trial, enum role role)

@@ -61,6 +61,7 @@ void menu_run(const struct menu *menu, const struct daemon *daemon, size_t trial
 {
     menu_compile(menu, daemon);
     struct rig rig = rig_create(daemon, 32 * MIB);
+    trials = thinned(trials);
     for (size_t i = 0; trials > 0; i++) {
         const struct mix *mix = &menu->mixes[i % menu->count];
         /* There is less to vary in a single line. */

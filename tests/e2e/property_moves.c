@@ -18,6 +18,7 @@ static const struct cookbook *cookbook_of(const struct daemon *daemon, const str
 {
     static struct cookbook book;
     memcpy(book.recipes, recipes, count * sizeof *recipes);
+    drawn = thinned(drawn);
     for (book.count = count; drawn > 0 && book.count < MAX_RECIPES; drawn--)
         book.recipes[book.count++] = forms ? recipe_draw_by_steps(forms) : recipe_draw();
     recipes_compile(daemon, book.recipes, book.count);
@@ -46,7 +47,7 @@ static uint64_t draw_size_limit(void)
 
 static void run_moves(const struct cookbook *book, const struct stage *stage, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < thinned(count); i++) {
         const struct recipe *recipe = &book->recipes[i % book->count];
         run_one(recipe, recipe_draw_length(recipe, draw_size_limit()), stage);
     }
