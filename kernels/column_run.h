@@ -110,19 +110,11 @@ INLINE struct row_run run_of(const struct columns_job *job, struct column_tile t
 
 /* ---- Scanning ---- */
 
-INLINE u64 row_index(const struct columns_job *job, u64 row)
-{
-    const struct field_array *input = INPUT_FIELDS(job);
-    return INDEX_IS_POSITION
-               ? simt_read_once(simt_global(input->index.lines.address + row * (u64)input->index.pitch),
-                                input->has_wide_index)
-               : job->first_index + row * (u64)job->index_step;
-}
-
 INLINE part_t run_item(const struct columns_job *job, const struct columns_shared *shared,
                        struct column_tile tile, struct row_run run, u32 row, bool is_head)
 {
-    u64 index = row_index(job, tile.first_row + row);
+    u64 index = INDEX_IS_POSITION ? position_by_index(INPUT_FIELDS(job), 0, tile.first_row + row)
+                                  : job->first_index + (tile.first_row + row) * (u64)job->index_step;
     part_t part = part_of(load(input_at(shared, row * job->tile_lines + run.line), index));
 #if IS_CUT
     if (HAS_INIT && is_head)

@@ -222,6 +222,13 @@ INLINE struct field_walk walk_from(const struct field_array *field, u64 element,
     return walk;
 }
 
+/* For a kernel whose INDEX_IS_POSITION. Only lines that lie side by side have rows. */
+INLINE u64 position_by_index(const struct field_array *input, u64 element, u64 row)
+{
+    u64 address = array_address(&input->index.lines, element) + row * (u64)input->index.pitch;
+    return simt_read_once(simt_global(address), input->has_wide_index);
+}
+
 /* Writes a total, to its place in `totals` or else by its fields. */
 INLINE void total_store(const struct field_array *fields, void *place, u64 number, out_t total)
 {

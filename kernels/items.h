@@ -66,10 +66,8 @@ INLINE u64 item_element(items_t items, u32 item)
 
 INLINE u64 item_index(items_t items, u32 item)
 {
-    const struct field_array *input = INPUT_FIELDS(items.job);
     if (INDEX_IS_POSITION)
-        return simt_read_once(array_element(&input->index.lines, item_element(items, item)),
-                              input->has_wide_index);
+        return position_by_index(INPUT_FIELDS(items.job), item_element(items, item), 0);
     u64 starts = IS_CUT ? items.line_starts & ((2ULL << item) - 1) : 0;
     u64 position = starts ? item - simt_highest_bit(starts) : items.position + item;
     return items.job->first_index + position * (u64)items.job->index_step;

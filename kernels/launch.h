@@ -167,12 +167,12 @@ struct columns_job {
     u64 earlier_mask[2], later_mask[2];
 };
 
-/* One slice of a step of a counting sort, for tally.cu, split.cu and bounds.cu. */
+/* One slice of a step of a counting sort, for tally.cu and split.cu. */
 struct groups_job {
-    struct vector keys, in, out, sorted_keys;
-    struct vector table; /* the step's totals or starts */
+    struct vector keys, in, out, sorted_keys, ends;
+    struct vector table; /* a tally's totals, or else the starts */
     u64 count, chunk_length, chunk_count;
-    u64 first, limit; /* of the slice's chunks, or its bounds */
+    u64 first, limit; /* of the slice's chunks */
     u64 bad_key;      /* a u64: the lowest element that has one, or NO_BAD_INDEX */
     u64 device_status;
     u32 group_count, digit_shift, digit_mask, digit_count;

@@ -133,12 +133,7 @@ SIMT_DEVICE unsigned simt_count_lanes(unsigned lanes)
     return __popc(lanes);
 }
 
-/* For these three, `bits` must not be 0. */
-SIMT_DEVICE unsigned simt_last_lane(unsigned bits)
-{
-    return 31 - __clz(bits);
-}
-
+/* For these two, `bits` must not be 0. */
 SIMT_DEVICE unsigned simt_highest_bit(unsigned long long bits)
 {
     return 63 - __clzll(bits);
@@ -189,6 +184,15 @@ SIMT_DEVICE unsigned simt_shared_address(const void *pointer)
 SIMT_DEVICE unsigned long long simt_lower(unsigned long long *word, unsigned long long to)
 {
     return atomicMin(word, to);
+}
+
+/* Of a u64 or a u32. */
+SIMT_DEVICE void simt_raise(void *number, bool is_wide, unsigned long long to)
+{
+    if (is_wide)
+        atomicMax((unsigned long long *)number, to);
+    else
+        atomicMax((unsigned *)number, (unsigned)to);
 }
 
 /* Not __cvta_global_to_generic: with it, the compiler of CUDA 13.0 never finishes the line kernel. */

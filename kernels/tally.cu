@@ -11,9 +11,10 @@ enum {
     CELLS = TABLE_WORDS / CELL_WORDS,
 
     PACK_ITEMS = VECTOR_BYTES / GREATEST(sizeof(mark_t), HAS_INPUT ? sizeof(in_t) : sizeof(u32)),
-    FLIGHT = HAS_INPUT ? 4 : 8, /* packs whose loads are all under way before any is needed */
+    FLIGHT = HAS_INPUT ? 4 : 6, /* packs whose loads are all under way before any is needed */
 };
 
+/* A launch has only as much of it as its cells take. */
 struct SIMT_ALIGNED(VECTOR_BYTES) tally_shared {
     u32 words[TABLE_WORDS];
 };
@@ -131,8 +132,8 @@ INLINE u32 tally_flights(struct tally *tally, struct chunk chunk, bool are_packe
     const struct groups_job *job = tally->job;
     u32 done = 0;
     UNROLL_BY(1)
-    for (; chunk.count - done >= FLIGHT * ROW; done += FLIGHT * ROW) {
-        key_pack keys[FLIGHT];
+    for (u32 rows; (rows = LEAST((chunk.count - done) / ROW, (u32)FLIGHT)) > 0; done += rows * ROW) {
+        key_pack keys[FLIGHT] = {{{0}}};
         in_pack in[FLIGHT] = {{{0}}};
         u32 place = done + simt_thread() * PACK_ITEMS;
         const mark_t *first_key = (const mark_t *)vector_element(job->keys, chunk.first + place);
@@ -140,6 +141,8 @@ INLINE u32 tally_flights(struct tally *tally, struct chunk chunk, bool are_packe
         for (u32 i = 0; i < FLIGHT * PACK_ITEMS; i += are_packed ? PACK_ITEMS : 1) {
             u32 pack = i / PACK_ITEMS, item = i % PACK_ITEMS;
             u64 element = chunk.first + place + pack * ROW + item;
+            if (pack >= rows)
+                continue;
             if (are_packed)
                 keys[pack] = *(const key_pack *)(first_key + pack * ROW);
             else
@@ -151,7 +154,8 @@ INLINE u32 tally_flights(struct tally *tally, struct chunk chunk, bool are_packe
         }
         UNROLL
         for (u32 pack = 0; pack < FLIGHT; pack++)
-            tally_pack(tally, keys[pack], in[pack], place + pack * ROW);
+            if (pack < rows)
+                tally_pack(tally, keys[pack], in[pack], place + pack * ROW);
     }
     return done;
 }

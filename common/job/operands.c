@@ -69,7 +69,8 @@ static int find_element(const struct request *request, const struct element_type
         *element = (struct element_type){sizeof(scand_carry), .alignment = alignof(scand_carry)};
         return array->stride_count ? fail(err, SCAND_ERR_INVALID, "strides: carries are packed") : 0;
     }
-    if ((request->user_op || request->record_size) && (rule == AS_INPUT || rule == AS_OUTPUT || rule == AN_INIT))
+    if ((request->user_op || request->record_size) &&
+        (rule == AS_INPUT || rule == AS_OUTPUT || rule == AN_INIT))
         return find_record(request, user_types, row, element, err);
 
     uint32_t type = rule == AS_INPUT    ? types->in
@@ -86,7 +87,8 @@ static int find_element(const struct request *request, const struct element_type
                                                     : "output's",
                     type_info(type)->name);
     if (rule == AN_INTEGER && type_info(type)->class >= TYPE_FLOAT)
-        return fail(err, SCAND_ERR_INVALID, "%s.type is %s, but must be an integer", name, type_info(type)->name);
+        return fail(err, SCAND_ERR_INVALID, "%s.type is %s, but must be an integer", name,
+                    type_info(type)->name);
     if (rule == AN_INIT && !type_converts(type, types->acc))
         return fail(err, SCAND_ERR_INVALID, "%s: cannot convert %s to the accumulator's type, %s", name,
                     type_info(type)->name, type_info(types->acc)->name);
@@ -161,8 +163,9 @@ static int check_limits(const struct request *request, const struct operand_tabl
         return fail(err, SCAND_ERR_LIMIT, "extents: %" PRIu64 " %s are past the limit of 2^40", most,
                     table->count ? "elements" : "lines");
     if (table->line_count > 1 && table->totals_per_line > JOB_MAX_ELEMENTS / table->line_count)
-        return fail(err, SCAND_ERR_LIMIT, "%" PRIu64 " lines of %" PRIu64 " segments are past the limit of 2^40",
-                    table->line_count, table->totals_per_line);
+        return fail(err, SCAND_ERR_LIMIT,
+                    "%" PRIu64 " lines of %" PRIu64 " segments are past the limit of 2^40", table->line_count,
+                    table->totals_per_line);
     FOR_EACH_ROW(row, table)
         if (row->is_indexed && row->view.shape.extents[request->axis] > JOB_MAX_ELEMENTS)
             return fail(err, SCAND_ERR_LIMIT, "%s: a length of %" PRIu64 " is past the limit of 2^40",
@@ -213,7 +216,8 @@ static bool works_in_place(const struct request *request, const struct operand_t
         return written->offset >= read->offset && (written->offset - read->offset) % sizeof(scand_carry) == 0;
 
     if (other->role == ROLE_INITS) /* which are copied first */
-        return output->role == (request->kind == SCAND_REDUCE ? ROLE_OUT : ROLE_TOTALS) && view_is_same(written, read);
+        return output->role == (request->kind == SCAND_REDUCE ? ROLE_OUT : ROLE_TOTALS) &&
+               view_is_same(written, read);
 
     /* Unless an array cuts it, a reduce has its input's shape only if each element is a segment. */
     bool is_in_order = !output->is_indexed && !other->is_indexed &&

@@ -45,7 +45,8 @@ static int fail_for_kind(const struct request *request, const char *field, scand
 /* Whether it may be a count of each group's elements. */
 static bool counts_by_groups(const struct request *request)
 {
-    return request->kind == SCAND_REDUCE && request->groups.buffer && request_op(request)->rules & OP_OF_TRUTH;
+    return request->kind == SCAND_REDUCE && request->groups.buffer &&
+           request_op(request)->rules & OP_OF_TRUTH;
 }
 
 static bool is_optional(const struct request *request, enum job_role role)
@@ -67,7 +68,8 @@ static int check_side(const struct request *request, enum job_role role, scand_e
         return fail(err, SCAND_ERR_INVALID, "%s_fields: only an operator of your own has fields", name);
     for (uint32_t field = 0; field == 0 || field < count; field++) {
         bool has_index = request_operand(request, role + 1, field)->buffer;
-        if (!request_operand(request, role, field)->buffer && (count || has_index || !is_optional(request, role)))
+        if (!request_operand(request, role, field)->buffer &&
+            (count || has_index || !is_optional(request, role)))
             return fail(err, SCAND_ERR_INVALID, "%s is missing", role_name(role, count, field));
         if (!has_index && request_length(request, role, field))
             return fail(err, SCAND_ERR_INVALID, "%s has a length, but %s is missing",
@@ -119,10 +121,10 @@ static const char *field_of_folds(const struct request *request)
            : request->flags & ~(uint32_t)SCAND_LINKED ? "flags"
            : request->acc_type                        ? "acc_type"
            : request->has_init                        ? "init"
-           : request->segment_count && !has_segments     ? "segment_count"
+           : request->segment_count && !has_segments  ? "segment_count"
            : request->segment_length                  ? "segment_length"
            : request->carry_count                     ? "carries"
-           : request->first_index && has_segments        ? "first_index"
+           : request->first_index && has_segments     ? "first_index"
                                                       : NULL;
 }
 
@@ -229,7 +231,8 @@ static int check_user_op(const struct request *request, const struct element_typ
 static int check_cut(const struct request *request, const char *cut, scand_error *err)
 {
     if (request->segment_count && (!cut || request->segment_length))
-        return fail(err, SCAND_ERR_INVALID, "segment_count is %" PRIu64 ", but needs offsets, heads, keys or groups",
+        return fail(err, SCAND_ERR_INVALID,
+                    "segment_count is %" PRIu64 ", but needs offsets, heads, keys or groups",
                     request->segment_count);
     if (request->segment_count > JOB_MAX_ELEMENTS)
         return fail(err, SCAND_ERR_LIMIT, "segment_count %" PRIu64 " is past the limit of 2^40",
@@ -244,7 +247,8 @@ static int check_inits(const struct request *request, struct traits traits, scan
 {
     const scand_op *op = request_op(request);
     if (op->rules & OP_NO_INIT && (request->has_init || request->inits.buffer))
-        return fail(err, SCAND_ERR_INVALID, "%s: %s takes none", request->has_init ? "init" : "inits", op->name);
+        return fail(err, SCAND_ERR_INVALID, "%s: %s takes none", request->has_init ? "init" : "inits",
+                    op->name);
     if (request->inits.buffer && (request->has_init || traits.joining))
         return fail(err, SCAND_ERR_INVALID, "inits and %s: a job has one or the other",
                     request->has_init ? "init" : traits.joining);
@@ -293,7 +297,8 @@ static int check_fold(const struct request *request, const struct element_type *
     if (request->record_size)
         return fail_for_kind(request, "record_size", err);
     if (!request->user_op)
-        *types = (struct job_types){request->in.buffer ? request->in.type : SCAND_U8, request->acc_type, request->out.type};
+        *types = (struct job_types){request->in.buffer ? request->in.type : SCAND_U8, request->acc_type,
+                                    request->out.type};
     int status = request->user_op ? check_user_op(request, &user_types[SCAND_OP_ACCUMULATOR], err)
                                   : job_types_resolve(request_op(request), types, err);
     if (status == 0)
@@ -306,16 +311,19 @@ static int check_fold(const struct request *request, const struct element_type *
 }
 
 /* Otherwise the lines could have different numbers of runs. */
-static int check_marks_are_shared(const struct request *request, const struct operand_table *table, scand_error *err)
+static int check_marks_are_shared(const struct request *request, const struct operand_table *table,
+                                  scand_error *err)
 {
-    if ((table->cut != ROLE_HEADS && table->cut != ROLE_KEYS) || !request_numbers_segments(request) || table->count == 0)
+    if ((table->cut != ROLE_HEADS && table->cut != ROLE_KEYS) || !request_numbers_segments(request) ||
+        table->count == 0)
         return 0;
     const struct view *marks = operands_view(table, table->cut);
     for (uint32_t d = 0; d < request->rank; d++)
         if (d != request->axis && request->extents[d] > 1 && marks->strides[d] != 0)
             return fail(err, SCAND_ERR_INVALID,
                         "%s: for a reduce, totals or inits all lines must have the same, but their stride in "
-                        "dimension %u is not 0", marks->name, d);
+                        "dimension %u is not 0",
+                        marks->name, d);
     return 0;
 }
 

@@ -19,6 +19,8 @@ uint32_t step_element_size(const struct step *step, enum operand_number number)
         return (uint32_t)scand_type_size(step->segments.mark_type);
     case OPERAND_RUN_KEYS:
         return (uint32_t)scand_type_size(step->kind == STEP_SPLIT ? SCAND_U32 : step->segments.mark_type);
+    case OPERAND_TOTALS:
+        return step->kind == STEP_SPLIT ? (uint32_t)scand_type_size(step->start_type) : step_out_size(step);
     case OPERAND_STARTS:
         return step->op->user ? step->op->user->acc.size : (uint32_t)scand_type_size(step->start_type);
     case OPERAND_CARRIES:
@@ -51,6 +53,8 @@ uint64_t step_element_count(const struct step *step, enum operand_number number)
         return count_marks(step);
     case OPERAND_STARTS:
     case OPERAND_TOTALS:
+        if (number == OPERAND_TOTALS && step->kind == STEP_SPLIT)
+            return segments->per_line + 1;
         return segments->count * (step->width && segments->cut != CUT_NONE ? segments->per_line : 1);
     case OPERAND_RUN_KEYS:
     case OPERAND_POSITIONS:
@@ -100,7 +104,8 @@ static struct decimal decimal_of(uint32_t type, uint64_t value)
 {
     struct decimal decimal;
     bool is_negative = type_info(type)->class == TYPE_SIGNED && (int64_t)value < 0;
-    snprintf(decimal.text, sizeof decimal.text, "%s%" PRIu64, is_negative ? "-" : "", is_negative ? 0 - value : value);
+    snprintf(decimal.text, sizeof decimal.text, "%s%" PRIu64, is_negative ? "-" : "",
+             is_negative ? 0 - value : value);
     return decimal;
 }
 
@@ -110,8 +115,8 @@ int fail_at_index(const struct field *field, uint64_t element, uint64_t value, s
     return fail(err, SCAND_ERR_INVALID,
                 "%s[%" PRId64 "] is %s, but the array has %" PRIu64 " element%s along the axis%s",
                 field->index_name, field->index_pitch ? bytes / field->index_pitch : 0,
-                decimal_of(field->index_type, value).text, field->length,
-                field->length == 1 ? "" : "s", field->length ? "" : ": its length is 0");
+                decimal_of(field->index_type, value).text, field->length, field->length == 1 ? "" : "s",
+                field->length ? "" : ": its length is 0");
 }
 
 int fail_at_key(const struct step *step, uint64_t element, uint64_t value, scand_error *err)
@@ -133,7 +138,8 @@ int fail_for_pinning(const struct buffer *buffer, scand_error *err)
 int fail_at_offset(const struct step *step, uint64_t position, uint64_t value, scand_error *err)
 {
     char found[64];
-    snprintf(found, sizeof found, "offsets[%" PRIu64 "] is %s", position, decimal_of(step->segments.mark_type, value).text);
+    snprintf(found, sizeof found, "offsets[%" PRIu64 "] is %s", position,
+             decimal_of(step->segments.mark_type, value).text);
     if (position == step->segments.count && value != step->count)
         return fail(err, SCAND_ERR_INVALID,
                     "%s, but for a segment count of %" PRIu64

@@ -137,19 +137,22 @@ enum step_kind {
      * must be. */
     STEP_TALLY,
 
-    /* Moves each element to the next free place for its digit and chunk, the first of which is the u64 in the
-     * table `starts`. The records of `in` go to `out`, or without `in` the elements' numbers do, and the keys
-     * to `run_keys` as packed u32. Either output may be absent. */
+    /* Moves each element to the next free place for its digit and chunk, the first of which is in the table
+     * `starts`: a u64, or on the GPU perhaps a u32. The records of `in` go to `out`, or without `in` the
+     * elements' numbers do, and the keys to `run_keys` as u32. Either output is packed, or absent; but on the
+     * GPU, records of 4 bytes may each follow their key. It may also have `totals` in place of `run_keys`, of
+     * the starts' type: it raises the one after each key's to the place after that key's last element. */
     STEP_SPLIT,
 
     STEP_MERGE,  /* undoes that: each element of `out` comes from its place in `in` */
-    STEP_BOUNDS, /* total j, of record_size bytes, is how many of the sorted u32 keys are below j */
+    STEP_BOUNDS, /* the CPU's: total j, of record_size bytes, is how many of the sorted u32 keys are below j
+                  */
     STEP_GROUP, /* a whole group job, which no engine is given: `positions` is its order, `totals` its offsets
                  */
 };
 
 enum {
-    CHUNK_GRAIN = 3 << 12, /* a chunk is a multiple of so many elements, and so whole tiles of the GPU's */
+    CHUNK_GRAIN = 1 << 11, /* a chunk is a multiple of so many elements */
     MAX_SPLIT_SIZE = 16,   /* of a record that is split or merged */
     GPU_DIGIT_BITS = 8,    /* the most in a split or a merge */
     CPU_DIGIT_BITS = 11,

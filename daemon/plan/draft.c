@@ -9,7 +9,7 @@
 #include "daemon/plan/passes.h"
 
 enum {
-    MOST_STEPS = 28,   /* and a copy for each field. A sort takes up to 17 */
+    MOST_STEPS = 30,   /* and a copy for each field. A sort takes up to 18 */
     FIELD_COPIES = 10, /* of the fold, and one more for those that stage them */
     TEMPORARY_ALIGNMENT = 256,
 };
@@ -26,14 +26,16 @@ struct draft {
 int draft_create(struct plan *plan, scand_error *err)
 {
     const struct step *whole = &plan->whole;
-    size_t arrays = max_u64(whole->in.field_count, 1) + max_u64(whole->out.field_count + whole->totals.field_count, 1);
+    size_t arrays =
+        max_u64(whole->in.field_count, 1) + max_u64(whole->out.field_count + whole->totals.field_count, 1);
     size_t steps = MOST_STEPS + arrays, fields = FIELD_COPIES * arrays;
     struct draft *draft = malloc(sizeof *draft + steps * sizeof(struct step) + fields * sizeof(struct field));
     if (!draft)
         return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's steps");
     struct step *end = draft->steps + steps;
     struct field *first_field = (struct field *)(void *)end;
-    *draft = (struct draft){.deferred = end, .end = end, .next_field = first_field, .fields_end = first_field + fields};
+    *draft = (struct draft){
+        .deferred = end, .end = end, .next_field = first_field, .fields_end = first_field + fields};
     plan->draft = draft;
     plan->step_count = 0;
     plan->steps = draft->steps;
@@ -95,22 +97,29 @@ void draft_give_fields(struct plan *plan, struct step *step, enum operand_number
     struct operand *operand = &step->operands[number];
     struct field whole = {.array = *operand, .size = step_element_size(step, number)};
     if (!operand->fields)
-        *operand = (struct operand){operand->buffer, .field_count = 1, .fields = copy_fields(plan, &whole, 1)};
+        *operand =
+            (struct operand){operand->buffer, .field_count = 1, .fields = copy_fields(plan, &whole, 1)};
 }
 
 struct step draft_line(enum step_kind kind, uint64_t count, struct job_types types)
 {
-    return (struct step){.kind = kind, .op = SCAND_SUM, .types = types, .count = count, .line_length = count,
-                         .segments = {.period = max_u64(count, 1), .count = kind == STEP_FOLD}, .index_step = 1};
+    return (struct step){.kind = kind,
+                         .op = SCAND_SUM,
+                         .types = types,
+                         .count = count,
+                         .line_length = count,
+                         .segments = {.period = max_u64(count, 1), .count = kind == STEP_FOLD},
+                         .index_step = 1};
 }
 
-void draft_add_offsets(struct plan *plan, struct operand lengths, uint64_t count, struct operand offsets)
+void draft_add_offsets(struct plan *plan, uint32_t type, struct operand lengths, uint64_t count,
+                       struct operand offsets)
 {
-    struct step scan = draft_line(STEP_FOLD, count, (struct job_types){SCAND_U64, SCAND_U64, SCAND_U64});
+    struct step scan = draft_line(STEP_FOLD, count, (struct job_types){type, type, type});
     scan.exclusive = true;
     scan.in = lengths;
     scan.out = scan.totals = offsets;
-    scan.totals.offset += count * sizeof(uint64_t);
+    scan.totals.offset += count * type_info(type)->size;
     draft_add(plan, &scan);
 }
 
@@ -126,7 +135,8 @@ struct operand draft_temporary(struct plan *plan, uint64_t count, uint32_t size)
     return (struct operand){buffer, offset, .layout.stride = size};
 }
 
-struct operand draft_temporary_like(struct plan *plan, const struct step *step, enum operand_number number, uint32_t size)
+struct operand draft_temporary_like(struct plan *plan, const struct step *step, enum operand_number number,
+                                    uint32_t size)
 {
     const struct operand *model = &step->operands[number];
     struct operand array = draft_temporary(plan, step_element_count(step, number), size);

@@ -1,5 +1,6 @@
-/* Writing a plan of several steps. A pass takes a fold that no engine could run, adds steps to go before and after
- * it, and leaves a fold that is simpler. Until the draft is closed, cut lines have a wheel for their axis. */
+/* Writing a plan of several steps. A pass takes a fold that no engine could run, adds steps to go before and
+ * after it, and leaves a fold that is simpler. Until the draft is closed, cut lines have a wheel for their
+ * axis. */
 #ifndef SCAND_PLAN_DRAFT_H
 #define SCAND_PLAN_DRAFT_H
 
@@ -27,13 +28,15 @@ void draft_give_fields(struct plan *plan, struct step *step, enum operand_number
 struct operand draft_temporary(struct plan *plan, uint64_t count, uint32_t size);
 
 /* The same with the shape of one of the step's operands. */
-struct operand draft_temporary_like(struct plan *plan, const struct step *step, enum operand_number number, uint32_t size);
+struct operand draft_temporary_like(struct plan *plan, const struct step *step, enum operand_number number,
+                                    uint32_t size);
 
 /* A step over one line of that length, with no arrays yet. Its operator is sum. */
 struct step draft_line(enum step_kind kind, uint64_t count, struct job_types types);
 
-/* The exclusive scan of `count` u64, whose total follows it. */
-void draft_add_offsets(struct plan *plan, struct operand lengths, uint64_t count, struct operand offsets);
+/* The exclusive scan of `count` lengths, whose total follows it. */
+void draft_add_offsets(struct plan *plan, uint32_t type, struct operand lengths, uint64_t count,
+                       struct operand offsets);
 
 static inline i64 *draft_axis_stride(const struct step *step, struct operand *array)
 {
@@ -48,8 +51,8 @@ struct operand draft_broadcast(const struct step *step, struct operand vector);
 /* Of one of the step's elements, or of a field of that size. */
 uint32_t stage_alignment(const struct step *step, enum operand_number number);
 
-/* Does so for those of an operand's that have an index, or that the GPU would find in host memory. An input is
- * copied now, and an output at the end. */
+/* Does so for those of an operand's that have an index, or that the GPU would find in host memory, and for an
+ * order that is not packed. An input is copied now, and an output at the end. */
 void stage_operand(struct plan *plan, struct step *step, enum operand_number number);
 
 /* Does so for its starts, which become accumulators. */
@@ -80,7 +83,8 @@ void lines_number_rows(struct plan *plan, struct step *fold);
 
 /* ---- backwards.c ---- */
 
-/* Whether a fold would need, at the first elements that it scans backwards, something known only at the last. */
+/* Whether a fold would need, at the first elements that it scans backwards, something known only at the last.
+ */
 bool backwards_needs_steps(const struct step *fold);
 
 /* Adds the fold, turned round. */

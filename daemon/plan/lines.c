@@ -1,5 +1,6 @@
-/* One cut for many lines. An engine cuts a sequence as a whole, or lines side by side by marks. So the segments of
- * one line are measured, and their lengths become the offsets of all, or each row is marked with its segment. */
+/* One cut for many lines. An engine cuts a sequence as a whole, or lines side by side by marks. So the
+ * segments of one line are measured, and their lengths become the offsets of all, or each row is marked with
+ * its segment. */
 #include "common/util.h"
 #include "daemon/plan/draft.h"
 #include "daemon/plan/passes.h"
@@ -17,7 +18,8 @@ bool lines_need_lengths(const struct plan *plan, const struct step *fold)
 
 struct operand lines_measure(struct plan *plan, const struct step *fold)
 {
-    struct step count = draft_line(STEP_FOLD, fold->line_length, (struct job_types){SCAND_U8, SCAND_U64, SCAND_U64});
+    struct step count =
+        draft_line(STEP_FOLD, fold->line_length, (struct job_types){SCAND_U8, SCAND_U64, SCAND_U64});
     count.segments = fold->segments;
     count.segments.count = fold->segments.per_line;
     count.segments.rebases_positions = false;
@@ -55,17 +57,19 @@ void lines_cut_by_lengths(struct plan *plan, struct step *fold, struct operand l
     uint64_t per_line = fold->segments.per_line, count = fold->width ? per_line : fold->segments.count;
     lengths.layout = (struct layout){sizeof(uint64_t), per_line < count, {{per_line, 0}}};
     fold->marks = draft_temporary(plan, count + 1, sizeof(uint64_t));
-    draft_add_offsets(plan, lengths, count, fold->marks);
+    draft_add_offsets(plan, SCAND_U64, lengths, count, fold->marks);
     fold->run_keys = (struct operand){0};
-    fold->segments = (struct segments){CUT_BY_OFFSETS, .period = max_u64(fold->line_length, 1), .mark_type = SCAND_U64,
-                                       .count = fold->segments.count, .per_line = per_line};
+    fold->segments =
+        (struct segments){CUT_BY_OFFSETS, .period = max_u64(fold->line_length, 1), .mark_type = SCAND_U64,
+                          .count = fold->segments.count, .per_line = per_line};
 }
 
 /* As the totals of lines of no length. */
 static void write_empty_totals(struct plan *plan, const struct step *fold)
 {
     struct step *fill = draft_add(plan, fold);
-    fill->segments = (struct segments){CUT_BY_PERIOD, .period = 1, .count = step_element_count(fold, OPERAND_TOTALS)};
+    fill->segments =
+        (struct segments){CUT_BY_PERIOD, .period = 1, .count = step_element_count(fold, OPERAND_TOTALS)};
     fill->out = fill->marks = (struct operand){0};
     fill->count = fill->line_length = fill->width = 0;
     fill->exclusive = false;
@@ -78,7 +82,8 @@ void lines_number_rows(struct plan *plan, struct step *fold)
         return;
     uint32_t type = segments->per_line <= UINT32_MAX ? SCAND_U32 : SCAND_U64;
     struct step repeat = draft_line(STEP_REPEAT, fold->line_length, (struct job_types){SCAND_I64, 0, type});
-    repeat.segments = (struct segments){CUT_BY_OFFSETS, .period = 1, .mark_type = segments->mark_type, .count = segments->per_line};
+    repeat.segments = (struct segments){CUT_BY_OFFSETS, .period = 1, .mark_type = segments->mark_type,
+                                        .count = segments->per_line};
     repeat.marks = fold->marks;
     repeat.out = draft_temporary(plan, fold->line_length, type_info(type)->size);
     draft_add(plan, &repeat);
@@ -89,7 +94,8 @@ void lines_number_rows(struct plan *plan, struct step *fold)
     if (fold->totals.buffer && (asked == CUT_BY_OFFSETS || asked == CUT_BY_GROUPS))
         write_empty_totals(plan, fold);
     fold->marks = draft_broadcast(fold, repeat.out);
-    *segments = (struct segments){CUT_BY_MARKS, .period = fold->line_length, .mark_type = type, .count = segments->count,
+    *segments = (struct segments){CUT_BY_MARKS,         .period = fold->line_length,
+                                  .mark_type = type,    .count = segments->count,
                                   .are_numbered = true, .per_line = segments->per_line};
     cut_mask_bits(segments->earlier_mask, type, false);
     cut_mask_bits(segments->later_mask, type, false);

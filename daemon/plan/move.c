@@ -65,10 +65,12 @@ void group_step(const struct request *request, const struct operand_table *table
 {
     step->kind = STEP_GROUP;
     step->position_type = request->order.type;
-    step->types = (struct job_types){SCAND_U8, SCAND_U64, request->group_offsets.type ? request->group_offsets.type : SCAND_U64};
+    step->types = (struct job_types){SCAND_U8, SCAND_U64,
+                                     request->group_offsets.type ? request->group_offsets.type : SCAND_U64};
     walk_lay_out(request, table, step);
-    step->segments = (struct segments){CUT_BY_GROUPS, .period = 1, .mark_type = request->groups.type,
-                                       .count = request->segment_count + 1, .per_line = request->segment_count};
+    step->segments =
+        (struct segments){CUT_BY_GROUPS, .period = 1, .mark_type = request->groups.type,
+                          .count = request->segment_count + 1, .per_line = request->segment_count};
 }
 
 void move_step(const struct request *request, const struct operand_table *table, struct step *step)

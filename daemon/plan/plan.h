@@ -29,8 +29,9 @@ struct footprint {
 struct plan {
     uint32_t step_count, temporary_count;
     struct step *steps;
-    struct buffer *temporaries; /* each has its size; whoever runs the plan allocates it. Both lists may grow */
-    struct field *fields;       /* from malloc: those of `whole` */
+    struct buffer
+        *temporaries;     /* each has its size; whoever runs the plan allocates it. Both lists may grow */
+    struct field *fields; /* from malloc: those of `whole` */
     struct draft *draft;  /* from malloc: the two lists, unless `whole` is the only step */
     uint64_t line_count;
     uint64_t segment_count; /* for the result, unless a step must count them */

@@ -24,15 +24,20 @@ static bool is_out_of_reach(const struct plan *plan, const struct buffer *buffer
     return plan->whole.resource != RESOURCE_CORES && buffer->data;
 }
 
-static void stage_field(struct plan *plan, const struct step *step, enum operand_number number, struct field *field)
+static void stage_field(struct plan *plan, const struct step *step, enum operand_number number,
+                        struct field *field)
 {
     struct field whole = *field;
     whole.at = 0;
-    struct operand home = field->index.buffer ? (struct operand){field->array.buffer, .field_count = 1, .fields = &whole} : field->array;
-    *field = (struct field){draft_temporary_like(plan, step, number, field->size), .at = field->at, .size = field->size};
+    struct operand home = field->index.buffer
+                              ? (struct operand){field->array.buffer, .field_count = 1, .fields = &whole}
+                              : field->array;
+    *field = (struct field){draft_temporary_like(plan, step, number, field->size), .at = field->at,
+                            .size = field->size};
 
     bool is_input = number < OPERAND_OUT;
-    struct step copy = copy_of_records(step_element_count(step, number), field->size, stage_alignment(step, number));
+    struct step copy =
+        copy_of_records(step_element_count(step, number), field->size, stage_alignment(step, number));
     copy.in = is_input ? home : field->array;
     copy.out = is_input ? field->array : home;
     (is_input ? draft_add : draft_defer)(plan, &copy);
@@ -46,7 +51,8 @@ void stage_operand(struct plan *plan, struct step *step, enum operand_number num
     struct field whole = {.array = *operand, .size = step_element_size(step, number)};
     struct field *fields = operand->fields ? operand->fields : &whole;
     for (struct field *field = fields; field < fields + max_u64(operand->field_count, 1); field++)
-        if (field->index.buffer || is_out_of_reach(plan, field->array.buffer))
+        if (field->index.buffer || is_out_of_reach(plan, field->array.buffer) ||
+            (number == OPERAND_POSITIONS && field->array.layout.stride != field->size))
             stage_field(plan, step, number, field);
     if (operand->field_count <= 1)
         *operand = fields->array;
@@ -58,7 +64,8 @@ void stage_starts(struct plan *plan, struct step *fold)
     const struct user_op *user = fold->op->user;
     struct job_types types = {fold->start_type, fold->types.acc, fold->types.acc};
     uint32_t size = user ? user->acc.size : type_info(types.acc)->size;
-    struct step copy = user ? copy_of_records(count, size, user->acc.alignment) : draft_line(STEP_COPY, count, types);
+    struct step copy =
+        user ? copy_of_records(count, size, user->acc.alignment) : draft_line(STEP_COPY, count, types);
     if (!user && op_saturates(fold->op, types.in, types.acc)) { /* as each would in a segment of its own */
         copy.kind = STEP_FOLD;
         copy.op = fold->op;

@@ -91,7 +91,8 @@ static int record_count(struct plan *plan, uint64_t found, const struct progress
     if (awaits_runs(plan)) {
         add_fold(plan, &found);
         draft_close(plan, progress->steps_done);
-    } else if (progress->steps_done < plan->step_count && plan->steps[progress->steps_done].segments.counts_runs) {
+    } else if (progress->steps_done < plan->step_count &&
+               plan->steps[progress->steps_done].segments.counts_runs) {
         backwards_place_runs(&plan->steps[progress->steps_done], found);
     }
     return 0;

@@ -1,5 +1,5 @@
-/* The steps of a plan. Most jobs are one; draft.h has the passes that divide the rest. Whoever runs a plan keeps its
- * progress. */
+/* The steps of a plan. Most jobs are one; draft.h has the passes that divide the rest. Whoever runs a plan
+ * keeps its progress. */
 #ifndef SCAND_STEPS_H
 #define SCAND_STEPS_H
 

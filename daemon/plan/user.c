@@ -41,12 +41,14 @@ static int fail_for_identity(const char *needy, scand_error *err)
 int user_check_identity(const struct step *step, scand_error *err)
 {
     const struct segments *segments = &step->segments;
-    if (!step->op->user || step->op->user->has_identity || step->has_init || step->starts.buffer || step->carry_count > 0)
+    if (!step->op->user || step->op->user->has_identity || step->has_init || step->starts.buffer ||
+        step->carry_count > 0)
         return 0;
     if (step->exclusive && step->count > 0)
         return fail_for_identity("an exclusive scan's first output", err);
     if (step->totals.buffer && segments->cut != CUT_BY_MARKS && segments->count > step->count)
-        return fail_for_identity(step->marks.buffer ? "the total of an empty segment" : "the total of an empty line", err);
+        return fail_for_identity(
+            step->marks.buffer ? "the total of an empty segment" : "the total of an empty line", err);
     return 0;
 }
 

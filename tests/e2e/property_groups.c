@@ -212,3 +212,29 @@ TEST(without_an_identity_only_the_total_of_an_empty_group_fails)
         REQUIRE(y[0] == x[width] && y[2 * width - 1] == x[width - 1]);
     }
 }
+
+/* Without offsets they cost no memory, and take the most passes that a sort has. */
+TEST(keys_of_31_bits_are_put_in_order)
+{
+    enum { COUNT = 20000 };
+    scand_client *client = daemon_connect(daemon_shared());
+    static uint32_t keys[COUNT], order[COUNT];
+    scand_error err;
+    test_random_bytes(order, sizeof order);
+    for (size_t i = 0; i < COUNT; i++) /* half differ from an earlier one in a bit at most */
+        keys[i] = (i && one_in(2) ? keys[test_random_below(i)] ^ 1U << test_random_below(32)
+                                  : (uint32_t)test_random()) &
+                  INT32_MAX;
+    scand_job job = {.kind = SCAND_GROUP,
+                     .groups = scand_array_of(keys),
+                     .segment_count = 1ULL << 31,
+                     .order = scand_array_of(order),
+                     .extents = {COUNT},
+                     .engine = test_engine()};
+    REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+    for (size_t i = 0; i < COUNT; i++) {
+        REQUIRE(order[i] < COUNT);
+        REQUIRE(i == 0 || keys[order[i - 1]] < keys[order[i]] ||
+                (keys[order[i - 1]] == keys[order[i]] && order[i - 1] < order[i]));
+    }
+}

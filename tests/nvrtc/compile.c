@@ -154,7 +154,6 @@ TEST(the_steps_of_a_counting_sort_compile_from_sm_75_on)
         {GROUPS(SPLIT, I32), RECORDS(4, 4), .lacks_input = true},
         {GROUPS(SPLIT, U64), RECORDS(16, 8)},
         {GROUPS(MERGE, U16), RECORDS(3, 1)},
-        {GROUPS(BOUNDS, U32), RECORDS(8, 8), .lacks_input = true},
     };
     check_oldest_and_newest(specs, COUNT_OF(specs));
 }

@@ -88,7 +88,6 @@ static inline unsigned simt_match_bit(unsigned bits, unsigned mask)
 }
 
 #define simt_count_lanes simt_count_bits
-#define simt_last_lane simt_highest_bit
 
 static inline unsigned simt_count_bits(unsigned long long bits)
 {
@@ -146,6 +145,12 @@ static inline void *simt_global(unsigned long long address)
 static inline unsigned long long simt_read_once(const void *number, bool is_wide)
 {
     return is_wide ? *(const volatile unsigned long long *)number : *(const volatile unsigned *)number;
+}
+
+static inline void simt_raise(void *number, bool is_wide, unsigned long long to)
+{
+    if (to > simt_read_once(number, is_wide))
+        memcpy(number, &to, is_wide ? sizeof to : sizeof(unsigned));
 }
 
 static inline unsigned long long simt_try_lock(unsigned long long *lock, unsigned long long holder)

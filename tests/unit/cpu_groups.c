@@ -140,7 +140,7 @@ TEST(a_tally_pauses_inside_a_chunk_and_goes_on)
         struct rig rig;
         struct run run;
         init_tally(&rig, "sum", SCAND_I64, 1, groups);
-        rig.step.count = rig.step.segments.period = 4096ULL * CHUNK_GRAIN;
+        rig.step.count = rig.step.segments.period = 24576ULL * CHUNK_GRAIN;
         rig.step.marks.layout.stride = 0;
         REQUIRE(run_make(engine, &rig.step, &run, NULL) == 0);
         run.pause_at = 0;

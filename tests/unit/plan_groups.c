@@ -1,5 +1,5 @@
-/* Plans by groups: which steps they take, how their temporaries grow, and that those which only the GPU is
- * given, or only for millions of groups, are right. The CPU engine can take any step, so it runs those. */
+/* Plans by groups: which steps they take, how their temporaries grow, and that those for up to 2^31 groups
+ * are right. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,7 +58,7 @@ TEST(a_sort_takes_a_pass_for_each_digit_and_a_scan_comes_back_by_as_many)
 
 TEST(temporaries_grow_no_faster_than_the_elements_and_the_groups)
 {
-    enum { PER_ELEMENT = 40, PER_GROUP = 4, FOR_A_TABLE = 512 * 1024 };
+    enum { PER_ELEMENT = 48, PER_GROUP = 4, FOR_A_TABLE = 512 * 1024 };
     static const uint32_t kinds[] = {SCAND_SCAN, SCAND_REDUCE, SCAND_GROUP};
     for (uint64_t count = 1; count <= 1000000000; count *= 10) {
         for (uint64_t groups = 1; groups <= 1000000000; groups *= 10) {
@@ -140,8 +140,7 @@ static uint64_t count_mistakes(uint32_t kind, const uint32_t *sorted_keys)
     return mistakes;
 }
 
-static void check_plan(struct engine *cpu, const struct plan_settings *settings, uint32_t kind,
-                       uint64_t groups)
+static void check_plan(struct engine *cpu, uint32_t kind, uint64_t groups)
 {
     uint32_t keys[FEW_KEYS] = {(uint32_t)groups - 1};
     for (size_t k = 1; k < FEW_KEYS; k++) /* neighbours differ in one digit */
@@ -156,7 +155,7 @@ static void check_plan(struct engine *cpu, const struct plan_settings *settings,
     *(kind == SCAND_GROUP ? &request.order : &request.out) = array_at(arrays.out);
     if (kind == SCAND_SCAN)
         request.in = array_at(arrays.in);
-    run_plan(cpu, plan_with(settings, &request));
+    run_plan(cpu, plan_with(&without_gpu, &request));
     CHECK(count_mistakes(kind, keys) == 0, "kind %u is wrong with %ju groups", kind, (uintmax_t)groups);
 }
 
@@ -164,11 +163,9 @@ TEST(a_sort_is_right_in_any_number_of_passes)
 {
     struct engine *cpu;
     REQUIRE(cpu_engine_create(1, &cpu, NULL) == 0);
-    for (unsigned bits = 0; bits <= 24; bits += GPU_DIGIT_BITS) {
-        for (int on_gpu = 0; on_gpu <= 1; on_gpu++) {
-            check_plan(cpu, on_gpu ? &with_gpu : &without_gpu, SCAND_GROUP, 1ULL << (bits + 7));
-            check_plan(cpu, on_gpu ? &with_gpu : &without_gpu, SCAND_SCAN, (1ULL << bits) + 1);
-        }
+    for (unsigned bits = 0; bits <= 24; bits += 8) {
+        check_plan(cpu, SCAND_GROUP, 1ULL << (bits + 7));
+        check_plan(cpu, SCAND_SCAN, (1ULL << bits) + 1);
     }
     cpu->destroy(cpu);
 }

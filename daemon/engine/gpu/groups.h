@@ -8,9 +8,8 @@
 struct groups_cursor {
     struct stream *stream;
     const struct step *step;
-    const struct kernel *kernel;
+    struct kernel kernel;  /* with only the shared memory that the step needs */
     struct groups_job job; /* its `limit` is where the next slice begins */
-    uint64_t end;
 };
 
 void groups_start(struct groups_cursor *cursor, struct stream *stream, const struct step *step,

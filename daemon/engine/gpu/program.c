@@ -86,8 +86,8 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
 static const char *purpose_of(const struct kernel_spec *spec)
 {
     static const char *const kinds[] = {
-        [STEP_COPY] = "copy",   [STEP_SELECT] = "select", [STEP_REPEAT] = "repeat", [STEP_TALLY] = "tally",
-        [STEP_SPLIT] = "split", [STEP_MERGE] = "merge",   [STEP_BOUNDS] = "bounds"};
+        [STEP_COPY] = "copy",   [STEP_SELECT] = "select", [STEP_REPEAT] = "repeat",
+        [STEP_TALLY] = "tally", [STEP_SPLIT] = "split",   [STEP_MERGE] = "merge"};
     static const char *const cuts[] = {[CUT_BY_PERIOD] = "fold by length",
                                        [CUT_BY_OFFSETS] = "fold by offsets",
                                        [CUT_BY_MARKS] = "fold by heads or keys"};
