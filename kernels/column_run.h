@@ -46,7 +46,7 @@ INLINE u64 find_heads(const struct columns_job *job, struct row_run run, u64 fir
             found |= are_parted(job->earlier_mask, job->later_mask, earlier, marks[i]) ? 1U << i : 0;
         heads |= (u64)found << done;
     }
-    return heads & ~0ULL >> (63 - rows);
+    return heads & ((2ULL << rows % 64) - 1);
 }
 
 INLINE bool has_head(struct row_run run)
@@ -206,7 +206,8 @@ INLINE void run_finish(const struct columns_job *job, struct columns_shared *sha
     if (is_empty(run) || !(WRITES_SCAN || has_total(job, tile, run)))
         return;
     part_t total = run_scan(job, shared, tile, run, piece, pass);
-    if (!IS_CUT && has_total(job, tile, run))
+    bool ends_whole_line = !IS_CUT && has_total(job, tile, run);
+    if (ends_whole_line)
         sink_total(job, tile, run, 0, total);
 }
 
