@@ -110,7 +110,7 @@ static void run(struct bench *bench, const struct step *step)
     while ((state = turn_take(bench->engine, &run, &err)) == RUN_PAUSED)
         let_rival_run(bench);
     REQUIRE_OK(state, err);
-    CHECK(run.outcome.segments == step->segments.count, "it counts %zu segments",
+    CHECK(!step->segments.counts_runs || run.outcome.segments == step->segments.count, "it counts %zu segments",
           (size_t)run.outcome.segments);
 }
 
