@@ -104,7 +104,8 @@ def by_interface(array, **changes):
 
 def test_the_interface_alone_will_do_and_its_stream_is_waited_for():
     values = np.arange(100)
-    with side_stream():
+    stream = side_stream()  # which must outlast the interface that names it
+    with stream:
         source, array = put(values), put(values + 1)
         stall(0.2)
         copy(array, source)
