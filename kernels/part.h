@@ -10,7 +10,7 @@
 
 #if SELECTS
 typedef u32 part_t; /* how many are kept */
-#define part_of(acc) 0
+#define part_of(acc) ((void)(acc), 0U)
 #define part_combine(earlier, later) ((earlier) + (later))
 #define part_has_head(part) false
 #elif IS_CUT

@@ -61,6 +61,9 @@ static void probe_close(struct probe *probe)
     cuda.MemFreeHost(probe->memory);
     stream_destroy(&probe->stream);
     kernel_unload(&probe->kernel);
+    CUcontext retained;
+    cuda.DevicePrimaryCtxRetain(&retained, probe->device.handle);
+    device_close(&probe->device);
 }
 
 static void probe_run(struct probe *probe, u32 blocks, struct probe_job job)

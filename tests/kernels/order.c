@@ -110,8 +110,8 @@ static void run(struct bench *bench, const struct step *step)
     while ((state = turn_take(bench->engine, &run, &err)) == RUN_PAUSED)
         let_rival_run(bench);
     REQUIRE_OK(state, err);
-    CHECK(!step->segments.counts_runs || run.outcome.segments == step->segments.count, "it counts %zu segments",
-          (size_t)run.outcome.segments);
+    CHECK(!step->segments.counts_runs || run.outcome.segments == step->segments.count,
+          "it counts %zu segments", (size_t)run.outcome.segments);
 }
 
 static enum resource draw_resource(const struct bench *bench)
