@@ -19,6 +19,7 @@ from ._errors import InvalidTypeError, InvalidValueError
 
 SCALARS = (int, float, complex, np.generic)
 FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, array.array)
+OR_FLOATS = ", or convert to floats yourself"
 FOR_OBJECTS = (
     ": convert it first, numbers as with np.asarray(a, np.int64), dates with np.asarray(a, 'M8[ns]'), "
     "and strings with np.asarray(a, str), or as keys with pandas.factorize"
@@ -129,7 +130,7 @@ def _check_column(name: str, column: Any, floats: NDArray[Any]) -> None:
         if isinstance(element.as_py() if hasattr(element, "as_py") else element, Integral):
             raise InvalidValueError(
                 f"{name}: integers with a gap, here at {is_gap.argmax()}, would become {floats.dtype} and could "
-                "lose digits: fill or drop the gaps, or convert to floats yourself"
+                f"lose digits: fill or drop the gaps{OR_FLOATS}"
             )
     elif floats.ndim > 1 and hasattr(column, "__arrow_c_stream__"):  # Its elements are arrays, or structs.
         as_array(

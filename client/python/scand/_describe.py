@@ -150,7 +150,7 @@ class Description(Builder):
         elif name == "groups":
             self._cut_into_groups(integers_of(name, ways[name], "biu"), group_count)
         elif name == "offsets":
-            self._cut_at_offsets(array_of(name, ways[name]))
+            self._cut_at_offsets(integers_of(name, ways[name]))
         else:
             length = integer(name, ways[name])
             if length < 1:
@@ -163,8 +163,6 @@ class Description(Builder):
             raise InvalidValueError(
                 f"offsets must be a vector that starts with 0, not of shape {offsets.shape}"
             )
-        if offsets.dtype.kind not in "iu":
-            raise InvalidTypeError(f"offsets must be integers, not {offsets.dtype}")
         self.add_integers("offsets", offsets)
         self.segment_count = self.job.struct.segment_count = offsets.size - 1
 
@@ -202,6 +200,7 @@ class Description(Builder):
                 "to give each run a total or an init"
             )
         self.job.struct.segment_count = min(room, self.init_room)
+        self.job.room_limit = "init has values" if self.init_room <= room else "out has room"
         if isinstance(marks, np.ndarray):
             self.job.room = "segment_count", functools.partial(_most_runs, name, marks)
 

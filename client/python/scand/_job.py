@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -75,6 +76,7 @@ class Job(Generic[Host_co, Device_co]):
     before: tuple[AnyJob, ...] = ()  # jobs that make temporary arrays for this one
     indices: tuple[tuple[str, str], ...] = ()  # the daemon's name for each, or for groups, and the caller's
     room: tuple[str, Callable[[], int]] | None = None  # a field of the struct, and the most that it need be
+    room_limit = "out has room"  # what sets the most runs there may be
     fill_axis = 0  # of the outputs that it FILLS, but for those that are vectors
     segment_count = 0  # as the daemon found it
     outside_bytes = lent_bytes = 0
@@ -182,10 +184,16 @@ class Job(Generic[Host_co, Device_co]):
                 array[...] = copy
 
     def _reworded(self, failure: Exception) -> Exception:
+        """The daemon speaks of the struct's fields, some of which the caller never gave."""
+        text = str(failure)
+        if short := re.match(r"segment_count: the output has room (for \d+, but there are \d+)", text):
+            return type(failure)(f"{self.room_limit} {short[1]} runs")
+        if negative := re.match(r"groups\[\d+\] is -\d+, but must be 0 or more", text):
+            text = negative[0]
         for theirs, ours in self.indices:
-            if str(failure).startswith(f"{theirs}["):
+            if text.startswith(f"{theirs}["):
                 kind = type(failure) if theirs == "groups" else InvalidIndexError
-                return kind(ours + str(failure).removeprefix(theirs))
+                return kind(ours + text.removeprefix(theirs))
         return failure
 
     # ---- Afterwards ----

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _c
-from ._coerce import FOR_OBJECTS, as_array
+from ._coerce import FOR_OBJECTS, OR_FLOATS, as_array
 from ._device import DeviceArray
 from ._errors import InvalidTypeError, InvalidValueError
 from ._foreign import adopt
@@ -69,7 +69,10 @@ def array_of(name: str, a: object) -> Array:
 
 
 def integers_of(name: str, a: object, kinds: str = "iu") -> Array:
-    array = array_of(name, a)
+    try:
+        array = array_of(name, a)
+    except InvalidValueError as failure:  # Floats are no remedy here.
+        raise InvalidValueError(str(failure).removesuffix(OR_FLOATS)) from None
     if array.size == 0 and not hasattr(a, "dtype"):  # An empty list has no type.
         return array.astype(np.int64)
     if array.dtype.kind not in kinds:

@@ -233,7 +233,10 @@ REFUSALS = [
     (ValueError, r"groups\[1\] is 3", lambda: scand.reduce(X, groups=[0, 3, 1], group_count=3)),
     (ValueError, r"groups\[2\] is -1", lambda: scand.scan(X, groups=[0, 3, -1])),
     (ValueError, r"keys\[2\] is 4", lambda: scand.group(X, 4)),
-    (ValueError, r"x\[0\] is -5", lambda: scand.bincount([-5])),
+    (ValueError, r"x\[0\] is -5, but must be 0 or more$", lambda: scand.bincount([-5])),
+    (ValueError, "^init has values for 2, but there are 3", lambda: scand.reduce(X, keys=X, init=[1, 2])),
+    (ValueError, "^init has values for 2", lambda: scand.scan(X, heads=[1, 1, 1], init=[1, 2])),
+    (ValueError, "^out has room for 2", lambda: scand.reduce(X, keys=X, out=np.zeros(2, np.int64))),
     (ValueError, r"x\[1\] is -5", lambda: scand.bincount([1, -5], [0.5, 0.5])),
     (TypeError, "groups must be integers, not float64", lambda: scand.reduce(X, groups=[0.0, 1, 1])),
     (ValueError, r"groups has the shape \(2,\)", lambda: scand.reduce(X, groups=[0, 1])),
@@ -261,3 +264,10 @@ def test_bad_arguments_are_named(kind: type[Exception], words: str, call: Callab
     with pytest.raises(kind, match=words) as raised:
         call()
     assert isinstance(raised.value, scand.Error)
+
+
+@pytest.mark.parametrize("name", ["groups", "offsets"])
+def test_floats_are_not_advised_for_a_gap_where_integers_are_needed(name: str) -> None:
+    pandas = pytest.importorskip("pandas")
+    with pytest.raises(ValueError, match=f"^{name}: integers with a gap.*fill or drop the gaps$"):
+        scand.reduce(X, **{name: pandas.Series([0, None, 3], dtype="Int64")})
