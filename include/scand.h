@@ -6,7 +6,7 @@
  *     scand_cumsum(x, x, n, NULL);
  *
  * Errors. A function that can fail returns a negative SCAND_ERR_ code (or NULL) and, unless `err` is NULL,
- * describes the cause there. The library never prints, exits, aborts or starts a daemon.
+ * describes the cause there. The library never prints, exits or aborts.
  *
  * Clients. Wherever a `scand_client *` is taken, NULL means the process's default connection, which is
  * opened on first use, and again after fork. A client outlives its daemon: see scand_reconnect.
@@ -121,6 +121,7 @@ typedef struct scand_client scand_client;
 /* Connects to the daemon at `path`, waiting up to 30 s for an answer. NULL means $SCAND_SOCKET if that is
  * set, and otherwise the first to answer of $XDG_RUNTIME_DIR/scand/scand.sock and /run/scand/scand.sock.
  * If that default has PATH.1, PATH.2 ... beside it, the process's rank on the node picks (docs/hpc.md).
+ * If neither answers, it starts a daemon, or joins its job's, unless SCAND_AUTOSTART is 0 (docs/starting.md).
  *
  * The daemon must be this user's or root's, or lie at a path that only root and its own user control. */
 int scand_connect(const char *path, scand_client **out, scand_error *err);
