@@ -57,6 +57,9 @@ TEST(scanctl_passes_over_missing_values_in_groups_and_means)
         "printf 'k,n\\na,1\\nb,\\na,NA\\na,2\\n' >t; $REDUCE t --group-column k --skip-nan --op mean",
         "a,1.5 b,nan");
     CHECK_PRINTS("$SCAN t --group-column k --skip-nan --op min", "1 inf 1 1");
+    CHECK_PRINTS("printf '\"v\",\"k\"\\n\"\",\"x;y\"\\n\"\",\"Oslo\"\\n' | $REDUCE --column v --group-column "
+                 "k --skip-nan",
+                 "\"x;y\",0 Oslo,0");
     CHECK_PRINTS("seq 4 | $SCAN --op mean; seq 4 | $SCAN -o v.npy; $REDUCE v.npy --op mean", "1 1.5 2 2.5 5");
     CHECK_REFUSES("$SCAN v.npy --op mean --init 1", 2, "mean takes no --init");
 }

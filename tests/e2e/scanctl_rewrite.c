@@ -59,16 +59,35 @@ TEST(scanctl_appends_numbers_with_the_decimal_mark_of_the_table)
     check_rewritten("x\n1,234.5\n2\n", "--separator none --append s", "x,s\n\"1,234.5\",1234.5\n2,1236.5\n");
 }
 
-TEST(scanctl_keeps_formulas_as_text_in_a_table_that_it_writes_back)
+/* They are changed only in another file, and with a note. */
+static void check_formulas(const char *table, const char *options, const char *want, const char *count)
+{
+    char script[256];
+    command_write_file("t", table, strlen(table));
+    command_write_file("old", table, strlen(table));
+    command_write_file("want", want, strlen(want));
+    snprintf(script, sizeof script, "%s -o t", options);
+    CHECK_REFUSES(script, 1, "give --verbatim");
+    snprintf(
+        script, sizeof script,
+        "cmp t old && %s 2>note | cmp - want && grep -e --verbatim note | grep -o '[0-9]* cell' | head -n 1",
+        options);
+    CHECK_PRINTS(script, count);
+}
+
+TEST(scanctl_keeps_formulas_as_text_and_never_changes_them_in_silence)
 {
     static const char table[] = "k,x\n=1+2,-1\n# see,@it,too\n\"+a,b\",2\n";
     use_real_engine();
-    check_rewritten(table, "--column x --append =s", "k,x,'=s\n'=1+2,-1,-1\n# see,'@it,too\n\"'+a,b\",2,1\n");
+    check_formulas(table, "$SCAN t --column x --append =s",
+                   "k,x,'=s\n'=1+2,-1,-1\n# see,'@it,too\n\"'+a,b\",2,1\n", "3 cell");
     check_rewritten(table, "--column x --append =s --verbatim",
                     "k,x,=s\n=1+2,-1,-1\n# see,@it,too\n\"+a,b\",2,1\n");
-    check_rewritten("k,x\n\" a;b\",1\na;=b,2\n", "--column x --append s",
-                    "k,x,s\n\" a;b\",1,1\n\"a;=b\",2,3\n");
-    check_rewritten("k,x\n=a,1\n,2\n", "--column k --fill", "k,x\n'=a,1\n'=a,2\n");
+    check_formulas("k,x\n\" a;b\",1\na;=b,2\n", "$SCAN t --column x --append s",
+                   "k,x,s\n\" a;b\",1,1\n\"a;=b\",2,3\n", "1 cell");
+    check_formulas("k,x\n=a,1\n,2\n", "$SCAN t --column k --fill", "k,x\n'=a,1\n'=a,2\n", "1 cell");
+    CHECK_PRINTS("printf '2\\n0\\n' >index", "");
+    check_formulas("k,x\n=a,1\n@b,2\nc,3\n", "$TAKE t --index index", "k,x\nc,3\n'=a,1\n", "1 cell");
 }
 
 TEST(scanctl_refuses_to_append_what_does_not_fit_and_loses_nothing)
@@ -99,6 +118,9 @@ TEST(scanctl_fills_gaps_with_the_text_of_the_last_cell)
                     "y\"\nb,12345678901234567891,-\na,007,z\n");
     check_rewritten("k,x\na,\nb,2\nc,\nd,3\ne,NA\n", "--fill --column x --reverse --append y",
                     "k,x,y\na,,2\nb,2,2\nc,,3\nd,3,3\ne,NA,NA\n");
+    check_rewritten("k,v\nOslo,\n7,5\n7,\n", "--fill --column v --group-column k", "k,v\nOslo,\n7,5\n7,5\n");
+    check_rewritten("k,v\nOslo,\n7,5\n7,\n", "--fill --column v", "k,v\nOslo,\n7,5\n7,5\n");
+    CHECK_REFUSES("printf 'k,v\\nname,kg\\na,5\\n' | $SCAN --fill --column v", 1, "may belong to the header");
     check_rewritten("1\nNA\n\"\"\n4\n", "--fill", "1\n1\n1\n4\n");
     check_rewritten("1,,3,NA,5\n", "--fill", "1,1,3,3,5\n");
     check_rewritten("x,y,z\n1,,3\n", "--fill", "x,y,z\n1,,3\n");

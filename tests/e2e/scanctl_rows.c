@@ -174,11 +174,11 @@ TEST(scanctl_keeps_the_rows_of_an_input_and_its_mask_in_step)
 TEST(scanctl_moves_no_formula_into_a_spreadsheet_unless_asked)
 {
     use_real_engine();
-    CHECK_PRINTS(TAKING("0 1 2", "n,s\\n-inf,=1+2\\n2,-5%%\\n3,a;@b\\n", ""),
+    CHECK_PRINTS(TAKING("0 1 2", "n,s\\n-inf,=1+2\\n2,-5%%\\n3,a;@b\\n", "2>notes"),
                  "n,s -inf,'=1+2 2,-5% 3,\"a;@b\"");
-    CHECK_PRINTS("seq 0 2 | $TAKE t --index - --column s", "'=1+2 -5% \"a;@b\"");
+    CHECK_PRINTS("seq 0 2 | $TAKE t --index - --column s 2>notes", "'=1+2 -5% \"a;@b\"");
     CHECK_PRINTS("seq 0 2 | $TAKE t --index - --verbatim | cmp - t", "");
-    CHECK_PRINTS(TAKING("0", "n;s\\n1;\"=A;B\"\\n", ""), "n;s 1;\"'=A;B\"");
+    CHECK_PRINTS(TAKING("0", "n;s\\n1;\"=A;B\"\\n", "2>notes"), "n;s 1;\"'=A;B\"");
 }
 
 TEST(a_move_writes_over_nothing_that_it_would_lose)

@@ -26,7 +26,7 @@ static const char *const keys[][2] = {{"Paris", "Paris"},
                                       {"Doe, J.", "\"Doe, J.\""},
                                       {"007", "007"},
                                       {"Zürich", "Zürich"},
-                                      {"a;b", "a;b"},
+                                      {"a;b", "\"a;b\""},
                                       {"5\" nail", "\"5\"\" nail\""},
                                       {"two\nlines", "\"two lines\""}};
 

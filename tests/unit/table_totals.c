@@ -71,6 +71,14 @@ TEST(a_row_that_only_lacks_a_label_is_data)
                 {"k,v\na,4\n,9\nb,2\n,8\nc,3\n,3\nd,1\n", "--column v", "i64: 4 9 2 8 3 3 1"});
 }
 
+TEST(a_last_row_that_has_its_key_and_is_no_sum_is_data)
+{
+    CHECK_CASES(
+        {"note,k,v\nok,A,10\nok,B,7\n,A,3\n", "--column v --group-column k", "i64: A,10 B,7 A,3"},
+        {"note,k,v\nok,A,10\nok,A,7\n,A,17\n", "--column v --group-column k", "!give --footer 1"},
+        {"note,k,v\nok,A,10\nok,B,7\n,,3\n", "--column v --group-column k --skip-nan", "!give --footer 1"});
+}
+
 TEST(a_total_of_decimals_may_be_off_by_their_rounding_whatever_its_size)
 {
     CHECK_CASES({"a,1.1\nb,4.2\nc,7.3\nAlles,12.7\n", "--column 2", "!give --footer 1"},

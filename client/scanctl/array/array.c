@@ -1,8 +1,12 @@
 #include "client/scanctl/array/array.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "client/scanctl/array/number.h"
+#include "common/error.h"
 
 const struct element *element_of_type(uint32_t type)
 {
@@ -24,6 +28,22 @@ struct element *element_create(uint32_t capacity, const char *descr)
     element->fields = (struct element_field *)(element + 1);
     element->descr = descr ? memcpy(element->fields + capacity, descr, descr_size) : NULL;
     return element;
+}
+
+int element_parse_field(const struct element *element, const struct element_field *field, const char *text,
+                        const char *end, void *value, scand_error *err)
+{
+    const int64_t extreme = element->infinity > 0 ? INT64_MAX : INT64_MIN;
+    double real;
+    if (element->infinity && number_parse(text, end, SCAND_F64, &real, NULL) == 0 && isinf(real) &&
+        (real > 0) == (element->infinity > 0))
+        return memcpy(value, &extreme, sizeof extreme), 0;
+    if (number_parse(text, end, field->type, value, err) < 0)
+        return SCAND_ERR_INVALID;
+    return element->infinity && memcmp(value, &extreme, sizeof extreme) == 0
+               ? fail(err, SCAND_ERR_INVALID, "'%.*s' cannot be told from an infinity", (int)(end - text),
+                      text)
+               : 0;
 }
 
 const char *element_text(const struct element *element, char text[ELEMENT_TEXT_MAX])

@@ -26,7 +26,7 @@ struct element {
     const char *lead;             /* if not NULL, what to write before the first cell: the # of a header */
     char separator;               /* to write between cells of text */
     bool is_verbatim;             /* a text is written as it is, even if a spreadsheet would run it */
-    int infinity;                 /* if 1 or -1, the largest or the least i64 is written as that infinity */
+    int infinity;                 /* if 1 or -1, the largest or the least i64 is that infinity in text */
     char *descr; /* of a record from a .npy file: its dtype, with the numbers little-endian */
 };
 
@@ -39,6 +39,11 @@ const struct element *element_of_type(uint32_t type);
 /* An empty one with room for `capacity` fields and a copy of `descr`, which may be NULL, for the caller to
  * fill and free. NULL if out of memory. */
 struct element *element_create(uint32_t capacity, const char *descr);
+
+/* As number_parse, for one of its fields. It also takes the element's `infinity`, and so refuses the integer
+ * that stands for that. */
+int element_parse_field(const struct element *element, const struct element_field *field, const char *text,
+                        const char *end, void *value, scand_error *err);
 
 enum { ELEMENT_TEXT_MAX = 64 };
 

@@ -145,7 +145,7 @@ bool conversion_is_needed(const struct conversion *conversion)
 
 /* ---- Converting ---- */
 
-static bool convert_number(uint32_t from, const void *number, uint32_t to, void *out)
+static bool convert_number(uint32_t from, const void *number, uint32_t to, void *out, bool keeps_integers)
 {
     if (from == to) {
         memcpy(out, number, type_info(to)->size);
@@ -153,7 +153,8 @@ static bool convert_number(uint32_t from, const void *number, uint32_t to, void 
     }
     type_convert(from, number, to, out);
     long double before = number_value(from, number), after = number_value(to, out);
-    return type_info(to)->class == TYPE_FLOAT ? isinf(before) || !isinf(after) : before == after;
+    const bool may_round = !keeps_integers || type_info(from)->class >= TYPE_FLOAT;
+    return type_info(to)->class == TYPE_FLOAT && may_round ? isinf(before) || !isinf(after) : before == after;
 }
 
 static int does_not_fit(const struct field_source *source, const char *record, uint64_t index, uint32_t type,
@@ -175,7 +176,8 @@ int conversion_run(const struct conversion *conversion, const void *from, void *
         for (uint32_t k = 0; k < element->field_count; k++) {
             const struct field_source *source = &conversion->sources[k];
             const struct element_field *field = &element->fields[k];
-            if (!convert_number(source->type, record + source->offset, field->type, out + field->offset))
+            if (!convert_number(source->type, record + source->offset, field->type, out + field->offset,
+                                conversion->keeps_integers))
                 return does_not_fit(source, record, first + i, field->type, err);
         }
     }

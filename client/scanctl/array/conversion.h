@@ -6,6 +6,7 @@
 #include "client/scanctl/array/array.h"
 
 struct conversion {
+    bool keeps_integers;      /* one that a float would round is an error */
     const struct element *to; /* NULL: there is none */
     uint32_t from_size;       /* the bytes that make one of `to` */
     struct field_source {

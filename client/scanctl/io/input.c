@@ -7,6 +7,7 @@
 #include "client/scanctl/io/binary.h"
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/report.h"
+#include "client/scanctl/support/utf8.h"
 #include "client/scanctl/text/encoding.h"
 #include "client/scanctl/text/rewrite.h"
 #include "common/fold/types.h"
@@ -104,9 +105,13 @@ static int open_text(struct input *input, scand_error *err)
         return SCAND_ERR_SYSTEM;
     const struct table_options *given = input->options.table;
     const char *encoding = given && given->encoding ? given->encoding : encoding_declared(input->text);
+    const char *other = input->options.other_encoding;
+    if (read_all_text(input, encoding || other, err) < 0)
+        return SCAND_ERR_INVALID;
+    if (!encoding && other && (strlen(input->text) < input->text_size || !utf8_is_valid(input->text)))
+        encoding = other;
     input->was_converted = encoding;
-    if (read_all_text(input, encoding, err) < 0 ||
-        (encoding && encoding_to_utf8(encoding, &input->text, &input->text_size, err) < 0))
+    if (encoding && encoding_to_utf8(encoding, &input->text, &input->text_size, err) < 0)
         return SCAND_ERR_INVALID;
     if (strlen(input->text) == input->text_size)
         return measure_text(input, err);
@@ -130,6 +135,23 @@ int input_open(struct input *input, const char *path, const struct text_options 
         status = open_text(input, err);
     input->layout = input->whole;
     return status;
+}
+
+int input_measure_again(struct input *input, scand_error *err)
+{
+    text_close(&input->table);
+    int status = measure_text(input, err);
+    input->layout = input->whole;
+    return status;
+}
+
+void input_retype(struct input *input, const struct element *element)
+{
+    if (input->format == FORMAT_TEXT)
+        input->stored.element = element;
+    else
+        input->conversion.to = element;
+    input->layout.element = input->whole.element = element;
 }
 
 void input_open_key_column(struct input *keys, struct input *table, bool for_each_element)

@@ -42,6 +42,12 @@ struct input {
  * whether or not this succeeds. */
 int input_open(struct input *input, const char *path, const struct text_options *options, scand_error *err);
 
+/* For text, after a change to the table options that it was opened with. */
+int input_measure_again(struct input *input, scand_error *err);
+
+/* Has text, or a .npy file that is being converted, read as another type of plain numbers. */
+void input_retype(struct input *input, const struct element *element);
+
 /* A table's columns of keys, as an input with a key for each of its rows or elements. It takes over the text,
  * so read it after the table. */
 void input_open_key_column(struct input *keys, struct input *table, bool for_each_element);

@@ -12,6 +12,7 @@
 #include "client/scanctl/binary/npy.h"
 #include "client/scanctl/support/fatal.h"
 #include "client/scanctl/support/progress.h"
+#include "client/scanctl/text/cell_texts.h"
 #include "client/scanctl/text/rewrite.h"
 #include "client/scanctl/text/text.h"
 #include "common/error.h"
@@ -227,6 +228,7 @@ bool output_put(struct output *output, const struct ndarray *array, const struct
 int output_write(struct output *output, const struct ndarray *array, const struct ndarray *keys,
                  scand_error *err)
 {
+    output->formulas = cell_texts_count_formulas(array);
     bool is_written = output_begin(output, &array->layout) &&
                       output_put(output, array, keys, 0, layout_count(&array->layout));
     return is_written && fflush(output->file) == 0 ? 0 : output_failed(err);
@@ -235,7 +237,8 @@ int output_write(struct output *output, const struct ndarray *array, const struc
 int output_write_table(struct output *output, const struct table *table, const struct ndarray *array,
                        scand_error *err)
 {
-    bool is_written = output_begin(output, &array->layout) && rewrite_table(output->file, table, array);
+    bool is_written =
+        output_begin(output, &array->layout) && rewrite_table(output->file, table, array, &output->formulas);
     return is_written && fflush(output->file) == 0 ? 0 : output_failed(err);
 }
 

@@ -19,7 +19,8 @@ struct output {
     const char *name; /* for messages */
     enum file_format format;
     char target[PATH_MAX]; /* the file to replace, by its canonical name; empty if written directly */
-    bool needs_fsync; /* set by the caller: the new file must reach the disk before it replaces the old */
+    bool needs_fsync;  /* set by the caller: the new file must reach the disk before it replaces the old */
+    uint64_t formulas; /* the cells of a table that were changed, so that a spreadsheet does not run them */
 
     FILE *file;
     char temp[PATH_MAX];       /* the temporary file's name, while it has one */

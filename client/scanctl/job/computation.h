@@ -1,8 +1,8 @@
 /* One run of scanctl scan, reduce, select, take or repeat. compute.c takes it through its steps; sources.c
  * reads its files; operands.c decides the shapes of the job's arrays, and gives them memory, unless stream.c
- * passes them through in chunks; groups.c numbers keys in any order, and inits.c reads --inits; missing.c and
- * overflow.c keep the integers of a text exact. move.c has the steps of the last three commands, and choice.c
- * checks their marks. A step returns 0, or an exit status once it has said why. */
+ * passes them through in chunks; groups.c numbers keys in any order, and inits.c and inits_text.c read
+ * --inits; missing.c and overflow.c keep the integers of a text exact. move.c has the steps of the last three
+ * commands, and choice.c checks their marks. A step returns 0, or an exit status once it has said why. */
 #ifndef SCANCTL_COMPUTATION_H
 #define SCANCTL_COMPUTATION_H
 
@@ -26,18 +26,26 @@ struct job_array {
     int64_t strides[SCAND_MAX_RANK];
 };
 
+/* Where a text of inits has its keys and its values. */
+struct inits_columns {
+    struct table_options options;
+    char numbers[KEY_COLUMNS_MAX + CHOSEN_COLUMNS_MAX]
+                [sizeof "#18446744073709551615"]; /* for those to point at */
+};
+
 struct computation {
     struct job_options options;
     struct operator_file user; /* all zeros with a built-in operator */
     struct input input, marks, inits;
-    struct table_options keyed_lines;             /* how the inits of groups are read */
+    struct inits_columns inits_columns;
     struct output scanned, totals;                /* each has a name if it is wanted */
     struct output_sink scanned_sink, totals_sink; /* if the job streams */
     struct membership daemon;
     scand_client *client; /* owns the buffers and the job's operator */
     struct job_array operands[ROLE_LIMIT];
     const struct element *accumulator, *result;
-    struct element unbounded; /* the result's, if a min or max may see only missing values */
+    struct element unbounded; /* i64, if a min or max may see only missing values, or an infinite init */
+    bool is_widened;          /* the input's integers are read as f64, for the sake of the inits */
     bool may_overflow;        /* then the job runs twice */
     scand_job job;
     scand_result outcome;   /* of a stream, its engine and all its time */
@@ -88,6 +96,8 @@ static inline int file_failed(const char *name, const scand_error *err)
     return complain(EXIT_FAILED, "%s: %s", name, err->message);
 }
 
+int input_failed(const struct input *input, const scand_error *err);
+
 int sources_open_input(struct computation *c);
 
 /* For any of the job's files. */
@@ -132,13 +142,20 @@ int move_run(struct computation *c);
 /* Once the outputs are open: refuses one that would destroy more than the job's input. */
 int overwrite_check(struct computation *c);
 
+/* Once a table is written, and before it is committed: refuses to change the input's own formulas. */
+int overwrite_check_formulas(const struct computation *c);
+
 /* Once the sources and the keys of --inits are read: fills GROUPS, and sets `segments`. */
 int groups_number(struct computation *c);
 
 /* Once the job has its arrays: stores each group's key in RUN_KEYS, if those are wanted. */
 int groups_list_keys(struct computation *c);
 
-/* Call these after describe_job, after sources_read, and after groups_number. */
+/* Opens --inits. If it is text, finds the columns that have `width` numbers for each segment. */
+int inits_text_open(struct computation *c, struct text_options options, uint64_t width);
+
+/* Call these after describe_job, after sources_read, and after groups_number. The first may change the job's
+ * types, if none was named. */
 int inits_open(struct computation *c);
 int inits_read_keys(struct computation *c);
 int inits_read(struct computation *c);
@@ -172,6 +189,9 @@ int operands_fit_runs(struct computation *c, uint64_t count, bool *is_done);
 
 /* What the job reads and writes. */
 double operands_bytes(const struct computation *c);
+
+/* Sets `unbounded`, and returns it, for a min or a max of integers with no type named. Otherwise NULL. */
+const struct element *missing_unbounded(struct computation *c);
 
 /* Once the input is read: makes the job pass over the missing values among integers. */
 int missing_fill(struct computation *c);

@@ -20,12 +20,12 @@ static uint32_t widened(const scand_op *op, uint32_t in)
     return class == TYPE_SIGNED || in == SCAND_BOOL ? SCAND_I64 : SCAND_U64;
 }
 
-static int parse_init(struct computation *c, const struct element *accumulator, const char *advice)
+static int parse_init(struct computation *c)
 {
     scand_error err;
-    c->accumulator = accumulator;
-    if (c->options.init && text_parse_element(c->options.init, accumulator, c->init, &err) < 0)
-        return complain(EXIT_USAGE, "--init %s; it takes the accumulator's type, %s", err.message, advice);
+    if (c->options.init && text_parse_element(c->options.init, c->accumulator, c->init, &err) < 0)
+        return complain(EXIT_USAGE, "--init %s; it takes the accumulator's type, %s", err.message,
+                        c->user.op ? "which is what combine returns" : "which follows --out-type");
     return 0;
 }
 
@@ -41,7 +41,8 @@ static int take_built_in_types(struct computation *c)
                         err.message, scand_type_name(types.in));
     c->result = element_of_type(types.out);
     c->job.acc_type = types.acc;
-    return parse_init(c, element_of_type(types.acc), "which follows --out-type");
+    c->accumulator = element_of_type(types.acc);
+    return 0;
 }
 
 static int take_users_types(struct computation *c)
@@ -52,7 +53,8 @@ static int take_users_types(struct computation *c)
                         c->user.name);
     c->job.flags &= ~(uint32_t)SCAND_SKIP_NAN; /* it only makes NaNs of missing values */
     c->result = c->user.elements[USER_OUT];
-    return parse_init(c, c->user.elements[USER_ACC], "which is what combine returns");
+    c->accumulator = c->user.elements[USER_ACC];
+    return 0;
 }
 
 static int describe_job(struct computation *c)
@@ -178,6 +180,8 @@ static int write_outputs(struct computation *c)
                                 ? output_write_table(&c->scanned, &c->input.table, &scanned, &err)
                                 : output_write(&c->scanned, &scanned, NULL, &err)) < 0)
         return file_failed(c->scanned.name, &err);
+    if (overwrite_check_formulas(c) != 0)
+        return EXIT_FAILED;
     if (c->totals.name && output_write(&c->totals, &totals, keys.layout.element ? &keys : NULL, &err) < 0)
         return file_failed(c->totals.name, &err);
     return 0;
@@ -228,22 +232,13 @@ static int take_steps(struct computation *c, step *const *steps)
 
 static int fold(struct computation *c)
 {
-    static step *const in_chunks[] = {describe_job,      open_outputs, stream_prepare, find_daemon,
-                                      register_operator, stream_run,   commit_outputs, NULL};
-    static step *const reading[] = {sources_measure,
-                                    describe_job,
-                                    check_rewriting,
-                                    inits_open,
-                                    open_outputs,
-                                    operands_plan,
-                                    find_daemon,
-                                    register_operator,
-                                    operands_allocate_sources,
-                                    sources_read,
-                                    inits_read_keys,
-                                    groups_number,
-                                    inits_read,
-                                    NULL};
+    static step *const in_chunks[] = {describe_job,   parse_init,     open_outputs,
+                                      stream_prepare, find_daemon,    register_operator,
+                                      stream_run,     commit_outputs, NULL};
+    static step *const reading[] = {
+        sources_measure, describe_job,    check_rewriting, inits_open,        parse_init,
+        open_outputs,    operands_plan,   find_daemon,     register_operator, operands_allocate_sources,
+        sources_read,    inits_read_keys, groups_number,   inits_read,        NULL};
     static step *const at_once[] = {
         missing_fill,   overflow_predict, operands_allocate, groups_list_keys, run_job,
         overflow_check, write_outputs,    commit_outputs,    sources_warn,     NULL};

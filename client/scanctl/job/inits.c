@@ -6,6 +6,8 @@
 #include "client/scanctl/job/computation.h"
 #include "common/util.h"
 
+#define TYPE_ADVICE "; --inits takes the accumulator's type"
+
 static uint64_t line_count(const struct computation *c)
 {
     const struct layout lines = layout_without_axis(&c->input.layout, c->job.axis);
@@ -44,23 +46,54 @@ static int fit_by_key(const struct computation *c)
     return 0;
 }
 
+/* ---- Types ---- */
+
+static bool can_be_read_as(struct computation *c, const struct element *element)
+{
+    if (c->inits.format != FORMAT_TEXT)
+        return !c->inits.dtype || !c->inits.dtype->type ||
+               type_info(c->inits.dtype->type)->class != TYPE_FLOAT;
+    void *values = malloc(layout_size(&c->inits.layout) + 1);
+    bool is_read = values && values_parse(&c->inits.table, element, values, NULL, NULL) == 0 &&
+                   (!c->options.init || text_parse_element(c->options.init, element, c->init, NULL) == 0);
+    *c->inits.table.message_tail = 0;
+    free(values);
+    return is_read;
+}
+
+/* The job before may have seen fractions, or only gaps, where this one has integers. */
+static void widen_types(struct computation *c)
+{
+    const scand_op *op = c->job.op;
+    if (!computation_chose(c, SCAND_I64) ||
+        (op != SCAND_SUM && op != SCAND_PROD && op != SCAND_MIN && op != SCAND_MAX) ||
+        can_be_read_as(c, c->accumulator))
+        return;
+    c->accumulator = missing_unbounded(c);
+    if (!c->accumulator || !can_be_read_as(c, c->accumulator)) {
+        c->accumulator = c->result = element_of_type(c->job.acc_type = SCAND_F64);
+        c->is_widened = true;
+        input_retype(&c->input, c->accumulator);
+    }
+    input_retype(&c->inits, c->accumulator);
+}
+
 int inits_open(struct computation *c)
 {
-    static const char *const first_columns[KEY_COLUMNS_MAX] = {"#1",  "#2",  "#3",  "#4",  "#5",  "#6",
-                                                               "#7",  "#8",  "#9",  "#10", "#11", "#12",
-                                                               "#13", "#14", "#15", "#16"};
     if (!c->options.inits)
         return 0;
-    const bool is_by_key = c->options.cut == BY_GROUPS;
-    c->keyed_lines.key_count = is_by_key ? c->marks.layout.element->field_count : 0;
-    memcpy(c->keyed_lines.keys, first_columns, sizeof first_columns);
     const struct text_options text = {.element = c->accumulator,
-                                      .implied = is_by_key ? &c->keyed_lines : NULL};
-    if (sources_open(c, &c->inits, c->options.inits, &text) != 0 || sources_learn_length(&c->inits) != 0)
+                                      .other_encoding = c->options.table.encoding,
+                                      .type_advice = c->user.op ? TYPE_ADVICE
+                                                                : TYPE_ADVICE ", which follows --out-type"};
+    if (inits_text_open(c, text, line_count(c) * c->accumulator->field_count) != 0 ||
+        sources_learn_length(&c->inits) != 0)
         return EXIT_FAILED;
+    widen_types(c);
+    c->inits.options.keeps_integers = c->inits.conversion.keeps_integers = computation_chose(c, SCAND_F64);
     c->job.init = NULL;
     c->inits.keeps_text = true;
-    return is_by_key ? fit_by_key(c) : fit_in_order(c);
+    return c->options.cut == BY_GROUPS ? fit_by_key(c) : fit_in_order(c);
 }
 
 /* ---- Keys ---- */
@@ -96,8 +129,9 @@ static int read_values(struct computation *c, void *to)
     scand_error err;
     if (input_read(&c->inits, to, &err) == 0)
         return 0;
-    return complain(EXIT_FAILED, "%s: %s; --inits takes the accumulator's type%s", c->inits.name, err.message,
-                    c->user.op ? "" : ", which follows --out-type");
+    return complain(EXIT_FAILED, "%s: %s%s", c->inits.name, err.message,
+                    c->inits.format == FORMAT_TEXT ? c->inits.table.message_tail
+                                                   : c->inits.options.type_advice);
 }
 
 /* Gives each group its row of the file, or else --init. */

@@ -109,11 +109,28 @@ static int find_fill_value(const struct computation *c, uint32_t type, void *fil
     return 0;
 }
 
-/* The minimum of only missing values would be printed as the largest i64, which looks like a result. */
+const struct element *missing_unbounded(struct computation *c)
+{
+    if ((c->job.op != SCAND_MIN && c->job.op != SCAND_MAX) || !computation_chose(c, SCAND_I64))
+        return NULL;
+    c->unbounded = *element_of_type(SCAND_I64);
+    c->unbounded.infinity = c->job.op == SCAND_MIN ? 1 : -1;
+    return &c->unbounded;
+}
+
+/* The minimum of only missing values would be printed as the largest i64, which looks like a result, and is
+ * one if the input has it. */
 static void print_identity_as_infinity(struct computation *c)
 {
-    c->unbounded = *c->result;
-    c->unbounded.infinity = c->job.op == SCAND_MIN ? 1 : -1;
+    const bool *is_missing = c->input.missing_mask;
+    const bool may_show = c->accumulator->infinity || (is_missing && !c->options.init && !c->options.inits);
+    if (!may_show || !missing_unbounded(c))
+        return;
+    const int64_t *values = scand_buffer_data(c->operands[VALUES].buffer),
+                  identity = c->unbounded.infinity > 0 ? INT64_MAX : INT64_MIN;
+    for (uint64_t i = 0, count = layout_count(&c->input.layout); i < count; i++)
+        if (values[i] == identity && !(is_missing && is_missing[i]))
+            return;
     for (enum role role = SCANNED; role <= TOTALS; role++)
         if (c->operands[role].layout.element)
             c->operands[role].layout.element = &c->unbounded;
@@ -122,6 +139,7 @@ static void print_identity_as_infinity(struct computation *c)
 
 int missing_fill(struct computation *c)
 {
+    print_identity_as_infinity(c);
     if (!c->input.missing_mask)
         return 0;
     _Alignas(TYPE_MAX_SIZE) char fill[TYPE_MAX_SIZE] = {0};
@@ -130,15 +148,8 @@ int missing_fill(struct computation *c)
         (type != c->operands[VALUES].layout.element->type && convert_values(c, type) != 0))
         return EXIT_FAILED;
     char *value = scand_buffer_data(c->operands[VALUES].buffer);
-    bool fill_is_a_value = c->options.init || c->options.inits;
-    for (uint64_t i = 0, count = layout_count(&c->input.layout); i < count; i++, value += size) {
+    for (uint64_t i = 0, count = layout_count(&c->input.layout); i < count; i++, value += size)
         if (c->input.missing_mask[i])
             memcpy(value, fill, size);
-        else
-            fill_is_a_value |= memcmp(value, fill, size) == 0;
-    }
-    if ((c->job.op == SCAND_MIN || c->job.op == SCAND_MAX) && computation_chose(c, SCAND_I64) &&
-        !fill_is_a_value)
-        print_identity_as_infinity(c);
     return 0;
 }

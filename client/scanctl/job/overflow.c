@@ -49,11 +49,12 @@ static int check_columns(const struct computation *c, enum role role, bool adds)
         for (uint64_t i = known->place - 1; i < count; i += table->values_per_row)
             bound = isfinite(values[i]) ? fmax(bound, fabs(values[i]) + (adds ? bound : 0)) : bound;
         if (bound >= 0x1p53)
-            return complain(
-                EXIT_FAILED,
-                "%s: the integers of column %" PRIu64 " are too large to stay exact beside the fractions of "
-                "another; choose them apart with --column, or give --type f64, which rounds to 16 digits",
-                c->input.name, column + 1);
+            return complain(EXIT_FAILED,
+                            "%s: the integers of column %" PRIu64
+                            " are too large to stay exact beside the fractions of "
+                            "%s give --type f64, which rounds to 16 digits",
+                            c->input.name, column + 1,
+                            c->is_widened ? "--inits;" : "another; choose them apart with --column, or");
     }
     return 0;
 }
@@ -71,7 +72,7 @@ static uint64_t bound_of(const struct job_array *operand)
 
 int overflow_predict(struct computation *c)
 {
-    if (may_round_integers(c))
+    if (c->is_widened || may_round_integers(c))
         return check_columns(c, VALUES, c->job.op == SCAND_SUM);
     if (!computation_chose(c, SCAND_I64) || (c->job.op != SCAND_SUM && c->job.op != SCAND_PROD))
         return 0;

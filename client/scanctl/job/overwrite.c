@@ -124,3 +124,16 @@ int overwrite_check(struct computation *c)
         status = check_sources(c, &c->scanned);
     return status == 0 ? check_sources(c, &c->totals) : status;
 }
+
+int overwrite_check_formulas(const struct computation *c)
+{
+    const struct output *output = &c->scanned;
+    if (!output->formulas || !*output->target || !output_is_file(output, c->options.input))
+        return 0;
+    return complain(
+        EXIT_FAILED,
+        "%s: it is the input, and %" PRIu64 " cell%s that a spreadsheet would run as a formula would "
+        "get an apostrophe or quotes; give --verbatim to leave such cells as they are, or write to "
+        "another file",
+        output->name, output->formulas, output->formulas == 1 ? "" : "s");
+}

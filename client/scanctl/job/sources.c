@@ -5,7 +5,7 @@
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/utf8.h"
 
-static int input_failed(const struct input *input, const scand_error *err)
+int input_failed(const struct input *input, const scand_error *err)
 {
     const struct table *table = &input->table;
     bool shows_other_encoding = input->options.table && input->format == FORMAT_TEXT &&
@@ -163,6 +163,12 @@ int sources_warn(struct computation *c)
     if (*c->input.table.totals_suspect)
         report("note: in %s, %s of totals, but was read as data; remove it, or give --footer 0 if it is data",
                c->input.name, c->input.table.totals_suspect);
+    const uint64_t formulas = c->scanned.formulas;
+    if (formulas)
+        report("note: %" PRIu64
+               " cell%s of %s that a spreadsheet would run as a formula got an apostrophe or "
+               "quotes; --verbatim leaves such cells as they are",
+               formulas, formulas == 1 ? "" : "s", c->input.name);
     note_case_variants(&c->marks);
     if (c->options.cut == BY_KEYS)
         note_repeat(c);

@@ -66,3 +66,14 @@ int cell_texts_store(struct cell_texts *cells, const struct table *table, uint64
         numbers = store_row(cells, table, &row, numbers, &end);
     return 0;
 }
+
+uint64_t cell_texts_count_formulas(const struct ndarray *array)
+{
+    const struct element *element = array->layout.element;
+    const uint64_t *numbers = array->data,
+                   count = element->field_count && element->fields->texts ? layout_count(&array->layout) : 0;
+    uint64_t formulas = 0;
+    for (uint64_t i = 0; i < count; i++)
+        formulas += numbers[i] && !(numbers[i] & TEXT_AS_IS);
+    return formulas;
+}

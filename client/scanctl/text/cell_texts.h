@@ -21,4 +21,7 @@ void cell_texts_free(struct cell_texts *cells);
 int cell_texts_store(struct cell_texts *cells, const struct table *table, uint64_t *numbers,
                      scand_error *err);
 
+/* How many of the array's elements are cells that will be written so that they stay text. */
+uint64_t cell_texts_count_formulas(const struct ndarray *array);
+
 #endif

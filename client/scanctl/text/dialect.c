@@ -143,7 +143,8 @@ static bool has_second_row(struct cells cells)
     return cells_next_row(&cells);
 }
 
-/* For text without numbers: the index of the first candidate that splits one of the first rows. */
+/* For text without numbers: the index of the first candidate that splits one of the first rows, and not
+ * within quotes. */
 static size_t first_that_cuts(struct cells start, char decimal)
 {
     size_t i = 0;
@@ -152,7 +153,7 @@ static size_t first_that_cuts(struct cells start, char decimal)
         cells.separator = candidates[i];
         for (unsigned row = 0;
              candidates[i] != decimal && row < SAMPLE_ROWS_AT_LEAST && cells_next_row(&cells); row++)
-            if (cells_width(cells).all > 1)
+            if (cells_width(cells).all > 1 && !shape_of_row(&cells, decimal).breaks_quotes)
                 return i;
     }
     return i;

@@ -136,6 +136,14 @@ bool dictionary_intern(struct dictionary *dictionary, const char *text, uint64_t
     return rehash(dictionary, dictionary->slot_bits);
 }
 
+uint64_t dictionary_find(struct dictionary *dictionary, const char *text)
+{
+    uint64_t hash;
+    if (!make_room(dictionary) || !hash_of(dictionary, text, &hash))
+        return UINT64_MAX;
+    return offset_in(*find(dictionary, text, hash, dictionary->ignores_case));
+}
+
 void dictionary_free(struct dictionary *dictionary)
 {
     free(dictionary->texts);

@@ -27,6 +27,9 @@ struct dictionary {
 /* Sets *offset to that of the text, which is added if it is new. False if out of memory. */
 bool dictionary_intern(struct dictionary *dictionary, const char *text, uint64_t *offset);
 
+/* The offset of the text, or UINT64_MAX if it has none or memory is short. */
+uint64_t dictionary_find(struct dictionary *dictionary, const char *text);
+
 void dictionary_free(struct dictionary *dictionary);
 
 #endif

@@ -337,13 +337,17 @@ static int check_column_numbers(const struct table *table, scand_error *err)
 
 /* ---- Tables whose cells may hold anything ---- */
 
-/* Whether the row has a cell that is no number; with `above_number`, one that has a number below it. */
-static bool has_text(struct cells row, bool above_number)
+/* Whether the row has a cell that is no number; with `above_number`, one that has a number below it. Under a
+ * header, only the columns that are to be filled count: keys and notes may mix words and numbers. */
+static bool has_text(const struct table *table, struct cells row, bool above_number)
 {
+    const struct wanted_columns wanted = table->given->fills && table_has_header(table)
+                                             ? wanted_under(table, &table->header)
+                                             : (struct wanted_columns){0};
     struct cells below = row;
     for (bool has_below = cells_next_row(&below); cells_next(&row);) {
         bool is_above_number = has_below && cells_next(&below) && notation_classify(&below.cell);
-        if (cell_is_text(&row.cell) && (is_above_number || !above_number))
+        if (is_wanted(&wanted, row.column) && cell_is_text(&row.cell) && (is_above_number || !above_number))
             return true;
     }
     return false;
@@ -355,12 +359,13 @@ static bool may_be_heading(const struct table *table, struct cells first)
     struct cells second = first;
     if (table_has_header(table)) {
         bool is_rule = strspn(first.at, "-=:|+,; \t") >= strcspn(first.at, "\r\n");
-        return !summary.has_number &&
-               (has_text(first, true) || is_rule || !(summary.has_value_like || count_names(table, NULL)));
+        return !summary.has_number && (has_text(table, first, true) || is_rule ||
+                                       !(summary.has_value_like || count_names(table, NULL)));
     }
-    return has_text(first, true) ||
-           (has_text(first, false) && (!summary.has_number || table->titles ||
-                                       (cells_next_row(&second) && heading_may_be_names(first, second))));
+    return has_text(table, first, true) ||
+           (has_text(table, first, false) &&
+            (!summary.has_number || table->titles ||
+             (cells_next_row(&second) && heading_may_be_names(first, second))));
 }
 
 /* No later error would show that a row of names or units was taken for data. */
@@ -370,7 +375,7 @@ static int check_first_row_of_text(const struct table *table, scand_error *err)
     const uint64_t header = table->header.line;
     if (!first.line || !may_be_heading(table, first))
         return 0;
-    if (header && (count_names(table, NULL) || has_text(first, true)))
+    if (header && (count_names(table, NULL) || has_text(table, first, true)))
         return table_advised(table, refuse_line(err, first.line,
                                                 " may belong to the header; if so give --header %" PRIu64
                                                 "-%" PRIu64 ", and if it is data, --header %" PRIu64,

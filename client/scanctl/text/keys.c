@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "client/scanctl/text/writer.h"
+
 void text_keys_init(struct text_keys *keys, const struct table *table)
 {
     const struct key_spelling *spelling = &table->options->spelling;
@@ -20,15 +22,16 @@ void text_keys_free(struct text_keys *keys)
         dictionary_free(&keys->dictionaries[i]);
 }
 
-static bool number_of(struct text_keys *keys, uint32_t field, const struct cell *cell, uint64_t *number)
+/* A reduce writes both -x and '-x as '-x, so the keys that end at `known` in the dictionary say which it was.
+ * NULL if they have both. */
+static const char *unescaped(struct text_keys *keys, uint32_t field, uint64_t known, const char *text)
 {
-    char *text = malloc(cell_size(cell) + 1);
-    if (text)
-        cell_copy(cell, text, cell_size(cell) + 1);
-    bool has_number = text && dictionary_intern(&keys->dictionaries[field], text, number);
-    keys->fields[field].texts = keys->dictionaries[field].texts;
-    free(text);
-    return has_number;
+    struct dictionary *dictionary = &keys->dictionaries[field];
+    if (!known || !writer_has_escaped(text) || dictionary_find(dictionary, text + 1) >= known)
+        return text;
+    if (dictionary_find(dictionary, text) >= known)
+        return text + 1;
+    return keys->element.is_verbatim ? text : NULL;
 }
 
 /* As --skip-nan allows in the input, and so in what a reduce of it has written. */
@@ -49,6 +52,7 @@ static int refuse_empty(const struct table *table, const struct cells *cells, sc
 struct last_key {
     struct cell cells[KEY_COLUMNS_MAX];
     uint64_t numbers[KEY_COLUMNS_MAX];
+    uint64_t known[KEY_COLUMNS_MAX]; /* the size of each dictionary before this table */
 };
 
 static int take_cell(struct text_keys *keys, const struct table *table, const struct cells *cells,
@@ -60,9 +64,21 @@ static int take_cell(struct text_keys *keys, const struct table *table, const st
     if (last->start && last->is_quoted == cell->is_quoted && cell_equals(last, cell))
         return 0;
     key->cells[field] = *cell;
-    return number_of(keys, field, cell, &key->numbers[field])
-               ? 0
-               : fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its keys");
+    char *text = malloc(cell_size(cell) + 1);
+    if (text)
+        cell_copy(cell, text, cell_size(cell) + 1);
+    const char *meant = text ? unescaped(keys, field, key->known[field], text) : NULL;
+    int status = 0;
+    if (text && !meant)
+        status = refuse_line(err, cells->line,
+                             ": the input has the key %.60s with and without its apostrophe; give --verbatim "
+                             "to this job and to the one before",
+                             text);
+    else if (!text || !dictionary_intern(&keys->dictionaries[field], meant, &key->numbers[field]))
+        status = fail(err, SCAND_ERR_NO_MEMORY, "out of memory for its keys");
+    keys->fields[field].texts = keys->dictionaries[field].texts;
+    free(text);
+    return status;
 }
 
 int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t *numbers, uint64_t count,
@@ -71,6 +87,8 @@ int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t 
     const uint64_t last_key = table->last_key, copies = last_key && count ? count / table->rows : 1;
     struct cells cells = table->body;
     struct last_key key = {0};
+    for (uint32_t i = 0; i < keys->element.field_count; i++)
+        key.known[i] = keys->dictionaries[i].size;
     for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
         while (cells.column < (last_key ? last_key : table->values_per_row) && cells_next(&cells)) {
             const uint32_t place = last_key ? table->columns[cells.column - 1].key : 1;

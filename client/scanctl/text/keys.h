@@ -18,7 +18,8 @@ void text_keys_init(struct text_keys *keys, const struct table *table);
 void text_keys_free(struct text_keys *keys);
 
 /* Stores `count` keys. If the table has columns of keys, each row's fill an equal share of them. Otherwise
- * each cell is one. A second table's keys are numbered like the first's. */
+ * each cell is one. A second table's keys are numbered like the first's, whatever apostrophes
+ * a reduce has put before them. */
 int text_keys_parse(struct text_keys *keys, const struct table *table, uint64_t *numbers, uint64_t count,
                     scand_error *err);
 

@@ -91,6 +91,7 @@ struct rewriter {
     char marks[CHOSEN_COLUMNS_MAX]; /* the decimal mark of each new column */
     bool gains_separator;           /* a table of one column had none */
     bool is_out_of_memory;
+    uint64_t formulas;
     const char *copied; /* the text is dealt with up to here */
     char *end;          /* of what the writer holds */
     struct text_writer writer;
@@ -159,6 +160,7 @@ static void replace_cell(struct rewriter *r, const struct cell *old, const struc
     const struct cell whole = cell_as_it_came(*old);
     copy_up_to(r, whole.start);
     put_cell(r, cell);
+    r->formulas += old == cell && !r->writer.is_verbatim && cell_has_formula(cell);
     r->copied = whole.end;
 }
 
@@ -274,7 +276,7 @@ static void rewrite_lines(struct rewriter *r)
     }
 }
 
-bool rewrite_table(FILE *file, const struct table *table, const struct ndarray *results)
+bool rewrite_table(FILE *file, const struct table *table, const struct ndarray *results, uint64_t *formulas)
 {
     const struct table_options *given = table->given;
     struct rewriter r = {
@@ -288,5 +290,6 @@ bool rewrite_table(FILE *file, const struct table *table, const struct ndarray *
     r.end = r.writer.chunk;
     rewrite_lines(&r);
     writer_flush(&r.writer, r.end);
+    *formulas = r.formulas;
     return !ferror(file) && !r.is_out_of_memory;
 }

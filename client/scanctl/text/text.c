@@ -125,8 +125,8 @@ int text_parse_element(const char *text, const struct element *element, void *va
     struct cells cells = cells_of(text, count > 1 ? ',' : 0);
     for (bool has_row = cells_next_row(&cells); has_row && cells_next(&cells) && cells.column <= count;) {
         const struct element_field *field = &element->fields[cells.column - 1];
-        if (number_parse(cells.cell.start, cells.cell.end, field->type, (char *)value + field->offset, err) <
-            0)
+        if (element_parse_field(element, field, cells.cell.start, cells.cell.end,
+                                (char *)value + field->offset, err) < 0)
             return SCAND_ERR_INVALID;
     }
     if (cells.column == count && !cells_next_row(&cells))

@@ -55,10 +55,13 @@ struct text_options {
     bool operator_takes_nan;       /* for a missing value, unless the field is an integer */
     bool
         is_moved; /* nothing is computed from the elements, so they may be any records, and must not change */
-    bool stays_text; /* and they are written as text, so each cell's text is what moves */
+    bool stays_text;            /* and they are written as text, so each cell's text is what moves */
+    bool keeps_integers;        /* one that the element would round is an error */
+    const char *other_encoding; /* or NULL: that of the text, if it is not UTF-8 */
 
     /* For advice in messages. */
     const char *type_option; /* the option that sets `element` for this file, or NULL */
+    const char *type_advice; /* or what to say of a number that does not fit it, or NULL */
     bool can_skip_missing;   /* with --skip-nan */
 
     const struct table_options *table;   /* NULL for a file that they do not apply to */

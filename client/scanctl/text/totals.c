@@ -192,6 +192,14 @@ static int check_inner_rows(struct table *table, const struct ndarray *values, s
     return 0;
 }
 
+static bool has_all_keys(const struct table *table, struct cells row)
+{
+    while (row.column < table->last_key && cells_next(&row))
+        if (table->columns[row.column - 1].key && !cell_size(&row.cell))
+            return false;
+    return table->last_key;
+}
+
 /* Subtotals come first, since --footer would leave them in. */
 static int check_last_row(const struct table *table, const struct ndarray *values, scand_error *err)
 {
@@ -202,7 +210,8 @@ static int check_last_row(const struct table *table, const struct ndarray *value
     if (is_sum && last.subtotal)
         return refuse_inner_row(row_numbered(table, last.subtotal).line, err);
     const struct label_change label = labels_compare(table, last.row, table_first_row(table));
-    bool looks_so = label.says_total || (label.first_is_gone && last.at > 1);
+    bool looks_so = label.says_total || (label.first_is_gone && last.at > 1 &&
+                                         (!has_all_keys(table, last.row) || take_votes(&last) == IS_TOTAL));
     uint64_t footer = table->given->footer;
     if (!is_sum && !looks_so)
         return 0;

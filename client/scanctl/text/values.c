@@ -9,6 +9,7 @@
 struct cell_target {
     struct table *table;
     const struct cells *cells;
+    const struct element *element;
     const struct element_field *field;
     void *to;
     bool *is_missing; /* or NULL */
@@ -56,7 +57,10 @@ static int refuse_marks(const struct cell_target *target, char decimal, scand_er
     if (!decimal) {
         snprintf(cause, sizeof cause, "the %s in '%.*s' may mark decimals or thousands",
                  cell_has(cell, ',') ? "comma" : "point", CELL_SHOWN(cell));
-        advice_on_marks(table, cell);
+        if (!advice_on_marks(table, cell) && !table->options->table)
+            stpcpy(table->message_tail,
+                   "; --decimal applies only to the input, so remove a mark of thousands, "
+                   "or add a 0 to the decimals");
         return refuse(target, cause, err);
     }
     snprintf(cause, sizeof cause, "'%.*s' is not a number with a decimal %s, which %s", CELL_SHOWN(cell),
@@ -83,11 +87,13 @@ static int store_unusual(const struct cell_target *target, char decimal, scand_e
     struct cell number = notation_rewrite(cell, decimal == ',' ? ',' : '.', room);
     if (number.is_plain && plain_number_store(&number.plain, target->field->type, target->to))
         return 0;
-    if (number_parse(number.start, number.end, target->field->type, target->to, &cause) == 0)
+    if (element_parse_field(target->element, target->field, number.start, number.end, target->to, &cause) ==
+        0)
         return 0;
     if (!number_is_spelt(number.start, number.end))
         return refuse_marks(target, decimal, err);
-    advice_on_type(target->table);
+    if (!advice_on_type(target->table) && target->table->options->type_advice)
+        stpcpy(target->table->message_tail, target->table->options->type_advice);
     return refuse(target, cause.message, err);
 }
 
@@ -103,10 +109,11 @@ static int check_integer_is_kept(const struct cell_target *target, char decimal,
     if (!number_is_integer(number.start, number.end) ||
         strtold(number.start, NULL) == number_value(type, target->to))
         return 0;
-    snprintf(cause, sizeof cause, "'%.*s' would be rounded to %s; write text, which keeps it%s",
-             CELL_SHOWN(cell), scand_type_name(type),
-             target->table->options->type_option ? ", or choose a --column of integers, or give --type f64"
-                                                 : "");
+    const struct text_options *options = target->table->options;
+    snprintf(cause, sizeof cause, "'%.*s' would be rounded to %s; %s%s", CELL_SHOWN(cell),
+             scand_type_name(type),
+             options->is_moved ? "write text, which keeps it" : "give --type f64 if it may be",
+             options->type_option ? ", or choose a --column of integers, or give --type f64" : "");
     return refuse(target, cause, err);
 }
 
@@ -130,8 +137,9 @@ int values_parse(struct table *table, const struct element *element, void *data,
     const uint32_t fields = element->field_count;
     const uint64_t per_row = table->values_per_row / fields, row_size = per_row * element->size;
     const struct text_options *options = table->options;
-    const bool keeps_integers = options->is_moved && !options->stays_text && element->type != SCAND_I64 &&
-                                (!options->element || text_is_for_operator(options));
+    const bool keeps_integers =
+        options->keeps_integers || (options->is_moved && !options->stays_text && element->type != SCAND_I64 &&
+                                    (!options->element || text_is_for_operator(options)));
     struct cells cells = table->body;
     for (uint64_t row = 0; row < table->rows && cells_next_row(&cells); row++) {
         while (cells_next(&cells)) {
@@ -148,7 +156,7 @@ int values_parse(struct table *table, const struct element *element, void *data,
                 plain_number_store(&cells.cell.plain, field->type, to))
                 continue;
             bool *is_missing = missing_mask ? &missing_mask[row * per_row + index] : NULL;
-            const struct cell_target target = {table, &cells, field, to, is_missing};
+            const struct cell_target target = {table, &cells, element, field, to, is_missing};
             if (store_unusual(&target, column->decimal, err) < 0 ||
                 (keeps_integers && check_integer_is_kept(&target, column->decimal, err) < 0))
                 return SCAND_ERR_INVALID;

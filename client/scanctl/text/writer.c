@@ -41,6 +41,11 @@ static bool is_formula(const char *text)
     return !is_number;
 }
 
+bool writer_has_escaped(const char *text)
+{
+    return *text == '\'' && is_formula(text + 1);
+}
+
 /* Some spreadsheets also cut at semicolons and tabs, and would find a formula after one. */
 static bool hides_formula(const char *text)
 {
@@ -60,10 +65,10 @@ bool cell_has_formula(const struct cell *cell)
     return has_formula;
 }
 
-/* A key that starts with # would be read back as a comment. */
+/* A key that starts with # would be read back as a comment, and a;1 before ,5 as a and 1,5. */
 static bool needs_quotes(const char *text)
 {
-    return hides_formula(text) || *text == '#' || strpbrk(text, ",\"\n");
+    return *text == '#' || strpbrk(text, ",;\t\"\n");
 }
 
 char *writer_put_text(struct text_writer *writer, const char *text, bool is_as_is, char *end)

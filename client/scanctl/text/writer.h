@@ -38,6 +38,9 @@ static inline char *writer_put_number(const struct element *element, uint32_t fi
 /* A cell's text. Unless it `is_as_is`, it gets the quotes and the apostrophe that it needs. */
 char *writer_put_text(struct text_writer *writer, const char *text, bool is_as_is, char *end);
 
+/* Whether the text is a formula behind the apostrophe that writer_put_text gives it. */
+bool writer_has_escaped(const char *text);
+
 /* Whether a spreadsheet may run the cell, or part of it, if it is written as it came. */
 bool cell_has_formula(const struct cell *cell);
 
