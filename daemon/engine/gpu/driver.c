@@ -161,20 +161,21 @@ bool gpu_describe(int ordinal, char *name, size_t size)
 }
 
 /* Under MPS the server is the one process, and serves any number. */
-static bool is_exclusive(const struct device *device)
+static bool has_mps(const struct device *device)
 {
     enum { MPS_ENABLED = 133 }; /* since CUDA 12.3 */
-    int mode = 0, has_mps = 0;
-    cuda.DeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device->handle);
-    if (mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS)
-        cuda.DeviceGetAttribute(&has_mps, (CUdevice_attribute)MPS_ENABLED, device->handle);
-    return mode == CU_COMPUTEMODE_EXCLUSIVE_PROCESS && !has_mps;
+    int is_enabled = 0;
+    cuda.DeviceGetAttribute(&is_enabled, (CUdevice_attribute)MPS_ENABLED, device->handle);
+    return is_enabled;
 }
 
 static int retain_context(struct device *device, scand_error *err)
 {
     static const char advice[] = "To share it with a program that uses CUDA, use scanctl run --mps";
-    if (!is_exclusive(device))
+    int mode;
+    if (CUDA(err, DeviceGetAttribute, &mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device->handle) != 0)
+        return SCAND_ERR_GPU;
+    if (mode != CU_COMPUTEMODE_EXCLUSIVE_PROCESS || has_mps(device))
         return CUDA(err, DevicePrimaryCtxRetain, &device->context, device->handle);
     log_warning("%s is in exclusive-process mode: scand is about to take it from every other process. %s",
                 device->name, advice);
