@@ -53,7 +53,8 @@ static struct elements whole_elements(const struct step *step, enum operand_numb
     case OPERAND_OUT:
         return values(step, step->kind == STEP_SELECT ? segments->count : step->count, USER_OUT);
     case OPERAND_TOTALS:
-        return values(step, count_totals(step), USER_OUT);
+        return step->kind == STEP_SPLIT ? numbers(segments->per_line + 1, step->start_type)
+                                        : values(step, count_totals(step), USER_OUT);
     case OPERAND_RUN_KEYS:
         return step->kind == STEP_SPLIT ? numbers(step->count, SCAND_U32)
                                         : numbers(segments->count, segments->mark_type);
