@@ -92,10 +92,31 @@ static int shake_hands(struct dialer *dialer, int fd, uint64_t deadline, scand_e
     return 0;
 }
 
+static int open_socket(struct dialer *dialer)
+{
+    if (dialer->fork_lock)
+        pthread_mutex_lock(dialer->fork_lock);
+    dialer->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    dialer->has_socket = dialer->socket >= 0;
+    if (dialer->fork_lock)
+        pthread_mutex_unlock(dialer->fork_lock);
+    return dialer->socket;
+}
+
+void dial_close(struct dialer *dialer)
+{
+    if (dialer->fork_lock)
+        pthread_mutex_lock(dialer->fork_lock);
+    close(dialer->socket);
+    dialer->has_socket = false;
+    if (dialer->fork_lock)
+        pthread_mutex_unlock(dialer->fork_lock);
+}
+
 static int dial_address(struct dialer *dialer, scand_error *err)
 {
     const char *path = dialer->address.sun_path;
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    int fd = open_socket(dialer);
     if (fd < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket for %s: %m", path);
     uint64_t deadline = now_ns() + (uint64_t)HANDSHAKE_SECONDS * 1000000000;
@@ -106,7 +127,7 @@ static int dial_address(struct dialer *dialer, scand_error *err)
         status = shake_hands(dialer, fd, deadline, err);
     if (status == 0)
         return fd;
-    close(fd);
+    dial_close(dialer);
     return status;
 }
 

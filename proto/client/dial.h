@@ -2,7 +2,9 @@
 #ifndef SCAND_DIAL_H
 #define SCAND_DIAL_H
 
+#include <pthread.h>
 #include <stdbool.h>
+#include <sys/queue.h>
 #include <sys/un.h>
 
 #include "proto/client/launch.h"
@@ -16,6 +18,13 @@ struct dialer {
     struct sockaddr_un address;   /* where the daemon was found */
     const Wire__Welcome *welcome; /* a sound one, until the packet is used again */
     struct packet packet;
+
+    /* For a process that may fork while it dials. The socket is made and closed under the lock that fork
+     * holds, so that the child can close its copy. */
+    pthread_mutex_t *fork_lock; /* or NULL */
+    bool has_socket;            /* until dial_close, or until its owner takes it under that lock */
+    int socket;
+    LIST_ENTRY(dialer) link; /* its owner's */
 };
 
 /* Returns the socket. `path` is scand_connect's. */
@@ -23,6 +32,9 @@ int dial(struct dialer *dialer, const char *path, scand_error *err);
 
 /* The same, for a daemon at just the address that was found, or a successor to one that was autostarted. */
 int dial_again(struct dialer *dialer, scand_error *err);
+
+/* Closes the socket that either returned. */
+void dial_close(struct dialer *dialer);
 
 /* Sends a request, and waits for one Reply. Returns as packet_receive does, once it must or the time is up.
  */

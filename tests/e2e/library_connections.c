@@ -1,7 +1,10 @@
 /* Finding the daemon, losing it, and fork. The default connection lasts as long as its process, so only
  * children use it. */
 #include <poll.h>
+#include <pthread.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "tests/e2e/library.h"
 
@@ -54,6 +57,60 @@ TEST(the_default_socket_is_the_variable_and_then_the_users)
         child_exit();
     }
     child_join(child);
+}
+
+/* A socket that takes connections and never answers. */
+static int listen_in_silence(struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path, sizeof address->sun_path, "%s/silent", test_folder());
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
+    REQUIRE(bind(listener, (struct sockaddr *)address, sizeof *address) == 0 && listen(listener, 4) == 0);
+    return listener;
+}
+
+TEST(submitting_and_cancelling_do_not_make_the_default_connection)
+{
+    struct sockaddr_un address;
+    int listener = listen_in_silence(&address);
+    pid_t child = child_fork();
+    if (child == 0) {
+        scand_error err;
+        setenv("SCAND_SOCKET", address.sun_path, 1);
+        CHECK(scand_cancel(NULL, 1, &err) == 0 && scand_submit(NULL, NULL, 0, &err) == 0, "%s", err.message);
+        CHECK(scand_submit(NULL, &(scand_job){0}, 1, &err) < 0, "the job was taken");
+        CHECK_ERROR(err, SCAND_ERR_INVALID, "no default connection yet");
+        child_exit();
+    }
+    child_join(child);
+    CHECK(accept(listener, NULL, NULL) < 0, "it connected");
+    close(listener);
+}
+
+static void *connect_in_vain(void *path)
+{
+    scand_client *client;
+    return scand_connect(path, &client, NULL) == SCAND_ERR_NO_DAEMON ? path : NULL;
+}
+
+TEST(a_fork_during_the_handshake_leaves_the_child_no_socket)
+{
+    struct sockaddr_un address;
+    int listener = listen_in_silence(&address), descriptors = process_descriptor_count(getpid());
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, connect_in_vain, address.sun_path) == 0);
+    CHECK(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 60000) == 1, "nobody connected");
+    pid_t child = child_fork();
+    if (child == 0) {
+        CHECK(process_descriptor_count(getpid()) == descriptors, "the child has the socket");
+        child_exit();
+    }
+    child_join(child);
+    close(accept(listener, NULL, NULL));
+    void *has_failed;
+    pthread_join(thread, &has_failed);
+    close(listener);
+    REQUIRE(has_failed);
 }
 
 TEST(a_child_gets_a_default_connection_of_its_own)

@@ -9,6 +9,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, scand_client) clients;
+static LIST_HEAD(, dialer) dialers; /* of those, and of connections that are still being made */
 
 static pthread_mutex_t default_lock = PTHREAD_MUTEX_INITIALIZER; /* held while it connects */
 static scand_client *_Atomic default_client;
@@ -36,7 +37,12 @@ static void after_fork_in_child(void)
     for (scand_client *client = LIST_FIRST(&clients); client; client = LIST_NEXT(client, link)) {
         client->is_inherited = true;
         channel_disown(&client->channel);
-        membership_end(&client->dialer.membership, false);
+    }
+    for (struct dialer *dialer = LIST_FIRST(&dialers); dialer; dialer = LIST_NEXT(dialer, link)) {
+        if (dialer->has_socket)
+            close(dialer->socket);
+        dialer->has_socket = false;
+        membership_end(&dialer->membership, false);
     }
     default_client = NULL;
     pthread_mutex_init(&default_lock, NULL); /* fork does not wait for a thread that is connecting */
@@ -55,6 +61,22 @@ static int watch_forks(scand_error *err)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_fork_handlers);
     return watch_status ? fail(err, SCAND_ERR_NO_MEMORY, "out of memory for fork handlers") : 0;
+}
+
+static void enlist_dialer(struct dialer *dialer)
+{
+    dialer->fork_lock = &lock;
+    process_lock();
+    LIST_INSERT_HEAD(&dialers, dialer, link);
+    process_unlock();
+}
+
+static void dismiss_dialer(struct dialer *dialer)
+{
+    process_lock();
+    LIST_REMOVE(dialer, link);
+    membership_end(&dialer->membership, false);
+    process_unlock();
 }
 
 /* ---- Connections ---- */
@@ -101,10 +123,12 @@ int client_settle_gpu(scand_client *client, scand_error *err)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
     dialer->for_status = dialer->starts_gpu = true;
     dialer->address = client->dialer.address;
+    enlist_dialer(dialer);
     int socket = dial_again(dialer, err);
     int status = socket < 0 ? socket : client_name_gpu(client, dialer->welcome, err);
     if (socket >= 0)
-        close(socket);
+        dial_close(dialer);
+    dismiss_dialer(dialer);
     free(dialer);
     return status;
 }
@@ -120,8 +144,10 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
     scand_client *client = calloc(1, sizeof *client);
     if (!client)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for a connection");
+    enlist_dialer(&client->dialer);
     int socket = dial(&client->dialer, path, err);
     if (socket < 0) {
+        dismiss_dialer(&client->dialer);
         free(client);
         return socket;
     }
@@ -132,6 +158,7 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
     sem_init(&client->is_closing, 0, 0);
     process_lock();
     LIST_INSERT_HEAD(&clients, client, link);
+    client->dialer.has_socket = false; /* it is the channel's now */
     process_unlock();
 
     status = client_name_gpu(client, welcome, err);
@@ -165,8 +192,8 @@ void scand_disconnect(scand_client *client)
     process_lock();
     LIST_REMOVE(client, link);
     channel_close(&client->channel);
-    membership_end(&client->dialer.membership, false);
     process_unlock();
+    dismiss_dialer(&client->dialer);
 
     while (!LIST_EMPTY(&client->handles))
         client_free_handle(LIST_FIRST(&client->handles));
@@ -197,6 +224,11 @@ static int connect_default(scand_error *err)
         return fail(err, status, "%s; start scand, or use: scanctl run -- PROGRAM", cause.message);
     }
     return status;
+}
+
+scand_client *client_or_default(scand_client *client)
+{
+    return client ? client : default_client;
 }
 
 int client_resolve(scand_client **client, scand_error *err)

@@ -59,7 +59,10 @@ struct scand_client {
     struct gates *_Atomic gates; /* NULL until a job is enqueued in a stream */
 };
 
-/* Replaces NULL with the default connection, and refuses a client that this process did not open. */
+/* Replaces NULL with the default connection if that has been made, and so never blocks. */
+scand_client *client_or_default(scand_client *client);
+
+/* Replaces NULL with the default connection, made if need be. Refuses a client inherited through fork. */
 int client_resolve(scand_client **client, scand_error *err);
 
 /* Notes the GPU's name, or NULL, from a daemon's welcome. */

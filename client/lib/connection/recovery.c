@@ -1,7 +1,5 @@
 #include "client/lib/connection/recovery.h"
 
-#include <unistd.h>
-
 #include "client/lib/connection/client.h"
 #include "common/error.h"
 
@@ -34,7 +32,7 @@ static int replace(scand_client *client, scand_error *err)
     int status = client_name_gpu(client, welcome, err);
     if (status == 0)
         status = channel_reopen(channel, socket, welcome->max_in_flight, err);
-    close(socket);
+    dial_close(&client->dialer);
     if (status == 0)
         status = restore(client, err);
     pthread_rwlock_unlock(&client->holders);

@@ -57,6 +57,11 @@ int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_
 {
     if (check_array("jobs", jobs, n, err) < 0 || check_struct_size("job_size", job_size, err) < 0)
         return SCAND_ERR_INVALID;
+    if (!(client = client_or_default(client)))
+        return n == 0 ? 0
+                      : fail(err, SCAND_ERR_INVALID,
+                             "there is no default connection yet, so it has no buffers for these jobs: "
+                             "put their arrays in memory from scand_alloc, or name their client");
     int status = client_resolve(&client, err);
     if (status < 0)
         return status;
@@ -69,6 +74,8 @@ int scand_submit_sized(scand_client *client, const scand_job *jobs, int n, size_
 
 int scand_cancel(scand_client *client, uint64_t tag, scand_error *err)
 {
+    if (!(client = client_or_default(client)))
+        return 0;
     int status = client_resolve(&client, err);
     if (status < 0)
         return status;
