@@ -37,14 +37,22 @@ int packet_send_bytes(int socket, struct iovec bytes, const int *fds, size_t fd_
     return PACKET_DONE;
 }
 
-int packet_send(int socket, const ProtobufCMessage *message, int fd, scand_error *err)
+int packet_size(const ProtobufCMessage *message, scand_error *err)
 {
     /* An empty packet would read as the end of the connection. */
     size_t size = protobuf_c_message_get_packed_size(message);
     if (size == 0 || size > PACKET_MAX_BYTES)
         return fail(err, SCAND_ERR_PROTOCOL, "a packet must have 1 to %d bytes, not %zu", PACKET_MAX_BYTES,
                     size);
+    return (int)size;
+}
 
+int packet_send(int socket, const ProtobufCMessage *message, int fd, scand_error *err)
+{
+    int packed_size = packet_size(message, err);
+    if (packed_size < 0)
+        return packed_size;
+    size_t size = (size_t)packed_size;
     uint8_t small[4096];
     uint8_t *bytes = size <= sizeof small ? small : malloc(size);
     if (!bytes)
@@ -73,6 +81,17 @@ static void arena_keep(void *context, void *memory)
     (void)memory;
 }
 
+int packet_unpack(struct packet *packet, const ProtobufCMessageDescriptor *type, size_t size,
+                  scand_error *err)
+{
+    ProtobufCAllocator arena = {.alloc = arena_allocate, .free = arena_keep, .allocator_data = packet};
+    packet->message = protobuf_c_message_unpack(type, &arena, size, packet->bytes);
+    if (!packet->message)
+        return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: its %zu bytes are no %s of bounded size",
+                    size, type->short_name);
+    return PACKET_DONE;
+}
+
 static void take_descriptors(struct msghdr *header, struct packet *packet, struct descriptors *surplus)
 {
     const struct cmsghdr *control = CMSG_FIRSTHDR(header);
@@ -87,9 +106,7 @@ static void take_descriptors(struct msghdr *header, struct packet *packet, struc
 int packet_receive_keeping(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
                            struct descriptors *surplus, scand_error *err)
 {
-    packet->message = NULL;
-    packet->fd = -1;
-    packet->arena_used = 0;
+    packet_clear(packet);
     surplus->count = 0;
 
     union control control;
@@ -113,13 +130,7 @@ int packet_receive_keeping(int socket, const ProtobufCMessageDescriptor *type, s
     if (header.msg_flags & MSG_TRUNC)
         return fail(err, SCAND_ERR_PROTOCOL, "a packet is longer than the limit of %d bytes",
                     PACKET_MAX_BYTES);
-
-    ProtobufCAllocator arena = {.alloc = arena_allocate, .free = arena_keep, .allocator_data = packet};
-    packet->message = protobuf_c_message_unpack(type, &arena, (size_t)size, packet->bytes);
-    if (!packet->message)
-        return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: its %zd bytes are no %s of bounded size",
-                    size, type->short_name);
-    return PACKET_DONE;
+    return packet_unpack(packet, type, (size_t)size, err);
 }
 
 int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,

@@ -53,6 +53,18 @@ int packet_receive(int socket, const ProtobufCMessageDescriptor *type, struct pa
 int packet_receive_keeping(int socket, const ProtobufCMessageDescriptor *type, struct packet *packet,
                            struct descriptors *surplus, scand_error *err);
 
+/* The steps of those that rings share. The first returns a message's size, if that is a packet's. */
+int packet_size(const ProtobufCMessage *message, scand_error *err);
+int packet_unpack(struct packet *packet, const ProtobufCMessageDescriptor *type, size_t size,
+                  scand_error *err);
+
+static inline void packet_clear(struct packet *packet)
+{
+    packet->message = NULL;
+    packet->fd = -1;
+    packet->arena_used = 0;
+}
+
 /* Fills `err` from an error that the daemon sent, and returns its code. */
 int fail_as_told(const Wire__Error *error, scand_error *err);
 

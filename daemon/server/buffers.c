@@ -83,16 +83,39 @@ static bool has_holes(int fd, uint64_t size)
     return is_found;
 }
 
-/* Whoever first touches a hole pays for its page, and that must not be the daemon. Limits are checked first,
- * or the client would be told to allocate what it may not map. */
-static int check_holes(int fd, const struct buffer *buffer, uint64_t allocated, scand_error *err)
+/* Whoever first touches a hole pays for its page, and that must not be the daemon. */
+static int check_holes(int fd, uint64_t size, uint64_t allocated, scand_error *err)
 {
-    int status = account_check(buffer->account, QUOTA_MAPPED, buffer->size, err);
-    if (status == 0 && (allocated < buffer->size || has_holes(fd, buffer->size)))
+    if (allocated < size || has_holes(fd, size))
         return fail(err, SCAND_ERR_INVALID,
                     "a host buffer's memfd has holes in its first %" PRIu64 " bytes: fallocate them first",
-                    buffer->size);
-    return status;
+                    size);
+    return 0;
+}
+
+/* An empty buffer has an address too. */
+static size_t mapped_size(uint64_t size)
+{
+    return max_u64(size, 1);
+}
+
+static int map_shared(int fd, uint64_t size, void **out, scand_error *err)
+{
+    void *data = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (data == MAP_FAILED)
+        return fail(err, errno == ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_INVALID,
+                    "cannot map a host buffer of %" PRIu64 " bytes for reading and writing: %m", size);
+    *out = data;
+    return 0;
+}
+
+int memfd_map(int fd, uint64_t size, void **out, scand_error *err)
+{
+    uint64_t allocated;
+    int status = check_memfd(fd, size, &allocated, err);
+    if (status == 0)
+        status = check_holes(fd, size, allocated, err);
+    return status < 0 ? status : map_shared(fd, size, out, err);
 }
 
 /* Fills the page tables in bulk, which spares the first job a fault for each page. */
@@ -110,15 +133,9 @@ static int populate(const struct buffer *buffer, scand_error *err)
     return 0;
 }
 
-/* An empty buffer has an address too. */
-static size_t mapped_size(const struct buffer *buffer)
-{
-    return max_u64(buffer->size, 1);
-}
-
 static void mapping_destroy(struct buffer *buffer)
 {
-    munmap(buffer->data, mapped_size(buffer));
+    munmap(buffer->data, mapped_size(buffer->size));
     buffer->data = NULL;
     account_refund(buffer->account, QUOTA_MAPPED, buffer->size);
 }
@@ -128,19 +145,19 @@ static int mapping_create(int fd, struct buffer *buffer, scand_error *err)
 {
     uint64_t allocated;
     int status = check_memfd(fd, buffer->size, &allocated, err);
+    if (status == 0) /* first, or the client would be told to allocate what it may not map */
+        status = account_check(buffer->account, QUOTA_MAPPED, buffer->size, err);
     if (status == 0)
-        status = check_holes(fd, buffer, allocated, err);
+        status = check_holes(fd, buffer->size, allocated, err);
     if (status == 0)
         status = account_charge(buffer->account, QUOTA_MAPPED, buffer->size, err);
     if (status < 0)
         return status;
 
-    void *data = mmap(NULL, mapped_size(buffer), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (data == MAP_FAILED) {
+    void *data = NULL;
+    if ((status = map_shared(fd, buffer->size, &data, err)) < 0) {
         account_refund(buffer->account, QUOTA_MAPPED, buffer->size);
-        status = errno == ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_INVALID;
-        return fail(err, status, "cannot map a host buffer of %" PRIu64 " bytes for reading and writing: %m",
-                    buffer->size);
+        return status;
     }
     buffer->data = data;
     status = populate(buffer, err);

@@ -1,6 +1,6 @@
 /* A call is a request that gets a Result, from its packet until that is sent: a job, the creation of a buffer
- * or an operator, an export or a status. A fault in one fails that call alone. All but its blocking work runs
- * on its I/O thread. */
+ * or an operator, an export, a status or an offer of rings. A fault in one fails that call alone. All but its
+ * blocking work runs on its I/O thread. */
 #ifndef SCAND_CALL_H
 #define SCAND_CALL_H
 
@@ -50,7 +50,7 @@ static inline bool is_sent_alone(const struct call *call)
     return call->send_alone && !call->task.error.code;
 }
 
-/* ---- jobs.c, buffers.c, operators.c, exports.c and status.c. Each *_accept starts a new call. ---- */
+/* ---- jobs.c, buffers.c, operators.c, exports.c, status.c and offers.c. Each *_accept starts a call. ---- */
 
 /* The job starts at the queue's next scheduler_start. */
 void job_accept(struct call *call, const Wire__Job *job);
@@ -58,8 +58,10 @@ void job_accept(struct call *call, const Wire__Job *job);
 /* Whether it would, if the daemon had one. */
 bool job_would_use_gpu(struct connection *connection, const Wire__Job *job);
 
-/* Takes the descriptor, which may be -1. */
+/* Both take the descriptor, which may be -1. */
 void buffer_creation_accept(struct call *call, const Wire__CreateBuffer *creation, int fd);
+void offer_accept(struct call *call, const Wire__OfferRings *offer, int fd);
+
 void buffer_recall_accept(struct call *call, const Wire__RecallBuffer *recall);
 void operator_creation_accept(struct call *call, const Wire__CreateOperator *creation);
 void export_accept(struct call *call, const Wire__ExportBuffer *request);
@@ -75,14 +77,20 @@ int operator_charge_kernels(struct call *job, scand_error *err);
 /* Releases an export's buffer and descriptor, once it is answered or never will be. Others are ignored. */
 void export_end(struct call *call);
 
+/* Unmaps a connection's rings, if it has any. Blocking work. */
+void offer_end(struct connection *connection);
+
+/* Maps a memfd that passes the checks of a host buffer's, and charges nothing. Blocking work. */
+int memfd_map(int fd, uint64_t size, void **out, scand_error *err);
+
 /* ---- replies.c: the packets that the daemon sends. Each function returns as packet_send does. ---- */
 
 int reply_with_welcome(const struct connection *connection, scand_error *err);
 
 /* Answers the first calls in the outbox, as many as one packet takes, and counts them. */
-int reply_with_results(const struct connection *connection, size_t *count);
+int reply_with_results(struct connection *connection, size_t *count);
 
-/* Answers a call with a packet of its own, and `fd` unless that is -1. A failure becomes the call's error. */
+/* Answers a call alone on the socket, with `fd` unless that is -1. A failure becomes the call's error. */
 int reply_alone(struct call *call, Wire__Result *result, int fd);
 
 int reply_with_farewell(int socket, scand_error *why);

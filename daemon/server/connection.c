@@ -12,7 +12,10 @@
  * in flight has seldom sent a second packet, and looking for it would cost a system call. */
 enum { PACKETS_PER_TURN = 8, PACKETS_TO_DRAIN = 1024 };
 
+enum { STALL_MS = 20 };
+
 static void on_poll(uv_poll_t *poll, int status, int events);
+static void on_stall_timeout(uv_timer_t *timer);
 
 /* ---- Ending ---- */
 
@@ -22,6 +25,7 @@ static void on_poll(uv_poll_t *poll, int status, int events);
 static void close_descriptors(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);
+    offer_end(connection);
     strays_close(&connection->strays);
     close(connection->socket);
 }
@@ -84,13 +88,17 @@ static void end_packet(struct connection *connection, int status, int fd, const 
     }
 }
 
-static void read_packets(struct connection *connection, int limit)
+enum way { BY_SOCKET, BY_RING };
+
+static void read_packets(struct connection *connection, enum way way, int limit)
 {
     struct packet *packet = &connection->io_thread->packet;
     for (int i = 0; i < limit && may_read(connection); i++) {
         scand_error err;
-        int status = packet_receive_keeping(connection->socket, &wire__request__descriptor, packet,
-                                            &connection->strays, &err);
+        int status = way == BY_RING
+                         ? rings_receive(&connection->rings, &wire__request__descriptor, packet, &err)
+                         : packet_receive_keeping(connection->socket, &wire__request__descriptor, packet,
+                                                  &connection->strays, &err);
         if (status == PACKET_WOULD_BLOCK)
             return;
         if (status == PACKET_DONE)
@@ -122,7 +130,7 @@ static int write_packet(struct connection *connection)
     return is_alone && status < 0 ? PACKET_DONE : status; /* the call's error goes in the next packet */
 }
 
-/* Returns whether something is left that the socket has no room for. */
+/* Returns whether something is left that has found no room. */
 static bool write_packets(struct connection *connection)
 {
     int status = PACKET_DONE;
@@ -138,14 +146,38 @@ static bool write_packets(struct connection *connection)
 
 /* ---- Events ---- */
 
+static void set_watched(struct connection *connection, bool is_watched)
+{
+    if (is_watched && !connection->is_watched) {
+        rings_withdraw(&connection->rings);
+        LIST_INSERT_HEAD(&connection->io_thread->watched, connection, watch_link);
+    } else if (!is_watched && connection->is_watched) {
+        LIST_REMOVE(connection, watch_link);
+    }
+    connection->is_watched = is_watched;
+}
+
+static bool is_next_in_ring(const struct connection *connection)
+{
+    const struct call *first = STAILQ_FIRST(&connection->outbox);
+    return connection->rings.memory && first && !is_sent_alone(first);
+}
+
 /* Every event ends here. It sends what it can, and polls for what the state needs. */
 static void proceed(struct connection *connection)
 {
+    struct io_thread *io_thread = connection->io_thread;
     bool is_blocked = connection->state < CONNECTION_GONE && write_packets(connection);
+    bool is_ring_full = is_blocked && is_next_in_ring(connection);
+    set_watched(connection, connection->rings.memory && may_read(connection));
+    connection->watched_at = io_thread->event_ns;
+    connection->is_stalled = is_ring_full && !may_read(connection);
+    if (connection->is_stalled && !uv_is_active((uv_handle_t *)&io_thread->stall_timer))
+        uv_timer_start(&io_thread->stall_timer, on_stall_timeout, STALL_MS, 0);
     if (connection->state < CONNECTION_GONE) {
         /* Without UV_DISCONNECT, the death of a client that is not being read would go unseen. */
-        int events =
-            UV_DISCONNECT | (may_read(connection) ? UV_READABLE : 0) | (is_blocked ? UV_WRITABLE : 0);
+        int events = UV_DISCONNECT | (may_read(connection) ? UV_READABLE : 0) |
+                     (is_blocked && !is_ring_full ? UV_WRITABLE : 0);
         if (events != connection->events)
             uv_poll_start(&connection->poll, events, on_poll);
         connection->events = events;
@@ -164,9 +196,35 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     if (status < 0 || events & UV_DISCONNECT)
         mark_gone(connection);
     else if (events & UV_READABLE)
-        read_packets(connection, connection->call_count ? PACKETS_PER_TURN : 1);
+        read_packets(connection, BY_SOCKET, connection->call_count ? PACKETS_PER_TURN : 1);
     proceed(connection);
     connection->io_thread->last_work_ns = now_ns();
+}
+
+/* A wake-up may lie behind requests that must not be read yet, so a stalled connection goes by the clock. */
+static void on_stall_timeout(uv_timer_t *timer)
+{
+    struct io_thread *io_thread = CONTAINER_OF(timer, struct io_thread, stall_timer);
+    for (struct connection *connection = LIST_FIRST(&io_thread->connections); connection;
+         connection = LIST_NEXT(connection, link))
+        if (connection->is_stalled)
+            proceed(connection);
+    uv_stop(&io_thread->loop); /* timers run before the loop sleeps, and a ring may be watched by now */
+}
+
+void connections_watch(struct io_thread *io_thread, bool will_sleep)
+{
+    for (struct connection *connection = LIST_FIRST(&io_thread->watched), *next; connection;
+         connection = next) {
+        next = LIST_NEXT(connection, watch_link);
+        if (rings_have_packet(&connection->rings)) {
+            read_packets(connection, BY_RING, PACKETS_PER_TURN);
+            proceed(connection);
+            io_thread->last_work_ns = now_ns();
+        } else if (will_sleep || io_thread->event_ns > connection->watched_at + GPU_SPIN_NS) {
+            set_watched(connection, !rings_ask_for_wake_up(&connection->rings));
+        }
+    }
 }
 
 static void on_hello_timeout(uv_timer_t *timer)
@@ -180,7 +238,7 @@ static void on_hello_timeout(uv_timer_t *timer)
          connection = LIST_NEXT(connection, link)) {
         if (connection->state != CONNECTION_NEW)
             continue;
-        read_packets(connection, 1); /* the hello may be there, if the daemon itself was slow */
+        read_packets(connection, BY_SOCKET, 1); /* the hello may be there, if the daemon itself was slow */
         if (connection->state == CONNECTION_NEW && connection->hello_deadline <= now)
             mark_draining(connection, &why);
         if (connection->state == CONNECTION_NEW)
@@ -246,7 +304,9 @@ void connection_open(struct connection *connection)
 
 void connection_drain(struct connection *connection, const scand_error *why)
 {
-    read_packets(connection, PACKETS_TO_DRAIN);
+    read_packets(connection, BY_SOCKET, PACKETS_TO_DRAIN);
+    if (connection->rings.memory)
+        read_packets(connection, BY_RING, PACKETS_TO_DRAIN);
     mark_draining(connection, why);
     proceed(connection);
 }

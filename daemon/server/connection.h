@@ -1,4 +1,4 @@
-/* One client. connection.c reads, writes and closes its socket, requests.c does what its packets ask, and
+/* One client. connection.c reads and writes its socket and rings, requests.c does what its packets ask, and
  * replies.c encodes the answers.
  *
  * Every call that is accepted gets one Result, unless the client has gone. The socket is closed last, so a
@@ -10,6 +10,7 @@
 #include "common/util.h"
 #include "daemon/server/handles.h"
 #include "daemon/server/io_thread.h"
+#include "proto/rings.h"
 
 /* A connection is not read while it is past its max_in_flight, or has this many creations, each of which may
  * hold a descriptor or an operator's source. A client within its max_in_flight can always cancel. */
@@ -32,6 +33,14 @@ struct connection {
     uint64_t hello_deadline; /* in its loop's time */
     uv_poll_t poll;
     int events; /* what `poll` watches */
+
+    struct rings rings;          /* without memory, everything goes on the socket */
+    struct ring_memory *offered; /* its blocking work's, until the offer is answered */
+    bool has_had_offer;
+    bool is_watched;     /* its ring is looked at in each round of the loop, and needs no wake-up */
+    bool is_stalled;     /* its Results wait for room in the ring, and no wake-up would be read */
+    uint64_t watched_at; /* when it last had a packet or a Result */
+    LIST_ENTRY(connection) watch_link;
 
     /* Two queues, so that jobs do not wait for buffers to be made or freed, nor the reverse. */
     struct task_queue jobs, blocking;
@@ -72,6 +81,10 @@ void connection_abandon(struct connection *connection);
 /* Puts a finished call in its outbox. connections_flush sends them all, many to a packet. */
 void connection_answer(struct call *call);
 void connections_flush(struct io_thread *io_thread);
+
+/* Reads the watched rings. Those that have been quiet, or all if the thread `will_sleep`, are left to wake it
+ * instead. It must not sleep while any is still watched. */
+void connections_watch(struct io_thread *io_thread, bool will_sleep);
 
 /* Obeys one packet, and sets *fd to -1 if it takes the descriptor. A failure ends the connection. */
 int request_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);

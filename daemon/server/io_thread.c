@@ -130,6 +130,8 @@ static void *serve(void *argument)
         if (found_work && !uv_is_active((uv_handle_t *)&io_thread->trim_timer))
             uv_timer_start(&io_thread->trim_timer, on_trim, TRIM_MS, TRIM_MS);
 
+        connections_watch(io_thread, !spins);
+        spins = spins || io_thread->last_work_ns != work_seen || !LIST_EMPTY(&io_thread->watched);
         io_thread->may_be_asleep = !spins;
         bool has_flags = io_thread->has_finished_tasks || io_thread->has_orders;
         uv_run(&io_thread->loop, spins || has_flags ? UV_RUN_NOWAIT : UV_RUN_ONCE);
@@ -162,6 +164,7 @@ int io_thread_start(struct io_thread *io_thread, struct scheduler *scheduler, sc
         return fail(err, SCAND_ERR_SYSTEM, "cannot start an event loop: %s", uv_strerror(error));
     }
     uv_timer_init(&io_thread->loop, &io_thread->hello_timer);
+    uv_timer_init(&io_thread->loop, &io_thread->stall_timer);
     uv_timer_init(&io_thread->loop, &io_thread->trim_timer);
     error = pthread_create(&io_thread->thread, NULL, serve, io_thread);
     if (!error)

@@ -49,11 +49,13 @@ struct io_thread {
     struct inbox inbox;
     enum phase phase;
     LIST_HEAD(, connection) connections;
+    LIST_HEAD(, connection) watched;
     SLIST_HEAD(, connection) to_flush; /* those that have had a call finish since the last flush */
     size_t gpu_job_count;              /* accepted and not finished */
     uint64_t last_work_ns;
     uint64_t event_ns;      /* when jobs were last read or collected, so that each need not read the clock */
     uv_timer_t hello_timer; /* runs while a connection may have yet to say hello */
+    uv_timer_t stall_timer; /* runs while a connection is stalled */
     uv_timer_t trim_timer;  /* runs from any work until a whole period has had none */
     STAILQ_HEAD(, call) call_pool; /* the latest first, since it is still in the cache */
     size_t pooled_count;

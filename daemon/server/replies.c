@@ -8,6 +8,7 @@ int reply_with_welcome(const struct connection *connection, scand_error *err)
     welcome.max_in_flight = connection->max_in_flight;
     welcome.gpu_name = gpu ? (char *)gpu->description : NULL;
     welcome.has_is_gpu_lazy = welcome.is_gpu_lazy = connection->io_thread->lazy_gpu != NULL;
+    welcome.has_takes_rings = welcome.takes_rings = true;
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.welcome = &welcome;
     /* As the first packet on this socket, it finds room. */
@@ -39,7 +40,7 @@ static void encode_result(struct call *call, Wire__Result *result, Wire__Error *
 }
 
 /* A description is large, so it ends its packet. */
-int reply_with_results(const struct connection *connection, size_t *count)
+int reply_with_results(struct connection *connection, size_t *count)
 {
     Wire__Result results[PACKET_MAX_ITEMS], *pointers[PACKET_MAX_ITEMS];
     Wire__Error errors[PACKET_MAX_ITEMS];
@@ -53,7 +54,8 @@ int reply_with_results(const struct connection *connection, size_t *count)
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.n_results = *count = n;
     reply.results = pointers;
-    return packet_send(connection->socket, &reply.base, -1, NULL);
+    return connection->rings.memory ? rings_send(&connection->rings, &reply.base, NULL)
+                                    : packet_send(connection->socket, &reply.base, -1, NULL);
 }
 
 int reply_alone(struct call *call, Wire__Result *result, int fd)

@@ -33,13 +33,16 @@ static int check_packet(const struct connection *connection, const Wire__Request
         return fail(err, SCAND_ERR_PROTOCOL, "a packet has %zu jobs or things to destroy; the limit is %d",
                     items, PACKET_MAX_ITEMS);
     bool asks_for_work = items > 0 || request->create_buffer || request->create_operator ||
-                         request->export_buffer || request->recall_buffer;
+                         request->export_buffer || request->recall_buffer || request->offer_rings;
     if (connection->client.is_status_only &&
         (asks_for_work || (request->hello && !request->hello->for_status)))
         return fail(err, connection->farewell.code, "%s", connection->farewell.message);
-    if (!asks_for_work && !request->hello && !request->get_status)
+    if (!asks_for_work && !request->hello && !request->get_status &&
+        !(request->wake_up && connection->rings.memory))
         return fail(err, SCAND_ERR_PROTOCOL, "a malformed packet: it asks for nothing");
-    if (fd >= 0 && !request->create_buffer)
+    if (request->offer_rings && request->create_buffer)
+        return fail(err, SCAND_ERR_PROTOCOL, "a packet cannot both offer rings and create a buffer");
+    if (fd >= 0 && !request->create_buffer && !request->offer_rings)
         return fail(err, SCAND_ERR_PROTOCOL, "a descriptor came with a packet that creates no buffer");
     return 0;
 }
@@ -98,5 +101,10 @@ int request_accept(struct connection *connection, const Wire__Request *request, 
     if (status >= 0 && request->recall_buffer &&
         (status = call_create(connection, request->recall_buffer->id, &call, err)) == 0)
         buffer_recall_accept(call, request->recall_buffer);
+    if (status >= 0 && request->offer_rings &&
+        (status = call_create(connection, request->offer_rings->id, &call, err)) == 0) {
+        offer_accept(call, request->offer_rings, *fd);
+        *fd = -1;
+    }
     return status;
 }

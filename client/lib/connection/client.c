@@ -162,11 +162,14 @@ int scand_connect(const char *path, scand_client **out, scand_error *err)
     process_unlock();
 
     status = client_name_gpu(client, welcome, err);
-    if (status < 0)
+    if (status < 0) {
         scand_disconnect(client);
-    else
-        *out = client;
-    return status;
+        return status;
+    }
+    if (welcome->takes_rings)
+        channel_offer_rings(&client->channel);
+    *out = client;
+    return 0;
 }
 
 static void stop_trimmer(scand_client *client)

@@ -28,11 +28,14 @@ static int replace(scand_client *client, scand_error *err)
     if (socket < 0)
         return socket;
     const Wire__Welcome *welcome = client->dialer.welcome;
+    bool takes_rings = welcome->takes_rings; /* an open channel reads into the welcome's packet */
     pthread_rwlock_wrlock(&client->holders);
     int status = client_name_gpu(client, welcome, err);
     if (status == 0)
         status = channel_reopen(channel, socket, welcome->max_in_flight, err);
     dial_close(&client->dialer);
+    if (status == 0 && takes_rings)
+        channel_offer_rings(channel);
     if (status == 0)
         status = restore(client, err);
     pthread_rwlock_unlock(&client->holders);

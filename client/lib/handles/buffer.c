@@ -1,5 +1,4 @@
-/* Buffers. A host buffer's pages are allocated here, so that they are charged to this process and a lack of
- * them is an error now rather than a signal in the daemon later. Any thread. */
+/* Buffers. Any thread. */
 #include "client/lib/handles/buffer.h"
 
 #include <errno.h>
@@ -8,68 +7,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "client/lib/transport/shared_memory.h"
 #include "common/error.h"
 
 /* ---- Host memory ---- */
-
-/* Past either limit the kernel would answer with a fatal signal. */
-static int check_host_size(uint64_t size, scand_error *err)
-{
-    struct sysinfo machine;
-    uint64_t memory = SIZE_MAX - 1;
-    if (sysinfo(&machine) == 0)
-        memory = min_u64(memory, ((uint64_t)machine.totalram + machine.totalswap) * machine.mem_unit);
-    if (size > memory)
-        return fail(err, SCAND_ERR_NO_MEMORY,
-                    "a host buffer of %" PRIu64 " bytes is larger than this machine's memory, %" PRIu64
-                    " bytes",
-                    size, memory);
-    struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && size > file_size.rlim_cur)
-        return fail(err, SCAND_ERR_NO_MEMORY,
-                    "a host buffer of %" PRIu64
-                    " bytes is past the limit on a file's size (ulimit -f), %" PRIu64 " bytes",
-                    size, (uint64_t)file_size.rlim_cur);
-    return 0;
-}
-
-/* In steps, since a signal undoes a whole call: under a profiler's timer a long one would never end. */
-static int allocate_pages(int fd, uint64_t size)
-{
-    for (uint64_t done = 0; done < size;) {
-        uint64_t step = min_u64(size - done, 2 * MIB);
-        if (fallocate(fd, 0, (off_t)done, (off_t)step) == 0)
-            done += step;
-        else if (errno != EINTR)
-            return -1;
-    }
-    return 0;
-}
-
-/* Gives the buffer its data, and returns the sealed memfd behind it. */
-static int map_host_memory(scand_buffer *buffer, scand_error *err)
-{
-    int status = check_host_size(buffer->size, err);
-    if (status < 0)
-        return status;
-    void *data = MAP_FAILED;
-    int fd = memfd_create("scand", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, (off_t)buffer->size) == 0 && allocate_pages(fd, buffer->size) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        data = mmap(NULL, buffer->size + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-    if (data != MAP_FAILED) {
-        buffer->data = data;
-        return fd;
-    }
-    status = errno == ENOMEM || errno == ENOSPC ? SCAND_ERR_NO_MEMORY : SCAND_ERR_SYSTEM;
-    error_set(err, status, "cannot make a host buffer of %" PRIu64 " bytes: %m", buffer->size);
-    if (fd >= 0)
-        close(fd);
-    return status;
-}
 
 static _Atomic uint64_t kept_descriptor_count;
 
@@ -148,9 +91,11 @@ static const char *restore_buffer(struct client_handle *handle)
 
 static int register_host_buffer(scand_buffer *buffer, scand_error *err)
 {
-    int fd = map_host_memory(buffer, err);
+    void *data;
+    int fd = shared_memory_create("scand", buffer->size, &data, err);
     if (fd < 0)
         return fd;
+    buffer->data = data;
     int status = registry_add(buffer, (uintptr_t)buffer->data, err);
     if (status == 0)
         status = buffer_register(buffer, SCAND_HOST, fd, NULL, err);

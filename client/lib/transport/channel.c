@@ -17,8 +17,6 @@ enum {
     TELL_PATIENCE_NS = 50 * 1000 * 1000,
 };
 
-#define HANG_UP_PATIENCE_NS UINT64_C(30000000000)
-
 /* ---- How calls end ---- */
 
 void channel_end_call(struct channel *channel, struct channel_call *call, const scand_error *error)
@@ -66,12 +64,13 @@ void channel_note_ending(struct channel *channel, const char *reason)
         error_set(&channel->ending, SCAND_ERR_LOST, "the connection to the daemon was lost: %s", reason);
 }
 
-static void lose(struct channel *channel, const char *reason)
+void channel_lose(struct channel *channel, const char *reason)
 {
     channel_note_ending(channel, reason);
     shutdown(channel->socket, SHUT_RDWR);
     channel->is_lost = true;
-    channel->sent_count = channel->sent_to_gpu_count = channel->owed_cancel_count = 0;
+    channel->sent_count = channel->sent_to_gpu_count = channel->sent_question_count = 0;
+    channel->owed_cancel_count = 0;
     end_all(channel, &channel->sent);
     end_all(channel, &channel->unsent);
 }
@@ -89,6 +88,7 @@ static bool deliver(struct channel *channel, const Wire__Result *result)
     TAILQ_REMOVE(&channel->sent, call, link);
     channel->sent_count--;
     channel->sent_to_gpu_count -= call->uses_gpu_memory;
+    channel->sent_question_count -= call->kind == CALL_QUESTION;
     settle_cancel(channel, call);
 
     call->result.segments = result->segments;
@@ -110,30 +110,34 @@ static void handle_reply(struct channel *channel, const Wire__Reply *reply)
     channel->heard_ns = now_ns();
     for (size_t i = 0; i < reply->n_results; i++)
         if (!deliver(channel, reply->results[i]))
-            lose(channel, "it answered a request that was never made");
+            channel_lose(channel, "it answered a request that was never made");
     if (reply->farewell) {
         channel->ending.code = 0; /* it explains a failed send better than the send could */
         channel_note_ending(channel, reply->farewell->message);
     }
 }
 
-static int try_receive(struct channel *channel, scand_error *err)
-{
-    return packet_receive(channel->socket, &wire__reply__descriptor, channel->packet, err);
-}
+/* What the reader decides before it lets go of the lock. */
+struct watch {
+    short events;
+    bool reads_socket; /* at each look, since an answer may come there */
+    uint64_t spin_ns, deadline;
+};
 
 /* The reader's work, done without the lock. */
-static int receive(struct channel *channel, short events, uint64_t spin_ns, uint64_t deadline,
-                   scand_error *err)
+static int receive(struct channel *channel, struct watch watch, scand_error *err)
 {
-    uint64_t spin_end = min_u64(now_ns() + spin_ns, deadline);
+    uint64_t spin_end = min_u64(now_ns() + watch.spin_ns, watch.deadline);
     int status;
-    while ((status = try_receive(channel, err)) == PACKET_WOULD_BLOCK && spin_until(spin_end))
+    while ((status = channel_receive(channel, watch.reads_socket, err)) == PACKET_WOULD_BLOCK &&
+           spin_until(spin_end))
         continue;
-    if (status != PACKET_WOULD_BLOCK || now_ns() >= deadline)
+    bool has_time = status == PACKET_WOULD_BLOCK && now_ns() < watch.deadline;
+    if (status != PACKET_WOULD_BLOCK || (!has_time && watch.reads_socket))
         return status;
-    poll_until(channel->socket, events, deadline);
-    return try_receive(channel, err);
+    if (has_time && channel_may_sleep(channel))
+        poll_until(channel->socket, watch.events, watch.deadline);
+    return channel_receive(channel, true, err);
 }
 
 /* A client with many jobs in flight is after throughput, and spinning would take a core from the daemon. */
@@ -147,19 +151,20 @@ static uint64_t spin_for(const struct channel *channel)
 
 static bool read_for_all(struct channel *channel, uint64_t deadline)
 {
-    short events = channel->is_full ? POLLIN | POLLOUT : POLLIN;
-    uint64_t spin_ns = spin_for(channel);
+    struct watch watch = {channel->is_socket_full ? POLLIN | POLLOUT : POLLIN,
+                          .reads_socket = !channel->rings.memory || channel->sent_question_count > 0,
+                          spin_for(channel), deadline};
     scand_error error;
     channel->has_reader = true;
     channel_unlock(channel);
-    int status = receive(channel, events, spin_ns, deadline, &error);
+    int status = receive(channel, watch, &error);
     channel_lock(channel);
     channel->has_reader = false;
 
     if (status == PACKET_DONE)
         handle_reply(channel, (const Wire__Reply *)channel->packet->message);
     else if (status < 0)
-        lose(channel, error.message);
+        channel_lose(channel, error.message);
     if (channel->packet->fd >= 0)
         close(channel->packet->fd);
     channel_flush(channel);
@@ -171,8 +176,11 @@ static bool read_for_all(struct channel *channel, uint64_t deadline)
 
 static void update_descriptor(struct channel *channel)
 {
-    poll_descriptor_update(&channel->descriptor, channel->socket, channel->reapable_count > 0,
-                           channel->is_full);
+    if (!channel->descriptor.is_open)
+        return;
+    bool has_packet = !channel->has_reader && !channel->is_lost && !channel_may_sleep(channel);
+    poll_descriptor_update(&channel->descriptor, channel->socket, channel->reapable_count > 0 || has_packet,
+                           channel->is_socket_full);
 }
 
 void channel_lock(struct channel *channel)
@@ -290,12 +298,12 @@ int channel_check(struct channel *channel, uint64_t recent_ns, scand_error *err)
 /* The daemon closes its end last of all. One that is stuck must not keep the program for ever. */
 void channel_hang_up(struct channel *channel)
 {
-    uint64_t deadline = now_ns() + HANG_UP_PATIENCE_NS;
+    uint64_t deadline = now_ns() + DAEMON_PATIENCE_NS;
     shutdown(channel->socket, SHUT_WR);
     while (!has_hung_up(channel->socket) && now_ns() < deadline)
         poll_until(channel->socket, 0, deadline);
     channel_lock(channel);
-    lose(channel, "it was closed");
+    channel_lose(channel, "it was closed");
     channel_unlock(channel);
 }
 
@@ -311,7 +319,8 @@ int channel_reopen(struct channel *channel, int socket, uint32_t max_in_flight, 
     } else {
         channel->max_in_flight = max_in_flight;
         channel->ending.code = 0;
-        channel->is_lost = channel->is_full = false;
+        channel_drop_rings(channel);
+        channel->is_lost = channel->is_full = channel->is_socket_full = false;
         channel->is_restoring = true;
         channel->is_link_broken = channel->has_last_job_failed;
     }
@@ -358,12 +367,13 @@ void channel_close(struct channel *channel)
 {
     if (channel->socket < 0)
         return; /* disowned: the fork may have caught the lists and the lock in mid-change */
-    lose(channel, "it was closed");
+    channel_lose(channel, "it was closed");
     TAILQ_CONCAT(&channel->free_calls, &channel->reapable, link);
     for (struct channel_call *call = TAILQ_FIRST(&channel->free_calls), *next; call; call = next) {
         next = TAILQ_NEXT(call, link);
         free(call);
     }
+    channel_drop_rings(channel);
     channel_disown(channel);
     pthread_cond_destroy(&channel->changed);
     pthread_mutex_destroy(&channel->lock);

@@ -1,8 +1,9 @@
-/* Requests and their results on one socket, for any number of threads and with none of its own.
+/* Requests and their results on one connection, for any number of threads and with none of its own.
  *
  * A call goes from `unsent` to `sent` and then ends, exactly once: with the daemon's result or with the
- * connection. Queueing never blocks or fails. What the socket or the daemon has no room for stays in `unsent`
- * for whichever thread comes by next, and every waiting thread reads, so neither end can stall the other.
+ * connection. Queueing never blocks or fails. What the ring, socket or daemon has no room for stays in
+ * `unsent` for whichever thread comes by next, and every waiting thread reads, so neither end can stall the
+ * other.
  *
  * A job that fails on this side never reaches the daemon. It keeps its place in `sent`, and ends when all
  * before it have. The daemon cannot know that a link to it is broken, so a job that is linked to it fails
@@ -15,34 +16,43 @@
 #include "client/lib/transport/call.h"
 #include "client/lib/transport/poll_descriptor.h"
 #include "common/deadline.h"
-#include "proto/packet.h"
+#include "proto/rings.h"
 
 struct channel {
     int socket; /* keeps its number when the channel is reopened, since fork reads it without the lock */
     struct packet *packet; /* the reader's */
+
+    /* Receiving is for the reader, or with the lock while there is none. All else needs the lock. */
+    struct rings rings; /* without memory, everything goes on the socket */
+    struct ring_memory *offered;
+    bool expects_wake_up; /* it has asked for one, and has neither had it nor withdrawn */
 
     pthread_mutex_t lock; /* guards all below, and is never held while waiting */
     pthread_cond_t changed;
     struct calls unsent, sent, reapable, free_calls;
     LIST_HEAD(, cancel_scope) scopes;
     uint32_t max_in_flight;
-    uint32_t sent_count, sent_to_gpu_count, reapable_count;
+    uint32_t sent_count, sent_to_gpu_count, sent_question_count, reapable_count;
     uint32_t unreaped_count; /* calls for reap, wherever they are */
     uint32_t gated_count;    /* calls with a ticket that have not ended */
     uint32_t owed_cancel_count;
     uint64_t last_id;
     uint64_t heard_ns; /* when the daemon last spoke */
-    bool has_reader, is_full, is_lost;
-    bool has_last_job_failed; /* the last to end */
-    bool is_link_broken;      /* the last job to leave `unsent` has failed, and this daemon does not know */
-    bool is_restoring;        /* from channel_reopen to channel_resume; no job may be submitted */
-    scand_error ending;       /* once set, why the connection ends; nothing more is sent */
+    bool has_reader, is_lost;
+    bool is_full, is_socket_full; /* the next packet found no room; and that was not in a ring */
+    bool has_last_job_failed;     /* the last to end */
+    bool is_link_broken; /* the last job to leave `unsent` has failed, and this daemon does not know */
+    bool is_restoring;   /* from channel_reopen to channel_resume; no job may be submitted */
+    scand_error ending;  /* once set, why the connection ends; nothing more is sent */
     struct poll_descriptor descriptor;
 };
 
 /* Takes over a socket whose handshake is done, and borrows a packet. */
 void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, struct packet *packet);
 void channel_close(struct channel *channel);
+
+/* Moves a new connection's packets to rings. If either end cannot have them, they stay on the socket. */
+void channel_offer_rings(struct channel *channel);
 
 /* Gives a lost channel a copy of a new socket. Once the handles are registered on it, channel_resume lets
  * jobs in; it fails if that socket has been lost too. */

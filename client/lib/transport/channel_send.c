@@ -82,6 +82,7 @@ static void mark_sent(struct channel *channel, size_t count)
         channel->is_link_broken &= call->kind != CALL_JOB;
         channel->sent_count++;
         channel->sent_to_gpu_count += call->uses_gpu_memory;
+        channel->sent_question_count += call->kind == CALL_QUESTION;
     }
 }
 
@@ -140,8 +141,7 @@ static void send_cancels(struct channel *channel)
     request.n_cancel_jobs = count;
     request.cancel_jobs = ids;
     scand_error error;
-    int status = packet_send(channel->socket, &request.base, -1, &error);
-    channel->is_full = status == PACKET_WOULD_BLOCK;
+    int status = channel_send(channel, &request, -1, &error);
     if (status < 0)
         stop_sending(channel, &error);
     for (size_t i = 0; status == PACKET_DONE && i < count; i++)
@@ -180,7 +180,7 @@ int channel_cancel(struct channel *channel, uint64_t tag)
 
 void channel_flush(struct channel *channel)
 {
-    channel->is_full = false;
+    channel->is_full = channel->is_socket_full = false;
     while (channel->owed_cancel_count > 0 && !channel->ending.code && !channel->is_full)
         send_cancels(channel);
     while (!TAILQ_EMPTY(&channel->unsent) && !channel->ending.code && !channel->is_full) {
@@ -191,12 +191,10 @@ void channel_flush(struct channel *channel)
         if (count == 0)
             return;
         scand_error error;
-        int status = packet_send(channel->socket, &packet.request.base, packet.fd, &error);
+        int status = channel_send(channel, &packet.request, packet.fd, &error);
         if (status == PACKET_DONE)
             mark_sent(channel, count);
-        else if (status == PACKET_WOULD_BLOCK)
-            channel->is_full = true;
-        else
+        else if (status < 0)
             handle_send_error(channel, &error);
     }
 }

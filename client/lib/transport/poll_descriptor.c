@@ -34,8 +34,6 @@ int poll_descriptor_open(struct poll_descriptor *descriptor, int socket)
 
 void poll_descriptor_update(struct poll_descriptor *descriptor, int socket, bool has_results, bool wants_room)
 {
-    if (!descriptor->is_open)
-        return;
     if (has_results && !descriptor->has_results)
         eventfd_write(descriptor->event, 1);
     if (!has_results && descriptor->has_results)

@@ -13,7 +13,7 @@ struct poll_descriptor {
 /* The epoll descriptor, made on the first call, or a negative code. */
 int poll_descriptor_open(struct poll_descriptor *descriptor, int socket);
 
-/* Makes it readable while results wait, and when a full socket has room again. */
+/* Makes an open one readable while results wait, and when a full socket has room again. */
 void poll_descriptor_update(struct poll_descriptor *descriptor, int socket, bool has_results,
                             bool wants_room);
 
