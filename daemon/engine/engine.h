@@ -19,6 +19,7 @@ struct run {
     /* Set by examine. */
     unsigned slots;        /* how many of its resource's a turn takes */
     const void *batch_key; /* runs with the same can share a turn, and get the bits that they would apart */
+    bool is_brief;         /* it takes less time than to hand it to another thread, so run_here may have it */
 
     /* Set for each turn. */
     struct run *next;          /* in its batch. None of a batch may write what another touches */
@@ -65,6 +66,10 @@ struct engine {
     /* Returns a run_state, or fails. Unless it is RUN_BUSY, the run's bytes are no longer being touched. A
      * batch never pauses, succeeds or fails as a whole, and shares out its time. */
     int (*poll)(struct engine *engine, struct run *run, scand_error *err);
+
+    /* Takes a brief run from start to end on the calling thread, without a slot. Returns RUN_DONE, or fails.
+     */
+    int (*run_here)(struct engine *engine, struct run *run, scand_error *err);
 
     /* Ends a paused run. */
     void (*discard)(struct engine *engine, struct run *run);

@@ -148,22 +148,11 @@ static uint64_t begin_turns(struct executor *executor)
 
 /* ---- Driving them, without the lock ---- */
 
-static void record(struct task *task, int state, const scand_error *err)
-{
-    task->engine = engine_number(task->plan);
-    if (state == RUN_DONE)
-        steps_record(task->plan, &task->run.outcome, &task->progress, &task->error);
-    else if (state < 0)
-        task_fail(task, state, err);
-    if (state != RUN_PAUSED)
-        task->run.step = NULL;
-}
-
 static void set_state(struct task *task, int state, const scand_error *err)
 {
     task->state = state;
     for (struct run *run = &task->run; run && state != RUN_BUSY; run = run->next)
-        record(task_of(run), state, err);
+        task_record(task_of(run), state, err);
 }
 
 /* With nothing to do but watch gates, a spin before each nap would take a core for as long as they stay shut.

@@ -96,6 +96,9 @@ void task_return(struct task *task);
 /* Notes a failure of the engine's. Needs no lock, but a task that was taken. */
 void task_fail(struct task *task, int status, const scand_error *err);
 
+/* Likewise, whatever state an engine has left its run in, but for RUN_BUSY. */
+void task_record(struct task *task, int state, const scand_error *err);
+
 /* ---- gates.c ---- */
 
 /* Whether a queue's next task must still wait for its stream. If so, an executor watches for it. */

@@ -154,6 +154,37 @@ void scheduler_start(struct task_queue *queue)
     scheduler_unlock(queue->scheduler);
 }
 
+/* Far-flung elements would miss the cache, a gate may be shut, and a link or a cancellation may fail it. */
+static bool may_run_here(const struct task *task)
+{
+    enum { MOST_BYTES = 128 << 10 };
+    const struct task_queue *queue = task->queue;
+    return task->run.is_brief && task->readiness == RUN_READY && task->plan->step_count == 1 &&
+           task->bytes <= MOST_BYTES && !task->ticket.gate && !queue->cancellation.code &&
+           !(task->is_linked && queue->has_last_failed);
+}
+
+/* It takes no lock: no other thread touches a queue whose tasks are all done. Nor is it charged to a share,
+ * since it holds up no turn, and the owner reads its connections in turn. */
+struct task *scheduler_run_here(struct task_queue *queue)
+{
+    struct task *task = STAILQ_FIRST(&queue->added);
+    if (!task || queue->added_count - queue->done_count > 1 || !may_run_here(task))
+        return NULL;
+    scand_error err;
+    struct engine *engine = engine_of(task);
+    task_record(task, engine->run_here(engine, &task->run, &err), &err);
+    if (next_step(task)) { /* recording a step may add more */
+        examine(task);
+        return NULL;
+    }
+    STAILQ_INIT(&queue->added);
+    queue->retired_count++;
+    queue->done_count++;
+    queue->has_last_failed = task->error.code != 0;
+    return task;
+}
+
 /* ---- To and from the threads ---- */
 
 void task_take(struct task *task)
@@ -165,6 +196,17 @@ void task_take(struct task *task)
 void task_fail(struct task *task, int status, const scand_error *err)
 {
     error_set(&task->error, status, "%s", err->message);
+}
+
+void task_record(struct task *task, int state, const scand_error *err)
+{
+    task->engine = engine_number(task->plan);
+    if (state == RUN_DONE)
+        steps_record(task->plan, &task->run.outcome, &task->progress, &task->error);
+    else if (state < 0)
+        task_fail(task, state, err);
+    if (state != RUN_PAUSED)
+        task->run.step = NULL;
 }
 
 void task_return(struct task *task)

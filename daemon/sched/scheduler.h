@@ -132,6 +132,10 @@ void scheduler_open_queue(struct inbox *inbox, struct tenant *tenant, struct tas
 void scheduler_add(struct task_queue *queue, struct task *task);
 void scheduler_start(struct task_queue *queue);
 
+/* In place of scheduler_start, runs the one job that was added on this thread, if it is brief and its queue
+ * has no other. Returns it, for the caller to call `done`; or NULL if there is still something to start. */
+struct task *scheduler_run_here(struct task_queue *queue);
+
 static inline void scheduler_submit(struct task_queue *queue, struct task *task)
 {
     scheduler_add(queue, task);

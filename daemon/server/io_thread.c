@@ -138,6 +138,7 @@ static void *serve(void *argument)
         io_thread->may_be_asleep = false;
         if (lower_flag(&io_thread->has_orders))
             obey_orders(io_thread);
+        connections_flush(io_thread); /* a job that ran where it was read has left its connection listed */
         if (lower_flag(&io_thread->has_finished_tasks))
             collect_tasks(io_thread);
     }

@@ -63,6 +63,11 @@ static int accept_jobs(struct connection *connection, Wire__Job *const *jobs, si
     int status = 0;
     for (size_t i = 0; i < count && (status = call_create(connection, jobs[i]->id, &call, err)) == 0; i++)
         job_accept(call, jobs[i]);
+    struct task *task = scheduler_run_here(&connection->jobs);
+    if (task) {
+        connection->io_thread->event_ns = now_ns();
+        task->done(task);
+    }
     scheduler_start(&connection->jobs);
     return status;
 }

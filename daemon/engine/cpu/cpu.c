@@ -110,6 +110,7 @@ int cpu_engine_create(unsigned threads, struct engine **out, scand_error *err)
         .examine = cpu_examine,
         .submit = cpu_submit,
         .poll = cpu_poll,
+        .run_here = cpu_run_here,
         .discard = cpu_discard,
         .allocate = cpu_allocate,
         .free = cpu_free,

@@ -64,9 +64,12 @@ static bool needs_one_writer(const struct step *step)
 
 enum readiness cpu_examine(struct engine *engine, struct run *run)
 {
+    enum { BRIEF_ELEMENTS = 8192 };
     struct pipeline pipeline;
+    bool is_small = is_surely_small(run->step);
     run->slots = 1;
-    if (is_surely_small(run->step))
+    run->is_brief = is_small && run->step->count + run->step->segments.count <= BRIEF_ELEMENTS;
+    if (is_small)
         return RUN_READY;
     if (run->step->kind != STEP_BYTES)
         pipeline_init(&pipeline, run->step, cpu_of(engine)->loops);
@@ -154,13 +157,8 @@ static void lead_in_pool(struct work *work)
 
 /* ---- Submitting and polling ---- */
 
-static int create_cursor(struct cpu_engine *cpu, struct run *run, scand_error *err)
+static void init_cursor(struct cpu_cursor *cursor, struct cpu_engine *cpu, struct run *run)
 {
-    struct cpu_cursor *cursor = atomic_exchange(&cpu->spare_cursor, NULL);
-    if (!cursor)
-        cursor = aligned_alloc(_Alignof(struct cpu_cursor), sizeof *cursor);
-    if (!cursor)
-        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's cursor");
     size_t scratch_size =
         run->step->kind == STEP_BYTES ? CACHE_LINE : pipeline_init(&cursor->pipeline, run->step, cpu->loops);
     if (run->step->segments.cut == CUT_BY_GROUPS)
@@ -169,6 +167,16 @@ static int create_cursor(struct cpu_engine *cpu, struct run *run, scand_error *e
     cursor->has_started = cursor->is_in_pool = false;
     cursor->work = (struct work){.run = lead_in_pool};
     cursor->news = &cpu->news;
+}
+
+static int create_cursor(struct cpu_engine *cpu, struct run *run, scand_error *err)
+{
+    struct cpu_cursor *cursor = atomic_exchange(&cpu->spare_cursor, NULL);
+    if (!cursor)
+        cursor = aligned_alloc(_Alignof(struct cpu_cursor), sizeof *cursor);
+    if (!cursor)
+        return fail(err, SCAND_ERR_NO_MEMORY, "the daemon is out of memory for a job's cursor");
+    init_cursor(cursor, cpu, run);
     run->cursor = cursor;
     return 0;
 }
@@ -178,6 +186,16 @@ int cpu_submit(struct engine *engine, struct run *run, scand_error *err)
     int status = run->cursor ? 0 : create_cursor(cpu_of(engine), run, err);
     cpu_of(engine)->turn_count += status == 0;
     return status < 0 ? status : RUN_BUSY;
+}
+
+int cpu_run_here(struct engine *engine, struct run *run, scand_error *err)
+{
+    struct cpu_cursor cursor;
+    init_cursor(&cursor, cpu_of(engine), run);
+    run->pause_at = NO_DEADLINE;
+    int state = lead(&cursor);
+    team_discard(&cursor.team);
+    return state < 0 ? fail(err, state, "%s", cursor.err.message) : state;
 }
 
 void cpu_discard(struct engine *engine, struct run *run)

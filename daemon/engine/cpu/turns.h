@@ -18,6 +18,7 @@ struct cpu_engine {
 enum readiness cpu_examine(struct engine *engine, struct run *run);
 int cpu_submit(struct engine *engine, struct run *run, scand_error *err);
 int cpu_poll(struct engine *engine, struct run *run, scand_error *err);
+int cpu_run_here(struct engine *engine, struct run *run, scand_error *err);
 void cpu_discard(struct engine *engine, struct run *run);
 
 #endif
