@@ -7,6 +7,7 @@ import inspect
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Callable, Generic, Protocol, TypeVar, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _queue
@@ -15,6 +16,7 @@ from ._errors import InvalidTypeError
 from ._foreign import PLAIN, Call
 from ._job import AnyJob, Device_co, Host_co, Job
 from ._operands import Composite, CudaArray
+from ._vectors import MOST_ELEMENTS
 
 if TYPE_CHECKING:
     from typing_extensions import Concatenate, ParamSpec
@@ -46,6 +48,7 @@ _describers: dict[object, Callable[..., AnyJob]] = {}
 
 def _public(describe: Callable[..., AnyJob]) -> Any:
     names = list(inspect.signature(describe).parameters)
+    has_form = describe.__name__ in ("cumsum", "scan", "reduce")
 
     @functools.wraps(describe)
     def describe_any(*args: Any, **kwargs: Any) -> AnyJob:
@@ -55,6 +58,10 @@ def _public(describe: Callable[..., AnyJob]) -> Any:
 
     @functools.wraps(describe)
     def function(*args: Any, **kwargs: Any) -> Any:
+        if has_form and len(args) == 1 and not kwargs:
+            a = args[0]
+            if type(a) is np.ndarray and a.ndim == 1 and 0 < len(a) <= MOST_ELEMENTS:
+                return _queue.run_vector(describe, a)
         return _queue.run(describe_any(*args, **kwargs))
 
     _describers[function] = describe_any

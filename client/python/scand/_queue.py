@@ -23,19 +23,23 @@ import time
 from collections import deque
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _blocks, _c
 from ._errors import Error, LostError
 from ._job import SCRATCH_BYTES, AnyJob, Scratch
 from ._lent import Loan
+from ._vectors import VectorJob, form_of
 
 REAP_BATCH = 256
 # An interrupted caller waits this long for the daemon to let go of its arrays.
 CANCEL_PATIENCE_S = 0.25
 CANCEL_POLL_S = EXIT_POLL_S = 0.001
+# No daemon is replaced this soon after it answered, so a busy caller is spared a system call for each job.
+SURELY_ALIVE_S = 0.001
 # Jobs in streams keep their arrays from being used again, so a caller may run only this far ahead of the GPU.
 MOST_IN_STREAMS, MOST_LENT_BYTES = 64, 1 << 30
 
@@ -53,6 +57,7 @@ class Queue:
         self._late_failure: Exception | None = None  # the first of theirs that nobody has been told of
         self._scratch: Scratch | None = None
         self._running_tag = 0  # of the job that is with scand_run
+        self._alive_until = 0.0
         self._is_served = False
         self._server_ident = 0
         self._wakeups: SimpleQueue[None] = SimpleQueue()
@@ -79,6 +84,26 @@ class Queue:
         if self._late_failure:  # This job may have read what that one did not write.
             self._raise_late_failure()
         return job.outcome()
+
+    def run_vector(self, describe: Callable[..., AnyJob], vector: NDArray[Any]) -> Any:
+        """As `run(describe(vector))`, but sooner."""
+        scratch, key = self._scratch, (describe, vector.dtype)
+        if scratch and key not in scratch.forms:
+            value = self.run(describe(vector))  # first, since the dtype may be refused
+            scratch.forms[key] = form_of(*key, scratch)
+            return value
+        if scratch and (form := scratch.forms[key]) and self._admit() is scratch:
+            job = VectorJob(form, vector)
+            job.struct.tag = next(_tags)
+            try:
+                has_ended = self._attend(job, scratch)
+            except BaseException:
+                self._drop_locks()
+                self._abandon(job)
+                raise
+            if has_ended:
+                return job.outcome()
+        return self.run(describe(vector))
 
     def submit(self, job: AnyJob) -> Future[Any]:
         self._admit()
@@ -173,6 +198,7 @@ class Queue:
             while (count := _c.reap(None, self._results, 1, _c.RESULT_SIZE, _c.SIGNAL_POLL_MS, None)) == 0:
                 pass
             self._end_first_sent(self._result if count > 0 else None)
+            self._alive_until = 0 if job.failure else time.monotonic() + SURELY_ALIVE_S
         return True
 
     def _await(self, job: AnyJob) -> None:
@@ -232,7 +258,7 @@ class Queue:
 
     def _send(self, job: AnyJob) -> bool:
         """Needs the lock. Fails if libscand has no room, or the daemon has gone."""
-        if self._is_idle_and_lost():
+        if time.monotonic() > self._alive_until and self._is_idle_and_lost():
             return False
         self._sent.append(job)
         if _c.submit(None, job.struct, 1, _c.JOB_SIZE, None) == 1:
@@ -352,7 +378,7 @@ _queue = Queue()
 os.register_at_fork(after_in_child=lambda: Queue.__init__(_queue))
 atexit.register(_queue.finish)
 _c.notice_loss = _queue.notice_loss
-run, submit = _queue.run, _queue.submit
+run, run_vector, submit = _queue.run, _queue.run_vector, _queue.submit
 
 
 def synchronize() -> None:
