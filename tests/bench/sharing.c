@@ -115,12 +115,13 @@ void bench_round_trip(const char *name)
         bench_round_trip_row(name, SCAND_ENGINE_GPU, socket_us, 3);
 }
 
-static struct figure rate_of_many(const char *name, unsigned depth, double target)
+static struct figure rate_of_many(const char *name, struct role role, double target)
 {
     struct figure figure = {name, .unit = "k/s", .at_least = on_gpu(target)};
-    snprintf(figure.job, sizeof figure.job, "16 clients, 16 KiB device, %u in flight", depth);
+    snprintf(figure.job, sizeof figure.job, "16 clients, 16 KiB %s, %u in flight", place_name(role.where),
+             role.depth);
     struct worker_set set = {0};
-    workers_add(&set, MAX_WORKERS, client(SCAND_DEVICE, SMALL_JOB, depth));
+    workers_add(&set, MAX_WORKERS, role);
     workers_open(&set);
     workers_work(&set, EVERYONE, 1500 * MILLISECOND); /* the batches' kernel may have to be compiled */
     figure.value = workers_work(&set, EVERYONE, 500 * MILLISECOND) / 1e3;
@@ -130,16 +131,43 @@ static struct figure rate_of_many(const char *name, unsigned depth, double targe
 
 void bench_many(const char *name)
 {
-    struct figure figure = rate_of_many(name, 1, 150);
+    struct figure figure = rate_of_many(name, client(SCAND_DEVICE, SMALL_JOB, 1), 150);
     NOTE_CONTEXTS(&figure, rate, 1e3);
     print_figure(&figure);
 }
 
 void bench_many_deep(const char *name)
 {
-    struct figure figure = rate_of_many(name, DEEP, 1000);
+    struct figure figure = rate_of_many(name, client(SCAND_DEVICE, SMALL_JOB, DEEP), 1000);
     NOTE_CONTEXTS(&figure, deep_rate, 1e3);
     print_figure(&figure);
+}
+
+void bench_device_round_trip(const char *name)
+{
+    struct figure figure = {name, "round trip, 16 KiB device", "us",
+                            round_trip_us(client(SCAND_DEVICE, SMALL_JOB, 1)), .at_most = on_gpu(10)};
+    if (gpu_name && !skips_contexts && rival_context())
+        snprintf(figure.note, sizeof figure.note, "a launch from its own context: %.1f",
+                 round_trip_us((struct role){OWN_CONTEXT, .depth = 1}));
+    print_figure(&figure);
+}
+
+void bench_many_beside_mps(const char *name)
+{
+    struct figure figure = rate_of_many(name, client(SCAND_DEVICE, SMALL_JOB, 1), 1400);
+    NOTE_CONTEXTS(&figure, rate, 1e3);
+    print_figure(&figure);
+}
+
+void bench_small_host_jobs(const char *name)
+{
+    struct role role = client(SCAND_HOST, SMALL_JOB, 1);
+    role.engine = SCAND_ENGINE_AUTO;
+    print_figure(&(struct figure){name, "round trip, 16 KiB host, auto", "us", round_trip_us(role),
+                                  .at_most = on_gpu(4)});
+    struct figure rate = rate_of_many(name, role, 1500);
+    print_figure(&rate);
 }
 
 /* ---- Small beside large ---- */
