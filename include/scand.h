@@ -411,8 +411,9 @@ int scand_run_sized(scand_client *client, const scand_job *job, size_t job_size,
 /* Hands jobs to the daemon, which runs a connection's jobs as if in order, and answers in order. Never
  * blocks. Returns how many of the `n` it took, from the first on (0: reap, then try again), or a negative
  * code. Each job taken yields exactly one result, even if the daemon dies; leave its arrays alone until then.
- * A job that is wrong in any way is taken too, and fails in its result. Jobs that find the socket full go out
- * during later calls, so reap, or poll scand_fd and reap, to keep them moving. */
+ * A job that is wrong in any way is taken too, and fails in its result. Jobs that find no room go out during
+ * later calls, so reap, or poll scand_fd and reap, to keep them moving. It does not make the default
+ * connection: without one it fails, since the jobs can have no buffers there. */
 static inline int scand_submit(scand_client *client, const scand_job *jobs, int n, scand_error *err)
 {
     return scand_submit_sized(client, jobs, n, sizeof *jobs, err);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/lib/connection/client.h"
 #include "common/util.h"
 #include "tests/support/daemon.h"
 #include "tests/support/test.h"
@@ -55,6 +56,22 @@ static inline void daemon_freeze(const struct daemon *daemon)
 {
     kill(daemon->pid, SIGSTOP);
     waitpid(daemon->pid, NULL, WUNTRACED);
+}
+
+/* Submits long jobs, which will fail, until a frozen daemon's ring has no room for the last. Returns how
+ * many. */
+static inline int fill_ring(scand_client *client, uint64_t tag)
+{
+    scand_job job = {.tag = tag, .rank = SCAND_MAX_RANK};
+    for (size_t i = 0; i < SCAND_MAX_RANK; i++)
+        job.extents[i] = UINT64_MAX;
+    job.first_index = job.segment_length = job.segment_count = job.in_length = job.out_length = INT64_MAX;
+    job.room = job.others_room = job.record_size = INT64_MAX;
+    int count = 0;
+    while (!client->channel.is_full && scand_submit(client, &job, 1, NULL) == 1)
+        count++;
+    CHECK(client->channel.is_full, "the ring has room after %d jobs", count);
+    return count;
 }
 
 /* A child ends with child_exit, and its parent calls child_join. */

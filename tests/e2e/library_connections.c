@@ -178,7 +178,7 @@ TEST(inherited_handles_give_errors_and_leave_the_parent_alone)
 
 TEST(when_the_daemon_is_killed_each_job_ends_once_and_then_calls_fail)
 {
-    enum { JOBS = 500, COUNT = 1 << 20 }; /* more jobs than the socket holds */
+    enum { JOBS = 500, COUNT = 1 << 20 };
     static int32_t own[COUNT];
     scand_error err;
     scand_result result;

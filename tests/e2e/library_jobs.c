@@ -128,7 +128,7 @@ TEST(the_descriptor_is_readable_while_results_wait)
     int32_t *x = random_ints(client, 8);
     scand_job job = sum_job(1, x, x, 8);
 
-    /* The run reads the earlier result off the socket: first before there is a descriptor, then after. */
+    /* The run reads the earlier result too: first before there is a descriptor, then after. */
     for (int round = 0; round < 2; round++) {
         REQUIRE(scand_submit(client, &job, 1, &err) == 1);
         REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
@@ -142,9 +142,9 @@ TEST(the_descriptor_is_readable_while_results_wait)
     REQUIRE(!is_readable(fd, 0) && scand_fd(client) == fd);
 }
 
-TEST(a_full_socket_blocks_nobody_and_loses_neither_jobs_nor_destroys)
+TEST(a_full_ring_blocks_nobody_and_loses_neither_jobs_nor_destroys)
 {
-    enum { BUFFERS = 600, JOBS = 600 }; /* a socket holds under 300 packets */
+    enum { BUFFERS = 600, JOBS = 100 };
     scand_error err;
     struct daemon *daemon = daemon_start(NULL);
     scand_client *client = daemon_connect(daemon);
@@ -158,6 +158,7 @@ TEST(a_full_socket_blocks_nobody_and_loses_neither_jobs_nor_destroys)
 
     daemon_freeze(daemon);
     uint64_t start = now_ns();
+    int fillers = fill_ring(client, 1);
     for (int i = 0; i < BUFFERS; i++)
         scand_free(buffers[i]);
     int taken = 0;
@@ -168,7 +169,7 @@ TEST(a_full_socket_blocks_nobody_and_loses_neither_jobs_nor_destroys)
 
     REQUIRE(taken == JOBS);
     scand_result results[64];
-    for (int reaped = 0; reaped < JOBS; reaped += scand_reap(client, results, 64, 0, &err))
+    for (int reaped = 0; reaped < fillers + JOBS; reaped += scand_reap(client, results, 64, 0, &err))
         REQUIRE(is_readable(fd, 10000) && ms_since(start) < 60000);
     while (process_mapping_count(daemon->pid, "memfd:scand") > mapped && ms_since(start) < 60000)
         usleep(1000);

@@ -40,8 +40,9 @@ struct patient patient_start(const char *engine)
     patient.at_rest = holdings_of(&patient);
     for (int look = 0; look < 10; look++) {
         usleep(2000);
-        patient.at_rest.descriptors =
-            (long)min_u64(patient.at_rest.descriptors, process_descriptor_count(patient.daemon->pid));
+        struct holdings now = holdings_of(&patient);
+        patient.at_rest.descriptors = (long)min_u64(patient.at_rest.descriptors, now.descriptors);
+        patient.at_rest.memfd_mappings = (long)min_u64(patient.at_rest.memfd_mappings, now.memfd_mappings);
     }
     return patient;
 }

@@ -208,21 +208,20 @@ TEST(cancel_stops_the_jobs_with_its_tag_and_their_links_even_at_the_limit_of_job
     REQUIRE(scand_cancel(client, SLOW, NULL) == 0 && scand_reap(client, results, 1, 0, NULL) == 0);
 }
 
-TEST(a_job_that_found_the_socket_full_is_cancelled_without_running)
+TEST(a_job_that_found_the_ring_full_is_cancelled_without_running)
 {
     struct daemon *daemon = daemon_start(NULL);
     scand_client *client = daemon_connect(daemon);
     int32_t *x = random_ints(client, 1), *y = random_ints(client, 1), poison = y[0];
-    scand_job filler = {.tag = SPARED}, victim = sum_job(VICTIM, x, y, 1);
+    scand_job victim = sum_job(VICTIM, x, y, 1);
     daemon_freeze(daemon);
-    for (int i = 1; i < MAX_IN_FLIGHT; i++)
-        scand_submit(client, &filler, 1, NULL);
+    int fillers = fill_ring(client, SPARED);
     CHECK(scand_submit(client, &victim, 1, NULL) == 1 && scand_cancel(client, VICTIM, NULL) == 1, "found");
     kill(daemon->pid, SIGCONT);
 
     static scand_result results[MAX_IN_FLIGHT];
-    reap_all(client, results, MAX_IN_FLIGHT);
-    CHECK_ERROR(results[MAX_IN_FLIGHT - 1].error, SCAND_ERR_CANCELLED, "was cancelled");
+    reap_all(client, results, fillers + 1);
+    CHECK_ERROR(results[fillers].error, SCAND_ERR_CANCELLED, "was cancelled");
     REQUIRE(y[0] == poison);
 }
 

@@ -12,7 +12,7 @@ FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=5 -max_len=4096 -verbosi
 fuzz_objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
 FUZZ_SHARED := $(call fuzz_objects,common/error.c common/fold/types.c common/operator/*.c \
     daemon/engine/evaluator/*.c)
-FUZZ_PACKET := $(call fuzz_objects,$(patsubst %,tests/fuzz/%.c,packet fixtures mutate promises) proto/packet.c \
+FUZZ_PACKET := $(call fuzz_objects,$(patsubst %,tests/fuzz/%.c,packet fixtures mutate promises) proto/*.c \
     common/job/*.c daemon/server/decode.c common/deadline.c daemon/event_count.c daemon/thread_pool.c \
     daemon/limits.c daemon/engine/step.c daemon/plan/*.c daemon/engine/cpu/*.c)
 

@@ -13,6 +13,7 @@
 #include "daemon/engine/cpu/cpu.h"
 #include "daemon/plan/steps.h"
 #include "daemon/server/decode.h"
+#include "proto/rings.h"
 #include "tests/fuzz/fixtures.h"
 #include "tests/fuzz/promises.h"
 #include "tests/support/turns.h"
@@ -199,6 +200,48 @@ static void try_job(const Wire__Job *job, bool may_run)
     plan_destroy(&plan);
 }
 
+/* ---- The ring ---- */
+
+static struct ring_memory shared;
+
+/* The daemon's end of a ring in which the bytes lie just before its wrap, and that of its places. */
+__attribute__((no_sanitize("coverage"))) static struct rings ring_with(const uint8_t *bytes, size_t size,
+                                                                       uint32_t gap)
+{
+    uint32_t start = 0U - (uint32_t)(size / 2) - gap;
+    for (size_t i = 0; i < size; i++)
+        shared.bytes[RING_OF_REQUESTS][(start + gap + i) % RING_BYTES] = bytes[i];
+    shared.headers[RING_OF_REQUESTS].written = start + gap + (uint32_t)size;
+    return (struct rings){&shared, RING_OF_REPLIES, .read = start};
+}
+
+/* As one entry, the bytes fare as they do on the socket. */
+static void check_as_entry(const uint8_t *bytes, size_t size, bool is_sound, struct packet *packet)
+{
+    uint32_t length = (uint32_t)size;
+    struct rings rings = ring_with(bytes, size, sizeof length);
+    for (uint32_t i = 0; i < sizeof length; i++)
+        shared.bytes[RING_OF_REQUESTS][(rings.read + i) % RING_BYTES] = ((uint8_t *)&length)[i];
+    assert((rings_receive(&rings, &wire__request__descriptor, packet, NULL) == PACKET_DONE) == is_sound);
+    assert(!is_sound || (memcmp(packet->bytes, bytes, size) == 0 && !rings_have_packet(&rings)));
+}
+
+/* As a ring's whole contents, with the last byte as an error in its place, they end in a refusal or in
+ * nothing. */
+static void check_as_ring(const uint8_t *bytes, size_t size, struct packet *packet)
+{
+    struct rings rings = ring_with(bytes, size, 0);
+    uint32_t start = rings.read;
+    if (size > 0)
+        shared.headers[RING_OF_REQUESTS].written += (uint32_t)(bytes[size - 1] & 7) << (bytes[size - 1] >> 3);
+    scand_error err = {0};
+    int status;
+    while ((status = rings_receive(&rings, &wire__request__descriptor, packet, &err)) == PACKET_DONE)
+        assert(rings.read - start <= RING_BYTES);
+    if (status != PACKET_WOULD_BLOCK)
+        check_refusal(status, &err);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
@@ -216,6 +259,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     assert(send(sockets[0], bytes, size, 0) == (ssize_t)size);
     int status = packet_receive(sockets[1], &wire__request__descriptor, &packet, &err);
     assert(packet.arena_used <= sizeof packet.arena);
+    check_as_ring(bytes, size, &packet);
+    check_as_entry(bytes, size, status == PACKET_DONE, &packet);
     if (status != PACKET_DONE) {
         check_refusal(status, &err);
         return 0;

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
 import scand
 from scand._vectors import MOST_ELEMENTS
 
