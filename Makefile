@@ -77,7 +77,7 @@ $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
 	$(call say,GEN)
 	@$(PROTOC_C) --c_out=$(BUILD)/gen $<
 
-KERNEL_SOURCES := $(wildcard kernels/*) common/fold/elements.h common/fold/folds.h common/job/layout.h
+KERNEL_SOURCES := $(wildcard kernels/*) $(addprefix common/,fold/elements.h fold/exact.h fold/folds.h job/layout.h)
 
 $(BUILD)/gen/kernel_sources.c: tools/embed $(KERNEL_SOURCES)
 	$(call say,GEN)

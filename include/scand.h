@@ -291,6 +291,7 @@ enum {
     SCAND_REVERSE = 1 << 9,   /* from the last element to the first */
     SCAND_SKIP_NAN = 1 << 10, /* a NaN counts as the operator's identity */
     SCAND_LINKED = 1 << 11,   /* any job: it is cancelled unless the connection's job before it succeeded */
+    SCAND_EXACT = 1 << 12,    /* a float sum or mean is rounded once: see docs/reproducibility.md */
 };
 
 enum {
@@ -320,7 +321,7 @@ typedef struct {
     uint32_t rank, axis;              /* a 1-D job may leave both 0 */
 
     uint32_t kind;     /* SCAND_SCAN, SCAND_REDUCE, SCAND_COPY, SCAND_SELECT, SCAND_REPEAT or SCAND_GROUP */
-    uint32_t flags;    /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED */
+    uint32_t flags;    /* SCAND_EXCLUSIVE, SCAND_REVERSE, SCAND_SKIP_NAN, SCAND_LINKED, SCAND_EXACT */
     uint32_t acc_type; /* defaults to the output's type, or f64 to sum or multiply floats */
     uint32_t engine;   /* SCAND_ENGINE_ */
 

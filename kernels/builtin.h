@@ -29,6 +29,19 @@ INLINE acc_t clamp_sum(acc_t sum, acc_t own, acc_t total, acc_t end)
 }
 #endif
 
+/* An exact sum's steps are long. Inlined into unrolled loops, they would take NVRTC many seconds. */
+#define HAS_LONG_STEPS (sizeof(acc_t) >= sizeof(exact_f64))
+
+OUT_OF_LINE acc_t lift_out_of_line(ACC x, u64 index)
+{
+    return OF_FOLD(lift)(x, index);
+}
+
+OUT_OF_LINE acc_t combine_out_of_line(acc_t earlier, acc_t later)
+{
+    return OF_FOLD(combine)(earlier, later);
+}
+
 typedef ACC start_t;
 #define lift_start(x) OF_FOLD(lift)(x, 0)
 
@@ -38,6 +51,8 @@ INLINE acc_t load(in_t x, u64 index)
         return OF_FOLD(lift)(CONVERT(u8, ACC, 1), index);
     if (SKIP_NAN && IS_NAN(IN, x))
         return identity();
+    if (HAS_LONG_STEPS)
+        return lift_out_of_line(CONVERT(IN, ACC, x), index);
 #if SATURATES
     return OF_FOLD(lift)(SATURATE(IN, ACC, x), index);
 #else
@@ -47,6 +62,8 @@ INLINE acc_t load(in_t x, u64 index)
 
 INLINE acc_t combine(acc_t earlier, acc_t later)
 {
+    if (HAS_LONG_STEPS)
+        return combine_out_of_line(earlier, later);
     return OF_FOLD(combine)(earlier, later);
 }
 

@@ -17,7 +17,7 @@ module scand_c_api
     integer(c_int), parameter, public :: SCAND_KIND_SCAN = 0, SCAND_KIND_REDUCE = 1, SCAND_KIND_COPY = 2, &
         SCAND_KIND_SELECT = 3, SCAND_KIND_REPEAT = 4, SCAND_KIND_GROUP = 5
     integer(c_int), parameter, public :: SCAND_EXCLUSIVE = 2**8, SCAND_REVERSE = 2**9, SCAND_SKIP_NAN = 2**10, &
-        SCAND_LINKED = 2**11
+        SCAND_LINKED = 2**11, SCAND_EXACT = 2**12
     integer(c_int), parameter, public :: SCAND_ENGINE_AUTO = 0, SCAND_ENGINE_CPU = 1, SCAND_ENGINE_GPU = 2
     integer(c_int), parameter, public :: SCAND_MAX_RANK = 8, SCAND_MAX_FIELDS = 16
 

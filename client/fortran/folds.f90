@@ -39,7 +39,7 @@ contains
     ! `outs`, the arrays of an operator's fields, take the place of `in` and `out`.
     recursive subroutine fold(caller, kind, in, out, ins, outs, totals, dim, op, exclusive, reverse, init, &
             segment_length, offsets, heads, keys, groups, run_keys, segments, skip_nan, acc_type, user_op, engine, &
-            client, stat, errmsg)
+            client, stat, errmsg, exact)
         character(*), intent(in) :: caller
         integer(c_int), intent(in) :: kind
         type(view), intent(in), optional :: in, out, ins(:), outs(:), totals, offsets, heads, keys, groups, run_keys
@@ -48,7 +48,7 @@ contains
         integer, intent(in), optional :: dim
         integer(c_int), intent(in), optional :: acc_type, engine
         character(*), intent(in), optional :: op
-        logical, intent(in), optional :: exclusive, reverse, skip_nan
+        logical, intent(in), optional :: exclusive, reverse, skip_nan, exact
         type(c_ptr), intent(in), optional :: user_op, client
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
@@ -56,7 +56,8 @@ contains
         type(view) :: length, count, one_init, inits
         type(scand_result) :: result
         r%job%kind = kind
-        r%job%flags = flag(exclusive, SCAND_EXCLUSIVE) + flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN)
+        r%job%flags = flag(exclusive, SCAND_EXCLUSIVE) + flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN) &
+            + flag(exact, SCAND_EXACT)
         if (present(acc_type)) r%job%acc_type = acc_type
         if (present(engine)) r%job%engine = engine
         call take_operands(r, in, out, totals)

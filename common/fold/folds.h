@@ -11,6 +11,7 @@
 #define SCAND_FOLDS_H
 
 #include "common/fold/elements.h"
+#include "common/fold/exact.h"
 
 enum operator_rule {
     OP_WIDENS = 1 << 0,    /* floats accumulate in a wider type, so that results are rounded once */
@@ -20,6 +21,7 @@ enum operator_rule {
     OP_FLOAT_OUT = 1 << 4, /* integer input gives f64 by default */
     OP_SATURATES = 1 << 5, /* an integer that does not fit the accumulator must not wrap past the others */
     OP_NO_INIT = 1 << 6,   /* its accumulator holds more than a value */
+    OP_EXACT = 1 << 7,     /* it stands in for a sum or a mean, in a job with SCAND_EXACT */
 };
 
 /* clang-format off */
@@ -55,7 +57,12 @@ enum operator_rule {
     X(argmax,    REAL_TYPES)    \
     X(logsumexp, FLOAT_TYPES)   \
     X(mean,      INEXACT_TYPES) \
-    X(latest,    POSITION_TYPES)
+    X(latest,    POSITION_TYPES) \
+    X(exact_sum,      WIDEST_TYPES) \
+    X(exact_sum_odd,  WIDEST_TYPES) \
+    X(exact_mean,     WIDEST_TYPES) \
+    X(exact_mean_odd, WIDEST_TYPES)
+#define WIDEST_TYPES(X, argument) X(f64, F64, argument) X(c128, C128, argument)
 #define INEXACT_TYPES(X, argument) FLOAT_TYPES(X, argument) COMPLEX_TYPES(X, argument)
 #define POSITION_TYPES(X, argument) X(i64, I64, argument)
 
@@ -210,11 +217,11 @@ COMPLEX_TYPES(DEFINE_PRODUCT, c128)
 INLINE f64 f64_over(f64 x, f64 count) { return f64_settle(x / count); }
 INLINE c128 c128_over(c128 x, f64 count) { return c128_make(f64_over(x.re, count), f64_over(x.im, count)); }
 
-#define DEFINE_COUNTED(M)                                                                    \
-    typedef struct { M sum; f64 count; } counted_##M;                                        \
-    INLINE counted_##M counted_##M##_make(M sum, f64 count) { counted_##M x = {sum, count}; return x; }
-DEFINE_COUNTED(f64)
-DEFINE_COUNTED(c128)
+#define DEFINE_COUNTED(M, Count)                                                             \
+    typedef struct { M sum; Count count; } counted_##M;                                      \
+    INLINE counted_##M counted_##M##_make(M sum, Count count) { counted_##M x = {sum, count}; return x; }
+DEFINE_COUNTED(f64, f64)
+DEFINE_COUNTED(c128, f64)
 
 #define DEFINE_MEAN(T, NAME, M)                                                                      \
     typedef counted_##M mean_##T##_acc;                                                              \
@@ -231,6 +238,39 @@ DEFINE_COUNTED(c128)
     INLINE T mean_##T##_lower(counted_##M acc) { return CONVERT(M, T, M##_over(acc.sum, acc.count)); }
 FLOAT_TYPES(DEFINE_MEAN, f64)
 COMPLEX_TYPES(DEFINE_MEAN, c128)
+
+/* ---- Exact sums and means. Those that round to odd are for a narrower output, which rounds again. ---- */
+
+#define DEFINE_EXACT_SUM(T, f, to_odd)                                                               \
+    typedef exact_##T f##_##T##_acc;                                                                 \
+    INLINE exact_##T f##_##T##_lift(T x, u64 index) { (void)index; return exact_##T##_of(x); }       \
+    INLINE exact_##T f##_##T##_combine(exact_##T a, exact_##T b) { return exact_##T##_add(a, b); }   \
+    INLINE exact_##T f##_##T##_identity(void) { exact_##T none; memset(&none, 0, sizeof none); return none; } \
+    INLINE T f##_##T##_lower(exact_##T acc) { return exact_##T##_over(acc, 1, to_odd); }
+
+#define DEFINE_EXACT_MEAN(T, f, to_odd)                                                              \
+    typedef counted_exact_##T f##_##T##_acc;                                                         \
+    INLINE counted_exact_##T f##_##T##_lift(T x, u64 index)                                          \
+    {                                                                                                \
+        return counted_exact_##T##_make(exact_sum_##T##_lift(x, index), 1);                          \
+    }                                                                                                \
+    INLINE counted_exact_##T f##_##T##_combine(counted_exact_##T a, counted_exact_##T b)             \
+    {                                                                                                \
+        return counted_exact_##T##_make(exact_##T##_add(a.sum, b.sum), a.count + b.count);           \
+    }                                                                                                \
+    INLINE counted_exact_##T f##_##T##_identity(void)                                                \
+    {                                                                                                \
+        return counted_exact_##T##_make(exact_sum_##T##_identity(), 0);                              \
+    }                                                                                                \
+    INLINE T f##_##T##_lower(counted_exact_##T acc) { return exact_##T##_over(acc.sum, acc.count, to_odd); }
+
+#define DEFINE_EXACT_FOLDS(T, NAME, unused)            \
+    DEFINE_COUNTED(exact_##T, u64)                     \
+    DEFINE_EXACT_SUM(T, exact_sum, false)              \
+    DEFINE_EXACT_SUM(T, exact_sum_odd, true)           \
+    DEFINE_EXACT_MEAN(T, exact_mean, false)            \
+    DEFINE_EXACT_MEAN(T, exact_mean_odd, true)
+WIDEST_TYPES(DEFINE_EXACT_FOLDS, )
 
 /* ---- argmin and argmax. Lifting gives each element a rank, and the least (rank, index) wins. ---- */
 

@@ -108,21 +108,23 @@ static void saturate(uint32_t from, const void *value, uint32_t to, void *out)
     }
 }
 
-#define PRODUCT_CASE(T, NAME, unused)                  \
-    case SCAND_##NAME: {                               \
-        T x;                                           \
-        memcpy(&x, out, sizeof x);                     \
-        prod_##T##_acc lifted = prod_##T##_lift(x, 0); \
-        memcpy(out, &lifted, sizeof lifted);           \
-        break;                                         \
+#define LIFT_CASE(T, NAME, f)                        \
+    case SCAND_##NAME: {                             \
+        T x;                                         \
+        memcpy(&x, out, sizeof x);                   \
+        f##_##T##_acc lifted = f##_##T##_lift(x, 0); \
+        memcpy(out, &lifted, sizeof lifted);         \
+        break;                                       \
     }
 
 void op_lift(const scand_op *op, uint32_t from, const void *value, uint32_t acc, void *out)
 {
     (op_saturates(op, from, acc) ? saturate : type_convert)(from, value, acc, out);
     switch (op->fold == FOLD_prod ? acc : 0) {
-        FLOAT_TYPES(PRODUCT_CASE, )
-        COMPLEX_TYPES(PRODUCT_CASE, )
+        INEXACT_TYPES(LIFT_CASE, prod)
+    }
+    switch (op->rules & OP_EXACT ? acc : 0) {
+        WIDEST_TYPES(LIFT_CASE, exact_sum)
     }
 }
 
@@ -192,6 +194,49 @@ int job_types_resolve(const scand_op *op, struct job_types *types, scand_error *
     if (type_check_converts(op->rules & OP_OF_TRUTH ? SCAND_BOOL : types->in, types->acc, err) < 0)
         return SCAND_ERR_INVALID;
     return type_check_converts(op->rules & OP_POSITIONS ? SCAND_I64 : types->acc, types->out, err);
+}
+
+/* ---- Exact jobs ---- */
+
+static bool has_exact_form(const scand_op *op, uint32_t acc)
+{
+    return op->fold == FOLD_mean || (op_sums_floats(op, acc) && !(op->rules & OP_OF_TRUTH));
+}
+
+int job_types_resolve_exact(const scand_op *op, struct job_types *types, scand_error *err)
+{
+    uint32_t given = types->acc;
+    if (job_types_resolve(op, types, err) < 0)
+        return SCAND_ERR_INVALID;
+    const struct type_info *acc = &type_table[types->acc];
+    if (acc->class < TYPE_FLOAT || !(op->rules & (OP_WIDENS | OP_FLOAT_OUT | OP_OF_TRUTH)))
+        return 0;
+    if (op->fold != FOLD_sum && op->fold != FOLD_mean)
+        return fail(err, SCAND_ERR_INVALID, "exact: %s rounds in %s, and only sum and mean can be exact",
+                    op->name, acc->name);
+    types->acc = acc->class == TYPE_COMPLEX ? SCAND_C128 : SCAND_F64;
+    if (given && given != types->acc)
+        return fail(err, SCAND_ERR_INVALID, "exact: an accumulator of %s would round; leave its type out",
+                    acc->name);
+    if (has_exact_form(op, types->acc) && (types->in == SCAND_I64 || types->in == SCAND_U64))
+        return fail(err, SCAND_ERR_INVALID,
+                    "exact: each %s would be rounded to f64 first; give floats, or narrower integers",
+                    type_table[types->in].name);
+    return 0;
+}
+
+#define EXACT_OP(name, fold, rules)                                                               \
+    {                                                                                             \
+        name, UINT32_MAX, FOLD_##fold, #fold, 0, OP_EXACT | OP_WIDENS | (rules), .commutes = true \
+    }
+
+const scand_op *op_exact(const scand_op *op, struct job_types types)
+{
+    static const scand_op exact[2][2] = {
+        {EXACT_OP("exact sum", exact_sum, 0), EXACT_OP("exact sum", exact_sum_odd, 0)},
+        {EXACT_OP("exact mean", exact_mean, OP_NO_INIT), EXACT_OP("exact mean", exact_mean_odd, OP_NO_INIT)}};
+    bool rounds_again = is_half(types.out) || types.out == SCAND_F32 || types.out == SCAND_C64;
+    return has_exact_form(op, types.acc) ? &exact[op->fold == FOLD_mean][rounds_again] : op;
 }
 
 int user_type_check(const char *field, uint32_t given, uint32_t sole_type, uint32_t size, scand_error *err)

@@ -86,6 +86,12 @@ struct job_types {
 /* Gives `acc` and `out` their defaults where they are 0, and refuses what the operator cannot compute. */
 int job_types_resolve(const scand_op *op, struct job_types *types, scand_error *err);
 
+/* The same for a job with SCAND_EXACT, which is refused if it would still round more than once. */
+int job_types_resolve_exact(const scand_op *op, struct job_types *types, scand_error *err);
+
+/* What computes such a job, once its types are resolved: `op` itself, if that does not round. */
+const scand_op *op_exact(const scand_op *op, struct job_types types);
+
 /* Checks a type that a job gives for an element of a user's operator, which has `size` bytes and is one
  * number of `sole_type`, or, if that is 0, several. */
 int user_type_check(const char *field, uint32_t given, uint32_t sole_type, uint32_t size, scand_error *err);

@@ -68,7 +68,8 @@ static const char *field_of_moves(const scand_job *job)
 
 int job_check_divisible(const scand_job *job, const char *user, scand_error *err)
 {
-    uint32_t other_flags = job->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN);
+    uint32_t other_flags =
+        job->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN | SCAND_EXACT);
     if (job->kind != SCAND_SCAN && job->kind != SCAND_REDUCE)
         return fail(err, SCAND_ERR_INVALID, "kind is %u, but %s is a scan or a reduce", job->kind, user);
     if (other_flags)

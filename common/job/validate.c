@@ -11,8 +11,9 @@
 
 static int check_choices(const struct request *request, scand_error *err)
 {
-    uint32_t unknown_flags = request->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN |
-                                                          SCAND_LINKED | JOB_RESUMES | JOB_SUSPENDS);
+    uint32_t unknown_flags =
+        request->flags & ~(uint32_t)(SCAND_EXCLUSIVE | SCAND_REVERSE | SCAND_SKIP_NAN | SCAND_LINKED |
+                                     SCAND_EXACT | JOB_RESUMES | JOB_SUSPENDS);
     if (request->kind > SCAND_GROUP)
         return fail(err, SCAND_ERR_INVALID, "kind: there is no kind of job %u", request->kind);
     if (!op_numbered(request->op))
@@ -225,6 +226,8 @@ static int check_user_op(const struct request *request, const struct element_typ
     if (request->flags & SCAND_SKIP_NAN)
         return fail(err, SCAND_ERR_INVALID,
                     "flags: a user's operator cannot skip NaN: have its load turn a NaN into the identity");
+    if (request->flags & SCAND_EXACT)
+        return fail(err, SCAND_ERR_INVALID, "exact: only sum and mean can be exact, and no user's operator");
     return user_type_check("acc_type", request->acc_type, acc->number, acc->size, err);
 }
 
@@ -282,6 +285,8 @@ static int check_chunk(const struct request *request, const struct job_types *ty
         return 0;
     if (!op_sums_floats(request_op(request), types->acc) || request->extents[request->axis] == 0)
         return fail(err, SCAND_ERR_INVALID, "flags: only a float sum with elements can resume or suspend");
+    if (request->flags & SCAND_EXACT)
+        return fail(err, SCAND_ERR_INVALID, "flags: an exact sum has no need to resume or suspend");
     if (request->flags & JOB_RESUMES && (request->carry_count != 1 || request->has_init))
         return fail(err, SCAND_ERR_INVALID, "flags: a job that resumes has one carry and no init");
     if (request->flags & JOB_SUSPENDS && !request->carry_out.buffer)
@@ -300,7 +305,8 @@ static int check_fold(const struct request *request, const struct element_type *
         *types = (struct job_types){request->in.buffer ? request->in.type : SCAND_U8, request->acc_type,
                                     request->out.type};
     int status = request->user_op ? check_user_op(request, &user_types[SCAND_OP_ACCUMULATOR], err)
-                                  : job_types_resolve(request_op(request), types, err);
+                 : request->flags & SCAND_EXACT ? job_types_resolve_exact(request_op(request), types, err)
+                                                : job_types_resolve(request_op(request), types, err);
     if (status == 0)
         status = check_cut(request, traits.cutting, err);
     if (status == 0)

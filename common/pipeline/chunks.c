@@ -8,7 +8,8 @@
 void chunk_plan_complete(struct chunk_plan *plan, const scand_job *job, struct job_types types)
 {
     plan->cuts_lines = plan->line_length > plan->capacity;
-    plan->suspends = plan->cuts_lines && op_sums_floats(job->op ? job->op : SCAND_SUM, types.acc);
+    plan->suspends = plan->cuts_lines && !(job->flags & SCAND_EXACT) &&
+                     op_sums_floats(job->op ? job->op : SCAND_SUM, types.acc);
     uint64_t grain = plan->cuts_lines ? 1 : plan->line_length;
     if (plan->suspends)
         grain = CHUNK_GRAIN_BYTES / max_u64(scand_type_size(types.in), scand_type_size(types.out));

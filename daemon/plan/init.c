@@ -3,7 +3,8 @@
 #include "common/error.h"
 #include "daemon/plan/passes.h"
 
-static int convert_number(const struct request *request, uint32_t acc, void *init, scand_error *err)
+static int convert_number(const struct request *request, const scand_op *op, uint32_t acc, void *init,
+                          scand_error *err)
 {
     uint32_t type = request->init_type ? request->init_type : acc;
     if (!type_info(type))
@@ -14,7 +15,7 @@ static int convert_number(const struct request *request, uint32_t acc, void *ini
     if (!type_converts(type, acc))
         return fail(err, SCAND_ERR_INVALID, "init: cannot convert %s to the accumulator's type, %s",
                     type_info(type)->name, type_info(acc)->name);
-    op_lift(request->user_op ? SCAND_SUM : request_op(request), type, request->init, acc, init);
+    op_lift(request->user_op ? SCAND_SUM : op, type, request->init, acc, init);
     return 0;
 }
 
@@ -44,5 +45,6 @@ int init_step(const struct request *request, struct step *step, scand_error *err
     const struct user_op *user = step->op->user;
     if (user && !(request->init_type && user_sole_type(&user->acc)))
         return copy_record(request, &user->acc, (uint8_t *)step->init, err);
-    return convert_number(request, user ? user_sole_type(&user->acc) : step->types.acc, step->init, err);
+    return convert_number(request, step->op, user ? user_sole_type(&user->acc) : step->types.acc, step->init,
+                          err);
 }

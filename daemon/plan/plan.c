@@ -35,6 +35,8 @@ static int plan_fold(const struct request *request, const struct operand_table *
                      scand_error *err)
 {
     struct step *step = &plan->whole;
+    if (request->flags & SCAND_EXACT)
+        step->op = op_exact(step->op, step->types);
     if (init_step(request, step, err) < 0)
         return SCAND_ERR_INVALID;
 

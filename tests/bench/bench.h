@@ -97,6 +97,8 @@ struct task {
 
     uint32_t rank, axis; /* rank 0 is one line of `count` */
     uint64_t extents[TASK_MAX_RANK];
+
+    uint32_t flags; /* of our job; a rival's sum is never exact */
 };
 
 static inline bool task_reduces_by_key(const struct task *task)
@@ -294,6 +296,7 @@ void bench_device(const char *name);
 void bench_device_and_bits(const char *name);
 void bench_bus(const char *name);
 void bench_cores(const char *name);
+void bench_cpu_exact(const char *name);
 void bench_one_line(const char *name);
 void bench_auto(const char *name);
 void bench_cpu_segments(const char *name);

@@ -50,6 +50,18 @@ void bench_cores(const char *name)
     bench_cores_row(name, core_count(), SCAND_F32, 0.65);
 }
 
+/* NumPy adds in f32, so much longer lines would be too far out for the check of its results. */
+void bench_cpu_exact(const char *name)
+{
+    const struct task task = {SCAND_SCAN,          SUM,       SCAND_F32, SCAND_F32,
+                              .count = COUNT,      .rank = 2, .axis = 1, .extents = {COUNT >> 16, 1 << 16},
+                              .flags = SCAND_EXACT};
+    struct row row = {name, "cpu exact scan 2^10x2^16 f32", .target.speed_up = 0.5};
+    row.ours_ns = measure_host_task(fixture_with_threads(1), &task, SCAND_ENGINE_CPU).ns;
+    measure_library(NUMPY, &task, &row);
+    print_row(&row);
+}
+
 /* ---- The one-line call ---- */
 
 static uint64_t run_one_line(void *argument)

@@ -68,6 +68,9 @@ static const struct {
     {"J1", bench_handover},
     {"J2", bench_handover},
     {"J3", bench_tensor},
+    {"K1", bench_device},
+    {"K2", bench_device},
+    {"K2cpu", bench_cpu_exact},
     {"examples", bench_examples},
     {"auto", bench_auto},
 };

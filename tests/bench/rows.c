@@ -2,6 +2,7 @@
 #include "tests/bench/moves.h"
 
 #define SUMS(kind, in, out, elements) SCAND_##kind, SUM, SCAND_##in, SCAND_##out, .count = (elements)
+#define EXACT .flags = SCAND_EXACT
 #define SEGMENTS(kind, by, each) SUMS(kind, F32, F32, 1 << 28), .cut = BY_##by, .length = (each)
 #define ALONG(kind, along, ...)                                               \
     SUMS(kind, F32, F32, 1 << 26), .axis = (along), .extents = {__VA_ARGS__}, \
@@ -53,6 +54,16 @@ const struct row_spec row_specs[] = {
     {"C2", "2^22x16, axis 0", {ALONG(REDUCE, 0, 1 << 22, 16)}, {0.70, 0}},
     {"C2", "16x2^22, axis 0", {ALONG(REDUCE, 0, 16, 1 << 22)}, {0.70, 0}},
     {"C2", "64x1024x1024, axis 1", {ALONG(REDUCE, 1, 64, 1024, 1024)}, {0.70, 0}},
+
+    {"K1", "exact, 2^28 f32", {SUMS(SCAN, F32, F32, 1 << 28), EXACT}, {0.70, 0}},
+    {"K1", "exact, 2^28 f64", {SUMS(SCAN, F64, F64, 1 << 28), EXACT}, {0.70, 0}},
+    {"K1", "exact, 2^28 f32", {SUMS(REDUCE, F32, F32, 1 << 28), EXACT}, {0.88, 0}},
+
+    {"K2", "exact, by offsets, 32", {SEGMENTS(REDUCE, OFFSETS, 32), EXACT}, {0.40, 0}},
+    {"K2", "exact, by offsets, 1000", {SEGMENTS(SCAN, OFFSETS, 1000), EXACT}, {0.40, 0}},
+    {"K2", "exact, by key, 1000", {SEGMENTS(SCAN, KEYS, 1000), EXACT}, {0.40, 0}},
+    {"K2", "exact, 8192x8192, axis 1", {ALONG(SCAN, 1, 8192, 8192), EXACT}, {0.40, 0}},
+    {"K2", "exact, 8192x8192, axis 0", {ALONG(SCAN, 0, 8192, 8192), EXACT}, {0.40, 0}},
     {0},
 };
 

@@ -84,6 +84,7 @@ scand_job task_job(const struct task *task, scand_array in, scand_array out)
     struct places places = task_places(task);
     scand_job job = {
         .kind = task->kind,
+        .flags = task->flags,
         .op = scand_op_named(operation_names[task->operation]),
         .in = array_in(in, 0, task->in_type),
         .out = array_in(out, 0, task->out_type),

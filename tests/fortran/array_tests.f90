@@ -57,6 +57,8 @@ contains
             nan = transfer(-1, nan)
             call scand_scan([nan, 2.], wide, skip_nan=.true.)
             call check(all(wide == [0, 2]), 'skip_nan')
+            call scand_reduce([1e30, 3., -1e30, 1e30, 4., -1e30], wide, segment_length=3, exact=.true.)
+            call check(all(wide == [3, 4]), 'exact')
             call scand_scan([1.5, 1.5], wide, acc_type=SCAND_I32)
             call check(all(wide == [1, 2]), 'acc_type')
         end block

@@ -73,6 +73,21 @@ TEST(every_family_compiles_from_sm_75_on)
                 .op = SCAND_ARGMIN, .types = {.in = SCAND_U8}, .mark_type = SCAND_I64, .writes_scan = true});
 }
 
+static struct kernel_spec exact_spec(const scand_op *op, uint32_t type)
+{
+    struct job_types types = {.in = type};
+    REQUIRE(job_types_resolve_exact(op, &types, NULL) == 0);
+    return (struct kernel_spec){op_exact(op, types), types, .mark_type = SCAND_U8, .writes_scan = true};
+}
+
+TEST(exact_sums_compile)
+{
+    check_compiles(90, exact_spec(SCAND_SUM, SCAND_F32));
+    struct kernel_spec widest = exact_spec(SCAND_MEAN, SCAND_C128);
+    widest.family = FAMILY_COLUMNS;
+    check_compiles(75, widest);
+}
+
 static void check_oldest_and_newest(const struct kernel_spec *specs, size_t count)
 {
     for (size_t i = 0; i < 2 * count; i++) {

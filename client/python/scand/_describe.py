@@ -62,6 +62,7 @@ class Description(Builder):
         reverse: bool = False,
         init: Any = None,
         skip_nan: bool = False,
+        exact: bool = False,
         dtype: DTypeLike | None = None,
         acc_dtype: DTypeLike | None = None,
         engine: Engine = "auto",
@@ -92,6 +93,8 @@ class Description(Builder):
             self.job.struct.flags = (
                 _c.EXCLUSIVE * bool(exclusive) | _c.REVERSE * bool(reverse) | _c.SKIP_NAN * bool(skip_nan)
             )
+        if exact:
+            self.job.struct.flags |= _c.EXACT
         if groups is None and group_count is not None:
             raise InvalidValueError("group_count needs groups")
         if not (segment_length is offsets is heads is keys is groups is None):
@@ -224,6 +227,8 @@ class Description(Builder):
             output = found.default_output(_known(given.dtype))
             self.output = given if output == _known(given.dtype) else ELEMENTS[output]
         accumulator = found.default_accumulator(_known(given.dtype), _known(self.output.dtype))
+        if self.job.struct.flags & _c.EXACT and accumulator.kind == "f" and found.name == "sum":
+            accumulator = np.dtype(np.float64)  # so that `init` is not rounded
         if acc_dtype is not None or self.output.dtype.kind in "biu":  # Floats are left to the daemon.
             named = accumulator if acc_dtype is None else acc_dtype
             accumulator, _, self.job.struct.acc_type, _ = element_of("acc_dtype", named)

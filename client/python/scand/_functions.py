@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     reverse: bool
     init: Any
     skip_nan: bool
+    exact: bool
     dtype: DTypeLike | None
     acc_dtype: DTypeLike | None
     engine: Engine
@@ -88,6 +89,7 @@ def scan(
     init            Fold this in first, in each line or segment. An array gives each its own: it is broadcast
                     to the shape that `reduce` returns.
     skip_nan        Count a NaN as the operator's identity.
+    exact           Round a sum or mean of floats once, so that it has the same bits on any engine.
     dtype           The result's type: by default that of `out`, or else what NumPy would give.
     acc_dtype       The type to compute in: by default the result's, but double for sums and products of floats.
                     As in NumPy, an integer `out` alone narrows nothing until the results are stored, and wrap.

@@ -36,7 +36,8 @@ static int take_built_in_types(struct computation *c)
     scand_error err;
     if (!types.out)
         types.out = widened(options->op, types.in);
-    if (job_types_resolve(options->op, &types, &err) < 0)
+    if ((options->flags & SCAND_EXACT ? job_types_resolve_exact : job_types_resolve)(options->op, &types,
+                                                                                     &err) < 0)
         return complain(EXIT_FAILED, "%s (the input is %s); see --type, --acc-type and --out-type",
                         err.message, scand_type_name(types.in));
     c->result = element_of_type(types.out);

@@ -25,6 +25,7 @@ enum option {
     EXCLUSIVE,
     REVERSE,
     SKIP_NAN,
+    EXACT,
     ACC_TYPE,
     TYPE,
     FORMAT,
@@ -105,6 +106,8 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [REVERSE] = {"--reverse", .help = "go from the last element to the first", .only_for = SCAN_AND_REDUCE},
     [SKIP_NAN] = {"--skip-nan", .help = "pass over NaNs, empty cells and other missing values",
                   .only_for = SCAN_AND_REDUCE},
+    [EXACT] = {"--exact", .help = "round a sum or mean of floats once, to the same bits on any machine",
+               .only_for = SCAN_AND_REDUCE},
     [ACC_TYPE] = {"--acc-type", "T", "the type to accumulate in", .choices = &type_choices,
                   .only_for = SCAN_AND_REDUCE},
 
@@ -180,8 +183,10 @@ const struct option_spec job_option_specs[OPTION_LIMIT + 1] = {
     [VERBOSE] = {"--verbose", .help = "say how a table was understood, which engine ran, and how fast"},
 };
 
-static const uint32_t job_flags[OPTION_LIMIT] = {
-    [EXCLUSIVE] = SCAND_EXCLUSIVE, [REVERSE] = SCAND_REVERSE, [SKIP_NAN] = SCAND_SKIP_NAN};
+static const uint32_t job_flags[OPTION_LIMIT] = {[EXCLUSIVE] = SCAND_EXCLUSIVE,
+                                                 [REVERSE] = SCAND_REVERSE,
+                                                 [SKIP_NAN] = SCAND_SKIP_NAN,
+                                                 [EXACT] = SCAND_EXACT};
 static const enum cut_by cuts[OPTION_LIMIT] = {[SEGMENT_LENGTH] = BY_LENGTH,
                                                [OFFSETS] = BY_OFFSETS,
                                                [HEADS] = BY_HEADS,
@@ -384,6 +389,7 @@ static int check_op_file(const char *const *given)
         [MASK] = "each says what to keep, so give one",
         [OP] = "each picks the operator, so give one",
         [TYPE] = "the input's type is what load takes, or else combine or keep",
+        [EXACT] = "only sum and mean can be exact",
         [ACC_TYPE] = "the accumulator's type is what combine returns",
         [OUT_TYPE] = "the result's type is what store returns, or else combine",
     };
@@ -393,10 +399,19 @@ static int check_op_file(const char *const *given)
 static int check_rewriting(const char *const *given, const struct job_options *options)
 {
     static const char copies[] = "that copies cells as they are, and computes nothing";
-    static const char *const with_fill[OPTION_LIMIT] = {
-        [OP] = copies,        [OP_FILE] = copies, [INIT] = copies,     [INITS] = copies,
-        [EXCLUSIVE] = copies, [TYPE] = copies,    [ACC_TYPE] = copies, [OUT_TYPE] = copies,
-        [DECIMAL] = copies,   [UNIT] = copies,    [TOTALS] = copies,   [AXIS] = "that fills columns"};
+    static const char *const with_fill[OPTION_LIMIT] = {[OP] = copies,
+                                                        [OP_FILE] = copies,
+                                                        [INIT] = copies,
+                                                        [INITS] = copies,
+                                                        [EXCLUSIVE] = copies,
+                                                        [TYPE] = copies,
+                                                        [ACC_TYPE] = copies,
+                                                        [OUT_TYPE] = copies,
+                                                        [DECIMAL] = copies,
+                                                        [UNIT] = copies,
+                                                        [TOTALS] = copies,
+                                                        [EXACT] = copies,
+                                                        [AXIS] = "that fills columns"};
     static const char *const with_append[OPTION_LIMIT] = {[RAGGED] =
                                                               "the new cells would not be in one column"};
     if (check_conflicts(given, FILL, with_fill) != 0 || check_conflicts(given, APPEND, with_append) != 0)

@@ -121,6 +121,7 @@ int overflow_check(struct computation *c)
     const double init = (double)init_of(c);
     scand_job job = c->job;
     job.acc_type = SCAND_F64;
+    job.flags &= ~(uint32_t)SCAND_EXACT;
     job.init = job.init ? &init : NULL;
     if (redirect(c, &job.out, &err) < 0 || redirect(c, &job.totals, &err) < 0 ||
         scand_run(c->client, &job, NULL, &err) < 0)

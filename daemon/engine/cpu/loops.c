@@ -322,7 +322,7 @@ DEFINE_SHARED_LOOPS(prod_c128)
 DEFINE_SHARED_LOOPS(mean_f64)
 DEFINE_SHARED_LOOPS(mean_c128)
 
-#define DEFINE_LIFTED(own, T, m)                                                     \
+#define DEFINE_LIFTED(own, T, m, ...)                                                \
     static void own##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,  \
                                const struct indexes *indexes)                        \
     {                                                                                \
@@ -335,12 +335,24 @@ DEFINE_SHARED_LOOPS(mean_c128)
         for (size_t i = 0; i < count; i++)                                           \
             ((T *)out)[i] = own##_lower(((const m##_acc *)in)[i]);                   \
     }                                                                                \
-    DEFINE_MONOID(own, m, m##_fold_quarters, .lift = own##_lift_all, .lower = own##_lower_all)
-#define DEFINE_PRODUCT_AND_MEAN(T, NAME, M) \
-    DEFINE_LIFTED(prod_##T, T, prod_##M) DEFINE_LIFTED(mean_##T, T, mean_##M)
+    DEFINE_MONOID(own, m, __VA_ARGS__, .lift = own##_lift_all, .lower = own##_lower_all)
+#define DEFINE_PRODUCT_AND_MEAN(T, NAME, M)                        \
+    DEFINE_LIFTED(prod_##T, T, prod_##M, prod_##M##_fold_quarters) \
+    DEFINE_LIFTED(mean_##T, T, mean_##M, mean_##M##_fold_quarters)
 
 FLOAT_TYPES(DEFINE_PRODUCT_AND_MEAN, f64)
 COMPLEX_TYPES(DEFINE_PRODUCT_AND_MEAN, c128)
+
+/* ---- Exact sums and means. How they round at the end is nothing to their loops. ---- */
+
+#define DEFINE_EXACT_MONOIDS(T, NAME, f)                                 \
+    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine)                      \
+    DEFINE_LIFTED(f##_##T, T, f##_##T, f##_##T##_fold, .is_exact = true) \
+    DEFINE_LIFTED(f##_odd_##T, T, f##_##T, f##_##T##_fold, .is_exact = true)
+
+WIDEST_TYPES(DEFINE_EXACT_MONOIDS, exact_sum)
+WIDEST_TYPES(DEFINE_EXACT_MONOIDS, exact_mean)
+_Static_assert(sizeof(exact_mean_c128_acc) <= sizeof(scand_carry){0}.accumulator, "the widest fits a carry");
 
 /* ---- Folds that choose. The leader seldom changes, so a branch that is easy to predict settles most steps,
  * and leaves ties and NaNs to combine. ---- */

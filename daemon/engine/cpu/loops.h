@@ -143,6 +143,9 @@ struct vector_loops {
 /* Each list ends in zeros. Loops that do more of the converting come first. x86-64 only. */
 extern const struct vector_loops avx2_loops[], avx512_loops[];
 
+/* These also lift and lower as they go, and have no `columns`. */
+extern const struct vector_loops avx2_exact_loops[];
+
 /* Loops over marks and offsets, which find where segments end, and over keys. They are half the work on short
  * segments. */
 struct end_loops {
@@ -181,6 +184,7 @@ extern const struct end_loops portable_end_loops, avx2_end_loops; /* the second 
 struct isa_loops {
     const struct vector_loops *vectors; /* may be NULL */
     const struct end_loops *ends;
+    const struct vector_loops *exact; /* may be NULL */
 };
 
 #endif

@@ -59,7 +59,7 @@ static size_t longest_tile(const struct step *step, size_t accumulator_size, boo
     return TILE_BYTES / size;
 }
 
-static void choose_built_in_stages(struct pipeline *pipeline, const struct vector_loops *vectors)
+static void choose_built_in_stages(struct pipeline *pipeline, struct isa_loops isa)
 {
     const struct step *step = pipeline->step;
     const struct monoid *monoid = monoid_of(step->op->fold, step->types.acc);
@@ -69,10 +69,15 @@ static void choose_built_in_stages(struct pipeline *pipeline, const struct vecto
     pipeline->loops = &monoid->loops;
     pipeline->loops_in = step->types.acc;
     pipeline->loops_out = pipeline->lowered = step->op->rules & OP_POSITIONS ? SCAND_I64 : step->types.acc;
-    if (vectors && suits_vectors(step))
-        use_vectors(pipeline, vectors);
-    pipeline->value_size = monoid->lift ? monoid->size : scand_type_size(pipeline->loops_in);
-    pipeline->result_size = monoid->lower ? monoid->size : scand_type_size(pipeline->loops_out);
+    if (isa.vectors && suits_vectors(step))
+        use_vectors(pipeline, isa.vectors);
+    if (isa.exact && step->op->rules & OP_EXACT && !step->width && !step->starts.buffer &&
+        !pipeline->skips_nan) {
+        use_vectors(pipeline, isa.exact);
+        pipeline->loops_lift = pipeline->loops != &monoid->loops;
+    }
+    pipeline->value_size = lifts(pipeline) ? monoid->size : scand_type_size(pipeline->loops_in);
+    pipeline->result_size = lowers(pipeline) ? monoid->size : scand_type_size(pipeline->loops_out);
     pipeline->saturates = op_saturates(step->op, step->types.in, step->types.acc);
     pipeline->converts_elements = pipeline->saturates || !loops_read(pipeline, element_type(step));
 }
@@ -107,9 +112,9 @@ static void find_shortcuts(struct pipeline *pipeline)
 {
     const struct step *step = pipeline->step;
     pipeline->elements_are_values = element_type(step) == step->types.in && !pipeline->converts_elements &&
-                                    !pipeline->monoid->lift && !pipeline->skips_nan;
-    pipeline->results_are_outputs = !pipeline->monoid->lower && !step->segments.rebases_positions &&
-                                    is_output_type(step, pipeline->loops_out);
+                                    !lifts(pipeline) && !pipeline->skips_nan;
+    pipeline->results_are_outputs =
+        !lowers(pipeline) && !step->segments.rebases_positions && is_output_type(step, pipeline->loops_out);
 }
 
 size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct isa_loops isa)
@@ -133,7 +138,7 @@ size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct 
     if (step->op->user)
         choose_users_stages(pipeline, isa.vectors);
     else if (step_folds(step))
-        choose_built_in_stages(pipeline, isa.vectors);
+        choose_built_in_stages(pipeline, isa);
     else
         pipeline->tile_length = longest_tile(step, 0, false);
     if (step->kind == STEP_FOLD)
@@ -202,7 +207,9 @@ void pipeline_put_result(const struct pipeline *pipeline, struct scratch *scratc
     if (!carry->has_value)
         pipeline->monoid->identity(context_of(pipeline, scratch), identity.accumulator);
     const void *accumulator = (carry->has_value ? carry : &identity)->accumulator;
-    if (pipeline->loops_out == pipeline->lowered)
+    if (pipeline->loops_lift)
+        pipeline->monoid->lower(context_of(pipeline, scratch), accumulator, result, 1);
+    else if (pipeline->loops_out == pipeline->lowered)
         memcpy(result, accumulator, pipeline->result_size);
     else
         convert(pipeline->lowered, accumulator, pipeline->loops_out, result, 1);

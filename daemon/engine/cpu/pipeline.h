@@ -48,6 +48,7 @@ struct pipeline {
     uint32_t lowered;             /* the type of an accumulator after lower */
     size_t value_size, result_size;
     bool converts_elements, saturates, elements_are_values, results_are_outputs;
+    bool loops_lift; /* and lower, in the monoid's place */
     bool skips_nan, bypasses_cache, is_nested;
     scand_carry init; /* it may have no value */
     c128 one;         /* the elements of a fold without `in` */
@@ -62,6 +63,17 @@ void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch);
 static inline struct context context_of(const struct pipeline *pipeline, struct scratch *scratch)
 {
     return (struct context){pipeline->user, scratch->room};
+}
+
+/* Whether the source, and the sink, have that stage. */
+static inline bool lifts(const struct pipeline *pipeline)
+{
+    return pipeline->monoid->lift && !pipeline->loops_lift;
+}
+
+static inline bool lowers(const struct pipeline *pipeline)
+{
+    return pipeline->monoid->lower && !pipeline->loops_lift;
 }
 
 /* The type from which elements are converted to the accumulator's. */

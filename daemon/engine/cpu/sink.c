@@ -2,7 +2,7 @@
 
 void sink_lower(const struct pipeline *pipeline, struct scratch *scratch, struct results *results)
 {
-    if (results->is_lowered || !pipeline->monoid->lower)
+    if (results->is_lowered || !lowers(pipeline))
         return;
     pipeline->monoid->lower(context_of(pipeline, scratch), results->data, results->spare, results->count);
     *results = (struct results){results->spare, results->data, results->count, results->type, true};

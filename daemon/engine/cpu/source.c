@@ -92,7 +92,7 @@ const void *source_read(const struct pipeline *pipeline, struct scratch *scratch
                                                    other_buffer(scratch, values), count);
         values = other_buffer(scratch, values);
     }
-    if (monoid->lift) {
+    if (lifts(pipeline)) {
         monoid->lift(context_of(pipeline, scratch), values, other_buffer(scratch, values), count, &indexes);
         values = other_buffer(scratch, values);
     }
