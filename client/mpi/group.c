@@ -70,7 +70,36 @@ int group_count_before(struct group *group, uint64_t count, uint64_t *before)
     return status;
 }
 
-int group_gather(struct group *group, const scand_carry *own, scand_carry *all)
+int group_gather(struct group *group, const void *own, void *all, size_t size)
 {
-    return COLLECTIVE(group, MPI_Iallgather, own, sizeof *own, MPI_BYTE, all, sizeof *own, MPI_BYTE);
+    return COLLECTIVE(group, MPI_Iallgather, own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE);
+}
+
+static int make_element(struct group *group, size_t size, MPI_Datatype *element)
+{
+    int status = check(group, MPI_Type_contiguous((int)size, MPI_BYTE, element), "MPI_Type_contiguous");
+    return status < 0 ? status : check(group, MPI_Type_commit(element), "MPI_Type_commit");
+}
+
+int group_exchange(struct group *group, const void *from, struct slices sent, void *to,
+                   struct slices received, size_t size)
+{
+    MPI_Datatype element;
+    if (make_element(group, size, &element) < 0)
+        return SCAND_ERR_SYSTEM;
+    int status = COLLECTIVE(group, MPI_Ialltoallv, from, sent.counts, sent.starts, element, to,
+                            received.counts, received.starts, element);
+    MPI_Type_free(&element);
+    return status;
+}
+
+int group_gather_slices(struct group *group, const void *own, void *all, struct slices slices, size_t size)
+{
+    MPI_Datatype element;
+    if (make_element(group, size, &element) < 0)
+        return SCAND_ERR_SYSTEM;
+    int status = COLLECTIVE(group, MPI_Iallgatherv, own, slices.counts[group->rank], element, all,
+                            slices.counts, slices.starts, element);
+    MPI_Type_free(&element);
+    return status;
 }

@@ -24,10 +24,21 @@ int group_broadcast(struct group *group, int root, void *data, size_t size);
 /* The sum of the lower ranks' counts. */
 int group_count_before(struct group *group, uint64_t count, uint64_t *before);
 
-/* Every rank's carry, in rank order. */
-int group_gather(struct group *group, const scand_carry *own, scand_carry *all);
+/* Every rank's `size` bytes, in rank order. */
+int group_gather(struct group *group, const void *own, void *all, size_t size);
 
-/* Notes an error if the job or its start differs from rank 0's. A rank that has failed may lack a start. */
-int group_compare_terms(struct group *group, const scand_job *job, const scand_carry *start);
+/* Counts and displacements, in elements, with one of each for each rank. */
+struct slices {
+    int *counts, *starts;
+};
+
+/* Each rank sends a slice to each, or all get each one's. An element has `size` bytes. */
+int group_exchange(struct group *group, const void *from, struct slices sent, void *to,
+                   struct slices received, size_t size);
+int group_gather_slices(struct group *group, const void *own, void *all, struct slices slices, size_t size);
+
+/* Fails on every rank if any has failed, or if its job or its start, which may be NULL, differs from rank
+ * 0's. Otherwise finds the sum of the lower ranks' first extents. */
+int group_begin(struct group *group, const scand_job *job, const scand_carry *start, uint64_t *before);
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "client/mpi/group.h"
+#include "client/mpi/calls.h"
 #include "common/error.h"
 #include "common/job/job.h"
 
@@ -16,10 +16,8 @@ struct spread_scratch {
 };
 
 struct spread {
-    struct group group;
-    scand_client *client;
+    struct collective *call;
     scand_job job;
-    scand_result result;
 
     scand_buffer *buffer;
     struct spread_scratch *scratch;
@@ -64,15 +62,6 @@ static void link_carries(const struct spread *s, scand_job *job, const scand_car
     job->carry_out = to ? in_scratch(s, to, 0) : (scand_array){0};
 }
 
-static void run(struct spread *s, const scand_job *job)
-{
-    scand_result result = {0};
-    scand_run(s->client, job, &result, &s->group.error);
-    s->result.engine_ns += result.engine_ns;
-    if (job->extents[0] > 0)
-        s->result.engine = result.engine;
-}
-
 static void fold_start(struct spread *s)
 {
     scand_job job = empty_job(s, SCAND_SCAN);
@@ -81,12 +70,12 @@ static void fold_start(struct spread *s)
     job.init_type = s->job.init_type;
     job.carries = s->job.carries;
     job.carry_count = s->job.carry_count;
-    run(s, &job);
+    collective_run(s->call, &job);
 }
 
 static bool is_gpu_memory(const struct spread *s, const scand_array *array)
 {
-    return array->buffer && !scand_buffer_data(array->buffer) && scand_gpu_name(s->client);
+    return array->buffer && !scand_buffer_data(array->buffer) && scand_gpu_name(s->call->client);
 }
 
 /* The next rank starts where this one's scan ends only if the scan is grouped as this reduce was, so one
@@ -98,9 +87,9 @@ static void reduce_part(struct spread *s)
     if (job.engine == SCAND_ENGINE_AUTO &&
         (is_gpu_memory(s, &s->job.out) || is_gpu_memory(s, &s->job.totals)))
         job.engine = SCAND_ENGINE_GPU;
-    run(s, &job);
+    collective_run(s->call, &job);
     if (!scand_op_layout(job.op, SCAND_OP_ACCUMULATOR))
-        s->part_engine = s->result.engine;
+        s->part_engine = s->call->result.engine;
 }
 
 /* The totals that it writes are provisional. They are given so that the daemon checks them for overlap. */
@@ -112,14 +101,14 @@ static void scan_part(struct spread *s, int place)
     job.totals = s->job.totals;
     job.flags = s->job.flags;
     job.engine = s->part_engine ? s->part_engine : job.engine;
-    run(s, &job);
+    collective_run(s->call, &job);
 }
 
 static void fold_chain(struct spread *s)
 {
     scand_job job = empty_job(s, SCAND_SCAN);
-    link_carries(s, &job, s->scratch->chain, 1 + s->group.size, &s->scratch->whole);
-    run(s, &job);
+    link_carries(s, &job, s->scratch->chain, 1 + s->call->group.size, &s->scratch->whole);
+    collective_run(s->call, &job);
 }
 
 static bool wants_value(const struct spread *s)
@@ -135,7 +124,7 @@ static void store_whole(struct spread *s)
     if (wants_value(s))
         job.out = s->job.kind == SCAND_REDUCE ? s->job.out : s->job.totals;
     job.out.type = s->job.out.type;
-    run(s, &job);
+    collective_run(s->call, &job);
 }
 
 /* ---- The order of the scan ---- */
@@ -143,7 +132,7 @@ static void store_whole(struct spread *s)
 /* A rank's place in the chain. */
 static int place_of(const struct spread *s, int rank)
 {
-    return s->job.flags & SCAND_REVERSE ? s->group.size - rank : 1 + rank;
+    return s->job.flags & SCAND_REVERSE ? s->call->group.size - rank : 1 + rank;
 }
 
 static void reverse_carries(scand_carry *first, scand_carry *last)
@@ -159,7 +148,7 @@ static void reverse_carries(scand_carry *first, scand_carry *last)
 static int last_rank(const struct spread *s)
 {
     int last = -1;
-    for (int rank = 0; rank < s->group.size; rank++)
+    for (int rank = 0; rank < s->call->group.size; rank++)
         if (s->scratch->chain[place_of(s, rank)].has_value &&
             (last < 0 || place_of(s, rank) > place_of(s, last)))
             last = rank;
@@ -170,41 +159,39 @@ static int last_rank(const struct spread *s)
 
 static void prepare(struct spread *s)
 {
-    size_t size = sizeof *s->scratch + (1 + (size_t)s->group.size) * sizeof(scand_carry);
-    if (job_check_divisible(&s->job, "a job across ranks", &s->group.error) < 0 ||
-        scand_buffer_borrow(s->client, size, &s->buffer, &s->group.error) < 0)
+    size_t size = sizeof *s->scratch + (1 + (size_t)s->call->group.size) * sizeof(scand_carry);
+    if (job_check_divisible(&s->job, "a job across ranks", &s->call->group.error) < 0 ||
+        scand_buffer_borrow(s->call->client, size, &s->buffer, &s->call->group.error) < 0)
         return;
     s->scratch = memset(scand_buffer_data(s->buffer), 0, size);
     fold_start(s);
 
     /* The daemon would tell only the first rank, while the others overwrote their arrays. */
     bool has_start = s->scratch->chain[0].has_value || scand_op_has_identity(s->job.op);
-    if (!s->group.error.code && s->job.flags & SCAND_EXCLUSIVE && !has_start)
-        error_set(&s->group.error, SCAND_ERR_INVALID,
+    if (!s->call->group.error.code && s->job.flags & SCAND_EXCLUSIVE && !has_start)
+        error_set(&s->call->group.error, SCAND_ERR_INVALID,
                   "init: an exclusive scan needs one, since the operator has no identity");
 }
 
-/* If rank 0 has failed, the others disagree with it; but its error is the one that all return. */
 static int reduce_parts(struct spread *s)
 {
-    struct group *group = &s->group;
+    struct group *group = &s->call->group;
     uint64_t before = 0;
     if (!group->error.code)
         prepare(s);
-    if (group_compare_terms(group, &s->job, s->scratch ? s->scratch->chain : NULL) < 0 ||
-        group_count_before(group, s->job.extents[0], &before) < 0)
+    if (group_begin(group, &s->job, s->scratch ? s->scratch->chain : NULL, &before) < 0 || !s->scratch)
         return SCAND_ERR_SYSTEM;
     s->first_index = s->job.first_index + before;
-    if (!group->error.code && s->job.extents[0] > 0)
+    if (s->job.extents[0] > 0)
         reduce_part(s);
     return group_agree(group);
 }
 
 static int scan_parts(struct spread *s)
 {
-    struct group *group = &s->group;
+    struct group *group = &s->call->group;
     scand_carry *chain = s->scratch->chain;
-    if (group_gather(group, &s->scratch->part, chain + 1) < 0)
+    if (group_gather(group, &s->scratch->part, chain + 1, sizeof *chain) < 0)
         return SCAND_ERR_SYSTEM;
     if (s->job.flags & SCAND_REVERSE)
         reverse_carries(chain + 1, chain + group->size);
@@ -217,7 +204,7 @@ static int scan_parts(struct spread *s)
  * result. */
 static int share_whole(struct spread *s)
 {
-    struct group *group = &s->group;
+    struct group *group = &s->call->group;
     int last = s->job.kind == SCAND_SCAN ? last_rank(s) : -1, root = last < 0 ? 0 : last;
     if (last < 0 && group->rank == root && !group->error.code)
         fold_chain(s);
@@ -229,61 +216,15 @@ static int share_whole(struct spread *s)
     return status;
 }
 
-static void run_rounds(struct spread *s)
+void spread_run(struct collective *call, const scand_job *job)
 {
+    struct spread *s = &(struct spread){call, .job = *job};
     int status = reduce_parts(s);
     if (status == 0)
         status = scan_parts(s);
     if (status == 0 && (wants_value(s) || array_is_given(&s->job.carry_out)))
         status = share_whole(s);
     if (status == 0)
-        group_agree(&s->group);
+        group_agree(&s->call->group);
     scand_buffer_return(s->buffer);
-}
-
-/* ---- The calls ---- */
-
-int scand_mpi_run_sized(MPI_Comm comm, scand_client *client, const scand_job *job, size_t job_size,
-                        scand_result *result, size_t result_size, scand_error *err)
-{
-    struct spread s = {.client = client};
-    if (group_open(&s.group, comm) == 0) {
-        job_read(job, job_size, &s.job, &s.group.error);
-        run_rounds(&s);
-    }
-    s.result.tag = s.job.tag;
-    s.result.segments = s.group.error.code == 0;
-    s.result.error = s.group.error;
-    if (result)
-        result_store(&s.result, result, result_size);
-    if (err && s.group.error.code)
-        *err = s.group.error;
-    return s.group.error.code;
-}
-
-int scand_mpi_scan_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
-                         const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
-                         void *total, scand_error *err)
-{
-    scand_job job = {.op = op,
-                     .flags = flags,
-                     .in = scand_array_at(in, in_type),
-                     .out = scand_array_at(out, out_type),
-                     .extents = {count}};
-    if (total)
-        job.totals = scand_array_at(total, 0);
-    return scand_mpi_run(comm, client, &job, NULL, err);
-}
-
-int scand_mpi_reduce_array(MPI_Comm comm, scand_client *client, const scand_op *op, uint32_t flags,
-                           const void *in, uint32_t in_type, void *out, uint32_t out_type, uint64_t count,
-                           scand_error *err)
-{
-    scand_job job = {.kind = SCAND_REDUCE,
-                     .op = op,
-                     .flags = flags,
-                     .in = scand_array_at(in, in_type),
-                     .out = scand_array_at(out, out_type),
-                     .extents = {count}};
-    return scand_mpi_run(comm, client, &job, NULL, err);
 }

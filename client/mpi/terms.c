@@ -16,26 +16,35 @@ enum term {
     TERM_FIRST_INDEX,
     TERM_HAS_TOTALS,
     TERM_HAS_CARRY_OUT,
+    TERM_RANK,
+    TERM_AXIS,
     TERM_LIMIT
 };
 
 struct terms {
     uint64_t values[TERM_LIMIT];
-    scand_carry start; /* the fold of `init` and `carries` */
+    uint64_t extents[SCAND_MAX_RANK]; /* with 0 for that along the axis */
+    scand_carry start;                /* the fold of `init` and `carries` */
 };
 
 static struct terms terms_of(const scand_job *job, const scand_carry *start)
 {
-    return (struct terms){{[TERM_KIND] = job->kind,
-                           [TERM_OP] = scand_op_fingerprint(job->op),
-                           [TERM_FLAGS] = job->flags,
-                           [TERM_IN_TYPE] = job->in.type,
-                           [TERM_OUT_TYPE] = job->out.type,
-                           [TERM_ACC_TYPE] = job->acc_type,
-                           [TERM_FIRST_INDEX] = job->first_index,
-                           [TERM_HAS_TOTALS] = array_is_given(&job->totals),
-                           [TERM_HAS_CARRY_OUT] = array_is_given(&job->carry_out)},
-                          *start};
+    struct terms terms = {.values = {[TERM_KIND] = job->kind,
+                                     [TERM_OP] = scand_op_fingerprint(job->op),
+                                     [TERM_FLAGS] = job->flags,
+                                     [TERM_IN_TYPE] = job->in.type,
+                                     [TERM_OUT_TYPE] = job->out.type,
+                                     [TERM_ACC_TYPE] = job->acc_type,
+                                     [TERM_FIRST_INDEX] = job->first_index,
+                                     [TERM_HAS_TOTALS] = array_is_given(&job->totals),
+                                     [TERM_HAS_CARRY_OUT] = array_is_given(&job->carry_out),
+                                     [TERM_RANK] = job->rank ? job->rank : 1,
+                                     [TERM_AXIS] = job->axis}};
+    for (uint32_t d = 0; d < job->rank; d++)
+        terms.extents[d] = d == job->axis ? 0 : job->extents[d];
+    if (start)
+        terms.start = *start;
+    return terms;
 }
 
 static const char *type_name(uint64_t type)
@@ -45,8 +54,9 @@ static const char *type_name(uint64_t type)
 
 static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_error *err)
 {
-    static const char *const names[TERM_LIMIT] = {"kind",     "op",          "flags",  "in.type",  "out.type",
-                                                  "acc_type", "first_index", "totals", "carry_out"};
+    static const char *const names[TERM_LIMIT] = {"kind",      "op",       "flags",       "in.type",
+                                                  "out.type",  "acc_type", "first_index", "totals",
+                                                  "carry_out", "rank",     "axis"};
     switch (term) {
     case TERM_OP:
         return fail(err, SCAND_ERR_INVALID, "op is another operator here than on rank 0");
@@ -65,15 +75,21 @@ static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_err
     }
 }
 
-int group_compare_terms(struct group *group, const scand_job *job, const scand_carry *start)
+/* If rank 0 has failed, the others disagree with it; but its error is the one that all return. */
+int group_begin(struct group *group, const scand_job *job, const scand_carry *start, uint64_t *before)
 {
-    struct terms own = start ? terms_of(job, start) : (struct terms){0}, of_rank_0 = own;
+    struct terms own = group->error.code ? (struct terms){0} : terms_of(job, start), of_rank_0 = own;
     if (group_broadcast(group, 0, &of_rank_0, sizeof of_rank_0) < 0)
         return SCAND_ERR_SYSTEM;
     for (enum term term = 0; term < TERM_LIMIT && !group->error.code; term++)
         if (own.values[term] != of_rank_0.values[term])
             fail_to_agree(term, own.values[term], of_rank_0.values[term], &group->error);
+    for (int d = 0; d < SCAND_MAX_RANK && !group->error.code; d++)
+        if (own.extents[d] != of_rank_0.extents[d])
+            error_set(&group->error, SCAND_ERR_INVALID,
+                      "extents[%d] is %" PRIu64 " here, but %" PRIu64 " on rank 0", d, own.extents[d],
+                      of_rank_0.extents[d]);
     if (!group->error.code && memcmp(&own.start, &of_rank_0.start, sizeof own.start) != 0)
         error_set(&group->error, SCAND_ERR_INVALID, "init or carries have another value here than on rank 0");
-    return 0;
+    return group_count_before(group, job->extents[0], before) < 0 ? SCAND_ERR_SYSTEM : group_agree(group);
 }

@@ -78,7 +78,7 @@ TEST(a_bad_job_on_one_rank_fails_on_all)
     CHECK_REFUSED(1, job.extents[0]++, "in");
     CHECK_REFUSED(2, job.in.buffer = NULL, "no buffer");
     CHECK_REFUSED(3, job.segment_length = 10, "segments");
-    CHECK_REFUSED(0, job.rank = 2, "one dimension");
+    CHECK_REFUSED(0, job.axis = 1, "one dimension");
     CHECK_REFUSED(1, job.kind = SCAND_COPY, "a scan or a reduce");
     CHECK_REFUSED(2, job.flags = SCAND_LINKED, "cannot have 0x800");
 
