@@ -68,7 +68,8 @@ enum readiness cpu_examine(struct engine *engine, struct run *run)
     struct pipeline pipeline;
     bool is_small = is_surely_small(run->step);
     run->slots = 1;
-    run->is_brief = is_small && run->step->count + run->step->segments.count <= BRIEF_ELEMENTS;
+    run->is_brief = is_small && !(run->step->op->rules & OP_EXACT) &&
+                    run->step->count + run->step->segments.count <= BRIEF_ELEMENTS;
     if (is_small)
         return RUN_READY;
     if (run->step->kind != STEP_BYTES)
