@@ -31,19 +31,36 @@ def measure(count: int, turns: int) -> dict[str, float]:
     return dict(zip(calls, np.min(times, axis=0)))
 
 
-def print_row(job: str, ours: Callable[[], object], numpys: Callable[[], object], number: int, target: int) -> None:
-    turns = [[timeit.timeit(call, number=number) for call in (ours, numpys)] for _ in range(31)]
+def print_row(
+    job: str,
+    ours: Callable[[], object],
+    numpys: Callable[[], object],
+    number: int,
+    target: int,
+) -> None:
+    turns = [
+        [timeit.timeit(call, number=number) for call in (ours, numpys)]
+        for _ in range(31)
+    ]
     mine, theirs = 1e6 * np.median(turns, axis=0) / number
     assert np.array_equal(np.asarray(ours()), np.asarray(numpys()))
     verdict = "met" if mine <= target * theirs else "MISSED"
-    print(f"I4 {job}: {mine:,.1f} us, {mine / theirs:.2f} times NumPy's {theirs:,.1f}; at most {target}: {verdict}")
+    print(
+        f"I4 {job}: {mine:,.1f} us, {mine / theirs:.2f} times NumPy's {theirs:,.1f}; at most {target}: {verdict}"
+    )
 
 
 def print_calls() -> None:
     """Medians, of runs of calls."""
     large = np.random.default_rng(1).integers(0, 9, 10**7).astype(float)
     small = large[:1000].copy()
-    print_row("cumsum of 1,000", partial(scand.cumsum, small), partial(np.cumsum, small), 500, 3)
+    print_row(
+        "cumsum of 1,000",
+        partial(scand.cumsum, small),
+        partial(np.cumsum, small),
+        500,
+        3,
+    )
     print_row("sum of 10^7", partial(scand.reduce, large), partial(np.sum, large), 1, 1)
 
 
