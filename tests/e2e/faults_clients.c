@@ -86,7 +86,8 @@ TEST(ten_thousand_buffers_come_and_go)
         REQUIRE_OK(scand_buffer_create(client, where, test_random_below(4096), &buffer, &err), err);
         scand_buffer_destroy(buffer);
     }
-    patient.at_rest.descriptors++; /* the client stays, so its leaving frees nothing */
+    patient.at_rest.descriptors++;    /* the client stays, so its leaving frees nothing */
+    patient.at_rest.memfd_mappings++; /* its rings */
     patient_check_recovered(&patient, "10,000 buffers");
     patient_stop(&patient);
 }

@@ -200,7 +200,8 @@ static void ensure_appended_cells_line_up(const struct reading *reading)
     size_t size;
     FILE *file = open_memstream(&text, &size);
     ENSURE(rewrite_table(file, &table,
-                         &(struct ndarray){layout_vector(element_of_type(SCAND_I64), table.rows), numbers}));
+                         &(struct ndarray){layout_vector(element_of_type(SCAND_I64), table.rows), numbers},
+                         &(uint64_t){0}));
     fclose(file);
     struct cells before = table.body;
     const char *line = text;
