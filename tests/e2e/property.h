@@ -287,6 +287,9 @@ void trial_load(const struct trial *trial, const struct rig *rig);
 scand_job trial_job(const struct trial *trial, const struct rig *rig); /* or that of its first piece */
 void trial_fetch(const struct trial *trial, const struct rig *rig);
 
+/* Loads, runs and fetches a trial whose job must be refused as invalid, with these words. */
+void trial_run_refused(const struct trial *trial, const struct rig *rig, const char *words);
+
 scand_job mix_job(const struct mix *mix);
 bool trial_uses(const struct trial *trial, enum place place);
 

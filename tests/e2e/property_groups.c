@@ -144,12 +144,7 @@ static void check_bad_key(struct trial *trial, const struct rig *rig)
     char words[160];
     snprintf(words, sizeof words, "groups[%" PRIu64 "] is %s,", position, value_text(key).text);
 
-    trial_load(trial, rig);
-    scand_job job = trial_job(trial, rig);
-    scand_error err = {0};
-    if (scand_run(rig->client, &job, NULL, &err) != SCAND_ERR_INVALID || !strstr(err.message, words))
-        trial_fail(trial, rig, "%s but the job says \"%s\"", words, err.message);
-    trial_fetch(trial, rig);
+    trial_run_refused(trial, rig, words);
     trial_check_other_bytes(trial, rig);
 }
 

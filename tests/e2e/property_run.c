@@ -257,3 +257,13 @@ void trial_run(struct trial *trial, const struct rig *rig)
     if (run_and_judge(trial, rig) != hash)
         trial_fail(trial, rig, "the exclusive scan is not the inclusive one shifted");
 }
+
+void trial_run_refused(const struct trial *trial, const struct rig *rig, const char *words)
+{
+    trial_load(trial, rig);
+    scand_job job = trial_job(trial, rig);
+    scand_error err = {0};
+    if (scand_run(rig->client, &job, NULL, &err) != SCAND_ERR_INVALID || !strstr(err.message, words))
+        trial_fail(trial, rig, "%s but the job says \"%s\"", words, err.message);
+    trial_fetch(trial, rig);
+}

@@ -200,12 +200,7 @@ static void check_bad_offsets(struct trial *trial, const struct rig *rig, uint64
         memcpy(mark_in(trial, rig->image, position), &value, trial->views[MARKS].size);
     } while (one_in(2) || !describe_first_bad_offset(trial, rig, words, sizeof words));
 
-    trial_load(trial, rig);
-    scand_job job = trial_job(trial, rig);
-    scand_error err = {0};
-    if (scand_run(rig->client, &job, NULL, &err) != SCAND_ERR_INVALID || !strstr(err.message, words))
-        trial_fail(trial, rig, "%s but the job says \"%s\"", words, err.message);
-    trial_fetch(trial, rig);
+    trial_run_refused(trial, rig, words);
     trial_excuse(trial, rig, TOTALS);
     trial_check_other_bytes(trial, rig);
 }
