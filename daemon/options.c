@@ -41,7 +41,7 @@ const char options_help[] =
     "connection, and so on. Those on bytes also take a part of what the others leave, such as\n"
     "50%, and default to 99%. Defaults for all, a user and a connection:\n"
     "  --connection-limit  4096, 1024\n"
-    "  --map-limit         bytes of host buffers and operators: physical memory\n"
+    "  --map-limit         bytes of host buffers, operators and rings: physical memory\n"
     "  --pin-limit         those pinned for the GPU, past which they are staged: half of that\n"
     "  --device-limit      bytes of device buffers: the GPU's memory less 1G\n"
     "  --buffer-limit      48K, 32K, 16K\n"

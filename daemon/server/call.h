@@ -77,7 +77,7 @@ int operator_charge_kernels(struct call *job, scand_error *err);
 /* Releases an export's buffer and descriptor, once it is answered or never will be. Others are ignored. */
 void export_end(struct call *call);
 
-/* Unmaps a connection's rings, if it has any. Blocking work. */
+/* Unmaps and refunds a connection's rings, if it has any. Blocking work. */
 void offer_end(struct connection *connection);
 
 /* Maps a memfd that passes the checks of a host buffer's, and charges nothing. Blocking work. */

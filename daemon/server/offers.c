@@ -1,16 +1,33 @@
-/* A client's offer of rings. Their pages are the client's own, and a connection has one pair at most, so the
- * limits on connections bound them. */
+/* A client's offer of rings. They are charged as a host buffer is. */
 #include <sys/mman.h>
 
 #include "daemon/server/call.h"
+
+#define RINGS_SIZE sizeof(struct ring_memory)
+
+/* Rings only save time, so they must not take what is left of a limit from buffers. */
+static int charge_rings(struct account *account, scand_error *err)
+{
+    enum { LEAST_ROOM_MIB = 16 };
+    if (account_check(account, QUOTA_MAPPED, LEAST_ROOM_MIB * MIB, NULL) < 0)
+        return fail(err, SCAND_ERR_LIMIT,
+                    "scand's limits on mapped bytes leave this connection under %d MiB, too little for rings",
+                    LEAST_ROOM_MIB);
+    return account_charge(account, QUOTA_MAPPED, RINGS_SIZE, err);
+}
 
 /* Blocking work, even for an offer that is refused: closing its descriptor may free gigabytes. */
 static void map_rings(struct task *task)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
-    void *memory = NULL;
-    if (!task->error.code && memfd_map(call->fd, sizeof(struct ring_memory), &memory, &task->error) == 0)
-        call->connection->offered = memory;
+    struct account *account = &call->connection->client.account;
+    void *memory;
+    if (!task->error.code && charge_rings(account, &task->error) == 0) {
+        if (memfd_map(call->fd, RINGS_SIZE, &memory, &task->error) == 0)
+            call->connection->offered = memory;
+        else
+            account_refund(account, QUOTA_MAPPED, RINGS_SIZE);
+    }
     if (call->fd >= 0)
         close(call->fd);
 }
@@ -52,6 +69,8 @@ void offer_accept(struct call *call, const Wire__OfferRings *offer, int fd)
 
 void offer_end(struct connection *connection)
 {
-    if (connection->offered)
-        munmap(connection->offered, sizeof *connection->offered);
+    if (!connection->offered)
+        return;
+    munmap(connection->offered, RINGS_SIZE);
+    account_refund(&connection->client.account, QUOTA_MAPPED, RINGS_SIZE);
 }

@@ -220,7 +220,8 @@ TEST(an_idle_client_lets_go_of_its_large_staging_buffers_and_of_the_thread_that_
     REQUIRE(process_mapping_count(getpid(), "memfd:scand") > 0);
     int mappings = process_mapping_count(getpid(), "memfd:scand"), threads = process_thread_count(getpid());
 
-    CHECK_SOON(peer_sees_used(&watcher, "mapped_bytes") == 0, "the daemon still maps them");
+    CHECK_SOON(peer_sees_used(&watcher, "mapped_bytes") == sizeof(struct ring_memory),
+               "the daemon still maps them");
     CHECK_SOON(process_mapping_count(getpid(), "memfd:scand") < mappings, "the client still maps them");
     CHECK_SOON(process_thread_count(getpid()) < threads, "the thread stays");
     REQUIRE_OK(scand_scan_array(client, NULL, y, SCAND_I32, x, 0, COUNT, &err), err);

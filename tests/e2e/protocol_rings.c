@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "proto/rings.h"
+#include "tests/e2e/accounts.h"
 #include "tests/e2e/library.h"
 #include "tests/e2e/protocol_peer.h"
 
@@ -87,6 +88,25 @@ TEST(unfit_rings_are_refused_and_the_socket_goes_on)
         peer_check_farewell(&peer, SCAND_ERR_PROTOCOL, "asks for nothing");
     }
     peer_check_recovered(daemon, descriptors);
+}
+
+TEST(rings_are_charged_as_mapped_bytes_and_leave_the_end_of_a_limit_to_buffers)
+{
+    struct daemon *daemon = daemon_start("--user-map-limit", "16M", "--client-map-limit", "none", NULL);
+    struct peer unfit, first, second;
+    peer_open(&unfit, daemon->socket);
+    peer_open(&first, daemon->socket);
+    peer_open(&second, daemon->socket);
+    REQUIRE(offer(&unfit, peer_memfd(SIZE, SIZE, 0)).code == SCAND_ERR_INVALID);
+    struct rings rings = open_rings(&first);
+    scand_error err = offer(&second, peer_memfd(SIZE, SIZE, F_SEAL_SHRINK));
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, "too little for rings");
+    CHECK(peer_sees_used(&second, "mapped_bytes") == SIZE, "not just the first's rings are charged");
+    close(first.socket);
+    CHECK_SOON(peer_sees_used(&second, "mapped_bytes") == 0, "they are still charged");
+    munmap(rings.memory, SIZE);
+    close(unfit.socket);
+    close(second.socket);
 }
 
 TEST(a_spoilt_ring_gets_its_results_and_then_a_farewell)
