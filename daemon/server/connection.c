@@ -8,9 +8,11 @@
 #include "daemon/server/lazy_gpu.h"
 #include "daemon/server/strays.h"
 
-/* Reads are limited, so that a client that floods its socket cannot starve the others. A client with nothing
- * in flight has seldom sent a second packet, and looking for it would cost a system call. */
-enum { PACKETS_PER_TURN = 8, PACKETS_TO_DRAIN = 1024 };
+/* Reads are limited to a number of jobs, so that a client that floods its connection cannot starve the
+ * others. A client with nothing in flight has seldom sent a second packet, and on the socket looking for it
+ * would cost a system call. */
+enum { JOBS_PER_TURN = PACKET_MAX_ITEMS, JOBS_TO_DRAIN = 1024 * PACKET_MAX_ITEMS };
+enum { LEAST_PACKET_COST = JOBS_PER_TURN / 8 };
 
 enum { STALL_MS = 20 };
 
@@ -90,10 +92,10 @@ static void end_packet(struct connection *connection, int status, int fd, const 
 
 enum way { BY_SOCKET, BY_RING };
 
-static void read_packets(struct connection *connection, enum way way, int limit)
+static void read_packets(struct connection *connection, enum way way, uint64_t limit)
 {
     struct packet *packet = &connection->io_thread->packet;
-    for (int i = 0; i < limit && may_read(connection); i++) {
+    for (uint64_t cost = 0; cost < limit && may_read(connection);) {
         scand_error err;
         int status = way == BY_RING
                          ? rings_receive(&connection->rings, &wire__request__descriptor, packet, &err)
@@ -101,8 +103,11 @@ static void read_packets(struct connection *connection, enum way way, int limit)
                                                   &connection->strays, &err);
         if (status == PACKET_WOULD_BLOCK)
             return;
-        if (status == PACKET_DONE)
-            status = lazy_gpu_accept(connection, (const Wire__Request *)packet->message, &packet->fd, &err);
+        if (status == PACKET_DONE) {
+            const Wire__Request *request = (const Wire__Request *)packet->message;
+            cost += max_u64(request->n_jobs, LEAST_PACKET_COST);
+            status = lazy_gpu_accept(connection, request, &packet->fd, &err);
+        }
         end_packet(connection, status, packet->fd, &err);
     }
 }
@@ -196,7 +201,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     if (status < 0 || events & UV_DISCONNECT)
         mark_gone(connection);
     else if (events & UV_READABLE)
-        read_packets(connection, BY_SOCKET, connection->call_count ? PACKETS_PER_TURN : 1);
+        read_packets(connection, BY_SOCKET, connection->call_count ? JOBS_PER_TURN : 1);
     proceed(connection);
     connection->io_thread->last_work_ns = now_ns();
 }
@@ -218,9 +223,9 @@ void connections_watch(struct io_thread *io_thread, bool will_sleep)
          connection = next) {
         next = LIST_NEXT(connection, watch_link);
         if (rings_have_packet(&connection->rings)) {
-            read_packets(connection, BY_RING, PACKETS_PER_TURN);
+            read_packets(connection, BY_RING, JOBS_PER_TURN);
             proceed(connection);
-            io_thread->last_work_ns = now_ns();
+            io_thread->last_work_ns = io_thread->event_ns;
         } else if (will_sleep || io_thread->event_ns > connection->watched_at + GPU_SPIN_NS) {
             set_watched(connection, !rings_ask_for_wake_up(&connection->rings));
         }
@@ -304,9 +309,9 @@ void connection_open(struct connection *connection)
 
 void connection_drain(struct connection *connection, const scand_error *why)
 {
-    read_packets(connection, BY_SOCKET, PACKETS_TO_DRAIN);
+    read_packets(connection, BY_SOCKET, JOBS_TO_DRAIN);
     if (connection->rings.memory)
-        read_packets(connection, BY_RING, PACKETS_TO_DRAIN);
+        read_packets(connection, BY_RING, JOBS_TO_DRAIN);
     mark_draining(connection, why);
     proceed(connection);
 }

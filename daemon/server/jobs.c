@@ -73,7 +73,6 @@ void job_accept(struct call *call, const Wire__Job *job)
 {
     struct connection *connection = call->connection;
     scand_error refusal;
-    call->start_ns = connection->io_thread->event_ns;
     call->is_charged = client_begin_job(&connection->client, &refusal) == 0;
     if ((job->gate && find_gate(call, job->gate, &refusal) < 0) || !call->is_charged ||
         plan_job(call, job, &connection->io_thread->settings, &refusal) < 0)

@@ -59,14 +59,17 @@ static int destroy(struct handle_table *table, const char *noun, const uint64_t 
 
 static int accept_jobs(struct connection *connection, Wire__Job *const *jobs, size_t count, scand_error *err)
 {
+    struct io_thread *io_thread = connection->io_thread;
+    uint64_t read_ns = io_thread->event_ns;
     struct call *call;
     int status = 0;
-    for (size_t i = 0; i < count && (status = call_create(connection, jobs[i]->id, &call, err)) == 0; i++)
+    for (size_t i = 0; i < count && (status = call_create(connection, jobs[i]->id, &call, err)) == 0; i++) {
+        call->start_ns = read_ns;
         job_accept(call, jobs[i]);
-    struct task *task = scheduler_run_here(&connection->jobs);
-    if (task) {
-        connection->io_thread->event_ns = now_ns();
-        task->done(task);
+        if (scheduler_run_here(&connection->jobs)) {
+            io_thread->event_ns = now_ns();
+            call->task.done(&call->task);
+        }
     }
     scheduler_start(&connection->jobs);
     return status;

@@ -158,10 +158,19 @@ static long executor_sleep_count(pid_t pid)
     return sum;
 }
 
-TEST(a_brief_job_on_the_cpu_wakes_no_executor_and_has_the_bits_that_one_gives)
+/* In one packet. */
+static void run_together(scand_client *client, const scand_job jobs[2])
+{
+    scand_result result;
+    REQUIRE(scand_submit(client, jobs, 2, NULL) == 2);
+    for (int i = 0; i < 2; i++)
+        REQUIRE(scand_reap(client, &result, 1, -1, NULL) == 1 && result.engine == SCAND_ENGINE_CPU &&
+                result.error.code == 0);
+}
+
+TEST(brief_jobs_on_the_cpu_wake_no_executor_and_have_the_bits_that_one_gives)
 {
     enum { COUNT = 4096, ROUNDS = 100 };
-    scand_result results[2];
     struct daemon *daemon = daemon_start(NULL);
     scand_client *client = daemon_connect(daemon);
     float *x = (float *)random_ints(client, (size_t)4 * COUNT);
@@ -173,15 +182,17 @@ TEST(a_brief_job_on_the_cpu_wakes_no_executor_and_has_the_bits_that_one_gives)
                               .out = scand_array_at(x + (i + 1) * COUNT, SCAND_F32),
                               .extents = {COUNT},
                               .engine = SCAND_ENGINE_CPU};
-    REQUIRE(scand_submit(client, jobs, 2, NULL) == 2); /* two in a packet go to the executor */
-    for (int i = 0; i < 2; i++)
-        REQUIRE(scand_reap(client, &results[i], 1, -1, NULL) == 1 && results[i].error.code == 0);
+    jobs[0].extents[0] = (uint64_t)4 * COUNT; /* not brief, so the next must follow it to the executor */
+    jobs[0].kind = SCAND_REDUCE;
+    jobs[0].in = scand_array_at(random_ints(client, (size_t)4 * COUNT), SCAND_I32);
+    jobs[0].out.type = SCAND_I32;
+    run_together(client, jobs);
 
     long before = executor_sleep_count(daemon->pid);
     for (int round = 0; round < ROUNDS; round++, usleep(1000))
-        REQUIRE(scand_run(client, &jobs[2], results, NULL) == 0 && results[0].engine == SCAND_ENGINE_CPU);
+        run_together(client, (scand_job[]){jobs[2], jobs[2]});
     REQUIRE(executor_sleep_count(daemon->pid) - before < ROUNDS / 4);
-    REQUIRE(memcmp((void *)(x + COUNT), (void *)(x + (size_t)3 * COUNT), COUNT * sizeof *x) == 0);
+    REQUIRE(memcmp((void *)(x + (size_t)2 * COUNT), (void *)(x + (size_t)3 * COUNT), COUNT * sizeof *x) == 0);
 }
 
 TEST(a_brief_job_keeps_to_its_link)

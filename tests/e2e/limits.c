@@ -271,7 +271,7 @@ TEST(jobs_past_a_users_limit_fail_in_their_turn_and_the_others_run)
     struct peer peer;
     peer_open(&peer, daemon->socket);
     CHECK(peer.max_in_flight == 100, "the welcome allows %u jobs", peer.max_in_flight);
-    struct peer_buffer buffer = peer_buffer_create(&peer, 1, 100);
+    struct peer_buffer buffer = peer_buffer_create(&peer, 1, 10000); /* not brief */
     for (int round = 0; round < 3; round++) {
         peer_send_scans(&peer, &buffer, 0, PACKET_MAX_ITEMS); /* in one packet, so none ends meanwhile */
         peer_check_results(&peer, 0, FREE + LIMIT);

@@ -51,6 +51,11 @@ static bool is_surely_small(const struct step *step)
            step->count + step->segments.count < 2 * BYTES_PER_THREAD / ELEMENT_MAX_SIZE;
 }
 
+static bool has_slow_elements(const struct step *step)
+{
+    return step->op->rules & OP_EXACT || step->op->fold == FOLD_logsumexp;
+}
+
 /* Where an output's index repeats, two threads would mix the words of their elements. */
 static bool needs_one_writer(const struct step *step)
 {
@@ -68,7 +73,7 @@ enum readiness cpu_examine(struct engine *engine, struct run *run)
     struct pipeline pipeline;
     bool is_small = is_surely_small(run->step);
     run->slots = 1;
-    run->is_brief = is_small && !(run->step->op->rules & OP_EXACT) &&
+    run->is_brief = is_small && !has_slow_elements(run->step) &&
                     run->step->count + run->step->segments.count <= BRIEF_ELEMENTS;
     if (is_small)
         return RUN_READY;
