@@ -11,6 +11,7 @@
 #include "daemon/engine/cpu/cpu.h"
 #include "daemon/engine/gpu/gpu.h"
 #include "daemon/options.h"
+#include "daemon/server/holes.h"
 #include "daemon/server/server.h"
 
 enum { EXIT_USAGE = 2 };
@@ -122,6 +123,7 @@ int main(int argc, char **argv)
     }
     log_set_level(options.log_level);
     prepare_process();
+    holes_start();
 
     /* CUDA takes seconds to start. Clients that come meanwhile wait in the socket's backlog. */
     struct listener listener;

@@ -1,12 +1,7 @@
 /* A connection's buffers, and the memory behind them. */
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
+#include <unistd.h>
 
 #include "daemon/server/call.h"
 
@@ -14,156 +9,13 @@ struct record {
     struct handle handle;
     struct buffer buffer;
     bool is_host;
+    struct mapping mapping; /* a host buffer's */
     struct buffer_loan loan;
 };
 
 static struct record *record_of(struct handle *handle)
 {
     return CONTAINER_OF(handle, struct record, handle);
-}
-
-/* ---- A client's memfd, mapped so that nothing the client does to it can make an access fault ---- */
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
-#endif
-
-/* Populating holds the lock on the address space, which other threads need now and then. */
-#define POPULATE_STEP (4 * MIB)
-
-/* Sets *allocated to the bytes of memory that the file holds. */
-static int check_memfd(int fd, uint64_t size, uint64_t *allocated, scand_error *err)
-{
-    int seals = fcntl(fd, F_GET_SEALS);
-    if (seals < 0)
-        return fail(err, SCAND_ERR_INVALID, "a host buffer's descriptor is not a memfd");
-    if (!(seals & F_SEAL_SHRINK))
-        return fail(err, SCAND_ERR_INVALID, "a host buffer's memfd must be sealed with F_SEAL_SHRINK");
-
-    /* The size is read only now, when it can no longer shrink. */
-    struct stat file;
-    struct statfs filesystem;
-    if (fstat(fd, &file) < 0 || fstatfs(fd, &filesystem) < 0)
-        return fail(err, SCAND_ERR_SYSTEM, "cannot examine a host buffer's memfd: %m");
-    if (filesystem.f_type != TMPFS_MAGIC)
-        return fail(err, SCAND_ERR_INVALID, "a host buffer's memfd must be made without MFD_HUGETLB");
-    if ((uint64_t)file.st_size < size)
-        return fail(err, SCAND_ERR_INVALID, "a host buffer of %" PRIu64 " bytes has a memfd of only %jd",
-                    size, (intmax_t)file.st_size);
-    *allocated = (uint64_t)file.st_blocks * 512;
-    return 0;
-}
-
-/* Whether [begin, end), which reads as zeros, lacks pages. Seeking cannot tell a hole from a page that is
- * allocated and unwritten, but only a hole makes the file grow when it is allocated. That is then undone. */
-static bool lacks_pages(int fd, off_t begin, off_t end)
-{
-    for (off_t size; begin < end; begin += size) {
-        size = (off_t)min_u64((uint64_t)(end - begin), POPULATE_STEP);
-        struct stat before, after;
-        if (fstat(fd, &before) == 0 && fallocate(fd, FALLOC_FL_KEEP_SIZE, begin, size) == 0 &&
-            fstat(fd, &after) == 0 && after.st_blocks <= before.st_blocks)
-            continue;
-        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, begin, size);
-        return true;
-    }
-    return false;
-}
-
-/* The count of the file's blocks does not say where they are. */
-static bool has_holes(int fd, uint64_t size)
-{
-    bool is_found = false;
-    off_t position = lseek(fd, 0, SEEK_CUR), begin, end = 0; /* the position is the client's too */
-    while (!is_found && (begin = lseek(fd, end, SEEK_HOLE)) >= 0 && (uint64_t)begin < size) {
-        end = (off_t)min_u64((uint64_t)lseek(fd, begin, SEEK_DATA), size); /* -1 if no data follows */
-        is_found = lacks_pages(fd, begin, end);
-    }
-    lseek(fd, position, SEEK_SET);
-    return is_found;
-}
-
-/* Whoever first touches a hole pays for its page, and that must not be the daemon. */
-static int check_holes(int fd, uint64_t size, uint64_t allocated, scand_error *err)
-{
-    if (allocated < size || has_holes(fd, size))
-        return fail(err, SCAND_ERR_INVALID,
-                    "a host buffer's memfd has holes in its first %" PRIu64 " bytes: fallocate them first",
-                    size);
-    return 0;
-}
-
-/* An empty buffer has an address too. */
-static size_t mapped_size(uint64_t size)
-{
-    return max_u64(size, 1);
-}
-
-static int map_shared(int fd, uint64_t size, void **out, scand_error *err)
-{
-    void *data = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (data == MAP_FAILED)
-        return fail(err, errno == ENOMEM ? SCAND_ERR_NO_MEMORY : SCAND_ERR_INVALID,
-                    "cannot map a host buffer of %" PRIu64 " bytes for reading and writing: %m", size);
-    *out = data;
-    return 0;
-}
-
-int memfd_map(int fd, uint64_t size, void **out, scand_error *err)
-{
-    uint64_t allocated;
-    int status = check_memfd(fd, size, &allocated, err);
-    if (status == 0)
-        status = check_holes(fd, size, allocated, err);
-    return status < 0 ? status : map_shared(fd, size, out, err);
-}
-
-/* Fills the page tables in bulk, which spares the first job a fault for each page. */
-static int populate(const struct buffer *buffer, scand_error *err)
-{
-    for (uint64_t done = 0; done < buffer->size; done += POPULATE_STEP) {
-        size_t size = min_u64(buffer->size - done, POPULATE_STEP);
-        if (madvise(buffer->data + done, size, MADV_POPULATE_WRITE) == 0)
-            continue;
-        if (errno != ENOMEM && errno != EFAULT)
-            break; /* this kernel cannot, so faults will do it */
-        return fail(err, SCAND_ERR_NO_MEMORY, "no memory behind a host buffer of %" PRIu64 " bytes: %m",
-                    buffer->size);
-    }
-    return 0;
-}
-
-static void mapping_destroy(struct buffer *buffer)
-{
-    munmap(buffer->data, mapped_size(buffer->size));
-    buffer->data = NULL;
-    account_refund(buffer->account, QUOTA_MAPPED, buffer->size);
-}
-
-/* Maps and charges the first buffer->size bytes of `fd`, which stays the caller's. */
-static int mapping_create(int fd, struct buffer *buffer, scand_error *err)
-{
-    uint64_t allocated;
-    int status = check_memfd(fd, buffer->size, &allocated, err);
-    if (status == 0) /* first, or the client would be told to allocate what it may not map */
-        status = account_check(buffer->account, QUOTA_MAPPED, buffer->size, err);
-    if (status == 0)
-        status = check_holes(fd, buffer->size, allocated, err);
-    if (status == 0)
-        status = account_charge(buffer->account, QUOTA_MAPPED, buffer->size, err);
-    if (status < 0)
-        return status;
-
-    void *data = NULL;
-    if ((status = map_shared(fd, buffer->size, &data, err)) < 0) {
-        account_refund(buffer->account, QUOTA_MAPPED, buffer->size);
-        return status;
-    }
-    buffer->data = data;
-    status = populate(buffer, err);
-    if (status < 0)
-        mapping_destroy(buffer);
-    return status;
 }
 
 /* ---- Filling and emptying, as blocking work ---- */
@@ -173,11 +25,19 @@ static struct engine *device_engine(const struct engines *engines)
     return engines->gpu ? engines->gpu : engines->cpu;
 }
 
+static int map_buffer(const struct call *creation, struct record *record, scand_error *err)
+{
+    record->mapping = (struct mapping){.size = record->buffer.size, &creation->connection->has_met_hole};
+    int status = memfd_map(creation->fd, record->buffer.account, &record->mapping, err);
+    record->buffer.data = record->mapping.data;
+    return status;
+}
+
 static int fill_buffer(struct call *creation, scand_error *err)
 {
     struct record *record = record_of(creation->handle);
     if (record->is_host)
-        return mapping_create(creation->fd, &record->buffer, err);
+        return map_buffer(creation, record, err);
     struct engine *engine = device_engine(&creation->connection->io_thread->engines);
     if (record->buffer.is_lent)
         return engine->import(engine, &record->buffer, &record->loan, err);
@@ -191,7 +51,7 @@ static void empty_buffer(struct handle *handle)
     if (record->is_host) {
         if (engines->gpu)
             engines->gpu->forget(engines->gpu, &record->buffer);
-        mapping_destroy(&record->buffer);
+        memfd_unmap(record->buffer.account, &record->mapping);
     } else if (record->buffer.is_lent) {
         engines->gpu->free(engines->gpu, &record->buffer);
     } else {

@@ -80,9 +80,6 @@ void export_end(struct call *call);
 /* Unmaps and refunds a connection's rings, if it has any. Blocking work. */
 void offer_end(struct connection *connection);
 
-/* Maps a memfd that passes the checks of a host buffer's, and charges nothing. Blocking work. */
-int memfd_map(int fd, uint64_t size, void **out, scand_error *err);
-
 /* ---- replies.c: the packets that the daemon sends. Each function returns as packet_send does. ---- */
 
 int reply_with_welcome(const struct connection *connection, scand_error *err);

@@ -335,6 +335,11 @@ void connection_abandon(struct connection *connection)
 void connection_answer(struct call *call)
 {
     struct connection *connection = call->connection;
+    if (connection->has_met_hole) {
+        error_set(&call->task.error, SCAND_ERR_PROTOCOL,
+                  "a hole was punched in a host buffer, as by MADV_REMOVE: destroy the buffer instead");
+        mark_draining(connection, &call->task.error);
+    }
     STAILQ_INSERT_TAIL(&connection->outbox, call, link);
     if (!connection->needs_flush)
         SLIST_INSERT_HEAD(&connection->io_thread->to_flush, connection, flush_link);

@@ -10,6 +10,7 @@
 #include "common/util.h"
 #include "daemon/server/handles.h"
 #include "daemon/server/io_thread.h"
+#include "daemon/server/memfd.h"
 #include "proto/rings.h"
 
 /* A connection is not read while it is past its max_in_flight, or has this many creations, each of which may
@@ -34,8 +35,8 @@ struct connection {
     uv_poll_t poll;
     int events; /* what `poll` watches */
 
-    struct rings rings;          /* without memory, everything goes on the socket */
-    struct ring_memory *offered; /* its blocking work's, until the offer is answered */
+    struct rings rings;     /* without memory, everything goes on the socket */
+    struct mapping offered; /* its blocking work's, until the offer is answered */
     bool has_had_offer;
     bool is_watched;     /* its ring is looked at in each round of the loop, and needs no wake-up */
     bool is_stalled;     /* its Results wait for room in the ring, and no wake-up would be read */
@@ -45,6 +46,7 @@ struct connection {
     /* Two queues, so that jobs do not wait for buffers to be made or freed, nor the reverse. */
     struct task_queue jobs, blocking;
     struct handle_table buffers, operators;
+    atomic_bool has_met_hole; /* in a buffer or the rings, which the client then no longer shares */
 
     size_t call_count;          /* accepted and not answered */
     size_t creation_count;      /* accepted and not finished; and exports not answered */

@@ -1,32 +1,27 @@
 /* A client's offer of rings. They are charged as a host buffer is. */
-#include <sys/mman.h>
+#include <unistd.h>
 
 #include "daemon/server/call.h"
 
-#define RINGS_SIZE sizeof(struct ring_memory)
-
 /* Rings only save time, so they must not take what is left of a limit from buffers. */
-static int charge_rings(struct account *account, scand_error *err)
+static int check_room(const struct account *account, scand_error *err)
 {
     enum { LEAST_ROOM_MIB = 16 };
     if (account_check(account, QUOTA_MAPPED, LEAST_ROOM_MIB * MIB, NULL) < 0)
         return fail(err, SCAND_ERR_LIMIT,
                     "scand's limits on mapped bytes leave this connection under %d MiB, too little for rings",
                     LEAST_ROOM_MIB);
-    return account_charge(account, QUOTA_MAPPED, RINGS_SIZE, err);
+    return 0;
 }
 
 /* Blocking work, even for an offer that is refused: closing its descriptor may free gigabytes. */
 static void map_rings(struct task *task)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
-    struct account *account = &call->connection->client.account;
-    void *memory;
-    if (!task->error.code && charge_rings(account, &task->error) == 0) {
-        if (memfd_map(call->fd, RINGS_SIZE, &memory, &task->error) == 0)
-            call->connection->offered = memory;
-        else
-            account_refund(account, QUOTA_MAPPED, RINGS_SIZE);
+    struct connection *connection = call->connection;
+    if (!task->error.code && check_room(&connection->client.account, &task->error) == 0) {
+        connection->offered = (struct mapping){.size = sizeof(struct ring_memory), &connection->has_met_hole};
+        memfd_map(call->fd, &connection->client.account, &connection->offered, &task->error);
     }
     if (call->fd >= 0)
         close(call->fd);
@@ -46,7 +41,7 @@ static int accept_rings(struct call *call)
     int status = reply_alone(call, &(Wire__Result)WIRE__RESULT__INIT, -1);
     if (status == PACKET_DONE)
         connection->rings =
-            (struct rings){connection->offered, RING_OF_REPLIES, .socket = connection->socket};
+            (struct rings){connection->offered.data, RING_OF_REPLIES, .socket = connection->socket};
     return status;
 }
 
@@ -69,8 +64,6 @@ void offer_accept(struct call *call, const Wire__OfferRings *offer, int fd)
 
 void offer_end(struct connection *connection)
 {
-    if (!connection->offered)
-        return;
-    munmap(connection->offered, RINGS_SIZE);
-    account_refund(&connection->client.account, QUOTA_MAPPED, RINGS_SIZE);
+    if (connection->offered.data)
+        memfd_unmap(&connection->client.account, &connection->offered);
 }

@@ -1,6 +1,8 @@
 /* With default settings, nothing that one legal client does stops another. */
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "tests/e2e/accounts.h"
@@ -145,6 +147,39 @@ TEST(a_hole_anywhere_in_a_buffer_is_refused_and_the_daemon_has_paid_for_no_page)
         close(fd);
     }
     close(peer.socket);
+}
+
+/* On the GPU it is pinning that comes to the hole first. */
+TEST(a_hole_that_is_punched_later_costs_the_daemon_no_page_and_ends_only_that_connection)
+{
+    int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    if (close(faults) < 0)
+        test_skip("the system forbids userfaultfd");
+    if (test_is_simulated())
+        test_skip("the run on the CPU engine covers it");
+    const off_t page = sysconf(_SC_PAGESIZE);
+    struct daemon *daemon = daemon_start(NULL);
+    struct peer neighbour, peer;
+    peer_open(&neighbour, daemon->socket);
+    for (off_t size = page; size <= (off_t)(16 * MIB); size *= 8) { /* from a brief job to a team's */
+        peer_open(&peer, daemon->socket);
+        int fd = peer_memfd(size, size, F_SEAL_SHRINK);
+        REQUIRE(peer_create(&peer, 1, SCAND_HOST, size, dup(fd)).code == 0);
+        off_t hole = (off_t)test_random_below(size / page) * page;
+        struct stat before, after;
+        REQUIRE(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, hole, size - hole) == 0 &&
+                fstat(fd, &before) == 0);
+        peer_send_scans(&peer, &(struct peer_buffer){.name = 1, size / sizeof(uint32_t)}, 0, 1);
+        scand_error err = peer_result(&peer).error;
+        CHECK_ERROR(err, SCAND_ERR_PROTOCOL, "a hole was punched");
+        peer_check_farewell(&peer, SCAND_ERR_PROTOCOL, "a hole was punched");
+        REQUIRE(fstat(fd, &after) == 0);
+        CHECK(after.st_blocks == before.st_blocks, "the daemon has added pages to a file of %jd bytes",
+              (intmax_t)size);
+        close(fd);
+        peer_check_works(&neighbour);
+    }
+    close(neighbour.socket);
 }
 
 /* Returns how many were taken. */
