@@ -1,4 +1,5 @@
 /* A client outlives its daemon. */
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -142,43 +143,55 @@ TEST(a_link_to_a_lost_job_stays_broken)
     REQUIRE_OK(scand_run(lucky, &jobs[2], NULL, &err), err);
 }
 
-enum { SOFT_LIMIT = 64, HARD_LIMIT = 256 };
+enum { FILE_LIMIT = 64, MANY_BUFFERS = 5 * FILE_LIMIT };
 
 /* In a child, since a hard limit cannot be raised again. */
-static void outgrow_the_descriptor_limits(struct daemon *daemon)
+static void outgrow_the_descriptor_limit(struct daemon *daemon)
 {
-    int32_t *x[HARD_LIMIT], y[8];
+    int32_t *x[MANY_BUFFERS];
     scand_error err = {0};
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){SOFT_LIMIT, HARD_LIMIT});
+    int pipe_ends[2];
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILE_LIMIT, FILE_LIMIT}) == 0 &&
+            pipe2(pipe_ends, O_NONBLOCK) == 0);
     scand_client *client = daemon_connect(daemon);
-    for (size_t i = 0; i < HARD_LIMIT; i++)
-        x[i] = random_ints(client, 8);
-    struct rlimit after;
-    CHECK(getrlimit(RLIMIT_NOFILE, &after) == 0 && after.rlim_cur == SOFT_LIMIT,
-          "the program's limit has changed");
+    for (size_t i = 0; i < MANY_BUFFERS; i++)
+        x[i] = random_ints(client, 16);
+    for (size_t i = 0; i < MANY_BUFFERS; i += 3) { /* so that numbers are used again */
+        scand_free(x[i]);
+        x[i] = random_ints(client, 16);
+    }
     int spare = dup(STDIN_FILENO);
-    CHECK(spare >= 0 && spare < SOFT_LIMIT / 2, "the buffers have taken the program's descriptors");
+    CHECK(spare >= 0 && spare < FILE_LIMIT / 2, "the buffers have taken the program's descriptors");
+    close(pipe_ends[1]);
+    CHECK(read(pipe_ends[0], &spare, 1) == 0, "the library keeps a descriptor of the program's open");
+
+    pid_t heir = child_fork();
+    for (size_t i = 0; heir == 0 && i < MANY_BUFFERS; i++)
+        scand_free(x[i]);
+    if (heir == 0)
+        child_exit();
+    child_join(heir);
 
     raise(SIGSTOP); /* for the daemon to be replaced */
-    for (size_t i = 0; i < HARD_LIMIT - SOFT_LIMIT; i++)
-        if (!CHECK(scand_scan_array(client, NULL, x[i], SCAND_I32, y, 0, 8, &err) == 0 &&
-                       is_running_sum(x[i], y, 8),
+    int threads = process_thread_count(getpid()) - MANY_BUFFERS / FILE_LIMIT;
+    for (size_t i = 0; i < MANY_BUFFERS; i++) {
+        scand_job job = sum_job(0, x[i], x[i] + 8, 8);
+        if (!CHECK(scand_run(client, &job, NULL, &err) == 0 && is_running_sum(x[i], x[i] + 8, 8),
                    "buffer %zu: %s", i, err.message))
             break;
-    x[HARD_LIMIT - 1][0] = 7;
-    scand_scan_array(client, NULL, x[HARD_LIMIT - 1], SCAND_I32, y, 0, 8, &err);
-    CHECK_ERROR(err, SCAND_ERR_LOST, "ulimit -Hn");
-    CHECK(x[HARD_LIMIT - 1][0] == 7, "a lost buffer has lost its bytes");
+        scand_free(x[i]);
+    }
+    CHECK_SOON(process_thread_count(getpid()) <= threads, "threads outlast the buffers");
     child_exit();
 }
 
-TEST(host_buffers_outlive_a_restart_up_to_the_hard_limit_on_descriptors_and_leave_the_program_its_own)
+TEST(host_buffers_outlive_a_restart_far_past_the_limit_on_descriptors_and_leave_the_program_its_own)
 {
     require_cpu_engine();
     struct daemon *daemon = daemon_start(NULL);
     pid_t child = child_fork();
     if (child == 0)
-        outgrow_the_descriptor_limits(daemon);
+        outgrow_the_descriptor_limit(daemon);
     waitpid(child, NULL, WUNTRACED);
     replace_daemon(daemon);
     kill(child, SIGCONT);

@@ -1,64 +1,21 @@
 /* Buffers. Any thread. */
 #include "client/lib/handles/buffer.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "client/lib/transport/shared_memory.h"
 #include "common/error.h"
-
-/* ---- Host memory ---- */
-
-static _Atomic uint64_t kept_descriptor_count;
-
-/* A copy with a number past the soft limit, which is raised for that moment; or -1. It stays good, and takes
- * none of the numbers that the program can have. */
-static int copy_past_the_limit(int fd)
-{
-    int copy = -1;
-    struct rlimit limit;
-    process_lock();
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0) {
-        copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit.rlim_cur);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-    process_unlock();
-    return copy;
-}
-
-/* Only its descriptor can show the same pages to another daemon. But the program needs descriptors too, and
- * may have any number of buffers, so they get only a quarter of its own. Takes `fd`, and may return -1. */
-static int keep_descriptor(int fd)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (++kept_descriptor_count <= limit.rlim_cur / 4)
-        return fd;
-    int copy = copy_past_the_limit(fd);
-    close(fd);
-    kept_descriptor_count -= copy < 0;
-    return copy;
-}
-
-/* ---- Buffers ---- */
 
 static void release_buffer(struct client_handle *handle)
 {
     scand_buffer *buffer = (scand_buffer *)handle;
     if (buffer->address)
         registry_remove(buffer);
+    vault_drop(&buffer->file); /* first, since freeing the pages is slow and this may hold a lock */
     if (buffer->data)
         munmap(buffer->data, buffer->size + 1);
-    if (buffer->fd >= 0) {
-        close(buffer->fd);
-        kept_descriptor_count--;
-    }
     gpu_mapping_destroy(buffer->mapping, handle->client->is_inherited);
 }
 
@@ -83,10 +40,12 @@ static const char *restore_buffer(struct client_handle *handle)
     scand_buffer *buffer = (scand_buffer *)handle;
     if (!buffer->data)
         return "a device buffer ends with its connection";
-    if (buffer->fd < 0)
-        return "this process had too many host buffers to keep a descriptor for it (ulimit -Hn)";
-    return buffer_register(buffer, SCAND_HOST, buffer->fd, NULL, NULL) < 0 ? "the new daemon refused it"
-                                                                           : NULL;
+    int fd = vault_reopen(&buffer->file);
+    if (fd < 0)
+        return "this process could keep no descriptor for it (ulimit -n)";
+    int status = buffer_register(buffer, SCAND_HOST, fd, NULL, NULL);
+    close(fd);
+    return status < 0 ? "the new daemon refused it" : NULL;
 }
 
 static int register_host_buffer(scand_buffer *buffer, scand_error *err)
@@ -99,7 +58,7 @@ static int register_host_buffer(scand_buffer *buffer, scand_error *err)
     int status = registry_add(buffer, (uintptr_t)buffer->data, err);
     if (status == 0)
         status = buffer_register(buffer, SCAND_HOST, fd, NULL, err);
-    buffer->fd = keep_descriptor(fd);
+    buffer->file = vault_keep(fd);
     return status;
 }
 
@@ -114,7 +73,6 @@ static int make_buffer(scand_client *client, uint32_t where, uint64_t size, scan
         return status;
     scand_buffer *buffer = (scand_buffer *)handle;
     buffer->size = size;
-    buffer->fd = -1;
     status = where == SCAND_HOST ? register_host_buffer(buffer, err)
                                  : buffer_register(buffer, where, -1, NULL, err);
     if (status >= 0)

@@ -3,12 +3,13 @@
 #define SCAND_BUFFER_H
 
 #include "client/lib/handles/handle.h"
+#include "client/lib/handles/vault.h"
 
 struct scand_buffer {
     struct client_handle handle;
     uint64_t size;
     uint8_t *data; /* NULL for a device buffer. data + size is mapped too, so it is no other buffer's */
-    int fd;        /* a host buffer's memfd, kept for the next daemon; or -1 */
+    struct kept_file file;               /* a host buffer's memfd, for the next daemon */
     struct gpu_mapping *_Atomic mapping; /* NULL until scand_buffer_map */
     uint64_t address;                    /* of `data` or of that mapping, once it is in the registry */
     _Atomic uint64_t extra_shares;       /* from scand_buffer_lend: so many destroys will leave it be */
