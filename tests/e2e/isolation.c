@@ -1,7 +1,6 @@
 /* With default settings, nothing that one legal client does stops another. */
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -9,14 +8,6 @@
 #include "tests/e2e/rudeness.h"
 
 /* ---- Descriptors ---- */
-
-static void raise_descriptor_limit(void)
-{
-    struct rlimit files;
-    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
-    files.rlim_cur = files.rlim_max;
-    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
-}
 
 /* The lingering socket is the only descriptor in its packet, the second, or amid or after many. The daemon is
  * frozen meanwhile, so that its close is the last. */

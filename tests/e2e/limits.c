@@ -90,21 +90,39 @@ TEST(a_buffer_that_fails_is_not_charged)
     check_accounts_are_clear(daemon);
 }
 
-/* A u8 holds the positions in a segment, but not those in the line, which must wait in a temporary. */
-static int find_reverse_positions(scand_client *client, scand_buffer *buffer, uint64_t count,
-                                  scand_error *err)
+/* A client with a host buffer of 1 MiB, and a limit of 2 MiB on whatever its temporaries count towards. */
+struct cramped {
+    const char *flag;
+    struct daemon *daemon;
+    scand_client *client;
+    scand_buffer *buffer;
+};
+
+static struct cramped cramp(void)
 {
-    uint8_t *in = scand_buffer_data(buffer), *out = in + count;
+    struct cramped it = {.flag = test_engine() == SCAND_ENGINE_CPU ? "--client-map-limit"
+                                                                   : "--client-device-limit"};
+    it.daemon = daemon_start(it.flag, "2M", NULL);
+    scand_error err;
+    REQUIRE_OK(scand_connect(it.daemon->socket, &it.client, &err), err);
+    REQUIRE_OK(scand_buffer_create(it.client, SCAND_HOST, MIB, &it.buffer, &err), err);
+    return it;
+}
+
+/* A u8 holds the positions in a segment, but not those in the line, which must wait in a temporary. */
+static int find_reverse_positions(const struct cramped *it, uint64_t count, scand_error *err)
+{
+    uint8_t *in = scand_buffer_data(it->buffer), *out = in + count;
     test_random_bytes(in, count);
     memset(out, 0xee, count);
     scand_job job = {.op = SCAND_ARGMAX,
                      .flags = SCAND_REVERSE,
                      .engine = test_engine(),
-                     .in = {.buffer = buffer, .type = SCAND_U8},
-                     .out = {.buffer = buffer, .offset = count, .type = SCAND_U8},
+                     .in = {.buffer = it->buffer, .type = SCAND_U8},
+                     .out = {.buffer = it->buffer, .offset = count, .type = SCAND_U8},
                      .extents = {count},
                      .segment_length = 2};
-    int status = scand_run(client, &job, NULL, err);
+    int status = scand_run(it->client, &job, NULL, err);
     for (uint64_t i = 0; i < count; i += 2)
         REQUIRE(out[i] == (status < 0 ? 0xee : in[i + 1] > in[i]) && out[i + 1] == (status < 0 ? 0xee : 1));
     return status;
@@ -112,36 +130,30 @@ static int find_reverse_positions(scand_client *client, scand_buffer *buffer, ui
 
 TEST(a_jobs_temporary_is_charged_while_it_runs)
 {
-    const char *flag = test_engine() == SCAND_ENGINE_CPU ? "--client-map-limit" : "--client-device-limit";
-    struct daemon *daemon = daemon_start(flag, "2M", NULL);
-    scand_client *client;
-    scand_buffer *buffer;
+    struct cramped it = cramp();
     scand_error err;
-    REQUIRE_OK(scand_connect(daemon->socket, &client, &err), err);
-    REQUIRE_OK(scand_buffer_create(client, SCAND_HOST, MIB, &buffer, &err), err);
-    CHECK(find_reverse_positions(client, buffer, MIB / 2, &err) < 0, "a temporary of 4 MiB was allowed");
+    CHECK(find_reverse_positions(&it, MIB / 2, &err) < 0, "a temporary of 4 MiB was allowed");
     CHECK_ERROR(err, SCAND_ERR_LIMIT, "the job needs a temporary array");
-    CHECK_ERROR(err, SCAND_ERR_LIMIT, flag);
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, it.flag);
     for (int i = 0; i < 4; i++)
-        REQUIRE_OK(find_reverse_positions(client, buffer, MIB / 8, &err), err);
-    scand_disconnect(client);
-    check_accounts_are_clear(daemon);
+        REQUIRE_OK(find_reverse_positions(&it, MIB / 8, &err), err);
+    scand_disconnect(it.client);
+    check_accounts_are_clear(it.daemon);
 }
 
 /* The groups are the even and the odd places, and every element is 1. */
-static int scan_by_groups(scand_client *client, scand_buffer *buffer, uint64_t count, uint64_t groups,
-                          scand_error *err)
+static int scan_by_groups(const struct cramped *it, uint64_t count, uint64_t groups, scand_error *err)
 {
-    uint8_t *in = scand_buffer_data(buffer), *keys = in + count, *out = keys + count;
+    uint8_t *in = scand_buffer_data(it->buffer), *keys = in + count, *out = keys + count;
     for (uint64_t i = 0; i < count; i++)
         in[i] = 1, keys[i] = i % 2, out[i] = 0xee;
     scand_job job = {.engine = test_engine(),
-                     .in = {.buffer = buffer, .type = SCAND_U8},
-                     .groups = {.buffer = buffer, .offset = count, .type = SCAND_U8},
-                     .out = {.buffer = buffer, .offset = 2 * count},
+                     .in = {.buffer = it->buffer, .type = SCAND_U8},
+                     .groups = {.buffer = it->buffer, .offset = count, .type = SCAND_U8},
+                     .out = {.buffer = it->buffer, .offset = 2 * count},
                      .extents = {count},
                      .segment_count = groups};
-    int status = scand_run(client, &job, NULL, err);
+    int status = scand_run(it->client, &job, NULL, err);
     for (uint64_t i = 0; i < count; i++)
         REQUIRE(out[i] == (status < 0 ? 0xee : (uint8_t)(i / 2 + 1)));
     return status;
@@ -149,22 +161,17 @@ static int scan_by_groups(scand_client *client, scand_buffer *buffer, uint64_t c
 
 TEST(a_job_by_groups_that_cannot_have_its_temporaries_names_the_limit)
 {
-    const char *flag = test_engine() == SCAND_ENGINE_CPU ? "--client-map-limit" : "--client-device-limit";
-    struct daemon *daemon = daemon_start(flag, "2M", NULL);
-    scand_client *client;
-    scand_buffer *buffer;
+    struct cramped it = cramp();
     scand_error err;
-    REQUIRE_OK(scand_connect(daemon->socket, &client, &err), err);
-    REQUIRE_OK(scand_buffer_create(client, SCAND_HOST, MIB, &buffer, &err), err);
     const uint64_t too_large[][2] = {{MIB / 3, 5000}, {100, 1ULL << 31}};
     for (size_t i = 0; i < 2 * COUNT_OF(too_large); i++) {
-        CHECK(scan_by_groups(client, buffer, too_large[i / 2][0], too_large[i / 2][1], &err) < 0,
-              "job %zu was allowed", i);
-        CHECK_ERROR(err, SCAND_ERR_LIMIT, flag);
-        REQUIRE_OK(scan_by_groups(client, buffer, 32 * KIB, 5000, &err), err);
+        CHECK(scan_by_groups(&it, too_large[i / 2][0], too_large[i / 2][1], &err) < 0, "job %zu was allowed",
+              i);
+        CHECK_ERROR(err, SCAND_ERR_LIMIT, it.flag);
+        REQUIRE_OK(scan_by_groups(&it, 32 * KIB, 5000, &err), err);
     }
-    scand_disconnect(client);
-    check_accounts_are_clear(daemon);
+    scand_disconnect(it.client);
+    check_accounts_are_clear(it.daemon);
 }
 
 TEST(memory_that_the_machine_lacks_fails_one_request)

@@ -2,10 +2,19 @@
 
 #include <netinet/in.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "common/util.h"
 #include "tests/support/test.h"
+
+void raise_descriptor_limit(void)
+{
+    struct rlimit files;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    files.rlim_cur = files.rlim_max;
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &files) == 0);
+}
 
 struct lingerer lingerer_create(void)
 {
@@ -65,6 +74,38 @@ const char *costly_source(void)
 const char *bulky_source(unsigned number)
 {
     return nested_source("x=x*b;", 190, number);
+}
+
+enum { ENDLESS_TAG = 1 };
+
+void endless_job_start(scand_client *client, const scand_op *op, uint32_t engine)
+{
+    scand_error err;
+    double *x = scand_alloc(client, 2 * sizeof *x, &err);
+    REQUIRE_OK(x ? 0 : -1, err);
+    *x = 1.1;
+    scand_job job = {.tag = ENDLESS_TAG,
+                     .op = op,
+                     .kind = SCAND_REDUCE,
+                     .engine = engine,
+                     .in = scand_array_of(x),
+                     .out = scand_array_of(x + 1),
+                     .extents = {1ULL << 40}};
+    job.in.strides = (int64_t[]){0};
+    REQUIRE(scand_submit(client, &job, 1, &err) == 1);
+}
+
+void endless_jobs_end(scand_client *const *clients, size_t count)
+{
+    enum { PATIENCE_MS = 60 * 1000 };
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(scand_cancel(clients[i], ENDLESS_TAG, NULL) == 1);
+    for (size_t i = 0; i < count; i++) {
+        scand_result result;
+        REQUIRE(scand_reap(clients[i], &result, 1, PATIENCE_MS, NULL) == 1);
+        CHECK_ERROR(result.error, SCAND_ERR_CANCELLED, "cancelled");
+        scand_disconnect(clients[i]);
+    }
 }
 
 uint64_t take_all_memory(scand_client *client, scand_buffer *kept[MOST_TAKEN + 1])

@@ -4,6 +4,9 @@
 
 #include "tests/e2e/protocol_peer.h"
 
+/* To the hard one. */
+void raise_descriptor_limit(void);
+
 /* A loopback socket whose last close waits, for up to a minute, until `reader` is closed. */
 struct lingerer {
     int fd, reader;
@@ -19,6 +22,10 @@ const char *costly_source(void);
 
 /* 2 KB that become 9,500 operations, and differ for each number. */
 const char *bulky_source(unsigned number);
+
+/* It folds one double 2^40 times. The second cancels each client's, and disconnects them. */
+void endless_job_start(scand_client *client, const scand_op *op, uint32_t engine);
+void endless_jobs_end(scand_client *const *clients, size_t count);
 
 /* Makes device buffers until not even a page is to be had, and returns their bytes. Unless `kept` is NULL, it
  * gets the buffers and then a NULL. */

@@ -35,6 +35,13 @@ void client_fail(const char *what)
     _exit(1);
 }
 
+scand_client *client_connect(const char *socket)
+{
+    scand_client *connected;
+    require(scand_connect(socket, &connected, &err) == 0, "no connection");
+    return connected;
+}
+
 uint32_t below(uint32_t limit)
 {
     return (uint32_t)random() % limit;
@@ -166,7 +173,7 @@ static uint64_t run_round(void)
     for (uint32_t i = 0; i < job_count; i++)
         start(&trials[i]);
     run_on_own_memory(x, count);
-    move_run(client, x, count);
+    other_kind_run(client, x, count);
     uint64_t checked_count = 2;
     for (uint32_t i = 0; i < job_count; i++) {
         checked_count += finish(&trials[i], x);
@@ -180,7 +187,7 @@ void client_run(const char *socket, struct board *board, unsigned seed)
 {
     scand_op *last_odd;
     srandom(seed);
-    require(scand_connect(socket, &client, &err) == 0, "no connection");
+    client = client_connect(socket);
     require(
         scand_op_create(client, "last_odd.c", last_odd_source, strlen(last_odd_source), &last_odd, &err) == 0,
         "no operator");

@@ -7,15 +7,13 @@
 #include "tests/e2e/rudeness.h"
 #include "tests/soak/client.h"
 
-enum { HOLD_US = 300 * 1000, PATIENCE_MS = 60 * 1000 };
+enum { HOLD_US = 300 * 1000 };
 
 static scand_error err;
 
-static scand_client *connect_to(const char *socket)
+static bool is_on_a_real_gpu(void)
 {
-    scand_client *client;
-    require(scand_connect(socket, &client, &err) == 0, err.message);
-    return client;
+    return test_engine() == SCAND_ENGINE_GPU && !test_is_simulated();
 }
 
 static scand_op *load(scand_client *client, const char *source)
@@ -27,54 +25,27 @@ static scand_op *load(scand_client *client, const char *source)
 
 /* ---- Rude ones ---- */
 
-/* It folds one element 2^40 times. */
-static void start_endless_job(scand_client *client, const scand_op *op, uint32_t engine)
-{
-    double *x = scand_alloc(client, 2 * sizeof *x, &err);
-    require(x, err.message);
-    *x = 1.1;
-    scand_job job = {.tag = 1,
-                     .op = op,
-                     .kind = SCAND_REDUCE,
-                     .engine = engine,
-                     .in = scand_array_of(x),
-                     .out = scand_array_of(x + 1),
-                     .extents = {1ULL << 40}};
-    job.in.strides = (int64_t[]){0};
-    require(scand_submit(client, &job, 1, &err) == 1, "an endless job was not taken");
-}
-
-static void cancel_and_leave(scand_client *client)
-{
-    scand_result result;
-    scand_cancel(client, 1, &err);
-    require(scand_reap(client, &result, 1, PATIENCE_MS, &err) == 1, "an endless job was not cancelled");
-    require(result.error.code == SCAND_ERR_CANCELLED, result.error.message);
-    scand_disconnect(client);
-}
-
 static void run_a_costly_operator(const char *socket)
 {
-    scand_client *client = connect_to(socket);
-    start_endless_job(client, load(client, costly_source()), SCAND_ENGINE_CPU);
+    scand_client *client = client_connect(socket);
+    endless_job_start(client, load(client, costly_source()), SCAND_ENGINE_CPU);
     usleep(HOLD_US);
-    cancel_and_leave(client);
+    endless_jobs_end(&client, 1);
 }
 
 static void run_many_long_jobs(const char *socket)
 {
     scand_client *clients[8];
     for (size_t i = 0; i < COUNT_OF(clients); i++)
-        start_endless_job(clients[i] = connect_to(socket), NULL,
-                          test_is_simulated() ? SCAND_ENGINE_CPU : test_engine());
+        endless_job_start(clients[i] = client_connect(socket), NULL,
+                          is_on_a_real_gpu() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU);
     usleep(HOLD_US);
-    for (size_t i = 0; i < COUNT_OF(clients); i++)
-        cancel_and_leave(clients[i]);
+    endless_jobs_end(clients, COUNT_OF(clients));
 }
 
 static void hoard_operators(const char *socket)
 {
-    scand_client *client = connect_to(socket);
+    scand_client *client = client_connect(socket);
     for (int i = 0; i < 32; i++)
         load(client, bulky_source(below(1000000)));
     usleep(HOLD_US);
@@ -85,12 +56,23 @@ static void hoard_operators(const char *socket)
 static void hoard_memory(const char *socket)
 {
     static scand_client *client;
-    client = client ? client : connect_to(socket);
+    client = client ? client : client_connect(socket);
     scand_buffer *buffers[MOST_TAKEN + 1];
     take_all_memory(client, buffers);
     usleep(HOLD_US);
     for (scand_buffer **buffer = buffers; *buffer; buffer++)
         scand_buffer_destroy(*buffer);
+}
+
+/* A job on the GPU has the whole of its buffer pinned. */
+static void use_a_large_buffer_once(const char *socket)
+{
+    scand_client *client = client_connect(socket);
+    int32_t *x = scand_alloc(client, is_on_a_real_gpu() ? GIB : 64 * MIB, &err);
+    require(x, err.message);
+    scand_job job = sum_job(0, x, x, 1);
+    require(scand_run(client, &job, NULL, &err) == 0, err.message);
+    scand_disconnect(client);
 }
 
 static void *close_own_copy(void *lingerer)
@@ -129,9 +111,9 @@ static void flood_and_never_read(const char *socket)
     close(peer.socket);
 }
 
-static void (*const acts[RUDE_KINDS])(const char *socket) = {run_a_costly_operator,  run_many_long_jobs,
-                                                             hoard_operators,        hoard_memory,
-                                                             send_lingering_sockets, flood_and_never_read};
+static void (*const acts[RUDE_KINDS])(const char *socket) = {
+    run_a_costly_operator,   run_many_long_jobs,     hoard_operators,     hoard_memory,
+    use_a_large_buffer_once, send_lingering_sockets, flood_and_never_read};
 
 void rude_client_run(const char *socket, struct board *board, unsigned kind)
 {
@@ -148,7 +130,7 @@ void polite_client_run(const char *socket, struct board *board, unsigned unused)
 {
     (void)unused;
     enum { COUNT = 1000, PAUSE_US = 2000 };
-    scand_client *client = connect_to(socket);
+    scand_client *client = client_connect(socket);
     int32_t *x = random_ints(client, COUNT), *y = random_ints(client, COUNT);
     scand_job job = sum_job(0, x, y, COUNT);
     require(scand_run(client, &job, NULL, &err) == 0, err.message); /* which may wait for its kernel */

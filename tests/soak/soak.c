@@ -111,7 +111,7 @@ static bool kill_client(pid_t pid)
 /* Half of the clients are never killed, so that a lost result cannot die with the one who waits for it. */
 static void run_clients(const struct daemon *daemon, struct board *board, uint64_t ms)
 {
-    pid_t clients[CLIENTS + RUDE_KINDS + 1];
+    pid_t clients[CLIENTS + RUDE_KINDS + 2];
     memset(board, 0, sizeof *board);
     alarm((unsigned)(ms / 1000) + STOP_SECONDS);
     for (int i = 0; i < CLIENTS; i++)
@@ -119,6 +119,7 @@ static void run_clients(const struct daemon *daemon, struct board *board, uint64
     for (unsigned kind = 0; kind < RUDE_KINDS; kind++)
         clients[CLIENTS + kind] = start(rude_client_run, daemon, board, kind);
     clients[CLIENTS + RUDE_KINDS] = start(polite_client_run, daemon, board, 0);
+    clients[CLIENTS + RUDE_KINDS + 1] = start(lender_run, daemon, board, 0);
     int kills = 0;
     bool is_well = true;
     for (uint64_t start_ns = now_ns(); is_well && ms_since(start_ns) < ms; kills++) {
@@ -130,8 +131,9 @@ static void run_clients(const struct daemon *daemon, struct board *board, uint64
     board->must_stop = true;
     for (size_t i = 0; i < COUNT_OF(clients); i++)
         child_join(clients[i]);
-    printf("%" PRIu64 " results were checked, %d clients killed, and %" PRIu64 " rude things done\n",
-           (uint64_t)board->checked_count, kills, (uint64_t)board->rude_count);
+    printf("%" PRIu64 " results were checked, and %" PRIu64
+           " more in streams; %d clients were killed, and %" PRIu64 " rude things done\n",
+           (uint64_t)board->checked_count, (uint64_t)board->lent_count, kills, (uint64_t)board->rude_count);
     report_waits(board);
     CHECK(board->checked_count > 0, "no job ended");
 }
