@@ -13,14 +13,10 @@
 #include "monotonic.h"
 #include "warp.h"
 
-#ifndef HAS_LONG_STEPS /* see builtin.h */
-#define HAS_LONG_STEPS 0
-#endif
-
 enum {
     WARPS = (THREADS + WARP_SIZE - 1) / WARP_SIZE,
     /* Narrow types have hundreds of items to a thread; unrolling them all only slows the compiler. */
-    PACKS_UNROLLED = PACKS * PACK_ITEMS <= 64 && !HAS_LONG_STEPS ? PACKS : 1,
+    PACKS_UNROLLED = PACKS * PACK_ITEMS <= 64 ? PACKS : 1,
 };
 
 /* In shared memory. A block barrier must pass before it is used for another scan. */

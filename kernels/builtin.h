@@ -1,6 +1,7 @@
 /* A built-in operator, in the terms that kernels are written in: in_t, acc_t, out_t, load, combine, identity
  * and store, and for a monotonic sum neutral and clamp_sum. The host defines FOLD and the types IN, ACC and
- * OUT by name, and SKIP_NAN, IS_ARITHMETIC, IS_MONOTONIC, OF_TRUTH, SATURATES and POSITIONS as 0 or 1. */
+ * OUT by name, and SKIP_NAN, IS_ARITHMETIC, IS_MONOTONIC, OF_TRUTH, SATURATES and POSITIONS as 0 or 1. An
+ * exact sum or mean also has IS_EXACT, IS_MEAN and ROUNDS_AGAIN. */
 #ifndef SCAND_KERNELS_BUILTIN_H
 #define SCAND_KERNELS_BUILTIN_H
 
@@ -29,19 +30,6 @@ INLINE acc_t clamp_sum(acc_t sum, acc_t own, acc_t total, acc_t end)
 }
 #endif
 
-/* An exact sum's steps are long. Inlined into unrolled loops, they would take NVRTC many seconds. */
-#define HAS_LONG_STEPS (sizeof(acc_t) >= sizeof(exact_f64))
-
-OUT_OF_LINE acc_t lift_out_of_line(ACC x, u64 index)
-{
-    return OF_FOLD(lift)(x, index);
-}
-
-OUT_OF_LINE acc_t combine_out_of_line(acc_t earlier, acc_t later)
-{
-    return OF_FOLD(combine)(earlier, later);
-}
-
 typedef ACC start_t;
 #define lift_start(x) OF_FOLD(lift)(x, 0)
 
@@ -51,8 +39,6 @@ INLINE acc_t load(in_t x, u64 index)
         return OF_FOLD(lift)(CONVERT(u8, ACC, 1), index);
     if (SKIP_NAN && IS_NAN(IN, x))
         return identity();
-    if (HAS_LONG_STEPS)
-        return lift_out_of_line(CONVERT(IN, ACC, x), index);
 #if SATURATES
     return OF_FOLD(lift)(SATURATE(IN, ACC, x), index);
 #else
@@ -62,8 +48,6 @@ INLINE acc_t load(in_t x, u64 index)
 
 INLINE acc_t combine(acc_t earlier, acc_t later)
 {
-    if (HAS_LONG_STEPS)
-        return combine_out_of_line(earlier, later);
     return OF_FOLD(combine)(earlier, later);
 }
 

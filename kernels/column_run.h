@@ -85,13 +85,12 @@ INLINE maybe line_start(const struct columns_job *job, struct column_tile tile, 
 }
 
 INLINE void sink_total(const struct columns_job *job, struct column_tile tile, struct row_run run, u32 row,
-                       part_t total)
+                       out_t total)
 {
     u64 segment = segment_at(job, tile, run, row);
     u64 address = IS_CUT ? run.totals + segment * (u64)job->totals.pitch
                          : array_address(&job->totals.lines, run.first_total);
-    total_store(OUTPUT_FIELDS(job), simt_global(address), run.first_total + segment * job->width,
-                part_store(total));
+    total_store(OUTPUT_FIELDS(job), simt_global(address), run.first_total + segment * job->width, total);
 }
 
 INLINE struct row_run run_of(const struct columns_job *job, struct column_tile tile, u32 line, u32 number)
@@ -110,6 +109,12 @@ INLINE struct row_run run_of(const struct columns_job *job, struct column_tile t
 
 /* ---- Scanning ---- */
 
+/* All but the first also write the totals of segments. */
+enum pass { ONLY_FOLD, SCAN, SCAN_AND_CLAMP };
+
+#if IS_EXACT
+#include "exact_rows.h"
+#else
 INLINE part_t run_item(const struct columns_job *job, const struct columns_shared *shared,
                        struct column_tile tile, struct row_run run, u32 row, bool is_head)
 {
@@ -131,15 +136,12 @@ INLINE part_t run_item(const struct columns_job *job, const struct columns_share
 
 enum { BATCH = sizeof(part_t) <= 16 ? 6 : 1 };
 
-/* All but the first also write the totals of segments. */
-enum pass { ONLY_FOLD, SCAN, SCAN_AND_CLAMP };
-
 /* `heads` has this row's bit lowest. */
 INLINE void row_write(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
                       struct row_run run, u32 row, u32 heads, part_t before, part_t result)
 {
     if (IS_CUT && heads & 2 && job->totals.lines.address)
-        sink_total(job, tile, run, row, result);
+        sink_total(job, tile, run, row, part_store(result));
     if (!WRITES_SCAN)
         return;
     if (job->exclusive)
@@ -198,6 +200,8 @@ INLINE part_t run_scan(const struct columns_job *job, struct columns_shared *sha
     return cursor.result;
 }
 
+#define run_fold(...) run_scan(__VA_ARGS__, lone_piece(nothing()), ONLY_FOLD)
+
 /* The thread that owns the last element of a line or segment writes the total, and so gives it that element's
  * bits. */
 INLINE void run_finish(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
@@ -208,8 +212,9 @@ INLINE void run_finish(const struct columns_job *job, struct columns_shared *sha
     part_t total = run_scan(job, shared, tile, run, piece, pass);
     bool ends_whole_line = !IS_CUT && has_total(job, tile, run);
     if (ends_whole_line)
-        sink_total(job, tile, run, 0, total);
+        sink_total(job, tile, run, 0, part_store(total));
 }
+#endif
 
 /* One that has no next piece to agree with. */
 INLINE struct piece lone_piece(maybe prefix)

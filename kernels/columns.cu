@@ -14,8 +14,7 @@
 INLINE part_t fold_runs(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
                         struct row_run run)
 {
-    part_t own =
-        is_empty(run) ? nothing().value : run_scan(job, shared, tile, run, lone_piece(nothing()), ONLY_FOLD);
+    part_t own = is_empty(run) ? nothing().value : run_fold(job, shared, tile, run);
     part_t fold = shared->folds[simt_thread()] = own;
     simt_sync_block();
     for (u32 half = 1; half < job->runs; half *= 2) {

@@ -131,6 +131,21 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
     thread_scan_monotonic(items_afresh(items), cursor_start(piece, part_has_head(own)));
     return prefix;
 }
+#elif IS_EXACT
+#include "exact_items.h"
+#define fold_items exact_items_fold
+
+INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct span span, part_t own,
+                        struct thread_folds folds)
+{
+    (void)own;
+    maybe prefix = join(shared->piece.prefix, folds.before), start = shared->piece.prefix;
+    if (!IS_CUT && is_last(items.job, shared->tile) && simt_thread() == 0)
+        finish_line(items.job, span.end ? just(extend(start, block_aggregate(&shared->scan))) : start);
+    if (WRITES_SCAN)
+        exact_items_scan(items, span, prefix);
+    return prefix;
+}
 #else
 #define fold_items(items, span) thread_fold(items)
 

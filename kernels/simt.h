@@ -366,6 +366,30 @@ SIMT_DEVICE void simt_bulk_fence(void)
 #define simt_bulk_fence() ((void)0)
 #endif
 
+/* ---- Arithmetic ---- */
+
+/* These three round towards an infinity. */
+SIMT_DEVICE double simt_add_down(double a, double b)
+{
+    return __dadd_rd(a, b);
+}
+
+SIMT_DEVICE double simt_add_up(double a, double b)
+{
+    return __dadd_ru(a, b);
+}
+
+SIMT_DEVICE double simt_divide_up(double a, double positive)
+{
+    return __ddiv_ru(a, positive);
+}
+
+/* Of two numbers of three words. From C, the compiler would find each carry by a comparison. */
+#define SIMT_ADD_WIDE(a, b)                                                   \
+    asm("add.cc.u64 %0, %0, %3; addc.cc.u64 %1, %1, %4; addc.u64 %2, %2, %5;" \
+        : "+&l"((a).low), "+&l"((a).middle), "+&l"((a).high)                  \
+        : "l"((b).low), "l"((b).middle), "l"((b).high))
+
 /* ---- Conversions ---- */
 
 #define SIMT_CONVERTS_F16

@@ -13,8 +13,10 @@
 
 #ifdef __CUDACC_RTC__
 #define LEADING_ZEROS(x) __clzll((i64)(x))
+#define NOT_UNROLLED _Pragma("unroll 1")
 #else
 #define LEADING_ZEROS(x) __builtin_clzll(x)
+#define NOT_UNROLLED
 #endif
 
 enum {
@@ -53,8 +55,13 @@ INLINE exact_bin bin_of(i64 x)
 
 INLINE exact_bin bin_add(exact_bin a, exact_bin b)
 {
+#ifdef SIMT_ADD_WIDE
+    SIMT_ADD_WIDE(a, b);
+    return a;
+#else
     u64 low = a.low + b.low, both = a.middle + b.middle, middle = both + (low < a.low);
     return bin_make(low, middle, a.high + b.high + (both < a.middle) + (middle < both));
+#endif
 }
 
 /* Flips every bit and adds `one`, if `sign` is all ones. */
@@ -106,22 +113,30 @@ INLINE exact_f64 exact_f64_of(f64 x)
     return sum;
 }
 
-/* What a sum has in bin `base` + k, where `base` is not below its own. */
-INLINE exact_bin exact_at(const exact_f64 *sum, int base, int k)
+/* Drops the lowest bins, as far as a base that is not below its own. */
+INLINE void exact_raise(exact_f64 *sum, u8 base)
 {
-    int own = base - sum->base + k;
-    return own == 2 ? exact_get(sum, 2) : own == 1 ? exact_get(sum, 1) : own ? bin_of(0) : exact_get(sum, 0);
+    NOT_UNROLLED
+    for (int rise = base - sum->base < EXACT_BINS ? base - sum->base : EXACT_BINS; rise > 0; rise--) {
+        exact_put(sum, 0, exact_get(sum, 1));
+        exact_put(sum, 1, exact_get(sum, 2));
+        exact_put(sum, 2, bin_of(0));
+    }
+    sum->base = base;
 }
 
 INLINE exact_f64 exact_f64_add(exact_f64 a, exact_f64 b)
 {
-    exact_f64 sum;
-    sum.base = a.base > b.base ? a.base : b.base;
-    sum.seen = a.seen | b.seen;
-    exact_put(&sum, 0, bin_add(exact_at(&a, sum.base, 0), exact_at(&b, sum.base, 0)));
-    exact_put(&sum, 1, bin_add(exact_at(&a, sum.base, 1), exact_at(&b, sum.base, 1)));
-    exact_put(&sum, 2, bin_add(exact_at(&a, sum.base, 2), exact_at(&b, sum.base, 2)));
-    return sum;
+    if (a.base != b.base) {
+        u8 base = a.base > b.base ? a.base : b.base;
+        exact_raise(&a, base);
+        exact_raise(&b, base);
+    }
+    a.seen |= b.seen;
+    exact_put(&a, 0, bin_add(exact_get(&a, 0), exact_get(&b, 0)));
+    exact_put(&a, 1, bin_add(exact_get(&a, 1), exact_get(&b, 1)));
+    exact_put(&a, 2, bin_add(exact_get(&a, 2), exact_get(&b, 2)));
+    return a;
 }
 
 /* ---- Rounding ---- */

@@ -2,6 +2,7 @@
 #ifndef SCAND_KERNELS_SIMT_H
 #define SCAND_KERNELS_SIMT_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -200,6 +201,23 @@ static inline void simt_copy_word(void *to, const void *from, unsigned bytes)
     if (((uintptr_t)to | (uintptr_t)from) % bytes)
         sim->require(false, "a word's copy is misaligned");
     memcpy(to, from, bytes);
+}
+
+static inline double simt_add_up(double a, double b)
+{
+    double sum = a + b, b_as_added = sum - a;
+    return (a - (sum - b_as_added)) + (b - b_as_added) > 0 ? nextafter(sum, INFINITY) : sum;
+}
+
+static inline double simt_add_down(double a, double b)
+{
+    return -simt_add_up(-a, -b);
+}
+
+static inline double simt_divide_up(double a, double positive)
+{
+    double quotient = a / positive;
+    return fma(quotient, positive, -a) < 0 ? nextafter(quotient, INFINITY) : quotient;
 }
 
 #define simt_copy_start simt_copy_word

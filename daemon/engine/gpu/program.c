@@ -108,6 +108,11 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
                            *out = type_info(spec->types.out);
     snprintf(program->title, sizeof program->title, "%s %s of %s in %s to %s%s", spec->op->name,
              purpose_of(spec), in->name, acc->name, out->name, spec->skip_nan ? ", skipping NaN" : "");
+    enum fold fold = spec->op->fold;
+    if (spec->op->rules & OP_EXACT)
+        fprintf(text, "#define IS_EXACT 1\n#define IS_MEAN %d\n#define ROUNDS_AGAIN %d\n",
+                fold == FOLD_exact_mean || fold == FOLD_exact_mean_odd,
+                fold == FOLD_exact_sum_odd || fold == FOLD_exact_mean_odd);
     fprintf(text,
             "#define FOLD %s\n"
             "#define IN %s\n"
