@@ -78,6 +78,12 @@ static inline int scand_mpi_select(MPI_Comm comm, scand_client *client, const sc
     return scand_mpi_select_sized(comm, client, job, sizeof *job, kept, err);
 }
 
+/* What the Fortran module scand_mpi calls: scand_mpi_select or scand_mpi_run, by the job's kind, with a
+ * Fortran handle for the communicator. `err` is required. If it holds an error already, this rank has refused
+ * its arguments, and all ranks fail. */
+int scand_mpi_fortran(int comm, scand_client *client, const scand_job *job, size_t job_size,
+                      scand_mpi_kept *kept, scand_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,4 +1,5 @@
 # find_package(scand) gives scand::scand and scand::static, and with COMPONENTS also scand::mpi and scand::fortran.
+# In a project with Fortran, the component mpi has scand::mpi_fortran too.
 
 # The real path, since this file may be found through the link from /lib to /usr/lib.
 get_filename_component(_scand_here "${CMAKE_CURRENT_LIST_DIR}" REALPATH)

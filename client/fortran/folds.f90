@@ -24,6 +24,7 @@ module scand_folds
         type(view) :: arrays(INIT_)
         integer :: dim = 0 ! 0: all the elements are one line
         logical :: is_users_op = .false., gives_positions = .false., gives_subscripts = .false.
+        logical :: is_spread = .false. ! over ranks
         logical :: shares_marks = .false. ! one vector of heads or keys serves many lines
         type(bytes) :: copies(KEYS_) ! of sections that are no line, when they must be
         integer(int64), allocatable :: offsets(:), groups(:) ! from 0
@@ -39,7 +40,7 @@ contains
     ! `outs`, the arrays of an operator's fields, take the place of `in` and `out`.
     recursive subroutine fold(caller, kind, in, out, ins, outs, totals, dim, op, exclusive, reverse, init, &
             segment_length, offsets, heads, keys, groups, run_keys, segments, skip_nan, acc_type, user_op, engine, &
-            client, stat, errmsg, exact)
+            client, stat, errmsg, exact, comm)
         character(*), intent(in) :: caller
         integer(c_int), intent(in) :: kind
         type(view), intent(in), optional :: in, out, ins(:), outs(:), totals, offsets, heads, keys, groups, run_keys
@@ -52,9 +53,10 @@ contains
         type(c_ptr), intent(in), optional :: user_op, client
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
+        type(ranks), intent(in), optional :: comm
         type(request), target :: r
         type(view) :: length, count, one_init, inits
-        type(scand_result) :: result
+        r%is_spread = present(comm)
         r%job%kind = kind
         r%job%flags = flag(exclusive, SCAND_EXCLUSIVE) + flag(reverse, SCAND_REVERSE) + flag(skip_nan, SCAND_SKIP_NAN) &
             + flag(exact, SCAND_EXACT)
@@ -79,10 +81,7 @@ contains
         if (r%err%code == 0 .and. present(groups)) call cut_into_groups(r)
         if (r%err%code == 0) call check_integers(r, count)
         if (r%err%code == 0) call take_types(r)
-        if (r%err%code == 0) then
-            call run(r, result, client)
-            if (count%is_present) call set_integer(count, 0_int64, result%segments)
-        end if
+        call run(r, count, client, comm)
         call report(caller, r%err, stat, errmsg)
     end subroutine
 
@@ -232,7 +231,7 @@ contains
             else if (r%dim > 0) then
                 call expect_shape(each, [in%extents(:r%dim - 1), in%extents(r%dim + 1:in%rank)], r%err)
             else
-                r%gives_subscripts = r%gives_positions .and. totals%rank > 0
+                r%gives_subscripts = r%gives_positions .and. totals%rank > 0 .and. .not. r%is_spread
                 call expect_shape(each, pack([int(in%rank, int64)], r%gives_subscripts), r%err)
             end if
             call expect_shape(r%arrays(INITS_), each%extents(:each%rank), r%err)
@@ -337,29 +336,34 @@ contains
             trim(text([v%element_size])) // " bytes, but the operator's have " // trim(text([int(layout%size, int64)])))
     end subroutine
 
-    recursive subroutine run(r, result, client)
+    recursive subroutine run(r, count, client, comm)
         type(request), intent(inout), target :: r
-        type(scand_result), intent(inout) :: result
+        type(view), intent(in) :: count
         type(c_ptr), intent(in), optional :: client
+        type(ranks), intent(in), optional :: comm
         type(view) :: in, out, totals
+        type(scand_mpi_kept) :: runs
         integer :: k
+        logical :: is_ready
         in = r%arrays(IN_)
         out = r%arrays(OUT_)
         totals = r%arrays(TOTALS_)
-        if (r%dim == 0) then
+        if (r%err%code == 0 .and. r%dim == 0) then
             do k = IN_, KEYS_
                 call make_line(r%arrays(k), r%copies(k)%at, r%err)
             end do
             call make_field_lines(r%in_fields, r%err)
             if (r%job%kind /= SCAND_KIND_REDUCE) call make_field_lines(r%out_fields, r%err)
         end if
+        is_ready = r%err%code == 0
+        if (is_ready) call fill_job(r)
+        call run_job(r%job, runs, r%err, client, comm)
+        if (is_ready .and. count%is_present) call set_integer(count, 0_int64, runs%count)
         if (r%err%code /= 0) return
-        call fill_job(r)
-        if (scand_run(client_or_default(client), r%job, result, r%err) < 0) return
         if (r%gives_positions) call count_from_1(r%arrays(OUT_))
         if (allocated(r%copies(OUT_)%at)) call copy_elements(out, r%arrays(OUT_))
         call return_fields(r%out_fields)
-        if (is_marked(r)) totals%extents(max(r%dim, 1)) = result%segments
+        if (is_marked(r)) totals%extents(max(r%dim, 1)) = runs%count
         if (r%gives_subscripts) then
             call spread_subscripts(totals, in%extents(:in%rank))
         else if (r%gives_positions) then

@@ -21,7 +21,7 @@ module scand_moves
         integer(int64), allocatable :: integers(:) ! an index or offsets, from 0
         integer(int64) :: strides(SCAND_MAX_RANK, POSITIONS_) ! row-major
         type(scand_job) :: job
-        type(scand_result) :: result
+        type(scand_mpi_kept) :: kept
         type(scand_error) :: err
     end type
 
@@ -87,14 +87,15 @@ contains
         array = scand_array_at(element_at(view_i64(r%integers), 0_int64), SCAND_I64)
     end function
 
-    ! Does nothing after a fault.
-    recursive subroutine run(r, client)
+    recursive subroutine run(r, client, comm)
         type(request), intent(inout), target :: r
         type(c_ptr), intent(in), optional :: client
-        if (r%err%code /= 0) return
-        r%job%in = array_for(r, IN_)
-        r%job%out = array_for(r, OUT_)
-        if (scand_run(client_or_default(client), r%job, r%result) < 0) r%err = r%result%error
+        type(ranks), intent(in), optional :: comm
+        if (r%err%code == 0) then
+            r%job%in = array_for(r, IN_)
+            r%job%out = array_for(r, OUT_)
+        end if
+        call run_job(r%job, r%kept, r%err, client, comm)
     end subroutine
 
     ! ---- Copies ----
@@ -258,8 +259,9 @@ contains
 
     ! ---- Selects ----
 
-    ! Without `in` and `out`, it finds only the positions.
-    recursive subroutine do_select(caller, in, mask, out, count, positions, others, engine, client, stat, errmsg)
+    ! Without `in` and `out`, it finds only the positions. `offset` and `total` go with `comm`.
+    recursive subroutine do_select(caller, in, mask, out, count, positions, others, engine, client, stat, errmsg, &
+            comm, offset, total)
         character(*), intent(in) :: caller
         type(view), intent(in), optional :: in, out, positions, others
         type(view), intent(in) :: mask
@@ -268,21 +270,31 @@ contains
         type(c_ptr), intent(in), optional :: client
         integer, intent(out), optional :: stat
         character(*), intent(inout), optional :: errmsg
+        type(ranks), intent(in), optional :: comm
+        class(*), intent(inout), target, optional :: offset, total
         type(request), target :: r
-        type(view) :: kept
+        type(view) :: kept, before, all
+        logical :: is_ready
         call begin(r, SCAND_KIND_SELECT, in, out, engine)
         r%arrays(BY_) = named('mask', mask, r%err)
         r%arrays(OTHERS_) = named('others', others, r%err)
         r%arrays(POSITIONS_) = named('positions', positions, r%err)
         kept = named('count', view_of_scalar(count), r%err)
         call expect_integer(kept, max(1_int64, element_count(mask)), r%err)
+        before = named('offset', view_of_scalar(offset), r%err)
+        all = named('total', view_of_scalar(total), r%err)
+        call expect_integer(before, 0_int64, r%err)
+        call expect_integer(all, 0_int64, r%err)
         if (present(in)) call take_records(r)
         if (present(in)) call expect_shape(r%arrays(BY_), in%extents(:in%rank), r%err)
         if (r%err%code == 0) call take_select(r)
-        if (r%err%code == 0) then
-            call run(r, client)
-            call set_integer(kept, 0_int64, r%result%segments)
-        end if
+        is_ready = r%err%code == 0
+        call run(r, client, comm)
+        if (is_ready) call set_integer(kept, 0_int64, r%kept%count)
+        call expect_integer(before, r%kept%total, r%err) ! by the total, on which all ranks agree
+        call expect_integer(all, r%kept%total, r%err)
+        if (r%err%code == 0 .and. present(offset)) call set_integer(before, 0_int64, r%kept%offset)
+        if (r%err%code == 0 .and. present(total)) call set_integer(all, 0_int64, r%kept%total)
         call report(caller, r%err, stat, errmsg)
     end subroutine
 

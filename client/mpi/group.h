@@ -4,17 +4,15 @@
 #ifndef SCAND_MPI_GROUP_H
 #define SCAND_MPI_GROUP_H
 
-#include "scand_mpi.h"
+#include "client/mpi/message.h"
+#include "scand.h"
 
 struct group {
-    MPI_Comm comm;
+    void (*pass)(struct group *group, struct message *message); /* If it fails, it may say why in `error`. */
+    void *comm;
     int rank, size;
-    MPI_Request request; /* of the collective under way */
-    scand_error error;   /* this rank's, until group_agree makes it everyone's */
+    scand_error error; /* this rank's, until group_agree makes it everyone's */
 };
-
-/* Fails only for what all ranks can see by themselves. */
-int group_open(struct group *group, MPI_Comm comm);
 
 /* Fails on every rank, with the same error, if any has one. */
 int group_agree(struct group *group);
@@ -26,11 +24,6 @@ int group_count_before(struct group *group, uint64_t count, uint64_t *before);
 
 /* Every rank's `size` bytes, in rank order. */
 int group_gather(struct group *group, const void *own, void *all, size_t size);
-
-/* Counts and displacements, in elements, with one of each for each rank. */
-struct slices {
-    int *counts, *starts;
-};
 
 /* Each rank sends a slice to each, or all get each one's. An element has `size` bytes. */
 int group_exchange(struct group *group, const void *from, struct slices sent, void *to,

@@ -217,7 +217,7 @@ static int exchange_lines(struct lines *lines, struct exchange *x)
     struct group *group = &lines->call->group;
     scand_job *job = &lines->job;
     bool has_totals = job->kind == SCAND_REDUCE || array_is_given(&job->totals);
-    if (exchange_open(lines, x) == 0)
+    if (collective_check_length(lines->call, job, x->length) == 0 && exchange_open(lines, x) == 0)
         copy_lines(lines, job->in, in_buffer(x, x->own_parts, 0), lines->part, true);
     if (group_agree(group) < 0 ||
         group_exchange(group, x->own_parts, x->own, x->blocks, x->received, lines->in_size) < 0)

@@ -182,7 +182,7 @@ static int reduce_parts(struct spread *s)
     if (group_begin(group, &s->job, s->scratch ? s->scratch->chain : NULL, &before) < 0 || !s->scratch)
         return SCAND_ERR_SYSTEM;
     s->first_index = s->job.first_index + before;
-    if (s->job.extents[0] > 0)
+    if (s->job.extents[0] > 0 && collective_check_length(s->call, &s->job, before + s->job.extents[0]) == 0)
         reduce_part(s);
     return group_agree(group);
 }

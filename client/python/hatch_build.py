@@ -1,4 +1,4 @@
-"""Runs the project's make, and puts libscand, scand and scanctl into the wheel."""
+"""Runs the project's make, and puts the libraries, scand and scanctl into the wheel."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LIBRARY = "build/lib/libscand.so.0"
+LIBRARIES = ("build/lib/libscand.so.0", "build/lib/libscand-mpi4py.so")
 NOTICES = "build/NOTICES"
 PROGRAMS = ("build/bin/scand", "build/bin/scanctl")
 
@@ -24,12 +24,12 @@ class MakeHook(BuildHookInterface):
         top = here.parents[1]
         # A make that is running us must not pass on its own targets' settings.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-        targets = (LIBRARY, NOTICES, *PROGRAMS)
+        targets = (*LIBRARIES, NOTICES, *PROGRAMS)
         subprocess.run(["make", "BUILD=build", *targets], cwd=top, env=environment, check=True)
 
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
         build_data["shared_scripts"] = {str(top / program): Path(program).name for program in PROGRAMS}
-        if version != "editable":  # That finds the library where make left it.
-            for file in (LIBRARY, NOTICES):
+        if version != "editable":  # That finds the libraries where make left them.
+            for file in (*LIBRARIES, NOTICES):
                 build_data["force_include"][str(top / file)] = f"scand/{Path(file).name}"

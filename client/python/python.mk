@@ -7,6 +7,14 @@
 
 PYTHON ?= python3
 
+# libscand-mpi without MPI, whose messages scand.mpi passes with mpi4py.
+all test-mpi: $(BUILD)/lib/libscand-mpi4py.so
+$(BUILD)/lib/libscand-mpi4py.so: $(filter-out %/mpi.o,$(call objects,client/mpi/*.c)) \
+    $(call objects,common/error.c common/job/job.c common/job/roles.c) client/mpi/libscand-mpi4py.map \
+    $(BUILD)/lib/libscand.so
+	$(call say,LD)
+	@$(LINK) -shared -Wl,--version-script=$(filter %.map,$^),--no-undefined,-rpath,'$$ORIGIN' -L$(@D) -lscand
+
 test-python: $(addprefix $(BUILD)/,bin/scand bin/scanctl lib/libscand.so) \
     $(if $(HAVE_CUDA),$(SIMULATOR) $(filter $(BUILD)/sim/bin/%,$(SIMULATED_PROGRAMS)))
 	@python=$$(tools/python-with "$(PYTHON)" numpy pytest pandas polars pyarrow scipy) && for word in $(or $(ONLY),''); do \

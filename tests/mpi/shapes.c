@@ -1,9 +1,9 @@
-/* Exact sums, arrays of several dimensions, and selects. Each has the bits of one job on the whole array. */
+/* Exact sums, arrays of several dimensions, and selects. Each has the bits of the whole array's. */
 #include <string.h>
 
 #include "tests/mpi/rig.h"
 
-/* Of either sign, within 2^60 of each other. */
+/* Of either sign, within 2^60 of each other, and multiples of 2^-49. */
 static double *draw_doubles(size_t count)
 {
     double *x = own_memory(count * sizeof *x);
@@ -16,15 +16,11 @@ TEST(an_exact_sum_has_the_same_bits_on_any_number_of_ranks)
 {
     enum { LENGTH = 20000 };
     scand_error err;
-    double *x = draw_doubles(LENGTH), *wanted = own_memory(LENGTH * sizeof *x), wanted_total = 0;
-    scand_job job = {.flags = SCAND_EXACT,
-                     .in = scand_array_of(x),
-                     .out = scand_array_of(wanted),
-                     .totals = scand_array_of(&wanted_total),
-                     .extents = {LENGTH},
-                     .init = &(double){0.1},
-                     .engine = SCAND_ENGINE_AUTO};
-    CHECK_OK(scand_run(NULL, &job, NULL, &err), err);
+    double *x = draw_doubles(LENGTH), *wanted = own_memory(LENGTH * sizeof *x), init = 0x1p-49;
+    __int128 sum = 1;
+    for (size_t i = 0; i < LENGTH; i++)
+        wanted[i] = (double)(sum += (__int128)(x[i] * 0x1p49)) * 0x1p-49;
+    scand_job job = {.flags = SCAND_EXACT, .init = &init};
     for (int size = 1; size <= ranks; size++) {
         MPI_Comm comm;
         MPI_Comm_split(MPI_COMM_WORLD, rank < size, rank, &comm);
@@ -44,7 +40,7 @@ TEST(an_exact_sum_has_the_same_bits_on_any_number_of_ranks)
         job.engine = engine;
         if (rank < size) {
             CHECK_OK(scand_mpi_run(comm, NULL, &job, NULL, &err), err);
-            CHECK(total == wanted_total &&
+            CHECK(total == wanted[LENGTH - 1] &&
                       !memcmp((char *)got, (char *)(wanted + first), (end - first) * sizeof *x),
                   "other bits on %d ranks", size);
         }

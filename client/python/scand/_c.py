@@ -140,9 +140,9 @@ JOB_SIZE, RESULT_SIZE = ctypes.sizeof(Job), ctypes.sizeof(Result)
 # ---- Functions ----
 
 
-def _find_library() -> str:
+def find_library(name: str) -> str:
     """A wheel carries its own. A source tree takes the loader's, or else that of its build."""
-    name, package = "libscand.so.0", Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parent
     failures = []
     for path in (str(package / name), name, str(package.parent / "../../build/lib" / name)):
         try:
@@ -151,10 +151,10 @@ def _find_library() -> str:
             failures.append(str(failure))
         else:
             return path
-    raise ImportError(f"cannot load libscand; run make, or install the wheel: {'; '.join(failures)}")
+    raise ImportError(f"cannot load {name}; run make, or install the wheel: {'; '.join(failures)}")
 
 
-LIBRARY_PATH = _find_library()
+LIBRARY_PATH = find_library("libscand.so.0")
 _nvrtc.announce_wheels()
 # A thread that lets go of the GIL may wait milliseconds to get it back, so only calls that block do.
 _blocking, _prompt = ctypes.CDLL(LIBRARY_PATH), ctypes.PyDLL(LIBRARY_PATH)
