@@ -139,3 +139,14 @@ TEST(a_daemon_that_cannot_use_the_machines_gpu_warns_and_serves_on_the_cpu)
     const char *log = daemon_log(daemon);
     CHECK(strstr(log, "(CUDA error 46); this machine has one, but"), "%s", log);
 }
+
+TEST(an_nvrtc_that_does_not_know_the_gpu_is_passed_over_for_one_that_does)
+{
+    require_simulator();
+    CHECK_PRINTS(
+        "export SCAND_NVRTC_PATH=$LD_LIBRARY_PATH; mkdir old; cp $LD_LIBRARY_PATH/libnvrtc.so.13 old;"
+        "seq 3 | LD_LIBRARY_PATH=$PWD/old:$LD_LIBRARY_PATH scanctl run --engine gpu --cache-dir '' "
+        "--log-level error -- sh -c 'scanctl scan --engine gpu && "
+        "grep -qs $PWD/old/libnvrtc /proc/[0-9]*/maps && echo tried'",
+        "1 3 6 tried");
+}

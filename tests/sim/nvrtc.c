@@ -1,5 +1,6 @@
 /* A stand-in for NVRTC. It compiles the real kernel source for the CPU, under sanitizers and with this
  * folder's simt.h. The "cubin" is a shared library, after a size_t that gives its length. */
+#include <dlfcn.h>
 #include <nvrtc.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -58,9 +59,16 @@ nvrtcResult nvrtcVersion(int *major, int *minor)
     return NVRTC_SUCCESS;
 }
 
+/* A copy of this library in a folder named "old" does not know the simulated GPU. */
+static bool is_old(void)
+{
+    Dl_info own;
+    return dladdr((void *)is_old, &own) && strstr(own.dli_fname, "/old/libnvrtc");
+}
+
 nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs)
 {
-    *numArchs = 2;
+    *numArchs = is_old() ? 1 : 2;
     return NVRTC_SUCCESS;
 }
 
@@ -103,6 +111,8 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options)
 {
     (void)numOptions, (void)options;
+    if (is_old())
+        return NVRTC_ERROR_INVALID_OPTION;
     while (getenv("SCAND_SIM_ENDLESS_COMPILE")) /* the C compiler's time is another process's */
         continue;
     /* Compiling takes far longer than running. Hence -Og, none of the checks of pointers that ASan or a fault
