@@ -193,6 +193,9 @@ reap_at_once = _declare(_prompt, "reap_sized", c_int, _client, _results, c_int, 
 run = _declare(_blocking, "run_sized", c_int, _client, _job, c_size_t, _results, c_size_t, _err)
 cancel = _declare(_prompt, "cancel", c_int, _client, c_uint64, _err)
 
+# These convert no argument, which is most of the cost of a call. Each must be an int, None or a ctypes object.
+bare_submit, bare_reap = _prompt["scand_submit_sized"], _blocking["scand_reap_sized"]
+
 # ---- Calling them ----
 
 _EXCEPTIONS = {

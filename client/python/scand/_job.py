@@ -60,7 +60,6 @@ class Scratch(HostBuffer):
     def __init__(self) -> None:
         super().__init__(SCRATCH_BYTES)
         self.bytes = memoryview((ctypes.c_char * SCRATCH_BYTES).from_address(_c.buffer_data(self.handle)))
-        self.forms: dict[object, Any] = {}  # of jobs that use it, by their function and dtype
 
 
 # An operand, its array, whether that must be copied, and the strides of a copy that is not packed.

@@ -22,6 +22,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
+from ctypes import byref, c_size_t
 from queue import SimpleQueue
 from typing import Any, Callable
 
@@ -32,7 +33,7 @@ from . import _blocks, _c
 from ._errors import Error, LostError
 from ._job import SCRATCH_BYTES, AnyJob, Scratch
 from ._lent import Loan
-from ._vectors import VectorJob, form_of
+from ._vectors import VectorJob, vector_job
 
 REAP_BATCH = 256
 # An interrupted caller waits this long for the daemon to let go of its arrays.
@@ -63,6 +64,10 @@ class Queue:
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._results = (_c.Result * REAP_BATCH)()
         self._result = self._results[0]
+        self._error = self._result.error
+        result_size = c_size_t(_c.RESULT_SIZE)
+        self._reap_arguments = None, byref(self._results), 1, result_size, _c.SIGNAL_POLL_MS, None
+        self._vector_jobs: dict[object, VectorJob | None] = {}  # by function, dtype and scratch buffer
 
     # ---- Callers ----
 
@@ -86,24 +91,24 @@ class Queue:
         return job.outcome()
 
     def run_vector(self, describe: Callable[..., AnyJob], vector: NDArray[Any]) -> Any:
-        """As `run(describe(vector))`, but sooner."""
-        scratch, key = self._scratch, (describe, vector.dtype)
-        if scratch and key not in scratch.forms:
-            value = self.run(describe(vector))  # first, since the dtype may be refused
-            scratch.forms[key] = form_of(*key, scratch)
-            return value
-        if scratch and (form := scratch.forms[key]) and self._admit() is scratch:
-            job = VectorJob(form, vector)
-            job.struct.tag = next(_tags)
+        """As `run(describe(vector))`, but sooner. Whatever is in the way, or goes wrong, is left to that."""
+        scratch = self._scratch
+        key = describe, vector.dtype, scratch
+        job = self._vector_jobs.get(key)
+        is_in_the_midst = self._turn._is_owned() or self._lock._is_owned()  # type: ignore[attr-defined]
+        if job and not (is_in_the_midst or self._late_failure or self._unsent or len(self._sent) > 1):
             try:
-                has_ended = self._attend(job, scratch)
+                value = self._attend_vector(job, vector)
             except BaseException:
                 self._drop_locks()
-                self._abandon(job)
+                self._wake_server()
                 raise
-            if has_ended:
-                return job.outcome()
-        return self.run(describe(vector))
+            if value is not None:
+                return value
+        value = self.run(describe(vector))  # first, since the dtype may be refused
+        if scratch and scratch is self._scratch and key not in self._vector_jobs:
+            self._vector_jobs[key] = vector_job(describe, vector.dtype, scratch)
+        return value
 
     def submit(self, job: AnyJob) -> Future[Any]:
         self._admit()
@@ -200,6 +205,28 @@ class Queue:
             self._end_first_sent(self._result if count > 0 else None)
             self._alive_until = 0 if job.failure else time.monotonic() + SURELY_ALIVE_S
         return True
+
+    def _attend_vector(self, job: VectorJob, vector: NDArray[Any]) -> Any:
+        """The same, with as few steps as there can be. Returns the value, or None."""
+        count = len(vector)
+        with self._turn:
+            with self._lock:
+                if self._sent or self._unsent:
+                    return None
+                job.source[:count] = vector
+                job.extents[0] = count
+                self._sent.append(job)
+                if _c.bare_submit(*job.submit_arguments) != 1:
+                    self._sent.pop()
+                    return None
+            result = job.target[:count]  # here, since the daemon is at work meanwhile
+            while (reaped := _c.bare_reap(*self._reap_arguments)) == 0:
+                pass
+            self._sent.popleft()
+            if reaped > 0 and not self._error.code:
+                return result.copy() if job.is_scan else result[0]
+            self._alive_until = 0
+            return None
 
     def _await(self, job: AnyJob) -> None:
         ended = job.waiter = threading.Lock()
@@ -339,6 +366,7 @@ class Queue:
             job.end(result)
         if isinstance(job.failure, LostError):
             self._scratch = None  # It may not have been carried over to the next daemon.
+            self._vector_jobs.clear()
             _blocks.shelves.clear()
         if job.is_in_stream and not job.is_unwanted:
             self._late_failure = self._late_failure or job.failure
