@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
 #include "scand.h"

@@ -1,7 +1,6 @@
 #include "proto/client/dial.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -184,13 +183,8 @@ static int dial_service(struct dialer *dialer, scand_error *err)
 
 static int autostart(struct dialer *dialer, scand_error *err)
 {
-    unsigned count;
-    char gpu[12], pin_limit[24];
-    snprintf(gpu, sizeof gpu, "%u", gpu_for_local_rank(&count));
-    snprintf(pin_limit, sizeof pin_limit, "%" PRIu64, pin_limit_among(count));
-    struct launch launch = {LAUNCH_AUTOSTART, .only_joins = dialer->only_joins,
-                            .options =
-                                (const char *[]){"--lazy-gpu", "--gpu", gpu, "--pin-limit", pin_limit, NULL}};
+    struct launch launch = {LAUNCH_AUTOSTART, .options = (const char *[]){"--lazy-gpu", NULL},
+                            .only_joins = dialer->only_joins};
     dialer->is_autostarted = true;
     membership_end(&dialer->membership, false);
     int status = membership_begin(&dialer->membership, &launch, err);

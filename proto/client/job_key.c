@@ -32,16 +32,6 @@ static bool add_variable(uint64_t *key, const char *name)
     return value && *value;
 }
 
-/* MPICH's launcher names no job, but each rank has a socket to its process on this node. 0 without one. */
-static pid_t pmi_launcher(void)
-{
-    const char *fd = getenv("PMI_FD");
-    struct ucred peer = {0};
-    if (fd)
-        getsockopt((int)strtol(fd, NULL, 10), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    return peer.pid;
-}
-
 /* Outside a job, processes that start a daemon by themselves share it if they share a control group, such as
  * a service's or a login's, since it is charged to that and ends with it. */
 static void add_job(uint64_t *key, enum launch_kind kind)
@@ -51,7 +41,8 @@ static void add_job(uint64_t *key, enum launch_kind kind)
     bool is_named = false;
     for (size_t i = 0; i < COUNT_OF(job_variables); i++)
         is_named |= add_variable(key, job_variables[i]);
-    pid_t launcher = pmi_launcher();
+    const char *pmi = getenv("PMI_FD"); /* MPICH names no job, but each rank has a socket to its launcher */
+    pid_t launcher = pmi ? peer_of((int)strtol(pmi, NULL, 10)).pid : 0;
     if (!launcher && !is_named && kind == LAUNCH_SHARED)
         launcher = getppid();
     *key = hash_more(*key, &launcher, sizeof launcher);
@@ -77,6 +68,8 @@ uint64_t job_key(const struct launch *launch, const char *program)
     /* Slurm may confine each rank to a GPU of its own, and call every one of them 0. */
     uint64_t devices = gpu_device_mask();
     uint64_t key = hash_more(HASH_START, &devices, sizeof devices);
+    unsigned gpu = launch->kind == LAUNCH_AUTOSTART ? gpu_for_local_rank(&(unsigned){0}) : 0;
+    key = hash_more(key, &gpu, sizeof gpu);
     add_job(&key, launch->kind);
     for (size_t i = 0; i < COUNT_OF(surroundings); i++)
         add_variable(&key, surroundings[i]);

@@ -10,10 +10,9 @@
 
 #include "common/deadline.h"
 #include "common/error.h"
-#include "proto/client/spawn.h"
 
 /* An attempt fails only while another supervisor starts or exits, unless somebody else has the address. */
-enum { SHARED_ATTEMPTS = 200, RETRY_US = 1000, AUTOSTART_SECONDS = 30, TRY_AGAIN = 1 };
+enum { SHARED_ATTEMPTS = 200, RETRY_US = 1000, AUTOSTART_SECONDS = 30 };
 
 const char *launch_parent_folder(void)
 {
@@ -23,28 +22,21 @@ const char *launch_parent_folder(void)
     return fits && access(folder, W_OK | X_OK) == 0 ? folder : "/tmp";
 }
 
-socklen_t launch_address(const char *name, struct sockaddr_un *address)
+struct ucred peer_of(int fd)
 {
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    size_t length = strnlen(name, SOCKET_PATH_MAX - 1);
-    memcpy(address->sun_path + 1, name, length);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
 }
 
-bool peer_is_this_user(int fd)
+int launch_meet(const char *name, bool listens)
 {
-    struct ucred peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           peer.uid == geteuid();
-}
-
-/* Returns the socket, or -1. */
-static int connect_to_supervisor(const char *name)
-{
-    struct sockaddr_un address;
-    socklen_t size = launch_address(name, &address);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length = snprintf(address.sun_path + 1, SOCKET_PATH_MAX - 1, "%.64s", name);
+    socklen_t size = (socklen_t)offsetof(struct sockaddr_un, sun_path) + 1 + (socklen_t)length;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || (connect(fd, (struct sockaddr *)&address, size) == 0 && peer_is_this_user(fd)))
+    if (listens ? bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, SOMAXCONN) == 0
+                : connect(fd, (struct sockaddr *)&address, size) == 0 && peer_of(fd).uid == geteuid())
         return fd;
     close(fd);
     return -1;
@@ -57,14 +49,14 @@ static int start_supervisor(const struct launch *launch, const char *program, co
     size_t count = 0;
     while (launch->options[count])
         count++;
-    const char *arguments[2 + WORD_OPTIONS + count + 1], **words = arguments + 2;
-    arguments[0] = "scanctl";
-    arguments[1] = "supervise";
-    words[WORD_KIND] = (char[]){(char)launch->kind, 0};
-    words[WORD_NAME] = name;
-    words[WORD_SOCKET] = launch->socket_path ? launch->socket_path : "";
-    words[WORD_MPS] = launch->has_mps ? "mps" : "";
-    memcpy(words + WORD_OPTIONS, launch->options, (count + 1) * sizeof *words);
+    const char *words[2 + WORD_OPTIONS] = {"scanctl",
+                                           "supervise",
+                                           (char[]){(char)launch->kind, 0},
+                                           name,
+                                           launch->socket_path ? launch->socket_path : "",
+                                           launch->has_mps ? "mps" : ""};
+    const char *arguments[COUNT_OF(words) + count + 1];
+    memcpy(mempcpy(arguments, words, sizeof words), launch->options, (count + 1) * sizeof *words);
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -89,9 +81,9 @@ static int await_reply(struct membership *membership, uint64_t deadline, scand_e
     }
     if (size != sizeof *reply && membership->is_first)
         return fail(err, SCAND_ERR_NO_DAEMON, "scanctl ended while it started scand, or is another version");
-    if (size != sizeof *reply || reply->outcome == LAUNCH_RETRY)
-        return TRY_AGAIN;
-    return reply->outcome == LAUNCH_READY ? 0 : fail(err, SCAND_ERR_NO_DAEMON, "%s", reply->failure.message);
+    if (size != sizeof *reply || reply->failure.code == LAUNCH_RETRY)
+        return LAUNCH_RETRY;
+    return reply->failure.code ? fail(err, SCAND_ERR_NO_DAEMON, "%s", reply->failure.message) : 0;
 }
 
 /* Processes that find nobody at the address each start a supervisor, and all but one of those give way. */
@@ -107,7 +99,7 @@ int membership_begin(struct membership *membership, const struct launch *launch,
         snprintf(name, sizeof name, "scanctl-%u-%016" PRIx64, geteuid(), job_key(launch, program));
 
     for (unsigned attempt = 1;; attempt++) {
-        *membership = (struct membership){.fd = *name ? connect_to_supervisor(name) : -1};
+        *membership = (struct membership){.fd = *name ? launch_meet(name, false) : -1};
         membership->is_first = membership->fd < 0;
         if (membership->is_first && launch->only_joins)
             return fail(err, SCAND_ERR_NO_DAEMON, "no program has started one");
@@ -120,7 +112,7 @@ int membership_begin(struct membership *membership, const struct launch *launch,
         int status = await_reply(membership, deadline, err);
         if (status != 0)
             membership_end(membership, !is_automatic);
-        if (status != TRY_AGAIN)
+        if (status != LAUNCH_RETRY)
             return status;
         if (attempt == SHARED_ATTEMPTS)
             *name = 0; /* a daemon of its own is better than none */
@@ -134,8 +126,7 @@ void membership_end(struct membership *membership, bool waits)
         return;
     membership->is_held = false;
     if (waits && shutdown(membership->fd, SHUT_WR) == 0)
-        while (poll(&(struct pollfd){.fd = membership->fd, .events = POLLIN}, 1, -1) < 0 && errno == EINTR)
-            continue;
+        (void)TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = membership->fd, .events = POLLIN}, 1, -1));
     close(membership->fd);
     if (membership->child)
         waitpid(membership->child, NULL, 0);

@@ -5,6 +5,7 @@
 #ifndef SCAND_LAUNCH_H
 #define SCAND_LAUNCH_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -29,12 +30,11 @@ struct launch {
 /* The supervisor's arguments. Its standard input is the first member. */
 enum { WORD_KIND, WORD_NAME, WORD_SOCKET, WORD_MPS, WORD_OPTIONS };
 
-enum { SOCKET_PATH_MAX = sizeof((struct sockaddr_un){0}.sun_path) };
+enum { SOCKET_PATH_MAX = sizeof((struct sockaddr_un){0}.sun_path), LAUNCH_RETRY = 1 };
 
 struct launch_reply {
-    enum { LAUNCH_READY, LAUNCH_FAILED, LAUNCH_BAD_USAGE, LAUNCH_RETRY } outcome;
-    bool is_logged; /* the daemon has said why it failed */
-    scand_error failure;
+    scand_error failure; /* SCAND_ERR_INVALID for bad options; LAUNCH_RETRY if another has the address */
+    bool is_logged;      /* the daemon has said why it failed */
     char folder[SOCKET_PATH_MAX], socket_path[SOCKET_PATH_MAX];
 };
 
@@ -55,13 +55,22 @@ void membership_end(struct membership *membership, bool waits);
 /* Where a supervisor makes its folder: $TMPDIR, if that will do. */
 const char *launch_parent_folder(void);
 
-/* Members meet at an abstract address, which the kernel frees with the supervisor. Returns its size. */
-socklen_t launch_address(const char *name, struct sockaddr_un *address);
+/* Members meet at an abstract address, which the kernel frees with the supervisor. Returns a socket, or -1.
+ */
+int launch_meet(const char *name, bool listens);
 
-/* Both ends check this, since an abstract address has no permissions. */
-bool peer_is_this_user(int fd);
+/* Both ends check its user, since an abstract address has no permissions. Without one, the pid is 0. */
+struct ucred peer_of(int fd);
 
 /* The same number in the processes of one job that see the same GPUs and ask `program` for the same. */
 uint64_t job_key(const struct launch *launch, const char *program);
+
+/* The nearest bin/scanctl above the file that holds this code, or else a name to look for on PATH. */
+void find_scanctl(char path[PATH_MAX]);
+
+/* Starts a program in a new session, with every signal blocked and `input` as its standard input. If `child`
+ * is NULL it is no child of this process, which gets no SIGCHLD. Returns 0 or an errno. */
+int spawn_session(const char *program, const char *const *arguments, int input, bool shares_stderr,
+                  pid_t *child);
 
 #endif

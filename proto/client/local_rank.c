@@ -73,8 +73,3 @@ unsigned gpu_for_local_rank(unsigned *count)
         *count += visible[0] == ',' && isalnum((unsigned char)visible[1]);
     return (unsigned)(local_rank() % *count);
 }
-
-uint64_t pin_limit_among(unsigned count)
-{
-    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2 / count;
-}

@@ -18,7 +18,4 @@ uint64_t gpu_device_mask(void);
 /* This process's GPU by the same rule, and how many there are. CUDA is too slow to ask. */
 unsigned gpu_for_local_rank(unsigned *count);
 
-/* A --pin-limit with which so many daemons together pin no more than one would by default. */
-uint64_t pin_limit_among(unsigned count);
-
 #endif

@@ -1,5 +1,4 @@
-#include "proto/client/spawn.h"
-
+/* Running scanctl from inside somebody else's program, which must not notice. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -11,6 +10,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "proto/client/launch.h"
 
 /* Unlike dladdr's answer, this is absolute, and is there in a static program too. */
 static void find_own_file(char path[PATH_MAX])

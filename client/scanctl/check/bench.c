@@ -5,7 +5,7 @@
 
 #include "client/scanctl/array/number.h"
 #include "client/scanctl/check/workload.h"
-#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/status/status.h"
 #include "client/scanctl/support/memory.h"
 #include "client/scanctl/support/report.h"

@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 #include "client/scanctl/check/trial.h"
-#include "client/scanctl/launch/folder.h"
-#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/status/status.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"

@@ -11,7 +11,7 @@
 #include "client/scanctl/io/sink.h"
 #include "client/scanctl/job/job_options.h"
 #include "client/scanctl/job/operator_file.h"
-#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/support/report.h"
 
 /* The job's arrays. MARKS are offsets, heads, keys, a mask, an index, or what an operator's keep tests, and

@@ -1,12 +1,10 @@
-#include "client/scanctl/launch/daemon.h"
-
+/* One daemon under the supervisor, which does for it what systemd would: it holds the socket, so that
+ * connections wait while the daemon is down, hears of its readiness, and is its watchdog. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <limits.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -14,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/support/report.h"
 #include "common/util.h"
 
@@ -26,7 +25,8 @@ static const uint64_t min_backoff_ns = SECOND / 10, max_backoff_ns = 10 * SECOND
 static int bind_to(const char *path, int type)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path, path, SOCKET_PATH_MAX);
+    if (!memccpy(address.sun_path, path, 0, SOCKET_PATH_MAX))
+        return errno = ENAMETOOLONG, -1;
     struct stat file;
     int fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (lstat(path, &file) == 0 && S_ISSOCK(file.st_mode) &&
@@ -44,10 +44,7 @@ int daemon_listen(struct daemon *daemon, scand_error *err)
     if (daemon->listener >= 0 && listen(daemon->listener, SOMAXCONN) == 0 &&
         (daemon->notifications = bind_to(daemon->notify_path, SOCK_DGRAM)) >= 0)
         return 0;
-    error_set(err, SCAND_ERR_SYSTEM, "cannot listen at %s: %m", daemon->socket_path);
-    if (daemon->listener < 0)
-        *daemon->socket_path = 0;
-    return SCAND_ERR_SYSTEM;
+    return fail(err, SCAND_ERR_SYSTEM, "cannot listen at %s: %m", daemon->socket_path);
 }
 
 void daemon_exec(const struct daemon *daemon, const char *last_option)
@@ -71,38 +68,28 @@ void daemon_exec(const struct daemon *daemon, const char *last_option)
         execvp("scand", (char **)arguments);
 }
 
-static int set_number(const char *variable, uint64_t number)
+static pid_t start(const struct daemon *daemon)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRIu64, number);
-    return setenv(variable, text, 1);
-}
-
-static void start(struct daemon *daemon, uint64_t now)
-{
-    daemon->started_ns = daemon->heard_ns = now;
-    daemon->is_ready = false;
     pid_t parent = getpid(), pid = fork();
-    daemon->pid = pid < 0 ? 0 : pid;
     if (pid != 0)
-        return;
-    sigset_t checkpoints; /* scand ignores them, but only once it runs */
-    sigemptyset(&checkpoints);
+        return pid;
+    char own_pid[32], watchdog[48];
+    snprintf(own_pid, sizeof own_pid, "LISTEN_PID=%d", getpid());
+    snprintf(watchdog, sizeof watchdog, "WATCHDOG_USEC=%" PRIu64, daemon->watchdog_ns / 1000);
+    unsetenv("WATCHDOG_PID");
+    sigset_t checkpoints = {0}; /* scand ignores them, but only once it runs */
     sigaddset(&checkpoints, SIGUSR1);
     sigaddset(&checkpoints, SIGUSR2);
     sigprocmask(SIG_SETMASK, &checkpoints, NULL);
-    unsetenv("WATCHDOG_PID");
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
         dup2(daemon->listener, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
-        set_number("LISTEN_FDS", 1) == 0 && set_number("LISTEN_PID", (uint64_t)getpid()) == 0 &&
-        set_number("WATCHDOG_USEC", daemon->watchdog_ns / 1000) == 0 &&
+        setenv("LISTEN_FDS", "1", 1) == 0 && putenv(own_pid) == 0 && putenv(watchdog) == 0 &&
         setenv("NOTIFY_SOCKET", daemon->notify_path, 1) == 0)
         daemon_exec(daemon, NULL);
     _exit(complain(EXIT_FAILED, "cannot start scand: %m; it belongs beside scanctl, or on PATH"));
 }
 
-/* Its first message says that it is ready, and any other that it is alive. If a cleaner of /tmp has taken
- * the socket for those, silence means nothing. */
+/* If a cleaner of /tmp has taken the socket for its messages, silence means nothing. */
 static void watch(struct daemon *daemon, uint64_t now)
 {
     uint64_t patience = max_u64(daemon->watchdog_ns, daemon->is_ready ? 0 : young_ns);
@@ -113,26 +100,30 @@ static void watch(struct daemon *daemon, uint64_t now)
     }
 }
 
+/* Its first message says that it is ready, and any other that it is alive. */
 int daemon_tend(struct daemon *daemon, uint64_t now, scand_error *end)
 {
     while (recv(daemon->notifications, &(char){0}, 1, 0) > 0)
         daemon->is_ready = true, daemon->heard_ns = now;
-    if (!daemon->pid && now >= daemon->restart_ns)
-        start(daemon, now);
-    if (!daemon->pid)
-        return -1;
-    int status;
-    if (waitpid(daemon->pid, &status, WNOHANG) <= 0) {
-        watch(daemon, now);
-        return -1;
+    if (!daemon->pid && now >= daemon->restart_ns) {
+        daemon->started_ns = daemon->heard_ns = now;
+        daemon->is_ready = false;
+        daemon->pid = start(daemon);
     }
+    if (daemon->pid > 0)
+        watch(daemon, now);
+    int status = 0;
+    if (daemon->pid < 0)
+        error_set(end, SCAND_ERR_NO_DAEMON, "cannot fork: %m");
+    else if (!daemon->pid || waitpid(daemon->pid, &status, WNOHANG) <= 0)
+        return -1;
+    else if (WIFSIGNALED(status))
+        error_set(end, SCAND_ERR_NO_DAEMON, "scand was ended by a signal: %s", strsignal(WTERMSIG(status)));
+    else
+        error_set(end, SCAND_ERR_NO_DAEMON, "scand exited with status %d", WEXITSTATUS(status));
     daemon->pid = 0;
     uint64_t backoff = now - daemon->started_ns < young_ns ? 2 * daemon->backoff_ns : 0;
     daemon->backoff_ns = min_u64(max_u64(backoff, min_backoff_ns), max_backoff_ns);
     daemon->restart_ns = now + daemon->backoff_ns;
-    if (WIFSIGNALED(status))
-        error_set(end, SCAND_ERR_NO_DAEMON, "scand was ended by a signal: %s", strsignal(WTERMSIG(status)));
-    else
-        error_set(end, SCAND_ERR_NO_DAEMON, "scand exited with status %d", WEXITSTATUS(status));
-    return status;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }

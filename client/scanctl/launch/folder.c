@@ -1,15 +1,14 @@
-#include "client/scanctl/launch/folder.h"
-
+/* A supervisor's private folder, for its sockets, its log and the pipes of MPS. */
 #include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/scanctl/launch/launch.h"
 #include "common/error.h"
 #include "common/hash.h"
 #include "common/util.h"

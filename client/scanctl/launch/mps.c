@@ -1,7 +1,7 @@
-#include "client/scanctl/launch/mps.h"
-
+/* An MPS server of a job's own. Its pipes are in a private folder, so no other program is drawn in. */
 #include <stdlib.h>
 
+#include "client/scanctl/launch/launch.h"
 #include "common/error.h"
 
 /* Waits for the end of its input. MPS gives clients that outlive the job 5 s, and is given 10 s itself. */

@@ -1,7 +1,6 @@
-#include "client/scanctl/launch/private_daemon.h"
-
 #include <stdlib.h>
 
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/support/report.h"
 
 int private_daemon_start(struct membership *daemon, const struct launch *launch)
@@ -11,7 +10,7 @@ int private_daemon_start(struct membership *daemon, const struct launch *launch)
         return 0;
     if (!daemon->is_first || !daemon->reply.is_logged)
         report("%s", err.message);
-    return daemon->reply.outcome == LAUNCH_BAD_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
+    return daemon->reply.failure.code == SCAND_ERR_INVALID ? EXIT_USAGE : EXIT_NO_DAEMON;
 }
 
 int connect_or_start_daemon(struct membership *daemon, const char *socket_path, const char *engine,

@@ -8,8 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/scanctl/launch/mps.h"
-#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/support/report.h"
 #include "client/scanctl/support/subcommand.h"
 #include "common/util.h"

@@ -1,9 +1,7 @@
 /* scanctl supervise: the supervisor of proto/client/launch.h. It lives as long as its members, whatever
  * signals their job gets. Nothing here is freed or closed, since it exits when it is done. */
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,10 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/scanctl/launch/daemon.h"
-#include "client/scanctl/launch/folder.h"
-#include "client/scanctl/launch/mps.h"
-#include "client/scanctl/launch/private_daemon.h"
+#include "client/scanctl/launch/launch.h"
 #include "client/scanctl/support/report.h"
 #include "common/util.h"
 #include "proto/client/local_rank.h"
@@ -30,7 +25,9 @@ struct supervisor {
     struct daemon daemons[MAX_DAEMONS], *end;
     struct launch_reply reply;
     int poller, listener;
-    uint64_t clock_ns; /* skips any time that the job is suspended for, which would look like a hang */
+    bool has_served;
+    uint64_t restart_ns; /* the latest that is due */
+    uint64_t clock_ns;   /* skips any time that the job is suspended for, which would look like a hang */
 };
 
 static void only_interrupt(int signal)
@@ -41,14 +38,10 @@ static void only_interrupt(int signal)
 /* Whoever started us may wait for a pipe to close, or be bound to one core. Returns the first member. */
 static int detach(enum launch_kind kind)
 {
-    DIR *open_files = opendir("/proc/self/fd");
-    for (struct dirent *entry; open_files && (entry = readdir(open_files));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != dirfd(open_files))
+    struct dirent **files;
+    for (int i = scandir("/proc/self/fd", &files, NULL, NULL), fd; i-- > 0;)
+        if ((fd = (int)strtol(files[i]->d_name, NULL, 10)) > STDERR_FILENO)
             close(fd);
-    }
-    if (open_files)
-        closedir(open_files);
     int member = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     dup2(STDOUT_FILENO, STDIN_FILENO); /* /dev/null */
     prctl(PR_SET_NAME, "scanctl");
@@ -81,7 +74,8 @@ static int wait_a_little(struct supervisor *s, bool is_urgent)
 {
     struct epoll_event event;
     uint64_t before = now_ns();
-    int count = epoll_pwait(s->poller, &event, 1, is_urgent ? 20 : 1000, &(sigset_t){0});
+    int count = epoll_pwait(s->poller, &event, 1, is_urgent || s->clock_ns < s->restart_ns ? 20 : 1000,
+                            &(sigset_t){0});
     s->clock_ns += min_u64(now_ns() - before, SECOND);
     return count == 1 ? event.data.fd : NOT_A_MEMBER;
 }
@@ -107,79 +101,56 @@ static unsigned assign_gpus(struct daemon *daemons)
 }
 
 /* The path is absolute if that fits, so that it holds for a command that changes its folder. */
-static int choose_socket(struct launch_reply *reply, const char *path)
+static void choose_socket(const char *own_folder, const char *path, char chosen[PATH_MAX])
 {
-    char here[PATH_MAX], *chosen = reply->socket_path;
-    const char *folder = !*path ? reply->folder : *path == '/' ? NULL : getcwd(here, sizeof here);
-    if ((folder &&
-         snprintf(chosen, SOCKET_PATH_MAX, "%s/%s", folder, *path ? path : "socket") < SOCKET_PATH_MAX) ||
-        snprintf(chosen, SOCKET_PATH_MAX, "%s", path) < SOCKET_PATH_MAX)
-        return 0;
-    return fail(&reply->failure, SCAND_ERR_INVALID, "cannot listen at %s: the path is too long", path);
+    char here[PATH_MAX];
+    const char *folder = !*path ? own_folder : *path == '/' ? NULL : getcwd(here, sizeof here);
+    if (!folder || snprintf(chosen, PATH_MAX, "%s/%s", folder, *path ? path : "socket") >= SOCKET_PATH_MAX)
+        snprintf(chosen, PATH_MAX, "%s", path);
 }
 
-static int make_sockets(struct supervisor *s, const char *const *options)
+static void make_sockets(struct supervisor *s, char **words)
 {
     const char *seconds = getenv("SCAND_WATCHDOG");
     if (seconds && (strlen(seconds) > 6 || seconds[strspn(seconds, "0123456789")]))
-        return fail(&s->reply.failure, SCAND_ERR_INVALID, "SCAND_WATCHDOG is \"%s\", not seconds", seconds);
-    s->daemons->options = options;
-    bool has_every_gpu = s->kind == LAUNCH_RUN || s->kind == LAUNCH_SHARED;
-    unsigned count = (unsigned)max_u64(has_every_gpu ? assign_gpus(s->daemons) : 0, 1);
-    for (unsigned i = 0; i < count; i++) {
+        error_set(&s->reply.failure, SCAND_ERR_NO_DAEMON, "SCAND_WATCHDOG is \"%s\", not seconds", seconds);
+    s->daemons->options = (const char *const *)words + WORD_OPTIONS;
+    unsigned count = 1, gpus = 1; /* Together, a node's daemons pin no more than one would by default. */
+    if (s->kind == LAUNCH_AUTOSTART)
+        snprintf(s->daemons->gpu, sizeof s->daemons->gpu, "%u", gpu_for_local_rank(&gpus));
+    else if (s->kind != LAUNCH_ONCE)
+        count = gpus = (unsigned)max_u64(assign_gpus(s->daemons), 1);
+    char first[PATH_MAX];
+    choose_socket(s->reply.folder, words[WORD_SOCKET], first);
+    memccpy(s->reply.socket_path, first, 0, SOCKET_PATH_MAX - 1);
+    for (unsigned i = 0; i < count && !s->reply.failure.code; i++) {
         struct daemon *daemon = s->end++;
-        daemon->options = options;
+        daemon->options = s->daemons->options;
         daemon->watchdog_ns = SECOND * (seconds && *seconds ? strtoul(seconds, NULL, 10) : WATCHDOG_SECONDS);
-        snprintf(daemon->pin_limit, sizeof daemon->pin_limit, "%" PRIu64, pin_limit_among(count));
-        char path[PATH_MAX];
-        nth_socket(s->reply.socket_path, i, path);
-        if (snprintf(daemon->notify_path, SOCKET_PATH_MAX, "%s/notify.%u", s->reply.folder, i) >=
-                SOCKET_PATH_MAX ||
-            !memccpy(daemon->socket_path, path, 0, SOCKET_PATH_MAX))
-            return *daemon->socket_path = 0, fail(&s->reply.failure, SCAND_ERR_INVALID,
-                                                  "cannot listen at %s: the path is too long", path);
-        if (daemon_listen(daemon, &s->reply.failure) < 0)
-            return SCAND_ERR_SYSTEM;
-        watch(s, daemon->notifications, NOT_A_MEMBER);
+        snprintf(daemon->pin_limit, sizeof daemon->pin_limit, "%ld",
+                 sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2 / gpus);
+        nth_socket(first, i, daemon->socket_path);
+        snprintf(daemon->notify_path, PATH_MAX, "%s/notify.%u", s->reply.folder, i);
+        if (daemon_listen(daemon, &s->reply.failure) == 0)
+            watch(s, daemon->notifications, NOT_A_MEMBER);
     }
-    return 0;
 }
 
-/* They start CUDA side by side. Sets the outcome. */
-static void await_daemons(struct supervisor *s)
+static void fail_to_start(struct supervisor *s, int status, const char *why)
 {
-    struct launch_reply *reply = &s->reply;
-    for (;; wait_a_little(s, false)) {
-        bool are_ready = true;
-        for (struct daemon *daemon = s->daemons; daemon < s->end; daemon++) {
-            scand_error end;
-            int status = daemon_tend(daemon, s->clock_ns, &end);
-            are_ready &= daemon->is_ready;
-            if (status < 0 && daemon->pid)
-                continue;
-            int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-            reply->outcome = code == EXIT_USAGE ? LAUNCH_BAD_USAGE : LAUNCH_FAILED;
-            reply->is_logged = code == EXIT_FAILED || code == EXIT_USAGE;
-            char log[PATH_MAX] = "the first rank's standard error";
-            if (s->kind == LAUNCH_AUTOSTART)
-                last_log_path(log);
-            error_set(&reply->failure, SCAND_ERR_NO_DAEMON, "the daemon did not start: %s%s%s",
-                      status < 0 ? strerror(errno) : end.message, reply->is_logged ? "; see " : "",
-                      reply->is_logged ? log : "");
-            return;
-        }
-        if (are_ready) {
-            reply->outcome = LAUNCH_READY;
-            return;
-        }
-    }
+    char log[PATH_MAX] = "the first rank's standard error";
+    if (s->kind == LAUNCH_AUTOSTART)
+        last_log_path(log);
+    bool is_logged = s->reply.is_logged = status == EXIT_FAILED || status == EXIT_USAGE;
+    error_set(&s->reply.failure, status == EXIT_USAGE ? SCAND_ERR_INVALID : SCAND_ERR_NO_DAEMON,
+              "the daemon did not start: %s%s%s", why, is_logged ? "; see " : "", is_logged ? log : "");
 }
 
 /* ---- Serving ---- */
 
 static bool admit(struct supervisor *s, int member)
 {
-    if (peer_is_this_user(member) && watch(s, member, member)) {
+    if (peer_of(member).uid == geteuid() && watch(s, member, member)) {
         send(member, &s->reply, sizeof s->reply, MSG_NOSIGNAL);
         return true;
     }
@@ -187,32 +158,39 @@ static bool admit(struct supervisor *s, int member)
     return false;
 }
 
-/* Returns whether a daemon is waiting to start again. */
+/* Returns whether one is still starting. They start CUDA side by side. */
 static bool tend_daemons(struct supervisor *s)
 {
-    bool is_one_down = false;
-    for (struct daemon *daemon = s->daemons; s->reply.outcome == LAUNCH_READY && daemon < s->end; daemon++) {
+    bool is_starting = false;
+    for (struct daemon *daemon = s->daemons; !s->reply.failure.code && daemon < s->end; daemon++) {
         scand_error end;
-        bool has_ended = daemon_tend(daemon, s->clock_ns, &end) >= 0;
-        if (has_ended && s->kind == LAUNCH_ONCE)
-            s->reply.outcome = LAUNCH_FAILED, close(daemon->listener);
-        else if (has_ended)
+        int status = daemon_tend(daemon, s->clock_ns, &end);
+        if (status >= 0 && !s->has_served)
+            fail_to_start(s, status, end.message);
+        else if (status >= 0 && s->kind == LAUNCH_ONCE)
+            s->reply.failure = end, close(daemon->listener);
+        else if (status >= 0)
             report("%s; starting another in %g s", end.message, (double)daemon->backoff_ns / SECOND);
-        is_one_down |= !daemon->pid;
+        s->restart_ns = max_u64(s->restart_ns, daemon->restart_ns);
+        is_starting |= !daemon->is_ready;
     }
-    return is_one_down;
+    return is_starting && !s->reply.failure.code;
 }
 
 /* Leaves the last member's connection open, so that it can wait for the end. A program that connects again
  * and again should not start a daemon each time, so its own lingers for a second. */
 static void serve(struct supervisor *s, int first)
 {
-    bool lingers = s->kind == LAUNCH_AUTOSTART && s->reply.outcome == LAUNCH_READY;
+    while (tend_daemons(s))
+        wait_a_little(s, false);
+    s->has_served = !s->reply.failure.code;
+    bool lingers = s->kind == LAUNCH_AUTOSTART && s->has_served;
     watch(s, s->listener, NOT_A_MEMBER);
     uint64_t left_ns = 0;
     for (unsigned members = admit(s, first); members > 0 || (lingers && s->clock_ns - left_ns < SECOND);) {
-        int gone = wait_a_little(s, tend_daemons(s) || members == 0);
-        if (s->listener >= 0 && s->reply.outcome == LAUNCH_READY && access(s->reply.socket_path, F_OK) < 0)
+        tend_daemons(s);
+        int gone = wait_a_little(s, members == 0);
+        if (s->listener >= 0 && s->has_served && access(s->reply.socket_path, F_OK) < 0)
             close(s->listener), s->listener = -1; /* it was cleaned away, so newcomers need another */
         for (int member; (member = accept4(s->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
             members += admit(s, member);
@@ -226,7 +204,8 @@ static void stop_daemons(struct supervisor *s)
     close(s->poller);
     s->poller = epoll_create1(EPOLL_CLOEXEC); /* only children are news now */
     for (struct daemon *daemon = s->daemons; daemon < s->end; daemon++) {
-        unlink(daemon->socket_path);
+        if (daemon->listener >= 0)
+            unlink(daemon->socket_path);
         if (daemon->pid)
             kill(daemon->pid, SIGTERM);
     }
@@ -243,32 +222,22 @@ int supervise(char **words)
     static struct supervisor supervisor = {.end = supervisor.daemons, .listener = -1};
     struct supervisor *s = &supervisor;
     for (int i = 0; i < WORD_OPTIONS; i++)
-        if (!words[i] || !peer_is_this_user(STDIN_FILENO))
+        if (!words[i] || peer_of(STDIN_FILENO).uid != geteuid())
             return complain(EXIT_USAGE, "supervise is for libscand and scanctl to call; see scanctl run");
     s->kind = (enum launch_kind) * words[WORD_KIND];
     int first = detach(s->kind);
-    if (*words[WORD_NAME]) {
-        struct sockaddr_un address;
-        socklen_t size = launch_address(words[WORD_NAME], &address);
-        s->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        s->reply.outcome = LAUNCH_RETRY;
-        if (bind(s->listener, (struct sockaddr *)&address, size) < 0 || listen(s->listener, SOMAXCONN) < 0)
-            return send(first, &s->reply, sizeof s->reply, MSG_NOSIGNAL) < 0;
-    }
+    if (*words[WORD_NAME] && (s->listener = launch_meet(words[WORD_NAME], true)) < 0)
+        return send(first, &(struct launch_reply){.failure.code = LAUNCH_RETRY}, sizeof s->reply,
+                    MSG_NOSIGNAL) < 0;
 
-    s->reply.outcome = LAUNCH_FAILED;
     s->poller = epoll_create1(EPOLL_CLOEXEC);
     FILE *mps = NULL;
-    scand_error *err = &s->reply.failure;
-    bool is_prepared = folder_create(s->reply.folder, s->kind == LAUNCH_AUTOSTART, err) == 0 &&
-                       choose_socket(&s->reply, words[WORD_SOCKET]) == 0 &&
-                       (!*words[WORD_MPS] || mps_start(s->reply.folder, &mps, err) == 0) &&
-                       make_sockets(s, (const char *const *)words + WORD_OPTIONS) == 0;
+    if (folder_create(s->reply.folder, s->kind == LAUNCH_AUTOSTART, &s->reply.failure) == 0 &&
+        (!*words[WORD_MPS] || mps_start(s->reply.folder, &mps, &s->reply.failure) == 0))
+        make_sockets(s, words);
     sigset_t child = {0};
     sigaddset(&child, SIGCHLD);
     sigprocmask(SIG_SETMASK, &child, NULL);
-    if (is_prepared)
-        await_daemons(s);
     serve(s, first);
     stop_daemons(s);
     if (mps)
