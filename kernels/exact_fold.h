@@ -39,12 +39,6 @@ INLINE void limbs_move(f64 *limbs, i64 *totals)
     }
 }
 
-INLINE exact_bin bin_of_limbs(i64 upper, i64 lower)
-{
-    return bin_add(bin_make((u64)upper << LIMB_BITS, (u64)(upper >> (64 - LIMB_BITS)), (u64)(upper >> 63)),
-                   bin_of(lower));
-}
-
 /* Adds one component of the stretch to the sum of nothing. Returns false if its terms lie too far apart. */
 INLINE bool fold_by_limbs(const terms_t *terms, struct stretch stretch, u32 component, acc_t *acc)
 {
@@ -80,8 +74,8 @@ INLINE bool fold_by_limbs(const terms_t *terms, struct stretch stretch, u32 comp
         }
     }
     limbs_move(limbs, totals);
-    exact_put(sum, 2, bin_of_limbs(totals[0], totals[1]));
-    exact_put(sum, 1, bin_of_limbs(totals[2], totals[3]));
+    exact_put(sum, 2, bin_add(bin_shifted(totals[0], LIMB_BITS), bin_of(totals[1])));
+    exact_put(sum, 1, bin_add(bin_shifted(totals[2], LIMB_BITS), bin_of(totals[3])));
     sum->base = (u8)(bin - 2);
     sum->seen = SAW_NUMBER;
     return true;

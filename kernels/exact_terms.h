@@ -16,9 +16,8 @@
 #include "part.h"
 
 enum {
-    COMPONENTS = sizeof(ACC) / sizeof(f64), /* a complex number's are summed apart */
-    TERMS_ARE_F32 =
-        sizeof(WIDE(IN)) == sizeof(f32) || (sizeof(WIDE(IN)) == sizeof(c128) && sizeof(in_t) == 8),
+    COMPONENTS = sizeof(ACC) > 8 ? 2 : 1, /* a complex number's are summed apart */
+    TERMS_ARE_F32 = sizeof(WIDE(IN)) == 4 || (sizeof(WIDE(IN)) == 16 && sizeof(in_t) == 8),
     COUNTS_TERMS = IS_MEAN || SKIP_NAN,
     MOST_EXPONENT = 720, /* of either sign, so that no step on the way overflows or underflows */
 };

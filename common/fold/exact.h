@@ -53,6 +53,12 @@ INLINE exact_bin bin_of(i64 x)
     return bin_make((u64)x, (u64)(x >> 63), (u64)(x >> 63));
 }
 
+/* By 1 to 63 places. */
+INLINE exact_bin bin_shifted(i64 x, int places)
+{
+    return bin_make((u64)x << places, (u64)(x >> (64 - places)), (u64)(x >> 63));
+}
+
 INLINE exact_bin bin_add(exact_bin a, exact_bin b)
 {
 #ifdef SIMT_ADD_WIDE

@@ -74,9 +74,7 @@ TARGET static void sum_limbs(struct exact_block *block)
     bool has_rest = true;
     for (int limb = place / LIMB_BITS; has_rest && limb >= 2 * base; limb--, values = rests) {
         i64 total = take_limb(values, rests, block->vectors, limb * LIMB_BITS - BIN_BIAS, &has_rest);
-        exact_bin part = bin_of(total);
-        if (limb % 2)
-            part = bin_make(part.low << LIMB_BITS, (u64)(total >> (64 - LIMB_BITS)), part.high);
+        exact_bin part = limb % 2 ? bin_shifted(total, LIMB_BITS) : bin_of(total);
         exact_put(&block->sum, limb / 2 - base, bin_add(exact_get(&block->sum, limb / 2 - base), part));
     }
 }
@@ -110,6 +108,47 @@ TARGET static bool block_load(struct exact_block *block, const f64 *in, size_t c
         return false;
     sum_limbs(block);
     return true;
+}
+
+/* The same in integers, for any values: each adds its digits to three of all the words that an f64 can reach.
+ */
+static void sum_words(struct exact_block *block)
+{
+    enum {
+        WORD_BITS = 32,
+        BIN_WORDS = BIN_BITS / WORD_BITS,
+        WORDS = (BIN_BIAS + 1024) / BIN_BITS * BIN_WORDS + 3
+    };
+    i64 words[WORDS] = {0};
+    u32 top = 0;
+    block->sum = exact_sum_f64_identity();
+    for (size_t i = 0; i < block->count; i++) {
+        f64 x = block->values[i / LANES(f64)][i % LANES(f64)];
+        u64 bits = f64_to_bits(x);
+        u32 exponent = (u32)(bits >> 52) & 0x7ff;
+        if (exponent == 0x7ff || bits << 1 == 0) {
+            block->sum.seen |= exact_f64_of(x).seen;
+            continue;
+        }
+        u32 last = exponent + (exponent == 0) + BIN_BIAS - 1023 - 52, up = last % WORD_BITS;
+        u64 digits = (bits & 0xfffffffffffffULL) | (u64)(exponent > 0) << 52,
+            upper = digits >> (WORD_BITS - up);
+        i64 sign = (i64)bits >> 63 | 1, *word = words + last / WORD_BITS;
+        word[0] += sign * (u32)(digits << up);
+        word[1] += sign * (u32)upper;
+        word[2] += sign * (i64)(upper >> WORD_BITS);
+        top = last + 52 > top ? last + 52 : top;
+    }
+    if (top == 0)
+        return;
+    block->sum.seen |= SAW_NUMBER;
+    block->sum.base = (u8)(top / BIN_BITS - 2);
+    for (int k = 0; k < EXACT_BINS; k++) {
+        const i64 *word = words + (size_t)(block->sum.base + k) * BIN_WORDS;
+        exact_put(&block->sum, k,
+                  bin_add(bin_add(bin_of(word[0]), bin_shifted(word[1], WORD_BITS)),
+                          bin_make(0, (u64)word[2], (u64)(word[2] >> 63))));
+    }
 }
 
 /* ---- A block's results. Each number is split at a grid so coarse that the upper parts add without rounding.
@@ -210,9 +249,13 @@ TARGET static void run_blocks(struct stretch span, exact_f64 *sum, bool to_odd)
     for (size_t first = 0; first < span.count; first += BLOCK) {
         struct split_sum s;
         bool is_done = block_load(&block, (const f64 *)span.in + first, min_u64(BLOCK, span.count - first));
-        if (is_done && results)
+        if (!is_done && !results && block.count >= FEW) {
+            sum_words(&block);
+            is_done = true;
+        } else if (is_done && results) {
             is_done = split(sum, &block, &s) &&
                       (to_odd ? scan_split(&block, s, true, results) : scan_split(&block, s, false, results));
+        }
         if (is_done)
             *sum = exact_f64_add(*sum, block.sum);
         else
