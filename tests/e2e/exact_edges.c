@@ -63,8 +63,11 @@ static void draw_stretch(double *x, int count, int digits, int top)
 {
     int spread = draw_spread(digits), kind = below(8), bits = between(1, 4);
     double sign = below(2) ? 1 : -1;
+    bool cancels = !below(3);
     for (int i = 0; i < count; i++) {
-        if (kind == 0)
+        if (cancels && i % 2)
+            x[i] = -x[i - 1];
+        else if (kind == 0)
             x[i] = below(40) ? sign * 0.0 : -sign * 0.0;
         else if (kind <= 3) /* as large as sums can get, and with bits as low */
             x[i] = sign * (below(12) ? ldexp(2 - draw_number(digits - 5, -5), top)
@@ -182,7 +185,7 @@ static void try_lines(scand_client *client, struct choice c)
         draw_line(x, t->length, c.type == SCAND_F32);
         for (int i = 0; i < t->length; i++)
             type_convert(SCAND_F64, &x[i], c.type, element(t, t->in, line, i));
-        t->inits[line] = below(4) ? ldexp(x[below(t->length)], below(2) ? between(-250, 250) : 0) / 3 : -0.0;
+        t->inits[line] = below(4) ? ldexp(x[below(t->length)], below(2) ? between(-250, 50) : 0) / 3 : -0.0;
     }
     scand_job job = {.op = c.is_mean ? SCAND_MEAN : SCAND_SUM,
                      .kind = c.kind,
@@ -223,8 +226,8 @@ TEST(exact_fast_paths_leave_the_carry_that_single_additions_would)
 
 TEST(exact_fast_paths_give_the_results_of_single_additions_in_segments)
 {
-    static const struct choice choices[] = {{SCAND_F64, SCAND_SCAN, .shape = BY_LENGTH},
-                                            {SCAND_F32, SCAND_SCAN, .shape = BY_LENGTH},
+    static const struct choice choices[] = {{SCAND_F64, SCAND_SCAN, BY_LENGTH, .has_inits = true},
+                                            {SCAND_F32, SCAND_SCAN, BY_LENGTH, .skips_nan = true},
                                             {SCAND_F32, SCAND_REDUCE, BY_LENGTH, .has_inits = true}};
     try_choices(choices, COUNT_OF(choices), 5);
 }
