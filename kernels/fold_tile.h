@@ -139,9 +139,10 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
                         struct thread_folds folds)
 {
     (void)own;
-    maybe prefix = join(shared->piece.prefix, folds.before), start = shared->piece.prefix;
+    const maybe *start = &shared->piece.prefix;
     if (!IS_CUT && is_last(items.job, shared->tile) && simt_thread() == 0)
-        finish_line(items.job, span.end ? just(extend(start, block_aggregate(&shared->scan))) : start);
+        finish_line(items.job, span.end ? just(extend(*start, block_aggregate(&shared->scan))) : *start);
+    maybe prefix = join(*start, folds.before);
     if (WRITES_SCAN)
         exact_items_scan(items, span, prefix);
     return prefix;

@@ -191,7 +191,7 @@ struct target device_target(struct target on_h100)
     return on_h100;
 }
 
-static void bench_device_row(const struct row_spec *spec)
+static struct row our_row(const struct row_spec *spec)
 {
     const struct task *task = &spec->task;
     prepare();
@@ -203,10 +203,16 @@ static void bench_device_row(const struct row_spec *spec)
     struct timing ours = measure_ours(task);
     row.ours_ns = ours.ns;
     row.wait_ns = task->count >= LARGE ? ours.wait_ns : 0;
-    if (task->rank)
-        measure_library(PYTORCH, task, &row);
+    return row;
+}
+
+static void bench_device_row(const struct row_spec *spec)
+{
+    struct row row = our_row(spec);
+    if (spec->task.rank)
+        measure_library(PYTORCH, &spec->task, &row);
     else
-        measure_cub(task, &row);
+        measure_cub(&spec->task, &row);
     print_row(&row);
 }
 
@@ -217,6 +223,22 @@ void bench_device(const char *name)
     for (const struct row_spec *spec = row_specs; spec->name; spec++)
         if (strcmp(spec->name, name) == 0)
             bench_device_row(spec);
+}
+
+/* Every row with segments or axes again, exactly. No rival does that. */
+void bench_exact_shapes(const char *name)
+{
+    if (device_is_skipped(name))
+        return;
+    for (const struct row_spec *spec = row_specs; spec->name; spec++) {
+        if (!spec->task.cut && !spec->task.rank)
+            continue;
+        struct row_spec exact = {name, spec->job, spec->task, {.share = 0.40}};
+        exact.task.flags = SCAND_EXACT;
+        struct row row = our_row(&exact);
+        row.target.speed_up = 0;
+        print_row(&row);
+    }
 }
 
 /* ---- The same bits on every run ---- */

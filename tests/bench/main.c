@@ -69,8 +69,11 @@ static const struct {
     {"J2", bench_handover},
     {"J3", bench_tensor},
     {"K1", bench_device},
-    {"K2", bench_device},
+    {"K1data", bench_exact_data},
+    {"K2", bench_exact_shapes},
     {"K2cpu", bench_cpu_exact},
+    {"K3", bench_exact_defeated},
+    {"K3cpu", bench_cpu_exact_defeated},
     {"examples", bench_examples},
     {"auto", bench_auto},
 };

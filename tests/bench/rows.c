@@ -58,12 +58,6 @@ const struct row_spec row_specs[] = {
     {"K1", "exact, 2^28 f32", {SUMS(SCAN, F32, F32, 1 << 28), EXACT}, {0.70, 0}},
     {"K1", "exact, 2^28 f64", {SUMS(SCAN, F64, F64, 1 << 28), EXACT}, {0.70, 0}},
     {"K1", "exact, 2^28 f32", {SUMS(REDUCE, F32, F32, 1 << 28), EXACT}, {0.88, 0}},
-
-    {"K2", "exact, by offsets, 32", {SEGMENTS(REDUCE, OFFSETS, 32), EXACT}, {0.40, 0}},
-    {"K2", "exact, by offsets, 1000", {SEGMENTS(SCAN, OFFSETS, 1000), EXACT}, {0.40, 0}},
-    {"K2", "exact, by key, 1000", {SEGMENTS(SCAN, KEYS, 1000), EXACT}, {0.40, 0}},
-    {"K2", "exact, 8192x8192, axis 1", {ALONG(SCAN, 1, 8192, 8192), EXACT}, {0.40, 0}},
-    {"K2", "exact, 8192x8192, axis 0", {ALONG(SCAN, 0, 8192, 8192), EXACT}, {0.40, 0}},
     {0},
 };
 

@@ -80,13 +80,13 @@ static void bench_shape(const char *name, const struct row_spec *spec)
 void bench_cpu_segments(const char *name)
 {
     for (const struct row_spec *spec = row_specs; spec->name; spec++)
-        if (spec->task.cut == BY_OFFSETS && !spec->task.flags)
+        if (spec->task.cut == BY_OFFSETS)
             bench_shape(name, spec);
 }
 
 void bench_cpu_axes(const char *name)
 {
     for (const struct row_spec *spec = row_specs; spec->name; spec++)
-        if (spec->task.rank && !spec->task.flags)
+        if (spec->task.rank)
             bench_shape(name, spec);
 }

@@ -61,7 +61,7 @@ static int draw_spread(int digits)
 
 static void draw_stretch(double *x, int count, int digits, int top)
 {
-    int spread = draw_spread(digits), kind = below(8), bits = between(1, 4);
+    int spread = below(3) ? draw_spread(digits) : below(12), kind = below(8), bits = between(1, 4);
     double sign = below(2) ? 1 : -1;
     bool cancels = !below(3);
     for (int i = 0; i < count; i++) {
@@ -89,10 +89,10 @@ static void draw_ties(double *x, int count, int digits, int top)
                         : ldexp(between(-99, 99), top - digits + 1);
 }
 
-static void draw_line(double *x, int count, bool is_f32)
+static void draw_line(double *x, int count, bool is_f32, int centre)
 {
     static const double oddities[] = {INFINITY, -INFINITY, NAN};
-    int digits = digits_of(is_f32), centre = draw_exponent(is_f32), highest = is_f32 ? 127 : 1023;
+    int digits = digits_of(is_f32), highest = is_f32 ? 127 : 1023;
     for (int done = 0, length; done < count; done += length) {
         int top = below(3) ? centre : centre + between(-220, 220);
         top = top < highest ? top : highest;
@@ -181,8 +181,10 @@ static void try_lines(scand_client *client, struct choice c)
     t->length = between(1, below(8) ? (below(4) ? 700 : 30) : LONGEST_LINE);
     t->lines = c.shape == WHOLE ? 1 : (int)min_u64(MOST / t->length, 300);
     t->is_exclusive = c.kind == SCAND_SCAN && !below(4);
-    for (int line = 0; line < t->lines; line++) {
-        draw_line(x, t->length, c.type == SCAND_F32);
+    for (int line = 0, centre = 0; line < t->lines; line++) {
+        if (line % 8 == 0) /* or no run with a head in it would take a fast path */
+            centre = draw_exponent(c.type == SCAND_F32);
+        draw_line(x, t->length, c.type == SCAND_F32, centre);
         for (int i = 0; i < t->length; i++)
             type_convert(SCAND_F64, &x[i], c.type, element(t, t->in, line, i));
         t->inits[line] = below(4) ? ldexp(x[below(t->length)], below(2) ? between(-250, 50) : 0) / 3 : -0.0;
