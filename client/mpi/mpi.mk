@@ -42,7 +42,7 @@ $(BUILD)/examples/mpi-particles $(BUILD)/tests/mpi: $(BUILD)/lib/libscand-mpi.so
 	@$(MPI_BUILD) -lscand-mpi -lscand -Wl,-rpath,'$$ORIGIN/../lib'
 
 test-mpi: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/tests/mpi $(BUILD)/examples/mpi-particles
-	PYTHON='$(PYTHON)' tests/mpi/run $(BUILD) "$(MPIEXEC)" $(RANKS) $(ONLY)
+	FORTRAN_TESTS='$(filter %/mpi-fortran,$^)' PYTHON='$(PYTHON)' tests/mpi/run $(BUILD) "$(MPIEXEC)" $(RANKS) $(ONLY)
 else
 mpi:
 	@$(if $(filter file,$(origin MPICC))$(if $(MPICC),,none),,echo "There is no $(MPICC)." >&2 && false)
