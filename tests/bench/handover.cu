@@ -1,6 +1,7 @@
 /* Rounds of a kernel, a scan and a kernel in one stream, on memory from cudaMalloc. The first kernel writes
  * new numbers, and the second checks their sums. Prints four medians, in nanoseconds a round: with
- * scand_enqueue, how long that holds the host, with CUB, and with scand_cumsum. */
+ * scand_enqueue, how long that holds the host, with CUB, and with scand_cumsum.
+ * Usage: handover POWER..., for a line on 2^POWER elements each */
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -12,13 +13,13 @@
 namespace
 {
 
-constexpr unsigned COUNT = 1 << 16, THREADS = 256, ROUNDS = 200, RUNS = 9;
+constexpr unsigned THREADS = 256, MOST_ROUNDS = 200, RUNS = 9;
 
 __device__ unsigned wrong_count;
 
 __device__ unsigned number(unsigned i, unsigned round)
 {
-    return (i + round * COUNT) * 2654435761u >> 7;
+    return (i + round * gridDim.x * THREADS) * 2654435761u >> 7;
 }
 
 __global__ void fill(unsigned *x, unsigned round)
@@ -61,9 +62,9 @@ double median(std::vector<double> values)
 
 void reap_all()
 {
-    scand_result results[ROUNDS];
+    scand_result results[MOST_ROUNDS];
     scand_error err;
-    for (int count; (count = scand_reap(nullptr, results, ROUNDS, -1, &err)) != 0;) {
+    for (int count; (count = scand_reap(nullptr, results, MOST_ROUNDS, -1, &err)) != 0;) {
         must(count > 0, err.message);
         for (int i = 0; i < count; i++)
             must(results[i].error.code == 0, results[i].error.message);
@@ -76,16 +77,16 @@ struct timing {
 
 /* The host is held by the launches and the reaping too. */
 template <class Scan>
-timing measure(cudaStream_t stream, unsigned *x, unsigned *sums, unsigned rounds, Scan scan)
+timing measure(cudaStream_t stream, unsigned *x, unsigned *sums, unsigned count, unsigned rounds, Scan scan)
 {
     static unsigned round;
     std::vector<double> whole, host;
     for (unsigned run = 0; run < RUNS; run++) {
         double start = now_ns();
         for (unsigned end = round + rounds; round < end; round++) {
-            fill<<<COUNT / THREADS, THREADS, 0, stream>>>(x, round);
+            fill<<<count / THREADS, THREADS, 0, stream>>>(x, round);
             scan();
-            check<<<COUNT / THREADS, THREADS, 0, stream>>>(sums, round);
+            check<<<count / THREADS, THREADS, 0, stream>>>(sums, round);
         }
         double enqueued = now_ns();
         must(cudaStreamSynchronize(stream));
@@ -100,37 +101,49 @@ timing measure(cudaStream_t stream, unsigned *x, unsigned *sums, unsigned rounds
     return {median(whole), median(host)};
 }
 
-} // namespace
-
-int main()
+void compare(unsigned count)
 {
+    unsigned rounds = std::clamp((1u << 28) / count, 4u, MOST_ROUNDS);
     unsigned *x, *sums;
     cudaStream_t stream;
-    must(cudaMalloc(&x, COUNT * sizeof *x));
-    must(cudaMalloc(&sums, COUNT * sizeof *x));
+    must(cudaMalloc(&x, count * sizeof *x));
+    must(cudaMalloc(&sums, count * sizeof *x));
     must(cudaStreamCreate(&stream));
 
     void *scratch = nullptr;
     size_t scratch_size = 0;
-    auto by_cub = [&] { must(cub::DeviceScan::InclusiveSum(scratch, scratch_size, x, sums, COUNT, stream)); };
+    auto by_cub = [&] { must(cub::DeviceScan::InclusiveSum(scratch, scratch_size, x, sums, count, stream)); };
     by_cub();
     must(cudaMalloc(&scratch, scratch_size));
-    timing rival = measure(stream, x, sums, ROUNDS, by_cub);
+    timing rival = measure(stream, x, sums, count, rounds, by_cub);
 
     scand_error err;
-    timing one_line = measure(nullptr, x, sums, ROUNDS / 10,
-                              [&] { must(scand_cumsum(x, sums, COUNT, &err) == 0, err.message); });
+    timing one_line = measure(nullptr, x, sums, count, (rounds + 9) / 10,
+                              [&] { must(scand_cumsum(x, sums, count, &err) == 0, err.message); });
 
     scand_job job = {};
     job.in.type = SCAND_U32;
-    job.extents[0] = COUNT;
-    must(scand_buffer_lend(nullptr, x, COUNT * sizeof *x, &job.in.buffer, &job.in.offset, &err) == 0,
+    job.extents[0] = count;
+    must(scand_buffer_lend(nullptr, x, count * sizeof *x, &job.in.buffer, &job.in.offset, &err) == 0,
          err.message);
-    must(scand_buffer_lend(nullptr, sums, COUNT * sizeof *x, &job.out.buffer, &job.out.offset, &err) == 0,
+    must(scand_buffer_lend(nullptr, sums, count * sizeof *x, &job.out.buffer, &job.out.offset, &err) == 0,
          err.message);
-    timing ours = measure(stream, x, sums, ROUNDS,
+    timing ours = measure(stream, x, sums, count, rounds,
                           [&] { must(scand_enqueue(nullptr, &job, stream, &err) == 0, err.message); });
     scand_buffer_destroy(job.in.buffer);
     scand_buffer_destroy(job.out.buffer);
+    for (void *memory : {scratch, (void *)x, (void *)sums})
+        must(cudaFree(memory));
     printf("%.0f %.0f %.0f %.0f\n", ours.round_ns, ours.host_ns, rival.round_ns, one_line.round_ns);
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++) {
+        long power = strtol(argv[i], nullptr, 10);
+        must(power >= 8 && power <= 31, "a power is from 8 to 31");
+        compare(1u << power);
+    }
 }

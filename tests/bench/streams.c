@@ -47,7 +47,7 @@ void bench_handover(const char *name)
     char command[5 * PATH_MAX] = "";
     if (under_mps)
         snprintf(command, sizeof command, "'%s' run --mps -- ", beside_us("../bin/scanctl"));
-    sprintf(strchr(command, 0), "'%s'", beside_us("handover"));
+    sprintf(strchr(command, 0), "'%s' 16", beside_us("handover"));
     enum { ROUND, HOST, RIVAL, ONE_LINE, FIGURE_COUNT };
     double ns[FIGURE_COUNT] = {0};
     read_figures(command, ns, FIGURE_COUNT);
