@@ -30,7 +30,7 @@ int buffer_register(scand_buffer *buffer, uint32_t where, int fd, Wire__Loan *lo
     creation.where = where;
     creation.size = buffer->size;
     creation.loan = loan;
-    struct question question = {WIRE__REQUEST__INIT, &creation.id, .fd = fd};
+    struct question question = {WIRE__REQUEST__INIT, &creation.id, .fd = fd, .uses_gpu_memory = loan};
     question.request.create_buffer = &creation;
     return channel_ask(&buffer->handle.client->channel, &question, err);
 }

@@ -132,7 +132,7 @@ static int fetch_export(struct client_handle *buffer, struct gpu_mapping *mappin
 {
     Wire__ExportBuffer export = WIRE__EXPORT_BUFFER__INIT;
     export.buffer = buffer->name;
-    struct question question = {WIRE__REQUEST__INIT, &export.id, -1, take_export, mapping};
+    struct question question = {WIRE__REQUEST__INIT, &export.id, .fd = -1, take_export, mapping};
     question.request.export_buffer = &export;
     int status = connection_acquire(&buffer->client, err);
     if (status < 0)

@@ -105,7 +105,7 @@ static int take_description(void *context, const Wire__Result *result, int *fd, 
 
 static int register_op(struct op_handle *op, scand_error *err)
 {
-    struct question question = {WIRE__REQUEST__INIT, &op->creation.id, -1, take_description, op};
+    struct question question = {WIRE__REQUEST__INIT, &op->creation.id, .fd = -1, take_description, op};
     question.request.create_operator = &op->creation;
     return channel_ask(&op->base.client->channel, &question, err);
 }

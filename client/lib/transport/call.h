@@ -26,6 +26,7 @@ struct question {
      * the descriptor that came with that, by leaving -1 in its place, and may fail the call. */
     int (*take_answer)(void *context, const Wire__Result *result, int *fd, scand_error *err);
     void *context;
+    bool uses_gpu_memory;
 };
 
 /* A job that is done in several calls, or after a copy. It can be cancelled while none is in flight. */

@@ -234,7 +234,8 @@ int channel_finish(struct channel *channel, struct channel_call *call, scand_err
 
 int channel_ask(struct channel *channel, struct question *question, scand_error *err)
 {
-    struct channel_call call = {.kind = CALL_QUESTION, .question = question};
+    struct channel_call call = {
+        .kind = CALL_QUESTION, .question = question, .uses_gpu_memory = question->uses_gpu_memory};
     channel_start(channel, &call);
     return channel_finish(channel, &call, err);
 }

@@ -81,7 +81,7 @@ void channel_offer_rings(struct channel *channel)
         return;
     madvise(memory, sizeof(struct ring_memory) + 1, MADV_DONTFORK);
     Wire__OfferRings offer = WIRE__OFFER_RINGS__INIT;
-    struct question question = {WIRE__REQUEST__INIT, &offer.id, fd, take_rings, channel};
+    struct question question = {WIRE__REQUEST__INIT, &offer.id, .fd = fd, take_rings, channel};
     question.request.offer_rings = &offer;
     struct channel_call call = {.kind = CALL_QUESTION, .question = &question};
 

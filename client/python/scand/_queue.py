@@ -173,7 +173,8 @@ class Queue:
         if not _needs_no_wait(job) or threading.get_ident() == self._server_ident or sys.is_finalizing():
             return False
         (stream,) = job.streams
-        self._wake_server()  # first, since nobody else would ever reap it
+        if not self._is_served:  # Nobody else would ever reap it.
+            self._wake_server()
         with self._lock:
             lent_bytes = sum(sent.lent_bytes for sent in list(self._sent))
             is_ahead = len(self._sent) >= MOST_IN_STREAMS or lent_bytes >= MOST_LENT_BYTES
