@@ -19,8 +19,18 @@ static inline void poll_until(int fd, short events, uint64_t deadline)
     ppoll(&(struct pollfd){.fd = fd, .events = events}, 1, deadline == NO_DEADLINE ? NULL : &left, NULL);
 }
 
-/* Offers the core to any thread that needs it, such as the one that is waited for. False if the caller should
- * sleep instead: the deadline has passed, or this thread has lately lost its core to a busy one. */
+static inline void spin_pause(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* One turn of a spin, which offers the core to any thread that needs it, such as the one that is waited for.
+ * False if the caller should sleep instead: the deadline has passed, or this thread has lately lost its core
+ * to a busy one. */
 bool spin_until(uint64_t deadline);
 
 #endif

@@ -19,20 +19,11 @@ void event_count_signal(struct event_count *event)
         syscall(SYS_futex, &event->word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-static void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
 void event_count_wait(struct event_count *event, uint32_t seen, uint64_t spin_ns, uint64_t deadline)
 {
     enum { PAUSES = 64 }; /* as long as a system call takes */
     for (int i = 0; i < PAUSES && event_count_read(event) == seen; i++)
-        relax();
+        spin_pause();
     if (event_count_read(event) != seen)
         return;
     uint64_t spin_end = min_u64(now_ns() + spin_ns, deadline);

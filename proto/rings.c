@@ -114,8 +114,10 @@ static void copy_out(const uint8_t *ring, uint32_t place, size_t size, void *byt
     memcpy((uint8_t *)bytes + first, ring, size - first);
 }
 
+/* The entry's cache line is fetched along with the count's, and not after it. */
 bool rings_have_packet(const struct rings *rings)
 {
+    __builtin_prefetch(&rings->memory->bytes[in_of(rings)][rings->read % RING_BYTES]);
     return rings->memory->headers[in_of(rings)].written != rings->read;
 }
 
@@ -125,9 +127,9 @@ int rings_receive(struct rings *rings, const ProtobufCMessageDescriptor *type, s
     struct ring_header *header = &rings->memory->headers[in_of(rings)];
     const uint8_t *ring = rings->memory->bytes[in_of(rings)];
     packet_clear(packet);
-    uint32_t written = header->written, waiting = written - rings->read, size;
-    if (waiting == 0)
+    if (!rings_have_packet(rings))
         return PACKET_WOULD_BLOCK;
+    uint32_t written = header->written, waiting = written - rings->read, size;
     copy_out(ring, rings->read, LENGTH_BYTES, &size);
     atomic_signal_fence(memory_order_seq_cst); /* the compiler must not read the length a second time */
     if (waiting > RING_BYTES || size == 0 || size > PACKET_MAX_BYTES || LENGTH_BYTES + size > waiting)

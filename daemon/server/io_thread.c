@@ -8,7 +8,7 @@
 
 /* ---- From other threads ---- */
 
-/* This and `serve` each set their own flag before they read the other's, so no wake-up is lost. */
+/* This and poll_sockets each set their own flag before they read the other's, so no wake-up is lost. */
 static void raise_flag(struct io_thread *io_thread, atomic_bool *flag)
 {
     *flag = true;
@@ -117,11 +117,22 @@ static bool lower_flag(atomic_bool *flag)
     return *flag && atomic_exchange(flag, false);
 }
 
+/* It takes a system call, so while rings are watched it is not done in every round. */
+enum { POLL_SPACING_NS = 10 * 1000 };
+
+static void poll_sockets(struct io_thread *io_thread, bool may_sleep)
+{
+    io_thread->may_be_asleep = may_sleep;
+    bool has_flags = io_thread->has_finished_tasks || io_thread->has_orders;
+    uv_run(&io_thread->loop, may_sleep && !has_flags ? UV_RUN_ONCE : UV_RUN_NOWAIT);
+    io_thread->may_be_asleep = false;
+}
+
 static void *serve(void *argument)
 {
     struct io_thread *io_thread = argument;
     pthread_setname_np(pthread_self(), "scand-io");
-    uint64_t work_seen = 0;
+    uint64_t work_seen = 0, poll_at = 0;
     while (io_thread->phase == PHASE_SERVING || !LIST_EMPTY(&io_thread->connections)) {
         bool found_work = io_thread->last_work_ns != work_seen;
         bool spins =
@@ -132,10 +143,10 @@ static void *serve(void *argument)
 
         connections_watch(io_thread, !spins);
         spins = spins || io_thread->last_work_ns != work_seen || !LIST_EMPTY(&io_thread->watched);
-        io_thread->may_be_asleep = !spins;
-        bool has_flags = io_thread->has_finished_tasks || io_thread->has_orders;
-        uv_run(&io_thread->loop, spins || has_flags ? UV_RUN_NOWAIT : UV_RUN_ONCE);
-        io_thread->may_be_asleep = false;
+        if (LIST_EMPTY(&io_thread->watched) || now_ns() >= poll_at) {
+            poll_sockets(io_thread, !spins);
+            poll_at = now_ns() + POLL_SPACING_NS;
+        }
         if (lower_flag(&io_thread->has_orders))
             obey_orders(io_thread);
         connections_flush(io_thread); /* a job that ran where it was read has left its connection listed */
