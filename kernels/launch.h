@@ -122,8 +122,34 @@ struct line_job {
 
 /* For batch.cu. */
 struct batch_job {
-    u64 table;      /* of struct line_job */
-    u32 job_blocks; /* launched for each, though its tiles may need fewer */
+    u64 table;        /* of struct line_job */
+    u64 mailbox;      /* for one block, which is then resident. The table is the mailbox's job */
+    u32 job_blocks;   /* launched for each, though its tiles may need fewer */
+    u32 first_number; /* a resident block's jobs are numbered on from this */
+};
+
+/* A block that never ended would hang whatever waits for all kernels, as the driver may. */
+enum { RESIDENT_IDLE_NS = 200 * 1000, RESIDENT_LIFE_NS = 5 * 1000 * 1000 };
+
+/* A trip across the bus is much of a small job's time. So mail is one cache line, which says how the job
+ * differs from the last, and has arrived once each of its changes has the job's number. */
+struct change {
+    u32 value;
+    u16 place; /* of a u32 in the job, or EVERY_PLACE: read the whole job */
+    u16 number;
+};
+
+enum { EVERY_PLACE = 0xffff, MAIL_CHANGES = 7, MUST_LEAVE = MAIL_CHANGES };
+
+/* In the host's memory. What each side writes has cache lines of its own. */
+struct __attribute__((aligned(128))) mailbox {
+    u64 mail[16]; /* MAIL_CHANGES of struct change, and then whether the block MUST_LEAVE */
+
+    u64 answered; /* the number of the last job that is done */
+    u64 has_left;
+    struct device_status device_status;
+
+    struct line_job __attribute__((aligned(128))) job;
 };
 
 /* Lines that lie side by side. */

@@ -8,7 +8,7 @@ struct line_argument {
 
 INLINE void run_argument(const struct line_argument *argument, struct line_shared *shared)
 {
-    run_line(&argument->job, shared);
+    run_line(&argument->job, shared, true);
 }
 
 SIMT_KERNEL(line, run_argument, struct line_argument, struct line_shared, THREADS, TILE_ITEMS, STATE_CELLS)

@@ -22,10 +22,11 @@
 #include "copy_tile.h"
 #endif
 
-INLINE void run_line(const struct line_job *job, struct line_shared *shared)
+/* Between two calls for one block come simt_bulk_fence and a barrier. */
+INLINE void run_line(const struct line_job *job, struct line_shared *shared, bool is_first)
 {
     bool is_leader = simt_thread() == 0;
-    for (bool is_first = true;; is_first = false) {
+    for (;; is_first = false) {
         u32 tile = is_leader ? take_ticket(&job->states) : 0;
         if (is_leader && is_first) {
             source_open(&shared->memory);

@@ -259,6 +259,29 @@ SIMT_DEVICE simt_cell simt_cell_load(const simt_cell *cell)
     return value;
 }
 
+/* ---- The host, while a kernel runs ---- */
+
+/* What the host wrote before this word is seen by later loads, of the whole block after a barrier. */
+SIMT_DEVICE unsigned long long simt_load_from_host(const unsigned long long *word)
+{
+    unsigned long long value;
+    asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+}
+
+/* Whoever sees it also sees what the block wrote before its last barrier. */
+SIMT_DEVICE void simt_store_to_host(unsigned long long *word, unsigned long long value)
+{
+    asm volatile("st.release.sys.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+}
+
+SIMT_DEVICE unsigned long long simt_clock_ns(void)
+{
+    unsigned long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
 /* ---- Copies of one aligned word of 1 to 16 bytes ---- */
 
 SIMT_DEVICE void simt_copy_word(void *to, const void *from, unsigned bytes)
@@ -357,6 +380,12 @@ SIMT_DEVICE void simt_bulk_fence(void)
 {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
+
+/* Lets them see what this thread has seen of global memory. */
+SIMT_DEVICE void simt_bulk_fence_global(void)
+{
+    asm volatile("fence.proxy.async.global;" ::: "memory");
+}
 #else
 #define SIMT_HAS_BULK_COPY 0
 #define simt_arrival_init(...) ((void)0)
@@ -364,6 +393,7 @@ SIMT_DEVICE void simt_bulk_fence(void)
 #define simt_bulk_load_wait(...) __trap()
 #define simt_bulk_prefetch(...) __trap()
 #define simt_bulk_fence() ((void)0)
+#define simt_bulk_fence_global() ((void)0)
 #endif
 
 /* ---- Arithmetic ---- */

@@ -16,6 +16,8 @@ INLINE bool blocks_repeat(const struct tile_states *states)
 /* One thread of a block calls it. */
 INLINE u32 take_ticket(const struct tile_states *states)
 {
+    if (states->tiles == 1)
+        return 0;
     u32 tickets = states->tiles + (blocks_repeat(states) ? states->blocks : 0);
     return simt_take_ticket((u32 *)simt_global(states->ticket), tickets - 1);
 }
@@ -36,8 +38,11 @@ INLINE simt_cell *cells_of(const struct tile_states *states, u32 slot)
     return (simt_cell *)simt_global(states->cells) + slot * STATE_CELLS;
 }
 
+/* A lone tile has nobody to tell, and so needs no cells of its own. */
 INLINE void state_publish(const struct tile_states *states, u32 slot, enum state state, part_t value)
 {
+    if (states->tiles == 1)
+        return;
     u64 words[STATE_CELLS] = {0};
     memcpy(words, &value, sizeof value);
     UNROLL

@@ -15,6 +15,8 @@
 /* A step on its way through an engine. Start from zeros and the step. */
 struct run {
     const struct step *step;
+    bool has_context; /* its client is known to have a CUDA context. Examine may find that out too */
+    unsigned hint;    /* what the engine has left here in the same client's last run, if that is known */
 
     /* Set by examine. */
     unsigned slots;        /* how many of its resource's a turn takes */
@@ -27,7 +29,9 @@ struct run {
     _Atomic uint64_t pause_at; /* no slice but the turn's first starts after this. Any thread may lower it */
 
     /* The engine's. */
-    void *cursor;       /* how far it has come; NULL before its first turn and after its last */
+    void *cursor; /* how far it has come; NULL before its first turn and after its last */
+    const void *kernel;
+    struct resident *resident;
     uint64_t active_at; /* when a poll last found something to do */
     struct outcome outcome;
 };
@@ -67,8 +71,8 @@ struct engine {
      * batch never pauses, succeeds or fails as a whole, and shares out its time. */
     int (*poll)(struct engine *engine, struct run *run, scand_error *err);
 
-    /* Takes a brief run from start to end on the calling thread, without a slot. Returns RUN_DONE, or fails.
-     */
+    /* Begins a brief run without a slot, and returns what poll does; that is then for the caller's thread to
+     * call. A run that is paused either way has not begun, and needs a turn after all. */
     int (*run_here)(struct engine *engine, struct run *run, scand_error *err);
 
     /* Ends a paused run. */
@@ -103,8 +107,8 @@ struct engine {
 
     struct kernel_counts (*count_kernels)(struct engine *engine);
 
-    /* By when the oldest call that is pinning, allocating or releasing memory should have returned, by
-     * now_ns; NO_DEADLINE if there is none. */
+    /* By when the oldest brief run, or call that is pinning, allocating or releasing memory, should have
+     * ended, by now_ns; NO_DEADLINE if there is none. */
     uint64_t (*due_ns)(struct engine *engine);
 
     /* Whether the engine has failed in a way that only a new process mends. */

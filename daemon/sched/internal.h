@@ -2,6 +2,7 @@
  *
  *     scheduler.c  the lock, and handing tasks back to the owner
  *     queue.c      when a task may start, where it goes next, and cancelling
+ *     here.c       brief jobs that their owner runs itself
  *     gates.c      jobs that wait for a client's stream
  *     executor.c   running jobs on a resource: turns, preemption and batches
  *     blocking.c   running whatever may block

@@ -14,7 +14,8 @@ static void examine(struct task *task)
 {
     bool is_prepared = task->run.step && task->readiness == RUN_READY;
     struct engine *engine = engine_of(task);
-    task->run = (struct run){.step = next_step(task)};
+    task->run =
+        (struct run){.step = next_step(task), .has_context = task->ticket.gate, .hint = task->run.hint};
     enum readiness readiness = engine->examine(engine, &task->run);
     if (readiness == RUN_READY && task->allocated_count < task->plan->temporary_count)
         readiness = RUN_NEEDS_PREPARING;
@@ -144,45 +145,17 @@ void scheduler_add(struct task_queue *queue, struct task *task)
 
 void scheduler_start(struct task_queue *queue)
 {
-    if (STAILQ_EMPTY(&queue->added))
+    struct task *first = STAILQ_FIRST(&queue->added);
+    if (first && first == queue->polled)
+        first = STAILQ_NEXT(first, link);
+    if (!first)
         return;
     scheduler_lock(queue->scheduler);
     if (!queue->blocked)
-        queue->blocked = STAILQ_FIRST(&queue->added);
+        queue->blocked = first;
     STAILQ_CONCAT(&queue->tasks, &queue->added);
     queue_advance(queue);
     scheduler_unlock(queue->scheduler);
-}
-
-/* Far-flung elements would miss the cache, a gate may be shut, and a link or a cancellation may fail it. */
-static bool may_run_here(const struct task *task)
-{
-    enum { MOST_BYTES = 128 << 10 };
-    const struct task_queue *queue = task->queue;
-    return task->run.is_brief && task->readiness == RUN_READY && task->plan->step_count == 1 &&
-           task->bytes <= MOST_BYTES && !task->ticket.gate && !queue->cancellation.code &&
-           !(task->is_linked && queue->has_last_failed);
-}
-
-/* It takes no lock: no other thread touches a queue whose tasks are all done. Nor is it charged to a share,
- * since it holds up no turn, and the owner reads its connections in turn. */
-struct task *scheduler_run_here(struct task_queue *queue)
-{
-    struct task *task = STAILQ_FIRST(&queue->added);
-    if (!task || queue->added_count - queue->done_count > 1 || !may_run_here(task))
-        return NULL;
-    scand_error err;
-    struct engine *engine = engine_of(task);
-    task_record(task, engine->run_here(engine, &task->run, &err), &err);
-    if (next_step(task)) { /* recording a step may add more */
-        examine(task);
-        return NULL;
-    }
-    STAILQ_INIT(&queue->added);
-    queue->retired_count++;
-    queue->done_count++;
-    queue->has_last_failed = task->error.code != 0;
-    return task;
 }
 
 /* ---- To and from the threads ---- */

@@ -83,6 +83,7 @@ struct inbox {
     void (*wake)(struct inbox *inbox);
     unsigned number;
     struct task_list retired;
+    LIST_HEAD(, task_queue) polled; /* those with a job that the owner has begun itself */
 };
 
 enum { MAX_INBOXES = 4 };
@@ -96,6 +97,9 @@ struct task_queue {
     struct task_list added; /* and not yet started */
     uint64_t added_count, done_count;
     struct claims claims;
+    struct task *polled; /* the job that the owner has begun itself, or NULL. It is the queue's first */
+    LIST_ENTRY(task_queue) polled_link;
+    unsigned hint; /* of its latest such run */
 
     struct task_list tasks; /* started, and not yet retired to the owner */
     struct task *blocked;   /* the first of them that waits for earlier ones, or NULL */
@@ -132,9 +136,18 @@ void scheduler_open_queue(struct inbox *inbox, struct tenant *tenant, struct tas
 void scheduler_add(struct task_queue *queue, struct task *task);
 void scheduler_start(struct task_queue *queue);
 
-/* In place of scheduler_start, runs the one job that was added on this thread, if it is brief and its queue
- * has no other. Returns it, for the caller to call `done`; or NULL if there is still something to start. */
+/* Before scheduler_start, begins the one job that was added on this thread, if it is brief and its queue has
+ * no other. Returns it if it has ended, for the caller to call `done`. */
 struct task *scheduler_run_here(struct task_queue *queue);
+
+/* Those that have not, the owner must poll without sleeping. It returns one that has ended likewise, or NULL.
+ */
+struct task *scheduler_poll(struct inbox *inbox);
+
+static inline bool scheduler_needs_polling(const struct inbox *inbox)
+{
+    return !LIST_EMPTY(&inbox->polled);
+}
 
 static inline void scheduler_submit(struct task_queue *queue, struct task *task)
 {

@@ -112,6 +112,15 @@ static void on_trim(uv_timer_t *timer)
         uv_timer_stop(timer);
 }
 
+static void poll_brief_jobs(struct io_thread *io_thread)
+{
+    for (struct task *task; (task = scheduler_poll(&io_thread->inbox));) {
+        io_thread->last_work_ns = io_thread->event_ns = now_ns();
+        task->done(task);
+        connections_flush(io_thread);
+    }
+}
+
 static bool lower_flag(atomic_bool *flag)
 {
     return *flag && atomic_exchange(flag, false);
@@ -142,7 +151,9 @@ static void *serve(void *argument)
             uv_timer_start(&io_thread->trim_timer, on_trim, TRIM_MS, TRIM_MS);
 
         connections_watch(io_thread, !spins);
-        spins = spins || io_thread->last_work_ns != work_seen || !LIST_EMPTY(&io_thread->watched);
+        poll_brief_jobs(io_thread);
+        spins = spins || io_thread->last_work_ns != work_seen || !LIST_EMPTY(&io_thread->watched) ||
+                scheduler_needs_polling(&io_thread->inbox);
         if (LIST_EMPTY(&io_thread->watched) || now_ns() >= poll_at) {
             poll_sockets(io_thread, !spins);
             poll_at = now_ns() + POLL_SPACING_NS;

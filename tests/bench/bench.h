@@ -314,6 +314,8 @@ void bench_many(const char *name);
 void bench_many_deep(const char *name);
 void bench_device_round_trip(const char *name);
 void bench_many_beside_mps(const char *name);
+void bench_many_mixed(const char *name);
+void bench_beside_small(const char *name);
 void bench_small_host_jobs(const char *name);
 void bench_beside_large(const char *name);
 void bench_fairness(const char *name);

@@ -18,12 +18,24 @@ static bool is_in_place(const struct role *role)
     return role->where == SCAND_HOST && role->size >= 256 * MIB;
 }
 
+/* Each takes i32 or u32, whose bits come out the same. */
+static const char *const operators[MIXED_VARIANTS / 2] = {"sum", "xor", "prod", "or"};
+
+static uint32_t combine(unsigned variant, uint32_t a, uint32_t b)
+{
+    return variant < 2 ? a + b : variant < 4 ? a ^ b : variant < 6 ? a * b : a | b;
+}
+
+static const scand_op *op;
+
 static scand_job job_in_slot(const struct role *role, uint64_t slot)
 {
     uint64_t at = slot * role->size % inputs_size;
+    uint32_t type = role->variant % 2 ? SCAND_U32 : SCAND_I32;
     return (scand_job){.tag = slot,
-                       .in = {buffer, at, .type = SCAND_I32},
-                       .out = {buffer, outputs_at + at, .type = SCAND_I32},
+                       .op = op,
+                       .in = {buffer, at, .type = type},
+                       .out = {buffer, outputs_at + at, .type = type},
                        .extents = {role->size / sizeof(uint32_t)},
                        .engine = role->engine};
 }
@@ -34,6 +46,7 @@ static scand_job job_in_slot(const struct role *role, uint64_t slot)
 struct stretch {
     uint32_t *values;
     uint64_t first, slot_length;
+    unsigned variant;
     uint32_t before; /* the output just before the first */
     _Atomic uint64_t mistakes;
 };
@@ -45,7 +58,7 @@ static void fill_part(const struct part *part)
         stretch->values[i] = (uint32_t)random_at(stretch->first + i);
 }
 
-/* Each output is the one before it plus the input. A slot's length is a power of two. */
+/* Each output is the one before it with the input. A slot's length is a power of two. */
 static void check_part(const struct part *part)
 {
     struct stretch *stretch = part->context;
@@ -53,8 +66,9 @@ static void check_part(const struct part *part)
     uint32_t before = part->begin ? stretch->values[part->begin - 1] : stretch->before;
     for (uint64_t i = part->begin; i < part->end; before = stretch->values[i++]) {
         uint64_t element = stretch->first + i;
-        uint32_t start = element & (stretch->slot_length - 1) ? before : 0;
-        mistakes += stretch->values[i] != start + (uint32_t)random_at(element);
+        uint32_t input = (uint32_t)random_at(element);
+        bool is_first = (element & (stretch->slot_length - 1)) == 0;
+        mistakes += stretch->values[i] != (is_first ? input : combine(stretch->variant, before, input));
     }
     stretch->mistakes += mistakes;
 }
@@ -101,7 +115,8 @@ static void check(const struct role *role)
         request_run(&(struct request){.job = job_in_slot(role, 0)});
     }
     uint64_t size = stretch_size(), count = size / sizeof(uint32_t);
-    struct stretch stretch = {values_at(outputs_at), .slot_length = role->size / sizeof(uint32_t)};
+    struct stretch stretch = {values_at(outputs_at), .slot_length = role->size / sizeof(uint32_t),
+                              role->variant};
     for (uint64_t at = 0; at < inputs_size; at += size, stretch.first += count) {
         if (window)
             copy((scand_array){.buffer = window}, (scand_array){buffer, .offset = outputs_at + at}, size);
@@ -116,6 +131,7 @@ static void check(const struct role *role)
 
 static void open_client(const struct role *role)
 {
+    op = role->variant < 2 ? NULL : scand_op_named(operators[role->variant / 2]);
     inputs_size = is_in_place(role) ? role->size : role->size * role->depth;
     outputs_at = is_in_place(role) ? 0 : inputs_size;
     scand_error err;

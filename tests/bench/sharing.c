@@ -92,6 +92,8 @@ static double round_trip_us(struct role role)
     struct worker_set set = {0};
     workers_add(&set, 1, role);
     workers_open(&set);
+    if (role.engine == SCAND_ENGINE_GPU)
+        workers_warm_up(&set, EVERYONE);
     workers_work(&set, EVERYONE, 200 * MILLISECOND);
     workers_end(&set);
     return set.workers[0].report.median_ns / 1e3;
@@ -115,15 +117,19 @@ void bench_round_trip(const char *name)
         bench_round_trip_row(name, SCAND_ENGINE_GPU, socket_us, 3);
 }
 
+/* The clients take the variants in turn, up to the role's. */
 static struct figure rate_of_many(const char *name, struct role role, double target)
 {
     struct figure figure = {name, .unit = "k/s", .at_least = on_gpu(target)};
     snprintf(figure.job, sizeof figure.job, "16 clients, 16 KiB %s, %u in flight", place_name(role.where),
              role.depth);
     struct worker_set set = {0};
-    workers_add(&set, MAX_WORKERS, role);
+    for (unsigned i = 0, variants = role.variant + 1; i < MAX_WORKERS; i++) {
+        role.variant = i % variants;
+        workers_add(&set, 1, role);
+    }
     workers_open(&set);
-    workers_work(&set, EVERYONE, 1500 * MILLISECOND); /* the batches' kernel may have to be compiled */
+    workers_warm_up(&set, EVERYONE);
     figure.value = workers_work(&set, EVERYONE, 500 * MILLISECOND) / 1e3;
     workers_end(&set);
     return figure;
@@ -157,6 +163,15 @@ void bench_many_beside_mps(const char *name)
 {
     struct figure figure = rate_of_many(name, client(SCAND_DEVICE, SMALL_JOB, 1), 1400);
     NOTE_CONTEXTS(&figure, rate, 1e3);
+    print_figure(&figure);
+}
+
+void bench_many_mixed(const char *name)
+{
+    struct role role = client(SCAND_DEVICE, SMALL_JOB, 1);
+    role.variant = MIXED_VARIANTS - 1;
+    struct figure figure = rate_of_many(name, role, 0);
+    snprintf(figure.note, sizeof figure.note, "%d mixes of operator and type", MIXED_VARIANTS);
     print_figure(&figure);
 }
 

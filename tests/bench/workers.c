@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -101,6 +103,25 @@ double workers_work(struct worker_set *set, unsigned who, uint64_t duration_ns)
     for (unsigned i = 0; i < set->count; i++)
         rate += who >> i & 1 ? set->workers[i].report.rate : 0;
     return rate;
+}
+
+void workers_load(struct worker_set *set, unsigned who)
+{
+    command(set, who, WORK, MILLISECOND);
+}
+
+void workers_rest(struct worker_set *set, unsigned who)
+{
+    command(set, who, REST, 0);
+}
+
+void workers_warm_up(struct worker_set *set, unsigned who)
+{
+    char check[1024];
+    snprintf(check, sizeof check, "'%s' status | grep -q ' [1-9][0-9]* building'",
+             beside_us("../bin/scanctl"));
+    for (int quiet = 0; quiet < 2; quiet = system(check) ? quiet + 1 : 0) /* NOLINT: it is our own */
+        workers_work(set, who, 50 * MILLISECOND);
 }
 
 void workers_end(struct worker_set *set)

@@ -11,7 +11,7 @@
 #define MILLISECOND ((uint64_t)1000000)
 #define SMALL_JOB (16 * KIB)
 
-enum { MAX_WORKERS = 16, MAX_DEPTH = 256 };
+enum { MAX_WORKERS = 16, MAX_DEPTH = 256, MIXED_VARIANTS = 8 };
 
 enum role_kind {
     CLIENT,      /* has i32 scanned by the daemon */
@@ -26,6 +26,7 @@ struct role {
 
     uint64_t size; /* of a client's job, in bytes */
     uint32_t where, engine;
+    unsigned variant; /* of MIXED_VARIANTS; 0 is a sum of i32 */
 
     char mps_folder[32]; /* empty: the context is not under MPS */
 };
@@ -87,6 +88,13 @@ double workers_open(struct worker_set *set);
 
 /* Runs the workers whose bits are set in `who`. Returns their jobs a second, in all. */
 double workers_work(struct worker_set *set, unsigned who, uint64_t duration_ns);
+
+/* Has them work, untimed, until they are told to rest. */
+void workers_load(struct worker_set *set, unsigned who);
+void workers_rest(struct worker_set *set, unsigned who);
+
+/* Runs them until the daemon has built the kernels that it builds for such a load in the background. */
+void workers_warm_up(struct worker_set *set, unsigned who);
 
 void workers_end(struct worker_set *set);
 

@@ -1,12 +1,14 @@
 /* A stand-in for libcuda.so.1, with the simulated GPU behind it.
  *
  * Device memory comes from malloc, so AddressSanitizer guards it, and starts as garbage. A stream's work is
- * done only when someone waits for it, so reading a result too early shows. SCAND_SIM_FAIL=cuName:code makes
+ * done only when someone waits for it, so reading a result too early shows; but see StreamCreateWithPriority.
+ * SCAND_SIM_FAIL=cuName:code makes
  * every call of that function fail, and SCAND_SIM_UUID makes the GPU another.
  * SCAND_SIM_GPUS=N pretends to have N, and obeys CUDA_VISIBLE_DEVICES.
  * SCAND_SIM_EXCLUSIVE has it report exclusive-process mode. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +48,8 @@ struct work {
 struct CUstream_st {
     struct work *first, **last;
     uint64_t queued_count, done_count;
+    bool runs_by_itself;
+    atomic_uint thread_count; /* that are running it */
 };
 
 struct CUmod_st {
@@ -249,6 +253,20 @@ static CUresult StreamCreate(CUstream *stream, unsigned flags)
     return CUDA_SUCCESS;
 }
 
+/* Those with a priority are for kernels that talk to the host, for which nobody waits. */
+static CUresult StreamCreateWithPriority(CUstream *stream, unsigned flags, int priority)
+{
+    CUresult result = StreamCreate(stream, flags);
+    if (result == CUDA_SUCCESS)
+        (*stream)->runs_by_itself = priority < 0;
+    return result;
+}
+
+static CUresult StreamQuery(CUstream stream)
+{
+    return stream->thread_count > 0 ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
 static CUresult StreamSynchronize(CUstream stream)
 {
     pthread_mutex_lock(&lock);
@@ -261,7 +279,30 @@ static CUresult StreamSynchronize(CUstream stream)
 static CUresult StreamDestroy(CUstream stream)
 {
     StreamSynchronize(stream);
+    while (stream->thread_count > 0)
+        usleep(100);
     free(stream);
+    return CUDA_SUCCESS;
+}
+
+static void *run_stream(void *argument)
+{
+    CUstream stream = argument;
+    intercept_kernel_start();
+    StreamSynchronize(stream);
+    intercept_kernel_end();
+    stream->thread_count--;
+    return NULL;
+}
+
+static CUresult set_running(CUstream stream)
+{
+    pthread_t thread;
+    stream->thread_count++;
+    if (pthread_create(&thread, NULL, run_stream, stream) == 0)
+        pthread_detach(thread);
+    else
+        run_stream(stream);
     return CUDA_SUCCESS;
 }
 
@@ -436,7 +477,8 @@ static CUresult LaunchKernel(CUfunction function, unsigned blocks, unsigned bloc
     if (blocks_y * blocks_z * threads_y * threads_z != 1 || extra || shared_bytes > function->shared_limit)
         return CUDA_ERROR_INVALID_VALUE;
     struct work work = {.kind = LAUNCH, .launch = {function->kernel, NULL, blocks, threads, shared_bytes}};
-    return enqueue(stream, work, arguments[0], function->kernel->job_size);
+    CUresult result = enqueue(stream, work, arguments[0], function->kernel->job_size);
+    return result == CUDA_SUCCESS && stream->runs_by_itself ? set_running(stream) : result;
 }
 
 /* ---- The one export ---- */

@@ -23,7 +23,10 @@ struct faults {
 
     atomic_long driver_holdings; /* device allocations, their ranges and mappings, and pinned buffers */
     atomic_long launches;
+    atomic_long running_count; /* of the kernels that run by themselves */
 };
+
+#define RESIDENT_KERNEL "a resident kernel" /* as a stalled_call, holds back their start */
 
 /* NULL if there is no such page. */
 static inline struct faults *faults_map(const char *path)

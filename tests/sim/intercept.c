@@ -54,12 +54,31 @@ static struct rule rule_for(const char *call)
     return (struct rule){0};
 }
 
-static CUresult pass_on(const char *call, any_function *function, PARAMETERS)
+static void stall(const char *call)
 {
     while (faults->stalls && strcmp(call, faults->stalled_call) == 0) {
         faults->has_stalled = true;
         usleep(500);
     }
+}
+
+void intercept_kernel_start(void)
+{
+    if (!faults)
+        return;
+    faults->running_count++;
+    stall(RESIDENT_KERNEL);
+}
+
+void intercept_kernel_end(void)
+{
+    if (faults)
+        faults->running_count--;
+}
+
+static CUresult pass_on(const char *call, any_function *function, PARAMETERS)
+{
+    stall(call);
     bool fails = is_spoilt || faults_strike(faults, FAULT_IN_DRIVER, call);
     if (fails && faults->is_sticky)
         is_spoilt = true;

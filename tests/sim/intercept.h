@@ -5,4 +5,8 @@
 /* What to hand out for the driver's function of that name: itself, unless a test has shared a page. */
 void *intercept(const char *symbol, void *function);
 
+/* Around a kernel that runs by itself. */
+void intercept_kernel_start(void);
+void intercept_kernel_end(void);
+
 #endif

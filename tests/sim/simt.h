@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <time.h>
 
 #include "machine.h"
 
@@ -196,6 +197,26 @@ static inline simt_cell simt_cell_load(const simt_cell *cell)
     return *cell;
 }
 
+static inline unsigned long long simt_load_from_host(const unsigned long long *word)
+{
+    sim->poll();
+    return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+}
+
+static inline void simt_store_to_host(unsigned long long *word, unsigned long long value)
+{
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+    sim->publish();
+}
+
+/* It runs slow, as all else here does. */
+static inline unsigned long long simt_clock_ns(void)
+{
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    return (now.tv_sec * 1000000000ULL + now.tv_nsec) / 32;
+}
+
 static inline void simt_copy_word(void *to, const void *from, unsigned bytes)
 {
     if (((uintptr_t)to | (uintptr_t)from) % bytes)
@@ -264,5 +285,7 @@ static inline void simt_bulk_prefetch(const void *global, unsigned bytes)
 static inline void simt_bulk_fence(void)
 {
 }
+
+#define simt_bulk_fence_global simt_bulk_fence
 
 #endif

@@ -83,6 +83,7 @@ static void draw_job(struct rig *rig, int q, struct trial *trial)
     job->key = test_random_below(8) ? &keys[test_random_below(4) == 0] : NULL;
     job->slices = test_random_below(4);
     job->slots = test_random_below(RIG_SLOTS);
+    job->here = test_random_below(HERE_LIMIT);
     job->fails = !job->key && test_random_below(4) == 0;
     job->needs_preparing = test_random_below(32) == 0;
     job->task.is_linked = test_random_below(16) == 0;
@@ -112,6 +113,31 @@ static void check_against_serial_run(struct rig *rig, int q, const struct trial 
         rig_write(job, job->hash);
     }
     REQUIRE(memcmp(bytes, rig->bytes[q], sizeof bytes) == 0);
+}
+
+TEST(jobs_that_their_owner_runs_keep_their_place_among_those_that_follow)
+{
+    static struct trial trials[RIG_QUEUES];
+    struct rig *rig = rig_create();
+    for (int q = 0; trials[q].count < JOBS / 4; q = (int)test_random_below(RIG_QUEUES)) {
+        struct trial *trial = &trials[q];
+        draw_job(rig, q, trial);
+        rig_start(&rig->queues[q]);
+        size_t last = trial->count - 1;
+        if ((trial->is_cancelled[last] = test_random_below(8) == 0))
+            scheduler_cancel_jobs(&rig->queues[q], &trial->jobs[last].task.id, 1);
+        if (test_random_below(2))
+            rig_await_done(rig, &trial->jobs[last]);
+    }
+    size_t here_count = 0;
+    for (int q = 0; q < RIG_QUEUES; q++) {
+        rig_await_done(rig, &trials[q].jobs[trials[q].count - 1]);
+        check_against_serial_run(rig, q, &trials[q]);
+        for (size_t i = 0; i < trials[q].count; i++)
+            here_count += trials[q].jobs[i].was_here;
+    }
+    CHECK(here_count > 100, "only %zu jobs were begun by their owner", here_count);
+    rig_destroy(rig);
 }
 
 TEST(random_jobs_on_all_resources_give_what_they_would_one_after_another)

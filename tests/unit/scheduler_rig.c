@@ -56,6 +56,7 @@ static enum readiness examine(struct engine *engine, struct run *run)
     if (job->needs_preparing && !job->is_prepared)
         return RUN_NEEDS_PREPARING;
     run->batch_key = job->key;
+    run->is_brief = job->here != NOT_HERE;
     run->slots = job->slots ? job->slots : engine->slots;
     return RUN_READY;
 }
@@ -127,9 +128,34 @@ static int take_slice(struct job *job, const struct run *run)
     return job->key || job->is_stubborn || now_ns() < run->pause_at ? RUN_BUSY : RUN_PAUSED;
 }
 
+static int run_here(struct engine *engine, struct run *run, scand_error *err)
+{
+    (void)err;
+    struct job *job = job_of(run->step);
+    job->is_here = job->was_here = job->here != IS_DECLINED;
+    if (job->here == RUNS_HERE)
+        start(engine, job);
+    return job->is_here ? RUN_BUSY : RUN_PAUSED;
+}
+
+static int poll_here(struct job *job, scand_error *err)
+{
+    if (job->slices_done++ < job->slices)
+        return RUN_BUSY;
+    job->is_here = false;
+    if (job->here == IS_LEFT_BEHIND)
+        return RUN_PAUSED;
+    if (job->fails)
+        return fail(err, SCAND_ERR_GPU, "it was to fail");
+    rig_write(job, job->hash);
+    return RUN_DONE;
+}
+
 static int poll(struct engine *engine, struct run *run, scand_error *err)
 {
     struct job *job = job_of(run->step);
+    if (job->is_here)
+        return poll_here(job, err);
     int state = take_slice(job, run);
     if (state != RUN_BUSY)
         job->rig->slots_taken[run->step->resource] -= run->slots;
@@ -171,6 +197,7 @@ struct rig *rig_create(void)
                                   .examine = examine,
                                   .submit = submit,
                                   .poll = poll,
+                                  .run_here = run_here,
                                   .discard = discard,
                                   .compile = compile,
                                   .prepare = prepare,
@@ -209,10 +236,22 @@ void rig_job(struct rig *rig, struct job *job, struct byte_range read, struct by
                         .rig = rig};
 }
 
+void rig_start(struct task_queue *queue)
+{
+    struct task *task = scheduler_run_here(queue);
+    if (task)
+        task->done(task);
+    scheduler_start(queue);
+}
+
 void rig_await_done(struct rig *rig, const struct job *job)
 {
     while (!job->done_count) {
-        sem_wait(&rig->has_news);
+        if (!scheduler_needs_polling(&rig->inbox))
+            sem_wait(&rig->has_news);
         scheduler_collect(&rig->inbox);
+        struct task *task = scheduler_poll(&rig->inbox);
+        if (task)
+            task->done(task);
     }
 }

@@ -18,12 +18,15 @@ struct job {
     bool fails, needs_preparing;
     bool is_slow_to_prepare; /* until it is let go */
     bool needs_compiling;    /* which lasts until then too */
+    /* Any but the first make it brief, and say what becomes of it on its owner's thread. */
+    enum { NOT_HERE, IS_DECLINED, IS_LEFT_BEHIND, RUNS_HERE, HERE_LIMIT } here;
 
     struct task task;
     struct plan plan;
     struct rig *rig;
     atomic_bool is_compiling, is_compiled, is_preparing, is_prepared, has_started, is_let_go;
     unsigned slices_done;
+    bool is_here, was_here;
     uint64_t hash;       /* of what it read */
     size_t batch_size;   /* 0 if it ran alone */
     unsigned done_count; /* how often it has been handed back */
@@ -55,6 +58,9 @@ void rig_job(struct rig *rig, struct job *job, struct byte_range read, struct by
 /* What the engine does for a job. */
 uint64_t rig_read(const struct job *job);
 void rig_write(const struct job *job, uint64_t hash);
+
+/* As scheduler_start, but a brief job may run here. */
+void rig_start(struct task_queue *queue);
 
 void rig_await_done(struct rig *rig, const struct job *job);
 void await_flag(const atomic_bool *flag);

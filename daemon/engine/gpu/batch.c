@@ -8,15 +8,37 @@ enum { MOST_BLOCKS = 1024 };
 
 _Static_assert(BATCH_MAX_JOBS <= LAUNCH_MAX_TILES / GROUP_TILES, "the jobs' tiles have cells of their own");
 
+/* In elements. One warp folds the carries. */
+static uint64_t work_of(const struct kernel *line, const struct step *step)
+{
+    return step->count + (uint64_t)step->carry_count * line->shape.threads;
+}
+
+/* A batch cannot pause, so no job of it may be slow either. */
 bool batch_admits(const struct kernel *line, const struct step *step)
 {
     if (step_has_fields(step) || step_needs_bounce(step))
         return false;
     bool may_miss_identity = step->carry_count && step->op->user && !step->op->user->has_identity;
-    /* A batch cannot pause, so no job of it may be slow either. One warp folds the carries. */
-    uint64_t work = (step->count + (uint64_t)step->carry_count * line->shape.threads) * slowness_of(step->op);
-    return work <= (uint64_t)GROUP_TILES * line->shape.tile_items && step->segments.cut != CUT_BY_OFFSETS &&
-           !step->segments.counts_runs && !may_miss_identity;
+    return work_of(line, step) * slowness_of(step->op) <= (uint64_t)GROUP_TILES * line->shape.tile_items &&
+           step->segments.cut != CUT_BY_OFFSETS && !step->segments.counts_runs && !may_miss_identity;
+}
+
+/* A block works on a whole tile, however few elements that has. */
+bool batch_is_brief(const struct kernel *line, const struct step *step)
+{
+    enum { SLOWEST = 4 };
+    return work_of(line, step) <= line->shape.tile_items && slowness_of(step->op) <= SLOWEST;
+}
+
+const struct kernel *batch_find_twin(struct kernel_pool *kernels, const struct step *step, size_t count)
+{
+    enum { MANY = 3, PATIENCE = 32 };
+    struct kernel_spec spec;
+    step_needs_kernel(step, FAMILY_LINE, &spec);
+    spec.family = FAMILY_BATCH;
+    return count ? kernel_pool_request(kernels, &spec, count < MANY ? PATIENCE : 0)
+                 : kernel_pool_find(kernels, &spec);
 }
 
 static size_t count_runs(const struct run *run)
@@ -37,13 +59,13 @@ static size_t first_entry(uint64_t slice)
 static int launch_jobs(struct stream *stream, const struct kernel *batch, const struct run *run, size_t count,
                        scand_error *err)
 {
-    const struct kernel *line = run->batch_key;
+    const struct kernel *line = run->kernel;
     size_t first = first_entry(stream->launched_count);
     struct batch_job table = {.table = STREAM_PARAMS(stream, batches) + first * sizeof(struct line_job)};
     int status = 0;
     for (size_t i = 0; status == 0 && i < count; i++, run = run->next) {
         struct line_job *job = &stream->params->batches[first + i];
-        line_job_of_whole(stream, line, run->step, job);
+        line_job_of_whole(line, run->step, job);
         job->states =
             stream_next_states(stream, (uint32_t)max_u64(1, divide_up(job->count, job->tile_items)));
         job->cuts.device_status =
@@ -61,13 +83,8 @@ static int launch_jobs(struct stream *stream, const struct kernel *batch, const 
 
 int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run *first, scand_error *err)
 {
-    enum { WORTH_A_KERNEL = 3 }; /* jobs, which would otherwise take a launch each */
     size_t count = count_runs(first);
-    struct kernel_spec spec;
-    step_needs_kernel(first->step, FAMILY_LINE, &spec);
-    spec.family = FAMILY_BATCH;
-    const struct kernel *batch = count >= WORTH_A_KERNEL ? kernel_pool_request(kernels, &spec) : NULL;
-
+    const struct kernel *batch = count > 1 ? batch_find_twin(kernels, first->step, count) : NULL;
     int status = stream_begin_turn(stream, first, false, err);
     stream_begin_slice(stream);
     if (status == 0)

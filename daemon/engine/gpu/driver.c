@@ -160,22 +160,25 @@ bool gpu_describe(int ordinal, char *name, size_t size)
            snprintf(name, size, "%s", device.name) >= 0;
 }
 
-/* Under MPS the server is the one process, and serves any number. */
-static bool has_mps(const struct device *device)
+static int find_mps(struct device *device, scand_error *err)
 {
-    enum { MPS_ENABLED = 133 }; /* since CUDA 12.3 */
-    int is_enabled = 0;
-    cuda.DeviceGetAttribute(&is_enabled, (CUdevice_attribute)MPS_ENABLED, device->handle);
-    return is_enabled;
+    enum { MPS_ENABLED = 133, SINCE = 12030 };
+    int is_enabled = 0, status = 0;
+    if (device->driver_version >= SINCE)
+        status = read_attribute(device, (CUdevice_attribute)MPS_ENABLED, &is_enabled, err);
+    device->has_mps = is_enabled;
+    return status;
 }
 
+/* Under MPS the server is the one process, and serves any number. */
 static int retain_context(struct device *device, scand_error *err)
 {
     static const char advice[] = "To share it with a program that uses CUDA, use scanctl run --mps";
     int mode;
-    if (CUDA(err, DeviceGetAttribute, &mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device->handle) != 0)
+    if (read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, &mode, err) != 0 ||
+        find_mps(device, err) != 0)
         return SCAND_ERR_GPU;
-    if (mode != CU_COMPUTEMODE_EXCLUSIVE_PROCESS || has_mps(device))
+    if (mode != CU_COMPUTEMODE_EXCLUSIVE_PROCESS || device->has_mps)
         return CUDA(err, DevicePrimaryCtxRetain, &device->context, device->handle);
     log_warning("%s is in exclusive-process mode: scand is about to take it from every other process. %s",
                 device->name, advice);

@@ -46,7 +46,9 @@
     X(MemcpyDtoH, 3020)                   \
     X(MemsetD8Async, 3020)                \
     X(StreamCreate, 2000)                 \
+    X(StreamCreateWithPriority, 5050)     \
     X(StreamDestroy, 4000)                \
+    X(StreamQuery, 2000)                  \
     X(StreamSynchronize, 2000)            \
     X(StreamWaitEvent, 3020)              \
     X(EventCreate, 2000)                  \
@@ -74,6 +76,7 @@ struct device {
     size_t memory;    /* bytes */
     int architecture; /* 90 for sm_90 */
     int driver_version;
+    bool has_mps; /* so its kernels run beside those of other processes */
 };
 
 /* Loads the driver and makes the device's context current. SCAND_ERR_NO_GPU says why it could not. */

@@ -16,6 +16,7 @@ struct gpu {
     struct device device;
     struct kernel_pool *kernels;
     struct stream bus_stream, device_stream;
+    struct residents *residents;
     CUstream clearing; /* zeroes new buffers */
     struct watched_calls watched_calls;
 };
@@ -40,6 +41,13 @@ static void enter_to_release(struct gpu *gpu)
 
 /* ---- Jobs ---- */
 
+/* Without MPS, a client's kernels before and after its job could not run while a block of ours stays. */
+static void make_way_for(struct gpu *gpu, const struct run *run)
+{
+    if (run->has_context && !gpu->device.has_mps)
+        residents_make_way(gpu->residents);
+}
+
 static enum readiness gpu_examine(struct engine *engine, struct run *run)
 {
     const struct step *step = run->step;
@@ -50,13 +58,20 @@ static enum readiness gpu_examine(struct engine *engine, struct run *run)
             !(kernels[family] = kernel_pool_find(gpu_of(engine)->kernels, &spec)))
             return RUN_NEEDS_COMPILING;
     if (kernels[FAMILY_LINE] && batch_admits(kernels[FAMILY_LINE], step))
-        run->batch_key = kernels[FAMILY_LINE];
+        run->batch_key = run->kernel = kernels[FAMILY_LINE];
+    run->is_brief = run->kernel && batch_is_brief(run->kernel, step);
     run->slots = run->batch_key ? 1 : STREAM_BATCHES;
+
+    enum readiness readiness = RUN_READY;
     struct step_array arrays[JOB_MAX_ARRAYS];
-    for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++)
+    for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++) {
+        const struct buffer *buffer = arrays[i].operand->buffer;
+        run->has_context |= buffer && (buffer->is_lent || buffer->is_mappable);
         if (pin_is_due(arrays[i].operand->buffer))
-            return RUN_NEEDS_PREPARING;
-    return RUN_READY;
+            readiness = RUN_NEEDS_PREPARING;
+    }
+    make_way_for(gpu_of(engine), run);
+    return readiness;
 }
 
 static int gpu_compile(struct engine *engine, const struct step *step, scand_error *err)
@@ -97,19 +112,45 @@ static struct stream *stream_for(struct engine *engine, const struct run *run)
     return run->step->resource == RESOURCE_BUS ? &gpu_of(engine)->bus_stream : &gpu_of(engine)->device_stream;
 }
 
+/* A run that finds no block takes a turn to launch one, and so keeps out of batches, unless it cannot. */
+static int gpu_run_here(struct engine *engine, struct run *run, scand_error *err)
+{
+    (void)err;
+    struct gpu *gpu = gpu_of(engine);
+    if (residents_post(gpu->residents, run))
+        return RUN_BUSY;
+    if (residents_have_room(gpu->residents) && batch_find_twin(gpu->kernels, run->step, 0))
+        run->batch_key = run;
+    return RUN_PAUSED;
+}
+
+/* RUN_PAUSED if it must be an ordinary launch. */
+static int submit_to_resident(struct gpu *gpu, struct run *run, scand_error *err)
+{
+    if (residents_post(gpu->residents, run))
+        return RUN_BUSY;
+    const struct kernel *twin = batch_find_twin(gpu->kernels, run->step, 1);
+    return twin ? residents_launch(gpu->residents, twin, run, err) : RUN_PAUSED;
+}
+
 /* The context stays current for the polls. */
 static int gpu_submit(struct engine *engine, struct run *run, scand_error *err)
 {
-    int status = enter(gpu_of(engine), err);
-    if (status == 0)
-        return turn_submit(stream_for(engine, run), gpu_of(engine)->kernels, run, err);
-    turn_discard(engine, run);
-    return status;
+    struct gpu *gpu = gpu_of(engine);
+    int status = enter(gpu, err);
+    if (status < 0) {
+        turn_discard(engine, run);
+        return status;
+    }
+    make_way_for(gpu, run);
+    int state = run->is_brief && !run->next ? submit_to_resident(gpu, run, err) : RUN_PAUSED;
+    return state == RUN_PAUSED ? turn_submit(stream_for(engine, run), gpu->kernels, run, err) : state;
 }
 
 static int gpu_poll(struct engine *engine, struct run *run, scand_error *err)
 {
-    return turn_poll(stream_for(engine, run), run, err);
+    return run->resident ? residents_poll(gpu_of(engine)->residents, run, err)
+                         : turn_poll(stream_for(engine, run), run, err);
 }
 
 /* ---- Buffers ---- */
@@ -167,7 +208,8 @@ static int gpu_import(struct engine *engine, struct buffer *buffer, const struct
 
 static uint64_t gpu_due_ns(struct engine *engine)
 {
-    return watched_calls_due_ns(&gpu_of(engine)->watched_calls);
+    struct gpu *gpu = gpu_of(engine);
+    return min_u64(watched_calls_due_ns(&gpu->watched_calls), residents_busy_since(gpu->residents));
 }
 
 /* ---- Life ---- */
@@ -196,6 +238,8 @@ static void gpu_destroy(struct engine *engine)
     thread_pool_destroy(engine->compilers);
     if (gpu->kernels)
         kernel_pool_destroy(gpu->kernels);
+    if (gpu->residents)
+        residents_destroy(gpu->residents);
     stream_destroy(&gpu->bus_stream);
     stream_destroy(&gpu->device_stream);
     if (gpu->clearing)
@@ -227,6 +271,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .examine = gpu_examine,
                                   .submit = gpu_submit,
                                   .poll = gpu_poll,
+                                  .run_here = gpu_run_here,
                                   .discard = turn_discard,
                                   .compile = gpu_compile,
                                   .prepare = gpu_prepare,
@@ -247,9 +292,14 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
     if (status == 0)
         status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
     if (status == 0)
+        status =
+            residents_create(&gpu->device, STREAM_SCRATCH(&gpu->device_stream, cells), &gpu->residents, err);
+    gpu->watched_calls.residents = gpu->residents;
+    if (status == 0)
         status = thread_pool_create("scand-compile", MAX_COMPILES, 0, &gpu->engine.compilers, err);
     if (status == 0)
-        status = kernel_pool_create(&gpu->device, settings, gpu->engine.compilers, &gpu->kernels, err);
+        status = kernel_pool_create(&gpu->device, settings, gpu->engine.compilers, gpu->residents,
+                                    &gpu->kernels, err);
     if (status == 0)
         *out = &gpu->engine;
     else

@@ -24,6 +24,7 @@ struct pool_entry {
         READY
     } state;            /* a failed build is tried again by the next to need it */
     bool was_requested; /* but in the background only once */
+    unsigned miss_count;
     struct kernel kernel;
     LIST_ENTRY(pool_entry) link, request_link;
 };
@@ -39,6 +40,10 @@ struct kernel_pool {
     _Atomic uint64_t compiled_count, from_disk_count;
     struct thread_pool *compilers;
     struct work background;
+    struct residents *residents;
+
+    /* For each bucket, a ready kernel of a built-in operator. Those stay, so most jobs need no lock. */
+    _Atomic(const struct pool_entry *) shortcuts[BUCKETS];
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t built;
@@ -47,6 +52,15 @@ struct kernel_pool {
     bool is_working;            /* on those */
     struct entry_list buckets[BUCKETS];
 };
+
+static int load(struct kernel_pool *pool, const void *cubin, const char *name, struct kernel *kernel,
+                scand_error *err)
+{
+    residents_recall(pool->residents);
+    int status = kernel_load(cubin, name, kernel, err);
+    residents_readmit(pool->residents);
+    return status;
+}
 
 static int build(struct kernel_pool *pool, const struct kernel_spec *spec, struct kernel *kernel,
                  scand_error *err)
@@ -62,7 +76,7 @@ static int build(struct kernel_pool *pool, const struct kernel_spec *spec, struc
         status = pool->limits ? compile_in_child(pool->target, pool->limits, program.text, &cubin, err)
                               : compiler_compile(pool->compiler, program.text, &cubin, err);
     if (status == 0)
-        status = kernel_load(cubin.data, program.kernel, kernel, err);
+        status = load(pool, cubin.data, program.kernel, kernel, err);
     if (status == 0 && !was_cached)
         cache_put(&pool->cache, key, cubin);
     if (status == 0 && spec->op->kernel_bytes)
@@ -140,8 +154,14 @@ static void work_on_requests(struct kernel_pool *pool)
 const struct kernel *kernel_pool_find(struct kernel_pool *pool, const struct kernel_spec *spec)
 {
     struct entry_list *bucket = bucket_of(pool, spec);
+    const struct pool_entry *entry = pool->shortcuts[bucket - pool->buckets];
+    if (entry && memcmp(&entry->spec, spec, KERNEL_KEY_BYTES) == 0)
+        return &entry->kernel;
     pthread_mutex_lock(&pool->lock);
-    const struct kernel *kernel = kernel_of(find_entry(bucket, spec));
+    entry = find_entry(bucket, spec);
+    const struct kernel *kernel = kernel_of(entry);
+    if (kernel && !spec->op->user)
+        pool->shortcuts[bucket - pool->buckets] = entry;
     pthread_mutex_unlock(&pool->lock);
     return kernel;
 }
@@ -159,12 +179,13 @@ int kernel_pool_build(struct kernel_pool *pool, const struct kernel_spec *spec, 
     return status;
 }
 
-const struct kernel *kernel_pool_request(struct kernel_pool *pool, const struct kernel_spec *spec)
+const struct kernel *kernel_pool_request(struct kernel_pool *pool, const struct kernel_spec *spec,
+                                         unsigned patience)
 {
     pthread_mutex_lock(&pool->lock);
     struct pool_entry *entry = entry_for(pool, spec);
     const struct kernel *kernel = kernel_of(entry);
-    if (entry && entry->state == ABSENT && !entry->was_requested) {
+    if (entry && entry->state == ABSENT && !entry->was_requested && entry->miss_count++ >= patience) {
         entry->state = REQUESTED;
         entry->was_requested = true;
         LIST_INSERT_HEAD(&pool->requests, entry, request_link);
@@ -204,12 +225,13 @@ static void request_common_kernels(struct kernel_pool *pool)
         struct kernel_spec spec = {.op = SCAND_SUM, .types = {.in = types[i]}, .writes_scan = true};
         job_types_resolve(spec.op, &spec.types, NULL);
         spec.is_monotonic = op_sums_floats(spec.op, spec.types.acc);
-        kernel_pool_request(pool, &spec);
+        kernel_pool_request(pool, &spec, 0);
     }
 }
 
 int kernel_pool_create(const struct device *device, const struct gpu_settings *settings,
-                       struct thread_pool *compilers, struct kernel_pool **out, scand_error *err)
+                       struct thread_pool *compilers, struct residents *residents, struct kernel_pool **out,
+                       scand_error *err)
 {
     struct kernel_pool *pool = malloc(sizeof *pool);
     if (!pool)
@@ -218,6 +240,7 @@ int kernel_pool_create(const struct device *device, const struct gpu_settings *s
                                  .target = {device->driver_version, device->architecture},
                                  .limits = settings->compile_limits,
                                  .compilers = compilers,
+                                 .residents = residents,
                                  .background.run = build_a_request,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .built = PTHREAD_COND_INITIALIZER};
@@ -232,12 +255,21 @@ int kernel_pool_create(const struct device *device, const struct gpu_settings *s
     return 0;
 }
 
-static void free_entries(struct entry_list *entries)
+static void unload(struct kernel_pool *pool, struct pool_entry *entry)
+{
+    residents_recall(pool->residents);
+    if (entry->spec.family == FAMILY_BATCH)
+        residents_await(pool->residents);
+    kernel_unload(&entry->kernel);
+    residents_readmit(pool->residents);
+}
+
+static void free_entries(struct kernel_pool *pool, struct entry_list *entries)
 {
     for (struct pool_entry *entry = LIST_FIRST(entries), *next; entry; entry = next) {
         next = LIST_NEXT(entry, link);
         if (entry->state == READY)
-            kernel_unload(&entry->kernel);
+            unload(pool, entry);
         free(entry);
     }
 }
@@ -267,13 +299,13 @@ void kernel_pool_forget(struct kernel_pool *pool, const scand_op *op)
     for (size_t i = 0; i < BUCKETS; i++)
         take_entries(pool, &pool->buckets[i], op, &taken);
     pthread_mutex_unlock(&pool->lock);
-    free_entries(&taken);
+    free_entries(pool, &taken);
 }
 
 void kernel_pool_destroy(struct kernel_pool *pool)
 {
     for (size_t i = 0; i < BUCKETS; i++)
-        free_entries(&pool->buckets[i]);
+        free_entries(pool, &pool->buckets[i]);
     cache_close(&pool->cache);
     compiler_destroy(pool->compiler);
     free(pool);

@@ -266,10 +266,10 @@ int line_take_status(struct line_cursor *line, struct bounce *bounce, scand_erro
     return 0;
 }
 
-void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
-                       struct line_job *job)
+void line_job_of_whole(const struct kernel *kernel, const struct step *step, struct line_job *job)
 {
-    struct line_cursor line = {stream, step, kernel, .job = job_of(stream, step, kernel->shape.tile_items),
+    static struct stream none; /* such a job leaves nothing in its stream */
+    struct line_cursor line = {&none, step, kernel, .job = job_of(&none, step, kernel->shape.tile_items),
                                .ends_between_segments = true};
     line.job.end = step->count;
     line.job.cuts.limit = step->segments.count;

@@ -40,8 +40,8 @@ static inline bool line_may_pause(const struct line_cursor *line)
     return !line->offsets.is_rechecking;
 }
 
-/* All but the tile states of a job that is one slice, has no fields and bounces nothing. */
-void line_job_of_whole(struct stream *stream, const struct kernel *kernel, const struct step *step,
-                       struct line_job *job);
+/* All but the tile states and the device status of a job that is one slice, has no fields and bounces
+ * nothing. Any thread. */
+void line_job_of_whole(const struct kernel *kernel, const struct step *step, struct line_job *job);
 
 #endif

@@ -1,6 +1,7 @@
 #include "daemon/engine/gpu/watched_calls.h"
 
 #include "common/util.h"
+#include "daemon/engine/gpu/residents.h"
 
 /* Some hundreds of times what pinning takes, since a false alarm costs every client its jobs. */
 enum { PATIENCE_NS_PER_BYTE = 16 };
@@ -13,10 +14,12 @@ void watched_call_begin(struct watched_calls *watched_calls, struct watched_call
     pthread_mutex_lock(&watched_calls->lock);
     LIST_INSERT_HEAD(&watched_calls->running, watched_call, link);
     pthread_mutex_unlock(&watched_calls->lock);
+    residents_recall(watched_calls->residents);
 }
 
 void watched_call_end(struct watched_call *watched_call)
 {
+    residents_readmit(watched_call->watched_calls->residents);
     pthread_mutex_lock(&watched_call->watched_calls->lock);
     LIST_REMOVE(watched_call, link);
     pthread_mutex_unlock(&watched_call->watched_calls->lock);

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 struct watched_calls {
+    struct residents *residents; /* are recalled for each call */
     pthread_mutex_t lock;
     LIST_HEAD(, watched_call) running;
 };
