@@ -31,6 +31,12 @@ struct operand draft_temporary(struct plan *plan, uint64_t count, uint32_t size)
 struct operand draft_temporary_like(struct plan *plan, const struct step *step, enum operand_number number,
                                     uint32_t size);
 
+/* For a temporary whose numbers go up to `most`. */
+static inline uint32_t draft_count_type(uint64_t most)
+{
+    return most <= UINT32_MAX ? SCAND_U32 : SCAND_U64;
+}
+
 /* A step over one line of that length, with no arrays yet. Its operator is sum. */
 struct step draft_line(enum step_kind kind, uint64_t count, struct job_types types);
 

@@ -154,7 +154,7 @@ static bool uses_positions(const scand_op *op)
 
 static void sort_positions(struct plan *plan, struct step *fold)
 {
-    uint32_t size = fold->line_length <= UINT32_MAX ? sizeof(uint32_t) : sizeof(uint64_t);
+    uint32_t size = type_info(draft_count_type(fold->line_length))->size;
     struct sort order = {.size = size, .alignment = size, .widest = size};
     sort_add(plan, &order, fold);
     index_by(plan, fold, OPERAND_IN, &order);

@@ -80,7 +80,7 @@ void lines_number_rows(struct plan *plan, struct step *fold)
     struct segments *segments = &fold->segments;
     if (!fold->width || segments->cut != CUT_BY_OFFSETS)
         return;
-    uint32_t type = segments->per_line <= UINT32_MAX ? SCAND_U32 : SCAND_U64;
+    uint32_t type = draft_count_type(segments->per_line);
     struct step repeat = draft_line(STEP_REPEAT, fold->line_length, (struct job_types){SCAND_I64, 0, type});
     repeat.segments = (struct segments){CUT_BY_OFFSETS, .period = 1, .mark_type = segments->mark_type,
                                         .count = segments->per_line};

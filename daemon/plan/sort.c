@@ -67,8 +67,7 @@ struct operand sort_next_room(struct plan *plan, struct sort *sort, uint64_t cou
 /* Adds the steps that find a split's starts. */
 static void count_digits(struct plan *plan, struct step *split)
 {
-    uint32_t type =
-        plan->whole.resource != RESOURCE_CORES && split->count <= UINT32_MAX ? SCAND_U32 : SCAND_U64;
+    uint32_t type = plan->whole.resource == RESOURCE_CORES ? SCAND_U64 : draft_count_type(split->count);
     struct step *tally = draft_add(plan, split);
     tally->kind = STEP_TALLY;
     tally->op = SCAND_COUNT;
@@ -132,7 +131,7 @@ static const struct step *split_and_search(struct plan *plan, struct sort *sort,
 {
     move_keys(plan, sort, fold, split, sort->pass_count - 1, sizeof(uint32_t));
     const struct step *added = draft_add(plan, split);
-    uint32_t type = fold->line_length <= UINT32_MAX ? SCAND_U32 : SCAND_U64;
+    uint32_t type = draft_count_type(fold->line_length);
     struct step bounds = sort_step(STEP_BOUNDS, fold, 0, 0, 0);
     bounds.record_size = bounds.record_alignment = type_info(type)->size;
     bounds.segments.count = fold->segments.per_line + 1;
