@@ -38,13 +38,13 @@ INLINE enum mail trade_mail(struct mailbox *mailbox, struct batch_shared *shared
     simt_sync_block();
     if (warp_index() == 0) {
         if (lane_index() == 0)
-            simt_store_to_host(&mailbox->answered, number);
+            simt_store_to_host(&mailbox->answered, number, shared->job.writes_host);
         enum mail mail = await_mail(mailbox, shared, number + 1);
         simt_bulk_fence_global();
         if (lane_index() == 0)
             shared->mail = mail;
         if (lane_index() == 0 && mail == MAIL_NONE)
-            simt_store_to_host(&mailbox->has_left, true);
+            simt_store_to_host(&mailbox->has_left, true, true);
     }
     simt_sync_block();
     return shared->mail;

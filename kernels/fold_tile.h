@@ -156,7 +156,7 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
 {
     (void)own;
     maybe prefix = join(shared->piece.prefix, folds.before);
-    if (!IS_CUT && is_last(items.job, shared->tile) &&
+    if (!IS_CUT && is_last(items.job, shared->tile) && (items.job->totals.address || items.job->carry_out) &&
         simt_thread() == (span.end ? (span.end - 1) / THREAD_ITEMS : 0))
         finish_line(items.job, thread_scan_until(items, prefix, span.end - thread_place()));
     if (WRITES_SCAN)

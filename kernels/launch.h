@@ -111,6 +111,7 @@ struct line_job {
     u32 prefetch_tiles; /* how far ahead; 0 for not at all */
     bool exclusive, has_wide_positions, has_wide_count;
     bool resumes, suspends; /* as in a step. That is also how a whole line's monotonic sum joins its slices */
+    bool writes_host;       /* whether it may. Only a resident block is told */
     struct init init;
     struct array in, out;
     union {

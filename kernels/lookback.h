@@ -85,6 +85,10 @@ INLINE struct prefixes look_back(const struct tile_states *states, struct link l
         state_publish(states, link.tile, STATE_TOTAL, link.total);
     if (!link.needs_prefix && !ends_group)
         return found;
+    if (states->tiles == 1) {
+        struct prefixes alone = {link.start, extend(link.start, link.total)};
+        return alone;
+    }
 
     struct snapshot groups = load_groups(states, group);
     part_t scan = scan_of_group(states, link.tile, link.total, link.heads_suffice);

@@ -269,10 +269,16 @@ SIMT_DEVICE unsigned long long simt_load_from_host(const unsigned long long *wor
     return value;
 }
 
-/* Whoever sees it also sees what the block wrote before its last barrier. */
-SIMT_DEVICE void simt_store_to_host(unsigned long long *word, unsigned long long value)
+/* What the block wrote before its last barrier gets there first: to the GPU's memory, and if asked, which is
+ * slower, to the host's. */
+SIMT_DEVICE void simt_store_to_host(unsigned long long *word, unsigned long long value,
+                                    bool follows_host_writes)
 {
-    asm volatile("st.release.sys.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+    if (follows_host_writes)
+        asm volatile("fence.acq_rel.sys;" ::: "memory");
+    else
+        asm volatile("fence.acq_rel.gpu;" ::: "memory");
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
 }
 
 SIMT_DEVICE unsigned long long simt_clock_ns(void)

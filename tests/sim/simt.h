@@ -203,8 +203,10 @@ static inline unsigned long long simt_load_from_host(const unsigned long long *w
     return __atomic_load_n(word, __ATOMIC_ACQUIRE);
 }
 
-static inline void simt_store_to_host(unsigned long long *word, unsigned long long value)
+static inline void simt_store_to_host(unsigned long long *word, unsigned long long value,
+                                      bool follows_host_writes)
 {
+    (void)follows_host_writes;
     __atomic_store_n(word, value, __ATOMIC_RELEASE);
     sim->publish();
 }

@@ -292,8 +292,7 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
     if (status == 0)
         status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
     if (status == 0)
-        status =
-            residents_create(&gpu->device, STREAM_SCRATCH(&gpu->device_stream, cells), &gpu->residents, err);
+        status = residents_create(&gpu->device, &gpu->residents, err);
     gpu->watched_calls.residents = gpu->residents;
     if (status == 0)
         status = thread_pool_create("scand-compile", MAX_COMPILES, 0, &gpu->engine.compilers, err);

@@ -24,7 +24,7 @@ struct resident {
 
 struct residents {
     CUcontext context;
-    CUdeviceptr cells, mailboxes_address;
+    CUdeviceptr mailboxes_address;
     struct mailbox *mailboxes;
     atomic_uint recall_count;
     _Atomic uint64_t makes_way_until;
@@ -77,11 +77,21 @@ static CUdeviceptr address_of(const struct residents *residents, const void *mem
     return residents->mailboxes_address + (size_t)((const char *)member - (const char *)residents->mailboxes);
 }
 
+/* A select's count comes back in the device status. */
+static bool writes_host(const struct step *step)
+{
+    for (const struct operand *array = &step->out; array < step->operands + OPERAND_LIMIT; array++)
+        if (array->buffer && array->buffer->data)
+            return true;
+    return step->kind == STEP_SELECT;
+}
+
 static void begin_job(struct residents *residents, struct resident *resident, struct run *run,
                       struct line_job *job)
 {
     line_job_of_whole(run->kernel, run->step, job);
-    job->states = (struct tile_states){.cells = residents->cells, .tiles = 1, .blocks = 1};
+    job->states = (struct tile_states){.tiles = 1, .blocks = 1};
+    job->writes_host = writes_host(run->step);
     job->cuts.device_status = address_of(residents, &resident->mailbox->device_status);
     resident->number++;
     resident->queried_at = run->active_at = now_ns();
@@ -278,12 +288,12 @@ void residents_await(struct residents *residents)
 
 /* ---- Life ---- */
 
-int residents_create(const struct device *device, CUdeviceptr cells, struct residents **out, scand_error *err)
+int residents_create(const struct device *device, struct residents **out, scand_error *err)
 {
     struct residents *residents = aligned_alloc(_Alignof(struct residents), sizeof *residents);
     if (!residents)
         return fail(err, SCAND_ERR_NO_MEMORY, "out of memory for the GPU's mailboxes");
-    *residents = (struct residents){.context = device->context, .cells = cells};
+    *residents = (struct residents){.context = device->context};
     int status = CUDA(err, MemHostAlloc, (void **)&residents->mailboxes, sizeof(struct mailbox[MAILBOXES]),
                       CU_MEMHOSTALLOC_DEVICEMAP);
     if (status < 0) {

@@ -11,10 +11,8 @@
 
 struct residents;
 
-/* `cells` are any stream's tile states, which a job of one tile only glances at. The context must be current
- * for these two, for residents_launch and for residents_await. */
-int residents_create(const struct device *device, CUdeviceptr cells, struct residents **out,
-                     scand_error *err);
+/* The context must be current for these two, for residents_launch and for residents_await. */
+int residents_create(const struct device *device, struct residents **out, scand_error *err);
 void residents_destroy(struct residents *residents);
 
 /* Gives a brief run to a block that is waiting for one. False if there is none. */
