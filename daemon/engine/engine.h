@@ -19,7 +19,7 @@ struct run {
     unsigned hint;    /* what the engine has left here in the same client's last run, if that is known */
 
     /* Set by examine. */
-    unsigned slots;        /* how many of its resource's a turn takes */
+    unsigned slots;        /* how many of its resource's a turn takes; with none, it preempts nobody */
     const void *batch_key; /* runs with the same can share a turn, and get the bits that they would apart */
     bool is_brief;         /* it takes less time than to hand it to another thread, so run_here may have it */
 
@@ -72,7 +72,8 @@ struct engine {
     int (*poll)(struct engine *engine, struct run *run, scand_error *err);
 
     /* Begins a brief run without a slot, and returns what poll does; that is then for the caller's thread to
-     * call. A run that is paused either way has not begun, and needs a turn after all. */
+     * call. A run that is paused either way has not begun, and needs a turn after all. This may change what
+     * examine has set for that turn. */
     int (*run_here)(struct engine *engine, struct run *run, scand_error *err);
 
     /* Ends a paused run. */

@@ -39,7 +39,8 @@ void executor_join(struct flow *flow)
 {
     struct executor *executor = flow->executor;
     shares_join(&executor->shares, &flow->share, now_ns());
-    preempt(executor);
+    if (TAILQ_FIRST(&flow->tasks)->run.slots > 0)
+        preempt(executor);
     event_count_signal(executor->news);
 }
 
@@ -190,7 +191,7 @@ static void drive(struct executor *executor, uint32_t seen, uint64_t retry_at, b
             return;
         }
         uint32_t latest = event_count_read(executor->news);
-        if (latest != seen && executor->free_slots > 0)
+        if (latest != seen)
             return;
         if ((now = now_ns()) > active_at + POLL_NS)
             event_count_wait(executor->news, latest, 0, now + NAP_NS);

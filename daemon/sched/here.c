@@ -13,6 +13,14 @@ static bool may_run_here(const struct task *task)
            !(task->is_linked && queue->has_last_failed);
 }
 
+static int begin(struct task *task, scand_error *err)
+{
+    task->run.hint = task->queue->hint;
+    int state = engine_of(task)->run_here(engine_of(task), &task->run, err);
+    task->queue->hint = task->run.hint;
+    return state;
+}
+
 /* Returns the task if it is simply done. Otherwise it goes on as if it had just had a turn. */
 static struct task *settle(struct task *task, int state, const scand_error *err)
 {
@@ -30,7 +38,11 @@ static struct task *settle(struct task *task, int state, const scand_error *err)
     scheduler_lock(queue->scheduler);
     if (is_alone)
         STAILQ_INSERT_TAIL(&queue->tasks, task, link);
-    task_return(task);
+    if (state == RUN_PAUSED)
+        task_route(task);
+    else
+        task_return(task);
+    queue_advance(queue);
     scheduler_unlock(queue->scheduler);
     return NULL;
 }
@@ -41,10 +53,7 @@ struct task *scheduler_run_here(struct task_queue *queue)
     if (!task || queue->polled || queue->added_count - queue->done_count > 1 || !may_run_here(task))
         return NULL;
     scand_error err;
-    struct engine *engine = engine_of(task);
-    task->run.hint = queue->hint;
-    int state = engine->run_here(engine, &task->run, &err);
-    queue->hint = task->run.hint;
+    int state = begin(task, &err);
     if (state == RUN_BUSY) {
         queue->polled = task;
         LIST_INSERT_HEAD(&queue->inbox->polled, queue, polled_link);
@@ -59,6 +68,8 @@ struct task *scheduler_poll(struct inbox *inbox)
         scand_error err;
         struct task *task = queue->polled;
         int state = engine_of(task)->poll(engine_of(task), &task->run, &err);
+        if (state == RUN_PAUSED)
+            state = begin(task, &err);
         if (state == RUN_BUSY)
             continue;
         LIST_REMOVE(queue, polled_link);

@@ -88,6 +88,9 @@ void scheduler_unlock(struct scheduler *scheduler);
 /* Starts the tasks that may start, and retires those that have finished. */
 void queue_advance(struct task_queue *queue);
 
+/* Sends a task that is in no flow to the one for what it needs next. */
+void task_route(struct task *task);
+
 /* Takes a task out of its flow, for a thread to work on. */
 void task_take(struct task *task);
 

@@ -46,7 +46,7 @@ static void end_job(struct task *task)
         enter_flow(task, &task->queue->blocking);
 }
 
-static void route(struct task *task)
+void task_route(struct task *task)
 {
     struct task_queue *queue = task->queue;
     if (!task->work && task->cancellation && next_step(task))
@@ -93,7 +93,7 @@ void queue_advance(struct task_queue *queue)
         queue->blocked = STAILQ_NEXT(task, link);
         if (task->readiness != RUN_READY) /* the jobs before it may have done what it needed */
             examine(task);
-        route(task);
+        task_route(task);
         retire_finished(queue);
     }
 }
@@ -196,7 +196,7 @@ void task_return(struct task *task)
     if (!task->is_finished && !task->run.cursor && next_step(task))
         examine(task);
     if (!task->is_finished)
-        route(task);
+        task_route(task);
     queue_advance(task->queue);
 }
 
@@ -222,7 +222,7 @@ static void cancel(struct task *task, const scand_error *why)
     task->run.pause_at = 0;
     if (task->flow) {
         leave_flow(task);
-        route(task);
+        task_route(task);
     }
 }
 

@@ -132,7 +132,10 @@ static int run_here(struct engine *engine, struct run *run, scand_error *err)
 {
     (void)err;
     struct job *job = job_of(run->step);
-    job->is_here = job->was_here = job->here != IS_DECLINED;
+    job->is_here = job->here != IS_DECLINED && !job->was_here;
+    job->was_here |= job->is_here;
+    if (!job->is_here && job->slots == 1)
+        run->slots = 0;
     if (job->here == RUNS_HERE)
         start(engine, job);
     return job->is_here ? RUN_BUSY : RUN_PAUSED;

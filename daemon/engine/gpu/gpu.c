@@ -112,22 +112,24 @@ static struct stream *stream_for(struct engine *engine, const struct run *run)
     return run->step->resource == RESOURCE_BUS ? &gpu_of(engine)->bus_stream : &gpu_of(engine)->device_stream;
 }
 
-/* A run that finds no block takes a turn to launch one, and so keeps out of batches, unless it cannot. */
+/* A run that finds no block has one launched, which takes nothing from a turn that is under way. */
 static int gpu_run_here(struct engine *engine, struct run *run, scand_error *err)
 {
     (void)err;
     struct gpu *gpu = gpu_of(engine);
     if (residents_post(gpu->residents, run))
         return RUN_BUSY;
-    if (residents_have_room(gpu->residents) && batch_find_twin(gpu->kernels, run->step, 0))
-        run->batch_key = run;
+    if (residents_have_room(gpu->residents) && batch_find_twin(gpu->kernels, run->step, 0)) {
+        run->batch_key = NULL;
+        run->slots = 0;
+    }
     return RUN_PAUSED;
 }
 
-/* RUN_PAUSED if it must be an ordinary launch. */
+/* One that has just found every block busy must add one, or they would stay too few. */
 static int submit_to_resident(struct gpu *gpu, struct run *run, scand_error *err)
 {
-    if (residents_post(gpu->residents, run))
+    if (run->slots > 0 && residents_post(gpu->residents, run))
         return RUN_BUSY;
     const struct kernel *twin = batch_find_twin(gpu->kernels, run->step, 1);
     return twin ? residents_launch(gpu->residents, twin, run, err) : RUN_PAUSED;
@@ -144,7 +146,9 @@ static int gpu_submit(struct engine *engine, struct run *run, scand_error *err)
     }
     make_way_for(gpu, run);
     int state = run->is_brief && !run->next ? submit_to_resident(gpu, run, err) : RUN_PAUSED;
-    return state == RUN_PAUSED ? turn_submit(stream_for(engine, run), gpu->kernels, run, err) : state;
+    return state == RUN_PAUSED && run->slots > 0
+               ? turn_submit(stream_for(engine, run), gpu->kernels, run, err)
+               : state;
 }
 
 static int gpu_poll(struct engine *engine, struct run *run, scand_error *err)
