@@ -123,11 +123,12 @@ int main(int argc, char **argv)
     }
     log_set_level(options.log_level);
     prepare_process();
-    holes_start();
 
     /* CUDA takes seconds to start. Clients that come meanwhile wait in the socket's backlog. */
     struct listener listener;
     int status = listener_open(options.socket, &listener, &err);
+    if (status >= 0)
+        status = holes_start(&err);
     if (status >= 0)
         status = serve(&options, &listener, &err);
     listener_close(&listener);

@@ -4,12 +4,14 @@
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/error.h"
 #include "common/util.h"
 #include "daemon/log.h"
 
@@ -94,18 +96,17 @@ static void *serve_faults(void *unused)
     return unused;
 }
 
-void holes_start(void)
+int holes_start(scand_error *err)
 {
-    pthread_t thread;
     faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
-    if (faults >= 0 && ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0 &&
-        pthread_create(&thread, NULL, serve_faults, NULL) == 0) {
-        pthread_detach(thread);
-        return;
+    if (faults < 0 || ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) < 0) {
+        log_debug("holes that clients punch in their buffers will go unnoticed: userfaultfd: %m");
+        return 0;
     }
-    log_debug("holes that clients punch in their buffers will go unnoticed: userfaultfd: %m");
-    close(faults);
-    faults = -1;
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, serve_faults, NULL);
+    return error ? fail(err, SCAND_ERR_SYSTEM, "cannot start a thread: %s", strerror(error))
+                 : pthread_detach(thread);
 }
 
 void holes_watch(struct mapping *mapping)

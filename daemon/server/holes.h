@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+#include "scand.h"
+
 /* The daemon's mapping of a client's memfd. */
 struct mapping {
     void *data;
@@ -21,7 +23,7 @@ struct mapping {
 bool holes_find(int fd, uint64_t size);
 
 /* Once, before the first watch. A sandbox may forbid userfaultfd, and then watching does nothing. */
-void holes_start(void);
+int holes_start(scand_error *err);
 
 /* A thread that touches a hole in a watched mapping goes on in zeros of the daemon's own, which replace the
  * whole mapping until it is unmapped. *has_met_hole is set before that. A system call that touches one fails.
