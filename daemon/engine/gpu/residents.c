@@ -107,24 +107,23 @@ static int end_job(struct run *run, int state)
     return state;
 }
 
-/* Lists how the job differs from the last, as far as there is room. Returns whether that is all. */
-static bool list_changes(const struct line_job *last, const struct line_job *job, struct change *changes)
+/* Makes the last job the same as this one, and lists the changes, as far as there is room. */
+static void update_job(struct line_job *last, const struct line_job *job, struct change *changes)
 {
-    enum { STRETCH = 8 }; /* most are the same throughout */
-    uint32_t was[STRETCH], is[STRETCH];
     size_t count = 0;
-    for (size_t at = 0, size; at < sizeof *job; at += size) {
-        size = min_u64(sizeof is, sizeof *job - at);
-        memcpy(was, (const char *)last + at, size);
-        memcpy(is, (const char *)job + at, size);
-        for (size_t i = memcmp(was, is, size) ? 0 : STRETCH; i < size / sizeof *is; i++) {
-            if (was[i] != is[i] && count == MAIL_CHANGES)
-                return false;
-            if (was[i] != is[i])
-                changes[count++] = (struct change){is[i], .place = (u16)(at / sizeof *is + i)};
-        }
+    for (size_t at = 0; at < sizeof *job; at += sizeof(uint64_t)) {
+        uint32_t was[2], is[2];
+        memcpy(was, (const char *)last + at, sizeof was);
+        memcpy(is, (const char *)job + at, sizeof is);
+        if (memcmp(was, is, sizeof is) == 0)
+            continue;
+        memcpy((char *)last + at, is, sizeof is);
+        for (size_t i = 0; i < COUNT_OF(is); i++)
+            if (was[i] != is[i] && count++ < MAIL_CHANGES)
+                changes[count - 1] = (struct change){is[i], .place = (u16)(at / sizeof *is + i)};
     }
-    return true;
+    if (count > MAIL_CHANGES)
+        changes[0].place = EVERY_PLACE;
 }
 
 static void send_mail(struct resident *resident, struct change *changes)
@@ -142,14 +141,11 @@ bool residents_post(struct residents *residents, struct run *run)
     struct resident *resident = take(residents, run->kernel, &run->hint);
     if (!resident)
         return false;
-    struct mailbox *mailbox = resident->mailbox;
     struct line_job job;
     struct change changes[MAIL_CHANGES] = {0}; /* the job's first word is always 0 */
     _Static_assert(offsetof(struct line_job, states.ticket) == 0, "which a job of one tile does not take");
     begin_job(residents, resident, run, &job);
-    if (!list_changes(&mailbox->job, &job, changes))
-        changes[0].place = EVERY_PLACE;
-    mailbox->job = job;
+    update_job(&resident->mailbox->job, &job, changes);
     send_mail(resident, changes);
     return true;
 }
