@@ -28,6 +28,7 @@ Host_co = TypeVar("Host_co", covariant=True)
 Device_co = TypeVar("Device_co", covariant=True)
 
 SCRATCH_BYTES, SCRATCH_ALIGNMENT = 2 << 20, 64
+FIRST_SCRATCH_BYTES = 264 << 10  # The whole would be a third of the time of a small first call.
 
 # What a job does with an array. It FILLS as many elements as it finds runs, or keeps; it UPDATES any of them.
 READS, WRITES, FILLS, UPDATES = range(4)
@@ -57,9 +58,9 @@ class Operand:
 class Scratch(HostBuffer):
     """Where a small job's outsiders are copied. It is kept, since new shared pages cost more than a copy."""
 
-    def __init__(self) -> None:
-        super().__init__(SCRATCH_BYTES)
-        self.bytes = memoryview((ctypes.c_char * SCRATCH_BYTES).from_address(_c.buffer_data(self.handle)))
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.bytes = memoryview((ctypes.c_char * size).from_address(_c.buffer_data(self.handle)))
 
 
 # An operand, its array, whether that must be copied, and the strides of a copy that is not packed.

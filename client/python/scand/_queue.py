@@ -31,7 +31,7 @@ from numpy.typing import NDArray
 
 from . import _blocks, _c
 from ._errors import Error, LostError
-from ._job import SCRATCH_BYTES, AnyJob, Scratch
+from ._job import FIRST_SCRATCH_BYTES, SCRATCH_BYTES, AnyJob, Scratch
 from ._lent import Loan
 from ._vectors import VectorJob, vector_job
 
@@ -72,7 +72,7 @@ class Queue:
     # ---- Callers ----
 
     def run(self, job: AnyJob) -> Any:
-        scratch = self._admit()
+        scratch = self._admit(job.outside_bytes)
         for earlier in job.before:
             self.run(earlier)
         job.struct.tag = next(_tags)
@@ -158,14 +158,16 @@ class Queue:
         """Needs the lock. With no job sent there is no result to reap, or to overwrite."""
         return not self._sent and _c.reap_at_once(None, self._results, 1, _c.RESULT_SIZE, 0, None) < 0
 
-    def _admit(self) -> Scratch:
+    def _admit(self, outside_bytes: int = 0) -> Scratch:
         """Refuses a call that would deadlock. Connects too, so that no later step of a caller's blocks."""
         if self._turn._is_owned() or self._lock._is_owned():  # type: ignore[attr-defined]
             raise Error("a signal handler or a finalizer cannot start a job in the midst of another")
         if self._late_failure:
             self._raise_late_failure()
-        scratch = self._scratch or _c.interruptibly(Scratch)
-        self._scratch = scratch
+        scratch = self._scratch
+        size = SCRATCH_BYTES if FIRST_SCRATCH_BYTES < outside_bytes <= SCRATCH_BYTES else FIRST_SCRATCH_BYTES
+        if not scratch or len(scratch.bytes) < size:
+            scratch = self._scratch = _c.interruptibly(lambda: Scratch(size))
         return scratch
 
     def _put_in_stream(self, job: AnyJob) -> bool:

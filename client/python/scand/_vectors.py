@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _c
-from ._job import SCRATCH_BYTES, AnyJob, Job, Scratch
+from ._job import FIRST_SCRATCH_BYTES, AnyJob, Job, Scratch
 
 MOST_ELEMENTS = 8192
-OUTPUT_OFFSET = SCRATCH_BYTES // 2 + 2048  # A load waits for a store at the same place in another page.
+# A load waits for a store at the same place in another page.
+OUTPUT_OFFSET = FIRST_SCRATCH_BYTES // 2 + 2048
 
 
 class VectorJob(Job[Any, Any]):

@@ -14,7 +14,7 @@ from scand._vectors import MOST_ELEMENTS
 def test_the_short_way_gives_what_the_long_way_does(function, dtype):
     rng = np.random.default_rng(1)
     results = []
-    for count in (5, 1, 2, 1000, 0, MOST_ELEMENTS, MOST_ELEMENTS + 1, 7):
+    for count in (5, 1, 2, 1000, 0, MOST_ELEMENTS, MOST_ELEMENTS + 1, 50_000, 7):
         whole = rng.integers(0, 3, 2 * count).astype(dtype)
         for a in (whole[:count].copy(), whole[::-2], np.broadcast_to(whole[:1], count)):
             try:
