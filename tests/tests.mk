@@ -71,7 +71,7 @@ $(BUILD)/gen/sim_sources.c: tools/embed tests/sim/simt.h tests/sim/machine.h
 	@tools/embed sim_sources $(filter %.h,$^) >$@
 
 $(BUILD)/sim/libcuda.so.1: $(call objects,$(patsubst %,tests/sim/%.c,driver intercept machine shareable \
-    program_memory program_streams))
+    pinned program_memory program_streams))
 $(BUILD)/sim/libnvrtc.so.13: $(call objects,tests/sim/nvrtc.c) $(BUILD)/gen/sim_sources.o
 $(SIMULATOR):
 	$(call say,LD)

@@ -8,13 +8,13 @@ struct surcharge {
     uint64_t bytes;
 };
 
-/* Without a GPU it is the daemon's own memory, so it counts as mapped too. A mappable one has whole granules
- * to itself, and a byte's worth must not take 2 MiB for free. */
+/* Without a GPU it is the daemon's own memory, so it counts as mapped too. A large or mappable one has whole
+ * granules to itself, which must not come for free. */
 static struct surcharge surcharge_of(const struct buffer *buffer, enum quota quota)
 {
     if (buffer->data)
         return (struct surcharge){QUOTA_MAPPED, quota == QUOTA_MAPPED ? 0 : buffer->size};
-    return (struct surcharge){QUOTA_DEVICE, buffer->is_mappable ? buffer->gpu_size - buffer->size : 0};
+    return (struct surcharge){QUOTA_DEVICE, buffer->gpu_size - buffer->size};
 }
 
 int buffer_allocate(struct buffer *buffer, struct engine *engine, enum quota quota, scand_error *err)

@@ -16,7 +16,7 @@ struct buffer {
     /* The GPU engine's; all start as zero. */
     _Atomic uint64_t gpu_address; /* of GPU memory, or of host memory once it is pinned */
     _Atomic int pin_state;
-    uint64_t gpu_size, gpu_handle; /* of the allocation behind a device buffer */
+    uint64_t gpu_size, gpu_handle; /* of a device buffer's allocation; the first, of a host buffer's pieces */
 };
 
 /* What another process needs to map a buffer. */

@@ -42,7 +42,7 @@ static bool suits(const struct spare *spare, const struct buffer *buffer)
 {
     uint64_t size = spare->buffer.size;
     return buffer->account && spare->owner == buffer->account->serial && size >= buffer->size &&
-           size - buffer->size <= buffer->size / 4 + MIB;
+           size - buffer->size <= buffer->size / 4 + 2 * MIB;
 }
 
 int spares_take(struct engine *engine, struct buffer *buffer, enum quota quota, scand_error *err)
@@ -59,7 +59,10 @@ int spares_take(struct engine *engine, struct buffer *buffer, enum quota quota, 
         }
     }
     pthread_mutex_unlock(&spares->lock);
-    return is_found ? 0 : buffer_allocate(buffer, engine, quota, err);
+    int status = is_found ? 0 : buffer_allocate(buffer, engine, quota, err);
+    if (status == 0)
+        buffer->size = max_u64(buffer->size, buffer->gpu_size); /* all that is charged */
+    return status;
 }
 
 void spares_leave(struct engine *engine, struct buffer *buffer, enum quota quota, struct thread_pool *threads)

@@ -1,5 +1,5 @@
-/* Spares: temporaries that a job has done with. Making and zeroing one can take as long as the job, and
- * freeing one stalls the whole GPU, so an engine keeps a few for a moment. Only the account that left one may
+/* Spares: temporaries that a job has done with. Making, zeroing and freeing one can take as long as the job,
+ * so an engine keeps a few for a moment. Only the account that left one may
  * have it, since it is not zeroed again. Any thread; all of these may block. */
 #ifndef SCAND_ENGINE_SPARES_H
 #define SCAND_ENGINE_SPARES_H

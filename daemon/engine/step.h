@@ -88,8 +88,9 @@ struct segments {
     bool rebases_positions;
 };
 
-/* What a job mostly waits for. The three differ a hundredfold in speed, so each has its own queue. */
-enum resource { RESOURCE_CORES, RESOURCE_BUS, RESOURCE_DEVICE, RESOURCE_LIMIT };
+/* What a job mostly waits for. They differ a hundredfold in speed, so each has its own queue. The last is the
+ * GPU's arithmetic, for an operator so costly that even the shortest slice is long. */
+enum resource { RESOURCE_CORES, RESOURCE_BUS, RESOURCE_DEVICE, RESOURCE_ARITHMETIC, RESOURCE_LIMIT };
 
 /* Those that a step only reads come first. */
 enum operand_number {

@@ -124,6 +124,23 @@ static uint64_t most_carries_on_gpu(const struct step *step)
                : JOB_MAX_CARRIES;
 }
 
+/* Whether one tile, with the carries, takes over about a millisecond. No slice can be shorter than that. */
+static bool has_slow_tiles(const struct step *step)
+{
+    enum { CALLS_IN_A_TILE = 128, MOST_COST = 1 << 18 };
+    uint64_t cost = 0;
+    for (enum user_function function = 0; step->op->user && function < USER_FUNCTIONS; function++)
+        cost += step->op->user->routines[function].cost;
+    return cost * (CALLS_IN_A_TILE + step->carry_count) > MOST_COST;
+}
+
+static enum resource gpu_resource(const struct step *step, const struct traffic *traffic)
+{
+    return has_slow_tiles(step)           ? RESOURCE_ARITHMETIC
+           : traffic->streams_host_memory ? RESOURCE_BUS
+                                          : RESOURCE_DEVICE;
+}
+
 int route_step(uint32_t engine, const struct plan_settings *settings, struct step *step, scand_error *err)
 {
     if (engine == SCAND_ENGINE_GPU && settings->why_no_gpu)
@@ -144,11 +161,14 @@ int route_step(uint32_t engine, const struct plan_settings *settings, struct ste
         return fail_for_pinning(traffic.unreachable, err);
     if (engine == SCAND_ENGINE_AUTO && !settings->why_no_gpu && !on_gpu && fits_gpu && !traffic.unreachable)
         on_gpu = settings->prefers_gpu || repays_the_trip(step, &traffic, settings->cpu_threads);
-    step->resource = !on_gpu ? RESOURCE_CORES : traffic.streams_host_memory ? RESOURCE_BUS : RESOURCE_DEVICE;
+    step->resource = on_gpu ? gpu_resource(step, &traffic) : RESOURCE_CORES;
     return 0;
 }
 
 enum resource route_part(enum resource whole, const struct step *step)
 {
-    return whole == RESOURCE_BUS && !traffic_of(step).streams_host_memory ? RESOURCE_DEVICE : whole;
+    if (whole == RESOURCE_CORES || whole == RESOURCE_DEVICE)
+        return whole;
+    struct traffic traffic = traffic_of(step);
+    return gpu_resource(step, &traffic);
 }

@@ -15,7 +15,8 @@ enum {
 };
 
 /* A batch cannot pause, so it stops growing at about a slice's worth of bytes read and written. */
-static const uint64_t batch_bytes[RESOURCE_LIMIT] = {[RESOURCE_BUS] = 32 * MIB, [RESOURCE_DEVICE] = 2 * GIB};
+static const uint64_t batch_bytes[RESOURCE_LIMIT] = {
+    [RESOURCE_BUS] = 32 * MIB, [RESOURCE_DEVICE] = 2 * GIB, [RESOURCE_ARITHMETIC] = MIB};
 
 static struct flow *flow_of_share(struct share *share)
 {

@@ -15,8 +15,9 @@
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
 #endif
 
-/* Populating holds the lock on the address space, which other threads need now and then. */
-#define POPULATE_STEP (4 * MIB)
+/* Populating and unmapping hold the lock on the address space. Other threads need it now and then, and one
+ * that pins waits for it with the driver's lock in hand. */
+#define STEP (4 * MIB)
 
 /* Sets *allocated to the bytes of memory that the file holds. */
 static int check_memfd(int fd, uint64_t size, uint64_t *allocated, scand_error *err)
@@ -59,8 +60,8 @@ static size_t mapped_size(uint64_t size)
 /* Fills the page tables in bulk, which spares the first job a fault for each page. */
 static int populate(const struct mapping *mapping, scand_error *err)
 {
-    for (uint64_t done = 0; done < mapping->size; done += POPULATE_STEP) {
-        size_t size = min_u64(mapping->size - done, POPULATE_STEP);
+    for (uint64_t done = 0; done < mapping->size; done += STEP) {
+        size_t size = min_u64(mapping->size - done, STEP);
         if (madvise((char *)mapping->data + done, size, MADV_POPULATE_WRITE) == 0)
             continue;
         if (errno != ENOMEM && errno != EFAULT)
@@ -74,7 +75,8 @@ static int populate(const struct mapping *mapping, scand_error *err)
 void memfd_unmap(struct account *account, struct mapping *mapping)
 {
     holes_unwatch(mapping);
-    munmap(mapping->data, mapped_size(mapping->size));
+    for (uint64_t done = 0, size = mapped_size(mapping->size); done < size; done += STEP)
+        munmap((char *)mapping->data + done, min_u64(size - done, STEP));
     mapping->data = NULL;
     account_refund(account, QUOTA_MAPPED, mapping->size);
 }

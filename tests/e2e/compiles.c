@@ -24,7 +24,7 @@ static void check_compile_is_stopped(const char *flag, const char *limit)
     scand_client *client = daemon_connect(daemon_start(flag, limit, "--cache-dir", "", NULL));
     scand_op *op;
     scand_error err = {0};
-    scand_job job = job_with(client, costly_source(), &op);
+    scand_job job = job_with(client, costly_source(VERY_COSTLY), &op);
     scand_run(client, &job, NULL, &err);
     CHECK_ERROR(err, SCAND_ERR_LIMIT, flag);
     job.engine = SCAND_ENGINE_CPU;

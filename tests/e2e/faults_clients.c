@@ -37,7 +37,7 @@ TEST(a_client_may_be_killed_at_any_stage_of_a_job)
         const char *driver_call; /* the daemon is held in it while the client dies */
     } stages[] = {
         {"a death on connecting", CONNECTED, NULL},
-        {"a death while a buffer is made", BUFFER_ASKED_FOR, "cuMemAlloc"},
+        {"a death while a buffer is made", BUFFER_ASKED_FOR, "cuMemAllocAsync"},
         {"a death before the job is read", JOB_SENT, NULL},
         {"a death while the job is prepared", JOB_SENT, "cuMemHostRegister"},
         {"a death while the job runs", JOB_SENT, "cuEventQuery"},

@@ -75,7 +75,7 @@ TEST(a_lone_connection_can_have_nearly_all_memory_and_yet_leaves_room_for_the_ne
     const uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     struct daemon *daemon = daemon_start(NULL);
     scand_client *greedy = daemon_connect(daemon);
-    uint64_t taken = take_all_memory(greedy, NULL);
+    uint64_t taken = take_all_memory(greedy, SCAND_DEVICE, NULL);
     CHECK(taken > memory / 100 * 97, "it got only %ju of %ju bytes", (uintmax_t)taken, (uintmax_t)memory);
     scand_error err;
     REQUIRE(!scand_alloc(greedy, MIB, &err));
@@ -89,7 +89,7 @@ TEST(a_connection_leaves_room_whatever_the_others_already_hold)
     struct daemon *daemon = daemon_start("--map-limit", "1G", NULL);
     scand_buffer *buffer;
     REQUIRE(scand_buffer_create(daemon_connect(daemon), SCAND_DEVICE, GIB / 2, &buffer, NULL) == 0);
-    REQUIRE(take_all_memory(daemon_connect(daemon), NULL) > GIB / 100 * 48);
+    REQUIRE(take_all_memory(daemon_connect(daemon), SCAND_DEVICE, NULL) > GIB / 100 * 48);
     peer_check_served(daemon->socket);
 }
 
@@ -100,7 +100,7 @@ TEST(a_users_connections_together_leave_room_for_other_users)
     struct daemon *daemon = daemon_start("--map-limit", "1G", "--user-map-limit", "75%", NULL);
     uint64_t taken = 0;
     for (int i = 0; i < 8; i++)
-        taken += take_all_memory(daemon_connect(daemon), NULL);
+        taken += take_all_memory(daemon_connect(daemon), SCAND_DEVICE, NULL);
     CHECK(taken <= GIB / 4 * 3 && taken > GIB / 4 * 3 - MIB, "the user has %ju bytes", (uintmax_t)taken);
     struct peer other;
     peer_as(BOB, peer_open, &other, daemon);
@@ -221,7 +221,9 @@ TEST(the_daemons_memory_returns_after_a_burst_of_operators_and_jobs)
         peer_flood(&peers[i]);
     }
     scand_op *late; /* it lies above the rest in the heap */
-    REQUIRE_OK(scand_op_create(stayer, "late.c", costly_source(), strlen(costly_source()), &late, &err), err);
+    REQUIRE_OK(scand_op_create(stayer, "late.c", costly_source(VERY_COSTLY),
+                               strlen(costly_source(VERY_COSTLY)), &late, &err),
+               err);
     REQUIRE(process_resident_kib(daemon->pid) > usual + 4L * SPARE_KIB);
 
     scand_disconnect(client);
@@ -294,7 +296,9 @@ TEST(a_costly_operator_soon_makes_way_for_a_neighbour_and_for_its_own_cancelling
     scand_client *client = daemon_connect(daemon), *neighbour = daemon_connect(daemon);
     scand_op *op;
     scand_error err;
-    REQUIRE_OK(scand_op_create(client, "costly.c", costly_source(), strlen(costly_source()), &op, &err), err);
+    REQUIRE_OK(scand_op_create(client, "costly.c", costly_source(VERY_COSTLY),
+                               strlen(costly_source(VERY_COSTLY)), &op, &err),
+               err);
     double *x = scand_alloc(client, 2 * sizeof *x * COUNT, &err);
     REQUIRE(x);
     for (int i = 0; i < COUNT; i++)

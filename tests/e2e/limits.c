@@ -207,7 +207,7 @@ TEST(every_limit_has_a_default_and_those_on_bytes_are_nearly_all_of_the_wider_on
     close(peer.socket);
 }
 
-TEST(a_mappable_buffer_is_charged_its_whole_granules)
+TEST(a_large_or_mappable_buffer_is_charged_its_whole_granules)
 {
     if (!test_is_simulated())
         test_skip("it needs the simulator, whose granules are known");
@@ -218,6 +218,10 @@ TEST(a_mappable_buffer_is_charged_its_whole_granules)
     scand_error err = create(&peer, 2, SCAND_MAPPABLE, 1);
     CHECK_ERROR(err, SCAND_ERR_LIMIT, "--client-device-limit");
     CHECK(peer_sees_used(&peer, "device_bytes") == 2 * MIB, "it is not charged one granule");
+    peer_destroy(&peer, 1);
+    REQUIRE(create(&peer, 1, SCAND_DEVICE, MIB + 1).code == 0 &&
+            create(&peer, 2, SCAND_DEVICE, 100).code == 0);
+    CHECK(peer_sees_used(&peer, "device_bytes") == 2 * MIB + 100, "plain buffers are charged wrongly");
     close(peer.socket);
     check_accounts_are_clear(daemon);
 }

@@ -66,9 +66,9 @@ static const char *nested_source(const char *statement, int calls, unsigned numb
     return text;
 }
 
-const char *costly_source(void)
+const char *costly_source(int calls)
 {
-    return nested_source("x=pow(x,0.9999);", 150, 0);
+    return nested_source("x=pow(x,0.9999);", calls / 50, 0);
 }
 
 const char *bulky_source(unsigned number)
@@ -108,12 +108,12 @@ void endless_jobs_end(scand_client *const *clients, size_t count)
     }
 }
 
-uint64_t take_all_memory(scand_client *client, scand_buffer *kept[MOST_TAKEN + 1])
+uint64_t take_all_memory(scand_client *client, uint32_t where, scand_buffer *kept[MOST_TAKEN + 1])
 {
     scand_buffer *own[MOST_TAKEN + 1], **buffers = kept ? kept : own;
     uint64_t taken = 0, count = 0;
     for (uint64_t size = 64 * GIB; size >= 4096 && count < MOST_TAKEN;) {
-        if (scand_buffer_create(client, SCAND_DEVICE, size, &buffers[count], NULL) == 0) {
+        if (scand_buffer_create(client, where, size, &buffers[count], NULL) == 0) {
             taken += size;
             count++;
         } else {

@@ -17,8 +17,10 @@ struct lingerer lingerer_create(void);
 /* Asks for a host buffer, with these descriptors, and waits for no answer. */
 void peer_send_descriptors(struct peer *peer, const int *fds, size_t count);
 
-/* An operator on doubles that calls pow 7,500 times. Good until the next call of either. */
-const char *costly_source(void);
+/* An operator on doubles that calls pow so many times, a multiple of 50. Good until the next call of either.
+ */
+enum { VERY_COSTLY = 7500 };
+const char *costly_source(int calls);
 
 /* 2 KB that become 9,500 operations, and differ for each number. */
 const char *bulky_source(unsigned number);
@@ -30,6 +32,6 @@ void endless_jobs_end(scand_client *const *clients, size_t count);
 /* Makes device buffers until not even a page is to be had, and returns their bytes. Unless `kept` is NULL, it
  * gets the buffers and then a NULL. */
 enum { MOST_TAKEN = 256 };
-uint64_t take_all_memory(scand_client *client, scand_buffer *kept[MOST_TAKEN + 1]);
+uint64_t take_all_memory(scand_client *client, uint32_t where, scand_buffer *kept[MOST_TAKEN + 1]);
 
 #endif

@@ -271,14 +271,14 @@ TEST(the_watchdog_starves_while_the_driver_hangs_over_a_buffer_but_allows_for_it
     check_hears(&manager, "READY=1");
     peer_open(&peer, manager.daemon.socket);
 
-    stall_in(faults, "cuMemAlloc");
+    stall_in(faults, "cuMemAllocAsync");
     ask_for_device_buffer(&peer, 1, 100);
     check_stall_starves_watchdog(&manager, faults);
     REQUIRE(peer_result(&peer).error.code == 0);
     const char *log = daemon_log(&manager.daemon);
     CHECK(strstr(log, "driver does not respond"), "%s", log);
 
-    stall_in(faults, "cuMemFree");
+    stall_in(faults, "cuMemFreeAsync");
     peer_destroy(&peer, 1);
     check_stall_starves_watchdog(&manager, faults);
 
@@ -289,7 +289,7 @@ TEST(the_watchdog_starves_while_the_driver_hangs_over_a_buffer_but_allows_for_it
     peer_check_results(&peer, 0, 1);
     peer_buffer_check(&buffer, 1);
 
-    stall_in(faults, "cuMemAlloc");
+    stall_in(faults, "cuMemCreate");
     ask_for_device_buffer(&peer, 3, 2 * GIB); /* for which it allows half a minute */
     await_stall(&manager, faults);
     for (int i = 0; i < 6; i++)

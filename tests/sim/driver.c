@@ -5,7 +5,8 @@
  * SCAND_SIM_FAIL=cuName:code makes
  * every call of that function fail, and SCAND_SIM_UUID makes the GPU another.
  * SCAND_SIM_GPUS=N pretends to have N, and obeys CUDA_VISIBLE_DEVICES.
- * SCAND_SIM_EXCLUSIVE has it report exclusive-process mode. */
+ * SCAND_SIM_EXCLUSIVE has it report exclusive-process mode, and SCAND_SIM_VIRTUAL no pools and no pinning in
+ * place. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -19,6 +20,7 @@
 #include "daemon/engine/gpu/driver.h"
 #include "tests/sim/intercept.h"
 #include "tests/sim/machine.h"
+#include "tests/sim/pinned.h"
 #include "tests/sim/program.h"
 #include "tests/sim/shareable.h"
 
@@ -139,6 +141,12 @@ static CUresult DeviceGetAttribute(int *value, CUdevice_attribute attribute, CUd
     (void)device;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE && getenv("SCAND_SIM_EXCLUSIVE")) {
         *value = CU_COMPUTEMODE_EXCLUSIVE_PROCESS;
+        return CUDA_SUCCESS;
+    }
+    if (attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED ||
+        attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED ||
+        attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) {
+        *value = !getenv("SCAND_SIM_VIRTUAL");
         return CUDA_SUCCESS;
     }
     *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
@@ -381,16 +389,40 @@ static CUresult MemFree(CUdeviceptr address)
     return MemFreeHost((void *)address);
 }
 
+static CUresult DeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device)
+{
+    (void)device;
+    *pool = (CUmemoryPool)&lock;
+    return getenv("SCAND_SIM_VIRTUAL") ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+static CUresult MemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+{
+    return pool && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && value ? CUDA_SUCCESS
+                                                                           : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult MemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    return stream && !getenv("SCAND_SIM_VIRTUAL") ? MemAlloc(address, size) : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static CUresult MemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+    return stream ? MemFree(address) : CUDA_ERROR_NOT_SUPPORTED;
+}
+
 static CUresult MemHostRegister(void *data, size_t size, unsigned flags)
 {
     (void)flags;
     NEEDS_CONTEXT();
-    return data && size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return pinned_add(data, size);
 }
 
 static CUresult MemHostUnregister(void *data)
 {
-    return MemHostRegister(data, 1, 0);
+    NEEDS_CONTEXT();
+    return pinned_remove(data);
 }
 
 static CUresult MemHostGetDevicePointer(CUdeviceptr *address, void *data, unsigned flags)
@@ -402,6 +434,8 @@ static CUresult MemHostGetDevicePointer(CUdeviceptr *address, void *data, unsign
 
 static CUresult MemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 {
+    if (pinned_is_overrun(to, size) || pinned_is_overrun(from, size))
+        return CUDA_ERROR_INVALID_VALUE;
     return enqueue(stream, (struct work){.kind = COPY, .to = (void *)to, .from = (void *)from, .size = size},
                    NULL, 0);
 }

@@ -19,22 +19,12 @@ static const struct rule {
     int holdings;     /* what its success adds to the accounts */
     bool always_acts; /* it reports a failure after doing its work, which nobody could do in its place */
 } rules[] = {
-    {"cuMemAlloc", 1, false},
-    {"cuMemFree", -1, true},
-    {"cuMemCreate", 1, false},
-    {"cuMemRelease", -1, true},
-    {"cuMemAddressReserve", 1, false},
-    {"cuMemAddressFree", -1, true},
-    {"cuMemMap", 1, false},
-    {"cuMemUnmap", -1, true},
-    {"cuIpcOpenMemHandle", 1, false},
-    {"cuIpcCloseMemHandle", -1, true},
-    {"cuMemHostRegister", 1, false},
-    {"cuMemHostUnregister", -1, true},
-    {"cuMemFreeHost", 0, true},
-    {"cuModuleUnload", 0, true},
-    {"cuEventDestroy", 0, true},
-    {"cuStreamDestroy", 0, true},
+    {"cuMemAlloc", 1, false},          {"cuMemFree", -1, true},           {"cuMemAllocAsync", 1, false},
+    {"cuMemFreeAsync", -1, true},      {"cuMemCreate", 1, false},         {"cuMemRelease", -1, true},
+    {"cuMemAddressReserve", 1, false}, {"cuMemAddressFree", -1, true},    {"cuMemMap", 1, false},
+    {"cuMemUnmap", -1, true},          {"cuIpcOpenMemHandle", 1, false},  {"cuIpcCloseMemHandle", -1, true},
+    {"cuMemHostRegister", 1, false},   {"cuMemHostUnregister", -1, true}, {"cuMemFreeHost", 0, true},
+    {"cuModuleUnload", 0, true},       {"cuEventDestroy", 0, true},       {"cuStreamDestroy", 0, true},
     {"cuStreamSynchronize", 0, true},
 };
 

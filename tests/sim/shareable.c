@@ -1,5 +1,6 @@
 /* An allocation is a memfd whose last granule starts as garbage, and its handle is a descriptor of it. A
- * mapping is out of reach until its access is set. Tests find both in /proc by the name "sim-gpu". */
+ * mapping is out of reach until its access is set. If it is shareable, tests find both in /proc by the name
+ * "sim-gpu". */
 #include "tests/sim/shareable.h"
 
 #include <fcntl.h>
@@ -25,10 +26,10 @@ static bool is_our_device(CUmemLocation location)
     return location.type == CU_MEM_LOCATION_TYPE_DEVICE && location.id == 0;
 }
 
-static bool is_shareable(const CUmemAllocationProp *properties)
+static bool is_known(const CUmemAllocationProp *properties)
 {
     return properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && is_our_device(properties->location) &&
-           properties->requestedHandleTypes == BY_DESCRIPTOR;
+           !(properties->requestedHandleTypes & ~BY_DESCRIPTOR);
 }
 
 static void *reserve(CUdeviceptr address, size_t size)
@@ -42,15 +43,17 @@ CUresult MemGetAllocationGranularity(size_t *granule, const CUmemAllocationProp 
 {
     (void)option;
     *granule = GRANULE;
-    return valid_if(is_shareable(properties));
+    return valid_if(is_known(properties));
 }
 
 CUresult MemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *properties,
                    unsigned long long flags)
 {
-    if (size == 0 || size % GRANULE || flags || !is_shareable(properties))
+    if (size == 0 || size % GRANULE || flags || !is_known(properties))
         return CUDA_ERROR_INVALID_VALUE;
-    int fd = size <= LARGEST ? memfd_create("sim-gpu", MFD_CLOEXEC) : -1;
+    int fd = size <= LARGEST
+                 ? memfd_create(properties->requestedHandleTypes ? "sim-gpu" : "sim-piece", MFD_CLOEXEC)
+                 : -1;
     if (fd < 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
     *handle = fd;

@@ -8,7 +8,7 @@
 
 #include "scand.h"
 
-enum { RUDE_KINDS = 7, WAIT_STEP_NS = 10 * 1000, WAIT_STEPS = 100 * 1000 };
+enum { RUDE_KINDS = 8, WAIT_STEP_NS = 10 * 1000, WAIT_STEPS = 100 * 1000 };
 
 /* In memory that the test and all its clients share. */
 struct board {

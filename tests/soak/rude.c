@@ -28,7 +28,29 @@ static scand_op *load(scand_client *client, const char *source)
 static void run_a_costly_operator(const char *socket)
 {
     scand_client *client = client_connect(socket);
-    endless_job_start(client, load(client, costly_source()), SCAND_ENGINE_CPU);
+    endless_job_start(client, load(client, costly_source(VERY_COSTLY)), SCAND_ENGINE_CPU);
+    usleep(HOLD_US);
+    endless_jobs_end(&client, 1);
+}
+
+/* Its tiles take some 30 ms. One that is very costly would spend the soak being compiled. */
+static void run_a_costly_operator_on_the_gpu(const char *socket)
+{
+    if (!is_on_a_real_gpu())
+        child_exit();
+    scand_client *client = client_connect(socket);
+    const scand_op *op = load(client, costly_source(500));
+    double *x = scand_alloc(client, 2 * sizeof *x, &err);
+    require(x, err.message);
+    scand_job job = {.op = op,
+                     .kind = SCAND_REDUCE,
+                     .engine = SCAND_ENGINE_GPU,
+                     .in = scand_array_of(x),
+                     .out = scand_array_of(x + 1),
+                     .extents = {2}};
+    job.in.strides = (int64_t[]){0};
+    require(scand_run(client, &job, NULL, &err) == 0, err.message); /* which waits for its kernel */
+    endless_job_start(client, op, SCAND_ENGINE_GPU);
     usleep(HOLD_US);
     endless_jobs_end(&client, 1);
 }
@@ -58,7 +80,7 @@ static void hoard_memory(const char *socket)
     static scand_client *client;
     client = client ? client : client_connect(socket);
     scand_buffer *buffers[MOST_TAKEN + 1];
-    take_all_memory(client, buffers);
+    take_all_memory(client, is_on_a_real_gpu() && below(2) ? SCAND_MAPPABLE : SCAND_DEVICE, buffers);
     usleep(HOLD_US);
     for (scand_buffer **buffer = buffers; *buffer; buffer++)
         scand_buffer_destroy(*buffer);
@@ -112,8 +134,8 @@ static void flood_and_never_read(const char *socket)
 }
 
 static void (*const acts[RUDE_KINDS])(const char *socket) = {
-    run_a_costly_operator,   run_many_long_jobs,     hoard_operators,     hoard_memory,
-    use_a_large_buffer_once, send_lingering_sockets, flood_and_never_read};
+    run_a_costly_operator,   run_many_long_jobs,     hoard_operators,      hoard_memory,
+    use_a_large_buffer_once, send_lingering_sockets, flood_and_never_read, run_a_costly_operator_on_the_gpu};
 
 void rude_client_run(const char *socket, struct board *board, unsigned kind)
 {

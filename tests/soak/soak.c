@@ -114,12 +114,15 @@ static void run_clients(const struct daemon *daemon, struct board *board, uint64
     pid_t clients[CLIENTS + RUDE_KINDS + 2];
     memset(board, 0, sizeof *board);
     alarm((unsigned)(ms / 1000) + STOP_SECONDS);
+    clients[CLIENTS + RUDE_KINDS + 1] = start(lender_run, daemon, board, 0);
+    if (test_engine() ==
+        SCAND_ENGINE_GPU) /* its context takes memory that no limit of the daemon's reserves */
+        CHECK_SOON(board->lent_count > 0, "the lender does not start");
     for (int i = 0; i < CLIENTS; i++)
         clients[i] = start_client(daemon, board);
     for (unsigned kind = 0; kind < RUDE_KINDS; kind++)
         clients[CLIENTS + kind] = start(rude_client_run, daemon, board, kind);
     clients[CLIENTS + RUDE_KINDS] = start(polite_client_run, daemon, board, 0);
-    clients[CLIENTS + RUDE_KINDS + 1] = start(lender_run, daemon, board, 0);
     int kills = 0;
     bool is_well = true;
     for (uint64_t start_ns = now_ns(); is_well && ms_since(start_ns) < ms; kills++) {

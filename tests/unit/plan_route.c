@@ -95,7 +95,7 @@ TEST(carries_that_would_hold_the_gpu_go_to_the_cpu_or_are_refused)
     const struct plan_settings settings = {.prefers_gpu = true, .cpu_threads = 1};
 
     request.carry_count = (1 << 26) / 3200;
-    CHECK(plan_with(&settings, &request)->whole.resource == RESOURCE_BUS,
+    CHECK(plan_with(&settings, &request)->whole.resource == RESOURCE_ARITHMETIC,
           "those that fit are not on the GPU");
     request.carry_count++;
     CHECK(plan_with(&settings, &request)->whole.resource == RESOURCE_CORES, "too many are on the GPU");

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "daemon/engine/gpu/pin.h"
 
 enum { ALIGNMENT = 256 };
 
@@ -123,10 +124,16 @@ static void copy_window(const struct window *window, uint8_t *bounced, enum boun
 static int dma_window(const struct window *window, CUdeviceptr bounced, enum bounce_direction direction,
                       CUstream stream, scand_error *err)
 {
-    CUdeviceptr home =
-        (uintptr_t)window->operand.buffer->data + operand_offset(&window->operand, window->begin);
-    return direction == TO_BOUNCE ? CUDA(err, MemcpyAsync, bounced, home, row_bytes(window), stream)
-                                  : CUDA(err, MemcpyAsync, home, bounced, row_bytes(window), stream);
+    const struct buffer *buffer = window->operand.buffer;
+    uint64_t offset = operand_offset(&window->operand, window->begin);
+    int status = 0;
+    for (uint64_t at = 0, size; status == 0 && at < row_bytes(window); at += size) {
+        CUdeviceptr home = (uintptr_t)buffer->data + offset + at;
+        size = min_u64(row_bytes(window) - at, pin_reach(buffer, offset + at));
+        status = direction == TO_BOUNCE ? CUDA(err, MemcpyAsync, bounced + at, home, size, stream)
+                                        : CUDA(err, MemcpyAsync, home, bounced + at, size, stream);
+    }
+    return status;
 }
 
 int bounce_transfer(struct bounce *bounce, enum bounce_direction direction, CUstream stream, scand_error *err)

@@ -126,7 +126,7 @@ static int read_attribute(const struct device *device, CUdevice_attribute attrib
 
 static int device_find(int ordinal, struct device *device, scand_error *err)
 {
-    int count, major, minor;
+    int count, major, minor, has_pools, can_map, pins_in_place;
     if (CUDA(err, Init, 0) < 0 || CUDA(err, DeviceGetCount, &count) < 0)
         return -1;
     if (ordinal < 0 || ordinal >= count)
@@ -137,8 +137,14 @@ static int device_find(int ordinal, struct device *device, scand_error *err)
         CUDA(err, DeviceTotalMem, &device->memory, device->handle) < 0 ||
         CUDA(err, DeviceGetName, device->name, sizeof device->name, device->handle) < 0 ||
         read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, err) < 0 ||
-        read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, err) < 0)
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, err) < 0 ||
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, &has_pools, err) < 0 ||
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, &can_map, err) < 0 ||
+        read_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, &pins_in_place,
+                       err) < 0)
         return -1;
+    device->manages_memory = has_pools && can_map;
+    device->pins_in_place = pins_in_place;
     device->architecture = 10 * major + minor;
     if (device->architecture < OLDEST_ARCHITECTURE)
         return fail(err, SCAND_ERR_NO_GPU, "%s is sm_%d, and scand needs sm_%d or later", device->name,

@@ -25,6 +25,10 @@
     X(CtxSetCurrent, 4000)                \
     X(MemAlloc, 3020)                     \
     X(MemFree, 3020)                      \
+    X(DeviceGetDefaultMemPool, 11020)     \
+    X(MemPoolSetAttribute, 11020)         \
+    X(MemAllocAsync, 11020)               \
+    X(MemFreeAsync, 11020)                \
     X(MemGetAllocationGranularity, 10020) \
     X(MemCreate, 10020)                   \
     X(MemRelease, 10020)                  \
@@ -76,7 +80,9 @@ struct device {
     size_t memory;    /* bytes */
     int architecture; /* 90 for sm_90 */
     int driver_version;
-    bool has_mps; /* so its kernels run beside those of other processes */
+    bool has_mps;        /* so its kernels run beside those of other processes */
+    bool manages_memory; /* it has pools, and maps by hand. Some virtual GPUs do neither */
+    bool pins_in_place;  /* kernels reach pinned memory at the host's addresses */
 };
 
 /* Loads the driver and makes the device's context current. SCAND_ERR_NO_GPU says why it could not. */

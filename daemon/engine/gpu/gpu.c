@@ -8,6 +8,7 @@
 #include "daemon/engine/gpu/batch.h"
 #include "daemon/engine/gpu/memory.h"
 #include "daemon/engine/gpu/pin.h"
+#include "daemon/engine/gpu/slow_calls.h"
 #include "daemon/engine/gpu/turns.h"
 #include "daemon/engine/gpu/watched_calls.h"
 
@@ -15,9 +16,9 @@ struct gpu {
     struct engine engine;
     struct device device;
     struct kernel_pool *kernels;
-    struct stream bus_stream, device_stream;
+    struct stream bus_stream, device_stream, arithmetic_stream;
     struct residents *residents;
-    CUstream clearing; /* zeroes new buffers */
+    CUstream clearing; /* makes, zeroes and frees buffers */
     struct watched_calls watched_calls;
 };
 
@@ -60,7 +61,7 @@ static enum readiness gpu_examine(struct engine *engine, struct run *run)
     if (kernels[FAMILY_LINE] && batch_admits(kernels[FAMILY_LINE], step))
         run->batch_key = run->kernel = kernels[FAMILY_LINE];
     run->is_brief = run->kernel && batch_is_brief(run->kernel, step);
-    run->slots = run->batch_key ? 1 : STREAM_BATCHES;
+    run->slots = run->batch_key && step->resource != RESOURCE_ARITHMETIC ? 1 : STREAM_BATCHES;
 
     enum readiness readiness = RUN_READY;
     struct step_array arrays[JOB_MAX_ARRAYS];
@@ -90,7 +91,7 @@ static void pin_if_due(struct gpu *gpu, struct buffer *buffer)
         return;
     struct watched_call watched_call;
     watched_call_begin(&gpu->watched_calls, &watched_call, buffer->size);
-    pin_buffer(buffer);
+    pin_buffer(&gpu->device, buffer);
     watched_call_end(&watched_call);
 }
 
@@ -109,7 +110,11 @@ static int gpu_prepare(struct engine *engine, const struct step *step, scand_err
 
 static struct stream *stream_for(struct engine *engine, const struct run *run)
 {
-    return run->step->resource == RESOURCE_BUS ? &gpu_of(engine)->bus_stream : &gpu_of(engine)->device_stream;
+    struct gpu *gpu = gpu_of(engine);
+    enum resource resource = run->step->resource;
+    return resource == RESOURCE_BUS      ? &gpu->bus_stream
+           : resource == RESOURCE_DEVICE ? &gpu->device_stream
+                                         : &gpu->arithmetic_stream;
 }
 
 /* A run that finds no block has one launched, which takes nothing from a turn that is under way. */
@@ -136,7 +141,7 @@ static int submit_to_resident(struct gpu *gpu, struct run *run, scand_error *err
 }
 
 /* The context stays current for the polls. */
-static int gpu_submit(struct engine *engine, struct run *run, scand_error *err)
+static int submit(struct engine *engine, struct run *run, scand_error *err)
 {
     struct gpu *gpu = gpu_of(engine);
     int status = enter(gpu, err);
@@ -151,10 +156,36 @@ static int gpu_submit(struct engine *engine, struct run *run, scand_error *err)
                : state;
 }
 
+/* If the run has one, and its turn is over. Returns the state. */
+static int end_long_slice(const struct run *run, int state)
+{
+    if (state != RUN_BUSY && run->step->resource == RESOURCE_ARITHMETIC)
+        long_slice_end();
+    return state;
+}
+
+/* A turn is one short slice while a drain waits for it, and one long slice of a costly operator. */
+static int gpu_submit(struct engine *engine, struct run *run, scand_error *err)
+{
+    bool is_long = run->step->resource == RESOURCE_ARITHMETIC;
+    if (is_long)
+        long_slice_begin();
+    if (is_long || drain_is_wanted()) {
+        run->is_shared = true;
+        run->pause_at = 0;
+    }
+    slow_calls_make_way();
+    return end_long_slice(run, submit(engine, run, err));
+}
+
 static int gpu_poll(struct engine *engine, struct run *run, scand_error *err)
 {
-    return run->resident ? residents_poll(gpu_of(engine)->residents, run, err)
-                         : turn_poll(stream_for(engine, run), run, err);
+    if (run->resident)
+        return residents_poll(gpu_of(engine)->residents, run, err);
+    if (drain_is_wanted())
+        run->pause_at = 0;
+    slow_calls_make_way();
+    return end_long_slice(run, turn_poll(stream_for(engine, run), run, err));
 }
 
 /* ---- Buffers ---- */
@@ -171,23 +202,18 @@ static int gpu_allocate(struct engine *engine, struct buffer *buffer, scand_erro
     return status;
 }
 
-static void release(struct gpu *gpu, struct buffer *buffer, void (*how)(struct buffer *buffer))
+/* Frees a device buffer, or unpins a host buffer. */
+static void gpu_release(struct engine *engine, struct buffer *buffer)
 {
+    struct gpu *gpu = gpu_of(engine);
     struct watched_call watched_call;
     watched_call_begin(&gpu->watched_calls, &watched_call, buffer->size);
     enter_to_release(gpu);
-    how(buffer);
+    if (buffer->data)
+        unpin_buffer(buffer);
+    else
+        memory_free(&gpu->device, gpu->clearing, buffer);
     watched_call_end(&watched_call);
-}
-
-static void gpu_free(struct engine *engine, struct buffer *buffer)
-{
-    release(gpu_of(engine), buffer, memory_free);
-}
-
-static void gpu_forget(struct engine *engine, struct buffer *buffer)
-{
-    release(gpu_of(engine), buffer, unpin_buffer);
 }
 
 static int gpu_export(struct engine *engine, const struct buffer *buffer, struct buffer_export *out,
@@ -246,6 +272,7 @@ static void gpu_destroy(struct engine *engine)
         residents_destroy(gpu->residents);
     stream_destroy(&gpu->bus_stream);
     stream_destroy(&gpu->device_stream);
+    stream_destroy(&gpu->arithmetic_stream);
     if (gpu->clearing)
         cuda.StreamDestroy(gpu->clearing);
     device_close(&gpu->device);
@@ -280,12 +307,12 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
                                   .compile = gpu_compile,
                                   .prepare = gpu_prepare,
                                   .allocate = gpu_allocate,
-                                  .free = gpu_free,
+                                  .free = gpu_release,
                                   .export = gpu_export,
                                   .import = gpu_import,
                                   .count_kernels = gpu_count_kernels,
                                   .due_ns = gpu_due_ns,
-                                  .forget = gpu_forget,
+                                  .forget = gpu_release,
                                   .forget_op = gpu_forget_op,
                                   .is_broken = gpu_is_broken,
                                   .destroy = gpu_destroy};
@@ -294,7 +321,11 @@ int gpu_engine_create(const struct gpu_settings *settings, struct engine **out, 
     if (status == 0)
         status = stream_create(&gpu->device_stream, err);
     if (status == 0)
+        status = stream_create(&gpu->arithmetic_stream, err);
+    if (status == 0)
         status = CUDA(err, StreamCreate, &gpu->clearing, CU_STREAM_NON_BLOCKING);
+    if (status == 0)
+        status = memory_prepare(&gpu->device, err);
     if (status == 0)
         status = residents_create(&gpu->device, &gpu->residents, err);
     gpu->watched_calls.residents = gpu->residents;

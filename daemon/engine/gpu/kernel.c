@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
-int kernel_load(const void *cubin, const char *name, struct kernel *kernel, scand_error *err)
+#include "daemon/engine/gpu/slow_calls.h"
+
+static int load(const void *cubin, const char *name, struct kernel *kernel, scand_error *err)
 {
     char shape_name[64];
     snprintf(shape_name, sizeof shape_name, "%s_shape", name);
@@ -21,6 +23,16 @@ int kernel_load(const void *cubin, const char *name, struct kernel *kernel, scan
                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)kernel->shape.shared_bytes);
     if (status < 0)
         kernel_unload(kernel);
+    return status;
+}
+
+int kernel_load(const void *cubin, const char *name, struct kernel *kernel, scand_error *err)
+{
+    drain_begin();
+    slow_call_begin();
+    int status = load(cubin, name, kernel, err);
+    slow_call_end();
+    drain_end();
     return status;
 }
 

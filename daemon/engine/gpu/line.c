@@ -39,7 +39,7 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
         .first_index = step->first_index,
         .index_step = step->index_step,
         .tile_items = tile_items,
-        .prefetch_tiles = step->resource == RESOURCE_BUS
+        .prefetch_tiles = step->resource != RESOURCE_DEVICE
                               ? 0
                               : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(step) * tile_items)),
         .width = max_u64(step->width, 1),

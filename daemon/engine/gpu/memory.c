@@ -1,4 +1,7 @@
-/* A mappable buffer is an allocation of its own, in whole granules. A client that has mapped it sees all of
+/* cuMemAlloc and cuMemFree hold the driver's lock, while one waits for pages to be scrubbed and the other for
+ * every running kernel. So a small buffer comes from the stream's pool, and any other is mapped by hand.
+ *
+ * A mappable buffer is an allocation of its own, in whole granules. A client that has mapped it sees all of
  * them and cannot be made to let go, so all are zeroed, and the memory is never used for another buffer. */
 #include "daemon/engine/gpu/memory.h"
 
@@ -8,8 +11,26 @@
 
 #include "common/error.h"
 #include "common/util.h"
+#include "daemon/engine/gpu/slow_calls.h"
 
 #define EXPORT_TYPE CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+#define PIECE GIB /* zeroing it fills the GPU for 0.4 ms */
+#define LARGEST_POOLED MIB
+#define POOL_KEPT (64 * MIB)
+
+static bool is_mapped_by_hand(const struct device *device, const struct buffer *buffer)
+{
+    return buffer->is_mappable || (device->manages_memory && buffer->size > LARGEST_POOLED);
+}
+
+/* ---- Mapped by hand: a range of addresses, with an allocation for each piece ---- */
+
+/* Only a whole allocation can be exported. */
+static uint64_t piece_size(const struct buffer *buffer, uint64_t at)
+{
+    return min_u64(buffer->gpu_size - at, buffer->is_mappable ? UINT64_MAX : PIECE);
+}
 
 static int check_support(const struct device *device, scand_error *err)
 {
@@ -21,87 +42,149 @@ static int check_support(const struct device *device, scand_error *err)
     return status;
 }
 
-static int allocate_mappable(const struct device *device, struct buffer *buffer, scand_error *err)
+/* An allocation lasts as long as its mapping, so the handle is kept only to export it. */
+static int map_piece(const CUmemAllocationProp *properties, struct buffer *buffer, uint64_t at,
+                     scand_error *err)
 {
-    CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->handle};
+    CUdeviceptr address = buffer->gpu_address + at;
+    uint64_t size = piece_size(buffer, at);
+    CUmemAccessDesc access = {properties->location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle handle;
+    int status = CUDA(err, MemCreate, &handle, size, properties, 0);
+    if (status < 0)
+        return status;
+    if ((status = CUDA(err, MemMap, address, size, 0, handle, 0)) == 0 &&
+        (status = CUDA(err, MemSetAccess, address, size, &access, 1)) < 0)
+        cuda.MemUnmap(address, size);
+    if (status == 0 && buffer->is_mappable)
+        buffer->gpu_handle = handle;
+    else
+        CUDA(NULL, MemRelease, handle);
+    return status;
+}
+
+/* Those before `end`, and then the range. */
+static void unmap_pieces(struct buffer *buffer, uint64_t end)
+{
+    for (uint64_t at = 0; at < end; at += piece_size(buffer, at)) {
+        slow_call_begin();
+        CUDA(NULL, MemUnmap, buffer->gpu_address + at, piece_size(buffer, at));
+        if (buffer->is_mappable)
+            CUDA(NULL, MemRelease, buffer->gpu_handle);
+        slow_call_end();
+    }
+    CUDA(NULL, MemAddressFree, buffer->gpu_address, buffer->gpu_size);
+    buffer->gpu_address = 0;
+}
+
+static int map_pieces(const struct device *device, struct buffer *buffer, scand_error *err)
+{
+    if (buffer->size > device->memory)
+        return fail(err, SCAND_ERR_NO_MEMORY, "the GPU has only %zu", device->memory);
     CUmemAllocationProp properties = {
-        .type = CU_MEM_ALLOCATION_TYPE_PINNED, .requestedHandleTypes = EXPORT_TYPE, .location = location};
+        .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .requestedHandleTypes = buffer->is_mappable ? EXPORT_TYPE : 0,
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->handle}};
     size_t granule;
-    int status = check_support(device, err);
+    int status = buffer->is_mappable ? check_support(device, err) : 0;
     if (status == 0)
         status =
             CUDA(err, MemGetAllocationGranularity, &granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     if (status != 0)
         return status;
-    uint64_t size;
-    if (__builtin_mul_overflow(divide_up(buffer->gpu_size, granule), granule, &size))
-        return fail(err, SCAND_ERR_NO_MEMORY, "no GPU has so much memory");
-
-    CUmemGenericAllocationHandle handle;
     CUdeviceptr address;
-    if ((status = CUDA(err, MemCreate, &handle, size, &properties, 0)) < 0)
+    buffer->gpu_size = divide_up(max_u64(buffer->size, 1), granule) * granule;
+    if ((status = CUDA(err, MemAddressReserve, &address, buffer->gpu_size, granule, 0, 0)) != 0)
         return status;
-    if ((status = CUDA(err, MemAddressReserve, &address, size, granule, 0, 0)) < 0)
-        goto release;
-    if ((status = CUDA(err, MemMap, address, size, 0, handle, 0)) < 0)
-        goto free_address;
-    CUmemAccessDesc access = {location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    if ((status = CUDA(err, MemSetAccess, address, size, &access, 1)) < 0)
-        goto unmap;
     buffer->gpu_address = address;
-    buffer->gpu_size = size;
-    buffer->gpu_handle = handle;
-    return 0;
-
-unmap:
-    cuda.MemUnmap(address, size);
-free_address:
-    cuda.MemAddressFree(address, size);
-release:
-    cuda.MemRelease(handle);
+    for (uint64_t at = 0; status == 0 && at < buffer->gpu_size; at += piece_size(buffer, at)) {
+        slow_call_begin();
+        status = map_piece(&properties, buffer, at, err);
+        slow_call_end();
+        if (status < 0)
+            unmap_pieces(buffer, at);
+    }
     return status;
 }
 
-static int allocate_plain(struct buffer *buffer, scand_error *err)
+/* ---- Any buffer ---- */
+
+/* Otherwise a lone small buffer would grow and shrink the pool, which takes three times as long. */
+int memory_prepare(const struct device *device, scand_error *err)
+{
+    CUmemoryPool pool;
+    if (!device->manages_memory)
+        return 0;
+    int status = CUDA(err, DeviceGetDefaultMemPool, &pool, device->handle);
+    return status != 0 ? status
+                       : CUDA(err, MemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                              &(cuuint64_t){POOL_KEPT});
+}
+
+static int allocate_whole(const struct device *device, CUstream stream, struct buffer *buffer,
+                          scand_error *err)
 {
     CUdeviceptr address;
-    int status = CUDA(err, MemAlloc, &address, buffer->gpu_size);
+    uint64_t size = max_u64(buffer->size, 1); /* the driver refuses 0 */
+    buffer->gpu_size = buffer->size;
+    int status = device->manages_memory ? CUDA(err, MemAllocAsync, &address, size, stream)
+                                        : CUDA(err, MemAlloc, &address, size);
     if (status == 0)
         buffer->gpu_address = address;
     return status;
 }
 
-int memory_allocate(const struct device *device, CUstream stream, struct buffer *buffer, scand_error *err)
+/* Others' kernels start between the pieces. */
+static int zero(CUstream stream, const struct buffer *buffer, scand_error *err)
 {
-    buffer->gpu_size = max_u64(buffer->size, 1); /* the driver refuses 0 */
-    scand_error cause;
-    int status =
-        buffer->is_mappable ? allocate_mappable(device, buffer, &cause) : allocate_plain(buffer, &cause);
-    if (status == 0)
-        status = CUDA(&cause, MemsetD8Async, buffer->gpu_address, 0, buffer->gpu_size, stream);
-    if (status == 0)
-        status = CUDA(&cause, StreamSynchronize, stream);
-    if (status == 0)
-        return 0;
-    if (buffer->gpu_address)
-        memory_free(buffer);
-    return fail(err, status, "cannot make a device buffer of %" PRIu64 " bytes: %s", buffer->size,
-                cause.message);
+    int status = 0;
+    for (uint64_t at = 0; status == 0 && at < buffer->gpu_size; at += PIECE) {
+        status = CUDA(err, MemsetD8Async, buffer->gpu_address + at, 0, min_u64(buffer->gpu_size - at, PIECE),
+                      stream);
+        if (status == 0)
+            status = CUDA(err, StreamSynchronize, stream);
+    }
+    return status;
 }
 
-void memory_free(struct buffer *buffer)
+int memory_allocate(const struct device *device, CUstream stream, struct buffer *buffer, scand_error *err)
 {
-    if (buffer->is_mappable) {
-        CUDA(NULL, MemUnmap, buffer->gpu_address, buffer->gpu_size);
-        CUDA(NULL, MemAddressFree, buffer->gpu_address, buffer->gpu_size);
-        CUDA(NULL, MemRelease, buffer->gpu_handle);
-    } else if (buffer->is_lent) {
+    scand_error cause;
+    int status = is_mapped_by_hand(device, buffer) ? map_pieces(device, buffer, &cause)
+                                                   : allocate_whole(device, stream, buffer, &cause);
+    if (status == 0 && (status = zero(stream, buffer, &cause)) < 0)
+        memory_free(device, stream, buffer);
+    return status == 0 ? 0
+                       : fail(err, status, "cannot make a device buffer of %" PRIu64 " bytes: %s",
+                              buffer->size, cause.message);
+}
+
+static void free_by_draining(const struct buffer *buffer)
+{
+    drain_begin();
+    slow_call_begin();
+    if (buffer->is_lent)
         CUDA(NULL, IpcCloseMemHandle, buffer->gpu_address);
-    } else {
+    else
         CUDA(NULL, MemFree, buffer->gpu_address);
+    slow_call_end();
+    drain_end();
+}
+
+void memory_free(const struct device *device, CUstream stream, struct buffer *buffer)
+{
+    if (!buffer->is_lent && is_mapped_by_hand(device, buffer)) {
+        unmap_pieces(buffer, buffer->gpu_size);
+    } else if (!buffer->is_lent && device->manages_memory) {
+        CUDA(NULL, MemFreeAsync, buffer->gpu_address, stream);
+        CUDA(NULL, StreamSynchronize, stream); /* at which the pool gives back what it need not keep */
+    } else {
+        free_by_draining(buffer);
     }
     buffer->gpu_address = 0;
 }
+
+/* ---- Between processes ---- */
 
 int memory_export(const struct device *device, const struct buffer *buffer, struct buffer_export *out,
                   scand_error *err)
@@ -144,7 +227,10 @@ int memory_import(const struct device *device, struct buffer *buffer, const stru
     memcpy(&handle, loan->ipc_handle, sizeof handle);
     CUdeviceptr address, base;
     scand_error cause;
-    if ((status = CUDA(&cause, IpcOpenMemHandle, &address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)) < 0)
+    slow_call_begin();
+    status = CUDA(&cause, IpcOpenMemHandle, &address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    slow_call_end();
+    if (status < 0)
         return fail(err, status,
                     "the daemon cannot open the memory's IPC handle: %s. Lend what is still allocated, from "
                     "the daemon's container, or use scand_device_alloc",
@@ -158,6 +244,6 @@ int memory_import(const struct device *device, struct buffer *buffer, const stru
                       "%" PRIu64 " bytes were lent, but the allocation has only %llu: lend no more than that",
                       buffer->size, base + size - address);
     if (status < 0)
-        memory_free(buffer);
+        memory_free(device, NULL, buffer);
     return status;
 }

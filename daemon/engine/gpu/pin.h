@@ -5,12 +5,22 @@
 #define SCAND_GPU_PIN_H
 
 #include "daemon/engine/engine.h"
+#include "daemon/engine/gpu/driver.h"
+
+#define PIN_PIECE ((uint64_t)16 << 20) /* pinning it holds the driver's lock for 0.7 ms */
+
+/* The most that one copy may take of a buffer from that byte on: the driver refuses one that spans two
+ * pieces. */
+static inline uint64_t pin_reach(const struct buffer *buffer, uint64_t offset)
+{
+    return buffer->data ? PIN_PIECE - offset % PIN_PIECE : UINT64_MAX;
+}
 
 /* Whether pin_buffer would try. `buffer` may be NULL. Needs no context. */
 bool pin_is_due(const struct buffer *buffer);
 
 /* Sets buffer->gpu_address if it can. Takes about 50 ms for each GiB. */
-void pin_buffer(struct buffer *buffer);
+void pin_buffer(const struct device *device, struct buffer *buffer);
 
 void unpin_buffer(struct buffer *buffer);
 

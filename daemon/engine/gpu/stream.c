@@ -99,9 +99,10 @@ void stream_begin_slice(struct stream *stream)
     bounce_begin(stream_bounce(stream), &stream->bounce_memory, mode, stream->launched_count);
 }
 
+/* A job that waits for arithmetic may. */
 static bool crosses_bus_directly(const struct stream *stream)
 {
-    return stream->turn.run->step->resource == RESOURCE_BUS && !stream->turn.uses_dma;
+    return stream->turn.run->step->resource != RESOURCE_DEVICE && !stream->turn.uses_dma;
 }
 
 uint64_t stream_slice_traffic(const struct stream *stream)

@@ -9,6 +9,7 @@
 #include "daemon/engine/gpu/groups.h"
 #include "daemon/engine/gpu/job.h"
 #include "daemon/engine/gpu/line.h"
+#include "daemon/engine/gpu/pin.h"
 
 struct gpu_cursor {
     enum { FORM_BYTES, FORM_COLUMNS, FORM_GROUPS, FORM_LINE } form;
@@ -35,11 +36,14 @@ static CUdeviceptr unified_address(const struct operand *operand, uint64_t at)
 
 static int copy_bytes(struct stream *stream, const struct step *step, uint64_t *copied, scand_error *err)
 {
+    const struct operand *in = &step->in, *out = &step->out;
     uint64_t at = *copied, size = min_u64(step->count - at, stream_slice_traffic(stream) / 2);
+    if (size == 0)
+        return 0;
+    size = min_u64(size,
+                   min_u64(pin_reach(in->buffer, in->offset + at), pin_reach(out->buffer, out->offset + at)));
     *copied += size;
-    return size ? CUDA(err, MemcpyAsync, unified_address(&step->out, at), unified_address(&step->in, at),
-                       size, stream->handle)
-                : 0;
+    return CUDA(err, MemcpyAsync, unified_address(out, at), unified_address(in, at), size, stream->handle);
 }
 
 static int launch_slice(struct stream *stream, const struct run *run, scand_error *err)
