@@ -130,7 +130,7 @@ struct batch_job {
 };
 
 /* A block that never ended would hang whatever waits for all kernels, as the driver may. */
-enum { RESIDENT_IDLE_NS = 200 * 1000, RESIDENT_LIFE_NS = 5 * 1000 * 1000 };
+enum { RESIDENT_IDLE_NS = 200 * 1000, RESIDENT_LIFE_NS = 25 * 1000 * 1000 };
 
 /* A trip across the bus is much of a small job's time. So mail is one cache line, which says how the job
  * differs from the last, and has arrived once each of its changes has the job's number. */

@@ -47,10 +47,12 @@ static struct task *settle(struct task *task, int state, const scand_error *err)
     return NULL;
 }
 
-struct task *scheduler_run_here(struct task_queue *queue)
+struct task *scheduler_run_here(struct task_queue *queue, bool more_follow)
 {
     struct task *task = STAILQ_FIRST(&queue->added);
     if (!task || queue->polled || queue->added_count - queue->done_count > 1 || !may_run_here(task))
+        return NULL;
+    if (more_follow && task->plan->whole.resource != RESOURCE_CORES) /* it can share their launch */
         return NULL;
     scand_error err;
     int state = begin(task, &err);

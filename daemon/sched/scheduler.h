@@ -138,7 +138,7 @@ void scheduler_start(struct task_queue *queue);
 
 /* Before scheduler_start, begins the one job that was added on this thread, if it is brief and its queue has
  * no other. Returns it if it has ended, for the caller to call `done`. */
-struct task *scheduler_run_here(struct task_queue *queue);
+struct task *scheduler_run_here(struct task_queue *queue, bool more_follow);
 
 /* Those that have not, the owner must poll without sleeping. It returns one that has ended likewise, or NULL.
  */

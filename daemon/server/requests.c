@@ -66,7 +66,7 @@ static int accept_jobs(struct connection *connection, Wire__Job *const *jobs, si
     for (size_t i = 0; i < count && (status = call_create(connection, jobs[i]->id, &call, err)) == 0; i++) {
         call->start_ns = read_ns;
         job_accept(call, jobs[i]);
-        if (scheduler_run_here(&connection->jobs)) {
+        if (scheduler_run_here(&connection->jobs, i + 1 < count)) {
             io_thread->event_ns = now_ns();
             call->task.done(&call->task);
         }

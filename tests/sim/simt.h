@@ -216,7 +216,7 @@ static inline unsigned long long simt_clock_ns(void)
 {
     struct timespec now;
     timespec_get(&now, TIME_UTC);
-    return (now.tv_sec * 1000000000ULL + now.tv_nsec) / 32;
+    return (now.tv_sec * 1000000000ULL + now.tv_nsec) / 8;
 }
 
 static inline void simt_copy_word(void *to, const void *from, unsigned bytes)

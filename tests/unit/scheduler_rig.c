@@ -241,7 +241,7 @@ void rig_job(struct rig *rig, struct job *job, struct byte_range read, struct by
 
 void rig_start(struct task_queue *queue)
 {
-    struct task *task = scheduler_run_here(queue);
+    struct task *task = scheduler_run_here(queue, false);
     if (task)
         task->done(task);
     scheduler_start(queue);
