@@ -78,7 +78,9 @@ static void add_to_batch(struct batch *batch, struct flow *flow, uint64_t now)
         task_take(task);
         *batch->end = &task->run;
         batch->end = &task->run.next;
-        batch->bytes_left -= min_u64(task->bytes, batch->bytes_left);
+        uint64_t bytes =
+            max_u64(task->bytes, task->run.step->count); /* a broadcast has few, but is no less work */
+        batch->bytes_left -= min_u64(bytes, batch->bytes_left);
         batch->jobs_left = batch->bytes_left ? batch->jobs_left - 1 : 0;
     }
 }

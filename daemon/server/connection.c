@@ -22,7 +22,8 @@ static void on_stall_timeout(uv_timer_t *timer);
 /* ---- Ending ---- */
 
 /* Blocking work: closing the socket closes the descriptors in the packets never read, and any of those may be
- * a large memfd or a lingering socket. The connection stays charged meanwhile, which bounds the threads held.
+ * a large memfd or a lingering socket. A connection that was let in stays charged meanwhile, which bounds its
+ * threads.
  */
 static void close_descriptors(struct task *task)
 {

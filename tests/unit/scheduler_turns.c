@@ -95,6 +95,21 @@ TEST(one_batch_takes_the_jobs_of_all_queues_up_to_their_first_conflicts_and_fail
     }
 }
 
+TEST(a_batch_of_broadcasts_stops_growing_though_they_touch_few_bytes)
+{
+    struct rig *rig = rig_create();
+    struct job blocker, jobs[8];
+    start_endless(rig, &blocker, 1, true);
+    for (uint64_t i = 0; i < COUNT_OF(jobs); i++) {
+        job_at(rig, &jobs[i], 0, i)->key = &key;
+        jobs[i].plan.whole.count = GIB;
+        submit(rig, 0, &jobs[i]);
+    }
+    REQUIRE(code_of(rig, &blocker) == 0 && code_of(rig, &jobs[7]) == 0);
+    CHECK(jobs[0].batch_size == 2, "the batch has %u jobs", (unsigned)jobs[0].batch_size);
+    rig_destroy(rig);
+}
+
 TEST(a_job_on_another_resource_overlaps_an_earlier_one_and_is_done_after_it)
 {
     struct rig *rig = rig_create();

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "common/job/view.h"
 #include "daemon/engine/gpu/bounce.h"
 
 /* For an operand that lies in the GPU's memory, if it is there at all. */
@@ -46,15 +47,25 @@ static inline uint64_t element_traffic(const struct step *step)
            (step->segments.cut != CUT_BY_OFFSETS ? mark_size(step) : 0);
 }
 
-/* The same, for how long it takes: an index may fetch a whole sector for each element, and more to write one.
- */
+/* The same, for how long it takes. An index or a stride may fetch a whole sector for each element, and more
+ * to write one; and no cache holds an element that is broadcast from the host. */
 static inline uint64_t element_cost(const struct step *step)
 {
-    enum { INDEX_COST = 64 };
+    enum { SECTOR_COST = 64 };
     uint64_t cost = element_traffic(step);
-    for (const struct operand *operand = step->operands; operand <= &step->totals; operand++)
-        for (uint32_t i = 0; i < operand->field_count; i++)
-            cost += operand->fields[i].index.buffer ? INDEX_COST : 0;
+    struct step_array arrays[JOB_MAX_ARRAYS];
+    for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++) {
+        const struct step_array *array = &arrays[i];
+        uint64_t stride = magnitude(array->operand->layout.stride);
+        if (array->is_indexed)
+            cost += SECTOR_COST;
+        else if (array->number == OPERAND_IN || array->number == OPERAND_OUT ||
+                 array->number == OPERAND_MARKS)
+            cost +=
+                max_u64(stride || !array->operand->buffer->data ? min_u64(stride, SECTOR_COST) : SECTOR_COST,
+                        array->size) -
+                array->size;
+    }
     return cost;
 }
 
