@@ -11,7 +11,7 @@
 enum pipeline_stage { STAGE_READ, STAGE_RUN, STAGE_WRITE, STAGE_COUNT };
 
 /* Deep enough for each thread to have a chunk, and the daemon some more. */
-enum { PIPELINE_MAX_DEPTH = 6, PIPELINE_MAX_HELPERS = 2 };
+enum { PIPELINE_MAX_DEPTH = 6, PIPELINE_MAX_HELPERS = 4 };
 
 struct chunk_pipeline {
     struct chunk_plan plan; /* a serial read may lower its count */

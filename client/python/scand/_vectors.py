@@ -38,7 +38,10 @@ def vector_job(describe: Callable[..., AnyJob], dtype: np.dtype[Any], scratch: S
     if job.before or len(job.outsiders) != 2:
         return None
     views = []
-    for (operand, array, must_be_copied, _), offset in zip(job.outsiders, (0, OUTPUT_OFFSET)):
+    # In place, half as many cache lines go to the daemon's core and back.
+    is_in_place = job.struct.kind == _c.SCAN and job.outsiders[1][1].dtype == dtype
+    offsets = 0, 0 if is_in_place else OUTPUT_OFFSET
+    for (operand, array, must_be_copied, _), offset in zip(job.outsiders, offsets):
         if must_be_copied or array.dtype != operand.element.dtype or operand.place.strides:
             return None
         operand.place.buffer, operand.place.offset = scratch.handle, offset
