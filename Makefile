@@ -103,9 +103,10 @@ $(call objects,client/lib/*/*.c proto/*.c proto/*/*.c daemon/server/*.c tests/e2
 # On x86, gcc clears and copies structs with an instruction whose start-up is most of a small job's cost.
 SMALL_JOB_FLAGS := $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && \
     echo -mstringop-strategy=libcall)
-$(call objects,client/lib/*/*.c common/job/*.c $(patsubst %,daemon/%/*.c,server plan sched engine/gpu)): FILE_FLAGS = $(SMALL_JOB_FLAGS)
+$(call objects,client/lib/*/*.c common/job/*.c $(patsubst %,daemon/%/*.c,server plan sched engine/gpu)) \
+    $(WIRE_OBJECTS): FILE_FLAGS = $(SMALL_JOB_FLAGS)
 # Nobody reads the floating-point flags, for whose sake a choice between two floats would be a branch.
-$(call objects,daemon/engine/cpu/*.c): FILE_FLAGS = -ftree-vectorize -fno-trapping-math
+$(call objects,daemon/engine/cpu/*.c): FILE_FLAGS = $(SMALL_JOB_FLAGS) -ftree-vectorize -fno-trapping-math
 # Columns change type from one loop to the next. Nobody reads errno or the flags, which would bar vectors.
 $(call objects,daemon/engine/evaluator/lanes_*.c): FILE_FLAGS = -ftree-vectorize \
     -fno-strict-aliasing -fno-math-errno -fno-trapping-math
