@@ -14,6 +14,7 @@ enum {
     PROTOCOL_VERSION = 1,
     PACKET_MAX_BYTES = 96 * 1024,  /* under half of a socket's default buffer */
     PACKET_MAX_ITEMS = 64,         /* jobs, results or buffer names in one packet */
+    PACKET_USUAL_JOBS = 32,        /* so that one end works on a packet while the other has the next */
     PACKET_MAX_ARRAYS = 384,       /* in its jobs together: so many fit, whatever else the jobs have */
     PACKET_MAX_SOURCE = 80 * 1024, /* bytes of an operator's file */
     PACKET_MAX_FILE_NAME = 255,

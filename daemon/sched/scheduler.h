@@ -86,7 +86,7 @@ struct inbox {
     LIST_HEAD(, task_queue) polled; /* those with a job that the owner has begun itself */
 };
 
-enum { MAX_INBOXES = 4 };
+enum { MAX_INBOXES = 8 };
 
 /* Its fields are the scheduler's. Once its tasks are done it needs no cleaning up. */
 struct task_queue {

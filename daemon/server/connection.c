@@ -11,8 +11,8 @@
 /* Reads are limited to a number of jobs, so that a client that floods its connection cannot starve the
  * others. A client with nothing in flight has seldom sent a second packet, and on the socket looking for it
  * would cost a system call. */
-enum { JOBS_PER_TURN = PACKET_MAX_ITEMS, JOBS_TO_DRAIN = 1024 * PACKET_MAX_ITEMS };
-enum { LEAST_PACKET_COST = JOBS_PER_TURN / 8 };
+enum { JOBS_PER_TURN = PACKET_USUAL_JOBS, JOBS_TO_DRAIN = 1024 * PACKET_MAX_ITEMS };
+enum { LEAST_PACKET_COST = 4 };
 
 enum { STALL_MS = 20 };
 

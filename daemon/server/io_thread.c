@@ -137,11 +137,15 @@ static void poll_sockets(struct io_thread *io_thread, bool may_sleep)
     io_thread->may_be_asleep = false;
 }
 
+/* Even a busy thread offers its core. A client that shares it would otherwise take to sleeping, and each of
+ * its jobs would then cost this thread a wake-up. */
+enum { YIELD_SPACING_NS = 50 * 1000 };
+
 static void *serve(void *argument)
 {
     struct io_thread *io_thread = argument;
     pthread_setname_np(pthread_self(), "scand-io");
-    uint64_t work_seen = 0, poll_at = 0;
+    uint64_t work_seen = 0, poll_at = 0, yield_at = 0;
     while (io_thread->phase == PHASE_SERVING || !LIST_EMPTY(&io_thread->connections)) {
         bool found_work = io_thread->last_work_ns != work_seen;
         bool spins =
@@ -163,6 +167,10 @@ static void *serve(void *argument)
         connections_flush(io_thread); /* a job that ran where it was read has left its connection listed */
         if (lower_flag(&io_thread->has_finished_tasks))
             collect_tasks(io_thread);
+        if (io_thread->last_work_ns > yield_at) {
+            spin_until(NO_DEADLINE);
+            yield_at = now_ns() + YIELD_SPACING_NS;
+        }
     }
     io_thread->has_ended = true;
     uv_async_send(io_thread->report);

@@ -22,7 +22,7 @@ enum {
     ACCEPTS_PER_TURN = 16,
     ACCEPT_PAUSE_MS = 100,
     CHECKS_PER_WATCHDOG = 4,
-    CORES_PER_IO_THREAD = 4,
+    CORES_PER_IO_THREAD = 2,
     LEAST_IO_THREADS = 2, /* so that every machine runs the same arrangement */
 };
 

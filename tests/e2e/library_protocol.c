@@ -164,12 +164,12 @@ TEST(a_second_answer_to_one_job_ends_the_connection)
     child_join(child);
 }
 
-enum { MAX_IN_FLIGHT = PACKET_MAX_ITEMS + 6 };
+enum { MAX_IN_FLIGHT = PACKET_USUAL_JOBS + 6 };
 
 static void answer_only_at_the_limit(void)
 {
     welcome(PROTOCOL_VERSION, MAX_IN_FLIGHT);
-    CHECK(next_request()->n_jobs == PACKET_MAX_ITEMS, "the first packet is not full");
+    CHECK(next_request()->n_jobs == PACKET_USUAL_JOBS, "the first packet has too few jobs");
     const Wire__Request *request = next_request();
     CHECK(request->n_jobs == 6, "the second packet has %zu jobs", request->n_jobs);
     CHECK(poll(&(struct pollfd){.fd = peer, .events = POLLIN}, 1, 50) == 0, "a job came past the limit");

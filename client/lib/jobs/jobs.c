@@ -47,7 +47,7 @@ static int submit(scand_client *client, const char *jobs, int n, size_t job_size
         job->call.is_for_reap = true;
         channel->unreaped_count++;
         channel_queue(channel, &job->call);
-        if (++taken % PACKET_MAX_ITEMS == 0 && !channel->is_full)
+        if (++taken % PACKET_USUAL_JOBS == 0 && !channel->is_full)
             channel_flush(channel); /* the daemon works on these while we encode the rest */
     }
     return taken;
