@@ -39,28 +39,33 @@ INLINE void limbs_move(f64 *limbs, i64 *totals)
     }
 }
 
-/* Adds one component of the stretch to the sum of nothing. Returns false if its terms lie too far apart. */
-INLINE bool fold_by_limbs(const terms_t *terms, struct stretch stretch, u32 component, acc_t *acc)
+/* One component of a stretch. */
+struct limb_sum {
+    bool is_found; /* unless its terms lie too far apart */
+    u8 seen;
+    int bin; /* the top one; 0 if all are zeros */
+    i64 limbs[LIMBS];
+};
+
+INLINE struct limb_sum limb_sum_of(const terms_t *terms, struct stretch stretch, u32 component,
+                                   struct survey survey)
 {
-    exact_f64 *sum = &COMPONENT_SUM(*acc, component);
-    struct survey survey = survey_of(terms, stretch, component);
-#if IS_MEAN
-    TERM_COUNT(*acc) = survey.count;
-#endif
+    struct limb_sum sum = {true, SAW_NUMBER, 0, {0}};
+    f64 plain_sum = bounds_sum(survey.bounds);
     if (survey.sizes.most == 0) {
-        sum->seen = survey.count == 0 ? 0 : f64_to_bits(survey.sum) ? SAW_MINUS_ZERO : SAW_NUMBER;
-        return true;
+        sum.seen = survey.count == 0 ? 0 : f64_to_bits(plain_sum) ? SAW_MINUS_ZERO : SAW_NUMBER;
+        return sum;
     }
     struct places places = places_of(survey.sizes, TERMS_ARE_F32);
-    int bin = bin_holding(places.top);
-    if (!are_moderate(places) || places.bottom < lowest_place(bin - 1))
-        return false;
+    int bin = sum.bin = bin_holding(places.top);
+    sum.is_found = are_moderate(places) && places.bottom >= lowest_place(bin - 1);
+    if (!sum.is_found)
+        return sum;
 
     f64 limbs[LIMBS] = {0}, scale = power_of_2(-lowest_place(bin));
-    i64 totals[LIMBS] = {0};
     if (add_in_one_f64(places, survey.count) && places.bottom >= lowest_place(bin) &&
         places.top + carry_places(survey.count) < lowest_place(bin + 1)) {
-        limbs_add(limbs, survey.sum * scale);
+        limbs_add(limbs, plain_sum * scale);
     } else {
         UNROLL_BY(1)
         FOR_EACH_BATCH(at, stretch) {
@@ -70,18 +75,22 @@ INLINE bool fold_by_limbs(const terms_t *terms, struct stretch stretch, u32 comp
             for (u32 i = 0; i < TERM_BATCH; i++)
                 limbs_add(limbs, term_of(elements[i], component, stretch_has(stretch, at + i)).value * scale);
             if ((at + TERM_BATCH) % LIMBS_IN_F64 == 0)
-                limbs_move(limbs, totals);
+                limbs_move(limbs, sum.limbs);
         }
     }
-    limbs_move(limbs, totals);
-    exact_put(sum, 2, bin_add(bin_shifted(totals[0], LIMB_BITS), bin_of(totals[1])));
-    exact_put(sum, 1, bin_add(bin_shifted(totals[2], LIMB_BITS), bin_of(totals[3])));
-    sum->base = (u8)(bin - 2);
-    sum->seen = SAW_NUMBER;
-    return true;
+    limbs_move(limbs, sum.limbs);
+    return sum;
 }
 
-INLINE acc_t fold_singly(const terms_t *terms, struct stretch stretch)
+INLINE exact_f64 limb_sum_widen(struct limb_sum sum)
+{
+    exact_f64 wide = {{0}, {0}, {0}, (u8)(sum.bin ? sum.bin - 2 : 0), sum.seen};
+    exact_put(&wide, 2, bin_add(bin_shifted(sum.limbs[0], LIMB_BITS), bin_of(sum.limbs[1])));
+    exact_put(&wide, 1, bin_add(bin_shifted(sum.limbs[2], LIMB_BITS), bin_of(sum.limbs[3])));
+    return wide;
+}
+
+INLINE acc_t stretch_fold_singly(const terms_t *terms, struct stretch stretch)
 {
     acc_t acc = identity();
     UNROLL_BY(1)
@@ -98,18 +107,29 @@ INLINE acc_t fold_singly(const terms_t *terms, struct stretch stretch)
     return acc;
 }
 
+INLINE acc_t stretch_fold(const terms_t *terms, struct stretch stretch)
+{
+    acc_t acc;
+    UNROLL
+    for (u32 i = 0; i < COMPONENTS; i++) {
+        struct survey survey = survey_of(terms, stretch, i);
+        struct limb_sum sum = limb_sum_of(terms, stretch, i, survey);
+        if (!sum.is_found)
+            return stretch_fold_singly(terms, stretch);
+        COMPONENT_SUM(acc, i) = limb_sum_widen(sum);
+#if IS_MEAN
+        acc.count = survey.count;
+#endif
+    }
+    return acc;
+}
+
 /* The fold of the first `count` terms, or of those from the last of the `heads` on. */
 INLINE part_t terms_fold(const terms_t *terms, const struct init *init, u32 count, u64 heads)
 {
     u32 head = heads ? simt_highest_bit(heads) : 0;
     struct stretch stretch = {head, GREATEST(head, count)};
-    acc_t acc = identity();
-    bool is_done = true;
-    UNROLL
-    for (u32 component = 0; component < COMPONENTS; component++)
-        is_done = is_done && fold_by_limbs(terms, stretch, component, &acc);
-    if (!is_done)
-        acc = fold_singly(terms, stretch);
+    acc_t acc = stretch_fold(terms, stretch);
     if (HAS_INIT && heads)
         acc = combine(init_value(init, terms_segment(terms, head)), acc);
     part_t part = part_of(acc);

@@ -1,4 +1,4 @@
-/* A thread's two passes over its items in the line kernel, for an exact sum or mean. */
+/* A thread's items in the line kernel, as exact_terms.h wants them. */
 #ifndef SCAND_KERNELS_EXACT_ITEMS_H
 #define SCAND_KERNELS_EXACT_ITEMS_H
 
@@ -54,20 +54,6 @@ INLINE void terms_write(items_t *items, u32 first, const out_t *results)
 INLINE u32 items_within(struct span span)
 {
     return LEAST(span.end - LEAST(span.end, thread_place()), (u32)THREAD_ITEMS);
-}
-
-INLINE part_t exact_items_fold(items_t items, struct span span)
-{
-    part_t part = terms_fold(&items, &items.job->init, items_within(span), items_heads(items) & ITEM_BITS);
-#if BY_MARKS
-    part.ends = simt_count_bits(ends_of(items));
-#endif
-    return part;
-}
-
-INLINE void exact_items_scan(items_t items, struct span span, maybe prefix)
-{
-    terms_scan(&items, &items.job->init, items_within(span), items_heads(items) & ITEM_BITS, prefix);
 }
 
 #endif

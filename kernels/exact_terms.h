@@ -13,28 +13,13 @@
 #ifndef SCAND_KERNELS_EXACT_TERMS_H
 #define SCAND_KERNELS_EXACT_TERMS_H
 
-#include "part.h"
+#include "exact_bounds.h"
 
-enum {
-    COMPONENTS = sizeof(ACC) > 8 ? 2 : 1, /* a complex number's are summed apart */
-    TERMS_ARE_F32 = sizeof(WIDE(IN)) == 4 || (sizeof(WIDE(IN)) == 16 && sizeof(in_t) == 8),
-    COUNTS_TERMS = IS_MEAN || SKIP_NAN,
-    MOST_EXPONENT = 720, /* of either sign, so that no step on the way overflows or underflows */
-};
-
-#define COMPONENT_SUM(acc, component) (((exact_f64 *)&(acc))[component])
-#if IS_MEAN
-#define TERM_COUNT(acc) ((acc).count)
-#endif
+enum { TERMS_ARE_F32 = sizeof(WIDE(IN)) == 4 || (sizeof(WIDE(IN)) == 16 && sizeof(in_t) == 8) };
 
 INLINE f64 component_of(ACC x, u32 component)
 {
     return ((const f64 *)&x)[component];
-}
-
-INLINE f64 power_of_2(int exponent)
-{
-    return f64_from_bits((u64)(exponent + 1023) << 52);
 }
 
 /* ---- One term ---- */
@@ -58,6 +43,16 @@ INLINE struct term term_of(in_t element, u32 component, bool is_present)
     return is_present && !(SKIP_NAN && IS_NAN(IN, element)) ? term : none;
 }
 
+INLINE struct estimate estimate_add(struct estimate estimate, in_t element)
+{
+    UNROLL
+    for (u32 i = 0; i < COMPONENTS; i++)
+        estimate.bounds[i] = bounds_add(estimate.bounds[i], term_of(element, i, true).value);
+    if (COUNTS_TERMS)
+        estimate.count += term_of(element, 0, true).counts;
+    return estimate;
+}
+
 /* ---- How far apart they lie ---- */
 
 struct sizes {
@@ -76,17 +71,18 @@ INLINE void sizes_note(struct sizes *sizes, u32 size)
     sizes->least = LEAST(sizes->least, size - 1);
 }
 
-/* No term has a bit above 2^top or below 2^bottom. */
-struct places {
-    int top, bottom;
-};
-
 INLINE struct places places_of(struct sizes sizes, bool are_f32)
 {
     struct places of_f32 = {sizes.most >> 24 == 0xff ? 1024 : (int)(sizes.most >> 24) - 127,
                             (int)(sizes.least >> 24) - 127 - 23},
                   of_f64 = {(int)(sizes.most >> 21) - 1023, (int)(sizes.least >> 21) - 1023 - 52};
     return are_f32 ? of_f32 : of_f64;
+}
+
+INLINE struct places places_join(struct places a, struct places b)
+{
+    struct places both = {GREATEST(a.top, b.top), LEAST(a.bottom, b.bottom)};
+    return both;
 }
 
 INLINE bool are_moderate(struct places places)
@@ -121,6 +117,41 @@ INLINE int lowest_place(int bin)
     return bin * BIN_BITS - BIN_BIAS;
 }
 
+INLINE bool bin_is_zero(const exact_f64 *sum, int k)
+{
+    return (sum->low[k] | sum->middle[k] | (u64)sum->high[k]) == 0;
+}
+
+/* Whether adding so many terms drops no bit of theirs or of the sum's. */
+INLINE bool drops_nothing(const exact_f64 *sum, struct places places, u32 count)
+{
+    int base = GREATEST(bin_holding(places.top + carry_places(count)) - 2, (int)sum->base);
+    bool is_whole = places.bottom >= lowest_place(base);
+    UNROLL
+    for (int k = 0; k < EXACT_BINS; k++)
+        is_whole &= sum->base + k >= base || bin_is_zero(sum, k);
+    return is_whole;
+}
+
+/* Returns false unless bounds will hold all the way from the prefix through so many terms. */
+INLINE bool estimate_prefix(maybe prefix, struct places places, u32 count, struct estimate *estimate)
+{
+    acc_t acc = prefix.has_value ? part_acc(prefix.value) : identity();
+    bool holds = are_moderate(places);
+    *estimate = estimate_of_nothing();
+#if IS_MEAN
+    estimate->count = (f64)acc.count;
+    holds &= acc.count >> 52 == 0;
+#else
+    estimate->count = COMPONENT_SUM(acc, 0).seen != 0;
+#endif
+    UNROLL
+    for (u32 i = 0; i < COMPONENTS; i++)
+        holds = holds && drops_nothing(&COMPONENT_SUM(acc, i), places, count) &&
+                (!prefix.has_value || find_bounds(&COMPONENT_SUM(acc, i), &estimate->bounds[i]));
+    return holds;
+}
+
 /* ---- A stretch of them ---- */
 
 struct stretch {
@@ -148,9 +179,15 @@ INLINE in_t batch_shift(in_t *elements)
 
 struct survey {
     struct sizes sizes;
-    f64 sum; /* which may have been rounded, but is -0 only if all are */
+    struct bounds bounds;
     u32 count;
 };
+
+INLINE struct survey survey_of_nothing(void)
+{
+    struct survey survey = {no_sizes(), bounds_of(-0.0), 0};
+    return survey;
+}
 
 INLINE void survey_batch(struct survey *survey, const in_t *elements, u32 component, struct stretch stretch,
                          u32 at, bool is_whole)
@@ -159,7 +196,7 @@ INLINE void survey_batch(struct survey *survey, const in_t *elements, u32 compon
     for (u32 i = 0; i < TERM_BATCH; i++) {
         struct term term = term_of(elements[i], component, is_whole || stretch_has(stretch, at + i));
         sizes_note(&survey->sizes, term.size);
-        survey->sum += term.value;
+        survey->bounds = bounds_add(survey->bounds, term.value);
         survey->count += term.counts;
     }
 }
@@ -167,7 +204,7 @@ INLINE void survey_batch(struct survey *survey, const in_t *elements, u32 compon
 /* The compiler drops what a caller has no use for. */
 INLINE struct survey survey_of(const terms_t *terms, struct stretch stretch, u32 component)
 {
-    struct survey survey = {no_sizes(), -0.0, 0};
+    struct survey survey = survey_of_nothing();
     in_t elements[TERM_BATCH];
     u32 at = stretch.first - stretch.first % TERM_BATCH;
     if (at < stretch.first) {
@@ -187,6 +224,52 @@ INLINE struct survey survey_of(const terms_t *terms, struct stretch stretch, u32
     if (!SKIP_NAN)
         survey.count = stretch.end - stretch.first;
     return survey;
+}
+
+/* ---- What segments start from, if the kernel HAS_INIT ---- */
+
+struct starts {
+    const struct init *init;
+    ACC of_all; /* unless it HAS_STARTS */
+};
+
+INLINE struct starts starts_of(const struct init *init, u64 heads)
+{
+    struct starts starts = {init, CONVERT(u8, ACC, 0)};
+    if (HAS_INIT && !HAS_STARTS && heads)
+        starts.of_all = OF_FOLD(lower)(init_value(init, 0));
+    return starts;
+}
+
+INLINE ACC start_of(const terms_t *terms, struct starts starts, u32 head)
+{
+    return HAS_STARTS ? *(const ACC *)vector_element(starts.init->starts, terms_segment(terms, head))
+                      : starts.of_all;
+}
+
+INLINE struct estimate estimate_at_head(const terms_t *terms, struct starts starts, u32 head)
+{
+    struct estimate estimate = estimate_of_nothing();
+    if (HAS_INIT) {
+        ACC start = start_of(terms, starts, head);
+        UNROLL
+        for (u32 i = 0; i < COMPONENTS; i++)
+            estimate.bounds[i] = bounds_of(component_of(start, i));
+        estimate.count = 1;
+    }
+    return estimate;
+}
+
+/* Those of one component of a stretch, and of the starts at these heads. */
+INLINE struct places places_with_starts(const terms_t *terms, struct starts starts, struct stretch stretch,
+                                        u64 heads, u32 component)
+{
+    struct sizes sizes = no_sizes();
+    for (; HAS_INIT && heads; heads = HAS_STARTS ? heads ^ 1ULL << simt_highest_bit(heads) : 0)
+        sizes_note(&sizes,
+                   f64_size_bits(component_of(start_of(terms, starts, simt_highest_bit(heads)), component)));
+    return places_join(places_of(survey_of(terms, stretch, component).sizes, TERMS_ARE_F32),
+                       places_of(sizes, false));
 }
 
 #endif

@@ -11,6 +11,9 @@
 #include "carry.h"
 #include "lookback.h"
 #include "source.h"
+#if IS_EXACT
+#include "exact_bounds.h"
+#endif
 
 struct line_shared {
     struct tile_memory memory;
@@ -22,6 +25,11 @@ struct line_shared {
     bool has_results;
     struct piece piece; /* the tile, if it has results */
     struct ends ends;
+#if IS_EXACT
+    struct estimate estimate; /* of the prefix */
+    bool has_estimate;
+    struct outline outlines[WARPS]; /* each warp leaves its own */
+#endif
 };
 
 #define tile_open(shared) cuts_open(&(shared)->cuts)
@@ -108,6 +116,9 @@ INLINE void finish_line(const struct line_job *job, maybe total)
         carry_write(job->carry_out, total.has_value, &total.value, sizeof total.value);
 }
 
+#if IS_EXACT
+#include "exact_tile.h"
+#else
 /* These two are a thread's passes over its items, before the look-back and after. The second returns the
  * thread's prefix. */
 #if IS_MONOTONIC
@@ -129,22 +140,6 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
     maybe prefix = folds.before.has_value ? just(piece_result(tile, folds.before.value)) : tile->prefix;
     struct piece piece = items_piece(prefix, own, piece_result(tile, folds.after));
     thread_scan_monotonic(items_afresh(items), cursor_start(piece, part_has_head(own)));
-    return prefix;
-}
-#elif IS_EXACT
-#include "exact_items.h"
-#define fold_items exact_items_fold
-
-INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct span span, part_t own,
-                        struct thread_folds folds)
-{
-    (void)own;
-    const maybe *start = &shared->piece.prefix;
-    if (!IS_CUT && is_last(items.job, shared->tile) && simt_thread() == 0)
-        finish_line(items.job, span.end ? just(extend(*start, block_aggregate(&shared->scan))) : *start);
-    maybe prefix = join(*start, folds.before);
-    if (WRITES_SCAN)
-        exact_items_scan(items, span, prefix);
     return prefix;
 }
 #else
@@ -189,7 +184,8 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
             simt_sync_block();
     }
     if (WRITES_SCAN && job->exclusive)
-        items_shift(items, prefix);
+        items_shift(items, part_store(prefix.value));
     if (stores_scan(job))
         sink_results(job, &shared->memory, span);
 }
+#endif

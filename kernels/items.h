@@ -134,10 +134,10 @@ INLINE void items_write(items_t items, u32 pack, const part_t *values)
     *(out_pack *)thread_slot(items.memory, pack) = out;
 }
 
-/* Turns the inclusive results of a scan that went on from `start` into exclusive ones. */
-INLINE void items_shift(items_t items, maybe start)
+/* Turns the inclusive results of a scan into exclusive ones, the first of which is given. */
+INLINE void items_shift(items_t items, out_t before)
 {
-    out_t before = part_store(start.value), at_head = part_store(start_from(&items.job->init, 0).value);
+    out_t at_head = part_store(start_from(&items.job->init, 0).value);
     UNROLL_BY(1)
     for (u32 pack = 0; pack < PACKS; pack++) {
         out_pack out = *(const out_pack *)thread_slot(items.memory, pack);

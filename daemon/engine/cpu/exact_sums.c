@@ -72,11 +72,16 @@ TARGET static void sum_limbs(struct exact_block *block)
     int place = block->exponent + BIN_BIAS, base = place / BIN_BITS - 2;
     block->sum = (exact_f64){.base = (u8)base, .seen = SAW_NUMBER};
     bool has_rest = true;
+    /* Subnormal numbers lie below the lowest bin, and Intel's cores take a hundred times as long to multiply
+     * them. */
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
     for (int limb = place / LIMB_BITS; has_rest && limb >= 2 * base; limb--, values = rests) {
         i64 total = take_limb(values, rests, block->vectors, limb * LIMB_BITS - BIN_BIAS, &has_rest);
         exact_bin part = limb % 2 ? bin_shifted(total, LIMB_BITS) : bin_of(total);
         exact_put(&block->sum, limb / 2 - base, bin_add(exact_get(&block->sum, limb / 2 - base), part));
     }
+    _mm_setcsr(mode);
 }
 
 /* Returns whether it has found the sum too. */
