@@ -106,7 +106,7 @@ INLINE void thread_scan_monotonic(items_t items, struct cursor cursor)
 INLINE part_t fold_of_first_warps(const struct block_scan *scan, u32 count)
 {
     part_t total = scan->warp_totals[0];
-    UNROLL
+    UNROLL_COMBINES
     for (u32 warp = 1; warp < WARPS; warp++) {
         if (warp >= count)
             break;

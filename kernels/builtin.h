@@ -1,7 +1,7 @@
 /* A built-in operator, in the terms that kernels are written in: in_t, acc_t, out_t, load, combine, identity
  * and store, and for a monotonic sum neutral and clamp_sum. The host defines FOLD and the types IN, ACC and
  * OUT by name, and SKIP_NAN, IS_ARITHMETIC, IS_MONOTONIC, OF_TRUTH, SATURATES and POSITIONS as 0 or 1. An
- * exact sum or mean also has IS_EXACT, IS_MEAN and ROUNDS_AGAIN. */
+ * exact sum or mean also has IS_MEAN and ROUNDS_AGAIN. */
 #ifndef SCAND_KERNELS_BUILTIN_H
 #define SCAND_KERNELS_BUILTIN_H
 

@@ -13,7 +13,9 @@ enum {
              : IS_IN_PLACE ? 0
                            : IN_SIZE,
     ITEM_BYTES = OUT_AT == IN_SIZE ? IN_SIZE + OUT_SIZE : IN_SIZE,
-    THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256 : 64,
+    THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256
+              : IS_EXACT && sizeof(acc_t) <= 64        ? 128
+                                                       : 64,
     /* With the two parts that each thread has, four blocks to a multiprocessor of sm_90. */
     THREAD_BUDGET = 54 * 1024 / THREADS - 2 * sizeof(part_t),
     MAX_CUT_ROWS = 63, /* one word has a bit for each row of a run, and for the one after */

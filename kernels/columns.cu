@@ -44,6 +44,21 @@ INLINE bool is_leader(struct column_tile tile, struct row_run run)
     return run.number == 0 && run.line < tile.lines;
 }
 
+/* Gives each line's leader the fold of the first `count` that its runs hold: the latest last, or else first.
+ * Wide integers take long to add, but may be grouped in any way, so for them it is a tree. */
+INLINE part_t fold_held_in_tree(const struct columns_job *job, struct columns_shared *shared,
+                                struct row_run run, u32 count, bool is_backwards)
+{
+    part_t *own = &shared->held[simt_thread()];
+    UNROLL_BY(1)
+    for (u32 half = 1; simt_sync_block_any(half < count); half *= 2) {
+        const part_t *other = own + half * job->tile_lines;
+        if ((run.number & (2 * half - 1)) == 0 && run.number + half < count)
+            *own = part_combine(*(is_backwards ? other : own), *(is_backwards ? own : other));
+    }
+    return *own;
+}
+
 /* Gives each line's leader the fold of the tiles above this one in its group. */
 INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared *shared,
                            struct column_tile tile, struct row_run run)
@@ -55,6 +70,9 @@ INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared 
         u32 slot = tile_slot(job, tile.number - (place - run.number) * job->strips, run.line);
         shared->held[simt_thread()] = state_await(&job->states, slot);
     }
+#if IS_EXACT
+    return just(fold_held_in_tree(job, shared, run, run.line < tile.lines ? place : 0, false));
+#else
     simt_sync_block();
     if (!is_leader(tile, run))
         return nothing();
@@ -63,6 +81,7 @@ INLINE maybe fold_of_group(const struct columns_job *job, struct columns_shared 
     for (u32 i = 1; i < place; i++)
         fold = part_combine(fold, shared->held[i * job->tile_lines + run.line]);
     return just(fold);
+#endif
 }
 
 /* Gives each line's leader the fold of the groups above this one, which is not group 0. */
@@ -87,6 +106,13 @@ INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_share
         if (is_leader(tile, run))
             nearest = shared->nearest[run.line];
     }
+#if IS_EXACT
+    if (is_leader(tile, run))
+        shared->nearest[run.line] = nearest;
+    simt_sync_block();
+    return fold_held_in_tree(job, shared, run, run.line < tile.lines ? shared->nearest[run.line] / 2 + 1 : 0,
+                             true);
+#else
     if (!is_leader(tile, run))
         return nothing().value;
 
@@ -95,6 +121,7 @@ INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_share
     for (u32 distance = nearest / 2; distance > 0; distance--)
         prefix = part_combine(prefix, held[(distance - 1) * job->tile_lines]);
     return prefix;
+#endif
 }
 
 /* Finds what each run goes on from. Returns false if the tile has no results, and so no use for that. */

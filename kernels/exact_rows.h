@@ -40,21 +40,20 @@ INLINE u32 terms_heads(const terms_t *terms, u32 first)
 
 INLINE u64 terms_segment(const terms_t *terms, u32 head)
 {
-    struct row_run run = terms->run;
-    return HAS_STARTS ? run.first_total +
-                            segment_at(terms->job, terms->tile, run, run.first_row + head) * terms->job->width
-                      : 0;
+    if (!HAS_STARTS)
+        return 0;
+    u64 segment = segment_at(terms->job, terms->tile, terms->run, terms->run.first_row + head);
+    return terms->run.first_total + segment * terms->job->width;
 }
 
 /* A bit for each of the batch's rows that has a total due. */
 INLINE u32 terms_ends(const terms_t *terms, u32 first)
 {
-    u32 last = row_count(terms->run) - 1 - first;
     if (!has_total(terms->job, terms->tile, terms->run))
         return 0;
-    return IS_CUT              ? (u32)(terms->run.heads >> first >> 1) % (1U << TERM_BATCH)
-           : last < TERM_BATCH ? 1U << last
-                               : 0;
+    u32 ends = IS_CUT ? (u32)(terms->run.heads >> first >> 1)
+                      : 1U << LEAST(row_count(terms->run) - 1 - first, (u32)TERM_BATCH);
+    return ends % (1U << TERM_BATCH);
 }
 
 INLINE bool terms_are_due(const terms_t *terms, u32 first)

@@ -4,6 +4,7 @@
  * Results come from bounds, which is all that threads tell each other. If one of them is in doubt, or the
  * bins would drop a bit on the way, the block starts again, and gives each thread its own wide prefix. */
 #include "exact_items.h"
+#include "exact_link.h"
 
 /* ---- Outlines ---- */
 
@@ -99,7 +100,8 @@ INLINE bool warp_add_limbs(struct limb_sum *sum)
     return true;
 }
 
-/* Leaves the fold of the warp's items for link_tile. `tail` is this lane's part, and one lane has the first.
+/* Leaves the fold of the warp's items for link_exact_tile. `tail` is this lane's part, and one lane has the
+ * first.
  */
 INLINE void fold_warp(struct line_shared *shared, items_t items, struct stretch tail,
                       const struct survey *surveys, bool is_first, bool has_head)
@@ -247,10 +249,7 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     struct outline before = outline_items(shared, items, span);
     simt_sync_block();
     if (warp_index() == 0)
-        link_tile(job, shared, tile, items);
-    if (simt_thread() == 0 && !IS_CUT && is_last(job, tile))
-        finish_line(job, span.end ? just(extend(shared->piece.prefix, block_aggregate(&shared->scan)))
-                                  : shared->piece.prefix);
+        link_exact_tile(job, shared, tile, items);
     if (!WRITES_SCAN)
         return;
     if (simt_thread() == 0 && shared->has_results)

@@ -26,6 +26,7 @@ struct line_shared {
     struct piece piece; /* the tile, if it has results */
     struct ends ends;
 #if IS_EXACT
+    part_t total;
     struct estimate estimate; /* of the prefix */
     bool has_estimate;
     struct outline outlines[WARPS]; /* each warp leaves its own */

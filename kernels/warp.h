@@ -7,6 +7,12 @@
 enum { WARP_SIZE = 32 };
 #define ALL_LANES 0xffffffffU
 
+#if IS_EXACT /* whose combines are long */
+#define UNROLL_COMBINES UNROLL_BY(1)
+#else
+#define UNROLL_COMBINES UNROLL
+#endif
+
 INLINE u32 lane_index(void)
 {
     return simt_thread() % WARP_SIZE;
@@ -44,7 +50,7 @@ INLINE part_t warp_share(part_t value, u32 lane)
  * from the total of the lower. */
 INLINE part_t warp_scan(part_t value, u32 width)
 {
-    UNROLL
+    UNROLL_COMBINES
     for (u32 half = 1; half < WARP_SIZE; half *= 2) {
         bool is_upper = lane_index() & half;
         part_t earlier = warp_take(value, is_upper ? (lane_index() & ~(half - 1)) - 1 : 0, width);

@@ -110,7 +110,7 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
              purpose_of(spec), in->name, acc->name, out->name, spec->skip_nan ? ", skipping NaN" : "");
     enum fold fold = spec->op->fold;
     if (spec->op->rules & OP_EXACT)
-        fprintf(text, "#define IS_EXACT 1\n#define IS_MEAN %d\n#define ROUNDS_AGAIN %d\n",
+        fprintf(text, "#define IS_MEAN %d\n#define ROUNDS_AGAIN %d\n",
                 fold == FOLD_exact_mean || fold == FOLD_exact_mean_odd,
                 fold == FOLD_exact_sum_odd || fold == FOLD_exact_mean_odd);
     fprintf(text,
@@ -210,6 +210,7 @@ int program_write(const struct kernel_spec *spec, struct program *program, scand
                 "#define HAS_IDENTITY %d\n"
                 "#define WRITES_SCAN %d\n"
                 "#define IS_MONOTONIC %d\n"
+                "#define IS_EXACT %d\n"
                 "#define IS_CUT %d\n"
                 "#define HAS_INIT %d\n"
                 "#define HAS_STARTS %d\n"
@@ -220,8 +221,8 @@ int program_write(const struct kernel_spec *spec, struct program *program, scand
                 "#define MARK %s\n"
                 "#include \"simt.h\"\n",
                 !!(spec->op->rules & OP_POSITIONS), !user || user->has_identity, spec->writes_scan,
-                spec->is_monotonic, spec->cut != CUT_NONE, spec->has_init, spec->has_starts, spec->has_lines,
-                spec->index_is_position, spec->cut == CUT_BY_OFFSETS,
+                spec->is_monotonic, !!(spec->op->rules & OP_EXACT), spec->cut != CUT_NONE, spec->has_init,
+                spec->has_starts, spec->has_lines, spec->index_is_position, spec->cut == CUT_BY_OFFSETS,
                 spec->cut == CUT_BY_MARKS && spec->family != FAMILY_COLUMNS,
                 spec->mark_type ? type_info(spec->mark_type)->token : "u8");
         (user                                                  ? write_users
