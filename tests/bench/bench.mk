@@ -1,5 +1,6 @@
 # make bench              every row of docs/performance.md that this machine can measure
 # make bench ROWS="A1 A4" some of them; "no-contexts" among them leaves out the slow rivals of E1, E3, E4, I1 and I2
+# make bench ROWS=L1 SEED=7   other random jobs; the package random_rows can also run a few, or one by its name
 # make bench-programs     builds without running
 # make chart              keeps the last run's figures, bench.csv in the build, as docs/performance.csv and .svg
 #

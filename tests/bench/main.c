@@ -76,6 +76,9 @@ static const struct {
     {"K2cpu", bench_cpu_exact},
     {"K3", bench_exact_defeated},
     {"K3cpu", bench_cpu_exact_defeated},
+    {"L1", bench_random_rows},
+    {"L2", bench_random_rows},
+    {"L3", bench_random_rows},
     {"examples", bench_examples},
     {"auto", bench_auto},
 };
