@@ -38,8 +38,10 @@ static void enter_flow(struct task *task, struct flow *flow)
 
 static void end_job(struct task *task)
 {
-    if (task->run.cursor)
+    if (task->run.cursor) { /* it was cancelled on the way */
+        task->progress.outcome.engine_ns += task->run.outcome.engine_ns;
         engine_of(task)->discard(engine_of(task), &task->run);
+    }
     gate_release(task->ticket);
     task->is_finished = task->allocated_count == 0;
     if (!task->is_finished)

@@ -1,6 +1,7 @@
 /* The daemon's status, and scanctl's status and doctor. */
 #include "tests/e2e/accounts.h"
 #include "tests/e2e/library.h"
+#include "tests/e2e/rudeness.h"
 #include "tests/support/command.h"
 
 /* Scripts then name it as $AT. */
@@ -100,6 +101,25 @@ TEST(the_jobs_of_a_client_that_has_left_stay_in_the_status_with_their_latency)
 }
 
 /* Of the jobs that fail here, only `too_long` gets as far as the daemon. */
+TEST(a_cancelled_job_counts_for_the_time_that_it_ran)
+{
+    skip_unless_on_cpu();
+    struct daemon *daemon = daemon_start(NULL);
+    struct peer watcher;
+    peer_open(&watcher, daemon->socket);
+    uint64_t engine_ns = 0;
+    for (int tries = 0; tries < 100 && engine_ns == 0; tries++) { /* it may be cancelled before it starts */
+        scand_client *client;
+        REQUIRE(scand_connect(daemon->socket, &client, NULL) == 0);
+        endless_job_start(client, SCAND_SUM, SCAND_ENGINE_CPU);
+        usleep(20000);
+        endless_jobs_end(&client, 1);
+        engine_ns = peer_status(&watcher)->engines[0]->busy_ns;
+    }
+    CHECK(engine_ns > 0, "the engine's time is not counted");
+    close(watcher.socket);
+}
+
 TEST(the_daemon_counts_only_jobs_that_a_user_submitted)
 {
     skip_unless_on_cpu();
