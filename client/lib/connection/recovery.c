@@ -73,7 +73,7 @@ int connection_acquire(scand_client **client, scand_error *err)
         return status;
     scand_error loss, obstacle;
     if (channel_check(&(*client)->channel, SURELY_ALIVE_NS, &loss) < 0 && reconnect(*client, &obstacle) < 0)
-        return fail(err, SCAND_ERR_LOST, "%s; %s", loss.message, obstacle.message);
+        return fail(err, SCAND_ERR_LOST, "%s; on connecting again: %s", loss.message, obstacle.message);
     connection_hold(*client);
     return 0;
 }

@@ -47,6 +47,8 @@ static const char *connection_advice(const scand_error *err)
         return "close other clients, or start scand with a higher limit";
     if (err->code == SCAND_ERR_PROTOCOL)
         return "use a scanctl and a scand of the same version";
+    if (strstr(err->message, "no answer"))
+        return "its daemon is stopped, hung or not starting: send it SIGCONT, or read its log and restart it";
     if (strstr(err->message, strerror(EACCES)))
         return "join the group that may write to the socket, and log in again";
     if (strstr(err->message, strerror(ECONNREFUSED)))
