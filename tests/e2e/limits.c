@@ -1,5 +1,6 @@
 /* Each limit refuses what is past it and names its flag, and all that was charged is refunded. */
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "tests/e2e/accounts.h"
 #include "tests/support/command.h"
@@ -126,6 +127,24 @@ static int find_reverse_positions(const struct cramped *it, uint64_t count, scan
     for (uint64_t i = 0; i < count; i += 2)
         REQUIRE(out[i] == (status < 0 ? 0xee : in[i + 1] > in[i]) && out[i + 1] == (status < 0 ? 0xee : 1));
     return status;
+}
+
+static long peak_resident_kib(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+TEST(a_host_buffer_past_the_limit_is_refused_before_it_takes_its_memory)
+{
+    scand_client *client = daemon_connect(daemon_start("--map-limit", "64M", NULL));
+    long before = peak_resident_kib();
+    scand_error err;
+    REQUIRE(!scand_alloc(client, (size_t)before * KIB + 512 * MIB, &err));
+    CHECK_ERROR(err, SCAND_ERR_LIMIT, "map-limit");
+    CHECK(peak_resident_kib() < before + (256L << 10), "it took %ld KiB", peak_resident_kib() - before);
+    CHECK(scand_alloc(client, 32 * MIB, &err), "%s", err.message);
 }
 
 TEST(a_jobs_temporary_is_charged_while_it_runs)

@@ -48,15 +48,28 @@ static const char *restore_buffer(struct client_handle *handle)
     return status < 0 ? "the new daemon refused it" : NULL;
 }
 
+/* Pages take long to get, and too many get the process killed. So a large buffer is first offered without
+ * them: the daemon looks at its limits before it looks for holes. Returns 1 if it has even taken it. */
+static int ask_for_room(scand_buffer *buffer, int fd, scand_error *err)
+{
+    scand_error refusal;
+    int status =
+        buffer->size < 16 * MIB ? SCAND_ERR_INVALID : buffer_register(buffer, SCAND_HOST, fd, NULL, &refusal);
+    return status == SCAND_ERR_INVALID ? 0 : status < 0 ? fail(err, status, "%s", refusal.message) : 1;
+}
+
 static int register_host_buffer(scand_buffer *buffer, scand_error *err)
 {
-    void *data;
-    int fd = shared_memory_create("scand", buffer->size, &data, err);
+    int fd = shared_memory_open("scand", buffer->size, err);
     if (fd < 0)
         return fd;
+    void *data = NULL;
+    int is_taken = ask_for_room(buffer, fd, err);
+    int status = is_taken < 0 ? is_taken : shared_memory_map(fd, buffer->size, &data, err);
     buffer->data = data;
-    int status = registry_add(buffer, (uintptr_t)buffer->data, err);
     if (status == 0)
+        status = registry_add(buffer, (uintptr_t)buffer->data, err);
+    if (status == 0 && !is_taken)
         status = buffer_register(buffer, SCAND_HOST, fd, NULL, err);
     buffer->file = vault_keep(fd);
     return status;

@@ -76,9 +76,13 @@ static int take_rings(void *context, const Wire__Result *result, int *fd, scand_
 void channel_offer_rings(struct channel *channel)
 {
     void *memory;
-    int fd = shared_memory_create("rings", sizeof(struct ring_memory), &memory, NULL);
+    int fd = shared_memory_open("rings", sizeof(struct ring_memory), NULL);
     if (fd < 0)
         return;
+    if (shared_memory_map(fd, sizeof(struct ring_memory), &memory, NULL) < 0) {
+        close(fd);
+        return;
+    }
     madvise(memory, sizeof(struct ring_memory) + 1, MADV_DONTFORK);
     Wire__OfferRings offer = WIRE__OFFER_RINGS__INIT;
     struct question question = {WIRE__REQUEST__INIT, &offer.id, .fd = fd, take_rings, channel};

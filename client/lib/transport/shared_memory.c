@@ -45,23 +45,34 @@ static int allocate_pages(int fd, uint64_t size)
     return 0;
 }
 
-int shared_memory_create(const char *name, uint64_t size, void **out, scand_error *err)
+static int fail_to_make(uint64_t size, scand_error *err)
+{
+    return fail(err, errno == ENOMEM || errno == ENOSPC ? SCAND_ERR_NO_MEMORY : SCAND_ERR_SYSTEM,
+                "cannot make a host buffer of %" PRIu64 " bytes: %m", size);
+}
+
+int shared_memory_open(const char *name, uint64_t size, scand_error *err)
 {
     int status = check_host_size(size, err);
     if (status < 0)
         return status;
-    void *data = MAP_FAILED;
     int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 && allocate_pages(fd, size) == 0 &&
+    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        data = mmap(NULL, size + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-    if (data != MAP_FAILED) {
-        *out = data;
         return fd;
-    }
-    status = errno == ENOMEM || errno == ENOSPC ? SCAND_ERR_NO_MEMORY : SCAND_ERR_SYSTEM;
-    error_set(err, status, "cannot make a host buffer of %" PRIu64 " bytes: %m", size);
+    status = fail_to_make(size, err);
     if (fd >= 0)
         close(fd);
     return status;
+}
+
+int shared_memory_map(int fd, uint64_t size, void **out, scand_error *err)
+{
+    void *data = allocate_pages(fd, size) == 0
+                     ? mmap(NULL, size + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0)
+                     : MAP_FAILED;
+    if (data == MAP_FAILED)
+        return fail_to_make(size, err);
+    *out = data;
+    return 0;
 }

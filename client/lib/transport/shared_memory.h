@@ -5,8 +5,10 @@
 
 #include "scand.h"
 
-/* Returns a sealed memfd of zeros, and maps it at *out with one byte more, so that its end has an address of
- * its own. `name` is for /proc. */
-int shared_memory_create(const char *name, uint64_t size, void **out, scand_error *err);
+/* Returns a sealed memfd of zeros that has no pages yet. `name` is for /proc. */
+int shared_memory_open(const char *name, uint64_t size, scand_error *err);
+
+/* Gives it its pages, and maps it at *out with one byte more, so that its end has an address of its own. */
+int shared_memory_map(int fd, uint64_t size, void **out, scand_error *err);
 
 #endif
