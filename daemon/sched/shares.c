@@ -99,9 +99,17 @@ static bool do_others_wait(const struct shares *shares, const struct user_share 
     return first && (first != user || TAILQ_NEXT(first, link));
 }
 
-/* Time that nobody else wanted is not held against the one who had it. */
+/* Time that nobody else wanted is not held against the one who had it, and time that nobody wanted is saved
+ * up by all. Otherwise only newcomers would have any, and a burst of them would spend it while the rest wait.
+ */
 static void advance_clocks(struct shares *shares, struct user_share *user, uint64_t now)
 {
+    if (TAILQ_EMPTY(&shares->served) && TAILQ_EMPTY(&shares->waiting))
+        shares->clock += now - shares->advanced_at;
+    if (TAILQ_EMPTY(&user->served) && TAILQ_EMPTY(&user->waiting))
+        user->clock += now - user->advanced_at;
+    shares->advanced_at = user->advanced_at = now;
+
     const struct share *earliest = TAILQ_FIRST(&shares->served);
     if (earliest && !do_others_wait(shares, earliest->user))
         shares->clock = max_u64(shares->clock, earliest->user->used + (now - earliest->served_at));

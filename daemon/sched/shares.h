@@ -33,6 +33,7 @@ struct user_share {
     uint64_t id;
     uint64_t used;             /* on the resource's clock */
     uint64_t clock;            /* the use of a client of this user's who has had just its due */
+    uint64_t advanced_at;      /* when that clock was */
     struct share_list waiting; /* the least used first */
     struct share_list served;  /* the earliest first */
     TAILQ_ENTRY(user_share) link;
@@ -42,6 +43,7 @@ struct shares {
     TAILQ_HEAD(user_share_list, user_share) waiting; /* users with a waiting client; the least used first */
     struct share_list served;                        /* of all users; the earliest first */
     uint64_t clock;                                  /* the use of a user who has had just their due */
+    uint64_t advanced_at;                            /* when that clock was */
 
     /* Until then, short jobs are taken to keep coming while others run, since one has lately. A client with a
      * backlog does not count: it gains more from long turns than it loses by waiting for them. */

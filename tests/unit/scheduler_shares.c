@@ -184,3 +184,19 @@ TEST(a_users_crowd_of_clients_holds_up_another_user_for_only_a_few_slices)
     simulate(clients, COUNT_OF(clients));
     CHECK(clients[0].longest_wait_ns < 6 * MS, "it waited %.1f ms", clients[0].longest_wait_ns / 1e6);
 }
+
+/* Each of them may have saved up time, but so has it. */
+TEST(a_burst_of_long_jobs_holds_up_a_client_that_seldom_comes_for_only_a_slice_each)
+{
+    enum { BURST = 8 };
+    for (unsigned burst_user = 0; burst_user < 2; burst_user++) {
+        struct client clients[1 + BURST] = {{.work_ns = 200 * US, .gap_ns = 2 * MS}};
+        for (unsigned i = 1; i <= BURST; i++)
+            clients[i] = (struct client){
+                .work_ns = 100 * MS, .user = burst_user * (1 + i % 2), .returns_at = 100 * MS};
+        simulate(clients, COUNT_OF(clients));
+        uint64_t slices = burst_user ? 2 : BURST;
+        CHECK(clients[0].longest_wait_ns < (slices + 2) * SLICE_NS, "it waited %.1f ms",
+              clients[0].longest_wait_ns / 1e6);
+    }
+}
