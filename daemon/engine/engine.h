@@ -15,10 +15,11 @@
 /* A step on its way through an engine. Start from zeros and the step. */
 struct run {
     const struct step *step;
-    bool has_context; /* its client is known to have a CUDA context. Examine may find that out too */
-    unsigned hint;    /* what the engine has left here in the same client's last run, if that is known */
+    bool is_in_stream; /* of its client's, which waits for it */
+    unsigned hint;     /* what the engine has left here in the same client's last run, if that is known */
 
     /* Set by examine. */
+    bool has_context;      /* its client is known to have a CUDA context */
     unsigned slots;        /* how many of its resource's a turn takes; with none, it preempts nobody */
     const void *batch_key; /* runs with the same can share a turn, and get the bits that they would apart */
     bool is_brief;         /* it takes less time than to hand it to another thread, so run_here may have it */

@@ -15,7 +15,7 @@ static void examine(struct task *task)
     bool is_prepared = task->run.step && task->readiness == RUN_READY;
     struct engine *engine = engine_of(task);
     task->run =
-        (struct run){.step = next_step(task), .has_context = task->ticket.gate, .hint = task->run.hint};
+        (struct run){.step = next_step(task), .is_in_stream = task->ticket.gate, .hint = task->run.hint};
     enum readiness readiness = engine->examine(engine, &task->run);
     if (readiness == RUN_READY && task->allocated_count < task->plan->temporary_count)
         readiness = RUN_NEEDS_PREPARING;

@@ -21,6 +21,7 @@ static scand_error reap_one(scand_client *client)
 {
     scand_result result = {0};
     REQUIRE(scand_reap(client, &result, 1, -1, NULL) == 1);
+    CHECK(result.error.code || (result.engine_ns > 0 && result.engine_ns < 60e9), "the job was not timed");
     return result.error;
 }
 

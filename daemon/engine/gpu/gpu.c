@@ -63,6 +63,7 @@ static enum readiness gpu_examine(struct engine *engine, struct run *run)
     run->is_brief = run->kernel && batch_is_brief(run->kernel, step);
     run->slots = run->batch_key && step->resource != RESOURCE_ARITHMETIC ? 1 : STREAM_BATCHES;
 
+    run->has_context = run->is_in_stream;
     enum readiness readiness = RUN_READY;
     struct step_array arrays[JOB_MAX_ARRAYS];
     for (size_t i = 0, count = step_list_arrays(step, arrays); i < count; i++) {

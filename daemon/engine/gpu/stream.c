@@ -24,8 +24,9 @@ int stream_create(struct stream *stream, scand_error *err)
     if (status == 0)
         status = CUDA(err, EventCreate, &stream->handover, CU_EVENT_DISABLE_TIMING);
     for (struct stream_slot *slot = stream->slots; status == 0 && slot < stream->slots + STREAM_SLOTS; slot++)
-        if ((status = CUDA(err, EventCreate, &slot->started, CU_EVENT_DEFAULT)) == 0)
-            status = CUDA(err, EventCreate, &slot->ended, CU_EVENT_DEFAULT);
+        if ((status = CUDA(err, EventCreate, &slot->started, CU_EVENT_DEFAULT)) == 0 &&
+            (status = CUDA(err, EventCreate, &slot->ended, CU_EVENT_DEFAULT)) == 0)
+            status = CUDA(err, EventCreate, &slot->ended_untimed, CU_EVENT_DISABLE_TIMING);
     if (status == 0)
         status = CUDA(err, MemHostAlloc, (void **)&stream->params, sizeof *stream->params,
                       CU_MEMHOSTALLOC_DEVICEMAP);
@@ -59,6 +60,7 @@ void stream_destroy(struct stream *stream)
     for (size_t i = 0; i < STREAM_SLOTS; i++) {
         destroy_event(stream->slots[i].started);
         destroy_event(stream->slots[i].ended);
+        destroy_event(stream->slots[i].ended_untimed);
     }
     bounce_memory_release(&stream->bounce_memory);
     if (stream->scratch)
@@ -72,6 +74,11 @@ static struct stream_slot *slot_of(struct stream *stream, uint64_t slice)
     return &stream->slots[slice % STREAM_SLOTS];
 }
 
+static CUevent end_of(const struct stream_slot *slot)
+{
+    return slot->turn_started ? slot->ended : slot->ended_untimed;
+}
+
 /* ---- Launching ---- */
 
 int stream_begin_turn(struct stream *stream, const struct run *run, bool bounces, scand_error *err)
@@ -81,15 +88,17 @@ int stream_begin_turn(struct stream *stream, const struct run *run, bool bounces
     bool uses_dma = !run->is_shared && !bounces && bus_has_choice(step) &&
                     bus_favours_dma(&stream->bus_rates, step->count * step_in_size(step)) &&
                     bounce_memory_reserve_dma(&stream->bounce_memory) == 0;
+    /* The GPU's timestamps cost 5 us, for which a client's stream would stand still. */
+    bool is_timed = !run->is_in_stream || !run->batch_key;
     stream->turn = (struct stream_turn){run,
                                         bounces,
                                         uses_dma,
                                         step_has_fields(step) || step->kind == STEP_REPEAT,
                                         step->kind == STEP_BYTES ? 1 : slowness_of(step->op),
                                         stream->launched_count,
-                                        slot_of(stream, stream->launched_count)->started};
+                                        is_timed ? slot_of(stream, stream->launched_count)->started : NULL};
     int status = bounces ? bounce_memory_reserve_pinned(&stream->bounce_memory, err) : 0;
-    return status < 0 ? status : CUDA(err, EventRecord, stream->turn.started, stream->handle);
+    return status < 0 || !is_timed ? status : CUDA(err, EventRecord, stream->turn.started, stream->handle);
 }
 
 void stream_begin_slice(struct stream *stream)
@@ -153,14 +162,15 @@ int stream_launch(struct stream *stream, const struct kernel *kernel, uint32_t b
 int stream_end_slice(struct stream *stream, scand_error *err)
 {
     struct stream_slot *slot = slot_of(stream, stream->launched_count);
+    slot->run = stream->turn.run;
+    slot->turn_started = stream->turn.started;
+    slot->launched_at = now_ns();
     bool uses_dma = stream->turn.uses_dma;
     int status = uses_dma ? hand_over(stream, stream->handle, stream->downloads, err) : 0;
     if (status == 0 && uses_dma)
         status = bounce_transfer(&slot->bounce, FROM_BOUNCE, stream->downloads, err);
     if (status == 0)
-        status = CUDA(err, EventRecord, slot->ended, uses_dma ? stream->downloads : stream->handle);
-    slot->run = stream->turn.run;
-    slot->turn_started = stream->turn.started;
+        status = CUDA(err, EventRecord, end_of(slot), uses_dma ? stream->downloads : stream->handle);
     stream->launched_count += status == 0;
     return status;
 }
@@ -184,7 +194,7 @@ static bool is_oldest(struct stream *stream, const struct run *run)
 int stream_query(struct stream *stream, const struct run *run, struct bounce **bounce, scand_error *err)
 {
     struct stream_slot *slot = slot_of(stream, stream->retired_count);
-    CUresult result = is_oldest(stream, run) ? cuda.EventQuery(slot->ended) : CUDA_ERROR_NOT_READY;
+    CUresult result = is_oldest(stream, run) ? cuda.EventQuery(end_of(slot)) : CUDA_ERROR_NOT_READY;
     *bounce = result == CUDA_SUCCESS ? &slot->bounce : NULL;
     return result == CUDA_ERROR_NOT_READY ? 0 : driver_check(result, "cuEventQuery", err);
 }
@@ -197,6 +207,10 @@ void stream_retire(struct stream *stream)
 int stream_time_turn(struct stream *stream, uint64_t *elapsed_ns, scand_error *err)
 {
     const struct stream_slot *slot = slot_of(stream, stream->retired_count - 1);
+    if (!slot->turn_started) {
+        *elapsed_ns = now_ns() - slot->launched_at;
+        return 0;
+    }
     float milliseconds = 0;
     int status = CUDA(err, EventElapsedTime, &milliseconds, slot->turn_started, slot->ended);
     *elapsed_ns = (uint64_t)((double)milliseconds * 1e6);

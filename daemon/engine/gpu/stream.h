@@ -43,7 +43,7 @@ struct stream_turn {
     bool bounces, uses_dma, has_fields;
     uint64_t slowness;    /* of its operator, beside one that keeps up with memory */
     uint64_t first_slice; /* of the stream's */
-    CUevent started;
+    CUevent started;      /* NULL if the host's clock times it */
 };
 
 /* What the latest slice has left for the next to go on from. */
@@ -55,7 +55,9 @@ struct slice_prefix {
 struct stream_slot {
     const struct run *run;
     CUevent started, ended; /* the first is recorded only for a turn's first slice */
+    CUevent ended_untimed;  /* in place of both, if the host's clock times the turn */
     CUevent turn_started;
+    uint64_t launched_at;
     struct bounce bounce;
 };
 
