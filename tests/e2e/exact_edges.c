@@ -8,7 +8,7 @@
 #include "common/util.h"
 #include "tests/e2e/scanctl.h"
 
-enum { MOST = 1 << 16, LONGEST_LINE = 20000, POISON = 0x5a };
+enum { USUAL = 1 << 16, LONGEST_USUAL_LINE = 20000, MOST = 1200000, POISON = 0x5a };
 
 static int below(uint64_t limit)
 {
@@ -114,21 +114,32 @@ static void draw_line(double *x, int count, bool is_f32, int centre)
         x[i] = NAN;
 }
 
+/* Ordinary numbers, and here and there some that are not. */
+static void draw_long_line(double *x, int count, bool is_f32)
+{
+    for (int i = 0; i < count; i++)
+        x[i] = (below(2) ? 1 : -1) * draw_number(digits_of(is_f32), between(-15, 0));
+    for (int at = below(100000); at + 200 < count; at += below(100000))
+        draw_stretch(x + at, 200, digits_of(is_f32), 0);
+}
+
 /* ---- Jobs ---- */
 
-enum shape { WHOLE, BY_LENGTH, COLUMNS };
+enum shape { WHOLE, BY_LENGTH, BY_KEYS, COLUMNS };
 
 struct choice {
     uint32_t type, kind;
     enum shape shape;
-    bool is_mean, has_inits, skips_nan;
+    bool is_mean, has_inits, skips_nan, is_gathered;
+    int length; /* of lines that fill many tiles; or else 0 */
 };
 
 struct trial {
     struct choice c;
     int length, lines;
     bool is_exclusive;
-    double in[MOST], out[MOST], inits[MOST]; /* the first two are of the job's type */
+    double in[MOST], out[MOST], inits[USUAL]; /* the first two are of the job's type */
+    uint32_t numbers[MOST];                   /* keys, or an index */
     scand_carry carry;
 };
 
@@ -172,23 +183,33 @@ static void judge_line(struct trial *t, int line)
         REQUIRE(!memcmp(t->carry.accumulator, &sum, sizeof sum));
 }
 
-static void try_lines(scand_client *client, struct choice c)
+static void draw_trial(struct trial *t, struct choice c)
 {
-    static struct trial trial;
-    static double x[LONGEST_LINE];
-    struct trial *t = &trial;
+    static double x[MOST];
     t->c = c;
-    t->length = between(1, below(8) ? (below(4) ? 700 : 30) : LONGEST_LINE);
-    t->lines = c.shape == WHOLE ? 1 : (int)min_u64(MOST / t->length, 300);
+    t->length = c.length ? c.length : between(1, below(8) ? (below(4) ? 700 : 30) : LONGEST_USUAL_LINE);
+    t->lines = c.shape == WHOLE ? 1 : c.length ? MOST / c.length : (int)min_u64(USUAL / t->length, 300);
     t->is_exclusive = c.kind == SCAND_SCAN && !below(4);
+    for (int i = 0; i < t->length * t->lines; i++)
+        t->numbers[i] = (uint32_t)(c.is_gathered ? i : i / t->length);
     for (int line = 0, centre = 0; line < t->lines; line++) {
         if (line % 8 == 0) /* or no run with a head in it would take a fast path */
             centre = draw_exponent(c.type == SCAND_F32);
-        draw_line(x, t->length, c.type == SCAND_F32, centre);
+        if (c.length)
+            draw_long_line(x, t->length, c.type == SCAND_F32);
+        else
+            draw_line(x, t->length, c.type == SCAND_F32, centre);
         for (int i = 0; i < t->length; i++)
             type_convert(SCAND_F64, &x[i], c.type, element(t, t->in, line, i));
         t->inits[line] = below(4) ? ldexp(x[below(t->length)], below(2) ? between(-250, 50) : 0) / 3 : -0.0;
     }
+}
+
+static void try_lines(scand_client *client, struct choice c)
+{
+    static struct trial trial;
+    struct trial *t = &trial;
+    draw_trial(t, c);
     scand_job job = {.op = c.is_mean ? SCAND_MEAN : SCAND_SUM,
                      .kind = c.kind,
                      .engine = test_engine(),
@@ -196,10 +217,18 @@ static void try_lines(scand_client *client, struct choice c)
                               (c.skips_nan ? SCAND_SKIP_NAN : 0),
                      .in = scand_array_at(t->in, c.type),
                      .out = scand_array_at(t->out, c.type),
-                     .extents = {(uint64_t)t->length * (c.shape == BY_LENGTH ? t->lines : 1),
-                                 c.shape == COLUMNS ? t->lines : 0},
-                     .rank = c.shape == COLUMNS ? 2 : 1,
+                     .extents = {(uint64_t)t->length * t->lines},
                      .segment_length = c.shape == BY_LENGTH ? t->length : 0};
+    if (c.shape == COLUMNS) {
+        job.rank = 2;
+        job.extents[0] /= job.extents[1] = t->lines;
+    } else if (c.shape == BY_KEYS) {
+        job.keys = scand_array_of(t->numbers);
+        job.segment_count = t->lines;
+    } else if (c.is_gathered) {
+        job.in_index = scand_array_of(t->numbers);
+        job.in_length = job.extents[0];
+    }
     if (c.has_inits)
         job.inits = scand_array_of(t->inits);
     if (c.shape == WHOLE)
@@ -228,9 +257,10 @@ TEST(exact_fast_paths_leave_the_carry_that_single_additions_would)
 
 TEST(exact_fast_paths_give_the_results_of_single_additions_in_segments)
 {
-    static const struct choice choices[] = {{SCAND_F64, SCAND_SCAN, BY_LENGTH, .has_inits = true},
-                                            {SCAND_F32, SCAND_SCAN, BY_LENGTH, .skips_nan = true},
-                                            {SCAND_F32, SCAND_REDUCE, BY_LENGTH, .has_inits = true}};
+    static const struct choice choices[] = {
+        {SCAND_F64, SCAND_SCAN, BY_LENGTH, .has_inits = true},
+        {SCAND_F32, SCAND_SCAN, BY_LENGTH, .skips_nan = true, .is_gathered = true},
+        {SCAND_F32, SCAND_REDUCE, BY_LENGTH, .has_inits = true}};
     try_choices(choices, COUNT_OF(choices), 5);
 }
 
@@ -241,4 +271,15 @@ TEST(exact_fast_paths_give_the_results_of_single_additions_side_by_side)
         {SCAND_F32, SCAND_SCAN, COLUMNS, .is_mean = true},
         {SCAND_F64, SCAND_REDUCE, COLUMNS, .has_inits = true}};
     try_choices(choices, COUNT_OF(choices), 5);
+}
+
+TEST(exact_fast_paths_go_on_across_many_tiles_and_slices)
+{
+    static const struct choice choices[] = {
+        {SCAND_F64, SCAND_SCAN, WHOLE, .length = MOST},
+        {SCAND_F32, SCAND_REDUCE, WHOLE, .length = MOST},
+        {SCAND_F64, SCAND_SCAN, BY_LENGTH, .has_inits = true, .length = MOST / 2},
+        {SCAND_F32, SCAND_REDUCE, BY_KEYS, .skips_nan = true, .length = 7001},
+        {SCAND_F32, SCAND_SCAN, COLUMNS, .is_mean = true, .length = MOST / 8}};
+    try_choices(choices, COUNT_OF(choices), 1);
 }
