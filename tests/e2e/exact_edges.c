@@ -240,9 +240,8 @@ static void try_lines(scand_client *client, struct choice c)
         judge_line(t, line);
 }
 
-static void try_choices(const struct choice *choices, size_t count, int rounds)
+static void try_choices(scand_client *client, const struct choice *choices, size_t count, int rounds)
 {
-    scand_client *client = daemon_connect(daemon_shared());
     for (size_t i = 0; i < count; i++)
         for (int round = 0; round < rounds * (test_is_simulated() ? 1 : 4); round++)
             try_lines(client, choices[i]);
@@ -252,7 +251,7 @@ TEST(exact_fast_paths_leave_the_carry_that_single_additions_would)
 {
     static const struct choice choices[] = {{SCAND_F64, SCAND_SCAN, .shape = WHOLE},
                                             {SCAND_F32, SCAND_REDUCE, .shape = WHOLE}};
-    try_choices(choices, COUNT_OF(choices), 60);
+    try_choices(daemon_connect(daemon_shared()), choices, COUNT_OF(choices), 60);
 }
 
 TEST(exact_fast_paths_give_the_results_of_single_additions_in_segments)
@@ -261,7 +260,7 @@ TEST(exact_fast_paths_give_the_results_of_single_additions_in_segments)
         {SCAND_F64, SCAND_SCAN, BY_LENGTH, .has_inits = true},
         {SCAND_F32, SCAND_SCAN, BY_LENGTH, .skips_nan = true, .is_gathered = true},
         {SCAND_F32, SCAND_REDUCE, BY_LENGTH, .has_inits = true}};
-    try_choices(choices, COUNT_OF(choices), 5);
+    try_choices(daemon_connect(daemon_shared()), choices, COUNT_OF(choices), 5);
 }
 
 TEST(exact_fast_paths_give_the_results_of_single_additions_side_by_side)
@@ -270,7 +269,7 @@ TEST(exact_fast_paths_give_the_results_of_single_additions_side_by_side)
         {SCAND_F64, SCAND_SCAN, COLUMNS, .is_mean = true, .skips_nan = true},
         {SCAND_F32, SCAND_SCAN, COLUMNS, .is_mean = true},
         {SCAND_F64, SCAND_REDUCE, COLUMNS, .has_inits = true}};
-    try_choices(choices, COUNT_OF(choices), 5);
+    try_choices(daemon_connect(daemon_shared()), choices, COUNT_OF(choices), 5);
 }
 
 TEST(exact_fast_paths_go_on_across_many_tiles_and_slices)
@@ -281,5 +280,6 @@ TEST(exact_fast_paths_go_on_across_many_tiles_and_slices)
         {SCAND_F64, SCAND_SCAN, BY_LENGTH, .has_inits = true, .length = MOST / 2},
         {SCAND_F32, SCAND_REDUCE, BY_KEYS, .skips_nan = true, .length = 7001},
         {SCAND_F32, SCAND_SCAN, COLUMNS, .is_mean = true, .length = MOST / 8}};
-    try_choices(choices, COUNT_OF(choices), 1);
+    /* Memory that is not pinned goes in short slices. */
+    try_choices(daemon_connect(daemon_start("--pin-limit", "0", NULL)), choices, COUNT_OF(choices), 1);
 }
