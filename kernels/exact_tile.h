@@ -188,7 +188,10 @@ INLINE struct outline outline_items(struct line_shared *shared, items_t items, s
 /* The thread that has linked the tile calls it. */
 INLINE void estimate_tile_prefix(struct line_shared *shared)
 {
-    struct places places = outline_of_first_warps(shared, WARPS).places;
+    struct places places = shared->outlines[0].places;
+    UNROLL
+    for (u32 warp = 1; warp < WARPS; warp++)
+        places = places_join(places, shared->outlines[warp].places);
     shared->has_estimate = estimate_prefix(shared->piece.prefix, places, TILE_ITEMS, &shared->estimate);
 }
 
