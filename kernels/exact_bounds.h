@@ -10,7 +10,6 @@
 
 enum {
     COMPONENTS = sizeof(ACC) > 8 ? 2 : 1, /* a complex number's are summed apart */
-    LIMB_BITS = BIN_BITS / 2,
     COUNTS_TERMS = IS_MEAN || SKIP_NAN,
     MOST_EXPONENT = 720, /* of either sign, so that no step overflows or underflows */
 };
@@ -69,49 +68,24 @@ INLINE struct bounds bounds_join(struct bounds a, struct bounds b)
     return ROUNDS_AGAIN ? a : bounds_add(a, b.leading);
 }
 
-INLINE int bin_holding(int place)
-{
-    return (int)((u32)(place + BIN_BIAS) / BIN_BITS);
-}
-
-INLINE int lowest_place(int bin)
-{
-    return bin * BIN_BITS - BIN_BIAS;
-}
-
-INLINE bool bin_is_zero(const exact_f64 *sum, int k)
-{
-    return (sum->low[k] | sum->middle[k] | (u64)sum->high[k]) == 0;
-}
-
-/* A third of a bin, from the lowest. Only the last has a sign. */
-INLINE f64 bin_limb(exact_bin bin, int limb)
-{
-    const u64 mask = (1ULL << LIMB_BITS) - 1;
-    return (f64)(i64)(limb == 0   ? bin.low & mask
-                      : limb == 1 ? (bin.low >> LIMB_BITS | bin.middle << (64 - LIMB_BITS)) & mask
-                                  : bin.middle >> (BIN_BITS - 64) | bin.high << (128 - BIN_BITS));
-}
-
-/* Returns false if the sum is too large or too small to have any. From the top down, whatever cancels does so
- * before anything is rounded. */
+/* Returns false if the sum is too large or too small to have any. */
 INLINE bool find_bounds(const exact_f64 *sum, struct bounds *bounds)
 {
-    *bounds = bounds_of(sum->seen == SAW_NUMBER ? 0.0 : -0.0);
     if (sum->seen & SAW_NAN) {
-        *bounds = bounds_less(*bounds, -exact_quotient(sum, 1, false));
+        *bounds = bounds_less(bounds_of(-0.0), -exact_quotient(sum, 1, false));
         return true;
     }
-    if (bin_is_zero(sum, 0) && bin_is_zero(sum, 1) && bin_is_zero(sum, 2))
+    exact_digits digits = exact_leading(sum);
+    if (digits.first == 0) {
+        *bounds = bounds_of(sum->seen == SAW_NUMBER ? 0.0 : -0.0);
         return true;
-    UNROLL
-    for (int limb = 2 * EXACT_BINS; limb >= 0; limb--) {
-        f64 digits = limb < 2 * EXACT_BINS ? bin_limb(exact_get(sum, limb / 2), limb % 2) : 0;
-        if (limb > 0 && limb % 2 == 0)
-            digits += bin_limb(exact_get(sum, limb / 2 - 1), 2);
-        *bounds = bounds_add(*bounds, digits * power_of_2(lowest_place(sum->base) + limb * LIMB_BITS));
     }
-    return sum->base + 2 >= bin_holding(-MOST_EXPONENT) && sum->base + 2 <= bin_holding(MOST_EXPONENT);
+    f64 scale = digits.is_negative ? -power_of_2(digits.exponent) : power_of_2(digits.exponent);
+    i64 next = (i64)((digits.first & 0x7ff) << 42 | digits.second >> 22), has_more = digits.second << 42 != 0;
+    struct bounds rest = {-0.0, (f64)(next + (digits.is_negative ? has_more : 0)) * 0x1p-105 * scale,
+                          (f64)(next + (digits.is_negative ? 0 : has_more)) * 0x1p-105 * scale};
+    *bounds = bounds_add(rest, (f64)(i64)(digits.first >> 11) * 0x1p-52 * scale);
+    return digits.exponent <= MOST_EXPONENT && digits.exponent >= -MOST_EXPONENT;
 }
 
 /* No term has a bit above 2^top or below 2^bottom. */

@@ -6,7 +6,8 @@
 #include "exact_terms.h"
 
 enum {
-    LIMBS = 4,                            /* of the upper two bins, from the top down */
+    LIMBS = 4, /* of the upper two bins, from the top down */
+    LIMB_BITS = BIN_BITS / 2,
     LIMBS_IN_F64 = 1 << (53 - LIMB_BITS), /* so many add without rounding */
 };
 

@@ -29,41 +29,36 @@ INLINE part_t fold_of_states(const struct tile_states *states, u32 slot, u32 cou
     }
 }
 
+/* Lane 0 puts that before what it has of the prefix. */
+INLINE void prefix_prepend(struct line_shared *shared, part_t earlier)
+{
+    if (lane_index() == 0)
+        shared->piece.prefix = join(just(earlier), shared->piece.prefix);
+    simt_sync_warp(ALL_LANES);
+}
+
 INLINE part_t prefix_and_tile(const struct line_shared *shared)
 {
     return extend(shared->piece.prefix, shared->total);
 }
 
-/* Of the groups before the tile's own, or else of the earlier tiles in that. */
-INLINE maybe fold_of_level(const struct line_job *job, u32 tile, bool of_groups, bool heads_suffice)
-{
-    u32 count = of_groups ? tile / GROUP_TILES : tile % GROUP_TILES;
-    if (count == 0)
-        return of_groups && job->prefix_in ? just(*(const part_t *)simt_global(job->prefix_in)) : nothing();
-    u32 back = 1 + LEAST(lane_index(), count - 1);
-    return just(fold_of_states(&job->states, of_groups ? group_slot(count - back) : tile - back, count,
-                               heads_suffice));
-}
-
-/* Earlier groups are ready sooner, so they come first, unless a head may shut them out or this group's total
- * is wanted. */
 INLINE void find_prefix(const struct line_job *job, struct line_shared *shared, u32 tile, bool heads_suffice)
 {
-    u32 group = tile / GROUP_TILES;
-    bool ends_group = tile % GROUP_TILES == GROUP_TILES - 1, publishes = ends_group && lane_index() == 0;
-    bool of_groups = !heads_suffice && !ends_group;
-    maybe *prefix = &shared->piece.prefix;
-    UNROLL_BY(1)
-    for (u32 level = 0; level < 2; level++, of_groups = !of_groups) {
-        if (of_groups && heads_suffice && part_has_head(prefix->value))
-            break;
-        if (of_groups && publishes && group > 0)
+    u32 group = tile / GROUP_TILES, place = tile % GROUP_TILES;
+    bool publishes = lane_index() == 0 && place == GROUP_TILES - 1;
+    if (place > 0)
+        prefix_prepend(shared, fold_of_states(&job->states, tile - 1 - LEAST(lane_index(), place - 1), place,
+                                              heads_suffice));
+    if (!heads_suffice || !part_has_head(shared->piece.prefix.value)) {
+        if (publishes && group > 0)
             state_publish(&job->states, group_slot(group), STATE_TOTAL, prefix_and_tile(shared));
-        maybe found = fold_of_level(job, tile, of_groups, heads_suffice);
         simt_sync_warp(ALL_LANES);
-        if (lane_index() == 0)
-            *prefix = of_groups ? join(found, *prefix) : join(*prefix, found);
-        simt_sync_warp(ALL_LANES);
+        if (group > 0)
+            prefix_prepend(shared, fold_of_states(&job->states,
+                                                  group_slot(group - 1 - LEAST(lane_index(), group - 1)), 0,
+                                                  heads_suffice));
+        else if (job->prefix_in)
+            prefix_prepend(shared, *(const part_t *)simt_global(job->prefix_in));
     }
     if (publishes)
         state_publish(&job->states, group_slot(group), STATE_PREFIX, prefix_and_tile(shared));

@@ -107,6 +107,21 @@ INLINE bool add_in_two_f64(struct places places, u32 count)
     return places.top + 2 * carry_places(count) - places.bottom < 2 * 53;
 }
 
+INLINE int bin_holding(int place)
+{
+    return (int)((u32)(place + BIN_BIAS) / BIN_BITS);
+}
+
+INLINE int lowest_place(int bin)
+{
+    return bin * BIN_BITS - BIN_BIAS;
+}
+
+INLINE bool bin_is_zero(const exact_f64 *sum, int k)
+{
+    return (sum->low[k] | sum->middle[k] | (u64)sum->high[k]) == 0;
+}
+
 /* Whether adding so many terms drops no bit of theirs or of the sum's. */
 INLINE bool drops_nothing(const exact_f64 *sum, struct places places, u32 count)
 {

@@ -100,9 +100,7 @@ INLINE bool warp_add_limbs(struct limb_sum *sum)
     return true;
 }
 
-/* Leaves the fold of the warp's items for link_exact_tile. `tail` is this lane's part, and one lane has the
- * first.
- */
+/* Leaves the warp's total for link_exact_tile. `tail` is this lane's share, and one lane has the first. */
 INLINE void fold_warp(struct line_shared *shared, items_t items, struct stretch tail,
                       const struct survey *surveys, bool is_first, bool has_head)
 {
@@ -188,10 +186,7 @@ INLINE struct outline outline_items(struct line_shared *shared, items_t items, s
 /* The thread that has linked the tile calls it. */
 INLINE void estimate_tile_prefix(struct line_shared *shared)
 {
-    struct places places = shared->outlines[0].places;
-    UNROLL
-    for (u32 warp = 1; warp < WARPS; warp++)
-        places = places_join(places, shared->outlines[warp].places);
+    struct places places = outline_of_first_warps(shared, WARPS).places;
     shared->has_estimate = estimate_prefix(shared->piece.prefix, places, TILE_ITEMS, &shared->estimate);
 }
 

@@ -12,7 +12,7 @@
 /* How many blocks should fit a multiprocessor's registers. Wide accumulators, and more than a quarter of
  * sm_90's shared memory, leave room for fewer. A real exact sum keeps its wide ones out of the way. */
 #if IS_EXACT
-#define SIMT_BLOCKS(threads, Shared) (sizeof(acc_t) > 64 ? 2 : 4)
+#define SIMT_BLOCKS(threads, Shared) (sizeof(acc_t) > 64 ? 2 : BY_MARKS ? 3 : 4)
 #else
 #define SIMT_BLOCKS(threads, Shared) \
     ((threads) > 256 ? 1 : sizeof(acc_t) > 32 ? 2 : sizeof(acc_t) > 16 || sizeof(Shared) > 56 * 1024 ? 3 : 4)
