@@ -52,14 +52,41 @@ static const char *type_name(uint64_t type)
     return type ? scand_type_name((uint32_t)type) : "the default";
 }
 
+static const char *kind_name(uint64_t kind)
+{
+    return kind == SCAND_SCAN ? "scan" : kind == SCAND_REDUCE ? "reduce" : "select";
+}
+
+static const char *flag_name(uint64_t flag)
+{
+    return flag == SCAND_EXCLUSIVE  ? "exclusive"
+           : flag == SCAND_REVERSE  ? "reverse"
+           : flag == SCAND_SKIP_NAN ? "skip_nan"
+           : flag == SCAND_EXACT    ? "exact"
+                                    : "a flag";
+}
+
+static const char *where(bool is_here)
+{
+    return is_here ? "here, but not on rank 0" : "on rank 0, but not here";
+}
+
 static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_error *err)
 {
-    static const char *const names[TERM_LIMIT] = {"kind",      "op",       "flags",       "in.type",
-                                                  "out.type",  "acc_type", "first_index", "totals",
-                                                  "carry_out", "rank",     "axis"};
+    static const char *const names[TERM_LIMIT] = {
+        "kind",     "op",          "flags",  "in.type",   "out.type",
+        "acc_type", "first_index", "totals", "carry_out", "the number of dimensions",
+        "axis"};
+    uint64_t lowest_difference = (own ^ other) & -(own ^ other);
     switch (term) {
     case TERM_OP:
         return fail(err, SCAND_ERR_INVALID, "op is another operator here than on rank 0");
+    case TERM_KIND:
+        return fail(err, SCAND_ERR_INVALID, "this is a %s here, but a %s on rank 0", kind_name(own),
+                    kind_name(other));
+    case TERM_FLAGS:
+        return fail(err, SCAND_ERR_INVALID, "%s is given %s", flag_name(lowest_difference),
+                    where(own & lowest_difference));
     case TERM_IN_TYPE:
     case TERM_OUT_TYPE:
     case TERM_ACC_TYPE:
@@ -67,8 +94,7 @@ static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_err
                     type_name(other));
     case TERM_HAS_TOTALS:
     case TERM_HAS_CARRY_OUT:
-        return fail(err, SCAND_ERR_INVALID, "%s is given %s", names[term],
-                    own ? "here, but not on rank 0" : "on rank 0, but not here");
+        return fail(err, SCAND_ERR_INVALID, "%s is given %s", names[term], where(own));
     default:
         return fail(err, SCAND_ERR_INVALID, "%s is %" PRIu64 " here, but %" PRIu64 " on rank 0", names[term],
                     own, other);
@@ -87,8 +113,9 @@ int group_begin(struct group *group, const scand_job *job, const scand_carry *st
     for (int d = 0; d < SCAND_MAX_RANK && !group->error.code; d++)
         if (own.extents[d] != of_rank_0.extents[d])
             error_set(&group->error, SCAND_ERR_INVALID,
-                      "extents[%d] is %" PRIu64 " here, but %" PRIu64 " on rank 0", d, own.extents[d],
-                      of_rank_0.extents[d]);
+                      "a dimension across the axis has an extent of %" PRIu64 " here, but %" PRIu64
+                      " on rank 0",
+                      own.extents[d], of_rank_0.extents[d]);
     if (!group->error.code && memcmp(&own.start, &of_rank_0.start, sizeof own.start) != 0)
         error_set(&group->error, SCAND_ERR_INVALID, "init or carries have another value here than on rank 0");
     return group_count_before(group, job->extents[0], before) < 0 ? SCAND_ERR_SYSTEM : group_agree(group);

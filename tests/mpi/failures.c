@@ -58,8 +58,8 @@ TEST(ranks_that_disagree_are_told_on_what)
     scand_array spare = scand_array_at(shared_memory(sizeof(scand_carry)), 0);
     const int64_t other_init = 6;
     CHECK_REFUSED(1, job.op = SCAND_MAX, "op is another");
-    CHECK_REFUSED(2, job.kind = SCAND_REDUCE, "kind is 1 here, but 0 on rank 0");
-    CHECK_REFUSED(3, job.flags = SCAND_REVERSE, "flags is 512 here");
+    CHECK_REFUSED(2, job.kind = SCAND_REDUCE, "a reduce here, but a scan on rank 0");
+    CHECK_REFUSED(3, job.flags = SCAND_REVERSE, "reverse is given here");
     CHECK_REFUSED(1, job.in.type = SCAND_I32, "in.type is i32 here, but i64 on rank 0");
     CHECK_REFUSED(2, job.out.type = SCAND_U64, "out.type is u64");
     CHECK_REFUSED(3, job.acc_type = SCAND_U64, "acc_type is u64 here, but the default");

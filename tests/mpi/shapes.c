@@ -115,8 +115,9 @@ TEST(ranks_must_agree_on_the_shape_and_on_the_call)
                             .extents = {2, 3},
                             .init = &(double){1}};
     scand_job jobs[] = {good, good, good, good, good};
-    const char *words[] = {"rank 2: extents[1] is 4 here, but 3", "rank 2: axis is 1", "rank 2: rank is 1",
-                           "rank 2: init", "rank 2: out.type"};
+    const char *words[] = {"rank 2: a dimension across the axis has an extent of 4 here, but 3",
+                           "rank 2: axis is 1", "rank 2: the number of dimensions is 1", "rank 2: init",
+                           "rank 2: out.type"};
     jobs[0].extents[1] = 4;
     jobs[1].axis = 1;
     jobs[2].rank = jobs[2].extents[1] = 0;
@@ -128,7 +129,7 @@ TEST(ranks_must_agree_on_the_shape_and_on_the_call)
     check_refused(rank == 1
                       ? scand_mpi_select(MPI_COMM_WORLD, NULL, &(scand_job){.kind = SCAND_SELECT}, NULL, &err)
                       : scand_mpi_run(MPI_COMM_WORLD, NULL, &good, NULL, &err),
-                  &err, "rank 1: kind");
+                  &err, "rank 1: this is a select");
     CHECK(is_poison(out, 12 * sizeof *x), "the output was written");
 }
 

@@ -167,6 +167,8 @@ def test_all_ranks_raise_the_failure_of_one():
     refused(
         value, "rank 2: out has the shape (3,)", scan, WORLD, x, out=on_2(out[:3], out)
     )
+    refused(kind, "rank 2: ", scand.mpi.cumsum, WORLD, x, **on_2({"exact": True}, {}))
+    refused(value, "rank 2: exact is given here", scan, WORLD, x, exact=on_2(True, False))
     refused(scand.AxisError, "rank 2: axis", scan, WORLD, x, on_2(1, 0), out=out)
     refused(kind, "rank 2: a", scan, WORLD, on_2(np.array(["x"]), x))
     refused(
@@ -179,7 +181,7 @@ def test_all_ranks_raise_the_failure_of_one():
     )
     refused(
         value,
-        "rank 2: extents[1] is 3 here, but 2",
+        "an extent of 3 here, but 2",
         scan,
         WORLD,
         np.ones((1, on_2(3, 2))),

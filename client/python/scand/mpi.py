@@ -12,7 +12,10 @@ fails, all raise the same exception, which names it.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar, cast
 
 from mpi4py.MPI import Intracomm
 from numpy.typing import DTypeLike
@@ -45,6 +48,24 @@ class Kept(NamedTuple):
     total: int
 
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _collective(function: Function) -> Function:
+    """Arguments that do not fit it on one rank fail every rank, where the others would wait for ever."""
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def call(comm: Intracomm, *args: Any, **options: Any) -> Any:
+        try:
+            signature.bind(comm, *args, **options)
+        except TypeError:
+            _ranks.run(comm, lambda: function(comm, *args, **options))
+        return function(comm, *args, **options)
+
+    return cast(Function, call)
+
+
 def _fold(comm: Intracomm, function: object, /, *args: Any, **options: Any) -> Any:
     def describe() -> AnyJob:
         op = options.get("op", "sum")
@@ -66,6 +87,7 @@ def _keep(comm: Intracomm, function: object, /, *args: Any, **options: Any) -> K
     return Kept(values, call.kept_before, call.kept_by_all)
 
 
+@_collective
 def cumsum(
     comm: Intracomm,
     a: Source,
@@ -77,6 +99,7 @@ def cumsum(
     return _fold(comm, _functions.cumsum, a, axis, dtype, out)
 
 
+@_collective
 def scan(
     comm: Intracomm, a: Source, axis: SupportsIndex | None = None, **options: Unpack[ScanOptions]
 ) -> Any:
@@ -84,6 +107,7 @@ def scan(
     return _fold(comm, _functions.scan, a, axis, **options)
 
 
+@_collective
 def scan_with_totals(
     comm: Intracomm, a: Source, axis: SupportsIndex | None = None, **options: Unpack[ScanOptions]
 ) -> Any:
@@ -91,11 +115,13 @@ def scan_with_totals(
     return _fold(comm, _functions.scan_with_totals, a, axis, **options)
 
 
+@_collective
 def reduce(comm: Intracomm, a: Source, axis: Axes = None, **options: Unpack[Options]) -> Any:
     """The total of each whole line, on every rank."""
     return _fold(comm, _functions.reduce, a, axis, **options)
 
 
+@_collective
 def select(
     comm: Intracomm, a: Source, keep: Input | Operator, out: Target | None = None, *, engine: Engine = "auto"
 ) -> Kept:
@@ -103,6 +129,7 @@ def select(
     return _keep(comm, _moves.select, a, keep, out, engine=engine)
 
 
+@_collective
 def flatnonzero(
     comm: Intracomm, mask: Source, *, op: Operator | None = None, engine: Engine = "auto"
 ) -> Kept:
