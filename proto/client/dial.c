@@ -202,7 +202,7 @@ int dial(struct dialer *dialer, const char *path, scand_error *err)
     scand_error service, own;
     int fd = dial_service(dialer, &service);
     const char *setting = variable("SCAND_AUTOSTART");
-    if (fd != SCAND_ERR_NO_DAEMON || getauxval(AT_SECURE) || (setting && strcmp(setting, "0") == 0))
+    if (fd != SCAND_ERR_NO_DAEMON || getauxval(AT_SECURE) || (setting && strcmp(setting, "1") != 0))
         return fd >= 0 ? fd : fail(err, fd, "%s", service.message);
     fd = autostart(dialer, &own);
     if (fd < 0 && dialer->only_joins)
