@@ -25,6 +25,25 @@ TEST(scanctl_refuses_a_result_that_does_not_fit_a_type_that_nobody_named)
     CHECK_REFUSES("(seq -f %g,1 70000; echo 70000," MAX ") | $REDUCE --key-column 1", 1, "--type f64");
 }
 
+TEST(scanctl_rounds_no_integer_on_its_way_into_an_exact_job)
+{
+    use_real_engine();
+    CHECK_PRINTS("echo 1 2 6 | $REDUCE --exact --op mean", "3");
+    CHECK_REFUSES("echo 9007199254740993 1 | $REDUCE --exact --op mean", 1, "would be rounded to f64");
+    CHECK_REFUSES("echo 9007199254740993 0.5 -9007199254740992 | $REDUCE --exact", 1, "give --type f64");
+    CHECK_PRINTS("echo 9007199254740993 0.5 -9007199254740992 | $REDUCE --exact --type f64", "0.5");
+}
+
+TEST(scanctl_cuts_no_column_of_decimal_commas_in_two_where_it_needs_no_axis)
+{
+    use_real_engine();
+    CHECK_PRINTS(
+        "printf 'Preis\\n1,5\\n2,25\\n' >t; echo 0 1 >mask; scanctl select t --mask mask --separator none",
+        "Preis 2,25");
+    CHECK_REFUSES("scanctl select t --mask mask", 1, "'1,5' may be one number; if so give --separator none");
+    CHECK_REFUSES("$REDUCE t --axis all", 1, "'1,5' may be one number");
+}
+
 TEST(scanctl_gives_every_result_that_fits)
 {
     use_real_engine();

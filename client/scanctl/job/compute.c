@@ -32,6 +32,8 @@ static int parse_init(struct computation *c)
 static int take_built_in_types(struct computation *c)
 {
     const struct job_options *options = &c->options;
+    if (options->flags & SCAND_EXACT && options->op == SCAND_MEAN && computation_chose(c, SCAND_I64))
+        input_retype(&c->input, element_of_type(SCAND_F64)); /* and one that this would round is refused */
     struct job_types types = {c->input.layout.element->type, options->types.acc, options->types.out};
     scand_error err;
     if (!types.out)

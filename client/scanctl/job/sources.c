@@ -53,6 +53,8 @@ int sources_open_input(struct computation *c)
     if (c->user.op)
         text = (struct text_options){.element = c->user.elements[USER_IN]};
     text.is_moved = moves && !(c->options.wants_positions && c->user.op);
+    text.needs_no_axis = moves || c->options.flattens;
+    text.keeps_integers = c->options.flags & SCAND_EXACT && !text.element;
     text.stays_text = stays_text(&c->options);
     text.operator_takes_nan = c->user.op && (moves ? text.stays_text || c->options.wants_positions
                                                    : c->options.flags & SCAND_SKIP_NAN);

@@ -485,7 +485,8 @@ int heading_check_cuts(const struct table *table, scand_error *err)
     uint64_t names = row.blank_lines || given->has_header ? 0 : cells_width(title).filled, rows = 1;
     while (row.line && rows <= given->footer + 1 && cells_next_row(&below))
         rows++;
-    if (!row.line || (given->column_count ? columns_last(table) > names : rows > given->footer + 1))
+    bool is_left_to_axis = rows > given->footer + 1 && !(names && table->options->needs_no_axis);
+    if (!row.line || (given->column_count ? columns_last(table) > names : is_left_to_axis))
         return 0;
     if (!names && !table->last_key && !(element && element->field_count > 1))
         names = strcspn(row.at, ",.") < strcspn(row.at, "\r\n"); /* 100 200 is a list */

@@ -56,6 +56,7 @@ struct text_options {
     bool
         is_moved; /* nothing is computed from the elements, so they may be any records, and must not change */
     bool stays_text;            /* and they are written as text, so each cell's text is what moves */
+    bool needs_no_axis;         /* so nobody has said that a table has several columns */
     bool keeps_integers;        /* one that the element would round is an error */
     const char *other_encoding; /* or NULL: that of the text, if it is not UTF-8 */
 

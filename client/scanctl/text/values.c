@@ -110,10 +110,11 @@ static int check_integer_is_kept(const struct cell_target *target, char decimal,
         strtold(number.start, NULL) == number_value(type, target->to))
         return 0;
     const struct text_options *options = target->table->options;
-    snprintf(cause, sizeof cause, "'%.*s' would be rounded to %s; %s%s", CELL_SHOWN(cell),
-             scand_type_name(type),
-             options->is_moved ? "write text, which keeps it" : "give --type f64 if it may be",
-             options->type_option ? ", or choose a --column of integers, or give --type f64" : "");
+    snprintf(
+        cause, sizeof cause, "'%.*s' would be rounded to %s; %s%s", CELL_SHOWN(cell), scand_type_name(type),
+        options->is_moved ? "write text, which keeps it" : "give --type f64 if it may be",
+        options->is_moved && options->type_option ? ", or choose a --column of integers, or give --type f64"
+                                                  : "");
     return refuse(target, cause, err);
 }
 
