@@ -167,8 +167,17 @@ def test_all_ranks_raise_the_failure_of_one():
     refused(
         value, "rank 2: out has the shape (3,)", scan, WORLD, x, out=on_2(out[:3], out)
     )
-    refused(kind, "rank 2: ", scand.mpi.cumsum, WORLD, x, **on_2({"exact": True}, {}))
-    refused(value, "rank 2: exact is given here", scan, WORLD, x, exact=on_2(True, False))
+    refused(
+        scand.Error,
+        "rank 2: TypeError",
+        scand.mpi.cumsum,
+        WORLD,
+        x,
+        **on_2({"exact": True}, {}),
+    )
+    refused(
+        value, "rank 2: exact is given here", scan, WORLD, x, exact=on_2(True, False)
+    )
     refused(scand.AxisError, "rank 2: axis", scan, WORLD, x, on_2(1, 0), out=out)
     refused(kind, "rank 2: a", scan, WORLD, on_2(np.array(["x"]), x))
     refused(
