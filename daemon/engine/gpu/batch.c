@@ -55,6 +55,23 @@ static size_t first_entry(uint64_t slice)
     return slice % STREAM_BATCHES * BATCH_MAX_JOBS;
 }
 
+/* A step lies in the cache of the core that planned it, and waiting for it is most of a batch's cost here. So
+ * this fetches what line_job_of_whole reads of a plain one; fetching all of it gains little. Unless it is
+ * inlined, gcc finds that it has no effect. */
+__attribute__((always_inline)) static inline void prefetch_step(const struct step *step)
+{
+    for (size_t at = 0; at < sizeof(struct operand); at += CACHE_LINE) {
+        __builtin_prefetch((const char *)&step->in + at);
+        __builtin_prefetch((const char *)&step->out + at);
+    }
+    for (size_t at = offsetof(struct step, kind); at < offsetof(struct step, init); at += CACHE_LINE)
+        __builtin_prefetch((const char *)step + at);
+    const void *words[] = {&step->carries, &step->starts, &step->totals, &step->carry_out,
+                           &step->carry_count};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        __builtin_prefetch(words[i]);
+}
+
 /* Without the `batch` kernel, the jobs are launched one after another. */
 static int launch_jobs(struct stream *stream, const struct kernel *batch, const struct run *run, size_t count,
                        scand_error *err)
@@ -65,6 +82,8 @@ static int launch_jobs(struct stream *stream, const struct kernel *batch, const 
     int status = 0;
     for (size_t i = 0; status == 0 && i < count; i++, run = run->next) {
         struct line_job *job = &stream->params->batches[first + i];
+        if (i + 1 < count)
+            prefetch_step(run->next->step);
         line_job_of_whole(line, run->step, job);
         job->states =
             stream_next_states(stream, (uint32_t)max_u64(1, divide_up(job->count, job->tile_items)));

@@ -18,7 +18,8 @@ static inline struct init init_of(const struct step *step)
 {
     struct init init = {.is_given = step->has_init || step->starts.buffer,
                         .starts = vector_of(&step->starts)};
-    memcpy(init.words, step->init, sizeof init.words);
+    if (step->has_init)
+        memcpy(init.words, step->init, sizeof init.words);
     return init;
 }
 
@@ -69,10 +70,14 @@ static inline uint64_t element_cost(const struct step *step)
     return cost;
 }
 
+/* An absent operand is not read: its cache lines are in the core that planned the job. */
 static inline struct window window_of(const struct operand *operand, uint32_t size, uint64_t begin,
                                       uint64_t end)
 {
-    return (struct window){.operand = *operand, .element_size = size, .begin = begin, .end = end};
+    struct window window = {.element_size = size, .begin = begin, .end = end};
+    if (operand->buffer)
+        window.operand = *operand;
+    return window;
 }
 
 /* The room that each of an operand's elements takes on a bounce buffer. */
