@@ -28,6 +28,14 @@ static uint64_t slice_items(const struct stream *stream, const struct step *step
 /* Far enough ahead to hide the memory's latency, and near enough that the traffic between evicts nothing. */
 #define PREFETCH_TRAFFIC (5 * MIB)
 
+/* The tiles of a whole line's plain reduce wait for no other, and it would only slow them. */
+static bool prefetches(const struct step *step)
+{
+    bool is_whole_reduce = step->kind == STEP_FOLD && !step->out.buffer && step->segments.cut == CUT_NONE;
+    bool is_plain = !step_is_monotonic(step) && !(step->op->rules & OP_EXACT);
+    return step->resource == RESOURCE_DEVICE && !(is_whole_reduce && is_plain);
+}
+
 /* What all slices have in common. */
 static struct line_job job_of(const struct stream *stream, const struct step *step, uint32_t tile_items)
 {
@@ -39,9 +47,8 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
         .first_index = step->first_index,
         .index_step = step->index_step,
         .tile_items = tile_items,
-        .prefetch_tiles = step->resource != RESOURCE_DEVICE
-                              ? 0
-                              : (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(step) * tile_items)),
+        .prefetch_tiles =
+            prefetches(step) ? (uint32_t)(PREFETCH_TRAFFIC / (element_traffic(step) * tile_items)) : 0,
         .width = max_u64(step->width, 1),
         .exclusive = step->exclusive,
         .has_wide_positions = scand_type_size(step->position_type) == sizeof(uint64_t),
