@@ -96,6 +96,8 @@ INLINE part_t fold_of_groups(const struct columns_job *job, struct columns_share
         if (!simt_sync_block_any(is_leader(tile, run) && nearest % 2 == 0))
             break;
         if (run.line < tile.lines && run.number < LEAST(group, job->runs)) {
+            if (IS_EXACT)
+                state_watch(&job->states, group_slot(job, tile, group - 1 - run.number, run.line));
             struct snapshot seen =
                 state_load(&job->states, group_slot(job, tile, group - 1 - run.number, run.line));
             shared->held[simt_thread()] = seen.value;

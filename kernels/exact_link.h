@@ -23,9 +23,11 @@ INLINE part_t fold_of_states(const struct tile_states *states, u32 slot, u32 cou
         struct snapshot seen = state_load(states, slot);
         u32 stops = simt_ballot(ALL_LANES, seen.state == STATE_PREFIX || lane_index() + 1 == count ||
                                                (heads_suffice && part_has_head(seen.value)));
-        u32 silent = simt_ballot(ALL_LANES, seen.state == STATE_SILENT);
-        if (stops && !(silent & (stops ^ (stops - 1))))
+        u32 missing = simt_ballot(ALL_LANES, seen.state == STATE_SILENT) & (stops ^ (stops - 1));
+        if (stops && !missing)
             return warp_fold_back(seen.value, simt_lowest_bit(stops) + 1);
+        if (missing >> lane_index() & 1)
+            state_watch(states, slot);
     }
 }
 

@@ -74,9 +74,18 @@ INLINE struct snapshot state_load(const struct tile_states *states, u32 slot)
     return seen;
 }
 
+/* Waits until a slot's last cell is this launch's. To poll all of an exact sum's would crowd the L2 cache. */
+INLINE void state_watch(const struct tile_states *states, u32 slot)
+{
+    while (simt_cell_load(cells_of(states, slot) + STATE_CELLS - 1).flag >> 2 != states->epoch)
+        continue;
+}
+
 /* For a slot that is published only once. */
 INLINE part_t state_await(const struct tile_states *states, u32 slot)
 {
+    if (IS_EXACT)
+        state_watch(states, slot);
     struct snapshot seen;
     do
         seen = state_load(states, slot);
