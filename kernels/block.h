@@ -11,12 +11,13 @@
 #define SCAND_KERNELS_BLOCK_H
 
 #include "monotonic.h"
+#include "partial.h"
 #include "warp.h"
 
 enum {
     WARPS = (THREADS + WARP_SIZE - 1) / WARP_SIZE,
     /* Narrow types have hundreds of items to a thread; unrolling them all only slows the compiler. */
-    PACKS_UNROLLED = PACKS * PACK_ITEMS <= 64 ? PACKS : 1,
+    PACKS_UNROLLED = PACKS * PACK_ITEMS <= 64 && !IS_COSTLY ? PACKS : 1,
 };
 
 /* In shared memory. A block barrier must pass before it is used for another scan. */

@@ -1,13 +1,17 @@
 /* A built-in operator, in the terms that kernels are written in: in_t, acc_t, out_t, load, combine, identity
- * and store, and for a monotonic sum neutral and clamp_sum. The host defines FOLD and the types IN, ACC and
- * OUT by name, and SKIP_NAN, IS_ARITHMETIC, IS_MONOTONIC, OF_TRUTH, SATURATES and POSITIONS as 0 or 1. An
- * exact sum or mean also has IS_MEAN and ROUNDS_AGAIN. */
+ * and store, and for a monotonic sum neutral and clamp_sum. The host defines FOLD and the types IN, LIFTED,
+ * ACC and OUT by name, and SKIP_NAN, IS_ARITHMETIC, IS_MONOTONIC, OF_TRUTH, SATURATES and POSITIONS as 0
+ * or 1. An exact sum or mean also has IS_MEAN and ROUNDS_AGAIN. */
 #ifndef SCAND_KERNELS_BUILTIN_H
 #define SCAND_KERNELS_BUILTIN_H
+
+#include "exponentials.h"
 
 #include "common/fold/folds.h"
 
 #define OF_FOLD(name) JOIN(JOIN(FOLD, _), JOIN(ACC, _##name))
+
+#define IGNORES_INDEX (!POSITIONS)
 
 typedef IN in_t;
 typedef OF_FOLD(acc) acc_t;
@@ -42,7 +46,8 @@ INLINE acc_t load(in_t x, u64 index)
 #if SATURATES
     return OF_FOLD(lift)(SATURATE(IN, ACC, x), index);
 #else
-    return OF_FOLD(lift)(OF_TRUTH ? CONVERT(b8, ACC, CONVERT(IN, b8, x)) : CONVERT(IN, ACC, x), index);
+    return JOIN(JOIN(FOLD, _), JOIN(LIFTED, _lift))(
+        OF_TRUTH ? CONVERT(b8, LIFTED, CONVERT(IN, b8, x)) : CONVERT(IN, LIFTED, x), index);
 #endif
 }
 

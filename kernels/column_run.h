@@ -5,11 +5,14 @@
 #include "column_tile.h"
 #include "marks.h"
 #include "monotonic.h"
+#include "partial.h"
+#include "warp.h"
 
 struct row_run {
     u32 line, number; /* within the tile, and within that line */
     u32 first_row, end_row;
-    u64 heads;         /* bit i: whether a segment starts at its row i, or the line ends before that */
+    u32 place; /* of the line's first row in the tile */
+    u64 heads; /* a scan's. Bit i: whether a segment starts at its row i, or the line ends before that */
     u64 marks, totals; /* the line's addresses */
     u64 first_total;   /* the number of the line's */
 };
@@ -26,7 +29,36 @@ INLINE mark_t mark_at(const struct columns_job *job, struct row_run run, u64 row
     return *(const mark_t *)simt_global(run.marks + row * (u64)job->marks.pitch);
 }
 
-/* Straight from global memory, where neighbouring lanes' marks are neighbours, or the same. */
+INLINE bool share_marks(const struct columns_job *job)
+{
+    return !WRITES_SCAN || job->has_shared_marks;
+}
+
+/* Every thread calls it, and a block barrier must follow. */
+INLINE void note_shared_heads(const struct columns_job *job, struct columns_shared *shared,
+                              struct column_tile tile)
+{
+    u64 marks = array_address(&job->marks.lines, tile.first_line), pitch = (u64)job->marks.pitch;
+    UNROLL_BY(1)
+    for (u32 first = warp_index() * WARP_SIZE; first <= tile.rows; first += THREADS) {
+        u64 row = tile.first_row + LEAST(first + lane_index(), tile.rows);
+        bool is_head = row == 0 || row == job->line_length ||
+                       are_parted(job->earlier_mask, job->later_mask,
+                                  *(const mark_t *)simt_global(marks + (row - 1) * pitch),
+                                  *(const mark_t *)simt_global(marks + row * pitch));
+        u32 heads = simt_ballot(ALL_LANES, is_head);
+        if (lane_index() == 0)
+            shared->heads[first / WARP_SIZE] = heads;
+    }
+}
+
+/* Those of 32 rows, from that one on. */
+INLINE u32 shared_heads(const struct columns_shared *shared, u32 row)
+{
+    return simt_funnel(shared->heads[row / 32], shared->heads[row / 32 + 1], row);
+}
+
+/* A line's own come straight from global memory, where neighbouring lanes' marks are neighbours. */
 INLINE u64 find_heads(const struct columns_job *job, struct row_run run, u64 first)
 {
     enum { FLIGHT = sizeof(mark_t) <= 4 ? 16 : 8 };
@@ -46,12 +78,12 @@ INLINE u64 find_heads(const struct columns_job *job, struct row_run run, u64 fir
             found |= are_parted(job->earlier_mask, job->later_mask, earlier, marks[i]) ? 1U << i : 0;
         heads |= (u64)found << done;
     }
-    return heads & ((2ULL << rows % 64) - 1);
+    return heads;
 }
 
 INLINE bool has_head(struct row_run run)
 {
-    return IS_CUT && run.heads & ~(~0ULL << (run.end_row - run.first_row));
+    return IS_CUT && SCANS_RUNS && run.heads & ~(~0ULL << (run.end_row - run.first_row));
 }
 
 /* Whether a total is due at one of its rows. */
@@ -97,14 +129,33 @@ INLINE struct row_run run_of(const struct columns_job *job, struct column_tile t
 {
     u32 first_row = number * job->run_rows;
     u32 end_row = line < tile.lines ? LEAST(first_row + job->run_rows, tile.rows) : 0;
-    struct row_run run = {line, number, first_row, end_row, 0, 0, 0, tile.first_line + line};
+    struct row_run run = {
+        line, number, first_row, end_row, line_place(job, tile, line), 0, 0, 0, tile.first_line + line};
     if (IS_CUT && !is_empty(run)) {
         run.marks = array_address(&job->marks.lines, run.first_total);
         run.totals = array_address(&job->totals.lines, run.first_total);
-        run.heads = find_heads(job, run, tile.first_row + first_row);
+        if (!share_marks(job))
+            run.heads = find_heads(job, run, tile.first_row + first_row);
         run.first_total += run.first_total / job->width * (job->per_line - 1) * job->width;
     }
     return run;
+}
+
+/* For a scan, once the shared heads are there. */
+INLINE struct row_run with_heads(const struct columns_job *job, const struct columns_shared *shared,
+                                 struct row_run run)
+{
+    if (!IS_CUT || is_empty(run))
+        return run;
+    if (share_marks(job))
+        run.heads = (u64)shared_heads(shared, run.first_row + 32) << 32 | shared_heads(shared, run.first_row);
+    run.heads &= (2ULL << (run.end_row - run.first_row) % 64) - 1;
+    return run;
+}
+
+INLINE u32 row_place(const struct columns_job *job, struct row_run run, u32 row)
+{
+    return run.place + row * (u32)job->layout.row_step;
 }
 
 /* ---- Scanning ---- */
@@ -120,7 +171,7 @@ INLINE part_t run_item(const struct columns_job *job, const struct columns_share
 {
     u64 index = INDEX_IS_POSITION ? position_by_index(INPUT_FIELDS(job), 0, tile.first_row + row)
                                   : job->first_index + (tile.first_row + row) * (u64)job->index_step;
-    part_t part = part_of(load(input_at(shared, row * job->tile_lines + run.line), index));
+    part_t part = part_of(load(input_at(shared, row_place(job, run, row)), index));
 #if IS_CUT
     if (HAS_INIT && is_head)
         part.acc = combine(start_at(job, tile, run, row).value.acc, part.acc);
@@ -147,7 +198,7 @@ INLINE void row_write(const struct columns_job *job, struct columns_shared *shar
     if (job->exclusive)
         result = IS_CUT && heads & 1 ? start_at(job, tile, run, row).value : before;
     simt_keep_order(); /* this may overwrite input of another type, which compilers assume cannot happen */
-    ((out_t *)outputs_of(shared))[row * job->tile_lines + run.line] = part_store(result);
+    ((out_t *)outputs_of(shared))[row_place(job, run, row)] = part_store(result);
 }
 
 /* Goes on over up to a batch of rows. All are read first, since the compiler cannot know that writing one
@@ -171,7 +222,7 @@ INLINE void rows_scan(const struct columns_job *job, struct columns_shared *shar
 
 INLINE u32 heads_from(struct row_run run, u32 row)
 {
-    return IS_CUT ? (u32)(run.heads >> (row - run.first_row)) : 0;
+    return IS_CUT && SCANS_RUNS ? (u32)(run.heads >> (row - run.first_row)) : 0;
 }
 
 /* Scans a run that is not empty, and returns its last result. */
@@ -223,6 +274,78 @@ INLINE struct piece lone_piece(maybe prefix)
     memset(&piece, 0, sizeof piece);
     piece.prefix = prefix;
     return piece;
+}
+
+/* ---- Reducing ---- */
+
+/* The fold of rows `first` to `end` - 1, which are of one segment. */
+INLINE part_t rows_fold(const struct columns_job *job, struct columns_shared *shared, struct column_tile tile,
+                        struct row_run run, u32 first, u32 end)
+{
+#if HAS_PARTIALS
+    struct numbering numbering = {job->first_index + tile.first_row * (u64)job->index_step, job->index_step};
+    partial_t fold = partial_of(input_at(shared, row_place(job, run, first)), first, numbering);
+    UNROLL_BY(8)
+    for (u32 row = first + 1; row < end; row++)
+        fold = partial_combine(fold, partial_of(input_at(shared, row_place(job, run, row)), row, numbering),
+                               numbering);
+    return part_of(partial_lift(fold, end - first, numbering));
+#else
+    run.first_row = first;
+    run.end_row = end;
+    run.heads = 0;
+    return run_fold(job, shared, tile, run);
+#endif
+}
+
+/* The first row after that one that has a head, if it is no later than `last`; otherwise a later one. */
+INLINE u32 next_head(const struct columns_job *job, const struct columns_shared *shared,
+                     struct column_tile tile, u32 row, u32 last)
+{
+    if (!IS_CUT)
+        return tile.first_row + last == job->line_length ? last : last + 1;
+    for (row++; row <= last; row += 32)
+        if (shared_heads(shared, row))
+            return row + simt_lowest_bit(shared_heads(shared, row));
+    return row;
+}
+
+/* What a reduce's one pass over a run leaves. */
+struct reduced_run {
+    part_t own;
+    part_t lead;  /* the first piece, if it ends a segment or a line that began before the run */
+    u32 lead_end; /* the row after that; 0 if there is none */
+};
+
+/* Writes the totals of the segments that lie within the run. */
+INLINE struct reduced_run run_reduce(const struct columns_job *job, struct columns_shared *shared,
+                                     struct column_tile tile, struct row_run run)
+{
+    struct reduced_run reduced = {nothing().value, nothing().value, 0};
+    UNROLL_BY(1)
+    for (u32 row = run.first_row, head; row < run.end_row; row = head) {
+        head = next_head(job, shared, tile, row, run.end_row);
+        part_t piece =
+            rows_fold(job, shared, tile, run, row, IS_CUT ? LEAST(head, run.end_row) : run.end_row);
+#if IS_CUT
+        piece.has_head = row > run.first_row || shared_heads(shared, row) & 1;
+        if (HAS_INIT && piece.has_head)
+            piece.acc = combine(start_at(job, tile, run, row).value.acc, piece.acc);
+#if POSITIONS
+        piece.origin = job->rebases_positions ? job->first_index + tile.first_row + row : 0;
+#endif
+#endif
+        reduced.own = piece;
+        if (head <= run.end_row && part_has_head(piece)) {
+            sink_total(job, tile, run, row, part_store(piece));
+        } else if (head <= run.end_row) {
+            reduced.lead = piece;
+            reduced.lead_end = head;
+        }
+        if (!IS_CUT)
+            break;
+    }
+    return reduced;
 }
 
 #endif

@@ -14,6 +14,6 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
 {
     struct span span = tile_span(job, tile);
     source_gather(job, &shared->memory, span);
-    source_finish(job, &shared->memory, span);
+    source_finish(&shared->memory);
     map_to_output(job, &shared->memory, span);
 }

@@ -11,6 +11,7 @@ struct SIMT_ALIGNED(128) cuts_memory {
 };
 
 #define cuts_are_bad(...) false
+#define cuts_kept(memory) ((const u32 *)(memory)->ends)
 
 INLINE void cuts_open(struct cuts_memory *memory)
 {
@@ -45,13 +46,14 @@ INLINE u64 heads_by_marks(const struct cuts *cuts, const struct cuts_memory *mem
 INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, struct span tile)
 {
     const struct cuts *cuts = &job->cuts;
+    fetch_gather(&memory->fetch, (u8 *)memory->marks, &cuts->marks, tile, MARK_SIZE, __alignof__(mark_t));
     u64 neighbour = simt_thread() ? tile.first + tile.end : tile.first - 1;
     if (simt_thread() < 2 && neighbour < job->count)
         *(simt_thread() ? &memory->marks[tile.end] : &memory->before) =
             *(const mark_t *)array_element(&cuts->marks, neighbour);
 
     u64 heads = periodic_heads(job, tile);
-    fetch_finish(&memory->fetch, (u8 *)memory->marks, &cuts->marks, tile, MARK_SIZE, __alignof__(mark_t));
+    fetch_finish(&memory->fetch);
     simt_sync_block();
     heads |= heads_by_marks(cuts, memory);
     if (tile.first + tile.end < job->count)

@@ -7,6 +7,7 @@ struct cuts_memory {
 
 #define cuts_open(...) ((void)0)
 #define cuts_note(...) ((void)0)
+#define cuts_kept(memory) ((memory)->heads)
 #define cuts_are_bad(memory) ((memory)->are_bad)
 
 INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u32 tile)
@@ -28,11 +29,11 @@ INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u
         entry & 1 || (!job->prefix_in && tile == (job->begin - job->origin) / TILE_ITEMS);
 }
 
-/* With more segments than places, most are empty. It is then the places that are numbered, and each looks its
- * segment up, so that no run of empty ones can hold up a tile. */
+/* With far more segments than places, nearly all are empty. It is then the places that are numbered, and each
+ * looks its segment up, so that no run of empty ones can hold up a tile. */
 INLINE bool is_dense(const struct cuts_memory *memory)
 {
-    return memory->count > TILE_ITEMS;
+    return memory->count > 2 * TILE_ITEMS;
 }
 
 INLINE u32 ends_to_try(const struct cuts_memory *memory)
@@ -108,7 +109,7 @@ INLINE void check_tile(const struct line_job *job, const struct cuts_memory *mem
 {
     u64 first = tile.first == job->origin ? job->cuts.first : memory->first;
     u64 limit = tile.first + tile.end == job->count ? job->cuts.limit : memory->first + memory->count;
-    if (limit - first <= TILE_ITEMS) {
+    if (limit - first <= 2 * TILE_ITEMS) {
         for (; first < limit; first += BLOCK_SEGMENTS)
             check_segments(job, first, (u32)LEAST(limit - first, (u64)BLOCK_SEGMENTS));
     } else if (simt_thread() == 0) {
@@ -121,7 +122,10 @@ INLINE u64 cuts_heads(const struct line_job *job, struct cuts_memory *memory, st
     if (job->cuts.checks_by_tile)
         check_tile(job, memory, tile);
     u32 begin = tile.begin - thread_place();
-    u64 heads = memory->starts_segment && begin < THREAD_ITEMS ? 1ULL << begin : 0;
+    bool has_start = memory->starts_segment && begin < THREAD_ITEMS;
+    if (KEEPS_HEADS && has_start)
+        simt_set_bits(&memory->heads[tile.begin / 32], 1U << tile.begin % 32);
+    u64 heads = has_start && !KEEPS_HEADS ? 1ULL << begin : 0;
     if (memory->count == 0)
         return heads;
     visit_ends(SET_HEAD, job, memory, 0, tile);

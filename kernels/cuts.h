@@ -4,7 +4,8 @@
  *     cuts_open        once for a block, by one thread
  *     cuts_start       by every thread; only thread 0 knows the tile yet
  *
- *     cuts_heads       by every thread: the mask of its items that start a segment
+ *     cuts_heads       by every thread: the mask of its items that start a segment. A kernel that KEEPS_HEADS
+ *                      leaves them in the bits at cuts_kept instead
  *
  *     cuts_ends        given the tile's fold: how many ends there are to ask for, and the first one's
  *                      segment, to which the ends in the tile's prefix have yet to be added

@@ -9,7 +9,7 @@ enum { TERM_BATCH = PACK_ITEMS };
 
 INLINE u64 items_heads(items_t items)
 {
-    return IS_CUT ? (u64)items.high_heads << 32 | items.low_heads : 0;
+    return IS_CUT ? heads_of(items) : 0;
 }
 
 INLINE void terms_read(const items_t *items, u32 first, in_t *elements)

@@ -23,7 +23,7 @@ INLINE u64 run_heads(struct row_run run)
 
 INLINE u32 term_place(const terms_t *terms, u32 term)
 {
-    return (terms->run.first_row + term) * terms->job->tile_lines + terms->run.line;
+    return row_place(terms->job, terms->run, terms->run.first_row + term);
 }
 
 INLINE void terms_read(const terms_t *terms, u32 first, in_t *elements)

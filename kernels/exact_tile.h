@@ -228,8 +228,9 @@ INLINE void scan_again(struct line_shared *shared, items_t items, struct span sp
         if (simt_thread() == 0)
             source_start(items.job, &shared->memory, span);
         simt_sync_block();
+        source_fetch(items.job, &shared->memory, span);
         source_gather(items.job, &shared->memory, span);
-        source_finish(items.job, &shared->memory, span);
+        source_finish(&shared->memory);
     }
     u64 heads = items_heads(items) & ITEM_BITS;
     part_t own = terms_fold(&items, &items.job->init, items_within(span), heads);
@@ -242,8 +243,9 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
 {
     struct span span = tile_span(job, tile);
     source_gather(job, &shared->memory, span);
-    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span));
-    source_finish(job, &shared->memory, span);
+    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span),
+                                 cuts_kept(&shared->cuts));
+    source_finish(&shared->memory);
     struct outline before = outline_items(shared, items, span);
     simt_sync_block();
     if (warp_index() == 0)

@@ -1,10 +1,10 @@
 /* Fetches a tile's worth of an array into shared memory: in one bulk copy where the elements are packed and
- * aligned, and otherwise one by one. Sizes are constants once these are inlined. The includer defines
- * WARP_ITEMS. */
+ * aligned, and otherwise as a region for each warp. Sizes are constants once these are inlined. The includer
+ * defines WARP_ITEMS. */
 #ifndef SCAND_KERNELS_FETCH_H
 #define SCAND_KERNELS_FETCH_H
 
-#include "array.h"
+#include "region.h"
 #include "warp.h"
 
 /* A tile's places `begin` to `end` - 1, where place 0 is the sequence's element `first`. */
@@ -45,6 +45,39 @@ INLINE u64 straight_base(const struct array *array, struct span span)
     return array_address(array, span.first + span.begin) - span.begin * (u64)array->layout.stride;
 }
 
+/* The span as a region, or its first part if a third wheel of the array's turns in it. */
+INLINE struct region span_region(const struct array *array, struct span span, u32 size)
+{
+    const struct layout *layout = &array->layout;
+    u64 first = span.first + span.begin;
+    u32 count = span.end - span.begin;
+    struct wheel still = {WARP_ITEMS, 0, 0};
+    struct region region = {count,          still, still, array_address(array, first),
+                            layout->stride, 0,     0,     span.begin * size,
+                            (i32)size,      0,     0};
+    if (layout->wrap_count == 0)
+        return region;
+    u64 row = first / layout->wraps[0].after, column = first % layout->wraps[0].after;
+    region.row = wheel_of(layout->wraps[0].after, column, WARP_ITEMS);
+    region.row_jump = (i64)((u64)layout->wraps[0].stride - layout->wraps[0].after * (u64)layout->stride);
+    if (layout->wrap_count == 1)
+        return region;
+    region.plane = wheel_of(layout->wraps[1].after, row % layout->wraps[1].after, WARP_ITEMS);
+    region.plane_jump =
+        (i64)((u64)layout->wraps[1].stride - layout->wraps[1].after * (u64)layout->wraps[0].stride);
+    if (layout->wrap_count > 2) {
+        u64 block = layout->wraps[0].after * layout->wraps[1].after * layout->wraps[2].after;
+        region.count = (u32)LEAST(block - first % block, (u64)count);
+    }
+    return region;
+}
+
+INLINE struct team warp_team(void)
+{
+    struct team team = {simt_afresh(lane_index()), WARP_SIZE};
+    return team;
+}
+
 /* In shared memory: how an array's tiles come in. */
 struct fetch {
     simt_arrival arrival;
@@ -59,7 +92,8 @@ INLINE void fetch_open(struct fetch *fetch)
     simt_arrival_init(&fetch->arrival);
 }
 
-/* That thread calls it for each tile, as early as it can. A block barrier and fetch_finish must follow. */
+/* That thread calls it for each tile, as early as it can. A block barrier, fetch_gather and fetch_finish must
+ * follow. */
 INLINE void fetch_start(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
                         u32 size)
 {
@@ -71,12 +105,33 @@ INLINE void fetch_start(struct fetch *fetch, u8 *places, const struct array *arr
     fetch->bulk_loads += is_in_bulk;
 }
 
+/* The whole vectors there. */
+INLINE void prefetch_between(u64 low, u64 high)
+{
+    u64 begin = (low + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES,
+        end = high / VECTOR_BYTES * VECTOR_BYTES;
+    if (SIMT_HAS_BULK_COPY && begin < end)
+        simt_bulk_prefetch(simt_global(begin), (u32)(end - begin));
+}
+
+/* Elements `first` to `limit` - 1, if they are packed. */
+INLINE void prefetch_range(const struct array *array, u64 first, u64 limit, u32 size)
+{
+    if (array->layout.stride == size)
+        prefetch_between(array->address + first * size, array->address + limit * size);
+}
+
 /* Has the L2 cache fetch a tile that some block will soon want. Loads that hit it take about equally long, so
  * no tile's look-back waits for a straggler. */
 INLINE void prefetch(const struct array *array, struct span tile, u32 size)
 {
-    if (moves_in_bulk(array, tile, size))
-        simt_bulk_prefetch(array_element(array, tile.first + tile.begin), (tile.end - tile.begin) * size);
+    if (tile.begin >= tile.end)
+        return;
+    u64 first = array_address(array, tile.first + tile.begin),
+        last = array_address(array, tile.first + tile.end - 1);
+    u64 low = LEAST(first, last), high = GREATEST(first, last) + size;
+    if (high - low <= 2 * (tile.end - tile.begin) * size) /* or most would be for nothing */
+        prefetch_between(low, high);
 }
 
 /* Returns false at once if the tile is not coming in bulk. */
@@ -88,23 +143,26 @@ INLINE bool fetch_await_bulk(struct fetch *fetch)
     return true;
 }
 
-/* Every thread calls it. Each warp then has its own part. */
-INLINE void fetch_finish(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
+/* Every thread calls it, for a tile that may not be on its way in bulk. It takes many registers, so it should
+ * come before other work. */
+INLINE void fetch_gather(const struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
                          u32 size, u32 alignment)
+{
+    if (fetch->is_in_bulk)
+        return;
+    UNROLL_BY(1)
+    for (struct span span = warp_span(tile); span.begin < span.end;) {
+        struct region region = span_region(array, span, size);
+        region_fetch(&region, places, warp_team(), size, alignment);
+        span.begin += region.count;
+    }
+}
+
+/* Every thread calls it. Each warp then has its own part. */
+INLINE void fetch_finish(struct fetch *fetch)
 {
     if (fetch_await_bulk(fetch))
         return;
-    struct span span = warp_span(tile);
-    if (is_straight(array, span)) {
-        u64 base = straight_base(array, span);
-        UNROLL_BY(8)
-        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
-            element_fetch(places + i * size, base + i * (u64)array->layout.stride, size, alignment);
-    } else {
-        UNROLL_BY(1)
-        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
-            element_fetch(places + i * size, array_address(array, span.first + i), size, alignment);
-    }
     simt_copies_wait();
     simt_sync_warp(ALL_LANES);
 }

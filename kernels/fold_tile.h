@@ -2,14 +2,15 @@
  * lengths do not matter.
  *
  * A block folds the tile, looks back for the fold of the tiles before it, scans it from there and hands it to
- * the sinks. A segment's total is what that scan leaves at its last element, so to reduce segments is to scan
- * them and store nothing else. Only a whole line's reduce has WRITES_SCAN 0, and not even that if it must be
- * grouped as its scan would be. */
+ * the sinks. A segment's total is what that scan leaves at its last element, so segments that segments_tile.h
+ * cannot take are reduced by a scan that stores nothing else. Only a whole line's reduce has WRITES_SCAN 0
+ * here, and not even that if it must be grouped as its scan would be. */
 #include "cuts.h"
 
 #include "block.h"
 #include "carry.h"
 #include "lookback.h"
+#include "positions.h"
 #include "source.h"
 #if IS_EXACT
 #include "exact_bounds.h"
@@ -144,7 +145,18 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
     return prefix;
 }
 #else
-#define fold_items(items, span) thread_fold(items)
+INLINE part_t fold_items(items_t items, struct span span)
+{
+    (void)span;
+#if PARTIAL_POSITION && IS_CUT
+    return positions_fold(items);
+#elif HAS_PARTIALS && !IS_CUT
+    struct numbering numbering = {item_index(items, 0), items.job->index_step};
+    return partial_lift(thread_partial(items.memory, 0, numbering), THREAD_ITEMS, numbering);
+#else
+    return thread_fold(items);
+#endif
+}
 
 /* The thread that owns a whole line's last element writes the total, and so gives it that element's bits. */
 INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct span span, part_t own,
@@ -155,8 +167,12 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
     if (!IS_CUT && is_last(items.job, shared->tile) && (items.job->totals.address || items.job->carry_out) &&
         simt_thread() == (span.end ? (span.end - 1) / THREAD_ITEMS : 0))
         finish_line(items.job, thread_scan_until(items, prefix, span.end - thread_place()));
+#if PARTIAL_POSITION && WRITES_SCAN
+    positions_scan(items_afresh(items), prefix);
+#else
     if (WRITES_SCAN)
         thread_scan(items_afresh(items), prefix, false);
+#endif
     return prefix;
 }
 #endif
@@ -165,8 +181,9 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
 {
     struct span span = tile_span(job, tile);
     source_gather(job, &shared->memory, span);
-    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span));
-    source_finish(job, &shared->memory, span);
+    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span),
+                                 cuts_kept(&shared->cuts));
+    source_finish(&shared->memory);
     part_t own = fold_items(items, span);
     struct thread_folds folds = block_scan_threads(&shared->scan, own);
     if (warp_index() == 0)

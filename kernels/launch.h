@@ -157,7 +157,11 @@ struct __attribute__((aligned(128))) mailbox {
 struct rows {
     struct array lines; /* at row 0 */
     i64 pitch;          /* bytes to the next row */
-    bool moves_vectors; /* whether each row of each tile is whole, aligned vectors */
+    i64 slab_pitch;     /* and to the next slab, within a tile */
+    bool
+        moves_vectors; /* whether each row of each tile is whole, aligned vectors, in a tile that is packed */
+    bool is_region;    /* whether those two and the lines' stride find all of a tile's elements */
+    bool is_transposed; /* whether a line's elements lie closer than the lines */
 };
 
 /* struct field of daemon/engine/step.h, for one slice. A list of them follows the job in a kernel's argument:
@@ -174,19 +178,34 @@ struct field_array {
     bool has_wide_index;
 };
 
+/* Where a tile's elements lie in shared memory: how many places apart its lines, rows and slabs are. */
+struct tile_layout {
+    i32 line_step, row_step, slab_step;
+    bool
+        mirrors_input; /* whether each lies as far into a vector as in the input. Otherwise rows are packed */
+};
+
+/* How many states a thread of the columns kernel can hold. Narrow elements make for many lines and few runs.
+ */
+#define STATES_PER_THREAD(in_size, state_cells) ((in_size) > 2 || (state_cells) > 2 ? 1U : 4U / (state_cells))
+
+enum { TILE_SLACK_BYTES = 2 * VECTOR_BYTES }; /* of input, beyond a tile's items */
+
 /* One slice for columns.cu: a box of whole tile groups, unless it is at an edge. A tile has `tile_lines`
- * lines, each cut into `runs` runs of `run_rows` rows. */
+ * lines, each cut into `runs` runs of `run_rows` rows. A tile, like a box, is whole slabs or lies in one. */
 struct columns_job {
     struct tile_states states;
     u64 first_line, end_line, first_row, end_row;
     u64 line_length;
     u32 tile_lines, runs, run_rows;
-    u32 strips; /* tiles across the box */
+    u32 group_tiles;         /* a multiple of `runs`, by up to STATES_PER_THREAD */
+    u32 strips, slab_strips; /* tiles across the box, and across a slab's part of it */
+    struct tile_layout layout;
     u64 prefix_in,
         prefix_out; /* for each line, an acc_t: of the rows above the box, and those with its own */
     u64 first_index;
     i64 index_step;
-    bool exclusive, rebases_positions;
+    bool exclusive, rebases_positions, has_shared_marks;
     struct init init;
     struct rows in, out, marks;
     struct rows totals; /* with a row for each segment, unless they have fields */

@@ -12,7 +12,9 @@
 #include "source.h"
 #include "tile_states.h"
 
-#if FOLDS_ELEMENTS
+#if REDUCES_SEGMENTS
+#include "segments_tile.h"
+#elif FOLDS_ELEMENTS
 #include "fold_tile.h"
 #elif SELECTS
 #include "select_tile.h"
@@ -43,7 +45,9 @@ INLINE void run_line(const struct line_job *job, struct line_shared *shared, boo
             return;
         if (simt_thread() == THREADS - WARP_SIZE && job->prefetch_tiles)
             tile_prefetch(job, tile + job->prefetch_tiles);
-        run_tile(job, shared, tile);
+        source_fetch(job, &shared->memory, tile_span(job, tile));
+        simt_keep_order(); /* that left no register for the tile's number */
+        run_tile(job, shared, shared->tile);
         if (!blocks_repeat(&job->states))
             return;
         simt_bulk_fence();

@@ -20,15 +20,6 @@ enum { MOST_SEGMENTS = 1 << 16 }; /* that a tile can number. With more, nearly a
 
 #define tile_open(...) ((void)0)
 
-/* The whole vectors among a packed array's elements `first` to `limit` - 1. */
-INLINE void prefetch_range(const struct array *array, u64 first, u64 limit, u32 size)
-{
-    u64 begin = (array->address + first * size + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES;
-    u64 end = (array->address + limit * size) / VECTOR_BYTES * VECTOR_BYTES;
-    if (SIMT_HAS_BULK_COPY && array->layout.stride == size && begin < end)
-        simt_bulk_prefetch(simt_global(begin), (u32)(end - begin));
-}
-
 INLINE void tile_prefetch(const struct line_job *job, u32 tile)
 {
     if (tile >= job->states.tiles)
@@ -197,6 +188,6 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     } else {
         gather_by_search(job, shared, warp_span(span));
     }
-    source_finish(job, &shared->memory, span);
+    source_finish(&shared->memory);
     map_to_output(job, &shared->memory, span);
 }

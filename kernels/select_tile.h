@@ -237,7 +237,7 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
         clear_slots(memory);
     source_gather(job, memory, whole);
     u64 chosen = BY_MASK ? choose(job, memory, span) : 0;
-    source_finish(job, memory, whole);
+    source_finish(memory);
     chosen = BY_MASK ? chosen : choose(job, memory, span);
     u32 count = warp_share(warp_scan(simt_count_bits(chosen), WARP_SIZE), WARP_SIZE - 1);
     if (lane_index() == 0)

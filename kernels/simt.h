@@ -148,6 +148,17 @@ SIMT_DEVICE unsigned simt_lowest_bit(unsigned bits)
     return __ffs(bits) - 1;
 }
 
+/* The word that begins so many bits, modulo 32, into `low`. */
+SIMT_DEVICE unsigned simt_funnel(unsigned low, unsigned high, unsigned bits)
+{
+    return __funnelshift_r(low, high, bits);
+}
+
+SIMT_DEVICE unsigned simt_swap_bytes(unsigned word)
+{
+    return __byte_perm(word, 0, 0x0123);
+}
+
 /* ---- Shared memory. Any threads may change a word at once. ---- */
 
 SIMT_DEVICE void simt_set_bits(unsigned *word, unsigned bits)
@@ -308,6 +319,13 @@ SIMT_DEVICE void simt_copy_word(void *to, const void *from, unsigned bytes)
         *(unsigned char *)to = *(const unsigned char *)from;
 }
 
+SIMT_DEVICE void simt_store_vector(unsigned long long address, const unsigned *words)
+{
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+}
+
 #define SIMT_COPY_ASYNC(how) \
     asm volatile("cp.async." how ";" : : "r"(simt_shared_address(shared)), "l"(global) : "memory")
 
@@ -324,6 +342,12 @@ SIMT_DEVICE void simt_copy_start(void *shared, const void *global, unsigned byte
     else
 #endif
         simt_copy_word(shared, global, bytes);
+}
+
+/* The aligned vector that holds that byte. The others need not be the array's: no fault divides a vector. */
+SIMT_DEVICE void simt_copy_around(void *shared, unsigned long long address)
+{
+    simt_copy_start(shared, simt_global(address & ~15ULL), 16);
 }
 
 /* Waits for this thread's copies. */
@@ -430,6 +454,13 @@ SIMT_DEVICE double simt_divide_up(double a, double positive)
         : "+&l"((a).low), "+&l"((a).middle), "+&l"((a).high)                  \
         : "l"((b).low), "l"((b).middle), "l"((b).high))
 
+/* 1 / x for a normal x, to 19 bits. */
+SIMT_DEVICE double simt_rough_inverse(double x)
+{
+    asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+    return x;
+}
+
 /* ---- Conversions ---- */
 
 #define SIMT_CONVERTS_F16
@@ -447,5 +478,39 @@ SIMT_DEVICE unsigned short simt_f32_to_f16(float x)
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
     return bits;
 }
+
+#if __CUDA_ARCH__ >= 900
+#define SIMT_ROUNDS_TO_HALVES
+
+#define SIMT_ROUNDING(name, From, instruction, constraint)        \
+    SIMT_DEVICE unsigned short name(From x)                       \
+    {                                                             \
+        unsigned short bits;                                      \
+        asm(instruction " %0, %1;" : "=h"(bits) : constraint(x)); \
+        return bits;                                              \
+    }
+SIMT_ROUNDING(simt_f32_to_bf16, float, "cvt.rn.bf16.f32", "f")
+SIMT_ROUNDING(simt_f64_to_bf16, double, "cvt.rn.bf16.f64", "d")
+SIMT_ROUNDING(simt_f64_to_f16, double, "cvt.rn.f16.f64", "d")
+#endif
+
+/* ---- Extremes in which a NaN wins, and -0 is less than +0 ---- */
+
+#if __CUDA_ARCH__ >= 800
+#define SIMT_HAS_EXTREMES
+
+#define SIMT_EXTREME(which, type, T, constraint)                                                     \
+    SIMT_DEVICE T simt_##which##_##type(T a, T b)                                                    \
+    {                                                                                                \
+        asm(#which ".NaN." #type " %0, %1, %2;" : "=" constraint(a) : constraint(a), constraint(b)); \
+        return a;                                                                                    \
+    }
+SIMT_EXTREME(min, f16, unsigned short, "h")
+SIMT_EXTREME(max, f16, unsigned short, "h")
+SIMT_EXTREME(min, bf16, unsigned short, "h")
+SIMT_EXTREME(max, bf16, unsigned short, "h")
+SIMT_EXTREME(min, f32, float, "f")
+SIMT_EXTREME(max, f32, float, "f")
+#endif
 
 #endif

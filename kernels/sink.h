@@ -48,15 +48,19 @@ INLINE void sink_results(const struct line_job *job, struct tile_memory *memory,
                 simt_copy_word(simt_global(base + at),
                                SLOTS(memory) + at + at / OUT_BYTES * (SLOT_BYTES - OUT_BYTES), PIECE);
         }
-    } else if (is_straight(out, span)) {
-        u64 base = straight_base(out, span);
-        UNROLL_BY(4)
-        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
-            *(out_t *)simt_global(base + i * (u64)out->layout.stride) = tile_result(memory, i);
-    } else {
-        UNROLL_BY(1)
-        for (u32 i = span.begin + lane_index(); i < span.end; i += WARP_SIZE)
-            *(out_t *)array_element(out, span.first + i) = tile_result(memory, i);
+        return;
+    }
+    UNROLL_BY(1)
+    while (span.begin < span.end) {
+        struct region region = span_region(out, span, OUT_SIZE);
+        if (OUT_BYTES == SLOT_BYTES) {
+            region_deliver(&region, SLOTS(memory), warp_team(), OUT_SIZE, __alignof__(out_t));
+        } else {
+            UNROLL_BY(4)
+            for (u32 i = lane_index(); i < region.count; i += WARP_SIZE)
+                *(out_t *)simt_global(region_spot(&region, i).address) = tile_result(memory, span.begin + i);
+        }
+        span.begin += region.count;
     }
 }
 

@@ -44,7 +44,7 @@ INLINE void source_prefetch(const struct line_job *job, u32 number)
     }
 }
 
-/* One thread calls it, as early as it can. A block barrier and the next two must follow. */
+/* One thread calls it, as early as it can. A block barrier and the next three must follow. */
 INLINE void source_start(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
     if (HAS_PLAIN_INPUT)
@@ -59,7 +59,14 @@ INLINE void source_start(const struct line_job *job, struct tile_memory *memory,
     }
 }
 
-/* Every thread calls it, for the fields that are not on their way in bulk. */
+/* Every thread calls it, for a plain input that is not on its way in bulk. */
+INLINE void source_fetch(const struct line_job *job, struct tile_memory *memory, struct span tile)
+{
+    if (HAS_PLAIN_INPUT)
+        fetch_gather(memory->fetches, memory->bytes, &job->in, tile, IN_SIZE, __alignof__(in_t));
+}
+
+/* The same for fields. */
 INLINE void source_gather(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
     UNROLL_BY(1)
@@ -69,7 +76,7 @@ INLINE void source_gather(const struct line_job *job, struct tile_memory *memory
 }
 
 /* Every thread calls it, and may then read its input. */
-INLINE void source_finish(const struct line_job *job, struct tile_memory *memory, struct span tile)
+INLINE void source_finish(struct tile_memory *memory)
 {
     UNROLL
     for (u32 i = 0; i < FETCHED_PLANES; i++)
@@ -78,7 +85,7 @@ INLINE void source_finish(const struct line_job *job, struct tile_memory *memory
         simt_sync_warp(ALL_LANES);
         return;
     }
-    fetch_finish(memory->fetches, memory->bytes, &job->in, tile, IN_SIZE, __alignof__(in_t));
+    fetch_finish(memory->fetches);
     if (sizeof(in_pack) == SLOT_BYTES)
         return;
 

@@ -10,6 +10,7 @@
 #define SCAND_KERNELS_TILE_H
 
 #include "fields.h"
+#include "partial.h"
 
 #if BY_MARKS
 #include "marks.h"
@@ -20,10 +21,20 @@
 #define CUT_BYTES (REPEATS ? sizeof(u16) : 0)
 #endif
 
+#define REDUCES_SEGMENTS (FOLDS_ELEMENTS && IS_CUT && !WRITES_SCAN)
+#if FOLDS_ELEMENTS && IS_CUT && WRITES_SCAN && !BY_MARKS && IGNORES_INDEX && !IS_EXACT
+#define MAY_KEEP_HEADS 1
+#else
+#define MAY_KEEP_HEADS 0
+#endif
+
 enum {
     THREADS = 256,
     /* Four blocks to a multiprocessor of sm_90, beside what else they share; one fits sm_75. */
-    TILE_BUDGET = (REPEATS ? 54 : 52) * 1024,
+    TILE_BUDGET = (REPEATS                                     ? 54
+                   : REDUCES_SEGMENTS && sizeof(partial_t) > 8 ? 48
+                                                               : 52) *
+                  1024,
 
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = WRITES_SCAN ? sizeof(out_t) : sizeof(in_t),
@@ -38,9 +49,14 @@ enum {
                      : (GREATEST(IN_BYTES, OUT_BYTES) + SLOT_ALIGNMENT - 1) / SLOT_ALIGNMENT * SLOT_ALIGNMENT,
     PACK_BYTES = HAS_PLANES ? PACK_ITEMS * PLANES_SIZE : SLOT_BYTES,
 
-    PACKS_THAT_FIT = GREATEST(TILE_BUDGET / THREADS / (PACK_BYTES + PACK_ITEMS * CUT_BYTES), 1),
+    /* Narrow items are so many that their heads wait in shared memory too, a bit for each. */
+    KEEPS_HEADS = MAY_KEEP_HEADS && WIDEST <= sizeof(u16),
+    PACKS_THAT_FIT = GREATEST(
+        TILE_BUDGET / THREADS / (PACK_BYTES + PACK_ITEMS * CUT_BYTES + KEEPS_HEADS * PACK_ITEMS / 8), 1),
     MAX_CUT_ITEMS = 63, /* one word has a bit for each of a thread's items, and for the one after */
-    MOST_PACKS = IS_CUT || SELECTS ? LEAST(PACKS_THAT_FIT, MAX_CUT_ITEMS / PACK_ITEMS) : PACKS_THAT_FIT,
+    MOST_PACKS = (IS_CUT && !REDUCES_SEGMENTS && !KEEPS_HEADS) || SELECTS
+                     ? LEAST(PACKS_THAT_FIT, MAX_CUT_ITEMS / PACK_ITEMS)
+                     : PACKS_THAT_FIT,
     PACKS =
         SELECTS ? MOST_PACKS : (MOST_PACKS - 1) | 1, /* a select's lanes take turns, so any number will do */
 
@@ -121,6 +137,30 @@ INLINE in_pack thread_input(struct tile_memory *memory, u32 pack)
     return *(const in_pack *)thread_slot(memory, pack);
 #endif
 }
+
+#if FOLDS_ELEMENTS
+/* Of the pack that begins at that place. */
+INLINE partial_t pack_partial(in_pack in, u32 place, struct numbering numbering)
+{
+    numbering = numbering_from(numbering, place);
+    partial_t fold = partial_of(in.elements[0], 0, numbering);
+    UNROLL
+    for (u32 i = 1; i < PACK_ITEMS; i++)
+        fold = partial_combine(fold, partial_of(in.elements[i], i, numbering), numbering);
+    return partial_move(fold, place);
+}
+
+/* Of this thread's items, whose places count from `first`. */
+INLINE partial_t thread_partial(struct tile_memory *memory, u32 first, struct numbering numbering)
+{
+    partial_t fold = pack_partial(thread_input(memory, 0), first, numbering);
+    UNROLL_BY(IS_COSTLY ? 1 : PACK_ITEMS > 4 ? 2 : 4)
+    for (u32 pack = 1; pack < PACKS; pack++)
+        fold = partial_combine(
+            fold, pack_partial(thread_input(memory, pack), first + pack * PACK_ITEMS, numbering), numbering);
+    return fold;
+}
+#endif
 
 /* Where the element of that place lies, be it an input or a result, among slots of which it fills `bytes`. */
 INLINE u32 slot_offset(u32 place, u32 bytes)

@@ -29,15 +29,21 @@ INLINE u32 first_lanes(u32 width)
     return ALL_LANES >> (WARP_SIZE - width);
 }
 
+/* Replaces a value, no larger than a part, with that lane's. */
+INLINE void warp_take_bytes(void *value, u32 size, u32 lane, u32 width)
+{
+    u32 words[(sizeof(part_t) + 3) / 4] = {0};
+    memcpy(words, value, size);
+    UNROLL
+    for (u32 i = 0; i < (size + 3) / 4; i++)
+        words[i] = simt_shuffle(first_lanes(width), words[i], lane);
+    memcpy(value, words, size);
+}
+
 /* The value of that lane. */
 INLINE part_t warp_take(part_t value, u32 lane, u32 width)
 {
-    u32 words[(sizeof value + 3) / 4] = {0};
-    memcpy(words, &value, sizeof value);
-    UNROLL
-    for (u32 i = 0; i < sizeof words / sizeof *words; i++)
-        words[i] = simt_shuffle(first_lanes(width), words[i], lane);
-    memcpy(&value, words, sizeof value);
+    warp_take_bytes(&value, sizeof value, lane, width);
     return value;
 }
 

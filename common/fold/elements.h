@@ -117,11 +117,17 @@ INLINE f32 bf16_widen(bf16 x)
     return f32_from_bits((u32)x << 16);
 }
 
+#ifdef SIMT_ROUNDS_TO_HALVES
+#define bf16_from_f32 simt_f32_to_bf16
+#define HALF_FROM_F64(T, x) simt_f64_to_##T(x)
+#else
 INLINE bf16 bf16_from_f32(f32 x)
 {
     u32 bits = f32_to_bits(x);
     return (bf16)(x != x ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
+#define HALF_FROM_F64(T, x) T##_from_f32(f32_odd_from_f64(x))
+#endif
 
 #ifdef SIMT_CONVERTS_F16
 #define f16_widen simt_f16_to_f32
@@ -166,7 +172,7 @@ INLINE f16 f16_from_f32(f32 x)
 #define DEFINE_HALF(T)                                                                       \
     INLINE T T##_from_i64(i64 x) { return T##_from_f32(f32_odd_from_i64(x)); }               \
     INLINE T T##_from_u64(u64 x) { return T##_from_f32(f32_odd_from_u64(x)); }               \
-    INLINE T T##_from_f64(f64 x) { return T##_from_f32(f32_odd_from_f64(x)); }               \
+    INLINE T T##_from_f64(f64 x) { return HALF_FROM_F64(T, x); }                             \
     INLINE T T##_from_c128(c128 x) { return T##_from_f64(x.re); }
 
 #define DEFINE_FLOAT(T)                                                                      \

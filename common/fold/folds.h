@@ -2,11 +2,11 @@
  *
  * An operator is a fold, plus rules for its types. For a fold `f` and each accumulator type T that it takes:
  *
- *     f_T_acc                      what is accumulated: T itself, except for positions, means and float
- * products f_T_lift(T x, index)         an element, already converted to T, as an accumulator f_T_combine(a,
- * b)            associative; `a` is the earlier f_T_identity()               the result of folding nothing.
- * It need not be neutral, bit for bit f_T_lower(acc)               the result, still to be converted: a T, or
- * an i64 position */
+ *     f_T_acc                what is accumulated: T itself, unless a section below has a struct for it
+ *     f_T_lift(T x, index)   an element, already converted to T, as an accumulator
+ *     f_T_combine(a, b)      associative; `a` is the earlier
+ *     f_T_identity()         the result of folding nothing. It need not be neutral, bit for bit
+ *     f_T_lower(acc)         the result, still to be converted: a T, or an i64 position */
 #ifndef SCAND_FOLDS_H
 #define SCAND_FOLDS_H
 
@@ -98,21 +98,22 @@ INTEGER_TYPES(DEFINE_INTEGER_FOLDS, )
 DEFINE_KEEPS_FIRST(f32)
 DEFINE_KEEPS_FIRST(f64)
 
-/* Out of line: inlined into unrolled loops, it takes NVRTC ten seconds. */
-OUT_OF_LINE f64 log_add_exp(f64 a, f64 b)
-{
-    if (a == b) /* two equal infinities have no difference */
-        return a + 0.693147180559945309417;
-    return a > b ? a + log1p(exp(b - a)) : b + log1p(exp(a - b));
-}
-
 #define ROUNDED(T, wide) JOIN(T##_from_, WIDE(T))(wide)
 #define MIN_KEEPS(T, a, b) JOIN(WIDE(T), _min_keeps)(a, b)
+#define KEPT_min(T, a, b) (MIN_KEEPS(T, WIDEN(T, a), WIDEN(T, b)) ? a : b)
+#define KEPT_max(T, a, b) (MIN_KEEPS(T, -WIDEN(T, a), -WIDEN(T, b)) ? a : b)
+#ifdef SIMT_HAS_EXTREMES
+#define simt_min_f64(a, b) KEPT_min(f64, a, b)
+#define simt_max_f64(a, b) KEPT_max(f64, a, b)
+#define EXTREME(which, T, a, b) simt_##which##_##T(a, b)
+#else
+#define EXTREME(which, T, a, b) KEPT_##which(T, a, b)
+#endif
+
 #define DEFINE_FLOAT_FOLDS(T, NAME, unused)                                                                  \
     DEFINE_FOLD(sum,  T, T##_from_f32(0),             ROUNDED(T, WIDEN(T, a) + WIDEN(T, b)))                 \
-    DEFINE_FOLD(min,  T, T##_from_f64(F64_INFINITY),  MIN_KEEPS(T, WIDEN(T, a), WIDEN(T, b)) ? a : b)        \
-    DEFINE_FOLD(max,  T, T##_from_f64(-F64_INFINITY), MIN_KEEPS(T, -WIDEN(T, a), -WIDEN(T, b)) ? a : b)      \
-    DEFINE_FOLD(logsumexp, T, T##_from_f64(-F64_INFINITY), T##_from_f64(log_add_exp(WIDEN(T, a), WIDEN(T, b))))
+    DEFINE_FOLD(min,  T, T##_from_f64(F64_INFINITY),  EXTREME(min, T, a, b))                                 \
+    DEFINE_FOLD(max,  T, T##_from_f64(-F64_INFINITY), EXTREME(max, T, a, b))
 FLOAT_TYPES(DEFINE_FLOAT_FOLDS, )
 
 #define DEFINE_COMPLEX_SUM(T, NAME, unused) \
@@ -166,15 +167,18 @@ INLINE c128 c128_times(c128 a, c128 b) { return c128_make(a.re * b.re - a.im * b
 /* `steps` is signed, but must wrap: a client can put anything in a carry. */
 #define DEFINE_SCALED(M)                                                                     \
     typedef struct { M mantissa; u64 steps; } scaled_##M;                                    \
+    OUT_OF_LINE scaled_##M scaled_##M##_step(scaled_##M x)                                   \
+    {                                                                                        \
+        bool is_large = M##_size(x.mantissa) > 1;                                            \
+        x.mantissa = M##_scale(x.mantissa, is_large ? 0x1p-512 : 0x1p512);                   \
+        x.steps += is_large ? 1 : ~0ULL;                                                     \
+        return x;                                                                            \
+    }                                                                                        \
     INLINE scaled_##M scaled_##M##_make(M mantissa, u64 steps)                               \
     {                                                                                        \
         scaled_##M x = {mantissa, steps};                                                    \
         f64 size = M##_size(mantissa);                                                       \
-        if (size >= 0x1p256 || size < 0x1p-256) {                                            \
-            x.mantissa = M##_scale(mantissa, size > 1 ? 0x1p-512 : 0x1p512);                 \
-            x.steps += size > 1 ? 1 : ~0ULL;                                                 \
-        }                                                                                    \
-        return x;                                                                            \
+        return size >= 0x1p256 || size < 0x1p-256 ? scaled_##M##_step(x) : x;                \
     }                                                                                        \
     INLINE scaled_##M scaled_##M##_of(M value)                                               \
     {                                                                                        \
@@ -185,15 +189,14 @@ INLINE c128 c128_times(c128 a, c128 b) { return c128_make(a.re * b.re - a.im * b
     {                                                                                        \
         return scaled_##M##_make(M##_times(a.mantissa, b.mantissa), a.steps + b.steps);      \
     }                                                                                        \
-    INLINE M scaled_##M##_value(scaled_##M x) /* three steps take any mantissa out of range */ \
+    OUT_OF_LINE M scaled_##M##_far(scaled_##M x) /* three steps take any mantissa out of range */ \
     {                                                                                        \
-        if (x.steps == 0)                                                                    \
-            return x.mantissa;                                                               \
         f64 step = (i64)x.steps < 0 ? 0x1p-512 : 0x1p512;                                    \
         u64 count = (i64)x.steps < 0 ? 0 - x.steps : x.steps;                                \
         M value = M##_scale(M##_scale(x.mantissa, step), count > 1 ? step : 1);              \
         return M##_scale(value, count > 2 ? step : 1);                                       \
-    }
+    }                                                                                        \
+    INLINE M scaled_##M##_value(scaled_##M x) { return x.steps == 0 ? x.mantissa : scaled_##M##_far(x); }
 DEFINE_SCALED(f64)
 DEFINE_SCALED(c128)
 
@@ -212,9 +215,52 @@ DEFINE_SCALED(c128)
 FLOAT_TYPES(DEFINE_PRODUCT, f64)
 COMPLEX_TYPES(DEFINE_PRODUCT, c128)
 
+/* ---- logsumexp. The sum is exp(greatest) * (1 + rest), so only a result takes a logarithm. ---- */
+
+#ifndef EXP_OF_MINUS /* see kernels/exponentials.h */
+#define EXP_OF_MINUS(x) exp(-(x))
+#define LOG_OF_ONE_PLUS log1p
+#endif
+
+typedef struct {
+    f64 greatest, rest;
+} exponentials;
+
+INLINE exponentials exponentials_make(f64 greatest, f64 rest) { exponentials x = {greatest, rest}; return x; }
+INLINE exponentials exponentials_add(exponentials a, exponentials b)
+{
+    bool rises = b.greatest > a.greatest;
+    /* Two equal infinities have no difference. */
+    f64 ratio = EXP_OF_MINUS(a.greatest == b.greatest ? 0 : fabs(a.greatest - b.greatest));
+    return exponentials_make(rises ? b.greatest : a.greatest,
+                             (rises ? b.rest : a.rest) + ((rises ? a.rest : b.rest) + 1) * ratio);
+}
+INLINE f64 exponentials_log(exponentials x)
+{
+    f64 result = x.greatest + LOG_OF_ONE_PLUS(x.rest);
+    return x.rest == 0 ? x.greatest : result; /* a -0 stays */
+}
+
+#define DEFINE_LOGSUMEXP(T, NAME, unused)                                                            \
+    typedef exponentials logsumexp_##T##_acc;                                                        \
+    INLINE exponentials logsumexp_##T##_lift(T x, u64 index)                                         \
+    {                                                                                                \
+        (void)index;                                                                                 \
+        return exponentials_make(WIDEN(T, x), 0);                                                    \
+    }                                                                                                \
+    INLINE exponentials logsumexp_##T##_combine(exponentials a, exponentials b) { return exponentials_add(a, b); } \
+    INLINE exponentials logsumexp_##T##_identity(void) { return exponentials_make(-F64_INFINITY, 0); } \
+    INLINE T logsumexp_##T##_lower(exponentials acc) { return T##_from_f64(exponentials_log(acc)); }
+FLOAT_TYPES(DEFINE_LOGSUMEXP, )
+
 /* ---- Means. The count is an f64, so that the pair adds as one vector. The mean of nothing is 0 / 0. ---- */
 
-INLINE f64 f64_over(f64 x, f64 count) { return f64_settle(x / count); }
+/* A GPU takes many times as long to divide 0. */
+INLINE f64 f64_over(f64 x, f64 count)
+{
+    f64 quotient = (x == 0 ? 1 : x) / count;
+    return f64_settle(x == 0 ? x * quotient : quotient);
+}
 INLINE c128 c128_over(c128 x, f64 count) { return c128_make(f64_over(x.re, count), f64_over(x.im, count)); }
 
 #define DEFINE_COUNTED(M, Count)                                                             \
@@ -283,6 +329,12 @@ INLINE u64 u64_order(u64 x) { return x; }
 INLINE u64 i64_order(i64 x) { return (u64)x ^ 1ULL << 63; }
 INLINE u64 f64_order(f64 x) { return x < 0 ? ~f64_to_bits(x) : f64_to_bits(x) | 1ULL << 63; }
 INLINE u64 f32_order(f32 x) { return x < 0 ? ~f32_to_bits(x) : f32_to_bits(x) | 1U << 31; }
+
+/* The way back. A float's 0 and ~0 give NaNs. */
+INLINE u64 u64_of_order(u64 order) { return order; }
+INLINE i64 i64_of_order(u64 order) { return (i64)(order ^ 1ULL << 63); }
+INLINE f64 f64_of_order(u64 order) { return f64_from_bits(order >> 63 ? order ^ 1ULL << 63 : ~order); }
+INLINE f32 f32_of_order(u64 order) { return f32_from_bits((u32)(order >> 31 & 1 ? order ^ 1U << 31 : ~order)); }
 
 INLINE ranked ranked_make(u64 rank, u64 index) { ranked r = {rank, index}; return r; }
 INLINE ranked ranked_least(ranked a, ranked b)

@@ -123,6 +123,9 @@ void op_lift(const scand_op *op, uint32_t from, const void *value, uint32_t acc,
     switch (op->fold == FOLD_prod ? acc : 0) {
         INEXACT_TYPES(LIFT_CASE, prod)
     }
+    switch (op->fold == FOLD_logsumexp ? acc : 0) {
+        FLOAT_TYPES(LIFT_CASE, logsumexp)
+    }
     switch (op->rules & OP_EXACT ? acc : 0) {
         WIDEST_TYPES(LIFT_CASE, exact_sum)
     }

@@ -3,8 +3,8 @@
 
 #include "common/util.h"
 
-/* The simulator takes a second to compile a kernel, so it draws from these alone. A form costs one kernel,
- * but BY_OFFSETS two, and ALONG_AXIS two beside that of BY_LENGTH. Between them they have every operator and
+/* The simulator takes a second to compile a kernel, so it draws from these alone. A form costs from one
+ * kernel to three, and ALONG_AXIS two beside those of BY_LENGTH. Between them they have every operator and
  * every ratio of sizes. The first few serve for the long and the bounced trials too. */
 static const struct mix chosen_mixes[] = {
     {EVERY_FORM, .job = {.op = REF_SUM, .in = SCAND_I64}, .mark_size = 8},
@@ -17,6 +17,7 @@ static const struct mix chosen_mixes[] = {
     {BY_MARKS, .job = {.op = REF_ARGMIN, .in = SCAND_F16, .out = SCAND_I16, .skip_nan = true},
      .mark_size = 16},
     {BY_LENGTH, .job = {.op = REF_XOR, .in = SCAND_I64, .out = SCAND_U8}},
+    {ALONG_AXIS, .job = {.op = REF_SUM, .in = SCAND_I8}},
     {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_I32}},
     {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_F64}},
     {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_U64, .acc = SCAND_F32, .out = SCAND_U16}},
@@ -24,10 +25,12 @@ static const struct mix chosen_mixes[] = {
     {LINE_SCAN, .job = {.op = REF_PROD, .in = SCAND_F64}},
     {LINE_SCAN, .job = {.op = REF_MIN, .in = SCAND_F64, .out = SCAND_BF16, .skip_nan = true}},
     {LINE_SCAN, .job = {.op = REF_MIN, .in = SCAND_I32, .out = SCAND_U16}},
+    {BY_LENGTH, .job = {.op = REF_MEAN, .in = SCAND_U16, .out = SCAND_F16}},
     {LINE_SCAN, .job = {.op = REF_OR, .in = SCAND_I16}},
     {LINE_SCAN, .job = {.op = REF_ANY, .in = SCAND_C128}},
     {LINE_SCAN, .job = {.op = REF_COUNT, .in = SCAND_BOOL}},
     {LINE_SCAN, .job = {.op = REF_MEAN, .in = SCAND_F32, .skip_nan = true}},
+    {LINE_REDUCE | BY_OFFSETS, .job = {.op = REF_ARGMAX, .in = SCAND_I8}},
     {LINE_REDUCE, .job = {.op = REF_AND, .in = SCAND_U32}},
     {LINE_REDUCE, .job = {.op = REF_ALL, .in = SCAND_U16}},
     {LINE_REDUCE, .job = {.op = REF_LOGSUMEXP, .in = SCAND_BF16}},

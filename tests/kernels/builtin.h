@@ -4,6 +4,12 @@
 
 #include "affine.h"
 
+#define IGNORES_INDEX 1
+#undef PARTIAL_INTEGER
+#undef PARTIAL_KEYS
+#undef PARTIAL_MEAN
+#undef PARTIAL_POSITION
+
 typedef IN in_t, acc_t, out_t;
 
 INLINE acc_t identity(void)

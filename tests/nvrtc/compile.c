@@ -173,6 +173,16 @@ TEST(the_steps_of_a_counting_sort_compile_from_sm_75_on)
     check_oldest_and_newest(specs, COUNT_OF(specs));
 }
 
+TEST(reduces_of_segments_and_narrow_columns_compile_from_sm_75_on)
+{
+    const struct kernel_spec specs[] = {
+        {SCAND_ARGMIN, {.in = SCAND_I8}, .cut = CUT_BY_OFFSETS},
+        {SCAND_MEAN, {.in = SCAND_BF16}, .cut = CUT_BY_PERIOD},
+        {SCAND_MIN, {.in = SCAND_F16}, FAMILY_COLUMNS, .writes_scan = true},
+    };
+    check_oldest_and_newest(specs, COUNT_OF(specs));
+}
+
 TEST(cut_columns_and_starts_compile_from_sm_75_on)
 {
     const struct job_types sums = {SCAND_F32, SCAND_F64, SCAND_F32};

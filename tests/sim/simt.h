@@ -106,6 +106,18 @@ static inline unsigned simt_lowest_bit(unsigned bits)
     return (unsigned)__builtin_ctz(bits);
 }
 
+static inline unsigned simt_funnel(unsigned low, unsigned high, unsigned bits)
+{
+    return (unsigned)(((unsigned long long)high << 32 | low) >> bits % 32);
+}
+
+static inline double simt_rough_inverse(double x)
+{
+    return (1 + 0x1p-19) / x;
+}
+
+#define simt_swap_bytes __builtin_bswap32
+
 static inline void simt_set_bits(unsigned *word, unsigned bits)
 {
     *word |= bits;
@@ -244,6 +256,25 @@ static inline double simt_divide_up(double a, double positive)
 }
 
 #define simt_copy_start simt_copy_word
+
+__attribute__((no_sanitize_address, noinline, unused)) static void sim_copy_unchecked(void *to,
+                                                                                      const void *from)
+{
+    for (int i = 0; i < 2; i++)
+        ((volatile unsigned long long *)to)[i] = ((const volatile unsigned long long *)from)[i];
+}
+
+/* Allocations begin with a vector, so one that has any byte in bounds has its first. */
+static inline void simt_copy_around(void *vector, unsigned long long address)
+{
+    SIMT_ALIGNED(16) unsigned long long words[2];
+    const void *first = simt_global(address & ~15ULL);
+    (void)*(const volatile char *)first;
+    sim_copy_unchecked(words, first);
+    simt_copy_word(vector, words, sizeof words);
+}
+
+#define simt_store_vector(address, words) simt_copy_word(simt_global(address), words, 16)
 
 static inline void simt_copies_wait(void)
 {

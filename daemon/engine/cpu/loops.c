@@ -221,12 +221,6 @@ POSITION_TYPES(DEFINE_EXACT, latest)
         if (count % 4 > 0)                                                                  \
             m##_fold(context, in + 4 * quarter, count % 4, running);                        \
     }
-#define DEFINE_ROUNDING(T, NAME, f)                 \
-    DEFINE_SERIAL_LOOPS(f##_##T, f##_##T##_combine) \
-    DEFINE_QUARTERED_FOLD(f##_##T)                  \
-    DEFINE_MONOID(f##_##T, f##_##T, f##_##T##_fold_quarters, .is_exact = false)
-
-FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
 
 #define DEFINE_NESTED_LOOPS(m, T)                                                                         \
     static T m##_kept(const scand_carry *running)                                                         \
@@ -315,12 +309,13 @@ FLOAT_TYPES(DEFINE_ROUNDING, logsumexp)
 FLOAT_TYPES(DEFINE_FLOAT_SUM, )
 COMPLEX_TYPES(DEFINE_FLOAT_SUM, )
 
-/* Once lifted, a product or a mean is one fold on all real types, and one on both complex ones. */
+/* Once lifted, each of these is one fold on all real types, and one on both complex ones. */
 #define DEFINE_SHARED_LOOPS(m) DEFINE_SERIAL_LOOPS(m, m##_combine) DEFINE_QUARTERED_FOLD(m)
 DEFINE_SHARED_LOOPS(prod_f64)
 DEFINE_SHARED_LOOPS(prod_c128)
 DEFINE_SHARED_LOOPS(mean_f64)
 DEFINE_SHARED_LOOPS(mean_c128)
+DEFINE_SHARED_LOOPS(logsumexp_f64)
 
 #define DEFINE_LIFTED(own, T, m, ...)                                                \
     static void own##_lift_all(NO_CONTEXT, const void *in, void *out, size_t count,  \
@@ -342,6 +337,10 @@ DEFINE_SHARED_LOOPS(mean_c128)
 
 FLOAT_TYPES(DEFINE_PRODUCT_AND_MEAN, f64)
 COMPLEX_TYPES(DEFINE_PRODUCT_AND_MEAN, c128)
+
+#define DEFINE_LOGSUMEXP_MONOID(T, NAME, unused) \
+    DEFINE_LIFTED(logsumexp_##T, T, logsumexp_f64, logsumexp_f64_fold_quarters)
+FLOAT_TYPES(DEFINE_LOGSUMEXP_MONOID, )
 
 /* ---- Exact sums and means. How they round at the end is nothing to their loops. ---- */
 

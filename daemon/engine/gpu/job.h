@@ -32,7 +32,7 @@ static inline uint32_t mark_size(const struct step *step)
 /* How many times longer it takes than an operator that keeps up with memory. */
 static inline uint64_t slowness_of(const scand_op *op)
 {
-    enum { FREE_OPERATIONS = 16, LOGSUMEXP_OPERATIONS = 256, EXACT_OPERATIONS = 256 };
+    enum { FREE_OPERATIONS = 16, LOGSUMEXP_OPERATIONS = 64, EXACT_OPERATIONS = 256 };
     uint64_t operations = op->fold == FOLD_logsumexp ? LOGSUMEXP_OPERATIONS
                           : op->rules & OP_EXACT     ? EXACT_OPERATIONS
                                                      : 0;

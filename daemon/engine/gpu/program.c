@@ -42,6 +42,13 @@ static struct kernel_spec specify_groups(const struct step *step)
                                 .skip_nan = step->skip_nan};
 }
 
+/* See kernels/segments_tile.h. */
+static bool reduces_without_scan(const struct step *step)
+{
+    return step->segments.cut != CUT_BY_MARKS && !step->op->user && !(step->op->rules & OP_EXACT) &&
+           !step->index_is_position && step->index_step == 1 && !step->segments.is_mirrored;
+}
+
 bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec)
 {
     enum cut cut = step->segments.cut;
@@ -79,7 +86,7 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
     if (family == FAMILY_COLUMNS)
         return step->width;
     spec->has_lines = cut == CUT_BY_OFFSETS && step->line_length < step->count;
-    spec->writes_scan |= cut != CUT_NONE;
+    spec->writes_scan |= cut != CUT_NONE && !reduces_without_scan(step);
     return !step->width && (step->count > 0 || cut == CUT_NONE);
 }
 
@@ -102,6 +109,28 @@ static const char *purpose_of(const struct kernel_spec *spec)
     return spec->cut != CUT_NONE ? cuts[spec->cut] : spec->writes_scan ? "scan" : "reduce";
 }
 
+/* See kernels/partial.h. */
+static void write_partial(FILE *text, const struct kernel_spec *spec)
+{
+    const struct type_info *in = type_info(spec->types.in), *acc = type_info(spec->types.acc);
+    const scand_op *op = spec->op;
+    if (spec->skip_nan || spec->lacks_input || spec->index_is_position || spec->is_monotonic)
+        return;
+    bool is_mean = op->fold == FOLD_mean && (spec->types.acc == SCAND_F64 || spec->types.acc == SCAND_C128);
+    bool is_integer_sum = op->fold == FOLD_sum && acc->class < TYPE_FLOAT && spec->types.acc != SCAND_BOOL;
+    bool is_small = op->rules & OP_OF_TRUTH || (in->class < TYPE_FLOAT && in->size <= sizeof(uint16_t));
+    fprintf(text, "#define PARTIAL_MEAN %d\n#define PARTIAL_INTEGER %d\n", is_mean,
+            is_small && (is_mean || is_integer_sum));
+    if ((op->fold != FOLD_argmin && op->fold != FOLD_argmax) || in != acc)
+        return;
+    const char *compared = in->size == sizeof(uint64_t) || spec->types.in == SCAND_U32 ? in->token
+                           : in->class == TYPE_FLOAT                                   ? "f32"
+                                                                                       : "i32";
+    fprintf(text, "#define PARTIAL_POSITION 1\n#define COMPARED %s\n#define SEEKS_MAX %d\n", compared,
+            op->fold == FOLD_argmax);
+    fprintf(text, "#define PARTIAL_KEYS %d\n", is_small && !spec->writes_scan);
+}
+
 static void write_builtin(FILE *text, const struct kernel_spec *spec, struct program *program)
 {
     const struct type_info *in = type_info(spec->types.in), *acc = type_info(spec->types.acc),
@@ -109,25 +138,33 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
     snprintf(program->title, sizeof program->title, "%s %s of %s in %s to %s%s", spec->op->name,
              purpose_of(spec), in->name, acc->name, out->name, spec->skip_nan ? ", skipping NaN" : "");
     enum fold fold = spec->op->fold;
+    bool is_float_product = fold == FOLD_prod && acc->class >= TYPE_FLOAT;
+    /* A narrower factor gives the same accumulator, and is known to need no scaling. */
+    const struct type_info *lifted =
+        is_float_product && in->class == acc->class && in->size < acc->size ? in : acc;
     if (spec->op->rules & OP_EXACT)
         fprintf(text, "#define IS_MEAN %d\n#define ROUNDS_AGAIN %d\n",
                 fold == FOLD_exact_mean || fold == FOLD_exact_mean_odd,
                 fold == FOLD_exact_sum_odd || fold == FOLD_exact_mean_odd);
+    write_partial(text, spec);
     fprintf(text,
             "#define FOLD %s\n"
             "#define IN %s\n"
             "#define ACC %s\n"
+            "#define LIFTED %s\n"
             "#define OUT %s\n"
             "#define SKIP_NAN %d\n"
             "#define IS_ARITHMETIC %d\n"
             "#define OF_TRUTH %d\n"
             "#define SATURATES %d\n"
             "#define ADDS %d\n"
+            "#define IS_COSTLY %d\n"
             "#include \"builtin.h\"\n",
-            spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
+            spec->op->fold_token, in->token, acc->token, lifted->token, out->token, spec->skip_nan,
             !!(spec->op->rules & OP_WIDENS), !!(spec->op->rules & OP_OF_TRUTH),
             op_saturates(spec->op, spec->types.in, spec->types.acc),
-            spec->op->fold == FOLD_sum && spec->types.acc != SCAND_BOOL);
+            spec->op->fold == FOLD_sum && spec->types.acc != SCAND_BOOL,
+            fold == FOLD_logsumexp || is_float_product);
 }
 
 static void write_plain(FILE *text, const struct kernel_spec *spec, struct program *program)

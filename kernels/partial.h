@@ -1,0 +1,120 @@
+/* A partial: the fold of a few neighbouring elements, in less than an accumulator where that will do. They
+ * are of one tile, and so fewer than 2^16.
+ *
+ *     partial_of(x, place, numbering)
+ *     partial_combine(earlier, later, numbering)
+ *     partial_move(partial, places)             for elements that lie so much further on
+ *     partial_lift(partial, count, numbering)   the accumulator of its `count` elements
+ *
+ * The host chooses among them by the PARTIAL_ names. */
+#ifndef SCAND_KERNELS_PARTIAL_H
+#define SCAND_KERNELS_PARTIAL_H
+
+#include "array.h"
+
+#ifndef IS_COSTLY /* whether a combine is too long for loops of them to be unrolled */
+#define IS_COSTLY 0
+#endif
+
+/* The element at a place has the index first + place * step. */
+struct numbering {
+    u64 first;
+    i64 step;
+};
+
+INLINE u64 index_at(struct numbering numbering, u32 place)
+{
+    return numbering.first + place * (u64)numbering.step;
+}
+
+INLINE struct numbering numbering_from(struct numbering numbering, u32 place)
+{
+    numbering.first = index_at(numbering, place);
+    return numbering;
+}
+
+#if PARTIAL_KEYS
+/* An integer of up to 16 bits as a key, above its place. The least wins. */
+typedef u32 partial_t;
+
+enum { KEY_SIGN = 1 << (8 * sizeof(in_t) - 1), KEY_BITS = 2 * KEY_SIGN - 1 };
+#define KEY_FLIP ((SEEKS_MAX ? KEY_BITS : 0U) ^ (CONVERT(i8, IN, -1) < 0 ? KEY_SIGN : 0U))
+
+INLINE u32 least_key(u32 a, u32 b)
+{
+    return LEAST(a, b);
+}
+
+#define partial_of(x, place, numbering) ((((u32)WIDEN(IN, x) & KEY_BITS) << 16 | (place)) ^ KEY_FLIP << 16)
+#define partial_combine(earlier, later, numbering) least_key(earlier, later)
+#define partial_move(partial, places) ((partial) + (places))
+#define partial_lift(partial, count, numbering) \
+    load((in_t)((partial) >> 16 ^ KEY_FLIP), index_at(numbering, (partial)&0xffff))
+#elif PARTIAL_POSITION
+/* The best element, and its place. */
+typedef struct {
+    COMPARED value;
+    u32 place;
+} partial_t;
+
+INLINE partial_t partial_of(in_t x, u32 place, struct numbering numbering)
+{
+    (void)numbering;
+    partial_t partial = {CONVERT(IN, COMPARED, x), place};
+    return partial;
+}
+
+/* A tie goes to the lower index, and a NaN beats any number. */
+INLINE bool later_wins(COMPARED earlier, COMPARED later, bool is_reversed)
+{
+    COMPARED a = SEEKS_MAX ? later : earlier, b = SEEKS_MAX ? earlier : later;
+    return is_reversed ? (b <= a) | (later != later) : !(a <= b) & (earlier == earlier);
+}
+
+INLINE partial_t partial_combine(partial_t earlier, partial_t later, struct numbering numbering)
+{
+    bool wins = later_wins(earlier.value, later.value, WRITES_SCAN && numbering.step < 0);
+    partial_t best = {wins ? later.value : earlier.value, wins ? later.place : earlier.place};
+    return best;
+}
+
+INLINE partial_t partial_move(partial_t partial, u32 places)
+{
+    partial.place += places;
+    return partial;
+}
+
+#define partial_lift(partial, count, numbering) \
+    load(CONVERT(COMPARED, IN, (partial).value), index_at(numbering, (partial).place))
+#else
+#define partial_move(partial, places) (partial)
+
+#if PARTIAL_INTEGER
+/* A sum or a mean of integers of up to 16 bits, or a count. */
+typedef i32 partial_t;
+#define partial_of(x, place, numbering) ((i32)(OF_TRUTH ? CONVERT(IN, b8, x) : CONVERT(IN, i32, x)))
+#define partial_combine(earlier, later, numbering) ((earlier) + (later))
+#define sum_of_partial(partial) CONVERT(i32, ACC, partial)
+#elif PARTIAL_MEAN
+typedef ACC partial_t;
+#define partial_of(x, place, numbering) CONVERT(IN, ACC, x)
+#define partial_combine(earlier, later, numbering) JOIN(JOIN(sum_, ACC), _combine)(earlier, later)
+#define sum_of_partial(partial) (partial)
+#else
+typedef acc_t partial_t;
+#define partial_of(x, place, numbering) load(x, index_at(numbering, place))
+#define partial_combine(earlier, later, numbering) combine(earlier, later)
+#define partial_lift(partial, count, numbering) (partial)
+#endif
+
+#if PARTIAL_MEAN
+#define partial_lift(partial, count, numbering) \
+    JOIN(JOIN(counted_, ACC), _make)(sum_of_partial(partial), count)
+#elif PARTIAL_INTEGER
+#define partial_lift(partial, count, numbering) sum_of_partial(partial)
+#endif
+#endif
+
+#define HAS_PARTIALS (PARTIAL_POSITION || PARTIAL_INTEGER || PARTIAL_MEAN)
+
+#endif
