@@ -18,6 +18,7 @@ static _Thread_local struct caller {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static STAILQ_HEAD(, caller) callers = STAILQ_HEAD_INITIALIZER(callers); /* the first has its turn */
+static uint64_t pause_end_ns;                                            /* the first caller's */
 static atomic_bool are_jobs_about;
 
 void slow_call_begin(void)
@@ -27,15 +28,19 @@ void slow_call_begin(void)
     while (STAILQ_FIRST(&callers) != &self)
         pthread_cond_wait(&self.is_first, &lock);
     pthread_mutex_unlock(&lock);
+    uint64_t now = now_ns();
+    if (now < pause_end_ns)
+        usleep((useconds_t)((pause_end_ns - now) / 1000));
     self.start_ns = now_ns();
 }
 
-/* Launches get a third of the time. The driver's lock alone would give them next to none. */
+/* Launches get a third of the time. The driver's lock alone would give them next to none. It is the next
+ * piece that waits, so a call of one piece returns at once. */
 void slow_call_end(void)
 {
-    uint64_t elapsed_ns = now_ns() - self.start_ns;
+    uint64_t now = now_ns(), elapsed_ns = now - self.start_ns;
     if (atomic_exchange(&are_jobs_about, false) && elapsed_ns > LONG_CALL_NS)
-        usleep((useconds_t)(min_u64(elapsed_ns / 2, LONGEST_PAUSE_NS) / 1000));
+        pause_end_ns = now + min_u64(elapsed_ns / 2, LONGEST_PAUSE_NS);
     pthread_mutex_lock(&lock);
     STAILQ_REMOVE_HEAD(&callers, link);
     if (!STAILQ_EMPTY(&callers))
