@@ -11,7 +11,6 @@
 #include "daemon/engine/cpu/cpu.h"
 #include "daemon/engine/gpu/gpu.h"
 #include "daemon/options.h"
-#include "daemon/server/holes.h"
 #include "daemon/server/server.h"
 
 enum { EXIT_USAGE = 2 };
@@ -127,8 +126,6 @@ int main(int argc, char **argv)
     /* CUDA takes seconds to start. Clients that come meanwhile wait in the socket's backlog. */
     struct listener listener;
     int status = listener_open(options.socket, &listener, &err);
-    if (status >= 0)
-        status = holes_start(&err);
     if (status >= 0)
         status = serve(&options, &listener, &err);
     listener_close(&listener);

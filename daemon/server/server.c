@@ -14,6 +14,7 @@
 #include "common/util.h"
 #include "daemon/log.h"
 #include "daemon/server/catalog.h"
+#include "daemon/server/holes.h"
 #include "daemon/server/io_thread.h"
 #include "daemon/server/lazy_gpu.h"
 #include "daemon/server/notifier.h"
@@ -327,6 +328,8 @@ static void finish(struct server *server)
 int server_run(struct listener *listener, struct engines engines, const struct plan_settings *settings,
                const struct limits *limits, struct gpu_starter *lazy, scand_error *err)
 {
+    if (holes_start(err) < 0)
+        return SCAND_ERR_SYSTEM;
     struct server *server = calloc(1, sizeof *server);
     int error = server ? uv_loop_init(&server->loop) : UV_ENOMEM;
     if (error || !server) {

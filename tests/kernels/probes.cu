@@ -2,6 +2,7 @@
  * operator. */
 #define HAS_IDENTITY 1
 #define IS_MONOTONIC 0
+#define IS_EXACT 0
 #define HAS_STARTS 0
 #include "part.h"
 

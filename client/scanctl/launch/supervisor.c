@@ -38,10 +38,11 @@ static void only_interrupt(int signal)
 /* Whoever started us may wait for a pipe to close, or be bound to one core. Returns the first member. */
 static int detach(enum launch_kind kind)
 {
-    struct dirent **files;
-    for (int i = scandir("/proc/self/fd", &files, NULL, NULL), fd; i-- > 0;)
+    struct dirent **files = NULL;
+    for (int i = scandir("/proc/self/fd", &files, NULL, NULL), fd; i-- > 0; free(files[i]))
         if ((fd = (int)strtol(files[i]->d_name, NULL, 10)) > STDERR_FILENO)
             close(fd);
+    free(files);
     int member = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     dup2(STDOUT_FILENO, STDIN_FILENO); /* /dev/null */
     prctl(PR_SET_NAME, "scanctl");
