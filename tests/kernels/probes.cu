@@ -3,6 +3,7 @@
 #define HAS_IDENTITY 1
 #define IS_MONOTONIC 0
 #define IS_EXACT 0
+#define INDEX_IS_POSITION 0
 #define HAS_STARTS 0
 #include "part.h"
 
