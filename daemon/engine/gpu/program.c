@@ -42,10 +42,14 @@ static struct kernel_spec specify_groups(const struct step *step)
                                 .skip_nan = step->skip_nan};
 }
 
-/* See kernels/segments_tile.h. */
+/* See kernels/segments_tile.h. Offsets may give its threads uneven work, which pays only where the scan has
+ * very many ends, or positions to carry. */
 static bool reduces_without_scan(const struct step *step)
 {
-    return step->segments.cut != CUT_BY_MARKS && !step->op->user && !(step->op->rules & OP_EXACT) &&
+    enum { SHORT_LENGTH = 4 };
+    bool pays = step->segments.cut != CUT_BY_OFFSETS || step->op->rules & OP_POSITIONS ||
+                step->count / SHORT_LENGTH < step->segments.count;
+    return pays && step->segments.cut != CUT_BY_MARKS && !step->op->user && !(step->op->rules & OP_EXACT) &&
            !step->index_is_position && step->index_step == 1 && !step->segments.is_mirrored;
 }
 
