@@ -18,7 +18,7 @@ enum {
     WARPS = (THREADS + WARP_SIZE - 1) / WARP_SIZE,
     /* Narrow types have hundreds of items to a thread; unrolling them all only slows the compiler. So does
      * unrolling the reading of an index, to a minute. */
-    PACKS_UNROLLED = PACKS * PACK_ITEMS <= 64 && !IS_COSTLY && !INDEX_IS_POSITION ? PACKS : 1,
+    PACKS_UNROLLED = PACKS * PACK_ITEMS > 64 || IS_COSTLY + INDEX_IS_POSITION > 0 ? 1 : PACKS,
 };
 
 /* In shared memory. A block barrier must pass before it is used for another scan. */
