@@ -49,7 +49,8 @@ static int check_array(const scand_client *client, const char *name, const scand
     const scand_buffer *buffer = array->buffer;
     if (array_is_at_address(array))
         return fail(err, SCAND_ERR_INVALID,
-                    "%s lies in no buffer: take its memory from scand_alloc, or use scand_run, which copies",
+                    "%s lies in no buffer: take its memory from scand_alloc, or use scand_run, which copies. "
+                    "GPU memory needs scand_buffer_lend",
                     name);
     if (array->reserved)
         return fail(err, SCAND_ERR_INVALID, "%s.reserved must be 0, not %u", name, array->reserved);
