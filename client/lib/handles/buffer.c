@@ -52,10 +52,13 @@ static const char *restore_buffer(struct client_handle *handle)
  * them: the daemon looks at its limits before it looks for holes. Returns 1 if it has even taken it. */
 static int ask_for_room(scand_buffer *buffer, int fd, scand_error *err)
 {
+    if (buffer->size < 16 * MIB)
+        return 0;
     scand_error refusal;
-    int status =
-        buffer->size < 16 * MIB ? SCAND_ERR_INVALID : buffer_register(buffer, SCAND_HOST, fd, NULL, &refusal);
-    return status == SCAND_ERR_INVALID ? 0 : status < 0 ? fail(err, status, "%s", refusal.message) : 1;
+    int status = buffer_register(buffer, SCAND_HOST, fd, NULL, &refusal);
+    if (status == SCAND_ERR_INVALID) /* for its holes */
+        return 0;
+    return status < 0 ? fail(err, status, "%s", refusal.message) : 1;
 }
 
 static int register_host_buffer(scand_buffer *buffer, scand_error *err)
