@@ -52,11 +52,6 @@ static const char *type_name(uint64_t type)
     return type ? scand_type_name((uint32_t)type) : "the default";
 }
 
-static const char *kind_name(uint64_t kind)
-{
-    return kind == SCAND_SCAN ? "scan" : kind == SCAND_REDUCE ? "reduce" : "select";
-}
-
 static const char *flag_name(uint64_t flag)
 {
     return flag == SCAND_EXCLUSIVE  ? "exclusive"
@@ -82,8 +77,8 @@ static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_err
     case TERM_OP:
         return fail(err, SCAND_ERR_INVALID, "op is another operator here than on rank 0");
     case TERM_KIND:
-        return fail(err, SCAND_ERR_INVALID, "this is a %s here, but a %s on rank 0", kind_name(own),
-                    kind_name(other));
+        return fail(err, SCAND_ERR_INVALID, "this is a %s here, but a %s on rank 0",
+                    job_kind_name((uint32_t)own), job_kind_name((uint32_t)other));
     case TERM_FLAGS:
         return fail(err, SCAND_ERR_INVALID, "%s is given %s", flag_name(lowest_difference),
                     where(own & lowest_difference));
