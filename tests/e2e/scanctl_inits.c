@@ -61,6 +61,15 @@ TEST(scanctl_drops_no_row_of_inits)
     CHECK_PRINTS(GO_ON(AB, "k,v\\n", BY_K "--init 5"), "A,6 B,7");
 }
 
+TEST(scanctl_makes_no_group_of_the_totals_of_inits)
+{
+    use_real_engine();
+    CHECK_REFUSES(GO_ON(AB, "k,v\\nA,10\\nB,20\\nTotal,30\\n", BY_K), 1, "line 4 is a row of totals");
+    CHECK_PRINTS(GO_ON(AB, "k,v\\nA,10\\nTotal,30\\nB,20\\n", BY_K), "A,11 B,22 Total,30");
+    CHECK_PRINTS(GO_ON(AB, "A,10\\nB,20\\nTotal,31\\n", BY_K), "A,11 B,22 Total,31");
+    CHECK_PRINTS(GO_ON(AB, "A,10\\nB,20\\nC,30\\n", BY_K), "A,11 B,22 C,30");
+}
+
 #define RUNS "k,v\\n7,1\\n3,2\\n"
 
 TEST(scanctl_takes_no_key_of_a_run_for_an_init)

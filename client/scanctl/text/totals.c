@@ -221,6 +221,22 @@ static int check_last_row(const struct table *table, const struct ndarray *value
         footer ? "if it is data, remove the rows below it and give --footer 0" : "--footer 0 if it is data");
 }
 
+/* Among inits it would become a group. No option can say that it is one, so it must both say Total and add
+ * up. */
+static int check_last_init(const struct table *table, const struct ndarray *values, scand_error *err)
+{
+    struct suspect last = {table,
+                           values,
+                           table->last_row,
+                           .at = table->rows - 1,
+                           .count = table->rows,
+                           .says_total = true,
+                           .needs_two_terms = true};
+    if (!labels_compare(table, last.row, table_first_row(table)).says_total || take_votes(&last) != IS_TOTAL)
+        return 0;
+    return refuse_line(err, last.row.line, " is a row of totals; remove it, or if it is a group, move it up");
+}
+
 /* ---- Columns ---- */
 
 static int check_columns(struct table *table, const struct ndarray *values, scand_error *err)
@@ -259,6 +275,8 @@ static int check_columns(struct table *table, const struct ndarray *values, scan
 int totals_check(struct table *table, const struct ndarray *values, bool runs_along_rows, scand_error *err)
 {
     const struct table_options *given = table->options->table;
+    if (table->options->implied && table->last_key && table->last_row.line)
+        return check_last_init(table, values, err);
     if (!given || (given->has_footer && !given->footer))
         return 0;
     if ((table->may_mark_totals && check_inner_rows(table, values, err) < 0) ||
