@@ -264,7 +264,8 @@ static uint64_t draw_index(uint64_t count)
     return one_in(4) ? (count - 1) * test_random_below(2) : test_random_below(count);
 }
 
-static void write_line(struct source source, uint64_t nan_rarity, struct line line, uint8_t *image)
+INLINES_ALL static void write_line(struct source source, uint64_t nan_rarity, struct line line,
+                                   uint8_t *image)
 {
     const uint32_t type = source.trial->job.in;
     for (uint64_t i = 0; i < source.trial->length; i++) {

@@ -120,7 +120,7 @@ static uint64_t count_segments(struct walk *walk)
 
 /* ---- Outputs ---- */
 
-static void add_element(struct running_fold *running, const void *element, uint64_t index)
+INLINES_ALL static void add_element(struct running_fold *running, const void *element, uint64_t index)
 {
     const struct reference_job *job = &running->fold.job;
     reference_add(&running->fold, element, index);
@@ -136,8 +136,8 @@ static void add_element(struct running_fold *running, const void *element, uint6
 }
 
 /* A float sum never moves against its input. A NaN may be converted to any number, and bool has no order. */
-static void judge_step(const struct walk *walk, enum role role, uint64_t position,
-                       struct running_fold *running)
+INLINES_ALL static void judge_step(const struct walk *walk, enum role role, uint64_t position,
+                                   struct running_fold *running)
 {
     const struct trial *trial = walk->trial;
     struct value now = value_read(after(walk, role, position), trial->job.out), last = running->last;

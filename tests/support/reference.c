@@ -192,7 +192,7 @@ void reference_add_init(struct reference *fold, struct value init)
     add_term(fold, accumulator_of(&fold->job, init));
 }
 
-void reference_add(struct reference *fold, const void *element, uint64_t position)
+INLINES_ALL void reference_add(struct reference *fold, const void *element, uint64_t position)
 {
     const struct reference_job *job = &fold->job;
     struct value x = value_read(element, job->in);
@@ -251,7 +251,7 @@ static bool is_between(long double x, long double low, long double high)
     return isnan(low) ? isnan(x) : low <= x && x <= high;
 }
 
-bool reference_accepts(const struct reference *fold, const void *bytes, bool rounds)
+INLINES_ALL bool reference_accepts(const struct reference *fold, const void *bytes, bool rounds)
 {
     if (value_is_at(reference_result(fold), bytes))
         return true;

@@ -8,57 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "scand.h"
-
-/* ---- Values (reference_value.c) ---- */
-
-/* A long double holds any value of any real type exactly. */
-struct value {
-    uint32_t type;
-    long double re, im;
-};
-
-struct value_type {
-    const char *name;
-    unsigned size, alignment;
-    enum { VALUE_UNSIGNED, VALUE_SIGNED, VALUE_FLOAT, VALUE_COMPLEX } class;
-    int digits;       /* bits of magnitude, or of the significand */
-    int max_exponent; /* floats: every finite value is below 2 to this power */
-};
-
-extern const struct value_type value_types[SCAND_C128 + 1];
-
-static inline bool value_type_is_integer(uint32_t type)
-{
-    return value_types[type].class < VALUE_FLOAT;
-}
-
-static inline bool value_type_is_complex(uint32_t type)
-{
-    return value_types[type].class == VALUE_COMPLEX;
-}
-
-bool value_converts(uint32_t from, uint32_t to);
-struct value value_convert(struct value value, uint32_t to);
-
-/* The result of converting a float, and of converting an integer with these two's-complement bits. */
-struct value value_of_real(long double x, uint32_t type);
-struct value value_of_bits(uint64_t bits, uint32_t type);
-uint64_t value_bits(struct value integer);
-
-/* At any alignment. */
-struct value value_read(const void *bytes, uint32_t type);
-void value_write(struct value value, void *bytes);
-
-/* Whether the bytes hold just this value. Any NaN is any other, but -0 is not +0, and true is only 1. */
-bool value_is_at(struct value value, const void *bytes);
-
-struct value_text {
-    char text[96];
-};
-struct value_text value_text(struct value value);
-
-/* ---- Folds (reference.c) ---- */
+#include "tests/support/value.h"
 
 enum reference_op {
     REF_SUM,

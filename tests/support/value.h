@@ -1,41 +1,62 @@
 /* Values and their conversions, by arithmetic and not by moving bits. Little-endian, as scand is. */
+#ifndef SCAND_TEST_VALUE_H
+#define SCAND_TEST_VALUE_H
+
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
-#include "tests/support/reference.h"
+#include "scand.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "long double must hold every 64-bit integer");
 
-const struct value_type value_types[] = {
-    [SCAND_BOOL] = {"bool", 1, 1, VALUE_UNSIGNED, 1, 0},
-    [SCAND_I8] = {"i8", 1, 1, VALUE_SIGNED, 7, 0},
-    [SCAND_I16] = {"i16", 2, 2, VALUE_SIGNED, 15, 0},
-    [SCAND_I32] = {"i32", 4, 4, VALUE_SIGNED, 31, 0},
-    [SCAND_I64] = {"i64", 8, 8, VALUE_SIGNED, 63, 0},
-    [SCAND_U8] = {"u8", 1, 1, VALUE_UNSIGNED, 8, 0},
-    [SCAND_U16] = {"u16", 2, 2, VALUE_UNSIGNED, 16, 0},
-    [SCAND_U32] = {"u32", 4, 4, VALUE_UNSIGNED, 32, 0},
-    [SCAND_U64] = {"u64", 8, 8, VALUE_UNSIGNED, 64, 0},
-    [SCAND_F16] = {"f16", 2, 2, VALUE_FLOAT, 11, 16},
-    [SCAND_BF16] = {"bf16", 2, 2, VALUE_FLOAT, 8, 128},
-    [SCAND_F32] = {"f32", 4, 4, VALUE_FLOAT, 24, 128},
-    [SCAND_F64] = {"f64", 8, 8, VALUE_FLOAT, 53, 1024},
-    [SCAND_C64] = {"c64", 8, 4, VALUE_COMPLEX, 24, 128},
-    [SCAND_C128] = {"c128", 16, 8, VALUE_COMPLEX, 53, 1024},
+/* For what runs once an element. A value that is passed to a function goes through memory, which takes longer
+ * than all its arithmetic. */
+#define INLINES_ALL __attribute__((flatten))
+
+/* A long double holds any value of any real type exactly. */
+struct value {
+    uint32_t type;
+    long double re, im;
 };
+
+struct value_type {
+    const char *name;
+    unsigned size, alignment;
+    enum { VALUE_UNSIGNED, VALUE_SIGNED, VALUE_FLOAT, VALUE_COMPLEX } class;
+    int digits;       /* bits of magnitude, or of the significand */
+    int max_exponent; /* floats: every finite value is below 2 to this power */
+};
+
+extern const struct value_type value_types[SCAND_C128 + 1];
+
+static inline bool value_type_is_integer(uint32_t type)
+{
+    return value_types[type].class < VALUE_FLOAT;
+}
+
+static inline bool value_type_is_complex(uint32_t type)
+{
+    return value_types[type].class == VALUE_COMPLEX;
+}
+
+struct value_text {
+    char text[96];
+};
+struct value_text value_text(struct value value);
 
 /* ---- 16-bit floats ---- */
 
 /* The exponent of the leading digit, which stops falling where the subnormals begin. */
-static int leading_exponent(long double x, const struct value_type *type)
+static inline int leading_exponent(long double x, const struct value_type *type)
 {
     int least = 2 - type->max_exponent;
     return x != 0 && ilogbl(x) > least ? ilogbl(x) : least;
 }
 
-static long double round_short(long double x, const struct value_type *type)
+static inline long double round_short(long double x, const struct value_type *type)
 {
     if (!isfinite(x))
         return x;
@@ -44,7 +65,7 @@ static long double round_short(long double x, const struct value_type *type)
     return fabsl(x) >= ldexp(1, type->max_exponent) ? copysignl(INFINITY, x) : x;
 }
 
-static long double decode_short(unsigned bits, const struct value_type *type)
+static inline long double decode_short(unsigned bits, const struct value_type *type)
 {
     int one = 1 << (type->digits - 1);
     int field = (int)(bits & 0x7fff) / one, fraction = (int)bits % one;
@@ -55,7 +76,7 @@ static long double decode_short(unsigned bits, const struct value_type *type)
     return bits & 0x8000 ? -x : x;
 }
 
-static unsigned encode_short(long double x, const struct value_type *type)
+static inline unsigned encode_short(long double x, const struct value_type *type)
 {
     int one = 1 << (type->digits - 1), magnitude;
     if (isfinite(x)) {
@@ -70,7 +91,7 @@ static unsigned encode_short(long double x, const struct value_type *type)
 
 /* ---- Conversion ---- */
 
-static long double round_float(long double x, const struct value_type *type)
+static inline long double round_float(long double x, const struct value_type *type)
 {
     if (type->alignment == 2)
         return round_short(x, type);
@@ -79,7 +100,7 @@ static long double round_float(long double x, const struct value_type *type)
     return (double)x;
 }
 
-static long double saturate(long double x, const struct value_type *type)
+static inline long double saturate(long double x, const struct value_type *type)
 {
     long double most = (long double)(UINT64_MAX >> (64 - type->digits));
     long double least = type->class == VALUE_SIGNED ? -most - 1 : 0;
@@ -90,7 +111,8 @@ static long double saturate(long double x, const struct value_type *type)
     return x < 0 ? (long double)(int64_t)x : (long double)(uint64_t)x;
 }
 
-struct value value_of_real(long double x, uint32_t type)
+/* The result of converting a float. */
+static inline struct value value_of_real(long double x, uint32_t type)
 {
     if (type == SCAND_BOOL)
         return (struct value){type, x != 0, 0};
@@ -98,7 +120,8 @@ struct value value_of_real(long double x, uint32_t type)
     return (struct value){type, value_type_is_integer(type) ? saturate(x, info) : round_float(x, info), 0};
 }
 
-struct value value_of_bits(uint64_t bits, uint32_t type)
+/* The result of converting an integer with these two's-complement bits. */
+static inline struct value value_of_bits(uint64_t bits, uint32_t type)
 {
     if (type == SCAND_BOOL || !value_type_is_integer(type))
         return value_of_real((int64_t)bits, type);
@@ -108,17 +131,17 @@ struct value value_of_bits(uint64_t bits, uint32_t type)
     return (struct value){type, bits << spare >> spare, 0};
 }
 
-uint64_t value_bits(struct value integer)
+static inline uint64_t value_bits(struct value integer)
 {
     return integer.re < 0 ? (uint64_t)(int64_t)integer.re : (uint64_t)integer.re;
 }
 
-bool value_converts(uint32_t from, uint32_t to)
+static inline bool value_converts(uint32_t from, uint32_t to)
 {
     return !value_type_is_complex(from) || value_type_is_complex(to) || to == SCAND_BOOL;
 }
 
-struct value value_convert(struct value value, uint32_t to)
+static inline struct value value_convert(struct value value, uint32_t to)
 {
     if (to == SCAND_BOOL)
         return (struct value){to, value.re != 0 || value.im != 0, 0};
@@ -130,7 +153,7 @@ struct value value_convert(struct value value, uint32_t to)
     return result;
 }
 
-/* ---- Bytes ---- */
+/* ---- Bytes, at any alignment ---- */
 
 union part {
     uint64_t bits;
@@ -138,14 +161,14 @@ union part {
     double f64;
 };
 
-static union part read_part(const uint8_t *bytes, const struct value_type *type)
+static inline union part read_part(const uint8_t *bytes, const struct value_type *type)
 {
     union part part = {0};
     memcpy(&part, bytes, type->alignment);
     return part;
 }
 
-static long double read_float(const uint8_t *bytes, const struct value_type *type)
+static inline long double read_float(const uint8_t *bytes, const struct value_type *type)
 {
     union part part = read_part(bytes, type);
     if (type->alignment == 2)
@@ -153,7 +176,7 @@ static long double read_float(const uint8_t *bytes, const struct value_type *typ
     return type->alignment == 4 ? part.f32 : part.f64;
 }
 
-struct value value_read(const void *bytes, uint32_t type)
+static inline struct value value_read(const void *bytes, uint32_t type)
 {
     const struct value_type *info = &value_types[type];
     if (value_type_is_integer(type))
@@ -163,7 +186,7 @@ struct value value_read(const void *bytes, uint32_t type)
                           info->class == VALUE_COMPLEX ? read_float(second, info) : 0};
 }
 
-static void write_float(long double x, uint8_t *bytes, const struct value_type *type)
+static inline void write_float(long double x, uint8_t *bytes, const struct value_type *type)
 {
     union part part;
     if (type->alignment == 2)
@@ -175,7 +198,7 @@ static void write_float(long double x, uint8_t *bytes, const struct value_type *
     memcpy(bytes, &part, type->alignment);
 }
 
-void value_write(struct value value, void *bytes)
+static inline void value_write(struct value value, void *bytes)
 {
     const struct value_type *info = &value_types[value.type];
     if (value_type_is_integer(value.type))
@@ -186,25 +209,18 @@ void value_write(struct value value, void *bytes)
         write_float(value.im, (uint8_t *)bytes + info->alignment, info);
 }
 
-static bool is_same(long double a, long double b)
+static inline bool is_same_part(long double a, long double b)
 {
     return isnan(a) ? isnan(b) : a == b && !signbit(a) == !signbit(b);
 }
 
-bool value_is_at(struct value value, const void *bytes)
+/* Whether the bytes hold just this value. Any NaN is any other, but -0 is not +0, and true is only 1. */
+static inline bool value_is_at(struct value value, const void *bytes)
 {
     if (value.type == SCAND_BOOL)
         return *(const uint8_t *)bytes == value.re;
     struct value found = value_read(bytes, value.type);
-    return is_same(found.re, value.re) && is_same(found.im, value.im);
+    return is_same_part(found.re, value.re) && is_same_part(found.im, value.im);
 }
 
-struct value_text value_text(struct value value)
-{
-    struct value_text result;
-    if (value_type_is_complex(value.type))
-        snprintf(result.text, sizeof result.text, "%.17Lg%+.17Lgj", value.re, value.im);
-    else
-        snprintf(result.text, sizeof result.text, "%.20Lg", value.re);
-    return result;
-}
+#endif
