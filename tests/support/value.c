@@ -20,6 +20,42 @@ const struct value_type value_types[] = {
     [SCAND_C128] = {"c128", 16, 8, VALUE_COMPLEX, 53, 1024},
 };
 
+static unsigned encode_short(long double x, const struct value_type *type)
+{
+    int one = 1 << (type->digits - 1), magnitude;
+    if (isfinite(x)) {
+        int exponent = leading_exponent(x, type);
+        int significand = (int)ldexp(fabs((double)x), type->digits - 1 - exponent);
+        magnitude = (exponent + type->max_exponent - 2) * one + significand;
+    } else {
+        magnitude = (2 * type->max_exponent - 1) * one + (isnan(x) ? one / 2 : 0);
+    }
+    return (unsigned)magnitude | (signbit(x) ? 0x8000 : 0);
+}
+
+static void write_float(long double x, uint8_t *bytes, const struct value_type *type)
+{
+    union part part;
+    if (type->alignment == 2)
+        part.bits = encode_short(x, type);
+    else if (type->alignment == 4)
+        part.f32 = (float)x;
+    else
+        part.f64 = (double)x;
+    memcpy(bytes, &part, type->alignment);
+}
+
+void value_write(struct value value, void *bytes)
+{
+    const struct value_type *info = &value_types[value.type];
+    if (value_type_is_integer(value.type))
+        memcpy(bytes, &(uint64_t){value_bits(value)}, info->size);
+    else
+        write_float(value.re, bytes, info);
+    if (info->class == VALUE_COMPLEX)
+        write_float(value.im, (uint8_t *)bytes + info->alignment, info);
+}
+
 struct value_text value_text(struct value value)
 {
     struct value_text result;

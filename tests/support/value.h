@@ -76,19 +76,6 @@ static inline long double decode_short(unsigned bits, const struct value_type *t
     return bits & 0x8000 ? -x : x;
 }
 
-static inline unsigned encode_short(long double x, const struct value_type *type)
-{
-    int one = 1 << (type->digits - 1), magnitude;
-    if (isfinite(x)) {
-        int exponent = leading_exponent(x, type);
-        int significand = (int)ldexp(fabs((double)x), type->digits - 1 - exponent);
-        magnitude = (exponent + type->max_exponent - 2) * one + significand;
-    } else {
-        magnitude = (2 * type->max_exponent - 1) * one + (isnan(x) ? one / 2 : 0);
-    }
-    return (unsigned)magnitude | (signbit(x) ? 0x8000 : 0);
-}
-
 /* ---- Conversion ---- */
 
 static inline long double round_float(long double x, const struct value_type *type)
@@ -186,28 +173,7 @@ static inline struct value value_read(const void *bytes, uint32_t type)
                           info->class == VALUE_COMPLEX ? read_float(second, info) : 0};
 }
 
-static inline void write_float(long double x, uint8_t *bytes, const struct value_type *type)
-{
-    union part part;
-    if (type->alignment == 2)
-        part.bits = encode_short(x, type);
-    else if (type->alignment == 4)
-        part.f32 = (float)x;
-    else
-        part.f64 = (double)x;
-    memcpy(bytes, &part, type->alignment);
-}
-
-static inline void value_write(struct value value, void *bytes)
-{
-    const struct value_type *info = &value_types[value.type];
-    if (value_type_is_integer(value.type))
-        memcpy(bytes, &(uint64_t){value_bits(value)}, info->size);
-    else
-        write_float(value.re, bytes, info);
-    if (info->class == VALUE_COMPLEX)
-        write_float(value.im, (uint8_t *)bytes + info->alignment, info);
-}
+void value_write(struct value value, void *bytes);
 
 static inline bool is_same_part(long double a, long double b)
 {
