@@ -1,6 +1,7 @@
 #include "daemon/engine/gpu/compiler.h"
 
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <nvrtc.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/hash.h"
 #include "common/util.h"
 #include "daemon/engine/gpu/nvrtc_paths.h"
 #include "daemon/engine/gpu/sources.h"
@@ -40,6 +42,7 @@ struct compiler {
     int option_count;
     const char *source_names[MAX_SOURCES], *source_texts[MAX_SOURCES];
     int source_count;
+    uint64_t sources_hash; /* They are ours, so a hash will do. In a key they would outweigh the kernel. */
 };
 
 /* The first of that name that loads. Never closed. */
@@ -99,6 +102,7 @@ static int configure(struct compiler *compiler, int architecture, scand_error *e
              (long long)file.st_size, (long long)file.st_mtime);
 
     compiler->option_count = compiler->source_count = 0;
+    compiler->sources_hash = HASH_START;
     snprintf(compiler->architecture, sizeof compiler->architecture, "-arch=sm_%d", architecture);
     compiler->options[compiler->option_count++] = compiler->architecture;
     compiler->options[compiler->option_count++] = "--fmad=false"; /* as on the CPU */
@@ -112,6 +116,8 @@ static int configure(struct compiler *compiler, int architecture, scand_error *e
             return fail(err, SCAND_ERR_NO_GPU, "this build has more than %d kernel sources", MAX_SOURCES);
         compiler->source_names[compiler->source_count] = source->name;
         compiler->source_texts[compiler->source_count++] = source->text;
+        compiler->sources_hash = hash_more(compiler->sources_hash, source->name, strlen(source->name) + 1);
+        compiler->sources_hash = hash_more(compiler->sources_hash, source->text, strlen(source->text) + 1);
     }
     return 0;
 }
@@ -204,8 +210,7 @@ int compiler_key(const struct compiler *compiler, const char *program, struct by
         fprintf(stream, "%s\n%s\n", compiler->build, program);
         for (int i = 0; i < compiler->option_count; i++)
             fprintf(stream, "%s\n", compiler->options[i]);
-        for (int i = 0; i < compiler->source_count; i++)
-            fprintf(stream, "%s\n%s\n", compiler->source_names[i], compiler->source_texts[i]);
+        fprintf(stream, "%" PRIx64 "\n", compiler->sources_hash);
     }
     if (!stream || (ferror(stream) | fclose(stream))) {
         free(text);
