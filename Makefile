@@ -28,11 +28,14 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all demo lint lint-flags clean FORCE
+.PHONY: all core demo lint lint-flags clean FORCE
 
-all: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/lib/libscand.so $(BUILD)/lib/libscand.a \
-    $(BUILD)/include/scand.h mpi
+all: core
 	$(if $(HAVE_CUDA),,@echo "No CUDA Toolkit was found (set CUDA_HOME): this build has the CPU engine only.")
+
+# All but the bindings and the manual pages.
+core: $(BUILD)/bin/scand $(BUILD)/bin/scanctl $(BUILD)/lib/libscand.so $(BUILD)/lib/libscand.a \
+    $(BUILD)/include/scand.h mpi
 
 clean:
 	rm -rf $(BUILD)

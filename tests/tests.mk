@@ -30,7 +30,9 @@ $(BUILD)/tests/unit: $(call objects,tests/unit/*.c) $(SUPPORT_OBJECTS) $(DAEMON_
 	$(call say,LD)
 	@$(LINK) $(UV_LIBS) $(UTF8PROC_LIBS) $(TEST_LIBS)
 
-$(BUILD)/tests/e2e: $(call objects,tests/e2e/*.c) $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
+# Tests start in the order of linking. The longest come first, so that none is left to run alone at the end.
+$(BUILD)/tests/e2e: $(call objects,tests/e2e/shipped_operators.c tests/e2e/property*.c tests/e2e/*.c) \
+    $(SUPPORT_OBJECTS) $(CLIENT_OBJECTS)
 	$(call say,LD)
 	@$(LINK) $(TEST_LIBS)
 
@@ -113,8 +115,8 @@ RUN = XDG_CACHE_HOME="$(abspath $(BUILD))/cache"
 RUN_SIMULATED = $(RUN) SCAND_TEST_ENGINE=sim LD_LIBRARY_PATH="$(abspath $(BUILD))/sim" \
     ASAN_OPTIONS=detect_stack_use_after_return=0 TSAN_OPTIONS=suppressions="$(CURDIR)/tests/sim/races.supp"
 
-test-programs: all $(EXAMPLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
-simulated-programs: all $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATED_PROGRAMS) $(SIMULATOR)
+test-programs: core $(EXAMPLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e
+simulated-programs: core $(EXAMPLES) $(BUILD)/tests/e2e $(SIMULATED_PROGRAMS) $(SIMULATOR)
 
 # One program at a time, since each uses every core.
 SELECT = tests/select '$(ONLY)'

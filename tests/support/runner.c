@@ -149,10 +149,11 @@ static unsigned setting(const char *name, unsigned otherwise, unsigned most)
     return (unsigned)value;
 }
 
+/* Two for each core, since many tests wait. */
 static unsigned default_jobs(void)
 {
     cpu_set_t cores;
-    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    int count = 2 * (sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1);
     return count < MOST_JOBS_BY_DEFAULT ? (unsigned)count : MOST_JOBS_BY_DEFAULT;
 }
 
