@@ -1,7 +1,7 @@
 # Each target's corpus grows in the build folder from run to run, and an input that fails is left there as
 # TARGET-crash-*. Give that file to the target's program to see the failure again.
 
-.PHONY: fuzz fuzz-operator fuzz-packet
+.PHONY: fuzz fuzz-programs fuzz-operator fuzz-packet
 FUZZ_SECONDS ?= 60
 FUZZ_CC ?= clang
 FUZZ := $(BUILD)/fuzz
@@ -32,7 +32,11 @@ $(FUZZ_PACKET) $(call objects,tests/fuzz/packet_seeds.c): $(BUILD)/gen/proto/sca
 $(FUZZ)/operator: $(FUZZ)/tests/fuzz/operator.o $(FUZZ_SHARED)
 $(FUZZ)/packet: $(FUZZ_PACKET) $(FUZZ_SHARED) $(BUILD)/gen/proto/scand.pb-c.o
 
-$(addprefix $(FUZZ)/,operator packet npy text):
+FUZZ_PROGRAMS := $(addprefix $(FUZZ)/,operator packet npy text)
+
+fuzz-programs: $(FUZZ_PROGRAMS)
+
+$(FUZZ_PROGRAMS):
 	$(call say,LD)
 	@$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(UTF8PROC_LIBS) $(PROTOBUF_LIBS) $(SYSTEM_LIBS)
 
