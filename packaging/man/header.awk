@@ -5,10 +5,10 @@
 function read_comment(    text) {
     text = substr($0, index($0, "/*") + 3)
     while (text !~ /\*\/$/ && (getline) > 0) {
-        sub(/^ *\* ?/, "")
+        sub(/^ *\*( |$)/, "")
         text = text "\n" $0
     }
-    sub(/ *\*\/$/, "", text)
+    sub(/[ \n]*\*\/$/, "", text)
     return text
 }
 
