@@ -21,7 +21,8 @@ static const struct {
     {"built without", "install the CUDA Toolkit, and build scand again with CUDA_HOME naming it"},
     {"no NVIDIA driver", "install the NVIDIA driver, or give this container the GPU; nvidia-smi must work"},
     {"NVIDIA driver", "update the NVIDIA driver to one for CUDA 12 or later"},
-    {"nvrtc", "pip install 'scand[cu13]' or 'scand[cu12]', or name NVRTC's folder in SCAND_NVRTC_PATH"},
+    {"nvrtc", "install the CUDA Toolkit, or scand's wheel with its extra cu13 or cu12; or name NVRTC's "
+              "folder in SCAND_NVRTC_PATH"},
     {"compile for this GPU",
      "install an NVRTC that is as new as the GPU, and no newer than its driver's CUDA"},
     {"NVRTC", "install a CUDA Toolkit of 12.3 or later"},

@@ -128,8 +128,8 @@ static int choose(struct compiler *compiler, int driver_version, int architectur
     int newest = driver_version / 1000 < NEWEST_MAJOR ? driver_version / 1000 : NEWEST_MAJOR;
     scand_error why;
     error_set(&why, SCAND_ERR_NO_GPU,
-              "cannot find libnvrtc.so.%d: pip install 'scand[cu%d]', or install the CUDA Toolkit", newest,
-              newest);
+              "cannot find libnvrtc.so.%d: install the CUDA Toolkit, or scand's wheel with its extra cu%d",
+              newest, newest);
     bool is_found = false;
     for (int major = newest; !is_found && major >= OLDEST_VERSION / 1000; major--) {
         char name[32];
