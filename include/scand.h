@@ -36,7 +36,7 @@ extern "C" {
 #define SCAND_NOT_READ_(argument)
 #endif
 
-#define SCAND_VERSION "0.1.0"
+#define SCAND_VERSION "0.2.0"
 
 /* The version of the library in use, which may be newer than SCAND_VERSION. */
 const char *scand_version(void);
