@@ -40,8 +40,8 @@ static bool draw_ration(struct log_ration *ration, enum log_level level, char no
     if (now >= ration->renewal_ns) {
         if (ration->dropped > 0)
             snprintf(note, MAX_NOTE, " (%" PRIu64 " such lines were dropped)", ration->dropped);
-        *ration = (struct log_ration){.renewal_ns = now + RATION_SECONDS * UINT64_C(1000000000),
-                                      .left = levels[level].ration};
+        *ration =
+            (struct log_ration){.renewal_ns = now + RATION_SECONDS * SECOND, .left = levels[level].ration};
     }
     bool has_some = ration->left > 0;
     if (!has_some)

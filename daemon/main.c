@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "common/error.h"
 #include "common/util.h"
@@ -26,13 +25,7 @@ static void prepare_process(void)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
-
-    /* Each client takes a descriptor, and the usual soft limit is only there for the sake of select. */
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
+    socket_allow_many();
 }
 
 /* CUDA's error 100 says that this process was given none of the machine's GPUs, which is no fault. */

@@ -70,7 +70,7 @@ static bool idle(struct thread_pool *pool)
     LIST_INSERT_HEAD(&pool->idlers, &idler, link);
     pthread_mutex_unlock(&pool->lock);
     event_count_wait(&idler.woken, 0, pool->spin_ns,
-                     is_only_one ? NO_DEADLINE : now_ns() + THREAD_POOL_IDLE_SECONDS * 1000000000ULL);
+                     is_only_one ? NO_DEADLINE : now_ns() + THREAD_POOL_IDLE_SECONDS * SECOND);
     pthread_mutex_lock(&pool->lock);
     if (event_count_read(&idler.woken))
         return true; /* NOLINT(clang-analyzer-core.StackAddressEscape): woken means unlinked */

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/util.h"
+#include "proto/socket.h"
 
 /* ---- Stats ---- */
 
@@ -148,8 +148,8 @@ enum { MAX_STATUS_ONLY = 16 };
 
 int accounts_enter(struct accounts *accounts, struct client *client, int socket, scand_error *err)
 {
-    struct ucred peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+    struct ucred peer = socket_peer(socket);
+    if (peer.uid == NO_USER)
         return fail(err, SCAND_ERR_SYSTEM, "the daemon cannot tell who is connecting: %m");
     *client = (struct client){.pid = peer.pid, .uid = peer.uid};
     read_name(client);

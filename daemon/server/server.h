@@ -3,22 +3,11 @@
 #ifndef SCAND_SERVER_H
 #define SCAND_SERVER_H
 
-#include <sys/stat.h>
-#include <sys/un.h>
-
 #include "daemon/sched/scheduler.h"
-
-struct listener {
-    int fd; /* -1 once closed */
-    struct sockaddr_un address;
-    struct stat file; /* of the socket that we made; zeros for an inherited one */
-};
+#include "proto/socket.h"
 
 /* Takes descriptor 3 if $LISTEN_PID is this process. Otherwise listens at `path`, making its folder. */
 int listener_open(const char *path, struct listener *listener, scand_error *err);
-
-/* May be called twice. */
-void listener_close(struct listener *listener);
 
 /* Holds SIGTERM and SIGINT back for server_run. Call it before any thread is started. */
 void server_block_signals(void);

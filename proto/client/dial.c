@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/deadline.h"
@@ -118,7 +117,7 @@ static int dial_address(struct dialer *dialer, scand_error *err)
     int fd = open_socket(dialer);
     if (fd < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket for %s: %m", path);
-    uint64_t deadline = now_ns() + (uint64_t)HANDSHAKE_SECONDS * 1000000000;
+    uint64_t deadline = now_ns() + HANDSHAKE_SECONDS * SECOND;
     int status = connect_until(fd, &dialer->address, deadline, err);
     if (status == 0)
         status = trust_check(fd, path, err);
@@ -130,22 +129,12 @@ static int dial_address(struct dialer *dialer, scand_error *err)
     return status;
 }
 
-/* A relative path is made absolute where that fits, so that it still holds after chdir. */
 static int dial_path(struct dialer *dialer, const char *path, scand_error *err)
 {
-    struct sockaddr_un *address = &dialer->address;
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    size_t length = strlen(path);
-    if (length == 0 || length >= sizeof address->sun_path)
-        return fail(err, SCAND_ERR_INVALID, "a socket's path must have 1 to %zu bytes, not %zu: \"%s\"",
-                    sizeof address->sun_path - 1, length, path);
-    char *end = address->sun_path;
-    if (path[0] != '/' && getcwd(end, sizeof address->sun_path - length - 1)) {
-        end += strlen(end);
-        *end++ = '/';
-    }
-    memcpy(end, path, length + 1);
-    return dial_address(dialer, err);
+    char anchored[PATH_MAX];
+    socket_anchor(path, anchored);
+    int status = socket_address(anchored, &dialer->address, err);
+    return status < 0 ? status : dial_address(dialer, err);
 }
 
 static int dial_by_rank(struct dialer *dialer, const char *first, scand_error *err)
@@ -184,7 +173,7 @@ static int dial_service(struct dialer *dialer, scand_error *err)
 static int autostart(struct dialer *dialer, scand_error *err)
 {
     struct launch launch = {LAUNCH_AUTOSTART, .options = (const char *[]){"--lazy-gpu", NULL},
-                            .only_joins = dialer->only_joins};
+                            .only_joins = dialer->for_status};
     dialer->is_autostarted = true;
     membership_end(&dialer->membership, false);
     int status = membership_begin(&dialer->membership, &launch, err);
@@ -205,7 +194,7 @@ int dial(struct dialer *dialer, const char *path, scand_error *err)
     if (fd != SCAND_ERR_NO_DAEMON || getauxval(AT_SECURE) || (setting && strcmp(setting, "1") != 0))
         return fd >= 0 ? fd : fail(err, fd, "%s", service.message);
     fd = autostart(dialer, &own);
-    if (fd < 0 && dialer->only_joins)
+    if (fd < 0 && dialer->for_status)
         return fail(err, fd, "%s; %s", service.message, own.message);
     return fd >= 0 ? fd : fail(err, fd, "no daemon answers, and none could be started: %s", own.message);
 }

@@ -5,14 +5,12 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/queue.h>
-#include <sys/un.h>
 
 #include "proto/client/launch.h"
 #include "proto/packet.h"
 
 struct dialer {
-    bool for_status, starts_gpu; /* the Hello's */
-    bool only_joins;             /* uses a daemon that another process has started, but starts none */
+    bool for_status, starts_gpu; /* the Hello's. For a status, no daemon is started */
     bool is_autostarted;
     struct membership membership; /* keeps such a daemon running, until the dialer's owner ends it */
     struct sockaddr_un address;   /* where the daemon was found */

@@ -1,8 +1,7 @@
 /* Which processes share a supervisor. */
-#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/hash.h"
@@ -42,16 +41,15 @@ static void add_job(uint64_t *key, enum launch_kind kind)
     for (size_t i = 0; i < COUNT_OF(job_variables); i++)
         is_named |= add_variable(key, job_variables[i]);
     const char *pmi = getenv("PMI_FD"); /* MPICH names no job, but each rank has a socket to its launcher */
-    pid_t launcher = pmi ? peer_of((int)strtol(pmi, NULL, 10)).pid : 0;
+    pid_t launcher = pmi ? socket_peer((int)strtol(pmi, NULL, 10)).pid : 0;
     if (!launcher && !is_named && kind == LAUNCH_SHARED)
         launcher = getppid();
     *key = hash_more(*key, &launcher, sizeof launcher);
-    int fd = launcher || is_named ? -1 : open("/proc/self/cgroup", O_RDONLY | O_CLOEXEC);
-    char groups[4096] = "";
-    if (fd >= 0 && read(fd, groups, sizeof groups - 1) > 0)
-        add_text(key, groups);
-    if (fd >= 0)
-        close(fd);
+    FILE *groups = launcher || is_named ? NULL : fopen("/proc/self/cgroup", "re");
+    for (char line[512]; groups && fgets(line, sizeof line, groups);)
+        add_text(key, line);
+    if (groups)
+        fclose(groups);
 }
 
 /* Containers may share abstract addresses, but have different files of the same name. */
@@ -66,10 +64,9 @@ static void add_file(uint64_t *key, const char *path)
 uint64_t job_key(const struct launch *launch, const char *program)
 {
     /* Slurm may confine each rank to a GPU of its own, and call every one of them 0. */
-    uint64_t devices = gpu_device_mask();
-    uint64_t key = hash_more(HASH_START, &devices, sizeof devices);
-    unsigned gpu = launch->kind == LAUNCH_AUTOSTART ? gpu_for_local_rank(&(unsigned){0}) : 0;
-    key = hash_more(key, &gpu, sizeof gpu);
+    struct local_gpus gpus = local_gpus();
+    uint64_t key = hash_more(HASH_START, &gpus.mask, sizeof gpus.mask);
+    key = hash_more(key, &gpus.own, launch->kind == LAUNCH_AUTOSTART ? sizeof gpus.own : 0);
     add_job(&key, launch->kind);
     for (size_t i = 0; i < COUNT_OF(surroundings); i++)
         add_variable(&key, surroundings[i]);

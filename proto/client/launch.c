@@ -22,13 +22,6 @@ const char *launch_parent_folder(void)
     return fits && access(folder, W_OK | X_OK) == 0 ? folder : "/tmp";
 }
 
-struct ucred peer_of(int fd)
-{
-    struct ucred peer = {.uid = (uid_t)-1};
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    return peer;
-}
-
 int launch_meet(const char *name, bool listens)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -36,40 +29,13 @@ int launch_meet(const char *name, bool listens)
     socklen_t size = (socklen_t)offsetof(struct sockaddr_un, sun_path) + 1 + (socklen_t)length;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listens ? bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, SOMAXCONN) == 0
-                : connect(fd, (struct sockaddr *)&address, size) == 0 && peer_of(fd).uid == geteuid())
+                : connect(fd, (struct sockaddr *)&address, size) == 0 && socket_peer(fd).uid == geteuid())
         return fd;
     close(fd);
     return -1;
 }
 
-/* Returns the first member's socket. */
-static int start_supervisor(const struct launch *launch, const char *program, const char *name, pid_t *child,
-                            scand_error *err)
-{
-    size_t count = 0;
-    while (launch->options[count])
-        count++;
-    const char *words[2 + WORD_OPTIONS] = {"scanctl",
-                                           "supervise",
-                                           (char[]){(char)launch->kind, 0},
-                                           name,
-                                           launch->socket_path ? launch->socket_path : "",
-                                           launch->has_mps ? "mps" : ""};
-    const char *arguments[COUNT_OF(words) + count + 1];
-    memcpy(mempcpy(arguments, words, sizeof words), launch->options, (count + 1) * sizeof *words);
-
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket: %m");
-    int error = spawn_session(program, arguments, ends[1], launch->kind != LAUNCH_AUTOSTART, child);
-    close(ends[1]);
-    if (!error)
-        return ends[0];
-    close(ends[0]);
-    return fail(err, SCAND_ERR_NO_DAEMON, "cannot run %s: %s%s", program, strerror(error),
-                error == ENOENT ? "; it belongs in the bin folder beside libscand's, or on PATH" : "");
-}
-
+/* A supervisor hangs up without a reply if it is ending, or if another has taken its address. */
 static int await_reply(struct membership *membership, uint64_t deadline, scand_error *err)
 {
     struct launch_reply *reply = &membership->reply;
@@ -79,41 +45,38 @@ static int await_reply(struct membership *membership, uint64_t deadline, scand_e
             return fail(err, SCAND_ERR_NO_DAEMON, "scand has not started in %d s", AUTOSTART_SECONDS);
         poll_until(membership->fd, POLLIN, deadline);
     }
-    if (size != sizeof *reply && membership->is_first)
-        return fail(err, SCAND_ERR_NO_DAEMON, "scanctl ended while it started scand, or is another version");
-    if (size != sizeof *reply || reply->failure.code == LAUNCH_RETRY)
-        return LAUNCH_RETRY;
+    if (size != sizeof *reply)
+        return SCAND_ERR_LOST;
     return reply->failure.code ? fail(err, SCAND_ERR_NO_DAEMON, "%s", reply->failure.message) : 0;
 }
 
 /* Processes that find nobody at the address each start a supervisor, and all but one of those give way. */
-int membership_begin(struct membership *membership, const struct launch *launch, scand_error *err)
+int membership_begin(struct membership *membership, struct launch *launch, scand_error *err)
 {
-    bool is_automatic = launch->kind == LAUNCH_AUTOSTART,
-         is_shared = is_automatic || launch->kind == LAUNCH_SHARED;
-    uint64_t deadline = is_automatic ? now_ns() + AUTOSTART_SECONDS * UINT64_C(1000000000) : NO_DEADLINE;
-    char program[PATH_MAX] = "/proc/self/exe", name[48] = "";
+    bool is_automatic = launch->kind == LAUNCH_AUTOSTART;
+    uint64_t deadline = is_automatic ? now_ns() + AUTOSTART_SECONDS * SECOND : NO_DEADLINE;
+    char program[PATH_MAX] = "/proc/self/exe", *name = launch->name;
     if (is_automatic)
         find_scanctl(program);
-    if (is_shared)
-        snprintf(name, sizeof name, "scanctl-%u-%016" PRIx64, geteuid(), job_key(launch, program));
+    if (is_automatic || launch->kind == LAUNCH_SHARED)
+        snprintf(name, sizeof launch->name, "scanctl-%u-%016" PRIx64, geteuid(), job_key(launch, program));
+    pid_t *child = *name ? NULL : &membership->child;
 
     for (unsigned attempt = 1;; attempt++) {
         *membership = (struct membership){.fd = *name ? launch_meet(name, false) : -1};
         membership->is_first = membership->fd < 0;
         if (membership->is_first && launch->only_joins)
             return fail(err, SCAND_ERR_NO_DAEMON, "no program has started one");
-        if (membership->is_first)
-            membership->fd =
-                start_supervisor(launch, program, name, is_shared ? NULL : &membership->child, err);
-        if (membership->fd < 0)
+        if (membership->is_first && (membership->fd = spawn_supervisor(launch, program, child, err)) < 0)
             return membership->fd;
         membership->is_held = true;
         int status = await_reply(membership, deadline, err);
-        if (status != 0)
+        if (status < 0)
             membership_end(membership, !is_automatic);
-        if (status != LAUNCH_RETRY)
+        if (status != SCAND_ERR_LOST)
             return status;
+        if (!*name)
+            return fail(err, SCAND_ERR_NO_DAEMON, "scanctl ended before it answered, or is another version");
         if (attempt == SHARED_ATTEMPTS)
             *name = 0; /* a daemon of its own is better than none */
         usleep(RETRY_US);

@@ -5,12 +5,9 @@
 #ifndef SCAND_LAUNCH_H
 #define SCAND_LAUNCH_H
 
-#include <limits.h>
 #include <stdbool.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
-#include "scand.h"
+#include "proto/socket.h"
 
 enum launch_kind {
     LAUNCH_ONCE = 'o',      /* one daemon, for one command of scanctl's; it is not replaced */
@@ -19,23 +16,20 @@ enum launch_kind {
     LAUNCH_AUTOSTART = 'a', /* one for those of a job's processes that use the same GPU; it logs to a file */
 };
 
+/* A new supervisor's standard input is its first member, which sends this. The options are its arguments. */
 struct launch {
     enum launch_kind kind;
-    const char *socket_path;    /* NULL: in the supervisor's folder */
     const char *const *options; /* scand's, up to a NULL */
     bool has_mps;
-    bool only_joins; /* fail rather than start a supervisor */
+    bool only_joins;            /* fail rather than start a supervisor */
+    char socket_path[PATH_MAX]; /* empty: in the supervisor's folder */
+    char name[48];              /* where members meet, if they share; membership_begin sets it */
 };
 
-/* The supervisor's arguments. Its standard input is the first member. */
-enum { WORD_KIND, WORD_NAME, WORD_SOCKET, WORD_MPS, WORD_OPTIONS };
-
-enum { SOCKET_PATH_MAX = sizeof((struct sockaddr_un){0}.sun_path), LAUNCH_RETRY = 1 };
-
 struct launch_reply {
-    scand_error failure; /* SCAND_ERR_INVALID for bad options; LAUNCH_RETRY if another has the address */
-    bool is_logged;      /* the daemon has said why it failed */
-    char folder[SOCKET_PATH_MAX], socket_path[SOCKET_PATH_MAX];
+    scand_error failure;
+    int logged_status; /* the exit status of a daemon that has said why it failed, or 0 */
+    char folder[SOCKET_PATH_MAX], socket_path[PATH_MAX];
 };
 
 /* Start from zeros. It ends at the latest with this process. */
@@ -47,7 +41,7 @@ struct membership {
 };
 
 /* Joins the supervisor, or starts one, and waits until its daemons serve. */
-int membership_begin(struct membership *membership, const struct launch *launch, scand_error *err);
+int membership_begin(struct membership *membership, struct launch *launch, scand_error *err);
 
 /* With `waits`, the last member returns only once the daemons have ended and the files are gone. */
 void membership_end(struct membership *membership, bool waits);
@@ -55,12 +49,9 @@ void membership_end(struct membership *membership, bool waits);
 /* Where a supervisor makes its folder: $TMPDIR, if that will do. */
 const char *launch_parent_folder(void);
 
-/* Members meet at an abstract address, which the kernel frees with the supervisor. Returns a socket, or -1.
- */
+/* Members meet at an abstract address, which the kernel frees with the supervisor. It has no permissions, so
+ * both ends check the other's user. Returns a socket, or -1. */
 int launch_meet(const char *name, bool listens);
-
-/* Both ends check its user, since an abstract address has no permissions. Without one, the pid is 0. */
-struct ucred peer_of(int fd);
 
 /* The same number in the processes of one job that see the same GPUs and ask `program` for the same. */
 uint64_t job_key(const struct launch *launch, const char *program);
@@ -68,9 +59,8 @@ uint64_t job_key(const struct launch *launch, const char *program);
 /* The nearest bin/scanctl above the file that holds this code, or else a name to look for on PATH. */
 void find_scanctl(char path[PATH_MAX]);
 
-/* Starts a program in a new session, with every signal blocked and `input` as its standard input. If `child`
- * is NULL it is no child of this process, which gets no SIGCHLD. Returns 0 or an errno. */
-int spawn_session(const char *program, const char *const *arguments, int input, bool shares_stderr,
-                  pid_t *child);
+/* Starts one in a new session, with every signal blocked, and returns the first member's socket. If `child`
+ * is NULL it is no child of this process, which gets no SIGCHLD. */
+int spawn_supervisor(const struct launch *launch, const char *program, pid_t *child, scand_error *err);
 
 #endif

@@ -52,24 +52,18 @@ void socket_for_local_rank(const char *first, char path[PATH_MAX])
     nth_socket(first, rank % count, path);
 }
 
-uint64_t gpu_device_mask(void)
+struct local_gpus local_gpus(void)
 {
     uint64_t mask = 0;
-    glob_t devices;
-    if (glob("/dev/nvidia[0-9]*", GLOB_NOSORT, NULL, &devices) != 0)
-        return 0;
-    for (char **device = devices.gl_pathv; *device; device++)
-        if (access(*device, R_OK | W_OK) == 0)
-            mask |= UINT64_C(1) << strtoul(*device + strlen("/dev/nvidia"), NULL, 10) % 64;
+    glob_t devices = {0};
+    glob("/dev/nvidia[0-9]*", GLOB_NOSORT, NULL, &devices);
+    for (size_t i = 0; i < devices.gl_pathc; i++)
+        if (access(devices.gl_pathv[i], R_OK | W_OK) == 0)
+            mask |= UINT64_C(1) << strtoul(devices.gl_pathv[i] + strlen("/dev/nvidia"), NULL, 10) % 64;
     globfree(&devices);
-    return mask;
-}
-
-unsigned gpu_for_local_rank(unsigned *count)
-{
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    *count = visible ? 1 : (unsigned)max_u64((uint64_t)__builtin_popcountll(gpu_device_mask()), 1);
+    unsigned count = visible || !mask ? 1 : (unsigned)__builtin_popcountll(mask);
     for (; visible && *visible; visible++)
-        *count += visible[0] == ',' && isalnum((unsigned char)visible[1]);
-    return (unsigned)(local_rank() % *count);
+        count += visible[0] == ',' && isalnum((unsigned char)visible[1]);
+    return (struct local_gpus){mask, count, (unsigned)(local_rank() % count)};
 }

@@ -12,10 +12,10 @@ void nth_socket(const char *first, unsigned long index, char path[PATH_MAX]);
 /* The path of this process's daemon: its rank on this node, modulo the number of daemons. */
 void socket_for_local_rank(const char *first, char path[PATH_MAX]);
 
-/* Bit N is set if this process may open /dev/nvidiaN. */
-uint64_t gpu_device_mask(void);
-
-/* This process's GPU by the same rule, and how many there are. CUDA is too slow to ask. */
-unsigned gpu_for_local_rank(unsigned *count);
+/* The GPUs of this process, as far as can be told without CUDA, which is too slow to ask. */
+struct local_gpus {
+    uint64_t mask;       /* bit N is set if it may open /dev/nvidiaN */
+    unsigned count, own; /* its own is picked as a daemon is */
+} local_gpus(void);
 
 #endif

@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/error.h"
 #include "proto/client/launch.h"
 
 /* Unlike dladdr's answer, this is absolute, and is there in a static program too. */
@@ -43,17 +43,17 @@ void find_scanctl(char path[PATH_MAX])
 }
 
 struct spawn {
-    const char *program, *const *arguments;
+    const char *program, **arguments;
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
-    pid_t pid;
+    pid_t *pid;
     int error;
 };
 
 static int run(void *argument)
 {
     struct spawn *spawn = argument;
-    spawn->error = posix_spawnp(&spawn->pid, spawn->program, &spawn->files, &spawn->attributes,
+    spawn->error = posix_spawnp(spawn->pid, spawn->program, &spawn->files, &spawn->attributes,
                                 (char **)spawn->arguments, environ);
     return 0;
 }
@@ -73,27 +73,47 @@ static void run_detached(struct spawn *spawn)
         waitpid(pid, NULL, (int)__WCLONE);
 }
 
-int spawn_session(const char *program, const char *const *arguments, int input, bool shares_stderr,
-                  pid_t *child)
+static void run_in_session(struct spawn *spawn, int input, bool shares_stderr)
 {
-    struct spawn spawn = {.program = program, .arguments = arguments};
     sigset_t all, before;
     sigfillset(&all);
-    posix_spawnattr_init(&spawn.attributes);
-    posix_spawnattr_setflags(&spawn.attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-    posix_spawnattr_setsigdefault(&spawn.attributes, &all);
-    posix_spawn_file_actions_init(&spawn.files);
-    spawn.error = posix_spawn_file_actions_adddup2(&spawn.files, input, STDIN_FILENO);
-    for (int fd = STDOUT_FILENO; !spawn.error && fd <= (shares_stderr ? STDOUT_FILENO : STDERR_FILENO); fd++)
-        spawn.error = posix_spawn_file_actions_addopen(&spawn.files, fd, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_init(&spawn->attributes);
+    posix_spawnattr_setflags(&spawn->attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigdefault(&spawn->attributes, &all);
+    posix_spawn_file_actions_init(&spawn->files);
+    spawn->error = posix_spawn_file_actions_adddup2(&spawn->files, input, STDIN_FILENO);
+    for (int fd = STDOUT_FILENO; !spawn->error && fd <= (shares_stderr ? STDOUT_FILENO : STDERR_FILENO); fd++)
+        spawn->error = posix_spawn_file_actions_addopen(&spawn->files, fd, "/dev/null", O_WRONLY, 0);
 
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (!spawn.error && child)
-        run(&spawn), *child = spawn.pid;
-    else if (!spawn.error)
-        run_detached(&spawn);
+    if (!spawn->error && spawn->pid)
+        run(spawn);
+    else if (!spawn->error)
+        run_detached(spawn);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    posix_spawn_file_actions_destroy(&spawn.files);
-    posix_spawnattr_destroy(&spawn.attributes);
-    return spawn.error;
+    posix_spawn_file_actions_destroy(&spawn->files);
+    posix_spawnattr_destroy(&spawn->attributes);
+}
+
+int spawn_supervisor(const struct launch *launch, const char *program, pid_t *child, scand_error *err)
+{
+    size_t count = 0;
+    while (launch->options[count])
+        count++;
+    const char *arguments[2 + count + 1];
+    arguments[0] = "scanctl", arguments[1] = "supervise";
+    memcpy(arguments + 2, launch->options, (count + 1) * sizeof *arguments);
+
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail(err, SCAND_ERR_SYSTEM, "cannot make a socket: %m");
+    send(ends[0], launch, sizeof *launch, MSG_NOSIGNAL);
+    struct spawn spawn = {program, arguments, .pid = child};
+    run_in_session(&spawn, ends[1], launch->kind != LAUNCH_AUTOSTART);
+    close(ends[1]);
+    if (!spawn.error)
+        return ends[0];
+    close(ends[0]);
+    return fail(err, SCAND_ERR_NO_DAEMON, "cannot run %s: %s%s", program, strerror(spawn.error),
+                spawn.error == ENOENT ? "; it belongs in the bin folder beside libscand's, or on PATH" : "");
 }

@@ -31,8 +31,7 @@ static int ask(struct dialer *dialer, const char *path, scand_error *err)
     Wire__GetStatus question = WIRE__GET_STATUS__INIT;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.get_status = &question;
-    int status = dial_exchange(socket, &request, &dialer->packet,
-                               now_ns() + (uint64_t)PATIENCE_SECONDS * 1000000000, err);
+    int status = dial_exchange(socket, &request, &dialer->packet, now_ns() + PATIENCE_SECONDS * SECOND, err);
     close(socket);
     if (status == PACKET_WOULD_BLOCK)
         return fail(err, SCAND_ERR_NO_DAEMON, "the daemon gave no status in %d s", PATIENCE_SECONDS);
@@ -42,7 +41,7 @@ static int ask(struct dialer *dialer, const char *path, scand_error *err)
 int status_fetch(const char *path, const Wire__Status **out, scand_error *err)
 {
     static struct dialer dialer;
-    dialer.for_status = dialer.only_joins = true;
+    dialer.for_status = true;
     int status = ask(&dialer, path, err);
     membership_end(&dialer.membership, false);
     if (status < 0)

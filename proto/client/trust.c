@@ -7,11 +7,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/error.h"
+#include "proto/socket.h"
 
 /* What is wrong with one step on the way to `user`'s socket, or NULL. */
 static const char *find_fault(const char *step, bool is_last, uid_t user)
@@ -36,8 +36,8 @@ static int refuse(const char *path, uid_t user, const char *step, const char *fa
 
 int trust_check(int socket, const char *path, scand_error *err)
 {
-    struct ucred peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+    struct ucred peer = socket_peer(socket);
+    if (peer.uid == NO_USER)
         return fail(err, SCAND_ERR_SYSTEM, "cannot tell whose daemon is at %s: %m", path);
     if (peer.uid == 0 || peer.uid == geteuid())
         return 0;

@@ -95,8 +95,8 @@ TEST(run_listens_where_it_is_told_unless_the_place_is_taken)
     run_once();
     CHECK_PRINTS("seq 3 | " RUN "--socket s -- sh -c 'stat -c %a s; cd tmp; scanctl reduce'; test ! -e s",
                  "600 6");
-    CHECK_REFUSES(RUN "--socket=s -- " RUN "--socket s -- true", 3, "already in use");
-    CHECK_REFUSES("echo mine >file; " RUN "--socket file -- true", 3, "already in use");
+    CHECK_REFUSES(RUN "--socket=s -- " RUN "--socket s -- true", 3, "already listening");
+    CHECK_REFUSES("echo mine >file; " RUN "--socket file -- true", 3, "is not a socket");
     CHECK_PRINTS("cat file", "mine");
 }
 

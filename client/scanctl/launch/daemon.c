@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,32 +19,6 @@ enum { LISTENER_FD = 3 };
 
 /* The backoff doubles each time a daemon dies young. The longest is shorter than a client's timeout. */
 static const uint64_t min_backoff_ns = SECOND / 10, max_backoff_ns = 10 * SECOND, young_ns = 60 * SECOND;
-
-/* Replaces a socket that nobody listens on. Returns the descriptor, or -1 and sets errno. */
-static int bind_to(const char *path, int type)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (!memccpy(address.sun_path, path, 0, SOCKET_PATH_MAX))
-        return errno = ENAMETOOLONG, -1;
-    struct stat file;
-    int fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (lstat(path, &file) == 0 && S_ISSOCK(file.st_mode) &&
-        connect(fd, (struct sockaddr *)&address, sizeof address) < 0 && errno == ECONNREFUSED)
-        unlink(path);
-    mode_t mask = umask(0177);
-    int status = fd < 0 ? fd : bind(fd, (struct sockaddr *)&address, sizeof address);
-    umask(mask);
-    return status < 0 ? -1 : fd;
-}
-
-int daemon_listen(struct daemon *daemon, scand_error *err)
-{
-    daemon->listener = bind_to(daemon->socket_path, SOCK_SEQPACKET);
-    if (daemon->listener >= 0 && listen(daemon->listener, SOMAXCONN) == 0 &&
-        (daemon->notifications = bind_to(daemon->notify_path, SOCK_DGRAM)) >= 0)
-        return 0;
-    return fail(err, SCAND_ERR_SYSTEM, "cannot listen at %s: %m", daemon->socket_path);
-}
 
 void daemon_exec(const struct daemon *daemon, const char *last_option)
 {
@@ -59,6 +32,7 @@ void daemon_exec(const struct daemon *daemon, const char *last_option)
     end = mempcpy(end, daemon->options, count * sizeof *own); /* which override ours */
     end[0] = last_option, end[1] = NULL;
 
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     char self[PATH_MAX] = "", sibling[PATH_MAX + sizeof "/scand"];
     if (readlink("/proc/self/exe", self, sizeof self - 1) > 0) {
         snprintf(sibling, sizeof sibling, "%s/scand", dirname(self));
@@ -77,14 +51,10 @@ static pid_t start(const struct daemon *daemon)
     snprintf(own_pid, sizeof own_pid, "LISTEN_PID=%d", getpid());
     snprintf(watchdog, sizeof watchdog, "WATCHDOG_USEC=%" PRIu64, daemon->watchdog_ns / 1000);
     unsetenv("WATCHDOG_PID");
-    sigset_t checkpoints = {0}; /* scand ignores them, but only once it runs */
-    sigaddset(&checkpoints, SIGUSR1);
-    sigaddset(&checkpoints, SIGUSR2);
-    sigprocmask(SIG_SETMASK, &checkpoints, NULL);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-        dup2(daemon->listener, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
+        dup2(daemon->socket.fd, LISTENER_FD) >= 0 && fcntl(LISTENER_FD, F_SETFD, 0) == 0 &&
         setenv("LISTEN_FDS", "1", 1) == 0 && putenv(own_pid) == 0 && putenv(watchdog) == 0 &&
-        setenv("NOTIFY_SOCKET", daemon->notify_path, 1) == 0)
+        setenv("NOTIFY_SOCKET", daemon->notifications.address.sun_path, 1) == 0)
         daemon_exec(daemon, NULL);
     _exit(complain(EXIT_FAILED, "cannot start scand: %m; it belongs beside scanctl, or on PATH"));
 }
@@ -93,7 +63,8 @@ static pid_t start(const struct daemon *daemon)
 static void watch(struct daemon *daemon, uint64_t now)
 {
     uint64_t patience = max_u64(daemon->watchdog_ns, daemon->is_ready ? 0 : young_ns);
-    if (daemon->watchdog_ns && now - daemon->heard_ns > patience && access(daemon->notify_path, F_OK) == 0) {
+    if (daemon->pid > 0 && daemon->watchdog_ns && now - daemon->heard_ns > patience &&
+        access(daemon->notifications.address.sun_path, F_OK) == 0) {
         report("scand has given no sign of life for %" PRIu64 " s, and is killed", patience / SECOND);
         kill(daemon->pid, SIGKILL);
         daemon->heard_ns = now;
@@ -103,15 +74,13 @@ static void watch(struct daemon *daemon, uint64_t now)
 /* Its first message says that it is ready, and any other that it is alive. */
 int daemon_tend(struct daemon *daemon, uint64_t now, scand_error *end)
 {
-    while (recv(daemon->notifications, &(char){0}, 1, 0) > 0)
+    while (recv(daemon->notifications.fd, &(char){0}, 1, 0) > 0)
         daemon->is_ready = true, daemon->heard_ns = now;
     if (!daemon->pid && now >= daemon->restart_ns) {
         daemon->started_ns = daemon->heard_ns = now;
-        daemon->is_ready = false;
         daemon->pid = start(daemon);
     }
-    if (daemon->pid > 0)
-        watch(daemon, now);
+    watch(daemon, now);
     int status = 0;
     if (daemon->pid < 0)
         error_set(end, SCAND_ERR_NO_DAEMON, "cannot fork: %m");
@@ -122,6 +91,7 @@ int daemon_tend(struct daemon *daemon, uint64_t now, scand_error *end)
     else
         error_set(end, SCAND_ERR_NO_DAEMON, "scand exited with status %d", WEXITSTATUS(status));
     daemon->pid = 0;
+    daemon->is_ready = false;
     uint64_t backoff = now - daemon->started_ns < young_ns ? 2 * daemon->backoff_ns : 0;
     daemon->backoff_ns = min_u64(max_u64(backoff, min_backoff_ns), max_backoff_ns);
     daemon->restart_ns = now + daemon->backoff_ns;

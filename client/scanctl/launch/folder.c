@@ -5,13 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "client/scanctl/launch/launch.h"
 #include "common/error.h"
 #include "common/hash.h"
-#include "common/util.h"
 
 void last_log_path(char path[PATH_MAX])
 {

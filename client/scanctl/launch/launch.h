@@ -6,22 +6,19 @@
 
 #include "proto/client/launch.h"
 
-#define SECOND UINT64_C(1000000000)
-
 /* As membership_begin and scand_connect, but they return 0, or an exit status once they have said why. The
  * daemon that the second may start is private, and has that --engine. */
-int private_daemon_start(struct membership *daemon, const struct launch *launch);
+int private_daemon_start(struct membership *daemon, struct launch *launch);
 int connect_or_start_daemon(struct membership *daemon, const char *socket_path, const char *engine,
                             scand_client **client);
 
 /* Is the supervisor, given the words after `scanctl supervise`. */
-int supervise(char **words);
+int supervise(char **options);
 
 struct daemon {
     char gpu[12], pin_limit[24]; /* defaults for those options, unless the first is empty */
     const char *const *options;
-    char socket_path[PATH_MAX], notify_path[PATH_MAX];
-    int listener, notifications;
+    struct listener socket, notifications;
     pid_t pid; /* 0 when it is not running */
     bool is_ready;
     uint64_t watchdog_ns, started_ns, heard_ns, backoff_ns, restart_ns;
@@ -29,9 +26,6 @@ struct daemon {
 
 /* Executes the scand beside this program, or else the one on PATH. Returns only on failure. */
 void daemon_exec(const struct daemon *daemon, const char *last_option);
-
-/* Listens at its two paths. `listener` is negative unless the first is ours to remove. */
-int daemon_listen(struct daemon *daemon, scand_error *err);
 
 /* Starts it if it is due, and kills it if it hangs. Never blocks. Returns -1 unless it has ended; then its
  * exit status, or 0 if it has none, and `end` says what happened. */

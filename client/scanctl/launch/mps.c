@@ -1,4 +1,5 @@
 /* An MPS server of a job's own. Its pipes are in a private folder, so no other program is drawn in. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "client/scanctl/launch/launch.h"
@@ -12,20 +13,22 @@ static const char janitor_script[] =
     "for _ in $(seq 200); do grep -q '^State:.[^Z]' \"/proc/${pid:-0}/status\" || break; sleep 0.05; done;"
     "rm -rf \"$folder\"";
 
-/* The control daemon must not hold the job's output, or die of a request for a checkpoint. */
+/* The control daemon must not hold the job's output. */
 static const char start_script[] =
-    "trap '' USR1 USR2; log=$CUDA_MPS_LOG_DIRECTORY/start.log;"
+    "log=$CUDA_MPS_LOG_DIRECTORY/start.log;"
     "nvidia-cuda-mps-control -d </dev/null >\"$log\" 2>&1 || { head -n 1 \"$log\" >&2; exit 1; }";
 
 int mps_start(const char *folder, FILE **janitor, scand_error *err)
 {
-    if (setenv("CUDA_MPS_PIPE_DIRECTORY", folder, 1) < 0 || setenv("CUDA_MPS_LOG_DIRECTORY", folder, 1) < 0 ||
-        !(*janitor = popen(janitor_script, "we"))) /* NOLINT(cert-env33-c): the scripts are constants */
+    if (setenv("CUDA_MPS_PIPE_DIRECTORY", folder, 1) < 0 || setenv("CUDA_MPS_LOG_DIRECTORY", folder, 1) < 0)
         return fail(err, SCAND_ERR_SYSTEM, "cannot start MPS: %m");
-    if (system(start_script) != 0) /* NOLINT(cert-env33-c) */
-        return fail(err, SCAND_ERR_SYSTEM, "cannot start MPS: the driver's nvidia-cuda-mps-control failed");
+    sigset_t blocked;
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, &blocked); /* the scripts inherit the mask */
+    /* NOLINTNEXTLINE(cert-env33-c): they are constants */
+    bool has_started = (*janitor = popen(janitor_script, "we")) && system(start_script) == 0;
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
     mps_join(folder);
-    return 0;
+    return has_started ? 0 : fail(err, SCAND_ERR_SYSTEM, "cannot start MPS: nvidia-cuda-mps-control failed");
 }
 
 /* The server has applied CUDA_VISIBLE_DEVICES already, and numbers those GPUs from 0. */

@@ -3,14 +3,14 @@
 #include "client/scanctl/launch/launch.h"
 #include "client/scanctl/support/report.h"
 
-int private_daemon_start(struct membership *daemon, const struct launch *launch)
+int private_daemon_start(struct membership *daemon, struct launch *launch)
 {
     scand_error err;
     if (membership_begin(daemon, launch, &err) == 0)
         return 0;
-    if (!daemon->is_first || !daemon->reply.is_logged)
+    if (!daemon->is_first || !daemon->reply.logged_status)
         report("%s", err.message);
-    return daemon->reply.failure.code == SCAND_ERR_INVALID ? EXIT_USAGE : EXIT_NO_DAEMON;
+    return daemon->reply.logged_status == EXIT_USAGE ? EXIT_USAGE : EXIT_NO_DAEMON;
 }
 
 int connect_or_start_daemon(struct membership *daemon, const char *socket_path, const char *engine,

@@ -53,8 +53,10 @@ static int split_arguments(struct arguments *arguments, struct launch *launch, c
     *kept = NULL;
     if (!**command)
         return complain(EXIT_USAGE, "run needs a command after --, as in: scanctl run -- ./program");
-    *launch = (struct launch){arguments->given[SHARED] ? LAUNCH_SHARED : LAUNCH_RUN, arguments->given[SOCKET],
+    *launch = (struct launch){arguments->given[SHARED] ? LAUNCH_SHARED : LAUNCH_RUN,
                               (const char *const *)words, .has_mps = arguments->given[MPS]};
+    if (arguments->given[SOCKET])
+        snprintf(launch->socket_path, sizeof launch->socket_path, "%s", arguments->given[SOCKET]);
     return 0;
 }
 

@@ -27,7 +27,7 @@ static void print_time(uint64_t ns)
         printf("no known bound");
     else if (ns < 1000000)
         printf("%.0f us", (double)ns / 1e3);
-    else if (ns < 1000000000)
+    else if (ns < SECOND)
         printf("%.1f ms", (double)ns / 1e6);
     else
         printf("%.1f s", (double)ns / 1e9);
@@ -113,7 +113,7 @@ void status_print_table(const Wire__Status *status)
 {
     printf("scand ");
     print_text(status->version);
-    printf(", up for %" PRIu64 " s\n", status->uptime_ns / 1000000000);
+    printf(", up for %" PRIu64 " s\n", status->uptime_ns / SECOND);
     print_engines(status);
     print_jobs(status);
     print_heading(status);

@@ -81,7 +81,7 @@ static void *keep_drawing(void *unused)
     for (usleep(DELAY_US); !has_stopped; usleep(INTERVAL_US)) {
         flockfile(stderr);
         if (!has_stopped && !is_in_background())
-            draw((now_ns() - start) / 1000000000);
+            draw((now_ns() - start) / SECOND);
         funlockfile(stderr);
     }
     return unused;
