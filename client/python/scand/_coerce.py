@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ._errors import InvalidTypeError, InvalidValueError
 
+IS_NUMPY_1 = np.__version__.startswith("1.")
 SCALARS = (int, float, complex, np.generic)
 FLAT_SEQUENCES = (str, bytes, bytearray, memoryview, array.array)
 OR_FLOATS = ", or convert to floats yourself"
@@ -28,6 +29,8 @@ FOR_OBJECTS = (
 
 def as_array(name: str, a: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """What numpy.asarray gives, or an error if that changes a value other than as `dtype` asks."""
+    if IS_NUMPY_1 and dtype is not None and isinstance(a, (int, float, tuple, list, range)):
+        _check_bounds(name, a, np.dtype(dtype))
     result = coerce(name, a, dtype)
     if type(a) is np.ndarray:
         return result
@@ -66,6 +69,17 @@ def check_digits(name: str, given: NDArray[Any], converted: NDArray[Any]) -> Non
             raise InvalidValueError(
                 f"{name}: {was} would lose digits as {converted.dtype}: convert it yourself if it may"
             )
+
+
+def _check_bounds(name: str, a: object, dtype: np.dtype[Any]) -> None:
+    """NumPy 1 would wrap the numbers that NumPy 2 refuses."""
+    if dtype.kind not in "iu":
+        return
+    below, above = np.iinfo(dtype).min - 1, np.iinfo(dtype).max + 1
+    for item in coerce(name, a, object).flat:
+        number = item.item() if isinstance(item, np.generic) else item
+        if isinstance(number, (int, float)) and (number <= below or number >= above):
+            raise InvalidValueError(f"{name}: {number} is out of bounds for {dtype}")
 
 
 def _parts(items: list[Any]) -> Iterator[Any]:

@@ -272,7 +272,7 @@ def test_a_view_of_some_fields_leaves_the_others(make: Any, size: int) -> None:
 @pytest.mark.parametrize("make", [np.array, scand.array, scand.to_device])
 @pytest.mark.parametrize("shape", [(4000,), (40, 100)])
 def test_a_long_record_stays_whole_where_an_index_repeats(make: Any, shape: Any, rng: Rng) -> None:
-    values, index = np.zeros(shape, "(513,)i4,"), rng.integers(0, 3, shape)
+    values, index = np.zeros(shape, [("f0", "i4", 513)]), rng.integers(0, 3, shape)
     values["f0"] = np.arange(index.size).reshape(*shape, 1)
     a, source = make(np.zeros(3, values.dtype)), make(values)
     for _ in range(10):
