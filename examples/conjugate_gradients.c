@@ -7,13 +7,7 @@
  *
  * With "cpu" the same jobs run on the CPU engine, in host buffers.
  */
-#include <scand.h>
-
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include "harness.h"
 
 enum { DEFAULT_SIDE = 80, MAX_SIDE = 400, ITERATIONS_PER_WAIT = 10, MAX_ITERATIONS = 10000 };
 
@@ -42,17 +36,6 @@ struct solver {
     scand_array rr, new_rr, pq;
     scand_op *dot, *descend, *turn;
 };
-
-static uint32_t where = SCAND_DEVICE, engine = SCAND_ENGINE_AUTO;
-static scand_error err;
-
-static void require(bool condition, const char *message)
-{
-    if (!condition) {
-        fprintf(stderr, "conjugate_gradients: %s\n", message);
-        exit(EXIT_FAILURE);
-    }
-}
 
 /* ---- Jobs, which run as if in order ---- */
 
@@ -165,25 +148,10 @@ static int solve(struct solver *s)
 
 /* ---- The problem ---- */
 
-static scand_op *compile(const char *name, const char *source)
-{
-    scand_op *op;
-    require(scand_op_create(NULL, name, source, strlen(source), &op, &err) == 0, err.message);
-    return op;
-}
-
-static scand_array zeros(uint64_t count, uint32_t type)
-{
-    scand_array array = {.type = type};
-    require(scand_buffer_create(NULL, where, count * scand_type_size(type), &array.buffer, &err) == 0,
-            err.message);
-    return array;
-}
-
 /* Frees the data. */
 static scand_array upload(void *data, uint64_t count, uint32_t type)
 {
-    scand_array array = zeros(count, type);
+    scand_array array = zeros(count * scand_type_size(type), type);
     copy(array, scand_array_at(data, type), count);
     free(data);
     return array;
@@ -222,31 +190,16 @@ static struct solver make_solver(int side)
     make_matrix(&s, side);
     scand_array *vectors[] = {&s.x, &s.r, &s.p, &s.q}, *scalars[] = {&s.rr, &s.new_rr, &s.pq};
     for (int i = 0; i < 4; i++)
-        *vectors[i] = zeros(s.rows, SCAND_F64);
+        *vectors[i] = zeros(s.rows * sizeof(double), SCAND_F64);
     for (int i = 0; i < 3; i++)
-        *scalars[i] = zeros(1, SCAND_F64);
+        *scalars[i] = zeros(sizeof(double), SCAND_F64);
     return s;
-}
-
-static double seconds(void)
-{
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && strcmp(argv[argc - 1], "cpu") == 0) {
-        where = SCAND_HOST;
-        engine = SCAND_ENGINE_CPU;
-        argc--;
-    }
-    char *end = "";
-    long side = argc > 1 ? strtol(argv[1], &end, 10) : DEFAULT_SIDE;
-    require(argc <= 2 && !*end && side >= 1 && side <= MAX_SIDE,
-            "give a side from 1 to 400, \"cpu\", both or neither");
-
+    uint64_t side = parse_arguments(argc, argv, DEFAULT_SIDE, MAX_SIDE,
+                                    "give a side from 1 to 400, \"cpu\", both or neither");
     struct solver s = make_solver((int)side);
     iterate(&s); /* on zeros it changes nothing, but the kernels are compiled before the clock starts */
 

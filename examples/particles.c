@@ -7,14 +7,9 @@
  *
  * With "cpu" the same jobs run on the CPU engine, in host buffers, and give the same particles.
  */
-#include <scand.h>
-
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+
+#include "harness.h"
 
 enum { STEPS = 40, DEFAULT_COUNT = 4000000, MAX_COUNT = 1000000000, CELLS = 8 * 8 * 8 };
 
@@ -48,31 +43,7 @@ static const char cell_source[] =
     PARTICLE "uint32_t eighth(double place) { return (uint32_t)(4 * (place + 1)); }\n"
              "uint32_t load(particle p) { return 64 * eighth(p.x) + 8 * eighth(p.y) + eighth(p.z); }\n";
 
-static uint32_t where = SCAND_DEVICE, engine = SCAND_ENGINE_AUTO;
 static scand_op *move, *inside, *offspring, *cell;
-static scand_error err;
-
-static void require(bool condition, const char *message)
-{
-    if (!condition) {
-        fprintf(stderr, "particles: %s\n", message);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static scand_op *compile(const char *name, const char *source)
-{
-    scand_op *op;
-    require(scand_op_create(NULL, name, source, strlen(source), &op, &err) == 0, err.message);
-    return op;
-}
-
-static scand_array zeros(uint64_t size, uint32_t type)
-{
-    scand_array array = {.type = type};
-    require(scand_buffer_create(NULL, where, size, &array.buffer, &err) == 0, err.message);
-    return array;
-}
 
 /* Returns how many elements a select kept. */
 static uint64_t run(scand_job job)
@@ -173,25 +144,10 @@ static double check_bins(struct bins bins, const particle *particles, uint64_t c
     return heaviest;
 }
 
-static double seconds(void)
-{
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 int main(int argc, char **argv)
 {
-    if (argc > 1 && strcmp(argv[argc - 1], "cpu") == 0) {
-        where = SCAND_HOST;
-        engine = SCAND_ENGINE_CPU;
-        argc--;
-    }
-    char *end = "";
-    uint64_t count = argc > 1 ? strtoull(argv[1], &end, 10) : DEFAULT_COUNT;
-    require(argc <= 2 && !*end && count >= 1 && count <= MAX_COUNT,
-            "give a count from 1 to 1000000000, \"cpu\", both or neither");
-
+    uint64_t count = parse_arguments(argc, argv, DEFAULT_COUNT, MAX_COUNT,
+                                     "give a count from 1 to 1000000000, \"cpu\", both or neither");
     move = compile("move", move_source);
     inside = compile("inside", inside_source);
     offspring = compile("offspring", offspring_source);
