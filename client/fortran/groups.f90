@@ -103,11 +103,10 @@ contains
         type(c_ptr), intent(in), optional :: client
         type(scand_error), intent(inout) :: err
         integer(int64), allocatable, target :: keys(:)
-        type(scand_result) :: result
+        type(scand_mpi_kept) :: found
         if (present(engine)) job%engine = engine
         job%extents(1) = element_count(groups)
         call take_groups(groups, keys, job, err)
-        if (err%code /= 0) return
-        if (scand_run(client_or_default(client), job, result) < 0) err = result%error
+        call run_job(job, found, err, client)
     end subroutine
 end module

@@ -9,7 +9,7 @@ module scand_moves
     use scand_typed
     implicit none
     private
-    public :: do_copy, do_gather, do_scatter, do_repeat, do_select
+    public :: do_copy, do_indexed, do_repeat, do_select
 
     ! A call's arrays. BY_ is its mask, index or counts.
     integer, parameter :: IN_ = 1, BY_ = 2, OUT_ = 3, OTHERS_ = 4, POSITIONS_ = 5
@@ -120,8 +120,9 @@ contains
 
     ! ---- Gathers and scatters ----
 
-    recursive subroutine do_gather(caller, in, index, out, dim, lower, engine, client, stat, errmsg)
+    recursive subroutine do_indexed(caller, gathers, in, index, out, dim, lower, engine, client, stat, errmsg)
         character(*), intent(in) :: caller
+        logical, intent(in) :: gathers ! or else it scatters
         type(view), intent(in) :: in, index, out
         integer, intent(in), optional :: dim, lower
         integer(c_int), intent(in), optional :: engine
@@ -130,22 +131,7 @@ contains
         character(*), intent(inout), optional :: errmsg
         type(request), target :: r
         call begin(r, SCAND_KIND_COPY, in, out, engine)
-        call take_index(r, index, IN_, OUT_, dim, lower)
-        call run(r, client)
-        call report(caller, r%err, stat, errmsg)
-    end subroutine
-
-    recursive subroutine do_scatter(caller, in, index, out, dim, lower, engine, client, stat, errmsg)
-        character(*), intent(in) :: caller
-        type(view), intent(in) :: in, index, out
-        integer, intent(in), optional :: dim, lower
-        integer(c_int), intent(in), optional :: engine
-        type(c_ptr), intent(in), optional :: client
-        integer, intent(out), optional :: stat
-        character(*), intent(inout), optional :: errmsg
-        type(request), target :: r
-        call begin(r, SCAND_KIND_COPY, in, out, engine)
-        call take_index(r, index, OUT_, IN_, dim, lower)
+        call take_index(r, index, merge(IN_, OUT_, gathers), merge(OUT_, IN_, gathers), dim, lower)
         call run(r, client)
         call report(caller, r%err, stat, errmsg)
     end subroutine
