@@ -49,16 +49,16 @@ static const char *restore_buffer(struct client_handle *handle)
 }
 
 /* Pages take long to get, and too many get the process killed. So a large buffer is first offered without
- * them: the daemon looks at its limits before it looks for holes. Returns 1 if it has even taken it. */
+ * them: the daemon looks at its limits before it looks for holes. */
 static int ask_for_room(scand_buffer *buffer, int fd, scand_error *err)
 {
     if (buffer->size < 16 * MIB)
         return 0;
     scand_error refusal;
     int status = buffer_register(buffer, SCAND_HOST, fd, NULL, &refusal);
-    if (status == SCAND_ERR_INVALID) /* for its holes */
-        return 0;
-    return status < 0 ? fail(err, status, "%s", refusal.message) : 1;
+    if (status == 0) /* a sandbox may show no holes. The daemon has it then, even if it fails here */
+        buffer->handle.loss = NULL;
+    return status == 0 || status == SCAND_ERR_INVALID ? 0 : fail(err, status, "%s", refusal.message);
 }
 
 static int register_host_buffer(scand_buffer *buffer, scand_error *err)
@@ -67,12 +67,13 @@ static int register_host_buffer(scand_buffer *buffer, scand_error *err)
     if (fd < 0)
         return fd;
     void *data = NULL;
-    int is_taken = ask_for_room(buffer, fd, err);
-    int status = is_taken < 0 ? is_taken : shared_memory_map(fd, buffer->size, &data, err);
+    int status = ask_for_room(buffer, fd, err);
+    if (status == 0)
+        status = shared_memory_map(fd, buffer->size, &data, err);
     buffer->data = data;
     if (status == 0)
         status = registry_add(buffer, (uintptr_t)buffer->data, err);
-    if (status == 0 && !is_taken)
+    if (status == 0 && buffer->handle.loss)
         status = buffer_register(buffer, SCAND_HOST, fd, NULL, err);
     buffer->file = vault_keep(fd);
     return status;
