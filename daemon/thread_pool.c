@@ -4,12 +4,12 @@
 #include "daemon/thread_pool.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/error.h"
+#include "common/thread.h"
 #include "common/util.h"
 #include "daemon/event_count.h"
 
@@ -43,12 +43,8 @@ static int start_thread(struct thread_pool *pool)
 {
     pool->thread_count++;
     pthread_mutex_unlock(&pool->lock);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, serve, pool);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_start(&thread, serve, pool);
     pthread_mutex_lock(&pool->lock);
     pool->thread_count -= error != 0;
     return error;

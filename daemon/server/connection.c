@@ -23,8 +23,7 @@ static void on_stall_timeout(uv_timer_t *timer);
 
 /* Blocking work: closing the socket closes the descriptors in the packets never read, and any of those may be
  * a large memfd or a lingering socket. A connection that was let in stays charged meanwhile, which bounds its
- * threads.
- */
+ * threads. */
 static void close_descriptors(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, closing);

@@ -9,7 +9,7 @@
 
 #include "daemon/server/call.h"
 
-enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_COST = 512 /* bytes of a socket's buffer */ };
+enum { MAX_UNREAD_EXPORTS = 16, LEAST_PACKET_BYTES = 512 /* of a socket's buffer */ };
 
 static void export_buffer(struct task *task)
 {
@@ -48,7 +48,7 @@ static int check_unread(struct connection *connection, scand_error *err)
     int bytes;
     if (ioctl(connection->socket, SIOCOUTQ, &bytes) < 0)
         bytes = 0;
-    connection->unread_exports = min_u64(connection->unread_exports, (uint64_t)bytes / LEAST_PACKET_COST);
+    connection->unread_exports = min_u64(connection->unread_exports, (uint64_t)bytes / LEAST_PACKET_BYTES);
     if (connection->unread_exports < MAX_UNREAD_EXPORTS)
         return 0;
     return fail(err, SCAND_ERR_LIMIT,

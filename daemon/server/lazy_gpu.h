@@ -15,8 +15,8 @@ struct lazy_gpu {
     atomic_bool is_settled;
 };
 
-/* As request_accept. A request that must wait is
- * copied, and counts as a call of its connection, which is not read until connection_resume. */
+/* As request_accept. A request that must wait is copied, and counts as a call of its connection, which is not
+ * read until connection_resume. */
 int lazy_gpu_accept(struct connection *connection, const Wire__Request *request, int *fd, scand_error *err);
 
 #endif

@@ -25,9 +25,8 @@ struct handle_class {
     const char *noun;
     size_t size;
     enum call_kind destroy_kind;
-    const char *(*restore)(
-        struct client_handle *handle);             /* registers it with a new daemon; returns its `loss` */
-    void (*release)(struct client_handle *handle); /* what it owns in this process, if anything */
+    const char *(*restore)(struct client_handle *handle); /* with a new daemon; returns its `loss` */
+    void (*release)(struct client_handle *handle);        /* what it owns in this process, if anything */
 };
 
 struct gpu_name {

@@ -1,12 +1,12 @@
-/* Host buffers on loan. New pages cost far more than a copy, so a client keeps those that are returned: never
- * more of them than were once out together, none at the cost of a new buffer, and no large one for long. Any
- * thread. */
-#include <signal.h>
+/* Borrowed host buffers. New pages cost far more than a copy, so a client keeps those that are returned:
+ * never more of them than were once out together, none at the cost of a new buffer, and no large one for
+ * long. Any thread. */
 #include <time.h>
 
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
 #include "common/error.h"
+#include "common/thread.h"
 
 /* Sizes between these are rounded up to a power of two, so that a buffer serves the next borrower too. */
 #define SMALLEST_POOLED (64 * KIB)
@@ -14,7 +14,7 @@
 
 /* A larger buffer is destroyed once it has lain idle for so long. */
 #define LARGEST_KEPT_IDLE MIB
-#define IDLE_NS 2000000000ULL
+#define IDLE_NS (2 * SECOND)
 
 static bool serves(const scand_buffer *buffer, uint64_t size)
 {
@@ -77,21 +77,16 @@ static void *trim(void *argument)
     return NULL;
 }
 
-/* Under the channel's lock, which one that has ended no longer needs. It takes none of the program's signals.
- * If it cannot start, the next return tries again. */
+/* Under the channel's lock, which one that has ended no longer needs. If it cannot start, the next return
+ * tries again. */
 static void start_trimmer(scand_client *client)
 {
     if (client->trimmer_state == TRIMMER_ENDED)
         pthread_join(client->trimmer, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    client->trimmer_state =
-        pthread_create(&client->trimmer, NULL, trim, client) ? TRIMMER_NONE : TRIMMER_RUNNING;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    client->trimmer_state = thread_start(&client->trimmer, trim, client) ? TRIMMER_NONE : TRIMMER_RUNNING;
 }
 
-/* ---- Loans ---- */
+/* ---- Borrowing ---- */
 
 int scand_buffer_borrow(scand_client *client, uint64_t size, scand_buffer **out, scand_error *err)
 {

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "client/lib/connection/client.h"
+#include "common/thread.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436 /* Linux 5.9 */
@@ -96,7 +96,6 @@ static void vault_end_if_empty(struct vault *vault)
     free(vault);
 }
 
-/* It takes none of the program's signals. */
 static struct vault *vault_create(void)
 {
     struct vault *vault = calloc(1, sizeof *vault);
@@ -105,12 +104,7 @@ static struct vault *vault_create(void)
     vault->process = getpid();
     sem_init(&vault->is_asked, 0, 0);
     sem_init(&vault->has_answered, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&vault->thread, NULL, serve, vault);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) {
+    if (thread_start(&vault->thread, serve, vault) != 0) {
         free(vault);
         return NULL;
     }

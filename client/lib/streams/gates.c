@@ -1,10 +1,10 @@
 #include "client/lib/streams/gates.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/error.h"
+#include "common/thread.h"
 
 enum {
     GATE_COUNT = 1024,
@@ -52,17 +52,8 @@ static void *watch(void *argument)
 
 static int start_watcher(struct gates *gates, scand_error *err)
 {
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&gates->needed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-
-    sigset_t all, usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    int error = pthread_create(&gates->watcher, NULL, watch, gates);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    condition_init_monotonic(&gates->needed);
+    int error = thread_start(&gates->watcher, watch, gates);
     return error ? fail(err, SCAND_ERR_SYSTEM, "cannot start a thread: %s", strerror(error)) : 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "client/lib/transport/channel_parts.h"
 #include "common/error.h"
+#include "common/thread.h"
 #include "common/util.h"
 
 /* Waking from poll costs more than a small job does, so the reader first spins for about as long as one
@@ -347,12 +348,7 @@ void channel_open(struct channel *channel, int socket, uint32_t max_in_flight, s
     TAILQ_INIT(&channel->sent);
     TAILQ_INIT(&channel->reapable);
     TAILQ_INIT(&channel->free_calls);
-
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&channel->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    condition_init_monotonic(&channel->changed);
     pthread_mutex_init(&channel->lock, NULL);
 }
 

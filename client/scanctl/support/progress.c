@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "client/scanctl/support/fatal.h"
+#include "common/thread.h"
 #include "common/util.h"
 
 enum { DELAY_US = 500000, INTERVAL_US = 200000, LINE_MAX_WIDTH = 72, ECHO_WIDTH = sizeof "^C" - 1 };
@@ -92,13 +92,9 @@ void progress_start(void)
     if (!isatty(STDERR_FILENO))
         return;
     before_fatal_signal(CLEANUP_TERMINAL, stop);
-    sigset_t all, before; /* the thread must not receive the SIGCHLD of a private daemon */
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, keep_drawing, NULL) == 0)
+    if (thread_start(&thread, keep_drawing, NULL) == 0)
         pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void progress_phase(const char *verb, uint64_t bytes)
