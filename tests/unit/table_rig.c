@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/scanctl/io/input.h"
+#include "client/scanctl/job/commands.h"
 #include "client/scanctl/job/job_options.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"

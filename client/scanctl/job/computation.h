@@ -101,8 +101,6 @@ int input_failed(const struct input *input, const scand_error *err);
 int sources_open_input(struct computation *c);
 
 /* For any of the job's files. */
-int sources_open(const struct computation *c, struct input *input, const char *path,
-                 const struct text_options *options);
 int sources_learn_length(struct input *input);
 
 /* These two need the whole input, so they are not for a stream. The first learns its length, and opens the

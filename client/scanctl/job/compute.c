@@ -1,5 +1,7 @@
-/* scanctl scan, reduce, select, take and repeat: one job, from files to files. Every check that needs no
- * daemon comes before connecting, and no output file changes until all are written. */
+/* Every check that needs no daemon comes before connecting, and no output file changes until all are written.
+ */
+#include "client/scanctl/job/compute.h"
+
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
@@ -269,7 +271,7 @@ static int move(struct computation *c)
     return take_steps(c, steps);
 }
 
-static int compute(struct arguments *arguments)
+int compute(struct arguments *arguments)
 {
     struct computation c = {0};
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes then shows as an error, with the file's name */
@@ -295,83 +297,3 @@ static int compute(struct arguments *arguments)
     membership_end(&c.daemon, true);
     return status;
 }
-
-#define ABOUT_FILE                                                                                    \
-    "FILE is .npy, raw (.bin or .raw, with --type), or text: a row, a column or a table of numbers. " \
-    "Without FILE, or with -, standard input is read.\n"
-
-const struct subcommand scan_command = {
-    .name = "scan",
-    .run = compute,
-    .options = job_option_specs,
-    .usage = "[FILE] [OPTION]...",
-    .summary = "running sums, or the running results of another operator",
-    .about = "Prints the running sums of an array. --op picks another operator.\n" ABOUT_FILE,
-    .examples = "seq 5 | scanctl scan                         # prints 1 3 6 10 15\n"
-                "seq 5 | scanctl scan --exclusive             # prints 0 1 3 6 10\n"
-                "echo 3 1 4 1 5 | scanctl scan --op max       # prints 3 3 4 4 5\n"
-                "seq 6 | scanctl scan --segment-length 3      # prints 1 3 6 4 9 15\n"
-                "scanctl scan values.npy -o sums.npy\n"
-                "scanctl scan sales.csv --column amount\n"
-                "scanctl scan sales.csv --column amount --group-column month --append so_far\n"
-                "scanctl scan sales.csv --fill --column amount\n"
-                "scanctl scan image.npy --axis 0 -o columns.npy\n"
-                "scanctl scan prices.txt --op-file moving_average.c\n"};
-
-const struct subcommand reduce_command = {
-    .name = "reduce",
-    .run = compute,
-    .options = job_option_specs,
-    .usage = "[FILE] [OPTION]...",
-    .summary = "the sum, or another operator's result, of an array or of each segment",
-    .about = "Prints the sum of an array, or of each of its lines or segments. --op picks another "
-             "operator.\n" ABOUT_FILE,
-    .examples = "seq 100 | scanctl reduce                     # prints 5050\n"
-                "echo 3 9 4 | scanctl reduce --op argmax      # prints 1\n"
-                "seq 6 | scanctl reduce --segment-length 2    # prints 3 7 11\n"
-                "scanctl reduce samples.bin --type f32 --op max\n"
-                "scanctl reduce sales.csv --group-column month --column amount\n"
-                "scanctl reduce image.npy --axis all\n"
-                "scanctl reduce values.npy --offsets indptr.npy   # the row sums of a CSR matrix\n"};
-
-#define ABOUT_MOVES                                                                                       \
-    "Whole rows of a table or an array move together, unless --axis says otherwise. From text to text, "  \
-    "cells may hold anything, and are printed as they came, under the header.\n"                          \
-    "FILE is .npy, raw (.bin or .raw, with --type), or text. Without FILE, or with -, standard input is " \
-    "read.\n"
-
-const struct subcommand select_command = {
-    .name = "select",
-    .run = compute,
-    .options = job_option_specs,
-    .usage = "[FILE] --mask FILE | --op-file FILE [OPTION]...",
-    .summary = "the elements or rows that a mask or a test keeps, or their positions",
-    .about = "Prints the elements that a mask keeps, or those for which an operator's keep holds, in "
-             "order.\n" ABOUT_MOVES,
-    .examples = "echo 0 1 0 1 >mask; seq 5 8 | scanctl select --mask mask   # prints 6 8\n"
-                "echo 0 1 0 1 | scanctl select --mask - --positions         # prints 1 3\n"
-                "scanctl select values.npy --op-file positive.c -o kept.npy\n"
-                "scanctl select sales.csv --op-file positive.c --test-column amount\n"};
-
-const struct subcommand take_command = {
-    .name = "take",
-    .run = compute,
-    .options = job_option_specs,
-    .usage = "[FILE] --index FILE [OPTION]...",
-    .summary = "the elements or rows at the positions that an index lists",
-    .about = "Prints the element at each position that the index lists. Positions count from 0, and may come "
-             "in any order and more than once.\n" ABOUT_MOVES,
-    .examples = "echo 2 0 0 | scanctl take values.npy --index - -o taken.npy\n"
-                "echo 1 0 | scanctl take sales.csv --index -\n"
-                "echo 1 0 | scanctl take image.npy --index - --axis 1   # columns\n"};
-
-const struct subcommand repeat_command = {
-    .name = "repeat",
-    .run = compute,
-    .options = job_option_specs,
-    .usage = "[FILE] --offsets FILE [OPTION]...",
-    .summary = "each element or row, as many times as its segment is long",
-    .about = "Prints each element throughout its segment of the result, so there is one offset more than "
-             "there are elements. An equal pair leaves an element out.\n" ABOUT_MOVES,
-    .examples = "echo 0 2 2 3 >ends; seq 7 9 | scanctl repeat --offsets ends   # prints 7 7 9\n"
-                "echo 0 3 4 | scanctl repeat sales.csv --offsets -\n"};

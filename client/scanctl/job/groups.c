@@ -1,6 +1,5 @@
 /* From keys of any kind to what a job takes: the numbers of their groups, from 0 in order of first
- * appearance.
- */
+ * appearance. */
 #include "client/scanctl/array/runs.h"
 #include "client/scanctl/job/computation.h"
 #include "client/scanctl/support/progress.h"

@@ -44,8 +44,6 @@ static inline bool job_options_move(const struct job_options *options)
     return options->kind != SCAND_SCAN && options->kind != SCAND_REDUCE;
 }
 
-extern const struct option_spec job_option_specs[];
-
 /* Returns 0, or EXIT_USAGE once the reason is on standard error. */
 int job_options_parse(struct arguments *arguments, struct job_options *options);
 

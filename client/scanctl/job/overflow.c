@@ -10,11 +10,7 @@
 #include <math.h>
 
 #include "client/scanctl/job/computation.h"
-
-static uint64_t magnitude(int64_t value)
-{
-    return value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-}
+#include "common/job/view.h"
 
 static int64_t init_of(const struct computation *c)
 {

@@ -15,8 +15,8 @@ int input_failed(const struct input *input, const scand_error *err)
                                          : "");
 }
 
-int sources_open(const struct computation *c, struct input *input, const char *path,
-                 const struct text_options *options)
+static int open_source(const struct computation *c, struct input *input, const char *path,
+                       const struct text_options *options)
 {
     scand_error err;
     int status = input_open(input, path, options, &err);
@@ -61,7 +61,7 @@ int sources_open_input(struct computation *c)
     text.format = c->options.format;
     text.table = &c->options.table;
     text.spelling = c->options.spelling;
-    if (sources_open(c, &c->input, c->options.input, &text) != 0)
+    if (open_source(c, &c->input, c->options.input, &text) != 0)
         return EXIT_FAILED;
     if (c->options.table_option && c->input.format != FORMAT_TEXT)
         return complain(EXIT_FAILED, "%s: it is not text, and %s is for tables of text", c->input.name,
@@ -103,7 +103,7 @@ int sources_measure(struct computation *c)
     if (options->table.key_count)
         input_open_key_column(&c->marks, &c->input, options->flattens || c->job.axis);
     else if (options->marks &&
-             (sources_open(c, &c->marks, options->marks, &text) != 0 || sources_learn_length(&c->marks) != 0))
+             (open_source(c, &c->marks, options->marks, &text) != 0 || sources_learn_length(&c->marks) != 0))
         return EXIT_FAILED;
     if (job_options_move(options))
         return choice_fit(c);
@@ -155,8 +155,7 @@ static void note_hidden_order(const struct computation *c)
     if (c->totals.name && c->totals.format != FORMAT_TEXT &&
         (keys.layout.element->fields->texts || !runs_rise(&keys)))
         report("note: %s has no keys, and its groups are in the order of their first appearance in %s; text "
-               "output "
-               "has the keys",
+               "output has the keys",
                c->totals.name, c->marks.name);
 }
 

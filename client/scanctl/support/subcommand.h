@@ -1,5 +1,4 @@
-/* One of scanctl's commands, and what the help says of it. Each is defined beside its code, and listed in
- * main.c. */
+/* One of scanctl's commands, and what the help says of it. main.c lists them. */
 #ifndef SCANCTL_SUBCOMMAND_H
 #define SCANCTL_SUBCOMMAND_H
 

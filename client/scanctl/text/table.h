@@ -1,6 +1,6 @@
 /* A table of text, and what is known of it so far. text.c runs the steps, each in its own file: dialect.c,
- * heading.c, columns.c, comments.c, body.c, and then values.c and totals.c with labels.c, or keys.c or
- * cell_texts.c. advice.c adds hints to their errors, and rewrite.c writes the table back. */
+ * heading.c, columns.c, comments.c, cut_numbers.c, body.c, and then values.c and totals.c with labels.c, or
+ * keys.c or cell_texts.c. advice.c adds hints to their errors, and rewrite.c writes the table back. */
 #ifndef SCANCTL_TABLE_H
 #define SCANCTL_TABLE_H
 
@@ -162,7 +162,7 @@ int comments_check(const struct table *table, scand_error *err);
 int comments_refuse(const struct table *table, struct cells line, scand_error *err);
 
 /* Refuses a first row that may have been cut at the marks within its numbers. */
-int heading_check_cuts(const struct table *table, scand_error *err);
+int cut_numbers_check(const struct table *table, scand_error *err);
 
 /* Looks at every row, and sets all the rest. */
 int body_measure(struct table *table, scand_error *err);

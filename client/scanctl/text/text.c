@@ -76,7 +76,7 @@ int text_measure(struct table *table, const char *text, const struct text_option
                                              options->takes_truths ||
                                                  (options->element && options->element->type == SCAND_BOOL))};
     if (check_separator(table, err) < 0 || heading_find(table, err) < 0 || columns_choose(table, err) < 0 ||
-        comments_check(table, err) < 0 || heading_check_cuts(table, err) < 0 || body_measure(table, err) < 0)
+        comments_check(table, err) < 0 || cut_numbers_check(table, err) < 0 || body_measure(table, err) < 0)
         return SCAND_ERR_INVALID;
     const struct element *guess =
         element_of_type(given->fills || (table->is_whole && !options->stays_text) ? SCAND_I64 : SCAND_F64);
