@@ -8,8 +8,7 @@
 
 #include "tests/e2e/library.h"
 #include "tests/support/command.h"
-
-#define AWAIT(condition) "n=0; until " condition "; do [ $((n += 1)) -lt 3000 ] || exit 9; sleep 0.01; done; "
+#include "tests/support/process.h"
 
 /* `daemons` lists the test's scand processes by their environment, and `supervisor` is the parent of one. */
 #define FUNCTIONS                                                                                \
@@ -22,8 +21,8 @@
  * end. */
 static void run_program(void (*program)(void))
 {
-    if (access("/run/scand/scand.sock", F_OK) == 0)
-        test_skip("this machine has a system daemon, which the library would use");
+    test_run_once();
+    daemon_require_no_system();
     CHECK_PRINTS("true", ""); /* makes the folders */
     pid_t child = child_fork();
     if (child == 0) {
@@ -39,13 +38,6 @@ static void run_program(void (*program)(void))
     }
     child_join(child);
     CHECK_PRINTS(FUNCTIONS AWAIT_THE_END, "");
-}
-
-static void run_program_once(void (*program)(void))
-{
-    if (test_engine() != SCAND_ENGINE_CPU)
-        test_skip("it does not depend on the engine");
-    run_program(program);
 }
 
 static void check_a_sum(scand_client *client)
@@ -105,7 +97,7 @@ static void look_for_disturbance(void)
 
 TEST(autostart_does_not_disturb_the_program_and_leaves_nothing)
 {
-    run_program_once(look_for_disturbance);
+    run_program(look_for_disturbance);
 }
 
 static void start_many(void)
@@ -136,7 +128,7 @@ static void start_many(void)
 
 TEST(autostart_gives_processes_that_start_together_one_daemon)
 {
-    run_program_once(start_many);
+    run_program(start_many);
 }
 
 static void connect_as_several_jobs(void)
@@ -158,7 +150,7 @@ static void connect_as_several_jobs(void)
 
 TEST(autostart_gives_each_job_and_each_gpu_a_daemon)
 {
-    run_program_once(connect_as_several_jobs);
+    run_program(connect_as_several_jobs);
 }
 
 #define KILL(whom) \
@@ -183,7 +175,7 @@ static void lose_daemons(void)
 
 TEST(autostart_replaces_a_daemon_that_dies_and_the_doctor_finds_its_log)
 {
-    run_program_once(lose_daemons);
+    run_program(lose_daemons);
     CHECK_PRINTS(FUNCTIONS
                  "scanctl doctor | grep -o -e 'starts its own' -e 'left the log' -e Killed;" AWAIT_THE_END,
                  "starts its own left the log Killed");
@@ -207,5 +199,5 @@ static void ask_for_none(void)
 
 TEST(autostart_can_be_turned_off_and_is_not_for_a_named_socket_or_a_status)
 {
-    run_program_once(ask_for_none);
+    run_program(ask_for_none);
 }

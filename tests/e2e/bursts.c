@@ -1,6 +1,7 @@
 /* A thousand clients at once cost the daemon no lasting threads, and hold up nobody for long. */
 #include "tests/e2e/library.h"
 #include "tests/e2e/rudeness.h"
+#include "tests/support/process.h"
 
 enum { CLIENTS = 1000, SMALL = 1000 };
 

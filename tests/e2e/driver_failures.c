@@ -8,8 +8,7 @@ enum { COUNT = 50000 };
 /* `failure` is a function of the driver and the code that it returns, as in "cuInit:100". */
 static struct daemon *start_failing(const char *failure)
 {
-    if (!test_is_simulated())
-        test_skip("it needs the simulator");
+    test_require_simulator();
     setenv("SCAND_SIM_FAIL", failure, 1);
     struct daemon *daemon = daemon_start("--log-level", "debug", NULL);
     unsetenv("SCAND_SIM_FAIL");

@@ -6,6 +6,7 @@
 
 #include "tests/e2e/accounts.h"
 #include "tests/e2e/rudeness.h"
+#include "tests/support/process.h"
 
 /* ---- Descriptors ---- */
 

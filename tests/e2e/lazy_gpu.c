@@ -2,6 +2,7 @@
 #include "tests/e2e/library.h"
 #include "tests/sim/faults.h"
 #include "tests/support/command.h"
+#include "tests/support/process.h"
 
 /* With one thread, the GPU gains on a sum of LARGE elements. */
 enum { SMALL = 100, LARGE = 300000 };
@@ -62,8 +63,7 @@ TEST(a_lazy_gpu_starts_for_the_first_job_that_would_take_it)
 
 TEST(a_lazy_gpu_that_cannot_start_leaves_its_jobs_to_the_cpu)
 {
-    if (!test_is_simulated())
-        test_skip("it needs the simulator");
+    test_require_simulator();
     setenv("SCAND_SIM_FAIL", "cuInit:100", 1);
     struct daemon *daemon = start_auto("--lazy-gpu");
     unsetenv("SCAND_SIM_FAIL");
@@ -103,8 +103,7 @@ TEST(a_lazy_gpu_starts_for_a_device_buffer_its_name_or_the_doctor)
 
 TEST(while_a_lazy_gpu_starts_others_are_served_and_a_waiting_client_may_leave)
 {
-    if (!test_is_simulated())
-        test_skip("it needs the simulator");
+    test_require_simulator();
     struct faults stall = {.stalled_call = "cuDevicePrimaryCtxRetain", .stalls = true};
     setenv("SCAND_SIM_FAULTS", command_write_file("faults", &stall, sizeof stall), 1);
     struct faults *faults = faults_map(getenv("SCAND_SIM_FAULTS"));

@@ -5,6 +5,7 @@
 #include "tests/e2e/own_context.h"
 #include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
+#include "tests/support/process.h"
 
 #define COUNT ((size_t)30011)
 #define SIZE (COUNT * sizeof(int32_t))

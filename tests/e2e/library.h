@@ -3,6 +3,7 @@
 #define SCAND_TEST_LIBRARY_H
 
 #include <CUnit/TestRun.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,18 @@
 #include "common/util.h"
 #include "tests/support/daemon.h"
 #include "tests/support/test.h"
+
+static inline bool is_readable(int fd, int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
+}
+
+static inline scand_client *connect_for_copies(void)
+{
+    if (test_is_simulated())
+        test_skip("its kernels take long to compile, and the copies are the library's work");
+    return daemon_connect(daemon_shared());
+}
 
 /* Random numbers in a host buffer, which goes with its client. They serve as poison too. */
 static inline int32_t *random_ints(scand_client *client, size_t count)

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 
 #include "tests/e2e/library.h"
+#include "tests/support/process.h"
 
 static void check_default_connection(void)
 {

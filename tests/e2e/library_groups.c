@@ -5,13 +5,6 @@
 
 enum { POISON = 0x5a5a5a5a, LONG_COUNT = STAGING_CHUNK_BYTES / sizeof(int32_t) * 3 / 2 };
 
-static scand_client *connect_for_copies(void)
-{
-    if (test_is_simulated())
-        test_skip("its kernels take long to compile, and the copies are the library's work");
-    return daemon_connect(daemon_shared());
-}
-
 static int32_t *draw(size_t count, uint64_t bound)
 {
     int32_t *x = calloc(count + 1, sizeof *x);

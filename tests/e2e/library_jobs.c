@@ -4,11 +4,7 @@
 #include <sys/time.h>
 
 #include "tests/e2e/library.h"
-
-static bool is_readable(int fd, int timeout_ms)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
-}
+#include "tests/support/process.h"
 
 TEST(more_jobs_than_may_be_in_flight_each_yield_one_result)
 {

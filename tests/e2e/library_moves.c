@@ -5,18 +5,12 @@
 #include "client/lib/blocking/staging.h"
 #include "common/job/job.h"
 #include "common/job/request.h"
+#include "tests/e2e/library.h"
 #include "tests/e2e/operators.h"
 
 #define STRIDE(...) ((const int64_t[]){__VA_ARGS__})
 
 enum { COUNT = 1000, POISON = 0x5a5a5a5a };
-
-static scand_client *connect_for_copies(void)
-{
-    if (test_is_simulated())
-        test_skip("its kernels take long to compile, and the copies are the library's work");
-    return daemon_connect(daemon_shared());
-}
 
 static scand_array strided(const void *first, uint32_t type, const int64_t *strides)
 {

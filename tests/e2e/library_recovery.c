@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "tests/e2e/library.h"
+#include "tests/support/process.h"
 
 /* These start many daemons, to test what no engine has a part in. */
 static void require_cpu_engine(void)
@@ -18,11 +19,6 @@ static void replace_daemon(struct daemon *daemon)
 {
     daemon_signal(daemon, SIGKILL);
     daemon_restart(daemon);
-}
-
-static bool is_readable(int fd, int timeout_ms)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
 }
 
 static int create_sum(scand_client *client, scand_op **out, scand_error *err)

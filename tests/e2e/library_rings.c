@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "tests/e2e/library.h"
+#include "tests/support/process.h"
 
 static int ring_count(pid_t pid)
 {

@@ -8,6 +8,7 @@
 
 #include "common/util.h"
 #include "tests/e2e/protocol_peer.h"
+#include "tests/support/process.h"
 #include "tests/support/test.h"
 
 static uint64_t cpu_time_ns(pid_t pid)

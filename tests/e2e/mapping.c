@@ -6,6 +6,7 @@
 #include "tests/e2e/patient.h"
 #include "tests/e2e/protocol_peer.h"
 #include "tests/support/command.h"
+#include "tests/support/process.h"
 
 enum { COUNT = 30011, SIZE = COUNT * sizeof(int32_t), GRANULE = 2 << 20 };
 

@@ -41,11 +41,6 @@ static struct {
     uint64_t size, used;
 } arena;
 
-static bool one_in(uint64_t chances)
-{
-    return test_random_below(chances) == 0;
-}
-
 /* Past several tiles anywhere; on a real GPU, past a bounced slice. */
 static uint64_t most_array_bytes(void)
 {

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "tests/e2e/library.h"
+#include "tests/support/process.h"
 
 static inline void *driver(const char *name, int version)
 {

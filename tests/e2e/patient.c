@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "tests/e2e/protocol_peer.h"
+#include "tests/support/process.h"
 
 static struct holdings holdings_of(const struct patient *patient)
 {

@@ -37,8 +37,7 @@ void patient_check_recovered(const struct patient *patient, const char *after);
 
 static inline void require_simulator(void)
 {
-    if (!test_is_simulated())
-        test_skip("it needs the simulator");
+    test_require_simulator();
 }
 
 #endif

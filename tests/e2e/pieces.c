@@ -2,6 +2,7 @@
 #include "tests/e2e/accounts.h"
 #include "tests/e2e/patient.h"
 #include "tests/e2e/rudeness.h"
+#include "tests/support/process.h"
 
 #define PIN_PIECE (16 * MIB)
 #define MAP_PIECE GIB

@@ -125,11 +125,6 @@ struct trial {
     uint64_t size;                 /* of the layout, in which carries come last */
 };
 
-static inline bool one_in(uint64_t n)
-{
-    return test_random_below(n) == 0;
-}
-
 static inline uint64_t by_engine(uint64_t cpu, uint64_t simulator, uint64_t gpu)
 {
     return test_engine() == SCAND_ENGINE_CPU ? cpu : test_is_simulated() ? simulator : gpu;

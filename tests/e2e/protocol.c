@@ -5,6 +5,7 @@
 
 #include "common/util.h"
 #include "tests/e2e/protocol_peer.h"
+#include "tests/support/process.h"
 #include "tests/support/test.h"
 
 static struct daemon *server;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/e2e/protocol_peer.h"
+#include "tests/support/process.h"
 #include "tests/support/test.h"
 
 static const char adding_file[] = "int combine(int a, int b) { return a + b; }";

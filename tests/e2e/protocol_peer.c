@@ -13,6 +13,7 @@
 
 #include "common/fold/types.h"
 #include "common/util.h"
+#include "tests/support/process.h"
 #include "tests/support/test.h"
 
 #define MEMFD_NAME "scand-peer"

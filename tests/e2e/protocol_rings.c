@@ -7,6 +7,7 @@
 #include "tests/e2e/accounts.h"
 #include "tests/e2e/library.h"
 #include "tests/e2e/protocol_peer.h"
+#include "tests/support/process.h"
 
 #define SIZE sizeof(struct ring_memory)
 

@@ -11,7 +11,6 @@
 #include "tests/support/test.h"
 
 #define RUN "scanctl run --engine cpu "
-#define AWAIT(condition) "n=0; until " condition "; do [ $((n += 1)) -lt 1000 ] || exit 9; sleep 0.01; done; "
 
 /* A copy of scanctl whose scand notes its process id and arguments, and then becomes the real one. */
 #define MAKE_SPY                                                                                \
@@ -19,21 +18,9 @@
     "printf '#!/bin/sh\\necho $$ >pid; echo \"$*\" >arguments; exec scand \"$@\"' >spy/scand; " \
     "chmod +x spy/scand; "
 
-static void run_once(void)
-{
-    if (test_engine() != SCAND_ENGINE_CPU)
-        test_skip("it does not depend on the engine");
-}
-
-static void require_no_system_daemon(void)
-{
-    if (access("/run/scand/scand.sock", F_OK) == 0)
-        test_skip("this machine has a system daemon, which scanctl would use");
-}
-
 TEST(scanctl_prefers_the_flag_then_the_variable_then_the_users_socket)
 {
-    run_once();
+    test_run_once();
     setenv("SHARED", daemon_shared()->socket, 1);
     CHECK_PRINTS("seq 3 | SCAND_SOCKET=absent scanctl reduce --socket $SHARED", "6");
     CHECK_PRINTS("mkdir run/scand; ln -s $SHARED run/scand/scand.sock;"
@@ -45,7 +32,7 @@ TEST(scanctl_prefers_the_flag_then_the_variable_then_the_users_socket)
 
 TEST(scanctl_starts_a_private_daemon_on_the_engine_asked_for_and_removes_it)
 {
-    require_no_system_daemon();
+    daemon_require_no_system();
     bool gpu = test_engine() == SCAND_ENGINE_GPU;
     setenv("ENGINE", gpu ? "gpu" : "auto", 1);
     CHECK_PRINTS(MAKE_SPY
@@ -56,8 +43,8 @@ TEST(scanctl_starts_a_private_daemon_on_the_engine_asked_for_and_removes_it)
 
 TEST(a_private_daemon_starts_in_odd_surroundings)
 {
-    run_once();
-    require_no_system_daemon();
+    test_run_once();
+    daemon_require_no_system();
     CHECK_PRINTS("seq 3 | TMPDIR=/no/such/folder scanctl reduce", "6");
     CHECK_PRINTS("d=$PWD/$(printf %0120d 0); mkdir $d; seq 3 | TMPDIR=$d scanctl reduce", "6");
     CHECK_PRINTS("seq 3 >in; scanctl reduce in -o out <&- >&- 2>&-; cat out", "6");
@@ -66,7 +53,7 @@ TEST(a_private_daemon_starts_in_odd_surroundings)
 
 TEST(a_daemon_that_cannot_start_gives_its_reason)
 {
-    run_once();
+    test_run_once();
     CHECK_REFUSES("scanctl run --no-such-option -- echo ran", 2, "--no-such-option");
     CHECK_REFUSES("mkdir b; cp \"$(command -v scanctl)\" b; PATH=/absent b/scanctl run -- true", 3,
                   "cannot start scand");
@@ -79,7 +66,7 @@ TEST(a_daemon_that_cannot_start_gives_its_reason)
 
 TEST(run_serves_its_command_and_exits_with_its_status)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS("seq 3 | " RUN "-- sh -c 'test -S $SCAND_SOCKET && scanctl reduce'; ls -A tmp", "6");
     CHECK_PRINTS(RUN "-- sh -c 'exit 42'; echo $?", "42");
     CHECK_PRINTS(RUN "-- sh -c 'kill -9 $$'; echo $?", "137");
@@ -92,7 +79,7 @@ TEST(run_serves_its_command_and_exits_with_its_status)
 
 TEST(run_listens_where_it_is_told_unless_the_place_is_taken)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS("seq 3 | " RUN "--socket s -- sh -c 'stat -c %a s; cd tmp; scanctl reduce'; test ! -e s",
                  "600 6");
     CHECK_REFUSES(RUN "--socket=s -- " RUN "--socket s -- true", 3, "already listening");
@@ -102,7 +89,7 @@ TEST(run_listens_where_it_is_told_unless_the_place_is_taken)
 
 TEST(run_forwards_signals_and_serves_until_the_command_ends)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(RUN "-- sh -c 'trap \"seq 3 | scanctl reduce; exit 5\" TERM; kill $PPID; " AWAIT(
                      "false") "'; echo $?",
                  "6 5");
@@ -113,7 +100,7 @@ TEST(run_forwards_signals_and_serves_until_the_command_ends)
 
 TEST(run_replaces_a_dead_daemon_while_connections_wait)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(MAKE_SPY
                  "export SCAND_JOB=$PWD; for how in '' --shared; do"
                  " spy/scanctl run $how --engine cpu --threads 1 -- sh -c '" KILL_DAEMON
@@ -126,7 +113,7 @@ TEST(run_replaces_a_dead_daemon_while_connections_wait)
 
 TEST(run_replaces_a_hung_daemon_whose_clients_get_errors)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(MAKE_SPY "SCAND_WATCHDOG=2 spy/" RUN "-- sh -c '"
                           "{ head -c 40M /dev/zero; kill -STOP $(cat pid); head -c 40M /dev/zero; } |"
                           " scanctl reduce --format raw --type i32; echo $?; seq 3 | scanctl reduce' 2>log;"
@@ -137,7 +124,7 @@ TEST(run_replaces_a_hung_daemon_whose_clients_get_errors)
 
 TEST(a_daemon_whose_folder_is_cleaned_away_is_not_taken_for_hung)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS("SCAND_WATCHDOG=2 " RUN "--log-level error --socket s --"
                  " sh -c 'rm -r tmp/*; sleep 4; seq 3 | scanctl reduce'",
                  "6");
@@ -150,7 +137,7 @@ TEST(a_daemon_whose_folder_is_cleaned_away_is_not_taken_for_hung)
 
 TEST(a_job_that_is_suspended_for_longer_than_the_watchdog_keeps_its_daemon)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS("mkfifo up go; SCAND_WATCHDOG=4 " RUN
                  "-- sh -c 'echo >up; read _ <go; seq 3 | scanctl reduce' &"
                  "read _ <up;" FIND_JOB "kill -STOP $job; sleep 4.5; kill -CONT $job; echo >go; wait",
@@ -159,7 +146,7 @@ TEST(a_job_that_is_suspended_for_longer_than_the_watchdog_keeps_its_daemon)
 
 TEST(a_request_for_a_checkpoint_reaches_the_command_once_and_spares_the_daemon)
 {
-    run_once();
+    test_run_once();
     /* scanctl passes signals on in order, so a second USR would have come by the time that ALRM does. */
     static const char command[] =
         "trap 'echo 1 >>heard' USR1; trap 'echo 2 >>heard' USR2; trap 'over=1' ALRM;"
@@ -174,7 +161,7 @@ TEST(a_request_for_a_checkpoint_reaches_the_command_once_and_spares_the_daemon)
 
 TEST(the_folder_of_a_supervisor_that_was_killed_goes_when_another_starts)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(MAKE_SPY
                  "spy/" RUN "-- sh -c 'kill -9 $(cut -d \" \" -f 4 /proc/$(cat pid)/stat)';"
                  "touch -d '1 hour ago' tmp/*; ls tmp | wc -l;" AWAIT(RUN "-- true; [ -z \"$(ls tmp)\" ]") RUN
@@ -184,7 +171,7 @@ TEST(the_folder_of_a_supervisor_that_was_killed_goes_when_another_starts)
 
 TEST(run_pauses_longer_for_each_daemon_that_dies_young_and_still_ends_with_its_command)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(MAKE_SPY
                  "spy/scanctl run --engine cpu -- sh -c '"
                  "printf \"#!/bin/sh\\ndate +%%s%%3N >>starts; exit 1\" >spy/scand; " KILL_DAEMON AWAIT(
@@ -195,8 +182,7 @@ TEST(run_pauses_longer_for_each_daemon_that_dies_young_and_still_ends_with_its_c
 
 TEST(run_replaces_a_daemon_that_meets_a_sticky_gpu_error)
 {
-    if (!test_is_simulated())
-        test_skip("it needs the simulator");
+    test_require_simulator();
     CHECK_PRINTS(
         "SCAND_SIM_FAIL=cuLaunchKernel:700 scanctl run -- sh -c '"
         "seq 3 | scanctl scan --engine gpu; echo $?; " AWAIT(
@@ -206,7 +192,7 @@ TEST(run_replaces_a_daemon_that_meets_a_sticky_gpu_error)
 
 TEST(ctrl_c_reaches_the_command_and_not_the_daemon)
 {
-    run_once();
+    test_run_once();
     static const char script[] = "trap 'seq 3 | scanctl reduce >sum; exit 5' INT; echo; " AWAIT("false");
     const char *folder = test_folder(), *programs = test_build_path("bin");
     int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
@@ -232,7 +218,7 @@ TEST(ctrl_c_reaches_the_command_and_not_the_daemon)
 
 TEST(sigkill_leaves_neither_a_daemon_nor_files)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(MAKE_SPY "{ spy/scanctl run --engine cpu -- sh -c 'kill -9 $PPID'; } 2>log; echo $?", "137");
     CHECK_PRINTS(AWAIT("! grep -qs '^State:.[^Z]' /proc/$(cat pid)/status"), "");
     CHECK_PRINTS(AWAIT("[ -z \"$(ls -A tmp)\" ]"), "");

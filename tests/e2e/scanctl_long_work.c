@@ -18,15 +18,9 @@
 #define WHAT_IS_LEFT "swept && ls -A d && cat d/*"
 #define AS_IT_WAS "out.npy totals old old"
 
-static void use_private_daemons(void)
-{
-    if (test_engine() != SCAND_ENGINE_CPU)
-        test_skip("it does not depend on the engine");
-}
-
 TEST(a_stream_of_2_gib_takes_under_512_mib_with_its_daemon)
 {
-    use_private_daemons();
+    test_run_once();
     CHECK_PRINTS(FUNCTIONS
                  "{ head -c 2G /dev/zero; grep -hs VmHWM $(family) >peaks; } |"
                  " stream --init 5 -o /dev/null --out-format raw --totals - && cat err &&"
@@ -37,7 +31,7 @@ TEST(a_stream_of_2_gib_takes_under_512_mib_with_its_daemon)
 
 TEST(a_signal_in_mid_stream_leaves_the_old_files_and_no_litter)
 {
-    use_private_daemons();
+    test_run_once();
     CHECK_PRINTS(FUNCTIONS "for signal in INT TERM KILL; do"
                            " ({ chunks; kill -$signal $(cat pid); } | stream" OUTPUTS
                            "; echo $?) 2>/dev/null;"
@@ -47,7 +41,7 @@ TEST(a_signal_in_mid_stream_leaves_the_old_files_and_no_litter)
 
 TEST(a_daemon_that_dies_in_mid_stream_leaves_the_old_files_and_no_litter)
 {
-    use_private_daemons();
+    test_run_once();
     CHECK_PRINTS(FUNCTIONS "{ chunks; kill -KILL $(scand); cat /dev/zero; } | stream" OUTPUTS ";"
                            "echo $?; wc -l <err; grep -c daemon err;" WHAT_IS_LEFT,
                  "1 1 1 " AS_IT_WAS);
@@ -55,7 +49,7 @@ TEST(a_daemon_that_dies_in_mid_stream_leaves_the_old_files_and_no_litter)
 
 TEST(a_limit_on_file_sizes_leaves_the_old_files_and_no_litter)
 {
-    use_private_daemons();
+    test_run_once();
     CHECK_PRINTS(FUNCTIONS "truncate -s 64M in; ulimit -f 30000; stream in" OUTPUTS "; echo $?; cat err;"
                            "stream </dev/zero" OUTPUTS "; echo $?; cat err;" WHAT_IS_LEFT,
                  "1 scanctl: d/out.npy: cannot write: File too large "
@@ -70,7 +64,7 @@ TEST(a_full_disk_leaves_the_old_files_and_no_litter)
         " stream $input" OUTPUTS "; echo $?; grep -c 'd/out.npy: cannot write: No space' err; done;"
         "cat in | (export TMPDIR=$PWD/d; stream --reverse); echo $?; grep -c 'No space.*TMPDIR' "
         "err;" WHAT_IS_LEFT;
-    use_private_daemons();
+    test_run_once();
     if (command_run("mkdir d && unshare -rm mount -t tmpfs none d")->status != 0)
         test_skip("it needs a mount namespace, for a small disk");
     command_write_file("script", script, strlen(script));
@@ -79,7 +73,7 @@ TEST(a_full_disk_leaves_the_old_files_and_no_litter)
 
 TEST(a_closed_pipe_ends_a_stream_quietly)
 {
-    use_private_daemons();
+    test_run_once();
     CHECK_PRINTS(FUNCTIONS "stream /dev/zero --totals d/totals | head -n 1; cat err; trap '' PIPE;"
                            "stream /dev/zero --totals d/totals | head -n 1; cat err;" WHAT_IS_LEFT,
                  "0 0 " AS_IT_WAS);
@@ -135,7 +129,7 @@ static void check_progress(const char *script, const char *words, const char *sc
 
 TEST(progress_shows_on_a_terminal_and_is_wiped)
 {
-    use_private_daemons();
+    test_run_once();
     use_shared_daemon();
     check_progress("head -c 32M /dev/zero | $SCAN --format raw --type i64 -o a.npy;"
                    "{ head -c 20M a.npy; sleep 1.2; tail -c +20971521 a.npy; } | $REDUCE >$TTY 2>&1",
@@ -152,7 +146,7 @@ TEST(progress_shows_on_a_terminal_and_is_wiped)
 
 TEST(progress_does_not_show_for_short_work_or_in_a_file)
 {
-    use_private_daemons();
+    test_run_once();
     use_shared_daemon();
     bool was_quiet = false;
     for (int tries = 0; tries < 5 && !was_quiet; tries++) /* on a busy machine no work is short */

@@ -3,7 +3,6 @@
 #include "tests/support/test.h"
 
 #define RUN "scanctl run --mps --engine cpu "
-#define AWAIT(condition) "n=0; until " condition "; do [ $((n += 1)) -lt 2000 ] || exit 9; sleep 0.01; done; "
 
 /* Like the real one, it goes on in the background, and ends a little after it is told to quit. */
 static void mock_mps(void)
@@ -19,8 +18,7 @@ static void mock_mps(void)
                                  "    read -r order _; echo \"$order\" >>\"$NOTES/events\"\n"
                                  "    read -r pid <\"$pid_file\"; { sleep 0.2; kill -9 \"$pid\"; } &\n"
                                  "fi\n";
-    if (test_engine() != SCAND_ENGINE_CPU)
-        test_skip("it does not depend on the engine");
+    test_run_once();
     command_write_file("nvidia-cuda-mps-control", script, sizeof script - 1);
 }
 

@@ -18,15 +18,9 @@
     "kill_rank() { kill -9 $(cat $1.pid); { wait $(cat $1.pid); } 2>/dev/null; };"                  \
     "daemons() { sort -u *.up | wc -l; }; export SCAND_JOB=$PWD;"
 
-static void run_once(void)
-{
-    if (test_engine() != SCAND_ENGINE_CPU)
-        test_skip("it does not depend on the engine");
-}
-
 TEST(a_shared_daemon_outlives_the_rank_that_started_it_and_ends_with_the_last)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(PRELUDE "rank a; rank b; finish a; rank c; finish b; finish c; daemons; ls -A tmp",
                  "6 6 6 1");
     CHECK_PRINTS(PRELUDE "rank d; finish d; daemons; ls -A tmp", "6 2");
@@ -35,7 +29,7 @@ TEST(a_shared_daemon_outlives_the_rank_that_started_it_and_ends_with_the_last)
 
 TEST(ranks_that_are_killed_neither_take_the_shared_daemon_along_nor_keep_it)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(PRELUDE "rank a; rank b; rank c; kill_rank a; echo >a.go; await '[ -s a.sum ]'; finish b;"
                          "kill_rank c; await '[ -z \"$(ls -A tmp)\" ]'; echo >c.go; daemons",
                  "6 1");
@@ -43,7 +37,7 @@ TEST(ranks_that_are_killed_neither_take_the_shared_daemon_along_nor_keep_it)
 
 TEST(ranks_that_come_and_go_at_any_moment_are_all_served)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(PRELUDE "for r in 1 2 3 4; do for i in 1 2 3 4 5 6; do seq 3 | " SHARED
                          "--threads 1 --socket s -- scanctl reduce; sleep 0.00$r; done & done >sums; wait;"
                          "grep -c '^6$' sums; test ! -e s",
@@ -52,7 +46,7 @@ TEST(ranks_that_come_and_go_at_any_moment_are_all_served)
 
 TEST(ranks_share_only_within_a_job_and_if_they_see_the_same_gpus)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(PRELUDE
                  "unset SCAND_JOB; export SLURM_JOB_ID=$$;"
                  "rank a SLURM_STEP_ID=0 SLURM_LOCALID=0; rank b SLURM_STEP_ID=0 SLURM_LOCALID=1; daemons;"
@@ -65,7 +59,7 @@ TEST(ranks_share_only_within_a_job_and_if_they_see_the_same_gpus)
 
 TEST(without_a_launcher_the_children_of_one_process_are_a_job)
 {
-    run_once();
+    test_run_once();
     if (getenv("SLURM_JOB_ID"))
         test_skip("this is a Slurm job");
     CHECK_PRINTS(PRELUDE
@@ -75,7 +69,7 @@ TEST(without_a_launcher_the_children_of_one_process_are_a_job)
 
 TEST(a_shared_daemon_keeps_neither_the_output_nor_the_core_of_its_first_rank)
 {
-    run_once();
+    test_run_once();
     CHECK_PRINTS(PRELUDE "mkfifo go; { " SHARED
                          "-- sh -c 'echo >first; read _ <go' 7>&1 | cat; echo >ended; } &"
                          "await '[ -s first ]'; rank b; echo >go; await '[ -s ended ]'; finish b",
@@ -89,7 +83,7 @@ TEST(a_shared_daemon_keeps_neither_the_output_nor_the_core_of_its_first_rank)
 
 TEST(every_rank_fails_if_the_shared_daemon_cannot_start)
 {
-    run_once();
+    test_run_once();
     CHECK_REFUSES(SHARED "--no-such-option -- echo ran", 2, "--no-such-option");
     CHECK_PRINTS(PRELUDE
                  "mkdir b; cp \"$(command -v scanctl)\" b; printf '#!/bin/sh\\nsleep 0.1; echo no luck >&2;"
@@ -103,8 +97,7 @@ TEST(every_rank_fails_if_the_shared_daemon_cannot_start)
 
 static void pretend_three_gpus(void)
 {
-    if (!test_is_simulated())
-        test_skip("it needs the simulator");
+    test_require_simulator();
     static const char script[] =
         "gpu() { seq 3 | env \"$@\" scanctl scan --engine gpu --verbose 2>&1 >/dev/null |"
         "  sed -n 's/.*Simulated GPU \\([0-9]*\\).*/\\1/p'; }; eval \"$1\"";

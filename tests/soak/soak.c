@@ -7,6 +7,7 @@
 
 #include "tests/e2e/library.h"
 #include "tests/soak/client.h"
+#include "tests/support/process.h"
 
 enum { CLIENTS = 32, KILL_EVERY_US = 50 * 1000, SETTLE_MS = 10 * 1000, STOP_SECONDS = 120 };
 

@@ -21,6 +21,9 @@ const struct command *command_run(const char *script);
 /* Checks that it exits with `status`, printing only one line, on standard error, that holds `words`. */
 #define CHECK_REFUSES(script, status, words) command_check_refuses(__FILE__, __LINE__, script, status, words)
 
+/* Part of a script: waits until the condition holds, and exits with 9 if it never does. */
+#define AWAIT(condition) "n=0; until " condition "; do [ $((n += 1)) -lt 3000 ] || exit 9; sleep 0.01; done; "
+
 /* Writes a file in the test's folder and returns its path, which is good until the next call. */
 const char *command_write_file(const char *name, const void *bytes, size_t size);
 

@@ -1,6 +1,5 @@
 #include "tests/support/daemon.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -143,28 +142,10 @@ scand_client *daemon_connect(const struct daemon *daemon)
     return clients[client_count++];
 }
 
-static int count_entries(pid_t pid, const char *name)
+void daemon_require_no_system(void)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return -1;
-    int count = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
-    closedir(folder);
-    return count;
-}
-
-int process_descriptor_count(pid_t pid)
-{
-    return count_entries(pid, "fd");
-}
-
-int process_thread_count(pid_t pid)
-{
-    return count_entries(pid, "task");
+    if (access("/run/scand/scand.sock", F_OK) == 0)
+        test_skip("this machine has a system daemon, which the test would use");
 }
 
 void daemon_end_test(void)
@@ -186,27 +167,4 @@ void daemon_end_test(void)
 bool daemon_stop_shared(void)
 {
     return !shared.pid || stop(&shared);
-}
-
-long process_resident_kib(pid_t pid)
-{
-    char path[64], line[128];
-    snprintf(path, sizeof path, "/proc/%d/statm", pid);
-    FILE *file = fopen(path, "re");
-    REQUIRE(file && fgets(line, sizeof line, file) && strchr(line, ' '));
-    fclose(file);
-    return strtol(strchr(line, ' '), NULL, 10) * (sysconf(_SC_PAGESIZE) / 1024);
-}
-
-int process_mapping_count(pid_t pid, const char *words)
-{
-    char path[32], line[512];
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *file = fopen(path, "re");
-    REQUIRE(file);
-    int count = 0;
-    while (fgets(line, sizeof line, file))
-        count += strstr(line, words) != NULL;
-    fclose(file);
-    return count;
 }

@@ -32,12 +32,8 @@ const char *daemon_log(const struct daemon *daemon);
 /* A connection that is closed, with its buffers, when the test ends. */
 scand_client *daemon_connect(const struct daemon *daemon);
 
-int process_descriptor_count(pid_t pid);
-int process_thread_count(pid_t pid);
-long process_resident_kib(pid_t pid);
-
-/* How many of its mappings have those words in their line of /proc/PID/maps. */
-int process_mapping_count(pid_t pid, const char *words);
+/* Skips the test if the machine has a system daemon, which a program that names no socket would use. */
+void daemon_require_no_system(void);
 
 /* Like daemon_start, but given a `status`, the daemon may end instead of answering: its pid is then 0. */
 struct daemon *daemon_try_start(const char *const *arguments, int *status);

@@ -54,11 +54,6 @@ static unsigned below(unsigned limit)
     return (unsigned)test_random_below(limit);
 }
 
-static bool one_in(unsigned count)
-{
-    return below(count) == 0;
-}
-
 /* ---- Types ---- */
 
 static bool is_struct(const struct type *type)

@@ -1,7 +1,6 @@
 #include "tests/support/test.h"
 
 #include <CUnit/TestRun.h>
-#include <dirent.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
@@ -14,6 +13,7 @@
 
 #include "common/util.h"
 #include "tests/support/daemon.h"
+#include "tests/support/process.h"
 #include "tests/support/runner.h"
 
 static const struct test *running;
@@ -81,6 +81,18 @@ bool test_is_simulated(void)
 uint32_t test_engine(void)
 {
     return engine_is("gpu") || test_is_simulated() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU;
+}
+
+void test_run_once(void)
+{
+    if (test_engine() != SCAND_ENGINE_CPU)
+        test_skip("it does not depend on the engine");
+}
+
+void test_require_simulator(void)
+{
+    if (!test_is_simulated())
+        test_skip("it needs the simulator");
 }
 
 const char *test_build_path(const char *name)

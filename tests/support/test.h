@@ -43,6 +43,10 @@
 /* Ends the test, which is reported as skipped. CI fails unless .ci/expected-skips has the reason. */
 _Noreturn void test_skip(const char *reason);
 
+/* These skip a test that would only repeat itself on another engine, and one that needs the simulator. */
+void test_run_once(void);
+void test_require_simulator(void);
+
 /* The engine under test, from $SCAND_TEST_ENGINE: cpu (the default), gpu, or sim for the simulated one. */
 uint32_t test_engine(void);
 bool test_is_simulated(void);
@@ -57,6 +61,11 @@ const char *test_folder(void);
 uint64_t test_random(void);
 uint64_t test_random_below(uint64_t limit);
 void test_random_bytes(void *bytes, size_t size);
+
+static inline bool one_in(uint64_t chances)
+{
+    return test_random_below(chances) == 0;
+}
 
 void test_register(const char *file, const char *name, void (*function)(void));
 void test_passed(void);

@@ -7,6 +7,7 @@
 #include "daemon/engine/cpu/cpu.h"
 #include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/daemon.h"
+#include "tests/support/process.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
 

@@ -20,11 +20,6 @@ struct trial {
     int64_t words[ROLE_LIMIT][WORDS], expected[ROLE_LIMIT][WORDS];
 };
 
-static bool one_in(uint64_t n)
-{
-    return test_random_below(n) == 0;
-}
-
 /* ---- Drawing ---- */
 
 static void draw_shape(struct trial *trial)

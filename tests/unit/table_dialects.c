@@ -36,11 +36,6 @@ struct saving {
     bool quotes_all, pads, trails;
 };
 
-static bool one_in(unsigned count)
-{
-    return test_random_below(count) == 0;
-}
-
 static struct saving draw_saving(void)
 {
     struct saving saving = {.separator = ANY(",", ";", "\t", " "),

@@ -4,6 +4,7 @@
 #include "common/util.h"
 #include "daemon/event_count.h"
 #include "tests/support/daemon.h"
+#include "tests/support/process.h"
 #include "tests/support/test.h"
 
 struct gate {
