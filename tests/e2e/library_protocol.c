@@ -1,5 +1,6 @@
 /* What the library does with answers that a real daemon gives rarely or never. A child plays the daemon. */
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -7,6 +8,7 @@
 #include "proto/packet.h"
 #include "proto/scand.pb-c.h"
 #include "tests/e2e/library.h"
+#include "tests/support/process.h"
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static int peer;
@@ -114,6 +116,32 @@ TEST(a_failed_handshake_says_why_and_where)
     check_refusal(say_farewell, SCAND_ERR_LIMIT, "closed for 100%s of the day");
     check_refusal(speak_version_99, SCAND_ERR_PROTOCOL, "protocol 99");
     check_refusal(hang_up, SCAND_ERR_NO_DAEMON, "closed the connection");
+}
+
+static void take_a_buffer_without_pages(void)
+{
+    welcome(PROTOCOL_VERSION, 8);
+    const Wire__CreateBuffer *creation = next_request()->create_buffer;
+    uint64_t buffer = creation->buffer;
+    succeed(creation->id);
+    const Wire__Request *request = next_request();
+    CHECK(request && request->n_destroy_buffers == 1 && request->destroy_buffers[0] == buffer, "it is kept");
+}
+
+TEST(a_buffer_that_the_daemon_took_but_that_cannot_be_mapped_is_destroyed)
+{
+    scand_error err = {0};
+    pid_t child = play_daemon(take_a_buffer_without_pages);
+    scand_client *client = connect_to_child();
+    struct rlimit usual;
+    getrlimit(RLIMIT_AS, &usual);
+    setrlimit(RLIMIT_AS,
+              &(struct rlimit){(rlim_t)process_virtual_kib(getpid()) * KIB + 8 * MIB, usual.rlim_max});
+    scand_alloc(client, 16 * MIB, &err);
+    setrlimit(RLIMIT_AS, &usual);
+    CHECK_ERROR(err, SCAND_ERR_NO_MEMORY, "cannot make a host buffer");
+    scand_disconnect(client);
+    child_join(child);
 }
 
 static void answer_one_job_and_leave(void)

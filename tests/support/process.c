@@ -31,14 +31,24 @@ int process_thread_count(pid_t pid)
     return count_entries(pid, "task");
 }
 
-long process_resident_kib(pid_t pid)
+static long read_kib(pid_t pid, bool is_resident)
 {
     char path[64], line[128];
     snprintf(path, sizeof path, "/proc/%d/statm", pid);
     FILE *file = fopen(path, "re");
     REQUIRE(file && fgets(line, sizeof line, file) && strchr(line, ' '));
     fclose(file);
-    return strtol(strchr(line, ' '), NULL, 10) * (sysconf(_SC_PAGESIZE) / 1024);
+    return strtol(is_resident ? strchr(line, ' ') : line, NULL, 10) * (sysconf(_SC_PAGESIZE) / 1024);
+}
+
+long process_virtual_kib(pid_t pid)
+{
+    return read_kib(pid, false);
+}
+
+long process_resident_kib(pid_t pid)
+{
+    return read_kib(pid, true);
 }
 
 int process_mapping_count(pid_t pid, const char *words)

@@ -6,6 +6,7 @@
 
 int process_descriptor_count(pid_t pid);
 int process_thread_count(pid_t pid);
+long process_virtual_kib(pid_t pid);
 long process_resident_kib(pid_t pid);
 
 /* How many of its mappings have those words in their line of /proc/PID/maps. */
