@@ -199,7 +199,15 @@ def test_all_ranks_raise_the_failure_of_one():
     refused(
         value, "cannot be cut into segments", scan, WORLD, x, keys=[1, 1, 2, 2], out=out
     )
-    refused(value, "rank 2: room", scand.mpi.select, WORLD, x, x, np.empty(on_2(3, 4)))
+    refused(
+        value,
+        "rank 2: out has room for 3",
+        scand.mpi.select,
+        WORLD,
+        x,
+        x,
+        np.empty(on_2(3, 4)),
+    )
     refused(
         scand.LimitError,
         "128 bytes at most",

@@ -124,7 +124,7 @@ class Builder:
         elif array.dtype != operand.element.dtype:
             raise InvalidTypeError(
                 f"{operand.name}: the job needs {operand.element.dtype}, not a device array of {array.dtype}"
-                + ": use astype" * (operand.use == READS)
+                + ": convert it first" * (operand.use == READS)
             )
         elif must_be_copied or not self._point_at(operand, array):
             if operand.use != READS:
@@ -133,7 +133,9 @@ class Builder:
                     f"has no strides for the shape {operand.shape}: assign to it afterwards"
                 )
             if not self.may_pack:
-                raise LimitError(f"a copy has {_c.MAX_RANK} dimensions at most, unlike that of {array!r}")
+                raise LimitError(
+                    f"a copy has {_c.MAX_RANK} dimensions at most, unlike one of shape {array.shape}"
+                )
             copy = self.packed(without_repeats(array) if array.shape == operand.shape else array, array.dtype)
             self._point_at(operand, broadcast(operand.name, copy, array.shape))
 
@@ -221,8 +223,7 @@ class Builder:
 def check_place(out: Side, on_device: bool) -> None:
     for array in arrays_of(out):
         if isinstance(array, DeviceArray) != on_device:
-            wanted = "a DeviceArray, as a is" if on_device else "an ndarray, as a is on the host"
-            raise InvalidTypeError(f"out must be {wanted}, not {type(array).__name__}")
+            raise InvalidTypeError(f"out must be on the {'device' if on_device else 'host'}, as a is")
 
 
 def new_array(shape: Shape, dtype: np.dtype[Any], on_device: bool) -> Array:
@@ -308,7 +309,7 @@ def _elements(name: str, source: Side, target: Side, is_exact: bool) -> tuple[El
     record = record_of(name, given)
     if given != wanted and not is_exact and is_on_device(source) and is_on_device(target):
         raise InvalidTypeError(
-            f"{name}: the device converts only numbers, not {given} to {wanted}: use .numpy().astype"
+            f"{name}: the device converts only numbers, not {given} to {wanted}: convert it on the host"
         )
     if not converts_safely(given, wanted):
         raise InvalidTypeError(f"{name}: {given} cannot safely become {wanted}: convert it yourself")

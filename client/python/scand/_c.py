@@ -256,6 +256,15 @@ def interruptibly(function: Callable[[], T]) -> T:
     return results.pop()
 
 
+def fail_exit() -> None:
+    """Makes the status of the exit that is under way 1, which no handler of Python's can.
+
+    The other handlers, Python's and C's, still run: glibc lets one of its own call exit again.
+    """
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc.exit, c_void_p(1), None)
+
+
 def start_thread(work: Callable[[], None]) -> threading.Thread | None:
     """None if no more can be started, as while Python exits."""
     thread = threading.Thread(target=work, name="scand", daemon=True)

@@ -33,6 +33,15 @@ FIRST_SCRATCH_BYTES = 264 << 10  # The whole would be a third of the time of a s
 # What a job does with an array. It FILLS as many elements as it finds runs, or keeps; it UPDATES any of them.
 READS, WRITES, FILLS, UPDATES = range(4)
 
+# The daemon speaks of the struct's fields, some of which the caller never gave.
+REWORDINGS = (
+    (r"(flags|extents): ", ""),
+    (r"room is (\d+), but the number kept is (\d+)", r"out has room for \1, but \2 are kept"),
+    (r"(groups\[\d+\] is -\d+, but must be 0 or more).*", r"\1"),
+    (r"in_fields\[(\d+)\]\.array", r"field \1 of a"),
+    (r"out_fields\[(\d+)\]\.array", r"field \1 of out"),
+)
+
 
 class Element(NamedTuple):
     """A type, as NumPy and a job name it. A job names none for records, or under a user's operator."""
@@ -174,7 +183,7 @@ class Job(Generic[Host_co, Device_co]):
 
     def end(self, result: _c.Result) -> None:
         if result.error.code:
-            self.failure = self._reworded(_c.exception(result.error))
+            self.failure = self.reworded(_c.exception(result.error))
             return
         count = self.segment_count = result.segments
         for use, copy, array in self._stand_ins:
@@ -184,18 +193,17 @@ class Job(Generic[Host_co, Device_co]):
             else:
                 array[...] = copy
 
-    def _reworded(self, failure: Exception) -> Exception:
-        """The daemon speaks of the struct's fields, some of which the caller never gave."""
+    def reworded(self, failure: Exception) -> Exception:
         text = str(failure)
         if short := re.match(r"segment_count: the output has room (for \d+, but there are \d+)", text):
             return type(failure)(f"{self.room_limit} {short[1]} runs")
-        if negative := re.match(r"groups\[\d+\] is -\d+, but must be 0 or more", text):
-            text = negative[0]
+        for pattern, replacement in REWORDINGS:
+            text = re.sub(rf"\b{pattern}", replacement, text)
         for theirs, ours in self.indices:
             if text.startswith(f"{theirs}["):
                 kind = type(failure) if theirs == "groups" else InvalidIndexError
                 return kind(ours + text.removeprefix(theirs))
-        return failure
+        return type(failure)(text)
 
     # ---- Afterwards ----
 

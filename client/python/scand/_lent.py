@@ -65,7 +65,9 @@ class Loan:
         if _c.buffer_lend(None, block.address, block.size, self.handle, self.offset, error) < 0:
             error.code = _c.ERR_GPU if error.code == _c.ERR_UNTRUSTED else error.code
             failure = _c.exception(error)
-            raise type(failure)(f"{name}: {failure}")
+            text = str(failure).partition(": for host memory")[0]  # That remedy is C's, as is the next.
+            text = text.replace(" or scand_device_alloc", ", scand.torch_allocator or scand.cupy_allocator")
+            raise type(failure)(f"{name}: {text}")
 
     def __del__(self) -> None:
         self._destroy(self.handle)

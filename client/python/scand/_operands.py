@@ -180,7 +180,7 @@ def target_of(name: str, out: object, dtype: np.dtype[Any] | None = None) -> Sid
 def _writeable(name: str, out: object) -> Part:
     array = out._given if isinstance(out, Indexed) else out
     if not isinstance(array, ARRAYS):  # Results would go to a copy of it.
-        raise InvalidTypeError(f"{name} must be an ndarray or a DeviceArray, not {type(array).__name__}")
+        raise InvalidTypeError(f"{name} must be an ndarray or a device array, not {type(array).__name__}")
     if (
         getattr(array._block, "is_read_only", False)
         if isinstance(array, DeviceArray)

@@ -5,7 +5,8 @@ is done by one serving thread: it reaps results, feeds the daemon what libscand 
 jobs whose arrays must be copied, and resolves futures.
 
 A job on PyTorch's or CuPy's arrays goes in their current stream, and nobody waits for it, if nothing in its
-data can fail it or size its result. Should it fail all the same, a later call raises that.
+data can fail it or size its result. Should it fail all the same, that is logged, and a later call raises it.
+If none does, the process exits with 1.
 
 Ctrl-C may strike the main thread between any two steps. So a job is listed before it is submitted and
 unlisted after its result, and the serving thread drops any that turns out not to be in flight. While a job
@@ -16,6 +17,7 @@ from __future__ import annotations
 
 import atexit
 import itertools
+import logging
 import os
 import sys
 import threading
@@ -59,7 +61,7 @@ class Queue:
         self._scratch: Scratch | None = None
         self._running_tag = 0  # of the job that is with scand_run
         self._alive_until = 0.0
-        self._is_served = False
+        self._is_served = self._is_exiting = False
         self._server_ident = 0
         self._wakeups: SimpleQueue[None] = SimpleQueue()
         self._results = (_c.Result * REAP_BATCH)()
@@ -130,21 +132,20 @@ class Queue:
 
     def finish(self) -> None:
         """Waits for the futures there are now, whose `out` may be a file, or whose callback may write one."""
-        awaited = self._unresolved.copy()
-        while awaited := awaited & self._unresolved:
-            time.sleep(EXIT_POLL_S)
-        self.synchronize()
+        self._is_exiting = True  # No later call would tell of a job in a stream.
+        _outlast(self._unresolved)
+        _outlast(self._in_streams)
+        if self._late_failure:
+            _c.fail_exit()
 
     def synchronize(self) -> None:
-        awaited = self._in_streams.copy()
-        while awaited := awaited & self._in_streams:
-            time.sleep(EXIT_POLL_S)
+        _outlast(self._in_streams)
         self._raise_late_failure()
 
     def _raise_late_failure(self) -> None:
         failure, self._late_failure = self._late_failure, None
         if failure:
-            raise type(failure)(f"an earlier job in a stream failed, so its results are wrong: {failure}")
+            raise failure
 
     def notice_loss(self) -> None:
         """Keeps new device arrays out of slabs that went with a daemon. A job in flight notices by itself."""
@@ -172,7 +173,8 @@ class Queue:
 
     def _put_in_stream(self, job: AnyJob) -> bool:
         """Fails if the job must be waited for. That way also says what is wrong with one that is refused."""
-        if not _needs_no_wait(job) or threading.get_ident() == self._server_ident or sys.is_finalizing():
+        is_too_late = self._is_exiting or sys.is_finalizing()
+        if not _needs_no_wait(job) or threading.get_ident() == self._server_ident or is_too_late:
             return False
         (stream,) = job.streams
         if not self._is_served:  # Nobody else would ever reap it.
@@ -371,8 +373,11 @@ class Queue:
             self._scratch = None  # It may not have been carried over to the next daemon.
             self._vector_jobs.clear()
             _blocks.shelves.clear()
-        if job.is_in_stream and not job.is_unwanted:
-            self._late_failure = self._late_failure or job.failure
+        if job.is_in_stream and job.failure and not job.is_unwanted and not self._late_failure:
+            text = f"an earlier job in a stream failed, so its results are wrong: {job.failure}"
+            self._late_failure = type(job.failure)(text)
+            # A worker of multiprocessing's may make no later call, and skips what is done at exit.
+            logging.getLogger("scand").error("scand: %s", text)
 
     def _fail_unsent_after(self, job: AnyJob) -> list[AnyJob]:
         """If the daemon is gone, so that no job runs on the output of one that never finished."""
@@ -384,6 +389,13 @@ class Queue:
         for later in failed:
             later.failure = LostError(*job.failure.args)
         return failed
+
+
+def _outlast(tags: set[int]) -> None:
+    """Waits until the set has none of those that it has now."""
+    awaited = tags.copy()
+    while awaited := awaited & tags:
+        time.sleep(EXIT_POLL_S)
 
 
 def _needs_no_wait(job: AnyJob) -> bool:

@@ -163,6 +163,7 @@ def run(comm: MPI.Intracomm, describe: Callable[[], AnyJob]) -> tuple[Any, Colle
     if call.error.code in KINDS:
         raise KINDS[call.error.code](call.error.message.decode(errors="replace")) from cause
     if job is None or call.error.code:
-        raise _c.exception(call.error) from cause
+        error = _c.exception(call.error)
+        raise (job.reworded(error) if job else error) from cause
     job.end(call.result)
     return job.outcome(), call

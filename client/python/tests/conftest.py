@@ -81,11 +81,11 @@ def rng() -> np.random.Generator:
     return np.random.default_rng(SEED)
 
 
-def run_python(program: str, *launcher: str, **environment: str) -> str:
-    """What a program prints, in an interpreter of its own. It must succeed, and say nothing else."""
+def python_outcome(program: str, *launcher: str, **environment: str) -> "subprocess.CompletedProcess[str]":
+    """Runs a program in an interpreter of its own."""
     source = "import numpy as np, scand\n" + textwrap.dedent(program)
     path = os.pathsep.join([str(Path(scand.__file__).parents[1]), *sys.path])
-    done = subprocess.run(
+    return subprocess.run(
         [*launcher, sys.executable, "-c", source],
         env={**os.environ, "PYTHONPATH": path, **environment},
         capture_output=True,
@@ -93,6 +93,11 @@ def run_python(program: str, *launcher: str, **environment: str) -> str:
         timeout=120,
         check=False,
     )
+
+
+def run_python(program: str, *launcher: str, **environment: str) -> str:
+    """What a program prints there. It must succeed, and say nothing else."""
+    done = python_outcome(program, *launcher, **environment)
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout.strip()
 

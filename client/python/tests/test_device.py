@@ -37,8 +37,8 @@ def test_nothing_is_copied_or_converted_unasked() -> None:
         (r"use \.numpy", lambda: bool(a)),
         (r"use \.numpy", lambda: scand.reduce(a) == 3),
         (r"use \.numpy", lambda: 3 != scand.reduce(a)),
-        ("out must be a DeviceArray", lambda: scand.cumsum(a, out=np.empty(2, int))),
-        ("out must be an ndarray", lambda: scand.cumsum([1, 2], out=a)),
+        ("out must be on the device", lambda: scand.cumsum(a, out=np.empty(2, int))),
+        ("out must be on the host", lambda: scand.cumsum([1, 2], out=a)),
         ("needs float64", lambda: scand.cumsum(a, dtype=float, out=a)),
     ]:
         with pytest.raises(scand.InvalidTypeError, match=words):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import wait_until
+from conftest import python_outcome, wait_until
 from library import (
     IS_SIMULATED,
     Array,
@@ -93,6 +93,8 @@ def test_what_is_wrong_with_a_call_or_its_data_is_raised_by_that_call():
         scand.take(array, put(np.array([1, 10])))
     with pytest.raises(scand.InvalidValueError, match="exclusive"):
         scand.reduce(array, exclusive=True)
+    with pytest.raises(scand.InvalidTypeError, match="^out must be on the device, as a is$"):
+        scand.cumsum(array, out=np.arange(10))
     with pytest.raises(scand.Error, match="(?i)cpu"):
         scand.scan(array, engine="cpu")
     scand.synchronize()
@@ -119,7 +121,7 @@ def test_the_interface_alone_will_do_and_its_stream_is_waited_for():
         scand.cumsum(by_interface(array, mask=bare))
     with pytest.raises(scand.InvalidValueError, match="a: .* run past their allocation"):
         scand.cumsum(by_interface(array, strides=(1 << 30,)))
-    with pytest.raises(scand.InvalidValueError, match="a: .* is no GPU memory"):
+    with pytest.raises(scand.InvalidValueError, match="a: .* is no GPU memory of this process$"):
         scand.cumsum(by_interface(array, data=(values.ctypes.data, False)))
 
 
@@ -179,3 +181,23 @@ def test_a_killed_daemon_releases_the_stream_and_a_later_call_says_so(daemon):
         daemon.start()
         check(scand.cumsum(array), np.cumsum(values))
         scand.synchronize()
+
+
+def test_a_failure_that_no_call_raises_is_logged_and_fails_the_process(daemon):
+    program = f"""
+        import atexit, os
+        from library import held, put, side_stream
+        atexit.register(print, "Python has ended in good order")
+        with side_stream():
+            array = put(np.arange(10))
+            scand.cumsum(array, out=array)
+            scand.synchronize()
+            with held():
+                scand.cumsum(array, out=array)
+                os.kill({daemon.process.pid}, 9)
+    """
+    done = python_outcome(program)
+    daemon.kill()
+    daemon.start()
+    assert (done.returncode, done.stdout) == (1, "Python has ended in good order\n"), done.stderr
+    assert done.stderr.count("an earlier job in a stream failed") == 1
