@@ -309,10 +309,17 @@ TEST_ON_EACH_ISA(outputs_that_bypass_the_cache_are_right)
         uint8_t *in = rig_element(&rig.step.in, 0), *out = rig_element(&rig.step.out, 0);
         for (uint64_t i = 0; i < rig.step.count; i += 61)
             rig_draw(&rig, types[k / 2], in + i * size);
-        rig_run(&rig, engine);
-        rig.step.out = rig.step.in;
-        rig_run(&rig, engine);
-        CHECK(memcmp(in - 64, out - 64, rig.step.count * size + 128) == 0, "case %zu differs", k);
+        struct operand apart = rig.step.out;
+        for (int is_cut = 0; is_cut < 2; is_cut++) {
+            rig.step.out = apart;
+            rig_run(&rig, engine);
+            rig.step.out = rig.step.in;
+            rig_run(&rig, engine);
+            CHECK(memcmp(in - 64, out - 64, rig.step.count * size + 128) == 0, "case %zu differs, pass %d", k,
+                  is_cut);
+            rig.step.segments = (struct segments){CUT_BY_PERIOD, 3, .count = divide_up(rig.step.count, 3)};
+            rig.step.totals = rig.step.carry_out = (struct operand){0};
+        }
         rig_free(&rig);
     }
     engine->destroy(engine);

@@ -1,4 +1,5 @@
 /* The CPU engine on lines that are cut into segments, against a serial loop. */
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -150,6 +151,30 @@ TEST_ON_EACH_ISA(segments_are_right_across_tiles_and_threads)
         engines[i]->destroy(engines[i]);
 }
 
+/* Lengths that are all short spare the vectors some of their stages. */
+TEST_ON_EACH_ISA(short_segments_are_right_for_each_plain_operator_and_type)
+{
+    static const char *const ops[] = {"sum", "prod", "min", "max", "and", "or", "xor"};
+    struct engine *engine = rig_engine(1, isa);
+    for (size_t i = 0; i < COUNT_OF(ops) * COUNT_OF(cuts); i++)
+        for (uint32_t type = SCAND_BOOL; type <= SCAND_F64; type++) {
+            struct rig rig;
+            uint64_t count = 4096 + test_random_below(999), longest = 1ULL << test_random_below(6);
+            if (!rig_init(&rig, ops[i / 3], (struct job_types){type, 0, type}, count))
+                continue;
+            rig.step.totals = rig.step.carry_out = (struct operand){0};
+            cut(&rig, cuts[i % 3], longest);
+            if (cuts[i % 3] == CUT_BY_PERIOD && test_random_below(2))
+                rig.step.segments =
+                    (struct segments){CUT_BY_PERIOD, longest, .count = divide_up(count, longest)};
+            rig.step.line_length = count;
+            draw_the_rest(&rig);
+            rig_check(&rig, engine);
+            rig_free(&rig);
+        }
+    engine->destroy(engine);
+}
+
 TEST(segments_may_end_on_either_side_of_a_tiles_edge)
 {
     struct engine *engine = rig_engine(1, NULL);
@@ -211,6 +236,58 @@ TEST_ON_EACH_ISA(segments_keep_their_operands_in_order_and_add_none)
         if (i & 4)
             rig_place_output(&rig, PACKED);
         rig_check(&rig, engine);
+        rig_free(&rig);
+    }
+    engine->destroy(engine);
+}
+
+TEST_ON_EACH_ISA(extremes_of_short_segments_order_zeros_infinities_and_nans)
+{
+    static const f64 values[] = {0.0,       -0.0, INFINITY, -INFINITY, 0x1p-149, -0x1p-149,
+                                 0x1p-1074, 1,    -1,       NAN,       -NAN};
+    struct engine *engine = rig_engine(1, isa);
+    for (size_t i = 0; i < 16; i++) {
+        struct rig rig;
+        uint32_t type = i & 2 ? SCAND_F32 : SCAND_F64;
+        init_plain(&rig, i & 1 ? "max" : "min", type, 3000);
+        cut(&rig, CUT_BY_OFFSETS, 20);
+        for (uint64_t k = 0; k < rig.step.count; k++) /* some stretches have no NaN */
+            type_convert(SCAND_F64, &values[test_random_below(COUNT_OF(values) - k / 100 % 2 * 2)], type,
+                         rig_element(&rig.step.in, k));
+        rig.step.totals = rig_place(&rig.totals, type, rig.step.segments.count, PACKED);
+        rig.step.exclusive = i & 4;
+        rig.step.has_init = i & 8;
+        type_convert(SCAND_F64, &values[test_random_below(COUNT_OF(values))], type, rig.step.init);
+        rig_place_output(&rig, PACKED);
+        rig_check(&rig, engine);
+        rig_free(&rig);
+    }
+    engine->destroy(engine);
+}
+
+TEST_ON_EACH_ISA(sums_of_short_segments_never_fall_and_exclusive_ones_are_those_shifted)
+{
+    struct engine *engine = rig_engine(1, isa);
+    for (uint64_t length = 3; length < 1000; length = 2 * length + 1) {
+        struct rig rig;
+        uint64_t count = 2ULL * TILE, faults = 0;
+        init_plain(&rig, "sum", SCAND_F64, count);
+        rig.step.segments = (struct segments){CUT_BY_PERIOD, length, .count = divide_up(count, length)};
+        rig.step.totals = (struct operand){0};
+        rig.step.has_init = test_random_below(2);
+        f64 *in = rig_element(&rig.step.in, 0), init = rig.step.has_init ? 0.1 : 0;
+        memcpy(rig.step.init, &init, sizeof init);
+        for (uint64_t i = 0; i < count; i++)
+            in[i] = test_random_below(2) ? ldexp((f64)test_random(), -64 - (int)test_random_below(50)) : 0;
+        rig_place_output(&rig, PACKED);
+        const f64 *inclusive = rig_element(&rig.step.out, 0), *exclusive = in;
+        rig_run(&rig, engine);
+        rig.step.exclusive = true;
+        rig.step.out = rig.step.in;
+        rig_run(&rig, engine);
+        for (uint64_t i = 0; i < count; i++)
+            faults += inclusive[i] < exclusive[i] || exclusive[i] != (i % length ? inclusive[i - 1] : init);
+        CHECK(faults == 0, "%d faults at length %d", (int)faults, (int)length);
         rig_free(&rig);
     }
     engine->destroy(engine);
@@ -376,7 +453,7 @@ static bool holds_only_zeros_and_poison(const struct buffer *buffer, uint64_t fi
 TEST(rewritten_marks_spoil_only_their_own_job)
 {
     struct engine *engine = rig_engine(2, NULL);
-    for (size_t i = 0; i < 8; i++) {
+    for (size_t i = 0; i < 12; i++) {
         struct rig rig;
         check_a_random_job(engine, CUT_BY_OFFSETS, 2ULL * TILE, 3); /* to dirty the scratch */
         init_plain(&rig, i & 4 ? "sum" : "max", SCAND_U16, (uint64_t)TILES_FOR_TWO * TILE);
@@ -385,9 +462,10 @@ TEST(rewritten_marks_spoil_only_their_own_job)
             cut(&rig, i & 1 ? CUT_BY_OFFSETS : CUT_BY_MARKS, test_random_below(2) ? 20 : 2000);
         while (scand_type_size(step->segments.mark_type) < sizeof(u32));
         step->line_length = step->count;
-        step->segments.counts_runs = true;
-        step->totals = rig_place(&rig.totals, SCAND_U16, step->segments.count, PACKED);
-        if (i & 2)
+        struct operand totals = rig_place(&rig.totals, SCAND_U16, step->segments.count, PACKED);
+        step->segments.counts_runs = i < 8;
+        step->totals = i < 8 ? totals : (struct operand){0};
+        if (i & 2 || i >= 8)
             rig_place_output(&rig, PACKED);
         memset(rig_element(&step->in, 0), 0, step->count * sizeof(u16));
 
@@ -402,8 +480,8 @@ TEST(rewritten_marks_spoil_only_their_own_job)
         pthread_join(thread, NULL);
         CHECK(holds_only_zeros_and_poison(&rig.out, step->out.offset,
                                           operand_offset(&step->out, step->count)) &&
-                  holds_only_zeros_and_poison(&rig.totals, step->totals.offset,
-                                              operand_offset(&step->totals, step->segments.count)),
+                  holds_only_zeros_and_poison(&rig.totals, totals.offset,
+                                              operand_offset(&totals, step->segments.count)),
               "case %zu wrote what it should not", i);
         rig_free(&rig);
     }

@@ -2,13 +2,10 @@
 
 #include <string.h>
 
+#include "common/copy.h"
 #include "common/fold/types.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/loops.h"
-
-#ifdef __x86_64__
-#include <emmintrin.h>
-#endif
 
 /* ---- Conversions ---- */
 
@@ -69,8 +66,6 @@ bool convert_is_copy(uint32_t from, uint32_t to)
 }
 
 /* ---- Moves ---- */
-
-enum { FETCHED_AHEAD = 4096 }; /* bytes; the hardware prefetcher stops at the end of each page */
 
 /* Steps are in elements. Where they are constants, the compiler can vectorise the loop. */
 #define COPY_EACH(in_step, out_step)    \
@@ -181,23 +176,6 @@ size_t copy_indexed(struct lookup *lookup, uint8_t *theirs, int64_t their_stride
     return count;
 }
 
-void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
-{
-    size_t done = 0;
-#ifdef __x86_64__
-    done = min_u64(size, -(uintptr_t)out % CACHE_LINE);
-    memcpy(out, in, done);
-    for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
-        __builtin_prefetch(in + done + FETCHED_AHEAD, 0, 2);
-#pragma GCC unroll 4
-        for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
-            _mm_stream_si128((void *)(out + done + i), _mm_loadu_si128((const void *)(in + done + i)));
-    }
-    _mm_sfence();
-#endif
-    memcpy(out + done, in + done, size - done);
-}
-
 ALWAYS_INLINE void copy_each_last(const uint8_t *in, const uint32_t *ends, uint8_t *out, size_t count,
                                   size_t size)
 {
@@ -219,6 +197,23 @@ ALWAYS_INLINE void copy_each_last(const uint8_t *in, const uint32_t *ends, uint8
 void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count)
 {
     WITH_SIZE(size, copy_each_last, in, ends, out, count);
+}
+
+ALWAYS_INLINE void copy_each_total(const uint8_t *in, const uint32_t *bounds, const void *empty,
+                                   uint8_t *restrict out, size_t count, size_t size)
+{
+#pragma GCC unroll 4
+    for (size_t j = 0, first = bounds[0]; j < count; j++) {
+        size_t end = bounds[j + 1];
+        memcpy(out + j * size, choose(end > bounds[j], in + (ptrdiff_t)((end - first - 1) * size), empty),
+               size);
+    }
+}
+
+void copy_totals(const void *in, const uint32_t *bounds, const void *empty, void *out, size_t size,
+                 size_t count)
+{
+    WITH_SIZE(size, copy_each_total, in, bounds, empty, out, count);
 }
 
 /* Every segment gets a first burst, which later ones overwrite, so short ones have no branch to mispredict.

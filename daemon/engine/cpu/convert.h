@@ -46,11 +46,12 @@ struct lookup {
 size_t copy_indexed(struct lookup *lookup, uint8_t *theirs, int64_t their_stride, uint8_t *ours,
                     int64_t our_stride, size_t size, size_t count);
 
-/* A memcpy that bypasses the cache, which the C library's does only for much longer copies. */
-void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size);
-
 /* Copies the element before each of `ends`, none of which is 0. */
 void copy_lasts(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);
+
+/* The same for segments, which start at `in`: the last element of each, or `empty` if it has none. */
+void copy_totals(const void *in, const uint32_t *bounds, const void *empty, void *out, size_t size,
+                 size_t count);
 
 /* Writes element j from end j - 1, or the start, up to end j. There is at least one. */
 void copy_repeating(const void *in, const uint32_t *ends, void *out, size_t size, size_t count);

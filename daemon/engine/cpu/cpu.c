@@ -20,19 +20,20 @@ struct isa {
 };
 
 #ifdef __x86_64__
-#define IF_X86(feature, vectors) \
-    __builtin_cpu_supports(feature), ((struct isa_loops){vectors, &avx2_end_loops, avx2_exact_loops})
+#define IF_X86(feature, isa)         \
+    __builtin_cpu_supports(feature), \
+        ((struct isa_loops){&avx2_end_loops, isa##_loops, avx2_exact_loops, isa##_flagged_loops})
 #else
-#define IF_X86(feature, vectors) false, ((struct isa_loops){0})
+#define IF_X86(feature, isa) false, ((struct isa_loops){0})
 #endif
 
 /* The best that the processor has, up to $SCAND_CPU_ISA. */
 static int choose_isa(struct isa *chosen, scand_error *err)
 {
     const struct isa isas[] = {
-        {"portable", "portable", EVALUATOR_PORTABLE, true, {NULL, &portable_end_loops, NULL}},
-        {"avx2", "AVX2", EVALUATOR_AVX2, IF_X86("avx2", avx2_loops)},
-        {"avx512", "AVX-512", EVALUATOR_AVX512, IF_X86("avx512f", avx512_loops)},
+        {"portable", "portable", EVALUATOR_PORTABLE, true, {.ends = &portable_end_loops}},
+        {"avx2", "AVX2", EVALUATOR_AVX2, IF_X86("avx2", avx2)},
+        {"avx512", "AVX-512", EVALUATOR_AVX512, IF_X86("avx512dq", avx512)},
     };
     const char *cap = getenv("SCAND_CPU_ISA");
     if (!cap || !*cap)

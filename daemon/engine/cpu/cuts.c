@@ -1,11 +1,15 @@
 /* Finds where a tile lies, and where segments end in it. */
 #include "daemon/engine/cpu/tile.h"
 
+#include <string.h>
+
 /* The first end that the period puts in a tile, or past it. */
 static uint64_t first_periodic_end(const struct segments *segments, const struct tile *tile)
 {
     return segments->period - (tile->first + segments->phase) % segments->period;
 }
+
+/* ---- As a list. A tile's marks are followed by the next one's first, unless it is the last. ---- */
 
 static size_t list_periodic_ends(const struct segments *segments, const struct tile *tile, uint32_t *ends)
 {
@@ -17,15 +21,59 @@ static size_t list_periodic_ends(const struct segments *segments, const struct t
     return count;
 }
 
-/* Whether a tile's last element ends a segment depends on the next tile's first mark. */
-static size_t list_marked_ends(const struct pipeline *pipeline, struct tile *tile, bool is_last)
+static size_t list_ends(const struct pipeline *pipeline, const struct tile *tile, bool is_last)
 {
     const struct segments *segments = &pipeline->step->segments;
-    size_t pairs = tile->count - is_last;
-    tile->marks = sequence_read(&pipeline->marks, range_of(tile->first, pairs + 1), tile->scratch->marks);
-    return pipeline->end_loops->list_marks(segments, tile->marks, pipeline->marks.size, pairs,
-                                           first_periodic_end(segments, tile), tile->scratch->ends);
+    uint32_t *ends = tile->scratch->ends;
+    size_t listed = tile->marks ? pipeline->end_loops->list_marks(segments, tile->marks, pipeline->marks.size,
+                                                                  tile->count - is_last,
+                                                                  first_periodic_end(segments, tile), ends)
+                                : list_periodic_ends(segments, tile, ends);
+    if (is_last && (listed == 0 || ends[listed - 1] < tile->count))
+        ends[listed++] = (uint32_t)tile->count;
+    return listed;
 }
+
+/* ---- As flags ---- */
+
+/* Repeats the first `length` bytes. */
+static void repeat_pattern(u8 *bytes, size_t length, size_t size)
+{
+    for (; length < size; length *= 2)
+        memcpy(bytes + length, bytes, min_u64(length, size - length));
+}
+
+/* Flags the heads of all elements but the first, and of the one after the last. */
+static void flag_heads(const struct pipeline *pipeline, const struct tile *tile, bool is_last)
+{
+    const struct segments *segments = &pipeline->step->segments;
+    u8 *heads = tile->scratch->heads;
+    size_t length = tile->marks ? tile->count : min_u64(segments->period, tile->count);
+    if (tile->marks)
+        pipeline->end_loops->flag_marks(segments, tile->marks, pipeline->marks.size, 1, length - is_last,
+                                        heads + 1);
+    else
+        memset(heads + 1, 0, length);
+    for (uint64_t end = first_periodic_end(segments, tile); end <= length; end += segments->period)
+        heads[end] = 1;
+    repeat_pattern(heads + 1, length, tile->count);
+    if (is_last)
+        heads[tile->count] = 1;
+}
+
+/* Lists the first ends, until there are enough to show that segments are short, and the last. */
+static size_t list_some_ends(const struct tile *tile)
+{
+    const u8 *heads = tile->scratch->heads, *last = memrchr(heads + 1, 1, tile->count);
+    size_t listed = 0;
+    for (const u8 *head = heads; last && head < last; listed++) {
+        head = listed > tile->count / LONG_SEGMENT ? last : memchr(head + 1, 1, (size_t)(last - head));
+        tile->scratch->ends[listed] = (uint32_t)(head - heads);
+    }
+    return listed;
+}
+
+/* ---- Tiles ---- */
 
 uint64_t cuts_count_tiles(const struct pipeline *pipeline)
 {
@@ -42,17 +90,18 @@ void cuts_find(const struct pipeline *pipeline, uint64_t number, struct tile *ti
         offsets_find(pipeline, number, tile);
         return;
     }
-    uint32_t *ends = tile->scratch->ends;
     uint64_t first = number * pipeline->tile_length;
     size_t count = min_u64(pipeline->tile_length, step->count - first);
-    *tile = (struct tile){tile->scratch, number, first, count, .ends = ends};
+    *tile = (struct tile){tile->scratch, number, first, count, .ends = tile->scratch->ends};
     if (segments->cut == CUT_NONE)
         return;
 
     bool is_last = first + count == step->count;
-    size_t listed = segments->cut == CUT_BY_MARKS ? list_marked_ends(pipeline, tile, is_last)
-                                                  : list_periodic_ends(segments, tile, ends);
-    if (is_last && (listed == 0 || ends[listed - 1] < count))
-        ends[listed++] = (uint32_t)count;
-    tile->end_count = listed;
+    if (segments->cut == CUT_BY_MARKS)
+        tile->marks =
+            sequence_read(&pipeline->marks, range_of(first, count + !is_last), tile->scratch->marks);
+    tile->is_abridged = pipeline->abridges_ends;
+    if (tile->is_abridged)
+        flag_heads(pipeline, tile, is_last);
+    tile->end_count = tile->is_abridged ? list_some_ends(tile) : list_ends(pipeline, tile, is_last);
 }

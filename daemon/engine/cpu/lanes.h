@@ -1,4 +1,7 @@
-/* Vectors as sums.h needs them: shuffles, sums across lanes, loads and stores. */
+/* Vectors of VECTOR_BYTES: shuffles, sums across lanes, loads and stores. */
+#ifndef SCAND_CPU_LANES_H
+#define SCAND_CPU_LANES_H
+
 #include <string.h>
 
 #include "daemon/engine/cpu/loops.h"
@@ -131,3 +134,5 @@ DEFINE_PLAIN_ACCESS(f64)
 #define widen_b8_u64(in) (-((u64_vector)widen_u8_u64(in) != 0))
 
 #define LOAD(In, T, in) ((T##_vector)widen_##In##_##T(in))
+
+#endif

@@ -113,15 +113,6 @@ enum { SPARE_ENTRIES = 4 };
                 table[t.popular[p]] = step(table[t.popular[p]], spares[p][k]);                \
     }
 
-/* Without a branch: the compiler has to have both ready. */
-ALWAYS_INLINE void *choose(bool condition, void *yes, void *no)
-{
-    __asm__("" : "+r"(yes), "+r"(no));
-    void *chosen = condition ? yes : no;
-    __asm__("" : "+r"(chosen));
-    return chosen;
-}
-
 /* The top row, where there is no init. Its results are `filler`, or without one the row itself. */
 OUT_OF_LINE void start_row(void *running, const void *in, void *out, const void *filler, size_t size,
                            size_t width)

@@ -8,6 +8,15 @@
 /* For a loop that its callers specialise, by constant arguments or by their instruction set. */
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
+/* Without a branch: the compiler has to have both ready. */
+ALWAYS_INLINE void *choose(bool condition, const void *yes, const void *no)
+{
+    __asm__("" : "+r"(yes), "+r"(no));
+    void *chosen = (void *)(condition ? yes : no);
+    __asm__("" : "+r"(chosen));
+    return chosen;
+}
+
 /* What a user's operator needs to run. The built-in loops ignore it. */
 struct context {
     struct user_monoid *user;
@@ -43,9 +52,30 @@ struct segment_list {
                            loops */
     bool exclusive;
 
-    /* Hints: the first as in struct stretch, and the second a word for each segment. */
+    /* Hints: the first two as in struct stretch, then as many marks or offsets as these have, or NULL. */
+    bool bypasses_cache;
     const void *upcoming;
-    const uint64_t *upcoming_offsets;
+    const u8 *upcoming_marks;
+};
+
+enum { FLAGGED_GROUP = 32 }; /* elements */
+
+/* Whole groups of a scan that starts afresh at each head. `out` may be exactly `in`. */
+struct flagged_groups {
+    const void *in;
+    void *out;
+    const u8 *heads; /* 1 or 0 for each element */
+    size_t count;    /* of elements */
+    u64 flip;        /* bits that are inverted on the way in and on the way out */
+    u64 empty;       /* the init, or without one the identity */
+    u64 latest;      /* what one call leaves for the next */
+    bool has_init, exclusive;
+
+    /* Hints: the first two as in struct stretch, and then a mark for each element, to be fetched too. */
+    bool bypasses_cache;
+    const void *upcoming;
+    const u8 *upcoming_marks;
+    size_t mark_size; /* 0: none */
 };
 
 /* Slabs of rows, each column of which is folded from top to bottom. `out` may be exactly `in`. */
@@ -143,6 +173,15 @@ struct vector_loops {
 /* Each list ends in zeros. Loops that do more of the converting come first. x86-64 only. */
 extern const struct vector_loops avx2_loops[], avx512_loops[];
 
+/* A scan of short segments, for the folds that take an instruction or two. These lists end in zeros too. */
+struct flagged_loop {
+    enum fold fold;
+    struct job_types types;
+    void (*scan)(struct flagged_groups *groups);
+};
+
+extern const struct flagged_loop avx2_flagged_loops[], avx512_flagged_loops[];
+
 /* These also lift and lower as they go, and have no `columns`. */
 extern const struct vector_loops avx2_exact_loops[];
 
@@ -180,11 +219,11 @@ struct end_loops {
 
 extern const struct end_loops portable_end_loops, avx2_end_loops; /* the second is x86-64 only */
 
-/* What an instruction set has to offer. */
+/* What an instruction set has to offer. All but the first may be NULL. */
 struct isa_loops {
-    const struct vector_loops *vectors; /* may be NULL */
     const struct end_loops *ends;
-    const struct vector_loops *exact; /* may be NULL */
+    const struct vector_loops *vectors, *exact;
+    const struct flagged_loop *flagged;
 };
 
 #endif

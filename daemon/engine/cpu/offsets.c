@@ -36,8 +36,8 @@ static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scra
     const void *offsets = sequence_read(&pipeline->marks, range_of(first, count), scratch->marks);
     if (pipeline->marks.size == sizeof(u64))
         return offsets;
-    convert(pipeline->step->segments.mark_type, offsets, SCAND_U64, scratch->gathered, count);
-    return (const u64 *)scratch->gathered;
+    convert(pipeline->step->segments.mark_type, offsets, SCAND_U64, scratch->prefixes, count);
+    return (const u64 *)scratch->prefixes;
 }
 
 /* ---- Checking ---- */
@@ -115,12 +115,21 @@ static uint64_t elements_by(const struct pipeline *pipeline, uint64_t merged, ui
     return min_u64(elements, pipeline->step->count);
 }
 
+/* An end is (offset ^ flip) + bias, since to mirror is to take from the count, and -x is ~x + 1. */
+static u64 flip_of(const struct pipeline *pipeline)
+{
+    return pipeline->step->segments.is_mirrored ? ~0ULL : 0;
+}
+
+static u64 bias_of(const struct pipeline *pipeline, const struct tile *tile)
+{
+    return (flip_of(pipeline) & (pipeline->step->count + 1)) - tile->first;
+}
+
 /* Returns whether they fit in the tile and never fall. */
 static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, u32 *ends)
 {
-    const struct step *step = pipeline->step;
-    /* To mirror is to take from the count, and -x is ~x + 1. */
-    u64 flip = step->segments.is_mirrored ? ~0ULL : 0, bias = (flip & (step->count + 1)) - tile->first;
+    u64 flip = flip_of(pipeline), bias = bias_of(pipeline, tile);
     u32 last = 0;
     for (size_t done = 0; done < tile->end_count; done += FEW) {
         size_t count = min_u64(FEW, tile->end_count - done);
@@ -130,6 +139,16 @@ static bool list_ends(const struct pipeline *pipeline, const struct tile *tile, 
         last = ends[done + count - 1];
     }
     return last <= tile->count;
+}
+
+/* The same for the first and the last alone. */
+static bool list_outer_ends(const struct pipeline *pipeline, const struct tile *tile, u32 *ends)
+{
+    uint64_t first = start_of(pipeline, tile->segment + 1) - tile->first,
+             last = start_of(pipeline, tile->segment + tile->end_count) - tile->first;
+    ends[0] = (u32)first;
+    ends[tile->end_count - 1] = (u32)last;
+    return first <= last && last <= tile->count;
 }
 
 void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile *tile)
@@ -151,7 +170,32 @@ void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile 
                           .ends = tile->scratch->ends,
                           .end_count = next - segment,
                           .segment = segment};
-    tile->is_spoiled = end < first || end - first > length || !list_ends(pipeline, tile, tile->scratch->ends);
+    tile->is_abridged = pipeline->abridges_ends && has_short_segments(tile);
+    tile->is_spoiled =
+        end < first || end - first > length ||
+        !(tile->is_abridged ? list_outer_ends : list_ends)(pipeline, tile, tile->scratch->ends);
     if (tile->is_spoiled)
         tile->count = tile->end_count = 0;
+}
+
+/* An offset that has changed since it was checked flags the wrong element, but none outside the array. */
+void offsets_flag_heads(const struct pipeline *pipeline, const struct tile *tile, const u8 *upcoming)
+{
+    enum { TOGETHER = CACHE_LINE / sizeof(u64) };
+    u64 flip = flip_of(pipeline), bias = bias_of(pipeline, tile);
+    u8 *heads = tile->scratch->heads;
+    size_t size = upcoming ? pipeline->marks.size : 0;
+    upcoming = upcoming ? upcoming : heads;
+    for (size_t done = 0; done < tile->end_count; done += FEW) {
+        size_t j = 0, count = min_u64(FEW, tile->end_count - done);
+        const u64 *offsets = read_few(pipeline, tile->scratch, tile->segment + 1 + done, count);
+        for (; j + TOGETHER <= count; j += TOGETHER) {
+            __builtin_prefetch(upcoming + (done + j) * size, 0, 2);
+#pragma GCC unroll 8
+            for (size_t k = 0; k < TOGETHER; k++)
+                heads[((offsets[j + k] ^ flip) + bias) % MOST_HEADS] = 1;
+        }
+        for (; j < count; j++)
+            heads[((offsets[j] ^ flip) + bias) % MOST_HEADS] = 1;
+    }
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/job/job.h"
+#include "daemon/engine/cpu/flagged.h"
 
 /* ---- Choosing the stages ---- */
 
@@ -37,6 +38,11 @@ static bool suits_vectors(const struct step *step)
     bool has_many_starts =
         step->starts.buffer && !step->width && step->count / WORTH_A_CALL < step->segments.count;
     return step->kind == STEP_FOLD && !columns_have_own_marks(step) && !has_many_starts;
+}
+
+static bool suits_flags(const struct step *step)
+{
+    return step->kind == STEP_FOLD && step->segments.cut != CUT_NONE && !step->width && !step->starts.buffer;
 }
 
 /* Loops that convert take any byte as a bool; the others need 0 or 1. */
@@ -76,6 +82,10 @@ static void choose_built_in_stages(struct pipeline *pipeline, struct isa_loops i
         use_vectors(pipeline, isa.exact);
         pipeline->loops_lift = pipeline->loops != &monoid->loops;
     }
+    if (isa.flagged && suits_flags(step))
+        pipeline->flagged = flagged_choose(pipeline, isa.flagged);
+    pipeline->abridges_ends =
+        pipeline->flagged.scan && step->out.buffer && !step->totals.buffer && !step->segments.counts_runs;
     pipeline->value_size = lifts(pipeline) ? monoid->size : scand_type_size(pipeline->loops_in);
     pipeline->result_size = lowers(pipeline) ? monoid->size : scand_type_size(pipeline->loops_out);
     pipeline->saturates = op_saturates(step->op, step->types.in, step->types.acc);

@@ -9,6 +9,7 @@
 #ifndef SCAND_CPU_PIPELINE_H
 #define SCAND_CPU_PIPELINE_H
 
+#include "common/copy.h"
 #include "daemon/engine/cpu/convert.h"
 #include "daemon/engine/cpu/sequence.h"
 #include "daemon/engine/cpu/team.h"
@@ -18,7 +19,7 @@ enum {
     TILE_BYTES = 128 << 10, /* in the widest of a job's types */
     TILES_PER_THREAD = 4,   /* a thread is woken only if there are this many for it */
     BYTES_PER_THREAD = TILES_PER_THREAD * TILE_BYTES,
-    LEAST_BYTES_TO_BYPASS_CACHE = 16 << 20, /* a smaller output may still be there when the client reads it */
+    MOST_HEADS = TILE_BYTES / 4, /* a power of two, and twice what a tile that is cut has elements */
     SCRATCH_BYTES =
         TILE_BYTES * 5 / 4 + 1024, /* a patch has one more row, and a tile a few more marks or ends */
 };
@@ -31,7 +32,13 @@ struct scratch {
     uint8_t totals[SCRATCH_BYTES], marks[SCRATCH_BYTES], prefixes[SCRATCH_BYTES];
     uint64_t indexes[SCRATCH_BYTES / sizeof(uint64_t)];
     uint32_t ends[SCRATCH_BYTES / sizeof(uint64_t)];
+    _Alignas(CACHE_LINE) uint8_t heads[MOST_HEADS];
     _Alignas(CACHE_LINE) uint8_t room[]; /* a context's, or a chunk's table */
+};
+
+struct flagged_choice {
+    void (*scan)(struct flagged_groups *groups); /* NULL: short segments go to loops.segments */
+    uint64_t flip;
 };
 
 struct pipeline {
@@ -44,11 +51,13 @@ struct pipeline {
 
     const struct end_loops *end_loops;
     const struct loops *loops;
+    struct flagged_choice flagged;
     uint32_t loops_in, loops_out; /* the types converted to before lift and `loops`, and from after lower */
     uint32_t lowered;             /* the type of an accumulator after lower */
     size_t value_size, result_size;
     bool converts_elements, saturates, elements_are_values, results_are_outputs;
-    bool loops_lift; /* and lower, in the monoid's place */
+    bool loops_lift;    /* and lower, in the monoid's place */
+    bool abridges_ends; /* it has no use for each one: to list them takes as long as to scan short segments */
     bool skips_nan, bypasses_cache, is_nested;
     scand_carry init; /* it may have no value */
     c128 one;         /* the elements of a fold without `in` */
@@ -63,6 +72,16 @@ void pipeline_read_init(struct pipeline *pipeline, struct scratch *scratch);
 static inline struct context context_of(const struct pipeline *pipeline, struct scratch *scratch)
 {
     return (struct context){pipeline->user, scratch->room};
+}
+
+static inline const void *value_at(const struct pipeline *pipeline, const void *values, size_t i)
+{
+    return (const uint8_t *)values + i * pipeline->value_size;
+}
+
+static inline void *result_at(const struct pipeline *pipeline, void *results, size_t i)
+{
+    return (uint8_t *)results + i * pipeline->result_size;
 }
 
 /* Whether the source, and the sink, have that stage. */

@@ -10,6 +10,7 @@
  * of floats count from the first element, wherever it lies, so alignment cannot change a sum's grouping. */
 #include <string.h>
 
+#include "common/copy.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/lanes.h"
 #include "daemon/engine/cpu/sum_columns.h"
@@ -21,10 +22,8 @@
 enum { STEP = 4 };
 #define EACH_VECTOR(k) _Pragma("GCC unroll 4") for (size_t k = 0; k < STEP; k++)
 
-/* A fold of floats is too slow to keep memory busy without prefetching the next page. */
-enum { FETCHED_AHEAD = 4096 };
-
-/* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. */
+/* A fold keeps a sum for each place in a step, and ends by adding up those and the elements after them. One
+ * of floats is too slow to keep memory busy without prefetching. */
 /* clang-format off */
 #define DEFINE_FOLD_LOOP(In, T)                                                                      \
     TARGET static void fold_##In##_##T(NO_CONTEXT, const void *values, size_t count,                 \
@@ -185,8 +184,6 @@ DEFINE_RUNNING_SUM(f64)
     DEFINE_SCAN_LOOP(In, T, Out)             \
     DEFINE_SEGMENTS_SINGLY(In, T, Out)       \
     DEFINE_FOLD_SEGMENTS(In, T, Out)         \
-    DEFINE_SCAN_SEGMENTS(In, T, Out)         \
-    DEFINE_SCAN_FLAGGED(In, T, Out)          \
     DEFINE_SEGMENTS_LOOP(In, T)              \
     DEFINE_ADD_ROWS(In, T, Out)              \
     DEFINE_COLUMNS_LOOP(In, T)

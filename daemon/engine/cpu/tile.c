@@ -1,24 +1,12 @@
 #include "daemon/engine/cpu/tile.h"
 
+#include "daemon/engine/cpu/flagged.h"
 #include "daemon/engine/cpu/sink.h"
 #include "daemon/engine/cpu/source.h"
-
-/* Segments this long on average are each worth a call of the scan or fold loop. */
-enum { LONG_SEGMENT = 1024 };
 
 static size_t tail_start(const struct tile *tile)
 {
     return tile->end_count ? tile->ends[tile->end_count - 1] : 0;
-}
-
-static const void *value_at(const struct pipeline *pipeline, const void *values, size_t i)
-{
-    return (const uint8_t *)values + i * pipeline->value_size;
-}
-
-static void *result_at(const struct pipeline *pipeline, void *results, size_t i)
-{
-    return (uint8_t *)results + i * pipeline->result_size;
 }
 
 /* ---- Positions ---- */
@@ -81,13 +69,8 @@ struct tile_pass {
     const scand_carry *start;
     struct target out, totals;
     const void *upcoming;
-    bool is_in_place;
+    bool bypasses_cache;
 };
-
-static bool has_short_segments(const struct tile *tile)
-{
-    return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
-}
 
 static struct target target_for(const struct pipeline *pipeline, const struct sequence *array, uint64_t first,
                                 size_t count, void *buffer)
@@ -116,13 +99,15 @@ static const void *upcoming_values(const struct pipeline *pipeline, const struct
                     tile->lead, tile->values);
 }
 
-static const void *upcoming_offsets(const struct pipeline *pipeline, const struct tile *tile)
+static const void *upcoming_marks(const struct pipeline *pipeline, const struct tile *tile)
 {
-    const struct segments *segments = &pipeline->step->segments;
-    const void *none = tile->scratch->totals;
-    return segments->cut != CUT_BY_OFFSETS ? none
-                                           : upcoming(&pipeline->marks, segments->count, sizeof(uint64_t),
-                                                      tile->segment, tile->end_count, tile->lead, none);
+    const struct step *step = pipeline->step;
+    const struct sequence *marks = &pipeline->marks;
+    if (step->segments.cut == CUT_BY_OFFSETS)
+        return upcoming(marks, step->segments.count, marks->size, tile->segment, tile->end_count, tile->lead,
+                        NULL);
+    return tile->marks ? upcoming(marks, step->count, marks->size, tile->first, tile->count, tile->lead, NULL)
+                       : NULL;
 }
 
 /* Continues `running` over elements that are all in one segment. `total` is as in struct stretch. */
@@ -146,9 +131,7 @@ static void run_stretch(const struct tile_pass *pass, size_t start, size_t end, 
         .exclusive = pipeline->step->exclusive,
         .total = total,
         .start = pass->start,
-        /* In place, the output is in the cache already. */
-        .bypasses_cache = pipeline->bypasses_cache && pass->out.is_direct && !pass->is_in_place &&
-                          end - start >= LONG_SEGMENT,
+        .bypasses_cache = pass->bypasses_cache && end - start >= LONG_SEGMENT,
         .upcoming = value_at(pipeline, pass->upcoming, start),
     };
     bool starts_with_identity = span.exclusive && !running->has_value && !span.start->has_value;
@@ -185,15 +168,19 @@ static void run_to_last_end(const struct tile_pass *pass, uint64_t segment, scan
             .count = tile->end_count - 1,
             .init = &pipeline->init,
             .exclusive = pipeline->step->exclusive,
+            .bypasses_cache = pass->bypasses_cache,
             .upcoming = pass->upcoming,
-            .upcoming_offsets = upcoming_offsets(pipeline, tile),
+            .upcoming_marks = upcoming_marks(pipeline, tile),
         };
         if (pipeline->starts.data) {
             pipeline_read_starts(pipeline, tile->scratch, segment + 1, list.count, tile->scratch->prefixes);
             list.starts = tile->scratch->prefixes;
             *running = pipeline_start_of(pipeline, tile->scratch, segment + tile->end_count);
         }
-        pipeline->loops->segments(context_of(pipeline, tile->scratch), &list);
+        if (flagged_suits(pipeline, tile))
+            flagged_run(pipeline, tile, &list);
+        else
+            pipeline->loops->segments(context_of(pipeline, tile->scratch), &list);
     }
 }
 
@@ -236,9 +223,11 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     if (pipeline->out.data && tile->count > 0) {
         struct target buffered = {other_buffer(scratch, tile->values), false};
         pass.out = target_for(pipeline, &pipeline->out, tile->first, tile->count, buffered.results);
-        pass.is_in_place = pipeline->out.data == pipeline->in.data;
-        if (pass.out.results == tile->values && has_short_segments(tile))
+        if (pass.out.results == tile->values && has_short_segments(tile) && !pipeline->flagged.scan)
             pass.out = buffered;
+        /* In place, the output is in the cache already. */
+        pass.bypasses_cache =
+            pipeline->bypasses_cache && pass.out.is_direct && pipeline->out.data != pipeline->in.data;
     }
     if (pipeline->totals.data && fitting == tile->end_count && fitting > 0)
         pass.totals = target_for(pipeline, &pipeline->totals, before->segment, fitting, scratch->totals);

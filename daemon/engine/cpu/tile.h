@@ -9,6 +9,9 @@
 
 #include "daemon/engine/cpu/pipeline.h"
 
+/* Segments this long on average are each worth a call of the scan or fold loop. */
+enum { LONG_SEGMENT = 1024 };
+
 struct tile {
     struct scratch *scratch;
 
@@ -17,6 +20,7 @@ struct tile {
     size_t count;           /* up to tile_length; 0 if the tile has only empty segments */
     const uint32_t *ends;   /* from `first`; they never fall or pass `count`, whatever the client does */
     size_t end_count;
+    bool is_abridged;  /* if its segments are short, only the first and the last of `ends` need be there */
     const void *marks; /* BY_MARKS: those of its elements, packed */
     uint64_t segment;  /* BY_OFFSETS: the number of the head's segment */
     bool is_spoiled;   /* BY_OFFSETS: they made no sense, and the tile is left empty */
@@ -24,6 +28,11 @@ struct tile {
     const void *values;
     uint64_t lead; /* how many tiles on this thread's next one is, for the loops to fetch meanwhile */
 };
+
+static inline bool has_short_segments(const struct tile *tile)
+{
+    return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
+}
 
 /* What a tile needs to know of those before it: all about the segment that is under way. */
 struct prefix {
@@ -72,8 +81,11 @@ struct offset_search {
 int offsets_check(struct offset_search *search, struct team *team);
 int offsets_diagnose(struct offset_search *search, struct team *team, scand_error *err);
 
-/* As cuts_find. If no tile is spoiled and each starts in the segment that the last one left off in, then
- * the offsets never fall. */
+/* As cuts_find. If no tile is spoiled or abridged, and each starts in the segment that the last one left off
+ * in, then the offsets never fall. */
 void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile *tile);
+
+/* Sets the flag in scratch->heads at each of the tile's ends, and meanwhile fetches as many offsets. */
+void offsets_flag_heads(const struct pipeline *pipeline, const struct tile *tile, const u8 *upcoming);
 
 #endif

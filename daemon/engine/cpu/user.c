@@ -4,6 +4,7 @@
 
 #include "common/operator/operations.h"
 #include "common/util.h"
+#include "daemon/engine/cpu/convert.h"
 
 /* ---- The room: the loops' part, and then ours ---- */
 
@@ -87,17 +88,6 @@ static void scan(struct context context, const struct stretch *span, scand_carry
 
 /* ---- Segments: one scan of them all, from which the totals are picked ---- */
 
-ALWAYS_INLINE void pick_each(const struct segment_list *list, const uint8_t *inclusive, const void *empty,
-                             size_t size)
-{
-    const uint32_t *bounds = list->bounds;
-    uint8_t *totals = list->totals;
-    for (size_t j = 0, count = list->count, first = bounds[0]; j < count; j++) {
-        size_t end = bounds[j + 1];
-        memcpy(totals + j * size, end > bounds[j] ? inclusive + (end - first - 1) * size : empty, size);
-    }
-}
-
 static void pick_totals(struct context context, const struct segment_list *list, const uint8_t *inclusive)
 {
     scand_carry empty = *list->init;
@@ -106,15 +96,8 @@ static void pick_totals(struct context context, const struct segment_list *list,
         has_empty |= list->bounds[j] == list->bounds[j + 1];
     if (has_empty && !empty.has_value)
         put_identity(context, empty.accumulator);
-
-    /* Small records do not repay a call of memcpy. */
-    size_t size = context.user->monoid.size;
-    if (size == 4)
-        pick_each(list, inclusive, empty.accumulator, 4);
-    else if (size == 8)
-        pick_each(list, inclusive, empty.accumulator, 8);
-    else
-        pick_each(list, inclusive, empty.accumulator, size);
+    copy_totals(inclusive, list->bounds, empty.accumulator, list->totals, context.user->monoid.size,
+                list->count);
 }
 
 static void segments(struct context context, const struct segment_list *list)

@@ -1,0 +1,16 @@
+/* A tile's whole segments, scanned by a flag for each element instead of one at a time. Any thread. */
+#ifndef SCAND_CPU_FLAGGED_H
+#define SCAND_CPU_FLAGGED_H
+
+#include "daemon/engine/cpu/tile.h"
+
+/* The loop that goes between the pipeline's types, if there is one. */
+struct flagged_choice flagged_choose(const struct pipeline *pipeline, const struct flagged_loop *loops);
+
+/* Of a tile whose segments are short. */
+bool flagged_suits(const struct pipeline *pipeline, const struct tile *tile);
+
+/* As loops.segments, for a list of all the tile's whole segments. Its `out` may be exactly its `in`. */
+void flagged_run(const struct pipeline *pipeline, const struct tile *tile, const struct segment_list *list);
+
+#endif

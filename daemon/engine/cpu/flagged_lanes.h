@@ -1,0 +1,209 @@
+/* Vector scans of segments whose heads are flagged, written once for every width. No branch depends on where
+ * a segment ends. Besides what sums.h asks for, the file that includes this defines:
+ *
+ *     FLAGGED_LOOPS                  the name of the table to make
+ *     chosen_T(word, at, a, b)       lane i of `a` if bit at + i of *word is set, and otherwise of `b`
+ *     greater_T(a, b)                of each two unsigned lanes
+ *     any_set(v)                     whether it has a bit that is
+ *     store_u32_u8, store_u32_u16    cut a vector's lanes short, and store them */
+#include "common/util.h"
+#include "daemon/engine/cpu/lanes.h"
+
+/* ---- Heads. They become bits, a word for each group, and are worked on for many groups at once. ---- */
+
+enum { JOINED_GROUPS = 128 };
+
+/* Which lanes take in an earlier value at each stage of a scan. */
+struct joins {
+    u32 previous[JOINED_GROUPS];  /* those without a head */
+    u32 halves[4][JOINED_GROUPS]; /* at each level of T_sums' network */
+    u32 carried[JOINED_GROUPS];   /* those with no head up to them in their vector */
+    u32 whole[JOINED_GROUPS];     /* all of each vector that has none */
+
+    /* Very short segments may have no use for the later stages. */
+    unsigned levels;
+    bool carries;
+};
+
+/* Each bit, and the n - 1 above it. */
+#define SPREAD(bits, n) (((bits) << (n)) - (bits))
+
+TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, struct joins *joins)
+{
+    static const u32 upper_halves[] = {0xaaaaaaaa, 0xcccccccc, 0xf0f0f0f0, 0xff00ff00};
+    const __m256i *flags = (const void *)heads;
+    size_t groups = min_u64(count / FLAGGED_GROUP, JOINED_GROUPS);
+    u32 vector_starts = UINT32_MAX / SPREAD(1U, lanes);
+    store_u32_u32(joins->previous + (groups - 1) / LANES(u32) * LANES(u32), (u32_vector){0});
+#pragma GCC unroll 4
+    for (size_t i = 0; i < groups; i++)
+        joins->previous[i] = ~(u32)_mm256_movemask_epi8(_mm256_slli_epi64(_mm256_loadu_si256(flags + i), 7));
+    u32_vector any = {0};
+    for (size_t i = 0; i < groups; i += LANES(u32)) {
+        u32_vector open = widen_u32_u32(joins->previous + i);
+        any |= open;
+        UNROLL
+        for (unsigned level = 0; level < COUNT_OF(upper_halves); level++) {
+            u32 n = 1U << level, upper = upper_halves[level], ends_of_lower = upper >> 1 & ~upper;
+            store_u32_u32(joins->halves[level] + i, open & upper);
+            if (n < lanes)
+                open &= SPREAD((open & ends_of_lower) << 1, n) | ~upper;
+        }
+        store_u32_u32(joins->carried + i, open);
+        store_u32_u32(joins->whole + i, SPREAD(open >> (lanes - 1) & vector_starts, lanes));
+    }
+    joins->carries = any_set(any & vector_starts);
+    for (joins->levels = 0; 1U << joins->levels < lanes; joins->levels++)
+        if (!any_set(any & UINT32_MAX / SPREAD(1U, 1U << joins->levels)))
+            break;
+}
+
+/* ---- Operators. Each may first map its values, one to one, and then map its results back. ---- */
+
+#define ADD(T, a, b) ((a) + (b))
+#define MULTIPLY(T, a, b) ((a) * (b))
+#define OR(T, a, b) ((a) | (b))
+#define XOR(T, a, b) ((a) ^ (b))
+#define GREATER(T, a, b) ((T##_vector)greater_##T(a, b))
+
+#define INTO_PLAIN(T, v, flip) (v)
+#define FROM_PLAIN INTO_PLAIN
+#define INTO_FLIPPED(T, v, flip) ((v) ^ (T)(flip))
+#define FROM_FLIPPED INTO_FLIPPED
+
+/* A float's rank is 0 for -infinity, and rises with it. The NaNs come last. */
+#define SIGN(T) ((T)1 << (8 * sizeof(T) - 1))
+#define FRACTION(T) (((T)1 << (sizeof(T) == sizeof(f32) ? 23 : 52)) - 1)
+#define SIGN_OR_ALL(T, v) (-((v) >> (8 * sizeof(T) - 1)) | SIGN(T))
+#define INTO_RANKS(T, v, flip) (((v) ^ (T)(flip) ^ SIGN_OR_ALL(T, (v) ^ (T)(flip))) - FRACTION(T))
+#define FROM_RANKS(T, v, flip) (((v) + FRACTION(T)) ^ (T)(flip) ^ SIGN_OR_ALL(T, ~((v) + FRACTION(T))))
+#define NANS(T, ranks) ((T##_vector)((ranks) > (T) ~(2 * FRACTION(T))))
+#define GREATER_OR_FIRST_NAN(T, a, b) GREATER(T, a, (b) & ~NANS(T, a))
+
+/* ---- A step: the vectors v, which start `at` elements into a group. They take each stage together, so that
+ * none waits for its own last result. ---- */
+
+#define STEP_VECTORS(T) (FLAGGED_GROUP / LANES(T) < 4 ? FLAGGED_GROUP / LANES(T) : 4)
+#define EACH_IN_STEP(T, k) \
+    UNROLL                 \
+    for (size_t k = 0; k < STEP_VECTORS(T); k++)
+#define WHERE(T, words, k, a, b) ((T##_vector)chosen_##T((words) + group, at + (k)*LANES(T), a, b))
+#define END_OF_LOWER_HALF_OR_OWN(i, lanes, n) ((i) & (n) ? ((i) | ((n)-1)) - (n) : (i))
+
+/* clang-format off */
+#define JOIN_HALVES(T, Bits, OP, level)                                                                        \
+    if (LANES(T) > 1 << (level) && joins.levels > (level))                                                                            \
+        EACH_IN_STEP(T, k) {                                                                                   \
+            T##_vector lower = SHUFFLE(Bits, v[k], v[k], END_OF_LOWER_HALF_OR_OWN, (1 << (level)) % LANES(T)); \
+            v[k] = WHERE(T, joins.halves[level], k, OP(T, lower, v[k]), v[k]);                                 \
+        }
+
+/* `before` has the last result so far in every lane, and is made so that it never waits for a shuffle. */
+#define SCAN_STEP(T, Bits, OP)                                                                \
+    {                                                                                         \
+        if (g.has_init)                                                                       \
+            EACH_IN_STEP(T, k) v[k] = WHERE(T, joins.previous, k, v[k], OP(T, empties, v[k])); \
+        JOIN_HALVES(T, Bits, OP, 0)                                                           \
+        JOIN_HALVES(T, Bits, OP, 1)                                                           \
+        JOIN_HALVES(T, Bits, OP, 2)                                                           \
+        JOIN_HALVES(T, Bits, OP, 3)                                                           \
+        if (joins.carries)                                                                    \
+            EACH_IN_STEP(T, k) {                                                              \
+                T##_vector last = T##_last(v[k]);                                             \
+                v[k] = WHERE(T, joins.carried, k, OP(T, before, v[k]), v[k]);                 \
+                before = WHERE(T, joins.whole, k, OP(T, before, last), last);                 \
+            }                                                                                 \
+        else                                                                                  \
+            before = T##_last(v[STEP_VECTORS(T) - 1]);                                        \
+    }
+#define SCAN_PLAIN SCAN_STEP
+#define SCAN_FLIPPED SCAN_STEP
+#define SCAN_RANKS(T, Bits, OP)                                     \
+    {                                                               \
+        T##_vector greatest = v[0];                                 \
+        EACH_IN_STEP(T, k) greatest = GREATER(T, greatest, v[k]);   \
+        if (any_set(NANS(T, greatest)))                             \
+            SCAN_STEP(T, Bits, GREATER_OR_FIRST_NAN)                \
+        else                                                        \
+            SCAN_STEP(T, Bits, OP)                                  \
+    }
+
+/* ---- The loop, from In through lanes of T to Out ---- */
+
+/* Narrow results are too few bytes to be worth streaming. */
+#define stream_u32_u8 store_u32_u8
+#define stream_u32_u16 store_u32_u16
+
+#define DEFINE_FLAGGED_LOOP(fold, In, IN, T, ACC, Out, OUT, Bits, OP, MAP)                                \
+    TARGET static void flagged_##fold##_##IN##_##ACC(struct flagged_groups *groups)                       \
+    {                                                                                                     \
+        const struct flagged_groups g = *groups;                                                          \
+        const In *in = g.in, *upcoming = g.upcoming;                                                      \
+        Out *out = g.out;                                                                                 \
+        bool streams = g.bypasses_cache && (uintptr_t)out % (LANES(T) * sizeof(Out)) == 0;                \
+        T##_vector empties = INTO_##MAP(T, (T##_vector)Bits##_everywhere((Bits)g.empty), g.flip);         \
+        T##_vector before = (T##_vector)Bits##_everywhere((Bits)g.latest), v[STEP_VECTORS(T)];            \
+        struct joins joins;                                                                               \
+        for (size_t first = 0; first < g.count; first += FLAGGED_GROUP) {                                 \
+            size_t group = first / FLAGGED_GROUP % JOINED_GROUPS;                                         \
+            if (group == 0)                                                                               \
+                find_joins(g.heads + first, g.count - first, LANES(T), &joins);                           \
+            for (size_t byte = 0; byte < FLAGGED_GROUP * g.mark_size; byte += CACHE_LINE)                 \
+                __builtin_prefetch(g.upcoming_marks + first * g.mark_size + byte, 0, 2);                  \
+            UNROLL                                                                                        \
+            for (size_t at = 0; at < FLAGGED_GROUP; at += STEP_VECTORS(T) * LANES(T)) {                   \
+                size_t i = first + at;                                                                    \
+                T##_vector earlier = before;                                                              \
+                EACH_IN_STEP(T, k) {                                                                      \
+                    if ((at + k * LANES(T)) * sizeof(In) % CACHE_LINE == 0)                               \
+                        __builtin_prefetch(upcoming + i + k * LANES(T), 0, 2);                            \
+                    v[k] = INTO_##MAP(T, LOAD(In, T, in + i + k * LANES(T)), g.flip);                     \
+                }                                                                                         \
+                SCAN_##MAP(T, Bits, OP)                                                                   \
+                if (g.exclusive)                                                                          \
+                    EACH_IN_STEP(T, k) {                                                                  \
+                        T##_vector inclusive = v[k];                                                      \
+                        v[k] = WHERE(T, joins.previous, k, T##_delayed(earlier, inclusive), empties);     \
+                        earlier = inclusive;                                                              \
+                    }                                                                                     \
+                EACH_IN_STEP(T, k) v[k] = FROM_##MAP(T, v[k], g.flip);                                    \
+                if (streams)                                                                              \
+                    EACH_IN_STEP(T, k) stream_##T##_##Out(out + i + k * LANES(T), v[k]);                  \
+                else                                                                                      \
+                    EACH_IN_STEP(T, k) store_##T##_##Out(out + i + k * LANES(T), v[k]);                   \
+            }                                                                                             \
+        }                                                                                                 \
+        if (streams)                                                                                      \
+            stream_end();                                                                                 \
+        groups->latest = ((Bits##_vector)before)[0];                                                      \
+    }
+
+#define EACH_WIDTH(X, fold, OP, MAP)                   \
+    X(fold, u8,  U8,  u32, U8,  u8,  U8,  u32, OP, MAP) \
+    X(fold, u16, U16, u32, U16, u16, U16, u32, OP, MAP) \
+    X(fold, u32, U32, u32, U32, u32, U32, u32, OP, MAP) \
+    X(fold, u64, U64, u64, U64, u64, U64, u64, OP, MAP)
+
+/* Among the sums is each of sums.h, whose own loop over segments only reduces them. */
+#define FLAGGED(X)                                                  \
+    EACH_WIDTH(X, sum,     ADD,      PLAIN)                         \
+    X(sum, f32, F32,  f64, F64, f32, F32, u64, ADD, PLAIN)          \
+    X(sum, f64, F64,  f64, F64, f64, F64, u64, ADD, PLAIN)          \
+    X(sum, b8,  BOOL, u32, U32, u32, U32, u32, ADD, PLAIN)          \
+    X(sum, u8,  U8,   u32, U32, u32, U32, u32, ADD, PLAIN)          \
+    X(sum, b8,  BOOL, u64, U64, u64, U64, u64, ADD, PLAIN)          \
+    X(sum, u8,  U8,   u64, U64, u64, U64, u64, ADD, PLAIN)          \
+    X(sum, i32, I32,  u64, U64, u64, U64, u64, ADD, PLAIN)          \
+    EACH_WIDTH(X, max,     GREATER,  FLIPPED)                       \
+    X(max, u32, F32,  u32, F32, u32, F32, u32, GREATER, RANKS) \
+    X(max, u64, F64,  u64, F64, u64, F64, u64, GREATER, RANKS) \
+    EACH_WIDTH(X, bit_or,  OR,       FLIPPED)                       \
+    EACH_WIDTH(X, bit_xor, XOR,      PLAIN)                         \
+    EACH_WIDTH(X, prod,    MULTIPLY, PLAIN)
+/* clang-format on */
+
+FLAGGED(DEFINE_FLAGGED_LOOP)
+
+#define FLAGGED_ROW(fold, In, IN, T, ACC, Out, OUT, ...) \
+    {FOLD_##fold, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, flagged_##fold##_##IN##_##ACC},
+const struct flagged_loop FLAGGED_LOOPS[] = {FLAGGED(FLAGGED_ROW){0}};
