@@ -4,12 +4,12 @@
 #include "client/lib/blocking/staging.h"
 
 #include <sched.h>
-#include <string.h>
 
 #include "client/lib/connection/recovery.h"
 #include "client/lib/handles/buffer.h"
 #include "client/lib/jobs/encode.h"
 #include "client/lib/jobs/jobs.h"
+#include "common/copy.h"
 #include "common/job/job.h"
 
 /* The ring's bytes: the carries, then the slots. */
@@ -29,6 +29,7 @@ struct staging {
     scand_client *client;
     const struct cancel_scope *scope;
     struct staged_vector in, out;
+    bool bypasses_cache; /* the output */
     uint64_t slot_bytes;
     scand_buffer *ring;
     struct encoded_job slots[PIPELINE_MAX_DEPTH];
@@ -52,12 +53,17 @@ static uint64_t offset_in_ring(const struct staging *s, const struct staged_vect
     return SLOTS_OFFSET + chunk->number % PIPELINE_MAX_DEPTH * s->slot_bytes + vector->offset;
 }
 
+static uint8_t *in_memory(const struct staged_vector *vector, const struct job_chunk *chunk)
+{
+    return vector->memory + chunk->first * vector->element_size;
+}
+
 static int fill(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 {
     struct staging *s = staging_of(pipeline);
     if (s->in.memory)
-        memcpy(s->ring->data + offset_in_ring(s, &s->in, chunk),
-               s->in.memory + chunk->first * s->in.element_size, chunk->length * s->in.element_size);
+        copy_into_cache(in_memory(&s->in, chunk), s->ring->data + offset_in_ring(s, &s->in, chunk),
+                        chunk->length * s->in.element_size);
     return 0;
 }
 
@@ -110,8 +116,9 @@ static int drain(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
     int status =
         channel_finish(&s->client->channel, &s->slots[chunk->number % PIPELINE_MAX_DEPTH].call, NULL);
     if (status == 0 && s->out.memory)
-        memcpy(s->out.memory + chunk->first * s->out.element_size,
-               s->ring->data + offset_in_ring(s, &s->out, chunk), chunk->length * s->out.element_size);
+        (s->bypasses_cache ? copy_past_cache
+                           : copy_into_cache)(s->ring->data + offset_in_ring(s, &s->out, chunk),
+                                              in_memory(&s->out, chunk), chunk->length * s->out.element_size);
     return status;
 }
 
@@ -137,17 +144,19 @@ static uint64_t lay_out(struct staging *s, const struct operand_table *table)
     *plan = (struct chunk_plan){table->count, ONE_LINE,
                                 .capacity = STAGING_CHUNK_BYTES / element_bytes / LINE_GRAIN * LINE_GRAIN};
     chunk_plan_complete(plan, &s->job, table->types);
+    s->bypasses_cache = table->count * out_size >= LEAST_BYTES_TO_BYPASS_CACHE;
     s->slot_bytes = plan->capacity * element_bytes;
     s->out.offset = s->slot_bytes - plan->capacity * out_size;
     return divide_up(table->count, plan->capacity);
 }
 
+/* The caller has a core, and another is left to the daemon. */
 static unsigned helpers_for(uint64_t chunk_count)
 {
     uint64_t wanted = min_u64(chunk_count / STAGING_CHUNKS_PER_HELPER, PIPELINE_MAX_HELPERS);
     cpu_set_t cores;
     if (wanted > 0 && sched_getaffinity(0, sizeof cores, &cores) == 0)
-        wanted = min_u64(wanted, (uint64_t)CPU_COUNT(&cores) - 1);
+        wanted = min_u64(wanted, max_u64((uint64_t)CPU_COUNT(&cores), 2) - 2);
     return (unsigned)wanted;
 }
 
