@@ -304,6 +304,7 @@ void bench_cpu_exact_defeated(const char *name);
 void bench_one_line(const char *name);
 void bench_auto(const char *name);
 void bench_cpu_segments(const char *name);
+void bench_short_segments(const char *name);
 void bench_cpu_axes(const char *name);
 void bench_gpu_operators(const char *name);
 void bench_cpu_operator(const char *name);

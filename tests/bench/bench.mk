@@ -21,6 +21,9 @@ RIVAL_HEADERS := tests/bench/rival.h tests/bench/must.cuh
 BUILD_RIVAL = $(NVCC) -O3 -std=c++17 -arch=$(RIVAL_ARCH) -I. -Iinclude -shared -cudart static \
     -Xcompiler -fPIC,-fvisibility=hidden -Xlinker --exclude-libs=ALL,--strip-all -o $@ $<
 
+# A plain loop that straddles a cache line may take twice as long, by the luck of the link.
+$(call objects,tests/bench/host.c tests/bench/shapes.c tests/bench/short_segments.c): FILE_FLAGS = -falign-loops=64
+
 $(BUILD)/tests/bench: $(call objects,tests/bench/*.c) $(BUILD)/lib/libscand.a
 	$(call say,LD)
 	@$(LINK) $(filter -l%,$(PROTOBUF_LIBS)) $(SYSTEM_LIBS)

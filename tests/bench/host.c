@@ -97,7 +97,7 @@ static void bench_one_line_row(const char *name, const char *memory, struct arra
 {
     struct row row = {name, .rival = "plain loop"};
     snprintf(row.job, sizeof row.job, "cumsum 2^26 i32, %s", memory);
-    row.target.speed_up = core_count() >= 16 ? target : 0;
+    row.target.speed_up = target;
     row.ours_ns = wall_time(run_one_line, &arrays, "scand_cumsum");
     row.rival_ns = wall_time(run_plain_loop, &arrays, "the plain loop");
     print_row(&row);
@@ -105,7 +105,7 @@ static void bench_one_line_row(const char *name, const char *memory, struct arra
 
 void bench_one_line(const char *name)
 {
-    bench_one_line_row(name, "scand_alloc", arrays_of(fixture_default()), 4);
+    bench_one_line_row(name, "scand_alloc", arrays_of(fixture_default()), core_count() >= 16 ? 4 : 1);
     struct arrays own = {.in = malloc(SIZE), .out = malloc(SIZE)};
     if (!own.in || !own.out)
         die("out of memory");

@@ -30,6 +30,7 @@ static const struct {
     {"C1", bench_device},
     {"C2", bench_device},
     {"Bcpu", bench_cpu_segments},
+    {"Bshort", bench_short_segments},
     {"Ccpu", bench_cpu_axes},
     {"D1", bench_gpu_operators},
     {"D2", bench_cpu_operator},
@@ -193,7 +194,8 @@ int main(int argc, char **argv)
     print_cpu();
     load_rivals();
     printf("Medians. Share: of the copy rate. Wait: the client's time less the engine's.\n");
-    printf("B and C sum f32. B cuts 2^28 into segments of the length shown, and Bcpu 2^26.\n");
+    printf("B and C sum f32. B cuts 2^28 into segments of the length shown, and Bcpu 2^26. Bshort has up to "
+           "2^24.\n");
     printf("G has about 2^28 elements of 4 bytes, and G6 2^26. We repeat by offsets, rivals by counts.\n");
     printf("H has 2^28 elements and u32 keys on the device. H6 cuts 16384x16384 f32 about every 32.\n");
     print_heading();
