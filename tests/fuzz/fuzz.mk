@@ -13,8 +13,8 @@ fuzz_objects = $(patsubst %.c,$(FUZZ)/%.o,$(wildcard $(1)))
 FUZZ_SHARED := $(call fuzz_objects,common/error.c common/fold/types.c common/operator/*.c \
     daemon/engine/evaluator/*.c)
 FUZZ_PACKET := $(call fuzz_objects,$(patsubst %,tests/fuzz/%.c,packet fixtures mutate promises) proto/*.c \
-    common/job/*.c daemon/server/decode.c common/deadline.c daemon/event_count.c daemon/thread_pool.c \
-    daemon/limits.c daemon/engine/step.c daemon/plan/*.c daemon/engine/cpu/*.c)
+    common/job/*.c daemon/server/decode.c common/copy.c common/deadline.c daemon/event_count.c \
+    daemon/thread_pool.c daemon/limits.c daemon/engine/step.c daemon/plan/*.c daemon/engine/cpu/*.c)
 
 # The targets run only the operators' portable loops, so the others need only link.
 $(FUZZ)/daemon/engine/evaluator/lanes_avx%.o: FUZZ_FLAGS = -O0
