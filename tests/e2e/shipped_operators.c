@@ -319,9 +319,9 @@ static char *source_of(const struct shipped *subject)
     return text;
 }
 
-TEST(every_shipped_operator_is_right_in_every_form_of_job)
+static void check_every_form(size_t first, size_t end)
 {
-    for (size_t i = 0; i < COUNT_OF(shipped); i++) {
+    for (size_t i = first; i < end; i++) {
         scand_client *client = daemon_connect(daemon_shared());
         char *source = source_of(&shipped[i]);
         const scand_op *op = op_from(client, source);
@@ -330,6 +330,17 @@ TEST(every_shipped_operator_is_right_in_every_form_of_job)
             for (int has_init = 0; has_init < 2; has_init++)
                 check_form(&shipped[i], client, op, form, has_init);
     }
+}
+
+/* In halves, since one connection compiles its kernels one at a time. */
+TEST(the_first_shipped_operators_are_right_in_every_form_of_job)
+{
+    check_every_form(0, COUNT_OF(shipped) / 2);
+}
+
+TEST(the_other_shipped_operators_are_right_in_every_form_of_job)
+{
+    check_every_form(COUNT_OF(shipped) / 2, COUNT_OF(shipped));
 }
 
 TEST(every_example_operator_is_tested_and_is_in_the_manual_as_it_is)
