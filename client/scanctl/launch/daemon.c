@@ -71,11 +71,11 @@ static void watch(struct daemon *daemon, uint64_t now)
     }
 }
 
-/* Its first message says that it is ready, and any other that it is alive. */
+/* Its first message says that it is ready, and any other that it is alive. Its last may outlast it. */
 int daemon_tend(struct daemon *daemon, uint64_t now, scand_error *end)
 {
     while (recv(daemon->notifications.fd, &(char){0}, 1, 0) > 0)
-        daemon->is_ready = true, daemon->heard_ns = now;
+        daemon->is_ready = daemon->pid > 0, daemon->heard_ns = now;
     if (!daemon->pid && now >= daemon->restart_ns) {
         daemon->started_ns = daemon->heard_ns = now;
         daemon->pid = start(daemon);
