@@ -74,7 +74,7 @@ static void check_types(struct parser *p, const struct function *const *function
         REFUSE(p, store->name, "store takes one accumulator: write T store(%.32s a)", name);
 }
 
-/* Files with a combine are older than keep, so there the name may be anything else's, such as a helper's. */
+/* A file with a combine needs no keep, so there the name may be anything else's, such as a helper's. */
 static const struct function *find_keep(struct parser *p, bool has_combine)
 {
     if (!has_combine)

@@ -52,7 +52,7 @@ from ._operands import (
     trim,
 )
 from ._operator import Operator
-from ._views import axis_of, restride, with_extent
+from ._views import axis_of, restride, up_to, with_extent
 
 POSITION = ELEMENTS[np.dtype(np.int64)]
 MOST_ELEMENTS = 1 << 40
@@ -118,7 +118,7 @@ def _take(
         target: Side = new_array(rows.shape, rows.dtype, is_on_device(rows))
     else:
         if is_roomy and isinstance(out, ARRAYS) and out.ndim > rows.axis:
-            out = out[(*[slice(None)] * rows.axis, slice(rows.index.size))]
+            out = out[up_to(rows.index.size, rows.axis)]
         target = target_of("out", out)
         check_place(target, is_on_device(rows))
         if target.shape != rows.shape:

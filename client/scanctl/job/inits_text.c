@@ -5,8 +5,6 @@
 #include "client/scanctl/job/computation.h"
 #include "client/scanctl/support/utf8.h"
 
-enum { NAME_MAX_SIZE = 1024 };
-
 struct slots {
     uint64_t keys, count;
     bool values_are_columns; /* of the input */

@@ -7,8 +7,6 @@
 #include "common/cli/suggest.h"
 #include "common/util.h"
 
-enum { NAME_MAX_SIZE = 1024 };
-
 /* ---- Names ---- */
 
 uint64_t column_named(struct cells row, const char *typed, uint64_t after)
@@ -79,9 +77,7 @@ const char *table_place(const struct table *table, const struct cells *cells, ch
 
 const char *table_place_of_value(const struct table *table, uint64_t position, char text[PLACE_TEXT_MAX])
 {
-    struct cells cells = table->body;
-    for (uint64_t row = 0; row <= position / table->values_per_row; row++)
-        cells_next_row(&cells);
+    struct cells cells = table_row_numbered(table, position / table->values_per_row);
     cells.column = position % table->values_per_row + 1;
     return table_place(table, &cells, text);
 }

@@ -11,6 +11,8 @@
 #include "client/scanctl/text/text_options.h"
 #include "common/error.h"
 
+enum { NAME_MAX_SIZE = 1024 }; /* columns' names are compared up to here */
+
 enum { COLUMN_LIST_MAX = 1024 };
 
 /* How a table was saved: its separator, and about how many columns it has. */
@@ -74,6 +76,15 @@ static inline struct cells table_first_row(const struct table *table)
 {
     struct cells row = table->body;
     return cells_next_row(&row) ? row : (struct cells){0};
+}
+
+/* From 0. */
+static inline struct cells table_row_numbered(const struct table *table, uint64_t row)
+{
+    struct cells cells = table->body;
+    for (uint64_t i = 0; i <= row; i++)
+        cells_next_row(&cells);
+    return cells;
 }
 
 /* The row of data that starts on that line. */

@@ -157,15 +157,6 @@ static bool is_total_in(struct suspect_series *series, struct suspect suspect)
 
 /* ---- Rows ---- */
 
-/* From 0. */
-static struct cells row_numbered(const struct table *table, uint64_t row)
-{
-    struct cells cells = table->body;
-    for (uint64_t i = 0; i <= row; i++)
-        cells_next_row(&cells);
-    return cells;
-}
-
 static int refuse_inner_row(uint64_t line, scand_error *err)
 {
     return refuse_line(
@@ -178,7 +169,7 @@ static int check_inner_rows(struct table *table, const struct ndarray *values, s
 {
     struct suspect_series unlabelled = {0}, labelled = {0};
     struct suspect suspect = {table, values, .row = table->body, .count = table->rows};
-    struct cells neighbour = row_numbered(table, 1);
+    struct cells neighbour = table_row_numbered(table, 1);
     for (; suspect.at + 1 < suspect.count && cells_next_row(&suspect.row); suspect.at++) {
         struct label_change label = labels_compare(table, suspect.row, neighbour);
         neighbour = suspect.row, suspect.says_total = label.says_total;
@@ -208,7 +199,7 @@ static int check_last_row(const struct table *table, const struct ndarray *value
                   labels_compare(table, last.row, table->row_before_last).leaves_series &&
                   take_votes(&last) == IS_TOTAL;
     if (is_sum && last.subtotal)
-        return refuse_inner_row(row_numbered(table, last.subtotal).line, err);
+        return refuse_inner_row(table_row_numbered(table, last.subtotal).line, err);
     const struct label_change label = labels_compare(table, last.row, table_first_row(table));
     bool looks_so = label.says_total || (label.first_is_gone && last.at > 1 &&
                                          (!has_all_keys(table, last.row) || take_votes(&last) == IS_TOTAL));
