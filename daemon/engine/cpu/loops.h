@@ -205,6 +205,9 @@ struct end_loops {
      * clears 64 flags past the last. */
     size_t (*list_flags)(u8 *flags, size_t count, u32 *ends);
 
+    /* From 32 bits. It fetches those that follow them. */
+    void (*widen_offsets)(const u32 *offsets, bool are_signed, u64 *wide, size_t count);
+
     /* Makes each end (offset ^ flip) + bias. Returns false unless they are all below 2^31 and never fall. */
     bool (*list_offsets)(const u64 *offsets, u64 flip, u64 bias, u32 *ends, size_t count);
 

@@ -36,8 +36,9 @@ static const u64 *read_few(const struct pipeline *pipeline, struct scratch *scra
     const void *offsets = sequence_read(&pipeline->marks, range_of(first, count), scratch->marks);
     if (pipeline->marks.size == sizeof(u64))
         return offsets;
-    convert(pipeline->step->segments.mark_type, offsets, SCAND_U64, scratch->prefixes, count);
-    return (const u64 *)scratch->prefixes;
+    u64 *wide = (u64 *)scratch->prefixes;
+    pipeline->end_loops->widen_offsets(offsets, pipeline->step->segments.mark_type == SCAND_I32, wide, count);
+    return wide;
 }
 
 /* ---- Checking ---- */

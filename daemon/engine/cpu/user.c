@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/copy.h"
 #include "common/operator/operations.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/convert.h"
@@ -171,9 +172,8 @@ static void *row_for(struct context context, enum user_role role)
 /* The evaluator visits memory in bursts, between which the hardware prefetcher stops. */
 ALWAYS_INLINE void fetch_next_row(const uint8_t *array, size_t first, size_t size)
 {
-    enum { FETCHED_AHEAD = 2048 };
     for (size_t at = (first + LANES) * size, end = at + LANES * size; at < end; at += CACHE_LINE)
-        __builtin_prefetch(array + at + FETCHED_AHEAD);
+        __builtin_prefetch(array + at + FETCHED_AHEAD / 2);
 }
 
 static void gather_records(struct context context, enum user_role role, void *row, const uint8_t *records,

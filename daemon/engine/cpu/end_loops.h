@@ -1,7 +1,9 @@
-/* The loops of struct end_loops, in plain C that the compiler vectorises for each instruction set. */
+/* A struct end_loops, in plain C for the compiler to vectorise. A file defines TARGET, the attribute of their
+ * instruction set, and END_LOOPS, the name of their table, and then includes this one. */
 #include <pthread.h>
 #include <string.h>
 
+#include "common/copy.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/loops.h"
 
@@ -54,6 +56,13 @@ ALWAYS_INLINE void flag_changes(const struct masks *masks, const void *marks, si
         flag_pairs(masks, marks, distance, flags, count);
 }
 
+TARGET static void flag_marks(const struct segments *segments, const void *marks, size_t size,
+                              size_t distance, size_t count, u8 *restrict flags)
+{
+    const struct masks masks = masks_of(segments);
+    flag_changes(&masks, marks, size, distance, flags, count);
+}
+
 /* Flags are listed eight at a time, from a table, so that there is no branch to mispredict. */
 enum { GROUP = 8, GROUPS_TOGETHER = 8, STRETCH = GROUP * GROUPS_TOGETHER };
 #define EACH_GROUP(k) _Pragma("GCC unroll 8") for (size_t k = 0; k < GROUPS_TOGETHER; k++)
@@ -102,17 +111,17 @@ ALWAYS_INLINE u32 *list_stretch(const u8 *flags, u32 first, u32 *ends)
 }
 
 /* A stretch at a time, so that memory stays busy while the flags are listed. */
-ALWAYS_INLINE size_t list_marks(const struct segments *segments, const u8 *marks, size_t size, size_t count,
-                                uint64_t periodic, u32 *ends)
+TARGET static size_t list_marks(const struct segments *segments, const void *first_mark, size_t size,
+                                size_t count, uint64_t periodic, u32 *ends)
 {
-    enum { FETCHED_AHEAD = 2048 };
     pthread_once(&tabulated, tabulate_groups);
     const struct masks masks = masks_of(segments);
+    const u8 *marks = first_mark;
     u32 *next = ends;
     for (size_t first = 0; first < count; first += STRETCH, marks += STRETCH * size) {
         _Alignas(CACHE_LINE) u8 flags[STRETCH];
         for (size_t i = 0; i < STRETCH * size; i += CACHE_LINE)
-            __builtin_prefetch(marks + FETCHED_AHEAD + i, 0, 2);
+            __builtin_prefetch(marks + FETCHED_AHEAD / 2 + i, 0, 2);
         if (count - first >= STRETCH)
             flag_changes(&masks, marks, size, 1, flags, STRETCH);
         else
@@ -130,7 +139,7 @@ ALWAYS_INLINE size_t list_marks(const struct segments *segments, const u8 *marks
     for (size_t i = 0; i < count; i++) \
     flags[i] = (((const unaligned_##T *)marks)[i] & (T)low) != 0
 
-ALWAYS_INLINE void flag_mask(const uint64_t bits[2], const void *marks, size_t size, size_t count,
+TARGET static void flag_mask(const uint64_t bits[2], const void *marks, size_t size, size_t count,
                              u8 *restrict flags)
 {
     const unaligned_u64 *pairs = marks;
@@ -148,7 +157,7 @@ ALWAYS_INLINE void flag_mask(const uint64_t bits[2], const void *marks, size_t s
             flags[i] = ((pairs[2 * i] & low) | (pairs[2 * i + 1] & high)) != 0;
 }
 
-ALWAYS_INLINE size_t list_flags(u8 *flags, size_t count, u32 *ends)
+TARGET static size_t list_flags(u8 *flags, size_t count, u32 *ends)
 {
     pthread_once(&tabulated, tabulate_groups);
     memset(flags + count, 0, STRETCH);
@@ -160,7 +169,21 @@ ALWAYS_INLINE size_t list_flags(u8 *flags, size_t count, u32 *ends)
 
 /* ---- Offsets. Sign bits stand in for comparisons. ---- */
 
-ALWAYS_INLINE bool list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends, size_t count)
+TARGET static void widen_offsets(const u32 *offsets, bool are_signed, u64 *restrict wide, size_t count)
+{
+    enum { TOGETHER = CACHE_LINE / sizeof(u32) };
+    u64 kept = are_signed ? UINT64_MAX : UINT32_MAX;
+    size_t j = 0;
+    for (; j + TOGETHER <= count; j += TOGETHER) {
+        __builtin_prefetch((const u8 *)(offsets + j) + FETCHED_AHEAD, 0, 2);
+        for (size_t k = 0; k < TOGETHER; k++)
+            wide[j + k] = (u64)(i32)offsets[j + k] & kept;
+    }
+    for (; j < count; j++)
+        wide[j] = (u64)(i32)offsets[j] & kept;
+}
+
+TARGET static bool list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends, size_t count)
 {
     u64 bits = 0;
     u32 signs = 0;
@@ -175,14 +198,14 @@ ALWAYS_INLINE bool list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *res
     return (bits | signs | ends[0]) >> 31 == 0;
 }
 
-ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
+TARGET static bool any_falls(const u64 *lower, const u64 *upper, size_t count)
 {
-    enum { TOGETHER = 32, FETCHED_AHEAD = 512 };
+    enum { TOGETHER = 32 };
     u64 signs[TOGETHER] = {0}, any = 0;
     size_t j = 0;
     for (; j + TOGETHER <= count; j += TOGETHER) {
         for (size_t k = 0; k < TOGETHER; k += CACHE_LINE / sizeof(u64))
-            __builtin_prefetch(upper + j + k + FETCHED_AHEAD, 0, 2);
+            __builtin_prefetch((const u8 *)(upper + j + k) + FETCHED_AHEAD, 0, 2);
         for (size_t k = 0; k < TOGETHER; k++)
             signs[k] |= upper[j + k] | (upper[j + k] - lower[j + k]);
     }
@@ -204,7 +227,7 @@ ALWAYS_INLINE bool any_falls(const u64 *lower, const u64 *upper, size_t count)
         digits[i] = digit < last ? digit : last;         \
     }
 
-ALWAYS_INLINE bool list_digits(const struct segments *segments, const void *keys, size_t size, size_t count,
+TARGET static bool list_digits(const struct segments *segments, const void *keys, size_t size, size_t count,
                                u32 *restrict digits)
 {
     u32 shift = segments->digit_shift, mask = segments->digit_mask, last = segments->digit_count - 1;
@@ -216,48 +239,5 @@ ALWAYS_INLINE bool list_digits(const struct segments *segments, const void *keys
     return !upper_bits && largest < segments->per_line;
 }
 
-/* ---- Each instruction set's ---- */
-
-#define DEFINE_END_LOOPS(isa, TARGET)                                                                        \
-    TARGET static size_t isa##_list_marks(const struct segments *segments, const void *marks, size_t size,   \
-                                          size_t count, uint64_t periodic, u32 *ends)                        \
-    {                                                                                                        \
-        return list_marks(segments, marks, size, count, periodic, ends);                                     \
-    }                                                                                                        \
-    TARGET static void isa##_flag_mask(const uint64_t bits[2], const void *marks, size_t size, size_t count, \
-                                       u8 *restrict flags)                                                   \
-    {                                                                                                        \
-        flag_mask(bits, marks, size, count, flags);                                                          \
-    }                                                                                                        \
-    TARGET static size_t isa##_list_flags(u8 *flags, size_t count, u32 *ends)                                \
-    {                                                                                                        \
-        return list_flags(flags, count, ends);                                                               \
-    }                                                                                                        \
-    TARGET static bool isa##_list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *restrict ends,        \
-                                          size_t count)                                                      \
-    {                                                                                                        \
-        return list_offsets(offsets, flip, bias, ends, count);                                               \
-    }                                                                                                        \
-    TARGET static bool isa##_any_falls(const u64 *lower, const u64 *upper, size_t count)                     \
-    {                                                                                                        \
-        return any_falls(lower, upper, count);                                                               \
-    }                                                                                                        \
-    TARGET static void isa##_flag_marks(const struct segments *segments, const void *marks, size_t size,     \
-                                        size_t distance, size_t count, u8 *restrict flags)                   \
-    {                                                                                                        \
-        const struct masks masks = masks_of(segments);                                                       \
-        flag_changes(&masks, marks, size, distance, flags, count);                                           \
-    }                                                                                                        \
-    TARGET static bool isa##_list_digits(const struct segments *segments, const void *keys, size_t size,     \
-                                         size_t count, u32 *restrict digits)                                 \
-    {                                                                                                        \
-        return list_digits(segments, keys, size, count, digits);                                             \
-    }                                                                                                        \
-    const struct end_loops isa##_end_loops = {isa##_list_marks, isa##_flag_marks,   isa##_flag_mask,         \
-                                              isa##_list_flags, isa##_list_offsets, isa##_any_falls,         \
-                                              isa##_list_digits};
-
-DEFINE_END_LOOPS(portable, )
-#ifdef __x86_64__
-DEFINE_END_LOOPS(avx2, __attribute__((target("avx2"))))
-#endif
+const struct end_loops END_LOOPS = {list_marks,    flag_marks,   flag_mask, list_flags,
+                                    widen_offsets, list_offsets, any_falls, list_digits};
