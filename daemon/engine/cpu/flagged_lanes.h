@@ -134,7 +134,7 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
 #define stream_u32_u8 store_u32_u8
 #define stream_u32_u16 store_u32_u16
 
-#define DEFINE_FLAGGED_LOOP(fold, In, IN, T, ACC, Out, OUT, Bits, OP, MAP)                                \
+#define DEFINE_FLAGGED_LOOP(In, IN, T, ACC, Out, OUT, Bits, fold, OP, MAP)                                \
     TARGET static void flagged_##fold##_##IN##_##ACC(struct flagged_groups *groups)                       \
     {                                                                                                     \
         const struct flagged_groups g = *groups;                                                          \
@@ -178,32 +178,30 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
         groups->latest = ((Bits##_vector)before)[0];                                                      \
     }
 
-#define EACH_WIDTH(X, fold, OP, MAP)                   \
-    X(fold, u8,  U8,  u32, U8,  u8,  U8,  u32, OP, MAP) \
-    X(fold, u16, U16, u32, U16, u16, U16, u32, OP, MAP) \
-    X(fold, u32, U32, u32, U32, u32, U32, u32, OP, MAP) \
-    X(fold, u64, U64, u64, U64, u64, U64, u64, OP, MAP)
+/* Lists like SUMS. */
+#define NARROW(X, ...)                                \
+    X(u8,  U8,  u32, U8,  u8,  U8,  u32, __VA_ARGS__) \
+    X(u16, U16, u32, U16, u16, U16, u32, __VA_ARGS__)
+#define INTEGERS(X, ...)                              \
+    NARROW(X, __VA_ARGS__)                            \
+    X(u32, U32, u32, U32, u32, U32, u32, __VA_ARGS__) \
+    X(u64, U64, u64, U64, u64, U64, u64, __VA_ARGS__)
+#define FLOATS_AS_BITS(X, ...)                        \
+    X(u32, F32, u32, F32, u32, F32, u32, __VA_ARGS__) \
+    X(u64, F64, u64, F64, u64, F64, u64, __VA_ARGS__)
 
-/* Among the sums is each of sums.h, whose own loop over segments only reduces them. */
-#define FLAGGED(X)                                                  \
-    EACH_WIDTH(X, sum,     ADD,      PLAIN)                         \
-    X(sum, f32, F32,  f64, F64, f32, F32, u64, ADD, PLAIN)          \
-    X(sum, f64, F64,  f64, F64, f64, F64, u64, ADD, PLAIN)          \
-    X(sum, b8,  BOOL, u32, U32, u32, U32, u32, ADD, PLAIN)          \
-    X(sum, u8,  U8,   u32, U32, u32, U32, u32, ADD, PLAIN)          \
-    X(sum, b8,  BOOL, u64, U64, u64, U64, u64, ADD, PLAIN)          \
-    X(sum, u8,  U8,   u64, U64, u64, U64, u64, ADD, PLAIN)          \
-    X(sum, i32, I32,  u64, U64, u64, U64, u64, ADD, PLAIN)          \
-    EACH_WIDTH(X, max,     GREATER,  FLIPPED)                       \
-    X(max, u32, F32,  u32, F32, u32, F32, u32, GREATER, RANKS) \
-    X(max, u64, F64,  u64, F64, u64, F64, u64, GREATER, RANKS) \
-    EACH_WIDTH(X, bit_or,  OR,       FLIPPED)                       \
-    EACH_WIDTH(X, bit_xor, XOR,      PLAIN)                         \
-    EACH_WIDTH(X, prod,    MULTIPLY, PLAIN)
+#define FLAGGED(X)                                \
+    SUMS          (X, sum,     ADD,      PLAIN)   \
+    NARROW        (X, sum,     ADD,      PLAIN)   \
+    INTEGERS      (X, max,     GREATER,  FLIPPED) \
+    FLOATS_AS_BITS(X, max,     GREATER,  RANKS)   \
+    INTEGERS      (X, bit_or,  OR,       FLIPPED) \
+    INTEGERS      (X, bit_xor, XOR,      PLAIN)   \
+    INTEGERS      (X, prod,    MULTIPLY, PLAIN)
 /* clang-format on */
 
 FLAGGED(DEFINE_FLAGGED_LOOP)
 
-#define FLAGGED_ROW(fold, In, IN, T, ACC, Out, OUT, ...) \
+#define FLAGGED_ROW(In, IN, T, ACC, Out, OUT, Bits, fold, ...) \
     {FOLD_##fold, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, flagged_##fold##_##IN##_##ACC},
 const struct flagged_loop FLAGGED_LOOPS[] = {FLAGGED(FLAGGED_ROW){0}};

@@ -20,4 +20,9 @@ void groups_init(struct groups *groups, const struct pipeline *pipeline, struct 
 /* Returns RUN_DONE or RUN_PAUSED, or fails. */
 int groups_advance(struct groups *groups, scand_error *err);
 
+/* ---- bounds.c ---- */
+
+/* Returns as team_run. */
+int bounds_advance(const struct pipeline *pipeline, struct team *team);
+
 #endif

@@ -135,4 +135,18 @@ DEFINE_PLAIN_ACCESS(f64)
 
 #define LOAD(In, T, in) ((T##_vector)widen_##In##_##T(in))
 
+/* The sums that have vector loops: from In through T to Out, each with its name, and then T's Bits. */
+/* clang-format off */
+#define SUMS(X, ...)                                   \
+    X(b8,  BOOL, u32, U32, u32, U32, u32, __VA_ARGS__) \
+    X(u8,  U8,   u32, U32, u32, U32, u32, __VA_ARGS__) \
+    X(u32, U32,  u32, U32, u32, U32, u32, __VA_ARGS__) \
+    X(b8,  BOOL, u64, U64, u64, U64, u64, __VA_ARGS__) \
+    X(u8,  U8,   u64, U64, u64, U64, u64, __VA_ARGS__) \
+    X(i32, I32,  u64, U64, u64, U64, u64, __VA_ARGS__) \
+    X(u64, U64,  u64, U64, u64, U64, u64, __VA_ARGS__) \
+    X(f32, F32,  f64, F64, f32, F32, u64, __VA_ARGS__) \
+    X(f64, F64,  f64, F64, f64, F64, u64, __VA_ARGS__)
+/* clang-format on */
+
 #endif

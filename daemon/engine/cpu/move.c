@@ -47,7 +47,7 @@ static bool repeat_tile(const struct pipeline *pipeline, const struct tile *tile
 {
     struct scratch *scratch = tile->scratch;
     size_t segments = tile->end_count;
-    if ((segments ? tile->ends[segments - 1] : 0) < tile->count)
+    if (tail_start(tile) < tile->count)
         scratch->ends[segments++] = (uint32_t)tile->count;
     if (tile->is_spoiled || tile->segment + segments > pipeline->step->segments.count)
         return false;

@@ -11,6 +11,7 @@
 
 #include "common/copy.h"
 #include "daemon/engine/cpu/convert.h"
+#include "daemon/engine/cpu/copies.h"
 #include "daemon/engine/cpu/sequence.h"
 #include "daemon/engine/cpu/team.h"
 #include "daemon/engine/cpu/user.h"

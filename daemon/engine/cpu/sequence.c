@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "daemon/engine/cpu/convert.h"
+#include "daemon/engine/cpu/copies.h"
 
 void sequence_init(struct sequence *array, const struct operand *operand, size_t size,
                    struct bad_index *bad_index)

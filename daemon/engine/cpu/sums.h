@@ -163,35 +163,24 @@ DEFINE_RUNNING_SUM(f64)
         if (ROUNDS(T) && span->total)                                                        \
             T##_keep(span->total, T##_settle(at.own));                                       \
     }
-
-#define SUMS(X)                      \
-    X(b8,  BOOL, u32, U32, u32, U32) \
-    X(u8,  U8,   u32, U32, u32, U32) \
-    X(u32, U32,  u32, U32, u32, U32) \
-    X(b8,  BOOL, u64, U64, u64, U64) \
-    X(u8,  U8,   u64, U64, u64, U64) \
-    X(i32, I32,  u64, U64, u64, U64) \
-    X(u64, U64,  u64, U64, u64, U64) \
-    X(f32, F32,  f64, F64, f32, F32) \
-    X(f64, F64,  f64, F64, f64, F64)
 /* clang-format on */
 
-#define DEFINE_SUM(In, IN, T, ACC, Out, OUT) \
-    DEFINE_FOLD_LOOP(In, T)                  \
-    DEFINE_NESTED_FOLD(In, T)                \
-    DEFINE_SCAN_STEPS(In, T, Out)            \
-    DEFINE_SCAN_SINGLY(In, T, Out)           \
-    DEFINE_SCAN_LOOP(In, T, Out)             \
-    DEFINE_SEGMENTS_SINGLY(In, T, Out)       \
-    DEFINE_FOLD_SEGMENTS(In, T, Out)         \
-    DEFINE_SEGMENTS_LOOP(In, T)              \
-    DEFINE_ADD_ROWS(In, T, Out)              \
+#define DEFINE_SUM(In, IN, T, ACC, Out, OUT, ...) \
+    DEFINE_FOLD_LOOP(In, T)                       \
+    DEFINE_NESTED_FOLD(In, T)                     \
+    DEFINE_SCAN_STEPS(In, T, Out)                 \
+    DEFINE_SCAN_SINGLY(In, T, Out)                \
+    DEFINE_SCAN_LOOP(In, T, Out)                  \
+    DEFINE_SEGMENTS_SINGLY(In, T, Out)            \
+    DEFINE_FOLD_SEGMENTS(In, T, Out)              \
+    DEFINE_SEGMENTS_LOOP(In, T)                   \
+    DEFINE_ADD_ROWS(In, T, Out)                   \
     DEFINE_COLUMNS_LOOP(In, T)
-SUMS(DEFINE_SUM)
+SUMS(DEFINE_SUM, )
 
-#define SUM_ROW(In, IN, T, ACC, Out, OUT)                                        \
+#define SUM_ROW(In, IN, T, ACC, Out, OUT, ...)                                   \
     {FOLD_sum,                                                                   \
      {SCAND_##IN, SCAND_##ACC, SCAND_##OUT},                                     \
      {fold_##In##_##T, scan_##In##_##T, segments_##In##_##T, columns_##In##_##T, \
       ROUNDS(T) ? fold_nested_##In##_##T : NULL, ROUNDS(T)}},
-const struct vector_loops LOOPS[] = {SUMS(SUM_ROW){0}};
+const struct vector_loops LOOPS[] = {SUMS(SUM_ROW, ){0}};

@@ -4,11 +4,6 @@
 #include "daemon/engine/cpu/sink.h"
 #include "daemon/engine/cpu/source.h"
 
-static size_t tail_start(const struct tile *tile)
-{
-    return tile->end_count ? tile->ends[tile->end_count - 1] : 0;
-}
-
 /* ---- Positions ---- */
 
 /* Makes positions count from their segment's start. There is one for each element, or else for each end. */

@@ -29,6 +29,11 @@ struct tile {
     uint64_t lead; /* how many tiles on this thread's next one is, for the loops to fetch meanwhile */
 };
 
+static inline size_t tail_start(const struct tile *tile)
+{
+    return tile->end_count ? tile->ends[tile->end_count - 1] : 0;
+}
+
 static inline bool has_short_segments(const struct tile *tile)
 {
     return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;

@@ -98,48 +98,43 @@ static void copy_piece(void *argument, void *scratch, uint64_t first, size_t siz
         memcpy(out + first, in + first, size);
 }
 
-static int advance_fold(struct cpu_cursor *cursor, struct outcome *outcome, scand_error *err)
+static bool has_groups(const struct step *step)
+{
+    return step->segments.cut == CUT_BY_GROUPS;
+}
+
+static void start(struct cpu_cursor *cursor)
 {
     struct pipeline *pipeline = &cursor->pipeline;
     const struct step *step = pipeline->step;
-    if (!cursor->has_started) {
-        cursor->has_started = true;
+    cursor->has_started = true;
+    if (has_groups(step)) {
+        groups_init(&cursor->groups, pipeline, &cursor->team);
+    } else if (step->kind != STEP_FOLD) {
+        move_init(&cursor->move, pipeline, &cursor->team);
+    } else {
         pipeline_read_init(pipeline, cursor->team.scratch);
         if (step->width)
             columns_init(&cursor->columns, pipeline, &cursor->team);
         else
             line_init(&cursor->line, pipeline, &cursor->team);
     }
-    int state = step->width ? columns_advance(&cursor->columns) : line_advance(&cursor->line, outcome, err);
-    outcome->missed_identity = pipeline->user && pipeline->user->missed_identity;
-    return state;
-}
-
-static int advance_move(struct cpu_cursor *cursor, struct outcome *outcome, scand_error *err)
-{
-    if (!cursor->has_started)
-        move_init(&cursor->move, &cursor->pipeline, &cursor->team);
-    cursor->has_started = true;
-    return move_advance(&cursor->move, outcome, err);
-}
-
-static int advance_groups(struct cpu_cursor *cursor, scand_error *err)
-{
-    if (!cursor->has_started)
-        groups_init(&cursor->groups, &cursor->pipeline, &cursor->team);
-    cursor->has_started = true;
-    return groups_advance(&cursor->groups, err);
 }
 
 static int advance(struct cpu_cursor *cursor, struct outcome *outcome, scand_error *err)
 {
     const struct step *step = cursor->team.run->step;
+    const struct pipeline *pipeline = &cursor->pipeline;
     if (step->kind == STEP_BYTES)
         return team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD, copy_piece, (void *)step);
-    int state = step->segments.cut == CUT_BY_GROUPS ? advance_groups(cursor, err)
-                : step->kind == STEP_FOLD           ? advance_fold(cursor, outcome, err)
-                                                    : advance_move(cursor, outcome, err);
-    const struct bad_index *bad = &cursor->pipeline.bad_index;
+    if (!cursor->has_started)
+        start(cursor);
+    int state = has_groups(step)          ? groups_advance(&cursor->groups, err)
+                : step->kind != STEP_FOLD ? move_advance(&cursor->move, outcome, err)
+                : step->width             ? columns_advance(&cursor->columns)
+                                          : line_advance(&cursor->line, outcome, err);
+    outcome->missed_identity = pipeline->user && pipeline->user->missed_identity;
+    const struct bad_index *bad = &pipeline->bad_index;
     return state == RUN_DONE && bad->field ? fail_at_index(bad->field, bad->element, bad->value, err) : state;
 }
 
@@ -167,7 +162,7 @@ static void init_cursor(struct cpu_cursor *cursor, struct cpu_engine *cpu, struc
 {
     size_t scratch_size =
         run->step->kind == STEP_BYTES ? CACHE_LINE : pipeline_init(&cursor->pipeline, run->step, cpu->loops);
-    if (run->step->segments.cut == CUT_BY_GROUPS)
+    if (has_groups(run->step))
         scratch_size += groups_room_size(&cursor->pipeline);
     cursor->team = (struct team){cpu->threads, run, .scratch_size = scratch_size};
     cursor->has_started = cursor->is_in_pool = false;

@@ -5,7 +5,7 @@
 #include "common/copy.h"
 #include "common/operator/operations.h"
 #include "common/util.h"
-#include "daemon/engine/cpu/convert.h"
+#include "daemon/engine/cpu/copies.h"
 
 /* ---- The room: the loops' part, and then ours ---- */
 
