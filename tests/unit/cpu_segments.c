@@ -175,6 +175,28 @@ TEST_ON_EACH_ISA(short_segments_are_right_for_each_plain_operator_and_type)
     engine->destroy(engine);
 }
 
+/* After a tile of short segments the next is flagged before it is listed, and may turn out to have few. */
+TEST_ON_EACH_ISA(scans_without_totals_are_right_as_segments_turn_short_and_long)
+{
+    struct engine *engine = rig_engine(1, isa);
+    for (size_t i = 0; i < 4 * COUNT_OF(cuts); i++) {
+        struct rig rig;
+        uint64_t count = 5ULL * TILE + test_random_below(3) - 1;
+        REQUIRE(rig_init(&rig, i & 1 ? "max" : "sum", (struct job_types){.in = SCAND_I32}, count));
+        rig.step.totals = rig.step.carry_out = (struct operand){0};
+        cut(&rig, cuts[i % 3], 2 + test_random_below(9));
+        for (uint64_t k = TILE + 9; cuts[i % 3] == CUT_BY_MARKS && k < 3ULL * TILE - 9; k++)
+            memset(rig_element(&rig.step.marks, k), 0, scand_type_size(rig.step.segments.mark_type));
+        rig_place_input(&rig, usually_packed(false));
+        rig_fill(&rig);
+        rig.step.exclusive = i & 2;
+        rig_place_output(&rig, usually_packed(false));
+        rig_check(&rig, engine);
+        rig_free(&rig);
+    }
+    engine->destroy(engine);
+}
+
 TEST(segments_may_end_on_either_side_of_a_tiles_edge)
 {
     struct engine *engine = rig_engine(1, NULL);

@@ -9,13 +9,18 @@ static uint64_t first_periodic_end(const struct segments *segments, const struct
     return segments->period - (tile->first + segments->phase) % segments->period;
 }
 
+static size_t count_periodic_ends(const struct segments *segments, const struct tile *tile)
+{
+    uint64_t first = first_periodic_end(segments, tile);
+    return first > tile->count ? 0 : (tile->count - first) / segments->period + 1;
+}
+
 /* ---- As a list. A tile's marks are followed by the next one's first, unless it is the last. ---- */
 
 static size_t list_periodic_ends(const struct segments *segments, const struct tile *tile, uint32_t *ends)
 {
-    uint64_t first = first_periodic_end(segments, tile);
-    size_t count = first > tile->count ? 0 : (tile->count - first) / segments->period + 1;
-    uint32_t end = (uint32_t)first, period = (uint32_t)segments->period;
+    size_t count = count_periodic_ends(segments, tile);
+    uint32_t end = (uint32_t)first_periodic_end(segments, tile), period = (uint32_t)segments->period;
     for (size_t j = 0; j < count; j++, end += period)
         ends[j] = end;
     return count;
@@ -61,16 +66,34 @@ static void flag_heads(const struct pipeline *pipeline, const struct tile *tile,
         heads[tile->count] = 1;
 }
 
-/* Lists the first ends, until there are enough to show that segments are short, and the last. */
-static size_t list_some_ends(const struct tile *tile)
+/* A byte's sum of them cannot overflow, so the compiler adds whole vectors. */
+static size_t count_flags(const u8 *flags, size_t count)
 {
-    const u8 *heads = tile->scratch->heads, *last = memrchr(heads + 1, 1, tile->count);
-    size_t listed = 0;
-    for (const u8 *head = heads; last && head < last; listed++) {
-        head = listed > tile->count / LONG_SEGMENT ? last : memchr(head + 1, 1, (size_t)(last - head));
-        tile->scratch->ends[listed] = (uint32_t)(head - heads);
+    enum { TOGETHER = 240 };
+    size_t sum = 0;
+    for (size_t first = 0; first < count; first += TOGETHER) {
+        u8 some = 0;
+        for (size_t i = first, end = min_u64(first + TOGETHER, count); i < end; i++)
+            some += flags[i];
+        sum += some;
     }
-    return listed;
+    return sum;
+}
+
+static void abridge_ends(const struct pipeline *pipeline, struct tile *tile, bool is_last)
+{
+    u8 *heads = tile->scratch->heads;
+    uint32_t *ends = tile->scratch->ends;
+    flag_heads(pipeline, tile, is_last);
+    tile->end_count = tile->marks || is_last ? count_flags(heads + 1, tile->count)
+                                             : count_periodic_ends(&pipeline->step->segments, tile);
+    tile->is_abridged = goes_by_flags(pipeline, tile);
+    if (tile->is_abridged) {
+        ends[0] = (uint32_t)((u8 *)memchr(heads + 1, 1, tile->count) - heads);
+        ends[tile->end_count - 1] = (uint32_t)((u8 *)memrchr(heads + 1, 1, tile->count) - heads);
+    } else {
+        pipeline->end_loops->list_flags(heads + 1, tile->count, ends);
+    }
 }
 
 /* ---- Tiles ---- */
@@ -90,6 +113,8 @@ void cuts_find(const struct pipeline *pipeline, uint64_t number, struct tile *ti
         offsets_find(pipeline, number, tile);
         return;
     }
+    /* The last tile is a guess at this one. Either way gives the same results. */
+    bool may_abridge = pipeline->abridges_ends && goes_by_flags(pipeline, tile);
     uint64_t first = number * pipeline->tile_length;
     size_t count = min_u64(pipeline->tile_length, step->count - first);
     *tile = (struct tile){tile->scratch, number, first, count, .ends = tile->scratch->ends};
@@ -100,8 +125,8 @@ void cuts_find(const struct pipeline *pipeline, uint64_t number, struct tile *ti
     if (segments->cut == CUT_BY_MARKS)
         tile->marks =
             sequence_read(&pipeline->marks, range_of(first, count + !is_last), tile->scratch->marks);
-    tile->is_abridged = pipeline->abridges_ends;
-    if (tile->is_abridged)
-        flag_heads(pipeline, tile, is_last);
-    tile->end_count = tile->is_abridged ? list_some_ends(tile) : list_ends(pipeline, tile, is_last);
+    if (may_abridge)
+        abridge_ends(pipeline, tile, is_last);
+    else
+        tile->end_count = list_ends(pipeline, tile, is_last);
 }

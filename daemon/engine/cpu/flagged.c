@@ -4,6 +4,15 @@
 
 /* ---- Choosing a loop ---- */
 
+/* By measurement. A sum's own loops give each segment its own vectors, and do better once those are well
+ * filled. Four lanes do better than scalar code only while that mispredicts. */
+static size_t mean_length_for(const struct pipeline *pipeline, size_t lanes)
+{
+    if (pipeline->loops != &pipeline->monoid->loops)
+        return pipeline->out.data ? lanes * lanes / 4 : lanes / 2;
+    return lanes > 4 ? LONG_SEGMENT : 16;
+}
+
 /* The loops know only unsigned integers, `max` and `or`. Flipping bits makes the others of those. */
 struct flagged_choice flagged_choose(const struct pipeline *pipeline, const struct flagged_loop *loops)
 {
@@ -30,17 +39,8 @@ struct flagged_choice flagged_choose(const struct pipeline *pipeline, const stru
     for (; loops->scan; loops++)
         if (loops->fold == fold && loops->types.in == in && loops->types.acc == type &&
             loops->types.out == out)
-            break;
-    return (struct flagged_choice){loops->scan, flip};
-}
-
-/* A sum's own reduce gives each segment a vector, which is quicker unless that is mostly left empty. */
-bool flagged_suits(const struct pipeline *pipeline, const struct tile *tile)
-{
-    enum { MOSTLY_EMPTY = 7 }; /* of 32-bit lanes */
-    bool has_own_reduce = !pipeline->out.data && pipeline->loops != &pipeline->monoid->loops;
-    return pipeline->flagged.scan && (!has_own_reduce || (pipeline->monoid->size == sizeof(u32) &&
-                                                          tile->count < tile->end_count * MOSTLY_EMPTY));
+            return (struct flagged_choice){mean_length_for(pipeline, loops->lanes), loops->scan, flip};
+    return (struct flagged_choice){0};
 }
 
 /* ---- Scanning ---- */

@@ -7,10 +7,8 @@
 /* The loop that goes between the pipeline's types, if there is one. */
 struct flagged_choice flagged_choose(const struct pipeline *pipeline, const struct flagged_loop *loops);
 
-/* Of a tile whose segments are short. */
-bool flagged_suits(const struct pipeline *pipeline, const struct tile *tile);
-
-/* As loops.segments, for a list of all the tile's whole segments. Its `out` may be exactly its `in`. */
+/* As loops.segments, where goes_by_flags, for a list of all the tile's whole segments. Its `out` may be
+ * exactly its `in`. */
 void flagged_run(const struct pipeline *pipeline, const struct tile *tile, const struct segment_list *list);
 
 #endif

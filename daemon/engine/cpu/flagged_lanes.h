@@ -203,5 +203,5 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
 FLAGGED(DEFINE_FLAGGED_LOOP)
 
 #define FLAGGED_ROW(In, IN, T, ACC, Out, OUT, Bits, fold, ...) \
-    {FOLD_##fold, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, flagged_##fold##_##IN##_##ACC},
+    {FOLD_##fold, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, LANES(T), flagged_##fold##_##IN##_##ACC},
 const struct flagged_loop FLAGGED_LOOPS[] = {FLAGGED(FLAGGED_ROW){0}};

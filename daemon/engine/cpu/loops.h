@@ -177,6 +177,7 @@ extern const struct vector_loops avx2_loops[], avx512_loops[];
 struct flagged_loop {
     enum fold fold;
     struct job_types types;
+    unsigned lanes;
     void (*scan)(struct flagged_groups *groups);
 };
 

@@ -171,7 +171,7 @@ void offsets_find(const struct pipeline *pipeline, uint64_t number, struct tile 
                           .ends = tile->scratch->ends,
                           .end_count = next - segment,
                           .segment = segment};
-    tile->is_abridged = pipeline->abridges_ends && has_short_segments(tile);
+    tile->is_abridged = pipeline->abridges_ends && goes_by_flags(pipeline, tile);
     tile->is_spoiled =
         end < first || end - first > length ||
         !(tile->is_abridged ? list_outer_ends : list_ends)(pipeline, tile, tile->scratch->ends);

@@ -38,7 +38,8 @@ struct scratch {
 };
 
 struct flagged_choice {
-    void (*scan)(struct flagged_groups *groups); /* NULL: short segments go to loops.segments */
+    size_t mean_length; /* it takes the tiles whose segments are shorter than this; perhaps 0 */
+    void (*scan)(struct flagged_groups *groups);
     uint64_t flip;
 };
 

@@ -173,6 +173,7 @@ DEFINE_RUNNING_SUM(f64)
     DEFINE_SCAN_LOOP(In, T, Out)                  \
     DEFINE_SEGMENTS_SINGLY(In, T, Out)            \
     DEFINE_FOLD_SEGMENTS(In, T, Out)              \
+    DEFINE_SCAN_SEGMENTS(In, T, Out)              \
     DEFINE_SEGMENTS_LOOP(In, T)                   \
     DEFINE_ADD_ROWS(In, T, Out)                   \
     DEFINE_COLUMNS_LOOP(In, T)

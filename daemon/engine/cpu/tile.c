@@ -67,6 +67,11 @@ struct tile_pass {
     bool bypasses_cache;
 };
 
+static bool has_short_segments(const struct tile *tile)
+{
+    return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
+}
+
 static struct target target_for(const struct pipeline *pipeline, const struct sequence *array, uint64_t first,
                                 size_t count, void *buffer)
 {
@@ -172,7 +177,7 @@ static void run_to_last_end(const struct tile_pass *pass, uint64_t segment, scan
             list.starts = tile->scratch->prefixes;
             *running = pipeline_start_of(pipeline, tile->scratch, segment + tile->end_count);
         }
-        if (flagged_suits(pipeline, tile))
+        if (goes_by_flags(pipeline, tile))
             flagged_run(pipeline, tile, &list);
         else
             pipeline->loops->segments(context_of(pipeline, tile->scratch), &list);
@@ -218,7 +223,7 @@ void tile_run(const struct pipeline *pipeline, const struct tile *tile, const st
     if (pipeline->out.data && tile->count > 0) {
         struct target buffered = {other_buffer(scratch, tile->values), false};
         pass.out = target_for(pipeline, &pipeline->out, tile->first, tile->count, buffered.results);
-        if (pass.out.results == tile->values && has_short_segments(tile) && !pipeline->flagged.scan)
+        if (pass.out.results == tile->values && has_short_segments(tile) && !goes_by_flags(pipeline, tile))
             pass.out = buffered;
         /* In place, the output is in the cache already. */
         pass.bypasses_cache =

@@ -20,7 +20,7 @@ struct tile {
     size_t count;           /* up to tile_length; 0 if the tile has only empty segments */
     const uint32_t *ends;   /* from `first`; they never fall or pass `count`, whatever the client does */
     size_t end_count;
-    bool is_abridged;  /* if its segments are short, only the first and the last of `ends` need be there */
+    bool is_abridged;  /* it goes by flags, and only the first and the last of `ends` are there */
     const void *marks; /* BY_MARKS: those of its elements, packed */
     uint64_t segment;  /* BY_OFFSETS: the number of the head's segment */
     bool is_spoiled;   /* BY_OFFSETS: they made no sense, and the tile is left empty */
@@ -34,9 +34,9 @@ static inline size_t tail_start(const struct tile *tile)
     return tile->end_count ? tile->ends[tile->end_count - 1] : 0;
 }
 
-static inline bool has_short_segments(const struct tile *tile)
+static inline bool goes_by_flags(const struct pipeline *pipeline, const struct tile *tile)
 {
-    return tile->end_count > 1 && tile->count / tile->end_count < LONG_SEGMENT;
+    return tile->end_count > 1 && tile->count < tile->end_count * pipeline->flagged.mean_length;
 }
 
 /* What a tile needs to know of those before it: all about the segment that is under way. */
