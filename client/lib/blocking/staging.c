@@ -50,7 +50,7 @@ static struct staging *staging_of(struct chunk_pipeline *pipeline)
 static uint64_t offset_in_ring(const struct staging *s, const struct staged_vector *vector,
                                const struct job_chunk *chunk)
 {
-    return SLOTS_OFFSET + chunk->number % PIPELINE_MAX_DEPTH * s->slot_bytes + vector->offset;
+    return SLOTS_OFFSET + chunk->number % s->pipeline.depth * s->slot_bytes + vector->offset;
 }
 
 static uint8_t *in_memory(const struct staged_vector *vector, const struct job_chunk *chunk)
@@ -71,7 +71,7 @@ static int fill(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 static int collect(struct staging *s, uint64_t count)
 {
     while (s->collected_count < count) {
-        struct channel_call *call = &s->slots[s->collected_count++ % PIPELINE_MAX_DEPTH].call;
+        struct channel_call *call = &s->slots[s->collected_count++ % s->pipeline.depth].call;
         if (channel_finish(&s->client->channel, call, s->result.error.code ? NULL : &s->result.error) == 0) {
             s->result.segments = call->result.segments;
             s->job.engine = s->result.engine = call->result.engine;
@@ -95,7 +95,7 @@ static int start(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 {
     struct staging *s = staging_of(pipeline);
     uint64_t awaited =
-        chunk->number < PIPELINE_MAX_DEPTH ? chunk->number > 0 : chunk->number - PIPELINE_MAX_DEPTH + 1;
+        chunk->number < pipeline->depth ? chunk->number > 0 : chunk->number - pipeline->depth + 1;
     if (collect(s, awaited) < 0)
         return s->result.error.code;
 
@@ -103,7 +103,7 @@ static int start(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
     chunk_shape_job(&pipeline->plan, chunk, s->ring, &job);
     place(s, &s->in, chunk, &job.in);
     place(s, &s->out, chunk, &job.out);
-    struct encoded_job *slot = &s->slots[s->started_count++ % PIPELINE_MAX_DEPTH];
+    struct encoded_job *slot = &s->slots[s->started_count++ % s->pipeline.depth];
     encode_job(s->client, &job, sizeof job, slot);
     slot->call.scope = s->scope;
     channel_start(&s->client->channel, &slot->call);
@@ -113,8 +113,7 @@ static int start(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 static int drain(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 {
     struct staging *s = staging_of(pipeline);
-    int status =
-        channel_finish(&s->client->channel, &s->slots[chunk->number % PIPELINE_MAX_DEPTH].call, NULL);
+    int status = channel_finish(&s->client->channel, &s->slots[chunk->number % s->pipeline.depth].call, NULL);
     if (status == 0 && s->out.memory)
         (s->bypasses_cache ? copy_past_cache
                            : copy_into_cache)(s->ring->data + offset_in_ring(s, &s->out, chunk),
@@ -169,22 +168,23 @@ int staging_run(scand_client *client, const scand_job *job, const struct operand
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
-    struct staging s = {.pipeline = {.depth = PIPELINE_MAX_DEPTH,
-                                     .stages = {{fill, false}, {start, true}, {drain, false}},
-                                     .blocked_signals = &blocked},
-                        .client = client,
-                        .scope = scope,
-                        .job = *job,
-                        .result.tag = job->tag};
+    struct staging s = {
+        .pipeline = {.stages = {{fill, false}, {start, true}, {drain, false}}, .blocked_signals = &blocked},
+        .client = client,
+        .scope = scope,
+        .job = *job,
+        .result.tag = job->tag};
     /* Only the last chunk names carry_out, and the first picks the engine. */
     if (job->engine == SCAND_ENGINE_AUTO && job->carry_out.buffer && buffer_is_on_gpu(job->carry_out.buffer))
         s.job.engine = SCAND_ENGINE_GPU;
     uint64_t chunk_count = lay_out(&s, table);
-    uint64_t ring_bytes = SLOTS_OFFSET + min_u64(chunk_count, PIPELINE_MAX_DEPTH) * s.slot_bytes;
+    s.pipeline.helper_count = helpers_for(chunk_count);
+    /* A slot for each stage and each helper. More would only push the ring out of the cache. */
+    s.pipeline.depth = (unsigned)min_u64(STAGE_COUNT + s.pipeline.helper_count, PIPELINE_MAX_DEPTH);
+    uint64_t ring_bytes = SLOTS_OFFSET + min_u64(chunk_count, s.pipeline.depth) * s.slot_bytes;
     if (scand_buffer_borrow(client, ring_bytes, &s.ring, &result->error) < 0)
         return job_refuse(client, result);
 
-    s.pipeline.helper_count = helpers_for(chunk_count);
     connection_hold(client);
     pipeline_run(&s.pipeline);
     int status = collect(&s, s.started_count);
