@@ -1,5 +1,6 @@
 #include "common/copy.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "common/util.h"
@@ -16,19 +17,32 @@ void copy_into_cache(const uint8_t *in, uint8_t *out, size_t size)
         memcpy(out + done, in + done, min_u64(PIECE, size - done));
 }
 
-void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
+static inline void stream(const uint8_t *in, uint8_t *out, size_t size, bool fetches)
 {
     size_t done = 0;
 #ifdef __x86_64__
     done = min_u64(size, -(uintptr_t)out % CACHE_LINE);
     memcpy(out, in, done);
     for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
-        __builtin_prefetch(in + done + FETCHED_AHEAD, 0, 2);
+        if (fetches)
+            __builtin_prefetch(in + done + FETCHED_AHEAD, 0, 2);
 #pragma GCC unroll 4
         for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
             _mm_stream_si128((void *)(out + done + i), _mm_loadu_si128((const void *)(in + done + i)));
     }
     _mm_sfence();
+#else
+    (void)fetches;
 #endif
     memcpy(out + done, in + done, size - done);
+}
+
+void copy_out_of_cache(const uint8_t *in, uint8_t *out, size_t size)
+{
+    stream(in, out, size, false);
+}
+
+void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
+{
+    stream(in, out, size, true);
 }

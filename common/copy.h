@@ -14,7 +14,9 @@ enum {
 /* For bytes that will be read at once. */
 void copy_into_cache(const uint8_t *in, uint8_t *out, size_t size);
 
-/* For bytes that will not, so that what they replace need not be fetched. */
+/* For bytes that will not, so that what they replace need not be fetched. The first is for those that have
+ * just been written. */
+void copy_out_of_cache(const uint8_t *in, uint8_t *out, size_t size);
 void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size);
 
 #endif

@@ -225,7 +225,7 @@ enum { CHUNKS = 2 * PIPELINE_MAX_DEPTH + 1 };
 static void choose_the_gpu(void)
 {
     welcome(PROTOCOL_VERSION, 2);
-    int jobs = 0, buffers = 0;
+    int jobs = 0, calls = 0, buffers = 0;
     for (const Wire__Request *request; (request = next_request());) {
         if (request->create_buffer) {
             CHECK(request->create_buffer->size < (PIPELINE_MAX_DEPTH + 1ULL) * STAGING_CHUNK_BYTES,
@@ -234,13 +234,16 @@ static void choose_the_gpu(void)
             buffers++;
         }
         for (size_t i = 0; i < request->n_jobs; i++, jobs++) {
-            uint32_t engine = jobs % CHUNKS ? SCAND_ENGINE_GPU : SCAND_ENGINE_AUTO;
+            bool is_first = request->jobs[i]->carry_count == 0;
+            uint32_t engine = is_first ? SCAND_ENGINE_AUTO : SCAND_ENGINE_GPU;
+            calls += is_first;
             CHECK(request->jobs[i]->engine == engine, "job %d has the wrong engine", jobs);
             succeed(request->jobs[i]->id);
         }
     }
     /* The other buffer is the total's. */
-    CHECK(jobs == 2 * CHUNKS && buffers == 2, "%d jobs and %d buffers", jobs, buffers);
+    CHECK(calls == 2 && jobs >= 2 * CHUNKS && buffers == 2, "%d calls, %d jobs and %d buffers", calls, jobs,
+          buffers);
 }
 
 TEST(staged_calls_reuse_one_bounded_ring_and_each_keeps_to_one_engine)

@@ -6,6 +6,7 @@
 #include "tests/e2e/library.h"
 
 #define CHUNK ((size_t)STAGING_CHUNK_BYTES / sizeof(int32_t))
+#define SMALL_CHUNK ((size_t)STAGING_SMALL_CHUNK_BYTES / sizeof(int32_t))
 #define MOST ((PIPELINE_MAX_HELPERS * STAGING_CHUNKS_PER_HELPER + PIPELINE_MAX_DEPTH) * CHUNK + 3)
 
 /* Ordinary memory. */
@@ -37,7 +38,16 @@ TEST(a_scan_is_right_around_the_chunks_edges_whichever_side_is_staged)
             *shared_out = random_ints(client, longest() + 1);
     int32_t *pairs[][2] = {{own_in, own_out},    {own_in, own_in},        {own_in, shared_out},
                            {shared_in, own_out}, {shared_in, shared_out}, {shared_in, shared_in}};
-    size_t counts[] = {0, 1, 65, CHUNK - 1, CHUNK, CHUNK + 1, PIPELINE_MAX_DEPTH * CHUNK + 1, MOST};
+    size_t counts[] = {0,
+                       1,
+                       65,
+                       CHUNK - 1,
+                       CHUNK,
+                       CHUNK + 1,
+                       3 * SMALL_CHUNK,
+                       3 * SMALL_CHUNK + 1,
+                       PIPELINE_MAX_DEPTH * CHUNK + 1,
+                       MOST};
     for (size_t i = 0; i < COUNT_OF(counts) && counts[i] <= longest(); i++)
         for (size_t k = 0; k < COUNT_OF(pairs); k++)
             check_scan(client, x, pairs[k][0], pairs[k][1], counts[i]);

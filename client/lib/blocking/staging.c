@@ -115,7 +115,7 @@ static int drain(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
     struct staging *s = staging_of(pipeline);
     int status = channel_finish(&s->client->channel, &s->slots[chunk->number % s->pipeline.depth].call, NULL);
     if (status == 0 && s->out.memory)
-        (s->bypasses_cache ? copy_past_cache
+        (s->bypasses_cache ? copy_out_of_cache
                            : copy_into_cache)(s->ring->data + offset_in_ring(s, &s->out, chunk),
                                               in_memory(&s->out, chunk), chunk->length * s->out.element_size);
     return status;
@@ -129,8 +129,23 @@ static struct staged_vector vector_of(const struct view *view)
                                   .element_size = view->element_size};
 }
 
+/* The cores that are left when the caller has one, and the daemon another. */
+static uint64_t spare_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? max_u64((uint64_t)CPU_COUNT(&cores), 2) - 2
+                                                           : PIPELINE_MAX_HELPERS;
+}
+
+/* Only an integer's bits cannot tell where the chunks were cut, so only those may depend on the cores. */
+static uint64_t chunk_bytes(uint64_t spare, uint32_t acc)
+{
+    return spare == 0 && acc && type_info(acc)->class < TYPE_FLOAT ? STAGING_SMALL_CHUNK_BYTES
+                                                                   : STAGING_CHUNK_BYTES;
+}
+
 /* Cuts the job into chunks, and returns how many. An output of the input's size takes its place in a slot. */
-static uint64_t lay_out(struct staging *s, const struct operand_table *table)
+static uint64_t lay_out(struct staging *s, const struct operand_table *table, uint64_t spare)
 {
     s->in = vector_of(operands_view(table, ROLE_IN));
     if (s->job.kind != SCAND_REDUCE)
@@ -141,22 +156,13 @@ static uint64_t lay_out(struct staging *s, const struct operand_table *table)
 
     struct chunk_plan *plan = &s->pipeline.plan;
     *plan = (struct chunk_plan){table->count, ONE_LINE,
-                                .capacity = STAGING_CHUNK_BYTES / element_bytes / LINE_GRAIN * LINE_GRAIN};
+                                .capacity = chunk_bytes(spare, table->types.acc) / element_bytes /
+                                            LINE_GRAIN * LINE_GRAIN};
     chunk_plan_complete(plan, &s->job, table->types);
     s->bypasses_cache = table->count * out_size >= LEAST_BYTES_TO_BYPASS_CACHE;
     s->slot_bytes = plan->capacity * element_bytes;
     s->out.offset = s->slot_bytes - plan->capacity * out_size;
     return divide_up(table->count, plan->capacity);
-}
-
-/* The caller has a core, and another is left to the daemon. */
-static unsigned helpers_for(uint64_t chunk_count)
-{
-    uint64_t wanted = min_u64(chunk_count / STAGING_CHUNKS_PER_HELPER, PIPELINE_MAX_HELPERS);
-    cpu_set_t cores;
-    if (wanted > 0 && sched_getaffinity(0, sizeof cores, &cores) == 0)
-        wanted = min_u64(wanted, max_u64((uint64_t)CPU_COUNT(&cores), 2) - 2);
-    return (unsigned)wanted;
 }
 
 int staging_run(scand_client *client, const scand_job *job, const struct operand_table *table,
@@ -177,8 +183,9 @@ int staging_run(scand_client *client, const scand_job *job, const struct operand
     /* Only the last chunk names carry_out, and the first picks the engine. */
     if (job->engine == SCAND_ENGINE_AUTO && job->carry_out.buffer && buffer_is_on_gpu(job->carry_out.buffer))
         s.job.engine = SCAND_ENGINE_GPU;
-    uint64_t chunk_count = lay_out(&s, table);
-    s.pipeline.helper_count = helpers_for(chunk_count);
+    uint64_t spare = spare_cores(), chunk_count = lay_out(&s, table, spare);
+    s.pipeline.helper_count =
+        (unsigned)min_u64(chunk_count / STAGING_CHUNKS_PER_HELPER, min_u64(spare, PIPELINE_MAX_HELPERS));
     /* A slot for each stage and each helper. More would only push the ring out of the cache. */
     s.pipeline.depth = (unsigned)min_u64(STAGE_COUNT + s.pipeline.helper_count, PIPELINE_MAX_DEPTH);
     uint64_t ring_bytes = SLOTS_OFFSET + min_u64(chunk_count, s.pipeline.depth) * s.slot_bytes;

@@ -10,6 +10,9 @@ enum {
     /* Large enough to dwarf a job's round trip, and small enough for the ring to stay in the cache. */
     STAGING_CHUNK_BYTES = 2 << 20,
 
+    /* For when the daemon's second thread would take the caller's core: it wakes none for under 1 MiB. */
+    STAGING_SMALL_CHUNK_BYTES = 960 << 10,
+
     /* One core copies more slowly than the daemon scans, so a long array gets threads that help. */
     STAGING_CHUNKS_PER_HELPER = 4,
 };
