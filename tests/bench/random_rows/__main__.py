@@ -110,8 +110,7 @@ def main() -> None:
         sys.exit("no job has all those words")
     small = [shrunk(job) for jobs in rows.values() for job in jobs]
     with ThreadPoolExecutor(COMPILERS) as pool:
-        shares = (small[i::COMPILERS] for i in range(COMPILERS))
-        compiles = pool.map(compile_kernels, shares)
+        compiles = pool.map(compile_kernels, [iter(small)] * COMPILERS)
         from .bench import Bench  # PyTorch takes seconds to import
 
         list(compiles)

@@ -59,9 +59,8 @@ class Bench:
 
     def __init__(self, most_bytes: int) -> None:
         self.has_gpu = bool(_c.gpu_name(None))
-        self.connection = Connection(
-            _c.MAPPABLE if self.has_gpu else _c.HOST, most_bytes
-        )
+        where = _c.MAPPABLE if self.has_gpu else _c.HOST
+        self.connection = Connection(where, where, most_bytes)
         self.memory = [self.open(buffer) for buffer in self.connection.buffers]
         source, target = (bytes_[: most_bytes // 2] for bytes_ in self.memory[:2])
         source.random_()

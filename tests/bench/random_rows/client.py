@@ -2,13 +2,14 @@
 
 import ctypes
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
-from scand import InvalidValueError, _c
+from scand import _c
 
-from .jobs import TYPES, Job, size_of
+from .jobs import CUTS, TYPES, Job, size_of
 
 DEVICE, SMALL_BYTES = 16, 1 << 25
 
@@ -60,7 +61,7 @@ def views_of(job: Job, segments: int) -> tuple[View, View, View]:
 class Connection:
     """With a buffer for each of a job's views."""
 
-    def __init__(self, where: int, most_bytes: int) -> None:
+    def __init__(self, where: int, marks_where: int, most_bytes: int) -> None:
         self.client = ctypes.c_void_p()
         _c.check(
             lambda error: libscand.scand_connect(
@@ -69,8 +70,8 @@ class Connection:
         )
         self.size = most_bytes * 3 // 2
         self.buffers = [ctypes.c_void_p() for _ in range(3)]
-        for buffer in self.buffers:
-            _c.check(_c.buffer_create, self.client, where, self.size, buffer)
+        for buffer, place in zip(self.buffers, (where, where, marks_where)):
+            _c.check(_c.buffer_create, self.client, place, self.size, buffer)
 
     def runner(self, job: Job, segments: int) -> Callable[[], None]:
         values, results, marks = (
@@ -103,14 +104,17 @@ class Connection:
         )
 
 
-def compile_kernels(jobs: list[Job]) -> None:
+def compile_kernels(jobs: Iterable[Job]) -> None:
     """A connection's kernels are compiled one at a time, so each thread has its own."""
-    connection = Connection(DEVICE, SMALL_BYTES)
+    connection = Connection(DEVICE, _c.HOST, SMALL_BYTES)
+    marks = _c.buffer_data(connection.buffers[2])
     for job in jobs:
-        try:
-            connection.runner(job, job.likely_segments)()
-        except InvalidValueError:
-            continue  # Its offsets are all 0.
+        segments = job.likely_segments
+        number = ctypes.c_int64 if job.wide else ctypes.c_int32
+        last_offset = number.from_address(marks + segments * ctypes.sizeof(number))
+        last_offset.value = job.line if job.offsets else 0
+        connection.runner(job, segments)()
+        last_offset.value = 0
     libscand.scand_disconnect(connection.client)
 
 
@@ -119,4 +123,6 @@ def shrunk(job: Job) -> Job:
     shape = list(job.shape)
     while math.prod(shape) * 16 > SMALL_BYTES // 2:
         shape[shape.index(max(shape))] //= 2
-    return replace(job, shape=tuple(shape))
+    most = max(shape[job.axis] // 2, 1)
+    means: dict[str, Any] = {cut: min(getattr(job, cut), most) for cut in CUTS}
+    return replace(job, shape=tuple(shape), **means)
