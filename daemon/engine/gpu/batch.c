@@ -31,14 +31,25 @@ bool batch_is_brief(const struct kernel *line, const struct step *step)
     return work_of(line, step) <= line->shape.tile_items && slowness_of(step->op) <= SLOWEST;
 }
 
-const struct kernel *batch_find_twin(struct kernel_pool *kernels, const struct step *step, size_t count)
+static struct kernel_spec twin_of(const struct step *step)
 {
-    enum { MANY = 3, PATIENCE = 32 };
     struct kernel_spec spec;
     step_needs_kernel(step, FAMILY_LINE, &spec);
     spec.family = FAMILY_BATCH;
-    return count ? kernel_pool_request(kernels, &spec, count < MANY ? PATIENCE : 0)
-                 : kernel_pool_find(kernels, &spec);
+    return spec;
+}
+
+const struct kernel *batch_find_twin(struct kernel_pool *kernels, const struct step *step)
+{
+    struct kernel_spec spec = twin_of(step);
+    return kernel_pool_find(kernels, &spec);
+}
+
+const struct kernel *batch_request_twin(struct kernel_pool *kernels, const struct step *step, size_t count)
+{
+    enum { MANY = 3, PATIENCE = 32 };
+    struct kernel_spec spec = twin_of(step);
+    return kernel_pool_request(kernels, &spec, count < MANY ? PATIENCE : 0);
 }
 
 static size_t count_runs(const struct run *run)
@@ -103,7 +114,7 @@ static int launch_jobs(struct stream *stream, const struct kernel *batch, const 
 int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run *first, scand_error *err)
 {
     size_t count = count_runs(first);
-    const struct kernel *batch = count > 1 ? batch_find_twin(kernels, first->step, count) : NULL;
+    const struct kernel *batch = count > 1 ? batch_request_twin(kernels, first->step, count) : NULL;
     int status = stream_begin_turn(stream, first, false, err);
     stream_begin_slice(stream);
     if (status == 0)

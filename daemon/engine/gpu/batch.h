@@ -12,9 +12,10 @@ bool batch_admits(const struct kernel *line, const struct step *step);
 /* Whether one of those is also a single tile, which a resident block can take. */
 bool batch_is_brief(const struct kernel *line, const struct step *step);
 
-/* The kernel for such steps together, or for a resident block. NULL until it has been built, which is asked
- * for once it would have saved enough launches, `count` of them now. */
-const struct kernel *batch_find_twin(struct kernel_pool *kernels, const struct step *step, size_t count);
+/* The kernel for such steps together, or for a resident block; NULL until it has been built. The second asks
+ * for that once it would have saved enough launches, `count` of them now. */
+const struct kernel *batch_find_twin(struct kernel_pool *kernels, const struct step *step);
+const struct kernel *batch_request_twin(struct kernel_pool *kernels, const struct step *step, size_t count);
 
 /* Launches a turn of one slice; and, once that has retired, gives each run its outcome. */
 int batch_launch(struct stream *stream, struct kernel_pool *kernels, struct run *first, scand_error *err);

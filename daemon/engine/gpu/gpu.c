@@ -125,7 +125,7 @@ static int gpu_run_here(struct engine *engine, struct run *run, scand_error *err
     struct gpu *gpu = gpu_of(engine);
     if (residents_post(gpu->residents, run))
         return RUN_BUSY;
-    if (residents_have_room(gpu->residents) && batch_find_twin(gpu->kernels, run->step, 0)) {
+    if (residents_have_room(gpu->residents) && batch_find_twin(gpu->kernels, run->step)) {
         run->batch_key = NULL;
         run->slots = 0;
     }
@@ -137,7 +137,7 @@ static int submit_to_resident(struct gpu *gpu, struct run *run, scand_error *err
 {
     if (run->slots > 0 && residents_post(gpu->residents, run))
         return RUN_BUSY;
-    const struct kernel *twin = batch_find_twin(gpu->kernels, run->step, 1);
+    const struct kernel *twin = batch_request_twin(gpu->kernels, run->step, 1);
     return twin ? residents_launch(gpu->residents, twin, run, err) : RUN_PAUSED;
 }
 
