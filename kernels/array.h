@@ -37,12 +37,4 @@ INLINE void *vector_element(struct vector vector, u64 element)
 /* The widest access, up to a vector, that so many bytes are a multiple of. */
 #define WIDEST_ACCESS(bytes) LEAST((bytes) & -(bytes), VECTOR_BYTES)
 
-/* Starts to copy an element to shared memory, in words as wide as its alignment. simt_copies_wait ends it. */
-INLINE void element_fetch(u8 *shared, u64 address, u32 size, u32 alignment)
-{
-    UNROLL
-    for (u32 at = 0; at < size; at += alignment)
-        simt_copy_start(shared + at, simt_global(address + at), alignment);
-}
-
 #endif

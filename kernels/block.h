@@ -28,11 +28,12 @@ struct block_scan {
 
 /* ---- One thread ---- */
 
-INLINE part_t thread_fold(items_t items)
+/* Of its items from that pack on, which is 0 unless they are a loop. */
+INLINE part_t thread_fold(items_t items, u32 first)
 {
     maybe total = nothing();
     UNROLL_BY(PACKS_UNROLLED)
-    for (u32 pack = 0; pack < PACKS; pack++) {
+    for (u32 pack = first; pack < PACKS; pack++) {
         part_t values[PACK_ITEMS];
         items_read(items, pack, values);
         UNROLL

@@ -10,12 +10,9 @@ INLINE maybe carries_fold(const struct line_job *job)
     const struct carry *carries = (const struct carry *)simt_global(job->carries);
     maybe start = start_from(&job->init, 0);
     UNROLL_BY(1)
-    for (u32 i = 0; i < job->carry_count; i++) {
-        part_t value;
-        memcpy(&value, carries[i].words, sizeof value);
+    for (u32 i = 0; i < job->carry_count; i++)
         if (carries[i].has_value)
-            start = just(extend(start, value));
-    }
+            start = just(extend(start, part_of(acc_of_words(carries[i].words))));
     return start;
 }
 

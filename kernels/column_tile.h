@@ -1,380 +1,275 @@
-/* A tile of the columns kernel, and how it comes in and goes out. */
+/* A tile of the columns kernel: which it is, and where its elements lie. */
 #ifndef SCAND_KERNELS_COLUMN_TILE_H
 #define SCAND_KERNELS_COLUMN_TILE_H
 
 #include "fields.h"
-#include "part.h"
 #include "region.h"
 #include "tile_states.h"
-
-/* Other reduces take one pass over a run, and need no word of its heads. */
-#if WRITES_SCAN || IS_EXACT
-#define SCANS_RUNS 1
-#else
-#define SCANS_RUNS 0
-#endif
 
 enum {
     IN_SIZE = sizeof(in_t),
     OUT_SIZE = sizeof(out_t),
-    IS_IN_PLACE = !WRITES_SCAN || IN_SIZE == OUT_SIZE,
-    OUT_AT = HAS_PLANES    ? RESULT_PLANE
-             : IS_IN_PLACE ? 0
-                           : IN_SIZE,
-    ITEM_BYTES = OUT_AT == IN_SIZE ? IN_SIZE + OUT_SIZE : IN_SIZE,
+    ITEM_BYTES = HAS_PLANES                           ? PLANES_SIZE
+                 : WRITES_SCAN && IN_SIZE != OUT_SIZE ? IN_SIZE + OUT_SIZE
+                                                      : IN_SIZE,
     THREADS = ITEM_BYTES <= 64 && sizeof(part_t) <= 32 ? 256
               : IS_EXACT && sizeof(acc_t) <= 64        ? 128
                                                        : 64,
-    HELD_STATES = STATES_PER_THREAD(IN_SIZE, STATE_CELLS),
-    /* With the parts that each thread has, four blocks to a multiprocessor of sm_90. */
-    THREAD_BUDGET = 54 * 1024 / THREADS - (1 + HELD_STATES) * sizeof(part_t),
-    MAX_CUT_ROWS = 63, /* one word has a bit for each row of a run, and for the one after */
-    ROWS_THAT_FIT =
-        IS_CUT && !SCANS_RUNS ? THREAD_BUDGET * 16 / (ITEM_BYTES * 16 + 1) : THREAD_BUDGET / ITEM_BYTES,
-    THREAD_ITEMS = IS_CUT && SCANS_RUNS ? LEAST(ROWS_THAT_FIT, MAX_CUT_ROWS) : ROWS_THAT_FIT,
-    TILE_ITEMS = THREADS * ((THREAD_ITEMS - 1) | 1),
-    PLACES = TILE_ITEMS + (!HAS_PLANES && VECTOR_BYTES % IN_SIZE == 0 ? TILE_SLACK_BYTES / IN_SIZE : 0),
-};
-
-struct SIMT_ALIGNED(128) columns_shared {
-    u8 bytes[PLACES * ITEM_BYTES + VECTOR_BYTES];
-    part_t folds[THREADS];              /* for each run: of it and those above it in the tile */
-    part_t held[HELD_STATES * THREADS]; /* other tiles' states */
-    union {
-        /* For each line: twice the distance to a state that is no total, plus 1 for a prefix. */
-        u32 nearest[THREADS];
-        /* Before that, where all lines have the same marks: a bit for each row, and slack. */
-        u32 heads[IS_CUT ? TILE_ITEMS / 2 / 32 + 4 : 1];
-    };
-    u32 tile;
+    /* With what else each thread has, four blocks to a multiprocessor of sm_90. */
+    THREAD_BUDGET = 55 * 1024 / THREADS - 2 * sizeof(part_t) - (1 + IS_CUT) * sizeof(u32),
+    ITEMS_THAT_FIT = 8 * THREAD_BUDGET / (8 * ITEM_BYTES + IS_CUT),
+    MAX_EXACT_CUT_ROWS = 63, /* one word has a bit for each row of a run, and for the one after */
+    THREAD_ITEMS = IS_EXACT && IS_CUT ? LEAST(ITEMS_THAT_FIT, MAX_EXACT_CUT_ROWS) : ITEMS_THAT_FIT,
+    TILE_ITEMS = THREADS * THREAD_ITEMS,
+    HEAD_WORDS = IS_CUT ? THREAD_ITEMS / 32 + 1 : 0,
 };
 
 struct column_tile {
     u32 number, level;
-    u64 first_line, first_row;
-    u32 lines, rows;
-    struct wheel slab; /* of lines */
-    u32 origin;        /* the place of its first line's first row */
+    u64 first_slab, first_column, first_row;
+    u32 extents[DIMENSIONS], lines;
+    u32 reciprocal; /* of its width, as a wheel has it */
+    u32 loads;      /* that are still to come. They are taken from the last to the first */
+    u32 shift;      /* for its layouts' masks */
+    bool is_full;   /* whether it is as large as the box's first */
+    bool follows_strip, precedes_strip, is_lowest; /* in the box */
+    u64 addresses[TILE_SIDES], marks, totals;      /* of its first line, at row 0 */
 };
 
-INLINE u64 row_address(const struct rows *rows, u64 line, u64 row)
+struct SIMT_ALIGNED(128) columns_shared {
+    /* Elements from the start, and other tiles' states from the end. */
+    u8 bytes[TILE_ITEMS * ITEM_BYTES + TILE_SLACK_BYTES + THREADS * sizeof(part_t)];
+    part_t folds[THREADS]; /* for each run: of it and those above it in the tile */
+    u32 nearest[THREADS];  /* for each line: twice the distance to a state that is no total, plus 1 for a
+                              prefix */
+    u32 heads[THREADS * HEAD_WORDS +
+              2]; /* a bit for each row, if lines share their marks; else for each run's */
+    struct column_tile tile;
+    struct region regions[TILE_SIDES]; /* from the tile's first element, before any shift */
+};
+
+/* ---- Describing a tile. One thread does it, since for all to would cost as much as a reduce. ---- */
+
+/* Among all the job's. */
+INLINE u64 line_numbered(const struct columns_job *job, const struct column_tile *tile, u32 slab, u32 column)
 {
-    return array_address(&rows->lines, line) + row * (u64)rows->pitch;
+    return (tile->first_slab + slab) * job->width + tile->first_column + column;
 }
 
-INLINE u32 tile_slabs(struct column_tile tile)
+INLINE u64 tile_address(const struct columns_job *job, const struct column_tile *tile,
+                        const struct rows *array)
 {
-    return wheel_turns(tile.slab, tile.lines);
+    return array->lines.layout.wrap_count > 1
+               ? array_address(&array->lines, line_numbered(job, tile, 0, 0))
+               : array->lines.address + tile->first_slab * (u64)array->slab_pitch +
+                     tile->first_column * (u64)array->lines.layout.stride;
 }
 
-/* How many places lie before the first of so many. */
-INLINE u32 places_below(i32 step, u32 count)
+/* Of the tile that begins so far into the box. */
+INLINE void find_extents(const struct columns_job *job, u64 column, u64 row, u64 slab, u32 *extents)
 {
-    return step < 0 ? (count - 1) * (u32)-step : 0;
+    extents[BY_LINE] = (u32)LEAST(job->box_width - column, (u64)(job->strip_width + job->halo));
+    extents[BY_ROW] = (u32)LEAST(job->end_row - job->first_row - row, (u64)(job->runs * job->run_rows));
+    extents[BY_SLAB] = (u32)LEAST(job->box_slabs - slab, (u64)job->tile_slabs);
 }
 
-INLINE struct column_tile tile_numbered(const struct columns_job *job, u32 number)
+INLINE void describe_tile(const struct columns_job *job, struct column_tile *tile, u32 number)
 {
+    tile->number = number;
+    if (number >= job->states.tiles)
+        return;
     u32 level = number / job->strips, strip = number % job->strips, height = job->runs * job->run_rows;
-    u64 span = GREATEST(job->width, (u64)job->tile_lines),
-        into = (u64)(strip % job->slab_strips) * job->tile_lines;
-    u64 first_line = job->first_line + strip / job->slab_strips * span + into;
-    u64 first_row = job->first_row + (u64)level * height;
-    u32 lines = (u32)LEAST(LEAST(job->end_line - first_line, span - into), (u64)job->tile_lines);
-    struct column_tile tile = {number,
-                               level,
-                               first_line,
-                               first_row,
-                               lines,
-                               (u32)LEAST(job->end_row - first_row, (u64)height),
-                               wheel_of(job->width, 0, lines),
-                               0};
-    const struct tile_layout *layout = &job->layout;
-    if (layout->mirrors_input) {
-        u32 below = places_below(layout->line_step, tile.slab.length) +
-                    places_below(layout->row_step, tile.rows) +
-                    places_below(layout->slab_step, tile_slabs(tile));
-        u32 first = (u32)row_address(&job->in, first_line, first_row);
-        tile.origin = below + (first - below * IN_SIZE) % VECTOR_BYTES / IN_SIZE;
+    u64 slab = (u64)(strip / job->slab_strips) * job->tile_slabs,
+        column = (u64)(strip % job->slab_strips) * job->strip_width, row = (u64)level * job->loads * height,
+        rows_left = job->end_row - job->first_row - row;
+    tile->is_lowest = rows_left <= job->loads * height;
+    tile->loads = !TAKES_LOADS ? 0 : tile->is_lowest ? ((u32)rows_left - 1) / height : job->loads - 1;
+    row += tile->loads * height;
+
+    u32 full[DIMENSIONS], *extents = tile->extents;
+    find_extents(job, 0, 0, 0, full);
+    find_extents(job, column, row, slab, extents);
+    tile->lines = extents[BY_LINE] * extents[BY_SLAB];
+    tile->is_full = tile->lines == full[BY_LINE] * full[BY_SLAB] && extents[BY_ROW] == full[BY_ROW];
+    tile->reciprocal = ~0U / extents[BY_LINE];
+    tile->follows_strip = column > 0;
+    tile->precedes_strip = column + extents[BY_LINE] < job->box_width;
+    tile->level = level;
+    tile->first_slab = job->first_slab + slab;
+    tile->first_column = job->first_column + column;
+    tile->first_row = job->first_row + row;
+
+    tile->addresses[TILE_IN] = tile_address(job, tile, &job->sides[TILE_IN]);
+    tile->shift = (u32)(tile->addresses[TILE_IN] + tile->first_row * (u64)job->sides[TILE_IN].pitch) -
+                  job->layouts[TILE_IN].origin;
+    if (IS_CUT)
+        tile->marks = tile_address(job, tile, &job->marks);
+}
+
+/* What its input's fetch need not wait for. */
+INLINE void describe_outputs(const struct columns_job *job, struct column_tile *tile)
+{
+    if (WRITES_SCAN)
+        tile->addresses[TILE_OUT] = tile_address(job, tile, &job->sides[TILE_OUT]);
+    if (HAS_TOTALS)
+        tile->totals = tile_address(job, tile, &job->totals);
+}
+
+INLINE u32 extent_count(struct extent extent, const u32 *extents)
+{
+    u32 count = 1;
+    UNROLL
+    for (u32 i = 0; i < DIMENSIONS; i++)
+        count *= extent.dimensions >> i & 1 ? extents[i] : 1;
+    return count;
+}
+
+INLINE struct region region_of(const struct columns_job *job, enum tile_side side, const u32 *extents)
+{
+    const struct tile_layout *layout = &job->layouts[side];
+    const struct rows *array = &job->sides[side];
+    i64 strides[DIMENSIONS] = {array->lines.layout.stride, array->pitch, array->slab_pitch};
+    struct spot first = {0, layout->origin};
+    UNROLL
+    for (u32 i = 0; i < DIMENSIONS; i++) {
+        u32 backwards = layout->steps[i] < 0 ? extents[i] - 1 : 0;
+        first.address += backwards * (u64)strides[i];
+        first.at += backwards * (u32)layout->steps[i];
     }
-    return tile;
+    struct extent inner = layout->extents[0], middle = layout->extents[1], outer = layout->extents[2];
+    u32 length = extent_count(inner, extents), height = extent_count(middle, extents),
+        rows = height * extent_count(outer, extents);
+    struct region region = {length * rows,
+                            rows,
+                            {length, 0, side == TILE_OUT ? ~0U / length : 0},
+                            {height, 0, rows > height ? ~0U / height : 0},
+                            first.address,
+                            inner.stride,
+                            middle.stride - length * inner.stride,
+                            outer.stride - height * middle.stride,
+                            first.at,
+                            inner.step,
+                            middle.step - (i32)length * inner.step,
+                            outer.step - (i32)height * middle.step,
+                            false,
+                            false};
+    return region;
 }
 
-/* That of its first row. */
-INLINE u32 line_place(const struct columns_job *job, struct column_tile tile, u32 line)
+/* Every thread calls it, and a block barrier must follow. Two warps after the first see to a side each. */
+INLINE void describe_regions(const struct columns_job *job, struct columns_shared *shared, const u32 *extents)
 {
-    u32 slab = wheel_turns(tile.slab, line);
-    return tile.origin + slab * (u32)job->layout.slab_step +
-           (line - slab * tile.slab.length) * (u32)job->layout.line_step;
+    if (simt_thread() == WARP_SIZE)
+        shared->regions[TILE_IN] = region_of(job, TILE_IN, extents);
+    if (WRITES_SCAN && simt_thread() == THREADS - WARP_SIZE)
+        shared->regions[TILE_OUT] = region_of(job, TILE_OUT, extents);
 }
 
-INLINE u8 *outputs_of(struct columns_shared *shared)
+/* Every thread calls it. Most tiles are full, so the regions do not wait for the ticket. Returns false if
+ * there is no tile left. */
+INLINE bool take_tile(const struct columns_job *job, struct columns_shared *shared)
 {
-    return shared->bytes + PLACES * OUT_AT;
+    u32 full[DIMENSIONS];
+    if (simt_thread() == 0)
+        describe_tile(job, &shared->tile, take_ticket(&job->states));
+    find_extents(job, 0, 0, 0, full);
+    describe_regions(job, shared, full);
+    simt_sync_block();
+    if (shared->tile.number >= job->states.tiles)
+        return false;
+    if (!shared->tile.is_full) {
+        describe_regions(job, shared, shared->tile.extents);
+        simt_sync_block();
+    }
+    return true;
 }
 
-INLINE in_t input_at(const struct columns_shared *shared, u32 place)
+/* Every thread calls it, to move a reduce's tile up by a load. */
+INLINE void take_next_load(const struct columns_job *job, struct columns_shared *shared)
+{
+    struct column_tile *tile = &shared->tile;
+    u32 height = job->runs * job->run_rows,
+        extents[DIMENSIONS] = {tile->extents[BY_LINE], height, tile->extents[BY_SLAB]};
+    bool was_short = tile->extents[BY_ROW] < height;
+    simt_sync_block();
+    if (was_short)
+        describe_regions(job, shared, extents);
+    if (simt_thread() == 0) {
+        tile->loads--;
+        tile->first_row -= height;
+        tile->extents[BY_ROW] = height;
+        tile->shift -= height * (u32)job->sides[TILE_IN].pitch;
+    }
+    simt_sync_block();
+}
+
+INLINE struct region tile_region(const struct columns_job *job, const struct columns_shared *shared,
+                                 enum tile_side side)
+{
+    const struct column_tile *tile = &shared->tile;
+    struct region region = shared->regions[side];
+    region.row.phase = region.plane.phase = 0; /* for the compiler to know */
+    region.address += tile->addresses[side] + tile->first_row * (u64)job->sides[side].pitch;
+    region.at += tile->shift & job->layouts[side].shift_mask;
+    region.skips_head = job->halo && tile->follows_strip;
+    region.skips_tail = job->halo && tile->precedes_strip;
+    return region;
+}
+
+/* ---- A line of a tile ---- */
+
+struct tile_line {
+    u32 slab, column;
+};
+
+INLINE struct tile_line tile_line_numbered(const struct column_tile *tile, u32 number)
+{
+    u32 slab = simt_high_product(number + 1, tile->reciprocal);
+    struct tile_line line = {slab, number - slab * tile->extents[BY_LINE]};
+    return line;
+}
+
+/* At row 0, where the tile's first line has that address. */
+INLINE u64 line_address(const struct columns_job *job, const struct column_tile *tile,
+                        const struct rows *array, u64 first, struct tile_line line)
+{
+    return array->is_region
+               ? first + line.slab * (u64)array->slab_pitch + line.column * (u64)array->lines.layout.stride
+               : array_address(&array->lines, line_numbered(job, tile, line.slab, line.column));
+}
+
+/* In shared memory, at the tile's first row. */
+INLINE u32 line_at(const struct columns_job *job, const struct column_tile *tile, enum tile_side side,
+                   struct tile_line line)
+{
+    const struct tile_layout *layout = &job->layouts[side];
+    return layout->origin + (tile->shift & layout->shift_mask) + line.slab * (u32)layout->steps[BY_SLAB] +
+           line.column * (u32)layout->steps[BY_LINE];
+}
+
+INLINE i32 row_step(const struct columns_job *job, enum tile_side side)
+{
+    return job->layouts[side].steps[BY_ROW];
+}
+
+/* With planes, `at` is as many bytes into the tile as the element's place. */
+INLINE element_t input_at(const struct columns_shared *shared, const u8 *at)
 {
 #if HAS_PLANES
-#define READ_PLANE(offset, T) element.at##offset = ((const T *)(shared->bytes + (offset)*TILE_ITEMS))[place];
+#define READ_PLANE(offset, T) \
+    element.at##offset = ((const T *)(shared->bytes + (offset)*TILE_ITEMS))[at - shared->bytes];
     in_t element = {0};
     EACH_IN_FIELD(READ_PLANE)
     return element;
 #else
-    return ((const in_t *)shared->bytes)[place];
+    (void)shared;
+    return *(const in_t *)at;
 #endif
 }
 
-/* ---- An array's part of a tile, as a region ---- */
-
-struct extent {
-    u32 count;
-    i64 stride;
-    i32 step;
-};
-
-/* Turns it round if it runs down through shared memory. */
-INLINE struct extent extent_of(struct region *region, u32 count, i64 stride, i32 step)
+INLINE u8 *outputs_of(struct columns_shared *shared)
 {
-    struct extent extent = {count, step < 0 ? -stride : stride, step < 0 ? -step : step};
-    if (step < 0) {
-        region->address += (count - 1) * (u64)stride;
-        region->at -= (count - 1) * (u32)extent.step;
-    }
-    return extent;
-}
-
-INLINE struct region tile_region(const struct columns_job *job, struct column_tile tile,
-                                 const struct rows *rows, u32 size)
-{
-    const struct tile_layout *layout = &job->layout;
-    struct region region;
-    region.count = tile.lines * tile.rows;
-    region.address = row_address(rows, tile.first_line, tile.first_row);
-    region.at = tile.origin * size;
-    struct extent across =
-        extent_of(&region, tile.slab.length, rows->lines.layout.stride, layout->line_step * (i32)size);
-    struct extent down = extent_of(&region, tile.rows, rows->pitch, layout->row_step * (i32)size);
-    struct extent outer =
-        extent_of(&region, tile_slabs(tile), rows->slab_pitch, layout->slab_step * (i32)size);
-    struct extent inner = rows->is_transposed ? down : across, middle = rows->is_transposed ? across : down;
-    UNROLL
-    for (u32 merges = 0; merges < 2; merges++) {
-        if (middle.stride != inner.count * inner.stride || middle.step != (i32)inner.count * inner.step)
-            break;
-        inner.count *= middle.count;
-        middle = outer;
-        outer.count = 1;
-    }
-    region.row = wheel_of(inner.count, 0, region.count);
-    region.plane = wheel_of(middle.count, 0, region.count);
-    region.stride = inner.stride;
-    region.row_jump = middle.stride - inner.count * inner.stride;
-    region.plane_jump = outer.stride - middle.count * middle.stride;
-    region.step = inner.step;
-    region.row_gap = middle.step - (i32)inner.count * inner.step;
-    region.plane_gap = outer.step - (i32)middle.count * middle.step;
-    return region;
-}
-
-/* For a layout that mirrors the input: copies every vector that a row touches, whole. */
-INLINE void fetch_around(const struct region *region, u8 *shared)
-{
-    u32 bytes = region->row.length * IN_SIZE,
-        vectors = (bytes + 2 * VECTOR_BYTES - 1 - IN_SIZE) / VECTOR_BYTES;
-    u32 rows = region_rows(region), rows_at_once = GREATEST(THREADS / vectors, 1);
-    u64 pitch = (u64)region->row_jump + bytes;
-    u32 row_step = (u32)region->row_gap + bytes;
-    if (rows == 1) {
-        u32 end = (u32)region->address % VECTOR_BYTES + bytes;
-        UNROLL_BY(4)
-        for (u32 at = simt_thread() * VECTOR_BYTES; at < end; at += THREADS * VECTOR_BYTES)
-            simt_copy_around(shared + region->at / VECTOR_BYTES * VECTOR_BYTES + at, region->address + at);
-        return;
-    }
-    UNROLL_BY(1)
-    for (u32 walker = simt_thread(); walker < vectors * rows_at_once; walker += THREADS) {
-        /* Where a row has one vector fewer, its last is copied twice. */
-        u32 row = walker / vectors, at = LEAST(walker % vectors * VECTOR_BYTES, bytes - 1);
-        u64 address = region->address + at + row * pitch;
-        at += region->at + row * row_step;
-        if (rows <= region->plane.length) {
-            UNROLL_BY(4)
-            for (; row < rows;
-                 row += rows_at_once, address += rows_at_once * pitch, at += rows_at_once * row_step)
-                simt_copy_around(shared + at / VECTOR_BYTES * VECTOR_BYTES, address);
-        }
-        UNROLL_BY(1)
-        for (; row < rows;
-             row += rows_at_once, address += rows_at_once * pitch, at += rows_at_once * row_step) {
-            u32 plane = wheel_turns(region->plane, row);
-            simt_copy_around(shared + (at + plane * (u32)region->plane_gap) / VECTOR_BYTES * VECTOR_BYTES,
-                             address + plane * (u64)region->plane_jump);
-        }
-    }
-}
-
-/* Rows of narrow elements that are not whole vectors: first those that they have, and then their ends. */
-INLINE void deliver_rows(const struct region *region, const u8 *shared)
-{
-    enum { END_LANES = VECTOR_BYTES / LEAST(OUT_SIZE, 2) };
-    u32 bytes = region->row.length * OUT_SIZE, vectors = bytes / VECTOR_BYTES, rows = region_rows(region);
-    u32 row_step = (u32)region->row_gap + bytes, rows_at_once = THREADS / vectors;
-    u64 pitch = (u64)region->row_jump + bytes;
-    u32 row = simt_thread() / vectors, byte = simt_thread() % vectors * VECTOR_BYTES;
-    u64 address = region->address + row * pitch;
-    u32 at = region->at + row * row_step;
-    UNROLL_BY(2)
-    for (row = row < rows_at_once ? row : rows; row < rows;
-         row += rows_at_once, address += rows_at_once * pitch, at += rows_at_once * row_step) {
-        u32 into = byte + (0 - (u32)address) % VECTOR_BYTES;
-        if (into + VECTOR_BYTES > bytes)
-            continue;
-        vector_word vector = vector_at(shared, at + into);
-        simt_store_vector(address + into, vector.parts);
-    }
-    row = simt_thread() / END_LANES, byte = simt_thread() % END_LANES * OUT_SIZE;
-    address = region->address + row * pitch;
-    at = region->at + row * row_step;
-    UNROLL_BY(2)
-    for (; row < rows; row += THREADS / END_LANES, address += THREADS / END_LANES * pitch,
-                       at += THREADS / END_LANES * row_step) {
-        u32 last = bytes - OUT_SIZE - byte;
-        if (byte < (0 - (u32)address) % VECTOR_BYTES)
-            simt_copy_word(simt_global(address + byte), shared + at + byte, LEAST(OUT_SIZE, 2));
-        if (byte < ((u32)address + bytes) % VECTOR_BYTES)
-            simt_copy_word(simt_global(address + last), shared + at + last, LEAST(OUT_SIZE, 2));
-    }
-}
-
-INLINE void deliver_region(const struct region *region, const u8 *shared)
-{
-    struct team block = {simt_thread(), THREADS};
-    bool has_short_rows =
-        region->row.length * OUT_SIZE <= THREADS * 2 && region_rows(region) <= region->plane.length;
-    if (region_has_vectors(region, OUT_SIZE, __alignof__(out_t)) && region->stride > 0 && has_short_rows)
-        deliver_rows(region, shared);
-    else
-        region_deliver(region, shared, block, OUT_SIZE, __alignof__(out_t));
-}
-
-/* ---- Packed tiles. A thread keeps to one piece of the row, a vector or an element, and walks down. ---- */
-
-enum move { FETCH_VECTORS, FETCH_ELEMENTS, DELIVER_VECTORS, DELIVER_ELEMENTS };
-
-INLINE void move_piece(enum move move, u8 *shared, u64 address)
-{
-    if (move == FETCH_VECTORS)
-        simt_copy_start(shared, simt_global(address), VECTOR_BYTES);
-    else if (move == FETCH_ELEMENTS)
-        element_fetch(shared, address, IN_SIZE, __alignof__(in_t));
-    else if (move == DELIVER_VECTORS)
-        simt_copy_word(simt_global(address), shared, VECTOR_BYTES);
-    else
-        *(out_t *)simt_global(address) = *(const out_t *)shared;
-}
-
-INLINE void move_tile(const struct columns_job *job, struct column_tile tile, const struct rows *rows,
-                      u8 *shared, enum move move, u32 size)
-{
-    u32 piece_lines = move == FETCH_VECTORS || move == DELIVER_VECTORS ? GREATEST(VECTOR_BYTES / size, 1) : 1;
-    u32 pieces = tile.lines / piece_lines, rows_at_once = GREATEST(THREADS / pieces, 1);
-    for (u32 walker = simt_thread(); walker < pieces * rows_at_once; walker += THREADS) {
-        u32 line = walker % pieces * piece_lines, row = walker / pieces;
-        u64 top = row_address(rows, tile.first_line + line, tile.first_row);
-        UNROLL_BY(4)
-        for (; row < tile.rows; row += rows_at_once)
-            move_piece(move, shared + (row * job->tile_lines + line) * size, top + row * (u64)rows->pitch);
-    }
-}
-
-/* The tile has that field's bytes at `shared`, and then every `size`. */
-INLINE void move_field(const struct columns_job *job, struct column_tile tile, struct fields_form form,
-                       const struct field_array *field, u8 *shared, u32 size)
-{
-    u32 rows_at_once = GREATEST(THREADS / tile.lines, 1);
-    UNROLL_BY(1)
-    for (u32 walker = simt_thread(); walker < tile.lines * LEAST(rows_at_once, tile.rows);
-         walker += THREADS) {
-        u32 line = walker % tile.lines, row = walker / tile.lines;
-        struct field_walk walk = {shared + (row * job->tile_lines + line) * size,
-                                  rows_at_once * job->tile_lines * size,
-                                  (tile.rows - row + rows_at_once - 1) / rows_at_once,
-                                  row_address(&field->array, tile.first_line + line, tile.first_row + row),
-                                  row_address(&field->index, 0, tile.first_row + row),
-                                  field->array.pitch * rows_at_once,
-                                  field->index.pitch * rows_at_once,
-                                  tile.first_row + row,
-                                  rows_at_once,
-                                  0};
-        field_move(form, field, &walk, TILE_ITEMS / THREADS);
-    }
-}
-
-INLINE void gather_fields(const struct columns_job *job, struct columns_shared *shared,
-                          struct column_tile tile)
-{
-    struct fields_form form = INPUT_FORM(GATHER);
-    UNROLL_BY(1)
-    for (const struct field_array *field = INPUT_FIELDS(job); field < INPUT_FIELDS(job) + IN_FIELDS;
-         field++) {
-        u8 *plane = shared->bytes + field->at * TILE_ITEMS;
-        if (field->array.moves_vectors)
-            move_tile(job, tile, &field->array, plane, FETCH_VECTORS, field->size);
-        else
-            move_field(job, tile, form, field, plane, field->size);
-    }
-}
-
-INLINE void scatter_fields(const struct columns_job *job, struct columns_shared *shared,
-                           struct column_tile tile)
-{
-    struct fields_form form = OUTPUT_FORM(out_t);
-    UNROLL_BY(1)
-    for (const struct field_array *field = OUTPUT_FIELDS(job); field < OUTPUT_FIELDS(job) + OUT_FIELDS;
-         field++)
-        move_field(job, tile, form, field, outputs_of(shared) + field->at, OUT_SIZE);
-}
-
-/* ---- The source and the sink ---- */
-
-/* Every thread calls these two, and may then read any element. */
-INLINE void source_start(const struct columns_job *job, struct columns_shared *shared,
-                         struct column_tile tile)
-{
-    if (IN_FIELDS) {
-        gather_fields(job, shared, tile);
-    } else if (job->in.moves_vectors) {
-        move_tile(job, tile, &job->in, shared->bytes, FETCH_VECTORS, IN_SIZE);
-    } else if (PLACES > TILE_ITEMS && job->layout.mirrors_input) {
-        struct region region = tile_region(job, tile, &job->in, IN_SIZE);
-        fetch_around(&region, shared->bytes);
-    } else {
-        move_tile(job, tile, &job->in, shared->bytes, FETCH_ELEMENTS, IN_SIZE);
-    }
-}
-
-INLINE void source_finish(void)
-{
-    simt_copies_wait();
-    simt_sync_block();
-}
-
-/* Every thread calls it, once it has written its results. */
-INLINE void sink_results(const struct columns_job *job, struct columns_shared *shared,
-                         struct column_tile tile)
-{
-    simt_sync_block();
-    if (OUT_FIELDS) {
-        scatter_fields(job, shared, tile);
-    } else if (job->out.moves_vectors) {
-        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_VECTORS, OUT_SIZE);
-    } else if (job->out.is_region) {
-        struct region region = tile_region(job, tile, &job->out, OUT_SIZE);
-        deliver_region(&region, outputs_of(shared));
-    } else {
-        move_tile(job, tile, &job->out, outputs_of(shared), DELIVER_ELEMENTS, OUT_SIZE);
-    }
+    return shared->bytes + RESULT_PLANE * TILE_ITEMS;
 }
 
 #endif

@@ -4,7 +4,7 @@ typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)MARK_SIZE *PACK_ITEMS)) {
 } mark_pack;
 
 struct SIMT_ALIGNED(128) cuts_memory {
-    mark_t marks[TILE_ITEMS + 1]; /* and the one after the tile's last */
+    mark_t marks[TILE_ITEMS + FETCH_SLACK / MARK_SIZE]; /* and then the one after the tile's last */
     mark_t before;
     struct fetch fetch;
     u16 ends[TILE_ITEMS]; /* their places, in order */
@@ -21,7 +21,8 @@ INLINE void cuts_open(struct cuts_memory *memory)
 INLINE void cuts_start(const struct line_job *job, struct cuts_memory *memory, u32 tile)
 {
     if (simt_thread() == 0)
-        fetch_start(&memory->fetch, (u8 *)memory->marks, &job->cuts.marks, tile_span(job, tile), MARK_SIZE);
+        fetch_start(&memory->fetch, (u8 *)memory->marks, &job->cuts.marks, tile_span(job, tile), MARK_SIZE,
+                    true);
 }
 
 INLINE u64 heads_by_marks(const struct cuts *cuts, const struct cuts_memory *memory)
@@ -95,6 +96,7 @@ INLINE void cuts_totals(const struct line_job *job, struct cuts_memory *memory,
         u32 place = memory->ends[number];
         sink_total(job, results, ends.first_segment + number, place);
         if (cuts->keys.address)
-            *(mark_t *)segment_element(&cuts->keys, ends.first_segment + number) = memory->marks[place];
+            *(mark_t *)simt_global(segment_address(&cuts->keys, ends.first_segment + number)) =
+                memory->marks[place];
     }
 }

@@ -41,12 +41,12 @@ INLINE u32 ends_to_try(const struct cuts_memory *memory)
     return is_dense(memory) ? (u32)TILE_ITEMS : (u32)memory->count;
 }
 
-/* The place before the one where that segment begins. Within a tile, an offset's low half is enough. */
-INLINE u32 place_before(const struct line_job *job, struct span tile, u64 segment)
+/* The place before the one where a segment begins. Within a tile, an offset's low half is enough. */
+INLINE u32 place_before(const struct line_job *job, struct span tile, u64 address, u64 base)
 {
-    const struct cuts *cuts = &job->cuts;
-    u32 offset = *(const u32 *)segment_element(&cuts->marks, segment), sign = cuts->is_mirrored ? ~0U : 1;
-    return offset * sign + (u32)((cuts->is_mirrored ? job->count : 0) - tile.first - 1);
+    bool is_mirrored = job->cuts.is_mirrored;
+    u32 offset = *(const u32 *)simt_global(address) + (u32)base;
+    return offset * (is_mirrored ? ~0U : 1) + (u32)((is_mirrored ? job->count : 0) - tile.first - 1);
 }
 
 /* A segment that may end in the tile, with the places before its first element and of its last. */
@@ -55,9 +55,13 @@ struct end {
     u32 before, last;
 };
 
-INLINE struct end end_of(const struct line_job *job, struct span tile, u64 segment)
+/* So many after `first`, whose window that is. */
+INLINE struct end end_of(const struct line_job *job, struct span tile, u64 first,
+                         struct offsets_window window, u32 number)
 {
-    struct end end = {segment, place_before(job, tile, segment), place_before(job, tile, segment + 1)};
+    struct offsets_window own = offsets_after(job, window, number);
+    struct end end = {first + number, place_before(job, tile, own.address, own.base),
+                      place_before(job, tile, own.address + (u64)job->cuts.marks.layout.stride, own.base)};
     return end;
 }
 
@@ -85,22 +89,26 @@ INLINE void visit_ends(enum visit visit, const struct line_job *job, struct cuts
         UNROLL_BY(1)
         for (; number < count; number += THREADS) {
             u64 segment = segment_holding(job, first, first + memory->count - 1, tile.first + number);
-            visit_end(visit, job, memory, results, tile, end_of(job, tile, segment), number == 0);
+            visit_end(visit, job, memory, results, tile,
+                      end_of(job, tile, segment, offsets_from(job, segment), 0), number == 0);
         }
     }
+    if (number >= count)
+        return;
+    struct offsets_window window = offsets_from(job, first);
     UNROLL_BY(1)
     for (; number + THREADS < count; number += BATCH * THREADS) {
         struct end ends[BATCH];
         UNROLL
         for (u32 i = 0; i < BATCH; i++)
-            ends[i] = end_of(job, tile, first + LEAST(number + i * THREADS, count - 1));
+            ends[i] = end_of(job, tile, first, window, LEAST(number + i * THREADS, count - 1));
         UNROLL
         for (u32 i = 0; i < BATCH; i++)
             if (number + i * THREADS < count)
                 visit_end(visit, job, memory, results, tile, ends[i], number + i * THREADS == 0);
     }
     if (number < count)
-        visit_end(visit, job, memory, results, tile, end_of(job, tile, first + number), number == 0);
+        visit_end(visit, job, memory, results, tile, end_of(job, tile, first, window, number), number == 0);
 }
 
 /* A reduce has no output to protect, and saves a pass over the offsets by checking each tile's here. However

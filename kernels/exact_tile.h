@@ -242,10 +242,7 @@ INLINE void scan_again(struct line_shared *shared, items_t items, struct span sp
 INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32 tile)
 {
     struct span span = tile_span(job, tile);
-    source_gather(job, &shared->memory, span);
-    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span),
-                                 cuts_kept(&shared->cuts));
-    source_finish(&shared->memory);
+    items_t items = take_items(job, shared, span);
     struct outline before = outline_items(shared, items, span);
     simt_sync_block();
     if (warp_index() == 0)

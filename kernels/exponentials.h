@@ -19,20 +19,43 @@ INLINE f64 polynomial(const f64 *coefficients, u32 count, f64 x)
     return sum;
 }
 
-/* exp(-x), for x that is not negative. It is 2^n exp(r), with r within ln(2) / 2 of 0. */
-INLINE f64 exp_of_minus(f64 x)
+/* An exponential is near_one * power * 2^-100, since a power of two by itself might be subnormal. */
+struct factors {
+    f64 near_one, power;
+};
+
+enum { LEAST_VANISHING = 750 };
+
+/* Of exp(-x), for x from 0 to LEAST_VANISHING. It is 2^n exp(r), with r within ln(2) / 2 of 0. */
+INLINE struct factors factors_of_exp(f64 x)
 {
     const f64 past_linear[] = {0x1.af38a9b0ec855p-26, 0x1.289185613a3d6p-22, 0x1.71de0dae63bb3p-19,
                                0x1.a019b90d2ae7ap-16, 0x1.a01a01a7c41d5p-13, 0x1.6c16c1788bd90p-10,
                                0x1.11111111109b3p-7,  0x1.5555555553d63p-5,  0x1.5555555555556p-3,
                                0x1.0000000000001p-1};
     const f64 rounder = 0x1.8p52; /* a sum with it has n in its low bits */
-    x = x > 750 ? 750 : x;
     f64 sum = fma(x, -0x1.71547652b82fep+0, rounder), n = sum - rounder;
     f64 r = fma(n, -LN_2_REST, fma(n, -LN_2, -x));
-    f64 near_one = fma(fma(polynomial(past_linear, 10, r), r, 1), r, 1);
-    /* In two steps, since 2^n may be subnormal. */
-    return near_one * f64_from_bits((u64)(((u32)f64_to_bits(sum) + 1023 + 100) << 20) << 32) * 0x1p-100;
+    struct factors factors = {fma(fma(polynomial(past_linear, 10, r), r, 1), r, 1),
+                              f64_from_bits((u64)(((u32)f64_to_bits(sum) + 1023 + 100) << 20) << 32)};
+    return factors;
+}
+
+/* exp(-x), for x that is not negative. */
+INLINE f64 exp_of_minus(f64 x)
+{
+    struct factors factors = factors_of_exp(x > LEAST_VANISHING ? (f64)LEAST_VANISHING : x);
+    return factors.near_one * factors.power * 0x1p-100;
+}
+
+/* Adds 2^100 exp(-x), unless that is to be left out. Even a NaN vanishes, which spares comparing doubles. */
+INLINE f64 add_exp_of_minus(f64 sum, f64 x, bool is_left_out)
+{
+    u64 bits = f64_to_bits(x);
+    u32 high = (u32)(bits >> 32), most = (u32)(f64_to_bits(LEAST_VANISHING) >> 32);
+    struct factors factors =
+        factors_of_exp(f64_from_bits((u64)(high < most ? high : most) << 32 | (u32)bits));
+    return fma(factors.near_one, is_left_out ? 0 : factors.power, sum);
 }
 
 /* log(1 + x), for x that is finite and not negative, or NaN. With 1 + x = 2^n (1 + f), and s = f / (2 + f),

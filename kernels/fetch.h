@@ -1,11 +1,10 @@
-/* Fetches a tile's worth of an array into shared memory: in one bulk copy where the elements are packed and
- * aligned, and otherwise as a region for each warp. Sizes are constants once these are inlined. The includer
- * defines WARP_ITEMS. */
+/* Fetches a tile's worth of an array into shared memory: in one bulk copy where the elements are packed, and
+ * otherwise as a region for each warp. Sizes are constants once these are inlined. The includer defines
+ * THREADS, WARP_ITEMS and TILE_ITEMS. */
 #ifndef SCAND_KERNELS_FETCH_H
 #define SCAND_KERNELS_FETCH_H
 
-#include "region.h"
-#include "warp.h"
+#include "region_fetch.h"
 
 /* A tile's places `begin` to `end` - 1, where place 0 is the sequence's element `first`. */
 struct span {
@@ -34,11 +33,6 @@ INLINE bool is_vectors(const struct array *array, struct span span, u32 size, u3
            array_address(array, span.first + span.begin) % bytes == 0;
 }
 
-INLINE bool moves_in_bulk(const struct array *array, struct span span, u32 size)
-{
-    return SIMT_HAS_BULK_COPY && is_vectors(array, span, size, VECTOR_BYTES);
-}
-
 /* Where place 0 would be, were the span's elements straight. */
 INLINE u64 straight_base(const struct array *array, struct span span)
 {
@@ -52,13 +46,25 @@ INLINE struct region span_region(const struct array *array, struct span span, u3
     u64 first = span.first + span.begin;
     u32 count = span.end - span.begin;
     struct wheel still = {WARP_ITEMS, 0, 0};
-    struct region region = {count,          still, still, array_address(array, first),
-                            layout->stride, 0,     0,     span.begin * size,
-                            (i32)size,      0,     0};
+    struct region region = {count,
+                            1,
+                            still,
+                            still,
+                            array_address(array, first),
+                            layout->stride,
+                            0,
+                            0,
+                            span.begin * size,
+                            (i32)size,
+                            0,
+                            0,
+                            false,
+                            false};
     if (layout->wrap_count == 0)
         return region;
     u64 row = first / layout->wraps[0].after, column = first % layout->wraps[0].after;
     region.row = wheel_of(layout->wraps[0].after, column, WARP_ITEMS);
+    region.rows = wheel_turns(region.row, count - 1) + 1;
     region.row_jump = (i64)((u64)layout->wraps[0].stride - layout->wraps[0].after * (u64)layout->stride);
     if (layout->wrap_count == 1)
         return region;
@@ -68,6 +74,7 @@ INLINE struct region span_region(const struct array *array, struct span span, u3
     if (layout->wrap_count > 2) {
         u64 block = layout->wraps[0].after * layout->wraps[1].after * layout->wraps[2].after;
         region.count = (u32)LEAST(block - first % block, (u64)count);
+        region.rows = wheel_turns(region.row, region.count - 1) + 1;
     }
     return region;
 }
@@ -78,11 +85,16 @@ INLINE struct team warp_team(void)
     return team;
 }
 
+enum { FETCH_SLACK = 2 * VECTOR_BYTES };
+
 /* In shared memory: how an array's tiles come in. */
 struct fetch {
     simt_arrival arrival;
     u32 bulk_loads; /* so far */
     bool is_in_bulk;
+    /* What is misaligned or reversed comes as it lies, so many bytes on, and is then put straight. */
+    bool is_reversed;
+    u8 shift;
 };
 
 /* One thread calls it, once. */
@@ -92,26 +104,32 @@ INLINE void fetch_open(struct fetch *fetch)
     simt_arrival_init(&fetch->arrival);
 }
 
-/* That thread calls it for each tile, as early as it can. A block barrier, fetch_gather and fetch_finish must
- * follow. */
-INLINE void fetch_start(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
-                        u32 size)
+INLINE bool can_be_put_straight(const struct array *array, struct span tile, u32 size)
 {
-    bool is_in_bulk = moves_in_bulk(array, tile, size);
-    if (is_in_bulk)
-        simt_bulk_load(&fetch->arrival, places + tile.begin * size,
-                       array_element(array, tile.first + tile.begin), (tile.end - tile.begin) * size);
-    fetch->is_in_bulk = is_in_bulk;
-    fetch->bulk_loads += is_in_bulk;
+    i64 stride = array->layout.stride;
+    return tile.end - tile.begin == TILE_ITEMS && is_straight(array, tile) &&
+           (stride == size || (stride == -(i64)size && VECTOR_BYTES % size == 0));
 }
 
-/* The whole vectors there. */
-INLINE void prefetch_between(u64 low, u64 high)
+/* That thread calls it for each tile, as early as it can. A block barrier, fetch_gather and fetch_finish must
+ * follow. Without FETCH_SLACK after the places, only an aligned array can come in bulk. */
+INLINE void fetch_start(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
+                        u32 size, bool has_slack)
 {
-    u64 begin = (low + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES,
-        end = high / VECTOR_BYTES * VECTOR_BYTES;
-    if (SIMT_HAS_BULK_COPY && begin < end)
-        simt_bulk_prefetch(simt_global(begin), (u32)(end - begin));
+    bool is_crooked = has_slack && can_be_put_straight(array, tile, size);
+    bool is_in_bulk = SIMT_HAS_BULK_COPY && (is_crooked || is_vectors(array, tile, size, VECTOR_BYTES));
+    bool is_reversed = is_crooked && array->layout.stride < 0;
+    u32 shift = 0;
+    if (is_in_bulk) {
+        u64 lowest = array_address(array, tile.first + (is_reversed ? tile.end - 1 : tile.begin));
+        shift = (u32)lowest % VECTOR_BYTES;
+        simt_bulk_load(&fetch->arrival, places + tile.begin * size, simt_global(lowest - shift),
+                       (tile.end - tile.begin) * size + (shift ? VECTOR_BYTES : 0));
+    }
+    fetch->is_in_bulk = is_in_bulk;
+    fetch->is_reversed = is_reversed && is_in_bulk;
+    fetch->shift = (u8)shift;
+    fetch->bulk_loads += is_in_bulk;
 }
 
 /* Elements `first` to `limit` - 1, if they are packed. */
@@ -143,11 +161,53 @@ INLINE bool fetch_await_bulk(struct fetch *fetch)
     return true;
 }
 
-/* Every thread calls it, for a tile that may not be on its way in bulk. It takes many registers, so it should
- * come before other work. */
-INLINE void fetch_gather(const struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
+/* Moves so many vectors back to the start. Each flight is read before any of it is written. */
+INLINE void take_off_shift(u8 *places, u32 count, u32 shift, u32 alignment)
+{
+    enum { LONGEST = 7 };
+    u32 flights = (count - 1) / (LONGEST * THREADS) + 1, flight = (count - 1) / (flights * THREADS) + 1;
+    UNROLL_BY(1)
+    for (u32 done = 0; done < count; done += flight * THREADS) {
+        vector_word vectors[LONGEST] = {{{0}}};
+        u32 first = done + simt_thread();
+        UNROLL
+        for (u32 i = 0; i < flight; i++)
+            if (first + i * THREADS < count)
+                vectors[i] =
+                    vector_at(places + i * THREADS * VECTOR_BYTES, first * VECTOR_BYTES + shift, alignment);
+        simt_sync_block();
+        UNROLL
+        for (u32 i = 0; i < flight; i++)
+            if (first + i * THREADS < count)
+                ((vector_word *)places)[first + i * THREADS] = vectors[i];
+    }
+    simt_sync_block();
+}
+
+/* An even number of them. */
+INLINE void turn_round(vector_word *vectors, u32 count, u32 size)
+{
+    UNROLL_BY(1)
+    for (u32 low = simt_thread(); low < count / 2; low += THREADS) {
+        vector_word earlier = vectors[low], later = vectors[count - 1 - low];
+        vectors[low] = vector_reverse(later, size);
+        vectors[count - 1 - low] = vector_reverse(earlier, size);
+    }
+    simt_sync_block();
+}
+
+/* Every thread calls it. It takes many registers, so it should come before other work. */
+INLINE void fetch_gather(struct fetch *fetch, u8 *places, const struct array *array, struct span tile,
                          u32 size, u32 alignment)
 {
+    u32 vectors = TILE_ITEMS * size / VECTOR_BYTES;
+    if (fetch->is_reversed || fetch->shift) {
+        fetch_await_bulk(fetch);
+        if (fetch->shift)
+            take_off_shift(places, vectors, fetch->shift, alignment);
+        if (VECTOR_BYTES % size == 0 && fetch->is_reversed)
+            turn_round((vector_word *)places, vectors, size);
+    }
     if (fetch->is_in_bulk)
         return;
     UNROLL_BY(1)

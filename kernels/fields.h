@@ -229,12 +229,13 @@ INLINE u64 position_by_index(const struct field_array *input, u64 element, u64 r
     return simt_read_once(simt_global(address), input->has_wide_index);
 }
 
-/* Writes a total, to its place in `totals` or else by its fields. */
-INLINE void total_store(const struct field_array *fields, void *place, u64 number, out_t total)
+/* Writes a total, to its address in `totals` or else by its fields. */
+INLINE void total_store(const struct field_array *fields, u64 address, u64 number, out_t total)
 {
     struct fields_form form = OUTPUT_FORM(out_t);
-    if (!TOTAL_FIELDS)
-        *(out_t *)place = total;
+    UNROLL
+    for (u32 byte = 0; !TOTAL_FIELDS && byte < sizeof total; byte += __alignof__(out_t))
+        simt_store(address + byte, (const u8 *)&total + byte, __alignof__(out_t));
     UNROLL_BY(1)
     for (const struct field_array *field = fields; field < fields + TOTAL_FIELDS; field++) {
         struct field_walk walk = walk_from(field, number, 0, (u8 *)&total + field->at, 0, 1);

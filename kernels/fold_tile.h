@@ -44,6 +44,16 @@ INLINE void tile_prefetch(const struct line_job *job, u32 tile)
         prefetch(&job->cuts.marks, tile_span(job, tile), MARK_SIZE);
 }
 
+/* Every thread calls it. The heads are found while the elements are on their way. */
+INLINE items_t take_items(const struct line_job *job, struct line_shared *shared, struct span span)
+{
+    source_gather(job, &shared->memory, span);
+    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span),
+                                 cuts_kept(&shared->cuts));
+    source_finish(&shared->memory);
+    return items;
+}
+
 INLINE bool stores_scan(const struct line_job *job)
 {
     return WRITES_SCAN && (!(IS_CUT || IS_MONOTONIC) || job->out.address);
@@ -114,13 +124,28 @@ INLINE void link_tile(const struct line_job *job, struct line_shared *shared, u3
 INLINE void finish_line(const struct line_job *job, maybe total)
 {
     sink_line_total(job, total.value);
+    saved_t saved = as_saved(part_acc(total.value));
     if (job->carry_out && !job->suspends)
-        carry_write(job->carry_out, total.has_value, &total.value, sizeof total.value);
+        carry_write(job->carry_out, total.has_value, &saved, sizeof saved);
 }
 
 #if IS_EXACT
 #include "exact_tile.h"
 #else
+/* Nothing before the last head matters. Whether there is one is quicker asked once than of each item. */
+INLINE part_t fold_from_last_head(items_t items)
+{
+    u32 first = 0;
+    UNROLL
+    for (u32 pack = 1; KEEPS_HEADS && pack < PACKS; pack++)
+        first = kept_heads(items, pack) ? pack : first;
+    part_t fold = thread_fold(items, first);
+#if IS_CUT
+    fold.has_head = KEEPS_HEADS ? kept_heads(items, first) != 0 : (heads_of(items) & ITEM_BITS) != 0;
+#endif
+    return fold;
+}
+
 /* These two are a thread's passes over its items, before the look-back and after. The second returns the
  * thread's prefix. */
 #if IS_MONOTONIC
@@ -128,7 +153,7 @@ INLINE void finish_line(const struct line_job *job, maybe total)
 INLINE part_t fold_items(items_t items, struct span span)
 {
     if (BY_OFFSETS || BY_MARKS || span.end == TILE_ITEMS)
-        return thread_fold(items);
+        return fold_from_last_head(items);
     u32 count = LEAST(span.end - LEAST(span.end, thread_place()), (u32)THREAD_ITEMS);
     return thread_scan_until(items, just(part_of(neutral())), count).value;
 }
@@ -150,11 +175,11 @@ INLINE part_t fold_items(items_t items, struct span span)
     (void)span;
 #if PARTIAL_POSITION && IS_CUT
     return positions_fold(items);
-#elif HAS_PARTIALS && !IS_CUT
+#elif (HAS_PARTIALS || ADDS_EXPONENTIALS) && !IS_CUT
     struct numbering numbering = {item_index(items, 0), items.job->index_step};
     return partial_lift(thread_partial(items.memory, 0, numbering), THREAD_ITEMS, numbering);
 #else
-    return thread_fold(items);
+    return fold_from_last_head(items);
 #endif
 }
 
@@ -167,6 +192,9 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
     if (!IS_CUT && is_last(items.job, shared->tile) && (items.job->totals.address || items.job->carry_out) &&
         simt_thread() == (span.end ? (span.end - 1) / THREAD_ITEMS : 0))
         finish_line(items.job, thread_scan_until(items, prefix, span.end - thread_place()));
+    /* By a length, the sequence's end is not among those. */
+    if ((BY_MARKS || BY_OFFSETS) && !KEEPS_HEADS && !stores_scan(items.job) && !ends_of(items))
+        return prefix;
 #if PARTIAL_POSITION && WRITES_SCAN
     positions_scan(items_afresh(items), prefix);
 #else
@@ -180,10 +208,7 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
 INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32 tile)
 {
     struct span span = tile_span(job, tile);
-    source_gather(job, &shared->memory, span);
-    items_t items = thread_items(job, &shared->memory, span, cuts_heads(job, &shared->cuts, span),
-                                 cuts_kept(&shared->cuts));
-    source_finish(&shared->memory);
+    items_t items = take_items(job, shared, span);
     part_t own = fold_items(items, span);
     struct thread_folds folds = block_scan_threads(&shared->scan, own);
     if (warp_index() == 0)

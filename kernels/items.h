@@ -2,7 +2,7 @@
 #ifndef SCAND_KERNELS_ITEMS_H
 #define SCAND_KERNELS_ITEMS_H
 
-#include "tile.h"
+#include "packs.h"
 
 #include "offsets.h"
 
@@ -122,7 +122,7 @@ INLINE u64 item_segment(items_t items, u32 item)
     return HAS_STARTS ? segment_of(items.job, item_element(items, item)) : 0;
 }
 
-INLINE part_t item_part(items_t items, u32 item, bool has_head, in_t element)
+INLINE part_t item_part(items_t items, u32 item, bool has_head, element_t element)
 {
     part_t part = part_of(load(element, item_index(items, item)));
 #if IS_CUT
@@ -143,7 +143,7 @@ INLINE part_t item_part(items_t items, u32 item, bool has_head, in_t element)
 
 INLINE void items_read(items_t items, u32 pack, part_t *values)
 {
-    in_pack in = thread_input(items.memory, pack);
+    struct elements in = thread_elements(items.memory, pack);
     UNROLL
     for (u32 i = 0; i < PACK_ITEMS; i++)
         values[i] = item_part(items, pack * PACK_ITEMS + i, is_head_in(items, pack, i), in.elements[i]);

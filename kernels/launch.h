@@ -18,6 +18,7 @@ enum {
     SCATTER_LOCKS = 1 << 19, /* a few for each thread that a GPU runs at once */
     ACC_MAX_WORDS = 16,
     VECTOR_BYTES = 16,
+    SECTOR_BYTES = 32,
 };
 
 /* scand_carry, for code that cannot include scand.h. */
@@ -73,7 +74,7 @@ struct cuts {
     };
     u64 period, phase;
     u64 earlier_mask[2], later_mask[2];
-    u64 count;
+    u64 count, per_line;
 
     /* The slice may end segments `first` to `limit` - 1. */
     u64 first, limit;
@@ -158,10 +159,8 @@ struct rows {
     struct array lines; /* at row 0 */
     i64 pitch;          /* bytes to the next row */
     i64 slab_pitch;     /* and to the next slab, within a tile */
-    bool
-        moves_vectors; /* whether each row of each tile is whole, aligned vectors, in a tile that is packed */
-    bool is_region;    /* whether those two and the lines' stride find all of a tile's elements */
-    bool is_transposed; /* whether a line's elements lie closer than the lines */
+    bool is_region;     /* whether those two and the lines' stride find all of a tile's elements */
+    bool moves_vectors; /* whether each row of each tile is whole, aligned vectors */
 };
 
 /* struct field of daemon/engine/step.h, for one slice. A list of them follows the job in a kernel's argument:
@@ -178,38 +177,63 @@ struct field_array {
     bool has_wide_index;
 };
 
-/* Where a tile's elements lie in shared memory: how many places apart its lines, rows and slabs are. */
-struct tile_layout {
-    i32 line_step, row_step, slab_step;
-    bool
-        mirrors_input; /* whether each lies as far into a vector as in the input. Otherwise rows are packed */
+enum dimension { BY_LINE, BY_ROW, BY_SLAB, DIMENSIONS };
+
+/* One of a region's three. It is as long as some dimensions of a tile together, and runs up in shared memory.
+ */
+struct extent {
+    i64 stride;
+    i32 step;
+    u32 dimensions; /* a bit for each */
 };
 
-/* How many states a thread of the columns kernel can hold. Narrow elements make for many lines and few runs.
- */
-#define STATES_PER_THREAD(in_size, state_cells) ((in_size) > 2 || (state_cells) > 2 ? 1U : 4U / (state_cells))
+/* Where a tile's input, or its output, lies in shared memory. All is in bytes, or for planes in places. */
+struct tile_layout {
+    u32 origin;
+    u32 shift_mask; /* the bits in which a tile moves it up, to agree with its input's address */
+    i32 steps[DIMENSIONS];
+    bool is_region;                    /* whether it moves as one. An input then mirrors global memory */
+    struct extent extents[DIMENSIONS]; /* from the one whose elements touch */
+};
 
-enum { TILE_SLACK_BYTES = 2 * VECTOR_BYTES }; /* of input, beyond a tile's items */
+/* How many states a thread of the columns kernel can hold. All but the first take room from its tile. */
+#define STATES_PER_THREAD(state_cells) ((state_cells) > 2 ? 1U : 4U / (state_cells))
 
-/* One slice for columns.cu: a box of whole tile groups, unless it is at an edge. A tile has `tile_lines`
- * lines, each cut into `runs` runs of `run_rows` rows. A tile, like a box, is whole slabs or lies in one. */
+enum {
+    TILE_SLACK_BYTES = 4 * VECTOR_BYTES, /* beyond a tile's items */
+    LEAST_SPREAD_SIZE = 4,               /* of results that are transposed as they leave the input's places */
+};
+
+enum tile_side { TILE_IN, TILE_OUT, TILE_SIDES };
+
+/* One slice for columns.cu: a box of whole tile groups, unless it is at an edge. A tile, like a box, has some
+ * rows of some columns of some slabs. Each of its lines is cut into `runs` runs of `run_rows` rows. */
 struct columns_job {
     struct tile_states states;
-    u64 first_line, end_line, first_row, end_row;
-    u64 line_length;
-    u32 tile_lines, runs, run_rows;
-    u32 group_tiles;         /* a multiple of `runs`, by up to STATES_PER_THREAD */
+    u64 first_slab, first_column, box_slabs, box_width, first_row, end_row;
+    u64 line_length, width;
+
+    u32 tile_width, tile_slabs, tile_lines;
+    u32 runs, run_rows;
+    u32 loads; /* a reduce's tile may be so many times as tall as shared memory can hold */
+    u32 group_tiles;
+    u32 held_tiles; /* whose states a line can hold at once: up to STATES_PER_THREAD for each run */
+    /* Strips begin so many lines apart. Each also scans a halo of the next one's lines, so that the two can
+     * part where a sector of the output ends. */
+    u32 strip_width, halo;
     u32 strips, slab_strips; /* tiles across the box, and across a slab's part of it */
-    struct tile_layout layout;
-    u64 prefix_in,
-        prefix_out; /* for each line, an acc_t: of the rows above the box, and those with its own */
+    struct tile_layout layouts[TILE_SIDES];
+    u32 prefetch_levels; /* how far ahead; 0 for not at all */
+
+    /* For each line, a part_t: of the rows above the box, and of those with its own. */
+    u64 prefix_in, prefix_out;
     u64 first_index;
     i64 index_step;
     bool exclusive, rebases_positions, has_shared_marks;
     struct init init;
-    struct rows in, out, marks;
+    struct rows sides[TILE_SIDES], marks;
     struct rows totals; /* with a row for each segment, unless they have fields */
-    u64 width, per_line;
+    u64 per_line;
     u64 earlier_mask[2], later_mask[2];
 };
 

@@ -8,20 +8,60 @@
 
 enum { THREAD_SEGMENTS = 7, BLOCK_SEGMENTS = THREADS * THREAD_SEGMENTS };
 
-/* As the client wrote it. */
-INLINE u64 offset_written(const struct cuts *cuts, u64 number)
+/* Where the offsets of some segments lie, from the first on. A kernel that HAS_LINES has only one line's, and
+ * counts them from wherever the segment's own line begins. */
+struct offsets_window {
+    u64 address, base;
+    u32 per_line, phase;
+};
+
+INLINE i64 line_step(const struct line_job *job)
 {
-    const void *offset = simt_global(cuts->marks.address + number * (u64)cuts->marks.layout.stride);
-    if (cuts->has_wide_offsets)
-        return *(const u64 *)offset;
+    return job->cuts.is_mirrored ? -(i64)job->line_length : (i64)job->line_length;
+}
+
+INLINE struct offsets_window offsets_from(const struct line_job *job, u64 segment)
+{
+    enum { LONGEST = 1 << 30 };
+    const struct cuts *cuts = &job->cuts;
+    struct offsets_window window = {cuts->marks.address, 0, 0, 0};
+    if (HAS_LINES) {
+        u64 line = segment / cuts->per_line;
+        segment -= line * cuts->per_line;
+        window.base = (cuts->is_mirrored ? job->count - job->line_length : 0) + line * (u64)line_step(job);
+        window.per_line = (u32)LEAST(cuts->per_line, (u64)LONGEST);
+        window.phase = window.per_line - (u32)LEAST(cuts->per_line - segment, (u64)LONGEST);
+    }
+    window.address += segment * (u64)cuts->marks.layout.stride;
+    return window;
+}
+
+/* The same from so many segments on. The offset after its first is the same line's. */
+INLINE struct offsets_window offsets_after(const struct line_job *job, struct offsets_window window,
+                                           u32 count)
+{
+    u64 stride = (u64)job->cuts.marks.layout.stride;
+    u32 lines = HAS_LINES ? (window.phase + count) / window.per_line : 0;
+    window.address += count * stride - lines * (job->cuts.per_line * stride);
+    window.base += lines * (u64)line_step(job);
+    return window;
+}
+
+/* As the client wrote it, or would have for all lines. */
+INLINE u64 offset_written(const struct line_job *job, u64 number)
+{
+    struct offsets_window window = offsets_from(job, number);
+    const void *offset = simt_global(window.address);
+    if (HAS_LINES || job->cuts.has_wide_offsets)
+        return window.base + *(const u64 *)offset;
     u32 bits = *(const u32 *)offset;
-    return cuts->has_signed_offsets ? (u64)(i64)(i32)bits : bits;
+    return job->cuts.has_signed_offsets ? (u64)(i64)(i32)bits : bits;
 }
 
 /* The element at which that segment begins. */
 INLINE u64 segment_begin(const struct line_job *job, u64 segment)
 {
-    u64 offset = offset_written(&job->cuts, segment);
+    u64 offset = offset_written(job, segment);
     return job->cuts.is_mirrored ? job->count - offset : offset;
 }
 
@@ -38,14 +78,22 @@ INLINE u64 segment_holding(const struct line_job *job, u64 low, u64 high, u64 el
     return low;
 }
 
-/* Reports a bad offset, or writes an empty segment's total. Without offsets, every segment is empty. */
+INLINE void write_empty_total(const struct line_job *job, u64 segment)
+{
+    if (!job->init.is_given)
+        take_identity(job);
+    total_store(OUTPUT_FIELDS(job), array_address(&job->totals, segment), segment,
+                part_store(start_from(&job->init, segment).value));
+}
+
+/* Reports a bad offset, or writes an empty segment's total. */
 OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
 {
     /* These three are in the client's order. */
     const struct cuts *cuts = &job->cuts;
     u64 position = cuts->is_mirrored ? cuts->count - segment : segment + 1;
-    u64 earlier = cuts->marks.address ? offset_written(cuts, segment + cuts->is_mirrored) : 0;
-    u64 later = cuts->marks.address ? offset_written(cuts, segment + !cuts->is_mirrored) : 0;
+    u64 earlier = offset_written(job, segment + cuts->is_mirrored),
+        later = offset_written(job, segment + !cuts->is_mirrored);
 
     bool starts_badly = position == 1 && earlier != 0;
     bool ends_badly =
@@ -54,10 +102,7 @@ OUT_OF_LINE void check_segment(const struct line_job *job, u64 segment)
         if (simt_lower((u64 *)simt_global(cuts->bad_offset), starts_badly ? 0 : position) == NO_BAD_OFFSET)
             ((struct device_status *)simt_global(cuts->device_status))->has_bad_offset = true;
     } else if (earlier == later && job->totals.address) {
-        if (!job->init.is_given)
-            take_identity(job);
-        total_store(OUTPUT_FIELDS(job), array_element(&job->totals, segment), segment,
-                    part_store(start_from(&job->init, segment).value));
+        write_empty_total(job, segment);
     }
 }
 
@@ -69,20 +114,19 @@ INLINE u32 most_narrow_offset(const struct line_job *job)
 
 /* The mask of a thread's segments that need a closer look, for offsets of type T. Tiny segments leave time
  * for only a few instructions each. */
-#define DEFINE_FAST_CHECK(T)                                                                            \
-    INLINE u32 fast_check_##T(const struct cuts *cuts, u64 first, u32 count, T most)                    \
-    {                                                                                                   \
-        u64 step = (u64)cuts->marks.layout.stride, at = cuts->marks.address + first * step;             \
-        u64 earlier = at + (cuts->is_mirrored ? step : 0), later = at + (cuts->is_mirrored ? 0 : step); \
-        u32 suspects = 0;                                                                               \
-        UNROLL                                                                                          \
-        for (u32 i = 0; i < THREAD_SEGMENTS; i++) {                                                     \
-            u32 number = LEAST(simt_thread() + i * THREADS, count - 1);                                 \
-            T a = *(const T *)simt_global(earlier + number * step);                                     \
-            T b = *(const T *)simt_global(later + number * step);                                       \
-            suspects |= (u32)((a >= b) | (b > most)) << i;                                              \
-        }                                                                                               \
-        return suspects;                                                                                \
+#define DEFINE_FAST_CHECK(T)                                                                                 \
+    INLINE u32 fast_check_##T(const struct line_job *job, u64 first, u32 count, T most)                      \
+    {                                                                                                        \
+        struct offsets_window window = offsets_from(job, first);                                             \
+        u64 step = (u64)job->cuts.marks.layout.stride, earlier = job->cuts.is_mirrored ? step : 0;           \
+        u32 suspects = 0;                                                                                    \
+        UNROLL                                                                                               \
+        for (u32 i = 0; i < THREAD_SEGMENTS; i++) {                                                          \
+            u64 at = offsets_after(job, window, LEAST(simt_thread() + i * THREADS, count - 1)).address;      \
+            T a = *(const T *)simt_global(at + earlier), b = *(const T *)simt_global(at + (step - earlier)); \
+            suspects |= (u32)((a >= b) | (b > most)) << i;                                                   \
+        }                                                                                                    \
+        return suspects;                                                                                     \
     }
 DEFINE_FAST_CHECK(u32)
 DEFINE_FAST_CHECK(u64)
@@ -93,10 +137,9 @@ INLINE void check_segments(const struct line_job *job, u64 first, u32 count)
     const struct cuts *cuts = &job->cuts;
     if (simt_thread() >= count)
         return;
-    u32 suspects = (1U << THREAD_SEGMENTS) - 1;
-    if (cuts->marks.address)
-        suspects = cuts->has_wide_offsets ? fast_check_u64(cuts, first, count, job->count)
-                                          : fast_check_u32(cuts, first, count, most_narrow_offset(job));
+    u32 suspects = HAS_LINES || cuts->has_wide_offsets
+                       ? fast_check_u64(job, first, count, job->count)
+                       : fast_check_u32(job, first, count, most_narrow_offset(job));
     for (; suspects; suspects &= suspects - 1) {
         u32 number = simt_thread() + simt_lowest_bit(suspects) * THREADS;
         if (number >= count)

@@ -8,6 +8,14 @@
 
 #include "array.h"
 
+#ifndef lift_start /* see builtin.h */
+typedef in_t element_t;
+typedef acc_t start_t, saved_t;
+#define lift_start(x) (x)
+#define restored(saved) (saved)
+#define as_saved(acc) (acc)
+#endif
+
 #if SELECTS
 typedef u32 part_t; /* how many are kept */
 #define part_of(acc) ((void)(acc), 0U)
@@ -97,19 +105,19 @@ INLINE maybe join(maybe earlier, maybe later)
     return later.has_value ? just(extend(earlier, later.value)) : earlier;
 }
 
-#ifndef lift_start
-typedef acc_t start_t;
-#define lift_start(x) (x)
-#endif
+/* That of an init or a carry. */
+INLINE acc_t acc_of_words(const u64 *words)
+{
+    saved_t saved;
+    memcpy(&saved, words, sizeof saved);
+    return restored(saved);
+}
 
 /* That of the line or segment whose total has this number. */
 INLINE acc_t init_value(const struct init *init, u64 total)
 {
-    if (HAS_STARTS)
-        return lift_start(*(const start_t *)vector_element(init->starts, total));
-    acc_t value;
-    memcpy(&value, init->words, sizeof value);
-    return value;
+    return HAS_STARTS ? lift_start(*(const start_t *)vector_element(init->starts, total))
+                      : acc_of_words(init->words);
 }
 
 /* For a result that has nothing to go on. */

@@ -10,7 +10,7 @@
 #ifndef SCAND_KERNELS_PARTIAL_H
 #define SCAND_KERNELS_PARTIAL_H
 
-#include "array.h"
+#include "part.h"
 
 #ifndef IS_COSTLY /* whether a combine is too long for loops of them to be unrolled */
 #define IS_COSTLY 0
@@ -37,15 +37,16 @@ INLINE struct numbering numbering_from(struct numbering numbering, u32 place)
 /* An integer of up to 16 bits as a key, above its place. The least wins. */
 typedef u32 partial_t;
 
-enum { KEY_SIGN = 1 << (8 * sizeof(in_t) - 1), KEY_BITS = 2 * KEY_SIGN - 1 };
-#define KEY_FLIP ((SEEKS_MAX ? KEY_BITS : 0U) ^ (CONVERT(i8, IN, -1) < 0 ? KEY_SIGN : 0U))
+/* An element and its key differ in these bits. Adding them is the same, and takes no instruction. */
+#define KEY_FLIP ((SEEKS_MAX ? 0xffffU : 0U) ^ (CONVERT(i8, IN, -1) < 0 ? 0x8000U : 0U))
 
 INLINE u32 least_key(u32 a, u32 b)
 {
     return LEAST(a, b);
 }
 
-#define partial_of(x, place, numbering) ((((u32)WIDEN(IN, x) & KEY_BITS) << 16 | (place)) ^ KEY_FLIP << 16)
+#define partial_of(x, place, numbering) \
+    ((u32)CONVERT(ELEMENT, i32, x) * (SEEKS_MAX ? 0 - 0x10000U : 0x10000U) + ((place) + (KEY_FLIP << 16)))
 #define partial_combine(earlier, later, numbering) least_key(earlier, later)
 #define partial_move(partial, places) ((partial) + (places))
 #define partial_lift(partial, count, numbering) \
@@ -57,10 +58,10 @@ typedef struct {
     u32 place;
 } partial_t;
 
-INLINE partial_t partial_of(in_t x, u32 place, struct numbering numbering)
+INLINE partial_t partial_of(element_t x, u32 place, struct numbering numbering)
 {
     (void)numbering;
-    partial_t partial = {CONVERT(IN, COMPARED, x), place};
+    partial_t partial = {CONVERT(ELEMENT, COMPARED, x), place};
     return partial;
 }
 
@@ -86,18 +87,49 @@ INLINE partial_t partial_move(partial_t partial, u32 places)
 
 #define partial_lift(partial, count, numbering) \
     load(CONVERT(COMPARED, IN, (partial).value), index_at(numbering, (partial).place))
+
+/* A scan by the same comparisons: the best element so far, its result, and the next element's position. */
+struct leader {
+    COMPARED value;
+    out_t result;
+    u64 position;
+    bool is_vacant;
+};
+
+/* See common/fold/folds.h for ranks. `index` is the next element's. */
+INLINE struct leader leader_of(part_t prefix, u64 index)
+{
+    acc_t acc = part_acc(prefix);
+    struct leader leader = {(COMPARED)JOIN(WIDE(IN), _of_order)(SEEKS_MAX ? ~acc.rank : acc.rank),
+                            part_store(prefix), index, (acc.rank & acc.index) == ~0ULL};
+#if IS_CUT
+    leader.position -= prefix.origin;
+#endif
+    return leader;
+}
+
+INLINE out_t leader_step(struct leader *leader, element_t x, bool is_head, i64 index_step)
+{
+    COMPARED value = CONVERT(ELEMENT, COMPARED, x);
+    bool wins = leader->is_vacant | is_head | later_wins(leader->value, value, index_step < 0);
+    leader->value = wins ? value : leader->value;
+    leader->result = wins ? CONVERT(i64, OUT, (i64)leader->position) : leader->result;
+    leader->position += (u64)index_step;
+    leader->is_vacant = false;
+    return leader->result;
+}
 #else
 #define partial_move(partial, places) (partial)
 
 #if PARTIAL_INTEGER
 /* A sum or a mean of integers of up to 16 bits, or a count. */
 typedef i32 partial_t;
-#define partial_of(x, place, numbering) ((i32)(OF_TRUTH ? CONVERT(IN, b8, x) : CONVERT(IN, i32, x)))
+#define partial_of(x, place, numbering) ((i32)(OF_TRUTH ? CONVERT(ELEMENT, b8, x) : CONVERT(ELEMENT, i32, x)))
 #define partial_combine(earlier, later, numbering) ((earlier) + (later))
-#define sum_of_partial(partial) CONVERT(i32, ACC, partial)
+#define sum_of_partial(partial) restored(CONVERT(i32, ACC, partial))
 #elif PARTIAL_MEAN
 typedef ACC partial_t;
-#define partial_of(x, place, numbering) CONVERT(IN, ACC, x)
+#define partial_of(x, place, numbering) CONVERT(ELEMENT, ACC, x)
 #define partial_combine(earlier, later, numbering) JOIN(JOIN(sum_, ACC), _combine)(earlier, later)
 #define sum_of_partial(partial) (partial)
 #else

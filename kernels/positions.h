@@ -10,11 +10,11 @@ INLINE part_t positions_fold(items_t items)
     partial_t best = {0, 0};
     UNROLL_BY(PACKS_UNROLLED)
     for (u32 pack = 0; pack < PACKS; pack++) {
-        in_pack in = thread_input(items.memory, pack);
+        struct elements in = thread_elements(items.memory, pack);
         UNROLL
         for (u32 i = 0; i < PACK_ITEMS; i++) {
             u32 item = pack * PACK_ITEMS + i;
-            COMPARED value = CONVERT(IN, COMPARED, in.elements[i]);
+            COMPARED value = CONVERT(ELEMENT, COMPARED, in.elements[i]);
             bool wins = (item == 0) | is_head(items, item) | later_wins(best.value, value, is_reversed);
             best.value = wins ? value : best.value;
             best.place = wins ? item : best.place;
@@ -30,41 +30,25 @@ INLINE part_t positions_fold(items_t items)
 }
 #endif
 
-/* An element that has that rank: see common/fold/folds.h. */
-INLINE COMPARED value_of_rank(u64 rank)
-{
-    return (COMPARED)JOIN(WIDE(IN), _of_order)(SEEKS_MAX ? ~rank : rank);
-}
-
 /* Replaces the items with their inclusive scan. */
 INLINE void positions_scan(items_t items, maybe prefix)
 {
     const struct line_job *job = items.job;
-    bool is_reversed = job->index_step < 0, rebases = IS_CUT && job->cuts.rebases_positions;
+    bool rebases = IS_CUT && job->cuts.rebases_positions;
     u64 restarts = rebases ? heads_of(items) : items.line_starts, restart = rebases ? 0 : job->first_index;
     u32 low_restarts = simt_afresh((u32)restarts), high_restarts = simt_afresh((u32)(restarts >> 32));
 
-    acc_t earlier = part_acc(prefix.value);
-    bool is_open = (earlier.rank & earlier.index) == ~0ULL;
-    COMPARED best = value_of_rank(earlier.rank);
-    out_t result = part_store(prefix.value);
-    u64 position = item_index(items, 0);
-#if IS_CUT
-    position -= prefix.value.origin;
-#endif
+    struct leader leader = leader_of(prefix.value, item_index(items, 0));
     UNROLL_BY(PACKS_UNROLLED)
     for (u32 pack = 0; pack < PACKS; pack++) {
-        in_pack in = thread_input(items.memory, pack);
+        struct elements in = thread_elements(items.memory, pack);
         out_pack out;
         UNROLL
-        for (u32 i = 0; i < PACK_ITEMS; i++, position += (u64)job->index_step) {
+        for (u32 i = 0; i < PACK_ITEMS; i++) {
             u32 item = pack * PACK_ITEMS + i;
-            COMPARED value = CONVERT(IN, COMPARED, in.elements[i]);
             if (IS_CUT && (item < 32 ? low_restarts : high_restarts) & 1U << item % 32)
-                position = restart;
-            bool wins = (item == 0 && is_open) | is_head(items, item) | later_wins(best, value, is_reversed);
-            best = wins ? value : best;
-            out.elements[i] = result = wins ? CONVERT(i64, OUT, (i64)position) : result;
+                leader.position = restart;
+            out.elements[i] = leader_step(&leader, in.elements[i], is_head(items, item), job->index_step);
         }
         simt_keep_order(); /* as in items_write */
         *(out_pack *)thread_slot(items.memory, pack) = out;

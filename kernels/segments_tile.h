@@ -6,6 +6,7 @@
  * and the chunks between. Only the first needs anything of earlier tiles. */
 #include "carry.h"
 #include "offsets.h"
+#include "packs.h"
 #include "sink.h"
 
 enum {
@@ -78,7 +79,7 @@ INLINE partial_t fold_elements(const struct tile_memory *memory, u32 begin, u32 
         limit = 0;
     partial_t fold;
     if (begin % PACK_ITEMS == 0 && first <= limit)
-        fold = pack_partial(packs[first - 1], begin, numbering);
+        fold = pack_partial(elements_at((const u8 *)&packs[first - 1]), begin, numbering);
     else
         fold = fold_singly(elements, partial_of(elements[begin], begin, numbering), begin + 1,
                            first < limit ? first * PACK_ITEMS : end, numbering);
@@ -89,7 +90,9 @@ INLINE partial_t fold_elements(const struct tile_memory *memory, u32 begin, u32 
     UNROLL_BY(1)
     for (u32 pack = first - (first < limit ? (first ^ lane_index()) % 2 : 0); pack < limit; pack++)
         if (pack >= simt_afresh(first))
-            fold = partial_combine(fold, pack_partial(packs[pack], pack * PACK_ITEMS, numbering), numbering);
+            fold = partial_combine(
+                fold, pack_partial(elements_at((const u8 *)&packs[pack]), pack * PACK_ITEMS, numbering),
+                numbering);
     return fold_singly(elements, fold, limit * PACK_ITEMS, end, numbering);
 }
 
@@ -149,7 +152,7 @@ INLINE void sink_segment(const struct line_job *job, u64 segment, u64 begin, may
 #else
     (void)begin;
 #endif
-    total_store(OUTPUT_FIELDS(job), segment_element(&job->totals, segment), segment, part_store(total));
+    total_store(OUTPUT_FIELDS(job), segment_address(&job->totals, segment), segment, part_store(total));
 }
 
 /* One that lies within the tile. */
@@ -176,7 +179,7 @@ INLINE void tile_start(const struct line_job *job, struct line_shared *shared, u
     shared->first = directory[0] >> 1;
     shared->limit = GREATEST(directory[1] >> 1, shared->first);
     shared->starts_segment = directory[0] & 1;
-    if (shared->limit - shared->first <= MOST_ENDS)
+    if (!HAS_LINES && shared->limit - shared->first <= MOST_ENDS)
         prefetch_range(&job->cuts.marks, shared->first, shared->limit + 1,
                        job->cuts.has_wide_offsets ? sizeof(u64) : sizeof(u32));
 }
@@ -199,13 +202,13 @@ enum { FLIGHT = 4, SKIP = 0xffff };
     INLINE void place_segments_##T(const struct line_job *job, struct span tile, u64 segment, u32 left, \
                                    u32 *places)                                                         \
     {                                                                                                   \
-        u64 step = (u64)job->cuts.marks.layout.stride, at = job->cuts.marks.address + segment * step;   \
+        struct offsets_window window = offsets_from(job, segment);                                      \
         bool fits = sizeof(T) == sizeof(u64) || tile.first + tile.end <= most_narrow_offset(job);       \
         UNROLL                                                                                          \
         for (u32 i = 0; i < FLIGHT; i++) {                                                              \
-            u64 address = at + LEAST(i * THREADS, left) * step;                                         \
-            T begin = *(const T *)simt_global(address) - (T)tile.first;                                 \
-            T end = *(const T *)simt_global(address + step) - (T)tile.first;                            \
+            struct offsets_window own = offsets_after(job, window, LEAST(i * THREADS, left));           \
+            T first = (T)(tile.first - own.base), begin = *(const T *)simt_global(own.address) - first; \
+            T end = *(const T *)simt_global(own.address + (u64)job->cuts.marks.layout.stride) - first;  \
             bool is_inside = fits & (begin <= end) & (end < tile.end) & ((u32)begin > tile.begin);      \
             places[i] = is_inside ? (u32)end << 16 | (u32)begin : (u32)SKIP;                            \
         }                                                                                               \
@@ -230,7 +233,7 @@ INLINE void reduce_segments(const struct line_job *job, const struct line_shared
         if (is_dense && !find_segment(job, shared, tile, turn, &segment))
             continue;
         u32 places[FLIGHT], left = (u32)LEAST(limit - 1 - segment, (u64)FLIGHT * THREADS);
-        if (cuts->has_wide_offsets)
+        if (HAS_LINES || cuts->has_wide_offsets)
             place_segments_u64(job, tile, segment, left, places);
         else
             place_segments_u32(job, tile, segment, left, places);

@@ -154,6 +154,22 @@ SIMT_DEVICE unsigned simt_funnel(unsigned low, unsigned high, unsigned bits)
     return __funnelshift_r(low, high, bits);
 }
 
+SIMT_DEVICE unsigned simt_high_product(unsigned a, unsigned b)
+{
+    return __umulhi(a, b);
+}
+
+/* The integer of 1 or 2 bytes that begins at that byte of a word. */
+SIMT_DEVICE int simt_extend(unsigned word, unsigned byte, unsigned size, bool is_signed)
+{
+    unsigned last = byte + size - 1, fill = is_signed ? last | 8 : 4;
+    int extended;
+    asm("prmt.b32 %0, %1, 0, %2;"
+        : "=r"(extended)
+        : "r"(word), "r"(byte | (size == 2 ? last : fill) << 4 | fill * 0x1100));
+    return extended;
+}
+
 SIMT_DEVICE unsigned simt_swap_bytes(unsigned word)
 {
     return __byte_perm(word, 0, 0x0123);
@@ -319,11 +335,31 @@ SIMT_DEVICE void simt_copy_word(void *to, const void *from, unsigned bytes)
         *(unsigned char *)to = *(const unsigned char *)from;
 }
 
-SIMT_DEVICE void simt_store_vector(unsigned long long address, const unsigned *words)
+/* To global memory. The compiler knows that it changes no shared memory, and nothing that was read before. */
+SIMT_DEVICE void simt_store(unsigned long long address, const void *from, unsigned bytes)
 {
-    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
-                 :
-                 : "l"(address), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+    uint4 word = {0};
+    simt_copy_word(&word, from, bytes);
+    if (bytes == 16)
+        asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+                     :
+                     : "l"(address), "r"(word.x), "r"(word.y), "r"(word.z), "r"(word.w));
+    else if (bytes == 8)
+        asm volatile("st.global.v2.u32 [%0], {%1, %2};" : : "l"(address), "r"(word.x), "r"(word.y));
+    else if (bytes == 4)
+        asm volatile("st.global.u32 [%0], %1;" : : "l"(address), "r"(word.x));
+    else if (bytes == 2)
+        asm volatile("st.global.u16 [%0], %1;" : : "l"(address), "r"(word.x));
+    else
+        asm volatile("st.global.u8 [%0], %1;" : : "l"(address), "r"(word.x));
+}
+
+/* The aligned word that holds that byte. The others need not be the array's: no fault divides a vector. */
+SIMT_DEVICE unsigned long long simt_load_around(unsigned long long address)
+{
+    unsigned long long word;
+    asm volatile("ld.global.u64 %0, [%1];" : "=l"(word) : "l"(address & ~7ULL));
+    return word;
 }
 
 #define SIMT_COPY_ASYNC(how) \
@@ -344,7 +380,7 @@ SIMT_DEVICE void simt_copy_start(void *shared, const void *global, unsigned byte
         simt_copy_word(shared, global, bytes);
 }
 
-/* The aligned vector that holds that byte. The others need not be the array's: no fault divides a vector. */
+/* The same for the aligned vector that holds that byte. */
 SIMT_DEVICE void simt_copy_around(void *shared, unsigned long long address)
 {
     simt_copy_start(shared, simt_global(address & ~15ULL), 16);

@@ -2,20 +2,19 @@
 #ifndef SCAND_KERNELS_SINK_H
 #define SCAND_KERNELS_SINK_H
 
-#include "part.h"
+#include "region_deliver.h"
 #include "tile.h"
 
 /* Only the totals of several lines can have wraps. */
-INLINE void *segment_element(const struct array *array, u64 segment)
+INLINE u64 segment_address(const struct array *array, u64 segment)
 {
-    return (BY_OFFSETS && !HAS_LINES) || BY_MARKS
-               ? simt_global(array->address + segment * (u64)array->layout.stride)
-               : array_element(array, segment);
+    return (BY_OFFSETS && !HAS_LINES) || BY_MARKS ? array->address + segment * (u64)array->layout.stride
+                                                  : array_address(array, segment);
 }
 
 INLINE void sink_total(const struct line_job *job, const struct tile_memory *results, u64 segment, u32 place)
 {
-    total_store(OUTPUT_FIELDS(job), segment_element(&job->totals, segment), segment,
+    total_store(OUTPUT_FIELDS(job), segment_address(&job->totals, segment), segment,
                 tile_result(results, place));
 }
 
@@ -23,7 +22,19 @@ INLINE void sink_total(const struct line_job *job, const struct tile_memory *res
 INLINE void sink_line_total(const struct line_job *job, part_t total)
 {
     if (job->totals.address)
-        total_store(OUTPUT_FIELDS(job), simt_global(job->totals.address), 0, part_store(total));
+        total_store(OUTPUT_FIELDS(job), job->totals.address, 0, part_store(total));
+}
+
+/* Moves a warp's results together, to the start of its slots. */
+INLINE void close_up(u8 *slots)
+{
+    UNROLL_BY(1)
+    for (u32 pack = lane_index(); pack < WARP_SIZE * PACKS; pack += WARP_SIZE) {
+        out_pack out = *(const out_pack *)(slots + pack * SLOT_BYTES);
+        simt_sync_warp(ALL_LANES);
+        ((out_pack *)slots)[pack] = out;
+    }
+    simt_sync_warp(ALL_LANES);
 }
 
 /* Every thread calls it, once it has written its slots. Each warp stores its own, and waits for no other.
@@ -50,16 +61,13 @@ INLINE void sink_results(const struct line_job *job, struct tile_memory *memory,
         }
         return;
     }
+    if (OUT_BYTES != SLOT_BYTES)
+        close_up(SLOTS(memory) + warp_index() * WARP_SIZE * PACKS * SLOT_BYTES);
     UNROLL_BY(1)
     while (span.begin < span.end) {
         struct region region = span_region(out, span, OUT_SIZE);
-        if (OUT_BYTES == SLOT_BYTES) {
-            region_deliver(&region, SLOTS(memory), warp_team(), OUT_SIZE, __alignof__(out_t));
-        } else {
-            UNROLL_BY(4)
-            for (u32 i = lane_index(); i < region.count; i += WARP_SIZE)
-                *(out_t *)simt_global(region_spot(&region, i).address) = tile_result(memory, span.begin + i);
-        }
+        region.at += warp_index() * WARP_SIZE * PACKS * (SLOT_BYTES - OUT_BYTES);
+        region_deliver(&region, SLOTS(memory), warp_team(), OUT_SIZE, __alignof__(out_t), BACKWARDS);
         span.begin += region.count;
     }
 }

@@ -48,18 +48,18 @@ INLINE void source_prefetch(const struct line_job *job, u32 number)
 INLINE void source_start(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
     if (HAS_PLAIN_INPUT)
-        fetch_start(memory->fetches, memory->bytes, &job->in, tile, IN_SIZE);
+        fetch_start(memory->fetches, memory->bytes, &job->in, tile, IN_SIZE, true);
     UNROLL_BY(1)
     for (u32 i = 0; i < FETCHED_PLANES; i++) {
         const struct field_array *field = &INPUT_FIELDS(job)[i];
         memory->fetches[i].is_in_bulk = false;
         if (!field->index.lines.address)
             fetch_start(&memory->fetches[i], memory->bytes + field->at * TILE_ITEMS, &field->array.lines,
-                        tile, field->size);
+                        tile, field->size, false);
     }
 }
 
-/* Every thread calls it, for a plain input that is not on its way in bulk. */
+/* Every thread calls it, for a plain input. */
 INLINE void source_fetch(const struct line_job *job, struct tile_memory *memory, struct span tile)
 {
     if (HAS_PLAIN_INPUT)

@@ -79,7 +79,7 @@ typedef struct SIMT_ALIGNED(WIDEST_ACCESS((int)sizeof(out_t) * PACK_ITEMS)) {
 /* In shared memory. Outside a short tile's span lies garbage, perhaps another client's. It is scanned like
  * the rest, so it must come after every result, or before a head. */
 struct SIMT_ALIGNED(128) tile_memory {
-    u8 bytes[THREADS * PACKS * PACK_BYTES];
+    u8 bytes[THREADS * PACKS * PACK_BYTES + FETCH_SLACK];
     struct fetch fetches[1 + HAS_PLANES * (IN_FIELDS - 1)];
 };
 
@@ -137,30 +137,6 @@ INLINE in_pack thread_input(struct tile_memory *memory, u32 pack)
     return *(const in_pack *)thread_slot(memory, pack);
 #endif
 }
-
-#if FOLDS_ELEMENTS
-/* Of the pack that begins at that place. */
-INLINE partial_t pack_partial(in_pack in, u32 place, struct numbering numbering)
-{
-    numbering = numbering_from(numbering, place);
-    partial_t fold = partial_of(in.elements[0], 0, numbering);
-    UNROLL
-    for (u32 i = 1; i < PACK_ITEMS; i++)
-        fold = partial_combine(fold, partial_of(in.elements[i], i, numbering), numbering);
-    return partial_move(fold, place);
-}
-
-/* Of this thread's items, whose places count from `first`. */
-INLINE partial_t thread_partial(struct tile_memory *memory, u32 first, struct numbering numbering)
-{
-    partial_t fold = pack_partial(thread_input(memory, 0), first, numbering);
-    UNROLL_BY(IS_COSTLY ? 1 : PACK_ITEMS > 4 ? 2 : 4)
-    for (u32 pack = 1; pack < PACKS; pack++)
-        fold = partial_combine(
-            fold, pack_partial(thread_input(memory, pack), first + pack * PACK_ITEMS, numbering), numbering);
-    return fold;
-}
-#endif
 
 /* Where the element of that place lies, be it an input or a result, among slots of which it fills `bytes`. */
 INLINE u32 slot_offset(u32 place, u32 bytes)

@@ -8,11 +8,13 @@
 #ifdef __CUDACC_RTC__
 #define INLINE static __device__ __forceinline__
 #define OUT_OF_LINE static __device__ __noinline__
+#define NOT_UNROLLED _Pragma("unroll 1")
 #else
 #include <math.h>
 #include <stdbool.h>
 #include <string.h>
 #define INLINE static inline
+#define NOT_UNROLLED
 #ifdef __OPTIMIZE__
 #define OUT_OF_LINE static __attribute__((noinline, unused))
 #else

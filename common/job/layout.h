@@ -22,6 +22,7 @@ INLINE u64 layout_offset(const struct layout *layout, u64 element)
 {
     u64 offset = 0;
     i64 stride = layout->stride;
+    NOT_UNROLLED
     for (u32 i = 0; i < layout->wrap_count; i++) {
         offset += element % layout->wraps[i].after * (u64)stride;
         element /= layout->wraps[i].after;

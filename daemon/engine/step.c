@@ -38,7 +38,8 @@ uint32_t step_element_size(const struct step *step, enum operand_number number)
 static uint64_t count_marks(const struct step *step)
 {
     const struct segments *segments = &step->segments;
-    return segments->cut == CUT_BY_OFFSETS  ? (step->width ? segments->per_line : segments->count) + 1
+    return segments->cut == CUT_BY_OFFSETS
+               ? (step->width || segments->repeats ? segments->per_line : segments->count) + 1
            : segments->cut == CUT_BY_GROUPS ? step->line_length
                                             : step->count;
 }

@@ -1,6 +1,6 @@
 /* One cut for many lines. An engine cuts a sequence as a whole, or lines side by side by marks. So the
- * segments of one line are measured, and their lengths become the offsets of all, or each row is marked with
- * its segment. */
+ * segments of one line are measured, and their lengths become offsets: that line's, which the GPU repeats, or
+ * those of all. Side by side, each row is then marked with its segment. */
 #include "common/util.h"
 #include "daemon/plan/draft.h"
 #include "daemon/plan/passes.h"
@@ -54,14 +54,17 @@ void lines_trim(const struct plan *plan, struct step *fold, uint64_t per_line)
 
 void lines_cut_by_lengths(struct plan *plan, struct step *fold, struct operand lengths)
 {
-    uint64_t per_line = fold->segments.per_line, count = fold->width ? per_line : fold->segments.count;
+    uint64_t per_line = fold->segments.per_line;
+    bool repeats = !fold->width && fold->line_length < fold->count && per_line > 0 &&
+                   plan->whole.resource != RESOURCE_CORES;
+    uint64_t count = fold->width || repeats ? per_line : fold->segments.count;
     lengths.layout = (struct layout){sizeof(uint64_t), per_line < count, {{per_line, 0}}};
     fold->marks = draft_temporary(plan, count + 1, sizeof(uint64_t));
     draft_add_offsets(plan, SCAND_U64, lengths, count, fold->marks);
     fold->run_keys = (struct operand){0};
     fold->segments =
-        (struct segments){CUT_BY_OFFSETS, .period = max_u64(fold->line_length, 1), .mark_type = SCAND_U64,
-                          .count = fold->segments.count, .per_line = per_line};
+        (struct segments){CUT_BY_OFFSETS,     .period = max_u64(fold->line_length, 1), .mark_type = SCAND_U64,
+                          .repeats = repeats, .count = fold->segments.count,           .per_line = per_line};
 }
 
 /* As the totals of lines of no length. */

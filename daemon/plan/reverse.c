@@ -47,7 +47,7 @@ static void reverse_sequence(struct step *step)
     reverse_operand(&step->totals, segments->count);
     reverse_operand(&step->starts, segments->count);
     if (segments->cut == CUT_BY_OFFSETS) {
-        reverse_operand(&step->marks, segments->count + 1);
+        reverse_operand(&step->marks, step_element_count(step, OPERAND_MARKS));
         segments->is_mirrored = !segments->is_mirrored;
     } else if (segments->cut == CUT_BY_PERIOD) {
         uint64_t overhang = (step->count + segments->phase) % segments->period;

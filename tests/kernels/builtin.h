@@ -5,6 +5,7 @@
 #include "affine.h"
 
 #define IGNORES_INDEX 1
+#undef ADDS_EXPONENTIALS
 #undef PARTIAL_INTEGER
 #undef PARTIAL_KEYS
 #undef PARTIAL_MEAN

@@ -13,7 +13,7 @@ bool test_counts_descriptors = false;
 #define AFFINE(type) "#define IN " #type "\n#include \"builtin.h\"\n"
 #define PLAIN_SUM                                 \
     "#include \"common/fold/elements.h\"\n"       \
-    "typedef u32 acc_t;\n"                        \
+    "typedef u32 in_t, acc_t;\n"                  \
     "INLINE acc_t identity(void) { return 0; }\n" \
     "INLINE acc_t combine(acc_t earlier, acc_t later) { return earlier + later; }\n"
 

@@ -116,6 +116,17 @@ static inline double simt_rough_inverse(double x)
     return (1 + 0x1p-19) / x;
 }
 
+static inline unsigned simt_high_product(unsigned a, unsigned b)
+{
+    return (unsigned)((unsigned long long)a * b >> 32);
+}
+
+static inline int simt_extend(unsigned word, unsigned byte, unsigned size, bool is_signed)
+{
+    int top = 1 << (8 * size - 1), bits = (int)(word >> 8 * byte & (2U * top - 1));
+    return is_signed ? (bits ^ top) - top : bits;
+}
+
 #define simt_swap_bytes __builtin_bswap32
 
 static inline void simt_set_bits(unsigned *word, unsigned bits)
@@ -274,7 +285,14 @@ static inline void simt_copy_around(void *vector, unsigned long long address)
     simt_copy_word(vector, words, sizeof words);
 }
 
-#define simt_store_vector(address, words) simt_copy_word(simt_global(address), words, 16)
+static inline unsigned long long simt_load_around(unsigned long long address)
+{
+    SIMT_ALIGNED(16) unsigned long long words[2];
+    simt_copy_around(words, address);
+    return words[address / 8 % 2];
+}
+
+#define simt_store(address, from, bytes) simt_copy_word(simt_global(address), from, bytes)
 
 static inline void simt_copies_wait(void)
 {

@@ -1,203 +1,294 @@
 #include "daemon/engine/gpu/column_tiles.h"
 
-#include "common/job/view.h"
-#include "common/util.h"
+#include "daemon/engine/gpu/column_layouts.h"
+#include "daemon/engine/gpu/job.h"
 
 enum {
-    /* A tile's row, in bytes. Below the least, memory is read in vain; above the most, lines are so short
-     * that their states weigh beside their elements. */
-    LEAST_ROW_BYTES = 32,
-    MOST_ROW_BYTES = 256,
-    /* Prefixes spread down a strip by as many tile groups at a time as a tile group has tiles. With this much
+    /* A tile's row. Below the least, much of what is read is read in vain. Above the usual, lines are so
+     * short that their states weigh beside their elements, unless those are narrow. */
+    LEAST_ROW_BYTES = 96,
+    USUAL_ROW_BYTES = 256,
+    MOST_TILE_CELLS = 256,
+    ENOUGH_LINES = 160, /* of bytes, for a tile that needs no states */
+    /* Prefixes spread down a strip by as many tile groups at a time as a line can hold states. With this much
      * traffic in reach over all strips, they keep up with memory. */
-    TRAFFIC_IN_REACH = 6 << 20,
-    LEAST_RUNS = 2,
+    TRAFFIC_IN_REACH = 5 << 20,
+    MOST_GROUP_TILES = 32,
+    /* A reduce's tile takes several loads, as long as the job keeps a GPU's blocks busy a few times over. */
+    MOST_LOADS = 16,
+    LEAST_TILES = 2048,
 };
 
-static uint64_t vector_lines(uint64_t size)
-{
-    return VECTOR_BYTES % size ? 1 : VECTOR_BYTES / size;
-}
+/* What a job's tiles are made to fit. */
+struct demands {
+    const struct step *step;
+    const struct kernel_shape *shape;
+    uint64_t slabs, item_bytes;
+    uint64_t halo; /* that its strides call for */
 
-/* ---- Arrays ---- */
-
-struct rows column_tiles_view(struct rows rows, uint32_t size, const struct columns_job *job)
-{
-    struct layout *layout = &rows.lines.layout;
-    struct wrap *slab = &layout->wraps[0];
-    bool has_slabs = job->end_line > job->width;
-    if (layout->wrap_count && !has_slabs)
-        layout->wrap_count = 0;
-    rows.slab_pitch = layout->wrap_count ? slab->stride : (int64_t)(job->width * (uint64_t)layout->stride);
-    if (layout->wrap_count == 1 && (uint64_t)slab->stride == job->width * (uint64_t)layout->stride)
-        layout->wrap_count = 0;
-    rows.is_region = layout->wrap_count <= 1 || job->tile_lines <= job->width;
-    rows.is_transposed = rows.pitch && magnitude(rows.pitch) < magnitude(layout->stride);
-
-    uint64_t steps = rows.lines.address | (uint64_t)rows.pitch | job->first_line * size |
-                     job->end_line * size | (uint64_t)job->tile_lines * size |
-                     (has_slabs ? job->width * size : 0);
-    for (uint32_t i = 0; i < layout->wrap_count; i++)
-        steps |= (uint64_t)layout->wraps[i].stride;
-    rows.moves_vectors = layout->stride == size && (VECTOR_BYTES % size | steps % VECTOR_BYTES) == 0;
-    return rows;
-}
-
-/* ---- A layout that mirrors the input ---- */
-
-/* A tile's part of one of the input's dimensions. */
-struct extent {
-    uint64_t count;
-    int64_t stride;
-    bool is_whole;
-    i32 *step;
+    /* Where one of the input and the output has its lines closest and the other has not: their sizes, and how
+     * many elements of one line touch in the other before it goes to the next slab, if it does. */
+    uint64_t across_size, other_size, slab_piece;
+    bool writes_across;
 };
 
-/* The places from one stretch to the next: so many that no vector holds both. A transposing thread's
- * neighbour is that far away, and should be in another bank. */
-static uint64_t padded(uint64_t places, int64_t stride, uint64_t size, bool transposes)
+static uint64_t scanned_size(const struct step *step)
 {
-    uint64_t unit = vector_lines(size), least = places + unit - 1;
-    uint64_t step = least + (magnitude(stride) / size - least) % unit;
-    return step + (transposes && step % (2 * unit) == 0 ? unit : 0);
+    return step->out.buffer ? step_out_size(step) : 0;
 }
 
-/* Returns whether there is such a layout that fits. Stretches that touch in the input touch in it too. */
-static bool mirror(const struct rows *in, uint64_t size, bool transposes, const struct kernel_shape *shape,
-                   const struct columns_job *job, struct tile_layout *layout)
+/* Of an element of the input, and of a scan's output. */
+static uint64_t mean_size(const struct step *step)
 {
-    uint64_t across = min_u64(job->tile_lines, job->width), down = (uint64_t)job->runs * job->run_rows;
-    struct extent extents[3];
-    extents[in->is_transposed] =
-        (struct extent){across, in->lines.layout.stride, across == job->width, &layout->line_step};
-    extents[!in->is_transposed] = (struct extent){min_u64(down, job->line_length), in->pitch,
-                                                  down >= job->line_length, &layout->row_step};
-    extents[2] = (struct extent){job->tile_lines / across, in->slab_pitch, false, &layout->slab_step};
-    if (VECTOR_BYTES % size || magnitude(extents[0].stride) != size)
-        return false;
+    return (step_in_size(step) + scanned_size(step)) / (step->out.buffer ? 2 : 1);
+}
 
-    uint64_t places = 1;
-    bool is_packed = true;
-    for (const struct extent *extent = extents; extent < extents + COUNT_OF(extents); extent++) {
-        if (extent->count > 1 && magnitude(extent->stride) % size)
-            return false;
-        is_packed &= magnitude(extent->stride) == places * size;
-        uint64_t step = is_packed ? places : padded(places, extent->stride, size, transposes);
-        *extent->step = extent->stride < 0 ? -(i32)step : (i32)step;
-        places += (extent->count - 1) * step;
-        is_packed &= extent->is_whole;
-        if (places > shape->tile_items)
-            return false;
+/* ---- Across ---- */
+
+uint64_t column_tiles_across(const struct columns_job *job, uint64_t lines)
+{
+    return lines > job->halo ? divide_up(lines - job->halo, job->strip_width) : 1;
+}
+
+/* The lines that a sector of the output holds, if its rows begin within sectors and that is worth avoiding.
+ */
+static uint64_t halo_for(const struct step *step, uint64_t offset)
+{
+    const struct layout *layout = &step->out.layout;
+    uint64_t size = scanned_size(step);
+    uint64_t steps = offset | (uint64_t)layout->wraps[0].stride |
+                     (step->segments.count > step->width ? (uint64_t)layout->wraps[1].stride : 0);
+    bool is_ragged =
+        size && !step_has_fields(step) && layout->stride == (int64_t)size && steps % SECTOR_BYTES;
+    return is_ragged && step_in_size(step) < 4 * size ? divide_up(SECTOR_BYTES, size) : 0;
+}
+
+static uint64_t halo_within(uint64_t halo, uint64_t tile_width)
+{
+    return 4 * halo <= tile_width ? halo : 0;
+}
+
+/* What strips of at most so many lines should be a multiple of, for their rows to lie alike. */
+static uint64_t strip_unit(const struct step *step, uint64_t halo, uint64_t most)
+{
+    uint64_t size = step->out.buffer ? step_out_size(step) : step_in_size(step);
+    uint64_t unit = SECTOR_BYTES % size ? 1 : SECTOR_BYTES / size;
+    while (unit > most || (!halo && step->width % unit))
+        unit /= 2;
+    return unit;
+}
+
+/* Up to so many lines: whole slabs, or else equal strips, so that a slab's last is no sliver. */
+static void shape_across(const struct demands *demands, uint64_t lines, bool is_tall, struct columns_job *job)
+{
+    uint64_t width = lines;
+    while (demands->slab_piece && width >= 4 && lines / width < demands->slabs &&
+           width * demands->across_size > lines / width * demands->slab_piece * demands->other_size)
+        width /= 2;
+    if (width < job->width) {
+        uint64_t halo = halo_within(demands->halo, width),
+                 unit = strip_unit(demands->step, halo, width - halo);
+        uint64_t strips = divide_up(job->width - halo, (width - halo) / unit * unit);
+        width = divide_up(divide_up(job->width - halo, strips), unit) * unit + halo;
     }
-    layout->mirrors_input = true;
+    job->tile_width = (uint32_t)min_u64(width, job->width);
+    bool takes_slabs = demands->slab_piece || (!is_tall && job->tile_width == job->width);
+    job->tile_slabs = takes_slabs ? (uint32_t)min_u64(lines / job->tile_width, demands->slabs) : 1;
+    job->tile_lines = job->tile_width * job->tile_slabs;
+}
+
+/* The most that a tile of so many items should have, if lines are too long for it. A transposed array's rows
+ * are what the items leave; those that are written should be the longer. */
+static uint64_t most_lines(const struct demands *demands, uint64_t items)
+{
+    const struct step *step = demands->step;
+    uint64_t lines = demands->shape->threads, size = mean_size(step);
+    while (lines > 32 && lines * demands->shape->state_cells > MOST_TILE_CELLS)
+        lines /= 2;
+    if (demands->slab_piece)
+        return lines;
+    uint64_t weight = demands->writes_across ? 1 : 4;
+    while (demands->other_size && lines > 2 &&
+           lines * demands->across_size * weight > 2 * items / lines * demands->other_size)
+        lines /= 2;
+    uint64_t usual = 2;
+    while (usual * size < USUAL_ROW_BYTES * (uint64_t)(size < 4 ? 2 : 1))
+        usual *= 2;
+    return min_u64(lines, step->width < 2 * usual ? max_u64(step->width, usual) : usual);
+}
+
+/* ---- Down ---- */
+
+static uint64_t tiles_across_job(const struct demands *demands, const struct columns_job *job)
+{
+    return divide_up(job->width, job->tile_width) * divide_up(demands->slabs, job->tile_slabs);
+}
+
+/* An odd number keeps a warp's runs in different banks. Heads and exact terms have room for only so many. */
+static uint64_t most_rows(const struct demands *demands, uint64_t rows)
+{
+    if (demands->step->segments.cut != CUT_NONE || demands->step->op->rules & OP_EXACT)
+        rows = min_u64(rows, demands->shape->tile_items / demands->shape->threads);
+    return (max_u64(rows, 1) - 1) | 1;
+}
+
+static uint64_t loads_of(const struct demands *demands, uint64_t levels, const struct columns_job *job)
+{
+    const struct step *step = demands->step;
+    if (step->out.buffer || step->segments.cut != CUT_NONE || !step->op->commutes ||
+        step->op->rules & OP_EXACT)
+        return 1;
+    uint64_t most = min_u64(MOST_LOADS, levels * tiles_across_job(demands, job) / LEAST_TILES);
+    return divide_up(levels, divide_up(levels, max_u64(most, 1)));
+}
+
+/* Whether few tiles but a group's last need a prefix, as in a reduce of long segments. */
+static bool seldom_links(const struct step *step, uint64_t height)
+{
+    uint64_t segments = step->segments.cut == CUT_NONE ? 1 : step->segments.per_line;
+    return !step->out.buffer && (segments == 1 || step->line_length / segments > 8 * height);
+}
+
+/* For lines that are too long for one tile. A group that `doubles` has twice the tiles that a line can hold
+ * the states of. Returns whether prefixes keep up. */
+static bool shape_down(const struct demands *demands, uint64_t items, uint64_t states, bool doubles,
+                       struct columns_job *job)
+{
+    const struct step *step = demands->step;
+    uint64_t runs = job->runs = demands->shape->threads / job->tile_lines;
+    uint64_t levels = divide_up(job->line_length, runs * most_rows(demands, items / job->tile_lines / runs));
+    job->run_rows = (uint32_t)divide_up(job->line_length, levels * runs) | 1; /* the last is no sliver */
+    job->loads = (uint32_t)loads_of(demands, levels, job);
+    levels = divide_up(levels, job->loads);
+
+    doubles = (doubles || seldom_links(step, runs * job->run_rows)) && !(step->op->rules & OP_EXACT);
+    uint64_t tile_items = job->tile_lines * runs * job->run_rows * job->loads;
+    uint64_t widest = max_u64(max_u64(step_in_size(step), scanned_size(step)), mark_size(step));
+    uint64_t most = min_u64(min_u64(levels, MOST_GROUP_TILES), BOUNCE_ARRAY_BYTES / widest / tile_items - 1);
+    job->group_tiles = (uint32_t)min_u64(runs * states << doubles, most);
+    job->held_tiles = (uint32_t)min_u64(runs * states, most);
+    uint64_t reach = (uint64_t)job->group_tiles * job->held_tiles,
+             traffic = tile_items * (step_in_size(step) + scanned_size(step));
+    return reach >= levels || reach * traffic * tiles_across_job(demands, job) >= TRAFFIC_IN_REACH;
+}
+
+/* A tile that holds whole lines needs no states, and fills up with as many as fit. Returns false if that is
+ * far fewer than are wanted. */
+static bool shape_whole_lines(const struct demands *demands, uint64_t items, uint64_t wanted,
+                              struct columns_job *job)
+{
+    uint64_t threads = demands->shape->threads, length = job->line_length, lines = max_u64(items / length, 1);
+    uint64_t runs = max_u64(threads / lines, divide_up(length, most_rows(demands, items)));
+    if (runs > 1)
+        lines = min_u64(lines, threads / runs);
+    else if (lines > threads && lines % threads < threads / 2) /* a last turn for so few would not pay */
+        lines -= lines % threads;
+    if (lines < 2 || 4 * lines < 3 * min_u64(wanted, job->width))
+        return false;
+    job->runs = (uint32_t)runs;
+    job->run_rows = (uint32_t)(runs > 1 ? divide_up(length, runs) | 1 : length);
+    job->loads = job->group_tiles = job->held_tiles = 1;
+    shape_across(demands, lines, false, job);
     return true;
 }
 
-void column_tiles_lay_out(const struct step *step, const struct kernel_shape *shape, struct columns_job *job)
+/* ---- Both ---- */
+
+enum { WHOLE_SHARE = 32 };
+
+static uint64_t items_in(const struct demands *demands, uint64_t share, uint64_t states)
 {
-    uint32_t size = step_in_size(step);
-    bool transposes = job->in.is_transposed || job->out.is_transposed;
-    bool may_mirror = !step->in.fields && !step->out.fields && job->in.is_region && job->out.is_region;
-    uint64_t steps = job->in.lines.address;
-    for (uint32_t i = 0; i < job->in.lines.layout.wrap_count; i++)
-        steps |= (uint64_t)job->in.lines.layout.wraps[i].stride;
-    if (may_mirror && steps % size == 0 && (transposes || !job->in.moves_vectors) &&
-        mirror(&job->in, size, transposes, shape, job, &job->layout))
-        job->in.moves_vectors = job->out.moves_vectors = false;
-    else
-        job->layout =
-            (struct tile_layout){1, (i32)job->tile_lines, (i32)min_u64(job->width, job->tile_lines), false};
+    uint64_t room = column_layouts_room(demands->step, demands->shape, states);
+    return max_u64(room / demands->item_bytes * share / WHOLE_SHARE, demands->shape->threads);
 }
 
-/* ---- Proportions ---- */
-
-/* Equal strips of at most so many lines, so that a slab's last is no sliver; whole vectors, if a row is. */
-static uint64_t strip_lines(const struct step *step, uint64_t most, uint64_t size)
+/* They take that share of their room, and are as wide as lets their prefixes keep up. */
+static void shape_tiles(const struct demands *demands, uint64_t share, struct columns_job *job)
 {
-    uint64_t unit = step->width % vector_lines(size) || most < vector_lines(size) ? 1 : vector_lines(size);
-    return divide_up(step->width / unit, divide_up(step->width, most - most % unit)) * unit;
-}
-
-/* With tiles of so many lines, and threads that each hold so many states. */
-static bool prefixes_keep_up(const struct step *step, const struct kernel_shape *shape, uint64_t lines,
-                             uint64_t states)
-{
-    uint64_t group_tiles = shape->threads / lines * states;
-    uint64_t traffic =
-        shape->tile_items * (uint64_t)(step_in_size(step) + (step->out.buffer ? step_out_size(step) : 0));
-    return divide_up(step->segments.count, lines) >=
-           divide_up(TRAFFIC_IN_REACH, group_tiles * group_tiles * traffic);
-}
-
-static uint64_t most_states(const struct step *step, const struct kernel_shape *shape)
-{
-    return STATES_PER_THREAD(step_in_size(step), shape->state_cells);
-}
-
-/* How many lines a tile takes if they are too long for it. Each thread has one run. */
-static uint64_t lines_of_tall_tile(const struct step *step, const struct kernel_shape *shape)
-{
-    uint64_t size = step_in_size(step), most = min_u64(MOST_ROW_BYTES / size, shape->threads / LEAST_RUNS),
-             lines = most;
-    while (lines >= 4 && lines * size > LEAST_ROW_BYTES &&
-           !prefixes_keep_up(step, shape, lines, most_states(step, shape)))
-        lines /= 2;
-    /* Two strips of a few ragged bytes would be mostly ends. */
-    bool is_ragged = step->width % vector_lines(size) && step->width * size <= 4 * (uint64_t)LEAST_ROW_BYTES;
-    return strip_lines(step, is_ragged ? min_u64(2 * lines, most) : lines, size);
-}
-
-/* With at most so many items for each thread. */
-static void shape_tiles(const struct step *step, const struct kernel_shape *shape, uint64_t rows,
-                        struct columns_job *job)
-{
-    uint64_t size = step_in_size(step), length = step->line_length, threads = shape->threads, states = 1;
-    uint64_t lines = lines_of_tall_tile(step, shape), runs = threads / lines;
-    if (runs * rows >= length) {
-        /* A tile holds whole lines, and fills up with more of them. An odd number of rows keeps a warp's
-         * runs in different banks. */
-        runs = divide_up(length, rows);
-        lines = runs > 1 ? threads / runs : rows / length * threads;
-        rows = runs > 1 ? divide_up(length, runs) | 1 : length;
-        lines = lines < step->width ? strip_lines(step, lines, size) : lines - lines % step->width;
-    } else {
-        /* Equal levels, so that the last is no sliver. */
-        rows = divide_up(length, divide_up(length, runs * rows) * runs) | 1;
-        while (states < most_states(step, shape) && !prefixes_keep_up(step, shape, lines, states))
-            states++;
-    }
-    job->group_tiles = (uint32_t)(runs * states);
-    job->tile_lines = (uint32_t)min_u64(lines, step->segments.count);
-    job->runs = (uint32_t)runs;
-    job->run_rows = (uint32_t)rows;
-}
-
-/* As the whole job has it, were it aligned and in the GPU's reach. */
-static struct rows whole_view(const struct operand *operand, uint32_t size, const struct step *step,
-                              struct columns_job job)
-{
-    const struct layout *layout = &operand->layout;
-    struct rows rows = {.lines.layout = {layout->stride, 1, {{step->width, layout->wraps[1].stride}}},
-                        .pitch = layout->wraps[0].stride};
-    job.end_line = step->segments.count;
-    return column_tiles_view(rows, size, &job);
-}
-
-/* Tiles give up as much as half of their items, if the gaps of a layout that mirrors the input then fit. */
-void column_tiles_shape(const struct step *step, const struct kernel_shape *shape, struct columns_job *job)
-{
-    uint64_t most = shape->tile_items / shape->threads, size = step_in_size(step);
-    for (uint64_t rows = most; rows > most / 2 && !step->in.fields && !step->out.fields;
-         rows -= 2 + most / 64 * 2) {
-        shape_tiles(step, shape, rows, job);
-        struct rows in = whole_view(&step->in, (uint32_t)size, step, *job);
-        bool transposes =
-            in.is_transposed || whole_view(&step->out, step_out_size(step), step, *job).is_transposed;
-        struct tile_layout layout;
-        if ((in.moves_vectors && !transposes) || mirror(&in, size, transposes, shape, job, &layout))
-            return;
-        if (rows < 3)
+    const struct step *step = demands->step;
+    uint64_t items = items_in(demands, share, 1), lines = most_lines(demands, items), size = mean_size(step);
+    uint64_t most_states = step_has_fields(step) ? 1 : STATES_PER_THREAD(demands->shape->state_cells);
+    if (shape_whole_lines(demands, items, min_u64(lines, min_u64(USUAL_ROW_BYTES / size, ENOUGH_LINES)), job))
+        return;
+    for (;; lines /= 2) {
+        shape_across(demands, lines, true, job);
+        for (uint64_t states = 1; states <= most_states; states++)
+            if (shape_down(demands, items_in(demands, share, states), states, false, job))
+                return;
+        if (job->tile_lines < 4 || job->tile_lines / 2 * size < LEAST_ROW_BYTES)
             break;
     }
-    shape_tiles(step, shape, most, job);
+    shape_down(demands, items_in(demands, share, most_states), most_states, true, job);
+}
+
+/* The job as one box, were it aligned and in the GPU's reach, with a token tile. */
+static struct columns_job whole_box(const struct step *step)
+{
+    uint64_t slabs = step->segments.count / step->width;
+    struct columns_job job = {.box_slabs = slabs,
+                              .box_width = step->width,
+                              .end_row = step->line_length,
+                              .line_length = step->line_length,
+                              .width = step->width,
+                              .tile_width = 2,
+                              .tile_slabs = (uint32_t)min_u64(slabs, 2),
+                              .runs = 1,
+                              .run_rows = 2};
+    for (enum tile_side side = 0; side < TILE_SIDES; side++) {
+        const struct layout *layout = side == TILE_IN ? &step->in.layout : &step->out.layout;
+        struct rows rows = {.lines.layout = {layout->stride, 1, {{job.width, layout->wraps[1].stride}}},
+                            .pitch = layout->wraps[0].stride};
+        job.sides[side] = column_view(rows, 1, &job);
+    }
+    return job;
+}
+
+static struct demands demands_of(const struct step *step, const struct kernel_shape *shape,
+                                 const struct columns_job *whole)
+{
+    uint64_t sizes[TILE_SIDES] = {step_in_size(step), step_out_size(step)};
+    struct demands demands = {step, shape, whole->box_slabs,
+                              sizes[TILE_IN] + column_layouts_are_apart(step, whole) * sizes[TILE_OUT],
+                              .halo = halo_for(step, 0)};
+    u8 orders[TILE_SIDES][DIMENSIONS];
+    column_order(&whole->sides[TILE_IN], whole, orders[TILE_IN]);
+    column_order(&whole->sides[TILE_OUT], whole, orders[TILE_OUT]);
+    demands.writes_across = orders[TILE_OUT][0] == BY_LINE;
+    if (!column_layouts_transpose(step, whole) || demands.writes_across == (orders[TILE_IN][0] == BY_LINE))
+        return demands;
+    enum tile_side other = demands.writes_across ? TILE_IN : TILE_OUT;
+    demands.across_size = sizes[!other];
+    demands.other_size = sizes[other];
+    if (orders[other][0] == BY_SLAB)
+        demands.slab_piece = 1;
+    else if (orders[other][1] == BY_SLAB && whole->line_length * sizes[other] < USUAL_ROW_BYTES)
+        demands.slab_piece = whole->line_length;
+    return demands;
+}
+
+static bool is_in_place(const struct step *step)
+{
+    const struct buffer *in = step->in.buffer, *out = step->out.buffer;
+    return in == out
+               ? step->in.offset == step->out.offset
+               : in->gpu_address && in->gpu_address + step->in.offset == out->gpu_address + step->out.offset;
+}
+
+void column_tiles_shape(const struct step *step, const struct kernel_shape *shape, struct columns_job *job)
+{
+    /* Tiles give up as much as half of their items, if the gaps in their layouts then fit. */
+    struct columns_job whole = whole_box(step);
+    struct demands demands = demands_of(step, shape, &whole);
+    uint64_t share = WHOLE_SHARE;
+    do
+        shape_tiles(&demands, share, &whole);
+    while (!column_layouts_make(step, shape, &whole) && --share > WHOLE_SHARE / 2);
+    shape_tiles(&demands, share > WHOLE_SHARE / 2 ? share : WHOLE_SHARE, job);
+
+    /* In place, a halo would be read as it is overwritten. The L2 cache then has its sectors in any case. */
+    uint64_t halo =
+        job->tile_width < job->width ? halo_within(halo_for(step, step->out.offset), job->tile_width) : 0;
+    job->halo = halo && !is_in_place(step) ? (uint32_t)halo : 0;
+    uint64_t unit = job->halo ? strip_unit(step, halo, job->tile_width - halo) : 1;
+    job->strip_width = (uint32_t)((job->tile_width - job->halo) / unit * unit);
 }

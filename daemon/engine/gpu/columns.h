@@ -9,7 +9,7 @@ struct columns_cursor {
     struct stream *stream;
     const struct step *step;
     const struct kernel *kernel;
-    struct columns_job job; /* its first_line and first_row are those of the next box */
+    struct columns_job job; /* its first slab, column and row are those of the next box */
 };
 
 /* Returns the most bytes that a slice will leave for the next. */
@@ -17,5 +17,6 @@ size_t columns_start(struct columns_cursor *cursor, struct stream *stream, const
                      const struct kernel *kernel);
 
 int columns_launch_slice(struct columns_cursor *cursor, scand_error *err);
+bool columns_are_done(const struct columns_cursor *cursor);
 
 #endif

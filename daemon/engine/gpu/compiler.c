@@ -16,7 +16,7 @@
 #include "daemon/engine/gpu/sources.h"
 
 /* 12.3 is the first with 16-byte atomic loads and stores. */
-enum { OLDEST_VERSION = 12030, NEWEST_MAJOR = 13, MAX_SOURCES = 64 };
+enum { OLDEST_VERSION = 12030, NEWEST_MAJOR = 13, MAX_SOURCES = 128 };
 
 #define NVRTC_FUNCTIONS(X)  \
     X(Version)              \

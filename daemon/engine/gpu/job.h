@@ -41,6 +41,9 @@ static inline uint64_t slowness_of(const scand_op *op)
     return max_u64(1, operations / FREE_OPERATIONS);
 }
 
+/* Far enough ahead to hide the memory's latency, and near enough that the traffic between evicts nothing. */
+#define PREFETCH_TRAFFIC (5 * MIB)
+
 /* The bytes that stream in and out for each element. */
 static inline uint64_t element_traffic(const struct step *step)
 {

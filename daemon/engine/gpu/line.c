@@ -25,9 +25,6 @@ static uint64_t slice_items(const struct stream *stream, const struct step *step
     return max_u64(groups, 1) * GROUP_TILES * tile_items;
 }
 
-/* Far enough ahead to hide the memory's latency, and near enough that the traffic between evicts nothing. */
-#define PREFETCH_TRAFFIC (5 * MIB)
-
 /* The tiles of a whole line's plain reduce wait for no other, and it would only slow them. */
 static bool prefetches(const struct step *step)
 {
@@ -59,6 +56,7 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
                  .earlier_mask = {segments->earlier_mask[0], segments->earlier_mask[1]},
                  .later_mask = {segments->later_mask[0], segments->later_mask[1]},
                  .count = segments->count,
+                 .per_line = segments->per_line,
                  .device_status = STREAM_PARAMS(stream, device_status),
                  .bad_offset = STREAM_SCRATCH(stream, bad_offset),
                  .counts_runs = segments->counts_runs,

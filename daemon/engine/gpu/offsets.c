@@ -4,10 +4,18 @@
 
 enum { MAX_BLOCKS = 1 << 16 };
 
-/* As the client wrote it, widened with its sign. Lines of no length have no offsets, and so get 0. */
+/* As the client wrote it, or would have for all lines; widened with its sign. Lines of no length have no
+ * offsets, and so get 0. */
 static int read_offset(const struct step *step, uint64_t number, uint64_t *value, scand_error *err)
 {
-    return operand_read_integer(&step->marks, step->segments.mark_type, number, value, err);
+    const struct segments *segments = &step->segments;
+    uint64_t line = segments->repeats ? number / segments->per_line : 0;
+    int status = operand_read_integer(&step->marks, segments->mark_type, number - line * segments->per_line,
+                                      value, err);
+    if (segments->repeats)
+        *value +=
+            segments->is_mirrored ? step->count - (line + 1) * step->line_length : line * step->line_length;
+    return status;
 }
 
 /* Without windows one launch checks all the offsets. Their buffer bounds its time, unless they are one value
@@ -35,7 +43,9 @@ void offsets_start(struct offsets_cursor *offsets, struct stream *stream, const 
     uint64_t beside = step->kind == STEP_REPEAT ? bounced_size(&step->in, step_in_size(step))
                                                 : bounced_size(&step->totals, step_out_size(step));
     offsets->segment_bytes = max_u64(beside, max_u64(step_out_size(step), sizeof(uint64_t)));
-    if (window_size(offsets, count) < count) /* or the first slice will see them all */
+    offsets->are_done = step->segments.repeats && !step->totals.buffer; /* they have been checked */
+    if (window_size(offsets, count) < count &&
+        !step->segments.repeats) /* or the first slice will see them all */
         offsets->unchecked_count = count;
 }
 

@@ -42,15 +42,19 @@ static struct kernel_spec specify_groups(const struct step *step)
                                 .skip_nan = step->skip_nan};
 }
 
-/* See kernels/segments_tile.h. Offsets may give its threads uneven work, which pays only where the scan has
- * very many ends, or positions to carry. */
+/* See kernels/segments_tile.h. Offsets may give its threads uneven work. A scan does better with those of
+ * middling length, if it has just a word to move for each element and one line to cut. */
 static bool reduces_without_scan(const struct step *step)
 {
-    enum { SHORT_LENGTH = 4 };
-    bool pays = step->segments.cut != CUT_BY_OFFSETS || step->op->rules & OP_POSITIONS ||
-                step->count / SHORT_LENGTH < step->segments.count;
-    return pays && step->segments.cut != CUT_BY_MARKS && !step->op->user && !(step->op->rules & OP_EXACT) &&
-           !step->index_is_position && step->index_step == 1 && !step->segments.is_mirrored;
+    enum { SHORT_LENGTH = 4, LONG_LENGTH = 64 };
+    const struct segments *segments = &step->segments;
+    bool scan_is_better =
+        segments->cut == CUT_BY_OFFSETS && !segments->repeats && !(step->op->rules & OP_POSITIONS) &&
+        step_in_size(step) == sizeof(u32) && step_out_size(step) == sizeof(u32) &&
+        step->count / SHORT_LENGTH >= segments->count && step->count / LONG_LENGTH <= segments->count;
+    return !scan_is_better && segments->cut != CUT_BY_MARKS && !step->op->user &&
+           !(step->op->rules & OP_EXACT) && !step->index_is_position && step->index_step == 1 &&
+           !step->segments.is_mirrored;
 }
 
 bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec)
@@ -67,7 +71,8 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
                                  .types = step->types,
                                  .family = family,
                                  .total_fields = (uint8_t)step->totals.field_count,
-                                 .has_starts = step->starts.buffer};
+                                 .has_starts = step->starts.buffer,
+                                 .has_lines = step->segments.repeats};
     if (family == FAMILY_OFFSETS && step->kind == STEP_REPEAT) /* with no totals to write, any will do */
         *spec = (struct kernel_spec){SCAND_SUM, {SCAND_I32, SCAND_I32, SCAND_I32}, .family = family};
     if (family == FAMILY_OFFSETS) /* which also writes the totals of lines of no length */
@@ -87,9 +92,10 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
     spec->cut = cut;
     spec->has_init = cut != CUT_NONE && (step->has_init || step->starts.buffer);
     spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(step->segments.mark_type) : 0;
-    if (family == FAMILY_COLUMNS)
+    if (family == FAMILY_COLUMNS) {
+        spec->lacks_totals = cut != CUT_NONE && !step->totals.buffer;
         return step->width;
-    spec->has_lines = cut == CUT_BY_OFFSETS && step->line_length < step->count;
+    }
     spec->writes_scan |= cut != CUT_NONE && !reduces_without_scan(step);
     return !step->width && (step->count > 0 || cut == CUT_NONE);
 }
@@ -113,6 +119,11 @@ static const char *purpose_of(const struct kernel_spec *spec)
     return spec->cut != CUT_NONE ? cuts[spec->cut] : spec->writes_scan ? "scan" : "reduce";
 }
 
+static bool is_narrow_integer(uint32_t type)
+{
+    return type_info(type)->class < TYPE_FLOAT && type_info(type)->size < sizeof(int32_t);
+}
+
 /* See kernels/partial.h. */
 static void write_partial(FILE *text, const struct kernel_spec *spec)
 {
@@ -122,9 +133,12 @@ static void write_partial(FILE *text, const struct kernel_spec *spec)
         return;
     bool is_mean = op->fold == FOLD_mean && (spec->types.acc == SCAND_F64 || spec->types.acc == SCAND_C128);
     bool is_integer_sum = op->fold == FOLD_sum && acc->class < TYPE_FLOAT && spec->types.acc != SCAND_BOOL;
-    bool is_small = op->rules & OP_OF_TRUTH || (in->class < TYPE_FLOAT && in->size <= sizeof(uint16_t));
+    bool is_small = op->rules & OP_OF_TRUTH || is_narrow_integer(spec->types.in);
     fprintf(text, "#define PARTIAL_MEAN %d\n#define PARTIAL_INTEGER %d\n", is_mean,
             is_small && (is_mean || is_integer_sum));
+    fprintf(text, "#define ADDS_EXPONENTIALS %d\n",
+            op->fold == FOLD_logsumexp && in->class == TYPE_FLOAT && in->size <= acc->size &&
+                acc->size > sizeof(uint16_t));
     if ((op->fold != FOLD_argmin && op->fold != FOLD_argmax) || in != acc)
         return;
     const char *compared = in->size == sizeof(uint64_t) || spec->types.in == SCAND_U32 ? in->token
@@ -133,6 +147,24 @@ static void write_partial(FILE *text, const struct kernel_spec *spec)
     fprintf(text, "#define PARTIAL_POSITION 1\n#define COMPARED %s\n#define SEEKS_MAX %d\n", compared,
             op->fold == FOLD_argmax);
     fprintf(text, "#define PARTIAL_KEYS %d\n", is_small && !spec->writes_scan);
+}
+
+/* See kernels/builtin.h. Truths are added by or, so as not to wrap. */
+static void write_words(FILE *text, const struct kernel_spec *spec)
+{
+    struct job_types types = spec->types;
+    enum fold fold = spec->op->fold;
+    if (spec->family == FAMILY_GROUPS || spec->op->rules & OP_EXACT) /* which read their own */
+        return;
+    bool takes_truths = types.in == SCAND_BOOL || types.acc == SCAND_BOOL || spec->op->rules & OP_OF_TRUTH;
+    fprintf(text, "#define WORD_INPUT %d\n", is_narrow_integer(types.in) && !takes_truths);
+    bool is_word = is_narrow_integer(types.acc) && !(spec->op->rules & OP_POSITIONS);
+    if (is_word)
+        fprintf(text, "#define WORD_FOLD %s\n",
+                types.acc == SCAND_BOOL && fold == FOLD_sum ? "bit_or" : spec->op->fold_token);
+    if (is_word || fold == FOLD_min || fold == FOLD_max)
+        fprintf(text, "#define LOADS_AS_IS %d\n#define STORES_AS_IS %d\n",
+                types.in == types.acc && !takes_truths, types.acc == types.out);
 }
 
 static void write_builtin(FILE *text, const struct kernel_spec *spec, struct program *program)
@@ -144,13 +176,15 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
     enum fold fold = spec->op->fold;
     bool is_float_product = fold == FOLD_prod && acc->class >= TYPE_FLOAT;
     /* A narrower factor gives the same accumulator, and is known to need no scaling. */
-    const struct type_info *lifted =
-        is_float_product && in->class == acc->class && in->size < acc->size ? in : acc;
+    const struct type_info *lifted = acc;
+    if (is_float_product && in->class == acc->class && in->size < acc->size)
+        lifted = in->size < sizeof(float) ? type_info(SCAND_F32) : in;
     if (spec->op->rules & OP_EXACT)
         fprintf(text, "#define IS_MEAN %d\n#define ROUNDS_AGAIN %d\n",
                 fold == FOLD_exact_mean || fold == FOLD_exact_mean_odd,
                 fold == FOLD_exact_sum_odd || fold == FOLD_exact_mean_odd);
     write_partial(text, spec);
+    write_words(text, spec);
     fprintf(text,
             "#define FOLD %s\n"
             "#define IN %s\n"
@@ -256,6 +290,7 @@ int program_write(const struct kernel_spec *spec, struct program *program, scand
                 "#define HAS_INIT %d\n"
                 "#define HAS_STARTS %d\n"
                 "#define HAS_LINES %d\n"
+                "#define HAS_TOTALS %d\n"
                 "#define INDEX_IS_POSITION %d\n"
                 "#define BY_OFFSETS %d\n"
                 "#define BY_MARKS %d\n"
@@ -263,8 +298,8 @@ int program_write(const struct kernel_spec *spec, struct program *program, scand
                 "#include \"simt.h\"\n",
                 !!(spec->op->rules & OP_POSITIONS), !user || user->has_identity, spec->writes_scan,
                 spec->is_monotonic, !!(spec->op->rules & OP_EXACT), spec->cut != CUT_NONE, spec->has_init,
-                spec->has_starts, spec->has_lines, spec->index_is_position, spec->cut == CUT_BY_OFFSETS,
-                spec->cut == CUT_BY_MARKS && spec->family != FAMILY_COLUMNS,
+                spec->has_starts, spec->has_lines, !spec->lacks_totals, spec->index_is_position,
+                spec->cut == CUT_BY_OFFSETS, spec->cut == CUT_BY_MARKS && spec->family != FAMILY_COLUMNS,
                 spec->mark_type ? type_info(spec->mark_type)->token : "u8");
         (user                                                  ? write_users
          : spec->kind == STEP_FOLD || spec->kind == STEP_TALLY ? write_builtin

@@ -61,7 +61,7 @@ static bool has_slices_left(const struct run *run)
 {
     const struct gpu_cursor *cursor = run->cursor;
     return cursor->form == FORM_BYTES     ? cursor->copied < run->step->count
-           : cursor->form == FORM_COLUMNS ? cursor->columns.job.first_line < run->step->segments.count
+           : cursor->form == FORM_COLUMNS ? !columns_are_done(&cursor->columns)
            : cursor->form == FORM_GROUPS  ? cursor->groups.job.limit < cursor->groups.job.chunk_count
                                           : !cursor->line.is_done;
 }
