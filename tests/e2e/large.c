@@ -4,6 +4,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/util.h"
 #include "tests/support/daemon.h"
@@ -252,6 +253,34 @@ TEST(segments_and_columns_count_past_32_bits)
     line.segment_length = line.count;
     line.width = WIDTH;
     check_scan_on_device(&line, device, (scand_job){.rank = 2, .extents[1] = WIDTH}, "columns");
+}
+
+/* Only with thousands of tiles does a block of the GPU's take several at a time. */
+TEST(many_long_columns_are_reduced)
+{
+    enum { WIDTH = 1001, ROWS = 999983 };
+    skip_unless_asked();
+    struct line line = line_create(daemon_shared(), SCAND_U8, (uint64_t)WIDTH * ROWS);
+    uint8_t(*rows)[WIDTH] = scand_buffer_data(line.host);
+    static uint64_t sums[WIDTH], peaks[WIDTH];
+    for (uint64_t row = 0, random = test_random(); row < ROWS; row++) {
+        for (uint64_t i = 0; i < WIDTH; i++) {
+            random = random * 6364136223846793005 + 1;
+            sums[i] += rows[row][i] = random >> 46 ? (uint8_t)(random >> 57) : UINT8_MAX;
+            peaks[i] = rows[row][i] > rows[peaks[i]][i] ? row : peaks[i];
+        }
+    }
+    scand_buffer *device = buffer_for(&line, SCAND_DEVICE);
+    copy(&line, device, line.host);
+    uint64_t *totals = scand_alloc(line.client, sizeof sums, NULL);
+    REQUIRE(totals);
+    scand_job job = {.kind = SCAND_REDUCE, .rank = 2, .extents[1] = WIDTH, .in.buffer = device};
+    job.out = scand_array_at(memset(totals, 0xa5, sizeof sums), SCAND_I64);
+    run(&line, job);
+    CHECK(memcmp(totals, sums, sizeof sums) == 0, "a sum is wrong");
+    job.op = SCAND_ARGMAX;
+    run(&line, job);
+    CHECK(memcmp(totals, peaks, sizeof peaks) == 0, "a position is wrong");
 }
 
 TEST(a_host_scan_may_be_far_larger_than_the_pin_limit)

@@ -85,6 +85,34 @@ TEST(a_client_is_told_the_types_of_its_operator)
     scand_op_destroy(NULL);
 }
 
+/* The GPU reads such inputs sixteen at a time, which is more than a vector. */
+TEST(inputs_of_two_bytes_may_have_results_of_three)
+{
+    enum { COUNT = 5000 };
+    scand_client *client = daemon_connect(daemon_shared());
+    scand_op *op = op_from(client, "typedef struct { unsigned char low, middle, high; } bytes;\n"
+                                   "unsigned load(unsigned short x) { return x; }\n"
+                                   "unsigned combine(unsigned a, unsigned b) { return a + b; }\n"
+                                   "bytes store(unsigned a) { return (bytes){a, a >> 8, a >> 16}; }\n");
+    static uint16_t in[COUNT];
+    static uint8_t out[COUNT][3];
+    for (size_t i = 0; i < COUNT; i++)
+        in[i] = (uint16_t)test_random();
+    scand_job job = {.op = op,
+                     .extents = {COUNT},
+                     .in = scand_array_at(in, 0),
+                     .out = scand_array_at(memset(out, 0xa5, sizeof out), 0),
+                     .engine = test_engine()};
+    scand_error err;
+    REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+    uint32_t sum = 0;
+    for (size_t i = 0; i < COUNT; i++) {
+        sum += in[i];
+        if (!CHECK(memcmp(out[i], &sum, sizeof out[i]) == 0, "result %zu is wrong", i))
+            break;
+    }
+}
+
 TEST(the_longest_file_and_the_widest_types_fit_the_wire)
 {
     enum { LIMIT = 64 * 1024, NAME_LENGTH = 58, SIZE = 1 << 20 };

@@ -122,6 +122,23 @@ TEST(long_float_sums_never_move_against_their_input)
     }
 }
 
+/* So that tiles have neighbours on every side, with which they may share sectors. */
+TEST(arrays_that_are_both_wide_and_long_match_the_reference)
+{
+    const struct mix mixes[] = {{ALONG_AXIS, .job = {.op = REF_SUM, .in = SCAND_I8}},
+                                {ALONG_AXIS, .job = {.op = REF_SUM, .in = SCAND_F32}},
+                                {ALONG_AXIS, .job = {.op = REF_ARGMAX, .in = SCAND_F32}}};
+    struct rig rig = rig_create(daemon_shared(), 64 * MIB);
+    for (uint64_t left = thinned(by_engine(30, 30, 300)); left > 0;) {
+        const struct mix *mix = &mixes[left % COUNT_OF(mixes)];
+        struct trial trial = trial_draw(mix, (256 * KIB + test_random_below(512 * KIB)) / mix_widest(mix));
+        if (trial.rank > 3 || trial.lines < 100 || trial.length < 100)
+            continue;
+        trial_run(&trial, &rig);
+        left--;
+    }
+}
+
 TEST(random_jobs_around_a_slice_match_the_reference)
 {
     run_long_trials(daemon_shared(), by_engine(3, 2, 12));
