@@ -124,6 +124,7 @@ static void take_steps(struct plan *plan, bool runs, uint64_t choice)
     while (status == 0 && progress.steps_done < plan->step_count) {
         const struct step *step = &plan->steps[progress.steps_done];
         promises_check(plan, step);
+        runs &= !step->segments.repeats; /* the one step of a GPU's plan that the CPU cannot take */
         struct outcome outcome = imagine_outcome(step, choice);
         for (; runs && allocated < plan->temporary_count; allocated++)
             assert(cpu->allocate(cpu, &plan->temporaries[allocated], NULL) == 0);

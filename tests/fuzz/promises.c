@@ -33,7 +33,7 @@ static uint64_t count_marks(const struct step *step)
 {
     const struct segments *segments = &step->segments;
     if (segments->cut == CUT_BY_OFFSETS)
-        return (step->width ? segments->per_line : segments->count) + 1;
+        return (step->width || segments->repeats ? segments->per_line : segments->count) + 1;
     return segments->cut == CUT_BY_GROUPS ? step->line_length : step->count;
 }
 
@@ -255,9 +255,15 @@ static void check_side_by_side(const struct plan *plan, const struct step *step)
     }
 }
 
-static void check_one_after_another(const struct step *step)
+static void check_one_after_another(const struct plan *plan, const struct step *step)
 {
     const struct segments *segments = &step->segments;
+    if (segments->repeats) {
+        assert(segments->cut == CUT_BY_OFFSETS && step->resource != RESOURCE_CORES);
+        assert(is_temporary(plan, step->marks.buffer) && segments->mark_type == SCAND_U64);
+        assert(step->line_length > 0 && step->count % step->line_length == 0 &&
+               segments->count == step->count / step->line_length * segments->per_line);
+    }
     if (segments->cut == CUT_BY_PERIOD || segments->cut == CUT_BY_MARKS)
         assert(segments->phase < segments->period && (segments->period <= step->count || step->count == 0));
     if (segments->cut == CUT_BY_MARKS || segments->cut == CUT_BY_OFFSETS)
@@ -281,7 +287,7 @@ static void check_fold(const struct plan *plan, const struct step *step)
     if (step->width)
         check_side_by_side(plan, step);
     else
-        check_one_after_another(step);
+        check_one_after_another(plan, step);
 }
 
 /* ---- The steps of a counting sort ---- */
