@@ -22,7 +22,7 @@ struct joins {
 
     /* Very short segments may have no use for the later stages. */
     unsigned levels;
-    bool carries;
+    bool carries, has_whole;
 };
 
 /* Each bit, and the n - 1 above it. */
@@ -38,7 +38,7 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
 #pragma GCC unroll 4
     for (size_t i = 0; i < groups; i++)
         joins->previous[i] = ~(u32)_mm256_movemask_epi8(_mm256_slli_epi64(_mm256_loadu_si256(flags + i), 7));
-    u32_vector any = {0};
+    u32_vector any = {0}, any_carried = {0};
     for (size_t i = 0; i < groups; i += LANES(u32)) {
         u32_vector open = widen_u32_u32(joins->previous + i);
         any |= open;
@@ -49,10 +49,12 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
             if (n < lanes)
                 open &= SPREAD((open & ends_of_lower) << 1, n) | ~upper;
         }
+        any_carried |= open;
         store_u32_u32(joins->carried + i, open);
         store_u32_u32(joins->whole + i, SPREAD(open >> (lanes - 1) & vector_starts, lanes));
     }
     joins->carries = any_set(any & vector_starts);
+    joins->has_whole = any_set(any_carried >> (lanes - 1) & vector_starts);
     for (joins->levels = 0; 1U << joins->levels < lanes; joins->levels++)
         if (!any_set(any & UINT32_MAX / SPREAD(1U, 1U << joins->levels)))
             break;
@@ -92,29 +94,29 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
 
 /* clang-format off */
 #define JOIN_HALVES(T, Bits, OP, level)                                                                        \
-    if (LANES(T) > 1 << (level) && joins.levels > (level))                                                                            \
+    if (LANES(T) > 1 << (level) && joins.levels > (level))                                                     \
         EACH_IN_STEP(T, k) {                                                                                   \
             T##_vector lower = SHUFFLE(Bits, v[k], v[k], END_OF_LOWER_HALF_OR_OWN, (1 << (level)) % LANES(T)); \
             v[k] = WHERE(T, joins.halves[level], k, OP(T, lower, v[k]), v[k]);                                 \
         }
 
 /* `before` has the last result so far in every lane, and is made so that it never waits for a shuffle. */
-#define SCAN_STEP(T, Bits, OP)                                                                \
-    {                                                                                         \
-        if (g.has_init)                                                                       \
-            EACH_IN_STEP(T, k) v[k] = WHERE(T, joins.previous, k, v[k], OP(T, empties, v[k])); \
-        JOIN_HALVES(T, Bits, OP, 0)                                                           \
-        JOIN_HALVES(T, Bits, OP, 1)                                                           \
-        JOIN_HALVES(T, Bits, OP, 2)                                                           \
-        JOIN_HALVES(T, Bits, OP, 3)                                                           \
-        if (joins.carries)                                                                    \
-            EACH_IN_STEP(T, k) {                                                              \
-                T##_vector last = T##_last(v[k]);                                             \
-                v[k] = WHERE(T, joins.carried, k, OP(T, before, v[k]), v[k]);                 \
-                before = WHERE(T, joins.whole, k, OP(T, before, last), last);                 \
-            }                                                                                 \
-        else                                                                                  \
-            before = T##_last(v[STEP_VECTORS(T) - 1]);                                        \
+#define SCAN_STEP(T, Bits, OP)                                                                         \
+    {                                                                                                  \
+        if (g.has_init)                                                                                \
+            EACH_IN_STEP(T, k) v[k] = WHERE(T, joins.previous, k, v[k], OP(T, empties, v[k]));         \
+        JOIN_HALVES(T, Bits, OP, 0)                                                                    \
+        JOIN_HALVES(T, Bits, OP, 1)                                                                    \
+        JOIN_HALVES(T, Bits, OP, 2)                                                                    \
+        JOIN_HALVES(T, Bits, OP, 3)                                                                    \
+        if (joins.carries)                                                                             \
+            EACH_IN_STEP(T, k) {                                                                       \
+                T##_vector last = T##_last(v[k]);                                                      \
+                v[k] = WHERE(T, joins.carried, k, OP(T, before, v[k]), v[k]);                          \
+                before = joins.has_whole ? WHERE(T, joins.whole, k, OP(T, before, last), last) : last; \
+            }                                                                                          \
+        else                                                                                           \
+            before = T##_last(v[STEP_VECTORS(T) - 1]);                                                 \
     }
 #define SCAN_PLAIN SCAN_STEP
 #define SCAN_FLIPPED SCAN_STEP
