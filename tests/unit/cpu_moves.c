@@ -196,6 +196,7 @@ TEST(a_long_select_in_place_pauses_and_goes_on)
 
 /* ---- Repeats ---- */
 
+/* One segment in `one_in` has a random length, and the others are empty. With 0, all are the longest. */
 static u64 *cut_at_random(struct mover *m, uint64_t segments, uint64_t longest, uint64_t one_in)
 {
     m->step.segments = (struct segments){CUT_BY_OFFSETS, 1, .mark_type = SCAND_U64, .count = segments};
@@ -203,7 +204,9 @@ static u64 *cut_at_random(struct mover *m, uint64_t segments, uint64_t longest, 
     u64 *offsets = operand_start(&m->step.marks);
     offsets[0] = 0;
     for (uint64_t j = 0; j < segments; j++)
-        offsets[j + 1] = offsets[j] + (test_random_below(one_in) ? 0 : test_random_below(longest + 1));
+        offsets[j + 1] = offsets[j] + (!one_in                     ? longest
+                                       : test_random_below(one_in) ? 0
+                                                                   : test_random_below(longest + 1));
     m->step.count = m->step.line_length = offsets[segments];
     m->step.in = drawn(m, segments, m->step.record_size);
     m->step.out = poisoned(m, m->step.count, m->step.record_size);
@@ -214,14 +217,14 @@ TEST_ON_EACH_ISA(a_repeat_writes_what_a_serial_loop_does)
 {
     static const struct {
         uint64_t longest, one_in;
-    } shapes[] = {{0, 1}, {2, 1}, {40, 20}, {100000, 50000}};
+    } shapes[] = {{0, 1}, {2, 1}, {40, 20}, {100000, 50000}, {1, 0}, {2, 0}, {3, 0}, {11, 0}};
     struct engine *engine = rig_engine(THREADS, isa);
-    for (unsigned i = 0; i < 24; i++) {
+    for (unsigned i = 0; i < 48; i++) {
         struct mover m;
         uint32_t size = random_record_size();
         mover_init(&m, STEP_REPEAT, 0, size);
         uint64_t segments = random_count(size);
-        const u64 *offsets = cut_at_random(&m, segments, shapes[i % 4].longest, shapes[i % 4].one_in);
+        const u64 *offsets = cut_at_random(&m, segments, shapes[i % 8].longest, shapes[i % 8].one_in);
         struct operand out = copy_of(&m, &m.step.out);
         for (uint64_t j = 0; j < segments; j++)
             for (uint64_t at = offsets[j]; at < offsets[j + 1]; at++)

@@ -197,6 +197,40 @@ TEST_ON_EACH_ISA(scans_without_totals_are_right_as_segments_turn_short_and_long)
     engine->destroy(engine);
 }
 
+/* The ends may be short, as a period allows, or too long. One offset may be out of step. */
+static void cut_almost_evenly(struct rig *rig, uint64_t segments, uint64_t length)
+{
+    uint64_t first = test_random_below(2) ? length : test_random_below(length + 2);
+    uint64_t last = test_random_below(2) ? length : test_random_below(length + 2);
+    uint64_t odd = test_random_below(2) ? 0 : test_random_below(2) ? segments - 2 : draw_length(segments - 2);
+    rig->step.count = rig->step.line_length = first + (segments - 2) * length + last;
+    place_offsets(rig, segments);
+    set_offset(rig, 0, 0);
+    for (uint64_t j = 1; j < segments; j++)
+        set_offset(rig, j, first + (j - 1) * length + (j == odd));
+    set_offset(rig, segments, rig->step.count);
+}
+
+TEST_ON_EACH_ISA(offsets_may_be_evenly_spaced_or_nearly_so)
+{
+    struct engine *engines[ENGINES] = {rig_engine(1, isa), rig_engine(3, isa)};
+    for (size_t i = 0; i < 400; i++) {
+        struct rig rig;
+        rig_init_at_random(&rig);
+        bool is_large = i < 4;
+        cut_almost_evenly(&rig, is_large ? 9ULL * TILE : 60 + draw_length(1500),
+                          1 + draw_length(is_large ? 2 : 20));
+        draw_the_rest(&rig);
+        rig_maybe_give_starts(&rig, test_random_below(2) ? 1 : -1);
+        bool is_right = rig_check(&rig, engines[i % 2]);
+        rig_free(&rig);
+        if (!is_right)
+            break;
+    }
+    for (size_t i = 0; i < ENGINES; i++)
+        engines[i]->destroy(engines[i]);
+}
+
 TEST(segments_may_end_on_either_side_of_a_tiles_edge)
 {
     struct engine *engine = rig_engine(1, NULL);

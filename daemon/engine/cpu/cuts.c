@@ -125,6 +125,8 @@ void cuts_find(const struct pipeline *pipeline, uint64_t number, struct tile *ti
     if (segments->cut == CUT_BY_MARKS)
         tile->marks =
             sequence_read(&pipeline->marks, range_of(first, count + !is_last), tile->scratch->marks);
+    else
+        tile->segment = (first + segments->phase) / segments->period;
     if (may_abridge)
         abridge_ends(pipeline, tile, is_last);
     else

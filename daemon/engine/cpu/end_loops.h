@@ -198,22 +198,27 @@ TARGET static bool list_offsets(const u64 *offsets, u64 flip, u64 bias, u32 *res
     return (bits | signs | ends[0]) >> 31 == 0;
 }
 
-TARGET static bool any_falls(const u64 *lower, const u64 *upper, size_t count)
+static inline u64 compare_gap(u64 lower, u64 upper, u64 gap)
+{
+    return (upper & 1ULL << 63) | (upper - lower - gap);
+}
+
+TARGET static u64 compare_gaps(const u64 *lower, const u64 *upper, u64 gap, size_t count)
 {
     enum { TOGETHER = 32 };
-    u64 signs[TOGETHER] = {0}, any = 0;
+    u64 bits[TOGETHER] = {0}, any = 0;
     size_t j = 0;
     for (; j + TOGETHER <= count; j += TOGETHER) {
         for (size_t k = 0; k < TOGETHER; k += CACHE_LINE / sizeof(u64))
             __builtin_prefetch((const u8 *)(upper + j + k) + FETCHED_AHEAD, 0, 2);
         for (size_t k = 0; k < TOGETHER; k++)
-            signs[k] |= upper[j + k] | (upper[j + k] - lower[j + k]);
+            bits[k] |= compare_gap(lower[j + k], upper[j + k], gap);
     }
     for (; j < count; j++)
-        any |= upper[j] | (upper[j] - lower[j]);
+        any |= compare_gap(lower[j], upper[j], gap);
     for (size_t k = 0; k < TOGETHER; k++)
-        any |= signs[k];
-    return any >> 63;
+        any |= bits[k];
+    return any;
 }
 
 /* ---- Keys. There are at most 2^31 groups, so a negative key is too large. ---- */
@@ -239,5 +244,5 @@ TARGET static bool list_digits(const struct segments *segments, const void *keys
     return !upper_bits && largest < segments->per_line;
 }
 
-const struct end_loops END_LOOPS = {list_marks,    flag_marks,   flag_mask, list_flags,
-                                    widen_offsets, list_offsets, any_falls, list_digits};
+const struct end_loops END_LOOPS = {list_marks,    flag_marks,   flag_mask,    list_flags,
+                                    widen_offsets, list_offsets, compare_gaps, list_digits};

@@ -212,8 +212,9 @@ struct end_loops {
     /* Makes each end (offset ^ flip) + bias. Returns false unless they are all below 2^31 and never fall. */
     bool (*list_offsets)(const u64 *offsets, u64 flip, u64 bias, u32 *ends, size_t count);
 
-    /* Whether any of `upper` is negative, or less than its `lower`, which is not negative. */
-    bool (*any_falls)(const u64 *lower, const u64 *upper, size_t count);
+    /* Returns 0 if each of `upper` is `gap` more than its `lower`. The sign bit is set if any is negative, or
+     * less than that. */
+    u64 (*compare_gaps)(const u64 *lower, const u64 *upper, u64 gap, size_t count);
 
     /* Lists the digits of keys of 4 or 8 bytes, which are below digit_count whatever the keys are. Returns
      * whether those are all in range. */

@@ -100,6 +100,7 @@ static int advance_repeat(struct move *move, scand_error *err)
 void move_init(struct move *move, const struct pipeline *pipeline, struct team *team)
 {
     *move = (struct move){.pipeline = pipeline, .team = team, .search.pipeline = pipeline};
+    move->has_checked = pipeline->step->segments.cut != CUT_BY_OFFSETS;
     if (pipeline->step->kind == STEP_SELECT)
         select_init(move);
 }

@@ -51,17 +51,25 @@ bool offsets_span_the_input(const struct pipeline *pipeline)
 
 enum { CHECKED_TOGETHER = 64 * FEW };
 
+/* As end_loops.compare_gaps, for the lengths of `count` segments. */
+static u64 compare_lengths(const struct pipeline *pipeline, struct scratch *scratch, uint64_t first,
+                           size_t count, uint64_t length)
+{
+    bool is_mirrored = pipeline->step->segments.is_mirrored;
+    u64 bits = 0;
+    for (size_t done = 0; done < count; done += FEW) {
+        size_t few = min_u64(FEW, count - done);
+        const u64 *offsets = read_few(pipeline, scratch, first + done, few + 1);
+        bits |= pipeline->end_loops->compare_gaps(offsets + is_mirrored, offsets + !is_mirrored, length, few);
+    }
+    return bits;
+}
+
 static void check_some(void *argument, void *scratch, uint64_t first, size_t count)
 {
     struct offset_search *search = argument;
-    const struct end_loops *loops = search->pipeline->end_loops;
-    bool is_mirrored = search->pipeline->step->segments.is_mirrored;
-    for (size_t done = 0; done < count; done += FEW) {
-        size_t few = min_u64(FEW, count - done);
-        const u64 *offsets = read_few(search->pipeline, scratch, first + done, few + 1);
-        if (loops->any_falls(offsets + is_mirrored, offsets + !is_mirrored, few))
-            search->has_fallen = true;
-    }
+    if (compare_lengths(search->pipeline, scratch, first, count, 0) >> 63)
+        search->has_fallen = true;
 }
 
 int offsets_check(struct offset_search *search, struct team *team)
@@ -92,6 +100,41 @@ int offsets_diagnose(struct offset_search *search, struct team *team, scand_erro
         return RUN_PAUSED;
     return search->is_found ? fail_at_offset(step, search->position, search->value, err)
                             : fail(err, SCAND_ERR_INVALID, "offsets: they were changed while the job ran");
+}
+
+/* ---- Even spacing ---- */
+
+void offsets_guess_spacing(struct offset_spacing *spacing, const struct pipeline *pipeline)
+{
+    enum { WORTH_A_PASS = 64 }; /* segments */
+    const struct step *step = pipeline->step;
+    uint64_t count = step->segments.count;
+    *spacing = (struct offset_spacing){.pipeline = pipeline};
+    if (step->segments.cut != CUT_BY_OFFSETS || count < WORTH_A_PASS || !offsets_span_the_input(pipeline))
+        return;
+    uint64_t first = start_of(pipeline, 1), period = start_of(pipeline, 2) - first;
+    if (first == 0 || first > period || period > step->count)
+        return;
+    spacing->period = period;
+    spacing->phase = period - first;
+    spacing->is_plausible = divide_up(step->count + spacing->phase, period) == count &&
+                            start_of(pipeline, count - 1) + spacing->phase == (count - 1) * period;
+    spacing->is_even = spacing->is_plausible;
+}
+
+static void check_some_spacing(void *argument, void *scratch, uint64_t first, size_t count)
+{
+    struct offset_spacing *spacing = argument;
+    if (spacing->is_even && compare_lengths(spacing->pipeline, scratch, first + 1, count, spacing->period))
+        spacing->is_even = false;
+}
+
+int offsets_check_spacing(struct offset_spacing *spacing, struct team *team)
+{
+    if (!spacing->is_plausible)
+        return RUN_DONE;
+    uint64_t inner = spacing->pipeline->step->segments.count - 2;
+    return team_for(team, inner / CHECKED_TOGETHER, inner, CHECKED_TOGETHER, check_some_spacing, spacing);
 }
 
 /* ---- Tiles ---- */

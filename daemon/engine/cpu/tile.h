@@ -22,7 +22,7 @@ struct tile {
     size_t end_count;
     bool is_abridged;  /* it goes by flags, and only the first and the last of `ends` are there */
     const void *marks; /* BY_MARKS: those of its elements, packed */
-    uint64_t segment;  /* BY_OFFSETS: the number of the head's segment */
+    uint64_t segment;  /* BY_OFFSETS and BY_PERIOD: the number of the head's segment */
     bool is_spoiled;   /* BY_OFFSETS: they made no sense, and the tile is left empty */
 
     const void *values;
@@ -85,6 +85,18 @@ struct offset_search {
  * that, and fails at the first offset that is out of place. */
 int offsets_check(struct offset_search *search, struct team *team);
 int offsets_diagnose(struct offset_search *search, struct team *team, scand_error *err);
+
+/* Evenly spaced offsets cut as a period does: only the first and the last segment may be shorter. */
+struct offset_spacing {
+    const struct pipeline *pipeline;
+    uint64_t period, phase; /* as in struct segments */
+    bool is_plausible;      /* the offsets at both ends agree with them */
+    atomic_bool is_even;    /* and so do all the others that have been read */
+};
+
+/* The first takes any step. The second is a pass, which returns as team_run and settles is_even. */
+void offsets_guess_spacing(struct offset_spacing *spacing, const struct pipeline *pipeline);
+int offsets_check_spacing(struct offset_spacing *spacing, struct team *team);
 
 /* As cuts_find. If no tile is spoiled or abridged, and each starts in the segment that the last one left off
  * in, then the offsets never fall. */

@@ -10,7 +10,10 @@
 
 struct cpu_cursor {
     struct team team;
-    struct pipeline pipeline; /* STEP_BYTES has none */
+    const struct isa_loops *isa;
+    struct pipeline pipeline;      /* STEP_BYTES has none */
+    struct offset_spacing spacing; /* its pipeline is NULL until the first turn */
+    struct step by_period;         /* takes the place of a step whose offsets are evenly spaced */
     bool has_started;
     scand_error err;
 
@@ -103,6 +106,24 @@ static bool has_groups(const struct step *step)
     return step->segments.cut == CUT_BY_GROUPS;
 }
 
+/* A job whose offsets only spell out a period need not read them again. Returns as team_run. */
+static int replace_even_offsets(struct cpu_cursor *cursor)
+{
+    struct offset_spacing *spacing = &cursor->spacing;
+    if (!spacing->pipeline)
+        offsets_guess_spacing(spacing, &cursor->pipeline);
+    int state = offsets_check_spacing(spacing, &cursor->team);
+    if (state != RUN_DONE || !spacing->is_even)
+        return state;
+    struct step *step = &cursor->by_period;
+    *step = *cursor->pipeline.step;
+    step->segments.cut = CUT_BY_PERIOD;
+    step->segments.period = spacing->period;
+    step->segments.phase = spacing->phase;
+    pipeline_init(&cursor->pipeline, step, *cursor->isa);
+    return RUN_DONE;
+}
+
 static void start(struct cpu_cursor *cursor)
 {
     struct pipeline *pipeline = &cursor->pipeline;
@@ -127,8 +148,11 @@ static int advance(struct cpu_cursor *cursor, struct outcome *outcome, scand_err
     const struct pipeline *pipeline = &cursor->pipeline;
     if (step->kind == STEP_BYTES)
         return team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD, copy_piece, (void *)step);
-    if (!cursor->has_started)
+    if (!cursor->has_started) {
+        if (replace_even_offsets(cursor) == RUN_PAUSED)
+            return RUN_PAUSED;
         start(cursor);
+    }
     int state = has_groups(step)          ? groups_advance(&cursor->groups, err)
                 : step->kind != STEP_FOLD ? move_advance(&cursor->move, outcome, err)
                 : step->width             ? columns_advance(&cursor->columns)
@@ -165,6 +189,8 @@ static void init_cursor(struct cpu_cursor *cursor, struct cpu_engine *cpu, struc
     if (has_groups(run->step))
         scratch_size += groups_room_size(&cursor->pipeline);
     cursor->team = (struct team){cpu->threads, run, .scratch_size = scratch_size};
+    cursor->isa = &cpu->loops;
+    cursor->spacing.pipeline = NULL;
     cursor->has_started = cursor->is_in_pool = false;
     cursor->work = (struct work){.run = lead_in_pool};
     cursor->news = &cpu->news;
