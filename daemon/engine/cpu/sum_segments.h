@@ -37,11 +37,11 @@
         for (size_t j = 0, i = bounds[0]; j < count; j += LANES(T)) {                                     \
             T##_vector sums[LANES(T)];                                                                    \
             __builtin_prefetch(marks + j * sizeof(u64), 0, 2);                                            \
-            __builtin_prefetch(upcoming + i, 0, 2);                                                       \
-            __builtin_prefetch(upcoming + i + CACHE_LINE / sizeof(In), 0, 2);                             \
             UNROLL                                                                                        \
             for (size_t k = 0; k < LANES(T); k++) {                                                       \
                 size_t end = bounds[j + k + 1];                                                           \
+                if (k * LANES(T) * sizeof(In) % CACHE_LINE == 0)                                          \
+                    __builtin_prefetch(upcoming + i, 0, 2);                                               \
                 if (__builtin_expect(end - i <= LANES(T), 1)) {                                           \
                     sums[k] = T##_padded(LOAD(In, T, in + i), kept[end - i], padding[end - i]);           \
                 } else {                                                                                  \
