@@ -175,6 +175,33 @@ TEST_ON_EACH_ISA(short_segments_are_right_for_each_plain_operator_and_type)
     engine->destroy(engine);
 }
 
+TEST_ON_EACH_ISA(reduces_by_a_short_length_are_right_for_each_plain_operator_and_type)
+{
+    static const char *const ops[] = {"sum", "prod", "min", "max", "and", "or", "xor"};
+    struct engine *engine = rig_engine(1, isa);
+    for (size_t i = 0; i < COUNT_OF(ops) * 9; i++)
+        for (uint32_t type = SCAND_BOOL; type <= SCAND_F64; type++) {
+            struct rig rig;
+            uint64_t length = 1 + i % 9, phase = test_random_below(length);
+            uint64_t count =
+                length + (test_random_below(20) ? draw_length(1000) : 2ULL * TILE + draw_length(99));
+            if (!rig_init(&rig, ops[i / 9], (struct job_types){type, 0, type}, count))
+                continue;
+            rig.step.carry_out = (struct operand){0};
+            rig.step.segments =
+                (struct segments){CUT_BY_PERIOD, length, phase, .count = divide_up(count + phase, length)};
+            rig_place_input(&rig, usually_packed(false));
+            rig_fill(&rig);
+            rig.step.has_init = test_random_below(2);
+            rig_draw_accumulator(&rig, rig.step.init);
+            rig.step.totals =
+                rig_place_results(&rig, &rig.totals, rig.step.segments.count, usually_packed(false));
+            rig_check(&rig, engine);
+            rig_free(&rig);
+        }
+    engine->destroy(engine);
+}
+
 /* After a tile of short segments the next is flagged before it is listed, and may turn out to have few. */
 TEST_ON_EACH_ISA(scans_without_totals_are_right_as_segments_turn_short_and_long)
 {
@@ -302,11 +329,15 @@ TEST_ON_EACH_ISA(extremes_of_short_segments_order_zeros_infinities_and_nans)
     static const f64 values[] = {0.0,       -0.0, INFINITY, -INFINITY, 0x1p-149, -0x1p-149,
                                  0x1p-1074, 1,    -1,       NAN,       -NAN};
     struct engine *engine = rig_engine(1, isa);
-    for (size_t i = 0; i < 16; i++) {
+    for (size_t i = 0; i < 64; i++) {
         struct rig rig;
         uint32_t type = i & 2 ? SCAND_F32 : SCAND_F64;
         init_plain(&rig, i & 1 ? "max" : "min", type, 3000);
-        cut(&rig, CUT_BY_OFFSETS, 20);
+        uint64_t length = 1 + i / 16;
+        if (i < 16)
+            cut(&rig, CUT_BY_OFFSETS, 20);
+        else
+            rig.step.segments = (struct segments){CUT_BY_PERIOD, length, .count = rig.step.count / length};
         for (uint64_t k = 0; k < rig.step.count; k++) /* some stretches have no NaN */
             type_convert(SCAND_F64, &values[test_random_below(COUNT_OF(values) - k / 100 % 2 * 2)], type,
                          rig_element(&rig.step.in, k));
@@ -314,7 +345,8 @@ TEST_ON_EACH_ISA(extremes_of_short_segments_order_zeros_infinities_and_nans)
         rig.step.exclusive = i & 4;
         rig.step.has_init = i & 8;
         type_convert(SCAND_F64, &values[test_random_below(COUNT_OF(values))], type, rig.step.init);
-        rig_place_output(&rig, PACKED);
+        if (i < 16 || i & 4)
+            rig_place_output(&rig, PACKED);
         rig_check(&rig, engine);
         rig_free(&rig);
     }

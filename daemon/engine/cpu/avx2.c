@@ -30,6 +30,9 @@
 #define chosen_u64(word, at, a, b) \
     _mm256_blendv_pd((__m256d)(b), (__m256d)(a), (__m256d)TO_TOP(word, at, 31, 31, 30, 30, 29, 29, 28, 28))
 #define chosen_f64 chosen_u64
+#define picked_u32(a, b, sources) picked((__m256)(a), (__m256)(b), (__m256i)(sources))
+#define picked_u64(a, b, sources) \
+    picked((__m256)(a), (__m256)(b), (__m256i)((sources) << 1 | (sources) << 33 | 1ULL << 32))
 #define any_set(v) !_mm256_testz_si256((__m256i)(v), (__m256i)(v))
 #define greater_u32(a, b) _mm256_max_epu32((__m256i)(a), (__m256i)(b))
 #define greater_u64(a, b) _mm256_blendv_pd((__m256d)(b), (__m256d)(a), (__m256d)((a) > (b)))
@@ -37,6 +40,12 @@
 TARGET static inline __m128i packed(__m256i v)
 {
     return _mm_packus_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
+}
+
+TARGET static inline __m256 picked(__m256 a, __m256 b, __m256i sources)
+{
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(a, sources), _mm256_permutevar8x32_ps(b, sources),
+                            (__m256)_mm256_slli_epi32(sources, 28));
 }
 
 static inline __m128i load_4_bytes(const void *in)

@@ -27,6 +27,8 @@ typedef __mmask16 __attribute__((may_alias)) mask_of_16;
 #define chosen_u64(word, at, a, b) \
     _mm512_mask_mov_epi64((__m512i)(b), ((const __mmask8 *)(word))[(at) / 8], (__m512i)(a))
 #define chosen_f64(word, at, a, b) _mm512_mask_mov_pd(b, ((const __mmask8 *)(word))[(at) / 8], a)
+#define picked_u32(a, b, sources) _mm512_permutex2var_epi32((__m512i)(a), (__m512i)(sources), (__m512i)(b))
+#define picked_u64(a, b, sources) _mm512_permutex2var_epi64((__m512i)(a), (__m512i)(sources), (__m512i)(b))
 #define any_set(v) _mm512_test_epi32_mask((__m512i)(v), (__m512i)(v))
 #define greater_u32(a, b) _mm512_max_epu32((__m512i)(a), (__m512i)(b))
 #define greater_u64(a, b) _mm512_max_epu64((__m512i)(a), (__m512i)(b))

@@ -5,12 +5,25 @@
 /* ---- Choosing a loop ---- */
 
 /* By measurement. A sum's own loops give each segment its own vectors, and do better once those are well
- * filled. Four lanes do better than scalar code only while that mispredicts. */
+ * filled, or for a reduce once they have few lanes to waste. Four lanes do better than scalar code only while
+ * that mispredicts. */
 static size_t mean_length_for(const struct pipeline *pipeline, size_t lanes)
 {
-    if (pipeline->loops != &pipeline->monoid->loops)
-        return pipeline->out.data ? lanes * lanes / 4 : lanes / 2;
-    return lanes > 4 ? LONG_SEGMENT : 16;
+    if (pipeline->loops == &pipeline->monoid->loops)
+        return lanes > 4 ? LONG_SEGMENT : 16;
+    if (pipeline->out.data)
+        return lanes * lanes / 4;
+    return lanes > 8 ? 4 : 0;
+}
+
+static struct flagged_choice choice_of(const struct pipeline *pipeline, const struct flagged_loop *loop,
+                                       uint64_t flip)
+{
+    const struct segments *segments = &pipeline->step->segments;
+    bool reduces_equal =
+        !pipeline->out.data && segments->cut == CUT_BY_PERIOD && segments->period <= loop->lanes / 2;
+    return (struct flagged_choice){reduces_equal ? LONG_SEGMENT : mean_length_for(pipeline, loop->lanes),
+                                   loop, flip, reduces_equal};
 }
 
 /* The loops know only unsigned integers, `max` and `or`. Flipping bits makes the others of those. */
@@ -39,7 +52,7 @@ struct flagged_choice flagged_choose(const struct pipeline *pipeline, const stru
     for (; loops->scan; loops++)
         if (loops->fold == fold && loops->types.in == in && loops->types.acc == type &&
             loops->types.out == out)
-            return (struct flagged_choice){mean_length_for(pipeline, loops->lanes), loops->scan, flip};
+            return choice_of(pipeline, loops, flip);
     return (struct flagged_choice){0};
 }
 
@@ -75,7 +88,7 @@ static void scan_part(const struct pipeline *pipeline, struct flagged_groups *gr
     part.heads = heads;
     part.count = FLAGGED_GROUP;
     part.bypasses_cache = false;
-    pipeline->flagged.scan(&part);
+    pipeline->flagged.loop->scan(&part);
     memcpy(groups->out, (u8 *)out + skew * pipeline->result_size, groups->count * pipeline->result_size);
     groups->latest = part.latest;
 }
@@ -102,7 +115,7 @@ static void scan(const struct pipeline *pipeline, const struct tile *tile, const
         groups.upcoming_marks = groups.mark_size ? list->upcoming_marks + i * groups.mark_size : NULL;
         groups.count = whole ? whole * FLAGGED_GROUP : min_u64(FLAGGED_GROUP - skew, end - i);
         if (whole)
-            pipeline->flagged.scan(&groups);
+            pipeline->flagged.loop->scan(&groups);
         else
             scan_part(pipeline, &groups, skew);
     }
@@ -123,8 +136,38 @@ static void write_totals(const struct pipeline *pipeline, const struct tile *til
                 list->totals, pipeline->result_size, list->count);
 }
 
+/* The loop overruns, and a job's last segment may be short, so the last few go one at a time. */
+static void reduce_equal(const struct pipeline *pipeline, const struct tile *tile,
+                         const struct segment_list *list)
+{
+    size_t few = min_u64(list->count, FLAGGED_GROUP);
+    struct equal_segments equal = {.in = value_at(pipeline, list->in, list->bounds[0]),
+                                   .totals = list->totals,
+                                   .count = list->count - few,
+                                   .length = pipeline->step->segments.period,
+                                   .flip = pipeline->flagged.flip,
+                                   .has_init = list->init->has_value,
+                                   .upcoming = value_at(pipeline, list->upcoming, list->bounds[0])};
+    memcpy(&equal.init, list->init->accumulator, pipeline->monoid->size);
+    pipeline->flagged.loop->reduce(&equal);
+
+    uint32_t bounds[FLAGGED_GROUP + 1];
+    for (size_t j = 0; j < few; j++)
+        bounds[j] = (uint32_t)(list->bounds[0] + (equal.count + j) * equal.length);
+    bounds[few] = list->bounds[list->count];
+    struct segment_list rest = *list;
+    rest.totals = result_at(pipeline, list->totals, equal.count);
+    rest.bounds = bounds;
+    rest.count = few;
+    pipeline->loops->segments(context_of(pipeline, tile->scratch), &rest);
+}
+
 void flagged_run(const struct pipeline *pipeline, const struct tile *tile, const struct segment_list *list)
 {
+    if (pipeline->flagged.reduces_equal) {
+        reduce_equal(pipeline, tile, list);
+        return;
+    }
     flag_heads(pipeline, tile, list);
     if (list->totals)
         write_totals(pipeline, tile, list);

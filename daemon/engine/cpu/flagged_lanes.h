@@ -4,8 +4,10 @@
  *     FLAGGED_LOOPS                  the name of the table to make
  *     chosen_T(word, at, a, b)       lane i of `a` if bit at + i of *word is set, and otherwise of `b`
  *     greater_T(a, b)                of each two unsigned lanes
+ *     picked_T(a, b, sources)        lane i is lane sources[i] of `a` followed by `b`
  *     any_set(v)                     whether it has a bit that is
  *     store_u32_u8, store_u32_u16    cut a vector's lanes short, and store them */
+#include "common/copy.h"
 #include "common/util.h"
 #include "daemon/engine/cpu/lanes.h"
 
@@ -180,6 +182,45 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
         groups->latest = ((Bits##_vector)before)[0];                                                      \
     }
 
+/* ---- A reduce of equal segments needs no flags. Each of those that lie in the vectors `a` and `b` gets a
+ * lane of `v`, to which its elements are brought in order. ---- */
+
+#define FOLD_LANES(T, Bits, OP)                                        \
+    {                                                                  \
+        v = (T##_vector)picked_##Bits(a, b, firsts);                   \
+        if (s.has_init)                                                \
+            v = OP(T, inits, v);                                       \
+        for (Bits k = 1; k < s.length; k++)                            \
+            v = OP(T, v, (T##_vector)picked_##Bits(a, b, firsts + k)); \
+    }
+#define FOLD_PLAIN FOLD_LANES
+#define FOLD_FLIPPED FOLD_LANES
+#define FOLD_RANKS(T, Bits, OP)                   \
+    if (any_set(NANS(T, GREATER(T, a, b))))       \
+        FOLD_LANES(T, Bits, GREATER_OR_FIRST_NAN) \
+    else                                          \
+        FOLD_LANES(T, Bits, OP)
+
+#define DEFINE_EQUAL_LOOP(In, IN, T, ACC, Out, OUT, Bits, fold, OP, MAP)                          \
+    TARGET static void equal_##fold##_##IN##_##ACC(const struct equal_segments *segments)         \
+    {                                                                                             \
+        const struct equal_segments s = *segments;                                                \
+        const In *in = s.in, *upcoming = s.upcoming;                                              \
+        Out *totals = s.totals;                                                                   \
+        size_t together = min_u64(LANES(T), 2 * LANES(T) / s.length);                             \
+        T##_vector inits = INTO_##MAP(T, (T##_vector)Bits##_everywhere((Bits)s.init), s.flip), v; \
+        Bits##_vector firsts = (Bits##_vector){SOURCES_##Bits(PARTNER, 0)} * (Bits)s.length;      \
+        for (size_t j = 0, i = 0; j < s.count; j += together, i += together * s.length) {         \
+            for (size_t k = 0; k < 2 * LANES(T); k += CACHE_LINE / sizeof(In))                    \
+                __builtin_prefetch(upcoming + i + k, 0, 2);                                       \
+            __builtin_prefetch((const u8 *)(totals + j) + FETCHED_AHEAD, 1);                      \
+            T##_vector a = INTO_##MAP(T, LOAD(In, T, in + i), s.flip);                            \
+            T##_vector b = INTO_##MAP(T, LOAD(In, T, in + i + LANES(T)), s.flip);                 \
+            FOLD_##MAP(T, Bits, OP)                                                               \
+            store_##T##_##Out(totals + j, FROM_##MAP(T, v, s.flip));                              \
+        }                                                                                         \
+    }
+
 /* Lists like SUMS. */
 #define NARROW(X, ...)                                \
     X(u8,  U8,  u32, U8,  u8,  U8,  u32, __VA_ARGS__) \
@@ -203,7 +244,12 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
 /* clang-format on */
 
 FLAGGED(DEFINE_FLAGGED_LOOP)
+FLAGGED(DEFINE_EQUAL_LOOP)
 
 #define FLAGGED_ROW(In, IN, T, ACC, Out, OUT, Bits, fold, ...) \
-    {FOLD_##fold, {SCAND_##IN, SCAND_##ACC, SCAND_##OUT}, LANES(T), flagged_##fold##_##IN##_##ACC},
+    {FOLD_##fold,                                              \
+     {SCAND_##IN, SCAND_##ACC, SCAND_##OUT},                   \
+     LANES(T),                                                 \
+     flagged_##fold##_##IN##_##ACC,                            \
+     equal_##fold##_##IN##_##ACC},
 const struct flagged_loop FLAGGED_LOOPS[] = {FLAGGED(FLAGGED_ROW){0}};

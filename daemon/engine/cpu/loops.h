@@ -78,6 +78,18 @@ struct flagged_groups {
     size_t mark_size; /* 0: none */
 };
 
+/* A reduce of segments that all have one length, of at most half a vector. It may read FLAGGED_GROUP
+ * elements past them, and write that many totals more. */
+struct equal_segments {
+    const void *in;
+    void *totals;
+    size_t count, length;
+    u64 flip; /* as in struct flagged_groups */
+    u64 init;
+    bool has_init;
+    const void *upcoming; /* a hint, as in struct stretch */
+};
+
 /* Slabs of rows, each column of which is folded from top to bottom. `out` may be exactly `in`. */
 struct block {
     const void *in;
@@ -173,12 +185,13 @@ struct vector_loops {
 /* Each list ends in zeros. Loops that do more of the converting come first. x86-64 only. */
 extern const struct vector_loops avx2_loops[], avx512_loops[];
 
-/* A scan of short segments, for the folds that take an instruction or two. These lists end in zeros too. */
+/* Loops over short segments, for the folds that take an instruction or two. These lists end in zeros too. */
 struct flagged_loop {
     enum fold fold;
     struct job_types types;
     unsigned lanes;
     void (*scan)(struct flagged_groups *groups);
+    void (*reduce)(const struct equal_segments *segments);
 };
 
 extern const struct flagged_loop avx2_flagged_loops[], avx512_flagged_loops[];

@@ -85,7 +85,8 @@ static void choose_built_in_stages(struct pipeline *pipeline, struct isa_loops i
     if (isa.flagged && suits_flags(step))
         pipeline->flagged = flagged_choose(pipeline, isa.flagged);
     pipeline->abridges_ends =
-        pipeline->flagged.scan && step->out.buffer && !step->totals.buffer && !step->run_keys.buffer;
+        pipeline->flagged.reduces_equal ||
+        (pipeline->flagged.loop && step->out.buffer && !step->totals.buffer && !step->run_keys.buffer);
     pipeline->value_size = lifts(pipeline) ? monoid->size : scand_type_size(pipeline->loops_in);
     pipeline->result_size = lowers(pipeline) ? monoid->size : scand_type_size(pipeline->loops_out);
     pipeline->saturates = op_saturates(step->op, step->types.in, step->types.acc);

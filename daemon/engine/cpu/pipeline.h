@@ -38,9 +38,10 @@ struct scratch {
 };
 
 struct flagged_choice {
-    size_t mean_length; /* it takes the tiles whose segments are shorter than this; perhaps 0 */
-    void (*scan)(struct flagged_groups *groups);
+    size_t mean_length;              /* it takes the tiles whose segments are shorter than this; perhaps 0 */
+    const struct flagged_loop *loop; /* NULL if there is none */
     uint64_t flip;
+    bool reduces_equal; /* it goes by loop->reduce, and needs no flags */
 };
 
 struct pipeline {
