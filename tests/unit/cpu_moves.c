@@ -2,12 +2,14 @@
  * instruction set, and while the client rewrites what says where elements go. */
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/engine/cpu/pipeline.h"
 #include "tests/support/test.h"
 #include "tests/unit/cpu_rig.h"
+#include "tests/unit/operator_rig.h"
 
 enum { POISON = 0xa5, MARGIN = 256, MOST_ARRAYS = 12, THREADS = 4 };
 
@@ -364,6 +366,66 @@ TEST(a_scan_of_fields_is_that_of_their_records)
                                field->size) == 0);
         CHECK(!splits_input || are_equal(&out, &right), "width %" PRIu64, step->width);
         mover_free(&m);
+    }
+    engine->destroy(engine);
+}
+
+/* Floats whose products round in f32, but whose sums are exact in f64. */
+static void draw_factors(struct operand *records, uint64_t count, const struct user_type *type)
+{
+    for (uint64_t i = 0; i < count; i++)
+        for (const struct user_leaf *leaf = type->leaves; leaf < type->leaves + type->leaf_count; leaf++)
+            type_convert(SCAND_I64, &(i64){(i64)test_random_below(60000) - 30000}, leaf->type,
+                         (uint8_t *)rig_element(records, i) + leaf->offset);
+}
+
+TEST_ON_EACH_ISA(a_dot_product_multiplies_what_its_load_does_and_in_that_type)
+{
+    static const struct {
+        const char *members, *term;
+        enum dot_kind kind;
+    } cases[] = {
+        {"float a, b;", "x.a * x.b", DOT_F32_IN_F32},
+        {"float a, b;", "(double)x.b * x.a", DOT_F32_IN_F64},
+        {"double a; int unused; double b;", "x.a * x.b", DOT_F64_IN_F64},
+        {"float a, b;", "x.b * x.b", DOT_F32_IN_F32},
+        {"double a;", "x.a * x.a", DOT_F64_IN_F64},
+        {"float a; double b;", "x.a * x.b", DOT_NONE},
+        {"double a, b;", "(float)x.a * (float)x.b", DOT_NONE},
+        {"double a, b;", "(float)(x.a * x.b)", DOT_NONE},
+        {"int a, b;", "x.a * x.b", DOT_NONE},
+        {"float a, b;", "x.a * 3", DOT_NONE},
+    };
+    struct engine *engine = rig_engine(THREADS, isa);
+    for (size_t i = 0; i < 3 * COUNT_OF(cases); i++) {
+        char file[256];
+        snprintf(file, sizeof file,
+                 "typedef struct { %s } in; double load(in x) { return %s; }"
+                 "double combine(double a, double b) { return a + b; } double identity(void) { return 0; }",
+                 cases[i / 3].members, cases[i / 3].term);
+        struct user_op *user = rig_parse(file);
+        struct evaluator *evaluator;
+        REQUIRE(evaluator_create(user, engine->isa, &evaluator, NULL) == 0);
+        CHECK(user_dot_kind(user, (uint32_t[2]){0}) == cases[i / 3].kind, "%s", file);
+
+        struct mover m;
+        struct step *step = &m.step;
+        mover_init(&m, STEP_FOLD, 1 + test_random_below(i % 3 ? 200000 : 100), 0);
+        step->op = &(scand_op){.name = file, .user = user, .evaluator = evaluator};
+        uint64_t length = divide_up(step->count, i % 3 == 2 ? 3 : 1);
+        step->segments = (struct segments){i % 3 == 2 ? CUT_BY_PERIOD : CUT_NONE, length,
+                                           .count = divide_up(step->count, length)};
+        step->in = poisoned(&m, step->count, user->in.size);
+        draw_factors(&step->in, step->count, &user->in);
+        struct operand right = step->totals = poisoned(&m, step->segments.count, sizeof(f64));
+        rig_run_serially(step);
+
+        step->totals = poisoned(&m, step->segments.count, sizeof(f64));
+        step->in = user->in.leaf_count > 1 ? split(&m, &step->in, &user->in) : step->in;
+        CHECK(run_in_turns(&m, engine) == RUN_DONE && are_equal(&step->totals, &right), "%s", file);
+        mover_free(&m);
+        evaluator_destroy(evaluator);
+        user_op_destroy(user);
     }
     engine->destroy(engine);
 }

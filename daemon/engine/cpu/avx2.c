@@ -8,6 +8,7 @@
 #define VECTOR_BYTES 32
 #define TARGET __attribute__((target("avx2")))
 #define LOOPS avx2_loops
+#define DOT_LOOPS avx2_dot_loops
 #define FLAGGED_LOOPS avx2_flagged_loops
 
 #define widen_u8_u32(in) _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(in)))
@@ -15,6 +16,7 @@
 #define widen_u8_u64(in) _mm256_cvtepu8_epi64(load_4_bytes(in))
 #define widen_i32_u64(in) _mm256_cvtepi32_epi64(_mm_loadu_si128((const void *)(in)))
 #define widen_f32_f64(in) _mm256_cvtps_pd(_mm_loadu_ps(in))
+#define widen_products(a, b) _mm256_cvtps_pd(_mm_loadu_ps(a) * _mm_loadu_ps(b))
 #define store_u32_u8(out, v) \
     _mm_storel_epi64((void *)(out), _mm_packus_epi16(packed((__m256i)((v)&0xff)), (__m128i){0}))
 #define store_u32_u16(out, v) _mm_storeu_si128((void *)(out), packed((__m256i)((v)&0xffff)))

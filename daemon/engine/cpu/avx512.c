@@ -7,6 +7,7 @@
 #define VECTOR_BYTES 64
 #define TARGET __attribute__((target("avx512f,avx512dq")))
 #define LOOPS avx512_loops
+#define DOT_LOOPS avx512_dot_loops
 #define FLAGGED_LOOPS avx512_flagged_loops
 
 #define widen_u8_u32(in) _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(in)))
@@ -14,6 +15,7 @@
 #define widen_u8_u64(in) _mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *)(in)))
 #define widen_i32_u64(in) _mm512_cvtepi32_epi64(_mm256_loadu_si256((const void *)(in)))
 #define widen_f32_f64(in) _mm512_cvtps_pd(_mm256_loadu_ps(in))
+#define widen_products(a, b) _mm512_cvtps_pd(_mm256_loadu_ps(a) * _mm256_loadu_ps(b))
 #define store_u32_u8(out, v) _mm_storeu_si128((void *)(out), _mm512_cvtepi32_epi8((__m512i)(v)))
 #define store_u32_u16(out, v) _mm256_storeu_si256((void *)(out), _mm512_cvtepi32_epi16((__m512i)(v)))
 #define store_f64_f32(out, v) _mm256_storeu_ps(out, _mm512_cvtpd_ps(v))

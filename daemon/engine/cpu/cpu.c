@@ -20,9 +20,9 @@ struct isa {
 };
 
 #ifdef __x86_64__
-#define IF_X86(feature, isa)         \
-    __builtin_cpu_supports(feature), \
-        ((struct isa_loops){&avx2_end_loops, isa##_loops, avx2_exact_loops, isa##_flagged_loops})
+#define IF_X86(feature, isa)                                                                             \
+    __builtin_cpu_supports(feature), ((struct isa_loops){&avx2_end_loops, isa##_loops, avx2_exact_loops, \
+                                                         isa##_flagged_loops, isa##_dot_loops})
 #else
 #define IF_X86(feature, isa) false, ((struct isa_loops){0})
 #endif

@@ -196,6 +196,13 @@ struct flagged_loop {
 
 extern const struct flagged_loop avx2_flagged_loops[], avx512_flagged_loops[];
 
+/* Continues a sum in f64 over the products of two packed arrays, grouped as the sum's own fold would. */
+typedef void dot_loop(const void *a, const void *b, size_t count, scand_carry *running);
+
+/* By the type of the factors, and then that in which they are multiplied. */
+enum dot_kind { DOT_NONE, DOT_F32_IN_F32, DOT_F32_IN_F64, DOT_F64_IN_F64, DOT_KINDS };
+extern dot_loop *const avx2_dot_loops[DOT_KINDS], *const avx512_dot_loops[DOT_KINDS];
+
 /* These also lift and lower as they go, and have no `columns`. */
 extern const struct vector_loops avx2_exact_loops[];
 
@@ -242,6 +249,7 @@ struct isa_loops {
     const struct end_loops *ends;
     const struct vector_loops *vectors, *exact;
     const struct flagged_loop *flagged;
+    dot_loop *const *dots;
 };
 
 #endif

@@ -103,7 +103,7 @@ static const struct loops *plain_sum_loops(uint32_t type, const struct vector_lo
 }
 
 /* Its load and store are the only stages, and every type stays 0. */
-static void choose_users_stages(struct pipeline *pipeline, const struct vector_loops *vectors)
+static void choose_users_stages(struct pipeline *pipeline, struct isa_loops isa)
 {
     const scand_op *op = pipeline->step->op;
     struct user_monoid *user = pipeline->user = &pipeline->own_user;
@@ -114,7 +114,9 @@ static void choose_users_stages(struct pipeline *pipeline, const struct vector_l
     /* A reduce that only adds what load gives, as a dot product does, has faster loops than the evaluator's.
      */
     uint32_t sum_type = pipeline->step->out.buffer || pipeline->step->width ? 0 : user_sum_type(op->user);
-    pipeline->loops = sum_type ? plain_sum_loops(sum_type, vectors) : &user->monoid.loops;
+    pipeline->loops = sum_type ? plain_sum_loops(sum_type, isa.vectors) : &user->monoid.loops;
+    if (sum_type && isa.dots && (pipeline->in.field_count > 1 || op->user->in.leaf_count == 1))
+        pipeline->dot = isa.dots[user_dot_kind(op->user, pipeline->factors)];
     pipeline->value_size = pipeline->result_size = user->monoid.size;
 }
 
@@ -147,7 +149,7 @@ size_t pipeline_init(struct pipeline *pipeline, const struct step *step, struct 
     pipeline->bypasses_cache = step->count >= LEAST_BYTES_TO_BYPASS_CACHE / step_out_size(step);
 
     if (step->op->user)
-        choose_users_stages(pipeline, isa.vectors);
+        choose_users_stages(pipeline, isa);
     else if (step_folds(step))
         choose_built_in_stages(pipeline, isa);
     else

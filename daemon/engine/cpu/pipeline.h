@@ -55,6 +55,8 @@ struct pipeline {
     const struct end_loops *end_loops;
     const struct loops *loops;
     struct flagged_choice flagged;
+    dot_loop *dot;                /* NULL, or what loads and folds at once a tile in which no segment ends */
+    uint32_t factors[2];          /* the leaves of the input that it multiplies */
     uint32_t loops_in, loops_out; /* the types converted to before lift and `loops`, and from after lower */
     uint32_t lowered;             /* the type of an accumulator after lower */
     size_t value_size, result_size;

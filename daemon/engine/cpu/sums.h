@@ -1,8 +1,9 @@
 /* Vector sums, written once for every width. The file that includes this defines, for its instruction set:
  *
  *     VECTOR_BYTES, TARGET    the width, and the attribute that allows the instructions
- *     LOOPS                   the name of the table to make
+ *     LOOPS, DOT_LOOPS        the names of the tables to make
  *     widen_FROM_TO(in)       loads as many elements as fill a vector once they are converted
+ *     widen_products(a, b)    the same for the products, in f32, of two arrays
  *     store_f64_f32(out, v)   rounds a vector and stores it
  *     stream, stream_f64_f32  aligned stores that bypass the cache, and stream_end, which orders them
  *
@@ -185,3 +186,41 @@ SUMS(DEFINE_SUM, )
      {fold_##In##_##T, scan_##In##_##T, segments_##In##_##T, columns_##In##_##T, \
       ROUNDS(T) ? fold_nested_##In##_##T : NULL, ROUNDS(T)}},
 const struct vector_loops LOOPS[] = {SUMS(SUM_ROW, ){0}};
+
+/* ---- Dot products ---- */
+
+#define PRODUCTS_f32_f32(a, b) widen_products(a, b)
+#define PRODUCTS_f32_f64(a, b) (LOAD(f32, f64, a) * LOAD(f32, f64, b))
+#define PRODUCTS_f64_f64(a, b) (LOAD(f64, f64, a) * LOAD(f64, f64, b))
+
+/* clang-format off */
+#define DEFINE_DOT_LOOP(In, Product)                                                             \
+    TARGET static void dot_##In##_##Product(const void *first, const void *second, size_t count, \
+                                            scand_carry *total)                                  \
+    {                                                                                            \
+        const In *a = first, *b = second;                                                        \
+        size_t end = count - count % (STEP * LANES(f64));                                        \
+        f64_vector places[STEP];                                                                 \
+        EACH_VECTOR(k) places[k] = f64_everywhere(f64_zero);                                     \
+        for (size_t i = 0; i < end; i += STEP * LANES(f64))                                      \
+            EACH_VECTOR(k) {                                                                     \
+                size_t at = i + k * LANES(f64);                                                  \
+                if (k * LANES(f64) * sizeof(In) % CACHE_LINE == 0) {                             \
+                    __builtin_prefetch((const char *)(a + at) + FETCHED_AHEAD / 2);            \
+                    __builtin_prefetch((const char *)(b + at) + FETCHED_AHEAD / 2);            \
+                }                                                                                \
+                places[k] += PRODUCTS_##In##_##Product(a + at, b + at);                          \
+            }                                                                                    \
+        f64 sum = f64_sums((places[0] + places[1]) + (places[2] + places[3]))[LANES(f64) - 1];   \
+        for (size_t i = end; i < count; i++)                                                     \
+            sum += (Product)a[i] * (Product)b[i];                                                \
+        f64_keep(total, f64_kept(total) + f64_settle(sum));                                      \
+    }
+/* clang-format on */
+
+DEFINE_DOT_LOOP(f32, f32)
+DEFINE_DOT_LOOP(f32, f64)
+DEFINE_DOT_LOOP(f64, f64)
+
+dot_loop *const DOT_LOOPS[] = {
+    [DOT_F32_IN_F32] = dot_f32_f32, [DOT_F32_IN_F64] = dot_f32_f64, [DOT_F64_IN_F64] = dot_f64_f64};

@@ -23,17 +23,35 @@ static void rebase(const struct pipeline *pipeline, const struct tile *tile, con
 
 /* ---- Before the prefix is known ---- */
 
+static bool goes_by_dot(const struct pipeline *pipeline, const struct tile *tile)
+{
+    return pipeline->dot && tile->end_count == 0 && tile->count > 0;
+}
+
+static void fold_products(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
+{
+    struct user_inputs in;
+    source_read_inputs(pipeline, tile->scratch, range_of(tile->first, tile->count), &in);
+    if (in.records)
+        pipeline->dot(in.records, in.records, tile->count, total);
+    else
+        pipeline->dot(in.leaves[pipeline->factors[0]], in.leaves[pipeline->factors[1]], tile->count, total);
+}
+
 void tile_load(const struct pipeline *pipeline, struct tile *tile)
 {
-    tile->values = tile->count ? source_read(pipeline, tile->scratch, range_of(tile->first, tile->count))
-                               : tile->scratch->gathered;
+    tile->values = tile->count && !goes_by_dot(pipeline, tile)
+                       ? source_read(pipeline, tile->scratch, range_of(tile->first, tile->count))
+                       : tile->scratch->gathered;
 }
 
 void tile_fold_tail(const struct pipeline *pipeline, const struct tile *tile, scand_carry *total)
 {
     size_t start = tail_start(tile);
     const struct loops *loops = pipeline->loops;
-    if (start < tile->count)
+    if (goes_by_dot(pipeline, tile))
+        fold_products(pipeline, tile, total);
+    else if (start < tile->count)
         (pipeline->is_nested ? loops->fold_nested : loops->fold)(context_of(pipeline, tile->scratch),
                                                                  value_at(pipeline, tile->values, start),
                                                                  tile->count - start, total);

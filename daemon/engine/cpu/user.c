@@ -306,6 +306,34 @@ uint32_t user_sum_type(const struct user_op *op)
     return op->acc.leaf_count == 1 && adds && starts_at_zero ? type : 0;
 }
 
+/* The instruction of that number; or its operand, if it only widens an f32. */
+static const struct instruction *before_widening(const struct routine *routine, uint32_t number)
+{
+    const struct instruction *instruction = &routine->instructions[number];
+    bool widens = instruction->operation == DO_to_f64 && instruction->type == SCAND_F32;
+    return widens ? &routine->instructions[instruction->operands[0]] : instruction;
+}
+
+enum dot_kind user_dot_kind(const struct user_op *op, uint32_t leaves[2])
+{
+    const struct routine *load = &op->routines[USER_LOAD];
+    const struct instruction *product = before_widening(load, load->results[0]);
+    if (op->acc.leaves->type != SCAND_F64 || product->operation != DO_mul)
+        return DOT_NONE;
+    for (size_t i = 0; i < 2; i++) {
+        const struct instruction *factor = before_widening(load, product->operands[i]);
+        if (factor->operation != DO_input || factor->immediate.u32 >= op->in.leaf_count)
+            return DOT_NONE;
+        leaves[i] = factor->immediate.u32;
+    }
+    uint32_t type = op->in.leaves[leaves[0]].type;
+    if (type != op->in.leaves[leaves[1]].type)
+        return DOT_NONE;
+    if (type == SCAND_F32)
+        return product->type == SCAND_F32 ? DOT_F32_IN_F32 : DOT_F32_IN_F64;
+    return type == SCAND_F64 ? DOT_F64_IN_F64 : DOT_NONE;
+}
+
 /* A job can halt only between tiles, so one should take about a millisecond at most. A short one fills few
  * lanes (user_loops.c), which saves only the time of calls. */
 static size_t affordable_tile(const scand_op *op, bool selects)

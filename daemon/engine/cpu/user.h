@@ -22,6 +22,9 @@ void user_monoid_init(struct user_monoid *user, const struct step *step, size_t 
 /* The accumulator's type, if it is one number, and combine and identity are those of a sum; or else 0. */
 uint32_t user_sum_type(const struct user_op *op);
 
+/* What kind of product load gives, if it only multiplies two of the input's leaves into an f64. */
+enum dot_kind user_dot_kind(const struct user_op *op, uint32_t leaves[2]);
+
 /* Input elements: packed records, or else a packed array for each leaf. */
 struct user_inputs {
     const void *records;
