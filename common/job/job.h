@@ -16,6 +16,9 @@ enum { ARRAY_AT_ADDRESS = 1 };
  * in the wider of its two vectors, which is a whole number of either engine's largest pieces. */
 enum { JOB_RESUMES = 1 << 16, JOB_SUSPENDS = 1 << 17, CHUNK_GRAIN_BYTES = 13 << 17 };
 
+/* The CPU engine gives a plain job a thread for each so many bytes of its wider vector. */
+enum { JOB_BYTES_PER_THREAD = 512 << 10 };
+
 #define JOB_MAX_GROUPS ((uint64_t)1 << 31)
 
 /* One thread folds a job's carries, while the others wait. */

@@ -102,7 +102,7 @@ static uint32_t random_record_size(void)
 /* Often enough for every thread. */
 static uint64_t random_count(uint32_t size)
 {
-    return test_random_below(test_random_below(3) ? (THREADS + 1ULL) * BYTES_PER_THREAD / max_u64(size, 8)
+    return test_random_below(test_random_below(3) ? (THREADS + 1ULL) * JOB_BYTES_PER_THREAD / max_u64(size, 8)
                                                   : 200);
 }
 

@@ -3,6 +3,7 @@
 #define SCAND_STAGING_H
 
 #include "client/lib/transport/call.h"
+#include "common/job/job.h"
 #include "common/job/operands.h"
 #include "common/pipeline/pipeline.h"
 
@@ -10,8 +11,8 @@ enum {
     /* Large enough to dwarf a job's round trip, and small enough for the ring to stay in the cache. */
     STAGING_CHUNK_BYTES = 2 << 20,
 
-    /* For when the daemon's second thread would take the caller's core: it wakes none for under 1 MiB. */
-    STAGING_SMALL_CHUNK_BYTES = 960 << 10,
+    /* A little too few to wake the daemon's second thread, for when that would take the caller's core. */
+    STAGING_SMALL_CHUNK_BYTES = 2 * JOB_BYTES_PER_THREAD - (64 << 10),
 
     /* One core copies more slowly than the daemon scans, so a long array gets threads that help. */
     STAGING_CHUNKS_PER_HELPER = 4,

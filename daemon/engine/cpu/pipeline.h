@@ -10,6 +10,7 @@
 #define SCAND_CPU_PIPELINE_H
 
 #include "common/copy.h"
+#include "common/job/job.h"
 #include "daemon/engine/cpu/convert.h"
 #include "daemon/engine/cpu/copies.h"
 #include "daemon/engine/cpu/sequence.h"
@@ -17,9 +18,8 @@
 #include "daemon/engine/cpu/user.h"
 
 enum {
-    TILE_BYTES = 128 << 10, /* in the widest of a job's types */
-    TILES_PER_THREAD = 4,   /* a thread is woken only if there are this many for it */
-    BYTES_PER_THREAD = TILES_PER_THREAD * TILE_BYTES,
+    TILE_BYTES = 128 << 10,                               /* in the widest of a job's types */
+    TILES_PER_THREAD = JOB_BYTES_PER_THREAD / TILE_BYTES, /* a thread is woken only for this many */
     MOST_HEADS = TILE_BYTES / 4, /* a power of two, and twice what a tile that is cut has elements */
     SCRATCH_BYTES =
         TILE_BYTES * 5 / 4 + 1024, /* a patch has one more row, and a tile a few more marks or ends */

@@ -51,7 +51,7 @@ static uint64_t weight_of(const struct step *step, const struct pipeline *pipeli
 static bool is_surely_small(const struct step *step)
 {
     return step->kind != STEP_BYTES && !step->op->user &&
-           step->count + step->segments.count < 2 * BYTES_PER_THREAD / ELEMENT_MAX_SIZE;
+           step->count + step->segments.count < 2 * JOB_BYTES_PER_THREAD / ELEMENT_MAX_SIZE;
 }
 
 static bool has_slow_elements(const struct step *step)
@@ -83,7 +83,7 @@ enum readiness cpu_examine(struct engine *engine, struct run *run)
     if (run->step->kind != STEP_BYTES)
         pipeline_init(&pipeline, run->step, cpu_of(engine)->loops);
     uint64_t most = needs_one_writer(run->step) ? 1 : engine->slots;
-    run->slots = (unsigned)max_u64(1, min_u64(weight_of(run->step, &pipeline) / BYTES_PER_THREAD, most));
+    run->slots = (unsigned)max_u64(1, min_u64(weight_of(run->step, &pipeline) / JOB_BYTES_PER_THREAD, most));
     return RUN_READY;
 }
 
@@ -147,7 +147,8 @@ static int advance(struct cpu_cursor *cursor, struct outcome *outcome, scand_err
     const struct step *step = cursor->team.run->step;
     const struct pipeline *pipeline = &cursor->pipeline;
     if (step->kind == STEP_BYTES)
-        return team_for(&cursor->team, ALL_THREADS, step->count, BYTES_PER_THREAD, copy_piece, (void *)step);
+        return team_for(&cursor->team, ALL_THREADS, step->count, JOB_BYTES_PER_THREAD, copy_piece,
+                        (void *)step);
     if (!cursor->has_started) {
         if (replace_even_offsets(cursor) == RUN_PAUSED)
             return RUN_PAUSED;
