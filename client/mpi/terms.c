@@ -66,12 +66,14 @@ static const char *where(bool is_here)
     return is_here ? "here, but not on rank 0" : "on rank 0, but not here";
 }
 
+/* The bindings show these too, so a field that they have under another name is described. */
 static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_error *err)
 {
     static const char *const names[TERM_LIMIT] = {
-        "kind",     "op",          "flags",  "in.type",   "out.type",
-        "acc_type", "first_index", "totals", "carry_out", "the number of dimensions",
-        "axis"};
+        [TERM_IN_TYPE] = "the input's type",        [TERM_OUT_TYPE] = "the output's type",
+        [TERM_ACC_TYPE] = "the accumulator's type", [TERM_FIRST_INDEX] = "first_index",
+        [TERM_RANK] = "the number of dimensions",   [TERM_AXIS] = "axis",
+    };
     uint64_t lowest_difference = (own ^ other) & -(own ^ other);
     switch (term) {
     case TERM_OP:
@@ -88,8 +90,9 @@ static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_err
         return fail(err, SCAND_ERR_INVALID, "%s is %s here, but %s on rank 0", names[term], type_name(own),
                     type_name(other));
     case TERM_HAS_TOTALS:
+        return fail(err, SCAND_ERR_INVALID, "totals are asked for %s", where(own));
     case TERM_HAS_CARRY_OUT:
-        return fail(err, SCAND_ERR_INVALID, "%s is given %s", names[term], where(own));
+        return fail(err, SCAND_ERR_INVALID, "carry_out is given %s", where(own));
     default:
         return fail(err, SCAND_ERR_INVALID, "%s is %" PRIu64 " here, but %" PRIu64 " on rank 0", names[term],
                     own, other);
@@ -112,6 +115,7 @@ int group_begin(struct group *group, const scand_job *job, const scand_carry *st
                       " on rank 0",
                       own.extents[d], of_rank_0.extents[d]);
     if (!group->error.code && memcmp(&own.start, &of_rank_0.start, sizeof own.start) != 0)
-        error_set(&group->error, SCAND_ERR_INVALID, "init or carries have another value here than on rank 0");
+        error_set(&group->error, SCAND_ERR_INVALID,
+                  "init, or what is carried in, differs here from rank 0's");
     return group_count_before(group, job->extents[0], before) < 0 ? SCAND_ERR_SYSTEM : group_agree(group);
 }

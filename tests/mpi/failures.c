@@ -60,11 +60,11 @@ TEST(ranks_that_disagree_are_told_on_what)
     CHECK_REFUSED(1, job.op = SCAND_MAX, "op is another");
     CHECK_REFUSED(2, job.kind = SCAND_REDUCE, "a reduce here, but a scan on rank 0");
     CHECK_REFUSED(3, job.flags = SCAND_REVERSE, "reverse is given here");
-    CHECK_REFUSED(1, job.in.type = SCAND_I32, "in.type is i32 here, but i64 on rank 0");
-    CHECK_REFUSED(2, job.out.type = SCAND_U64, "out.type is u64");
-    CHECK_REFUSED(3, job.acc_type = SCAND_U64, "acc_type is u64 here, but the default");
+    CHECK_REFUSED(1, job.in.type = SCAND_I32, "the input's type is i32 here, but i64 on rank 0");
+    CHECK_REFUSED(2, job.out.type = SCAND_U64, "the output's type is u64");
+    CHECK_REFUSED(3, job.acc_type = SCAND_U64, "the accumulator's type is u64 here, but the default");
     CHECK_REFUSED(1, job.first_index = 9, "first_index is 9");
-    CHECK_REFUSED(2, job.totals = spare, "totals is given here");
+    CHECK_REFUSED(2, job.totals = spare, "totals are asked for here");
     CHECK_REFUSED(3, job.carry_out = spare, "carry_out is given here");
     CHECK_REFUSED(1, job.init = &other_init, "init");
     CHECK_REFUSED(ranks - 1, job.init = NULL, "init");

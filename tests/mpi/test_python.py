@@ -158,6 +158,19 @@ def test_a_select_tells_each_rank_where_its_elements_belong():
             assert (kept.offset, kept.total) == (offset, len(whole))
 
 
+def test_errors_name_what_the_caller_gave():
+    x, scan, value = np.ones(4), scand.mpi.scan, scand.InvalidValueError
+    dot = scand.Operator("""
+        typedef struct { double x, y; } pair;
+        double load(pair p) { return p.x * p.y; }
+        double combine(double a, double b) { return a + b; }""")
+    indexed = scand.Indexed(x, np.arange(4) + (WORLD.rank == 2))
+    refused(value, "one value, not an", scan, WORLD, np.ones((4, 2)), 0, init=[1, 2])
+    refused(value, "takes records, not an array", scan, WORLD, (x, x), op=dot)
+    refused(value, "takes no Indexed array", scan, WORLD, indexed)
+    refused(value, "rank 2: a.index[3] is 4", scand.mpi.select, WORLD, indexed, x)
+
+
 def test_all_ranks_raise_the_failure_of_one():
     def on_2(wrong, right):
         return wrong if WORLD.rank == 2 else right
@@ -182,7 +195,7 @@ def test_all_ranks_raise_the_failure_of_one():
     refused(kind, "rank 2: a", scan, WORLD, on_2(np.array(["x"]), x))
     refused(
         value,
-        "rank 2: in.type is f32 here, but f64",
+        "rank 2: the input's type is f32 here, but f64",
         scan,
         WORLD,
         on_2(x.astype("f4"), x),

@@ -43,6 +43,12 @@ REWORDINGS = (
 )
 
 
+def reword(text: str, rewordings: Sequence[tuple[str, str]]) -> str:
+    for pattern, replacement in rewordings:
+        text = re.sub(rf"\b{pattern}", replacement, text)
+    return text
+
+
 class Element(NamedTuple):
     """A type, as NumPy and a job name it. A job names none for records, or under a user's operator."""
 
@@ -197,8 +203,7 @@ class Job(Generic[Host_co, Device_co]):
         text = str(failure)
         if short := re.match(r"segment_count: the output has room (for \d+, but there are \d+)", text):
             return type(failure)(f"{self.room_limit} {short[1]} runs")
-        for pattern, replacement in REWORDINGS:
-            text = re.sub(rf"\b{pattern}", replacement, text)
+        text = reword(text, REWORDINGS)
         for theirs, ours in self.indices:
             if text.startswith(f"{theirs}["):
                 kind = type(failure) if theirs == "groups" else InvalidIndexError

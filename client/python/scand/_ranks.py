@@ -16,7 +16,7 @@ from mpi4py import MPI
 
 from . import _c, _errors, _queue
 from ._builder import copy_job
-from ._job import AnyJob
+from ._job import AnyJob, reword
 
 LEAST, SUM_SO_FAR, BROADCAST, GATHER, GATHER_SLICES, EXCHANGE = range(6)
 
@@ -24,6 +24,14 @@ LEAST, SUM_SO_FAR, BROADCAST, GATHER, GATHER_SLICES, EXCHANGE = range(6)
 _KINDS = (_errors.Error, *_errors.Error.__subclasses__(), *_errors.InvalidValueError.__subclasses__())
 CODES = {kind: -1000 - k for k, kind in enumerate(_KINDS)}
 KINDS: dict[int, Any] = {code: kind for kind, code in CODES.items()}
+
+# The library names the struct's fields. These go by the text alone, which is the same on all ranks.
+REWORDINGS = (
+    (r"inits: (a job across ranks) takes none", r"init: \1 takes one value, not an array"),
+    (r"(?:in|out)_fields: (a job across ranks) takes none", r"\1 takes records, not an array for each field"),
+    (r"(?:in|out)_index: (a job across ranks) takes none", r"\1 takes no Indexed array"),
+    (r"in_index\[", "a.index["),
+)
 
 
 class Slices(ctypes.Structure):
@@ -164,6 +172,7 @@ def run(comm: MPI.Intracomm, describe: Callable[[], AnyJob]) -> tuple[Any, Colle
         raise KINDS[call.error.code](call.error.message.decode(errors="replace")) from cause
     if job is None or call.error.code:
         error = _c.exception(call.error)
+        error = type(error)(reword(str(error), REWORDINGS))
         raise (job.reworded(error) if job else error) from cause
     job.end(call.result)
     return job.outcome(), call
