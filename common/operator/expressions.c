@@ -129,8 +129,7 @@ static struct value parse_primary(struct parser *p)
         return parse_name(p);
     if (token->kind == TOKEN_NUMBER) {
         parser_take(p);
-        return value_of_node(p, token, token->number_type,
-                             graph_constant(&p->graph, token->number_type, token->number));
+        return value_of_constant(p, token, token->number_type, token->number);
     }
     if (token_is(token, "{"))
         REFUSE(p, token, "braces alone make no value: write the type before them, as in (item){1, 2}");
@@ -238,7 +237,7 @@ static struct value parse_sizeof(struct parser *p)
     path_otherwise(p, fork);
     ctype_require_complete(p, keyword, type);
     union scalar bytes = {token_is(keyword, "sizeof") ? type->size : type->alignment};
-    return value_of_node(p, keyword, SCAND_U64, graph_constant(&p->graph, SCAND_U64, bytes));
+    return value_of_constant(p, keyword, SCAND_U64, bytes);
 }
 
 static struct value apply_prefix(struct parser *p, const struct token *token, struct value operand)

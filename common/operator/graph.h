@@ -33,6 +33,11 @@ void graph_call(struct graph *graph, const struct routine *routine, uint32_t wri
 /* What the results depend on, in an order that they alone decide. Its memory is the source's. */
 struct routine graph_extract(struct graph *graph, const node *results, uint32_t count);
 
+static inline node graph_zero(struct graph *graph, uint32_t type)
+{
+    return graph_constant(graph, type, (union scalar){0});
+}
+
 static inline bool graph_is_constant(const struct graph *graph, node n)
 {
     return n && graph->nodes[n].operation == DO_constant;

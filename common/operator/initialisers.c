@@ -76,6 +76,6 @@ struct value parse_initialiser(struct parser *p, const struct ctype *type)
     }
     for (uint32_t i = 0; i < type->leaf_count; i++)
         if (!leaves[i])
-            leaves[i] = graph_constant(&p->graph, type->leaves[i].type, (union scalar){0});
+            leaves[i] = graph_zero(&p->graph, type->leaves[i].type);
     return (struct value){.at = start, .type = type, .leaves = leaves};
 }

@@ -88,12 +88,9 @@ void library_declare(struct parser *p)
         predeclare(p, types[i].name, SYMBOL_TYPE)->type = &ctype_scalars[types[i].type];
     for (size_t i = 0; i < COUNT_OF(builtins); i++)
         predeclare(p, builtins[i].name, SYMBOL_BUILTIN)->builtin = &builtins[i];
-    for (size_t i = 0; i < COUNT_OF(constants); i++) {
-        struct symbol *symbol = predeclare(p, constants[i].name, SYMBOL_ENUMERATOR);
-        symbol->type = &ctype_scalars[constants[i].type];
-        symbol->is_const = true;
-        symbol->constants = &constants[i].value;
-    }
+    for (size_t i = 0; i < COUNT_OF(constants); i++)
+        symbol_make_constant(predeclare(p, constants[i].name, SYMBOL_ENUMERATOR),
+                             &ctype_scalars[constants[i].type], &constants[i].value);
 }
 
 uint32_t library_parameter_count(const struct builtin *builtin)

@@ -115,7 +115,7 @@ static struct routine default_routine(struct parser *p, enum user_function which
     graph_start(&p->graph, &p->source);
     for (uint32_t i = 0; i < result->leaf_count; i++)
         leaves[i] = which == USER_IDENTITY || which == USER_KEEP
-                        ? graph_constant(&p->graph, result->leaves[i].type, (union scalar){0})
+                        ? graph_zero(&p->graph, result->leaves[i].type)
                         : graph_input(&p->graph, result->leaves[i].type, i);
     return graph_extract(&p->graph, leaves, result->leaf_count);
 }

@@ -111,3 +111,10 @@ struct symbol *scope_find(const struct token *name, enum name_space space)
         symbol = symbol->shadowed;
     return symbol;
 }
+
+void symbol_make_constant(struct symbol *symbol, const struct ctype *type, const union scalar *leaves)
+{
+    symbol->type = type;
+    symbol->is_const = true;
+    symbol->constants = leaves;
+}

@@ -129,6 +129,7 @@ struct symbol *scope_bind(struct parser *p, struct word *word, enum name_space s
 struct symbol *scope_declare(struct parser *p, const struct token *name, enum name_space space,
                              enum symbol_kind kind);
 struct symbol *scope_find(const struct token *name, enum name_space space);
+void symbol_make_constant(struct symbol *symbol, const struct ctype *type, const union scalar *leaves);
 
 /* ---- ctypes.c: types and their layout ---- */
 
@@ -156,6 +157,8 @@ struct binary_operator {
 };
 
 struct value value_of_node(struct parser *p, const struct token *at, uint32_t type, node n);
+struct value value_of_constant(struct parser *p, const struct token *at, uint32_t type,
+                               union scalar constant);
 struct value value_of_integer(struct parser *p, const struct token *at, int32_t integer);
 /* These read their operands, and refuse those of the wrong type. */
 struct value value_number(struct parser *p, struct value value);

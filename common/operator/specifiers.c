@@ -79,9 +79,9 @@ static bool parse_enumerators(struct parser *p)
             REFUSE(p, name, "'%.*s' does not fit in an int: make it a static const", SHOWN(name));
         has_negative |= next < 0;
         struct symbol *symbol = scope_declare(p, name, SPACE_ORDINARY, SYMBOL_ENUMERATOR);
-        symbol->type = &ctype_scalars[SCAND_I32];
-        symbol->is_const = true;
-        symbol->constants = source_copy(&p->source, &(union scalar){(u32)next++}, 1, sizeof(union scalar));
+        union scalar value = {(u32)next++};
+        symbol_make_constant(symbol, &ctype_scalars[SCAND_I32],
+                             source_copy(&p->source, &value, 1, sizeof value));
     } while (parser_accept(p, ",") && !token_is(p->token, "}"));
     parser_expect(p, "}");
     return has_negative;

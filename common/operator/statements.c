@@ -33,10 +33,7 @@ static void parse_constant(struct parser *p, const struct declared *declared)
                    SHOWN(name));
         constants[i] = p->graph.nodes[value.leaves[i]].immediate;
     }
-    struct symbol *symbol = scope_declare(p, name, SPACE_ORDINARY, SYMBOL_VARIABLE);
-    symbol->type = value.type;
-    symbol->is_const = true;
-    symbol->constants = constants;
+    symbol_make_constant(scope_declare(p, name, SPACE_ORDINARY, SYMBOL_VARIABLE), value.type, constants);
 }
 
 static void parse_local(struct parser *p, struct declared declared)

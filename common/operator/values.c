@@ -7,10 +7,14 @@ struct value value_of_node(struct parser *p, const struct token *at, uint32_t ty
         .at = at, .type = &ctype_scalars[type], .leaves = source_copy(&p->source, &n, 1, sizeof n)};
 }
 
+struct value value_of_constant(struct parser *p, const struct token *at, uint32_t type, union scalar constant)
+{
+    return value_of_node(p, at, type, graph_constant(&p->graph, type, constant));
+}
+
 struct value value_of_integer(struct parser *p, const struct token *at, int32_t integer)
 {
-    return value_of_node(p, at, SCAND_I32,
-                         graph_constant(&p->graph, SCAND_I32, (union scalar){(u32)integer}));
+    return value_of_constant(p, at, SCAND_I32, (union scalar){(u32)integer});
 }
 
 struct value value_number(struct parser *p, struct value value)
@@ -37,7 +41,7 @@ node value_as(struct parser *p, struct value value, uint32_t type)
     if (type == from || type == promoted_type(from))
         return n;
     if (type == SCAND_BOOL)
-        return graph_apply(&p->graph, DO_ne, n, graph_constant(&p->graph, from, (union scalar){0}), 0);
+        return graph_apply(&p->graph, DO_ne, n, graph_zero(&p->graph, from), 0);
     return graph_apply(&p->graph, conversions[type], n, 0, 0);
 }
 

@@ -7,7 +7,7 @@ void variables_start(struct parser *p, uint32_t result_leaves)
     graph_start(&p->graph, &p->source);
     p->cell_count = p->first_variable_cell = CELL_RESULT + result_leaves;
     memset(p->cells, 0, p->cell_count * sizeof *p->cells);
-    p->cells[CELL_RETURNED] = graph_constant(&p->graph, SCAND_BOOL, (union scalar){0});
+    p->cells[CELL_RETURNED] = graph_zero(&p->graph, SCAND_BOOL);
 }
 
 struct value variable_declare(struct parser *p, const struct declared *declared)
@@ -34,7 +34,7 @@ static node read_leaf(struct parser *p, const struct token *at, const struct sym
     if (p->cells[variable->first_cell + leaf])
         return p->cells[variable->first_cell + leaf];
     if (p->unevaluated)
-        return graph_constant(&p->graph, type, (union scalar){0});
+        return graph_zero(&p->graph, type);
     char path[48];
     ctype_path(variable->type, leaf, path, sizeof path);
     REFUSE(p, at,
