@@ -266,8 +266,8 @@ static bool suggest_for_first_row(struct table *table, const struct cells *cells
 
 bool advice_on_cell(struct table *table, const struct cells *cells)
 {
-    const struct cell *cell = &cells->cell, name = cells_at(table->header, cells->column);
-    if (cell_equals(cell, &name))
+    const struct cell *cell = &cells->cell;
+    if (table_repeats_header(table, cells))
         return advise(table, "; remove this second header");
     if (table->options->takes_truths)
         return advise(table, "; " MASK_RULE);
@@ -302,10 +302,7 @@ static bool suggest_unnamed_column(struct table *table)
     given.has_header = true, given.header = given.header_end = 0;
     char number[24];
     given.columns[0] = number, given.column_count = 1, given.key_count = 0;
-    uint64_t column = 0;
-    while (table->columns[column].place != 1)
-        column++;
-    sprintf(number, "%" PRIu64, column + 2);
+    sprintf(number, "%" PRIu64, column_with_place(table, 1) + 1);
     return retry_with_options(table, &given) && advise(table,
                                                        "; if the first column has no name, give --header "
                                                        "none and columns by number, such as --column %s",

@@ -44,13 +44,6 @@ static int check_width(struct table *table, struct first_pass *pass, struct row_
     return 0;
 }
 
-/* As where files were concatenated. */
-static bool repeats_header(const struct table *table, const struct cells *cells)
-{
-    const struct cell name = cells_at(table->header, cells->column);
-    return cell_equals(&cells->cell, &name);
-}
-
 /* For any cell but one that is surely a plain number. */
 static int classify_unusual(struct table *table, struct first_pass *pass, const struct cells *cells,
                             const char *row_start, scand_error *err)
@@ -60,8 +53,9 @@ static int classify_unusual(struct table *table, struct first_pass *pass, const 
         pass->first_missing = min_u64(pass->first_missing, cells->column);
         return 0;
     }
+    struct table_column *column = &table->columns[cells->column - 1];
     unsigned evidence = notation_classify(cell);
-    table->columns[cells->column - 1].evidence |= (uint8_t)evidence;
+    column->evidence |= (uint8_t)evidence;
     if (evidence && !table->given->has_separator && !table->given->decimal && dialect_may_cut(cells)) {
         advice_on_marks(table, cell);
         return refuse_line(err, cells->line, ": '%.*s' may be two numbers, but other lines have one",
@@ -69,8 +63,7 @@ static int classify_unusual(struct table *table, struct first_pass *pass, const 
     }
     if (evidence)
         return 0;
-    struct table_column *column = &table->columns[cells->column - 1];
-    if (text_takes_any_cell(table->options) && (column->is_text || !repeats_header(table, cells)))
+    if (text_takes_any_cell(table->options) && (column->is_text || !table_repeats_header(table, cells)))
         return column->is_text = true, 0;
     /* In a row of the wrong width, the cell is more likely out of its place than mistyped. */
     struct row_size row = {cells->line, cells_width(cells_row_at(row_start, cells->line, cells->separator))};

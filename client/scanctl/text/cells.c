@@ -190,7 +190,7 @@ void cells_cut(struct cells *cells)
     if (!next)
         next = cut_bare(cells, start);
     trim(cell);
-    cell->is_plain = plain_number_lex(cell->start, &cell->plain) == cell->end;
+    cell_lex(cell);
     if (cells->separator == ' ')
         next = skip_padding(next, ' ');
     if (is_line_end(*next))

@@ -120,6 +120,12 @@ static inline size_t cell_size(const struct cell *cell)
     return (size_t)(cell->end - cell->start);
 }
 
+/* Sets `is_plain` and `plain` from the cell's text. */
+static inline void cell_lex(struct cell *cell)
+{
+    cell->is_plain = plain_number_lex(cell->start, &cell->plain) == cell->end;
+}
+
 static inline bool cell_has(const struct cell *cell, char c)
 {
     return memchr(cell->start, c, cell_size(cell));

@@ -40,7 +40,7 @@ uint64_t column_number(const struct table *table, const char *typed)
 static bool is_amount(const struct cell *cell)
 {
     char unit[UNIT_MAX];
-    return notation_classify(cell) || notation_is_missing(cell) || notation_find_unit(cell, unit);
+    return !cell_is_text(cell) || notation_find_unit(cell, unit);
 }
 
 const char *columns_list(const struct table *table, bool of_values, char text[COLUMN_LIST_MAX])

@@ -23,7 +23,7 @@ static bool could_be_row(const struct table *table, struct row_width reference, 
         has_value |= column->place && column->is_text;
         if (!column_has_numbers(column))
             continue;
-        if (!notation_classify(cell) && !notation_is_missing(cell) && !may_hide_number(cell) &&
+        if (cell_is_text(cell) && !may_hide_number(cell) &&
             !(is_joined && line.column > 1 && notation_is_value_like(cell)))
             return false;
         has_value |= is_joined || cell_size(cell);

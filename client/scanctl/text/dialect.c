@@ -35,7 +35,7 @@ static bool is_value(const struct cells *cells)
 {
     const struct cell *cell = &cells->cell;
     char unit[UNIT_MAX];
-    return notation_classify(cell) || notation_is_missing(cell) ||
+    return !cell_is_text(cell) ||
            (cells->separator && cells->separator != ' ' && has_comma_or_space(cell) &&
             notation_is_value_like(cell) && notation_find_unit(cell, unit) && !strpbrk(unit, candidates));
 }

@@ -142,7 +142,7 @@ static struct cell rewritten(const char *room, char *end)
 {
     *end = 0;
     struct cell number = {.start = room, .end = end};
-    number.is_plain = plain_number_lex(room, &number.plain) == end;
+    cell_lex(&number);
     return number;
 }
 
@@ -239,7 +239,7 @@ static bool ends_in_amount(const struct cell *cell)
     if (!space || cell->end - space <= 3 || !is_digit(cell->end[-1]))
         return false;
     struct cell last = {.start = space + 1, .end = cell->end};
-    last.is_plain = plain_number_lex(last.start, &last.plain) == last.end;
+    cell_lex(&last);
     return notation_classify(&last) && !notation_is_year(&last);
 }
 

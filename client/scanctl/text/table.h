@@ -111,6 +111,22 @@ static inline uint64_t columns_last(const struct table *table)
     return column;
 }
 
+/* The column, from 1, that has this place among the row's values. There must be one. */
+static inline uint64_t column_with_place(const struct table *table, uint32_t place)
+{
+    uint64_t column = 1;
+    while (table->columns[column - 1].place != place)
+        column++;
+    return column;
+}
+
+/* Whether the current cell is its column's name, as where files were concatenated. */
+static inline bool table_repeats_header(const struct table *table, const struct cells *cells)
+{
+    const struct cell name = cells_at(table->header, cells->column);
+    return cell_equals(&cells->cell, &name);
+}
+
 /* Whether the cell's value is missing. With --skip-nan that includes nan, so it does not make a column
  * float. */
 static inline bool table_is_missing(const struct table *table, const struct cell *cell)

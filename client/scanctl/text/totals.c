@@ -233,10 +233,7 @@ static int check_last_init(const struct table *table, const struct ndarray *valu
 static int check_columns(struct table *table, const struct ndarray *values, scand_error *err)
 {
     struct suspect_series labelled = {0};
-    uint64_t second = 0;
-    while (table->columns[second].place != 2)
-        second++;
-    struct cell neighbour = cells_at(table->header, second + 1);
+    struct cell neighbour = cells_at(table->header, column_with_place(table, 2));
     for (struct cells header = table->header; cells_next(&header);) {
         const struct cell *name = &header.cell;
         uint32_t place = table->columns[header.column - 1].place;
