@@ -1,5 +1,5 @@
 /* A built-in operator, in the terms that kernels are written in: in_t, acc_t, out_t, load, combine, identity
- * and store, and for a monotonic sum neutral and clamp_sum. The host defines FOLD and the types IN, LIFTED,
+ * and store, and for a monotonic sum neutral and clamp_sum. The host defines FOLD and the types IN,
  * ACC and OUT by name, and SKIP_NAN, IS_ARITHMETIC, IS_MONOTONIC, OF_TRUTH, SATURATES and POSITIONS as 0
  * or 1. An exact sum or mean also has IS_MEAN and ROUNDS_AGAIN.
  *
@@ -72,8 +72,8 @@ INLINE acc_t load(element_t x, u64 index)
 #elif SATURATES
     return restored(OF_FOLD(lift)(SATURATE(ELEMENT, ACC, x), index));
 #else
-    return restored(JOIN(JOIN(FOLD, _), JOIN(LIFTED, _lift))(
-        OF_TRUTH ? CONVERT(b8, LIFTED, CONVERT(ELEMENT, b8, x)) : CONVERT(ELEMENT, LIFTED, x), index));
+    return restored(OF_FOLD(lift)(
+        OF_TRUTH ? CONVERT(b8, ACC, CONVERT(ELEMENT, b8, x)) : CONVERT(ELEMENT, ACC, x), index));
 #endif
 }
 

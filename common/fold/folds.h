@@ -153,41 +153,43 @@ DEFINE_COMPLEX_CLAMP(c64, f32)
 DEFINE_COMPLEX_CLAMP(c128, f64)
 
 /* ---- Float products. Some of the factors may overflow or vanish together where no prefix does, so the
- * exponent is kept apart: a number is mantissa * 2^(512 * steps), and a mantissa lies within 2^256 of 1
- * unless it is 0, infinite or NaN. Scaling never rounds. ---- */
+ * exponent is kept apart: a number is mantissa * 2^(512 * steps). A product's mantissa lies within 2^256 of 1
+ * unless it is 0, infinite or NaN; an element's may be any. Scaling never rounds. ---- */
 
-INLINE f64 f64_size(f64 x) { return fabs(x); }
+INLINE u32 f64_exponent(f64 x) { return (u32)(f64_to_bits(x) >> 32) & 0x7ff00000; } /* as it lies in its word */
 INLINE f64 f64_scale(f64 x, f64 factor) { return x * factor; }
 INLINE f64 f64_times(f64 a, f64 b) { return a * b; }
 
-INLINE f64 c128_size(c128 x) { return fabs(x.re) > fabs(x.im) ? fabs(x.re) : fabs(x.im); }
+INLINE u32 c128_exponent(c128 x) { return f64_exponent(x.re) > f64_exponent(x.im) ? f64_exponent(x.re) : f64_exponent(x.im); }
 INLINE c128 c128_scale(c128 x, f64 factor) { return c128_make(x.re * factor, x.im * factor); }
 INLINE c128 c128_times(c128 a, c128 b) { return c128_make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
 
 /* `steps` is signed, but must wrap: a client can put anything in a carry. */
 #define DEFINE_SCALED(M)                                                                     \
     typedef struct { M mantissa; u64 steps; } scaled_##M;                                    \
-    OUT_OF_LINE scaled_##M scaled_##M##_step(scaled_##M x)                                   \
+    INLINE bool M##_is_near_one(M x) { return M##_exponent(x) - f64_exponent(0x1p-256) < 512U << 20; } \
+    INLINE M M##_bring_near_one(M x, u64 *steps)                                             \
     {                                                                                        \
-        bool is_large = M##_size(x.mantissa) > 1;                                            \
-        x.mantissa = M##_scale(x.mantissa, is_large ? 0x1p-512 : 0x1p512);                   \
-        x.steps += is_large ? 1 : ~0ULL;                                                     \
+        for (int i = 0; i < 2 && !M##_is_near_one(x); i++) {                                 \
+            bool is_large = M##_exponent(x) > f64_exponent(1);                               \
+            x = M##_scale(x, is_large ? 0x1p-512 : 0x1p512);                                 \
+            *steps += is_large ? 1 : ~0ULL;                                                  \
+        }                                                                                    \
         return x;                                                                            \
     }                                                                                        \
-    INLINE scaled_##M scaled_##M##_make(M mantissa, u64 steps)                               \
+    /* For factors that might overflow or vanish as they are. */                             \
+    OUT_OF_LINE scaled_##M scaled_##M##_product(M a, M b, u64 steps)                         \
     {                                                                                        \
-        scaled_##M x = {mantissa, steps};                                                    \
-        f64 size = M##_size(mantissa);                                                       \
-        return size >= 0x1p256 || size < 0x1p-256 ? scaled_##M##_step(x) : x;                \
-    }                                                                                        \
-    INLINE scaled_##M scaled_##M##_of(M value)                                               \
-    {                                                                                        \
-        scaled_##M nearer = scaled_##M##_make(value, 0);                                     \
-        return nearer.steps ? scaled_##M##_make(nearer.mantissa, nearer.steps) : nearer;     \
+        scaled_##M x = {a, steps};                                                           \
+        a = M##_bring_near_one(a, &x.steps);                                                 \
+        b = M##_bring_near_one(b, &x.steps);                                                 \
+        x.mantissa = M##_bring_near_one(M##_times(a, b), &x.steps);                          \
+        return x;                                                                            \
     }                                                                                        \
     INLINE scaled_##M scaled_##M##_times(scaled_##M a, scaled_##M b)                         \
     {                                                                                        \
-        return scaled_##M##_make(M##_times(a.mantissa, b.mantissa), a.steps + b.steps);      \
+        scaled_##M x = {M##_times(a.mantissa, b.mantissa), a.steps + b.steps};               \
+        return M##_is_near_one(x.mantissa) ? x : scaled_##M##_product(a.mantissa, b.mantissa, x.steps); \
     }                                                                                        \
     OUT_OF_LINE M scaled_##M##_far(scaled_##M x) /* three steps take any mantissa out of range */ \
     {                                                                                        \
@@ -200,14 +202,13 @@ INLINE c128 c128_times(c128 a, c128 b) { return c128_make(a.re * b.re - a.im * b
 DEFINE_SCALED(f64)
 DEFINE_SCALED(c128)
 
-/* A type narrower than the mantissa has no value that needs scaling. */
 #define DEFINE_PRODUCT(T, NAME, M)                                                                   \
     typedef scaled_##M prod_##T##_acc;                                                               \
     INLINE scaled_##M prod_##T##_lift(T x, u64 index)                                                \
     {                                                                                                \
         (void)index;                                                                                 \
         scaled_##M plain = {CONVERT(T, M, x), 0};                                                    \
-        return sizeof x < sizeof(M) ? plain : scaled_##M##_of(plain.mantissa);                       \
+        return plain;                                                                                \
     }                                                                                                \
     INLINE scaled_##M prod_##T##_combine(scaled_##M a, scaled_##M b) { return scaled_##M##_times(a, b); } \
     INLINE scaled_##M prod_##T##_identity(void) { return prod_##T##_lift(T##_from_f32(1), 0); }      \

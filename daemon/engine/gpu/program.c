@@ -174,11 +174,6 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
     snprintf(program->title, sizeof program->title, "%s %s of %s in %s to %s%s", spec->op->name,
              purpose_of(spec), in->name, acc->name, out->name, spec->skip_nan ? ", skipping NaN" : "");
     enum fold fold = spec->op->fold;
-    bool is_float_product = fold == FOLD_prod && acc->class >= TYPE_FLOAT;
-    /* A narrower factor gives the same accumulator, and is known to need no scaling. */
-    const struct type_info *lifted = acc;
-    if (is_float_product && in->class == acc->class && in->size < acc->size)
-        lifted = in->size < sizeof(float) ? type_info(SCAND_F32) : in;
     if (spec->op->rules & OP_EXACT)
         fprintf(text, "#define IS_MEAN %d\n#define ROUNDS_AGAIN %d\n",
                 fold == FOLD_exact_mean || fold == FOLD_exact_mean_odd,
@@ -189,7 +184,6 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
             "#define FOLD %s\n"
             "#define IN %s\n"
             "#define ACC %s\n"
-            "#define LIFTED %s\n"
             "#define OUT %s\n"
             "#define SKIP_NAN %d\n"
             "#define IS_ARITHMETIC %d\n"
@@ -198,11 +192,11 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
             "#define ADDS %d\n"
             "#define IS_COSTLY %d\n"
             "#include \"builtin.h\"\n",
-            spec->op->fold_token, in->token, acc->token, lifted->token, out->token, spec->skip_nan,
+            spec->op->fold_token, in->token, acc->token, out->token, spec->skip_nan,
             !!(spec->op->rules & OP_WIDENS), !!(spec->op->rules & OP_OF_TRUTH),
             op_saturates(spec->op, spec->types.in, spec->types.acc),
             spec->op->fold == FOLD_sum && spec->types.acc != SCAND_BOOL,
-            fold == FOLD_logsumexp || is_float_product);
+            fold == FOLD_logsumexp || (fold == FOLD_prod && acc->class == TYPE_COMPLEX));
 }
 
 static void write_plain(FILE *text, const struct kernel_spec *spec, struct program *program)
