@@ -45,11 +45,12 @@ static bool suits(const struct spare *spare, const struct buffer *buffer)
            size - buffer->size <= buffer->size / 4 + 2 * MIB;
 }
 
-int spares_take(struct engine *engine, struct buffer *buffer, enum quota quota, scand_error *err)
+bool spares_take(struct engine *engine, struct buffer *buffer, enum quota quota)
 {
     struct spares *spares = &engine->spares;
     bool is_found = false;
-    pthread_mutex_lock(&spares->lock);
+    if (pthread_mutex_trylock(&spares->lock) != 0)
+        return false;
     for (struct spare *spare = spares->list; !is_found && spare < spares->list + spares->count; spare++) {
         is_found =
             suits(spare, buffer) && account_charge(buffer->account, quota, spare->buffer.size, NULL) == 0;
@@ -59,18 +60,16 @@ int spares_take(struct engine *engine, struct buffer *buffer, enum quota quota, 
         }
     }
     pthread_mutex_unlock(&spares->lock);
-    int status = is_found ? 0 : buffer_allocate(buffer, engine, quota, err);
-    if (status == 0)
-        buffer->size = max_u64(buffer->size, buffer->gpu_size); /* all that is charged */
-    return status;
+    return is_found;
 }
 
-void spares_leave(struct engine *engine, struct buffer *buffer, enum quota quota, struct thread_pool *threads)
+bool spares_leave(struct engine *engine, struct buffer *buffer, enum quota quota, struct thread_pool *threads)
 {
     static _Atomic uint64_t serials;
     struct spares *spares = &engine->spares;
     struct account *account = buffer->account;
-    pthread_mutex_lock(&spares->lock);
+    if (pthread_mutex_trylock(&spares->lock) != 0)
+        return false;
     bool is_kept = account && spares->count < MAX_SPARES;
     if (is_kept) {
         account->serial = account->serial ? account->serial : ++serials;
@@ -84,6 +83,5 @@ void spares_leave(struct engine *engine, struct buffer *buffer, enum quota quota
         thread_pool_add(threads, &spares->watch, 1);
     }
     pthread_mutex_unlock(&spares->lock);
-    if (!is_kept)
-        buffer_free(buffer, engine, quota);
+    return is_kept;
 }

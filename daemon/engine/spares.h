@@ -1,6 +1,6 @@
 /* Spares: temporaries that a job has done with. Making, zeroing and freeing one can take as long as the job,
  * so an engine keeps a few for a moment. Only the account that left one may
- * have it, since it is not zeroed again. Any thread; all of these may block. */
+ * have it, since it is not zeroed again. Any thread. */
 #ifndef SCAND_ENGINE_SPARES_H
 #define SCAND_ENGINE_SPARES_H
 
@@ -26,14 +26,14 @@ struct spares {
     struct event_count drops;
 };
 
-/* As buffer_allocate, but the buffer may come out a little larger, and hold what its account left there. */
-int spares_take(struct engine *engine, struct buffer *buffer, enum quota quota, scand_error *err);
-
-/* As buffer_free. One of the pool's threads frees it in the end. */
-void spares_leave(struct engine *engine, struct buffer *buffer, enum quota quota,
+/* These two do not block, and return false if it takes buffer_allocate or buffer_free after all. A spare may
+ * be a little larger than was asked for, and hold what its account left there. One of the pool's threads
+ * frees it in the end. */
+bool spares_take(struct engine *engine, struct buffer *buffer, enum quota quota);
+bool spares_leave(struct engine *engine, struct buffer *buffer, enum quota quota,
                   struct thread_pool *threads);
 
-/* Frees them all. Nobody is charged for spares, so this comes before any allocation. */
+/* Frees them all, and may block. Nobody is charged for spares, so this comes before any allocation. */
 void spares_drop(struct engine *engine);
 
 #endif

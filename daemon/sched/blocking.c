@@ -4,22 +4,49 @@
 #include "common/util.h"
 #include "daemon/sched/internal.h"
 
-/* ---- What a job may need. These run without the lock. ---- */
+/* ---- Temporaries. A trip to a pool's thread takes as long as a step, so spares are tried first. ---- */
 
 static enum quota quota_of(const struct plan *plan)
 {
     return plan->whole.resource == RESOURCE_CORES ? QUOTA_MAPPED : QUOTA_DEVICE;
 }
 
+/* NULL once the job has all that are planned. */
+static struct buffer *next_temporary(struct task *task)
+{
+    if (task->allocated_count == task->plan->temporary_count)
+        return NULL;
+    struct buffer *buffer = &task->plan->temporaries[task->allocated_count];
+    buffer->account = task->account;
+    return buffer;
+}
+
+bool blocking_take_spare(struct task *task)
+{
+    struct buffer *buffer = next_temporary(task);
+    bool is_taken = buffer && spares_take(engine_of(task), buffer, quota_of(task->plan));
+    task->allocated_count += is_taken;
+    return is_taken;
+}
+
+void blocking_leave_spares(struct task *task)
+{
+    while (task->allocated_count > 0 &&
+           spares_leave(engine_of(task), &task->plan->temporaries[task->allocated_count - 1],
+                        quota_of(task->plan), task->queue->scheduler->blocking.threads))
+        task->allocated_count--;
+}
+
+/* ---- What a job may need. These run without the lock. ---- */
+
 static int allocate_temporaries(struct task *task, struct engine *engine, scand_error *err)
 {
-    for (; task->allocated_count < task->plan->temporary_count; task->allocated_count++) {
-        struct buffer *buffer = &task->plan->temporaries[task->allocated_count];
-        buffer->account = task->account;
+    for (struct buffer *buffer; (buffer = next_temporary(task)); task->allocated_count++) {
         scand_error cause;
-        int status = spares_take(engine, buffer, quota_of(task->plan), &cause);
+        int status = buffer_allocate(buffer, engine, quota_of(task->plan), &cause);
         if (status < 0)
             return fail(err, status, "the job needs a temporary array: %s", cause.message);
+        buffer->size = max_u64(buffer->size, buffer->gpu_size); /* all that is charged */
     }
     return 0;
 }
@@ -31,8 +58,7 @@ static void attend(struct task *task)
     const struct step *step = next_step(task);
     if (!step) {
         while (task->allocated_count > 0)
-            spares_leave(engine, &task->plan->temporaries[--task->allocated_count], quota_of(task->plan),
-                         task->queue->scheduler->blocking.threads);
+            buffer_free(&task->plan->temporaries[--task->allocated_count], engine, quota_of(task->plan));
         return;
     }
     scand_error err = {0};

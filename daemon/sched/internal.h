@@ -125,4 +125,8 @@ void blocking_close(struct blocking *blocking);
 void executor_join(struct flow *flow);
 void blocking_join(struct flow *flow);
 
+/* What needs no pool's thread. The first returns whether the job has gained a temporary. */
+bool blocking_take_spare(struct task *task);
+void blocking_leave_spares(struct task *task);
+
 #endif

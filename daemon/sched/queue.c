@@ -43,6 +43,7 @@ static void end_job(struct task *task)
         engine_of(task)->discard(engine_of(task), &task->run);
     }
     gate_release(task->ticket);
+    blocking_leave_spares(task);
     task->is_finished = task->allocated_count == 0;
     if (!task->is_finished)
         enter_flow(task, &task->queue->blocking);
@@ -53,6 +54,8 @@ void task_route(struct task *task)
     struct task_queue *queue = task->queue;
     if (!task->work && task->cancellation && next_step(task))
         task->error = *task->cancellation;
+    if (!task->work && next_step(task) && task->readiness == RUN_NEEDS_PREPARING && blocking_take_spare(task))
+        examine(task);
     if (!task->work && !next_step(task))
         end_job(task);
     else if (task->work || task->readiness == RUN_NEEDS_PREPARING)

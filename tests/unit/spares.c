@@ -29,11 +29,13 @@ static void rig_close(struct rig *rig)
 static bool finds_mark(struct rig *rig, struct account *account)
 {
     struct buffer buffer = {.size = SIZE, .account = account};
-    REQUIRE(spares_take(rig->cpu, &buffer, QUOTA_MAPPED, NULL) == 0);
+    REQUIRE(spares_take(rig->cpu, &buffer, QUOTA_MAPPED) ||
+            buffer_allocate(&buffer, rig->cpu, QUOTA_MAPPED, NULL) == 0);
     REQUIRE(account->used[QUOTA_MAPPED] == SIZE);
     bool is_marked = buffer.data[0] == MARK;
     buffer.data[0] = MARK;
-    spares_leave(rig->cpu, &buffer, QUOTA_MAPPED, rig->threads);
+    if (!spares_leave(rig->cpu, &buffer, QUOTA_MAPPED, rig->threads))
+        buffer_free(&buffer, rig->cpu, QUOTA_MAPPED);
     REQUIRE(account->used[QUOTA_MAPPED] == 0);
     return is_marked;
 }
