@@ -22,16 +22,23 @@ typedef u32 part_t; /* how many are kept */
 #define part_combine(earlier, later) ((earlier) + (later))
 #define part_has_head(part) false
 #elif IS_CUT
+/* NVRTC would carry padding in a register for each byte. So flags are words, and none follows them, unless
+ * parts are too wide to be kept in registers. */
+#pragma pack(push)
+#if !IS_EXACT
+#pragma pack(4)
+#endif
 typedef struct {
     acc_t acc;
 #if POSITIONS
-    u64 origin;   /* what to take off positions in the last segment */
+    u64 origin; /* what to take off positions in the last segment */
 #endif
 #if BY_MARKS
-    u32 ends;     /* how many segments end in the stretch */
+    u32 ends;   /* how many segments end in the stretch */
 #endif
-    u32 has_head; /* flags are whole words here: NVRTC would move the padding after a bool byte by byte */
+    u32 has_head;
 } part_t;
+#pragma pack(pop)
 
 INLINE part_t part_of(acc_t acc)
 {
