@@ -129,22 +129,26 @@ INLINE i32 first_aligned(struct region_row row, i32 grain)
     return row.low + ((row.aligned - row.low) & (grain - 1));
 }
 
-/* What no vector has moved. */
+/* What no vector has moved. A few members share both ends of a row, to repay finding it. */
 INLINE void move_ends(const struct region *region, struct cargo cargo, u8 *shared, struct team team)
 {
     struct cargo word = cargo;
     word.size = cargo.course == FORWARDS ? cargo.alignment : cargo.size;
-    u32 words = GREATEST(VECTOR_BYTES / word.size, 1), turns = region->rows * 2 * words;
+    u32 words = GREATEST(VECTOR_BYTES / word.size, 1), members = LEAST(words, 4);
     UNROLL_BY(1)
-    for (u32 turn = team.member; turn < turns; turn += team.size) {
-        struct region_row row = row_numbered(region, cargo, turn / (2 * words));
-        bool is_tail = turn / words % 2;
-        i32 from_end = (i32)(turn % words * word.size),
-            ragged = (is_tail ? row.high - row.aligned : row.aligned - row.low) & (VECTOR_BYTES - 1),
-            byte = is_tail ? row.high - (i32)word.size - from_end : row.low + from_end;
-        if (from_end < LEAST(ragged, row.high - row.low) &&
-            !(is_tail ? region->skips_tail : region->skips_head))
-            element_move(word, shared, row_spot(row, cargo, byte, word.size));
+    for (u32 turn = team.member; turn < region->rows * members; turn += team.size) {
+        struct region_row row = row_numbered(region, cargo, turn / members);
+        i32 head = region->skips_head ? 0 : (row.aligned - row.low) & (VECTOR_BYTES - 1),
+            tail = region->skips_tail ? 0 : (row.high - row.aligned) & (VECTOR_BYTES - 1);
+        UNROLL
+        for (u32 i = 0; i < words; i += members) {
+            i32 from_end = (i32)((turn % members + i) * word.size);
+            if (from_end < LEAST(head, row.high - row.low))
+                element_move(word, shared, row_spot(row, cargo, row.low + from_end, word.size));
+            if (from_end < LEAST(tail, row.high - row.low))
+                element_move(word, shared,
+                             row_spot(row, cargo, row.high - (i32)word.size - from_end, word.size));
+        }
     }
 }
 
