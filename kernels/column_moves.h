@@ -12,20 +12,35 @@ INLINE struct team block_team(void)
     return team;
 }
 
-/* For an array that is no region. A thread keeps to one line, and walks down. */
+/* Threads share out a tile's lines, or vectors of them. Each keeps to one at a time, and walks down. */
+struct walker {
+    u32 number, line, row, step;
+};
+
+INLINE struct walker walker_numbered(u32 number, u32 lines)
+{
+    struct walker walker = {number, number % lines, number / lines, GREATEST(THREADS / lines, 1)};
+    return walker;
+}
+
+#define FOR_EACH_WALKER(name, lines, rows)                                                                  \
+    UNROLL_BY(1)                                                                                            \
+    for (struct walker name = walker_numbered(simt_thread(), lines); (name).row < LEAST((name).step, rows); \
+         (name) = walker_numbered((name).number + THREADS, lines))
+
+/* For an array that is no region. */
 INLINE void move_lines(const struct columns_job *job, const struct column_tile *tile, enum tile_side side,
                        struct cargo cargo, u8 *shared)
 {
-    u32 lines = tile->lines, rows = tile->extents[BY_ROW], rows_at_once = GREATEST(THREADS / lines, 1);
+    u32 lines = tile->lines, rows = tile->extents[BY_ROW];
     u64 pitch = (u64)job->sides[side].pitch;
-    UNROLL_BY(1)
-    for (u32 walker = simt_thread(); walker < lines * rows_at_once; walker += THREADS) {
-        struct tile_line line = tile_line_numbered(tile, walker % lines);
+    FOR_EACH_WALKER(walker, lines, rows) {
+        struct tile_line line = tile_line_numbered(tile, walker.line);
         struct spot top = {line_address(job, tile, &job->sides[side], tile->addresses[side], line) +
                                tile->first_row * pitch,
                            line_at(job, tile, side, line)};
         UNROLL_BY(2)
-        for (u32 row = walker / lines; row < rows; row += rows_at_once) {
+        for (u32 row = walker.row; row < rows; row += walker.step) {
             struct spot spot = {top.address + row * pitch, top.at + row * (u32)row_step(job, side)};
             element_move(cargo, shared, spot);
         }
@@ -43,12 +58,12 @@ INLINE void fetch_whole_vectors(const struct columns_job *job, const struct colu
                                 const struct rows *array, u8 *shared, u32 size)
 {
     u32 vector_lines = GREATEST(VECTOR_BYTES / size, 1), vectors = tile->lines / vector_lines;
-    u32 rows = tile->extents[BY_ROW], rows_at_once = GREATEST(THREADS / vectors, 1);
-    for (u32 walker = simt_thread(); walker < vectors * rows_at_once; walker += THREADS) {
-        u32 line = walker % vectors * vector_lines;
+    u32 rows = tile->extents[BY_ROW];
+    FOR_EACH_WALKER(walker, vectors, rows) {
+        u32 line = walker.line * vector_lines;
         u64 top = row_address(array, line_numbered(job, tile, 0, line), tile->first_row);
         UNROLL_BY(4)
-        for (u32 row = walker / vectors; row < rows; row += rows_at_once)
+        for (u32 row = walker.row; row < rows; row += walker.step)
             simt_copy_start(shared + (row * job->tile_lines + line) * size,
                             simt_global(top + row * (u64)array->pitch), VECTOR_BYTES);
     }
@@ -58,20 +73,19 @@ INLINE void fetch_whole_vectors(const struct columns_job *job, const struct colu
 INLINE void move_field(const struct columns_job *job, const struct column_tile *tile, struct fields_form form,
                        const struct field_array *field, u8 *shared, u32 size)
 {
-    u32 lines = tile->lines, rows = tile->extents[BY_ROW], rows_at_once = GREATEST(THREADS / lines, 1);
-    UNROLL_BY(1)
-    for (u32 walker = simt_thread(); walker < lines * LEAST(rows_at_once, rows); walker += THREADS) {
-        u32 line = walker % lines, row = walker / lines;
+    u32 lines = tile->lines, rows = tile->extents[BY_ROW];
+    FOR_EACH_WALKER(walker, lines, rows) {
+        u32 line = walker.line, row = walker.row;
         struct field_walk walk = {
             shared + (row * job->tile_lines + line) * size,
-            rows_at_once * job->tile_lines * size,
-            (rows - row + rows_at_once - 1) / rows_at_once,
+            walker.step * job->tile_lines * size,
+            (rows - row + walker.step - 1) / walker.step,
             row_address(&field->array, line_numbered(job, tile, 0, line), tile->first_row + row),
             row_address(&field->index, 0, tile->first_row + row),
-            field->array.pitch * rows_at_once,
-            field->index.pitch * rows_at_once,
+            field->array.pitch * walker.step,
+            field->index.pitch * walker.step,
             tile->first_row + row,
-            rows_at_once,
+            walker.step,
             0};
         field_move(form, field, &walk, THREAD_ITEMS);
     }
