@@ -34,6 +34,17 @@ INLINE part_t fold_runs(struct row_run run, part_t own)
     return own;
 }
 
+/* These two are of the line's runs, after that. */
+INLINE maybe runs_above(struct row_run run)
+{
+    return run.number ? just(run.shared->folds[simt_thread() - run.job->tile_lines]) : nothing();
+}
+
+INLINE part_t *all_runs(struct row_run run)
+{
+    return &run.shared->folds[(run.job->runs - 1) * run.job->tile_lines + run.line];
+}
+
 /* The line's, in the tile so many levels up. A group's last tile has no need to publish its own total, so its
  * slot holds the group's states. */
 INLINE u32 slot_above(struct row_run run, u32 levels)
@@ -155,18 +166,20 @@ INLINE part_t fold_of_groups(struct row_run run, u32 group, u32 place, bool is_s
     return prefix;
 }
 
-/* Finds what each run goes on from, given its own fold. Returns false if none needs that. */
-INLINE bool link_runs(struct row_run run, part_t own, bool needs_prefix, struct piece *piece)
+/* What a tile's line goes on from, in the two levels that a monotonic sum keeps apart. */
+struct tile_prefix {
+    maybe earlier, in_group;
+};
+
+/* Finds that, given the fold of the line's rows in the tile. Returns false if no thread needs it. */
+INLINE bool link_tile(struct row_run run, part_t total, bool needs_prefix, struct tile_prefix *prefix)
 {
     const struct columns_job *job = run.job;
     const struct column_tile *tile = &run.shared->tile;
-    part_t through_own = fold_runs(run, own);
     u32 group = tile->level / job->group_tiles, place = tile->level % job->group_tiles,
         slot = slot_above(run, 0);
     bool has_results = WRITES_SCAN || simt_sync_block_any(needs_prefix);
     bool ends_group = place == job->group_tiles - 1, publishes = is_leader(run) && !tile->is_lowest;
-    part_t *last_run = &run.shared->folds[(job->runs - 1) * job->tile_lines + run.line];
-    part_t total = is_leader(run) ? *last_run : own;
     if (publishes && !ends_group)
         state_publish(&job->states, slot, STATE_TOTAL, total);
     if (!has_results && !ends_group)
@@ -191,17 +204,26 @@ INLINE bool link_runs(struct row_run run, part_t own, bool needs_prefix, struct 
 
     /* Only leaders know the two folds, but all know whether there are any. */
     if (is_leader(run)) {
-        *last_run = in_group.value;
+        *all_runs(run) = in_group.value;
         *held(run, 0) = earlier.value;
     }
     simt_sync_block();
-    maybe runs = run.number ? just(run.shared->folds[simt_thread() - job->tile_lines]) : nothing();
-    in_group.value = place ? *last_run : in_group.value;
-    if (job->first_row > 0 || group > 0)
-        earlier = just(*held(run, 0));
-    piece->prefix = join(earlier, join(in_group, runs));
+    in_group.value = place ? *all_runs(run) : in_group.value;
+    prefix->in_group = in_group;
+    prefix->earlier = job->first_row > 0 || group > 0 ? just(*held(run, 0)) : earlier;
+    return true;
+}
+
+/* Finds what each run goes on from, given its own fold. Returns false if none needs that. */
+INLINE bool link_runs(struct row_run run, part_t own, bool needs_prefix, struct piece *piece)
+{
+    part_t through_own = fold_runs(run, own);
+    struct tile_prefix prefix;
+    if (!link_tile(run, is_leader(run) ? *all_runs(run) : own, needs_prefix, &prefix))
+        return false;
+    piece->prefix = join(prefix.earlier, join(prefix.in_group, runs_above(run)));
 #if IS_MONOTONIC
-    *piece = items_piece(piece->prefix, own, extend(earlier, extend(in_group, through_own)));
+    *piece = items_piece(piece->prefix, own, extend(prefix.earlier, extend(prefix.in_group, through_own)));
 #else
     (void)through_own;
 #endif

@@ -3,7 +3,7 @@
  * A tile is some rows of some lines. Each line is cut into runs, and a thread takes one run. Lines of one run
  * need no linking, and a thread may have several. The host chooses the tile's proportions from the job's
  * shape alone. */
-#define TAKES_LOADS (!WRITES_SCAN && !IS_CUT && !IS_EXACT)
+#define TAKES_LOADS (!WRITES_SCAN && !IS_EXACT)
 
 #include "column_link.h"
 #include "column_moves.h"
@@ -54,40 +54,73 @@ INLINE void run_tile(struct row_run run)
         sink_results(run.job, run.shared);
 }
 #else
-/* Folds all of a tile's loads but the first, which it leaves in shared memory. The operator commutes, so a
- * run may have rows in each. Every thread calls it. */
-INLINE maybe fold_later_loads(const struct columns_job *job, struct columns_shared *shared)
+/* Every thread calls it. Returns false after the tile's first load, which is the last to come. */
+INLINE bool next_load(struct row_run *run)
 {
-    maybe fold = nothing();
-    while (shared->tile.loads) {
-        struct row_run run = first_run(job, shared);
+    if (!run->shared->tile.loads)
+        return false;
+    take_next_load(run->job, run->shared);
+    source_start(run->job, run->shared);
+    if (IS_CUT)
+        note_shared_heads(run->job, run->shared);
+    source_finish();
+    *run = first_run(run->job, run->shared);
+    return true;
+}
+
+/* Writes the total of the segment that has this row, if the fold of its last rows goes back to its head.
+ * Otherwise it returns that. */
+INLINE maybe close_segment(struct row_run run, u32 row, part_t last_rows)
+{
+    if (!part_has_head(last_rows))
+        return just(last_rows);
+    sink_total(run, totals_of(run), segment_at(run, row), part_store(last_rows));
+    return nothing();
+}
+
+/* A tile's loads come from the last to the first, so each may close a segment that ends in a later one. At
+ * most one of a line's is left open, for the look-back. A whole line's operator commutes, so its runs need
+ * not meet until the end. */
+INLINE void reduce_linked(struct row_run run)
+{
+    maybe later = nothing(), open = nothing();
+    for (; !IS_CUT && run.shared->tile.loads; next_load(&run))
         if (!is_empty(run))
-            fold = join(just(run_fold(run)), fold);
-        take_next_load(job, shared);
-        source_start(job, shared);
-        source_finish();
+            later = join(just(run_fold(run)), later);
+    for (bool is_lowest = true;; is_lowest = false) {
+        struct reduced_run reduced = run_reduce(run, later);
+        fold_runs(run, reduced.own);
+        if (is_leader(run)) /* there are no registers to keep the tile's total in */
+            *held(run, 0) = is_lowest ? *all_runs(run) : part_combine(*all_runs(run), *held(run, 0));
+        if (open.has_value)
+            open = close_segment(run, run.shared->tile.extents[BY_ROW] - 1,
+                                 part_combine(*all_runs(run), open.value));
+        if (reduced.has_lead)
+            open = close_segment(run, run.first_row, extend(runs_above(run), reduced.lead));
+        if (!IS_CUT || !next_load(&run))
+            break;
     }
-    return fold;
+
+    struct tile_prefix prefix;
+    if (link_tile(run, is_leader(run) ? *held(run, 0) : open.value, open.has_value, &prefix) &&
+        open.has_value)
+        sink_total(run, totals_of(run), segment_at(run, 0),
+                   part_store(extend(join(prefix.earlier, prefix.in_group), open.value)));
 }
 
 INLINE void run_tile(struct row_run run)
 {
-    if (LINES_AT_ONCE > 1 && run.job->tile_lines > LINES_AT_ONCE / 2 * THREADS) {
+    if (is_linked(run.job)) {
+        reduce_linked(run);
+    } else if (LINES_AT_ONCE > 1 && run.job->tile_lines > LINES_AT_ONCE / 2 * THREADS) {
         reduce_short_lines(run);
-        return;
+    } else {
+        do {
+            struct reduced_run reduced = run_reduce(run, nothing());
+            if (reduced.has_lead)
+                sink_total(run, totals_of(run), 0, part_store(extend(line_start(run), reduced.lead)));
+        } while (next_line(&run));
     }
-    maybe later = TAKES_LOADS ? fold_later_loads(run.job, run.shared) : nothing();
-    if (TAKES_LOADS)
-        run = first_run(run.job, run.shared);
-    do {
-        struct reduced_run reduced = run_reduce(run, later);
-        struct piece piece = lone_piece(line_start(run));
-        if (is_linked(run.job) && !link_runs(run, reduced.own, reduced.has_lead, &piece))
-            return;
-        if (reduced.has_lead)
-            sink_total(run, totals_of(run), segment_at(run, run.first_row),
-                       part_store(extend(piece.prefix, reduced.lead)));
-    } while (next_line(&run));
 }
 #endif
 

@@ -255,32 +255,67 @@ TEST(segments_and_columns_count_past_32_bits)
     check_scan_on_device(&line, device, (scand_job){.rank = 2, .extents[1] = WIDTH}, "columns");
 }
 
-/* Only with thousands of tiles does a block of the GPU's take several at a time. */
-TEST(many_long_columns_are_reduced)
+/* ---- Only with thousands of tiles does a block of the GPU's take several loads at a time. ---- */
+
+enum { WIDTH_OF_MANY = 1001, ROWS_OF_MANY = 999983, MOST_SEGMENTS = 4096 };
+
+typedef int64_t row_of_totals[WIDTH_OF_MANY];
+
+static void reduce_rows(uint8_t (*rows)[WIDTH_OF_MANY], int64_t count, int64_t *sums, int64_t *peaks)
 {
-    enum { WIDTH = 1001, ROWS = 999983 };
-    skip_unless_asked();
-    struct line line = line_create(daemon_shared(), SCAND_U8, (uint64_t)WIDTH * ROWS);
-    uint8_t(*rows)[WIDTH] = scand_buffer_data(line.host);
-    static uint64_t sums[WIDTH], peaks[WIDTH];
-    for (uint64_t row = 0, random = test_random(); row < ROWS; row++) {
-        for (uint64_t i = 0; i < WIDTH; i++) {
-            random = random * 6364136223846793005 + 1;
-            sums[i] += rows[row][i] = random >> 46 ? (uint8_t)(random >> 57) : UINT8_MAX;
+    for (size_t i = 0; i < WIDTH_OF_MANY; i++)
+        sums[i] = 0, peaks[i] = count ? 0 : -1;
+    for (int64_t row = 0; row < count; row++) {
+        for (size_t i = 0; i < WIDTH_OF_MANY; i++) {
+            sums[i] += rows[row][i];
             peaks[i] = rows[row][i] > rows[peaks[i]][i] ? row : peaks[i];
         }
     }
+}
+
+static void check_many_columns(const struct line *line, scand_job job, const int64_t *offsets,
+                               size_t segments)
+{
+    static row_of_totals sums[MOST_SEGMENTS], peaks[MOST_SEGMENTS];
+    uint8_t(*rows)[WIDTH_OF_MANY] = scand_buffer_data(line->host);
+    for (size_t i = 0; i < segments; i++)
+        reduce_rows(rows + offsets[i], offsets[i + 1] - offsets[i], sums[i], peaks[i]);
+    size_t size = segments * sizeof(row_of_totals);
+    void *totals = scand_alloc(line->client, size, NULL);
+    REQUIRE(totals);
+    job.out = scand_array_at(memset(totals, 0xa5, size), SCAND_I64);
+    run(line, job);
+    CHECK(memcmp(totals, sums, size) == 0, "a sum of %zu segments is wrong", segments);
+    job.op = SCAND_ARGMAX;
+    run(line, job);
+    CHECK(memcmp(totals, peaks, size) == 0, "a position in %zu segments is wrong", segments);
+}
+
+TEST(many_long_columns_are_reduced_whole_and_in_segments)
+{
+    skip_unless_asked();
+    struct line line = line_create(daemon_shared(), SCAND_U8, (uint64_t)WIDTH_OF_MANY * ROWS_OF_MANY);
+    uint8_t *bytes = scand_buffer_data(line.host);
+    for (uint64_t i = 0, random = test_random(); i < line.count; i++) {
+        random = random * 6364136223846793005 + 1;
+        bytes[i] = random >> 46 ? (uint8_t)(random >> 57) : UINT8_MAX;
+    }
     scand_buffer *device = buffer_for(&line, SCAND_DEVICE);
     copy(&line, device, line.host);
-    uint64_t *totals = scand_alloc(line.client, sizeof sums, NULL);
-    REQUIRE(totals);
-    scand_job job = {.kind = SCAND_REDUCE, .rank = 2, .extents[1] = WIDTH, .in.buffer = device};
-    job.out = scand_array_at(memset(totals, 0xa5, sizeof sums), SCAND_I64);
-    run(&line, job);
-    CHECK(memcmp(totals, sums, sizeof sums) == 0, "a sum is wrong");
-    job.op = SCAND_ARGMAX;
-    run(&line, job);
-    CHECK(memcmp(totals, peaks, sizeof peaks) == 0, "a position is wrong");
+    scand_job job = {.kind = SCAND_REDUCE, .rank = 2, .extents[1] = WIDTH_OF_MANY, .in.buffer = device};
+    check_many_columns(&line, job, (int64_t[]){0, ROWS_OF_MANY}, 1);
+
+    /* From empty ones to those of several tiles. */
+    int64_t *offsets = scand_alloc(line.client, (MOST_SEGMENTS + 1) * sizeof *offsets, NULL);
+    REQUIRE(offsets);
+    size_t count = 0;
+    for (uint64_t row = 0; row < ROWS_OF_MANY && count < MOST_SEGMENTS;
+         row += test_random_below(1U << test_random_below(16)))
+        offsets[count++] = (int64_t)row;
+    offsets[count] = ROWS_OF_MANY;
+    job.offsets = scand_array_at(offsets, SCAND_I64);
+    job.segment_count = count;
+    check_many_columns(&line, job, offsets, count);
 }
 
 TEST(a_host_scan_may_be_far_larger_than_the_pin_limit)

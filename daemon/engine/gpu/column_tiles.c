@@ -5,18 +5,20 @@
 
 enum {
     /* A tile's row. Below the least, much of what is read is read in vain. Above the usual, lines are so
-     * short that their states weigh beside their elements, unless those are narrow. */
+     * short that their states weigh beside their elements. */
     LEAST_ROW_BYTES = 96,
     USUAL_ROW_BYTES = 256,
+    WIDE_ROW_BYTES = 512, /* which is quicker, but for scans of words */
     MOST_TILE_CELLS = 256,
     ENOUGH_LINES = 160, /* of bytes, for a tile that needs no states */
     /* Prefixes spread down a strip by as many tile groups at a time as a line can hold states. With this much
      * traffic in reach over all strips, they keep up with memory. */
     TRAFFIC_IN_REACH = 5 << 20,
+    EXACT_SLOWNESS = 8, /* of those steps, for wide integers. To make up for it, rows may be one vector */
     MOST_GROUP_TILES = 32,
     /* A reduce's tile takes several loads, as long as the job keeps a GPU's blocks busy a few times over. */
     MOST_LOADS = 16,
-    LEAST_TILES = 2048,
+    LEAST_TILES = 1024,
 };
 
 /* What a job's tiles are made to fit. */
@@ -31,6 +33,11 @@ struct demands {
     uint64_t across_size, other_size, slab_piece;
     bool writes_across;
 };
+
+static bool is_exact(const struct step *step)
+{
+    return step->op->rules & OP_EXACT;
+}
 
 static uint64_t scanned_size(const struct step *step)
 {
@@ -112,7 +119,7 @@ static uint64_t most_lines(const struct demands *demands, uint64_t items)
            lines * demands->across_size * weight > 2 * items / lines * demands->other_size)
         lines /= 2;
     uint64_t usual = 2;
-    while (usual * size < USUAL_ROW_BYTES * (uint64_t)(size < 4 ? 2 : 1))
+    while (usual * size < (step->out.buffer && size == sizeof(u32) ? USUAL_ROW_BYTES : WIDE_ROW_BYTES))
         usual *= 2;
     return min_u64(lines, step->width < 2 * usual ? max_u64(step->width, usual) : usual);
 }
@@ -127,7 +134,7 @@ static uint64_t tiles_across_job(const struct demands *demands, const struct col
 /* An odd number keeps a warp's runs in different banks. Heads and exact terms have room for only so many. */
 static uint64_t most_rows(const struct demands *demands, uint64_t rows)
 {
-    if (demands->step->segments.cut != CUT_NONE || demands->step->op->rules & OP_EXACT)
+    if (demands->step->segments.cut != CUT_NONE || is_exact(demands->step))
         rows = min_u64(rows, demands->shape->tile_items / demands->shape->threads);
     return (max_u64(rows, 1) - 1) | 1;
 }
@@ -135,8 +142,7 @@ static uint64_t most_rows(const struct demands *demands, uint64_t rows)
 static uint64_t loads_of(const struct demands *demands, uint64_t levels, const struct columns_job *job)
 {
     const struct step *step = demands->step;
-    if (step->out.buffer || step->segments.cut != CUT_NONE || !step->op->commutes ||
-        step->op->rules & OP_EXACT)
+    if (step->out.buffer || (step->segments.cut == CUT_NONE && !step->op->commutes) || is_exact(step))
         return 1;
     uint64_t most = min_u64(MOST_LOADS, levels * tiles_across_job(demands, job) / LEAST_TILES);
     return divide_up(levels, divide_up(levels, max_u64(most, 1)));
@@ -149,8 +155,31 @@ static bool seldom_links(const struct step *step, uint64_t height)
     return !step->out.buffer && (segments == 1 || step->line_length / segments > 8 * height);
 }
 
-/* For lines that are too long for one tile. A group that `doubles` has twice the tiles that a line can hold
- * the states of. Returns whether prefixes keep up. */
+/* Sizes the look-back of so many levels. A group that `doubles` has twice the tiles that a line can hold the
+ * states of. Returns whether prefixes keep up. */
+static bool shape_groups(const struct demands *demands, uint64_t levels, uint64_t states, bool doubles,
+                         struct columns_job *job)
+{
+    const struct step *step = demands->step;
+    uint64_t tile_items = (uint64_t)job->tile_lines * job->runs * job->run_rows * job->loads;
+    uint64_t bounced_mark = step->segments.are_numbered ? 0 : mark_size(step);
+    uint64_t widest = max_u64(max_u64(step_in_size(step), scanned_size(step)), bounced_mark);
+    uint64_t most = min_u64(min_u64(levels, MOST_GROUP_TILES), BOUNCE_ARRAY_BYTES / widest / tile_items - 1);
+    job->group_tiles = (uint32_t)min_u64(job->runs * states << doubles, most);
+    job->held_tiles = (uint32_t)min_u64(job->runs * states, most);
+
+    uint64_t level_traffic =
+        tile_items * (step_in_size(step) + scanned_size(step)) * tiles_across_job(demands, job);
+    uint64_t needed =
+        divide_up((uint64_t)TRAFFIC_IN_REACH * (is_exact(step) ? EXACT_SLOWNESS : 1), level_traffic);
+    if (step->out.buffer && 2 * needed <= job->held_tiles) { /* then one trip to the L2 cache will do */
+        job->group_tiles = 1;
+        job->held_tiles = (uint32_t)(2 * needed);
+    }
+    return (uint64_t)job->group_tiles * job->held_tiles >= min_u64(levels, needed);
+}
+
+/* For lines that are too long for one tile. Returns the same. */
 static bool shape_down(const struct demands *demands, uint64_t items, uint64_t states, bool doubles,
                        struct columns_job *job)
 {
@@ -159,17 +188,8 @@ static bool shape_down(const struct demands *demands, uint64_t items, uint64_t s
     uint64_t levels = divide_up(job->line_length, runs * most_rows(demands, items / job->tile_lines / runs));
     job->run_rows = (uint32_t)divide_up(job->line_length, levels * runs) | 1; /* the last is no sliver */
     job->loads = (uint32_t)loads_of(demands, levels, job);
-    levels = divide_up(levels, job->loads);
-
-    doubles = (doubles || seldom_links(step, runs * job->run_rows)) && !(step->op->rules & OP_EXACT);
-    uint64_t tile_items = job->tile_lines * runs * job->run_rows * job->loads;
-    uint64_t widest = max_u64(max_u64(step_in_size(step), scanned_size(step)), mark_size(step));
-    uint64_t most = min_u64(min_u64(levels, MOST_GROUP_TILES), BOUNCE_ARRAY_BYTES / widest / tile_items - 1);
-    job->group_tiles = (uint32_t)min_u64(runs * states << doubles, most);
-    job->held_tiles = (uint32_t)min_u64(runs * states, most);
-    uint64_t reach = (uint64_t)job->group_tiles * job->held_tiles,
-             traffic = tile_items * (step_in_size(step) + scanned_size(step));
-    return reach >= levels || reach * traffic * tiles_across_job(demands, job) >= TRAFFIC_IN_REACH;
+    doubles = (doubles || seldom_links(step, runs * job->run_rows)) && !is_exact(step);
+    return shape_groups(demands, divide_up(levels, job->loads), states, doubles, job);
 }
 
 /* A tile that holds whole lines needs no states, and fills up with as many as fit. Returns false if that is
@@ -215,7 +235,8 @@ static void shape_tiles(const struct demands *demands, uint64_t share, struct co
         for (uint64_t states = 1; states <= most_states; states++)
             if (shape_down(demands, items_in(demands, share, states), states, false, job))
                 return;
-        if (job->tile_lines < 4 || job->tile_lines / 2 * size < LEAST_ROW_BYTES)
+        if (job->tile_lines < 4 ||
+            job->tile_lines / 2 * size < (is_exact(step) ? VECTOR_BYTES : LEAST_ROW_BYTES))
             break;
     }
     shape_down(demands, items_in(demands, share, most_states), most_states, true, job);
