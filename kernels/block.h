@@ -124,23 +124,32 @@ struct thread_folds {
     part_t after;
 };
 
-/* `own` is the fold of the thread's items. Every thread must call it. */
-INLINE struct thread_folds block_scan_threads(struct block_scan *scan, part_t own)
+INLINE u32 warp_width(void)
 {
-    u32 width = THREADS % WARP_SIZE && warp_index() == WARPS - 1 ? THREADS % WARP_SIZE : WARP_SIZE;
-    part_t inclusive = warp_scan(own, width);
-    part_t exclusive = warp_take(inclusive, lane_index() ? lane_index() - 1 : 0, width);
-    if (lane_index() == width - 1)
+    return THREADS % WARP_SIZE && warp_index() == WARPS - 1 ? THREADS % WARP_SIZE : WARP_SIZE;
+}
+
+/* `own` is the fold of the thread's items. Returns that of its warp's so far. Every thread must call it. */
+INLINE part_t block_scan_warps(struct block_scan *scan, part_t own)
+{
+    part_t inclusive = warp_scan(own, warp_width());
+    if (lane_index() == warp_width() - 1)
         scan->warp_totals[warp_index()] = inclusive;
     simt_sync_block();
+    return inclusive;
+}
 
+/* From what that returned. The whole warp must call it. */
+INLINE struct thread_folds block_scan_threads(const struct block_scan *scan, part_t inclusive)
+{
+    part_t exclusive = warp_take(inclusive, lane_index() ? lane_index() - 1 : 0, warp_width());
     maybe earlier_warps = warp_index() ? just(fold_of_first_warps(scan, warp_index())) : nothing();
     struct thread_folds folds = {lane_index() ? just(extend(earlier_warps, exclusive)) : earlier_warps,
                                  extend(earlier_warps, inclusive)};
     return folds;
 }
 
-/* The fold of all the block's items, for any thread that asks after block_scan_threads. */
+/* The fold of all the block's items, for any thread that asks after block_scan_warps. */
 INLINE part_t block_aggregate(const struct block_scan *scan)
 {
     return fold_of_first_warps(scan, WARPS);

@@ -49,6 +49,12 @@ INLINE acc_t identity(void)
     return restored(OF_FOLD(identity)());
 }
 
+#ifdef MANTISSA /* the type of a float product's */
+#define HAS_MANTISSA 1
+#define mantissa_times JOIN(MANTISSA, _times)
+#define mantissa_is_near_one JOIN(MANTISSA, _is_near_one)
+#endif
+
 #if IS_MONOTONIC
 INLINE acc_t neutral(void)
 {

@@ -234,7 +234,8 @@ INLINE void scan_again(struct line_shared *shared, items_t items, struct span sp
     }
     u64 heads = items_heads(items) & ITEM_BITS;
     part_t own = terms_fold(&items, &items.job->init, items_within(span), heads);
-    maybe prefix = join(shared->piece.prefix, block_scan_threads(&shared->scan, own).before);
+    maybe prefix = join(shared->piece.prefix,
+                        block_scan_threads(&shared->scan, block_scan_warps(&shared->scan, own)).before);
     terms_scan(&items, &items.job->init, items_within(span), heads, prefix);
     simt_sync_block();
 }

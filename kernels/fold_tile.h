@@ -132,16 +132,28 @@ INLINE void finish_line(const struct line_job *job, maybe total)
 #if IS_EXACT
 #include "exact_tile.h"
 #else
+/* The last of the thread's packs that has a head, if the kernel KEEPS_HEADS; or else 0. */
+INLINE u32 last_pack_with_head(items_t items)
+{
+    u32 last = 0;
+    UNROLL
+    for (u32 pack = 1; KEEPS_HEADS && pack < PACKS; pack++)
+        last = kept_heads(items, pack) ? pack : last;
+    return last;
+}
+
+INLINE bool has_head(items_t items)
+{
+    return KEEPS_HEADS ? kept_heads(items, last_pack_with_head(items)) != 0
+                       : (heads_of(items) & ITEM_BITS) != 0;
+}
+
 /* Nothing before the last head matters. Whether there is one is quicker asked once than of each item. */
 INLINE part_t fold_from_last_head(items_t items)
 {
-    u32 first = 0;
-    UNROLL
-    for (u32 pack = 1; KEEPS_HEADS && pack < PACKS; pack++)
-        first = kept_heads(items, pack) ? pack : first;
-    part_t fold = thread_fold(items, first);
+    part_t fold = thread_fold(items, last_pack_with_head(items));
 #if IS_CUT
-    fold.has_head = KEEPS_HEADS ? kept_heads(items, first) != 0 : (heads_of(items) & ITEM_BITS) != 0;
+    fold.has_head = has_head(items);
 #endif
     return fold;
 }
@@ -173,11 +185,19 @@ INLINE maybe scan_items(const struct line_shared *shared, items_t items, struct 
 INLINE part_t fold_items(items_t items, struct span span)
 {
     (void)span;
+#if HAS_PARTIALS || ADDS_EXPONENTIALS || HAS_MANTISSA
+    if (!IS_CUT || !simt_ballot(ALL_LANES, has_head(items))) {
+        struct numbering numbering = {item_index(items, 0), items.job->index_step};
+        part_t fold =
+            part_of(partial_lift(thread_partial(items.memory, 0, numbering), THREAD_ITEMS, numbering));
+#if BY_MARKS
+        fold.ends = ends_of(items) != 0;
+#endif
+        return fold;
+    }
+#endif
 #if PARTIAL_POSITION && IS_CUT
     return positions_fold(items);
-#elif (HAS_PARTIALS || ADDS_EXPONENTIALS) && !IS_CUT
-    struct numbering numbering = {item_index(items, 0), items.job->index_step};
-    return partial_lift(thread_partial(items.memory, 0, numbering), THREAD_ITEMS, numbering);
 #else
     return fold_from_last_head(items);
 #endif
@@ -210,7 +230,10 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     struct span span = tile_span(job, tile);
     items_t items = take_items(job, shared, span);
     part_t own = fold_items(items, span);
-    struct thread_folds folds = block_scan_threads(&shared->scan, own);
+    part_t in_warp = block_scan_warps(&shared->scan, own);
+    struct thread_folds folds = {nothing(), own};
+    if (WRITES_SCAN || is_last(job, tile)) /* a reduce's other tiles have no results */
+        folds = block_scan_threads(&shared->scan, in_warp);
     if (warp_index() == 0)
         link_tile(job, shared, tile, items);
     if (job->totals.address)

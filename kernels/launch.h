@@ -84,6 +84,7 @@ struct cuts {
     u64 device_status;
     u64 bad_offset; /* a u64: the first, as the client counts them, or NO_BAD_OFFSET */
 
+    u16 mean_length; /* of all the job's segments, or the most that this can hold */
     bool counts_runs, rebases_positions;
     bool has_wide_offsets, has_signed_offsets, is_mirrored, checks_by_tile;
 };

@@ -82,10 +82,36 @@ INLINE partial_t thread_partial(struct tile_memory *memory, u32 first, struct nu
     return exponentials_make(WIDEN(IN, greatest), fma(rest, 0x1p-100, (f64)ties));
 }
 #else
+#if HAS_MANTISSA
+/* Returns false if the product of this thread's items needed scaling on the way. To see to that at each would
+ * take a branch, which is ten times as slow as multiplying. */
+INLINE bool multiply_unscaled(struct tile_memory *memory, acc_t *product)
+{
+    bool is_near_one = true;
+    *product = load(thread_elements(memory, 0).elements[0], 0);
+    UNROLL_BY(PACK_ITEMS > 4 ? 1 : 4)
+    for (u32 pack = 0; pack < PACKS; pack++) {
+        struct elements in = thread_elements(memory, pack);
+        UNROLL
+        for (u32 i = 0; i < PACK_ITEMS; i++) {
+            if (pack + i > 0)
+                product->mantissa = mantissa_times(product->mantissa, load(in.elements[i], 0).mantissa);
+            is_near_one &= mantissa_is_near_one(product->mantissa);
+        }
+    }
+    return is_near_one;
+}
+#endif
+
 /* Of this thread's items, whose places count from `first`. */
 INLINE partial_t thread_partial(struct tile_memory *memory, u32 first, struct numbering numbering)
 {
-    partial_t fold = pack_partial(thread_elements(memory, 0), first, numbering);
+    partial_t fold;
+#if HAS_MANTISSA
+    if (multiply_unscaled(memory, &fold))
+        return fold;
+#endif
+    fold = pack_partial(thread_elements(memory, 0), first, numbering);
     UNROLL_BY(IS_COSTLY ? 1 : PACK_ITEMS > 4 ? 2 : 4)
     for (u32 pack = 1; pack < PACKS; pack++)
         fold = partial_combine(

@@ -3,6 +3,7 @@
  *
  *     partial_of(x, place, numbering)
  *     partial_combine(earlier, later, numbering)
+ *     partial_merge(one, other, numbering)      the same, for elements that may lie among each other
  *     partial_move(partial, places)             for elements that lie so much further on
  *     partial_lift(partial, count, numbering)   the accumulator of its `count` elements
  *
@@ -14,6 +15,10 @@
 
 #ifndef IS_COSTLY /* whether a combine is too long for loops of them to be unrolled */
 #define IS_COSTLY 0
+#endif
+
+#ifndef HAS_MANTISSA /* see builtin.h */
+#define HAS_MANTISSA 0
 #endif
 
 /* The element at a place has the index first + place * step. */
@@ -77,6 +82,12 @@ INLINE partial_t partial_combine(partial_t earlier, partial_t later, struct numb
     bool wins = later_wins(earlier.value, later.value, WRITES_SCAN && numbering.step < 0);
     partial_t best = {wins ? later.value : earlier.value, wins ? later.place : earlier.place};
     return best;
+}
+
+INLINE partial_t partial_merge(partial_t one, partial_t other, struct numbering numbering)
+{
+    bool is_earlier = one.place < other.place;
+    return partial_combine(is_earlier ? one : other, is_earlier ? other : one, numbering);
 }
 
 INLINE partial_t partial_move(partial_t partial, u32 places)
@@ -145,6 +156,10 @@ typedef acc_t partial_t;
 #elif PARTIAL_INTEGER
 #define partial_lift(partial, count, numbering) sum_of_partial(partial)
 #endif
+#endif
+
+#if PARTIAL_KEYS || !PARTIAL_POSITION
+#define partial_merge partial_combine
 #endif
 
 #define HAS_PARTIALS (PARTIAL_POSITION || PARTIAL_INTEGER || PARTIAL_MEAN)

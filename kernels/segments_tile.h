@@ -1,24 +1,19 @@
 /* A tile of a built-in operator's reduce, cut by a length or by offsets. Nothing is scanned, and no element
  * is tested for a head.
  *
- * Each thread folds its own items, a chunk, whatever segments they are in. Then threads take turns at the
- * segments that end in the tile: a short one is folded from its elements, and a long one from its two ends
- * and the chunks between. Only the first needs anything of earlier tiles. */
+ * Crews of lanes take turns at the segments that end in the tile, and fold each as a stretch. Only the first
+ * needs anything of earlier tiles. */
 #include "carry.h"
 #include "offsets.h"
-#include "packs.h"
 #include "sink.h"
+#include "stretch.h"
 
-enum {
-    BUNDLE_CHUNKS = 16, /* whose fold is kept too */
-    FEW_ITEMS = 9,
-    /* With more segments than this, nearly all are empty, and the pass over the offsets sees to those. */
-    MOST_ENDS = 4 * TILE_ITEMS,
-};
+/* With more segments than this, nearly all are empty, and the pass over the offsets sees to those. */
+enum { MOST_ENDS = 4 * TILE_ITEMS };
 
 struct line_shared {
     struct tile_memory memory;
-    partial_t chunks[THREADS], bundles[THREADS / BUNDLE_CHUNKS];
+    struct tile_folds folds;
     u64 first, limit; /* of the segments that end in the tile */
     u32 tile;
     bool starts_segment;
@@ -27,106 +22,14 @@ struct line_shared {
 #define tile_open(...) ((void)0)
 #define tile_prefetch source_prefetch
 
-/* ---- Folding a stretch of places. An element's index is its number in the sequence. ---- */
-
+/* An element's index is its number in the sequence. */
 INLINE struct numbering tile_numbering(struct span tile)
 {
     struct numbering numbering = {tile.first, 1};
     return numbering;
 }
 
-/* Every thread calls it, and a block barrier must follow. */
-INLINE void fold_chunks(struct line_shared *shared, struct numbering numbering)
-{
-    partial_t fold = shared->chunks[simt_thread()] =
-        thread_partial(&shared->memory, thread_place(), numbering);
-    UNROLL
-    for (u32 half = 1; half < BUNDLE_CHUNKS; half *= 2) {
-        partial_t other = fold;
-        warp_take_bytes(&other, sizeof other, lane_index() ^ half, WARP_SIZE);
-        fold = partial_combine(fold, other, numbering);
-    }
-    if (simt_thread() % BUNDLE_CHUNKS == 0)
-        shared->bundles[simt_thread() / BUNDLE_CHUNKS] = fold;
-}
-
-INLINE partial_t fold_singly(const in_t *elements, partial_t fold, u32 begin, u32 end,
-                             struct numbering numbering)
-{
-    enum { TOGETHER = IS_COSTLY ? 1 : LEAST(PACK_ITEMS, 4) };
-    UNROLL_BY(1)
-    for (; begin < end; begin += TOGETHER) {
-        partial_t items[TOGETHER];
-        UNROLL
-        for (u32 i = 0; i < TOGETHER; i++) /* what lies past the end is in shared memory too */
-            items[i] = partial_of(elements[begin + i], begin + i, numbering);
-        UNROLL
-        for (u32 i = 0; i < TOGETHER; i++)
-            if (i == 0 || begin + i < end)
-                fold = partial_combine(fold, items[i], numbering);
-    }
-    return fold;
-}
-
-/* At least one. */
-INLINE partial_t fold_elements(const struct tile_memory *memory, u32 begin, u32 end,
-                               struct numbering numbering)
-{
-    const in_t *elements = (const in_t *)memory->bytes;
-    const in_pack *packs = (const in_pack *)memory->bytes;
-    u32 first = begin / PACK_ITEMS + 1, limit = end / PACK_ITEMS;
-    if (BY_OFFSETS && end - begin <= FEW_ITEMS) /* lanes would go different ways */
-        limit = 0;
-    partial_t fold;
-    if (begin % PACK_ITEMS == 0 && first <= limit)
-        fold = pack_partial(elements_at((const u8 *)&packs[first - 1]), begin, numbering);
-    else
-        fold = fold_singly(elements, partial_of(elements[begin], begin, numbering), begin + 1,
-                           first < limit ? first * PACK_ITEMS : end, numbering);
-    if (first >= limit && (begin % PACK_ITEMS || first > limit))
-        return fold;
-
-    /* Lanes whose segments are a power of two long would all meet in a bank, so half start a step late. */
-    UNROLL_BY(1)
-    for (u32 pack = first - (first < limit ? (first ^ lane_index()) % 2 : 0); pack < limit; pack++)
-        if (pack >= simt_afresh(first))
-            fold = partial_combine(
-                fold, pack_partial(elements_at((const u8 *)&packs[pack]), pack * PACK_ITEMS, numbering),
-                numbering);
-    return fold_singly(elements, fold, limit * PACK_ITEMS, end, numbering);
-}
-
-INLINE bool is_short(u64 length)
-{
-    return length < 2 * THREAD_ITEMS;
-}
-
-/* At least one. */
-INLINE acc_t fold_places(const struct line_shared *shared, u32 begin, u32 end, struct numbering numbering)
-{
-    u32 chunk = begin / THREAD_ITEMS + 1, limit = end / THREAD_ITEMS;
-    bool has_chunks = !is_short(end - begin);
-    partial_t fold =
-        has_chunks && begin % THREAD_ITEMS == 0
-            ? shared->chunks[chunk - 1]
-            : fold_elements(&shared->memory, begin, has_chunks ? chunk * THREAD_ITEMS : end, numbering);
-    if (has_chunks) {
-        UNROLL_BY(1)
-        while (chunk < limit) {
-            bool is_bundle = chunk % BUNDLE_CHUNKS == 0 && chunk + BUNDLE_CHUNKS <= limit;
-            fold = partial_combine(
-                fold, *(is_bundle ? &shared->bundles[chunk / BUNDLE_CHUNKS] : &shared->chunks[chunk]),
-                numbering);
-            chunk += is_bundle ? BUNDLE_CHUNKS : 1;
-        }
-        if (end % THREAD_ITEMS)
-            fold = partial_combine(fold, fold_elements(&shared->memory, limit * THREAD_ITEMS, end, numbering),
-                                   numbering);
-    }
-    return partial_lift(fold, end - begin, numbering);
-}
-
-/* ---- Segments ---- */
+/* ---- One segment ---- */
 
 /* The element at which one begins. */
 INLINE u64 begin_of(const struct line_job *job, u64 segment)
@@ -155,20 +58,45 @@ INLINE void sink_segment(const struct line_job *job, u64 segment, u64 begin, may
     total_store(OUTPUT_FIELDS(job), segment_address(&job->totals, segment), segment, part_store(total));
 }
 
-/* One that lies within the tile. */
-INLINE void reduce_segment(const struct line_job *job, const struct line_shared *shared, struct span tile,
-                           u64 segment, u32 begin, u32 end)
+/* The places of a segment that a turn is for. There are none if it has nothing to do. */
+struct turn {
+    u64 segment;
+    u32 begin, end;
+};
+
+/* The turns that a tile has, for segments `first` to `limit` - 1. */
+struct turns {
+    u64 first, limit;
+    u32 count;
+    bool is_dense;
+};
+
+/* Only the first member's places count: another might have read other offsets. */
+INLINE maybe fold_turn(const struct line_shared *shared, struct span tile, struct turn turn, struct crew crew)
 {
-    sink_segment(job, segment, tile.first + begin,
-                 begin < end ? just(part_of(fold_places(shared, begin, end, tile_numbering(tile))))
-                             : nothing());
+    if (crew.size > 1) {
+        u32 places = simt_shuffle(ALL_LANES, turn.end << 16 | turn.begin, lane_index() - crew.member);
+        turn.begin = places & 0xffff, turn.end = places >> 16;
+    }
+    return stretch_fold(&shared->memory, &shared->folds, turn.begin, turn.end, tile_numbering(tile), crew);
 }
 
-/* The first warp has the look-back, and so the last of these turns. */
-INLINE u32 thread_turn(void)
+/* The first warp has the look-back, and so comes last. */
+INLINE struct team turn_takers(void)
 {
-    return (simt_thread() + THREADS - WARP_SIZE) % THREADS;
+    struct team team = {(simt_thread() + THREADS - WARP_SIZE) % THREADS, THREADS};
+    return team;
 }
+
+/* For a segment that lies within the tile, and may be empty. */
+INLINE void reduce_alone(const struct line_job *job, const struct line_shared *shared, struct span tile,
+                         struct turn turn)
+{
+    struct crew alone = {0, 1, 0, 1};
+    sink_segment(job, turn.segment, tile.first + turn.begin, fold_turn(shared, tile, turn, alone));
+}
+
+/* ---- Finding them. Turns are for all but the one that goes on from earlier tiles. ---- */
 
 #if BY_OFFSETS
 INLINE void tile_start(const struct line_job *job, struct line_shared *shared, u32 tile)
@@ -184,14 +112,38 @@ INLINE void tile_start(const struct line_job *job, struct line_shared *shared, u
                        job->cuts.has_wide_offsets ? sizeof(u64) : sizeof(u32));
 }
 
-/* Only places have turns, and each looks its segment up, so no run of empty ones can hold up a tile. */
-INLINE bool find_segment(const struct line_job *job, const struct line_shared *shared, struct span tile,
-                         u32 place, u64 *segment)
+/* They check their offsets on the way: however wrong the directory is, the tiles' ranges lead from the
+ * slice's first segment to its last. In a dense tile it is the places that have turns, and each looks its
+ * segment up, so that no run of empty ones can hold it up. */
+INLINE struct turns turns_of(const struct line_job *job, const struct line_shared *shared, struct span tile)
 {
-    if (place <= tile.begin || place >= tile.end || shared->first == shared->limit)
-        return false;
-    *segment = segment_holding(job, shared->first, shared->limit - 1, tile.first + place);
-    return segment_begin(job, *segment) == tile.first + place;
+    const struct cuts *cuts = &job->cuts;
+    u64 first = cuts->checks_by_tile && tile.first == job->origin ? cuts->first : shared->first;
+    u64 limit = cuts->checks_by_tile && tile.first + tile.end == job->count ? cuts->limit : shared->limit;
+    bool is_dense = limit - first > MOST_ENDS;
+    if (is_dense && simt_thread() == 0)
+        ((struct device_status *)simt_global(cuts->device_status))->has_dense_tile = true;
+    struct turns turns = {first, limit, is_dense ? (u32)TILE_ITEMS : (u32)(limit - first), is_dense};
+    return turns;
+}
+
+INLINE struct turn turn_numbered(const struct line_job *job, const struct line_shared *shared,
+                                 struct span tile, struct turns turns, u32 number)
+{
+    struct turn turn = {turns.first + number, 0, 0};
+    if (turns.is_dense) {
+        if (number <= tile.begin || number >= tile.end || shared->first == shared->limit)
+            return turn;
+        turn.segment = segment_holding(job, shared->first, shared->limit - 1, tile.first + number);
+        if (segment_begin(job, turn.segment) != tile.first + number)
+            return turn;
+    }
+    check_segment(job, turn.segment);
+    if (turn.segment != shared->first) {
+        turn.begin = place_of(tile, segment_begin(job, turn.segment));
+        turn.end = GREATEST(place_of(tile, segment_begin(job, turn.segment + 1)), turn.begin);
+    }
+    return turn;
 }
 
 enum { FLIGHT = 4, SKIP = 0xffff };
@@ -216,42 +168,31 @@ enum { FLIGHT = 4, SKIP = 0xffff };
 DEFINE_PLACE_SEGMENTS(u32)
 DEFINE_PLACE_SEGMENTS(u64)
 
-/* All but the one that goes on from earlier tiles. It checks their offsets on the way: however wrong the
- * directory is, the tiles' ranges lead from the slice's first segment to its last. */
-INLINE void reduce_segments(const struct line_job *job, const struct line_shared *shared, struct span tile)
+/* Short segments leave time for few instructions each, so most are not looked at closely. */
+INLINE void reduce_by_lanes(const struct line_job *job, const struct line_shared *shared, struct span tile,
+                            struct turns turns)
 {
-    const struct cuts *cuts = &job->cuts;
-    u64 first = cuts->checks_by_tile && tile.first == job->origin ? cuts->first : shared->first;
-    u64 limit = cuts->checks_by_tile && tile.first + tile.end == job->count ? cuts->limit : shared->limit;
-    bool is_dense = limit - first > MOST_ENDS;
-    if (is_dense && simt_thread() == 0)
-        ((struct device_status *)simt_global(cuts->device_status))->has_dense_tile = true;
-    u32 count = is_dense ? (u32)TILE_ITEMS : (u32)(limit - first), flight = is_dense ? 1 : FLIGHT;
     UNROLL_BY(1)
-    for (u32 turn = thread_turn(); turn < count; turn += flight * THREADS) {
-        u64 segment = first + turn;
-        if (is_dense && !find_segment(job, shared, tile, turn, &segment))
-            continue;
-        u32 places[FLIGHT], left = (u32)LEAST(limit - 1 - segment, (u64)FLIGHT * THREADS);
-        if (HAS_LINES || cuts->has_wide_offsets)
+    for (u32 number = turn_takers().member; number < turns.count;) {
+        u64 segment = turns.first + number;
+        u32 places[FLIGHT], left = (u32)LEAST(turns.limit - 1 - segment, (u64)FLIGHT * THREADS);
+        if (HAS_LINES || job->cuts.has_wide_offsets)
             place_segments_u64(job, tile, segment, left, places);
         else
             place_segments_u32(job, tile, segment, left, places);
         UNROLL_BY(1)
-        for (u32 i = 0; i < flight && segment < limit; i++, segment += THREADS) {
-            u32 begin = places[0] & 0xffff, end = places[0] >> 16;
+        for (u32 i = 0; i < FLIGHT && number < turns.count; i++, number += THREADS) {
+            struct turn turn = {turns.first + number, places[0] & 0xffff, places[0] >> 16};
             UNROLL
             for (u32 k = 1; k < FLIGHT; k++)
                 places[k - 1] = places[k];
-            if (begin == SKIP || segment == 0 || segment == cuts->count - 1) {
-                check_segment(job, segment);
-                begin = place_of(tile, segment_begin(job, segment));
-                end = place_of(tile, segment_begin(job, segment + 1));
-                if (begin >= end)
+            if (turn.begin == SKIP || turn.segment == shared->first || turn.segment == 0 ||
+                turn.segment == job->cuts.count - 1) {
+                turn = turn_numbered(job, shared, tile, turns, number);
+                if (turn.begin == turn.end)
                     continue;
             }
-            if (segment != shared->first)
-                reduce_segment(job, shared, tile, segment, begin, end);
+            reduce_alone(job, shared, tile, turn);
         }
     }
 }
@@ -268,35 +209,71 @@ INLINE void tile_start(const struct line_job *job, struct line_shared *shared, u
     shared->starts_segment = begin_of(job, shared->first) == span.first;
 }
 
-/* All but the first. */
-INLINE void reduce_segments(const struct line_job *job, const struct line_shared *shared, struct span tile)
+INLINE struct turns turns_of(const struct line_job *job, const struct line_shared *shared, struct span tile)
 {
-    u64 second = shared->first + 1;
-    u32 count = (u32)(GREATEST(shared->limit, second) - second),
-        start = place_of(tile, begin_of(job, second));
+    (void)job, (void)tile;
+    u64 first = shared->first + 1, limit = GREATEST(shared->limit, first);
+    struct turns turns = {first, limit, (u32)(limit - first), false};
+    return turns;
+}
+
+INLINE struct turn turn_numbered(const struct line_job *job, const struct line_shared *shared,
+                                 struct span tile, struct turns turns, u32 number)
+{
+    (void)shared;
     u32 period = (u32)LEAST(job->cuts.period, (u64)TILE_ITEMS);
+    u32 begin = place_of(tile, begin_of(job, turns.first)) + number * period;
+    struct turn turn = {turns.first + number, begin, LEAST(begin + period, tile.end)};
+    return turn;
+}
+
+INLINE void reduce_by_lanes(const struct line_job *job, const struct line_shared *shared, struct span tile,
+                            struct turns turns)
+{
     UNROLL_BY(1)
-    for (u32 turn = thread_turn(); turn < count; turn += THREADS) {
-        u32 begin = start + turn * period;
-        reduce_segment(job, shared, tile, second + turn, begin, LEAST(begin + period, tile.end));
-    }
+    for (u32 number = turn_takers().member; number < turns.count; number += THREADS)
+        reduce_alone(job, shared, tile, turn_numbered(job, shared, tile, turns, number));
 }
 #endif
 
-/* Publishes what follows the tile's last end, and reduces its first segment. The first warp calls it. */
+/* ---- The tile ---- */
+
+/* As many lanes as keep all busy, were its segments like the job's; by offsets, where a turn takes long to
+ * find and they may be many more, a third. Half a warp is the most, for link_tile. */
+INLINE struct crew segment_crew(const struct line_job *job, struct team team)
+{
+    u32 lanes = job->cuts.mean_length / ((BY_OFFSETS ? 3 : 1) * THREAD_ITEMS);
+    return crew_within(GREATEST(LEAST(lanes, WARP_SIZE / 2), 1), team);
+}
+
+INLINE void reduce_by_crews(const struct line_job *job, const struct line_shared *shared, struct span tile,
+                            struct turns turns, struct crew crew)
+{
+    UNROLL_BY(1)
+    for (u32 number = crew.number; simt_ballot(ALL_LANES, number < turns.count); number += crew.count) {
+        struct turn turn = {0, 0, 0};
+        if (crew.member == 0 && number < turns.count)
+            turn = turn_numbered(job, shared, tile, turns, number);
+        maybe fold = fold_turn(shared, tile, turn, crew);
+        if (turn.begin < turn.end)
+            sink_segment(job, turn.segment, tile.first + turn.begin, fold);
+    }
+}
+
+/* Publishes what follows the tile's last end, and reduces its first segment. The first warp calls it, and has
+ * a crew for each. */
 INLINE void link_tile(const struct line_job *job, const struct line_shared *shared, u32 number,
                       struct span tile)
 {
     bool has_end = shared->first < shared->limit;
     u64 first_begin = has_end ? begin_of(job, shared->first) : 0;
-    u32 cut = has_end ? place_of(tile, begin_of(job, lane_index() ? shared->limit : shared->first + 1))
-                      : tile.begin;
-    u32 begin = lane_index() ? cut : tile.begin, end = lane_index() ? tile.end : cut;
-    part_t piece = nothing().value;
-    if (lane_index() < 2 && begin < end)
-        piece = part_of(fold_places(shared, begin, end, tile_numbering(tile)));
+    struct crew crew = segment_crew(job, warp_team());
+    u32 cut =
+        has_end ? place_of(tile, begin_of(job, crew.number ? shared->limit : shared->first + 1)) : tile.begin;
+    struct turn turn = {0, crew.number ? cut : tile.begin, crew.number == 1 ? tile.end : cut};
+    part_t piece = fold_turn(shared, tile, turn, crew).value;
 
-    part_t total = warp_share(piece, 1);
+    part_t total = warp_share(piece, crew.size);
     total.has_head = has_end || shared->starts_segment;
     struct link link = {number, total, has_end && !shared->starts_segment, true,
                         origin_of(job, number).groups};
@@ -315,10 +292,15 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     struct span span = tile_span(job, tile);
     source_gather(job, &shared->memory, span);
     source_finish(&shared->memory);
-    if (BY_OFFSETS || !is_short(job->cuts.period))
-        fold_chunks(shared, tile_numbering(span));
+    struct crew crew = segment_crew(job, turn_takers());
+    if (BY_OFFSETS || !is_short(job->cuts.period, crew))
+        fold_chunks(&shared->folds, &shared->memory, tile_numbering(span));
     simt_sync_block();
     if (warp_index() == 0)
         link_tile(job, shared, tile, span);
-    reduce_segments(job, shared, span);
+    struct turns turns = turns_of(job, shared, span);
+    if (crew.size > 1 || turns.is_dense)
+        reduce_by_crews(job, shared, span, turns, crew);
+    else
+        reduce_by_lanes(job, shared, span, turns);
 }

@@ -41,7 +41,8 @@ INLINE void probe_block(const struct probe_job *job, struct probe_shared *shared
 {
     acc_t *items = (acc_t *)simt_global(job->items) + simt_thread() * PACKS * PACK_ITEMS;
     maybe prefix = job->prefix ? just(*(const acc_t *)simt_global(job->prefix)) : nothing();
-    maybe earlier_threads = block_scan_threads(&shared->scan, thread_fold(items, 0)).before;
+    maybe earlier_threads =
+        block_scan_threads(&shared->scan, block_scan_warps(&shared->scan, thread_fold(items, 0))).before;
     thread_scan(items, join(prefix, earlier_threads), job->exclusive);
     ((acc_t *)simt_global(job->aggregates))[simt_thread()] = block_aggregate(&shared->scan);
 }

@@ -2,6 +2,7 @@
 
 #include "daemon/engine/gpu/fields.h"
 #include "daemon/engine/gpu/job.h"
+#include "daemon/engine/gpu/program.h"
 
 /* The most that an element takes of one array on a bounce buffer. Any may end a segment, or be kept. */
 static uint64_t widest_bounced(const struct step *step)
@@ -25,12 +26,12 @@ static uint64_t slice_items(const struct stream *stream, const struct step *step
     return max_u64(groups, 1) * GROUP_TILES * tile_items;
 }
 
-/* The tiles of a whole line's plain reduce wait for no other, and it would only slow them. */
+/* It keeps look-backs from waiting for stragglers. A plain reduce's tiles hardly wait, and it would slow
+ * them. */
 static bool prefetches(const struct step *step)
 {
-    bool is_whole_reduce = step->kind == STEP_FOLD && !step->out.buffer && step->segments.cut == CUT_NONE;
-    bool is_plain = !step_is_monotonic(step) && !(step->op->rules & OP_EXACT);
-    return step->resource == RESOURCE_DEVICE && !(is_whole_reduce && is_plain);
+    bool is_plain_reduce = step->kind == STEP_FOLD && !step_scans(step) && !(step->op->rules & OP_EXACT);
+    return step->resource == RESOURCE_DEVICE && !is_plain_reduce;
 }
 
 /* What all slices have in common. */
@@ -59,6 +60,7 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
                  .per_line = segments->per_line,
                  .device_status = STREAM_PARAMS(stream, device_status),
                  .bad_offset = STREAM_SCRATCH(stream, bad_offset),
+                 .mean_length = (u16)min_u64(step->count / max_u64(segments->count, 1), UINT16_MAX),
                  .counts_runs = segments->counts_runs,
                  .rebases_positions = segments->rebases_positions,
                  .has_wide_offsets = mark && mark->size == sizeof(uint64_t),

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/error.h"
+#include "common/util.h"
 #include "kernels/launch.h"
 
 /* Marks are only compared bit for bit, so types that move alike can share a kernel. */
@@ -42,19 +43,31 @@ static struct kernel_spec specify_groups(const struct step *step)
                                 .skip_nan = step->skip_nan};
 }
 
-/* See kernels/segments_tile.h. Offsets may give its threads uneven work. A scan does better with those of
- * middling length, if it has just a word to move for each element and one line to cut. */
+/* Whether a scan is the quicker way to a reduce's totals. It beats the turns of kernels/segments_tile.h where
+ * they have next to nothing to fold, and where uneven lengths leave most lanes idle over small elements. */
+static bool scan_is_quicker(const struct step *step)
+{
+    const struct segments *segments = &step->segments;
+    uint64_t size = step_in_size(step), length = step->count / max_u64(segments->count, 1);
+    if (step->op->rules & OP_POSITIONS || step_out_size(step) != size || size > sizeof(u32))
+        return false;
+    if (segments->cut == CUT_BY_PERIOD)
+        return segments->period <= 2;
+    return size < sizeof(u32) ? length >= 8 && length < 32
+                              : length >= 4 && length <= 64 && !segments->repeats;
+}
+
 static bool reduces_without_scan(const struct step *step)
 {
-    enum { SHORT_LENGTH = 4, LONG_LENGTH = 64 };
-    const struct segments *segments = &step->segments;
-    bool scan_is_better =
-        segments->cut == CUT_BY_OFFSETS && !segments->repeats && !(step->op->rules & OP_POSITIONS) &&
-        step_in_size(step) == sizeof(u32) && step_out_size(step) == sizeof(u32) &&
-        step->count / SHORT_LENGTH >= segments->count && step->count / LONG_LENGTH <= segments->count;
-    return !scan_is_better && segments->cut != CUT_BY_MARKS && !step->op->user &&
-           !(step->op->rules & OP_EXACT) && !step->index_is_position && step->index_step == 1 &&
-           !step->segments.is_mirrored;
+    return step->segments.cut != CUT_BY_MARKS && !step->op->user && !(step->op->rules & OP_EXACT) &&
+           !step->index_is_position && step->index_step == 1 && !step->segments.is_mirrored &&
+           !scan_is_quicker(step);
+}
+
+bool step_scans(const struct step *step)
+{
+    return step->out.buffer || step_is_monotonic(step) ||
+           (step->segments.cut != CUT_NONE && !reduces_without_scan(step));
 }
 
 bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec)
@@ -96,7 +109,7 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
         spec->lacks_totals = cut != CUT_NONE && !step->totals.buffer;
         return step->width;
     }
-    spec->writes_scan |= cut != CUT_NONE && !reduces_without_scan(step);
+    spec->writes_scan = step_scans(step);
     return !step->width && (step->count > 0 || cut == CUT_NONE);
 }
 
@@ -178,6 +191,9 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
         fprintf(text, "#define IS_MEAN %d\n#define ROUNDS_AGAIN %d\n",
                 fold == FOLD_exact_mean || fold == FOLD_exact_mean_odd,
                 fold == FOLD_exact_sum_odd || fold == FOLD_exact_mean_odd);
+    bool is_float_product = fold == FOLD_prod && acc->class >= TYPE_FLOAT;
+    if (is_float_product)
+        fprintf(text, "#define MANTISSA %s\n", acc->class == TYPE_COMPLEX ? "c128" : "f64");
     write_partial(text, spec);
     write_words(text, spec);
     fprintf(text,
@@ -196,7 +212,7 @@ static void write_builtin(FILE *text, const struct kernel_spec *spec, struct pro
             !!(spec->op->rules & OP_WIDENS), !!(spec->op->rules & OP_OF_TRUTH),
             op_saturates(spec->op, spec->types.in, spec->types.acc),
             spec->op->fold == FOLD_sum && spec->types.acc != SCAND_BOOL,
-            fold == FOLD_logsumexp || (fold == FOLD_prod && acc->class == TYPE_COMPLEX));
+            fold == FOLD_logsumexp || is_float_product);
 }
 
 static void write_plain(FILE *text, const struct kernel_spec *spec, struct program *program)

@@ -36,6 +36,9 @@ struct program {
     char *text;         /* from malloc, or NULL after a failure */
 };
 
+/* Whether the line kernel scans for a fold, as it does for some reduces. */
+bool step_scans(const struct step *step);
+
 /* Whether the step needs a kernel of that family, and which. */
 bool step_needs_kernel(const struct step *step, enum family family, struct kernel_spec *spec);
 
