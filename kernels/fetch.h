@@ -50,7 +50,7 @@ INLINE struct region span_region(const struct array *array, struct span span, u3
                             1,
                             still,
                             still,
-                            array_address(array, first),
+                            array->address + first * (u64)layout->stride,
                             layout->stride,
                             0,
                             0,
@@ -66,12 +66,15 @@ INLINE struct region span_region(const struct array *array, struct span span, u3
     region.row = wheel_of(layout->wraps[0].after, column, WARP_ITEMS);
     region.rows = wheel_turns(region.row, count - 1) + 1;
     region.row_jump = (i64)((u64)layout->wraps[0].stride - layout->wraps[0].after * (u64)layout->stride);
+    region.address += row * (u64)region.row_jump;
     if (layout->wrap_count == 1)
         return region;
     region.plane = wheel_of(layout->wraps[1].after, row % layout->wraps[1].after, WARP_ITEMS);
     region.plane_jump =
         (i64)((u64)layout->wraps[1].stride - layout->wraps[1].after * (u64)layout->wraps[0].stride);
+    region.address += row / layout->wraps[1].after * (u64)region.plane_jump;
     if (layout->wrap_count > 2) {
+        region.address = array_address(array, first);
         u64 block = layout->wraps[0].after * layout->wraps[1].after * layout->wraps[2].after;
         region.count = (u32)LEAST(block - first % block, (u64)count);
         region.rows = wheel_turns(region.row, region.count - 1) + 1;

@@ -22,7 +22,7 @@ static const struct mix chosen_mixes[] = {
     {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_F64}},
     {LINE_SCAN, .job = {.op = REF_SUM, .in = SCAND_U64, .acc = SCAND_F32, .out = SCAND_U16}},
     {LINE_SCAN, .job = {.op = REF_PROD, .in = SCAND_C64}},
-    {LINE_SCAN, .job = {.op = REF_PROD, .in = SCAND_F64}},
+    {LINE_SCAN | BY_LENGTH, .job = {.op = REF_PROD, .in = SCAND_F64}},
     {LINE_SCAN, .job = {.op = REF_MIN, .in = SCAND_F64, .out = SCAND_BF16, .skip_nan = true}},
     {LINE_SCAN, .job = {.op = REF_MIN, .in = SCAND_I32, .out = SCAND_U16}},
     {BY_LENGTH, .job = {.op = REF_MEAN, .in = SCAND_U16, .out = SCAND_F16}},
