@@ -92,7 +92,7 @@ def scan(
     exact           Round a sum or mean of floats once, so that it has the same bits on any engine.
     dtype           The result's type: by default that of `out`, or else what NumPy would give.
     acc_dtype       The type to compute in: by default the result's, but double for sums and products of floats.
-                    As in NumPy, an integer `out` alone narrows nothing until the results are stored, and wrap.
+                    As in NumPy, an integer `out` alone narrows only what is stored; integers then wrap.
     engine          "auto", "cpu" or "gpu"
     out             The array to fill and return. It may be `a`, or overlap it.
 
