@@ -15,7 +15,7 @@
     "export SCAND_AUTOSTART=1;"                                                                  \
     "daemons() { grep -lsz \"^NOTIFY_SOCKET=$TMPDIR/\" /proc/[0-9]*/environ | cut -d / -f 3; };" \
     "supervisor() { cut -d ' ' -f 4 /proc/$(daemons)/stat; };"
-#define AWAIT_THE_END AWAIT("[ -z \"$(daemons; find tmp run -mindepth 1 ! -name '*.log')\" ]")
+#define AWAIT_THE_END AWAIT("[ -z \"$(daemons; find tmp run -mindepth 1 -maxdepth 1 ! -name '*.log')\" ]")
 
 /* Runs `program` in a child that has the surroundings of this test's scripts, and waits for its daemons to
  * end. */
