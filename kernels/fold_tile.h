@@ -231,9 +231,9 @@ INLINE void run_tile(const struct line_job *job, struct line_shared *shared, u32
     items_t items = take_items(job, shared, span);
     part_t own = fold_items(items, span);
     part_t in_warp = block_scan_warps(&shared->scan, own);
-    struct thread_folds folds = {nothing(), own};
-    if (WRITES_SCAN || is_last(job, tile)) /* a reduce's other tiles have no results */
-        folds = block_scan_threads(&shared->scan, in_warp);
+    bool may_have_results = WRITES_SCAN || is_last(job, tile);
+    struct thread_folds none = {nothing(), own};
+    struct thread_folds folds = may_have_results ? block_scan_threads(&shared->scan, in_warp) : none;
     if (warp_index() == 0)
         link_tile(job, shared, tile, items);
     if (job->totals.address)

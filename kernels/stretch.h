@@ -26,6 +26,7 @@ struct stretch_fold {
 /* Gives the first of so many lanes the fold of the first `count` of theirs. The whole warp must call it. */
 INLINE partial_t lanes_fold(partial_t fold, u32 lanes, u32 count, struct numbering numbering)
 {
+    (void)numbering;
     UNROLL_BY(1)
     for (u32 half = 1; half < lanes; half *= 2) {
         partial_t other = fold;
