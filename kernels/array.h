@@ -34,6 +34,19 @@ INLINE void *vector_element(struct vector vector, u64 element)
     return simt_global(vector.address + element * (u64)vector.stride);
 }
 
+/* For a value that is read before a barrier, and written after it over what others read. The compiler of CUDA
+ * 13.0 may otherwise read it again, after the barrier. */
+INLINE void hold_in_registers(void *value, u32 size)
+{
+    UNROLL
+    for (u32 byte = 0; byte < size; byte += sizeof(u32)) {
+        u32 word = 0, bytes = LEAST(size - byte, (u32)sizeof word);
+        memcpy(&word, (u8 *)value + byte, bytes);
+        word = simt_afresh(word);
+        memcpy((u8 *)value + byte, &word, bytes);
+    }
+}
+
 /* The widest access, up to a vector, that so many bytes are a multiple of. */
 #define WIDEST_ACCESS(bytes) LEAST((bytes) & -(bytes), VECTOR_BYTES)
 

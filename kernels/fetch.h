@@ -178,6 +178,9 @@ INLINE void take_off_shift(u8 *places, u32 count, u32 shift, u32 alignment)
             if (first + i * THREADS < count)
                 vectors[i] =
                     vector_at(places + i * THREADS * VECTOR_BYTES, first * VECTOR_BYTES + shift, alignment);
+        UNROLL
+        for (u32 i = 0; i < flight; i++)
+            hold_in_registers(&vectors[i], VECTOR_BYTES);
         simt_sync_block();
         UNROLL
         for (u32 i = 0; i < flight; i++)

@@ -120,8 +120,10 @@ INLINE void pack_words(WORD *words, struct choices choices, const struct target 
     for (u32 first = 0; first < STEPS; first += BATCH) {
         WORD held[BATCH];
         UNROLL
-        for (u32 i = 0; i < BATCH; i++)
+        for (u32 i = 0; i < BATCH; i++) {
             held[i] = words[LEAST(first + i, STEPS - 1) * WARP_SIZE + lane_index()];
+            hold_in_registers(&held[i], sizeof held[i]);
+        }
         simt_sync_warp(ALL_LANES);
         UNROLL
         for (u32 i = 0, step = first; i < BATCH && step < STEPS; i++, step++) {

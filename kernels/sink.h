@@ -31,6 +31,7 @@ INLINE void close_up(u8 *slots)
     UNROLL_BY(1)
     for (u32 pack = lane_index(); pack < WARP_SIZE * PACKS; pack += WARP_SIZE) {
         out_pack out = *(const out_pack *)(slots + pack * SLOT_BYTES);
+        hold_in_registers(&out, sizeof out);
         simt_sync_warp(ALL_LANES);
         ((out_pack *)slots)[pack] = out;
     }

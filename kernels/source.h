@@ -92,8 +92,10 @@ INLINE void source_finish(struct tile_memory *memory)
     /* A narrow input arrives packed, and is spread over the slots. */
     in_pack packs[PACKS];
     UNROLL
-    for (u32 pack = 0; pack < PACKS; pack++)
+    for (u32 pack = 0; pack < PACKS; pack++) {
         packs[pack] = ((const in_pack *)memory->bytes)[simt_thread() * PACKS + pack];
+        hold_in_registers(&packs[pack], sizeof(in_pack));
+    }
     simt_sync_block();
     UNROLL
     for (u32 pack = 0; pack < PACKS; pack++)

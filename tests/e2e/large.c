@@ -318,6 +318,30 @@ TEST(many_long_columns_are_reduced_whole_and_in_segments)
     check_many_columns(&line, job, offsets, count);
 }
 
+/* A narrow input is spread out within shared memory, where a race spoils only a few tiles in thousands. */
+TEST(a_long_running_count_of_truths_misses_none)
+{
+    skip_unless_asked();
+    struct line line = line_create(daemon_shared(), SCAND_BOOL, (uint64_t)1 << 28);
+    uint8_t *truths = scand_buffer_data(line.host);
+    uint64_t count = 0;
+    for (uint64_t i = 0, seed = test_random(); i < line.count; i++)
+        count += truths[i] = element_at(SCAND_U64, seed, i) >> 63;
+    scand_buffer *in = buffer_for(&line, SCAND_DEVICE);
+    copy(&line, in, line.host);
+    scand_buffer *out =
+        buffer_for(&(struct line){line.client, .type = SCAND_I64, .count = line.count}, SCAND_DEVICE);
+    uint64_t *total = scand_alloc(line.client, sizeof *total, NULL);
+    REQUIRE(total);
+    *total = test_random();
+    run(&line, (scand_job){.op = SCAND_COUNT,
+                           .in.buffer = in,
+                           .out = {.buffer = out, .type = SCAND_I64},
+                           .totals = scand_array_at(total, SCAND_I64),
+                           .engine = test_engine()});
+    CHECK(*total == count, "the count is %" PRIu64 ", not %" PRIu64, *total, count);
+}
+
 TEST(a_host_scan_may_be_far_larger_than_the_pin_limit)
 {
     skip_unless_asked();
