@@ -84,7 +84,7 @@ INLINE partial_t thread_partial(struct tile_memory *memory, u32 first, struct nu
 #else
 #if HAS_MANTISSA
 /* Returns false if the product of this thread's items needed scaling on the way. To see to that at each would
- * take a branch, which is ten times as slow as multiplying. */
+ * take a branch, which the next multiplication must wait for. */
 INLINE bool multiply_unscaled(struct tile_memory *memory, acc_t *product)
 {
     bool is_near_one = true;

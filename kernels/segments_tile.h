@@ -20,7 +20,7 @@ struct line_shared {
 };
 
 #define tile_open(...) ((void)0)
-#define tile_prefetch source_prefetch
+#define tile_prefetch(...) ((void)0)
 
 /* An element's index is its number in the sequence. */
 INLINE struct numbering tile_numbering(struct span tile)

@@ -228,6 +228,14 @@ static inline bool step_is_monotonic(const struct step *step)
            (step->out.buffer || step->carry_out.buffer || step->resumes);
 }
 
+/* Of the segments of a step that is cut by a period or by offsets; otherwise 0. */
+static inline uint64_t step_mean_length(const struct step *step)
+{
+    const struct segments *segments = &step->segments;
+    bool is_known = segments->cut == CUT_BY_PERIOD || segments->cut == CUT_BY_OFFSETS;
+    return is_known ? step->count / (segments->count ? segments->count : 1) : 0;
+}
+
 static inline uint64_t step_chunk_count(const struct step *step)
 {
     return step->count ? (step->count - 1) / step->segments.period + 1 : 1;

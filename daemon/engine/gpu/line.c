@@ -60,7 +60,7 @@ static struct line_job job_of(const struct stream *stream, const struct step *st
                  .per_line = segments->per_line,
                  .device_status = STREAM_PARAMS(stream, device_status),
                  .bad_offset = STREAM_SCRATCH(stream, bad_offset),
-                 .mean_length = (u16)min_u64(step->count / max_u64(segments->count, 1), UINT16_MAX),
+                 .mean_length = (u16)min_u64(step_mean_length(step), UINT16_MAX),
                  .counts_runs = segments->counts_runs,
                  .rebases_positions = segments->rebases_positions,
                  .has_wide_offsets = mark && mark->size == sizeof(uint64_t),

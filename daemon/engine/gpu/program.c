@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "common/error.h"
-#include "common/util.h"
 #include "kernels/launch.h"
 
 /* Marks are only compared bit for bit, so types that move alike can share a kernel. */
@@ -48,7 +47,7 @@ static struct kernel_spec specify_groups(const struct step *step)
 static bool scan_is_quicker(const struct step *step)
 {
     const struct segments *segments = &step->segments;
-    uint64_t size = step_in_size(step), length = step->count / max_u64(segments->count, 1);
+    uint64_t size = step_in_size(step), length = step_mean_length(step);
     if (step->op->rules & OP_POSITIONS || step_out_size(step) != size || size > sizeof(u32))
         return false;
     if (segments->cut == CUT_BY_PERIOD)
