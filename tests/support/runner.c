@@ -21,7 +21,9 @@
 #include "tests/support/daemon.h"
 #include "tests/support/test.h"
 
-enum { DEFAULT_TIMEOUT = 300, MOST_JOBS_BY_DEFAULT = 4, MAX_JOBS = 64 };
+/* On a real GPU a property test may wait for two hundred compiles, one after another. */
+enum { DEFAULT_TIMEOUT = 300, GPU_TIMEOUT = 900 };
+enum { MOST_JOBS_BY_DEFAULT = 4, MAX_JOBS = 64 };
 
 static struct test tests[1024];
 static size_t test_count;
@@ -166,7 +168,8 @@ int main(int argc, char **argv)
     }
     setenv("SCAND_AUTOSTART", "0", 1); /* its own tests turn it on again, in folders of their own */
     setvbuf(stdout, NULL, _IOLBF, 0);
-    timeout = setting("SCAND_TEST_TIMEOUT", DEFAULT_TIMEOUT, 1000000);
+    bool has_real_gpu = test_engine() == SCAND_ENGINE_GPU && !test_is_simulated();
+    timeout = setting("SCAND_TEST_TIMEOUT", has_real_gpu ? GPU_TIMEOUT : DEFAULT_TIMEOUT, 1000000);
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (board == MAP_FAILED) {
         perror("cannot share memory with the workers");
