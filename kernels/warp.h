@@ -7,7 +7,8 @@
 enum { WARP_SIZE = 32 };
 #define ALL_LANES 0xffffffffU
 
-#if IS_EXACT /* whose combines are long */
+/* An exact sum's combines are long. Those of a user's many fields would take the compiler up to a minute. */
+#if IS_EXACT || defined HAS_MANY_FIELDS
 #define UNROLL_COMBINES UNROLL_BY(1)
 #else
 #define UNROLL_COMBINES UNROLL

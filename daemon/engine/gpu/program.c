@@ -233,6 +233,8 @@ static void write_users(FILE *text, const struct kernel_spec *spec, struct progr
     const struct user_op *op = spec->op->user;
     snprintf(program->title, sizeof program->title, "a user's %s of %u bytes in %u to %u", purpose_of(spec),
              op->in.size, op->acc.size, op->out.size);
+    if (op->acc.leaf_count > 16)
+        fputs("#define HAS_MANY_FIELDS\n", text);
     fputs("#define EACH_IN_FIELD(X)", text);
     for (uint32_t i = 0; spec->in_fields > 1 && i < spec->in_fields; i++)
         fprintf(text, " X(%u, %s)", op->in.leaves[i].offset, type_info(op->in.leaves[i].type)->token);
