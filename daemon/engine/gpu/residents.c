@@ -208,6 +208,7 @@ static int query(struct residents *residents, struct resident *resident, scand_e
     if (residents->recall_count > 0)
         return 0;
     CUresult result = cuda.CtxSetCurrent(residents->context);
+    const char *call = result == CUDA_SUCCESS ? "cuStreamQuery" : "cuCtxSetCurrent";
     if (result == CUDA_SUCCESS)
         result = cuda.StreamQuery(resident->stream);
     if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY)
@@ -215,7 +216,7 @@ static int query(struct residents *residents, struct resident *resident, scand_e
     *word(&resident->mailbox->mail[MUST_LEAVE]) = true;
     cuda.StreamSynchronize(resident->stream);
     *word(&resident->mailbox->has_left) = true;
-    return driver_check(result, "cuStreamQuery", err);
+    return driver_check(result, call, err);
 }
 
 int residents_poll(struct residents *residents, struct run *run, scand_error *err)
