@@ -234,7 +234,7 @@ TEST(a_job_whose_block_never_answers_fails_with_the_context)
     patient.faults->countdown[FAULT_IN_DRIVER] = 1;
     scand_result result;
     REQUIRE(scand_reap(client, &result, 1, 60000, NULL) == 1);
-    CHECK_ERROR(result.error, SCAND_ERR_GPU, "cuStreamQuery");
+    CHECK_ERROR(result.error, SCAND_ERR_GPU, patient.faults->failed_call);
     patient.faults->stalls = false;
     int status = daemon_signal(patient.daemon, 0);
     CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 1, "the daemon ended with status %#x",
