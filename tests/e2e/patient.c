@@ -72,8 +72,7 @@ static bool is_at_rest(const struct patient *patient, struct holdings *now)
 {
     *now = holdings_of(patient);
     /* A real GPU's driver opens descriptors of its own as it goes. */
-    bool has_real_gpu = test_engine() == SCAND_ENGINE_GPU && !test_is_simulated();
-    return (has_real_gpu || now->descriptors <= patient->at_rest.descriptors) &&
+    return (test_has_real_gpu() || now->descriptors <= patient->at_rest.descriptors) &&
            now->memfd_mappings <= patient->at_rest.memfd_mappings &&
            now->in_driver == patient->at_rest.in_driver;
 }

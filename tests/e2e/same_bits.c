@@ -338,7 +338,7 @@ static void check_groups_alike(const struct place *first, const struct place *ot
 
 TEST(float_sums_by_groups_give_the_same_bits_on_every_run)
 {
-    uint64_t size = test_engine() == SCAND_ENGINE_CPU || test_is_simulated() ? 600 * KIB : 8 * MIB;
+    uint64_t size = test_has_real_gpu() ? 8 * MIB : 600 * KIB;
     struct place host = place_create(daemon_shared(), SCAND_HOST, size);
     struct place device = place_create(daemon_shared(), SCAND_DEVICE, size);
     check_groups_alike(&host, &device, 1, test_is_simulated() ? 1 : 100);
@@ -386,7 +386,7 @@ TEST(a_float_scan_gives_the_same_bits_in_ordinary_and_in_shared_memory)
 /* A new daemon sends its first long scans across the bus in either way by turns. */
 TEST(a_float_scan_gives_the_same_bits_whichever_way_it_crosses_the_bus)
 {
-    if (test_engine() == SCAND_ENGINE_CPU || test_is_simulated())
+    if (!test_has_real_gpu())
         test_skip("it needs a GPU");
     enum { COUNT = 50000003 };
     const size_t size = COUNT * sizeof(float);
@@ -445,8 +445,7 @@ TEST(a_total_has_the_bits_of_the_last_output_when_two_nans_meet)
  * an instruction that gives a NaN of its own. */
 TEST(min_keeps_the_first_of_several_nans)
 {
-    uint32_t bits =
-        test_engine() == SCAND_ENGINE_GPU && !test_is_simulated() ? 0x7fc00000 : ~0U; /* that count */
+    uint32_t bits = test_has_real_gpu() ? 0x7fc00000 : ~0U; /* that count */
     enum { COUNT = 100000, FIRST = 5, QUIET_NAN = 0x7fc00000, ONE = 0x3f800000 };
     scand_client *client = daemon_connect(daemon_shared());
     uint32_t *x = scand_alloc(client, COUNT * sizeof *x, NULL);

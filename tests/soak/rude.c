@@ -11,11 +11,6 @@ enum { HOLD_US = 300 * 1000 };
 
 static scand_error err;
 
-static bool is_on_a_real_gpu(void)
-{
-    return test_engine() == SCAND_ENGINE_GPU && !test_is_simulated();
-}
-
 static scand_op *load(scand_client *client, const char *source)
 {
     scand_op *op;
@@ -36,7 +31,7 @@ static void run_a_costly_operator(const char *socket)
 /* Its tiles take some 30 ms. One that is very costly would spend the soak being compiled. */
 static void run_a_costly_operator_on_the_gpu(const char *socket)
 {
-    if (!is_on_a_real_gpu())
+    if (!test_has_real_gpu())
         child_exit();
     scand_client *client = client_connect(socket);
     const scand_op *op = load(client, costly_source(500));
@@ -60,7 +55,7 @@ static void run_many_long_jobs(const char *socket)
     scand_client *clients[8];
     for (size_t i = 0; i < COUNT_OF(clients); i++)
         endless_job_start(clients[i] = client_connect(socket), NULL,
-                          is_on_a_real_gpu() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU);
+                          test_has_real_gpu() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU);
     usleep(HOLD_US);
     endless_jobs_end(clients, COUNT_OF(clients));
 }
@@ -80,7 +75,7 @@ static void hoard_memory(const char *socket)
     static scand_client *client;
     client = client ? client : client_connect(socket);
     scand_buffer *buffers[MOST_TAKEN + 1];
-    take_all_memory(client, is_on_a_real_gpu() && below(2) ? SCAND_MAPPABLE : SCAND_DEVICE, buffers);
+    take_all_memory(client, test_has_real_gpu() && below(2) ? SCAND_MAPPABLE : SCAND_DEVICE, buffers);
     usleep(HOLD_US);
     for (scand_buffer **buffer = buffers; *buffer; buffer++)
         scand_buffer_destroy(*buffer);
@@ -90,7 +85,7 @@ static void hoard_memory(const char *socket)
 static void use_a_large_buffer_once(const char *socket)
 {
     scand_client *client = client_connect(socket);
-    int32_t *x = scand_alloc(client, is_on_a_real_gpu() ? GIB : 64 * MIB, &err);
+    int32_t *x = scand_alloc(client, test_has_real_gpu() ? GIB : 64 * MIB, &err);
     require(x, err.message);
     scand_job job = sum_job(0, x, x, 1);
     require(scand_run(client, &job, NULL, &err) == 0, err.message);

@@ -168,8 +168,7 @@ int main(int argc, char **argv)
     }
     setenv("SCAND_AUTOSTART", "0", 1); /* its own tests turn it on again, in folders of their own */
     setvbuf(stdout, NULL, _IOLBF, 0);
-    bool has_real_gpu = test_engine() == SCAND_ENGINE_GPU && !test_is_simulated();
-    timeout = setting("SCAND_TEST_TIMEOUT", has_real_gpu ? GPU_TIMEOUT : DEFAULT_TIMEOUT, 1000000);
+    timeout = setting("SCAND_TEST_TIMEOUT", test_has_real_gpu() ? GPU_TIMEOUT : DEFAULT_TIMEOUT, 1000000);
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (board == MAP_FAILED) {
         perror("cannot share memory with the workers");

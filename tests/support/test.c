@@ -78,9 +78,14 @@ bool test_is_simulated(void)
     return engine_is("sim");
 }
 
+bool test_has_real_gpu(void)
+{
+    return engine_is("gpu");
+}
+
 uint32_t test_engine(void)
 {
-    return engine_is("gpu") || test_is_simulated() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU;
+    return test_has_real_gpu() || test_is_simulated() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU;
 }
 
 void test_run_once(void)

@@ -50,6 +50,7 @@ void test_require_simulator(void);
 /* The engine under test, from $SCAND_TEST_ENGINE: cpu (the default), gpu, or sim for the simulated one. */
 uint32_t test_engine(void);
 bool test_is_simulated(void);
+bool test_has_real_gpu(void);
 
 /* A file of the build that this program is part of, such as "bin/scand". Good until the next call. */
 const char *test_build_path(const char *name);
