@@ -217,6 +217,27 @@ TEST(a_small_job_soon_after_another_needs_no_launch_and_at_rest_no_block_is_left
     patient_stop(&patient);
 }
 
+TEST(a_kernel_that_failed_to_load_in_the_background_is_tried_again)
+{
+    require_simulator();
+    struct patient patient = patient_start(NULL);
+    scand_client *client = daemon_connect(patient.daemon);
+    int32_t *x = random_ints(client, 200);
+    scand_job job = sum_job(0, x, x + 100, 100);
+    CHECK_SOON(ready_kernels(patient.daemon) == COMMON_KERNELS, "the common kernels were not built");
+    strcpy(patient.faults->stalled_call, "cuModuleLoadData");
+    patient.faults->stalls = true;
+    settle_in(patient.daemon, client, job, COMMON_KERNELS);
+    CHECK_SOON(patient.faults->has_stalled, "no kernel for resident blocks was built");
+
+    patient.faults->cuda_error = 701;
+    patient.faults->countdown[FAULT_IN_DRIVER] = 1;
+    patient.faults->stalls = false;
+    CHECK_SOON(strstr(daemon_log(patient.daemon), "cuModuleLoadData"), "the failure was not logged");
+    CHECK_SOON((run(client, job), ready_kernels(patient.daemon) > COMMON_KERNELS), "it was given up");
+    patient_stop(&patient);
+}
+
 TEST(a_job_whose_block_never_answers_fails_with_the_context)
 {
     require_simulator();

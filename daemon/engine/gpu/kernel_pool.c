@@ -17,13 +17,8 @@ enum { BUCKETS = 4096 };
 
 struct pool_entry {
     struct kernel_spec spec;
-    enum {
-        ABSENT,
-        REQUESTED,
-        BUILDING,
-        READY
-    } state;            /* a failed build is tried again by the next to need it */
-    bool was_requested; /* but in the background only once */
+    enum { ABSENT, REQUESTED, BUILDING, READY } state; /* a failed build leaves it absent */
+    uint64_t backoff_ns, retry_at;                     /* for builds in the background */
     unsigned miss_count;
     struct kernel kernel;
     LIST_ENTRY(pool_entry) link, request_link;
@@ -185,9 +180,8 @@ const struct kernel *kernel_pool_request(struct kernel_pool *pool, const struct 
     pthread_mutex_lock(&pool->lock);
     struct pool_entry *entry = entry_for(pool, spec);
     const struct kernel *kernel = kernel_of(entry);
-    if (entry && entry->state == ABSENT && !entry->was_requested && entry->miss_count++ >= patience) {
+    if (entry && entry->state == ABSENT && entry->miss_count++ >= patience && now_ns() >= entry->retry_at) {
         entry->state = REQUESTED;
-        entry->was_requested = true;
         LIST_INSERT_HEAD(&pool->requests, entry, request_link);
         if (!pool->is_working)
             work_on_requests(pool);
@@ -196,13 +190,19 @@ const struct kernel *kernel_pool_request(struct kernel_pool *pool, const struct 
     return kernel;
 }
 
+/* The cause of a failure may pass, as a full GPU does. If it lasts, the tries grow ever rarer. */
 static void build_a_request(struct work *work)
 {
     struct kernel_pool *pool = CONTAINER_OF(work, struct kernel_pool, background);
     scand_error err;
     pthread_mutex_lock(&pool->lock);
-    if (!LIST_EMPTY(&pool->requests) && build_entry(pool, LIST_FIRST(&pool->requests), &err) < 0)
+    struct pool_entry *entry = LIST_FIRST(&pool->requests);
+    uint64_t start = now_ns();
+    if (entry && build_entry(pool, entry, &err) < 0) {
         log_warning("%s", err.message);
+        entry->backoff_ns = 2 * (entry->backoff_ns + now_ns() - start);
+        entry->retry_at = now_ns() + entry->backoff_ns;
+    }
     work_on_requests(pool);
     pthread_mutex_unlock(&pool->lock);
 }
