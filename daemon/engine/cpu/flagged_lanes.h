@@ -2,7 +2,7 @@
  * a segment ends. Besides what sums.h asks for, the file that includes this defines:
  *
  *     FLAGGED_LOOPS                  the name of the table to make
- *     chosen_T(word, at, a, b)       lane i of `a` if bit at + i of *word is set, and otherwise of `b`
+ *     chosen_T(bits, at, a, b)       lane i of `a` if bit at + i of `bits` is set, and otherwise of `b`
  *     greater_T(a, b)                of each two unsigned lanes
  *     picked_T(a, b, sources)        lane i is lane sources[i] of `a` followed by `b`
  *     any_set(v)                     whether it has a bit that is
@@ -11,16 +11,16 @@
 #include "common/util.h"
 #include "daemon/engine/cpu/lanes.h"
 
-/* ---- Heads. They become bits, a word for each group, and are worked on for many groups at once. ---- */
+/* ---- Heads. They become bits, and are worked on for many words of them at once. ---- */
 
-enum { JOINED_GROUPS = 128 };
+enum { WORD_BITS = 32, JOINED_WORDS = 128 };
 
 /* Which lanes take in an earlier value at each stage of a scan. */
 struct joins {
-    u32 previous[JOINED_GROUPS];  /* those without a head */
-    u32 halves[4][JOINED_GROUPS]; /* at each level of T_sums' network */
-    u32 carried[JOINED_GROUPS];   /* those with no head up to them in their vector */
-    u32 whole[JOINED_GROUPS];     /* all of each vector that has none */
+    u32 previous[JOINED_WORDS];  /* those without a head */
+    u32 halves[4][JOINED_WORDS]; /* at each level of T_sums' network */
+    u32 carried[JOINED_WORDS];   /* those with no head up to them in their vector */
+    u32 whole[JOINED_WORDS];     /* all of each vector that has none */
 
     /* Very short segments may have no use for the later stages. */
     unsigned levels;
@@ -34,14 +34,14 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
 {
     static const u32 upper_halves[] = {0xaaaaaaaa, 0xcccccccc, 0xf0f0f0f0, 0xff00ff00};
     const __m256i *flags = (const void *)heads;
-    size_t groups = min_u64(count / FLAGGED_GROUP, JOINED_GROUPS);
+    size_t words = min_u64(count / WORD_BITS, JOINED_WORDS);
     u32 vector_starts = UINT32_MAX / SPREAD(1U, lanes);
-    store_u32_u32(joins->previous + (groups - 1) / LANES(u32) * LANES(u32), (u32_vector){0});
+    store_u32_u32(joins->previous + (words - 1) / LANES(u32) * LANES(u32), (u32_vector){0});
 #pragma GCC unroll 4
-    for (size_t i = 0; i < groups; i++)
+    for (size_t i = 0; i < words; i++)
         joins->previous[i] = ~(u32)_mm256_movemask_epi8(_mm256_slli_epi64(_mm256_loadu_si256(flags + i), 7));
     u32_vector any = {0}, any_carried = {0};
-    for (size_t i = 0; i < groups; i += LANES(u32)) {
+    for (size_t i = 0; i < words; i += LANES(u32)) {
         u32_vector open = widen_u32_u32(joins->previous + i);
         any |= open;
         UNROLL
@@ -84,14 +84,15 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
 #define NANS(T, ranks) ((T##_vector)((ranks) > (T) ~(2 * FRACTION(T))))
 #define GREATER_OR_FIRST_NAN(T, a, b) GREATER(T, a, (b) & ~NANS(T, a))
 
-/* ---- A step: the vectors v, which start `at` elements into a group. They take each stage together, so that
- * none waits for its own last result. ---- */
+/* ---- A step: the vectors v, which start `at` elements into a round of the loop. They take each stage
+ * together, so that none waits for its own last result. ---- */
 
-#define STEP_VECTORS(T) (FLAGGED_GROUP / LANES(T) < 4 ? FLAGGED_GROUP / LANES(T) : 4)
+enum { ROUND = VECTOR_BYTES, MOST_VECTORS = VECTOR_BYTES / 8 }; /* AVX-512 has twice the registers too */
+#define STEP_VECTORS(T) (ROUND / LANES(T) < MOST_VECTORS ? ROUND / LANES(T) : MOST_VECTORS)
 #define EACH_IN_STEP(T, k) \
     UNROLL                 \
     for (size_t k = 0; k < STEP_VECTORS(T); k++)
-#define WHERE(T, words, k, a, b) ((T##_vector)chosen_##T((words) + group, at + (k)*LANES(T), a, b))
+#define WHERE(T, words, k, a, b) ((T##_vector)chosen_##T((words) + word, at + (k)*LANES(T), a, b))
 #define END_OF_LOWER_HALF_OR_OWN(i, lanes, n) ((i) & (n) ? ((i) | ((n)-1)) - (n) : (i))
 
 /* clang-format off */
@@ -148,14 +149,14 @@ TARGET static void find_joins(const u8 *heads, size_t count, unsigned lanes, str
         T##_vector empties = INTO_##MAP(T, (T##_vector)Bits##_everywhere((Bits)g.empty), g.flip);         \
         T##_vector before = (T##_vector)Bits##_everywhere((Bits)g.latest), v[STEP_VECTORS(T)];            \
         struct joins joins;                                                                               \
-        for (size_t first = 0; first < g.count; first += FLAGGED_GROUP) {                                 \
-            size_t group = first / FLAGGED_GROUP % JOINED_GROUPS;                                         \
-            if (group == 0)                                                                               \
+        for (size_t first = 0; first < g.count; first += ROUND) {                                         \
+            size_t word = first / WORD_BITS % JOINED_WORDS;                                               \
+            if (word == 0)                                                                                \
                 find_joins(g.heads + first, g.count - first, LANES(T), &joins);                           \
-            for (size_t byte = 0; byte < FLAGGED_GROUP * g.mark_size; byte += CACHE_LINE)                 \
+            for (size_t byte = 0; byte < ROUND * g.mark_size; byte += CACHE_LINE)                         \
                 __builtin_prefetch(g.upcoming_marks + first * g.mark_size + byte, 0, 2);                  \
             UNROLL                                                                                        \
-            for (size_t at = 0; at < FLAGGED_GROUP; at += STEP_VECTORS(T) * LANES(T)) {                   \
+            for (size_t at = 0; at < ROUND; at += STEP_VECTORS(T) * LANES(T)) {                           \
                 size_t i = first + at;                                                                    \
                 T##_vector earlier = before;                                                              \
                 EACH_IN_STEP(T, k) {                                                                      \

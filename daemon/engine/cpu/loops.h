@@ -58,7 +58,7 @@ struct segment_list {
     const u8 *upcoming_marks;
 };
 
-enum { FLAGGED_GROUP = 32 }; /* elements */
+enum { FLAGGED_GROUP = 64 }; /* elements */
 
 /* Whole groups of a scan that starts afresh at each head. `out` may be exactly `in`. */
 struct flagged_groups {
