@@ -11,14 +11,15 @@ enum way { LENGTH, OFFSETS, HEADS, KEYS };
 
 struct cutting {
     enum way way;
-    unsigned least, most; /* lengths are drawn from these */
-    unsigned one_in;      /* the others are empty */
+    unsigned least, most;   /* lengths are drawn from these */
+    unsigned one_in, usual; /* only one in so many is drawn; the others are `usual`, which is less */
 };
 
 static const struct cutting cuttings[] = {
-    {LENGTH, 1, 1, 1},  {LENGTH, 2, 2, 1},  {LENGTH, 3, 3, 1},  {LENGTH, 4, 4, 1},   {LENGTH, 6, 6, 1},
-    {OFFSETS, 1, 1, 1}, {OFFSETS, 4, 4, 1}, {OFFSETS, 0, 2, 1}, {OFFSETS, 4, 4, 10}, {HEADS, 3, 3, 1},
-    {HEADS, 1, 6, 1},   {KEYS, 3, 3, 1},    {KEYS, 1, 6, 1},
+    {LENGTH, 1, 1, 1, 0},  {LENGTH, 2, 2, 1, 0},   {LENGTH, 3, 3, 1, 0},     {LENGTH, 4, 4, 1, 0},
+    {LENGTH, 6, 6, 1, 0},  {LENGTH, 12, 12, 1, 0}, {OFFSETS, 1, 1, 1, 0},    {OFFSETS, 4, 4, 1, 0},
+    {OFFSETS, 0, 2, 1, 0}, {OFFSETS, 4, 4, 10, 0}, {OFFSETS, 4, 4, 1000, 3}, {HEADS, 3, 3, 1, 0},
+    {HEADS, 1, 6, 1, 0},   {KEYS, 3, 3, 1, 0},     {KEYS, 1, 6, 1, 0},
 };
 
 /* These lie in the fixture's buffer. Elements have 4 bytes. */
@@ -93,7 +94,8 @@ static struct segmented cut(struct cutting cutting, struct arrays *arrays)
     uint64_t i = 0, j = 0;
     for (arrays->offsets[0] = 0; i + cutting.most <= ROOM && j < ROOM; arrays->offsets[++j] = (int64_t)i) {
         uint64_t bits = random_at(j), length = cutting.least + bits % (cutting.most - cutting.least + 1);
-        for (uint64_t k = 0; k < length && (bits >> 32) % cutting.one_in == 0; k++, i++) {
+        length = (bits >> 32) % cutting.one_in == 0 ? length : cutting.usual;
+        for (uint64_t k = 0; k < length; k++, i++) {
             arrays->heads[i] = k == 0;
             arrays->keys[i] = (uint32_t)j;
         }
@@ -130,9 +132,11 @@ static void bench_cutting(const char *name, const struct fold *fold, struct cutt
 {
     static const char *const ways[] = {"length", "offsets", "heads", "keys"};
     struct row row = {name, .rival = "plain loop", .target.speed_up = 1};
-    char least[16] = "";
-    if (cutting.least < cutting.most || cutting.one_in > 1)
-        snprintf(least, sizeof least, cutting.one_in > 1 ? "mostly 0, or " : "%u to ", cutting.least);
+    char least[24] = "";
+    if (cutting.one_in > 1)
+        snprintf(least, sizeof least, "mostly %u, or ", cutting.usual);
+    else if (cutting.least < cutting.most)
+        snprintf(least, sizeof least, "%u to ", cutting.least);
     snprintf(row.job, sizeof row.job, "%s %s by %s, %s%u", fold->op, scand_type_name(fold->type),
              ways[cutting.way], least, cutting.most);
 
