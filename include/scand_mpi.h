@@ -70,8 +70,8 @@ int scand_mpi_select_sized(MPI_Comm comm, scand_client *client, const scand_job 
                            scand_mpi_kept *kept, scand_error *err);
 
 /* Runs a SCAND_SELECT job on each rank's part. What it keeps stays on that rank, but `positions` count in the
- * whole array, from `first_index`. That, the operator and the types of `in` and `out` must be the same on
- * every rank. `kept` may be NULL. */
+ * whole array, from `first_index`. That, the operator, `record_size` and the types of `in` and `out` must be
+ * the same on every rank. `kept` may be NULL. */
 static inline int scand_mpi_select(MPI_Comm comm, scand_client *client, const scand_job *job,
                                    scand_mpi_kept *kept, scand_error *err)
 {

@@ -13,6 +13,7 @@ enum term {
     TERM_IN_TYPE,
     TERM_OUT_TYPE,
     TERM_ACC_TYPE,
+    TERM_RECORD_SIZE,
     TERM_FIRST_INDEX,
     TERM_HAS_TOTALS,
     TERM_HAS_CARRY_OUT,
@@ -35,6 +36,7 @@ static struct terms terms_of(const scand_job *job, const scand_carry *start)
                                      [TERM_IN_TYPE] = job->in.type,
                                      [TERM_OUT_TYPE] = job->out.type,
                                      [TERM_ACC_TYPE] = job->acc_type,
+                                     [TERM_RECORD_SIZE] = job->record_size,
                                      [TERM_FIRST_INDEX] = job->first_index,
                                      [TERM_HAS_TOTALS] = array_is_given(&job->totals),
                                      [TERM_HAS_CARRY_OUT] = array_is_given(&job->carry_out),
@@ -70,9 +72,13 @@ static const char *where(bool is_here)
 static int fail_to_agree(enum term term, uint64_t own, uint64_t other, scand_error *err)
 {
     static const char *const names[TERM_LIMIT] = {
-        [TERM_IN_TYPE] = "the input's type",        [TERM_OUT_TYPE] = "the output's type",
-        [TERM_ACC_TYPE] = "the accumulator's type", [TERM_FIRST_INDEX] = "first_index",
-        [TERM_RANK] = "the number of dimensions",   [TERM_AXIS] = "axis",
+        [TERM_IN_TYPE] = "the input's type",
+        [TERM_OUT_TYPE] = "the output's type",
+        [TERM_ACC_TYPE] = "the accumulator's type",
+        [TERM_RECORD_SIZE] = "an element's size",
+        [TERM_FIRST_INDEX] = "first_index",
+        [TERM_RANK] = "the number of dimensions",
+        [TERM_AXIS] = "axis",
     };
     uint64_t lowest_difference = (own ^ other) & -(own ^ other);
     switch (term) {

@@ -214,6 +214,14 @@ def test_all_ranks_raise_the_failure_of_one():
     )
     refused(
         value,
+        "rank 2: an element's size is 4 here, but 8",
+        scand.mpi.select,
+        WORLD,
+        on_2(x.astype("f4"), x),
+        x,
+    )
+    refused(
+        value,
         "rank 2: out has room for 3",
         scand.mpi.select,
         WORLD,
