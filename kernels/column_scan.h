@@ -25,9 +25,9 @@ INLINE out_t scan_step(struct row_run run, struct run_scan *scan, element_t x, b
 {
 #if PARTIAL_POSITION
     (void)may_clamp;
-    if (is_head && run.job->rebases_positions)
+    if (!IS_REVERSED && is_head && run.job->rebases_positions)
         scan->leader.position = 0;
-    return leader_step(&scan->leader, x, is_head, run.job->index_step);
+    return leader_step(&scan->leader, x, is_head);
 #else
     cursor_step(&scan->cursor, scan_item(run, scan, x, is_head), may_clamp);
     return part_store(scan->cursor.result);

@@ -71,15 +71,16 @@ INLINE partial_t partial_of(element_t x, u32 place, struct numbering numbering)
 }
 
 /* A tie goes to the lower index, and a NaN beats any number. */
-INLINE bool later_wins(COMPARED earlier, COMPARED later, bool is_reversed)
+INLINE bool later_wins(COMPARED earlier, COMPARED later)
 {
     COMPARED a = SEEKS_MAX ? later : earlier, b = SEEKS_MAX ? earlier : later;
-    return is_reversed ? (b <= a) | (later != later) : !(a <= b) & (earlier == earlier);
+    return IS_REVERSED ? (b <= a) | (later != later) : !(a <= b) & (earlier == earlier);
 }
 
 INLINE partial_t partial_combine(partial_t earlier, partial_t later, struct numbering numbering)
 {
-    bool wins = later_wins(earlier.value, later.value, WRITES_SCAN && numbering.step < 0);
+    (void)numbering;
+    bool wins = later_wins(earlier.value, later.value);
     partial_t best = {wins ? later.value : earlier.value, wins ? later.place : earlier.place};
     return best;
 }
@@ -119,13 +120,13 @@ INLINE struct leader leader_of(part_t prefix, u64 index)
     return leader;
 }
 
-INLINE out_t leader_step(struct leader *leader, element_t x, bool is_head, i64 index_step)
+INLINE out_t leader_step(struct leader *leader, element_t x, bool is_head)
 {
     COMPARED value = CONVERT(ELEMENT, COMPARED, x);
-    bool wins = leader->is_vacant | is_head | later_wins(leader->value, value, index_step < 0);
+    bool wins = leader->is_vacant | is_head | later_wins(leader->value, value);
     leader->value = wins ? value : leader->value;
     leader->result = wins ? CONVERT(i64, OUT, (i64)leader->position) : leader->result;
-    leader->position += (u64)index_step;
+    leader->position += IS_REVERSED ? ~0ULL : 1;
     leader->is_vacant = false;
     return leader->result;
 }

@@ -6,7 +6,6 @@
 #if IS_CUT
 INLINE part_t positions_fold(items_t items)
 {
-    bool is_reversed = items.job->index_step < 0;
     partial_t best = {0, 0};
     UNROLL_BY(PACKS_UNROLLED)
     for (u32 pack = 0; pack < PACKS; pack++) {
@@ -15,7 +14,7 @@ INLINE part_t positions_fold(items_t items)
         for (u32 i = 0; i < PACK_ITEMS; i++) {
             u32 item = pack * PACK_ITEMS + i;
             COMPARED value = CONVERT(ELEMENT, COMPARED, in.elements[i]);
-            bool wins = (item == 0) | is_head(items, item) | later_wins(best.value, value, is_reversed);
+            bool wins = (item == 0) | is_head(items, item) | later_wins(best.value, value);
             best.value = wins ? value : best.value;
             best.place = wins ? item : best.place;
         }
@@ -48,7 +47,7 @@ INLINE void positions_scan(items_t items, maybe prefix)
             u32 item = pack * PACK_ITEMS + i;
             if (IS_CUT && (item < 32 ? low_restarts : high_restarts) & 1U << item % 32)
                 leader.position = restart;
-            out.elements[i] = leader_step(&leader, in.elements[i], is_head(items, item), job->index_step);
+            out.elements[i] = leader_step(&leader, in.elements[i], is_head(items, item));
         }
         simt_keep_order(); /* as in items_write */
         *(out_pack *)thread_slot(items.memory, pack) = out;

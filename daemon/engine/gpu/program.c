@@ -102,6 +102,7 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
     spec->writes_scan = step->out.buffer || spec->is_monotonic;
     spec->index_is_position = step->index_is_position;
     spec->cut = cut;
+    spec->is_reversed = step->op->rules & OP_POSITIONS && step->index_step < 0;
     spec->has_init = cut != CUT_NONE && (step->has_init || step->starts.buffer);
     spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(step->segments.mark_type) : 0;
     if (family == FAMILY_COLUMNS) {
@@ -158,7 +159,8 @@ static void write_partial(FILE *text, const struct kernel_spec *spec)
                                                                                        : "i32";
     fprintf(text, "#define PARTIAL_POSITION 1\n#define COMPARED %s\n#define SEEKS_MAX %d\n", compared,
             op->fold == FOLD_argmax);
-    fprintf(text, "#define PARTIAL_KEYS %d\n", is_small && !spec->writes_scan);
+    fprintf(text, "#define IS_REVERSED %d\n#define PARTIAL_KEYS %d\n", spec->is_reversed,
+            is_small && !spec->writes_scan);
 }
 
 /* See kernels/builtin.h. Truths are added by or, so as not to wrap. */

@@ -21,13 +21,14 @@ struct kernel_spec {
     bool lacks_input;
     bool skip_nan, writes_scan, is_monotonic;
     bool has_starts, index_is_position;
+    bool is_reversed;  /* only where positions are sought, since it decides each tie */
     bool has_lines;    /* whether offsets repeat, to cut several */
     bool lacks_totals; /* only where cut lines lie side by side, since each row must otherwise test for one */
     bool has_init;     /* only where lines are cut, since any element may then have to take it in */
 };
 
 /* Its bytes are its key, but for the padding at the end. */
-enum { KERNEL_KEY_BYTES = sizeof(void *) + 6 * sizeof(uint32_t) + 6 * sizeof(uint8_t) + 9 * sizeof(bool) };
+enum { KERNEL_KEY_BYTES = sizeof(void *) + 6 * sizeof(uint32_t) + 6 * sizeof(uint8_t) + 10 * sizeof(bool) };
 _Static_assert(offsetof(struct kernel_spec, has_init) == KERNEL_KEY_BYTES - 1, "a key has no padding");
 
 struct program {
