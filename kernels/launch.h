@@ -197,7 +197,7 @@ struct tile_layout {
     struct extent extents[DIMENSIONS]; /* from the one whose elements touch */
 };
 
-/* How many states a thread of the columns kernel can hold. All but the first take room from its tile. */
+/* How many states a thread of the columns kernel can hold. All but the first lie in its tile. */
 #define STATES_PER_THREAD(state_cells) ((state_cells) > 2 ? 1U : 4U / (state_cells))
 
 enum {

@@ -14,8 +14,12 @@
 #if IS_EXACT
 #define SIMT_BLOCKS(threads, Shared) (sizeof(acc_t) > 64 ? 2 : BY_MARKS ? 3 : 4)
 #else
-#define SIMT_BLOCKS(threads, Shared) \
-    ((threads) > 256 ? 1 : sizeof(acc_t) > 32 ? 2 : sizeof(acc_t) > 16 || sizeof(Shared) > 56 * 1024 ? 3 : 4)
+#define SIMT_NARROW_BYTES (WRITES_SCAN || IS_CUT ? 16 : 24)
+#define SIMT_BLOCKS(threads, Shared)                                       \
+    ((threads) > 256                                                   ? 1 \
+     : sizeof(acc_t) > 32                                              ? 2 \
+     : sizeof(acc_t) > SIMT_NARROW_BYTES || sizeof(Shared) > 56 * 1024 ? 3 \
+                                                                       : 4)
 #endif
 
 /* Defines the kernel `name`, which calls body(const Job *, Shared *), and the kernel_shape that the host

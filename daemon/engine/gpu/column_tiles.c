@@ -18,7 +18,8 @@ enum {
     MOST_GROUP_TILES = 32,
     /* A reduce's tile takes several loads, as long as the job keeps a GPU's blocks busy a few times over. */
     MOST_LOADS = 16,
-    LEAST_TILES = 1024,
+    TILES_AT_ONCE = 512,
+    LEAST_TILES = 4 * TILES_AT_ONCE,
 };
 
 /* What a job's tiles are made to fit. */
@@ -90,7 +91,7 @@ static void shape_across(const struct demands *demands, uint64_t lines, bool is_
 {
     uint64_t width = lines;
     while (demands->slab_piece && width >= 4 && lines / width < demands->slabs &&
-           width * demands->across_size > lines / width * demands->slab_piece * demands->other_size)
+           2 * width * demands->across_size > lines / width * demands->slab_piece * demands->other_size)
         width /= 2;
     if (width < job->width) {
         uint64_t halo = halo_within(demands->halo, width),
@@ -165,7 +166,11 @@ static bool shape_groups(const struct demands *demands, uint64_t levels, uint64_
     uint64_t bounced_mark = step->segments.are_numbered ? 0 : mark_size(step);
     uint64_t widest = max_u64(max_u64(step_in_size(step), scanned_size(step)), bounced_mark);
     uint64_t most = min_u64(min_u64(levels, MOST_GROUP_TILES), BOUNCE_ARRAY_BYTES / widest / tile_items - 1);
-    job->group_tiles = (uint32_t)min_u64(job->runs * states << doubles, most);
+    uint64_t group = job->runs * states << doubles;
+    /* A reduce's tiles end in waves, and the job waits for the last wave's chain of groups. */
+    while (doubles && !step->out.buffer && group * group * tiles_across_job(demands, job) < TILES_AT_ONCE)
+        group *= 2;
+    job->group_tiles = (uint32_t)min_u64(group, most);
     job->held_tiles = (uint32_t)min_u64(job->runs * states, most);
 
     uint64_t level_traffic =
@@ -232,7 +237,8 @@ static void shape_tiles(const struct demands *demands, uint64_t share, struct co
         return;
     for (;; lines /= 2) {
         shape_across(demands, lines, true, job);
-        for (uint64_t states = 1; states <= most_states; states++)
+        for (uint64_t states = column_states_are_free(step) ? most_states : 1; states <= most_states;
+             states++)
             if (shape_down(demands, items_in(demands, share, states), states, false, job))
                 return;
         if (job->tile_lines < 4 ||
