@@ -139,6 +139,24 @@ TEST(arrays_that_are_both_wide_and_long_match_the_reference)
     }
 }
 
+/* A slice of the GPU's may have more lines than it could leave prefixes for, if it has them whole. */
+TEST(very_many_long_columns_match_the_reference)
+{
+    if (!test_has_real_gpu())
+        test_skip("it needs a real GPU");
+    struct rig rig = rig_create(daemon_shared(), 512 * MIB);
+    for (int left = 4; left > 0; left--) {
+        struct trial trial =
+            trial_draw(&(struct mix){ALONG_AXIS, .job = {.op = REF_ARGMAX, .in = SCAND_F32}}, 1);
+        trial_reshape(&trial, 2, 0,
+                      (uint64_t[]){400 + test_random_below(50), 70000 + test_random_below(1000)});
+        trial.is_plain = true;
+        for (enum role role = 0; role < ROLE_LIMIT; role++)
+            trial.views[role].place = DEVICE;
+        trial_run(&trial, &rig);
+    }
+}
+
 TEST(random_jobs_around_a_slice_match_the_reference)
 {
     run_long_trials(daemon_shared(), by_engine(3, 2, 12));
