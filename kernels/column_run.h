@@ -67,13 +67,16 @@ INLINE mark_t mark_at(u64 address)
 INLINE void note_shared_heads(const struct columns_job *job, struct columns_shared *shared)
 {
     const struct column_tile *tile = &shared->tile;
-    u64 marks = tile->marks, pitch = (u64)job->marks.pitch;
-    UNROLL_BY(2)
-    for (u32 first = warp_index() * WARP_SIZE; first <= tile->extents[BY_ROW]; first += THREADS) {
-        u64 row = tile->first_row + LEAST(first + lane_index(), tile->extents[BY_ROW]);
-        bool is_head = row == 0 || row == job->line_length ||
-                       are_parted(job->earlier_mask, job->later_mask, mark_at(marks + (row - 1) * pitch),
-                                  mark_at(marks + row * pitch));
+    u64 pitch = (u64)job->marks.pitch, marks = tile->marks + tile->first_row * pitch;
+    /* Of the rows that have a mark on either side. No load is under a test, so several can be in flight. */
+    u32 rows = tile->extents[BY_ROW], lowest = tile->first_row == 0,
+        highest = rows - (tile->first_row + rows == job->line_length);
+    UNROLL_BY(4)
+    for (u32 first = warp_index() * WARP_SIZE; first <= rows; first += THREADS) {
+        u32 row = first + lane_index(), nearest = GREATEST(LEAST(row, highest), lowest);
+        u64 later = marks + nearest * pitch;
+        bool is_head = (row != nearest) |
+                       are_parted(job->earlier_mask, job->later_mask, mark_at(later - pitch), mark_at(later));
         u32 heads = simt_ballot(ALL_LANES, is_head);
         if (lane_index() == 0)
             shared->heads[first / WARP_SIZE] = heads;

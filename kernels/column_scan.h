@@ -11,6 +11,7 @@ struct run_scan {
 #else
     struct cursor cursor;
 #endif
+    bool is_exclusive;
     out_t before, at_head; /* an exclusive scan's next result; and at a head, unless the kernel HAS_STARTS */
 };
 
@@ -39,9 +40,9 @@ INLINE void scan_write(struct row_run run, struct run_scan *scan, out_t result, 
 {
     if (HAS_TOTALS && is_end)
         sink_total(run, scan->totals, segment_at(run, scan->row), result);
-    if (is_head && (!HAS_STARTS || run.job->exclusive))
+    if (is_head && (!HAS_STARTS || scan->is_exclusive))
         scan->before = HAS_STARTS ? part_store(start_at(run, scan->row).value) : scan->at_head;
-    write_result(scan->out_at, run.job->exclusive ? scan->before : result);
+    write_result(scan->out_at, scan->is_exclusive ? scan->before : result);
     scan->before = result;
     scan->row++;
     scan->out_at += row_step(run.job, TILE_OUT);
@@ -70,6 +71,14 @@ INLINE void rows_scan(struct row_run run, struct run_scan *scan, u32 count, u32 
     }
 }
 
+INLINE void batches_scan(struct row_run run, struct run_scan *scan, bool is_exclusive, bool may_clamp)
+{
+    scan->is_exclusive = is_exclusive;
+    UNROLL_BY(1)
+    while (scan->row + BATCH <= run.end_row)
+        rows_scan(run, scan, BATCH, heads_from(run, scan->row), may_clamp);
+}
+
 /* The thread that owns the last element of a line or segment writes the total, and so gives it that element's
  * bits. `may_clamp` is as in cursor_step. */
 INLINE void run_finish(struct row_run run, struct piece piece, bool has_head, bool may_clamp)
@@ -79,6 +88,7 @@ INLINE void run_finish(struct row_run run, struct piece piece, bool has_head, bo
     struct run_scan scan;
     scan.numbering = run_numbering(run);
     scan.row = run.first_row;
+    scan.is_exclusive = run.job->exclusive;
     scan.in_at = run_at(run, TILE_IN, run.first_row);
     scan.out_at = run_at(run, TILE_OUT, run.first_row);
     scan.totals = totals_of(run);
@@ -96,9 +106,11 @@ INLINE void run_finish(struct row_run run, struct piece piece, bool has_head, bo
         scan_write(run, &scan, part_store(scan.cursor.result), false, false);
     }
 #endif
-    UNROLL_BY(1)
-    while (scan.row + BATCH <= run.end_row)
-        rows_scan(run, &scan, BATCH, heads_from(run, scan.row), may_clamp);
+    /* Narrow results leave no time to ask at each row whether the scan is exclusive. */
+    if (OUT_SIZE <= sizeof(u16) && !may_clamp && !scan.is_exclusive)
+        batches_scan(run, &scan, false, false);
+    else
+        batches_scan(run, &scan, scan.is_exclusive, may_clamp);
     UNROLL_BY(1)
     for (u32 heads = heads_from(run, scan.row); BATCH > 1 && scan.row < run.end_row; heads >>= 1)
         rows_scan(run, &scan, 1, heads, may_clamp);

@@ -170,8 +170,9 @@ INLINE void describe_regions(const struct columns_job *job, struct columns_share
 INLINE bool take_tile(const struct columns_job *job, struct columns_shared *shared)
 {
     u32 full[DIMENSIONS];
+    bool are_independent = job->states.tiles == job->strips && !blocks_repeat(&job->states);
     if (simt_thread() == 0)
-        describe_tile(job, &shared->tile, take_ticket(&job->states));
+        describe_tile(job, &shared->tile, are_independent ? simt_block() : take_ticket(&job->states));
     find_extents(job, 0, 0, 0, full);
     describe_regions(job, shared, full);
     simt_sync_block();
