@@ -55,19 +55,19 @@ struct end {
     u32 before, last;
 };
 
-/* So many after `first`, whose window that is. */
-INLINE struct end end_of(const struct line_job *job, struct span tile, u64 first,
-                         struct offsets_window window, u32 number)
+INLINE struct end end_of(const struct line_job *job, struct span tile, u64 segment, struct offsets_walk walk)
 {
-    struct offsets_window own = offsets_after(job, window, number);
-    struct end end = {first + number, place_before(job, tile, own.address, own.base),
-                      place_before(job, tile, own.address + (u64)job->cuts.marks.layout.stride, own.base)};
+    struct end end = {segment, place_before(job, tile, walk.address, walk.base),
+                      place_before(job, tile, walk.address + (u64)job->cuts.marks.layout.stride, walk.base)};
     return end;
 }
 
 enum visit { SET_HEAD, WRITE_TOTAL };
 
-/* An empty segment has its total already. The first is not empty, but may be a multiple of 2^32 long. */
+/* Whether a tile's empty segments get their totals with the others. An exact one takes too much code. */
+enum { VISITS_EMPTY = !IS_EXACT };
+
+/* The first is not empty, but may be a multiple of 2^32 long. */
 INLINE void visit_end(enum visit visit, const struct line_job *job, struct cuts_memory *memory,
                       const struct tile_memory *results, struct span tile, struct end end, bool is_first)
 {
@@ -77,6 +77,8 @@ INLINE void visit_end(enum visit visit, const struct line_job *job, struct cuts_
         simt_set_bits(&memory->heads[(end.last + 1) / 32], 1U << (end.last + 1) % 32);
     else if (end.before != end.last || is_first)
         sink_total(job, results, end.segment, end.last);
+    else if (VISITS_EMPTY)
+        write_empty_total(job, end.segment);
 }
 
 INLINE void visit_ends(enum visit visit, const struct line_job *job, struct cuts_memory *memory,
@@ -90,25 +92,27 @@ INLINE void visit_ends(enum visit visit, const struct line_job *job, struct cuts
         for (; number < count; number += THREADS) {
             u64 segment = segment_holding(job, first, first + memory->count - 1, tile.first + number);
             visit_end(visit, job, memory, results, tile,
-                      end_of(job, tile, segment, offsets_from(job, segment), 0), number == 0);
+                      end_of(job, tile, segment, offsets_from(job, segment)), segment == first);
         }
     }
     if (number >= count)
         return;
-    struct offsets_window window = offsets_from(job, first);
+    struct offsets_walk walk = offsets_from(job, first + number);
     UNROLL_BY(1)
     for (; number + THREADS < count; number += BATCH * THREADS) {
         struct end ends[BATCH];
         UNROLL
-        for (u32 i = 0; i < BATCH; i++)
-            ends[i] = end_of(job, tile, first, window, LEAST(number + i * THREADS, count - 1));
+        for (u32 i = 0; i < BATCH; i++) {
+            ends[i] = end_of(job, tile, first + number + i * THREADS, walk);
+            offsets_go_on(job, &walk, number + (i + 1) * THREADS < count);
+        }
         UNROLL
         for (u32 i = 0; i < BATCH; i++)
             if (number + i * THREADS < count)
                 visit_end(visit, job, memory, results, tile, ends[i], number + i * THREADS == 0);
     }
     if (number < count)
-        visit_end(visit, job, memory, results, tile, end_of(job, tile, first, window, number), number == 0);
+        visit_end(visit, job, memory, results, tile, end_of(job, tile, first + number, walk), number == 0);
 }
 
 /* A reduce has no output to protect, and saves a pass over the offsets by checking each tile's here. However
@@ -117,9 +121,11 @@ INLINE void check_tile(const struct line_job *job, const struct cuts_memory *mem
 {
     u64 first = tile.first == job->origin ? job->cuts.first : memory->first;
     u64 limit = tile.first + tile.end == job->count ? job->cuts.limit : memory->first + memory->count;
+    /* Empty segments at the sequence's two ends are no tile's. The daemon's own offsets are good. */
+    bool seeks_empty = !VISITS_EMPTY || limit - first != memory->count;
     if (limit - first <= 2 * TILE_ITEMS) {
-        for (; first < limit; first += BLOCK_SEGMENTS)
-            check_segments(job, first, (u32)LEAST(limit - first, (u64)BLOCK_SEGMENTS));
+        for (; first < limit && (seeks_empty || !HAS_LINES); first += BLOCK_SEGMENTS)
+            check_segments(job, first, (u32)LEAST(limit - first, (u64)BLOCK_SEGMENTS), seeks_empty);
     } else if (simt_thread() == 0) {
         ((struct device_status *)simt_global(job->cuts.device_status))->has_dense_tile = true;
     }

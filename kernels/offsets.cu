@@ -35,7 +35,7 @@ INLINE void run_offsets(const struct offsets_argument *argument, u8 *unused)
          first < job->cuts.limit; first += (u64)(simt_block_count() - finders) * BLOCK_SEGMENTS) {
         u32 count = (u32)LEAST(job->cuts.limit - first, (u64)BLOCK_SEGMENTS);
         if (job->cuts.marks.address)
-            check_segments(job, first, count);
+            check_segments(job, first, count, true);
         UNROLL_BY(1) /* without offsets, every segment is empty */
         for (u32 i = simt_thread(); !job->cuts.marks.address && i < count; i += THREADS)
             write_empty_total(job, first + i);

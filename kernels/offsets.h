@@ -8,11 +8,11 @@
 
 enum { THREAD_SEGMENTS = 7, BLOCK_SEGMENTS = THREADS * THREAD_SEGMENTS };
 
-/* Where the offsets of some segments lie, from the first on. A kernel that HAS_LINES has only one line's, and
- * counts them from wherever the segment's own line begins. */
-struct offsets_window {
+/* Where a segment's two offsets lie, for a thread that takes every THREADS-th. A kernel that HAS_LINES has
+ * only one line's, and counts them from wherever the segment's own line begins. */
+struct offsets_walk {
     u64 address, base;
-    u32 per_line, phase;
+    u32 in_line;
 };
 
 INLINE i64 line_step(const struct line_job *job)
@@ -20,40 +20,41 @@ INLINE i64 line_step(const struct line_job *job)
     return job->cuts.is_mirrored ? -(i64)job->line_length : (i64)job->line_length;
 }
 
-INLINE struct offsets_window offsets_from(const struct line_job *job, u64 segment)
+INLINE struct offsets_walk offsets_from(const struct line_job *job, u64 segment)
 {
-    enum { LONGEST = 1 << 30 };
     const struct cuts *cuts = &job->cuts;
-    struct offsets_window window = {cuts->marks.address, 0, 0, 0};
+    struct offsets_walk walk = {cuts->marks.address, 0, 0};
     if (HAS_LINES) {
-        u64 line = segment / cuts->per_line;
-        segment -= line * cuts->per_line;
-        window.base = (cuts->is_mirrored ? job->count - job->line_length : 0) + line * (u64)line_step(job);
-        window.per_line = (u32)LEAST(cuts->per_line, (u64)LONGEST);
-        window.phase = window.per_line - (u32)LEAST(cuts->per_line - segment, (u64)LONGEST);
+        u64 line = segment / (u32)cuts->per_line;
+        segment = walk.in_line = (u32)(segment - line * cuts->per_line);
+        walk.base = (cuts->is_mirrored ? job->count - job->line_length : 0) + line * (u64)line_step(job);
     }
-    window.address += segment * (u64)cuts->marks.layout.stride;
-    return window;
+    walk.address += segment * (u64)cuts->marks.layout.stride;
+    return walk;
 }
 
-/* The same from so many segments on. The offset after its first is the same line's. */
-INLINE struct offsets_window offsets_after(const struct line_job *job, struct offsets_window window,
-                                           u32 count)
+/* Unless there `is_next`, it goes no further than is safe to read. */
+INLINE void offsets_go_on(const struct line_job *job, struct offsets_walk *walk, bool is_next)
 {
-    u64 stride = (u64)job->cuts.marks.layout.stride;
-    u32 lines = HAS_LINES ? (window.phase + count) / window.per_line : 0;
-    window.address += count * stride - lines * (job->cuts.per_line * stride);
-    window.base += lines * (u64)line_step(job);
-    return window;
+    const struct cuts *cuts = &job->cuts;
+    if (!HAS_LINES) {
+        walk->address += is_next ? THREADS * (u64)cuts->marks.layout.stride : 0;
+        return;
+    }
+    u32 per_line = (u32)cuts->per_line, lines = THREADS / per_line,
+        further = walk->in_line + THREADS % per_line;
+    walk->in_line = LEAST(further, further - per_line);
+    walk->base += (lines + (further >= per_line)) * (u64)line_step(job);
+    walk->address = cuts->marks.address + walk->in_line * (u64)cuts->marks.layout.stride;
 }
 
 /* As the client wrote it, or would have for all lines. */
 INLINE u64 offset_written(const struct line_job *job, u64 number)
 {
-    struct offsets_window window = offsets_from(job, number);
-    const void *offset = simt_global(window.address);
+    struct offsets_walk walk = offsets_from(job, number);
+    const void *offset = simt_global(walk.address);
     if (HAS_LINES || job->cuts.has_wide_offsets)
-        return window.base + *(const u64 *)offset;
+        return walk.base + *(const u64 *)offset;
     u32 bits = *(const u32 *)offset;
     return job->cuts.has_signed_offsets ? (u64)(i64)(i32)bits : bits;
 }
@@ -115,31 +116,32 @@ INLINE u32 most_narrow_offset(const struct line_job *job)
 /* The mask of a thread's segments that need a closer look, for offsets of type T. Tiny segments leave time
  * for only a few instructions each. */
 #define DEFINE_FAST_CHECK(T)                                                                                 \
-    INLINE u32 fast_check_##T(const struct line_job *job, u64 first, u32 count, T most)                      \
+    INLINE u32 fast_check_##T(const struct line_job *job, u64 first, u32 count, T most, bool seeks_empty)    \
     {                                                                                                        \
-        struct offsets_window window = offsets_from(job, first);                                             \
+        struct offsets_walk walk = offsets_from(job, first + simt_thread());                                 \
         u64 step = (u64)job->cuts.marks.layout.stride, earlier = job->cuts.is_mirrored ? step : 0;           \
         u32 suspects = 0;                                                                                    \
         UNROLL                                                                                               \
         for (u32 i = 0; i < THREAD_SEGMENTS; i++) {                                                          \
-            u64 at = offsets_after(job, window, LEAST(simt_thread() + i * THREADS, count - 1)).address;      \
+            u64 at = walk.address;                                                                           \
             T a = *(const T *)simt_global(at + earlier), b = *(const T *)simt_global(at + (step - earlier)); \
-            suspects |= (u32)((a >= b) | (b > most)) << i;                                                   \
+            suspects |= (u32)((a > b) | (seeks_empty & (a == b)) | (b > most)) << i;                         \
+            offsets_go_on(job, &walk, simt_thread() + (i + 1) * THREADS < count);                            \
         }                                                                                                    \
         return suspects;                                                                                     \
     }
 DEFINE_FAST_CHECK(u32)
 DEFINE_FAST_CHECK(u64)
 
-/* A block's threads share 1 to BLOCK_SEGMENTS segments. */
-INLINE void check_segments(const struct line_job *job, u64 first, u32 count)
+/* A block's threads share 1 to BLOCK_SEGMENTS segments. If it `seeks_empty` ones, they get their totals. */
+INLINE void check_segments(const struct line_job *job, u64 first, u32 count, bool seeks_empty)
 {
     const struct cuts *cuts = &job->cuts;
     if (simt_thread() >= count)
         return;
     u32 suspects = HAS_LINES || cuts->has_wide_offsets
-                       ? fast_check_u64(job, first, count, job->count)
-                       : fast_check_u32(job, first, count, most_narrow_offset(job));
+                       ? fast_check_u64(job, first, count, job->count, seeks_empty)
+                       : fast_check_u32(job, first, count, most_narrow_offset(job), seeks_empty);
     for (; suspects; suspects &= suspects - 1) {
         u32 number = simt_thread() + simt_lowest_bit(suspects) * THREADS;
         if (number >= count)

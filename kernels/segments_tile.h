@@ -148,22 +148,21 @@ INLINE struct turn turn_numbered(const struct line_job *job, const struct line_s
 
 enum { FLIGHT = 4, SKIP = 0xffff };
 
-/* For this segment and a thread's next few, but no further on than `left`: the places of its beginning and
+/* For the walk's segment and the next few, but no further on than `left`: the places of its beginning and
  * its end in one word, or SKIP unless it lies well inside the tile. */
-#define DEFINE_PLACE_SEGMENTS(T)                                                                        \
-    INLINE void place_segments_##T(const struct line_job *job, struct span tile, u64 segment, u32 left, \
-                                   u32 *places)                                                         \
-    {                                                                                                   \
-        struct offsets_window window = offsets_from(job, segment);                                      \
-        bool fits = sizeof(T) == sizeof(u64) || tile.first + tile.end <= most_narrow_offset(job);       \
-        UNROLL                                                                                          \
-        for (u32 i = 0; i < FLIGHT; i++) {                                                              \
-            struct offsets_window own = offsets_after(job, window, LEAST(i * THREADS, left));           \
-            T first = (T)(tile.first - own.base), begin = *(const T *)simt_global(own.address) - first; \
-            T end = *(const T *)simt_global(own.address + (u64)job->cuts.marks.layout.stride) - first;  \
-            bool is_inside = fits & (begin <= end) & (end < tile.end) & ((u32)begin > tile.begin);      \
-            places[i] = is_inside ? (u32)end << 16 | (u32)begin : (u32)SKIP;                            \
-        }                                                                                               \
+#define DEFINE_PLACE_SEGMENTS(T)                                                                            \
+    INLINE void place_segments_##T(const struct line_job *job, struct span tile, struct offsets_walk *walk, \
+                                   u32 left, u32 *places)                                                   \
+    {                                                                                                       \
+        bool fits = sizeof(T) == sizeof(u64) || tile.first + tile.end <= most_narrow_offset(job);           \
+        UNROLL                                                                                              \
+        for (u32 i = 0; i < FLIGHT; i++) {                                                                  \
+            T first = (T)(tile.first - walk->base), begin = *(const T *)simt_global(walk->address) - first; \
+            T end = *(const T *)simt_global(walk->address + (u64)job->cuts.marks.layout.stride) - first;    \
+            bool is_inside = fits & (begin <= end) & (end < tile.end) & ((u32)begin > tile.begin);          \
+            places[i] = is_inside ? (u32)end << 16 | (u32)begin : (u32)SKIP;                                \
+            offsets_go_on(job, walk, (i + 1) * THREADS <= left);                                            \
+        }                                                                                                   \
     }
 DEFINE_PLACE_SEGMENTS(u32)
 DEFINE_PLACE_SEGMENTS(u64)
@@ -172,14 +171,17 @@ DEFINE_PLACE_SEGMENTS(u64)
 INLINE void reduce_by_lanes(const struct line_job *job, const struct line_shared *shared, struct span tile,
                             struct turns turns)
 {
+    u32 number = turn_takers().member;
+    if (number >= turns.count)
+        return;
+    struct offsets_walk walk = offsets_from(job, turns.first + number);
     UNROLL_BY(1)
-    for (u32 number = turn_takers().member; number < turns.count;) {
-        u64 segment = turns.first + number;
-        u32 places[FLIGHT], left = (u32)LEAST(turns.limit - 1 - segment, (u64)FLIGHT * THREADS);
+    while (number < turns.count) {
+        u32 places[FLIGHT], left = turns.count - 1 - number;
         if (HAS_LINES || job->cuts.has_wide_offsets)
-            place_segments_u64(job, tile, segment, left, places);
+            place_segments_u64(job, tile, &walk, left, places);
         else
-            place_segments_u32(job, tile, segment, left, places);
+            place_segments_u32(job, tile, &walk, left, places);
         UNROLL_BY(1)
         for (u32 i = 0; i < FLIGHT && number < turns.count; i++, number += THREADS) {
             struct turn turn = {turns.first + number, places[0] & 0xffff, places[0] >> 16};

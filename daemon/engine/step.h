@@ -63,7 +63,7 @@ struct segments {
      * BY_OFFSETS: `marks` is `count` + 1 integers, of which the step has seen none. Segment j runs from
      * marks[j] to marks[j + 1]; if `is_mirrored`, from n - marks[j] to n - marks[j + 1], for n elements. If
      * it `repeats`, which only the GPU's may, they are instead the daemon's own `per_line` + 1 for one line,
-     * and cut every line. */
+     * at most 2^31 and packed, and cut every line. */
     uint32_t mark_type;
     uint64_t earlier_mask[2], later_mask[2];
     bool is_mirrored, repeats;

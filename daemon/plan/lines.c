@@ -55,7 +55,7 @@ void lines_trim(const struct plan *plan, struct step *fold, uint64_t per_line)
 void lines_cut_by_lengths(struct plan *plan, struct step *fold, struct operand lengths)
 {
     uint64_t per_line = fold->segments.per_line;
-    bool repeats = !fold->width && fold->line_length < fold->count && per_line > 0 &&
+    bool repeats = !fold->width && fold->line_length < fold->count && per_line > 0 && per_line <= INT32_MAX &&
                    plan->whole.resource != RESOURCE_CORES;
     uint64_t count = fold->width || repeats ? per_line : fold->segments.count;
     lengths.layout = (struct layout){sizeof(uint64_t), per_line < count, {{per_line, 0}}};

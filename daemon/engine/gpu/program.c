@@ -48,12 +48,13 @@ static bool scan_is_quicker(const struct step *step)
 {
     const struct segments *segments = &step->segments;
     uint64_t size = step_in_size(step), length = step_mean_length(step);
-    if (step->op->rules & OP_POSITIONS || step_out_size(step) != size || size > sizeof(u32))
+    if (step->op->rules & OP_POSITIONS || step_out_size(step) > size || size > sizeof(u32))
         return false;
     if (segments->cut == CUT_BY_PERIOD)
-        return segments->period <= 2;
-    return size < sizeof(u32) ? length >= 8 && length < 32
-                              : length >= 4 && length <= 64 && !segments->repeats;
+        return segments->period <= (size < sizeof(u32) ? 9 : 3);
+    if (segments->repeats)
+        return length >= 2 && length * size <= 64;
+    return length >= 8 && length <= 32;
 }
 
 static bool reduces_without_scan(const struct step *step)
@@ -101,8 +102,8 @@ bool step_needs_kernel(const struct step *step, enum family family, struct kerne
     spec->is_monotonic = step_is_monotonic(step);
     spec->writes_scan = step->out.buffer || spec->is_monotonic;
     spec->index_is_position = step->index_is_position;
-    spec->cut = cut;
     spec->is_reversed = step->op->rules & OP_POSITIONS && step->index_step < 0;
+    spec->cut = cut;
     spec->has_init = cut != CUT_NONE && (step->has_init || step->starts.buffer);
     spec->mark_type = cut == CUT_BY_MARKS ? first_type_like(step->segments.mark_type) : 0;
     if (family == FAMILY_COLUMNS) {
