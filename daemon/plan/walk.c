@@ -152,6 +152,36 @@ static bool is_too_narrow(const struct walk *walk)
            walk->request->engine != SCAND_ENGINE_GPU && buffer->data;
 }
 
+/* Whether all arrays are plain ones in the GPU's memory, but for a cut that the lines share. */
+static bool has_alike_lines_on_gpu(const struct walk *walk)
+{
+    FOR_EACH_ROW(row, walk->table) {
+        const struct buffer *buffer = row->view.buffer;
+        bool is_cut = row->role == walk->table->cut;
+        if (is_cut ? row->role == ROLE_GROUPS || !is_broadcast(walk, row) : buffer->data || row->is_indexed)
+            return false;
+    }
+    return true;
+}
+
+/* The GPU has less to do for many short lines if a thread takes each whole, unless threads then meet in a
+ * bank. Where arrays lie must not change a result, so no fold that rounds goes that way. */
+static bool are_better_whole(const struct walk *walk)
+{
+    enum { LEAST_LINES = 1 << 16, LONGEST_REDUCED = 7, BANK_PERIOD = 32, MOST_SCANNED_BYTES = 128 };
+    const struct request *request = walk->request;
+    if (walk->rank == 0 || walk->dimensions[0].extent < LEAST_LINES || !request_folds(request) ||
+        request->user_op || !has_alike_lines_on_gpu(walk))
+        return false;
+    if (request_op(request)->rules & (OP_WIDENS | OP_FLOAT_OUT) &&
+        type_info(walk->table->types.acc)->class >= TYPE_FLOAT)
+        return false;
+    uint64_t length = request->extents[request->axis], bytes = length * walk->table->rows->view.element_size;
+    if (request->kind == SCAND_REDUCE)
+        return length <= LONGEST_REDUCED && bytes < BANK_PERIOD;
+    return walk->table->cut < ROLE_COUNT && bytes < MOST_SCANNED_BYTES && bytes % BANK_PERIOD != 0;
+}
+
 static bool lies_side_by_side(struct walk *walk)
 {
     const struct request *request = walk->request;
@@ -161,7 +191,7 @@ static bool lies_side_by_side(struct walk *walk)
         if ((row->role == ROLE_IN || (row->role == ROLE_OUT && request->kind != SCAND_REDUCE)) &&
             find_width(walk, row))
             return true;
-    return false;
+    return are_better_whole(walk);
 }
 
 static void order(struct walk *walk)

@@ -63,6 +63,24 @@ TEST(random_cut_lines_may_be_long)
     }
 }
 
+/* The GPU gives each of so many to one thread, as if they lay side by side. */
+TEST(very_many_short_lines_in_device_memory_match_the_reference)
+{
+    const struct menu *menu = menu_of(cut_mixes, COUNT_OF(cut_mixes));
+    struct rig rig = rig_create(daemon_shared(), 32 * MIB);
+    for (size_t left = by_engine(1, 1, 10) * menu->count; left > 0;) {
+        struct trial trial = trial_draw(&menu->mixes[left % menu->count], 16);
+        if (trial.length < 2 || trial.length > (trial.kind == SCAND_SCAN ? 7 : 3))
+            continue;
+        trial_reshape(&trial, 2, 1, (uint64_t[]){(1 << 16) + test_random_below(1000), trial.length});
+        trial.is_plain = true;
+        for (enum role role = 0; role < ROLE_LIMIT; role++)
+            trial.views[role].place = DEVICE;
+        trial_run(&trial, &rig);
+        left--;
+    }
+}
+
 TEST(random_inits_start_each_line_and_segment)
 {
     static const struct mix mixes[] = {

@@ -81,6 +81,22 @@ TEST(marks_go_side_by_side_but_a_broadcast_does_not)
     REQUIRE(step.width == 3 && step.segments.cut == CUT_BY_MARKS && step.segments.count == 3);
 }
 
+TEST(very_many_short_lines_go_side_by_side_on_the_gpu_unless_they_round)
+{
+    static struct buffer in = {.size = GIB}, out = {.size = GIB};
+    const struct plan_settings with_gpu = {.cpu_threads = 1};
+    struct request request = SCAN_OF(SCAND_I16, 1, 100000, 3);
+    request.kind = SCAND_REDUCE;
+    REQUIRE(plan_with(&with_gpu, &request)->whole.width == 0);
+
+    request.in = (struct request_array){&in, GIB, .type = SCAND_I16};
+    request.out = (struct request_array){&out, GIB, .type = 0};
+    REQUIRE(plan_with(&with_gpu, &request)->whole.width == 100000);
+
+    request.in.type = SCAND_F32;
+    REQUIRE(plan_with(&with_gpu, &request)->whole.width == 0);
+}
+
 TEST(single_lines_and_single_elements_take_the_simplest_cut)
 {
     struct request request = SCAN_OF(SCAND_I32, 1, 1, 9, 1);
