@@ -1,6 +1,6 @@
 # make            the daemon, scanctl and the libraries, under build/
 # make demo       several processes scan through one daemon
-# make test       every test that needs no GPU; tests/tests.mk has the others
+# make test       the tests that need no GPU; tests/tests.mk has the others
 # make lint       the formatter's check and the linters
 # make bench      the figures of docs/performance.md
 # make install    into PREFIX; packaging/packaging.mk has uninstall, dist and deb

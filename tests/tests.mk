@@ -1,6 +1,6 @@
 # make test           unit and end-to-end tests on the CPU engine, then the GPU engine in the simulator
 # make test-cpu       the first half; with SANITIZE=address,undefined BUILD=build/sanitize, under sanitizers
-# make test-sim       the second half
+# make test-sim       the second half; with THOROUGH=1, as in CI, more kernels and those under ASan too
 # make test-docs      the examples in the manual, which make test runs too; PAGES names some
 # make test-gpu       the same suite on a real GPU; fails if there is none
 # make test-long      the property tests with fresh seeds, for LONG_SECONDS, on SCAND_TEST_ENGINE (cpu or gpu)
@@ -65,8 +65,13 @@ SIMULATOR := $(BUILD)/sim/libcuda.so.1 $(BUILD)/sim/libnvrtc.so.13
 
 $(call objects,tests/sim/*.c) $(BUILD)/gen/sim_sources.o $(SIMULATOR): private SANITIZERS =
 # ThreadSanitizer excludes the other two, and cannot follow a kernel's fibers, so it sees only the host's side.
-KERNEL_SANITIZERS := $(if $(filter thread,$(SANITIZE)),,-fsanitize=address,undefined)
-$(call objects,tests/sim/nvrtc.c): FILE_FLAGS = -DSIM_CC='"$(CC) $(KERNEL_SANITIZERS)"'
+SIM_SANITIZERS := $(if $(filter thread,$(SANITIZE)),,-fsanitize=address,undefined)
+# Most of the simulator's time goes in compiling kernels, which takes two thirds longer with ASan.
+SIM_CC := $(CC) $(SIM_SANITIZERS) $(if $(THOROUGH),,-fno-sanitize=address)
+$(call objects,tests/sim/nvrtc.c): FILE_FLAGS = -DSIM_CC='"$(SIM_CC)"'
+$(call objects,tests/sim/nvrtc.c): $(BUILD)/gen/sim-cc
+$(BUILD)/gen/sim-cc: FORCE
+	@mkdir -p $(@D) && echo '$(SIM_CC)' | cmp -s - $@ || echo '$(SIM_CC)' >$@
 
 $(BUILD)/gen/sim_sources.c: tools/embed tests/sim/simt.h tests/sim/machine.h
 	$(call say,GEN)
@@ -87,7 +92,7 @@ sanitized = $(filter-out $(SANITIZED_OBJECTS),$(1)) \
     $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/sanitized/%,$(filter $(SANITIZED_OBJECTS),$(1)))
 
 $(BUILD)/obj/sanitized/%.o $(SIMULATED_PROGRAMS): private SANITIZERS = \
-    $(or $(KERNEL_SANITIZERS),-fsanitize=thread) $(SANITIZER_FLAGS)
+    $(or $(SIM_SANITIZERS),-fsanitize=thread) $(SANITIZER_FLAGS)
 $(BUILD)/obj/sanitized/daemon/engine/gpu/compiler.o: FILE_FLAGS = -DCUDA_HOME='"$(CUDA_HOME)"'
 
 $(BUILD)/obj/sanitized/%.o: %.c $(BUILD)/gen/proto/scand.pb-c.h
@@ -113,6 +118,7 @@ $(BUILD)/sim/tests/kernels: $(call sanitized,$(KERNEL_TEST_OBJECTS))
 # Compiled kernels are cached inside the build, not in the user's home.
 RUN = XDG_CACHE_HOME="$(abspath $(BUILD))/cache"
 RUN_SIMULATED = $(RUN) SCAND_TEST_ENGINE=sim LD_LIBRARY_PATH="$(abspath $(BUILD))/sim" \
+    $(if $(THOROUGH),,SCAND_TEST_THIN=3) \
     ASAN_OPTIONS=detect_stack_use_after_return=0 TSAN_OPTIONS=suppressions="$(CURDIR)/tests/sim/races.supp"
 
 test-programs: core $(EXAMPLES) $(BUILD)/tests/unit $(BUILD)/tests/e2e

@@ -39,7 +39,7 @@ static const struct mix chosen_mixes[] = {
 enum { FEW_MIXES = 5 };
 
 /* The first `chosen` mixes, and `drawn` more. */
-static const struct menu *menu_draw(size_t chosen, size_t drawn)
+static struct menu *menu_draw(size_t chosen, size_t drawn)
 {
     struct menu *menu = menu_of(chosen_mixes, chosen);
     while (drawn-- > 0 && menu->count < MAX_MIXES)
@@ -64,7 +64,7 @@ static void run_long_trials(const struct daemon *daemon, size_t trials)
 
 TEST(random_jobs_match_the_reference)
 {
-    const struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), thinned(by_engine(MAX_MIXES, 0, 100)));
+    struct menu *menu = menu_draw(COUNT_OF(chosen_mixes), by_engine(MAX_MIXES, 0, 100));
     menu_run(menu, daemon_shared(), by_engine(4500, 800, 1500));
 }
 
@@ -93,8 +93,7 @@ TEST(every_operator_is_right_past_a_tile_with_every_cut_direction_and_default_ty
             }
         }
     }
-    for (size_t kept = thinned(menu.count); menu.count > kept; menu.count--)
-        menu.mixes[test_random_below(menu.count)] = menu.mixes[menu.count - 1];
+    menu_thin(&menu);
     menu_compile(&menu, daemon_shared());
     struct rig rig = rig_create(daemon_shared(), 32 * MIB);
     for (struct mix *mix = menu.mixes; mix < menu.mixes + menu.count; mix++) {
@@ -108,6 +107,7 @@ TEST(every_operator_is_right_past_a_tile_with_every_cut_direction_and_default_ty
 /* Long enough for every level of either engine's nesting: several threads, or more than a tile group. */
 TEST(long_float_sums_never_move_against_their_input)
 {
+    test_skip_if_thinned();
     struct rig rig = rig_create(daemon_shared(), 96 * MIB);
     for (unsigned form = 1; form < EVERY_FORM; form *= 2) {
         struct mix mix = {form, {REF_SUM, .in = SCAND_F32}, .mark_size = 4};

@@ -130,13 +130,6 @@ static inline uint64_t by_engine(uint64_t cpu, uint64_t simulator, uint64_t gpu)
     return test_engine() == SCAND_ENGINE_CPU ? cpu : test_is_simulated() ? simulator : gpu;
 }
 
-/* How many of so many kernels, or long jobs, to draw. tests/long would rather have several seeds on a GPU
- * than one. */
-static inline uint64_t thinned(uint64_t count)
-{
-    return getenv("SCAND_TEST_THIN") ? (count + 4) / 5 : count;
-}
-
 static inline bool trial_has(const struct trial *trial, enum role role)
 {
     return trial->views[role].size > 0;
@@ -301,11 +294,14 @@ struct menu {
 /* A mix for each form of each of these. Good until the next call. */
 struct menu *menu_of(const struct mix *mixes, size_t count);
 
+/* Drops mixes at random, until thinned(count) are left. */
+void menu_thin(struct menu *menu);
+
 /* Has a daemon compile the mixes' kernels, several at once. */
 void menu_compile(const struct menu *menu, const struct daemon *daemon);
 
-/* Compiles, and then runs trials of each mix in turn. Most are short. */
-void menu_run(const struct menu *menu, const struct daemon *daemon, size_t trials);
+/* Thins and compiles, and then runs trials of each mix in turn. Most are short. */
+void menu_run(struct menu *menu, const struct daemon *daemon, size_t trials);
 
 /* ---- Judging ---- */
 

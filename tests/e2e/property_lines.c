@@ -5,8 +5,8 @@
 
 #define SHARED .shares_cut = true
 
-static const struct menu *menu_draw(const struct mix *mixes, size_t count, unsigned forms, size_t drawn,
-                                    bool has_inits)
+static struct menu *menu_draw(const struct mix *mixes, size_t count, unsigned forms, size_t drawn,
+                              bool has_inits)
 {
     struct menu *menu = menu_of(mixes, count);
     while (drawn-- > 0 && menu->count < MAX_MIXES) {
@@ -52,6 +52,7 @@ TEST(random_cut_lines_match_the_reference_when_nothing_may_be_pinned)
 /* Past a tile group of columns, several threads of the CPU, and on a GPU a slice. */
 TEST(random_cut_lines_may_be_long)
 {
+    test_skip_if_thinned();
     const struct menu *menu = menu_of(cut_mixes, COUNT_OF(cut_mixes));
     struct rig rig = rig_create(daemon_shared(), 16 * SLICE_BYTES);
     menu_compile(menu, daemon_shared());

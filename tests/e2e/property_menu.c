@@ -18,6 +18,12 @@ struct menu *menu_of(const struct mix *mixes, size_t count)
     return &menu;
 }
 
+void menu_thin(struct menu *menu)
+{
+    for (size_t kept = thinned(menu->count); menu->count > kept; menu->count--)
+        menu->mixes[test_random_below(menu->count)] = menu->mixes[menu->count - 1];
+}
+
 static bool has_many_kernels(const struct mix *mix)
 {
     return mix->forms & (ALONG_AXIS | WITH_GROUPS) || mix->shares_cut;
@@ -57,8 +63,9 @@ static uint64_t draw_size_limit(void)
     return by_engine(16 * KIB, 128 * KIB, 160 * KIB);
 }
 
-void menu_run(const struct menu *menu, const struct daemon *daemon, size_t trials)
+void menu_run(struct menu *menu, const struct daemon *daemon, size_t trials)
 {
+    menu_thin(menu);
     menu_compile(menu, daemon);
     struct rig rig = rig_create(daemon, 32 * MIB);
     trials = thinned(trials);

@@ -72,6 +72,7 @@ TEST(random_moves_match_the_reference)
 
 TEST(random_groups_take_indices_fields_and_users_operators)
 {
+    test_skip_if_thinned();
     static const struct recipe recipes[] = {
         {SCAND_SCAN, BY_GROUPS, {REF_OR, .in = SCAND_U64, .out = SCAND_U64}, .mark_size = 4, BOTH_INDEXED},
         {SCAND_SCAN, BY_GROUPS, PADDED, .mark_size = 4, .in = SPLIT, .has_inits = true},
@@ -84,6 +85,7 @@ TEST(random_groups_take_indices_fields_and_users_operators)
 
 TEST(random_cut_lines_take_indices_fields_and_users_operators)
 {
+    test_skip_if_thinned();
     static const struct recipe recipes[] = {
         {SCAND_SCAN, BY_OFFSETS, NARROW, .in = INDEXED, .out = SPLIT, .has_inits = true, .shares_cut = true},
     };

@@ -150,11 +150,13 @@ static void check_preemption(struct recipes recipes)
 
 TEST(long_moves_are_right_when_small_jobs_preempt_them)
 {
+    test_skip_if_thinned();
     check_preemption(traceable);
 }
 
 TEST(long_folds_by_groups_are_right_when_small_jobs_preempt_them)
 {
+    test_skip_if_thinned();
     check_preemption(by_groups);
 }
 

@@ -335,11 +335,13 @@ static void check_every_form(size_t first, size_t end)
 /* In halves, since one connection compiles its kernels one at a time. */
 TEST(the_first_shipped_operators_are_right_in_every_form_of_job)
 {
+    test_skip_if_thinned();
     check_every_form(0, COUNT_OF(shipped) / 2);
 }
 
 TEST(the_other_shipped_operators_are_right_in_every_form_of_job)
 {
+    test_skip_if_thinned();
     check_every_form(COUNT_OF(shipped) / 2, COUNT_OF(shipped));
 }
 

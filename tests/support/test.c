@@ -83,6 +83,18 @@ bool test_has_real_gpu(void)
     return engine_is("gpu");
 }
 
+uint64_t thinned(uint64_t count)
+{
+    const char *divisor = getenv("SCAND_TEST_THIN");
+    return divisor ? divide_up(count, max_u64(strtoull(divisor, NULL, 10), 1)) : count;
+}
+
+void test_skip_if_thinned(void)
+{
+    if (test_is_simulated() && getenv("SCAND_TEST_THIN"))
+        test_skip("it takes long in the simulator; set THOROUGH=1");
+}
+
 uint32_t test_engine(void)
 {
     return test_has_real_gpu() || test_is_simulated() ? SCAND_ENGINE_GPU : SCAND_ENGINE_CPU;

@@ -52,6 +52,12 @@ uint32_t test_engine(void);
 bool test_is_simulated(void);
 bool test_has_real_gpu(void);
 
+/* How many of so many kernels, or long jobs, to draw: one in $SCAND_TEST_THIN, and by default all. */
+uint64_t thinned(uint64_t count);
+
+/* For the simulator's longest tests, which a thinned run leaves out. */
+void test_skip_if_thinned(void);
+
 /* A file of the build that this program is part of, such as "bin/scand". Good until the next call. */
 const char *test_build_path(const char *name);
 
