@@ -3,6 +3,8 @@
 #define HAS_IDENTITY 1
 #define IS_MONOTONIC 0
 #define IS_EXACT 0
+#define IS_CUT 0
+#define WRITES_SCAN 1
 #define INDEX_IS_POSITION 0
 #define HAS_STARTS 0
 #include "part.h"
