@@ -179,14 +179,14 @@ bool column_layouts_are_apart(const struct step *step, const struct columns_job 
            (step_out_size(step) < LEAST_SPREAD_SIZE && column_layouts_transpose(step, job));
 }
 
-bool column_states_are_free(const struct step *step)
+bool column_takes_loads(const struct step *step)
 {
     return !step->out.buffer && !(step->op->rules & OP_EXACT);
 }
 
 uint64_t column_layouts_room(const struct step *step, const struct kernel_shape *shape, uint64_t states)
 {
-    states = column_states_are_free(step) ? 1 : states;
+    states = column_takes_loads(step) ? 1 : states;
     return shape->tile_items *
                (uint64_t)(step_in_size(step) + (sizes_differ(step) ? step_out_size(step) : 0)) -
            (states - 1) * shape->threads * shape->state_cells * sizeof(u64);

@@ -17,8 +17,9 @@ bool column_layouts_transpose(const struct step *step, const struct columns_job 
 /* Whether the output needs room of its own. */
 bool column_layouts_are_apart(const struct step *step, const struct columns_job *job);
 
-/* Whether a tile is done with its elements before it looks back, so that states can take their place. */
-bool column_states_are_free(const struct step *step);
+/* The kernel's TAKES_LOADS. Such a tile is done with its elements before it looks back, so states can take
+ * their place. */
+bool column_takes_loads(const struct step *step);
 
 /* The bytes that a tile's elements may take, if each thread holds so many states. */
 uint64_t column_layouts_room(const struct step *step, const struct kernel_shape *shape, uint64_t states);

@@ -143,7 +143,7 @@ static uint64_t most_rows(const struct demands *demands, uint64_t rows)
 static uint64_t loads_of(const struct demands *demands, uint64_t levels, const struct columns_job *job)
 {
     const struct step *step = demands->step;
-    if (step->out.buffer || (step->segments.cut == CUT_NONE && !step->op->commutes) || is_exact(step))
+    if (!column_takes_loads(step) || (step->segments.cut == CUT_NONE && !step->op->commutes))
         return 1;
     uint64_t most = min_u64(MOST_LOADS, levels * tiles_across_job(demands, job) / LEAST_TILES);
     return divide_up(levels, divide_up(levels, max_u64(most, 1)));
@@ -237,8 +237,7 @@ static void shape_tiles(const struct demands *demands, uint64_t share, struct co
         return;
     for (;; lines /= 2) {
         shape_across(demands, lines, true, job);
-        for (uint64_t states = column_states_are_free(step) ? most_states : 1; states <= most_states;
-             states++)
+        for (uint64_t states = column_takes_loads(step) ? most_states : 1; states <= most_states; states++)
             if (shape_down(demands, items_in(demands, share, states), states, false, job))
                 return;
         if (job->tile_lines < 4 ||

@@ -37,17 +37,21 @@ static uint64_t box_strips(const struct columns_job *job)
     return divide_up(job->box_slabs, job->tile_slabs) * column_tiles_across(job, job->box_width);
 }
 
+/* For lines longer than a tile. A box needs room for their prefixes, unless it has them whole. */
+static uint64_t most_tall_strips(const struct stream *stream, const struct step *step,
+                                 const struct kernel_shape *shape, const struct columns_job *job)
+{
+    uint64_t groups = slice_groups(stream, step, shape, job);
+    return max_u64(min_u64(groups, PREFIX_WORDS / shape->state_cells / job->tile_lines),
+                   groups / divide_up(step->line_length, job->group_tiles * tile_rows(job)));
+}
+
 static uint64_t most_strips(const struct stream *stream, const struct step *step,
                             const struct kernel_shape *shape, const struct columns_job *job)
 {
     uint64_t lines = job->tile_lines, total_size = bounced_size(&step->totals, step_out_size(step));
-    uint64_t strips = slice_tiles(stream, step, job);
-    /* A box needs room for its lines' prefixes, unless it has them whole. */
-    if (tile_rows(job) < step->line_length) {
-        uint64_t groups = slice_groups(stream, step, shape, job);
-        strips = max_u64(min_u64(groups, PREFIX_WORDS / shape->state_cells / lines),
-                         groups / divide_up(step->line_length, job->group_tiles * tile_rows(job)));
-    }
+    uint64_t strips = tile_rows(job) >= step->line_length ? slice_tiles(stream, step, job)
+                                                          : most_tall_strips(stream, step, shape, job);
     return min_u64(strips, total_size ? BOUNCE_ARRAY_BYTES / total_size / lines : UINT64_MAX);
 }
 
