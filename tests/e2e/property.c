@@ -151,8 +151,7 @@ TEST(very_many_long_columns_match_the_reference)
         trial_reshape(&trial, 2, 0,
                       (uint64_t[]){400 + test_random_below(50), 70000 + test_random_below(1000)});
         trial.is_plain = true;
-        for (enum role role = 0; role < ROLE_LIMIT; role++)
-            trial.views[role].place = DEVICE;
+        trial_put_in(&trial, DEVICE, DEVICE, DEVICE);
         trial_run(&trial, &rig);
     }
 }

@@ -135,6 +135,13 @@ static inline bool trial_has(const struct trial *trial, enum role role)
     return trial->views[role].size > 0;
 }
 
+static inline void trial_put_in(struct trial *trial, enum place data, enum place marks, enum place totals)
+{
+    trial->views[IN].place = trial->views[OUT].place = data;
+    trial->views[MARKS].place = marks;
+    trial->views[TOTALS].place = trial->views[RUN_KEYS].place = totals;
+}
+
 static inline bool trial_has_runs(const struct trial *trial)
 {
     return trial->cut == CUT_HEADS || trial->cut == CUT_KEYS;

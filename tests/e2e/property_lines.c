@@ -75,8 +75,7 @@ TEST(very_many_short_lines_in_device_memory_match_the_reference)
             continue;
         trial_reshape(&trial, 2, 1, (uint64_t[]){(1 << 16) + test_random_below(1000), trial.length});
         trial.is_plain = true;
-        for (enum role role = 0; role < ROLE_LIMIT; role++)
-            trial.views[role].place = DEVICE;
+        trial_put_in(&trial, DEVICE, DEVICE, DEVICE);
         trial_run(&trial, &rig);
         left--;
     }

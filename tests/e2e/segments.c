@@ -30,13 +30,6 @@ static struct trial sum_draw_as(unsigned form, uint64_t count, uint32_t kind, bo
     }
 }
 
-static void put_in(struct trial *trial, enum place data, enum place marks, enum place totals)
-{
-    trial->views[IN].place = trial->views[OUT].place = data;
-    trial->views[MARKS].place = marks;
-    trial->views[TOTALS].place = trial->views[RUN_KEYS].place = totals;
-}
-
 static const struct daemon *bouncing_daemon(void)
 {
     if (test_engine() == SCAND_ENGINE_CPU)
@@ -73,7 +66,7 @@ static void check_many_empties(const struct daemon *daemon)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct trial trial = sum_draw_as(BY_OFFSETS, 20011, cases[i].kind, cases[i].is_reverse);
         cut_with_many_empties(&trial);
-        put_in(&trial, cases[i].data, cases[i].offsets, cases[i].totals);
+        trial_put_in(&trial, cases[i].data, cases[i].offsets, cases[i].totals);
         trial_run(&trial, &rig);
     }
 }
@@ -125,7 +118,7 @@ TEST(segments_and_runs_may_span_slices)
             cut_around_slices(&trial);
         }
         trial.is_plain = i < 3;
-        put_in(&trial, HOST_A, HOST_B, HOST_B);
+        trial_put_in(&trial, HOST_A, HOST_B, HOST_B);
         trial_run(&trial, &rig);
     }
 }
@@ -142,7 +135,7 @@ TEST(columns_may_span_slices)
             sum_draw_as(ALONG_AXIS, 1, round < 2 ? SCAND_SCAN : SCAND_REDUCE, (i + round) % 2);
         trial_reshape(&trial, 3, 1, shapes[i % COUNT_OF(shapes)]);
         trial.is_plain = true;
-        put_in(&trial, HOST_A, HOST_B, HOST_B);
+        trial_put_in(&trial, HOST_A, HOST_B, HOST_B);
         trial_run(&trial, &rig);
     }
 }
@@ -216,7 +209,7 @@ static void check_refusals(const struct daemon *daemon)
     /* However late in the job it would be reached. */
     struct trial trial = sum_draw_as(BY_OFFSETS, 20011, SCAND_SCAN, false);
     cut_with_many_empties(&trial);
-    put_in(&trial, HOST_A, HOST_B, HOST_B);
+    trial_put_in(&trial, HOST_A, HOST_B, HOST_B);
     check_bad_offsets(&trial, &rig, trial.segments - 50);
 }
 
