@@ -15,7 +15,8 @@
     "export SCAND_AUTOSTART=1;"                                                                  \
     "daemons() { grep -lsz \"^NOTIFY_SOCKET=$TMPDIR/\" /proc/[0-9]*/environ | cut -d / -f 3; };" \
     "supervisor() { cut -d ' ' -f 4 /proc/$(daemons)/stat; };"
-#define AWAIT_THE_END AWAIT("[ -z \"$(daemons; find tmp run -mindepth 1 -maxdepth 1 ! -name '*.log')\" ]")
+/* Not by find, which complains of a folder that goes while it looks. */
+#define AWAIT_THE_END AWAIT("[ -z \"$(daemons; ls -A -I '*.log' tmp; ls -A run)\" ]")
 
 /* Runs `program` in a child that has the surroundings of this test's scripts, and waits for its daemons to
  * end. */
