@@ -68,8 +68,7 @@ INLINE void fold_batches(struct row_run run, struct numbering numbering, struct 
         UNROLL
         for (u32 i = 0; i < count; i++, fold->row++) {
             fold->at += row_step(run.job, TILE_IN);
-            fold->value =
-                partial_combine(fold->value, row_partial(run, numbering, fold->row, fold->at), numbering);
+            fold->value = partial_combine(fold->value, row_partial(run, numbering, fold->row, fold->at));
         }
     }
 }
@@ -163,8 +162,7 @@ INLINE void reduce_together(struct row_run run, const u8 *const *tops, const u64
     for (u32 row = first + 1; row < end; row++) {
         UNROLL
         for (u32 i = 0; i < LINES_AT_ONCE; i++)
-            folds[i] = partial_combine(folds[i], row_partial(run, numbering, row, tops[i] + (i32)row * step),
-                                       numbering);
+            folds[i] = partial_combine(folds[i], row_partial(run, numbering, row, tops[i] + (i32)row * step));
     }
     UNROLL
     for (u32 i = 0; i < LINES_AT_ONCE; i++) {

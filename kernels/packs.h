@@ -49,7 +49,7 @@ INLINE partial_t pack_partial(struct elements in, u32 place, struct numbering nu
     partial_t fold = partial_of(in.elements[0], 0, numbering);
     UNROLL
     for (u32 i = 1; i < PACK_ITEMS; i++)
-        fold = partial_combine(fold, partial_of(in.elements[i], i, numbering), numbering);
+        fold = partial_combine(fold, partial_of(in.elements[i], i, numbering));
     return partial_move(fold, place);
 }
 
@@ -115,8 +115,7 @@ INLINE partial_t thread_partial(struct tile_memory *memory, u32 first, struct nu
     UNROLL_BY(IS_COSTLY ? 1 : PACK_ITEMS > 4 ? 2 : 4)
     for (u32 pack = 1; pack < PACKS; pack++)
         fold = partial_combine(
-            fold, pack_partial(thread_elements(memory, pack), first + pack * PACK_ITEMS, numbering),
-            numbering);
+            fold, pack_partial(thread_elements(memory, pack), first + pack * PACK_ITEMS, numbering));
     return fold;
 }
 #endif

@@ -2,8 +2,8 @@
  * are of one tile, and so fewer than 2^16.
  *
  *     partial_of(x, place, numbering)
- *     partial_combine(earlier, later, numbering)
- *     partial_merge(one, other, numbering)      the same, for elements that may lie among each other
+ *     partial_combine(earlier, later)
+ *     partial_merge(one, other)                 the same, for elements that may lie among each other
  *     partial_move(partial, places)             for elements that lie so much further on
  *     partial_lift(partial, count, numbering)   the accumulator of its `count` elements
  *
@@ -52,7 +52,7 @@ INLINE u32 least_key(u32 a, u32 b)
 
 #define partial_of(x, place, numbering) \
     ((u32)CONVERT(ELEMENT, i32, x) * (SEEKS_MAX ? 0 - 0x10000U : 0x10000U) + ((place) + (KEY_FLIP << 16)))
-#define partial_combine(earlier, later, numbering) least_key(earlier, later)
+#define partial_combine(earlier, later) least_key(earlier, later)
 #define partial_move(partial, places) ((partial) + (places))
 #define partial_lift(partial, count, numbering) \
     load((in_t)((partial) >> 16 ^ KEY_FLIP), index_at(numbering, (partial)&0xffff))
@@ -77,18 +77,17 @@ INLINE bool later_wins(COMPARED earlier, COMPARED later)
     return IS_REVERSED ? (b <= a) | (later != later) : !(a <= b) & (earlier == earlier);
 }
 
-INLINE partial_t partial_combine(partial_t earlier, partial_t later, struct numbering numbering)
+INLINE partial_t partial_combine(partial_t earlier, partial_t later)
 {
-    (void)numbering;
     bool wins = later_wins(earlier.value, later.value);
     partial_t best = {wins ? later.value : earlier.value, wins ? later.place : earlier.place};
     return best;
 }
 
-INLINE partial_t partial_merge(partial_t one, partial_t other, struct numbering numbering)
+INLINE partial_t partial_merge(partial_t one, partial_t other)
 {
     bool is_earlier = one.place < other.place;
-    return partial_combine(is_earlier ? one : other, is_earlier ? other : one, numbering);
+    return partial_combine(is_earlier ? one : other, is_earlier ? other : one);
 }
 
 INLINE partial_t partial_move(partial_t partial, u32 places)
@@ -137,17 +136,17 @@ INLINE out_t leader_step(struct leader *leader, element_t x, bool is_head)
 /* A sum or a mean of integers of up to 16 bits, or a count. */
 typedef i32 partial_t;
 #define partial_of(x, place, numbering) ((i32)(OF_TRUTH ? CONVERT(ELEMENT, b8, x) : CONVERT(ELEMENT, i32, x)))
-#define partial_combine(earlier, later, numbering) ((earlier) + (later))
+#define partial_combine(earlier, later) ((earlier) + (later))
 #define sum_of_partial(partial) restored(CONVERT(i32, ACC, partial))
 #elif PARTIAL_MEAN
 typedef ACC partial_t;
 #define partial_of(x, place, numbering) CONVERT(ELEMENT, ACC, x)
-#define partial_combine(earlier, later, numbering) JOIN(JOIN(sum_, ACC), _combine)(earlier, later)
+#define partial_combine(earlier, later) JOIN(JOIN(sum_, ACC), _combine)(earlier, later)
 #define sum_of_partial(partial) (partial)
 #else
 typedef acc_t partial_t;
 #define partial_of(x, place, numbering) load(x, index_at(numbering, place))
-#define partial_combine(earlier, later, numbering) combine(earlier, later)
+#define partial_combine(earlier, later) combine(earlier, later)
 #define partial_lift(partial, count, numbering) (partial)
 #endif
 

@@ -24,15 +24,14 @@ struct stretch_fold {
 };
 
 /* Gives the first of so many lanes the fold of the first `count` of theirs. The whole warp must call it. */
-INLINE partial_t lanes_fold(partial_t fold, u32 lanes, u32 count, struct numbering numbering)
+INLINE partial_t lanes_fold(partial_t fold, u32 lanes, u32 count)
 {
-    (void)numbering;
     UNROLL_BY(1)
     for (u32 half = 1; half < lanes; half *= 2) {
         partial_t other = fold;
         warp_take_bytes(&other, sizeof other, lane_index() ^ half, WARP_SIZE);
         if ((lane_index() & (lanes - 1)) + half < count)
-            fold = partial_merge(fold, other, numbering);
+            fold = partial_merge(fold, other);
     }
     return fold;
 }
@@ -41,7 +40,7 @@ INLINE partial_t lanes_fold(partial_t fold, u32 lanes, u32 count, struct numberi
 INLINE void fold_chunks(struct tile_folds *folds, struct tile_memory *memory, struct numbering numbering)
 {
     partial_t fold = folds->chunks[simt_thread()] = thread_partial(memory, thread_place(), numbering);
-    fold = lanes_fold(fold, BUNDLE_CHUNKS, BUNDLE_CHUNKS, numbering);
+    fold = lanes_fold(fold, BUNDLE_CHUNKS, BUNDLE_CHUNKS);
     if (simt_thread() % BUNDLE_CHUNKS == 0)
         folds->bundles[simt_thread() / BUNDLE_CHUNKS] = fold;
 }
@@ -72,7 +71,7 @@ INLINE void add_singly(struct stretch_fold *fold, u32 first, u32 limit)
         UNROLL
         for (u32 i = 0; i < TOGETHER; i++)
             if (i == 0 || place + i * step < limit)
-                fold->value = partial_combine(fold->value, items[i], fold->numbering);
+                fold->value = partial_combine(fold->value, items[i]);
     }
 }
 
@@ -83,14 +82,14 @@ INLINE void add_packs(struct stretch_fold *fold, u32 first, u32 limit)
     UNROLL_BY(1)
     for (u32 pack = first + fold->crew.member - late; pack < limit; pack += fold->crew.size)
         if (pack >= simt_afresh(first))
-            fold->value = partial_combine(fold->value, whole_pack_partial(fold, pack), fold->numbering);
+            fold->value = partial_combine(fold->value, whole_pack_partial(fold, pack));
 }
 
 INLINE void add_partials(struct stretch_fold *fold, const partial_t *partials, u32 first, u32 limit)
 {
     UNROLL_BY(1)
     for (u32 i = first + fold->crew.member; i < limit; i += fold->crew.size)
-        fold->value = partial_combine(fold->value, partials[i], fold->numbering);
+        fold->value = partial_combine(fold->value, partials[i]);
 }
 
 /* Of a few, by offsets, lanes would go different ways. */
@@ -165,7 +164,7 @@ INLINE maybe stretch_fold(const struct tile_memory *memory, const struct tile_fo
     memset(&fold, 0, sizeof fold);
     if (begin < end)
         fold = share_fold(memory, folds, begin, end, numbering, crew);
-    fold = lanes_fold(fold, crew.size, end - begin, numbering);
+    fold = lanes_fold(fold, crew.size, end - begin);
     return begin < end ? just(part_of(partial_lift(fold, end - begin, numbering))) : nothing();
 }
 
