@@ -3,29 +3,18 @@
 #ifndef SCAND_KERNELS_SIMT_H
 #define SCAND_KERNELS_SIMT_H
 
+#include "occupancy.h"
+
 #define SIMT_DEVICE static __device__ __forceinline__
 #define SIMT_ALIGNED(bytes) __align__(bytes)
 #define SIMT_PRAGMA(words) _Pragma(#words)
 #define UNROLL SIMT_PRAGMA(unroll)
 #define UNROLL_BY(times) SIMT_PRAGMA(unroll(times))
 
-/* How many blocks should fit a multiprocessor's registers. Wide accumulators, and more than a quarter of
- * sm_90's shared memory, leave room for fewer. A real exact sum keeps its wide ones out of the way. */
-#if IS_EXACT
-#define SIMT_BLOCKS(threads, Shared) (sizeof(acc_t) > 64 ? 2 : BY_MARKS ? 3 : 4)
-#else
-#define SIMT_NARROW_BYTES (WRITES_SCAN || IS_CUT ? 16 : 24)
-#define SIMT_BLOCKS(threads, Shared)                                       \
-    ((threads) > 256                                                   ? 1 \
-     : sizeof(acc_t) > 32                                              ? 2 \
-     : sizeof(acc_t) > SIMT_NARROW_BYTES || sizeof(Shared) > 56 * 1024 ? 3 \
-                                                                       : 4)
-#endif
-
 /* Defines the kernel `name`, which calls body(const Job *, Shared *), and the kernel_shape that the host
  * reads to launch it. */
 #define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items, state_cells)                        \
-    extern "C" __global__ void __launch_bounds__(threads, SIMT_BLOCKS(threads, Shared))               \
+    extern "C" __global__ void __launch_bounds__(threads, OCCUPANCY(threads, Shared))                 \
         name(const __grid_constant__ Job job)                                                         \
     {                                                                                                 \
         extern __shared__ __align__(128) unsigned char shared[];                                      \

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "machine.h"
+#include "occupancy.h"
 
 static const struct sim_machine *sim;
 
@@ -16,12 +17,13 @@ static const struct sim_machine *sim;
 #define UNROLL
 #define UNROLL_BY(times)
 
-#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items, state_cells) \
-    static void name##_run(const void *job, void *shared)                      \
-    {                                                                          \
-        body(job, shared);                                                     \
-    }                                                                          \
-    const struct sim_kernel name = {name##_run, sizeof(Job), &sim};            \
+#define SIMT_KERNEL(name, body, Job, Shared, threads, tile_items, state_cells)                        \
+    _Static_assert(OCCUPANCY(threads, Shared) > 0, "the launch bounds, which must compile here too"); \
+    static void name##_run(const void *job, void *shared)                                             \
+    {                                                                                                 \
+        body(job, shared);                                                                            \
+    }                                                                                                 \
+    const struct sim_kernel name = {name##_run, sizeof(Job), &sim};                                   \
     const struct kernel_shape name##_shape = {threads, sizeof(Shared), tile_items, state_cells};
 
 static inline unsigned simt_thread(void)
