@@ -17,32 +17,55 @@ void copy_into_cache(const uint8_t *in, uint8_t *out, size_t size)
         memcpy(out + done, in + done, min_u64(PIECE, size - done));
 }
 
-static inline void stream(const uint8_t *in, uint8_t *out, size_t size, bool fetches)
+/* `out` is aligned. */
+static inline void stream_line(const uint8_t *in, uint8_t *out)
 {
-    size_t done = 0;
 #ifdef __x86_64__
-    done = min_u64(size, -(uintptr_t)out % CACHE_LINE);
-    memcpy(out, in, done);
-    for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
-        if (fetches)
-            __builtin_prefetch(in + done + FETCHED_AHEAD, 0, 2);
 #pragma GCC unroll 4
-        for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
-            _mm_stream_si128((void *)(out + done + i), _mm_loadu_si128((const void *)(in + done + i)));
-    }
-    _mm_sfence();
+    for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
+        _mm_stream_si128((void *)(out + i), _mm_loadu_si128((const void *)(in + i)));
 #else
-    (void)fetches;
+    memcpy(out, in, CACHE_LINE);
 #endif
-    memcpy(out + done, in + done, size - done);
 }
 
-void copy_out_of_cache(const uint8_t *in, uint8_t *out, size_t size)
+/* Returns how many bytes came before the first whole line of `out`. */
+static size_t stream_begin(const uint8_t *in, uint8_t *out, size_t size)
 {
-    stream(in, out, size, false);
+    size_t head = min_u64(size, -(uintptr_t)out % CACHE_LINE);
+    memcpy(out, in, head);
+    return head;
+}
+
+static void stream_finish(const uint8_t *in, uint8_t *out, size_t size)
+{
+#ifdef __x86_64__
+    _mm_sfence();
+#endif
+    memcpy(out, in, size);
 }
 
 void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
 {
-    stream(in, out, size, true);
+    size_t done = stream_begin(in, out, size);
+    for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
+        __builtin_prefetch(in + done + FETCHED_AHEAD, 0, 2);
+        stream_line(in + done, out + done);
+    }
+    stream_finish(in + done, out + done, size - done);
+}
+
+void copy_exchange(struct copy leaving, struct copy coming)
+{
+    size_t left = stream_begin(leaving.in, leaving.out, leaving.size), come = 0, owed = 0;
+    for (; leaving.size - left >= CACHE_LINE; left += CACHE_LINE) {
+        stream_line(leaving.in + left, leaving.out + left);
+        for (owed += coming.size; owed >= leaving.size; owed -= leaving.size, come += CACHE_LINE) {
+            __builtin_prefetch(coming.in + come + FETCHED_AHEAD, 0, 2);
+            memcpy(coming.out + come, coming.in + come, CACHE_LINE);
+        }
+    }
+    stream_finish(leaving.in + left, leaving.out + left, leaving.size - left);
+    if (come < coming.size)
+        memcpy(coming.out + come, coming.in + come, coming.size - come);
 }

@@ -14,9 +14,17 @@ enum {
 /* For bytes that will be read at once. */
 void copy_into_cache(const uint8_t *in, uint8_t *out, size_t size);
 
-/* For bytes that will not, so that what they replace need not be fetched. The first is for those that have
- * just been written. */
-void copy_out_of_cache(const uint8_t *in, uint8_t *out, size_t size);
+/* For bytes that will not, so that what they replace need not be fetched. */
 void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size);
+
+struct copy {
+    const uint8_t *in;
+    uint8_t *out;
+    size_t size;
+};
+
+/* Takes bytes out of the cache as it brings others in, so that the reads of memory and the writes overlap.
+ * Those coming may take the place of those leaving, unless they are more. */
+void copy_exchange(struct copy leaving, struct copy coming);
 
 #endif

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "client/lib/blocking/staging.h"
+#include "common/copy.h"
 #include "tests/e2e/library.h"
 
 #define CHUNK ((size_t)STAGING_CHUNK_BYTES / sizeof(int32_t))
@@ -223,6 +224,46 @@ TEST(a_job_on_any_memory_takes_its_flags_init_and_carries_across_chunks)
         for (size_t i = count; i-- > 0; sum += (uint32_t)own_in[i])
             wrong += (uint32_t)own_out[i] != sum;
         CHECK(wrong == 0 && (uint32_t)total == sum, "%zu results are wrong in round %d", wrong, round);
+    }
+}
+
+/* Of unsigned integers, in the machine's order of bytes, which is little-endian. */
+static size_t count_wrong_sums(const scand_job *job, const uint8_t *in, const uint8_t *out)
+{
+    size_t in_size = scand_type_size(job->in.type), out_size = scand_type_size(job->out.type), wrong = 0;
+    uint64_t sum = 0;
+    for (size_t step = 0, count = job->extents[0]; step < count; step++) {
+        size_t i = job->flags & SCAND_REVERSE ? count - 1 - step : step;
+        uint64_t x = 0;
+        memcpy(&x, in + i * in_size, in_size);
+        sum += x;
+        wrong += memcmp(&sum, out + i * out_size, out_size) != 0;
+    }
+    return wrong;
+}
+
+TEST(a_scan_too_long_for_the_cache_may_widen_narrow_or_go_backwards)
+{
+    static const uint32_t cases[][3] = {{SCAND_U8, SCAND_U64, 0},
+                                        {SCAND_U64, SCAND_U32, 0},
+                                        {SCAND_U32, SCAND_U64, SCAND_REVERSE},
+                                        {SCAND_U64, SCAND_U64, SCAND_REVERSE}};
+    static uint64_t out[LEAST_BYTES_TO_BYPASS_CACHE / sizeof(uint64_t) + 77], in[2 * COUNT_OF(out)];
+    if (test_is_simulated())
+        test_skip("its chunks take long, and are the library's work");
+    scand_client *client = daemon_connect(daemon_shared());
+    test_random_bytes(in, sizeof in);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        size_t out_size = scand_type_size(cases[i][1]), count = (sizeof out - sizeof *out) / out_size;
+        scand_job job = {.flags = cases[i][2],
+                         .in = scand_array_at(in, cases[i][0]),
+                         .out = scand_array_at(out, cases[i][1]),
+                         .extents = {count}};
+        scand_error err;
+        memset(out, 0x5a, sizeof out);
+        REQUIRE_OK(scand_run(client, &job, NULL, &err), err);
+        CHECK(count_wrong_sums(&job, (uint8_t *)in, (uint8_t *)out) == 0, "case %zu is wrong", i);
+        CHECK(out[COUNT_OF(out) - 1] == 0x5a5a5a5a5a5a5a5a, "case %zu wrote too far", i);
     }
 }
 

@@ -29,7 +29,7 @@ struct staging {
     scand_client *client;
     const struct cancel_scope *scope;
     struct staged_vector in, out;
-    bool bypasses_cache; /* the output */
+    bool exchanges; /* the output bypasses the cache, and a slot is filled again as it is drained */
     uint64_t slot_bytes;
     scand_buffer *ring;
     struct encoded_job slots[PIPELINE_MAX_DEPTH];
@@ -58,12 +58,20 @@ static uint8_t *in_memory(const struct staged_vector *vector, const struct job_c
     return vector->memory + chunk->first * vector->element_size;
 }
 
+static struct copy copy_of_input(const struct staging *s, const struct job_chunk *chunk)
+{
+    if (!s->in.memory)
+        return (struct copy){0};
+    return (struct copy){in_memory(&s->in, chunk), s->ring->data + offset_in_ring(s, &s->in, chunk),
+                         chunk->length * s->in.element_size};
+}
+
 static int fill(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 {
     struct staging *s = staging_of(pipeline);
-    if (s->in.memory)
-        copy_into_cache(in_memory(&s->in, chunk), s->ring->data + offset_in_ring(s, &s->in, chunk),
-                        chunk->length * s->in.element_size);
+    struct copy input = copy_of_input(s, chunk);
+    if (!s->exchanges || chunk->number < pipeline->depth)
+        copy_into_cache(input.in, input.out, input.size);
     return 0;
 }
 
@@ -114,11 +122,16 @@ static int drain(struct chunk_pipeline *pipeline, const struct job_chunk *chunk)
 {
     struct staging *s = staging_of(pipeline);
     int status = channel_finish(&s->client->channel, &s->slots[chunk->number % s->pipeline.depth].call, NULL);
-    if (status == 0 && s->out.memory)
-        (s->bypasses_cache ? copy_out_of_cache
-                           : copy_into_cache)(s->ring->data + offset_in_ring(s, &s->out, chunk),
-                                              in_memory(&s->out, chunk), chunk->length * s->out.element_size);
-    return status;
+    if (status < 0 || !s->out.memory)
+        return status;
+    struct copy output = {s->ring->data + offset_in_ring(s, &s->out, chunk), in_memory(&s->out, chunk),
+                          chunk->length * s->out.element_size};
+    struct job_chunk next = chunk_at(&pipeline->plan, chunk->number + pipeline->depth);
+    if (s->exchanges)
+        copy_exchange(output, copy_of_input(s, &next));
+    else
+        copy_into_cache(output.in, output.out, output.size);
+    return 0;
 }
 
 /* ---- The whole job ---- */
@@ -159,7 +172,7 @@ static uint64_t lay_out(struct staging *s, const struct operand_table *table, ui
                                 .capacity = chunk_bytes(spare, table->types.acc) / element_bytes /
                                             LINE_GRAIN * LINE_GRAIN};
     chunk_plan_complete(plan, &s->job, table->types);
-    s->bypasses_cache = table->count * out_size >= LEAST_BYTES_TO_BYPASS_CACHE;
+    s->exchanges = table->count * out_size >= LEAST_BYTES_TO_BYPASS_CACHE;
     s->slot_bytes = plan->capacity * element_bytes;
     s->out.offset = s->slot_bytes - plan->capacity * out_size;
     return divide_up(table->count, plan->capacity);
