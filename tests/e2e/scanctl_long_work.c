@@ -18,11 +18,12 @@
 #define WHAT_IS_LEFT "swept && ls -A d && cat d/*"
 #define AS_IT_WAS "out.npy totals old old"
 
+/* Without `true` the shell may become grep, whose redirection would end the stream before it looks. */
 TEST(a_stream_of_2_gib_takes_under_512_mib_with_its_daemon)
 {
     test_run_once();
     CHECK_PRINTS(FUNCTIONS
-                 "{ head -c 2G /dev/zero; grep -hs VmHWM $(family) >peaks; } |"
+                 "{ head -c 2G /dev/zero; grep -hs VmHWM $(family) >peaks; true; } |"
                  " stream --init 5 -o /dev/null --out-format raw --totals - && cat err &&"
                  "sum=0; while read -r _ kib _; do sum=$((sum + kib)); done <peaks;"
                  "[ $(wc -l <peaks) -ge 2 ] && [ $sum -gt 8192 ] && [ $sum -lt 524288 ] || cat peaks",
