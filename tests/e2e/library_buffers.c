@@ -35,6 +35,26 @@ TEST(buffers_start_as_zeros_and_copy_jobs_fill_and_read_them)
     }
 }
 
+/* A reverse scan starts with a whole tile at the buffer's end, which the GPU loads in aligned vectors. The
+ * simulator's sanitizer sees any byte beyond the allocation. */
+TEST(a_device_buffer_that_ends_inside_a_vector_is_not_read_past_its_allocation)
+{
+    enum { COUNT = 40001 };
+    scand_error err;
+    scand_client *client = daemon_connect(daemon_shared());
+    int32_t *x = random_ints(client, COUNT), *sums = random_ints(client, COUNT);
+    scand_array device = {.type = SCAND_I32};
+    REQUIRE_OK(scand_buffer_create(client, SCAND_DEVICE, COUNT * sizeof *x, &device.buffer, &err), err);
+    scand_job up = {.kind = SCAND_COPY, .in = scand_array_of(x), .out = device, .extents = {COUNT}};
+    scand_job scan = {.flags = SCAND_REVERSE, .in = device, .out = scand_array_of(sums), .extents = {COUNT}};
+    REQUIRE_OK(scand_run(client, &up, NULL, &err), err);
+    REQUIRE_OK(scand_run(client, &scan, NULL, &err), err);
+    uint32_t sum = 0;
+    for (size_t i = COUNT; i-- > 0;)
+        REQUIRE((uint32_t)sums[i] == (sum += (uint32_t)x[i]));
+    scand_buffer_destroy(device.buffer);
+}
+
 TEST(a_buffer_may_be_empty)
 {
     scand_error err;

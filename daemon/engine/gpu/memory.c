@@ -12,6 +12,7 @@
 #include "common/error.h"
 #include "common/util.h"
 #include "daemon/engine/gpu/slow_calls.h"
+#include "kernels/launch.h"
 
 #define EXPORT_TYPE CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
@@ -125,7 +126,8 @@ static int allocate_whole(const struct device *device, CUstream stream, struct b
                           scand_error *err)
 {
     CUdeviceptr address;
-    uint64_t size = max_u64(buffer->size, 1); /* the driver refuses 0 */
+    /* The driver refuses 0, and a bulk load reads the whole of a vector that an array ends in. */
+    uint64_t size = divide_up(max_u64(buffer->size, 1), VECTOR_BYTES) * VECTOR_BYTES;
     buffer->gpu_size = buffer->size;
     int status = device->manages_memory ? CUDA(err, MemAllocAsync, &address, size, stream)
                                         : CUDA(err, MemAlloc, &address, size);
