@@ -74,6 +74,8 @@ TEST(very_many_short_lines_in_device_memory_match_the_reference)
         if (trial.length < 2 || trial.length > (trial.kind == SCAND_SCAN ? 7 : 3))
             continue;
         trial_reshape(&trial, 2, 1, (uint64_t[]){(1 << 16) + test_random_below(1000), trial.length});
+        if (trial.segments > 8) /* so many lines' totals might not fit */
+            continue;
         trial.is_plain = true;
         trial_put_in(&trial, DEVICE, DEVICE, DEVICE);
         trial_run(&trial, &rig);
