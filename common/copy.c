@@ -1,6 +1,5 @@
 #include "common/copy.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "common/util.h"
@@ -17,16 +16,13 @@ void copy_into_cache(const uint8_t *in, uint8_t *out, size_t size)
         memcpy(out + done, in + done, min_u64(PIECE, size - done));
 }
 
+#ifdef __x86_64__
 /* `out` is aligned. */
 static inline void stream_line(const uint8_t *in, uint8_t *out)
 {
-#ifdef __x86_64__
 #pragma GCC unroll 4
     for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
         _mm_stream_si128((void *)(out + i), _mm_loadu_si128((const void *)(in + i)));
-#else
-    memcpy(out, in, CACHE_LINE);
-#endif
 }
 
 /* Returns how many bytes came before the first whole line of `out`. */
@@ -39,9 +35,7 @@ static size_t stream_begin(const uint8_t *in, uint8_t *out, size_t size)
 
 static void stream_finish(const uint8_t *in, uint8_t *out, size_t size)
 {
-#ifdef __x86_64__
     _mm_sfence();
-#endif
     memcpy(out, in, size);
 }
 
@@ -69,3 +63,15 @@ void copy_exchange(struct copy leaving, struct copy coming)
     if (come < coming.size)
         memcpy(coming.out + come, coming.in + come, coming.size - come);
 }
+#else
+void copy_past_cache(const uint8_t *in, uint8_t *out, size_t size)
+{
+    memcpy(out, in, size);
+}
+
+void copy_exchange(struct copy leaving, struct copy coming)
+{
+    memcpy(leaving.out, leaving.in, leaving.size);
+    copy_into_cache(coming.in, coming.out, coming.size);
+}
+#endif
