@@ -45,9 +45,8 @@ TEST(a_device_buffer_that_ends_inside_a_vector_is_not_read_past_its_allocation)
     int32_t *x = random_ints(client, COUNT), *sums = random_ints(client, COUNT);
     scand_array device = {.type = SCAND_I32};
     REQUIRE_OK(scand_buffer_create(client, SCAND_DEVICE, COUNT * sizeof *x, &device.buffer, &err), err);
-    scand_job up = {.kind = SCAND_COPY, .in = scand_array_of(x), .out = device, .extents = {COUNT}};
+    copy(client, scand_array_at(x, 0), (scand_array){.buffer = device.buffer}, COUNT * sizeof *x);
     scand_job scan = {.flags = SCAND_REVERSE, .in = device, .out = scand_array_of(sums), .extents = {COUNT}};
-    REQUIRE_OK(scand_run(client, &up, NULL, &err), err);
     REQUIRE_OK(scand_run(client, &scan, NULL, &err), err);
     uint32_t sum = 0;
     for (size_t i = COUNT; i-- > 0;)

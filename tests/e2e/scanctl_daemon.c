@@ -131,8 +131,8 @@ TEST(a_daemon_whose_folder_is_cleaned_away_is_not_taken_for_hung)
 }
 
 /* Sets $job to scanctl run and all that is below it. */
-#define FIND_JOB                                                                                      \
-    "below() { echo $1; for p in $(cat /proc/$1/task/*/children); do below $p; done; } 2>/dev/null; " \
+#define FIND_JOB \
+    BELOW        \
     "job=$(below $!);"
 
 TEST(a_job_that_is_suspended_for_longer_than_the_watchdog_keeps_its_daemon)

@@ -5,13 +5,13 @@
 #include "tests/e2e/scanctl.h"
 
 /* `stream ARGUMENTS` is a scan of raw input with a private daemon, which leaves its process id in a file. */
-#define FUNCTIONS                                                                                            \
-    "stream() { sh -c 'echo $$ >pid; exec scanctl scan --format raw --type i64 \"$@\" 2>err' sh \"$@\"; };"  \
-    "below() { echo /proc/$1/status; for p in $(grep -hs . /proc/$1/task/*/children); do below $p; done; };" \
-    "family() { below $(cat pid); };"                                                                        \
-    "scand() { grep -ls '^Name:.scand$' $(family) | cut -d/ -f3; };"                                         \
-    "chunks() { head -c 20M /dev/zero; };"                                                                   \
-    "swept() { for i in $(seq 500); do [ \"$(ls -A tmp)\" ] || return 0; sleep 0.01; done; false; };"        \
+#define FUNCTIONS                                                                                           \
+    BELOW                                                                                                   \
+    "stream() { sh -c 'echo $$ >pid; exec scanctl scan --format raw --type i64 \"$@\" 2>err' sh \"$@\"; };" \
+    "family() { printf '/proc/%s/status ' $(below $(cat pid)); };"                                          \
+    "scand() { grep -ls '^Name:.scand$' $(family) | cut -d/ -f3; };"                                        \
+    "chunks() { head -c 20M /dev/zero; };"                                                                  \
+    "swept() { for i in $(seq 500); do [ \"$(ls -A tmp)\" ] || return 0; sleep 0.01; done; false; };"       \
     "mkdir -p d; echo old >d/out.npy; echo old >d/totals;"
 
 #define OUTPUTS " -o d/out.npy --totals d/totals"

@@ -24,6 +24,10 @@ const struct command *command_run(const char *script);
 /* Part of a script: waits until the condition holds, and exits with 9 if it never does. */
 #define AWAIT(condition) "n=0; until " condition "; do [ $((n += 1)) -lt 3000 ] || exit 9; sleep 0.01; done; "
 
+/* Part of a script: `below PID` lists a process and its descendants. Their threads may end meanwhile. */
+#define BELOW \
+    "below() { echo $1; for p in $(cat /proc/$1/task/*/children); do below $p; done; } 2>/dev/null; "
+
 /* Writes a file in the test's folder and returns its path, which is good until the next call. */
 const char *command_write_file(const char *name, const void *bytes, size_t size);
 
