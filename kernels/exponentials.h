@@ -19,43 +19,36 @@ INLINE f64 polynomial(const f64 *coefficients, u32 count, f64 x)
     return sum;
 }
 
-/* An exponential is near_one * power * 2^-100, since a power of two by itself might be subnormal. */
+/* An exponential is their product. Its power of two might be subnormal, so 2^-200 of that is in the other. */
 struct factors {
-    f64 near_one, power;
+    f64 series, power;
 };
 
-enum { LEAST_VANISHING = 750 };
+enum { LEAST_VANISHING = 800 }; /* exp(-800) rounds to 0, even 2^64 times over */
 
-/* Of exp(-x), for x from 0 to LEAST_VANISHING. It is 2^n exp(r), with r within ln(2) / 2 of 0. */
-INLINE struct factors factors_of_exp(f64 x)
+/* Of exp(-|x|), which is 2^n exp(r), with r within ln(2) / 2 of 0. It vanishes for a NaN too, since x is
+ * clamped by its bits: to compare doubles takes as long as to multiply them. */
+INLINE struct factors factors_of_decay(f64 x)
 {
-    const f64 past_linear[] = {0x1.af38a9b0ec855p-26, 0x1.289185613a3d6p-22, 0x1.71de0dae63bb3p-19,
-                               0x1.a019b90d2ae7ap-16, 0x1.a01a01a7c41d5p-13, 0x1.6c16c1788bd90p-10,
-                               0x1.11111111109b3p-7,  0x1.5555555553d63p-5,  0x1.5555555555556p-3,
-                               0x1.0000000000001p-1};
+    const f64 scaled[] = {0x1.af38a9b0ec855p-226, 0x1.289185613a3d6p-222, 0x1.71de0dae63bb3p-219,
+                          0x1.a019b90d2ae7ap-216, 0x1.a01a01a7c41d5p-213, 0x1.6c16c1788bd90p-210,
+                          0x1.11111111109b3p-207, 0x1.5555555553d63p-205, 0x1.5555555555556p-203,
+                          0x1.0000000000001p-201, 0x1.0000000000000p-200, 0x1.0000000000000p-200};
     const f64 rounder = 0x1.8p52; /* a sum with it has n in its low bits */
-    f64 sum = fma(x, -0x1.71547652b82fep+0, rounder), n = sum - rounder;
-    f64 r = fma(n, -LN_2_REST, fma(n, -LN_2, -x));
-    struct factors factors = {fma(fma(polynomial(past_linear, 10, r), r, 1), r, 1),
-                              f64_from_bits((u64)(((u32)f64_to_bits(sum) + 1023 + 100) << 20) << 32)};
+    u64 bits = f64_to_bits(x);
+    u32 high = (u32)(bits >> 32) & ~0U >> 1, most = (u32)(f64_to_bits(LEAST_VANISHING) >> 32);
+    f64 size = f64_from_bits((u64)(high < most ? high : most) << 32 | (u32)bits);
+    f64 sum = fma(size, -0x1.71547652b82fep+0, rounder), n = sum - rounder;
+    f64 r = fma(n, -LN_2_REST, fma(n, -LN_2, -size));
+    struct factors factors = {polynomial(scaled, 12, r),
+                              f64_from_bits((u64)(((u32)f64_to_bits(sum) + 1023 + 200) << 20) << 32)};
     return factors;
 }
 
-/* exp(-x), for x that is not negative. */
-INLINE f64 exp_of_minus(f64 x)
+INLINE f64 add_decayed(f64 sum, f64 weight, f64 a, f64 b)
 {
-    struct factors factors = factors_of_exp(x > LEAST_VANISHING ? (f64)LEAST_VANISHING : x);
-    return factors.near_one * factors.power * 0x1p-100;
-}
-
-/* Adds 2^100 exp(-x), unless that is to be left out. Even a NaN vanishes, which spares comparing doubles. */
-INLINE f64 add_exp_of_minus(f64 sum, f64 x, bool is_left_out)
-{
-    u64 bits = f64_to_bits(x);
-    u32 high = (u32)(bits >> 32), most = (u32)(f64_to_bits(LEAST_VANISHING) >> 32);
-    struct factors factors =
-        factors_of_exp(f64_from_bits((u64)(high < most ? high : most) << 32 | (u32)bits));
-    return fma(factors.near_one, is_left_out ? 0 : factors.power, sum);
+    struct factors factors = factors_of_decay(a - b);
+    return fma(factors.series, weight * factors.power, sum);
 }
 
 /* log(1 + x), for x that is finite and not negative, or NaN. With 1 + x = 2^n (1 + f), and s = f / (2 + f),
@@ -74,7 +67,7 @@ INLINE f64 log_of_one_plus(f64 x)
     return fma((f64)n, LN_2, fma(s, fma(s * s, polynomial(past_linear, 7, s * s), -f), f));
 }
 
-#define EXP_OF_MINUS exp_of_minus
+#define ADD_DECAYED add_decayed
 #define LOG_OF_ONE_PLUS log_of_one_plus
 
 #endif

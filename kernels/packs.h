@@ -75,11 +75,12 @@ INLINE partial_t thread_partial(struct tile_memory *memory, u32 first, struct nu
         UNROLL
         for (u32 i = 0; i < PACK_ITEMS; i++) {
             bool is_tie = WIDEN(IN, in.elements[i]) == WIDEN(IN, greatest);
-            rest = add_exp_of_minus(rest, (f64)WIDEN(IN, greatest) - (f64)WIDEN(IN, in.elements[i]), is_tie);
+            struct factors term = factors_of_decay((f64)WIDEN(IN, greatest) - (f64)WIDEN(IN, in.elements[i]));
+            rest = fma(term.series, is_tie ? 0 : term.power, rest);
             ties += is_tie;
         }
     }
-    return exponentials_make(WIDEN(IN, greatest), fma(rest, 0x1p-100, (f64)ties));
+    return exponentials_make(WIDEN(IN, greatest), rest + (f64)ties);
 }
 #else
 #if HAS_MANTISSA

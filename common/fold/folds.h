@@ -218,8 +218,10 @@ COMPLEX_TYPES(DEFINE_PRODUCT, c128)
 
 /* ---- logsumexp. The sum is exp(greatest) * (1 + rest), so only a result takes a logarithm. ---- */
 
-#ifndef EXP_OF_MINUS /* see kernels/exponentials.h */
-#define EXP_OF_MINUS(x) exp(-(x))
+/* The first is sum + weight * exp(-|a - b|), or anything finite if a and b are the same infinity. It need not
+ * pass a NaN on. */
+#ifndef ADD_DECAYED /* see kernels/exponentials.h */
+#define ADD_DECAYED(sum, weight, a, b) ((sum) + (weight) * exp((a) == (b) ? 0 : -fabs((a) - (b))))
 #define LOG_OF_ONE_PLUS log1p
 #endif
 
@@ -230,11 +232,9 @@ typedef struct {
 INLINE exponentials exponentials_make(f64 greatest, f64 rest) { exponentials x = {greatest, rest}; return x; }
 INLINE exponentials exponentials_add(exponentials a, exponentials b)
 {
-    bool rises = b.greatest > a.greatest;
-    /* Two equal infinities have no difference. */
-    f64 ratio = EXP_OF_MINUS(a.greatest == b.greatest ? 0 : fabs(a.greatest - b.greatest));
-    return exponentials_make(rises ? b.greatest : a.greatest,
-                             (rises ? b.rest : a.rest) + ((rises ? a.rest : b.rest) + 1) * ratio);
+    bool rises = (b.greatest > a.greatest) | (b.greatest != b.greatest); /* a NaN stays */
+    f64 higher = rises ? b.rest : a.rest, lower = rises ? a.rest : b.rest;
+    return exponentials_make(rises ? b.greatest : a.greatest, ADD_DECAYED(higher, lower + 1, a.greatest, b.greatest));
 }
 INLINE f64 exponentials_log(exponentials x)
 {

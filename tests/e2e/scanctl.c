@@ -26,6 +26,20 @@ TEST(scanctl_has_every_operator)
     CHECK_PRINTS("echo 2,nan,,9.5 | $SCAN --op max --skip-nan --exclusive", "-inf 2 2 2");
 }
 
+/* Beside a 0, the result is the other terms' sum itself, which the property tests' tolerance would hide. */
+TEST(logsumexp_keeps_its_smallest_terms_and_its_infinities)
+{
+    use_shared_daemon();
+    CHECK_PRINTS("for x in -1 -40 -700; do echo $x 0 | $SCAN --op logsumexp | tail -1; done |"
+                 " xargs printf '%.13e\\n'",
+                 "3.1326168751822e-01 4.2483542552916e-18 9.8596765437598e-305");
+    CHECK_PRINTS("echo 0 -745 | $SCAN --op logsumexp", "0 5e-324");
+    CHECK_PRINTS("{ yes -- -1e9 | head -20000; echo 0; } | $SCAN --op logsumexp | tail -1", "0");
+    CHECK_PRINTS("echo -inf -inf -0.0 inf inf 1 nan inf | $SCAN --op logsumexp",
+                 "-inf -inf -0 inf inf inf nan nan");
+    CHECK_PRINTS("{ seq 99; echo nan; seq 20000; } | $SCAN --op logsumexp | tail -1", "nan");
+}
+
 TEST(scanctl_has_every_type_and_widens_integer_sums)
 {
     use_real_engine();
