@@ -14,6 +14,18 @@ INLINE void find_tile(const struct line_job *job, u32 tile)
         ((struct device_status *)simt_global(cuts->device_status))->segments_ended = ended;
 }
 
+/* Without offsets, every segment is empty. Its total can be slow to work out, as a mean's 0 / 0 is. */
+INLINE void fill_totals(const struct line_job *job, u64 first, u32 count)
+{
+    out_t total = empty_total(job, first);
+    UNROLL_BY(HAS_STARTS + TOTAL_FIELDS > 0 ? 1 : THREAD_SEGMENTS)
+    for (u32 i = 0; i < THREAD_SEGMENTS; i++) {
+        u32 number = simt_thread() + i * THREADS;
+        if (number < count)
+            write_total(job, first + number, HAS_STARTS ? empty_total(job, first + number) : total);
+    }
+}
+
 struct offsets_argument {
     struct line_job job;
     FIELD_LIST
@@ -36,9 +48,8 @@ INLINE void run_offsets(const struct offsets_argument *argument, u8 *unused)
         u32 count = (u32)LEAST(job->cuts.limit - first, (u64)BLOCK_SEGMENTS);
         if (job->cuts.marks.address)
             check_segments(job, first, count, true);
-        UNROLL_BY(1) /* without offsets, every segment is empty */
-        for (u32 i = simt_thread(); !job->cuts.marks.address && i < count; i += THREADS)
-            write_empty_total(job, first + i);
+        else
+            fill_totals(job, first, count);
     }
 }
 

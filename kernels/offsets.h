@@ -79,12 +79,21 @@ INLINE u64 segment_holding(const struct line_job *job, u64 low, u64 high, u64 el
     return low;
 }
 
-INLINE void write_empty_total(const struct line_job *job, u64 segment)
+INLINE out_t empty_total(const struct line_job *job, u64 segment)
 {
     if (!job->init.is_given)
         take_identity(job);
-    total_store(OUTPUT_FIELDS(job), array_address(&job->totals, segment), segment,
-                part_store(start_from(&job->init, segment).value));
+    return part_store(start_from(&job->init, segment).value);
+}
+
+INLINE void write_total(const struct line_job *job, u64 segment, out_t total)
+{
+    total_store(OUTPUT_FIELDS(job), array_address(&job->totals, segment), segment, total);
+}
+
+INLINE void write_empty_total(const struct line_job *job, u64 segment)
+{
+    write_total(job, segment, empty_total(job, segment));
 }
 
 /* Reports a bad offset, or writes an empty segment's total. */
