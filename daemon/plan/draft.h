@@ -73,6 +73,9 @@ void groups_simplify(struct plan *plan, struct step *fold);
 
 /* ---- lines.c: one cut for many lines ---- */
 
+/* Whether to count a scan's runs although nothing needs their number. */
+bool lines_are_better_measured(const struct step *fold);
+
 bool lines_need_lengths(const struct plan *plan, const struct step *fold);
 
 /* Adds the step that measures a line's segments, and returns where it leaves their lengths. */

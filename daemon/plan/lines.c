@@ -5,6 +5,23 @@
 #include "daemon/plan/draft.h"
 #include "daemon/plan/passes.h"
 
+/* Lines that share their marks would each load them, which leaves a GPU's tile little room for small
+ * elements. The job must repay the steps that measure them, and the temporaries must be quick to allocate. */
+bool lines_are_better_measured(const struct step *fold)
+{
+    enum { LEAST_ELEMENTS = 1 << 27, LONGEST_LINE = 1 << 17 };
+    const struct segments *segments = &fold->segments;
+    if (fold->count < LEAST_ELEMENTS || fold->kind != STEP_FOLD || segments->cut != CUT_BY_MARKS ||
+        segments->counts_runs || fold->width || fold->line_length > LONGEST_LINE ||
+        fold->resource == RESOURCE_CORES)
+        return false;
+    const struct layout *marks = &fold->marks.layout;
+    for (uint32_t i = 0; i < marks->wrap_count; i++)
+        if (marks->wraps[i].stride)
+            return false;
+    return step_in_size(fold) <= max_u64(type_info(segments->mark_type)->size, sizeof(uint16_t));
+}
+
 bool lines_need_lengths(const struct plan *plan, const struct step *fold)
 {
     const struct segments *segments = &fold->segments;
@@ -67,6 +84,17 @@ void lines_cut_by_lengths(struct plan *plan, struct step *fold, struct operand l
                           .repeats = repeats, .count = fold->segments.count,           .per_line = per_line};
 }
 
+/* Swaps the first two wheels, if the second takes the shorter steps. */
+static void follow_memory(struct layout *layout)
+{
+    const struct wrap *wraps = layout->wraps, rows = wraps[0];
+    if (layout->wrap_count < 2 || magnitude(rows.stride) >= magnitude(layout->stride))
+        return;
+    layout->wraps[0] = (struct wrap){wraps[1].after, layout->stride};
+    layout->wraps[1].after = rows.after;
+    layout->stride = rows.stride;
+}
+
 /* As the totals of lines of no length. */
 static void write_empty_totals(struct plan *plan, const struct step *fold)
 {
@@ -76,6 +104,8 @@ static void write_empty_totals(struct plan *plan, const struct step *fold)
     fill->out = fill->marks = (struct operand){0};
     fill->count = fill->line_length = fill->width = 0;
     fill->exclusive = false;
+    if (!fold->starts.buffer) /* they are all the same, so any order will do */
+        follow_memory(&fill->totals.layout);
 }
 
 void lines_number_rows(struct plan *plan, struct step *fold)

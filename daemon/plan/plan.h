@@ -35,6 +35,7 @@ struct plan {
     struct draft *draft;  /* from malloc: the two lists, unless `whole` is the only step */
     uint64_t line_count;
     uint64_t segment_count; /* for the result, unless a step must count them */
+    bool counts_unasked;    /* a step counts runs only for speed, and the result does not say */
     bool runs_backwards;
     struct step whole;          /* what the job asks for, and mostly its only step */
     struct footprint footprint; /* last, since its ranges are not cleared */

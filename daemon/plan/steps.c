@@ -44,6 +44,10 @@ static void add_fold(struct plan *plan, const uint64_t *runs)
 
 int steps_divide(struct plan *plan, scand_error *err)
 {
+    if ((plan->counts_unasked = lines_are_better_measured(&plan->whole))) {
+        plan->whole.segments.counts_runs = true;
+        plan->whole.segments.per_line = plan->whole.line_length;
+    }
     if (!needs_steps(plan)) {
         if (plan->line_count > 1)
             walk_merge_step(&plan->whole);
@@ -85,7 +89,7 @@ static int check_room(const struct step *whole, uint64_t found, scand_error *err
 /* A step has counted runs, or the elements that it kept. */
 static int record_count(struct plan *plan, uint64_t found, const struct progress *progress, scand_error *err)
 {
-    plan->segment_count = found;
+    plan->segment_count = plan->counts_unasked ? 0 : found;
     if (check_room(&plan->whole, found, err) < 0)
         return SCAND_ERR_INVALID;
     if (awaits_runs(plan)) {

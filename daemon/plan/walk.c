@@ -164,6 +164,17 @@ static bool has_alike_lines_on_gpu(const struct walk *walk)
     return true;
 }
 
+/* A thread that writes several totals of a line fills its sectors in parts, which is worth it only where the
+ * line kernel is slower still: on narrow elements. */
+static bool has_costly_totals(const struct walk *walk)
+{
+    const struct operand_table *table = walk->table;
+    if (table->totals_per_line * type_info(table->types.out)->size <= sizeof(uint64_t))
+        return false;
+    return table->rows->view.element_size >= sizeof(uint32_t) ||
+           request_op(walk->request)->rules & OP_POSITIONS;
+}
+
 /* The GPU has less to do for many short lines if a thread takes each whole, unless threads then meet in a
  * bank. Where arrays lie must not change a result, so no fold that rounds goes that way. */
 static bool are_better_whole(const struct walk *walk)
@@ -178,7 +189,7 @@ static bool are_better_whole(const struct walk *walk)
         return false;
     uint64_t length = request->extents[request->axis], bytes = length * walk->table->rows->view.element_size;
     if (request->kind == SCAND_REDUCE)
-        return length <= LONGEST_REDUCED && bytes < BANK_PERIOD;
+        return length <= LONGEST_REDUCED && bytes < BANK_PERIOD && !has_costly_totals(walk);
     return walk->table->cut < ROLE_COUNT && bytes < MOST_SCANNED_BYTES && bytes % BANK_PERIOD != 0;
 }
 

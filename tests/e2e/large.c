@@ -318,6 +318,53 @@ TEST(many_long_columns_are_reduced_whole_and_in_segments)
     check_many_columns(&line, job, offsets, count);
 }
 
+static void check_runs_of_lines(const struct line *line, const uint32_t *keys, uint64_t length,
+                                bool is_reversed)
+{
+    const uint8_t *results = scand_buffer_data(line->host);
+    uint64_t wrong = 0;
+    for (uint64_t first = 0; first < line->count; first += length) {
+        uint8_t sum = 0;
+        for (uint64_t done = 0, last = 0; done < length; done++) {
+            uint64_t i = is_reversed ? length - 1 - done : done;
+            sum = (uint8_t)((keys[i] == keys[last] ? sum : 0) + element_at(SCAND_U8, line->seed, first + i));
+            wrong += results[first + i] != sum;
+            last = i;
+        }
+    }
+    CHECK(wrong == 0, "%" PRIu64 " sums are wrong in lines of %" PRIu64, wrong, length);
+}
+
+/* On a GPU, so many go by offsets that are made of the keys. */
+TEST(very_many_lines_are_scanned_by_the_keys_that_they_share)
+{
+    skip_unless_asked();
+    uint64_t length = 2 + test_random_below(5000), lines = (1 << 27) / length + 1;
+    struct line line = line_create(daemon_shared(), SCAND_U8, lines * length);
+    uint32_t *keys = scand_alloc(line.client, length * sizeof *keys, NULL);
+    REQUIRE(keys);
+    for (uint64_t i = 0; i < length; i++)
+        keys[i] = i && test_random_below(4) ? keys[i - 1] : (uint32_t)test_random_below(3);
+    scand_buffer *buffers[] = {line.host, buffer_for(&line, SCAND_DEVICE)};
+    for (unsigned way = 0; way < 4; way++) {
+        scand_buffer *buffer = buffers[way / 2];
+        scand_job job = {.flags = way % 2 ? SCAND_REVERSE : 0,
+                         .rank = 2,
+                         .axis = 1,
+                         .extents[1] = length,
+                         .in.buffer = buffer,
+                         .out = {.buffer = buffer, .type = SCAND_U8},
+                         .keys = scand_array_at(keys, SCAND_U32),
+                         .engine = test_engine()};
+        job.keys.strides = (int64_t[]){0, sizeof *keys};
+        fill(&line);
+        copy(&line, buffer, line.host);
+        run(&line, job);
+        copy(&line, line.host, buffer);
+        check_runs_of_lines(&line, keys, length, way % 2);
+    }
+}
+
 /* A narrow input is spread out within shared memory, where a race spoils only a few tiles in thousands. */
 TEST(a_long_running_count_of_truths_misses_none)
 {

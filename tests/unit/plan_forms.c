@@ -95,6 +95,43 @@ TEST(very_many_short_lines_go_side_by_side_on_the_gpu_unless_they_round)
 
     request.in.type = SCAND_F32;
     REQUIRE(plan_with(&with_gpu, &request)->whole.width == 0);
+
+    request.segment_length = 1;
+    request.in.type = SCAND_I16;
+    REQUIRE(plan_with(&with_gpu, &request)->whole.width == 100000);
+    request.in.type = SCAND_I32;
+    REQUIRE(plan_with(&with_gpu, &request)->whole.width == 0);
+}
+
+TEST(empty_totals_are_written_in_the_order_of_memory)
+{
+    struct request request = SCAN_OF(SCAND_I32, 0, 9, 5);
+    request.kind = SCAND_REDUCE;
+    request.offsets = host_array(2, SCAND_I64);
+    request.segment_count = 3;
+    SET_STRIDES(request.out, 8, 24);
+    const struct step *fill = &plan_with(&without_gpu, &request)->steps[1];
+    REQUIRE(fill->count == 0 && fill->segments.count == 15 && is_flat(&fill->totals, 8));
+}
+
+TEST(a_large_gpu_scan_measures_the_marks_that_its_lines_share)
+{
+    const struct plan_settings with_gpu = {.cpu_threads = 1};
+    struct request request = SCAN_OF(SCAND_I16, 1, 1 << 17, 1 << 10);
+    request.engine = SCAND_ENGINE_GPU;
+    request.keys = host_array(2, SCAND_I32);
+    REQUIRE(plan_with(&with_gpu, &request)->steps[0].count == 1 << 27);
+
+    SET_STRIDES(request.keys, 0, 4);
+    struct plan *plan = plan_with(&with_gpu, &request);
+    REQUIRE(plan->steps[0].count == 1 << 10);
+    struct progress progress = {0};
+    REQUIRE(steps_record(plan, &(struct outcome){.segments = 7}, &progress, NULL) == 0);
+    const struct segments *cut = &plan->steps[plan->step_count - 1].segments;
+    REQUIRE(cut->cut == CUT_BY_OFFSETS && cut->per_line == 7 && progress.outcome.segments == 0);
+
+    request.engine = SCAND_ENGINE_CPU;
+    REQUIRE(plan_with(&with_gpu, &request)->steps[0].count == 1 << 27);
 }
 
 TEST(single_lines_and_single_elements_take_the_simplest_cut)
