@@ -332,6 +332,7 @@ void bench_group_growth(const char *name);
 void bench_cpu_groups(const char *name);
 void bench_handover(const char *name);
 void bench_tensor(const char *name);
+void bench_python_calls(const char *name);
 void bench_random_rows(const char *name);
 void bench_examples(const char *name);
 

@@ -67,6 +67,7 @@ static const struct {
     {"I2", bench_many_beside_mps},
     {"I2mixed", bench_many_mixed},
     {"I3", bench_small_host_jobs},
+    {"I4", bench_python_calls},
     {"I5", bench_beside_small},
     {"J1", bench_handover},
     {"J2", bench_handover},

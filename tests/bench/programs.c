@@ -1,5 +1,5 @@
-/* Scans on a program's own GPU memory, in its own stream. Each row is a program that times both sides and
- * checks their results: handover.cu, and tensor.py. */
+/* Rows that are each a program, which times both sides and checks their results: handover.cu, tensor.py and
+ * calls.py. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +22,15 @@ static void read_figures(const char *command, double *figures, size_t count)
     }
     for (size_t i = 0; i < count; i++)
         figures[i] = strtod(rest, &rest);
+}
+
+static void read_script(const char *script, double *figures, size_t count)
+{
+    char command[3 * PATH_MAX];
+    snprintf(command, sizeof command,
+             "PYTHONPATH=client/python LD_LIBRARY_PATH='%s':$LD_LIBRARY_PATH python3 -B tests/bench/%s",
+             beside_us("../lib"), script);
+    read_figures(command, figures, count);
 }
 
 static void print_time(const char *name, const char *job, double ns, double at_most_us, double rival_ns)
@@ -64,14 +73,26 @@ void bench_tensor(const char *name)
         print_skipped(name, gpu_name ? "it needs PyTorch" : "there is no GPU");
         return;
     }
-    char command[3 * PATH_MAX];
-    snprintf(
-        command, sizeof command,
-        "PYTHONPATH=client/python LD_LIBRARY_PATH='%s':$LD_LIBRARY_PATH python3 tests/bench/tensor.py 8192",
-        beside_us("../lib"));
     double ns[2] = {0};
-    read_figures(command, ns, COUNT_OF(ns));
+    read_script("tensor.py 8192", ns, COUNT_OF(ns));
     row.ours_ns = ns[0];
     row.rival_ns = ns[1];
     print_row(&row);
+}
+
+void bench_python_calls(const char *name)
+{
+    struct row rows[] = {{name, "Python's cumsum of 1,000 f64", .target.speed_up = 1.0 / 3},
+                         {name, "Python's sum of 10^7 f64", .target.speed_up = 1}};
+    if (!library_is_there(NUMPY, &rows[0]) || !library_is_there(NUMPY, &rows[1])) {
+        print_skipped(name, "it needs NumPy");
+        return;
+    }
+    double ns[2 * COUNT_OF(rows)] = {0};
+    read_script("calls.py", ns, COUNT_OF(ns));
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        rows[i].ours_ns = ns[2 * i];
+        rows[i].rival_ns = ns[2 * i + 1];
+        print_row(&rows[i]);
+    }
 }
