@@ -279,6 +279,9 @@ void measure_library(enum library library, const struct task *task, struct row *
 /* How long NumPy takes, once started, to turn the folder's in.npy into its running sums, out.npy. */
 uint64_t numpy_cumsum_file(const char *folder);
 
+/* For a shell: it runs a Python program on this build of scand. Good until the next call. */
+const char *python_command(const char *program, const char *arguments);
+
 /* ---- rows.c: the jobs on the device, and their targets ---- */
 
 struct row_spec {

@@ -24,15 +24,6 @@ static void read_figures(const char *command, double *figures, size_t count)
         figures[i] = strtod(rest, &rest);
 }
 
-static void read_script(const char *script, double *figures, size_t count)
-{
-    char command[3 * PATH_MAX];
-    snprintf(command, sizeof command,
-             "PYTHONPATH=client/python LD_LIBRARY_PATH='%s':$LD_LIBRARY_PATH python3 -B tests/bench/%s",
-             beside_us("../lib"), script);
-    read_figures(command, figures, count);
-}
-
 static void print_time(const char *name, const char *job, double ns, double at_most_us, double rival_ns)
 {
     struct figure figure = {name, .unit = "us", .value = ns / 1e3, .at_most = at_most_us};
@@ -74,7 +65,7 @@ void bench_tensor(const char *name)
         return;
     }
     double ns[2] = {0};
-    read_script("tensor.py 8192", ns, COUNT_OF(ns));
+    read_figures(python_command("tests/bench/tensor.py", "8192"), ns, COUNT_OF(ns));
     row.ours_ns = ns[0];
     row.rival_ns = ns[1];
     print_row(&row);
@@ -89,7 +80,7 @@ void bench_python_calls(const char *name)
         return;
     }
     double ns[2 * COUNT_OF(rows)] = {0};
-    read_script("calls.py", ns, COUNT_OF(ns));
+    read_figures(python_command("tests/bench/calls.py", ""), ns, COUNT_OF(ns));
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         rows[i].ours_ns = ns[2 * i];
         rows[i].rival_ns = ns[2 * i + 1];

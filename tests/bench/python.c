@@ -181,3 +181,12 @@ void measure_library_move(enum library library, const struct move *move, struct 
         }
     }
 }
+
+const char *python_command(const char *program, const char *arguments)
+{
+    static char command[3 * PATH_MAX];
+    snprintf(command, sizeof command,
+             "PYTHONPATH=client/python:tests/bench LD_LIBRARY_PATH='%s':$LD_LIBRARY_PATH python3 -B %s %s",
+             beside_us("../lib"), program, arguments);
+    return command;
+}

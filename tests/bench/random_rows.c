@@ -1,5 +1,4 @@
 /* Rows L1 to L3, which the package random_rows measures. */
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,11 +30,8 @@ void bench_random_rows(const char *name)
         print_skipped(name, gpu_name ? "it needs PyTorch" : "there is no GPU");
         return;
     }
-    char command[3 * PATH_MAX], line[512];
-    snprintf(command, sizeof command,
-             "PYTHONPATH=client/python:tests/bench LD_LIBRARY_PATH='%s':$LD_LIBRARY_PATH python3 -B -m "
-             "random_rows %s",
-             beside_us("../lib"), name);
+    const char *command = python_command("-m random_rows", name);
+    char line[512];
     FILE *output = popen(command, "re"); /* NOLINT(cert-env33-c): the command is our own */
     if (!output)
         die("cannot run %s: %m", command);
